@@ -1,0 +1,11 @@
+from ._boosting import *
+from ._data import *
+from ._forest import *
+from ._generalised import *
+from ._least_squares import *
+from ._linear import *
+from ._penalised import *
+from ._selection import *
+from ._tree import *
+
+__version__: str

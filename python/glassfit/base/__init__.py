@@ -1,0 +1,1 @@
+"""What every estimator shares, so that a model adds only its mathematics."""

@@ -1,0 +1,175 @@
+"""The life of an estimator: checked input, a fit that is all or nothing, and saved state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, TableLike, VectorLike
+from glassfit.base.parameters import NONE, Rule, check_parameters, estimator, fitted, parameter, whole
+from glassfit.base.progress import progress
+from glassfit.data.containers import RawTable, read_table
+from glassfit.data.schema import Profile, Schema, refuse_infinite
+from glassfit.data.training import TrainingData, read_training_data
+from glassfit.messages import warn
+from glassfit.results.explanation import Explanation
+from glassfit.results.summary import Summary
+from glassfit.saving.files import PickledInFormat
+from glassfit.saving.state import fitted_state
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+JOBS = NONE | whole(1) | Rule("-1 for all cores", whole(-(2**31), -1).allows)
+SEED = (
+    NONE
+    | whole(0, 2**63 - 1)
+    | Rule("a numpy generator", lambda value: isinstance(value, np.random.RandomState | np.random.Generator))
+)
+
+
+def as_seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    source = np.random.default_rng() if random_state is None else random_state
+    return int.from_bytes(source.bytes(7), "little")
+
+
+@estimator
+class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
+    """A model supplies `_fit`, its predictions, `summary`, `explain` and `plot`.
+
+    Parameters
+    ----------
+    categorical_features : names, positions or flags, optional
+        Columns to treat as categories, beside those that hold text, categories or booleans.
+    n_jobs : int, optional
+        Threads; all usable cores by default. Results do not depend on it.
+    random_state : int, default 0
+        The seed of everything random in the fit, inner folds included.
+    """
+
+    categorical_features: Any = parameter(default=None)
+    n_jobs: int | None = parameter(default=None, rule=JOBS)
+    random_state: Any = parameter(default=0, rule=SEED)
+
+    schema_: Schema = fitted()
+    target_name_: str = fitted()
+    notes_: list[str] = fitted()
+    n_features_in_: int = fitted()
+    feature_names_in_: AnyArray = fitted()
+
+    _has_classes: ClassVar[bool] = False
+    #: The code of a label that training did not have. Trees score it as missing.
+    _unknown_label: ClassVar[float] = np.nan
+    #: Where a value goes that is missing at prediction in a column that had none in training.
+    _newly_missing_rule: ClassVar[str] = "At each split on such a column they follow the larger child."
+
+    def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+        """Fit to a table as it comes. A whole-number weight equals that many copies of the row."""
+        with self._fitting(X, y, sample_weight) as data:
+            self._fit(data)
+        return self
+
+    def summary(self) -> Summary:
+        """The model as a table, with its measures of fit and notes on the data."""
+        raise NotImplementedError
+
+    def explain(self, X: TableLike) -> Explanation:
+        """Each column's share of each row's output."""
+        raise NotImplementedError
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The model's main picture."""
+        raise NotImplementedError
+
+    def _fit(self, data: TrainingData) -> None:
+        raise NotImplementedError
+
+    @property
+    def _accepts_missing(self) -> bool:
+        return True
+
+    @contextmanager
+    def _fitting(self, X: TableLike, y: VectorLike, sample_weight: VectorLike) -> Iterator[TrainingData]:
+        """Surrounds a fit. One that fails or is interrupted leaves the earlier fit in place."""
+        check_parameters(self)
+        earlier = self._replace_fitted({})
+        try:
+            with progress(type(self).__name__) as report:
+                data = read_training_data(
+                    X,
+                    y,
+                    sample_weight,
+                    has_classes=self._has_classes,
+                    categorical_features=self.categorical_features,
+                    seed=as_seed(self.random_state),
+                    runner=_core.Runner(self.n_jobs, report),
+                )
+                self._remember(data)
+                yield data
+        except BaseException:
+            self._replace_fitted(earlier)
+            raise
+
+    def _replace_fitted(self, state: dict[str, Any]) -> dict[str, Any]:
+        earlier = fitted_state(self)
+        for name in earlier:
+            delattr(self, name)
+        self.__dict__.update(state)
+        return earlier
+
+    def _remember(self, data: TrainingData) -> None:
+        self.schema_, self.target_name_, self.notes_ = data.schema, data.target_name, data.notes.sentences
+        self.n_features_in_ = data.schema.n_columns
+        labels = data.given.labels
+        if labels is not None and all(isinstance(label, str) for label in labels):
+            self.feature_names_in_ = np.array(data.schema.names, dtype=object)
+        self._refuse_missing(data.schema.profile)
+
+    def _refuse_missing(self, profile: Profile) -> None:
+        if not self._accepts_missing and profile.n_missing.any():
+            where = self.schema_.describe_missing(profile.n_missing, np.flatnonzero(profile.n_missing))
+            raise ValueError(
+                f"X has missing values (NaN) in {where}. Fill them in, or fit with missing='indicator', "
+                "which uses the column's mean and adds an 'is missing' term."
+            )
+
+    def _require_fitted(self) -> None:
+        if "schema_" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _runner(self) -> _core.Runner:
+        return _core.Runner(self.n_jobs)
+
+    def _encode(self, X: TableLike) -> _core.Table:
+        """The checked columns of a table to predict from."""
+        self._require_fitted()
+        table = self.schema_.encode(X, unknown=self._unknown_label, owner=type(self).__name__)
+        if not table.all_finite(self._runner()):
+            self._check_gaps(table, read_table(X))
+        return table
+
+    def _check_gaps(self, table: _core.Table, raw: RawTable) -> None:
+        schema, profile = self.schema_, Profile(**table.profile(None, self._runner()))
+        refuse_infinite(schema, table, profile, raw)
+        self._refuse_missing(profile)
+        # A new label is coded as missing for some models, and has had a warning of its own.
+        suspects = np.flatnonzero((profile.n_missing > 0) & (schema.profile.n_missing == 0)).tolist()
+        n_missing = schema.count_missing(raw, profile, suspects)
+        if newly := [j for j in suspects if n_missing[j]]:
+            where = schema.describe_missing(n_missing, newly)
+            warn(f"X has missing values in {where}, where training had none. {self._newly_missing_rule}")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._accepts_missing
+        return tags

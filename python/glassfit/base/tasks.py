@@ -1,0 +1,137 @@
+"""What regressors and classifiers add to an estimator."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import Estimator
+from glassfit.base.parameters import estimator, fitted, parameter, real
+from glassfit.data.containers import pandas_index
+from glassfit.data.training import TrainingData
+from glassfit.data.vectors import read_vector
+from glassfit.messages import quoted, suggestion
+from glassfit.results.explanation import Explanation
+
+
+def _aligned(y: VectorLike, X: TableLike, n_rows: int) -> AnyArray:
+    return np.array(read_vector(y, "y", n_rows, pandas_index(X)).tolist())
+
+
+@estimator
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    """A model of a number. It supplies `_predict`."""
+
+    def predict(self, X: TableLike) -> FloatArray:
+        return self._predict(self._encode(X))
+
+    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+        """R² on the given rows."""
+        predicted = self.predict(X)
+        return float(r2_score(_aligned(y, X, len(predicted)), predicted, sample_weight=sample_weight))
+
+    def _predict(self, table: _core.Table) -> FloatArray:
+        raise NotImplementedError
+
+    def _explanation(
+        self,
+        table: _core.Table,
+        values: FloatArray,
+        base: FloatArray,
+        output: FloatArray,
+        scale: str = "prediction",
+    ) -> Explanation:
+        """Each array has a last axis of outputs, here of length 1."""
+        name = self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
+        return Explanation(values[..., 0], float(base[0]), output[..., 0], name, self.schema_, table)
+
+
+@estimator
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """A model of a label. It supplies `_predict_proba`, and fits with the classes in sorted order.
+
+    Parameters
+    ----------
+    threshold : float, default 0.5
+        With two classes, a case is positive if its probability of `pos_label` is above this.
+    pos_label : label, optional
+        With two classes, the one that every table, plot and sentence is about; by default the last
+        of `classes_`. `predict_proba`, `decision_function` and `coef_` do not depend on it.
+    """
+
+    threshold: float = parameter(default=0.5, rule=real(0, 1))
+    pos_label: Any = parameter(default=None)
+
+    classes_: AnyArray = fitted()
+
+    _has_classes: ClassVar[bool] = True
+
+    def predict_proba(self, X: TableLike) -> FloatArray:
+        """Rows × `classes_`."""
+        return self._predict_proba(self._encode(X))
+
+    def predict(self, X: TableLike) -> AnyArray:
+        return self._decide(self.predict_proba(X))
+
+    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+        """Accuracy on the given rows."""
+        predicted = self.predict(X)
+        return float(accuracy_score(_aligned(y, X, len(predicted)), predicted, sample_weight=sample_weight))
+
+    def _predict_proba(self, table: _core.Table) -> FloatArray:
+        raise NotImplementedError
+
+    def _decide(self, probabilities: FloatArray) -> AnyArray:
+        positive = self._positive
+        if positive is None:
+            chosen = probabilities.argmax(axis=1)
+        else:
+            real(0, 1).check("threshold", self.threshold)
+            chosen = np.where(probabilities[:, positive] > self.threshold, positive, 1 - positive)
+        labels: AnyArray = self.classes_[chosen]
+        return labels
+
+    def _remember(self, data: TrainingData) -> None:
+        super()._remember(data)
+        assert data.classes is not None
+        self.classes_ = data.classes
+        self._positive  # noqa: B018 - refuses a wrong pos_label before the work starts
+
+    @property
+    def _positive(self) -> int | None:
+        """The position of `pos_label` in `classes_`; None with more than two classes."""
+        labels = self.classes_.tolist()
+        if len(labels) > 2:
+            if self.pos_label is not None or self.threshold != 0.5:
+                raise ValueError(f"pos_label and threshold are for two classes, but y has {len(labels)}.")
+            return None
+        if self.pos_label is None:
+            return 1
+        if np.ndim(self.pos_label) or self.pos_label not in labels:
+            hint = suggestion(self.pos_label, labels)
+            raise ValueError(f"pos_label is {self.pos_label!r}, but the classes are {quoted(labels)}.{hint}")
+        return int(labels.index(self.pos_label))
+
+    @property
+    def _subject(self) -> str:
+        """What results are about: ``chd = 1``, or only the target's name with more than two classes."""
+        positive = self._positive
+        return self.target_name_ if positive is None else f"{self.target_name_} = {self.classes_[positive]}"
+
+    def _explanation(
+        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray, scale: str
+    ) -> Explanation:
+        """Each array has a last axis of classes; with two, of only the second class.
+
+        `scale` is ``"probability"`` or ``"log-odds"``. The result is about `pos_label`.
+        """
+        name = f"{scale} of {self._subject}"
+        if self._positive is None:
+            return Explanation(values, base, output, name, self.schema_, table, self.classes_)
+        if self._positive == 0:
+            whole = 1.0 if scale == "probability" else 0.0
+            values, base, output = 0.0 - values, whole - base, whole - output
+        return Explanation(values[..., 0], float(base[0]), output[..., 0], name, self.schema_, table)

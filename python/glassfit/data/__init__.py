@@ -1,0 +1,1 @@
+"""The input layer: any table in, the core's column view out."""

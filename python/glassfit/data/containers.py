@@ -1,0 +1,172 @@
+"""Whatever holds the user's table, reduced to a numeric matrix or a list of series."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, IntArray, TableLike
+from glassfit.messages import quoted
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A table whose cells are still as the user gave them."""
+
+    #: A numeric matrix (dense or sparse), or one series for each column.
+    cells: Any
+    n_rows: int
+    #: The column labels of a data frame.
+    labels: tuple[Hashable, ...] | None = None
+    #: The row labels of a pandas frame, or the first positions of rows that were taken.
+    index: pd.Index | None = None
+
+    @property
+    def is_matrix(self) -> bool:
+        return not isinstance(self.cells, list)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.cells.shape[1]) if self.is_matrix else len(self.cells)
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """None where columns only have positions, as in a frame that was made without names."""
+        if self.labels is None or set(self.labels) == set(range(len(self.labels))):
+            return None
+        return tuple(map(str, self.labels))
+
+    def series(self, position: int) -> pd.Series:
+        if is_sparse(self.cells):
+            raise TypeError("A sparse X can hold only numbers. Pass a data frame to use categories or dates.")
+        column: pd.Series = (
+            pd.Series(native_order(self.cells[:, position])) if self.is_matrix else self.cells[position]
+        )
+        return column
+
+    def take_rows(self, rows: IntArray) -> Self:
+        cells = self.cells[rows] if self.is_matrix else [column.iloc[rows] for column in self.cells]
+        index = pd.Index(rows) if self.index is None else self.index[rows]
+        return replace(self, cells=cells, n_rows=len(rows), index=index)
+
+    def describe_row(self, position: int) -> str:
+        return describe_row(position, self.index)
+
+
+def describe_row(position: int, index: pd.Index | None) -> str:
+    return f"row {position if index is None else index[position : position + 1].tolist()[0]!r}"
+
+
+def is_sparse(X: object) -> bool:
+    return sparse.issparse(X)
+
+
+def pandas_index(X: TableLike) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None
+
+
+def read_table(X: TableLike) -> RawTable:
+    """Open any supported container. No numbers are copied where their layout allows."""
+    if is_sparse(X):
+        return _from_matrix(X if X.ndim != 2 else X.tocsc())
+    if isinstance(X, Mapping):
+        X = pd.DataFrame(dict(X) if any(np.ndim(cells) for cells in X.values()) else [X])
+    if isinstance(X, pd.DataFrame):
+        return _from_pandas(X)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else np.array(None), X.data)
+    if not isinstance(X, np.ndarray | list | tuple):
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            raise TypeError("X is a lazy frame. Collect it first.")
+        if isinstance(frame, nw.DataFrame):
+            return RawTable([to_series(c) for c in frame.iter_columns()], len(frame), tuple(frame.columns))
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _from_pandas(pd.DataFrame(list(X)))
+    return _from_matrix(to_array(X))
+
+
+def to_array(values: Any) -> AnyArray:
+    """Unlike numpy on its own, this keeps numbers as numbers in a list that also holds text."""
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def to_series(column: Any) -> pd.Series:
+    if column.dtype.is_numeric():
+        numbers = column if column.dtype == nw.Float32 else column.cast(nw.Float64)
+        return pd.Series(numbers.to_numpy(), copy=False)
+    if column.dtype == nw.Categorical and column.implementation.is_polars():
+        # Its order is that in which the process first saw each label, which nobody declared.
+        return pd.Series(column.cast(nw.String).to_pandas(), dtype="category")
+    return pd.Series(column.to_pandas())
+
+
+def native_order(values: AnyArray) -> AnyArray:
+    return values.astype(values.dtype.newbyteorder("="), copy=False) if not values.dtype.isnative else values
+
+
+def _from_pandas(frame: pd.DataFrame) -> RawTable:
+    labels: tuple[Hashable, ...] = tuple(frame.columns.tolist())
+    if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
+        raise ValueError(f"X has more than one column named {quoted(repeated)}. Rename or drop the repeats.")
+    if set(labels) == set(range(len(labels))) and not frame.columns.is_monotonic_increasing:
+        frame = frame.sort_index(axis="columns")
+    dtypes = set(frame.dtypes)
+    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
+        return RawTable(cast(Any, frame.sparse).to_coo().tocsc(), len(frame), labels, frame.index)
+    if dtypes in ({np.dtype(np.float64)}, {np.dtype(np.float32)}) and len(labels) > 1:
+        matrix = _shared_matrix(frame)
+        if matrix is not None:
+            return RawTable(matrix, len(frame), labels, frame.index)
+    return RawTable([column for _, column in frame.items()], len(frame), labels, frame.index)
+
+
+def _shared_matrix(frame: pd.DataFrame) -> AnyArray | None:
+    """The frame as one matrix, if that needs no copy; its first row tells."""
+    first_row = frame.iloc[:1]
+    return (
+        frame.to_numpy() if np.shares_memory(first_row.to_numpy(), first_row.iloc[:, 0].to_numpy()) else None
+    )
+
+
+def _from_matrix(matrix: Any) -> RawTable:
+    if matrix.dtype.names and matrix.ndim == 1:
+        return _from_pandas(pd.DataFrame({name: native_order(matrix[name]) for name in matrix.dtype.names}))
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but it has {matrix.ndim} dimension(s). Reshape your "
+            "data: use X.reshape(-1, 1) or X.to_frame() for one column, and X.reshape(1, -1) for one row."
+        )
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X holds complex numbers.")
+    if matrix.dtype.kind in "biuf":
+        return RawTable(matrix, matrix.shape[0])
+    return RawTable([pd.Series(native_order(column)) for column in matrix.T], matrix.shape[0])
+
+
+def lendable(block: AnyArray) -> AnyArray:
+    """The block itself if the core can read it in place, else a copy that it can."""
+    if block.dtype not in (np.float64, np.float32):
+        return block.astype(np.float64)
+    in_place = block.flags.aligned and all(step >= 0 and step % block.itemsize == 0 for step in block.strides)
+    return block if in_place else block.copy()
+
+
+def matrix_view(matrix: Any) -> _core.Table:
+    if not is_sparse(matrix):
+        return _core.Table.dense(len(matrix), [lendable(matrix)])
+    if not matrix.has_canonical_format:
+        matrix = matrix.astype(np.float64, copy=True)
+        matrix.sum_duplicates()
+    rows = np.ascontiguousarray(matrix.indices, dtype=np.int32).view(np.uint32)
+    values = np.ascontiguousarray(matrix.data, dtype=np.float64)
+    return _core.Table.sparse(matrix.shape[0], matrix.indptr.astype(np.uintp), rows, values)

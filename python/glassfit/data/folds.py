@@ -1,0 +1,59 @@
+"""The splits of a validation."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glassfit.arrays import FloatArray, IntArray, RowArray
+
+#: The positions of the training rows and of the test rows.
+Split: TypeAlias = tuple[RowArray, RowArray]
+
+
+def shuffled_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> list[Split]:
+    """Deals the shuffled rows out class by class, which works however rare a class is."""
+    n_folds = min(n_folds, n_rows)
+    if n_folds < 2:
+        return []
+    order = np.random.default_rng(seed).permutation(n_rows)
+    if strata is not None:
+        order = order[np.argsort(strata[order], kind="stable")]
+    fold_of = np.empty(n_rows, dtype=np.uint32)
+    fold_of[order] = np.arange(n_rows, dtype=np.uint32) % n_folds
+    rows = np.arange(n_rows, dtype=np.uint32)
+    return [(rows[~held_out], rows[held_out]) for held_out in (fold_of == fold for fold in range(n_folds))]
+
+
+def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Split]:
+    """A splitter's or a list's splits of the user's rows, renumbered to the `kept` ones."""
+    n_rows = len(target)
+    renumbered = np.arange(n_rows)
+    if kept is not None:
+        renumbered[:] = -1
+        renumbered[kept] = np.arange(len(kept))
+    splits = []
+    for pair in cv.split(np.empty((n_rows, 1)), target) if hasattr(cv, "split") else cv:
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(
+                "Each split in cv must be a pair: the training positions and the test positions."
+            )
+        train, test = (renumbered[_positions(side, n_rows)] for side in pair)
+        train, test = train[train >= 0], test[test >= 0]
+        if len(train) and len(test):
+            splits.append((train.astype(np.uint32), test.astype(np.uint32)))
+    if not splits:
+        raise ValueError(
+            "cv gave no split with both training and test rows. If it is a generator, make it a list."
+        )
+    return splits
+
+
+def _positions(side: Any, n_rows: int) -> IntArray:
+    rows = np.asarray(side)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (
+        rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n_rows)
+    ):
+        raise ValueError(f"The splits in cv must hold row positions from 0 to {n_rows - 1}.")
+    return rows.astype(np.intp)

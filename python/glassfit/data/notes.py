@@ -1,0 +1,23 @@
+"""What a fit has to tell its user."""
+
+from sklearn.exceptions import ConvergenceWarning
+
+from glassfit.messages import warn
+
+
+class Notes:
+    """Sentences on what was done to the data and what to distrust. Every summary repeats them."""
+
+    def __init__(self) -> None:
+        self.sentences: list[str] = []
+
+    def add(self, sentence: str) -> None:
+        self.sentences.append(sentence)
+
+    def warn(self, sentence: str) -> None:
+        self.add(sentence)
+        warn(sentence)
+
+    def not_converged(self, sentence: str) -> None:
+        self.add(sentence)
+        warn(sentence, ConvergenceWarning)

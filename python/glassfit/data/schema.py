@@ -1,0 +1,165 @@
+"""The training columns, which travel with a model and turn later tables into the same numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
+from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels, Numbers
+from glassfit.data.containers import RawTable, lendable, matrix_view, read_table
+from glassfit.messages import counted, joined, quoted, suggestion, warn
+from glassfit.saving.state import saved
+
+#: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
+UNKNOWN_LEVEL = -1.0
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """What each column held, in the core's numbers. Moments are weighted, with divisor n."""
+
+    n_missing: IntArray
+    min: FloatArray
+    max: FloatArray
+    mean: FloatArray
+    deviation: FloatArray
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Schema:
+    #: None where the training columns had only positions.
+    given_names: tuple[str, ...] | None
+    #: By position, for every column that is not plain numbers.
+    codings: dict[int, Coding]
+    profile: Profile
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.profile.mean)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.given_names or tuple(map(self.name, range(self.n_columns)))
+
+    def name(self, position: int) -> str:
+        return column_name(self.given_names, position)
+
+    def coding(self, position: int) -> Coding:
+        return self.codings.get(position, NUMBERS)
+
+    def position(self, column: str | int, parameter: str = "column") -> int:
+        """The position of a column that the user names in `parameter`."""
+        return find_column(column, self.names, parameter)
+
+    def encode(self, X: TableLike, *, unknown: float = np.nan, owner: str = "the model") -> _core.Table:
+        """`X` in the training columns' order and codes. A new label gets the code `unknown`."""
+        if type(X) is np.ndarray and not (self.codings or self.given_names) and _is_ready(X, self.n_columns):
+            return _core.Table.dense(len(X), [X])
+        raw = read_table(X)
+        sources = self._sources(raw, owner)
+        if raw.is_matrix and not self.codings:
+            table = matrix_view(raw.cells)
+            return table if isinstance(sources, range) else table.terms([(j, "plain") for j in sources])
+        columns = [self._encode_column(raw, j, source, unknown) for j, source in enumerate(sources)]
+        return assemble(columns, self.codings, raw.n_rows)
+
+    def _encode_column(self, raw: RawTable, position: int, source: int, unknown: float) -> AnyArray:
+        coding, name = self.coding(position), self.name(position)
+        if isinstance(coding, LeftOut):
+            return np.broadcast_to(0.0, raw.n_rows)
+        if isinstance(coding, Levels):
+            return coding.encode(raw.series(source), name, unknown)
+        return coding.encode(raw.series(source), name)
+
+    def _sources(self, raw: RawTable, owner: str) -> Sequence[int]:
+        """Where each training column is in `raw`."""
+        names = raw.names
+        if names is None or self.given_names is None:
+            if raw.n_columns != self.n_columns:
+                raise ValueError(
+                    f"X has {raw.n_columns} features, but {owner} is expecting {self.n_columns} features "
+                    "as input."
+                )
+            if names != self.given_names:
+                unnamed = "X has" if names is None else "The training table had"
+                warn(f"{unnamed} no column names, so columns are matched by position.")
+            return range(self.n_columns)
+        if names == self.given_names:
+            return range(self.n_columns)
+        found = {name: position for position, name in enumerate(names)}
+        needed = (name for j, name in enumerate(self.given_names) if not isinstance(self.coding(j), LeftOut))
+        if absent := [name for name in needed if name not in found]:
+            hint = suggestion(absent[0], set(names) - set(self.given_names)).replace("Did you mean", "Is it")
+            raise ValueError(
+                f"X lacks {counted(len(absent), 'column')} that {owner} needs: {quoted(absent)}.{hint}"
+            )
+        return [found.get(name, 0) for name in self.given_names]
+
+    def decode(self, table: _core.Table) -> pd.DataFrame:
+        """An encoded table in the user's own labels and dates."""
+        return pd.DataFrame(
+            {name: self.coding(j).decode(table.column(j)) for j, name in enumerate(self.names)}
+        )
+
+    def show(self, position: int, value: float) -> str:
+        """One encoded value as a person would write it, rounded for reading."""
+        if np.isnan(value):
+            return "missing"
+        if isinstance(self.coding(position), Numbers):
+            return f"{value:.6g}" if abs(value) < 1e6 or abs(value) >= 1e15 else f"{value:.0f}"
+        decoded = self.coding(position).decode(np.array([value])).iloc[0]
+        return str(decoded).removesuffix(" 00:00:00")
+
+    def count_missing(self, raw: RawTable, profile: Profile, positions: Iterable[int]) -> IntArray:
+        """`profile`'s missing cells, less (at `positions`) the new labels that were coded as missing."""
+        counts = profile.n_missing.copy()
+        for j in positions:
+            if isinstance(self.coding(j), Levels):
+                by_name = raw.names and self.given_names
+                counts[j] = (
+                    raw.series(find_column(self.name(j), raw.names or (), "X") if by_name else j).isna().sum()
+                )
+        return counts
+
+    def describe_missing(self, n_missing: IntArray, positions: Iterable[int]) -> str:
+        return joined(f"{self.name(j)!r} ({counted(n_missing[j], 'row')})" for j in positions)
+
+
+def _is_ready(X: AnyArray, n_columns: int) -> bool:
+    return X.ndim == 2 and X.shape[1] == n_columns and X.dtype == np.float64 and X.flags.carray
+
+
+def column_name(names: Sequence[str] | None, position: int) -> str:
+    return f"x{position}" if names is None else names[position]
+
+
+def find_column(column: Any, names: Sequence[str], parameter: str) -> int:
+    """A name, or else a position."""
+    if str(column) in names:
+        return names.index(str(column))
+    if isinstance(column, int | np.integer) and 0 <= column < len(names):
+        return int(column)
+    raise ValueError(f"{parameter} names {column!r}, which is not a column of X.{suggestion(column, names)}")
+
+
+def assemble(columns: list[AnyArray], codings: dict[int, Coding], n_rows: int) -> _core.Table:
+    counts = [0] * len(columns)
+    for position, coding in codings.items():
+        if isinstance(coding, Levels) and not coding.ordered:
+            counts[position] = len(coding.labels)
+    return _core.Table.dense(n_rows, [lendable(column[:, None]) for column in columns]).with_levels(counts)
+
+
+def refuse_infinite(schema: Schema, table: _core.Table, profile: Profile, raw: RawTable) -> None:
+    for position in np.flatnonzero((profile.min == -np.inf) | (profile.max == np.inf))[:1].tolist():
+        rows = np.flatnonzero(np.isinf(table.column(position)))
+        raise ValueError(
+            f"Column {schema.name(position)!r} holds infinity in {counted(len(rows), 'row')}, first in "
+            f"{raw.describe_row(int(rows[0]))}. Replace it with a number or a missing value."
+        )

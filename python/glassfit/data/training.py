@@ -1,0 +1,174 @@
+"""The arguments of a fit, checked and turned into the core's sample."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
+from glassfit.data import vectors
+from glassfit.data.codings import NUMBERS, Coding, LeftOut
+from glassfit.data.containers import RawTable, matrix_view, read_table
+from glassfit.data.folds import Split, given_splits, shuffled_folds
+from glassfit.data.inference import is_whole, learn_column
+from glassfit.data.notes import Notes
+from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
+from glassfit.messages import counted
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Rows of weight 0 are already gone, so that they are exactly as if deleted."""
+
+    schema: Schema
+    table: _core.Table
+    #: Numbers, or positions in `classes`.
+    target: FloatArray
+    target_name: str
+    classes: AnyArray | None
+    weights: FloatArray | None
+    seed: int
+    runner: _core.Runner
+    notes: Notes
+    #: The user's rows, those of weight 0 included, and the positions of the ones that count.
+    given: RawTable
+    kept: IntArray | None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    @property
+    def has_whole_weights(self) -> bool:
+        return self.weights is None or is_whole(self.weights)
+
+    def sample(self, table: _core.Table | None = None) -> _core.Sample:
+        """The target and weights with the columns, or with a view of them such as a model's terms."""
+        return _core.Sample(table or self.table, self.target, self.weights)
+
+    def per_row(self, values: VectorLike, name: str) -> pd.Series:
+        """A further argument of the fit, aligned with the rows that count."""
+        series = vectors.read_vector(values, name, self.given.n_rows, self.given.index)
+        return series if self.kept is None else series.iloc[self.kept]
+
+    def spread_to_given(self, values: FloatArray) -> FloatArray:
+        """Values for the rows that count, with NaN for each row of weight 0."""
+        if self.kept is None:
+            return values
+        spread = np.full((self.given.n_rows, *values.shape[1:]), np.nan)
+        spread[self.kept] = values
+        return spread
+
+    def folds(self, cv: Any) -> list[Split]:
+        """The splits that `cv` stands for. A number of folds gives none if there is only one row."""
+        if isinstance(cv, int | np.integer):
+            strata = None if self.classes is None else self.target
+            return shuffled_folds(self.n_rows, int(cv), self.seed, strata)
+        target = np.nan_to_num(self.spread_to_given(self.target))
+        return given_splits(cv, target, self.kept)
+
+
+def read_training_data(
+    X: TableLike,
+    y: VectorLike,
+    sample_weight: VectorLike = None,
+    *,
+    has_classes: bool,
+    categorical_features: Any = None,
+    seed: int = 0,
+    runner: _core.Runner,
+) -> TrainingData:
+    given = raw = read_table(X)
+    shape = (raw.n_rows, raw.n_columns)
+    if 0 in shape:
+        empty = "sample" if raw.n_rows == 0 else "feature"
+        raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
+    if y is None:
+        raise ValueError("The model requires y to be passed, but the target y is None.")
+    series, notes = vectors.read_vector(y, "y", raw.n_rows, raw.index), Notes()
+    weights, kept = _read_weights(sample_weight, raw), None
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        notes.add(f"Left out for a weight of 0: {counted(raw.n_rows - len(kept), 'row')}.")
+        raw, series, weights = raw.take_rows(kept), series.iloc[kept], weights[kept]
+    target, classes = vectors.class_target(series) if has_classes else (vectors.numeric_target(series), None)
+    if classes is not None and len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}. A classifier needs rows of two or more."
+        )
+    schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
+    target_name = series.name if isinstance(series.name, str) and series.name else "y"
+    return TrainingData(
+        schema, table, target, target_name, classes, weights, seed, runner, notes, given, kept
+    )
+
+
+def _read_weights(sample_weight: VectorLike, raw: RawTable) -> FloatArray | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(raw.n_rows, sample_weight)
+    series = vectors.read_vector(sample_weight, "sample_weight", raw.n_rows, raw.index)
+    weights = vectors.non_negative_numbers(series, "sample_weight")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
+    return None if (weights == 1).all() else weights
+
+
+def learn_schema(
+    raw: RawTable, categorical_features: Any, weights: FloatArray | None, notes: Notes, runner: _core.Runner
+) -> tuple[Schema, _core.Table]:
+    names = raw.names
+    marked = _marked_columns(categorical_features, raw)
+    codings: dict[int, Coding] = {}
+    if raw.is_matrix and not marked:
+        table = matrix_view(raw.cells)
+    else:
+        learnt = [
+            learn_column(
+                raw.series(j), column_name(names, j), marked=j in marked, weights=weights, notes=notes
+            )
+            for j in range(raw.n_columns)
+        ]
+        codings = {j: column.coding for j, column in enumerate(learnt) if column.coding != NUMBERS}
+        table = assemble([column.values for column in learnt], codings, raw.n_rows)
+    if sum(isinstance(coding, LeftOut) for coding in codings.values()) == raw.n_columns:
+        raise ValueError("X has only row identifiers, and so nothing to learn from.")
+    schema = Schema(names, codings, Profile(**table.profile(weights, runner)))
+    refuse_infinite(schema, table, schema.profile, raw)
+    _refuse_extremes(schema)
+    return schema, table
+
+
+def _marked_columns(categorical_features: Any, raw: RawTable) -> set[int]:
+    if categorical_features is None:
+        return set()
+    several = isinstance(categorical_features, Iterable) and not isinstance(categorical_features, str)
+    marks = list(categorical_features) if several else [categorical_features]
+    if marks and all(isinstance(mark, bool | np.bool_) for mark in marks):
+        if len(marks) != raw.n_columns:
+            raise ValueError(
+                f"categorical_features has {len(marks)} flags for {counted(raw.n_columns, 'column')}."
+            )
+        return set(np.flatnonzero(marks).tolist())
+    names = raw.names or [column_name(None, j) for j in range(raw.n_columns)]
+    return {find_column(mark, names, "categorical_features") for mark in marks}
+
+
+def _refuse_extremes(schema: Schema) -> None:
+    low, high = schema.profile.min, schema.profile.max
+    for position in np.flatnonzero((low < -vectors.LARGEST) | (high > vectors.LARGEST))[:1].tolist():
+        raise ValueError(
+            f"Column {schema.name(position)!r} holds values beyond ±{vectors.LARGEST:g}. Rescale it."
+        )
+    for position in np.flatnonzero((low < high) & (high - low < vectors.SMALLEST_SPREAD))[:1].tolist():
+        raise ValueError(
+            f"Column {schema.name(position)!r} varies by less than {vectors.SMALLEST_SPREAD:g}. Rescale it."
+        )

@@ -1,0 +1,132 @@
+"""The target, the weights, and anything else that has one value for each row."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from glassfit.arrays import AnyArray, FloatArray, VectorLike
+from glassfit.data.codings import NUMBERS, content_type
+from glassfit.data.containers import describe_row, native_order, to_array
+from glassfit.messages import counted, warn
+
+#: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
+LARGEST, SMALLEST_SPREAD = 1e140, 1e-140
+
+
+def read_vector(
+    values: VectorLike, name: str, n_rows: int | None = None, index: pd.Index | None = None
+) -> pd.Series:
+    """A series, checked against the length and the pandas index of the table that it goes with."""
+    series = _as_series(values, name)
+    if n_rows is not None and len(series) != n_rows:
+        raise ValueError(
+            f"{name} has {counted(len(series), 'value')}, but there are {counted(n_rows, 'row')}."
+        )
+    if index is not None and isinstance(values, pd.Series | pd.DataFrame) and _reordered(index, values.index):
+        raise ValueError(
+            f"The indexes of X and {name} hold the same labels in different orders, so their rows may not "
+            f"belong together. Align them with {name}.loc[X.index], or pass {name}.to_numpy() to match "
+            "by position."
+        )
+    return series
+
+
+def _reordered(first: pd.Index, second: pd.Index) -> bool:
+    if first.equals(second) or first.nlevels != second.nlevels:
+        return False
+    return bool(first.isin(second).all() and second.isin(first).all())
+
+
+def _as_series(values: Any, name: str) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    if sparse.issparse(values):
+        raise TypeError(f"{name} must be dense, but it is a sparse matrix.")
+    if isinstance(values, pd.api.extensions.ExtensionArray | pd.Index | np.ma.MaskedArray):
+        return pd.Series(values)
+    if not isinstance(values, np.ndarray | list | tuple):
+        wrapped = nw.from_native(values, pass_through=True, allow_series=True)
+        if isinstance(wrapped, nw.Series):
+            return wrapped.to_pandas()
+        if isinstance(wrapped, nw.DataFrame) and len(wrapped.columns) == 1:
+            return wrapped.to_pandas().iloc[:, 0]
+    array = native_order(to_array(values))
+    if array.ndim == 2 and array.shape[1] == 1 and name == "y":
+        message = "A column-vector y was passed when a 1d array was expected. It was read as y.ravel()."
+        warn(message, DataConversionWarning)
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(
+            f"{name} should be a 1d array with one value for each row, but its shape is {array.shape}."
+        )
+    return pd.Series(array, copy=False)
+
+
+def _refuse(bad: AnyArray, series: pd.Series, problem: str, remedy: str) -> None:
+    if bad.any():
+        where = describe_row(int(bad.argmax()), series.index)
+        raise ValueError(f"{problem} in {counted(bad.sum(), 'row')}, first in {where}. {remedy}")
+
+
+def _refuse_missing(missing: AnyArray, series: pd.Series, name: str) -> None:
+    _refuse(
+        missing, series, f"{name} is missing (NaN)", "Fill those in or drop the rows; glassfit drops none."
+    )
+
+
+def finite_numbers(series: pd.Series, name: str) -> FloatArray:
+    if series.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
+    numbers = np.ascontiguousarray(NUMBERS.encode(series, name), dtype=np.float64)
+    if len(numbers) and not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
+        _refuse_missing(np.isnan(numbers), series, name)
+        _refuse(np.isinf(numbers), series, f"{name} holds infinity", "Replace it with a number.")
+        _refuse(np.abs(numbers) > LARGEST, series, f"{name} is beyond ±{LARGEST:g}", "Rescale it.")
+    return numbers if numbers.flags.aligned else numbers.copy()
+
+
+def non_negative_numbers(series: pd.Series, name: str) -> FloatArray:
+    numbers = finite_numbers(series, name)
+    _refuse(numbers < 0, series, f"{name} is negative", "It must be 0 or more.")
+    return numbers
+
+
+def numeric_target(series: pd.Series) -> FloatArray:
+    try:
+        target = finite_numbers(series, "y")
+    except ValueError as error:
+        if content_type(series) in ("string", "categorical") and series.notna().all():
+            raise ValueError(f"{error} To predict labels, use a classifier.") from None
+        raise
+    if 0 < np.ptp(target) < SMALLEST_SPREAD:
+        raise ValueError(f"y varies by less than {SMALLEST_SPREAD:g}. Rescale it.")
+    return target
+
+
+def class_target(series: pd.Series) -> tuple[FloatArray, AnyArray]:
+    """Each row's class as a position, and the sorted classes."""
+    positions, found = pd.factorize(series)
+    _refuse_missing(positions < 0, series, "y")
+    labels = found.tolist()
+    content = content_type(pd.Series(labels, dtype=object))
+    if content in ("floating", "mixed-integer-float"):
+        if not all(
+            label.is_integer()
+            for label in finite_numbers(series, "y")[np.unique(positions, return_index=True)[1]]
+        ):
+            raise ValueError(
+                "Unknown label type: y is continuous, not classes. To predict a number, use a regressor."
+            )
+    elif content not in ("string", "integer", "boolean"):
+        raise ValueError(
+            f"Unknown label type: the classes in y must be all text or all numbers, not {content}."
+        )
+    classes = np.array(labels, dtype=object if content == "string" else None)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        classes = classes.astype(series.dtype)
+    order = np.argsort(classes)
+    return np.argsort(order).astype(np.float64)[positions], classes[order]

@@ -1,0 +1,108 @@
+"""The terms of a linear model: the user's columns in treatment coding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, IntArray
+from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.schema import Schema
+from glassfit.data.training import TrainingData
+from glassfit.messages import joined, quoted
+from glassfit.saving.state import saved
+
+#: In `Terms.levels`: the column's own value, and whether it is missing.
+VALUE, IS_MISSING = -1, -2
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """One entry a term. The terms of a column are neighbours."""
+
+    #: The position of the term's column.
+    owners: IntArray
+    #: The code of the term's level, `VALUE` or `IS_MISSING`.
+    levels: IntArray
+    #: Weighted training means, which also stand in for missing cells and new labels.
+    means: FloatArray
+    fills_missing: bool
+
+    @classmethod
+    def learn(cls, data: TrainingData, *, fills_missing: bool) -> Self:
+        schema = data.schema
+        if not schema.codings and not schema.profile.n_missing.any():
+            positions = np.arange(schema.n_columns)
+            return cls(positions, np.full_like(positions, VALUE), schema.profile.mean, fills_missing)
+        entries = [(j, *term) for j in range(schema.n_columns) for term in _terms_of(data, j)]
+        owners, levels, means = np.array(entries).reshape(-1, 3).T
+        _add_notes(data)
+        return cls(owners.astype(np.intp), levels.astype(np.intp), means.copy(), fills_missing)
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def names(self, schema: Schema) -> list[str]:
+        """``age``, ``famhist[Present]``, ``income is missing``."""
+        return [
+            _name(schema, j, level)
+            for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
+        ]
+
+    def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
+        """The design matrix of an encoded table, without a copy and without an intercept."""
+        gaps = (
+            table.profile(None, runner)["n_missing"]
+            if self.fills_missing
+            else np.zeros(table.n_columns, np.intp)
+        )
+        if not (schema.codings or gaps.any()) and len(self) == schema.n_columns:
+            return table
+        entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
+        return table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
+
+
+def _terms_of(data: TrainingData, position: int) -> Iterator[tuple[int, float]]:
+    coding, profile = data.schema.coding(position), data.schema.profile
+    if isinstance(coding, Levels):
+        yield from list(enumerate(coding.shares.tolist()))[1:]
+    elif not isinstance(coding, LeftOut):
+        yield VALUE, profile.mean[position]
+    if profile.n_missing[position]:
+        yield IS_MISSING, float(np.average(np.isnan(data.table.column(position)), weights=data.weights))
+
+
+def _name(schema: Schema, position: int, level: int) -> str:
+    name, coding = schema.name(position), schema.coding(position)
+    if level == IS_MISSING:
+        return f"{name} is missing"
+    return f"{name}[{coding.labels[level]}]" if isinstance(coding, Levels) else name
+
+
+def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntArray) -> object:
+    coding = schema.coding(position)
+    if isinstance(coding, Levels):
+        # Missing is one more level, whose code no cell has.
+        code, fill = (len(coding.labels), 1.0) if level == IS_MISSING else (level, mean)
+        return {"level": {"code": code, "share": mean, "fill": fill}}
+    if level == IS_MISSING:
+        return "is_missing"
+    # Only a column that needs filling gives up being read in place.
+    return {"filled": mean} if gaps[position] else "plain"
+
+
+def _add_notes(data: TrainingData) -> None:
+    schema = data.schema
+    levelled = {schema.name(j): c.labels for j, c in schema.codings.items() if isinstance(c, Levels)}
+    if baselines := [f"{name} = {labels[0]}" for name, labels in levelled.items() if len(labels) > 1]:
+        data.notes.add(f"Each level is compared with its column's first: {joined(baselines)}.")
+    if single := [name for name, labels in levelled.items() if len(labels) == 1]:
+        data.notes.add(f"With only one label, {quoted(single)} can explain nothing.")
+    if timed := [schema.name(j) for j, c in schema.codings.items() if isinstance(c, Dates | Durations)]:
+        data.notes.add(f"The effect of {quoted(timed)} is for one day; dates count from 1970-01-01.")
+    if len(gaps := np.flatnonzero(schema.profile.n_missing)):
+        where = schema.describe_missing(schema.profile.n_missing, gaps)
+        data.notes.add(f"Missing values in {where} were filled with the mean and got an 'is missing' term.")

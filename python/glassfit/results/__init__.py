@@ -1,0 +1,1 @@
+"""Results as data. Text, HTML and plots only render them."""

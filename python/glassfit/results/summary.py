@@ -1,0 +1,68 @@
+"""A fitted model, or any other result, as a table with measures and notes."""
+
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from glassfit.results.html import render
+from glassfit.results.text import number, table_text
+
+_WIDTH = 100
+_UNBREAKABLE_SPACE = "\N{NO-BREAK SPACE}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """Prints in a terminal and shows in a notebook.
+
+    Attributes
+    ----------
+    table : DataFrame
+    stats : dict
+        Where they apply, ``n df_residual r2 sigma sigma2_mle log_likelihood deviance aic bic
+        converged``, as R defines them.
+    notes : list of str
+        What was done to the data, and what to distrust.
+    details : dict
+        Further tables or preformatted text, by heading.
+    """
+
+    title: str
+    table: pd.DataFrame
+    stats: dict[str, Any]
+    notes: list[str]
+    details: dict[str, pd.DataFrame | str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        parts = [self.title, table_text(self.table)]
+        for heading, detail in self.details.items():
+            parts.append(f"{heading}\n{detail if isinstance(detail, str) else table_text(detail)}")
+        shown = (
+            f"{name}:{_UNBREAKABLE_SPACE}{number(value)}"
+            for name, value in self.stats.items()
+            if number(value)
+        )
+        parts.append(textwrap.fill("   ".join(shown), _WIDTH).replace(_UNBREAKABLE_SPACE, " "))
+        notes = (
+            textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  ") for note in self.notes
+        )
+        parts.append("\n".join(notes))
+        return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        return render("summary.html", summary=self)
+
+
+class PrintsAsSummary:
+    """Gives a result that has a `summary()` its printed and notebook forms."""
+
+    def summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

@@ -1,0 +1,46 @@
+"""Numbers and tables as a person reads them."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+
+def number(value: object, digits: int = 4) -> str:
+    """Significant digits, without an exponent in the range that people write out."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if not isinstance(value, Real):
+        return "" if value is None or value is pd.NA or value is pd.NaT else str(value)
+    if math.isnan(value):
+        return ""
+    if 10 ** (digits - 1) <= abs(float(value)) < 1e12:
+        return f"{float(value):,.0f}"
+    return f"{float(value) + 0.0:.{digits}g}"
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with every cell as text."""
+    return table.astype(object).map(number)
+
+
+def table_text(table: pd.DataFrame, most_rows: int = 80) -> str:
+    """Aligned text, with words to the left and numbers to the right, cut after `most_rows`."""
+    if table.empty:
+        return "(none)"
+    shown = readable(table.head(most_rows))
+    wordy = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
+    for name in wordy:
+        width = max(len(str(name)), *map(len, shown[name]))
+        shown[name] = shown[name].str.ljust(width)
+    shown.columns = pd.Index(
+        [str(name).ljust(len(shown[name].iloc[0])) if name in wordy else name for name in shown]
+    )
+    with pd.option_context("display.max_colwidth", None):
+        lines = shown.to_string(index_names=False).splitlines()
+    if len(table) > most_rows:
+        lines.append(f"... and {len(table) - most_rows:,} more rows")
+    return "\n".join(line.rstrip() for line in lines)

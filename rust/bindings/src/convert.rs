@@ -1,0 +1,56 @@
+//! Errors, parameters and arrays across the boundary.
+
+use glassfit_core::Error;
+use glassfit_core::data::Fold;
+use numpy::{
+    IntoPyArray, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+use serde::de::DeserializeOwned;
+
+/// The one place where the core's errors become Python's.
+pub fn raise(error: Error) -> PyErr {
+    match error {
+        Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+        Error::Invalid(_) | Error::TooLarge(_) | Error::Damaged(_) => {
+            PyValueError::new_err(error.to_string())
+        }
+    }
+}
+
+/// An argument that arrives as plain Python values (a dict, say) and is a struct of the core.
+pub struct Plain<T>(pub T);
+
+impl<'py, T: DeserializeOwned> FromPyObject<'_, 'py> for Plain<T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let value = pythonize::depythonize(&object);
+        value.map(Self).map_err(|cause| PyValueError::new_err(cause.to_string()))
+    }
+}
+
+pub type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
+
+/// Hands `values` to numpy as a row-major array, without a copy.
+pub fn array<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResult<Array<'py>> {
+    values.into_pyarray(py).reshape(shape)
+}
+
+pub fn row_major<'a>(matrix: &'a PyReadonlyArray2<f64>) -> PyResult<&'a [f64]> {
+    match matrix.is_c_contiguous() {
+        true => Ok(matrix.as_slice()?),
+        false => Err(PyValueError::new_err("the core needs a row-major matrix")),
+    }
+}
+
+/// The training and test rows of each fold.
+pub type Splits<'py> = Vec<(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>)>;
+
+pub fn folds<'a>(splits: &'a Splits, n_rows: usize) -> PyResult<Vec<Fold<'a>>> {
+    let each = splits
+        .iter()
+        .map(|(train, test)| Fold::new(train.as_slice()?, test.as_slice()?, n_rows).map_err(raise));
+    each.collect()
+}

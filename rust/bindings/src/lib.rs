@@ -1,0 +1,39 @@
+//! The extension module `glassfit._core`: one call an operation, and no mathematics.
+
+mod boosting;
+pub mod convert;
+mod forest;
+mod generalised;
+mod least_squares;
+mod linear;
+mod penalised;
+mod runner;
+mod selection;
+mod table;
+mod tree;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<runner::Runner>()?;
+    module.add_class::<table::Table>()?;
+    module.add_class::<table::Sample>()?;
+    linear::register(module)?;
+
+    least_squares::register(module)?;
+
+    generalised::register(module)?;
+
+    penalised::register(module)?;
+
+    selection::register(module)?;
+
+    tree::register(module)?;
+
+    forest::register(module)?;
+
+    boosting::register(module)?;
+    Ok(())
+}

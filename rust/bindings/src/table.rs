@@ -1,0 +1,229 @@
+//! numpy's memory, lent to the core's column view.
+
+use glassfit_core::data::{self, Cells, Kind, Layout, Profile, Reading, Weights};
+use numpy::{
+    Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1,
+    PyUntypedArrayMethods, ndarray::Dimension,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Plain, raise};
+use crate::runner::Runner;
+
+/// The memory that `array` spans, from its first cell to its last.
+///
+/// # Safety
+/// The caller keeps a reference to `array` for as long as it uses the slice.
+unsafe fn span<T: Element + 'static, D: Dimension>(array: &Bound<PyArray<T, D>>) -> PyResult<&'static [T]> {
+    if array.is_empty() {
+        return Ok(&[]);
+    }
+    let size = size_of::<T>() as isize;
+    let mut steps = array.shape().iter().zip(array.strides()).filter(|(length, _)| **length > 1);
+    let last = steps.try_fold(0, |last, (&length, &stride)| {
+        (stride >= 0 && stride % size == 0).then(|| last + (length - 1) * (stride / size) as usize)
+    });
+    let Some(last) = last.filter(|_| array.data().is_aligned()) else {
+        return Err(PyValueError::new_err("the core needs aligned arrays that run forwards"));
+    };
+    // SAFETY: numpy's strides stay within one allocation, which lives as long as the array.
+    Ok(unsafe { std::slice::from_raw_parts(array.data(), last + 1) })
+}
+
+/// As [`span`], for a vector without gaps.
+///
+/// # Safety
+/// As for [`span`].
+unsafe fn contiguous<T: Element + 'static>(array: &Bound<PyArray1<T>>) -> PyResult<&'static [T]> {
+    if !array.is_contiguous() {
+        return Err(PyValueError::new_err("the core needs a contiguous vector"));
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { span(array) }
+}
+
+/// The columns of a matrix with any forward strides.
+///
+/// # Safety
+/// As for [`span`].
+unsafe fn columns_of<T: Element + 'static>(
+    matrix: &Bound<PyArray2<T>>,
+    cells: impl Fn(&'static [T], usize) -> Cells<'static>,
+) -> PyResult<Vec<Cells<'static>>> {
+    // SAFETY: passed on to the caller.
+    let values = unsafe { span(matrix) }?;
+    let [down, across] = [0, 1].map(|axis| matrix.strides()[axis].unsigned_abs() / size_of::<T>());
+    let column = |j: usize| cells(values.get(j * across..).unwrap_or_default(), down);
+    Ok((0..matrix.shape()[1]).map(column).collect())
+}
+
+#[derive(FromPyObject)]
+enum Matrix<'py> {
+    Wide(Bound<'py, PyArray2<f64>>),
+    Narrow(Bound<'py, PyArray2<f32>>),
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+pub struct Table {
+    /// Borrows from `_owners`; [`Table::view`] ties that to `self`.
+    view: data::Table<'static>,
+    _owners: Vec<Py<PyAny>>,
+}
+
+impl Table {
+    pub fn view(&self) -> &data::Table<'_> {
+        &self.view
+    }
+
+    pub fn n_cells(&self) -> usize {
+        self.view.n_rows() * self.view.n_columns()
+    }
+
+    fn borrowing(
+        view: glassfit_core::Result<data::Table<'static>>,
+        owners: Vec<Bound<PyAny>>,
+    ) -> PyResult<Self> {
+        let _owners = owners.into_iter().map(Bound::unbind).collect();
+        Ok(Self { view: view.map_err(raise)?, _owners })
+    }
+}
+
+#[pymethods]
+impl Table {
+    /// Matrices side by side.
+    #[staticmethod]
+    fn dense(n_rows: usize, blocks: Vec<Matrix>) -> PyResult<Self> {
+        if let [Matrix::Wide(matrix)] = &blocks[..]
+            && matrix.is_c_contiguous()
+            && matrix.shape()[0] == n_rows
+            && !matrix.is_empty()
+        {
+            // SAFETY: the table owns the matrix.
+            let view = data::Table::dense(unsafe { span(matrix) }?, n_rows, Layout::RowMajor);
+            return Self::borrowing(view, vec![matrix.clone().into_any()]);
+        }
+        let (mut cells, mut owners) = (Vec::new(), Vec::new());
+        for block in blocks {
+            // SAFETY: the table owns every block.
+            let (columns, owner) = unsafe {
+                match block {
+                    Matrix::Wide(m) => {
+                        (columns_of(&m, |values, stride| Cells::F64 { values, stride }), m.into_any())
+                    }
+                    Matrix::Narrow(m) => {
+                        (columns_of(&m, |values, stride| Cells::F32 { values, stride }), m.into_any())
+                    }
+                }
+            };
+            cells.extend(columns?);
+            owners.push(owner);
+        }
+        Self::borrowing(data::Table::new(n_rows, cells), owners)
+    }
+
+    #[staticmethod]
+    fn sparse(
+        n_rows: usize,
+        starts: PyReadonlyArray1<usize>,
+        rows: Bound<PyArray1<u32>>,
+        values: Bound<PyArray1<f64>>,
+    ) -> PyResult<Self> {
+        // SAFETY: the table owns both arrays.
+        let (stored_rows, stored_values) = unsafe { (contiguous(&rows)?, contiguous(&values)?) };
+        let view = data::Table::sparse(n_rows, starts.as_slice()?, stored_rows, stored_values);
+        Self::borrowing(view, vec![rows.into_any(), values.into_any()])
+    }
+
+    /// The same cells, where a count above 0 marks the codes of that many unordered levels.
+    fn with_levels(this: Bound<Self>, counts: Vec<u32>) -> PyResult<Self> {
+        let kinds = counts.iter().map(|&n| if n == 0 { Kind::Ordered } else { Kind::Levels(n) });
+        let view = this.get().view.clone().with_kinds(kinds);
+        Self::borrowing(Ok(view), vec![this.into_any()])
+    }
+
+    fn terms(this: Bound<Self>, terms: Plain<Vec<(usize, Reading)>>) -> PyResult<Self> {
+        Self::borrowing(this.get().view.terms(&terms.0), vec![this.into_any()])
+    }
+
+    #[getter]
+    fn n_rows(&self) -> usize {
+        self.view.n_rows()
+    }
+
+    #[getter]
+    fn n_columns(&self) -> usize {
+        self.view.n_columns()
+    }
+
+    #[getter]
+    fn is_sparse(&self) -> bool {
+        self.view.is_sparse()
+    }
+
+    /// A copy of one column.
+    fn column<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let chosen = self.view.terms(&[(index, Reading::Plain)]).map_err(raise)?;
+        Ok(chosen.column(0).values().into_owned().into_pyarray(py))
+    }
+
+    fn all_finite(&self, py: Python, runner: &Runner) -> PyResult<bool> {
+        runner.run_sized(py, self.n_cells() / 4, |context| data::all_finite(&self.view, context))
+    }
+
+    fn profile<'py>(
+        &self,
+        py: Python<'py>,
+        weights: Option<PyReadonlyArray1<f64>>,
+        runner: &Runner,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        if weights.is_some_and(|weights| weights.len() != self.view.n_rows()) {
+            return Err(PyValueError::new_err("sample_weight needs one value for each row"));
+        }
+        let job = |context: &_| data::profile(&self.view, Weights(weights), context);
+        let profiles = runner.run_sized(py, self.n_cells(), job)?;
+        let field = |read: fn(&Profile) -> f64| PyArray1::from_iter(py, profiles.iter().map(read));
+        let fields = PyDict::new(py);
+        fields.set_item("n_missing", PyArray1::from_iter(py, profiles.iter().map(|p| p.n_missing as i64)))?;
+        fields.set_item("min", field(|profile| profile.min))?;
+        fields.set_item("max", field(|profile| profile.max))?;
+        fields.set_item("mean", field(|profile| profile.mean))?;
+        fields.set_item("deviation", field(Profile::deviation))?;
+        Ok(fields)
+    }
+}
+
+/// A table with its target and weights: the first argument of every fit.
+#[pyclass(frozen, module = "glassfit._core")]
+pub struct Sample {
+    table: Py<Table>,
+    /// Both borrow from `_owners`.
+    target: &'static [f64],
+    weights: Weights<'static>,
+    _owners: Vec<Py<PyArray1<f64>>>,
+}
+
+impl Sample {
+    pub fn view(&self) -> data::Sample<'_> {
+        data::Sample { table: self.table.get().view(), target: self.target, weights: self.weights }
+    }
+}
+
+#[pymethods]
+impl Sample {
+    #[new]
+    fn new(
+        table: Py<Table>,
+        target: Bound<PyArray1<f64>>,
+        weights: Option<Bound<PyArray1<f64>>>,
+    ) -> PyResult<Self> {
+        // SAFETY: the sample owns both arrays.
+        let (target_cells, weight_cells) =
+            unsafe { (contiguous(&target)?, Weights(weights.as_ref().map(|w| contiguous(w)).transpose()?)) };
+        data::Sample::new(table.get().view(), target_cells, weight_cells).map_err(raise)?;
+        let _owners = [Some(target), weights].into_iter().flatten().map(Bound::unbind).collect();
+        Ok(Self { table, target: target_cells, weights: weight_cells, _owners })
+    }
+}

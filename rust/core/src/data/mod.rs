@@ -1,0 +1,11 @@
+//! The column view: borrowed data of any layout, and what goes with it into a fit.
+
+mod column;
+mod profile;
+mod sample;
+mod table;
+
+pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
+pub use profile::{Profile, all_finite, profile};
+pub use sample::{Fold, Sample, Weights};
+pub use table::{Layout, Table};

@@ -1,0 +1,287 @@
+//! One pass that says what each column holds.
+
+use std::ops::Range;
+
+use super::{Cells, Column, Table, Weights};
+use crate::Result;
+use crate::runtime::simd::{LANES, vectorised};
+use crate::runtime::{Context, chunks};
+
+const BLOCK_ROWS: usize = 2048;
+const TASK_CELLS: usize = 1 << 18;
+
+/// A column's extent and weighted moments, over the cells that are not missing.
+/// An infinite cell shows in `min` or `max`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Profile {
+    pub n_missing: usize,
+    pub min: f64,
+    pub max: f64,
+    pub weight: f64,
+    pub mean: f64,
+    /// Σ weight · (x − mean)².
+    pub squares: f64,
+}
+
+impl Profile {
+    const EMPTY: Self = Self {
+        n_missing: 0,
+        min: f64::INFINITY,
+        max: f64::NEG_INFINITY,
+        weight: 0.0,
+        mean: 0.0,
+        squares: 0.0,
+    };
+
+    /// The standard deviation with divisor n. Exactly 0 for a constant column.
+    pub fn deviation(&self) -> f64 {
+        match self.min < self.max && self.weight > 0.0 {
+            true => (self.squares / self.weight).sqrt(),
+            false => 0.0,
+        }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        let weight = self.weight + other.weight;
+        let share = if weight > 0.0 { other.weight / weight } else { 0.0 };
+        let gap = other.mean - self.mean;
+        Self {
+            n_missing: self.n_missing + other.n_missing,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            weight,
+            mean: self.mean + gap * share,
+            squares: self.squares + other.squares + gap * (self.weight * share) * gap,
+        }
+    }
+}
+
+/// Running sums of several lanes, each about its own first value so that no digits cancel.
+struct Lanes<const N: usize> {
+    origin: [f64; N],
+    missing: [f64; N],
+    min: [f64; N],
+    max: [f64; N],
+    weight: [f64; N],
+    sum: [f64; N],
+    squares: [f64; N],
+}
+
+impl<const N: usize> Lanes<N> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self {
+            origin: [0.0; N],
+            missing: [0.0; N],
+            min: [f64::INFINITY; N],
+            max: [f64::NEG_INFINITY; N],
+            weight: [0.0; N],
+            sum: [0.0; N],
+            squares: [0.0; N],
+        }
+    }
+
+    /// A cell of weight 0 is not there.
+    #[inline(always)]
+    fn add(&mut self, cells: &[f64; N], weights: &[f64; N]) {
+        for lane in 0..N {
+            let (x, counts) = (cells[lane], weights[lane] > 0.0);
+            let present = counts & !x.is_nan();
+            let is_first = present & (self.weight[lane] == 0.0);
+            self.origin[lane] = if is_first { x } else { self.origin[lane] };
+            self.missing[lane] += if counts & x.is_nan() { 1.0 } else { 0.0 };
+            self.min[lane] = if counts & (x < self.min[lane]) { x } else { self.min[lane] };
+            self.max[lane] = if counts & (x > self.max[lane]) { x } else { self.max[lane] };
+            let weight = if present { weights[lane] } else { 0.0 };
+            let offset = if present { x - self.origin[lane] } else { 0.0 };
+            self.weight[lane] += weight;
+            self.sum[lane] += weight * offset;
+            self.squares[lane] += weight * offset * offset;
+        }
+    }
+
+    fn profile(&self, lane: usize) -> Profile {
+        let weight = self.weight[lane];
+        let offset = if weight > 0.0 { self.sum[lane] / weight } else { 0.0 };
+        Profile {
+            n_missing: self.missing[lane] as usize,
+            min: self.min[lane],
+            max: self.max[lane],
+            weight,
+            mean: self.origin[lane] + offset,
+            squares: (self.squares[lane] - offset * self.sum[lane]).max(0.0),
+        }
+    }
+}
+
+const WIDTH: usize = 8;
+
+/// Profiles every column. Rows of weight 0 are left out.
+pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec<Profile>> {
+    let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
+    if let Some(values) = table.as_row_major().filter(|_| n_columns >= WIDTH) {
+        return context.reduce(
+            0..n_rows,
+            (TASK_CELLS / n_columns).max(256),
+            &|rows| Ok(profile_rows(values, n_columns, rows, weights)),
+            &|a, b| a.iter().zip(b).map(|(a, b)| a.merge(b)).collect(),
+        );
+    }
+    let counted = (0..n_rows).map(|row| weights.get(row)).filter(|&weight| weight > 0.0);
+    let all_rows = counted.fold((0, 0.0), |(n, sum), weight| (n + 1, sum + weight));
+    let parts = context.map(
+        table.columns().chunks(TASK_CELLS.div_ceil(n_rows.max(1)).max(n_columns / 256)),
+        |columns| {
+            let mut scratch = vec![0.0; 2 * BLOCK_ROWS];
+            let each = |column| profile_column(column, weights, all_rows, &mut scratch);
+            Ok(columns.iter().map(each).collect::<Vec<_>>())
+        },
+    )?;
+    Ok(parts.concat())
+}
+
+/// Lanes are neighbouring columns. The last group overlaps the one before, to stay whole.
+fn profile_rows(values: &[f64], n_columns: usize, rows: Range<usize>, weights: Weights) -> Vec<Profile> {
+    let start = |group: usize| (group * WIDTH).min(n_columns - WIDTH);
+    let mut groups: Vec<_> = (0..n_columns.div_ceil(WIDTH)).map(|_| Lanes::<WIDTH>::new()).collect();
+    vectorised(
+        #[inline(always)]
+        || {
+            for band in chunks(rows, 8) {
+                for (group, stored) in groups.iter_mut().enumerate() {
+                    let mut lanes = std::mem::replace(stored, Lanes::new());
+                    for row in band.clone() {
+                        let cells = values[row * n_columns + start(group)..].first_chunk();
+                        lanes.add(cells.expect("a group ends within its row"), &[weights.get(row); WIDTH]);
+                    }
+                    *stored = lanes;
+                }
+            }
+        },
+    );
+    (0..n_columns).map(|j| groups[j / WIDTH].profile(j - start(j / WIDTH))).collect()
+}
+
+/// `all_rows` is the number and the weight of the rows that count.
+fn profile_column(column: &Column, weights: Weights, all_rows: (usize, f64), scratch: &mut [f64]) -> Profile {
+    let (cells, cell_weights) = scratch.split_at_mut(BLOCK_ROWS);
+    let mut profile = Profile::EMPTY;
+    let Cells::Sparse(sparse) = column.cells else {
+        for rows in chunks(0..column.n_rows, BLOCK_ROWS) {
+            weights.read(rows.clone(), cell_weights);
+            let cells = match column.as_slice() {
+                Some(values) => &values[rows],
+                None => {
+                    column.read(rows.clone(), cells);
+                    &cells[..rows.len()]
+                }
+            };
+            profile = profile.merge(profile_cells(cells, cell_weights));
+        }
+        return profile;
+    };
+    let (mut n_unstored, mut unstored_weight) = all_rows;
+    for part in chunks(0..sparse.rows.len(), BLOCK_ROWS) {
+        let cells = &mut cells[..part.len()];
+        cells.copy_from_slice(&sparse.values[part.clone()]);
+        column.reading.apply(cells);
+        weights.read(&sparse.rows[part], cell_weights);
+        n_unstored -= cell_weights[..cells.len()].iter().filter(|&&weight| weight > 0.0).count();
+        unstored_weight -= cell_weights[..cells.len()].iter().sum::<f64>();
+        profile = profile.merge(profile_cells(cells, cell_weights));
+    }
+    if n_unstored == 0 {
+        return profile;
+    }
+    let mut zero = [0.0];
+    column.reading.apply(&mut zero);
+    let [mean] = zero;
+    let weight = unstored_weight.max(0.0);
+    profile.merge(Profile { min: mean, max: mean, mean, weight, ..Profile::EMPTY })
+}
+
+/// Lanes are neighbouring rows.
+fn profile_cells(cells: &[f64], weights: &[f64]) -> Profile {
+    let (blocks, rest) = cells.as_chunks::<WIDTH>();
+    let (weight_blocks, rest_weights) = weights[..cells.len()].as_chunks::<WIDTH>();
+    let padded = |part: &[f64]| std::array::from_fn(|i| part.get(i).copied().unwrap_or(0.0));
+    let lanes = vectorised(
+        #[inline(always)]
+        || {
+            let mut lanes = Lanes::<WIDTH>::new();
+            lanes.add(&padded(rest), &padded(rest_weights));
+            for (cells, weights) in blocks.iter().zip(weight_blocks) {
+                lanes.add(cells, weights);
+            }
+            lanes
+        },
+    );
+    (0..WIDTH).fold(Profile::EMPTY, |all, lane| all.merge(lanes.profile(lane)))
+}
+
+/// Whether no cell is missing or infinite: the quick check before a prediction.
+pub fn all_finite(table: &Table, context: &Context) -> Result<bool> {
+    if let Some(values) = table.as_row_major() {
+        let part = |cells: Range<usize>| Ok(finite(&values[cells]));
+        return context.reduce(0..values.len(), TASK_CELLS, &part, &|a, b| a && b);
+    }
+    let part = |columns: Range<usize>| {
+        Ok(table.columns()[columns].iter().all(|column| match column.as_sparse() {
+            Some(sparse) => finite(sparse.values),
+            None => finite(&column.values()),
+        }))
+    };
+    let grain = TASK_CELLS / table.n_rows().max(1);
+    context.reduce(0..table.n_columns(), grain, &part, &|a, b| a && b)
+}
+
+fn finite(cells: &[f64]) -> bool {
+    vectorised(
+        #[inline(always)]
+        || cells.chunks(8 * LANES).all(|cells| cells.iter().fold(true, |all, x| all & x.is_finite())),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Layout;
+
+    #[test]
+    fn profiles_match_two_plain_passes_in_every_layout() {
+        let (n_rows, n_columns) = (5003, 11);
+        let cell = |i: usize, j: usize| match (i * 7 + j * 3) % 23 {
+            0 => f64::NAN,
+            1..12 if j.is_multiple_of(2) => 0.0,
+            k => 1e9 * (j % 2) as f64 + k as f64,
+        };
+        let weights: Vec<f64> = (0..n_rows).map(|i| (i % 4) as f64).collect();
+        let by_rows: Vec<f64> = (0..n_rows * n_columns).map(|k| cell(k / n_columns, k % n_columns)).collect();
+        let by_columns: Vec<f64> = (0..n_rows * n_columns).map(|k| cell(k % n_rows, k / n_rows)).collect();
+        let stored = || (0..by_columns.len()).filter(|&k| by_columns[k] != 0.0);
+        let starts: Vec<usize> =
+            (0..=n_columns).map(|j| stored().filter(|k| k / n_rows < j).count()).collect();
+        let (rows, values): (Vec<u32>, Vec<f64>) =
+            stored().map(|k| ((k % n_rows) as u32, by_columns[k])).unzip();
+        for table in [
+            Table::dense(&by_rows, n_rows, Layout::RowMajor),
+            Table::dense(&by_columns, n_rows, Layout::ColumnMajor),
+            Table::sparse(n_rows, &starts, &rows, &values),
+        ] {
+            let found = profile(&table.unwrap(), Weights(Some(&weights)), &Context::serial()).unwrap();
+            for (j, found) in found.iter().enumerate() {
+                let counted = || (0..n_rows).filter(|&i| weights[i] > 0.0).map(|i| (cell(i, j), weights[i]));
+                let present = || counted().filter(|(x, _)| !x.is_nan());
+                let weight: f64 = present().map(|(_, w)| w).sum();
+                let mean = present().map(|(x, w)| w * x).sum::<f64>() / weight;
+                let squares: f64 = present().map(|(x, w)| w * (x - mean).powi(2)).sum();
+                assert_eq!(found.n_missing, counted().count() - present().count());
+                assert_eq!(found.min, present().fold(f64::MAX, |min, (x, _)| min.min(x)));
+                assert_eq!(found.max, present().fold(f64::MIN, |max, (x, _)| max.max(x)));
+                assert!((found.mean / mean - 1.0).abs() < 1e-13);
+                // Means near 1e9 are rounded to 1e-7, which merging carries into the squares.
+                assert!((found.squares / squares - 1.0).abs() < 1e-7);
+            }
+        }
+    }
+}

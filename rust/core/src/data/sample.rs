@@ -1,0 +1,83 @@
+//! A table with its target and weights, and the folds that validate a fit on it.
+
+use super::{Rows, Table};
+use crate::{Result, ensure};
+
+/// Row weights. A whole number stands for that many copies of the row, and 0 for no row.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Weights<'a>(pub Option<&'a [f64]>);
+
+impl Weights<'_> {
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> f64 {
+        self.0.map_or(1.0, |weights| weights[row])
+    }
+
+    /// Writes the chosen rows' weights to the start of `out`.
+    #[inline]
+    pub fn read<'r>(&self, rows: impl Into<Rows<'r>>, out: &mut [f64]) {
+        let rows = rows.into();
+        for (i, out) in out[..rows.len()].iter_mut().enumerate() {
+            *out = self.get(rows.get(i));
+        }
+    }
+}
+
+/// What a model is fitted to. Classes are the codes 0, 1, ... in `target`.
+#[derive(Debug, Clone, Copy)]
+pub struct Sample<'a> {
+    pub table: &'a Table<'a>,
+    pub target: &'a [f64],
+    pub weights: Weights<'a>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(table: &'a Table<'a>, target: &'a [f64], weights: Weights<'a>) -> Result<Self> {
+        let n_rows = table.n_rows();
+        ensure!(n_rows > 0, "X has no rows");
+        ensure!(target.len() == n_rows, "X has {n_rows} rows but y has {}", target.len());
+        if let Some(weights) = weights.0 {
+            let n_weights = weights.len();
+            ensure!(n_weights == n_rows, "X has {n_rows} rows but sample_weight has {n_weights}");
+        }
+        Ok(Self { table, target, weights })
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.table.n_rows()
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        self.weights.0.map_or(self.n_rows() as f64, |weights| weights.iter().sum())
+    }
+
+    /// The weights of a fit to `rows` alone: 0 for every other row. This is how a fold trains
+    /// without a copy of the table.
+    pub fn weights_within(&self, rows: &[u32]) -> Vec<f64> {
+        let mut weights = vec![0.0; self.n_rows()];
+        for &row in rows {
+            weights[row as usize] += self.weights.get(row as usize);
+        }
+        weights
+    }
+
+    pub fn with_weights(self, weights: &'a [f64]) -> Self {
+        Self { weights: Weights(Some(weights)), ..self }
+    }
+}
+
+/// One split of an inner validation. Folds may overlap, and need not cover the rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Fold<'a> {
+    pub train: &'a [u32],
+    pub test: &'a [u32],
+}
+
+impl<'a> Fold<'a> {
+    pub fn new(train: &'a [u32], test: &'a [u32], n_rows: usize) -> Result<Self> {
+        ensure!(!train.is_empty() && !test.is_empty(), "cv has a split with an empty side");
+        let last = train.iter().max().max(test.iter().max());
+        ensure!(last.is_some_and(|&row| (row as usize) < n_rows), "cv names a row beyond the {n_rows} of X");
+        Ok(Self { train, test })
+    }
+}

@@ -1,0 +1,4 @@
+//! Models that add up many trees.
+
+pub mod boosting;
+pub mod forest;

@@ -1,0 +1,16 @@
+//! All fitting, prediction and attribution of glassfit. Nothing here knows of Python.
+//!
+//! Four seams carry every model: the column view ([`data::Table`]), the loss ([`loss::Loss`]),
+//! the split criterion and the flat tree (both in [`tree`]).
+
+pub mod data;
+pub mod ensemble;
+pub mod error;
+pub mod explain;
+pub mod linear;
+pub mod loss;
+pub mod persist;
+pub mod runtime;
+pub mod tree;
+
+pub use error::{Error, Result};

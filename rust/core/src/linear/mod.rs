@@ -1,0 +1,8 @@
+//! Models whose score is a weighted sum of terms.
+
+pub mod generalised;
+pub mod least_squares;
+pub mod moments;
+pub mod penalised;
+pub mod scores;
+pub mod selection;

@@ -1,0 +1,120 @@
+//! What a running job may ask of the runtime.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+/// The only door to parallelism, so that no job can reach rayon's global pool, which a fork breaks.
+///
+/// Results come back in task order. A job whose tasks depend on the data's shape alone therefore
+/// gives the same bits at any thread count.
+#[derive(Debug)]
+pub struct Context {
+    threads: usize,
+    cancelled: AtomicBool,
+    done: AtomicU64,
+    planned: AtomicU64,
+}
+
+impl Context {
+    /// Runs everything on the calling thread.
+    pub fn serial() -> Self {
+        Self::with_threads(1)
+    }
+
+    pub(super) fn with_threads(threads: usize) -> Self {
+        Self {
+            threads,
+            cancelled: AtomicBool::new(false),
+            done: AtomicU64::new(0),
+            planned: AtomicU64::new(0),
+        }
+    }
+
+    /// For sizing scratch space and schedules. Results must not depend on it.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Fails once the caller has cancelled. Long loops call this several times a second.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        match self.cancelled.load(Relaxed) {
+            true => Err(Error::Cancelled),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Announces further steps of work, in any unit that [`Self::advance`] then counts off.
+    pub fn plan(&self, steps: usize) {
+        self.planned.fetch_add(steps as u64, Relaxed);
+    }
+
+    pub fn advance(&self, steps: usize) {
+        self.done.fetch_add(steps as u64, Relaxed);
+    }
+
+    pub(super) fn progress(&self) -> (u64, u64) {
+        (self.done.load(Relaxed), self.planned.load(Relaxed))
+    }
+
+    /// Runs `task` on every item, and checks for cancellation before each.
+    pub fn map<I: Send, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        task: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let checked = |item| self.check().and_then(|()| task(item));
+        if self.threads == 1 {
+            return items.into_iter().map(checked).collect();
+        }
+        let items: Vec<I> = items.into_iter().collect();
+        let results: Vec<_> = items.into_par_iter().with_max_len(1).map(checked).collect();
+        results.into_iter().collect()
+    }
+
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        match self.threads {
+            1 => (first(), second()),
+            _ => rayon::join(first, second),
+        }
+    }
+
+    /// Cuts `range` in halves down to at most `grain` items, and merges the parts' results along
+    /// that fixed tree. Only a few partial results a thread are alive at once.
+    pub fn reduce<T: Send>(
+        &self,
+        range: Range<usize>,
+        grain: usize,
+        part: &(impl Fn(Range<usize>) -> Result<T> + Sync),
+        merge: &(impl Fn(T, T) -> T + Sync),
+    ) -> Result<T> {
+        if range.len() <= grain.max(1) {
+            self.check()?;
+            return part(range);
+        }
+        let middle = range.start + range.len() / 2;
+        let (first, second) = self.join(
+            || self.reduce(range.start..middle, grain, part, merge),
+            || self.reduce(middle..range.end, grain, part, merge),
+        );
+        Ok(merge(first?, second?))
+    }
+}
+
+/// Consecutive ranges of at most `size` items that cover `range`.
+pub fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(size).map(move |start| start..end.min(start + size))
+}

@@ -1,0 +1,12 @@
+//! Threads, cancellation, progress, memory, seeds and vector instructions.
+
+mod context;
+mod memory;
+mod pool;
+mod random;
+pub mod simd;
+
+pub use context::{Context, chunks};
+pub use memory::{ensure_memory, zeros};
+pub use pool::{supervise, thread_count};
+pub use random::{Generator, generator};

@@ -1,0 +1,60 @@
+//! Vector instructions chosen at run time, and the kernels that most models share.
+
+/// Runs `kernel` compiled for the widest vector instructions of this processor.
+///
+/// Mark the closure and everything it calls `#[inline(always)]`: a call that is not inlined is
+/// compiled for the baseline processor.
+#[inline(always)]
+pub fn vectorised<T>(kernel: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(kernel)
+}
+
+/// Independent partial sums in a reduction: enough to fill four 512-bit registers.
+pub const LANES: usize = 32;
+
+/// Σ term(aᵢ, bᵢ), in an order that vectorises and is the same on every processor.
+#[inline(always)]
+pub fn sum_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let (a_blocks, a_rest) = a.as_chunks::<LANES>();
+    let (b_blocks, b_rest) = b[..a.len()].as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        for lane in 0..LANES {
+            sums[lane] += term(a[lane], b[lane]);
+        }
+    }
+    let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum();
+    let eighths: [f64; 8] = std::array::from_fn(|i| (sums[i] + sums[i + 8]) + (sums[i + 16] + sums[i + 24]));
+    eighths.iter().sum::<f64>() + rest
+}
+
+/// For use inside [`vectorised`].
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    sum_pairs(a, b, |a, b| a * b)
+}
+
+/// y += scale · x. For use inside [`vectorised`].
+#[inline(always)]
+pub fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {
+    for (y, x) in y.iter_mut().zip(x) {
+        *y += scale * x;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dot_matches_the_sum_of_squares_formula_at_every_length() {
+        for n in 0..200 {
+            let values: Vec<f64> = (1..=n).map(f64::from).collect();
+            let sum = vectorised(
+                #[inline(always)]
+                || dot(&values, &values),
+            );
+            assert_eq!(sum, f64::from(n * (n + 1) * (2 * n + 1) / 6));
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! The one tree that every tree model predicts, prints, explains and saves through.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, ensure};
+
+const LEAF: u32 = u32::MAX;
+const MISSING_LEFT: u32 = 1 << 31;
+const BY_LEVELS: u32 = 1 << 30;
+const COLUMN: u32 = BY_LEVELS - 1;
+
+/// The question that a split asks of a cell that is not missing. Yes goes left.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Test<'a> {
+    /// x < threshold. An infinite threshold parts the present values from the missing ones.
+    Below(f64),
+    /// Bit `code` is set, counting from the low bit of the first word.
+    InLevels(&'a [u64]),
+}
+
+/// Sixteen bytes: a split, or a leaf that points to its cover and values.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(u64, u32, u32)", into = "(u64, u32, u32)")]
+pub struct Node {
+    /// The threshold's bits, or the first word of the level set (low half) and its length.
+    test: u64,
+    /// The column with its two flags, or `LEAF`.
+    column: u32,
+    /// The left child, which the right one follows; or the leaf's number.
+    link: u32,
+}
+
+impl From<(u64, u32, u32)> for Node {
+    fn from((test, column, link): (u64, u32, u32)) -> Self {
+        Self { test, column, link }
+    }
+}
+
+impl From<Node> for (u64, u32, u32) {
+    fn from(node: Node) -> Self {
+        (node.test, node.column, node.link)
+    }
+}
+
+impl Node {
+    fn leaf_numbered(leaf: usize) -> Self {
+        Self { test: 0, column: LEAF, link: leaf as u32 }
+    }
+
+    #[inline(always)]
+    pub fn is_leaf(&self) -> bool {
+        self.column == LEAF
+    }
+
+    /// The number of a leaf.
+    #[inline(always)]
+    pub fn leaf(&self) -> usize {
+        self.link as usize
+    }
+
+    /// The column of a split.
+    #[inline(always)]
+    pub fn column(&self) -> usize {
+        (self.column & COLUMN) as usize
+    }
+
+    /// The left child of a split. The right child is the next node.
+    #[inline(always)]
+    pub fn left(&self) -> usize {
+        self.link as usize
+    }
+
+    #[inline(always)]
+    pub fn missing_left(&self) -> bool {
+        self.column & MISSING_LEFT != 0
+    }
+}
+
+/// Node 0 is the root and children follow their parents, so a reverse loop works bottom-up and
+/// nothing needs recursion. Only leaves store a cover (their training weight) and values; a
+/// split's are their sum and weighted mean.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    n_outputs: usize,
+    nodes: Vec<Node>,
+    level_sets: Vec<u64>,
+    covers: Vec<f64>,
+    /// Leaves × outputs.
+    values: Vec<f64>,
+}
+
+impl Tree {
+    /// A single leaf, with cover and values of 0.
+    pub fn new(n_outputs: usize) -> Self {
+        Self {
+            n_outputs,
+            nodes: vec![Node::leaf_numbered(0)],
+            level_sets: Vec::new(),
+            covers: vec![0.0],
+            values: vec![0.0; n_outputs],
+        }
+    }
+
+    /// Turns the leaf at `node` into a split and returns its left child. That child keeps the
+    /// leaf's number; the right one gets the next new number.
+    #[inline]
+    pub fn split(&mut self, node: usize, column: usize, test: Test, missing_left: bool) -> usize {
+        let (left, leaf) = (self.nodes.len(), self.nodes[node]);
+        let (test, kind) = match test {
+            Test::Below(threshold) => (threshold.to_bits(), 0),
+            Test::InLevels(words) => {
+                let place = self.level_sets.len() as u64 | (words.len() as u64) << 32;
+                self.level_sets.extend_from_slice(words);
+                (place, BY_LEVELS)
+            }
+        };
+        let column = column as u32 | kind | if missing_left { MISSING_LEFT } else { 0 };
+        self.nodes[node] = Node { test, column, link: left as u32 };
+        self.nodes.extend([leaf, Node::leaf_numbered(self.covers.len())]);
+        self.covers.push(0.0);
+        self.values.resize(self.values.len() + self.n_outputs, 0.0);
+        left
+    }
+
+    #[inline]
+    pub fn set_leaf(&mut self, node: usize, cover: f64, values: &[f64]) {
+        let leaf = self.nodes[node].leaf();
+        self.covers[leaf] = cover;
+        self.values[leaf * self.n_outputs..][..self.n_outputs].copy_from_slice(values);
+    }
+
+    pub fn n_outputs(&self) -> usize {
+        self.n_outputs
+    }
+
+    pub fn n_leaves(&self) -> usize {
+        self.covers.len()
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    #[inline(always)]
+    pub fn leaf_values(&self, leaf: usize) -> &[f64] {
+        &self.values[leaf * self.n_outputs..][..self.n_outputs]
+    }
+
+    #[inline(always)]
+    pub fn test(&self, split: &Node) -> Test<'_> {
+        match split.column & BY_LEVELS {
+            0 => Test::Below(f64::from_bits(split.test)),
+            _ => {
+                Test::InLevels(&self.level_sets[split.test as u32 as usize..][..(split.test >> 32) as usize])
+            }
+        }
+    }
+
+    /// The one routing rule.
+    #[inline(always)]
+    pub fn goes_left(&self, split: &Node, cell: f64) -> bool {
+        match self.test(split) {
+            _ if cell.is_nan() => split.missing_left(),
+            Test::Below(threshold) => cell < threshold,
+            Test::InLevels(words) => {
+                let code = cell as usize;
+                words.get(code / 64).is_some_and(|word| word >> (code % 64) & 1 == 1)
+            }
+        }
+    }
+
+    /// The node at which a row ends, given its cell in each column.
+    #[inline(always)]
+    pub fn descend(&self, cell: impl Fn(usize) -> f64) -> usize {
+        let mut at = 0;
+        while let node = &self.nodes[at]
+            && !node.is_leaf()
+        {
+            at = node.left() + usize::from(!self.goes_left(node, cell(node.column())));
+        }
+        at
+    }
+
+    /// The training weight that reached each node.
+    pub fn node_covers(&self) -> Vec<f64> {
+        let mut covers = vec![0.0; self.nodes.len()];
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            covers[at] = match node.is_leaf() {
+                true => self.covers[node.leaf()],
+                false => covers[node.left()] + covers[node.left() + 1],
+            };
+        }
+        covers
+    }
+
+    /// Nodes × outputs: the cover-weighted mean of the leaves under each node.
+    pub fn node_values(&self) -> Vec<f64> {
+        let (covers, k) = (self.node_covers(), self.n_outputs);
+        let mut values = vec![0.0; self.nodes.len() * k];
+        for (at, node) in self.nodes.iter().enumerate().rev() {
+            for output in 0..k {
+                values[at * k + output] = if node.is_leaf() {
+                    self.leaf_values(node.leaf())[output]
+                } else {
+                    let (left, right) = (node.left(), node.left() + 1);
+                    let (a, b) = (values[left * k + output], values[right * k + output]);
+                    a + (b - a) * (covers[right] / covers[at])
+                };
+            }
+        }
+        values
+    }
+
+    /// The number of splits above each node.
+    pub fn node_depths(&self) -> Vec<u32> {
+        let mut depths = vec![0; self.nodes.len()];
+        for (at, node) in self.nodes.iter().enumerate().filter(|(_, node)| !node.is_leaf()) {
+            let below = depths[at] + 1;
+            depths[node.left()..][..2].fill(below);
+        }
+        depths
+    }
+
+    /// Verifies a loaded tree: every index is in range and every node has one earlier parent.
+    pub fn check(&self, n_columns: usize) -> Result<()> {
+        let n_leaves = self.n_leaves();
+        ensure!(
+            self.n_outputs > 0
+                && self.nodes.len() + 1 == 2 * n_leaves
+                && Some(self.values.len()) == n_leaves.checked_mul(self.n_outputs),
+            "a tree's sizes disagree"
+        );
+        ensure!(
+            self.covers.iter().all(|&cover| cover > 0.0 && cover.is_finite())
+                && self.values.iter().all(|value| value.is_finite()),
+            "a leaf has no weight or no finite value"
+        );
+        let mut claimed_nodes = vec![false; self.nodes.len()];
+        let mut claimed_leaves = vec![false; n_leaves];
+        let claim =
+            |all: &mut [bool], at: usize| all.get_mut(at).is_some_and(|seen| !std::mem::replace(seen, true));
+        for (at, node) in self.nodes.iter().enumerate() {
+            let sound = if node.is_leaf() {
+                claim(&mut claimed_leaves, node.leaf())
+            } else {
+                let words_end = (node.test & u64::from(u32::MAX)) + (node.test >> 32);
+                node.left() > at
+                    && claim(&mut claimed_nodes, node.left())
+                    && claim(&mut claimed_nodes, node.left() + 1)
+                    && node.column() < n_columns
+                    && (node.column & BY_LEVELS == 0 || words_end <= self.level_sets.len() as u64)
+            };
+            ensure!(sound, "node {at} of a tree points outside it");
+        }
+        Ok(())
+    }
+}
