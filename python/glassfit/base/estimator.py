@@ -63,6 +63,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     n_features_in_: int = fitted()
     feature_names_in_: AnyArray = fitted()
 
+    #: scikit-learn's estimator checks that cannot hold for this model, each with the reason.
+    _waived_checks: ClassVar[dict[str, str]] = {}
     _has_classes: ClassVar[bool] = False
     #: The code of a label that training did not have. Trees score it as missing.
     _unknown_label: ClassVar[float] = np.nan

@@ -107,7 +107,8 @@ def to_series(column: Any) -> pd.Series:
     if column.dtype == nw.Categorical and column.implementation.is_polars():
         # Its order is that in which the process first saw each label, which nobody declared.
         return pd.Series(column.cast(nw.String).to_pandas(), dtype="category")
-    return pd.Series(column.to_pandas())
+    # narwhals would send an Arrow dictionary through numpy, and lose its order.
+    return pd.Series((column.to_native() if column.implementation.is_pyarrow() else column).to_pandas())
 
 
 def native_order(values: AnyArray) -> AnyArray:

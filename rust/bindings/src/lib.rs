@@ -1,11 +1,14 @@
 //! The extension module `glassfit._core`: one call an operation, and no mathematics.
 
+mod additive;
 mod boosting;
 pub mod convert;
 mod forest;
 mod generalised;
 mod least_squares;
 mod linear;
+mod neural;
+mod optimal;
 mod penalised;
 mod runner;
 mod selection;
@@ -22,6 +25,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<table::Sample>()?;
     linear::register(module)?;
 
+    additive::register(module)?;
+    neural::register(module)?;
+    optimal::register(module)?;
     least_squares::register(module)?;
 
     generalised::register(module)?;

@@ -3,12 +3,15 @@
 //! Four seams carry every model: the column view ([`data::Table`]), the loss ([`loss::Loss`]),
 //! the split criterion and the flat tree (both in [`tree`]).
 
+pub mod additive;
 pub mod data;
 pub mod ensemble;
 pub mod error;
 pub mod explain;
 pub mod linear;
 pub mod loss;
+pub mod neural;
+pub mod optimal;
 pub mod persist;
 pub mod runtime;
 pub mod tree;

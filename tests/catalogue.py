@@ -1,0 +1,69 @@
+"""Every public estimator, found by looking, so that a new one is held to the contract at once."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import is_classifier
+
+import glassfit as gf
+from glassfit.base.estimator import Estimator
+
+CLASSES = [v for _, v in sorted(vars(gf).items()) if isinstance(v, type) and issubclass(v, Estimator)]
+
+#: Settings that keep the tests quick, for whichever estimator has them.
+QUICK = {"n_estimators": 15}
+
+
+def make(cls, **settings):
+    """The estimator with those of the settings that it has."""
+    declared = cls.__dataclass_fields__
+    settings = QUICK | {"estimator": gf.LinearRegression() if "estimator" in declared else None} | settings
+    return cls(**{name: value for name, value in settings.items() if name in declared})
+
+
+def each(keep=lambda cls: True):
+    chosen = [cls for cls in CLASSES if keep(cls)]
+    return pytest.mark.parametrize("cls", chosen, ids=[cls.__name__ for cls in chosen])
+
+
+def classifies(cls):
+    return is_classifier(make(cls))
+
+
+def fills_missing(cls):
+    """Linear models and networks; the others learn where missing values go."""
+    return "missing" in cls.__dataclass_fields__
+
+
+def target_for(cls, signal):
+    """A target that every family accepts: noisy labels, or positive numbers."""
+    rng = np.random.default_rng(1)
+    signal = np.asarray((signal - np.mean(signal)) / np.std(signal))
+    if classifies(cls):
+        return np.where(2 * signal + rng.logistic(size=len(signal)) > 0, "yes", "no")
+    return 10 + 2 * signal + rng.normal(size=len(signal))
+
+
+def mixed_table(cls, n_rows=240):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "size": rng.normal(50, 10, n_rows),
+            "count": rng.integers(0, 9, n_rows),
+            "site": rng.choice(["north", "south", "west"], n_rows),
+            "grade": pd.Categorical(rng.choice(["low", "mid", "high"], n_rows), ["low", "mid", "high"], True),
+            "worn": rng.random(n_rows) < 0.4,
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 400, n_rows), "D"),
+        }
+    )
+    signal = X["size"] / 10 + 2 * (X["site"] == "south") + X["grade"].cat.codes / 2 - X["worn"]
+    return X, target_for(cls, signal)
+
+
+def numeric_table(cls, n_rows=200):
+    X = np.random.default_rng(0).normal(size=(n_rows, 4))
+    return X, target_for(cls, X @ [2, -1, 0.5, 0])
+
+
+def output(model, X):
+    return model.predict_proba(X) if is_classifier(model) else model.predict(X)

@@ -1,0 +1,103 @@
+"""Every estimator summarises, explains, plots and saves itself."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import glassfit as gf
+from catalogue import classifies, each, make, mixed_table, output
+
+HOSTILE_NAMES = ["R&D <5", "dose [mg], day", "$x^$", "</script>", "=1+1", "_`q'\""]
+
+
+def assert_adds_up(explanation):
+    size = np.abs(explanation.values).sum(axis=1) + np.abs(explanation.base_value)
+    gap = explanation.base_value + explanation.values.sum(axis=1) - explanation.output
+    assert (np.abs(gap) <= 1e-9 * size).all()
+
+
+@each()
+def test_summary(cls):
+    X, y = mixed_table(cls)
+    summary = make(cls).fit(X, pd.Series(y, name="outcome")).summary()
+    assert len(summary.table)
+    assert summary.stats["n"] == len(X)
+    assert all(note.endswith(".") for note in summary.notes)
+    assert ("outcome = yes" if classifies(cls) else "outcome") in str(summary)
+
+
+@each()
+def test_explanation_adds_up_to_the_output(cls):
+    X, y = mixed_table(cls)
+    model = make(cls).fit(X, y)
+    explanation = model.explain(X)
+    assert explanation.values.shape == X.shape
+    assert_adds_up(explanation)
+    predicted = model.predict_proba(X)[:, 1] if classifies(cls) else model.predict(X)
+    inverse_link = {"log-odds": lambda s: 1 / (1 + np.exp(-s)), "log-mean": np.exp}
+    scale = explanation.output_name.split(" of ")[0]
+    np.testing.assert_allclose(inverse_link.get(scale, np.asarray)(explanation.output), predicted, atol=1e-12)
+
+
+@each(classifies)
+def test_many_classes_add_an_axis(cls):
+    X, y = mixed_table(cls)
+    y = np.where(np.arange(len(y)) % 4 == 0, "maybe", y)
+    model = make(cls).fit(X, y)
+    explanation = model.explain(X)
+    assert explanation.values.shape == (*X.shape, 3)
+    assert_adds_up(explanation)
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    assert "maybe" in str(model.summary()) + str(explanation)
+    assert model.plot().has_data() or model.plot().texts
+
+
+@each(classifies)
+def test_pos_label_turns_results_but_not_probabilities(cls):
+    X, y = mixed_table(cls)
+    about_yes, about_no = (make(cls, pos_label=label).fit(X, y) for label in ("yes", "no"))
+    np.testing.assert_array_equal(about_no.predict_proba(X), about_yes.predict_proba(X))
+    np.testing.assert_array_equal(about_no.explain(X).values, -about_yes.explain(X).values)
+    assert_adds_up(about_no.explain(X))
+    assert "y = no" in str(about_no.summary())
+    assert "y = yes" not in str(about_no.summary())
+
+
+@each(classifies)
+def test_a_case_is_positive_above_the_threshold(cls):
+    X, y = mixed_table(cls)
+    model = make(cls, pos_label="no").fit(X, y)
+    of_no = model.predict_proba(X)[:, 0]
+    model.set_params(threshold=float(np.sort(of_no)[len(X) // 3]))
+    np.testing.assert_array_equal(model.predict(X) == "no", of_no > model.threshold)
+
+
+@each()
+def test_hostile_names_stay_text(cls):
+    X, y = mixed_table(cls)
+    X["site"] = X["site"].map({"north": "<b>", "south": "$a_$", "west": "it's"})
+    X.columns = HOSTILE_NAMES
+    model = make(cls).fit(X, pd.Series(y, name="<i>$y^$"))
+    assert model.feature_names_in_.tolist() == HOSTILE_NAMES
+    for html in (model.summary()._repr_html_(), model.explain(X)._repr_html_()):
+        assert not any(markup in html for markup in ("</script>", "R&D", "[<b>", "<i>"))
+    figure = Figure()
+    model.plot(figure.add_subplot())
+    figure.draw_without_rendering()  # typesetting any of the names would fail
+
+
+@each()
+@pytest.mark.parametrize("medium", ["file", "pickle"])
+def test_a_saved_model_is_whole(cls, medium, tmp_path):
+    X, y = mixed_table(cls)
+    model = make(cls).fit(X, y)
+    gf.save(model, tmp_path / "model")
+    copy = gf.load(tmp_path / "model") if medium == "file" else pickle.loads(pickle.dumps(model))
+    assert repr(copy) == repr(model)
+    assert vars(copy).keys() == vars(model).keys()
+    assert str(copy.summary()) == str(model.summary())
+    np.testing.assert_array_equal(output(copy, X), output(model, X))
+    np.testing.assert_array_equal(copy.explain(X).values, model.explain(X).values)
