@@ -1,5 +1,6 @@
 //! The column view: borrowed data of any layout, and what goes with it into a fit.
 
+pub mod bins;
 mod column;
 mod profile;
 mod sample;

@@ -1,0 +1,211 @@
+//! Where each column's bins lie.
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Column, Kind, Table, Weights};
+use crate::runtime::{Context, chunks, generator};
+use crate::{Result, ensure};
+
+/// The most bins of values that fit in a byte beside the bin of missing values.
+pub const BYTE_BINS: usize = 255;
+/// Quantiles of longer tables come from a sample of this many rows.
+const SAMPLED_ROWS: usize = 1 << 17;
+
+/// One column's bins. Values take `0..missing_bin()`, and missing cells the bin after them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Edges {
+    /// Ascending. A cell is in one of the bins `0..=k` exactly when it is below threshold `k`.
+    Thresholds(Vec<f64>),
+    /// This many unordered levels, each in the bin of its code.
+    Levels(u32),
+}
+
+impl Edges {
+    /// Cuts (value, weight) pairs, in any order and with no NaN, into at most `max_bins` bins of
+    /// about equal weight. Few distinct values get a bin each, as does any value that fills one.
+    pub fn of_values(values: Vec<(f64, f64)>, max_bins: usize) -> Self {
+        Self::Thresholds(thresholds(&distinct(values), max_bins))
+    }
+
+    pub fn missing_bin(&self) -> usize {
+        match self {
+            Self::Thresholds(thresholds) => thresholds.len() + 1,
+            Self::Levels(n_levels) => *n_levels as usize,
+        }
+    }
+
+    /// The number of bins, with that of missing values.
+    pub fn n_bins(&self) -> usize {
+        self.missing_bin() + 1
+    }
+
+    /// The bin of one cell. A code that is no level counts as missing.
+    #[inline]
+    pub fn bin(&self, cell: f64) -> usize {
+        match self {
+            Self::Thresholds(thresholds) if !cell.is_nan() => thresholds.partition_point(|&t| t <= cell),
+            Self::Levels(n_levels) if cell >= 0.0 && cell < f64::from(*n_levels) => cell as usize,
+            _ => self.missing_bin(),
+        }
+    }
+}
+
+/// The edges of every column. Ordered ones get at most `max_bins` bins of values; levels are never
+/// merged. Weights count as copies of a row.
+pub fn learn_edges(
+    table: &Table,
+    weights: Weights,
+    max_bins: usize,
+    context: &Context,
+) -> Result<Vec<Edges>> {
+    ensure!(max_bins >= 2, "max_bins must be at least 2, not {max_bins}");
+    let present: Vec<u32> =
+        (0..table.n_rows() as u32).filter(|&row| weights.get(row as usize) > 0.0).collect();
+    let is_sampled = present.len() > SAMPLED_ROWS;
+    let (rows, row_weights) = match is_sampled {
+        true => (sample_rows(&present, weights), Weights(None)),
+        false => (present, weights),
+    };
+    context.map(table.columns(), |column| {
+        if let Kind::Levels(n_levels) = column.kind() {
+            return Ok(Edges::Levels(n_levels));
+        }
+        let mut cells = vec![0.0; rows.len()];
+        column.read(&rows[..], &mut cells);
+        let pairs = cells.iter().zip(&rows).map(|(&cell, &row)| (cell, row_weights.get(row as usize)));
+        let mut values = distinct(pairs.filter(|(cell, _)| !cell.is_nan()).collect());
+        if is_sampled && values.len() <= max_bins {
+            add_rare_values(column, weights, &mut values, max_bins);
+        }
+        Ok(Edges::Thresholds(thresholds(&values, max_bins)))
+    })
+}
+
+/// One row from each of equal stretches of the running weight, at random within the stretch so that
+/// a period in the rows cannot hide values.
+fn sample_rows(present: &[u32], weights: Weights) -> Vec<u32> {
+    let weight = |at: usize| weights.get(present[at] as usize);
+    let stretch = (0..present.len()).map(weight).sum::<f64>() / SAMPLED_ROWS as f64;
+    let mut random = generator(0, 0);
+    let (mut at, mut reached) = (0, weight(0));
+    let draw = |k: usize| {
+        let point = (k as f64 + random.random::<f64>()) * stretch;
+        while reached <= point && at + 1 < present.len() {
+            at += 1;
+            reached += weight(at);
+        }
+        present[at]
+    };
+    (0..SAMPLED_ROWS).map(draw).collect()
+}
+
+/// Adds the values that a sample missed, until they prove too many for a bin each.
+fn add_rare_values(column: &Column, weights: Weights, values: &mut Vec<(f64, f64)>, max_bins: usize) {
+    let mut cells = [0.0; 1024];
+    for rows in chunks(0..column.n_rows, cells.len()) {
+        column.read(rows.clone(), &mut cells);
+        for (row, &cell) in rows.zip(&cells) {
+            let place = values.partition_point(|&(value, _)| value < cell);
+            let is_known = values.get(place).is_some_and(|&(value, _)| value == cell);
+            if !is_known && !cell.is_nan() && weights.get(row) > 0.0 {
+                values.insert(place, (cell, 1.0));
+                if values.len() > max_bins {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// Ascending distinct values with their total weights.
+fn distinct(mut values: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
+    values.retain(|&(_, weight)| weight > 0.0);
+    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    values.dedup_by(|next, kept| {
+        let is_same = next.0 == kept.0;
+        kept.1 += if is_same { next.1 } else { 0.0 };
+        is_same
+    });
+    values
+}
+
+fn thresholds(values: &[(f64, f64)], max_bins: usize) -> Vec<f64> {
+    if values.len() <= max_bins {
+        return values.windows(2).map(|pair| between(pair[0].0, pair[1].0)).collect();
+    }
+    let full = full_bin(values, max_bins);
+    let mut unbinned: f64 = values.iter().map(|&(_, weight)| weight.min(full)).sum();
+    let (mut cuts, mut filled) = (Vec::with_capacity(max_bins), 0.0);
+    for pair in values.windows(2) {
+        let [(value, weight), (next, next_weight)] = [pair[0], pair[1]];
+        filled += weight.min(full);
+        let open_bins = max_bins - cuts.len();
+        // The margin keeps an exact tie, which equal weights often give, from turning on rounding.
+        let is_filled = (filled + 0.5 * next_weight) * open_bins as f64 > unbinned * (1.0 + 1e-9);
+        if open_bins > 1 && (is_filled || weight.max(next_weight) >= full) {
+            cuts.push(between(value, next));
+            (unbinned, filled) = (unbinned - filled, 0.0);
+        }
+    }
+    cuts
+}
+
+/// The weight of a bin, once every value heavier than that has taken just one.
+fn full_bin(values: &[(f64, f64)], max_bins: usize) -> f64 {
+    let (mut full, mut n_heavy) = (f64::INFINITY, 0);
+    loop {
+        let light: f64 = values.iter().map(|&(_, weight)| if weight > full { 0.0 } else { weight }).sum();
+        full = light / (max_bins - n_heavy) as f64;
+        let now_heavy = values.iter().filter(|&&(_, weight)| weight > full).count();
+        if now_heavy <= n_heavy || now_heavy >= max_bins {
+            return full;
+        }
+        n_heavy = now_heavy;
+    }
+}
+
+/// A threshold that `low` is below and `high` is not, even where they are adjacent numbers.
+fn between(low: f64, high: f64) -> f64 {
+    let middle = low.midpoint(high);
+    if middle > low { middle } else { high }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Layout;
+
+    fn learn(cells: &[f64], weights: Option<&[f64]>, max_bins: usize) -> Edges {
+        let table = Table::dense(cells, cells.len(), Layout::ColumnMajor).unwrap();
+        learn_edges(&table, Weights(weights), max_bins, &Context::serial()).unwrap().remove(0)
+    }
+
+    #[test]
+    fn few_values_get_a_bin_each_however_close_or_rare() {
+        let close = 1.0f64.next_up();
+        let edges = learn(&[close, f64::NAN, 1.0, -0.0, 0.0], None, 3);
+        assert_eq!(edges, Edges::Thresholds(vec![0.5, close]));
+        let mut long = vec![0.0; 8 * SAMPLED_ROWS];
+        long[100..104].copy_from_slice(&[2.0, 4.0, 6.0, 8.0]);
+        assert_eq!(learn(&long, None, 9), Edges::Thresholds(vec![1.0, 3.0, 5.0, 7.0]));
+    }
+
+    #[test]
+    fn weights_are_copies() {
+        let mut random = generator(1, 0);
+        for n_rows in [50, 700, 3 * SAMPLED_ROWS] {
+            let cells: Vec<f64> = (0..n_rows).map(|_| random.random()).collect();
+            let weights: Vec<f64> = (0..n_rows).map(|_| f64::from(random.random_range(0..4))).collect();
+            let copies = cells.iter().zip(&weights).flat_map(|(&cell, &weight)| vec![cell; weight as usize]);
+            assert_eq!(learn(&cells, Some(&weights), 16), learn(&copies.collect::<Vec<_>>(), None, 16));
+        }
+    }
+
+    #[test]
+    fn a_heavy_value_takes_one_bin_and_the_rest_share_evenly() {
+        let cells: Vec<f64> = (-40..=40).chain([0; 500]).map(f64::from).collect();
+        let edges = learn(&cells, None, 5);
+        assert_eq!(edges, Edges::Thresholds(vec![-20.5, -0.5, 0.5, 20.5]));
+    }
+}

@@ -1,0 +1,9 @@
+//! Columns cut once into bins, for the models that learn from histograms.
+//!
+//! [`learn_edges`] decides where the bins lie; [`Binned::new`] sorts any rows into them.
+
+mod codes;
+mod edges;
+
+pub use codes::{Binned, Codes};
+pub use edges::{BYTE_BINS, Edges, learn_edges};
