@@ -1,6 +1,7 @@
 from ._additive import *
 from ._boosting import *
 from ._data import *
+from ._ensemble import *
 from ._forest import *
 from ._generalised import *
 from ._least_squares import *

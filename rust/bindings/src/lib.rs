@@ -3,6 +3,7 @@
 mod additive;
 mod boosting;
 pub mod convert;
+mod ensemble;
 mod forest;
 mod generalised;
 mod least_squares;
@@ -24,6 +25,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<table::Table>()?;
     module.add_class::<table::Sample>()?;
     linear::register(module)?;
+    ensemble::register(module)?;
 
     additive::register(module)?;
     neural::register(module)?;

@@ -2,3 +2,6 @@
 
 pub mod boosting;
 pub mod forest;
+mod model;
+
+pub use model::{Member, TreeEnsemble};

@@ -1,1 +1,1 @@
-
+pub mod tree_shapley;

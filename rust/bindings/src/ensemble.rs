@@ -1,0 +1,89 @@
+//! The fitted object of every tree model.
+
+use glassfit_core::ensemble;
+use glassfit_core::persist::Saved;
+use pyo3::prelude::*;
+
+use crate::convert::{Array, array, raise};
+use crate::runner::Runner;
+use crate::table::Table;
+
+/// Simple operations to take one row through one tree, and to explain it there.
+const WALK_WORK: usize = 16;
+const SHAPLEY_WORK: usize = 10_000;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<TreeEnsemble>()
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+pub struct TreeEnsemble(ensemble::TreeEnsemble);
+
+impl From<ensemble::TreeEnsemble> for TreeEnsemble {
+    fn from(model: ensemble::TreeEnsemble) -> Self {
+        Self(model)
+    }
+}
+
+impl TreeEnsemble {
+    pub fn model(&self) -> &ensemble::TreeEnsemble {
+        &self.0
+    }
+}
+
+#[pymethods]
+impl TreeEnsemble {
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        ensemble::TreeEnsemble::from_bytes(bytes).map(Self::from).map_err(raise)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    #[getter]
+    fn n_trees(&self) -> usize {
+        self.0.members().len()
+    }
+
+    #[getter]
+    fn n_columns(&self) -> usize {
+        self.0.n_columns()
+    }
+
+    #[getter]
+    fn n_outputs(&self) -> usize {
+        self.0.n_outputs()
+    }
+
+    /// Rows × outputs, from the trees `start..stop`. The base counts where `start` is 0.
+    #[pyo3(signature = (table, runner, start=0, stop=None))]
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        runner: &Runner,
+        start: usize,
+        stop: Option<usize>,
+    ) -> PyResult<Array<'py>> {
+        let (table, trees) = (table.view(), start..stop.unwrap_or(self.n_trees()));
+        let work = table.n_rows().saturating_mul(trees.len()).saturating_mul(WALK_WORK);
+        let outputs = runner.run_sized(py, work, |context| self.0.predict_trees(table, trees, context))?;
+        array(py, outputs, &[table.n_rows(), self.n_outputs()])
+    }
+
+    /// Rows × columns × outputs, and each output's base value.
+    fn shapley<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        runner: &Runner,
+    ) -> PyResult<(Array<'py>, Array<'py>)> {
+        let table = table.view();
+        let work = (table.n_rows() * self.n_trees()).saturating_mul(SHAPLEY_WORK);
+        let (values, base) = runner.run_sized(py, work, |context| self.0.shapley(table, context))?;
+        let shape = [table.n_rows(), self.n_columns(), self.n_outputs()];
+        Ok((array(py, values, &shape)?, array(py, base, &shape[2..])?))
+    }
+}
