@@ -1,6 +1,6 @@
 //! One pass that says what each column holds.
 
-use std::ops::Range;
+use std::ops::{Add, Range};
 
 use super::{Cells, Column, Table, Weights};
 use crate::Result;
@@ -123,7 +123,11 @@ pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec
         return context.reduce(
             0..n_rows,
             (TASK_CELLS / n_columns).max(256),
-            &|rows| Ok(profile_rows(values, n_columns, rows, weights)),
+            &|rows| {
+                let cells = &values[rows.start * n_columns..rows.end * n_columns];
+                let plain = weights.0.is_none().then(|| profile_plain(cells, n_columns)).flatten();
+                Ok(plain.unwrap_or_else(|| profile_rows(values, n_columns, rows, weights)))
+            },
             &|a, b| a.iter().zip(b).map(|(a, b)| a.merge(b)).collect(),
         );
     }
@@ -138,6 +142,56 @@ pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec
         },
     )?;
     Ok(parts.concat())
+}
+
+/// The usual case, at the speed of memory: whole rows without weights. None if a cell is not finite.
+fn profile_plain(cells: &[f64], n_columns: usize) -> Option<Vec<Profile>> {
+    // Several short rows make one run of lanes.
+    let origin = cells.get(..n_columns)?.repeat((128 / n_columns).max(1));
+    let n_lanes = origin.len();
+    let (mut min, mut max) = (origin.clone(), origin.clone());
+    let (mut sum, mut squares) = (vec![0.0; n_lanes], vec![0.0; n_lanes]);
+    vectorised(
+        #[inline(always)]
+        || {
+            cells
+                .chunks(n_lanes)
+                .for_each(|run| add_run(run, &origin, &mut min, &mut max, &mut sum, &mut squares))
+        },
+    );
+    let weight = (cells.len() / n_columns) as f64;
+    let of_column = |j: usize| {
+        let fold =
+            |lanes: &[f64], by: fn(f64, f64) -> f64| lanes[j..].iter().copied().step_by(n_columns).reduce(by);
+        let (sum, squares) = (fold(&sum, f64::add)?, fold(&squares, f64::add)?);
+        squares.is_finite().then_some(Profile {
+            n_missing: 0,
+            min: fold(&min, f64::min)?,
+            max: fold(&max, f64::max)?,
+            weight,
+            mean: origin[j] + sum / weight,
+            squares: (squares - sum / weight * sum).max(0.0),
+        })
+    };
+    (0..n_columns).map(of_column).collect()
+}
+
+#[inline(always)]
+fn add_run(
+    run: &[f64],
+    origin: &[f64],
+    min: &mut [f64],
+    max: &mut [f64],
+    sum: &mut [f64],
+    squares: &mut [f64],
+) {
+    let sums = origin.iter().zip(sum).zip(squares);
+    for (((&x, min), max), ((origin, sum), squares)) in run.iter().zip(min).zip(max).zip(sums) {
+        *min = if x < *min { x } else { *min };
+        *max = if x > *max { x } else { *max };
+        *sum += x - origin;
+        *squares += (x - origin) * (x - origin);
+    }
 }
 
 /// Lanes are neighbouring columns. The last group overlaps the one before, to stay whole.
@@ -167,6 +221,15 @@ fn profile_column(column: &Column, weights: Weights, all_rows: (usize, f64), scr
     let (cells, cell_weights) = scratch.split_at_mut(BLOCK_ROWS);
     let mut profile = Profile::EMPTY;
     let Cells::Sparse(sparse) = column.cells else {
+        let in_place =
+            column.as_slice().filter(|values| weights.0.is_none() && values.len() >= BLOCK_ROWS / 4);
+        let plain = in_place.and_then(|values| {
+            let mut parts = values.chunks(16 * BLOCK_ROWS);
+            parts.try_fold(profile, |all, part| Some(all.merge(profile_plain(part, 1)?[0])))
+        });
+        if let Some(profile) = plain {
+            return profile;
+        }
         for rows in chunks(0..column.n_rows, BLOCK_ROWS) {
             weights.read(rows.clone(), cell_weights);
             let cells = match column.as_slice() {
@@ -249,13 +312,19 @@ mod tests {
 
     #[test]
     fn profiles_match_two_plain_passes_in_every_layout() {
+        assert_profiles(f64::NAN, true);
+        assert_profiles(f64::NAN, false);
+        assert_profiles(0.5, false);
+    }
+
+    fn assert_profiles(rare_cell: f64, weighted: bool) {
         let (n_rows, n_columns) = (5003, 11);
         let cell = |i: usize, j: usize| match (i * 7 + j * 3) % 23 {
-            0 => f64::NAN,
+            0 => rare_cell,
             1..12 if j.is_multiple_of(2) => 0.0,
             k => 1e9 * (j % 2) as f64 + k as f64,
         };
-        let weights: Vec<f64> = (0..n_rows).map(|i| (i % 4) as f64).collect();
+        let weights: Vec<f64> = (0..n_rows).map(|i| if weighted { (i % 4) as f64 } else { 1.0 }).collect();
         let by_rows: Vec<f64> = (0..n_rows * n_columns).map(|k| cell(k / n_columns, k % n_columns)).collect();
         let by_columns: Vec<f64> = (0..n_rows * n_columns).map(|k| cell(k % n_rows, k / n_rows)).collect();
         let stored = || (0..by_columns.len()).filter(|&k| by_columns[k] != 0.0);
@@ -268,7 +337,8 @@ mod tests {
             Table::dense(&by_columns, n_rows, Layout::ColumnMajor),
             Table::sparse(n_rows, &starts, &rows, &values),
         ] {
-            let found = profile(&table.unwrap(), Weights(Some(&weights)), &Context::serial()).unwrap();
+            let found =
+                profile(&table.unwrap(), Weights(weighted.then_some(&weights)), &Context::serial()).unwrap();
             for (j, found) in found.iter().enumerate() {
                 let counted = || (0..n_rows).filter(|&i| weights[i] > 0.0).map(|i| (cell(i, j), weights[i]));
                 let present = || counted().filter(|(x, _)| !x.is_nan());

@@ -1,5 +1,6 @@
 //! Models whose score is a weighted sum of terms.
 
+pub mod design;
 pub mod generalised;
 pub mod least_squares;
 pub mod moments;

@@ -1,14 +1,11 @@
 //! Means and centred cross-products of [X, y]: all that a squared-error fit needs of its rows.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatMut, Par};
+use faer::Mat;
 
+use super::design::{BLOCK_ROWS, Block, Design, Products, near_means};
 use crate::Result;
-use crate::data::{Layout, Rows, Sample};
-use crate::runtime::{Context, chunks};
-
-const BLOCK_ROWS: usize = 512;
-const TASK_ROWS: usize = 8192;
+use crate::data::{Rows, Sample};
+use crate::runtime::Context;
 
 /// Indices `0..p` are the columns and `p` is the target. Moments of disjoint rows merge.
 #[derive(Debug, Clone)]
@@ -28,54 +25,37 @@ impl Moments {
         }
     }
 
+    /// A column that is constant over the rows of positive weight has exactly no scatter.
     pub fn of<'r>(sample: Sample, rows: impl Into<Rows<'r>>, context: &Context) -> Result<Self> {
         let rows = rows.into();
-        let part = |positions| {
-            let mut moments = Self::empty(sample.table.n_columns());
-            for block in chunks(positions, BLOCK_ROWS) {
-                context.check()?;
-                moments.merge(&Self::of_block(sample, rows.part(block)));
-            }
-            Ok(moments)
+        let design = Design::new(sample.table, Some(sample.target), near_means(sample, &rows))?;
+        design.ensure_room(rows.len(), design.width())?;
+        let add = |products: &mut Products, block: &mut Block| {
+            let mut weights = [0.0; BLOCK_ROWS];
+            let weights = sample.weights.0.map(|_| {
+                sample.weights.read(block.rows(), &mut weights);
+                &weights[..]
+            });
+            block.add_products(weights, products);
         };
-        context.reduce(0..rows.len(), TASK_ROWS, &part, &|mut first: Self, second| {
-            first.merge(&second);
-            first
-        })
+        let products =
+            design.pass(&rows, context, || Products::zeros(design.width()), add, Products::merge)?;
+        Ok(Self::about_means(&products, design.origin()))
     }
 
-    fn of_block(sample: Sample, rows: Rows) -> Self {
-        let (n, p) = (rows.len(), sample.table.n_columns());
-        let mut cells = vec![0.0; n * (p + 1)];
-        sample.table.read_block(rows.clone(), Layout::ColumnMajor, n, &mut cells);
-        (0..n).for_each(|i| cells[p * n + i] = sample.target[rows.get(i)]);
-        let weights: Vec<f64> = (0..n).map(|i| sample.weights.get(rows.get(i))).collect();
-        let mut moments = Self::empty(p);
-        moments.weight = weights.iter().sum();
-        if moments.weight == 0.0 {
-            return moments;
+    fn about_means(products: &Products, origin: &[f64]) -> Self {
+        let ones = origin.len();
+        let weight = products.get(ones, ones);
+        if weight == 0.0 {
+            return Self::empty(ones - 1);
         }
-        for (column, mean) in cells.chunks_mut(n).zip(&mut moments.means) {
-            *mean = crate::runtime::simd::dot(column, &weights) / moments.weight;
-            for (cell, weight) in column.iter_mut().zip(&weights) {
-                *cell = (*cell - *mean) * weight.sqrt();
-            }
-        }
-        let block = MatMut::from_column_major_slice_mut(&mut cells, n, p + 1);
-        let whole = BlockStructure::Rectangular;
-        let scatter = moments.scatter.as_mut();
-        matmul(
-            scatter,
-            whole,
-            Accum::Replace,
-            block.as_ref().transpose(),
-            whole,
-            block.as_ref(),
-            whole,
-            1.0,
-            Par::Seq,
-        );
-        moments
+        let offsets: Vec<f64> = (0..ones).map(|j| products.get(ones, j) / weight).collect();
+        let centred = |i: usize, j: usize| {
+            let cell = products.get(i, j) - weight * (offsets[i] * offsets[j]);
+            if i == j { cell.max(0.0) } else { cell }
+        };
+        let means = origin.iter().zip(&offsets).map(|(origin, offset)| origin + offset).collect();
+        Self { weight, means, scatter: Mat::from_fn(ones, ones, centred) }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -92,5 +72,55 @@ impl Moments {
             self.means[j] += gap * share;
         }
         self.weight += other.weight;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Layout, Table, Weights};
+
+    #[test]
+    fn moments_match_two_plain_passes_in_every_layout() {
+        let (n, p) = (3001, 11);
+        let cell = |i: usize, j: usize| match (j, (i * 7 + j * j * 3 + i * j) % 23) {
+            (0, _) => 0.1,
+            (1, k) => 1e9 + k as f64,
+            (_, k) if j.is_multiple_of(2) && k > 4 => 0.0,
+            (_, k) => (k as f64).sqrt(),
+        };
+        let by_rows: Vec<f64> = (0..n * p).map(|k| cell(k / p, k % p)).collect();
+        let by_columns: Vec<f64> = (0..n * p).map(|k| cell(k % n, k / n)).collect();
+        let stored = || (0..n * p).filter(|&k| by_columns[k] != 0.0);
+        let starts: Vec<usize> = (0..=p).map(|j| stored().filter(|k| k / n < j).count()).collect();
+        let (places, values): (Vec<u32>, Vec<f64>) =
+            stored().map(|k| ((k % n) as u32, by_columns[k])).unzip();
+        let target: Vec<f64> = (0..n).map(|i| cell(i, p)).collect();
+        let given: Vec<f64> = (0..n).map(|i| (i % 4) as f64 * 0.7).collect();
+        let listed: Vec<u32> = (0..n as u32).rev().step_by(3).collect();
+        let tables = [
+            Table::dense(&by_rows, n, Layout::RowMajor),
+            Table::dense(&by_columns, n, Layout::ColumnMajor),
+            Table::sparse(n, &starts, &places, &values),
+        ];
+        for table in tables.map(Result::unwrap) {
+            for (weights, rows) in [(None, Rows::Span(5..n)), (Some(&given[..]), Rows::Listed(&listed))] {
+                let sample = Sample::new(&table, &target, Weights(weights)).unwrap();
+                let found = Moments::of(sample, rows.clone(), &Context::serial()).unwrap();
+                let sum = |term: &dyn Fn(usize) -> f64| -> f64 {
+                    (0..rows.len()).map(|i| rows.get(i)).map(|i| sample.weights.get(i) * term(i)).sum()
+                };
+                let offset = |i, j| cell(i, j) - cell(0, j);
+                let means: Vec<f64> = (0..=p).map(|j| sum(&|i| offset(i, j)) / sum(&|_| 1.0)).collect();
+                for j in 0..=p {
+                    assert!((found.means[j] / (cell(0, j) + means[j]) - 1.0).abs() < 1e-12);
+                    for k in 0..=p {
+                        let scatter = sum(&|i| (offset(i, j) - means[j]) * (offset(i, k) - means[k]));
+                        let size = (found.scatter[(j, j)] * found.scatter[(k, k)]).sqrt();
+                        assert!((found.scatter[(j, k)] - scatter).abs() <= 1e-12 * size);
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,0 +1,201 @@
+//! The rows of a linear model as z = [columns − origin, 1], and the sums that fits take over them.
+//!
+//! An origin near the means keeps those sums from cancelling, however large a column's level is.
+
+mod panels;
+mod sparse;
+
+use std::ops::Range;
+
+use faer::Mat;
+
+use crate::Result;
+use crate::data::{Column, Rows, Sample, Table};
+use crate::runtime::{Context, chunks, ensure_memory};
+use panels::{PANEL, Panels};
+use sparse::SparseRows;
+
+pub const BLOCK_ROWS: usize = 256;
+
+/// A table, with or without its target as a further column, and then a column of ones.
+pub struct Design<'a> {
+    table: &'a Table<'a>,
+    target: Option<&'a [f64]>,
+    origin: Vec<f64>,
+    sparse: Option<SparseRows>,
+}
+
+impl<'a> Design<'a> {
+    /// `origin` has an entry for each column, and one for `target` if that is given.
+    /// A sparse column stays sparse where its origin is 0.
+    pub fn new(table: &'a Table<'a>, target: Option<&'a [f64]>, origin: Vec<f64>) -> Result<Self> {
+        assert_eq!(origin.len(), table.n_columns() + usize::from(target.is_some()));
+        let sparse = table.is_sparse().then(|| SparseRows::new(table, target, &origin)).transpose()?;
+        Ok(Self { table, target, origin, sparse })
+    }
+
+    pub fn origin(&self) -> &[f64] {
+        &self.origin
+    }
+
+    /// The length of z.
+    pub fn width(&self) -> usize {
+        self.origin.len() + 1
+    }
+
+    /// Fails if the machine cannot hold the partial sums of products of a pass, `side` × `side` each.
+    pub fn ensure_room(&self, n_rows: usize, side: usize) -> Result<()> {
+        let copies = 3 + n_rows.div_ceil(self.task_rows(n_rows)).max(1).ilog2();
+        let bytes = 8.0 * f64::from(copies) * (side as f64).powi(2);
+        ensure_memory(bytes, &format!("the matrix of products of {} terms", side - 1))
+    }
+
+    /// Enough rows that a task's work outweighs merging its products.
+    fn task_rows(&self, n_rows: usize) -> usize {
+        let dense = (n_rows / 16).clamp(1024, 1 << 15);
+        let rows_to_fill = |sparse: &SparseRows| self.width().pow(2) / sparse.products_per_row();
+        dense.max(4 * self.sparse.as_ref().map_or(0, rows_to_fill))
+    }
+
+    /// One pass over `rows`: each task adds its blocks to a total from `start`, and totals merge.
+    pub fn pass<T: Send>(
+        &self,
+        rows: &Rows,
+        context: &Context,
+        start: impl Fn() -> T + Sync,
+        add: impl Fn(&mut T, &mut Block) + Sync,
+        merge: impl Fn(&mut T, T) + Sync,
+    ) -> Result<T> {
+        let task = |positions: Range<usize>| {
+            let (mut total, mut block) = (start(), self.block(positions.len()));
+            for part in chunks(positions.clone(), BLOCK_ROWS) {
+                context.check()?;
+                let next = part.end..positions.end.min(part.end + BLOCK_ROWS);
+                block.load(rows.part(part), rows.part(next));
+                add(&mut total, &mut block);
+            }
+            Ok(total)
+        };
+        context.reduce(0..rows.len(), self.task_rows(rows.len()), &task, &|mut first, second| {
+            merge(&mut first, second);
+            first
+        })
+    }
+
+    fn block(&self, n_rows: usize) -> Block<'_> {
+        let cells = match &self.sparse {
+            Some(rows) => Stored::Sparse(rows),
+            None => Stored::Dense(Panels::new(self.width(), n_rows.min(BLOCK_ROWS))),
+        };
+        Block { design: self, rows: Rows::Span(0..0), cells }
+    }
+}
+
+/// Up to [`BLOCK_ROWS`] rows of a design. Slices that go with it have one entry for each row.
+pub struct Block<'a> {
+    design: &'a Design<'a>,
+    rows: Rows<'a>,
+    cells: Stored<'a>,
+}
+
+enum Stored<'a> {
+    Dense(Panels<'a>),
+    Sparse(&'a SparseRows),
+}
+
+impl<'a> Block<'a> {
+    fn load(&mut self, rows: Rows<'a>, next: Rows) {
+        if let Stored::Dense(panels) = &mut self.cells {
+            panels.load(self.design.table, self.design.target, &self.design.origin, &rows);
+            panels.expect(self.design.table, next);
+        }
+        self.rows = rows;
+    }
+
+    pub fn rows(&self) -> Rows<'a> {
+        self.rows.clone()
+    }
+
+    /// scores = z · coefficients.
+    pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
+        match &self.cells {
+            Stored::Dense(panels) => panels.scores(coefficients, scores),
+            Stored::Sparse(sparse) => sparse.scores(&self.rows, coefficients, scores),
+        }
+    }
+
+    /// sums += Σ factor · z.
+    pub fn add_sums(&self, factors: &[f64], sums: &mut [f64]) {
+        match &self.cells {
+            Stored::Dense(panels) => panels.add_sums(factors, sums),
+            Stored::Sparse(sparse) => sparse.add_sums(&self.rows, factors, sums),
+        }
+    }
+
+    /// products += Σ weight · zz'. Weights may have either sign.
+    pub fn add_products(&mut self, weights: Option<&[f64]>, products: &mut Products) {
+        match &mut self.cells {
+            Stored::Dense(panels) => panels.add_products(weights, &mut products.lower),
+            Stored::Sparse(sparse) => sparse.add_products(&self.rows, weights, &mut products.lower),
+        }
+    }
+}
+
+/// A symmetric sum of outer products.
+#[derive(Debug, Clone)]
+pub struct Products {
+    /// Padded to whole panels. Cells above the diagonal mean nothing.
+    lower: Mat<f64>,
+}
+
+impl Products {
+    pub fn zeros(width: usize) -> Self {
+        let side = width.next_multiple_of(PANEL);
+        Self { lower: Mat::zeros(side, side) }
+    }
+
+    #[inline]
+    pub fn get(&self, i: usize, j: usize) -> f64 {
+        self.lower[(i.max(j), i.min(j))]
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for j in 0..self.lower.ncols() {
+            let cells = self.lower.col_as_slice_mut(j)[j..].iter_mut();
+            cells.zip(&other.lower.col_as_slice(j)[j..]).for_each(|(cell, added)| *cell += added);
+        }
+    }
+}
+
+/// A point near the weighted means of the columns and, last, the target, from about √n of `rows`.
+///
+/// It is exact for a constant column, whose sums are then exactly 0. It is 0 for a sparse column
+/// that is mostly zeros, which loses at most a bit that way.
+pub fn near_means(sample: Sample, rows: &Rows) -> Vec<f64> {
+    let (n_rows, weight) = (rows.len(), |row: u32| sample.weights.get(row as usize));
+    if n_rows == 0 {
+        return vec![0.0; sample.table.n_columns() + 1];
+    }
+    let all = (0..n_rows).map(|position| rows.get(position) as u32);
+    let heaviest = match sample.weights.0 {
+        Some(_) => all.clone().max_by(|&a, &b| weight(a).total_cmp(&weight(b))),
+        None => all.clone().next(),
+    };
+    let spread = (0..n_rows).step_by(n_rows.isqrt()).map(|position| rows.get(position) as u32);
+    let chosen: Vec<u32> = heaviest.into_iter().chain(spread).collect();
+    let total = chosen.iter().map(|&row| weight(row)).sum::<f64>().max(f64::MIN_POSITIVE);
+    let shares: Vec<f64> = chosen.iter().map(|&row| weight(row) / total).collect();
+    let average = |cells: &[f64], of: &dyn Fn(f64) -> f64| -> f64 {
+        cells.iter().zip(&shares).map(|(&cell, share)| share * of(cell)).sum()
+    };
+    let mean = |cells: &[f64]| cells[0] + average(cells, &|cell| cell - cells[0]);
+    let mut cells = vec![0.0; chosen.len()];
+    let of_column = |column: &Column| {
+        column.read(&chosen[..], &mut cells);
+        let stays_sparse = sample.table.is_sparse() && average(&cells, &|cell| f64::from(cell == 0.0)) > 0.5;
+        if stays_sparse { 0.0 } else { mean(&cells) }
+    };
+    let mut origin: Vec<f64> = sample.table.columns().iter().map(of_column).collect();
+    origin.push(mean(&chosen.iter().map(|&row| sample.target[row as usize]).collect::<Vec<_>>()));
+    origin
+}
