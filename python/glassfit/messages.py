@@ -43,3 +43,10 @@ def suggestion(mistyped: object, valid: Iterable[object]) -> str:
     by_folded = {str(name).casefold(): name for name in valid}
     nearest = difflib.get_close_matches(str(mistyped).casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def written(cell: object) -> str:
+    """A cell of a table as a person would write it, rounded for reading."""
+    if isinstance(cell, float):
+        return f"{cell:.0f}" if 1e6 <= abs(cell) < 1e15 else f"{cell:.6g}"
+    return str(cell).removesuffix(" 00:00:00")

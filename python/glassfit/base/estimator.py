@@ -175,3 +175,18 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self._accepts_missing
         return tags
+
+
+def innermost(model: Any) -> Any:
+    """The fitted model inside one of glassfit's wrappers, if that is an estimator of its own."""
+    inner = getattr(model, "estimator_", None) if isinstance(model, PickledInFormat) else None
+    return inner if isinstance(inner, Estimator) and not isinstance(model, Estimator) else model
+
+
+def require_own(model: Any, function: str) -> Estimator:
+    """A fitted glassfit estimator, for what has to look inside a model."""
+    inner = innermost(model)
+    if not isinstance(inner, Estimator):
+        raise TypeError(f"{function} needs a fitted glassfit model, but got {type(model).__name__}.")
+    inner._require_fitted()
+    return inner

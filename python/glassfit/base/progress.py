@@ -1,5 +1,6 @@
 """A progress bar for long work that a person is watching."""
 
+import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -32,3 +33,11 @@ def progress(title: str) -> Iterator[Callable[[int, int], None]]:
 
     with ExitStack() as cleanup:
         yield report
+
+
+@contextmanager
+def steps(title: str, planned: int) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each of the planned steps."""
+    counter = itertools.count(1)
+    with progress(title) as report:
+        yield lambda: report(next(counter), planned)

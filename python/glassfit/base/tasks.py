@@ -7,18 +7,25 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter, real
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
-from glassfit.data.vectors import read_vector
-from glassfit.messages import quoted, suggestion
+from glassfit.data.vectors import positive_class, read_vector
 from glassfit.results.explanation import Explanation
 
 
 def _aligned(y: VectorLike, X: TableLike, n_rows: int) -> AnyArray:
     return np.array(read_vector(y, "y", n_rows, pandas_index(X)).tolist())
+
+
+def decide(probabilities: FloatArray, positive: int | None, threshold: float) -> IntArray:
+    """The position of each row's predicted class."""
+    if positive is None:
+        return np.asarray(probabilities.argmax(axis=1))
+    real(0, 1).check("threshold", threshold)
+    return np.where(probabilities[:, positive] > threshold, positive, 1 - positive)
 
 
 @estimator
@@ -32,6 +39,11 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """R² on the given rows."""
         predicted = self.predict(X)
         return float(r2_score(_aligned(y, X, len(predicted)), predicted, sample_weight=sample_weight))
+
+    @property
+    def _typical_error(self) -> float | None:
+        """The root mean squared error to expect on new rows, where the fit has estimated it."""
+        return None
 
     def _predict(self, table: _core.Table) -> FloatArray:
         raise NotImplementedError
@@ -85,13 +97,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _decide(self, probabilities: FloatArray) -> AnyArray:
-        positive = self._positive
-        if positive is None:
-            chosen = probabilities.argmax(axis=1)
-        else:
-            real(0, 1).check("threshold", self.threshold)
-            chosen = np.where(probabilities[:, positive] > self.threshold, positive, 1 - positive)
-        labels: AnyArray = self.classes_[chosen]
+        labels: AnyArray = self.classes_[decide(probabilities, self._positive, self.threshold)]
         return labels
 
     def _remember(self, data: TrainingData) -> None:
@@ -103,17 +109,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def _positive(self) -> int | None:
         """The position of `pos_label` in `classes_`; None with more than two classes."""
-        labels = self.classes_.tolist()
-        if len(labels) > 2:
-            if self.pos_label is not None or self.threshold != 0.5:
-                raise ValueError(f"pos_label and threshold are for two classes, but y has {len(labels)}.")
-            return None
-        if self.pos_label is None:
-            return 1
-        if np.ndim(self.pos_label) or self.pos_label not in labels:
-            hint = suggestion(self.pos_label, labels)
-            raise ValueError(f"pos_label is {self.pos_label!r}, but the classes are {quoted(labels)}.{hint}")
-        return int(labels.index(self.pos_label))
+        if len(self.classes_) > 2 and self.threshold != 0.5:
+            raise ValueError(f"threshold is for two classes, but y has {len(self.classes_)}.")
+        return positive_class(self.classes_, self.pos_label)
 
     @property
     def _subject(self) -> str:

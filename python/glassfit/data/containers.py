@@ -67,12 +67,14 @@ def is_sparse(X: object) -> bool:
     return sparse.issparse(X)
 
 
-def pandas_index(X: TableLike) -> pd.Index | None:
-    return X.index if isinstance(X, pd.DataFrame) else None
+def pandas_index(rows: Any) -> pd.Index | None:
+    return rows.index if isinstance(rows, pd.DataFrame | pd.Series) else None
 
 
 def read_table(X: TableLike) -> RawTable:
     """Open any supported container. No numbers are copied where their layout allows."""
+    if isinstance(X, RawTable):
+        return X
     if is_sparse(X):
         return _from_matrix(X if X.ndim != 2 else X.tocsc())
     if isinstance(X, Mapping):
@@ -90,6 +92,23 @@ def read_table(X: TableLike) -> RawTable:
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_pandas(pd.DataFrame(list(X)))
     return _from_matrix(to_array(X))
+
+
+def indexable(X: TableLike) -> Any:
+    """A pandas frame, an array or a sparse matrix: what any estimator takes, and `take_rows` can cut."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    raw = read_table(X)
+    if is_sparse(raw.cells):
+        return X.tocsr()
+    if raw.labels is None:
+        return raw.cells if raw.is_matrix else to_array(X)
+    columns = {label: raw.series(j) for j, label in enumerate(raw.labels)}
+    return pd.DataFrame(columns, copy=False)
+
+
+def take_rows(X: Any, rows: AnyArray) -> Any:
+    return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 
 def to_array(values: Any) -> AnyArray:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
-from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels, Numbers
+from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels
 from glassfit.data.containers import RawTable, lendable, matrix_view, read_table
-from glassfit.messages import counted, joined, quoted, suggestion, warn
+from glassfit.messages import counted, joined, quoted, suggestion, warn, written
 from glassfit.saving.state import saved
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
@@ -66,16 +66,27 @@ class Schema:
         if raw.is_matrix and not self.codings:
             table = matrix_view(raw.cells)
             return table if isinstance(sources, range) else table.terms([(j, "plain") for j in sources])
-        columns = [self._encode_column(raw, j, source, unknown) for j, source in enumerate(sources)]
+        columns = [
+            np.broadcast_to(0.0, raw.n_rows)
+            if isinstance(self.coding(j), LeftOut)
+            else self.encode_column(raw.series(source), j, unknown)
+            for j, source in enumerate(sources)
+        ]
         return assemble(columns, self.codings, raw.n_rows)
 
-    def _encode_column(self, raw: RawTable, position: int, source: int, unknown: float) -> AnyArray:
+    def encode_column(self, cells: pd.Series, position: int, unknown: float = np.nan) -> AnyArray:
+        """The user's values of one column as the core's numbers."""
         coding, name = self.coding(position), self.name(position)
         if isinstance(coding, LeftOut):
-            return np.broadcast_to(0.0, raw.n_rows)
-        if isinstance(coding, Levels):
-            return coding.encode(raw.series(source), name, unknown)
-        return coding.encode(raw.series(source), name)
+            raise ValueError(f"Column {name!r} was left out of the model, as row identifiers.")
+        return (
+            coding.encode(cells, name, unknown) if isinstance(coding, Levels) else coding.encode(cells, name)
+        )
+
+    def cells(self, raw: RawTable, position: int) -> pd.Series:
+        """The user's own cells of a training column, in a table that `encode` has accepted."""
+        names = raw.names
+        return raw.series(names.index(self.name(position)) if names and self.given_names else position)
 
     def _sources(self, raw: RawTable, owner: str) -> Sequence[int]:
         """Where each training column is in `raw`."""
@@ -109,22 +120,20 @@ class Schema:
 
     def show(self, position: int, value: float) -> str:
         """One encoded value as a person would write it, rounded for reading."""
+        if isinstance(self.coding(position), LeftOut):
+            return "(not used)"
+        if isinstance(self.coding(position), Levels) and value == UNKNOWN_LEVEL:
+            return "a new label"
         if np.isnan(value):
             return "missing"
-        if isinstance(self.coding(position), Numbers):
-            return f"{value:.6g}" if abs(value) < 1e6 or abs(value) >= 1e15 else f"{value:.0f}"
-        decoded = self.coding(position).decode(np.array([value])).iloc[0]
-        return str(decoded).removesuffix(" 00:00:00")
+        return written(self.coding(position).decode(np.array([value])).iloc[0])
 
     def count_missing(self, raw: RawTable, profile: Profile, positions: Iterable[int]) -> IntArray:
         """`profile`'s missing cells, less (at `positions`) the new labels that were coded as missing."""
         counts = profile.n_missing.copy()
         for j in positions:
             if isinstance(self.coding(j), Levels):
-                by_name = raw.names and self.given_names
-                counts[j] = (
-                    raw.series(find_column(self.name(j), raw.names or (), "X") if by_name else j).isna().sum()
-                )
+                counts[j] = self.cells(raw, j).isna().sum()
         return counts
 
     def describe_missing(self, n_missing: IntArray, positions: Iterable[int]) -> str:

@@ -93,33 +93,17 @@ def read_training_data(
     if y is None:
         raise ValueError("The model requires y to be passed, but the target y is None.")
     series, notes = vectors.read_vector(y, "y", raw.n_rows, raw.index), Notes()
-    weights, kept = _read_weights(sample_weight, raw), None
+    weights, kept = vectors.read_weights(sample_weight, raw.n_rows, raw.index), None
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
         notes.add(f"Left out for a weight of 0: {counted(raw.n_rows - len(kept), 'row')}.")
         raw, series, weights = raw.take_rows(kept), series.iloc[kept], weights[kept]
-    target, classes = vectors.class_target(series) if has_classes else (vectors.numeric_target(series), None)
-    if classes is not None and len(classes) < 2:
-        raise ValueError(
-            f"y has only one class, {classes.tolist()[0]!r}. A classifier needs rows of two or more."
-        )
+    target, classes = vectors.read_target(series, has_classes=has_classes)
     schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
-    target_name = series.name if isinstance(series.name, str) and series.name else "y"
+    target_name = vectors.name_of(series)
     return TrainingData(
         schema, table, target, target_name, classes, weights, seed, runner, notes, given, kept
     )
-
-
-def _read_weights(sample_weight: VectorLike, raw: RawTable) -> FloatArray | None:
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(raw.n_rows, sample_weight)
-    series = vectors.read_vector(sample_weight, "sample_weight", raw.n_rows, raw.index)
-    weights = vectors.non_negative_numbers(series, "sample_weight")
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero, so there are no rows to fit.")
-    return None if (weights == 1).all() else weights
 
 
 def learn_schema(

@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from glassfit.arrays import AnyArray, FloatArray, VectorLike
 from glassfit.data.codings import NUMBERS, content_type
 from glassfit.data.containers import describe_row, native_order, to_array
-from glassfit.messages import counted, warn
+from glassfit.messages import counted, quoted, suggestion, warn
 
 #: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
 LARGEST, SMALLEST_SPREAD = 1e140, 1e-140
@@ -72,7 +72,7 @@ def _refuse(bad: AnyArray, series: pd.Series, problem: str, remedy: str) -> None
         raise ValueError(f"{problem} in {counted(bad.sum(), 'row')}, first in {where}. {remedy}")
 
 
-def _refuse_missing(missing: AnyArray, series: pd.Series, name: str) -> None:
+def refuse_missing(missing: AnyArray, series: pd.Series, name: str) -> None:
     _refuse(
         missing, series, f"{name} is missing (NaN)", "Fill those in or drop the rows; glassfit drops none."
     )
@@ -83,7 +83,7 @@ def finite_numbers(series: pd.Series, name: str) -> FloatArray:
         raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
     numbers = np.ascontiguousarray(NUMBERS.encode(series, name), dtype=np.float64)
     if len(numbers) and not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
-        _refuse_missing(np.isnan(numbers), series, name)
+        refuse_missing(np.isnan(numbers), series, name)
         _refuse(np.isinf(numbers), series, f"{name} holds infinity", "Replace it with a number.")
         _refuse(np.abs(numbers) > LARGEST, series, f"{name} is beyond ±{LARGEST:g}", "Rescale it.")
     return numbers if numbers.flags.aligned else numbers.copy()
@@ -95,7 +95,61 @@ def non_negative_numbers(series: pd.Series, name: str) -> FloatArray:
     return numbers
 
 
-def numeric_target(series: pd.Series) -> FloatArray:
+def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None) -> FloatArray | None:
+    """None where every weight is 1."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = non_negative_numbers(
+        read_vector(sample_weight, "sample_weight", n_rows, index), "sample_weight"
+    )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there are no rows to use.")
+    return None if (weights == 1).all() else weights
+
+
+def name_of(target: pd.Series) -> str:
+    return target.name if isinstance(target.name, str) and target.name else "y"
+
+
+def read_target(series: pd.Series, *, has_classes: bool) -> tuple[FloatArray, AnyArray | None]:
+    """Numbers and None; or each row's class as a position, and two or more sorted classes."""
+    if not has_classes:
+        return _numeric_target(series), None
+    target, classes = class_target(series)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}. A classifier needs rows of two or more."
+        )
+    return target, classes
+
+
+def positions_in(series: pd.Series, classes: AnyArray) -> FloatArray:
+    """Each row's position among known classes."""
+    codes, found = class_target(series)
+    known = classes.tolist()
+    if strangers := [label for label in found.tolist() if label not in known]:
+        raise ValueError(f"y holds {quoted(strangers)}, but the classes are {quoted(known)}.")
+    return np.array([known.index(label) for label in found.tolist()], dtype=np.float64)[codes.astype(np.intp)]
+
+
+def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
+    """The position of `pos_label`, by default the last; None with more than two classes."""
+    labels = classes.tolist()
+    if len(labels) > 2:
+        if pos_label is not None:
+            raise ValueError(f"pos_label is for two classes, but y has {len(labels)}.")
+        return None
+    if pos_label is None:
+        return 1
+    if np.ndim(pos_label) or pos_label not in labels:
+        hint = suggestion(pos_label, labels)
+        raise ValueError(f"pos_label is {pos_label!r}, but the classes are {quoted(labels)}.{hint}")
+    return int(labels.index(pos_label))
+
+
+def _numeric_target(series: pd.Series) -> FloatArray:
     try:
         target = finite_numbers(series, "y")
     except ValueError as error:
@@ -110,7 +164,7 @@ def numeric_target(series: pd.Series) -> FloatArray:
 def class_target(series: pd.Series) -> tuple[FloatArray, AnyArray]:
     """Each row's class as a position, and the sorted classes."""
     positions, found = pd.factorize(series)
-    _refuse_missing(positions < 0, series, "y")
+    refuse_missing(positions < 0, series, "y")
     labels = found.tolist()
     content = content_type(pd.Series(labels, dtype=object))
     if content in ("floating", "mixed-integer-float"):
@@ -121,7 +175,7 @@ def class_target(series: pd.Series) -> tuple[FloatArray, AnyArray]:
             raise ValueError(
                 "Unknown label type: y is continuous, not classes. To predict a number, use a regressor."
             )
-    elif content not in ("string", "integer", "boolean"):
+    elif content not in ("string", "integer", "boolean", "empty"):
         raise ValueError(
             f"Unknown label type: the classes in y must be all text or all numbers, not {content}."
         )

@@ -1,6 +1,12 @@
 """What every plot shares: axes, colours, and names that stay text."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 from matplotlib.axes import Axes
+
+from glassfit.arrays import IntArray
 
 #: Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
@@ -13,6 +19,9 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
     "#F0E442",
 )
 GREY = "#777777"
+
+#: Marks axes whose figure takes the size that the plot asks for, as in a report.
+ANY_SIZE = "glassfit-any-size"
 
 _LONGEST_LABEL = 40
 
@@ -29,8 +38,25 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
     return ax
 
 
-#: Marks axes whose figure takes the size that the plot asks for, as in a report.
-ANY_SIZE = "glassfit-any-size"
+def named_rows(ax: Axes | None, names: Sequence[object]) -> Axes:
+    """Axes with a line for each name, from the top down, at heights 0, 1, ..."""
+    ax = axes(ax, (7.0, 1.3 + 0.3 * len(names)))
+    ax.set_yticks(range(len(names)), [label(name) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    return ax
+
+
+def legend(ax: Axes, *, above: bool = False, **options: Any) -> Axes:
+    """`above` puts it in a line over the axes, where it can hide nothing."""
+    placement: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3} if above else {}
+    ax.legend(frameon=False, fontsize="small", title_fontsize="small", **placement, **options)
+    return ax
+
+
+def thinned(n_points: int, most: int = 1500) -> IntArray:
+    """Evenly spaced positions, with both ends, so that a picture's size does not grow with the data."""
+    return np.linspace(0, n_points - 1, min(n_points, most)).round().astype(np.intp)
 
 
 def plain(text: object) -> str:
@@ -45,3 +71,7 @@ def label(text: object) -> str:
     """As `plain`, shortened in the middle to fit beside an axis."""
     text, half = str(text), _LONGEST_LABEL // 2
     return plain(text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}")
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,6 +1,7 @@
 """Each column's share of a model's output."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,11 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.schema import Schema
-from glassfit.messages import counted
+from glassfit.messages import counted, quoted
 from glassfit.results.summary import PrintsAsSummary, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,8 +59,48 @@ class Explanation(PrintsAsSummary):
         order = np.argsort(-table.abs().to_numpy().sum(axis=1), kind="stable")
         stats = {} if self.classes is not None else {"base_value": self.base_value}
         if single:
-            cells = [self._schema.show(j, self._table.column(j)[0]) for j in range(len(table))]
-            table.insert(0, "value", cells, allow_duplicates=True)
+            table.insert(0, "value", self.cells(0), allow_duplicates=True)
             stats |= {"output": self.output[0]} if stats else {}
         title = f"Shares of {self.output_name}, for {counted(len(self.values), 'row')}"
         return Summary(title, table.iloc[order], stats, [])
+
+    def for_class(self, label: Any) -> "Explanation":
+        """With more than two classes, the explanation of one of them."""
+        labels = [] if self.classes is None else self.classes.tolist()
+        if label not in labels:
+            known = f"the classes are {quoted(labels)}" if labels else "this explanation has only one output"
+            raise ValueError(f"label is {label!r}, but {known}.")
+        k = labels.index(label)
+        parts = self.values[..., k], float(np.asarray(self.base_value)[k]), self.output[:, k]
+        return Explanation(*parts, f"{self.output_name} = {label}", self._schema, self._table)
+
+    def plot(self, ax: "Axes | None" = None, row: int | None = None, label: Any = None) -> "Axes":
+        """For one `row` (a position), the steps from the base value to its output; else all rows' shares.
+
+        With more than two classes it shows `label`, by default the class of highest output.
+        """
+        from glassfit.plots import explanations
+
+        if not len(self.values):
+            raise ValueError("There are no rows to plot.")
+        row = 0 if row is None and len(self.values) == 1 else row
+        if row is not None and not -len(self.values) <= row < len(self.values):
+            raise ValueError(f"row is {row}, but the explanation has {counted(len(self.values), 'row')}.")
+        if self.classes is not None and label is None:
+            label = self.classes.tolist()[
+                (self.output.mean(axis=0) if row is None else self.output[row]).argmax()
+            ]
+        one = self if label is None else self.for_class(label)
+        if row is None:
+            return explanations.swarm(one, self._schema, self._table, ax)
+        shares = pd.Series(
+            one.values[row],
+            [f"{name} = {cell}" for name, cell in zip(self.columns, self.cells(row), strict=True)],
+        )
+        return explanations.waterfall(
+            shares, float(one.base_value), ("Average row", "This row"), one.output_name, ax
+        )
+
+    def cells(self, row: int) -> list[str]:
+        """One row's values as a person would write them."""
+        return [self._schema.show(j, self._table.column(j)[row]) for j in range(self._schema.n_columns)]

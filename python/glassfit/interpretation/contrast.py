@@ -1,0 +1,213 @@
+"""Why one prediction differs from another."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from glassfit.arrays import FloatArray
+from glassfit.base.estimator import as_seed
+from glassfit.data.containers import is_sparse
+from glassfit.interpretation.probe import Probe, one_row, probe
+from glassfit.interpretation.shapley import MOST_EXACT_PLAYERS, shapley_values
+from glassfit.messages import counted, written
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.results.text import number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_SENTENCES = 6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrast(PrintsAsSummary):
+    """``contributions.sum() + model_change`` equals ``after − before``.
+
+    Attributes
+    ----------
+    contributions : Series
+        For every column, in the target's units or in probability. An unchanged column has exactly 0.
+    table : DataFrame
+        The changed columns, largest share first, with their two values and any sampling error.
+    exact : bool
+        False where so many columns changed that the shares were estimated by sampling.
+    """
+
+    before: float
+    after: float
+    contributions: pd.Series
+    model_change: float
+    table: pd.DataFrame
+    exact: bool
+    subject: str
+    is_probability: bool
+    typical_error: float | None
+
+    @property
+    def change(self) -> float:
+        return self.after - self.before
+
+    @property
+    def sentences(self) -> list[str]:
+        what = f"The {self.subject}" if self.is_probability else f"The estimate of {self.subject}"
+        if self.change:
+            verb = "rose" if self.change > 0 else "fell"
+            said = [f"{what} {verb} from {self._amount(self.before)} to {self._amount(self.after)}."]
+        else:
+            said = [f"{what} stayed at {self._amount(self.before)}."]
+        moved = self.table[self.table["contribution"] != 0]
+        named, rest = moved.iloc[:_MOST_SENTENCES], moved.iloc[_MOST_SENTENCES:]
+        for name, (old, new, share) in zip(
+            named.index, named[["before", "after", "contribution"]].to_numpy(), strict=True
+        ):
+            said.append(f"{name} changing from {old} to {new} accounts for {self._share(share)}.")
+        if len(rest):
+            total = self._share(rest["contribution"].sum())
+            said.append(f"The other changes, in {counted(len(rest), 'column')}, account for {total}.")
+        if idle := len(self.table) - len(moved):
+            said.append(f"{counted(idle, 'column')} changed to no effect.")
+        if self.model_change:
+            said.append(f"Refitting the model accounts for {self._share(self.model_change)}.")
+        if not self.exact:
+            said.append("So many columns changed that these shares are estimated by sampling.")
+        if self.typical_error is not None:
+            said.append(f"The model's typical error is {number(self.typical_error, 3)}.")
+        return said
+
+    def _amount(self, value: float, sign: str = "") -> str:
+        """To the decimals that give the largest movement three digits, so that shares visibly add up."""
+        scale = 100 if self.is_probability else 1
+        largest = scale * max(
+            abs(self.change), abs(self.model_change), *self.contributions.abs()
+        ) or scale * abs(value)
+        decimals = max(2 - math.floor(math.log10(largest)), 0) if largest else 0
+        text = f"{scale * value:{sign},.{decimals}f}" if decimals <= 8 else f"{scale * value:{sign}.3g}"
+        return text + ("%" if self.is_probability and not sign else "")
+
+    def _share(self, value: float) -> str:
+        return self._amount(value, "+") + (" percentage points" if self.is_probability else "")
+
+    def summary(self) -> Summary:
+        stats = {"before": self.before, "after": self.after}
+        return Summary(f"Why the predicted {self.subject} changed", self.table, stats, self.sentences)
+
+    def __repr__(self) -> str:
+        return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in self.sentences)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glassfit.plots.explanations import waterfall
+
+        steps = {
+            f"{name}: {row['before']} → {row['after']}": row["contribution"]
+            for name, row in self.table.iterrows()
+        }
+        shares = pd.Series({**steps, "Refitting the model": self.model_change})
+        return waterfall(shares, self.before, ("Before", "After"), f"predicted {self.subject}", ax)
+
+
+def contrast(
+    model: Any, before: Any, after: Any, after_model: Any = None, *, label: Any = None, random_state: Any = 0
+) -> Contrast:
+    """Share out the change in a prediction among the columns that differ between two rows.
+
+    The shares are Shapley values: each change's effect, averaged over every order of making them.
+
+    Parameters
+    ----------
+    before, after : a row each
+        A series, a dict or a table of one row.
+    after_model : optional
+        The model that made the later prediction, if it was refitted in between.
+    label : optional
+        The class whose probability is followed: by default `pos_label`, or with more than two
+        classes the likeliest for `after`.
+    """
+    pair = _stacked(one_row(before, "before"), one_row(after, "after"))
+    probes = [probe(each, pair) for each in (model, after_model) if each is not None]
+    first, last = probes[0], probes[-1]
+    if (first.classes is None) != (last.classes is None):
+        raise TypeError("model and after_model must both be classifiers, or both regressors.")
+    if first.classes is not None and label is None:
+        usual = first.class_position(None)
+        label = first.classes.tolist()[first.outputs(first.columns)[1].argmax() if usual is None else usual]
+    cells = {name: (each, j) for each in reversed(probes) for j, name in enumerate(each.names)}
+    names = list(dict.fromkeys(name for each in probes for name in each.names))
+    differing = {
+        name
+        for each in probes
+        for name, column in zip(each.names, each.columns, strict=True)
+        if _differs(column)
+    }
+    changed = [name for name in names if name in differing]
+
+    def play(coalitions: NDArray[np.bool_]) -> FloatArray:
+        """The last player is the refitting, where there is one."""
+        worth = [_mixed_outputs(each, changed, coalitions, label) for each in probes]
+        return worth[0] if after_model is None else np.where(coalitions[:, -1], worth[1], worth[0])
+
+    n_players = len(changed) + (after_model is not None)
+    shares, errors = shapley_values(play, n_players, as_seed(random_state))
+    start, end = play(np.repeat([[False], [True]], n_players, axis=1)).tolist()
+    table = pd.DataFrame(
+        [_shown(pair, *cells[name]) for name in changed],
+        pd.Index(changed, name="column"),
+        ["before", "after"],
+    )
+    table["contribution"] = shares[: len(changed)]
+    if n_players > MOST_EXACT_PLAYERS:
+        table["std_error"] = errors[: len(changed)]
+    return Contrast(
+        before=start,
+        after=end,
+        contributions=table["contribution"].reindex(names, fill_value=0.0),
+        model_change=0.0 if after_model is None else float(shares[-1]),
+        table=table.sort_values("contribution", key=np.abs, ascending=False, kind="stable"),
+        exact=n_players <= MOST_EXACT_PLAYERS,
+        subject=first.subject(first.class_position(label)),
+        is_probability=first.classes is not None,
+        typical_error=getattr(model if after_model is None else after_model, "_typical_error", None),
+    )
+
+
+def _stacked(before: Any, after: Any) -> Any:
+    if isinstance(before, pd.DataFrame) != isinstance(after, pd.DataFrame):
+        raise TypeError("before and after must both have column names, or neither.")
+    if not isinstance(before, pd.DataFrame):
+        if before.shape != after.shape:
+            raise ValueError(f"before has {before.shape[1]} columns, but after has {after.shape[1]}.")
+        return np.vstack([row.toarray() if is_sparse(row) else row for row in (before, after)])
+    shared = before.columns.intersection(after.columns, sort=False)
+    # As objects first, so that a missing cell in one row does not decide the column's type.
+    pair = pd.concat(
+        [before[shared].astype(object), after[shared].astype(object)], ignore_index=True
+    ).infer_objects()
+    return pair.astype(
+        {name: before[name].dtype for name in shared if before[name].dtype == after[name].dtype}
+    )
+
+
+def _differs(column: Any) -> bool:
+    missing = pd.isna(column)
+    return bool(missing[0] != missing[1] or (not missing[0] and column[0] != column[1]))
+
+
+def _mixed_outputs(asked: Probe, changed: list[str], coalitions: NDArray[np.bool_], label: Any) -> FloatArray:
+    """The outputs of rows that take a coalition's columns from `after` and the rest from `before`."""
+    sources = dict(zip(changed, coalitions.T.astype(np.intp), strict=False))
+    unchanged = np.zeros(len(coalitions), dtype=np.intp)
+    outputs = asked.outputs(
+        [c.take(sources.get(name, unchanged)) for name, c in zip(asked.names, asked.columns, strict=True)]
+    )
+    return outputs if asked.classes is None else outputs[:, asked.class_position(label)]
+
+
+def _shown(pair: Any, asked: Probe, position: int) -> list[str]:
+    """The cells as the user gave them, so that a label which the model does not know keeps its name."""
+    frame = pd.DataFrame(pair)
+    given = {str(label): j for j, label in enumerate(frame.columns)}.get(asked.names[position], position)
+    return ["missing" if pd.isna(cell) else written(cell) for cell in frame.iloc[:, given].tolist()]

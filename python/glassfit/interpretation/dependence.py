@@ -1,0 +1,113 @@
+"""How a model's output follows one column while the others stay as they are."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import as_seed
+from glassfit.base.parameters import whole
+from glassfit.interpretation.probe import probe
+from glassfit.results.summary import PrintsAsSummary, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialDependence(PrintsAsSummary):
+    """`individual` is rows × `grid`, with a last axis of `classes` if there are more than two."""
+
+    column: str
+    grid: pd.Series
+    individual: FloatArray
+    subject: str
+    classes: list[Any] | None
+    #: The column's own values in the rows that were used.
+    observed: pd.Series
+
+    @property
+    def average(self) -> FloatArray:
+        return np.asarray(self.individual.mean(axis=0))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The average, and the range of the middle 80% of the rows; or the average of each class."""
+        index = pd.Index(self.grid, name=self.column)
+        if self.classes is not None:
+            return pd.DataFrame(self.average, index, self.classes)
+        lower, upper = np.quantile(self.individual, [0.1, 0.9], axis=0)
+        return pd.DataFrame({"average": self.average, "lower": lower, "upper": upper}, index)
+
+    def summary(self) -> Summary:
+        caveat = (
+            f"Every row is given each value of {self.column!r} in turn. Where that column goes with others, "
+            "this makes rows unlike any that the model has seen."
+        )
+        title = f"Predicted {self.subject} by {self.column}"
+        return Summary(title, self.table, {"n": len(self.individual)}, [caveat])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glassfit.plots.dependence import dependence
+
+        return dependence(self, ax)
+
+
+def partial_dependence(
+    model: Any,
+    X: TableLike,
+    column: Any,
+    *,
+    grid: VectorLike = None,
+    grid_resolution: int = 30,
+    label: Any = None,
+    max_rows: int = 5000,
+    random_state: Any = 0,
+) -> PartialDependence:
+    """Each row's prediction, or probability of `pos_label`, as `column` goes through `grid`.
+
+    Parameters
+    ----------
+    grid : values, optional
+        By default every label, or up to `grid_resolution` of the column's own values.
+    label : optional
+        The class to follow.
+    max_rows : int
+        A larger table is sampled.
+    """
+    whole(2).check("grid_resolution", grid_resolution)
+    whole(1).check("max_rows", max_rows)
+    asked = probe(model, X)
+    position, chosen = asked.position(column), asked.class_position(label)
+    observed = asked.values(position)
+    values = _default_grid(observed.dropna(), grid_resolution) if grid is None else pd.Series(list(grid))
+    if not len(values) or not asked.n_rows:
+        raise ValueError(
+            f"There are no values of {asked.names[position]!r} to try, or no rows to try them on."
+        )
+    rows = np.sort(np.random.default_rng(as_seed(random_state)).permutation(asked.n_rows)[:max_rows])
+    columns, cells = asked.rows(rows), asked.as_column(position, values)
+    curves = []
+    for k in range(len(values)):
+        columns[position] = cells.take(np.full(len(rows), k))
+        outputs = asked.outputs(columns)
+        curves.append(outputs if chosen is None else outputs[:, chosen])
+    classes = asked.classes.tolist() if asked.classes is not None and chosen is None else None
+    return PartialDependence(
+        asked.names[position],
+        values,
+        np.stack(curves, axis=1),
+        asked.subject(chosen),
+        classes,
+        observed.iloc[rows],
+    )
+
+
+def _default_grid(present: pd.Series, resolution: int) -> pd.Series:
+    distinct = present.drop_duplicates().sort_values()
+    if len(distinct) > resolution and not isinstance(present.dtype, pd.CategoricalDtype):
+        places = np.linspace(0, len(present) - 1, resolution).round().astype(int)
+        distinct = present.sort_values().iloc[places].drop_duplicates()
+    return distinct.reset_index(drop=True)

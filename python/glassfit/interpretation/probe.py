@@ -1,0 +1,153 @@
+"""Asking any fitted model about rows that are put together from the columns of others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
+from glassfit.base.estimator import innermost
+from glassfit.base.tasks import Classifier, Regressor
+from glassfit.data.codings import content_type
+from glassfit.data.containers import indexable, is_sparse, read_table
+from glassfit.data.schema import assemble, column_name, find_column
+from glassfit.messages import quoted, suggestion
+from glassfit.validation.scoring import decision_rule, outputs_of
+
+
+class Probe(ABC):
+    """A model with one table. A column is an array in whichever form the model is quickest to take."""
+
+    names: Sequence[str]
+    columns: list[Any]
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.classes: AnyArray | None = np.asarray(model.classes_) if is_classifier(model) else None
+        self.target_name: str = getattr(model, "target_name_", "y")
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns[0])
+
+    def position(self, column: Any, parameter: str = "column") -> int:
+        return find_column(column, self.names, parameter)
+
+    def rows(self, positions: IntArray) -> list[Any]:
+        return [column.take(positions) for column in self.columns]
+
+    def class_position(self, label: Any) -> int | None:
+        """Of `label`, or else of the positive one of two classes."""
+        if self.classes is None:
+            if label is not None:
+                raise ValueError("label is for classifiers, and this model predicts numbers.")
+            return None
+        if label is None:
+            return decision_rule(self.model, self.classes)[0]
+        labels = self.classes.tolist()
+        if label not in labels:
+            raise ValueError(
+                f"label is {label!r}, but the classes are {quoted(labels)}.{suggestion(label, labels)}"
+            )
+        return int(labels.index(label))
+
+    def subject(self, class_position: int | None) -> str:
+        if self.classes is None:
+            return self.target_name
+        which = "" if class_position is None else f" = {self.classes[class_position]}"
+        return f"probability of {self.target_name}{which}"
+
+    @abstractmethod
+    def outputs(self, columns: list[Any]) -> FloatArray:
+        """Predictions, or rows × classes of probabilities."""
+
+    @abstractmethod
+    def values(self, position: int) -> pd.Series:
+        """A column in the user's terms: categorical where it has labels."""
+
+    @abstractmethod
+    def as_column(self, position: int, values: pd.Series) -> Any:
+        """The reverse of `values`."""
+
+
+class _OwnProbe(Probe):
+    """Text and dates are encoded once, not for every question."""
+
+    def __init__(self, model: Regressor | Classifier, X: TableLike) -> None:
+        table = model._encode(X)
+        super().__init__(model)
+        self.schema, self.names = model.schema_, model.schema_.names
+        self.columns = [table.column(j) for j in range(table.n_columns)]
+
+    def outputs(self, columns: list[Any]) -> FloatArray:
+        table = assemble(columns, self.schema.codings, len(columns[0]))
+        outputs: FloatArray = (self.model._predict if self.classes is None else self.model._predict_proba)(
+            table
+        )
+        if self.classes is None and outputs.ndim > 1:
+            raise ValueError("The model predicts several outputs; this needs a model of one.")
+        return outputs
+
+    def values(self, position: int) -> pd.Series:
+        return self.schema.coding(position).decode(self.columns[position])
+
+    def as_column(self, position: int, values: pd.Series) -> Any:
+        return self.schema.encode_column(values, position, self.model._unknown_label).astype(np.float64)
+
+
+class _ForeignProbe(Probe):
+    def __init__(self, model: Any, X: TableLike) -> None:
+        super().__init__(model)
+        table = indexable(X)
+        table = table.toarray() if is_sparse(table) else table
+        needed = getattr(model, "feature_names_in_", None)
+        if needed is not None and isinstance(table, pd.DataFrame):
+            if absent := [name for name in needed if name not in table.columns]:
+                raise ValueError(f"X lacks columns that the model needs: {quoted(absent)}.")
+            table = table[list(needed)]
+        frame, given_names = pd.DataFrame(table).infer_objects(), read_table(table).names
+        self.names = [column_name(given_names, j) for j in range(frame.shape[1])]
+        self.columns = [column.array for _, column in frame.items()]
+        self._labels = frame.columns
+        self._takes_frames = isinstance(table, pd.DataFrame) and (
+            needed is not None or not hasattr(model, "n_features_in_")
+        )
+
+    def outputs(self, columns: list[Any]) -> FloatArray:
+        frame = pd.DataFrame(dict(zip(self._labels, columns, strict=True)))
+        return outputs_of(self.model, frame if self._takes_frames else frame.to_numpy(), self.classes)
+
+    def values(self, position: int) -> pd.Series:
+        cells = pd.Series(self.columns[position])
+        return cells.astype("category") if content_type(cells) in ("string", "boolean", "mixed") else cells
+
+    def as_column(self, position: int, values: pd.Series) -> Any:
+        dtype = self.columns[position].dtype
+        return values.astype(np.float64 if dtype.kind in "iu" else dtype).array
+
+
+def probe(model: Any, X: TableLike) -> Probe:
+    if not hasattr(model, "predict") or isinstance(model, type):
+        raise TypeError(f"model must be a fitted model, but it is {model!r}.")
+    inner = innermost(model)
+    if isinstance(inner, Regressor | Classifier):
+        return _OwnProbe(inner, X)
+    if hasattr(model, "fit"):
+        check_is_fitted(model)
+    return _ForeignProbe(model, X)
+
+
+def one_row(row: Any, name: str) -> Any:
+    """A table of one row, from a series, a dict, a list of cells or a table."""
+    if isinstance(row, pd.Series):
+        row = row.to_frame().T.infer_objects()
+    elif isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1:
+        row = row[None, :] if isinstance(row, np.ndarray) else [row]
+    table = indexable(row)
+    if table.shape[0] != 1:
+        raise ValueError(f"{name} must be one row, but it has {table.shape[0]}.")
+    return table

@@ -1,0 +1,177 @@
+"""Measures of predicted probabilities."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glassfit.arrays import AnyArray, VectorLike
+from glassfit.base.parameters import one_of, real
+from glassfit.base.tasks import decide
+from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.results.text import number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CALIBRATION_GROUPS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassificationMetrics(PrintsAsSummary):
+    """Everything is about `pos_label`. With more than two classes the rates and the AUC are NaN.
+
+    Attributes
+    ----------
+    confusion : DataFrame
+        Rows are the actual classes and columns the predicted ones, both sorted.
+    auc_interval : (float, float)
+        DeLong's interval.
+    roc : DataFrame
+        `fpr` and `tpr` when cases above each `threshold` are called positive.
+    calibration : DataFrame
+        The mean `predicted` probability and the `observed` share in up to ten groups of equal
+        size. With more than two classes it is about each row's likeliest class.
+    """
+
+    confusion: pd.DataFrame
+    accuracy: float
+    log_loss: float
+    brier: float
+    calibration: pd.DataFrame
+    subject: str
+    threshold: float
+    level: float
+    pos_label: Any = None
+    tpr: float = np.nan
+    tnr: float = np.nan
+    auc: float = np.nan
+    auc_interval: tuple[float, float] = (np.nan, np.nan)
+    roc: pd.DataFrame | None = None
+
+    @property
+    def fpr(self) -> float:
+        return 1 - self.tnr
+
+    @property
+    def fnr(self) -> float:
+        return 1 - self.tpr
+
+    def summary(self) -> Summary:
+        low, high = (number(limit, 3) or "unknown" for limit in self.auc_interval)
+        meanings = {
+            "accuracy": "share of cases that are classified rightly",
+            "tpr": f"share of {self.subject} that is caught",
+            "fnr": f"share of {self.subject} that is missed",
+            "tnr": "share of the others that is cleared",
+            "fpr": "share of the others that is a false alarm",
+            "auc": f"chance of ranking a case above a non-case ({self.level:.0%} interval {low} to {high})",
+            "log_loss": "surprise at the actual class; lower is better",
+            "brier": "squared error of the probabilities; lower is better",
+        }
+        table = pd.DataFrame({"value": {name: getattr(self, name) for name in meanings}, "meaning": meanings})
+        stats: dict[str, Any] = {"n": int(self.confusion.to_numpy().sum())}
+        stats |= {} if self.roc is None else {"threshold": self.threshold}
+        details: dict[str, pd.DataFrame | str] = {"Actual (rows) against predicted (columns)": self.confusion}
+        return Summary(f"Predictions of {self.subject}", table.dropna(), stats, [], details)
+
+    def plot(self, ax: "Axes | None" = None, kind: str | None = None, label: str | None = None) -> "Axes":
+        """``"roc"`` (the default for two classes), ``"calibration"`` or ``"confusion"``.
+
+        Curves drawn on the same axes overlay; `label` names each in the legend.
+        """
+        from glassfit.plots import measures
+
+        kinds = ("confusion", "calibration") if self.roc is None else ("roc", "calibration", "confusion")
+        one_of(*kinds).check("kind", kind or kinds[0])
+        return measures.classification(self, kind or kinds[0], label, ax)
+
+
+def classification(
+    y: VectorLike,
+    probability: Any,
+    threshold: float = 0.5,
+    pos_label: Any = None,
+    *,
+    level: float = 0.95,
+    classes: AnyArray | None = None,
+) -> ClassificationMetrics:
+    """The confusion matrix, rates, ROC curve, calibration and losses.
+
+    Parameters
+    ----------
+    probability
+        That of `pos_label`, or the whole output of `predict_proba`.
+    threshold
+        A case is called positive if its probability is above this.
+    pos_label
+        By default the last of the sorted classes.
+    classes
+        What the columns of `probability` stand for, if `y` lacks some of them.
+    """
+    real(0, 1).check("threshold", threshold)
+    real(0, 1, ends="()").check("level", level)
+    outcomes = read_outcomes(y, probability, pos_label, classes)
+    actual, probabilities, positive = outcomes.actual, outcomes.probabilities, outcomes.positive
+    called = decide(probabilities, positive, threshold)
+    k = len(outcomes.classes)
+    counts = np.bincount(actual * k + called, minlength=k * k).reshape(k, k)
+    binary: dict[str, Any] = {}
+    if positive is not None:
+        recalls = counts.diagonal() / counts.sum(axis=1)
+        binary = {"tpr": float(recalls[positive]), "tnr": float(recalls[1 - positive])}
+        binary |= {"pos_label": outcomes.classes.tolist()[positive], **_ranking(outcomes, level)}
+    return ClassificationMetrics(
+        confusion=pd.DataFrame(
+            counts, pd.Index(outcomes.classes, name="actual"), pd.Index(outcomes.classes, name="predicted")
+        ),
+        accuracy=float(np.mean(called == actual)),
+        log_loss=float(log_losses(actual, probabilities).mean()),
+        brier=float(brier_losses(actual, probabilities).mean()),
+        calibration=_calibration(outcomes, level),
+        subject=outcomes.subject,
+        threshold=threshold,
+        level=level,
+        **binary,
+    )
+
+
+def _ranking(outcomes: Outcomes, level: float) -> dict[str, Any]:
+    """The ROC curve, and its area with the variance of DeLong et al. (1988). Ties count a half."""
+    distinct, positives, negatives = outcomes.counts_by_probability()
+    positives_upto, negatives_upto = positives.cumsum(), negatives.cumsum()
+    n_positive, n_negative = positives_upto[-1], negatives_upto[-1]
+    beaten = (negatives_upto - negatives / 2) / n_negative
+    beating = 1 - (positives_upto - positives / 2) / n_positive
+    auc = float(positives @ beaten / n_positive)
+    variance = sum(
+        counts @ (shares - auc) ** 2 / (total * (total - 1)) if total > 1 else np.nan
+        for counts, shares, total in ((positives, beaten, n_positive), (negatives, beating, n_negative))
+    )
+    low, high = np.clip(auc + np.array([-1, 1]) * special.ndtri((1 + level) / 2) * np.sqrt(variance), 0, 1)
+    roc = {
+        "threshold": np.r_[distinct[::-1], -np.inf],
+        "fpr": np.r_[1 - negatives_upto[::-1] / n_negative, 1],
+        "tpr": np.r_[1 - positives_upto[::-1] / n_positive, 1],
+    }
+    return {"auc": auc, "auc_interval": (float(low), float(high)), "roc": pd.DataFrame(roc)}
+
+
+def _calibration(outcomes: Outcomes, level: float) -> pd.DataFrame:
+    """`lower` and `upper` are Wilson's interval for the observed share."""
+    n_rows = len(outcomes.actual)
+    about = outcomes.probabilities.argmax(axis=1) if outcomes.positive is None else outcomes.positive
+    predicted = outcomes.probabilities[np.arange(n_rows), about]
+    n_groups = int(np.clip(n_rows // 10, 1, _CALIBRATION_GROUPS))
+    group = np.searchsorted(np.quantile(predicted, np.arange(1, n_groups) / n_groups), predicted)
+    rows = pd.DataFrame({"predicted": predicted, "observed": outcomes.actual == about}).groupby(group)
+    table = rows.mean().assign(n=rows.size()).reset_index(drop=True)
+    share, pull = table["observed"], special.ndtri((1 + level) / 2) ** 2 / table["n"]
+    centre, half = (
+        (share + pull / 2) / (1 + pull),
+        np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull),
+    )
+    return table.assign(lower=(centre - half).clip(0, share), upper=(centre + half).clip(share, 1))

@@ -1,0 +1,160 @@
+"""How much an estimate would change with another sample."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glassfit.arrays import IntArray, TableLike, VectorLike
+from glassfit.base.estimator import as_seed
+from glassfit.base.parameters import real, whole
+from glassfit.data.containers import indexable, pandas_index, take_rows
+from glassfit.data.vectors import read_vector
+from glassfit.messages import counted
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.validation.findings import Findings, findings_of
+from glassfit.validation.folds import gathered_warnings
+from glassfit.validation.resampling import draws, fit_drawn, units_of
+from glassfit.validation.study import Study, group_codes, per_row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Intervals from the resamples that could be fitted would mislead if more than this share failed.
+_MOST_FAILURES = 0.2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(PrintsAsSummary):
+    """Intervals for coefficients, importances or any statistic.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `estimate std_error lower upper`; for a model also `selected`, the share of resamples in
+        which the term is used.
+    samples : DataFrame
+        Resamples × quantities.
+    splits : DataFrame or None
+        For a single tree: how often each column makes the first split, and between which thresholds.
+    """
+
+    table: pd.DataFrame
+    samples: pd.DataFrame
+    splits: pd.DataFrame | None
+    quantity: str
+    level: float
+    notes: list[str]
+
+    def summary(self) -> Summary:
+        details: dict[str, pd.DataFrame | str] = (
+            {} if self.splits is None else {"The first split": self.splits}
+        )
+        title = f"Bootstrap of the {self.quantity}, with {self.level:.0%} intervals"
+        return Summary(title, self.table, {"resamples": len(self.samples)}, self.notes, details)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glassfit.plots.validation import resamples
+
+        return resamples(self, ax)
+
+
+def bootstrap(
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike = None,
+    *,
+    n_resamples: int = 1000,
+    level: float = 0.95,
+    groups: Any = None,
+    random_state: Any = 0,
+) -> Bootstrap:
+    """Repeat a fit, or a statistic, on rows drawn with replacement.
+
+    Intervals are percentile intervals, widened for small samples as Student's t widens the normal.
+
+    Parameters
+    ----------
+    estimator : estimator or function
+        A function gets ``(X)``, or ``(X, y)``, and gives a number, an array, a series or a dict.
+    groups : column name or values, optional
+        Rows that are drawn together, such as the repeated tests of one specimen.
+    """
+    whole(2).check("n_resamples", n_resamples)
+    real(0, 1, ends="()").check("level", level)
+    if callable(estimator) and not hasattr(estimator, "fit"):
+        units, measure = _of_statistic(estimator, X, y, groups)
+    else:
+        study = Study.for_estimator(estimator, X, y, groups=groups, random_state=random_state)
+        units = units_of(study)
+
+        def measure(counts: IntArray) -> Findings:
+            return findings_of(fit_drawn(study, estimator, counts))
+
+    n_units = int(units.max(initial=0)) + 1
+    if n_units < 2:
+        raise ValueError("The bootstrap needs at least two rows, or two groups.")
+    original, found, failures = measure(np.ones_like(units)), [], []
+    notes: list[str] = []
+    with gathered_warnings(notes, repeat=False):
+        for counts in draws(units, n_resamples, as_seed(random_state)):
+            try:
+                found.append(measure(counts))
+            except ValueError as error:
+                failures.append(str(error))
+                if len(failures) > _MOST_FAILURES * n_resamples:
+                    raise ValueError(f"Too many resamples failed. The last: {error}") from error
+    notes = [f"In some resamples: {note}" for note in notes]
+    if failures:
+        notes.append(f"{counted(len(failures), 'resample')} failed and had to be left out: {failures[0]}")
+    samples = pd.DataFrame([each.comparable_with(original) for each in found], columns=original.values.index)
+    tail = float(
+        special.ndtr(np.sqrt(n_units / (n_units - 1)) * special.stdtrit(n_units - 1, (1 - level) / 2))
+    )
+    table = pd.DataFrame(
+        {
+            "estimate": original.values,
+            "std_error": samples.std(),
+            "lower": samples.quantile(tail),
+            "upper": samples.quantile(1 - tail),
+        }
+    )
+    if original.quantity != "statistic":
+        table["selected"] = (samples.fillna(0) != 0).sum() / samples.count()
+    return Bootstrap(table, samples, _first_splits(found, tail), original.quantity, level, notes)
+
+
+def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[IntArray, Any]:
+    if not isinstance(X, pd.Series):
+        X = np.asarray(X) if np.ndim(X) == 1 else indexable(X)
+    n_rows = X.shape[0]
+    arguments = [X]
+    if y is not None:
+        series = read_vector(y, "y", n_rows, pandas_index(X))
+        arguments.append(series if isinstance(y, pd.Series) else series.to_numpy())
+
+    def measure(counts: IntArray) -> Findings:
+        rows = np.repeat(np.arange(n_rows), counts)
+        value = statistic(*(take_rows(argument, rows) for argument in arguments))
+        return Findings(
+            pd.Series(value, ["statistic"] if np.isscalar(value) else None, dtype=np.float64), "statistic"
+        )
+
+    return np.arange(n_rows) if groups is None else group_codes(
+        per_row(X, groups, "groups"), "groups"
+    ), measure
+
+
+def _first_splits(found: list[Findings], tail: float) -> pd.DataFrame | None:
+    splits = [each.first_split for each in found if each.first_split]
+    if not splits:
+        return None
+    rows = {}
+    for column, count in Counter(column for column, _ in splits).most_common():
+        thresholds = pd.Series([threshold for name, threshold in splits if name == column]).dropna()
+        limits = thresholds.quantile([tail, 1 - tail]).tolist() if len(thresholds) else [None, None]
+        rows[column] = [count / len(splits), *limits]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["share", "lower", "upper"])

@@ -1,0 +1,163 @@
+"""One estimator's score on unseen rows, beside what knowing nothing would score."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.base.progress import steps
+from glassfit.data.containers import indexable
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.validation.folds import FoldResults, Folds, gathered_warnings, standard_error
+from glassfit.validation.scoring import Scoring
+from glassfit.validation.study import Study, group_codes, per_row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NULL, LAST_PERIOD = "null model", "same as last period"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(PrintsAsSummary):
+    """Higher scores are better.
+
+    Attributes
+    ----------
+    scores : array
+        One for each split.
+    predictions : array
+        For each row in its given order, from a fit that did not see it; NaN if it was never tested.
+        For two classes the probability of `pos_label`, and for more a column for each class.
+    splits : list of (train, test)
+        Row positions.
+    baselines : dict
+        The scores, on the same splits, of the null model and in time of "same as last period".
+    """
+
+    scores: FloatArray
+    predictions: FloatArray
+    splits: list[tuple[IntArray, IntArray]]
+    baselines: dict[str, FloatArray]
+    name: str
+    scoring: str
+    method: str
+    notes: list[str]
+
+    @property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def std_error(self) -> float:
+        return standard_error(self.scores)
+
+    @property
+    def null_scores(self) -> FloatArray:
+        return self.baselines[NULL]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = {self.name: self.scores, **self.baselines}
+        return pd.DataFrame(
+            [(s.mean(), standard_error(s)) for s in rows.values()], list(rows), ["score", "std_error"]
+        )
+
+    def summary(self) -> Summary:
+        unbeaten = [
+            f"The model is not clearly better than {'the null model' if name == NULL else repr(name)}."
+            for name, scores in self.baselines.items()
+            if (self.scores - scores).mean() <= np.nan_to_num(standard_error(self.scores - scores))
+        ]
+        title = (
+            f"{self.scoring[0].upper()}{self.scoring[1:]} on unseen rows ({self.method}); higher is better"
+        )
+        return Summary(title, self.table, {"n": len(self.predictions)}, unbeaten + self.notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glassfit.plots.validation import fold_scores
+
+        return fold_scores({self.name: self.scores, **self.baselines}, self.scoring, ax)
+
+
+def cross_validate(
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike,
+    cv: Any = 5,
+    scoring: Any = None,
+    time: Any = None,
+    groups: Any = None,
+    *,
+    by: Any = None,
+    sample_weight: VectorLike = None,
+    random_state: Any = 0,
+) -> CrossValidation:
+    """Score any scikit-learn style estimator on rows that it was not fitted to.
+
+    Parameters
+    ----------
+    cv : int, float, "loo", splitter or list of splits
+        A number of folds (shuffled, and stratified for classes), a share of the rows to hold out,
+        or leave-one-out.
+    scoring : str or callable
+        A scikit-learn scorer; by default R², or negative log loss.
+    time : column name or values
+        Each fold trains only on earlier times than it tests. The column is not a predictor.
+    groups : column name or values
+        No group is in both the training and the test rows. The column is not a predictor.
+    by : column name or values
+        With `time`, tells the series apart for "same as last period". It stays a predictor.
+    """
+    study = Study.for_estimator(
+        estimator, X, y, sample_weight=sample_weight, time=time, groups=groups, random_state=random_state
+    )
+    folds, name = (
+        Folds(study, cv, Scoring.choose(scoring, estimator, study.classes)),
+        type(estimator).__name__,
+    )
+    series = study.groups if by is None else group_codes(per_row(indexable(X), by, "by"), "by")
+    notes: list[str] = []
+    with gathered_warnings(notes), steps(f"Validating {name}", len(folds)) as done:
+        results = folds.run(partial(Study.fit, estimator=estimator), done)
+    return summarise(folds, results, name, notes, series)
+
+
+def summarise(
+    folds: Folds, results: FoldResults, name: str, notes: list[str], series: IntArray | None = None
+) -> CrossValidation:
+    predictions = results.in_row_order(folds.splits, len(folds.study))
+    if folds.shares_variance:
+        notes = [
+            *notes,
+            "A fold's test rows share one value, so each R² is against the variance of all rows.",
+        ]
+    return CrossValidation(
+        scores=results.scores,
+        predictions=predictions if folds.scoring.positive is None else predictions[:, folds.scoring.positive],
+        splits=[(train.astype(np.intp), test.astype(np.intp)) for train, test in folds.splits],
+        baselines=baselines(folds, series),
+        name=name,
+        scoring=folds.scoring.title,
+        method=folds.method,
+        notes=notes,
+    )
+
+
+def baselines(folds: Folds, series: IntArray | None) -> dict[str, FloatArray]:
+    study, constant = folds.study, folds.of_constant()
+    if study.periods is None or study.classes is not None:
+        return {NULL: constant.scores}
+    rows = pd.DataFrame(
+        {"series": 0 if series is None else series, "period": study.periods, "y": study.target}
+    )
+    previous = rows.groupby(["series", "period"])["y"].mean().groupby("series").shift()
+    last = previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()
+    outputs = [
+        np.where(np.isnan(last[test]), mean, last[test])
+        for (_, test), mean in zip(folds.splits, constant.outputs, strict=True)
+    ]
+    return {NULL: constant.scores, LAST_PERIOD: folds.of_outputs(outputs).scores}

@@ -1,0 +1,145 @@
+"""Fitting and scoring on each split."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glassfit.arrays import FloatArray
+from glassfit.data.folds import Split
+from glassfit.messages import DataWarning, warn
+from glassfit.validation.scoring import Scoring, outputs_of
+from glassfit.validation.study import Study
+
+
+@contextmanager
+def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None]:
+    """Many fits say the same thing. Each kind of warning becomes one note, and is raised once.
+
+    Labels and gaps that only a fold's test rows have are to be expected, and are only noted.
+    """
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    seen = set()
+    for warning in caught:
+        message = str(warning.message)
+        kind = re.sub(r"\d[\d,.]*|: .*", "", message)
+        if kind not in seen:
+            seen.add(kind)
+            notes.append(message)
+            expected = warning.category is DataWarning and re.search(
+                "has new labels|where training had none", message
+            )
+            if repeat and not expected:
+                warn(message, warning.category)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResults:
+    scores: FloatArray
+    #: For each split, the outputs of its test rows.
+    outputs: list[FloatArray]
+
+    @property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def std_error(self) -> float:
+        return standard_error(self.scores)
+
+    def in_row_order(self, splits: list[Split], n_rows: int) -> FloatArray:
+        """NaN for a row that was never tested, and the mean for one tested more than once."""
+        totals, counts = np.zeros((n_rows, *self.outputs[0].shape[1:])), np.zeros(n_rows)
+        for (_, test), outputs in zip(splits, self.outputs, strict=True):
+            np.add.at(totals, test, outputs)
+            np.add.at(counts, test, 1)
+        means: FloatArray = (totals.T / np.where(counts, counts, np.nan)).T
+        return means
+
+
+def standard_error(values: FloatArray) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
+
+
+class Folds:
+    """The splits of a study, on which any number of models are scored alike."""
+
+    def __init__(self, study: Study, cv: Any, scoring: Scoring) -> None:
+        self.study, self.scoring, self.splits = study, scoring, study.splits(cv)
+        #: R² has no meaning on rows of one value. All folds then share the variance of the whole target.
+        self.shares_variance = scoring.scorer == "r2" and any(
+            np.ptp(study.target[test]) == 0 for _, test in self.splits
+        )
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def run(self, fit: Callable[[Study], Any], done: Callable[[], None] = lambda: None) -> FoldResults:
+        """`fit` makes a model from a fold's training rows; `done` is called after each fold."""
+        scores, outputs = [], []
+        for number in range(len(self)):
+            score, predicted = self.run_one(number, fit)
+            scores.append(score)
+            outputs.append(predicted)
+            done()
+        return FoldResults(np.array(scores), outputs)
+
+    def run_one(self, number: int, fit: Callable[[Study], Any]) -> tuple[float, FloatArray]:
+        train, test = map(self.study.take, self.splits[number])
+        try:
+            return self.test(fit(train), test)
+        except ValueError as error:
+            raise ValueError(f"In fold {number + 1} of {len(self)}: {error}") from error
+
+    def test(self, model: Any, rows: Study) -> tuple[float, FloatArray]:
+        outputs = outputs_of(model, rows.X, rows.classes)
+        return self.score(outputs, rows, model), outputs
+
+    def score(self, outputs: FloatArray, rows: Study, model: Any = None) -> float:
+        if not self.shares_variance:
+            return self.scoring.score(outputs, rows.target, rows.weights, model, rows.X)
+        whole = self.study
+        variance = np.average(
+            (whole.target - np.average(whole.target, weights=whole.weights)) ** 2, weights=whole.weights
+        )
+        error = np.average((outputs - rows.target) ** 2, weights=rows.weights)
+        return (
+            float(1 - error / variance) if np.ptp(whole.target) else float(np.allclose(outputs, rows.target))
+        )
+
+    def of_constant(self) -> FoldResults:
+        """The null model: each fold's training mean, or its classes' shares."""
+        study, outputs = self.study, []
+        encoded = (
+            study.target
+            if study.classes is None
+            else np.eye(len(study.classes))[study.target.astype(np.intp)]
+        )
+        for train, test in self.splits:
+            answer = np.average(
+                encoded[train], axis=0, weights=None if study.weights is None else study.weights[train]
+            )
+            outputs.append(np.broadcast_to(answer, encoded[test].shape))
+        return self.of_outputs(outputs)
+
+    def of_outputs(self, outputs: list[FloatArray]) -> FoldResults:
+        scores = [
+            self.score(part, self.study.take(test))
+            for (_, test), part in zip(self.splits, outputs, strict=True)
+        ]
+        return FoldResults(np.array(scores), outputs)
+
+    @property
+    def method(self) -> str:
+        """How the rows were split, in words."""
+        ties = {"forward in time": self.study.periods, "by group": self.study.groups}
+        manner = " and ".join(name for name, codes in ties.items() if codes is not None)
+        return ("one held-out set" if len(self) == 1 else f"{len(self):,} folds") + (
+            f", {manner}" if manner else ""
+        )

@@ -1,0 +1,135 @@
+"""Scores of stored predictions. Higher is always better."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import ClassifierTags
+
+from glassfit.arrays import AnyArray, FloatArray
+from glassfit.base.tasks import decide
+from glassfit.data.vectors import positive_class
+from glassfit.messages import suggestion
+from glassfit.metrics.outcomes import brier_losses, log_losses
+
+_TITLES = {
+    "r2": "R²",
+    "neg_log_loss": "negative log loss",
+    "roc_auc": "AUC",
+    "neg_brier_score": "negative Brier score",
+}
+
+
+def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
+    """The position of the positive class, and the threshold, of a model or of one that it wraps."""
+    while not hasattr(model, "pos_label") and (hasattr(model, "steps") or hasattr(model, "estimator")):
+        model = model.steps[-1][1] if hasattr(model, "steps") else model.estimator
+    threshold = getattr(model, "threshold", 0.5) if hasattr(model, "pos_label") else 0.5
+    return positive_class(classes, getattr(model, "pos_label", None)), threshold if isinstance(
+        threshold, float | int
+    ) else 0.5
+
+
+def outputs_of(model: Any, X: Any, classes: AnyArray | None) -> FloatArray:
+    """Predictions, or probabilities of all `classes`: 0 for one that the model never saw."""
+    if classes is None:
+        predicted = np.asarray(model.predict(X), dtype=np.float64)
+        if predicted.size != len(predicted):
+            raise ValueError("The model predicts several outputs; this needs a model of one.")
+        return predicted.ravel()
+    if not hasattr(model, "predict_proba"):
+        return np.asarray(np.asarray(model.predict(X))[:, None] == classes, dtype=np.float64)
+    known = model.predict_proba(X)
+    probabilities = np.zeros((len(known), len(classes)))
+    probabilities[:, np.searchsorted(classes, model.classes_)] = known
+    return probabilities
+
+
+class _Stored(BaseEstimator):  # type: ignore[misc]
+    """Stands in for a model before a scorer, so that nothing is predicted twice."""
+
+    def __init__(self, outputs: FloatArray, scoring: "Scoring") -> None:
+        self.outputs, self.scoring, self.classes_ = outputs, scoring, scoring.classes
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        return self.outputs
+
+    def predict(self, X: Any) -> AnyArray:
+        if self.classes_ is None:
+            return self.outputs
+        return self.classes_[decide(self.outputs, self.scoring.positive, self.scoring.threshold)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.classes_ is not None:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """A scikit-learn scorer's name, or a function of (model, X, y)."""
+
+    scorer: Any
+    classes: AnyArray | None
+    positive: int | None = None
+    threshold: float = 0.5
+
+    @classmethod
+    def choose(cls, scoring: Any, model: Any, classes: AnyArray | None) -> Self:
+        """By default R², or negative log loss; accuracy for a classifier without probabilities."""
+        if scoring is None:
+            has_probabilities = hasattr(model, "predict_proba")
+            scoring = "r2" if classes is None else "neg_log_loss" if has_probabilities else "accuracy"
+        if not callable(scoring) and scoring not in get_scorer_names():
+            hint = suggestion(scoring, get_scorer_names())
+            raise ValueError(
+                f"scoring must be a function or a scikit-learn scorer's name, not {scoring!r}.{hint}"
+            )
+        if classes is None and scoring in ("neg_log_loss", "neg_brier_score", "roc_auc", "accuracy"):
+            raise ValueError(f"scoring={scoring!r} is for classifiers, and this model predicts numbers.")
+        return (
+            cls(scoring, classes)
+            if classes is None
+            else cls(scoring, classes, *decision_rule(model, classes))
+        )
+
+    @property
+    def title(self) -> str:
+        name = self.scorer if isinstance(self.scorer, str) else getattr(self.scorer, "__name__", "score")
+        return _TITLES.get(name, name.replace("neg_", "negative ").replace("_", " "))
+
+    def score(
+        self,
+        outputs: FloatArray,
+        target: FloatArray,
+        weights: FloatArray | None,
+        model: Any = None,
+        X: Any = None,
+    ) -> float:
+        """A function gets `model` and `X` where the caller has them."""
+        if self.scorer in ("neg_log_loss", "neg_brier_score"):
+            losses = log_losses if self.scorer == "neg_log_loss" else brier_losses
+            return -float(np.average(losses(target.astype(np.intp), outputs), weights=weights))
+        y = target if self.classes is None else self.classes[target.astype(np.intp)]
+        if self.scorer == "roc_auc" and np.ptp(target) == 0:
+            raise ValueError(f"the test rows have only one class, {y.tolist()[0]!r}, so they have no AUC")
+        weighting = {} if weights is None else {"sample_weight": weights}
+        needs_model = callable(self.scorer) or (
+            self.classes is not None and not hasattr(model, "predict_proba")
+        )
+        if model is not None and needs_model:
+            return float(get_scorer(self.scorer)(model, X, y, **weighting))
+        return self._of_stored(outputs, y, X, weighting)
+
+    def _of_stored(self, outputs: FloatArray, y: AnyArray, X: Any, weighting: dict[str, FloatArray]) -> float:
+        if self.positive is None or callable(self.scorer) or self.classes is None:
+            return float(get_scorer(self.scorer)(_Stored(outputs, self), X, y, **weighting))
+        # Named scorers take the label 1 for the positive one.
+        as_ones = Scoring(self.scorer, np.array([0, 1]), 1, self.threshold)
+        stored = _Stored(outputs if self.positive else outputs[:, ::-1], as_ones)
+        return float(
+            get_scorer(self.scorer)(stored, X, (y == self.classes[self.positive]).astype(int), **weighting)
+        )

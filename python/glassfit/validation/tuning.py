@@ -1,0 +1,134 @@
+"""Choosing settings, and scoring the choosing itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.progress import steps
+from glassfit.messages import suggestion
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.results.text import number
+from glassfit.validation.cross_validation import CrossValidation, summarise
+from glassfit.validation.folds import FoldResults, Folds, gathered_warnings
+from glassfit.validation.scoring import Scoring
+from glassfit.validation.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_INNER_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(PrintsAsSummary):
+    """The best settings and what to expect of them.
+
+    Attributes
+    ----------
+    best : estimator
+        Refitted to all rows with `best_params`.
+    table : DataFrame
+        Each setting's score. The best of them is optimistic, because it was picked for being high.
+    score, std_error : float
+        The honest estimate: from `outer` folds, in each of which the choice was made anew.
+    """
+
+    best: Any
+    best_params: dict[str, Any]
+    table: pd.DataFrame
+    outer: CrossValidation
+
+    @property
+    def score(self) -> float:
+        return self.outer.mean
+
+    @property
+    def std_error(self) -> float:
+        return self.outer.std_error
+
+    def summary(self) -> Summary:
+        notes = [
+            f"Expect {self.outer.scoring} of {number(self.score)} on new rows: that is the score when the "
+            f"choice is repeated inside each fold. The table's best, {number(self.table['score'].max())}, "
+            "was picked for being high.",
+            *self.outer.summary().notes,
+        ]
+        stats = {
+            "score": self.score,
+            "std_error": self.std_error,
+            "null_score": self.outer.null_scores.mean(),
+        }
+        return Summary(f"Best for {self.outer.name}: {describe(self.best_params)}", self.table, stats, notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glassfit.plots.validation import settings
+
+        return settings(self, ax)
+
+
+def describe(settings: Mapping[Any, Any]) -> str:
+    return ", ".join(f"{name}={number(value) or value}" for name, value in settings.items())
+
+
+def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
+    known = estimator.get_params()
+    for name in settings.keys() - known.keys():
+        raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}.{suggestion(name, known)}")
+    return clone(estimator).set_params(**settings)
+
+
+def tune(
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike,
+    grid: Any,
+    *,
+    cv: Any = 5,
+    scoring: Any = None,
+    time: Any = None,
+    groups: Any = None,
+    sample_weight: VectorLike = None,
+    random_state: Any = 0,
+) -> Tuning:
+    """Try every combination in `grid`, such as ``{"max_depth": [2, 4, 8]}``. Ties go to the first.
+
+    The other parameters are those of `cross_validate`.
+    """
+    study = Study.for_estimator(
+        estimator, X, y, sample_weight=sample_weight, time=time, groups=groups, random_state=random_state
+    )
+    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    combinations = list(ParameterGrid(grid))
+    candidates = [with_settings(estimator, settings) for settings in combinations]
+
+    def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[FoldResults]]:
+        results = []
+        for candidate in candidates:
+            results.append(on.run(partial(Study.fit, estimator=candidate)))
+            done()
+        return int(np.argmax(np.nan_to_num([result.mean for result in results], nan=-np.inf))), results
+
+    notes: list[str] = []
+    with gathered_warnings(notes), steps("Tuning", len(candidates) * (len(folds) + 1)) as done:
+        best, results = try_all(folds, done)
+        inner_cv = cv if isinstance(cv, int) else _INNER_FOLDS
+        outer = folds.run(
+            lambda part: part.fit(candidates[try_all(Folds(part, inner_cv, folds.scoring), done)[0]])
+        )
+        model = study.fit(candidates[best])
+    table = pd.DataFrame(combinations, dtype=object).assign(
+        score=[result.mean for result in results], std_error=[result.std_error for result in results]
+    )
+    return Tuning(
+        model,
+        combinations[best],
+        table,
+        summarise(folds, outer, type(estimator).__name__, notes, study.groups),
+    )
