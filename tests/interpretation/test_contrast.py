@@ -13,7 +13,9 @@ def by_every_order(predict, before, after):
     changed = [name for name in before if before[name].item() != after[name].item()]
     orders, shares = list(itertools.permutations(changed)), pd.Series(0.0, before.columns)
     for order in orders:
-        rows = [before.assign(**{name: after[name].array for name in order[:k]}) for k in range(len(order) + 1)]
+        rows = [
+            before.assign(**{name: after[name].array for name in order[:k]}) for k in range(len(order) + 1)
+        ]
         shares[list(order)] += np.diff(predict(pd.concat(rows))) / len(orders)
     return shares
 
@@ -38,16 +40,28 @@ def test_shares_are_shapley_values_and_unchanged_columns_get_exactly_zero(cls):
 def test_a_foreign_pipeline():
     X, y = mixed_table(gf.LinearRegression)
     X = X[["size", "count", "site"]]
-    encode = compose.make_column_transformer((preprocessing.OneHotEncoder(), ["site"]), remainder="passthrough")
+    encode = compose.make_column_transformer(
+        (preprocessing.OneHotEncoder(), ["site"]), remainder="passthrough"
+    )
     model = pipeline.make_pipeline(encode, ensemble.RandomForestRegressor(5, random_state=0)).fit(X, y)
     before, after = X.head(1).assign(site="north"), X.tail(1).assign(site="south")
-    np.testing.assert_allclose(gf.contrast(model, before, after).contributions, by_every_order(model.predict, before, after))
+    np.testing.assert_allclose(
+        gf.contrast(model, before, after).contributions, by_every_order(model.predict, before, after)
+    )
 
 
 def test_it_reads_as_sentences():
-    X = pd.DataFrame({"terrain": ["flat", "mountain"] * 4, "miles": [1, 1, 2, 2, 3, 3, 4, 4], "crew": [3, 1, 4, 1, 5, 9, 2, 6]})
+    X = pd.DataFrame(
+        {
+            "terrain": ["flat", "mountain"] * 4,
+            "miles": [1, 1, 2, 2, 3, 3, 4, 4],
+            "crew": [3, 1, 4, 1, 5, 9, 2, 6],
+        }
+    )
     y = pd.Series(37 + 380 * (X["terrain"] == "mountain") + 4 * X["miles"], name="demand")
-    result = gf.contrast(gf.LinearRegression().fit(X, y), X.iloc[0], {"terrain": "mountain", "miles": 2, "crew": 3})
+    result = gf.contrast(
+        gf.LinearRegression().fit(X, y), X.iloc[0], {"terrain": "mountain", "miles": 2, "crew": 3}
+    )
     assert result.sentences[:3] == [
         "The estimate of demand rose from 41 to 425.",
         "terrain changing from flat to mountain accounts for +380.",
@@ -67,14 +81,18 @@ def test_many_changes_are_sampled_and_say_so(rng):
     assert (sampled.exact, exact.exact) == (False, True)
     assert "sampling" in str(sampled)
     assert sampled.contributions.sum() == pytest.approx(exact.change)
-    np.testing.assert_allclose(sampled.contributions, exact.contributions, atol=4 * sampled.table["std_error"].max() + 1e-12)
+    np.testing.assert_allclose(
+        sampled.contributions, exact.contributions, atol=4 * sampled.table["std_error"].max() + 1e-12
+    )
 
 
 def test_refitting_has_its_own_share():
     X, y = mixed_table(gf.LinearRegression)
     old, new = gf.LinearRegression().fit(X[:100], y[:100]), gf.LinearRegression().fit(X, y)
     result = gf.contrast(old, X.iloc[0], X.iloc[1], after_model=new)
-    assert result.contributions.sum() + result.model_change == pytest.approx(new.predict(X)[1] - old.predict(X)[0])
+    assert result.contributions.sum() + result.model_change == pytest.approx(
+        new.predict(X)[1] - old.predict(X)[0]
+    )
     assert result.model_change == pytest.approx((new.predict(X) - old.predict(X))[:2].mean())
     assert not gf.contrast(old, X.iloc[0], X.iloc[0], after_model=new).contributions.any()
 

@@ -25,7 +25,9 @@ def test_shuffling_costs_twice_a_terms_variance(rng, cls):
 def test_a_text_column_is_shuffled_whole():
     X, _ = mixed_table(gf.LogisticRegression)
     y = np.where(X["site"] == "south", "yes", "no")
-    importances = gf.permutation_importance(gf.DecisionTreeClassifier().fit(X, y), X, y, scoring="accuracy").importances
+    importances = gf.permutation_importance(
+        gf.DecisionTreeClassifier().fit(X, y), X, y, scoring="accuracy"
+    ).importances
     assert importances.index.tolist() == X.columns.tolist()
     assert importances[importances != 0].index.tolist() == ["site"]
 
@@ -35,7 +37,9 @@ def test_partial_dependence_is_the_mean_over_altered_rows(column):
     X, y = mixed_table(gf.RandomForestClassifier)
     model = gf.RandomForestClassifier(n_estimators=10, pos_label="no").fit(X, y)
     result = gf.partial_dependence(model, X, column)
-    expected = np.column_stack([model.predict_proba(X.assign(**{column: value}))[:, 0] for value in result.grid])
+    expected = np.column_stack(
+        [model.predict_proba(X.assign(**{column: value}))[:, 0] for value in result.grid]
+    )
     np.testing.assert_allclose(result.individual, expected)
     np.testing.assert_allclose(result.table["average"], expected.mean(axis=0))
     assert set(result.grid) <= set(X[column])
@@ -45,7 +49,9 @@ def test_partial_dependence_is_the_mean_over_altered_rows(column):
 def test_partial_dependence_of_a_foreign_line_on_whole_numbers(rng):
     X = rng.integers(0, 5, (50, 2))
     model = linear_model.LinearRegression().fit(X, X @ [3, 1])
-    np.testing.assert_allclose(np.diff(gf.partial_dependence(model, X, 0, grid=[0, 0.5, 2]).average), [1.5, 4.5])
+    np.testing.assert_allclose(
+        np.diff(gf.partial_dependence(model, X, 0, grid=[0, 0.5, 2]).average), [1.5, 4.5]
+    )
     with pytest.raises(ValueError, match="column names 'age'"):
         gf.partial_dependence(model, X, "age")
 
@@ -53,7 +59,9 @@ def test_partial_dependence_of_a_foreign_line_on_whole_numbers(rng):
 def test_support_gives_every_reason():
     X = pd.DataFrame({"speed": [1.0, 2, 3, 4], "site": list("abab"), "note": [1, None, 2, 3]})
     model = gf.DecisionTreeRegressor().fit(X, [1, 2, 3, 4])
-    new = pd.DataFrame({"speed": [4, 9, None], "site": ["A", "c", "a"], "note": [None, 1, 1]}, index=[7, 8, 9])
+    new = pd.DataFrame(
+        {"speed": [4, 9, None], "site": ["A", "c", "a"], "note": [None, 1, 1]}, index=[7, 8, 9]
+    )
     result = gf.support(model, new)
     assert result["supported"].to_dict() == {7: True, 8: False, 9: False}
     assert result["reason"].tolist() == [

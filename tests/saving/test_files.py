@@ -81,20 +81,27 @@ def test_foreign_and_unfitted_objects_are_refused_by_name(path):
 
 
 def test_the_size_does_not_grow_with_the_rows():
-    sizes = [len(pack(gf.LinearRegression().fit(*mixed_table(gf.LinearRegression, n)))) for n in (200, 20_000)]
+    sizes = [
+        len(pack(gf.LinearRegression().fit(*mixed_table(gf.LinearRegression, n)))) for n in (200, 20_000)
+    ]
     assert sizes[1] < 1.1 * sizes[0]
 
 
 @pytest.mark.parametrize(
     "splitter",
-    [model_selection.KFold(3, shuffle=True, random_state=1), model_selection.RepeatedKFold(n_splits=2, n_repeats=3)],
+    [
+        model_selection.KFold(3, shuffle=True, random_state=1),
+        model_selection.RepeatedKFold(n_splits=2, n_repeats=3),
+    ],
 )
 def test_splitters_are_kept(splitter):
     assert repr(unpack(pack(splitter), "")) == repr(splitter)
 
 
 def test_values_come_back_as_they_were():
-    frame = pd.DataFrame({"n": [1, 2], "text": ["a", None], "terms": [("a", "b"), ()]}, pd.Index(["x", "y"], name="k"))
+    frame = pd.DataFrame(
+        {"n": [1, 2], "text": ["a", None], "terms": [("a", "b"), ()]}, pd.Index(["x", "y"], name="k")
+    )
     plain = [None, True, 2**70, -0.1, float("inf"), "é\ud800", (1, [2]), {3: "a", (4,): {5}}]
     copy = unpack(pack([plain, frame, np.arange(6, dtype=">i2").reshape(2, 3).T]), "")
     assert copy[0] == plain

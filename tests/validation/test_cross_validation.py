@@ -30,8 +30,12 @@ def test_scores_and_predictions_match_scikit_learn(table, scoring):
     X, y = table
     result = gf.cross_validate(gf.LinearRegression(), X, y, scoring=scoring)
     peer = linear_model.LinearRegression()
-    np.testing.assert_allclose(result.scores, model_selection.cross_val_score(peer, X, y, cv=result.splits, scoring=scoring))
-    np.testing.assert_allclose(result.predictions, model_selection.cross_val_predict(peer, X, y, cv=result.splits))
+    np.testing.assert_allclose(
+        result.scores, model_selection.cross_val_score(peer, X, y, cv=result.splits, scoring=scoring)
+    )
+    np.testing.assert_allclose(
+        result.predictions, model_selection.cross_val_predict(peer, X, y, cv=result.splits)
+    )
     assert result.std_error == pytest.approx(result.scores.std(ddof=1) / np.sqrt(5))
     assert result.null_scores.mean() < result.mean
 
@@ -125,16 +129,22 @@ def test_what_shuffled_folds_leak_is_shut_out(rng, tie):
 
 def test_same_as_last_period_follows_each_series(panel):
     X, y = panel
-    result = gf.cross_validate(gf.LinearRegression(), X, y, time="date", by="city", scoring="neg_mean_squared_error")
+    result = gf.cross_validate(
+        gf.LinearRegression(), X, y, time="date", by="city", scoring="neg_mean_squared_error"
+    )
     errors = (y - y.groupby(X["city"]).shift()) ** 2
-    np.testing.assert_allclose(result.baselines["same as last period"], [-errors[test].mean() for _, test in result.splits])
+    np.testing.assert_allclose(
+        result.baselines["same as last period"], [-errors[test].mean() for _, test in result.splits]
+    )
 
 
 def test_other_frames_and_foreign_pipelines(panel):
     X, y = panel
     model = make_pipeline(StandardScaler(), linear_model.Ridge())
     expected = gf.cross_validate(model, X[["x"]], y, groups=X["city"]).scores
-    np.testing.assert_allclose(gf.cross_validate(model, pl.from_pandas(X[["x", "city"]]), y, groups="city").scores, expected)
+    np.testing.assert_allclose(
+        gf.cross_validate(model, pl.from_pandas(X[["x", "city"]]), y, groups="city").scores, expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ TIMES = {
     "four weeks": pd.date_range("2023-01-02", periods=30, freq="28D"),
     "working days": pd.bdate_range("2023-01-02", periods=30),
     "days across a clock change": pd.date_range("2023-03-10", periods=30, tz="Europe/London"),
-    "hours across a clock change": pd.date_range("2023-10-28 20:00", periods=30, freq="h", tz="Europe/London"),
+    "hours across a clock change": pd.date_range(
+        "2023-10-28 20:00", periods=30, freq="h", tz="Europe/London"
+    ),
     "periods": pd.period_range("2023-01", periods=30, freq="M"),
     "text": pd.period_range("2023-01", periods=30, freq="M").astype(str),
     "yyyymm": pd.period_range("2023-01", periods=30, freq="M").strftime("%Y%m").astype(int),
@@ -26,7 +28,11 @@ TIMES = {
 
 @pytest.mark.parametrize("name", TIMES)
 def test_lags_follow_the_datas_own_period_through_gaps_and_disorder(name):
-    frame = pd.DataFrame({"when": TIMES[name], "demand": np.arange(30)}).drop(index=[7, 8, 20]).sample(frac=1, random_state=0)
+    frame = (
+        pd.DataFrame({"when": TIMES[name], "demand": np.arange(30)})
+        .drop(index=[7, 8, 20])
+        .sample(frac=1, random_state=0)
+    )
     lagged = gf.add_lags(frame, "demand", [1, 12], "when", drop_incomplete=False)
     pd.testing.assert_frame_equal(lagged[frame.columns], frame)
     for lag in (1, 12):
@@ -39,14 +45,21 @@ def test_series_stay_apart_and_incomplete_rows_go():
     lagged = gf.add_lags(frame, "demand", 1, "month", by="part")
     assert lagged[["demand", "demand_lag1"]].to_numpy().tolist() == [[2, 1], [20, 10]]
     assert list(frame) == ["part", "month", "demand"]
-    assert gf.add_lags(pl.from_pandas(frame), "demand", 1, "month", by="part")["demand_lag1"].to_list() == [1, 10]
+    assert gf.add_lags(pl.from_pandas(frame), "demand", 1, "month", by="part")["demand_lag1"].to_list() == [
+        1,
+        10,
+    ]
     with pytest.raises(ValueError, match=r"Several rows have month = 1.*`by`"):
         gf.add_lags(frame, "demand", 1, "month")
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(("demand", 0, "month"), "lags must be"), (("Demand", 1, "month"), "Did you mean 'demand'"), (("demand", 5, "month"), "No row has")],
+    [
+        (("demand", 0, "month"), "lags must be"),
+        (("Demand", 1, "month"), "Did you mean 'demand'"),
+        (("demand", 5, "month"), "No row has"),
+    ],
 )
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):

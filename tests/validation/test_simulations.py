@@ -36,7 +36,9 @@ def test_conformal_saves_its_own_and_pickles_foreign_models(rng, tmp_path):
     own, foreign = (gf.Conformal(model).fit(X, y) for model in (gf.LinearRegression(), linear_model.Ridge()))
     gf.save(own, tmp_path / "own")
     np.testing.assert_array_equal(gf.load(tmp_path / "own").predict_interval(X), own.predict_interval(X))
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(foreign)).predict_interval(X), foreign.predict_interval(X))
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(foreign)).predict_interval(X), foreign.predict_interval(X)
+    )
     with pytest.raises(TypeError, match=r"sklearn.*Ridge"):
         gf.save(foreign, tmp_path / "foreign")
     with pytest.raises(ValueError, match="needs 99 held-out rows, and there are 40"):
@@ -44,7 +46,9 @@ def test_conformal_saves_its_own_and_pickles_foreign_models(rng, tmp_path):
 
 
 def test_bootstrap_intervals_cover(rng):
-    tables = [gf.bootstrap(np.mean, rng.normal(3, 1, 15), n_resamples=100, level=0.8).table for _ in range(120)]
+    tables = [
+        gf.bootstrap(np.mean, rng.normal(3, 1, 15), n_resamples=100, level=0.8).table for _ in range(120)
+    ]
     covered = [table["lower"].item() < 3 < table["upper"].item() for table in tables]
     assert np.mean(covered) == pytest.approx(0.8, abs=0.08)
 
@@ -61,7 +65,10 @@ def test_bootstrap_errors_of_least_squares_are_the_classical_ones(rng):
 def test_groups_are_drawn_whole(rng):
     groups = np.repeat(np.arange(50), 9)
     values = rng.normal(size=50)[groups]
-    alone, whole = (gf.bootstrap(np.mean, values, groups=g, n_resamples=300).table["std_error"].item() for g in (None, groups))
+    alone, whole = (
+        gf.bootstrap(np.mean, values, groups=g, n_resamples=300).table["std_error"].item()
+        for g in (None, groups)
+    )
     assert whole / alone == pytest.approx(3, rel=0.2)
 
 
@@ -89,13 +96,15 @@ def test_bias_and_variance_of_a_line_through_a_parabola(rng):
     result = gf.bias_variance(gf.LinearRegression(), X, truth + rng.normal(size=1500), truth=truth)
     assert result.bias_squared == pytest.approx(truth.var(), rel=0.05)
     assert result.noise == pytest.approx(1, abs=0.15)
-    # Each of 11 coefficients adds its sandwich variance: 3/n, and 11/n for the slope of the parabola's column.
+    # Each of 11 coefficients adds its sandwich variance: 3/n, but 11/n for the parabola's column.
     assert result.variance == pytest.approx((10 * 3 + 11) / 1500, rel=0.25)
 
 
 def test_a_deep_tree_trades_bias_for_variance(rng):
     X, y = wave(rng, 400)
-    stump, deep = (gf.bias_variance(gf.DecisionTreeRegressor(max_depth=d, ccp_alpha=0), X, y) for d in (1, None))
+    stump, deep = (
+        gf.bias_variance(gf.DecisionTreeRegressor(max_depth=d, ccp_alpha=0), X, y) for d in (1, None)
+    )
     assert deep.variance > 2 * stump.variance
     assert deep.bias_and_noise < stump.bias_and_noise
 
@@ -144,5 +153,5 @@ def test_tuning_finds_the_setting_and_refits(rng):
     result = gf.tune(neighbors.KNeighborsRegressor(), X, y, {"n_neighbors": [1, 15, 150]})
     assert result.best_params == {"n_neighbors": 15}
     assert result.best.n_samples_fit_ == 300
-    with pytest.raises(ValueError, match="no parameter 'n_neighbours'. Did you mean 'n_neighbors'"):
+    with pytest.raises(ValueError, match=r"no parameter 'n_neighbours'\. Did you mean 'n_neighbors'"):
         gf.tune(neighbors.KNeighborsRegressor(), X, y, {"n_neighbours": [1]})

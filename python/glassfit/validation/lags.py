@@ -51,7 +51,12 @@ def add_lags(
     keys = [
         cells(name, "by") for name in ([] if by is None else by if isinstance(by, list | tuple) else [by])
     ]
-    series = values.groupby(keys or np.zeros(len(table)), dropna=False, observed=True).ngroup().to_numpy(np.intp)
+    series = (
+        values.groupby(keys or np.zeros(len(table)), dropna=False, observed=True)
+        .ngroup()
+        .to_numpy()
+        .astype(np.intp)
+    )
     if time is None:
         periods = values.groupby(series).cumcount().to_numpy()
     else:
