@@ -1,5 +1,86 @@
-use pyo3::prelude::*;
+//! Penalised paths and their cross-validation.
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use glassfit_core::linear::penalised::{self, Alphas, Choice, Path, Problem, Settings};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Plain, Splits, array, folds};
+use crate::runner::Runner;
+use crate::table::Sample;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(penalised_path, module)?)?;
+    module.add_function(wrap_pyfunction!(penalised_validation, module)?)
+}
+
+type Vector<'py> = PyReadonlyArray1<'py, f64>;
+
+/// The sample, its offsets, and the means and deviations of its terms.
+#[derive(FromPyObject)]
+struct Given<'py>(Bound<'py, Sample>, Option<Vector<'py>>, Option<(Vector<'py>, Vector<'py>)>);
+
+impl Given<'_> {
+    fn view(&self) -> PyResult<Problem<'_>> {
+        let spreads = match &self.2 {
+            Some((means, deviations)) => Some((means.as_slice()?, deviations.as_slice()?)),
+            None => None,
+        };
+        let offsets = self.1.as_ref().map(Vector::as_slice).transpose()?;
+        Ok(Problem { sample: self.0.get().view(), offsets, spreads })
+    }
+}
+
+fn path_fields(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
+    let (n_alphas, n_terms) = (path.alphas.len(), path.deviations.len());
+    let n_outputs = path.intercepts.len() / n_alphas;
+    let fields = PyDict::new(py);
+    fields.set_item("alphas", array(py, path.alphas, &[n_alphas])?)?;
+    fields.set_item("intercepts", array(py, path.intercepts, &[n_alphas, n_outputs])?)?;
+    fields.set_item("coefs", array(py, path.coefficients, &[n_alphas, n_outputs, n_terms])?)?;
+    fields.set_item("deviations", array(py, path.deviations, &[n_terms])?)?;
+    fields.set_item("deviances", array(py, path.deviances, &[n_alphas])?)?;
+    fields.set_item("converged", path.converged)?;
+    fields.set_item("n_steps", path.n_steps)?;
+    Ok(fields)
+}
+
+#[pyfunction]
+fn penalised_path<'py>(
+    py: Python<'py>,
+    problem: Given,
+    settings: Plain<Settings>,
+    alphas: Plain<Alphas>,
+    runner: &Runner,
+) -> PyResult<Bound<'py, PyDict>> {
+    let problem = problem.view()?;
+    path_fields(py, runner.run(py, |context| penalised::path(problem, &settings.0, &alphas.0, context))?)
+}
+
+#[pyfunction]
+fn penalised_validation<'py>(
+    py: Python<'py>,
+    problem: Given,
+    settings: Plain<Settings>,
+    alphas: Plain<Alphas>,
+    splits: Splits,
+    choice: Plain<Choice>,
+    runner: &Runner,
+) -> PyResult<Bound<'py, PyDict>> {
+    let problem = problem.view()?;
+    let folds = folds(&splits, problem.sample.n_rows())?;
+    let job =
+        |context: &_| penalised::cross_validate(problem, &settings.0, &alphas.0, &folds, choice.0, context);
+    let validation = runner.run(py, job)?;
+    let fields = PyDict::new(py);
+    fields.set_item("alphas", validation.alphas)?;
+    fields.set_item("deviances", validation.deviances)?;
+    fields.set_item("std_errors", validation.std_errors)?;
+    fields.set_item("n_terms", validation.n_terms)?;
+    fields.set_item("least", validation.least)?;
+    fields.set_item("one_standard_error", validation.one_standard_error)?;
+    fields.set_item("n_folds", validation.n_folds)?;
+    fields.set_item("folds_converged", validation.folds_converged)?;
+    fields.set_item("chosen", path_fields(py, validation.chosen)?)?;
+    Ok(fields)
 }

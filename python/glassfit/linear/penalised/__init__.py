@@ -1,1 +1,15 @@
-__all__: list[str] = []
+"""Ridge, lasso and elastic net, for numbers, classes and counts."""
+
+from glassfit.linear.penalised.path import RegularizationPath, regularization_path
+from glassfit.linear.penalised.regressors import ElasticNet, ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV
+
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "RegularizationPath",
+    "Ridge",
+    "RidgeCV",
+    "regularization_path",
+]

@@ -1,0 +1,149 @@
+"""Penalised least squares."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+from glassfit.base.parameters import NONE, estimator, one_of, parameter, real
+from glassfit.data.training import TrainingData
+from glassfit.linear.base import LinearRegressor
+from glassfit.linear.penalised.base import RATIOS, PenalisedModel, ValidatedModel
+from glassfit.linear.penalised.solver import GRID, Objective, fit_penalised, target_variance
+
+
+@estimator
+class PenalisedRegressor(PenalisedModel, LinearRegressor):
+    alpha: float = parameter(default=1.0, rule=real(0), kw_only=False)
+    budget: float | None = parameter(default=None, rule=NONE | real(0))
+
+    def _fit_to(self, data: TrainingData, objective: Objective, budget: float | None) -> None:
+        self._keep(fit_penalised(data, self.terms_, objective, self.alpha, budget))
+        if budget is not None:
+            outcome = (
+                "alpha is the price that spends it" if self.alpha_ else "the unpenalised fit is within it"
+            )
+            data.notes.add(f"The penalty has a budget of {self.budget:g}; {outcome}.")
+
+
+@estimator
+class Lasso(PenalisedRegressor):
+    """Minimises RSS/2n + alpha·‖b‖₁, which sets the weaker terms to exactly 0.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        In the target's units. `LassoCV` chooses it.
+    budget : float, optional
+        Minimise RSS subject to ‖b‖₁ ≤ budget instead. `alpha_` is the alpha that gives the same fit.
+    standardize : bool, default True
+        b is for terms scaled to variance 1. `coef_` is in the user's units either way.
+    penalty_factor : dict by column or list, optional
+        Multiplies a column's penalty: 0 frees the column, infinity leaves it out.
+    fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
+    """
+
+    def _fit(self, data: TrainingData) -> None:
+        self._fit_to(data, self._objective(1.0), self.budget)
+
+
+@estimator
+class ElasticNet(PenalisedRegressor):
+    """Minimises RSS/2n + alpha·(l1_ratio·‖b‖₁ + (1 − l1_ratio)·‖b‖²/2).
+
+    Parameters
+    ----------
+    alpha : float, default 1
+    l1_ratio : float, default 0.5
+        1 is the lasso. Lower values let correlated terms share an effect.
+    budget : float, optional
+        Bounds the bracket above instead. `alpha_` is the alpha that gives the same fit.
+    standardize, penalty_factor, fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
+        As for `Lasso`.
+    """
+
+    l1_ratio: float = parameter(default=0.5, rule=real(0, 1))
+
+    def _fit(self, data: TrainingData) -> None:
+        self._fit_to(data, self._objective(self.l1_ratio), self.budget)
+
+
+@estimator
+class Ridge(PenalisedRegressor):
+    """Minimises RSS + alpha·‖b‖², which shrinks every term and drops none.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        `RidgeCV` chooses it.
+    budget : float, optional
+        Minimise RSS subject to ‖b‖² ≤ budget instead. `alpha_` is the alpha that gives the same fit.
+    standardize, penalty_factor, fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
+        As for `Lasso`.
+    """
+
+    def _fit(self, data: TrainingData) -> None:
+        # The solver's penalty is ‖b‖²/2.
+        budget = None if self.budget is None else self.budget / 2
+        self._fit_to(data, self._objective(0.0, summed_loss=True), budget)
+
+
+@estimator
+class LassoCV(ValidatedModel, LinearRegressor):
+    """`Lasso` with alpha chosen by cross-validation. Each fold learns its own scaling.
+
+    Parameters
+    ----------
+    alphas : int or list, default 100
+        The values to try, in any order, or how many to space between no terms and nearly no penalty.
+    cv : int, splitter or list of splits, default 5
+    rule : {"min", "1se"}, default "min"
+        The alpha of least held-out error, or the largest within one standard error of it.
+    eps : float, optional
+        How far a grid falls: to 1e-4 of its start, or to 1e-2 with more terms than rows.
+    standardize, penalty_factor, fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
+        As for `Lasso`.
+
+    Attributes
+    ----------
+    alpha_, alpha_min_, alpha_1se_ : float
+        The chosen alpha, and the choices of both rules.
+    cv_table_ : DataFrame
+        For each `alpha`, descending: the mean held-out `loss` over the folds, its `std_error`, and the
+        `n_terms` in the fit to all rows.
+    """
+
+    def _fit(self, data: TrainingData) -> None:
+        self._validate(data, [self._objective(1.0)])
+
+
+@estimator
+class ElasticNetCV(ValidatedModel, LinearRegressor):
+    """`ElasticNet` with alpha chosen by cross-validation; see `LassoCV` for the rest.
+
+    Parameters
+    ----------
+    l1_ratio : float, list or "auto", default "auto"
+        Of a list, the one with the least held-out error is chosen, as `l1_ratio_`. The balance that a
+        number strikes depends on the target's units, so "auto" is s / (1 + s) for a target of standard
+        deviation s: an even mix in any units. With a list of `alphas` it is 0.5.
+    """
+
+    l1_ratio: Any = parameter(default="auto", rule=one_of("auto") | RATIOS)
+
+    def _fit(self, data: TrainingData) -> None:
+        ratio = self.l1_ratio
+        if isinstance(ratio, str):
+            has_own_grid = self.alphas is None or isinstance(self.alphas, Integral)
+            spread = math.sqrt(target_variance(data, centred=self.fit_intercept)) if has_own_grid else 1.0
+            ratio = spread / (1 + spread) if spread else 0.5
+        self._validate(data, self._mixes(ratio))
+
+
+@estimator
+class RidgeCV(ValidatedModel, LinearRegressor):
+    """`Ridge` with alpha chosen by cross-validation; see `LassoCV` for parameters and attributes."""
+
+    alphas: Any = parameter(default=100, rule=GRID, kw_only=False)
+
+    def _fit(self, data: TrainingData) -> None:
+        self._validate(data, [self._objective(0.0, summed_loss=True)])

@@ -1,0 +1,182 @@
+//! The exact minimum of a penalised quadratic whose matrix is at hand.
+//!
+//! With the signs fixed, the objective is smooth and one solve minimises it. Each round lets the
+//! steepest zero coordinates join, then solves, dropping every coordinate that reaches 0 on the way.
+
+use super::factor::{Factor, JOINING};
+use super::penalty::{Goal, Price, steepest};
+use crate::Result;
+use crate::runtime::Context;
+use crate::runtime::simd::{add_scaled, vectorised};
+
+pub struct ActiveSet {
+    /// Symmetric, as whole columns.
+    matrix: Vec<Vec<f64>>,
+    factor: Factor,
+    /// What the penalty added to the diagonal when each member was factored.
+    squares: Vec<f64>,
+}
+
+impl ActiveSet {
+    pub fn new(matrix: Vec<Vec<f64>>) -> Self {
+        Self { matrix, factor: Factor::new(), squares: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.matrix.len()
+    }
+
+    /// Makes room for further coordinates, whose entries the caller then sets.
+    pub fn grow(&mut self, size: usize) -> &mut [Vec<f64>] {
+        self.matrix.resize(size, Vec::new());
+        self.matrix.iter_mut().for_each(|column| column.resize(size, 0.0));
+        &mut self.matrix
+    }
+
+    pub fn retain(&mut self, kept: &[bool]) {
+        retain(&mut self.matrix, kept);
+        self.matrix.iter_mut().for_each(|column| retain(column, kept));
+        self.factor.clear();
+    }
+
+    /// Moves `values` to the minimum and `gradient` (the quadratic's) with them. Returns the rounds.
+    pub fn minimise(
+        &mut self,
+        prices: &[Price],
+        values: &mut [f64],
+        gradient: &mut [f64],
+        goal: Goal,
+        context: &Context,
+    ) -> Result<usize> {
+        self.follow(prices, values, context)?;
+        let threshold = goal.rounding.max(1e-4 * goal.slope);
+        let (mut slope, mut is_settled) = (steepest(prices, values, gradient), false);
+        for round in 0..goal.max_steps {
+            if slope <= threshold || slope.is_nan() {
+                return Ok(round);
+            }
+            let joining = self.steepest_outsiders(prices, gradient, threshold);
+            // Only at the members' own minimum does a dependent coordinate's slope say that it helps.
+            let pressing = joining.first().copied().filter(|_| is_settled);
+            self.join(&joining, prices, |coordinate| Some(coordinate) == pressing, context)?;
+            let before = values.to_vec();
+            self.descend(prices, values, gradient, context)?;
+            vectorised(
+                #[inline(always)]
+                || {
+                    for ((column, now), before) in self.matrix.iter().zip(&*values).zip(&before) {
+                        if now != before {
+                            add_scaled(gradient, now - before, column);
+                        }
+                    }
+                },
+            );
+            let earlier = std::mem::replace(&mut slope, steepest(prices, values, gradient));
+            let has_same_members = values.iter().zip(&before).all(|(&a, &b)| (a == 0.0) == (b == 0.0));
+            if is_settled && has_same_members && slope > 0.9 * earlier {
+                return Ok(round + 1);
+            }
+            is_settled = true;
+        }
+        Ok(goal.max_steps)
+    }
+
+    /// Makes the members the coordinates that are not 0.
+    fn follow(&mut self, prices: &[Price], values: &[f64], context: &Context) -> Result<()> {
+        self.squares.resize(prices.len(), 0.0);
+        if self.factor.members().iter().any(|&j| self.squares[j] != prices[j].square) {
+            self.factor.clear();
+        }
+        for position in (0..self.factor.members().len()).rev() {
+            if values[self.factor.members()[position]] == 0.0 {
+                self.factor.remove(position);
+            }
+        }
+        let joining: Vec<usize> = self.outsiders().filter(|&j| values[j] != 0.0).collect();
+        self.join(&joining, prices, |_| true, context)
+    }
+
+    fn outsiders(&self) -> impl Iterator<Item = usize> + use<> {
+        let mut is_member = vec![false; self.len()];
+        self.factor.members().iter().for_each(|&j| is_member[j] = true);
+        (0..self.len()).filter(move |&j| !is_member[j])
+    }
+
+    /// Coordinates without a corner all join, and in order, so that of aliased ones the later stays 0.
+    fn steepest_outsiders(&self, prices: &[Price], gradient: &[f64], threshold: f64) -> Vec<usize> {
+        let excess = |j: usize| gradient[j].abs() - prices[j].absolute;
+        let steep = self.outsiders().filter(|&j| excess(j) > threshold);
+        let (mut joining, mut cornered): (Vec<_>, Vec<_>) = steep.partition(|&j| prices[j].absolute == 0.0);
+        // Rounded, so that of repeated columns the first joins.
+        cornered.sort_by(|&a, &b| (excess(b) as f32).total_cmp(&(excess(a) as f32)));
+        joining.extend(cornered.iter().take(8 + self.factor.members().len() / 4));
+        joining
+    }
+
+    fn join(
+        &mut self,
+        joining: &[usize],
+        prices: &[Price],
+        must_join: impl Fn(usize) -> bool,
+        context: &Context,
+    ) -> Result<()> {
+        joining.iter().for_each(|&j| self.squares[j] = prices[j].square);
+        let entry = |i: usize, j: usize| self.matrix[j][i] + if i == j { prices[j].square } else { 0.0 };
+        for part in joining.chunks(JOINING) {
+            context.check()?;
+            self.factor.extend(part, entry, &must_join);
+        }
+        Ok(())
+    }
+
+    /// Minimises over the members, none of which may change sign.
+    fn descend(
+        &mut self,
+        prices: &[Price],
+        values: &mut [f64],
+        gradient: &[f64],
+        context: &Context,
+    ) -> Result<()> {
+        let downhill = |&j: &usize| -prices[j].slope(values[j], gradient[j]);
+        let mut pulls: Vec<f64> = self.factor.members().iter().map(downhill).collect();
+        loop {
+            context.check()?;
+            let mut step = pulls.clone();
+            self.factor.solve(&mut step);
+            let members = self.factor.members();
+            let turns_back = |&i: &usize| {
+                let j = members[i];
+                values[j] == 0.0 && prices[j].absolute > 0.0 && step[i] * gradient[j].signum() >= 0.0
+            };
+            let mut leaving: Vec<usize> = (0..members.len()).filter(turns_back).collect();
+            if leaving.is_empty() {
+                let moves = members.iter().zip(&step).enumerate();
+                let blocked = moves.filter(|&(_, (&j, &change))| prices[j].blocks(values[j], change));
+                let reaches = blocked.map(|(i, (&j, change))| (i, -values[j] / change));
+                let first = reaches.min_by(|a, b| a.1.total_cmp(&b.1));
+                let share = first.map_or(1.0, |(_, share)| share);
+                for (i, (&j, change)) in members.iter().zip(&step).enumerate() {
+                    if first.is_some_and(|(at, _)| at == i) || prices[j].blocks(values[j], share * change) {
+                        values[j] = 0.0;
+                        leaving.push(i);
+                    } else {
+                        values[j] += share * change;
+                    }
+                    pulls[i] *= 1.0 - share;
+                }
+            }
+            if leaving.is_empty() {
+                return Ok(());
+            }
+            for &position in leaving.iter().rev() {
+                self.factor.remove(position);
+                pulls.remove(position);
+            }
+        }
+    }
+}
+
+pub fn retain<T>(items: &mut Vec<T>, kept: &[bool]) {
+    let mut flags = kept.iter();
+    items.retain(|_| flags.next() == Some(&true));
+}

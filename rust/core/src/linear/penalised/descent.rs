@@ -1,0 +1,266 @@
+//! The minimum of a penalised quadratic whose matrix is too large to form.
+//!
+//! Coordinate descent finds which coordinates are not 0. Where it then crawls, conjugate gradients
+//! finish those off. A move touches only a term's stored cells.
+
+use super::columns::Columns;
+use super::hessian::Curvature;
+use super::penalty::{Coordinate, Goal, Price};
+use crate::Result;
+use crate::runtime::Context;
+use crate::runtime::simd::{add_scaled, dot, vectorised};
+
+/// Sweeps crawl when they leave more than this share of the slope.
+const CRAWLING: f64 = 0.6;
+
+/// What a coordinate's moves need to know of the curvature.
+#[derive(Debug, Clone, Copy)]
+pub struct Axis {
+    curvature: f64,
+    /// The curvature that it shares with an intercept that follows it.
+    coupling: f64,
+}
+
+/// What the moves so far have done to the rows.
+struct Shift {
+    /// Outputs × rows: the change in score, times the curvature's weight.
+    weighted: Vec<Vec<f64>>,
+    /// With classes, each row's expected change in score.
+    expected: Vec<f64>,
+    intercept: f64,
+    buffer: Vec<f64>,
+}
+
+pub struct Descent<'a> {
+    columns: &'a Columns<'a>,
+    curvature: &'a Curvature,
+    coordinates: &'a [Coordinate],
+    axes: &'a [Axis],
+    /// A lone intercept, which is the first coordinate, follows every move to its own minimum. That
+    /// does for sparse terms what centring does for dense ones.
+    follower: Option<f64>,
+}
+
+impl<'a> Descent<'a> {
+    /// Adds to `axes` those of the coordinates that have none yet.
+    pub fn new(
+        columns: &'a Columns<'a>,
+        curvature: &'a Curvature,
+        coordinates: &'a [Coordinate],
+        axes: &'a mut Vec<Axis>,
+    ) -> Self {
+        let follows = curvature.probabilities.is_empty() && coordinates[0].term == columns.penalty.n_terms();
+        let mut buffer = Vec::new();
+        for at in &coordinates[axes.len()..] {
+            let piece = columns.piece(at.term, 0..columns.n_rows(), &mut buffer);
+            let (weights, gain) = (&curvature.weights[at.output], columns.penalty.gains[at.term]);
+            let curvature = match curvature.probabilities.get(at.output) {
+                Some(p) => piece.sum(weights, p, |x, w, p| (x * gain).powi(2) * w * (1.0 - p)),
+                None => piece.sum(weights, weights, |x, w, _| (x * gain).powi(2) * w),
+            };
+            let coupling = if follows { gain * piece.dot(weights) } else { 0.0 };
+            let followed = axes.first().map_or(0.0, |intercept| coupling * coupling / intercept.curvature);
+            let curvature = (curvature - followed).max(1e-12 * curvature).max(f64::MIN_POSITIVE);
+            axes.push(Axis { curvature, coupling });
+        }
+        Self { columns, curvature, coordinates, axes, follower: follows.then(|| axes[0].curvature) }
+    }
+
+    fn at_rest(&self) -> Shift {
+        let n_rows = self.columns.n_rows();
+        Shift {
+            weighted: vec![vec![0.0; n_rows]; self.curvature.weights.len()],
+            expected: vec![0.0; self.curvature.probabilities.first().map_or(0, Vec::len)],
+            intercept: 0.0,
+            buffer: Vec::new(),
+        }
+    }
+
+    /// Moves coordinate `j` by what `choose` makes of the change that `shift` has made in its gradient.
+    #[inline(always)]
+    fn visit(&self, j: usize, shift: &mut Shift, reads: bool, choose: impl FnOnce(f64) -> f64) {
+        let Coordinate { term, output } = self.coordinates[j];
+        let piece = self.columns.piece(term, 0..self.columns.n_rows(), &mut shift.buffer);
+        let (gain, weights) = (self.columns.penalty.gains[term], &self.curvature.weights[output]);
+        let probabilities = self.curvature.probabilities.get(output);
+        let mut product = if reads { piece.dot(&shift.weighted[output]) } else { 0.0 };
+        if reads && probabilities.is_some() {
+            product -= piece.sum(weights, &shift.expected, |x, w, expected| x * w * expected);
+        }
+        let change = choose(gain * product + shift.intercept * self.axes[j].coupling);
+        if change == 0.0 {
+            return;
+        }
+        piece.add_to(&mut shift.weighted[output], change * gain, Some(weights));
+        if let Some(probabilities) = probabilities {
+            piece.add_to(&mut shift.expected, change * gain, Some(probabilities));
+        }
+        if let Some(curvature) = self.follower {
+            shift.intercept -= change * self.axes[j].coupling / curvature;
+        }
+    }
+
+    fn apply(&self, members: &[usize], changes: &[f64], shift: &mut Shift) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (&j, &change) in members.iter().zip(changes) {
+                    self.visit(j, shift, false, |_| change);
+                }
+            },
+        );
+    }
+
+    fn gradient_changes(&self, members: &[usize], shift: &mut Shift) -> Vec<f64> {
+        let mut changes = vec![0.0; members.len()];
+        vectorised(
+            #[inline(always)]
+            || {
+                for (&j, out) in members.iter().zip(&mut changes) {
+                    self.visit(j, shift, true, |change| {
+                        *out = change;
+                        0.0
+                    });
+                }
+            },
+        );
+        changes
+    }
+
+    /// Moves `values`, at which the quadratic has `gradient`, to the minimum. Returns the passes made.
+    pub fn minimise(
+        &self,
+        prices: &[Price],
+        values: &mut [f64],
+        gradient: &[f64],
+        goal: Goal,
+        context: &Context,
+    ) -> Result<usize> {
+        let mut shift = self.at_rest();
+        shift.intercept = self.follower.map_or(0.0, |curvature| -gradient[0] / curvature);
+        let all: Vec<usize> = (usize::from(self.follower.is_some())..values.len()).collect();
+        let (mut members, mut is_whole) = (all.clone(), true);
+        let (mut n_passes, mut earlier, mut n_crawls) = (0, f64::INFINITY, 0);
+        while n_passes < goal.max_steps {
+            let mut slope: f64 = 0.0;
+            for part in members.chunks(256) {
+                context.check()?;
+                slope = slope.max(self.sweep(part, prices, values, gradient, &mut shift));
+            }
+            n_passes += 1;
+            // A sweep sees each slope before its move, so what it leaves is smaller by the going rate.
+            let rate = if earlier.is_finite() { (slope / earlier).min(1.0) } else { 1.0 };
+            earlier = slope;
+            if slope * rate <= goal.slope || !slope.is_finite() {
+                break;
+            }
+            if is_whole {
+                members.retain(|&j| values[j] != 0.0);
+            }
+            n_crawls = if rate > CRAWLING { n_crawls + 1 } else { 0 };
+            is_whole = n_crawls == 3;
+            if is_whole {
+                members.retain(|&j| values[j] != 0.0);
+                let rest = Goal { max_steps: goal.max_steps - n_passes, ..goal };
+                n_passes += self.leap(&members, prices, values, gradient, &mut shift, rest, context)?;
+                (members, earlier, n_crawls) = (all.clone(), f64::INFINITY, 0);
+            }
+        }
+        if self.follower.is_some() {
+            values[0] += shift.intercept;
+        }
+        Ok(n_passes)
+    }
+
+    /// Minimises in each coordinate in turn, and returns the steepest slope that it met.
+    fn sweep(
+        &self,
+        members: &[usize],
+        prices: &[Price],
+        values: &mut [f64],
+        gradient: &[f64],
+        shift: &mut Shift,
+    ) -> f64 {
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut steepest: f64 = 0.0;
+                for &j in members {
+                    self.visit(j, shift, true, |change| {
+                        let (price, old, curvature) = (prices[j], values[j], self.axes[j].curvature);
+                        steepest = steepest.max(price.slope(old, gradient[j] + change).abs());
+                        let pull = curvature * old - (gradient[j] + change);
+                        values[j] = (pull.abs() - price.absolute).max(0.0).copysign(pull)
+                            / (curvature + price.square);
+                        values[j] - old
+                    });
+                }
+                steepest
+            },
+        )
+    }
+
+    /// Conjugate gradients over `members` with their signs fixed, then as much of that step as helps
+    /// once every coordinate that would cross 0 is stopped there.
+    #[expect(clippy::too_many_arguments)]
+    fn leap(
+        &self,
+        members: &[usize],
+        prices: &[Price],
+        values: &mut [f64],
+        gradient: &[f64],
+        shift: &mut Shift,
+        goal: Goal,
+        context: &Context,
+    ) -> Result<usize> {
+        let each = |of: &dyn Fn(usize, usize) -> f64| -> Vec<f64> {
+            members.iter().enumerate().map(|(i, &j)| of(i, j)).collect()
+        };
+        let times_matrix = |vector: &[f64]| {
+            let mut shift = self.at_rest();
+            self.apply(members, vector, &mut shift);
+            let product = self.gradient_changes(members, &mut shift);
+            each(&|i, j| product[i] + prices[j].square * vector[i])
+        };
+        let changes = self.gradient_changes(members, shift);
+        let pulls = each(&|i, j| -prices[j].slope(values[j], gradient[j] + changes[i]));
+        let (mut step, mut direction) = (vec![0.0; members.len()], vec![0.0; members.len()]);
+        let (mut residual, mut earlier, mut n_passes) = (pulls.clone(), f64::INFINITY, 0);
+        let first_block = |step: &[f64]| {
+            let reaches =
+                each(&|i, j| if prices[j].blocks(values[j], step[i]) { -values[j] / step[i] } else { 1.0 });
+            reaches.into_iter().fold(1.0, f64::min)
+        };
+        while n_passes < goal.max_steps && residual.iter().any(|r| r.abs() > 0.5 * goal.slope) {
+            context.check()?;
+            let eased = each(&|i, j| residual[i] / (self.axes[j].curvature + prices[j].square));
+            let size = dot(&eased, &residual);
+            direction = each(&|i, _| eased[i] + size / earlier * direction[i]);
+            let product = times_matrix(&direction);
+            let length = size / dot(&direction, &product);
+            (earlier, n_passes) = (size, n_passes + 1);
+            if !(length > 0.0 && length.is_finite()) {
+                break;
+            }
+            add_scaled(&mut step, length, &direction);
+            add_scaled(&mut residual, -length, &product);
+            if n_passes % 16 == 0 && first_block(&step) < 1.0 {
+                break;
+            }
+        }
+        let (safe, mut share) = (first_block(&step), 1.0);
+        let changes = loop {
+            context.check()?;
+            let changes = each(&|i, j| {
+                if prices[j].blocks(values[j], share * step[i]) { -values[j] } else { share * step[i] }
+            });
+            if share <= safe || 0.5 * dot(&changes, &times_matrix(&changes)) < dot(&changes, &pulls) {
+                break changes;
+            }
+            (share, n_passes) = ((0.3 * share).max(safe), n_passes + 1);
+        };
+        self.apply(members, &changes, shift);
+        members.iter().zip(changes).for_each(|(&j, change)| values[j] += change);
+        Ok(n_passes)
+    }
+}

@@ -1,0 +1,296 @@
+//! Proximal Newton steps over a working set of coordinates.
+//!
+//! Gradients are always exact. The curvature is kept from step to step and from α to α, and is
+//! renewed once the steps that its staleness has cost would have paid for that.
+
+use std::ops::Range;
+
+use super::active_set::{ActiveSet, retain};
+use super::columns::Columns;
+use super::descent::{Axis, Descent};
+use super::hessian::{Curvature, is_worth_forming};
+use super::penalty::{Coordinate, Goal, Price, steepest, total};
+use super::response::{Response, Shares};
+use super::{Family, Fit, Settings};
+use crate::Result;
+use crate::runtime::simd::add_scaled;
+use crate::runtime::{Context, chunks, zeros};
+
+const MOST_NEWTON_STEPS: usize = 200;
+const MOST_HALVINGS: usize = 60;
+/// Scores that move this far in a step, though no slope is left, are on their way to infinity.
+const RUNAWAY: f64 = 0.3;
+
+pub struct Newton<'a> {
+    pub columns: Columns<'a>,
+    pub coordinates: Vec<Coordinate>,
+    pub values: Vec<f64>,
+    /// Of the mean loss.
+    pub gradient: Vec<f64>,
+    settings: &'a Settings,
+    response: Response<'a>,
+    shares: Shares<'a>,
+    /// With the least loss of each.
+    held_out: Option<(Shares<'a>, f64)>,
+    least_loss: f64,
+    magnitude: f64,
+    spread: f64,
+    /// Block after block.
+    scores: Vec<f64>,
+    loss: f64,
+    curvature: Curvature,
+    matrix: ActiveSet,
+    axes: Vec<Axis>,
+    /// The steps that fresh curvature would have saved.
+    wasted_steps: usize,
+    has_run_away: bool,
+}
+
+impl<'a> Newton<'a> {
+    /// Starts from the intercepts alone.
+    pub fn new(
+        columns: Columns<'a>,
+        response: Response<'a>,
+        shares: Shares<'a>,
+        held_out: Option<Shares<'a>>,
+        settings: &'a Settings,
+        context: &Context,
+    ) -> Result<Self> {
+        let values = if settings.fit_intercept { response.null_scores(shares) } else { Vec::new() };
+        let term = columns.penalty.n_terms();
+        let mut newton = Self {
+            coordinates: (0..values.len()).map(|output| Coordinate { term, output }).collect(),
+            values,
+            gradient: Vec::new(),
+            settings,
+            shares,
+            held_out: held_out.map(|shares| (shares, response.least_loss(shares))),
+            least_loss: response.least_loss(shares),
+            magnitude: response.magnitude(shares),
+            spread: 0.0,
+            scores: zeros(columns.n_rows(), settings.family.n_outputs(), "the scores of the classes")?,
+            loss: 0.0,
+            curvature: Curvature { weights: Vec::new(), probabilities: Vec::new() },
+            matrix: ActiveSet::new(Vec::new()),
+            axes: Vec::new(),
+            wasted_steps: 0,
+            has_run_away: false,
+            columns,
+            response,
+        };
+        newton.evaluate(true, context)?;
+        newton.renew_curvature();
+        let mut squares = 0.0;
+        newton.each_slope(|rows, _, slopes| {
+            let counted = slopes.iter().zip(shares.of(rows)).filter(|&(_, share)| share > 0.0);
+            squares += counted.map(|(slope, share)| slope / share * slope).sum::<f64>();
+        });
+        newton.spread = (squares / newton.n_outputs() as f64).sqrt().max(1e-2 * newton.magnitude);
+        Ok(newton)
+    }
+
+    pub fn n_outputs(&self) -> usize {
+        self.settings.family.n_outputs()
+    }
+
+    pub fn mean_curvature(&self) -> f64 {
+        self.curvature.weights.iter().flatten().sum::<f64>() / self.n_outputs() as f64
+    }
+
+    pub fn goal(&self, prices: &[Price]) -> Goal {
+        Goal::new(self.settings, self.spread, prices)
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = (Range<usize>, &[f64])> {
+        let block_rows = self.columns.block_rows();
+        chunks(0..self.columns.n_rows(), block_rows).zip(self.scores.chunks(block_rows * self.n_outputs()))
+    }
+
+    /// Visits the mean loss's slope in the scores: some rows of one output at a time.
+    pub fn each_slope(&self, mut visit: impl FnMut(Range<usize>, usize, &[f64])) {
+        for (rows, scores) in self.blocks() {
+            let mut slopes = vec![0.0; scores.len()];
+            self.response.assess(rows.clone(), &self.shares.of(rows.clone()), scores, &mut slopes);
+            slopes
+                .chunks(rows.len())
+                .enumerate()
+                .for_each(|(output, slopes)| visit(rows.clone(), output, slopes));
+        }
+    }
+
+    /// Keeps the coordinates that are `kept`, adds `joining` at 0, and evaluates the loss afresh.
+    pub fn regroup(
+        &mut self,
+        kept: Option<&[bool]>,
+        joining: &[Coordinate],
+        context: &Context,
+    ) -> Result<()> {
+        if let Some(kept) = kept {
+            retain(&mut self.coordinates, kept);
+            retain(&mut self.values, kept);
+            retain(&mut self.axes, kept);
+            self.matrix.retain(kept);
+        }
+        self.coordinates.extend(joining);
+        self.values.resize(self.coordinates.len(), 0.0);
+        self.columns.keep_near(joining, context)?;
+        self.evaluate(true, context).map(drop)
+    }
+
+    /// Brings the scores and the loss up to `values`. Returns the largest change in a score.
+    fn evaluate(&mut self, with_gradient: bool, context: &Context) -> Result<f64> {
+        let (n_rows, n_outputs, block_rows) =
+            (self.columns.n_rows(), self.n_outputs(), self.columns.block_rows());
+        let size = if with_gradient { self.coordinates.len() } else { 0 };
+        let task_rows =
+            (n_rows / 32).max((1 << 16) / (self.coordinates.len() + 16)).max(1).next_multiple_of(block_rows);
+        let sweep = self.columns.sweep(&self.coordinates, &self.values, n_outputs);
+        let tasks = chunks(0..n_rows, task_rows).zip(self.scores.chunks_mut(task_rows * n_outputs));
+        let parts = context.map(tasks, |(rows, scores)| {
+            let (mut loss, mut moved, mut gradient) = (0.0, 0.0, vec![0.0; size]);
+            for (rows, scores) in chunks(rows, block_rows).zip(scores.chunks_mut(block_rows * n_outputs)) {
+                context.check()?;
+                let (mut slopes, shares) = (scores.to_vec(), self.shares.of(rows.clone()));
+                sweep.scores(rows.clone(), scores);
+                if self.response.family != Family::Gaussian {
+                    let changes = scores.iter().zip(&slopes).map(|(new, old)| (new - old).abs());
+                    moved = changes.fold(moved, |most, change| if change > most { change } else { most });
+                }
+                loss += self.response.assess(rows.clone(), &shares, scores, &mut slopes);
+                if with_gradient {
+                    sweep.add_gradient(rows, &slopes, &mut gradient);
+                }
+            }
+            Ok((loss, moved, gradient))
+        })?;
+        self.loss = parts.iter().map(|part| part.0).sum();
+        if with_gradient {
+            self.gradient = vec![0.0; size];
+            parts.iter().for_each(|part| add_scaled(&mut self.gradient, 1.0, &part.2));
+        }
+        Ok(parts.iter().map(|part| part.1).fold(0.0, f64::max))
+    }
+
+    fn renew_curvature(&mut self) {
+        let Curvature { mut weights, mut probabilities } = std::mem::replace(
+            &mut self.curvature,
+            Curvature { weights: Vec::new(), probabilities: Vec::new() },
+        );
+        let (n_rows, has_classes) =
+            (self.columns.n_rows(), matches!(self.response.family, Family::Multinomial(_)));
+        weights.resize_with(self.n_outputs(), || vec![0.0; n_rows]);
+        probabilities.resize_with(if has_classes { self.n_outputs() } else { 0 }, || vec![0.0; n_rows]);
+        for (rows, scores) in self.blocks() {
+            let (mut block, shares) = (vec![0.0; scores.len()], self.shares.of(rows.clone()));
+            self.response.curvatures(rows.clone(), scores, &mut block);
+            for (output, block) in block.chunks(rows.len()).enumerate() {
+                let cells = weights[output][rows.clone()].iter_mut().zip(block).zip(&shares);
+                cells.for_each(|((weight, curvature), share)| *weight = curvature * share);
+                if has_classes {
+                    probabilities[output][rows.clone()].copy_from_slice(block);
+                }
+            }
+        }
+        self.curvature = Curvature { weights, probabilities };
+        (self.matrix, self.wasted_steps) = (ActiveSet::new(Vec::new()), 0);
+        self.axes.clear();
+    }
+
+    /// The minimum over the working set.
+    pub fn fit(&mut self, alpha: f64, context: &Context) -> Result<Fit> {
+        let prices = self.columns.penalty.prices(&self.coordinates, alpha);
+        let (converged, n_steps) = self.minimise(&prices, context)?;
+        let level = vec![self.response.level; self.n_outputs()];
+        let held_out_deviance = self.held_out.map_or(f64::NAN, |(shares, least)| {
+            let losses = self.blocks().map(|(rows, scores)| {
+                self.response.assess(rows.clone(), &shares.of(rows), scores, &mut vec![0.0; scores.len()])
+            });
+            2.0 * (losses.sum::<f64>() - least)
+        });
+        Ok(Fit {
+            deviance: 2.0 * (self.loss - self.least_loss).max(0.0),
+            held_out_deviance,
+            converged: converged && !self.has_run_away,
+            n_steps,
+            ..self.columns.penalty.fit(alpha, &self.coordinates, &self.values, &level)
+        })
+    }
+
+    fn minimise(&mut self, prices: &[Price], context: &Context) -> Result<(bool, usize)> {
+        let (goal, is_quadratic) = (self.goal(prices), self.response.family == Family::Gaussian);
+        let has_matrix = is_worth_forming(&self.columns, &self.coordinates);
+        // Forming a matrix costs about one step for every so many coordinates.
+        let renewal_cost = if has_matrix { self.coordinates.len() / 24 } else { 0 };
+        let (mut n_steps, mut moved, mut earlier) = (0, 0.0, f64::INFINITY);
+        for step in 0..MOST_NEWTON_STEPS {
+            let slope = steepest(prices, &self.values, &self.gradient);
+            if slope <= goal.slope && (moved < RUNAWAY || slope <= 10.0 * goal.rounding) {
+                self.has_run_away |= moved >= RUNAWAY;
+                return Ok((true, n_steps));
+            }
+            if n_steps >= goal.max_steps {
+                break;
+            }
+            self.wasted_steps += usize::from(step >= 2);
+            let is_stale =
+                self.wasted_steps > renewal_cost || moved >= 1.0 || (step >= 2 && slope > 0.5 * earlier);
+            if !is_quadratic && (is_stale || (step > 0 && renewal_cost == 0)) {
+                self.renew_curvature();
+            }
+            earlier = slope;
+
+            let (start, mut predicted) = (self.values.clone(), self.gradient.clone());
+            let aim =
+                if is_quadratic { 0.5 * goal.slope } else { (0.02 * slope).max(0.3 * goal.slope.min(slope)) };
+            let inner = Goal {
+                slope: aim.min(if has_matrix { goal.slope } else { aim }),
+                max_steps: goal.max_steps - n_steps,
+                ..goal
+            };
+            let n_inner = if has_matrix {
+                let known = self.matrix.len();
+                if known < self.coordinates.len() {
+                    let matrix = self.matrix.grow(self.coordinates.len());
+                    self.curvature.complete(matrix, known, &self.columns, &self.coordinates, context)?;
+                }
+                self.matrix.minimise(prices, &mut self.values, &mut predicted, inner, context)?
+            } else {
+                let descent = Descent::new(&self.columns, &self.curvature, &self.coordinates, &mut self.axes);
+                descent.minimise(prices, &mut self.values, &self.gradient, inner, context)?
+            };
+            n_steps += n_inner.max(1);
+            if is_quadratic && has_matrix {
+                self.gradient = predicted;
+                self.evaluate(false, context)?;
+            } else if let Some(change) = self.search(prices, start, context)? {
+                moved = change;
+            } else {
+                break;
+            }
+        }
+        Ok((false, n_steps))
+    }
+
+    /// Draws `values` back towards `start` until the objective has fallen. Returns the largest change
+    /// in a score, or nothing if no step helps.
+    fn search(&mut self, prices: &[Price], start: Vec<f64>, context: &Context) -> Result<Option<f64>> {
+        let before = self.loss + total(prices, &start);
+        let rounding =
+            1e-13 * (before.abs() + self.magnitude + f64::from(self.response.family != Family::Gaussian));
+        let mut moved: f64 = 0.0;
+        for halvings in 0..MOST_HALVINGS {
+            moved = moved.max(self.evaluate(true, context)?);
+            if self.loss + total(prices, &self.values) <= before + rounding {
+                self.wasted_steps += halvings;
+                return Ok(Some(moved));
+            }
+            self.values
+                .iter_mut()
+                .zip(&start)
+                .for_each(|(value, start)| *value = start + 0.3 * (*value - start));
+        }
+        self.values = start;
+        self.evaluate(true, context)?;
+        Ok(None)
+    }
+}

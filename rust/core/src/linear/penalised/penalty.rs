@@ -1,0 +1,209 @@
+//! The penalty, and the units in which the solvers see the terms.
+
+use super::{Extent, Fit, Settings};
+
+/// Slopes below this share of the residual's spread are rounding.
+const ROUNDING: f64 = 1e-13;
+
+/// A term's coefficient for one output. The term after the last is the intercept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Coordinate {
+    pub term: usize,
+    pub output: usize,
+}
+
+/// The solvers see (term − centre) · gain, which has mean square 1. The last entry of `centres`,
+/// `gains` and the weights is the intercept's.
+pub struct Penalty {
+    pub centres: Vec<f64>,
+    /// 0 for a term that cannot enter.
+    pub gains: Vec<f64>,
+    pub deviations: Vec<f64>,
+    absolute_weights: Vec<f64>,
+    square_weights: Vec<f64>,
+    l1_ratio: f64,
+    /// What turns the user's α into one for the mean loss.
+    alpha_unit: f64,
+}
+
+impl Penalty {
+    /// A term that `is_sparse` stays uncentred if its mean is no larger than its spread.
+    pub fn new(
+        settings: &Settings,
+        (means, deviations): (&[f64], &[f64]),
+        total_weight: f64,
+        is_sparse: impl Fn(usize) -> bool,
+    ) -> Self {
+        let zeros = || vec![0.0; means.len() + 1];
+        let mut penalty = Self {
+            centres: zeros(),
+            gains: zeros(),
+            deviations: deviations.to_vec(),
+            absolute_weights: zeros(),
+            square_weights: zeros(),
+            l1_ratio: settings.l1_ratio,
+            alpha_unit: if settings.summed_loss { 1.0 / total_weight } else { 1.0 },
+        };
+        for (j, (&mean, &deviation)) in means.iter().zip(deviations).enumerate() {
+            let is_centred = settings.fit_intercept && !(is_sparse(j) && mean.abs() <= deviation);
+            let (centre, size) = if is_centred { (mean, deviation) } else { (0.0, deviation.hypot(mean)) };
+            let factor = settings.penalty_factors.as_ref().map_or(1.0, |factors| factors[j]);
+            let unit = if settings.standardize { deviation } else { 1.0 } / size;
+            if size.recip().is_finite() && (factor * unit * unit).is_finite() {
+                (penalty.centres[j], penalty.gains[j]) = (centre, size.recip());
+                (penalty.absolute_weights[j], penalty.square_weights[j]) =
+                    (factor * unit, factor * unit * unit);
+            }
+        }
+        penalty.gains[means.len()] = f64::from(settings.fit_intercept);
+        penalty
+    }
+
+    pub fn n_terms(&self) -> usize {
+        self.deviations.len()
+    }
+
+    pub fn can_enter(&self, term: usize) -> bool {
+        self.gains[term] > 0.0
+    }
+
+    pub fn is_free(&self, term: usize) -> bool {
+        self.absolute_weights[term] == 0.0
+    }
+
+    /// An infinite α holds every penalised term at 0.
+    #[inline]
+    pub fn price(&self, term: usize, alpha: f64) -> Price {
+        if alpha == f64::INFINITY {
+            return Price { absolute: if self.is_free(term) { 0.0 } else { alpha }, square: 0.0 };
+        }
+        let alpha = alpha * self.alpha_unit;
+        Price {
+            absolute: alpha * self.l1_ratio * self.absolute_weights[term],
+            square: (alpha * (1.0 - self.l1_ratio) * self.square_weights[term]).min(f64::MAX),
+        }
+    }
+
+    pub fn prices(&self, coordinates: &[Coordinate], alpha: f64) -> Vec<Price> {
+        coordinates.iter().map(|at| self.price(at.term, alpha)).collect()
+    }
+
+    /// From each term's slope and the loss's mean curvature, both at the null fit.
+    pub fn extent(&self, slopes: impl Iterator<Item = (usize, f64)>, curvature: f64, n_rows: f64) -> Extent {
+        let mut extent = Extent {
+            entry: 0.0,
+            least_halving: f64::INFINITY,
+            most_halving: 0.0,
+            is_wide: n_rows <= self.n_terms() as f64,
+        };
+        for (term, slope) in slopes.filter(|&(term, _)| !self.is_free(term)) {
+            let price = self.price(term, 1.0);
+            let entry = if self.l1_ratio > 0.0 { slope.abs() / price.absolute } else { f64::INFINITY };
+            extent.entry = extent.entry.max(entry);
+            extent.least_halving = extent.least_halving.min(curvature / price.square);
+            extent.most_halving = extent.most_halving.max(curvature / price.square);
+        }
+        extent
+    }
+
+    /// The solvers' coefficients in the user's units. `level` was taken off the target.
+    pub fn fit(&self, alpha: f64, coordinates: &[Coordinate], values: &[f64], level: &[f64]) -> Fit {
+        let mut fit = Fit { alpha, intercepts: level.to_vec(), ..Fit::default() };
+        for (at, &value) in coordinates.iter().zip(values).filter(|(_, value)| **value != 0.0) {
+            if at.term == self.n_terms() {
+                fit.intercepts[at.output] += value;
+                continue;
+            }
+            let coefficient = value * self.gains[at.term];
+            fit.coefficients.push((at.output * self.n_terms() + at.term, coefficient));
+            fit.intercepts[at.output] -= coefficient * self.centres[at.term];
+            fit.penalty += self.price(at.term, 1.0).of(value) / self.alpha_unit;
+        }
+        if level.len() > 1 {
+            self.centre_classes(&mut fit);
+        }
+        fit
+    }
+
+    /// Class scores are set only up to a common shift. Where no penalty settles it, they sum to 0.
+    fn centre_classes(&self, fit: &mut Fit) {
+        let (n_terms, n_classes) = (self.n_terms(), fit.intercepts.len());
+        let mean = fit.intercepts.iter().sum::<f64>() / n_classes as f64;
+        fit.intercepts.iter_mut().for_each(|intercept| *intercept -= mean);
+        let mut unsettled = std::collections::BTreeMap::new();
+        fit.coefficients.retain(|&(place, value)| {
+            let is_settled = fit.alpha > 0.0 && !self.is_free(place % n_terms);
+            if !is_settled {
+                unsettled.entry(place % n_terms).or_insert_with(|| vec![0.0; n_classes])[place / n_terms] =
+                    value;
+            }
+            is_settled
+        });
+        for (term, values) in unsettled {
+            let mean = values.iter().sum::<f64>() / n_classes as f64;
+            fit.coefficients
+                .extend(values.iter().enumerate().map(|(k, value)| (k * n_terms + term, value - mean)));
+        }
+    }
+}
+
+/// The penalty on one coordinate: absolute · |b| + square · b²/2.
+#[derive(Debug, Clone, Copy)]
+pub struct Price {
+    pub absolute: f64,
+    pub square: f64,
+}
+
+impl Price {
+    #[inline]
+    pub fn of(self, value: f64) -> f64 {
+        if value == 0.0 { 0.0 } else { (self.absolute + 0.5 * self.square * value.abs()) * value.abs() }
+    }
+
+    /// The objective's least steep slope in this coordinate, given the loss's. It is 0 in every
+    /// coordinate at the optimum and nowhere else.
+    #[inline]
+    pub fn slope(self, value: f64, gradient: f64) -> f64 {
+        match value == 0.0 {
+            true => (gradient.abs() - self.absolute).max(0.0).copysign(gradient),
+            false => gradient + self.square * value + self.absolute.copysign(value),
+        }
+    }
+
+    /// Whether a move from `value` must stop at 0, where the penalty has a corner.
+    #[inline]
+    pub fn blocks(self, value: f64, change: f64) -> bool {
+        self.absolute > 0.0 && value != 0.0 && (value + change) * value.signum() <= 0.0
+    }
+}
+
+pub fn total(prices: &[Price], values: &[f64]) -> f64 {
+    prices.iter().zip(values).map(|(price, &value)| price.of(value)).sum()
+}
+
+/// The measure of optimality. It is NaN if any slope is.
+pub fn steepest(prices: &[Price], values: &[f64], gradient: &[f64]) -> f64 {
+    let slopes = prices.iter().zip(values).zip(gradient).map(|((price, &b), &g)| price.slope(b, g).abs());
+    slopes.max_by(f64::total_cmp).unwrap_or(0.0)
+}
+
+/// When a solver may stop.
+#[derive(Debug, Clone, Copy)]
+pub struct Goal {
+    /// The steepest slope that counts as converged.
+    pub slope: f64,
+    /// No slope below this is worth following.
+    pub rounding: f64,
+    pub max_steps: usize,
+}
+
+impl Goal {
+    /// `spread` is the null residual's. A light penalty tightens the goal, or it would go unfelt.
+    pub fn new(settings: &Settings, spread: f64, prices: &[Price]) -> Self {
+        let strengths = prices.iter().map(|price| price.absolute + price.square * spread);
+        let lightest = strengths.filter(|&strength| strength > 0.0).fold(f64::INFINITY, f64::min);
+        let rounding = ROUNDING * spread;
+        let slope = (settings.tol * spread.min(1e4 * lightest)).max(100.0 * rounding);
+        Self { slope, rounding, max_steps: settings.max_iter }
+    }
+}

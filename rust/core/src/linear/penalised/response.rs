@@ -1,0 +1,163 @@
+//! The target and its loss, a block of rows at a time. A block's scores lie output after output.
+
+use std::ops::Range;
+
+use super::{Family, Problem};
+use crate::data::Weights;
+use crate::loss::{Logistic, Loss, Poisson, Squared, softmax};
+use crate::runtime::simd::{dot, vectorised};
+
+pub struct Response<'a> {
+    pub family: Family,
+    target: &'a [f64],
+    offsets: Option<&'a [f64]>,
+    /// Taken off a squared-error target, so that a large level costs no digits.
+    pub level: f64,
+}
+
+/// Row weights that sum to 1.
+#[derive(Clone, Copy)]
+pub struct Shares<'a> {
+    weights: Weights<'a>,
+    pub total: f64,
+}
+
+impl<'a> Shares<'a> {
+    pub fn new(weights: Weights<'a>, n_rows: usize) -> Self {
+        Self { weights, total: weights.0.map_or(n_rows as f64, |weights| weights.iter().sum()) }
+    }
+
+    pub fn of(&self, rows: Range<usize>) -> Vec<f64> {
+        let unit = self.total.recip();
+        match self.weights.0 {
+            Some(weights) => weights[rows].iter().map(|weight| weight * unit).collect(),
+            None => vec![unit; rows.len()],
+        }
+    }
+
+    fn mean(&self, n_rows: usize, value: impl Fn(usize) -> f64) -> f64 {
+        (0..n_rows).map(|row| self.weights.get(row) * value(row)).sum::<f64>() / self.total
+    }
+}
+
+impl<'a> Response<'a> {
+    pub fn new(problem: Problem<'a>, family: Family, shares: Shares, fit_intercept: bool) -> Self {
+        let target = problem.sample.target;
+        let mut level = 0.0;
+        if family == Family::Gaussian && fit_intercept {
+            let first =
+                (0..target.len()).find(|&row| shares.weights.get(row) > 0.0).map_or(0.0, |row| target[row]);
+            level = first + shares.mean(target.len(), |row| target[row] - first);
+        }
+        Self { family, target, offsets: problem.offsets, level }
+    }
+
+    /// The intercepts of a model without terms.
+    pub fn null_scores(&self, shares: Shares) -> Vec<f64> {
+        let mean =
+            |value: &dyn Fn(usize) -> f64| shares.mean(self.target.len(), value).max(f64::MIN_POSITIVE);
+        let log_share = |class: usize| mean(&|row| f64::from(self.target[row] == class as f64)).ln();
+        match self.family {
+            Family::Gaussian => vec![0.0],
+            Family::Binomial => vec![log_share(1) - log_share(0)],
+            Family::Multinomial(n_classes) => {
+                let last = log_share(n_classes - 1);
+                (0..n_classes).map(|class| log_share(class) - last).collect()
+            }
+            Family::Poisson => {
+                let exposure = self.offsets.map_or(1.0, |offsets| mean(&|row| offsets[row].exp()));
+                vec![mean(&|row| self.target[row]).ln() - exposure.ln()]
+            }
+        }
+    }
+
+    /// The mean loss of a perfect fit, from which a deviance counts.
+    pub fn least_loss(&self, shares: Shares) -> f64 {
+        let at = |y: f64| if y > 0.0 { y - y * y.ln() } else { 0.0 };
+        match self.family {
+            Family::Poisson => shares.mean(self.target.len(), |row| at(self.target[row])),
+            _ => 0.0,
+        }
+    }
+
+    /// The size of the numbers whose difference a residual is, apart from the residual itself.
+    pub fn magnitude(&self, shares: Shares) -> f64 {
+        match self.family {
+            Family::Poisson => shares.mean(self.target.len(), |row| self.target[row]),
+            _ => 0.0,
+        }
+    }
+
+    /// The block's share of the mean loss. `slopes` gets its derivative in each score.
+    pub fn assess(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
+        let Family::Multinomial(n_classes) = self.family else {
+            return self.single::<false>(rows, shares, scores, slopes);
+        };
+        let (mut loss, mut row_scores) = (0.0, vec![0.0; n_classes]);
+        for (i, (&class, share)) in self.target[rows.clone()].iter().zip(shares).enumerate() {
+            (0..n_classes).for_each(|k| row_scores[k] = scores[k * rows.len() + i]);
+            let own = row_scores[class as usize];
+            loss += share * (softmax(&mut row_scores) - own);
+            row_scores[class as usize] -= 1.0;
+            (0..n_classes).for_each(|k| slopes[k * rows.len() + i] = share * row_scores[k]);
+        }
+        loss
+    }
+
+    /// The second derivative of each row's loss; for classes, the probabilities that it is made of.
+    pub fn curvatures(&self, rows: Range<usize>, scores: &[f64], out: &mut [f64]) {
+        let ones = vec![1.0; rows.len()];
+        if let Family::Multinomial(n_classes) = self.family {
+            let mut row_scores = vec![0.0; n_classes];
+            for i in 0..rows.len() {
+                (0..n_classes).for_each(|k| row_scores[k] = scores[k * rows.len() + i]);
+                softmax(&mut row_scores);
+                (0..n_classes).for_each(|k| out[k * rows.len() + i] = row_scores[k]);
+            }
+        } else {
+            self.single::<true>(rows, &ones, scores, out);
+        }
+    }
+
+    fn single<const SECOND: bool>(
+        &self,
+        rows: Range<usize>,
+        shares: &[f64],
+        scores: &[f64],
+        out: &mut [f64],
+    ) -> f64 {
+        let mut values = scores.to_vec();
+        if let Some(offsets) = self.offsets {
+            values.iter_mut().zip(&offsets[rows.clone()]).for_each(|(score, offset)| *score += offset);
+        }
+        let target = &self.target[rows];
+        match self.family {
+            Family::Gaussian => self.derive::<SECOND>(Squared, target, shares, &mut values, out),
+            Family::Poisson => self.derive::<SECOND>(Poisson, target, shares, &mut values, out),
+            _ => self.derive::<SECOND>(Logistic, target, shares, &mut values, out),
+        }
+    }
+
+    /// `values` come as scores and leave as losses.
+    fn derive<const SECOND: bool>(
+        &self,
+        loss: impl Loss,
+        target: &[f64],
+        shares: &[f64],
+        values: &mut [f64],
+        out: &mut [f64],
+    ) -> f64 {
+        let level = self.level;
+        vectorised(
+            #[inline(always)]
+            || {
+                for (((value, out), y), share) in values.iter_mut().zip(out).zip(target).zip(shares) {
+                    let point = loss.at(*value, y - level);
+                    (*value, *out) =
+                        (point.value, share * if SECOND { point.hessian } else { point.gradient });
+                }
+                dot(values, shares)
+            },
+        )
+    }
+}

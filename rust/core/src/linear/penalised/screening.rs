@@ -1,0 +1,228 @@
+//! Paths from the rows: which coordinates the Newton steps work on, and proof that the rest are 0.
+//!
+//! Several α are fitted on the working set alone. One pass then multiplies every other term with all
+//! their residuals. Fits before the first that a term would have entered stand, and the products
+//! foretell which terms the next fits need.
+
+use super::columns::{BUNDLE, Columns, Line};
+use super::newton::Newton;
+use super::penalty::{Coordinate, Penalty};
+use super::response::{Response, Shares};
+use super::{Extent, Fit, Problem, Settings, Solver};
+use crate::Result;
+use crate::data::{Weights, profile};
+use crate::runtime::{Context, ensure_memory};
+
+/// So few terms all join the working set at once.
+pub const FEW_TERMS: usize = 64;
+/// A coordinate joins if its slope is expected to reach this share of its price.
+const NEARLY: f64 = 0.9;
+/// One at 0 may leave when its slope is below this share.
+const IDLE: f64 = 0.75;
+/// The fits between two passes lower α to no less than this share.
+const REACH: f64 = 0.6;
+
+/// A coordinate outside the working set, with its gradient at the two latest α that were checked.
+#[derive(Clone, Copy)]
+struct Outsider {
+    at: Coordinate,
+    earlier: f64,
+    latest: f64,
+    /// Whether it would have entered a fit.
+    is_due: bool,
+}
+
+pub struct Screened<'a> {
+    newton: Newton<'a>,
+    /// Output after output, and by term within each.
+    outsiders: Vec<Outsider>,
+    /// The α of the outsiders' `earlier` and `latest`.
+    checked: (f64, f64),
+    /// For each output, the slopes in the rows' scores of the fits since the last pass.
+    lines: Vec<Vec<Line>>,
+    null_fit: Fit,
+    extent: Extent,
+}
+
+impl<'a> Screened<'a> {
+    pub fn new(
+        problem: Problem<'a>,
+        settings: &'a Settings,
+        held_out: Option<&'a [f64]>,
+        context: &Context,
+    ) -> Result<Self> {
+        let (table, weights, n_outputs) =
+            (problem.sample.table, problem.sample.weights, settings.family.n_outputs());
+        let (n_rows, n_terms) = (table.n_rows(), table.n_columns());
+        let bytes =
+            (n_rows + n_terms) as f64 * n_outputs as f64 * if n_terms > FEW_TERMS { 96.0 } else { 24.0 };
+        ensure_memory(bytes, &format!("a fit of {n_outputs} scores for each row"))?;
+        let shares = Shares::new(weights, n_rows);
+        let measured: (Vec<f64>, Vec<f64>) = match problem.spreads {
+            Some(_) => Default::default(),
+            None => {
+                profile(table, weights, context)?.iter().map(|term| (term.mean, term.deviation())).unzip()
+            }
+        };
+        let spreads = problem.spreads.unwrap_or((&measured.0, &measured.1));
+        let penalty =
+            Penalty::new(settings, spreads, shares.total, |j| table.column(j).as_sparse().is_some());
+        let entering =
+            (0..n_outputs).flat_map(|output| (0..n_terms).map(move |term| Coordinate { term, output }));
+        let (joining, others): (Vec<_>, Vec<_>) = entering
+            .filter(|at| penalty.can_enter(at.term))
+            .partition(|at| n_terms <= FEW_TERMS || penalty.is_free(at.term));
+
+        let response = Response::new(problem, settings.family, shares, settings.fit_intercept);
+        let held_out = held_out.map(|weights| Shares::new(Weights(Some(weights)), n_rows));
+        let mut newton =
+            Newton::new(Columns::new(table, penalty), response, shares, held_out, settings, context)?;
+        let curvature = newton.mean_curvature();
+        newton.regroup(None, &joining, context)?;
+        let mut solver = Self {
+            null_fit: newton.fit(f64::INFINITY, context)?,
+            newton,
+            outsiders: others
+                .into_iter()
+                .map(|at| Outsider { at, earlier: 0.0, latest: 0.0, is_due: false })
+                .collect(),
+            checked: (f64::INFINITY, f64::INFINITY),
+            lines: Vec::new(),
+            extent: Extent::default(),
+        };
+        solver.record(0);
+        solver.check(&[f64::INFINITY], context)?;
+        let Newton { coordinates, gradient, columns, .. } = &solver.newton;
+        let inside = coordinates.iter().map(|at| at.term).zip(gradient.iter().copied());
+        let outside = solver.outsiders.iter().map(|outsider| (outsider.at.term, outsider.latest));
+        solver.extent =
+            columns.penalty.extent(inside.chain(outside), curvature, shares.total.max(n_rows as f64));
+        Ok(solver)
+    }
+
+    /// Keeps the current fit's slopes for the next pass.
+    fn record(&mut self, lane: usize) {
+        if self.outsiders.is_empty() {
+            return;
+        }
+        let n_rows = self.newton.columns.n_rows();
+        self.lines.resize_with(self.newton.n_outputs(), || vec![[0.0; BUNDLE]; n_rows]);
+        self.newton.each_slope(|rows, output, slopes| {
+            self.lines[output][rows].iter_mut().zip(slopes).for_each(|(line, &slope)| line[lane] = slope);
+        });
+    }
+
+    /// The number of the recorded fits, from the first, that no outsider would have entered.
+    fn check(&mut self, alphas: &[f64], context: &Context) -> Result<usize> {
+        let (columns, last) = (&self.newton.columns, alphas.len() - 1);
+        let mut n_sound = alphas.len();
+        let slack = 1e3 * self.newton.goal(&[]).rounding;
+        for outsiders in self.outsiders.chunk_by_mut(|a, b| a.at.output == b.at.output) {
+            let terms: Vec<usize> = outsiders.iter().map(|outsider| outsider.at.term).collect();
+            let products = columns.products(&terms, &self.lines[outsiders[0].at.output], context)?;
+            for (outsider, gradients) in outsiders.iter_mut().zip(products) {
+                let price = columns.penalty.price(outsider.at.term, 1.0).absolute;
+                let entry =
+                    alphas.iter().zip(gradients).position(|(alpha, g)| g.abs() > alpha * price + slack);
+                n_sound = n_sound.min(entry.unwrap_or(n_sound));
+                outsider.is_due = entry.is_some();
+                outsider.earlier = if last > 0 { gradients[last / 2] } else { outsider.latest };
+                outsider.latest = gradients[last];
+            }
+        }
+        self.checked = (if last > 0 { alphas[last / 2] } else { self.checked.1 }, alphas[last]);
+        Ok(n_sound)
+    }
+
+    /// Lets in the outsiders that fits down to `alpha` are likely to need. The working set at most
+    /// doubles, since one newcomer often does the work of many.
+    fn newcomers(&mut self, alpha: f64) -> Vec<Coordinate> {
+        let (earlier, latest) = self.checked;
+        let trend = if earlier > latest && latest.is_finite() {
+            ((latest - alpha) / (earlier - latest)).clamp(0.0, 4.0)
+        } else {
+            0.0
+        };
+        let penalty = &self.newton.columns.penalty;
+        let urge = |outsider: &Outsider| {
+            let expected = outsider.latest + trend * (outsider.latest - outsider.earlier);
+            let price = penalty.price(outsider.at.term, alpha).absolute;
+            let urge = if price > 0.0 { expected.abs() / price } else { f64::INFINITY };
+            if outsider.is_due { 1.0 + urge } else { urge }
+        };
+        let mut urges: Vec<f64> = self.outsiders.iter().map(urge).filter(|&urge| urge >= NEARLY).collect();
+        let most = self.newton.coordinates.len().max(2 * FEW_TERMS);
+        let least = if urges.len() > most {
+            *urges.select_nth_unstable_by(most, |a, b| b.total_cmp(a)).1
+        } else {
+            NEARLY
+        };
+        self.outsiders
+            .extract_if(.., |outsider| urge(outsider) >= least)
+            .map(|outsider| outsider.at)
+            .collect()
+    }
+
+    /// Which coordinates stay, if enough are idle at `alpha` for their leaving to pay.
+    fn release_idle(&mut self, alpha: f64) -> Option<Vec<bool>> {
+        let Newton { coordinates, values, gradient, columns, .. } = &self.newton;
+        let price = |j: usize| columns.penalty.price(coordinates[j].term, alpha).absolute;
+        let kept: Vec<bool> =
+            (0..values.len()).map(|j| values[j] != 0.0 || gradient[j].abs() >= IDLE * price(j)).collect();
+        let idle = || (0..kept.len()).filter(|&j| !kept[j]);
+        if idle().count() < (kept.len() / 4).max(4 * FEW_TERMS) {
+            return None;
+        }
+        let outsider = |j: usize| Outsider {
+            at: coordinates[j],
+            earlier: gradient[j],
+            latest: gradient[j],
+            is_due: false,
+        };
+        self.outsiders.extend(idle().map(outsider));
+        self.outsiders.sort_by_key(|outsider| (outsider.at.output, outsider.at.term));
+        Some(kept)
+    }
+}
+
+impl Solver for Screened<'_> {
+    fn null_fit(&self) -> &Fit {
+        &self.null_fit
+    }
+
+    fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
+        let (mut fits, mut n_sound) = (Vec::<Fit>::with_capacity(alphas.len()), 0);
+        let mut has_stepped_back = false;
+        while let rest @ [first, ..] = &alphas[fits.len()..] {
+            let count = rest.iter().take(BUNDLE).take_while(|&&alpha| alpha >= REACH * first).count();
+            let batch = &rest[..count];
+            let joining = self.newcomers(batch[count - 1]);
+            // Leaving only after progress rules out a cycle.
+            let kept = if n_sound > 0 && !has_stepped_back { self.release_idle(*first) } else { None };
+            if has_stepped_back || kept.is_some() || !joining.is_empty() {
+                self.newton.regroup(kept.as_deref(), &joining, context)?;
+            }
+            let mut tried = Vec::with_capacity(count);
+            for (lane, &alpha) in batch.iter().enumerate() {
+                tried.push((self.newton.fit(alpha, context)?, self.newton.values.clone()));
+                self.record(lane);
+            }
+            n_sound = self.check(batch, context)?;
+            has_stepped_back = n_sound + 1 < count;
+            if has_stepped_back {
+                self.newton.values.clone_from(&tried[n_sound].1);
+            }
+            fits.extend(tried.into_iter().take(n_sound).map(|(fit, _)| fit));
+            context.advance(n_sound);
+        }
+        Ok(fits)
+    }
+
+    fn deviations(&self) -> &[f64] {
+        &self.newton.columns.penalty.deviations
+    }
+}
