@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""A multilayer perceptron: the opaque yardstick for the readable models."""
+
+from glassfit.neural.estimators import MLPClassifier, MLPRegressor
+
+__all__ = ["MLPClassifier", "MLPRegressor"]

@@ -1,5 +1,143 @@
+//! Training, scoring and explaining a network.
+
+use glassfit_core::data::{Rows, Weights};
+use glassfit_core::neural::{self, Sampling, Scaling, Settings};
+use glassfit_core::persist::Saved;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::convert::{Array, Plain, Splits, array, folds, raise, row_major};
+use crate::runner::Runner;
+use crate::table::Table;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Network>()?;
+    module.add_class::<Optimiser>()?;
+    module.add_function(wrap_pyfunction!(fit_network, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_network_further, module)?)
+}
+
+#[derive(FromPyObject)]
+struct Lesson<'py> {
+    terms: Bound<'py, Table>,
+    targets: PyReadonlyArray2<'py, f64>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    has_classes: bool,
+    inputs: Plain<Scaling>,
+    outputs: Plain<Scaling>,
+}
+
+impl Lesson<'_> {
+    fn view(&self) -> PyResult<neural::Lesson<'_>> {
+        Ok(neural::Lesson {
+            terms: self.terms.get().view(),
+            targets: row_major(&self.targets)?,
+            weights: Weights(self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?),
+            has_classes: self.has_classes,
+            inputs: &self.inputs.0,
+            outputs: &self.outputs.0,
+        })
+    }
+}
+
+#[pyfunction]
+fn fit_network<'py>(
+    py: Python<'py>,
+    lesson: Lesson,
+    splits: Splits,
+    settings: Plain<Settings>,
+    runner: &Runner,
+) -> PyResult<(Network, Bound<'py, PyAny>)> {
+    let lesson = lesson.view()?;
+    let folds = folds(&splits, lesson.terms.n_rows())?;
+    let (network, history) = runner.run(py, |context| neural::fit(&lesson, &folds, &settings.0, context))?;
+    Ok((Network(network), pythonize::pythonize(py, &history)?))
+}
+
+#[pyfunction]
+fn fit_network_further(
+    py: Python,
+    network: Option<&Network>,
+    optimiser: Option<&Optimiser>,
+    lesson: Lesson,
+    settings: Plain<Settings>,
+    runner: &Runner,
+) -> PyResult<Option<(Network, Optimiser, f64)>> {
+    let (network, optimiser, lesson) = (network.map(|n| &n.0), optimiser.map(|o| &o.0), lesson.view()?);
+    let outcome =
+        runner.run(py, |context| neural::fit_further(network, optimiser, &lesson, &settings.0, context))?;
+    Ok(outcome.map(|(network, optimiser, loss)| (Network(network), Optimiser(optimiser), loss)))
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+struct Network(neural::Network);
+
+#[pymethods]
+impl Network {
+    #[getter]
+    fn sizes(&self) -> Vec<usize> {
+        self.0.sizes().to_vec()
+    }
+
+    fn layers<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Array<'py>, Array<'py>)>> {
+        let each = self.0.unscaled_layers().into_iter().zip(self.0.sizes().windows(2));
+        each.map(|((weights, biases), sizes)| {
+            Ok((array(py, weights, sizes)?, array(py, biases, &sizes[1..])?))
+        })
+        .collect()
+    }
+
+    fn scores<'py>(&self, py: Python<'py>, terms: &Table, runner: &Runner) -> PyResult<Array<'py>> {
+        let n_rows = terms.view().n_rows();
+        let job = |context: &_| self.0.scores(terms.view(), context);
+        array(
+            py,
+            runner.run_sized(py, n_rows * self.0.n_parameters() / 8, job)?,
+            &[n_rows, self.0.n_scores()],
+        )
+    }
+
+    fn shares<'py>(
+        &self,
+        py: Python<'py>,
+        terms: &Table,
+        rows: Option<Vec<u32>>,
+        sampling: Plain<Sampling>,
+        runner: &Runner,
+    ) -> PyResult<(Array<'py>, Array<'py>)> {
+        let n_rows = terms.view().n_rows();
+        if rows.iter().flatten().any(|&row| row as usize >= n_rows) {
+            return Err(PyValueError::new_err("a row to explain is beyond the table"));
+        }
+        let rows = rows.as_deref().map_or(Rows::Span(0..n_rows), Rows::Listed);
+        let shape = [rows.len(), sampling.0.n_columns, self.0.n_scores()];
+        let (base, values) =
+            runner.run(py, |context| self.0.shares(terms.view(), rows, &sampling.0, context))?;
+        Ok((array(py, values, &shape)?, array(py, base, &shape[2..])?))
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        Saved::from_bytes(bytes).map(Self).map_err(raise)
+    }
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+struct Optimiser(neural::Optimiser);
+
+#[pymethods]
+impl Optimiser {
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        Saved::from_bytes(bytes).map(Self).map_err(raise)
+    }
 }

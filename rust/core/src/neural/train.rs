@@ -1,0 +1,280 @@
+//! Epochs, and when to stop them.
+
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use super::layers::{Activation, Architecture, BLOCK_ROWS};
+use super::network::{Network, Scaling, all_finite};
+use super::objective::{Examples, Lesson, Objective};
+use super::optimiser::{Optimiser, Solver};
+use super::quasi_newton::{self, QuasiNewton};
+use crate::data::Fold;
+use crate::persist::Saved;
+use crate::runtime::{Context, Generator, ensure_memory, generator};
+use crate::{Result, ensure};
+
+/// A loss this many times that of the random start has diverged.
+const EXPLOSION: f64 = 1e6;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    pub hidden_layer_sizes: Vec<usize>,
+    pub activation: Activation,
+    pub solver: Solver,
+    pub alpha: f64,
+    pub batch_size: usize,
+    pub learning_rate: f64,
+    pub momentum: f64,
+    pub max_iter: usize,
+    /// Training ends after `patience` epochs in which the loss has not fallen by `tol`.
+    pub tol: f64,
+    pub patience: usize,
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Converged,
+    OutOfEpochs,
+    Diverged,
+}
+
+/// Losses are weighted means, of scaled targets, by epoch. An epoch that diverged has none.
+#[derive(Debug, Clone, Serialize)]
+pub struct History {
+    pub training: Vec<f64>,
+    pub validation: Vec<f64>,
+    /// The epochs that the network has had.
+    pub best_epoch: usize,
+    pub ending: Ending,
+}
+
+/// One network in training.
+struct Run<'a> {
+    objective: Objective<'a>,
+    rows: Vec<u32>,
+    held_out: &'a [u32],
+    parameters: Vec<f64>,
+    optimiser: Optimiser,
+    quasi_newton: QuasiNewton,
+    random: Generator,
+}
+
+impl<'a> Run<'a> {
+    fn new(
+        examples: &'a Examples,
+        start: &'a Network,
+        rows: Vec<u32>,
+        held_out: &'a [u32],
+        alpha: f64,
+        random: Generator,
+    ) -> Self {
+        let objective = Objective::new(examples, &start.architecture, &rows, alpha);
+        let (parameters, optimiser) = (start.parameters.clone(), Optimiser::new(&start.parameters));
+        Self {
+            objective,
+            rows,
+            held_out,
+            parameters,
+            optimiser,
+            quasi_newton: QuasiNewton::default(),
+            random,
+        }
+    }
+
+    /// The mean loss during one pass over the rows, or infinity if the weights have overflowed.
+    fn epoch(&mut self, settings: &Settings, context: &Context) -> Result<f64> {
+        if settings.solver == Solver::Lbfgs {
+            return self.quasi_newton.step(&mut self.parameters, &mut self.objective, &self.rows, context);
+        }
+        // Batches are of equal size: a short last one would take a full step on little evidence.
+        let (n_rows, mut total) = (self.rows.len(), 0.0);
+        let n_batches = n_rows.div_ceil(settings.batch_size);
+        if n_batches > 1 {
+            self.rows.shuffle(&mut self.random);
+        }
+        for index in 0..n_batches {
+            let batch = &self.rows[index * n_rows / n_batches..(index + 1) * n_rows / n_batches];
+            let (loss, gradient) = self.objective.gradient(&self.optimiser.position, batch, context)?;
+            self.optimiser.step(gradient, settings, &mut self.parameters, n_batches);
+            total += loss * batch.len() as f64;
+        }
+        Ok(if all_finite(&self.parameters) { total / n_rows as f64 } else { f64::INFINITY })
+    }
+
+    fn validation_loss(&mut self, context: &Context) -> Result<f64> {
+        match self.held_out.is_empty() {
+            true => Ok(0.0),
+            false => self.objective.total_loss(&self.parameters, self.held_out, context),
+        }
+    }
+
+    /// The mean loss of some rows at `parameters`, for the scale of the losses to come.
+    fn sampled_loss(&mut self, parameters: &[f64], examples: &Examples, context: &Context) -> Result<f64> {
+        let rows: Vec<u32> = self.rows.iter().copied().step_by(self.rows.len().div_ceil(4096)).collect();
+        Ok(self.objective.total_loss(parameters, &rows, context)? / examples.total_weight(&rows))
+    }
+}
+
+fn check(lesson: &Lesson, settings: &Settings) -> Result<()> {
+    ensure!(settings.batch_size > 0, "batch_size must be 1 or more");
+    let has_each = lesson.weights.0.is_none_or(|weights| weights.len() == lesson.terms.n_rows());
+    ensure!(has_each, "sample_weight needs one value for each row");
+    Ok(())
+}
+
+fn untrained(lesson: &Lesson, settings: &Settings, n_runs: usize) -> Result<Network> {
+    let (n_inputs, n_scores) = (lesson.terms.n_columns(), lesson.outputs.centres.len());
+    let sizes = [&[n_inputs][..], &settings.hidden_layer_sizes, &[n_scores]].concat();
+    ensure!(!sizes[1..].contains(&0), "hidden_layer_sizes must be 1 or more");
+    let n_units: f64 = sizes.iter().map(|&size| size as f64).sum();
+    let architecture = Architecture { sizes, activation: settings.activation };
+    let copies = 16 + if settings.solver == Solver::Lbfgs { 2 * quasi_newton::MEMORY } else { 0 };
+    let cells = architecture.n_parameters() * copies as f64 + n_units * (16 * BLOCK_ROWS) as f64;
+    ensure_memory(8.0 * cells * n_runs as f64, "a network of these hidden_layer_sizes")?;
+    let parameters = architecture.random_parameters(&mut generator(settings.seed, u64::MAX));
+    let mut network =
+        Network { architecture, parameters, inputs: lesson.inputs.clone(), outputs: lesson.outputs.clone() };
+    network.check()?;
+
+    // What does not vary has no weights, so that it can start to vary without a jump.
+    let first = network.architecture.first_layer();
+    for (row, &spread) in
+        network.parameters[first.weights()].chunks_mut(first.width).zip(&lesson.inputs.spreads)
+    {
+        if spread == 0.0 {
+            row.fill(0.0);
+        }
+    }
+    let last = network.architecture.output_layer();
+    for row in network.parameters[last.weights()].chunks_mut(last.width) {
+        row.iter_mut()
+            .zip(&lesson.outputs.spreads)
+            .filter(|(_, spread)| **spread == 0.0)
+            .for_each(|(w, _)| *w = 0.0);
+    }
+    network.parameters[last.biases()].copy_from_slice(&average_scores(lesson, last.n_units, last.width));
+    Ok(network)
+}
+
+/// The scores that suit every row best, padded to `width`. Half a row keeps an absent class finite.
+fn average_scores(lesson: &Lesson, n_scores: usize, width: usize) -> Vec<f64> {
+    let mut scores = vec![0.0; width];
+    if lesson.has_classes {
+        let mut weights = vec![0.5; n_scores.max(2)];
+        for (row, &class) in lesson.targets.iter().enumerate().take(lesson.terms.n_rows()) {
+            weights.get_mut(class as usize).into_iter().for_each(|sum| *sum += lesson.weights.get(row));
+        }
+        let scored = &weights[weights.len() - n_scores..];
+        scores.iter_mut().zip(scored).for_each(|(score, weight)| *score = (weight / weights[0]).ln());
+    }
+    scores
+}
+
+/// Trains on all rows. With `folds`, a network for each trains in step with it, and their
+/// held-out loss chooses the epoch; otherwise the training loss does.
+pub fn fit(
+    lesson: &Lesson,
+    folds: &[Fold],
+    settings: &Settings,
+    context: &Context,
+) -> Result<(Network, History)> {
+    check(lesson, settings)?;
+    let start = untrained(lesson, settings, 1 + folds.len())?;
+    let examples = Examples::new(lesson, &start, context)?;
+    let all = (Vec::from_iter(0..lesson.terms.n_rows() as u32), &[][..]);
+    let parts = [all].into_iter().chain(folds.iter().map(|fold| (fold.train.to_vec(), fold.test)));
+    let mut runs = Vec::from_iter(parts.zip(0..).map(|((rows, held_out), task)| {
+        Run::new(&examples, &start, rows, held_out, settings.alpha, generator(settings.seed, task))
+    }));
+    let held_weight: f64 = folds.iter().map(|fold| examples.total_weight(fold.test)).sum();
+    let starting_loss = runs[0].sampled_loss(&start.parameters, &examples, context)?.max(1.0);
+    let is_convex =
+        settings.solver == Solver::Lbfgs && settings.hidden_layer_sizes.is_empty() && folds.is_empty();
+
+    // Until an epoch has ended well, the network predicts the average.
+    let mut average = start.clone();
+    average.parameters[start.architecture.output_layer().weights()].fill(0.0);
+    let mut network = average.clone();
+    let mut history =
+        History { training: vec![], validation: vec![], best_epoch: 0, ending: Ending::OutOfEpochs };
+    let (mut least, mut milestone, mut milestone_epoch) = (f64::INFINITY, f64::INFINITY, 0);
+    context.plan(settings.max_iter);
+    for epoch in 1..=settings.max_iter {
+        let losses = context
+            .map(&mut runs, |run| Ok((run.epoch(settings, context)?, run.validation_loss(context)?)))?;
+        context.advance(1);
+        if !losses
+            .iter()
+            .all(|&(training, held_out)| training < EXPLOSION * starting_loss && held_out.is_finite())
+        {
+            history.ending = Ending::Diverged;
+            break;
+        }
+        let mut watched = losses[0].0;
+        history.training.push(watched);
+        if !folds.is_empty() {
+            watched = losses.iter().map(|loss| loss.1).sum::<f64>() / held_weight;
+            history.validation.push(watched);
+        }
+        if watched < least || is_convex {
+            (least, history.best_epoch) = (watched, epoch);
+            network.parameters.copy_from_slice(&runs[0].parameters);
+        }
+        if watched < milestone - settings.tol || is_convex {
+            (milestone, milestone_epoch) = (watched, epoch);
+        }
+        if epoch - milestone_epoch >= settings.patience || runs.iter().all(|run| run.quasi_newton.has_arrived)
+        {
+            history.ending = Ending::Converged;
+            break;
+        }
+    }
+    // Saturated units keep the loss finite however wild the steps are.
+    let final_loss = runs[0].sampled_loss(&network.parameters, &examples, context)?;
+    if final_loss > 2.0 * starting_loss || final_loss.is_nan() {
+        (network, history.best_epoch, history.ending) = (average, 0, Ending::Diverged);
+    }
+    Ok((network, history))
+}
+
+/// One more epoch on new rows, and its loss; `None` if it diverged. Scaling stays as it is, but for
+/// values that vary for the first time.
+pub fn fit_further(
+    network: Option<&Network>,
+    optimiser: Option<&Optimiser>,
+    lesson: &Lesson,
+    settings: &Settings,
+    context: &Context,
+) -> Result<Option<(Network, Optimiser, f64)>> {
+    check(lesson, settings)?;
+    ensure!(settings.solver != Solver::Lbfgs, "partial_fit needs solver='adam' or 'sgd'");
+    let mut network =
+        network.map_or_else(|| untrained(lesson, settings, 1), |network| Ok(network.clone()))?;
+    adopt_spreads(&mut network.inputs, lesson.inputs);
+    adopt_spreads(&mut network.outputs, lesson.outputs);
+    let examples = Examples::new(lesson, &network, context)?;
+    let rows = Vec::from_iter(0..lesson.terms.n_rows() as u32);
+    let random = generator(settings.seed, optimiser.map_or(0, |optimiser| optimiser.steps));
+    let mut run = Run::new(&examples, &network, rows, &[], settings.alpha, random);
+    if let Some(optimiser) = optimiser {
+        ensure!(optimiser.position.len() == network.parameters.len(), "the optimiser is of another network");
+        run.optimiser = optimiser.clone();
+    }
+    let before = run.sampled_loss(&network.parameters, &examples, context)?.max(1.0);
+    let loss = run.epoch(settings, context)?;
+    let Run { parameters, optimiser, mut objective, rows, .. } = run;
+    let after = objective.total_loss(&parameters, &rows, context)? / examples.total_weight(&rows);
+    network.parameters = parameters;
+    Ok((loss + after < EXPLOSION * before).then_some((network, optimiser, loss)))
+}
+
+fn adopt_spreads(scaling: &mut Scaling, new: &Scaling) {
+    let known = scaling.spreads.iter_mut().zip(&mut scaling.centres);
+    for ((spread, centre), (new_spread, new_centre)) in known.zip(new.spreads.iter().zip(&new.centres)) {
+        if *spread == 0.0 {
+            (*spread, *centre) = (new_spread.hypot(new_centre - *centre), *new_centre);
+        }
+    }
+}
