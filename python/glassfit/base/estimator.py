@@ -60,6 +60,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     schema_: Schema = fitted()
     target_name_: str = fitted()
     notes_: list[str] = fitted()
+    #: How many of the first `notes_` are about the data, and not about the fit.
+    n_data_notes_: int = fitted()
+    n_training_rows_: int = fitted()
     n_features_in_: int = fitted()
     feature_names_in_: AnyArray = fitted()
 
@@ -93,6 +96,10 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     @property
+    def _data_notes(self) -> list[str]:
+        return self.notes_[: self.n_data_notes_]
+
+    @property
     def _accepts_missing(self) -> bool:
         return True
 
@@ -113,6 +120,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
                     runner=_core.Runner(self.n_jobs, report),
                 )
                 self._remember(data)
+                self.n_data_notes_ = len(self.notes_)
                 yield data
         except BaseException:
             self._replace_fitted(earlier)
@@ -127,7 +135,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
 
     def _remember(self, data: TrainingData) -> None:
         self.schema_, self.target_name_, self.notes_ = data.schema, data.target_name, data.notes.sentences
-        self.n_features_in_ = data.schema.n_columns
+        self.n_training_rows_, self.n_features_in_ = data.given.n_rows, data.schema.n_columns
         labels = data.given.labels
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)

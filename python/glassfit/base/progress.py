@@ -1,13 +1,32 @@
-"""A progress bar for long work that a person is watching."""
+"""A progress bar for long work that a person is watching, and deadlines for work that must end."""
 
 import itertools
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 _QUIET_SECONDS = 2.0
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+#: Work inside other work leaves the bar to the outermost.
+_is_nested: ContextVar[bool] = ContextVar("is_nested", default=False)
+
+
+class OutOfTime(Exception):
+    """Ends work that has passed its `deadline`."""
+
+
+@contextmanager
+def deadline(moment: float) -> Iterator[None]:
+    """Any fit inside raises `OutOfTime` soon after `time.monotonic()` passes `moment`."""
+    token = _deadline.set(min(moment, _deadline.get()))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 def _is_watched() -> bool:
@@ -17,13 +36,15 @@ def _is_watched() -> bool:
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function to call with the steps done and planned (0 if unknown)."""
-    start = time.monotonic()
+    start, is_nested = time.monotonic(), _is_nested.get()
     bar: Any = None
 
     def report(done: int, planned: int) -> None:
         nonlocal bar
+        if time.monotonic() > _deadline.get():
+            raise OutOfTime
         if bar is None:
-            if time.monotonic() - start < _QUIET_SECONDS or not _is_watched():
+            if is_nested or time.monotonic() - start < _QUIET_SECONDS or not _is_watched():
                 return
             from tqdm import tqdm
 
@@ -32,6 +53,7 @@ def progress(title: str) -> Iterator[Callable[[int, int], None]]:
         bar.update(done - bar.n)
 
     with ExitStack() as cleanup:
+        cleanup.callback(_is_nested.reset, _is_nested.set(True))
         yield report
 
 

@@ -12,7 +12,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter, real
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
-from glassfit.data.vectors import positive_class, read_vector
+from glassfit.data.vectors import positive_class, read_vector, subject_of
 from glassfit.results.explanation import Explanation
 
 
@@ -116,8 +116,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def _subject(self) -> str:
         """What results are about: ``chd = 1``, or only the target's name with more than two classes."""
-        positive = self._positive
-        return self.target_name_ if positive is None else f"{self.target_name_} = {self.classes_[positive]}"
+        return subject_of(self.target_name_, self.classes_, self._positive)
 
     def _explanation(
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray, scale: str

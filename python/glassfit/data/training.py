@@ -98,6 +98,7 @@ def read_training_data(
         kept = np.flatnonzero(weights)
         notes.add(f"Left out for a weight of 0: {counted(raw.n_rows - len(kept), 'row')}.")
         raw, series, weights = raw.take_rows(kept), series.iloc[kept], weights[kept]
+        weights = None if (weights == 1).all() else weights
     target, classes = vectors.read_target(series, has_classes=has_classes)
     schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
     target_name = vectors.name_of(series)

@@ -113,6 +113,11 @@ def name_of(target: pd.Series) -> str:
     return target.name if isinstance(target.name, str) and target.name else "y"
 
 
+def subject_of(name: str, classes: AnyArray | None, position: int | None) -> str:
+    """What a result is about: ``chd = 1``, or only the target's name."""
+    return name if classes is None or position is None else f"{name} = {classes[position]}"
+
+
 def read_target(series: pd.Series, *, has_classes: bool) -> tuple[FloatArray, AnyArray | None]:
     """Numbers and None; or each row's class as a position, and two or more sorted classes."""
     if not has_classes:

@@ -15,6 +15,7 @@ from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.schema import assemble, column_name, find_column
+from glassfit.data.vectors import subject_of
 from glassfit.messages import quoted, suggestion
 from glassfit.validation.scoring import decision_rule, outputs_of
 
@@ -56,10 +57,8 @@ class Probe(ABC):
         return int(labels.index(label))
 
     def subject(self, class_position: int | None) -> str:
-        if self.classes is None:
-            return self.target_name
-        which = "" if class_position is None else f" = {self.classes[class_position]}"
-        return f"probability of {self.target_name}{which}"
+        about = subject_of(self.target_name, self.classes, class_position)
+        return about if self.classes is None else f"probability of {about}"
 
     @abstractmethod
     def outputs(self, columns: list[Any]) -> FloatArray:

@@ -39,6 +39,10 @@ class LinearModel(Estimator):
         return self.terms_.names(self.schema_)
 
     @property
+    def _size(self) -> int:
+        return int(np.count_nonzero(self.coef_) + np.size(self.intercept_))
+
+    @property
     def _accepts_missing(self) -> bool:
         return self.missing == "indicator"
 

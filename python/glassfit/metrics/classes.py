@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glassfit.arrays import AnyArray, VectorLike
+from glassfit.arrays import AnyArray, IntArray, VectorLike
 from glassfit.base.parameters import one_of, real
 from glassfit.base.tasks import decide
 from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
@@ -38,6 +38,8 @@ class ClassificationMetrics(PrintsAsSummary):
     """
 
     confusion: pd.DataFrame
+    #: Each row's predicted class, as a position.
+    called: IntArray
     accuracy: float
     log_loss: float
     brier: float
@@ -128,6 +130,7 @@ def classification(
         confusion=pd.DataFrame(
             counts, pd.Index(outcomes.classes, name="actual"), pd.Index(outcomes.classes, name="predicted")
         ),
+        called=called,
         accuracy=float(np.mean(called == actual)),
         log_loss=float(log_losses(actual, probabilities).mean()),
         brier=float(brier_losses(actual, probabilities).mean()),

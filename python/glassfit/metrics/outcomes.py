@@ -15,6 +15,7 @@ from glassfit.data.vectors import (
     positive_class,
     read_vector,
 )
+from glassfit.data.vectors import subject_of
 from glassfit.messages import counted
 
 
@@ -62,7 +63,7 @@ def read_outcomes(
     probabilities = np.column_stack(columns)
     if probabilities.min() < -1e-12 or probabilities.max() > 1 + 1e-12:
         raise ValueError("probability must lie between 0 and 1. Pass predict_proba's output, not scores.")
-    subject = name_of(series) if positive is None else f"{name_of(series)} = {classes[positive]}"
+    subject = subject_of(name_of(series), classes, positive)
     return Outcomes(actual, probabilities, classes, positive, subject)
 
 

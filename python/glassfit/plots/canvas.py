@@ -54,7 +54,7 @@ def legend(ax: Axes, *, above: bool = False, **options: Any) -> Axes:
     return ax
 
 
-def thinned(n_points: int, most: int = 1500) -> IntArray:
+def thinned(n_points: int, most: int = 1000) -> IntArray:
     """Evenly spaced positions, with both ends, so that a picture's size does not grow with the data."""
     return np.linspace(0, n_points - 1, min(n_points, most)).round().astype(np.intp)
 
@@ -64,7 +64,7 @@ def plain(text: object) -> str:
 
     A legend needs explicit handles and labels as well, or it hides a name that starts with ``_``.
     """
-    return str(text).replace("$", r"\$")
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(text)).replace("$", r"\$")
 
 
 def label(text: object) -> str:

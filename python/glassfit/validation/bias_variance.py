@@ -8,6 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import whole
+from glassfit.base.progress import steps
 from glassfit.data.containers import take_rows
 from glassfit.data.vectors import finite_numbers, read_vector
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -95,8 +96,9 @@ def bias_variance(
     )
     n_fits, sums, squares = np.zeros((len(study), 1)), np.zeros(actual.shape), np.zeros(actual.shape)
     notes: list[str] = []
-    with gathered_warnings(notes):
+    with gathered_warnings(notes), steps("Resampling", n_resamples) as done:
         for counts in draws(units_of(study), n_resamples, study.seed):
+            done()
             unseen = np.flatnonzero(counts == 0)
             if len(unseen) and (study.classes is None or np.ptp(study.target[counts > 0])):
                 outputs = outputs_of(

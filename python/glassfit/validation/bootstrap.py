@@ -11,6 +11,7 @@ from scipy import special
 from glassfit.arrays import IntArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import real, whole
+from glassfit.base.progress import steps
 from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted
@@ -99,8 +100,9 @@ def bootstrap(
         raise ValueError("The bootstrap needs at least two rows, or two groups.")
     original, found, failures = measure(np.ones_like(units)), [], []
     notes: list[str] = []
-    with gathered_warnings(notes, repeat=False):
+    with gathered_warnings(notes, repeat=False), steps("Resampling", n_resamples) as done:
         for counts in draws(units, n_resamples, as_seed(random_state)):
+            done()
             try:
                 found.append(measure(counts))
             except ValueError as error:

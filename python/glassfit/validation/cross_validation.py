@@ -10,6 +10,7 @@ import pandas as pd
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.progress import steps
 from glassfit.data.containers import indexable
+from glassfit.data.vectors import name_of, subject_of
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.validation.folds import FoldResults, Folds, gathered_warnings, standard_error
 from glassfit.validation.scoring import Scoring
@@ -39,13 +40,20 @@ class CrossValidation(PrintsAsSummary):
     """
 
     scores: FloatArray
-    predictions: FloatArray
+    #: As `predictions`, but with a column for each class however many there are.
+    outputs: FloatArray
+    positive: int | None
+    subject: str
     splits: list[tuple[IntArray, IntArray]]
     baselines: dict[str, FloatArray]
     name: str
     scoring: str
     method: str
     notes: list[str]
+
+    @property
+    def predictions(self) -> FloatArray:
+        return self.outputs if self.positive is None else self.outputs[:, self.positive]
 
     @property
     def mean(self) -> float:
@@ -66,16 +74,17 @@ class CrossValidation(PrintsAsSummary):
             [(s.mean(), standard_error(s)) for s in rows.values()], list(rows), ["score", "std_error"]
         )
 
-    def summary(self) -> Summary:
-        unbeaten = [
-            f"The model is not clearly better than {'the null model' if name == NULL else repr(name)}."
+    @property
+    def shortfalls(self) -> list[str]:
+        return [
+            f"The model is not clearly better than {'using no columns at all' if name == NULL else 'repeating the last period'}."
             for name, scores in self.baselines.items()
             if (self.scores - scores).mean() <= np.nan_to_num(standard_error(self.scores - scores))
         ]
         title = (
             f"{self.scoring[0].upper()}{self.scoring[1:]} on unseen rows ({self.method}); higher is better"
         )
-        return Summary(title, self.table, {"n": len(self.predictions)}, unbeaten + self.notes)
+        return Summary(title, self.table, {"n": len(self.predictions)}, self.shortfalls + self.notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         from glassfit.plots.validation import fold_scores
@@ -113,23 +122,28 @@ def cross_validate(
         With `time`, tells the series apart for "same as last period". It stays a predictor.
     """
     study = Study.for_estimator(
-        estimator, X, y, sample_weight=sample_weight, time=time, groups=groups, random_state=random_state
+        estimator,
+        X,
+        y,
+        sample_weight=sample_weight,
+        time=time,
+        groups=groups,
+        by=by,
+        random_state=random_state,
     )
     folds, name = (
         Folds(study, cv, Scoring.choose(scoring, estimator, study.classes)),
         type(estimator).__name__,
     )
-    series = study.groups if by is None else group_codes(per_row(indexable(X), by, "by"), "by")
     notes: list[str] = []
     with gathered_warnings(notes), steps(f"Validating {name}", len(folds)) as done:
         results = folds.run(partial(Study.fit, estimator=estimator), done)
-    return summarise(folds, results, name, notes, series)
+    return summarise(folds, results, name, notes, baselines(folds))
 
 
 def summarise(
-    folds: Folds, results: FoldResults, name: str, notes: list[str], series: IntArray | None = None
+    folds: Folds, results: FoldResults, name: str, notes: list[str], references: dict[str, FloatArray]
 ) -> CrossValidation:
-    predictions = results.in_row_order(folds.splits, len(folds.study))
     if folds.shares_variance:
         notes = [
             *notes,
@@ -137,9 +151,11 @@ def summarise(
         ]
     return CrossValidation(
         scores=results.scores,
-        predictions=predictions if folds.scoring.positive is None else predictions[:, folds.scoring.positive],
+        outputs=results.in_row_order(folds.splits, len(folds.study)),
+        positive=folds.scoring.positive,
+        subject=subject_of(name_of(folds.study.y), folds.study.classes, folds.scoring.positive),
         splits=[(train.astype(np.intp), test.astype(np.intp)) for train, test in folds.splits],
-        baselines=baselines(folds, series),
+        baselines=references,
         name=name,
         scoring=folds.scoring.title,
         method=folds.method,
@@ -147,12 +163,12 @@ def summarise(
     )
 
 
-def baselines(folds: Folds, series: IntArray | None) -> dict[str, FloatArray]:
+def baselines(folds: Folds) -> dict[str, FloatArray]:
     study, constant = folds.study, folds.of_constant()
     if study.periods is None or study.classes is not None:
         return {NULL: constant.scores}
     rows = pd.DataFrame(
-        {"series": 0 if series is None else series, "period": study.periods, "y": study.target}
+        {"series": 0 if study.series is None else study.series, "period": study.periods, "y": study.target}
     )
     previous = rows.groupby(["series", "period"])["y"].mean().groupby("series").shift()
     last = previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()

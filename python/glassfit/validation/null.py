@@ -33,6 +33,10 @@ class NullModel(Estimator):
         else:
             self.answer_ = np.bincount(data.target.astype(np.intp), data.weights) / data.total_weight
 
+    @property
+    def _size(self) -> int:
+        return 1
+
     def _answers(self, table: _core.Table) -> FloatArray:
         return np.tile(self.answer_, (table.n_rows, 1))
 

@@ -8,17 +8,14 @@ import numpy as np
 
 from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
-from glassfit.base.progress import steps
 from glassfit.validation.study import Study
 
 
 def draws(units: IntArray, n_resamples: int, seed: int) -> Iterator[IntArray]:
     """How often each row is drawn. Rows of one unit are drawn together."""
     generator, n_units = np.random.default_rng(seed), int(units.max()) + 1
-    with steps("Resampling", n_resamples) as done:
-        for _ in range(n_resamples):
-            yield np.bincount(generator.integers(n_units, size=n_units), minlength=n_units)[units]
-            done()
+    for _ in range(n_resamples):
+        yield np.bincount(generator.integers(n_units, size=n_units), minlength=n_units)[units]
 
 
 def fit_drawn(study: Study, estimator: Any, counts: IntArray) -> Any:

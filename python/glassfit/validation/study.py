@@ -32,6 +32,8 @@ class Study:
     weights: FloatArray | None
     periods: IntArray | None
     groups: IntArray | None
+    #: Which rows follow one another in time.
+    series: IntArray | None
     seed: int
     #: The columns that gave the time and the groups, which are not predictors.
     set_aside: tuple[Any, ...]
@@ -46,9 +48,10 @@ class Study:
         sample_weight: VectorLike = None,
         time: Any = None,
         groups: Any = None,
+        by: Any = None,
         random_state: Any = 0,
     ) -> Self:
-        """`time` and `groups` each name a column of `X`, or hold a value for each row."""
+        """`time`, `groups` and `by` each name a column of `X`, or hold a value for each row."""
         X = indexable(X)
         n_rows, index = X.shape[0], pandas_index(X)
         if n_rows < 2:
@@ -64,6 +67,7 @@ class Study:
             periods = ranks(read_times(per_row(X, time, "time"), str(time) if np.isscalar(time) else "time"))
         if groups is not None:
             codes = group_codes(per_row(X, groups, "groups"), "groups")
+        follows = codes if by is None else group_codes(per_row(X, by, "by"), "by")
         aside = sorted({position for position in positions.values() if position is not None})
         set_aside = tuple(X.columns[aside]) if isinstance(X, pd.DataFrame) else tuple(aside)
         weights = vectors.read_weights(sample_weight, n_rows, index)
@@ -75,6 +79,7 @@ class Study:
             weights,
             periods,
             codes,
+            follows,
             as_seed(random_state),
             set_aside,
         )
@@ -99,6 +104,7 @@ class Study:
             weights=part(self.weights),
             periods=part(self.periods),
             groups=part(self.groups),
+            series=part(self.series),
         )
 
     def splits(self, cv: Any) -> list[Split]:

@@ -15,7 +15,7 @@ from glassfit.base.progress import steps
 from glassfit.messages import suggestion
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
-from glassfit.validation.cross_validation import CrossValidation, summarise
+from glassfit.validation.cross_validation import CrossValidation, baselines, summarise
 from glassfit.validation.folds import FoldResults, Folds, gathered_warnings
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
@@ -130,5 +130,5 @@ def tune(
         model,
         combinations[best],
         table,
-        summarise(folds, outer, type(estimator).__name__, notes, study.groups),
+        summarise(folds, outer, type(estimator).__name__, notes, baselines(folds)),
     )
