@@ -121,7 +121,7 @@ def subject_of(name: str, classes: AnyArray | None, position: int | None) -> str
 def read_target(series: pd.Series, *, has_classes: bool) -> tuple[FloatArray, AnyArray | None]:
     """Numbers and None; or each row's class as a position, and two or more sorted classes."""
     if not has_classes:
-        return _numeric_target(series), None
+        return numeric_target(series), None
     target, classes = class_target(series)
     if len(classes) < 2:
         raise ValueError(
@@ -154,7 +154,7 @@ def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
     return int(labels.index(pos_label))
 
 
-def _numeric_target(series: pd.Series) -> FloatArray:
+def numeric_target(series: pd.Series) -> FloatArray:
     try:
         target = finite_numbers(series, "y")
     except ValueError as error:
