@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Histogram gradient boosting."""
+
+from glassfit.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
+
+__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor"]

@@ -1,0 +1,155 @@
+"""Boosted models of numbers and of labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, TableLike
+from glassfit.base.parameters import NONE, estimator, fitted, one_of, parameter, real
+from glassfit.base.tasks import Classifier, Regressor
+from glassfit.boosting import constraints
+from glassfit.boosting.base import GradientBoosting
+from glassfit.data import vectors
+from glassfit.data.training import TrainingData
+from glassfit.messages import quoted
+from glassfit.results.explanation import Explanation
+
+_LOSS_NAMES = {
+    "squared_error": "squared error",
+    "absolute_error": "absolute error",
+    "quantile": "pinball loss",
+    "poisson": "Poisson deviance",
+}
+
+
+@estimator
+class GradientBoostingRegressor(GradientBoosting, Regressor):
+    """Boosted trees for a number. The defaults need no tuning.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "absolute_error", "quantile", "poisson"}, default "squared_error"
+        They predict the mean, the median, a quantile, and the mean of a count.
+    quantile : float, optional
+        The level that ``loss="quantile"`` predicts, between 0 and 1.
+    """
+
+    loss: str = parameter(default="squared_error", rule=one_of(*_LOSS_NAMES), kw_only=False)
+    quantile: float | None = parameter(default=None, rule=NONE | real(0, 1, ends="()"))
+
+    #: The loss that was minimised. With ``"poisson"`` the trees add up to the log of the prediction.
+    loss_: str = fitted()
+
+    def staged_predict(self, X: TableLike) -> Iterator[FloatArray]:
+        """The prediction after each round."""
+        return (self._means(scores).copy() for scores in self._staged_scores(X))
+
+    def explain(self, X: TableLike) -> Explanation:
+        """Path-dependent Shapley values, which add up to the prediction; for Poisson, to its log."""
+        table = self._encode(X)
+        scale = "log-mean" if self.loss_ == "poisson" else "prediction"
+        return self._explanation(table, *self._shares(table), scale)
+
+    def _predict(self, table: _core.Table) -> FloatArray:
+        return self._means(self._scores(table))
+
+    def _means(self, scores: FloatArray) -> FloatArray:
+        return np.exp(scores[:, 0]) if self.loss_ == "poisson" else scores[:, 0]
+
+    def _remember(self, data: TrainingData) -> None:
+        super()._remember(data)
+        self.loss_ = self.loss
+        if self.loss == "quantile":
+            if self.quantile is None:
+                raise ValueError("loss='quantile' needs a level, such as quantile=0.9.")
+            data.notes.add(f"The model predicts the {self.quantile:g} quantile, not the mean.")
+        if self.loss == "poisson":
+            vectors.non_negative_numbers(pd.Series(data.target, copy=False), "y, with loss='poisson',")
+
+    @property
+    def _level(self) -> float | None:
+        return {"absolute_error": 0.5, "quantile": self.quantile and float(self.quantile)}.get(self.loss)
+
+    def _objective(self) -> Any:
+        return {"quantile": self._level} if self.loss == "quantile" else self.loss.removesuffix("_error")
+
+    def _held_out_target(self, y_val: pd.Series) -> FloatArray:
+        read = vectors.non_negative_numbers if self.loss == "poisson" else vectors.finite_numbers
+        return read(y_val, "y_val")
+
+    @property
+    def _loss_name(self) -> str:
+        return _LOSS_NAMES[self.loss_]
+
+    @property
+    def _typical_error(self) -> float | None:
+        loss = self.stats_.get("held_out_loss")
+        return float(np.sqrt(loss)) if self.loss_ == "squared_error" and loss is not None else None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags
+
+
+@estimator
+class GradientBoostingClassifier(GradientBoosting, Classifier):
+    """Boosted trees for two or more classes. The defaults need no tuning.
+
+    Parameters
+    ----------
+    loss : {"log_loss"}, default "log_loss"
+    """
+
+    loss: str = parameter(default="log_loss", rule=one_of("log_loss"), kw_only=False)
+
+    def decision_function(self, X: TableLike) -> FloatArray:
+        """The log-odds of the second class; with more than two, a score for each class."""
+        scores = self._scores(self._encode(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def staged_predict_proba(self, X: TableLike) -> Iterator[FloatArray]:
+        """The probabilities after each round."""
+        return (_core.probabilities(scores, self._runner()) for scores in self._staged_scores(X))
+
+    def staged_predict(self, X: TableLike) -> Iterator[AnyArray]:
+        """The labels after each round."""
+        return map(self._decide, self.staged_predict_proba(X))
+
+    def explain(self, X: TableLike) -> Explanation:
+        """Path-dependent Shapley values, which add up to the log-odds."""
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table), "log-odds")
+
+    def _predict_proba(self, table: _core.Table) -> FloatArray:
+        return _core.probabilities(self._scores(table), self._runner())
+
+    def _remember(self, data: TrainingData) -> None:
+        super()._remember(data)
+        if len(self.classes_) > 2 and any(constraints.read_directions(self.monotonic_cst, data.schema)):
+            raise ValueError(f"monotonic_cst is for two classes, but y has {len(self.classes_)}.")
+
+    def _objective(self) -> Any:
+        return {"classes": len(self.classes_)}
+
+    def _held_out_target(self, y_val: pd.Series) -> FloatArray:
+        codes = {label: float(code) for code, label in enumerate(self.classes_.tolist())}
+        positions, labels = pd.factorize(y_val, use_na_sentinel=False)
+        if unknown := [label for label in labels.tolist() if label not in codes]:
+            raise ValueError(f"y_val has labels that y lacks: {quoted(unknown)}.")
+        return np.array([codes[label] for label in labels.tolist()])[positions]
+
+    @property
+    def _about(self) -> str:
+        return self._subject
+
+    @property
+    def _loss_name(self) -> str:
+        return "log loss"
+
+    @property
+    def _orientation(self) -> int:
+        return -1 if self._positive == 0 else 1

@@ -1,0 +1,42 @@
+"""The settings that follow the amount of data. `n` is the total weight of the rows."""
+
+import math
+
+#: The size of table for which the first number in each formula holds.
+_TYPICAL_ROWS = 2000
+MOST_ROUNDS = 1000
+ROUNDS_WITHOUT_STOPPING = 200
+#: Inner folds are used in turn until they hold out this many rows.
+ENOUGH_HELD_OUT = 5000
+
+
+def _scaled(typical: float, n: float, power: float, low: float, high: float) -> float:
+    return min(max(typical * math.pow(n / _TYPICAL_ROWS, power), low), high)
+
+
+def constant_rate(rate: float) -> dict[str, float]:
+    return {"first": rate, "rise": 0.0, "last": rate}
+
+
+def learning_rate(n: float, n_rounds: int, stops_early: bool) -> dict[str, float]:
+    """More rows bear more fitting, and fewer rounds must each do more of it."""
+    even = min(_scaled(8, n, 0.35, 8, 50) / n_rounds, 0.5)
+    if not stops_early:
+        return constant_rate(even)
+    first = max(_scaled(0.04, n, 0.15, 0.02, 0.1), even)
+    return {"first": first, "rise": _scaled(4e-4, n, -0.4, 5e-5, 4e-4), "last": max(first, 0.3)}
+
+
+def max_leaves(n: float) -> int:
+    return round(_scaled(20, n, 0.2, 12, 64))
+
+
+def column_share(n: float) -> float:
+    return _scaled(0.5, n, 0.25, 0.5, 1)
+
+
+def min_leaf_rows(n: float, quantile: float | None) -> int:
+    """A leaf can place a quantile only with a few rows on its rarer side."""
+    if quantile is None:
+        return 1
+    return max(round(min(3 / min(quantile, 1 - quantile), n / 8)), 1)

@@ -1,0 +1,60 @@
+//! The parameters of a fit.
+
+use serde::Deserialize;
+
+use super::{Interactions, Objective};
+use crate::data::bins::BYTE_BINS;
+use crate::{Result, ensure};
+
+/// A rate that may rise. Noisy data, which ends a fit early, then gets small steps, and data with
+/// fine detail gets large ones once little is left to fit.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Schedule {
+    pub first: f64,
+    pub rise: f64,
+    pub last: f64,
+}
+
+impl Schedule {
+    pub(super) fn at(self, round: usize) -> f64 {
+        (self.first + self.rise * round as f64).min(self.last)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    pub objective: Objective,
+    /// Each round adds one tree for each output. Validation may end the fit sooner.
+    pub n_rounds: usize,
+    /// Validation ends the fit after at least this many rounds without progress.
+    pub patience: usize,
+    pub learning_rate: Schedule,
+    pub max_leaves: Option<usize>,
+    pub max_depth: Option<usize>,
+    pub min_leaf_weight: f64,
+    pub l2: f64,
+    /// A node's value is averaged with its parent's, which counts as this many rows.
+    pub smoothing: f64,
+    /// How far a split may stray from the best, in gains that chance alone would give.
+    pub split_noise: f64,
+    /// The share of rows that each tree sees.
+    pub row_share: f64,
+    /// The share of columns that each split sees.
+    pub column_share: f64,
+    pub max_bins: usize,
+    /// For each column: 1 if the score may only rise with it, -1 if only fall, else 0.
+    pub directions: Vec<i8>,
+    pub interactions: Interactions,
+    pub seed: u64,
+}
+
+impl Settings {
+    pub(super) fn check(&self, n_columns: usize) -> Result<()> {
+        ensure!(n_columns > 0, "X has no columns");
+        ensure!(self.n_rounds > 0, "n_estimators must be at least 1");
+        ensure!(self.min_leaf_weight > 0.0, "min_samples_leaf must be above 0");
+        ensure!(self.max_bins <= BYTE_BINS, "max_bins must be at most {BYTE_BINS}");
+        ensure!(self.directions.len() == n_columns, "monotonic_cst needs a value for each column");
+        Ok(())
+    }
+}
