@@ -1,5 +1,108 @@
-use pyo3::prelude::*;
+//! Least squares, and what every unpenalised linear fit asks of its design.
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use glassfit_core::data::Weights;
+use glassfit_core::linear::design::Transform;
+use glassfit_core::linear::estimates::Estimates;
+use glassfit_core::linear::least_squares::LeastSquares;
+use glassfit_core::linear::{collinearity, factor};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Array, array, raise, row_major};
+use crate::runner::Runner;
+use crate::table::{Sample, Table};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit_least_squares, module)?)?;
+    module.add_function(wrap_pyfunction!(independent_terms, module)?)?;
+    module.add_function(wrap_pyfunction!(measure_collinearity, module)?)?;
+    module.add_function(wrap_pyfunction!(row_squares, module)?)?;
+    module.add_function(wrap_pyfunction!(output_squares, module)?)
+}
+
+/// The operations of one pass of products, of which a processor does about eight at once.
+pub fn products_work(sample: &Sample) -> usize {
+    let table = sample.view().table;
+    let width = table.n_columns() + 8;
+    (table.n_rows() + width).saturating_mul(width.pow(2) / 8)
+}
+
+pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'_, PyDict>> {
+    let (Estimates { coefficients, origin, root, inflation }, fields) = (estimates, PyDict::new(py));
+    let p = origin.len();
+    let n_scores = coefficients.len() / (p + 1);
+    let cells = root.row_iter().flat_map(|row| row.iter().copied()).collect();
+    fields.set_item("coefficients", array(py, coefficients, &[n_scores, p + 1])?)?;
+    fields.set_item("root", array(py, cells, &[root.nrows(), n_scores, p + 1])?)?;
+    fields.set_item("origin", array(py, origin, &[p])?)?;
+    fields.set_item("inflation", array(py, inflation, &[p])?)?;
+    Ok(fields)
+}
+
+#[pyfunction]
+fn fit_least_squares<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    has_intercept: bool,
+    runner: &Runner,
+) -> PyResult<(Bound<'py, PyDict>, f64, f64)> {
+    let job = |context: &_| LeastSquares::fit(sample.view(), has_intercept, context);
+    let fit = runner.run_sized(py, products_work(sample), job)?;
+    Ok((estimate_fields(py, fit.estimates)?, fit.residual_squares, fit.total_squares))
+}
+
+#[pyfunction]
+fn independent_terms(
+    py: Python,
+    sample: &Sample,
+    has_intercept: bool,
+    runner: &Runner,
+) -> PyResult<Vec<usize>> {
+    runner.run(py, |context| factor::independent_terms(sample.view(), has_intercept, context))
+}
+
+#[pyfunction]
+fn measure_collinearity<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    runner: &Runner,
+) -> PyResult<(Array<'py>, Array<'py>, f64, Vec<Vec<usize>>)> {
+    let found = runner.run(py, |context| collinearity::collinearity(sample.view(), context))?;
+    let p = found.inflation.len();
+    let (correlation, inflation) =
+        (array(py, found.correlation, &[p, p])?, array(py, found.inflation, &[p])?);
+    Ok((correlation, inflation, found.condition_number, found.relations))
+}
+
+/// An origin, and the row-major matrix that maps [x − origin, 1].
+#[derive(FromPyObject)]
+struct Map<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
+
+impl Map<'_> {
+    fn transform(&self) -> PyResult<Transform> {
+        Transform::from_rows(self.0.as_slice()?.to_vec(), row_major(&self.1)?).map_err(raise)
+    }
+}
+
+#[pyfunction]
+fn row_squares<'py>(py: Python<'py>, terms: &Table, map: Map, runner: &Runner) -> PyResult<Array<'py>> {
+    let transform = map.transform()?;
+    let work = terms.n_cells().saturating_mul(transform.matrix.nrows());
+    let squares = runner.run_sized(py, work, |context| transform.row_squares(terms.view(), context))?;
+    array(py, squares, &[terms.view().n_rows()])
+}
+
+#[pyfunction]
+fn output_squares<'py>(
+    py: Python<'py>,
+    terms: &Table,
+    map: Map,
+    weights: PyReadonlyArray1<f64>,
+    runner: &Runner,
+) -> PyResult<Array<'py>> {
+    let (transform, weights) = (map.transform()?, Weights(Some(weights.as_slice()?)));
+    let n_outputs = transform.matrix.nrows();
+    let squares = runner.run(py, |context| transform.output_squares(terms.view(), weights, context))?;
+    array(py, squares, &[n_outputs])
 }

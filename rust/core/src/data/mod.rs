@@ -2,6 +2,7 @@
 
 pub mod bins;
 mod column;
+mod precision;
 mod profile;
 mod sample;
 mod table;

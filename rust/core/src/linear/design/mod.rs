@@ -4,16 +4,18 @@
 
 mod panels;
 mod sparse;
+mod transform;
 
 use std::ops::Range;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 
 use crate::Result;
 use crate::data::{Column, Rows, Sample, Table};
 use crate::runtime::{Context, chunks, ensure_memory};
 use panels::{PANEL, Panels};
 use sparse::SparseRows;
+pub use transform::Transform;
 
 pub const BLOCK_ROWS: usize = 256;
 
@@ -23,6 +25,7 @@ pub struct Design<'a> {
     target: Option<&'a [f64]>,
     origin: Vec<f64>,
     sparse: Option<SparseRows>,
+    basis: Option<Mat<f64>>,
 }
 
 impl<'a> Design<'a> {
@@ -31,7 +34,16 @@ impl<'a> Design<'a> {
     pub fn new(table: &'a Table<'a>, target: Option<&'a [f64]>, origin: Vec<f64>) -> Result<Self> {
         assert_eq!(origin.len(), table.n_columns() + usize::from(target.is_some()));
         let sparse = table.is_sparse().then(|| SparseRows::new(table, target, &origin)).transpose()?;
-        Ok(Self { table, target, origin, sparse })
+        Ok(Self { table, target, origin, sparse, basis: None })
+    }
+
+    /// The design whose rows are basis · z, for a square `basis`. Its blocks are dense.
+    pub fn in_basis(self, basis: Mat<f64>) -> Self {
+        Self { sparse: None, basis: Some(basis), ..self }
+    }
+
+    pub fn basis(&self) -> Option<&Mat<f64>> {
+        self.basis.as_ref()
     }
 
     pub fn origin(&self) -> &[f64] {
@@ -108,6 +120,9 @@ impl<'a> Block<'a> {
         if let Stored::Dense(panels) = &mut self.cells {
             panels.load(self.design.table, self.design.target, &self.design.origin, &rows);
             panels.expect(self.design.table, next);
+            if let Some(basis) = &self.design.basis {
+                panels.replace(&(basis * panels.to_matrix(basis.ncols())));
+            }
         }
         self.rows = rows;
     }
@@ -121,6 +136,22 @@ impl<'a> Block<'a> {
         match &self.cells {
             Stored::Dense(panels) => panels.scores(coefficients, scores),
             Stored::Sparse(sparse) => sparse.scores(&self.rows, coefficients, scores),
+        }
+    }
+
+    /// z, in one column for each row.
+    pub fn to_matrix(&self) -> Mat<f64> {
+        match &self.cells {
+            Stored::Dense(panels) => panels.to_matrix(self.design.width()),
+            Stored::Sparse(sparse) => sparse.to_matrix(&self.rows, self.design.width()),
+        }
+    }
+
+    /// matrix · z, in one column for each row.
+    pub fn mapped(&self, matrix: MatRef<f64>) -> Mat<f64> {
+        match &self.cells {
+            Stored::Dense(_) => matrix * self.to_matrix(),
+            Stored::Sparse(sparse) => sparse.mapped(&self.rows, matrix),
         }
     }
 
@@ -178,7 +209,7 @@ pub fn near_means(sample: Sample, rows: &Rows) -> Vec<f64> {
     }
     let all = (0..n_rows).map(|position| rows.get(position) as u32);
     let heaviest = match sample.weights.0 {
-        Some(_) => all.clone().max_by(|&a, &b| weight(a).total_cmp(&weight(b))),
+        Some(_) => all.clone().rev().max_by(|&a, &b| weight(a).total_cmp(&weight(b))),
         None => all.clone().next(),
     };
     let spread = (0..n_rows).step_by(n_rows.isqrt()).map(|position| rows.get(position) as u32);

@@ -147,6 +147,26 @@ impl<'a> Panels<'a> {
         }
     }
 
+    pub fn to_matrix(&self, width: usize) -> Mat<f64> {
+        let mut matrix = Mat::zeros(self.cells.ncols() * PANEL, self.n_rows);
+        for i in 0..self.n_rows {
+            for (panel, line) in matrix.col_as_slice_mut(i).as_chunks_mut().0.iter_mut().enumerate() {
+                *line = lines(&self.cells, panel, self.n_rows)[i];
+            }
+        }
+        matrix.truncate(width, self.n_rows);
+        matrix
+    }
+
+    /// The reverse of [`Self::to_matrix`].
+    pub fn replace(&mut self, matrix: &Mat<f64>) {
+        for panel in 0..self.cells.ncols() {
+            for (i, line) in lines_mut(&mut self.cells, panel, self.n_rows).iter_mut().enumerate() {
+                *line = line_of(matrix.col_as_slice(i), panel);
+            }
+        }
+    }
+
     pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
         vectorised(
             #[inline(always)]

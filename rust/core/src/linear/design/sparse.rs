@@ -1,6 +1,6 @@
 //! The stored cells of a sparse design, row after row.
 
-use faer::Mat;
+use faer::{Mat, MatRef, unzip, zip};
 
 use crate::Result;
 use crate::data::{Rows, Table};
@@ -58,6 +58,24 @@ impl SparseRows {
     fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
         let cells = self.starts[row]..self.starts[row + 1];
         self.columns[cells.clone()].iter().zip(&self.values[cells]).map(|(&j, &value)| (j as usize, value))
+    }
+
+    pub fn to_matrix(&self, rows: &Rows, width: usize) -> Mat<f64> {
+        let mut matrix = Mat::zeros(width, rows.len());
+        for i in 0..rows.len() {
+            self.row(rows.get(i)).for_each(|(j, value)| matrix[(j, i)] = value);
+        }
+        matrix
+    }
+
+    pub fn mapped(&self, rows: &Rows, matrix: MatRef<f64>) -> Mat<f64> {
+        let mut images = Mat::zeros(matrix.nrows(), rows.len());
+        for i in 0..rows.len() {
+            for (j, value) in self.row(rows.get(i)) {
+                zip!(images.col_mut(i), matrix.col(j)).for_each(|unzip!(sum, cell)| *sum += value * cell);
+            }
+        }
+        images
     }
 
     pub fn scores(&self, rows: &Rows, coefficients: &[f64], scores: &mut [f64]) {

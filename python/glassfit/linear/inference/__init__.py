@@ -1,0 +1,1 @@
+"""Errors, tests, intervals and influence, for every unpenalised linear fit."""

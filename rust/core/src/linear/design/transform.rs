@@ -1,0 +1,82 @@
+//! A linear map of rows, and the sums of its squares: leverages, sandwiches, residuals.
+
+use faer::{Mat, MatRef};
+
+use super::{Block, Design};
+use crate::data::{Rows, Table, Weights};
+use crate::runtime::Context;
+use crate::runtime::simd::dot;
+use crate::{Result, ensure};
+
+/// Maps a row x to matrix · [x − origin, 1].
+#[derive(Debug, Clone)]
+pub struct Transform {
+    pub origin: Vec<f64>,
+    pub matrix: Mat<f64>,
+}
+
+impl Transform {
+    pub fn from_rows(origin: Vec<f64>, cells: &[f64]) -> Result<Self> {
+        let width = origin.len() + 1;
+        ensure!(cells.len().is_multiple_of(width), "the model's covariance does not match its terms");
+        Ok(Self {
+            origin,
+            matrix: MatRef::from_row_major_slice(cells, cells.len() / width, width).to_owned(),
+        })
+    }
+
+    /// The same map, written about another origin.
+    pub fn about(mut self, origin: Vec<f64>) -> Self {
+        let ones = origin.len();
+        for (j, (new, old)) in origin.iter().zip(&self.origin).enumerate() {
+            for i in 0..self.matrix.nrows() {
+                self.matrix[(i, ones)] += (new - old) * self.matrix[(i, j)];
+            }
+        }
+        Self { origin, ..self }
+    }
+
+    /// The squared length of each row's image.
+    pub fn row_squares(self, table: &Table, context: &Context) -> Result<Vec<f64>> {
+        let add = |squares: &mut Vec<f64>, _: Rows, images: Mat<f64>| {
+            squares.extend((0..images.ncols()).map(|i| dot(images.col_as_slice(i), images.col_as_slice(i))));
+        };
+        self.pass(table, context, Vec::new(), add, Vec::extend)
+    }
+
+    /// For each output, the weighted sum of its squares over the rows.
+    pub fn output_squares(self, table: &Table, weights: Weights, context: &Context) -> Result<Vec<f64>> {
+        let n_rows = table.n_rows();
+        ensure!(weights.0.is_none_or(|weights| weights.len() == n_rows), "each row needs one weight");
+        let add = |sums: &mut Vec<f64>, rows: Rows, images: Mat<f64>| {
+            for i in 0..rows.len() {
+                let weight = weights.get(rows.get(i));
+                sums.iter_mut().zip(images.col_as_slice(i)).for_each(|(sum, x)| *sum += weight * x * x);
+            }
+        };
+        let start = vec![0.0; self.matrix.nrows()];
+        self.pass(table, context, start, add, |sums, more| crate::runtime::simd::add_scaled(sums, 1.0, &more))
+    }
+
+    fn pass(
+        self,
+        table: &Table,
+        context: &Context,
+        start: Vec<f64>,
+        add: impl Fn(&mut Vec<f64>, Rows, Mat<f64>) + Sync,
+        merge: impl Fn(&mut Vec<f64>, Vec<f64>) + Sync,
+    ) -> Result<Vec<f64>> {
+        let (n_rows, n_terms) = (table.n_rows(), table.n_columns());
+        ensure!(
+            self.origin.len() == n_terms && self.matrix.ncols() == n_terms + 1,
+            "the model's covariance does not match the {n_terms} terms of X"
+        );
+        let keeping_zeros = table.columns().iter().zip(&self.origin).map(|(column, &origin)| {
+            if column.as_sparse().is_some_and(|cells| 2 * cells.rows.len() < n_rows) { 0.0 } else { origin }
+        });
+        let origin = keeping_zeros.collect();
+        let Self { origin, matrix } = self.about(origin);
+        let add = |total: &mut _, block: &mut Block| add(total, block.rows(), block.mapped(matrix.as_ref()));
+        Design::new(table, None, origin)?.pass(&Rows::Span(0..n_rows), context, || start.clone(), add, merge)
+    }
+}
