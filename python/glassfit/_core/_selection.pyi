@@ -1,0 +1,24 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from glassfit.arrays import FloatArray
+from glassfit.data.folds import Split
+
+from ._data import Runner, Sample
+
+class Stepper:
+    """Its arrays have a row for each set of columns: RSS, rank and held-out error."""
+
+    def __init__(
+        self, sample: Sample, splits: Sequence[Split], widths: Sequence[int], intercept: bool, runner: Runner
+    ) -> None: ...
+    def toggle(self, column: int) -> None: ...
+    def current(self) -> FloatArray: ...
+    def trials(self, columns: Sequence[int]) -> FloatArray: ...
+
+def best_subsets(
+    sample: Sample, splits: Sequence[Split], search: Mapping[str, object], runner: Runner
+) -> tuple[list[list[int]], FloatArray, bool]: ...
+def principal_component_regression(
+    sample: Sample, splits: Sequence[Split], settings: Mapping[str, object], runner: Runner
+) -> dict[str, Any]: ...

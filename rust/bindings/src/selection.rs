@@ -1,5 +1,103 @@
-use pyo3::prelude::*;
+//! Stepwise selection, best subsets and principal components.
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use glassfit_core::linear::selection::{self, ComponentSettings, Evidence, SubsetSearch, Trial};
+use glassfit_core::runtime::Context;
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Array, Plain, Splits, array, folds};
+use crate::runner::Runner;
+use crate::table::Sample;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Stepper>()?;
+    module.add_function(wrap_pyfunction!(best_subsets, module)?)?;
+    module.add_function(wrap_pyfunction!(principal_component_regression, module)?)
+}
+
+/// Runs `job` on the moments of all rows and of each fold.
+fn with_evidence<T: Send>(
+    py: Python,
+    sample: &Sample,
+    splits: &Splits,
+    runner: &Runner,
+    job: impl FnOnce(Evidence, &Context) -> glassfit_core::Result<T> + Send,
+) -> PyResult<T> {
+    let sample = sample.view();
+    let folds = folds(splits, sample.n_rows())?;
+    runner.run(py, |context| job(Evidence::of(sample, &folds, context)?, context))
+}
+
+#[pyclass(module = "glassfit._core")]
+struct Stepper {
+    stepper: selection::Stepper,
+    runner: Py<Runner>,
+}
+
+fn numbers(trial: &Trial) -> [f64; 3] {
+    [trial.rss, trial.rank as f64, trial.cv_error]
+}
+
+#[pymethods]
+impl Stepper {
+    #[new]
+    fn new(
+        py: Python,
+        sample: &Sample,
+        splits: Splits,
+        widths: Vec<usize>,
+        intercept: bool,
+        runner: Py<Runner>,
+    ) -> PyResult<Self> {
+        let start = |evidence, _: &_| selection::Stepper::new(evidence, &widths, intercept);
+        Ok(Self { stepper: with_evidence(py, sample, &splits, runner.get(), start)?, runner })
+    }
+
+    fn toggle(&mut self, py: Python, column: usize) -> PyResult<()> {
+        self.runner.get().run_sized(py, self.stepper.size(), |context| self.stepper.toggle(column, context))
+    }
+
+    fn current<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        array(py, numbers(&self.stepper.current()).to_vec(), &[1, 3])
+    }
+
+    fn trials<'py>(&self, py: Python<'py>, columns: Vec<usize>) -> PyResult<Array<'py>> {
+        let job = |context: &_| self.stepper.trials(&columns, context);
+        let trials = self.runner.get().run_sized(py, self.stepper.size(), job)?;
+        array(py, trials.iter().flat_map(numbers).collect(), &[trials.len(), 3])
+    }
+}
+
+#[pyfunction]
+fn best_subsets<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    splits: Splits,
+    search: Plain<SubsetSearch>,
+    runner: &Runner,
+) -> PyResult<(Vec<Vec<usize>>, Array<'py>, bool)> {
+    let best = with_evidence(py, sample, &splits, runner, |evidence, context| search.0.run(&evidence, context))?;
+    let trials = best.subsets.iter().flat_map(|subset| numbers(&subset.trial)).collect();
+    let trials = array(py, trials, &[best.subsets.len(), 3])?;
+    Ok((best.subsets.into_iter().map(|subset| subset.columns).collect(), trials, best.is_exact))
+}
+
+#[pyfunction]
+fn principal_component_regression<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    splits: Splits,
+    settings: Plain<ComponentSettings>,
+    runner: &Runner,
+) -> PyResult<Bound<'py, PyDict>> {
+    let fit = with_evidence(py, sample, &splits, runner, |evidence, context| settings.0.fit(&evidence, context))?;
+    let fields = PyDict::new(py);
+    fields.set_item("loadings", array(py, fit.loadings, &[fit.n_components, fit.coefficients.len()])?)?;
+    fields.set_item("intercept", fit.intercept)?;
+    fields.set_item("coefficients", fit.coefficients.into_pyarray(py))?;
+    fields.set_item("variance_shares", fit.variance_shares.into_pyarray(py))?;
+    fields.set_item("r2", fit.r2.into_pyarray(py))?;
+    fields.set_item("cv_errors", fit.cv_errors.into_pyarray(py))?;
+    Ok(fields)
 }
