@@ -77,7 +77,8 @@ fn best_subsets<'py>(
     search: Plain<SubsetSearch>,
     runner: &Runner,
 ) -> PyResult<(Vec<Vec<usize>>, Array<'py>, bool)> {
-    let best = with_evidence(py, sample, &splits, runner, |evidence, context| search.0.run(&evidence, context))?;
+    let best =
+        with_evidence(py, sample, &splits, runner, |evidence, context| search.0.run(&evidence, context))?;
     let trials = best.subsets.iter().flat_map(|subset| numbers(&subset.trial)).collect();
     let trials = array(py, trials, &[best.subsets.len(), 3])?;
     Ok((best.subsets.into_iter().map(|subset| subset.columns).collect(), trials, best.is_exact))
@@ -91,12 +92,14 @@ fn principal_component_regression<'py>(
     settings: Plain<ComponentSettings>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let fit = with_evidence(py, sample, &splits, runner, |evidence, context| settings.0.fit(&evidence, context))?;
+    let fit =
+        with_evidence(py, sample, &splits, runner, |evidence, context| settings.0.fit(&evidence, context))?;
     let fields = PyDict::new(py);
     fields.set_item("loadings", array(py, fit.loadings, &[fit.n_components, fit.coefficients.len()])?)?;
     fields.set_item("intercept", fit.intercept)?;
     fields.set_item("coefficients", fit.coefficients.into_pyarray(py))?;
     fields.set_item("variance_shares", fit.variance_shares.into_pyarray(py))?;
+    fields.set_item("deviations", fit.deviations.into_pyarray(py))?;
     fields.set_item("r2", fit.r2.into_pyarray(py))?;
     fields.set_item("cv_errors", fit.cv_errors.into_pyarray(py))?;
     Ok(fields)

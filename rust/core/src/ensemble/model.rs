@@ -1,17 +1,18 @@
 //! The one fitted object of a single tree, a forest or a boosted model.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Layout, Table};
-use crate::explain::tree_shapley::add_shapley;
+use super::TestedColumns;
+use super::predict::{Layouts, Prediction};
+use crate::data::Table;
+use crate::explain::tree_shapley::{mean_values, shapley_values};
 use crate::persist::Saved;
-use crate::runtime::{Context, chunks, zeros};
+use crate::runtime::{Context, zeros};
 use crate::tree::Tree;
 use crate::{Result, ensure};
-
-const BLOCK_ROWS: usize = 64;
 
 /// A tree that adds to the outputs from `first_output` on: to all of them, or to one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,12 +34,27 @@ pub struct TreeEnsemble {
     base: Vec<f64>,
     scale: f64,
     members: Vec<Member>,
+    #[serde(skip)]
+    derived: Derived,
+}
+
+/// What follows from the trees, worked out when it is first needed.
+#[derive(Debug, Clone, Default)]
+struct Derived {
+    tested: OnceLock<TestedColumns>,
+    layouts: Layouts,
+}
+
+impl PartialEq for Derived {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl TreeEnsemble {
     /// Fails unless every tree is sound and fits the columns and outputs.
     pub fn new(n_columns: usize, base: Vec<f64>, scale: f64, members: Vec<Member>) -> Result<Self> {
-        let ensemble = Self { n_columns, base, scale, members };
+        let ensemble = Self { n_columns, base, scale, members, derived: Derived::default() };
         ensemble.check()?;
         Ok(ensemble)
     }
@@ -79,63 +95,39 @@ impl TreeEnsemble {
     pub fn predict_trees(&self, table: &Table, trees: Range<usize>, context: &Context) -> Result<Vec<f64>> {
         let n_trees = self.members.len();
         ensure!(trees.start <= trees.end && trees.end <= n_trees, "the model has only {n_trees} trees");
-        self.for_rows(table, self.n_outputs(), "the prediction", context, |cells, outputs| {
-            for Member { tree, first_output } in &self.members[trees.clone()] {
-                let leaf = tree.nodes()[tree.descend(|column| cells[column])].leaf();
-                for (output, value) in outputs[*first_output..].iter_mut().zip(tree.leaf_values(leaf)) {
-                    *output += value;
-                }
-            }
-            for (output, &base) in outputs.iter_mut().zip(&self.base) {
-                *output = self.scale * *output + if trees.start == 0 { base } else { 0.0 };
-            }
-        })
+        let (tested, members) = (self.tested_columns(table)?, &self.members[..]);
+        let mut outputs = zeros(table.n_rows(), self.n_outputs(), "the prediction")?;
+        let has_base = trees.start == 0;
+        let finish =
+            |output: usize, sum: f64| self.scale * sum + if has_base { self.base[output] } else { 0.0 };
+        let prediction = Prediction {
+            members,
+            trees,
+            n_outputs: self.n_outputs(),
+            tested,
+            layouts: &self.derived.layouts,
+        };
+        prediction.run(table, &mut outputs, finish, context)?;
+        Ok(outputs)
     }
 
     /// Path-dependent Shapley values (rows × columns × outputs), and the base value of each output.
     pub fn shapley(&self, table: &Table, context: &Context) -> Result<(Vec<f64>, Vec<f64>)> {
-        let n_outputs = self.n_outputs();
-        let mut base = self.base.clone();
+        let tested = self.tested_columns(table)?;
+        let mut values = zeros(table.n_rows(), self.n_columns * self.n_outputs(), "the explanation")?;
+        shapley_values(&self.members, self.scale, tested, table, &mut values, context)?;
+        let mut sums = vec![0.0; self.n_outputs()];
         for Member { tree, first_output } in &self.members {
-            for (base, mean) in base[*first_output..].iter_mut().zip(&tree.node_values()[..tree.n_outputs()])
-            {
-                *base += self.scale * mean;
-            }
+            sums[*first_output..].iter_mut().zip(mean_values(tree)).for_each(|(sum, mean)| *sum += mean);
         }
-        let values =
-            self.for_rows(table, self.n_columns * n_outputs, "the explanation", context, |cells, out| {
-                for Member { tree, first_output } in &self.members {
-                    add_shapley(tree, cells, |column, output, share| {
-                        out[column * n_outputs + first_output + output] += self.scale * share;
-                    });
-                }
-            })?;
-        Ok((values, base))
+        Ok((values, sums.iter().zip(&self.base).map(|(sum, base)| self.scale * sum + base).collect()))
     }
 
-    /// Rows × `width`, filled by `each` from a row's cells.
-    fn for_rows(
-        &self,
-        table: &Table,
-        width: usize,
-        purpose: &str,
-        context: &Context,
-        each: impl Fn(&[f64], &mut [f64]) + Sync,
-    ) -> Result<Vec<f64>> {
+    /// Fails unless `table` has the model's columns.
+    fn tested_columns(&self, table: &Table) -> Result<&TestedColumns> {
         let n_columns = self.n_columns;
         ensure!(table.n_columns() == n_columns, "X has {} columns, not {n_columns}", table.n_columns());
-        let mut all = zeros(table.n_rows(), width, purpose)?;
-        let blocks = chunks(0..table.n_rows(), BLOCK_ROWS).zip(all.chunks_mut(BLOCK_ROWS * width.max(1)));
-        context.map(blocks, |(rows, out)| {
-            let mut cells = vec![0.0; rows.len() * n_columns];
-            table.read_block(rows, Layout::RowMajor, n_columns, &mut cells);
-            for (row, out) in out.chunks_mut(width).enumerate() {
-                context.check()?;
-                each(&cells[row * n_columns..][..n_columns], out);
-            }
-            Ok(())
-        })?;
-        Ok(all)
+        Ok(self.derived.tested.get_or_init(|| TestedColumns::of(&self.members, n_columns)))
     }
 }
 
@@ -158,6 +150,7 @@ impl Saved for TreeEnsemble {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::Layout;
     use crate::tree::Test;
 
     /// 10 + 4·[x0 ≥ 0 and x1 ≥ 0] in the second output, with a quarter of the weight in each quadrant.

@@ -55,7 +55,8 @@ impl SubsetSearch {
         let (mut searches_left, mut is_exact) = (evidence.folds.len() + 1, true);
         let mut search = |moments| -> Result<Vec<Record>> {
             let seconds = self.time_limit.map(|limit| limit - start.elapsed().as_secs_f64());
-            let (records, ended) = self.search(moments, seconds.map(|s| s / searches_left as f64), context)?;
+            let (records, ended) =
+                self.search(moments, seconds.map(|s| s / searches_left as f64), context)?;
             (searches_left, is_exact) = (searches_left - 1, is_exact && ended);
             Ok(records.found().cloned().collect())
         };
@@ -65,25 +66,35 @@ impl SubsetSearch {
             let (own, regression) = (search(&fold.train)?, Regression::of_fold(fold, self.intercept));
             for (error, record) in errors.iter_mut().zip(&records) {
                 let fitting = own.partition_point(|own| own.columns.len() <= record.columns.len());
-                let terms: Vec<usize> = own[fitting - 1].columns.iter().flat_map(|&j| spans[j].clone()).collect();
+                let terms: Vec<usize> =
+                    own[fitting - 1].columns.iter().flat_map(|&j| spans[j].clone()).collect();
                 *error += regression.attempt(0..0, &terms, context)?.0;
             }
         }
         let unit = Scaling::of(&evidence.whole, self.intercept).target_unit();
         let subset = |(Record { mut columns, rank, rss, .. }, error): (Record, f64)| {
             columns.sort_unstable();
-            Subset { columns, trial: Trial { rank, rss: rss * unit, cv_error: error / evidence.held_out_weight() } }
+            Subset {
+                columns,
+                trial: Trial { rank, rss: rss * unit, cv_error: error / evidence.held_out_weight() },
+            }
         };
         Ok(BestSubsets { subsets: records.into_iter().zip(errors).map(subset).collect(), is_exact })
     }
 
     /// Stacks are searched in rounds of fixed work, and share records and nodes only between
     /// rounds. So the course of a search, and who wins a tie, do not depend on the threads.
-    fn search(&self, moments: &Moments, seconds: Option<f64>, context: &Context) -> Result<(Records<'_>, bool)> {
+    fn search(
+        &self,
+        moments: &Moments,
+        seconds: Option<f64>,
+        context: &Context,
+    ) -> Result<(Records<'_>, bool)> {
         let start = Instant::now();
         let gram = Scaling::of(moments, self.intercept).training(moments);
         let (n_terms, largest) = (gram.n_terms(), self.largest_size.min(self.widths.len()));
-        let stack_bytes: f64 = (0..=largest).map(|kept| 16.0 * (n_terms.saturating_sub(kept) as f64).powi(2)).sum();
+        let stack_bytes: f64 =
+            (0..=largest).map(|kept| 16.0 * (n_terms.saturating_sub(kept) as f64).powi(2)).sum();
         ensure_memory(stack_bytes, &format!("a search of {n_terms} terms with max_features={largest}"))?;
         let mut records = Records::new(&self.prices, largest);
         records.offer(&[], &[], 0, 1.0);

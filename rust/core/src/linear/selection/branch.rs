@@ -145,7 +145,8 @@ impl Node {
             if let Some(inverse) = self.largest.as_ref().filter(is_safe) {
                 largest = Some(inverse.clone().eliminated(span.clone()));
             }
-            let (kept, free, smallest) = (self.kept.clone(), self.free.clone(), self.smallest.without(span.clone()));
+            let (kept, free, smallest) =
+                (self.kept.clone(), self.free.clone(), self.smallest.without(span.clone()));
             stack.push(Self { kept, free, sizes, smallest, largest, ..self });
         }
         self.kept.push(pivot.column);
@@ -197,18 +198,27 @@ impl Node {
     #[inline(always)]
     fn offer_pairs(&self, records: &mut Records) {
         let (gram, n_free) = (&self.smallest, self.free.len());
-        let (target, diagonal): (_, Vec<f64>) = (gram.target_row(), (0..n_free).map(|j| gram.diagonal(j)).collect());
+        let (target, diagonal): (_, Vec<f64>) =
+            (gram.target_row(), (0..n_free).map(|j| gram.diagonal(j)).collect());
         let mut gains = vec![0.0; n_free];
         for i in 0..n_free {
             let (inverse, later) = (diagonal[i].recip(), i + 1..n_free);
-            let cells = gram.row(i)[later.clone()].iter().zip(&diagonal[later.clone()]).zip(&target[later.clone()]);
+            let cells =
+                gram.row(i)[later.clone()].iter().zip(&diagonal[later.clone()]).zip(&target[later.clone()]);
             for (gain, ((cross, own), aim)) in gains[later.clone()].iter_mut().zip(cells) {
-                let (variance, covariance) = (own - cross * cross * inverse, aim - cross * target[i] * inverse);
-                *gain = if variance > ALIASED { covariance * covariance / variance } else { f64::NEG_INFINITY };
+                let (variance, covariance) =
+                    (own - cross * cross * inverse, aim - cross * target[i] * inverse);
+                *gain =
+                    if variance > ALIASED { covariance * covariance / variance } else { f64::NEG_INFINITY };
             }
             let rss = gram.residual() - target[i] * target[i] * inverse;
             for j in later {
-                records.offer(&self.kept, &[self.free[i].column, self.free[j].column], self.rank + 2, rss - gains[j]);
+                records.offer(
+                    &self.kept,
+                    &[self.free[i].column, self.free[j].column],
+                    self.rank + 2,
+                    rss - gains[j],
+                );
             }
         }
     }
@@ -217,7 +227,8 @@ impl Node {
     #[inline(always)]
     fn least_ranks(&self) -> Vec<usize> {
         let independent = self.largest.is_some();
-        let mut widths: Vec<usize> = self.free.iter().map(|free| if independent { free.width } else { 1 }).collect();
+        let mut widths: Vec<usize> =
+            self.free.iter().map(|free| if independent { free.width } else { 1 }).collect();
         widths.sort_unstable();
         spans([self.rank].into_iter().chain(widths)).map(|span| span.end).collect()
     }
@@ -288,7 +299,8 @@ impl Node {
                 *overlap += other.map(|k| products[k] * z[k]).sum::<f64>().max(0.0);
             }
         }
-        let share = |(&cost, &overlap): (&f64, &f64)| if overlap > 0.0 { cost * (cost / overlap) } else { 0.0 };
+        let share =
+            |(&cost, &overlap): (&f64, &f64)| if overlap > 0.0 { cost * (cost / overlap) } else { 0.0 };
         let mut shares: Vec<f64> = costs.iter().zip(&overlaps).map(share).collect();
         let (rss, without_pivot) = (largest.residual(), largest.residual() + costs[pivot]);
         costs.sort_unstable_by(f64::total_cmp);

@@ -35,6 +35,8 @@ pub struct ComponentFit {
     pub n_components: usize,
     pub intercept: f64,
     pub coefficients: Vec<f64>,
+    /// The standard deviation of each term, and of the target.
+    pub deviations: Vec<f64>,
     /// Used components × terms, each of length 1, with its greatest loading positive.
     pub loadings: Vec<f64>,
     /// Each component's share of the terms' variance, used or not.
@@ -74,7 +76,8 @@ impl Components {
         let (mut steps, mut gains) = (Mat::zeros(p, variances.len()), Vec::new());
         for (k, variance) in variances.iter().enumerate() {
             let loading = loadings.col_as_slice_mut(k);
-            let greatest = loading.iter().fold(0.0f64, |a, &b| if b.abs() > a.abs() * (1.0 + TIE) { b } else { a });
+            let greatest =
+                loading.iter().fold(0.0f64, |a, &b| if b.abs() > a.abs() * (1.0 + TIE) { b } else { a });
             let length = dot(loading, loading).sqrt().copysign(greatest);
             loading.iter_mut().for_each(|cell| *cell /= length);
             let step = steps.col_as_slice_mut(k);
@@ -155,7 +158,9 @@ fn running_sums(values: &[f64]) -> Vec<f64> {
 impl ComponentSettings {
     /// Each fold learns its own scaling and components.
     pub fn fit(self, evidence: &Evidence, context: &Context) -> Result<ComponentFit> {
-        let of_fold = |fold: &FoldMoments| Ok(Components::of(&fold.train, self.standardize, context)?.errors(&fold.test));
+        let of_fold = |fold: &FoldMoments| {
+            Ok(Components::of(&fold.train, self.standardize, context)?.errors(&fold.test))
+        };
         let (whole, by_fold) = context.join(
             || Components::of(&evidence.whole, self.standardize, context),
             || context.map(&evidence.folds, of_fold),
@@ -167,10 +172,11 @@ impl ComponentSettings {
         let cv_errors: Vec<f64> = (0..=rank).map(|k| held_out(k) / evidence.held_out_weight()).collect();
         let n_components = match self.count {
             ComponentCount::AtMost(count) => count,
-            ComponentCount::Share(share) => running_sums(&variance_shares).partition_point(|&sum| sum < share),
-            ComponentCount::Validated => {
-                (0..=rank).fold(0, |best, k| if cv_errors[k] < cv_errors[best] * (1.0 - TIE) { k } else { best })
+            ComponentCount::Share(share) => {
+                running_sums(&variance_shares).partition_point(|&sum| sum < share)
             }
+            ComponentCount::Validated => (0..=rank)
+                .fold(0, |best, k| if cv_errors[k] < cv_errors[best] * (1.0 - TIE) { k } else { best }),
         }
         .min(rank);
 
@@ -182,6 +188,17 @@ impl ComponentSettings {
         }
         coefficients.iter_mut().zip(lengths).for_each(|(cell, length)| *cell *= lengths[p] / length);
         let (intercept, r2) = (centres[p] - dot(&coefficients, centres), running_sums(&whole.gains));
-        Ok(ComponentFit { n_components, intercept, coefficients, loadings, variance_shares, r2, cv_errors })
+        let Moments { scatter, weight, .. } = &evidence.whole;
+        let deviations = (0..=p).map(|j| (scatter[(j, j)] / weight).sqrt()).collect();
+        Ok(ComponentFit {
+            n_components,
+            intercept,
+            coefficients,
+            deviations,
+            loadings,
+            variance_shares,
+            r2,
+            cv_errors,
+        })
     }
 }

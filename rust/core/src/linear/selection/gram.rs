@@ -57,7 +57,9 @@ impl Scaling {
         let mut cells = Vec::with_capacity(size * size);
         for i in 0..size {
             let line = moments.scatter.col_as_slice(i).iter().zip(&factors).zip(&gaps);
-            cells.extend(line.map(|((x, factor), gap)| x * factor * factors[i] + moments.weight * gap * gaps[i]));
+            cells.extend(
+                line.map(|((x, factor), gap)| x * factor * factors[i] + moments.weight * gap * gaps[i]),
+            );
         }
         Gram { size, cells }
     }

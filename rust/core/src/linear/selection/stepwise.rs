@@ -73,7 +73,12 @@ impl Regression {
     }
 
     /// The error after [`Self::change`], and the change in rank, from the terms involved alone.
-    pub fn attempt(&self, leaving: Range<usize>, wanted: &[usize], context: &Context) -> Result<(f64, isize)> {
+    pub fn attempt(
+        &self,
+        leaving: Range<usize>,
+        wanted: &[usize],
+        context: &Context,
+    ) -> Result<(f64, isize)> {
         let involved = || leaving.clone().chain(wanted.iter().copied());
         let mut part = Self {
             train: self.train.part(involved()),

@@ -1,0 +1,68 @@
+//! Many walks down trees at once, a level at a time, with no branch that depends on the way taken.
+
+use crate::ensemble::Member;
+use crate::tree::Node;
+
+#[derive(Debug, Clone, Copy)]
+struct Walk {
+    member: u16,
+    row: u16,
+    /// A copy, so that it is on its way from memory while other walks take their steps.
+    node: Node,
+}
+
+/// Scratch space for up to 65,536 trees and as many rows.
+#[derive(Debug, Default)]
+pub struct Walkers {
+    under_way: Vec<Walk>,
+    /// Members × rows.
+    leaves: Vec<u32>,
+}
+
+impl Walkers {
+    /// Takes each row from the node `start(row)` of each tree to its leaf, and adds that leaf's
+    /// values to `sums`, which is outputs × rows.
+    pub fn add_leaves(
+        &mut self,
+        members: &[Member],
+        n_rows: usize,
+        start: impl Fn(usize) -> usize,
+        cell: impl Fn(usize, usize) -> f64,
+        sums: &mut [f64],
+    ) {
+        self.under_way.clear();
+        self.leaves.resize(members.len() * n_rows, 0);
+        for row in 0..n_rows {
+            let walk = |(index, member): (usize, &Member)| Walk {
+                member: index as u16,
+                row: row as u16,
+                node: member.tree.nodes()[start(row)],
+            };
+            self.under_way.extend(members.iter().enumerate().map(walk));
+        }
+        let (mut under_way, leaves) = (&mut self.under_way[..], &mut self.leaves[..]);
+        while !under_way.is_empty() {
+            // Ended walks are sifted out in a pass of their own, so that no step waits for another.
+            let mut count = 0;
+            for at in 0..under_way.len() {
+                let walk = under_way[at];
+                leaves[usize::from(walk.member) * n_rows + usize::from(walk.row)] = walk.node.leaf() as u32;
+                under_way[count] = walk;
+                count += usize::from(!walk.node.is_leaf());
+            }
+            under_way = &mut under_way[..count];
+            for Walk { member, row, node } in &mut *under_way {
+                let tree = &members[usize::from(*member)].tree;
+                let goes_left = tree.goes_left(node, cell(usize::from(*row), node.column()));
+                *node = tree.nodes()[node.left() + usize::from(!goes_left)];
+            }
+        }
+        for (Member { tree, first_output }, leaves) in members.iter().zip(leaves.chunks(n_rows)) {
+            for output in 0..tree.n_outputs() {
+                for (sum, &leaf) in sums[(first_output + output) * n_rows..].iter_mut().zip(leaves) {
+                    *sum += tree.leaf_values(leaf as usize)[output];
+                }
+            }
+        }
+    }
+}
