@@ -4,7 +4,12 @@
 //! A number is one output; two classes are one output, the second class; more classes are one
 //! output each. In boosting the weight is the sum of Hessians and the sum that of gradients.
 
+use std::f64::consts::LOG2_E;
 use std::ops::{Add, AddAssign, Sub};
+
+use serde::Deserialize;
+
+use crate::loss::elementary::ln_1p;
 
 /// A group of rows, in one output.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -112,8 +117,17 @@ pub struct Entropy;
 impl Criterion for Entropy {
     #[inline(always)]
     fn term(self, group: Sums) -> f64 {
-        if group.sum > 0.0 { group.sum * (group.sum / group.weight).log2() } else { 0.0 }
+        if group.sum > 0.0 { group.sum * log2(group.sum / group.weight) } else { 0.0 }
     }
+}
+
+/// For positive x, as arithmetic that vectorises.
+#[inline(always)]
+fn log2(x: f64) -> f64 {
+    const FRACTION: u64 = (1 << 52) - 1;
+    let exponent = (x.to_bits() >> 52) as i32 - 1023;
+    let mantissa = f64::from_bits(x.to_bits() & FRACTION | 1f64.to_bits());
+    f64::from(exponent) + LOG2_E * ln_1p(mantissa - 1.0)
 }
 
 /// The weight outside the commonest class.
@@ -131,6 +145,35 @@ impl Criterion for ErrorRate {
         if term > score { term } else { score }
     }
 }
+
+/// A criterion by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Impurity {
+    SquaredError,
+    Gini,
+    Entropy,
+    Error,
+}
+
+/// Evaluates the expression with the [`Criterion`] that an [`Impurity`] names, so that the choice
+/// is made outside any loop in it.
+macro_rules! with_criterion {
+    ($impurity:expr, |$criterion:ident| $body:expr) => {{
+        use $crate::tree::criterion::{Entropy, ErrorRate, Gini, Impurity, SquaredError};
+        match $impurity {
+            Impurity::SquaredError => with_criterion!(@ $criterion, SquaredError::default(), $body),
+            Impurity::Gini => with_criterion!(@ $criterion, Gini, $body),
+            Impurity::Entropy => with_criterion!(@ $criterion, Entropy, $body),
+            Impurity::Error => with_criterion!(@ $criterion, ErrorRate, $body),
+        }
+    }};
+    (@ $criterion:ident, $value:expr, $body:expr) => {{
+        let $criterion = $value;
+        $body
+    }};
+}
+pub(crate) use with_criterion;
 
 /// Gains within this fraction of each other differ by rounding alone.
 pub const TIE: f64 = 1e-10;

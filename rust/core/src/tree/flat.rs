@@ -129,6 +129,34 @@ impl Tree {
         self.values[leaf * self.n_outputs..][..self.n_outputs].copy_from_slice(values);
     }
 
+    /// Replaces the leaf at `node` by a copy of `other`, which ends at the splits that `keeps` refuses.
+    pub fn graft(&mut self, node: usize, other: &Tree, keeps: impl Fn(usize) -> bool) {
+        let (covers, values, k) = (other.node_covers(), other.node_values(), other.n_outputs);
+        let mut pending = vec![(node, 0)];
+        while let Some((to, from)) = pending.pop() {
+            let source = &other.nodes[from];
+            if source.is_leaf() || !keeps(from) {
+                self.set_leaf(to, covers[from], &values[from * k..][..k]);
+            } else {
+                let left = self.split(to, source.column(), other.test(source), source.missing_left());
+                pending.extend([(left + 1, source.left() + 1), (left, source.left())]);
+            }
+        }
+    }
+
+    /// Multiplies every leaf's values.
+    pub fn scale_values(&mut self, factor: f64) {
+        self.values.iter_mut().for_each(|value| *value *= factor);
+    }
+
+    /// Gives back the room that growing left spare.
+    pub fn shrink_to_fit(&mut self) {
+        self.nodes.shrink_to_fit();
+        self.level_sets.shrink_to_fit();
+        self.covers.shrink_to_fit();
+        self.values.shrink_to_fit();
+    }
+
     pub fn n_outputs(&self) -> usize {
         self.n_outputs
     }

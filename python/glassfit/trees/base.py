@@ -1,0 +1,84 @@
+"""What models share whose leaves hold averages: single trees and forests."""
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, TableLike
+from glassfit.base.estimator import Estimator
+from glassfit.base.parameters import NONE, estimator, fitted, one_of, parameter, whole
+from glassfit.base.tasks import Classifier, Regressor
+from glassfit.data.training import TrainingData
+from glassfit.results.explanation import Explanation
+
+NUMBER_CRITERIA = one_of("squared_error")
+CLASS_CRITERIA = one_of("gini", "entropy", "error")
+
+
+def class_shares(outputs: FloatArray) -> FloatArray:
+    """A column for each class, from trees that store only the second of two."""
+    shares = outputs.clip(0, 1)
+    return np.concatenate([1 - shares, shares], axis=-1) if shares.shape[-1] == 1 else shares
+
+
+@estimator
+class TreeModel(Estimator):
+    ensemble_: _core.TreeEnsemble = fitted()
+    #: Each column's share of the impurity that the splits remove.
+    feature_importances_: FloatArray = fitted()
+    #: Whole-number weights count as copies.
+    n_samples_: int = fitted()
+
+    def _remember(self, data: TrainingData) -> None:
+        super()._remember(data)
+        self.n_samples_ = int(data.total_weight) if data.has_whole_weights else data.n_rows
+
+    @property
+    def _about(self) -> str:
+        """What titles name: the target, and with two classes the positive one."""
+        return self._subject if isinstance(self, Classifier) else self.target_name_
+
+    def _outputs(self, table: _core.Table) -> FloatArray:
+        return self.ensemble_.predict(table, self._runner())
+
+    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
+        return *self.ensemble_.shapley(table, self._runner()), self._outputs(table)
+
+
+@estimator
+class TreeRegressor(TreeModel, Regressor):
+    def explain(self, X: TableLike) -> Explanation:
+        """Path-dependent Shapley values, which add up to the prediction."""
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table))
+
+    def _predict(self, table: _core.Table) -> FloatArray:
+        return self._outputs(table)[:, 0]
+
+
+@estimator
+class TreeClassifier(TreeModel, Classifier):
+    def explain(self, X: TableLike) -> Explanation:
+        """Path-dependent Shapley values, which add up to the probability."""
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table), "probability")
+
+    def _predict_proba(self, table: _core.Table) -> FloatArray:
+        return class_shares(self._outputs(table))
+
+
+@estimator
+class GreedyGrowth(TreeModel):
+    """The settings of trees that take the best split at each node."""
+
+    criterion: str = parameter(default="squared_error", rule=NUMBER_CRITERIA)
+    max_depth: int | None = parameter(default=None, rule=NONE | whole(1))
+    max_leaf_nodes: int | None = parameter(default=None, rule=NONE | whole(2))
+    min_samples_leaf: int = parameter(default=1, rule=whole(1))
+    min_samples_split: int = parameter(default=2, rule=whole(2))
+
+    def _growth(self, data: TrainingData) -> dict[str, dict[str, object]]:
+        """The core's `task` and `limits`."""
+        sizes = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split")
+        limits = {name: getattr(self, name) and int(getattr(self, name)) for name in sizes}
+        n_classes = 0 if data.classes is None else len(data.classes)
+        return {"task": {"criterion": self.criterion, "n_classes": n_classes}, "limits": limits}

@@ -1,0 +1,77 @@
+//! Predicting each row from the trees that did not draw it.
+
+use super::grow::Grown;
+use crate::data::Sample;
+use crate::tree::task::{Task, Units};
+
+/// Weighted means over the rows that have a prediction so far; NaN while none has.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Errors {
+    pub squared: f64,
+    /// The share of rows whose likeliest class is wrong.
+    pub wrong: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Standing {
+    n_trees: u32,
+    is_wrong: bool,
+    squared_error: f64,
+}
+
+pub struct OutOfBag<'a> {
+    sample: Sample<'a>,
+    task: Task,
+    units: Units,
+    /// Rows × outputs.
+    means: Vec<f64>,
+    rows: Vec<Standing>,
+    weight: f64,
+    totals: Errors,
+    history: Vec<Errors>,
+}
+
+impl<'a> OutOfBag<'a> {
+    pub fn new(sample: Sample<'a>, task: Task, units: Units) -> Self {
+        Self {
+            sample,
+            task,
+            units,
+            means: vec![0.0; sample.n_rows() * task.n_outputs()],
+            rows: vec![Standing::default(); sample.n_rows()],
+            weight: 0.0,
+            totals: Errors::default(),
+            history: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, grown: &Grown) {
+        let (task, k) = (self.task, self.task.n_outputs());
+        let (mut weight, mut totals) = (self.weight, self.totals);
+        for &(row, leaf) in &grown.out_of_bag {
+            let (case, before) = (self.units.case(self.sample, row as usize), self.rows[row as usize]);
+            let (means, n_trees) = (&mut self.means[row as usize * k..][..k], before.n_trees + 1);
+            for (mean, value) in means.iter_mut().zip(grown.tree.leaf_values(leaf as usize)) {
+                *mean += (value - *mean) / f64::from(n_trees);
+            }
+            let is_wrong = task.n_classes > 0 && task.is_wrong(case.target, means);
+            let squared_error = task.squared_error(case.target, means);
+            self.rows[row as usize] = Standing { n_trees, is_wrong, squared_error };
+            weight += case.weight * f64::from(n_trees == 1);
+            totals.squared += case.weight * (squared_error - before.squared_error);
+            totals.wrong += case.weight * (f64::from(is_wrong) - f64::from(before.is_wrong));
+        }
+        (self.weight, self.totals) = (weight, totals);
+        let squared = totals.squared.max(0.0) / weight * self.units.target * self.units.target;
+        self.history.push(Errors { squared, wrong: totals.wrong.max(0.0) / weight });
+    }
+
+    /// The predictions, and the errors after each tree.
+    pub fn finish(mut self) -> (Vec<f64>, Vec<Errors>) {
+        for (means, row) in self.means.chunks_mut(self.task.n_outputs()).zip(&self.rows) {
+            let unit = if row.n_trees == 0 { f64::NAN } else { self.units.target };
+            means.iter_mut().for_each(|mean| *mean *= unit);
+        }
+        (self.means, self.history)
+    }
+}

@@ -1,0 +1,122 @@
+//! Exact CART: grow, prune by weakest link, and choose a size by cross-validation.
+
+mod grow;
+mod search;
+mod sorted;
+mod threshold;
+mod validation;
+
+use serde::Deserialize;
+pub use threshold::between;
+pub use validation::Validated;
+
+use self::sorted::{Entry, row, sort_columns, with_row};
+use self::validation::{Trial, choose, validate};
+use super::Tree;
+use super::criterion::Impurity;
+use super::pruning::{Step, WeakestLinks};
+use super::task::{Limits, Task};
+use crate::Result;
+use crate::data::{Fold, Sample};
+use crate::runtime::{Context, ensure_memory};
+
+/// Above this many cells the folds take turns, since each copies the sorted lists.
+const SHARED_CELLS: usize = 1 << 22;
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Settings {
+    pub task: Task,
+    pub limits: Limits,
+    /// The loss that pruning prices leaves against.
+    pub prune_criterion: Impurity,
+    /// The price of a leaf where there are no folds. 0 prunes nothing.
+    pub ccp_alpha: f64,
+    /// How many standard errors above the least validation loss a smaller tree may be.
+    pub standard_errors: f64,
+}
+
+#[derive(Debug)]
+pub struct Fit {
+    pub tree: Tree,
+    pub ccp_alpha: f64,
+    /// The subtrees that are best at some price, from the largest to the root alone.
+    pub steps: Vec<Step>,
+    /// For each step; empty without folds.
+    pub validated: Vec<Validated>,
+}
+
+/// The unpruned tree.
+pub fn grow(sample: Sample, task: Task, limits: Limits, context: &Context) -> Result<Tree> {
+    let lists = prepare(sample, task, 1, context)?;
+    let has_every_row = sample.weights.0.is_none_or(|weights| !weights.contains(&0.0));
+    let lists = if has_every_row { lists } else { lists_of(sample, &lists, context)? };
+    context.plan(sample.n_rows());
+    grow::grow(sample, lists, task, limits, context)
+}
+
+/// With `folds`, they choose the price of a leaf.
+pub fn fit(sample: Sample, folds: &[Fold], settings: Settings, context: &Context) -> Result<Fit> {
+    let Settings { task, limits, .. } = settings;
+    let pruning = Task { criterion: settings.prune_criterion, ..task };
+    pruning.check(sample)?;
+    let impurity = pruning.impurity(sample);
+    if folds.is_empty() {
+        let tree = grow(sample, task, limits, context)?;
+        let (links, ccp_alpha) = (WeakestLinks::of(&tree, pruning, impurity), settings.ccp_alpha);
+        let tree = if ccp_alpha > 0.0 { links.prune(&tree, ccp_alpha) } else { tree };
+        return Ok(Fit { tree, ccp_alpha, steps: links.steps, validated: Vec::new() });
+    }
+
+    let lists = prepare(sample, task, 2, context)?;
+    context.plan(sample.n_rows() + folds.iter().map(|fold| fold.train.len()).sum::<usize>());
+    let grow_on = |sample: Sample| {
+        let tree = grow::grow(sample, lists_of(sample, &lists, context)?, task, limits, context)?;
+        Ok((WeakestLinks::of(&tree, pruning, impurity), tree))
+    };
+    let (links, tree) = grow_on(sample)?;
+    let is_small = sample.n_rows() * sample.table.n_columns() <= SHARED_CELLS;
+    let mut trials = Vec::new();
+    for folds in folds.chunks(if is_small { folds.len() } else { 1 }) {
+        trials.extend(context.map(folds, |fold| {
+            let weights = sample.weights_within(fold.train);
+            let training = sample.with_weights(&weights);
+            task.check(training)?;
+            let (links, tree) = grow_on(training)?;
+            Ok(Trial { tree, links, test: fold.test })
+        })?);
+    }
+    let validated = validate(sample, pruning, &links.steps, &trials, context)?;
+    let ccp_alpha = links.steps[choose(&validated, settings.standard_errors)].alpha;
+    Ok(Fit { tree: links.prune(&tree, ccp_alpha), ccp_alpha, steps: links.steps, validated })
+}
+
+fn prepare(sample: Sample, task: Task, copies: usize, context: &Context) -> Result<Vec<Vec<Entry>>> {
+    task.check(sample)?;
+    let (n_rows, n_columns) = (sample.n_rows(), sample.table.n_columns());
+    let numbers = n_rows as f64 * (copies * n_columns + task.n_outputs()) as f64;
+    ensure_memory(8.0 * numbers, &format!("An exact tree on {n_rows} × {n_columns} cells"))?;
+    sort_columns(sample.table, context)
+}
+
+/// The lists of the rows that have weight, which are numbered anew.
+fn lists_of(sample: Sample, lists: &[Vec<Entry>], context: &Context) -> Result<Vec<Vec<Entry>>> {
+    const ABSENT: u32 = u32::MAX;
+    let mut n_kept = 0;
+    let number = |row| match sample.weights.get(row) > 0.0 {
+        true => {
+            n_kept += 1;
+            n_kept - 1
+        }
+        false => ABSENT,
+    };
+    let numbers: Vec<u32> = (0..sample.n_rows()).map(number).collect();
+    context.map(lists, |list| {
+        let (mut kept, mut len) = (vec![0; n_kept as usize + 1], 0);
+        for &entry in list {
+            kept[len] = with_row(entry, numbers[row(entry)]);
+            len += usize::from(numbers[row(entry)] != ABSENT);
+        }
+        kept.truncate(len);
+        Ok(kept)
+    })
+}
