@@ -22,7 +22,7 @@ def test_the_diagram_shows_a_path_and_no_text_overlaps(size):
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     marked = [box for box in ax.patches if box.get_edgecolor() == to_rgba(RED)]
     facts = [text.get_text() for text in ax.texts if marked[-1].get_bbox().contains(*text.get_position())]
-    assert facts[-1].endswith(f"=\xa0{model.rules()['n'][model.apply(X)[3]]}")
+    assert facts[-1].split()[-1] == str(model.rules()["n"][model.apply(X)[3]])
 
 
 def test_the_partition_shows_the_predictions(rng):

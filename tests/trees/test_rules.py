@@ -20,7 +20,10 @@ def assert_routes(model, X, **options):
 
 def columns():
     rng = np.random.default_rng(0)
-    whole, words = pd.Series(rng.integers(0, 30, N)), pd.Series(rng.choice(["it's", 'a "b"', "`", "\\", "#&|", "x\ny"], N))
+    whole, words = (
+        pd.Series(rng.integers(0, 30, N)),
+        pd.Series(rng.choice(["it's", 'a "b"', "`", "\\", "#&|", "x\ny"], N)),
+    )
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(whole, "D")
     return {
         "numbers": pd.Series(rng.normal(size=N) * 1e-7),
@@ -54,7 +57,9 @@ def test_every_kind_of_column(kind, gaps, rng):
     assert_routes(model, X, complete=False)
 
 
-@pytest.mark.parametrize("name", ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", "class", "a`b", "it's", 7])
+@pytest.mark.parametrize(
+    "name", ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", "class", "a`b", "it's", 7]
+)
 def test_any_name(name, rng):
     X = pd.DataFrame({name: rng.normal(size=N), "label": rng.choice(["a", "b"], N)})
     assert_routes(gf.DecisionTreeRegressor(ccp_alpha=0, max_depth=2).fit(X, rng.normal(size=N)), X)

@@ -57,7 +57,9 @@ def random_table(rng, n_rows, n_classes):
 def test_every_split_is_the_best_there_is(criterion, n_classes, weighting, rng):
     for least in (1, 4, 9):
         X, y = random_table(rng, 50, n_classes)
-        weights = {"none": np.ones(50), "whole": rng.integers(1, 4, 50), "fractional": rng.random(50)}[weighting]
+        weights = {"none": np.ones(50), "whole": rng.integers(1, 4, 50), "fractional": rng.random(50)}[
+            weighting
+        ]
         sizes = weights if weighting == "whole" else np.ones(50)
         parents = np.zeros(50)
         for depth in (1, 2):
@@ -65,7 +67,10 @@ def test_every_split_is_the_best_there_is(criterion, n_classes, weighting, rng):
             for inside in (parents == parent for parent in np.unique(parents)):
                 best = min(
                     (
-                        sum(loss(y[side], weights[side], criterion) for side in (inside & left, inside & ~left))
+                        sum(
+                            loss(y[side], weights[side], criterion)
+                            for side in (inside & left, inside & ~left)
+                        )
                         for left in every_split(X)
                         if min(sizes[inside & left].sum(), sizes[inside & ~left].sum()) >= least
                     ),
@@ -122,7 +127,9 @@ def test_whole_weights_are_copies(criterion, n_classes, limits, rng):
 def test_the_unit_of_weights_does_not_matter(unit, rng):
     X, y = random_table(rng, 80, 0)
     weights = rng.uniform(0.1, 1, 80)
-    np.testing.assert_allclose(tree().fit(X, y, weights * unit).predict(X), tree().fit(X, y, weights).predict(X))
+    np.testing.assert_allclose(
+        tree().fit(X, y, weights * unit).predict(X), tree().fit(X, y, weights).predict(X)
+    )
 
 
 def test_ties_go_to_the_first_column(rng):
@@ -141,7 +148,9 @@ def test_what_a_node_never_saw_follows_the_larger_child(larger):
     y = np.repeat([0, 1], [30, 10] if larger == 0 else [10, 30])
     with pytest.warns(gf.DataWarning, match="larger child"):
         assert tree().fit(y[:, None], y).predict([[np.nan]]) == larger
-    X = pd.DataFrame({"group": [0] * 40 + [1] * 60, "label": [*np.array(["a", "b"])[y], *["a", "b", "c"] * 20]})
+    X = pd.DataFrame(
+        {"group": [0] * 40 + [1] * 60, "label": [*np.array(["a", "b"])[y], *["a", "b", "c"] * 20]}
+    )
     model = tree().fit(X, [*y, *[100] * 60])
     assert model.predict(pd.DataFrame({"group": [0], "label": ["c"]})) == larger
 

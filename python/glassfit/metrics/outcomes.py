@@ -14,8 +14,8 @@ from glassfit.data.vectors import (
     positions_in,
     positive_class,
     read_vector,
+    subject_of,
 )
-from glassfit.data.vectors import subject_of
 from glassfit.messages import counted
 
 

@@ -13,7 +13,7 @@ from glassfit.trees.nodes import Nodes
 from glassfit.trees.wording import PlainWording
 
 # In points, at full size.
-_FONT, _LINE, _LETTER, _PAD, _BAR, _ACROSS, _DOWN = 8.5, 11.0, 5.3, 4.0, 5.0, 16.0, 7.0
+_FONT, _LINE, _LETTER, _PAD, _BAR, _ACROSS, _DOWN = 8.5, 12.0, 5.3, 4.0, 5.0, 16.0, 7.0
 _LINE_LETTERS, _CONDITION_LINES = 26, 3
 #: Deeper splits are drawn only on the chosen row's path, unless more leaves are asked for.
 _USUAL_DEPTH = 6

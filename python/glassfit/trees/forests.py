@@ -180,7 +180,7 @@ class RandomForestRegressor(ForestRegressor):
     Parameters
     ----------
     n_estimators : int, default 100
-    max_features : int, float, "sqrt", "log2" or None, default 0.5
+    max_features : int, float, "sqrt", "log2" or None, default 0.7
         How many columns to draw, or what share of them; None is all.
     feature_sampling : {"split", "tree"}, default "split"
         Draw the columns for each split, or once for each tree.
@@ -203,7 +203,7 @@ class RandomForestRegressor(ForestRegressor):
         Each column's share of the impurity that the splits remove.
     """
 
-    max_features: Any = parameter(default=0.5, rule=_FEATURES)
+    max_features: Any = parameter(default=0.7, rule=_FEATURES)
 
 
 @estimator
@@ -217,9 +217,12 @@ class RandomForestClassifier(ForestClassifier):
     ----------
     criterion : {"gini", "entropy", "error"}, default "gini"
     max_features : int, float, "sqrt", "log2" or None, default "sqrt"
+    min_samples_leaf : int, default 3
+        Leaves of one row would each claim a probability of 0 or 1.
     """
 
     max_features: Any = parameter(default="sqrt", rule=_FEATURES)
+    min_samples_leaf: int = parameter(default=3, rule=whole(1))
 
 
 @estimator
@@ -229,4 +232,4 @@ class BaggingRegressor(ForestRegressor):
 
 @estimator
 class BaggingClassifier(ForestClassifier):
-    """Bagged trees: a `RandomForestClassifier` whose splits see every column by default."""
+    """Bagged trees: a `RandomForestClassifier` with, by default, every column and leaves of one row."""

@@ -9,12 +9,11 @@ import pandas as pd
 
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.progress import steps
-from glassfit.data.containers import indexable
 from glassfit.data.vectors import name_of, subject_of
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.validation.folds import FoldResults, Folds, gathered_warnings, standard_error
 from glassfit.validation.scoring import Scoring
-from glassfit.validation.study import Study, group_codes, per_row
+from glassfit.validation.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
