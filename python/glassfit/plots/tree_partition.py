@@ -63,7 +63,7 @@ def draw_partition(
 def _edges(nodes: Nodes, column: int) -> FloatArray:
     coding, profile = nodes.schema.coding(column), nodes.schema.profile
     if isinstance(coding, Levels):
-        return np.arange(max(len(coding.labels), 1) + 1) - 0.5
+        return np.arange(-0.5, max(len(coding.labels), 1), dtype=np.float64)
     low, high = (
         (profile.min[column], profile.max[column]) if profile.min[column] <= profile.max[column] else (0, 0)
     )
