@@ -1,0 +1,35 @@
+import pytest
+
+from glassfit.files import Reading, Survey, convert, read_cells
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Reads text, bytes or a path as a fit does, or with `codings` as a prediction does."""
+
+    def read(content, wanted=(), *, name="data.csv", codings=None, categorical=(), numeric=(), **options):
+        path, reading = content, Reading(**options)
+        if isinstance(content, str | bytes):
+            path = tmp_path / name
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        cells = read_cells(path, reading, wanted)
+        survey = Survey([cells], reading)
+        if codings is None:
+            spellings = survey.infer(filter(None, cells.names), categorical=categorical, numeric=numeric)
+        else:
+            spellings = survey.expect(codings)
+        return convert(cells, spellings, reading.missing)
+
+    return read
+
+
+@pytest.fixture
+def column(read):
+    """The values of cells in a column ``x`` of a file with semicolons, whose first is on line 2."""
+
+    def column(*cells, **options):
+        text = "n;x\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells))
+        values = read(text, separator=";", **options)["x"]
+        return values.astype(object).where(values.notna(), None).tolist()
+
+    return column

@@ -1,0 +1,79 @@
+"""Workbooks and Parquet."""
+
+import datetime
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from glassfit import DataWarning
+
+TABLE = [
+    ["zone", "dose", "day", "ok"],
+    ["01", 1.234, datetime.date(2024, 2, 1), True],
+    ["02", "2.5", datetime.datetime(2024, 1, 2, 6, 30), False],
+    [10, 3, "2024-03-01", "TRUE"],
+]
+EXPECTED = {
+    "zone": ["01", "02", "10"],
+    "dose": [1.234, 2.5, 3],
+    "day": [pd.Timestamp(day) for day in ("2024-02-01", "2024-01-02 06:30", "2024-03-01")],
+    "ok": [True, False, True],
+}
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(**sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "data.XLSX")
+        return tmp_path / "data.XLSX"
+
+    return workbook
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ",", "date_order": "mdy"}])
+def test_a_stored_number_or_date_is_itself_whatever_the_options(read, workbook, options):
+    assert read(workbook(Data=TABLE), ["dose"], **options).to_dict("list") == EXPECTED
+
+
+def test_the_table_is_found_by_its_names_and_rows_keep_their_numbers(read, workbook):
+    path = workbook(Notes=[["Read me"]], Data=[[], ["Doses"], *([None, *row] for row in TABLE)])
+    with pytest.warns(DataWarning, match="row 3 is the header"):
+        frame = read(path, ["dose"])
+    assert frame.to_dict("list") == EXPECTED
+    assert frame.index.tolist() == [4, 5, 6]
+
+
+def test_of_two_sheets_that_fit_the_user_chooses(read, workbook):
+    path = workbook(Spring=TABLE, Autumn=TABLE[:2])
+    with pytest.raises(ValueError, match=r"'Spring' and 'Autumn'.*--sheet"):
+        read(path, ["dose"])
+    assert len(read(path, ["dose"], sheet="autumn")) == 1
+    with pytest.raises(ValueError, match="Did you mean 'Autumn'"):
+        read(path, sheet="Autum")
+
+
+def test_an_error_cell_is_not_taken_for_an_empty_one(read, workbook):
+    with pytest.raises(ValueError, match=r"row 5: column 'dose' .*'#DIV/0!'"):
+        read(workbook(Data=[*TABLE, ["01", "#DIV/0!"]]), ["dose"])
+
+
+def test_parquet_keeps_its_declared_types(read, tmp_path):
+    size = pd.Categorical(["small", "large"], ["small", "large"], ordered=True)
+    day = pd.to_datetime(["2024-01-31", None]).tz_localize("Europe/Paris")
+    frame = pd.DataFrame({"code": ["1", "2"], "size": size, "day": day, "n": [1.5, -999]}, index=[7, 3])
+    frame.to_parquet(tmp_path / "data.parquet")
+    found = read(tmp_path / "data.parquet", missing=("-999",))
+    pd.testing.assert_frame_equal(found, frame.assign(n=[1.5, None]).set_axis([1, 2]), check_index_type=False)
+
+
+@pytest.mark.parametrize("name", ["data.xlsx", "data.parquet"])
+def test_a_damaged_file_is_named(read, name):
+    with pytest.raises(ValueError, match=f"{name} is not a"):
+        read(b"PK\x03\x04 cut short", name=name)
