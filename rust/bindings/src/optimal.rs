@@ -1,5 +1,36 @@
-use pyo3::prelude::*;
+//! Optimal trees.
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use glassfit_core::{ensemble, optimal};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Plain, raise};
+use crate::ensemble::TreeEnsemble;
+use crate::runner::Runner;
+use crate::table::Sample;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit_optimal_tree, module)?)
+}
+
+#[pyfunction]
+fn fit_optimal_tree<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    params: Plain<optimal::Params>,
+    runner: &Runner,
+) -> PyResult<Bound<'py, PyDict>> {
+    let sample = sample.view();
+    let fit = runner.run(py, |context| optimal::fit(sample, &params.0, context))?;
+    let model = ensemble::TreeEnsemble::mean_of(sample.table.n_columns(), vec![fit.tree]).map_err(raise)?;
+    let fields = PyDict::new(py);
+    fields.set_item("model", TreeEnsemble::from(model))?;
+    fields.set_item("loss", fit.loss)?;
+    fields.set_item("objective", fit.objective)?;
+    fields.set_item("lower_bound", fit.lower_bound)?;
+    fields.set_item("is_optimal", fit.is_optimal)?;
+    fields.set_item("start_objective", fit.start_objective)?;
+    fields.set_item("is_rushed", fit.is_rushed)?;
+    fields.set_item("coverage", pythonize::pythonize(py, &fit.coverage)?)?;
+    Ok(fields)
 }

@@ -2,7 +2,7 @@
 
 mod grow;
 mod search;
-mod sorted;
+pub(crate) mod sorted;
 mod threshold;
 mod validation;
 

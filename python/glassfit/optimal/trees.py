@@ -1,0 +1,164 @@
+"""Trees that minimise training loss plus a price for each leaf, with a proof."""
+
+import time
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from glassfit import _core
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.parameters import NONE, estimator, fitted, one_of, parameter, real, whole
+from glassfit.data.training import TrainingData
+from glassfit.messages import warn
+from glassfit.optimal.coverage import Coverage, coverage_table, describe_coverage
+from glassfit.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
+
+_MOST_DEPTH = 32
+
+
+@estimator
+class OptimalTree(SingleTree):
+    max_depth: int = parameter(default=3, rule=whole(1, _MOST_DEPTH))
+    leaf_penalty: float = parameter(default=0.01, rule=real(0))
+    min_samples_leaf: int = parameter(default=1, rule=whole(1))
+    thresholds: str = parameter(default="auto", rule=one_of("auto", "all", "guess"))
+    time_limit: float | None = parameter(default=60.0, rule=NONE | real(0, ends="(]"))
+    memory_limit: float = parameter(default=1500, rule=real(0, ends="(]"))
+
+    objective_: float = fitted()
+    lower_bound_: float = fitted()
+    is_optimal_: bool = fitted()
+    greedy_objective_: float = fitted()
+    #: The objective without the penalty.
+    training_loss_: float = fitted()
+    coverage_: list[Coverage] = fitted()
+
+    def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+        """Fit to a table as it comes. A whole-number weight equals that many copies of the row."""
+        started = time.monotonic()
+        with self._fitting(X, y, sample_weight) as data:
+            self._fit(data, time.monotonic() - started)
+        return self
+
+    def searched_splits(self) -> pd.DataFrame:
+        """For each column, what the search and its proof `covers`, and the `splits` if they are a list.
+
+        A split is a threshold, or the levels on one side, where None is a missing value. The tree's
+        own thresholds part the training rows as these do, but lie midway between a node's rows.
+        """
+        self._require_fitted()
+        return coverage_table(self.schema_, self.coverage_)
+
+    def _fit(self, data: TrainingData, time_spent: float = 0.0) -> None:
+        n_classes = 0 if data.classes is None else len(data.classes)
+        task: dict[str, object] = {
+            "criterion": "gini" if n_classes else "squared_error",
+            "n_classes": n_classes,
+        }
+        params = {
+            "task": task,
+            "max_depth": int(self.max_depth),
+            "leaf_penalty": float(self.leaf_penalty),
+            "min_samples_leaf": int(self.min_samples_leaf),
+            "thresholds": self.thresholds,
+            "time_limit": None if self.time_limit is None else float(self.time_limit),
+            "time_spent": time_spent,
+            "memory_limit": float(self.memory_limit),
+        }
+        found = _core.fit_optimal_tree(data.sample(), params, data.runner)
+        self._keep(data, found["model"], task)
+        self.objective_, self.lower_bound_ = found["objective"], found["lower_bound"]
+        self.is_optimal_, self.greedy_objective_ = found["is_optimal"], found["start_objective"]
+        self.training_loss_, self.coverage_ = found["loss"], found["coverage"]
+        self._note_proof(data, n_classes, found["is_rushed"])
+
+    def _note_proof(self, data: TrainingData, n_classes: int, is_rushed: bool) -> None:
+        rivals = f"trees of depth {self.max_depth} or less"
+        if self.min_samples_leaf > 1:
+            rivals += f" with at least {self.min_samples_leaf:,} rows in each leaf"
+        rivals += " that use the searched splits"
+        objective = f"{'error rate' if n_classes else 'RSS/TSS'} + {self.leaf_penalty:g} × leaves"
+        if self.is_optimal_:
+            data.notes.add(f"Proved optimal: of the {rivals}, none has a lower {objective}.")
+        else:
+            message = (
+                f"Not proved optimal: the time limit of {self.time_limit:g} s ended the search. This tree's "
+                f"{objective} is {self.objective_:.4g}, and of the {rivals}, none has less "
+                f"than {self.lower_bound_:.4g}. Raise time_limit or leaf_penalty, or lower max_depth."
+            )
+            data.notes.add(message)
+            warn(message, ConvergenceWarning)
+        if is_rushed:
+            data.notes.add(
+                "The time limit is too short to sort a table of this size, so the search covers only the "
+                "splits of a greedy tree on a sample of the rows."
+            )
+        else:
+            data.notes.add(describe_coverage(self.schema_, self.coverage_, n_classes))
+        data.notes.add("These figures are for the training rows. Validate to learn the error on new ones.")
+        if self.get_n_leaves() == 1 and self.training_loss_ > 0:
+            otherwise = ", or give a rare class more weight" if n_classes else ""
+            data.notes.add(f"No split was found that is worth its price. Lower leaf_penalty{otherwise}.")
+        if self.min_samples_leaf > 1 and not data.has_whole_weights:
+            data.notes.add("The weights are fractional, so min_samples_leaf counts rows.")
+
+    def _measures(self) -> dict[str, Any]:
+        return {
+            "objective": self.objective_,
+            "lower_bound": self.lower_bound_,
+            "greedy_objective": self.greedy_objective_,
+            "converged": self.is_optimal_,
+        }
+
+
+@estimator
+class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
+    """The tree with the least RSS/TSS + `leaf_penalty` × leaves, by an exact search.
+
+    Parameters
+    ----------
+    max_depth : int, default 3
+        Each further level makes the search tens to hundreds of times longer.
+    leaf_penalty : float, default 0.01
+        What a leaf must add to R² (for classes, to accuracy) to be worth having.
+    min_samples_leaf : int, default 1
+        The fewest rows in a leaf. The search stays exact, but is slower above 1.
+    thresholds : {"auto", "all", "guess"}, default "auto"
+        Search every split, or only those that CART and a boosted model use most. "auto" searches
+        all if the table's shape promises that this is quick.
+    time_limit : float or None, default 60
+        Seconds, after which the fit keeps its best tree, marks it unproved and warns.
+    memory_limit : float, default 1500
+        Megabytes for the search. A full cache costs time, and never changes the tree.
+
+    Attributes
+    ----------
+    objective_ : float
+    lower_bound_ : float
+        No tree made of `searched_splits()` has a lower objective.
+    is_optimal_ : bool
+        Whether the bound has reached the objective.
+    greedy_objective_ : float
+        That of CART's tree with the same limits and penalty, from which the search starts.
+    feature_importances_ : array
+        Each column's share of the impurity that the splits remove.
+    """
+
+    def _measures(self) -> dict[str, Any]:
+        is_constant = self.training_loss_ == 0 and self.get_n_leaves() == 1
+        return {"r2": np.nan if is_constant else 1 - self.training_loss_} | super()._measures()
+
+
+@estimator
+class OptimalTreeClassifier(OptimalTree, SingleTreeClassifier):
+    """The tree with the least error rate + `leaf_penalty` × leaves, by an exact search.
+
+    It has the parameters and attributes of `OptimalTreeRegressor`, and `threshold` and `pos_label`.
+    The search counts errors as if each leaf predicted its commonest class, whatever `threshold` is;
+    to make one kind of error dearer, use `sample_weight`.
+    """
+
+    def _measures(self) -> dict[str, Any]:
+        return {"error_rate": self.training_loss_} | super()._measures()
