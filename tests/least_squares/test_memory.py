@@ -23,7 +23,7 @@ def extra_bytes(work):
     return peak() - before
 
 
-@pytest.mark.parametrize("cls", [gf.LinearRegression])
+@pytest.mark.parametrize("cls", [gf.LinearRegression, gf.LogisticRegression, gf.PoissonRegression])
 def test_extra_memory(cls, rng):
     X, y = rng.random((200_000, 60)), rng.integers(0, 2, 200_000)
     stored = sparse.csr_array((X[:, 0], rng.integers(0, 300, len(X)), np.arange(len(X) + 1))).tocsc()

@@ -1,5 +1,96 @@
-use pyo3::prelude::*;
+//! Logistic and Poisson regression by maximum likelihood.
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use std::ops::Range;
+
+use glassfit_core::data::Weights;
+use glassfit_core::linear::generalised::{Crossing, Fit, Model, Problem, Settings, effects};
+use glassfit_core::linear::scores::Linear;
+use glassfit_core::runtime::Context;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Array, Plain, array, row_major};
+use crate::least_squares::estimate_fields;
+use crate::runner::Runner;
+use crate::table::{Sample, Table};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit_generalised, module)?)?;
+    module.add_function(wrap_pyfunction!(profile_generalised, module)?)?;
+    module.add_function(wrap_pyfunction!(invert_generalised, module)?)?;
+    module.add_function(wrap_pyfunction!(marginal_effects, module)?)
+}
+
+/// A sample, its offsets, and the settings.
+#[derive(FromPyObject)]
+struct Posed<'py>(Bound<'py, Sample>, Option<PyReadonlyArray1<'py, f64>>, Plain<Settings>);
+
+impl Posed<'_> {
+    /// Fits, and goes on to `then`.
+    fn fit<T: Send>(
+        &self,
+        runner: &Runner,
+        then: impl FnOnce(&Model, Fit, &Context) -> glassfit_core::Result<T> + Send,
+    ) -> PyResult<T> {
+        let offsets = self.1.as_ref().map(|offsets| offsets.as_slice()).transpose()?;
+        let problem = Problem { sample: self.0.get().view(), offsets, settings: self.2.0 };
+        runner.run(self.0.py(), |context| {
+            let model = Model::new(problem, context)?;
+            then(&model, model.fit(context)?, context)
+        })
+    }
+}
+
+#[pyfunction]
+fn fit_generalised<'py>(py: Python<'py>, problem: Posed, runner: &Runner) -> PyResult<Bound<'py, PyDict>> {
+    let (estimates, fit) =
+        problem.fit(runner, |model, fit, context| Ok((model.estimates(&fit, context)?, fit)))?;
+    let fields = estimate_fields(py, estimates)?;
+    fields.set_item("loss", fit.loss())?;
+    fields.set_item("n_iterations", fit.n_iterations())?;
+    fields.set_item("converged", fit.converged())?;
+    fields.set_item("uses_firth", fit.uses_firth)?;
+    fields.set_item("separating", fit.separating)?;
+    Ok(fields)
+}
+
+#[pyfunction]
+fn profile_generalised<'py>(
+    py: Python<'py>,
+    problem: Posed,
+    coefficients: Vec<usize>,
+    critical: f64,
+    runner: &Runner,
+) -> PyResult<Array<'py>> {
+    let found =
+        problem.fit(runner, |model, fit, context| model.profile(&fit, &coefficients, critical, context))?;
+    array(py, found.into_flattened(), &[coefficients.len(), 3])
+}
+
+#[pyfunction]
+fn invert_generalised(
+    problem: Posed,
+    crossing: Plain<Crossing>,
+    critical: f64,
+    runner: &Runner,
+) -> PyResult<[f64; 4]> {
+    problem.fit(runner, |model, fit, context| model.invert(&fit, &crossing.0, critical, context))
+}
+
+#[pyfunction]
+fn marginal_effects<'py>(
+    py: Python<'py>,
+    terms: &Table,
+    model: (PyReadonlyArray1<f64>, PyReadonlyArray2<f64>),
+    weights: Option<PyReadonlyArray1<f64>>,
+    switches: Vec<(usize, usize)>,
+    runner: &Runner,
+) -> PyResult<Array<'py>> {
+    let model = Linear { intercepts: model.0.as_slice()?, coefficients: row_major(&model.1)? };
+    let weights = Weights(weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
+    let switches: Vec<Range<usize>> = switches.into_iter().map(|(start, end)| start..end).collect();
+    let found = runner
+        .run(py, |context| effects::marginal_effects(model, terms.view(), weights, &switches, context))?;
+    array(py, found, &[model.intercepts.len(), terms.view().n_columns()])
 }

@@ -22,7 +22,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// The operations of one pass of products, of which a processor does about eight at once.
-pub fn products_work(sample: &Sample) -> usize {
+fn products_work(sample: &Sample) -> usize {
     let table = sample.view().table;
     let width = table.n_columns() + 8;
     (table.n_rows() + width).saturating_mul(width.pow(2) / 8)

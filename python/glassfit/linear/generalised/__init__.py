@@ -1,1 +1,7 @@
-__all__: list[str] = []
+"""Logistic and Poisson regression."""
+
+from glassfit.linear.generalised.inverse import inverse_predict
+from glassfit.linear.generalised.logistic import LogisticRegression
+from glassfit.linear.generalised.poisson import PoissonRegression
+
+__all__ = ["LogisticRegression", "PoissonRegression", "inverse_predict"]

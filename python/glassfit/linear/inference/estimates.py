@@ -69,9 +69,14 @@ class Estimates:
         return np.asarray(self.inflation == 0)
 
     @property
+    def is_estimated(self) -> AnyArray:
+        """In the shape of the coefficients."""
+        return np.tile(np.append(~self.aliased, self.has_intercept), (len(self.coefficients), 1))
+
+    @property
     def rank(self) -> int:
         """The number of coefficients that were estimated."""
-        return (int(np.count_nonzero(self.inflation)) + self.has_intercept) * len(self.coefficients)
+        return int(self.is_estimated.sum())
 
     @property
     def df_residual(self) -> float:
@@ -110,6 +115,7 @@ class Estimates:
 class TermView:
     """The terms that a fit has to see. Of a wide table, those are only its independent ones."""
 
+    table: _core.Table
     sample: _core.Sample
     n_terms: int
     #: None for all.
@@ -126,10 +132,12 @@ class TermView:
     ) -> Self:
         has_intercept = bool(has_intercept)
         if design.n_columns <= design.n_rows:
-            return cls(sample_of(design), design.n_columns, None, has_intercept)
+            return cls(design, sample_of(design), design.n_columns, None, has_intercept)
         positions = _core.independent_terms(sample_of(design), has_intercept, runner)
         narrowed = design.terms([(j, "plain") for j in positions])
-        return cls(sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept)
+        return cls(
+            narrowed, sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept
+        )
 
     def places(self, extra: int = 0) -> IntArray:
         """Where the terms of the view, and `extra` entries after them, are among all."""

@@ -9,7 +9,7 @@ from glassfit.linear.inference.estimates import Counts, Estimates
 from glassfit.messages import counted, joined, quoted
 
 #: From this variance inflation on, collinearity may be why a sign is in doubt.
-_NOTABLE_INFLATION, _HIGH_INFLATION = 2.5, 10.0
+_NOTABLE_INFLATION, _HIGH_INFLATION = 2.0, 10.0
 _CLEAR_STATISTIC = 1.96
 _MOST_NAMED = 5
 
@@ -38,7 +38,7 @@ def no_freedom_note(estimates: Estimates) -> str:
     return (
         f"There are no residual degrees of freedom: {counted(estimates.rank, 'coefficient')} from "
         f"{counted(estimates.counts.n, 'row')} fit any y exactly, so there are no errors, tests or "
-        "intervals. Use more rows, fewer columns, or a penalised model such as Ridge."
+        "intervals. Use more rows, fewer columns, or a penalty (as in Ridge, or alpha above 0)."
     )
 
 

@@ -1,0 +1,145 @@
+//! Intervals from the profile of the likelihood, which hold where a normal approximation fails.
+
+use serde::Deserialize;
+
+use super::newton::{Newton, Point};
+use super::{Fit, Model};
+use crate::runtime::Context;
+use crate::runtime::simd::{add_scaled, dot};
+use crate::{Result, ensure};
+
+const MOST_TRIALS: usize = 60;
+const RELATIVE_ERROR: f64 = 1e-7;
+
+/// Where a score reaches a value, as one term varies and the others are held.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Crossing {
+    /// A value for every term. That of the varying one is not used.
+    pub at: Vec<f64>,
+    pub term: usize,
+    pub score: f64,
+}
+
+impl Model<'_> {
+    /// For each of the chosen `coefficients`: the limits at which the root of the likelihood-ratio
+    /// statistic is `critical`, and that root at 0. NaN stands for a search that failed.
+    pub fn profile(
+        &self,
+        fit: &Fit,
+        coefficients: &[usize],
+        critical: f64,
+        context: &Context,
+    ) -> Result<Vec<[f64; 3]>> {
+        let (width, origin) = (self.likelihood.design.width(), self.likelihood.design.origin());
+        let n_parameters = self.likelihood.n_parameters();
+        ensure!(coefficients.iter().all(|&index| index < n_parameters), "the model has no such coefficient");
+        context.map(coefficients, |&index| {
+            let mut weights = vec![0.0; n_parameters];
+            weights[index] = 1.0;
+            if index % width == width - 1 {
+                add_scaled(&mut weights[index + 1 - width..], -1.0, origin);
+            }
+            let held = self.in_parameters(weights);
+            let (estimate, error) = estimate_and_error(&fit.outcome.point, &held);
+            let limit = |side: f64| {
+                let mut path = Path::new(self, fit, context);
+                let distance = distance_to(critical, error, |d| path.rise(&held, estimate + side * d));
+                distance.map(|distance| estimate + side * distance)
+            };
+            let at_zero = Path::new(self, fit, context).rise(&held, 0.0)?;
+            Ok([limit(-1.0)?, limit(1.0)?, at_zero.copysign(estimate)])
+        })
+    }
+
+    /// The estimate, its delta-method standard error, and its profile limits. Those are infinite if
+    /// the term's slope might be 0, since no bounded interval then holds every plausible value.
+    pub fn invert(
+        &self,
+        fit: &Fit,
+        crossing: &Crossing,
+        critical: f64,
+        context: &Context,
+    ) -> Result<[f64; 4]> {
+        let (origin, term, point) = (self.likelihood.design.origin(), crossing.term, &fit.outcome.point);
+        ensure!(
+            self.likelihood.family.n_scores() == 1
+                && crossing.at.len() == origin.len()
+                && term < origin.len(),
+            "the values to hold do not match the model's terms"
+        );
+        let row_at = |offset: f64| {
+            let mut row: Vec<f64> =
+                crossing.at.iter().zip(origin).map(|(x, origin)| x - origin).chain([1.0]).collect();
+            row[term] = offset;
+            self.in_parameters(row)
+        };
+        let of_slope = self.in_parameters((0..=origin.len()).map(|j| f64::from(j == term)).collect());
+        let slope = dot(&of_slope, &point.parameters);
+        let offset = (crossing.score - dot(&row_at(0.0), &point.parameters)) / slope;
+        let error = estimate_and_error(point, &row_at(offset)).1 / slope.abs();
+        let is_bounded = Path::new(self, fit, context).rise(&of_slope, 0.0)? > critical;
+        let limit = |side: f64| -> Result<f64> {
+            let mut path = Path::new(self, fit, context);
+            let rise = |distance: f64| path.rise(&row_at(offset + side * distance), crossing.score);
+            let distance = if is_bounded { distance_to(critical, error, rise)? } else { f64::INFINITY };
+            Ok(origin[term] + offset + side * distance)
+        };
+        Ok([origin[term] + offset, error, limit(-1.0)?, limit(1.0)?])
+    }
+}
+
+fn estimate_and_error(point: &Point, combination: &[f64]) -> (f64, f64) {
+    (dot(combination, &point.parameters), dot(combination, &point.information.solve(combination)).sqrt())
+}
+
+/// Constrained fits, each of which starts from the one before.
+struct Path<'a> {
+    model: &'a Model<'a>,
+    fit: &'a Fit,
+    last: Point,
+    context: &'a Context,
+}
+
+impl<'a> Path<'a> {
+    fn new(model: &'a Model<'a>, fit: &'a Fit, context: &'a Context) -> Self {
+        Self { model, fit, last: fit.outcome.point.clone(), context }
+    }
+
+    /// The root of the likelihood-ratio statistic for held · parameters = `value`.
+    fn rise(&mut self, held: &[f64], value: f64) -> Result<f64> {
+        let newton =
+            Newton { held: Some(held), tol: RELATIVE_ERROR, ..self.model.newton(self.fit.uses_firth) };
+        let response = self.last.information.solve(held);
+        for mut start in [self.last.parameters.clone(), self.model.null_parameters()] {
+            let gap = value - dot(held, &start);
+            add_scaled(&mut start, gap / dot(held, &response), &response);
+            let outcome = newton.minimise(start, self.context)?;
+            if outcome.converged {
+                self.last = outcome.point;
+                return Ok((2.0 * (self.last.value - self.fit.outcome.point.value)).max(0.0).sqrt());
+            }
+        }
+        Ok(f64::NAN)
+    }
+}
+
+/// Where `rise`, which starts at 0 with a slope near 1 / `error`, reaches `critical`.
+fn distance_to(critical: f64, error: f64, mut rise: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
+    let (mut low, mut high) = (0.0, f64::INFINITY);
+    let (mut earlier, mut distance) = ((0.0, 0.0), critical * error);
+    for _ in 0..MOST_TRIALS {
+        let height = rise(distance)?;
+        let secant = distance + (critical - height) * (distance - earlier.0) / (height - earlier.1);
+        if (height - critical).abs() <= RELATIVE_ERROR * critical {
+            return Ok(distance);
+        }
+        *(if height < critical { &mut low } else { &mut high }) = distance;
+        if height.is_finite() && high - low <= RELATIVE_ERROR * low {
+            return Ok(distance);
+        }
+        earlier = (distance, height);
+        let farthest = high.min(4.0 * distance);
+        distance = if low < secant && secant < farthest { secant } else { low.midpoint(farthest) };
+    }
+    Ok(f64::NAN)
+}

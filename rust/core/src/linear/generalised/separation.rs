@@ -1,0 +1,158 @@
+//! Whether a finite estimate exists, and which terms are to blame if none does.
+
+use super::family::Family;
+use super::{Model, Problem};
+use crate::Result;
+use crate::data::{Column, Reading, Sample};
+use crate::runtime::Context;
+
+/// The residuals that a Newton step predicts solve the score equations. If the step moves no score
+/// this far, they all keep their signs, which proves that the likelihood has a maximum.
+const SMALL_MARGIN: f64 = 0.4;
+/// A step that promises less than this share of the first curvature has nothing left to gain.
+const FLAT: f64 = 1e-10;
+/// A term takes part in a direction if it moves the scores by this share of what the chief one does.
+const LEAST_PART: f64 = 1e-3;
+const MOST_PRUNED: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Existence {
+    Unknown,
+    Finite,
+    Separated,
+}
+
+/// Judges Newton's steps. Under separation they stay long, and come to harm no row.
+pub struct Watch {
+    pub existence: Existence,
+    scale: f64,
+    n_flat_steps: usize,
+    last_step: Vec<f64>,
+}
+
+impl Watch {
+    pub fn new(is_needed: bool, first_curvature: f64) -> Self {
+        let existence = if is_needed { Existence::Unknown } else { Existence::Finite };
+        Self { existence, scale: first_curvature, n_flat_steps: 0, last_step: Vec::new() }
+    }
+
+    pub fn observe(
+        &mut self,
+        step: &[f64],
+        (least, greatest): (f64, f64),
+        decrement: f64,
+        is_full_rank: bool,
+    ) {
+        let harm = -least;
+        let is_small = harm.max(greatest) < SMALL_MARGIN;
+        if is_small && is_full_rank {
+            self.existence = Existence::Finite;
+            return;
+        }
+        self.n_flat_steps = if decrement <= FLAT * self.scale { self.n_flat_steps + 1 } else { 0 };
+        if !is_small {
+            self.last_step = step.to_vec();
+        }
+        let is_harmless = |share: f64| !is_small && harm <= share * greatest;
+        if is_harmless(1e-14) || (self.n_flat_steps >= 2 && is_harmless(1e-3)) || self.n_flat_steps >= 10 {
+            self.existence = Existence::Separated;
+        }
+    }
+
+    pub fn separation(self) -> Option<Vec<f64>> {
+        (self.existence == Existence::Separated).then_some(self.last_step)
+    }
+}
+
+/// The terms to name for a `direction` (in coefficients) along which the likelihood rises for ever.
+pub fn separating_terms(model: &Model, direction: &[f64], context: &Context) -> Result<Vec<usize>> {
+    let (problem, width) = (model.problem, model.likelihood.design.width());
+    let terms: Vec<usize> = (0..width - 1).filter(|&term| model.inflation[term] > 0.0).collect();
+    let extents = context.map(&terms, |&term| Ok(Extents::of(problem.sample.table.column(term), problem)))?;
+    let mut alone = Vec::new();
+    let mut parts = Vec::new();
+    for (&term, extents) in terms.iter().zip(&extents) {
+        if problem.settings.has_intercept && extents.separate(problem.settings.family) {
+            alone.push(term);
+        }
+        let largest = direction.chunks(width).fold(0.0, |largest: f64, score| largest.max(score[term].abs()));
+        parts.push((largest * extents.reach(problem.settings.has_intercept), term));
+    }
+    parts.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let taking_part = parts.iter().take_while(|(part, _)| *part >= LEAST_PART * parts[0].0);
+    let mut named: Vec<usize> = taking_part.map(|&(_, term)| term).collect();
+    // Where the classes lie wholly apart, any term can join the direction without being needed.
+    if 5 * named.len() >= 4 * terms.len() {
+        named = if alone.is_empty() { fewest_needed(problem, named, context)? } else { Vec::new() };
+    }
+    named.extend(alone);
+    named.sort_unstable();
+    named.dedup();
+    Ok(named)
+}
+
+/// The shortest start of `ranked` that still separates, less any of its terms that it can spare.
+fn fewest_needed(problem: Problem, mut ranked: Vec<usize>, context: &Context) -> Result<Vec<usize>> {
+    let separates = |terms: &[usize]| -> Result<bool> {
+        let chosen: Vec<_> = terms.iter().map(|&term| (term, Reading::Plain)).collect();
+        let table = &problem.sample.table.terms(&chosen)?;
+        let model = Model::new(Problem { sample: Sample { table, ..problem.sample }, ..problem }, context)?;
+        Ok(model.maximise_likelihood(context)?.separation.is_some())
+    };
+    let mut too_few = 0;
+    while too_few + 1 < ranked.len() {
+        let tried = (2 * too_few + 1).min(too_few.midpoint(ranked.len()));
+        match separates(&ranked[..tried])? {
+            true => ranked.truncate(tried),
+            false => too_few = tried,
+        }
+    }
+    if ranked.len() <= MOST_PRUNED {
+        for spared in (0..ranked.len().saturating_sub(1)).rev() {
+            let rest = [&ranked[..spared], &ranked[spared + 1..]].concat();
+            if separates(&rest)? {
+                ranked = rest;
+            }
+        }
+    }
+    Ok(ranked)
+}
+
+/// A term's least and greatest value in each class. Counts have two classes: 0, and more.
+struct Extents(Vec<(f64, f64)>);
+
+const NOWHERE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
+
+fn union(a: (f64, f64), b: &(f64, f64)) -> (f64, f64) {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
+impl Extents {
+    fn of(column: &Column, problem: Problem) -> Self {
+        let n_scores = problem.settings.family.n_scores();
+        let mut extents = vec![NOWHERE; n_scores + 1];
+        for (&cell, target) in column.values().iter().zip(problem.sample.target) {
+            let class = (target.ceil() as usize).min(n_scores);
+            extents[class] = union(extents[class], &(cell, cell));
+        }
+        Self(extents)
+    }
+
+    fn reach(&self, has_intercept: bool) -> f64 {
+        let (low, high) = self.0.iter().fold(if has_intercept { NOWHERE } else { (0.0, 0.0) }, union);
+        high - low
+    }
+
+    /// Whether this term needs no other to separate.
+    fn separate(&self, family: Family) -> bool {
+        let lies_apart = |class: usize| {
+            let ((low, high), others) = (self.0[class], self.0[..class].iter().chain(&self.0[class + 1..]));
+            let (others_low, others_high) = others.fold(NOWHERE, union);
+            high <= others_low || low >= others_high
+        };
+        match family {
+            Family::Poisson => self.0[1].0 == self.0[1].1 && lies_apart(1),
+            Family::Binomial | Family::Multinomial(_) => (0..self.0.len()).any(lies_apart),
+        }
+    }
+}
