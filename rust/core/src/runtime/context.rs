@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use crate::{Error, Result};
+
+const RAN: &str = "every task has run";
 
 /// The only door to parallelism, so that no job can reach rayon's global pool, which a fork breaks.
 ///
@@ -72,12 +75,26 @@ impl Context {
         task: impl Fn(I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let checked = |item| self.check().and_then(|()| task(item));
+        let checked: &(dyn Fn(I) -> Result<T> + Sync) = &checked;
+        let mut results = Vec::new();
         if self.threads == 1 {
-            return items.into_iter().map(checked).collect();
+            for item in items {
+                results.push(checked(item)?);
+            }
+            return Ok(results);
         }
-        let items: Vec<I> = items.into_iter().collect();
-        let results: Vec<_> = items.into_par_iter().with_max_len(1).map(checked).collect();
-        results.into_iter().collect()
+        let mut slots = Vec::new();
+        for item in items {
+            slots.push(Mutex::new((Some(item), None)));
+        }
+        in_parallel(slots.len(), &|at| {
+            let (item, result) = &mut *slots[at].lock().unwrap_or_else(PoisonError::into_inner);
+            *result = item.take().map(checked);
+        });
+        for slot in slots {
+            results.push(slot.into_inner().unwrap_or_else(PoisonError::into_inner).1.expect(RAN)?);
+        }
+        Ok(results)
     }
 
     pub fn join<A: Send, B: Send>(
@@ -85,10 +102,17 @@ impl Context {
         first: impl FnOnce() -> A + Send,
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
+        let (mut first, mut second, mut a, mut b) = (Some(first), Some(second), None, None);
+        self.both(&mut || a = first.take().map(|task| task()), &mut || b = second.take().map(|task| task()));
+        (a.expect(RAN), b.expect(RAN))
+    }
+
+    #[inline(never)]
+    fn both(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
         match self.threads {
             1 => (first(), second()),
             _ => rayon::join(first, second),
-        }
+        };
     }
 
     /// Cuts `range` in halves down to at most `grain` items, and merges the parts' results along
@@ -111,6 +135,13 @@ impl Context {
         );
         Ok(merge(first?, second?))
     }
+}
+
+/// Tasks reach rayon only as trait objects. Its generic code, compiled anew for each caller, would
+/// be half of the library.
+#[inline(never)]
+fn in_parallel(n_tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+    (0..n_tasks).into_par_iter().with_max_len(1).for_each(task);
 }
 
 /// Consecutive ranges of at most `size` items that cover `range`.

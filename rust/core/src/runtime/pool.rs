@@ -83,24 +83,33 @@ pub fn supervise<T: Send>(
     mut watch: impl FnMut(u64, u64) -> bool,
     job: impl FnOnce(&Context) -> Result<T> + Send,
 ) -> Result<T> {
+    let (mut job, mut result) = (Some(job), None);
+    run_watched(threads, &mut watch, &mut |context| result = job.take().map(|job| job(context)))?;
+    result.unwrap_or(Err(Error::Cancelled))
+}
+
+#[inline(never)]
+fn run_watched(
+    threads: usize,
+    watch: &mut dyn FnMut(u64, u64) -> bool,
+    job: &mut (dyn FnMut(&Context) + Send),
+) -> Result<()> {
     let context = &Context::with_threads(threads);
-    let (sender, receiver) = mpsc::channel();
+    let (running, ended) = mpsc::channel::<()>();
     pool(threads)?.in_place_scope(|scope| {
-        scope.spawn(move |_| drop(sender.send(job(context))));
-        loop {
-            match receiver.recv_timeout(WATCH_INTERVAL) {
-                Ok(result) => return result,
-                // The job panicked, which the scope passes on as it ends.
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::Cancelled),
-                Err(RecvTimeoutError::Timeout) => {
-                    let (done, planned) = context.progress();
-                    if context.check().is_ok() && !watch(done, planned) {
-                        context.cancel();
-                    }
-                }
+        scope.spawn(move |_| {
+            // Dropped when the job returns, or panics, which the scope passes on.
+            let _running = running;
+            job(context);
+        });
+        while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            let (done, planned) = context.progress();
+            if context.check().is_ok() && !watch(done, planned) {
+                context.cancel();
             }
         }
-    })
+    });
+    Ok(())
 }
 
 #[cfg(test)]
