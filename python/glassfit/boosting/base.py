@@ -54,7 +54,7 @@ class GradientBoosting(Estimator):
         From 12 to 64, by the number of rows.
     max_depth : int, optional
     min_samples_leaf : int or "auto", default "auto"
-        1; for the absolute and quantile losses, enough to hold three rows beyond the quantile.
+        1, and more for a quantile that is far from the median.
     l2_regularization : float, default 1
         Added to a leaf's curvature, which for squared error is its number of rows.
     path_smoothing : float, default 5
@@ -62,8 +62,8 @@ class GradientBoosting(Estimator):
     split_noise : float, default 3
         Splits whose gains differ by about this many times what chance gives are chosen among at
         random, which smooths the model. 0 always takes the best.
-    subsample : float, default 1
-        The share of rows that each tree sees.
+    subsample : float or "auto", default "auto"
+        The share of rows that each tree sees: all of up to 200,000, and 45% of a million.
     max_features : float or "auto", default "auto"
         The share of columns that each split sees: half for a small table, all for a large one.
     max_bins : int, default 255
@@ -99,7 +99,7 @@ class GradientBoosting(Estimator):
     l2_regularization: float = parameter(default=1.0, rule=real(0))
     path_smoothing: float = parameter(default=5.0, rule=real(0))
     split_noise: float = parameter(default=3.0, rule=real(0, 1e6))
-    subsample: float = parameter(default=1.0, rule=real(0, 1, ends="(]"))
+    subsample: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
     max_features: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
     max_bins: int = parameter(default=255, rule=whole(2, 255))
     early_stopping: bool | str = parameter(default="auto", rule=AUTO | FLAG)
@@ -205,7 +205,8 @@ class GradientBoosting(Estimator):
         return _core.Sample(table, target, weights)
 
     def _splits(self, data: TrainingData) -> list[Split]:
-        if not (self.n_estimators is None if self.early_stopping == "auto" else self.early_stopping):
+        is_wanted = self.n_estimators is None if self.early_stopping == "auto" else self.early_stopping
+        if not is_wanted or np.ptp(data.target) == 0:
             return []
         splits = data.folds(self.cv)
         if isinstance(self.cv, int | np.integer):
@@ -258,7 +259,7 @@ class GradientBoosting(Estimator):
             "l2": float(self.l2_regularization),
             "smoothing": float(self.path_smoothing),
             "split_noise": float(self.split_noise),
-            "row_share": float(self.subsample),
+            "row_share": sizing.row_share(data.n_rows) if self.subsample == "auto" else float(self.subsample),
             "column_share": sizing.column_share(n)
             if self.max_features == "auto"
             else float(self.max_features),

@@ -4,6 +4,7 @@ import math
 
 #: The size of table for which the first number in each formula holds.
 _TYPICAL_ROWS = 2000
+_ROWS_SEEN_WHOLE = 200_000
 MOST_ROUNDS = 1000
 ROUNDS_WITHOUT_STOPPING = 200
 #: Inner folds are used in turn until they hold out this many rows.
@@ -31,12 +32,17 @@ def max_leaves(n: float) -> int:
     return round(_scaled(20, n, 0.2, 12, 64))
 
 
+def row_share(n_rows: int) -> float:
+    """Beyond a point, further rows barely change one small tree. All rows serve over the rounds."""
+    return min(math.sqrt(_ROWS_SEEN_WHOLE / n_rows), 1.0)
+
+
 def column_share(n: float) -> float:
     return _scaled(0.5, n, 0.25, 0.5, 1)
 
 
 def min_leaf_rows(n: float, quantile: float | None) -> int:
-    """A leaf can place a quantile only with a few rows on its rarer side."""
+    """A leaf can place an outer quantile only with a few rows on its rarer side."""
     if quantile is None:
         return 1
-    return max(round(min(3 / min(quantile, 1 - quantile), n / 8)), 1)
+    return max(round(min(3 / min(quantile, 1 - quantile) - 5, n / 8)), 1)

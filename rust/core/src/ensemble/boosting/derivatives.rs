@@ -93,16 +93,17 @@ impl Derivatives {
         self.words.resize(n_rows, 0);
         let rows = self.words.iter_mut().zip(self.slopes.iter().zip(&self.curvatures));
         for (row, (word, (slope, curvature))) in rows.enumerate() {
-            let bits = scramble((row as u32).wrapping_add(key));
+            let bits = scramble(row, key);
             *word = (round(slope * per_slope, bits >> 16) << SLOPE_SHIFT)
                 .wrapping_add(round(curvature * per_curvature, bits & 0xFFFF) << COUNT_BITS | 1);
         }
     }
 }
 
+/// Random bits for a row under a key. Unlike a generator's, they do not wait for the last row's.
 #[inline(always)]
-fn scramble(key: u32) -> u32 {
-    let mixed = key.wrapping_mul(0x9E37_79B1);
+pub fn scramble(row: usize, key: u32) -> u32 {
+    let mixed = (row as u32).wrapping_add(key).wrapping_mul(0x9E37_79B1);
     let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85EB_CA6B);
     mixed ^ mixed >> 16
 }

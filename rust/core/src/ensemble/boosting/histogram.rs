@@ -120,23 +120,11 @@ impl Histogram {
         vectorised(
             #[inline(always)]
             || {
-                for (column, cells) in tally.columns(data) {
-                    let blocks = &mut self.0[layout.0[column]..layout.0[column + 1]];
-                    let (whole, rest) = cells.as_chunks_mut::<LANES>();
-                    let mut running = Cell::default();
-                    for (block, cells) in blocks.iter_mut().zip(&mut *whole) {
-                        for (lane, cell) in cells.iter_mut().enumerate() {
-                            running += std::mem::take(cell);
-                            block.set(lane, running);
-                        }
-                    }
-                    if let Some(block) = blocks.get_mut(whole.len()) {
-                        for lane in 0..LANES {
-                            running += rest.get_mut(lane).map(std::mem::take).unwrap_or_default();
-                            block.set(lane, running);
-                        }
-                    }
-                }
+                tally.drain(
+                    data,
+                    #[inline(always)]
+                    |column, cells| accumulate(cells, &mut self.0[layout.0[column]..layout.0[column + 1]]),
+                );
             },
         );
     }
@@ -157,5 +145,25 @@ impl Histogram {
                 }
             },
         );
+    }
+}
+
+/// Writes the running sums of `cells`, and empties them.
+#[inline(always)]
+fn accumulate(cells: &mut [Cell], blocks: &mut [Block]) {
+    let (whole, rest) = cells.as_chunks_mut::<LANES>();
+    let (filled, others) = blocks.split_at_mut(whole.len());
+    let (mut running, mut rest) = (Cell::default(), rest.iter_mut());
+    for (block, cells) in filled.iter_mut().zip(whole) {
+        for (lane, cell) in cells.iter_mut().enumerate() {
+            running += std::mem::take(cell);
+            block.set(lane, running);
+        }
+    }
+    for block in others {
+        for lane in 0..LANES {
+            running += rest.next().map(std::mem::take).unwrap_or_default();
+            block.set(lane, running);
+        }
     }
 }

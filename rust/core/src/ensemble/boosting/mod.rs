@@ -16,6 +16,7 @@ mod settings;
 mod shard;
 mod split;
 mod tally;
+mod tiles;
 
 pub use constraints::Interactions;
 pub use fit::{Boosted, Validation, fit};

@@ -4,56 +4,57 @@ use std::ops::Range;
 
 use crate::data::bins::Codes;
 
-/// Each node's rows are contiguous, and those of a leaf ascend.
+/// A split moves a node's rows to the same places in the other of two buffers.
 #[derive(Default)]
 pub struct Partition {
-    order: Vec<u32>,
-    spans: Vec<Range<usize>>,
-    scratch: Vec<u32>,
+    buffers: [Vec<u32>; 2],
+    /// Each leaf's buffer and its places there.
+    spans: Vec<(usize, Range<usize>)>,
 }
 
 impl Partition {
-    /// Empties the tree, and puts in its root the rows that `fill` adds.
-    pub fn restart(&mut self, fill: impl FnOnce(&mut Vec<u32>)) {
-        self.order.clear();
-        fill(&mut self.order);
+    /// Empties the tree, and puts in its root the rows of `lists`.
+    pub fn restart(&mut self, lists: &[&[u32]]) {
+        let [first, second] = &mut self.buffers;
+        first.clear();
+        lists.iter().for_each(|rows| first.extend_from_slice(rows));
+        second.resize(first.len(), 0);
         self.spans.clear();
-        self.spans.push(0..self.order.len());
-        self.scratch.resize(self.order.len().max(self.scratch.len()), 0);
+        self.spans.push((0, 0..first.len()));
     }
 
+    /// The rows of a leaf, in long runs that ascend or descend.
     pub fn rows(&self, node: usize) -> &[u32] {
-        &self.order[self.spans[node].clone()]
+        let (buffer, span) = self.spans[node].clone();
+        &self.buffers[buffer][span]
     }
 
     /// Gives `node` the next two nodes as children. `goes_left` has a flag for each bin, and for at
     /// least every byte.
     pub fn split(&mut self, node: usize, codes: &Codes, first_row: usize, goes_left: &[bool]) {
-        let span = self.spans[node].clone();
-        let (rows, scratch) = (&mut self.order[span.clone()], &mut self.scratch[..span.len()]);
+        let ((buffer, span), [first, second]) = (self.spans[node].clone(), &mut self.buffers);
+        let (from, to) = if buffer == 0 { (first, second) } else { (second, first) };
+        let (rows, parted) = (&from[span.clone()], &mut to[span.clone()]);
         let n_left = match codes {
             Codes::Bytes(codes) => {
                 let (codes, goes_left) = (&codes[first_row..], &goes_left[..256]);
-                part(rows, scratch, |row| goes_left[usize::from(codes[row])])
+                part(rows, parted, |row| goes_left[usize::from(codes[row])])
             }
-            Codes::Wide(codes) => part(rows, scratch, |row| goes_left[codes[first_row + row] as usize]),
+            Codes::Wide(codes) => part(rows, parted, |row| goes_left[codes[first_row + row] as usize]),
         };
-        self.spans.extend([span.start..span.start + n_left, span.start + n_left..span.end]);
+        let middle = span.start + n_left;
+        self.spans.extend([(1 - buffer, span.start..middle), (1 - buffer, middle..span.end)]);
     }
 }
 
-/// Moves the rows that go left to the front, in order and without branches, and counts them.
+/// Fills `parted` from both ends with one store a row and no branch, and counts the left rows.
 #[inline(always)]
-fn part(rows: &mut [u32], scratch: &mut [u32], goes_left: impl Fn(usize) -> bool) -> usize {
+pub fn part(rows: &[u32], parted: &mut [u32], goes_left: impl Fn(usize) -> bool) -> usize {
     let mut n_left = 0;
-    for place in 0..rows.len() {
-        let row = rows[place];
+    for (n_later, &row) in (0..rows.len()).rev().zip(rows) {
         let is_left = goes_left(row as usize);
-        rows[n_left] = row;
-        scratch[place - n_left] = row;
+        parted[n_left + std::hint::select_unpredictable(is_left, 0, n_later)] = row;
         n_left += usize::from(is_left);
     }
-    let n_right = rows.len() - n_left;
-    rows[n_left..].copy_from_slice(&scratch[..n_right]);
     n_left
 }

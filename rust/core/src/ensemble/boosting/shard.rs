@@ -5,8 +5,8 @@ use std::ops::{Add, Range};
 use rand::RngExt;
 
 use super::Objective;
-use super::derivatives::{Derivatives, Extent};
-use super::partition::Partition;
+use super::derivatives::{Derivatives, Extent, scramble};
+use super::partition::{Partition, part};
 use super::rows::BinnedRows;
 use super::tally::{Batch, Tally};
 use crate::data::Weights;
@@ -66,6 +66,8 @@ pub struct Shard<'a> {
     held_out: Option<Weights<'a>>,
     training_rows: Vec<u32>,
     other_rows: Vec<u32>,
+    /// Scratch space for drawing a share of the training rows.
+    drawn_first: Vec<u32>,
     may_pack: bool,
     /// Outputs × rows.
     scores: Vec<f64>,
@@ -92,6 +94,7 @@ impl<'a> Shard<'a> {
                 && training_rows.iter().all(|&row| training.get(row as usize) == 1.0),
             training_rows,
             other_rows,
+            drawn_first: Vec::new(),
             span,
             scores: base.iter().flat_map(|&score| std::iter::repeat_n(score, n_rows)).collect(),
             normalisers: vec![0.0; if base.len() > 1 { n_rows } else { 0 }],
@@ -167,18 +170,15 @@ impl<'a> Shard<'a> {
 
     /// Puts the rows in the root of a new tree, which learns from a random `share` of them.
     pub fn start_tree(&mut self, share: f64) {
-        let Self { training_rows, other_rows, learners, followers, random, .. } = self;
-        learners.restart(|learners| {
-            followers.restart(|followers| {
-                followers.extend_from_slice(other_rows);
-                if share >= 1.0 {
-                    return learners.extend_from_slice(training_rows);
-                }
-                for &row in training_rows.iter() {
-                    (if random.random::<f64>() < share { &mut *learners } else { &mut *followers }).push(row);
-                }
-            });
-        });
+        let (mut drawn, mut passed_over) = (&self.training_rows[..], &[][..]);
+        if share < 1.0 {
+            let (key, limit): (u32, _) = (self.random.random(), (share * f64::from(u32::MAX)) as u32);
+            self.drawn_first.resize(drawn.len(), 0);
+            let n_drawn = part(drawn, &mut self.drawn_first, |row| scramble(row, key) < limit);
+            (drawn, passed_over) = self.drawn_first.split_at(n_drawn);
+        }
+        self.learners.restart(&[drawn]);
+        self.followers.restart(&[passed_over, &self.other_rows]);
     }
 
     pub fn split(&mut self, node: usize, column: usize, goes_left: &[bool]) {
@@ -225,6 +225,7 @@ fn weighted_sum(values: &[f64], weights: Weights, first_row: usize) -> f64 {
 
 /// The shards of one model, as the grower addresses them.
 pub struct Shards<'a> {
+    /// The first holds training rows.
     pub all: Vec<Shard<'a>>,
     /// Scratch space, one for each shard.
     tallies: Vec<Tally>,
@@ -235,7 +236,7 @@ const SHARED_ROWS: usize = 1 << 13;
 
 impl<'a> Shards<'a> {
     pub fn new(all: Vec<Shard<'a>>) -> Self {
-        Self { tallies: all.iter().map(|shard| Tally::new(shard.data)).collect(), all }
+        Self { tallies: all.iter().map(|_| Tally::new(all[0].data)).collect(), all }
     }
 
     /// Runs `visit` on every shard with a tally to add to, and returns the tallies' sum, which the
@@ -246,7 +247,8 @@ impl<'a> Shards<'a> {
         context: &Context,
         visit: impl Fn(&mut Shard, &mut Tally) + Sync,
     ) -> &mut Tally {
-        visit_halves(&mut self.all, &mut self.tallies, node, context, &visit);
+        let data = self.all[0].data;
+        visit_halves(&mut self.all, &mut self.tallies, data, node, context, &visit);
         &mut self.tallies[0]
     }
 }
@@ -254,6 +256,7 @@ impl<'a> Shards<'a> {
 fn visit_halves(
     shards: &mut [Shard],
     tallies: &mut [Tally],
+    data: &BinnedRows,
     node: usize,
     context: &Context,
     visit: &(impl Fn(&mut Shard, &mut Tally) + Sync),
@@ -261,12 +264,12 @@ fn visit_halves(
     if shards.len() == 1 || shards.iter().map(|shard| shard.n_learners(node)).sum::<usize>() < SHARED_ROWS {
         return shards.iter_mut().for_each(|shard| visit(shard, &mut tallies[0]));
     }
-    let (half, data) = (shards.len() / 2, shards[0].data);
+    let half = shards.len() / 2;
     let ((first, second), (first_tallies, second_tallies)) =
         (shards.split_at_mut(half), tallies.split_at_mut(half));
     context.join(
-        || visit_halves(first, first_tallies, node, context, visit),
-        || visit_halves(second, second_tallies, node, context, visit),
+        || visit_halves(first, first_tallies, data, node, context, visit),
+        || visit_halves(second, second_tallies, data, node, context, visit),
     );
     first_tallies[0].absorb(&mut second_tallies[0], data);
 }

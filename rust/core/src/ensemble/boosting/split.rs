@@ -6,6 +6,8 @@
 //! temperature follows the gain that chance alone gives, so a clear split always wins, and doubtful
 //! ones average out to a smooth curve.
 
+use std::f64::consts::FRAC_2_PI;
+
 use rand::RngExt;
 use rand::distr::Open01;
 
@@ -250,8 +252,9 @@ impl Judge {
             }
         }
         let (merit, gain, n_left, left) = best?;
-        // Sorting the levels by their targets gains about this much from noise alone.
-        let luck = (levels.len() - 2) as f64 * self.chance_gain;
+        // Sorting levels by their targets gains from noise alone: on average, 2/π of this.
+        let luck = (levels.len() - 2) as f64 * self.chance_gain.min(self.temperature);
+        let gain = Some(gain - FRAC_2_PI * luck).filter(|&gain| gain > 0.0)?;
         let are_left = !is_larger(left, total - left);
         let mut listed = if are_left { levels[..n_left].to_vec() } else { levels[n_left..].to_vec() };
         let missing_left = listed.contains(&n_levels) == are_left;

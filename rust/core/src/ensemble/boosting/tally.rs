@@ -4,9 +4,9 @@ use std::num::Wrapping;
 use std::ops::AddAssign;
 
 use super::derivatives::{Cell, Derivatives, PACKED_ROWS, unpack};
-use super::rows::{BinnedRows, Tile};
+use super::rows::BinnedRows;
+use super::tiles::{Bundle, Tile};
 use crate::data::Weights;
-use crate::data::bins::Edges;
 use crate::runtime::Context;
 use crate::runtime::simd::vectorised;
 
@@ -33,7 +33,7 @@ struct TileSums {
     words: Vec<[Wrapping<u64>; SLOTS]>,
 }
 
-/// A [`Cell`] for each bin of each column.
+/// A [`Cell`] for each code of each bundle, and for each bin of each wide column.
 pub struct Tally {
     tiles: Vec<TileSums>,
     wide: Vec<Vec<Cell>>,
@@ -44,19 +44,23 @@ impl Tally {
 
     pub fn new(data: &BinnedRows) -> Self {
         let for_tile = |tile: &Tile| TileSums {
-            cells: vec![[Cell::default(); SLOTS]; tile.columns.len()],
+            cells: vec![[Cell::default(); SLOTS]; tile.bundles.len()],
             words: Vec::new(),
         };
         let for_wide = |&column: &usize| vec![Cell::default(); data.edges[column].n_bins()];
         Self {
-            tiles: data.tiles.iter().map(for_tile).collect(),
-            wide: data.wide_columns.iter().map(for_wide).collect(),
+            tiles: data.by_row.tiles.iter().map(for_tile).collect(),
+            wide: data.by_row.wide_columns.iter().map(for_wide).collect(),
         }
     }
 
+    /// A batch without rows may come from other data, such as validation rows.
     pub fn add_rows(&mut self, batch: Batch, context: &Context) {
-        add_tiles(&mut self.tiles, &batch.data.tiles, batch, context);
-        for (cells, &column) in self.wide.iter_mut().zip(&batch.data.wide_columns) {
+        if batch.rows.is_empty() {
+            return;
+        }
+        add_tiles(&mut self.tiles, &batch.data.by_row.tiles, batch, context);
+        for (cells, &column) in self.wide.iter_mut().zip(&batch.data.by_row.wide_columns) {
             let codes = batch.data.by_column.column(column);
             for row in batch.rows.iter().map(|&row| row as usize) {
                 cells[codes.get(batch.first_row + row)] += batch.derivatives.cell(row, batch.weights);
@@ -64,18 +68,28 @@ impl Tally {
         }
     }
 
-    /// Each column with its cells.
+    /// Hands `take` each column with the cells of its first bins, which it must empty. Any further
+    /// bins hold no row.
     #[inline(always)]
-    pub fn columns<'a>(&'a mut self, data: &'a BinnedRows) -> impl Iterator<Item = (usize, &'a mut [Cell])> {
-        let tiled = data
-            .tiles
-            .iter()
-            .zip(&mut self.tiles)
-            .flat_map(|(tile, sums)| tile.columns.iter().zip(&mut sums.cells));
-        let tiled = tiled.map(|(&column, cells)| (column, &mut cells[..data.edges[column].n_bins()]));
-        tiled.chain(
-            data.wide_columns.iter().zip(&mut self.wide).map(|(&column, cells)| (column, &mut cells[..])),
-        )
+    pub fn drain(&mut self, data: &BinnedRows, mut take: impl FnMut(usize, &mut [Cell])) {
+        let mut digits = [Cell::default(); 256];
+        for (tile, sums) in data.by_row.tiles.iter().zip(&mut self.tiles) {
+            for (bundle, cells) in tile.bundles.iter().zip(&mut sums.cells) {
+                let mut n_codes = bundle.n_codes();
+                for &(column, n_bins) in &bundle.members {
+                    if bundle.members.last() == Some(&(column, n_bins)) {
+                        take(column, &mut cells[..n_bins]);
+                    } else {
+                        n_codes /= n_bins;
+                        peel(cells, n_codes, &mut digits[..n_bins]);
+                        take(column, &mut digits[..n_bins]);
+                    }
+                }
+            }
+        }
+        for (&column, cells) in data.by_row.wide_columns.iter().zip(&mut self.wide) {
+            take(column, cells);
+        }
     }
 
     /// Adds `other`, and leaves it empty.
@@ -83,18 +97,43 @@ impl Tally {
         vectorised(
             #[inline(always)]
             || {
-                for ((_, cells), (_, others)) in self.columns(data).zip(other.columns(data)) {
-                    for (cell, other) in cells.iter_mut().zip(others) {
-                        *cell += std::mem::take(other);
+                for ((sums, others), tile) in
+                    self.tiles.iter_mut().zip(&mut other.tiles).zip(&data.by_row.tiles)
+                {
+                    for ((cells, others), bundle) in
+                        sums.cells.iter_mut().zip(&mut others.cells).zip(&tile.bundles)
+                    {
+                        absorb(&mut cells[..bundle.n_codes()], others);
                     }
                 }
+                self.wide.iter_mut().zip(&mut other.wide).for_each(|(cells, others)| absorb(cells, others));
             },
         );
     }
 }
 
+#[inline(always)]
+fn absorb(cells: &mut [Cell], others: &mut [Cell]) {
+    for (cell, other) in cells.iter_mut().zip(others) {
+        *cell += std::mem::take(other);
+    }
+}
+
+/// Adds the sums by a code's lowest digit to `digits`, and leaves those by the rest of it in `cells`.
+#[inline(always)]
+fn peel(cells: &mut [Cell], n_higher: usize, digits: &mut [Cell]) {
+    for higher in 0..n_higher {
+        let mut sum = Cell::default();
+        for (cell, digit) in cells[higher * digits.len()..].iter_mut().zip(&mut *digits) {
+            *digit += *cell;
+            sum += std::mem::take(cell);
+        }
+        cells[higher] = sum;
+    }
+}
+
 fn add_tiles(sums: &mut [TileSums], tiles: &[Tile], batch: Batch, context: &Context) {
-    if tiles.len() > 1 && batch.rows.len() * tiles.len() * tiles[0].columns.len() >= SHARED_CELLS {
+    if tiles.len() > 1 && batch.rows.len() * tiles.len() * tiles[0].bundles.len() >= SHARED_CELLS {
         let half = tiles.len() / 2;
         let (first, second) = sums.split_at_mut(half);
         context.join(
@@ -104,73 +143,68 @@ fn add_tiles(sums: &mut [TileSums], tiles: &[Tile], batch: Batch, context: &Cont
         return;
     }
     for (sums, tile) in sums.iter_mut().zip(tiles) {
-        let bins = &tile.bins[batch.first_row * tile.columns.len()..];
-        match batch.derivatives.steps {
-            Some(steps) => sums.add_packed(bins, batch, steps, &tile.columns),
-            None => vectorised(
+        let Batch { first_row, rows, derivatives, weights, .. } = batch;
+        let Some(steps) = derivatives.steps else {
+            vectorised(
                 #[inline(always)]
                 || {
-                    let Batch { rows, derivatives, weights, .. } = batch;
-                    scatter(&mut sums.cells, bins, rows, &derivatives.slopes, |row| {
+                    scatter(&mut sums.cells, tile, first_row, rows, &derivatives.slopes, |row| {
                         derivatives.cell(row, weights)
-                    });
+                    })
                 },
-            ),
+            );
+            continue;
+        };
+        sums.words.resize(tile.bundles.len(), [Wrapping(0); SLOTS]);
+        let words = &derivatives.words[..];
+        for rows in rows.chunks(PACKED_ROWS) {
+            scatter(&mut sums.words, tile, first_row, rows, words, |row| Wrapping(words[row]));
+            vectorised(
+                #[inline(always)]
+                || sums.flush(steps, &tile.bundles),
+            );
         }
     }
 }
 
 impl TileSums {
-    fn add_packed(&mut self, bins: &[u8], batch: Batch, steps: Cell, columns: &[usize]) {
-        self.words.resize(columns.len(), [Wrapping(0); SLOTS]);
-        let words = &batch.derivatives.words[..];
-        for rows in batch.rows.chunks(PACKED_ROWS) {
-            scatter(&mut self.words, bins, rows, words, |row| Wrapping(words[row]));
-            vectorised(
-                #[inline(always)]
-                || self.flush(steps, columns, batch.data.edges),
-            );
-        }
-    }
-
     #[inline(always)]
-    fn flush(&mut self, steps: Cell, columns: &[usize], edges: &[Edges]) {
-        for ((cells, words), &column) in self.cells.iter_mut().zip(&mut self.words).zip(columns) {
-            for (cell, word) in cells[..edges[column].n_bins()].iter_mut().zip(words) {
+    fn flush(&mut self, steps: Cell, bundles: &[Bundle]) {
+        for ((cells, words), bundle) in self.cells.iter_mut().zip(&mut self.words).zip(bundles) {
+            for (cell, word) in cells[..bundle.n_codes()].iter_mut().zip(words) {
                 *cell += unpack(std::mem::take(word).0, steps);
             }
         }
     }
 }
 
-/// Adds each row's `amount`, which is read from `source`, to its bin in every column.
+/// Adds each row's `amount`, which is read from `source`, to its code in every bundle.
 #[inline(always)]
 fn scatter<T: Copy + AddAssign, S>(
     sums: &mut [[T; SLOTS]],
-    bins: &[u8],
+    tile: &Tile,
+    first_row: usize,
     rows: &[u32],
     source: &[S],
     amount: impl Fn(usize) -> T,
 ) {
     const UNROLLED: usize = 8;
-    let width = sums.len();
+    let (codes, width, stride) = (tile.rows_from(first_row), sums.len(), tile.stride);
     let (groups, rest) = sums.as_chunks_mut::<UNROLLED>();
     for (place, &row) in rows.iter().enumerate() {
         if let Some(&ahead) = rows.get(place + LOOKAHEAD) {
-            let first = bins.as_ptr().wrapping_add(ahead as usize * width);
-            prefetch(first);
-            prefetch(first.wrapping_add(width - 1));
+            prefetch(codes.as_ptr().wrapping_add(ahead as usize * stride));
             prefetch(source.as_ptr().wrapping_add(ahead as usize));
         }
         let amount = amount(row as usize);
-        let (bin_groups, bin_rest) = bins[row as usize * width..][..width].as_chunks::<UNROLLED>();
-        for (group, bins) in groups.iter_mut().zip(bin_groups) {
-            for (sums, &bin) in group.iter_mut().zip(bins) {
-                sums[usize::from(bin)] += amount;
+        let (code_groups, code_rest) = codes[row as usize * stride..][..width].as_chunks::<UNROLLED>();
+        for (group, codes) in groups.iter_mut().zip(code_groups) {
+            for (sums, &code) in group.iter_mut().zip(codes) {
+                sums[usize::from(code)] += amount;
             }
         }
-        for (sums, &bin) in rest.iter_mut().zip(bin_rest) {
-            sums[usize::from(bin)] += amount;
+        for (sums, &code) in rest.iter_mut().zip(code_rest) {
+            sums[usize::from(code)] += amount;
         }
     }
 }
