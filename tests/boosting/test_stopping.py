@@ -95,3 +95,13 @@ def test_a_fold_may_lack_a_class(rng):
 def test_bad_validation_rows_are_named(settings, extra, message):
     with pytest.raises(ValueError, match=message):
         gf.GradientBoostingClassifier(**settings).fit([[0.0], [1.0]], ["a", "b"], **extra)
+
+
+def test_a_long_table_stops_by_one_fold_and_learns_from_all_rows(rng):
+    X, y = noisy(rng, 40_000)
+    settings = {"learning_rate": 0.8, "max_leaf_nodes": 8}
+    model = gf.GradientBoostingRegressor(**settings).fit(X, y)
+    assert "1 inner fold " in model.notes_[0]
+    assert model.training_curve_.notna().all(axis=None)
+    whole = gf.GradientBoostingRegressor(**settings, n_estimators=model.n_iter_).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X[:500]), whole.predict(X[:500]))

@@ -20,6 +20,7 @@ pub struct Booster<'a> {
     /// The total weight, in training and held out.
     pub weights: [f64; 2],
     pub base: Vec<f64>,
+    keeps_trees: bool,
     /// Rounds × outputs.
     pub trees: Vec<Grown>,
     /// The summed loss before each round, in training and held out.
@@ -28,7 +29,7 @@ pub struct Booster<'a> {
 
 impl<'a> Booster<'a> {
     /// The first of `parts` holds the training rows. `task` tells this model's random numbers from
-    /// those of the fit's other models.
+    /// those of the fit's other models, of which only number 0 keeps its trees.
     pub fn new(settings: &'a Settings, parts: &[Part<'a>], task: usize) -> Self {
         let (objective, mut random) = (settings.objective, generator(settings.seed, task as u64));
         let grower = Grower::new(settings, parts[0].data, Generator::from_rng(&mut random));
@@ -46,6 +47,7 @@ impl<'a> Booster<'a> {
             least_losses: total(&|target| objective.least_loss(target)),
             weights: total(&|_| 1.0),
             base,
+            keeps_trees: task == 0,
             trees: Vec::new(),
             losses: Vec::new(),
         }
@@ -84,7 +86,7 @@ impl<'a> Booster<'a> {
             shard.add_tree(&grown.tree, output);
             Ok(())
         })?;
-        self.trees.push(grown);
+        self.trees.extend(self.keeps_trees.then_some(grown));
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use super::tally::Tally;
 use crate::data::bins::learn_edges;
 use crate::data::{Fold, Sample, Weights};
 use crate::ensemble::{Member, TreeEnsemble};
-use crate::runtime::{Context, ensure_memory};
+use crate::runtime::{Context, chunks, ensure_memory};
 use crate::{Result, ensure};
 
 /// Rounds that each model runs between two looks at the held-out loss.
@@ -22,7 +22,7 @@ const PATIENCE_SHARE: f64 = 0.15;
 /// The rows that decide how many rounds to keep.
 #[derive(Clone, Copy)]
 pub enum Validation<'a> {
-    /// A model for each fold is trained beside the one on all rows. Without folds, all rounds count.
+    /// A model is trained on each fold, apart from the one on all rows. Without folds, all rounds count.
     Folds(&'a [Fold<'a>]),
     Rows(Sample<'a>),
 }
@@ -68,15 +68,28 @@ pub fn fit(
         training: Weights(Some(&no_weights)),
         held_out: Some(rows.weights),
     }));
-    let mut boosters = vec![Booster::new(settings, &parts, 0)];
+    let mut boosters = Vec::new();
     for [training, held_out] in &fold_weights {
-        let part =
-            Part { data: &data, training: Weights(Some(training)), held_out: Some(Weights(Some(held_out))) };
-        boosters.push(Booster::new(settings, &[part], boosters.len()));
+        let (training, held_out) = (Weights(Some(training)), Some(Weights(Some(held_out))));
+        boosters.push(Booster::new(
+            settings,
+            &[Part { data: &data, training, held_out }],
+            1 + boosters.len(),
+        ));
     }
-    let has_settled = train(&mut boosters, settings, context)?;
+    // Short data gives threads little to share, so its models run side by side. Long data saves the memory.
+    let is_in_step = folds.is_empty() || data.shard_spans().count() == 1;
+    if is_in_step {
+        boosters.push(Booster::new(settings, &parts, 0));
+    }
+    let has_settled = train(&mut boosters, settings.n_rounds, settings.patience, context)?;
     let held_out_loss = held_out_loss(&boosters);
-    assemble(boosters.swap_remove(0), held_out_loss, has_settled, settings, units)
+    if !is_in_step {
+        boosters.clear();
+        boosters.push(Booster::new(settings, &parts, 0));
+        train(&mut boosters, held_out_loss.len().saturating_sub(1).max(1), settings.patience, context)?;
+    }
+    assemble(boosters.swap_remove(boosters.len() - 1), held_out_loss, has_settled, settings, units)
 }
 
 fn bytes_needed(sample: Sample, n_models: usize, settings: &Settings) -> f64 {
@@ -88,21 +101,16 @@ fn bytes_needed(sample: Sample, n_models: usize, settings: &Settings) -> f64 {
 }
 
 /// Runs all models in step, and says whether the held-out loss settled before the last round.
-fn train(boosters: &mut [Booster], settings: &Settings, context: &Context) -> Result<bool> {
-    context.plan(settings.n_rounds);
-    // The last pass only measures the loss.
-    for rounds in crate::runtime::chunks(0..settings.n_rounds + 1, ROUNDS_A_LOOK) {
-        context.map(boosters.iter_mut().enumerate(), |(place, booster)| {
-            for round in rounds.clone() {
-                booster.round(round < settings.n_rounds, context)?;
-                match place {
-                    0 => context.advance(usize::from(round < settings.n_rounds)),
-                    _ => booster.trees.clear(),
-                }
-            }
-            Ok(())
+fn train(boosters: &mut [Booster], n_rounds: usize, patience: usize, context: &Context) -> Result<bool> {
+    // A last pass only measures the loss.
+    context.plan(n_rounds + 1);
+    for rounds in chunks(0..n_rounds + 1, ROUNDS_A_LOOK) {
+        context.map(boosters.iter_mut(), |booster| {
+            rounds.clone().try_for_each(|round| booster.round(round < n_rounds, context))
         })?;
-        if has_settled(&held_out_loss(boosters), settings.patience) {
+        context.advance(rounds.len());
+        if has_settled(&held_out_loss(boosters), patience) {
+            context.advance(n_rounds + 1 - rounds.end);
             return Ok(true);
         }
     }

@@ -6,7 +6,7 @@ use super::derivatives::Cell;
 use super::rows::BinnedRows;
 use super::tally::Tally;
 use crate::data::bins::Edges;
-use crate::runtime::simd::vectorised;
+use crate::runtime::simd::{add_scaled, vectorised};
 use crate::tree::criterion::Sums;
 
 pub const LANES: usize = 8;
@@ -36,28 +36,17 @@ impl Sub for Group {
     }
 }
 
-/// The running sums at consecutive bins, laid out for vector instructions.
-#[derive(Debug, Clone, Copy, Default)]
-#[repr(align(64))]
-pub struct Block {
-    slopes: [f64; LANES],
-    curvatures: [f64; LANES],
-    counts: [f64; LANES],
+/// The running slopes, curvatures and counts at consecutive bins, laid out for vector instructions.
+pub type Block = [[f64; LANES]; 3];
+
+#[inline(always)]
+pub fn group_at([slopes, curvatures, counts]: &Block, lane: usize) -> Group {
+    Group { sums: Sums { weight: curvatures[lane], sum: slopes[lane] }, count: counts[lane] }
 }
 
-impl Block {
-    #[inline(always)]
-    pub fn get(&self, lane: usize) -> Group {
-        Group {
-            sums: Sums { weight: self.curvatures[lane], sum: self.slopes[lane] },
-            count: self.counts[lane],
-        }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, lane: usize, Cell([slope, curvature, count, _]): Cell) {
-        (self.slopes[lane], self.curvatures[lane], self.counts[lane]) = (slope, curvature, count);
-    }
+#[inline(always)]
+fn set([slopes, curvatures, counts]: &mut Block, lane: usize, Cell([slope, curvature, count, _]): Cell) {
+    (slopes[lane], curvatures[lane], counts[lane]) = (slope, curvature, count);
 }
 
 /// One column's running sums. Lanes beyond its last bin repeat the total.
@@ -68,7 +57,7 @@ impl Running<'_> {
     /// The rows in the bins `0..=bin`.
     #[inline(always)]
     pub fn through(self, bin: usize) -> Group {
-        self.0[bin / LANES].get(bin % LANES)
+        group_at(&self.0[bin / LANES], bin % LANES)
     }
 
     #[inline(always)]
@@ -134,15 +123,11 @@ impl Histogram {
         vectorised(
             #[inline(always)]
             || {
-                for (block, child) in self.0.iter_mut().zip(&child.0) {
-                    let less =
-                        |a: [f64; LANES], b: [f64; LANES]| std::array::from_fn(|lane| a[lane] - b[lane]);
-                    *block = Block {
-                        slopes: less(block.slopes, child.slopes),
-                        curvatures: less(block.curvatures, child.curvatures),
-                        counts: less(block.counts, child.counts),
-                    };
-                }
+                add_scaled(
+                    self.0.as_flattened_mut().as_flattened_mut(),
+                    -1.0,
+                    child.0.as_flattened().as_flattened(),
+                )
             },
         );
     }
@@ -157,13 +142,13 @@ fn accumulate(cells: &mut [Cell], blocks: &mut [Block]) {
     for (block, cells) in filled.iter_mut().zip(whole) {
         for (lane, cell) in cells.iter_mut().enumerate() {
             running += std::mem::take(cell);
-            block.set(lane, running);
+            set(block, lane, running);
         }
     }
     for block in others {
         for lane in 0..LANES {
             running += rest.next().map(std::mem::take).unwrap_or_default();
-            block.set(lane, running);
+            set(block, lane, running);
         }
     }
 }

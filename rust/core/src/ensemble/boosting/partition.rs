@@ -17,6 +17,7 @@ impl Partition {
     pub fn restart(&mut self, lists: &[&[u32]]) {
         let [first, second] = &mut self.buffers;
         first.clear();
+        first.reserve_exact(lists.iter().map(|rows| rows.len()).sum());
         lists.iter().for_each(|rows| first.extend_from_slice(rows));
         second.resize(first.len(), 0);
         self.spans.clear();

@@ -13,7 +13,7 @@ use rand::distr::Open01;
 
 use super::Settings;
 use super::constraints::Bounds;
-use super::histogram::{Group, LANES, Running};
+use super::histogram::{Group, LANES, Running, group_at};
 use crate::data::bins::Edges;
 use crate::runtime::Generator;
 use crate::tree::criterion::{Criterion, SquaredError, Sums, TIE, beats, order_levels};
@@ -209,19 +209,24 @@ impl Judge {
         let (mut merits, mut places) = ([f64::NEG_INFINITY; LANES], [0; LANES]);
         for (place, (block, noise)) in running.0.iter().zip(noise.as_chunks::<LANES>().0).enumerate() {
             for lane in 0..LANES {
-                let left = block.get(lane) + extra;
+                let left = group_at(block, lane) + extra;
                 let right = total - left;
                 let gain = gain(left.sums, right.sums);
                 let merit = gain + self.temperature * noise[lane];
-                let is_better = self.allows(left, right, gain) & beats(merit, merits[lane]);
-                merits[lane] = if is_better { merit } else { merits[lane] };
-                places[lane] = if is_better { place } else { places[lane] };
+                let merit = if self.allows(left, right, gain) { merit } else { f64::NEG_INFINITY };
+                // A plain maximum keeps the merits in a register, where a masked store would stall.
+                places[lane] = if beats(merit, merits[lane]) { place } else { places[lane] };
+                merits[lane] = if merit > merits[lane] { merit } else { merits[lane] };
             }
         }
-        let top = merits.into_iter().fold(f64::NEG_INFINITY, f64::max);
-        let tied =
-            |lane: usize| if beats(top, merits[lane]) { usize::MAX } else { places[lane] * LANES + lane };
-        (top, (0..LANES).map(tied).min().unwrap_or(0))
+        let (mut top, mut bin) = (f64::NEG_INFINITY, usize::MAX);
+        for &merit in &merits {
+            top = if merit > top { merit } else { top };
+        }
+        for lane in 0..LANES {
+            bin = bin.min(if beats(top, merits[lane]) { usize::MAX } else { places[lane] * LANES + lane });
+        }
+        (top, bin)
     }
 
     /// Missing values count as a level. Levels that the node lacks follow the larger side.

@@ -14,7 +14,6 @@ const TRANSPOSED_ROWS: usize = 1 << 11;
 const ROWS_A_SHARED_CODE: usize = 128;
 
 /// Columns whose bins are the digits of one code, the lowest digit first.
-
 pub struct Bundle {
     /// Each column, with the number of its bins up to the last that holds a row.
     pub members: Vec<(usize, usize)>,
