@@ -1,4 +1,4 @@
-"""Penalised fits: coefficient paths, the cross-validation curve, and the coefficients at one alpha."""
+"""Penalised fits: coefficient paths and the cross-validation curve."""
 
 import numpy as np
 import pandas as pd
@@ -7,9 +7,9 @@ from matplotlib.collections import LineCollection
 
 from glassfit.arrays import FloatArray
 from glassfit.messages import counted
-from glassfit.plots.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, RED, axes, label, plain
+from glassfit.plots.canvas import BLUE, COLOURS, GREEN, GREY, RED, axes, label, plain
 
-_MOST_NAMED, _MOST_LINES, _MOST_BARS = 12, 500, 25
+_MOST_NAMED, _MOST_LINES = 12, 500
 #: Yellow text cannot be read on white.
 _INKS = COLOURS[:-1]
 _RULES = {"min": ("least loss", RED), "1se": ("within one standard error", GREEN)}
@@ -25,10 +25,6 @@ def _alpha_axis(ax: Axes, alphas: FloatArray) -> None:
     ax.margins(x=0.02)
     ax.xaxis.set_inverted(True)
     ax.set_xlabel("alpha (the penalty grows lighter to the right)")
-
-
-def _effect_label(scale: str) -> str:
-    return f"Change in {label(scale)}\nfor one standard deviation of the term"
 
 
 def _spread_out(heights: FloatArray, gap: float) -> FloatArray:
@@ -78,7 +74,7 @@ def plot_path(alphas: FloatArray, effects: FloatArray, names: list[str], scale: 
                 "relpos": (0, 0.5),
             },
         )
-    ax.set_ylabel(_effect_label(scale))
+    ax.set_ylabel(f"Change in {label(scale)}\nfor one standard deviation of the term")
     if (n_entering := np.count_nonzero(sizes)) > _MOST_NAMED:
         ax.set_title(f"The largest {_MOST_NAMED} of {n_entering:,} coefficients are named", fontsize="medium")
     return ax
@@ -103,20 +99,4 @@ def plot_validation(
         )
     ax.set_ylabel(f"Held-out {plain(loss_name)}")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize="small")
-    return ax
-
-
-def plot_effects(effects: FloatArray, names: list[str], scale: str, ax: Axes | None) -> Axes:
-    """The largest standardised coefficients, as bars."""
-    shown = np.argsort(-np.abs(effects), kind="stable")[:_MOST_BARS]
-    ax = axes(ax, (7.0, 1.6 + 0.28 * max(len(shown), 3)))
-    rows = np.arange(len(shown))
-    ax.barh(rows, effects[shown], color=[BLUE if effect > 0 else ORANGE for effect in effects[shown]])
-    ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.set_yticks(rows, [label(names[j]) for j in shown])
-    ax.yaxis.set_inverted(True)
-    ax.set_xlabel(_effect_label(scale))
-    if len(shown) < len(effects):
-        in_use = f"{np.count_nonzero(effects):,} of {len(effects):,} coefficients are not 0"
-        ax.set_title(f"{in_use}; the largest {len(shown)} are shown", fontsize="medium")
     return ax

@@ -67,7 +67,7 @@ class PenalisedModel(LinearModel):
         return penalised_summary(self, self.solution_)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The standardised coefficients."""
+        """Each term's effect: of a level, or of one standard deviation of a number."""
         self._require_fitted()
         return plot_penalised(self, self.solution_, ax)
 
@@ -91,25 +91,7 @@ class PenalisedModel(LinearModel):
 
 @estimator
 class ValidatedModel(PenalisedModel):
-    """
-    Parameters
-    ----------
-    alphas : int or list, default 100
-        The values to try, in any order, or how many to space between no terms and nearly no penalty.
-    eps : float, optional
-        How far such a grid falls: to 1e-4 of its start, or to 1e-2 with more terms than rows.
-    cv : int, splitter or list of splits, default 5
-    rule : {"min", "1se"}, default "min"
-        The alpha of least held-out error, or the largest within one standard error of it.
-
-    Attributes
-    ----------
-    alpha_, alpha_min_, alpha_1se_ : float
-        The chosen alpha, and the choices of both rules.
-    cv_table_ : DataFrame
-        For each `alpha`, descending: the mean held-out `loss` (squared error or log loss) over the
-        folds, its `std_error`, and the `n_terms` in the fit to all rows.
-    """
+    """Chooses alpha by cross-validation. `LassoCV` describes the parameters and attributes."""
 
     alphas: Any = parameter(default=100, rule=GRID)
     eps: float | None = parameter(default=None, rule=EPS)
@@ -138,7 +120,7 @@ class ValidatedModel(PenalisedModel):
         return plot_validation(self.cv_table_, choices, self.alpha_, self._loss_name, ax)
 
     def plot_coefficients(self, ax: "Axes | None" = None) -> "Axes":
-        """The standardised coefficients at the chosen alpha."""
+        """Each term's effect at the chosen alpha."""
         return super().plot(ax)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import FloatArray
 from glassfit.base.tasks import Classifier
 from glassfit.linear.base import LinearModel
 from glassfit.linear.penalised.solver import PenalisedFit
@@ -35,24 +34,22 @@ def _subject(model: LinearModel) -> str:
     return model._subject if isinstance(model, Classifier) else model.target_name_
 
 
-def _oriented(model: LinearModel, values: FloatArray) -> FloatArray:
-    """About `pos_label`."""
-    return 0.0 - values if isinstance(model, Classifier) and model._positive == 0 else values
-
-
-def _row_names(model: LinearModel, names: list[str]) -> list[str]:
-    if isinstance(model, Classifier) and len(model.classes_) > 2:
-        return [f"{label}: {name}" for label in model.classes_ for name in names]
-    return names
+def _table(model: LinearModel, fit: PenalisedFit) -> pd.DataFrame:
+    """About `pos_label`; with more than two classes, by class and term."""
+    first = 0 if fit.fit_intercept else 1
+    estimates = np.column_stack([fit.intercepts, fit.coefs])[:, first:]
+    index = pd.Index(["intercept", *model.term_names_][first:], name="term")
+    if isinstance(model, Classifier) and model._positive is None:
+        index = pd.MultiIndex.from_product([model.classes_, index], names=["class", "term"])
+    elif isinstance(model, Classifier) and model._positive == 0:
+        estimates = 0.0 - estimates
+    standardized = estimates * np.append(np.nan, fit.deviations)[first:]
+    return pd.DataFrame({"estimate": estimates.ravel(), "standardized": standardized.ravel()}, index)
 
 
 def penalised_summary(model: LinearModel, fit: PenalisedFit) -> Summary:
     """Each term's estimate, and `standardized`: the effect of one standard deviation of it."""
-    first = 0 if fit.fit_intercept else 1
-    estimates = _oriented(model, np.column_stack([fit.intercepts, fit.coefs]))[:, first:]
-    standardized = estimates * np.append(np.nan, fit.deviations)[first:]
-    index = pd.Index(_row_names(model, ["intercept", *model.term_names_][first:]), name="term")
-    table = pd.DataFrame({"estimate": estimates.ravel(), "standardized": standardized.ravel()}, index)
+    table = _table(model, fit)
     if fit.family in _RATIOS and len(fit.coefs) == 1:
         with np.errstate(over="ignore"):
             table[_RATIOS[fit.family]] = np.exp(table["estimate"])
@@ -62,7 +59,7 @@ def penalised_summary(model: LinearModel, fit: PenalisedFit) -> Summary:
     stats |= {"deviance": fit.deviance, "converged": fit.converged}
     details: dict[str, pd.DataFrame | str] = {}
     if len(table) > _MOST_SHOWN:
-        sizes = np.nan_to_num(np.abs(standardized.ravel()))
+        sizes = table["standardized"].abs().fillna(0).to_numpy()
         largest = np.argsort(-sizes, kind="stable")[: min(_MOST_SHOWN // 2, np.count_nonzero(sizes))]
         details["Largest effects"] = table.iloc[largest]
     title = f"{model_name(fit.family, fit.l1_ratio)} of {_subject(model)}"
@@ -90,9 +87,6 @@ def _notes(model: LinearModel, fit: PenalisedFit) -> list[str]:
 
 
 def plot_penalised(model: LinearModel, fit: PenalisedFit, ax: "Axes | None") -> "Axes":
-    """The standardised coefficients."""
-    from glassfit.plots.paths import plot_effects
+    from glassfit.plots.coefficients import plot_terms
 
-    effects = _oriented(model, fit.coefs * fit.deviations).ravel()
-    scale = score_name(fit.family, _subject(model), len(fit.coefs))
-    return plot_effects(effects, _row_names(model, model.term_names_), scale, ax)
+    return plot_terms(model, _table(model, fit), score_name(fit.family, _subject(model), len(fit.coefs)), ax)

@@ -9,6 +9,9 @@ use crate::Result;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, vectorised};
 
+/// Coordinates that cost less to try than a round does.
+const FEW: usize = 8;
+
 pub struct ActiveSet {
     /// Symmetric, as whole columns.
     matrix: Vec<Vec<f64>>,
@@ -55,7 +58,11 @@ impl ActiveSet {
             if slope <= threshold || slope.is_nan() {
                 return Ok(round);
             }
-            let joining = self.steepest_outsiders(prices, gradient, threshold);
+            let mut joining = self.steepest_outsiders(prices, gradient, threshold);
+            if !is_settled && joining.len() > FEW {
+                // Most of these would turn back once the members have moved.
+                joining.retain(|&j| prices[j].absolute == 0.0);
+            }
             // Only at the members' own minimum does a dependent coordinate's slope say that it helps.
             let pressing = joining.first().copied().filter(|_| is_settled);
             self.join(&joining, prices, |coordinate| Some(coordinate) == pressing, context)?;
@@ -109,7 +116,7 @@ impl ActiveSet {
         let (mut joining, mut cornered): (Vec<_>, Vec<_>) = steep.partition(|&j| prices[j].absolute == 0.0);
         // Rounded, so that of repeated columns the first joins.
         cornered.sort_by(|&a, &b| (excess(b) as f32).total_cmp(&(excess(a) as f32)));
-        joining.extend(cornered.iter().take(8 + self.factor.members().len() / 4));
+        joining.extend(cornered.iter().take(FEW + self.factor.members().len() / 4));
         joining
     }
 

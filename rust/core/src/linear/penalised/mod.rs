@@ -11,9 +11,12 @@ mod columns;
 mod descent;
 mod factor;
 mod hessian;
+mod kernels;
 mod newton;
+mod passes;
 mod penalty;
 mod response;
+mod rotation;
 mod screening;
 mod tall;
 mod validation;
@@ -21,11 +24,15 @@ mod validation;
 use serde::Deserialize;
 
 use super::moments::Moments;
-use crate::data::{Sample, Table};
+use crate::data::{Sample, Table, profile};
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
 pub use alphas::Alphas;
 use alphas::Extent;
+use columns::Columns;
+use penalty::Penalty;
+use rotation::Rotation;
+use screening::Screened;
 pub use validation::{Choice, Validation, cross_validate, cross_validate_moments};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -88,7 +95,7 @@ pub struct Problem<'a> {
     pub spreads: Option<(&'a [f64], &'a [f64])>,
 }
 
-impl Problem<'_> {
+impl<'a> Problem<'a> {
     fn check(&self, settings: &Settings) -> Result<()> {
         let (n_terms, target) = (self.sample.table.n_columns(), self.sample.target);
         settings.check(n_terms)?;
@@ -125,7 +132,26 @@ impl Problem<'_> {
         context: &Context,
         job: impl FnOnce(&mut dyn Solver) -> Result<T>,
     ) -> Result<T> {
-        job(&mut screening::Screened::new(*self, settings, held_out, context)?)
+        let columns = self.columns(settings, context)?;
+        if rotation::may_pay(self.sample.table, settings)
+            && let Some(rotation) = Rotation::new(&columns, context)?
+        {
+            return rotation.solve(*self, settings, held_out, context, job);
+        }
+        job(&mut Screened::new(columns, *self, settings, held_out, context)?)
+    }
+
+    fn columns(&self, settings: &Settings, context: &Context) -> Result<Columns<'a>> {
+        let Sample { table, weights, .. } = self.sample;
+        let measured: (Vec<f64>, Vec<f64>) = match self.spreads {
+            Some(_) => Default::default(),
+            None => {
+                profile(table, weights, context)?.iter().map(|term| (term.mean, term.deviation())).unzip()
+            }
+        };
+        let spreads = self.spreads.unwrap_or((&measured.0, &measured.1));
+        let is_sparse = |j| table.column(j).as_sparse().is_some();
+        Ok(Columns::new(table, Penalty::new(settings, spreads, self.sample.total_weight(), is_sparse)))
     }
 }
 
@@ -201,6 +227,9 @@ impl Path {
 
 pub fn path(problem: Problem, settings: &Settings, alphas: &Alphas, context: &Context) -> Result<Path> {
     problem.check(settings)?;
+    // The search for a budget's α needs fits that answer to a far smaller change in it.
+    let tol = if matches!(alphas, Alphas::Budget(_)) { settings.tol.min(1e-11) } else { settings.tol };
+    let settings = &Settings { tol, ..settings.clone() };
     if problem.suits_moments(settings) {
         let moments = Moments::of(problem.sample, 0..problem.sample.n_rows(), context)?;
         return path_of_moments(&moments, settings, alphas, context);

@@ -9,6 +9,7 @@ use super::active_set::{ActiveSet, retain};
 use super::columns::Columns;
 use super::descent::{Axis, Descent};
 use super::hessian::{Curvature, is_worth_forming};
+use super::passes::Sweep;
 use super::penalty::{Coordinate, Goal, Price, steepest, total};
 use super::response::{Response, Shares};
 use super::{Family, Fit, Settings};
@@ -144,7 +145,7 @@ impl<'a> Newton<'a> {
         let size = if with_gradient { self.coordinates.len() } else { 0 };
         let task_rows =
             (n_rows / 32).max((1 << 16) / (self.coordinates.len() + 16)).max(1).next_multiple_of(block_rows);
-        let sweep = self.columns.sweep(&self.coordinates, &self.values, n_outputs);
+        let sweep = Sweep::new(&self.columns, &self.coordinates, &self.values, n_outputs);
         let tasks = chunks(0..n_rows, task_rows).zip(self.scores.chunks_mut(task_rows * n_outputs));
         let parts = context.map(tasks, |(rows, scores)| {
             let (mut loss, mut moved, mut gradient) = (0.0, 0.0, vec![0.0; size]);

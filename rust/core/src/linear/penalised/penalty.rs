@@ -71,6 +71,11 @@ impl Penalty {
         self.absolute_weights[term] == 0.0
     }
 
+    /// What a standardised term is multiplied by for its squared penalty to be b²/2.
+    pub fn ridge_scale(&self, term: usize) -> f64 {
+        self.square_weights[term].sqrt().recip()
+    }
+
     /// An infinite α holds every penalised term at 0.
     #[inline]
     pub fn price(&self, term: usize, alpha: f64) -> Price {

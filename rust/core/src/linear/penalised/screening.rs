@@ -4,19 +4,21 @@
 //! their residuals. Fits before the first that a term would have entered stand, and the products
 //! foretell which terms the next fits need.
 
-use super::columns::{BUNDLE, Columns, Line};
+use super::columns::Columns;
+use super::kernels::{BUNDLE, Line};
 use super::newton::Newton;
-use super::penalty::{Coordinate, Penalty};
+use super::passes::products;
+use super::penalty::Coordinate;
 use super::response::{Response, Shares};
 use super::{Extent, Fit, Problem, Settings, Solver};
 use crate::Result;
-use crate::data::{Weights, profile};
+use crate::data::Weights;
 use crate::runtime::{Context, ensure_memory};
 
 /// So few terms all join the working set at once.
 pub const FEW_TERMS: usize = 64;
 /// A coordinate joins if its slope is expected to reach this share of its price.
-const NEARLY: f64 = 0.9;
+const NEARLY: f64 = 0.95;
 /// One at 0 may leave when its slope is below this share.
 const IDLE: f64 = 0.75;
 /// The fits between two passes lower α to no less than this share.
@@ -42,10 +44,14 @@ pub struct Screened<'a> {
     lines: Vec<Vec<Line>>,
     null_fit: Fit,
     extent: Extent,
+    pub null_curvature: f64,
+    /// The rows, or their weight if that is more.
+    pub n_copies: f64,
 }
 
 impl<'a> Screened<'a> {
     pub fn new(
+        columns: Columns<'a>,
         problem: Problem<'a>,
         settings: &'a Settings,
         held_out: Option<&'a [f64]>,
@@ -58,15 +64,7 @@ impl<'a> Screened<'a> {
             (n_rows + n_terms) as f64 * n_outputs as f64 * if n_terms > FEW_TERMS { 96.0 } else { 24.0 };
         ensure_memory(bytes, &format!("a fit of {n_outputs} scores for each row"))?;
         let shares = Shares::new(weights, n_rows);
-        let measured: (Vec<f64>, Vec<f64>) = match problem.spreads {
-            Some(_) => Default::default(),
-            None => {
-                profile(table, weights, context)?.iter().map(|term| (term.mean, term.deviation())).unzip()
-            }
-        };
-        let spreads = problem.spreads.unwrap_or((&measured.0, &measured.1));
-        let penalty =
-            Penalty::new(settings, spreads, shares.total, |j| table.column(j).as_sparse().is_some());
+        let penalty = &columns.penalty;
         let entering =
             (0..n_outputs).flat_map(|output| (0..n_terms).map(move |term| Coordinate { term, output }));
         let (joining, others): (Vec<_>, Vec<_>) = entering
@@ -75,9 +73,8 @@ impl<'a> Screened<'a> {
 
         let response = Response::new(problem, settings.family, shares, settings.fit_intercept);
         let held_out = held_out.map(|weights| Shares::new(Weights(Some(weights)), n_rows));
-        let mut newton =
-            Newton::new(Columns::new(table, penalty), response, shares, held_out, settings, context)?;
-        let curvature = newton.mean_curvature();
+        let mut newton = Newton::new(columns, response, shares, held_out, settings, context)?;
+        let null_curvature = newton.mean_curvature();
         newton.regroup(None, &joining, context)?;
         let mut solver = Self {
             null_fit: newton.fit(f64::INFINITY, context)?,
@@ -89,14 +86,15 @@ impl<'a> Screened<'a> {
             checked: (f64::INFINITY, f64::INFINITY),
             lines: Vec::new(),
             extent: Extent::default(),
+            null_curvature,
+            n_copies: shares.total.max(n_rows as f64),
         };
         solver.record(0);
         solver.check(&[f64::INFINITY], context)?;
         let Newton { coordinates, gradient, columns, .. } = &solver.newton;
         let inside = coordinates.iter().map(|at| at.term).zip(gradient.iter().copied());
         let outside = solver.outsiders.iter().map(|outsider| (outsider.at.term, outsider.latest));
-        solver.extent =
-            columns.penalty.extent(inside.chain(outside), curvature, shares.total.max(n_rows as f64));
+        solver.extent = columns.penalty.extent(inside.chain(outside), null_curvature, solver.n_copies);
         Ok(solver)
     }
 
@@ -119,7 +117,7 @@ impl<'a> Screened<'a> {
         let slack = 1e3 * self.newton.goal(&[]).rounding;
         for outsiders in self.outsiders.chunk_by_mut(|a, b| a.at.output == b.at.output) {
             let terms: Vec<usize> = outsiders.iter().map(|outsider| outsider.at.term).collect();
-            let products = columns.products(&terms, &self.lines[outsiders[0].at.output], context)?;
+            let products = products(columns, &terms, &self.lines[outsiders[0].at.output], context)?;
             for (outsider, gradients) in outsiders.iter_mut().zip(products) {
                 let price = columns.penalty.price(outsider.at.term, 1.0).absolute;
                 let entry =
@@ -138,6 +136,7 @@ impl<'a> Screened<'a> {
     /// doubles, since one newcomer often does the work of many.
     fn newcomers(&mut self, alpha: f64) -> Vec<Coordinate> {
         let (earlier, latest) = self.checked;
+
         let trend = if earlier > latest && latest.is_finite() {
             ((latest - alpha) / (earlier - latest)).clamp(0.0, 4.0)
         } else {

@@ -1,0 +1,179 @@
+//! Products with several dense terms abreast, which keeps as many streams from memory in flight.
+
+use pulp::{Simd, WithSimd};
+
+/// The vectors that one pass multiplies with every term. A row of them is a cache line.
+pub const BUNDLE: usize = 8;
+pub type Line = [f64; BUNDLE];
+
+pub const ABREAST: usize = 8;
+
+/// The same rows of up to [`ABREAST`] terms, each with its centre.
+pub struct Group<'a> {
+    cells: [&'a [f64]; ABREAST],
+    centres: [f64; ABREAST],
+}
+
+impl<'a> Group<'a> {
+    /// The first term fills the spare places, whose results mean nothing.
+    pub fn new(terms: &[(&'a [f64], f64)]) -> Self {
+        let term = |k: usize| terms.get(k).unwrap_or(&terms[0]);
+        Self { cells: std::array::from_fn(|k| term(k).0), centres: std::array::from_fn(|k| term(k).1) }
+    }
+
+    /// out += Σ scale · (term − centre).
+    pub fn add_to(&self, scales: [f64; ABREAST], out: &mut [f64]) {
+        pulp::Arch::new().dispatch(AddTo(self, scales, out));
+    }
+
+    /// Each (term − centre) · vector.
+    pub fn dots(&self, vector: &[f64]) -> [f64; ABREAST] {
+        pulp::Arch::new().dispatch(Dots(self, vector))
+    }
+
+    /// Each (term − centre) times each of the vectors that `lines` interleaves.
+    pub fn products(&self, lines: &[Line]) -> [Line; ABREAST] {
+        pulp::Arch::new().dispatch(Products(self, lines))
+    }
+
+    #[inline(always)]
+    fn vectors<S: Simd>(&self, simd: S, count: usize) -> ([&[S::f64s]; ABREAST], [S::f64s; ABREAST]) {
+        let (mut cells, mut centres) = ([&[][..]; ABREAST], [simd.splat_f64s(0.0); ABREAST]);
+        for k in 0..ABREAST {
+            (cells[k], centres[k]) =
+                (&S::as_simd_f64s(self.cells[k]).0[..count], simd.splat_f64s(self.centres[k]));
+        }
+        (cells, centres)
+    }
+
+    #[inline(always)]
+    fn centred(&self, k: usize, row: usize) -> f64 {
+        self.cells[k][row] - self.centres[k]
+    }
+}
+
+struct AddTo<'a>(&'a Group<'a>, [f64; ABREAST], &'a mut [f64]);
+
+impl WithSimd for AddTo<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(group, scales, out) = self;
+        let (whole, rest) = S::as_mut_simd_f64s(out);
+        let (cells, centres) = group.vectors(simd, whole.len());
+        for (i, out) in whole.iter_mut().enumerate() {
+            for k in 0..ABREAST {
+                let centred = simd.sub_f64s(cells[k][i], centres[k]);
+                *out = simd.mul_add_e_f64s(centred, simd.splat_f64s(scales[k]), *out);
+            }
+        }
+        for (out, row) in rest.iter_mut().zip(whole.len() * S::F64_LANES..) {
+            *out += (0..ABREAST).map(|k| scales[k] * group.centred(k, row)).sum::<f64>();
+        }
+    }
+}
+
+struct Dots<'a>(&'a Group<'a>, &'a [f64]);
+
+impl WithSimd for Dots<'_> {
+    type Output = [f64; ABREAST];
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self(group, vector) = self;
+        let (whole, rest) = S::as_simd_f64s(vector);
+        let (cells, centres) = group.vectors(simd, whole.len());
+        let mut sums = [simd.splat_f64s(0.0); ABREAST];
+        for (i, &factor) in whole.iter().enumerate() {
+            for k in 0..ABREAST {
+                sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(cells[k][i], centres[k]), factor, sums[k]);
+            }
+        }
+        let mut dots = [0.0; ABREAST];
+        for k in 0..ABREAST {
+            let last =
+                rest.iter().zip(whole.len() * S::F64_LANES..).map(|(v, row)| v * group.centred(k, row));
+            dots[k] = simd.reduce_sum_f64s(sums[k]) + last.sum::<f64>();
+        }
+        dots
+    }
+}
+
+struct Products<'a>(&'a Group<'a>, &'a [Line]);
+
+impl WithSimd for Products<'_> {
+    type Output = [Line; ABREAST];
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self(group, lines) = self;
+        let (mut cells, mut products) = (group.cells, [[0.0; BUNDLE]; ABREAST]);
+        cells.iter_mut().for_each(|cells| *cells = &cells[..lines.len()]);
+        for part in 0..BUNDLE / S::F64_LANES {
+            let mut sums = [simd.splat_f64s(0.0); ABREAST];
+            for (i, line) in lines.iter().enumerate() {
+                let factors = S::as_simd_f64s(line).0[part];
+                for k in 0..ABREAST {
+                    let centred =
+                        simd.sub_f64s(simd.splat_f64s(cells[k][i]), simd.splat_f64s(group.centres[k]));
+                    sums[k] = simd.mul_add_e_f64s(centred, factors, sums[k]);
+                }
+            }
+            for k in 0..ABREAST {
+                S::as_mut_simd_f64s(&mut products[k]).0[part] = sums[k];
+            }
+        }
+        products
+    }
+}
+
+/// sum += scale · line.
+#[inline(always)]
+pub fn add_line<S: Simd>(simd: S, sum: &mut Line, scale: f64, line: &Line) {
+    for (sum, &factors) in S::as_mut_simd_f64s(sum).0.iter_mut().zip(S::as_simd_f64s(line).0) {
+        *sum = simd.mul_add_e_f64s(simd.splat_f64s(scale), factors, *sum);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Small whole numbers, so that every order of summation gives the same sums.
+    fn assert_kernels_match_plain_sums(simd: impl Simd) {
+        let cell = |i: usize, j: usize| ((i * 7 + j * j * 3 + i * j) % 11) as f64;
+        for n_rows in [1, 8, 37] {
+            let columns: Vec<Vec<f64>> =
+                (0..ABREAST).map(|j| (0..n_rows).map(|i| cell(i, j)).collect()).collect();
+            let terms: Vec<_> =
+                columns.iter().zip(0..).map(|(cells, j)| (&cells[..], f64::from(j))).collect();
+            let (group, centred) = (Group::new(&terms), |i, j| cell(i, j) - j as f64);
+            let lines: Vec<Line> = (0..n_rows).map(|i| std::array::from_fn(|t| cell(t, i))).collect();
+            let first: Vec<f64> = lines.iter().map(|line| line[0]).collect();
+
+            let (products, dots) =
+                (simd.vectorize(Products(&group, &lines)), simd.vectorize(Dots(&group, &first)));
+            for j in 0..ABREAST {
+                let plain: Line =
+                    std::array::from_fn(|t| (0..n_rows).map(|i| centred(i, j) * lines[i][t]).sum());
+                let mut by_lines = [0.0; BUNDLE];
+                (0..n_rows).for_each(|i| add_line(simd, &mut by_lines, centred(i, j), &lines[i]));
+                assert_eq!((products[j], by_lines, dots[j]), (plain, plain, plain[0]));
+            }
+            let mut sums = vec![1.0; n_rows];
+            simd.vectorize(AddTo(&group, dots, &mut sums));
+            for (i, &sum) in sums.iter().enumerate() {
+                assert_eq!(sum, 1.0 + (0..ABREAST).map(|j| dots[j] * centred(i, j)).sum::<f64>());
+            }
+        }
+    }
+
+    #[test]
+    fn kernels_match_plain_sums_at_every_vector_width() {
+        assert_kernels_match_plain_sums(pulp::Scalar::new());
+        assert_kernels_match_plain_sums(pulp::Scalar128b);
+        assert_kernels_match_plain_sums(pulp::Scalar256b);
+        assert_kernels_match_plain_sums(pulp::Scalar512b);
+    }
+}

@@ -1,0 +1,225 @@
+//! Passes over the table: a model's scores and gradient, and the products that screen terms.
+
+use std::ops::Range;
+
+use pulp::{Simd, WithSimd};
+
+use super::columns::{Columns, Piece};
+use super::kernels::{ABREAST, BUNDLE, Group, Line, add_line};
+use super::penalty::Coordinate;
+use crate::Result;
+use crate::runtime::simd::{add_scaled, dot, vectorised};
+use crate::runtime::{Context, chunks};
+
+/// The coordinates of one output, by their positions and terms.
+#[derive(Default)]
+struct Members {
+    dense: (Vec<usize>, Vec<usize>),
+    sparse: (Vec<usize>, Vec<usize>),
+}
+
+impl Members {
+    fn by_output(
+        columns: &Columns,
+        coordinates: &[Coordinate],
+        n_outputs: usize,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Vec<Self> {
+        let mut all: Vec<Self> = std::iter::repeat_with(Self::default).take(n_outputs).collect();
+        for (j, at) in coordinates.iter().enumerate().filter(|&(j, _)| is_wanted(j)) {
+            let Self { dense, sparse } = &mut all[at.output];
+            let (positions, terms) = if columns.is_sparse(at.term) { sparse } else { dense };
+            positions.push(j);
+            terms.push(at.term);
+        }
+        all
+    }
+}
+
+/// One model on its way over the blocks of rows. A block's vectors lie output after output.
+pub struct Sweep<'a> {
+    columns: &'a Columns<'a>,
+    coordinates: &'a [Coordinate],
+    route: Route<'a>,
+}
+
+enum Route<'a> {
+    ByColumns {
+        coefficients: Vec<f64>,
+        nonzero: Vec<Members>,
+        all: Vec<Members>,
+    },
+    /// `coefficients` is outputs × (terms and intercept).
+    ByRows {
+        coefficients: Vec<f64>,
+        cells: &'a [f64],
+    },
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(
+        columns: &'a Columns,
+        coordinates: &'a [Coordinate],
+        values: &[f64],
+        n_outputs: usize,
+    ) -> Self {
+        let scaled = coordinates.iter().zip(values).map(|(at, value)| value * columns.penalty.gains[at.term]);
+        let route = match columns.as_row_major().filter(|_| columns.are_far(coordinates)) {
+            None => Route::ByColumns {
+                coefficients: scaled.collect(),
+                nonzero: Members::by_output(columns, coordinates, n_outputs, |j| values[j] != 0.0),
+                all: Members::by_output(columns, coordinates, n_outputs, |_| true),
+            },
+            Some(cells) => {
+                let width = columns.penalty.n_terms() + 1;
+                let mut coefficients = vec![0.0; width * n_outputs];
+                for (at, value) in coordinates.iter().zip(scaled) {
+                    coefficients[at.output * width + at.term] = value;
+                }
+                Route::ByRows { coefficients, cells }
+            }
+        };
+        Self { columns, coordinates, route }
+    }
+
+    pub fn scores(&self, rows: Range<usize>, scores: &mut [f64]) {
+        let (columns, n_terms) = (self.columns, self.columns.penalty.n_terms());
+        match &self.route {
+            Route::ByColumns { coefficients, nonzero, .. } => {
+                scores.fill(0.0);
+                for (Members { dense, sparse }, scores) in nonzero.iter().zip(scores.chunks_mut(rows.len())) {
+                    columns.each_group(&dense.1, rows.clone(), |part, group| {
+                        let scale = |k: usize| dense.0[part.clone()].get(k).map_or(0.0, |&j| coefficients[j]);
+                        group.add_to(std::array::from_fn(scale), scores);
+                    });
+                    for (&j, &term) in sparse.0.iter().zip(&sparse.1) {
+                        columns.piece(term, rows.clone(), &mut Vec::new()).add_to(
+                            scores,
+                            coefficients[j],
+                            None,
+                        );
+                    }
+                }
+            }
+            Route::ByRows { coefficients, cells } => vectorised(
+                #[inline(always)]
+                || {
+                    let mut centred = vec![0.0; n_terms];
+                    for (i, row) in rows.clone().enumerate() {
+                        self.centre(&cells[row * n_terms..], &mut centred);
+                        for (output, coefficients) in coefficients.chunks(n_terms + 1).enumerate() {
+                            scores[output * rows.len() + i] =
+                                dot(&centred, coefficients) + coefficients[n_terms];
+                        }
+                    }
+                },
+            ),
+        }
+    }
+
+    /// Adds each coordinate's term times its output's `slopes` to `gradient`.
+    pub fn add_gradient(&self, rows: Range<usize>, slopes: &[f64], gradient: &mut [f64]) {
+        let (columns, n_terms, gains) =
+            (self.columns, self.columns.penalty.n_terms(), &self.columns.penalty.gains);
+        match &self.route {
+            Route::ByColumns { all, .. } => {
+                for (Members { dense, sparse }, slopes) in all.iter().zip(slopes.chunks(rows.len())) {
+                    columns.each_group(&dense.1, rows.clone(), |part, group| {
+                        for (k, dot) in part.zip(group.dots(slopes)) {
+                            gradient[dense.0[k]] += gains[dense.1[k]] * dot;
+                        }
+                    });
+                    for (&j, &term) in sparse.0.iter().zip(&sparse.1) {
+                        gradient[j] +=
+                            gains[term] * columns.piece(term, rows.clone(), &mut Vec::new()).dot(slopes);
+                    }
+                }
+            }
+            Route::ByRows { coefficients, cells } => vectorised(
+                #[inline(always)]
+                || {
+                    let (mut centred, mut sums) = (vec![1.0; n_terms + 1], vec![0.0; coefficients.len()]);
+                    for (i, row) in rows.clone().enumerate() {
+                        self.centre(&cells[row * n_terms..], &mut centred[..n_terms]);
+                        for (output, sums) in sums.chunks_mut(n_terms + 1).enumerate() {
+                            add_scaled(sums, slopes[output * rows.len() + i], &centred);
+                        }
+                    }
+                    for (at, sum) in self.coordinates.iter().zip(gradient) {
+                        *sum += gains[at.term] * sums[at.output * (n_terms + 1) + at.term];
+                    }
+                },
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn centre(&self, row: &[f64], out: &mut [f64]) {
+        for ((out, x), centre) in out.iter_mut().zip(row).zip(&self.columns.penalty.centres) {
+            *out = x - centre;
+        }
+    }
+}
+
+/// The product of each of `terms`, which ascend, with each of the vectors that `lines` interleaves.
+pub fn products(columns: &Columns, terms: &[usize], lines: &[Line], context: &Context) -> Result<Vec<Line>> {
+    let task_terms = (terms.len() / 16).clamp(32, 512).next_multiple_of(ABREAST);
+    let mut products = vec![[0.0; BUNDLE]; terms.len()];
+    context.map(terms.chunks(task_terms).zip(products.chunks_mut(task_terms)), |(terms, sums)| {
+        pulp::Arch::new().dispatch(Products { columns, terms, lines, sums });
+        for (sum, &term) in sums.iter_mut().zip(terms) {
+            *sum = sum.map(|value| value * columns.penalty.gains[term]);
+        }
+        Ok(())
+    })?;
+    Ok(products)
+}
+
+struct Products<'a> {
+    columns: &'a Columns<'a>,
+    terms: &'a [usize],
+    lines: &'a [Line],
+    sums: &'a mut [Line],
+}
+
+impl WithSimd for Products<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        const BAND: usize = 8;
+        let Self { columns, terms, lines, sums } = self;
+        if let Some(cells) = columns.as_row_major() {
+            let width = columns.penalty.n_terms();
+            for (band, lines) in cells.chunks(BAND * width).zip(lines.chunks(BAND)) {
+                for (stored, &term) in sums.iter_mut().zip(terms) {
+                    let (mut sum, centre) = (*stored, columns.penalty.centres[term]);
+                    for (i, line) in lines.iter().enumerate() {
+                        add_line(simd, &mut sum, band[i * width + term] - centre, line);
+                    }
+                    *stored = sum;
+                }
+            }
+            return;
+        }
+        let (sparse, dense): (Vec<usize>, Vec<usize>) =
+            (0..terms.len()).partition(|&k| columns.is_sparse(terms[k]));
+        let dense_terms: Vec<usize> = dense.iter().map(|&k| terms[k]).collect();
+        for rows in chunks(0..lines.len(), 2048) {
+            columns.each_group(&dense_terms, rows.clone(), |part, group: &Group| {
+                for (&k, product) in dense[part].iter().zip(group.products(&lines[rows.clone()])) {
+                    add_scaled(&mut sums[k], 1.0, &product);
+                }
+            });
+        }
+        for k in sparse {
+            if let Piece::Sparse { cells, .. } = columns.piece(terms[k], 0..lines.len(), &mut Vec::new()) {
+                let mut sum = [0.0; BUNDLE];
+                for (&row, &x) in cells.rows.iter().zip(cells.values) {
+                    add_line(simd, &mut sum, x, &lines[row as usize]);
+                }
+                sums[k] = sum;
+            }
+        }
+    }
+}
