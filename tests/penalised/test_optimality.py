@@ -151,3 +151,12 @@ def test_estimators_are_optimal_at_their_alpha(shape, rng):
         assert (
             steepest_slope(X, y, "gaussian", alpha, model.intercept_, model.coef_, l1_ratio=l1_ratio) < 5e-7
         )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("seed", range(4))
+def test_nearly_repeated_sparse_columns_that_fit_perfectly_converge(family, seed):
+    rng = np.random.default_rng(seed)
+    X, y = simulate(rng, family, 120, 100, density=0.02)
+    X = np.hstack([X, X * (1 + 1e-5 * rng.normal(size=X.shape))])
+    assert_optimal(X, y, family, sparse.csc_array, alphas=3, standardize=seed % 2 == 0)

@@ -58,14 +58,14 @@ impl ActiveSet {
             if slope <= threshold || slope.is_nan() {
                 return Ok(round);
             }
-            let mut joining = self.steepest_outsiders(prices, gradient, threshold);
+            let mut joining = self.steepest_outsiders(prices, values, gradient, threshold);
             if !is_settled && joining.len() > FEW {
                 // Most of these would turn back once the members have moved.
                 joining.retain(|&j| prices[j].absolute == 0.0);
             }
             // Only at the members' own minimum does a dependent coordinate's slope say that it helps.
             let pressing = joining.first().copied().filter(|_| is_settled);
-            self.join(&joining, prices, |coordinate| Some(coordinate) == pressing, context)?;
+            self.join(&joining, prices, pressing, context)?;
             let before = values.to_vec();
             self.descend(prices, values, gradient, context)?;
             vectorised(
@@ -88,7 +88,7 @@ impl ActiveSet {
         Ok(goal.max_steps)
     }
 
-    /// Makes the members the coordinates that are not 0.
+    /// Makes the members the coordinates that are not 0. One that depends on the others stays put.
     fn follow(&mut self, prices: &[Price], values: &[f64], context: &Context) -> Result<()> {
         self.squares.resize(prices.len(), 0.0);
         if self.factor.members().iter().any(|&j| self.squares[j] != prices[j].square) {
@@ -100,7 +100,7 @@ impl ActiveSet {
             }
         }
         let joining: Vec<usize> = self.outsiders().filter(|&j| values[j] != 0.0).collect();
-        self.join(&joining, prices, |_| true, context)
+        self.join(&joining, prices, None, context)
     }
 
     fn outsiders(&self) -> impl Iterator<Item = usize> + use<> {
@@ -110,8 +110,8 @@ impl ActiveSet {
     }
 
     /// Coordinates without a corner all join, and in order, so that of aliased ones the later stays 0.
-    fn steepest_outsiders(&self, prices: &[Price], gradient: &[f64], threshold: f64) -> Vec<usize> {
-        let excess = |j: usize| gradient[j].abs() - prices[j].absolute;
+    fn steepest_outsiders(&self, prices: &[Price], values: &[f64], gradient: &[f64], threshold: f64) -> Vec<usize> {
+        let excess = |j: usize| prices[j].slope(values[j], gradient[j]).abs();
         let steep = self.outsiders().filter(|&j| excess(j) > threshold);
         let (mut joining, mut cornered): (Vec<_>, Vec<_>) = steep.partition(|&j| prices[j].absolute == 0.0);
         // Rounded, so that of repeated columns the first joins.
@@ -124,14 +124,14 @@ impl ActiveSet {
         &mut self,
         joining: &[usize],
         prices: &[Price],
-        must_join: impl Fn(usize) -> bool,
+        pressing: Option<usize>,
         context: &Context,
     ) -> Result<()> {
         joining.iter().for_each(|&j| self.squares[j] = prices[j].square);
         let entry = |i: usize, j: usize| self.matrix[j][i] + if i == j { prices[j].square } else { 0.0 };
         for part in joining.chunks(JOINING) {
             context.check()?;
-            self.factor.extend(part, entry, &must_join);
+            self.factor.extend(part, entry, pressing);
         }
         Ok(())
     }
@@ -150,8 +150,8 @@ impl ActiveSet {
             context.check()?;
             let mut step = pulls.clone();
             self.factor.solve(&mut step);
-            let members = self.factor.members();
-            let turns_back = |&i: &usize| {
+            if !step.iter().all(|change| change.is_finite()) { return Ok(()); }
+let members = self.factor.members(); let turns_back = |&i: &usize| {
                 let j = members[i];
                 values[j] == 0.0 && prices[j].absolute > 0.0 && step[i] * gradient[j].signum() >= 0.0
             };

@@ -51,13 +51,13 @@ impl Factor {
         (self.cells, self.capacity) = (cells, capacity);
     }
 
-    /// Adds each of `joining` unless it depends on the members. One that `must_join` all the same
-    /// gets a slight curvature, so that a solve runs far along the direction that has none.
+    /// Adds each of `joining` unless it depends on the members. The `pressing` one joins anyway
+/// with a slight curvature, so that a solve runs far along the direction that has none.
     pub fn extend(
         &mut self,
         joining: &[usize],
         entry: impl Fn(usize, usize) -> f64,
-        must_join: impl Fn(usize) -> bool,
+        pressing: Option<usize>,
     ) {
         let (size, count) = (self.members.len(), joining.len());
         self.reserve(size + count);
@@ -72,10 +72,10 @@ impl Factor {
         for (j, &coordinate) in joining.iter().enumerate() {
             let least = (DEPENDENT * entry(coordinate, coordinate)).max(f64::MIN_POSITIVE);
             let pivot = rest[(j, j)];
-            if pivot < least && !must_join(coordinate) {
+            if pivot < least && pressing != Some(coordinate) {
                 continue;
             }
-            let root = pivot.max(least).sqrt();
+            let root = pivot.abs().max(least).sqrt();
             let mut column = [0.0; JOINING];
             (j + 1..count).for_each(|i| column[i] = rest[(i, j)] / root);
             column[j] = root;
@@ -149,11 +149,11 @@ mod tests {
         let entry = |i: usize, j: usize| 0.8f64.powi(original(i).abs_diff(original(j)) as i32);
         let mut factor = Factor::new();
         for joining in (0..90).collect::<Vec<_>>().chunks(JOINING) {
-            factor.extend(joining, entry, |_| false);
+            factor.extend(joining, entry, None);
         }
         assert!(factor.members().iter().copied().eq((0..90).filter(|&i| i != 70)));
         [88, 40, 0].into_iter().for_each(|position| factor.remove(position));
-        factor.extend(&[40], entry, |_| false);
+        factor.extend(&[40], entry, None);
 
         let members = factor.members();
         let product = |&i: &usize| members.iter().map(|&j| entry(i, j) * j as f64).sum();

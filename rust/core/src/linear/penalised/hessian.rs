@@ -17,6 +17,7 @@ const TILE: usize = 128;
 const BLOCK_ROWS: usize = 256;
 
 /// In the scores of outputs k and m of a row: weights[k] · ([k = m] − probabilities[m]).
+#[derive(Default)]
 pub struct Curvature {
     /// Outputs × rows.
     pub weights: Vec<Vec<f64>>,
@@ -108,9 +109,13 @@ fn tiles_of(coordinates: &[Coordinate], positions: Range<usize>) -> Vec<Vec<usiz
         .collect()
 }
 
-/// Whether forming the matrix costs less than the hundred or so sweeps that it would save.
-pub fn is_worth_forming(columns: &Columns, coordinates: &[Coordinate]) -> bool {
+/// The passes over the terms' stored cells that cost as much as forming their matrix does.
+pub fn cost_in_passes(columns: &Columns, coordinates: &[Coordinate]) -> usize {
+    /// The products that a matrix kernel takes while a pass visits one cell.
+    const SPEED: f64 = 48.0;
+    if coordinates.len() > MOST_COORDINATES {
+        return usize::MAX;
+    }
     let stored: usize = coordinates.iter().map(|at| columns.stored_cells(at.term)).sum();
-    let products = columns.n_rows() as f64 * (coordinates.len() as f64).powi(2);
-    products <= (MOST_COORDINATES * stored) as f64
+    (columns.n_rows() as f64 * (coordinates.len() as f64).powi(2) / (SPEED * stored as f64)) as usize
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::active_set::{ActiveSet, retain};
 use super::columns::Columns;
 use super::descent::{Axis, Descent};
-use super::hessian::{Curvature, is_worth_forming};
+use super::hessian::{Curvature, cost_in_passes};
 use super::passes::Sweep;
 use super::penalty::{Coordinate, Goal, Price, steepest, total};
 use super::response::{Response, Shares};
@@ -18,7 +18,8 @@ use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, zeros};
 
 const MOST_NEWTON_STEPS: usize = 200;
-const MOST_HALVINGS: usize = 60;
+const MOST_RETREATS: usize = 60;
+const USUAL_PASSES: usize = 100;
 /// Scores that move this far in a step, though no slope is left, are on their way to infinity.
 const RUNAWAY: f64 = 0.3;
 
@@ -31,7 +32,7 @@ pub struct Newton<'a> {
     settings: &'a Settings,
     response: Response<'a>,
     shares: Shares<'a>,
-    /// With the least loss of each.
+    /// The rows that are only scored, and their least loss.
     held_out: Option<(Shares<'a>, f64)>,
     least_loss: f64,
     magnitude: f64,
@@ -44,7 +45,9 @@ pub struct Newton<'a> {
     axes: Vec<Axis>,
     /// The steps that fresh curvature would have saved.
     wasted_steps: usize,
-    has_run_away: bool,
+    /// The most passes that descent has needed for one α. A matrix that costs no more is formed.
+most_passes: usize,
+has_run_away: bool,
 }
 
 impl<'a> Newton<'a> {
@@ -71,11 +74,11 @@ impl<'a> Newton<'a> {
             spread: 0.0,
             scores: zeros(columns.n_rows(), settings.family.n_outputs(), "the scores of the classes")?,
             loss: 0.0,
-            curvature: Curvature { weights: Vec::new(), probabilities: Vec::new() },
+            curvature: Curvature::default(),
             matrix: ActiveSet::new(Vec::new()),
             axes: Vec::new(),
             wasted_steps: 0,
-            has_run_away: false,
+            most_passes: USUAL_PASSES, has_run_away: false,
             columns,
             response,
         };
@@ -148,15 +151,12 @@ impl<'a> Newton<'a> {
         let sweep = Sweep::new(&self.columns, &self.coordinates, &self.values, n_outputs);
         let tasks = chunks(0..n_rows, task_rows).zip(self.scores.chunks_mut(task_rows * n_outputs));
         let parts = context.map(tasks, |(rows, scores)| {
-            let (mut loss, mut moved, mut gradient) = (0.0, 0.0, vec![0.0; size]);
+            let (mut loss, mut moved, mut gradient) = (0.0, 0.0f64, vec![0.0; size]);
             for (rows, scores) in chunks(rows, block_rows).zip(scores.chunks_mut(block_rows * n_outputs)) {
                 context.check()?;
                 let (mut slopes, shares) = (scores.to_vec(), self.shares.of(rows.clone()));
                 sweep.scores(rows.clone(), scores);
-                if self.response.family != Family::Gaussian {
-                    let changes = scores.iter().zip(&slopes).map(|(new, old)| (new - old).abs());
-                    moved = changes.fold(moved, |most, change| if change > most { change } else { most });
-                }
+moved = self.response.largest_change(&slopes, scores).max(moved);
                 loss += self.response.assess(rows.clone(), &shares, scores, &mut slopes);
                 if with_gradient {
                     sweep.add_gradient(rows, &slopes, &mut gradient);
@@ -173,10 +173,7 @@ impl<'a> Newton<'a> {
     }
 
     fn renew_curvature(&mut self) {
-        let Curvature { mut weights, mut probabilities } = std::mem::replace(
-            &mut self.curvature,
-            Curvature { weights: Vec::new(), probabilities: Vec::new() },
-        );
+let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curvature);
         let (n_rows, has_classes) =
             (self.columns.n_rows(), matches!(self.response.family, Family::Multinomial(_)));
         weights.resize_with(self.n_outputs(), || vec![0.0; n_rows]);
@@ -217,59 +214,66 @@ impl<'a> Newton<'a> {
         })
     }
 
+    /// Whether it converged, and the steps that it took.
     fn minimise(&mut self, prices: &[Price], context: &Context) -> Result<(bool, usize)> {
         let (goal, is_quadratic) = (self.goal(prices), self.response.family == Family::Gaussian);
-        let has_matrix = is_worth_forming(&self.columns, &self.coordinates);
-        // Forming a matrix costs about one step for every so many coordinates.
-        let renewal_cost = if has_matrix { self.coordinates.len() / 24 } else { 0 };
+        let matrix_cost = cost_in_passes(&self.columns, &self.coordinates);
+        let is_unpriced = |(at, price): (&Coordinate, &Price)| at.term < self.columns.penalty.n_terms() && price.of(1.0) == 0.0;
+        let can_run_away = self.coordinates.iter().zip(prices).any(is_unpriced);
         let (mut n_steps, mut moved, mut earlier) = (0, 0.0, f64::INFINITY);
         for step in 0..MOST_NEWTON_STEPS {
-            let slope = steepest(prices, &self.values, &self.gradient);
-            if slope <= goal.slope && (moved < RUNAWAY || slope <= 10.0 * goal.rounding) {
-                self.has_run_away |= moved >= RUNAWAY;
+            let (slope, is_running) = (steepest(prices, &self.values, &self.gradient), can_run_away && moved >= RUNAWAY);
+            if slope <= goal.slope && (!is_running || slope <= 10.0 * goal.rounding) {
+                self.has_run_away |= is_running;
                 return Ok((true, n_steps));
             }
             if n_steps >= goal.max_steps {
                 break;
             }
-            self.wasted_steps += usize::from(step >= 2);
-            let is_stale =
-                self.wasted_steps > renewal_cost || moved >= 1.0 || (step >= 2 && slope > 0.5 * earlier);
-            if !is_quadratic && (is_stale || (step > 0 && renewal_cost == 0)) {
+            let has_matrix = matrix_cost <= self.most_passes;
+
+            // Forming a matrix costs about one step for every so many coordinates.
+            let renewal_cost = if has_matrix { self.coordinates.len() / 24 } else { 0 };
+            self.wasted_steps += usize::from(step >= if renewal_cost == 0 { 1 } else { 2 });
+            let is_slow = step >= 2 && slope > 0.5 * earlier;
+            if !is_quadratic && (self.wasted_steps > renewal_cost || moved >= 1.0 || is_slow) {
                 self.renew_curvature();
             }
             earlier = slope;
 
-            let (start, mut predicted) = (self.values.clone(), self.gradient.clone());
-            let aim =
-                if is_quadratic { 0.5 * goal.slope } else { (0.02 * slope).max(0.3 * goal.slope.min(slope)) };
-            let inner = Goal {
-                slope: aim.min(if has_matrix { goal.slope } else { aim }),
-                max_steps: goal.max_steps - n_steps,
-                ..goal
-            };
-            let n_inner = if has_matrix {
-                let known = self.matrix.len();
-                if known < self.coordinates.len() {
-                    let matrix = self.matrix.grow(self.coordinates.len());
-                    self.curvature.complete(matrix, known, &self.columns, &self.coordinates, context)?;
+            let (start, rest) = (self.values.clone(), Goal { max_steps: goal.max_steps - n_steps, ..goal });
+            if has_matrix {
+                let (n_rounds, forecast) = self.step_by_matrix(prices, Goal { slope: goal.slope.min(slope), ..rest }, context)?;
+                n_steps += n_rounds.max(1);
+                if is_quadratic {
+                    self.gradient = forecast;
+                    self.evaluate(false, context)?;
+                    continue;
                 }
-                self.matrix.minimise(prices, &mut self.values, &mut predicted, inner, context)?
             } else {
+                // Unless the quadratic is the loss itself, its exact minimum is not worth finding.
+                let aim = (0.4 * goal.slope.min(slope)).max(if is_quadratic { 0.0 } else { 0.02 * slope });
+                let aim = if is_slow { 0.1 * aim } else { aim };
+                let max_steps = rest.max_steps.min(matrix_cost.saturating_sub(n_steps).max(1));
                 let descent = Descent::new(&self.columns, &self.curvature, &self.coordinates, &mut self.axes);
-                descent.minimise(prices, &mut self.values, &self.gradient, inner, context)?
-            };
-            n_steps += n_inner.max(1);
-            if is_quadratic && has_matrix {
-                self.gradient = predicted;
-                self.evaluate(false, context)?;
-            } else if let Some(change) = self.search(prices, start, context)? {
-                moved = change;
-            } else {
-                break;
+                n_steps += descent.minimise(prices, &mut self.values, &self.gradient, Goal { slope: aim, max_steps, ..goal }, context)?;
+                self.most_passes = self.most_passes.max(n_steps);
             }
+            let Some(change) = self.search(prices, start, context)? else { break };
+            moved = change;
         }
         Ok((false, n_steps))
+    }
+
+    /// Returns the rounds taken, and the gradient that the quadratic forecasts.
+    fn step_by_matrix(&mut self, prices: &[Price], goal: Goal, context: &Context) -> Result<(usize, Vec<f64>)> {
+        let known = self.matrix.len();
+        if known < self.coordinates.len() {
+            let matrix = self.matrix.grow(self.coordinates.len());
+            self.curvature.complete(matrix, known, &self.columns, &self.coordinates, context)?;
+        }
+        let mut gradient = self.gradient.clone();
+        Ok((self.matrix.minimise(prices, &mut self.values, &mut gradient, goal, context)?, gradient))
     }
 
     /// Draws `values` back towards `start` until the objective has fallen. Returns the largest change
@@ -279,10 +283,10 @@ impl<'a> Newton<'a> {
         let rounding =
             1e-13 * (before.abs() + self.magnitude + f64::from(self.response.family != Family::Gaussian));
         let mut moved: f64 = 0.0;
-        for halvings in 0..MOST_HALVINGS {
+        for retreats in 0..MOST_RETREATS {
             moved = moved.max(self.evaluate(true, context)?);
             if self.loss + total(prices, &self.values) <= before + rounding {
-                self.wasted_steps += halvings;
+                self.wasted_steps += retreats;
                 return Ok(Some(moved));
             }
             self.values
