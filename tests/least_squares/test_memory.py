@@ -1,6 +1,7 @@
 """A tall fit copies neither dense nor sparse input."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,17 @@ def extra_bytes(work):
     return peak() - before
 
 
-@pytest.mark.parametrize("cls", [gf.LinearRegression, gf.LogisticRegression, gf.PoissonRegression])
+@pytest.mark.parametrize(
+    "cls",
+    [
+        gf.LinearRegression,
+        gf.LogisticRegression,
+        gf.PoissonRegression,
+        gf.Lasso,
+        gf.LassoCV,
+        partial(gf.LogisticRegressionCV, alphas=2, cv=2),
+    ],
+)
 def test_extra_memory(cls, rng):
     X, y = rng.random((200_000, 60)), rng.integers(0, 2, 200_000)
     stored = sparse.csr_array((X[:, 0], rng.integers(0, 300, len(X)), np.arange(len(X) + 1))).tocsc()

@@ -135,7 +135,7 @@ def test_separation_without_a_penalty_is_reported(options):
     ("options", "message"),
     [
         ({"family": "poison"}, "Did you mean 'poisson'"),
-        ({"family": "poisson"}, "y is negative"),
+        ({"family": "poisson"}, "a count, is negative"),
         ({"alphas": [1, -1]}, "alphas"),
         ({"alphas": []}, "alphas"),
         ({"alphas": [np.inf]}, "alphas"),

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
@@ -13,6 +12,7 @@ from glassfit.base.tasks import Regressor
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import non_negative_numbers, read_vector
+from glassfit.linear.counts import count_offsets, for_each_row, log_exposure
 from glassfit.linear.generalised.base import GeneralisedModel, GivenRows
 from glassfit.linear.generalised.notes import dispersion_note
 from glassfit.linear.inference.influence import Influence, Residuals
@@ -58,11 +58,8 @@ class PoissonRegression(GeneralisedModel, Regressor):
     ) -> Self:
         """`exposure` is each row's time, distance or population at risk. The terms then model a rate."""
         with self._fitting(X, y, sample_weight) as data:
-            if (data.target < 0).any():
-                non_negative_numbers(data.per_row(y, "y"), "y, a count,")
-            offsets = None
-            if exposure is not None:
-                offsets = _log_exposure(data.per_row(_for_each_row(exposure, data.given.n_rows), "exposure"))
+            offsets = count_offsets(data, y, exposure)
+            if offsets is not None:
                 data.notes.add(
                     "The fit used an exposure, so predict gives a rate for one unit unless given another."
                 )
@@ -74,7 +71,7 @@ class PoissonRegression(GeneralisedModel, Regressor):
         rates = super().predict(X)
         if exposure is None:
             return np.asarray(rates)
-        series = read_vector(_for_each_row(exposure, len(rates)), "exposure", len(rates), pandas_index(X))
+        series = read_vector(for_each_row(exposure, len(rates)), "exposure", len(rates), pandas_index(X))
         return np.asarray(rates * non_negative_numbers(series, "exposure"))
 
     def score(
@@ -140,7 +137,7 @@ class PoissonRegression(GeneralisedModel, Regressor):
             raise ValueError("Pass exposure with the training rows if, and only if, the fit had one.")
         if exposure is None:
             return None
-        return _log_exposure(rows.per_row(_for_each_row(exposure, rows.given.n_rows), "exposure"))
+        return log_exposure(rows.per_row(for_each_row(exposure, rows.given.n_rows), "exposure"))
 
     def _residuals(self, purpose: str, given: GivenRows) -> Residuals:
         rows = self._rows(purpose, given)
@@ -154,19 +151,3 @@ class PoissonRegression(GeneralisedModel, Regressor):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
-
-
-def _for_each_row(exposure: VectorLike, n_rows: int) -> VectorLike:
-    if isinstance(exposure, str):
-        raise TypeError(
-            f"exposure takes numbers, not a name. Pass X[{exposure!r}], and drop that column from X."
-        )
-    return np.full(n_rows, exposure) if np.isscalar(exposure) else exposure
-
-
-def _log_exposure(series: pd.Series) -> FloatArray:
-    exposure = non_negative_numbers(series, "exposure")
-    if not exposure.all():
-        where = series.index[exposure == 0].tolist()[0]
-        raise ValueError(f"exposure is 0 in row {where!r}, which can say nothing of a rate. Drop such rows.")
-    return np.log(exposure)

@@ -12,9 +12,9 @@ from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import JOBS
 from glassfit.base.parameters import one_of
 from glassfit.base.progress import progress
-from glassfit.data import vectors
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData, read_training_data
+from glassfit.data.training import read_training_data
+from glassfit.linear.counts import count_offsets
 from glassfit.linear.penalised.solver import (
     EPS,
     GRID,
@@ -178,7 +178,7 @@ def regularization_path(
         if missing == "error":
             _refuse_missing(data.schema)
         if family == "poisson":
-            objective = replace(objective, offsets=_offsets(data, y, exposure))
+            objective = replace(objective, offsets=count_offsets(data, y, exposure))
         terms = Terms.learn(data, fills_missing=missing == "indicator")
         path = _core.penalised_path(*objective.posed(data, terms), requested(alphas, eps), data.runner)
     report_convergence(data, path, objective)
@@ -209,13 +209,3 @@ def _refuse_missing(schema: Schema) -> None:
             f"X has missing values (NaN) in {schema.describe_missing(counts, np.flatnonzero(counts))}. Fill "
             "them in, or pass missing='indicator', which uses the mean and adds an 'is missing' term."
         )
-
-
-def _offsets(data: TrainingData, y: VectorLike, exposure: VectorLike) -> FloatArray | None:
-    vectors.non_negative_numbers(data.per_row(y, "y"), "y")
-    if exposure is None:
-        return None
-    amounts = vectors.non_negative_numbers(data.per_row(exposure, "exposure"), "exposure")
-    if not amounts.all():
-        raise ValueError("exposure must be above 0 in every row. Drop the rows that had none.")
-    return np.log(amounts)

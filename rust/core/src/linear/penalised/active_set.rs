@@ -110,7 +110,13 @@ impl ActiveSet {
     }
 
     /// Coordinates without a corner all join, and in order, so that of aliased ones the later stays 0.
-    fn steepest_outsiders(&self, prices: &[Price], values: &[f64], gradient: &[f64], threshold: f64) -> Vec<usize> {
+    fn steepest_outsiders(
+        &self,
+        prices: &[Price],
+        values: &[f64],
+        gradient: &[f64],
+        threshold: f64,
+    ) -> Vec<usize> {
         let excess = |j: usize| prices[j].slope(values[j], gradient[j]).abs();
         let steep = self.outsiders().filter(|&j| excess(j) > threshold);
         let (mut joining, mut cornered): (Vec<_>, Vec<_>) = steep.partition(|&j| prices[j].absolute == 0.0);
@@ -150,8 +156,11 @@ impl ActiveSet {
             context.check()?;
             let mut step = pulls.clone();
             self.factor.solve(&mut step);
-            if !step.iter().all(|change| change.is_finite()) { return Ok(()); }
-let members = self.factor.members(); let turns_back = |&i: &usize| {
+            if !step.iter().all(|change| change.is_finite()) {
+                return Ok(());
+            }
+            let members = self.factor.members();
+            let turns_back = |&i: &usize| {
                 let j = members[i];
                 values[j] == 0.0 && prices[j].absolute > 0.0 && step[i] * gradient[j].signum() >= 0.0
             };

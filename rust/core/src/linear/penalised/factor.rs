@@ -52,7 +52,7 @@ impl Factor {
     }
 
     /// Adds each of `joining` unless it depends on the members. The `pressing` one joins anyway
-/// with a slight curvature, so that a solve runs far along the direction that has none.
+    /// with a slight curvature, so that a solve runs far along the direction that has none.
     pub fn extend(
         &mut self,
         joining: &[usize],

@@ -46,8 +46,8 @@ pub struct Newton<'a> {
     /// The steps that fresh curvature would have saved.
     wasted_steps: usize,
     /// The most passes that descent has needed for one α. A matrix that costs no more is formed.
-most_passes: usize,
-has_run_away: bool,
+    most_passes: usize,
+    has_run_away: bool,
 }
 
 impl<'a> Newton<'a> {
@@ -78,7 +78,8 @@ impl<'a> Newton<'a> {
             matrix: ActiveSet::new(Vec::new()),
             axes: Vec::new(),
             wasted_steps: 0,
-            most_passes: USUAL_PASSES, has_run_away: false,
+            most_passes: USUAL_PASSES,
+            has_run_away: false,
             columns,
             response,
         };
@@ -156,7 +157,7 @@ impl<'a> Newton<'a> {
                 context.check()?;
                 let (mut slopes, shares) = (scores.to_vec(), self.shares.of(rows.clone()));
                 sweep.scores(rows.clone(), scores);
-moved = self.response.largest_change(&slopes, scores).max(moved);
+                moved = self.response.largest_change(&slopes, scores).max(moved);
                 loss += self.response.assess(rows.clone(), &shares, scores, &mut slopes);
                 if with_gradient {
                     sweep.add_gradient(rows, &slopes, &mut gradient);
@@ -173,7 +174,7 @@ moved = self.response.largest_change(&slopes, scores).max(moved);
     }
 
     fn renew_curvature(&mut self) {
-let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curvature);
+        let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curvature);
         let (n_rows, has_classes) =
             (self.columns.n_rows(), matches!(self.response.family, Family::Multinomial(_)));
         weights.resize_with(self.n_outputs(), || vec![0.0; n_rows]);
@@ -218,11 +219,14 @@ let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curv
     fn minimise(&mut self, prices: &[Price], context: &Context) -> Result<(bool, usize)> {
         let (goal, is_quadratic) = (self.goal(prices), self.response.family == Family::Gaussian);
         let matrix_cost = cost_in_passes(&self.columns, &self.coordinates);
-        let is_unpriced = |(at, price): (&Coordinate, &Price)| at.term < self.columns.penalty.n_terms() && price.of(1.0) == 0.0;
+        let is_unpriced = |(at, price): (&Coordinate, &Price)| {
+            at.term < self.columns.penalty.n_terms() && price.of(1.0) == 0.0
+        };
         let can_run_away = self.coordinates.iter().zip(prices).any(is_unpriced);
         let (mut n_steps, mut moved, mut earlier) = (0, 0.0, f64::INFINITY);
         for step in 0..MOST_NEWTON_STEPS {
-            let (slope, is_running) = (steepest(prices, &self.values, &self.gradient), can_run_away && moved >= RUNAWAY);
+            let (slope, is_running) =
+                (steepest(prices, &self.values, &self.gradient), can_run_away && moved >= RUNAWAY);
             if slope <= goal.slope && (!is_running || slope <= 10.0 * goal.rounding) {
                 self.has_run_away |= is_running;
                 return Ok((true, n_steps));
@@ -243,7 +247,8 @@ let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curv
 
             let (start, rest) = (self.values.clone(), Goal { max_steps: goal.max_steps - n_steps, ..goal });
             if has_matrix {
-                let (n_rounds, forecast) = self.step_by_matrix(prices, Goal { slope: goal.slope.min(slope), ..rest }, context)?;
+                let (n_rounds, forecast) =
+                    self.step_by_matrix(prices, Goal { slope: goal.slope.min(slope), ..rest }, context)?;
                 n_steps += n_rounds.max(1);
                 if is_quadratic {
                     self.gradient = forecast;
@@ -256,7 +261,13 @@ let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curv
                 let aim = if is_slow { 0.1 * aim } else { aim };
                 let max_steps = rest.max_steps.min(matrix_cost.saturating_sub(n_steps).max(1));
                 let descent = Descent::new(&self.columns, &self.curvature, &self.coordinates, &mut self.axes);
-                n_steps += descent.minimise(prices, &mut self.values, &self.gradient, Goal { slope: aim, max_steps, ..goal }, context)?;
+                n_steps += descent.minimise(
+                    prices,
+                    &mut self.values,
+                    &self.gradient,
+                    Goal { slope: aim, max_steps, ..goal },
+                    context,
+                )?;
                 self.most_passes = self.most_passes.max(n_steps);
             }
             let Some(change) = self.search(prices, start, context)? else { break };
@@ -266,7 +277,12 @@ let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curv
     }
 
     /// Returns the rounds taken, and the gradient that the quadratic forecasts.
-    fn step_by_matrix(&mut self, prices: &[Price], goal: Goal, context: &Context) -> Result<(usize, Vec<f64>)> {
+    fn step_by_matrix(
+        &mut self,
+        prices: &[Price],
+        goal: Goal,
+        context: &Context,
+    ) -> Result<(usize, Vec<f64>)> {
         let known = self.matrix.len();
         if known < self.coordinates.len() {
             let matrix = self.matrix.grow(self.coordinates.len());

@@ -89,18 +89,21 @@ impl<'a> Response<'a> {
     }
 
     /// The largest change in a score that bears on the curvature. For classes, only gaps do.
-pub fn largest_change(&self, before: &[f64], after: &[f64]) -> f64 {
-    let n_rows = before.len() / self.family.n_outputs();
-    let larger = |most: f64, change: f64| if change.abs() > most { change.abs() } else { most };
-    let changes = || after.iter().zip(before).map(|(new, old)| new - old);
-    match self.family {
-        Family::Gaussian => 0.0,
-        Family::Multinomial(_) => changes().zip(changes().take(n_rows).cycle()).map(|(own, first)| own - first).fold(0.0, larger),
-        _ => changes().fold(0.0, larger),
+    pub fn largest_change(&self, before: &[f64], after: &[f64]) -> f64 {
+        let n_rows = before.len() / self.family.n_outputs();
+        let larger = |most: f64, change: f64| if change.abs() > most { change.abs() } else { most };
+        let changes = || after.iter().zip(before).map(|(new, old)| new - old);
+        match self.family {
+            Family::Gaussian => 0.0,
+            Family::Multinomial(_) => changes()
+                .zip(changes().take(n_rows).cycle())
+                .map(|(own, first)| own - first)
+                .fold(0.0, larger),
+            _ => changes().fold(0.0, larger),
+        }
     }
-}
 
-/// The block's share of the mean loss. `slopes` gets its derivative in each score.
+    /// The block's share of the mean loss. `slopes` gets its derivative in each score.
     pub fn assess(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
         let Family::Multinomial(n_classes) = self.family else {
             return self.single::<false>(rows, shares, scores, slopes);
