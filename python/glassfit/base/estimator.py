@@ -103,6 +103,10 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _accepts_missing(self) -> bool:
         return True
 
+    @property
+    def _marked_categories(self) -> Any:
+        return self.categorical_features
+
     @contextmanager
     def _fitting(self, X: TableLike, y: VectorLike, sample_weight: VectorLike) -> Iterator[TrainingData]:
         """Surrounds a fit. One that fails or is interrupted leaves the earlier fit in place."""
@@ -115,7 +119,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
                     y,
                     sample_weight,
                     has_classes=self._has_classes,
-                    categorical_features=self.categorical_features,
+                    categorical_features=self._marked_categories,
                     seed=as_seed(self.random_state),
                     runner=_core.Runner(self.n_jobs, report),
                 )
@@ -157,8 +161,10 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         return _core.Runner(self.n_jobs)
 
     def _encode(self, X: TableLike) -> _core.Table:
-        """The checked columns of a table to predict from."""
+        """The checked columns of a table to predict from. One that is encoded already passes as it is."""
         self._require_fitted()
+        if isinstance(X, _core.Table):
+            return X
         table = self.schema_.encode(X, unknown=self._unknown_label, owner=type(self).__name__)
         if not table.all_finite(self._runner()):
             self._check_gaps(table, read_table(X))

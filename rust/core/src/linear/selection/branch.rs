@@ -258,6 +258,7 @@ impl Node {
             self.largest = Some(largest);
             return Ok(outlook);
         };
+        self.sizes.end = self.sizes.end.min(self.kept.len() + n_terms - aliased.len() + 1);
         if self.kept.is_empty() && largest.residual() <= ALIASED {
             // More terms than rows: nothing is gained by sweeping so many again.
             self.most_rank = n_terms - aliased.len();
