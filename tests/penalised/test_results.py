@@ -54,3 +54,10 @@ def test_the_validation_plot_marks_both_choices(prostate):
     _, least, within = model.plot().lines
     assert (least.get_xdata()[0], within.get_xdata()[0]) == (model.alpha_min_, model.alpha_)
     assert within.get_label().endswith("(chosen)")
+
+
+def test_a_path_is_about_the_positive_label(coris):
+    about_1, about_0 = (gf.regularization_path(*coris, "binomial", alphas=5, pos_label=k) for k in (None, 0))
+    np.testing.assert_array_equal(about_0.coefs, -about_1.coefs)
+    np.testing.assert_array_equal(about_0.intercepts, -about_1.intercepts)
+    assert about_0.summary().title.endswith("chd = 0")

@@ -14,6 +14,7 @@ from glassfit.base.parameters import one_of
 from glassfit.base.progress import progress
 from glassfit.data.schema import Schema
 from glassfit.data.training import read_training_data
+from glassfit.data.vectors import positive_class, subject_of
 from glassfit.linear.counts import count_offsets
 from glassfit.linear.penalised.solver import (
     EPS,
@@ -41,7 +42,7 @@ class RegularizationPath(PrintsAsSummary):
     alphas, intercepts : array
     coefs, standardized_coefs : array, alphas × `terms`
         In the user's units, and as the effect of one standard deviation of a term. With two classes they
-        are about the second of `classes`; with more, these and `intercepts` have a last axis of classes.
+        are about `pos_label`; with more, these and `intercepts` have a last axis of classes.
     deviances : array
         On the training rows; for a Gaussian path, the residual sum of squares.
     converged : array of bool
@@ -124,6 +125,7 @@ def regularization_path(
     *,
     sample_weight: VectorLike = None,
     exposure: VectorLike = None,
+    pos_label: Any = None,
     fit_intercept: bool = True,
     penalty_factor: Any = None,
     eps: float | None = None,
@@ -147,6 +149,8 @@ def regularization_path(
         b is for terms scaled to variance 1.
     exposure : array, optional
         For counts, what each row's rate is multiplied by.
+    pos_label : label, optional
+        Of two classes, the one that the path is about; by default the second.
     sample_weight, fit_intercept, penalty_factor, eps, tol, max_iter, missing, categorical_features, n_jobs
         As for `LassoCV`.
     """
@@ -157,6 +161,8 @@ def regularization_path(
     JOBS.check("n_jobs", n_jobs)
     if exposure is not None and family != "poisson":
         raise ValueError(f"exposure is for family='poisson', but family is {family!r}.")
+    if pos_label is not None and family != "binomial":
+        raise ValueError(f"pos_label is for family='binomial', but family is {family!r}.")
     objective = Objective(
         family,
         l1_ratio=l1_ratio,
@@ -175,6 +181,7 @@ def regularization_path(
             categorical_features=categorical_features,
             runner=_core.Runner(n_jobs, report),
         )
+        positive = None if data.classes is None else positive_class(data.classes, pos_label)
         if missing == "error":
             _refuse_missing(data.schema)
         if family == "poisson":
@@ -182,10 +189,11 @@ def regularization_path(
         terms = Terms.learn(data, fills_missing=missing == "indicator")
         path = _core.penalised_path(*objective.posed(data, terms), requested(alphas, eps), data.runner)
     report_convergence(data, path, objective)
-    intercepts, coefs, subject = path["intercepts"], path["coefs"].transpose(0, 2, 1), data.target_name
+    intercepts, coefs = path["intercepts"], path["coefs"].transpose(0, 2, 1)
     if intercepts.shape[1] == 1:
         intercepts, coefs = intercepts[:, 0], coefs[..., 0]
-        subject += "" if data.classes is None else f" = {data.classes[1]}"
+    if positive == 0:
+        intercepts, coefs = 0.0 - intercepts, 0.0 - coefs
     return RegularizationPath(
         path["alphas"],
         intercepts,
@@ -196,7 +204,7 @@ def regularization_path(
         float(l1_ratio),
         data.classes,
         data.notes.sentences,
-        subject,
+        subject_of(data.target_name, data.classes, positive),
         path["deviations"],
         terms,
         data.schema,
