@@ -5,12 +5,13 @@ use crate::runtime::simd::vectorised;
 
 /// Candidates that are scored together.
 pub const BLOCK: usize = 512;
-const LANES: usize = 8;
+/// Loops run to a multiple of this, so that they have no scalar tail.
+pub const PADDING: usize = 16;
 
 /// One number for each candidate of a block, with room to pad the last vector.
 #[derive(Clone)]
 #[repr(align(64))]
-pub struct Lane<T>(pub [T; BLOCK + 2 * LANES]);
+pub struct Lane<T>(pub [T; BLOCK + PADDING]);
 
 impl<T: Copy + Default> Default for Lane<T> {
     fn default() -> Self {
@@ -104,8 +105,8 @@ impl Cuts {
     #[inline(always)]
     fn score_with(&mut self, criterion: impl Criterion) {
         let len = std::mem::take(&mut self.len);
-        self.weights.0[len..][..2 * LANES].fill(0.0);
-        let padded = len.next_multiple_of(2 * LANES);
+        self.weights.0[len..][..PADDING].fill(0.0);
+        let padded = len.next_multiple_of(PADDING);
         let Totals { weight: total, least_weight, least_gain, .. } = self.node;
         let (weights, gains) = (&self.weights.0[..padded], &mut self.gains.0[..padded]);
         // Gains are positive, so their bits order as they do; an integer maximum vectorises.

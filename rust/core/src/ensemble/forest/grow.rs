@@ -4,17 +4,16 @@ use std::ops::Range;
 
 use rand::RngExt;
 
-use super::columns::{Columns, MISSING_BIN};
-use super::search::{Candidate, Cut, Extent, Search};
+use super::columns::Columns;
+use super::search::{Candidate, Extent, Search};
 use super::{Sampling, Settings};
 use crate::Result;
 use crate::data::Sample;
-use crate::data::bins::Edges;
 use crate::runtime::{Context, Generator, chunks};
 use crate::tree::frontier::Frontier;
 use crate::tree::levels::is_larger;
 use crate::tree::task::{Case, Units, has_whole_weights};
-use crate::tree::{Test, Tree};
+use crate::tree::Tree;
 
 /// A tree whose values are in [`Units`].
 pub struct Grown {
@@ -45,7 +44,9 @@ pub struct Grower<'a> {
     search: Search<'a>,
     /// The columns that this tree may use.
     allowed: Vec<usize>,
-    draws: Vec<u32>,
+    /// How often each row is drawn; later, its leaf.
+    by_row: Vec<u32>,
+    marks: Vec<u8>,
     cases: Vec<Case>,
     right_cases: Vec<Case>,
     undrawn: Vec<u32>,
@@ -79,7 +80,7 @@ impl<'a> Grower<'a> {
             least_weight: least_rows * row_weight,
             search: Search::new(columns, settings.task),
             allowed: Vec::new(),
-            draws: vec![0; n_rows],
+            by_row: vec![0; n_rows], marks: Vec::new(),
             cases: vec![Case::default(); n_rows + 1],
             right_cases: vec![Case::default(); n_rows],
             undrawn: vec![0; n_rows + 1],
@@ -100,7 +101,8 @@ impl<'a> Grower<'a> {
         }
         let (mut tree, mut gains) = (Tree::new(self.values.len()), vec![0.0; n_columns]);
         let mut frontier = Frontier::new(self.settings.limits);
-        let extent = self.make_leaf(&mut tree, 0, 0..n_drawn);
+        let extent = Extent::of(&self.cases[..n_drawn]);
+self.set_leaf(&mut tree, 0, 0..n_drawn, extent);
         self.open(0, 0..n_drawn, 0, extent, &mut frontier, random);
         while let Some(open) = frontier.pop(tree.n_leaves()) {
             self.context.check()?;
@@ -108,104 +110,77 @@ impl<'a> Grower<'a> {
             self.split(&mut tree, open, &mut frontier, random);
         }
         tree.shrink_to_fit();
-        let mut out_of_bag = Vec::with_capacity(self.undrawn_at[0].len());
+        Ok(Grown { out_of_bag: self.leaves_of_undrawn(&tree), tree, gains })
+    }
+
+    /// In the order of the rows, which their predictions are kept in.
+    fn leaves_of_undrawn(&mut self, tree: &Tree) -> Vec<(u32, u32)> {
+        const DRAWN: u32 = u32::MAX;
+        let leaves = &mut self.by_row;
+        leaves.fill(DRAWN);
         for (node, rows) in tree.nodes().iter().zip(&self.undrawn_at).filter(|(node, _)| node.is_leaf()) {
-            out_of_bag.extend(self.undrawn[rows.clone()].iter().map(|&row| (row, node.leaf() as u32)));
+            self.undrawn[rows.clone()].iter().for_each(|&row| leaves[row as usize] = node.leaf() as u32);
         }
-        Ok(Grown { tree, out_of_bag, gains })
+        let (mut found, mut len) = (vec![(0, 0); self.undrawn_at[0].len() + 1], 0);
+        for (row, &leaf) in (0..).zip(&*leaves) {
+            found[len] = (row, leaf);
+            len += usize::from(leaf != DRAWN);
+        }
+        found.truncate(len);
+        found
     }
 
     /// Fills `cases` and `undrawn`, and counts the cases.
     fn draw_rows(&mut self, random: &mut Generator) -> Result<usize> {
         self.context.check()?;
-        let n_rows = self.draws.len() as u32;
-        self.draws.fill(0);
-        (0..self.settings.n_draws).for_each(|_| self.draws[random.random_range(0..n_rows) as usize] += 1);
+        let n_rows = self.by_row.len() as u32;
+        self.by_row.fill(0);
+        (0..self.settings.n_draws).for_each(|_| self.by_row[random.random_range(0..n_rows) as usize] += 1);
         let mut n_drawn = 0;
-        for (row, &draws) in self.draws.iter().enumerate() {
+        for (row, &draws) in self.by_row.iter().enumerate() {
             let case = self.units.case(self.sample, row);
             self.cases[n_drawn] = Case { weight: case.weight * f64::from(draws), ..case };
             self.undrawn[row - n_drawn] = case.row;
             n_drawn += usize::from(draws > 0);
         }
         self.undrawn_at.clear();
-        self.undrawn_at.push(0..self.draws.len() - n_drawn);
+        self.undrawn_at.push(0..self.by_row.len() - n_drawn);
         Ok(n_drawn)
     }
 
     fn split(&mut self, tree: &mut Tree, open: Open, frontier: &mut Frontier<Open>, random: &mut Generator) {
         let (Open { node, rows, depth, split }, columns) = (open, self.columns);
-        let (cases, column) = (&mut self.cases[rows.clone()], split.column);
-        let others = self.undrawn_at[node].clone();
+        let (column, mut cut, others) = (split.column, split.cut, self.undrawn_at[node].clone());
+        let cases = &mut self.cases[rows.clone()];
+        let marks = cut.mark(columns, column, cases.iter().map(|case| case.row), &mut self.marks);
+        let n_left = partition(cases, marks, cut.last_left(), &mut self.right_cases);
+        let extents = [&cases[..n_left], &cases[n_left..]].map(Extent::of);
+        let left_is_larger = is_larger(extents[0].weight, extents[0].weight + extents[1].weight);
+        cut.settle(marks, left_is_larger);
+
         let undrawn = &mut self.undrawn[others.clone()];
-        let (n_left, n_others_left, test, missing_left) = match (&split.cut, &columns.edges[column]) {
-            (Cut::Levels(set), edges) => {
-                let goes_left = |row: u32| match columns.binned.column(column).get(row as usize) {
-                    code if code == edges.missing_bin() => set.missing_left,
-                    code => set.goes_left(code as u32),
-                };
-                let n_left = partition(cases, &mut self.right_cases, |case| goes_left(case.row));
-                (
-                    n_left,
-                    partition(undrawn, &mut self.right_undrawn, goes_left),
-                    Test::InLevels(&set.words),
-                    set.missing_left,
-                )
-            }
-            (&Cut::After { bin, mut missing_left }, Edges::Thresholds(thresholds)) => {
-                let (mut gap, mut highest) = (u8::MAX, 0);
-                let n_left = partition(cases, &mut self.right_cases, |case| {
-                    let found = columns.bin(case.row, column);
-                    (gap, highest) = (gap.min(found.wrapping_sub(bin).wrapping_sub(1)), highest.max(found));
-                    is_up_to(found, bin, missing_left)
-                });
-                if highest != MISSING_BIN {
-                    missing_left = left_is_larger(cases, n_left);
-                }
-                // The threshold lies midway across the bins that the node leaves empty.
-                let (bin, threshold) = match bin + gap + 1 {
-                    MISSING_BIN => (MISSING_BIN - 1, f64::INFINITY),
-                    _ => (bin + gap / 2, thresholds[usize::from(bin + gap / 2)]),
-                };
-                let goes_left = |row| is_up_to(columns.bin(row, column), bin, missing_left);
-                (
-                    n_left,
-                    partition(undrawn, &mut self.right_undrawn, goes_left),
-                    Test::Below(threshold),
-                    missing_left,
-                )
-            }
-            (Cut::After { .. }, Edges::Levels(_)) => unreachable!("levels are split by sets"),
-        };
-        let left = tree.split(node, column, test, missing_left);
-        let (middle, others_middle) = (rows.start + n_left, others.start + n_others_left);
+        let marks = cut.mark(columns, column, undrawn.iter().copied(), &mut self.marks);
+        let others_middle = others.start + partition(undrawn, marks, cut.last_left(), &mut self.right_undrawn);
         self.undrawn_at.extend([others.start..others_middle, others_middle..others.end]);
-        for (child, rows) in [(left, rows.start..middle), (left + 1, middle..rows.end)] {
-            let extent = self.make_leaf(tree, child, rows.clone());
-            self.open(child, rows, depth + 1, extent, frontier, random);
+
+        let (test, missing_left) = cut.test(&columns.edges[column]);
+        let (left, middle) = (tree.split(node, column, test, missing_left), rows.start + n_left);
+        for (side, rows) in [rows.start..middle, middle..rows.end].into_iter().enumerate() {
+            self.set_leaf(tree, left + side, rows.clone(), extents[side]);
+            self.open(left + side, rows, depth + 1, extents[side], frontier, random);
         }
     }
 
     #[inline]
-    fn make_leaf(&mut self, tree: &mut Tree, node: usize, rows: Range<usize>) -> Extent {
-        let cases = &self.cases[rows];
-        let first = cases[0].target;
-        let (mut weight, mut excess, mut low, mut high) = (0.0, 0.0, first, first);
-        for case in cases {
-            weight += case.weight;
-            excess += case.weight * (case.target - first);
-            low = if case.target < low { case.target } else { low };
-            high = if case.target > high { case.target } else { high };
-        }
+    fn set_leaf(&mut self, tree: &mut Tree, node: usize, rows: Range<usize>, extent: Extent) {
         if let [value] = &mut self.values[..] {
-            *value = (first + excess / weight).clamp(low, high);
+            *value = extent.mean;
         } else {
             self.values.fill(0.0);
-            cases.iter().for_each(|case| self.values[case.target as usize] += case.weight);
-            self.values.iter_mut().for_each(|value| *value /= weight);
+            self.cases[rows].iter().for_each(|case| self.values[case.target as usize] += case.weight);
+            self.values.iter_mut().for_each(|value| *value /= extent.weight);
         }
-        tree.set_leaf(node, weight * self.units.weight, &self.values);
-        Extent { weight, low, high }
+        tree.set_leaf(node, extent.weight * self.units.weight, &self.values);
     }
 
     /// Queues a leaf if it can be split. Where the columns drawn offer no split, more are drawn.
@@ -242,24 +217,14 @@ fn draw_columns(columns: &mut [usize], places: Range<usize>, random: &mut Genera
     }
 }
 
+/// Moves the items marked at most `last_left` to the front, keeps each side's order, and counts the left.
 #[inline(always)]
-fn is_up_to(bin: u8, last: u8, missing_left: bool) -> bool {
-    bin.wrapping_add(missing_left.into()) <= last + u8::from(missing_left)
-}
-
-fn left_is_larger(cases: &[Case], n_left: usize) -> bool {
-    let weight = |cases: &[Case]| cases.iter().map(|case| case.weight).sum();
-    is_larger(weight(&cases[..n_left]), weight(cases))
-}
-
-/// Moves the items that go left to the front, keeps each side's order, and counts the left.
-#[inline(always)]
-fn partition<T: Copy>(items: &mut [T], right: &mut [T], mut goes_left: impl FnMut(T) -> bool) -> usize {
+fn partition<T: Copy>(items: &mut [T], marks: &[u8], last_left: u8, right: &mut [T]) -> usize {
     let mut n_right = 0;
-    for i in 0..items.len() {
+    for (i, &mark) in marks[..items.len()].iter().enumerate() {
         let item = items[i];
         (items[i - n_right], right[n_right]) = (item, item);
-        n_right += usize::from(!goes_left(item));
+        n_right += usize::from(mark > last_left);
     }
     let n_left = items.len() - n_right;
     items[n_left..].copy_from_slice(&right[..n_right]);

@@ -2,8 +2,10 @@
 
 mod chance;
 mod columns;
+mod cut;
 mod grow;
 mod out_of_bag;
+mod pairs;
 mod permutation;
 mod search;
 

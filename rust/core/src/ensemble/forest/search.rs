@@ -4,13 +4,17 @@
 //! word. Adding a row is then one instruction, and equal sets of rows have equal sums in any order.
 //! Only the choice of a split sees the rounding; leaves are averaged from the rows themselves.
 
+use pulp::Arch;
+
 use super::chance::{Squares, credit};
 use super::columns::{Columns, MISSING_BIN};
+use super::cut::Cut;
+use super::pairs::SumsUpTo;
 use crate::data::bins::Edges;
 use crate::runtime::simd::vectorised;
 use crate::tree::criterion::{Sums, beats};
-use crate::tree::cuts::Cuts;
-use crate::tree::levels::{Effort, LevelSet, LevelTable, MISSING};
+use crate::tree::cuts::{BLOCK, Cuts, Lane, PADDING};
+use crate::tree::levels::{Effort, LevelTable, MISSING};
 use crate::tree::task::{Case, Task, unit_of};
 
 /// A sum in the high half and a weight in the low half.
@@ -19,7 +23,6 @@ type Histogram = [Word; 256];
 
 /// Up to this many rows, comparing every pair in vectors is faster than walking 256 bins.
 const FEW_ROWS: usize = 64;
-const LANES: usize = 8;
 /// Histograms that one pass over the rows fills.
 const TOGETHER: usize = 5;
 /// A node's weight, and the mean weight of its rows, are scaled to at most these.
@@ -28,18 +31,10 @@ const ROW_WEIGHT: f64 = (1 << 20) as f64;
 /// Adding 2⁵² rounds a number to an integer, and leaves it in the low bits.
 const ROUNDER: f64 = (1u64 << 52) as f64;
 const ROUNDED_GAIN: f64 = 1e-14;
+/// A tag is a column in the high half and a bin in the low byte. Under this flag the byte is the
+/// bin plus one, which wraps the missing values round to the front.
 const MISSING_LEFT: u64 = 1 << 8;
 const UNSEEN: u32 = u32::MAX;
-
-#[derive(Debug, Clone)]
-pub enum Cut {
-    /// The last bin on the left.
-    After {
-        bin: u8,
-        missing_left: bool,
-    },
-    Levels(LevelSet),
-}
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -48,12 +43,28 @@ pub struct Candidate {
     pub cut: Cut,
 }
 
-/// A node's weight and the range of its targets.
+/// A node's weight, and the mean and range of its targets.
 #[derive(Debug, Clone, Copy)]
 pub struct Extent {
     pub weight: f64,
+    pub mean: f64,
     pub low: f64,
     pub high: f64,
+}
+
+impl Extent {
+    #[inline]
+    pub fn of(cases: &[Case]) -> Self {
+        let first = cases[0].target;
+        let (mut weight, mut excess, mut low, mut high) = (0.0, 0.0, first, first);
+        for case in cases {
+            weight += case.weight;
+            excess += case.weight * (case.target - first);
+            low = if case.target < low { case.target } else { low };
+            high = if case.target > high { case.target } else { high };
+        }
+        Self { weight, mean: (first + excess / weight).clamp(low, high), low, high }
+    }
 }
 
 pub struct Search<'a> {
@@ -67,6 +78,10 @@ pub struct Search<'a> {
     /// Outputs × `TOGETHER`, and zero between uses.
     histograms: Vec<[Histogram; TOGETHER]>,
     ordered: Vec<usize>,
+    /// Tags without their bins: one for each column, and another if it has missing values.
+    runs: Vec<u64>,
+    class_words: Vec<Word>,
+    lefts: Box<Lane<Word>>,
     levels: LevelTable,
     squares: Squares,
     /// Where each code is in `levels`; `UNSEEN` between uses.
@@ -83,6 +98,7 @@ impl<'a> Search<'a> {
             gain_unit: 1.0,
             histograms: vec![[[0; 256]; TOGETHER]; task.n_outputs()],
             ordered: Vec::new(),
+runs: Vec::new(),class_words: Vec::new(),lefts: Box::default(),
             levels: LevelTable::default(),
             squares: Squares::default(),
             positions: vec![UNSEEN; columns.edges.iter().map(Edges::n_bins).max().unwrap_or(0)],
@@ -91,7 +107,7 @@ impl<'a> Search<'a> {
 
     /// Rounds the rows of a node whose targets differ.
     #[inline]
-    pub fn start(&mut self, cases: &[Case], Extent { weight, low, high }: Extent, least_weight: f64) {
+    pub fn start(&mut self, cases: &[Case], Extent { weight, low, high, .. }: Extent, least_weight: f64) {
         // A power of two, so that whole weights stay exact.
         let scale = unit_of(&[NODE_WEIGHT.min(ROW_WEIGHT * cases.len() as f64) / weight]);
         let round = |x: f64| (x + ROUNDER).to_bits() as u32 as Word;
@@ -133,63 +149,55 @@ impl<'a> Search<'a> {
             }
         }
         match cases.len() <= FEW_ROWS {
-            true => vectorised(
-                #[inline(always)]
-                || self.compare_rows(cases, &ordered),
-            ),
+            true => self.compare_rows(cases, &ordered),
             false => ordered.chunks(TOGETHER).for_each(|columns| self.count_bins(cases, columns)),
         }
         self.ordered = ordered;
         if let Some(found) = self.cuts.take_best()
             && best.as_ref().is_none_or(|best| beats(found.gain, best.gain))
         {
-            let cut = Cut::After { bin: found.tag as u8, missing_left: found.tag & MISSING_LEFT != 0 };
+            let missing_left = found.tag & MISSING_LEFT != 0;
+let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()), missing_left };
             best = Some(Candidate { gain: found.gain, column: (found.tag >> 32) as usize, cut });
         }
         best.map(|best| Candidate { gain: best.gain * self.gain_unit, ..best })
     }
 
-    /// Offers a cut after each row's bin, by adding up the rows whose bins are no higher.
-    #[inline(always)]
+    /// Offers a cut after each row's bin. Within a column, the tags order as the bins do.
     fn compare_rows(&mut self, cases: &[Case], columns: &[usize]) {
-        let (n_rows, mut bins) = (cases.len(), [0; FEW_ROWS]);
+        self.runs.clear();
         for &column in columns {
-            for (bin, case) in bins.iter_mut().zip(cases) {
-                *bin = i64::from(self.columns.bin(case.row, column));
-            }
-            self.offer_rows(&bins, (column as u64) << 32);
-            if self.columns.has_missing[column] && bins[..n_rows].contains(&i64::from(MISSING_BIN)) {
-                bins.iter_mut().filter(|bin| **bin == i64::from(MISSING_BIN)).for_each(|bin| *bin = -1);
-                self.offer_rows(&bins, (column as u64) << 32 | MISSING_LEFT);
+            self.runs.push((column as u64) << 32);
+            if self.columns.has_missing[column] {
+                self.runs.push((column as u64) << 32 | MISSING_LEFT);
             }
         }
-    }
-
-    #[inline(always)]
-    fn offer_rows(&mut self, bins: &[i64; FEW_ROWS], tag: u64) {
-        let n_rows = self.words.len();
-        let start = self.cuts.reserve(n_rows);
-        let Cuts { weights, sums, tags, node, len, .. } = &mut self.cuts;
-        *len += n_rows;
-        for (limits, at) in bins.as_chunks::<LANES>().0.iter().zip((start..*len).step_by(LANES)) {
-            *lanes(&mut tags.0, at) = limits.map(|bin| tag | bin as u8 as u64);
-            let mut all = [0; LANES];
-            if let [sums] = &mut sums[..] {
-                all = sum_up_to(limits, bins, self.words.iter().copied());
-                *lanes(&mut sums.0, at) = all.map(|word| unpack(word).sum);
-            } else {
-                for (output, sums) in sums.iter_mut().enumerate().filter(|(k, _)| node.sums[*k] > 0.0) {
-                    let words = self.words.iter().zip(&self.outputs);
-                    let left = sum_up_to(
-                        limits,
-                        bins,
-                        words.map(|(&word, &k)| word * u64::from(k as usize == output)),
-                    );
-                    *lanes(&mut sums.0, at) = left.map(|word| unpack(word).sum);
-                    all = std::array::from_fn(|lane| all[lane] + left[lane]);
+        let n_rows = cases.len();
+        for runs in self.runs.chunks(BLOCK / n_rows) {
+            let start = self.cuts.reserve(runs.len() * n_rows);
+            let Cuts { weights, sums, tags, node, len, .. } = &mut self.cuts;
+            *len += runs.len() * n_rows;
+            for (first, case) in (start..).zip(cases) {
+                let row = self.columns.row(case.row);
+                for (run, &tag) in runs.iter().enumerate() {
+                    let bin = row[(tag >> 32) as usize].wrapping_add((tag / MISSING_LEFT) as u8);
+                    tags.0[(first + run * n_rows) % BLOCK] = tag | u64::from(bin);
                 }
             }
-            *lanes(&mut weights.0, at) = all.map(|word| unpack(word).weight);
+            let (mut is_first, is_single) = (true, sums.len() == 1);
+            for (output, sums) in sums.iter_mut().enumerate().filter(|(k, _)| is_single || node.sums[*k] > 0.0) {
+                let mut words = &self.words;
+                if !is_single {
+                    let own = |(&word, &k): (&Word, &u32)| word * u64::from(k as usize == output);
+                    self.class_words.clear();
+                    self.class_words.extend(words.iter().zip(&self.outputs).map(own));
+                    words = &self.class_words;
+                }
+                let lefts = &mut self.lefts.0;
+                Arch::new().dispatch(SumsUpTo { keys: &tags.0[start..], n_runs: runs.len(), words, sums: lefts });
+                unpack_all(lefts, &mut weights.0[start..], &mut sums.0[start..], *len - start, is_first);
+                is_first = false;
+            }
         }
     }
 
@@ -202,22 +210,17 @@ impl<'a> Search<'a> {
             [a, b, c, d] => self.fill(cases, [a, b, c, d]),
             _ => self.fill::<TOGETHER>(cases, std::array::from_fn(|i| columns[i])),
         }
-        vectorised(
-            #[inline(always)]
-            || {
-                for (slot, &column) in columns.iter().enumerate() {
-                    let (n_bins, tag) = (self.columns.edges[column].missing_bin(), (column as u64) << 32);
-                    self.offer_bins(slot, n_bins, tag);
-                    if self.histograms.iter().any(|output| output[slot][usize::from(MISSING_BIN)] != 0) {
-                        self.offer_bins(slot, n_bins, tag | MISSING_LEFT);
-                    }
-                    for histogram in self.histograms.iter_mut().map(|output| &mut output[slot]) {
-                        histogram[..n_bins].fill(0);
-                        histogram[usize::from(MISSING_BIN)] = 0;
-                    }
-                }
-            },
-        )
+        for (slot, &column) in columns.iter().enumerate() {
+            let (n_bins, tag) = (self.columns.edges[column].missing_bin(), (column as u64) << 32);
+            self.offer_bins(slot, n_bins, tag);
+            if self.histograms.iter().any(|output| output[slot][usize::from(MISSING_BIN)] != 0) {
+                self.offer_bins(slot, n_bins, (tag | MISSING_LEFT) + 1);
+            }
+            for histogram in self.histograms.iter_mut().map(|output| &mut output[slot]) {
+                histogram[..n_bins].fill(0);
+                histogram[usize::from(MISSING_BIN)] = 0;
+            }
+        }
     }
 
     #[inline(never)]
@@ -239,28 +242,26 @@ impl<'a> Search<'a> {
         }
     }
 
-    #[inline(always)]
-    fn offer_bins(&mut self, slot: usize, n_bins: usize, tag: u64) {
+    fn offer_bins(&mut self, slot: usize, n_bins: usize, first_tag: u64) {
         let start = self.cuts.reserve(n_bins);
         let Cuts { weights, sums, tags, node, len, .. } = &mut self.cuts;
         *len += n_bins;
-        let (weights, is_single) = (&mut weights.0[start..*len], sums.len() == 1);
-        tags.0[start..*len].iter_mut().zip(tag..).for_each(|(place, tag)| *place = tag);
-        weights.fill(0.0);
-        let mut lefts: Histogram = [0; _];
-        for ((sums, histograms), &total) in sums.iter_mut().zip(&self.histograms).zip(&node.sums) {
-            if is_single || total > 0.0 {
-                let histogram = &histograms[slot];
-                let mut left = if tag & MISSING_LEFT != 0 { histogram[usize::from(MISSING_BIN)] } else { 0 };
-                for (place, word) in lefts.iter_mut().zip(&histogram[..n_bins]) {
-                    left += word;
-                    *place = left;
-                }
-                for ((weight, sum), &left) in weights.iter_mut().zip(&mut sums.0[start..*len]).zip(&lefts) {
-                    (*weight, *sum) = (*weight + unpack(left).weight, unpack(left).sum);
-                }
+        let (mut is_first, is_single) = (true, sums.len() == 1);
+        for (output, sums) in sums.iter_mut().enumerate().filter(|(k, _)| is_single || node.sums[*k] > 0.0) {
+            let histogram = &self.histograms[output][slot];
+            let mut left = if first_tag & MISSING_LEFT != 0 { histogram[usize::from(MISSING_BIN)] } else { 0 };
+            for (place, word) in self.lefts.0.iter_mut().zip(&histogram[..n_bins]) {
+                left += word;
+                *place = left;
             }
+            unpack_all(&self.lefts.0, &mut weights.0[start..], &mut sums.0[start..], n_bins, is_first);
+            is_first = false;
         }
+        let tags = &mut tags.0[start..][..n_bins.next_multiple_of(PADDING)];
+        vectorised(
+            #[inline(always)]
+            || tags.iter_mut().zip(first_tag..).for_each(|(place, tag)| *place = tag),
+        );
     }
 
     #[inline(never)]
@@ -297,19 +298,16 @@ fn unpack(word: Word) -> Sums {
     Sums { weight: f64::from(word as i32), sum: f64::from((word >> 32) as i32) }
 }
 
+/// Writes one output's sums of `len` candidates. Their weights add up over the outputs.
 #[inline(always)]
-fn lanes<T>(all: &mut [T], start: usize) -> &mut [T; LANES] {
-    all[start..].first_chunk_mut().expect("a block has room for its last vector")
-}
-
-/// For each limit, the sum of the words whose bins are at most that.
-#[inline(always)]
-fn sum_up_to(limits: &[i64; LANES], bins: &[i64], words: impl Iterator<Item = Word>) -> [Word; LANES] {
-    let mut sums = [0; LANES];
-    for (&bin, word) in bins.iter().zip(words) {
-        for lane in 0..LANES {
-            sums[lane] += if bin <= limits[lane] { word } else { 0 };
-        }
-    }
-    sums
+fn unpack_all(words: &[Word], weights: &mut [f64], sums: &mut [f64], len: usize, is_first: bool) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for ((weight, sum), &word) in weights.iter_mut().zip(sums).zip(&words[..len.next_multiple_of(PADDING)]) {
+                *weight = unpack(word).weight + if is_first { 0.0 } else { *weight };
+                *sum = unpack(word).sum;
+            }
+        },
+    )
 }

@@ -11,9 +11,9 @@ use super::sorted::{Entry, rank, row, with_row};
 use super::threshold::between;
 use crate::Result;
 use crate::data::{Sample, Table};
-use crate::runtime::Context;
+use crate::runtime::{Context, chunks};
 use crate::tree::criterion::Sums;
-use crate::tree::cuts::Totals;
+use crate::tree::cuts::{BLOCK, Totals};
 use crate::tree::frontier::Frontier;
 use crate::tree::levels::is_larger;
 use crate::tree::task::{Case, Limits, Task, Units, has_whole_weights};
@@ -297,17 +297,20 @@ fn renumber(cases: &mut [Case], moves: &mut [u32], right: &mut Vec<Case>) -> usi
     n_left
 }
 
-#[inline(always)]
+#[inline(never)]
 fn partition(list: &mut [Entry], moves: &[u32], n_right: usize, right: &mut Vec<Entry>) {
     if right.len() <= n_right {
         right.resize(n_right + 1, 0);
     }
-    let mut moved = 0;
-    for i in 0..list.len() {
-        let to = moves[row(list[i])];
-        let entry = with_row(list[i], to & !RIGHT);
-        (list[i - moved], right[moved]) = (entry, entry);
-        moved += (to >> 31) as usize;
+    let (right, mut moved) = (&mut right[..=n_right], 0);
+    for block in chunks(0..list.len(), BLOCK) {
+        // Looking rows up before any is moved lets the processor wait for many at once.
+        list[block.clone()].iter_mut().for_each(|entry| *entry = with_row(*entry, moves[row(*entry)]));
+        for i in block {
+            let (entry, is_right) = (list[i], list[i] as u32 >= RIGHT);
+            (list[i - moved], right[moved]) = (entry, entry ^ u64::from(RIGHT));
+            moved += usize::from(is_right);
+        }
     }
     let n_left = list.len() - n_right;
     list[n_left..].copy_from_slice(&right[..n_right]);

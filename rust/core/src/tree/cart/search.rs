@@ -50,6 +50,7 @@ pub struct Search {
     cuts: Cuts,
     levels: LevelTable,
     running: Vec<Sums>,
+    gathered: Box<[Sums; BLOCK]>,
     best: Option<Candidate>,
 }
 
@@ -59,6 +60,7 @@ impl Search {
             cuts: Cuts::new(task.criterion, task.n_outputs()),
             levels: LevelTable::default(),
             running: vec![Sums::default(); task.n_outputs()],
+gathered: Box::new([Sums::default(); _]),
             best: None,
         }
     }
@@ -131,9 +133,11 @@ impl Search {
                 if !is_single && node.sums[output] == 0.0 {
                     continue;
                 }
-                let (mut at, mut left) = (start, *running);
-                for (pair, tag) in list[block.start..=block.end].windows(2).zip(tag + block.start as u64..) {
-                    left += sums_of(row(pair[0]), output);
+                let (mut at, mut left, list) = (start, *running, &list[block.start..=block.end]);
+                let (weights, tags, gathered) = (&mut **weights, &mut **tags, &mut self.gathered[..block.len()]);
+                gathered.iter_mut().zip(list).for_each(|(sums, &entry)| *sums = sums_of(row(entry), output));
+                for ((pair, &row), tag) in list.windows(2).zip(&*gathered).zip(tag + block.start as u64..) {
+                    left += row;
                     let slot = at % BLOCK;
                     (weights.0[slot], sums.0[slot], tags.0[slot]) = (left.weight, left.sum, tag);
                     at += usize::from(rank(pair[0]) != rank(pair[1]));
