@@ -4,7 +4,9 @@ import textwrap
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.patches import Rectangle
+from matplotlib.text import Text
 
 from glassfit.plots.canvas import GREY, RED, axes, label, plain
 from glassfit.plots.outcomes import SCALE, Outcomes
@@ -13,10 +15,19 @@ from glassfit.trees.nodes import Nodes
 from glassfit.trees.wording import PlainWording
 
 # In points, at full size.
-_FONT, _LINE, _LETTER, _PAD, _BAR, _ACROSS, _DOWN = 8.5, 12.0, 5.3, 4.0, 5.0, 16.0, 7.0
+_FONT, _LINE, _LETTER, _PAD, _BAR, _ACROSS, _DOWN = 8.5, 12.0, 5.6, 4.0, 5.0, 16.0, 7.0
 _LINE_LETTERS, _CONDITION_LINES = 26, 3
 #: Deeper splits are drawn only on the chosen row's path, unless more leaves are asked for.
 _USUAL_DEPTH = 6
+
+
+class _BoxText(Text):
+    """Text that shrinks with its box, whatever room the axes are given in the end."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        pixels = self.get_transform().get_matrix()[0, 0]
+        self.set_fontsize(max(_FONT * pixels / renderer.points_to_pixels(1.0), 1.0))
+        super().draw(renderer)
 
 
 def draw_diagram(nodes: Nodes, outcomes: Outcomes, path: list[int], max_leaves: int, ax: Axes | None) -> Axes:
@@ -34,28 +45,29 @@ def draw_diagram(nodes: Nodes, outcomes: Outcomes, path: list[int], max_leaves: 
         middles[node] = (middles[int(nodes.left[node])] + middles[int(nodes.left[node]) + 1]) / 2
 
     across, down = lefts[-1] + widths[-1] + 2 * _PAD, len(ends) * (height + _DOWN)
-    ax = axes(ax, (max(across / 72 / 0.775, 4.0), max(down / 72 / 0.77, 1.6)))
-    room = ax.get_position().size * ax.figure.figure.get_size_inches() * 72
-    shrink = min(1.0, room[0] / across, room[1] / down)
-    ax.set(xlim=(-_PAD, room[0] / shrink - _PAD), ylim=(room[1] / shrink, 0))
+    legend_room = 0.0 if outcomes.classes is None else 1.2
+    ax = axes(ax, (max(across / 72 + legend_room, 4.5), down / 72 + 0.5))
+    ax.set(xlim=(-_PAD, across - _PAD), ylim=(down, 0), aspect="equal", anchor="NW")
     ax.set_axis_off()
     for node, (condition, facts) in texts.items():
         left, width, top = lefts[nodes.depth[node]], widths[nodes.depth[node]], middles[node] - height / 2
         colour, thickness = (RED, 2.0) if node in path else (GREY, 0.7)
         face = "white" if node in opened else "#F4F4F4"
-        ax.add_patch(
-            Rectangle((left, top), width, height, fc=face, ec=colour, lw=thickness * shrink, zorder=3)
-        )
+        ax.add_patch(Rectangle((left, top), width, height, fc=face, ec=colour, lw=thickness, zorder=3))
         for line, text in enumerate(condition + facts):
             weight = "bold" if line < len(condition) else "normal"
             place = left + _PAD, top + _PAD + line * _LINE
-            ax.text(*place, plain(text), size=_FONT * shrink, weight=weight, va="top", zorder=4)
+            ax.add_artist(
+                _BoxText(
+                    *place, plain(text), weight=weight, verticalalignment="top", zorder=4, in_layout=False
+                )
+            )
         _draw_bar(ax, outcomes, node, (left + _PAD, top + height - _PAD - _BAR), width - 2 * _PAD)
         for child in (int(nodes.left[node]), int(nodes.left[node]) + 1) if node in opened else ():
             colour, thickness = (RED, 2.0) if child in path else (GREY, 0.7)
             xs = left + width + _ACROSS * np.array([0, 0.5, 0.5, 1])
             ys = np.repeat([middles[node], middles[child]], 2)
-            ax.plot(xs, ys, color=colour, lw=thickness * shrink, zorder=2 if child in path else 1)
+            ax.plot(xs, ys, color=colour, lw=thickness, zorder=2 if child in path else 1)
     marked = ", with the row's path marked" if path else ""
     ax.set_title(f"Tree of {label(outcomes.subject)}{marked}", loc="left")
     outcomes.add_legend(ax)

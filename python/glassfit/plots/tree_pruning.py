@@ -35,5 +35,5 @@ def draw_pruning(table: pd.DataFrame, n_leaves: int, loss_name: str, ax: Axes | 
         major_formatter=StrMethodFormatter("{x:,.0f}"),
         minor_formatter=NullFormatter(),
     )
-    ax.legend(frameon=False)
+    ax.legend(framealpha=1, edgecolor="none")
     return ax

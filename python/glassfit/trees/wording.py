@@ -11,11 +11,11 @@ import pandas as pd
 from glassfit.data.codings import Dates, Durations, Levels, content_type
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
-from glassfit.messages import joined
 from glassfit.trees.nodes import Region
 
 #: Thresholds of more significant digits than this may be shortened in a picture.
 _SHORT_DIGITS = 10
+_MOST_LISTED = 8
 
 
 def query_name(name: str) -> str:
@@ -109,29 +109,25 @@ class PlainWording:
         if not region.has_values:
             return "is missing"
         coding = self.schema.coding(column)
+        missing = bool(region.missing and self.schema.profile.n_missing[column])
         if isinstance(coding, Levels) and region.codes is not None:
-            text = self._levels(coding, sorted(region.codes))
-        else:
-            low, high = (
-                self._threshold(column, end) if math.isfinite(end) else ""
-                for end in (region.low, region.high)
-            )
-            text = " and ".join(f"{sign} {end}" for sign, end in (("≥", low), ("<", high)) if end)
-        missing = region.missing and self.schema.profile.n_missing[column] > 0
+            return self._levels(coding, sorted(region.codes), missing)
+        ends = ("≥", region.low), ("<", region.high)
+        text = " and ".join(
+            f"{sign} {self._threshold(column, end)}" for sign, end in ends if math.isfinite(end)
+        )
         return f"{text} or missing" if missing else text or "is not missing"
 
-    def _levels(self, coding: Levels, codes: list[int]) -> str:
+    def _levels(self, coding: Levels, codes: list[int], missing: bool) -> str:
         labels = [str(coding.labels[code]) for code in codes]
         if len(labels) == len(coding.labels):
-            return ""
+            return "is not missing"
         if coding.ordered and len(labels) > 2:
-            return f"is {labels[0]} to {labels[-1]}"
-        *others, last = labels
-        return (
-            f"is {', '.join(others)} or {last}"
-            if 0 < len(others) < 4
-            else f"is {'one of ' * bool(others)}{joined(labels)}"
-        )
+            labels = [f"{labels[0]} to {labels[-1]}"]
+        elif len(labels) > _MOST_LISTED:
+            labels[_MOST_LISTED - 1 :] = [f"{len(labels) - _MOST_LISTED + 1:,} others"]
+        *others, last = labels + ["missing"] * missing
+        return f"is {', '.join(others)} or {last}" if others else f"is {last}"
 
     def _threshold(self, column: int, threshold: float) -> str:
         text = threshold_text(self.schema, column, threshold)

@@ -3,10 +3,12 @@
 mod context;
 mod memory;
 mod pool;
+mod prefetch;
 mod random;
 pub mod simd;
 
 pub use context::{Context, chunks};
 pub use memory::{ensure_memory, zeros};
 pub use pool::{supervise, thread_count};
+pub use prefetch::prefetch;
 pub use random::{Generator, generator};

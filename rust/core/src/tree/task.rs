@@ -128,7 +128,8 @@ impl Units {
 
     #[inline]
     pub fn case(&self, sample: Sample, row: usize) -> Case {
-        let (target, weight) = (sample.target[row] / self.target, sample.weights.get(row) / self.weight);
+        let target = sample.target[row] * self.target.recip();
+        let weight = sample.weights.get(row) * self.weight.recip();
         Case { target, weight: weight.max(f64::MIN_POSITIVE), row: row as u32 }
     }
 }

@@ -7,6 +7,7 @@ use crate::runtime::{Context, chunks};
 
 /// The byte of a missing value in every ordered column.
 pub const MISSING_BIN: u8 = BYTE_BINS as u8;
+const CACHE_LINE: usize = 64;
 const BLOCK_ROWS: usize = 1024;
 
 pub struct Columns {
@@ -15,7 +16,10 @@ pub struct Columns {
     pub binned: Binned,
     pub has_missing: Vec<bool>,
     /// The ordered columns row after row, so that a small node touches few cache lines.
+    /// Rows begin at `start` and are padded to `width`, so that none straddles a line needlessly.
     bytes: Vec<u8>,
+    start: usize,
+    width: usize,
 }
 
 impl Columns {
@@ -30,10 +34,12 @@ impl Columns {
                 _ => (&[][..], MISSING_BIN),
             })
         };
-        let (n_rows, width) = (sample.n_rows(), edges.len());
-        let mut bytes = vec![0; n_rows * width];
+        let (n_rows, n_columns) = (sample.n_rows(), edges.len());
+        let width = n_columns.next_power_of_two().min(n_columns.next_multiple_of(CACHE_LINE));
+        let mut bytes = vec![0; n_rows * width + CACHE_LINE];
+        let start = bytes.as_ptr().align_offset(CACHE_LINE).min(CACHE_LINE);
         context.map(
-            chunks(0..n_rows, BLOCK_ROWS).zip(bytes.chunks_mut(BLOCK_ROWS * width)),
+            chunks(0..n_rows, BLOCK_ROWS).zip(bytes[start..].chunks_mut(BLOCK_ROWS * width)),
             |(rows, block)| {
                 for (column, (codes, missing)) in ordered().enumerate() {
                     for (row, &code) in
@@ -46,16 +52,30 @@ impl Columns {
             },
         )?;
         let has_missing = ordered().map(|(codes, missing)| codes.contains(&missing)).collect();
-        Ok(Self { edges, binned, has_missing, bytes })
+        Ok(Self { edges, binned, has_missing, bytes, start, width })
     }
 
     #[inline(always)]
-    pub fn row(&self, row: u32) -> &[u8] {
-        &self.bytes[row as usize * self.edges.len()..][..self.edges.len()]
+    pub fn rows(&self) -> RowBins<'_> {
+        RowBins { bytes: &self.bytes[self.start..], width: self.width }
+    }
+}
+
+/// A copy for a loop to keep in registers.
+#[derive(Clone, Copy)]
+pub struct RowBins<'a> {
+    bytes: &'a [u8],
+    width: usize,
+}
+
+impl<'a> RowBins<'a> {
+    #[inline(always)]
+    pub fn of(self, row: u32) -> &'a [u8] {
+        &self.bytes[row as usize * self.width..][..self.width]
     }
 
     #[inline(always)]
-    pub fn bin(&self, row: u32, column: usize) -> u8 {
-        self.bytes[row as usize * self.edges.len() + column]
+    pub fn cell(self, row: u32, column: usize) -> &'a u8 {
+        &self.bytes[row as usize * self.width + column]
     }
 }

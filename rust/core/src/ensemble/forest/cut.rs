@@ -11,7 +11,10 @@ const MANY_ROWS: usize = 256;
 #[derive(Debug, Clone)]
 pub enum Cut {
     /// `bin` is the last on the left.
-    After { bin: u8, missing_left: bool },
+    After {
+        bin: u8,
+        missing_left: bool,
+    },
     Levels(LevelSet),
 }
 
@@ -36,11 +39,14 @@ impl Cut {
             })),
             (&Self::After { missing_left, .. }, Codes::Bytes(codes)) if rows.len() >= MANY_ROWS => {
                 marks.extend(rows.map(|row| codes[row as usize]));
-                let mark = |bin: u8| if bin == missing as u8 { MISSING_BIN } else { bin }.wrapping_add(missing_left.into());
+                let mark = |bin: u8| {
+                    if bin == missing as u8 { MISSING_BIN } else { bin }.wrapping_add(missing_left.into())
+                };
                 marks.iter_mut().for_each(|bin| *bin = mark(*bin));
             }
             (&Self::After { missing_left, .. }, _) => {
-                marks.extend(rows.map(|row| columns.bin(row, column).wrapping_add(missing_left.into())));
+                let bins = columns.rows();
+                marks.extend(rows.map(move |row| bins.cell(row, column).wrapping_add(missing_left.into())));
             }
         }
         marks
@@ -75,9 +81,10 @@ impl Cut {
     pub fn test(&self, edges: &Edges) -> (Test<'_>, bool) {
         match (self, edges) {
             (Self::Levels(set), _) => (Test::InLevels(&set.words), set.missing_left),
-            (&Self::After { bin, missing_left }, Edges::Thresholds(thresholds)) => {
-                (Test::Below(thresholds.get(usize::from(bin)).copied().unwrap_or(f64::INFINITY)), missing_left)
-            }
+            (&Self::After { bin, missing_left }, Edges::Thresholds(thresholds)) => (
+                Test::Below(thresholds.get(usize::from(bin)).copied().unwrap_or(f64::INFINITY)),
+                missing_left,
+            ),
             (Self::After { .. }, Edges::Levels(_)) => unreachable!("levels are split by sets"),
         }
     }

@@ -10,10 +10,10 @@ use super::{Sampling, Settings};
 use crate::Result;
 use crate::data::Sample;
 use crate::runtime::{Context, Generator, chunks};
+use crate::tree::Tree;
 use crate::tree::frontier::Frontier;
 use crate::tree::levels::is_larger;
 use crate::tree::task::{Case, Units, has_whole_weights};
-use crate::tree::Tree;
 
 /// A tree whose values are in [`Units`].
 pub struct Grown {
@@ -80,7 +80,8 @@ impl<'a> Grower<'a> {
             least_weight: least_rows * row_weight,
             search: Search::new(columns, settings.task),
             allowed: Vec::new(),
-            by_row: vec![0; n_rows], marks: Vec::new(),
+            by_row: vec![0; n_rows],
+            marks: Vec::new(),
             cases: vec![Case::default(); n_rows + 1],
             right_cases: vec![Case::default(); n_rows],
             undrawn: vec![0; n_rows + 1],
@@ -102,7 +103,7 @@ impl<'a> Grower<'a> {
         let (mut tree, mut gains) = (Tree::new(self.values.len()), vec![0.0; n_columns]);
         let mut frontier = Frontier::new(self.settings.limits);
         let extent = Extent::of(&self.cases[..n_drawn]);
-self.set_leaf(&mut tree, 0, 0..n_drawn, extent);
+        self.set_leaf(&mut tree, 0, 0..n_drawn, extent);
         self.open(0, 0..n_drawn, 0, extent, &mut frontier, random);
         while let Some(open) = frontier.pop(tree.n_leaves()) {
             self.context.check()?;
@@ -160,7 +161,8 @@ self.set_leaf(&mut tree, 0, 0..n_drawn, extent);
 
         let undrawn = &mut self.undrawn[others.clone()];
         let marks = cut.mark(columns, column, undrawn.iter().copied(), &mut self.marks);
-        let others_middle = others.start + partition(undrawn, marks, cut.last_left(), &mut self.right_undrawn);
+        let others_middle =
+            others.start + partition(undrawn, marks, cut.last_left(), &mut self.right_undrawn);
         self.undrawn_at.extend([others.start..others_middle, others_middle..others.end]);
 
         let (test, missing_left) = cut.test(&columns.edges[column]);
@@ -218,7 +220,7 @@ fn draw_columns(columns: &mut [usize], places: Range<usize>, random: &mut Genera
 }
 
 /// Moves the items marked at most `last_left` to the front, keeps each side's order, and counts the left.
-#[inline(always)]
+#[inline(never)]
 fn partition<T: Copy>(items: &mut [T], marks: &[u8], last_left: u8, right: &mut [T]) -> usize {
     let mut n_right = 0;
     for (i, &mark) in marks[..items.len()].iter().enumerate() {

@@ -11,6 +11,7 @@ use super::columns::{Columns, MISSING_BIN};
 use super::cut::Cut;
 use super::pairs::SumsUpTo;
 use crate::data::bins::Edges;
+use crate::runtime::prefetch;
 use crate::runtime::simd::vectorised;
 use crate::tree::criterion::{Sums, beats};
 use crate::tree::cuts::{BLOCK, Cuts, Lane, PADDING};
@@ -25,6 +26,8 @@ type Histogram = [Word; 256];
 const FEW_ROWS: usize = 64;
 /// Histograms that one pass over the rows fills.
 const TOGETHER: usize = 5;
+/// Rows between asking for one's bins and reading them.
+const AHEAD: usize = 16;
 /// A node's weight, and the mean weight of its rows, are scaled to at most these.
 const NODE_WEIGHT: f64 = (1 << 30) as f64;
 const ROW_WEIGHT: f64 = (1 << 20) as f64;
@@ -98,7 +101,9 @@ impl<'a> Search<'a> {
             gain_unit: 1.0,
             histograms: vec![[[0; 256]; TOGETHER]; task.n_outputs()],
             ordered: Vec::new(),
-runs: Vec::new(),class_words: Vec::new(),lefts: Box::default(),
+            runs: Vec::new(),
+            class_words: Vec::new(),
+            lefts: Box::default(),
             levels: LevelTable::default(),
             squares: Squares::default(),
             positions: vec![UNSEEN; columns.edges.iter().map(Edges::n_bins).max().unwrap_or(0)],
@@ -157,7 +162,7 @@ runs: Vec::new(),class_words: Vec::new(),lefts: Box::default(),
             && best.as_ref().is_none_or(|best| beats(found.gain, best.gain))
         {
             let missing_left = found.tag & MISSING_LEFT != 0;
-let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()), missing_left };
+            let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()), missing_left };
             best = Some(Candidate { gain: found.gain, column: (found.tag >> 32) as usize, cut });
         }
         best.map(|best| Candidate { gain: best.gain * self.gain_unit, ..best })
@@ -172,20 +177,23 @@ let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()),
                 self.runs.push((column as u64) << 32 | MISSING_LEFT);
             }
         }
-        let n_rows = cases.len();
+        let (n_rows, bins) = (cases.len(), self.columns.rows());
         for runs in self.runs.chunks(BLOCK / n_rows) {
             let start = self.cuts.reserve(runs.len() * n_rows);
             let Cuts { weights, sums, tags, node, len, .. } = &mut self.cuts;
             *len += runs.len() * n_rows;
+            let tags = &mut tags.0;
             for (first, case) in (start..).zip(cases) {
-                let row = self.columns.row(case.row);
+                let row = bins.of(case.row);
                 for (run, &tag) in runs.iter().enumerate() {
                     let bin = row[(tag >> 32) as usize].wrapping_add((tag / MISSING_LEFT) as u8);
-                    tags.0[(first + run * n_rows) % BLOCK] = tag | u64::from(bin);
+                    tags[(first + run * n_rows) % BLOCK] = tag | u64::from(bin);
                 }
             }
             let (mut is_first, is_single) = (true, sums.len() == 1);
-            for (output, sums) in sums.iter_mut().enumerate().filter(|(k, _)| is_single || node.sums[*k] > 0.0) {
+            for (output, sums) in
+                sums.iter_mut().enumerate().filter(|(k, _)| is_single || node.sums[*k] > 0.0)
+            {
                 let mut words = &self.words;
                 if !is_single {
                     let own = |(&word, &k): (&Word, &u32)| word * u64::from(k as usize == output);
@@ -194,7 +202,12 @@ let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()),
                     words = &self.class_words;
                 }
                 let lefts = &mut self.lefts.0;
-                Arch::new().dispatch(SumsUpTo { keys: &tags.0[start..], n_runs: runs.len(), words, sums: lefts });
+                Arch::new().dispatch(SumsUpTo {
+                    keys: &tags[start..],
+                    n_runs: runs.len(),
+                    words,
+                    sums: lefts,
+                });
                 unpack_all(lefts, &mut weights.0[start..], &mut sums.0[start..], *len - start, is_first);
                 is_first = false;
             }
@@ -225,20 +238,19 @@ let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()),
 
     #[inline(never)]
     fn fill<const N: usize>(&mut self, cases: &[Case], columns: [usize; N]) {
-        let table = self.columns;
-        assert!(columns.iter().all(|&column| column < table.edges.len()));
-        let add = |histograms: &mut [Histogram; TOGETHER], case: &Case, word: Word| {
-            let row = table.row(case.row);
-            for (histogram, column) in histograms.iter_mut().zip(columns) {
-                histogram[usize::from(row[column])] += word;
+        let (bins, words) = (self.columns.rows(), &self.words[..cases.len()]);
+        let add = move |histograms: &mut [Histogram; TOGETHER], i: usize| {
+            if let Some(later) = cases.get(i + AHEAD) {
+                prefetch(bins.cell(later.row, columns[0]));
+            }
+            let (row, word) = (bins.of(cases[i].row), words[i]);
+            for (histogram, bin) in histograms.iter_mut().zip(columns.map(|column| row[column])) {
+                histogram[usize::from(bin)] += word;
             }
         };
-        let rows = cases.iter().zip(&self.words);
         match &mut self.histograms[..] {
-            [only] => rows.for_each(|(case, &word)| add(only, case, word)),
-            all => {
-                rows.zip(&self.outputs).for_each(|((case, &word), &k)| add(&mut all[k as usize], case, word))
-            }
+            [only] => (0..cases.len()).for_each(|i| add(only, i)),
+            all => self.outputs.iter().enumerate().for_each(|(i, &k)| add(&mut all[k as usize], i)),
         }
     }
 
@@ -249,7 +261,8 @@ let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()),
         let (mut is_first, is_single) = (true, sums.len() == 1);
         for (output, sums) in sums.iter_mut().enumerate().filter(|(k, _)| is_single || node.sums[*k] > 0.0) {
             let histogram = &self.histograms[output][slot];
-            let mut left = if first_tag & MISSING_LEFT != 0 { histogram[usize::from(MISSING_BIN)] } else { 0 };
+            let mut left =
+                if first_tag & MISSING_LEFT != 0 { histogram[usize::from(MISSING_BIN)] } else { 0 };
             for (place, word) in self.lefts.0.iter_mut().zip(&histogram[..n_bins]) {
                 left += word;
                 *place = left;
@@ -304,10 +317,65 @@ fn unpack_all(words: &[Word], weights: &mut [f64], sums: &mut [f64], len: usize,
     vectorised(
         #[inline(always)]
         || {
-            for ((weight, sum), &word) in weights.iter_mut().zip(sums).zip(&words[..len.next_multiple_of(PADDING)]) {
+            for ((weight, sum), &word) in
+                weights.iter_mut().zip(sums).zip(&words[..len.next_multiple_of(PADDING)])
+            {
                 *weight = unpack(word).weight + if is_first { 0.0 } else { *weight };
                 *sum = unpack(word).sum;
             }
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::data::{Kind, Layout, Sample, Table, Weights};
+    use crate::runtime::{Context, generator};
+    use crate::tree::cart;
+    use crate::tree::criterion::Impurity::{Entropy, Error, Gini, SquaredError};
+    use crate::tree::pruning::split_gains;
+    use crate::tree::task::{Limits, Units};
+
+    #[test]
+    fn rounded_searches_gain_what_the_exact_one_does() {
+        const WIDTH: usize = 12;
+        let (mut random, context) = (generator(0, 0), Context::serial());
+        let limits =
+            Limits { max_depth: Some(1), max_leaf_nodes: None, min_samples_leaf: 4, min_samples_split: 2 };
+        for (criterion, n_classes) in
+            [(SquaredError, 0), (Gini, 2), (Gini, 4), (Entropy, 2), (Entropy, 3), (Error, 3)]
+        {
+            for n_rows in [9, 16, 33, FEW_ROWS, FEW_ROWS + 1, 500].repeat(5) {
+                let mut draw = |n: usize| random.random_range(0..n) as f64;
+                let mut cell = |at: usize| match at % 3 > 0 && draw(5) == 0.0 {
+                    true => f64::NAN,
+                    false => draw(if at.is_multiple_of(WIDTH) { 2 } else { 20 * (at % WIDTH) }),
+                };
+                let cells: Vec<f64> = (0..n_rows * WIDTH).map(&mut cell).collect();
+                let table =
+                    Table::dense(&cells, n_rows, Layout::RowMajor).unwrap().with_kinds([Kind::Levels(2)]);
+                let mut target: Vec<f64> =
+                    (0..n_rows).map(|_| draw(if n_classes > 0 { n_classes } else { 999 })).collect();
+                target[..2].copy_from_slice(&[0.0, 1.0]);
+                let weights: Vec<f64> = (0..n_rows).map(|_| 1.0 + draw(3)).collect();
+                let (sample, task) = (
+                    Sample::new(&table, &target, Weights(Some(&weights))).unwrap(),
+                    Task { criterion, n_classes },
+                );
+                let exact = split_gains(&cart::grow(sample, task, limits, &context).unwrap(), task)[0];
+
+                let units = Units { target: 1.0, weight: 1.0 };
+                let cases: Vec<Case> = (0..n_rows).map(|row| units.case(sample, row)).collect();
+                let columns = Columns::new(sample, &context).unwrap();
+                let mut search = Search::new(&columns, task);
+                search.start(&cases, Extent::of(&cases), 4.0);
+                let found =
+                    search.best(&cases, &Vec::from_iter(0..WIDTH)).unwrap().gain / sample.total_weight();
+                assert!((found - exact).abs() <= 1e-4 * exact + 1e-12, "{found} is not {exact}");
+            }
+        }
+    }
 }

@@ -60,7 +60,7 @@ impl Search {
             cuts: Cuts::new(task.criterion, task.n_outputs()),
             levels: LevelTable::default(),
             running: vec![Sums::default(); task.n_outputs()],
-gathered: Box::new([Sums::default(); _]),
+            gathered: Box::new([Sums::default(); _]),
             best: None,
         }
     }
@@ -134,7 +134,8 @@ gathered: Box::new([Sums::default(); _]),
                     continue;
                 }
                 let (mut at, mut left, list) = (start, *running, &list[block.start..=block.end]);
-                let (weights, tags, gathered) = (&mut **weights, &mut **tags, &mut self.gathered[..block.len()]);
+                let (weights, tags, gathered) =
+                    (&mut **weights, &mut **tags, &mut self.gathered[..block.len()]);
                 gathered.iter_mut().zip(list).for_each(|(sums, &entry)| *sums = sums_of(row(entry), output));
                 for ((pair, &row), tag) in list.windows(2).zip(&*gathered).zip(tag + block.start as u64..) {
                     left += row;
