@@ -70,8 +70,8 @@ def test_permutation_importance_is_twice_the_variance_that_a_column_explains(rng
     table = gf.BaggingRegressor().fit(X, 4 * X[:, 0] + 2 * X[:, 1]).importances_
     np.testing.assert_allclose(table["permutation"], [8, 2, 0], rtol=0.03)
     np.testing.assert_allclose(table["impurity"], [0.8, 0.2, 0], atol=0.01)
-    # Each tree tries 256 rows, and half of them change.
-    np.testing.assert_allclose(table["std"], [16 / 32, 4 / 32, 0], rtol=0.25)
+    # Each tree tries 512 rows, and half of them change.
+    np.testing.assert_allclose(table["std"], np.array([16, 4, 0]) / 2 / np.sqrt(512), rtol=0.25)
 
 
 @pytest.mark.parametrize("cls", [gf.RandomForestRegressor, gf.RandomForestClassifier, gf.BaggingRegressor])

@@ -51,4 +51,4 @@ def test_curves_show_their_tables():
     np.testing.assert_array_equal(tree.plot_pruning().lines[0].get_ydata(), tree.pruning_table_["cv_loss"])
     np.testing.assert_array_equal(forest.plot_errors().lines[0].get_ydata(), forest.oob_errors_.iloc[:, 0])
     widths = [bar.get_width() for bar in forest.plot().patches]
-    assert widths == sorted(forest.importances_["permutation"])
+    assert widths == sorted(forest.importances_["permutation"], reverse=True)

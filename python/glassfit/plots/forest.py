@@ -4,19 +4,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from glassfit.plots.canvas import BLUE, GREY, ORANGE, axes, label
+from glassfit.plots.canvas import BLUE, GREY, ORANGE, axes, label, named_rows
 
 
 def draw_importances(
     table: pd.DataFrame, subject: str, loss_name: str, max_columns: int, ax: Axes | None
 ) -> Axes:
-    shown = table.nlargest(max_columns, "permutation")[::-1]
-    ax, places = axes(ax, (7.0, 1.6 + 0.28 * len(shown))), range(len(shown))
-    ax.barh(
-        places, shown["permutation"], xerr=shown["std"], color=BLUE, ecolor="#333333", error_kw={"lw": 0.8}
-    )
+    shown = table.nlargest(max_columns, "permutation")
+    ax = named_rows(ax, shown.index.tolist())
+    whiskers = {"ecolor": "#333333", "lw": 0.8}
+    ax.barh(range(len(shown)), shown["permutation"], xerr=shown["std"], color=BLUE, error_kw=whiskers)
     ax.axvline(0, color=GREY, lw=0.8)
-    ax.set_yticks(places, list(map(label, shown.index)))
     ax.set_xlabel(
         f"rise in a tree's out-of-bag {loss_name} when shuffled\n(mean ± standard deviation over trees)"
     )

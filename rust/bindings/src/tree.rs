@@ -1,6 +1,7 @@
 //! Growing a single tree, and reading any fitted one.
 
 use glassfit_core::ensemble;
+use glassfit_core::runtime::chunks;
 use glassfit_core::tree::pruning::split_gains;
 use glassfit_core::tree::task::Task;
 use glassfit_core::tree::{Node, Test, Tree, cart};
@@ -123,7 +124,7 @@ fn tree_leaves<'py>(
     }
     let leaf = |row| tree.descend(|column| table.column(column).get(row)) as isize;
     let leaves = runner.run_sized(py, table.n_rows() * ROW_WORK, |context| {
-        let blocks = glassfit_core::runtime::chunks(0..table.n_rows(), 1 << 12);
+        let blocks = chunks(0..table.n_rows(), 1 << 12);
         Ok(context.map(blocks, |rows| Ok(rows.map(leaf).collect::<Vec<_>>()))?.concat())
     })?;
     Ok(leaves.into_pyarray(py))

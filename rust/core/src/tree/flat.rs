@@ -1,6 +1,6 @@
 //! The one tree that every tree model predicts, prints, explains and saves through.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Result, ensure};
 
@@ -84,9 +84,18 @@ pub struct Tree {
     n_outputs: usize,
     nodes: Vec<Node>,
     level_sets: Vec<u64>,
+    #[serde(serialize_with = "whole_as_integers")]
     covers: Vec<f64>,
     /// Leaves × outputs.
     values: Vec<f64>,
+}
+
+/// A count of rows then takes a byte or two in a file, not nine, and reads back as the same number.
+fn whole_as_integers<S: Serializer>(covers: &[f64], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    match covers.iter().all(|&cover| f64::from(cover as u32) == cover) {
+        true => serializer.collect_seq(covers.iter().map(|&cover| cover as u32)),
+        false => serializer.collect_seq(covers),
+    }
 }
 
 impl Tree {

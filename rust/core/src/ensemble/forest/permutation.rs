@@ -8,7 +8,7 @@ use crate::runtime::Generator;
 use crate::tree::task::{Task, Units};
 
 /// Each tree is tried on at most this many rows, so that the cost does not grow with the table.
-const MOST_ROWS: usize = 256;
+const MOST_ROWS: usize = 512;
 
 /// For each column, the rise in one tree's squared error when its rows exchange that cell.
 pub fn rises(

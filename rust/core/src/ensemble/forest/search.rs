@@ -350,7 +350,7 @@ mod tests {
         {
             for n_rows in [9, 16, 33, FEW_ROWS, FEW_ROWS + 1, 500].repeat(5) {
                 let mut draw = |n: usize| random.random_range(0..n) as f64;
-                let mut cell = |at: usize| match at % 3 > 0 && draw(5) == 0.0 {
+                let mut cell = |at: usize| match !at.is_multiple_of(3) && draw(5) == 0.0 {
                     true => f64::NAN,
                     false => draw(if at.is_multiple_of(WIDTH) { 2 } else { 20 * (at % WIDTH) }),
                 };
