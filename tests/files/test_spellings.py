@@ -128,6 +128,13 @@ def test_a_reading_that_could_surprise_is_told(column, cells, values, warning):
         assert column(*cells) == values
 
 
+def test_a_word_for_missing_numbers_is_also_one_for_missing_labels(read):
+    text = "x,home\n1.5,NA\nNA,rent\n"
+    with pytest.warns(DataWarning, match="read 'NA' as missing"):
+        assert read(text)["home"].isna().tolist() == [True, False]
+    assert read(text, categorical=["home"])["home"].tolist() == ["NA", "rent"]
+
+
 def test_the_user_can_say_what_is_missing_and_what_is_a_number(column):
     assert column("1.5", "?", "-999", missing=("?", "-999")) == [1.5, None, None]
     assert column("EU", "NA", missing=("NA",)) == ["EU", None]

@@ -38,5 +38,7 @@ class Parquet:
 
 
 def _plain(column: Column) -> Column:
+    if column.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(column.type):
+        return pa.array([cell.hex() if cell else None for cell in column.to_pylist()], TEXT)
     is_string = column.type in (pa.string(), pa.large_string(), pa.string_view())
     return tidy(column.cast(TEXT)) if is_string else column

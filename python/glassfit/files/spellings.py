@@ -15,7 +15,7 @@ from glassfit.files.cells import TEXT, Cells, Column, Origin, among, blanked, fl
 from glassfit.files.dates import Stamps
 from glassfit.files.numbers import Numerals
 
-#: What programs write for no value. Among labels these stay labels: NA is also Namibia.
+#: What programs write for no value. Among labels they need evidence: NA is also Namibia.
 GAP_WORDS = r"(?i)#?n/?a|<na>|-?nan|nat|null|none|\\N"
 TRUTH_WORDS = "(?i)true|false"
 
@@ -93,6 +93,12 @@ class AsTruths(Spelling):
 @dataclass(frozen=True)
 class AsLabels(Spelling):
     """Text as it stands."""
+
+    #: The file's own words for no value.
+    gaps: tuple[str, ...] = ()
+
+    def read(self, column: Column) -> Any:
+        return super().read(without(column, self.gaps))
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Survey:
         if is_categorical:
             # As labels, 1.1 and 1.10 are two.
             are_whole = not (seen.not_numbers or are_codes or has_fractions or any(seen.units))
-            return AsNumbers() if are_whole else self._labels(name)
+            return AsNumbers() if are_whole else AsLabels()
         if not (seen.not_numbers or are_codes):
             return self._numbers(name)
         if_labels = f"--categorical {shlex.quote(name)} if the column holds labels"
@@ -102,12 +102,21 @@ class Survey:
         return self._labels(name)
 
     def _labels(self, name: str) -> AsLabels:
-        if gaps := self._evidence[name].gaps.distinct - {"None", "none"}:
+        """A word such as NA is a label, unless the file also writes it for missing numbers."""
+        words = self._evidence[name].gaps.distinct - {"None", "none"}
+        measured = (other for other in self._evidence.values() if other.numbers and not other.not_numbers)
+        gaps = sorted(words & {word for other in measured for word in other.gaps.distinct})
+        if gaps:
             warn(
-                f"Column {name!r} has {quoted(sorted(gaps))} among its labels. If that stands for no value, "
-                f"pass --missing={shlex.quote(min(gaps))}."
+                f"Column {name!r}: read {quoted(gaps)} as missing, as among the file's numbers. To keep it "
+                f"as a label, pass --categorical {shlex.quote(name)}."
             )
-        return AsLabels()
+        if kept := sorted(words - set(gaps)):
+            warn(
+                f"Column {name!r} has {quoted(kept)} among its labels. If that stands for no value, pass "
+                f"--missing={shlex.quote(kept[0])}."
+            )
+        return AsLabels(tuple(gaps))
 
     def _numbers(self, name: str) -> AsNumbers:
         seen = self._evidence[name]
