@@ -189,3 +189,12 @@ def test_intervals_cover(rng):
         tables = [fit.summary().table for fit in fits]
         covered.append([np.mean((table["lower"] < truth) & (truth < table["upper"])) for table in tables])
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.02)
+
+
+@pytest.mark.parametrize("offset", [0, 1e4], ids=["plain", "ill-conditioned"])
+def test_inflation_weighs_rows_as_the_fit_does(rng, offset):
+    Z = rng.normal(size=(400, 3))
+    X, y = Z + offset * Z[:, :1], draw(rng, 3 * Z[:, 0])
+    model = gf.LogisticRegression().fit(X, y)
+    weighted = gf.collinearity(X, sample_weight=model.predict_proba(X).prod(axis=1))
+    np.testing.assert_allclose(model.solution_.estimates.inflation, weighted.vif, rtol=1e-6)

@@ -191,7 +191,7 @@ class GeneralisedModel(LinearModel):
         table = self._table(columns, estimates.row_names(self.term_names_))
         with np.errstate(over="ignore"):
             table[self._ratio] = np.exp(table["estimate"]).where(estimates.in_rows(estimates.is_estimated))
-        notes += collinearity_notes(self, estimates, errors)
+        notes += collinearity_notes(self, estimates, errors, df)
         title = f"{self._title} of {self._about}, with {100 * level:g}% intervals"
         return Summary(title, table, fit.stats(), self.notes_ + notes)
 

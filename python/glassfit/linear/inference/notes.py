@@ -5,12 +5,12 @@ import numpy as np
 from glassfit.arrays import FloatArray
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
-from glassfit.linear.inference.estimates import Counts, Estimates
+from glassfit.linear.inference.estimates import Counts, Estimates, critical_value
 from glassfit.messages import counted, joined, quoted
+from glassfit.results.text import number
 
 #: From this variance inflation on, collinearity may be why a sign is in doubt.
 _NOTABLE_INFLATION, _HIGH_INFLATION = 2.0, 10.0
-_CLEAR_STATISTIC = 1.96
 _MOST_NAMED = 5
 
 
@@ -42,15 +42,16 @@ def no_freedom_note(estimates: Estimates) -> str:
     )
 
 
-def collinearity_notes(model: LinearModel, estimates: Estimates, errors: FloatArray) -> list[str]:
+def collinearity_notes(model: LinearModel, estimates: Estimates, errors: FloatArray, df: float) -> list[str]:
     """Names each term whose sign is in doubt and would be clear, or much clearer, were it independent.
 
     `errors` has the shape of the coefficients.
     """
     inflation = _inflation_by_other_columns(model, estimates)
     strength = np.abs(estimates.coefficients / np.where(errors > 0, errors, np.nan))[:, :-1]
-    would_be_clear = (strength * np.sqrt(inflation) > _CLEAR_STATISTIC) & (inflation >= _NOTABLE_INFLATION)
-    in_doubt = (strength < _CLEAR_STATISTIC) & (would_be_clear | (inflation >= _HIGH_INFLATION))
+    clear = critical_value(0.95, df)
+    would_be_clear = (strength * np.sqrt(inflation) > clear) & (inflation >= _NOTABLE_INFLATION)
+    in_doubt = (strength < clear) & (would_be_clear | (inflation >= _HIGH_INFLATION))
     doubted = np.flatnonzero(in_doubt.any(axis=0))
     if not len(doubted):
         return []
@@ -60,7 +61,7 @@ def collinearity_notes(model: LinearModel, estimates: Estimates, errors: FloatAr
     for term in doubted[np.argsort(-inflation[doubted], kind="stable")][:_MOST_NAMED]:
         closeness = np.abs((root[:, term] / lengths[term]) @ root) / np.where(lengths > 0, lengths, 1)
         partner = np.where(owners == owners[term], -1, closeness).argmax()
-        phrases.append(f"{names[term]!r} (VIF {inflation[term]:.3g}, chiefly with {names[partner]!r})")
+        phrases.append(f"{names[term]!r} (VIF {number(inflation[term], 3)}, chiefly with {names[partner]!r})")
     if len(doubted) > _MOST_NAMED:
         phrases.append(f"{len(doubted) - _MOST_NAMED:,} more")
     return [

@@ -74,7 +74,7 @@ class LinearRegression(LinearRegressor):
         errors, notes = fit.estimates.errors(fit.variance), list[str]()
         if cov == "HC3":
             errors, notes = self._residuals("cov='HC3'", X, y, sample_weight).robust_errors()
-        notes += collinearity_notes(self, fit.estimates, errors)
+        notes += collinearity_notes(self, fit.estimates, errors, fit.estimates.df_residual)
         table = fit.table(self.term_names_, level, errors)
         title = f"Linear regression of {self.target_name_}, with {100 * level:g}% intervals"
         return Summary(title, table, fit.stats(), self.notes_ + notes)

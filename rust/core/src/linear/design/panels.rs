@@ -96,21 +96,19 @@ impl<'a> Panels<'a> {
     #[inline(always)]
     fn load_rows(&mut self, values: &[f64], n_columns: usize, origin: &[f64], rows: &Rows) {
         const BAND: usize = 8;
+        let n_panels = n_columns.div_ceil(PANEL);
+        let shifts: Vec<Line> = (0..n_panels).map(|panel| line_of(origin, panel)).collect();
         for band in crate::runtime::chunks(0..self.n_rows, BAND) {
             let mut starts = [0; BAND];
             starts.iter_mut().zip(band.clone()).for_each(|(start, i)| *start = rows.get(i) * n_columns);
-            for panel in 0..n_columns.div_ceil(PANEL) {
-                let shift = match origin[panel * PANEL..].first_chunk() {
-                    Some(&shift) => shift,
-                    None => line_of(origin, panel),
-                };
+            for (panel, shift) in shifts.iter().enumerate() {
                 let lines = &mut lines_mut(&mut self.cells, panel, self.n_rows)[band.clone()];
                 for (line, start) in lines.iter_mut().zip(starts) {
-                    let cells: Line = match values[start + panel * PANEL..].first_chunk() {
-                        Some(&cells) => cells,
-                        None => line_of(&values[start..], panel),
-                    };
-                    *line = std::array::from_fn(|lane| cells[lane] - shift[lane]);
+                    let rest = &values[start + panel * PANEL..];
+                    match rest.first_chunk::<PANEL>() {
+                        Some(&cells) => *line = std::array::from_fn(|lane| cells[lane] - shift[lane]),
+                        None => load_last_cells(rest, shift, line),
+                    }
                 }
             }
         }
@@ -217,6 +215,13 @@ impl<'a> Panels<'a> {
     }
 }
 
+/// For the end of a table. Out of line, so that the usual case stays one vector operation.
+#[cold]
+#[inline(never)]
+fn load_last_cells(cells: &[f64], shift: &Line, line: &mut Line) {
+    line.iter_mut().zip(cells.iter().zip(shift)).for_each(|(out, (cell, shift))| *out = cell - shift);
+}
+
 #[inline(always)]
 fn add_product(sum: &mut Line, a: Line, b: Line) {
     *sum = std::array::from_fn(|lane| sum[lane] + a[lane] * b[lane]);
@@ -256,7 +261,8 @@ impl WithSimd for AddProducts<'_, '_> {
         let Panels { n_rows, ref cells, ref mut scratch, ref upcoming } = *self.panels;
         let (n_panels, lower) = (cells.ncols(), self.lower);
         let group = if S::F64_LANES == PANEL { GROUP } else { 1 };
-        let n_pauses = n_panels.pow(2).div_ceil(2 * group) * n_rows.div_ceil(STRETCH);
+        let n_tiles: usize = (0..n_panels).step_by(group).map(|first| n_panels.min(first + group)).sum();
+        let n_pauses = n_tiles * n_rows.div_ceil(STRETCH);
         let upcoming = &mut upcoming.chunks(upcoming.len() / n_pauses + 1);
         for first in (0..n_panels).step_by(group) {
             let size = group.min(n_panels - first);

@@ -92,6 +92,7 @@ impl Likelihood<'_> {
     pub fn derivatives(
         &self,
         parameters: &[f64],
+        with_hessian: bool,
         watched_step: Option<&[f64]>,
         rows: &Rows,
         context: &Context,
@@ -101,7 +102,7 @@ impl Likelihood<'_> {
             loss: 0.0,
             curvature: 0.0,
             gradient: vec![0.0; parameters.len()],
-            blocks: vec![Products::zeros(self.design.width()); m * (m + 1) / 2],
+            blocks: vec![Products::zeros(self.design.width()); if with_hessian { m * (m + 1) / 2 } else { 0 }],
             margins: (0.0, 0.0),
         };
         let add = |total: &mut Derivatives, block: &mut Block| {
@@ -113,6 +114,9 @@ impl Likelihood<'_> {
             }
             for (k, curvatures) in response.curvatures.iter().enumerate() {
                 total.curvature += sum_pairs(curvatures, curvatures, |curvature, _| curvature);
+                if !with_hessian {
+                    continue;
+                }
                 let products = &mut total.blocks[k * (k + 1) / 2..];
                 for (other, products) in response.means[..k].iter().zip(&mut *products) {
                     let across: PerRow =

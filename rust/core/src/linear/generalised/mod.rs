@@ -7,12 +7,13 @@ mod newton;
 mod profile;
 mod separation;
 
-use faer::ColRef;
+use faer::{ColRef, Mat};
 use rand::RngExt;
 use serde::Deserialize;
 
 use super::design::{Design, near_means};
 use super::estimates::{Estimates, about_zero};
+use super::factor::reduced::invert_lower;
 use super::factor::{Factor, precisions};
 use super::moments::Moments;
 use crate::data::{Rows, Sample};
@@ -28,6 +29,7 @@ const RUN_ROWS: usize = 16;
 const STRETCH_ROWS: usize = 256;
 /// The start is worth its cost from this many of its rows for each parameter.
 const ROWS_A_PARAMETER: usize = 50;
+const MOST_STARTING_STEPS: usize = 20;
 /// Firth's gradient passes through an inverse, and so has fewer digits than the likelihood's.
 const FINEST_FIRTH_TOL: f64 = 1e-8;
 
@@ -54,6 +56,8 @@ pub struct Problem<'a> {
 pub struct Model<'a> {
     problem: Problem<'a>,
     likelihood: Likelihood<'a>,
+    /// The positions in [terms, 1] that have a coefficient, with the intercept's first.
+    kept: Vec<usize>,
     free: Vec<usize>,
     inflation: Vec<f64>,
     starting_rows: Option<Vec<u32>>,
@@ -98,7 +102,8 @@ impl<'a> Model<'a> {
 
         let starting_rows = starting_rows(n_rows, m * design.width());
         let factor = factor(sample, starting_rows.as_deref(), has_intercept, context)?;
-        let mut free: Vec<usize> = factor.kept().collect();
+        let kept: Vec<usize> = factor.kept().collect();
+        let mut free = kept.clone();
         if !factor.is_well_conditioned() {
             let mut basis = factor.whitening().about(design.origin().to_vec()).matrix;
             basis.resize_with(p + 1, p + 1, |_, _| 0.0);
@@ -106,7 +111,7 @@ impl<'a> Model<'a> {
         }
         let free = (0..m).flat_map(|score| free.iter().map(move |index| score * (p + 1) + index)).collect();
         let likelihood = Likelihood { design, sample, offsets, family };
-        Ok(Self { problem, likelihood, free, inflation: factor.inflation(), starting_rows })
+        Ok(Self { problem, likelihood, kept, free, inflation: factor.inflation(), starting_rows })
     }
 
     pub fn fit(&self, context: &Context) -> Result<Fit> {
@@ -135,7 +140,24 @@ impl<'a> Model<'a> {
         let about_origin = self.coefficients(&point.parameters);
         let coefficients =
             about_origin.chunks(width).flat_map(|score| about_zero(score.to_vec(), &origin)).collect();
-        Ok(Estimates { coefficients, origin, root, inflation: self.inflation.clone() })
+        let inflation = match point.information.is_complete {
+            true => self.inflation_in_fit(&root, context)?,
+            false => self.inflation.clone(),
+        };
+        Ok(Estimates { coefficients, origin, root, inflation })
+    }
+
+    /// With each row weighted by its curvature in the first score, so that terms which go together
+    /// only in rows that the fit is sure of do not count as collinear.
+    fn inflation_in_fit(&self, root: &Mat<f64>, context: &Context) -> Result<Vec<f64>> {
+        let (rank, first_term) = (self.kept.len(), usize::from(self.problem.settings.has_intercept));
+        let inverse = Mat::from_fn(rank, rank, |i, k| root[(i, self.kept[k])]);
+        let lower = invert_lower(inverse.as_ref(), context)?;
+        let mut inflation = vec![0.0; self.inflation.len()];
+        for (k, &term) in self.kept.iter().enumerate().skip(first_term) {
+            inflation[term] = (inverse.col(k).norm_l2() * lower.get(k, first_term..).norm_l2()).powi(2);
+        }
+        Ok(inflation)
     }
 
     fn newton(&self, firth: bool) -> Newton<'_> {
@@ -147,15 +169,18 @@ impl<'a> Model<'a> {
     }
 
     fn maximise_likelihood(&self, context: &Context) -> Result<Outcome> {
-        let mut start = self.null_parameters();
+        let (start, newton) = (self.null_parameters(), self.newton(false));
+        let watchful = Newton { detects_separation: true, ..newton.clone() };
         if let Some(rows) = &self.starting_rows {
             // Stopping within the sampling error keeps a level that is pure in these rows from running off.
             let tol = (rows.len() as f64).sqrt().recip();
-            let outcome = Newton { rows: Rows::Listed(rows), tol, ..self.newton(false) }
-                .minimise(start.clone(), context)?;
-            start = if outcome.converged { outcome.point.parameters } else { start };
+            let rough = Newton { rows: Rows::Listed(rows), tol, max_iter: MOST_STARTING_STEPS, ..newton };
+            let outcome = rough.minimise(start.clone(), context)?;
+            if outcome.converged {
+                return watchful.minimise_after(outcome.point, context);
+            }
         }
-        Newton { detects_separation: true, ..self.newton(false) }.minimise(start, context)
+        watchful.minimise(start, context)
     }
 
     /// The best fit that has no terms.

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use faer::Mat;
+use faer::{Mat, Scale};
 
-use super::likelihood::Likelihood;
+use super::likelihood::{Derivatives, Likelihood};
 use super::separation::{Existence, Watch};
 use crate::Result;
 use crate::data::Rows;
@@ -26,6 +26,8 @@ const REMEMBERED_STEPS: usize = 12;
 pub struct Information {
     parameters: Vec<usize>,
     lower: Mat<f64>,
+    /// It is of all the rows, and has curvature in every free parameter.
+    pub is_complete: bool,
 }
 
 impl Information {
@@ -92,6 +94,20 @@ impl Newton<'_> {
     pub fn minimise(&self, start: Vec<f64>, context: &Context) -> Result<Outcome> {
         let (mut point, _) = self.evaluate(start, None, context)?;
         self.complete_gradient(&mut point, context)?;
+        self.descend(point, context)
+    }
+
+    /// Goes on from a fit of the likelihood to some of the rows, whose Hessian serves for a first step.
+    pub fn minimise_after(&self, partial: Point, context: &Context) -> Result<Outcome> {
+        let Point { parameters, mut information, curvature: partial_curvature, .. } = partial;
+        let Derivatives { loss, gradient, curvature, .. } =
+            self.likelihood.derivatives(&parameters, false, None, &self.rows, context)?;
+        information.lower *= Scale((curvature / partial_curvature).sqrt());
+        information.is_complete = false;
+        self.descend(Point { parameters, loss, value: loss, information, gradient, curvature }, context)
+    }
+
+    fn descend(&self, mut point: Point, context: &Context) -> Result<Outcome> {
         let mut watch = Watch::new(self.detects_separation, point.curvature);
         let (mut secants, mut earlier_decrement) = (VecDeque::new(), f64::INFINITY);
         let (mut n_iterations, mut converged) = (0, false);
@@ -130,17 +146,18 @@ impl Newton<'_> {
         watched: Option<&[f64]>,
         context: &Context,
     ) -> Result<(Point, (f64, f64))> {
-        let found = self.likelihood.derivatives(&parameters, watched, &self.rows, context)?;
+        let found = self.likelihood.derivatives(&parameters, true, watched, &self.rows, context)?;
         let hessian = found.hessian(self.free, self.likelihood.design.width());
         let reduced = Reduced::of_products(hessian, self.free.len(), LEAST_PIVOT, context)?;
         let (kept, lower) = (reduced.kept.iter().map(|&k| self.free[k]).collect(), reduced.lower());
-        let value = match (self.firth, lower.nrows() == self.free.len()) {
+        let is_complete = lower.nrows() == self.free.len();
+        let value = match (self.firth, is_complete) {
             (false, _) => found.loss,
             (true, true) => found.loss - (0..lower.nrows()).map(|k| lower[(k, k)].ln()).sum::<f64>(),
             (true, false) => f64::INFINITY,
         };
         let (loss, gradient, curvature) = (found.loss, found.gradient, found.curvature);
-        let information = Information { parameters: kept, lower };
+        let information = Information { parameters: kept, lower, is_complete };
         Ok((Point { parameters, loss, value, information, gradient, curvature }, found.margins))
     }
 
@@ -169,14 +186,23 @@ impl Newton<'_> {
             add_scaled(&mut rest, -amount, change);
             amounts.push(amount);
         }
-        let mut solution = point.information.solve(&rest);
-        if let Some(held) = self.held {
-            let (response, drift) = (point.information.solve(held), dot(held, &solution));
-            add_scaled(&mut solution, -drift / dot(held, &response), &response);
+        let mut solution = self.solve_within_constraint(point, &rest);
+        if let Some((step, change)) = secants.back() {
+            let scale = dot(step, change) / dot(change, &self.solve_within_constraint(point, change));
+            solution.iter_mut().for_each(|cell| *cell *= scale);
         }
         for ((step, change), amount) in secants.iter().zip(amounts.into_iter().rev()) {
             let correction = amount - dot(change, &solution) / dot(step, change);
             add_scaled(&mut solution, correction, step);
+        }
+        solution
+    }
+
+    fn solve_within_constraint(&self, point: &Point, vector: &[f64]) -> Vec<f64> {
+        let mut solution = point.information.solve(vector);
+        if let Some(held) = self.held {
+            let (response, drift) = (point.information.solve(held), dot(held, &solution));
+            add_scaled(&mut solution, -drift / dot(held, &response), &response);
         }
         solution
     }
@@ -198,7 +224,7 @@ impl Newton<'_> {
             let watched = (attempt == 0 && watch.existence == Existence::Unknown).then_some(step);
             let (point, margins) = self.evaluate(parameters, watched, context)?;
             if watched.is_some() {
-                watch.observe(step, margins, decrement, from.information.parameters.len() == self.free.len());
+                watch.observe(step, margins, decrement, from.information.is_complete);
             }
             if point.value <= from.value - 1e-4 * length * decrement + slack {
                 return Ok(Some(point));

@@ -36,16 +36,17 @@ impl Watch {
         Self { existence, scale: first_curvature, n_flat_steps: 0, last_step: Vec::new() }
     }
 
+    /// `is_newtons` says that the step came from the complete Hessian.
     pub fn observe(
         &mut self,
         step: &[f64],
         (least, greatest): (f64, f64),
         decrement: f64,
-        is_full_rank: bool,
+        is_newtons: bool,
     ) {
         let harm = -least;
         let is_small = harm.max(greatest) < SMALL_MARGIN;
-        if is_small && is_full_rank {
+        if is_small && is_newtons {
             self.existence = Existence::Finite;
             return;
         }
