@@ -95,3 +95,9 @@ def test_problems_without_an_answer_get_plain_messages(counts):
         model.fit(X, y, exposure=hours).influence(X, y)
     with pytest.warns(gf.DataWarning, match="no residual degrees of freedom"):
         model.fit(X[:3], [1, 2, 4])
+
+
+def test_rates_with_weights_equal_counts_with_exposure(counts):
+    X, y, hours = counts
+    of_rates = gf.PoissonRegression(weight_type="precision").fit(X, y / hours, hours).summary().table
+    pd.testing.assert_frame_equal(of_rates, gf.PoissonRegression().fit(X, y, exposure=hours).summary().table)

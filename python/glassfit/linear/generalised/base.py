@@ -187,7 +187,9 @@ class GeneralisedModel(LinearModel):
             columns |= {
                 name: np.where(is_profiled, values, columns[name]) for name, values in profiled.items()
             }
-            notes += _profile_notes(int(is_profiled.sum()), estimates.rank, given[0] is not None)
+            notes += (
+                _profile_notes(int(is_profiled.sum()), estimates.rank, given[0] is not None) if df else []
+            )
         table = self._table(columns, estimates.row_names(self.term_names_))
         with np.errstate(over="ignore"):
             table[self._ratio] = np.exp(table["estimate"]).where(estimates.in_rows(estimates.is_estimated))

@@ -14,6 +14,8 @@ pub const PANEL: usize = 8;
 /// The panels that one tile spans at most.
 const GROUP: usize = 3;
 
+/// The rows that are taken through every panel together. Panels hold whole bands.
+const BAND: usize = 8;
 /// The rows that a tile sums between two requests for upcoming cells.
 const STRETCH: usize = 32;
 
@@ -48,7 +50,7 @@ fn line_of(values: &[f64], panel: usize) -> Line {
 impl<'a> Panels<'a> {
     pub fn new(width: usize, most_rows: usize) -> Self {
         // An odd number of lines keeps the same row of each panel in a different cache set.
-        let length = (most_rows | 1) * PANEL;
+        let length = (most_rows.next_multiple_of(BAND) + 1) * PANEL;
         let cells = Mat::zeros(length, width.div_ceil(PANEL));
         Self { n_rows: 0, cells, scratch: Mat::zeros(length, GROUP), upcoming: Vec::new() }
     }
@@ -95,7 +97,6 @@ impl<'a> Panels<'a> {
     /// Lanes beyond the table's columns get any finite value, and are filled or ignored later.
     #[inline(always)]
     fn load_rows(&mut self, values: &[f64], n_columns: usize, origin: &[f64], rows: &Rows) {
-        const BAND: usize = 8;
         let n_panels = n_columns.div_ceil(PANEL);
         let shifts: Vec<Line> = (0..n_panels).map(|panel| line_of(origin, panel)).collect();
         for band in crate::runtime::chunks(0..self.n_rows, BAND) {
@@ -105,6 +106,8 @@ impl<'a> Panels<'a> {
                 let lines = &mut lines_mut(&mut self.cells, panel, self.n_rows)[band.clone()];
                 for (line, start) in lines.iter_mut().zip(starts) {
                     let rest = &values[start + panel * PANEL..];
+                    // The processor does not foresee this order of reading.
+                    rest.get(2 * BAND * n_columns).inspect(|cell| prefetch(cell));
                     match rest.first_chunk::<PANEL>() {
                         Some(&cells) => *line = std::array::from_fn(|lane| cells[lane] - shift[lane]),
                         None => load_last_cells(rest, shift, line),
@@ -169,16 +172,21 @@ impl<'a> Panels<'a> {
         vectorised(
             #[inline(always)]
             || {
-                let mut sums = [[0.0; PANEL]; BLOCK_ROWS];
-                for panel in 0..self.cells.ncols() {
-                    let factors = line_of(coefficients, panel);
-                    for (sum, line) in sums.iter_mut().zip(lines(&self.cells, panel, self.n_rows)) {
-                        add_product(sum, *line, factors);
+                let factors: Vec<Line> =
+                    (0..self.cells.ncols()).map(|panel| line_of(coefficients, panel)).collect();
+                for (band, scores) in scores[..self.n_rows].chunks_mut(BAND).enumerate() {
+                    let mut sums = [[0.0; PANEL]; BAND];
+                    for (panel, &factors) in factors.iter().enumerate() {
+                        let lines = &lines(&self.cells, panel, (band + 1) * BAND)[band * BAND..];
+                        for i in 0..BAND {
+                            add_product(&mut sums[i], lines[i], factors);
+                        }
                         one_line_at_a_time();
                     }
-                }
-                for (score, s) in scores[..self.n_rows].iter_mut().zip(&sums) {
-                    *score = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+                    for (score, s) in scores.iter_mut().zip(&sums) {
+                        *score = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+                        one_line_at_a_time();
+                    }
                 }
             },
         );

@@ -102,7 +102,10 @@ impl Likelihood<'_> {
             loss: 0.0,
             curvature: 0.0,
             gradient: vec![0.0; parameters.len()],
-            blocks: vec![Products::zeros(self.design.width()); if with_hessian { m * (m + 1) / 2 } else { 0 }],
+            blocks: vec![
+                Products::zeros(self.design.width());
+                if with_hessian { m * (m + 1) / 2 } else { 0 }
+            ],
             margins: (0.0, 0.0),
         };
         let add = |total: &mut Derivatives, block: &mut Block| {

@@ -227,12 +227,39 @@ impl Newton<'_> {
                 watch.observe(step, margins, decrement, from.information.is_complete);
             }
             if point.value <= from.value - 1e-4 * length * decrement + slack {
-                return Ok(Some(point));
+                let may_lengthen = self.firth && attempt == 0;
+                return Ok(Some(if may_lengthen {
+                    self.lengthen(from, point, step, decrement, context)?
+                } else {
+                    point
+                }));
             }
             // An exponential mean can overshoot by many orders of magnitude.
             length *= if point.value - from.value < 1e3 * decrement { 0.5 } else { 0.1 };
         }
         Ok(None)
+    }
+
+    /// Doubles a step for as long as the objective hardly bends along it, as Firth's may not.
+    fn lengthen(
+        &self,
+        from: &Point,
+        mut best: Point,
+        step: &[f64],
+        decrement: f64,
+        context: &Context,
+    ) -> Result<Point> {
+        let mut length = 1.0;
+        while decrement > FLOOR.sqrt() * from.curvature && from.value - best.value > 0.8 * length * decrement
+        {
+            let mut parameters = best.parameters.clone();
+            add_scaled(&mut parameters, length, step);
+            match self.evaluate(parameters, None, context)? {
+                (longer, _) if longer.value < best.value => (best, length) = (longer, 2.0 * length),
+                _ => break,
+            }
+        }
+        Ok(best)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::runtime::simd::{add_scaled, dot};
 use crate::{Result, ensure};
 
 const MOST_TRIALS: usize = 60;
+const MOST_LEGS: usize = 24;
 const RELATIVE_ERROR: f64 = 1e-7;
 
 /// Where a score reaches a value, as one term varies and the others are held.
@@ -109,15 +110,22 @@ impl<'a> Path<'a> {
     fn rise(&mut self, held: &[f64], value: f64) -> Result<f64> {
         let newton =
             Newton { held: Some(held), tol: RELATIVE_ERROR, ..self.model.newton(self.fit.uses_firth) };
-        let response = self.last.information.solve(held);
-        for mut start in [self.last.parameters.clone(), self.model.null_parameters()] {
+        // Where a fit fails from so far away, the path gets there in shorter legs.
+        let mut share: f64 = 1.0;
+        for _ in 0..MOST_LEGS {
+            let (mut start, response) = (self.last.parameters.clone(), self.last.information.solve(held));
             let gap = value - dot(held, &start);
-            add_scaled(&mut start, gap / dot(held, &response), &response);
+            add_scaled(&mut start, share * gap / dot(held, &response), &response);
             let outcome = newton.minimise(start, self.context)?;
-            if outcome.converged {
-                self.last = outcome.point;
+            if !outcome.converged {
+                share /= 4.0;
+                continue;
+            }
+            self.last = outcome.point;
+            if share == 1.0 {
                 return Ok((2.0 * (self.last.value - self.fit.outcome.point.value)).max(0.0).sqrt());
             }
+            share = (2.0 * share).min(1.0);
         }
         Ok(f64::NAN)
     }

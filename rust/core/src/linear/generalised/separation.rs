@@ -37,13 +37,7 @@ impl Watch {
     }
 
     /// `is_newtons` says that the step came from the complete Hessian.
-    pub fn observe(
-        &mut self,
-        step: &[f64],
-        (least, greatest): (f64, f64),
-        decrement: f64,
-        is_newtons: bool,
-    ) {
+    pub fn observe(&mut self, step: &[f64], (least, greatest): (f64, f64), decrement: f64, is_newtons: bool) {
         let harm = -least;
         let is_small = harm.max(greatest) < SMALL_MARGIN;
         if is_small && is_newtons {
