@@ -5,6 +5,7 @@ from glassfit._core import __version__ as __version__
 from glassfit.additive import *  # noqa: F403
 from glassfit.boosting import *  # noqa: F403
 from glassfit.interpretation import *  # noqa: F403
+from glassfit.large import *  # noqa: F403
 from glassfit.linear.generalised import *  # noqa: F403
 from glassfit.linear.least_squares import *  # noqa: F403
 from glassfit.linear.penalised import *  # noqa: F403

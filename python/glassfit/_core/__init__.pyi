@@ -4,6 +4,7 @@ from ._data import *
 from ._ensemble import *
 from ._forest import *
 from ._generalised import *
+from ._large import *
 from ._least_squares import *
 from ._linear import *
 from ._neural import *

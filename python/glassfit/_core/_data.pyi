@@ -1,10 +1,12 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from glassfit.arrays import FloatArray, RowArray
+
+_Coded: TypeAlias = tuple[NDArray[np.uint8], FloatArray, FloatArray]
 
 class Runner:
     def __init__(
@@ -13,11 +15,16 @@ class Runner:
 
 class Table:
     @staticmethod
-    def dense(n_rows: int, blocks: Sequence[NDArray[np.floating[Any]]]) -> Table: ...
+    def dense(n_rows: int, blocks: Sequence[NDArray[np.floating[Any]] | _Coded]) -> Table: ...
     @staticmethod
     def sparse(n_rows: int, starts: NDArray[np.uintp], rows: RowArray, values: FloatArray) -> Table: ...
     def with_levels(self, counts: Sequence[int]) -> Table: ...
     def terms(self, terms: Sequence[tuple[int, object]]) -> Table: ...
+    def as_terms(self, precisions: Sequence[float]) -> Table: ...
+    @property
+    def holds_terms(self) -> bool: ...
+    @property
+    def precisions(self) -> list[float]: ...
     @property
     def n_rows(self) -> int: ...
     @property

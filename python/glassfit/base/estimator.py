@@ -1,7 +1,7 @@
 """The life of an estimator: checked input, a fit that is all or nothing, and saved state."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -107,22 +107,31 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _marked_categories(self) -> Any:
         return self.categorical_features
 
+    def _fitting(
+        self, X: TableLike, y: VectorLike, sample_weight: VectorLike
+    ) -> AbstractContextManager[TrainingData]:
+        return self._fitting_to(
+            lambda report: read_training_data(
+                X,
+                y,
+                sample_weight,
+                has_classes=self._has_classes,
+                categorical_features=self._marked_categories,
+                seed=as_seed(self.random_state),
+                runner=_core.Runner(self.n_jobs, report),
+            )
+        )
+
     @contextmanager
-    def _fitting(self, X: TableLike, y: VectorLike, sample_weight: VectorLike) -> Iterator[TrainingData]:
+    def _fitting_to(
+        self, read: Callable[[Callable[[int, int], None]], TrainingData]
+    ) -> Iterator[TrainingData]:
         """Surrounds a fit. One that fails or is interrupted leaves the earlier fit in place."""
         check_parameters(self)
         earlier = self._replace_fitted({})
         try:
             with progress(type(self).__name__) as report:
-                data = read_training_data(
-                    X,
-                    y,
-                    sample_weight,
-                    has_classes=self._has_classes,
-                    categorical_features=self._marked_categories,
-                    seed=as_seed(self.random_state),
-                    runner=_core.Runner(self.n_jobs, report),
-                )
+                data = read(report)
                 self._remember(data)
                 self.n_data_notes_ = len(self.notes_)
                 yield data

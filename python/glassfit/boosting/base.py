@@ -214,6 +214,9 @@ class GradientBoosting(Estimator):
             return splits[: np.searchsorted(held_out, sizing.ENOUGH_HELD_OUT) + 1]
         return splits
 
+    def _fit(self, data: TrainingData) -> None:
+        self._boost(data, None)
+
     def _boost(self, data: TrainingData, held_out: _core.Sample | None) -> None:
         n = int(data.total_weight) if data.has_whole_weights else data.n_rows
         if data.weights is not None and not data.has_whole_weights:

@@ -11,17 +11,21 @@ Split: TypeAlias = tuple[RowArray, RowArray]
 
 
 def shuffled_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> list[Split]:
-    """Deals the shuffled rows out class by class, which works however rare a class is."""
     n_folds = min(n_folds, n_rows)
     if n_folds < 2:
         return []
+    fold_of, rows = deal_folds(n_rows, n_folds, seed, strata), np.arange(n_rows, dtype=np.uint32)
+    return [(rows[~held_out], rows[held_out]) for held_out in (fold_of == fold for fold in range(n_folds))]
+
+
+def deal_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> RowArray:
+    """Deals the shuffled rows out class by class, which works however rare a class is."""
     order = np.random.default_rng(seed).permutation(n_rows)
     if strata is not None:
         order = order[np.argsort(strata[order], kind="stable")]
     fold_of = np.empty(n_rows, dtype=np.uint32)
     fold_of[order] = np.arange(n_rows, dtype=np.uint32) % n_folds
-    rows = np.arange(n_rows, dtype=np.uint32)
-    return [(rows[~held_out], rows[held_out]) for held_out in (fold_of == fold for fold in range(n_folds))]
+    return fold_of
 
 
 def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Split]:

@@ -25,7 +25,7 @@ from glassfit.data.codings import (
 from glassfit.data.notes import Notes
 from glassfit.messages import counted, quoted
 
-_NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
+NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
 _NUMBER = re.compile(r"\s*[-+<>]?[$€£]?(\d+([.,]\d+)*|\.\d+)([eE][-+]?\d+)?\s*%?\s*")
 _CODE = re.compile(r"\s*0\d+\s*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
@@ -50,7 +50,7 @@ def learn_column(
     coding: Coding
     if marked or content in ("categorical", "boolean"):
         return _levels(cells, *factorize(cells, name), weights)
-    if content in _NUMBER_TYPES or cells.isna().all():
+    if content in NUMBER_TYPES or cells.isna().all():
         coding = NUMBERS
     elif content in DATE_TYPES:
         coding = _dates(cells, name)

@@ -62,7 +62,7 @@ class Schema:
         if type(X) is np.ndarray and not (self.codings or self.given_names) and _is_ready(X, self.n_columns):
             return _core.Table.dense(len(X), [X])
         raw = read_table(X)
-        sources = self._sources(raw, owner)
+        sources = self.sources(raw, owner)
         if raw.is_matrix and not self.codings:
             table = matrix_view(raw.cells)
             return table if isinstance(sources, range) else table.terms([(j, "plain") for j in sources])
@@ -88,7 +88,7 @@ class Schema:
         names = raw.names
         return raw.series(names.index(self.name(position)) if names and self.given_names else position)
 
-    def _sources(self, raw: RawTable, owner: str) -> Sequence[int]:
+    def sources(self, raw: RawTable, owner: str) -> Sequence[int]:
         """Where each training column is in `raw`."""
         names = raw.names
         if names is None or self.given_names is None:
@@ -157,11 +157,17 @@ def find_column(column: Any, names: Sequence[str], parameter: str) -> int:
     raise ValueError(f"{parameter} names {column!r}, which is not a column of X.{suggestion(column, names)}")
 
 
-def assemble(columns: list[AnyArray], codings: dict[int, Coding], n_rows: int) -> _core.Table:
-    counts = [0] * len(columns)
+def level_counts(codings: dict[int, Coding], n_columns: int) -> list[int]:
+    """Of each column of unordered labels; 0 for the others."""
+    counts = [0] * n_columns
     for position, coding in codings.items():
         if isinstance(coding, Levels) and not coding.ordered:
             counts[position] = len(coding.labels)
+    return counts
+
+
+def assemble(columns: list[AnyArray], codings: dict[int, Coding], n_rows: int) -> _core.Table:
+    counts = level_counts(codings, len(columns))
     return _core.Table.dense(n_rows, [lendable(column[:, None]) for column in columns]).with_levels(counts)
 
 

@@ -49,6 +49,27 @@ class TrainingData:
     def has_whole_weights(self) -> bool:
         return self.weights is None or is_whole(self.weights)
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None and bool((self.weights != 1).any())
+
+    @property
+    def log_weight(self) -> float:
+        """Σ ln weight."""
+        return 0.0 if self.weights is None else float(np.log(self.weights).sum())
+
+    @property
+    def has_whole_target(self) -> bool:
+        return is_whole(self.target)
+
+    @property
+    def missing_shares(self) -> FloatArray:
+        """By column, the share of the weight that its missing cells have."""
+        shares = np.zeros(self.schema.n_columns)
+        for j in np.flatnonzero(self.schema.profile.n_missing).tolist():
+            shares[j] = np.average(np.isnan(self.table.column(j)), weights=self.weights)
+        return shares
+
     def sample(self, table: _core.Table | None = None) -> _core.Sample:
         """The target and weights with the columns, or with a view of them such as a model's terms."""
         return _core.Sample(table or self.table, self.target, self.weights)
@@ -85,20 +106,9 @@ def read_training_data(
     seed: int = 0,
     runner: _core.Runner,
 ) -> TrainingData:
-    given = raw = read_table(X)
-    shape = (raw.n_rows, raw.n_columns)
-    if 0 in shape:
-        empty = "sample" if raw.n_rows == 0 else "feature"
-        raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
-    if y is None:
-        raise ValueError("The model requires y to be passed, but the target y is None.")
-    series, notes = vectors.read_vector(y, "y", raw.n_rows, raw.index), Notes()
-    weights, kept = vectors.read_weights(sample_weight, raw.n_rows, raw.index), None
-    if weights is not None and not weights.all():
-        kept = np.flatnonzero(weights)
-        notes.add(f"Left out for a weight of 0: {counted(raw.n_rows - len(kept), 'row')}.")
-        raw, series, weights = raw.take_rows(kept), series.iloc[kept], weights[kept]
-        weights = None if (weights == 1).all() else weights
+    given, notes = read_table(X), Notes()
+    raw, series, weights, kept = read_rows(given, y, sample_weight)
+    note_left_out(notes, given.n_rows - raw.n_rows)
     target, classes = vectors.read_target(series, has_classes=has_classes)
     schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
     target_name = vectors.name_of(series)
@@ -107,11 +117,35 @@ def read_training_data(
     )
 
 
+def read_rows(
+    raw: RawTable, y: VectorLike, sample_weight: VectorLike
+) -> tuple[RawTable, pd.Series, FloatArray | None, IntArray | None]:
+    """The rows that count, their target and weights, and their positions unless they are all."""
+    shape = (raw.n_rows, raw.n_columns)
+    if 0 in shape:
+        empty = "sample" if raw.n_rows == 0 else "feature"
+        raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
+    if y is None:
+        raise ValueError("The model requires y to be passed, but the target y is None.")
+    series = vectors.read_vector(y, "y", raw.n_rows, raw.index)
+    weights, kept = vectors.read_weights(sample_weight, raw.n_rows, raw.index), None
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        raw, series, weights = raw.take_rows(kept), series.iloc[kept], weights[kept]
+        weights = None if (weights == 1).all() else weights
+    return raw, series, weights, kept
+
+
+def note_left_out(notes: Notes, n_rows: int) -> None:
+    if n_rows:
+        notes.add(f"Left out for a weight of 0: {counted(n_rows, 'row')}.")
+
+
 def learn_schema(
     raw: RawTable, categorical_features: Any, weights: FloatArray | None, notes: Notes, runner: _core.Runner
 ) -> tuple[Schema, _core.Table]:
     names = raw.names
-    marked = _marked_columns(categorical_features, raw)
+    marked = marked_columns(categorical_features, raw)
     codings: dict[int, Coding] = {}
     if raw.is_matrix and not marked:
         table = matrix_view(raw.cells)
@@ -124,15 +158,19 @@ def learn_schema(
         ]
         codings = {j: column.coding for j, column in enumerate(learnt) if column.coding != NUMBERS}
         table = assemble([column.values for column in learnt], codings, raw.n_rows)
-    if sum(isinstance(coding, LeftOut) for coding in codings.values()) == raw.n_columns:
-        raise ValueError("X has only row identifiers, and so nothing to learn from.")
+    refuse_only_identifiers(codings, raw.n_columns)
     schema = Schema(names, codings, Profile(**table.profile(weights, runner)))
     refuse_infinite(schema, table, schema.profile, raw)
-    _refuse_extremes(schema)
+    refuse_extremes(schema)
     return schema, table
 
 
-def _marked_columns(categorical_features: Any, raw: RawTable) -> set[int]:
+def refuse_only_identifiers(codings: dict[int, Coding], n_columns: int) -> None:
+    if sum(isinstance(coding, LeftOut) for coding in codings.values()) == n_columns:
+        raise ValueError("X has only row identifiers, and so nothing to learn from.")
+
+
+def marked_columns(categorical_features: Any, raw: RawTable) -> set[int]:
     if categorical_features is None:
         return set()
     several = isinstance(categorical_features, Iterable) and not isinstance(categorical_features, str)
@@ -147,7 +185,7 @@ def _marked_columns(categorical_features: Any, raw: RawTable) -> set[int]:
     return {find_column(mark, names, "categorical_features") for mark in marks}
 
 
-def _refuse_extremes(schema: Schema) -> None:
+def refuse_extremes(schema: Schema) -> None:
     low, high = schema.profile.min, schema.profile.max
     for position in np.flatnonzero((low < -vectors.LARGEST) | (high > vectors.LARGEST))[:1].tolist():
         raise ValueError(

@@ -21,6 +21,7 @@ from glassfit.messages import warn
 #: as Thai. Any other than the Western one takes `Reading.encoding`.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
+_ENCODING_BYTES = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 14
 #: What separates the cells of a file with one column: a character that text does not hold.
 _NO_SEPARATOR = "\x1f"
@@ -78,7 +79,10 @@ def _text(path: Path, encoding: str) -> io.TextIOWrapper:
 
 def _encoding(path: Path) -> str:
     with pa.input_stream(path) as file:
-        content = file.read()
+        content = file.read(_ENCODING_BYTES)
+        # Plain ASCII fits most encodings, so the first stretch that holds anything else decides.
+        while content.isascii() and b"\0" not in content and (further := file.read(_ENCODING_BYTES)):
+            content = further
     found = chardet.detect(
         content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
     )

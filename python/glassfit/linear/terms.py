@@ -33,13 +33,19 @@ class Terms:
 
     @classmethod
     def learn(cls, data: TrainingData, *, fills_missing: bool) -> Self:
-        schema = data.schema
+        if data.schema.codings or data.schema.profile.n_missing.any():
+            _add_notes(data)
+        return cls.of(data.schema, data.missing_shares, fills_missing=fills_missing)
+
+    @classmethod
+    def of(cls, schema: Schema, missing_shares: FloatArray, *, fills_missing: bool) -> Self:
         if not schema.codings and not schema.profile.n_missing.any():
             positions = np.arange(schema.n_columns)
             return cls(positions, np.full_like(positions, VALUE), schema.profile.mean, fills_missing)
-        entries = [(j, *term) for j in range(schema.n_columns) for term in _terms_of(data, j)]
+        entries = [
+            (j, *term) for j in range(schema.n_columns) for term in _terms_of(schema, j, missing_shares[j])
+        ]
         owners, levels, means = np.array(entries).reshape(-1, 3).T
-        _add_notes(data)
         return cls(owners.astype(np.intp), levels.astype(np.intp), means.copy(), fills_missing)
 
     def __len__(self) -> int:
@@ -54,6 +60,8 @@ class Terms:
 
     def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
         """The design matrix of an encoded table, without a copy and without an intercept."""
+        if table.holds_terms:
+            return table.terms([(term, "plain") for term in range(len(self))])
         gaps = (
             table.profile(None, runner)["n_missing"]
             if self.fills_missing
@@ -65,14 +73,14 @@ class Terms:
         return table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
 
 
-def _terms_of(data: TrainingData, position: int) -> Iterator[tuple[int, float]]:
-    coding, profile = data.schema.coding(position), data.schema.profile
+def _terms_of(schema: Schema, position: int, missing_share: float) -> Iterator[tuple[int, float]]:
+    coding, profile = schema.coding(position), schema.profile
     if isinstance(coding, Levels):
         yield from list(enumerate(coding.shares.tolist()))[1:]
     elif not isinstance(coding, LeftOut):
         yield VALUE, profile.mean[position]
     if profile.n_missing[position]:
-        yield IS_MISSING, float(np.average(np.isnan(data.table.column(position)), weights=data.weights))
+        yield IS_MISSING, missing_share
 
 
 def _name(schema: Schema, position: int, level: int) -> str:

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use glassfit_core::data::Weights;
-use glassfit_core::linear::generalised::{Crossing, Fit, Model, Problem, Settings, effects};
+use glassfit_core::linear::generalised::{
+    Answer, Crossing, Fit, Model, Problem, Question, Settings, effects,
+};
 use glassfit_core::linear::scores::Linear;
 use glassfit_core::runtime::Context;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
@@ -11,30 +13,43 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::convert::{Array, Plain, array, row_major};
+use crate::large::asking;
 use crate::least_squares::estimate_fields;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_generalised, module)?)?;
+    module.add_function(wrap_pyfunction!(answer_generalised, module)?)?;
     module.add_function(wrap_pyfunction!(profile_generalised, module)?)?;
     module.add_function(wrap_pyfunction!(invert_generalised, module)?)?;
     module.add_function(wrap_pyfunction!(marginal_effects, module)?)
 }
 
-/// A sample, its offsets, and the settings.
+/// A sample, its offsets, the settings, and a function that takes the passes if the sample only stands in.
 #[derive(FromPyObject)]
-struct Posed<'py>(Bound<'py, Sample>, Option<PyReadonlyArray1<'py, f64>>, Plain<Settings>);
+struct Posed<'py>(Bound<'py, Sample>, Option<PyReadonlyArray1<'py, f64>>, Plain<Settings>, Option<Py<PyAny>>);
 
 impl Posed<'_> {
+    fn view(&self) -> PyResult<Problem<'_>> {
+        let offsets = self.1.as_ref().map(|offsets| offsets.as_slice()).transpose()?;
+        Ok(Problem { sample: self.0.get().view(), offsets, settings: self.2.0 })
+    }
+
     /// Fits, and goes on to `then`.
     fn fit<T: Send>(
         &self,
         runner: &Runner,
         then: impl FnOnce(&Model, Fit, &Context) -> glassfit_core::Result<T> + Send,
     ) -> PyResult<T> {
-        let offsets = self.1.as_ref().map(|offsets| offsets.as_slice()).transpose()?;
-        let problem = Problem { sample: self.0.get().view(), offsets, settings: self.2.0 };
+        let problem = self.view()?;
+        if let Some(ask) = &self.3 {
+            return asking(ask, |distant| {
+                let context = &Context::serial();
+                let model = Model::new(problem, context)?.asking(distant);
+                then(&model, model.fit(context)?, context)
+            });
+        }
         runner.run(self.0.py(), |context| {
             let model = Model::new(problem, context)?;
             then(&model, model.fit(context)?, context)
@@ -53,6 +68,17 @@ fn fit_generalised<'py>(py: Python<'py>, problem: Posed, runner: &Runner) -> PyR
     fields.set_item("uses_firth", fit.uses_firth)?;
     fields.set_item("separating", fit.separating)?;
     Ok(fields)
+}
+
+#[pyfunction]
+fn answer_generalised(
+    py: Python,
+    problem: Posed,
+    question: Plain<Question>,
+    runner: &Runner,
+) -> PyResult<Answer> {
+    let problem = problem.view()?;
+    runner.run(py, |context| question.0.answer(problem, context))
 }
 
 #[pyfunction]

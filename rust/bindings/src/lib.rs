@@ -6,6 +6,7 @@ pub mod convert;
 mod ensemble;
 mod forest;
 mod generalised;
+mod large;
 mod least_squares;
 mod linear;
 mod neural;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     neural::register(module)?;
     optimal::register(module)?;
     least_squares::register(module)?;
+    large::register(module)?;
 
     generalised::register(module)?;
 

@@ -1,13 +1,13 @@
 //! numpy's memory, lent to the core's column view.
 
-use glassfit_core::data::{self, Cells, Kind, Layout, Profile, Reading, Weights};
+use glassfit_core::data::{self, Cells, CodedCells, Kind, Layout, Profile, Reading, Weights};
 use numpy::{
     Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1,
     PyUntypedArrayMethods, ndarray::Dimension,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::convert::{Plain, raise};
 use crate::runner::Runner;
@@ -63,12 +63,29 @@ unsafe fn columns_of<T: Element + 'static>(
 enum Matrix<'py> {
     Wide(Bound<'py, PyArray2<f64>>),
     Narrow(Bound<'py, PyArray2<f32>>),
+    /// One column's codes, values and thresholds.
+    Coded(Bound<'py, PyTuple>),
+}
+
+/// # Safety
+/// As for [`span`].
+unsafe fn coded_column(parts: &Bound<PyTuple>) -> PyResult<Vec<Cells<'static>>> {
+    let (codes, values, thresholds): (Bound<PyArray1<u8>>, _, _) = parts.extract()?;
+    // SAFETY: passed on to the caller.
+    let (codes, values, thresholds) =
+        unsafe { (contiguous(&codes)?, contiguous(&values)?, contiguous(&thresholds)?) };
+    let values =
+        values.try_into().map_err(|_| PyValueError::new_err("the core needs a value for each code"))?;
+    Ok(vec![Cells::Coded(CodedCells { codes, values, thresholds })])
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
 pub struct Table {
     /// Borrows from `_owners`; [`Table::view`] ties that to `self`.
     view: data::Table<'static>,
+    /// The columns are a linear model's terms already.
+    #[pyo3(get)]
+    holds_terms: bool,
     _owners: Vec<Py<PyAny>>,
 }
 
@@ -86,7 +103,7 @@ impl Table {
         owners: Vec<Bound<PyAny>>,
     ) -> PyResult<Self> {
         let _owners = owners.into_iter().map(Bound::unbind).collect();
-        Ok(Self { view: view.map_err(raise)?, _owners })
+        Ok(Self { view: view.map_err(raise)?, holds_terms: false, _owners })
     }
 }
 
@@ -112,6 +129,7 @@ impl Table {
                     Matrix::Wide(m) => {
                         (columns_of(&m, |values, stride| Cells::F64 { values, stride }), m.into_any())
                     }
+                    Matrix::Coded(parts) => (coded_column(&parts), parts.into_any()),
                     Matrix::Narrow(m) => {
                         (columns_of(&m, |values, stride| Cells::F32 { values, stride }), m.into_any())
                     }
@@ -145,6 +163,17 @@ impl Table {
 
     fn terms(this: Bound<Self>, terms: Plain<Vec<(usize, Reading)>>) -> PyResult<Self> {
         Self::borrowing(this.get().view.terms(&terms.0), vec![this.into_any()])
+    }
+
+    /// The same cells as terms, made from columns of these `precisions`.
+    fn as_terms(this: Bound<Self>, precisions: Vec<f64>) -> PyResult<Self> {
+        let view = this.get().view.clone().with_precisions(&precisions);
+        Ok(Self { holds_terms: true, ..Self::borrowing(Ok(view), vec![this.into_any()])? })
+    }
+
+    #[getter]
+    fn precisions(&self) -> Vec<f64> {
+        self.view.columns().iter().map(data::Column::precision).collect()
     }
 
     #[getter]

@@ -8,6 +8,7 @@ pub mod data;
 pub mod ensemble;
 pub mod error;
 pub mod explain;
+pub mod large;
 pub mod linear;
 pub mod loss;
 pub mod neural;

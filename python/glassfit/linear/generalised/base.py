@@ -1,5 +1,6 @@
 """What logistic and Poisson regression share: maximum likelihood, or a penalty above alpha 0."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
 from glassfit.linear.generalised.fit import KEPT_LEVEL, LikelihoodFit, Problem, fit_likelihood
 from glassfit.linear.generalised.notes import add_fit_notes
+from glassfit.linear.generalised.passes import InPasses
 from glassfit.linear.inference.estimates import WEIGHT_TYPE, Counts, TermView, p_values, wald_columns
 from glassfit.linear.inference.influence import Residuals
 from glassfit.linear.inference.notes import collinearity_notes
@@ -115,7 +117,8 @@ class GeneralisedModel(LinearModel):
             "max_iter": int(self.max_iter or _MAX_ITER),
         }
         view = TermView.of(self._design(data.table), data.sample, self.fit_intercept, data.runner)
-        fit = fit_likelihood(data, Problem(view, offsets, settings), Counts.of(data, self.weight_type))
+        ask = partial(data.ask, settings) if isinstance(data, InPasses) else None
+        fit = fit_likelihood(data, Problem(view, offsets, settings, ask), Counts.of(data, self.weight_type))
         add_fit_notes(self, data, fit)
         self.solution_, self.n_iter_, coefficients = fit, fit.n_steps, fit.estimates.coefficients
         if n_classes > 2:

@@ -1,6 +1,8 @@
 """A fit by maximum likelihood, or by Firth's, with its measures."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,9 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.data.batches import Batch
 from glassfit.data.training import TrainingData
+from glassfit.linear.generalised.passes import InPasses
 from glassfit.linear.inference.estimates import (
     Counts,
     Estimates,
@@ -35,10 +39,12 @@ class Problem:
     #: The logarithm of each row's exposure.
     offsets: FloatArray | None
     settings: dict[str, Any]
+    #: Takes the core's passes, where `view` only stands in for the rows.
+    ask: Callable[[object], object] | None = None
 
     @property
-    def posed(self) -> tuple[_core.Sample, FloatArray | None, dict[str, Any]]:
-        return self.view.sample, self.offsets, self.settings
+    def posed(self) -> Any:
+        return self.view.sample, self.offsets, self.settings, self.ask
 
     def profile(self, chosen: AnyArray, critical: float, runner: _core.Runner) -> FloatArray:
         """For each coefficient: its limits and its likelihood-ratio statistic; NaN unless `chosen`."""
@@ -150,16 +156,38 @@ def _class_measures(data: TrainingData, view: TermView, loss: float) -> _Measure
 
 
 def _count_measures(data: TrainingData, problem: Problem, estimates: Estimates) -> _Measures:
-    y, weights = data.target, 1.0 if data.weights is None else data.weights
-    coefficients, offsets = estimates.coefficients, 0.0 if problem.offsets is None else problem.offsets
-    model = coefficients[:, -1].copy(), coefficients[:, problem.view.places()].copy()
-    means = np.exp(_core.linear_scores(problem.view.table, model, data.runner)[0] + offsets)
-    null_means = np.exp(offsets) * np.ones(len(y))
+    coefficients, null_rate = estimates.coefficients, 1.0
     if estimates.has_intercept:
-        null_means *= (weights * y).sum() / (weights * null_means).sum()
-    deviance, null_deviance = (
-        max(float(2 * (weights * special.kl_div(y, m)).sum()), 0) for m in (means, null_means)
-    )
-    saturated = float((weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))).sum())
-    pearson = float((weights * (y - means) ** 2 / np.maximum(means, np.finfo(float).tiny)).sum())
+        exposure = (
+            1.0 if problem.offsets is None else np.average(np.exp(problem.offsets), weights=data.weights)
+        )
+        null_rate = estimates.counts.target_mean / exposure
+    model = coefficients[:, -1].copy(), coefficients[:, problem.view.places()].copy()
+    sums_of = partial(_count_sums, model, null_rate)
+    deviance, null_deviance, saturated, pearson = np.sum(
+        list(data.each(sums_of))
+        if isinstance(data, InPasses)
+        else [
+            sums_of(
+                Batch(data.given, problem.view.table, data.target, data.weights, problem.offsets), data.runner
+            )
+        ],
+        axis=0,
+    ).tolist()
+    deviance, null_deviance = max(deviance, 0), max(null_deviance, 0)
     return saturated - deviance / 2, deviance, null_deviance, pearson / (estimates.df_residual or np.nan)
+
+
+def _count_sums(
+    model: tuple[FloatArray, FloatArray], null_rate: float, batch: Batch, runner: _core.Runner
+) -> list[float]:
+    """The deviance, the null deviance, the saturated log-likelihood and Pearson's statistic."""
+    y, offsets = batch.target, 0.0 if batch.offsets is None else batch.offsets
+    means = np.exp(_core.linear_scores(batch.table, model, runner)[0] + offsets)
+    terms = (
+        2 * special.kl_div(y, means),
+        2 * special.kl_div(y, null_rate * np.exp(offsets)),
+        special.xlogy(y, y) - y - special.gammaln(y + 1),
+        (y - means) ** 2 / np.maximum(means, np.finfo(float).tiny),
+    )
+    return [float((term if batch.weights is None else batch.weights * term).sum()) for term in terms]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from glassfit.data.inference import is_whole
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
 from glassfit.linear.generalised.fit import LikelihoodFit
@@ -19,7 +18,7 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
         notes.warn(f"Every {data.target_name} is 0, so the model predicts 0 and can estimate no effect.")
         return
     notes.sentences += aliasing_notes(estimates, names)
-    if data.classes is None and not is_whole(data.target):
+    if data.classes is None and not data.has_whole_target:
         notes.add(f"{data.target_name} is not all whole numbers, so the likelihood, AIC and BIC mean little.")
     if not estimates.df_residual and data.classes is None:
         notes.warn(no_freedom_note(estimates))

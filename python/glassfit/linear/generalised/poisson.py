@@ -58,12 +58,7 @@ class PoissonRegression(GeneralisedModel, Regressor):
     ) -> Self:
         """`exposure` is each row's time, distance or population at risk. The terms then model a rate."""
         with self._fitting(X, y, sample_weight) as data:
-            offsets = count_offsets(data, y, exposure)
-            if offsets is not None:
-                data.notes.add(
-                    "The fit used an exposure, so predict gives a rate for one unit unless given another."
-                )
-            self._fit(data, offsets)
+            self._fit(data, count_offsets(data, y, exposure))
         return self
 
     def predict(self, X: TableLike, exposure: VectorLike = None) -> FloatArray:
@@ -126,6 +121,10 @@ class PoissonRegression(GeneralisedModel, Regressor):
         return f"log-mean of {self.target_name_}"
 
     def _fit(self, data: TrainingData, offsets: FloatArray | None = None) -> None:
+        if offsets is not None:
+            data.notes.add(
+                "The fit used an exposure, so predict gives a rate for one unit unless given another."
+            )
         intercepts, coefs = self._solve(data, offsets)
         self.intercept_, self.coef_ = float(intercepts[0]), coefs[0]
 

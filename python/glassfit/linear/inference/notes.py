@@ -15,7 +15,7 @@ _MOST_NAMED = 5
 
 
 def weight_notes(data: TrainingData, counts: Counts) -> list[str]:
-    if data.weights is None or (data.weights == 1).all():
+    if not data.is_weighted:
         return []
     if counts.are_copies:
         reading = f"frequencies: each row counts as that many copies, so n is {counts.n:,.10g}"

@@ -100,5 +100,5 @@ def fit_least_squares(
         data.notes.add(
             f"The terms fit {data.target_name} exactly, so the errors and tests show only rounding."
         )
-    log_precision = 0.0 if counts.are_copies or data.weights is None else float(np.log(data.weights).sum())
+    log_precision = 0.0 if counts.are_copies else data.log_weight
     return LeastSquaresFit(estimates, squares, total, log_precision)

@@ -9,7 +9,7 @@ from glassfit.base.parameters import FLAG, estimator, fitted, one_of, parameter
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import read_weights
-from glassfit.linear.base import LinearRegressor
+from glassfit.linear.incremental import IncrementalRegressor
 from glassfit.linear.inference.estimates import WEIGHT_TYPE, critical_value
 from glassfit.linear.inference.influence import Influence, Residuals
 from glassfit.linear.inference.notes import collinearity_notes, no_freedom_note
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @estimator
-class LinearRegression(LinearRegressor):
+class LinearRegression(IncrementalRegressor):
     """Least squares, with the errors, tests and intervals of R's `lm`.
 
     Of terms that are exactly dependent, the later is aliased: it gets coefficient 0 and no test.

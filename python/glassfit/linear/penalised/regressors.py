@@ -7,6 +7,7 @@ from typing import Any
 from glassfit.base.parameters import NONE, estimator, one_of, parameter, real
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearRegressor
+from glassfit.linear.incremental import IncrementalRegressor
 from glassfit.linear.penalised.base import RATIOS, PenalisedModel, ValidatedModel
 from glassfit.linear.penalised.solver import GRID, Objective, fit_penalised, target_variance
 
@@ -68,7 +69,7 @@ class ElasticNet(PenalisedRegressor):
 
 
 @estimator
-class Ridge(PenalisedRegressor):
+class Ridge(PenalisedRegressor, IncrementalRegressor):
     """Minimises RSS + alpha·‖b‖², which shrinks every term and drops none.
 
     Parameters

@@ -14,6 +14,7 @@ from glassfit.data.containers import RawTable, is_sparse
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
+from glassfit.linear.condensed import Condensed
 from glassfit.validation.null import NullClassifier, NullRegressor
 
 #: A model of no columns is fitted to one of zeros, by this name.
@@ -54,6 +55,10 @@ class Narrower:
         data, taken = self.data, slice(None) if rows is None else rows
         weighting = {} if data.weights is None else {"sample_weight": data.weights[taken]}
         model = self._model(columns)
+        if isinstance(data, Condensed):
+            with model._fitting_to(lambda _: data.narrowed(columns, NO_COLUMN)) as narrowed:
+                model._fit(narrowed)
+            return model
         y = self._labels[taken]
         named = pd.Series(y, name=data.target_name) if isinstance(model, Estimator) else y
         return model.fit(self.table(columns, rows), named, **weighting)

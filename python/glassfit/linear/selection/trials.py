@@ -66,8 +66,7 @@ class Gaussian:
     @classmethod
     def of(cls, data: TrainingData, *, fit_intercept: bool, weight_type: str) -> Self:
         counts = Counts.of(data, weight_type)
-        precisions = None if counts.are_copies else data.weights
-        return cls(counts.n, bool(fit_intercept), 0.0 if precisions is None else np.log(precisions).sum())
+        return cls(counts.n, bool(fit_intercept), 0.0 if counts.are_copies else data.log_weight)
 
     @property
     def most_terms(self) -> int:

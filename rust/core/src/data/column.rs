@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::CodedCells;
+
 /// The code of a label that training never saw, for models that tell it from a missing one.
 pub const UNKNOWN_LEVEL: f64 = -1.0;
 
@@ -47,6 +49,7 @@ pub enum Cells<'a> {
         stride: usize,
     },
     Sparse(SparseCells<'a>),
+    Coded(CodedCells<'a>),
 }
 
 /// How a cell becomes a number. Linear models get their terms this way, without a copy.
@@ -140,6 +143,7 @@ pub struct Column<'a> {
     pub(super) cells: Cells<'a>,
     pub(super) reading: Reading,
     pub(super) kind: Kind,
+    pub(super) precision: f64,
 }
 
 impl<'a> Column<'a> {
@@ -189,6 +193,7 @@ impl<'a> Column<'a> {
             Cells::F64 { values, stride } => read_dense(values, stride, rows, out),
             Cells::F32 { values, stride } => read_dense(values, stride, rows, out),
             Cells::Sparse(cells) => read_sparse(cells, rows, out),
+            Cells::Coded(cells) => cells.read(rows, out),
         }
         self.reading.apply(out);
     }

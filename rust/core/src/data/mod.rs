@@ -1,12 +1,14 @@
 //! The column view: borrowed data of any layout, and what goes with it into a fit.
 
 pub mod bins;
+mod coded;
 mod column;
 mod precision;
 mod profile;
 mod sample;
 mod table;
 
+pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
 pub use profile::{Profile, all_finite, profile};
 pub use sample::{Fold, Sample, Weights};

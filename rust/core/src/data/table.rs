@@ -22,7 +22,13 @@ impl<'a> Table<'a> {
     /// Checks that the cells cover `n_rows`. Every column starts as [`Kind::Ordered`].
     pub fn new(n_rows: usize, cells: impl IntoIterator<Item = Cells<'a>>) -> Result<Self> {
         ensure!(n_rows <= i32::MAX as usize, "X has {n_rows} rows; the limit is {}", i32::MAX);
-        let column = |cells| Column { n_rows, cells, reading: Reading::Plain, kind: Kind::Ordered };
+        let column = |cells: Cells<'a>| Column {
+            n_rows,
+            cells,
+            reading: Reading::Plain,
+            kind: Kind::Ordered,
+            precision: cells.precision(),
+        };
         let columns: Vec<_> = cells.into_iter().map(column).collect();
         ensure!(
             columns.iter().all(|column| covers(column.cells, n_rows)),
@@ -60,6 +66,14 @@ impl<'a> Table<'a> {
     pub fn with_kinds(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         for (column, kind) in self.columns.iter_mut().zip(kinds) {
             column.kind = kind;
+        }
+        self
+    }
+
+    /// For columns that were computed from cells of fewer digits.
+    pub fn with_precisions(mut self, precisions: &[f64]) -> Self {
+        for (column, &precision) in self.columns.iter_mut().zip(precisions) {
+            column.precision = precision;
         }
         self
     }
@@ -153,6 +167,7 @@ fn covers(cells: Cells, n_rows: usize) -> bool {
     match cells {
         Cells::F64 { values, stride } => reaches(values.len(), stride),
         Cells::F32 { values, stride } => reaches(values.len(), stride),
+        Cells::Coded(cells) => reaches(cells.codes.len(), 1),
         Cells::Sparse(SparseCells { rows, values }) => {
             rows.len() == values.len()
                 && rows.is_sorted_by(|a, b| a < b)

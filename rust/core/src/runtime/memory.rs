@@ -8,15 +8,20 @@ use crate::{Error, Result};
 const ALWAYS_GRANTED: f64 = (256u64 << 20) as f64;
 const GIGABYTE: f64 = 1e9;
 
+/// The bytes that the machine or its container has; 0 if that is unknown.
+pub fn memory_limit() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}
+
 /// Fails, with the numbers, if `purpose` needs more bytes than the machine or its container has.
 /// `bytes` is a float so that a product of sizes cannot overflow.
 pub fn ensure_memory(bytes: f64, purpose: &str) -> Result<()> {
     if bytes <= ALWAYS_GRANTED {
         return Ok(());
     }
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let limit = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    let limit = memory_limit();
     if limit == 0 || bytes <= limit as f64 {
         return Ok(());
     }

@@ -8,7 +8,7 @@ mod random;
 pub mod simd;
 
 pub use context::{Context, chunks};
-pub use memory::{ensure_memory, zeros};
+pub use memory::{ensure_memory, memory_limit, zeros};
 pub use pool::{supervise, thread_count};
 pub use prefetch::prefetch;
 pub use random::{Generator, generator};

@@ -1,7 +1,9 @@
 //! Rows sorted into bins.
 
+use std::borrow::Cow;
+
 use super::{BYTE_BINS, Edges};
-use crate::data::Table;
+use crate::data::{Column, Table};
 use crate::runtime::{Context, chunks, ensure_memory};
 use crate::{Result, ensure};
 
@@ -13,13 +15,13 @@ const SEARCHES: usize = 8;
 
 /// The bin of each row in one column.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Codes {
+pub enum Codes<'a> {
     /// For up to [`BYTE_BINS`] bins of values.
-    Bytes(Vec<u8>),
+    Bytes(Cow<'a, [u8]>),
     Wide(Vec<u32>),
 }
 
-impl Codes {
+impl Codes<'_> {
     #[inline(always)]
     pub fn get(&self, row: usize) -> usize {
         match self {
@@ -32,30 +34,35 @@ impl Codes {
 enum CodesPart<'a> {
     Bytes(&'a mut [u8]),
     Wide(&'a mut [u32]),
+    Borrowed,
 }
 
 /// A table's rows as bins, column by column.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Binned {
+pub struct Binned<'a> {
     n_rows: usize,
-    columns: Vec<Codes>,
+    columns: Vec<Codes<'a>>,
 }
 
-impl Binned {
+impl<'a> Binned<'a> {
     /// `edges` may come from other rows with the same columns.
-    pub fn new(table: &Table, edges: &[Edges], context: &Context) -> Result<Self> {
+    pub fn new(table: &Table<'a>, edges: &[Edges], context: &Context) -> Result<Self> {
         let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
         ensure!(n_columns == edges.len(), "X has {n_columns} columns, not {}", edges.len());
         ensure_memory(n_rows as f64 * n_columns as f64, "binning X")?;
-        let blank = |edges: &Edges| match edges.missing_bin() <= BYTE_BINS {
-            true => Codes::Bytes(vec![0; n_rows]),
-            false => Codes::Wide(vec![0; n_rows]),
+        let blank = |(column, edges): (&Column<'a>, &Edges)| match column.codes_in(edges) {
+            Some(codes) => Codes::Bytes(codes.into()),
+            None if edges.missing_bin() <= BYTE_BINS => Codes::Bytes(vec![0; n_rows].into()),
+            None => Codes::Wide(vec![0; n_rows]),
         };
-        let mut columns: Vec<Codes> = edges.iter().map(blank).collect();
+        let mut columns: Vec<Codes> = table.columns().iter().zip(edges).map(blank).collect();
         let mut tasks: Vec<_> = chunks(0..n_rows, TASK_ROWS).map(|rows| (rows, Vec::new())).collect();
         for codes in &mut columns {
             let parts: Vec<_> = match codes {
-                Codes::Bytes(codes) => codes.chunks_mut(TASK_ROWS).map(CodesPart::Bytes).collect(),
+                Codes::Bytes(Cow::Borrowed(_)) => tasks.iter().map(|_| CodesPart::Borrowed).collect(),
+                Codes::Bytes(Cow::Owned(codes)) => {
+                    codes.chunks_mut(TASK_ROWS).map(CodesPart::Bytes).collect()
+                }
                 Codes::Wide(codes) => codes.chunks_mut(TASK_ROWS).map(CodesPart::Wide).collect(),
             };
             tasks.iter_mut().zip(parts).for_each(|((_, all), part)| all.push(part));
@@ -65,9 +72,13 @@ impl Binned {
             for block in chunks(0..rows.len(), BLOCK_ROWS) {
                 context.check()?;
                 for ((column, edges), part) in table.columns().iter().zip(edges).zip(&mut parts) {
+                    if matches!(part, CodesPart::Borrowed) {
+                        continue;
+                    }
                     column.read(rows.start + block.start..rows.start + block.end, &mut cells);
                     find_bins(edges, &cells[..block.len().next_multiple_of(SEARCHES)], &mut bins);
                     match part {
+                        CodesPart::Borrowed => {}
                         CodesPart::Wide(codes) => codes[block.clone()].copy_from_slice(&bins[..block.len()]),
                         CodesPart::Bytes(codes) => {
                             codes[block.clone()]
@@ -87,11 +98,11 @@ impl Binned {
         self.n_rows
     }
 
-    pub fn columns(&self) -> &[Codes] {
+    pub fn columns(&self) -> &[Codes<'a>] {
         &self.columns
     }
 
-    pub fn column(&self, index: usize) -> &Codes {
+    pub fn column(&self, index: usize) -> &Codes<'a> {
         &self.columns[index]
     }
 }

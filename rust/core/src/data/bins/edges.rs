@@ -71,6 +71,9 @@ pub fn learn_edges(
         if let Kind::Levels(n_levels) = column.kind() {
             return Ok(Edges::Levels(n_levels));
         }
+        if let Some(fixed) = column.fixed_thresholds().filter(|fixed| fixed.len() < max_bins) {
+            return Ok(Edges::Thresholds(fixed.to_vec()));
+        }
         let mut cells = vec![0.0; rows.len()];
         column.read(&rows[..], &mut cells);
         let pairs = cells.iter().zip(&rows).map(|(&cell, &row)| (cell, row_weights.get(row as usize)));
@@ -78,7 +81,7 @@ pub fn learn_edges(
         if is_sampled && values.len() <= max_bins {
             add_rare_values(column, weights, &mut values, max_bins);
         }
-        Ok(Edges::Thresholds(thresholds(&values, max_bins)))
+        Ok(Edges::Thresholds(column.at_fixed_thresholds(thresholds(&values, max_bins))))
     })
 }
 

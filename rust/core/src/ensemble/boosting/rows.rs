@@ -12,13 +12,13 @@ use crate::runtime::{Context, chunks};
 pub struct BinnedRows<'a> {
     pub edges: &'a [Edges],
     /// Splitting rows reads one column; summing them reads whole rows.
-    pub by_column: Binned,
+    pub by_column: Binned<'a>,
     pub by_row: Tiles,
     pub target: Vec<f64>,
 }
 
 impl<'a> BinnedRows<'a> {
-    pub fn new(sample: Sample, edges: &'a [Edges], units: Units, context: &Context) -> Result<Self> {
+    pub fn new(sample: Sample<'a>, edges: &'a [Edges], units: Units, context: &Context) -> Result<Self> {
         let by_column = Binned::new(sample.table, edges, context)?;
         let by_row = Tiles::new(&by_column, context)?;
         let target = sample.target.iter().map(|y| (y - units.centre) / units.scale).collect();

@@ -10,10 +10,10 @@ pub const MISSING_BIN: u8 = BYTE_BINS as u8;
 const CACHE_LINE: usize = 64;
 const BLOCK_ROWS: usize = 1024;
 
-pub struct Columns {
+pub struct Columns<'a> {
     pub edges: Vec<Edges>,
     /// By column. Unordered levels are read here, since they need not fit a byte.
-    pub binned: Binned,
+    pub binned: Binned<'a>,
     pub has_missing: Vec<bool>,
     /// The ordered columns row after row, so that a small node touches few cache lines.
     /// Rows begin at `start` and are padded to `width`, so that none straddles a line needlessly.
@@ -22,8 +22,8 @@ pub struct Columns {
     width: usize,
 }
 
-impl Columns {
-    pub fn new(sample: Sample, context: &Context) -> Result<Self> {
+impl<'a> Columns<'a> {
+    pub fn new(sample: Sample<'a>, context: &Context) -> Result<Self> {
         let edges = learn_edges(sample.table, sample.weights, BYTE_BINS, context)?;
         let binned = Binned::new(sample.table, &edges, context)?;
         let ordered = || {

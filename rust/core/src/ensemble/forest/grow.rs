@@ -34,7 +34,7 @@ struct Open {
 
 pub struct Grower<'a> {
     sample: Sample<'a>,
-    columns: &'a Columns,
+    columns: &'a Columns<'a>,
     units: Units,
     settings: &'a Settings,
     context: &'a Context,
@@ -59,7 +59,7 @@ pub struct Grower<'a> {
 impl<'a> Grower<'a> {
     pub fn new(
         sample: Sample<'a>,
-        columns: &'a Columns,
+        columns: &'a Columns<'a>,
         units: Units,
         settings: &'a Settings,
         context: &'a Context,

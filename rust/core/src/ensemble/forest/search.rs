@@ -71,7 +71,7 @@ impl Extent {
 }
 
 pub struct Search<'a> {
-    columns: &'a Columns,
+    columns: &'a Columns<'a>,
     cuts: Cuts,
     words: Vec<Word>,
     /// The output that each row adds to, where there are several.
@@ -92,7 +92,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(columns: &'a Columns, task: Task) -> Self {
+    pub fn new(columns: &'a Columns<'a>, task: Task) -> Self {
         Self {
             columns,
             cuts: Cuts::new(task.criterion, task.n_outputs()),

@@ -185,6 +185,11 @@ impl Products {
         Self { lower: Mat::zeros(side, side) }
     }
 
+    pub fn from_fn(width: usize, cell: impl Fn(usize, usize) -> f64) -> Self {
+        let side = width.next_multiple_of(PANEL);
+        Self { lower: Mat::from_fn(side, side, |i, j| if i.max(j) < width { cell(i, j) } else { 0.0 }) }
+    }
+
     #[inline]
     pub fn get(&self, i: usize, j: usize) -> f64 {
         self.lower[(i.max(j), i.min(j))]

@@ -2,6 +2,7 @@
 
 use faer::Mat;
 
+use super::Distant;
 use super::family::{Family, PerRow, Response};
 use crate::Result;
 use crate::data::{Rows, Sample};
@@ -15,6 +16,8 @@ pub struct Likelihood<'a> {
     pub sample: Sample<'a>,
     pub offsets: Option<&'a [f64]>,
     pub family: Family,
+    /// Takes the passes in place of `sample`.
+    pub distant: Option<&'a dyn Distant>,
 }
 
 /// The negative log-likelihood and its derivatives.
@@ -24,7 +27,7 @@ pub struct Derivatives {
     pub curvature: f64,
     pub gradient: Vec<f64>,
     /// The Hessian's blocks on and below the diagonal, row after row.
-    blocks: Vec<Products>,
+    pub blocks: Vec<Products>,
     /// The least and greatest margins of the watched step, as in [`Family::margins`].
     pub margins: (f64, f64),
 }
@@ -97,6 +100,9 @@ impl Likelihood<'_> {
         rows: &Rows,
         context: &Context,
     ) -> Result<Derivatives> {
+        if let Some(distant) = self.distant {
+            return self.ask_derivatives(distant, parameters, watched_step);
+        }
         let m = self.family.n_scores();
         let start = || Derivatives {
             loss: 0.0,
@@ -140,6 +146,9 @@ impl Likelihood<'_> {
         rows: &Rows,
         context: &Context,
     ) -> Result<Vec<f64>> {
+        if let Some(distant) = self.distant {
+            return self.ask_firth_gradient(distant, parameters, root);
+        }
         let (m, width) = (self.family.n_scores(), self.design.width());
         let add = |total: &mut Vec<f64>, block: &mut Block| {
             let Observed { targets, weights, response } = self.observe(block, parameters);

@@ -1,5 +1,6 @@
 //! Logistic and Poisson regression by maximum likelihood, with Firth's correction where it has none.
 
+mod distant;
 pub mod effects;
 mod family;
 mod likelihood;
@@ -19,6 +20,7 @@ use super::moments::Moments;
 use crate::data::{Rows, Sample};
 use crate::runtime::{Context, chunks, generator};
 use crate::{Result, ensure};
+pub use distant::{Answer, Distant, Question};
 pub use family::Family;
 use likelihood::Likelihood;
 use newton::{Newton, Outcome};
@@ -110,7 +112,7 @@ impl<'a> Model<'a> {
             (design, free) = (design.in_basis(basis), (0..free.len()).collect());
         }
         let free = (0..m).flat_map(|score| free.iter().map(move |index| score * (p + 1) + index)).collect();
-        let likelihood = Likelihood { design, sample, offsets, family };
+        let likelihood = Likelihood { design, sample, offsets, family, distant: None };
         Ok(Self { problem, likelihood, kept, free, inflation: factor.inflation(), starting_rows })
     }
 

@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glassfit.arrays import FloatArray, RowArray
+
+from ._data import Runner, Sample, Table
+
+def condense(sample: Sample, rows: RowArray | None, runner: Runner) -> tuple[FloatArray, FloatArray]: ...
+def fit_groups(
+    sample: Sample, groups: RowArray, n_groups: int, has_intercept: bool, runner: Runner
+) -> dict[str, NDArray[Any]]: ...
+def cut_values(values: FloatArray, weights: FloatArray) -> list[float]: ...
+def bin_rows(
+    table: Table, thresholds: Sequence[Sequence[float]], runner: Runner
+) -> list[NDArray[np.uint8]]: ...
+def memory_limit() -> int: ...
+def ensure_memory(bytes: float, purpose: str) -> None: ...

@@ -1,0 +1,157 @@
+"""Which way each estimator takes rows that do not fit in memory."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+from sklearn.base import clone
+
+from glassfit import _core
+from glassfit.base.estimator import Estimator, as_seed
+from glassfit.boosting.base import GradientBoosting
+from glassfit.data.training import TrainingData
+from glassfit.files import Cells, Reading, Survey
+from glassfit.files.spellings import Spelling
+from glassfit.large.binned import binned
+from glassfit.large.cluster import DaskFrame
+from glassfit.large.files import ParquetFiles, SurveyedFiles, are_parquet, find_files
+from glassfit.large.linear import condense, in_passes
+from glassfit.large.mapped import mapped
+from glassfit.large.rows import Roles, Rows
+from glassfit.large.source import Source, is_dask_frame
+from glassfit.linear.base import LinearModel, LinearRegressor
+from glassfit.linear.generalised import LogisticRegressionCV, PoissonRegression
+from glassfit.linear.generalised.base import GeneralisedModel
+from glassfit.linear.incremental import IncrementalRegressor
+from glassfit.linear.least_squares import LinearRegression
+from glassfit.linear.penalised.base import ValidatedModel
+from glassfit.linear.selection import StepwiseSelector
+from glassfit.trees.forests import Forest
+
+Model = TypeVar("Model", bound=Estimator)
+Report: TypeAlias = Callable[[int, int], None]
+
+
+def fit_large(
+    estimator: Model,
+    source: Any,
+    target: str,
+    *,
+    columns: Any = None,
+    sample_weight: str | None = None,
+    exposure: str | None = None,
+) -> Model:
+    """A copy of `estimator`, fitted to rows that need not fit in memory.
+
+    Least squares with or without a penalty, its cross-validation and selection, and logistic
+    and Poisson regression give the answer that `fit` would. Boosting and forests learn
+    from all rows, cut into at most 255 bins a column.
+
+    Parameters
+    ----------
+    estimator : estimator
+    source : path, folder, pattern, list of those, or Dask data frame
+        Files are Parquet or CSV, all with the same columns.
+    target : str
+        The column to predict.
+    columns : list of str, optional
+        The predictors; by default every column without another role.
+    sample_weight, exposure : str, optional
+        The columns that hold those arguments of `fit`.
+    """
+    refuse_unsupported(estimator)
+    if exposure is not None and not isinstance(estimator, PoissonRegression):
+        raise ValueError(f"exposure is for PoissonRegression, not {type(estimator).__name__}.")
+    roles_among = partial(
+        Roles.among, columns=columns, target=target, sample_weight=sample_weight, exposure=exposure
+    )
+    model: Model = clone(estimator)
+    return fit_source(model, partial(_opened, estimator, source, target, roles_among))
+
+
+def refuse_unsupported(model: Any) -> None:
+    if not isinstance(model, Estimator):
+        raise TypeError(f"fit_large needs a glassfit estimator, but got {model!r}.")
+    if isinstance(model, StepwiseSelector):
+        is_supported = type(model._given) is LinearRegression
+    else:
+        is_supported = isinstance(model, LinearModel | GradientBoosting | Forest)
+    if not is_supported:
+        raise ValueError(
+            f"fit_large cannot fit {model!r}. It takes linear models, selection by least squares, "
+            "boosting and forests. Fit any other to a sample of the rows, or a network with partial_fit."
+        )
+
+
+def _is_penalised_likelihood(model: Estimator) -> bool:
+    return (
+        model.alpha != 0 if isinstance(model, GeneralisedModel) else isinstance(model, LogisticRegressionCV)
+    )
+
+
+def fit_source(
+    model: Model, opened: Callable[[Report], AbstractContextManager[tuple[Source, Roles]]]
+) -> Model:
+    """Fits `model` in place. A failure leaves it as it was."""
+    options: dict[str, Any] = {}
+
+    def read(report: Report) -> TrainingData:
+        source, roles = cleanup.enter_context(opened(report))
+        rows = Rows.settle(source, roles, model._marked_categories, has_classes=model._has_classes)
+        seed, runner = as_seed(model.random_state), _core.Runner(model.n_jobs, report)
+        if isinstance(model, GeneralisedModel | LogisticRegressionCV):
+            data, offsets = (
+                mapped(rows, seed, runner) if _is_penalised_likelihood(model) else in_passes(rows, runner)
+            )
+            options.update({} if offsets is None else {"offsets": offsets})
+            return data
+        if not isinstance(model, LinearRegressor | StepwiseSelector):
+            return binned(rows, seed, runner)
+        seen = condense(rows, _folds_needed(model), seed)
+        if isinstance(model, IncrementalRegressor):
+            model.seen_ = seen
+        return seen.data(runner)
+
+    with ExitStack() as cleanup, model._fitting_to(read) as data:
+        model._fit(data, **options)
+    return model
+
+
+def _folds_needed(model: Any) -> Any:
+    choices = (getattr(model, name, None) for name in ("criterion", "n_components"))
+    return model.cv if isinstance(model, ValidatedModel) or "cv" in choices else None
+
+
+@contextmanager
+def _opened(
+    model: Estimator,
+    source: Any,
+    target: str,
+    roles_among: Callable[[tuple[str, ...]], Roles],
+    report: Report,
+) -> Iterator[tuple[Source, Roles]]:
+    if is_dask_frame(source):
+        if _is_penalised_likelihood(model):
+            raise ValueError(f"On a Dask data frame, fit_large cannot fit {model!r}. Use alpha=0, or files.")
+        frame = DaskFrame(source, report)
+        yield frame, roles_among(frame.names)
+        return
+    files = find_files(source)
+    if are_parquet(files):
+        stored = ParquetFiles(files, model.n_jobs)
+        stored.report = report
+        yield stored, roles_among(stored.names)
+        return
+
+    def settle(first: Cells, survey: Survey) -> dict[str, Spelling]:
+        own = tuple(filter(None, first.names))
+        roles = roles_among((*own, *files[0].labels))
+        marked = [roles.predictors[j] for j in roles.marked(model._marked_categories)]
+        used = [name for name in own if name in (*roles.predictors, *roles.others)]
+        return survey.infer(used, categorical=marked + [target] * model._has_classes)
+
+    with SurveyedFiles(files, model.n_jobs) as text:
+        text.report = report
+        text.convert(Reading(), [str(target)], settle)
+        yield text, roles_among(text.names)

@@ -1,0 +1,42 @@
+"""What a large fit asks of wherever its rows are."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import RowArray
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some rows, where they are stored."""
+
+    columns: Mapping[str, pd.Series]
+    #: Its place among the parts.
+    number: int
+    #: Its rows' entries in the `marks` of the pass.
+    marks: RowArray | None
+    runner: _core.Runner
+
+
+class Source(Protocol):
+    names: tuple[str, ...]
+    #: The columns whose type is a number in every part.
+    numeric: frozenset[str]
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def each(
+        self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
+    ) -> Iterator[T]:
+        """One pass: the results of a picklable `task` on the named columns of each part that has rows."""
+
+
+def is_dask_frame(source: object) -> bool:
+    return type(source).__module__.partition(".")[0] in ("dask", "dask_expr") and hasattr(source, "columns")

@@ -1,0 +1,44 @@
+"""Sums over the rows of a fit by maximum likelihood, where those come in batches."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import FloatArray
+from glassfit.data.batches import Batch
+from glassfit.linear.condensed import Condensed
+
+#: Runs a picklable task on every batch, whose table holds the terms.
+EachBatch: TypeAlias = Callable[[Callable[[Batch, _core.Runner], Any]], Iterator[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class InPasses(Condensed):
+    """The stand-ins have the moments of the terms and the totals of the target; `each` has the rest."""
+
+    each: EachBatch
+    is_target_whole: bool
+
+    @property
+    def has_whole_target(self) -> bool:
+        return self.is_target_whole
+
+    def ask(self, settings: dict[str, Any], question: object) -> tuple[list[float], list[float]]:
+        """The core's question, answered by every batch."""
+        sums, greatest = reduce(
+            lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])),
+            self.each(partial(_answer, settings, question)),
+        )
+        return sums.tolist(), greatest.tolist()
+
+
+def _answer(
+    settings: dict[str, Any], question: object, batch: Batch, runner: _core.Runner
+) -> tuple[FloatArray, FloatArray]:
+    posed = batch.sample(batch.table), batch.offsets, settings, None
+    sums, greatest = _core.answer_generalised(posed, question, runner)
+    return np.array(sums), np.array(greatest)

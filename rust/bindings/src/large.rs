@@ -1,0 +1,138 @@
+//! What a batch of rows contributes to a fit, and fits by group.
+
+use std::sync::OnceLock;
+
+use glassfit_core::Error;
+use glassfit_core::data::Rows;
+use glassfit_core::data::bins::{BYTE_BINS, Binned, Codes, Edges};
+use glassfit_core::large::{self, GroupFit};
+use glassfit_core::linear::generalised::{Answer, Distant, Question};
+use glassfit_core::runtime;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Array, array, raise};
+use crate::runner::Runner;
+use crate::table::{Sample, Table};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(condense, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_groups, module)?)?;
+    module.add_function(wrap_pyfunction!(cut_values, module)?)?;
+    module.add_function(wrap_pyfunction!(memory_limit, module)?)?;
+    module.add_function(wrap_pyfunction!(ensure_memory, module)?)?;
+    module.add_function(wrap_pyfunction!(bin_rows, module)?)
+}
+
+#[pyfunction]
+fn memory_limit() -> u64 {
+    runtime::memory_limit()
+}
+
+#[pyfunction]
+fn ensure_memory(bytes: f64, purpose: &str) -> PyResult<()> {
+    runtime::ensure_memory(bytes, purpose).map_err(raise)
+}
+
+/// The means of [X, y] over `rows`, or over all, and a root of their scatter.
+#[pyfunction]
+fn condense<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    rows: Option<PyReadonlyArray1<u32>>,
+    runner: &Runner,
+) -> PyResult<(Array<'py>, Array<'py>)> {
+    let (sample, listed) = (sample.view(), rows.as_ref().map(|rows| rows.as_slice()).transpose()?);
+    if listed.is_some_and(|rows| rows.iter().any(|&row| row as usize >= sample.n_rows())) {
+        return Err(PyValueError::new_err("a fold names a row beyond the batch"));
+    }
+    let rows = listed.map_or(Rows::Span(0..sample.n_rows()), Rows::Listed);
+    let triangle = runner.run(py, |context| large::condense(sample, rows, context))?;
+    let (side, root) = (triangle.origin.len(), large::scatter_root(&triangle));
+    Ok((array(py, triangle.origin, &[side])?, array(py, root, &[side, side])?))
+}
+
+/// The groups that were fitted, as `positions`, and arrays with a row for each of them.
+#[pyfunction]
+fn fit_groups<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    groups: PyReadonlyArray1<u32>,
+    n_groups: usize,
+    has_intercept: bool,
+    runner: &Runner,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (sample, groups) = (sample.view(), groups.as_slice()?);
+    let fits =
+        runner.run(py, |context| large::fit_groups(sample, groups, n_groups, has_intercept, context))?;
+    let (fields, side) = (PyDict::new(py), sample.table.n_columns() + 1);
+    let positions: Vec<i64> =
+        (0..n_groups).filter(|&group| fits[group].is_some()).map(|g| g as i64).collect();
+    let set = |name: &str, shape: &[usize], read: fn(&GroupFit) -> &[f64]| {
+        let cells = fits.iter().flatten().map(read).collect::<Vec<_>>().concat();
+        fields.set_item(name, array(py, cells, &[&[positions.len()], shape].concat())?)
+    };
+    set("coefficients", &[side], |fit| &fit.coefficients)?;
+    set("residual_squares", &[], |fit| std::slice::from_ref(&fit.residual_squares))?;
+    set("total_squares", &[], |fit| std::slice::from_ref(&fit.total_squares))?;
+    set("min", &[side], |fit| &fit.min)?;
+    set("max", &[side], |fit| &fit.max)?;
+    set("means", &[side], |fit| &fit.means)?;
+    set("root", &[side, side], |fit| &fit.root)?;
+    fields.set_item("positions", PyArray1::from_vec(py, positions))?;
+    Ok(fields)
+}
+
+/// The thresholds of as many bins as fit a byte.
+#[pyfunction]
+fn cut_values(values: PyReadonlyArray1<f64>, weights: PyReadonlyArray1<f64>) -> PyResult<Vec<f64>> {
+    let pairs = values.as_slice()?.iter().copied().zip(weights.as_slice()?.iter().copied());
+    Ok(match Edges::of_values(pairs.filter(|(value, _)| !value.is_nan()).collect(), BYTE_BINS) {
+        Edges::Thresholds(thresholds) => thresholds,
+        Edges::Levels(_) => Vec::new(),
+    })
+}
+
+/// Each column's bins, with missing cells in the one after the last.
+#[pyfunction]
+fn bin_rows<'py>(
+    py: Python<'py>,
+    table: &Table,
+    thresholds: Vec<Vec<f64>>,
+    runner: &Runner,
+) -> PyResult<Vec<Bound<'py, PyArray1<u8>>>> {
+    let edges: Vec<Edges> = thresholds.into_iter().map(Edges::Thresholds).collect();
+    let binned = runner.run(py, |context| Binned::new(table.view(), &edges, context))?;
+    let bytes = |codes: &Codes| match codes {
+        Codes::Bytes(codes) => Ok(PyArray1::from_slice(py, codes)),
+        Codes::Wide(_) => Err(PyValueError::new_err("a column has more bins than fit a byte")),
+    };
+    binned.columns().iter().map(bytes).collect()
+}
+
+/// A Python function that takes a question to every batch.
+struct Asked<'a> {
+    ask: &'a Py<PyAny>,
+    failure: OnceLock<PyErr>,
+}
+
+impl Distant for Asked<'_> {
+    fn ask(&self, question: &Question) -> glassfit_core::Result<Answer> {
+        let answer = Python::attach(|py| -> PyResult<Answer> {
+            self.ask.bind(py).call1((pythonize::pythonize(py, question)?,))?.extract()
+        });
+        answer.map_err(|failure| {
+            self.failure.get_or_init(|| failure);
+            Error::Cancelled
+        })
+    }
+}
+
+/// Runs `job` on this thread, which leaves the pool to the batches, and passes on what `ask` raises.
+pub fn asking<T>(ask: &Py<PyAny>, job: impl FnOnce(&dyn Distant) -> glassfit_core::Result<T>) -> PyResult<T> {
+    let asked = Asked { ask, failure: OnceLock::new() };
+    let result = job(&asked);
+    asked.failure.into_inner().map_or_else(|| result.map_err(raise), Err)
+}

@@ -1,0 +1,42 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import glassfit as gf
+
+
+@pytest.mark.parametrize("weight", [None, "copies", "trust"])
+@pytest.mark.parametrize("model", [gf.LinearRegression(), gf.Ridge(30)], ids=repr)
+def test_batches_give_the_fit_to_all_rows(model, weight, fleet, assert_same):
+    X, y, weights = fleet[0], fleet[1]["cost"], fleet[1].get(weight)
+    model = clone(model).set_params(missing="indicator")
+    growing = clone(model)
+    for rows in np.split(np.arange(len(X)), [200, 900, 1200]):
+        growing.partial_fit(X.iloc[rows], y[rows], None if weights is None else weights[rows])
+        growing = pickle.loads(pickle.dumps(growing))
+    assert_same(growing, model.fit(X, y, weights))
+
+
+def test_one_row_at_a_time(rng):
+    X, y, model = rng.normal(size=(30, 4)), rng.normal(size=30), gf.Ridge(2)
+    for row in range(30):
+        model.partial_fit(X[[row]], y[[row]])
+    np.testing.assert_allclose(model.coef_, gf.Ridge(2).fit(X, y).coef_)
+
+
+def test_a_refused_batch_changes_nothing(rng):
+    X, y = rng.normal(size=(60, 2)), rng.normal(size=60)
+    model = gf.LinearRegression().partial_fit(X[:30], y[:30])
+    with pytest.raises(ValueError, match="missing values"):
+        model.partial_fit([[np.nan, 1.0]], [1.0])
+    np.testing.assert_allclose(model.partial_fit(X[30:], y[30:]).coef_, gf.LinearRegression().fit(X, y).coef_)
+
+
+def test_it_continues_from_fit_large_and_says_that_it_cannot_from_fit(fleet, write, assert_same):
+    X, y, model = fleet[0], fleet[1]["cost"], gf.LinearRegression(missing="indicator")
+    large = gf.fit_large(model, write(X.join(y)[:900]), "cost")
+    assert_same(large.partial_fit(X[900:], y[900:]), model.fit(X, y))
+    with pytest.warns(gf.DataWarning, match="starts anew"):
+        assert model.partial_fit(X[900:], y[900:]).n_training_rows_ == 600
