@@ -1,6 +1,7 @@
 """Fits from files. Each runs in a process of its own, whose peak memory goes in `extra_info`."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -29,7 +30,10 @@ def folder(rows, tmp_path):
             X = rng.random((n_columns, rows(n_rows) // N_FILES))
             y = 10 * X[0] * X[1] + X[2:9].sum(axis=0) + rng.standard_normal(X.shape[1])
             table = pa.table({f"x{j}": column for j, column in enumerate(X)} | {"y": y})
-            pq.write_table(table, tmp_path / f"{number}.parquet", use_dictionary=False)
+            with (tmp_path / f"{number}.parquet").open("wb") as file:
+                pq.write_table(table, file, use_dictionary=False)
+                # Or the system would still be writing during the timings.
+                os.fsync(file.fileno())
         return sorted(tmp_path.iterdir())
 
     yield write
@@ -37,9 +41,9 @@ def folder(rows, tmp_path):
         path.unlink()
 
 
-def read(paths):
+def read(paths, options):
     for path in paths:
-        for _ in pq.ParquetFile(path).iter_batches():
+        for _ in pq.ParquetFile(path, **options).iter_batches():
             pass
 
 
@@ -70,9 +74,10 @@ def record(benchmark, model, paths):
 
 def test_least_squares_from_parquet(benchmark, folder):
     paths = folder(50_000_000, 20)
-    reading, _ = measure(read, paths)
+    read(paths, {})
     record(benchmark, gf.LinearRegression(), paths)
-    benchmark.extra_info["times_reading"] = benchmark.extra_info["seconds"] / reading
+    for name, options in {"times_reading": {}, "times_unbuffered_reading": {"pre_buffer": False}}.items():
+        benchmark.extra_info[name] = benchmark.extra_info["seconds"] / measure(read, paths, options)[0]
 
 
 def test_boosting_from_parquet(benchmark, folder):
