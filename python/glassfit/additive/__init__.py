@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Additive models: a readable curve for each column, and a few pairs."""
+
+from glassfit.additive.estimators import AdditiveClassifier, AdditiveRegressor
+
+__all__ = ["AdditiveClassifier", "AdditiveRegressor"]

@@ -1,5 +1,92 @@
-use pyo3::prelude::*;
+//! Fitting an additive model, and reading its tables.
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use glassfit_core::additive::{self, Settings, Split};
+use glassfit_core::data::bins::Edges;
+use glassfit_core::persist::Saved;
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert::{Array, Plain, array, raise};
+use crate::runner::Runner;
+use crate::table::{Sample, Table};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Additive>()?;
+    module.add_function(wrap_pyfunction!(fit_additive, module)?)
+}
+
+#[pyfunction]
+fn fit_additive<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    bags: Vec<(PyReadonlyArray1<f64>, Option<PyReadonlyArray1<f64>>)>,
+    settings: Plain<Settings>,
+    runner: &Runner,
+) -> PyResult<(Additive, Bound<'py, PyAny>)> {
+    let splits = bags.iter().map(|(train, held_out)| {
+        Ok(Split { train: train.as_slice()?, held_out: held_out.as_ref().map(|w| w.as_slice()).transpose()? })
+    });
+    let splits = splits.collect::<PyResult<Vec<_>>>()?;
+    let (model, record) =
+        runner.run(py, |context| additive::fit(sample.view(), &splits, &settings.0, context))?;
+    Ok((Additive(model), pythonize::pythonize(py, &record)?))
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+pub struct Additive(pub additive::Additive);
+
+impl Additive {
+    fn work(&self, table: &Table) -> usize {
+        8 * table.view().n_rows() * self.0.terms.len()
+    }
+}
+
+#[pymethods]
+impl Additive {
+    #[getter]
+    fn intercepts<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        array(py, self.0.intercepts.clone(), &[self.0.intercepts.len()])
+    }
+
+    fn terms<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let each = self.0.terms.iter().map(|term| {
+            let mut shape = vec![self.0.intercepts.len()];
+            shape.extend(term.edges.iter().map(Edges::n_bins));
+            let thresholds = term.edges.iter().map(|edges| match edges {
+                Edges::Thresholds(thresholds) => array(py, thresholds.clone(), &[thresholds.len()]).map(Some),
+                Edges::Levels(_) => Ok(None),
+            });
+            let fields = PyDict::new(py);
+            fields.set_item("columns", &term.columns)?;
+            fields.set_item("thresholds", thresholds.collect::<PyResult<Vec<_>>>()?)?;
+            fields.set_item("values", array(py, term.values.clone(), &shape)?)?;
+            fields.set_item("std_errors", array(py, term.std_errors.clone(), &shape)?)?;
+            fields.set_item("weights", array(py, term.weights.clone(), &shape[1..])?)?;
+            fields.set_item("at_new_label", array(py, term.at_new_label.clone(), &shape[..1])?)?;
+            Ok(fields)
+        });
+        each.collect()
+    }
+
+    fn scores<'py>(&self, py: Python<'py>, table: &Table, runner: &Runner) -> PyResult<Array<'py>> {
+        let scores =
+            runner.run_sized(py, self.work(table), |context| self.0.scores(table.view(), context))?;
+        array(py, scores, &[table.view().n_rows(), self.0.intercepts.len()])
+    }
+
+    fn shares<'py>(&self, py: Python<'py>, table: &Table, runner: &Runner) -> PyResult<Array<'py>> {
+        let shares =
+            runner.run_sized(py, self.work(table), |context| self.0.shares(table.view(), context))?;
+        array(py, shares, &[table.view().n_rows(), self.0.n_columns(), self.0.intercepts.len()])
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        Saved::from_bytes(bytes).map(Self).map_err(raise)
+    }
 }

@@ -1,0 +1,53 @@
+"""Which rows each bag trains on, and which judge it."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glassfit.arrays import FloatArray
+from glassfit.data.training import TrainingData
+
+#: Each row's weight in training, and among the held-out rows if the bag is judged.
+Bag: TypeAlias = tuple[FloatArray, FloatArray | None]
+
+N_BAGS = 8
+#: Fewer folds than this leave out too many rows to serve as the bags.
+_FEWEST_BAGS = 5
+
+
+def as_counts(data: TrainingData) -> TrainingData:
+    """Fractional weights rescaled to the number of rows that they are worth (Kish's), as evidence."""
+    if data.weights is None or data.has_whole_weights:
+        return data
+    weights = data.weights / data.weights.max()
+    return replace(data, weights=weights * weights.sum() / (weights @ weights))
+
+
+def deal(data: TrainingData, cv: Any) -> tuple[list[Bag], int]:
+    """The bags, and how many of the last are averaged into the model.
+
+    The user's own splits only judge, since they may never train on some rows, such as the latest.
+    """
+    if isinstance(cv, int | np.integer) and cv >= _FEWEST_BAGS:
+        bags = _folds(data, cv)
+        return bags, len(bags)
+    averaged: list[Bag] = [(train, None) for train, _ in _folds(data, N_BAGS)]
+    return _folds(data, cv) + averaged, len(averaged)
+
+
+def _folds(data: TrainingData, cv: Any) -> list[Bag]:
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    if isinstance(cv, int | np.integer) and data.has_whole_weights and 1 < weights.max() < 2**53:
+        # The copies of a row part company, or a table of counts would hold out whole cells.
+        shares = np.full(min(int(cv), int(weights.sum())), 1.0)
+        counts = np.random.default_rng(data.seed).multinomial(weights.astype(np.int64), shares / len(shares))
+        return [(weights - held_out, held_out) for held_out in np.ascontiguousarray(counts.T, dtype=float)]
+    bags: list[Bag] = [
+        (
+            weights * np.bincount(train, minlength=data.n_rows),
+            weights * np.bincount(test, minlength=data.n_rows),
+        )
+        for train, test in data.folds(cv)
+    ]
+    return bags or [(weights, None)]

@@ -1,0 +1,232 @@
+//! One bag's model, and a round of steps on its terms.
+
+use std::borrow::Cow;
+
+use rand::seq::SliceRandom;
+
+use super::Split;
+use super::curve::Curve;
+use super::evidence::{Contest, Sums};
+use super::surface::Surface;
+use super::target::Target;
+use crate::Result;
+use crate::runtime::simd::dot;
+use crate::runtime::{Context, Generator};
+
+/// No step moves a log-odds further: beyond this, the quadratic of the loss means little.
+const LONGEST_LOGIT_STEP: f64 = 1.0;
+
+#[derive(Debug, Clone)]
+pub enum Shapes<'a> {
+    Curve(Curve),
+    Surface(Surface<'a>),
+}
+
+/// A term as it is boosted.
+#[derive(Debug, Clone)]
+pub struct Learner<'a> {
+    pub shapes: Shapes<'a>,
+    /// The cell of each row.
+    pub codes: Cow<'a, [u32]>,
+    pub n_cells: usize,
+}
+
+impl<'a> From<Surface<'a>> for Learner<'a> {
+    fn from(surface: Surface<'a>) -> Self {
+        Self {
+            shapes: Shapes::Surface(surface),
+            codes: surface.codes().collect(),
+            n_cells: surface.n_cells(),
+        }
+    }
+}
+
+/// For each term, scores × cells.
+pub type Tables = Vec<Vec<f64>>;
+
+/// Scores × rows.
+pub fn add_up(tables: &Tables, learners: &[Learner], target: &Target) -> Vec<f64> {
+    let n_rows = target.values.len();
+    let mut scores: Vec<f64> =
+        target.start.iter().flat_map(|&start| std::iter::repeat_n(start, n_rows)).collect();
+    for (table, learner) in tables.iter().zip(learners) {
+        for (scores, values) in scores.chunks_mut(n_rows).zip(table.chunks(learner.n_cells)) {
+            scores
+                .iter_mut()
+                .zip(learner.codes.iter())
+                .for_each(|(score, &cell)| *score += values[cell as usize]);
+        }
+    }
+    scores
+}
+
+/// How fast a round goes. Strong shapes are taken in small steps first. What is left is ever
+/// fainter, so the rate grows and momentum builds, or fine detail would take thousands of rounds.
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    pub rate: f64,
+    momentum: f64,
+}
+
+impl Pace {
+    pub fn of_round(round: usize, first_rate: f64) -> Self {
+        const GROWTH: f64 = 1.08;
+        // Until the rate has grown this far there is no momentum, which would overshoot.
+        let calm_rounds = (-first_rate.ln() / GROWTH.ln()).max(30.0);
+        let rate = (first_rate * GROWTH.powf(round as f64)).min(1e3);
+        Self { rate, momentum: (1.0 - calm_rounds / round as f64).clamp(0.0, 0.9) }
+    }
+
+    /// Adds `step` to `velocity`, but never more than half way to the least loss along it.
+    fn apply(self, step: &[f64], sums: &[Sums], velocity: &mut [f64]) {
+        let (mut pull, mut mass) = (0.0, 0.0);
+        for (step, cell) in step.iter().zip(sums) {
+            pull += step * cell.pull;
+            mass += step * step * cell.mass;
+        }
+        let best = if mass > 0.0 { (pull / mass).max(0.0) } else { 0.0 };
+        let size = self.rate.min(best * self.rate.min(0.5));
+        velocity
+            .iter_mut()
+            .zip(step)
+            .for_each(|(velocity, step)| *velocity = size * step + self.momentum * *velocity);
+    }
+}
+
+pub struct Bag<'a> {
+    pub split: Split<'a>,
+    pub tables: Tables,
+    /// Scores × rows, for the held-out rows too.
+    scores: Vec<f64>,
+    /// Each term's last step.
+    velocities: Tables,
+    random: Generator,
+    rows: Vec<Sums>,
+    /// How far each row's score has moved in this round; between rounds, its loss.
+    moved: Vec<f64>,
+    contest: Contest,
+}
+
+impl<'a> Bag<'a> {
+    pub fn new(split: Split<'a>, random: Generator) -> Self {
+        let contest = Contest::default();
+        Self {
+            split,
+            random,
+            contest,
+            tables: vec![],
+            velocities: vec![],
+            scores: vec![],
+            rows: vec![],
+            moved: vec![],
+        }
+    }
+
+    /// Goes back to earlier tables. A term that they lack starts at 0.
+    pub fn restore(&mut self, tables: &Tables, learners: &[Learner], target: &Target) {
+        self.tables = tables[..tables.len().min(learners.len())].to_vec();
+        self.scores = add_up(&self.tables, learners, target);
+        let added = &learners[self.tables.len()..];
+        self.tables.extend(added.iter().map(|learner| vec![0.0; target.start.len() * learner.n_cells]));
+        self.velocities = self.tables.iter().map(|table| vec![0.0; table.len()]).collect();
+    }
+
+    /// The loss of every row, held out or not.
+    pub fn losses(&mut self, target: &Target) -> &[f64] {
+        target.losses(&self.scores, &mut self.moved);
+        &self.moved
+    }
+
+    pub fn held_out_loss(&mut self, target: &Target) -> f64 {
+        self.split.held_out.map_or(0.0, |weights| dot(weights, self.losses(target)))
+    }
+
+    /// One step on each of the `active` terms, for each score. Within a round the loss is taken to be
+    /// quadratic, so a step costs one light pass over the rows.
+    pub fn round(
+        &mut self,
+        learners: &[Learner],
+        active: &[usize],
+        target: &Target,
+        pace: Pace,
+        context: &Context,
+    ) -> Result<()> {
+        let n_rows = target.values.len();
+        let (mut order, mut sums, mut step) = (active.to_vec(), Vec::new(), Vec::new());
+        for score in 0..target.start.len() {
+            let noise = target.residuals(&self.scores, score, self.split.train, &mut self.rows);
+            if noise.row_hessian.is_nan() || noise.row_hessian < 1e-30 {
+                continue;
+            }
+            order.shuffle(&mut self.random);
+            self.moved.clear();
+            self.moved.resize(n_rows, 0.0);
+            let mut pending: Option<&[u32]> = None;
+            for &term in &order {
+                context.check()?;
+                let Learner { shapes, codes, n_cells } = &learners[term];
+                sums.clear();
+                sums.resize(*n_cells, Sums::default());
+                match pending.replace(codes) {
+                    Some(earlier) => {
+                        move_and_sum(&self.rows, &mut self.moved, earlier, &step, codes, &mut sums)
+                    }
+                    None => sum_cells(&self.rows, codes.iter().copied(), &mut sums),
+                }
+                let values = &mut self.tables[term][score * n_cells..][..*n_cells];
+                step.resize(*n_cells, 0.0);
+                let may_hurry = match shapes {
+                    Shapes::Curve(curve) => {
+                        curve.step(&sums, values, noise, &mut self.contest, &mut step);
+                        !curve.is_constrained()
+                    }
+                    Shapes::Surface(surface) => {
+                        surface.step(&sums, noise, &mut self.contest, &mut step);
+                        true
+                    }
+                };
+                let velocity = &mut self.velocities[term][score * n_cells..][..*n_cells];
+                let pace = if may_hurry { pace } else { Pace { rate: pace.rate.min(1.0), momentum: 0.0 } };
+                pace.apply(&step, &sums, velocity);
+                let level = match shapes {
+                    Shapes::Curve(_) => Sums::total(&sums).pull / Sums::total(&sums).mass,
+                    Shapes::Surface(_) => 0.0,
+                };
+                let longest = velocity.iter().fold(0.0f64, |longest, step| longest.max((step + level).abs()));
+                let brake = if target.has_classes { (LONGEST_LOGIT_STEP / longest).min(1.0) } else { 1.0 };
+                for ((step, velocity), value) in step.iter_mut().zip(velocity).zip(values) {
+                    *velocity *= brake;
+                    *step = *velocity + brake * level;
+                    *value += *step;
+                }
+            }
+            let last = self.moved.iter().zip(pending.unwrap_or_default());
+            for (score, (moved, &cell)) in self.scores[score * n_rows..].iter_mut().zip(last) {
+                *score += moved + step[cell as usize];
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn sum_cells(rows: &[Sums], codes: impl Iterator<Item = u32>, sums: &mut [Sums]) {
+    for (&row, cell) in rows.iter().zip(codes) {
+        sums[cell as usize] = sums[cell as usize].plus(row);
+    }
+}
+
+/// Adds the `earlier` term's step to `moved`, and sums what is left of the residuals by cell.
+#[inline(never)]
+fn move_and_sum(
+    rows: &[Sums],
+    moved: &mut [f64],
+    earlier: &[u32],
+    step: &[f64],
+    codes: &[u32],
+    sums: &mut [Sums],
+) {
+    for (((&row, moved), &earlier), &cell) in rows.iter().zip(moved).zip(earlier).zip(codes) {
+        *moved += step[earlier as usize];
+        sums[cell as usize] = sums[cell as usize].plus(Sums { pull: row.pull - row.mass * *moved, ..row });
+    }
+}

@@ -1,0 +1,247 @@
+//! From a sample to the fitted tables.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::axis::Axis;
+use super::bag::{Learner, Shapes, add_up};
+use super::boost::Booster;
+use super::curve::Curve;
+use super::model::{Additive, Term};
+use super::pairs::add_pairs;
+use super::surface::{Side, Surface};
+use super::target::Target;
+use crate::data::bins::{Binned, learn_edges};
+use crate::data::{Kind, Sample};
+use crate::runtime::simd::dot;
+use crate::runtime::{Context, ensure_memory};
+use crate::{Result, ensure};
+
+/// The rounds for which a fit waits for held-out loss to fall.
+const PATIENCE: usize = 12;
+/// Pairs are sought among this many of the most important columns.
+const MOST_SIDES: usize = 64;
+/// A column of more levels is in no pair that is not asked for: nobody could read the surface.
+const MOST_LEVELS: usize = 64;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    /// `None` for a number.
+    pub n_classes: Option<usize>,
+    pub max_bins: usize,
+    pub max_interaction_bins: usize,
+    /// Pairs that the model must have, and the most that it may find.
+    pub given_pairs: Vec<[usize; 2]>,
+    pub max_found_pairs: usize,
+    /// For each column: 1 to rise, -1 to fall, or 0. Such a column is in no pair.
+    pub directions: Vec<i8>,
+    pub has_labels: Vec<bool>,
+    /// That of the first round.
+    pub learning_rate: f64,
+    pub max_rounds: usize,
+    /// The model is the mean of this many of the last splits' models.
+    pub n_averaged: usize,
+    pub seed: u64,
+}
+
+/// Each row's weight in one bag, and among the rows that judge it, if any do.
+#[derive(Debug, Clone, Copy)]
+pub struct Split<'a> {
+    pub train: &'a [f64],
+    pub held_out: Option<&'a [f64]>,
+}
+
+/// How a fit went. Losses are means: of the log loss, or of the squared error in the user's units.
+#[derive(Debug, Clone, Serialize)]
+pub struct Record {
+    pub n_rounds: usize,
+    pub converged: bool,
+    pub training_loss: f64,
+    pub held_out_loss: f64,
+    /// The same two without any term.
+    pub null_loss: f64,
+    pub held_out_null_loss: f64,
+    /// The share of held-out loss that each found pair took away as it joined.
+    pub pair_gains: Vec<f64>,
+}
+
+pub fn fit(
+    sample: Sample,
+    splits: &[Split],
+    settings: &Settings,
+    context: &Context,
+) -> Result<(Additive, Record)> {
+    check(sample, splits, settings)?;
+    let weights: Vec<f64> = (0..sample.n_rows()).map(|row| sample.weights.get(row)).collect();
+    let (target, centre, scale) = Target::standardised(sample.target, &weights, settings.n_classes);
+    let edges = learn_edges(sample.table, sample.weights, settings.max_bins, context)?;
+    let binned = Binned::new(sample.table, &edges, context)?;
+    let axes = context.map(edges.into_iter().enumerate(), |(j, edges)| {
+        Ok(Axis::new(sample.table.column(j), edges, binned.column(j), sample.weights))
+    })?;
+    let curves = axes.iter().zip(&settings.directions).map(|(axis, &direction)| Learner {
+        shapes: Shapes::Curve(Curve::new(axis, direction)),
+        codes: Cow::Borrowed(&axis.codes),
+        n_cells: axis.n_bins(),
+    });
+    let mut booster = Booster::new(curves.collect(), splits, &target, settings, context)?;
+    let mut active: Vec<usize> = (0..axes.len()).filter(|&j| axes[j].varies()).collect();
+    let mut outcome = booster.run(&active, settings.learning_rate, PATIENCE, context)?;
+
+    let curves = booster.average();
+    let side = |j: usize| Side::new(j, &axes[j], &curves[j], settings.max_interaction_bins);
+    let given: Vec<[Side; 2]> = settings.given_pairs.iter().map(|pair| pair.map(side)).collect();
+    let sides = context.map(pairable(&axes, &curves, settings), |j| Ok(side(j)))?;
+    booster.learners.extend(given.iter().map(|[first, second]| Surface(first, second).into()));
+    let pair_gains = add_pairs(&mut booster, &sides, &weights, settings.max_found_pairs, context)?;
+    if booster.learners.len() > axes.len() {
+        // The curves have chased what the pairs explain, so all start again together.
+        active.extend(axes.len()..booster.learners.len());
+        booster.restore(&[], context)?;
+        outcome = booster.run(&active, settings.learning_rate, PATIENCE, context)?;
+    }
+
+    let held_weight: f64 = splits.iter().filter_map(|split| split.held_out).flatten().sum();
+    booster.bags.drain(..splits.len() - settings.n_averaged);
+    let unit = if target.has_classes { 1.0 } else { 2.0 * scale * scale };
+    let training_loss = |tables| {
+        let mut losses = Vec::new();
+        target.losses(&add_up(&tables, &booster.learners, &target), &mut losses);
+        unit * dot(&losses, &weights) / sample.total_weight()
+    };
+    let record = Record {
+        n_rounds: outcome.n_rounds,
+        converged: outcome.converged,
+        training_loss: training_loss(booster.average()),
+        held_out_loss: unit * outcome.loss / held_weight,
+        null_loss: training_loss(Vec::new()),
+        held_out_null_loss: unit * booster.null_loss / held_weight,
+        pair_gains,
+    };
+    let mut intercepts: Vec<f64> = target.start.iter().map(|start| start * scale).collect();
+    let terms = (0..booster.learners.len())
+        .map(|index| term(&booster, index, &axes, &weights, scale, &mut intercepts));
+    let terms = terms.collect();
+    intercepts.iter_mut().for_each(|intercept| *intercept += centre);
+    Ok((Additive { intercepts, terms, has_labels: settings.has_labels.clone() }, record))
+}
+
+fn check(sample: Sample, splits: &[Split], settings: &Settings) -> Result<()> {
+    let (n_rows, n_columns) = (sample.n_rows(), sample.table.n_columns());
+    let is_whole =
+        |split: &Split| split.train.len() == n_rows && split.held_out.is_none_or(|w| w.len() == n_rows);
+    ensure!(
+        splits.iter().all(is_whole) && (1..=splits.len()).contains(&settings.n_averaged),
+        "cv does not match X"
+    );
+    ensure!(
+        n_columns > 0 && settings.directions.len() == n_columns && settings.has_labels.len() == n_columns,
+        "monotonic_cst does not match the {n_columns} columns of X"
+    );
+    ensure!(settings.max_interaction_bins >= 2, "max_interaction_bins must be at least 2");
+    let is_free = |column: &usize| settings.directions.get(*column) == Some(&0);
+    ensure!(
+        settings.given_pairs.iter().flatten().all(is_free),
+        "interactions needs columns that are not monotone"
+    );
+    let is_class = |code: &f64| settings.n_classes.is_none_or(|n| n > 1 && (0.0..n as f64).contains(code));
+    ensure!(sample.target.iter().all(is_class), "y holds a code that is no class");
+
+    let n_bins = |column: usize, most: usize| match sample.table.column(column).kind() {
+        Kind::Levels(n_levels) => f64::from(n_levels) + 1.0,
+        Kind::Ordered => most.min(n_rows) as f64 + 1.0,
+    };
+    let of_pair = |pair: &[usize; 2]| {
+        pair.iter().map(|&j| n_bins(j, settings.max_interaction_bins)).sum::<f64>().powi(2)
+    };
+    let cells =
+        (0..n_columns).map(|j| n_bins(j, settings.max_bins)).chain(settings.given_pairs.iter().map(of_pair));
+    let per_score = splits.len() as f64 * (6.0 * n_rows as f64 + 5.0 * cells.sum::<f64>());
+    let bytes =
+        5.0 * n_rows as f64 * n_columns as f64 + 8.0 * per_score * settings.n_classes.unwrap_or(1) as f64;
+    ensure_memory(bytes, "an additive model of this table")
+}
+
+/// The columns among which pairs are sought, ascending.
+fn pairable(axes: &[Axis], curves: &[Vec<f64>], settings: &Settings) -> Vec<usize> {
+    let is_readable = |axis: &Axis| !axis.positions.is_empty() || axis.edges.missing_bin() <= MOST_LEVELS;
+    let suits = |&j: &usize| {
+        settings.max_found_pairs > 0
+            && settings.directions[j] == 0
+            && axes[j].varies()
+            && is_readable(&axes[j])
+    };
+    let size = |j: usize| -> f64 {
+        let weights = &axes[j].weights;
+        let spread = |curve: &[f64]| {
+            let mean = dot(curve, weights) / weights.iter().sum::<f64>();
+            curve.iter().zip(weights).map(|(value, weight)| weight * (value - mean).abs()).sum::<f64>()
+        };
+        curves[j].chunks(weights.len()).map(spread).sum()
+    };
+    let mut sized: Vec<_> = (0..axes.len()).filter(suits).map(|j| (size(j), j)).collect();
+    sized.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut columns: Vec<usize> = sized.iter().take(MOST_SIDES).map(|&(_, j)| j).collect();
+    columns.sort_unstable();
+    columns
+}
+
+/// Averages one term over the bags, and moves its mean to `intercepts`.
+fn term(
+    booster: &Booster,
+    index: usize,
+    axes: &[Axis],
+    row_weights: &[f64],
+    scale: f64,
+    intercepts: &mut [f64],
+) -> Term {
+    let Learner { shapes, codes, n_cells } = &booster.learners[index];
+    let (columns, edges) = match shapes {
+        Shapes::Curve(_) => (vec![index], vec![axes[index].edges.clone()]),
+        Shapes::Surface(Surface(a, b)) => {
+            (vec![a.column, b.column], vec![a.axis.edges.clone(), b.axis.edges.clone()])
+        }
+    };
+    let mut weights = vec![0.0; *n_cells];
+    codes.iter().zip(row_weights).for_each(|(&cell, weight)| weights[cell as usize] += weight);
+    let (total, n_bags) = (weights.iter().sum::<f64>(), booster.bags.len() as f64);
+
+    let mut means = vec![0.0; intercepts.len()];
+    let mut tables: Vec<Vec<f64>> = booster.bags.iter().map(|bag| bag.tables[index].clone()).collect();
+    for table in &mut tables {
+        if intercepts.len() > 1 {
+            // Only the differences between classes matter, so the classes are shown about their mean.
+            for cell in 0..*n_cells {
+                let common = table[cell..].iter().step_by(*n_cells).sum::<f64>() / intercepts.len() as f64;
+                table[cell..].iter_mut().step_by(*n_cells).for_each(|value| *value -= common);
+            }
+        }
+        for (values, overall) in table.chunks_mut(*n_cells).zip(&mut means) {
+            let mean = dot(values, &weights) / total;
+            values.iter_mut().for_each(|value| *value = scale * (*value - mean));
+            *overall += scale * mean / n_bags;
+            if columns.len() == 1 && weights[n_cells - 1] == 0.0 {
+                values[n_cells - 1] = 0.0;
+            }
+        }
+    }
+    intercepts.iter_mut().zip(&means).for_each(|(intercept, mean)| *intercept += mean);
+
+    let of_cell = |at: usize| tables.iter().map(move |table| table[at]);
+    let mut values: Vec<f64> = (0..tables[0].len()).map(|at| of_cell(at).sum::<f64>() / n_bags).collect();
+    // The jackknife: each bag lacks one of `n_bags` parts of the rows.
+    let variance = |at: usize| {
+        of_cell(at).map(|value| (value - values[at]).powi(2)).sum::<f64>() * (n_bags - 1.0) / n_bags
+    };
+    let std_errors = (0..values.len()).map(|at| variance(at).sqrt()).collect();
+    let direction = f64::from(booster.settings.directions.get(index).copied().unwrap_or(0));
+    for bin in 1..n_cells - 1 {
+        // Steps keep the direction up to rounding, and the promise is exact.
+        if direction * (values[bin] - values[bin - 1]) < 0.0 {
+            values[bin] = values[bin - 1];
+        }
+    }
+    let at_new_label = means.iter().map(|mean| if columns.len() == 1 { 0.0 } else { -mean }).collect();
+    Term { columns, edges, values, std_errors, weights, at_new_label }
+}
