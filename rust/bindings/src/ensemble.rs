@@ -38,6 +38,12 @@ impl TreeEnsemble {
         ensemble::TreeEnsemble::from_bytes(bytes).map(Self::from).map_err(raise)
     }
 
+    /// No trees: the same outputs for every row.
+    #[staticmethod]
+    fn constant(n_columns: usize, outputs: Vec<f64>) -> PyResult<Self> {
+        ensemble::TreeEnsemble::new(n_columns, outputs, 1.0, Vec::new()).map(Self::from).map_err(raise)
+    }
+
     fn to_bytes(&self) -> Vec<u8> {
         self.0.to_bytes()
     }
@@ -45,6 +51,11 @@ impl TreeEnsemble {
     #[getter]
     fn n_trees(&self) -> usize {
         self.0.members().len()
+    }
+
+    #[getter]
+    fn n_leaves(&self) -> usize {
+        self.0.members().iter().map(|member| member.tree.n_leaves()).sum()
     }
 
     #[getter]

@@ -2,16 +2,18 @@
 
 mod additive;
 mod boosting;
-pub mod convert;
+mod convert;
 mod ensemble;
 mod forest;
 mod generalised;
 mod large;
 mod least_squares;
 mod linear;
+mod members;
 mod neural;
 mod optimal;
 mod penalised;
+mod proof;
 mod runner;
 mod selection;
 mod table;
@@ -27,23 +29,18 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<table::Sample>()?;
     linear::register(module)?;
     ensemble::register(module)?;
-
+    members::register(module)?;
     additive::register(module)?;
     neural::register(module)?;
     optimal::register(module)?;
+    proof::register(module)?;
     least_squares::register(module)?;
     large::register(module)?;
-
     generalised::register(module)?;
-
     penalised::register(module)?;
-
     selection::register(module)?;
-
     tree::register(module)?;
-
     forest::register(module)?;
-
     boosting::register(module)?;
     Ok(())
 }

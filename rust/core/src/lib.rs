@@ -14,6 +14,7 @@ pub mod loss;
 pub mod neural;
 pub mod optimal;
 pub mod persist;
+pub mod proof;
 pub mod runtime;
 pub mod tree;
 

@@ -7,9 +7,11 @@ mod precision;
 mod profile;
 mod sample;
 mod table;
+mod threshold;
 
 pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
 pub use profile::{Profile, all_finite, profile};
-pub use sample::{Fold, Sample, Weights};
+pub use sample::{Fold, Sample, Weights, is_partition};
 pub use table::{Layout, Table};
+pub use threshold::between;

@@ -1,6 +1,7 @@
 //! A table with its target and weights, and the folds that validate a fit on it.
 
 use super::{Rows, Table};
+use crate::runtime::Context;
 use crate::{Result, ensure};
 
 /// Row weights. A whole number stands for that many copies of the row, and 0 for no row.
@@ -80,4 +81,18 @@ impl<'a> Fold<'a> {
         ensure!(last.is_some_and(|&row| (row as usize) < n_rows), "cv names a row beyond the {n_rows} of X");
         Ok(Self { train, test })
     }
+}
+
+/// Whether every row is tested once, by a fold that trains on each of the other rows once.
+pub fn is_partition(folds: &[Fold], n_rows: usize, context: &Context) -> Result<bool> {
+    let covers = |sides: &mut dyn Iterator<Item = &[u32]>| {
+        let (mut is_seen, mut count) = (vec![false; n_rows], 0);
+        for rows in sides {
+            rows.iter().for_each(|&row| is_seen[row as usize] = true);
+            count += rows.len();
+        }
+        count == n_rows && !is_seen.contains(&false)
+    };
+    Ok(covers(&mut folds.iter().map(|fold| fold.test))
+        && !context.map(folds, |fold| Ok(covers(&mut [fold.train, fold.test].into_iter())))?.contains(&false))
 }

@@ -10,5 +10,5 @@ pub mod simd;
 pub use context::{Context, chunks};
 pub use memory::{ensure_memory, memory_limit, zeros};
 pub use pool::{supervise, thread_count};
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_far};
 pub use random::{Generator, generator};

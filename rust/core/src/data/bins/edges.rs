@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Column, Kind, Table, Weights};
+use crate::data::{Column, Kind, Table, Weights, between};
 use crate::runtime::{Context, chunks, generator};
 use crate::{Result, ensure};
 
@@ -166,12 +166,6 @@ fn full_bin(values: &[(f64, f64)], max_bins: usize) -> f64 {
         }
         n_heavy = now_heavy;
     }
-}
-
-/// A threshold that `low` is below and `high` is not, even where they are adjacent numbers.
-fn between(low: f64, high: f64) -> f64 {
-    let middle = low.midpoint(high);
-    if middle > low { middle } else { high }
 }
 
 #[cfg(test)]

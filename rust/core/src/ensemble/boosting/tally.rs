@@ -7,8 +7,8 @@ use super::derivatives::{Cell, Derivatives, PACKED_ROWS, unpack};
 use super::rows::BinnedRows;
 use super::tiles::{Bundle, Tile};
 use crate::data::Weights;
-use crate::runtime::Context;
 use crate::runtime::simd::vectorised;
+use crate::runtime::{Context, prefetch};
 
 /// Room for any byte, and padding that keeps the columns' first bins out of one cache set.
 const SLOTS: usize = 256 + 24;
@@ -207,15 +207,4 @@ fn scatter<T: Copy + AddAssign, S>(
             sums[usize::from(code)] += amount;
         }
     }
-}
-
-#[inline(always)]
-fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that reads nothing, and every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

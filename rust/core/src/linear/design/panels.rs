@@ -7,6 +7,7 @@ use pulp::{Simd, WithSimd};
 
 use super::BLOCK_ROWS;
 use crate::data::{Column, Rows, Table};
+use crate::runtime::prefetch_far;
 use crate::runtime::simd::vectorised;
 
 /// The columns of a panel. A row of it is one cache line.
@@ -107,7 +108,7 @@ impl<'a> Panels<'a> {
                 for (line, start) in lines.iter_mut().zip(starts) {
                     let rest = &values[start + panel * PANEL..];
                     // The processor does not foresee this order of reading.
-                    rest.get(2 * BAND * n_columns).inspect(|cell| prefetch(cell));
+                    rest.get(2 * BAND * n_columns).inspect(|&cell| prefetch_far(cell));
                     match rest.first_chunk::<PANEL>() {
                         Some(&cells) => *line = std::array::from_fn(|lane| cells[lane] - shift[lane]),
                         None => load_last_cells(rest, shift, line),
@@ -241,20 +242,6 @@ fn one_line_at_a_time() {
     std::hint::black_box(());
 }
 
-/// Asks for a cell's cache line without waiting for it.
-#[inline(always)]
-fn prefetch(cell: &f64) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
-            std::ptr::from_ref(cell).cast(),
-        );
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = cell;
-}
-
 struct AddProducts<'a, 'b> {
     panels: &'a mut Panels<'b>,
     weights: Option<&'a [f64]>,
@@ -326,7 +313,7 @@ fn add_tiles<S: Simd, const VECTORS: usize, const COLUMNS: usize>(
     for first in (0..PANEL).step_by(COLUMNS) {
         let mut sums = [[simd.splat_f64s(0.0); VECTORS]; COLUMNS];
         for (stretch, right) in right.chunks(STRETCH).enumerate() {
-            upcoming.next().unwrap_or_default().iter().for_each(|cell| prefetch(cell));
+            upcoming.next().unwrap_or_default().iter().for_each(|cell| prefetch_far(cell));
             let mut sources: [&[Line]; VECTORS] = [&[]; VECTORS];
             for (v, source) in sources.iter_mut().enumerate() {
                 *source = &left[v / per_line][stretch * STRETCH..][..right.len()];

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::tall::Tall;
 use super::{Alphas, Family, Fit, Path, Problem, Settings, Solver, stored_cells};
-use crate::data::{Fold, Sample, Weights};
+use crate::data::{Fold, Sample, Weights, is_partition};
 use crate::linear::moments::Moments;
 use crate::runtime::Context;
 use crate::{Result, ensure};
@@ -185,20 +185,6 @@ fn curves_of_parts(
     let (first, second) = parts.split_at(parts.len() / 2);
     let half = |(own, other)| curves_of_parts(own, &merged(outside, other), settings, alphas, context);
     Ok(context.map([(first, second), (second, first)], half)?.concat())
-}
-
-/// Whether every row is tested once, by a fold that trains on each of the other rows once.
-fn is_partition(folds: &[Fold], n_rows: usize, context: &Context) -> Result<bool> {
-    let covers = |sides: &mut dyn Iterator<Item = &[u32]>| {
-        let (mut is_seen, mut count) = (vec![false; n_rows], 0);
-        for rows in sides {
-            rows.iter().for_each(|&row| is_seen[row as usize] = true);
-            count += rows.len();
-        }
-        count == n_rows && !is_seen.contains(&false)
-    };
-    Ok(covers(&mut folds.iter().map(|fold| fold.test))
-        && !context.map(folds, |fold| Ok(covers(&mut [fold.train, fold.test].into_iter())))?.contains(&false))
 }
 
 /// No α changes the loss of a class that training lacks, so its rows are not scored. A fold with one

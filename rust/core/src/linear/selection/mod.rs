@@ -15,7 +15,7 @@ pub use stepwise::{Stepper, Trial};
 use std::ops::Range;
 
 use super::moments::Moments;
-use crate::data::{Fold, Sample};
+use crate::data::{Fold, Sample, is_partition};
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
 
@@ -45,7 +45,7 @@ impl Evidence {
             others.for_each(|(_, test)| merged.merge(test));
             Ok(merged)
         };
-        let (whole, trains) = if is_partition(folds, sample.n_rows()) {
+        let (whole, trains) = if is_partition(folds, sample.n_rows(), context)? {
             (merged_without(folds.len())?, context.map(0..folds.len(), merged_without)?)
         } else {
             let trains = context.map(folds, |fold| Moments::of(sample, fold.train, context))?;
@@ -76,15 +76,4 @@ fn spans(widths: impl Iterator<Item = usize>) -> impl Iterator<Item = Range<usiz
         *end += width;
         Some(*end - width..*end)
     })
-}
-
-/// Whether each row is held out once, and each fold trains once on every row that it does not test.
-fn is_partition(folds: &[Fold], n_rows: usize) -> bool {
-    let each_row_once = |parts: &mut dyn Iterator<Item = &[u32]>| {
-        let mut seen = vec![false; n_rows];
-        let fresh = parts.flatten().all(|&row| !std::mem::replace(&mut seen[row as usize], true));
-        fresh && !seen.contains(&false)
-    };
-    each_row_once(&mut folds.iter().map(|fold| fold.test))
-        && folds.iter().all(|fold| each_row_once(&mut [fold.train, fold.test].into_iter()))
 }

@@ -8,8 +8,8 @@ use std::sync::Mutex;
 
 use super::search::{Candidate, Cut, NodeRows, Search, better, count_present, is_constant};
 use super::sorted::{Entry, rank, row, with_row};
-use super::threshold::between;
 use crate::Result;
+use crate::data::between;
 use crate::data::{Sample, Table};
 use crate::runtime::{Context, chunks};
 use crate::tree::criterion::Sums;

@@ -3,11 +3,9 @@
 mod grow;
 mod search;
 pub(crate) mod sorted;
-mod threshold;
 mod validation;
 
 use serde::Deserialize;
-pub use threshold::between;
 pub use validation::Validated;
 
 use self::sorted::{Entry, row, sort_columns, with_row};
