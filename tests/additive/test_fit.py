@@ -150,6 +150,12 @@ def test_constraints_need_one_score():
         gf.AdditiveClassifier(monotonic_cst=[1]).fit(I[:, None], I % 3)
 
 
+def test_copies_of_a_row_do_not_judge_each_other(rng):
+    X, y = rng.normal(size=(150, 5)), rng.normal(size=150)
+    assert gf.AdditiveRegressor().fit(X, y, np.full(150, 3)).summary().stats["held_out_r2"] < 0.15
+    assert gf.AdditiveClassifier().fit(X, y > 0, np.full(150, 3)).summary().stats["held_out_log_loss"] > 0.6
+
+
 def test_a_table_of_counts_fits_like_its_rows(rng):
     cells = pd.DataFrame(
         [(d, g, o) for d in range(5) for g in "ab" for o in (0, 1)], columns=["dose", "group", "y"]

@@ -76,6 +76,12 @@ def test_declared_order_and_nulls_beyond_pandas(X):
     np.testing.assert_array_equal(data.table.column(0), [0, np.nan, 1])
 
 
+@pytest.mark.parametrize("last", [2**60 + 2, None])
+def test_polars_integers_stay_apart_as_labels(last):
+    X = pl.DataFrame({"c": [2**60 + 1, 2**60 + 2, last]})
+    assert read(X, categorical_features=["c"]).schema.coding(0).labels == (2**60 + 1, 2**60 + 2)
+
+
 def test_polars_categoricals_are_sorted():
     X = pl.DataFrame({"c": pl.Series(["z", "b"], dtype=pl.Categorical)})
     assert read(X).schema.coding(0).labels == ("b", "z")
@@ -138,6 +144,8 @@ def test_the_same_instant_in_another_zone_is_the_same_number():
         ),
         ([*map(str, range(20, 60)), "unknown"], "also the text 'unknown'"),
         (pd.Series([*np.linspace(1, 2, 9), "failed"], dtype=object), "also the text 'failed'"),
+        ([*map(str, np.linspace(1, 2, 9)), "09", "n/a"], "also the text 'n/a'"),
+        ([*(f"2024-{month:02}" for month in range(1, 13)), "unknown"], "dates and also the text 'unknown'"),
         ([f"{k},5" for k in range(1, 15)], "numbers written as text, such as '1,5'"),
     ],
 )

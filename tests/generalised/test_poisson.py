@@ -51,7 +51,7 @@ def test_exposure_scales_predictions(counts, alpha):
     np.testing.assert_allclose(model.predict(X, exposure=hours), model.predict(X) * hours)
     np.testing.assert_allclose(model.predict(X, exposure=3), model.predict(X) * 3)
     assert model.predict(X, hours).sum() == pytest.approx(y.sum())
-    assert model.score(X, y, exposure=hours) > model.score(X, y)
+    assert model.score(X, y, exposure=hours) > model.score(X, y, exposure=1)
 
 
 def test_whole_weights_are_copies(counts, rng):
@@ -101,3 +101,19 @@ def test_rates_with_weights_equal_counts_with_exposure(counts):
     X, y, hours = counts
     of_rates = gf.PoissonRegression(weight_type="precision").fit(X, y / hours, hours).summary().table
     pd.testing.assert_frame_equal(of_rates, gf.PoissonRegression().fit(X, y, exposure=hours).summary().table)
+
+
+@pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
+def test_rare_counts_do_not_shrink_the_errors():
+    """Two events against none prove nothing: the exact test gives 0.5."""
+    X, y = pd.DataFrame({"x": list("abcde") * 8}), [0, 0, 0, 0, 1] * 2 + [0] * 30
+    assert gf.PoissonRegression().fit(X, y).summary().table.loc["x[e]", "p_value"] > 0.2
+
+
+def test_counts_are_not_judged_against_rates():
+    X, y = np.arange(20.0)[:, None], np.arange(20) % 5 * 100
+    model = gf.PoissonRegression().fit(X, y, exposure=np.full(20, 100))
+    for judge in (model.score, lambda *rows: gf.permutation_importance(model, *rows)):
+        with pytest.raises(ValueError, match="fitted with an exposure"):
+            judge(X, y)
+    assert "was not tested on counts" in gf.report(model, X, y).html

@@ -53,7 +53,7 @@ def exhaustive(splits, y, weights, model):
 
     @cache
     def best(rows, depth):
-        options = [loss(rows) / scale + model.leaf_penalty]
+        options = [loss(rows) / scale + model.leaf_penalty_]
         for left in {rows & side for side in splits} if depth else ():
             if is_allowed(left) and is_allowed(rows - left):
                 options.append(best(left, depth - 1) + best(rows - left, depth - 1))
@@ -67,7 +67,7 @@ def objective_from_predictions(model, X, y, weights=None):
         loss = np.average(model.predict(X) != y, weights=weights)
     else:
         loss = 1 - model.score(X, y, weights)
-    return loss + model.leaf_penalty * model.get_n_leaves()
+    return loss + model.leaf_penalty_ * model.get_n_leaves()
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

@@ -50,7 +50,7 @@ def test_a_limit_too_short_to_sort_the_table_proves_nothing(rng):
     X, y = noisy(rng, 100_000, 20)
     with pytest.warns(ConvergenceWarning):
         model = gf.OptimalTreeClassifier(thresholds="all", time_limit=0.1).fit(X, y)
-    assert model.lower_bound_ == pytest.approx(model.leaf_penalty)
+    assert model.lower_bound_ == pytest.approx(model.leaf_penalty_)
     assert model.score(X, y) > 0.65
     assert "sample of the rows" in notes(model)
 
@@ -85,7 +85,9 @@ def test_whole_weights_are_copies(cls, rng):
 @pytest.mark.parametrize("unit", [1e-100, 0.1, 1e6, 1e100])
 def test_the_unit_of_weights_does_not_matter(cls, unit, rng):
     (X, y), weights = noisy(rng, 60, 3), rng.integers(1, 5, 60)
-    assert cls().fit(X, y, unit * weights).objective_ == pytest.approx(cls().fit(X, y, weights).objective_)
+    scaled, plain = (cls(leaf_penalty=0.01).fit(X, y, each) for each in (unit * weights, weights))
+    assert scaled.objective_ == pytest.approx(plain.objective_)
+    assert 0.01 <= cls().fit(X, y, unit * weights).leaf_penalty_ <= 0.1
 
 
 @both
@@ -155,3 +157,10 @@ def test_a_single_leaf_says_what_to_change(rng):
     model = gf.OptimalTreeClassifier(leaf_penalty=0.5).fit(*noisy(rng, 100, 3))
     assert (model.get_n_leaves(), model.is_optimal_) == (1, True)
     assert "Lower leaf_penalty" in notes(model)
+
+
+@pytest.mark.parametrize("n_rows", [150, 1000])
+def test_the_default_penalty_keeps_noise_out(rng, n_rows):
+    tables = [(rng.normal(size=(n_rows, 5)), rng.normal(size=n_rows)) for _ in range(5)]
+    assert np.median([gf.OptimalTreeRegressor().fit(X, y).get_n_leaves() for X, y in tables]) == 1
+    assert np.median([gf.OptimalTreeClassifier().fit(X, y > 0).get_n_leaves() for X, y in tables]) <= 2

@@ -49,6 +49,10 @@ def test_every_size_matches_enumeration(seed):
     X, y = random_table(seed)
     weights = np.random.default_rng(seed).uniform(0.2, 3, len(y)) if seed % 3 == 0 else None
     criterion, intercept = ("aic", "bic")[seed % 8 // 4], seed % 5 > 0
+    if seed % 4 == 3 and not intercept:
+        with pytest.raises(ValueError, match="fit_intercept=False cannot be used with several"):
+            gf.BestSubsetRegression(fit_intercept=False).fit(X, y)
+        intercept = True
     model = gf.BestSubsetRegression(criterion, fit_intercept=intercept).fit(X, y, weights)
     blocks, price = blocks_of(X), 2 if criterion == "aic" else np.log(len(y))
 

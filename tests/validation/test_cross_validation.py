@@ -153,7 +153,7 @@ def test_other_frames_and_foreign_pipelines(panel):
         ({"time": "Date"}, "time names 'Date', which is not a column of X. Did you mean 'date'"),
         ({"time": "city"}, "'city' must hold dates"),
         ({"time": "date", "cv": model_selection.KFold(3)}, "Split 1 of cv trains on a time"),
-        ({"groups": "city", "cv": model_selection.ShuffleSplit(3)}, "group on both sides"),
+        ({"groups": "city", "cv": [(range(30), range(30, 144))]}, "group on both sides"),
         ({"groups": [1, 2]}, "groups has 2 values"),
         ({"time": np.zeros(144)}, "only one period"),
         ({"scoring": "R2"}, "Did you mean 'r2'"),
@@ -169,3 +169,17 @@ def test_one_class_in_a_fold_is_named(panel):
     X, _ = panel
     with pytest.raises(ValueError, match="In fold 1 of 5: y has only one class, False"):
         gf.cross_validate(gf.LogisticRegression(), X, X["date"] > "2021-01-01", time="date")
+
+
+def test_a_fold_of_little_variance_does_not_sink_r2(rng):
+    X = pd.DataFrame({"site": np.repeat(range(5), 40)})
+    X["x"] = X["site"] + rng.normal(0, 0.05, 200)
+    y = 10 * X["x"] + rng.normal(size=200)
+    result = gf.cross_validate(gf.LinearRegression(), X, y, groups="site")
+    assert result.mean == pytest.approx(metrics.r2_score(y, result.predictions))
+
+
+def test_each_candidate_decides_by_its_own_threshold(table):
+    X, y = table
+    result = gf.tune(gf.LogisticRegression(), X, y > 0, {"threshold": [0.999, 0.5]}, scoring="accuracy")
+    assert result.best_params == {"threshold": 0.5}

@@ -21,6 +21,8 @@ TIMES = {
     "periods": pd.period_range("2023-01", periods=30, freq="M"),
     "text": pd.period_range("2023-01", periods=30, freq="M").astype(str),
     "yyyymm": pd.period_range("2023-01", periods=30, freq="M").strftime("%Y%m").astype(int),
+    "yyyyww": pd.date_range("2020-10-05", periods=30, freq="7D").strftime("%G%V").astype(int),
+    "yyyyq": pd.period_range("2020Q3", periods=30, freq="Q").strftime("%Y%q").astype(int),
     "every fifth year": np.arange(1870, 2020, 5),
     "decimal years": (1949 + np.arange(30) / 12).round(3),
 }

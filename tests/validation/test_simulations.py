@@ -126,8 +126,8 @@ def test_the_learning_curve_of_least_squares_follows_theory(rng):
     curve = gf.learning_curve(gf.LinearRegression(), X, y, sizes, cv=20, scoring=scoring)
     np.testing.assert_allclose(-curve.table["score"], 1 + 21 / (sizes - 22), rtol=0.15)
     np.testing.assert_allclose(-curve.table["train_score"], 1 - 21 / sizes, rtol=0.15)
-    assert "help little" in str(gf.learning_curve(gf.LinearRegression(), X, y))
-    assert "should help" in str(gf.learning_curve(neighbors.KNeighborsRegressor(), X[:500], y[:500]))
+    assert "help little" in gf.learning_curve(gf.LinearRegression(), X, y).notes[0]
+    assert "should help" in gf.learning_curve(neighbors.KNeighborsRegressor(), X[:500], y[:500]).notes[0]
 
 
 def test_tuning_on_noise_promises_nothing(rng):

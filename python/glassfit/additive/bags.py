@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from glassfit.arrays import FloatArray
 from glassfit.data.training import TrainingData
@@ -36,9 +37,23 @@ def deal(data: TrainingData, cv: Any) -> tuple[list[Bag], int]:
     return _folds(data, cv) + averaged, len(averaged)
 
 
+def _is_table_of_counts(data: TrainingData) -> bool:
+    """Whole weights on classes, where most rows share their cells with a row of another class.
+
+    In any other table a row's copies stay together, or a bag would be judged by the rows that it learnt.
+    """
+    weights = data.weights
+    if data.classes is None or weights is None or not (data.has_whole_weights and 1 < weights.max() < 2**53):
+        return False
+    cells = pd.DataFrame({j: data.table.column(j) for j in range(data.table.n_columns)})
+    return bool(
+        cells.duplicated(keep=False).mean() > 0.5 and not cells.assign(y=data.target).duplicated().any()
+    )
+
+
 def _folds(data: TrainingData, cv: Any) -> list[Bag]:
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    if isinstance(cv, int | np.integer) and data.has_whole_weights and 1 < weights.max() < 2**53:
+    if isinstance(cv, int | np.integer) and _is_table_of_counts(data):
         # The copies of a row part company, or a table of counts would hold out whole cells.
         shares = np.full(min(int(cv), int(weights.sum())), 1.0)
         counts = np.random.default_rng(data.seed).multinomial(weights.astype(np.int64), shares / len(shares))

@@ -78,7 +78,7 @@ class AdditiveModel(Estimator):
     _newly_missing_rule: ClassVar[str] = "They are scored at the column's average effect."
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
-        "the copies of a row are dealt into bags at random",
+        "repeated rows are dealt into different bags, and a weighted row into one",
     )
 
     @property

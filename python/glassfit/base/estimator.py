@@ -63,6 +63,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     #: How many of the first `notes_` are about the data, and not about the fit.
     n_data_notes_: int = fitted()
     n_training_rows_: int = fitted()
+    had_weights_: bool = fitted()
     n_features_in_: int = fitted()
     feature_names_in_: AnyArray = fitted()
 
@@ -149,18 +150,15 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _remember(self, data: TrainingData) -> None:
         self.schema_, self.target_name_, self.notes_ = data.schema, data.target_name, data.notes.sentences
         self.n_training_rows_, self.n_features_in_ = data.given.n_rows, data.schema.n_columns
+        self.had_weights_ = data.is_weighted
         labels = data.given.labels
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
         self._refuse_missing(data.schema.profile)
 
     def _refuse_missing(self, profile: Profile) -> None:
-        if not self._accepts_missing and profile.n_missing.any():
-            where = self.schema_.describe_missing(profile.n_missing, np.flatnonzero(profile.n_missing))
-            raise ValueError(
-                f"X has missing values (NaN) in {where}. Fill them in, or fit with missing='indicator', "
-                "which uses the column's mean and adds an 'is missing' term."
-            )
+        if not self._accepts_missing:
+            self.schema_.refuse_missing(profile)
 
     def _require_fitted(self) -> None:
         if "schema_" not in self.__dict__:

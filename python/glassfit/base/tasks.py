@@ -127,6 +127,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """
         name = f"{scale} of {self._subject}"
         if self._positive is None:
+            # Only the differences between classes' scores are log-odds.
+            name = name.replace("log-odds", "score", 1)
             return Explanation(values, base, output, name, self.schema_, table, self.classes_)
         if self._positive == 0:
             whole = 1.0 if scale == "probability" else 0.0

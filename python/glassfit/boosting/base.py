@@ -162,6 +162,10 @@ class GradientBoosting(Estimator):
         return training_curve(self.training_curve_, self.n_iter_, f"{self._loss_name} of {self._about}", ax)
 
     @property
+    def _size(self) -> int:
+        return self.ensemble_.n_leaves
+
+    @property
     def _about(self) -> str:
         return self.target_name_
 

@@ -16,7 +16,7 @@ Label: TypeAlias = str | bool | int | float
 
 DATE_TYPES = ("date", "datetime", "datetime64", "period")
 DURATION_TYPES = ("timedelta", "timedelta64")
-_MICROSECONDS_A_DAY = 86_400e6
+MICROSECONDS_A_DAY = 86_400e6
 
 
 def content_type(cells: pd.Series) -> str:
@@ -106,13 +106,13 @@ class Durations:
 
 
 def _days(times: AnyArray) -> FloatArray:
-    return np.where(np.isnat(times), np.nan, times.view(np.int64) / _MICROSECONDS_A_DAY)
+    return np.where(np.isnat(times), np.nan, times.view(np.int64) / MICROSECONDS_A_DAY)
 
 
 def _microseconds(days: FloatArray) -> AnyArray:
     """Integers, with numpy's code for a missing time where `days` is not finite."""
     known = np.isfinite(days)
-    whole = np.round(np.where(known, days, 0) * _MICROSECONDS_A_DAY).astype(np.int64)
+    whole = np.round(np.where(known, days, 0) * MICROSECONDS_A_DAY).astype(np.int64)
     return np.where(known, whole, np.iinfo(np.int64).min)
 
 
@@ -141,8 +141,8 @@ class Levels:
             return [known[label] for label in found]
         alike = defaultdict(list)
         for label in self.labels:
-            alike[_folded(label)].append(label)
-        respelt = {label: alike[_folded(label)][0] for label in new if len(alike[_folded(label)]) == 1}
+            alike[folded(label)].append(label)
+        respelt = {label: alike[folded(label)][0] for label in new if len(alike[folded(label)]) == 1}
         if respelt:
             pairs = joined(f"{given!r} as {meant!r}" for given, meant in respelt.items())
             warn(f"Column {name!r}: read {pairs}.")
@@ -174,7 +174,7 @@ def as_label(value: Any) -> Label:
     return value if type(value) in (str, bool, int, float) else str(value)
 
 
-def _folded(label: Label) -> str:
+def folded(label: Label) -> str:
     whole = isinstance(label, float) and label.is_integer()
     return str(int(label) if whole else label).strip().casefold()
 

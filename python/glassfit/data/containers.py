@@ -107,6 +107,18 @@ def indexable(X: TableLike) -> Any:
     return pd.DataFrame(columns, copy=False)
 
 
+def one_row(row: Any, name: str) -> Any:
+    """A table of one row, from a series, a dict, a list of cells or a table."""
+    if isinstance(row, pd.Series):
+        row = row.to_frame().T.infer_objects()
+    elif isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1:
+        row = row[None, :] if isinstance(row, np.ndarray) else [row]
+    table = indexable(row)
+    if table.shape[0] != 1:
+        raise ValueError(f"{name} must be one row, but it has {table.shape[0]}.")
+    return table
+
+
 def take_rows(X: Any, rows: AnyArray) -> Any:
     return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
@@ -120,6 +132,11 @@ def to_array(values: Any) -> AnyArray:
 
 
 def to_series(column: Any) -> pd.Series:
+    if column.dtype.is_integer():
+        # They may be labels, which floats would merge.
+        return pd.Series(
+            pd.arrays.ArrowExtensionArray(column.to_arrow()) if column.null_count() else column.to_numpy()
+        )
     if column.dtype.is_numeric():
         numbers = column if column.dtype == nw.Float32 else column.cast(nw.Float64)
         return pd.Series(numbers.to_numpy(), copy=False)
@@ -164,7 +181,8 @@ def _from_matrix(matrix: Any) -> RawTable:
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but it has {matrix.ndim} dimension(s). Reshape your "
-            "data: use X.reshape(-1, 1) or X.to_frame() for one column, and X.reshape(1, -1) for one row."
+            "data: use X.reshape(-1, 1) or X.to_frame() for one column, and X.reshape(1, -1) or "
+            "X.to_frame().T for one row."
         )
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported: X holds complex numbers.")

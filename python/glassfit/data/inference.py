@@ -28,7 +28,7 @@ from glassfit.messages import counted, quoted
 NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
 _NUMBER = re.compile(r"\s*[-+<>]?[$€£]?(\d+([.,]\d+)*|\.\d+)([eE][-+]?\d+)?\s*%?\s*")
 _CODE = re.compile(r"\s*0\d+\s*")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
+_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?")
 
 #: Text with fewer distinct values than this is never taken for identifiers or whole-number measurements.
 _FEW_LABELS = 10
@@ -70,10 +70,10 @@ def _dates(cells: pd.Series, name: str) -> Dates:
 def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes) -> Learnt:
     positions, found = factorize(cells, name)
     texts = [str(value) for value in found]
-    if len(texts) >= _FEW_LABELS and all(map(_DATE.fullmatch, texts)):
+    if _holds_dates(texts, name):
         notes.add(f"The text of column {name!r} was read as dates.")
         return Learnt(Dates(), Dates().encode(cells, name))
-    _refuse_measurements(texts, name)
+    refuse_measurements(texts, name, "list the column in categorical_features")
     present = positions >= 0
     n_rows = weights[present].sum() if weights is not None and is_whole(weights) else present.sum()
     if len(texts) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
@@ -89,14 +89,27 @@ def is_whole(weights: FloatArray) -> bool:
     return bool((weights == np.floor(weights)).all())
 
 
-def _refuse_measurements(texts: list[str], name: str) -> None:
+def _holds_dates(texts: list[str], name: str) -> bool:
+    words = sorted(text for text in texts if not _DATE.fullmatch(text))
+    if len(texts) - len(words) < max(_FEW_LABELS, 3 * len(words)):
+        return False
+    if words:
+        raise ValueError(
+            f"Column {name!r} holds dates and also the text {quoted(words)}. Replace that text with dates or "
+            "missing values, or list the column in categorical_features if these are labels."
+        )
+    return True
+
+
+def refuse_measurements(texts: list[str], name: str, if_labels: str) -> None:
+    """`if_labels` says what to do if the texts are labels after all."""
     numbers = [text for text in texts if _NUMBER.fullmatch(text)]
-    if any(map(_CODE.fullmatch, numbers)):
-        return
     words = sorted(set(texts) - set(numbers))
     only_digits = all(text.strip().isdigit() for text in numbers)
     has_decimals = any("." in text for text in numbers)
-    way_out = "or list the column in categorical_features if these are labels."
+    if only_digits and any(map(_CODE.fullmatch, numbers)):
+        return
+    way_out = f"or {if_labels} if these are labels."
     if words and len(numbers) >= max(3 * len(words), 4 if has_decimals else _FEW_LABELS):
         raise ValueError(
             f"Column {name!r} holds numbers and also the text {quoted(words)}. Replace that text with "

@@ -10,7 +10,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels
-from glassfit.data.containers import RawTable, lendable, matrix_view, read_table
+from glassfit.data.containers import RawTable, lendable, matrix_view, one_row, read_table
 from glassfit.messages import counted, joined, quoted, suggestion, warn, written
 from glassfit.saving.state import saved
 
@@ -61,7 +61,10 @@ class Schema:
         """`X` in the training columns' order and codes. A new label gets the code `unknown`."""
         if type(X) is np.ndarray and not (self.codings or self.given_names) and _is_ready(X, self.n_columns):
             return _core.Table.dense(len(X), [X])
-        raw = read_table(X)
+        is_row = (
+            isinstance(X, pd.Series) and self.given_names and X.index.astype(str).isin(self.given_names).any()
+        )
+        raw = read_table(one_row(X, "X") if is_row else X)
         sources = self.sources(raw, owner)
         if raw.is_matrix and not self.codings:
             table = matrix_view(raw.cells)
@@ -135,6 +138,14 @@ class Schema:
             if isinstance(self.coding(j), Levels):
                 counts[j] = self.cells(raw, j).isna().sum()
         return counts
+
+    def refuse_missing(self, profile: Profile) -> None:
+        if profile.n_missing.any():
+            where = self.describe_missing(profile.n_missing, np.flatnonzero(profile.n_missing))
+            raise ValueError(
+                f"X has missing values (NaN) in {where}. Fill them in, or pass missing='indicator', "
+                "which uses the column's mean and adds an 'is missing' term."
+            )
 
     def describe_missing(self, n_missing: IntArray, positions: Iterable[int]) -> str:
         return joined(f"{self.name(j)!r} ({counted(n_missing[j], 'row')})" for j in positions)

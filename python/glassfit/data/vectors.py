@@ -146,12 +146,16 @@ def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
         if pos_label is not None:
             raise ValueError(f"pos_label is for two classes, but y has {len(labels)}.")
         return None
-    if pos_label is None:
-        return 1
-    if np.ndim(pos_label) or pos_label not in labels:
-        hint = suggestion(pos_label, labels)
-        raise ValueError(f"pos_label is {pos_label!r}, but the classes are {quoted(labels)}.{hint}")
-    return int(labels.index(pos_label))
+    return 1 if pos_label is None else find_class(classes, pos_label, "pos_label")
+
+
+def find_class(classes: AnyArray, label: Any, parameter: str) -> int:
+    labels = classes.tolist()
+    if np.ndim(label) or label not in labels:
+        raise ValueError(
+            f"{parameter} is {label!r}, but the classes are {quoted(labels)}.{suggestion(label, labels)}"
+        )
+    return int(labels.index(label))
 
 
 def numeric_target(series: pd.Series) -> FloatArray:
@@ -173,10 +177,8 @@ def class_target(series: pd.Series) -> tuple[FloatArray, AnyArray]:
     labels = found.tolist()
     content = content_type(pd.Series(labels, dtype=object))
     if content in ("floating", "mixed-integer-float"):
-        if not all(
-            label.is_integer()
-            for label in finite_numbers(series, "y")[np.unique(positions, return_index=True)[1]]
-        ):
+        if not all(float(label).is_integer() for label in labels):
+            finite_numbers(series, "y")  # Infinity has its own message.
             raise ValueError(
                 "Unknown label type: y is continuous, not classes. To predict a number, use a regressor."
             )

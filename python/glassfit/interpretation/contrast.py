@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from glassfit.arrays import FloatArray
-from glassfit.base.estimator import as_seed
-from glassfit.data.containers import is_sparse
-from glassfit.interpretation.probe import Probe, one_row, probe
+from glassfit.base.estimator import Estimator, as_seed
+from glassfit.data.containers import is_sparse, one_row
+from glassfit.interpretation.probe import Probe, probe
 from glassfit.interpretation.shapley import MOST_EXACT_PLAYERS, shapley_values
+from glassfit.interpretation.support import support
 from glassfit.messages import counted, written
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
@@ -47,6 +48,8 @@ class Contrast(PrintsAsSummary):
     subject: str
     is_probability: bool
     typical_error: float | None
+    #: How the rows are unlike the training data.
+    doubts: list[str]
 
     @property
     def change(self) -> float:
@@ -77,7 +80,7 @@ class Contrast(PrintsAsSummary):
             said.append("So many columns changed that these shares are estimated by sampling.")
         if self.typical_error is not None:
             said.append(f"The model's typical error is {number(self.typical_error, 3)}.")
-        return said
+        return said + [f"Distrust this: {doubt}." for doubt in self.doubts]
 
     def _amount(self, value: float, sign: str = "") -> str:
         """To the decimals that give the largest movement three digits, so that shares visibly add up."""
@@ -169,6 +172,9 @@ def contrast(
         table=table.sort_values("contribution", key=np.abs, ascending=False, kind="stable"),
         exact=n_players <= MOST_EXACT_PLAYERS,
         subject=first.subject(first.class_position(label)),
+        doubts=list(dict.fromkeys(filter(None, support(last.model, pair)["reason"])))
+        if isinstance(last.model, Estimator)
+        else [],
         is_probability=first.classes is not None,
         typical_error=getattr(model if after_model is None else after_model, "_typical_error", None),
     )

@@ -78,6 +78,10 @@ def permutation_importance(
     """
     whole(1).check("n_repeats", n_repeats)
     asked = probe(model, X)
+    if getattr(asked.model, "had_exposure_", False):
+        raise ValueError(
+            "The model was fitted with an exposure, so its predictions are rates and not counts."
+        )
     if asked.n_rows < 2:
         raise ValueError("Shuffling needs at least two rows in X.")
     series = vectors.read_vector(y, "y", asked.n_rows, pandas_index(X))

@@ -15,8 +15,8 @@ from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.schema import assemble, column_name, find_column
-from glassfit.data.vectors import subject_of
-from glassfit.messages import quoted, suggestion
+from glassfit.data.vectors import find_class, subject_of
+from glassfit.messages import quoted
 from glassfit.validation.scoring import decision_rule, outputs_of
 
 
@@ -49,12 +49,7 @@ class Probe(ABC):
             return None
         if label is None:
             return decision_rule(self.model, self.classes)[0]
-        labels = self.classes.tolist()
-        if label not in labels:
-            raise ValueError(
-                f"label is {label!r}, but the classes are {quoted(labels)}.{suggestion(label, labels)}"
-            )
-        return int(labels.index(label))
+        return find_class(self.classes, label, "label")
 
     def subject(self, class_position: int | None) -> str:
         about = subject_of(self.target_name, self.classes, class_position)
@@ -138,15 +133,3 @@ def probe(model: Any, X: TableLike) -> Probe:
     if hasattr(model, "fit"):
         check_is_fitted(model)
     return _ForeignProbe(model, X)
-
-
-def one_row(row: Any, name: str) -> Any:
-    """A table of one row, from a series, a dict, a list of cells or a table."""
-    if isinstance(row, pd.Series):
-        row = row.to_frame().T.infer_objects()
-    elif isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1:
-        row = row[None, :] if isinstance(row, np.ndarray) else [row]
-    table = indexable(row)
-    if table.shape[0] != 1:
-        raise ValueError(f"{name} must be one row, but it has {table.shape[0]}.")
-    return table

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.boosting.base import GradientBoosting
+from glassfit.data.codings import Levels
 from glassfit.data.training import TrainingData
 from glassfit.files import Cells, Reading, Survey
 from glassfit.files.spellings import Spelling
@@ -101,6 +102,8 @@ def fit_source(
         rows = Rows.settle(source, roles, model._marked_categories, has_classes=model._has_classes)
         seed, runner = as_seed(model.random_state), _core.Runner(model.n_jobs, report)
         if isinstance(model, GeneralisedModel | LogisticRegressionCV):
+            if not model.fit_intercept and any(isinstance(c, Levels) for c in rows.schema.codings.values()):
+                raise ValueError("With columns of labels, fit_large needs fit_intercept=True for this model.")
             data, offsets = (
                 mapped(rows, seed, runner) if _is_penalised_likelihood(model) else in_passes(rows, runner)
             )

@@ -48,7 +48,9 @@ class LinearModel(Estimator):
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        self.terms_ = Terms.learn(data, fills_missing=self._accepts_missing)
+        self.terms_ = Terms.learn(
+            data, fills_missing=self._accepts_missing, has_intercept=getattr(self, "fit_intercept", True)
+        )
 
     def _design(self, table: _core.Table) -> _core.Table:
         """The terms of an encoded table."""

@@ -32,18 +32,26 @@ class Terms:
     fills_missing: bool
 
     @classmethod
-    def learn(cls, data: TrainingData, *, fills_missing: bool) -> Self:
+    def learn(cls, data: TrainingData, *, fills_missing: bool, has_intercept: bool = True) -> Self:
+        whole = _coded_whole(data.schema, has_intercept)
         if data.schema.codings or data.schema.profile.n_missing.any():
-            _add_notes(data)
-        return cls.of(data.schema, data.missing_shares, fills_missing=fills_missing)
+            _add_notes(data, whole)
+        return cls.of(
+            data.schema, data.missing_shares, fills_missing=fills_missing, has_intercept=has_intercept
+        )
 
     @classmethod
-    def of(cls, schema: Schema, missing_shares: FloatArray, *, fills_missing: bool) -> Self:
+    def of(
+        cls, schema: Schema, missing_shares: FloatArray, *, fills_missing: bool, has_intercept: bool = True
+    ) -> Self:
         if not schema.codings and not schema.profile.n_missing.any():
             positions = np.arange(schema.n_columns)
             return cls(positions, np.full_like(positions, VALUE), schema.profile.mean, fills_missing)
+        whole = _coded_whole(schema, has_intercept)
         entries = [
-            (j, *term) for j in range(schema.n_columns) for term in _terms_of(schema, j, missing_shares[j])
+            (j, *term)
+            for j in range(schema.n_columns)
+            for term in _terms_of(schema, j, missing_shares[j], int(j != whole))
         ]
         owners, levels, means = np.array(entries).reshape(-1, 3).T
         return cls(owners.astype(np.intp), levels.astype(np.intp), means.copy(), fills_missing)
@@ -61,7 +69,12 @@ class Terms:
     def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
         """The design matrix of an encoded table, without a copy and without an intercept."""
         if table.holds_terms:
-            return table.terms([(term, "plain") for term in range(len(self))])
+            is_coded_whole = (self.levels == 0).any()
+            return (
+                self._with_first_level(table)
+                if is_coded_whole
+                else table.terms([(term, "plain") for term in range(len(self))])
+            )
         gaps = (
             table.profile(None, runner)["n_missing"]
             if self.fills_missing
@@ -72,11 +85,32 @@ class Terms:
         entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
         return table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
 
+    def _with_first_level(self, terms: _core.Table) -> _core.Table:
+        """Condensed rows lack the first level's term, which is what the other levels leave of 1."""
+        first = int(np.argmax(self.levels == 0))
+        n_others = int(((self.owners == self.owners[first]) & (self.levels > 0)).sum())
+        cells = np.column_stack([terms.column(j) for j in range(terms.n_columns)])[:, : len(self) - 1]
+        cells = np.insert(cells, first, 1 - cells[:, first : first + n_others].sum(axis=1), axis=1)
+        return _core.Table.dense(len(cells), [cells]).as_terms(np.insert(terms.precisions, first, 0).tolist())
 
-def _terms_of(schema: Schema, position: int, missing_share: float) -> Iterator[tuple[int, float]]:
+
+def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
+    """Whether each column has the same terms whichever others are in the model."""
+    return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2
+
+
+def _coded_whole(schema: Schema, has_intercept: bool) -> int | None:
+    """Without an intercept, the first column of labels has a term for every level, as in R."""
+    levelled = (j for j, coding in schema.codings.items() if isinstance(coding, Levels))
+    return None if has_intercept else min(levelled, default=None)
+
+
+def _terms_of(
+    schema: Schema, position: int, missing_share: float, first_level: int
+) -> Iterator[tuple[int, float]]:
     coding, profile = schema.coding(position), schema.profile
     if isinstance(coding, Levels):
-        yield from list(enumerate(coding.shares.tolist()))[1:]
+        yield from list(enumerate(coding.shares.tolist()))[first_level:]
     elif not isinstance(coding, LeftOut):
         yield VALUE, profile.mean[position]
     if profile.n_missing[position]:
@@ -102,9 +136,11 @@ def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntAr
     return {"filled": mean} if gaps[position] else "plain"
 
 
-def _add_notes(data: TrainingData) -> None:
+def _add_notes(data: TrainingData, whole: int | None) -> None:
     schema = data.schema
-    levelled = {schema.name(j): c.labels for j, c in schema.codings.items() if isinstance(c, Levels)}
+    levelled = {
+        schema.name(j): c.labels for j, c in schema.codings.items() if isinstance(c, Levels) and j != whole
+    }
     if baselines := [f"{name} = {labels[0]}" for name, labels in levelled.items() if len(labels) > 1]:
         data.notes.add(f"Each level is compared with its column's first: {joined(baselines)}.")
     if single := [name for name, labels in levelled.items() if len(labels) == 1]:

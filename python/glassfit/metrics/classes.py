@@ -17,7 +17,7 @@ from glassfit.results.text import number
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CALIBRATION_GROUPS = 10
+_CALIBRATION_GROUPS = _FEW_CASES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +78,13 @@ class ClassificationMetrics(PrintsAsSummary):
         stats: dict[str, Any] = {"n": int(self.confusion.to_numpy().sum())}
         stats |= {} if self.roc is None else {"threshold": self.threshold}
         details: dict[str, pd.DataFrame | str] = {"Actual (rows) against predicted (columns)": self.confusion}
-        return Summary(f"Predictions of {self.subject}", table.dropna(), stats, [], details)
+        is_few = self.roc is not None and self.confusion.sum(axis=1).min() < _FEW_CASES
+        notes = (
+            ["A class has very few cases, so these figures are rough and the interval too narrow."]
+            if is_few
+            else []
+        )
+        return Summary(f"Predictions of {self.subject}", table.dropna(), stats, notes, details)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None, label: str | None = None) -> "Axes":
         """``"roc"`` (the default for two classes), ``"calibration"`` or ``"confusion"``.

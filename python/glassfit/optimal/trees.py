@@ -18,15 +18,31 @@ from glassfit.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRe
 _MOST_DEPTH = 32
 
 
+def _price_of_chance(data: TrainingData, n_rows: float) -> float:
+    """About what the luckiest of rows × columns splits gains on noise, to two digits.
+
+    A split's gain in RSS/TSS is χ²/n. Its gain in accuracy is a random walk in the errors, which
+    can turn a leaf only where the classes are near even.
+    """
+    luck = np.log(n_rows * data.schema.n_columns + 1) / n_rows
+    if data.classes is None:
+        gain = 2 * luck
+    else:
+        commonest = np.bincount(data.target.astype(np.intp), data.weights).max() / data.total_weight
+        gain = (1 - commonest) * np.sqrt(luck) / 2
+    return float(f"{np.clip(gain, 0.01, 0.1):.2g}")
+
+
 @estimator
 class OptimalTree(SingleTree):
     max_depth: int = parameter(default=3, rule=whole(1, _MOST_DEPTH))
-    leaf_penalty: float = parameter(default=0.01, rule=real(0))
+    leaf_penalty: float | str = parameter(default="auto", rule=one_of("auto") | real(0))
     min_samples_leaf: int = parameter(default=1, rule=whole(1))
     thresholds: str = parameter(default="auto", rule=one_of("auto", "all", "guess"))
     time_limit: float | None = parameter(default=60.0, rule=NONE | real(0, ends="(]"))
     memory_limit: float = parameter(default=1500, rule=real(0, ends="(]"))
 
+    leaf_penalty_: float = fitted()
     objective_: float = fitted()
     lower_bound_: float = fitted()
     is_optimal_: bool = fitted()
@@ -57,10 +73,14 @@ class OptimalTree(SingleTree):
             "criterion": "gini" if n_classes else "squared_error",
             "n_classes": n_classes,
         }
+        is_auto = self.leaf_penalty == "auto"
+        self.leaf_penalty_ = (
+            _price_of_chance(data, float(self.n_samples_)) if is_auto else float(self.leaf_penalty)
+        )
         params = {
             "task": task,
             "max_depth": int(self.max_depth),
-            "leaf_penalty": float(self.leaf_penalty),
+            "leaf_penalty": self.leaf_penalty_,
             "min_samples_leaf": int(self.min_samples_leaf),
             "thresholds": self.thresholds,
             "time_limit": None if self.time_limit is None else float(self.time_limit),
@@ -79,7 +99,7 @@ class OptimalTree(SingleTree):
         if self.min_samples_leaf > 1:
             rivals += f" with at least {self.min_samples_leaf:,} rows in each leaf"
         rivals += " that use the searched splits"
-        objective = f"{'error rate' if n_classes else 'RSS/TSS'} + {self.leaf_penalty:g} × leaves"
+        objective = f"{'error rate' if n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
         if self.is_optimal_:
             data.notes.add(f"Proved optimal: of the {rivals}, none has a lower {objective}.")
         else:
@@ -121,8 +141,9 @@ class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
     ----------
     max_depth : int, default 3
         Each further level makes the search tens to hundreds of times longer.
-    leaf_penalty : float, default 0.01
-        What a leaf must add to R² (for classes, to accuracy) to be worth having.
+    leaf_penalty : float or "auto", default "auto"
+        What a leaf must add to R² (for classes, to accuracy) to be worth having. "auto" is 0.01, or
+        on a small table what a split of pure noise would add; `leaf_penalty_` has it.
     min_samples_leaf : int, default 1
         The fewest rows in a leaf. The search stays exact, but is slower above 1.
     thresholds : {"auto", "all", "guess"}, default "auto"

@@ -33,6 +33,10 @@ class TreeModel(Estimator):
         self.n_samples_ = int(data.total_weight) if data.has_whole_weights else data.n_rows
 
     @property
+    def _size(self) -> int:
+        return self.ensemble_.n_leaves
+
+    @property
     def _about(self) -> str:
         """What titles name: the target, and with two classes the positive one."""
         return self._subject if isinstance(self, Classifier) else self.target_name_

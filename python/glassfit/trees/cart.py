@@ -127,6 +127,11 @@ class DecisionTreeRegressor(DecisionTree, SingleTreeRegressor):
         Each column's share of the impurity that the splits remove.
     """
 
+    @property
+    def _typical_error(self) -> float | None:
+        step = self._chosen_step()
+        return float(np.sqrt(step["cv_loss"])) if "cv_loss" in step else None
+
     def _measures(self) -> dict[str, Any]:
         variance = self.pruning_table_["impurity"].iloc[0]
         r2 = 1 - self._chosen_step()["impurity"] / variance if variance else np.nan

@@ -144,6 +144,11 @@ class ForestRegressor(Forest, TreeRegressor):
     _score_name: ClassVar[str] = "r2"
     _loss_name: ClassVar[str] = "mean squared error"
 
+    @property
+    def _typical_error(self) -> float | None:
+        error = float(self.oob_errors_["mean_squared_error"].iloc[-1])
+        return None if math.isnan(error) else math.sqrt(error)
+
     def _read_out_of_bag(self, measured: dict[str, FloatArray]) -> tuple[FloatArray, dict[str, FloatArray]]:
         return measured["prediction"][:, 0], {"mean_squared_error": measured["squared_error"]}
 

@@ -10,6 +10,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, whole
 from glassfit.data.codings import LeftOut
+from glassfit.data.containers import one_row
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, quoted, warn
 from glassfit.results.summary import Summary
@@ -111,10 +112,7 @@ class SingleTree(TreeModel):
         whole(1).check("max_leaves", max_leaves)
         nodes, path = self._nodes(), []
         if row is not None:
-            leaves = self.apply(self._as_table(row))
-            if len(leaves) != 1:
-                raise ValueError(f"row must be one row, but it has {len(leaves):,}.")
-            path = nodes.path_to(int(leaves[0]))
+            path = nodes.path_to(int(self.apply(one_row(row, "row"))[0]))
         return draw_diagram(nodes, self._outcomes(nodes), path, max_leaves, ax)
 
     def plot_partition(
@@ -162,12 +160,6 @@ class SingleTree(TreeModel):
         prediction, shares = self._predictions_at(nodes.values[chosen])
         columns = {heading: list(texts.values()), "prediction": prediction, "n": nodes.sizes[chosen]}
         return pd.DataFrame(columns | shares, index=chosen)
-
-    @staticmethod
-    def _as_table(row: TableLike) -> TableLike:
-        if isinstance(row, pd.Series):
-            return row.to_frame().T.infer_objects()
-        return [row] if isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1 else row
 
     def _predictions_at(self, values: FloatArray) -> tuple[AnyArray, dict[str, FloatArray]]:
         """Some nodes' predictions, and their class shares by heading."""

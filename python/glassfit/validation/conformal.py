@@ -48,6 +48,8 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     #: The sizes of the held-out errors, ascending.
     errors_: FloatArray = fitted()
     set_aside_: tuple[Any, ...] = fitted()
+    #: The columns that gave `time` and `groups`.
+    ties_: dict[str, Any] = fitted()
     target_name_: str = fitted()
     notes_: list[str] = fitted()
 
@@ -72,6 +74,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
                 model, errors = study.fit(self.estimator), np.concatenate(outputs) - np.concatenate(actual)
         self.estimator_, self.errors_, self.notes_ = model, np.sort(np.abs(errors)), notes
         self.set_aside_, self.target_name_ = study.set_aside, name_of(study.y)
+        self.ties_ = {role: name for role, name in (("time", time), ("groups", groups)) if np.isscalar(name)}
         return self
 
     @property

@@ -76,13 +76,14 @@ class CrossValidation(PrintsAsSummary):
     @property
     def shortfalls(self) -> list[str]:
         return [
-            f"The model is not clearly better than {'using no columns at all' if name == NULL else 'repeating the last period'}."
+            "The model is not clearly better than "
+            f"{'using no columns at all' if name == NULL else 'repeating the last period'}."
             for name, scores in self.baselines.items()
             if (self.scores - scores).mean() <= np.nan_to_num(standard_error(self.scores - scores))
         ]
-        title = (
-            f"{self.scoring[0].upper()}{self.scoring[1:]} on unseen rows ({self.method}); higher is better"
-        )
+
+    def summary(self) -> Summary:
+        title = f"Predictions of {self.subject}, by {self.scoring} on unseen rows ({self.method})"
         return Summary(title, self.table, {"n": len(self.predictions)}, self.shortfalls + self.notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -143,11 +144,8 @@ def cross_validate(
 def summarise(
     folds: Folds, results: FoldResults, name: str, notes: list[str], references: dict[str, FloatArray]
 ) -> CrossValidation:
-    if folds.shares_variance:
-        notes = [
-            *notes,
-            "A fold's test rows share one value, so each R² is against the variance of all rows.",
-        ]
+    if folds.variance is not None:
+        notes = [*notes, "Each fold's R² is against the variance of all the tested rows, not only its own."]
     return CrossValidation(
         scores=results.scores,
         outputs=results.in_row_order(folds.splits, len(folds.study)),

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from glassfit.data.codings import Levels
 from glassfit.data.schema import column_name
 from glassfit.linear.base import LinearModel
+from glassfit.trees.single import SingleTree
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ def findings_of(model: Any) -> Findings:
         return Findings(pd.Series(values, ["intercept", *_names(model, len(values) - 1)]), "coefficients")
     if hasattr(last, "feature_importances_"):
         importances = np.asarray(last.feature_importances_)
-        first_split = getattr(model, "_first_split", None)
+        first_split = _first_split(model) if isinstance(model, SingleTree) else None
         return Findings(
             pd.Series(importances, _names(model, len(importances))), "importances", {}, first_split
         )
@@ -50,6 +51,16 @@ def findings_of(model: Any) -> Findings:
         f"{type(last).__name__} has no coefficients or importances to resample. Pass a function of (X, y) "
         "that fits it and gives the numbers that you want intervals for."
     )
+
+
+def _first_split(model: SingleTree) -> tuple[str, Any]:
+    nodes, schema = model._nodes(), model.schema_
+    if nodes.left[0] < 0:
+        return "(no split)", None
+    position, threshold = int(nodes.column[0]), nodes.threshold[:1]
+    coding = schema.coding(position)
+    has_threshold = not isinstance(coding, Levels) and np.isfinite(threshold).all()
+    return schema.name(position), coding.decode(threshold).iloc[0] if has_threshold else None
 
 
 def _names(model: Any, count: int) -> list[str]:

@@ -15,6 +15,8 @@ from glassfit.messages import DataWarning, warn
 from glassfit.validation.scoring import Scoring, outputs_of
 from glassfit.validation.study import Study
 
+_FEWEST_FOR_A_VARIANCE = 10
+
 
 @contextmanager
 def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None]:
@@ -72,10 +74,19 @@ class Folds:
 
     def __init__(self, study: Study, cv: Any, scoring: Scoring) -> None:
         self.study, self.scoring, self.splits = study, scoring, study.splits(cv)
-        #: R² has no meaning on rows of one value. All folds then share the variance of the whole target.
-        self.shares_variance = scoring.scorer == "r2" and any(
-            np.ptp(study.target[test]) == 0 for _, test in self.splits
-        )
+        self.variance = self._shared_variance() if scoring.scorer == "r2" else None
+
+    def _shared_variance(self) -> float | None:
+        """What R² is measured against where a fold's own variance would not stand for the target's."""
+        study, tests = self.study, [test for _, test in self.splits]
+        is_shuffled = study.periods is None and study.groups is None
+        if is_shuffled and all(
+            len(test) >= _FEWEST_FOR_A_VARIANCE and np.ptp(study.target[test]) for test in tests
+        ):
+            return None
+        tested = np.concatenate(tests)
+        target, weights = study.target[tested], None if study.weights is None else study.weights[tested]
+        return float(np.cov(target, aweights=weights, ddof=0)) if np.ptp(target) else 0.0
 
     def __len__(self) -> int:
         return len(self.splits)
@@ -102,16 +113,10 @@ class Folds:
         return self.score(outputs, rows, model), outputs
 
     def score(self, outputs: FloatArray, rows: Study, model: Any = None) -> float:
-        if not self.shares_variance:
+        if self.variance is None:
             return self.scoring.score(outputs, rows.target, rows.weights, model, rows.X)
-        whole = self.study
-        variance = np.average(
-            (whole.target - np.average(whole.target, weights=whole.weights)) ** 2, weights=whole.weights
-        )
         error = np.average((outputs - rows.target) ** 2, weights=rows.weights)
-        return (
-            float(1 - error / variance) if np.ptp(whole.target) else float(np.allclose(outputs, rows.target))
-        )
+        return float(1 - error / self.variance if self.variance else np.allclose(outputs, rows.target))
 
     def of_constant(self) -> FoldResults:
         """The null model: each fold's training mean, or its classes' shares."""

@@ -117,11 +117,14 @@ def _periods(times: pd.Series, series: IntArray) -> AnyArray:
 
 
 def _as_written_dates(numbers: pd.Series) -> pd.Series:
-    """202412 and 20241231 are dates, if every number is."""
-    for low, high, form in ((190001, 210012, "%Y%m"), (19000101, 21001231, "%Y%m%d")):
-        if numbers.between(low, high).all():
-            dates = pd.to_datetime(numbers.astype(str), format=form, errors="coerce")
-            return numbers if dates.isna().any() else dates
+    """20244 (quarter), 202412 (month), 202452 (ISO week) and 20241231 are dates, if every number is."""
+    if numbers.between(19001, 21004).all() and (numbers % 10).between(1, 4).all():
+        return numbers // 10 * 4 + numbers % 10
+    for digits, suffix, form in ((2, "", "%Y%m"), (2, "-1", "%G%V-%u"), (4, "", "%Y%m%d")):
+        if (numbers // 10**digits).between(1900, 2100).all():
+            dates = pd.to_datetime(numbers.astype(str) + suffix, format=form, errors="coerce")
+            if dates.notna().all():
+                return dates
     return numbers
 
 

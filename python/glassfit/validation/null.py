@@ -40,10 +40,14 @@ class NullModel(Estimator):
     def _answers(self, table: _core.Table) -> FloatArray:
         return np.tile(self.answer_, (table.n_rows, 1))
 
+    @property
+    def _outputs(self) -> FloatArray:
+        """Of two classes, only the second's share."""
+        return self.answer_[1:] if len(self.answer_) == 2 else self.answer_
+
     def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
-        kept = slice(1 if len(self.answer_) == 2 else 0, None)
-        base = self.answer_[kept]
-        return np.zeros((table.n_rows, table.n_columns, len(base))), base, self._answers(table)[:, kept]
+        base = self._outputs
+        return np.zeros((table.n_rows, table.n_columns, len(base))), base, np.tile(base, (table.n_rows, 1))
 
     def _summary(self, subject: str, names: list[object]) -> Summary:
         table = pd.DataFrame({"prediction": self.answer_}, index=names)

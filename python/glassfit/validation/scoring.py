@@ -26,10 +26,9 @@ def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
     """The position of the positive class, and the threshold, of a model or of one that it wraps."""
     while not hasattr(model, "pos_label") and (hasattr(model, "steps") or hasattr(model, "estimator")):
         model = model.steps[-1][1] if hasattr(model, "steps") else model.estimator
-    threshold = getattr(model, "threshold", 0.5) if hasattr(model, "pos_label") else 0.5
-    return positive_class(classes, getattr(model, "pos_label", None)), threshold if isinstance(
-        threshold, float | int
-    ) else 0.5
+    threshold = getattr(model, "threshold", None) if hasattr(model, "pos_label") else None
+    positive = positive_class(classes, getattr(model, "pos_label", None))
+    return positive, threshold if isinstance(threshold, float | int) else 0.5
 
 
 def outputs_of(model: Any, X: Any, classes: AnyArray | None) -> FloatArray:
@@ -50,16 +49,14 @@ def outputs_of(model: Any, X: Any, classes: AnyArray | None) -> FloatArray:
 class _Stored(BaseEstimator):  # type: ignore[misc]
     """Stands in for a model before a scorer, so that nothing is predicted twice."""
 
-    def __init__(self, outputs: FloatArray, scoring: "Scoring") -> None:
-        self.outputs, self.scoring, self.classes_ = outputs, scoring, scoring.classes
+    def __init__(self, outputs: FloatArray, predicted: AnyArray, classes: AnyArray | None) -> None:
+        self.outputs, self.predicted, self.classes_ = outputs, predicted, classes
 
     def predict_proba(self, X: Any) -> FloatArray:
         return self.outputs
 
     def predict(self, X: Any) -> AnyArray:
-        if self.classes_ is None:
-            return self.outputs
-        return self.classes_[decide(self.outputs, self.scoring.positive, self.scoring.threshold)]
+        return self.predicted
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -122,14 +119,14 @@ class Scoring:
         )
         if model is not None and needs_model:
             return float(get_scorer(self.scorer)(model, X, y, **weighting))
-        return self._of_stored(outputs, y, X, weighting)
-
-    def _of_stored(self, outputs: FloatArray, y: AnyArray, X: Any, weighting: dict[str, FloatArray]) -> float:
-        if self.positive is None or callable(self.scorer) or self.classes is None:
-            return float(get_scorer(self.scorer)(_Stored(outputs, self), X, y, **weighting))
-        # Named scorers take the label 1 for the positive one.
-        as_ones = Scoring(self.scorer, np.array([0, 1]), 1, self.threshold)
-        stored = _Stored(outputs if self.positive else outputs[:, ::-1], as_ones)
-        return float(
-            get_scorer(self.scorer)(stored, X, (y == self.classes[self.positive]).astype(int), **weighting)
-        )
+        if self.classes is None:
+            return float(get_scorer(self.scorer)(_Stored(outputs, outputs, None), X, y, **weighting))
+        rule = (self.positive, self.threshold) if model is None else decision_rule(model, self.classes)
+        stored = _Stored(outputs, self.classes[decide(outputs, *rule)], self.classes)
+        if self.positive is not None and not callable(self.scorer):
+            # Named scorers take the label 1 for the positive one.
+            y, called = (
+                (labels == self.classes[self.positive]).astype(int) for labels in (y, stored.predicted)
+            )
+            stored = _Stored(outputs if self.positive else outputs[:, ::-1], called, np.array([0, 1]))
+        return float(get_scorer(self.scorer)(stored, X, y, **weighting))

@@ -80,7 +80,7 @@ class LikelihoodFit:
 
     def scale(self, cov: str) -> tuple[float, float]:
         """The dispersion that goes with a kind of errors, and the degrees of freedom of its tests."""
-        if cov == "quasi" and self.dispersion is not None:
+        if cov == "quasi" and self.dispersion is not None and self.dispersion > 1:
             return self.dispersion, self.estimates.df_residual
         return 1.0, np.inf
 

@@ -55,11 +55,12 @@ def _blamed(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:
 
 
 def dispersion_note(dispersion: float, cov: str) -> str:
-    kind = "overdispersion" if dispersion >= 1 else "underdispersion"
     found = f"The variance of the counts is {dispersion:.3g} times their mean"
+    if dispersion <= 1:
+        return f"{found}, so there is no overdispersion to allow for, and the errors are Poisson's."
     if cov == "quasi":
         return (
-            f"{found}. To allow for {kind}, the errors are {np.sqrt(dispersion):.3g} times Poisson's "
+            f"{found}. To allow for overdispersion, the errors are {np.sqrt(dispersion):.3g} times Poisson's "
             "(quasi-Poisson); AIC and BIC do not allow for it."
         )
-    return f"{found}, and these errors do not allow for {kind}; the default, cov='quasi', does."
+    return f"{found}, and these errors do not allow for overdispersion; the default, cov='quasi', does."

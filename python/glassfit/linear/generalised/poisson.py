@@ -7,7 +7,7 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
-from glassfit.base.parameters import estimator
+from glassfit.base.parameters import estimator, fitted
 from glassfit.base.tasks import Regressor
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
@@ -28,8 +28,8 @@ _LARGEST_SCORE = 709.0
 class PoissonRegression(GeneralisedModel, Regressor):
     """Counts whose log-mean is a sum of terms, plus the logarithm of each row's exposure.
 
-    By default its errors allow for overdispersion, as those of R's `quasipoisson` family do. A level
-    that has only zeros is named, and gets Firth's correction.
+    By default its errors allow for overdispersion, as those of R's `quasipoisson` family do, but are
+    never smaller than Poisson's. A level that has only zeros is named, and gets Firth's correction.
 
     Parameters
     ----------
@@ -49,6 +49,8 @@ class PoissonRegression(GeneralisedModel, Regressor):
         One for each of `term_names_`.
     intercept_ : float
     """
+
+    had_exposure_: bool = fitted()
 
     _family, _title, _ratio = "poisson", "Poisson regression", "rate_ratio"
     _covariances = ("quasi", "classical", "HC3")
@@ -74,6 +76,8 @@ class PoissonRegression(GeneralisedModel, Regressor):
     ) -> float:
         """R² of the predicted counts."""
         predicted = self.predict(X, exposure)
+        if self.had_exposure_ and exposure is None:
+            raise ValueError("The model was fitted with an exposure, so score needs one too.")
         return regression(read_vector(y, "y", len(predicted), pandas_index(X)), predicted, sample_weight).r2
 
     def explain(self, X: TableLike) -> Explanation:
@@ -121,7 +125,8 @@ class PoissonRegression(GeneralisedModel, Regressor):
         return f"log-mean of {self.target_name_}"
 
     def _fit(self, data: TrainingData, offsets: FloatArray | None = None) -> None:
-        if offsets is not None:
+        self.had_exposure_ = offsets is not None
+        if self.had_exposure_:
             data.notes.add(
                 "The fit used an exposure, so predict gives a rate for one unit unless given another."
             )

@@ -183,10 +183,10 @@ def regularization_path(
         )
         positive = None if data.classes is None else positive_class(data.classes, pos_label)
         if missing == "error":
-            _refuse_missing(data.schema)
+            data.schema.refuse_missing(data.schema.profile)
         if family == "poisson":
             objective = replace(objective, offsets=count_offsets(data, y, exposure))
-        terms = Terms.learn(data, fills_missing=missing == "indicator")
+        terms = Terms.learn(data, fills_missing=missing == "indicator", has_intercept=fit_intercept)
         path = _core.penalised_path(*objective.posed(data, terms), requested(alphas, eps), data.runner)
     report_convergence(data, path, objective)
     intercepts, coefs = path["intercepts"], path["coefs"].transpose(0, 2, 1)
@@ -209,11 +209,3 @@ def regularization_path(
         terms,
         data.schema,
     )
-
-
-def _refuse_missing(schema: Schema) -> None:
-    if (counts := schema.profile.n_missing).any():
-        raise ValueError(
-            f"X has missing values (NaN) in {schema.describe_missing(counts, np.flatnonzero(counts))}. Fill "
-            "them in, or pass missing='indicator', which uses the mean and adds an 'is missing' term."
-        )

@@ -33,7 +33,9 @@ class SweepingJudge:
 
     def __init__(self, model: Any, data: TrainingData, folds: list[Split]) -> None:
         terms = Terms.learn(
-            replace(data, notes=Notes()), fills_missing=bool(data.schema.profile.n_missing.any())
+            replace(data, notes=Notes()),
+            fills_missing=bool(data.schema.profile.n_missing.any()),
+            has_intercept=model.fit_intercept,
         )
         weight_type = getattr(model, "weight_type", "auto")
         self._gaussian = Gaussian.of(data, fit_intercept=model.fit_intercept, weight_type=weight_type)

@@ -36,6 +36,7 @@ from glassfit.linear.selection.narrowing import NO_COLUMN, Narrower, decoded
 from glassfit.linear.selection.search import Judge, Search
 from glassfit.linear.selection.support import SelectsColumns
 from glassfit.linear.selection.trials import OPTIMISM, TITLES, too_lenient_note
+from glassfit.linear.terms import has_fixed_terms
 from glassfit.messages import counted
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
@@ -91,10 +92,10 @@ class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ig
     """
 
     estimator: Any = parameter(default=None, rule=_MODEL, kw_only=False)
-    direction: str = parameter(default="forward", rule=one_of(*_DIRECTIONS))
-    criterion: str = parameter(default="cv", rule=one_of("cv", "aic", "bic", "p"))
-    n_features_to_select: int | float | str | None = parameter(default=None, rule=_HOW_MANY)
-    cv: Any = parameter(default=5, rule=CV)
+    direction: str = parameter(default="forward", rule=one_of(*_DIRECTIONS), kw_only=False)
+    criterion: str = parameter(default="cv", rule=one_of("cv", "aic", "bic", "p"), kw_only=False)
+    n_features_to_select: int | float | str | None = parameter(default=None, rule=_HOW_MANY, kw_only=False)
+    cv: Any = parameter(default=5, rule=CV, kw_only=False)
     significance: float = parameter(default=0.05, rule=real(0, 1, ends="()"))
     missing: str = parameter(default="error", rule=one_of("error", "indicator"))
 
@@ -226,7 +227,9 @@ class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ig
     def _fit(self, data: TrainingData) -> None:
         narrower = Narrower(self._prototype(), data)
         folds = data.folds(self.cv) if self.criterion == "cv" else None
-        is_swept = is_least_squares(narrower.prototype)
+        is_swept = is_least_squares(narrower.prototype) and has_fixed_terms(
+            data.schema, has_intercept=narrower.prototype.fit_intercept
+        )
         judge: Judge = (
             SweepingJudge(narrower.prototype, data, folds or [])
             if is_swept

@@ -25,6 +25,7 @@ from glassfit.linear.selection.trials import (
     too_lenient_note,
     widths,
 )
+from glassfit.linear.terms import has_fixed_terms
 from glassfit.messages import counted, joined
 from glassfit.results.summary import Summary
 from glassfit.saving.state import fitted_state
@@ -75,8 +76,8 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     """
 
     criterion: str = parameter(default="auto", rule=_CRITERIA, kw_only=False)
-    max_features: int | None = parameter(default=None, rule=NONE | whole(1))
-    time_limit: float | None = parameter(default=60.0, rule=NONE | real(0))
+    max_features: int | None = parameter(default=None, rule=NONE | whole(1), kw_only=False)
+    time_limit: float | None = parameter(default=60.0, rule=NONE | real(0), kw_only=False)
     cv: Any = parameter(default=5, rule=CV)
     fit_intercept: bool = parameter(default=True, rule=FLAG)
     weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
@@ -152,6 +153,11 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         return model
 
     def _fit(self, data: TrainingData) -> None:
+        if not has_fixed_terms(data.schema, has_intercept=self.fit_intercept):
+            raise ValueError(
+                "fit_intercept=False cannot be used with several columns of labels, since each subset would "
+                "code them differently. Keep the intercept, or use StepwiseSelector."
+            )
         gaussian = Gaussian.of(data, fit_intercept=self.fit_intercept, weight_type=self.weight_type)
         design, n_terms = self._design(data.table), len(self.terms_)
         default = "ebic" if 2 * n_terms > gaussian.n else "bic"
