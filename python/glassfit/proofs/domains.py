@@ -1,0 +1,124 @@
+"""The values that each column may take, in the core's numbers."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import FloatArray
+from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.schema import UNKNOWN_LEVEL, Schema
+from glassfit.messages import DataWarning, joined, quoted, suggestion
+
+#: Dates survive the way to the user and back to within a microsecond.
+_TWO_MICROSECONDS = 2 / 86_400e6
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """A closed range, or else some `choices`, which ascend and end in any missing one."""
+
+    low: float = np.nan
+    high: float = np.nan
+    choices: FloatArray | None = None
+
+    @classmethod
+    def of(cls, choices: Iterable[float]) -> Self:
+        return cls(choices=np.unique(np.fromiter(choices, np.float64)))
+
+    @property
+    def first(self) -> float:
+        return self.low if self.choices is None else float(self.choices[0])
+
+    @property
+    def has_missing(self) -> bool:
+        return self.choices is not None and bool(np.isnan(self.choices[-1]))
+
+    def describe(self, schema: Schema, position: int) -> str:
+        if self.choices is not None:
+            return joined(schema.show(position, value) for value in self.choices.tolist()).replace(
+                " and ", " or "
+            )
+        return f"{schema.show(position, self.low)} to {schema.show(position, self.high)}"
+
+
+def trained_domain(schema: Schema, position: int) -> Domain:
+    coding, low, high = schema.coding(position), schema.profile.min[position], schema.profile.max[position]
+    if low > high:
+        return Domain.of([np.nan])
+    if isinstance(coding, Levels):
+        return Domain.of(range(len(coding.labels)))
+    # Only a column of two values, such as 0 and 1, has the largest variance that its mean allows.
+    mean, deviation = schema.profile.mean[position], schema.profile.deviation[position]
+    has_ends_only = np.isclose(deviation**2, (mean - low) * (high - mean), rtol=1e-10, atol=0)
+    return Domain.of([low, high]) if low == high or has_ends_only else Domain(float(low), float(high))
+
+
+def read_domains(schema: Schema, limits: Any, parameter: str) -> dict[int, Domain]:
+    """Those of the columns that the user's dict names."""
+    if limits is not None and not isinstance(limits, Mapping):
+        raise TypeError(f"{parameter} must be a dict such as {{'age': (30, 60), 'site': ['north']}}.")
+    positions = {schema.position(column, parameter): limit for column, limit in (limits or {}).items()}
+    return {
+        j: _read_domain(schema, j, limit, f"{parameter}[{schema.name(j)!r}]")
+        for j, limit in positions.items()
+    }
+
+
+def _read_domain(schema: Schema, position: int, limit: Any, place: str) -> Domain:
+    coding, trained = schema.coding(position), (schema.profile.min[position], schema.profile.max[position])
+    given = list(limit) if isinstance(limit, Iterable) and not isinstance(limit, str) else [limit]
+    if not given:
+        raise ValueError(f"{place} is empty, so there is nothing to search.")
+    if isinstance(coding, LeftOut):
+        return trained_domain(schema, position)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        cells = np.array(
+            [schema.encode_column(pd.Series([v]), position, UNKNOWN_LEVEL)[0] for v in given], np.float64
+        )
+    if isinstance(coding, Levels):
+        if unknown := [label for label, code in zip(given, cells, strict=True) if code == UNKNOWN_LEVEL]:
+            hint = suggestion(unknown[0], coding.labels)
+            raise ValueError(
+                f"{place} has {quoted(unknown)}, but the labels are {quoted(coding.labels)}.{hint}"
+            )
+        is_range = coding.ordered and isinstance(limit, tuple)
+    else:
+        is_range = not isinstance(limit, Set)
+    if len(given) != 2 or not is_range:
+        return Domain.of(cells)
+    low, high = np.where(np.isnan(cells), trained, cells).tolist()
+    if low > high:
+        raise ValueError(
+            f"{place} is empty: it runs from {schema.show(position, low)} down to "
+            f"{schema.show(position, high)}."
+        )
+    if isinstance(coding, Levels):
+        return Domain.of(np.arange(low, high + 1))
+    return Domain.of([low]) if low == high else Domain(low, high)
+
+
+def read_region(schema: Schema, region: Any) -> list[Domain]:
+    """Every column's domain: as named, else its training range."""
+    named = read_domains(schema, region, "region")
+    for position, domain in named.items():
+        if np.isinf([domain.low, domain.high] if domain.choices is None else domain.choices).any():
+            raise ValueError(f"region[{schema.name(position)!r}] must be finite.")
+    return [named.get(j) or trained_domain(schema, j) for j in range(schema.n_columns)]
+
+
+def beside(schema: Schema, position: int, thresholds: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The nearest values that a user can give, below each threshold and at or above it."""
+    if not isinstance(schema.coding(position), Dates | Durations):
+        return np.nextafter(thresholds, -np.inf), thresholds
+
+    def as_given(values: FloatArray) -> FloatArray:
+        return schema.encode_column(schema.coding(position).decode(values), position)
+
+    at = as_given(thresholds)
+    return as_given(thresholds - _TWO_MICROSECONDS), np.where(
+        at < thresholds, as_given(thresholds + _TWO_MICROSECONDS), at
+    )

@@ -1,0 +1,71 @@
+"""What a fitted model is made of, for the tools that look inside one."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.additive.estimators import AdditiveModel
+from glassfit.base.estimator import Estimator, require_own
+from glassfit.base.tasks import Classifier
+from glassfit.boosting.base import GradientBoosting
+from glassfit.data.vectors import find_class
+from glassfit.linear.base import LinearModel
+from glassfit.linear.generalised import PoissonRegression
+from glassfit.linear.selection import StepwiseSelector
+from glassfit.messages import quoted
+from glassfit.trees.base import TreeModel
+from glassfit.validation.null import NullModel
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """With two classes, `parts` has one output: that of the second."""
+
+    #: The model that predicts, inside any selector.
+    model: Estimator
+    #: The positions of its columns among the user's.
+    columns: list[int]
+    parts: LinearModel | _core.TreeEnsemble | _core.Additive
+    #: From outputs to predictions. With more than two classes, ``"logit"`` is the softmax.
+    link: Literal["identity", "log", "logit"]
+
+    def class_position(self, label: Any) -> int | None:
+        """Of `label`, or else of `pos_label`; None for a model of numbers."""
+        if not isinstance(self.model, Classifier):
+            if label is not None:
+                raise ValueError(
+                    f"label is for classifiers, and {type(self.model).__name__} predicts a number."
+                )
+            return None
+        if label is None and self.model._positive is None:
+            raise ValueError(
+                f"Pass label= to say whose probability is meant: {quoted(self.model.classes_.tolist())}."
+            )
+        return self.model._positive if label is None else find_class(self.model.classes_, label, "label")
+
+
+def structure_of(model: Any, function: str) -> Structure:
+    """`function` is the caller's name, for errors."""
+    own = require_own(model, function)
+    if isinstance(own, StepwiseSelector):
+        return replace(structure_of(own.estimator_, function), columns=np.flatnonzero(own.support_).tolist())
+    parts: LinearModel | _core.TreeEnsemble | _core.Additive
+    if isinstance(own, LinearModel):
+        parts = own
+    elif isinstance(own, AdditiveModel):
+        parts = own.model_
+    elif isinstance(own, TreeModel | GradientBoosting):
+        parts = own.ensemble_
+    elif isinstance(own, NullModel):
+        parts = _core.TreeEnsemble.constant(own.n_features_in_, own._outputs.tolist())
+    else:
+        raise TypeError(
+            f"{function} takes linear, tree, forest, additive and boosted models, not {type(own).__name__}."
+        )
+    is_log = isinstance(own, PoissonRegression) or getattr(own, "loss_", None) == "poisson"
+    is_logit = isinstance(own, Classifier) and not isinstance(own, TreeModel | NullModel)
+    return Structure(
+        own, list(range(own.n_features_in_)), parts, "log" if is_log else "logit" if is_logit else "identity"
+    )
