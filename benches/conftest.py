@@ -1,7 +1,11 @@
-"""Simulated tables for the benchmarks. `--scale` multiplies every row count."""
+"""Tables and timing for the benchmarks. `--scale` multiplies every row count."""
 
-import numpy as np
+import threading
+
+import psutil
 import pytest
+
+import tables
 
 
 def pytest_addoption(parser):
@@ -16,33 +20,51 @@ def rows(request):
 
 @pytest.fixture
 def linear_table(rows):
-    """Correlated normal columns, of which the first twenty matter."""
-
-    def make(n_rows, n_columns, *, classes=False, order="C"):
-        rng, n = np.random.default_rng(0), rows(n_rows)
-        X = rng.standard_normal((n, n_columns)) + 0.65 * rng.standard_normal((n, 1))
-        signal = X[:, :20] @ rng.uniform(-1, 1, min(20, n_columns))
-        y = (rng.logistic(size=n) < signal) * 1.0 if classes else signal + 1.5 * rng.standard_normal(n)
-        return np.asarray(X, order=order), y
-
-    return make
+    return lambda n_rows, *arguments, **options: tables.linear(rows(n_rows), *arguments, **options)
 
 
 @pytest.fixture
 def curved_table(rows):
-    """Twenty continuous columns and ten of few values, with curves and interactions."""
+    return lambda n_rows, **options: tables.curved(rows(n_rows), **options)
 
-    def make(n_rows, *, classes=False, seed=0):
-        rng, n = np.random.default_rng(seed), rows(n_rows)
-        X = np.hstack([rng.random((n, 20)), rng.integers(0, np.arange(2, 52, 5), (n, 10))])
-        y = 10 * np.sin(3 * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + X[:, 3:9].sum(axis=1)
-        y += 3 * X[:, 20] * X[:, 9] + np.sqrt(X[:, 25]) + 2 * rng.standard_normal(n)
-        return X, (y > np.median(y)) * 1.0 if classes else y
 
-    return make
+def extra_megabytes(call):
+    """How far resident memory rises during a call, sampled every 2 ms."""
+    process, finished = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch():
+        while not finished.wait(0.002):
+            sizes.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        call()
+    finally:
+        finished.set()
+        watcher.join()
+    return round((max(sizes) - sizes[0]) / 1e6, 1)
 
 
 @pytest.fixture
-def timed(benchmark):
-    """Times a call three times, which suits work of a tenth of a second or more."""
-    return lambda call, *arguments: benchmark.pedantic(call, arguments, rounds=3)
+def timed(benchmark, record_property):
+    """Runs a call once for its peak memory, then times it three times."""
+
+    def measure(call, *arguments):
+        if benchmark.enabled:
+            benchmark.extra_info["extra_mb"] = extra_megabytes(lambda: call(*arguments))
+            record_property("extra_mb", benchmark.extra_info["extra_mb"])
+        return benchmark.pedantic(call, arguments, rounds=3)
+
+    return measure
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.stats.get("passed", [])
+    if measured := [
+        (r.nodeid, value) for r in reports for name, value in r.user_properties if name == "extra_mb"
+    ]:
+        terminalreporter.section("peak extra memory")
+        for name, megabytes in measured:
+            terminalreporter.line(f"{megabytes:10,.1f} MB  {name}")

@@ -1,8 +1,7 @@
-import numpy as np
 import pytest
-from scipy import sparse
 
 import glassfit as gf
+import tables
 
 
 @pytest.mark.parametrize("n_rows", [20_000, 200_000])
@@ -18,10 +17,7 @@ def test_wide_lasso_path(timed, linear_table, n_columns, order):
 
 @pytest.mark.parametrize("n_rows", [5_000, 50_000])
 def test_sparse_lasso_path(timed, rows, n_rows):
-    rng, n = np.random.default_rng(0), rows(n_rows)
-    cells = rng.integers(n, size=100 * n), rng.integers(2 * n, size=100 * n)
-    X = sparse.csc_array((rng.standard_normal(100 * n), cells), shape=(n, 2 * n))
-    y = X[:, : n // 25] @ rng.standard_normal(n // 25) + rng.standard_normal(n)
+    X, y = tables.scattered(rows(n_rows))
     timed(lambda: gf.regularization_path(X, y, eps=0.05))
 
 
