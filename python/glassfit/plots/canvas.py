@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from glassfit.arrays import IntArray
 
@@ -38,9 +39,9 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
     return ax
 
 
-def named_rows(ax: Axes | None, names: Sequence[object]) -> Axes:
+def named_rows(ax: Axes | None, names: Sequence[object], width: float = 7.0) -> Axes:
     """Axes with a line for each name, from the top down, at heights 0, 1, ..."""
-    ax = axes(ax, (7.0, 1.3 + 0.3 * len(names)))
+    ax = axes(ax, (width, 1.3 + 0.3 * len(names)))
     ax.set_yticks(range(len(names)), [label(name) for name in names])
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
@@ -52,6 +53,11 @@ def legend(ax: Axes, *, above: bool = False, **options: Any) -> Axes:
     placement: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3} if above else {}
     ax.legend(frameon=False, fontsize="small", title_fontsize="small", **placement, **options)
     return ax
+
+
+def date_ticks(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def thinned(n_points: int, most: int = 1000) -> IntArray:

@@ -5,10 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from glassfit.interpretation.dependence import PartialDependence
-from glassfit.plots.canvas import BLUE, COLOURS, GREY, axes, label, legend, named_rows, plain, thinned
+from glassfit.plots.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    axes,
+    date_ticks,
+    label,
+    legend,
+    named_rows,
+    plain,
+    thinned,
+)
 
 _MOST_CURVES = 40
 _MOST_LEVELS = 25
@@ -20,7 +30,7 @@ def dependence(result: PartialDependence, ax: Axes | None) -> Axes:
     if isinstance(result.observed.dtype, pd.CategoricalDtype):
         return _by_label(result, title, ax)
     ax, grid = (
-        axes(ax, (6, 4)),
+        axes(ax, (5.5, 3.7)),
         _on_axis(result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)),
     )
     if result.classes is None:
@@ -44,8 +54,7 @@ def dependence(result: PartialDependence, ax: Axes | None) -> Axes:
     rug = present.iloc[thinned(len(present), 100)]
     ax.plot(rug, np.full(len(rug), 0.015), "|", color="black", alpha=0.35, transform=ax.get_xaxis_transform())
     if grid.dtype.kind == "M":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        date_ticks(ax)
     ax.set(
         xlabel=label(result.column) + (" (days)" if result.observed.dtype.kind == "m" else ""), ylabel=title
     )
@@ -64,7 +73,7 @@ def _by_label(result: PartialDependence, title: str, ax: Axes | None) -> Axes:
     table = result.table
     if len(table) > _MOST_LEVELS:
         table = table[table.index.isin(result.observed.value_counts().index[:_MOST_LEVELS])]
-    ax, rows = named_rows(ax, table.index.tolist()), range(len(table))
+    ax, rows = named_rows(ax, table.index.tolist(), 5.5), range(len(table))
     ax.set(xlabel=title, ylabel=label(result.column))
     if result.classes is not None:
         handles = [

@@ -4,7 +4,7 @@ from numbers import Real
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import PercentFormatter
 
 from glassfit.arrays import FloatArray
 from glassfit.plots.canvas import (
@@ -75,10 +75,10 @@ def curve(result: Curve, ax: Axes | None) -> Axes:
     if all(isinstance(value, Real) and not isinstance(value, bool) for value in result.values):
         table = table.sort_index()
         places = table.index.to_numpy(dtype=float)
-        if places[0] > 0 and places[-1] / places[0] >= 30:
-            ax.set_xscale("log")
-            if places[0] >= 1:
-                ax.xaxis.set_major_formatter(ScalarFormatter())
+        positive = places[places > 0]
+        if places[0] >= 0 and len(positive) and positive[-1] / positive[0] >= 30:
+            ax.set_xscale("symlog", linthresh=positive[0])
+            ax.xaxis.set_major_formatter("{x:g}")
     else:
         places = np.arange(len(table), dtype=float)
         ax.set_xticks(places, [label(value) for value in result.values])

@@ -1,0 +1,55 @@
+"""The command line."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import click
+
+from glassfit.cli.commands import glassfit
+
+_MISTAKE, _INTERRUPTED = 2, 130
+#: The library's words for what has another name here.
+_OPTIONS = {
+    "List it in categorical_features": "Pass it to --categorical",
+    "list the column in categorical_features": "pass the column to --categorical",
+    "Convert it to numbers (pandas.to_numeric)": "Pass it to --numeric",
+    " and convert the column (pandas.to_numeric)": " and pass the column to --numeric",
+    "categorical_features": "--categorical",
+    "pos_label": "--positive",
+    "sample_weight": "--weight",
+    "task='classification'": "--task classification",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command and gives its exit status. A mistake gets one line, and a success its warnings."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            status = glassfit.main(arguments, "glassfit", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return _MISTAKE
+    except click.Abort:
+        return _INTERRUPTED
+    except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:
+        _say("Error", _describe(error))
+        return _MISTAKE
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        _say("Warning", message)
+    return int(status or 0)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) or type(error).__name__
+
+
+def _say(kind: str, message: str) -> None:
+    for theirs, ours in _OPTIONS.items():
+        message = re.sub(f"(?<!['_]){re.escape(theirs)}(?!['_])", ours, message)
+    click.echo(f"{kind}: {' '.join(line.strip() for line in message.splitlines())}", err=True)

@@ -1,0 +1,154 @@
+"""``glassfit compare``, ``fit`` and ``predict``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+import glassfit as gf
+from glassfit.atomic import write_atomically
+from glassfit.cli import options
+from glassfit.cli.models import MODELS, build, task_of
+from glassfit.cli.outputs import check_outputs
+from glassfit.cli.predictions import predict_file
+from glassfit.cli.training import Roles, read_training
+from glassfit.files import Reading, as_csv
+from glassfit.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.validation.study import Study
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(gf.__version__, prog_name="glassfit")
+def glassfit() -> None:
+    """Models that a person can read, check and defend, from a CSV, TSV, Parquet or Excel file."""
+
+
+@glassfit.command(short_help="Try every family of model and recommend one.")
+@click.argument("data", type=options.existing_file)
+@options.role_options
+@options.report_option
+@options.output("--save", "Write the recommended model.")
+@click.option("--scoring", metavar="NAME", help="Such as roc_auc; by default R² or negative log loss.")
+@click.option("--require", type=float, metavar="SCORE", help="The score that is good enough.")
+@click.option("--tolerance", type=click.FloatRange(0), metavar="GAP", help="How far below the best will do.")
+@click.option(
+    "--time-limit", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="300 by default."
+)
+@options.seed_option
+@options.jobs_option
+@options.reading_options
+def compare(
+    data: Path,
+    roles: Roles,
+    reading: Reading,
+    report: Path | None,
+    save: Path | None,
+    seed: int,
+    jobs: int | None,
+    **criteria: Any,
+) -> None:
+    """Try every family of model, and recommend the most interpretable that is good enough."""
+    check_outputs({"--report": report, "--save": save}, [data])
+    table = read_training(data, reading, roles)
+    board = gf.compare(
+        table.X,
+        table.y,
+        time=table.time,
+        groups=table.groups,
+        task="classification" if table.classify else "regression",
+        sample_weight=table.weights,
+        pos_label=table.positive,
+        categorical_features=table.categorical or None,
+        n_jobs=jobs,
+        random_state=seed,
+        **{name: value for name, value in criteria.items() if value is not None},
+    )
+    if save:
+        gf.save(board.recommended, save)
+    if report:
+        gf.report(board).save(report)
+    _print(board)
+
+
+@glassfit.command()
+@click.argument("data", type=options.existing_file)
+@click.option("--model", "name", type=options.Named(MODELS), required=True)
+@options.role_options
+@options.report_option
+@options.output("--save", "Write the fitted model.")
+@click.option(
+    "--set",
+    "settings",
+    type=options.setting,
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A parameter of the estimator, such as max_depth=3 or threshold=0.2. Repeatable.",
+)
+@options.seed_option
+@options.jobs_option
+@options.reading_options
+def fit(
+    data: Path,
+    name: str,
+    roles: Roles,
+    reading: Reading,
+    report: Path | None,
+    save: Path | None,
+    settings: tuple[tuple[str, Any], ...],
+    seed: int,
+    jobs: int | None,
+) -> None:
+    """Fit one model and print its summary."""
+    check_outputs({"--report": report, "--save": save}, [data])
+    table = read_training(data, reading, replace(roles, task=task_of(name, roles.task)))
+    study = Study.read(
+        table.X,
+        table.y,
+        has_classes=table.classify,
+        sample_weight=table.weights,
+        time=table.time,
+        groups=table.groups,
+        random_state=seed,
+    )
+    model = study.fit(build(name, table, dict(settings), seed=seed, jobs=jobs))
+    if save:
+        gf.save(model, save)
+    if report:
+        gf.report(
+            model, table.X, table.y, time=table.time, groups=table.groups, sample_weight=table.weights
+        ).save(report)
+    _print(model.summary())
+
+
+@glassfit.command(short_help="Add a saved model's predictions to a table.")
+@click.argument("model", type=options.existing_file)
+@click.argument("data", type=options.existing_file)
+@click.option("--explain", is_flag=True, help="Add each column's share of each prediction.")
+@options.output("--output", "Write the CSV here, not to standard output.")
+@click.option(
+    "--threshold", type=click.FloatRange(0, 1), metavar="P", help="Of two classes, positive above this."
+)
+@options.reading_options
+def predict(
+    model: Path, data: Path, reading: Reading, explain: bool, output: Path | None, threshold: float | None
+) -> None:
+    """Write the rows of DATA as CSV, with a saved MODEL's prediction for each."""
+    check_outputs({"--output": output}, [model, data])
+    if output and output.suffix.lower() in WORKBOOK_SUFFIXES + PARQUET_SUFFIXES:
+        raise ValueError(f"--output writes CSV. Name it {output.with_suffix('.csv').name!r}, say.")
+    fitted = gf.load(model)
+    if threshold is not None:
+        if not hasattr(fitted, "threshold"):
+            raise ValueError(f"--threshold is for classes, and {model} holds a {type(fitted).__name__}.")
+        fitted.threshold = threshold
+    content = as_csv(predict_file(fitted, data, reading, explain=explain))
+    if output:
+        write_atomically(output, content)
+    else:
+        click.echo(content, nl=False)
+
+
+def _print(result: object) -> None:
+    """In UTF-8 even where the output is a file on Windows, whose code page lacks the minus sign."""
+    click.echo(str(result).encode())

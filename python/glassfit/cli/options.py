@@ -1,0 +1,166 @@
+"""Options that commands share, and the kinds of value that they take."""
+
+import codecs
+import functools
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+from glassfit.cli.training import Roles
+from glassfit.files import Reading
+from glassfit.files.dates import ORDERS
+from glassfit.messages import suggestion
+
+Command: TypeAlias = Callable[..., None]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+
+class Named(click.Choice[str]):
+    """One of a few names. A mistyped one is answered with the nearest."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        super().__init__(list(names), case_sensitive=False)
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        hint = suggestion(value, self.choices) or f" Choose from {', '.join(self.choices)}."
+        return f"{value!r} is unknown.{hint}"
+
+
+def existing_file(text: str) -> Path:
+    path = Path(text)
+    if not path.exists():
+        beside = [str(path.with_name(other.name)) for other in path.parent.glob("*") if other.is_file()]
+        raise ValueError(f"there is no file {text!r}.{suggestion(text, beside)}")
+    if not path.is_file():
+        raise ValueError(f"{text!r} is not a file.")
+    return path
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """``max_depth=3``. The value is JSON, or else text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!r} is not NAME=VALUE.")
+    try:
+        return name, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+    except json.JSONDecodeError:
+        return name, value
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding. Try utf-8, cp1250, cp1251 or cp932, say.") from None
+    return codecs.lookup(name).name
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"{text!r} is not one character, or 'tab'.")
+    return separator
+
+
+def _decimal(text: str) -> str:
+    if text not in (marks := {"point": ".", "comma": ",", ".": ".", ",": ","}):
+        raise ValueError(f"{text!r} is neither 'point' nor 'comma'.")
+    return marks[text]
+
+
+def _lines(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[range, ...]:
+    spans = []
+    for part in (part for text in given for part in text.split(",")):
+        found = re.fullmatch(r"(\d+)(?:-(\d*))?", part.strip())
+        spans.append(
+            found and range(int(found[1]), int(found[1] if found[2] is None else found[2] or 2**62) + 1)
+        )
+        if not spans[-1]:
+            raise click.BadParameter(f"{part!r} is not a line or a span of lines, such as 2, 40-45 or 90-.")
+    return tuple(filter(None, spans))
+
+
+def _gathered(into: type, name: str, *options: Decorator) -> Decorator:
+    """Options that reach the command as one dataclass, whose fields they are."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathering(**given: Any) -> None:
+            value = into(
+                **{field.name: given.pop(field.name) for field in fields(into) if field.name in given}
+            )
+            command(**given, **{name: value})
+
+        decorated: Command = gathering
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def _column(flag: str, help: str, **more: Any) -> Decorator:
+    return click.option(flag, metavar="COLUMN", help=help, **more)
+
+
+def output(flag: str, help: str) -> Decorator:
+    return click.option(flag, type=Path, metavar="FILE", help=help)
+
+
+reading_options = _gathered(
+    Reading,
+    "reading",
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--missing", metavar="TEXT", multiple=True, help="Text that stands for no value. Repeatable."
+    ),
+    click.option(
+        "--decimal", type=_decimal, metavar="[point|comma]", help="The decimal mark: settles 1.234."
+    ),
+    click.option("--date-order", type=Named(ORDERS), help="Day, month and year: settles 01/02/2024."),
+    click.option("--header-line", type=click.IntRange(1), metavar="N", help="The line of column names."),
+    click.option(
+        "--skip-lines",
+        metavar="LINES",
+        multiple=True,
+        callback=_lines,
+        help="Lines to leave out: 2,40-45,90-.",
+    ),
+    click.option(
+        "--separator", type=_separator, metavar="CHAR", help="What separates cells; 'tab' for a tab."
+    ),
+    click.option("--encoding", type=_encoding, metavar="NAME", help="Of a text file that is not Unicode."),
+)
+
+role_options = _gathered(
+    Roles,
+    "roles",
+    _column("--target", "The column to predict.", required=True),
+    click.option(
+        "--task",
+        type=Named(["auto", "regression", "classification"]),
+        default="auto",
+        help="By default a target of labels or of two whole numbers is classes.",
+    ),
+    click.option("--positive", metavar="LABEL", help="Of two classes, the one that results are about."),
+    _column("--drop", "A column not to learn from. Repeatable, or several with commas.", multiple=True),
+    _column("--categorical", "A column of labels, however they look. Repeatable.", multiple=True),
+    _column("--numeric", "A column of numbers, however they look. Repeatable.", multiple=True),
+    _column("--weight", "The weight of each row."),
+    _column("--time", "Validate only on later times. It is not a predictor."),
+    _column("--groups", "Validate only on other groups. It is not a predictor."),
+    click.option("--skip-missing-target", is_flag=True, help="Leave out the rows that have no target."),
+)
+
+report_option = output("--report", "Write an HTML page for a reader who does not program.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Of all that is random."
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Threads; all cores by default."
+)

@@ -1,0 +1,165 @@
+"""A file as the arguments of a fit."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.comparison.families import has_classes
+from glassfit.files import Cells, Reading, Survey, convert, read_cells
+from glassfit.files.cells import match
+from glassfit.messages import counted, joined, quoted, suggestion, warn
+
+#: A target with no more whole numbers than this may be meant as classes.
+_FEW_CLASSES = 5
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user says of the columns. Each field is the option of that name."""
+
+    target: str
+    task: str = "auto"
+    positive: str | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    weight: str | None = None
+    time: str | None = None
+    groups: str | None = None
+    skip_missing_target: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Rows are indexed by their lines in the file."""
+
+    #: The predictors, and the columns of `time` and `groups`.
+    X: pd.DataFrame
+    y: pd.Series
+    weights: pd.Series | None
+    classify: bool
+    positive: Any
+    categorical: list[str]
+    time: str | None
+    groups: str | None
+
+
+def read_training(path: Path, reading: Reading, roles: Roles) -> Training:
+    cells = read_cells(path, reading, [roles.target])
+    target = cells.find(roles.target, "--target names")
+    weight, time, groups = (
+        None if name is None else cells.find(name, f"{option} names")
+        for option, name in (("--weight", roles.weight), ("--time", roles.time), ("--groups", roles.groups))
+    )
+    dropped = _listed(cells, roles.drop, "--drop")
+    categorical = _listed(cells, roles.categorical, "--categorical")
+    numeric = _listed(cells, roles.numeric, "--numeric")
+    _refuse_two_roles(target=[target], weight=[weight], time=[time], groups=[groups], drop=dropped)
+    _refuse_two_roles(categorical=categorical, numeric=numeric)
+    names = [name for name in cells.names if name and name not in dropped]
+    labelled = [*categorical, *filter(None, [groups])]
+    measured = [*numeric, *filter(None, [weight])]
+    spellings = Survey([cells], reading).infer(names, categorical=labelled, numeric=measured)
+    frame = convert(cells, spellings, reading.missing)
+    frame = _with_target(frame, target, cells, skip=roles.skip_missing_target)
+    _warn_of_spellings(frame)
+    y, weights = frame.pop(target), None if weight is None else frame.pop(weight)
+    X = _without_blanks(frame, cells, keep=(time, groups))
+    if set(X) <= {time, groups}:
+        raise ValueError(f"{cells.origin.name} has no column to predict {target!r} from.")
+    classify = _is_classes(y, "classification" if target in categorical else roles.task)
+    positive = None if roles.positive is None else _class_named(roles.positive, y, classify=classify)
+    marked = [name for name in categorical if name in X and name not in (time, groups)]
+    return Training(X, y, weights, classify, positive, marked, time, groups)
+
+
+def _listed(cells: Cells, given: Iterable[str], option: str) -> list[str]:
+    """Commas part names, except in a name that has them."""
+    names = (name for text in given for name in ([text] if match(text, cells.names) else text.split(",")))
+    return [cells.find(name, f"{option} names") for name in names]
+
+
+def _refuse_two_roles(**columns: Iterable[str | None]) -> None:
+    roles: dict[str, str] = {}
+    for role, names in columns.items():
+        for name in filter(None, names):
+            if roles.setdefault(name, role) != role:
+                raise ValueError(f"Column {name!r} is given to both --{roles[name]} and --{role}.")
+
+
+def _with_target(frame: pd.DataFrame, target: str, cells: Cells, *, skip: bool) -> pd.DataFrame:
+    lines = frame.index[frame[target].isna()]
+    if len(lines) == len(frame):
+        raise ValueError(f"The target {target!r} has no values in {cells.origin.name}.")
+    if len(lines):
+        found = f"{cells.origin.at(lines[0])}: the target {target!r} has no value"
+        found += f", nor in {counted(len(lines) - 1, 'more row')}" if len(lines) > 1 else ""
+        if not skip:
+            raise ValueError(f"{found}. Fill it in, or pass --skip-missing-target to leave such rows out.")
+        warn(f"{found}. Such rows were left out.")
+    return frame.drop(index=lines)
+
+
+def _without_blanks(frame: pd.DataFrame, cells: Cells, keep: tuple[str | None, ...]) -> pd.DataFrame:
+    """Less the columns without values. Those without a name, such as row numbers, are already gone."""
+    columns = enumerate(zip(cells.names, cells.columns, strict=True), 1)
+    if unnamed := [str(at) for at, (name, column) in columns if not name and column.null_count < len(column)]:
+        warn(f"Left out for having no name: column {joined(unnamed)}.")
+    if empty := [name for name in frame if frame[name].isna().all() and name not in keep]:
+        warn(f"Left out for having no values: {quoted(empty)}.")
+    return frame.drop(columns=empty)
+
+
+def _warn_of_spellings(frame: pd.DataFrame) -> None:
+    for name, column in frame.items():
+        if pd.api.types.is_string_dtype(column.dropna()):
+            alike = defaultdict(list)
+            for label in column.dropna().unique():
+                alike[unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")].append(label)
+            if pairs := [" / ".join(map(repr, labels)) for labels in alike.values() if len(labels) > 1]:
+                warn(f"Column {name!r} has labels that look alike, and were kept apart: {joined(pairs)}.")
+
+
+def _is_classes(y: pd.Series, task: str) -> bool:
+    if y.dtype.kind in "mM":
+        raise ValueError(f"The target {y.name!r} holds dates or times. It must be numbers or labels.")
+    classify = has_classes(y) if task == "auto" else task == "classification"
+    n_values = y.nunique()
+    if not classify and y.dtype.kind == "O" and has_classes(y):
+        raise ValueError(
+            f"The target {y.name!r} holds labels, such as {y.tolist()[0]!r}. Use a model of classes (--model "
+            "logistic, say), or pass it to --numeric if they are numbers."
+        )
+    if classify and n_values == 1:
+        raise ValueError(
+            f"The target {y.name!r} is {y.tolist()[0]!r} in every row, so there is nothing to learn."
+        )
+    if classify and n_values > max(_FEW_CLASSES, len(y) / 2):
+        raise ValueError(
+            f"The target {y.name!r} has {n_values:,} values in {counted(len(y), 'row')}, too many for "
+            "classes. If they are numbers, pass --task regression, with a model that takes it."
+        )
+    if classify and y.dtype.kind == "f" and np.any(y % 1):
+        raise ValueError(
+            f"The target {y.name!r} holds fractions. Pass it to --categorical if they are classes."
+        )
+    if task == "auto" and not classify and 2 < n_values <= _FEW_CLASSES and np.all(y % 1 == 0):
+        warn(f"The target {y.name!r} was taken as numbers. If they are classes, pass --task classification.")
+    return classify
+
+
+def _class_named(text: str, y: pd.Series, *, classify: bool) -> Any:
+    if not classify:
+        raise ValueError(f"--positive is for classes, and the target {y.name!r} is taken as numbers.")
+    classes = {str(label).removesuffix(".0"): label for label in y.unique().tolist()}
+    if found := match(text.removesuffix(".0"), classes):
+        return classes[found]
+    raise ValueError(
+        f"--positive is {text!r}, but the classes are {quoted(classes)}.{suggestion(text, classes)}"
+    )

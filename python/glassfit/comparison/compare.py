@@ -1,0 +1,182 @@
+"""One call from a table to a recommended model."""
+
+import math
+import time as clock
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.parameters import NONE, Rule, one_of, real
+from glassfit.comparison import families as family_table
+from glassfit.comparison.leaks import giveaways
+from glassfit.comparison.result import Comparison
+from glassfit.comparison.trials import Trial, run_trials
+from glassfit.comparison.verdict import Verdict, decide
+from glassfit.data.notes import Notes
+from glassfit.messages import quoted
+from glassfit.results.text import number
+from glassfit.validation.cross_validation import LAST_PERIOD, baselines, summarise
+from glassfit.validation.folds import Folds, gathered_warnings
+from glassfit.validation.scoring import Scoring
+from glassfit.validation.study import Study
+
+_MODELS = NONE | Rule("a dict of estimators by name", lambda value: isinstance(value, Mapping))
+
+
+def compare(
+    X: TableLike,
+    y: VectorLike,
+    models: Mapping[str, Any] | None = None,
+    scoring: Any = None,
+    tolerance: float | None = None,
+    require: float | None = None,
+    time: Any = None,
+    groups: Any = None,
+    time_limit: float | None = 300.0,
+    *,
+    families: Iterable[str] | None = None,
+    task: str = "auto",
+    cv: Any = 5,
+    by: Any = None,
+    sample_weight: VectorLike = None,
+    pos_label: Any = None,
+    categorical_features: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Comparison:
+    """Score every family on the same folds, and recommend the most interpretable that is good enough.
+
+    Parameters
+    ----------
+    models : dict, optional
+        Estimators of your own to add, by name.
+    scoring, time, groups, cv, by
+        As in `cross_validate`.
+    tolerance : float, optional
+        How far below the best score is good enough; by default one standard error of the difference.
+    require : float, optional
+        The score that is good enough, whatever the best is.
+    time_limit : float or None
+        Seconds. A family that cannot finish is marked so. A model of another library cannot be
+        stopped within a fold.
+    families : list of str, optional
+        The rows of the table to try; all by default.
+    task : {"auto", "regression", "classification"}
+        By default a target of text, categories or two whole numbers is classes.
+    """
+    start = clock.monotonic()
+    _MODELS.check("models", models)
+    (NONE | real(0)).check("tolerance", tolerance)
+    (NONE | real()).check("require", require)
+    (NONE | real(0, ends="(]")).check("time_limit", time_limit)
+    one_of("auto", "regression", "classification").check("task", task)
+    names = (
+        list(family_table.FAMILIES)
+        if families is None
+        else [families]
+        if isinstance(families, str)
+        else list(families)
+    )
+    for name in names:
+        one_of(*family_table.FAMILIES).check("Each of families", name)
+    classify = family_table.has_classes(y) if task == "auto" else task == "classification"
+    if pos_label is not None and not classify:
+        raise ValueError("pos_label is for classes, and y is taken as numbers. Pass task='classification'.")
+    study = Study.read(
+        X,
+        y,
+        has_classes=classify,
+        sample_weight=sample_weight,
+        time=time,
+        groups=groups,
+        by=by,
+        random_state=random_state,
+    )
+    shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": study.seed}
+    shared["categorical_features"] = categorical_features
+    candidates = family_table.candidates(names, models or {}, classify=classify, shared=shared)
+
+    # A fault in the data shows here, as an error, and not as the failure of every family.
+    notes, null = Notes(), study.fit(candidates[0].estimator)
+    notes.sentences += null.notes_
+    if leaks := giveaways(study, null.schema_):
+        notes.warn(
+            f"The target is given away by {quoted(leaks)}, which predicts it almost perfectly "
+            "alone. Drop such "
+            "a column if it is derived from the target, or is not known when the prediction is made."
+        )
+    folds = Folds(study, cv, Scoring.choose(scoring, null, study.classes))
+    trials = {
+        trial.candidate.name: trial
+        for trial in run_trials(candidates, folds, start + (time_limit or math.inf))
+    }
+    verdict, refitted = _settle(trials, folds, tolerance, require)
+    references = baselines(folds)
+    if LAST_PERIOD in references:
+        repeat = references[LAST_PERIOD].mean()
+        beats = (
+            "better than"
+            if repeat > trials[verdict.recommended or verdict.best].results.mean
+            else "no better than"
+        )
+        notes.add(f"Simply repeating the last period scores {number(repeat)}, {beats} the chosen model.")
+    finished = {name: trial for name, trial in trials.items() if not trial.failure}
+    if folds.scoring.scorer == "neg_log_loss" and (
+        certain := [n for n, t in finished.items() if t.was_sure_and_wrong(folds)]
+    ):
+        notes.add(
+            f"{quoted(certain)} gave probability 0 to something that happened, which log loss punishes "
+            "hard. scoring='neg_brier_score' is milder."
+        )
+    return Comparison(
+        table=_table(trials, verdict, refitted),
+        best=refitted[verdict.best],
+        best_name=verdict.best,
+        recommended=refitted.get(verdict.recommended),
+        recommended_name=verdict.recommended,
+        reason=verdict.reason,
+        validations={
+            name: summarise(folds, t.results, name, t.notes, references) for name, t in finished.items()
+        },
+        descriptions={candidate.name: candidate.description for candidate in candidates},
+        leaks=leaks,
+        notes=notes.sentences,
+        _study=study,
+    )
+
+
+def _settle(
+    trials: dict[str, Trial], folds: Folds, tolerance: float | None, require: float | None
+) -> tuple[Verdict, dict[str | None, Any]]:
+    """Decides and refits. A model whose refit fails drops out, and the decision is made again."""
+    refitted: dict[str | None, Any] = {}
+    while True:
+        scores = {name: trial.results.scores for name, trial in trials.items() if not trial.failure}
+        verdict = decide(scores, folds.scoring.title, tolerance, require)
+        name = next(
+            (n for n in (verdict.best, verdict.recommended) if n is not None and n not in refitted), None
+        )
+        if name is None:
+            return verdict, refitted
+        try:
+            # A glassfit model keeps its warnings in its own notes.
+            with gathered_warnings(trials[name].notes, repeat=False):
+                refitted[name] = folds.study.fit(trials[name].candidate.estimator)
+        except Exception as error:
+            trials[name].failure = f"failed on all rows: {error}"
+
+
+def _table(trials: dict[str, Trial], verdict: Verdict, refitted: dict[str | None, Any]) -> pd.DataFrame:
+    rows = []
+    for name, trial in trials.items():
+        if trial.failure:
+            rows.append((np.nan, np.nan, np.nan, trial.failure))
+            continue
+        size = family_table.size_of(refitted[name]) if name in refitted else np.round(np.median(trial.sizes))
+        marks = {"recommended": name == verdict.recommended, "best": name == verdict.best}
+        remark = ", ".join(mark for mark, applies in marks.items() if applies)
+        rows.append((trial.results.mean, trial.results.std_error, size, remark))
+    return pd.DataFrame(rows, pd.Index(list(trials), name="model"), ["score", "std_error", "size", "remark"])

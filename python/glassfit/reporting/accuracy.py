@@ -1,0 +1,150 @@
+"""How good the model is, and where it is worst."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from glassfit.data.codings import LeftOut, Levels
+from glassfit.metrics import ClassificationMetrics, RegressionMetrics
+from glassfit.plots.svg import picture
+from glassfit.reporting.evidence import Evidence, Measures, row_errors
+from glassfit.reporting.page import Heading, Pictures, Section, percent
+from glassfit.results.text import number
+
+_MOST_CLASSES_DRAWN = 30
+#: A group of rows is a weak spot if its error is this many times the average, and that is not chance.
+_WEAK_RATIO, _WEAK_STANDARD_ERRORS, _FEWEST_IN_A_GROUP = 1.5, 3.5, 20
+
+
+def headline(measures: Measures) -> dict[str, str]:
+    if isinstance(measures, RegressionMetrics):
+        return {
+            "average error": number(measures.mae, 3),
+            "9 in 10 errors are within": number(float(np.quantile(np.abs(measures.residuals), 0.9)), 3),
+            "of the variation explained": percent(max(measures.r2, 0)),
+        }
+    figures = {"classified rightly": percent(measures.accuracy)}
+    if measures.roc is None:
+        return figures | {"right by always naming the commonest class": percent(_commonest_share(measures))}
+    return figures | {
+        f"of {measures.subject} caught": percent(measures.tpr),
+        "of the others falsely flagged": percent(measures.fpr),
+    }
+
+
+def _commonest_share(measures: ClassificationMetrics) -> float:
+    counts = measures.confusion.to_numpy().sum(axis=1)
+    return float(counts.max() / counts.sum())
+
+
+def verdict(measures: Measures, rows: str) -> str:
+    if isinstance(measures, RegressionMetrics):
+        spread = number(float(np.abs(measures.actual - measures.actual.mean()).mean()), 3)
+        return (
+            f"On {rows}, its estimates of {measures.target_name} were off by "
+            f"{number(measures.mae, 3)} on average. "
+            f"Always guessing their mean would be off by {spread}."
+        )
+    return (
+        f"On {rows}, it classified {percent(measures.accuracy)} rightly. Always naming the commonest class "
+        f"would get {percent(_commonest_share(measures))}."
+    )
+
+
+def section(evidence: Evidence) -> Section:
+    result, trial = Section("How good it is"), evidence.trial
+    columns = {"Unseen rows" if evidence.validation else "Test rows": trial.measures} if trial else {}
+    seen = (
+        "Training rows (flattering)"
+        if evidence.own
+        else "The given rows (flattering if it was fitted to them)"
+    )
+    columns |= {seen: evidence.training} if evidence.training else {}
+    if not columns:
+        result.blocks.append("It was not tested against known outcomes, so this report cannot say.")
+        return result
+    measures = next(iter(columns.values()))
+    described = measures.summary().table
+    table = pd.DataFrame({name: each.summary().table["value"] for name, each in columns.items()})
+    table.index = pd.Index(
+        described["meaning"].str[0].str.upper() + described["meaning"].str[1:], name="Measure"
+    )
+    rows = "unseen rows" if evidence.validation else "test rows" if trial else "training rows"
+    result.blocks += [
+        trial.method if trial else "These are training figures, and new rows will do worse.",
+        table,
+    ]
+    captions = _captions(measures, rows)
+    result.blocks.append(
+        Pictures([picture(partial(measures.plot, kind=kind), text) for kind, text in captions.items()])
+    )
+    if board := evidence.comparison:
+        scoring = board.validations[board.best_name].scoring
+        tried = board.table.assign(about=pd.Series(board.descriptions))[
+            ["about", "score", "std_error", "size", "remark"]
+        ]
+        caption = f"Each model's {scoring} on unseen rows. The higher in the list, the easier it is to read."
+        tried = tried.set_axis(["What it is", "Score", "±", "Parts to read", ""], axis="columns").rename_axis(
+            "Model"
+        )
+        result.blocks += [
+            Heading("Against the other models"),
+            board.reason,
+            Pictures([picture(board.plot, caption)]),
+            tried,
+        ]
+    return result
+
+
+def _captions(measures: Measures, rows: str) -> dict[str, str]:
+    if isinstance(measures, RegressionMetrics):
+        return {
+            "actual": f"Actual against predicted values, on {rows}. Perfect predictions lie on the line.",
+            "residuals": f"Errors on {rows}. A bend or a funnel shows where the model is less reliable.",
+        }
+    captions = {
+        "confusion": f"How many {rows} of each class were given each answer. The diagonal is right.",
+        "calibration": f"Stated probabilities against what happened, on {rows}. Honest ones lie on the line.",
+        "roc": f"Cases caught against false alarms at every threshold, on {rows}. The line is guessing.",
+    }
+    hidden = {"roc": measures.roc is None, "confusion": len(measures.confusion) > _MOST_CLASSES_DRAWN}
+    return {kind: text for kind, text in captions.items() if not hidden.get(kind)}
+
+
+def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
+    """The labels, and the lowest and highest fifths of columns, where errors are clearly largest."""
+    if evidence.trial is None:
+        return []
+    errors = row_errors(evidence.trial)
+    found: dict[str, tuple[float, str]] = {}
+    show = partial(number, digits=3) if isinstance(evidence.trial.measures, RegressionMetrics) else percent
+    what = "the error rate" if show is percent else "the average error"
+    for column, condition, rows in _groups(evidence):
+        if rows.sum() >= _FEWEST_IN_A_GROUP:
+            mean, chance = errors[rows].mean(), _WEAK_STANDARD_ERRORS * errors.std() / np.sqrt(rows.sum())
+            if mean > max(_WEAK_RATIO * errors.mean(), errors.mean() + chance, found.get(column, (0, ""))[0]):
+                text = (
+                    f"Where {column} is {condition} ({rows.sum():,} rows), {what} is {show(mean)}, "
+                    f"against {show(errors.mean())} overall."
+                )
+                found[column] = (mean, text)
+    return [text for _, text in sorted(found.values(), reverse=True)[:most]]
+
+
+def _groups(evidence: Evidence) -> Iterator[tuple[str, str, np.ndarray]]:
+    assert evidence.trial is not None
+    schema = evidence.schema
+    table = schema.encode(evidence.trial.X)
+    for j in range(0 if table.is_sparse else schema.n_columns):
+        name, cells, coding = schema.name(j), table.column(j), schema.coding(j)
+        present = cells[~np.isnan(cells)]
+        yield name, "missing", np.isnan(cells)
+        if isinstance(coding, Levels):
+            for code in np.flatnonzero(np.bincount(present.astype(np.intp)) >= _FEWEST_IN_A_GROUP).tolist():
+                yield name, schema.show(j, code), cells == code
+        elif len(present) and not isinstance(coding, LeftOut):
+            low, high = np.quantile(present, [0.2, 0.8], method="nearest")
+            yield name, f"at most {schema.show(j, low)}", cells <= low
+            yield name, f"at least {schema.show(j, high)}", cells >= high

@@ -1,0 +1,113 @@
+"""The data, the model itself, and what it relies on."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.containers import is_sparse, take_rows
+from glassfit.data.schema import Schema
+from glassfit.interpretation import partial_dependence, permutation_importance
+from glassfit.messages import counted, joined
+from glassfit.plots.bars import bars
+from glassfit.plots.canvas import thinned
+from glassfit.plots.svg import picture
+from glassfit.reporting.evidence import Evidence
+from glassfit.reporting.page import Pictures, Points, Section
+
+_MOST_COLUMNS = 200
+_SAMPLED_ROWS = 300
+_CURVES = 4
+_KINDS = {Levels: "labels", Dates: "dates", Durations: "durations", LeftOut: "left out"}
+
+
+def data_section(evidence: Evidence) -> Section:
+    schema, own = evidence.schema, evidence.own
+    shown = range(min(schema.n_columns, _MOST_COLUMNS))
+    table = pd.DataFrame(
+        [
+            (_KINDS.get(type(schema.coding(j)), "numbers"), _extent(schema, j), schema.profile.n_missing[j])
+            for j in shown
+        ],
+        pd.Index([schema.name(j) for j in shown], name="Column"),
+        ["Holds", "Values in training", "Missing"],
+    )
+    n_rows = own.n_training_rows_ if own else evidence.X.shape[0]
+    opening = (
+        f"The table has {counted(n_rows, 'row')} and {counted(schema.n_columns, 'column')} to predict from."
+    )
+    notes = [*(own._data_notes if own else [])]
+    if evidence.comparison and (aside := evidence.comparison._study.set_aside):
+        notes.append(f"{joined(map(str, aside))} only served to split the rows for testing.")
+    return Section("The data", [opening, table, Points(notes)])
+
+
+def _extent(schema: Schema, position: int) -> str:
+    coding, low, high = schema.coding(position), schema.profile.min[position], schema.profile.max[position]
+    if isinstance(coding, Levels):
+        return joined(map(str, coding.labels))
+    if isinstance(coding, LeftOut) or low > high:
+        return ""
+    return f"{schema.show(position, low)} to {schema.show(position, high)}"
+
+
+def model_section(evidence: Evidence) -> Section:
+    if evidence.own is None:
+        return Section(
+            "The model",
+            [f"It is a {type(evidence.model).__name__} from another library, so it cannot be shown here."],
+        )
+    own, summary = evidence.own, evidence.own.summary()
+    caution = "Its table follows. Measures of fit there are training figures unless they say otherwise."
+    if "standardized" in summary.table and (unused := summary.table["estimate"] == 0).any():
+        summary = replace(summary, table=summary.table[~unused], details={})
+        caution += f" It leaves out {counted(unused.sum(), 'term')} that the model does not use."
+    # For a model that chose its own settings, `plot` shows the choosing.
+    drawn = picture(getattr(own, "plot_coefficients", own.plot), f"{summary.title}.")
+    return Section("The model", [Pictures([drawn]), caution, summary])
+
+
+def influence(evidence: Evidence) -> tuple[pd.Series, str]:
+    """The columns that move the model's output, the strongest first, and what is measured."""
+    if evidence.X is None or is_sparse(evidence.X):
+        return pd.Series(dtype=float), ""
+    if evidence.own is not None:
+        explanation = evidence.own.explain(take_rows(evidence.X, _sample(evidence.X.shape[0])))
+        sizes = np.abs(explanation.values).mean(axis=0).reshape(evidence.schema.n_columns, -1).mean(axis=1)
+        ranked, measured = (
+            pd.Series(sizes, explanation.columns),
+            f"Average effect on {explanation.output_name}",
+        )
+    elif evidence.trial is not None:
+        rows = _sample(len(evidence.trial.y))
+        shuffled = permutation_importance(
+            evidence.model, take_rows(evidence.trial.X, rows), evidence.trial.y.iloc[rows], n_repeats=3
+        )
+        ranked, measured = shuffled.importances, f"Fall in {shuffled.scoring} on these rows when shuffled"
+    else:
+        return pd.Series(dtype=float), ""
+    return ranked[ranked > 0].sort_values(ascending=False, kind="stable"), measured
+
+
+def _sample(n_rows: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[thinned(n_rows, _SAMPLED_ROWS)])
+
+
+def influence_section(evidence: Evidence, ranked: pd.Series, measured: str) -> Section:
+    if ranked.empty:
+        return Section("What matters")
+    ranking = picture(
+        partial(bars, ranked, measured),
+        f"How much each column moves the answer. {ranked.index[0]} moves it most.",
+    )
+    curves = [
+        picture(
+            partial_dependence(evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS).plot,
+            f"How the answer follows {name} when all else stays as it is.",
+        )
+        for name in ranked.index[:_CURVES]
+        if evidence.schema.profile.min[evidence.schema.position(name)] < np.inf
+    ]
+    return Section("What matters", [Pictures([ranking]), Pictures(curves)])

@@ -1,0 +1,47 @@
+"""The parts that a report's sections are made of."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from glassfit.plots.svg import Picture
+from glassfit.results.summary import Summary
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Points:
+    sentences: list[str]
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Headline numbers, by what they mean."""
+
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    pictures: list[Picture]
+
+
+Block = str | Heading | Points | Figures | Pictures | pd.DataFrame | Summary
+
+
+@dataclass
+class Section:
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+
+
+def percent(share: float) -> str:
+    """Rounded, but never to a certainty that is not one."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.095 else f"{share:.0%}"

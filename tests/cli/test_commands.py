@@ -1,0 +1,210 @@
+import io
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glassfit as gf
+from glassfit.cli import main
+from glassfit.cli.models import MODELS
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.status == 0, self.err
+        return pd.read_csv(io.StringIO(self.out), dtype={"zone": str})
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda line: Result(main(line.split()), *capsys.readouterr())
+
+
+@pytest.fixture
+def shots(run, rng):
+    """Simulated, and saved as data.csv."""
+    n = 120
+    frame = pd.DataFrame(
+        {
+            "speed": rng.normal(800, 90, n).round(2),
+            "zone": rng.choice(["01", "02", "10"], n),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n), "D"),
+            "lot": rng.integers(1, 7, n),
+        }
+    )
+    frame["depth"] = (frame["speed"] / 50 + 2 * (frame["zone"] == "02") + rng.normal(size=n)).round(2)
+    frame["through"] = np.where(frame["depth"] + rng.normal(size=n) > 16.5, "Yes", "No")
+    frame.loc[3, "speed"] = np.nan
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+FIT_DEPTH = "fit data.csv --target depth --drop through --model linear"
+FIT_THROUGH = "fit data.csv --target through --drop depth --model logistic"
+
+
+def test_fit_prints_what_the_library_gives_from_any_kind_of_file(run, shots):
+    model = gf.LinearRegression(missing="indicator").fit(
+        shots[["speed", "zone", "day", "lot"]], shots["depth"]
+    )
+    shots.to_csv("german.csv", index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
+    shots.to_excel("data.xlsx", index=False)
+    shots.to_parquet("data.parquet")
+    for name in ("data.csv", "german.csv", "data.xlsx", "data.parquet"):
+        assert run(FIT_DEPTH.replace("data.csv", name)) == Result(0, f"{model.summary()}\n", "")
+
+
+CASES = [
+    (name, target)
+    for name, model in MODELS.items()
+    for target, kind in (("depth", model.regressor), ("through", model.classifier))
+    if kind
+]
+
+
+@pytest.mark.parametrize(("name", "target"), CASES)
+def test_every_model_is_fitted_saved_and_predicts(run, shots, name, target):
+    shots[["speed", "zone", target]].to_csv("data.csv", index=False)
+    assert run(f"fit data.csv --target {target} --model {name} --save m").status == 0
+    table, model = run("predict m data.csv --explain").table, gf.load("m")
+    assert hasattr(model, "classes_") == (target == "through")
+    assert table["prediction"].tolist() == model.predict(shots).tolist()
+    total = table["base_value"] + table["share_speed"] + table["share_zone"]
+    np.testing.assert_allclose(total, model.explain(shots).output, atol=1e-9)
+
+
+def test_predict_keeps_rows_and_reads_columns_as_the_model_did(run, shots):
+    run(f"{FIT_THROUGH} --categorical lot --positive no --save m")
+    Path("new.csv").write_text("id;LOT;zone;day;speed\n007;2;10;05.01.2024;2000,5\n=A1;3;10;06.01.2024;800\n")
+    days = pd.to_datetime(["2024-01-05", "2024-01-06"])
+    new = pd.DataFrame({"speed": [2000.5, 800], "zone": "10", "day": days, "lot": [2, 3]})
+    result, model = run("predict m new.csv"), gf.load("m")
+    table = result.table
+    assert (model.pos_label, model.categorical_features) == ("No", ["lot"])
+    assert list(table)[:6] == ["id", "LOT", "zone", "day", "speed", "prediction"]
+    assert table["id"].tolist() == ["007", "'=A1"]
+    np.testing.assert_array_equal(table[["probability_No", "probability_Yes"]], model.predict_proba(new))
+    assert table["supported"].tolist() == [False, True]
+    assert result.err.count("\n") == 1
+    assert "line 2: speed is 2000.5, outside" in result.err
+    assert run("predict m new.csv --threshold 1").table["prediction"].tolist() == ["Yes", "Yes"]
+
+
+def test_predict_writes_a_file_that_can_be_predicted_again(run, shots):
+    run(f"{FIT_DEPTH} --save m")
+    assert run("predict m data.csv --output out.csv") == Result(0, "", "")
+    table = run("predict m out.csv").table
+    assert table["prediction"].tolist() == table["input_prediction"].tolist()
+
+
+def test_predict_carries_any_column_of_parquet_along(run, shots):
+    run(f"{FIT_DEPTH} --save m")
+    shots[:2].assign(tags=[[1], [2, 3]], key=[b"\xff", b"a"], serial=[2**62 + 1, 3]).to_parquet("new.parquet")
+    table = run("predict m new.parquet").table
+    assert (table["key"].tolist(), table["serial"].tolist()) == (["ff", "61"], [2**62 + 1, 3])
+    assert table["tags"].notna().all()
+
+
+def test_with_more_classes_each_row_is_explained_for_its_prediction(run, shots):
+    run("fit data.csv --target zone --model forest --set n_estimators=20 --save m")
+    table = run("predict m data.csv --explain").table
+    total = table["base_value"] + table.filter(like="share_").sum(axis=1)
+    np.testing.assert_allclose(total, table.filter(like="probability_").max(axis=1), atol=1e-9)
+
+
+def test_a_model_without_column_names_takes_columns_in_order(run, shots):
+    X = shots[["lot", "depth"]]
+    model = gf.LinearRegression().fit(X.to_numpy(), np.arange(len(X)))
+    gf.save(model, "m")
+    X.to_csv("new.csv", index=False)
+    np.testing.assert_allclose(run("predict m new.csv").table["prediction"], model.predict(X.to_numpy()))
+
+
+def test_compare_saves_its_recommendation_and_a_report(run, shots):
+    result = run("compare data.csv --target depth --drop through,lot --time day --save m --report r.html")
+    assert result.status == 0
+    assert "boosting" in result.out
+    assert gf.load("m").schema_.names == ("speed", "zone")
+    assert "speed" in Path("r.html").read_text()
+
+
+def test_fit_takes_weights_and_writes_a_report(run, shots):
+    assert run(f"{FIT_DEPTH} --weight lot --groups zone --save m --report r.html").status == 0
+    model = gf.LinearRegression(missing="indicator").fit(
+        shots[["speed", "day"]], shots["depth"], shots["lot"]
+    )
+    np.testing.assert_array_equal(gf.load("m").coef_, model.coef_)
+    assert "speed" in Path("r.html").read_text()
+
+
+def test_what_is_left_out_is_told_in_plain_lines(run, shots):
+    shots.assign(name=[f"shot-{n}" for n in range(len(shots))], notes=None).to_csv("data.csv")
+    result = run("fit data.csv --target speed --model linear --skip-missing-target")
+    lines = result.err.splitlines()
+    assert result.status == 0
+    assert all(line.startswith("Warning: ") for line in lines)
+    for line, words in zip(lines, ["line 5", "column 1", "'notes'", "--categorical"], strict=True):
+        assert words in line
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("fit data.csv --target dept --model tree", "Did you mean 'depth'?"),
+        ("fit data.csv --target depth --model forrest", "Did you mean 'forest'?"),
+        ("fit data.csv --target Yes --model tree", "no column 'Yes'"),
+        ("fit data.csv --target depth", "--model"),
+        ("fit dta.csv --target depth --model tree", "Did you mean 'data.csv'?"),
+        ("fit data.csv --traget depth --model tree", "--target"),
+        ("predit m data.csv", "'predict'"),
+        ("compare data.csv --target depth --time dya", "Did you mean 'day'?"),
+        ("compare data.csv --target depth --time depth", "both --target and --time"),
+        ("compare data.csv --target day", "holds dates"),
+        ("fit data.csv --target speed --model tree", "line 5: the target 'speed' has no value"),
+        ("fit data.csv --target through --model linear", "--model logistic"),
+        ("fit data.csv --target depth --model logistic", "too many for classes"),
+        ("fit data.csv --target depth --model tree --set max_dept=2", "Did you mean 'max_depth'?"),
+        ("fit data.csv --target depth --model tree --set max_depth=deep", "max_depth must be"),
+        (f"{FIT_THROUGH} --positive Yess", "Did you mean 'Yes'?"),
+        (f"{FIT_THROUGH} --task regression", "is for classification"),
+        (f"{FIT_DEPTH} --positive 1", "--positive is for classes"),
+        (f"{FIT_DEPTH} --skip-lines 9-3", "span of lines"),
+        (f"{FIT_DEPTH} --encoding klingon", "not an encoding"),
+        (f"{FIT_DEPTH} --save ./data.csv", "it is an input"),
+        (f"{FIT_DEPTH} --save link.csv", "it is an input"),
+        (f"{FIT_DEPTH} --save out --report out", "also given to"),
+        (f"{FIT_DEPTH} --save out --report nowhere/r.html", "folder does not exist"),
+        (f"{FIT_DEPTH} --save .", "a folder"),
+        ("predict data.csv data.csv", "data.csv"),
+        ("predict m data.csv --output m", "it is an input"),
+        ("predict m data.csv --output out.xlsx", "writes CSV"),
+        ("predict m data.csv --threshold 0.2", "is for classes"),
+        ("predict m lacking.csv --output out.csv", "no column 'speed', which the model needs"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(run, shots, line, words):
+    run(f"{FIT_DEPTH} --save m")
+    Path("link.csv").symlink_to("data.csv")
+    shots.drop(columns="speed").to_csv("lacking.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(line)
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert words in result.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_module_runs_as_a_program(shots):
+    command = [sys.executable, "-m", "glassfit", "fit", "data.csv", "--target", "dept", "--model", "tree"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)

@@ -1,0 +1,125 @@
+import json
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import ensemble
+
+import glassfit as gf
+from catalogue import each, make, mixed_table
+
+HOSTILE = ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", '<img src="x" onerror="alert(1)">']
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def hostile_report(kind):
+    X, y = mixed_table(gf.LinearRegression if kind == "numbers" else gf.LogisticRegression)
+    X["site"] = X["site"].map({"north": "<b>", "south": "$a_$", "west": "</svg><script>alert(1)</script>"})
+    X.columns = HOSTILE
+    y = np.where(np.arange(len(y)) % 4 == 0, "</td>", y) if kind == "many classes" else y
+    board = gf.compare(X, pd.Series(y, name="</title><i>"), families=["small tree", "linear"])
+    return gf.report(board, cases=X.head(2))
+
+
+@each()
+def test_every_model_has_a_whole_small_offline_report(cls):
+    X, y = mixed_table(cls)
+    html = gf.report(make(cls).fit(X, y), X, y, cases=[0]).html
+    page = Page(html)
+    assert re.findall("<h2>(.*)</h2>", html)[:4] == ["Conclusion", "The data", "How good it is", "The model"]
+    assert "240 rows that it had not seen" in page.text
+    assert all(attributes["aria-label"] for tag, attributes in page.tags if tag == "svg")
+    links = [
+        value for _, attributes in page.tags for name, value in attributes.items() if name in ("href", "src")
+    ]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert len(html.encode()) < 1_000_000
+
+
+def test_training_rows_are_validated_and_labelled(rng):
+    X, y = rng.normal(size=(200, 3)), rng.random(200) < 0.5
+    model = gf.DecisionTreeClassifier(ccp_alpha=0).fit(X, y)
+    text = Page(gf.report(model, X, y).html).text
+    assert 35 < int(re.search(r"it classified (\d+)% rightly", text)[1]) < 65
+    assert "Training rows (flattering)" in text
+    assert "not clearly better than using no columns" in text
+
+
+def test_other_rows_are_called_unseen_only_on_the_users_word():
+    X, y = mixed_table(gf.LinearRegression)
+    model = gf.LinearRegression().fit(X[:200], y[:200])
+    error = f"off by {np.abs(model.predict(X[200:]) - y[200:]).mean():.3g} on average"
+    plain, vouched = (
+        Page(gf.report(model, X[200:], y[200:], unseen=unseen).html).text for unseen in (None, True)
+    )
+    assert error in plain
+    assert error in vouched
+    assert "had not seen" not in plain
+    assert "40 rows that it had not seen" in vouched
+    board = gf.compare(X[:200], y[:200], families=["linear"])
+    assert error in Page(gf.report(board, X[200:], y[200:]).html).text
+    assert "that it had not seen" in Page(gf.report(model, X[1:200], y[1:200]).html).text
+    assert "has not been tested" in Page(gf.report(model).html).text
+
+
+def test_weak_spots_and_unsupported_cases_are_named(rng):
+    X, y = mixed_table(gf.LinearRegression, 600)
+    y = y + 8 * (X["site"] == "west") * rng.choice([-1, 1], 600)
+    text = Page(gf.report(gf.LinearRegression().fit(X, y), X, y, X.head(1).assign(size=500)).html).text
+    assert "Where site is west" in text
+    assert "size is 500, outside the training range" in text
+
+
+def test_a_foreign_model(rng):
+    X = pd.DataFrame(rng.normal(size=(100, 2)), columns=["signal", "noise"])
+    model = ensemble.RandomForestRegressor(5, random_state=0).fit(X, X["signal"])
+    assert "depend most on signal." in Page(gf.report(model, X, X["signal"], X.head(2)).html).text
+
+
+def test_a_notebook_gets_the_page_in_a_frame():
+    report = gf.report(gf.NullRegressor().fit([[1.0], [2.0]], [1, 2]))
+    ((tag, attributes),) = Page(report._repr_html_()).tags
+    assert (tag, attributes["srcdoc"]) == ("iframe", report.html)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.parametrize("kind", ["numbers", "two classes", "many classes"])
+def test_a_browser_finds_no_error_no_request_and_names_as_text(kind, tmp_path):
+    path, log = tmp_path / "report.html", tmp_path / "network.json"
+    hostile_report(kind).save(path)
+    command = ["chromium", "--headless", "--no-sandbox", "--enable-logging=stderr", "--dump-dom"]
+    command += [
+        f"--user-data-dir={tmp_path / 'profile'}",
+        f"--log-net-log={log}",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    browser = subprocess.run(
+        [*command, path.as_uri()], capture_output=True, text=True, check=True, timeout=120
+    )
+    assert "CONSOLE" not in browser.stderr
+    # The browser's own requests have no page behind them.
+    started = [
+        event["params"]
+        for event in json.loads(log.read_text())["events"]
+        if "initiator" in event.get("params", {})
+    ]
+    assert [request["url"] for request in started if request["initiator"] != "not an origin"] == []
+    page = Page(browser.stdout)
+    assert all(name in page.text for name in HOSTILE)
+    assert not {"script", "img", "i"} & {tag for tag, _ in page.tags}
