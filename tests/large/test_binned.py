@@ -19,6 +19,7 @@ def loss(model, X, y):
         gf.GradientBoostingRegressor(n_estimators=60, max_bins=40),
         gf.GradientBoostingClassifier(monotonic_cst={"hours": 1}),
         gf.RandomForestRegressor(30, min_samples_leaf=20),
+        gf.AdditiveRegressor(),
     ],
     ids=repr,
 )

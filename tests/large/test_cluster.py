@@ -51,6 +51,11 @@ def test_groups(model, client, fleet):
     np.testing.assert_allclose(on_cluster.predict(frame), in_memory.predict(frame))
 
 
+def test_a_penalised_likelihood_is_refused(fleet):
+    with pytest.raises(ValueError, match="Use alpha=0, or files"):
+        gf.fit_large(gf.LogisticRegressionCV(), dd.from_pandas(fleet[1], npartitions=2), "failed")
+
+
 def test_a_worker_that_is_ended_in_mid_fit_changes_nothing(client, fleet, tmp_path, assert_same):
     X, y, workers = fleet[0], fleet[1]["failed"], set(client.run(os.getpid).values())
 

@@ -61,6 +61,11 @@ def test_a_file_that_differs_is_named(suffix, change, message, frame, write):
         fit(folder)
 
 
+def test_classes_that_are_written_with_decimals_stay_numbers(frame, write):
+    folder = write(frame.assign(y=(frame["y"] > 0) * 1.0), "csv")
+    assert gf.fit_large(gf.LogisticRegression(), folder, "y").classes_.tolist() == [0, 1]
+
+
 def test_columns_are_matched_by_name(frame, write):
     folder = write(frame)
     expected = fit(folder).coef_

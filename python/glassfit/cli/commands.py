@@ -1,6 +1,7 @@
 """``glassfit compare``, ``fit`` and ``predict``."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 import glassfit as gf
 from glassfit.atomic import write_atomically
 from glassfit.cli import options
+from glassfit.cli.large import fit_in_batches, is_too_large
 from glassfit.cli.models import MODELS, build, task_of
 from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import predict_file
@@ -85,6 +87,9 @@ def compare(
     multiple=True,
     help="A parameter of the estimator, such as max_depth=3 or threshold=0.2. Repeatable.",
 )
+@click.option(
+    "--in-batches/--in-memory", default=None, help="How to read DATA; by default in batches if it is large."
+)
 @options.seed_option
 @options.jobs_option
 @options.reading_options
@@ -96,28 +101,32 @@ def fit(
     report: Path | None,
     save: Path | None,
     settings: tuple[tuple[str, Any], ...],
+    in_batches: bool | None,
     seed: int,
     jobs: int | None,
 ) -> None:
     """Fit one model and print its summary."""
     check_outputs({"--report": report, "--save": save}, [data])
-    table = read_training(data, reading, replace(roles, task=task_of(name, roles.task)))
-    study = Study.read(
-        table.X,
-        table.y,
-        has_classes=table.classify,
-        sample_weight=table.weights,
-        time=table.time,
-        groups=table.groups,
-        random_state=seed,
-    )
-    model = study.fit(build(name, table, dict(settings), seed=seed, jobs=jobs))
+    roles = replace(roles, task=task_of(name, roles.task))
+    estimator = partial(build, name, settings=dict(settings), seed=seed, jobs=jobs)
+    rows: dict[str, Any] = {}
+    if is_too_large(data) if in_batches is None else in_batches:
+        model = fit_in_batches(data, reading, roles, jobs, estimator)
+    else:
+        table = read_training(data, reading, roles)
+        rows = {
+            "X": table.X,
+            "y": table.y,
+            "time": table.time,
+            "groups": table.groups,
+            "sample_weight": table.weights,
+        }
+        study = Study.read(**rows, has_classes=table.classify, random_state=seed)
+        model = study.fit(estimator(table))
     if save:
         gf.save(model, save)
     if report:
-        gf.report(
-            model, table.X, table.y, time=table.time, groups=table.groups, sample_weight=table.weights
-        ).save(report)
+        gf.report(model, **rows).save(report)
     _print(model.summary())
 
 

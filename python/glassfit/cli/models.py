@@ -5,7 +5,7 @@ from typing import Any
 
 import glassfit as gf
 from glassfit.base.estimator import Estimator
-from glassfit.cli.training import Training
+from glassfit.cli.training import Task
 from glassfit.messages import suggestion
 
 
@@ -42,7 +42,7 @@ def task_of(name: str, asked: str) -> str:
     return only or asked
 
 
-def build(name: str, data: Training, settings: dict[str, Any], *, seed: int, jobs: int | None) -> Estimator:
+def build(name: str, data: Task, settings: dict[str, Any], *, seed: int, jobs: int | None) -> Estimator:
     model = MODELS[name]
     kind = model.classifier if data.classify else model.regressor
     assert kind is not None

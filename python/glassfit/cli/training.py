@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from glassfit.comparison.families import has_classes
 from glassfit.files import Cells, Reading, Survey, convert, read_cells
 from glassfit.files.cells import match
+from glassfit.files.spellings import Spelling
 from glassfit.messages import counted, joined, quoted, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.
@@ -35,48 +36,89 @@ class Roles:
     skip_missing_target: bool = False
 
 
+@dataclass(frozen=True)
+class Columns:
+    """The file's own names for those in `Roles`."""
+
+    #: All that are read.
+    names: list[str]
+    target: str
+    weight: str | None
+    time: str | None
+    groups: str | None
+    categorical: list[str]
+    numeric: list[str]
+    task: str
+
+    @classmethod
+    def of(cls, cells: Cells, roles: Roles) -> Self:
+        target = cells.find(roles.target, "--target names")
+        weight, time, groups = (
+            None if name is None else cells.find(name, f"{option} names")
+            for option, name in (
+                ("--weight", roles.weight),
+                ("--time", roles.time),
+                ("--groups", roles.groups),
+            )
+        )
+        dropped = _listed(cells, roles.drop, "--drop")
+        categorical = _listed(cells, roles.categorical, "--categorical")
+        numeric = _listed(cells, roles.numeric, "--numeric")
+        _refuse_two_roles(target=[target], weight=[weight], time=[time], groups=[groups], drop=dropped)
+        _refuse_two_roles(categorical=categorical, numeric=numeric)
+        names = [name for name in cells.names if name and name not in dropped]
+        task = "classification" if target in categorical else roles.task
+        return cls(names, target, weight, time, groups, categorical, numeric, task)
+
+    def spellings(self, survey: Survey) -> dict[str, Spelling]:
+        labelled = [*self.categorical, *filter(None, [self.groups])]
+        return survey.infer(
+            self.names, categorical=labelled, numeric=[*self.numeric, *filter(None, [self.weight])]
+        )
+
+
 @dataclass(frozen=True, eq=False)
-class Training:
+class Task:
+    """What decides the estimator."""
+
+    classify: bool
+    positive: Any
+    categorical: list[str]
+
+    @staticmethod
+    def of(y: pd.Series, columns: Columns, roles: Roles) -> "Task":
+        classify = _is_classes(y, columns.task)
+        positive = None if roles.positive is None else _class_named(roles.positive, y, classify=classify)
+        predictors = set(columns.names) - {columns.target, columns.weight, columns.time, columns.groups}
+        return Task(classify, positive, [name for name in columns.categorical if name in predictors])
+
+
+@dataclass(frozen=True, eq=False)
+class Training(Task):
     """Rows are indexed by their lines in the file."""
 
     #: The predictors, and the columns of `time` and `groups`.
     X: pd.DataFrame
     y: pd.Series
     weights: pd.Series | None
-    classify: bool
-    positive: Any
-    categorical: list[str]
     time: str | None
     groups: str | None
 
 
 def read_training(path: Path, reading: Reading, roles: Roles) -> Training:
     cells = read_cells(path, reading, [roles.target])
-    target = cells.find(roles.target, "--target names")
-    weight, time, groups = (
-        None if name is None else cells.find(name, f"{option} names")
-        for option, name in (("--weight", roles.weight), ("--time", roles.time), ("--groups", roles.groups))
-    )
-    dropped = _listed(cells, roles.drop, "--drop")
-    categorical = _listed(cells, roles.categorical, "--categorical")
-    numeric = _listed(cells, roles.numeric, "--numeric")
-    _refuse_two_roles(target=[target], weight=[weight], time=[time], groups=[groups], drop=dropped)
-    _refuse_two_roles(categorical=categorical, numeric=numeric)
-    names = [name for name in cells.names if name and name not in dropped]
-    labelled = [*categorical, *filter(None, [groups])]
-    measured = [*numeric, *filter(None, [weight])]
-    spellings = Survey([cells], reading).infer(names, categorical=labelled, numeric=measured)
-    frame = convert(cells, spellings, reading.missing)
+    columns = Columns.of(cells, roles)
+    target, weight, time, groups = columns.target, columns.weight, columns.time, columns.groups
+    frame = convert(cells, columns.spellings(Survey([cells], reading)), reading.missing)
     frame = _with_target(frame, target, cells, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
     y, weights = frame.pop(target), None if weight is None else frame.pop(weight)
     X = _without_blanks(frame, cells, keep=(time, groups))
     if set(X) <= {time, groups}:
         raise ValueError(f"{cells.origin.name} has no column to predict {target!r} from.")
-    classify = _is_classes(y, "classification" if target in categorical else roles.task)
-    positive = None if roles.positive is None else _class_named(roles.positive, y, classify=classify)
-    marked = [name for name in categorical if name in X and name not in (time, groups)]
-    return Training(X, y, weights, classify, positive, marked, time, groups)
+    task = Task.of(y, columns, roles)
+    marked = [name for name in task.categorical if name in X]
+    return Training(task.classify, task.positive, marked, X, y, weights, time, groups)
 
 
 def _listed(cells: Cells, given: Iterable[str], option: str) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from sklearn.base import clone
 
 from glassfit import _core
+from glassfit.additive.estimators import AdditiveModel
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.boosting.base import GradientBoosting
 from glassfit.data.codings import Levels
@@ -46,8 +47,8 @@ def fit_large(
     """A copy of `estimator`, fitted to rows that need not fit in memory.
 
     Least squares with or without a penalty, its cross-validation and selection, and logistic
-    and Poisson regression give the answer that `fit` would. Boosting and forests learn
-    from all rows, cut into at most 255 bins a column.
+    and Poisson regression give the answer that `fit` would. Boosting, forests and additive models
+    learn from all rows, cut into at most 255 bins a column.
 
     Parameters
     ----------
@@ -77,11 +78,12 @@ def refuse_unsupported(model: Any) -> None:
     if isinstance(model, StepwiseSelector):
         is_supported = type(model._given) is LinearRegression
     else:
-        is_supported = isinstance(model, LinearModel | GradientBoosting | Forest)
+        is_supported = isinstance(model, LinearModel | GradientBoosting | Forest | AdditiveModel)
     if not is_supported:
         raise ValueError(
             f"fit_large cannot fit {model!r}. It takes linear models, selection by least squares, "
-            "boosting and forests. Fit any other to a sample of the rows, or a network with partial_fit."
+            "boosting, forests and additive models. Fit any other to a sample of the rows, or a network "
+            "with partial_fit."
         )
 
 
@@ -152,7 +154,7 @@ def _opened(
         roles = roles_among((*own, *files[0].labels))
         marked = [roles.predictors[j] for j in roles.marked(model._marked_categories)]
         used = [name for name in own if name in (*roles.predictors, *roles.others)]
-        return survey.infer(used, categorical=marked + [target] * model._has_classes)
+        return survey.infer(used, categorical=marked)
 
     with SurveyedFiles(files, model.n_jobs) as text:
         text.report = report
