@@ -5,7 +5,7 @@ import threading
 import psutil
 import pytest
 
-import tables
+import simulated
 
 
 def pytest_addoption(parser):
@@ -20,12 +20,12 @@ def rows(request):
 
 @pytest.fixture
 def linear_table(rows):
-    return lambda n_rows, *arguments, **options: tables.linear(rows(n_rows), *arguments, **options)
+    return lambda n_rows, *arguments, **options: simulated.linear(rows(n_rows), *arguments, **options)
 
 
 @pytest.fixture
 def curved_table(rows):
-    return lambda n_rows, **options: tables.curved(rows(n_rows), **options)
+    return lambda n_rows, **options: simulated.curved(rows(n_rows), **options)
 
 
 def extra_megabytes(call):

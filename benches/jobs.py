@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import tables
+import simulated
 
 
 @dataclass
@@ -100,8 +100,8 @@ def fitting(n_rows, path, **settings):
     """Squared error, or Brier score, on 50,000 new rows."""
     model, classes = build(path, **settings), path.endswith("Classifier")
     (X, y), (new_X, new_y) = (
-        tables.curved(n_rows, classes=classes),
-        tables.curved(50_000, classes=classes, seed=1),
+        simulated.curved(n_rows, classes=classes),
+        simulated.curved(50_000, classes=classes, seed=1),
     )
     if path.startswith("sklearn.neural"):
         X, new_X = ((part - X.mean(axis=0)) / X.std(axis=0) for part in (X, new_X))
@@ -112,7 +112,7 @@ def fitting(n_rows, path, **settings):
 
 def using(n_rows, use, path, **settings):
     """A model of 50,000 rows at work on new ones."""
-    model, (X, y) = build(path, **settings).fit(*tables.curved(50_000)), tables.curved(n_rows, seed=1)
+    model, (X, y) = build(path, **settings).fit(*simulated.curved(50_000)), simulated.curved(n_rows, seed=1)
 
     def loss(result):
         totals = np.asarray(result).reshape(n_rows, -1).sum(axis=1)
@@ -135,7 +135,7 @@ def by_ydf(learner, n_rows, n_new, **settings):
     """Times the prediction if there are more new rows than training rows, else the fit."""
     ydf = import_module("ydf")
     ydf.verbose(0)
-    (X, y), (new_X, new_y) = tables.curved(n_rows), tables.curved(n_new, seed=1)
+    (X, y), (new_X, new_y) = simulated.curved(n_rows), simulated.curved(n_new, seed=1)
     columns, new = ({f"x{j}": column.copy() for j, column in enumerate(part.T)} for part in (X, new_X))
     settings |= {
         "label": "y",
@@ -152,7 +152,7 @@ def by_ydf(learner, n_rows, n_new, **settings):
 
 def optimal(path, **settings):
     """The training error rate."""
-    (X, y), model = tables.curved(2000, classes=True), build(path, max_depth=3, **settings)
+    (X, y), model = simulated.curved(2000, classes=True), build(path, max_depth=3, **settings)
     X, y = X[:, :4].copy(), y.astype(int)
     return lambda: model.fit(X, y), lambda _: np.mean(model.predict(X) != y)
 
@@ -171,7 +171,7 @@ def path_job(size, data, smallest, package, solver):
 
 
 def linear_table(*size, **options):
-    return partial(tables.linear, *size, **options)
+    return partial(simulated.linear, *size, **options)
 
 
 BOOSTED = {"n_estimators": 200, "learning_rate": 0.1}
@@ -201,7 +201,7 @@ JOBS = {
     ),
     "lasso path, wide": path_job("1,000 × 20,000", linear_table(1000, 20_000), 0.01, "adelie", adelie_path),
     "lasso path, sparse": path_job(
-        "50,000 × 100,000", partial(tables.scattered, 50_000), 0.05, "adelie", adelie_path
+        "50,000 × 100,000", partial(simulated.scattered, 50_000), 0.05, "adelie", adelie_path
     ),
     "logistic path": path_job(
         "20,000 × 500", linear_table(20_000, 500, classes=True), 1e-3, "adelie", adelie_path

@@ -1,7 +1,7 @@
 import pytest
 
 import glassfit as gf
-import tables
+import simulated
 
 
 @pytest.mark.parametrize("n_rows", [20_000, 200_000])
@@ -17,7 +17,7 @@ def test_wide_lasso_path(timed, linear_table, n_columns, order):
 
 @pytest.mark.parametrize("n_rows", [5_000, 50_000])
 def test_sparse_lasso_path(timed, rows, n_rows):
-    X, y = tables.scattered(rows(n_rows))
+    X, y = simulated.scattered(rows(n_rows))
     timed(lambda: gf.regularization_path(X, y, eps=0.05))
 
 

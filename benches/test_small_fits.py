@@ -5,7 +5,7 @@ import pytest
 from sklearn import ensemble, linear_model, neural_network, tree
 
 import glassfit as gf
-import tables
+import simulated
 
 ALPHAS = np.geomspace(1, 1e-3, 20)
 BOOSTED = {"learning_rate": 0.1, "max_leaf_nodes": 31, "min_samples_leaf": 20, "early_stopping": False}
@@ -38,4 +38,4 @@ PAIRS = {
 def test_small_fit(benchmark, name, side):
     benchmark.group = name
     has_whole_target = name.startswith(("Logistic", "Poisson")) or name.endswith("Classifier")
-    benchmark(PAIRS[name][side].fit, *tables.linear(500, 10, classes=has_whole_target))
+    benchmark(PAIRS[name][side].fit, *simulated.linear(500, 10, classes=has_whole_target))

@@ -16,6 +16,7 @@ from glassfit.saving.state import saved
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
 UNKNOWN_LEVEL = -1.0
+_FLOAT64 = np.dtype(np.float64)
 
 
 @saved
@@ -152,7 +153,7 @@ class Schema:
 
 
 def _is_ready(X: AnyArray, n_columns: int) -> bool:
-    return X.ndim == 2 and X.shape[1] == n_columns and X.dtype == np.float64 and X.flags.carray
+    return X.ndim == 2 and X.shape[1] == n_columns and X.dtype is _FLOAT64 and X.flags.carray
 
 
 def column_name(names: Sequence[str] | None, position: int) -> str:
