@@ -10,7 +10,7 @@ from glassfit import _core
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.messages import counted
-from glassfit.plots.canvas import BLUE, GREY, ORANGE, named_rows, plain, sentence_case, thinned
+from glassfit.plots.canvas import BLUE, GREY, ORANGE, named_rows, plain, thinned
 from glassfit.results.explanation import Explanation
 from glassfit.results.text import number
 
@@ -48,9 +48,7 @@ def waterfall(shares: pd.Series, start: float, ends: tuple[str, str], title: str
     for row, (text, right) in enumerate(zip(texts, rights, strict=True)):
         ax.annotate(text, (right, row), xytext=(6, 0), textcoords="offset points", va="center", size="small")
     span = np.ptp(reached) or abs(start) or 1
-    ax.set(
-        xlim=(reached.min() - 0.05 * span, reached.max() + 0.18 * span), xlabel=plain(sentence_case(title))
-    )
+    ax.set(xlim=(reached.min() - 0.05 * span, reached.max() + 0.18 * span), xlabel=plain(title))
     return ax
 
 

@@ -22,7 +22,7 @@ def headline(measures: Measures) -> dict[str, str]:
     if isinstance(measures, RegressionMetrics):
         return {
             "average error": number(measures.mae, 3),
-            "9 in 10 errors are within": number(float(np.quantile(np.abs(measures.residuals), 0.9)), 3),
+            "or less, for 9 errors in 10": number(float(np.quantile(np.abs(measures.residuals), 0.9)), 3),
             "of the variation explained": percent(max(measures.r2, 0)),
         }
     figures = {"classified rightly": percent(measures.accuracy)}
@@ -68,6 +68,8 @@ def section(evidence: Evidence) -> Section:
     measures = next(iter(columns.values()))
     described = measures.summary().table
     table = pd.DataFrame({name: each.summary().table["value"] for name, each in columns.items()})
+    # A bias that is only rounding shows as 0.
+    table = table.mask((table.index == "bias")[:, None] & (table.abs() < 1e-9 * table.iloc[1]), 0.0)
     table.index = pd.Index(
         described["meaning"].str[0].str.upper() + described["meaning"].str[1:], name="Measure"
     )

@@ -9,7 +9,8 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.schema import Schema
-from glassfit.messages import counted, quoted
+from glassfit.data.vectors import find_class
+from glassfit.messages import counted
 from glassfit.results.summary import PrintsAsSummary, Summary
 
 if TYPE_CHECKING:
@@ -66,11 +67,9 @@ class Explanation(PrintsAsSummary):
 
     def for_class(self, label: Any) -> "Explanation":
         """With more than two classes, the explanation of one of them."""
-        labels = [] if self.classes is None else self.classes.tolist()
-        if label not in labels:
-            known = f"the classes are {quoted(labels)}" if labels else "this explanation has only one output"
-            raise ValueError(f"label is {label!r}, but {known}.")
-        k = labels.index(label)
+        if self.classes is None:
+            raise ValueError(f"label is {label!r}, but this explanation has only one output.")
+        k = find_class(self.classes, label, "label")
         parts = self.values[..., k], float(np.asarray(self.base_value)[k]), self.output[:, k]
         return Explanation(*parts, f"{self.output_name} = {label}", self._schema, self._table)
 
