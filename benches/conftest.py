@@ -20,7 +20,12 @@ def rows(request):
 
 @pytest.fixture
 def linear_table(rows):
-    return lambda n_rows, *arguments, **options: simulated.linear(rows(n_rows), *arguments, **options)
+    """At any scale, a tall table stays tall."""
+
+    def make(n_rows, n_columns, **options):
+        return simulated.linear(max(rows(n_rows), min(n_rows, 2 * n_columns)), n_columns, **options)
+
+    return make
 
 
 @pytest.fixture
