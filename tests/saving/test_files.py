@@ -107,3 +107,10 @@ def test_values_come_back_as_they_were():
     assert copy[0] == plain
     pd.testing.assert_frame_equal(copy[1], frame)
     np.testing.assert_array_equal(copy[2], [[0, 3], [1, 4], [2, 5]])
+
+
+def test_splits_from_a_generator_are_kept(path, rng):
+    X, y = rng.normal(size=(30, 2)), rng.normal(size=30)
+    model = gf.LassoCV(cv=model_selection.KFold(3).split(X)).fit(X, y)
+    gf.save(model, path)
+    assert gf.load(path).fit(X, y).alpha_ == model.alpha_

@@ -129,6 +129,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     ) -> Iterator[TrainingData]:
         """Surrounds a fit. One that fails or is interrupted leaves the earlier fit in place."""
         check_parameters(self)
+        if isinstance(vars(self).get("cv"), Iterator):
+            # Once spent, it could be neither fitted with again nor saved.
+            self.set_params(cv=list(vars(self)["cv"]))
         earlier = self._replace_fitted({})
         try:
             with progress(type(self).__name__) as report:
