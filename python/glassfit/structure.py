@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from glassfit import _core
-from glassfit.additive.estimators import AdditiveModel
+from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.tasks import Classifier
 from glassfit.boosting.base import GradientBoosting

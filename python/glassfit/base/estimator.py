@@ -101,6 +101,11 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         return self.notes_[: self.n_data_notes_]
 
     @property
+    def _subject(self) -> str:
+        """What titles and sentences are about."""
+        return self.target_name_
+
+    @property
     def _accepts_missing(self) -> bool:
         return True
 
@@ -132,23 +137,26 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         if isinstance(vars(self).get("cv"), Iterator):
             # Once spent, it could be neither fitted with again nor saved.
             self.set_params(cv=list(vars(self)["cv"]))
-        earlier = self._replace_fitted({})
+        with self._all_or_nothing(), progress(type(self).__name__) as report:
+            self._replace_fitted({})
+            data = read(report)
+            self._remember(data)
+            self.n_data_notes_ = len(self.notes_)
+            yield data
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        earlier = fitted_state(self)
         try:
-            with progress(type(self).__name__) as report:
-                data = read(report)
-                self._remember(data)
-                self.n_data_notes_ = len(self.notes_)
-                yield data
+            yield
         except BaseException:
             self._replace_fitted(earlier)
             raise
 
-    def _replace_fitted(self, state: dict[str, Any]) -> dict[str, Any]:
-        earlier = fitted_state(self)
-        for name in earlier:
+    def _replace_fitted(self, state: dict[str, Any]) -> None:
+        for name in fitted_state(self):
             delattr(self, name)
         self.__dict__.update(state)
-        return earlier
 
     def _remember(self, data: TrainingData) -> None:
         self.schema_, self.target_name_, self.notes_ = data.schema, data.target_name, data.notes.sentences

@@ -134,3 +134,20 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             whole = 1.0 if scale == "probability" else 0.0
             values, base, output = 0.0 - values, whole - base, whole - output
         return Explanation(values[..., 0], float(base[0]), output[..., 0], name, self.schema_, table)
+
+
+@estimator
+class ScoringClassifier(Classifier):
+    """A classifier whose probabilities come from log-odds. It supplies `_scores`."""
+
+    def decision_function(self, X: TableLike) -> FloatArray:
+        """The log-odds of the second class; with more than two, a score for each class."""
+        scores = self._scores(self._encode(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _scores(self, table: _core.Table) -> FloatArray:
+        """Rows × classes; with two, only the second's."""
+        raise NotImplementedError
+
+    def _predict_proba(self, table: _core.Table) -> FloatArray:
+        return _core.probabilities(np.ascontiguousarray(self._scores(table)), self._runner())

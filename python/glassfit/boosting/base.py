@@ -144,7 +144,7 @@ class GradientBoosting(Estimator):
             "Importance is a column's share of the gain of all splits. It shows what the model uses, not "
             "what causes the outcome, and related columns divide it."
         )
-        title = f"Gradient boosting of {self._about}, by {self._loss_name}"
+        title = f"Gradient boosting of {self._subject}, by {self._loss_name}"
         return Summary(title, table, dict(self.stats_), [*self.notes_, caution])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -152,22 +152,18 @@ class GradientBoosting(Estimator):
         from glassfit.plots.bars import bars
 
         self._require_fitted()
-        return bars(self._importances(), f"share of the gain in predicting {self._about}", ax)
+        return bars(self._importances(), f"share of the gain in predicting {self._subject}", ax)
 
     def plot_training(self, ax: "Axes | None" = None) -> "Axes":
         """The loss by round, and where the model stops."""
         from glassfit.plots.boosting import training_curve
 
         self._require_fitted()
-        return training_curve(self.training_curve_, self.n_iter_, f"{self._loss_name} of {self._about}", ax)
+        return training_curve(self.training_curve_, self.n_iter_, f"{self._loss_name} of {self._subject}", ax)
 
     @property
     def _size(self) -> int:
         return self.ensemble_.n_leaves
-
-    @property
-    def _about(self) -> str:
-        return self.target_name_
 
     @property
     def _loss_name(self) -> str:
@@ -222,7 +218,7 @@ class GradientBoosting(Estimator):
         self._boost(data, None)
 
     def _boost(self, data: TrainingData, held_out: _core.Sample | None) -> None:
-        n = int(data.total_weight) if data.has_whole_weights else data.n_rows
+        n = data.n_observations
         if data.weights is not None and not data.has_whole_weights:
             data = replace(data, weights=data.weights / data.weights.mean())
             data.notes.add("The weights are not whole numbers, so they were scaled to a mean of 1.")

@@ -9,7 +9,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike
 from glassfit.base.parameters import NONE, estimator, fitted, one_of, parameter, real
-from glassfit.base.tasks import Classifier, Regressor
+from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.boosting import constraints
 from glassfit.boosting.base import GradientBoosting
 from glassfit.data import vectors
@@ -96,7 +96,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
 
 @estimator
-class GradientBoostingClassifier(GradientBoosting, Classifier):
+class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
     """Boosted trees for two or more classes. The defaults need no tuning.
 
     Parameters
@@ -105,11 +105,6 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
     """
 
     loss: str = parameter(default="log_loss", rule=one_of("log_loss"), kw_only=False)
-
-    def decision_function(self, X: TableLike) -> FloatArray:
-        """The log-odds of the second class; with more than two, a score for each class."""
-        scores = self._scores(self._encode(X))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[FloatArray]:
         """The probabilities after each round."""
@@ -123,9 +118,6 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
         """Path-dependent Shapley values, which add up to the log-odds."""
         table = self._encode(X)
         return self._explanation(table, *self._shares(table), "log-odds")
-
-    def _predict_proba(self, table: _core.Table) -> FloatArray:
-        return _core.probabilities(self._scores(table), self._runner())
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
@@ -141,10 +133,6 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
         if unknown := [label for label in labels.tolist() if label not in codes]:
             raise ValueError(f"y_val has labels that y lacks: {quoted(unknown)}.")
         return np.array([codes[label] for label in labels.tolist()])[positions]
-
-    @property
-    def _about(self) -> str:
-        return self._subject
 
     @property
     def _loss_name(self) -> str:

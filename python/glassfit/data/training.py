@@ -46,6 +46,16 @@ class TrainingData:
         return float(self.n_rows if self.weights is None else self.weights.sum())
 
     @property
+    def n_observations(self) -> int:
+        """The rows, with whole weights counted as copies."""
+        return int(self.total_weight) if self.has_whole_weights else self.n_rows
+
+    @property
+    def n_classes(self) -> int:
+        """0 for a target of numbers."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
     def has_whole_weights(self) -> bool:
         return self.weights is None or is_whole(self.weights)
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from sklearn.base import clone
 
 from glassfit import _core
-from glassfit.additive.estimators import AdditiveModel
+from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.boosting.base import GradientBoosting
 from glassfit.data.codings import Levels

@@ -8,27 +8,21 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, one_of, parameter
-from glassfit.base.tasks import Classifier, Regressor
+from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.schema import UNKNOWN_LEVEL
 from glassfit.data.training import TrainingData
 from glassfit.linear.terms import Terms
 from glassfit.results.explanation import Explanation
 
+MISSING = one_of("error", "indicator")
+
 
 @estimator
-class LinearModel(Estimator):
-    """A fit sets `coef_`, one for each of `term_names_`, and `intercept_`, in scikit-learn's shapes.
+class TermModel(Estimator):
+    """A model that sees the columns in treatment coding, and has no place for a missing value."""
 
-    Parameters
-    ----------
-    missing : {"error", "indicator"}, default "error"
-        ``"indicator"`` fills a missing value with its column's mean and adds an "is missing" term.
-    """
+    missing: str = parameter(default="error", rule=MISSING)
 
-    missing: str = parameter(default="error", rule=one_of("error", "indicator"))
-
-    coef_: FloatArray = fitted()
-    intercept_: Any = fitted()
     terms_: Terms = fitted()
 
     _unknown_label: ClassVar[float] = UNKNOWN_LEVEL
@@ -39,22 +33,30 @@ class LinearModel(Estimator):
         return self.terms_.names(self.schema_)
 
     @property
-    def _size(self) -> int:
-        return int(np.count_nonzero(self.coef_) + np.size(self.intercept_))
+    def _accepts_missing(self) -> bool:
+        return self.terms_.fills_missing if "terms_" in vars(self) else self.missing == "indicator"
+
+    def _design(self, table: _core.Table) -> _core.Table:
+        """The terms of an encoded table."""
+        return self.terms_.view(table, self.schema_, self._runner())
+
+
+@estimator
+class LinearModel(TermModel):
+    """A fit sets `coef_` and `intercept_`, in scikit-learn's shapes."""
+
+    coef_: FloatArray = fitted()
+    intercept_: Any = fitted()
 
     @property
-    def _accepts_missing(self) -> bool:
-        return self.missing == "indicator"
+    def _size(self) -> int:
+        return int(np.count_nonzero(self.coef_) + np.size(self.intercept_))
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
         self.terms_ = Terms.learn(
             data, fills_missing=self._accepts_missing, has_intercept=getattr(self, "fit_intercept", True)
         )
-
-    def _design(self, table: _core.Table) -> _core.Table:
-        """The terms of an encoded table."""
-        return self.terms_.view(table, self.schema_, self._runner())
 
     def _coefficients(self) -> tuple[FloatArray, FloatArray]:
         intercepts = np.atleast_1d(np.asarray(self.intercept_, dtype=np.float64))
@@ -92,16 +94,8 @@ class LinearRegressor(LinearModel, Regressor):
 
 
 @estimator
-class LinearClassifier(LinearModel, Classifier):
-    def decision_function(self, X: TableLike) -> FloatArray:
-        """The log-odds of the second class; with more than two, a score for each class."""
-        scores = self._scores(self._encode(X))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
+class LinearClassifier(LinearModel, ScoringClassifier):
     def explain(self, X: TableLike) -> Explanation:
         """Each column's coefficient × (value − training mean), which add up to the log-odds."""
         table = self._encode(X)
         return self._explanation(table, *self._shares(table), "log-odds")
-
-    def _predict_proba(self, table: _core.Table) -> FloatArray:
-        return _core.probabilities(np.ascontiguousarray(self._scores(table)), self._runner())

@@ -9,16 +9,17 @@ from sklearn.metrics import r2_score
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator
-from glassfit.base.tasks import Classifier, Regressor
+from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import class_target, numeric_target, read_vector
-from glassfit.messages import quoted
+from glassfit.messages import joined, quoted
+from glassfit.neural.explanation import SampledExplanation
 from glassfit.neural.lessons import labelled_like, target_columns
-from glassfit.neural.model import NetworkModel, SampledExplanation
+from glassfit.neural.streaming import StreamingNetwork
 
 
 @estimator
-class MLPRegressor(NetworkModel, Regressor):
+class MLPRegressor(StreamingNetwork, Regressor):
     """A multilayer perceptron for one number or several, by least squares.
 
     See `NetworkModel` for the parameters. With several columns in y, each is scaled to variance 1,
@@ -53,7 +54,11 @@ class MLPRegressor(NetworkModel, Regressor):
         if len(self.output_names_) == 1:
             return SampledExplanation(**vars(self._explanation(table, *parts)))
         names = np.array(self.output_names_, dtype=object)
-        return SampledExplanation(*parts, self._title_subject, self.schema_, table, names)
+        return SampledExplanation(*parts, self._subject, self.schema_, table, names)
+
+    @property
+    def _subject(self) -> str:
+        return joined(self.output_names_)
 
     def _predict(self, table: _core.Table) -> FloatArray:
         scores = self._scores(table)
@@ -66,7 +71,7 @@ class MLPRegressor(NetworkModel, Regressor):
 
 
 @estimator
-class MLPClassifier(NetworkModel, Classifier):
+class MLPClassifier(StreamingNetwork, ScoringClassifier):
     """A multilayer perceptron for two or more classes, by log loss.
 
     See `NetworkModel` for the parameters.
@@ -96,20 +101,8 @@ class MLPClassifier(NetworkModel, Classifier):
         self._learn_further(X, [target], sample_weight, known)
         return self
 
-    def decision_function(self, X: TableLike) -> FloatArray:
-        """The log-odds of the second class; with more than two, a score for each class."""
-        scores = self._scores(self._encode(X))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
     def explain(self, X: TableLike) -> SampledExplanation:
         """Sampled Shapley values against the average training row, which add up to the log-odds."""
         table = self._encode(X)
         parts = (*self._shares(self._design(table)), self._scores(table))
         return SampledExplanation(**vars(self._explanation(table, *parts, "log-odds")))
-
-    def _predict_proba(self, table: _core.Table) -> FloatArray:
-        return _core.probabilities(self._scores(table), self._runner())
-
-    @property
-    def _title_subject(self) -> str:
-        return self._subject

@@ -9,6 +9,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import is_sparse, pandas_index, read_table, to_array
+from glassfit.data.inference import is_whole
 from glassfit.linear.terms import VALUE, Terms
 
 
@@ -57,6 +58,20 @@ class Lesson:
             n_scores = 1 if n_classes == 2 else n_classes
             outputs = {"centres": [0.0] * n_scores, "spreads": [1.0] * n_scores}
         return cls(design, targets, weights, n_classes is not None, inputs, outputs)
+
+    @property
+    def loss_unit(self) -> float:
+        """Turns the core's loss into the one that is reported."""
+        spreads = self.outputs["spreads"]
+        if self.has_classes:
+            return 1.0
+        return 2 * spreads[0] ** 2 if len(spreads) == 1 else 2 / len(spreads)
+
+    @property
+    def n_observations(self) -> float:
+        """The rows, with whole weights counted as copies."""
+        weights = self.weights
+        return float(weights.sum() if weights is not None and is_whole(weights) else self.terms.n_rows)
 
 
 def _scaling(

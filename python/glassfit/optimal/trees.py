@@ -5,13 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import NONE, estimator, fitted, one_of, parameter, real, whole
 from glassfit.data.training import TrainingData
-from glassfit.messages import warn
 from glassfit.optimal.coverage import Coverage, coverage_table, describe_coverage
 from glassfit.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
 
@@ -68,10 +66,9 @@ class OptimalTree(SingleTree):
         return coverage_table(self.schema_, self.coverage_)
 
     def _fit(self, data: TrainingData, time_spent: float = 0.0) -> None:
-        n_classes = 0 if data.classes is None else len(data.classes)
         task: dict[str, object] = {
-            "criterion": "gini" if n_classes else "squared_error",
-            "n_classes": n_classes,
+            "criterion": "gini" if data.n_classes else "squared_error",
+            "n_classes": data.n_classes,
         }
         is_auto = self.leaf_penalty == "auto"
         self.leaf_penalty_ = (
@@ -92,34 +89,32 @@ class OptimalTree(SingleTree):
         self.objective_, self.lower_bound_ = found["objective"], found["lower_bound"]
         self.is_optimal_, self.greedy_objective_ = found["is_optimal"], found["start_objective"]
         self.training_loss_, self.coverage_ = found["loss"], found["coverage"]
-        self._note_proof(data, n_classes, found["is_rushed"])
+        self._note_proof(data, found["is_rushed"])
 
-    def _note_proof(self, data: TrainingData, n_classes: int, is_rushed: bool) -> None:
+    def _note_proof(self, data: TrainingData, is_rushed: bool) -> None:
         rivals = f"trees of depth {self.max_depth} or less"
         if self.min_samples_leaf > 1:
             rivals += f" with at least {self.min_samples_leaf:,} rows in each leaf"
         rivals += " that use the searched splits"
-        objective = f"{'error rate' if n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
+        objective = f"{'error rate' if data.n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
         if self.is_optimal_:
             data.notes.add(f"Proved optimal: of the {rivals}, none has a lower {objective}.")
         else:
-            message = (
+            data.notes.not_converged(
                 f"Not proved optimal: the time limit of {self.time_limit:g} s ended the search. This tree's "
                 f"{objective} is {self.objective_:.4g}, and of the {rivals}, none has less "
                 f"than {self.lower_bound_:.4g}. Raise time_limit or leaf_penalty, or lower max_depth."
             )
-            data.notes.add(message)
-            warn(message, ConvergenceWarning)
         if is_rushed:
             data.notes.add(
                 "The time limit is too short to sort a table of this size, so the search covers only the "
                 "splits of a greedy tree on a sample of the rows."
             )
         else:
-            data.notes.add(describe_coverage(self.schema_, self.coverage_, n_classes))
+            data.notes.add(describe_coverage(self.schema_, self.coverage_, data.n_classes))
         data.notes.add("These figures are for the training rows. Validate to learn the error on new ones.")
         if self.get_n_leaves() == 1 and self.training_loss_ > 0:
-            otherwise = ", or give a rare class more weight" if n_classes else ""
+            otherwise = ", or give a rare class more weight" if data.n_classes else ""
             data.notes.add(f"No split was found that is worth its price. Lower leaf_penalty{otherwise}.")
         if self.min_samples_leaf > 1 and not data.has_whole_weights:
             data.notes.add("The weights are fractional, so min_samples_leaf counts rows.")

@@ -30,16 +30,11 @@ class TreeModel(Estimator):
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        self.n_samples_ = int(data.total_weight) if data.has_whole_weights else data.n_rows
+        self.n_samples_ = data.n_observations
 
     @property
     def _size(self) -> int:
         return self.ensemble_.n_leaves
-
-    @property
-    def _about(self) -> str:
-        """What titles name: the target, and with two classes the positive one."""
-        return self._subject if isinstance(self, Classifier) else self.target_name_
 
     def _outputs(self, table: _core.Table) -> FloatArray:
         return self.ensemble_.predict(table, self._runner())
@@ -84,5 +79,4 @@ class GreedyGrowth(TreeModel):
         """The core's `task` and `limits`."""
         sizes = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split")
         limits = {name: getattr(self, name) and int(getattr(self, name)) for name in sizes}
-        n_classes = 0 if data.classes is None else len(data.classes)
-        return {"task": {"criterion": self.criterion, "n_classes": n_classes}, "limits": limits}
+        return {"task": {"criterion": self.criterion, "n_classes": data.n_classes}, "limits": limits}

@@ -37,7 +37,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
         from glassfit.plots.tree_pruning import draw_pruning
 
         n_leaves = self.get_n_leaves()
-        return draw_pruning(self.pruning_table_, n_leaves, f"{self.cv_loss_name_} of {self._about}", ax)
+        return draw_pruning(self.pruning_table_, n_leaves, f"{self.cv_loss_name_} of {self._subject}", ax)
 
     @property
     def _pruned_by(self) -> str:
@@ -86,7 +86,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
         ]
         if many:
             data.notes.add(f"Distrust splits on {quoted(many)}: among many levels, some set fits by chance.")
-        if many and data.classes is not None and len(data.classes) > 2:
+        if many and data.n_classes > 2:
             data.notes.add(
                 f"Where a node has over {_MOST_ENUMERATED} levels, they were sorted by each class's share "
                 "and by the shares' first principal component, which may miss the best set."

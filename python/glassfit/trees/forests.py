@@ -67,7 +67,7 @@ class Forest(GreedyGrowth):
             "'impurity' is a share of the training gain, which flatters columns of many values."
         )
         table = self.importances_.sort_values("permutation", ascending=False, kind="stable")
-        return Summary(f"{type(self).__name__} of {self._about}", table, stats, [*self.notes_, reading])
+        return Summary(f"{type(self).__name__} of {self._subject}", table, stats, [*self.notes_, reading])
 
     def plot(self, ax: "Axes | None" = None, *, max_columns: int = 20) -> "Axes":
         """Out-of-bag permutation importance, with its spread over trees."""
@@ -75,14 +75,14 @@ class Forest(GreedyGrowth):
 
         self._require_fitted()
         whole(1).check("max_columns", max_columns)
-        return draw_importances(self.importances_, self._about, self._loss_name, max_columns, ax)
+        return draw_importances(self.importances_, self._subject, self._loss_name, max_columns, ax)
 
     def plot_errors(self, ax: "Axes | None" = None) -> "Axes":
         """Out-of-bag error by number of trees. Where it has levelled off, more trees will not help."""
         from glassfit.plots.forest import draw_errors
 
         self._require_fitted()
-        return draw_errors(self.oob_errors_, self._about, self._loss_name, ax)
+        return draw_errors(self.oob_errors_, self._subject, self._loss_name, ax)
 
     def _fit(self, data: TrainingData) -> None:
         columns = [j for j in range(self.n_features_in_) if not isinstance(self.schema_.coding(j), LeftOut)]

@@ -94,7 +94,7 @@ class SingleTree(TreeModel):
             notes.append(f"Only the {len(opened)} largest splits are shown. rules() has every leaf.")
         stats = {"n": self.n_samples_, "leaves": int(below[0]), "depth": int(nodes.depth.max())}
         table = self._node_table(nodes, "split (* is a leaf)", lines).rename_axis("node")
-        title = f"{type(self).__name__} of {self._about}, with {counted(below[0], 'leaf', 'leaves')}"
+        title = f"{type(self).__name__} of {self._subject}, with {counted(below[0], 'leaf', 'leaves')}"
         return Summary(title, table, stats | self._measures(), notes)
 
     def plot(self, ax: "Axes | None" = None, *, row: TableLike = None, max_leaves: int = 16) -> "Axes":
@@ -177,7 +177,7 @@ class SingleTreeRegressor(SingleTree, TreeRegressor):
     def _outcomes(self, nodes: Nodes) -> "Outcomes":
         from glassfit.plots.outcomes import Outcomes
 
-        return Outcomes(self._about, nodes.values)
+        return Outcomes(self._subject, nodes.values)
 
 
 @estimator
@@ -190,4 +190,4 @@ class SingleTreeClassifier(SingleTree, TreeClassifier):
     def _outcomes(self, nodes: Nodes) -> "Outcomes":
         from glassfit.plots.outcomes import Outcomes
 
-        return Outcomes(self._about, class_shares(nodes.values), self.classes_.tolist(), self._positive)
+        return Outcomes(self._subject, class_shares(nodes.values), self.classes_.tolist(), self._positive)

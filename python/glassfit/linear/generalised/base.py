@@ -87,7 +87,8 @@ class GeneralisedModel(LinearModel):
 
     @property
     def _about(self) -> str:
-        return self.target_name_
+        """The subject of the table, whose scores may compare classes."""
+        return self._subject
 
     @property
     def _score_name(self) -> str:
@@ -108,9 +109,8 @@ class GeneralisedModel(LinearModel):
             self.solution_ = penalised = self._solve_penalised(data, offsets)
             self.n_iter_ = penalised.n_steps
             return penalised.intercepts, penalised.coefs
-        n_classes = 0 if data.classes is None else len(data.classes)
         settings = {
-            "family": {"multinomial": n_classes} if n_classes > 2 else self._family,
+            "family": {"multinomial": data.n_classes} if data.n_classes > 2 else self._family,
             "has_intercept": bool(self.fit_intercept),
             "firth": None if isinstance(self.firth, str) else bool(self.firth),
             "tol": float(self.tol or _TOL),
@@ -121,7 +121,7 @@ class GeneralisedModel(LinearModel):
         fit = fit_likelihood(data, Problem(view, offsets, settings, ask), Counts.of(data, self.weight_type))
         add_fit_notes(self, data, fit)
         self.solution_, self.n_iter_, coefficients = fit, fit.n_steps, fit.estimates.coefficients
-        if n_classes > 2:
+        if data.n_classes > 2:
             # A score for every class, summing to 0, as in scikit-learn.
             coefficients = np.vstack([np.zeros_like(coefficients[0]), coefficients])
             coefficients -= coefficients.mean(axis=0)

@@ -15,6 +15,7 @@ from glassfit.base.progress import progress
 from glassfit.data.schema import Schema
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import positive_class, subject_of
+from glassfit.linear.base import MISSING
 from glassfit.linear.counts import count_offsets
 from glassfit.linear.penalised.solver import (
     EPS,
@@ -155,7 +156,7 @@ def regularization_path(
         As for `LassoCV`.
     """
     one_of("gaussian", "binomial", "poisson").check("family", family)
-    one_of("error", "indicator").check("missing", missing)
+    MISSING.check("missing", missing)
     GRID.check("alphas", alphas)
     EPS.check("eps", eps)
     JOBS.check("n_jobs", n_jobs)

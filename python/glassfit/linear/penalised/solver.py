@@ -57,7 +57,7 @@ class Objective:
         """The core's problem and settings."""
         design, profile = terms.view(data.table, data.schema, data.runner), data.schema.profile
         spreads = (profile.mean, profile.deviation) if design is data.table else None
-        settings = self.settings(data.schema, terms, 0 if data.classes is None else len(data.classes))
+        settings = self.settings(data.schema, terms, data.n_classes)
         return (data.sample(design), self.offsets, spreads), settings
 
 
@@ -152,7 +152,7 @@ class PenalisedFit:
             path["intercepts"][0],
             path["coefs"][0],
             path["deviations"],
-            int(data.total_weight) if data.has_whole_weights else data.n_rows,
+            data.n_observations,
             mean_deviance * data.total_weight,
             r2,
             path["converged"][0],

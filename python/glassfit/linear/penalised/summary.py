@@ -30,10 +30,6 @@ def score_name(family: str, subject: str, n_outputs: int) -> str:
     return f"class scores of {subject}" if n_outputs > 1 else _SCALES[family].format(subject)
 
 
-def _subject(model: LinearModel) -> str:
-    return model._subject if isinstance(model, Classifier) else model.target_name_
-
-
 def _table(model: LinearModel, fit: PenalisedFit) -> pd.DataFrame:
     """About `pos_label`; with more than two classes, by class and term."""
     first = 0 if fit.fit_intercept else 1
@@ -62,7 +58,7 @@ def penalised_summary(model: LinearModel, fit: PenalisedFit) -> Summary:
         sizes = table["standardized"].abs().fillna(0).to_numpy()
         largest = np.argsort(-sizes, kind="stable")[: min(_MOST_SHOWN // 2, np.count_nonzero(sizes))]
         details["Largest effects"] = table.iloc[largest]
-    title = f"{model_name(fit.family, fit.l1_ratio)} of {_subject(model)}"
+    title = f"{model_name(fit.family, fit.l1_ratio)} of {model._subject}"
     return Summary(title, table, stats, [*model.notes_, *_notes(model, fit)], details)
 
 
@@ -89,4 +85,4 @@ def _notes(model: LinearModel, fit: PenalisedFit) -> list[str]:
 def plot_penalised(model: LinearModel, fit: PenalisedFit, ax: "Axes | None") -> "Axes":
     from glassfit.plots.coefficients import plot_terms
 
-    return plot_terms(model, _table(model, fit), score_name(fit.family, _subject(model), len(fit.coefs)), ax)
+    return plot_terms(model, _table(model, fit), score_name(fit.family, model._subject, len(fit.coefs)), ax)

@@ -2,22 +2,16 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import TransformerMixin, clone, is_classifier
-from sklearn.utils import ClassifierTags, RegressorTags, get_tags
-from sklearn.utils.metaestimators import available_if
 
-from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import (
     CV,
     NONE,
-    Rule,
-    check_parameters,
     estimator,
     fitted,
     one_of,
@@ -26,38 +20,26 @@ from glassfit.base.parameters import (
     whole,
 )
 from glassfit.base.progress import steps
-from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import LeftOut
-from glassfit.data.containers import indexable, read_table
 from glassfit.data.training import TrainingData
-from glassfit.linear.least_squares import LinearRegression
 from glassfit.linear.selection.judges import RefittingJudge, SweepingJudge, is_least_squares
-from glassfit.linear.selection.narrowing import NO_COLUMN, Narrower, decoded
+from glassfit.linear.selection.narrowing import NO_COLUMN, Narrower
 from glassfit.linear.selection.search import Judge, Search
-from glassfit.linear.selection.support import SelectsColumns
+from glassfit.linear.selection.selected import SelectedModel
 from glassfit.linear.selection.trials import OPTIMISM, TITLES, too_lenient_note
 from glassfit.linear.terms import has_fixed_terms
 from glassfit.messages import counted
-from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MODEL = NONE | Rule(
-    "an instance of an estimator",
-    lambda value: not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "get_params"),
-)
 _HOW_MANY = NONE | one_of("auto") | whole(1) | real(0, 1, ends="()")
 _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Forward and backward"}
 
 
-def _inner_has(method: str) -> Any:
-    return available_if(lambda selector: hasattr(selector._inner, method))
-
-
 @estimator
-class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ignore[misc]
+class StepwiseSelector(SelectedModel):
     """Adds or drops one column at a time, then fits `estimator` to the chosen ones.
 
     A categorical column enters whole. Least squares reads the rows once; any other estimator is
@@ -91,71 +73,15 @@ class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ig
         The criterion before the first step; NaN for ``"p"``.
     """
 
-    estimator: Any = parameter(default=None, rule=_MODEL, kw_only=False)
     direction: str = parameter(default="forward", rule=one_of(*_DIRECTIONS), kw_only=False)
     criterion: str = parameter(default="cv", rule=one_of("cv", "aic", "bic", "p"), kw_only=False)
     n_features_to_select: int | float | str | None = parameter(default=None, rule=_HOW_MANY, kw_only=False)
     cv: Any = parameter(default=5, rule=CV, kw_only=False)
     significance: float = parameter(default=0.05, rule=real(0, 1, ends="()"))
-    missing: str = parameter(default="error", rule=one_of("error", "indicator"))
 
-    estimator_: Any = fitted()
-    support_: AnyArray = fitted()
     steps_: pd.DataFrame = fitted()
     start_score_: float = fitted()
     score_name_: str = fitted()
-
-    @property
-    def classes_(self) -> AnyArray:
-        return np.asarray(self.estimator_.classes_)
-
-    def transform(self, X: TableLike) -> Any:
-        """The chosen columns: of a data frame as a pandas frame, of an array or sparse matrix as such."""
-        self._encode(X)
-        return self._chosen_cells(X)
-
-    def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
-        """The names of the chosen columns."""
-        self._require_fitted()
-        names = self.schema_.names if input_features is None else tuple(input_features)
-        if len(names) != self.n_features_in_:
-            raise ValueError(
-                f"input_features should have length equal to number of features ({self.n_features_in_})."
-            )
-        if names != (self.schema_.given_names or names):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        return np.array(names, dtype=object)[self.support_]
-
-    def predict(self, X: TableLike) -> AnyArray:
-        return self._ask("predict", X)
-
-    @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: TableLike) -> FloatArray:
-        return self._ask("predict_proba", X)
-
-    @_inner_has("decision_function")  # type: ignore[untyped-decorator]
-    def decision_function(self, X: TableLike) -> FloatArray:
-        return self._ask("decision_function", X)
-
-    @_inner_has("predict_interval")  # type: ignore[untyped-decorator]
-    def predict_interval(self, X: TableLike, level: float = 0.95, **options: Any) -> FloatArray:
-        """The chosen model's intervals, which ignore that it was chosen."""
-        return self._ask("predict_interval", X, level=level, **options)
-
-    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
-        """R², or the accuracy of a classifier."""
-        return (Classifier if self._has_classes else Regressor).score(cast(Any, self), X, y, sample_weight)
-
-    def explain(self, X: TableLike) -> Explanation:
-        """The chosen model's shares, and 0 for every other column."""
-        table = self._encode(X)
-        if not isinstance(self.estimator_, Estimator):
-            name = type(self.estimator_).__name__
-            raise TypeError(f"explain needs a glassfit estimator, not {name}. Use gf.contrast instead.")
-        inner, chosen = self.estimator_.explain(self._narrowed(table)), self.get_support(indices=True)
-        values = np.zeros((table.n_rows, table.n_columns, *inner.values.shape[2:]))
-        values[:, chosen] = inner.values[:, : len(chosen)]
-        return replace(inner, values=values, _schema=self.schema_, _table=table)
 
     def summary(self, X: TableLike = None, y: VectorLike = None, *arguments: Any, **options: Any) -> Summary:
         """The chosen model's summary, which gets any arguments, with the steps that led to it."""
@@ -177,53 +103,6 @@ class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ig
         self._require_fitted()
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
-    @property
-    def _inner(self) -> Any:
-        if "estimator_" in vars(self):
-            return self.estimator_
-        return self._given
-
-    @property
-    def _given(self) -> Any:
-        return (
-            self.estimator
-            if self.estimator is not None and _MODEL.allows(self.estimator)
-            else LinearRegression()
-        )
-
-    @property
-    def _has_classes(self) -> bool:  # type: ignore[override]
-        return bool(is_classifier(self._given))
-
-    @property
-    def _unknown_label(self) -> float:  # type: ignore[override]
-        return float(getattr(self._inner, "_unknown_label", np.nan))
-
-    @property
-    def _newly_missing_rule(self) -> str:  # type: ignore[override]
-        return str(getattr(self._inner, "_newly_missing_rule", "The estimator's own rule holds for them."))
-
-    @property
-    def _size(self) -> int | None:
-        return getattr(self.estimator_, "_size", None)
-
-    @property
-    def _accepts_missing(self) -> bool:
-        model = self._given
-        if isinstance(model, Estimator):
-            return model._accepts_missing or self.missing == "indicator"
-        # A pipeline does not say whether it fills them in.
-        return hasattr(model, "steps") or bool(get_tags(model).input_tags.allow_nan)
-
-    @property
-    def _marked_categories(self) -> Any:
-        own = self.categorical_features
-        return (
-            getattr(self._given, "categorical_features", None)
-            if own is None and isinstance(self._given, Estimator)
-            else own
-        )
-
     def _fit(self, data: TrainingData) -> None:
         narrower = Narrower(self._prototype(), data)
         folds = data.folds(self.cv) if self.criterion == "cv" else None
@@ -243,15 +122,6 @@ class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ig
         self.support_ = np.isin(np.arange(self.n_features_in_), list(search.selected))
         self.estimator_ = narrower.fit(sorted(search.selected))
         self._note_search(data, search)
-
-    def _prototype(self) -> Any:
-        model = clone(self._given)
-        if isinstance(model, Estimator):
-            check_parameters(model)
-            model.n_jobs = model.n_jobs if self.n_jobs is None else self.n_jobs
-            if self.missing == "indicator" and hasattr(model, "missing"):
-                model.missing = self.missing
-        return model
 
     def _goal(self, n_candidates: int) -> int | None:
         asked = self.n_features_to_select
@@ -299,40 +169,3 @@ class StepwiseSelector(SelectsColumns, TransformerMixin, Estimator):  # type: ig
             data.notes.warn(too_lenient_note(self.criterion, n_offered, n))
         if isinstance(search.judge, RefittingJudge) and not search.judge.all_converged:
             data.notes.not_converged("Some of the fits that were compared did not converge.")
-
-    def _ask(self, method: str, X: TableLike, **options: Any) -> AnyArray:
-        table = self._narrowed(self._encode(X))
-        return np.asarray(getattr(self.estimator_, method)(table, **options))
-
-    def _narrowed(self, table: _core.Table) -> Any:
-        """An encoded table as `estimator_` takes it."""
-        chosen = self.get_support(indices=True).tolist()
-        if not chosen:
-            return _core.Table.dense(table.n_rows, [np.zeros((table.n_rows, 1))])
-        if isinstance(self.estimator_, Estimator):
-            return table.terms([(j, "plain") for j in chosen])
-        return decoded(self.schema_, table, chosen)
-
-    def _chosen_cells(self, X: TableLike) -> Any:
-        cells, chosen, names = indexable(X), self.get_support(indices=True), read_table(X).names
-        if names and self.schema_.given_names:
-            chosen = np.array([names.index(self.schema_.name(j)) for j in chosen], dtype=np.intp)
-        elif isinstance(cells, pd.DataFrame) and names is None:
-            return cells[chosen]
-        return cells.iloc[:, chosen] if isinstance(cells, pd.DataFrame) else cells[:, chosen]
-
-    def _named_cells(self, X: TableLike) -> Any:
-        """The user's own cells of the chosen columns, as `estimator_` had them in training."""
-        raw = read_table(self.transform(X))
-        if not self.support_.any():
-            return replace(raw, cells=np.zeros((raw.n_rows, 1)), labels=(NO_COLUMN,))
-        return replace(raw, labels=self.estimator_.schema_.names)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        if self._has_classes:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        return tags
