@@ -2,8 +2,10 @@
 
 import difflib
 import inspect
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _MOST_LISTED = 8
 
@@ -12,12 +14,36 @@ class DataWarning(UserWarning):
     """The data made glassfit do something that the user should know of."""
 
 
+class UnfamiliarWarning(DataWarning):
+    """Rows to predict hold a label or a gap that training did not."""
+
+
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn at the user's line, however deep in the package the cause is."""
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("glassfit", "contextlib"):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None]:
+    """Many fits say the same thing. Each kind of warning becomes one note, and is raised once.
+
+    Labels and gaps that only a fold's test rows have are to be expected, and are only noted.
+    """
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    seen = set()
+    for warning in caught:
+        message = str(warning.message)
+        kind = re.sub(r"\d[\d,.]*|: .*", "", message)
+        if kind not in seen:
+            seen.add(kind)
+            notes.append(message)
+            if repeat and warning.category is not UnfamiliarWarning:
+                warn(message, warning.category)
 
 
 def joined(phrases: Iterable[str]) -> str:

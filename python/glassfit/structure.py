@@ -10,11 +10,9 @@ from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.tasks import Classifier
 from glassfit.boosting.base import GradientBoosting
-from glassfit.data.vectors import find_class
 from glassfit.linear.base import LinearModel
 from glassfit.linear.generalised import PoissonRegression
 from glassfit.linear.selection import StepwiseSelector
-from glassfit.messages import quoted
 from glassfit.trees.base import TreeModel
 from glassfit.validation.null import NullModel
 
@@ -30,20 +28,6 @@ class Structure:
     parts: LinearModel | _core.TreeEnsemble | _core.Additive
     #: From outputs to predictions. With more than two classes, ``"logit"`` is the softmax.
     link: Literal["identity", "log", "logit"]
-
-    def class_position(self, label: Any) -> int | None:
-        """Of `label`, or else of `pos_label`; None for a model of numbers."""
-        if not isinstance(self.model, Classifier):
-            if label is not None:
-                raise ValueError(
-                    f"label is for classifiers, and {type(self.model).__name__} predicts a number."
-                )
-            return None
-        if label is None and self.model._positive is None:
-            raise ValueError(
-                f"Pass label= to say whose probability is meant: {quoted(self.model.classes_.tolist())}."
-            )
-        return self.model._positive if label is None else find_class(self.model.classes_, label, "label")
 
 
 def structure_of(model: Any, function: str) -> Structure:

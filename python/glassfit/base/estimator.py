@@ -15,7 +15,7 @@ from glassfit.base.progress import progress
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, read_training_data
-from glassfit.messages import warn
+from glassfit.messages import UnfamiliarWarning, warn
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.saving.files import PickledInFormat
@@ -197,7 +197,10 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         n_missing = schema.count_missing(raw, profile, suspects)
         if newly := [j for j in suspects if n_missing[j]]:
             where = schema.describe_missing(n_missing, newly)
-            warn(f"X has missing values in {where}, where training had none. {self._newly_missing_rule}")
+            warn(
+                f"X has missing values in {where}, where training had none. {self._newly_missing_rule}",
+                UnfamiliarWarning,
+            )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in self.__dict__

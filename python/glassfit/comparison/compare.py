@@ -16,10 +16,10 @@ from glassfit.comparison.result import Comparison
 from glassfit.comparison.trials import Trial, run_trials
 from glassfit.comparison.verdict import Verdict, decide
 from glassfit.data.notes import Notes
-from glassfit.messages import quoted
+from glassfit.messages import gathered_warnings, quoted
 from glassfit.results.text import number
 from glassfit.validation.cross_validation import LAST_PERIOD, baselines, summarise
-from glassfit.validation.folds import Folds, gathered_warnings
+from glassfit.validation.folds import Folds
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 

@@ -27,7 +27,7 @@ from glassfit.trees import (
     RandomForestRegressor,
 )
 from glassfit.validation.null import NullClassifier, NullRegressor
-from glassfit.validation.study import require_estimator
+from glassfit.validation.protocol import require_estimator
 
 NULL = "null"
 #: The most leaves that a person can take in at a glance.

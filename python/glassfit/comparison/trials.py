@@ -11,7 +11,8 @@ import numpy as np
 from glassfit.arrays import FloatArray
 from glassfit.base.progress import OutOfTime, deadline, steps
 from glassfit.comparison.families import NULL, Candidate, size_of
-from glassfit.validation.folds import FoldResults, Folds, gathered_warnings
+from glassfit.messages import gathered_warnings
+from glassfit.validation.folds import FoldResults, Folds
 from glassfit.validation.study import Study
 
 OUT_OF_TIME = "not finished within the time limit"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.containers import native_order
-from glassfit.messages import joined, quoted, warn
+from glassfit.messages import UnfamiliarWarning, joined, quoted, warn
 from glassfit.saving.state import saved
 
 Label: TypeAlias = str | bool | int | float
@@ -148,7 +148,10 @@ class Levels:
             warn(f"Column {name!r}: read {pairs}.")
         if unseen := [label for label in new if label not in respelt]:
             scored = "as missing" if np.isnan(unknown) else "at the column's average effect"
-            warn(f"Column {name!r} has new labels, which are scored {scored}: {quoted(unseen)}.")
+            warn(
+                f"Column {name!r} has new labels, which are scored {scored}: {quoted(unseen)}.",
+                UnfamiliarWarning,
+            )
         return [known.get(respelt.get(label, label), unknown) for label in found]
 
     def decode(self, values: FloatArray) -> pd.Series:

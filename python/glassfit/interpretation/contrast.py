@@ -18,6 +18,7 @@ from glassfit.interpretation.support import support
 from glassfit.messages import counted, written
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
+from glassfit.validation.protocol import class_position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -136,7 +137,7 @@ def contrast(
     if (first.classes is None) != (last.classes is None):
         raise TypeError("model and after_model must both be classifiers, or both regressors.")
     if first.classes is not None and label is None:
-        usual = first.class_position(None)
+        usual = class_position(first.model, None)
         label = first.classes.tolist()[first.outputs(first.columns)[1].argmax() if usual is None else usual]
     cells = {name: (each, j) for each in reversed(probes) for j, name in enumerate(each.names)}
     names = list(dict.fromkeys(name for each in probes for name in each.names))
@@ -171,7 +172,7 @@ def contrast(
         model_change=0.0 if after_model is None else float(shares[-1]),
         table=table.sort_values("contribution", key=np.abs, ascending=False, kind="stable"),
         exact=n_players <= MOST_EXACT_PLAYERS,
-        subject=first.subject(first.class_position(label)),
+        subject=first.subject(class_position(first.model, label)),
         doubts=list(dict.fromkeys(filter(None, support(last.model, pair)["reason"])))
         if isinstance(last.model, Estimator)
         else [],
@@ -209,7 +210,7 @@ def _mixed_outputs(asked: Probe, changed: list[str], coalitions: NDArray[np.bool
     outputs = asked.outputs(
         [c.take(sources.get(name, unchanged)) for name, c in zip(asked.names, asked.columns, strict=True)]
     )
-    return outputs if asked.classes is None else outputs[:, asked.class_position(label)]
+    return outputs if asked.classes is None else outputs[:, class_position(asked.model, label)]
 
 
 def _shown(pair: Any, asked: Probe, position: int) -> list[str]:

@@ -11,6 +11,7 @@ from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import whole
 from glassfit.interpretation.probe import probe
 from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.validation.protocol import class_position
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,7 +81,7 @@ def partial_dependence(
     whole(2).check("grid_resolution", grid_resolution)
     whole(1).check("max_rows", max_rows)
     asked = probe(model, X)
-    position, chosen = asked.position(column), asked.class_position(label)
+    position, chosen = asked.position(column), class_position(asked.model, label)
     observed = asked.values(position)
     values = _default_grid(observed.dropna(), grid_resolution) if grid is None else pd.Series(list(grid))
     if not len(values) or not asked.n_rows:

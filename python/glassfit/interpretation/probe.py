@@ -15,9 +15,9 @@ from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.schema import assemble, column_name, find_column
-from glassfit.data.vectors import find_class, subject_of
+from glassfit.data.vectors import subject_of
 from glassfit.messages import quoted
-from glassfit.validation.scoring import decision_rule, outputs_of
+from glassfit.validation.protocol import outputs_of
 
 
 class Probe(ABC):
@@ -40,16 +40,6 @@ class Probe(ABC):
 
     def rows(self, positions: IntArray) -> list[Any]:
         return [column.take(positions) for column in self.columns]
-
-    def class_position(self, label: Any) -> int | None:
-        """Of `label`, or else of the positive one of two classes."""
-        if self.classes is None:
-            if label is not None:
-                raise ValueError("label is for classifiers, and this model predicts numbers.")
-            return None
-        if label is None:
-            return decision_rule(self.model, self.classes)[0]
-        return find_class(self.classes, label, "label")
 
     def subject(self, class_position: int | None) -> str:
         about = subject_of(self.target_name, self.classes, class_position)

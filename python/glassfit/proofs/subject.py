@@ -20,6 +20,7 @@ from glassfit.proofs.linear import LinearProver
 from glassfit.proofs.provers import Prover
 from glassfit.proofs.stepped import SteppedProver
 from glassfit.structure import structure_of
+from glassfit.validation.protocol import class_position
 
 TIME_LIMIT = NONE | real(0)
 
@@ -74,7 +75,7 @@ class Subject:
         return rows
 
     def class_position(self, label: Any) -> int | None:
-        return self.structure.class_position(label)
+        return class_position(self.structure.model, label, required=True)
 
     def name(self, position: int | None) -> str:
         about = subject_of(self.own.target_name_, self.classes, position)

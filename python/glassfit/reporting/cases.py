@@ -15,6 +15,7 @@ from glassfit.plots.svg import picture
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section, percent
 from glassfit.results.text import number
+from glassfit.validation.protocol import class_position
 from glassfit.validation.study import without
 
 _MOST_CASES, _MOST_DRAWN = 200, 8
@@ -81,7 +82,7 @@ def _answers(evidence: Evidence, rows: Any) -> list[str]:
     asked = probe(evidence.model, rows)
     outputs = asked.outputs(asked.columns)
     if is_classifier(evidence.model):
-        chosen = asked.class_position(None)
+        chosen = class_position(asked.model, None)
         followed = outputs.argmax(axis=1) if chosen is None else np.full(len(outputs), chosen)
         return [
             f"The model answers {answer}. The {asked.subject(k)} is {percent(row[k])}."

@@ -18,7 +18,7 @@ from glassfit.interpretation.probe import probe
 from glassfit.messages import counted
 from glassfit.validation.cross_validation import CrossValidation, cross_validate
 from glassfit.validation.null import NullClassifier, NullRegressor
-from glassfit.validation.scoring import decision_rule
+from glassfit.validation.protocol import decision_rule
 from glassfit.validation.study import per_row, without
 
 Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics

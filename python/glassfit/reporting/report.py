@@ -9,9 +9,9 @@ from glassfit.arrays import TableLike, VectorLike
 from glassfit.atomic import write_atomically
 from glassfit.comparison.result import Comparison
 from glassfit.data.vectors import name_of
+from glassfit.messages import gathered_warnings
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
-from glassfit.validation.folds import gathered_warnings
 
 
 @dataclass(frozen=True, repr=False)

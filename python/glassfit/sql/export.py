@@ -12,6 +12,7 @@ from glassfit.sql.expressions import total
 from glassfit.sql.linear import linear_scores
 from glassfit.sql.trees import tree_output
 from glassfit.structure import Structure, structure_of
+from glassfit.validation.protocol import class_position
 
 
 def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None) -> str:
@@ -29,7 +30,10 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None) -> str:
     """
     one_of(*DIALECTS).check("dialect", dialect)
     structure = structure_of(model, "to_sql")
-    position, columns = structure.class_position(label), Columns(structure.model.schema_, DIALECTS[dialect])
+    position, columns = (
+        class_position(structure.model, label, required=True),
+        Columns(structure.model.schema_, DIALECTS[dialect]),
+    )
     outputs = _outputs(structure, columns)
     if position is None:
         return columns.dialect.exp(outputs[0]) if structure.link == "log" else outputs[0]

@@ -11,10 +11,11 @@ from glassfit.base.parameters import whole
 from glassfit.base.progress import steps
 from glassfit.data.containers import take_rows
 from glassfit.data.vectors import finite_numbers, read_vector
+from glassfit.messages import gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.validation.folds import gathered_warnings
+from glassfit.validation.protocol import outputs_of
 from glassfit.validation.resampling import draws, fit_drawn, units_of
-from glassfit.validation.scoring import Scoring, outputs_of
+from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 
 if TYPE_CHECKING:

@@ -14,10 +14,9 @@ from glassfit.base.parameters import real, whole
 from glassfit.base.progress import steps
 from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.vectors import read_vector
-from glassfit.messages import counted
+from glassfit.messages import counted, gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.validation.findings import Findings, findings_of
-from glassfit.validation.folds import gathered_warnings
 from glassfit.validation.resampling import draws, fit_drawn, units_of
 from glassfit.validation.study import Study, group_codes, per_row
 

@@ -14,11 +14,13 @@ from glassfit.base.estimator import SEED
 from glassfit.base.parameters import check_parameters, estimator, fitted, one_of, parameter, real
 from glassfit.data.containers import indexable
 from glassfit.data.vectors import name_of
+from glassfit.messages import gathered_warnings
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.saving.files import PickledInFormat
-from glassfit.validation.folds import Folds, gathered_warnings
-from glassfit.validation.scoring import Scoring, outputs_of
+from glassfit.validation.folds import Folds
+from glassfit.validation.protocol import outputs_of
+from glassfit.validation.scoring import Scoring
 from glassfit.validation.splits import OUTER_CV
 from glassfit.validation.study import Study, without
 

@@ -10,8 +10,9 @@ import pandas as pd
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.parameters import real, whole
 from glassfit.base.progress import steps
+from glassfit.messages import gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.validation.folds import FoldResults, Folds, gathered_warnings, standard_error
+from glassfit.validation.folds import FoldResults, Folds, standard_error
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 from glassfit.validation.tuning import describe, with_settings

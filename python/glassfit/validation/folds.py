@@ -1,9 +1,6 @@
 """Fitting and scoring on each split."""
 
-import re
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,34 +8,11 @@ import numpy as np
 
 from glassfit.arrays import FloatArray
 from glassfit.data.folds import Split
-from glassfit.messages import DataWarning, warn
-from glassfit.validation.scoring import Scoring, outputs_of
+from glassfit.validation.protocol import outputs_of
+from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 
 _FEWEST_FOR_A_VARIANCE = 10
-
-
-@contextmanager
-def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None]:
-    """Many fits say the same thing. Each kind of warning becomes one note, and is raised once.
-
-    Labels and gaps that only a fold's test rows have are to be expected, and are only noted.
-    """
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield
-    seen = set()
-    for warning in caught:
-        message = str(warning.message)
-        kind = re.sub(r"\d[\d,.]*|: .*", "", message)
-        if kind not in seen:
-            seen.add(kind)
-            notes.append(message)
-            expected = warning.category is DataWarning and re.search(
-                "has new labels|where training had none", message
-            )
-            if repeat and not expected:
-                warn(message, warning.category)
 
 
 @dataclass(frozen=True, eq=False)

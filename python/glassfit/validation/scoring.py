@@ -10,9 +10,9 @@ from sklearn.utils import ClassifierTags
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.tasks import decide
-from glassfit.data.vectors import positive_class
 from glassfit.messages import suggestion
 from glassfit.metrics.outcomes import brier_losses, log_losses
+from glassfit.validation.protocol import decision_rule
 
 _TITLES = {
     "r2": "R²",
@@ -20,30 +20,6 @@ _TITLES = {
     "roc_auc": "AUC",
     "neg_brier_score": "negative Brier score",
 }
-
-
-def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
-    """The position of the positive class, and the threshold, of a model or of one that it wraps."""
-    while not hasattr(model, "pos_label") and (hasattr(model, "steps") or hasattr(model, "estimator")):
-        model = model.steps[-1][1] if hasattr(model, "steps") else model.estimator
-    threshold = getattr(model, "threshold", None) if hasattr(model, "pos_label") else None
-    positive = positive_class(classes, getattr(model, "pos_label", None))
-    return positive, threshold if isinstance(threshold, float | int) else 0.5
-
-
-def outputs_of(model: Any, X: Any, classes: AnyArray | None) -> FloatArray:
-    """Predictions, or probabilities of all `classes`: 0 for one that the model never saw."""
-    if classes is None:
-        predicted = np.asarray(model.predict(X), dtype=np.float64)
-        if predicted.size != len(predicted):
-            raise ValueError("The model predicts several outputs; this needs a model of one.")
-        return predicted.ravel()
-    if not hasattr(model, "predict_proba"):
-        return np.asarray(np.asarray(model.predict(X))[:, None] == classes, dtype=np.float64)
-    known = model.predict_proba(X)
-    probabilities = np.zeros((len(known), len(classes)))
-    probabilities[:, np.searchsorted(classes, model.classes_)] = known
-    return probabilities
 
 
 class _Stored(BaseEstimator):  # type: ignore[misc]

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
-from sklearn.pipeline import Pipeline
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
@@ -14,6 +13,7 @@ from glassfit.data import vectors
 from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.folds import Split
 from glassfit.data.schema import column_name, find_column
+from glassfit.validation.protocol import fit_argument, inner_validations, require_estimator
 from glassfit.validation.splits import make_splits
 from glassfit.validation.times import ranks, read_times
 
@@ -130,34 +130,15 @@ class Study:
     def fit(self, estimator: Any) -> Any:
         """A fitted copy, whose inner validation respected the time and the groups."""
         model = clone(estimator)
-        inner = _inner_validations(model) if self.periods is not None or self.groups is not None else []
+        inner = inner_validations(model) if self.periods is not None or self.groups is not None else []
         asked = [step.cv for step in inner]
         for step in inner:
             step.cv = self._splits(step.cv if isinstance(step.cv, int) else _INNER_FOLDS) or step.cv
-        weighting = {} if self.weights is None else {_weight_argument(model): self.weights}
+        weighting = {} if self.weights is None else {fit_argument(model, "sample_weight"): self.weights}
         model.fit(self.X, self.y, **weighting)
         for step, cv in zip(inner, asked, strict=True):
             step.cv = cv
         return model
-
-
-def require_estimator(estimator: Any, name: str = "estimator") -> None:
-    if isinstance(estimator, type) or not all(hasattr(estimator, method) for method in ("fit", "get_params")):
-        raise TypeError(f"{name} must be a model such as gf.LinearRegression(), but it is {estimator!r}.")
-
-
-def _inner_validations(model: Any) -> list[Any]:
-    """The steps that split the very rows that `model` is given."""
-    if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps for inner in _inner_validations(step)]
-    return [model] if hasattr(model, "cv") and not isinstance(model.cv, str) else []
-
-
-def _weight_argument(model: Any) -> str:
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
-    return "sample_weight"
 
 
 def _position(X: Any, given: Any, parameter: str) -> int | None:

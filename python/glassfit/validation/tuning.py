@@ -12,11 +12,11 @@ from sklearn.model_selection import ParameterGrid
 
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.progress import steps
-from glassfit.messages import suggestion
+from glassfit.messages import gathered_warnings, suggestion
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 from glassfit.validation.cross_validation import CrossValidation, baselines, summarise
-from glassfit.validation.folds import FoldResults, Folds, gathered_warnings
+from glassfit.validation.folds import FoldResults, Folds
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 

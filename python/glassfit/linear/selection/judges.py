@@ -19,7 +19,7 @@ from glassfit.linear.selection.narrowing import Narrower
 from glassfit.linear.selection.trials import Gaussian, Trials, widths
 from glassfit.linear.terms import Terms
 from glassfit.metrics.outcomes import log_losses
-from glassfit.validation.scoring import outputs_of
+from glassfit.validation.protocol import outputs_of
 
 
 def is_least_squares(model: Any) -> bool:

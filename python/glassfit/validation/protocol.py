@@ -1,0 +1,92 @@
+"""What can be asked of any estimator that follows scikit-learn's protocol, glassfit's or not."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from glassfit.arrays import AnyArray, FloatArray
+from glassfit.base.estimator import innermost
+from glassfit.data.vectors import find_class, positive_class
+from glassfit.messages import quoted
+
+
+def require_estimator(estimator: Any, name: str = "estimator") -> None:
+    if isinstance(estimator, type) or not all(hasattr(estimator, method) for method in ("fit", "get_params")):
+        raise TypeError(f"{name} must be a model such as gf.LinearRegression(), but it is {estimator!r}.")
+
+
+def last_step(model: Any) -> Any:
+    """The model itself, unless it is a pipeline."""
+    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def fit_argument(model: Any, name: str) -> str:
+    """What `model.fit` calls an argument of its last step."""
+    return f"{model.steps[-1][0]}__{fit_argument(model[-1], name)}" if isinstance(model, Pipeline) else name
+
+
+def inner_validations(model: Any) -> list[Any]:
+    """The steps that split the very rows that `model` is given."""
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps for inner in inner_validations(step)]
+    if isinstance(model, TransformedTargetRegressor):
+        return inner_validations(model.regressor)
+    return [model] if hasattr(model, "cv") and not isinstance(model.cv, str) else []
+
+
+def predicts_rates(model: Any) -> bool:
+    """Whether it was fitted with an exposure, so that `predict` is for one unit of it."""
+    return bool(getattr(last_step(innermost(model)), "had_exposure_", False))
+
+
+def check_exposure(model: Any, exposure: Any, *, refits: bool) -> None:
+    """Counts are never compared with rates, nor a prediction of counts multiplied again."""
+    name = type(last_step(innermost(model))).__name__
+    if exposure is None:
+        if predicts_rates(model):
+            raise ValueError(f"This {name} was fitted with an exposure. Pass exposure= here too.")
+    elif refits and not has_fit_parameter(last_step(model), "exposure"):
+        raise ValueError(f"exposure is for a model of rates, such as PoissonRegression, not for {name}.")
+    elif not refits and not predicts_rates(model):
+        raise ValueError(f"exposure was given, but this {name} was fitted without one.")
+
+
+def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
+    """The position of the positive class, and the threshold, of a model or of one that it wraps."""
+    while not hasattr(model := last_step(model), "pos_label") and hasattr(model, "estimator"):
+        model = model.estimator
+    threshold = getattr(model, "threshold", None) if hasattr(model, "pos_label") else None
+    positive = positive_class(classes, getattr(model, "pos_label", None))
+    return positive, threshold if isinstance(threshold, float | int) else 0.5
+
+
+def class_position(model: Any, label: Any, *, required: bool = False) -> int | None:
+    """Of `label`, or else of `pos_label`. None for numbers and, unless `required`, for many classes."""
+    if not is_classifier(model):
+        if label is not None:
+            raise ValueError(f"label is for classifiers, and {type(model).__name__} predicts a number.")
+        return None
+    classes = np.asarray(model.classes_)
+    position = decision_rule(model, classes)[0] if label is None else find_class(classes, label, "label")
+    if position is None and required:
+        raise ValueError(f"Pass label= to say whose probability is meant: {quoted(classes.tolist())}.")
+    return position
+
+
+def outputs_of(model: Any, X: Any, classes: AnyArray | None) -> FloatArray:
+    """Predictions, or probabilities of all `classes`: 0 for one that the model never saw."""
+    if classes is None:
+        predicted = np.asarray(model.predict(X), dtype=np.float64)
+        if predicted.size != len(predicted):
+            raise ValueError("The model predicts several outputs; this needs a model of one.")
+        return predicted.ravel()
+    if not hasattr(model, "predict_proba"):
+        return np.asarray(np.asarray(model.predict(X))[:, None] == classes, dtype=np.float64)
+    known = model.predict_proba(X)
+    probabilities = np.zeros((len(known), len(classes)))
+    probabilities[:, np.searchsorted(classes, model.classes_)] = known
+    return probabilities
