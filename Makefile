@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN))/python
 
-.PHONY: demo test lint bench bench-peers build
+.PHONY: demo test test-oldest lint docs check-wheel check-packages bench bench-peers build
 
 demo: build
 	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)") $(if $(TARGET),"$(TARGET)")
@@ -13,12 +13,39 @@ test: build $(VENV)/test.installed
 	cargo test --release --locked
 	$(BIN)/pytest
 
+# With the lowest version that pyproject.toml allows of each dependency. TESTS=tests runs the whole suite.
+# Old matplotlib calls names that pyparsing has since deprecated.
+TESTS ?= tests/test_docs.py tests/data tests/files tests/cli tests/saving tests/validation tests/large
+test-oldest: build $(VENV)-oldest/installed
+	PYTHONPATH=$(CURDIR)/python $(VENV)-oldest/bin/pytest -W ignore::pyparsing.PyparsingDeprecationWarning $(TESTS)
+
+$(VENV)-oldest/installed: pyproject.toml $(VENV)/oldest.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --all-extras --output-file $(@D)/pins.txt $<
+	$(BIN)/uv pip install --quiet --python $(@D) --requirements $(@D)/pins.txt --group test
+	touch $@
+
 lint: build $(VENV)/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo fmt --all --check
+
+docs: build $(VENV)/docs.installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
+	@echo "The manual is in build/site/index.html."
+
+check-wheel: build
+	rm -rf dist
+	$(BIN)/maturin build --release --out dist
+	$(BIN)/python .ci/check_package.py dist/*.whl
+
+# The last two compile the core anew, and the git URL gives the last commit.
+check-packages: check-wheel
+	$(BIN)/maturin sdist --out dist
+	$(BIN)/python .ci/check_package.py dist/*.tar.gz
+	$(BIN)/python .ci/check_package.py "git+file://$(CURDIR)"
 
 # Every run is saved, and fails if it is slower than the first. Delete .benchmarks to start anew.
 BENCH_OPTIONS ?= --benchmark-autosave $(if $(wildcard .benchmarks/*/0001_*),--benchmark-compare=0001 --benchmark-compare-fail=min:30%)
@@ -35,7 +62,7 @@ $(VENV)-%/installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 build: $(VENV)/demo.installed
-	$(BIN)/maturin develop --release --locked
+	$(BIN)/maturin develop --release
 
 $(VENV)/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --group $*
