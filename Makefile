@@ -33,7 +33,8 @@ lint: build $(VENV)/lint.installed
 	cargo fmt --all --check
 
 docs: build $(VENV)/docs.installed
-	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --doctree-dir build/doctrees docs build/site
+	rm -rf docs/reference build/doctrees build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir build/doctrees docs build/site
 	@echo "The manual is in build/site/index.html."
 
 check-wheel: build

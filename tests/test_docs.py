@@ -1,9 +1,11 @@
-"""The Python in the README and the manual runs, page by page."""
+"""The Python in the README and the manual runs, page by page, and what they point to exists."""
 
 import re
 from pathlib import Path
 
 import pytest
+
+import glassfit as gf
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -24,3 +26,20 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^   (\S+)$", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), re.M)
+    public = [*gf.__all__, *(f"metrics.{name}" for name in gf.metrics.__all__)]
+    assert set(public) - set(listed) == {"__version__", "metrics"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_names_in_the_text_are_public(page):
+    assert set(re.findall(r"\bgf\.(\w+)", page.read_text(encoding="utf-8"))) <= set(gf.__all__)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_no_page_installs_glassfit_by_name(page):
+    """The name on PyPI is not this project's, so such a command could fetch a stranger's code."""
+    assert not re.search(r"pip install\W+glassfit", page.read_text(encoding="utf-8"))

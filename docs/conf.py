@@ -1,0 +1,60 @@
+"""Sphinx's settings. `make docs` builds the site."""
+
+import inspect
+import re
+import sys
+from pathlib import Path
+
+import glassfit
+
+sys.path.insert(0, str(Path(__file__).parent / "_site"))
+
+project = "glassfit"
+release = glassfit.__version__
+extensions = ["myst_parser", "sphinx.ext.autosummary", "sphinx.ext.napoleon", "example_output"]
+templates_path = ["_site"]
+exclude_patterns = ["_site"]
+myst_heading_anchors = 3
+highlight_language = "text"
+smartquotes_action = "D"  # Dashes only, so that a quoted value can be copied.
+
+html_theme = "furo"
+html_title = f"glassfit {release}"
+html_static_path = ["_site/site.css"]
+html_css_files = ["site.css"]
+html_copy_source = html_show_copyright = False
+
+default_role = "literal"
+autodoc_typehints = "none"
+add_module_names = False
+# Types in docstrings are plain words, such as "a table", and no links.
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
+toc_object_entries_show_parents = "hide"
+
+
+def _results():
+    """The class of glassfit's own that each public function returns, which is shown on its page."""
+    for module in (glassfit, glassfit.metrics):
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            result = inspect.signature(function).return_annotation
+            if inspect.isclass(result) and result.__module__.startswith("glassfit."):
+                yield name, (result.__module__, result.__name__)
+
+
+autosummary_context = {"results": dict(_results())}
+
+
+def _skip(app, what, name, member, skip, options):
+    """Leaves out scikit-learn's own methods, and the fields that a class's docstring is there to list."""
+    document = app.env.current_document
+    if not document.autodoc_class:
+        return skip
+    owner = getattr(sys.modules[document.autodoc_module], document.autodoc_class)
+    is_field = hasattr(owner, "fit") and name in getattr(owner, "__dataclass_fields__", ())
+    is_listed = re.search(rf"^\s*(\w+, )*{name}(, \w+)* : ", owner.__doc__, re.M) is not None
+    return skip or is_field or is_listed or getattr(member, "__module__", "").startswith("sklearn")
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", _skip)
