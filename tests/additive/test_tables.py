@@ -118,5 +118,5 @@ def test_an_absent_term_names_the_pairs(fitted):
 
 def test_damaged_tables_are_refused(fitted):
     content = fitted[0].model_.to_bytes()
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(ValueError, match="do not match its columns"):
         _core.Additive.from_bytes(content.replace(b"columns\x92\x00\x01", b"columns\x92\x00\x09"))

@@ -188,7 +188,7 @@ def test_explanations_are_near_exact_shapley_values_and_say_that_they_are_sample
 def test_a_saved_network_does_not_grow_with_the_rows(rng):
     few, many = (gf.MLPRegressor((8,)).fit(*curved(rng, n)).network_.to_bytes() for n in (100, 3000))
     assert len(few) == len(many)
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(ValueError, match="do not match its layers"):
         _core.Network.from_bytes(few.replace(b"sizes\x93\x03\x08", b"sizes\x93\x03\x09"))
 
 

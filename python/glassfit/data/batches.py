@@ -21,7 +21,9 @@ from glassfit.saving.state import saved
 def blank_schema(names: tuple[str, ...] | None, codings: dict[int, Coding], n_columns: int) -> Schema:
     """One that can encode, before it is known what the columns hold."""
     zeros = np.zeros(n_columns)
-    return Schema(names, codings, Profile(zeros.astype(np.intp), zeros, zeros, zeros, zeros))
+    return Schema(
+        names, codings, Profile(zeros.astype(np.intp), zeros, zeros, zeros, zeros, zeros.astype(bool))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,7 @@ class Census:
             np.maximum(ours.max, theirs.max),
             ours.mean + gap * share,
             np.sqrt(variance),
+            ours.is_whole & theirs.is_whole,
         )
         return type(self)(
             self.n_rows + other.n_rows,

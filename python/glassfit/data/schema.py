@@ -29,6 +29,8 @@ class Profile:
     max: FloatArray
     mean: FloatArray
     deviation: FloatArray
+    #: Whether its cells are whole numbers, as far as its extremes and a sample of them show.
+    is_whole: AnyArray
 
 
 @saved

@@ -82,8 +82,10 @@ class PackedFits:
         )
         n_rows = int(own["n_rows"])
         deviations = np.linalg.norm(own["root"], axis=0) / np.sqrt(n_rows)
-        extents = (values[:-1] for values in (own["min"], own["max"], own["means"], deviations))
-        profile = Profile(zeros.astype(np.intp), *extents)
+        low, high, means, deviations = (
+            values[:-1] for values in (own["min"], own["max"], own["means"], deviations)
+        )
+        profile = Profile(zeros.astype(np.intp), low, high, means, deviations, zeros.astype(bool))
         census = Census(n_rows, float(n_rows), 0.0, False, True, profile, zeros, self.precisions, {})
         scatter = Scatter(terms_of(census, self.schema), float(n_rows), own["means"], own["root"])
         seen = Seen(self.schema, Digest(census, {0: scatter}), self.target_name, n_rows, [])

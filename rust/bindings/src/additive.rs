@@ -7,7 +7,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, Plain, array, raise};
+use crate::convert::{Array, Plain, array, optional, raise};
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
@@ -24,9 +24,9 @@ fn fit_additive<'py>(
     settings: Plain<Settings>,
     runner: &Runner,
 ) -> PyResult<(Additive, Bound<'py, PyAny>)> {
-    let splits = bags.iter().map(|(train, held_out)| {
-        Ok(Split { train: train.as_slice()?, held_out: held_out.as_ref().map(|w| w.as_slice()).transpose()? })
-    });
+    let splits = bags
+        .iter()
+        .map(|(train, held_out)| Ok(Split { train: train.as_slice()?, held_out: optional(held_out)? }));
     let splits = splits.collect::<PyResult<Vec<_>>>()?;
     let (model, record) =
         runner.run(py, |context| additive::fit(sample.view(), &splits, &settings.0, context))?;
@@ -47,6 +47,11 @@ impl Additive {
     #[getter]
     fn intercepts<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
         array(py, self.0.intercepts.clone(), &[self.0.intercepts.len()])
+    }
+
+    #[getter]
+    fn n_columns(&self) -> usize {
+        self.0.n_columns()
     }
 
     fn terms<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {

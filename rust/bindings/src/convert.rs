@@ -13,9 +13,7 @@ use serde::de::DeserializeOwned;
 pub fn raise(error: Error) -> PyErr {
     match error {
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
-        Error::Invalid(_) | Error::TooLarge(_) | Error::Damaged(_) => {
-            PyValueError::new_err(error.to_string())
-        }
+        Error::Invalid(_) | Error::TooLarge(_) => PyValueError::new_err(error.to_string()),
     }
 }
 
@@ -36,6 +34,10 @@ pub type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
 /// Hands `values` to numpy as a row-major array, without a copy.
 pub fn array<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResult<Array<'py>> {
     values.into_pyarray(py).reshape(shape)
+}
+
+pub fn optional<'a>(vector: &'a Option<PyReadonlyArray1<f64>>) -> PyResult<Option<&'a [f64]>> {
+    Ok(vector.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
 }
 
 pub fn row_major<'a>(matrix: &'a PyReadonlyArray2<f64>) -> PyResult<&'a [f64]> {

@@ -6,15 +6,15 @@ use glassfit_core::data::Weights;
 use glassfit_core::linear::generalised::{
     Answer, Crossing, Fit, Model, Problem, Question, Settings, effects,
 };
-use glassfit_core::linear::scores::Linear;
 use glassfit_core::runtime::Context;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, Plain, array, row_major};
+use crate::convert::{Array, Plain, array, optional};
 use crate::large::asking;
 use crate::least_squares::estimate_fields;
+use crate::linear::Coefficients;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
@@ -32,8 +32,7 @@ struct Posed<'py>(Bound<'py, Sample>, Option<PyReadonlyArray1<'py, f64>>, Plain<
 
 impl Posed<'_> {
     fn view(&self) -> PyResult<Problem<'_>> {
-        let offsets = self.1.as_ref().map(|offsets| offsets.as_slice()).transpose()?;
-        Ok(Problem { sample: self.0.get().view(), offsets, settings: self.2.0 })
+        Ok(Problem { sample: self.0.get().view(), offsets: optional(&self.1)?, settings: self.2.0 })
     }
 
     /// Fits, and goes on to `then`.
@@ -108,13 +107,12 @@ fn invert_generalised(
 fn marginal_effects<'py>(
     py: Python<'py>,
     terms: &Table,
-    model: (PyReadonlyArray1<f64>, PyReadonlyArray2<f64>),
+    model: Coefficients,
     weights: Option<PyReadonlyArray1<f64>>,
     switches: Vec<(usize, usize)>,
     runner: &Runner,
 ) -> PyResult<Array<'py>> {
-    let model = Linear { intercepts: model.0.as_slice()?, coefficients: row_major(&model.1)? };
-    let weights = Weights(weights.as_ref().map(|weights| weights.as_slice()).transpose()?);
+    let (model, weights) = (model.view()?, Weights(optional(&weights)?));
     let switches: Vec<Range<usize>> = switches.into_iter().map(|(start, end)| start..end).collect();
     let found = runner
         .run(py, |context| effects::marginal_effects(model, terms.view(), weights, &switches, context))?;

@@ -28,7 +28,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 
 #[pyfunction]
 fn memory_limit() -> u64 {
-    runtime::memory_limit()
+    runtime::memory_limit().unwrap_or(0)
 }
 
 #[pyfunction]

@@ -16,10 +16,10 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 
 /// Intercepts, and coefficients as a row-major array of outputs × terms.
 #[derive(FromPyObject)]
-struct Coefficients<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
+pub struct Coefficients<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
 
 impl Coefficients<'_> {
-    fn view(&self) -> PyResult<Linear<'_>> {
+    pub fn view(&self) -> PyResult<Linear<'_>> {
         Ok(Linear { intercepts: self.0.as_slice()?, coefficients: row_major(&self.1)? })
     }
 }

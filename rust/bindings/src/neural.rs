@@ -7,7 +7,7 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::convert::{Array, Plain, Splits, array, folds, raise, row_major};
+use crate::convert::{Array, Plain, Splits, array, folds, optional, raise, row_major};
 use crate::runner::Runner;
 use crate::table::Table;
 
@@ -33,7 +33,7 @@ impl Lesson<'_> {
         Ok(neural::Lesson {
             terms: self.terms.get().view(),
             targets: row_major(&self.targets)?,
-            weights: Weights(self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?),
+            weights: Weights(optional(&self.weights)?),
             has_classes: self.has_classes,
             inputs: &self.inputs.0,
             outputs: &self.outputs.0,

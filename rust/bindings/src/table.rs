@@ -9,7 +9,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::convert::{Plain, raise};
+use crate::convert::{Plain, optional, raise};
 use crate::runner::Runner;
 
 /// The memory that `array` spans, from its first cell to its last.
@@ -207,10 +207,7 @@ impl Table {
         weights: Option<PyReadonlyArray1<f64>>,
         runner: &Runner,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        if weights.is_some_and(|weights| weights.len() != self.view.n_rows()) {
-            return Err(PyValueError::new_err("sample_weight needs one value for each row"));
-        }
+        let weights = optional(&weights)?;
         let job = |context: &_| data::profile(&self.view, Weights(weights), context);
         let profiles = runner.run_sized(py, self.n_cells(), job)?;
         let field = |read: fn(&Profile) -> f64| PyArray1::from_iter(py, profiles.iter().map(read));
@@ -220,6 +217,9 @@ impl Table {
         fields.set_item("max", field(|profile| profile.max))?;
         fields.set_item("mean", field(|profile| profile.mean))?;
         fields.set_item("deviation", field(Profile::deviation))?;
+        let each = self.view.columns().iter().zip(&profiles);
+        fields
+            .set_item("is_whole", PyArray1::from_iter(py, each.map(|(c, own)| data::seems_whole(c, own))))?;
         Ok(fields)
     }
 }

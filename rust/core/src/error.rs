@@ -8,8 +8,6 @@ pub enum Error {
     /// The request needs more memory than the machine or the caller allows.
     #[error("{0}")]
     TooLarge(String),
-    #[error("the saved model is damaged: {0}")]
-    Damaged(String),
     #[error("the work was cancelled")]
     Cancelled,
 }

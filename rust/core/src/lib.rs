@@ -7,7 +7,7 @@ pub mod additive;
 pub mod data;
 pub mod ensemble;
 pub mod error;
-pub mod explain;
+mod explain;
 pub mod large;
 pub mod linear;
 pub mod loss;
@@ -16,6 +16,7 @@ pub mod optimal;
 pub mod persist;
 pub mod proof;
 pub mod runtime;
+mod secants;
 pub mod tree;
 
 pub use error::{Error, Result};

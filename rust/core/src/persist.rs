@@ -4,6 +4,11 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Error, Result};
 
+/// Of arrays and maps within each other. An unknown field is skipped, and that recurses.
+const MOST_DEPTH: usize = 16;
+/// No fitted number comes near this, and no sum of numbers below it overflows.
+const LARGEST: f64 = 1e290;
+
 /// A model that can be saved. Its field names are part of the file format.
 pub trait Saved: Serialize + DeserializeOwned {
     /// Verifies every index and size, so that no use of the model can panic or fail to end.
@@ -14,12 +19,14 @@ pub trait Saved: Serialize + DeserializeOwned {
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model: Self = rmp_serde::from_slice(bytes).map_err(damaged)?;
-        model.check().map_err(damaged)?;
+        let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+        reader.set_max_depth(MOST_DEPTH);
+        let model = Self::deserialize(&mut reader).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        model.check()?;
         Ok(model)
     }
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::Damaged(cause.to_string())
+pub(crate) fn are_moderate(values: &[f64]) -> bool {
+    values.iter().all(|value| value.abs() <= LARGEST)
 }

@@ -1,7 +1,7 @@
 //! How much the residuals speak for each shape, and the share of a step that this earns it.
 
 use crate::loss::elementary::exp;
-use crate::runtime::simd::{sum_pairs, vectorised};
+use crate::runtime::simd::{sum, vectorised};
 
 /// The prior odds that the residuals hold no shape at all.
 const DOUBT: f64 = 10.0;
@@ -117,8 +117,7 @@ impl Contest {
                 for (merit, prior) in merits.iter_mut().zip(priors.iter()) {
                     *merit = prior * exp((*merit - top).max(-200.0));
                 }
-                let (total_prior, support) =
-                    (sum_pairs(priors, priors, |a, _| a), sum_pairs(merits, merits, |a, _| a));
+                let (total_prior, support) = (sum(priors), sum(merits));
                 let whole = support + total_prior * DOUBT * exp((-top).max(-200.0));
                 let scale = if whole > 0.0 { 1.0 / whole } else { 0.0 };
                 sizes.iter_mut().zip(merits.iter()).for_each(|(size, weight)| *size *= weight * scale);

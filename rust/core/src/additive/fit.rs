@@ -73,7 +73,7 @@ pub fn fit(
     context: &Context,
 ) -> Result<(Additive, Record)> {
     check(sample, splits, settings)?;
-    let weights: Vec<f64> = (0..sample.n_rows()).map(|row| sample.weights.get(row)).collect();
+    let weights = sample.row_weights();
     let (target, centre, scale) = Target::standardised(sample.target, &weights, settings.n_classes);
     let edges = learn_edges(sample.table, sample.weights, settings.max_bins, context)?;
     let binned = Binned::new(sample.table, &edges, context)?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::bins::Edges;
 use crate::data::{Table, UNKNOWN_LEVEL};
-use crate::persist::Saved;
+use crate::persist::{Saved, are_moderate};
 use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
 
@@ -48,14 +48,18 @@ impl Term {
             }
             Edges::Levels(_) => true,
         };
-        matches!(self.columns.len(), 1 | 2)
+        (self.columns.len() == 1 || matches!(self.columns[..], [first, second] if first != second))
             && self.columns.iter().all(|&column| column < n_columns)
             && self.edges.len() == self.columns.len()
             && self.edges.iter().all(ascends)
             && n_cells == Some(self.n_cells())
-            && [&self.values, &self.std_errors].iter().all(|part| part.len() == n_scores * self.n_cells())
+            && [&self.values, &self.std_errors]
+                .iter()
+                .all(|part| Some(part.len()) == n_scores.checked_mul(self.n_cells()))
             && self.at_new_label.len() == n_scores
-            && self.values.iter().chain(&self.at_new_label).all(|value| value.is_finite())
+            && [&self.values, &self.at_new_label, &self.weights].into_iter().all(|part| are_moderate(part))
+            && self.weights.iter().all(|&weight| weight >= 0.0)
+            && self.weights.iter().any(|&weight| weight > 0.0)
     }
 }
 
@@ -75,7 +79,7 @@ impl Saved for Additive {
         ensure!(
             n_scores > 0
                 && n_columns > 0
-                && self.intercepts.iter().all(|intercept| intercept.is_finite())
+                && are_moderate(&self.intercepts)
                 && self.terms.len() >= n_columns
                 && self.terms.iter().all(|term| term.is_whole(n_columns, n_scores))
                 && self.terms.iter().zip(0..n_columns).all(|(term, column)| term.columns == [column]),

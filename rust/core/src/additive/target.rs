@@ -1,9 +1,10 @@
 //! What is to be predicted, and each row's loss and residual.
 
 use super::evidence::{Noise, Sums};
+use crate::data::standardise;
 use crate::loss::elementary::exp;
 use crate::loss::{Logistic, Loss, Squared};
-use crate::runtime::simd::{dot, sum_pairs, vectorised};
+use crate::runtime::simd::{sum, vectorised};
 
 /// A standardised number, or a class code.
 #[derive(Debug, Clone)]
@@ -17,19 +18,11 @@ pub struct Target {
 impl Target {
     /// With the centre and the scale that give the user's units back.
     pub fn standardised(values: &[f64], weights: &[f64], n_classes: Option<usize>) -> (Self, f64, f64) {
-        let total: f64 = weights.iter().sum();
         let Some(n_classes) = n_classes else {
-            let gaps: Vec<f64> = values.iter().map(|value| value - values[0]).collect();
-            let mean = dot(&gaps, weights) / total;
-            let squares: Vec<f64> = gaps.iter().map(|gap| (gap - mean).powi(2)).collect();
-            let scale = (dot(&squares, weights) / total).sqrt();
-            let scaled = gaps.iter().map(|gap| if scale > 0.0 { (gap - mean) / scale } else { 0.0 });
-            return (
-                Self { values: scaled.collect(), has_classes: false, start: vec![0.0] },
-                values[0] + mean,
-                scale,
-            );
+            let (values, centre, scale) = standardise(values, weights);
+            return (Self { values, has_classes: false, start: vec![0.0] }, centre, scale);
         };
+        let total: f64 = weights.iter().sum();
         let mut shares = vec![0.0; n_classes];
         values.iter().zip(weights).for_each(|(&class, weight)| shares[class as usize] += weight / total);
         let logs: Vec<f64> = shares.iter().map(|share| share.max(1e-12).ln()).collect();
@@ -77,7 +70,7 @@ impl Target {
                             .iter_mut()
                             .zip(others)
                             .zip(own)
-                            .for_each(|((sum, other), own)| *sum += exp(other - own));
+                            .for_each(|((total, other), own)| *total += exp(other - own));
                     }
                     for (((row, against), &class), &weight) in
                         rows.iter_mut().zip(against).zip(&self.values).zip(weights)
@@ -95,11 +88,7 @@ impl Target {
         let all = Sums::total(rows);
         let dispersion = if self.has_classes { 1.0 } else { (all.scatter / all.mass).max(1e-20) };
         let share_of_gain = if self.has_classes { 0.0 } else { 2.0 / (dispersion * all.mass) };
-        Noise {
-            dispersion,
-            row_hessian: all.mass / sum_pairs(weights, weights, |weight, _| weight),
-            share_of_gain,
-        }
+        Noise { dispersion, row_hessian: all.mass / sum(weights), share_of_gain }
     }
 }
 

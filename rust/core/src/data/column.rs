@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::CodedCells;
 
@@ -11,7 +11,7 @@ use super::CodedCells;
 pub const UNKNOWN_LEVEL: f64 = -1.0;
 
 /// What a column's numbers mean. NaN is a missing value in both kinds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// Numbers, dates, and the codes of ordered levels.
     Ordered,
@@ -50,6 +50,16 @@ pub enum Cells<'a> {
     },
     Sparse(SparseCells<'a>),
     Coded(CodedCells<'a>),
+}
+
+impl Cells<'_> {
+    /// For 64 bits it allows for a trip through text with 15 digits.
+    pub(super) fn precision(&self) -> f64 {
+        match self {
+            Cells::F32 { .. } => f64::from(f32::EPSILON) / 2.0,
+            Cells::F64 { .. } | Cells::Sparse(_) | Cells::Coded(_) => 1e-14,
+        }
+    }
 }
 
 /// How a cell becomes a number. Linear models get their terms this way, without a copy.
@@ -149,6 +159,11 @@ pub struct Column<'a> {
 impl<'a> Column<'a> {
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// The relative error that storage may have put in a cell.
+    pub fn precision(&self) -> f64 {
+        self.precision
     }
 
     /// The cells themselves, if they are contiguous 64-bit numbers that need no reading.

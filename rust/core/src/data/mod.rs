@@ -3,15 +3,16 @@
 pub mod bins;
 mod coded;
 mod column;
-mod precision;
 mod profile;
 mod sample;
 mod table;
 mod threshold;
+mod whole;
 
 pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
 pub use profile::{Profile, all_finite, profile};
-pub use sample::{Fold, Sample, Weights, is_partition};
+pub use sample::{Fold, Sample, Weights, is_partition, standardise};
 pub use table::{Layout, Table};
 pub use threshold::between;
+pub use whole::seems_whole;

@@ -119,6 +119,7 @@ const WIDTH: usize = 8;
 /// Profiles every column. Rows of weight 0 are left out.
 pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec<Profile>> {
     let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
+    weights.check(n_rows)?;
     if let Some(values) = table.as_row_major().filter(|_| n_columns >= WIDTH) {
         return context.reduce(
             0..n_rows,

@@ -9,6 +9,12 @@ use crate::{Result, ensure};
 pub struct Weights<'a>(pub Option<&'a [f64]>);
 
 impl Weights<'_> {
+    pub fn check(&self, n_rows: usize) -> Result<()> {
+        let n_weights = self.0.map_or(n_rows, <[f64]>::len);
+        ensure!(n_weights == n_rows, "X has {n_rows} rows but sample_weight has {n_weights}");
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize) -> f64 {
         self.0.map_or(1.0, |weights| weights[row])
@@ -37,10 +43,7 @@ impl<'a> Sample<'a> {
         let n_rows = table.n_rows();
         ensure!(n_rows > 0, "X has no rows");
         ensure!(target.len() == n_rows, "X has {n_rows} rows but y has {}", target.len());
-        if let Some(weights) = weights.0 {
-            let n_weights = weights.len();
-            ensure!(n_weights == n_rows, "X has {n_rows} rows but sample_weight has {n_weights}");
-        }
+        weights.check(n_rows)?;
         Ok(Self { table, target, weights })
     }
 
@@ -50,6 +53,10 @@ impl<'a> Sample<'a> {
 
     pub fn total_weight(&self) -> f64 {
         self.weights.0.map_or(self.n_rows() as f64, |weights| weights.iter().sum())
+    }
+
+    pub fn row_weights(&self) -> Vec<f64> {
+        self.weights.0.map_or_else(|| vec![1.0; self.n_rows()], <[f64]>::to_vec)
     }
 
     /// The weights of a fit to `rows` alone: 0 for every other row. This is how a fold trains
@@ -65,6 +72,22 @@ impl<'a> Sample<'a> {
     pub fn with_weights(self, weights: &'a [f64]) -> Self {
         Self { weights: Weights(Some(weights)), ..self }
     }
+}
+
+/// The values at a weighted mean of 0 and variance of 1 (all 0 if they are constant), and the mean
+/// and standard deviation that they had.
+pub fn standardise(values: &[f64], weights: &[f64]) -> (Vec<f64>, f64, f64) {
+    let total: f64 = weights.iter().sum();
+    let mean = |values: &[f64], power| {
+        values.iter().zip(weights).map(|(value, weight)| weight / total * value.powi(power)).sum::<f64>()
+    };
+    // Gaps from one of the values keep a large level from swamping small differences.
+    let mut gaps: Vec<f64> = values.iter().map(|value| value - values[0]).collect();
+    let shift = mean(&gaps, 1);
+    gaps.iter_mut().for_each(|gap| *gap -= shift);
+    let deviation = mean(&gaps, 2).sqrt();
+    gaps.iter_mut().for_each(|gap| *gap = if deviation > 0.0 { *gap / deviation } else { 0.0 });
+    (gaps, values[0] + shift, deviation)
 }
 
 /// One split of an inner validation. Folds may overlap, and need not cover the rows.

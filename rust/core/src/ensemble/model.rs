@@ -9,7 +9,7 @@ use super::TestedColumns;
 use super::predict::{Layouts, Prediction};
 use crate::data::Table;
 use crate::explain::tree_shapley::{mean_values, shapley_values};
-use crate::persist::Saved;
+use crate::persist::{Saved, are_moderate};
 use crate::runtime::{Context, zeros};
 use crate::tree::Tree;
 use crate::{Result, ensure};
@@ -134,7 +134,7 @@ impl TreeEnsemble {
 impl Saved for TreeEnsemble {
     fn check(&self) -> Result<()> {
         ensure!(
-            !self.base.is_empty() && self.scale.is_finite() && self.base.iter().all(|base| base.is_finite()),
+            !self.base.is_empty() && self.scale.is_finite() && are_moderate(&self.base),
             "the model has no finite base value or scale"
         );
         ensure!(self.n_columns <= u32::MAX as usize, "the model has too many columns");

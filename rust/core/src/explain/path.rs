@@ -131,7 +131,7 @@ impl<S: Simd, const V: usize> Path<S, V> {
         // A level stands in as 0 if it goes left, and 1 if not.
         let mut sides;
         let (cells, threshold) = match tree.test(split) {
-            Test::Below(threshold) => (cells, threshold.max(f64::NEG_INFINITY)),
+            Test::Below(threshold) => (cells, threshold),
             Test::InLevels(_) => {
                 sides = *cells;
                 for cell in bytemuck::cast_slice_mut::<_, f64>(&mut sides) {

@@ -17,7 +17,7 @@ pub use super::tour::mean_values;
 use crate::Result;
 use crate::data::Table;
 use crate::ensemble::{Member, TestedColumns};
-use crate::runtime::{Context, chunks};
+use crate::runtime::{Context, chunks, ensure_memory};
 
 /// Vectors that go through a tree together, unless there are only a few rows.
 const VECTORS: usize = 8;
@@ -43,6 +43,8 @@ pub fn shapley_values(
     let fitting = MOST_BLOCK_CELLS / (tested.columns.len() * (n_outputs + 1)).max(1);
     let block_rows = table.n_rows().div_ceil(context.threads()).min(fitting).clamp(1, MOST_BLOCK_ROWS);
     let block_rows = block_rows.next_multiple_of(GROUP_ROWS);
+    let block_cells = block_rows as f64 * tested.columns.len() as f64 * (n_outputs + 1) as f64;
+    ensure_memory(16.0 * block_cells, "explaining so many columns and classes")?;
     context.plan(table.n_rows().div_ceil(block_rows) * members.len());
     let blocks = chunks(0..table.n_rows(), block_rows).zip(out.chunks_mut(block_rows * width));
     context.map(blocks, |(rows, out)| {

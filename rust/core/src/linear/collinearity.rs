@@ -39,7 +39,9 @@ pub fn collinearity(sample: Sample, context: &Context) -> Result<Collinearity> {
     let condition_number = match (p, relations.is_empty()) {
         (0, _) => f64::NAN,
         (_, true) => {
-            factor.unit_terms().singular_values().map_or(f64::NAN, |values| values[0] / values[p - 1])
+            let terms = factor.unit_terms();
+            let values = context.outwait(8.0 * (p as f64).powi(3), move || terms.singular_values())?;
+            values.map_or(f64::NAN, |values| values[0] / values[p - 1])
         }
         (_, false) => f64::INFINITY,
     };

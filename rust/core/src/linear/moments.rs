@@ -29,7 +29,7 @@ impl Moments {
     pub fn of<'r>(sample: Sample, rows: impl Into<Rows<'r>>, context: &Context) -> Result<Self> {
         let rows = rows.into();
         let design = Design::new(sample.table, Some(sample.target), near_means(sample, &rows))?;
-        design.ensure_room(rows.len(), design.width())?;
+        design.ensure_room(rows.len(), 1, context)?;
         let add = |products: &mut Products, block: &mut Block| {
             let mut weights = [0.0; BLOCK_ROWS];
             let weights = sample.weights.0.map(|_| {

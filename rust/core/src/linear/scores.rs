@@ -2,7 +2,7 @@
 
 use crate::data::Table;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
-use crate::runtime::{Context, chunks};
+use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
 
 const BLOCK_ROWS: usize = 1024;
@@ -35,7 +35,7 @@ impl Linear<'_> {
     pub fn scores(&self, terms: &Table, context: &Context) -> Result<Vec<f64>> {
         self.check(terms)?;
         let n_rows = terms.n_rows();
-        let mut scores = vec![0.0; n_rows * self.intercepts.len()];
+        let mut scores = zeros(n_rows, self.intercepts.len(), "the prediction")?;
         // A sparse column is searched once a block, so its blocks are long.
         let block_rows = if terms.is_sparse() { 64 * BLOCK_ROWS } else { BLOCK_ROWS };
         for (output, scores) in scores.chunks_mut(n_rows.max(1)).enumerate() {
@@ -70,7 +70,7 @@ impl Linear<'_> {
         );
         let n_outputs = self.intercepts.len();
         let width = n_columns * n_outputs;
-        let mut values = crate::runtime::zeros(terms.n_rows(), width, "the explanation")?;
+        let mut values = zeros(terms.n_rows(), width, "the explanation")?;
         let blocks = chunks(0..terms.n_rows(), 256).zip(values.chunks_mut((256 * width).max(1)));
         context.map(blocks, |(rows, values)| {
             let mut cells = vec![0.0; rows.len()];

@@ -4,10 +4,8 @@
 
 pub mod elementary;
 
-use serde::{Deserialize, Serialize};
-
-use crate::runtime::Context;
 use crate::runtime::simd::vectorised;
+use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
 use elementary::{exp, ln_1p};
 
@@ -30,8 +28,7 @@ pub trait Loss: Copy + Send + Sync {
 }
 
 /// How a score becomes a prediction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Link {
     Identity,
     Logit,
@@ -145,7 +142,7 @@ pub fn probabilities(scores: &[f64], n_scores: usize, context: &Context) -> Resu
     const BLOCK_ROWS: usize = 1 << 14;
     ensure!(n_scores > 0, "a classifier needs at least one score");
     let n_classes = n_scores.max(2);
-    let mut all = vec![0.0; scores.len() / n_scores * n_classes];
+    let mut all = zeros(scores.len() / n_scores, n_classes, "the prediction")?;
     let blocks = scores.chunks(BLOCK_ROWS * n_scores).zip(all.chunks_mut(BLOCK_ROWS * n_classes));
     context.map(blocks, |(scores, out)| {
         vectorised(

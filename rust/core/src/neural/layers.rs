@@ -103,6 +103,11 @@ impl Architecture {
         self.sizes.windows(2).map(|sizes| (sizes[0] as f64 + 1.0) * padded(sizes[1])).sum()
     }
 
+    /// The most bytes of one [`Pass`], with its inputs.
+    pub fn pass_bytes(&self) -> f64 {
+        self.sizes.iter().map(|&size| 16.0 * BLOCK_ROWS as f64 * (size as f64 + PADDING as f64)).sum()
+    }
+
     /// Glorot's uniform start, which keeps the spread of values alike from layer to layer.
     pub fn random_parameters(&self, random: &mut Generator) -> Vec<f64> {
         let mut parameters = vec![0.0; self.n_parameters() as usize];

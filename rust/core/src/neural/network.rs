@@ -6,7 +6,7 @@ use super::layers::{Architecture, BLOCK_ROWS, Pass};
 use super::product::Strided;
 use crate::data::{Layout, Rows, Table};
 use crate::persist::Saved;
-use crate::runtime::{Context, chunks, zeros};
+use crate::runtime::{Context, chunks, ensure_memory, zeros};
 use crate::{Result, ensure};
 
 /// Inside the network a value is (value − centre) / spread, or 0 where the spread is 0.
@@ -109,7 +109,7 @@ impl Network {
     pub(super) fn check_terms(&self, terms: &Table) -> Result<()> {
         let (given, needed) = (terms.n_columns(), self.architecture.n_inputs());
         ensure!(given == needed, "X has {given} terms, but the network has {needed} inputs");
-        Ok(())
+        ensure_memory(self.architecture.pass_bytes(), "a pass through this network")
     }
 
     /// Writes the chosen rows' standardised inputs to `out`, a row every `stride` cells.

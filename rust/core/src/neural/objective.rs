@@ -11,7 +11,7 @@ use crate::{Result, ensure};
 
 /// Below this many products, a part of a batch is not worth handing to a thread.
 const PART_WORK: usize = 1 << 20;
-const MOST_PARTS: usize = 8;
+pub const MOST_PARTS: usize = 8;
 
 /// Rows to learn from.
 #[derive(Debug, Clone)]

@@ -1,11 +1,10 @@
 //! L-BFGS on all rows at once, which takes a network without hidden layers to its exact optimum.
 
-use std::collections::VecDeque;
-
 use super::objective::Objective;
 use crate::Result;
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::dot;
+use crate::secants::{Secants, difference};
 
 pub const MEMORY: usize = 20;
 /// A promised fall of the objective below this is rounding: the loss is of order 1.
@@ -28,8 +27,7 @@ impl Point {
 #[derive(Default)]
 pub struct QuasiNewton {
     here: Option<Point>,
-    /// Recent steps, each with the change in the gradient and the product of the two.
-    history: VecDeque<(Vec<f64>, Vec<f64>, f64)>,
+    secants: Secants<MEMORY>,
     pub has_arrived: bool,
 }
 
@@ -44,14 +42,15 @@ impl QuasiNewton {
     ) -> Result<f64> {
         let mut here =
             self.here.take().map_or_else(|| Point::at(parameters, objective, rows, context), Ok)?;
-        let mut step = self.direction(&here.gradient);
+        let mut step = self.secants.step(&here.gradient, <[f64]>::to_vec);
         self.has_arrived = true;
         while (SMALLEST_FALL..f64::MAX).contains(&-dot(&step, &here.gradient)) {
             let trial: Vec<f64> = parameters.iter().zip(&step).map(|(x, step)| x + step).collect();
             let there = Point::at(&trial, objective, rows, context)?;
             if there.value < here.value + 1e-4 * dot(&step, &here.gradient) {
-                let change = there.gradient.iter().zip(&here.gradient).map(|(new, old)| new - old).collect();
-                self.remember(step, change);
+                let change = difference(&there.gradient, &here.gradient);
+                let least_curvature = 1e-10 * dot(&change, &change);
+                self.secants.remember(step, change, least_curvature);
                 parameters.copy_from_slice(&trial);
                 (here, self.has_arrived) = (there, false);
                 break;
@@ -59,33 +58,5 @@ impl QuasiNewton {
             step.iter_mut().for_each(|step| *step *= 0.3);
         }
         Ok(self.here.insert(here).loss)
-    }
-
-    fn remember(&mut self, step: Vec<f64>, change: Vec<f64>) {
-        let curvature = dot(&step, &change);
-        if curvature > 1e-10 * dot(&change, &change) {
-            self.history.truncate(MEMORY - 1);
-            self.history.push_front((step, change, curvature));
-        } else {
-            self.history.clear();
-        }
-    }
-
-    fn direction(&self, gradient: &[f64]) -> Vec<f64> {
-        let mut direction: Vec<f64> = gradient.iter().map(|slope| -slope).collect();
-        let mut shares = Vec::new();
-        for (step, change, curvature) in &self.history {
-            let share = dot(step, &direction) / curvature;
-            add_scaled(&mut direction, -share, change);
-            shares.push(share);
-        }
-        let scale =
-            self.history.front().map_or(1.0, |(_, change, curvature)| curvature / dot(change, change));
-        direction.iter_mut().for_each(|entry| *entry *= scale);
-        for ((step, change, curvature), share) in self.history.iter().zip(shares).rev() {
-            let correction = share - dot(change, &direction) / curvature;
-            add_scaled(&mut direction, correction, step);
-        }
-        direction
     }
 }

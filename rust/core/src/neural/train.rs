@@ -3,9 +3,9 @@
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::layers::{Activation, Architecture, BLOCK_ROWS};
+use super::layers::{Activation, Architecture};
 use super::network::{Network, Scaling, all_finite};
-use super::objective::{Examples, Lesson, Objective};
+use super::objective::{Examples, Lesson, MOST_PARTS, Objective};
 use super::optimiser::{Optimiser, Solver};
 use super::quasi_newton::{self, QuasiNewton};
 use crate::data::Fold;
@@ -119,20 +119,18 @@ impl<'a> Run<'a> {
 
 fn check(lesson: &Lesson, settings: &Settings) -> Result<()> {
     ensure!(settings.batch_size > 0, "batch_size must be 1 or more");
-    let has_each = lesson.weights.0.is_none_or(|weights| weights.len() == lesson.terms.n_rows());
-    ensure!(has_each, "sample_weight needs one value for each row");
-    Ok(())
+    lesson.weights.check(lesson.terms.n_rows())
 }
 
 fn untrained(lesson: &Lesson, settings: &Settings, n_runs: usize) -> Result<Network> {
     let (n_inputs, n_scores) = (lesson.terms.n_columns(), lesson.outputs.centres.len());
     let sizes = [&[n_inputs][..], &settings.hidden_layer_sizes, &[n_scores]].concat();
     ensure!(!sizes[1..].contains(&0), "hidden_layer_sizes must be 1 or more");
-    let n_units: f64 = sizes.iter().map(|&size| size as f64).sum();
     let architecture = Architecture { sizes, activation: settings.activation };
     let copies = 16 + if settings.solver == Solver::Lbfgs { 2 * quasi_newton::MEMORY } else { 0 };
-    let cells = architecture.n_parameters() * copies as f64 + n_units * (16 * BLOCK_ROWS) as f64;
-    ensure_memory(8.0 * cells * n_runs as f64, "a network of these hidden_layer_sizes")?;
+    let bytes =
+        8.0 * architecture.n_parameters() * copies as f64 + architecture.pass_bytes() * MOST_PARTS as f64;
+    ensure_memory(bytes * n_runs as f64, "a network of these hidden_layer_sizes")?;
     let parameters = architecture.random_parameters(&mut generator(settings.seed, u64::MAX));
     let mut network =
         Network { architecture, parameters, inputs: lesson.inputs.clone(), outputs: lesson.outputs.clone() };

@@ -1,26 +1,23 @@
 //! When a search must stop.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::{Duration, Instant};
 
-use crate::runtime::Context;
+use crate::runtime::{Context, Deadline};
 
 pub struct Clock<'a> {
     context: &'a Context,
-    deadline: Option<Instant>,
+    deadline: Deadline,
     stopped: AtomicBool,
 }
 
 impl<'a> Clock<'a> {
     pub fn start(seconds: Option<f64>, context: &'a Context) -> Self {
-        let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
-        let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
-        Self { context, deadline, stopped: AtomicBool::new(false) }
+        Self { context, deadline: Deadline::after(seconds), stopped: AtomicBool::new(false) }
     }
 
     /// Whether time is up or the caller has cancelled.
     pub fn has_stopped(&self) -> bool {
-        if self.context.check().is_err() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if self.context.check().is_err() || self.deadline.has_passed() {
             self.stopped.store(true, SeqCst);
         }
         self.has_cut_short()

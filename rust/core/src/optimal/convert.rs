@@ -4,9 +4,8 @@ use super::measure::Measure;
 use super::part::Part;
 use super::problem::Problem;
 use super::solution::{Shape, Solution};
-use crate::data::between;
-use crate::data::{Kind, Sample};
-use crate::tree::levels::is_larger;
+use crate::data::{Kind, Sample, between};
+use crate::tree::levels::{is_larger, set_of};
 use crate::tree::task::Task;
 use crate::tree::{Test, Tree};
 
@@ -103,7 +102,7 @@ impl<M: Measure> Writer<'_, M> {
         let [(left_has_missing, left_weight, left), (right_has_missing, right_weight, right)] = sides;
         let is_left_larger = is_larger(left_weight, left_weight + right_weight);
         let missing_left = left_has_missing || !right_has_missing && is_left_larger;
-        let mut words = Vec::new();
+        let words;
         let test = match source.kind() {
             Kind::Ordered => {
                 let (below, above) = (left.into_iter().reduce(f64::max), right.into_iter().reduce(f64::min));
@@ -116,8 +115,7 @@ impl<M: Measure> Writer<'_, M> {
                         cells.into_iter().map(|cell| cell as usize).filter(|&code| code < n_levels as usize);
                     codes.for_each(|code| is_left[code] = goes_left);
                 }
-                let word = |bits: &[bool]| bits.iter().rfold(0, |word, &bit| word << 1 | u64::from(bit));
-                words.extend(is_left.chunks(64).map(word));
+                words = set_of(is_left.len(), |code| is_left[code]);
                 Test::InLevels(&words)
             }
         };

@@ -4,7 +4,7 @@
 //! depends only on the rows in each leaf: ties are true ties, and bounds need no tolerance.
 
 use super::stumps::{Batch, Losses};
-use crate::data::Sample;
+use crate::data::{Sample, standardise};
 use crate::runtime::simd::add_scaled;
 use crate::tree::task::has_whole_weights;
 
@@ -56,7 +56,7 @@ fn scaling(total: f64, bits: i32) -> f64 {
 
 /// Each row's weight. Fractional ones are divided by their largest, so that any can be scaled up.
 fn weights(sample: Sample) -> (Vec<f64>, bool) {
-    let mut weights: Vec<f64> = (0..sample.n_rows()).map(|row| sample.weights.get(row)).collect();
+    let mut weights = sample.row_weights();
     let are_whole = has_whole_weights(sample) && sample.total_weight() < 1e14;
     if !are_whole {
         let largest = weights.iter().copied().fold(0.0, f64::max);
@@ -178,7 +178,7 @@ impl Measure for Squares {
     fn new(sample: Sample, point_of_row: &[u32], n_points: usize) -> Self {
         let (weights, _) = weights(sample);
         let total: f64 = weights.iter().sum();
-        let target = standardised(sample.target, &weights);
+        let (target, ..) = standardise(sample.target, &weights);
         let (low, high) = target.iter().fold((0.0, 0.0), |(low, high), &y| (y.min(low), y.max(high)));
         let scaling = scaling(total, Self::BITS);
         let scale = total * scaling / Self::STEP;
@@ -236,17 +236,4 @@ impl Measure for Squares {
             floors[point as usize] = (loss as Cost - 1).max(0);
         }
     }
-}
-
-/// The target with mean 0 and variance 1; all zeros if it is constant.
-fn standardised(target: &[f64], weights: &[f64]) -> Vec<f64> {
-    let total: f64 = weights.iter().sum();
-    let mean = |values: &[f64], power| {
-        values.iter().zip(weights).map(|(value, weight)| weight / total * value.powi(power)).sum::<f64>()
-    };
-    let mut values: Vec<f64> = target.iter().map(|y| y - target[0]).collect();
-    let centre = mean(&values, 1);
-    values.iter_mut().for_each(|value| *value -= centre);
-    let deviation = mean(&values, 2).sqrt();
-    values.iter().map(|value| if deviation > 0.0 { value / deviation } else { 0.0 }).collect()
 }

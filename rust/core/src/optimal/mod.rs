@@ -34,7 +34,7 @@ use self::problem::{Merged, Problem};
 use self::search::Search;
 use self::splits::Coded;
 use crate::data::Sample;
-use crate::runtime::{Context, ensure_memory};
+use crate::runtime::{Context, ensure_memory, memory_limit};
 use crate::tree::Tree;
 use crate::tree::task::Task;
 use crate::{Error, Result, ensure};
@@ -164,6 +164,8 @@ fn share_memory(
         )));
     }
     ensure_memory(least, "The search for an optimal tree")?;
+    // The cache fills whatever it is given, and a small container has less than the default limit.
+    let limit = memory_limit().map_or(limit, |machine| limit.min(machine as f64 / 2.0).max(least));
     let threads = context.threads().min(1 + ((limit - least) / 2.0 / per_thread) as usize);
     Ok((threads, limit - shared - threads as f64 * per_thread))
 }

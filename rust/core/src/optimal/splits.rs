@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::Result;
+use crate::data::bins::Edges;
 use crate::data::{Kind, Reading, Sample};
 use crate::runtime::Context;
 use crate::tree::cart::sorted::{rank, row, sort_columns};
@@ -81,11 +82,9 @@ impl Coded {
         if let Kind::Levels(n_levels) = sample.table.column(column).kind() {
             return Self::levels(column, &cells, n_levels, suggested);
         }
-        let thresholds = &suggested.thresholds;
-        let n_bins = thresholds.len() + 1;
-        let bin = |cell: f64| if cell.is_nan() { n_bins } else { thresholds.partition_point(|&t| t <= cell) };
-        let codes = cells.iter().map(|&cell| bin(cell) as u32).collect();
-        Self::ordered(column, codes, n_bins, Coverage::Thresholds(thresholds.clone()))
+        let edges = Edges::Thresholds(suggested.thresholds.clone());
+        let codes = cells.iter().map(|&cell| edges.bin(cell) as u32).collect();
+        Self::ordered(column, codes, edges.missing_bin(), Coverage::Thresholds(suggested.thresholds.clone()))
     }
 
     /// The code `n_values` is a missing value.

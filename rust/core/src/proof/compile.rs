@@ -1,9 +1,10 @@
 //! A model's trees cut down to what matters on a grid.
 
-use super::grid::{Condition, Grid, Region, set_of};
+use super::grid::{Condition, Grid, Region};
 use super::sum::{Entry, Node, Sum};
 use crate::ensemble::{Member, TreeEnsemble};
-use crate::runtime::Context;
+use crate::runtime::{Context, ensure_memory};
+use crate::tree::levels::set_of;
 use crate::tree::{Test, Tree};
 use crate::{Result, ensure};
 
@@ -29,6 +30,7 @@ impl Score<'_> {
 
     pub(super) fn compile(&self, grid: &Grid, context: &Context) -> Result<Sum> {
         self.check(grid)?;
+        self.ensure_room(grid)?;
         let mut sum = Sum::on(grid);
         sum.constant = self.model.base().iter().zip(self.weights).map(|(a, b)| a * b).sum();
         for member in self.model.members() {
@@ -39,6 +41,19 @@ impl Score<'_> {
             });
         }
         Ok(sum)
+    }
+
+    /// Each side of a split is a node, and on a column without order also a set of its candidates.
+    fn ensure_room(&self, grid: &Grid) -> Result<()> {
+        let whole = grid.whole();
+        let side_bytes = |column: usize| {
+            size_of::<Node>()
+                + if grid.is_ordered(column) { 0 } else { size_of_val(grid.words(&whole, column)) }
+        };
+        let splits = self.model.members().iter().flat_map(|member| member.tree.nodes());
+        let bytes =
+            splits.filter(|node| !node.is_leaf()).map(|split| 2.0 * side_bytes(split.column()) as f64);
+        ensure_memory(bytes.sum(), "a proof about this model")
     }
 }
 

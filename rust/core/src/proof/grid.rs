@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
+use crate::tree::levels::set_of;
 use crate::{Result, ensure};
 
 /// The values that a column may take. One value pins it.
@@ -145,12 +146,4 @@ impl Grid {
             (true, false) => Condition::From(cut),
         }
     }
-}
-
-pub(super) fn set_of(n_positions: usize, includes: impl Fn(usize) -> bool) -> Vec<u64> {
-    let mut words = vec![0; n_positions.div_ceil(64)];
-    for position in (0..n_positions).filter(|&position| includes(position)) {
-        words[position / 64] |= 1 << (position % 64);
-    }
-    words
 }

@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::time::{Duration, Instant};
 
 use super::grid::{Grid, Region};
 use super::sum::Branch;
 use crate::Result;
-use crate::runtime::Context;
+use crate::runtime::{Context, Deadline};
 
 /// A search that would need more than this for its open regions ends as if out of time.
 const MOST_BYTES: usize = 1 << 29;
@@ -15,18 +14,17 @@ const MOST_BYTES: usize = 1 << 29;
 #[derive(Debug, Clone, Copy)]
 pub struct Budget<'a> {
     pub context: &'a Context,
-    end: Option<Instant>,
+    deadline: Deadline,
 }
 
 impl<'a> Budget<'a> {
     pub fn new(seconds: Option<f64>, context: &'a Context) -> Self {
-        let allowed = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
-        Self { context, end: allowed.and_then(|allowed| Instant::now().checked_add(allowed)) }
+        Self { context, deadline: Deadline::after(seconds) }
     }
 
     pub(super) fn is_spent(&self) -> Result<bool> {
         self.context.check()?;
-        Ok(self.end.is_some_and(|end| Instant::now() >= end))
+        Ok(self.deadline.has_passed())
     }
 }
 

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
 use crate::{Error, Result};
 
 const RAN: &str = "every task has run";
+/// Operations that take about a twentieth of a second.
+const LONG_WORK: f64 = 1e9;
+pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The only door to parallelism, so that no job can reach rayon's global pool, which a fork breaks.
 ///
@@ -113,6 +118,28 @@ impl Context {
             1 => (first(), second()),
             _ => rayon::join(first, second),
         };
+    }
+
+    /// For a library's routine of about `work` operations, which cannot look for cancellation. A
+    /// long one gets a thread of its own, and a cancelled job leaves it to finish there unheard.
+    pub fn outwait<T: Send + 'static>(
+        &self,
+        work: f64,
+        call: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        if work < LONG_WORK {
+            return Ok(call());
+        }
+        let (sender, answer) = mpsc::channel();
+        std::thread::Builder::new()
+            .spawn(move || drop(sender.send(call())))
+            .map_err(|cause| Error::TooLarge(format!("no further thread can start: {cause}")))?;
+        loop {
+            match answer.recv_timeout(WATCH_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => self.check()?,
+                ended => return Ok(ended.expect(RAN)),
+            }
+        }
     }
 
     /// Cuts `range` in halves down to at most `grain` items, and merges the parts' results along

@@ -8,28 +8,35 @@ use crate::{Error, Result};
 const ALWAYS_GRANTED: f64 = (256u64 << 20) as f64;
 const GIGABYTE: f64 = 1e9;
 
-/// The bytes that the machine or its container has; 0 if that is unknown.
-pub fn memory_limit() -> u64 {
+/// The bytes that the machine or its container has, if that is known.
+pub fn memory_limit() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+    let machine = Some(system.total_memory()).filter(|&bytes| bytes > 0)?;
+    Some(system.cgroup_limits().map_or(machine, |limits| limits.total_memory))
 }
 
-/// Fails, with the numbers, if `purpose` needs more bytes than the machine or its container has.
-/// `bytes` is a float so that a product of sizes cannot overflow.
+/// Fails, with the numbers, if `purpose` needs more bytes than the machine or its container has, or
+/// than the process may take. `bytes` is a float so that a product of sizes cannot overflow.
 pub fn ensure_memory(bytes: f64, purpose: &str) -> Result<()> {
     if bytes <= ALWAYS_GRANTED {
         return Ok(());
     }
-    let limit = memory_limit();
-    if limit == 0 || bytes <= limit as f64 {
-        return Ok(());
-    }
-    Err(Error::TooLarge(format!(
-        "{purpose} needs {:.1} GB of memory, and this machine has {:.1} GB",
-        bytes / GIGABYTE,
-        limit as f64 / GIGABYTE
-    )))
+    let obstacle = match memory_limit() {
+        Some(limit) if bytes > limit as f64 => format!("this machine has {:.1} GB", limit as f64 / GIGABYTE),
+        _ if !can_reserve(bytes as usize) => "the system grants this process less".to_owned(),
+        _ => return Ok(()),
+    };
+    Err(Error::TooLarge(format!("{purpose} needs {:.1} GB of memory, and {obstacle}", bytes / GIGABYTE)))
+}
+
+/// Under a limit on its addresses, such as `ulimit -v`, an allocation that fails aborts the process.
+/// Addresses that are never touched cost nothing.
+fn can_reserve(bytes: usize) -> bool {
+    let mut room = Vec::<u8>::new();
+    let is_granted = room.try_reserve_exact(bytes).is_ok();
+    std::hint::black_box(&mut room);
+    is_granted
 }
 
 /// A zeroed matrix whose size the user's input decides.

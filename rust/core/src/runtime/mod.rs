@@ -1,6 +1,7 @@
-//! Threads, cancellation, progress, memory, seeds and vector instructions.
+//! Threads, cancellation, time limits, progress, memory, seeds and vector instructions.
 
 mod context;
+mod deadline;
 mod memory;
 mod pool;
 mod prefetch;
@@ -8,6 +9,7 @@ mod random;
 pub mod simd;
 
 pub use context::{Context, chunks};
+pub use deadline::Deadline;
 pub use memory::{ensure_memory, memory_limit, zeros};
 pub use pool::{supervise, thread_count};
 pub use prefetch::{prefetch, prefetch_far};

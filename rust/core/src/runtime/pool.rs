@@ -3,14 +3,12 @@
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::Context;
+use super::context::{Context, WATCH_INTERVAL};
 use crate::{Error, Result};
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 const STACK_BYTES: usize = 16 << 20;
 /// Pools of other sizes beyond this number are retired, oldest first.
 const KEPT_POOLS: usize = 4;
@@ -137,5 +135,13 @@ mod tests {
         };
         let outcome = supervise(2, |done, planned| (done, planned) != (3, 10), endless);
         assert_eq!(outcome, Err(Error::Cancelled));
+    }
+
+    #[test]
+    fn a_cancelled_job_does_not_wait_for_a_library() {
+        let (_held, never) = mpsc::channel::<()>();
+        let stuck = |context: &Context| context.outwait(f64::MAX, move || never.recv());
+        assert_eq!(supervise(1, |_, _| false, stuck), Err(Error::Cancelled));
+        assert_eq!(Context::serial().outwait(f64::MAX, || 7), Ok(7));
     }
 }

@@ -34,6 +34,12 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     sum_pairs(a, b, |a, b| a * b)
 }
 
+/// For use inside [`vectorised`].
+#[inline(always)]
+pub fn sum(values: &[f64]) -> f64 {
+    sum_pairs(values, values, |value, _| value)
+}
+
 /// y += scale · x. For use inside [`vectorised`].
 #[inline(always)]
 pub fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {

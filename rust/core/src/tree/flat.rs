@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::persist::are_moderate;
 use crate::{Result, ensure};
 
 const LEAF: u32 = u32::MAX;
@@ -268,26 +269,36 @@ impl Tree {
             "a tree's sizes disagree"
         );
         ensure!(
-            self.covers.iter().all(|&cover| cover > 0.0 && cover.is_finite())
-                && self.values.iter().all(|value| value.is_finite()),
+            self.covers.iter().all(|&cover| cover > 0.0)
+                && are_moderate(&self.covers)
+                && are_moderate(&self.values),
             "a leaf has no weight or no finite value"
         );
         let mut claimed_nodes = vec![false; self.nodes.len()];
         let mut claimed_leaves = vec![false; n_leaves];
+        // Splits that shared their words could make a small file take any memory once they are copied.
+        let mut spare_words = self.level_sets.len() as u64;
         let claim =
             |all: &mut [bool], at: usize| all.get_mut(at).is_some_and(|seen| !std::mem::replace(seen, true));
         for (at, node) in self.nodes.iter().enumerate() {
             let sound = if node.is_leaf() {
                 claim(&mut claimed_leaves, node.leaf())
             } else {
-                let words_end = (node.test & u64::from(u32::MAX)) + (node.test >> 32);
+                let has_test = if node.column & BY_LEVELS == 0 {
+                    !f64::from_bits(node.test).is_nan()
+                } else {
+                    let (first, n_words) = (node.test & u64::from(u32::MAX), node.test >> 32);
+                    let is_own = n_words <= spare_words && first + n_words <= self.level_sets.len() as u64;
+                    spare_words = spare_words.saturating_sub(n_words);
+                    is_own
+                };
                 node.left() > at
                     && claim(&mut claimed_nodes, node.left())
                     && claim(&mut claimed_nodes, node.left() + 1)
                     && node.column() < n_columns
-                    && (node.column & BY_LEVELS == 0 || words_end <= self.level_sets.len() as u64)
+                    && has_test
             };
-            ensure!(sound, "node {at} of a tree points outside it");
+            ensure!(sound, "node {at} of a tree points outside it, or has no test");
         }
         Ok(())
     }

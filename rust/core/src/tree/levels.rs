@@ -209,6 +209,15 @@ impl LevelTable {
     }
 }
 
+/// The codes below `n_codes` that `includes` accepts, as the bits of [`super::Test::InLevels`].
+pub fn set_of(n_codes: usize, includes: impl Fn(usize) -> bool) -> Vec<u64> {
+    let mut words = vec![0; n_codes.div_ceil(64)];
+    for code in (0..n_codes).filter(|&code| includes(code)) {
+        words[code / 64] |= 1 << (code % 64);
+    }
+    words
+}
+
 /// Whether the left child is the larger one. Of equal children the right one counts as larger.
 #[inline]
 pub fn is_larger(left_weight: f64, node_weight: f64) -> bool {

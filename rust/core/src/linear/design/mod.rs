@@ -55,11 +55,22 @@ impl<'a> Design<'a> {
         self.origin.len() + 1
     }
 
-    /// Fails if the machine cannot hold the partial sums of products of a pass, `side` × `side` each.
-    pub fn ensure_room(&self, n_rows: usize, side: usize) -> Result<()> {
-        let copies = 3 + n_rows.div_ceil(self.task_rows(n_rows)).max(1).ilog2();
-        let bytes = 8.0 * f64::from(copies) * (side as f64).powi(2);
-        ensure_memory(bytes, &format!("the matrix of products of {} terms", side - 1))
+    /// Fails if the machine cannot hold the partial sums of a pass, each with the products for every
+    /// two of `n_scores`.
+    pub fn ensure_room(&self, n_rows: usize, n_scores: usize, context: &Context) -> Result<()> {
+        let n_tasks = n_rows.div_ceil(self.task_rows(n_rows)).max(1);
+        let threads = context.threads().min(n_tasks);
+        let copies = 2 + threads * (1 + (n_tasks / threads).ilog2() as usize);
+        let (m, side) = (n_scores as f64, self.width().next_multiple_of(PANEL) as f64);
+        let cells = (m * self.width() as f64).powi(2).max(m * (m + 1.0) / 2.0 * side * side);
+        let mut purpose = format!("the matrix of products of {} terms", self.table.n_columns());
+        if n_scores > 1 {
+            purpose += &format!(" for {} classes", n_scores + 1);
+        }
+        if threads > 1 {
+            purpose += &format!(", with n_jobs={},", context.threads());
+        }
+        ensure_memory(8.0 * copies as f64 * cells, &purpose)
     }
 
     /// Enough rows that a task's work outweighs merging its products.

@@ -5,7 +5,7 @@ use faer::{Mat, MatRef};
 use super::{Block, Design};
 use crate::data::{Rows, Table, Weights};
 use crate::runtime::Context;
-use crate::runtime::simd::dot;
+use crate::runtime::simd::{add_scaled, dot};
 use crate::{Result, ensure};
 
 /// Maps a row x to matrix · [x − origin, 1].
@@ -46,8 +46,7 @@ impl Transform {
 
     /// For each output, the weighted sum of its squares over the rows.
     pub fn output_squares(self, table: &Table, weights: Weights, context: &Context) -> Result<Vec<f64>> {
-        let n_rows = table.n_rows();
-        ensure!(weights.0.is_none_or(|weights| weights.len() == n_rows), "each row needs one weight");
+        weights.check(table.n_rows())?;
         let add = |sums: &mut Vec<f64>, rows: Rows, images: Mat<f64>| {
             for i in 0..rows.len() {
                 let weight = weights.get(rows.get(i));
@@ -55,7 +54,7 @@ impl Transform {
             }
         };
         let start = vec![0.0; self.matrix.nrows()];
-        self.pass(table, context, start, add, |sums, more| crate::runtime::simd::add_scaled(sums, 1.0, &more))
+        self.pass(table, context, start, add, |sums, more| add_scaled(sums, 1.0, &more))
     }
 
     fn pass(

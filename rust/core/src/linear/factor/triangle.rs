@@ -9,7 +9,7 @@ use crate::linear::design::{Block, Design, near_means};
 use crate::runtime::Context;
 use crate::runtime::simd::vectorised;
 
-/// R'R = Σ weight · zz' for z = [1, x − origin, y − origin]. Triangles of disjoint rows merge.
+/// R'R = Σ weight · zz' for z = [1, x − origin, y − origin].
 #[derive(Debug, Clone)]
 pub struct Triangle {
     pub origin: Vec<f64>,
@@ -21,20 +21,19 @@ impl Triangle {
         let rows = rows.into();
         let design = Design::new(sample.table, Some(sample.target), near_means(sample, &rows))?;
         let width = design.width();
-        design.ensure_room(rows.len(), width)?;
+        design.ensure_room(rows.len(), 1, context)?;
         let empty = || Self { origin: design.origin().to_vec(), upper: Mat::zeros(width, width) };
         let add = |triangle: &mut Self, block: &mut Block| {
             let (z, rows) = (block.to_matrix(), block.rows());
             let roots: Vec<f64> = (0..rows.len()).map(|i| sample.weights.get(rows.get(i)).sqrt()).collect();
             let with_ones_first =
                 |i: usize, j: usize| roots[i] * z[(j.checked_sub(1).unwrap_or(width - 1), i)];
-            triangle.absorb(Mat::from_fn(rows.len(), width, with_ones_first), |_| rows.len());
+            triangle.absorb(Mat::from_fn(rows.len(), width, with_ones_first), |_| rows.len(), context);
         };
-        design.pass(&rows, context, empty, add, Self::merge)
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        self.absorb(other.about(self.origin.clone()).upper, |column| column + 1);
+        let merge =
+            |triangle: &mut Self, other: Self| triangle.absorb(other.upper, |column| column + 1, context);
+        let triangle = design.pass(&rows, context, empty, add, merge)?;
+        context.check().map(|()| triangle)
     }
 
     /// The same rows about another origin, which changes only the triangle's first row.
@@ -50,13 +49,13 @@ impl Triangle {
         self.origin.iter().enumerate().map(mean).collect()
     }
 
-    /// Adds `rows`, in which a column has cells only down to its `depth`.
-    fn absorb(&mut self, mut rows: Mat<f64>, depth: impl Fn(usize) -> usize) {
+    /// Adds `rows`, in which a column has cells only down to its `depth`. Stops short if the job is cancelled.
+    fn absorb(&mut self, mut rows: Mat<f64>, depth: impl Fn(usize) -> usize, context: &Context) {
         let upper = &mut self.upper;
         vectorised(
             #[inline(always)]
             || {
-                for j in 0..upper.ncols() {
+                for j in (0..upper.ncols()).take_while(|_| context.check().is_ok()) {
                     let mut tail = rows.col_as_slice(j)[..depth(j)].to_vec();
                     let Some(reflection) = Reflection::onto(&mut upper[(j, j)], &mut tail) else { continue };
                     for later in j + 1..upper.ncols() {

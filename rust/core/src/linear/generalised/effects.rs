@@ -24,7 +24,7 @@ pub fn marginal_effects(
 ) -> Result<Vec<f64>> {
     let (scores, n_rows, p) = (model.scores(terms, context)?, terms.n_rows(), terms.n_columns());
     ensure!(n_rows > 0, "X has no rows to average over");
-    ensure!(weights.0.is_none_or(|weights| weights.len() == n_rows), "each row needs one weight");
+    weights.check(n_rows)?;
     ensure!(switches.iter().all(|run| run.end <= p), "the model's levels do not match its terms");
     let k = model.intercepts.len();
     let of_term = |term: usize| (0..k).map(|class| model.coefficients[class * p + term]).collect::<Vec<_>>();

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::data::{Rows, Sample};
 use crate::linear::design::{BLOCK_ROWS, Block, Design, Products};
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot, sum_pairs, vectorised};
+use crate::runtime::simd::{add_scaled, dot, sum, vectorised};
 
 /// Parameters are the coefficients of the design, for one score after another.
 pub struct Likelihood<'a> {
@@ -122,7 +122,7 @@ impl Likelihood<'_> {
                 total.widen(self.family.margins(&self.scores(block, step), &targets));
             }
             for (k, curvatures) in response.curvatures.iter().enumerate() {
-                total.curvature += sum_pairs(curvatures, curvatures, |curvature, _| curvature);
+                total.curvature += sum(curvatures);
                 if !with_hessian {
                     continue;
                 }

@@ -100,7 +100,7 @@ impl<'a> Model<'a> {
             if has_intercept { near_means(sample, &Rows::Span(0..n_rows)) } else { vec![0.0; p] };
         origin.truncate(p);
         let mut design = Design::new(sample.table, None, origin)?;
-        design.ensure_room(n_rows, m * design.width())?;
+        design.ensure_room(n_rows, m, context)?;
 
         let starting_rows = starting_rows(n_rows, m * design.width());
         let factor = factor(sample, starting_rows.as_deref(), has_intercept, context)?;

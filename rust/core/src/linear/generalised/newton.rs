@@ -1,7 +1,5 @@
 //! Newton's method on the likelihood or on Firth's, freely or under one linear constraint.
 
-use std::collections::VecDeque;
-
 use faer::{Mat, Scale};
 
 use super::likelihood::{Derivatives, Likelihood};
@@ -11,6 +9,7 @@ use crate::data::Rows;
 use crate::linear::factor::reduced::{Reduced, invert_lower, solve};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
+use crate::secants::{Secants, difference};
 
 /// A direction with less than this share of its curvature left is lost in rounding.
 const LEAST_PIVOT: f64 = 1e-13;
@@ -87,9 +86,6 @@ pub struct Newton<'a> {
     pub max_iter: usize,
 }
 
-/// A step, and the change in the gradient along it.
-type Secant = (Vec<f64>, Vec<f64>);
-
 impl Newton<'_> {
     pub fn minimise(&self, start: Vec<f64>, context: &Context) -> Result<Outcome> {
         let (mut point, _) = self.evaluate(start, None, context)?;
@@ -109,12 +105,13 @@ impl Newton<'_> {
 
     fn descend(&self, mut point: Point, context: &Context) -> Result<Outcome> {
         let mut watch = Watch::new(self.detects_separation, point.curvature);
-        let (mut secants, mut earlier_decrement) = (VecDeque::new(), f64::INFINITY);
+        let (mut secants, mut earlier_decrement) = (Secants::default(), f64::INFINITY);
         let (mut n_iterations, mut converged) = (0, false);
         while n_iterations < self.max_iter && point.value.is_finite() {
             n_iterations += 1;
             context.advance(1);
-            let step = self.step(&point, &secants);
+            // The loss's Hessian leaves out the curvature of Firth's penalty, which the secants supply.
+            let step = secants.step(&point.gradient, |vector| self.solve_within_constraint(&point, vector));
             let decrement = -dot(&step, &point.gradient);
             let is_at_floor =
                 decrement <= FLOOR * point.curvature && decrement >= earlier_decrement && secants.is_empty();
@@ -174,28 +171,6 @@ impl Newton<'_> {
             add_scaled(&mut point.gradient, -pressure, held);
         }
         Ok(())
-    }
-
-    /// The loss's Hessian leaves out the curvature of Firth's penalty, which recent secants supply
-    /// as in limited-memory BFGS.
-    fn step(&self, point: &Point, secants: &VecDeque<Secant>) -> Vec<f64> {
-        let mut rest: Vec<f64> = point.gradient.iter().map(|slope| -slope).collect();
-        let mut amounts = Vec::new();
-        for (step, change) in secants.iter().rev() {
-            let amount = dot(step, &rest) / dot(step, change);
-            add_scaled(&mut rest, -amount, change);
-            amounts.push(amount);
-        }
-        let mut solution = self.solve_within_constraint(point, &rest);
-        if let Some((step, change)) = secants.back() {
-            let scale = dot(step, change) / dot(change, &self.solve_within_constraint(point, change));
-            solution.iter_mut().for_each(|cell| *cell *= scale);
-        }
-        for ((step, change), amount) in secants.iter().zip(amounts.into_iter().rev()) {
-            let correction = amount - dot(change, &solution) / dot(step, change);
-            add_scaled(&mut solution, correction, step);
-        }
-        solution
     }
 
     fn solve_within_constraint(&self, point: &Point, vector: &[f64]) -> Vec<f64> {
@@ -263,17 +238,14 @@ impl Newton<'_> {
     }
 }
 
-fn remember(secants: &mut VecDeque<Secant>, from: &Point, to: &Point) {
-    let difference = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect::<Vec<_>>();
-    let (step, change) =
-        (difference(&to.parameters, &from.parameters), difference(&to.gradient, &from.gradient));
-    // Secants describe the curvature only while that stays much the same.
-    let is_steady = (0.8..1.25).contains(&(to.curvature / from.curvature));
-    if !is_steady || dot(&step, &change) <= 0.0 {
+/// Secants describe the curvature only while that stays much the same.
+fn remember(secants: &mut Secants<REMEMBERED_STEPS>, from: &Point, to: &Point) {
+    if !(0.8..1.25).contains(&(to.curvature / from.curvature)) {
         return secants.clear();
     }
-    if secants.len() == REMEMBERED_STEPS {
-        secants.pop_front();
-    }
-    secants.push_back((step, change));
+    secants.remember(
+        difference(&to.parameters, &from.parameters),
+        difference(&to.gradient, &from.gradient),
+        0.0,
+    );
 }

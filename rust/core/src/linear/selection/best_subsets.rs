@@ -10,7 +10,7 @@ use super::gram::Scaling;
 use super::stepwise::{Regression, Trial};
 use crate::linear::moments::Moments;
 use crate::runtime::simd::vectorised;
-use crate::runtime::{Context, ensure_memory};
+use crate::runtime::{Context, Deadline, ensure_memory};
 use crate::{Result, ensure};
 
 const MOST_STACKS: usize = 32;
@@ -55,8 +55,8 @@ impl SubsetSearch {
         let (mut searches_left, mut is_exact) = (evidence.folds.len() + 1, true);
         let mut search = |moments| -> Result<Vec<Record>> {
             let seconds = self.time_limit.map(|limit| limit - start.elapsed().as_secs_f64());
-            let (records, ended) =
-                self.search(moments, seconds.map(|s| s / searches_left as f64), context)?;
+            let deadline = Deadline::after(seconds.map(|seconds| seconds / searches_left as f64));
+            let (records, ended) = self.search(moments, deadline, context)?;
             (searches_left, is_exact) = (searches_left - 1, is_exact && ended);
             Ok(records.found().cloned().collect())
         };
@@ -87,10 +87,9 @@ impl SubsetSearch {
     fn search(
         &self,
         moments: &Moments,
-        seconds: Option<f64>,
+        deadline: Deadline,
         context: &Context,
     ) -> Result<(Records<'_>, bool)> {
-        let start = Instant::now();
         let gram = Scaling::of(moments, self.intercept).training(moments);
         let (n_terms, largest) = (gram.n_terms(), self.largest_size.min(self.widths.len()));
         let stack_bytes: f64 =
@@ -108,7 +107,7 @@ impl SubsetSearch {
             }
         }
         while stacks.iter().any(|stack| !stack.is_empty()) {
-            if seconds.is_some_and(|seconds| start.elapsed().as_secs_f64() >= seconds) {
+            if deadline.has_passed() {
                 return Ok((records, false));
             }
             let round = context.map(stacks.iter_mut().filter(|stack| !stack.is_empty()), |stack| {

@@ -71,8 +71,11 @@ impl Components {
         // With the covariances as FF', the eigenproblem is only as large as the rank.
         let root = square_root(&gram, context)?;
         let factor = Mat::from_fn(p, root.len(), |j, k| root[k][j] * sizes[j]);
-        let (variances, directions) = leading_eigenpairs((factor.transpose() * &factor).as_ref())?;
-        let mut loadings = &factor * directions;
+        let work = 12.0 * p as f64 * (root.len() as f64).powi(2);
+        let (variances, mut loadings) = context.outwait(work, move || {
+            let (variances, directions) = leading_eigenpairs((factor.transpose() * &factor).as_ref())?;
+            Ok((variances, &factor * directions))
+        })??;
         let (mut steps, mut gains) = (Mat::zeros(p, variances.len()), Vec::new());
         for (k, variance) in variances.iter().enumerate() {
             let loading = loadings.col_as_slice_mut(k);
@@ -90,10 +93,11 @@ impl Components {
     }
 
     /// The sum of squared errors on `test` with 0, 1, ... components.
-    fn errors(&self, test: &Moments) -> Vec<f64> {
+    fn errors(&self, test: &Moments, context: &Context) -> Result<Vec<f64>> {
         let gram = self.scaling.apply(test);
         let p = gram.n_terms();
-        let products = Mat::from_fn(p, p, |i, j| gram.row(j)[i]) * &self.steps;
+        let (terms, steps) = (Mat::from_fn(p, p, |i, j| gram.row(j)[i]), self.steps.clone());
+        let products = context.outwait(2.0 * (p * p) as f64 * steps.ncols() as f64, move || terms * steps)?;
         let (mut error, mut covariances) = (gram.residual(), gram.target_row()[..p].to_vec());
         let mut errors = vec![error];
         for k in 0..self.variances.len() {
@@ -102,7 +106,7 @@ impl Components {
             add_scaled(&mut covariances, -1.0, product);
             errors.push(error.max(EXACT_FIT * gram.residual()));
         }
-        errors.iter().map(|error| error * self.scaling.target_unit()).collect()
+        Ok(errors.iter().map(|error| error * self.scaling.target_unit()).collect())
     }
 }
 
@@ -159,7 +163,7 @@ impl ComponentSettings {
     /// Each fold learns its own scaling and components.
     pub fn fit(self, evidence: &Evidence, context: &Context) -> Result<ComponentFit> {
         let of_fold = |fold: &FoldMoments| {
-            Ok(Components::of(&fold.train, self.standardize, context)?.errors(&fold.test))
+            Components::of(&fold.train, self.standardize, context)?.errors(&fold.test, context)
         };
         let (whole, by_fold) = context.join(
             || Components::of(&evidence.whole, self.standardize, context),
