@@ -1,22 +1,30 @@
 """Writing a file so that a failure loses nothing."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from pathlib import Path
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Readers see the old file or the whole new one. A replaced file keeps its permissions."""
+    """Readers see the old file or the whole new one. A replaced file keeps its permissions.
+
+    A pipe or a device cannot be replaced, and is written to.
+    """
+    if Path(path).exists() and not Path(path).is_file():
+        Path(path).write_bytes(content)
+        return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {os.fspath(path)!r}: its folder does not exist.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".glassfit-") as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
+    draft = target.with_name(f".glassfit-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        if target.is_file():
-            shutil.copymode(target, draft)
         draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

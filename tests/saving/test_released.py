@@ -4,39 +4,77 @@
 """
 
 import json
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import glassfit as gf
 from catalogue import CLASSES, make, mixed_table, output
-from glassfit.saving.container import FORMAT_VERSION
+from glassfit.saving.state import SAVED_CLASSES
+from saving.forgery import FOLDER, ROWS, Forgery
 
-HERE = Path(__file__).parent
-CURRENT = HERE / f"format-{FORMAT_VERSION}"
-ROWS = pd.DataFrame(
-    {
-        "size": [41.0, np.nan, 66.5],
-        "count": [0, 3, 8],
-        "site": ["north", "south", "west"],
-        "grade": ["high", "low", "mid"],
-        "worn": [True, False, True],
-        "day": pd.to_datetime(["2024-02-01", "2024-07-15", "2024-12-31"]),
-    }
-)
 SMALL = {"n_estimators": 3, "max_leaf_nodes": 6, "max_bins": 8, "hidden_layer_sizes": (3,), "alphas": 5}
-NAMES = [*(cls.__name__ for cls in CLASSES), "Conformal", "GroupModels"]
 
 
-def fitted(name):
-    cls = getattr(gf, name) if getattr(gf, name) in CLASSES else gf.LinearRegression
+def posed(cls, **settings):
     X, y = mixed_table(cls)
-    X, model = X.assign(size=X["size"].mask(X.index % 9 == 0)), make(cls, missing="indicator", **SMALL)
-    if name == "GroupModels":
-        return gf.fit_groups(model, X, y, by="site")
-    return (gf.Conformal(model) if name == "Conformal" else model).fit(X, y)
+    X = X.assign(size=X["size"].mask(X.index % 9 == 0))
+    return make(cls, missing="indicator", **SMALL | settings), X, y
+
+
+def plain(cls, **settings):
+    model, X, y = posed(cls, **settings)
+    return model.fit(X, y)
+
+
+def of_three_classes(cls):
+    model, X, y = posed(cls)
+    return model.fit(X, np.where(X.index % 4 == 0, "maybe", y))
+
+
+def streamed(cls):
+    model, X, y = posed(cls)
+    return model.partial_fit(X[:120], y[:120]).partial_fit(X[120:], y[120:])
+
+
+def separated():
+    model, X, y = posed(gf.LogisticRegression)
+    with pytest.warns(UserWarning, match="Firth"):
+        return model.fit(X, np.where(X["site"] == "south", "yes", y))
+
+
+def conformal():
+    model, X, y = posed(gf.LinearRegression)
+    return gf.Conformal(model).fit(X, y)
+
+
+def grouped(columns):
+    model, X, y = posed(gf.LinearRegression)
+    return gf.fit_groups(model, X[columns], y, by="site")
+
+
+def with_other_columns():
+    model, X, y = posed(gf.DecisionTreeRegressor)
+    with pytest.warns(gf.DataWarning, match="serial"):
+        return model.fit(X.assign(age=X["day"] - X["day"].min(), serial=[f"no. {i}" for i in X.index]), y)
+
+
+FITS = {
+    **{cls.__name__: partial(plain, cls) for cls in CLASSES},
+    **{
+        f"{cls.__name__}-three-classes": partial(of_three_classes, cls)
+        for cls in (gf.LogisticRegression, gf.GradientBoostingClassifier, gf.AdditiveClassifier)
+    },
+    **{f"{cls.__name__}-streamed": partial(streamed, cls) for cls in (gf.LinearRegression, gf.MLPRegressor)},
+    "LogisticRegression-separated": separated,
+    "PoissonRegression-penalised": partial(plain, gf.PoissonRegression, alpha=0.1),
+    "AdditiveRegressor-pair": partial(plain, gf.AdditiveRegressor, interactions=[("size", "site")]),
+    "DecisionTreeRegressor-other-columns": with_other_columns,
+    "Conformal": conformal,
+    "GroupModels": partial(grouped, ["site", "size", "grade", "day"]),
+    "GroupModels-packed": partial(grouped, ["site", "count"]),
+}
 
 
 def answers(model):
@@ -44,24 +82,29 @@ def answers(model):
 
 
 def test_every_model_has_a_file_in_the_current_format():
-    assert sorted(path.stem for path in CURRENT.glob("*.glassfit")) == sorted(NAMES)
+    assert sorted(path.stem for path in FOLDER.glob("*.glassfit")) == sorted(FITS)
+
+
+def test_every_part_of_a_model_is_in_some_file():
+    headers = "".join(json.dumps(Forgery(name).header) for name in FITS)
+    parts = [name for name, cls in SAVED_CLASSES.items() if not hasattr(cls, "summary") and name != "Numbers"]
+    assert [name for name in parts if f'"object": ["{name}"' not in headers] == []
 
 
 @pytest.mark.parametrize(
-    "path", sorted(HERE.glob("format-*/*.glassfit")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+    "path", sorted(FOLDER.parent.glob("format-*/*.glassfit")), ids=lambda p: f"{p.parent.name}/{p.stem}"
 )
 def test_a_released_file_opens_whole(path):
     model, expected = gf.load(path), json.loads((path.parent / "answers.json").read_text())[path.stem]
     np.testing.assert_allclose(answers(model), expected, rtol=1e-6)
-    assert vars(model).keys() == vars(fitted(path.stem)).keys()
     assert len(model.summary().table)
     assert isinstance(model, gf.GroupModels) or np.isfinite(model.explain(ROWS).values).all()
 
 
 if __name__ == "__main__":
-    record = CURRENT / "answers.json"
+    record = FOLDER / "answers.json"
     known = json.loads(record.read_text()) if record.exists() else {}
-    for name in sorted(set(NAMES) - set(known)):
-        gf.save(model := fitted(name), CURRENT / f"{name}.glassfit")
+    for name in sorted(set(FITS) - set(known)):
+        gf.save(model := FITS[name](), FOLDER / f"{name}.glassfit")
         known[name] = answers(model)
     record.write_text("{\n" + ",\n".join(f' "{name}": {values}' for name, values in known.items()) + "\n}\n")

@@ -8,13 +8,15 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from glassfit import _core
-from glassfit.saving.state import Decoder, Encoder
+from glassfit.saving.values import Builder, Decoder, Encoder
 
 MAGIC = b"GLASSFIT"
 FORMAT_VERSION = 1
 
 _PREAMBLE = struct.Struct("<8sIQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
+#: The most memory that a value of the header takes, parsed and then decoded.
+_BYTES_A_VALUE = 200
 
 
 def pack(value: Any, foreign: list[Any] | None = None) -> bytes:
@@ -25,16 +27,31 @@ def pack(value: Any, foreign: list[Any] | None = None) -> bytes:
         "blocks": [len(block) for block in encoder.blocks],
         "root": root,
     }
-    text = json.dumps(header, allow_nan=False, separators=(",", ":")).encode()
-    parts = [_PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(text)), text, *encoder.blocks]
+    return seal(json.dumps(header, allow_nan=False, separators=(",", ":")).encode(), encoder.blocks)
+
+
+def seal(header: bytes, blocks: Sequence[bytes], version: int = FORMAT_VERSION) -> bytes:
+    parts = [_PREAMBLE.pack(MAGIC, version, len(header)), header, *blocks]
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)
     return b"".join([*parts, digest.digest()])
 
 
-def unpack(content: bytes, source: str, foreign: Sequence[Any] = ()) -> Any:
+def unpack(content: bytes, source: str, builder: Builder, foreign: Sequence[Any] = ()) -> Any:
     """`source` names the bytes in errors."""
+    header, rest = unseal(content, source)
+    try:
+        root, blocks = _parse(header, rest)
+        return Decoder(blocks, builder, foreign).decode(root)
+    except (
+        Exception
+    ) as error:  # numpy, pandas and the splitters refuse odd arguments with errors of any type.
+        raise ValueError(f"{source} is damaged: {str(error).rstrip('.')}.") from error
+
+
+def unseal(content: bytes, source: str) -> tuple[bytes, memoryview]:
+    """The header, and the blocks end to end."""
     if not content.startswith(MAGIC):
         raise ValueError(f"{source} is not a glassfit model file.")
     body = memoryview(content)[:-_DIGEST_BYTES]
@@ -46,11 +63,18 @@ def unpack(content: bytes, source: str, foreign: Sequence[Any] = ()) -> Any:
             f"{source} has format version {version}, and this glassfit reads version {FORMAT_VERSION}. "
             "Upgrade glassfit."
         )
-    try:
-        header = json.loads(bytes(body[_PREAMBLE.size : _PREAMBLE.size + header_size]))
-        bounds = list(accumulate(header["blocks"], initial=_PREAMBLE.size + header_size))
-        if bounds != sorted(bounds) or bounds[-1] != len(body):
-            raise ValueError("its blocks do not fill it")
-        return Decoder([body[start:end] for start, end in pairwise(bounds)], foreign).decode(header["root"])
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        raise ValueError(f"{source} is damaged: {error}") from error
+    if (header_end := _PREAMBLE.size + header_size) > len(body):
+        raise ValueError(f"{source} is damaged: its header is longer than the file.")
+    header = content[_PREAMBLE.size : header_end]
+    n_values = sum(map(header.count, (b",", b":", b"[")))
+    _core.ensure_memory(_BYTES_A_VALUE * n_values, f"the header of {source} ({n_values:,} values)")
+    return header, body[header_end:]
+
+
+def _parse(header: bytes, rest: memoryview) -> tuple[Any, list[memoryview]]:
+    match json.loads(header.decode("ascii")):
+        case {"root": root, "blocks": list(lengths)} if all(type(n) is int and n >= 0 for n in lengths):
+            if sum(lengths) != len(rest):
+                raise ValueError("its blocks do not fill it")
+            return root, [rest[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+    raise ValueError("its header lacks the model or the lengths of the blocks")

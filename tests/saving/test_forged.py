@@ -1,0 +1,186 @@
+"""Files whose checksum is right and whose content is not."""
+
+import json
+import math
+import pickle
+import struct
+from dataclasses import fields
+from typing import get_args
+
+import numpy as np
+import pytest
+
+import glassfit as gf
+from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.saving import container, sizes
+from glassfit.saving.state import SAVED_CLASSES
+from saving.forgery import Forgery, trial
+
+
+@pytest.fixture
+def refuses(tmp_path):
+    def check(content, reason):
+        (path := tmp_path / "forged.glassfit").write_bytes(content)
+        with pytest.raises(ValueError, match=reason):
+            gf.load(path)
+
+    return check
+
+
+def holding(root, *blocks):
+    return container.seal(json.dumps({"blocks": list(map(len, blocks)), "root": root}).encode(), blocks)
+
+
+def test_changed_files_are_refused_or_can_be_used(tmp_path):
+    outcomes = [trial(seed, tmp_path / "forged.glassfit") for seed in range(400)]
+    errors = [error for outcome in outcomes for error in (outcome or {}).values()]
+    assert 100 < outcomes.count(None) < 350
+    assert [error for error in errors if isinstance(error, IndexError | MemoryError | AttributeError)] == []
+
+
+NUMBERS = {"array": ["<f8", [1], 0]}
+LABELS = {"index": [{"objects": [[2], ["a", "b"]]}, [None]]}
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (pickle.dumps(print), "not a glassfit model"),
+        (holding({"object": ["Popen", [["args", "true"]], []]}), "unknown"),
+        (holding({"object": ["LinearModel", [], []]}), "not one of glassfit's models"),
+        (holding({"splitter": ["GridSearchCV", []]}), "unknown"),
+        (holding({"core": ["Runner", 0]}, b""), "unknown"),
+        (holding({"foreign": 0}), "unknown"),
+        (holding([1, 2]), "no fitted model"),
+        (holding(2**1024), "unknown"),
+        (holding({"array": ["O", [1], 0]}, bytes(8)), "unknown"),
+        (holding({"array": ["(99999999,)f8", [1], 0]}, bytes(8)), "unknown"),
+        (holding({"array": ["<f8", [-1], 0]}, bytes(8)), "shape"),
+        (holding({"array": ["<f8", [2], 0]}, bytes(8)), "shape"),
+        (holding({"array": ["<f8", [10**15, 0], 0]}, b""), "empty array"),
+        (holding({"array": ["<f8", [1], -1]}, bytes(8)), "absent"),
+        (holding([NUMBERS, NUMBERS], bytes(8)), "used twice"),
+        (holding({"frame": [[0, 0], LABELS, LABELS]}), "unknown"),
+        (holding({"index": [{"objects": [[2], [{"tuple": [1]}, {"tuple": [1, 2]}]]}, [0, 1]]}), "unknown"),
+        (holding(json.loads("[" * 101 + "]" * 101)), "nested"),
+        (container.seal(b"[" * 10**6, []), "damaged"),
+        (container.seal(b'{"blocks":[-1,1],"root":0}', []), "lengths"),
+        (container.seal(b'{"blocks":[5],"root":0}', []), "do not fill"),
+        (holding({"core": ["Network", 0]}, b"\x81\xa1x" + b"\x91" * 500 + b"\x00"), "depth"),
+        (holding({"core": ["Optimiser", 0]}, b"\x81\xa5first\xdd\xff\xff\xff\xff"), "damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_only_small_and_harmless_things_are_built(refuses, content, reason):
+    refuses(content, reason)
+
+
+def test_a_file_or_header_beyond_the_memory_is_refused_unread(refuses, monkeypatch):
+    content = Forgery("Lasso").sealed()
+    monkeypatch.setattr(container, "_BYTES_A_VALUE", 1e15)
+    refuses(content, r"the header of .* needs .* GB")
+    monkeypatch.setattr("glassfit.saving.files._MEMORY_A_BYTE", 1e15)
+    refuses(content, r"opening .* needs .* GB")
+
+
+@pytest.mark.parametrize("name", ["predict", "__class__", "_repr_html_", "estimator_"])
+def test_no_undeclared_attribute_is_set(refuses, name):
+    forgery = Forgery("Lasso")
+    forgery.header["root"]["object"][2].append([name, 0])
+    refuses(forgery.sealed(), "Lasso has no field")
+
+
+@pytest.mark.parametrize(
+    ("model", "field", "value"),
+    [
+        ("Lasso", "n_features_in_", 10**12),
+        ("Lasso", "n_jobs", "all"),
+        ("Lasso", "intercept_", "0); DROP TABLE parts; --"),
+        ("Lasso", "intercept_", None),
+        ("Lasso", "notes_", [1]),
+        ("Lasso", "given_names", {"tuple": ["size"]}),
+        ("Lasso", "time_zone", "dateutil//dev/zero"),
+        ("Lasso", "codings", {"dict": [[-1, {"object": ["LeftOut", [], []]}]]}),
+        ("LogisticRegression", "classes_", {"objects": [[3], ["a", "b", "c"]]}),
+        ("GradientBoostingRegressor", "n_iter_", 10**9),
+        ("MLPRegressor", "best_epoch_", 10**6),
+        ("MLPRegressor", "output_names_", []),
+        ("AdditiveRegressor", "directions_", [9] * 6),
+        ("Conformal", "estimator_", None),
+        ("GroupModels", "failures", {"dict": [[7, ""]]}),
+    ],
+)
+def test_a_field_of_the_wrong_type_or_size_is_refused(refuses, model, field, value):
+    forgery = Forgery(model)
+    forgery.set(field, value)
+    refuses(forgery.sealed(), r"damaged: \w+\.\w+ (cannot be|does not)")
+
+
+@pytest.mark.parametrize(
+    ("model", "field", "change"),
+    [
+        ("Lasso", "coef_", lambda cells: cells[:1]),
+        ("Lasso", "coef_", lambda cells: cells.astype(np.float32)),
+        ("Lasso", "owners", lambda cells: cells - 1),
+        ("Lasso", "levels", lambda cells: cells + 1),
+        ("LinearRegression", "root", lambda cells: cells[..., 1:]),
+        ("LogisticRegression-separated", "separating", lambda cells: cells + 99),
+        ("StepwiseSelector", "support_", np.ones_like),
+        ("GroupModels-packed", "positions", lambda cells: cells + 1),
+        ("GroupModels-packed", "coefficients", lambda cells: cells[1:]),
+    ],
+)
+def test_an_array_that_disagrees_with_the_rest_is_refused(refuses, model, field, change):
+    forgery = Forgery(model)
+    forgery.change_array(field, change)
+    refuses(forgery.sealed(), r"damaged: \w+\.\w+ (cannot be|does not)")
+
+
+def replanted(nodes, level_sets=()):
+    """Of splits (test, column, left child) and leaves (their numbers)."""
+    leaves = [1.0] * sum(isinstance(node, int) for node in nodes)
+    nodes = [[0, 2**32 - 1, node] if isinstance(node, int) else node for node in nodes]
+    tree = {"nodes": nodes, "level_sets": level_sets, "covers": leaves, "values": leaves}
+    return lambda model: model["members"][0]["tree"].update(tree)
+
+
+NAN_BITS, ONE_WORD, ON_SITE = struct.unpack("<Q", struct.pack("<d", math.nan))[0], 1 << 32, 1 << 30 | 2
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (replanted([[0, 0, 0], 0, 1]), "node 0"),
+        (replanted([[0, 6, 1], 0, 1]), "node 0"),
+        (replanted([[0, 0, 1], 0, 0]), "node 2"),
+        (replanted([[NAN_BITS, 0, 1], 0, 1]), "node 0"),
+        (replanted([[ONE_WORD | 1, ON_SITE, 1], 0, 1], [1]), "node 0"),
+        (replanted([[ONE_WORD, ON_SITE, 1], [ONE_WORD, ON_SITE, 3], 0, 1, 2], [1]), "node 1"),
+        (lambda model: model.update(n_columns=2**32 - 1), "ensemble_"),
+        (lambda model: model.update(base=[1e308]), "base value"),
+        (lambda model: model.update(members=[]), "ensemble_"),
+    ],
+)
+def test_an_unsound_tree_is_refused(refuses, change, reason):
+    forgery = Forgery("DecisionTreeRegressor")
+    forgery.change_core("ensemble_", change)
+    refuses(forgery.sealed(), reason)
+
+
+def test_the_tables_of_sizes_name_real_fields_and_every_array():
+    def heirs(name):
+        return [cls for cls in SAVED_CLASSES.values() if issubclass(cls, SAVED_CLASSES[name])]
+
+    for table in (sizes.SHAPES, sizes.RELATIONS):
+        for name, entries in table.items():
+            assert entries.keys() <= {field.name for cls in heirs(name) for field in fields(cls)}, name
+    shaped = {
+        (cls, field) for name, entries in sizes.SHAPES.items() for cls in heirs(name) for field in entries
+    }
+    arrays = {
+        (cls, field.name)
+        for cls in SAVED_CLASSES.values()
+        for field in fields(cls)
+        if {field.type, *get_args(field.type)[:1]} & {AnyArray, FloatArray, IntArray}
+    }
+    assert arrays <= shaped
