@@ -8,7 +8,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, require_own
-from glassfit.base.tasks import Classifier
+from glassfit.base.tasks import ScoringClassifier
 from glassfit.boosting.base import GradientBoosting
 from glassfit.linear.base import LinearModel
 from glassfit.linear.generalised import PoissonRegression
@@ -49,7 +49,7 @@ def structure_of(model: Any, function: str) -> Structure:
             f"{function} takes linear, tree, forest, additive and boosted models, not {type(own).__name__}."
         )
     is_log = isinstance(own, PoissonRegression) or getattr(own, "loss_", None) == "poisson"
-    is_logit = isinstance(own, Classifier) and not isinstance(own, TreeModel | NullModel)
+    is_logit = isinstance(own, ScoringClassifier)
     return Structure(
         own, list(range(own.n_features_in_)), parts, "log" if is_log else "logit" if is_logit else "identity"
     )

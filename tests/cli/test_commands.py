@@ -208,3 +208,35 @@ def test_the_module_runs_as_a_program(shots):
     command = [sys.executable, "-m", "glassfit", "fit", "data.csv", "--target", "dept", "--model", "tree"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("reading", ["--in-memory --report page.html", "--in-batches"])
+def test_a_model_of_rates_is_fitted_and_predicts_counts(run, shots, rng, reading):
+    shots["hours"] = rng.integers(10, 500, len(shots))
+    shots["faults"] = rng.poisson(shots["hours"] * shots["lot"] / 100)
+    shots[["lot", "hours", "faults"]].to_csv("data.csv", index=False)
+    model = gf.PoissonRegression().fit(shots[["lot"]], shots["faults"], exposure=shots["hours"])
+    assert (
+        run(f"fit data.csv --target faults --model poisson --exposure hours --save m {reading}").status == 0
+    )
+    counts, rates = run("predict m data.csv --exposure hours"), run("predict m data.csv")
+    np.testing.assert_allclose(counts.table["prediction"], model.predict(shots, shots["hours"]), rtol=1e-7)
+    np.testing.assert_array_equal(counts.table["rate"], rates.table["prediction"])
+    assert "--exposure" in rates.err
+
+
+def test_notes_name_options_and_not_parameters(run, shots):
+    shots.assign(max_depth=[f"unit {k}" for k in range(len(shots))]).to_csv("data.csv", index=False)
+    printed = " ".join(run(f"{FIT_THROUGH} --set max_iter=1").out.split())
+    assert "Column 'max_depth' was left out" in printed
+    assert "Pass it to --categorical to keep it" in printed
+    assert "--set max_iter" in printed
+    assert "categorical_features" not in printed
+
+
+def test_a_requirement_that_nothing_meets_saves_nothing(run, shots):
+    shots[["lot", "day", "depth"]].to_csv("data.csv", index=False)
+    result = run("compare data.csv --target depth --require 0.99 --time-limit 0.1 --save m")
+    assert (result.status, Path("m").exists()) == (2, False)
+    assert "No model reaches --require" in result.err
+    assert "pass --time day." in " ".join(result.out.split())

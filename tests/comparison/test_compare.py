@@ -116,3 +116,10 @@ def test_a_column_that_gives_the_target_away_is_named(X, rng, leak):
 )
 def test_what_counts_as_classes(y, expected):
     assert has_classes(y) == expected
+
+
+def test_positions_of_categories_count_the_time_column(rng):
+    X = np.column_stack([np.arange(60), rng.integers(0, 3, 60), rng.normal(size=60)])
+    y = 5 * (X[:, 1] == 1) + rng.normal(size=60)
+    board = gf.compare(X, y, time=0, categorical_features=[1], families=["linear"])
+    assert board.best.term_names_ == ["x0[1.0]", "x0[2.0]", "x1"]

@@ -165,10 +165,26 @@ def test_mistakes_are_named(panel, options, message):
         gf.cross_validate(gf.LinearRegression(), *panel, **options)
 
 
-def test_one_class_in_a_fold_is_named(panel):
+def test_folds_in_time_start_once_two_classes_have_occurred(panel):
     X, _ = panel
-    with pytest.raises(ValueError, match="In fold 1 of 5: y has only one class, False"):
-        gf.cross_validate(gf.LogisticRegression(), X, X["date"] > "2021-01-01", time="date")
+    failed = (X["date"] >= "2020-10-01") & (X["x"] > 0)
+    result = gf.cross_validate(gf.NullClassifier(), X, failed, time="date")
+    assert [X["date"][test].min() for _, test in result.splits] == list(
+        pd.to_datetime(["2021-01-01", "2021-05-01", "2021-09-01"])
+    )
+
+
+def test_one_class_in_a_fold_is_named(table):
+    with pytest.raises(ValueError, match=r"In fold \d of 5: y has only one class, False"):
+        gf.cross_validate(gf.NullClassifier(), table[0], np.arange(120) == 0)
+
+
+def test_another_librarys_classifier_makes_its_own_decisions(table):
+    X, y = table
+    model = model_selection.TunedThresholdClassifierCV(linear_model.LogisticRegression(), thresholds=5, cv=2)
+    result = gf.cross_validate(model, X, y > 3, cv=2, scoring="recall")
+    expected = model_selection.cross_val_score(model, X, y > 3, cv=result.splits, scoring="recall")
+    np.testing.assert_allclose(result.scores, expected)
 
 
 def test_a_fold_of_little_variance_does_not_sink_r2(rng):

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import linear_model, neighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import glassfit as gf
 
@@ -155,3 +157,25 @@ def test_tuning_finds_the_setting_and_refits(rng):
     assert result.best.n_samples_fit_ == 300
     with pytest.raises(ValueError, match=r"no parameter 'n_neighbours'\. Did you mean 'n_neighbors'"):
         gf.tune(neighbors.KNeighborsRegressor(), X, y, {"n_neighbours": [1]})
+
+
+def test_identifiers_stay_out_of_every_resample(rng):
+    X = pd.DataFrame({"x": rng.normal(size=60), "serial": [f"unit {k}" for k in range(60)]})
+    y = X["x"] + rng.normal(size=60)
+    with pytest.warns(gf.DataWarning, match="row identifiers"):
+        found = gf.bootstrap(gf.LinearRegression(), X, y, n_resamples=20)
+    expected = gf.bootstrap(gf.LinearRegression(), X[["x"]], y, n_resamples=20)
+    pd.testing.assert_frame_equal(found.table, expected.table)
+
+
+def test_a_resample_without_a_rare_flag_says_nothing_of_it(rng):
+    X = pd.DataFrame({"x": rng.normal(size=60), "flag": np.arange(60) < 2}, dtype=float)
+    result = gf.bootstrap(gf.LinearRegression(), X, 10 * X["flag"] + rng.normal(size=60), n_resamples=60)
+    assert result.samples["flag"].isna().any()
+    assert result.table.loc["flag", "lower"] > 5
+
+
+def test_coefficients_in_a_pipeline_are_about_pos_label(rng):
+    X = rng.normal(size=(80, 1))
+    model = make_pipeline(StandardScaler(), gf.LogisticRegression(pos_label=False))
+    assert gf.bootstrap(model, X, X[:, 0] + rng.normal(size=80) > 0, n_resamples=20).table["upper"]["x0"] < 0

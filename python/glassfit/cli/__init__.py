@@ -1,25 +1,14 @@
 """The command line."""
 
-import re
 import warnings
 from collections.abc import Sequence
 
 import click
 
 from glassfit.cli.commands import glassfit
+from glassfit.cli.wording import in_options
 
 _MISTAKE, _INTERRUPTED = 2, 130
-#: The library's words for what has another name here.
-_OPTIONS = {
-    "List it in categorical_features": "Pass it to --categorical",
-    "list the column in categorical_features": "pass the column to --categorical",
-    "Convert it to numbers (pandas.to_numeric)": "Pass it to --numeric",
-    " and convert the column (pandas.to_numeric)": " and pass the column to --numeric",
-    "categorical_features": "--categorical",
-    "pos_label": "--positive",
-    "sample_weight": "--weight",
-    "task='classification'": "--task classification",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -50,6 +39,4 @@ def _describe(error: Exception) -> str:
 
 
 def _say(kind: str, message: str) -> None:
-    for theirs, ours in _OPTIONS.items():
-        message = re.sub(f"(?<!['_]){re.escape(theirs)}(?!['_])", ours, message)
-    click.echo(f"{kind}: {' '.join(line.strip() for line in message.splitlines())}", err=True)
+    click.echo(f"{kind}: {' '.join(line.strip() for line in in_options(message).splitlines())}", err=True)

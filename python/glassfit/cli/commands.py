@@ -15,8 +15,10 @@ from glassfit.cli.models import MODELS, build, task_of
 from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import predict_file
 from glassfit.cli.training import Roles, read_training
+from glassfit.cli.wording import in_options
 from glassfit.files import Reading, as_csv
 from glassfit.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.results.summary import Summary
 from glassfit.validation.study import Study
 
 
@@ -66,17 +68,20 @@ def compare(
         random_state=seed,
         **{name: value for name, value in criteria.items() if value is not None},
     )
-    if save:
-        gf.save(board.recommended, save)
     if report:
         gf.report(board).save(report)
-    _print(board)
+    _print(board.summary())
+    if save:
+        if board.recommended is None:
+            raise ValueError(f"No model reaches --require, so --save has nothing to write to {save}.")
+        gf.save(board.recommended, save)
 
 
 @glassfit.command()
 @click.argument("data", type=options.existing_file)
 @click.option("--model", "name", type=options.Named(MODELS), required=True)
 @options.role_options
+@options.exposure_option("For poisson: the time or distance over which each row was counted.")
 @options.report_option
 @options.output("--save", "Write the fitted model.")
 @click.option(
@@ -108,6 +113,8 @@ def fit(
     """Fit one model and print its summary."""
     check_outputs({"--report": report, "--save": save}, [data])
     roles = replace(roles, task=task_of(name, roles.task))
+    if roles.exposure and name != "poisson":
+        raise ValueError(f"--exposure is for --model poisson, not {name}.")
     estimator = partial(build, name, settings=dict(settings), seed=seed, jobs=jobs)
     rows: dict[str, Any] = {}
     if is_too_large(data) if in_batches is None else in_batches:
@@ -120,6 +127,7 @@ def fit(
             "time": table.time,
             "groups": table.groups,
             "sample_weight": table.weights,
+            "exposure": table.exposure,
         }
         study = Study.read(**rows, has_classes=table.classify, random_state=seed)
         model = study.fit(estimator(table))
@@ -138,9 +146,16 @@ def fit(
 @click.option(
     "--threshold", type=click.FloatRange(0, 1), metavar="P", help="Of two classes, positive above this."
 )
+@options.exposure_option("For a model of rates: the time or distance to predict each row's count for.")
 @options.reading_options
 def predict(
-    model: Path, data: Path, reading: Reading, explain: bool, output: Path | None, threshold: float | None
+    model: Path,
+    data: Path,
+    reading: Reading,
+    explain: bool,
+    output: Path | None,
+    threshold: float | None,
+    exposure: str | None,
 ) -> None:
     """Write the rows of DATA as CSV, with a saved MODEL's prediction for each."""
     check_outputs({"--output": output}, [model, data])
@@ -151,13 +166,13 @@ def predict(
         if not hasattr(fitted, "threshold"):
             raise ValueError(f"--threshold is for classes, and {model} holds a {type(fitted).__name__}.")
         fitted.threshold = threshold
-    content = as_csv(predict_file(fitted, data, reading, explain=explain))
+    content = as_csv(predict_file(fitted, data, reading, explain=explain, exposure=exposure))
     if output:
         write_atomically(output, content)
     else:
         click.echo(content, nl=False)
 
 
-def _print(result: object) -> None:
+def _print(summary: Summary) -> None:
     """In UTF-8 even where the output is a file on Windows, whose code page lacks the minus sign."""
-    click.echo(str(result).encode())
+    click.echo(str(replace(summary, notes=list(map(in_options, summary.notes)))).encode())

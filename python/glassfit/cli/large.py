@@ -59,9 +59,12 @@ def fit_in_batches(
                 f"{type(model).__name__} cannot read {path} in batches. Use another "
                 "--model, such as boosting or additive, or pass --in-memory."
             ) from None
-        predictors = tuple(name for name in columns.names if name not in (columns.target, columns.weight))
         used = rows.Roles.among(
-            source.names, predictors, target=columns.target, sample_weight=columns.weight, exposure=None
+            source.names,
+            tuple(columns.predictors),
+            target=columns.target,
+            sample_weight=columns.weight,
+            exposure=columns.exposure,
         )
 
         def opened(report: Callable[[int, int], None]) -> nullcontext[tuple[Files, rows.Roles]]:

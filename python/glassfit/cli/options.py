@@ -108,6 +108,10 @@ def _column(flag: str, help: str, **more: Any) -> Decorator:
     return click.option(flag, metavar="COLUMN", help=help, **more)
 
 
+def exposure_option(help: str) -> Decorator:
+    return _column("--exposure", help)
+
+
 def output(flag: str, help: str) -> Decorator:
     return click.option(flag, type=Path, metavar="FILE", help=help)
 

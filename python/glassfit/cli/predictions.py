@@ -7,20 +7,33 @@ import numpy as np
 import pandas as pd
 
 from glassfit.base.estimator import require_own
-from glassfit.data.codings import LeftOut, Levels
+from glassfit.data.codings import NUMBERS, LeftOut, Levels
 from glassfit.data.schema import Schema
+from glassfit.data.vectors import non_negative_numbers
 from glassfit.files import Cells, Reading, Survey, convert, read_cells
 from glassfit.interpretation import support
 from glassfit.messages import counted, quoted, warn
 from glassfit.results.explanation import Explanation
+from glassfit.validation.protocol import check_exposure, predicts_rates
 
 
-def predict_file(model: Any, path: Path, reading: Reading, *, explain: bool) -> pd.DataFrame:
-    schema = require_own(model, "predict").schema_
+def predict_file(
+    model: Any, path: Path, reading: Reading, *, explain: bool, exposure: str | None
+) -> pd.DataFrame:
+    model = require_own(model, "predict")
+    schema = model.schema_
     used = [j for j in range(schema.n_columns) if not isinstance(schema.coding(j), LeftOut)]
     cells = read_cells(path, reading, [schema.name(j) for j in used] if schema.given_names else ())
     sources = _sources(cells, schema, used)
     codings = {name: schema.coding(j) for j, name in sources.items()}
+    if exposure is not None:
+        check_exposure(model, exposure, refits=False)
+        exposure = cells.find(exposure, "--exposure names")
+        codings[exposure] = NUMBERS
+    elif predicts_rates(model):
+        warn(
+            "The predictions are rates, for one unit of exposure. For counts, name a column with --exposure."
+        )
     values = convert(cells, Survey([cells], reading).expect(codings), reading.missing)
     X = pd.DataFrame(
         {
@@ -28,7 +41,11 @@ def predict_file(model: Any, path: Path, reading: Reading, *, explain: bool) -> 
             for j in range(schema.n_columns)
         }
     )
-    added = _predictions(model, X) | _doubts(model, X, cells)
+    added = _predictions(model, X)
+    if exposure is not None:
+        amounts = non_negative_numbers(values[exposure], f"The exposure {exposure!r}")
+        added = {"prediction": added["prediction"] * amounts, "rate": added["prediction"]}
+    added |= _doubts(model, X, cells)
     if explain:
         added |= _shares(model.explain(X), added["prediction"], used)
     # Numbers and dates go out as they were understood, so that the result has one way of writing them.

@@ -31,6 +31,7 @@ class Roles:
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     weight: str | None = None
+    exposure: str | None = None
     time: str | None = None
     groups: str | None = None
     skip_missing_target: bool = False
@@ -44,6 +45,7 @@ class Columns:
     names: list[str]
     target: str
     weight: str | None
+    exposure: str | None
     time: str | None
     groups: str | None
     categorical: list[str]
@@ -53,28 +55,26 @@ class Columns:
     @classmethod
     def of(cls, cells: Cells, roles: Roles) -> Self:
         target = cells.find(roles.target, "--target names")
-        weight, time, groups = (
-            None if name is None else cells.find(name, f"{option} names")
-            for option, name in (
-                ("--weight", roles.weight),
-                ("--time", roles.time),
-                ("--groups", roles.groups),
-            )
-        )
+        given = {role: getattr(roles, role) for role in ("weight", "exposure", "time", "groups")}
+        found = {role: name and cells.find(name, f"--{role} names") for role, name in given.items()}
         dropped = _listed(cells, roles.drop, "--drop")
         categorical = _listed(cells, roles.categorical, "--categorical")
         numeric = _listed(cells, roles.numeric, "--numeric")
-        _refuse_two_roles(target=[target], weight=[weight], time=[time], groups=[groups], drop=dropped)
+        _refuse_two_roles(target=[target], **{role: [name] for role, name in found.items()}, drop=dropped)
         _refuse_two_roles(categorical=categorical, numeric=numeric)
         names = [name for name in cells.names if name and name not in dropped]
         task = "classification" if target in categorical else roles.task
-        return cls(names, target, weight, time, groups, categorical, numeric, task)
+        return cls(names, target, **found, categorical=categorical, numeric=numeric, task=task)
+
+    @property
+    def predictors(self) -> list[str]:
+        others = (self.target, self.weight, self.exposure, self.time, self.groups)
+        return [name for name in self.names if name not in others]
 
     def spellings(self, survey: Survey) -> dict[str, Spelling]:
         labelled = [*self.categorical, *filter(None, [self.groups])]
-        return survey.infer(
-            self.names, categorical=labelled, numeric=[*self.numeric, *filter(None, [self.weight])]
-        )
+        numeric = [*self.numeric, *filter(None, [self.weight, self.exposure])]
+        return survey.infer(self.names, categorical=labelled, numeric=numeric)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,36 +89,36 @@ class Task:
     def of(y: pd.Series, columns: Columns, roles: Roles) -> "Task":
         classify = _is_classes(y, columns.task)
         positive = None if roles.positive is None else _class_named(roles.positive, y, classify=classify)
-        predictors = set(columns.names) - {columns.target, columns.weight, columns.time, columns.groups}
-        return Task(classify, positive, [name for name in columns.categorical if name in predictors])
+        return Task(classify, positive, [name for name in columns.categorical if name in columns.predictors])
 
 
 @dataclass(frozen=True, eq=False)
 class Training(Task):
     """Rows are indexed by their lines in the file."""
 
-    #: The predictors, and the columns of `time` and `groups`.
+    #: The predictors, and the columns of `time`, `groups` and `exposure`.
     X: pd.DataFrame
     y: pd.Series
     weights: pd.Series | None
     time: str | None
     groups: str | None
+    exposure: str | None
 
 
 def read_training(path: Path, reading: Reading, roles: Roles) -> Training:
     cells = read_cells(path, reading, [roles.target])
     columns = Columns.of(cells, roles)
-    target, weight, time, groups = columns.target, columns.weight, columns.time, columns.groups
+    target, weight, ties = columns.target, columns.weight, (columns.time, columns.groups, columns.exposure)
     frame = convert(cells, columns.spellings(Survey([cells], reading)), reading.missing)
     frame = _with_target(frame, target, cells, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
     y, weights = frame.pop(target), None if weight is None else frame.pop(weight)
-    X = _without_blanks(frame, cells, keep=(time, groups))
-    if set(X) <= {time, groups}:
+    X = _without_blanks(frame, cells, keep=ties)
+    if set(X) <= set(ties):
         raise ValueError(f"{cells.origin.name} has no column to predict {target!r} from.")
     task = Task.of(y, columns, roles)
     marked = [name for name in task.categorical if name in X]
-    return Training(task.classify, task.positive, marked, X, y, weights, time, groups)
+    return Training(task.classify, task.positive, marked, X, y, weights, *ties)
 
 
 def _listed(cells: Cells, given: Iterable[str], option: str) -> list[str]:

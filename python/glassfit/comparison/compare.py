@@ -11,11 +11,13 @@ import pandas as pd
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import NONE, Rule, one_of, real
 from glassfit.comparison import families as family_table
-from glassfit.comparison.leaks import giveaways
+from glassfit.comparison.leaks import note_leaks
 from glassfit.comparison.result import Comparison
 from glassfit.comparison.trials import Trial, run_trials
 from glassfit.comparison.verdict import Verdict, decide
+from glassfit.data.containers import read_table
 from glassfit.data.notes import Notes
+from glassfit.data.training import marked_columns
 from glassfit.messages import gathered_warnings, quoted
 from glassfit.results.text import number
 from glassfit.validation.cross_validation import LAST_PERIOD, baselines, summarise
@@ -51,21 +53,33 @@ def compare(
 
     Parameters
     ----------
+    X : table
+    y : a value for each row
     models : dict, optional
         Estimators of your own to add, by name.
-    scoring, time, groups, cv, by
-        As in `cross_validate`.
+    scoring : str or callable, optional
+        A scikit-learn scorer; by default R², or negative log loss.
     tolerance : float, optional
         How far below the best score is good enough; by default one standard error of the difference.
     require : float, optional
         The score that is good enough, whatever the best is.
-    time_limit : float or None
+    time, groups, cv, by, sample_weight
+        As in `cross_validate`.
+    time_limit : float or None, default 300
         Seconds. A family that cannot finish is marked so. A model of another library cannot be
         stopped within a fold.
     families : list of str, optional
         The rows of the table to try; all by default.
-    task : {"auto", "regression", "classification"}
+    task : {"auto", "regression", "classification"}, default "auto"
         By default a target of text, categories or two whole numbers is classes.
+    pos_label, categorical_features, n_jobs
+        For every family's estimator.
+    random_state : int, default 0
+        The seed of the folds, and of every family.
+
+    Returns
+    -------
+    Comparison
     """
     start = clock.monotonic()
     _MODELS.check("models", models)
@@ -73,41 +87,23 @@ def compare(
     (NONE | real()).check("require", require)
     (NONE | real(0, ends="(]")).check("time_limit", time_limit)
     one_of("auto", "regression", "classification").check("task", task)
-    names = (
-        list(family_table.FAMILIES)
-        if families is None
-        else [families]
-        if isinstance(families, str)
-        else list(families)
-    )
+    families = family_table.FAMILIES if families is None else families
+    names = [families] if isinstance(families, str) else list(families)
     for name in names:
         one_of(*family_table.FAMILIES).check("Each of families", name)
     classify = family_table.has_classes(y) if task == "auto" else task == "classification"
     if pos_label is not None and not classify:
         raise ValueError("pos_label is for classes, and y is taken as numbers. Pass task='classification'.")
-    study = Study.read(
-        X,
-        y,
-        has_classes=classify,
-        sample_weight=sample_weight,
-        time=time,
-        groups=groups,
-        by=by,
-        random_state=random_state,
-    )
+    rows = {"time": time, "groups": groups, "by": by, "sample_weight": sample_weight}
+    study = Study.read(X, y, has_classes=classify, random_state=random_state, **rows)
     shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": study.seed}
-    shared["categorical_features"] = categorical_features
+    shared["categorical_features"] = _among_predictors(categorical_features, X, study)
     candidates = family_table.candidates(names, models or {}, classify=classify, shared=shared)
 
     # A fault in the data shows here, as an error, and not as the failure of every family.
     notes, null = Notes(), study.fit(candidates[0].estimator)
     notes.sentences += null.notes_
-    if leaks := giveaways(study, null.schema_):
-        notes.warn(
-            f"The target is given away by {quoted(leaks)}, which predicts it almost perfectly "
-            "alone. Drop such "
-            "a column if it is derived from the target, or is not known when the prediction is made."
-        )
+    leaks = note_leaks(study, null.schema_, notes)
     folds = Folds(study, cv, Scoring.choose(scoring, null, study.classes))
     trials = {
         trial.candidate.name: trial
@@ -116,12 +112,8 @@ def compare(
     verdict, refitted = _settle(trials, folds, tolerance, require)
     references = baselines(folds)
     if LAST_PERIOD in references:
-        repeat = references[LAST_PERIOD].mean()
-        beats = (
-            "better than"
-            if repeat > trials[verdict.recommended or verdict.best].results.mean
-            else "no better than"
-        )
+        repeat, chosen = references[LAST_PERIOD].mean(), trials[verdict.recommended or verdict.best]
+        beats = "better than" if repeat > chosen.results.mean else "no better than"
         notes.add(f"Simply repeating the last period scores {number(repeat)}, {beats} the chosen model.")
     finished = {name: trial for name, trial in trials.items() if not trial.failure}
     if folds.scoring.scorer == "neg_log_loss" and (
@@ -146,6 +138,16 @@ def compare(
         notes=notes.sentences,
         _study=study,
     )
+
+
+def _among_predictors(categorical_features: Any, X: TableLike, study: Study) -> Any:
+    """Positions and flags count the columns of `X`, from which the time and the groups are then taken."""
+    if categorical_features is None or not study.set_aside:
+        return categorical_features
+    raw = read_table(X)
+    marked = marked_columns(categorical_features, raw)
+    labels = raw.labels or range(raw.n_columns)
+    return [j in marked for j, label in enumerate(labels) if label not in study.set_aside]
 
 
 def _settle(

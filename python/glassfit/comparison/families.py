@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 
 from glassfit.additive import AdditiveClassifier, AdditiveRegressor
 from glassfit.arrays import VectorLike
+from glassfit.base.estimator import innermost
 from glassfit.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from glassfit.data.codings import content_type
 from glassfit.data.inference import refuse_measurements
@@ -27,7 +27,7 @@ from glassfit.trees import (
     RandomForestRegressor,
 )
 from glassfit.validation.null import NullClassifier, NullRegressor
-from glassfit.validation.protocol import require_estimator
+from glassfit.validation.protocol import last_step, require_estimator
 
 NULL = "null"
 #: The most leaves that a person can take in at a glance.
@@ -116,11 +116,11 @@ def candidates(
             )
     for name, estimator in own.items():
         require_estimator(estimator, f"models[{name!r}]")
-        if is_classifier(estimator) != classify or name == NULL:
-            raise ValueError(
-                f"models[{name!r}] must be a {'classifier' if classify else 'regressor'}, and not "
-                f"named {NULL!r}."
-            )
+        if name == NULL:
+            raise ValueError(f"The name {NULL!r} is kept for the model that uses no columns. Choose another.")
+        if is_classifier(estimator) != classify:
+            kind, taken = ("classifier", "classes") if classify else ("regressor", "numbers")
+            raise ValueError(f"models[{name!r}] must be a {kind}, since y is taken as {taken}. See task.")
         ranked.append((_rank_of(estimator) + 0.5, Candidate(str(name), estimator)))
     return [candidate for _, candidate in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -141,11 +141,7 @@ def _rank_of(estimator: Any) -> int:
 
 def size_of(model: Any) -> float:
     """How many coefficients, leaves, curves or weights there are to read; NaN if unknown."""
-    last = model[-1] if isinstance(model, Pipeline) else model
+    last = last_step(innermost(model))
     if getattr(last, "_size", None) is not None:
         return float(last._size)
-    if isinstance(last, AdditiveRegressor | AdditiveClassifier):
-        return float(sum(term.importance > 0 for term in last.terms()))
-    if hasattr(last, "coefs_"):
-        return float(sum(map(np.size, [*last.coefs_, *last.intercepts_])))
     return float(np.count_nonzero(last.coef_) + 1) if hasattr(last, "coef_") else np.nan

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(PrintsAsSummary):
-    """It keeps the rows in memory, so that `report` needs nothing else.
+    """What `compare` gives. It keeps the rows in memory, so that `report` needs nothing else.
 
     Attributes
     ----------
@@ -24,8 +24,16 @@ class Comparison(PrintsAsSummary):
         numbers or rules to read) and a `remark`, such as why it failed.
     best, recommended : estimator
         Refitted to all rows. `recommended` is None only if no model reaches `require`.
-    validations : dict
-        The `cross_validate` result of each model that finished, with its held-out predictions.
+    best_name, recommended_name : str
+        Their rows of `table`.
+    reason : str
+        Why that one is recommended, and what the choice costs.
+    validations : dict of CrossValidation
+        Of each model that finished, with its held-out predictions.
+    leaks : list of str
+        Columns that give the target away.
+    notes : list of str
+        What was done to the data, and what to distrust.
     """
 
     table: pd.DataFrame
@@ -36,7 +44,6 @@ class Comparison(PrintsAsSummary):
     reason: str
     validations: dict[str, CrossValidation]
     descriptions: dict[str, str]
-    #: Columns that give the target away.
     leaks: list[str]
     notes: list[str]
     _study: Study

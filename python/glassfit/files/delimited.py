@@ -19,7 +19,9 @@ from glassfit.messages import warn
 
 #: A table has too little prose to tell code pages apart: left free, the detector reads "café crème"
 #: as Thai. Any other than the Western one takes `Reading.encoding`.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+#: Only the start of a file is examined, and a user who says UTF-8 may not know of its byte-order mark.
+_SUPERSETS = {"ascii": "utf-8", "utf-8": "utf-8-sig"}
 _SEPARATORS = [",", ";", "\t", "|"]
 _ENCODING_BYTES = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 14
@@ -73,22 +75,16 @@ class Delimited:
 
 def _text(path: Path, encoding: str) -> io.TextIOWrapper:
     """Decompressed if the name says so, and with every kind of line end as one."""
-    is_utf8 = "\ufeff".encode(encoding, "ignore") == b"\xef\xbb\xbf"
-    return io.TextIOWrapper(pa.input_stream(path), "utf-8-sig" if is_utf8 else encoding)
+    return io.TextIOWrapper(pa.input_stream(path), _SUPERSETS.get(encoding, encoding))
 
 
 def _encoding(path: Path) -> str:
     with pa.input_stream(path) as file:
-        content = file.read(_ENCODING_BYTES)
-        # Plain ASCII fits most encodings, so the first stretch that holds anything else decides.
-        while content.isascii() and b"\0" not in content and (further := file.read(_ENCODING_BYTES)):
-            content = further
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
-    )
+        start = file.read(_ENCODING_BYTES)
+    found = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS, compat_names=False)
     if (encoding := found["encoding"]) is None:
         raise _undecodable(path, "Unicode or Western European")
-    if encoding == "cp1252" and not content.isascii():
+    if encoding == "cp1252":
         warn(f"{path} is not Unicode. It was read as Western European; if that is wrong, pass --encoding.")
     return encoding
 

@@ -2,6 +2,8 @@
 
 import math
 import textwrap
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,16 +11,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.data.containers import is_sparse, one_row
-from glassfit.interpretation.probe import Probe, probe
-from glassfit.interpretation.shapley import MOST_EXACT_PLAYERS, shapley_values
+from glassfit.interpretation.probe import Probe, ensure_room, probe
+from glassfit.interpretation.shapley import MOST_EXACT_PLAYERS, n_plays, shapley_values
 from glassfit.interpretation.support import support
 from glassfit.messages import counted, written
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
-from glassfit.validation.protocol import class_position
+from glassfit.validation.columns import read_exposure
+from glassfit.validation.protocol import check_exposure, class_position, output_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,16 +31,22 @@ _MOST_SENTENCES = 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(PrintsAsSummary):
-    """``contributions.sum() + model_change`` equals ``after − before``.
+    """What `contrast` gives. ``contributions.sum() + model_change`` equals ``after − before``.
 
     Attributes
     ----------
+    before, after, change : float
+        The two predictions, or probabilities, and their difference.
     contributions : Series
         For every column, in the target's units or in probability. An unchanged column has exactly 0.
+    model_change : float
+        The share of refitting; 0 without `after_model`.
     table : DataFrame
         The changed columns, largest share first, with their two values and any sampling error.
     exact : bool
         False where so many columns changed that the shares were estimated by sampling.
+    sentences : list of str
+        What it prints.
     """
 
     before: float
@@ -74,7 +83,9 @@ class Contrast(PrintsAsSummary):
             total = self._share(rest["contribution"].sum())
             said.append(f"The other changes, in {counted(len(rest), 'column')}, account for {total}.")
         if idle := len(self.table) - len(moved):
-            said.append(f"{counted(idle, 'column')} changed to no effect.")
+            said.append(
+                f"The change in {counted(idle, 'other column' if len(moved) else 'column')} had no effect."
+            )
         if self.model_change:
             said.append(f"Refitting the model accounts for {self._share(self.model_change)}.")
         if not self.exact:
@@ -104,6 +115,7 @@ class Contrast(PrintsAsSummary):
         return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in self.sentences)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The steps from one prediction to the other."""
         from glassfit.plots.explanations import waterfall
 
         steps = {
@@ -115,7 +127,14 @@ class Contrast(PrintsAsSummary):
 
 
 def contrast(
-    model: Any, before: Any, after: Any, after_model: Any = None, *, label: Any = None, random_state: Any = 0
+    model: Any,
+    before: Any,
+    after: Any,
+    after_model: Any = None,
+    *,
+    label: Any = None,
+    exposure: Any = None,
+    random_state: Any = 0,
 ) -> Contrast:
     """Share out the change in a prediction among the columns that differ between two rows.
 
@@ -123,59 +142,67 @@ def contrast(
 
     Parameters
     ----------
+    model : fitted estimator
+        Of any library.
     before, after : a row each
         A series, a dict or a table of one row.
-    after_model : optional
+    after_model : fitted estimator, optional
         The model that made the later prediction, if it was refitted in between.
-    label : optional
-        The class whose probability is followed: by default `pos_label`, or with more than two
+    label : class, optional
+        The one whose probability is followed: by default `pos_label`, or with more than two
         classes the likeliest for `after`.
+    exposure : column name or two numbers, optional
+        For a model of rates. The change is then in the count, and the exposure has a share of it.
+    random_state : int, default 0
+        Matters only where more than 14 columns changed.
+
+    Returns
+    -------
+    Contrast
     """
     pair = _stacked(one_row(before, "before"), one_row(after, "after"))
     probes = [probe(each, pair) for each in (model, after_model) if each is not None]
     first, last = probes[0], probes[-1]
     if (first.classes is None) != (last.classes is None):
         raise TypeError("model and after_model must both be classifiers, or both regressors.")
-    if first.classes is not None and label is None:
-        usual = class_position(first.model, None)
-        label = first.classes.tolist()[first.outputs(first.columns)[1].argmax() if usual is None else usual]
-    cells = {name: (each, j) for each in reversed(probes) for j, name in enumerate(each.names)}
-    names = list(dict.fromkeys(name for each in probes for name in each.names))
-    differing = {
-        name
-        for each in probes
-        for name, column in zip(each.names, each.columns, strict=True)
-        if _differs(column)
-    }
-    changed = [name for name in names if name in differing]
+    position = class_position(first.model, label)
+    if first.classes is not None:
+        position = int(first.outputs(first.columns)[1].argmax()) if position is None else position
+        label = first.classes.tolist()[position]
+    names = [name for each in probes for name in each.names]
+    changes = {name: cells for each in probes for name, cells in _changes(pair, each).items()}
+    exposure_name, exposures = str(exposure) if np.isscalar(exposure) else "exposure", np.ones(2)
+    if (given := read_exposure(pair, exposure)) is not None:
+        for each in probes:
+            check_exposure(each.model, exposure, refits=False)
+        names, exposures = [*names, exposure_name], given
+        changes |= {exposure_name: list(map(written, given.tolist()))} if _differs(given) else {}
 
     def play(coalitions: NDArray[np.bool_]) -> FloatArray:
         """The last player is the refitting, where there is one."""
-        worth = [_mixed_outputs(each, changed, coalitions, label) for each in probes]
+        sources = defaultdict[str, IntArray](lambda: np.zeros(len(coalitions), dtype=np.intp))
+        sources.update(zip(changes, coalitions.T.astype(np.intp), strict=False))
+        worth = [_mixed_outputs(each, sources, label) * exposures[sources[exposure_name]] for each in probes]
         return worth[0] if after_model is None else np.where(coalitions[:, -1], worth[1], worth[0])
 
-    n_players = len(changed) + (after_model is not None)
+    n_players = len(changes) + (after_model is not None)
+    ensure_room(n_plays(n_players), len(names))
     shares, errors = shapley_values(play, n_players, as_seed(random_state))
     start, end = play(np.repeat([[False], [True]], n_players, axis=1)).tolist()
-    table = pd.DataFrame(
-        [_shown(pair, *cells[name]) for name in changed],
-        pd.Index(changed, name="column"),
-        ["before", "after"],
-    )
-    table["contribution"] = shares[: len(changed)]
+    table = pd.DataFrame(list(changes.values()), pd.Index(list(changes), name="column"), ["before", "after"])
+    table["contribution"] = shares[: len(changes)]
     if n_players > MOST_EXACT_PLAYERS:
-        table["std_error"] = errors[: len(changed)]
+        table["std_error"] = errors[: len(changes)]
+    doubts = support(last.model, pair)["reason"] if isinstance(last.model, Estimator) else ()
     return Contrast(
         before=start,
         after=end,
-        contributions=table["contribution"].reindex(names, fill_value=0.0),
+        contributions=table["contribution"].reindex(list(dict.fromkeys(names)), fill_value=0.0),
         model_change=0.0 if after_model is None else float(shares[-1]),
         table=table.sort_values("contribution", key=np.abs, ascending=False, kind="stable"),
         exact=n_players <= MOST_EXACT_PLAYERS,
-        subject=first.subject(class_position(first.model, label)),
-        doubts=list(dict.fromkeys(filter(None, support(last.model, pair)["reason"])))
-        if isinstance(last.model, Estimator)
-        else [],
+        subject=output_name(first.model, position, has_exposure=exposure is not None),
+        doubts=list(dict.fromkeys(filter(None, doubts))),
         is_probability=first.classes is not None,
         typical_error=getattr(model if after_model is None else after_model, "_typical_error", None),
     )
@@ -203,18 +230,20 @@ def _differs(column: Any) -> bool:
     return bool(missing[0] != missing[1] or (not missing[0] and column[0] != column[1]))
 
 
-def _mixed_outputs(asked: Probe, changed: list[str], coalitions: NDArray[np.bool_], label: Any) -> FloatArray:
-    """The outputs of rows that take a coalition's columns from `after` and the rest from `before`."""
-    sources = dict(zip(changed, coalitions.T.astype(np.intp), strict=False))
-    unchanged = np.zeros(len(coalitions), dtype=np.intp)
+def _mixed_outputs(asked: Probe, sources: Mapping[str, IntArray], label: Any) -> FloatArray:
+    """The outputs of rows that take each column from `before` (0) or from `after` (1)."""
     outputs = asked.outputs(
-        [c.take(sources.get(name, unchanged)) for name, c in zip(asked.names, asked.columns, strict=True)]
+        [c.take(sources[name]) for name, c in zip(asked.names, asked.columns, strict=True)]
     )
     return outputs if asked.classes is None else outputs[:, class_position(asked.model, label)]
 
 
-def _shown(pair: Any, asked: Probe, position: int) -> list[str]:
-    """The cells as the user gave them, so that a label which the model does not know keeps its name."""
+def _changes(pair: Any, asked: Probe) -> dict[str, list[str]]:
+    """The cells that differ, as the user gave them, so that a label unknown to the model keeps its name."""
     frame = pd.DataFrame(pair)
-    given = {str(label): j for j, label in enumerate(frame.columns)}.get(asked.names[position], position)
-    return ["missing" if pd.isna(cell) else written(cell) for cell in frame.iloc[:, given].tolist()]
+    places = {str(label): j for j, label in enumerate(frame.columns)}
+    return {
+        name: ["missing" if pd.isna(cell) else written(cell) for cell in frame.iloc[:, places.get(name, j)]]
+        for j, name in enumerate(asked.names)
+        if _differs(asked.columns[j])
+    }

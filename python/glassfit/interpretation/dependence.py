@@ -9,9 +9,9 @@ import pandas as pd
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import whole
-from glassfit.interpretation.probe import probe
+from glassfit.interpretation.probe import ensure_room, probe
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.validation.protocol import class_position
+from glassfit.validation.protocol import class_position, output_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartialDependence(PrintsAsSummary):
-    """`individual` is rows × `grid`, with a last axis of `classes` if there are more than two."""
+    """What `partial_dependence` gives.
+
+    Attributes
+    ----------
+    grid : Series
+        The values that were tried, in the user's terms.
+    individual : ndarray
+        Rows × `grid`, with a last axis of `classes` if there are more than two and no `label`.
+    average : ndarray
+        Its mean over the rows.
+    table : DataFrame
+        The `average`, and the `lower` and `upper` end of the middle 80% of the rows; or the
+        average of each class.
+    classes : list or None
+    """
 
     column: str
     grid: pd.Series
@@ -35,7 +49,6 @@ class PartialDependence(PrintsAsSummary):
 
     @property
     def table(self) -> pd.DataFrame:
-        """The average, and the range of the middle 80% of the rows; or the average of each class."""
         index = pd.Index(self.grid, name=self.column)
         if self.classes is not None:
             return pd.DataFrame(self.average, index, self.classes)
@@ -51,6 +64,7 @@ class PartialDependence(PrintsAsSummary):
         return Summary(title, self.table, {"n": len(self.individual)}, [caveat])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The average, over the curves of some single rows."""
         from glassfit.plots.dependence import dependence
 
         return dependence(self, ax)
@@ -67,16 +81,28 @@ def partial_dependence(
     max_rows: int = 5000,
     random_state: Any = 0,
 ) -> PartialDependence:
-    """Each row's prediction, or probability of `pos_label`, as `column` goes through `grid`.
+    """Each row's prediction, or probability of `pos_label`, as one column goes through a grid of values.
 
     Parameters
     ----------
+    model : fitted estimator
+        Of any library.
+    X : table
+        The rows whose other columns stay as they are.
+    column : column name or position
     grid : values, optional
         By default every label, or up to `grid_resolution` of the column's own values.
-    label : optional
-        The class to follow.
-    max_rows : int
+    grid_resolution : int, default 30
+    label : class, optional
+        The one to follow.
+    max_rows : int, default 5000
         A larger table is sampled.
+    random_state : int, default 0
+        The seed of that sample.
+
+    Returns
+    -------
+    PartialDependence
     """
     whole(2).check("grid_resolution", grid_resolution)
     whole(1).check("max_rows", max_rows)
@@ -89,6 +115,7 @@ def partial_dependence(
             f"There are no values of {asked.names[position]!r} to try, or no rows to try them on."
         )
     rows = np.sort(np.random.default_rng(as_seed(random_state)).permutation(asked.n_rows)[:max_rows])
+    ensure_room(len(rows), len(values))
     columns, cells = asked.rows(rows), asked.as_column(position, values)
     curves = []
     for k in range(len(values)):
@@ -100,7 +127,7 @@ def partial_dependence(
         asked.names[position],
         values,
         np.stack(curves, axis=1),
-        asked.subject(chosen),
+        output_name(asked.model, chosen),
         classes,
         observed.iloc[rows],
     )

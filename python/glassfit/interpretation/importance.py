@@ -12,9 +12,11 @@ from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import whole
 from glassfit.base.progress import steps
 from glassfit.data import vectors
-from glassfit.data.containers import pandas_index
+from glassfit.data.containers import indexable, pandas_index
 from glassfit.interpretation.probe import Probe, probe
 from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.validation.columns import read_exposure
+from glassfit.validation.protocol import check_exposure, outputs_of
 from glassfit.validation.scoring import Scoring
 
 if TYPE_CHECKING:
@@ -23,7 +25,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PermutationImportance(PrintsAsSummary):
-    """`repeats` holds the fall in score of each column (rows) in each shuffle (columns)."""
+    """What `permutation_importance` gives.
+
+    Attributes
+    ----------
+    importances : Series
+        The mean fall in score, in the order of the columns.
+    table : DataFrame
+        Each `importance`, the largest first, with its standard deviation between shuffles, `std`.
+    repeats : DataFrame
+        Columns × shuffles: each fall in score.
+    score : float
+        With no column shuffled.
+    """
 
     repeats: pd.DataFrame
     score: float
@@ -32,12 +46,10 @@ class PermutationImportance(PrintsAsSummary):
 
     @property
     def importances(self) -> pd.Series:
-        """The mean fall in score, in the order of the columns."""
         return self.repeats.mean(axis=1).rename("importance")
 
     @property
     def table(self) -> pd.DataFrame:
-        """The most important first, with the standard deviation between shuffles."""
         table = pd.DataFrame({"importance": self.importances, "std": self.repeats.std(axis=1)})
         return table.sort_values("importance", ascending=False, kind="stable")
 
@@ -50,6 +62,7 @@ class PermutationImportance(PrintsAsSummary):
         return Summary(title, self.table, {"score": self.score}, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A bar for each of the most important columns, with its spread."""
         from glassfit.plots.bars import bars
 
         table = self.table
@@ -65,23 +78,36 @@ def permutation_importance(
     n_repeats: int = 10,
     together: Iterable[Iterable[Any]] = (),
     sample_weight: VectorLike = None,
+    exposure: Any = None,
     random_state: Any = 0,
 ) -> PermutationImportance:
     """The fall in score when a column is shuffled, best measured on rows that the model has not seen.
 
     Parameters
     ----------
-    scoring : str or callable
+    model : fitted estimator
+        Of any library.
+    X : table
+    y : a value for each row
+    scoring : str or callable, optional
         A scikit-learn scorer; by default R², or negative log loss.
-    together : lists of columns
+    n_repeats : int, default 10
+        Shuffles of each column.
+    together : lists of columns, optional
         Each list is shuffled as one, such as ``[["height", "weight"]]`` for correlated columns.
+    sample_weight : values, optional
+        For the score.
+    exposure : column name or values, optional
+        For a model of rates. It is never shuffled.
+    random_state : int, default 0
+
+    Returns
+    -------
+    PermutationImportance
     """
     whole(1).check("n_repeats", n_repeats)
     asked = probe(model, X)
-    if getattr(asked.model, "had_exposure_", False):
-        raise ValueError(
-            "The model was fitted with an exposure, so its predictions are rates and not counts."
-        )
+    check_exposure(model, exposure, refits=False)
     if asked.n_rows < 2:
         raise ValueError("Shuffling needs at least two rows in X.")
     series = vectors.read_vector(y, "y", asked.n_rows, pandas_index(X))
@@ -92,7 +118,16 @@ def permutation_importance(
     )
     weights = vectors.read_weights(sample_weight, asked.n_rows, pandas_index(X))
     scorer = Scoring.choose(scoring, model, asked.classes)
-    intact = scorer.score(asked.outputs(asked.columns), target, weights)
+    exposures = None if exposure is None else read_exposure(indexable(X), exposure)
+
+    def score(columns: list[Any]) -> float:
+        table = asked.table(columns)
+        outputs = outputs_of(asked.model, table, asked.classes)
+        if exposures is None:
+            return scorer.score(outputs, target, weights, asked.model, table)
+        return scorer.score(outputs * exposures, target, weights)
+
+    intact = score(asked.columns)
     blocks, generator = _blocks(asked, together), np.random.default_rng(as_seed(random_state))
     falls = np.empty((len(blocks), n_repeats))
     with steps("Shuffling", falls.size) as done:
@@ -102,10 +137,11 @@ def permutation_importance(
                 columns = [
                     column.take(order) if j in block else column for j, column in enumerate(asked.columns)
                 ]
-                falls[k, repeat] = intact - scorer.score(asked.outputs(columns), target, weights)
+                falls[k, repeat] = intact - score(columns)
                 done()
     names = pd.Index([" + ".join(asked.names[j] for j in block) for block in blocks], name="column")
-    return PermutationImportance(pd.DataFrame(falls, names), intact, scorer.title, vectors.name_of(series))
+    subject = vectors.subject_of(vectors.name_of(series), asked.classes, scorer.positive)
+    return PermutationImportance(pd.DataFrame(falls, names), intact, scorer.title, subject)
 
 
 def _blocks(asked: Probe, together: Iterable[Iterable[Any]]) -> list[list[int]]:

@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
+from glassfit import _core
+from glassfit.arrays import FloatArray, IntArray, TableLike
 from glassfit.base.estimator import innermost
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.schema import assemble, column_name, find_column
-from glassfit.data.vectors import subject_of
 from glassfit.messages import quoted
-from glassfit.validation.protocol import outputs_of
+from glassfit.validation.protocol import classes_of, outputs_of
+
+
+def ensure_room(n_rows: float, n_columns: int) -> None:
+    """For a dense table of that size, and the copy that a model may make."""
+    _core.ensure_memory(16.0 * n_rows * n_columns, f"Trying {n_rows:,.0f} rows of {n_columns:,} columns")
 
 
 class Probe(ABC):
@@ -26,10 +30,10 @@ class Probe(ABC):
     names: Sequence[str]
     columns: list[Any]
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, n_rows: int, n_columns: int) -> None:
+        ensure_room(n_rows, n_columns)
         self.model = model
-        self.classes: AnyArray | None = np.asarray(model.classes_) if is_classifier(model) else None
-        self.target_name: str = getattr(model, "target_name_", "y")
+        self.classes = classes_of(model)
 
     @property
     def n_rows(self) -> int:
@@ -41,13 +45,13 @@ class Probe(ABC):
     def rows(self, positions: IntArray) -> list[Any]:
         return [column.take(positions) for column in self.columns]
 
-    def subject(self, class_position: int | None) -> str:
-        about = subject_of(self.target_name, self.classes, class_position)
-        return about if self.classes is None else f"probability of {about}"
-
-    @abstractmethod
     def outputs(self, columns: list[Any]) -> FloatArray:
         """Predictions, or rows × classes of probabilities."""
+        return outputs_of(self.model, self.table(columns), self.classes)
+
+    @abstractmethod
+    def table(self, columns: list[Any]) -> Any:
+        """The columns as the model's `predict` takes them."""
 
     @abstractmethod
     def values(self, position: int) -> pd.Series:
@@ -63,18 +67,12 @@ class _OwnProbe(Probe):
 
     def __init__(self, model: Regressor | Classifier, X: TableLike) -> None:
         table = model._encode(X)
-        super().__init__(model)
+        super().__init__(model, table.n_rows, table.n_columns)
         self.schema, self.names = model.schema_, model.schema_.names
         self.columns = [table.column(j) for j in range(table.n_columns)]
 
-    def outputs(self, columns: list[Any]) -> FloatArray:
-        table = assemble(columns, self.schema.codings, len(columns[0]))
-        outputs: FloatArray = (self.model._predict if self.classes is None else self.model._predict_proba)(
-            table
-        )
-        if self.classes is None and outputs.ndim > 1:
-            raise ValueError("The model predicts several outputs; this needs a model of one.")
-        return outputs
+    def table(self, columns: list[Any]) -> Any:
+        return assemble(columns, self.schema.codings, len(columns[0]))
 
     def values(self, position: int) -> pd.Series:
         return self.schema.coding(position).decode(self.columns[position])
@@ -85,8 +83,8 @@ class _OwnProbe(Probe):
 
 class _ForeignProbe(Probe):
     def __init__(self, model: Any, X: TableLike) -> None:
-        super().__init__(model)
         table = indexable(X)
+        super().__init__(model, *table.shape)
         table = table.toarray() if is_sparse(table) else table
         needed = getattr(model, "feature_names_in_", None)
         if needed is not None and isinstance(table, pd.DataFrame):
@@ -101,9 +99,9 @@ class _ForeignProbe(Probe):
             needed is not None or not hasattr(model, "n_features_in_")
         )
 
-    def outputs(self, columns: list[Any]) -> FloatArray:
+    def table(self, columns: list[Any]) -> Any:
         frame = pd.DataFrame(dict(zip(self._labels, columns, strict=True)))
-        return outputs_of(self.model, frame if self._takes_frames else frame.to_numpy(), self.classes)
+        return frame if self._takes_frames else frame.to_numpy()
 
     def values(self, position: int) -> pd.Series:
         cells = pd.Series(self.columns[position])

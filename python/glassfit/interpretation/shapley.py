@@ -12,6 +12,15 @@ MOST_EXACT_PLAYERS = 14
 _SAMPLED_PLAYS = 20_000
 
 
+def n_plays(n_players: int) -> int:
+    """The most coalitions that `shapley_values` asks for at once."""
+    return 2**n_players if n_players <= MOST_EXACT_PLAYERS else _n_orders(n_players) * (n_players + 1)
+
+
+def _n_orders(n_players: int) -> int:
+    return max(_SAMPLED_PLAYS // (2 * n_players), 4)
+
+
 def shapley_values(
     play: Callable[[NDArray[np.bool_]], FloatArray], n_players: int, seed: int
 ) -> tuple[FloatArray, FloatArray]:
@@ -22,7 +31,7 @@ def shapley_values(
     """
     if n_players <= MOST_EXACT_PLAYERS:
         return _exact(play, n_players), np.zeros(n_players)
-    n_orders = max(_SAMPLED_PLAYS // (2 * n_players), 4)
+    n_orders = _n_orders(n_players)
     turns = np.random.default_rng(seed).permuted(np.tile(np.arange(n_players), (n_orders, 1)), axis=1)
     gains = np.empty((2, *turns.shape))
     for gain, turn in zip(gains, (turns, n_players - 1 - turns), strict=True):

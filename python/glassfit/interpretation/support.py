@@ -16,11 +16,21 @@ from glassfit.messages import DataWarning
 
 
 def support(model: Any, X: TableLike) -> pd.DataFrame:
-    """For each row, whether it is `supported` by the training data, and if not the `reason`.
+    """For each row, whether it is like the training data.
 
     A row is unsupported if a value is outside its column's training range, is a new label, or is
     missing where training had none. Columns are judged one by one, so a new combination of
     ordinary values is not flagged.
+
+    Parameters
+    ----------
+    model : fitted glassfit estimator
+    X : table
+
+    Returns
+    -------
+    DataFrame
+        With the rows of `X`: `supported`, and the `reason`, which is empty for a supported row.
     """
     schema, raw = require_own(model, "support").schema_, read_table(X)
     with warnings.catch_warnings(action="ignore", category=DataWarning):

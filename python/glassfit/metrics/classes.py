@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glassfit.arrays import AnyArray, IntArray, VectorLike
+from glassfit.arrays import AnyArray, VectorLike
 from glassfit.base.parameters import one_of, real
 from glassfit.base.tasks import decide
 from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
@@ -22,24 +22,33 @@ _CALIBRATION_GROUPS = _FEW_CASES = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassificationMetrics(PrintsAsSummary):
-    """Everything is about `pos_label`. With more than two classes the rates and the AUC are NaN.
+    """What `classification` gives. Everything is about `pos_label`.
+
+    With more than two classes the four rates and the AUC are NaN, and `roc` is None.
 
     Attributes
     ----------
     confusion : DataFrame
         Rows are the actual classes and columns the predicted ones, both sorted.
+    accuracy : float
+    tpr, fnr : float
+        The shares of the positive cases that are caught, and missed.
+    tnr, fpr : float
+        The shares of the other cases that are cleared, and falsely flagged.
+    auc : float
+        The area under the ROC curve.
     auc_interval : (float, float)
         DeLong's interval.
+    log_loss, brier : float
+        The mean surprise at the actual class, and the mean squared error of the probabilities.
     roc : DataFrame
         `fpr` and `tpr` when cases above each `threshold` are called positive.
     calibration : DataFrame
-        The mean `predicted` probability and the `observed` share in up to ten groups of equal
-        size. With more than two classes it is about each row's likeliest class.
+        The mean `predicted` probability and the `observed` share, with Wilson's interval, in up to
+        ten groups of equal size. With more than two classes it is about each row's likeliest class.
     """
 
     confusion: pd.DataFrame
-    #: Each row's predicted class, as a position.
-    called: IntArray
     accuracy: float
     log_loss: float
     brier: float
@@ -64,26 +73,25 @@ class ClassificationMetrics(PrintsAsSummary):
 
     def summary(self) -> Summary:
         low, high = (number(limit, 3) or "unknown" for limit in self.auc_interval)
+        interval = f"{100 * self.level:g}% interval {low} to {high}"
         meanings = {
             "accuracy": "share of cases that are classified rightly",
             "tpr": f"share of {self.subject} that is caught",
             "fnr": f"share of {self.subject} that is missed",
             "tnr": "share of the others that is cleared",
             "fpr": "share of the others that is a false alarm",
-            "auc": f"chance of ranking a case above a non-case ({self.level:.0%} interval {low} to {high})",
+            "auc": f"chance of ranking a case above a non-case ({interval})",
             "log_loss": "surprise at the actual class; lower is better",
             "brier": "squared error of the probabilities; lower is better",
         }
         table = pd.DataFrame({"value": {name: getattr(self, name) for name in meanings}, "meaning": meanings})
-        stats: dict[str, Any] = {"n": int(self.confusion.to_numpy().sum())}
+        stats: dict[str, Any] = {"n": self.confusion.to_numpy().sum().item()}
         stats |= {} if self.roc is None else {"threshold": self.threshold}
         details: dict[str, pd.DataFrame | str] = {"Actual (rows) against predicted (columns)": self.confusion}
-        is_few = self.roc is not None and self.confusion.sum(axis=1).min() < _FEW_CASES
-        notes = (
-            ["A class has very few cases, so these figures are rough and the interval too narrow."]
-            if is_few
-            else []
-        )
+        is_few = self.roc is not None and bool(self.confusion.sum(axis=1).min() < _FEW_CASES)
+        notes = [
+            "A class has very few cases, so these figures are rough and the interval too narrow."
+        ] * is_few
         return Summary(f"Predictions of {self.subject}", table.dropna(), stats, notes, details)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None, label: str | None = None) -> "Axes":
@@ -104,6 +112,7 @@ def classification(
     threshold: float = 0.5,
     pos_label: Any = None,
     *,
+    sample_weight: VectorLike = None,
     level: float = 0.95,
     classes: AnyArray | None = None,
 ) -> ClassificationMetrics:
@@ -111,22 +120,31 @@ def classification(
 
     Parameters
     ----------
-    probability
+    y : a class for each row
+    probability : values, or rows × classes
         That of `pos_label`, or the whole output of `predict_proba`.
-    threshold
+    threshold : float, default 0.5
         A case is called positive if its probability is above this.
-    pos_label
+    pos_label : class, optional
         By default the last of the sorted classes.
-    classes
+    sample_weight : values, optional
+        Whole numbers are copies of rows. With others, intervals use the effective number of rows.
+    level : float, default 0.95
+        Of the intervals.
+    classes : list, optional
         What the columns of `probability` stand for, if `y` lacks some of them.
+
+    Returns
+    -------
+    ClassificationMetrics
     """
     real(0, 1).check("threshold", threshold)
     real(0, 1, ends="()").check("level", level)
-    outcomes = read_outcomes(y, probability, pos_label, classes)
+    outcomes = read_outcomes(y, probability, pos_label, sample_weight, classes)
     actual, probabilities, positive = outcomes.actual, outcomes.probabilities, outcomes.positive
     called = decide(probabilities, positive, threshold)
-    k = len(outcomes.classes)
-    counts = np.bincount(actual * k + called, minlength=k * k).reshape(k, k)
+    k, weights = len(outcomes.classes), outcomes.weights
+    counts = outcomes.as_counts(np.bincount(actual * k + called, weights, k * k)).reshape(k, k)
     binary: dict[str, Any] = {}
     if positive is not None:
         recalls = counts.diagonal() / counts.sum(axis=1)
@@ -136,10 +154,9 @@ def classification(
         confusion=pd.DataFrame(
             counts, pd.Index(outcomes.classes, name="actual"), pd.Index(outcomes.classes, name="predicted")
         ),
-        called=called,
-        accuracy=float(np.mean(called == actual)),
-        log_loss=float(log_losses(actual, probabilities).mean()),
-        brier=float(brier_losses(actual, probabilities).mean()),
+        accuracy=float(np.average(called == actual, weights=weights)),
+        log_loss=float(np.average(log_losses(actual, probabilities), weights=weights)),
+        brier=float(np.average(brier_losses(actual, probabilities), weights=weights)),
         calibration=_calibration(outcomes, level),
         subject=outcomes.subject,
         threshold=threshold,
@@ -156,8 +173,9 @@ def _ranking(outcomes: Outcomes, level: float) -> dict[str, Any]:
     beaten = (negatives_upto - negatives / 2) / n_negative
     beating = 1 - (positives_upto - positives / 2) / n_positive
     auc = float(positives @ beaten / n_positive)
+    cases = outcomes.cases_a_weight
     variance = sum(
-        counts @ (shares - auc) ** 2 / (total * (total - 1)) if total > 1 else np.nan
+        counts @ (shares - auc) ** 2 / (total * (cases * total - 1)) if cases * total > 1 else np.nan
         for counts, shares, total in ((positives, beaten, n_positive), (negatives, beating, n_negative))
     )
     low, high = np.clip(auc + np.array([-1, 1]) * special.ndtri((1 + level) / 2) * np.sqrt(variance), 0, 1)
@@ -171,16 +189,16 @@ def _ranking(outcomes: Outcomes, level: float) -> dict[str, Any]:
 
 def _calibration(outcomes: Outcomes, level: float) -> pd.DataFrame:
     """`lower` and `upper` are Wilson's interval for the observed share."""
-    n_rows = len(outcomes.actual)
+    weights, cases = outcomes.weights, outcomes.cases_a_weight
     about = outcomes.probabilities.argmax(axis=1) if outcomes.positive is None else outcomes.positive
-    predicted = outcomes.probabilities[np.arange(n_rows), about]
-    n_groups = int(np.clip(n_rows // 10, 1, _CALIBRATION_GROUPS))
-    group = np.searchsorted(np.quantile(predicted, np.arange(1, n_groups) / n_groups), predicted)
-    rows = pd.DataFrame({"predicted": predicted, "observed": outcomes.actual == about}).groupby(group)
-    table = rows.mean().assign(n=rows.size()).reset_index(drop=True)
-    share, pull = table["observed"], special.ndtri((1 + level) / 2) ** 2 / table["n"]
-    centre, half = (
-        (share + pull / 2) / (1 + pull),
-        np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull),
-    )
+    predicted = outcomes.probabilities[np.arange(len(weights)), about]
+    n_groups = int(np.clip(cases * weights.sum() // _FEW_CASES, 1, _CALIBRATION_GROUPS))
+    ends = np.quantile(predicted, np.arange(1, n_groups) / n_groups, weights=weights, method="inverted_cdf")
+    rows = pd.DataFrame({"predicted": predicted, "observed": outcomes.actual == about, "n": 1})
+    totals = rows.mul(weights, axis="index").groupby(np.searchsorted(ends, predicted)).sum().astype(float)
+    sizes = totals["n"].to_numpy()
+    table = totals.div(sizes, axis="index").assign(n=outcomes.as_counts(sizes)).reset_index(drop=True)
+    share, pull = table["observed"], special.ndtri((1 + level) / 2) ** 2 / (cases * sizes)
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return table.assign(lower=(centre - half).clip(0, share), upper=(centre + half).clip(share, 1))

@@ -18,13 +18,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ThresholdChoice(PrintsAsSummary):
-    """Costs are for an average case. `table` has the cost, misses and false alarms of every threshold."""
+    """What `choose_threshold` gives. Costs are for an average case.
+
+    Attributes
+    ----------
+    threshold : float
+        The cheapest. It is negative only if even the cases of probability 0 are best called positive.
+    cost : float
+    always_yes, always_no : float
+        The costs of the two constant answers.
+    calibrated_threshold : float
+        The best threshold if the probabilities were exactly right.
+    table : DataFrame
+        The `cost`, `misses` and `false_alarms` of every `threshold`.
+    """
 
     threshold: float
     cost: float
     always_yes: float
     always_no: float
-    #: The best threshold if the probabilities were exactly right.
     calibrated_threshold: float
     table: pd.DataFrame
     subject: str
@@ -44,6 +56,7 @@ class ThresholdChoice(PrintsAsSummary):
         return Summary(f"When to answer {self.subject}", pd.DataFrame({"cost a case": costs}), {}, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The cost at each threshold, beside the constant answers."""
         from glassfit.plots import measures
 
         return measures.costs(self, ax)
@@ -55,21 +68,35 @@ def choose_threshold(
     miss_cost: float = 1.0,
     false_alarm_cost: float = 1.0,
     pos_label: Any = None,
+    *,
+    sample_weight: VectorLike = None,
 ) -> ThresholdChoice:
     """The threshold of least cost on these cases, which the model should not have been fitted to.
 
-    `probability` is that of `pos_label`, and a case is positive above the threshold. The threshold
-    is negative only if even the cases of probability 0 are best called positive.
+    Parameters
+    ----------
+    y : one of two classes for each row
+    probability : values
+        That of `pos_label`. A case is positive above the threshold.
+    miss_cost, false_alarm_cost : float, default 1
+        Of a positive case that is called negative, and of the reverse.
+    pos_label : class, optional
+        By default the last of the sorted classes.
+    sample_weight : values, optional
+
+    Returns
+    -------
+    ThresholdChoice
     """
     real(0, ends="(]").check("miss_cost", miss_cost)
     real(0, ends="(]").check("false_alarm_cost", false_alarm_cost)
-    outcomes = read_outcomes(y, probability, pos_label)
+    outcomes = read_outcomes(y, probability, pos_label, sample_weight)
     if outcomes.positive is None:
         raise ValueError(f"A threshold is for two classes, but y has {len(outcomes.classes)}.")
     distinct, positives, negatives = outcomes.counts_by_probability()
     misses = np.r_[0, positives.cumsum()]
-    false_alarms = negatives.sum() - np.r_[0, negatives.cumsum()]
-    costs = (miss_cost * misses + false_alarm_cost * false_alarms) / len(outcomes.actual)
+    false_alarms = np.r_[negatives[::-1].cumsum()[::-1], 0]
+    costs = (miss_cost * misses + false_alarm_cost * false_alarms) / outcomes.weights.sum()
     calibrated = false_alarm_cost / (false_alarm_cost + miss_cost)
 
     # Every threshold from one probability up to the next gives the same answers.
@@ -83,8 +110,8 @@ def choose_threshold(
     table = {
         "threshold": thresholds,
         "cost": costs,
-        "misses": misses.astype(int),
-        "false_alarms": false_alarms.astype(int),
+        "misses": outcomes.as_counts(misses),
+        "false_alarms": outcomes.as_counts(false_alarms),
     }
     return ThresholdChoice(
         threshold=float(thresholds[best]),

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
 
 from glassfit.arrays import FloatArray, VectorLike
 from glassfit.base.parameters import one_of
@@ -19,7 +18,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionMetrics(PrintsAsSummary):
-    """`bias` is the mean of predicted − actual; `residuals` are actual − predicted."""
+    """What `regression` gives.
+
+    Attributes
+    ----------
+    r2 : float
+        The share of the variation that is explained; NaN for a single row.
+    rmse, mae : float
+        The root mean square of the errors, and their mean size.
+    bias : float
+        The mean of predicted − actual.
+    actual, predicted, residuals : ndarray
+        For each row. Residuals are actual − predicted.
+    """
 
     r2: float
     rmse: float
@@ -51,17 +62,36 @@ class RegressionMetrics(PrintsAsSummary):
         return measures.regression(self, kind, ax)
 
 
+def _r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | None) -> float:
+    """From a mean squared error. For a constant target it is 1 if that is only rounding, and else 0."""
+    counted = actual if weights is None else actual[weights > 0]
+    if not np.ptp(counted):
+        return float(np.sqrt(squared_error) <= 1e-9 * abs(counted[0]))
+    return float(1 - squared_error / np.cov(actual, aweights=weights, ddof=0))
+
+
 def regression(y: VectorLike, predicted: VectorLike, sample_weight: VectorLike = None) -> RegressionMetrics:
-    """R², root mean squared error, mean absolute error and bias."""
+    """R², root mean squared error, mean absolute error and bias.
+
+    Parameters
+    ----------
+    y, predicted : a number for each row
+    sample_weight : values, optional
+
+    Returns
+    -------
+    RegressionMetrics
+    """
     series, index = read_vector(y, "y"), pandas_index(y)
     actual = finite_numbers(series, "y")
     estimates = finite_numbers(read_vector(predicted, "predicted", len(actual), index), "predicted")
     if not len(actual):
         raise ValueError("y is empty, so there is nothing to measure.")
     weights, errors = read_weights(sample_weight, len(actual), index), estimates - actual
+    squared_error = float(np.average(errors**2, weights=weights))
     return RegressionMetrics(
-        r2=float(r2_score(actual, estimates, sample_weight=weights)) if len(actual) > 1 else np.nan,
-        rmse=float(np.sqrt(np.average(errors**2, weights=weights))),
+        r2=_r_squared(squared_error, actual, weights) if len(actual) > 1 else np.nan,
+        rmse=float(np.sqrt(squared_error)),
         mae=float(np.average(np.abs(errors), weights=weights)),
         bias=float(np.average(errors, weights=weights)),
         actual=actual,

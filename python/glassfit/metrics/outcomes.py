@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, VectorLike
 from glassfit.data.containers import pandas_index
+from glassfit.data.inference import is_whole
 from glassfit.data.vectors import (
     class_target,
     finite_numbers,
@@ -14,6 +16,7 @@ from glassfit.data.vectors import (
     positions_in,
     positive_class,
     read_vector,
+    read_weights,
     subject_of,
 )
 from glassfit.messages import counted
@@ -25,6 +28,8 @@ class Outcomes:
     actual: IntArray
     #: Rows × classes.
     probabilities: FloatArray
+    #: Above 0.
+    weights: FloatArray
     classes: AnyArray
     #: The position of `pos_label`; None with more than two classes.
     positive: int | None
@@ -33,23 +38,47 @@ class Outcomes:
     def counts_by_probability(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The distinct probabilities of `pos_label`, ascending, with their positives and negatives."""
         distinct, place = np.unique(self.probabilities[:, self.positive], return_inverse=True)
-        positives = np.bincount(place, self.actual == self.positive).astype(np.float64)
-        return distinct, positives, np.bincount(place) - positives
+        positives, negatives = (
+            np.bincount(place, self.weights * rows).astype(np.float64)
+            for rows in (self.actual == self.positive, self.actual != self.positive)
+        )
+        return distinct, positives, negatives
+
+    @property
+    def cases_a_weight(self) -> float:
+        """For intervals: 1 for copies of rows, else what makes the weights add up to Kish's effective n."""
+        return 1.0 if is_whole(self.weights) else float(self.weights.sum() / (self.weights @ self.weights))
+
+    def as_counts(self, totals: AnyArray) -> AnyArray:
+        return totals.round().astype(np.int64) if is_whole(self.weights) else totals
 
 
 def read_outcomes(
-    y: VectorLike, probability: Any, pos_label: Any, classes: AnyArray | None = None
+    y: VectorLike,
+    probability: Any,
+    pos_label: Any,
+    sample_weight: VectorLike,
+    classes: AnyArray | None = None,
 ) -> Outcomes:
-    """`probability` is that of `pos_label`, or has a column for each class in sorted order."""
+    """`probability` is that of `pos_label`, or has a column for each class in sorted order.
+
+    Rows of weight 0 are left out.
+    """
     series = read_vector(y, "y")
-    found = class_target(series)[1]
+    weights = read_weights(sample_weight, len(series), pandas_index(y))
+    weights = np.ones(len(series)) if weights is None else weights
+    counts = weights > 0
+    found = class_target(series[counts])[1]
     if len(found) < 2:
         content = f"only one class, {found.tolist()[0]!r}" if len(found) else "no rows"
         raise ValueError(f"y has {content}. These measures need rows of two classes.")
     classes = found if classes is None else np.asarray(classes)
-    actual = positions_in(series, classes).astype(np.intp)
+    actual = positions_in(series[counts], classes).astype(np.intp)
     positive = positive_class(classes, pos_label)
-    given = list(np.asarray(probability).T) if np.ndim(probability) == 2 else [probability]
+    if isinstance(probability, pd.DataFrame):
+        given = [column for _, column in probability.items()]
+    else:
+        given = list(np.asarray(probability).T) if np.ndim(probability) == 2 else [probability]
     if len(given) != len(classes) and (len(given) != 1 or positive is None):
         raise ValueError(
             f"y has {len(classes)} classes, but probability has {counted(len(given), 'column')}."
@@ -64,7 +93,7 @@ def read_outcomes(
     if probabilities.min() < -1e-12 or probabilities.max() > 1 + 1e-12:
         raise ValueError("probability must lie between 0 and 1. Pass predict_proba's output, not scores.")
     subject = subject_of(name_of(series), classes, positive)
-    return Outcomes(actual, probabilities, classes, positive, subject)
+    return Outcomes(actual, probabilities[counts], weights[counts], classes, positive, subject)
 
 
 def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:

@@ -13,14 +13,13 @@ from glassfit.base.estimator import require_own
 from glassfit.base.parameters import NONE, real
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.schema import assemble
-from glassfit.data.vectors import subject_of
 from glassfit.linear.base import LinearModel
 from glassfit.proofs.domains import Domain
 from glassfit.proofs.linear import LinearProver
 from glassfit.proofs.provers import Prover
 from glassfit.proofs.stepped import SteppedProver
 from glassfit.structure import structure_of
-from glassfit.validation.protocol import class_position
+from glassfit.validation.protocol import class_position, output_name
 
 TIME_LIMIT = NONE | real(0)
 
@@ -78,8 +77,8 @@ class Subject:
         return class_position(self.structure.model, label, required=True)
 
     def name(self, position: int | None) -> str:
-        about = subject_of(self.own.target_name_, self.classes, position)
-        return f"prediction of {about}" if self.classes is None else f"probability of {about}"
+        about = output_name(self.structure.model, position)
+        return f"prediction of {about}" if self.classes is None else about
 
     def scale(self, position: int | None) -> Scale | None:
         """None where the probability depends on several scores; see `leads`."""

@@ -9,8 +9,9 @@ import pandas as pd
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics
 from glassfit.plots.svg import picture
-from glassfit.reporting.evidence import Evidence, Measures, row_errors
+from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Heading, Pictures, Section, percent
+from glassfit.reporting.trial import Measures, Trial
 from glassfit.results.text import number
 
 _MOST_CLASSES_DRAWN = 30
@@ -18,11 +19,12 @@ _MOST_CLASSES_DRAWN = 30
 _WEAK_RATIO, _WEAK_STANDARD_ERRORS, _FEWEST_IN_A_GROUP = 1.5, 3.5, 20
 
 
-def headline(measures: Measures) -> dict[str, str]:
+def headline(trial: Trial) -> dict[str, str]:
+    measures = trial.measures
     if isinstance(measures, RegressionMetrics):
         return {
             "average error": number(measures.mae, 3),
-            "or less, for 9 errors in 10": number(float(np.quantile(np.abs(measures.residuals), 0.9)), 3),
+            "or less, for 9 errors in 10": number(trial.error_of_nine_in_ten, 3),
             "of the variation explained": percent(max(measures.r2, 0)),
         }
     figures = {"classified rightly": percent(measures.accuracy)}
@@ -39,13 +41,13 @@ def _commonest_share(measures: ClassificationMetrics) -> float:
     return float(counts.max() / counts.sum())
 
 
-def verdict(measures: Measures, rows: str) -> str:
+def verdict(trial: Trial) -> str:
+    measures, rows = trial.measures, trial.rows
     if isinstance(measures, RegressionMetrics):
-        spread = number(float(np.abs(measures.actual - measures.actual.mean()).mean()), 3)
+        guess = "their mean" if trial.exposure is None else "the overall rate"
         return (
-            f"On {rows}, its estimates of {measures.target_name} were off by "
-            f"{number(measures.mae, 3)} on average. "
-            f"Always guessing their mean would be off by {spread}."
+            f"On {rows}, its estimates of {measures.target_name} were off by {number(measures.mae, 3)} on "
+            f"average. Always guessing {guess} would be off by {number(trial.error_of_guessing, 3)}."
         )
     return (
         f"On {rows}, it classified {percent(measures.accuracy)} rightly. Always naming the commonest class "
@@ -61,7 +63,7 @@ def section(evidence: Evidence) -> Section:
         if evidence.own
         else "The given rows (flattering if it was fitted to them)"
     )
-    columns |= {seen: evidence.training} if evidence.training else {}
+    columns |= {seen: evidence.training.measures} if evidence.training else {}
     if not columns:
         result.blocks.append("It was not tested against known outcomes, so this report cannot say.")
         return result
@@ -119,17 +121,22 @@ def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
     """The labels, and the lowest and highest fifths of columns, where errors are clearly largest."""
     if evidence.trial is None:
         return []
-    errors = row_errors(evidence.trial)
+    errors, weights = evidence.trial.errors, evidence.trial.weights
+    overall = np.average(errors, weights=weights)
     found: dict[str, tuple[float, str]] = {}
     show = partial(number, digits=3) if isinstance(evidence.trial.measures, RegressionMetrics) else percent
     what = "the error rate" if show is percent else "the average error"
     for column, condition, rows in _groups(evidence):
         if rows.sum() >= _FEWEST_IN_A_GROUP:
-            mean, chance = errors[rows].mean(), _WEAK_STANDARD_ERRORS * errors.std() / np.sqrt(rows.sum())
-            if mean > max(_WEAK_RATIO * errors.mean(), errors.mean() + chance, found.get(column, (0, ""))[0]):
+            mean, shares = (
+                np.average(errors[rows], weights=weights[rows]),
+                weights[rows] / weights[rows].sum(),
+            )
+            chance = _WEAK_STANDARD_ERRORS * errors.std() * np.linalg.norm(shares)
+            if mean > max(_WEAK_RATIO * overall, overall + chance, found.get(column, (0, ""))[0]):
                 text = (
                     f"Where {column} is {condition} ({rows.sum():,} rows), {what} is {show(mean)}, "
-                    f"against {show(errors.mean())} overall."
+                    f"against {show(overall)} overall."
                 )
                 found[column] = (mean, text)
     return [text for _, text in sorted(found.values(), reverse=True)[:most]]

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
+from glassfit.arrays import FloatArray, IntArray
+from glassfit.base.estimator import innermost
 from glassfit.data.containers import indexable, one_row, pandas_index, take_rows
 from glassfit.interpretation import support
 from glassfit.interpretation.contrast import Contrast, contrast
-from glassfit.interpretation.probe import probe
-from glassfit.metrics import RegressionMetrics
 from glassfit.plots.svg import picture
-from glassfit.reporting.evidence import Evidence
+from glassfit.reporting.evidence import Evidence, predictors_of
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section, percent
 from glassfit.results.text import number
-from glassfit.validation.protocol import class_position
-from glassfit.validation.study import without
+from glassfit.validation.columns import read_exposure
+from glassfit.validation.protocol import class_position, classes_of, output_name, outputs_of
 
 _MOST_CASES, _MOST_DRAWN = 200, 8
 _FEWEST_ERRORS_FOR_A_RANGE = 20
@@ -38,13 +37,15 @@ def section(evidence: Evidence, cases: Any) -> Section:
         for each in cases if isinstance(cases, list) else [cases]:
             result.blocks += _contrast(each, "Why the answer changed")
         return result
-    rows = _rows(evidence, cases)
+    rows, exposure = _rows(evidence, cases)
     if rows.shape[0] > _MOST_CASES:
         raise ValueError(f"cases has {rows.shape[0]:,} rows, and a report shows at most {_MOST_CASES}.")
     index = pandas_index(rows)
     names = [f"Case {name}" for name in (range(1, rows.shape[0] + 1) if index is None else index)]
     doubts = support(evidence.own, rows)["reason"].tolist() if evidence.own else [""] * len(names)
-    for k, (name, answer, doubt) in enumerate(zip(names, _answers(evidence, rows), doubts, strict=True)):
+    for k, (name, answer, doubt) in enumerate(
+        zip(names, _answers(evidence, rows, exposure), doubts, strict=True)
+    ):
         result.blocks += [Heading(name), answer]
         if doubt:
             result.blocks.append(
@@ -57,44 +58,50 @@ def section(evidence: Evidence, cases: Any) -> Section:
             result.blocks.append(Pictures([picture(explanation.plot, caption)]))
     if len(names) == 2:
         pair = (take_rows(rows, np.array([k])) for k in range(2))
-        result.blocks += _contrast(contrast(evidence.model, *pair), " to ".join(names))
+        result.blocks += _contrast(contrast(evidence.model, *pair, exposure=exposure), " to ".join(names))
     return result
 
 
-def _rows(evidence: Evidence, cases: Any) -> Any:
+def _rows(evidence: Evidence, cases: Any) -> tuple[Any, FloatArray | None]:
+    """The cases' predictors, and their exposure where it is known."""
     if isinstance(cases, pd.Series):
-        return one_row(cases, "cases")
-    if isinstance(cases, list) and all(isinstance(case, pd.Series) for case in cases):
-        return pd.DataFrame(cases)
-    aside = evidence.comparison._study.set_aside if evidence.comparison else ()
-    if not isinstance(cases, list | range | np.ndarray | pd.Index) or not all(map(np.isscalar, cases)):
-        return without(indexable(cases), aside)
+        cases = one_row(cases, "cases")
+    elif isinstance(cases, list) and all(isinstance(case, pd.Series) for case in cases):
+        cases = pd.DataFrame(cases)
+    if isinstance(cases, list | range | np.ndarray | pd.Index) and all(map(np.isscalar, cases)):
+        rows = _positions(evidence, cases)
+        return take_rows(evidence.X, rows), None if evidence.exposure is None else evidence.exposure[rows]
+    table, name = indexable(cases), evidence.ties.get("exposure")
+    exposure = read_exposure(table, name) if name in getattr(table, "columns", ()) else None
+    return predictors_of(evidence.model, table, evidence.ties), exposure
+
+
+def _positions(evidence: Evidence, cases: Any) -> IntArray:
     if evidence.X is None:
         raise ValueError("cases names rows, so X is needed too.")
     index = pandas_index(evidence.X)
     labels = pd.RangeIndex(evidence.X.shape[0]) if index is None else index
     if absent := [case for case in cases if case not in labels]:
         raise ValueError(f"cases names {absent[0]!r}, which is not a row of X.")
-    return take_rows(evidence.X, np.asarray(labels.get_indexer_for(pd.Index(cases))))
+    return np.asarray(labels.get_indexer_for(pd.Index(cases)))
 
 
-def _answers(evidence: Evidence, rows: Any) -> list[str]:
-    asked = probe(evidence.model, rows)
-    outputs = asked.outputs(asked.columns)
-    if is_classifier(evidence.model):
-        chosen = class_position(asked.model, None)
+def _answers(evidence: Evidence, rows: Any, exposure: FloatArray | None) -> list[str]:
+    model, trial = innermost(evidence.model), evidence.trial
+    if (classes := classes_of(model)) is not None:
+        outputs, chosen = outputs_of(model, rows, classes), class_position(model, None)
         followed = outputs.argmax(axis=1) if chosen is None else np.full(len(outputs), chosen)
         return [
-            f"The model answers {answer}. The {asked.subject(k)} is {percent(row[k])}."
-            for answer, row, k in zip(evidence.model.predict(rows), outputs, followed.tolist(), strict=True)
+            f"The model answers {answer}. The {output_name(model, k)} is {percent(row[k])}."
+            for answer, row, k in zip(model.predict(rows), outputs, followed.tolist(), strict=True)
         ]
-    margin, measures = "", evidence.trial.measures if evidence.trial else None
-    if isinstance(measures, RegressionMetrics) and len(measures.actual) >= _FEWEST_ERRORS_FOR_A_RANGE:
-        margin = (
-            " In testing, nine estimates in ten were within "
-            f"{number(float(np.quantile(np.abs(measures.residuals), 0.9)), 3)} of the truth."
-        )
-    return [f"The estimate of {asked.target_name} is {number(value)}.{margin}" for value in outputs.tolist()]
+    margin = ""
+    if trial and trial.exposure is None and len(trial.y) >= _FEWEST_ERRORS_FOR_A_RANGE:
+        within = number(trial.error_of_nine_in_ten, 3)
+        margin = f" In testing, nine estimates in ten were within {within} of the truth."
+    estimates = outputs_of(model, rows, None) * (1.0 if exposure is None else exposure)
+    subject = output_name(model, None, has_exposure=exposure is not None)
+    return [f"The estimate of {subject} is {number(value)}.{margin}" for value in estimates.tolist()]
 
 
 def _contrast(change: Contrast, heading: str) -> list[Block]:

@@ -55,10 +55,7 @@ def _extent(schema: Schema, position: int) -> str:
 
 def model_section(evidence: Evidence) -> Section:
     if evidence.own is None:
-        return Section(
-            "The model",
-            [f"It is a {type(evidence.model).__name__} from another library, so it cannot be shown here."],
-        )
+        return Section("The model", [f"It is a {type(evidence.model).__name__}, which cannot be shown here."])
     own, summary = evidence.own, evidence.own.summary()
     caution = "Its table follows. Measures of fit there are training figures unless they say otherwise."
     if "standardized" in summary.table and (unused := summary.table["estimate"] == 0).any():
@@ -76,14 +73,12 @@ def influence(evidence: Evidence) -> tuple[pd.Series, str]:
     if evidence.own is not None:
         explanation = evidence.own.explain(take_rows(evidence.X, _sample(evidence.X.shape[0])))
         sizes = np.abs(explanation.values).mean(axis=0).reshape(evidence.schema.n_columns, -1).mean(axis=1)
-        ranked, measured = (
-            pd.Series(sizes, explanation.columns),
-            f"Average effect on {explanation.output_name}",
-        )
+        ranked = pd.Series(sizes, explanation.columns)
+        measured = f"Average effect on {explanation.output_name}"
     elif evidence.trial is not None:
-        rows = _sample(len(evidence.trial.y))
+        some = evidence.trial.take(_sample(len(evidence.trial.y)))
         shuffled = permutation_importance(
-            evidence.model, take_rows(evidence.trial.X, rows), evidence.trial.y.iloc[rows], n_repeats=3
+            evidence.model, some.X, some.y, n_repeats=3, sample_weight=some.weights, exposure=some.exposure
         )
         ranked, measured = shuffled.importances, f"Fall in {shuffled.scoring} on these rows when shuffled"
     else:

@@ -1,41 +1,24 @@
 """The model of a report, and what is known of how well it predicts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
-from glassfit import metrics
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
 from glassfit.comparison.result import Comparison
-from glassfit.data.containers import indexable, pandas_index, take_rows
+from glassfit.data.containers import indexable, pandas_index
 from glassfit.data.schema import Schema
-from glassfit.data.vectors import finite_numbers, name_of, positions_in, read_vector
-from glassfit.interpretation.probe import probe
+from glassfit.data.vectors import name_of, read_vector, read_weights
 from glassfit.messages import counted
+from glassfit.reporting.trial import Trial
+from glassfit.validation.columns import named_columns, names_among, per_row, read_exposure, without
 from glassfit.validation.cross_validation import CrossValidation, cross_validate
 from glassfit.validation.null import NullClassifier, NullRegressor
-from glassfit.validation.protocol import decision_rule
-from glassfit.validation.study import per_row, without
-
-Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """Predictions beside what really happened."""
-
-    X: Any
-    y: pd.Series
-    #: Predictions, or rows × classes of probabilities.
-    outputs: FloatArray
-    measures: Measures
-    #: Follows "On": ``400 rows that it had not seen``.
-    rows: str
-    method: str
+from glassfit.validation.protocol import check_exposure, classes_of, last_step, outputs_of, predicts_rates
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +27,16 @@ class Evidence:
     schema: Schema
     #: Rows like those that the model is for, if any were given.
     X: Any = None
+    #: Theirs, for a model of rates.
+    exposure: FloatArray | None = None
+    #: On rows that the model had not seen, and on its own.
     trial: Trial | None = None
-    training: Measures | None = None
+    training: Trial | None = None
     validation: CrossValidation | None = None
     comparison: Comparison | None = None
     doubts: tuple[str, ...] = ()
+    #: The columns that gave `time`, `groups` and `exposure`, by those names.
+    ties: dict[str, Any] = field(default_factory=dict)
 
     @property
     def own(self) -> Estimator | None:
@@ -56,70 +44,73 @@ class Evidence:
         return inner if isinstance(inner, Estimator) else None
 
 
-def of_comparison(board: Comparison, X: TableLike, y: VectorLike, *, unseen: bool | None) -> Evidence:
-    """Rows other than the comparison's own are a test of the chosen model."""
+def of_comparison(board: Comparison, X: TableLike, y: VectorLike, **rows: Any) -> Evidence:
+    """Rows other than the comparison's own are a test of the chosen model, as in `of_model`."""
     name, study = board.recommended_name or board.best_name, board._study
     model = board.best if board.recommended is None else board.recommended
-    if (
-        X is not None
-        and y is not None
-        and not np.array_equal(read_vector(y, "y").to_numpy(), study.y.to_numpy())
-    ):
-        return replace(
-            of_model(model, without(indexable(X), study.set_aside), y, unseen=unseen), comparison=board
-        )
-    validation, training = board.validations[name], _measure(model, study.y, _outputs(model, study.X))
-    trial = _validated(model, study.X, study.y, validation)
-    return Evidence(model, _schema(model, study.X, study.y), study.X, trial, training, validation, board)
+    if y is not None and not np.array_equal(read_vector(y, "y").to_numpy(), study.y.to_numpy()):
+        table = None if X is None else predictors_of(model, indexable(X), study.ties)
+        return replace(of_model(model, table, y, **rows), comparison=board, ties=study.ties)
+    validation, training = board.validations[name], _predicted(model, study.X, study.y, study.weights, None)
+    schema, trial = _schema(model, study.X, study.y), _validated(training, validation)
+    return Evidence(
+        model, schema, study.X, None, trial, _counted(training), validation, board, ties=study.ties
+    )
 
 
 def of_model(
-    model: Any,
-    X: TableLike,
-    y: VectorLike,
-    *,
-    unseen: bool | None,
-    sample_weight: VectorLike = None,
-    **ties: Any,
+    model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, sample_weight: VectorLike, **ties: Any
 ) -> Evidence:
-    """`ties` are `cross_validate`'s `time` and `groups`."""
+    """`ties` are `cross_validate`'s `time`, `groups` and `exposure`."""
     if not hasattr(model, "predict"):
         raise TypeError(f"report needs a fitted model or a comparison, but got {type(model).__name__}.")
     if X is None and y is not None:
         raise ValueError("y was given without X.")
+    ties = getattr(model, "ties_", {}) | {role: given for role, given in ties.items() if given is not None}
+    if "exposure" in ties:
+        check_exposure(model, ties["exposure"], refits=False)
     table = None if X is None else indexable(X)
-    evidence = Evidence(model, _schema(model, table, y), table)
+    predictors = None if table is None else predictors_of(model, table, ties)
+    exposure = None if table is None else read_exposure(table, ties.get("exposure"))
+    evidence = Evidence(model, _schema(model, predictors, y), predictors, exposure, ties=names_among(ties))
     if table is None or y is None:
         return evidence
-    if getattr(evidence.own, "had_exposure_", False):
-        return replace(
-            evidence, doubts=("It predicts a rate for one unit of exposure, and was not tested on counts.",)
-        )
-    series = read_vector(y, "y", table.shape[0], pandas_index(table))
-    series = series.rename(getattr(model, "target_name_", name_of(series)))
-    outputs = _outputs(model, table)
-    direct, count = _measure(model, series, outputs), counted(len(series), "row")
-    if unseen or (unseen is None and not _may_be_training_rows(evidence.own, table)):
+    if predicts_rates(model) and "exposure" not in ties:
+        return replace(evidence, doubts=("It predicts a rate, and was given no exposure to be tested with.",))
+    n_rows, index = table.shape[0], pandas_index(table)
+    series, weights = read_vector(y, "y", n_rows, index), read_weights(sample_weight, n_rows, index)
+    series = series.rename(getattr(last_step(model), "target_name_", name_of(series)))
+    direct = _predicted(model, predictors, series, weights, exposure)
+    if unseen or (unseen is None and not _may_be_training_rows(evidence.own, predictors)):
+        count = counted(int(np.count_nonzero(direct.weights)), "row")
         rows = f"{count} that it had not seen" if unseen else f"the {count} supplied for testing"
-        trial = Trial(table, series, outputs, direct, rows, "The fitted model predicted each of these rows.")
+        trial = replace(_counted(direct), rows=rows, method="The fitted model predicted each of these rows.")
         caveat = "If it was fitted to any of the rows supplied for testing, these figures flatter it."
         return replace(evidence, trial=trial, doubts=() if unseen else (caveat,))
-    ties = getattr(model, "ties_", {}) | {role: given for role, given in ties.items() if given is not None}
-    values = {role: per_row(table, given, role).to_numpy() for role, given in ties.items()}
-    names = evidence.schema.given_names
-    predictors = (
-        table[[c for c in table if str(c) in names]] if names and pandas_index(table) is not None else table
-    )
+    evidence = replace(evidence, training=_counted(direct))
+    if not hasattr(model, "fit"):
+        return replace(evidence, doubts=("It cannot be refitted here, so it was not tested on unseen rows.",))
+    values = {role: per_row(table, given, role).array for role, given in ties.items()}
     try:
-        validation = cross_validate(
-            _refittable(model), predictors, series, sample_weight=sample_weight, **values
-        )
+        validation = cross_validate(_refittable(model), predictors, series, sample_weight=weights, **values)
     except ValueError as error:
-        return replace(evidence, training=direct, doubts=(f"It could not be tested on unseen rows. {error}",))
-    lost_weights = sample_weight is None and evidence.own is not None and evidence.own.had_weights_
+        return replace(evidence, doubts=(f"It could not be tested on unseen rows. {error}",))
+    lost_weights = weights is None and evidence.own is not None and evidence.own.had_weights_
     doubts = ("It was fitted with weights, but tested by refits without them.",) if lost_weights else ()
-    trial = _validated(model, table, series, validation)
-    return replace(evidence, trial=trial, training=direct, validation=validation, doubts=doubts)
+    return replace(evidence, trial=_validated(direct, validation), validation=validation, doubts=doubts)
+
+
+def predictors_of(model: Any, X: Any, ties: dict[str, Any]) -> Any:
+    """The columns that the model was fitted on, which a refit must not exceed."""
+    inner = innermost(model)
+    names = (
+        inner.schema_.given_names if hasattr(inner, "schema_") else getattr(inner, "feature_names_in_", None)
+    )
+    if names is not None and isinstance(X, pd.DataFrame):
+        by_name = {str(label): label for label in X.columns}
+        return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
+    has_more = X.shape[1] > getattr(inner, "n_features_in_", X.shape[1])
+    return without(X, named_columns(X, **ties)) if has_more else X
 
 
 def _schema(model: Any, X: Any, y: VectorLike) -> Schema:
@@ -129,7 +120,7 @@ def _schema(model: Any, X: Any, y: VectorLike) -> Schema:
         return inner.schema_
     if X is None or y is None:
         raise ValueError(f"A report on a {type(model).__name__} needs X and y.")
-    return (NullClassifier() if is_classifier(model) else NullRegressor()).fit(X, y).schema_
+    return (NullRegressor() if classes_of(model) is None else NullClassifier()).fit(X, y).schema_
 
 
 def _may_be_training_rows(model: Estimator | None, X: Any) -> bool:
@@ -149,35 +140,23 @@ def _refittable(model: Any) -> Any:
     return copy.set_params(cv=5) if isinstance(getattr(copy, "cv", None), list | tuple) else copy
 
 
-def _outputs(model: Any, X: Any) -> FloatArray:
-    asked = probe(model, X)
-    return asked.outputs(asked.columns)
+def _predicted(
+    model: Any, X: Any, y: pd.Series, weights: FloatArray | None, exposure: FloatArray | None
+) -> Trial:
+    outputs = outputs_of(innermost(model), X, classes_of(model))
+    weights = np.ones(len(y)) if weights is None else weights
+    return Trial(model, X, y, weights, exposure, outputs if exposure is None else outputs * exposure)
 
 
-def _measure(model: Any, y: pd.Series, outputs: FloatArray) -> Measures:
-    if not is_classifier(model):
-        return metrics.regression(y, outputs)
-    positive, threshold = decision_rule(model, model.classes_)
-    pos_label = None if positive is None else model.classes_.tolist()[positive]
-    return metrics.classification(y, outputs, threshold, pos_label, classes=model.classes_)
+def _counted(trial: Trial) -> Trial:
+    return trial if trial.weights.all() else trial.take(np.flatnonzero(trial.weights))
 
 
-def _validated(model: Any, X: Any, y: pd.Series, validation: CrossValidation) -> Trial:
+def _validated(training: Trial, validation: CrossValidation) -> Trial:
     tested = np.unique(np.concatenate([test for _, test in validation.splits]))
-    outputs, actual = validation.outputs[tested], y.iloc[tested]
+    trial = _counted(replace(training, outputs=validation.outputs).take(tested))
     method = (
         f"The rows were split ({validation.method}). Each part was predicted by a model that was fitted "
         "in the same way without it."
     )
-    rows = f"{counted(len(tested), 'row')} that it had not seen"
-    return Trial(take_rows(X, tested), actual, outputs, _measure(model, actual, outputs), rows, method)
-
-
-def row_errors(trial: Trial) -> FloatArray:
-    """The size of each row's error, or whether it was misclassified."""
-    measures = trial.measures
-    if isinstance(measures, metrics.RegressionMetrics):
-        return np.abs(finite_numbers(trial.y, "y") - trial.outputs)
-    return np.asarray(
-        measures.called != positions_in(trial.y, measures.confusion.index.to_numpy()), dtype=np.float64
-    )
+    return replace(trial, rows=f"{counted(len(trial.y), 'row')} that it had not seen", method=method)

@@ -12,15 +12,22 @@ from glassfit.data.vectors import name_of
 from glassfit.messages import gathered_warnings
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
+from glassfit.validation.protocol import last_step
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """One HTML page that needs no network and runs no script."""
+    """What `report` gives: one HTML page that needs no network and runs no script.
+
+    Attributes
+    ----------
+    html : str
+    """
 
     html: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page. An earlier file at `path` is replaced only once the new one is complete."""
         write_atomically(path, self.html.encode(errors="replace"))
 
     def __repr__(self) -> str:
@@ -41,32 +48,44 @@ def report(
     time: Any = None,
     groups: Any = None,
     sample_weight: VectorLike = None,
+    exposure: Any = None,
 ) -> Report:
     """A page on a fitted model or on the result of `compare`, for a reader who does not program.
 
     Parameters
     ----------
-    X, y : optional
+    model : fitted estimator or Comparison
+    X : table, optional
+    y : a value for each row, optional
         Rows to judge the model by. A comparison needs none.
-    cases : optional
-        Rows to explain, as a table or as row labels of `X`; or results of `contrast`.
+    cases : table, row labels of `X`, or results of `contrast`, optional
+        What to explain. Exactly two rows are also contrasted.
+    title : str, optional
+        By default it names the target.
     unseen : bool, optional
         Whether the model was fitted without these rows. By default the training table is recognised
-        and cross-validated with `time`, `groups` and `sample_weight`, and any other is predicted as it
-        stands. With a model of another library, the rows are taken for its training table.
+        and cross-validated, and any other is predicted as it stands. With a model of another
+        library, the rows are taken for its training table.
+    time, groups, sample_weight, exposure
+        As in `cross_validate`.
+
+    Returns
+    -------
+    Report
     """
     from glassfit.reporting.sections import sections
 
     # What the fit warned of is in the page already, and would be repeated by every refit.
     with gathered_warnings([], repeat=False):
-        if isinstance(model, Comparison):
-            evidence = of_comparison(model, X, y, unseen=unseen)
-        else:
-            evidence = of_model(
-                model, X, y, unseen=unseen, sample_weight=sample_weight, time=time, groups=groups
-            )
+        gather = of_comparison if isinstance(model, Comparison) else of_model
+        ties = {"time": time, "groups": groups, "exposure": exposure}
+        evidence = gather(model, X, y, unseen=unseen, sample_weight=sample_weight, **ties)
         parts = sections(evidence, cases)
-    target = name_of(evidence.trial.y) if evidence.trial else getattr(evidence.model, "target_name_", "y")
+    target = (
+        name_of(evidence.trial.y)
+        if evidence.trial
+        else getattr(last_step(evidence.model), "target_name_", "y")
+    )
     return Report(
         render(
             "report.html", title=title or f"Predicting {target}", sections=parts, version=_core.__version__

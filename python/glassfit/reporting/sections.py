@@ -6,6 +6,7 @@ import pandas as pd
 
 from glassfit.comparison.families import NULL
 from glassfit.comparison.result import Comparison
+from glassfit.data.codings import Dates
 from glassfit.messages import joined
 from glassfit.reporting import accuracy, cases, contents
 from glassfit.reporting.evidence import Evidence
@@ -44,8 +45,8 @@ def _conclusion(evidence: Evidence, ranked: pd.Series) -> Section:
         )
     if trial is not None:
         section.blocks += [
-            Figures(accuracy.headline(trial.measures)),
-            accuracy.verdict(trial.measures, trial.rows),
+            Figures(accuracy.headline(trial)),
+            accuracy.verdict(trial),
         ]
     else:
         section.blocks.append("It has not been tested here on rows that it has not seen.")
@@ -75,13 +76,19 @@ def _alarms(evidence: Evidence) -> list[str]:
     alarms = [*evidence.doubts, *(evidence.validation.shortfalls if evidence.validation else [])]
     if evidence.comparison and evidence.comparison.leaks:
         alarms.append(
-            f"{joined(evidence.comparison.leaks)} alone predicts the outcome almost perfectly. If "
-            "it is derived from "
-            "the outcome, or is not known in advance, none of these figures holds."
+            f"{joined(evidence.comparison.leaks)} alone predicts the outcome almost perfectly. If it is "
+            "derived from the outcome, or is not known in advance, none of these figures holds."
         )
     if evidence.own and evidence.own.summary().stats.get("converged") is False:
         alarms.append("The fit did not converge, so its numbers are not final.")
     return alarms
+
+
+def _shuffled_dates(evidence: Evidence) -> list[str]:
+    has_dates = any(isinstance(coding, Dates) for coding in evidence.schema.codings.values())
+    if not has_dates or evidence.validation is None or evidence.validation.is_forward:
+        return []
+    return ["It was tested on dates from among those that it learnt from. On later dates it may do worse."]
 
 
 def _cautions(evidence: Evidence) -> Section:
@@ -89,6 +96,7 @@ def _cautions(evidence: Evidence) -> Section:
     of_model = [note for note in own.summary().notes if note not in own._data_notes] if own else []
     cautions = [
         *accuracy.weak_spots(evidence),
+        *_shuffled_dates(evidence),
         "It knows nothing of values outside the ranges under “The data”, of new labels, or of a "
         "change in conditions since the data was gathered.",
         "It shows what goes together, not what causes what. Changing a column need not change the outcome.",

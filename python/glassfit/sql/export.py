@@ -12,10 +12,10 @@ from glassfit.sql.expressions import total
 from glassfit.sql.linear import linear_scores
 from glassfit.sql.trees import tree_output
 from glassfit.structure import Structure, structure_of
-from glassfit.validation.protocol import class_position
+from glassfit.validation.protocol import check_exposure, class_position
 
 
-def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None) -> str:
+def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: str | None = None) -> str:
     """One SQL expression for a model's prediction, or for a classifier's probability.
 
     It reads columns by their training names, and treats NULL, new labels and labels in another case
@@ -25,8 +25,14 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None) -> str:
     ----------
     model : a fitted linear, tree, forest, additive or boosted model
     dialect : {"sqlite", "postgres", "duckdb"}, default "sqlite"
-    label : optional
-        The class whose probability is wanted. With two classes it is `pos_label` by default.
+    label : class, optional
+        The one whose probability is wanted. With two classes it is `pos_label` by default.
+    exposure : str, optional
+        For a model of rates, the column that turns them into counts.
+
+    Returns
+    -------
+    str
     """
     one_of(*DIALECTS).check("dialect", dialect)
     structure = structure_of(model, "to_sql")
@@ -35,6 +41,13 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None) -> str:
         Columns(structure.model.schema_, DIALECTS[dialect]),
     )
     outputs = _outputs(structure, columns)
+    if exposure is not None:
+        check_exposure(model, exposure, refits=False)
+        if not isinstance(exposure, str):
+            raise TypeError(f"exposure must be the name of a column of the table, but it is {exposure!r}.")
+        return (
+            f"({columns.dialect.exp(outputs[0])} * {columns.dialect.number(columns.dialect.name(exposure))})"
+        )
     if position is None:
         return columns.dialect.exp(outputs[0]) if structure.link == "log" else outputs[0]
     one, is_binary = columns.dialect.literal(1), len(outputs) == 1

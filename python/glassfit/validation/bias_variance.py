@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import TableLike, VectorLike
+from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import whole
 from glassfit.base.progress import steps
-from glassfit.data.containers import take_rows
+from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, read_vector
 from glassfit.messages import gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.validation.protocol import outputs_of
-from glassfit.validation.resampling import draws, fit_drawn, units_of
+from glassfit.validation.resampling import Draws, fit_drawn, without_identifiers
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 
@@ -24,9 +23,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BiasVariance(PrintsAsSummary):
-    """`error` (mean squared, or the Brier score) is `variance` + `bias_and_noise`.
+    """What `bias_variance` gives.
 
-    Data alone cannot tell bias from noise, so `bias_squared` and `noise` are NaN without `truth`.
+    Attributes
+    ----------
+    error : float
+        Mean squared error, or the Brier score, on unseen rows: `variance` + `bias_and_noise`.
+    variance : float
+        How much a row's prediction changes from one sample to the next.
+    bias_and_noise : float
+    bias_squared, noise : float
+        Its two parts. Data alone cannot tell them apart, so they are NaN without `truth`.
+    table : DataFrame
+        Each part's `squared error` and `share`.
+    notes : list of str
+        What the fits warned of.
     """
 
     variance: float
@@ -61,6 +72,7 @@ class BiasVariance(PrintsAsSummary):
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A bar for each part of the error."""
         from glassfit.plots.bars import bars
 
         return bars(self.table["squared error"], "Squared error on unseen rows", ax)
@@ -74,19 +86,33 @@ def bias_variance(
     n_resamples: int = 50,
     truth: VectorLike = None,
     groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
     random_state: Any = 0,
 ) -> BiasVariance:
     """Refit to bootstrap samples, and judge each row by the fits that did not draw it.
 
     Parameters
     ----------
+    estimator : estimator
+    X : table
+    y : a value for each row
+    n_resamples : int, default 50
     truth : values, optional
         In a simulation, each row's true mean, or its true probability of `pos_label`.
     groups : column name or values, optional
         Rows that are drawn together.
+    sample_weight, exposure, random_state
+        As in `cross_validate`.
+
+    Returns
+    -------
+    BiasVariance
     """
     whole(10).check("n_resamples", n_resamples)
-    study = Study.for_estimator(estimator, X, y, groups=groups, random_state=random_state)
+    rows = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
+    weights = np.ones(len(study)) if study.weights is None else study.weights
     positive = Scoring.choose(None, estimator, study.classes).positive
     # Rows × outputs; two classes need only one of their probabilities.
     kept = slice(None) if positive is None else slice(positive, positive + 1)
@@ -95,16 +121,19 @@ def bias_variance(
         if study.classes is None
         else np.eye(len(study.classes))[study.target.astype(np.intp)][:, kept]
     )
+    if truth is not None:
+        if actual.shape[1] > 1:
+            raise ValueError("truth is for numbers or two classes.")
+        truth = finite_numbers(read_vector(truth, "truth", len(study), pandas_index(X)), "truth")[:, None]
     n_fits, sums, squares = np.zeros((len(study), 1)), np.zeros(actual.shape), np.zeros(actual.shape)
     notes: list[str] = []
     with gathered_warnings(notes), steps("Resampling", n_resamples) as done:
-        for counts in draws(units_of(study), n_resamples, study.seed):
+        study = without_identifiers(study, study.fit(estimator))
+        for counts in Draws.of(study).resamples(n_resamples, study.seed):
             done()
-            unseen = np.flatnonzero(counts == 0)
-            if len(unseen) and (study.classes is None or np.ptp(study.target[counts > 0])):
-                outputs = outputs_of(
-                    fit_drawn(study, estimator, counts), take_rows(study.X, unseen), study.classes
-                )
+            unseen, drawn = np.flatnonzero((counts == 0) & (weights > 0)), study.target[counts * weights > 0]
+            if len(unseen) and len(drawn) and (study.classes is None or np.ptp(drawn)):
+                outputs = study.take(unseen).outputs(fit_drawn(study, estimator, counts))
                 errors = outputs.reshape(len(unseen), -1)[:, kept] - actual[unseen]
                 n_fits[unseen] += 1
                 sums[unseen] += errors
@@ -117,14 +146,13 @@ def bias_variance(
     n_fits, mean_error, actual = n_fits[judged], sums[judged] / n_fits[judged], actual[judged]
     variance = np.maximum(squares[judged] - n_fits * mean_error**2, 0) / (n_fits - 1)
 
+    def overall(parts: FloatArray) -> float:
+        return float(np.average(parts.sum(axis=1), weights=weights[judged]))
+
     def systematic(offset: Any) -> float:
         """A mean of few fits still varies, which is taken out."""
-        return max(float(((mean_error + offset) ** 2 - variance / n_fits).sum(axis=1).mean()), 0.0)
+        return max(overall((mean_error + offset) ** 2 - variance / n_fits), 0.0)
 
-    bias_squared, rest = np.nan, systematic(0)
-    if truth is not None:
-        if actual.shape[1] > 1:
-            raise ValueError("truth is for numbers or two classes.")
-        true = finite_numbers(read_vector(truth, "truth", len(study)), "truth")[judged, None]
-        bias_squared = min(systematic(actual - true), rest)
-    return BiasVariance(float(variance.sum(axis=1).mean()), rest, bias_squared, rest - bias_squared, notes)
+    rest = systematic(0)
+    bias_squared = np.nan if truth is None else min(systematic(actual - truth[judged]), rest)
+    return BiasVariance(overall(variance), rest, bias_squared, rest - bias_squared, notes)

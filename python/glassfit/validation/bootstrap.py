@@ -1,6 +1,7 @@
 """How much an estimate would change with another sample."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,10 @@ from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted, gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.validation.columns import group_codes, per_row
 from glassfit.validation.findings import Findings, findings_of
-from glassfit.validation.resampling import draws, fit_drawn, units_of
-from glassfit.validation.study import Study, group_codes, per_row
+from glassfit.validation.resampling import Draws, as_copies, fit_drawn, without_identifiers
+from glassfit.validation.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,10 +28,13 @@ if TYPE_CHECKING:
 #: Intervals from the resamples that could be fitted would mislead if more than this share failed.
 _MOST_FAILURES = 0.2
 
+#: From how often each row is drawn.
+_Measure = Callable[[IntArray], Findings]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(PrintsAsSummary):
-    """Intervals for coefficients, importances or any statistic.
+    """What `bootstrap` gives: intervals for coefficients, importances or any statistic.
 
     Attributes
     ----------
@@ -37,9 +42,12 @@ class Bootstrap(PrintsAsSummary):
         `estimate std_error lower upper`; for a model also `selected`, the share of resamples in
         which the term is used.
     samples : DataFrame
-        Resamples × quantities.
+        Resamples × quantities; NaN where a resample could not estimate one, as for a label that it lacks.
     splits : DataFrame or None
         For a single tree: how often each column makes the first split, and between which thresholds.
+    level : float
+    notes : list of str
+        What the fits warned of, and how many failed.
     """
 
     table: pd.DataFrame
@@ -53,10 +61,11 @@ class Bootstrap(PrintsAsSummary):
         details: dict[str, pd.DataFrame | str] = (
             {} if self.splits is None else {"The first split": self.splits}
         )
-        title = f"Bootstrap of the {self.quantity}, with {self.level:.0%} intervals"
+        title = f"Bootstrap of the {self.quantity}, with {100 * self.level:g}% intervals"
         return Summary(title, self.table, {"resamples": len(self.samples)}, self.notes, details)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A histogram of one quantity, or the intervals of several."""
         from glassfit.plots.validation import resamples
 
         return resamples(self, ax)
@@ -70,6 +79,8 @@ def bootstrap(
     n_resamples: int = 1000,
     level: float = 0.95,
     groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
     random_state: Any = 0,
 ) -> Bootstrap:
     """Repeat a fit, or a statistic, on rows drawn with replacement.
@@ -80,27 +91,39 @@ def bootstrap(
     ----------
     estimator : estimator or function
         A function gets ``(X)``, or ``(X, y)``, and gives a number, an array, a series or a dict.
+    X : table, or for a function also a single column
+    y : a value for each row, optional for a function
+    n_resamples : int, default 1000
+    level : float, default 0.95
     groups : column name or values, optional
         Rows that are drawn together, such as the repeated tests of one specimen.
+    sample_weight : values, optional
+        Whole numbers are copies of rows, each drawn by itself. Other weights stay with their rows.
+    exposure : column name or values, optional
+        As in `cross_validate`.
+    random_state : int, default 0
+
+    Returns
+    -------
+    Bootstrap
     """
     whole(2).check("n_resamples", n_resamples)
     real(0, 1, ends="()").check("level", level)
     if callable(estimator) and not hasattr(estimator, "fit"):
-        units, measure = _of_statistic(estimator, X, y, groups)
+        if sample_weight is not None or exposure is not None:
+            raise ValueError(
+                "sample_weight and exposure are for estimators. A function can read them from X."
+            )
+        draws, original, measure = _of_statistic(estimator, X, y, groups)
     else:
-        study = Study.for_estimator(estimator, X, y, groups=groups, random_state=random_state)
-        units = units_of(study)
-
-        def measure(counts: IntArray) -> Findings:
-            return findings_of(fit_drawn(study, estimator, counts))
-
-    n_units = int(units.max(initial=0)) + 1
-    if n_units < 2:
-        raise ValueError("The bootstrap needs at least two rows, or two groups.")
-    original, found, failures = measure(np.ones_like(units)), [], []
+        rows = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+        draws, original, measure = _of_estimator(
+            estimator, Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
+        )
+    found, failures = [], []
     notes: list[str] = []
     with gathered_warnings(notes, repeat=False), steps("Resampling", n_resamples) as done:
-        for counts in draws(units, n_resamples, as_seed(random_state)):
+        for counts in draws.resamples(n_resamples, as_seed(random_state)):
             done()
             try:
                 found.append(measure(counts))
@@ -112,9 +135,8 @@ def bootstrap(
     if failures:
         notes.append(f"{counted(len(failures), 'resample')} failed and had to be left out: {failures[0]}")
     samples = pd.DataFrame([each.comparable_with(original) for each in found], columns=original.values.index)
-    tail = float(
-        special.ndtr(np.sqrt(n_units / (n_units - 1)) * special.stdtrit(n_units - 1, (1 - level) / 2))
-    )
+    spare = draws.size - 1
+    tail = float(special.ndtr(np.sqrt(draws.size / spare) * special.stdtrit(spare, (1 - level) / 2)))
     table = pd.DataFrame(
         {
             "estimate": original.values,
@@ -128,7 +150,14 @@ def bootstrap(
     return Bootstrap(table, samples, _first_splits(found, tail), original.quantity, level, notes)
 
 
-def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[IntArray, Any]:
+def _of_estimator(estimator: Any, study: Study) -> tuple[Draws, Findings, _Measure]:
+    study, draws = as_copies(study)
+    fitted = fit_drawn(study, estimator, draws.original)
+    study = without_identifiers(study, fitted)
+    return draws, findings_of(fitted), lambda counts: findings_of(fit_drawn(study, estimator, counts))
+
+
+def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[Draws, Findings, _Measure]:
     if not isinstance(X, pd.Series):
         X = np.asarray(X) if np.ndim(X) == 1 else indexable(X)
     n_rows = X.shape[0]
@@ -144,9 +173,10 @@ def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[I
             pd.Series(value, ["statistic"] if np.isscalar(value) else None, dtype=np.float64), "statistic"
         )
 
-    return np.arange(n_rows) if groups is None else group_codes(
-        per_row(X, groups, "groups"), "groups"
-    ), measure
+    draws = Draws(
+        np.arange(n_rows) if groups is None else group_codes(per_row(X, groups, "groups"), "groups")
+    )
+    return draws, measure(draws.original), measure
 
 
 def _first_splits(found: list[Findings], tail: float) -> pd.DataFrame | None:

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,11 +19,12 @@ from glassfit.messages import gathered_warnings
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.saving.files import PickledInFormat
+from glassfit.validation.columns import read_exposure, without
 from glassfit.validation.folds import Folds
-from glassfit.validation.protocol import outputs_of
+from glassfit.validation.protocol import check_exposure, outputs_of, require_estimator
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.splits import OUTER_CV
-from glassfit.validation.study import Study, without
+from glassfit.validation.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,14 +34,26 @@ if TYPE_CHECKING:
 class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Adds `predict_interval` to a regressor: its prediction ± a quantile of its held-out errors.
 
-    Intervals have one width, and cover their share of new rows that are like the training rows.
+    Intervals cover their share of new rows that are like the training rows. They have one width,
+    except that for a model of rates it grows with the root of the exposure.
 
     Parameters
     ----------
-    cv : as in `cross_validate`, or "prefit"
+    estimator : regressor
+        Of any library.
+    cv : as in `cross_validate`, or "prefit", default 10
         Where the errors come from, before the estimator is refitted to all rows. ``"prefit"`` keeps an
         estimator that is fitted already, and measures it on the rows of `fit`, which it must not have
         seen; the coverage is then guaranteed, and otherwise close.
+    random_state : int, default 0
+        The seed of the folds.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        The fitted model that predicts.
+    errors_ : ndarray
+        The sizes of the held-out errors, ascending.
     """
 
     estimator: Any = parameter(kw_only=False)
@@ -47,36 +61,57 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     random_state: Any = parameter(default=0, rule=SEED)
 
     estimator_: Any = fitted()
-    #: The sizes of the held-out errors, ascending.
     errors_: FloatArray = fitted()
     set_aside_: tuple[Any, ...] = fitted()
-    #: The columns that gave `time` and `groups`.
+    #: The columns that gave `time`, `groups` and `exposure`.
     ties_: dict[str, Any] = fitted()
     target_name_: str = fitted()
     notes_: list[str] = fitted()
 
-    def fit(self, X: TableLike, y: VectorLike, *, time: Any = None, groups: Any = None) -> Self:
-        """`time` and `groups` are as in `cross_validate`."""
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        *,
+        time: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Measure the estimator's errors on rows that it has not seen.
+
+        Parameters
+        ----------
+        X : table
+        y : a number for each row
+        sample_weight : values, optional
+            For the estimator's fits. Coverage is a share of the rows, whatever their weights above 0.
+        time, groups, exposure
+            As in `cross_validate`.
+        """
         check_parameters(self)
-        study = Study.for_estimator(
-            self.estimator, X, y, time=time, groups=groups, random_state=self.random_state
-        )
+        ties = {"time": time, "groups": groups, "exposure": exposure}
+        require_estimator(self.estimator)
         if is_classifier(self.estimator):
             raise TypeError(
                 f"Conformal needs a regressor, but {type(self.estimator).__name__} is a classifier."
             )
+        study = Study.for_estimator(
+            self.estimator, X, y, sample_weight=sample_weight, random_state=self.random_state, **ties
+        )
         notes: list[str] = []
         with gathered_warnings(notes):
             if isinstance(self.cv, str) and self.cv == "prefit":
-                model, errors = self.estimator, outputs_of(self.estimator, study.X, None) - study.target
+                check_exposure(self.estimator, exposure, refits=False)
+                model, tested, outputs = self.estimator, study, study.outputs(self.estimator)
             else:
                 folds = Folds(study, self.cv, Scoring("r2", None))
-                outputs = folds.run(partial(Study.fit, estimator=self.estimator)).outputs
-                actual = [study.target[test] for _, test in folds.splits]
-                model, errors = study.fit(self.estimator), np.concatenate(outputs) - np.concatenate(actual)
-        self.estimator_, self.errors_, self.notes_ = model, np.sort(np.abs(errors)), notes
+                outputs = np.concatenate(folds.run(partial(Study.fit, estimator=self.estimator)).outputs)
+                tested = study.take(np.concatenate([test for _, test in folds.splits]))
+                model = study.fit(self.estimator)
+        self.estimator_, self.errors_, self.notes_ = model, _error_sizes(tested, outputs), notes
         self.set_aside_, self.target_name_ = study.set_aside, name_of(study.y)
-        self.ties_ = {role: name for role, name in (("time", time), ("groups", groups)) if np.isscalar(name)}
+        self.ties_ = study.ties
         return self
 
     @property
@@ -91,16 +126,43 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         check_is_fitted(self)
         return without(indexable(X), self.set_aside_) if self.set_aside_ else X
 
-    def predict(self, X: TableLike) -> FloatArray:
-        predictors = self._predictors(X)
-        return outputs_of(self.estimator_, predictors, None)
+    def _exposure(self, X: TableLike, exposure: Any) -> Any:
+        if exposure is None and "exposure" not in self.ties_:
+            return 1.0
+        check_exposure(self, True, refits=False)
+        if isinstance(exposure, Real):
+            real(0).check("exposure", exposure)
+            return exposure
+        return read_exposure(indexable(X), self.ties_["exposure"] if exposure is None else exposure)
 
-    def predict_interval(self, X: TableLike, level: float = 0.95) -> FloatArray:
-        """Rows × (lower, upper)."""
-        predicted, half = self.predict(X), self.half_width(level)
+    def predict(self, X: TableLike, exposure: Any = None) -> FloatArray:
+        """The estimator's predictions. `exposure` is as in `predict_interval`."""
+        predictors = self._predictors(X)
+        predicted: FloatArray = outputs_of(self.estimator_, predictors, None) * self._exposure(X, exposure)
+        return predicted
+
+    def predict_interval(self, X: TableLike, level: float = 0.95, exposure: Any = None) -> FloatArray:
+        """Limits that hold the outcomes of a share of new rows.
+
+        Parameters
+        ----------
+        X : table
+        level : float, default 0.95
+            That share.
+        exposure : number, column name or values, optional
+            For a model of rates: by default the column that `fit` named, or else 1.
+
+        Returns
+        -------
+        ndarray
+            Rows × (lower, upper).
+        """
+        predicted = self.predict(X, exposure)
+        half = self.half_width(level) * np.sqrt(self._exposure(X, exposure))
         return np.column_stack([predicted - half, predicted + half])
 
     def half_width(self, level: float = 0.95) -> float:
+        """How far an interval reaches to each side of its prediction, at an exposure of 1."""
         check_is_fitted(self)
         real(0, 1, ends="()").check("level", level)
         rank = self._rank(level)
@@ -115,11 +177,13 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         return max(math.ceil((len(self.errors_) + 1) * level - 1e-9), 1)
 
     def explain(self, X: TableLike) -> Explanation:
+        """The estimator's own explanation."""
         predictors = self._predictors(X)
         explanation: Explanation = self.estimator_.explain(predictors)
         return explanation
 
     def summary(self) -> Summary:
+        """The half-widths at the usual levels."""
         check_is_fitted(self)
         levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if self._rank(level) <= len(self.errors_)]
         table = pd.DataFrame({"plus or minus": {f"{level:.0%}": self.half_width(level) for level in levels}})
@@ -128,7 +192,15 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         return Summary(title, table, {"n": len(self.errors_)}, [*self.notes_, caveat])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The share of unseen rows within each distance of their prediction."""
         from glassfit.plots.validation import coverage
 
         check_is_fitted(self)
         return coverage(self.errors_, self.target_name_, ax)
+
+
+def _error_sizes(rows: Study, outputs: FloatArray) -> FloatArray:
+    """Ascending. The spread of a count grows with the root of its exposure, which is divided out."""
+    exposure = np.ones(len(rows)) if rows.exposure is None else rows.exposure
+    counts = exposure > 0 if rows.weights is None else (exposure > 0) & (rows.weights > 0)
+    return np.sort(np.abs(outputs - rows.target)[counts] / np.sqrt(exposure[counts]))

@@ -12,7 +12,7 @@ from glassfit.base.progress import steps
 from glassfit.data.vectors import name_of, subject_of
 from glassfit.messages import gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.validation.folds import FoldResults, Folds, standard_error
+from glassfit.validation.folds import FoldResults, Folds, clearly_above, standard_error
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 
@@ -24,19 +24,27 @@ NULL, LAST_PERIOD = "null model", "same as last period"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(PrintsAsSummary):
-    """Higher scores are better.
+    """What `cross_validate` gives. Higher scores are better.
 
     Attributes
     ----------
-    scores : array
+    scores : ndarray
         One for each split.
-    predictions : array
+    mean, std_error : float
+        Of `scores`.
+    predictions : ndarray
         For each row in its given order, from a fit that did not see it; NaN if it was never tested.
         For two classes the probability of `pos_label`, and for more a column for each class.
     splits : list of (train, test)
         Row positions.
-    baselines : dict
-        The scores, on the same splits, of the null model and in time of "same as last period".
+    null_scores : ndarray
+        Those of the null model, on the same splits.
+    baselines : dict of ndarray
+        The scores of the null model and, in time, of "same as last period".
+    table : DataFrame
+        The `score` and `std_error` of the model and of each baseline.
+    notes : list of str
+        What the fits warned of.
     """
 
     scores: FloatArray
@@ -49,6 +57,8 @@ class CrossValidation(PrintsAsSummary):
     name: str
     scoring: str
     method: str
+    #: Whether each fold tested only later times than it trained on.
+    is_forward: bool
     notes: list[str]
 
     @property
@@ -80,7 +90,7 @@ class CrossValidation(PrintsAsSummary):
             "The model is not clearly better than "
             f"{'using no columns at all' if name == NULL else 'repeating the last period'}."
             for name, scores in self.baselines.items()
-            if (self.scores - scores).mean() <= np.nan_to_num(standard_error(self.scores - scores))
+            if not clearly_above(self.scores, scores)
         ]
 
     def summary(self) -> Summary:
@@ -88,6 +98,7 @@ class CrossValidation(PrintsAsSummary):
         return Summary(title, self.table, {"n": len(self.predictions)}, self.shortfalls + self.notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each fold's score, beside those of the baselines."""
         from glassfit.plots.validation import fold_scores
 
         return fold_scores({self.name: self.scores, **self.baselines}, self.scoring, ax)
@@ -104,23 +115,39 @@ def cross_validate(
     *,
     by: Any = None,
     sample_weight: VectorLike = None,
+    exposure: Any = None,
     random_state: Any = 0,
 ) -> CrossValidation:
     """Score any scikit-learn style estimator on rows that it was not fitted to.
 
     Parameters
     ----------
-    cv : int, float, "loo", splitter or list of splits
+    estimator : estimator
+        It is copied for each fit, and not changed.
+    X : table
+    y : a value for each row
+    cv : int, float, "loo", splitter or list of splits, default 5
         A number of folds (shuffled, and stratified for classes), a share of the rows to hold out,
         or leave-one-out.
-    scoring : str or callable
+    scoring : str or callable, optional
         A scikit-learn scorer; by default R², or negative log loss.
-    time : column name or values
+    time : column name or values, optional
         Each fold trains only on earlier times than it tests. The column is not a predictor.
-    groups : column name or values
+    groups : column name or values, optional
         No group is in both the training and the test rows. The column is not a predictor.
-    by : column name or values
+    by : column name or values, optional
         With `time`, tells the series apart for "same as last period". It stays a predictor.
+    sample_weight : values, optional
+        For the fits and the scores. A row of weight 0 is in no fold.
+    exposure : column name or values, optional
+        For a model of rates, such as `PoissonRegression`. It is given to each fit, and multiplies
+        each prediction. The column is not a predictor.
+    random_state : int, default 0
+        The seed of the folds.
+
+    Returns
+    -------
+    CrossValidation
     """
     study = Study.for_estimator(
         estimator,
@@ -130,12 +157,11 @@ def cross_validate(
         time=time,
         groups=groups,
         by=by,
+        exposure=exposure,
         random_state=random_state,
     )
-    folds, name = (
-        Folds(study, cv, Scoring.choose(scoring, estimator, study.classes)),
-        type(estimator).__name__,
-    )
+    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    name = type(estimator).__name__
     notes: list[str] = []
     with gathered_warnings(notes), steps(f"Validating {name}", len(folds)) as done:
         results = folds.run(partial(Study.fit, estimator=estimator), done)
@@ -157,6 +183,7 @@ def summarise(
         name=name,
         scoring=folds.scoring.title,
         method=folds.method,
+        is_forward=folds.study.periods is not None,
         notes=notes,
     )
 
@@ -165,11 +192,12 @@ def baselines(folds: Folds) -> dict[str, FloatArray]:
     study, constant = folds.study, folds.of_constant()
     if study.periods is None or study.classes is not None:
         return {NULL: constant.scores}
-    rows = pd.DataFrame(
-        {"series": 0 if study.series is None else study.series, "period": study.periods, "y": study.target}
-    )
-    previous = rows.groupby(["series", "period"])["y"].mean().groupby("series").shift()
-    last = previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()
+    weights, exposure = (1.0 if values is None else values for values in (study.weights, study.exposure))
+    rows = pd.DataFrame({"period": study.periods, "y": weights * study.target, "size": weights * exposure})
+    rows["series"] = 0 if study.series is None else study.series
+    totals = rows.groupby(["series", "period"]).sum()
+    previous = (totals["y"] / totals["size"]).groupby("series").shift()
+    last = exposure * previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()
     outputs = [
         np.where(np.isnan(last[test]), mean, last[test])
         for (_, test), mean in zip(folds.splits, constant.outputs, strict=True)

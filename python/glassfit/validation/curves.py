@@ -12,7 +12,7 @@ from glassfit.base.parameters import real, whole
 from glassfit.base.progress import steps
 from glassfit.messages import gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.validation.folds import FoldResults, Folds, standard_error
+from glassfit.validation.folds import FoldResults, Folds, clearly_above, standard_error
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 from glassfit.validation.tuning import describe, with_settings
@@ -23,7 +23,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(PrintsAsSummary):
-    """`table` has, for each of `values`, the `train_score`, the held-out `score` and its `std_error`."""
+    """What `validation_curve` and `learning_curve` give. Higher scores are better.
+
+    Attributes
+    ----------
+    values : list
+        The settings, or the numbers of training rows.
+    scores, train_scores : ndarray
+        Values × folds: on held-out rows, and on the rows that were fitted.
+    best : object
+        The value with the highest mean of `scores`.
+    null_score : float
+    table : DataFrame
+        By value, the mean `train_score`, the mean `score` and its `std_error`.
+    notes : list of str
+        The verdict in words, and what the fits warned of.
+    """
 
     name: str
     values: list[Any]
@@ -53,6 +68,7 @@ class Curve(PrintsAsSummary):
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The training and the held-out score at each value."""
         from glassfit.plots.validation import curve
 
         return curve(self, ax)
@@ -81,10 +97,6 @@ def _trace(
     )
 
 
-def _clearly_above(first: FloatArray, second: FloatArray) -> bool:
-    return bool((first - second).mean() > np.nan_to_num(standard_error(first - second)))
-
-
 def validation_curve(
     estimator: Any,
     X: TableLike,
@@ -94,17 +106,34 @@ def validation_curve(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    **rows: Any,
+    time: Any = None,
+    groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
+    random_state: Any = 0,
 ) -> Curve:
     """Show where one parameter makes the model underfit, and where overfit.
 
-    `rows` takes `time`, `groups`, `sample_weight` and `random_state`, as in `cross_validate`.
+    Parameters
+    ----------
+    estimator : estimator
+    X : table
+    y : a value for each row
+    parameter : str
+        Its name, as in `set_params`.
+    values : list
+        The settings to try.
+    cv, scoring, time, groups, sample_weight, exposure, random_state
+        As in `cross_validate`.
+
+    Returns
+    -------
+    Curve
     """
-    study = Study.for_estimator(estimator, X, y, **rows)
-    folds, tried = (
-        Folds(study, cv, Scoring.choose(scoring, estimator, study.classes)),
-        np.asarray(values).tolist() if isinstance(values, np.ndarray) else list(values),
-    )
+    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
+    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    tried = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if not tried:
         raise ValueError("values is empty.")
     with_settings(estimator, {parameter: tried[0]})
@@ -116,7 +145,7 @@ def validation_curve(
     )
     best = int(curve.scores.mean(axis=1).argmax())
     verdicts = [f"The held-out score is highest at {describe({parameter: curve.best})}."]
-    worse = [k for k in range(len(tried)) if _clearly_above(curve.scores[best], curve.scores[k])]
+    worse = [k for k in range(len(tried)) if clearly_above(curve.scores[best], curve.scores[k])]
     fits_closer = curve.train_scores.mean(axis=1) > curve.train_scores[best].mean()
     for verb, closer in (("underfits", False), ("overfits", True)):
         if found := [str(tried[k]) for k in worse if fits_closer[k] == closer]:
@@ -133,14 +162,30 @@ def learning_curve(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    **rows: Any,
+    time: Any = None,
+    groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
+    random_state: Any = 0,
 ) -> Curve:
     """Show whether more data would help.
 
-    `sizes` are numbers of training rows, or shares of the smallest fold's. With `time` they are the
-    latest rows. `rows` takes `time`, `groups`, `sample_weight` and `random_state`.
+    Parameters
+    ----------
+    estimator : estimator
+    X : table
+    y : a value for each row
+    sizes : list of int or float
+        Numbers of training rows, or shares of the smallest fold's. With `time` they are the latest rows.
+    cv, scoring, time, groups, sample_weight, exposure, random_state
+        As in `cross_validate`.
+
+    Returns
+    -------
+    Curve
     """
-    study = Study.for_estimator(estimator, X, y, **rows)
+    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
     folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
     most, counts = min(len(train) for train, _ in folds.splits), set()
     for size in sizes:
@@ -159,7 +204,7 @@ def learning_curve(
         earlier = int(np.abs(np.array(curve.values[:-1]) - curve.values[-1] / 2).argmin())
         gain = (curve.scores[-1] - curve.scores[earlier]).mean()
         # A gain that is sure but tiny beside what the model has achieved does not pay for new data.
-        rising = _clearly_above(curve.scores[-1], curve.scores[earlier]) and gain > 0.01 * abs(
+        rising = clearly_above(curve.scores[-1], curve.scores[earlier]) and gain > 0.01 * abs(
             curve.scores[-1].mean() - curve.null_score
         )
         verdict = (

@@ -11,32 +11,34 @@ from glassfit.data.codings import Levels
 from glassfit.data.schema import column_name
 from glassfit.linear.base import LinearModel
 from glassfit.trees.single import SingleTree
+from glassfit.validation.protocol import last_step
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     values: pd.Series
     quantity: str
-    #: For each value, the labels that it is measured against.
-    references: dict[Any, Any] = field(default_factory=dict)
+    #: For each value, the facts that its meaning rests on, such as the label that it is measured against.
+    premises: dict[str, set[Any]] = field(default_factory=dict)
     #: Of a single tree: the column, and the threshold if it has one.
     first_split: tuple[str, Any] | None = None
 
     def comparable_with(self, original: "Findings") -> pd.Series:
-        """Without the values that changed their meaning because a resample lacked a first level."""
+        """Without the values that mean something else in a resample that lacks a rare label or value."""
         changed = [
-            name for name, labels in self.references.items() if original.references.get(name) != labels
+            name for name, facts in self.premises.items() if original.premises.get(name, facts) - facts
         ]
         return self.values.drop(changed)
 
 
 def findings_of(model: Any) -> Findings:
-    if isinstance(model, LinearModel):
-        return _coefficients(model)
-    last = model[-1] if isinstance(model, Pipeline) else model
+    last = last_step(model)
+    if isinstance(last, LinearModel) and (last is model or last.schema_.given_names):
+        return _coefficients(last)
     if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:
         values = np.r_[np.ravel(getattr(last, "intercept_", 0.0)), np.ravel(last.coef_)]
-        return Findings(pd.Series(values, ["intercept", *_names(model, len(values) - 1)]), "coefficients")
+        names = ["intercept", *_names(model, len(values) - 1)]
+        return Findings(pd.Series(values * _orientation(last), names), "coefficients")
     if hasattr(last, "feature_importances_"):
         importances = np.asarray(last.feature_importances_)
         first_split = _first_split(model) if isinstance(model, SingleTree) else None
@@ -69,16 +71,27 @@ def _names(model: Any, count: int) -> list[str]:
     return [column_name(given, j) for j in range(count)]
 
 
+def _orientation(model: Any) -> int:
+    """-1 if `pos_label` is the first class, since `coef_` is about the second."""
+    return -1 if getattr(model, "_positive", 1) == 0 else 1
+
+
 def _coefficients(model: LinearModel) -> Findings:
     """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
     intercepts, coefficients = model._coefficients()
-    values = np.column_stack([intercepts, coefficients]) * (-1 if getattr(model, "_positive", 1) == 0 else 1)
+    values = np.column_stack([intercepts, coefficients]) * _orientation(model)
     firsts = {
         j: coding.labels[:1] for j, coding in model.schema_.codings.items() if isinstance(coding, Levels)
     }
     classes = getattr(model, "classes_", np.array([])).tolist()
-    against = [firsts, *(firsts.get(j) for j in model.terms_.owners.tolist())]
+    is_constant = (model.schema_.profile.deviation == 0).tolist()
+    against = [
+        set(firsts.items()),
+        *({(j, firsts.get(j, is_constant[j]))} for j in model.terms_.owners.tolist()),
+    ]
     prefixes = [""] if len(values) == 1 else [f"{label}: " for label in classes]
     names = [prefix + term for prefix in prefixes for term in ["intercept", *model.term_names_]]
-    references = {name: (classes, first) for name, first in zip(names, against * len(prefixes), strict=True)}
-    return Findings(pd.Series(values.ravel(), names), "coefficients", references)
+    premises = {
+        name: {tuple(classes), *facts} for name, facts in zip(names, against * len(prefixes), strict=True)
+    }
+    return Findings(pd.Series(values.ravel(), names), "coefficients", premises)

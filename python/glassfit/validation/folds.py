@@ -8,7 +8,6 @@ import numpy as np
 
 from glassfit.arrays import FloatArray
 from glassfit.data.folds import Split
-from glassfit.validation.protocol import outputs_of
 from glassfit.validation.scoring import Scoring
 from glassfit.validation.study import Study
 
@@ -43,12 +42,17 @@ def standard_error(values: FloatArray) -> float:
     return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
 
 
+def clearly_above(first: FloatArray, second: FloatArray) -> bool:
+    """Whether one model's scores beat another's on the same folds by more than a standard error."""
+    return bool((first - second).mean() > np.nan_to_num(standard_error(first - second)))
+
+
 class Folds:
     """The splits of a study, on which any number of models are scored alike."""
 
     def __init__(self, study: Study, cv: Any, scoring: Scoring) -> None:
         self.study, self.scoring, self.splits = study, scoring, study.splits(cv)
-        self.variance = self._shared_variance() if scoring.scorer == "r2" else None
+        self.variance = self._shared_variance() if scoring.scorer == "r2" and study.classes is None else None
 
     def _shared_variance(self) -> float | None:
         """What R² is measured against where a fold's own variance would not stand for the target's."""
@@ -83,28 +87,29 @@ class Folds:
             raise ValueError(f"In fold {number + 1} of {len(self)}: {error}") from error
 
     def test(self, model: Any, rows: Study) -> tuple[float, FloatArray]:
-        outputs = outputs_of(model, rows.X, rows.classes)
-        return self.score(outputs, rows, model), outputs
+        outputs = rows.outputs(model)
+        # A scorer that asked a model of rates itself would get no counts.
+        return self.score(outputs, rows, model if rows.exposure is None else None), outputs
 
     def score(self, outputs: FloatArray, rows: Study, model: Any = None) -> float:
         if self.variance is None:
             return self.scoring.score(outputs, rows.target, rows.weights, model, rows.X)
         error = np.average((outputs - rows.target) ** 2, weights=rows.weights)
-        return float(1 - error / self.variance if self.variance else np.allclose(outputs, rows.target))
+        if self.variance:
+            return float(1 - error / self.variance)
+        return float(np.allclose(outputs, rows.target, rtol=1e-9, atol=0))
 
     def of_constant(self) -> FoldResults:
-        """The null model: each fold's training mean, or its classes' shares."""
+        """The null model: each fold's training mean or rate, or its classes' shares."""
         study, outputs = self.study, []
-        encoded = (
-            study.target
-            if study.classes is None
-            else np.eye(len(study.classes))[study.target.astype(np.intp)]
-        )
+        weights, exposure = (np.ones(len(study)) if v is None else v for v in (study.weights, study.exposure))
         for train, test in self.splits:
-            answer = np.average(
-                encoded[train], axis=0, weights=None if study.weights is None else study.weights[train]
-            )
-            outputs.append(np.broadcast_to(answer, encoded[test].shape))
+            target, counts = study.target[train], weights[train]
+            if study.classes is None:
+                outputs.append(exposure[test] * (counts @ target) / (counts @ exposure[train]))
+            else:
+                shares = np.bincount(target.astype(np.intp), counts, len(study.classes)) / counts.sum()
+                outputs.append(np.broadcast_to(shares, (len(test), len(shares))))
         return self.of_outputs(outputs)
 
     def of_outputs(self, outputs: list[FloatArray]) -> FoldResults:
@@ -119,6 +124,5 @@ class Folds:
         """How the rows were split, in words."""
         ties = {"forward in time": self.study.periods, "by group": self.study.groups}
         manner = " and ".join(name for name, codes in ties.items() if codes is not None)
-        return ("one held-out set" if len(self) == 1 else f"{len(self):,} folds") + (
-            f", {manner}" if manner else ""
-        )
+        count = "one held-out set" if len(self) == 1 else f"{len(self):,} folds"
+        return f"{count}, {manner}" if manner else count

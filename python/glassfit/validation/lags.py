@@ -32,12 +32,22 @@ def add_lags(
 
     Parameters
     ----------
+    frame : data frame
+    column : column name
+        The values to look back at.
+    lags : int or list of int
+        How many periods back.
     time : column name, optional
         Dates or numbers. Without it, each row is one period after the row before.
     by : column name or names, optional
         What tells the series apart, such as the part or the site.
-    drop_incomplete : bool
+    drop_incomplete : bool, default True
         Whether to drop the rows that lack any of the lags.
+
+    Returns
+    -------
+    data frame
+        A new one, of the same library as `frame`.
     """
     table = indexable(frame)
     if not isinstance(table, pd.DataFrame):
@@ -60,7 +70,7 @@ def add_lags(
     if time is None:
         periods = values.groupby(series).cumcount().to_numpy()
     else:
-        periods = _periods(read_times(cells(time, "time"), time), series)
+        periods = _periods(read_times(cells(time, "time"), time).rename(time), series)
     rows = pd.MultiIndex.from_arrays([series, periods])
     if rows.has_duplicates:
         moment = cells(time, "time").iloc[int(rows.duplicated().argmax())]
@@ -77,12 +87,7 @@ def add_lags(
         added[name] = values.reindex(sources).set_axis(table.index)
     complete = np.ones(len(table), dtype=bool)
     if drop_incomplete and added:
-        complete = (
-            pd.DataFrame({name: lagged.array for name, lagged in added.items()})
-            .notna()
-            .all(axis=1)
-            .to_numpy()
-        )
+        complete = np.all([lagged.notna() for lagged in added.values()], axis=0)
         if not complete.any():
             longest = counted(max(steps_back), "period")
             raise ValueError(
@@ -110,9 +115,7 @@ def _periods(times: pd.Series, series: IntArray) -> AnyArray:
     # Rounded times, such as months as 1949.083, give the step only on average.
     step = gaps.sum() / np.round(gaps / gaps.min()).sum()
     if np.abs(offsets / step - np.round(offsets / step)).max() > 0.1:
-        raise ValueError(
-            f"The times in {times.name or 'time'!r} are not evenly spaced. Give whole period numbers."
-        )
+        raise ValueError(f"The times in {times.name!r} are not evenly spaced. Give whole period numbers.")
     return np.asarray(np.round(offsets / step), dtype=np.int64)
 
 

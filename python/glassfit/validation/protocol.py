@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import innermost
-from glassfit.data.vectors import find_class, positive_class
+from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.messages import quoted
 
 
@@ -36,6 +35,11 @@ def inner_validations(model: Any) -> list[Any]:
     if isinstance(model, TransformedTargetRegressor):
         return inner_validations(model.regressor)
     return [model] if hasattr(model, "cv") and not isinstance(model.cv, str) else []
+
+
+def classes_of(model: Any) -> AnyArray | None:
+    """Of a fitted model; None if it predicts numbers."""
+    return np.asarray(model.classes_) if hasattr(model, "classes_") else None
 
 
 def predicts_rates(model: Any) -> bool:
@@ -64,13 +68,20 @@ def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
     return positive, threshold if isinstance(threshold, float | int) else 0.5
 
 
+def output_name(model: Any, position: int | None, *, has_exposure: bool = False) -> str:
+    """What a fitted model's output is of: ``demand``, or ``probability of chd = 1``."""
+    name = getattr(last_step(model), "target_name_", "y")
+    if (classes := classes_of(model)) is not None:
+        return f"probability of {subject_of(name, classes, position)}"
+    return f"{name} per unit of exposure" if predicts_rates(model) and not has_exposure else name
+
+
 def class_position(model: Any, label: Any, *, required: bool = False) -> int | None:
     """Of `label`, or else of `pos_label`. None for numbers and, unless `required`, for many classes."""
-    if not is_classifier(model):
+    if (classes := classes_of(model)) is None:
         if label is not None:
             raise ValueError(f"label is for classifiers, and {type(model).__name__} predicts a number.")
         return None
-    classes = np.asarray(model.classes_)
     position = decision_rule(model, classes)[0] if label is None else find_class(classes, label, "label")
     if position is None and required:
         raise ValueError(f"Pass label= to say whose probability is meant: {quoted(classes.tolist())}.")

@@ -23,7 +23,7 @@ _TITLES = {
 
 
 class _Stored(BaseEstimator):  # type: ignore[misc]
-    """Stands in for a model before a scorer, so that nothing is predicted twice."""
+    """Stands in for a model before a scorer, with outputs that are known already."""
 
     def __init__(self, outputs: FloatArray, predicted: AnyArray, classes: AnyArray | None) -> None:
         self.outputs, self.predicted, self.classes_ = outputs, predicted, classes
@@ -63,11 +63,9 @@ class Scoring:
             )
         if classes is None and scoring in ("neg_log_loss", "neg_brier_score", "roc_auc", "accuracy"):
             raise ValueError(f"scoring={scoring!r} is for classifiers, and this model predicts numbers.")
-        return (
-            cls(scoring, classes)
-            if classes is None
-            else cls(scoring, classes, *decision_rule(model, classes))
-        )
+        if classes is None:
+            return cls(scoring, None)
+        return cls(scoring, classes, *decision_rule(model, classes))
 
     @property
     def title(self) -> str:
@@ -97,12 +95,13 @@ class Scoring:
             return float(get_scorer(self.scorer)(model, X, y, **weighting))
         if self.classes is None:
             return float(get_scorer(self.scorer)(_Stored(outputs, outputs, None), X, y, **weighting))
-        rule = (self.positive, self.threshold) if model is None else decision_rule(model, self.classes)
-        stored = _Stored(outputs, self.classes[decide(outputs, *rule)], self.classes)
+        if model is None:
+            called = self.classes[decide(outputs, self.positive, self.threshold)]
+        else:
+            called = np.asarray(model.predict(X))
+        stored = _Stored(outputs, called, self.classes)
         if self.positive is not None and not callable(self.scorer):
             # Named scorers take the label 1 for the positive one.
-            y, called = (
-                (labels == self.classes[self.positive]).astype(int) for labels in (y, stored.predicted)
-            )
+            y, called = ((labels == self.classes[self.positive]).astype(int) for labels in (y, called))
             stored = _Stored(outputs if self.positive else outputs[:, ::-1], called, np.array([0, 1]))
         return float(get_scorer(self.scorer)(stored, X, y, **weighting))

@@ -1,16 +1,20 @@
 """Splits that respect time and groups."""
 
+import math
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
+from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.parameters import CV, one_of, real
 from glassfit.data.folds import Split, given_splits, shuffled_folds
 from glassfit.validation.times import ranks
 
 OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")
+#: As it is worked with, and as it is given to the user.
+_BYTES_A_POSITION = 4 + 8
 
 
 def make_splits(
@@ -32,23 +36,21 @@ def make_splits(
     periods, groups = (None if codes is None else ranks(codes) for codes in (periods, groups))
     if not isinstance(cv, int | float | np.number | str):
         return _checked(_given(cv, target, periods, groups), periods, groups)
+    units = groups if periods is None else periods
+    n_units = n_rows if units is None else int(units.max()) + 1
+    most = n_units if isinstance(cv, str) else min(math.ceil(cv), n_units)
+    _core.ensure_memory(_BYTES_A_POSITION * most * n_rows, f"Listing {most:,} folds of {n_rows:,} rows")
     strata = target if stratified else None
     if periods is not None:
         forward = _forward(cv, periods)
         return forward if groups is None else _across_groups(forward, groups, seed)
     if isinstance(cv, float | np.floating):
-        return _hold_out(
-            float(cv),
-            np.arange(n_rows) if groups is None else groups,
-            strata if groups is None else None,
-            seed,
-        )
-    n_folds = n_rows if isinstance(cv, str) else int(cv)
-    return (
-        shuffled_folds(n_rows, n_folds, seed, strata)
-        if groups is None
-        else _by_group(n_folds, groups, strata, seed)
-    )
+        if groups is None:
+            return _hold_out(float(cv), np.arange(n_rows), strata, seed)
+        return _hold_out(float(cv), groups, None, seed)
+    if groups is None:
+        return shuffled_folds(n_rows, most, seed, strata)
+    return _by_group(most, groups, strata, seed)
 
 
 def _split(train: Any, test: Any) -> Split:
@@ -68,7 +70,6 @@ def _hold_out(share: float, units: IntArray, strata: FloatArray | None, seed: in
 
 
 def _by_group(n_folds: int, groups: IntArray, strata: FloatArray | None, seed: int) -> list[Split]:
-    n_folds = min(n_folds, int(groups.max()) + 1)
     if n_folds < 2:
         return []
     can_stratify = strata is not None and np.unique(strata, return_counts=True)[1].min() >= n_folds

@@ -12,12 +12,26 @@ from glassfit.base.estimator import as_seed
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.folds import Split
-from glassfit.data.schema import column_name, find_column
-from glassfit.validation.protocol import fit_argument, inner_validations, require_estimator
+from glassfit.validation.columns import (
+    group_codes,
+    named_columns,
+    names_among,
+    per_row,
+    read_exposure,
+    without,
+)
+from glassfit.validation.protocol import (
+    check_exposure,
+    fit_argument,
+    inner_validations,
+    outputs_of,
+    require_estimator,
+)
 from glassfit.validation.splits import make_splits
 from glassfit.validation.times import ranks, read_times
 
-_INNER_FOLDS = 5
+#: Of a validation inside another, unless a number was asked for.
+INNER_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +44,17 @@ class Study:
     target: FloatArray
     classes: AnyArray | None
     weights: FloatArray | None
+    #: Of a target of counts: what each row's rate is multiplied by.
+    exposure: FloatArray | None
     periods: IntArray | None
     groups: IntArray | None
     #: Which rows follow one another in time.
     series: IntArray | None
     seed: int
-    #: The columns that gave the time and the groups, which are not predictors.
+    #: The columns that gave the time, the groups and the exposure, which are not predictors.
     set_aside: tuple[Any, ...]
+    #: The same as the user named them, by argument.
+    ties: dict[str, Any]
 
     @classmethod
     def read(
@@ -49,9 +67,10 @@ class Study:
         time: Any = None,
         groups: Any = None,
         by: Any = None,
+        exposure: Any = None,
         random_state: Any = 0,
     ) -> Self:
-        """`time`, `groups` and `by` each name a column of `X`, or hold a value for each row."""
+        """`time`, `groups`, `by` and `exposure` each name a column of `X`, or hold a value for each row."""
         X = indexable(X)
         n_rows, index = X.shape[0], pandas_index(X)
         if n_rows < 2:
@@ -61,32 +80,32 @@ class Study:
         series = pd.Series(
             target if classes is None else classes[target.astype(np.intp)], index, name=series.name
         )
-        positions = {role: _position(X, given, role) for role, given in (("time", time), ("groups", groups))}
+        ties = names_among({"time": time, "groups": groups, "exposure": exposure})
+        set_aside = named_columns(X, **ties)
         periods = codes = None
         if time is not None:
             periods = ranks(read_times(per_row(X, time, "time"), str(time) if np.isscalar(time) else "time"))
         if groups is not None:
             codes = group_codes(per_row(X, groups, "groups"), "groups")
-        follows = codes if by is None else group_codes(per_row(X, by, "by"), "by")
-        aside = sorted({position for position in positions.values() if position is not None})
-        set_aside = tuple(X.columns[aside]) if isinstance(X, pd.DataFrame) else tuple(aside)
-        weights = vectors.read_weights(sample_weight, n_rows, index)
         return cls(
-            without(X, set_aside),
-            series,
-            target,
-            classes,
-            weights,
-            periods,
-            codes,
-            follows,
-            as_seed(random_state),
-            set_aside,
+            X=without(X, set_aside),
+            y=series,
+            target=target,
+            classes=classes,
+            weights=vectors.read_weights(sample_weight, n_rows, index),
+            exposure=read_exposure(X, exposure),
+            periods=periods,
+            groups=codes,
+            series=codes if by is None else group_codes(per_row(X, by, "by"), "by"),
+            seed=as_seed(random_state),
+            set_aside=set_aside,
+            ties=ties,
         )
 
     @classmethod
     def for_estimator(cls, estimator: Any, X: TableLike, y: VectorLike, **options: Any) -> Self:
         require_estimator(estimator)
+        check_exposure(estimator, options.get("exposure"), refits=True)
         return cls.read(X, y, has_classes=is_classifier(estimator), **options)
 
     def __len__(self) -> int:
@@ -102,27 +121,32 @@ class Study:
             y=self.y.iloc[rows],
             target=self.target[rows],
             weights=part(self.weights),
+            exposure=part(self.exposure),
             periods=part(self.periods),
             groups=part(self.groups),
             series=part(self.series),
         )
 
     def splits(self, cv: Any) -> list[Split]:
-        splits = self._splits(cv)
-        if not splits:
-            tie = (
-                "time has only one period" if self.periods is not None and not np.ptp(self.periods) else None
-            )
-            raise ValueError(
-                f"Validation is impossible: {tie or 'there are too few rows or groups to split'}."
-            )
-        return splits
+        if splits := self._splits(cv):
+            return splits
+        if self.periods is None:
+            raise ValueError("Validation is impossible: there are too few rows or groups to split.")
+        if not np.ptp(self.periods):
+            raise ValueError("Validation is impossible: time has only one period.")
+        raise ValueError("Validation is impossible: the earlier times have too few groups or classes.")
 
     def _splits(self, cv: Any) -> list[Split]:
+        if self.weights is not None and not self.weights.all() and np.isscalar(cv):
+            counted = np.flatnonzero(self.weights).astype(np.uint32)
+            return [(counted[train], counted[test]) for train, test in self.take(counted)._splits(cv)]
         stratified = self.classes is not None
         splits = make_splits(
             cv, self.target, stratified=stratified, periods=self.periods, groups=self.groups, seed=self.seed
         )
+        if stratified and self.periods is not None:
+            # Until a second class has occurred there is nothing to learn.
+            splits = [(train, test) for train, test in splits if np.ptp(self.target[train])]
         if self.weights is None:
             return splits
         return [split for split in splits if all(self.weights[side].any() for side in split)]
@@ -133,42 +157,18 @@ class Study:
         inner = inner_validations(model) if self.periods is not None or self.groups is not None else []
         asked = [step.cv for step in inner]
         for step in inner:
-            step.cv = self._splits(step.cv if isinstance(step.cv, int) else _INNER_FOLDS) or step.cv
-        weighting = {} if self.weights is None else {fit_argument(model, "sample_weight"): self.weights}
-        model.fit(self.X, self.y, **weighting)
+            step.cv = self._splits(step.cv if isinstance(step.cv, int) else INNER_FOLDS) or step.cv
+        further = {"sample_weight": self.weights, "exposure": self.exposure}
+        model.fit(
+            self.X,
+            self.y,
+            **{fit_argument(model, name): values for name, values in further.items() if values is not None},
+        )
         for step, cv in zip(inner, asked, strict=True):
             step.cv = cv
         return model
 
-
-def _position(X: Any, given: Any, parameter: str) -> int | None:
-    if not np.isscalar(given):
-        return None
-    is_frame = isinstance(X, pd.DataFrame)
-    names = list(map(str, X.columns)) if is_frame else [column_name(None, j) for j in range(X.shape[1])]
-    return find_column(given, names, parameter)
-
-
-def per_row(X: Any, given: Any, parameter: str) -> pd.Series:
-    """The column of `X` that `given` names, or `given` itself."""
-    position = _position(X, given, parameter)
-    if position is None:
-        return vectors.read_vector(given, parameter, X.shape[0], pandas_index(X))
-    if isinstance(X, pd.DataFrame):
-        return X.iloc[:, position]
-    return pd.Series(X[:, position] if isinstance(X, np.ndarray) else X[:, [position]].toarray().ravel())
-
-
-def group_codes(cells: pd.Series, parameter: str) -> IntArray:
-    codes = pd.factorize(cells)[0]
-    vectors.refuse_missing(codes < 0, cells, parameter)
-    return codes
-
-
-def without(X: Any, columns: tuple[Any, ...]) -> Any:
-    """`columns` are a frame's labels or a matrix's positions."""
-    if not columns:
-        return X
-    if isinstance(X, pd.DataFrame):
-        return X.drop(columns=list(columns), errors="ignore")
-    return X[:, np.setdiff1d(np.arange(X.shape[1]), columns)]
+    def outputs(self, model: Any) -> FloatArray:
+        """What a fitted model says of these rows, on the scale of their target."""
+        outputs = outputs_of(model, self.X, self.classes)
+        return outputs if self.exposure is None else outputs * self.exposure

@@ -18,26 +18,27 @@ from glassfit.results.text import number
 from glassfit.validation.cross_validation import CrossValidation, baselines, summarise
 from glassfit.validation.folds import FoldResults, Folds
 from glassfit.validation.scoring import Scoring
-from glassfit.validation.study import Study
+from glassfit.validation.study import INNER_FOLDS, Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_INNER_FOLDS = 5
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(PrintsAsSummary):
-    """The best settings and what to expect of them.
+    """What `tune` gives: the best settings, and what to expect of them.
 
     Attributes
     ----------
     best : estimator
         Refitted to all rows with `best_params`.
+    best_params : dict
     table : DataFrame
         Each setting's score. The best of them is optimistic, because it was picked for being high.
     score, std_error : float
-        The honest estimate: from `outer` folds, in each of which the choice was made anew.
+        What to expect on new rows: the mean of `outer`.
+    outer : CrossValidation
+        Of folds in each of which the choice was made anew.
     """
 
     best: Any
@@ -68,6 +69,7 @@ class Tuning(PrintsAsSummary):
         return Summary(f"Best for {self.outer.name}: {describe(self.best_params)}", self.table, stats, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each setting's score, beside what to expect of the choice."""
         from glassfit.plots.validation import settings
 
         return settings(self, ax)
@@ -95,17 +97,31 @@ def tune(
     time: Any = None,
     groups: Any = None,
     sample_weight: VectorLike = None,
+    exposure: Any = None,
     random_state: Any = 0,
 ) -> Tuning:
-    """Try every combination in `grid`, such as ``{"max_depth": [2, 4, 8]}``. Ties go to the first.
+    """Try every combination of settings, and score the choosing on rows that had no part in it.
 
-    The other parameters are those of `cross_validate`.
+    Parameters
+    ----------
+    estimator : estimator
+    X : table
+    y : a value for each row
+    grid : dict of lists, or a list of those
+        Such as ``{"max_depth": [2, 4, 8]}``. Ties go to the first combination.
+    cv, scoring, time, groups, sample_weight, exposure, random_state
+        As in `cross_validate`.
+
+    Returns
+    -------
+    Tuning
     """
-    study = Study.for_estimator(
-        estimator, X, y, sample_weight=sample_weight, time=time, groups=groups, random_state=random_state
-    )
+    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
     folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
     combinations = list(ParameterGrid(grid))
+    if not combinations:
+        raise ValueError("grid is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
     candidates = [with_settings(estimator, settings) for settings in combinations]
 
     def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[FoldResults]]:
@@ -118,7 +134,7 @@ def tune(
     notes: list[str] = []
     with gathered_warnings(notes), steps("Tuning", len(candidates) * (len(folds) + 1)) as done:
         best, results = try_all(folds, done)
-        inner_cv = cv if isinstance(cv, int) else _INNER_FOLDS
+        inner_cv = cv if isinstance(cv, int) else INNER_FOLDS
         outer = folds.run(
             lambda part: part.fit(candidates[try_all(Folds(part, inner_cv, folds.scoring), done)[0]])
         )
