@@ -46,12 +46,12 @@ def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None
                 warn(message, warning.category)
 
 
-def joined(phrases: Iterable[str]) -> str:
+def joined(phrases: Iterable[str], conjunction: str = "and") -> str:
     """``a, b and c``; a long list ends in a count of the rest."""
     shown = list(phrases)
     if len(shown) > _MOST_LISTED:
         shown[_MOST_LISTED - 1 :] = [f"{len(shown) - _MOST_LISTED + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def quoted(items: Iterable[object]) -> str:

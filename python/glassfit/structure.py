@@ -13,8 +13,11 @@ from glassfit.boosting.base import GradientBoosting
 from glassfit.linear.base import LinearModel
 from glassfit.linear.generalised import PoissonRegression
 from glassfit.linear.selection import StepwiseSelector
+from glassfit.neural.model import NetworkModel
 from glassfit.trees.base import TreeModel
 from glassfit.validation.null import NullModel
+
+Parts = LinearModel | NetworkModel | _core.TreeEnsemble | _core.Additive
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +28,7 @@ class Structure:
     model: Estimator
     #: The positions of its columns among the user's.
     columns: list[int]
-    parts: LinearModel | _core.TreeEnsemble | _core.Additive
+    parts: Parts
     #: From outputs to predictions. With more than two classes, ``"logit"`` is the softmax.
     link: Literal["identity", "log", "logit"]
 
@@ -35,8 +38,8 @@ def structure_of(model: Any, function: str) -> Structure:
     own = require_own(model, function)
     if isinstance(own, StepwiseSelector):
         return replace(structure_of(own.estimator_, function), columns=np.flatnonzero(own.support_).tolist())
-    parts: LinearModel | _core.TreeEnsemble | _core.Additive
-    if isinstance(own, LinearModel):
+    parts: Parts
+    if isinstance(own, LinearModel | NetworkModel):
         parts = own
     elif isinstance(own, AdditiveModel):
         parts = own.model_
@@ -45,9 +48,7 @@ def structure_of(model: Any, function: str) -> Structure:
     elif isinstance(own, NullModel):
         parts = _core.TreeEnsemble.constant(own.n_features_in_, own._outputs.tolist())
     else:
-        raise TypeError(
-            f"{function} takes linear, tree, forest, additive and boosted models, not {type(own).__name__}."
-        )
+        raise TypeError(f"{function} cannot look inside a {type(own).__name__}.")
     is_log = isinstance(own, PoissonRegression) or getattr(own, "loss_", None) == "poisson"
     is_logit = isinstance(own, ScoringClassifier)
     return Structure(

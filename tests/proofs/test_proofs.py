@@ -1,6 +1,7 @@
 """Proofs against sampling and enumeration, for every family that has them."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -143,7 +144,7 @@ def test_counterfactuals_match_enumeration(cls):
         costs = ((grid[["a", "b"]] - row[["a", "b"]].astype(float)).abs() / spread).sum(axis=1) + (
             grid["c"] != row["c"]
         )
-        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)})
+        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, continuous=["a", "b"])
         assert result.status == ("optimal" if reaches.any() else "impossible")
         if reaches.any():
             # A linear model's answer lies between the grid's points.
@@ -187,9 +188,60 @@ def test_a_date_lands_on_the_right_side_of_its_threshold():
         assert model.predict(gf.counterfactual(model, X.iloc[start], label).row) == [label]
 
 
-def test_a_value_just_under_a_threshold_is_said_to_be():
-    model = gf.DecisionTreeRegressor().fit(np.arange(40.0)[:, None], np.arange(40) >= 20)
-    assert "30 → just under 19.5" in str(gf.counterfactual(model, [30.0], (None, 0.5)))
+@provable
+def test_counts_stay_whole_and_match_enumeration(cls):
+    X, y = small_table(cls)
+    model = make(cls, n_estimators=6, alpha=0.01).fit(X, y)
+    grid = pd.DataFrame(itertools.product(range(7), range(4), "xyz"), columns=list("abc"))
+    answers, spread = model.predict(grid), X[["a", "b"]].std(ddof=0)
+    for at in range(4):
+        row = X.iloc[[at]]
+        target = ({"no", "yes"} - set(model.predict(row))).pop() if classifies(cls) else (11.5, 11.8)
+        reaches = answers == target if classifies(cls) else (answers >= 11.5) & (answers <= 11.8)
+        costs = ((grid[["a", "b"]] - row[["a", "b"]].iloc[0]).abs() / spread).sum(axis=1)
+        costs += grid["c"] != row["c"].item()
+        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3.7)})
+        assert result.status == ("optimal" if reaches.any() else "impossible")
+        if reaches.any():
+            assert result.cost == pytest.approx(costs[reaches].min())
+            assert reaches[grid.reset_index().merge(result.row)["index"].item()]
+
+
+@pytest.mark.parametrize("scale", [1, 10**3, 10**5, 10**8])
+def test_a_count_of_any_size_takes_the_least_whole_step(scale, rng):
+    X = pd.DataFrame({"parts": rng.integers(0, 50 * scale, 100), "other": rng.normal(size=100)})
+    model = gf.Ridge(1e-12).fit(X, 3 * X["parts"] + 1e-3 * X["other"])
+    result = gf.counterfactual(model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None))
+    # The solver's cost is within 1e-6 of the least.
+    assert 0 <= result.row["parts"].item() - (20 * scale + 1) <= 1e-6 * X["parts"].std()
+    assert result.row["parts"].dtype == np.int64
+
+
+@pytest.mark.parametrize("cls", [gf.LogisticRegression, gf.GradientBoostingClassifier, gf.MLPClassifier])
+def test_the_printed_values_reach_the_target(cls, rng):
+    X = pd.DataFrame({"speed": rng.normal(1e6, 3, 150), "angle": rng.normal(size=150)})
+    model = make(cls).fit(X, target_for(cls, X["speed"] / 3 + X["angle"]))
+    for at, answer in enumerate(model.predict(X.head(6))):
+        other = "yes" if answer == "no" else "no"
+        printed = re.findall(r"(speed|angle) +\S+ → (\S+)", str(gf.counterfactual(model, X.iloc[at], other)))
+        assert printed
+        assert model.predict(X.iloc[[at]].assign(**{name: float(text) for name, text in printed})) == [other]
+
+
+def test_a_network_is_searched_nearly_as_well_as_its_linear_twin_is_solved():
+    X, y = mixed_table(gf.MLPClassifier)
+    network = gf.MLPClassifier(hidden_layer_sizes=()).fit(X, y)
+    # Without a hidden layer its log-odds are linear, so least squares recovers them.
+    twin = gf.LinearRegression().fit(X, network.decision_function(X))
+    for _, row in X[network.predict(X) == "no"].head(4).iterrows():
+        found, least = gf.counterfactual(network, row, "yes"), gf.counterfactual(twin, row, (0, None)).cost
+        assert (found.status, network.predict(found.row)[0]) == ("feasible", "yes")
+        assert least - 1e-4 <= found.cost <= 1.01 * least
+    assert gf.counterfactual(network, row, "yes", vary=[]).status == "impossible"
+    assert gf.check_monotone(network, "size").holds is None
+    assert gf.check_monotone(network, "size", increasing=False).holds is False
+    with pytest.raises(TypeError, match="not MLPClassifier"):
+        gf.prediction_bounds(network)
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bounds(PrintsAsSummary):
-    """No row of the region has a prediction outside `lower` to `upper`.
+    """What `prediction_bounds` gives.
 
     Attributes
     ----------
+    lower, upper : float
+        No row of the region has a prediction outside these.
     exact : bool
         Whether `argmin` and `argmax` attain the bounds. If not, the true extremes lie between the
         bounds and `attained`.
@@ -30,6 +32,8 @@ class Bounds(PrintsAsSummary):
         One row each: the lowest and the highest that were found.
     attained : (float, float)
         Their predictions.
+    table : DataFrame
+        By column, the region and the two rows, as text.
     """
 
     lower: float
@@ -66,6 +70,7 @@ class Bounds(PrintsAsSummary):
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The proved range, and the part of it that was reached."""
         from glassfit.plots.proofs import bounds
 
         return bounds(self, ax)
@@ -78,13 +83,19 @@ def prediction_bounds(
 
     Parameters
     ----------
-    region : dict by column
+    model : fitted glassfit estimator
+        Any but a network.
+    region : dict by column, optional
         A range ``(low, high)``, a list of labels, or one value; None is a missing value. Other
         columns take their whole training range, and are not missing.
-    label : optional
-        The class whose probability is bounded.
-    time_limit : float or None
+    label : class, optional
+        The one whose probability is bounded. It is needed with more than two classes.
+    time_limit : float or None, default 10
         Seconds. The bounds still hold when they run out, but are wider.
+
+    Returns
+    -------
+    Bounds
     """
     TIME_LIMIT.check("time_limit", time_limit)
     subject = Subject(model, "prediction_bounds")

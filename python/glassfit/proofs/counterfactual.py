@@ -1,8 +1,8 @@
 """The smallest allowed change that gets a wanted answer."""
 
-import math
+import decimal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,46 +10,45 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import FloatArray
-from glassfit.base.parameters import NONE, Rule
-from glassfit.base.tasks import Classifier, decide
-from glassfit.data.codings import Levels
+from glassfit.data.codings import Levels, Numbers
 from glassfit.data.containers import is_sparse, one_row
-from glassfit.data.vectors import find_class
+from glassfit.data.schema import Schema
 from glassfit.messages import joined
 from glassfit.proofs.costs import change_costs
-from glassfit.proofs.domains import Domain, read_domains, trained_domain
-from glassfit.proofs.provers import Goal
+from glassfit.proofs.domains import Domain, nearest_row, read_domains, trained_domain
 from glassfit.proofs.subject import TIME_LIMIT, Subject
+from glassfit.proofs.targets import Target, read_target
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_END = NONE | Rule(
-    "a number", lambda value: isinstance(value, int | float | np.number) and not math.isnan(value)
-)
+#: Beyond this every float is a whole number.
+_LARGEST_COUNT = 2**53
 _MEANINGS = {
     "optimal": "No allowed change costs less.",
     "feasible": "The search ended before it could prove that no allowed change costs less.",
     "impossible": "No allowed change reaches the target.",
-    "unknown": (
-        "The search ended with neither a change nor a proof that there is none. Try a longer time_limit."
-    ),
+    "unknown": "The search ended with neither a change nor a proof that there is none.",
 }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counterfactual(PrintsAsSummary):
-    """What would have to differ.
+    """What `counterfactual` gives: what would have to differ.
 
     Attributes
     ----------
     status : {"optimal", "feasible", "impossible", "unknown"}
+        A change was found, and is or is not proved the cheapest; or none was, and that there is none
+        is or is not proved.
     row : DataFrame or None
         The given row with the changes made; None if none was found.
     changes : DataFrame
         For each changed column, its value `before` and `after`, and the `cost`.
+    cost : float
+        Their sum; NaN if no change was found.
     before, after : float
         The prediction, or the probability, of the given row and of the changed one.
     """
@@ -80,20 +79,13 @@ class Counterfactual(PrintsAsSummary):
         return Summary(f"To reach {self.target}", table, {"status": self.status, "cost": self.cost}, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A bar for the cost of each change."""
         from glassfit.plots.bars import bars
 
         if not self.moves:
             return bars(pd.Series({"no change": 0.0}), self.summary().notes[0], ax)
         names = [f"{name}: {move}" for name, move in zip(self.changes.index, self.moves, strict=True)]
         return bars(self.changes["cost"].set_axis(names), "Cost (standard deviations; 1 for a label)", ax)
-
-
-@dataclass(frozen=True, eq=False)
-class _Target:
-    goals: list[Goal]
-    is_met: Callable[[FloatArray], bool]
-    class_position: int | None
-    description: str
 
 
 def counterfactual(
@@ -103,161 +95,157 @@ def counterfactual(
     vary: Any = None,
     bounds: Any = None,
     *,
+    continuous: Any = (),
     label: Any = None,
     time_limit: float | None = 10.0,
 ) -> Counterfactual:
     """The change of least cost, Σ|Δ|/SD and 1 for each label, that takes a row to `target`.
 
+    For a network the change is searched for and not proved least, so it is at best ``"feasible"``.
+
     Parameters
     ----------
+    model : fitted glassfit estimator
+    row : a series, a dict or a table of one row
     target : a class, or (low, high)
-        A range is of the prediction, or of the probability of `label` (by default `pos_label`).
-        Either end may be None.
+        A range is of the prediction, or of a probability. Either end may be None.
     vary : columns, optional
         Those that may change; by default all. A missing number stays missing.
     bounds : dict by column, optional
         A range or the allowed labels; by default the training range, and the row's own value.
+    continuous : columns, optional
+        Those that may take fractions although they had none in training. Any other column of whole
+        numbers, such as a count, stays whole, and one of whole days keeps to days.
+    label : class, optional
+        The one whose probability a range is of; by default `pos_label`.
+    time_limit : float or None, default 10
+        Seconds. When they run out, the status is ``"feasible"`` or ``"unknown"``.
+
+    Returns
+    -------
+    Counterfactual
     """
     TIME_LIMIT.check("time_limit", time_limit)
     subject, given = Subject(model, "counterfactual"), one_row(row, "row")
     schema, table = subject.schema, subject.own._encode(given)
     start = np.array([table.column(j)[0] for j in range(schema.n_columns)])
-    wanted = _read_target(subject, target, label)
-    domains, notes = _allowed(subject, start, vary, bounds)
+    wanted = read_target(subject, target, label)
+    domains, notes = _allowed(schema, start, vary, bounds, continuous)
     found, status = _search(subject, wanted, start, domains, time_limit)
     cells = start if found is None else found
     costs = np.array([change_costs(schema, j, start[j], cells[j : j + 1])[0] for j in range(len(start))])
     changed = np.flatnonzero(costs).tolist()
-    both = subject.frame(np.array([start, cells]))
-    result = pd.DataFrame(given.toarray() if is_sparse(given) else given).copy()
-    for j in changed:
-        is_named = schema.given_names and schema.name(j) in result.columns.astype(str)
-        result.isetitem(
-            list(map(str, result.columns)).index(schema.name(j)) if is_named else j,
-            both.iloc[1:, j].to_numpy(),
-        )
-    changes = both.iloc[:, changed].astype(object).T.set_axis(["before", "after"], axis="columns")
+    both = subject.frame(np.array([start, cells])).iloc[:, changed]
+    names = pd.Index([schema.name(j) for j in changed], name="column")
+    changes = both.astype(object).T.set_axis(names).set_axis(["before", "after"], axis="columns")
     before, after = subject.predictions(np.array([start, cells]), wanted.class_position).tolist()
     return Counterfactual(
         status=status,
-        row=None if found is None else result,
-        changes=changes.set_axis(pd.Index([schema.name(j) for j in changed], name="column")).assign(
-            cost=costs[changed]
-        ),
+        row=None if found is None else _with_cells(given, both.iloc[1:], changed),
+        changes=changes.assign(cost=costs[changed]),
         before=before,
         after=np.nan if found is None else after,
         subject=subject.name(wanted.class_position),
         target=wanted.description,
-        moves=[_in_words(subject, j, start[j], cells[j]) for j in changed],
+        moves=_in_words(schema, wanted, start, cells, changed),
         notes=notes,
     )
 
 
-def _read_target(subject: Subject, target: Any, label: Any) -> _Target:
-    if isinstance(target, tuple | list) and len(target) == 2:
-        return _range_target(subject, target, subject.class_position(label))
-    model = subject.structure.model
-    if not isinstance(model, Classifier):
-        raise ValueError(f"target must be a range (low, high) of the prediction, but it is {target!r}.")
-    wanted, positive = find_class(model.classes_, target, "target"), model._positive
-    if positive is None:
-        # A tie goes to the earlier class.
-        goals = [Goal(lead, 0.0, k < wanted) for k, lead in enumerate(subject.leads(wanted))]
-    else:
-        scale, sign = subject.scale(positive), 1 if wanted == positive else -1
-        assert scale is not None
-        goals = [Goal(sign * scale.weights, sign * scale.score(model.threshold), wanted == positive)]
-
-    def is_met(rows: FloatArray) -> bool:
-        return bool(decide(subject.outputs(rows), positive, model.threshold)[0] == wanted)
-
-    return _Target(goals, is_met, wanted, f"{model.target_name_} = {target}")
+def _with_cells(given: Any, new: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
+    """The user's row with some columns replaced, found by name if it has them."""
+    row = pd.DataFrame(given.toarray() if is_sparse(given) else given).copy()
+    places = {str(label): j for j, label in enumerate(row.columns)}
+    for position, (name, cell) in zip(positions, new.items(), strict=True):
+        place = places.get(str(name), position)
+        dtype = row.dtypes.iloc[place]
+        stays_whole = dtype.kind in "iu" and cell.dtype.kind == "f" and cell.iloc[0].is_integer()
+        row.isetitem(place, cell.to_numpy(np.int64 if stays_whole and abs(cell.iloc[0]) < 2**63 else None))
+    return row
 
 
-def _range_target(subject: Subject, ends: Iterable[Any], position: int | None) -> _Target:
-    for end in ends:
-        _END.check("Each end of target", end)
-    low, high = (
-        default if end is None else float(end) for end, default in zip(ends, (-np.inf, np.inf), strict=True)
-    )
-    if low > high:
-        raise ValueError(f"target is empty: it runs from {low:g} down to {high:g}.")
-    if (scale := subject.scale(position)) is None:
-        raise ValueError("With more than two classes, target must be a class for this kind of model.")
-    slack = 1e-9 * abs(low) if low == high else 0.0
-
-    def is_met(rows: FloatArray) -> bool:
-        return bool(low - slack <= subject.predictions(rows, position)[0] <= high + slack)
-
-    goals = [Goal(scale.weights, scale.score(low)), Goal(-scale.weights, -scale.score(high))]
-    limits = joined(
-        f"{word} {number(end)}" for word, end in (("at least", low), ("at most", high)) if np.isfinite(end)
-    )
-    return _Target(goals, is_met, position, f"a {subject.name(position)} of {limits or 'any size'}")
+def _columns(schema: Schema, named: Any, parameter: str) -> set[int]:
+    return {
+        schema.position(column, parameter) for column in ([named] if isinstance(named, str | int) else named)
+    }
 
 
-def _allowed(subject: Subject, start: FloatArray, vary: Any, bounds: Any) -> tuple[list[Domain], list[str]]:
-    schema = subject.schema
-    named = None if vary is None else [vary] if isinstance(vary, str | int) else vary
-    free = range(schema.n_columns) if named is None else {schema.position(column, "vary") for column in named}
+def _allowed(
+    schema: Schema, start: FloatArray, vary: Any, bounds: Any, continuous: Any
+) -> tuple[list[Domain], list[str]]:
+    free = range(schema.n_columns) if vary is None else _columns(schema, vary, "vary")
+    fractional = _columns(schema, continuous, "continuous")
     limits, domains, stuck = read_domains(schema, bounds, "bounds"), [], []
     for j, cell in enumerate(start.tolist()):
         usual = trained_domain(schema, j)
-        if j in free and np.isnan(cell) and not isinstance(schema.coding(j), Levels):
+        if j not in free:
+            domain = Domain.of([cell])
+        elif np.isnan(cell) and not isinstance(schema.coding(j), Levels):
+            domain = Domain.of([cell])
             stuck.append(schema.name(j))
-        if j not in free or schema.name(j) in stuck:
-            domains.append(Domain.of([cell]))
-        elif usual.choices is None:
-            domains.append(limits.get(j) or Domain(min(usual.low, cell), max(usual.high, cell)))
+        elif j in limits:
+            domain = limits[j]
+        elif usual.choices is None or (j in fractional and not isinstance(schema.coding(j), Levels)):
+            ends = [schema.profile.min[j], schema.profile.max[j], cell]
+            domain = Domain(min(ends), max(ends))
         else:
-            domains.append(limits.get(j) or Domain.of([*usual.choices[~np.isnan(usual.choices)], cell]))
+            domain = Domain.of([*usual.choices[~np.isnan(usual.choices)], cell])
+        is_count = schema.profile.is_whole[j] and cell.is_integer() and abs(cell) < _LARGEST_COUNT
+        domains.append(domain.whole_numbers() if is_count and j not in fractional else domain)
     notes = [f"Missing in the row, and left so: {joined(stuck)}."] if stuck else []
     if any(domains[j].choices is None and j not in limits for j in free):
         notes.append("Columns without `bounds` were kept within their training range.")
+    if counts := [schema.name(j) for j, domain in enumerate(domains) if domain.is_whole]:
+        notes.append(f"Kept whole, as in training, unless named in `continuous`: {joined(counts)}.")
     return domains, notes
 
 
 def _search(
-    subject: Subject, wanted: _Target, start: FloatArray, domains: list[Domain], seconds: float | None
+    subject: Subject, wanted: Target, start: FloatArray, domains: list[Domain], seconds: float | None
 ) -> tuple[FloatArray | None, str]:
     # Columns that the model does not use move only if their bounds demand it.
-    closest = np.array(
-        [
-            _closest(subject, j, cell, domain)
-            for j, (cell, domain) in enumerate(zip(start.tolist(), domains, strict=True))
-        ]
-    )
+    closest = nearest_row(start, domains)
     used, goals = subject.used(domains), [goal for goal in wanted.goals if goal.floor > -np.inf]
-    if wanted.is_met(closest[None]):
+    if wanted.is_met(closest):
         return closest, "optimal"
-    if not goals or any(goal.floor == np.inf for goal in goals):
+    is_fixed = all(domain.choices is not None and len(domain.choices) == 1 for domain in used)
+    if is_fixed or not goals or any(goal.floor == np.inf for goal in goals):
         return None, "impossible"
     began = time.monotonic()
     for is_retry in (False, True):
-        left = seconds and max(seconds - (time.monotonic() - began), 0.01)
+        left = None if seconds is None else max(seconds - (time.monotonic() - began), 0.01)
         cells, is_proved = subject.prover.nearest(
             goals, start[subject.structure.columns], used, left, is_retry=is_retry
         )
         if cells is None:
             return None, "impossible" if is_proved else "unknown"
-        if wanted.is_met(subject.widened(cells[None], closest)):
+        if wanted.is_met(subject.widened(cells, closest)):
             return subject.widened(cells, closest), "optimal" if is_proved else "feasible"
     return None, "unknown"
 
 
-def _closest(subject: Subject, position: int, cell: float, domain: Domain) -> float:
-    if domain.choices is None:
-        return float(np.clip(cell, domain.low, domain.high))
-    return float(domain.choices[change_costs(subject.schema, position, cell, domain.choices).argmin()])
+def _in_words(
+    schema: Schema, wanted: Target, start: FloatArray, cells: FloatArray, changed: list[int]
+) -> list[str]:
+    """Numbers are rounded only so far that the row, typed in as it is printed, still reaches the target."""
+    typed, moves = cells.copy(), []
+    for j in changed:
+        text = schema.show(j, cells[j])
+        if isinstance(schema.coding(j), Numbers):
+            for rounded in _roundings(float(cells[j]), start[j]):
+                typed[j] = rounded
+                if wanted.is_met(typed):
+                    break
+            text = repr(float(typed[j])).removesuffix(".0")
+        moves.append(f"{schema.show(j, start[j])} → {text}")
+    return moves
 
 
-def _in_words(subject: Subject, position: int, old: float, new: float) -> str:
-    """A value that lies a hair below a threshold would print as the threshold itself."""
-    schema = subject.schema
-    above = float(np.nextafter(new, np.inf))
-    is_hair = (
-        new < old
-        and not isinstance(schema.coding(position), Levels)
-        and len(repr(above)) + 3 < len(repr(float(new)))
-    )
-    return f"{schema.show(position, old)} → {'just under ' if is_hair else ''}{schema.show(position, new)}"
+def _roundings(value: float, start: float) -> Iterator[float]:
+    """From six digits (more for a small change) to all: the nearest, and the one a little further."""
+    fewest = 6 + int(np.log10(max(abs(value / (value - start)) / 100, 1)))
+    onwards = decimal.ROUND_CEILING if value > start else decimal.ROUND_FLOOR
+    for digits in range(15 if value.is_integer() else fewest, 17):
+        for rounding in (decimal.ROUND_HALF_EVEN, onwards):
+            yield float(decimal.Context(digits, rounding).create_decimal(repr(value)))
+    yield value

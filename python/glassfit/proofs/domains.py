@@ -24,6 +24,8 @@ class Domain:
     low: float = np.nan
     high: float = np.nan
     choices: FloatArray | None = None
+    #: Only the whole numbers of the range, which its ends are.
+    is_whole: bool = False
 
     @classmethod
     def of(cls, choices: Iterable[float]) -> Self:
@@ -33,16 +35,31 @@ class Domain:
     def first(self) -> float:
         return self.low if self.choices is None else float(self.choices[0])
 
+    def nearest(self, cell: float) -> float:
+        """The cell itself, if it is allowed."""
+        if self.choices is None:
+            return float(np.clip(cell, self.low, self.high))
+        if np.isnan(cell):
+            return cell if self.has_missing else self.first
+        return float(self.choices[np.nan_to_num(np.abs(self.choices - cell), nan=np.inf).argmin()])
+
+    def whole_numbers(self) -> "Domain":
+        """A range that holds none stays as it is."""
+        low, high = float(np.ceil(self.low)), float(np.floor(self.high))
+        return Domain(low, high, is_whole=True) if low <= high else self
+
     @property
     def has_missing(self) -> bool:
         return self.choices is not None and bool(np.isnan(self.choices[-1]))
 
     def describe(self, schema: Schema, position: int) -> str:
         if self.choices is not None:
-            return joined(schema.show(position, value) for value in self.choices.tolist()).replace(
-                " and ", " or "
-            )
+            return joined((schema.show(position, value) for value in self.choices.tolist()), "or")
         return f"{schema.show(position, self.low)} to {schema.show(position, self.high)}"
+
+
+def nearest_row(cells: FloatArray, domains: list[Domain]) -> FloatArray:
+    return np.array([domain.nearest(cell) for cell, domain in zip(cells.tolist(), domains, strict=True)])
 
 
 def trained_domain(schema: Schema, position: int) -> Domain:
@@ -110,8 +127,12 @@ def read_region(schema: Schema, region: Any) -> list[Domain]:
     return [named.get(j) or trained_domain(schema, j) for j in range(schema.n_columns)]
 
 
-def beside(schema: Schema, position: int, thresholds: FloatArray) -> tuple[FloatArray, FloatArray]:
+def beside(
+    schema: Schema, position: int, domain: Domain, thresholds: FloatArray
+) -> tuple[FloatArray, FloatArray]:
     """The nearest values that a user can give, below each threshold and at or above it."""
+    if domain.is_whole:
+        return np.ceil(thresholds) - 1, np.ceil(thresholds)
     if not isinstance(schema.coding(position), Dates | Durations):
         return np.nextafter(thresholds, -np.inf), thresholds
 
@@ -119,6 +140,5 @@ def beside(schema: Schema, position: int, thresholds: FloatArray) -> tuple[Float
         return schema.encode_column(schema.coding(position).decode(values), position)
 
     at = as_given(thresholds)
-    return as_given(thresholds - _TWO_MICROSECONDS), np.where(
-        at < thresholds, as_given(thresholds + _TWO_MICROSECONDS), at
-    )
+    above = np.where(at < thresholds, as_given(thresholds + _TWO_MICROSECONDS), at)
+    return as_given(thresholds - _TWO_MICROSECONDS), above

@@ -22,14 +22,20 @@ _SLICE_POINTS = 200
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Monotonicity(PrintsAsSummary):
-    """`holds` is True by proof, False with a `counterexample`, or None if neither was found.
+    """What `check_monotone` gives.
 
     Attributes
     ----------
+    holds : bool or None
+        True by proof, False with a counterexample, or None if neither was found.
     counterexample : DataFrame or None
-        Two rows that differ only in the column, the lower value first, and `predictions` for them.
+        Two rows that differ only in the column, the lower value first.
+    predictions : (float, float) or None
+        For those rows.
     curve : Series
         The prediction along the column, through the counterexample or else the region's middle.
+    table : DataFrame
+        By column, the region and any counterexample, as text.
     """
 
     holds: bool | None
@@ -49,13 +55,12 @@ class Monotonicity(PrintsAsSummary):
             step = f"{number(abs(second - first), 2)} {'higher' if second > first else 'lower'}"
             notes = [f"Between these rows it is {number(first)} and then {step}."]
         elif self.holds is None:
-            notes = [
-                "Neither a proof nor a counterexample was found. Try a longer time_limit or a smaller region."
-            ]
+            notes = ["The search ended with neither a proof nor a counterexample."]
         verdict = {True: "Proved", False: "Not true", None: "Not settled"}[self.holds]
         return Summary(f"{verdict}: in this region {claim}", self.table, {}, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The curve, with any counterexample marked."""
         from glassfit.plots.proofs import monotonicity
 
         return monotonicity(self, ax)
@@ -70,9 +75,25 @@ def check_monotone(
     label: Any = None,
     time_limit: float | None = 10.0,
 ) -> Monotonicity:
-    """Prove that the prediction never falls (or never rises) as `column` rises, or find where it does.
+    """Prove that the prediction never falls (or never rises) as a column rises, or find where it does.
 
-    `region`, `label` and `time_limit` are as in `prediction_bounds`.
+    For a network a counterexample may be found, but never a proof.
+
+    Parameters
+    ----------
+    model : fitted glassfit estimator
+    column : column name or position
+        Of numbers, dates, ordered labels or two labels.
+    region : dict by column, optional
+        As in `prediction_bounds`.
+    increasing : bool, default True
+        Whether the claim is that it never falls, or that it never rises.
+    label, time_limit
+        As in `prediction_bounds`.
+
+    Returns
+    -------
+    Monotonicity
     """
     TIME_LIMIT.check("time_limit", time_limit)
     FLAG.check("increasing", increasing)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.data.schema import Schema, assemble
 from glassfit.proofs.domains import Domain
 
 
@@ -21,6 +23,10 @@ class Goal:
     weights: FloatArray
     floor: float
     is_strict: bool = False
+
+
+def as_table(schema: Schema, rows: FloatArray) -> _core.Table:
+    return assemble(list(rows.T), schema.codings, len(rows))
 
 
 class Prover(Protocol):

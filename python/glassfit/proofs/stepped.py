@@ -78,10 +78,10 @@ class SteppedProver:
         """From each step in the domain, the value nearest to `start`, or else the lowest."""
         if domain.choices is not None:
             return domain.choices
-        anchor = domain.low if start is None else float(np.clip(start, domain.low, domain.high))
+        anchor = domain.low if start is None else domain.nearest(start)
         thresholds = self._thresholds[position]
         inside = thresholds[(thresholds > domain.low) & (thresholds <= domain.high) & np.isfinite(thresholds)]
-        below, above = beside(self._schema, position, inside)
+        below, above = beside(self._schema, position, domain, inside)
         return np.unique(np.r_[anchor, np.where(inside > anchor, above, below).clip(domain.low, domain.high)])
 
 

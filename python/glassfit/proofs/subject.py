@@ -8,18 +8,18 @@ import pandas as pd
 from scipy import special
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import FloatArray
 from glassfit.base.estimator import require_own
 from glassfit.base.parameters import NONE, real
-from glassfit.base.tasks import Classifier, Regressor
-from glassfit.data.schema import assemble
 from glassfit.linear.base import LinearModel
+from glassfit.neural.model import NetworkModel
 from glassfit.proofs.domains import Domain
 from glassfit.proofs.linear import LinearProver
-from glassfit.proofs.provers import Prover
+from glassfit.proofs.provers import Prover, as_table
+from glassfit.proofs.sampled import SampledSearch
 from glassfit.proofs.stepped import SteppedProver
 from glassfit.structure import structure_of
-from glassfit.validation.protocol import class_position, output_name
+from glassfit.validation.protocol import class_position, classes_of, output_name, outputs_of
 
 TIME_LIMIT = NONE | real(0)
 
@@ -52,10 +52,12 @@ class Subject:
         self.own = require_own(model, function)
         self.schema, self.structure = self.own.schema_, structure_of(self.own, function)
         inner, parts = self.structure.model, self.structure.parts
-        self.classes: AnyArray | None = inner.classes_ if isinstance(inner, Classifier) else None
+        self.classes = classes_of(inner)
         self.prover: Prover
         if isinstance(parts, LinearModel):
             self.prover = LinearProver(parts)
+        elif isinstance(parts, NetworkModel):
+            self.prover = SampledSearch(parts)
         else:
             trees = _core.additive_trees(parts) if isinstance(parts, _core.Additive) else parts
             self.prover = SteppedProver(trees, inner.schema_, inner._runner())
@@ -95,16 +97,14 @@ class Subject:
 
     def outputs(self, rows: FloatArray) -> FloatArray:
         """The model's own predictions, or probabilities, which have the last word on any witness."""
-        inner, cells = self.structure.model, rows[:, self.structure.columns]
-        table = assemble(list(cells.T), inner.schema_.codings, len(rows))
-        assert isinstance(inner, Regressor | Classifier)
-        return inner._predict(table) if isinstance(inner, Regressor) else inner._predict_proba(table)
+        inner = self.structure.model
+        return outputs_of(inner, as_table(inner.schema_, rows[:, self.structure.columns]), self.classes)
 
     def predictions(self, rows: FloatArray, position: int | None) -> FloatArray:
         return self.outputs(rows) if position is None else self.outputs(rows)[:, position]
 
     def frame(self, rows: FloatArray) -> pd.DataFrame:
-        frame = self.schema.decode(assemble(list(rows.T), self.schema.codings, len(rows)))
+        frame = self.schema.decode(as_table(self.schema, rows))
         return (
             frame if self.schema.given_names else frame.set_axis(range(self.schema.n_columns), axis="columns")
         )

@@ -65,4 +65,8 @@ def _outputs(structure: Structure, columns: Columns) -> list[str]:
         return linear_scores(parts, columns)
     if isinstance(parts, _core.Additive):
         return additive_scores(parts, columns)
-    return [tree_output(parts, k, columns) for k in range(parts.n_outputs)]
+    if isinstance(parts, _core.TreeEnsemble):
+        return [tree_output(parts, k, columns) for k in range(parts.n_outputs)]
+    raise TypeError(
+        f"to_sql takes linear, tree, forest, additive and boosted models, not {type(parts).__name__}."
+    )
