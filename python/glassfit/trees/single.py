@@ -16,7 +16,7 @@ from glassfit.messages import counted, quoted, warn
 from glassfit.results.summary import Summary
 from glassfit.trees.base import TreeClassifier, TreeModel, TreeRegressor, class_shares
 from glassfit.trees.nodes import Nodes
-from glassfit.trees.wording import PlainWording, QueryWording, can_be_queried, learn_operands
+from glassfit.trees.wording import Conversion, PlainWording, QueryWording, can_be_queried, learn_conversions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,8 @@ _SUMMARY_LEAVES = 32
 class SingleTree(TreeModel):
     """A fit grows the tree and passes it to `_keep`."""
 
-    operands_: dict[int, str] = fitted()
+    conversions_: dict[int, Conversion] = fitted()
+    had_numbered_columns_: bool = fitted()
 
     def get_n_leaves(self) -> int:
         return int((self._nodes().left < 0).sum())
@@ -62,7 +63,7 @@ class SingleTree(TreeModel):
             warn(
                 f"DataFrame.query cannot refer to {quoted(unwritable)}. Rename and refit to query the rules."
             )
-        wording = QueryWording(self.schema_, self.operands_, complete)
+        wording = QueryWording(self.schema_, self.conversions_, self.had_numbered_columns_, complete)
         clause = cache(wording.clause)
         conditions = {
             node: " and ".join(clause(column, region) for column, region in regions.items())
@@ -143,7 +144,8 @@ class SingleTree(TreeModel):
 
     def _keep(self, data: TrainingData, tree: _core.TreeEnsemble, task: dict[str, object]) -> None:
         """`task` is the core's: the `criterion` that importance is measured in, and `n_classes`."""
-        self.ensemble_, self.operands_ = tree, learn_operands(data)
+        self.ensemble_, self.conversions_ = tree, learn_conversions(data)
+        self.had_numbered_columns_ = data.given.labels is not None and data.given.names is None
         gains = _core.tree_gains(tree, task)
         self.feature_importances_ = gains / (gains.sum() or 1)
 

@@ -4,6 +4,7 @@ import keyword
 import math
 import unicodedata
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,17 @@ from glassfit.trees.nodes import Region
 #: Thresholds of more significant digits than this may be shortened in a picture.
 _SHORT_DIGITS = 10
 _MOST_LISTED = 8
+
+#: A model saves only the choice, so that no file can put code into a query.
+Conversion: TypeAlias = Literal["text", "duration", "period", "date", "zoned date"]
+_CONVERSIONS: dict[Conversion | None, str] = {
+    None: "",
+    "text": ".map('{}'.format, na_action='ignore')",
+    "duration": ".astype('timedelta64[us]')",
+    "period": ".dt.start_time",
+    "date": ".astype('datetime64[us]')",
+    "zoned date": ".astype('datetime64[us, UTC]')",
+}
 
 
 def query_name(name: str) -> str:
@@ -30,26 +42,21 @@ def can_be_queried(name: str) -> bool:
     return not (is_respelt or has_controls or name in ("inf", "Inf"))
 
 
-def learn_operands(data: TrainingData) -> dict[int, str]:
-    """How a query must write each column whose name alone does not compare with a literal."""
-    schema, given = data.schema, data.given
-    operands = {}
-    if given.labels is not None and given.names is None:
-        operands = {position: f"`{position}`" for position in range(schema.n_columns)}
-    for position, coding in schema.codings.items():
-        cells, conversion = given.series(position), ""
+def learn_conversions(data: TrainingData) -> dict[int, Conversion]:
+    """For each column whose name alone does not compare with a literal."""
+    conversions: dict[int, Conversion] = {}
+    for position, coding in data.schema.codings.items():
+        cells = data.given.series(position)
         is_native = isinstance(cells.dtype, np.dtype | pd.DatetimeTZDtype) and cells.dtype.kind in "Mm"
         if isinstance(coding, Levels) and coding.from_objects:
-            conversion = ".map('{}'.format, na_action='ignore')"
+            conversions[position] = "text"
         elif isinstance(coding, Durations) and not is_native:
-            conversion = ".astype('timedelta64[us]')"
+            conversions[position] = "duration"
         elif isinstance(coding, Dates) and content_type(cells) == "period":
-            conversion = ".dt.start_time"
+            conversions[position] = "period"
         elif isinstance(coding, Dates) and not is_native:
-            conversion = f".astype('datetime64[us{', UTC' if coding.time_zone else ''}]')"
-        if conversion:
-            operands[position] = operands.get(position, query_name(schema.name(position))) + conversion
-    return operands
+            conversions[position] = "zoned date" if coding.time_zone else "date"
+    return conversions
 
 
 def threshold_text(schema: Schema, column: int, threshold: float) -> str:
@@ -68,12 +75,15 @@ def threshold_text(schema: Schema, column: int, threshold: float) -> str:
 @dataclass(frozen=True)
 class QueryWording:
     schema: Schema
-    operands: dict[int, str]
+    conversions: dict[int, Conversion]
+    #: The frame's column labels are their positions.
+    is_numbered: bool
     #: Also route what training lacked: missing values in a complete column, and new labels.
     complete: bool
 
     def operand(self, column: int) -> str:
-        return self.operands.get(column) or query_name(self.schema.name(column))
+        name = f"`{column}`" if self.is_numbered else query_name(self.schema.name(column))
+        return name + _CONVERSIONS[self.conversions.get(column)]
 
     def clause(self, column: int, region: Region) -> str:
         """In parentheses if it holds an ``or``."""
