@@ -98,3 +98,10 @@ def test_mistakes_get_plain_messages(shots):
             gf.inverse_predict(**{"model": model, "X": X, "y": y, "column": "speed"} | arguments)
     with pytest.raises(TypeError, match="needs a LogisticRegression"):
         gf.inverse_predict(gf.LinearRegression().fit(X, y), X, y, "speed")
+
+
+def test_the_rows_that_it_asks_for_include_those_of_weight_zero(rng):
+    X, y, weights = rng.normal(size=(60, 1)), np.arange(60) % 2, np.arange(60) >= 10
+    model = gf.LogisticRegression().fit(X, y, sample_weight=weights)
+    with pytest.raises(ValueError, match="the same 60 rows of X and y, with their sample_weight"):
+        gf.inverse_predict(model, X, y, 0)

@@ -129,3 +129,10 @@ def test_a_fold_with_one_class_is_left_out(rng):
     model = gf.LogisticRegressionCV(alphas=ALPHAS).fit(X, y)
     assert np.isfinite(model.cv_table_).all(axis=None)
     assert "Not scored, as training lacked a class: 1 fold." in model.summary().notes
+
+
+def test_a_wide_grid_goes_on_while_the_loss_falls_steeply(rng):
+    """The small effects enter only below a hundredth of the alpha at which the large one does."""
+    X, effects = rng.normal(size=(600, 300)), np.pad([1000.0, 1, 1], (0, 297))
+    model = gf.LassoCV().fit(X[:100], X[:100] @ effects + 0.1 * rng.normal(size=100))
+    assert np.std(model.predict(X[100:]) - X[100:] @ effects) < 0.5

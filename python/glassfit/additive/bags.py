@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import FloatArray
+from glassfit.data.sizes import dense_cells, ensure_cells
 from glassfit.data.training import TrainingData
 
 #: Each row's weight in training, and among the held-out rows if the bag is judged.
@@ -43,9 +44,9 @@ def _is_table_of_counts(data: TrainingData) -> bool:
     In any other table a row's copies stay together, or a bag would be judged by the rows that it learnt.
     """
     weights = data.weights
-    if data.classes is None or weights is None or not (data.has_whole_weights and 1 < weights.max() < 2**53):
+    if data.classes is None or weights is None or not (data.has_whole_weights and weights.max() > 1):
         return False
-    cells = pd.DataFrame({j: data.table.column(j) for j in range(data.table.n_columns)})
+    cells = pd.DataFrame(dense_cells(data.table, range(data.table.n_columns), "comparing the rows of X"))
     return bool(
         cells.duplicated(keep=False).mean() > 0.5 and not cells.assign(y=data.target).duplicated().any()
     )
@@ -53,6 +54,8 @@ def _is_table_of_counts(data: TrainingData) -> bool:
 
 def _folds(data: TrainingData, cv: Any) -> list[Bag]:
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    splits = data.folds(cv)
+    ensure_cells((len(splits), data.n_rows), "weighing the rows in each split of cv", bytes_each=24)
     if isinstance(cv, int | np.integer) and _is_table_of_counts(data):
         # The copies of a row part company, or a table of counts would hold out whole cells.
         shares = np.full(min(int(cv), int(weights.sum())), 1.0)
@@ -63,6 +66,6 @@ def _folds(data: TrainingData, cv: Any) -> list[Bag]:
             weights * np.bincount(train, minlength=data.n_rows),
             weights * np.bincount(test, minlength=data.n_rows),
         )
-        for train, test in data.folds(cv)
+        for train, test in splits
     ]
     return bags or [(weights, None)]

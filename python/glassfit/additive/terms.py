@@ -84,7 +84,16 @@ class Term(PrintsAsSummary):
 
     def summary(self) -> Summary:
         title = f"Effect of {self.name} on {self.output_name}"
-        return Summary(title, self.table, {"importance": self.importance}, [])
+        table = self.table
+        # Rounded for reading, an edge could send a row to another bin than the model does.
+        edges = [
+            f"{self.schema.name(j)} {end}"
+            for j in self.columns
+            if j not in self.schema.codings
+            for end in ("from", "below")
+        ]
+        table[edges] = table[edges].map(lambda edge: repr(float(edge)).removesuffix(".0"), na_action="ignore")
+        return Summary(title, table, {"importance": self.importance}, [])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The curve with its band above the data's density, or a pair's heat map."""

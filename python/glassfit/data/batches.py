@@ -11,7 +11,6 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data import vectors
 from glassfit.data.codings import Coding, Levels
 from glassfit.data.containers import RawTable
-from glassfit.data.inference import is_whole
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import note_left_out, refuse_extremes
@@ -90,7 +89,7 @@ class Census:
             float(table.n_rows if weights is None else weights.sum()),
             0.0 if weights is None else float(np.log(weights).sum()),
             weights is not None and bool((weights != 1).any()),
-            weights is None or is_whole(weights),
+            weights is None or vectors.are_counts(weights),
             profile,
             missing_weights,
             np.array(table.precisions),

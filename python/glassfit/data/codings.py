@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from glassfit.messages import UnfamiliarWarning, joined, quoted, warn
 from glassfit.saving.state import saved
 
 Label: TypeAlias = str | bool | int | float
+_LABEL_TYPES = frozenset(get_args(Label))
 
 DATE_TYPES = ("date", "datetime", "datetime64", "period")
 DURATION_TYPES = ("timedelta", "timedelta64")
@@ -173,8 +174,9 @@ def factorize(cells: pd.Series, name: str) -> tuple[IntArray, list[Any]]:
 
 
 def as_label(value: Any) -> Label:
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    return value if type(value) in (str, bool, int, float) else str(value)
+    if type(value) not in _LABEL_TYPES and isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    return value if type(value) in _LABEL_TYPES else str(value)
 
 
 def folded(label: Label) -> str:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glassfit.arrays import FloatArray, IntArray, RowArray
+from glassfit.data.sizes import ensure_cells
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[RowArray, RowArray]
@@ -14,6 +15,7 @@ def shuffled_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | No
     n_folds = min(n_folds, n_rows)
     if n_folds < 2:
         return []
+    _ensure_splits(n_folds, n_rows)
     fold_of, rows = deal_folds(n_rows, n_folds, seed, strata), np.arange(n_rows, dtype=np.uint32)
     return [(rows[~held_out], rows[held_out]) for held_out in (fold_of == fold for fold in range(n_folds))]
 
@@ -35,8 +37,10 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
     if kept is not None:
         renumbered[:] = -1
         renumbered[kept] = np.arange(len(kept))
-    splits = []
-    for pair in cv.split(np.empty((n_rows, 1)), target) if hasattr(cv, "split") else cv:
+    splits, rows = [], np.empty((n_rows, 1))
+    if hasattr(cv, "get_n_splits"):
+        _ensure_splits(cv.get_n_splits(rows, target), n_rows)
+    for pair in cv.split(rows, target) if hasattr(cv, "split") else cv:
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError(
                 "Each split in cv must be a pair: the training positions and the test positions."
@@ -50,6 +54,10 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
             "cv gave no split with both training and test rows. If it is a generator, make it a list."
         )
     return splits
+
+
+def _ensure_splits(n_splits: int, n_rows: int) -> None:
+    ensure_cells((n_splits, n_rows), "listing the rows of each split in cv", bytes_each=4)
 
 
 def _positions(side: Any, n_rows: int) -> IntArray:

@@ -23,6 +23,7 @@ from glassfit.data.codings import (
     factorize,
 )
 from glassfit.data.notes import Notes
+from glassfit.data.vectors import are_counts
 from glassfit.messages import counted, quoted
 
 NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
@@ -75,7 +76,7 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
         return Learnt(Dates(), Dates().encode(cells, name))
     refuse_measurements(texts, name, "list the column in categorical_features")
     present = positions >= 0
-    n_rows = weights[present].sum() if weights is not None and is_whole(weights) else present.sum()
+    n_rows = weights[present].sum() if weights is not None and are_counts(weights) else present.sum()
     if len(texts) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
         notes.warn(
             f"Column {name!r} was left out: with {len(texts):,} labels in {counted(n_rows, 'row')}, it "
@@ -83,10 +84,6 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
         )
         return Learnt(LeftOut(), np.broadcast_to(0.0, len(cells)))
     return _levels(cells, positions, found, weights)
-
-
-def is_whole(weights: FloatArray) -> bool:
-    return bool((weights == np.floor(weights)).all())
 
 
 def _holds_dates(texts: list[str], name: str) -> bool:

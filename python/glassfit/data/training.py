@@ -13,10 +13,13 @@ from glassfit.data import vectors
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
 from glassfit.data.folds import Split, given_splits, shuffled_folds
-from glassfit.data.inference import is_whole, learn_column
+from glassfit.data.inference import learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
 from glassfit.messages import counted
+
+#: How far weights may carry a value beyond the limits on values.
+_HEADROOM = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +59,13 @@ class TrainingData:
         return 0 if self.classes is None else len(self.classes)
 
     @property
+    def n_scores(self) -> int:
+        """One for each class, but only one for two classes or a number."""
+        return self.n_classes if self.n_classes > 2 else 1
+
+    @property
     def has_whole_weights(self) -> bool:
-        return self.weights is None or is_whole(self.weights)
+        return self.weights is None or vectors.are_counts(self.weights)
 
     @property
     def is_weighted(self) -> bool:
@@ -70,7 +78,7 @@ class TrainingData:
 
     @property
     def has_whole_target(self) -> bool:
-        return is_whole(self.target)
+        return vectors.is_whole(self.target)
 
     @property
     def missing_shares(self) -> FloatArray:
@@ -121,6 +129,8 @@ def read_training_data(
     note_left_out(notes, given.n_rows - raw.n_rows)
     target, classes = vectors.read_target(series, has_classes=has_classes)
     schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
+    if weights is not None:
+        _refuse_extreme_weights(float(weights.max()), schema.profile, target)
     target_name = vectors.name_of(series)
     return TrainingData(
         schema, table, target, target_name, classes, weights, seed, runner, notes, given, kept
@@ -204,4 +214,17 @@ def refuse_extremes(schema: Schema) -> None:
     for position in np.flatnonzero((low < high) & (high - low < vectors.SMALLEST_SPREAD))[:1].tolist():
         raise ValueError(
             f"Column {schema.name(position)!r} varies by less than {vectors.SMALLEST_SPREAD:g}. Rescale it."
+        )
+
+
+def _refuse_extreme_weights(largest: float, profile: Profile, target: FloatArray) -> None:
+    """Weighted squares must neither overflow nor vanish, and nor must the square of a weight."""
+    low, high = np.append(profile.min, target.min()), np.append(profile.max, target.max())
+    reach = float(np.sqrt(largest))
+    size, spread = np.fmax(-low, high).max(initial=reach, where=low <= high), high - low
+    least = spread.min(initial=reach, where=spread > 0)
+    if size * reach > _HEADROOM * vectors.LARGEST or _HEADROOM * least * reach < vectors.SMALLEST_SPREAD:
+        raise ValueError(
+            f"The largest sample_weight is {largest:g}, too extreme to compute with beside these values. "
+            "Rescale the weights, for example to a mean of 1."
         )

@@ -109,6 +109,15 @@ def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None)
     return None if (weights == 1).all() else weights
 
 
+def is_whole(numbers: FloatArray) -> bool:
+    return bool((numbers == np.floor(numbers)).all())
+
+
+def are_counts(weights: FloatArray) -> bool:
+    """Whether weights can be numbers of copies. From 2**53 on every float is whole, which says nothing."""
+    return is_whole(weights) and bool((weights < 2**53).all())
+
+
 def name_of(target: pd.Series) -> str:
     return target.name if isinstance(target.name, str) and target.name else "y"
 

@@ -13,8 +13,8 @@ from glassfit.arrays import FloatArray, RowArray
 from glassfit.data import vectors
 from glassfit.data.batches import Batch
 from glassfit.data.folds import deal_folds, given_splits
-from glassfit.data.inference import is_whole
 from glassfit.data.schema import Schema
+from glassfit.data.vectors import is_whole
 from glassfit.large.rows import Roles, Rows
 from glassfit.large.source import Part
 from glassfit.linear.condensed import Digest, terms_of

@@ -64,9 +64,25 @@ class LinearModel(TermModel):
             np.atleast_2d(self.coef_), dtype=np.float64
         )
 
+    def _finite(self, results: FloatArray, table: _core.Table) -> FloatArray:
+        """Unlike a tree's, these outputs grow without limit, and so can overflow."""
+        if np.isfinite(results).all():
+            return results
+        profile, trained = table.profile(None, self._runner()), self.schema_.profile
+        sizes = np.nan_to_num(np.fmax(-profile["min"], profile["max"]))
+        farthest = int(
+            np.argmax(np.log1p(sizes.clip(0)) - np.log(trained.deviation + (trained.deviation == 0)))
+        )
+        raise ValueError(
+            f"Column {self.schema_.name(farthest)!r} holds {sizes[farthest]:g}, so far outside its training "
+            "values that the output overflows. Check its units."
+        )
+
     def _scores(self, table: _core.Table) -> FloatArray:
         """Rows × outputs."""
-        return _core.linear_scores(self._design(table), self._coefficients(), self._runner()).T
+        return self._finite(
+            _core.linear_scores(self._design(table), self._coefficients(), self._runner()).T, table
+        )
 
     def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Coefficient × (term − its training mean) by column, the score at the means, and the scores."""
@@ -79,7 +95,10 @@ class LinearModel(TermModel):
             self.n_features_in_,
             self._runner(),
         )
-        return values, model[0] + model[1] @ terms.means, self._scores(table)
+        base = model[0] + model[1] @ terms.means
+        # `_scores` would differ by the rounding of coefficient × value, which is large for a timestamp.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return values, base, self._finite(base + values.sum(axis=1), table)
 
 
 @estimator

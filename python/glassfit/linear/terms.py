@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.containers import matrix_view
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted
@@ -16,6 +18,8 @@ from glassfit.saving.state import saved
 
 #: In `Terms.levels`: the column's own value, and whether it is missing.
 VALUE, IS_MISSING = -1, -2
+#: Each level of a view costs a pass over the rows, so with more terms than both of these they are stored.
+_MANY_TERMS, _MANY_FOR_A_COLUMN = 1000, 10
 
 
 @saved
@@ -67,7 +71,7 @@ class Terms:
         ]
 
     def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
-        """The design matrix of an encoded table, without a copy and without an intercept."""
+        """The design matrix of an encoded table, without an intercept. Only very many levels are copied."""
         if table.holds_terms:
             is_coded_whole = (self.levels == 0).any()
             return (
@@ -75,6 +79,11 @@ class Terms:
                 if is_coded_whole
                 else table.terms([(term, "plain") for term in range(len(self))])
             )
+        if len(self) > max(_MANY_TERMS, _MANY_FOR_A_COLUMN * schema.n_columns) and _has_every_label(
+            table, schema
+        ):
+            blocks = [self._stored(table, schema, j) for j in np.unique(self.owners).tolist()]
+            return matrix_view(sparse.hstack(blocks, format="csc"))
         gaps = (
             table.profile(None, runner)["n_missing"]
             if self.fills_missing
@@ -84,6 +93,19 @@ class Terms:
             return table
         entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
         return table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
+
+    def _stored(self, table: _core.Table, schema: Schema, position: int) -> sparse.csc_array:
+        cells, coding, own = table.column(position), schema.coding(position), self.owners == position
+        if isinstance(coding, Levels):
+            # `IS_MISSING` counts from the end, and so finds an empty column.
+            shape = (len(cells), len(coding.labels) - IS_MISSING)
+            places = (np.arange(len(cells)), cells.astype(np.intp))
+            return sparse.csc_array(
+                sparse.csc_array((np.ones(len(cells)), places), shape)[:, self.levels[own]]
+            )
+        gaps = np.isnan(cells)
+        both = np.column_stack([np.where(gaps, self.means[own][0], cells), gaps])
+        return sparse.csc_array(both[:, : own.sum()])
 
     def _with_first_level(self, terms: _core.Table) -> _core.Table:
         """Condensed rows lack the first level's term, which is what the other levels leave of 1."""
@@ -97,6 +119,11 @@ class Terms:
 def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
     """Whether each column has the same terms whichever others are in the model."""
     return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2
+
+
+def _has_every_label(table: _core.Table, schema: Schema) -> bool:
+    """A missing or new label gives every level's term its mean, which is not sparse."""
+    return all((table.column(j) >= 0).all() for j, c in schema.codings.items() if isinstance(c, Levels))
 
 
 def _coded_whole(schema: Schema, has_intercept: bool) -> int | None:

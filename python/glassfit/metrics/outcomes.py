@@ -8,10 +8,10 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, VectorLike
 from glassfit.data.containers import pandas_index
-from glassfit.data.inference import is_whole
 from glassfit.data.vectors import (
     class_target,
     finite_numbers,
+    is_whole,
     name_of,
     positions_in,
     positive_class,

@@ -9,7 +9,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import is_sparse, pandas_index, read_table, to_array
-from glassfit.data.inference import is_whole
+from glassfit.data.vectors import are_counts
 from glassfit.linear.terms import VALUE, Terms
 
 
@@ -71,7 +71,7 @@ class Lesson:
     def n_observations(self) -> float:
         """The rows, with whole weights counted as copies."""
         weights = self.weights
-        return float(weights.sum() if weights is not None and is_whole(weights) else self.terms.n_rows)
+        return float(weights.sum() if weights is not None and are_counts(weights) else self.terms.n_rows)
 
 
 def _scaling(

@@ -120,7 +120,13 @@ class NetworkModel(NetworkSettings):
         columns = [data.per_row(column, "y") for column in further_outputs]
         self.output_names_ += [str(column.name) for column in columns]
         targets = np.column_stack([data.target, *map(numeric_target, columns)])
-        lesson, splits = self._lesson(data.table, targets, data.weights), self._splits(data)
+        # The penalty is priced beside the summed loss, so weights that count nothing must not scale it.
+        weights = (
+            data.weights
+            if data.weights is None or data.has_whole_weights
+            else data.weights / data.weights.mean()
+        )
+        lesson, splits = self._lesson(data.table, targets, weights), self._splits(data)
         settings = self._settings(data.n_rows, "adam" if self._hidden_sizes else "lbfgs", self.seed_)
         self.network_, history = _core.fit_network(lesson, splits, settings, data.runner)
         self.loss_unit_, self.n_samples_seen_ = lesson.loss_unit, lesson.n_observations

@@ -11,7 +11,7 @@ from glassfit import _core
 from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.data.codings import LeftOut
-from glassfit.data.inference import is_whole
+from glassfit.data.vectors import is_whole
 from glassfit.validation.study import Study
 
 

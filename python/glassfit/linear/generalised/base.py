@@ -12,7 +12,7 @@ from glassfit.base.parameters import BY_COLUMN, FLAG, NONE, estimator, fitted, o
 from glassfit.base.progress import progress
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
-from glassfit.linear.generalised.fit import KEPT_LEVEL, LikelihoodFit, Problem, fit_likelihood
+from glassfit.linear.generalised.fit import KEPT_LEVEL, LikelihoodFit, Problem, fit_likelihood, has_no_counts
 from glassfit.linear.generalised.notes import add_fit_notes
 from glassfit.linear.generalised.passes import InPasses
 from glassfit.linear.inference.estimates import WEIGHT_TYPE, Counts, TermView, p_values, wald_columns
@@ -105,7 +105,7 @@ class GeneralisedModel(LinearModel):
 
     def _solve(self, data: TrainingData, offsets: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
         """Fits, and gives the intercepts and coefficients by score."""
-        if self.alpha > 0:
+        if self.alpha > 0 and not has_no_counts(data, self.fit_intercept):
             self.solution_ = penalised = self._solve_penalised(data, offsets)
             self.n_iter_ = penalised.n_steps
             return penalised.intercepts, penalised.coefs

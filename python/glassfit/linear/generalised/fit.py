@@ -101,8 +101,11 @@ class LikelihoodFit:
 
 def fit_likelihood(data: TrainingData, problem: Problem, counts: Counts) -> LikelihoodFit:
     is_poisson, view = data.classes is None, problem.view
-    has_no_counts = is_poisson and view.has_intercept and not data.target.any()
-    found = _fit_to_zeros(view) if has_no_counts else _core.fit_generalised(problem.posed, data.runner)
+    found = (
+        _fit_to_zeros(view)
+        if has_no_counts(data, view.has_intercept)
+        else _core.fit_generalised(problem.posed, data.runner)
+    )
     estimates, separating = Estimates.of(found, view, counts), found["separating"]
     measures = (
         _count_measures(data, problem, estimates)
@@ -123,6 +126,11 @@ def fit_likelihood(data: TrainingData, problem: Problem, counts: Counts) -> Like
     if chosen is None or not (critical := fit.critical_root(KEPT_LEVEL, "quasi")) > 0:
         return fit
     return replace(fit, profiles=problem.profile(chosen, critical, data.runner))
+
+
+def has_no_counts(data: TrainingData, has_intercept: bool) -> bool:
+    """The intercept then falls without end, and no penalty holds it."""
+    return data.classes is None and has_intercept and not data.target.any()
 
 
 def _fit_to_zeros(view: TermView) -> dict[str, Any]:

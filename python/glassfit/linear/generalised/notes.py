@@ -4,7 +4,7 @@ import numpy as np
 
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
-from glassfit.linear.generalised.fit import LikelihoodFit
+from glassfit.linear.generalised.fit import LikelihoodFit, has_no_counts
 from glassfit.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
 from glassfit.messages import joined, quoted
 
@@ -14,7 +14,7 @@ _FIRTH = "The estimates use Firth's correction, which keeps them finite and redu
 def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) -> None:
     notes, estimates, names = data.notes, fit.estimates, model.term_names_
     notes.sentences += weight_notes(data, estimates.counts)
-    if data.classes is None and not data.target.any() and estimates.has_intercept:
+    if has_no_counts(data, estimates.has_intercept):
         notes.warn(f"Every {data.target_name} is 0, so the model predicts 0 and can estimate no effect.")
         return
     notes.sentences += aliasing_notes(estimates, names)

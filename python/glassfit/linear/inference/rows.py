@@ -56,10 +56,12 @@ class TrainingRows:
             table, model._design(table), target, None if numbers is None else numbers[kept], given, kept
         )
         if not rows._match(model, counts):
-            weighted = "" if counts.total_weight == counts.n_rows else ", and their sample_weight"
+            needed = "X and y" + ", with their sample_weight" * (
+                model.had_weights_ or counts.n_rows < model.n_training_rows_
+            )
             raise ValueError(
                 f"{purpose} needs the rows that the model was fitted to, and these differ. Pass the same "
-                f"{counted(counts.n_rows, 'row')} of X and y{weighted}."
+                f"{counted(model.n_training_rows_, 'row')} of {needed}."
             )
         return rows
 

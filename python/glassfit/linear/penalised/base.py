@@ -20,9 +20,21 @@ from glassfit.base.parameters import (
     real,
     whole,
 )
+from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
-from glassfit.linear.penalised.solver import EPS, GRID, MAX_ITER, TOL, Objective, PenalisedFit, requested
+from glassfit.linear.penalised.solver import (
+    EPS,
+    GRID,
+    MAX_ITER,
+    TALL_EPS,
+    TOL,
+    Objective,
+    PenalisedFit,
+    default_eps,
+    is_count,
+    requested,
+)
 from glassfit.linear.penalised.summary import penalised_summary, plot_penalised
 from glassfit.messages import counted
 from glassfit.results.summary import Summary
@@ -31,6 +43,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 RATIOS = real(0, 1) | SEVERAL
+#: A grid ended too soon if its last tenth still took this share off the held-out loss.
+_STEEP_FALL = 0.1
 
 
 @estimator
@@ -139,16 +153,8 @@ class ValidatedModel(PenalisedModel):
 
     def _validate(self, data: TrainingData, objectives: list[Objective]) -> None:
         """Chooses the objective of least held-out loss, and its alpha by `rule`."""
-        request, folds = requested(self.alphas, self.eps), data.folds(self.cv)
-        tried = (
-            (
-                _core.penalised_validation(
-                    *each.posed(data, self.terms_), request, folds, self.rule, data.runner
-                ),
-                each,
-            )
-            for each in objectives
-        )
+        folds = data.folds(self.cv)
+        tried = ((self._held_out_losses(data, each, folds), each) for each in objectives)
         found, objective = min(tried, key=lambda pair: pair[0]["deviances"][pair[0]["least"]])
         # A class's deviance is twice its log loss.
         unit = 0.5 if self._has_classes else 1.0
@@ -166,6 +172,23 @@ class ValidatedModel(PenalisedModel):
         self.l1_ratio_ = float(objective.l1_ratio)
         self._note_choice(data, found, len(folds))
         self._keep(PenalisedFit.of(found["chosen"], data, objective))
+
+    def _held_out_losses(
+        self, data: TrainingData, objective: Objective, folds: list[Split]
+    ) -> dict[str, Any]:
+        n_terms, posed = len(self.terms_), objective.posed(data, self.terms_)
+        # A lasso keeps no more terms than there are rows.
+        n_kept = data.n_scores * (min(n_terms, data.n_rows) if objective.l1_ratio == 1 else n_terms)
+
+        def down_to(eps: float) -> dict[str, Any]:
+            request = requested(self.alphas, eps, n_kept)
+            return _core.penalised_validation(*posed, request, folds, self.rule, data.runner)
+
+        found = down_to(eps := self.eps or default_eps(data, n_terms))
+        losses = found["deviances"]
+        is_cut_short = losses[-1] < (1 - _STEEP_FALL) * losses[(len(losses) - 1) * 9 // 10]
+        can_deepen = self.eps is None and eps > TALL_EPS and is_count(self.alphas)
+        return down_to(TALL_EPS) if is_cut_short and can_deepen else found
 
     def _note_choice(self, data: TrainingData, found: dict[str, Any], n_splits: int) -> None:
         n_folds, n_alphas = found["n_folds"], len(found["alphas"])

@@ -23,6 +23,7 @@ from glassfit.linear.penalised.solver import (
     MAX_ITER,
     TOL,
     Objective,
+    default_eps,
     report_convergence,
     requested,
 )
@@ -188,7 +189,8 @@ def regularization_path(
         if family == "poisson":
             objective = replace(objective, offsets=count_offsets(data, y, exposure))
         terms = Terms.learn(data, fills_missing=missing == "indicator", has_intercept=fit_intercept)
-        path = _core.penalised_path(*objective.posed(data, terms), requested(alphas, eps), data.runner)
+        request = requested(alphas, eps or default_eps(data, len(terms)), len(terms) * data.n_scores)
+        path = _core.penalised_path(*objective.posed(data, terms), request, data.runner)
     report_convergence(data, path, objective)
     intercepts, coefs = path["intercepts"], path["coefs"].transpose(0, 2, 1)
     if intercepts.shape[1] == 1:

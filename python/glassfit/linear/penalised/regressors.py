@@ -1,7 +1,6 @@
 """Penalised least squares."""
 
 import math
-from numbers import Integral
 from typing import Any
 
 from glassfit.base.parameters import NONE, estimator, one_of, parameter, real
@@ -9,7 +8,7 @@ from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearRegressor
 from glassfit.linear.incremental import IncrementalRegressor
 from glassfit.linear.penalised.base import RATIOS, PenalisedModel, ValidatedModel
-from glassfit.linear.penalised.solver import GRID, Objective, fit_penalised, target_variance
+from glassfit.linear.penalised.solver import GRID, Objective, fit_penalised, is_count, target_variance
 
 
 @estimator
@@ -134,8 +133,9 @@ class ElasticNetCV(ValidatedModel, LinearRegressor):
     def _fit(self, data: TrainingData) -> None:
         ratio = self.l1_ratio
         if isinstance(ratio, str):
-            has_own_grid = self.alphas is None or isinstance(self.alphas, Integral)
-            spread = math.sqrt(target_variance(data, centred=self.fit_intercept)) if has_own_grid else 1.0
+            spread = (
+                math.sqrt(target_variance(data, centred=self.fit_intercept)) if is_count(self.alphas) else 1.0
+            )
             ratio = spread / (1 + spread) if spread else 0.5
         self._validate(data, self._mixes(ratio))
 

@@ -11,12 +11,15 @@ from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.parameters import BY_COLUMN, FLAG, NONE, SEVERAL, check_parameters, parameter, real, whole
 from glassfit.data.schema import Schema
+from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
 from glassfit.linear.terms import Terms
 from glassfit.messages import counted
 from glassfit.saving.state import saved
 
 TOL, MAX_ITER = 1e-7, 10_000
+#: How far a grid falls by default. With more terms than rows, light penalties are slow and mostly fit noise.
+TALL_EPS, WIDE_EPS = 1e-4, 1e-2
 GRID = NONE | whole(1) | SEVERAL
 EPS = NONE | real(0, 1, ends="()")
 
@@ -86,11 +89,25 @@ def _non_negative(values: Any, name: str) -> FloatArray:
     return numbers.astype(np.float64)
 
 
-def requested(alphas: Any, eps: float | None) -> dict[str, Any]:
-    """The core's request for a list of alphas, or for a grid of so many."""
-    if alphas is None or isinstance(alphas, int | np.integer):
-        return {"grid": {"count": int(alphas or 100), "eps": None if eps is None else float(eps)}}
-    return {"given": _non_negative(list(alphas), "alphas").tolist()}
+def default_eps(data: TrainingData, n_terms: int) -> float:
+    return WIDE_EPS if data.n_observations <= n_terms else TALL_EPS
+
+
+def requested(alphas: Any, eps: float, n_kept: int) -> dict[str, Any]:
+    """The core's request for a list of alphas, or for a grid of so many. Each keeps `n_kept` coefficients."""
+    request: dict[str, Any]
+    if is_count(alphas):
+        count = int(alphas or 100)
+        request = {"grid": {"count": count, "eps": float(eps)}}
+    else:
+        given = _non_negative(list(alphas), "alphas").tolist()
+        count, request = len(given), {"given": given}
+    ensure_cells((count, n_kept), "keeping the coefficients of so many alphas", bytes_each=16)
+    return request
+
+
+def is_count(alphas: Any) -> bool:
+    return alphas is None or isinstance(alphas, int | np.integer)
 
 
 def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: Objective) -> None:

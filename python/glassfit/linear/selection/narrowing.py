@@ -12,6 +12,7 @@ from glassfit.arrays import RowArray
 from glassfit.base.estimator import Estimator
 from glassfit.data.containers import RawTable, is_sparse
 from glassfit.data.schema import Schema
+from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearModel
 from glassfit.linear.condensed import Condensed
@@ -25,7 +26,7 @@ _BY_COLUMN = ("penalty_factor", "monotonic_cst")
 def decoded(schema: Schema, table: _core.Table, columns: list[int]) -> Any:
     """Encoded columns for a foreign estimator: a frame if it has names or labels, else an array."""
     if schema.given_names is None and not schema.codings:
-        return np.column_stack([table.column(j) for j in columns])
+        return dense_cells(table, columns, "a dense copy of X for the estimator")
     return pd.DataFrame({schema.name(j): schema.coding(j).decode(table.column(j)) for j in columns})
 
 

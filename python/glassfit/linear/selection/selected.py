@@ -22,6 +22,7 @@ from glassfit.base.parameters import (
 )
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.containers import indexable, read_table
+from glassfit.data.sizes import ensure_cells
 from glassfit.linear.base import MISSING
 from glassfit.linear.least_squares import LinearRegression
 from glassfit.linear.selection.narrowing import NO_COLUMN, decoded
@@ -95,6 +96,7 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         if not isinstance(self.estimator_, Estimator):
             name = type(self.estimator_).__name__
             raise TypeError(f"explain needs a glassfit estimator, not {name}. Use gf.contrast instead.")
+        ensure_cells((table.n_rows, table.n_columns), "the explanation")
         inner, chosen = self.estimator_.explain(self._narrowed(table)), self.get_support(indices=True)
         values = np.zeros((table.n_rows, table.n_columns, *inner.values.shape[2:]))
         values[:, chosen] = inner.values[:, : len(chosen)]

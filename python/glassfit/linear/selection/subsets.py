@@ -10,6 +10,7 @@ from scipy import special
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import CV, FLAG, NONE, estimator, fitted, one_of, parameter, real, whole
+from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearRegressor
 from glassfit.linear.inference.estimates import WEIGHT_TYPE, TermView
@@ -37,8 +38,8 @@ _CRITERIA = one_of("auto", "bic", "ebic", "aic", "adjusted_r2", "cv")
 
 
 def _count_distinct_rows(table: _core.Table) -> int:
-    cells = np.column_stack([table.column(j) for j in range(table.n_columns)])
-    return len(np.unique(np.nan_to_num(cells, nan=np.inf), axis=0))
+    cells = dense_cells(table, range(table.n_columns), "comparing the rows of X")
+    return len({row.tobytes() for row in np.nan_to_num(cells, copy=False, nan=np.inf)})
 
 
 @estimator
