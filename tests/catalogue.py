@@ -6,7 +6,15 @@ import pytest
 from sklearn.base import is_classifier
 
 import glassfit as gf
+from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator
+from glassfit.boosting.base import GradientBoosting
+from glassfit.linear.base import LinearModel
+from glassfit.neural.model import NetworkModel
+from glassfit.optimal.trees import OptimalTree
+from glassfit.trees.cart import DecisionTree
+from glassfit.trees.forests import Forest
+from glassfit.validation.null import NullModel
 
 CLASSES = [v for _, v in sorted(vars(gf).items()) if isinstance(v, type) and issubclass(v, Estimator)]
 
@@ -24,6 +32,27 @@ def make(cls, **settings):
 def each(keep=lambda cls: True):
     chosen = [cls for cls in CLASSES if keep(cls)]
     return pytest.mark.parametrize("cls", chosen, ids=[cls.__name__ for cls in chosen])
+
+
+FAMILIES = {
+    "linear": (LinearModel, gf.StepwiseSelector),
+    "tree": DecisionTree,
+    "optimal": OptimalTree,
+    "forest": Forest,
+    "boosting": GradientBoosting,
+    "additive": AdditiveModel,
+    "network": NetworkModel,
+    "null": NullModel,
+}
+
+
+def is_a(cls, *kinds):
+    """Each kind is one of `FAMILIES`, the name of an estimator, "classifier" or "regressor"."""
+    tasks = {"classifier": classifies(cls), "regressor": not classifies(cls)}
+    return any(
+        tasks[kind] if kind in tasks else issubclass(cls, FAMILIES.get(kind) or getattr(gf, kind))
+        for kind in kinds
+    )
 
 
 def classifies(cls):
@@ -67,3 +96,28 @@ def numeric_table(cls, n_rows=200):
 
 def output(model, X):
     return model.predict_proba(X) if is_classifier(model) else model.predict(X)
+
+
+def random_table(cls, seed):
+    """Its size, the shapes of its columns, its gaps and its number of classes all vary with the seed."""
+    rng = np.random.default_rng(seed)
+    n_rows = int(rng.integers(90, 160))
+    shapes = [rng.normal, rng.lognormal, rng.uniform, lambda size: rng.poisson(3, size).astype(float)]
+    X = pd.DataFrame({f"x{j}": rng.choice(shapes)(size=n_rows) for j in range(rng.integers(2, 6))})
+    signal = (X / X.std()) @ rng.normal(size=X.shape[1]) + (X["x0"] > X["x0"].median())
+    if seed % 3:
+        X["site"] = rng.choice(list("abcde")[: rng.integers(2, 6)], n_rows)
+        signal += X["site"] == "b"
+    if seed % 3 == 2:
+        X["x1"] = X["x1"].mask(rng.random(n_rows) < 0.2)
+    noisy = signal.to_numpy() / signal.std() + 0.7 * rng.normal(size=n_rows)
+    if classifies(cls):
+        return X, pd.qcut(noisy, 2 + seed % 2, labels=False)
+    return X, noisy - noisy.min() + 1
+
+
+def assert_adds_up(explanation):
+    size = np.abs(explanation.values).sum(axis=1) + np.abs(explanation.base_value)
+    gap = explanation.base_value + explanation.values.sum(axis=1) - explanation.output
+    assert np.isfinite(size).all()
+    assert (np.abs(gap) <= 1e-9 * size).all()

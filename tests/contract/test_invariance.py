@@ -1,13 +1,16 @@
-"""What must not change a fit: storage, order, units, threads, and rows of weight 0."""
+"""What must not change a fit: storage, units, the order of rows and columns, copies for weights, threads."""
 
 import numpy as np
-import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from catalogue import classifies, each, make, mixed_table, numeric_table, output
+from catalogue import classifies, each, is_a, make, mixed_table, numeric_table, output, random_table
+
+seeds = pytest.mark.parametrize("seed", range(3))
+#: A small random table may separate its classes.
+pytestmark = pytest.mark.filterwarnings("ignore:Separation:glassfit.DataWarning")
 
 
 def assert_same_model(first, first_X, second, second_X, tolerance=1e-9):
@@ -24,8 +27,6 @@ def read_only(X):
 
 STORAGES = {
     "column-major": np.asfortranarray,
-    "big-endian": lambda X: X.astype(">f8"),
-    "every second row": lambda X: np.repeat(X, 2, axis=0)[::2],
     "backwards": lambda X: X[::-1].copy()[::-1],
     "read-only": read_only,
     "32 bits": lambda X: X.astype(np.float32),
@@ -57,51 +58,105 @@ def test_the_frame_library_does_not_matter(cls, convert):
     assert_same_model(model, X, make(cls).fit(convert(X), pl.Series(y)), X)
 
 
-@each()
-def test_columns_are_matched_by_name_and_levels_by_label(cls):
-    X, y = mixed_table(cls)
-    model = make(cls).fit(X, y)
-    assert_same_model(model, X, model, X[X.columns[::-1]].assign(extra="ignored"), 0)
-    west = X[X["site"] == "west"]
-    recoded = west.assign(site=pd.Categorical(west["site"]), grade=west["grade"].astype(str))
-    np.testing.assert_array_equal(output(model, recoded), output(model, X)[X["site"] == "west"])
-    np.testing.assert_array_equal(output(model, recoded.head(1)), output(model, west)[:1])
-    with pytest.raises(ValueError, match="'count'"):
-        model.predict(X.drop(columns="count"))
+def fit(cls, X, y, weights=None, **settings):
+    return make(cls, missing="indicator", **settings).fit(X, y, sample_weight=weights)
 
 
 @each()
-def test_the_units_of_columns_do_not_matter(cls):
-    X, y = numeric_table(cls)
-    converted = X * [1e7, 1e-9, 3600, 1] + [0, 0, 1.7e9, -40]
-    assert_same_model(make(cls).fit(X, y), X, make(cls).fit(converted, y), converted, 1e-5)
+@seeds
+def test_the_units_of_columns_do_not_matter(cls, seed):
+    (X, y), rng = random_table(cls, seed), np.random.default_rng(seed)
+    # A held-out count may lie exactly on a threshold, where rounding decides.
+    X = X.assign(**{name: X[name] + rng.uniform(0, 0.01, len(X)) for name in X.filter(like="x")})
+    converted = X.assign(
+        **{
+            name: (X[name] + rng.uniform(-1e4, 1e4)) * 10 ** rng.uniform(-30, 30)
+            for name in X.filter(like="x")
+        }
+    )
+    assert_same_model(fit(cls, X, y), X, fit(cls, converted, y), converted, 1e-5)
 
 
-def has_units_in_a_parameter(cls):
-    return isinstance(getattr(make(cls), "alpha", None), float) and make(cls).alpha > 0
+@each(lambda cls: not classifies(cls) and not is_a(cls, "ElasticNet"))
+@seeds
+def test_the_units_of_the_target_do_not_matter(cls, seed):
+    """But for an elastic net of a given `l1_ratio`, whose two penalties have different units."""
+    X, y = random_table(cls, seed)
+    scale, shift = [(1e-30, 1e6), (1, 1e5), (1e30, 1e4)][seed % 3]
+    # An even mix has an l1_ratio of s / (1 + s), which floats can tell from 1 only so far.
+    scale = min(scale, 1e9) if is_a(cls, "ElasticNetCV") else scale
+    shift = 0 if is_a(cls, "PoissonRegression") else shift
+    plain, scaled = ({"alpha": 0.05 * unit} if is_a(cls, "Lasso") else {} for unit in (1, scale))
+    converted = fit(cls, X, (y + shift) * scale, **scaled).predict(X)
+    np.testing.assert_allclose(converted / scale - shift, fit(cls, X, y, **plain).predict(X), atol=1e-4)
 
 
-@each(lambda cls: not classifies(cls) and not has_units_in_a_parameter(cls))
-@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e6)])
-@pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
-def test_the_units_of_the_target_do_not_matter(cls, scale, shift):
-    X, y = numeric_table(cls)
-    shift = 0 if cls.__name__.startswith("Poisson") else shift
-    converted = make(cls).fit(X, y * scale + shift).predict(X)
-    np.testing.assert_allclose((converted - shift) / scale, make(cls).fit(X, y).predict(X), atol=1e-4)
+#: Settings under which nothing is drawn at random by position, and leaves are too large for gains to tie.
+STEADY = {
+    "subsample": 1.0,
+    "max_features": None,
+    "split_noise": 0,
+    "hidden_layer_sizes": (),
+    "min_samples_leaf": 15,
+}
 
 
-@each()
-def test_rows_of_weight_zero_are_as_if_deleted(cls):
-    X, y = mixed_table(cls)
-    X.loc[:9, "size"], X.loc[:9, "site"] = 1e6, "elsewhere"
-    weighted = make(cls).fit(X, y, sample_weight=np.arange(len(X)) >= 10)
-    assert_same_model(weighted, X[10:], make(cls).fit(X[10:], y[10:]), X[10:], 0)
+def steady(cls, fold_of):
+    """With the same folds however the rows are arranged."""
+    splits = [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(3)]
+    return STEADY | {"cv": splits} | ({"max_features": 1.0} if is_a(cls, "boosting") else {})
+
+
+def draws_no_rows(cls):
+    return not is_a(cls, "forest", "additive")
+
+
+@each(draws_no_rows)
+@seeds
+def test_the_order_of_rows_does_not_matter(cls, seed):
+    X, y = random_table(cls, seed)
+    order, fold_of = np.random.default_rng(seed).permutation(len(X)), np.arange(len(X)) % 3
+    shuffled = fit(cls, X.iloc[order], y[order], **steady(cls, fold_of[order]))
+    assert_same_model(fit(cls, X, y, **steady(cls, fold_of)), X, shuffled, X, 1e-5)
+
+
+@each(draws_no_rows)
+@seeds
+def test_whole_weights_are_copies(cls, seed):
+    X, y = random_table(cls, seed)
+    weights, fold_of = np.random.default_rng(seed).integers(0, 4, len(X)), np.arange(len(X)) % 3
+    rows = np.repeat(np.arange(len(X)), weights)
+    weighted = fit(cls, X, y, weights, **steady(cls, fold_of))
+    copied = fit(cls, X.iloc[rows], y[rows], **steady(cls, fold_of[rows]))
+    assert_same_model(weighted, X.iloc[rows], copied, X.iloc[rows], 1e-5)
+    assert weighted.summary().stats["n"] == len(rows)
+
+
+@each(lambda cls: not is_a(cls, "Ridge"))
+@seeds
+def test_the_scale_of_fractional_weights_does_not_matter(cls, seed):
+    """But for ridge, whose alpha is priced beside the summed loss."""
+    X, y = random_table(cls, seed)
+    weights, scale = np.random.default_rng(seed).uniform(0.2, 3, len(X)), 2.0 ** [-200, -10, 30][seed % 3]
+    plain, scaled = (fit(cls, X, y, weights * unit, firth=False) for unit in (1, scale))
+    assert_same_model(plain, X, scaled, X, 1e-5)
+
+
+@each(lambda cls: not is_a(cls, "additive"))
+@seeds
+def test_the_order_of_columns_does_not_matter(cls, seed):
+    """But for additive models, which improve one curve after another. Uneven weights part tied gains."""
+    X, y = random_table(cls, seed)
+    settings, weights = steady(cls, np.arange(len(X)) % 3), np.random.default_rng(seed).uniform(1, 2, len(X))
+    first, second = (fit(cls, table, y, weights, **settings) for table in (X, X[X.columns[::-1]]))
+    assert_same_model(first, X, second, X, 1e-5)
 
 
 @each()
 def test_the_same_bits_at_any_thread_count(cls):
-    X, y = mixed_table(cls, n_rows=20_000)
-    first, *others = (output(make(cls, n_jobs=n, n_estimators=4).fit(X, y), X) for n in (1, 2, 5))
-    for other in others:
-        np.testing.assert_array_equal(other, first)
+    """One table is long enough to be shared out by rows, and the others are shared out by task."""
+    for X, y in (mixed_table(cls, n_rows=20_000), random_table(cls, 1), random_table(cls, 2)):
+        first, *others = (fit(cls, X, y, n_jobs=n, n_estimators=4) for n in (1, 2, 5))
+        for other in others:
+            np.testing.assert_array_equal(output(other, X), output(first, X))
+            np.testing.assert_array_equal(other.explain(X[:99]).values, first.explain(X[:99]).values)

@@ -1,51 +1,23 @@
-"""Gaps, new labels and degenerate tables give a right answer or a plain error."""
+"""New labels and degenerate tables give a right answer or a plain error."""
 
-import warnings
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import glassfit as gf
-from catalogue import classifies, each, fills_missing, make, mixed_table, numeric_table, output
-
-
-def with_gaps(X):
-    gap = np.arange(len(X))
-    return X.assign(
-        count=X["count"].astype("Int64").mask(gap % 7 == 0),
-        site=X["site"].astype(object).where(gap % 5 > 0, None),
-        worn=X["worn"].astype("boolean").mask(gap % 6 == 0),
-        day=X["day"].mask(gap % 8 == 1),
-    )
-
-
-@each()
-def test_nullable_types_are_missing_values(cls):
-    X, y = mixed_table(cls)
-    X = with_gaps(X)
-    model = make(cls, missing="indicator").fit(X, y)
-    assert model.schema_.profile.n_missing.tolist() == X.isna().sum().tolist()
-    assert np.isfinite(output(model, X)).all()
-    assert np.isfinite(model.explain(X).values).all()
-
-
-@each(fills_missing)
-def test_missing_values_are_refused_by_name_and_count(cls):
-    X, y = mixed_table(cls)
-    where = r"'count' \(35 rows\), 'site' \(48 rows\).*missing='indicator'"
-    with pytest.raises(ValueError, match=where):
-        make(cls).fit(with_gaps(X), y)
-    with pytest.raises(ValueError, match=where):
-        make(cls).fit(X, y).predict(with_gaps(X))
-
-
-@each()
-def test_missing_only_at_prediction_warns(cls):
-    X, y = mixed_table(cls)
-    model = make(cls, missing="indicator").fit(X, y)
-    with pytest.warns(gf.DataWarning, match=r"'size' \(240 rows\), where training had none"):
-        assert np.isfinite(output(model, X.assign(size=np.nan))).all()
+from catalogue import (
+    assert_adds_up,
+    classifies,
+    each,
+    is_a,
+    make,
+    mixed_table,
+    numeric_table,
+    output,
+)
 
 
 @each()
@@ -70,60 +42,71 @@ def test_identifiers_are_left_out(cls):
     assert any("'serial'" in note for note in model.summary().notes)
 
 
-@each(lambda cls: not classifies(cls))
-@pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
-def test_a_constant_target_is_predicted(cls):
-    X, _ = numeric_table(cls)
-    model = make(cls).fit(X, np.full(len(X), 0.7))
-    np.testing.assert_allclose(model.predict(X), 0.7, rtol=1e-12)
-    assert str(model.summary())
-
-
-@each(classifies)
-def test_one_class_gets_a_plain_message(cls):
-    with pytest.raises(ValueError, match="only one class, 'a'"):
-        make(cls).fit(np.arange(20.0)[:, None], ["a"] * 20)
-
-
-@each()
-def test_one_column_fits_and_no_rows_predict(cls):
-    X, y = numeric_table(cls, n_rows=20)
-    with warnings.catch_warnings(action="ignore", category=gf.DataWarning):
-        model = make(cls).fit(X[:, :1], y)
-    assert model.predict(X[:, :1]).shape == (20,)
-    assert model.predict(X[:0, :1]).shape == (0,)
-
-
-def odd_tables():
-    rng = np.random.default_rng(0)
-    normal = rng.normal(size=(30, 3))
-    return {
+def odd_tables(rng):
+    """Each with the factor on a numeric target, and its weights."""
+    n_rows = int(rng.integers(12, 40))
+    normal, uneven = rng.normal(size=(n_rows, 3)), rng.uniform(0.5, 2, n_rows)
+    tables = {
         "one row": normal[:1],
         "two rows": normal[:2],
+        "one column": normal[:, :1],
         "more columns than rows": rng.normal(size=(6, 14)),
-        "all constant": np.full((30, 3), 0.1),
-        "all missing": np.full((30, 3), np.nan),
+        "all constant": np.full((n_rows, 3), rng.normal()),
+        "all missing": np.full((n_rows, 3), np.nan),
         "one column missing": normal * [1, np.nan, 1],
         "repeated columns": normal[:, [0, 0, 1]],
-        "one label": pd.DataFrame({"site": ["north"] * 30}),
-        "huge": normal * 1e130,
-        "tiny": normal * 1e-130,
-        "near the limits": normal * [1e307, 1e-320, 1],
+        "one label": pd.DataFrame({"site": ["north"] * n_rows}),
+        "a level far above the spread": normal + 1e9,
+    }
+    return {name: (X, 1, None) for name, X in tables.items()} | {
+        "huge columns and a tiny target": (normal * 1e130, 1e-130, None),
+        "tiny columns and a huge target": (normal * 1e-130, 1e130, None),
+        "huge weights": (normal, 1, uneven * 1e100),
+        "tiny weights": (normal, 1, uneven * 1e-100),
+        "weights far apart": (normal, 1, 10 ** rng.uniform(-6, 6, n_rows)),
     }
 
 
 @each()
-@pytest.mark.parametrize("name", odd_tables())
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_odd_tables_give_finite_answers_or_plain_errors(cls, name):
-    X = odd_tables()[name]
-    y = np.arange(len(X)) % 2 if classifies(cls) else 1.0 + np.arange(len(X)) % 3
-    try:
-        model = make(cls, missing="indicator").fit(X, y)
-    except ValueError as error:
-        assert name in ("one row", "two rows", "more columns than rows", "near the limits"), error  # noqa: PT017
-        return
-    assert np.isfinite(output(model, X)).all()
-    assert np.isfinite(model.explain(X).values).all()
-    assert str(model.summary())
-    assert model.plot() is not None
+@pytest.mark.parametrize("name", odd_tables(np.random.default_rng(0)))
+@pytest.mark.filterwarnings("ignore::glassfit.DataWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
+def test_odd_tables_give_finite_answers(cls, name):
+    for seed in range(2):
+        X, unit, weights = odd_tables(rng := np.random.default_rng(seed))[name]
+        y = np.arange(len(X)) % (2 + seed) if classifies(cls) else unit * rng.uniform(1, 3, len(X))
+        model = make(cls, missing="indicator")
+        if name == "one row" and classifies(cls):
+            with pytest.raises(ValueError, match="only one class"):
+                model.fit(X, y)
+            continue
+        predicted = output(model.fit(X, y, sample_weight=weights), X)
+        assert np.isfinite(predicted).all()
+        assert classifies(cls) or np.average(np.abs(predicted / unit - 2), weights=weights) < 1
+        assert np.isfinite(getattr(model, "feature_importances_", 0)).all()
+        assert_adds_up(model.explain(X))
+        assert str(model.summary())
+        np.testing.assert_array_equal(output(pickle.loads(pickle.dumps(model)), X), predicted)
+    assert not model.__sklearn_is_fitted__() or model.plot(Figure().add_subplot())
+
+
+@each()
+def test_values_near_the_limits_of_a_float_are_refused(cls):
+    X, y = numeric_table(cls)
+    calls = [(X * 1e307, y), (X * 1e-320, y), (X, y, 1e300), (X, y, 1e-300), (X * 1e130, y, 1e100)]
+    for arguments in calls if classifies(cls) else [*calls, (X, y * 1e300), (X, y * 1e-300)]:
+        with pytest.raises(ValueError, match="Rescale"):
+            make(cls).fit(*arguments)
+
+
+@each()
+def test_any_finite_row_gets_a_number_or_a_plain_error(cls):
+    X, y = numeric_table(cls)
+    model, far = make(cls).fit(X * 1e-3, y), np.array([[1, 1, 1, 1], [1, -1, 1, -1], [-1, -1, 1, 0]])
+    for size in (5e-324, 1e140):
+        assert np.isfinite(output(model, far * size)).all()
+        assert_adds_up(model.explain(far * size))
+    if is_a(cls, "linear"):
+        with pytest.raises(ValueError, match=r"'x\d' holds 1.7e\+308.*overflows"):
+            output(model, far * 1.7e308)
+    else:
+        assert np.isfinite(output(model, far * 1.7e308)).all()

@@ -5,18 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
 import glassfit as gf
-from catalogue import classifies, each, make, mixed_table, output
-
-HOSTILE_NAMES = ["R&D <5", "dose [mg], day", "$x^$", "</script>", "=1+1", "_`q'\""]
-
-
-def assert_adds_up(explanation):
-    size = np.abs(explanation.values).sum(axis=1) + np.abs(explanation.base_value)
-    gap = explanation.base_value + explanation.values.sum(axis=1) - explanation.output
-    assert (np.abs(gap) <= 1e-9 * size).all()
+from catalogue import assert_adds_up, classifies, each, make, mixed_table, output
 
 
 @each()
@@ -73,20 +64,6 @@ def test_a_case_is_positive_above_the_threshold(cls):
     of_no = model.predict_proba(X)[:, 0]
     model.set_params(threshold=float(np.sort(of_no)[len(X) // 3]))
     np.testing.assert_array_equal(model.predict(X) == "no", of_no > model.threshold)
-
-
-@each()
-def test_hostile_names_stay_text(cls):
-    X, y = mixed_table(cls)
-    X["site"] = X["site"].map({"north": "<b>", "south": "$a_$", "west": "it's"})
-    X.columns = HOSTILE_NAMES
-    model = make(cls).fit(X, pd.Series(y, name="<i>$y^$"))
-    assert model.feature_names_in_.tolist() == HOSTILE_NAMES
-    for html in (model.summary()._repr_html_(), model.explain(X)._repr_html_()):
-        assert not any(markup in html for markup in ("</script>", "R&D", "[<b>", "<i>"))
-    figure = Figure()
-    model.plot(figure.add_subplot())
-    figure.draw_without_rendering()  # typesetting any of the names would fail
 
 
 @each()

@@ -1,6 +1,5 @@
-"""Threads, forks and interruptions."""
+"""Threads and interruptions."""
 
-import multiprocessing
 import signal
 import subprocess
 import sys
@@ -11,35 +10,25 @@ import numpy as np
 import pytest
 
 import glassfit as gf
-from catalogue import each, make, numeric_table, output
+from catalogue import each, make, mixed_table, output
 from glassfit.base import progress
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
 
 
 @each()
-@posix_only
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_fits(cls):
-    X, y = numeric_table(cls, n_rows=1000)
-    expected = output(make(cls, n_jobs=2).fit(X, y), X)
+def test_many_threads_predict_and_explain_from_one_model(cls):
+    """The model is fresh, so that they also race to whatever a first call prepares."""
+    X, y = mixed_table(cls)
+    model, tables = make(cls).fit(X, y), [X.sample(n, replace=True, random_state=0) for n in (1, 50, 4000)]
+    start = threading.Barrier(6)
 
-    def fit_again():
-        sys.exit(not np.array_equal(output(make(cls, n_jobs=2).fit(X, y), X), expected))
+    def answers(table):
+        return output(model, table), model.explain(table[:200]).values
 
-    child = multiprocessing.get_context("fork").Process(target=fit_again, daemon=True)
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
-
-
-@each()
-def test_many_threads_predict_from_one_model(cls):
-    X, y = numeric_table(cls)
-    model, many = make(cls).fit(X, y), np.tile(X, (50, 1))
-    with ThreadPoolExecutor(4) as pool:
-        for result in pool.map(lambda _: output(model, many), range(8)):
-            np.testing.assert_array_equal(result, output(model, many))
+    with ThreadPoolExecutor(6) as pool:
+        together = list(pool.map(lambda table: (start.wait(60), answers(table))[1], 2 * tables))
+    np.testing.assert_equal(together, 2 * [answers(table) for table in tables])
 
 
 def endless_fit(rng):

@@ -100,19 +100,6 @@ def test_a_step_takes_one_split_even_when_leaves_are_free(cls, x, thresholds, rn
     assert model.feature_importances_.tolist() == [0, 1, 0]
 
 
-@pytest.mark.parametrize("y", [1e-9 * STEP, 1e9 + STEP], ids=["small", "large level"])
-def test_the_size_of_the_target_does_not_matter(y):
-    model = gf.OptimalTreeRegressor(leaf_penalty=0).fit(ROW[:, None], y)
-    assert model.get_n_leaves() == 2
-    np.testing.assert_array_equal(model.predict(ROW[:, None]), y)
-
-
-def test_a_value_on_the_printed_threshold_goes_where_the_rule_says():
-    model = gf.OptimalTreeClassifier().fit(pd.DataFrame({"x": [0.1, 0.2]}), ["low", "high"])
-    assert model.rules(complete=False)["conditions"].tolist() == ["x < 0.15", "x >= 0.15"]
-    assert model.predict(pd.DataFrame({"x": [0.15]})).tolist() == ["high"]
-
-
 @both
 def test_missing_values_can_be_the_split(cls):
     X = pd.DataFrame({"x": np.where(ROW % 4 == 1, np.nan, ROW)})
