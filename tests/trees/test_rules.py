@@ -57,21 +57,26 @@ def test_every_kind_of_column(kind, gaps, rng):
     assert_routes(model, X, complete=False)
 
 
+IS_OLD_PANDAS, NEED_PANDAS_3 = pd.__version__.startswith("2."), ["a`b", "it's", 'a "b', "# sold", 7]
+
+
 @pytest.mark.parametrize(
-    "name", ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", "class", "a`b", "it's", 7]
+    "name",
+    ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", "class"] + NEED_PANDAS_3 * (not IS_OLD_PANDAS),
 )
 def test_any_name(name, rng):
     X = pd.DataFrame({name: rng.normal(size=N), "label": rng.choice(["a", "b"], N)})
     assert_routes(gf.DecisionTreeRegressor(ccp_alpha=0, max_depth=2).fit(X, rng.normal(size=N)), X)
 
 
+@pytest.mark.skipif(IS_OLD_PANDAS, reason="a query cannot refer to a numbered column")
 def test_a_frame_without_names_and_a_tree_without_splits(rng):
     X = pd.DataFrame(rng.normal(size=(N, 2)))
     for y in (X[1], np.ones(N)):
         assert_routes(gf.DecisionTreeRegressor(max_depth=2).fit(X, y), X)
 
 
-@pytest.mark.parametrize("name", ["inf", "two\nlines", "\N{MICRO SIGN}g"])
+@pytest.mark.parametrize("name", ["inf", "two\nlines", "\N{MICRO SIGN}g"] + NEED_PANDAS_3 * IS_OLD_PANDAS)
 def test_names_that_pandas_cannot_query_are_reported(name):
     model = gf.DecisionTreeRegressor().fit(pd.DataFrame({name: [0, 1]}), [0, 1])
     with pytest.warns(gf.DataWarning, match="cannot refer to"):

@@ -13,7 +13,7 @@ from glassfit.results.explanation import Explanation
 
 @estimator
 class AdditiveRegressor(BoostedAdditiveModel, Regressor):
-    """An additive model of a number, by least squares. See `AdditiveModel` for the parameters."""
+    """A curve for each column and a surface for each of a few pairs, which add up to the prediction."""
 
     def explain(self, X: TableLike) -> Explanation:
         """Each column's curve, plus half of each of its pairs. They add up to the prediction."""
@@ -41,7 +41,7 @@ class AdditiveRegressor(BoostedAdditiveModel, Regressor):
 
 @estimator
 class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
-    """An additive model of the log-odds of two or more classes. See `AdditiveModel` for the parameters."""
+    """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
 
     def explain(self, X: TableLike) -> Explanation:
         """Each column's curve, plus half of each of its pairs. They add up to the log-odds."""

@@ -17,7 +17,7 @@ from glassfit.messages import counted, joined, quoted
 
 @estimator
 class BoostedAdditiveModel(AdditiveModel):
-    """An intercept, plus a curve for each column, plus a surface for each of a few pairs.
+    """An additive model whose curves grow by boosting, and are averaged over bags.
 
     Parameters
     ----------
@@ -39,12 +39,8 @@ class BoostedAdditiveModel(AdditiveModel):
 
     Attributes
     ----------
-    intercept_ : float or array
-        The mean output on the training rows. Like `decision_function`, it ignores `pos_label`.
-    pairs_ : list of pairs of names
-    feature_importances_ : array
-        The mean size of each column's curve, plus half that of each of its pairs.
     n_iter_ : int
+        The rounds of boosting.
     """
 
     interactions: Any = parameter(default=10, rule=whole(0) | SEVERAL)

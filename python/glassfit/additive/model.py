@@ -24,10 +24,25 @@ _MOST_PLOTTED = 9
 
 @estimator
 class AdditiveModel(Estimator):
-    """An intercept, plus a curve for each column, plus a surface for each of a few pairs."""
+    """An intercept, plus a curve for each column, plus a surface for each of a few pairs.
+
+    Attributes
+    ----------
+    intercept_ : float or ndarray
+        The mean output on the training rows. Like `decision_function`, it ignores `pos_label`.
+    pairs_ : list of pairs of names
+        The columns of each surface, the most important first.
+    feature_importances_ : ndarray
+        The mean size of each column's curve, plus half that of each of its pairs.
+    directions_ : list of int
+        For each column, whether the score may only rise (1) or only fall (-1) with it, or 0.
+    stats_ : dict
+        The measures of fit in `summary`.
+    model_ : Additive
+        The tables, as the core holds them.
+    """
 
     model_: _core.Additive = fitted()
-    #: For each column, whether the core's score may only rise (1) or only fall (-1) with it, or 0.
     directions_: list[int] = fitted()
     stats_: dict[str, Any] = fitted()
 
@@ -84,6 +99,7 @@ class AdditiveModel(Estimator):
         return tables | {term.name: term.table for term in terms}
 
     def summary(self) -> Summary:
+        """The terms by importance, with the fit to training and held-out rows."""
         terms = self.terms()
         seen = [term.values[:, term.weights > 0] for term in terms]
         table = pd.DataFrame(

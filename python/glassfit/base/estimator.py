@@ -49,8 +49,27 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         Columns to treat as categories, beside those that hold text, categories or booleans.
     n_jobs : int, optional
         Threads; all usable cores by default. Results do not depend on it.
-    random_state : int, default 0
+    random_state : int, numpy generator or None, default 0
         The seed of everything random in the fit, inner folds included.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The columns of the training table.
+    feature_names_in_ : ndarray of str
+        Their names, if all are text.
+    schema_ : Schema
+        What each training column was, and what it held.
+    target_name_ : str
+        The name of the target's series, or ``"y"``.
+    n_training_rows_ : int
+        The rows that were given, those of weight 0 included.
+    had_weights_ : bool
+        Whether a row that counts had a weight other than 1.
+    notes_ : list of str
+        What was done to the data, and what to distrust. `summary` repeats them.
+    n_data_notes_ : int
+        How many of the first `notes_` are about the data, and not about the fit.
     """
 
     categorical_features: Any = parameter(default=None)
@@ -60,7 +79,6 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     schema_: Schema = fitted()
     target_name_: str = fitted()
     notes_: list[str] = fitted()
-    #: How many of the first `notes_` are about the data, and not about the fit.
     n_data_notes_: int = fitted()
     n_training_rows_: int = fitted()
     had_weights_: bool = fitted()

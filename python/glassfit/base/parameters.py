@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, dataclass_transform
 
 import numpy as np
 
+from glassfit.base.docstrings import complete_docstring
 from glassfit.messages import suggestion
 from glassfit.saving.state import saved
 
@@ -36,6 +37,9 @@ class Rule:
 
 
 def _is(value: object, kind: type) -> bool:
+    # Asking an abstract class is slow beside one row's prediction.
+    if type(value) in (int, float):
+        return kind is Real or type(value) is int
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
@@ -90,7 +94,8 @@ def fitted(*, init: Literal[False] = False) -> Any:
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter, fitted))
 def estimator(cls: type[T]) -> type[T]:
-    """Writes the constructor from the declared and inherited parameters, and lets the class be saved."""
+    """Completes the constructor and docstring with what is inherited, and lets the class be saved."""
+    cls.__doc__ = complete_docstring(cls)
     return saved(dataclass(kw_only=True, repr=False, eq=False)(cls))
 
 

@@ -15,6 +15,8 @@ from glassfit.data.training import TrainingData
 from glassfit.data.vectors import positive_class, read_vector, subject_of
 from glassfit.results.explanation import Explanation
 
+_THRESHOLD = real(0, 1)
+
 
 def _aligned(y: VectorLike, X: TableLike, n_rows: int) -> AnyArray:
     return np.array(read_vector(y, "y", n_rows, pandas_index(X)).tolist())
@@ -24,7 +26,7 @@ def decide(probabilities: FloatArray, positive: int | None, threshold: float) ->
     """The position of each row's predicted class."""
     if positive is None:
         return np.asarray(probabilities.argmax(axis=1))
-    real(0, 1).check("threshold", threshold)
+    _THRESHOLD.check("threshold", threshold)
     return np.where(probabilities[:, positive] > threshold, positive, 1 - positive)
 
 
@@ -33,6 +35,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """A model of a number. It supplies `_predict`."""
 
     def predict(self, X: TableLike) -> FloatArray:
+        """A number for each row."""
         return self._predict(self._encode(X))
 
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
@@ -72,9 +75,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     pos_label : label, optional
         With two classes, the one that every table, plot and sentence is about; by default the last
         of `classes_`. `predict_proba`, `decision_function` and `coef_` do not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels of the target, sorted.
     """
 
-    threshold: float = parameter(default=0.5, rule=real(0, 1))
+    threshold: float = parameter(default=0.5, rule=_THRESHOLD)
     pos_label: Any = parameter(default=None)
 
     classes_: AnyArray = fitted()
@@ -86,6 +94,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self._predict_proba(self._encode(X))
 
     def predict(self, X: TableLike) -> AnyArray:
+        """A label for each row: of two classes by `threshold`, and of more the most probable."""
         return self._decide(self.predict_proba(X))
 
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:

@@ -19,7 +19,20 @@ MISSING = one_of("error", "indicator")
 
 @estimator
 class TermModel(Estimator):
-    """A model that sees the columns in treatment coding, and has no place for a missing value."""
+    """A model that sees the columns in treatment coding, and has no place for a missing value.
+
+    Parameters
+    ----------
+    missing : {"error", "indicator"}, default "error"
+        ``"indicator"`` fills a missing value with its column's mean and adds an "is missing" term.
+
+    Attributes
+    ----------
+    term_names_ : list of str
+        Such as ``age``, ``famhist[Present]`` and ``income is missing``.
+    terms_ : Terms
+        Each term's column, level and training mean.
+    """
 
     missing: str = parameter(default="error", rule=MISSING)
 
@@ -43,7 +56,15 @@ class TermModel(Estimator):
 
 @estimator
 class LinearModel(TermModel):
-    """A fit sets `coef_` and `intercept_`, in scikit-learn's shapes."""
+    """A fit sets `coef_` and `intercept_`, in scikit-learn's shapes.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        One for each of `term_names_`, in the user's units.
+    intercept_ : float
+        The score where every term is 0.
+    """
 
     coef_: FloatArray = fitted()
     intercept_: Any = fitted()
@@ -114,6 +135,16 @@ class LinearRegressor(LinearModel, Regressor):
 
 @estimator
 class LinearClassifier(LinearModel, ScoringClassifier):
+    """A linear model of log-odds.
+
+    Attributes
+    ----------
+    coef_ : ndarray, scores × terms
+        One row for the second of two classes, whatever `pos_label` is; with more, one for each class.
+    intercept_ : ndarray
+        One for each row of `coef_`.
+    """
+
     def explain(self, X: TableLike) -> Explanation:
         """Each column's coefficient × (value − training mean), which add up to the log-odds."""
         table = self._encode(X)

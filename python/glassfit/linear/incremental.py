@@ -68,6 +68,14 @@ def _widened(known: Levels, cells: pd.Series, name: str) -> Levels:
 
 @estimator
 class IncrementalRegressor(LinearRegressor):
+    """A squared-error fit that can take its rows a batch at a time.
+
+    Attributes
+    ----------
+    seen_ : Seen
+        After `partial_fit` or `fit_large`, the sums of the rows so far.
+    """
+
     seen_: Seen = fitted()
 
     def partial_fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:

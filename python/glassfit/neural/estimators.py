@@ -20,10 +20,10 @@ from glassfit.neural.streaming import StreamingNetwork
 
 @estimator
 class MLPRegressor(StreamingNetwork, Regressor):
-    """A multilayer perceptron for one number or several, by least squares.
+    """A multilayer perceptron for one number or several, by least squares. It scales its own inputs.
 
-    See `NetworkModel` for the parameters. With several columns in y, each is scaled to variance 1,
-    and predictions and explanations have a last axis of `output_names_`.
+    With several columns in y, each is scaled to variance 1, and predictions and explanations have a
+    last axis of `output_names_`.
     """
 
     def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
@@ -72,10 +72,7 @@ class MLPRegressor(StreamingNetwork, Regressor):
 
 @estimator
 class MLPClassifier(StreamingNetwork, ScoringClassifier):
-    """A multilayer perceptron for two or more classes, by log loss.
-
-    See `NetworkModel` for the parameters.
-    """
+    """A multilayer perceptron for two or more classes, by log loss. It scales its own inputs."""
 
     def partial_fit(
         self, X: TableLike, y: VectorLike, classes: VectorLike = None, sample_weight: VectorLike = None

@@ -30,14 +30,39 @@ _IMPORTANCE_ROWS, _IMPORTANCE_ORDERS = 256, 2
 
 @estimator
 class NetworkModel(NetworkSettings):
-    """A multilayer perceptron, which scales its own inputs and target."""
+    """A multilayer perceptron, which scales its own inputs and target.
+
+    Attributes
+    ----------
+    loss_curve_, validation_curve_ : list of float
+        By epoch, the training and held-out log loss or mean squared error (with several outputs,
+        as a share of their variance). The second is empty without early stopping.
+    n_iter_, best_epoch_ : int
+        The epochs that were run, and the one whose weights were kept.
+    converged_ : bool or None
+        Whether the loss had stopped falling; None after `partial_fit`.
+    coefs_, intercepts_ : list of arrays
+        Each layer's weights and biases, for `term_names_` and the target in the user's units.
+    feature_importances_ : ndarray
+        Each column's mean absolute share of the output on up to 256 training rows.
+    output_names_ : list of str
+        The name of each column of the target.
+    n_samples_seen_ : float
+        The rows of all calls, with whole weights counted as copies.
+    network_ : Network
+        The layers, as the core holds them.
+    optimiser_ : Optimiser or None
+        After `partial_fit`, the state that its next call continues from.
+    seed_ : int
+        The seed that `random_state` gave, which `explain` samples by.
+    loss_unit_ : float
+        Turns the core's loss into the one that is reported.
+    """
 
     network_: _core.Network = fitted()
-    #: Only after `partial_fit`.
     optimiser_: _core.Optimiser | None = fitted()
     output_names_: list[str] = fitted()
     seed_: int = fitted()
-    #: Turns the core's loss into the one that is reported.
     loss_unit_: float = fitted()
     loss_curve_: list[float] = fitted()
     validation_curve_: list[float] = fitted()
@@ -64,6 +89,7 @@ class NetworkModel(NetworkSettings):
         return len(self.loss_curve_)
 
     def summary(self) -> Summary:
+        """The columns by importance, with the network's size and losses."""
         self._require_fitted()
         table = pd.DataFrame(
             {"importance": self.feature_importances_}, index=pd.Index(self.schema_.names, name="column")

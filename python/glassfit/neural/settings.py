@@ -36,7 +36,7 @@ _PATIENT_EPOCHS, _PATIENT_STEPS = 10, 200
 
 @estimator
 class NetworkSettings(TermModel):
-    """A multilayer perceptron, which scales its own inputs and target.
+    """The shape of a network, and how it is trained.
 
     Parameters
     ----------
@@ -62,23 +62,10 @@ class NetworkSettings(TermModel):
     cv : int, splitter or list of splits, default 5
         The splits for early stopping, of which the last are used until 1,000 rows are held out.
         The network that is kept trains on all rows.
-    tol, n_iter_no_change : float, int
-        Training ends when the scaled loss has not fallen by `tol` (0.0001) for this many epochs.
-        By default that is every 10 epochs, judged over at least 200 steps.
-    missing : {"error", "indicator"}, default "error"
-        ``"indicator"`` fills a missing value with its column's mean and adds an "is missing" input.
-
-    Attributes
-    ----------
-    loss_curve_, validation_curve_ : list of float
-        By epoch, the training and held-out log loss or mean squared error (with several outputs,
-        as a share of their variance). The second is empty without early stopping.
-    n_iter_, best_epoch_ : int
-        The epochs that were run, and the one whose weights were kept.
-    coefs_, intercepts_ : list of arrays
-        Each layer's weights and biases, for `term_names_` and the target in the user's units.
-    feature_importances_ : array
-        Each column's mean absolute share of the output on up to 256 training rows.
+    tol : float, default 0.0001
+        Training ends when the scaled loss has not fallen by this for `n_iter_no_change` epochs.
+    n_iter_no_change : int, optional
+        By default the loss must fall by `tol` every 10 epochs, judged over at least 200 steps.
     """
 
     hidden_layer_sizes: Any = parameter(default=(100,), rule=_LAYERS, kw_only=False)

@@ -33,6 +33,41 @@ def _price_of_chance(data: TrainingData, n_rows: float) -> float:
 
 @estimator
 class OptimalTree(SingleTree):
+    """A tree that an exact search finds.
+
+    Parameters
+    ----------
+    max_depth : int, default 3
+        Each further level makes the search tens to hundreds of times longer.
+    leaf_penalty : float or "auto", default "auto"
+        What a leaf must add to R² (for classes, to accuracy) to be worth having. "auto" is 0.01, or
+        on a small table what a split of pure noise would add; `leaf_penalty_` has it.
+    min_samples_leaf : int, default 1
+        The fewest rows in a leaf. The search stays exact, but is slower above 1.
+    thresholds : {"auto", "all", "guess"}, default "auto"
+        Search every split, or only those that CART and a boosted model use most. "auto" searches
+        all if the table's shape promises that this is quick.
+    time_limit : float or None, default 60
+        Seconds, after which the fit keeps its best tree, marks it unproved and warns.
+    memory_limit : float, default 1500
+        Megabytes for the search. A full cache costs time, and never changes the tree.
+
+    Attributes
+    ----------
+    leaf_penalty_ : float
+        The price of a leaf that was used.
+    objective_, training_loss_ : float
+        The tree's objective, and that without the price of its leaves.
+    lower_bound_ : float
+        No tree made of `searched_splits()` has a lower objective.
+    is_optimal_ : bool
+        Whether the bound has reached the objective.
+    greedy_objective_ : float
+        That of CART's tree with the same limits and penalty, from which the search starts.
+    coverage_ : list of dict
+        For each column, what `searched_splits` is computed from.
+    """
+
     max_depth: int = parameter(default=3, rule=whole(1, _MOST_DEPTH))
     leaf_penalty: float | str = parameter(default="auto", rule=one_of("auto") | real(0))
     min_samples_leaf: int = parameter(default=1, rule=whole(1))
@@ -45,7 +80,6 @@ class OptimalTree(SingleTree):
     lower_bound_: float = fitted()
     is_optimal_: bool = fitted()
     greedy_objective_: float = fitted()
-    #: The objective without the penalty.
     training_loss_: float = fitted()
     coverage_: list[Coverage] = fitted()
 
@@ -130,37 +164,7 @@ class OptimalTree(SingleTree):
 
 @estimator
 class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
-    """The tree with the least RSS/TSS + `leaf_penalty` × leaves, by an exact search.
-
-    Parameters
-    ----------
-    max_depth : int, default 3
-        Each further level makes the search tens to hundreds of times longer.
-    leaf_penalty : float or "auto", default "auto"
-        What a leaf must add to R² (for classes, to accuracy) to be worth having. "auto" is 0.01, or
-        on a small table what a split of pure noise would add; `leaf_penalty_` has it.
-    min_samples_leaf : int, default 1
-        The fewest rows in a leaf. The search stays exact, but is slower above 1.
-    thresholds : {"auto", "all", "guess"}, default "auto"
-        Search every split, or only those that CART and a boosted model use most. "auto" searches
-        all if the table's shape promises that this is quick.
-    time_limit : float or None, default 60
-        Seconds, after which the fit keeps its best tree, marks it unproved and warns.
-    memory_limit : float, default 1500
-        Megabytes for the search. A full cache costs time, and never changes the tree.
-
-    Attributes
-    ----------
-    objective_ : float
-    lower_bound_ : float
-        No tree made of `searched_splits()` has a lower objective.
-    is_optimal_ : bool
-        Whether the bound has reached the objective.
-    greedy_objective_ : float
-        That of CART's tree with the same limits and penalty, from which the search starts.
-    feature_importances_ : array
-        Each column's share of the impurity that the splits remove.
-    """
+    """The tree with the least RSS/TSS + `leaf_penalty` × leaves, by an exact search."""
 
     def _measures(self) -> dict[str, Any]:
         is_constant = self.training_loss_ == 0 and self.get_n_leaves() == 1
@@ -171,7 +175,6 @@ class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
 class OptimalTreeClassifier(OptimalTree, SingleTreeClassifier):
     """The tree with the least error rate + `leaf_penalty` × leaves, by an exact search.
 
-    It has the parameters and attributes of `OptimalTreeRegressor`, and `threshold` and `pos_label`.
     The search counts errors as if each leaf predicted its commonest class, whatever `threshold` is;
     to make one kind of error dearer, use `sample_weight`.
     """

@@ -22,10 +22,20 @@ def class_shares(outputs: FloatArray) -> FloatArray:
 
 @estimator
 class TreeModel(Estimator):
+    """A model that predicts through trees.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray
+        Each column's share of the impurity that the splits remove.
+    n_samples_ : int
+        The training rows, with whole weights counted as copies.
+    ensemble_ : TreeEnsemble
+        The tree or trees, as the core holds them.
+    """
+
     ensemble_: _core.TreeEnsemble = fitted()
-    #: Each column's share of the impurity that the splits remove.
     feature_importances_: FloatArray = fitted()
-    #: Whole-number weights count as copies.
     n_samples_: int = fitted()
 
     def _remember(self, data: TrainingData) -> None:
@@ -67,7 +77,21 @@ class TreeClassifier(TreeModel, Classifier):
 
 @estimator
 class GreedyGrowth(TreeModel):
-    """The settings of trees that take the best split at each node."""
+    """The settings of trees that take the best split at each node.
+
+    Parameters
+    ----------
+    criterion : {"squared_error"}, default "squared_error"
+        The impurity that each split reduces most.
+    max_depth : int, optional
+        The most splits between the root and a leaf.
+    max_leaf_nodes : int, optional
+        The most leaves. The leaf that gains most is split first.
+    min_samples_leaf : int, default 1
+        The fewest rows in a leaf.
+    min_samples_split : int, default 2
+        The fewest rows in a node that is split.
+    """
 
     criterion: str = parameter(default="squared_error", rule=NUMBER_CRITERIA)
     max_depth: int | None = parameter(default=None, rule=NONE | whole(1))

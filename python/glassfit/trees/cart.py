@@ -23,13 +23,34 @@ _MOST_ENUMERATED = 12
 
 @estimator
 class DecisionTree(GreedyGrowth, SingleTree):
+    """A greedy tree, and its pruning.
+
+    Parameters
+    ----------
+    ccp_alpha : "cv" or float, default "cv"
+        The price of a leaf, in mean impurity. 0 prunes nothing.
+    cv : int, splitter or list of splits, default 10
+        The folds of ``ccp_alpha="cv"``. Under 10 rows nothing is pruned.
+    rule : {"1se", "min"}, default "1se"
+        Take the smallest tree within one standard error of the least validation loss, or the least.
+
+    Attributes
+    ----------
+    ccp_alpha_ : float
+        The price that the tree was pruned at.
+    pruning_table_ : DataFrame
+        Each subtree that is best at some price: its `leaves`, the lowest such `alpha`, its training
+        `impurity` and, after validation, `cv_loss` and the `cv_std_error` of its gap to the least.
+    cv_loss_name_ : str
+        What `cv_loss` is.
+    """
+
     ccp_alpha: float | str = parameter(default="cv", rule=one_of("cv") | real(0))
     cv: Any = parameter(default=10, rule=CV)
     rule: str = parameter(default="1se", rule=one_of("1se", "min"))
 
     ccp_alpha_: float = fitted()
     pruning_table_: pd.DataFrame = fitted()
-    #: The name of the loss in the table's `cv_loss`.
     cv_loss_name_: str = fitted()
 
     def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
@@ -103,29 +124,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
 
 @estimator
 class DecisionTreeRegressor(DecisionTree, SingleTreeRegressor):
-    """A tree of exact splits that each most reduce squared error, pruned by cross-validation.
-
-    Parameters
-    ----------
-    max_depth, max_leaf_nodes : int, optional
-        With `max_leaf_nodes`, the leaf that gains most is split first.
-    min_samples_leaf, min_samples_split : int, default 1 and 2
-        The fewest rows in a leaf, and in a node that is split.
-    ccp_alpha : "cv" or float, default "cv"
-        The price of a leaf, in mean squared error. 0 prunes nothing.
-    cv : int, splitter or list of splits, default 10
-    rule : {"1se", "min"}, default "1se"
-        Take the smallest tree within one standard error of the least validation loss, or the least.
-
-    Attributes
-    ----------
-    ccp_alpha_ : float
-    pruning_table_ : DataFrame
-        Each subtree that is best at some price: its `leaves`, the lowest such `alpha`, its training
-        `impurity` and, after validation, `cv_loss` and the `cv_std_error` of its gap to the least.
-    feature_importances_ : array
-        Each column's share of the impurity that the splits remove.
-    """
+    """A tree of exact splits that each most reduce squared error, pruned by cross-validation."""
 
     @property
     def _typical_error(self) -> float | None:
@@ -142,11 +141,10 @@ class DecisionTreeRegressor(DecisionTree, SingleTreeRegressor):
 class DecisionTreeClassifier(DecisionTree, SingleTreeClassifier):
     """A tree of exact splits that each most reduce impurity, pruned by cross-validation.
 
-    It has the parameters and attributes of `DecisionTreeRegressor`, and `threshold` and `pos_label`.
-
     Parameters
     ----------
     criterion : {"gini", "entropy", "error"}, default "gini"
+        The impurity that each split reduces most.
     prune_criterion : {"impurity", "error"}, default "impurity"
         Price leaves in the `criterion` and validate by Brier score, or do both by error rate.
     """

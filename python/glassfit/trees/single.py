@@ -28,12 +28,21 @@ _SUMMARY_LEAVES = 32
 
 @estimator
 class SingleTree(TreeModel):
-    """A fit grows the tree and passes it to `_keep`."""
+    """A fit grows the tree and passes it to `_keep`.
+
+    Attributes
+    ----------
+    conversions_ : dict
+        By position, the columns that `rules` must convert before it can compare them.
+    had_numbered_columns_ : bool
+        Whether the training frame's column labels were their positions.
+    """
 
     conversions_: dict[int, Conversion] = fitted()
     had_numbered_columns_: bool = fitted()
 
     def get_n_leaves(self) -> int:
+        """The number of leaves, and so of `rules`."""
         return int((self._nodes().left < 0).sum())
 
     def get_depth(self) -> int:
@@ -58,7 +67,8 @@ class SingleTree(TreeModel):
             values in a column that had none. Without that they are shorter.
         """
         nodes = self._nodes()
-        names = map(self.schema_.name, np.unique(nodes.column[nodes.left >= 0]).tolist())
+        name_of = str if self.had_numbered_columns_ else self.schema_.name
+        names = map(name_of, np.unique(nodes.column[nodes.left >= 0]).tolist())
         if unwritable := [name for name in names if not can_be_queried(name)]:
             warn(
                 f"DataFrame.query cannot refer to {quoted(unwritable)}. Rename and refit to query the rules."

@@ -17,6 +17,7 @@ from glassfit.trees.nodes import Region
 #: Thresholds of more significant digits than this may be shortened in a picture.
 _SHORT_DIGITS = 10
 _MOST_LISTED = 8
+_IS_OLD_PANDAS = pd.__version__.startswith("2.")
 
 #: A model saves only the choice, so that no file can put code into a query.
 Conversion: TypeAlias = Literal["text", "duration", "period", "date", "zoned date"]
@@ -39,7 +40,8 @@ def can_be_queried(name: str) -> bool:
     """pandas has no way to write these names: it reads them as something else."""
     is_respelt = name.isidentifier() and unicodedata.normalize("NFKC", name) != name
     has_controls = any(unicodedata.category(letter) in ("Cc", "Zl", "Zp") for letter in name)
-    return not (is_respelt or has_controls or name in ("inf", "Inf"))
+    needs_pandas_3 = name.isdigit() or any(letter in name for letter in "`'\"#")
+    return not (is_respelt or has_controls or name in ("inf", "Inf") or (needs_pandas_3 and _IS_OLD_PANDAS))
 
 
 def learn_conversions(data: TrainingData) -> dict[int, Conversion]:

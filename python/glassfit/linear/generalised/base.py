@@ -34,7 +34,8 @@ GivenRows = tuple[TableLike, VectorLike, VectorLike, VectorLike]
 
 @estimator
 class GeneralisedModel(LinearModel):
-    """
+    """A linear model of a link, fitted by maximum likelihood or with a penalty.
+
     Parameters
     ----------
     alpha : float, default 0
@@ -42,18 +43,27 @@ class GeneralisedModel(LinearModel):
     l1_ratio : float, default 1
         glmnet's alpha: 1 is the lasso and 0 ridge.
     standardize : bool, default True
-        Penalise the coefficients of terms scaled to variance 1.
+        Penalise the coefficients of terms scaled to variance 1. `coef_` is in the user's units either way.
     penalty_factor : dict by column or list, optional
-        Multiplies a column's penalty.
+        Multiplies a column's penalty (1 by default): 0 frees the column, infinity leaves it out.
     fit_intercept : bool, default True
+        Without an intercept, the first column of labels has a term for every level.
     firth : "auto" or bool, default "auto"
         Firth's correction; by default only where no finite estimate exists.
     weight_type : {"auto", "frequency", "precision"}, default "auto"
-        Whether a weight is a number of copies of its row; by default whole numbers are.
+        Whether a weight is a number of copies of its row, or the inverse of its variance. By default
+        whole numbers are copies. It changes the number of observations, never coefficients.
     tol : float, optional
-        The fit stops when a step would move the scores by less than this; 1e-8 without a penalty.
+        The least change in the scores that is worth a step: 1e-8. With a penalty, as in `Lasso`.
     max_iter : int, optional
-        The most steps; 500 without a penalty.
+        The most steps: 500, or with a penalty 10,000.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The steps that the fit took.
+    solution_ : LikelihoodFit or PenalisedFit
+        What `summary` is computed from.
     """
 
     alpha: float = parameter(default=0.0, rule=real(0))

@@ -61,25 +61,6 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
 
     Where some columns separate the classes, it names them and uses Firth's correction. With more
     than two classes, the summary compares each later class with the first.
-
-    Parameters
-    ----------
-    alpha, l1_ratio : float, default 0 and 1
-        glmnet's lambda and alpha. A penalised fit has no errors or tests, and also takes
-        `standardize` and `penalty_factor`, as `Lasso` does.
-    firth : "auto" or bool, default "auto"
-        Firth's correction; by default only where no finite estimate exists.
-    threshold, pos_label
-        With two classes, a case is `pos_label` if that has a probability above `threshold`.
-    fit_intercept, weight_type, missing
-        As in `LinearRegression`.
-    tol, max_iter : optional
-        Without a penalty: 1e-8, the least change in the log-odds that is worth a step, and 500.
-
-    Attributes
-    ----------
-    coef_, intercept_ : ndarray
-        For the second of two classes, whatever `pos_label` is; else for each class, summing to 0.
     """
 
     _family, _title, _ratio = "binomial", "Logistic regression", "odds_ratio"

@@ -16,10 +16,6 @@ class LogisticRegressionCV(ValidatedModel, LogisticModel):
     ----------
     l1_ratio : float or list, default 1
         1 is the lasso and 0 is ridge. Of a list, the best is chosen, as `l1_ratio_`.
-    alphas, cv, rule, eps, standardize, penalty_factor, fit_intercept, tol, max_iter, missing
-        As for `LassoCV`, whose attributes it also has. A number of folds is stratified by class.
-    threshold, pos_label
-        With two classes, a case is `pos_label` if that has a probability above `threshold`.
     """
 
     l1_ratio: Any = parameter(default=1.0, rule=RATIOS)

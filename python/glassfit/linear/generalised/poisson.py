@@ -31,23 +31,10 @@ class PoissonRegression(GeneralisedModel, Regressor):
     By default its errors allow for overdispersion, as those of R's `quasipoisson` family do, but are
     never smaller than Poisson's. A level that has only zeros is named, and gets Firth's correction.
 
-    Parameters
-    ----------
-    alpha, l1_ratio : float, default 0 and 1
-        glmnet's lambda and alpha. A penalised fit has no errors or tests, and also takes
-        `standardize` and `penalty_factor`, as `Lasso` does.
-    firth : "auto" or bool, default "auto"
-        Firth's correction; by default only where no finite estimate exists.
-    fit_intercept, weight_type, missing
-        As in `LinearRegression`.
-    tol, max_iter : optional
-        Without a penalty: 1e-8, the least change in the log-means that is worth a step, and 500.
-
     Attributes
     ----------
-    coef_ : ndarray
-        One for each of `term_names_`.
-    intercept_ : float
+    had_exposure_ : bool
+        Whether the fit had an exposure, so that the terms model a rate.
     """
 
     had_exposure_: bool = fitted()

@@ -30,17 +30,15 @@ class LinearRegression(IncrementalRegressor):
     Parameters
     ----------
     fit_intercept : bool, default True
+        Without an intercept, the first column of labels has a term for every level.
     weight_type : {"auto", "frequency", "precision"}, default "auto"
         Whether a weight is a number of copies of its row, or the inverse of its variance. By default
         whole numbers are copies. It changes errors and tests, never coefficients.
-    missing : {"error", "indicator"}, default "error"
-        ``"indicator"`` fills a missing value with its column's mean and adds an "is missing" term.
 
     Attributes
     ----------
-    coef_ : ndarray
-        One for each of `term_names_`.
-    intercept_ : float
+    solution_ : LeastSquaresFit
+        What `summary` and `predict_interval` are computed from.
     """
 
     fit_intercept: bool = parameter(default=True, rule=FLAG)

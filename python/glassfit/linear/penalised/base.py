@@ -49,20 +49,30 @@ _STEEP_FALL = 0.1
 
 @estimator
 class PenalisedModel(LinearModel):
-    """
+    """A linear model whose coefficients have a price.
+
     Parameters
     ----------
     standardize : bool, default True
         Penalise the coefficients of terms scaled to variance 1. `coef_` is in the user's units either way.
-    fit_intercept : bool, default True
-        The intercept is never penalised.
     penalty_factor : dict by column or list, optional
         Multiplies a column's penalty (1 by default): 0 frees the column, infinity leaves it out.
+    fit_intercept : bool, default True
+        The intercept is never penalised.
     tol : float, default 1e-7
         The steepest slope that the objective may have left in a standardised term, as a share of
         the spread of the null model's residual.
     max_iter : int, default 10,000
         The most solver steps for one alpha.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The alpha of the fit.
+    n_iter_ : int
+        The solver's steps at that alpha.
+    solution_ : PenalisedFit
+        What `summary` is computed from.
     """
 
     standardize: bool = parameter(default=True, rule=FLAG)
@@ -105,7 +115,32 @@ class PenalisedModel(LinearModel):
 
 @estimator
 class ValidatedModel(PenalisedModel):
-    """Chooses alpha by cross-validation. `LassoCV` describes the parameters and attributes."""
+    """Chooses alpha by cross-validation.
+
+    Parameters
+    ----------
+    alphas : int or list, default 100
+        The values to try, in any order, or how many to space between no terms and nearly no penalty.
+    cv : int, splitter or list of splits, default 5
+        A number of folds is shuffled, and stratified by class. Each fold learns its own scaling.
+    rule : {"min", "1se"}, default "min"
+        The alpha of least held-out loss, or the largest within one standard error of it.
+    eps : float, optional
+        How far a grid falls: to 1e-4 of its start. With more terms than rows it stops at 1e-2, unless
+        the held-out loss is still falling steeply there.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The alpha that `rule` chose.
+    alpha_min_, alpha_1se_ : float
+        The choices of both rules.
+    l1_ratio_ : float
+        The lasso's share of the penalty.
+    cv_table_ : DataFrame
+        For each `alpha`, descending: the mean held-out `loss` over the folds, its `std_error`, and the
+        `n_terms` in the fit to all rows.
+    """
 
     alphas: Any = parameter(default=100, rule=GRID)
     eps: float | None = parameter(default=None, rule=EPS)

@@ -32,14 +32,9 @@ class Lasso(PenalisedRegressor):
     Parameters
     ----------
     alpha : float, default 1
-        In the target's units. `LassoCV` chooses it.
+        The price of the penalty, in the target's units. `LassoCV` chooses it.
     budget : float, optional
         Minimise RSS subject to ‖b‖₁ ≤ budget instead. `alpha_` is the alpha that gives the same fit.
-    standardize : bool, default True
-        b is for terms scaled to variance 1. `coef_` is in the user's units either way.
-    penalty_factor : dict by column or list, optional
-        Multiplies a column's penalty: 0 frees the column, infinity leaves it out.
-    fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
     """
 
     def _fit(self, data: TrainingData) -> None:
@@ -53,12 +48,11 @@ class ElasticNet(PenalisedRegressor):
     Parameters
     ----------
     alpha : float, default 1
+        The price of the penalty. `ElasticNetCV` chooses it.
     l1_ratio : float, default 0.5
         1 is the lasso. Lower values let correlated terms share an effect.
     budget : float, optional
         Bounds the bracket above instead. `alpha_` is the alpha that gives the same fit.
-    standardize, penalty_factor, fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
-        As for `Lasso`.
     """
 
     l1_ratio: float = parameter(default=0.5, rule=real(0, 1))
@@ -74,11 +68,9 @@ class Ridge(PenalisedRegressor, IncrementalRegressor):
     Parameters
     ----------
     alpha : float, default 1
-        `RidgeCV` chooses it.
+        The price of the penalty. `RidgeCV` chooses it.
     budget : float, optional
         Minimise RSS subject to ‖b‖² ≤ budget instead. `alpha_` is the alpha that gives the same fit.
-    standardize, penalty_factor, fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
-        As for `Lasso`.
     """
 
     def _fit(self, data: TrainingData) -> None:
@@ -89,28 +81,7 @@ class Ridge(PenalisedRegressor, IncrementalRegressor):
 
 @estimator
 class LassoCV(ValidatedModel, LinearRegressor):
-    """`Lasso` with alpha chosen by cross-validation. Each fold learns its own scaling.
-
-    Parameters
-    ----------
-    alphas : int or list, default 100
-        The values to try, in any order, or how many to space between no terms and nearly no penalty.
-    cv : int, splitter or list of splits, default 5
-    rule : {"min", "1se"}, default "min"
-        The alpha of least held-out error, or the largest within one standard error of it.
-    eps : float, optional
-        How far a grid falls: to 1e-4 of its start, or to 1e-2 with more terms than rows.
-    standardize, penalty_factor, fit_intercept, tol, max_iter, missing, categorical_features, n_jobs
-        As for `Lasso`.
-
-    Attributes
-    ----------
-    alpha_, alpha_min_, alpha_1se_ : float
-        The chosen alpha, and the choices of both rules.
-    cv_table_ : DataFrame
-        For each `alpha`, descending: the mean held-out `loss` over the folds, its `std_error`, and the
-        `n_terms` in the fit to all rows.
-    """
+    """`Lasso` with alpha chosen by cross-validation."""
 
     def _fit(self, data: TrainingData) -> None:
         self._validate(data, [self._objective(1.0)])
@@ -118,7 +89,7 @@ class LassoCV(ValidatedModel, LinearRegressor):
 
 @estimator
 class ElasticNetCV(ValidatedModel, LinearRegressor):
-    """`ElasticNet` with alpha chosen by cross-validation; see `LassoCV` for the rest.
+    """`ElasticNet` with alpha chosen by cross-validation.
 
     Parameters
     ----------
@@ -142,7 +113,7 @@ class ElasticNetCV(ValidatedModel, LinearRegressor):
 
 @estimator
 class RidgeCV(ValidatedModel, LinearRegressor):
-    """`Ridge` with alpha chosen by cross-validation; see `LassoCV` for parameters and attributes."""
+    """`Ridge` with alpha chosen by cross-validation."""
 
     alphas: Any = parameter(default=100, rule=GRID, kw_only=False)
 

@@ -35,11 +35,11 @@ class PrincipalComponentRegression(LinearRegressor):
         Take the components of terms scaled to variance 1. `coef_` is in the user's units either way.
     cv : int, splitter or list of splits, default 5
         Each fold learns its own scaling and components.
-    missing : {"error", "indicator"}, default "error"
 
     Attributes
     ----------
     n_components_ : int
+        The components that the model uses.
     components_ : ndarray
         The loadings: used components × `term_names_`.
     explained_variance_ratio_ : ndarray
@@ -47,6 +47,10 @@ class PrincipalComponentRegression(LinearRegressor):
     components_table_ : DataFrame
         For each `n_components` from 0: the `variance_share` that they hold, their `r2`, and with
         ``"cv"`` their `cv_loss`.
+    term_deviations_ : ndarray
+        The standard deviation of each term.
+    stats_ : dict
+        The measures of fit in `summary`.
     """
 
     n_components: int | float | str | None = parameter(default="cv", rule=_HOW_MANY, kw_only=False)

@@ -71,14 +71,17 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         return np.array(names, dtype=object)[self.support_]
 
     def predict(self, X: TableLike) -> AnyArray:
+        """The chosen model's predictions."""
         return self._ask("predict", X)
 
     @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: TableLike) -> FloatArray:
+        """The chosen model's probabilities."""
         return self._ask("predict_proba", X)
 
     @_inner_has("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: TableLike) -> FloatArray:
+        """The chosen model's scores."""
         return self._ask("decision_function", X)
 
     @_inner_has("predict_interval")  # type: ignore[untyped-decorator]

@@ -48,6 +48,7 @@ class StepwiseSelector(SelectedModel):
     Parameters
     ----------
     estimator : regressor or classifier, default LinearRegression()
+        glassfit's own, or any that follows scikit-learn.
     direction : {"forward", "backward", "both"}, default "forward"
         ``"both"`` starts empty, and may drop a column again.
     criterion : {"cv", "aic", "bic", "p"}, default "cv"
@@ -56,6 +57,7 @@ class StepwiseSelector(SelectedModel):
     n_features_to_select : int or float, optional
         How many columns to end with, or what share. By default the search ends when no step helps.
     cv : int, splitter or list of splits, default 5
+        The folds of ``criterion="cv"``.
     significance : float, default 0.05
         With ``"p"``, a column enters below this p-value and leaves at or above it.
     missing : {"error", "indicator"}, default "error"
@@ -66,11 +68,16 @@ class StepwiseSelector(SelectedModel):
     estimator_ : estimator
         Fitted to the chosen columns, and needs no others.
     support_ : ndarray of bool
+        For each column, whether it was chosen.
     steps_ : DataFrame
         Each step's `action` ("add" or "drop") and `column`, the `n_columns` after it, and the
         criterion: `cv_loss`, `aic`, `bic` or `p_value`.
     start_score_ : float
         The criterion before the first step; NaN for ``"p"``.
+    score_name_ : str
+        The criterion in words.
+    classes_ : ndarray
+        Those of `estimator_`, if it is a classifier.
     """
 
     direction: str = parameter(default="forward", rule=one_of(*_DIRECTIONS), kw_only=False)

@@ -56,24 +56,32 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     max_features : int, optional
         The most columns in a subset. A small one makes a search of many columns quick.
     time_limit : float or None, default 60
-        In seconds.
+        Seconds, after which the fit keeps the best subsets found, marks them unproved and warns.
     cv : int, splitter or list of splits, default 5
-    fit_intercept, weight_type, missing
-        As in `LinearRegression`.
+        The folds of ``criterion="cv"``.
+    fit_intercept : bool, default True
+        Without an intercept, the first column of labels has a term for every level.
+    weight_type : {"auto", "frequency", "precision"}, default "auto"
+        Whether a weight is a number of copies of its row, or the inverse of its variance. By default
+        whole numbers are copies. It changes errors and tests, never coefficients.
 
     Attributes
     ----------
     coef_ : ndarray
         One for each of `term_names_`, and 0 for those that were not chosen.
     support_ : ndarray of bool
+        For each column, whether it was chosen.
     subsets_ : DataFrame
         For each `size` from 1: the best `columns`, their `n_terms`, `rss`, `r2`, `adjusted_r2`, `aic`
         and `bic`, and `ebic` or `cv_loss` if that is the criterion.
     criterion_ : str
+        The criterion that was used.
     null_score_ : float
         The criterion with no column.
     is_optimal_ : bool
         False if time ran out.
+    solution_ : LeastSquaresFit
+        What `summary` and `predict_interval` are computed from.
     """
 
     criterion: str = parameter(default="auto", rule=_CRITERIA, kw_only=False)
