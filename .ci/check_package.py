@@ -40,7 +40,7 @@ class Environment:
         self.folder, self._programs = folder, folder / "venv" / ("Scripts" if os.name == "nt" else "bin")
 
     def run(self, program: str, *arguments: str) -> str:
-        variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         command = [self._programs / program, *arguments]
         output = subprocess.check_output(command, cwd=self.folder, env=variables | {"PYTHONUTF8": "1"})
         return output.decode()
