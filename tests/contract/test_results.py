@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import glassfit as gf
-from catalogue import assert_adds_up, classifies, each, make, mixed_table, output
+from catalogue import assert_adds_up, classifies, each, is_a, make, mixed_table, output
 
 
 @each()
@@ -78,3 +78,20 @@ def test_a_saved_model_is_whole(cls, medium, tmp_path):
     assert str(copy.summary()) == str(model.summary())
     np.testing.assert_array_equal(output(copy, X), output(model, X))
     np.testing.assert_array_equal(copy.explain(X).values, model.explain(X).values)
+
+
+@each(lambda cls: is_a(cls, "linear"))
+def test_a_column_named_intercept_is_told_from_the_intercept(cls):
+    X, y = mixed_table(cls)
+    table = make(cls, alpha=0.0).fit(X.rename(columns={"size": "intercept"}), y).summary().table
+    assert table.index[:2].tolist() == ["(intercept)", "intercept"]
+
+
+@each()
+def test_score_checks_its_rows_as_fit_does(cls):
+    X, y = mixed_table(cls)
+    model = make(cls).fit(X, y)
+    with pytest.raises(ValueError, match="X and sample_weight hold the same labels"):
+        model.score(X, y, sample_weight=X["size"][::-1])
+    with pytest.raises(ValueError, match=r"y is missing \(NaN\) in 1 row, first in row 3"):
+        model.score(X, pd.Series(y).mask(X.index == 3))

@@ -173,7 +173,7 @@ def test_a_label_like_two_known_ones_is_unknown():
     [
         ({"a": ["1", "many"], "d": ["2024-01-01"] * 2}, ValueError, "'a' must hold numbers.*'many'"),
         ({"a": [1], "d": [5]}, TypeError, "'d' must hold dates"),
-        ({"a": [1], "d": ["01/02/2024"]}, ValueError, "'d' must hold dates"),
+        ({"a": [1], "d": ["01/02/2024"]}, ValueError, "'d' must hold dates.*holds '01/02/2024'"),
         ({"a": pd.to_datetime(["2024-01-01"]), "d": ["2024-01-01"]}, TypeError, "'a' must hold real numbers"),
         ({"A": [1], "d": ["2024-01-01"]}, ValueError, "lacks 1 column.*'a'.*Is it 'A'"),
     ],

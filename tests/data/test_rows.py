@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
-from glassfit import _core
+from glassfit import DataWarning, _core
 from glassfit.data.training import read_training_data
 
 X = pd.DataFrame({"x": [1.0, 2.0, 3.0, 4.0]}, index=list("abcd"))
@@ -79,3 +79,13 @@ def test_given_splits_follow_their_rows_past_zero_weights():
 def test_splits_outside_the_table_are_refused():
     with pytest.raises(ValueError, match="cv must hold row positions from 0 to 3"):
         read(X, [1, 2, 3, 4]).folds([([0, 1], [4])])
+
+
+def test_a_splitter_that_needs_groups_is_refused_with_a_way_out():
+    with pytest.raises(ValueError, match=r"GroupKFold.*split\(X, y, groups\)"):
+        read(X, [1, 2, 3, 4]).folds(GroupKFold(2))
+
+
+def test_a_class_for_nearly_every_row_warns():
+    with pytest.warns(DataWarning, match="30 classes in 40 rows.*regressor"):
+        read(np.zeros((40, 1)), np.arange(40) % 30, classes=True)

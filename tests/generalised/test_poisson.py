@@ -116,4 +116,4 @@ def test_counts_are_not_judged_against_rates():
     for judge in (model.score, lambda *rows: gf.permutation_importance(model, *rows)):
         with pytest.raises(ValueError, match="fitted with an exposure"):
             judge(X, y)
-    assert "was not tested on counts" in gf.report(model, X, y).html
+    assert "was given no exposure" in gf.report(model, X, y).html

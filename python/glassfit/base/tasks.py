@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
@@ -12,14 +13,24 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter, real
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
-from glassfit.data.vectors import positive_class, read_vector, subject_of
+from glassfit.data.vectors import (
+    finite_numbers,
+    positive_class,
+    read_vector,
+    read_weights,
+    refuse_missing,
+    subject_of,
+)
 from glassfit.results.explanation import Explanation
 
 _THRESHOLD = real(0, 1)
 
 
-def _aligned(y: VectorLike, X: TableLike, n_rows: int) -> AnyArray:
-    return np.array(read_vector(y, "y", n_rows, pandas_index(X)).tolist())
+def _aligned(
+    X: TableLike, y: VectorLike, weights: VectorLike, n_rows: int
+) -> tuple[pd.Series, FloatArray | None]:
+    index = pandas_index(X)
+    return read_vector(y, "y", n_rows, index), read_weights(weights, n_rows, index)
 
 
 def decide(probabilities: FloatArray, positive: int | None, threshold: float) -> IntArray:
@@ -41,7 +52,8 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
         """R² on the given rows."""
         predicted = self.predict(X)
-        return float(r2_score(_aligned(y, X, len(predicted)), predicted, sample_weight=sample_weight))
+        actual, weights = _aligned(X, y, sample_weight, len(predicted))
+        return float(r2_score(finite_numbers(actual, "y"), predicted, sample_weight=weights))
 
     @property
     def _typical_error(self) -> float | None:
@@ -100,7 +112,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
         """Accuracy on the given rows."""
         predicted = self.predict(X)
-        return float(accuracy_score(_aligned(y, X, len(predicted)), predicted, sample_weight=sample_weight))
+        actual, weights = _aligned(X, y, sample_weight, len(predicted))
+        refuse_missing(actual.isna().to_numpy(), actual, "y")
+        return float(accuracy_score(np.array(actual.tolist()), predicted, sample_weight=weights))
 
     def _predict_proba(self, table: _core.Table) -> FloatArray:
         raise NotImplementedError

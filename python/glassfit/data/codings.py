@@ -85,7 +85,10 @@ def as_dates(cells: pd.Series, name: str) -> pd.Series:
             cells.astype(object) if isinstance(cells.dtype, pd.ArrowDtype) else cells, format="ISO8601"
         )
     except ValueError as error:
-        raise ValueError(f"{problem}: {str(error).splitlines()[0]}") from None
+        read = pd.to_datetime(cells.astype(object), format="ISO8601", errors="coerce", utc=True)
+        words = cells[read.isna() & cells.notna()].unique()
+        found = f", but it holds {quoted(words)}." if len(words) else f": {str(error).splitlines()[0]}"
+        raise ValueError(problem + found) from None
 
 
 @saved

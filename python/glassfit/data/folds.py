@@ -1,14 +1,23 @@
 """The splits of a validation."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    LeaveOneGroupOut,
+    LeavePGroupsOut,
+    StratifiedGroupKFold,
+)
 
 from glassfit.arrays import FloatArray, IntArray, RowArray
 from glassfit.data.sizes import ensure_cells
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[RowArray, RowArray]
+_NEED_GROUPS = (GroupKFold, GroupShuffleSplit, LeaveOneGroupOut, LeavePGroupsOut, StratifiedGroupKFold)
 
 
 def shuffled_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> list[Split]:
@@ -37,10 +46,8 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
     if kept is not None:
         renumbered[:] = -1
         renumbered[kept] = np.arange(len(kept))
-    splits, rows = [], np.empty((n_rows, 1))
-    if hasattr(cv, "get_n_splits"):
-        _ensure_splits(cv.get_n_splits(rows, target), n_rows)
-    for pair in cv.split(rows, target) if hasattr(cv, "split") else cv:
+    splits = []
+    for pair in _splits_of(cv, target) if hasattr(cv, "split") else cv:
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError(
                 "Each split in cv must be a pair: the training positions and the test positions."
@@ -54,6 +61,18 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
             "cv gave no split with both training and test rows. If it is a generator, make it a list."
         )
     return splits
+
+
+def _splits_of(splitter: Any, target: FloatArray) -> Iterator[Any]:
+    if isinstance(splitter, _NEED_GROUPS):
+        raise ValueError(
+            f"cv is a {type(splitter).__name__}, but a fit has no groups to give it. Pass "
+            "cv=list(splitter.split(X, y, groups)), or use gf.cross_validate or gf.tune with groups."
+        )
+    rows = np.empty((len(target), 1))
+    if hasattr(splitter, "get_n_splits"):
+        _ensure_splits(splitter.get_n_splits(rows, target), len(target))
+    yield from splitter.split(rows, target)
 
 
 def _ensure_splits(n_splits: int, n_rows: int) -> None:

@@ -20,6 +20,8 @@ from glassfit.messages import counted
 
 #: How far weights may carry a value beyond the limits on values.
 _HEADROOM = 1e8
+#: More classes than this, with under two rows each, are more likely numbers or identifiers.
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +130,11 @@ def read_training_data(
     raw, series, weights, kept = read_rows(given, y, sample_weight)
     note_left_out(notes, given.n_rows - raw.n_rows)
     target, classes = vectors.read_target(series, has_classes=has_classes)
+    if classes is not None and len(classes) > max(_FEW_CLASSES, len(target) / 2) and weights is None:
+        notes.warn(
+            f"y has {len(classes):,} classes in {len(target):,} rows, too few rows to learn each. To "
+            "predict a number, use a regressor."
+        )
     schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
     if weights is not None:
         _refuse_extreme_weights(float(weights.max()), schema.profile, target)

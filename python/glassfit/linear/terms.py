@@ -116,6 +116,11 @@ class Terms:
         return _core.Table.dense(len(cells), [cells]).as_terms(np.insert(terms.precisions, first, 0).tolist())
 
 
+def with_intercept(names: list[str]) -> list[str]:
+    """The rows of a table of coefficients. A column may have taken the intercept's name."""
+    return ["(intercept)" if "intercept" in names else "intercept", *names]
+
+
 def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
     """Whether each column has the same terms whichever others are in the model."""
     return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2

@@ -11,7 +11,7 @@ from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
-from glassfit.data.vectors import class_target, numeric_target, read_vector
+from glassfit.data.vectors import class_target, numeric_target, read_vector, read_weights
 from glassfit.messages import joined, quoted
 from glassfit.neural.explanation import SampledExplanation
 from glassfit.neural.lessons import labelled_like, target_columns
@@ -45,7 +45,8 @@ class MLPRegressor(StreamingNetwork, Regressor):
             read_vector(column, "y", len(predicted), pandas_index(X)) for column in target_columns(y, X)
         )
         actual = np.column_stack([numeric_target(column) for column in columns])
-        return float(r2_score(actual, predicted, sample_weight=sample_weight))
+        weights = read_weights(sample_weight, len(predicted), pandas_index(X))
+        return float(r2_score(actual, predicted, sample_weight=weights))
 
     def explain(self, X: TableLike) -> SampledExplanation:
         """Sampled Shapley values against the average training row, which add up to the prediction."""

@@ -105,6 +105,9 @@ class SingleTree(TreeModel):
             notes.append(f"Only the {len(opened)} largest splits are shown. rules() has every leaf.")
         stats = {"n": self.n_samples_, "leaves": int(below[0]), "depth": int(nodes.depth.max())}
         table = self._node_table(nodes, "split (* is a leaf)", lines).rename_axis("node")
+        if table["prediction"].dtype == bool:
+            # Flags print as "yes" and "no", which the title and headings do not call these labels.
+            table["prediction"] = table["prediction"].astype(str)
         title = f"{type(self).__name__} of {self._subject}, with {counted(below[0], 'leaf', 'leaves')}"
         return Summary(title, table, stats | self._measures(), notes)
 

@@ -14,6 +14,11 @@ _FIRTH = "The estimates use Firth's correction, which keeps them finite and redu
 def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) -> None:
     notes, estimates, names = data.notes, fit.estimates, model.term_names_
     notes.sentences += weight_notes(data, estimates.counts)
+    if data.classes is not None and data.is_weighted and not estimates.counts.are_copies:
+        notes.add(
+            f"The weights have a mean of {data.total_weight / data.n_rows:.3g}. Unlike those of least "
+            "squares, the errors depend on that; a mean of 1 gives the rows their usual worth."
+        )
     if has_no_counts(data, estimates.has_intercept):
         notes.warn(f"Every {data.target_name} is 0, so the model predicts 0 and can estimate no effect.")
         return

@@ -12,6 +12,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.base.parameters import one_of, real
 from glassfit.data.training import TrainingData
+from glassfit.linear.terms import with_intercept
 from glassfit.saving.state import saved
 
 LEVEL = real(0, 1, ends="()")
@@ -108,7 +109,7 @@ class Estimates:
         return (np.roll(values, 1, axis=1) if self.has_intercept else values[:, :-1]).ravel()
 
     def row_names(self, terms: list[str]) -> pd.Index:
-        return pd.Index(["intercept", *terms] if self.has_intercept else terms, name="term")
+        return pd.Index(with_intercept(terms) if self.has_intercept else terms, name="term")
 
 
 @dataclass(frozen=True, eq=False)

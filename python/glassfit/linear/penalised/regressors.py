@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from glassfit.base.parameters import NONE, estimator, one_of, parameter, real
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearRegressor
@@ -18,6 +20,16 @@ class PenalisedRegressor(PenalisedModel, LinearRegressor):
 
     def _fit_to(self, data: TrainingData, objective: Objective, budget: float | None) -> None:
         self._keep(fit_penalised(data, self.terms_, objective, self.alpha, budget))
+        if (
+            budget is None
+            and self.solution_.deviations.any()
+            and not self.coef_.any()
+            and np.ptp(data.target)
+        ):
+            data.notes.add(
+                f"At alpha={self.alpha:g}, which is in the target's units, no term is left. "
+                f"{type(self).__name__}CV chooses an alpha that suits the data."
+            )
         if budget is not None:
             outcome = (
                 "alpha is the price that spends it" if self.alpha_ else "the unpenalised fit is within it"

@@ -8,6 +8,7 @@ import pandas as pd
 from glassfit.base.tasks import Classifier
 from glassfit.linear.base import LinearModel
 from glassfit.linear.penalised.solver import PenalisedFit
+from glassfit.linear.terms import with_intercept
 from glassfit.messages import counted, quoted
 from glassfit.results.summary import Summary
 
@@ -34,7 +35,7 @@ def _table(model: LinearModel, fit: PenalisedFit) -> pd.DataFrame:
     """About `pos_label`; with more than two classes, by class and term."""
     first = 0 if fit.fit_intercept else 1
     estimates = np.column_stack([fit.intercepts, fit.coefs])[:, first:]
-    index = pd.Index(["intercept", *model.term_names_][first:], name="term")
+    index = pd.Index(with_intercept(model.term_names_)[first:], name="term")
     if isinstance(model, Classifier) and model._positive is None:
         index = pd.MultiIndex.from_product([model.classes_, index], names=["class", "term"])
     elif isinstance(model, Classifier) and model._positive == 0:

@@ -12,6 +12,7 @@ from glassfit.base.parameters import CV, FLAG, NONE, estimator, fitted, one_of, 
 from glassfit.data.training import TrainingData
 from glassfit.linear.base import LinearRegressor
 from glassfit.linear.inference.estimates import Counts
+from glassfit.linear.terms import with_intercept
 from glassfit.messages import counted
 from glassfit.results.summary import Summary
 
@@ -72,7 +73,7 @@ class PrincipalComponentRegression(LinearRegressor):
                 "estimate": np.append(self.intercept_, self.coef_),
                 "standardized": np.append(np.nan, self.coef_ * self.term_deviations_),
             },
-            pd.Index(["intercept", *self.term_names_], name="term"),
+            pd.Index(with_intercept(self.term_names_), name="term"),
         )
         title = f"Regression of {self.target_name_} on {counted(self.n_components_, 'principal component')}"
         first = max(self.n_components_ + 5 - _MOST_SHOWN, 0)
