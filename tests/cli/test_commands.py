@@ -240,3 +240,10 @@ def test_a_requirement_that_nothing_meets_saves_nothing(run, shots):
     assert (result.status, Path("m").exists()) == (2, False)
     assert "No model reaches --require" in result.err
     assert "pass --time day." in " ".join(result.out.split())
+
+
+def test_a_label_that_a_word_processor_changed_is_named(run, shots):
+    shots.assign(site=["O'Hare", "O\u2019Hare", "mid-west", "mid\u2013west"] * 30).to_csv(
+        "data.csv", index=False
+    )
+    assert run(FIT_DEPTH).err.count(" / ") == 2

@@ -123,3 +123,16 @@ def test_positions_of_categories_count_the_time_column(rng):
     y = 5 * (X[:, 1] == 1) + rng.normal(size=60)
     board = gf.compare(X, y, time=0, categorical_features=[1], families=["linear"])
     assert board.best.term_names_ == ["x0[1.0]", "x0[2.0]", "x1"]
+
+
+def test_a_giveaway_is_found_in_a_wide_table(rng):
+    X = rng.normal(size=(200, 300))
+    with pytest.warns(gf.DataWarning, match="given away by 'x250'"):
+        gf.compare(X, np.exp(X[:, 250]), families=[])
+
+
+def test_running_out_of_time_is_no_evidence_against_the_columns(rng):
+    X = rng.normal(size=(60, 2))
+    board = gf.compare(X, X.sum(axis=1), families=["linear"], time_limit=1e-9)
+    assert board.reason.endswith("There is no score for 'linear', which might do better.")
+    assert "add nothing" not in board.reason

@@ -113,3 +113,10 @@ def test_with_many_classes_it_follows_the_label():
     assert gf.contrast(model, before, after, label="NORTH").contributions["site"] == -1
     with pytest.raises(ValueError, match="before must be one row, but it has 2"):
         gf.contrast(model, X.head(2), after)
+
+
+def test_the_models_of_groups_are_contrasted_as_one():
+    X = pd.DataFrame({"part": ["bolt"] * 5 + ["nut"] * 5, "price": [1.0, 2, 3, 4, 5] * 2})
+    models = gf.fit_groups(gf.LinearRegression(), X, X["price"] * np.repeat([1, 3], 5), "part")
+    shares = gf.contrast(models, X.iloc[0], X.iloc[7]).contributions
+    assert shares.to_dict() == pytest.approx({"part": (2 + 6) / 2, "price": (2 + 6) / 2})

@@ -69,3 +69,11 @@ def test_support_gives_every_reason():
         "speed is 9, outside the training range (1 to 4); site has the new label 'c'",
         "speed is missing, which it never was in training",
     ]
+
+
+def test_the_grid_follows_a_thin_tail(rng):
+    X = rng.lognormal(size=(2000, 1))
+    X[:20, 0] = np.linspace(10, 100, 20)
+    grid = gf.partial_dependence(gf.LinearRegression().fit(X, X[:, 0]), X, 0).grid
+    assert len(grid) <= 30
+    assert grid.diff().max() < 12

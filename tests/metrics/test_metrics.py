@@ -108,3 +108,11 @@ def test_roc_curves_overlay(cases):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         gf.metrics.classification(*arguments)
+
+
+def test_a_constant_target_has_no_variation_to_explain():
+    y = np.full(30, 0.1)
+    assert (gf.metrics.regression(y, y + 0.01).r2, gf.metrics.regression(y, np.full(30, y.mean())).r2) == (
+        0,
+        1,
+    )

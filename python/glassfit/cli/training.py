@@ -18,6 +18,7 @@ from glassfit.messages import counted, joined, quoted, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.
 _FEW_CLASSES = 5
+_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
 @dataclass(frozen=True)
@@ -163,9 +164,14 @@ def _warn_of_spellings(frame: pd.DataFrame) -> None:
         if pd.api.types.is_string_dtype(column.dropna()):
             alike = defaultdict(list)
             for label in column.dropna().unique():
-                alike[unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")].append(label)
+                alike[_look(str(label))].append(label)
             if pairs := [" / ".join(map(repr, labels)) for labels in alike.values() if len(labels) > 1]:
                 warn(f"Column {name!r} has labels that look alike, and were kept apart: {joined(pairs)}.")
+
+
+def _look(label: str) -> str:
+    """Equal for labels that differ only in case, spacing, a last point, or what a word processor changes."""
+    return " ".join(unicodedata.normalize("NFKC", label).translate(_TYPESET).casefold().rstrip(".").split())
 
 
 def _is_classes(y: pd.Series, task: str) -> bool:

@@ -11,7 +11,7 @@ _PHRASES = {
     "list the column in categorical_features": "pass the column to --categorical",
     "Convert it to numbers (pandas.to_numeric)": "Pass it to --numeric",
     "and convert the column (pandas.to_numeric)": "and pass the column to --numeric",
-    "X has": "The table has",
+    "X has missing": "The table has missing",
 }
 #: The parameters that have an option of their own. Any other parameter of an estimator takes `--set`.
 _OPTIONS = {

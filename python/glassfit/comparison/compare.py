@@ -157,7 +157,9 @@ def _settle(
     refitted: dict[str | None, Any] = {}
     while True:
         scores = {name: trial.results.scores for name, trial in trials.items() if not trial.failure}
-        verdict = decide(scores, folds.scoring.title, tolerance, require)
+        verdict = decide(
+            scores, folds.scoring.title, tolerance, require, [n for n in trials if n not in scores]
+        )
         name = next(
             (n for n in (verdict.best, verdict.recommended) if n is not None and n not in refitted), None
         )

@@ -14,6 +14,8 @@ from glassfit.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from glassfit.validation.study import Study
 
 _MOST_ROWS, _FEWEST_ROWS = 3000, 30
+#: Of a wide table, only the columns that one tree of them all relies on most are tried alone.
+_MOST_SUSPECTS = 30
 #: The share of the variation on unseen rows that one column alone must explain.
 _SUSPICIOUS_SKILL = 0.97
 
@@ -40,29 +42,22 @@ def _giveaways(study: Study, schema: Schema) -> list[str]:
     if len(rows) < _FEWEST_ROWS or is_sparse(study.X):
         return []
     sample = study.take(np.random.default_rng(study.seed).permutation(rows)[:_MOST_ROWS])
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
-        table = schema.encode(sample.X)
-        tested = np.arange(len(sample)) % 4 == 0
-        skills = [
-            _skill(schema.coding(j).decode(table.column(j)).to_frame("x"), sample, tested)
-            for j in range(table.n_columns)
-        ]
-    return [name for name, skill in zip(schema.names, skills, strict=True) if skill >= _SUSPICIOUS_SKILL]
-
-
-def _skill(column: pd.DataFrame, sample: Study, tested: np.ndarray) -> float:
     target = sample.target if sample.classes is not None else pd.Series(sample.target).rank().to_numpy()
+    tested = np.arange(len(sample)) % 4 == 0
     if not np.ptp(target[tested]) or not np.ptp(target[~tested]):
-        return 0.0
+        return []
     cls = DecisionTreeRegressor if sample.classes is None else DecisionTreeClassifier
-    predicted = (
-        cls(ccp_alpha=0.0, max_leaf_nodes=64, n_jobs=1)
-        .fit(column[~tested], target[~tested])
-        .predict(column[tested])
-    )
-    actual = target[tested]
-    if sample.classes is None:
-        return float(1 - np.mean((predicted - actual) ** 2) / actual.var())
-    return float(
-        1 - np.mean(predicted != actual) / (1 - np.bincount(actual.astype(np.intp)).max() / len(actual))
-    )
+    tree, actual = cls(ccp_alpha=0.0, max_leaf_nodes=64, n_jobs=1), target[tested]
+
+    def skill(column: pd.DataFrame) -> float:
+        predicted = tree.fit(column[~tested], target[~tested]).predict(column[tested])
+        if sample.classes is None:
+            return float(1 - np.mean((predicted - actual) ** 2) / actual.var())
+        return float(
+            1 - np.sum(predicted != actual) / (len(actual) - np.bincount(actual.astype(np.intp)).max())
+        )
+
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        frame = schema.decode(schema.encode(sample.X))
+        suspects = np.argsort(-tree.fit(frame, target).feature_importances_, kind="stable")[:_MOST_SUSPECTS]
+        return [schema.name(j) for j in sorted(suspects) if skill(frame.iloc[:, [j]]) >= _SUSPICIOUS_SKILL]

@@ -1,11 +1,13 @@
 """Which model to recommend, and why, in words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from glassfit.arrays import FloatArray
 from glassfit.comparison.families import NULL
+from glassfit.messages import quoted
 from glassfit.results.text import number
 from glassfit.validation.folds import standard_error
 
@@ -18,9 +20,14 @@ class Verdict:
 
 
 def decide(
-    scores: dict[str, FloatArray], scoring: str, tolerance: float | None, require: float | None
+    scores: dict[str, FloatArray],
+    scoring: str,
+    tolerance: float | None,
+    require: float | None,
+    unscored: Sequence[str] = (),
 ) -> Verdict:
     """`scores` holds each model's folds, from the most interpretable model to the least."""
+    caveat = [f"There is no score for {quoted(unscored)}, which might do better."] if unscored else []
     means = {name: float(values.mean()) for name, values in scores.items()}
     best = max(means, key=means.__getitem__)
 
@@ -39,7 +46,7 @@ def decide(
             f"No model reaches the required {scoring} of {number(require)}. The best, {best!r}, "
             f"scores {number(means[best])}."
         )
-        return Verdict(best, None, reason)
+        return Verdict(best, None, " ".join([reason, *caveat]))
     if require is not None:
         standard = f"reaches the required {scoring} of {number(require)}"
     else:
@@ -68,6 +75,6 @@ def decide(
             else f", or {100 * share:.{int(share < 0.1)}f}% of what that model gains over using no columns"
         )
         said.append(f"The choice costs {number(lost, 2)}{cost}.")
-    if chosen == NULL:
+    if chosen == NULL and not unscored:
         said.append("On this evidence the columns add nothing that is needed.")
-    return Verdict(best, chosen, " ".join(said))
+    return Verdict(best, chosen, " ".join(said + caveat))

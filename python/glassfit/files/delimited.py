@@ -3,9 +3,10 @@
 import csv
 import io
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import chardet
 import clevercsv
@@ -40,11 +41,8 @@ class Delimited:
 
     @classmethod
     def open(cls, path: Path, reading: Reading) -> Self:
-        try:
-            encoding = reading.encoding or _encoding(path)
-            return cls(path, encoding, reading.separator or _separator(path, encoding), reading)
-        except UnicodeError:
-            raise _undecodable(path, encoding) from None
+        encoding = reading.encoding or _encoding(path)
+        return cls(path, encoding, reading.separator or _separator(path, encoding), reading)
 
     def batches(self, wanted: Collection[str]) -> Iterator[Cells]:
         origin = Origin(str(self.path), separator=self.separator)
@@ -64,8 +62,6 @@ class Delimited:
                     f'{origin.at(line)} has a quotation mark (") that is not closed at the end of its cell '
                     f'({error}). Close it, and write one that is part of the text as "".'
                 ) from None
-            except UnicodeError:
-                raise _undecodable(self.path, self.encoding) from None
 
     def _doubt_quotes(self, cells: list[str], start: str, last_line: int) -> None:
         """Two stray quotation marks make one cell of all the rows between them."""
@@ -73,13 +69,28 @@ class Delimited:
             warn(f"{start}: a cell in quotation marks runs on to line {last_line}, so those are one row.")
 
 
-def _text(path: Path, encoding: str) -> io.TextIOWrapper:
-    """Decompressed if the name says so, and with every kind of line end as one."""
-    return io.TextIOWrapper(pa.input_stream(path), _SUPERSETS.get(encoding, encoding))
+@contextmanager
+def _bytes(path: Path) -> Iterator[Any]:
+    """Decompressed if the name says so."""
+    with pa.input_stream(path) as file:
+        try:
+            yield file
+        except OSError as error:
+            raise ValueError(f"{path} cannot be read to its end; it may be damaged ({error}).") from None
+
+
+@contextmanager
+def _text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """With every kind of line end as one."""
+    with _bytes(path) as file:
+        try:
+            yield io.TextIOWrapper(file, _SUPERSETS.get(encoding, encoding))
+        except UnicodeError:
+            raise _undecodable(path, encoding) from None
 
 
 def _encoding(path: Path) -> str:
-    with pa.input_stream(path) as file:
+    with _bytes(path) as file:
         start = file.read(_ENCODING_BYTES)
     found = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS, compat_names=False)
     if (encoding := found["encoding"]) is None:

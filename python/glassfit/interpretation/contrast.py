@@ -1,11 +1,9 @@
 """Why one prediction differs from another."""
 
 import math
-import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,116 +12,16 @@ from numpy.typing import NDArray
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.data.containers import is_sparse, one_row
-from glassfit.interpretation.probe import Probe, ensure_room, probe
+from glassfit.data.sizes import ensure_cells
+from glassfit.interpretation.probe import Probe, probe
 from glassfit.interpretation.shapley import MOST_EXACT_PLAYERS, n_plays, shapley_values
 from glassfit.interpretation.support import support
-from glassfit.messages import counted, written
-from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.results.text import number
+from glassfit.messages import written
+from glassfit.results.contrast import Contrast
 from glassfit.validation.columns import read_exposure
 from glassfit.validation.protocol import check_exposure, class_position, output_name
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_MOST_SENTENCES = 6
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Contrast(PrintsAsSummary):
-    """What `contrast` gives. ``contributions.sum() + model_change`` equals ``after − before``.
-
-    Attributes
-    ----------
-    before, after, change : float
-        The two predictions, or probabilities, and their difference.
-    contributions : Series
-        For every column, in the target's units or in probability. An unchanged column has exactly 0.
-    model_change : float
-        The share of refitting; 0 without `after_model`.
-    table : DataFrame
-        The changed columns, largest share first, with their two values and any sampling error.
-    exact : bool
-        False where so many columns changed that the shares were estimated by sampling.
-    sentences : list of str
-        What it prints.
-    """
-
-    before: float
-    after: float
-    contributions: pd.Series
-    model_change: float
-    table: pd.DataFrame
-    exact: bool
-    subject: str
-    is_probability: bool
-    typical_error: float | None
-    #: How the rows are unlike the training data.
-    doubts: list[str]
-
-    @property
-    def change(self) -> float:
-        return self.after - self.before
-
-    @property
-    def sentences(self) -> list[str]:
-        what = f"The {self.subject}" if self.is_probability else f"The estimate of {self.subject}"
-        if self.change:
-            verb = "rose" if self.change > 0 else "fell"
-            said = [f"{what} {verb} from {self._amount(self.before)} to {self._amount(self.after)}."]
-        else:
-            said = [f"{what} stayed at {self._amount(self.before)}."]
-        moved = self.table[self.table["contribution"] != 0]
-        named, rest = moved.iloc[:_MOST_SENTENCES], moved.iloc[_MOST_SENTENCES:]
-        for name, (old, new, share) in zip(
-            named.index, named[["before", "after", "contribution"]].to_numpy(), strict=True
-        ):
-            said.append(f"{name} changing from {old} to {new} accounts for {self._share(share)}.")
-        if len(rest):
-            total = self._share(rest["contribution"].sum())
-            said.append(f"The other changes, in {counted(len(rest), 'column')}, account for {total}.")
-        if idle := len(self.table) - len(moved):
-            said.append(
-                f"The change in {counted(idle, 'other column' if len(moved) else 'column')} had no effect."
-            )
-        if self.model_change:
-            said.append(f"Refitting the model accounts for {self._share(self.model_change)}.")
-        if not self.exact:
-            said.append("So many columns changed that these shares are estimated by sampling.")
-        if self.typical_error is not None:
-            said.append(f"The model's typical error is {number(self.typical_error, 3)}.")
-        return said + [f"Distrust this: {doubt}." for doubt in self.doubts]
-
-    def _amount(self, value: float, sign: str = "") -> str:
-        """To the decimals that give the largest movement three digits, so that shares visibly add up."""
-        scale = 100 if self.is_probability else 1
-        largest = scale * max(
-            abs(self.change), abs(self.model_change), *self.contributions.abs()
-        ) or scale * abs(value)
-        decimals = max(2 - math.floor(math.log10(largest)), 0) if largest else 0
-        text = f"{scale * value:{sign},.{decimals}f}" if decimals <= 8 else f"{scale * value:{sign}.3g}"
-        return text + ("%" if self.is_probability and not sign else "")
-
-    def _share(self, value: float) -> str:
-        return self._amount(value, "+") + (" percentage points" if self.is_probability else "")
-
-    def summary(self) -> Summary:
-        stats = {"before": self.before, "after": self.after}
-        return Summary(f"Why the predicted {self.subject} changed", self.table, stats, self.sentences)
-
-    def __repr__(self) -> str:
-        return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in self.sentences)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The steps from one prediction to the other."""
-        from glassfit.plots.explanations import waterfall
-
-        steps = {
-            f"{name}: {row['before']} → {row['after']}": row["contribution"]
-            for name, row in self.table.iterrows()
-        }
-        shares = pd.Series({**steps, "Refitting the model": self.model_change})
-        return waterfall(shares, self.before, ("Before", "After"), f"predicted {self.subject}", ax)
+_CELLS_A_BATCH = 1 << 24
 
 
 def contrast(
@@ -179,6 +77,10 @@ def contrast(
         changes |= {exposure_name: list(map(written, given.tolist()))} if _differs(given) else {}
 
     def play(coalitions: NDArray[np.bool_]) -> FloatArray:
+        n_batches = math.ceil(len(coalitions) * len(names) / _CELLS_A_BATCH)
+        return np.concatenate([play_batch(batch) for batch in np.array_split(coalitions, n_batches)])
+
+    def play_batch(coalitions: NDArray[np.bool_]) -> FloatArray:
         """The last player is the refitting, where there is one."""
         sources = defaultdict[str, IntArray](lambda: np.zeros(len(coalitions), dtype=np.intp))
         sources.update(zip(changes, coalitions.T.astype(np.intp), strict=False))
@@ -186,7 +88,7 @@ def contrast(
         return worth[0] if after_model is None else np.where(coalitions[:, -1], worth[1], worth[0])
 
     n_players = len(changes) + (after_model is not None)
-    ensure_room(n_plays(n_players), len(names))
+    ensure_cells((n_plays(n_players), n_players), "Mixing the two rows", bytes_each=16)
     shares, errors = shapley_values(play, n_players, as_seed(random_state))
     start, end = play(np.repeat([[False], [True]], n_players, axis=1)).tolist()
     table = pd.DataFrame(list(changes.values()), pd.Index(list(changes), name="column"), ["before", "after"])

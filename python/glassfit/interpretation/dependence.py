@@ -9,7 +9,8 @@ import pandas as pd
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import whole
-from glassfit.interpretation.probe import ensure_room, probe
+from glassfit.data.sizes import ensure_cells
+from glassfit.interpretation.probe import probe
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.validation.protocol import class_position, output_name
 
@@ -115,7 +116,8 @@ def partial_dependence(
             f"There are no values of {asked.names[position]!r} to try, or no rows to try them on."
         )
     rows = np.sort(np.random.default_rng(as_seed(random_state)).permutation(asked.n_rows)[:max_rows])
-    ensure_room(len(rows), len(values))
+    n_outputs = 1 if asked.classes is None else len(asked.classes)
+    ensure_cells((len(rows), len(values) * n_outputs), "A curve for each row", bytes_each=16)
     columns, cells = asked.rows(rows), asked.as_column(position, values)
     curves = []
     for k in range(len(values)):
@@ -134,8 +136,12 @@ def partial_dependence(
 
 
 def _default_grid(present: pd.Series, resolution: int) -> pd.Series:
-    distinct = present.drop_duplicates().sort_values()
-    if len(distinct) > resolution and not isinstance(present.dtype, pd.CategoricalDtype):
-        places = np.linspace(0, len(present) - 1, resolution).round().astype(int)
-        distinct = present.sort_values().iloc[places].drop_duplicates()
-    return distinct.reset_index(drop=True)
+    """Half of the values are spread evenly over the rows, and half over the range, for a thin tail."""
+    ordered = present.sort_values()
+    if ordered.nunique() > resolution and not isinstance(present.dtype, pd.CategoricalDtype):
+        n_even = (resolution - 1) // 2 if present.dtype.kind in "iufMm" else 0
+        places = np.linspace(0, len(ordered) - 1, resolution - n_even).round().astype(np.intp)
+        low, high = ordered.iloc[0], ordered.iloc[-1]
+        even = [(ordered < low + (high - low) * ((k + 1) / (n_even + 1))).sum() for k in range(n_even)]
+        ordered = ordered.iloc[np.sort([*places, *even])]
+    return ordered.drop_duplicates().reset_index(drop=True)

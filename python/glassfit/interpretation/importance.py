@@ -13,6 +13,7 @@ from glassfit.base.parameters import whole
 from glassfit.base.progress import steps
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, pandas_index
+from glassfit.data.sizes import ensure_cells
 from glassfit.interpretation.probe import Probe, probe
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.validation.columns import read_exposure
@@ -129,6 +130,7 @@ def permutation_importance(
 
     intact = score(asked.columns)
     blocks, generator = _blocks(asked, together), np.random.default_rng(as_seed(random_state))
+    ensure_cells((len(blocks), n_repeats), "Keeping every shuffle")
     falls = np.empty((len(blocks), n_repeats))
     with steps("Shuffling", falls.size) as done:
         for repeat in range(n_repeats):

@@ -8,20 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, TableLike
 from glassfit.base.estimator import innermost
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.schema import assemble, column_name, find_column
+from glassfit.data.sizes import ensure_cells
 from glassfit.messages import quoted
 from glassfit.validation.protocol import classes_of, outputs_of
-
-
-def ensure_room(n_rows: float, n_columns: int) -> None:
-    """For a dense table of that size, and the copy that a model may make."""
-    _core.ensure_memory(16.0 * n_rows * n_columns, f"Trying {n_rows:,.0f} rows of {n_columns:,} columns")
 
 
 class Probe(ABC):
@@ -31,7 +26,7 @@ class Probe(ABC):
     columns: list[Any]
 
     def __init__(self, model: Any, n_rows: int, n_columns: int) -> None:
-        ensure_room(n_rows, n_columns)
+        ensure_cells((n_rows, n_columns), "A dense copy of X", bytes_each=16)
         self.model = model
         self.classes = classes_of(model)
 

@@ -12,7 +12,7 @@ from glassfit.base.estimator import require_own
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
-from glassfit.messages import DataWarning
+from glassfit.messages import DataWarning, written
 
 
 def support(model: Any, X: TableLike) -> pd.DataFrame:
@@ -54,8 +54,9 @@ def _doubts(schema: Schema, position: int, cells: FloatArray, raw: RawTable) -> 
             yield row, f"has the new label {label!r}"
     elif not isinstance(coding, LeftOut):
         low, high = profile.min[position], profile.max[position]
-        span = (
-            f"{schema.show(position, low)} to {schema.show(position, high)}" if low <= high else "no values"
-        )
-        for row in np.flatnonzero((cells < low) | (cells > high)).tolist():
-            yield row, f"is {schema.show(position, cells[row])}, outside the training range ({span})"
+        if len(rows := np.flatnonzero((cells < low) | (cells > high))):
+            span = (
+                " to ".join(schema.show(position, end) for end in (low, high)) if low <= high else "no values"
+            )
+            for row, cell in zip(rows.tolist(), coding.decode(cells[rows]).tolist(), strict=True):
+                yield row, f"is {written(cell)}, outside the training range ({span})"

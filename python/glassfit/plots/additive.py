@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from glassfit.additive.terms import BAND, Term
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations
-from glassfit.plots.canvas import COLOURS, GREY, axes, label, plain
+from glassfit.plots.canvas import COLOURS, GREY, axes, label, slant
 
 _PANEL_SIZE = (3.7, 2.9)
 _MOST_LABELS = 15
@@ -80,7 +80,7 @@ class _Layout:
                 bins = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LABELS])
             edges = np.arange(len(bins) + 1) - 0.5
         beyond = np.array([0.3, 1.3]) if labels is not None else np.ptp(edges) * np.array([0.1, 0.18])
-        names = None if labels is None else [_short(labels[k]) for k in bins]
+        names = None if labels is None else [label(labels[k], 18) for k in bins]
         missing_edges = edges[-1] + beyond if term.has_missing(side) else None
         return cls(bins, edges, names, missing_edges, title, isinstance(coding, Dates))
 
@@ -106,13 +106,8 @@ class _Layout:
             )
         if self.missing_edges is not None:
             ticks, names = np.append(ticks, self.missing_edges.mean()), [*names, "missing"]
-        is_crowded = (
-            isinstance(axis, XAxis) and self.labels is not None and len(names) * max(map(len, names)) > 22
-        )
-        slant: dict[str, Any] = (
-            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-        )
-        axis.set_ticks(ticks, names, fontsize="small" if len(names) > 8 else None, **slant)
+        style = slant(names, 22) if isinstance(axis, XAxis) and self.labels is not None else {}
+        axis.set_ticks(ticks, names, fontsize="small" if len(names) > 8 else None, **style)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -121,10 +116,6 @@ class _Layout:
     def stretches(self) -> list[tuple[IntArray, FloatArray]]:
         missing = [] if self.missing_edges is None else [(np.array([-1]), self.missing_edges)]
         return [(self.bins, self.edges), *missing]
-
-
-def _short(text: object) -> str:
-    return plain(text if len(str(text)) <= 18 else f"{str(text)[:10]}…{str(text)[-7:]}")
 
 
 def _curve(term: Term, ax: Axes) -> list[Any]:

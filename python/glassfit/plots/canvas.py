@@ -24,8 +24,6 @@ GREY = "#777777"
 #: Marks axes whose figure takes the size that the plot asks for, as in a report.
 ANY_SIZE = "glassfit-any-size"
 
-_LONGEST_LABEL = 40
-
 
 def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
     """The caller's axes, or those of a new figure of `size` inches."""
@@ -55,6 +53,12 @@ def legend(ax: Axes, *, above: bool = False, **options: Any) -> Axes:
     return ax
 
 
+def slant(names: Sequence[str], room: int) -> dict[str, Any]:
+    """The style of tick labels along the foot of axes that have `room` for so many letters."""
+    is_crowded = len(names) * max(map(len, names), default=0) > room
+    return {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+
+
 def date_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -73,10 +77,10 @@ def plain(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " for c in str(text)).replace("$", r"\$")
 
 
-def label(text: object) -> str:
+def label(text: object, longest: int = 40) -> str:
     """As `plain`, shortened in the middle to fit beside an axis."""
-    text, half = str(text), _LONGEST_LABEL // 2
-    return plain(text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}")
+    text, half = str(text), longest // 2
+    return plain(text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}")
 
 
 def sentence_case(text: str) -> str:

@@ -11,6 +11,7 @@ from glassfit.plots.canvas import BLUE, GREY, label, named_rows
 from glassfit.results.text import number
 
 _MOST_SHOWN = 30
+PER_DEVIATION = "(a number rises by one standard deviation, as shown)"
 
 
 def plot_terms(
@@ -29,7 +30,7 @@ def plot_terms(
     effects.index = pd.Index([name + text for name, (_, text) in zip(names, chosen, strict=True)])
     lines = [f"Change in {label(scale)}" + (f", with {100 * level:g}% interval" if "lower" in table else "")]
     if any(text for _, text in chosen):
-        lines.append("(a number rises by one standard deviation, as shown)")
+        lines.append(PER_DEVIATION)
     return plot_coefficients(effects, "\n".join(lines), ax)
 
 

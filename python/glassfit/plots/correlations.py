@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from glassfit.linear.least_squares.dependence import Collinearity
-from glassfit.plots.canvas import axes, label
+from glassfit.plots.canvas import axes, label, slant
 
 _MOST_SHOWN = 16
 
@@ -19,7 +19,7 @@ def plot_correlations(found: Collinearity, ax: Axes | None) -> Axes:
         text = f"{cells[row, column]:z.2f}".replace("-", "−")
         ax.text(column, row, text, ha="center", va="center", color=colour, size=7)
     names = [label(name) for name in found.vif.index[shown]]
-    ax.set_xticks(range(n), names, rotation=40, ha="right", rotation_mode="anchor")
+    ax.set_xticks(range(n), names, **slant(names, 5 * n))
     ax.set_yticks(range(n), names)
     which = f" of the {n} terms with the highest VIF" if n < len(found.vif) else ""
     ax.set(title=f"Correlations{which}", ylim=(max(n, 1) - 0.5, -0.5))

@@ -5,10 +5,23 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics, ThresholdChoice
-from glassfit.plots.canvas import BLUE, COLOURS, GREEN, GREY, ORANGE, RED, axes, label, legend, plain, thinned
+from glassfit.plots.canvas import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    axes,
+    label,
+    legend,
+    plain,
+    slant,
+    thinned,
+)
 
 _DASHES = ("-", "--", "-.", ":")
-_MOST_CURVE_POINTS = 600
+_MOST_CURVE_POINTS, _FEW_POINTS = 600, 150
 
 
 def regression(metrics: RegressionMetrics, kind: str, ax: Axes | None) -> Axes:
@@ -26,8 +39,8 @@ def regression(metrics: RegressionMetrics, kind: str, ax: Axes | None) -> Axes:
         heights[shown],
         "o",
         color=BLUE,
-        alpha=0.4,
-        markersize=3.5,
+        alpha=0.4 if len(shown) > _FEW_POINTS else 0.8,
+        markersize=3.5 if len(shown) > _FEW_POINTS else 5,
         markeredgewidth=0,
     )
     centre = float(metrics.predicted.mean())
@@ -79,7 +92,7 @@ def _confusion(metrics: ClassificationMetrics, ax: Axes) -> Axes:
         colour = "white" if shares[row, column] > 0.6 else "black"
         ax.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, size=size)
     names = [label(name) for name in metrics.confusion.index]
-    ax.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", size=size)
+    ax.set_xticks(range(len(names)), names, size=size, **slant(names, 40))
     ax.set_yticks(range(len(names)), names, size=size)
     ax.set(xlabel="Predicted", ylabel="Actual", ylim=(len(counts) - 0.5, -0.5))
     return ax

@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import PercentFormatter
 
 from glassfit.data.codings import Durations
 from glassfit.linear.generalised.inverse import InversePrediction
-from glassfit.plots.canvas import BLUE, GREY, RED, axes, label, legend, thinned
+from glassfit.plots.canvas import BLUE, GREY, RED, axes, date_ticks, label, legend, thinned
 from glassfit.results.text import number
 
 
@@ -39,5 +38,5 @@ def plot_response(found: InversePrediction, ax: Axes | None) -> Axes:
     ax.set(xlabel=column, ylabel=f"Probability of {label(found.subject)}", xlim=(first, last))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     if values.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
+        date_ticks(ax)
     return legend(ax, above=True)

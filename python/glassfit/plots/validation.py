@@ -20,6 +20,8 @@ from glassfit.plots.canvas import (
     sentence_case,
     thinned,
 )
+from glassfit.plots.coefficients import PER_DEVIATION, plot_coefficients
+from glassfit.results.text import number
 from glassfit.validation.bootstrap import Bootstrap
 from glassfit.validation.curves import Curve
 from glassfit.validation.folds import standard_error
@@ -103,24 +105,18 @@ def coverage(errors: FloatArray, target_name: str, ax: Axes | None) -> Axes:
     return ax
 
 
-def resamples(result: Bootstrap, ax: Axes | None) -> Axes:
-    """A histogram of one quantity, or the intervals of several."""
-    table = (
-        result.table.drop(index="intercept", errors="ignore").head(_MOST_SETTINGS)
-        if len(result.table) > 1
-        else result.table
-    )
-    interval = f"{result.level:.0%} interval"
-    if len(table) == 1:
-        ax, (estimate, _, lower, upper, *_) = axes(ax), table.iloc[0]
-        ax.hist(result.samples[table.index[0]].dropna(), bins=30, color=BLUE)
-        ax.axvspan(lower, upper, color=GREY, alpha=0.2, zorder=0, label=interval)
-        ax.axvline(estimate, color=RED, label="Estimate")
-        ax.set(xlabel=label(table.index[0]), ylabel="Resamples")
-    else:
-        ax = named_rows(ax, table.index.tolist())
-        ax.plot(table["estimate"], range(len(table)), "o", color=BLUE, label="Estimate")
-        ax.hlines(range(len(table)), table["lower"], table["upper"], color=BLUE, label=interval)
-        ax.axvline(0, color=GREY, linewidth=0.8)
-        ax.set_xlabel(sentence_case(result.quantity))
+def resamples(result: Bootstrap, steps: dict[str, float], ax: Axes | None) -> Axes:
+    """A histogram of one quantity, or the intervals of several, each times its entry in `steps`."""
+    table, interval = result.table, f"{100 * result.level:g}% interval"
+    table = table.drop(index="intercept", errors="ignore") if len(table) > 1 else table
+    if len(table) > 1:
+        effects = table.mul([steps.get(name, 1.0) for name in table.index], axis="index")
+        effects = effects.rename({name: f"{name} (+{number(step, 3)})" for name, step in steps.items()})
+        title = f"{sentence_case(result.quantity)}, with {interval}"
+        return plot_coefficients(effects, f"{title}\n{PER_DEVIATION}" if steps else title, ax)
+    ax, (estimate, _, lower, upper, *_) = axes(ax), table.iloc[0]
+    ax.hist(result.samples[table.index[0]].dropna(), bins=30, color=BLUE)
+    ax.axvspan(lower, upper, color=GREY, alpha=0.2, zorder=0, label=interval)
+    ax.axvline(estimate, color=RED, label="Estimate")
+    ax.set(xlabel=label(table.index[0]), ylabel="Resamples")
     return legend(ax, above=True)

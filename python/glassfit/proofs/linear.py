@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.data.codings import Levels
 from glassfit.linear.base import LinearModel
 from glassfit.linear.terms import VALUE
 from glassfit.proofs.costs import change_costs, unit_of
@@ -46,13 +47,13 @@ class LinearProver:
 
     def _effects(self, cells: FloatArray, position: int, domain: Domain) -> tuple[FloatArray, FloatArray]:
         """The domain's choices or ends, and what each adds to the outputs of `cells`."""
-        if domain.choices is None:
-            ends = np.array([domain.low, domain.high])
-            return ends, np.outer(ends - cells[position], self._slopes[position])
-        rows = np.tile(cells, (len(domain.choices) + 1, 1))
-        rows[1:, position] = domain.choices
+        values = np.array([domain.low, domain.high]) if domain.choices is None else domain.choices
+        if not (isinstance(self._schema.coding(position), Levels) or domain.has_missing):
+            return values, np.outer(values - cells[position], self._slopes[position])
+        rows = np.tile(cells, (len(values) + 1, 1))
+        rows[1:, position] = values
         outputs = self._outputs(rows)
-        return domain.choices, outputs[1:] - outputs[0]
+        return values, outputs[1:] - outputs[0]
 
     def maxima(self, scores: list[FloatArray], domains: list[Domain], seconds: float | None) -> list[Maximum]:
         corner = np.array([domain.first for domain in domains])

@@ -10,9 +10,9 @@ from glassfit.data.codings import LeftOut, Levels
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics
 from glassfit.plots.svg import picture
 from glassfit.reporting.evidence import Evidence
-from glassfit.reporting.page import Heading, Pictures, Section, percent
+from glassfit.reporting.page import Heading, Pictures, Section
 from glassfit.reporting.trial import Measures, Trial
-from glassfit.results.text import number
+from glassfit.results.text import number, percent
 
 _MOST_CLASSES_DRAWN = 30
 #: A group of rows is a weak spot if its error is this many times the average, and that is not chance.
@@ -25,8 +25,7 @@ def headline(trial: Trial) -> dict[str, str]:
         return {
             "average error": number(measures.mae, 3),
             "or less, for 9 errors in 10": number(trial.error_of_nine_in_ten, 3),
-            "of the variation explained": percent(max(measures.r2, 0)),
-        }
+        } | ({} if np.isnan(measures.r2) else {"of the variation explained": percent(max(measures.r2, 0))})
     figures = {"classified rightly": percent(measures.accuracy)}
     if measures.roc is None:
         return figures | {"right by always naming the commonest class": percent(_commonest_share(measures))}

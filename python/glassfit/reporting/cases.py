@@ -9,13 +9,14 @@ from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import innermost
 from glassfit.data.containers import indexable, one_row, pandas_index, take_rows
 from glassfit.interpretation import support
-from glassfit.interpretation.contrast import Contrast, contrast
+from glassfit.interpretation.contrast import contrast
 from glassfit.plots.svg import picture
 from glassfit.reporting.evidence import Evidence, predictors_of
-from glassfit.reporting.page import Block, Heading, Pictures, Points, Section, percent
-from glassfit.results.text import number
+from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
+from glassfit.results.contrast import Contrast
+from glassfit.results.text import number, percent
 from glassfit.validation.columns import read_exposure
-from glassfit.validation.protocol import class_position, classes_of, output_name, outputs_of
+from glassfit.validation.protocol import class_position, classes_of, output_name, outputs_of, predicts_rates
 
 _MOST_CASES, _MOST_DRAWN = 200, 8
 _FEWEST_ERRORS_FOR_A_RANGE = 20
@@ -54,7 +55,8 @@ def section(evidence: Evidence, cases: Any) -> Section:
         if evidence.own and k < _MOST_DRAWN:
             explanation = evidence.own.explain(take_rows(rows, np.array([k])))
             scale = _SCALES.get(explanation.output_name.split(" of ")[0], "")
-            caption = f"{name}: the steps from an average row to its answer.{scale}"
+            answer = "rate for one unit of exposure" if predicts_rates(evidence.own) else "answer"
+            caption = f"{name}: the steps from an average row to its {answer}.{scale}"
             result.blocks.append(Pictures([picture(explanation.plot, caption)]))
     if len(names) == 2:
         pair = (take_rows(rows, np.array([k])) for k in range(2))

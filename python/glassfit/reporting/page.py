@@ -38,10 +38,3 @@ Block = str | Heading | Points | Figures | Pictures | pd.DataFrame | Summary
 class Section:
     title: str
     blocks: list[Block] = field(default_factory=list)
-
-
-def percent(share: float) -> str:
-    """Rounded, but never to a certainty that is not one."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.095 else f"{share:.0%}"

@@ -10,7 +10,8 @@ from glassfit.data.codings import Dates
 from glassfit.messages import joined
 from glassfit.reporting import accuracy, cases, contents
 from glassfit.reporting.evidence import Evidence
-from glassfit.reporting.page import Figures, Points, Section, percent
+from glassfit.reporting.page import Figures, Points, Section
+from glassfit.results.text import percent
 
 _FEW_ROWS = 100
 
@@ -74,11 +75,13 @@ def _price_of_choice(board: Comparison) -> str:
 def _alarms(evidence: Evidence) -> list[str]:
     """What would change the reader's decision."""
     alarms = [*evidence.doubts, *(evidence.validation.shortfalls if evidence.validation else [])]
-    if evidence.comparison and evidence.comparison.leaks:
+    if (board := evidence.comparison) and board.leaks:
         alarms.append(
-            f"{joined(evidence.comparison.leaks)} alone predicts the outcome almost perfectly. If it is "
+            f"{joined(board.leaks)} alone predicts the outcome almost perfectly. If it is "
             "derived from the outcome, or is not known in advance, none of these figures holds."
         )
+    if board and (unscored := board.table.index[board.table["score"].isna()].tolist()):
+        alarms.append(f"Some models failed or ran out of time, and might do better: {joined(unscored)}.")
     if evidence.own and evidence.own.summary().stats.get("converged") is False:
         alarms.append("The fit did not converge, so its numbers are not final.")
     return alarms

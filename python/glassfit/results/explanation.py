@@ -19,17 +19,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(PrintsAsSummary):
-    """``base_value + values.sum(axis=1)`` equals `output`.
+    """What `explain` gives. ``base_value + values.sum(axis=1)`` equals `output`.
 
     Attributes
     ----------
-    values : array, rows × the training columns
-        With more than two classes, this, `base_value` and `output` have a last axis of `classes`.
-    base_value : float or array
+    values : ndarray
+        Rows × `columns`. With more than two classes, this, `base_value` and `output` have a last
+        axis of `classes`.
+    base_value : float or ndarray
         The output of an average training row.
-    output : array
+    output : ndarray
+        For each row.
     output_name : str
         What the output is, such as ``"log-odds of chd = 1"``.
+    columns : list of str
+        The training columns.
+    classes : ndarray or None
+        None unless there are more than two.
     """
 
     values: FloatArray

@@ -15,10 +15,11 @@ _UNBREAKABLE_SPACE = "\N{NO-BREAK SPACE}"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """Prints in a terminal and shows in a notebook.
+    """What `summary` gives. It prints in a terminal and shows in a notebook.
 
     Attributes
     ----------
+    title : str
     table : DataFrame
     stats : dict
         Where they apply, ``n df_residual r2 sigma sigma2_mle log_likelihood deviance aic bic
@@ -59,6 +60,7 @@ class PrintsAsSummary:
     """Gives a result that has a `summary()` its printed and notebook forms."""
 
     def summary(self) -> Summary:
+        """The result as a table with measures and notes, which is also how it prints."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

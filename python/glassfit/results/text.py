@@ -22,6 +22,13 @@ def number(value: object, digits: int = 4) -> str:
     return f"{float(value) + 0.0:.{digits}g}"
 
 
+def percent(share: float) -> str:
+    """Rounded, but never to a certainty that is not one."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.095 else f"{share:.0%}"
+
+
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The table with every cell as text."""
     return table.astype(object).map(number)

@@ -14,6 +14,7 @@ from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import real, whole
 from glassfit.base.progress import steps
 from glassfit.data.containers import indexable, pandas_index, take_rows
+from glassfit.data.sizes import ensure_cells
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted, gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -56,6 +57,7 @@ class Bootstrap(PrintsAsSummary):
     quantity: str
     level: float
     notes: list[str]
+    _steps: dict[str, float]
 
     def summary(self) -> Summary:
         details: dict[str, pd.DataFrame | str] = (
@@ -68,7 +70,7 @@ class Bootstrap(PrintsAsSummary):
         """A histogram of one quantity, or the intervals of several."""
         from glassfit.plots.validation import resamples
 
-        return resamples(self, ax)
+        return resamples(self, self._steps, ax)
 
 
 def bootstrap(
@@ -120,6 +122,7 @@ def bootstrap(
         draws, original, measure = _of_estimator(
             estimator, Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
         )
+    ensure_cells((n_resamples, len(original.values)), "Keeping every resample", bytes_each=16)
     found, failures = [], []
     notes: list[str] = []
     with gathered_warnings(notes, repeat=False), steps("Resampling", n_resamples) as done:
@@ -147,7 +150,9 @@ def bootstrap(
     )
     if original.quantity != "statistic":
         table["selected"] = (samples.fillna(0) != 0).sum() / samples.count()
-    return Bootstrap(table, samples, _first_splits(found, tail), original.quantity, level, notes)
+    return Bootstrap(
+        table, samples, _first_splits(found, tail), original.quantity, level, notes, original.steps
+    )
 
 
 def _of_estimator(estimator: Any, study: Study) -> tuple[Draws, Findings, _Measure]:

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from glassfit.data.codings import Levels
 from glassfit.data.schema import column_name
 from glassfit.linear.base import LinearModel
+from glassfit.linear.terms import VALUE
 from glassfit.trees.single import SingleTree
 from glassfit.validation.protocol import last_step
 
@@ -22,6 +23,8 @@ class Findings:
     premises: dict[str, set[Any]] = field(default_factory=dict)
     #: Of a single tree: the column, and the threshold if it has one.
     first_split: tuple[str, Any] | None = None
+    #: For the coefficient of a number, its column's standard deviation.
+    steps: dict[str, float] = field(default_factory=dict)
 
     def comparable_with(self, original: "Findings") -> pd.Series:
         """Without the values that mean something else in a resample that lacks a rare label or value."""
@@ -94,4 +97,7 @@ def _coefficients(model: LinearModel) -> Findings:
     premises = {
         name: {tuple(classes), *facts} for name, facts in zip(names, against * len(prefixes), strict=True)
     }
-    return Findings(pd.Series(values.ravel(), names), "coefficients", premises)
+    terms = zip(model.term_names_, model.terms_.owners, model.terms_.levels, strict=True)
+    steps = {term: float(model.schema_.profile.deviation[j]) for term, j, level in terms if level == VALUE}
+    steps = {prefix + term: step for prefix in prefixes for term, step in steps.items()}
+    return Findings(pd.Series(values.ravel(), names), "coefficients", premises, steps=steps)

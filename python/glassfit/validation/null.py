@@ -10,6 +10,7 @@ from glassfit.arrays import FloatArray, TableLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.tasks import Classifier, Regressor
+from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
@@ -38,6 +39,7 @@ class NullModel(Estimator):
         return 1
 
     def _answers(self, table: _core.Table) -> FloatArray:
+        ensure_cells((table.n_rows, len(self.answer_)), "The prediction")
         return np.tile(self.answer_, (table.n_rows, 1))
 
     @property
@@ -47,7 +49,8 @@ class NullModel(Estimator):
 
     def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
         base = self._outputs
-        return np.zeros((table.n_rows, table.n_columns, len(base))), base, np.tile(base, (table.n_rows, 1))
+        ensure_cells(shape := (table.n_rows, table.n_columns, len(base)), "The explanation")
+        return np.zeros(shape), base, np.tile(base, (table.n_rows, 1))
 
     def _summary(self, subject: str, names: list[object]) -> Summary:
         table = pd.DataFrame({"prediction": self.answer_}, index=names)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glassfit import _core
 from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.data.codings import LeftOut
+from glassfit.data.sizes import ensure_cells
 from glassfit.data.vectors import is_whole
 from glassfit.validation.study import Study
 
@@ -62,7 +62,7 @@ def without_identifiers(study: Study, fitted: Any) -> Study:
 def fit_drawn(study: Study, estimator: Any, counts: IntArray) -> Any:
     """glassfit takes the counts as weights, so that copies of a row cannot straddle an inner fold."""
     if not isinstance(estimator, Estimator):
-        _core.ensure_memory(8.0 * counts.sum(), f"Listing a resample's {counts.sum():,} rows")
+        ensure_cells((int(counts.sum()),), "Listing the rows of a resample")
         return study.take(np.repeat(np.arange(len(study)), counts)).fit(estimator)
     weights = counts.astype(np.float64) if study.weights is None else counts * study.weights
     return replace(study, weights=weights).take(np.flatnonzero(counts)).fit(estimator)

@@ -10,7 +10,7 @@ from sklearn.utils import ClassifierTags
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.tasks import decide
-from glassfit.messages import suggestion
+from glassfit.messages import quoted, suggestion
 from glassfit.metrics.outcomes import brier_losses, log_losses
 from glassfit.validation.protocol import decision_rule
 
@@ -19,6 +19,11 @@ _TITLES = {
     "neg_log_loss": "negative log loss",
     "roc_auc": "AUC",
     "neg_brier_score": "negative Brier score",
+}
+
+
+_FOR_MANY_CLASSES = {"roc_auc": "roc_auc_ovr"} | {
+    name: f"{name}_macro" for name in ("f1", "precision", "recall")
 }
 
 
@@ -57,12 +62,14 @@ class Scoring:
             has_probabilities = hasattr(model, "predict_proba")
             scoring = "r2" if classes is None else "neg_log_loss" if has_probabilities else "accuracy"
         if not callable(scoring) and scoring not in get_scorer_names():
-            hint = suggestion(scoring, get_scorer_names())
+            hint = suggestion(scoring, get_scorer_names()) or f" Usual ones are {quoted(_TITLES)}."
             raise ValueError(
                 f"scoring must be a function or a scikit-learn scorer's name, not {scoring!r}.{hint}"
             )
         if classes is None and scoring in ("neg_log_loss", "neg_brier_score", "roc_auc", "accuracy"):
             raise ValueError(f"scoring={scoring!r} is for classifiers, and this model predicts numbers.")
+        if classes is not None and len(classes) > 2 and scoring in _FOR_MANY_CLASSES:
+            raise ValueError(f"scoring={scoring!r} is for two classes. Use {_FOR_MANY_CLASSES[scoring]!r}.")
         if classes is None:
             return cls(scoring, None)
         return cls(scoring, classes, *decision_rule(model, classes))

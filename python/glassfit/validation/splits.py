@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
-from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.parameters import CV, one_of, real
 from glassfit.data.folds import Split, given_splits, shuffled_folds
+from glassfit.data.sizes import ensure_cells
 from glassfit.validation.times import ranks
 
 OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")
@@ -39,7 +39,7 @@ def make_splits(
     units = groups if periods is None else periods
     n_units = n_rows if units is None else int(units.max()) + 1
     most = n_units if isinstance(cv, str) else min(math.ceil(cv), n_units)
-    _core.ensure_memory(_BYTES_A_POSITION * most * n_rows, f"Listing {most:,} folds of {n_rows:,} rows")
+    ensure_cells((most, n_rows), "Listing the rows of each fold", _BYTES_A_POSITION)
     strata = target if stratified else None
     if periods is not None:
         forward = _forward(cv, periods)

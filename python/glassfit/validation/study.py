@@ -12,6 +12,8 @@ from glassfit.base.estimator import as_seed
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.folds import Split
+from glassfit.data.sizes import ensure_cells
+from glassfit.messages import counted
 from glassfit.validation.columns import (
     group_codes,
     named_columns,
@@ -74,9 +76,11 @@ class Study:
         X = indexable(X)
         n_rows, index = X.shape[0], pandas_index(X)
         if n_rows < 2:
-            raise ValueError(f"Validation needs at least two rows, but X has n_samples = {n_rows}.")
+            raise ValueError(f"At least two rows are needed, but the table has {counted(n_rows, 'sample')}.")
         series = vectors.read_vector(y, "y", n_rows, index)
         target, classes = vectors.read_target(series, has_classes=has_classes)
+        if classes is not None:
+            ensure_cells((n_rows, len(classes)), "A probability of each class for each row", bytes_each=32)
         series = pd.Series(
             target if classes is None else classes[target.astype(np.intp)], index, name=series.name
         )
