@@ -123,3 +123,10 @@ def test_a_browser_finds_no_error_no_request_and_names_as_text(kind, tmp_path):
     page = Page(browser.stdout)
     assert all(name in page.text for name in HOSTILE)
     assert not {"script", "img", "i"} & {tag for tag, _ in page.tags}
+
+
+def test_a_single_test_row_with_a_gap():
+    X = pd.DataFrame({"x": [np.nan, 1, 2, 3, 4, 5]})
+    page = gf.report(gf.Ridge(missing="indicator").fit(X, [9, 1, 2, 3, 4, 5]), X[:1], [9]).html
+    assert "On the 1 row supplied for testing" in page
+    assert "nan%" not in page

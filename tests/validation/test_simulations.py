@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn import linear_model, neighbors
 from sklearn.pipeline import make_pipeline
@@ -179,3 +180,8 @@ def test_coefficients_in_a_pipeline_are_about_pos_label(rng):
     X = rng.normal(size=(80, 1))
     model = make_pipeline(StandardScaler(), gf.LogisticRegression(pos_label=False))
     assert gf.bootstrap(model, X, X[:, 0] + rng.normal(size=80) > 0, n_resamples=20).table["upper"]["x0"] < 0
+
+
+def test_a_statistic_of_a_polars_frame_with_dates():
+    frame = pl.DataFrame({"day": pd.date_range("2024-01-01", periods=9), "parts": range(9)})
+    assert gf.bootstrap(lambda X: X["parts"].mean(), frame, n_resamples=5).table["estimate"].item() == 4

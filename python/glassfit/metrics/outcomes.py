@@ -9,9 +9,9 @@ import pandas as pd
 from glassfit.arrays import AnyArray, FloatArray, IntArray, VectorLike
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import (
+    are_counts,
     class_target,
     finite_numbers,
-    is_whole,
     name_of,
     positions_in,
     positive_class,
@@ -47,10 +47,10 @@ class Outcomes:
     @property
     def cases_a_weight(self) -> float:
         """For intervals: 1 for copies of rows, else what makes the weights add up to Kish's effective n."""
-        return 1.0 if is_whole(self.weights) else float(self.weights.sum() / (self.weights @ self.weights))
+        return 1.0 if are_counts(self.weights) else float(self.weights.sum() / (self.weights @ self.weights))
 
     def as_counts(self, totals: AnyArray) -> AnyArray:
-        return totals.round().astype(np.int64) if is_whole(self.weights) else totals
+        return totals.round().astype(np.int64) if are_counts(self.weights) else totals
 
 
 def read_outcomes(

@@ -10,6 +10,7 @@ from glassfit.data.codings import Dates, Durations, LeftOut, Levels
 from glassfit.data.containers import is_sparse, take_rows
 from glassfit.data.schema import Schema
 from glassfit.interpretation import partial_dependence, permutation_importance
+from glassfit.interpretation.probe import probe
 from glassfit.messages import counted, joined
 from glassfit.plots.bars import bars
 from glassfit.plots.canvas import thinned
@@ -97,12 +98,13 @@ def influence_section(evidence: Evidence, ranked: pd.Series, measured: str) -> S
         partial(bars, ranked, measured),
         f"How much each column moves the answer. {ranked.index[0]} moves it most.",
     )
+    asked = probe(evidence.model, evidence.X)
     curves = [
         picture(
             partial_dependence(evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS).plot,
             f"How the answer follows {name} when all else stays as it is.",
         )
         for name in ranked.index[:_CURVES]
-        if evidence.schema.profile.min[evidence.schema.position(name)] < np.inf
+        if asked.values(asked.position(name)).notna().any()
     ]
     return Section("What matters", [Pictures([ranking]), Pictures(curves)])

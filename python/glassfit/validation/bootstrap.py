@@ -164,7 +164,7 @@ def _of_estimator(estimator: Any, study: Study) -> tuple[Draws, Findings, _Measu
 
 def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[Draws, Findings, _Measure]:
     if not isinstance(X, pd.Series):
-        X = np.asarray(X) if np.ndim(X) == 1 else indexable(X)
+        X = np.asarray(X) if len(np.shape(X)) == 1 else indexable(X)
     n_rows = X.shape[0]
     arguments = [X]
     if y is not None:

@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 
 @estimator
 class NullModel(Estimator):
-    #: The mean of the target, or the share of each class.
+    """A model that uses no column.
+
+    Attributes
+    ----------
+    answer_ : ndarray
+        The mean of the target, or the share of each class.
+    n_rows_ : float
+        The total weight of the training rows.
+    """
+
     answer_: FloatArray = fitted()
     n_rows_: float = fitted()
 

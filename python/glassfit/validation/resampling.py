@@ -11,7 +11,7 @@ from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.data.codings import LeftOut
 from glassfit.data.sizes import ensure_cells
-from glassfit.data.vectors import is_whole
+from glassfit.data.vectors import are_counts
 from glassfit.validation.study import Study
 
 
@@ -42,7 +42,7 @@ class Draws:
 
 def as_copies(study: Study) -> tuple[Study, Draws]:
     """Whole weights become copies of rows, which a resample can part."""
-    if study.weights is None or study.groups is not None or not is_whole(study.weights):
+    if study.weights is None or study.groups is not None or not are_counts(study.weights):
         return study, Draws.of(study)
     return replace(study, weights=None), Draws(np.arange(len(study)), study.weights.astype(np.intp))
 
