@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::Member;
 use crate::data::Table;
-use crate::runtime::chunks;
+use crate::runtime::{chunks, prefetch_far};
 
 /// Cells that may lie row after row are read in bands, so that memory is passed over once, in order.
-const BAND_ROWS: usize = 16;
+const BAND_ROWS: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct TestedColumns {
@@ -36,6 +36,11 @@ impl TestedColumns {
     /// The cells of `rows`, column after column, each padded with zeros to `stride`.
     pub fn read(&self, table: &Table, rows: Range<usize>, stride: usize) -> Vec<f64> {
         let mut cells = vec![0.0; self.columns.len() * stride];
+        if let Some(all) = table.as_row_major() {
+            let width = table.n_columns();
+            self.transpose(&all[rows.start * width..], width, rows.len(), stride, &mut cells);
+            return cells;
+        }
         let is_contiguous = |&column: &usize| table.column(column).as_slice().is_some();
         let in_one_go = table.is_sparse() || self.columns.iter().any(is_contiguous);
         for band in chunks(rows.clone(), if in_one_go { stride } else { BAND_ROWS }) {
@@ -44,5 +49,23 @@ impl TestedColumns {
             }
         }
         cells
+    }
+
+    /// Copies the first `n_rows` of `all`, a cache line of each column at a time.
+    fn transpose(&self, all: &[f64], width: usize, n_rows: usize, stride: usize, cells: &mut [f64]) {
+        const LINE: usize = 8;
+        let n_banded = n_rows - n_rows % LINE;
+        for first in (0..n_banded).step_by(LINE) {
+            let band: [&[f64]; LINE] = std::array::from_fn(|row| &all[(first + row) * width..][..width]);
+            let ahead = all.as_ptr().wrapping_add((first + 4 * LINE) * width);
+            for (&column, out) in self.columns.iter().zip(cells.chunks_exact_mut(stride)) {
+                // The processor does not foresee this order of reading.
+                prefetch_far(ahead.wrapping_add(column * LINE));
+                out[first..][..LINE].iter_mut().zip(band).for_each(|(out, row)| *out = row[column]);
+            }
+        }
+        for (&column, out) in self.columns.iter().zip(cells.chunks_exact_mut(stride)) {
+            (n_banded..n_rows).for_each(|row| out[row] = all[row * width + column]);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::ranks::Ranker;
 use crate::runtime::chunks;
 use crate::runtime::simd::vectorised;
 use crate::tree::{Node, Test, Tree};
@@ -17,7 +18,6 @@ impl Lane {
 }
 
 const THRESHOLDS_IN_A_LANE: usize = 255;
-const GRID_CELLS_A_THRESHOLD: usize = 4;
 
 /// A row goes right if its byte in `lane`, under `mask`, is above `limit`.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,64 +25,6 @@ pub struct ByteTest {
     pub lane: u32,
     pub mask: u8,
     pub limit: u8,
-}
-
-/// Counts the thresholds at or below a cell: an even grid gives the start of a short binary search.
-#[derive(Debug, Clone)]
-struct Ranker {
-    /// Ascending, then NaN as far as a search can reach.
-    thresholds: Vec<f64>,
-    low: f64,
-    cells_a_unit: f64,
-    /// The number of thresholds in earlier cells of the grid.
-    starts: Vec<u32>,
-    n_halvings: u32,
-}
-
-impl Ranker {
-    fn new(thresholds: Vec<f64>) -> Self {
-        let finite = || thresholds.iter().copied().filter(|threshold| threshold.is_finite());
-        let (low, high) = (finite().next().unwrap_or(0.0), finite().next_back().unwrap_or(0.0));
-        let n_cells = GRID_CELLS_A_THRESHOLD * thresholds.len() + 1;
-        let cells_a_unit = Some((n_cells - 1) as f64 / (high - low)).filter(|n| n.is_finite()).unwrap_or(0.0);
-        let mut ranker = Self { thresholds, low, cells_a_unit, starts: vec![0; n_cells], n_halvings: 0 };
-        let mut counts = vec![0u32; n_cells];
-        ranker.thresholds.iter().for_each(|&threshold| counts[ranker.grid_cell(threshold)] += 1);
-        (1..n_cells).for_each(|cell| ranker.starts[cell] = ranker.starts[cell - 1] + counts[cell - 1]);
-        ranker.n_halvings = u32::BITS - counts.iter().max().map_or(0, |most| most.leading_zeros());
-        ranker.thresholds.extend(std::iter::repeat_n(f64::NAN, 1 << ranker.n_halvings));
-        ranker
-    }
-
-    /// Never falls as `x` rises, however it rounds, which is all that exact ranks need.
-    #[inline(always)]
-    fn grid_cell(&self, x: f64) -> usize {
-        const WHOLE_IN_LOW_BITS: f64 = (1u64 << 52) as f64;
-        let (position, last) = ((x - self.low) * self.cells_a_unit, (self.starts.len() - 1) as f64);
-        let position = if position > 0.0 { position } else { 0.0 };
-        let position = if position < last { position } else { last };
-        (position + WHOLE_IN_LOW_BITS).to_bits() as u32 as usize
-    }
-
-    #[inline(always)]
-    fn rank(&self, cells: &[f64], ranks: &mut [u32]) {
-        for (rank, &cell) in ranks.iter_mut().zip(cells) {
-            *rank = self.grid_cell(cell) as u32;
-        }
-        let Some(first) = self.n_halvings.checked_sub(1) else { return ranks.fill(0) };
-        self.halve(first, cells, ranks, |cell| self.starts[cell as usize]);
-        (0..first).rev().for_each(|power| self.halve(power, cells, ranks, |rank| rank));
-    }
-
-    /// Plain loads are faster than the gathers of vector code.
-    #[inline(never)]
-    fn halve(&self, power: u32, cells: &[f64], ranks: &mut [u32], start: impl Fn(u32) -> u32) {
-        let ahead = &self.thresholds[(1 << power) - 1..];
-        for (rank, &cell) in ranks.iter_mut().zip(cells) {
-            let start = start(*rank);
-            *rank = start + (u32::from(ahead[start as usize] <= cell) << power);
-        }
-    }
 }
 
 /// A cell's rank among 255 of its column's thresholds.
@@ -123,10 +65,8 @@ impl Coder {
             let (ordered, levelled) = by_column.entry(split.column()).or_default();
             let missing = if split.missing_left() { 0 } else { u8::MAX };
             match tree.test(split) {
-                // Nothing is below NaN either, and adding 0 turns −0 into 0.
-                Test::Below(threshold) => {
-                    ordered.push((index, threshold.max(f64::NEG_INFINITY) + 0.0, missing))
-                }
+                // Adding 0 turns −0 into 0.
+                Test::Below(threshold) => ordered.push((index, threshold + 0.0, missing)),
                 Test::InLevels(words) => levelled.push((index, words, missing)),
             }
         }
@@ -176,9 +116,7 @@ impl Coder {
     /// Roughly the processor's cycles for one row.
     pub fn cost(&self) -> f64 {
         let of_column = |coder: &ColumnCoder| {
-            2.0 + 1.5 * f64::from(coder.ranker.n_halvings)
-                + 0.3 * coder.rank_lanes.len() as f64
-                + coder.level_lanes.len() as f64
+            coder.ranker.cost() + 0.3 * coder.rank_lanes.len() as f64 + coder.level_lanes.len() as f64
         };
         self.columns.iter().map(of_column).sum()
     }

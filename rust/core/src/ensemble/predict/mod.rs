@@ -1,13 +1,15 @@
 //! The sums of trees' values, for one row or for millions.
 //!
 //! Many rows are coded as bytes and pass the tops of the trees in vectors ([`Crowns`]). A few rows
-//! climb small trees one by one ([`Ladders`]). All else is walked ([`Walkers`]). In every case
+//! pass small trees one by one ([`Sieve`]). All else is walked ([`Walkers`]). In every case
 //! a row's values are added in the trees' order, so its prediction has the same bits alone and in
 //! any batch.
 
 mod crowns;
-mod ladders;
 mod lanes;
+mod pages;
+mod ranks;
+mod sieve;
 mod values;
 mod walk;
 
@@ -15,8 +17,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crowns::Crowns;
-use ladders::Ladders;
 use lanes::{Lane, TILE_ROWS};
+use sieve::Sieve;
 use walk::Walkers;
 
 use super::Member;
@@ -38,7 +40,7 @@ const FEWEST_ROWS_IN_VECTORS: usize = 32;
 #[derive(Debug, Clone, Default)]
 pub struct Layouts {
     crowns: OnceLock<Crowns>,
-    ladders: OnceLock<Option<Ladders>>,
+    sieve: OnceLock<Option<Sieve>>,
 }
 
 pub struct Prediction<'a> {
@@ -61,16 +63,16 @@ impl Prediction<'_> {
         let is_few = table.n_rows() < FEWEST_ROWS_IN_VECTORS;
         if is_few
             && self.trees.len() == self.members.len()
-            && let Some(ladders) =
-                self.layouts.ladders.get_or_init(|| Ladders::of(self.members, self.n_outputs, self.tested))
+            && let Some(sieve) =
+                self.layouts.sieve.get_or_init(|| Sieve::of(self.members, self.n_outputs, self.tested))
         {
             for (row, out) in out.chunks_mut(self.n_outputs).enumerate() {
-                let sums =
-                    ladders.sums(self.tested.columns.iter().map(|&column| table.column(column).get(row)));
-                out.iter_mut()
-                    .zip(sums)
-                    .enumerate()
-                    .for_each(|(output, (cell, sum))| *cell = finish(output, sum));
+                let cell = |place: usize| match (table.as_row_major(), self.tested.columns[place]) {
+                    (Some(all), column) => all[row * table.n_columns() + column],
+                    (None, column) => table.column(column).get(row),
+                };
+                sieve.sum(self.members, cell, out);
+                out.iter_mut().enumerate().for_each(|(output, sum)| *sum = finish(output, *sum));
             }
             return Ok(());
         }

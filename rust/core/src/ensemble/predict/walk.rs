@@ -1,14 +1,13 @@
 //! Many walks down trees at once, a level at a time, with no branch that depends on the way taken.
 
 use crate::ensemble::Member;
-use crate::tree::Node;
+use crate::runtime::prefetch;
 
 #[derive(Debug, Clone, Copy)]
 struct Walk {
     member: u16,
     row: u16,
-    /// A copy, so that it is on its way from memory while other walks take their steps.
-    node: Node,
+    node: u32,
 }
 
 /// Scratch space for up to 65,536 trees and as many rows.
@@ -32,29 +31,32 @@ impl Walkers {
     ) {
         self.under_way.clear();
         self.leaves.resize(members.len() * n_rows, 0);
-        for row in 0..n_rows {
-            let walk = |(index, member): (usize, &Member)| Walk {
-                member: index as u16,
-                row: row as u16,
-                node: member.tree.nodes()[start(row)],
-            };
-            self.under_way.extend(members.iter().enumerate().map(walk));
+        for (Member { tree, .. }, member) in members.iter().zip(0..) {
+            self.under_way.extend((0..n_rows).map(|row| {
+                prefetch(&tree.nodes()[start(row)]);
+                Walk { member, row: row as u16, node: start(row) as u32 }
+            }));
         }
         let (mut under_way, leaves) = (&mut self.under_way[..], &mut self.leaves[..]);
         while !under_way.is_empty() {
             // Ended walks are sifted out in a pass of their own, so that no step waits for another.
             let mut count = 0;
             for at in 0..under_way.len() {
-                let walk = under_way[at];
-                leaves[usize::from(walk.member) * n_rows + usize::from(walk.row)] = walk.node.leaf() as u32;
+                let walk @ Walk { member, row, node } = under_way[at];
+                let node = &members[usize::from(member)].tree.nodes()[node as usize];
+                leaves[usize::from(member) * n_rows + usize::from(row)] = node.leaf() as u32;
                 under_way[count] = walk;
-                count += usize::from(!walk.node.is_leaf());
+                count += usize::from(!node.is_leaf());
             }
             under_way = &mut under_way[..count];
             for Walk { member, row, node } in &mut *under_way {
                 let tree = &members[usize::from(*member)].tree;
-                let goes_left = tree.goes_left(node, cell(usize::from(*row), node.column()));
-                *node = tree.nodes()[node.left() + usize::from(!goes_left)];
+                let split = &tree.nodes()[*node as usize];
+                let child = split.left()
+                    + usize::from(!tree.goes_left(split, cell(usize::from(*row), split.column())));
+                // It is on its way from memory while other walks take their steps.
+                prefetch(tree.nodes().as_ptr().wrapping_add(child));
+                *node = child as u32;
             }
         }
         for (Member { tree, first_output }, leaves) in members.iter().zip(leaves.chunks(n_rows)) {
