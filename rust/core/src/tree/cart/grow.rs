@@ -1,19 +1,20 @@
 //! Growing an exact tree.
 //!
-//! A node is one range in every column's sorted list. A split partitions each list stably and
+//! A node is one span of each sorted list in which its rows differ. A split partitions each list stably and
 //! numbers each child's rows from 0, so the memory that a node touches shrinks with the node.
 
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::search::{Candidate, Cut, NodeRows, Search, better, count_present, is_constant};
-use super::sorted::{Entry, rank, row, with_row};
+use super::lists::{List, Ordered, is_constant};
+use super::search::{Candidate, Cut, NodeRows, Search, better};
+use super::sides::{RIGHT, mark_sides, partition, renumber};
+use super::sorted::{Entry, rank, row};
 use crate::Result;
-use crate::data::between;
-use crate::data::{Sample, Table};
-use crate::runtime::{Context, chunks};
+use crate::data::{Kind, Sample, Table, between};
+use crate::runtime::Context;
 use crate::tree::criterion::Sums;
-use crate::tree::cuts::{BLOCK, Totals};
+use crate::tree::cuts::Totals;
 use crate::tree::frontier::Frontier;
 use crate::tree::levels::is_larger;
 use crate::tree::task::{Case, Limits, Task, Units, has_whole_weights};
@@ -23,27 +24,23 @@ use crate::tree::{Test, Tree};
 const SUBTREE_CELLS: usize = 1 << 17;
 /// In a larger node, the cells of one task.
 const TASK_CELLS: usize = 1 << 15;
-const RIGHT: u32 = 1 << 31;
+/// Searching a list at all costs as much as so many of its cells.
+const LIST_CELLS: usize = 8;
 /// Fractions of a node's loss, and of its weight, that rounding can make or hide.
 const ROUNDED_GAIN: f64 = 1e-14;
 const ROUNDED_WEIGHT: f64 = 1e-13;
 
 /// Grows a tree on the rows that have weight. `lists` hold those rows, numbered in their order.
-pub fn grow(
-    sample: Sample,
-    lists: Vec<Vec<Entry>>,
-    task: Task,
-    limits: Limits,
-    context: &Context,
-) -> Result<Tree> {
+pub fn grow(sample: Sample, lists: Vec<List>, task: Task, limits: Limits, context: &Context) -> Result<Tree> {
     let plan = Plan::new(sample, task, limits, context);
     let case = |row| plan.units.case(sample, row);
     let cases = (0..sample.n_rows()).filter(|&row| sample.weights.get(row) > 0.0).map(case).collect();
     let mut grower = Grower::new(&plan, cases, lists, context);
     let (rows, mut frontier) = (0..grower.cases.len(), Frontier::new(limits));
-    grower.open(&[(0, rows)], 0, &mut frontier)?;
+    grower.open(&[(0, rows)], &grower.whole_spans(), 0, &mut frontier)?;
     let is_small = |node: &Open| {
-        limits.max_leaf_nodes.is_none() && node.rows.len() * plan.table.n_columns() <= SUBTREE_CELLS
+        limits.max_leaf_nodes.is_none()
+            && node.spans.iter().map(|span| span.len as usize).sum::<usize>() <= SUBTREE_CELLS
     };
     let small = grower.expand(frontier, is_small)?;
     let subtrees = context.map(small, |node| Ok((node.node, grower.grow_apart(node)?)))?;
@@ -79,10 +76,26 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// A node's part of one list.
+#[derive(Clone, Copy)]
+struct Span {
+    list: u32,
+    start: u32,
+    len: u32,
+}
+
+impl Span {
+    #[inline(always)]
+    fn range(self) -> Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
 /// A leaf with the split that it would take.
 struct Open {
     node: usize,
     rows: Range<usize>,
+    spans: Vec<Span>,
     depth: u32,
     split: Candidate,
 }
@@ -97,18 +110,18 @@ struct Grower<'a> {
     plan: &'a Plan<'a>,
     context: &'a Context,
     tree: Tree,
-    lists: Vec<Vec<Entry>>,
+    lists: Vec<List>,
     cases: Vec<Case>,
     sums: Vec<Sums>,
     outputs: Vec<u32>,
-    /// For each row of the node being split, its number in its child, with the flag `RIGHT`.
+    /// For each row of the node being split.
     moves: Vec<u32>,
     right_cases: Vec<Case>,
     tools: Mutex<Vec<Tools>>,
 }
 
 impl<'a> Grower<'a> {
-    fn new(plan: &'a Plan, cases: Vec<Case>, lists: Vec<Vec<Entry>>, context: &'a Context) -> Self {
+    fn new(plan: &'a Plan, cases: Vec<Case>, lists: Vec<List>, context: &'a Context) -> Self {
         let (n_rows, n_outputs) = (cases.len(), plan.task.n_outputs());
         Self {
             plan,
@@ -122,6 +135,13 @@ impl<'a> Grower<'a> {
             right_cases: Vec::new(),
             tools: Mutex::default(),
         }
+    }
+
+    fn whole_spans(&self) -> Vec<Span> {
+        (0..)
+            .zip(&self.lists)
+            .map(|(at, list)| Span { list: at, start: 0, len: list.entries.len() as u32 })
+            .collect()
     }
 
     /// Splits nodes until none is left, and returns those that `defers` set aside.
@@ -139,10 +159,17 @@ impl<'a> Grower<'a> {
     /// The whole subtree of a node, grown on a compact copy of its rows.
     fn grow_apart(&self, node: Open) -> Result<Tree> {
         let (serial, rows) = (Context::serial(), node.rows.clone());
-        let lists = self.lists.iter().map(|list| list[rows.clone()].to_vec()).collect();
+        let copy = |span: &Span| {
+            let list = &self.lists[span.list as usize];
+            List { entries: list.entries[span.range()].to_vec(), ..*list }
+        };
+        let lists = node.spans.iter().map(copy).collect();
         let mut grower = Grower::new(self.plan, self.cases[rows.clone()].to_vec(), lists, &serial);
         let mut frontier = Frontier::new(self.plan.limits);
-        grower.split(Open { node: 0, rows: 0..rows.len(), ..node }, &mut frontier)?;
+        grower.split(
+            Open { node: 0, rows: 0..rows.len(), spans: grower.whole_spans(), ..node },
+            &mut frontier,
+        )?;
         grower.expand(frontier, |_| false)?;
         self.plan.job.advance(rows.len());
         Ok(grower.tree)
@@ -150,44 +177,47 @@ impl<'a> Grower<'a> {
 
     fn split(
         &mut self,
-        Open { node, rows, depth, split }: Open,
+        Open { node, rows, spans, depth, split }: Open,
         frontier: &mut Frontier<Open>,
     ) -> Result<()> {
         self.plan.job.check()?;
-        let list = &self.lists[split.column][rows.clone()];
-        let (cases, n_present) = (&mut self.cases[rows.clone()], count_present(list));
-        self.moves.clear();
-        self.moves.resize(rows.len(), RIGHT);
-        let mut send_left = |entry: &Entry| self.moves[row(*entry)] = 0;
+        let span = spans[spans.partition_point(|span| self.lists[span.list as usize].column < split.column)];
+        let (list, cases) = (&self.lists[span.list as usize], &mut self.cases[rows.clone()]);
+        let (entries, moves) = (&list.entries[span.range()], &mut self.moves);
+        moves.clear();
         let (test, missing_left) = match &split.cut {
             Cut::Levels(set) => {
-                list.iter().filter(|&&entry| set.goes_left(rank(entry))).for_each(send_left);
+                moves.resize(rows.len(), RIGHT);
+                entries
+                    .iter()
+                    .filter(|&&entry| set.goes_left(rank(entry)))
+                    .for_each(|&entry| moves[row(entry)] = 0);
                 (Test::InLevels(&set.words), Some(set.missing_left))
             }
             &Cut::After { position, missing_left } => {
-                list[..=position].iter().for_each(&mut send_left);
-                if missing_left {
-                    list[n_present..].iter().for_each(send_left);
-                }
+                let list = Ordered::new(entries, list.rank_after_zeros, rows.len());
+                mark_sides(list, position, missing_left, moves);
                 let column = self.plan.table.column(split.column);
-                let [below, above] =
-                    [position, position + 1].map(|at| column.get(cases[row(list[at])].row as usize));
+                let cell =
+                    |at| list.entry(at).map_or(0.0, |entry| column.get(cases[row(entry)].row as usize));
+                let (below, above) = (cell(position), cell(position + 1));
                 let threshold = if above.is_nan() { f64::INFINITY } else { between(below, above) };
-                (Test::Below(threshold), (n_present < list.len()).then_some(missing_left))
+                (Test::Below(threshold), (!list.missing.is_empty()).then_some(missing_left))
             }
         };
         let middle = renumber(cases, &mut self.moves, &mut self.right_cases);
         let weight = |cases: &[Case]| cases.iter().map(|case| case.weight).sum();
         let missing_left = missing_left.unwrap_or_else(|| is_larger(weight(&cases[..middle]), weight(cases)));
         let (left, middle) = (self.tree.split(node, split.column, test, missing_left), rows.start + middle);
-        self.open(&[(left, rows.start..middle), (left + 1, middle..rows.end)], depth + 1, frontier)
+        self.open(&[(left, rows.start..middle), (left + 1, middle..rows.end)], &spans, depth + 1, frontier)
     }
 
     /// Makes leaves of the root or of two new children, and queues those that can be split. The
-    /// children's lists are partitioned here, so that each is searched while it is in the cache.
+    /// parent's `spans` are partitioned here, so that each is searched while it is in the cache.
     fn open(
         &mut self,
         nodes: &[(usize, Range<usize>)],
+        spans: &[Span],
         depth: u32,
         frontier: &mut Frontier<Open>,
     ) -> Result<()> {
@@ -196,42 +226,65 @@ impl<'a> Grower<'a> {
         if totals.iter().all(Option::is_none) {
             return Ok(());
         }
-        let (plan, all) = (self.plan, nodes[0].1.start..nodes[nodes.len() - 1].1.end);
+        let plan = self.plan;
         let least_rows = if plan.weighs_sizes { 1 } else { plan.limits.min_samples_leaf.max(1) as usize };
         let searched = || {
             let sides = totals.iter().zip(nodes).enumerate();
             sides.filter_map(|(side, (totals, (_, rows)))| Some((side, totals.as_ref()?, rows.clone())))
         };
-        let width = TASK_CELLS.div_ceil(all.len());
-        let found = self.context.map(self.lists.chunks_mut(width).enumerate(), |(group, lists)| {
+        let found = self.context.map(tasks(spans, &mut self.lists), |(spans, lists)| {
             let pool = || self.tools.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
             let spare = pool().pop();
             let mut tools = spare
                 .unwrap_or_else(|| Tools { searches: [plan.task; 2].map(Search::new), right: Vec::new() });
             searched().for_each(|(side, totals, _)| tools.searches[side].start(totals));
-            for (list, column) in lists.iter_mut().zip(group * width..) {
-                // A constant list stays so in every node below, and nothing reads its rows again.
-                if is_constant(&list[all.clone()]) {
-                    continue;
-                }
-                if nodes.len() == 2 {
-                    partition(&mut list[all.clone()], &self.moves, nodes[1].1.len(), &mut tools.right);
-                }
+            let mut kept = totals
+                .each_ref()
+                .map(|totals| Vec::with_capacity(totals.as_ref().map_or(0, |_| spans.len())));
+            for &span in spans {
+                let list = &mut lists[(span.list - spans[0].list) as usize];
+                let n_left = match nodes {
+                    [_, (_, right)] => {
+                        partition(&mut list.entries[span.range()], &self.moves, right.len(), &mut tools.right)
+                    }
+                    _ => span.len,
+                };
+                let parts = [
+                    Span { len: n_left, ..span },
+                    Span { start: span.start + n_left, len: span.len - n_left, ..span },
+                ];
                 for (side, _, rows) in searched() {
+                    let (entries, search) = (&list.entries[parts[side].range()], &mut tools.searches[side]);
+                    // A constant list stays so in every node below.
+                    if is_constant(entries, rows.len()) {
+                        continue;
+                    }
+                    kept[side].push(parts[side]);
                     let outputs = self.outputs.get(rows.clone()).unwrap_or_default();
                     let node = NodeRows { sums: &self.sums[rows.clone()], outputs, least_rows };
-                    tools.searches[side].scan(column, plan.table.column(column).kind(), &list[rows], node);
+                    match plan.table.column(list.column).kind() {
+                        Kind::Levels(n_levels) => search.scan_levels(list.column, n_levels, entries, node),
+                        Kind::Ordered => search.scan_thresholds(
+                            list.column,
+                            Ordered::new(entries, list.rank_after_zeros, rows.len()),
+                            node,
+                        ),
+                    }
                 }
             }
-            let found = tools.searches.each_mut().map(Search::finish);
+            let best = tools.searches.each_mut().map(Search::finish);
             pool().push(tools);
-            Ok(found)
+            Ok((best, kept))
         })?;
-        let best = found.into_iter().fold([None, None], |[a, b], [c, d]| [better(a, c), better(b, d)]);
-        for (split, (node, rows)) in
-            best.into_iter().zip(nodes).filter_map(|(split, node)| Some((split?, node)))
-        {
-            frontier.push(split.gain, Open { node: *node, rows: rows.clone(), depth, split });
+        let all = found.into_iter().reduce(|([a, b], mut kept), ([c, d], more)| {
+            kept.iter_mut().zip(more).for_each(|(kept, more)| kept.extend(more));
+            ([better(a, c), better(b, d)], kept)
+        });
+        let (best, kept) = all.unwrap_or_default();
+        for ((split, spans), (node, rows)) in best.into_iter().zip(kept).zip(nodes) {
+            if let Some(split) = split {
+                frontier.push(split.gain, Open { node: *node, rows: rows.clone(), spans, depth, split });
+            }
         }
         Ok(())
     }
@@ -280,38 +333,21 @@ impl<'a> Grower<'a> {
     }
 }
 
-/// Partitions the cases by the flags in `moves`, adds each one's new number, and counts the left.
-fn renumber(cases: &mut [Case], moves: &mut [u32], right: &mut Vec<Case>) -> usize {
-    if right.len() < cases.len() {
-        right.resize(cases.len(), cases[0]);
-    }
-    let mut n_right = 0;
-    for (i, to) in moves.iter_mut().enumerate() {
-        let (case, is_right) = (cases[i], *to == RIGHT);
-        (cases[i - n_right], right[n_right]) = (case, case);
-        *to |= std::hint::select_unpredictable(is_right, n_right, i - n_right) as u32;
-        n_right += usize::from(is_right);
-    }
-    let n_left = cases.len() - n_right;
-    cases[n_left..].copy_from_slice(&right[..n_right]);
-    n_left
-}
-
-#[inline(never)]
-fn partition(list: &mut [Entry], moves: &[u32], n_right: usize, right: &mut Vec<Entry>) {
-    if right.len() <= n_right {
-        right.resize(n_right + 1, 0);
-    }
-    let (right, mut moved) = (&mut right[..=n_right], 0);
-    for block in chunks(0..list.len(), BLOCK) {
-        // Looking rows up before any is moved lets the processor wait for many at once.
-        list[block.clone()].iter_mut().for_each(|entry| *entry = with_row(*entry, moves[row(*entry)]));
-        for i in block {
-            let (entry, is_right) = (list[i], list[i] as u32 >= RIGHT);
-            (list[i - moved], right[moved]) = (entry, entry ^ u64::from(RIGHT));
-            moved += usize::from(is_right);
-        }
-    }
-    let n_left = list.len() - n_right;
-    list[n_left..].copy_from_slice(&right[..n_right]);
+/// Runs of `spans` that are worth a task, each with the lists from its first to its last.
+fn tasks<'a>(
+    mut spans: &'a [Span],
+    mut lists: &'a mut [List],
+) -> impl Iterator<Item = (&'a [Span], &'a mut [List])> {
+    let mut n_passed = 0;
+    std::iter::from_fn(move || {
+        let (first, mut cells) = (spans.first()?.list as usize, 0);
+        let fills = |span: &Span| {
+            cells += span.len as usize + LIST_CELLS;
+            cells >= TASK_CELLS
+        };
+        let run = spans.split_off(..spans.iter().position(fills).map_or(spans.len(), |last| last + 1))?;
+        let (start, end) = (n_passed, run.last()?.list as usize + 1);
+        n_passed = end;
+        Some((run, &mut lists.split_off_mut(..end - start)?[first - start..]))
+    })
 }

@@ -1,14 +1,16 @@
 //! Exact CART: grow, prune by weakest link, and choose a size by cross-validation.
 
 mod grow;
+mod lists;
 mod search;
+mod sides;
 pub(crate) mod sorted;
 mod validation;
 
 use serde::Deserialize;
 pub use validation::Validated;
 
-use self::sorted::{Entry, row, sort_columns, with_row};
+use self::lists::{List, lists_of, sort_lists};
 use self::validation::{Trial, choose, validate};
 use super::Tree;
 use super::criterion::Impurity;
@@ -16,7 +18,7 @@ use super::pruning::{Step, WeakestLinks};
 use super::task::{Limits, Task};
 use crate::Result;
 use crate::data::{Fold, Sample};
-use crate::runtime::{Context, ensure_memory};
+use crate::runtime::Context;
 
 /// Above this many cells the folds take turns, since each copies the sorted lists.
 const SHARED_CELLS: usize = 1 << 22;
@@ -72,7 +74,7 @@ pub fn fit(sample: Sample, folds: &[Fold], settings: Settings, context: &Context
         Ok((WeakestLinks::of(&tree, pruning, impurity), tree))
     };
     let (links, tree) = grow_on(sample)?;
-    let is_small = sample.n_rows() * sample.table.n_columns() <= SHARED_CELLS;
+    let is_small = lists.iter().map(|list| list.entries.len()).sum::<usize>() <= SHARED_CELLS;
     let mut trials = Vec::new();
     for folds in folds.chunks(if is_small { folds.len() } else { 1 }) {
         trials.extend(context.map(folds, |fold| {
@@ -88,33 +90,7 @@ pub fn fit(sample: Sample, folds: &[Fold], settings: Settings, context: &Context
     Ok(Fit { tree: links.prune(&tree, ccp_alpha), ccp_alpha, steps: links.steps, validated })
 }
 
-fn prepare(sample: Sample, task: Task, copies: usize, context: &Context) -> Result<Vec<Vec<Entry>>> {
+fn prepare(sample: Sample, task: Task, copies: usize, context: &Context) -> Result<Vec<List>> {
     task.check(sample)?;
-    let (n_rows, n_columns) = (sample.n_rows(), sample.table.n_columns());
-    let numbers = n_rows as f64 * (copies * n_columns + task.n_outputs()) as f64;
-    ensure_memory(8.0 * numbers, &format!("An exact tree on {n_rows} × {n_columns} cells"))?;
-    sort_columns(sample.table, context)
-}
-
-/// The lists of the rows that have weight, which are numbered anew.
-fn lists_of(sample: Sample, lists: &[Vec<Entry>], context: &Context) -> Result<Vec<Vec<Entry>>> {
-    const ABSENT: u32 = u32::MAX;
-    let mut n_kept = 0;
-    let number = |row| match sample.weights.get(row) > 0.0 {
-        true => {
-            n_kept += 1;
-            n_kept - 1
-        }
-        false => ABSENT,
-    };
-    let numbers: Vec<u32> = (0..sample.n_rows()).map(number).collect();
-    context.map(lists, |list| {
-        let (mut kept, mut len) = (vec![0; n_kept as usize + 1], 0);
-        for &entry in list {
-            kept[len] = with_row(entry, numbers[row(entry)]);
-            len += usize::from(numbers[row(entry)] != ABSENT);
-        }
-        kept.truncate(len);
-        Ok(kept)
-    })
+    sort_lists(sample.table, copies, 8.0 * sample.n_rows() as f64 * task.n_outputs() as f64, context)
 }

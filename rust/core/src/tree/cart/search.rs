@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use super::lists::Ordered;
 use super::sorted::{Entry, rank, row};
-use crate::data::Kind;
 use crate::runtime::chunks;
 use crate::tree::criterion::{Sums, beats};
-use crate::tree::cuts::{BLOCK, Cuts, Totals};
-use crate::tree::levels::{Effort, LevelSet, LevelTable, MISSING};
+use crate::tree::cuts::{BLOCK, Cuts, Lane, Totals};
+use crate::tree::levels::{Effort, LevelSet, LevelTable};
 use crate::tree::task::Task;
 
 const MISSING_LEFT: u64 = 1 << 31;
@@ -46,10 +46,19 @@ pub struct NodeRows<'a> {
     pub least_rows: usize,
 }
 
+impl NodeRows<'_> {
+    #[inline(always)]
+    fn output(&self, entry: Entry) -> usize {
+        self.outputs.get(row(entry)).map_or(0, |&output| output as usize)
+    }
+}
+
 pub struct Search {
     cuts: Cuts,
     levels: LevelTable,
-    running: Vec<Sums>,
+    /// Of the rows on the left so far: their weight, and their sum in each output.
+    weight: f64,
+    sums: Vec<f64>,
     gathered: Box<[Sums; BLOCK]>,
     best: Option<Candidate>,
 }
@@ -59,7 +68,8 @@ impl Search {
         Self {
             cuts: Cuts::new(task.criterion, task.n_outputs()),
             levels: LevelTable::default(),
-            running: vec![Sums::default(); task.n_outputs()],
+            weight: 0.0,
+            sums: vec![0.0; task.n_outputs()],
             gathered: Box::new([Sums::default(); _]),
             best: None,
         }
@@ -75,76 +85,113 @@ impl Search {
     }
 
     #[inline]
-    pub fn scan(&mut self, column: usize, kind: Kind, list: &[Entry], rows: NodeRows) {
-        if is_constant(list) {
-            return;
-        }
-        if let Kind::Levels(n_levels) = kind {
-            return self.scan_levels(column, n_levels, list, rows);
-        }
-        let (tag, least, n_present) = ((column as u64) << 32, rows.least_rows, count_present(list));
-        self.scan_thresholds(list, least - 1..n_present.min(list.len() - least), &[], rows, tag);
-        if let missing @ [_, ..] = &list[n_present..] {
-            let positions = least.saturating_sub(missing.len() + 1)..n_present.saturating_sub(least);
-            self.scan_thresholds(list, positions, missing, rows, tag | MISSING_LEFT);
+    pub fn scan_thresholds(&mut self, column: usize, list: Ordered, rows: NodeRows) {
+        let (tag, least) = ((column as u64) << 32, rows.least_rows);
+        let (n_present, n_missing) = (list.n_present(), list.missing.len());
+        self.scan(list, least - 1..n_present.min(n_present + n_missing - least), rows, tag);
+        if n_missing > 0 {
+            let positions = least.saturating_sub(n_missing + 1)..n_present.saturating_sub(least);
+            self.scan(list, positions, rows, tag | MISSING_LEFT);
         }
     }
 
-    /// Offers a cut after each of `positions` where the rank changes, with `also_left` on the left.
+    /// Offers a cut after each of `positions` where the value changes.
     #[inline(always)]
-    fn scan_thresholds(
-        &mut self,
-        list: &[Entry],
-        positions: Range<usize>,
-        also_left: &[Entry],
-        rows: NodeRows,
-        tag: u64,
-    ) {
-        match rows.outputs {
-            [] => self.accumulate(list, positions, also_left, tag, |row, _| rows.sums[row]),
-            outputs => self.accumulate(list, positions, also_left, tag, |row, output| {
-                let weight = rows.sums[row].weight;
-                Sums { weight, sum: weight * f64::from(outputs[row] as usize == output) }
-            }),
-        }
-    }
-
-    #[inline(always)]
-    fn accumulate(
-        &mut self,
-        list: &[Entry],
-        positions: Range<usize>,
-        also_left: &[Entry],
-        tag: u64,
-        sums_of: impl Fn(usize, usize) -> Sums,
-    ) {
+    fn scan(&mut self, list: Ordered, positions: Range<usize>, rows: NodeRows, tag: u64) {
         if positions.is_empty() {
             return;
         }
-        for (output, running) in self.running.iter_mut().enumerate() {
-            let before = also_left.iter().chain(&list[..positions.start]);
-            *running = before.fold(Sums::default(), |left, &entry| left + sums_of(row(entry), output));
+        let (also_left, also_right) =
+            if tag & MISSING_LEFT != 0 { (list.missing, &[][..]) } else { (&[][..], list.missing) };
+        self.weight = 0.0;
+        self.sums.iter_mut().for_each(|sum| *sum = 0.0);
+        self.add(also_left, 1.0, rows);
+        self.pass(list.lower, 0, &positions, rows, tag);
+        let first_upper = list.lower.len() + list.n_zeros;
+        if list.n_zeros > 0 && first_upper <= positions.end {
+            self.weight = self.cuts.node.weight;
+            self.sums.copy_from_slice(&self.cuts.node.sums);
+            self.add(list.upper, -1.0, rows);
+            self.add(also_right, -1.0, rows);
+            self.offer(first_upper - 1, &positions, tag);
+            self.pass(list.upper, first_upper, &positions, rows, tag);
         }
-        for block in chunks(positions, BLOCK) {
-            let start = self.cuts.reserve(block.len());
-            let Cuts { weights, sums, tags, len, node, .. } = &mut self.cuts;
-            let is_single = sums.len() == 1;
-            for (output, (sums, running)) in sums.iter_mut().zip(&mut self.running).enumerate() {
-                if !is_single && node.sums[output] == 0.0 {
-                    continue;
-                }
-                let (mut at, mut left, list) = (start, *running, &list[block.start..=block.end]);
-                let (weights, tags, gathered) =
-                    (&mut **weights, &mut **tags, &mut self.gathered[..block.len()]);
-                gathered.iter_mut().zip(list).for_each(|(sums, &entry)| *sums = sums_of(row(entry), output));
-                for ((pair, &row), tag) in list.windows(2).zip(&*gathered).zip(tag + block.start as u64..) {
+    }
+
+    #[inline(always)]
+    fn add(&mut self, entries: &[Entry], sign: f64, rows: NodeRows) {
+        for &entry in entries {
+            self.weight += sign * rows.sums[row(entry)].weight;
+            self.sums[rows.output(entry)] += sign * rows.sums[row(entry)].sum;
+        }
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, position: usize, positions: &Range<usize>, tag: u64) {
+        if positions.contains(&position) {
+            self.cuts.push(self.weight, &self.sums, tag + position as u64);
+        }
+    }
+
+    /// Takes `entries`, which start at the position `first`, to the left as far as `positions` reach.
+    #[inline(always)]
+    fn pass(&mut self, entries: &[Entry], first: usize, positions: &Range<usize>, rows: NodeRows, tag: u64) {
+        let Some(last) = entries.len().checked_sub(1) else { return };
+        let [start, end] = [positions.start, positions.end].map(|at| at.saturating_sub(first).min(last));
+        self.add(&entries[..start], 1.0, rows);
+        for block in chunks(start..end, BLOCK) {
+            self.pass_block(&entries[block.start..=block.end], rows, tag + (first + block.start) as u64);
+        }
+        if first + last < positions.end {
+            self.add(&entries[last..], 1.0, rows);
+            self.offer(first + last, positions, tag);
+        }
+    }
+
+    /// Takes all entries but the last to the left, and offers a cut wherever the next one differs.
+    #[inline(always)]
+    fn pass_block(&mut self, entries: &[Entry], rows: NodeRows, first_tag: u64) {
+        let gathered = &mut self.gathered[..entries.len() - 1];
+        gathered.iter_mut().zip(entries).for_each(|(sums, &entry)| *sums = rows.sums[row(entry)]);
+        let start = self.cuts.reserve(gathered.len());
+        let Cuts { weights, sums: lanes, tags, len, node, .. } = &mut self.cuts;
+        if let ([lane], [sum]) = (&mut lanes[..], &mut self.sums[..]) {
+            let mut left = *sum;
+            *len = list_cuts(
+                entries,
+                gathered,
+                (start, first_tag),
+                &mut self.weight,
+                (weights, tags),
+                |slot, _, row| {
                     left += row;
-                    let slot = at % BLOCK;
-                    (weights.0[slot], sums.0[slot], tags.0[slot]) = (left.weight, left.sum, tag);
-                    at += usize::from(rank(pair[0]) != rank(pair[1]));
-                }
-                (*len, *running) = (at, left);
-            }
+                    lane.0[slot] = left;
+                },
+            );
+            *sum = left;
+            return;
+        }
+        // Each row is added to its own class alone, and the classes then run up their sums.
+        for (lane, _) in lanes.iter_mut().zip(&node.sums).filter(|(_, total)| **total > 0.0) {
+            lane.0[start..][..entries.len()].fill(0.0);
+        }
+        *len = list_cuts(
+            entries,
+            gathered,
+            (start, first_tag),
+            &mut self.weight,
+            (weights, tags),
+            |slot, entry, row| {
+                lanes[rows.output(entry)].0[slot] += row;
+            },
+        );
+        for ((lane, sum), _) in
+            lanes.iter_mut().zip(&mut self.sums).zip(&node.sums).filter(|(_, total)| **total > 0.0)
+        {
+            *sum = lane.0[start..*len + 1].iter_mut().fold(*sum, |left, place| {
+                *place += left;
+                *place
+            });
         }
     }
 
@@ -160,18 +207,12 @@ impl Search {
         self.best = better(self.best.take(), found);
     }
 
-    fn scan_levels(&mut self, column: usize, n_levels: u32, list: &[Entry], rows: NodeRows) {
+    pub fn scan_levels(&mut self, column: usize, n_levels: u32, list: &[Entry], rows: NodeRows) {
         self.settle_thresholds();
-        self.levels.clear(self.running.len());
+        self.levels.clear(self.sums.len());
         for run in list.chunk_by(|a, b| rank(*a) == rank(*b)) {
             let level = self.levels.open(rank(run[0]));
-            for row in run.iter().map(|&entry| row(entry)) {
-                self.levels.add(
-                    level,
-                    rows.outputs.get(row).map_or(0, |&output| output as usize),
-                    rows.sums[row],
-                );
-            }
+            run.iter().for_each(|&entry| self.levels.add(level, rows.output(entry), rows.sums[row(entry)]));
         }
         if let Some(gain) = self.levels.search(&mut self.cuts, rows.least_rows, Effort::Exact)
             && self.best.as_ref().is_none_or(|best| beats(gain, best.gain))
@@ -181,15 +222,25 @@ impl Search {
     }
 }
 
+/// Writes the weight and tag of each cut from the slot `start` on, and returns the slot after them.
+/// `add` gets each row's slot, entry and sum.
 #[inline(always)]
-pub fn is_constant(list: &[Entry]) -> bool {
-    rank(list[0]) == rank(list[list.len() - 1])
-}
-
-#[inline(always)]
-pub fn count_present(list: &[Entry]) -> usize {
-    match rank(list[list.len() - 1]) {
-        MISSING => list.partition_point(|&entry| rank(entry) != MISSING),
-        _ => list.len(),
+fn list_cuts(
+    entries: &[Entry],
+    gathered: &[Sums],
+    (start, first_tag): (usize, u64),
+    weight: &mut f64,
+    (weights, tags): (&mut Lane<f64>, &mut Lane<u64>),
+    mut add: impl FnMut(usize, Entry, f64),
+) -> usize {
+    let (mut at, mut left) = (start, *weight);
+    for ((pair, row), tag) in entries.windows(2).zip(gathered).zip(first_tag..) {
+        let slot = at % BLOCK;
+        left += row.weight;
+        (weights.0[slot], tags.0[slot]) = (left, tag);
+        add(slot, pair[0], row.sum);
+        at += usize::from(rank(pair[0]) != rank(pair[1]));
     }
+    *weight = left;
+    at
 }
