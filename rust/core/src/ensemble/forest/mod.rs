@@ -1,11 +1,9 @@
 //! Bagging and random forests: trees on bootstrap samples of binned rows, averaged.
 
-mod chance;
 mod columns;
 mod cut;
 mod grow;
 mod out_of_bag;
-mod pairs;
 mod permutation;
 mod search;
 

@@ -4,14 +4,18 @@
 //! word. Adding a row is then one instruction, and equal sets of rows have equal sums in any order.
 //! Only the choice of a split sees the rounding; leaves are averaged from the rows themselves.
 
+mod chance;
+mod histograms;
+mod pairs;
+
 use pulp::Arch;
 
-use super::chance::{Squares, credit};
-use super::columns::{Columns, MISSING_BIN};
+use self::chance::{Squares, credit};
+use self::histograms::Slots;
+use self::pairs::SumsUpTo;
+use super::columns::{Columns, Exceptions};
 use super::cut::Cut;
-use super::pairs::SumsUpTo;
 use crate::data::bins::Edges;
-use crate::runtime::prefetch;
 use crate::runtime::simd::vectorised;
 use crate::tree::criterion::{Sums, beats};
 use crate::tree::cuts::{BLOCK, Cuts, Lane, PADDING};
@@ -20,14 +24,9 @@ use crate::tree::task::{Case, Task, unit_of};
 
 /// A sum in the high half and a weight in the low half.
 type Word = u64;
-type Histogram = [Word; 256];
 
 /// Up to this many rows, comparing every pair in vectors is faster than walking 256 bins.
 const FEW_ROWS: usize = 64;
-/// Histograms that one pass over the rows fills.
-const TOGETHER: usize = 5;
-/// Rows between asking for one's bins and reading them.
-const AHEAD: usize = 16;
 /// A node's weight, and the mean weight of its rows, are scaled to at most these.
 const NODE_WEIGHT: f64 = (1 << 30) as f64;
 const ROW_WEIGHT: f64 = (1 << 20) as f64;
@@ -78,8 +77,11 @@ pub struct Search<'a> {
     outputs: Vec<u32>,
     /// Turns a gain in rounded numbers into one in the cases' units.
     gain_unit: f64,
-    /// Outputs × `TOGETHER`, and zero between uses.
-    histograms: Vec<[Histogram; TOGETHER]>,
+    /// For each output, and zero between uses.
+    histograms: Vec<Slots>,
+    /// Where each of the node's rows is among its cases, if `has_places`. Other rows hold anything.
+    places: Vec<u32>,
+    has_places: bool,
     ordered: Vec<usize>,
     /// Tags without their bins: one for each column, and another if it has missing values.
     runs: Vec<u64>,
@@ -99,7 +101,9 @@ impl<'a> Search<'a> {
             words: Vec::new(),
             outputs: Vec::new(),
             gain_unit: 1.0,
-            histograms: vec![[[0; 256]; TOGETHER]; task.n_outputs()],
+            histograms: vec![[[0; _]; _]; task.n_outputs()],
+            places: vec![0; columns.binned.n_rows()],
+            has_places: false,
             ordered: Vec::new(),
             runs: Vec::new(),
             class_words: Vec::new(),
@@ -118,6 +122,7 @@ impl<'a> Search<'a> {
         let round = |x: f64| (x + ROUNDER).to_bits() as u32 as Word;
         let (node, mut range) = (&mut self.cuts.node, high - low);
         self.words.clear();
+        self.has_places = false;
         if node.sums.len() == 1 {
             let (to_share, mut total) = (1.0 / range, 0);
             self.words.extend(cases.iter().map(|case| {
@@ -155,7 +160,7 @@ impl<'a> Search<'a> {
         }
         match cases.len() <= FEW_ROWS {
             true => self.compare_rows(cases, &ordered),
-            false => ordered.chunks(TOGETHER).for_each(|columns| self.count_bins(cases, columns)),
+            false => self.count_bins(cases, &ordered),
         }
         self.ordered = ordered;
         if let Some(found) = self.cuts.take_best()
@@ -170,14 +175,19 @@ impl<'a> Search<'a> {
 
     /// Offers a cut after each row's bin. Within a column, the tags order as the bins do.
     fn compare_rows(&mut self, cases: &[Case], columns: &[usize]) {
+        let (n_rows, bins) = (cases.len(), self.columns.rows());
         self.runs.clear();
         for &column in columns {
+            if let Some(Exceptions { common_bin, .. }) = &self.columns.exceptions[column]
+                && cases.iter().all(|case| bins.cell(case.row, column) == common_bin)
+            {
+                continue;
+            }
             self.runs.push((column as u64) << 32);
             if self.columns.has_missing[column] {
                 self.runs.push((column as u64) << 32 | MISSING_LEFT);
             }
         }
-        let (n_rows, bins) = (cases.len(), self.columns.rows());
         for runs in self.runs.chunks(BLOCK / n_rows) {
             let start = self.cuts.reserve(runs.len() * n_rows);
             let Cuts { weights, sums, tags, node, len, .. } = &mut self.cuts;
@@ -212,69 +222,6 @@ impl<'a> Search<'a> {
                 is_first = false;
             }
         }
-    }
-
-    /// Offers a cut after each bin of up to `TOGETHER` columns.
-    fn count_bins(&mut self, cases: &[Case], columns: &[usize]) {
-        match *columns {
-            [a] => self.fill(cases, [a]),
-            [a, b] => self.fill(cases, [a, b]),
-            [a, b, c] => self.fill(cases, [a, b, c]),
-            [a, b, c, d] => self.fill(cases, [a, b, c, d]),
-            _ => self.fill::<TOGETHER>(cases, std::array::from_fn(|i| columns[i])),
-        }
-        for (slot, &column) in columns.iter().enumerate() {
-            let (n_bins, tag) = (self.columns.edges[column].missing_bin(), (column as u64) << 32);
-            self.offer_bins(slot, n_bins, tag);
-            if self.histograms.iter().any(|output| output[slot][usize::from(MISSING_BIN)] != 0) {
-                self.offer_bins(slot, n_bins, (tag | MISSING_LEFT) + 1);
-            }
-            for histogram in self.histograms.iter_mut().map(|output| &mut output[slot]) {
-                histogram[..n_bins].fill(0);
-                histogram[usize::from(MISSING_BIN)] = 0;
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn fill<const N: usize>(&mut self, cases: &[Case], columns: [usize; N]) {
-        let (bins, words) = (self.columns.rows(), &self.words[..cases.len()]);
-        let add = move |histograms: &mut [Histogram; TOGETHER], i: usize| {
-            if let Some(later) = cases.get(i + AHEAD) {
-                prefetch(bins.cell(later.row, columns[0]));
-            }
-            let (row, word) = (bins.of(cases[i].row), words[i]);
-            for (histogram, bin) in histograms.iter_mut().zip(columns.map(|column| row[column])) {
-                histogram[usize::from(bin)] += word;
-            }
-        };
-        match &mut self.histograms[..] {
-            [only] => (0..cases.len()).for_each(|i| add(only, i)),
-            all => self.outputs.iter().enumerate().for_each(|(i, &k)| add(&mut all[k as usize], i)),
-        }
-    }
-
-    fn offer_bins(&mut self, slot: usize, n_bins: usize, first_tag: u64) {
-        let start = self.cuts.reserve(n_bins);
-        let Cuts { weights, sums, tags, node, len, .. } = &mut self.cuts;
-        *len += n_bins;
-        let (mut is_first, is_single) = (true, sums.len() == 1);
-        for (output, sums) in sums.iter_mut().enumerate().filter(|(k, _)| is_single || node.sums[*k] > 0.0) {
-            let histogram = &self.histograms[output][slot];
-            let mut left =
-                if first_tag & MISSING_LEFT != 0 { histogram[usize::from(MISSING_BIN)] } else { 0 };
-            for (place, word) in self.lefts.0.iter_mut().zip(&histogram[..n_bins]) {
-                left += word;
-                *place = left;
-            }
-            unpack_all(&self.lefts.0, &mut weights.0[start..], &mut sums.0[start..], n_bins, is_first);
-            is_first = false;
-        }
-        let tags = &mut tags.0[start..][..n_bins.next_multiple_of(PADDING)];
-        vectorised(
-            #[inline(always)]
-            || tags.iter_mut().zip(first_tag..).for_each(|(place, tag)| *place = tag),
-        );
     }
 
     #[inline(never)]
@@ -352,6 +299,7 @@ mod tests {
                 let mut draw = |n: usize| random.random_range(0..n) as f64;
                 let mut cell = |at: usize| match !at.is_multiple_of(3) && draw(5) == 0.0 {
                     true => f64::NAN,
+                    false if matches!(at % WIDTH, 3 | 9) && draw(12) > 0.0 => 30.0,
                     false => draw(if at.is_multiple_of(WIDTH) { 2 } else { 20 * (at % WIDTH) }),
                 };
                 let cells: Vec<f64> = (0..n_rows * WIDTH).map(&mut cell).collect();
