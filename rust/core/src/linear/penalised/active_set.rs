@@ -4,13 +4,15 @@
 //! steepest zero coordinates join, then solves, dropping every coordinate that reaches 0 on the way.
 
 use super::factor::{Factor, JOINING};
+use super::kernels::{ABREAST, Group, padded};
 use super::penalty::{Goal, Price, steepest};
 use crate::Result;
-use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, vectorised};
+use crate::runtime::{Context, chunks};
 
 /// Coordinates that cost less to try than a round does.
 const FEW: usize = 8;
+/// The fewest cells of the matrix that are worth another thread's waking.
+const TASK_CELLS: usize = 1 << 17;
 
 pub struct ActiveSet {
     /// Symmetric, as whole columns.
@@ -68,16 +70,7 @@ impl ActiveSet {
             self.join(&joining, prices, pressing, context)?;
             let before = values.to_vec();
             self.descend(prices, values, gradient, context)?;
-            vectorised(
-                #[inline(always)]
-                || {
-                    for ((column, now), before) in self.matrix.iter().zip(&*values).zip(&before) {
-                        if now != before {
-                            add_scaled(gradient, now - before, column);
-                        }
-                    }
-                },
-            );
+            self.add_changes(values, &before, gradient, context)?;
             let earlier = std::mem::replace(&mut slope, steepest(prices, values, gradient));
             let has_same_members = values.iter().zip(&before).all(|(&a, &b)| (a == 0.0) == (b == 0.0));
             if is_settled && has_same_members && slope > 0.9 * earlier {
@@ -86,6 +79,29 @@ impl ActiveSet {
             is_settled = true;
         }
         Ok(goal.max_steps)
+    }
+
+    /// gradient += matrix · (values − before).
+    fn add_changes(
+        &self,
+        values: &[f64],
+        before: &[f64],
+        gradient: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
+        let moved: Vec<usize> = (0..self.len()).filter(|&j| values[j] != before[j]).collect();
+        let changes: Vec<f64> = moved.iter().map(|&j| values[j] - before[j]).collect();
+        let n_tasks = (moved.len() * self.len() / TASK_CELLS).clamp(1, self.len().div_ceil(1024).max(2));
+        let task_rows = self.len().div_ceil(n_tasks).max(1).next_multiple_of(ABREAST);
+        context.map(gradient.chunks_mut(task_rows).enumerate(), |(task, gradient)| {
+            let column = |&j: &usize| &self.matrix[j][task * task_rows..];
+            for part in chunks(0..moved.len(), ABREAST) {
+                let group = Group::of(part.len(), |k| column(&moved[part.start + k]));
+                group.before(moved[part.end..].iter().map(column)).add_to(padded(&changes[part]), gradient);
+            }
+            Ok(())
+        })?;
+        Ok(())
     }
 
     /// Makes the members the coordinates that are not 0. One that depends on the others stays put.

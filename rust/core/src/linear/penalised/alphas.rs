@@ -12,7 +12,7 @@ pub enum Alphas {
     /// In any order, which the fits keep.
     Given(Vec<f64>),
     /// Evenly spaced in logarithm, down to `eps` times the α at which the penalty starts to yield.
-    Grid { count: usize, eps: Option<f64> },
+    Grid { count: usize, eps: f64 },
     /// The least α whose penalty, before α multiplies it, is at most this.
     Budget(f64),
 }
@@ -25,7 +25,6 @@ pub struct Extent {
     /// Where the squared penalty halves a lone term's coefficient, over the terms.
     pub least_halving: f64,
     pub most_halving: f64,
-    pub is_wide: bool,
 }
 
 impl Extent {
@@ -35,8 +34,7 @@ impl Extent {
         if top.is_normal() { top } else { 1.0 }
     }
 
-    fn grid(self, count: usize, eps: Option<f64>) -> Vec<f64> {
-        let eps = eps.unwrap_or(if self.is_wide { 1e-2 } else { 1e-4 });
+    fn grid(self, count: usize, eps: f64) -> Vec<f64> {
         let span = (eps * (self.least_halving / self.top()).min(1.0)).max(f64::MIN_POSITIVE);
         (0..count).map(|k| self.top() * span.powf(k as f64 / (count - 1).max(1) as f64)).collect()
     }
@@ -56,7 +54,7 @@ impl Alphas {
             }
             Self::Grid { count, eps } => {
                 ensure!(count > 0, "alphas must be 1 or more");
-                ensure!(eps.is_none_or(|eps| eps > 0.0 && eps < 1.0), "eps must be between 0 and 1");
+                ensure!(eps > 0.0 && eps < 1.0, "eps must be between 0 and 1");
                 ensure_memory(count as f64 * 4.0 * size_of::<Fit>() as f64, "a path of so many alphas")?;
                 Ok(extent.grid(count, eps))
             }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::kernels::{ABREAST, Group};
+use super::kernels::{ABREAST, Group, LINE};
 use super::penalty::{Coordinate, Penalty};
 use crate::Result;
 use crate::data::{SparseCells, Table};
 use crate::runtime::simd::sum_pairs;
-use crate::runtime::{Context, chunks};
+use crate::runtime::{Context, chunks, prefetch_far};
 
 /// Some rows of a term, before its gain. The methods are for use inside `vectorised`, and their
 /// slices hold the same rows.
@@ -173,6 +173,14 @@ impl<'a> Columns<'a> {
         buffer
     }
 
+    /// Starts to fetch some rows of a term, which are too few for the processor to foresee.
+    #[inline(always)]
+    pub fn expect(&self, term: usize, rows: Range<usize>) {
+        if let Some(cells) = self.contiguous(term) {
+            cells[rows].iter().step_by(LINE).for_each(|cell| prefetch_far(cell));
+        }
+    }
+
     /// Visits `terms` a few at a time, with their positions in it.
     pub fn each_group(
         &self,
@@ -186,7 +194,9 @@ impl<'a> Columns<'a> {
             for ((member, &term), buffer) in members.iter_mut().zip(&terms[part.clone()]).zip(&mut buffers) {
                 *member = (self.dense(term, rows.clone(), buffer), self.penalty.centres[term]);
             }
-            visit(part.clone(), &Group::new(&members[..part.len()]));
+            let upcoming =
+                terms[part.end..].iter().map_while(|&term| Some(&self.contiguous(term)?[rows.start..]));
+            visit(part.clone(), &Group::new(&members[..part.len()]).before(upcoming));
         }
     }
 

@@ -1,10 +1,13 @@
 //! A Cholesky factor that follows a changing set of coordinates.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, Mat, Par};
 
-use crate::runtime::simd::{add_scaled, dot, vectorised};
+use super::kernels::{ABREAST, Group};
+use crate::runtime::simd::{add_scaled, vectorised};
 
 /// A coordinate that the members explain to within this share of its curvature depends on them.
 const DEPENDENT: f64 = 1e-12;
@@ -120,21 +123,27 @@ impl Factor {
 
     /// Replaces `vector` by (LL')⁻¹ · vector.
     pub fn solve(&self, vector: &mut [f64]) {
-        vectorised(
-            #[inline(always)]
-            || {
-                for j in 0..vector.len() {
-                    let column = self.column(j);
-                    let solved = vector[j] / column[0];
-                    vector[j] = solved;
-                    add_scaled(&mut vector[j + 1..], -solved, &column[1..]);
-                }
-                for j in (0..vector.len()).rev() {
-                    let column = self.column(j);
-                    vector[j] = (vector[j] - dot(&column[1..], &vector[j + 1..])) / column[0];
-                }
-            },
-        );
+        let (size, cell) = (vector.len(), |i: usize, j: usize| self.cells[j * self.capacity + i]);
+        let blocks = || (0..size).step_by(ABREAST).map(|start| start..size.min(start + ABREAST));
+        let below = |block: &Range<usize>| {
+            Group::of(block.len(), |k| &self.cells[(block.start + k) * self.capacity..][block.end..size])
+        };
+        for block in blocks() {
+            let mut scales = [0.0; ABREAST];
+            for j in block.clone() {
+                let solved = vector[j] / cell(j, j);
+                (vector[j], scales[j - block.start]) = (solved, -solved);
+                (j + 1..block.end).for_each(|i| vector[i] -= solved * cell(i, j));
+            }
+            below(&block).add_to(scales, &mut vector[block.end..]);
+        }
+        for block in blocks().rev() {
+            let later = below(&block).dots(&vector[block.end..]);
+            for j in block.clone().rev() {
+                let within: f64 = (j + 1..block.end).rev().map(|i| cell(i, j) * vector[i]).sum();
+                vector[j] = (vector[j] - later[j - block.start] - within) / cell(j, j);
+            }
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, Par};
 
 use super::columns::Columns;
@@ -74,6 +74,8 @@ impl Curvature {
         let [first, second] = tiles.map(|tile| coordinates[tile[0]].output);
         let mut blocks = tiles.map(|tile| Mat::<f64>::zeros(rows.len().min(BLOCK_ROWS), tile.len()));
         let (mut product, mut buffer) = (Mat::zeros(tiles[0].len(), tiles[1].len()), Vec::new());
+        let (is_symmetric, whole) = (tiles[0] == tiles[1], BlockStructure::Rectangular);
+        let wanted = if is_symmetric { BlockStructure::TriangularLower } else { whole };
         for rows in chunks(rows, BLOCK_ROWS) {
             context.check()?;
             let factors = self.between(first, second, rows.clone());
@@ -84,6 +86,9 @@ impl Curvature {
                         tiles.iter().zip(&mut blocks).zip([None, Some(&factors[..])])
                     {
                         for (j, term) in tile.iter().map(|&at| coordinates[at].term).enumerate() {
+                            if let Some(&later) = tile.get(j + 2) {
+                                columns.expect(coordinates[later].term, rows.clone());
+                            }
                             let cells = &mut block.col_as_slice_mut(j)[..rows.len()];
                             cells.fill(0.0);
                             let piece = columns.piece(term, rows.clone(), &mut buffer);
@@ -93,7 +98,22 @@ impl Curvature {
                 },
             );
             let [left, right] = blocks.each_ref().map(|block| block.subrows(0, rows.len()));
-            matmul(product.as_mut(), Accum::Add, left.transpose(), right, 1.0, Par::Seq);
+            matmul(
+                product.as_mut(),
+                wanted,
+                Accum::Add,
+                left.transpose(),
+                whole,
+                right,
+                whole,
+                1.0,
+                Par::Seq,
+            );
+        }
+        if is_symmetric {
+            for j in 0..product.ncols() {
+                (0..j).for_each(|i| product[(i, j)] = product[(j, i)]);
+            }
         }
         Ok(product)
     }

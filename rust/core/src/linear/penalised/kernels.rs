@@ -2,23 +2,55 @@
 
 use pulp::{Simd, WithSimd};
 
+use crate::runtime::prefetch_far;
+
 /// The vectors that one pass multiplies with every term. A row of them is a cache line.
 pub const BUNDLE: usize = 8;
 pub type Line = [f64; BUNDLE];
 
 pub const ABREAST: usize = 8;
+/// The cells in a cache line.
+pub const LINE: usize = 8;
+
+/// `values`, then zeros.
+#[inline]
+pub fn padded(values: &[f64]) -> [f64; ABREAST] {
+    let mut all = [0.0; ABREAST];
+    all[..values.len()].copy_from_slice(values);
+    all
+}
 
 /// The same rows of up to [`ABREAST`] terms, each with its centre.
 pub struct Group<'a> {
     cells: [&'a [f64]; ABREAST],
     centres: [f64; ABREAST],
+    /// The next group's cells, which are fetched while these are read.
+    upcoming: [*const f64; ABREAST],
 }
 
 impl<'a> Group<'a> {
     /// The first term fills the spare places, whose results mean nothing.
     pub fn new(terms: &[(&'a [f64], f64)]) -> Self {
-        let term = |k: usize| terms.get(k).unwrap_or(&terms[0]);
-        Self { cells: std::array::from_fn(|k| term(k).0), centres: std::array::from_fn(|k| term(k).1) }
+        let mut group = Self::of(terms.len(), |k| terms[k].0);
+        group.centres.iter_mut().zip(terms).for_each(|(centre, term)| *centre = term.1);
+        group
+    }
+
+    /// The first `count` of the vectors that `cells` gives, uncentred.
+    #[inline]
+    pub fn of(count: usize, cells: impl Fn(usize) -> &'a [f64]) -> Self {
+        let first = cells(0);
+        let mut group =
+            Self { cells: [first; ABREAST], centres: [0.0; ABREAST], upcoming: [first.as_ptr(); ABREAST] };
+        (1..count).for_each(|k| group.cells[k] = cells(k));
+        group
+    }
+
+    /// Says which cells will be read next. A stream is too short for the processor to foresee.
+    #[inline]
+    pub fn before<'n>(mut self, next: impl Iterator<Item = &'n [f64]>) -> Self {
+        self.upcoming.iter_mut().zip(next).for_each(|(upcoming, cells)| *upcoming = cells.as_ptr());
+        self
     }
 
     /// out += Σ scale · (term − centre).
@@ -64,6 +96,7 @@ impl WithSimd for AddTo<'_> {
         let (cells, centres) = group.vectors(simd, whole.len());
         for (i, out) in whole.iter_mut().enumerate() {
             for k in 0..ABREAST {
+                prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
                 let centred = simd.sub_f64s(cells[k][i], centres[k]);
                 *out = simd.mul_add_e_f64s(centred, simd.splat_f64s(scales[k]), *out);
             }
@@ -87,6 +120,7 @@ impl WithSimd for Dots<'_> {
         let mut sums = [simd.splat_f64s(0.0); ABREAST];
         for (i, &factor) in whole.iter().enumerate() {
             for k in 0..ABREAST {
+                prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
                 sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(cells[k][i], centres[k]), factor, sums[k]);
             }
         }
@@ -113,6 +147,7 @@ impl WithSimd for Products<'_> {
         for part in 0..BUNDLE / S::F64_LANES {
             let mut sums = [simd.splat_f64s(0.0); ABREAST];
             for (i, line) in lines.iter().enumerate() {
+                prefetch_far(group.upcoming[i % ABREAST].wrapping_add(i - i % ABREAST));
                 let factors = S::as_simd_f64s(line).0[part];
                 for k in 0..ABREAST {
                     let centred =

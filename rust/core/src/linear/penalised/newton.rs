@@ -1,7 +1,8 @@
 //! Proximal Newton steps over a working set of coordinates.
 //!
 //! Gradients are always exact. The curvature is kept from step to step and from α to α, and is
-//! renewed once the steps that its staleness has cost would have paid for that.
+//! renewed once the steps that its staleness has cost would have paid for that. Along a path, what
+//! the stale curvature failed to foresee at one α is expected again at the next.
 
 use std::ops::Range;
 
@@ -48,6 +49,10 @@ pub struct Newton<'a> {
     /// The most passes that descent has needed for one α. A matrix that costs no more is formed.
     most_passes: usize,
     has_run_away: bool,
+    /// The change in the gradient that the matrix did not forecast, over the latest fit.
+    surprise: Vec<f64>,
+    /// The α of the two latest fits.
+    latest_alphas: [f64; 2],
 }
 
 impl<'a> Newton<'a> {
@@ -80,6 +85,8 @@ impl<'a> Newton<'a> {
             wasted_steps: 0,
             most_passes: USUAL_PASSES,
             has_run_away: false,
+            surprise: Vec::new(),
+            latest_alphas: [f64::INFINITY; 2],
             columns,
             response,
         };
@@ -134,6 +141,7 @@ impl<'a> Newton<'a> {
             retain(&mut self.coordinates, kept);
             retain(&mut self.values, kept);
             retain(&mut self.axes, kept);
+            retain(&mut self.surprise, kept);
             self.matrix.retain(kept);
         }
         self.coordinates.extend(joining);
@@ -193,11 +201,19 @@ impl<'a> Newton<'a> {
         self.curvature = Curvature { weights, probabilities };
         (self.matrix, self.wasted_steps) = (ActiveSet::new(Vec::new()), 0);
         self.axes.clear();
+        self.surprise.clear();
     }
 
     /// The minimum over the working set.
     pub fn fit(&mut self, alpha: f64, context: &Context) -> Result<Fit> {
         let prices = self.columns.penalty.prices(&self.coordinates, alpha);
+        let [earlier, latest] = self.latest_alphas;
+        self.latest_alphas = [latest, alpha];
+        // A surprise repeats only where α takes a like stride.
+        let stride = (latest / alpha).ln() / (earlier / latest).ln();
+        if !(0.8..1.25).contains(&stride) {
+            self.surprise.clear();
+        }
         let (converged, n_steps) = self.minimise(&prices, context)?;
         let level = vec![self.response.level; self.n_outputs()];
         let held_out_deviance = self.held_out.map_or(f64::NAN, |(shares, least)| {
@@ -246,15 +262,18 @@ impl<'a> Newton<'a> {
             earlier = slope;
 
             let (start, rest) = (self.values.clone(), Goal { max_steps: goal.max_steps - n_steps, ..goal });
+            let expected = if step == 0 { std::mem::take(&mut self.surprise) } else { Vec::new() };
+            let mut forecast = None;
             if has_matrix {
-                let (n_rounds, forecast) =
-                    self.step_by_matrix(prices, Goal { slope: goal.slope.min(slope), ..rest }, context)?;
+                let aim = Goal { slope: goal.slope.min(slope), ..rest };
+                let (n_rounds, gradient) = self.step_by_matrix(prices, &expected, aim, context)?;
                 n_steps += n_rounds.max(1);
                 if is_quadratic {
-                    self.gradient = forecast;
+                    self.gradient = gradient;
                     self.evaluate(false, context)?;
                     continue;
                 }
+                forecast = Some((self.values.clone(), gradient));
             } else {
                 // Unless the quadratic is the loss itself, its exact minimum is not worth finding.
                 let aim = (0.4 * goal.slope.min(slope)).max(if is_quadratic { 0.0 } else { 0.02 * slope });
@@ -270,16 +289,27 @@ impl<'a> Newton<'a> {
                 )?;
                 self.most_passes = self.most_passes.max(n_steps);
             }
-            let Some(change) = self.search(prices, start, context)? else { break };
-            moved = change;
+            match self.search(prices, start, context)? {
+                Some(change) => moved = change,
+                // A step that relied on an expectation need not lead downhill.
+                None if !expected.is_empty() => {}
+                None => break,
+            }
+            if let Some((_, forecast)) = forecast.filter(|(values, _)| *values == self.values) {
+                self.surprise.resize(forecast.len(), 0.0);
+                add_scaled(&mut self.surprise, 1.0, &self.gradient);
+                add_scaled(&mut self.surprise, -1.0, &forecast);
+            }
         }
         Ok((false, n_steps))
     }
 
-    /// Returns the rounds taken, and the gradient that the quadratic forecasts.
+    /// Allows for an `expected` surprise. Returns the rounds taken, and the gradient that the
+    /// quadratic alone forecasts.
     fn step_by_matrix(
         &mut self,
         prices: &[Price],
+        expected: &[f64],
         goal: Goal,
         context: &Context,
     ) -> Result<(usize, Vec<f64>)> {
@@ -289,7 +319,10 @@ impl<'a> Newton<'a> {
             self.curvature.complete(matrix, known, &self.columns, &self.coordinates, context)?;
         }
         let mut gradient = self.gradient.clone();
-        Ok((self.matrix.minimise(prices, &mut self.values, &mut gradient, goal, context)?, gradient))
+        add_scaled(&mut gradient, 1.0, expected);
+        let n_rounds = self.matrix.minimise(prices, &mut self.values, &mut gradient, goal, context)?;
+        add_scaled(&mut gradient, -1.0, expected);
+        Ok((n_rounds, gradient))
     }
 
     /// Draws `values` back towards `start` until the objective has fallen. Returns the largest change

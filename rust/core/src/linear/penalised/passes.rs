@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use faer::Mat;
 use pulp::{Simd, WithSimd};
 
 use super::columns::{Columns, Piece};
-use super::kernels::{ABREAST, BUNDLE, Group, Line, add_line};
+use super::kernels::{ABREAST, BUNDLE, Group, Line, add_line, padded};
 use super::penalty::Coordinate;
 use crate::Result;
-use crate::runtime::simd::{add_scaled, dot, vectorised};
+use crate::runtime::simd::{add_scaled, vectorised};
 use crate::runtime::{Context, chunks};
 
 /// The coordinates of one output, by their positions and terms.
@@ -101,19 +102,17 @@ impl<'a> Sweep<'a> {
                     }
                 }
             }
-            Route::ByRows { coefficients, cells } => vectorised(
-                #[inline(always)]
-                || {
-                    let mut centred = vec![0.0; n_terms];
-                    for (i, row) in rows.clone().enumerate() {
-                        self.centre(&cells[row * n_terms..], &mut centred);
-                        for (output, coefficients) in coefficients.chunks(n_terms + 1).enumerate() {
-                            scores[output * rows.len() + i] =
-                                dot(&centred, coefficients) + coefficients[n_terms];
-                        }
-                    }
-                },
-            ),
+            Route::ByRows { coefficients, cells } => self.each_band(cells, rows.clone(), |band, group| {
+                for (coefficients, scores) in
+                    coefficients.chunks(n_terms + 1).zip(scores.chunks_mut(rows.len()))
+                {
+                    let dots = group.dots(&coefficients[..n_terms]);
+                    scores[band.clone()]
+                        .iter_mut()
+                        .zip(dots)
+                        .for_each(|(score, dot)| *score = dot + coefficients[n_terms]);
+                }
+            }),
         }
     }
 
@@ -135,28 +134,37 @@ impl<'a> Sweep<'a> {
                     }
                 }
             }
-            Route::ByRows { coefficients, cells } => vectorised(
-                #[inline(always)]
-                || {
-                    let (mut centred, mut sums) = (vec![1.0; n_terms + 1], vec![0.0; coefficients.len()]);
-                    for (i, row) in rows.clone().enumerate() {
-                        self.centre(&cells[row * n_terms..], &mut centred[..n_terms]);
-                        for (output, sums) in sums.chunks_mut(n_terms + 1).enumerate() {
-                            add_scaled(sums, slopes[output * rows.len() + i], &centred);
-                        }
+            Route::ByRows { coefficients, cells } => {
+                let mut sums = vec![0.0; coefficients.len()];
+                self.each_band(cells, rows.clone(), |band, group| {
+                    for (sums, slopes) in sums.chunks_mut(n_terms + 1).zip(slopes.chunks(rows.len())) {
+                        group.add_to(padded(&slopes[band.clone()]), &mut sums[..n_terms]);
+                        sums[n_terms] += slopes[band.clone()].iter().sum::<f64>();
                     }
-                    for (at, sum) in self.coordinates.iter().zip(gradient) {
-                        *sum += gains[at.term] * sums[at.output * (n_terms + 1) + at.term];
-                    }
-                },
-            ),
+                });
+                for (at, sum) in self.coordinates.iter().zip(gradient) {
+                    *sum += gains[at.term] * sums[at.output * (n_terms + 1) + at.term];
+                }
+            }
         }
     }
 
-    #[inline(always)]
-    fn centre(&self, row: &[f64], out: &mut [f64]) {
-        for ((out, x), centre) in out.iter_mut().zip(row).zip(&self.columns.penalty.centres) {
-            *out = x - centre;
+    /// Visits a few centred rows at a time, with their positions in `rows`.
+    fn each_band(&self, cells: &[f64], rows: Range<usize>, mut visit: impl FnMut(Range<usize>, &Group)) {
+        let (n_terms, centres) = (self.columns.penalty.n_terms(), &self.columns.penalty.centres);
+        let mut centred = Mat::<f64>::zeros(n_terms, ABREAST);
+        for band in chunks(0..rows.len(), ABREAST) {
+            let cells = &cells[(rows.start + band.start) * n_terms..][..band.len() * n_terms];
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (k, row) in cells.chunks_exact(n_terms).enumerate() {
+                        let out = centred.col_as_slice_mut(k).iter_mut();
+                        out.zip(row).zip(centres).for_each(|((out, x), centre)| *out = x - centre);
+                    }
+                },
+            );
+            visit(band.clone(), &Group::of(band.len(), |k| centred.col_as_slice(k)));
         }
     }
 }

@@ -94,13 +94,8 @@ impl Penalty {
     }
 
     /// From each term's slope and the loss's mean curvature, both at the null fit.
-    pub fn extent(&self, slopes: impl Iterator<Item = (usize, f64)>, curvature: f64, n_rows: f64) -> Extent {
-        let mut extent = Extent {
-            entry: 0.0,
-            least_halving: f64::INFINITY,
-            most_halving: 0.0,
-            is_wide: n_rows <= self.n_terms() as f64,
-        };
+    pub fn extent(&self, slopes: impl Iterator<Item = (usize, f64)>, curvature: f64) -> Extent {
+        let mut extent = Extent { entry: 0.0, least_halving: f64::INFINITY, most_halving: 0.0 };
         for (term, slope) in slopes.filter(|&(term, _)| !self.is_free(term)) {
             let price = self.price(term, 1.0);
             let entry = if self.l1_ratio > 0.0 { slope.abs() / price.absolute } else { f64::INFINITY };

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::{Family, Problem};
 use crate::data::Weights;
-use crate::loss::{Logistic, Loss, Poisson, Squared, softmax};
+use crate::loss::elementary::exp;
+use crate::loss::{Logistic, Loss, Poisson, Squared};
 use crate::runtime::simd::{dot, vectorised};
 
 pub struct Response<'a> {
@@ -105,32 +106,27 @@ impl<'a> Response<'a> {
 
     /// The block's share of the mean loss. `slopes` gets its derivative in each score.
     pub fn assess(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
-        let Family::Multinomial(n_classes) = self.family else {
+        if !matches!(self.family, Family::Multinomial(_)) {
             return self.single::<false>(rows, shares, scores, slopes);
-        };
-        let (mut loss, mut row_scores) = (0.0, vec![0.0; n_classes]);
-        for (i, (&class, share)) in self.target[rows.clone()].iter().zip(shares).enumerate() {
-            (0..n_classes).for_each(|k| row_scores[k] = scores[k * rows.len() + i]);
-            let own = row_scores[class as usize];
-            loss += share * (softmax(&mut row_scores) - own);
-            row_scores[class as usize] -= 1.0;
-            (0..n_classes).for_each(|k| slopes[k * rows.len() + i] = share * row_scores[k]);
         }
-        loss
+        let mut losses = softmax_by_class(rows.len(), scores, slopes);
+        for (i, &class) in self.target[rows.clone()].iter().enumerate() {
+            let own = class as usize * rows.len() + i;
+            losses[i] -= scores[own];
+            slopes[own] -= 1.0;
+        }
+        for slopes in slopes.chunks_mut(rows.len()) {
+            slopes.iter_mut().zip(shares).for_each(|(slope, share)| *slope *= share);
+        }
+        dot(&losses, shares)
     }
 
     /// The second derivative of each row's loss; for classes, the probabilities that it is made of.
     pub fn curvatures(&self, rows: Range<usize>, scores: &[f64], out: &mut [f64]) {
-        let ones = vec![1.0; rows.len()];
-        if let Family::Multinomial(n_classes) = self.family {
-            let mut row_scores = vec![0.0; n_classes];
-            for i in 0..rows.len() {
-                (0..n_classes).for_each(|k| row_scores[k] = scores[k * rows.len() + i]);
-                softmax(&mut row_scores);
-                (0..n_classes).for_each(|k| out[k * rows.len() + i] = row_scores[k]);
-            }
+        if let Family::Multinomial(_) = self.family {
+            softmax_by_class(rows.len(), scores, out);
         } else {
-            self.single::<true>(rows, &ones, scores, out);
+            self.single::<true>(rows.clone(), &vec![1.0; rows.len()], scores, out);
         }
     }
 
@@ -175,4 +171,32 @@ impl<'a> Response<'a> {
             },
         )
     }
+}
+
+/// Writes the probabilities of scores that lie class after class, so that rows fill the vectors.
+/// Returns each row's ln Σ exp(score).
+fn softmax_by_class(n_rows: usize, scores: &[f64], probabilities: &mut [f64]) -> Vec<f64> {
+    let (mut tops, mut totals) = (scores[..n_rows].to_vec(), vec![0.0; n_rows]);
+    vectorised(
+        #[inline(always)]
+        || {
+            for scores in scores.chunks(n_rows) {
+                for (top, &score) in tops.iter_mut().zip(scores) {
+                    *top = if score > *top { score } else { *top };
+                }
+            }
+            for (scores, out) in scores.chunks(n_rows).zip(probabilities.chunks_mut(n_rows)) {
+                for (((out, total), score), top) in out.iter_mut().zip(&mut totals).zip(scores).zip(&tops) {
+                    *out = exp(score - top);
+                    *total += *out;
+                }
+            }
+            for out in probabilities.chunks_mut(n_rows) {
+                for (out, total) in out.iter_mut().zip(&totals) {
+                    *out /= total;
+                }
+            }
+        },
+    );
+    tops.iter().zip(totals).map(|(top, total)| top + total.ln()).collect()
 }

@@ -181,7 +181,7 @@ impl Solver for Rotated<'_> {
 
     fn extent(&self) -> Extent {
         let terms = self.rotation.penalised.iter().map(|&(term, _)| (term, 0.0));
-        self.rotation.columns.penalty.extent(terms, self.inner.null_curvature, self.inner.n_copies)
+        self.rotation.columns.penalty.extent(terms, self.inner.null_curvature)
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {

@@ -45,8 +45,6 @@ pub struct Screened<'a> {
     null_fit: Fit,
     extent: Extent,
     pub null_curvature: f64,
-    /// The rows, or their weight if that is more.
-    pub n_copies: f64,
 }
 
 impl<'a> Screened<'a> {
@@ -87,14 +85,13 @@ impl<'a> Screened<'a> {
             lines: Vec::new(),
             extent: Extent::default(),
             null_curvature,
-            n_copies: shares.total.max(n_rows as f64),
         };
         solver.record(0);
         solver.check(&[f64::INFINITY], context)?;
         let Newton { coordinates, gradient, columns, .. } = &solver.newton;
         let inside = coordinates.iter().map(|at| at.term).zip(gradient.iter().copied());
         let outside = solver.outsiders.iter().map(|outsider| (outsider.at.term, outsider.latest));
-        solver.extent = columns.penalty.extent(inside.chain(outside), null_curvature, solver.n_copies);
+        solver.extent = columns.penalty.extent(inside.chain(outside), null_curvature);
         Ok(solver)
     }
 

@@ -58,7 +58,7 @@ impl<'a> Tall<'a> {
             extent: Extent::default(),
         };
         solver.null_fit = solver.fit_one(f64::INFINITY, context)?;
-        solver.extent = solver.penalty.extent(terms.into_iter().zip(solver.gradient.clone()), 1.0, *weight);
+        solver.extent = solver.penalty.extent(terms.into_iter().zip(solver.gradient.clone()), 1.0);
         Ok(solver)
     }
 
