@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from glassfit.arrays import FloatArray, RowArray
+from glassfit.arrays import FloatArray, IntArray, RowArray
 
 _Coded: TypeAlias = tuple[NDArray[np.uint8], FloatArray, FloatArray]
 
@@ -14,6 +14,8 @@ class Runner:
     ) -> None: ...
 
 class Table:
+    @staticmethod
+    def in_place(matrix: object, n_columns: int) -> Table | None: ...
     @staticmethod
     def dense(n_rows: int, blocks: Sequence[NDArray[np.floating[Any]] | _Coded]) -> Table: ...
     @staticmethod
@@ -32,7 +34,7 @@ class Table:
     @property
     def is_sparse(self) -> bool: ...
     def column(self, index: int) -> FloatArray: ...
-    def all_finite(self, runner: Runner) -> bool: ...
+    def all_finite(self, runner: Runner, n_missing: IntArray | None = None) -> bool: ...
     def profile(self, weights: FloatArray | None, runner: Runner) -> dict[str, NDArray[Any]]: ...
 
 class Sample:

@@ -1,7 +1,7 @@
-"""Whatever holds the user's table, reduced to a numeric matrix or a list of series."""
+"""Whatever holds the user's table, reduced to a numeric matrix or a list of columns."""
 
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -14,12 +14,18 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, IntArray, TableLike
 from glassfit.messages import quoted
 
+#: A series takes as long to make as this many cells take to copy.
+_SERIES_CELLS = 2000
+#: Fewer columns of one type are taken from a pandas frame more quickly one by one.
+_SEVERAL_COLUMNS = 6
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
 
 @dataclass(frozen=True)
 class RawTable:
     """A table whose cells are still as the user gave them."""
 
-    #: A numeric matrix (dense or sparse), or one series for each column.
+    #: A numeric matrix (dense or sparse), or for each column a series or an array of plain numbers.
     cells: Any
     n_rows: int
     #: The column labels of a data frame.
@@ -38,20 +44,30 @@ class RawTable:
     @property
     def names(self) -> tuple[str, ...] | None:
         """None where columns only have positions, as in a frame that was made without names."""
-        if self.labels is None or set(self.labels) == set(range(len(self.labels))):
+        if self.labels is None or _are_positions(self.labels):
             return None
         return tuple(map(str, self.labels))
 
     def series(self, position: int) -> pd.Series:
         if is_sparse(self.cells):
             raise TypeError("A sparse X can hold only numbers. Pass a data frame to use categories or dates.")
-        column: pd.Series = (
-            pd.Series(native_order(self.cells[:, position])) if self.is_matrix else self.cells[position]
+        column = self._column(position)
+        return (
+            column
+            if isinstance(column, pd.Series)
+            else pd.Series(native_order(column), self.index, copy=False)
         )
-        return column
+
+    def numbers(self, position: int) -> AnyArray | None:
+        """The column, if it is of numpy's integers or floats."""
+        column = None if is_sparse(self.cells) else self._column(position)
+        return np.asarray(column) if column is not None and _is_plain(column.dtype) else None
+
+    def _column(self, position: int) -> Any:
+        return self.cells[:, position] if self.is_matrix else self.cells[position]
 
     def take_rows(self, rows: IntArray) -> Self:
-        cells = self.cells[rows] if self.is_matrix else [column.iloc[rows] for column in self.cells]
+        cells = self.cells[rows] if self.is_matrix else [take_rows(column, rows) for column in self.cells]
         index = pd.Index(rows) if self.index is None else self.index[rows]
         return replace(self, cells=cells, n_rows=len(rows), index=index)
 
@@ -67,6 +83,10 @@ def is_sparse(X: object) -> bool:
     return sparse.issparse(X)
 
 
+def _is_plain(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype.isnative
+
+
 def pandas_index(rows: Any) -> pd.Index | None:
     return rows.index if isinstance(rows, pd.DataFrame | pd.Series) else None
 
@@ -78,7 +98,9 @@ def read_table(X: TableLike) -> RawTable:
     if is_sparse(X):
         return _from_matrix(X if X.ndim != 2 else X.tocsc())
     if isinstance(X, Mapping):
-        X = pd.DataFrame(dict(X) if any(np.ndim(cells) for cells in X.values()) else [X])
+        if all(np.isscalar(cell) or not np.ndim(cell) for cell in X.values()):
+            return read_row(X)
+        X = pd.DataFrame(dict(X))
     if isinstance(X, pd.DataFrame):
         return _from_pandas(X)
     if isinstance(X, np.ma.MaskedArray):
@@ -88,10 +110,19 @@ def read_table(X: TableLike) -> RawTable:
         if isinstance(frame, nw.LazyFrame):
             raise TypeError("X is a lazy frame. Collect it first.")
         if isinstance(frame, nw.DataFrame):
-            return RawTable([to_series(c) for c in frame.iter_columns()], len(frame), tuple(frame.columns))
+            return RawTable([*map(_from_narwhals, frame.iter_columns())], len(frame), tuple(frame.columns))
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_pandas(pd.DataFrame(list(X)))
     return _from_matrix(to_array(X))
+
+
+def read_row(row: Mapping[Any, Any] | pd.Series) -> RawTable:
+    """A table of one row, from its cells by column."""
+    pairs = list(row.items())
+    columns = [np.array([cell]) if isinstance(cell, float) else pd.Series([cell]) for _, cell in pairs]
+    name = row.name if isinstance(row, pd.Series) else None
+    index = None if name is None else pd.Index([name])
+    return _labelled(columns, 1, [label for label, _ in pairs], index)
 
 
 def indexable(X: TableLike) -> Any:
@@ -131,16 +162,17 @@ def to_array(values: Any) -> AnyArray:
     return array
 
 
-def to_series(column: Any) -> pd.Series:
-    if column.dtype.is_integer():
+def _from_narwhals(column: Any) -> pd.Series | AnyArray:
+    dtype = column.dtype
+    if dtype.is_integer() and column.null_count():
         # They may be labels, which floats would merge.
-        return pd.Series(
-            pd.arrays.ArrowExtensionArray(column.to_arrow()) if column.null_count() else column.to_numpy()
-        )
-    if column.dtype.is_numeric():
-        numbers = column if column.dtype == nw.Float32 else column.cast(nw.Float64)
-        return pd.Series(numbers.to_numpy(), copy=False)
-    if column.dtype == nw.Categorical and column.implementation.is_polars():
+        return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
+    if dtype.is_numeric():
+        numbers: AnyArray = (
+            column if dtype.is_float() or dtype.is_integer() else column.cast(nw.Float64)
+        ).to_numpy()
+        return numbers
+    if dtype == nw.Categorical and column.implementation.is_polars():
         # Its order is that in which the process first saw each label, which nobody declared.
         return pd.Series(column.cast(nw.String).to_pandas(), dtype="category")
     # narwhals would send an Arrow dictionary through numpy, and lose its order.
@@ -151,28 +183,52 @@ def native_order(values: AnyArray) -> AnyArray:
     return values.astype(values.dtype.newbyteorder("="), copy=False) if not values.dtype.isnative else values
 
 
-def _from_pandas(frame: pd.DataFrame) -> RawTable:
-    labels: tuple[Hashable, ...] = tuple(frame.columns.tolist())
-    if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
+def _labelled(cells: Any, n_rows: int, labels: Sequence[Hashable], index: pd.Index | None) -> RawTable:
+    """Columns that are labelled with the positions, in any order, are put in that order."""
+    if len(set(map(str, labels))) < len(labels):
+        repeated = [name for name, count in Counter(map(str, labels)).items() if count > 1]
         raise ValueError(f"X has more than one column named {quoted(repeated)}. Rename or drop the repeats.")
-    if set(labels) == set(range(len(labels))) and not frame.columns.is_monotonic_increasing:
-        frame = frame.sort_index(axis="columns")
-    dtypes = set(frame.dtypes)
-    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
-        return RawTable(cast(Any, frame.sparse).to_coo().tocsc(), len(frame), labels, frame.index)
-    if dtypes in ({np.dtype(np.float64)}, {np.dtype(np.float32)}) and len(labels) > 1:
-        matrix = _shared_matrix(frame)
-        if matrix is not None:
-            return RawTable(matrix, len(frame), labels, frame.index)
-    return RawTable([column for _, column in frame.items()], len(frame), labels, frame.index)
+    raw = RawTable(cells, n_rows, tuple(labels), index)
+    if not _are_positions(labels) or raw.labels == tuple(range(len(labels))):
+        return raw
+    order = np.argsort(np.array(labels))
+    return replace(raw, cells=cells[:, order] if raw.is_matrix else [cells[j] for j in order])
 
 
-def _shared_matrix(frame: pd.DataFrame) -> AnyArray | None:
-    """The frame as one matrix, if that needs no copy; its first row tells."""
+def _are_positions(labels: Sequence[Hashable]) -> bool:
+    return not (labels and isinstance(labels[0], str)) and set(labels) == set(range(len(labels)))
+
+
+def _from_pandas(frame: pd.DataFrame) -> RawTable:
+    return _labelled(_pandas_cells(frame), len(frame), frame.columns.tolist(), frame.index)
+
+
+def _pandas_cells(frame: pd.DataFrame) -> Any:
+    by_dtype = defaultdict(list)
+    for position, dtype in enumerate(frame.dtypes.tolist()):
+        by_dtype[dtype].append(position)
+    if by_dtype and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in by_dtype):
+        return cast(Any, frame.sparse).to_coo().tocsc()
+    is_short, n_columns = len(frame) < _SERIES_CELLS, frame.shape[1]
+    if (
+        list(by_dtype) in ([np.float64], [np.float32])
+        and n_columns > 1
+        and (is_short or _is_one_block(frame))
+    ):
+        return frame.to_numpy()
+    columns: dict[int, Any] = {}
+    for dtype, positions in by_dtype.items():
+        if is_short and _is_plain(dtype) and len(positions) >= _SEVERAL_COLUMNS:
+            columns.update(zip(positions, frame.take(positions, axis=1).to_numpy().T, strict=True))
+    if not columns:
+        return [column for _, column in frame.items()]
+    return [columns[j] if j in columns else frame.iloc[:, j] for j in range(n_columns)]
+
+
+def _is_one_block(frame: pd.DataFrame) -> bool:
+    """Whether the frame is a matrix without a copy; its first row tells."""
     first_row = frame.iloc[:1]
-    return (
-        frame.to_numpy() if np.shares_memory(first_row.to_numpy(), first_row.iloc[:, 0].to_numpy()) else None
-    )
+    return np.shares_memory(first_row.to_numpy(), first_row.iloc[:, 0].to_numpy())
 
 
 def _from_matrix(matrix: Any) -> RawTable:
@@ -193,10 +249,11 @@ def _from_matrix(matrix: Any) -> RawTable:
 
 def lendable(block: AnyArray) -> AnyArray:
     """The block itself if the core can read it in place, else a copy that it can."""
-    if block.dtype not in (np.float64, np.float32):
+    if block.dtype not in _FLOATS:
         return block.astype(np.float64)
-    in_place = block.flags.aligned and all(step >= 0 and step % block.itemsize == 0 for step in block.strides)
-    return block if in_place else block.copy()
+    flags = block.flags
+    runs_forwards = flags.forc or all(step >= 0 and step % block.itemsize == 0 for step in block.strides)
+    return block if flags.aligned and runs_forwards else block.copy()
 
 
 def matrix_view(matrix: Any) -> _core.Table:

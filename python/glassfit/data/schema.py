@@ -10,13 +10,12 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels
-from glassfit.data.containers import RawTable, lendable, matrix_view, one_row, read_table
+from glassfit.data.containers import RawTable, lendable, matrix_view, read_row, read_table
 from glassfit.messages import counted, joined, quoted, suggestion, warn, written
 from glassfit.saving.state import saved
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
 UNKNOWN_LEVEL = -1.0
-_FLOAT64 = np.dtype(np.float64)
 
 
 @saved
@@ -62,23 +61,25 @@ class Schema:
 
     def encode(self, X: TableLike, *, unknown: float = np.nan, owner: str = "the model") -> _core.Table:
         """`X` in the training columns' order and codes. A new label gets the code `unknown`."""
-        if type(X) is np.ndarray and not (self.codings or self.given_names) and _is_ready(X, self.n_columns):
-            return _core.Table.dense(len(X), [X])
-        is_row = (
-            isinstance(X, pd.Series) and self.given_names and X.index.astype(str).isin(self.given_names).any()
-        )
-        raw = read_table(one_row(X, "X") if is_row else X)
+        if not (self.codings or self.given_names) and (
+            table := _core.Table.in_place(X, len(self.profile.mean))
+        ):
+            return table
+        is_row = isinstance(X, pd.Series) and not set(self.given_names or ()).isdisjoint(map(str, X.index))
+        raw = read_row(X) if is_row else read_table(X)
         sources = self.sources(raw, owner)
         if raw.is_matrix and not self.codings:
             table = matrix_view(raw.cells)
             return table if isinstance(sources, range) else table.terms([(j, "plain") for j in sources])
-        columns = [
-            np.broadcast_to(0.0, raw.n_rows)
-            if isinstance(self.coding(j), LeftOut)
-            else self.encode_column(raw.series(source), j, unknown)
-            for j, source in enumerate(sources)
-        ]
+        columns = [self._encode_source(raw, source, j, unknown) for j, source in enumerate(sources)]
         return assemble(columns, self.codings, raw.n_rows)
+
+    def _encode_source(self, raw: RawTable, source: int, position: int, unknown: float) -> AnyArray:
+        if position not in self.codings and (numbers := raw.numbers(source)) is not None:
+            return numbers
+        if isinstance(self.coding(position), LeftOut):
+            return np.broadcast_to(0.0, raw.n_rows)
+        return self.encode_column(raw.series(source), position, unknown)
 
     def encode_column(self, cells: pd.Series, position: int, unknown: float = np.nan) -> AnyArray:
         """The user's values of one column as the core's numbers."""
@@ -152,10 +153,6 @@ class Schema:
 
     def describe_missing(self, n_missing: IntArray, positions: Iterable[int]) -> str:
         return joined(f"{self.name(j)!r} ({counted(n_missing[j], 'row')})" for j in positions)
-
-
-def _is_ready(X: AnyArray, n_columns: int) -> bool:
-    return X.ndim == 2 and X.shape[1] == n_columns and X.dtype is _FLOAT64 and X.flags.carray
 
 
 def column_name(names: Sequence[str] | None, position: int) -> str:

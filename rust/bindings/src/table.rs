@@ -2,7 +2,7 @@
 
 use glassfit_core::data::{self, Cells, CodedCells, Kind, Layout, Profile, Reading, Weights};
 use numpy::{
-    Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1,
+    Element, IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyUntypedArray,
     PyUntypedArrayMethods, ndarray::Dimension,
 };
 use pyo3::exceptions::PyValueError;
@@ -59,12 +59,20 @@ unsafe fn columns_of<T: Element + 'static>(
     Ok((0..matrix.shape()[1]).map(column).collect())
 }
 
-#[derive(FromPyObject)]
 enum Matrix<'py> {
     Wide(Bound<'py, PyArray2<f64>>),
     Narrow(Bound<'py, PyArray2<f32>>),
     /// One column's codes, values and thresholds.
     Coded(Bound<'py, PyTuple>),
+}
+
+impl<'py> Matrix<'py> {
+    /// Derived extraction would build an exception, in microseconds, for each kind that it passes.
+    fn of(block: Bound<'py, PyAny>) -> PyResult<Self> {
+        let matrix = block.cast().map(|wide| Self::Wide(wide.clone()));
+        let matrix = matrix.or_else(|_| block.cast().map(|narrow| Self::Narrow(narrow.clone())));
+        Ok(matrix.or_else(|_| block.cast().map(|parts| Self::Coded(parts.clone())))?)
+    }
 }
 
 /// # Safety
@@ -105,14 +113,9 @@ impl Table {
         let _owners = owners.into_iter().map(Bound::unbind).collect();
         Ok(Self { view: view.map_err(raise)?, holds_terms: false, _owners })
     }
-}
 
-#[pymethods]
-impl Table {
-    /// Matrices side by side.
-    #[staticmethod]
-    fn dense(n_rows: usize, blocks: Vec<Matrix>) -> PyResult<Self> {
-        if let [Matrix::Wide(matrix)] = &blocks[..]
+    fn of_blocks(n_rows: usize, blocks: &[Matrix]) -> PyResult<Self> {
+        if let [Matrix::Wide(matrix)] = blocks
             && matrix.is_c_contiguous()
             && matrix.shape()[0] == n_rows
             && !matrix.is_empty()
@@ -127,18 +130,35 @@ impl Table {
             let (columns, owner) = unsafe {
                 match block {
                     Matrix::Wide(m) => {
-                        (columns_of(&m, |values, stride| Cells::F64 { values, stride }), m.into_any())
+                        (columns_of(m, |values, stride| Cells::F64 { values, stride }), m.as_any())
                     }
-                    Matrix::Coded(parts) => (coded_column(&parts), parts.into_any()),
+                    Matrix::Coded(parts) => (coded_column(parts), parts.as_any()),
                     Matrix::Narrow(m) => {
-                        (columns_of(&m, |values, stride| Cells::F32 { values, stride }), m.into_any())
+                        (columns_of(m, |values, stride| Cells::F32 { values, stride }), m.as_any())
                     }
                 }
             };
             cells.extend(columns?);
-            owners.push(owner);
+            owners.push(owner.clone());
         }
         Self::borrowing(data::Table::new(n_rows, cells), owners)
+    }
+}
+
+#[pymethods]
+impl Table {
+    /// None unless `matrix` is a plain array of `n_columns` that can be read where it is.
+    #[staticmethod]
+    fn in_place(matrix: Bound<PyAny>, n_columns: usize) -> Option<Self> {
+        let &[n_rows, width] = matrix.cast_exact::<PyUntypedArray>().ok()?.shape() else { return None };
+        let block = Matrix::of(matrix).ok().filter(|_| width == n_columns)?;
+        Self::of_blocks(n_rows, &[block]).ok()
+    }
+
+    /// Matrices side by side.
+    #[staticmethod]
+    fn dense(n_rows: usize, blocks: Vec<Bound<PyAny>>) -> PyResult<Self> {
+        Self::of_blocks(n_rows, &blocks.into_iter().map(Matrix::of).collect::<PyResult<Vec<_>>>()?)
     }
 
     #[staticmethod]
@@ -197,8 +217,24 @@ impl Table {
         Ok(chosen.column(0).values().into_owned().into_pyarray(py))
     }
 
-    fn all_finite(&self, py: Python, runner: &Runner) -> PyResult<bool> {
-        runner.run_sized(py, self.n_cells() / 4, |context| data::all_finite(&self.view, context))
+    /// Cells may be missing in the columns for which `n_missing` is above 0.
+    #[pyo3(signature = (runner, n_missing=None))]
+    fn all_finite(
+        &self,
+        py: Python,
+        runner: &Runner,
+        n_missing: Option<Bound<PyArray1<i64>>>,
+    ) -> PyResult<bool> {
+        let check = |view: &data::Table| {
+            runner.run_sized(py, self.n_cells() / 4, |context| data::all_finite(view, context))
+        };
+        if check(&self.view)? {
+            return Ok(true);
+        }
+        let Some(counts) = n_missing else { return Ok(false) };
+        let reading = |&count: &i64| if count > 0 { Reading::Filled(0.0) } else { Reading::Plain };
+        let terms: Vec<_> = counts.readonly().as_array().iter().map(reading).enumerate().collect();
+        check(&self.view.terms(&terms).map_err(raise)?)
     }
 
     fn profile<'py>(
