@@ -1,6 +1,12 @@
-"""Tables and timing for the benchmarks. `--scale` multiplies every row count."""
+"""Tables and timing for the benchmarks.
+
+A benchmark names its full size and passes its work to `timed`. It then runs under each of `LOADS`.
+"""
 
 import threading
+import time
+from functools import lru_cache
+from typing import NamedTuple
 
 import psutil
 import pytest
@@ -8,14 +14,49 @@ import pytest
 import simulated
 
 
+class Load(NamedTuple):
+    share_of_rows: float
+    threads: int
+
+
+FULL = Load(1.0, 2)
+LOADS = {"tenth": Load(0.1, 2), "full": FULL, "one thread": Load(1.0, 1)}
+#: Quick work is repeated for about this long, and slow work twice.
+SECONDS = 0.3
+
+
 def pytest_addoption(parser):
     parser.addoption("--scale", type=float, default=1.0, help="multiplies the rows of every benchmark")
 
 
+def is_timing(config):
+    return not config.getoption("--benchmark-disable")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Fits from files need minutes and gigabytes of disk, so they are timed only when named."""
+    return (collection_path.name == "test_large.py" and is_timing(config)) or None
+
+
+def pytest_generate_tests(metafunc):
+    if "timed" in metafunc.fixturenames and is_timing(metafunc.config):
+        metafunc.parametrize("load", LOADS.values(), ids=LOADS)
+
+
 @pytest.fixture
-def rows(request):
+def load():
+    return FULL
+
+
+@pytest.fixture
+def rows(request, load):
     """Scales a row count."""
-    return lambda n: max(int(n * request.config.getoption("--scale")), 200)
+    return lambda n: max(int(n * load.share_of_rows * request.config.getoption("--scale")), 200)
+
+
+@lru_cache(maxsize=3)
+def made(make, *size, **options):
+    return make(*size, **options)
 
 
 @pytest.fixture
@@ -23,14 +64,15 @@ def linear_table(rows):
     """At any scale, a tall table stays tall."""
 
     def make(n_rows, n_columns, **options):
-        return simulated.linear(max(rows(n_rows), min(n_rows, 2 * n_columns)), n_columns, **options)
+        fewest = 2 * n_columns if n_rows >= 2 * n_columns else 0
+        return made(simulated.linear, max(rows(n_rows), fewest), n_columns, **options)
 
     return make
 
 
 @pytest.fixture
 def curved_table(rows):
-    return lambda n_rows, **options: simulated.curved(rows(n_rows), **options)
+    return lambda n_rows, **options: made(simulated.curved, rows(n_rows), **options)
 
 
 def extra_megabytes(call):
@@ -53,14 +95,20 @@ def extra_megabytes(call):
 
 
 @pytest.fixture
-def timed(benchmark, record_property):
-    """Runs a call once for its peak memory, then times it three times."""
+def timed(benchmark, load, monkeypatch, record_property, request):
+    """Runs a call once for its peak memory, then times it. Returns what the call does."""
 
     def measure(call, *arguments):
-        if benchmark.enabled:
-            benchmark.extra_info["extra_mb"] = extra_megabytes(lambda: call(*arguments))
-            record_property("extra_mb", benchmark.extra_info["extra_mb"])
-        return benchmark.pedantic(call, arguments, rounds=3)
+        if not benchmark.enabled:
+            return benchmark(call, *arguments)
+        # The default of every `n_jobs` follows it.
+        monkeypatch.setenv("OMP_NUM_THREADS", str(load.threads))
+        start = time.perf_counter()
+        benchmark.extra_info["extra_mb"] = extra_megabytes(lambda: call(*arguments))
+        rounds = max(int(SECONDS / (time.perf_counter() - start)), 2)
+        record_property("extra_mb", benchmark.extra_info["extra_mb"])
+        benchmark.group = f"{request.path.stem}: {request.node.originalname}"
+        return benchmark.pedantic(call, arguments, rounds=rounds)
 
     return measure
 

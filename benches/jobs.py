@@ -157,6 +157,26 @@ def optimal(path, **settings):
     return lambda: model.fit(X, y), lambda _: np.mean(model.predict(X) != y)
 
 
+def sparse_optimal(path, **settings):
+    """The training error rate plus the price of the leaves, on binary columns."""
+    (X, y), model = simulated.curved(1000, classes=True), build(path, max_depth=5, **settings)
+    X, y = (X[:, :20] < 0.4).astype(int), y.astype(int)
+    return lambda: model.fit(
+        X, y
+    ), lambda _: np.mean(model.predict(X) != y) + LEAF_PRICE * model.get_n_leaves()
+
+
+def stepwise(path, model, **settings):
+    """The training loss of least squares on the chosen columns."""
+    (X, y), selector = simulated.linear(10_000, 60), build(path, estimator=build(model), **settings)
+
+    def loss(_):
+        chosen = np.column_stack([np.ones(len(y)), X[:, selector.get_support()]])
+        return mean_loss(y, chosen @ np.linalg.lstsq(chosen, y)[0])
+
+    return lambda: selector.fit(X, y), loss
+
+
 def alike(size, contender, ours, package, peer, **settings):
     return Job(size, partial(contender, ours, **settings), package, partial(contender, peer, **settings))
 
@@ -181,6 +201,8 @@ OUR_MODEL = {"path": "glassfit.GradientBoostingRegressor", **OUR_BOOSTED}
 LIGHTGBM_MODEL = {"path": "lightgbm.LGBMRegressor", **LIGHTGBM}
 LOGISTIC = partial(linear, linear_table(1_000_000, 50, classes=True))
 INTELEX = "scikit-learn-intelex"
+STEPS = {"n_features_to_select": 15, "cv": 5, "n_jobs": 2}
+LEAF_PRICE = 0.002
 
 JOBS = {
     "least squares": alike(
@@ -215,6 +237,17 @@ JOBS = {
         cv=10,
         eps=1e-3,
         n_jobs=2,
+    ),
+    "stepwise, 15 columns": Job(
+        "10,000 × 60",
+        partial(stepwise, "glassfit.StepwiseSelector", "glassfit.LinearRegression", **STEPS),
+        "scikit-learn",
+        partial(
+            stepwise,
+            "sklearn.feature_selection.SequentialFeatureSelector",
+            "sklearn.linear_model.LinearRegression",
+            **STEPS,
+        ),
     ),
     "tree": Job(
         "500,000 × 30",
@@ -299,5 +332,16 @@ JOBS = {
         partial(optimal, "glassfit.OptimalTreeClassifier", leaf_penalty=0, thresholds="all"),
         "pycontree",
         partial(optimal, "pycontree.ConTree"),
+    ),
+    "optimal tree, binary, depth 5": Job(
+        "1,000 × 20",
+        partial(sparse_optimal, "glassfit.OptimalTreeClassifier", leaf_penalty=LEAF_PRICE, time_limit=None),
+        "pystreed",
+        partial(
+            sparse_optimal,
+            "pystreed.STreeDClassifier",
+            optimization_task="cost-complex-accuracy",
+            cost_complexity=LEAF_PRICE,
+        ),
     ),
 }

@@ -28,3 +28,8 @@ def curved(n_rows, *, classes=False, seed=0):
     y = 10 * np.sin(3 * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + X[:, 3:9].sum(axis=1)
     y += 3 * X[:, 20] * X[:, 9] + np.sqrt(X[:, 25]) + 2 * rng.standard_normal(n_rows)
     return X, (y > 14) * 1.0 if classes else y
+
+
+def in_classes(y, n_classes):
+    """Of equal size, from the lowest numbers to the highest."""
+    return np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))

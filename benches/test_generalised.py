@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 
 import glassfit as gf
+import simulated
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("n_rows", [100_000, 1_000_000])
 @pytest.mark.filterwarnings("ignore:Separation")  # at the smallest scales
-def test_logistic(timed, linear_table, n_rows, order):
-    X, y = linear_table(n_rows, 50, classes=True, order=order)
+def test_logistic(timed, linear_table, order):
+    X, y = linear_table(500_000, 50, classes=True, order=order)
     timed(lambda: gf.LogisticRegression().fit(X, y).summary())
 
 
 def test_several_classes(timed, linear_table):
     X, y = linear_table(200_000, 10)
-    timed(gf.LogisticRegression().fit, X, np.digitize(y, np.quantile(y, [0.25, 0.5, 0.75])))
+    timed(gf.LogisticRegression().fit, X, simulated.in_classes(y, 4))
 
 
 def test_firth(timed, linear_table):

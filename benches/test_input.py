@@ -1,21 +1,42 @@
+"""Each kind of table, under the models that do least beside reading it."""
+
+import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from glassfit import _core
-from glassfit.data.training import read_training_data
+import glassfit as gf
+import simulated
 
 
-def read(X, y):
-    return read_training_data(X, y, has_classes=False, runner=_core.Runner())
-
-
-@pytest.mark.parametrize("order", "CF")
-def test_matrix(timed, linear_table, order):
-    timed(read, *linear_table(1_000_000, 50, order=order))
-
-
-def test_frame_with_labels(timed, curved_table):
-    X, y = curved_table(500_000)
+def with_labels(X):
     frame = pd.DataFrame(X).add_prefix("x")
-    frame[["x21", "x25"]] = "level " + frame[["x21", "x25"]].astype(str)
-    timed(read, frame, y)
+    return frame.assign(**{name: "level " + frame[name].astype(str) for name in ("x21", "x25")})
+
+
+FORMS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "float32": lambda X: X.astype(np.float32),
+    "pandas": lambda X: pd.DataFrame(X).add_prefix("x"),
+    "polars": pl.DataFrame,
+    "labels": with_labels,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_reading(timed, curved_table, form):
+    X, y = curved_table(500_000)
+    X = FORMS[form](X)
+    timed(lambda: gf.NullRegressor().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.benchmark(group="one row", max_time=0.2)
+def test_one_row(benchmark, form):
+    X, y = simulated.curved(2000)
+    X, model = (
+        FORMS[form](X),
+        gf.GradientBoostingRegressor(n_estimators=200, max_leaf_nodes=31, max_depth=None),
+    )
+    benchmark(model.set_params(early_stopping=False).fit(X, y).predict, X[:1])

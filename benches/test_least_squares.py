@@ -10,7 +10,7 @@ def fit_and_summarise(X, y):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize(("n_rows", "n_columns"), [(100_000, 100), (1_000_000, 100), (100_000, 500)])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(500_000, 100), (50_000, 500)])
 def test_dense(timed, linear_table, n_rows, n_columns, order):
     timed(fit_and_summarise, *linear_table(n_rows, n_columns, order=order))
 
@@ -22,7 +22,9 @@ def test_ill_conditioned(timed, linear_table):
 
 def test_sparse(timed, rows):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((rows(200_000), rows(1000) // 2), density=0.02, rng=rng, format="csc")
+    X = sparse.random_array(
+        (rows(200_000), min(rows(200_000) // 2, 500)), density=0.02, rng=rng, format="csc"
+    )
     timed(fit_and_summarise, X, rng.normal(size=X.shape[0]))
 
 
