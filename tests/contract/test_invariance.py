@@ -66,8 +66,6 @@ def fit(cls, X, y, weights=None, **settings):
 @seeds
 def test_the_units_of_columns_do_not_matter(cls, seed):
     (X, y), rng = random_table(cls, seed), np.random.default_rng(seed)
-    # A held-out count may lie exactly on a threshold, where rounding decides.
-    X = X.assign(**{name: X[name] + rng.uniform(0, 0.01, len(X)) for name in X.filter(like="x")})
     converted = X.assign(
         **{
             name: (X[name] + rng.uniform(-1e4, 1e4)) * 10 ** rng.uniform(-30, 30)
@@ -137,7 +135,7 @@ def test_whole_weights_are_copies(cls, seed):
 def test_the_scale_of_fractional_weights_does_not_matter(cls, seed):
     """But for ridge, whose alpha is priced beside the summed loss."""
     X, y = random_table(cls, seed)
-    weights, scale = np.random.default_rng(seed).uniform(0.2, 3, len(X)), 2.0 ** [-200, -10, 30][seed % 3]
+    weights, scale = np.random.default_rng(seed).uniform(0.2, 3, len(X)), 2.0 ** [-200, -10, 200][seed % 3]
     plain, scaled = (fit(cls, X, y, weights * unit, firth=False) for unit in (1, scale))
     assert_same_model(plain, X, scaled, X, 1e-5)
 

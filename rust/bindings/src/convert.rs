@@ -2,9 +2,8 @@
 
 use glassfit_core::Error;
 use glassfit_core::data::Fold;
-use numpy::{
-    IntoPyArray, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
-};
+use numpy::ndarray::ArrayD;
+use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
@@ -29,11 +28,16 @@ impl<'py, T: DeserializeOwned> FromPyObject<'_, 'py> for Plain<T> {
     }
 }
 
+const COPIED_CELLS: usize = 1024;
+
 pub type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
 
-/// Hands `values` to numpy as a row-major array, without a copy.
+/// Hands `values` to numpy as a row-major array; a long one without a copy.
 pub fn array<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResult<Array<'py>> {
-    values.into_pyarray(py).reshape(shape)
+    let shaped =
+        ArrayD::from_shape_vec(shape, values).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+    // The owner of a vector that numpy borrows is one more object for the garbage collector to track.
+    Ok(if shaped.len() <= COPIED_CELLS { shaped.to_pyarray(py) } else { shaped.into_pyarray(py) })
 }
 
 pub fn optional<'a>(vector: &'a Option<PyReadonlyArray1<f64>>) -> PyResult<Option<&'a [f64]>> {

@@ -5,9 +5,12 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Plain, Splits, array, folds};
+use crate::convert::{Plain, Splits, array, folds, optional};
 use crate::runner::Runner;
 use crate::table::Sample;
+
+const USUAL_FITS: usize = 100;
+const USUAL_STEPS: usize = 10_000;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(penalised_path, module)?)?;
@@ -26,8 +29,7 @@ impl Given<'_> {
             Some((means, deviations)) => Some((means.as_slice()?, deviations.as_slice()?)),
             None => None,
         };
-        let offsets = self.1.as_ref().map(Vector::as_slice).transpose()?;
-        Ok(Problem { sample: self.0.get().view(), offsets, spreads })
+        Ok(Problem { sample: self.0.get().view(), offsets: optional(&self.1)?, spreads })
     }
 }
 
@@ -54,7 +56,16 @@ fn penalised_path<'py>(
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let problem = problem.view()?;
-    path_fields(py, runner.run(py, |context| penalised::path(problem, &settings.0, &alphas.0, context))?)
+    let (settings, alphas) = (settings.0, alphas.0);
+    let n_fits = if let Alphas::Given(given) = &alphas { given.len() } else { USUAL_FITS };
+    let width = (problem.sample.table.n_columns() + 1).saturating_mul(settings.family.n_outputs());
+    // A job on this thread cannot be interrupted, so one that may take very many steps counts as long.
+    let factors = [width, width, n_fits, settings.max_iter.div_ceil(USUAL_STEPS)];
+    let work = factors.into_iter().fold(problem.sample.n_rows(), usize::saturating_mul);
+    path_fields(
+        py,
+        runner.run_sized(py, work, |context| penalised::path(problem, &settings, &alphas, context))?,
+    )
 }
 
 #[pyfunction]

@@ -174,6 +174,11 @@ impl<'a> Column<'a> {
         }
     }
 
+    /// Whether other columns' cells lie between this one's, so that they are best read in bands of rows.
+    pub fn is_strided(&self) -> bool {
+        matches!(self.cells, Cells::F64 { stride: 2.., .. } | Cells::F32 { stride: 2.., .. })
+    }
+
     /// The stored cells, if the column is sparse and needs no reading.
     pub fn as_sparse(&self) -> Option<SparseCells<'a>> {
         match (self.cells, self.reading) {

@@ -3,6 +3,7 @@
 pub mod bins;
 mod coded;
 mod column;
+mod finite;
 mod profile;
 mod sample;
 mod table;
@@ -11,7 +12,8 @@ mod whole;
 
 pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
-pub use profile::{Profile, all_finite, profile};
+pub use finite::all_finite;
+pub use profile::{Profile, profile};
 pub use sample::{Fold, Sample, Weights, is_partition, standardise};
 pub use table::{Layout, Table};
 pub use threshold::between;

@@ -2,13 +2,15 @@
 
 use std::ops::{Add, Range};
 
-use super::{Cells, Column, Table, Weights};
+use super::{Cells, Column, Reading, SparseCells, Table, Weights};
 use crate::Result;
-use crate::runtime::simd::{LANES, vectorised};
+use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, chunks};
 
 const BLOCK_ROWS: usize = 2048;
 const TASK_CELLS: usize = 1 << 18;
+/// A task that copies its cells is smaller, so that the copy stays in the cache.
+const WIDENED_CELLS: usize = 1 << 14;
 
 /// A column's extent and weighted moments, over the cells that are not missing.
 /// An infinite cell shows in `min` or `max`.
@@ -120,17 +122,25 @@ const WIDTH: usize = 8;
 pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec<Profile>> {
     let (n_rows, n_columns) = (table.n_rows(), table.n_columns());
     weights.check(n_rows)?;
-    if let Some(values) = table.as_row_major().filter(|_| n_columns >= WIDTH) {
-        return context.reduce(
-            0..n_rows,
-            (TASK_CELLS / n_columns).max(256),
-            &|rows| {
-                let cells = &values[rows.start * n_columns..rows.end * n_columns];
-                let plain = weights.0.is_none().then(|| profile_plain(cells, n_columns)).flatten();
-                Ok(plain.unwrap_or_else(|| profile_rows(values, n_columns, rows, weights)))
-            },
-            &|a, b| a.iter().zip(b).map(|(a, b)| a.merge(b)).collect(),
-        );
+    let merge = |a: Vec<Profile>, b: Vec<Profile>| a.iter().zip(b).map(|(a, b)| a.merge(b)).collect();
+    if table.has_whole_rows() && n_columns >= WIDTH {
+        let task = |rows: Range<usize>| {
+            let room = &mut Vec::new();
+            let cells = table.whole_rows(rows.clone(), room).unwrap_or_default();
+            let plain = weights.0.is_none().then(|| profile_plain(cells, n_columns)).flatten();
+            Ok(plain
+                .unwrap_or_else(|| profile_rows(cells, n_columns, Weights(weights.0.map(|all| &all[rows])))))
+        };
+        let task_cells = if table.as_row_major().is_some() { TASK_CELLS } else { WIDENED_CELLS };
+        return context.reduce(0..n_rows, (task_cells / n_columns).max(256), &task, &merge);
+    }
+    if n_rows > 4 * BLOCK_ROWS && !table.is_sparse() && table.columns().iter().any(Column::is_strided) {
+        let band = |rows: Range<usize>| {
+            let mut scratch = vec![0.0; 2 * BLOCK_ROWS];
+            let each = |column| profile_dense(column, rows.clone(), weights, &mut scratch);
+            Ok(table.columns().iter().map(each).collect())
+        };
+        return context.reduce(0..n_rows, BLOCK_ROWS, &band, &merge);
     }
     let counted = (0..n_rows).map(|row| weights.get(row)).filter(|&weight| weight > 0.0);
     let all_rows = counted.fold((0, 0.0), |(n, sum), weight| (n + 1, sum + weight));
@@ -138,7 +148,12 @@ pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec
         table.columns().chunks(TASK_CELLS.div_ceil(n_rows.max(1)).max(n_columns / 256)),
         |columns| {
             let mut scratch = vec![0.0; 2 * BLOCK_ROWS];
-            let each = |column| profile_column(column, weights, all_rows, &mut scratch);
+            let each = |column: &Column| match column.cells {
+                Cells::Sparse(sparse) => {
+                    profile_sparse(sparse, column.reading, weights, all_rows, &mut scratch)
+                }
+                _ => profile_dense(column, 0..n_rows, weights, &mut scratch),
+            };
             Ok(columns.iter().map(each).collect::<Vec<_>>())
         },
     )?;
@@ -196,13 +211,13 @@ fn add_run(
 }
 
 /// Lanes are neighbouring columns. The last group overlaps the one before, to stay whole.
-fn profile_rows(values: &[f64], n_columns: usize, rows: Range<usize>, weights: Weights) -> Vec<Profile> {
+fn profile_rows(values: &[f64], n_columns: usize, weights: Weights) -> Vec<Profile> {
     let start = |group: usize| (group * WIDTH).min(n_columns - WIDTH);
     let mut groups: Vec<_> = (0..n_columns.div_ceil(WIDTH)).map(|_| Lanes::<WIDTH>::new()).collect();
     vectorised(
         #[inline(always)]
         || {
-            for band in chunks(rows, 8) {
+            for band in chunks(0..values.len() / n_columns, 8) {
                 for (group, stored) in groups.iter_mut().enumerate() {
                     let mut lanes = std::mem::replace(stored, Lanes::new());
                     for row in band.clone() {
@@ -217,38 +232,47 @@ fn profile_rows(values: &[f64], n_columns: usize, rows: Range<usize>, weights: W
     (0..n_columns).map(|j| groups[j / WIDTH].profile(j - start(j / WIDTH))).collect()
 }
 
-/// `all_rows` is the number and the weight of the rows that count.
-fn profile_column(column: &Column, weights: Weights, all_rows: (usize, f64), scratch: &mut [f64]) -> Profile {
+fn profile_dense(column: &Column, rows: Range<usize>, weights: Weights, scratch: &mut [f64]) -> Profile {
     let (cells, cell_weights) = scratch.split_at_mut(BLOCK_ROWS);
-    let mut profile = Profile::EMPTY;
-    let Cells::Sparse(sparse) = column.cells else {
-        let in_place =
-            column.as_slice().filter(|values| weights.0.is_none() && values.len() >= BLOCK_ROWS / 4);
-        let plain = in_place.and_then(|values| {
-            let mut parts = values.chunks(16 * BLOCK_ROWS);
-            parts.try_fold(profile, |all, part| Some(all.merge(profile_plain(part, 1)?[0])))
-        });
-        if let Some(profile) = plain {
-            return profile;
+    let block_rows =
+        if column.as_slice().is_some() && weights.0.is_none() { 16 * BLOCK_ROWS } else { BLOCK_ROWS };
+    chunks(rows, block_rows).fold(Profile::EMPTY, |mut profile, rows| {
+        let cells = match column.as_slice() {
+            Some(values) => &values[rows.clone()],
+            None => {
+                column.read(rows.clone(), cells);
+                &cells[..rows.len()]
+            }
+        };
+        if weights.0.is_none()
+            && cells.len() >= BLOCK_ROWS / 4
+            && let Some(plain) = profile_plain(cells, 1)
+        {
+            return profile.merge(plain[0]);
         }
-        for rows in chunks(0..column.n_rows, BLOCK_ROWS) {
-            weights.read(rows.clone(), cell_weights);
-            let cells = match column.as_slice() {
-                Some(values) => &values[rows],
-                None => {
-                    column.read(rows.clone(), cells);
-                    &cells[..rows.len()]
-                }
-            };
+        for (rows, cells) in chunks(rows, BLOCK_ROWS).zip(cells.chunks(BLOCK_ROWS)) {
+            weights.read(rows, cell_weights);
             profile = profile.merge(profile_cells(cells, cell_weights));
         }
-        return profile;
-    };
+        profile
+    })
+}
+
+/// `all_rows` is the number and the weight of the rows that count.
+fn profile_sparse(
+    sparse: SparseCells,
+    reading: Reading,
+    weights: Weights,
+    all_rows: (usize, f64),
+    scratch: &mut [f64],
+) -> Profile {
+    let (cells, cell_weights) = scratch.split_at_mut(BLOCK_ROWS);
+    let mut profile = Profile::EMPTY;
     let (mut n_unstored, mut unstored_weight) = all_rows;
     for part in chunks(0..sparse.rows.len(), BLOCK_ROWS) {
         let cells = &mut cells[..part.len()];
         cells.copy_from_slice(&sparse.values[part.clone()]);
-        column.reading.apply(cells);
+        reading.apply(cells);
         weights.read(&sparse.rows[part], cell_weights);
         n_unstored -= cell_weights[..cells.len()].iter().filter(|&&weight| weight > 0.0).count();
         unstored_weight -= cell_weights[..cells.len()].iter().sum::<f64>();
@@ -258,7 +282,7 @@ fn profile_column(column: &Column, weights: Weights, all_rows: (usize, f64), scr
         return profile;
     }
     let mut zero = [0.0];
-    column.reading.apply(&mut zero);
+    reading.apply(&mut zero);
     let [mean] = zero;
     let weight = unstored_weight.max(0.0);
     profile.merge(Profile { min: mean, max: mean, mean, weight, ..Profile::EMPTY })
@@ -283,29 +307,6 @@ fn profile_cells(cells: &[f64], weights: &[f64]) -> Profile {
     (0..WIDTH).fold(Profile::EMPTY, |all, lane| all.merge(lanes.profile(lane)))
 }
 
-/// Whether no cell is missing or infinite: the quick check before a prediction.
-pub fn all_finite(table: &Table, context: &Context) -> Result<bool> {
-    if let Some(values) = table.as_row_major() {
-        let part = |cells: Range<usize>| Ok(finite(&values[cells]));
-        return context.reduce(0..values.len(), TASK_CELLS, &part, &|a, b| a && b);
-    }
-    let part = |columns: Range<usize>| {
-        Ok(table.columns()[columns].iter().all(|column| match column.as_sparse() {
-            Some(sparse) => finite(sparse.values),
-            None => finite(&column.values()),
-        }))
-    };
-    let grain = TASK_CELLS / table.n_rows().max(1);
-    context.reduce(0..table.n_columns(), grain, &part, &|a, b| a && b)
-}
-
-fn finite(cells: &[f64]) -> bool {
-    vectorised(
-        #[inline(always)]
-        || cells.chunks(8 * LANES).all(|cells| cells.iter().fold(true, |all, x| all & x.is_finite())),
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -319,7 +320,7 @@ mod tests {
     }
 
     fn assert_profiles(rare_cell: f64, weighted: bool) {
-        let (n_rows, n_columns) = (5003, 11);
+        let (n_rows, n_columns) = (9003, 11);
         let cell = |i: usize, j: usize| match (i * 7 + j * 3) % 23 {
             0 => rare_cell,
             1..12 if j.is_multiple_of(2) => 0.0,
@@ -336,6 +337,10 @@ mod tests {
         for table in [
             Table::dense(&by_rows, n_rows, Layout::RowMajor),
             Table::dense(&by_columns, n_rows, Layout::ColumnMajor),
+            Table::new(
+                n_rows,
+                (0..n_columns).map(|j| Cells::F64 { values: &by_rows[j..], stride: n_columns }),
+            ),
             Table::sparse(n_rows, &starts, &rows, &values),
         ] {
             let found =

@@ -1,5 +1,7 @@
 //! Columns of equal length, borrowed from the caller.
 
+use std::ops::Range;
+
 use super::{Cells, Column, Kind, Reading, Rows, SparseCells};
 use crate::{Result, ensure};
 
@@ -15,7 +17,14 @@ pub enum Layout {
 pub struct Table<'a> {
     n_rows: usize,
     columns: Vec<Column<'a>>,
-    row_major: Option<&'a [f64]>,
+    row_major: Option<RowMajor<'a>>,
+}
+
+/// All cells, where they lie row after row.
+#[derive(Debug, Clone, Copy)]
+enum RowMajor<'a> {
+    F64(&'a [f64]),
+    F32(&'a [f32]),
 }
 
 impl<'a> Table<'a> {
@@ -34,7 +43,8 @@ impl<'a> Table<'a> {
             columns.iter().all(|column| covers(column.cells, n_rows)),
             "a column of X does not hold {n_rows} rows in order"
         );
-        Ok(Self { n_rows, columns, row_major: None })
+        let row_major = narrow_rows(&columns, n_rows).map(RowMajor::F32);
+        Ok(Self { n_rows, columns, row_major })
     }
 
     /// A contiguous matrix.
@@ -46,7 +56,7 @@ impl<'a> Table<'a> {
         };
         let cells = (0..n_columns).map(|j| Cells::F64 { values: &values[j * step..], stride });
         let mut table = Self::new(n_rows, cells)?;
-        table.row_major = (layout == Layout::RowMajor).then_some(values);
+        table.row_major = (layout == Layout::RowMajor).then_some(RowMajor::F64(values));
         Ok(table)
     }
 
@@ -121,14 +131,28 @@ impl<'a> Table<'a> {
 
     /// All cells, if they lie row after row as 64-bit numbers.
     pub fn as_row_major(&self) -> Option<&'a [f64]> {
-        self.row_major
+        match self.row_major {
+            Some(RowMajor::F64(values)) => Some(values),
+            _ => None,
+        }
     }
 
-    /// The layout in which blocks are cheapest to read.
-    pub fn layout(&self) -> Layout {
-        match self.row_major {
-            Some(_) => Layout::RowMajor,
-            None => Layout::ColumnMajor,
+    /// Whether [`Self::whole_rows`] has the rows.
+    pub fn has_whole_rows(&self) -> bool {
+        self.row_major.is_some()
+    }
+
+    /// Some rows of a table that lies row after row: in place, or widened from 32 bits into `room`.
+    #[inline(always)]
+    pub fn whole_rows<'s>(&'s self, rows: Range<usize>, room: &'s mut Vec<f64>) -> Option<&'s [f64]> {
+        let cells = rows.start * self.n_columns()..rows.end * self.n_columns();
+        match self.row_major? {
+            RowMajor::F64(values) => Some(&values[cells]),
+            RowMajor::F32(values) => {
+                room.resize(cells.len(), 0.0);
+                room.iter_mut().zip(&values[cells]).for_each(|(wide, &cell)| *wide = cell.into());
+                Some(room)
+            }
         }
     }
 
@@ -136,7 +160,7 @@ impl<'a> Table<'a> {
     /// (or one column, by `layout`) of `out` to the next, so that a caller can pad or add columns.
     pub fn read_block<'r>(&self, rows: impl Into<Rows<'r>>, layout: Layout, stride: usize, out: &mut [f64]) {
         let (rows, width) = (rows.into(), self.n_columns());
-        match (layout, self.row_major) {
+        match (layout, self.as_row_major()) {
             (Layout::ColumnMajor, _) => {
                 for (j, column) in self.columns.iter().enumerate() {
                     column.read(rows.clone(), &mut out[j * stride..]);
@@ -160,6 +184,16 @@ impl<'a> Table<'a> {
             }
         }
     }
+}
+
+/// The matrix of 32-bit cells that the columns interleave to, if they do.
+fn narrow_rows<'a>(columns: &[Column<'a>], n_rows: usize) -> Option<&'a [f32]> {
+    let Cells::F32 { values: all, .. } = columns.first()?.cells else { return None };
+    let follows = |(j, column): (usize, &Column)| {
+        matches!(column.cells, Cells::F32 { values, stride }
+            if stride == columns.len() && values.as_ptr() == all.as_ptr().wrapping_add(j))
+    };
+    all.get(..n_rows.checked_mul(columns.len())?).filter(|_| columns.iter().enumerate().all(follows))
 }
 
 fn covers(cells: Cells, n_rows: usize) -> bool {
@@ -202,6 +236,18 @@ mod tests {
             assert_eq!(row_major_copy(&table, Rows::Listed(&[2, 0])), [3.0, 4.0, 1.0, 0.0]);
             assert_eq!(*table.column(1).values(), [0.0, 2.0, 4.0]);
         }
+    }
+
+    #[test]
+    fn narrow_cells_are_whole_rows_only_if_every_column_is_in_its_place() {
+        let cells = [1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0];
+        let of = |columns: &[usize], stride| {
+            Table::new(2, columns.iter().map(|&j| Cells::F32 { values: &cells[j..], stride })).unwrap()
+        };
+        assert_eq!(of(&[0, 1, 2], 3).whole_rows(1..2, &mut Vec::new()), Some(&[4.0, 5.0, 6.0][..]));
+        assert!(
+            [of(&[0, 2, 1], 3), of(&[0, 1], 3), of(&[0, 2], 2)].iter().all(|table| !table.has_whole_rows())
+        );
     }
 
     #[test]

@@ -16,7 +16,9 @@ pub fn between(below: f64, above: f64) -> f64 {
         let rounded = power.map(|power| (middle * power).round() / power + 0.0);
         rounded.filter(|tidy| (tidy - middle).abs() <= 2.0 * f64::EPSILON * size)
     };
-    [tidy.unwrap_or(middle), middle].into_iter().find(|&t| below < t && t <= above).unwrap_or(above)
+    // A later cell that lies midway, such as a count, then goes right however its units round it.
+    let lowered = middle - 4.0 * f64::EPSILON * size;
+    [tidy.unwrap_or(lowered), middle].into_iter().find(|&t| below < t && t <= above).unwrap_or(above)
 }
 
 #[cfg(test)]
@@ -30,5 +32,11 @@ mod tests {
         for below in [-1e140, -0.3, 0.0, 5e-324, 1e-9, 1.0, 20240103.0] {
             assert_eq!(between(below, below.next_up()), below.next_up());
         }
+    }
+
+    #[test]
+    fn a_cell_that_lies_midway_goes_right_in_odd_units() {
+        let odd = |count: i32| (f64::from(count) + 1234.567) * 1e-17;
+        assert!((0..500).all(|count| odd(count + 1) >= between(odd(count), odd(count + 2))));
     }
 }

@@ -6,6 +6,7 @@ use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
 
 const BLOCK_ROWS: usize = 1024;
+const BAND_ROWS: usize = 16;
 
 /// score = intercept + Σ coefficient · term, for each of several outputs.
 #[derive(Debug, Clone, Copy)]
@@ -92,9 +93,13 @@ impl Linear<'_> {
 #[inline(always)]
 fn sum_terms(terms: &Table, coefficients: &[f64], first_row: usize, sums: &mut [f64]) {
     let (rows, width) = (first_row..first_row + sums.len(), coefficients.len());
-    if let Some(values) = terms.as_row_major() {
-        for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum = dot(coefficients, &values[row * width..]);
+    if terms.has_whole_rows() {
+        let mut room = Vec::new();
+        for (band, sums) in chunks(rows, BAND_ROWS).zip(sums.chunks_mut(BAND_ROWS)) {
+            let cells = terms.whole_rows(band, &mut room).unwrap_or_default();
+            for (row, sum) in sums.iter_mut().enumerate() {
+                *sum = dot(coefficients, &cells[row * width..]);
+            }
         }
         return;
     }

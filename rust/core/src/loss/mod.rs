@@ -47,15 +47,6 @@ impl Link {
             Self::Log => exp(score),
         }
     }
-
-    /// Infinite at the edge of the link's range.
-    pub fn score(self, mean: f64) -> f64 {
-        match self {
-            Self::Identity => mean,
-            Self::Logit => (mean / (1.0 - mean)).ln(),
-            Self::Log => mean.ln(),
-        }
-    }
 }
 
 /// (score − y)² / 2.

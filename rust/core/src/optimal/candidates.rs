@@ -10,7 +10,7 @@ use super::{Params, Thresholds};
 use crate::Result;
 use crate::data::{Kind, Layout, Sample, Table, Weights};
 use crate::ensemble::boosting::{self, Interactions, Objective, Schedule, Settings, Validation};
-use crate::runtime::{Context, chunks, ensure_memory};
+use crate::runtime::{Context, chunks, zeros};
 use crate::tree::task::Limits;
 use crate::tree::{Node, Test, Tree, cart};
 
@@ -80,7 +80,7 @@ fn grow(sample: Sample, params: &Params, context: &Context) -> Result<Tree> {
 /// CART on evenly spaced rows.
 fn grow_on_sample(sample: Sample, n_rows: usize, params: &Params, context: &Context) -> Result<Tree> {
     let rows: Vec<u32> = (0..n_rows).map(|step| (step * sample.n_rows() / n_rows) as u32).collect();
-    let mut cells = crate::runtime::zeros(n_rows, sample.table.n_columns(), "A sample of X")?;
+    let mut cells = zeros(n_rows, sample.table.n_columns(), "a sample of X")?;
     sample.table.read_block(&rows[..], Layout::ColumnMajor, n_rows, &mut cells);
     let kinds = sample.table.columns().iter().map(|column| column.kind());
     let table = Table::dense(&cells, n_rows, Layout::ColumnMajor)?.with_kinds(kinds);
@@ -98,7 +98,6 @@ fn every(
 ) -> Result<Option<Vec<Coded>>> {
     let (mut columns, mut cuts) = (Vec::new(), Vec::new());
     for block in chunks(0..sample.table.n_columns(), 2 * context.threads()) {
-        ensure_memory(4.0 * sample.n_rows() as f64 * block.end as f64, "Ranking every column")?;
         let coded = |column: usize| Coded::every(sample, column, params.task, &suggested[column]);
         columns.extend(context.map(block.clone(), coded)?);
         if params.thresholds == Thresholds::Auto {

@@ -95,7 +95,9 @@ pub fn fit(sample: Sample, params: &Params, context: &Context) -> Result<Fit> {
         (0..sample.n_rows()).all(|row| sample.weights.get(row) > 0.0),
         "every row needs a weight above 0"
     );
-    let finishing = sample.n_rows() as f64 * sample.table.n_columns() as f64 * FINISHING_A_CELL;
+    let n_cells = sample.n_rows() as f64 * sample.table.n_columns() as f64;
+    ensure_memory(4.0 * n_cells, "an optimal tree, which ranks every cell of X,")?;
+    let finishing = n_cells * FINISHING_A_CELL;
     let clock = Clock::start(params.time_limit.map(|limit| limit - params.time_spent - finishing), context);
     let candidates = candidates::choose(sample, params, context)?;
     match params.task.n_classes {
@@ -163,7 +165,7 @@ fn share_memory(
             params.memory_limit
         )));
     }
-    ensure_memory(least, "The search for an optimal tree")?;
+    ensure_memory(least, "the search for an optimal tree")?;
     // The cache fills whatever it is given, and a small container has less than the default limit.
     let limit = memory_limit().map_or(limit, |machine| limit.min(machine as f64 / 2.0).max(least));
     let threads = context.threads().min(1 + ((limit - least) / 2.0 / per_thread) as usize);

@@ -136,7 +136,9 @@ impl Units {
 
 /// Whether the weights stand for copies of rows.
 pub fn has_whole_weights(sample: Sample) -> bool {
-    sample.weights.0.is_none_or(|weights| weights.iter().all(|weight| weight.fract() == 0.0))
+    // From here on every float is whole, so being whole says nothing.
+    const UNCOUNTABLE: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    sample.weights.0.is_none_or(|weights| weights.iter().all(|&w| w.fract() == 0.0 && w < UNCOUNTABLE))
 }
 
 /// The power of two at or below the largest size among `values`, or 1. Dividing by it is exact,

@@ -28,6 +28,8 @@ pub struct Panels<'a> {
     cells: Mat<f64>,
     /// Columns on their way into a panel, or the weighted copies of a group of panels.
     scratch: Mat<f64>,
+    /// Rows of 32-bit cells on their way into the panels.
+    widened: Vec<f64>,
     /// A cell of each cache line of the next block, to be fetched while the products are computed.
     upcoming: Vec<&'a f64>,
 }
@@ -53,7 +55,13 @@ impl<'a> Panels<'a> {
         // An odd number of lines keeps the same row of each panel in a different cache set.
         let length = (most_rows.next_multiple_of(BAND) + 1) * PANEL;
         let cells = Mat::zeros(length, width.div_ceil(PANEL));
-        Self { n_rows: 0, cells, scratch: Mat::zeros(length, GROUP), upcoming: Vec::new() }
+        Self {
+            n_rows: 0,
+            cells,
+            scratch: Mat::zeros(length, GROUP),
+            widened: Vec::new(),
+            upcoming: Vec::new(),
+        }
     }
 
     /// Says which rows will be loaded next.
@@ -82,10 +90,19 @@ impl<'a> Panels<'a> {
         vectorised(
             #[inline(always)]
             || {
-                match table.as_row_major() {
-                    Some(values) => self.load_rows(values, table.n_columns(), origin, rows),
+                let mut room = std::mem::take(&mut self.widened);
+                let whole = match (table.as_row_major(), rows) {
+                    (Some(values), _) => Some((values, rows.clone())),
+                    (None, Rows::Span(span)) => {
+                        table.whole_rows(span.clone(), &mut room).zip(Some(Rows::Span(0..span.len())))
+                    }
+                    (None, Rows::Listed(_)) => None,
+                };
+                match whole {
+                    Some((values, rows)) => self.load_rows(values, table.n_columns(), origin, &rows),
                     None => self.load_columns(table, origin, rows),
                 }
+                self.widened = room;
                 if let Some(target) = target {
                     let place = table.n_columns();
                     self.fill_column(place, |i| target[rows.get(i)] - origin[place]);
@@ -253,7 +270,7 @@ impl WithSimd for AddProducts<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Panels { n_rows, ref cells, ref mut scratch, ref upcoming } = *self.panels;
+        let Panels { n_rows, ref cells, ref mut scratch, ref upcoming, .. } = *self.panels;
         let (n_panels, lower) = (cells.ncols(), self.lower);
         let group = if S::F64_LANES == PANEL { GROUP } else { 1 };
         let n_tiles: usize = (0..n_panels).step_by(group).map(|first| n_panels.min(first + group)).sum();

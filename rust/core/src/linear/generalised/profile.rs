@@ -10,6 +10,9 @@ use crate::{Result, ensure};
 
 const MOST_TRIALS: usize = 60;
 const MOST_LEGS: usize = 24;
+/// Newton's steps for one constrained fit, and for all those of one limit.
+const MOST_LEG_STEPS: usize = 100;
+const MOST_STEPS: usize = 1000;
 const RELATIVE_ERROR: f64 = 1e-7;
 
 /// Where a score reaches a value, as one term varies and the others are held.
@@ -23,7 +26,8 @@ pub struct Crossing {
 
 impl Model<'_> {
     /// For each of the chosen `coefficients`: the limits at which the root of the likelihood-ratio
-    /// statistic is `critical`, and that root at 0. NaN stands for a search that failed.
+    /// statistic is `critical`, and that root at 0. A search that fails gives NaN, and ends those
+    /// of its coefficient.
     pub fn profile(
         &self,
         fit: &Fit,
@@ -48,7 +52,9 @@ impl Model<'_> {
                 distance.map(|distance| estimate + side * distance)
             };
             let at_zero = Path::new(self, fit, context).rise(&held, 0.0)?;
-            Ok([limit(-1.0)?, limit(1.0)?, at_zero.copysign(estimate)])
+            let lower = if at_zero.is_nan() { at_zero } else { limit(-1.0)? };
+            let upper = if lower.is_nan() { lower } else { limit(1.0)? };
+            Ok([lower, upper, at_zero.copysign(estimate)])
         })
     }
 
@@ -98,25 +104,30 @@ struct Path<'a> {
     model: &'a Model<'a>,
     fit: &'a Fit,
     last: Point,
+    steps_left: usize,
     context: &'a Context,
 }
 
 impl<'a> Path<'a> {
     fn new(model: &'a Model<'a>, fit: &'a Fit, context: &'a Context) -> Self {
-        Self { model, fit, last: fit.outcome.point.clone(), context }
+        Self { model, fit, last: fit.outcome.point.clone(), steps_left: MOST_STEPS, context }
     }
 
     /// The root of the likelihood-ratio statistic for held · parameters = `value`.
     fn rise(&mut self, held: &[f64], value: f64) -> Result<f64> {
-        let newton =
-            Newton { held: Some(held), tol: RELATIVE_ERROR, ..self.model.newton(self.fit.uses_firth) };
+        let free = self.model.newton(self.fit.uses_firth);
+        let newton = Newton { held: Some(held), tol: RELATIVE_ERROR, max_iter: MOST_LEG_STEPS, ..free };
         // Where a fit fails from so far away, the path gets there in shorter legs.
         let mut share: f64 = 1.0;
         for _ in 0..MOST_LEGS {
+            if self.steps_left == 0 {
+                break;
+            }
             let (mut start, response) = (self.last.parameters.clone(), self.last.information.solve(held));
             let gap = value - dot(held, &start);
             add_scaled(&mut start, share * gap / dot(held, &response), &response);
             let outcome = newton.minimise(start, self.context)?;
+            self.steps_left = self.steps_left.saturating_sub(outcome.n_iterations.max(1));
             if !outcome.converged {
                 share /= 4.0;
                 continue;
@@ -134,6 +145,8 @@ impl<'a> Path<'a> {
 /// Where `rise`, which starts at 0 with a slope near 1 / `error`, reaches `critical`.
 fn distance_to(critical: f64, error: f64, mut rise: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
     let (mut low, mut high) = (0.0, f64::INFINITY);
+    // A fit that fails also turns the search back, but shows nothing of the height there.
+    let mut is_bracketed = false;
     let (mut earlier, mut distance) = ((0.0, 0.0), critical * error);
     for _ in 0..MOST_TRIALS {
         let height = rise(distance)?;
@@ -141,13 +154,30 @@ fn distance_to(critical: f64, error: f64, mut rise: impl FnMut(f64) -> Result<f6
         if (height - critical).abs() <= RELATIVE_ERROR * critical {
             return Ok(distance);
         }
-        *(if height < critical { &mut low } else { &mut high }) = distance;
-        if height.is_finite() && high - low <= RELATIVE_ERROR * low {
-            return Ok(distance);
+        if height < critical {
+            low = distance;
+        } else {
+            (high, is_bracketed) = (distance, !height.is_nan());
+        }
+        if high - low <= RELATIVE_ERROR * low {
+            return Ok(if is_bracketed { distance } else { f64::NAN });
         }
         earlier = (distance, height);
         let farthest = high.min(4.0 * distance);
         distance = if low < secant && secant < farthest { secant } else { low.midpoint(farthest) };
     }
     Ok(f64::NAN)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_place_where_fits_start_to_fail_is_no_limit() {
+        let failing_from =
+            |edge: f64| distance_to(2.0, 3.0, |d| Ok(if d < edge { d } else { f64::NAN })).unwrap();
+        assert!((failing_from(2.5) - 2.0).abs() < 1e-6);
+        assert!(failing_from(1.5).is_nan());
+    }
 }
