@@ -49,7 +49,7 @@ def structure_of(model: Any, function: str) -> Structure:
         parts = _core.TreeEnsemble.constant(own.n_features_in_, own._outputs.tolist())
     else:
         raise TypeError(f"{function} cannot look inside a {type(own).__name__}.")
-    is_log = isinstance(own, PoissonRegression) or getattr(own, "loss_", None) == "poisson"
+    is_log = isinstance(own, PoissonRegression) or getattr(own, "_has_log_link", False)
     is_logit = isinstance(own, ScoringClassifier)
     return Structure(
         own, list(range(own.n_features_in_)), parts, "log" if is_log else "logit" if is_logit else "identity"

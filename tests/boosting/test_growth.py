@@ -169,3 +169,19 @@ def test_the_same_bits_at_any_thread_count(rng, shape):
     settings = {"n_estimators": 3, "subsample": 0.7, "early_stopping": True}
     one, three = (gf.GradientBoostingRegressor(**settings, n_jobs=n).fit(X, y) for n in (1, 3))
     np.testing.assert_array_equal(one.predict(X), three.predict(X))
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("n_rows", [3000, 70_000])
+def test_a_copy_of_few_drawn_rows_teaches_what_the_table_would(rng, n_rows, is_weighted):
+    """At a quarter the drawn rows are copied; a hair above it, the same rows are read in place."""
+    X = gappy_table(rng, n_rows).assign(part=pd.Categorical(rng.integers(0, 300, n_rows)))
+    y = X["many"].fillna(1) * X["few2"] + X["part"].cat.codes % 2
+    weights = rng.integers(1, 4, n_rows) if is_weighted else None
+    settings = GREEDY | {"n_estimators": 2, "max_leaf_nodes": 4}
+    copied, in_place = (
+        gf.GradientBoostingRegressor(**settings, subsample=share).fit(X, y, weights)
+        for share in (0.25, 0.25 + 1e-12)
+    )
+    # Many rows of weight 1 round their slopes to 13 bits, at random.
+    np.testing.assert_allclose(copied.predict(X), in_place.predict(X), atol=1e-3 if n_rows > 3000 else 1e-12)

@@ -21,9 +21,10 @@ def noisy(rng, n_rows):
         ("poisson", metrics.mean_poisson_deviance),
     ],
 )
-def test_the_curve_is_the_loss_of_staged_predictions(rng, loss, measure):
+@pytest.mark.parametrize("subsample", [0.8, 0.2])
+def test_the_curve_is_the_loss_of_staged_predictions(rng, loss, measure, subsample):
     (X, y), (X_val, y_val), weights = noisy(rng, 300), noisy(rng, 200), rng.random(200)
-    model = gf.GradientBoostingRegressor(loss, quantile=0.7, subsample=0.8)
+    model = gf.GradientBoostingRegressor(loss, quantile=0.7, subsample=subsample)
     curve = model.fit(X, y, X_val=X_val, y_val=y_val, sample_weight_val=weights).training_curve_
     assert model.n_iter_ == curve["held_out"].idxmin() < len(curve) - 1
     for side, rows, target, weight in (("training", X, y, None), ("held_out", X_val, y_val, weights)):

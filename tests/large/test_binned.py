@@ -4,7 +4,7 @@ import pytest
 from sklearn.base import is_classifier
 
 import glassfit as gf
-from glassfit.large import binned
+from glassfit.large import bins
 
 
 def loss(model, X, y):
@@ -31,9 +31,10 @@ def test_held_out_loss_is_within_one_per_cent_of_that_in_memory(model, fleet, wr
     assert loss(large, X[~train], y[~train]) == pytest.approx(loss(small, X[~train], y[~train]), rel=0.01)
 
 
-def test_boosting_is_the_same_model_while_bins_come_from_all_rows(fleet, write):
+@pytest.mark.parametrize("max_bins", [255, 7])
+def test_boosting_is_the_same_model_while_bins_come_from_all_rows(max_bins, fleet, write):
     X, outcomes = fleet
-    model = gf.GradientBoostingRegressor(n_estimators=20)
+    model = gf.GradientBoostingRegressor(n_estimators=20, max_bins=max_bins)
     large = gf.fit_large(model, write(X.join(outcomes[["cost", "copies"]])), "cost", sample_weight="copies")
     np.testing.assert_allclose(
         large.predict(X), model.fit(X, outcomes["cost"], outcomes["copies"]).predict(X)
@@ -42,7 +43,7 @@ def test_boosting_is_the_same_model_while_bins_come_from_all_rows(fleet, write):
 
 @pytest.mark.parametrize("max_bins", [255, 20])
 def test_original_values_take_the_branches_that_their_bins_took(max_bins, rng, write, monkeypatch):
-    monkeypatch.setattr(binned, "_SAMPLED_ROWS", 500)
+    monkeypatch.setattr(bins, "_SAMPLED_ROWS", 500)
     X = pd.DataFrame({"x": rng.normal(size=3000), "rare": 0.0, "part": rng.integers(0, 300, 3000)})
     X.loc[2990, "rare"] = 1.0
     y = 50 * X["x"] + 500 * X["rare"] + X["part"] % 7

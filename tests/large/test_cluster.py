@@ -1,17 +1,26 @@
+import itertools
 import os
+import pickle
+import signal
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import glassfit as gf
+from catalogue import output
+from glassfit.large import bins, stations, stretches
+from glassfit.large.cluster import DaskFrame
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextmanager
+def two_workers():
     with (
         distributed.LocalCluster(
             n_workers=2,
@@ -25,21 +34,142 @@ def client():
         yield client
 
 
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as client:
+        yield client
+
+
+def spread(*columns, n_partitions=4):
+    return dd.from_pandas(pd.concat(columns, axis=1), npartitions=n_partitions)
+
+
 @pytest.mark.parametrize(
     ("model", "target"),
     [
         (gf.LinearRegression(missing="indicator"), "cost"),
         (gf.LassoCV(missing="indicator"), "cost"),
         (gf.PoissonRegression(missing="indicator"), "faults"),
-        (gf.GradientBoostingClassifier(n_estimators=10), "failed"),
-        (gf.RandomForestRegressor(5), "cost"),
+        (gf.LogisticRegression(missing="indicator", alpha=0.01, tol=1e-11), "failed"),
+        (gf.LogisticRegressionCV(missing="indicator", alphas=5), "failed"),
+        (gf.GradientBoostingClassifier(n_estimators=4), "failed"),
+        (gf.GradientBoostingClassifier(n_estimators=2, max_leaf_nodes=None, max_depth=3), "state"),
+        (gf.GradientBoostingRegressor("poisson", n_estimators=3, monotonic_cst={"worn": -1}), "faults"),
     ],
+    ids=repr,
 )
 def test_memory_files_and_cluster_agree(model, target, client, fleet, write, assert_same):
     X, y = fleet[0], fleet[1][target]
-    on_cluster = gf.fit_large(model, dd.from_pandas(X.join(y), npartitions=4), target)
+    on_cluster = gf.fit_large(model, spread(X, y), target)
     assert_same(on_cluster, gf.fit_large(model, write(X.join(y)), target))
-    assert_same(on_cluster, model.fit(X, y))
+    np.testing.assert_allclose(output(on_cluster, X), output(model.fit(X, y), X), rtol=1e-6)
+
+
+def test_an_additive_model_is_that_from_files(client, fleet, write, assert_same):
+    frame, model = fleet[0].join(fleet[1]["cost"]), gf.AdditiveRegressor(interactions=0)
+    assert_same(gf.fit_large(model, spread(frame), "cost"), gf.fit_large(model, write(frame), "cost"))
+
+
+@pytest.mark.parametrize("weights", ["copies", "trust"])
+def test_boosting_with_weights_many_crews_and_one_of_no_weight(weights, client, fleet, monkeypatch):
+    monkeypatch.setattr(
+        DaskFrame, "by_worker", lambda frame, *work: [[each] for each in frame.started(*work)]
+    )
+    monkeypatch.setattr(stations, "_ANSWERS_AT_ONCE", 2)
+    X, y, given = fleet[0], fleet[1]["cost"], fleet[1][weights].where(fleet[0].index >= 400, 0)
+    model = gf.GradientBoostingRegressor(n_estimators=3, max_bins=30)
+    on_cluster = gf.fit_large(model, spread(X, y, given), "cost", sample_weight=weights)
+    np.testing.assert_allclose(on_cluster.predict(X), model.fit(X, y, given).predict(X))
+    pd.testing.assert_frame_equal(on_cluster.training_curve_, model.training_curve_)
+
+
+def test_boosted_quantiles_come_from_sketches(client, fleet):
+    X, y = fleet[0], fleet[1]["cost"]
+    model = gf.GradientBoostingRegressor("quantile", quantile=0.8, n_estimators=8, max_leaf_nodes=4)
+    on_cluster = gf.fit_large(model, spread(X, y), "cost")
+    gaps = y - on_cluster.predict(X)
+    assert np.maximum(0.8 * gaps, -0.2 * gaps).mean() == pytest.approx(on_cluster.stats_["training_loss"])
+    assert on_cluster.stats_ == pytest.approx(model.fit(X, y).stats_, rel=0.01)
+
+
+def test_folds_stop_boosting_on_the_cluster(client, fleet):
+    X, y = fleet[0], fleet[1]["cost"]
+    model = gf.GradientBoostingRegressor(learning_rate=0.6, max_leaf_nodes=4, n_iter_no_change=5)
+    model.set_params(cv=KFold(2, shuffle=True, random_state=0))
+    on_cluster, in_memory = gf.fit_large(model, spread(X, y), "cost"), model.fit(X, y)
+    # The folds' models start from the mean of all rows there, and from their own here.
+    assert on_cluster.stats_["held_out_loss"] == pytest.approx(in_memory.stats_["held_out_loss"], rel=0.01)
+    dealt = gf.fit_large(model.set_params(cv=3), spread(X, y), "cost")
+    assert dealt.stats_["converged"]
+    assert (
+        dealt.stats_["training_loss"]
+        < dealt.stats_["held_out_loss"]
+        < 1.1 * in_memory.stats_["held_out_loss"]
+    )
+    assert any("3 inner folds" in note for note in dealt.notes_)
+    with pytest.raises(ValueError, match="test each row once"):
+        gf.fit_large(model.set_params(cv=TimeSeriesSplit()), spread(X, y), "cost")
+
+
+def test_what_boosting_sends_to_the_client_does_not_grow_with_the_rows(client, rng, monkeypatch):
+    received, gather = [], client.gather
+
+    def measured(futures, **options):
+        results = gather(futures, **options)
+        received.append(len(pickle.dumps(results)))
+        return results
+
+    def bytes_received(n_rows):
+        frame = pd.DataFrame(rng.random((n_rows, 3)), columns=["a", "b", "y"])
+        received.clear()
+        gf.fit_large(gf.GradientBoostingRegressor(n_estimators=2, max_depth=2), spread(frame), "y")
+        return sum(received)
+
+    monkeypatch.setattr(client, "gather", measured)
+    monkeypatch.setattr(bins, "_SAMPLED_ROWS", 1000)
+    assert 0 < bytes_received(400_000) < 1.5 * bytes_received(4000)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [(gf.RandomForestRegressor(21), "cost"), (gf.BaggingClassifier(21), "state")],
+    ids=repr,
+)
+def test_a_forest_whose_rows_fit_one_block_is_that_in_memory(model, target, client, fleet, write):
+    X, y, weights = fleet[0], fleet[1][target], fleet[1]["trust"]
+    on_cluster = gf.fit_large(model, spread(X, y, weights), target, sample_weight="trust")
+    model.fit(X, y, weights)
+    np.testing.assert_allclose(output(on_cluster, X), output(model, X))
+    np.testing.assert_allclose(on_cluster.oob_prediction_, model.oob_prediction_, atol=1e-12)
+    pd.testing.assert_frame_equal(on_cluster.importances_, model.importances_)
+    assert on_cluster.oob_errors_.index.tolist() == [*range(1, 11), 21]
+    curve = on_cluster.oob_errors_.iloc[:, 0]
+    pd.testing.assert_series_equal(curve, model.oob_errors_.iloc[curve.index - 1, 0])
+    assert any("from all 1,500 rows" in note for note in on_cluster.notes_)
+
+
+@pytest.mark.parametrize("n_trees", [2, 30])
+def test_a_forest_of_several_blocks_says_which_rows_each_tree_saw(n_trees, client, monkeypatch, tmp_path):
+    monkeypatch.setattr(stretches, "_BLOCK_BYTES", 17 * 1000)
+    frame = pd.DataFrame({"x": np.arange(3000.0), "y": np.arange(3000.0)})
+    model = gf.fit_large(gf.BaggingRegressor(n_trees, max_depth=8), spread(frame), "y")
+    assert np.bincount(model.row_blocks_) == pytest.approx([1000] * 3, rel=0.1)
+    assert np.bincount(model.tree_blocks_).tolist() == ([1, 1] if n_trees == 2 else [10] * 3)
+    # The rows are sorted, so trees that saw only their own partitions would be far off.
+    assert model.score(frame[["x"]], frame["y"]) > 0.999
+    assert model.oob_score_ > 0.999
+    assert np.isnan(model.oob_prediction_[~np.isin(model.row_blocks_, model.tree_blocks_)]).all()
+    (note,) = [note for note in model.notes_ if "3 blocks" in note]
+    assert ("No tree saw" in note) == (n_trees == 2)
+    gf.save(model, tmp_path / "forest")
+    np.testing.assert_array_equal(gf.load(tmp_path / "forest").row_blocks_, model.row_blocks_)
+
+
+def test_without_a_client_dask_computes_on_this_machine(client, fleet):
+    X, y, model = fleet[0], fleet[1]["cost"], gf.GradientBoostingRegressor(n_estimators=5)
+    with dask.config.set(scheduler="threads"):
+        local = gf.fit_large(model, spread(X, y), "cost")
+    np.testing.assert_allclose(local.predict(X), model.fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize("model", [gf.LinearRegression(), gf.LassoCV()], ids=repr)
@@ -51,28 +181,51 @@ def test_groups(model, client, fleet):
     np.testing.assert_allclose(on_cluster.predict(frame), in_memory.predict(frame))
 
 
-def test_a_penalised_likelihood_is_refused(fleet):
-    with pytest.raises(ValueError, match="Use alpha=0, or files"):
-        gf.fit_large(gf.LogisticRegressionCV(), dd.from_pandas(fleet[1], npartitions=2), "failed")
+@pytest.fixture
+def workers():
+    """The process ids of a cluster that is the test's own to harm."""
+    with two_workers() as client:
+        yield set(client.run(os.getpid).values())
 
 
-def test_a_worker_that_is_ended_in_mid_fit_changes_nothing(client, fleet, tmp_path, assert_same):
-    X, y, workers = fleet[0], fleet[1]["failed"], set(client.run(os.getpid).values())
+@pytest.mark.parametrize(
+    ("model", "fatal_pass"),
+    [(gf.LogisticRegression(missing="indicator"), 4), (gf.RandomForestClassifier(20), 3)],
+)
+def test_a_worker_that_is_ended_in_a_pass_changes_nothing(model, fatal_pass, workers, fleet, tmp_path):
+    X, y = fleet[0], fleet[1]["failed"]
 
-    def read_and_end_in_fourth_pass(frame):
+    def read_or_end(frame):
         if frame.index[0] == 0:
             with (tmp_path / "passes").open("a") as passes:
                 passes.write(f"{os.getpid()}\n")
-            if len((tmp_path / "passes").read_text().split()) == 4 and os.getpid() in workers:
+            if len((tmp_path / "passes").read_text().split()) == fatal_pass and os.getpid() in workers:
                 os._exit(1)
         return frame
 
-    frame = dd.from_pandas(X.join(y), npartitions=4)
-    model = gf.LogisticRegression(missing="indicator")
-    on_cluster = gf.fit_large(
-        model, frame.map_partitions(read_and_end_in_fourth_pass, meta=frame._meta), "failed"
-    )
+    frame = spread(X, y)
+    on_cluster = gf.fit_large(model, frame.map_partitions(read_or_end, meta=frame._meta), "failed")
     readers = list(map(int, (tmp_path / "passes").read_text().split()))
-    assert readers[3] in workers
-    assert readers[3] not in readers[4:]
-    assert_same(on_cluster, model.fit(X, y))
+    assert readers[fatal_pass - 1] in workers - set(readers[fatal_pass:])
+    np.testing.assert_allclose(output(on_cluster, X), output(model.fit(X, y), X), rtol=1e-6)
+
+
+@pytest.mark.parametrize("subsample", [1.0, 0.2])
+def test_a_worker_that_is_ended_in_mid_tree_changes_nothing(subsample, workers, fleet, monkeypatch):
+    frame = spread(fleet[0], fleet[1]["state"])
+    model = gf.GradientBoostingClassifier(n_estimators=3, max_depth=2, subsample=subsample)
+    expected, ask, trips = gf.fit_large(model, frame, "state"), stations.AtStations._ask, itertools.count()
+    client, ended = distributed.default_client(), []
+
+    def end_a_worker_and_ask(self, reading, question):
+        if next(trips) == 9:
+            (holder, *_) = client.who_has(self.crews[:1])[self.crews[0].key]
+            ended.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(ended[0], signal.SIGKILL)
+        return ask(self, reading, question)
+
+    monkeypatch.setattr(stations.AtStations, "_ask", end_a_worker_and_ask)
+    found = gf.fit_large(model, frame, "state")
+    assert ended[0] in workers
+    pd.testing.assert_frame_equal(found.training_curve_, expected.training_curve_)
+    np.testing.assert_allclose(found.predict_proba(fleet[0]), expected.predict_proba(fleet[0]))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import glassfit as gf
@@ -50,13 +51,38 @@ def test_weights(model, weight, fleet, write, assert_same):
         (gf.LogisticRegression(pos_label="no"), "failed", {}),
         (gf.LogisticRegression(), "state", {"sample_weight": "copies"}),
         (gf.LogisticRegressionCV(alphas=10), "failed", {}),
+        (gf.LogisticRegression(alpha=0.01, tol=1e-11), "state", {"sample_weight": "trust"}),
+        (gf.LogisticRegression(alpha=0.03, l1_ratio=0, standardize=False, tol=1e-11), "state", {}),
+        (
+            gf.LogisticRegression(alpha=0.02, l1_ratio=0.5, penalty_factor={"site": 0}, tol=1e-11),
+            "failed",
+            {},
+        ),
+        (gf.LogisticRegression(alpha=10), "failed", {}),
         (gf.PoissonRegression(), "faults", {}),
-        (gf.PoissonRegression(alpha=0.02), "faults", {"exposure": "trust", "sample_weight": "copies"}),
+        (
+            gf.PoissonRegression(alpha=0.02, tol=1e-11),
+            "faults",
+            {"exposure": "trust", "sample_weight": "copies"},
+        ),
         (gf.PoissonRegression(), "faults", {"exposure": "trust", "sample_weight": "copies"}),
     ],
 )
 def test_likelihood_fits_equal_those_in_memory(model, target, roles, fleet, write, assert_same):
     assert_same(*both(model, fleet, write, target, **roles))
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01])
+def test_without_an_intercept_the_first_label_has_a_term(alpha, fleet, write, assert_same):
+    X, y = fleet[0][["noise", "grade", "worn"]], fleet[1]["failed"]
+    model = gf.LogisticRegression(alpha=alpha, fit_intercept=False, tol=1e-11)
+    assert_same(gf.fit_large(model, write(X.join(y)), "failed"), model.fit(X, y))
+
+
+def test_a_free_term_that_separates_is_reported(write):
+    frame = pd.DataFrame({"x": [0.0] * 20 + [1.0] * 5, "z": range(25), "y": [0, 1, 0, 0] * 5 + [1] * 5})
+    with pytest.warns(ConvergenceWarning, match="predict some rows perfectly"):
+        gf.fit_large(gf.LogisticRegression(alpha=0.1, penalty_factor={"x": 0}), write(frame), "y")
 
 
 def test_separation_gets_firths_correction(write, assert_same):

@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from glassfit.arrays import RowArray
+from glassfit.arrays import FloatArray, RowArray
 
 from ._data import Runner, Sample
 
@@ -12,3 +12,10 @@ def fit_boosting(
     settings: dict[str, Any],
     runner: Runner,
 ) -> dict[str, Any]: ...
+def fit_boosting_at_stations(
+    stand_ins: Sample, n_folds: int, settings: dict[str, Any], ask: Callable[[bytes], FloatArray | None]
+) -> dict[str, Any]: ...
+
+class Stations:
+    def __init__(self, parts: Sequence[tuple[Sample, RowArray, int]]) -> None: ...
+    def answer(self, question: bytes, runner: Runner) -> FloatArray | None: ...

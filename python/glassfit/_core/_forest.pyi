@@ -1,10 +1,14 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, RowArray
 
 from ._data import Runner, Sample
 from ._ensemble import TreeEnsemble
 
 def fit_forest(
     sample: Sample, settings: Mapping[str, object], runner: Runner
+) -> tuple[TreeEnsemble, dict[str, FloatArray]]: ...
+def grow_stretch(sample: Sample, settings: Mapping[str, object], runner: Runner) -> bytes: ...
+def join_stretches(
+    sample: Sample, settings: Mapping[str, object], stretches: Iterable[tuple[bytes, RowArray]]
 ) -> tuple[TreeEnsemble, dict[str, FloatArray]]: ...

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from glassfit.arrays import FloatArray, RowArray
@@ -9,6 +9,13 @@ _Problem: TypeAlias = tuple[Sample, FloatArray | None, tuple[FloatArray, FloatAr
 
 def penalised_path(
     problem: _Problem, settings: Mapping[str, Any], alphas: Mapping[str, Any], runner: Runner
+) -> dict[str, Any]: ...
+def penalised_in_passes(
+    problem: _Problem,
+    settings: Mapping[str, Any],
+    alpha: float,
+    least_loss: float,
+    ask: Callable[[object], object],
 ) -> dict[str, Any]: ...
 def penalised_validation(
     problem: _Problem,

@@ -8,7 +8,7 @@ from glassfit import _core
 from glassfit.additive.bags import N_BAGS, as_counts, deal
 from glassfit.additive.model import AdditiveModel
 from glassfit.base.parameters import BY_COLUMN, CV, NONE, SEVERAL, estimator, fitted, parameter, real, whole
-from glassfit.boosting.constraints import in_order, read_directions
+from glassfit.boosting.constraints import read_directions, unordered_levels
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
@@ -78,7 +78,7 @@ class BoostedAdditiveModel(AdditiveModel):
             "n_averaged": n_averaged,
             "seed": data.seed,
         }
-        sample = counts.sample(in_order(data.table, schema, self.directions_))
+        sample = counts.sample(data.table.with_levels(unordered_levels(schema, self.directions_)))
         self.model_, record = _core.fit_additive(sample, bags, settings, data.runner)
         self.n_iter_ = record["n_rounds"]
         self.stats_ = {"n": data.n_observations, **self._measures(record), "converged": record["converged"]}

@@ -1,7 +1,6 @@
 """What boosted regressors and classifiers share."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -24,9 +23,9 @@ from glassfit.base.parameters import (
     whole,
 )
 from glassfit.boosting import constraints, sizing
+from glassfit.boosting.rows import BoostedRows, InMemory, Reading
 from glassfit.data import vectors
 from glassfit.data.containers import pandas_index
-from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.results.summary import Summary
@@ -130,7 +129,10 @@ class GradientBoosting(Estimator):
     ) -> Self:
         """Fit to a table as it comes. `X_val` and `y_val` choose the number of rounds in place of `cv`."""
         with self._fitting(X, y, sample_weight) as data:
-            self._boost(data, self._held_out(X_val, y_val, sample_weight_val))
+            if (held_out := self._held_out(X_val, y_val, sample_weight_val)) is None:
+                self._fit(data)
+            else:
+                self._boost(data, InMemory(data, held_out), "the validation rows")
         return self
 
     def summary(self) -> Summary:
@@ -204,32 +206,27 @@ class GradientBoosting(Estimator):
                 raise ValueError("Every sample_weight_val is zero, so there are no rows to validate on.")
         return _core.Sample(table, target, weights)
 
-    def _splits(self, data: TrainingData) -> list[Split]:
-        is_wanted = self.n_estimators is None if self.early_stopping == "auto" else self.early_stopping
-        if not is_wanted or np.ptp(data.target) == 0:
-            return []
-        splits = data.folds(self.cv)
-        if isinstance(self.cv, int | np.integer):
-            held_out = np.cumsum([len(test) for _, test in splits])
-            return splits[: np.searchsorted(held_out, sizing.ENOUGH_HELD_OUT) + 1]
-        return splits
+    @property
+    def _wants_folds(self) -> bool:
+        return self.n_estimators is None if self.early_stopping == "auto" else bool(self.early_stopping)
 
-    def _fit(self, data: TrainingData) -> None:
-        self._boost(data, None)
+    def _fit(self, data: TrainingData, rows: BoostedRows | None = None) -> None:
+        """`rows` are the real ones, if `data` only stands in for them."""
+        rows = rows or InMemory(data)
+        n_folds = rows.choose_folds(self.cv) if self._wants_folds and np.ptp(data.target) > 0 else 0
+        self._boost(data, rows, counted(n_folds, "inner fold") if n_folds else None)
 
-    def _boost(self, data: TrainingData, held_out: _core.Sample | None) -> None:
-        n = data.n_observations
-        if data.weights is not None and not data.has_whole_weights:
-            data = replace(data, weights=data.weights / data.weights.mean())
+    def _boost(self, data: TrainingData, rows: BoostedRows, judge: str | None) -> None:
+        """`judge` names what stops the fit early, if anything does."""
+        n, weight_unit, stops_early = data.n_observations, 1.0, judge is not None
+        if not data.has_whole_weights:
+            weight_unit = data.total_weight / data.n_rows
             data.notes.add("The weights are not whole numbers, so they were scaled to a mean of 1.")
         directions = [
             self._orientation * d for d in constraints.read_directions(self.monotonic_cst, data.schema)
         ]
-        splits = self._splits(data) if held_out is None else []
-        stops_early = bool(splits) or held_out is not None
-        table = constraints.in_order(data.table, data.schema, directions) if any(directions) else data.table
-        settings = self._settings(data, n, stops_early) | {"directions": directions}
-        result = _core.fit_boosting(data.sample(table), splits, held_out, settings, data.runner)
+        reading = Reading(constraints.unordered_levels(data.schema, directions), weight_unit)
+        result = rows.boost(reading, self._settings(data, n, stops_early) | {"directions": directions})
 
         self.ensemble_, self.directions_ = result["model"], np.array(directions)
         self.n_iter_ = self.ensemble_.n_trees // self.ensemble_.n_outputs
@@ -239,8 +236,7 @@ class GradientBoosting(Estimator):
         self.training_curve_ = pd.DataFrame(losses).rename_axis("round")
         self.stats_ = {"n": n, "rounds": self.n_iter_}
         self.stats_ |= {f"{side}_loss": float(loss[self.n_iter_]) for side, loss in losses.items()}
-        if stops_early:
-            judge = counted(len(splits), "inner fold") if splits else "the validation rows"
+        if judge is not None:
             self._report_stopping(data, losses["held_out"], result["has_settled"], judge)
 
     def _settings(self, data: TrainingData, n: float, stops_early: bool) -> dict[str, Any]:

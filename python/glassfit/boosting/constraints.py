@@ -6,10 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from glassfit import _core
 from glassfit.base.parameters import SEVERAL
 from glassfit.data.codings import Levels
-from glassfit.data.schema import Schema
+from glassfit.data.schema import Schema, level_counts
 from glassfit.messages import counted
 
 #: The most columns that each word lets meet in a branch.
@@ -53,13 +52,10 @@ def _has_order(levels: Levels) -> bool:
     return levels.ordered or all(isinstance(label, bool) for label in levels.labels)
 
 
-def in_order(table: _core.Table, schema: Schema, directions: list[int]) -> _core.Table:
-    """The table with constrained booleans split by threshold, as ordered columns are."""
-    counts = [0] * schema.n_columns
-    for position, coding in schema.codings.items():
-        if isinstance(coding, Levels) and not coding.ordered and not directions[position]:
-            counts[position] = len(coding.labels)
-    return table.with_levels(counts)
+def unordered_levels(schema: Schema, directions: list[int]) -> list[int]:
+    """As `level_counts`, but constrained booleans are split by threshold, as ordered columns are."""
+    counts = level_counts(schema.codings, schema.n_columns)
+    return [0 if direction else count for count, direction in zip(counts, directions, strict=True)]
 
 
 def read_interactions(interaction_cst: Any, schema: Schema) -> object:

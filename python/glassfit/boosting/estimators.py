@@ -50,14 +50,18 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
     def explain(self, X: TableLike) -> Explanation:
         """Path-dependent Shapley values, which add up to the prediction; for Poisson, to its log."""
         table = self._encode(X)
-        scale = "log-mean" if self.loss_ == "poisson" else "prediction"
+        scale = "log-mean" if self._has_log_link else "prediction"
         return self._explanation(table, *self._shares(table), scale)
 
     def _predict(self, table: _core.Table) -> FloatArray:
         return self._means(self._scores(table))
 
+    @property
+    def _has_log_link(self) -> bool:
+        return self.loss_ == "poisson"
+
     def _means(self, scores: FloatArray) -> FloatArray:
-        return np.exp(scores[:, 0]) if self.loss_ == "poisson" else scores[:, 0]
+        return np.exp(scores[:, 0]) if self._has_log_link else scores[:, 0]
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)

@@ -13,7 +13,7 @@ from glassfit.data.codings import Coding, Levels
 from glassfit.data.containers import RawTable
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema, refuse_infinite
-from glassfit.data.training import note_left_out, refuse_extremes
+from glassfit.data.training import TrainingData, note_left_out, refuse_extremes
 from glassfit.saving.state import saved
 
 
@@ -163,3 +163,34 @@ class Census:
     def _present_weights(self) -> FloatArray:
         is_empty = self.profile.n_missing == self.n_rows
         return np.where(is_empty, 0.0, self.total_weight - self.missing_weights)
+
+
+@dataclass(frozen=True, eq=False)
+class StandIns(TrainingData):
+    """A few weighted rows in place of many. Every count is that of the real rows."""
+
+    census: Census
+
+    @property
+    def n_rows(self) -> int:
+        return self.census.n_rows
+
+    @property
+    def total_weight(self) -> float:
+        return self.census.total_weight
+
+    @property
+    def log_weight(self) -> float:
+        return self.census.log_weight
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.census.is_weighted
+
+    @property
+    def has_whole_weights(self) -> bool:
+        return self.census.has_whole_weights
+
+    @property
+    def missing_shares(self) -> FloatArray:
+        return self.census.missing_shares

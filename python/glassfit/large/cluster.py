@@ -1,8 +1,9 @@
 """A Dask data frame as a source of rows. Dask schedules the tasks, and repeats those of a lost worker."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -15,15 +16,20 @@ from glassfit.large.source import Part
 T = TypeVar("T")
 
 _ROW_ORDER = "(glassfit's row order)"
+_FETCHED_AT_ONCE = 4
 
 
 class DaskFrame:
     def __init__(self, frame: Any, report: Callable[[int, int], None]) -> None:
+        from dask.base import get_scheduler
+
         self.names = tuple(map(str, frame.columns))
         refuse_repeats(self.names, "The Dask data frame")
-        self._frame, self._report = frame, report
+        self._frame, self.report = frame, report
         self._labels = dict(zip(self.names, frame.columns, strict=True))
         self.numeric = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind in "iuf")
+        #: The current `distributed.Client`; None where Dask computes on this machine without one.
+        self.client: Any = getattr(get_scheduler(), "__self__", None)  # type: ignore[no-untyped-call]
 
     @property
     def n_rows(self) -> int:
@@ -31,32 +37,73 @@ class DaskFrame:
 
     @cached_property
     def _lengths(self) -> list[int]:
-        return _compute(self._frame[[self._frame.columns[0]]], lambda _: len)
+        return _compute(_delayed(self._frame[[self._frame.columns[0]]], lambda _: len))
 
     def each(
         self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
     ) -> Iterator[T]:
+        tasks = self._tasks(partial(_listed, task), names, marks)
+        results = _compute(tasks) if self.client is None else self.in_turn(self.client.compute(tasks))
+        return chain.from_iterable(results)
+
+    def started(
+        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None = None
+    ) -> list[Any]:
+        """Futures of each partition's results, which stay on the workers."""
+        return list(self.client.compute(self._tasks(task, names, marks)))
+
+    def by_worker(
+        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None
+    ) -> Iterable[list[Any]]:
+        """As `started`, in groups that each finished on one worker."""
+        from distributed import wait
+
+        wait(futures := self.started(task, names, marks))  # type: ignore[no-untyped-call]
+        holders, groups = self.client.who_has(futures), defaultdict(list)
+        for future in futures:
+            groups[min(holders.get(future.key) or [""])].append(future)
+        return groups.values()
+
+    def in_turn(self, futures: list[Any]) -> Iterator[Any]:
+        """Their results, of which this process holds only a few at a time. It uses up the list."""
+        n_planned = len(futures)
+        while futures:
+            yield from self.client.gather(futures[:_FETCHED_AT_ONCE])
+            del futures[:_FETCHED_AT_ONCE]
+            self.report(n_planned - len(futures), n_planned)
+
+    def _tasks(
+        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None
+    ) -> list[Any]:
         spans = [] if marks is None else list(pairwise(accumulate(self._lengths, initial=0)))
 
         def task_of(number: int) -> Callable[[pd.DataFrame], list[T]]:
             return partial(_run, task, number, None if marks is None else marks[slice(*spans[number])])
 
-        results = _compute(self._frame[[self._labels[name] for name in names]], task_of)
-        self._report(len(results), len(results))
-        return (result for found in results for result in found)
+        return _delayed(self._frame[[self._labels[name] for name in names]], task_of)
 
 
-def _run(task: Callable[[Part], T], number: int, marks: RowArray | None, frame: pd.DataFrame) -> list[T]:
+def _listed(task: Callable[[Part], T], part: Part) -> list[T]:
+    return [task(part)]
+
+
+def _run(
+    task: Callable[[Part], list[T]], number: int, marks: RowArray | None, frame: pd.DataFrame
+) -> list[T]:
     columns = {str(name): column for name, column in frame.items()}
     # Dask gives every task one thread.
-    return [task(Part(columns, number, marks, _core.Runner(1)))] if len(frame) else []
+    return task(Part(columns, number, marks, _core.Runner(1))) if len(frame) else []
 
 
-def _compute(frame: Any, task_of: Callable[[int], Callable[[pd.DataFrame], T]]) -> list[T]:
-    from dask.base import compute
+def _delayed(frame: Any, task_of: Callable[[int], Callable[[pd.DataFrame], object]]) -> list[Any]:
     from dask.delayed import delayed
 
-    tasks = [delayed(task_of(number), pure=False)(part) for number, part in enumerate(frame.to_delayed())]
+    return [delayed(task_of(number), pure=False)(part) for number, part in enumerate(frame.to_delayed())]
+
+
+def _compute(tasks: list[Any]) -> list[Any]:
+    from dask.base import compute
+
     return list(compute(*tasks))  # type: ignore[no-untyped-call]
 
 
@@ -64,7 +111,7 @@ def by_whole_groups(frame: Any, by: list[Any], task: Callable[[pd.DataFrame], T]
     """`task` on partitions that each hold all rows of their groups, in the order of `frame`."""
     numbered = frame.assign(**{_ROW_ORDER: 1})
     numbered[_ROW_ORDER] = numbered[_ROW_ORDER].cumsum()
-    results = _compute(numbered.shuffle(on=by), lambda _: partial(_in_order, task))
+    results = _compute(_delayed(numbered.shuffle(on=by), lambda _: partial(_in_order, task)))
     return [result for found in results for result in found]
 
 

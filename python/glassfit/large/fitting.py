@@ -12,18 +12,22 @@ from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.boosting.base import GradientBoosting
 from glassfit.data.codings import Levels
+from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.files import Cells, Reading, Survey
 from glassfit.files.spellings import Spelling
 from glassfit.large.binned import binned
+from glassfit.large.bins import BYTE_BINS
 from glassfit.large.cluster import DaskFrame
 from glassfit.large.files import ParquetFiles, SurveyedFiles, are_parquet, find_files
 from glassfit.large.linear import condense, in_passes
 from glassfit.large.mapped import mapped
 from glassfit.large.rows import Roles, Rows
 from glassfit.large.source import Source, is_dask_frame
+from glassfit.large.stations import at_stations
+from glassfit.large.stretches import Spread
 from glassfit.linear.base import LinearModel, LinearRegressor
-from glassfit.linear.generalised import LogisticRegressionCV, PoissonRegression
+from glassfit.linear.generalised import PoissonRegression
 from glassfit.linear.generalised.base import GeneralisedModel
 from glassfit.linear.incremental import IncrementalRegressor
 from glassfit.linear.least_squares import LinearRegression
@@ -33,6 +37,9 @@ from glassfit.trees.forests import Forest
 
 Model = TypeVar("Model", bound=Estimator)
 Report: TypeAlias = Callable[[int, int], None]
+
+#: A pass multiplies every pair of terms. With more, a penalised fit does better to store the rows.
+_MOST_PENALISED_TERMS = 1000
 
 
 def fit_large(
@@ -87,12 +94,6 @@ def refuse_unsupported(model: Any) -> None:
         )
 
 
-def _is_penalised_likelihood(model: Estimator) -> bool:
-    return (
-        model.alpha != 0 if isinstance(model, GeneralisedModel) else isinstance(model, LogisticRegressionCV)
-    )
-
-
 def fit_source(
     model: Model, opened: Callable[[Report], AbstractContextManager[tuple[Source, Roles]]]
 ) -> Model:
@@ -103,24 +104,45 @@ def fit_source(
         source, roles = cleanup.enter_context(opened(report))
         rows = Rows.settle(source, roles, model._marked_categories, has_classes=model._has_classes)
         seed, runner = as_seed(model.random_state), _core.Runner(model.n_jobs, report)
-        if isinstance(model, GeneralisedModel | LogisticRegressionCV):
-            if not model.fit_intercept and any(isinstance(c, Levels) for c in rows.schema.codings.values()):
-                raise ValueError("With columns of labels, fit_large needs fit_intercept=True for this model.")
-            data, offsets = (
-                mapped(rows, seed, runner) if _is_penalised_likelihood(model) else in_passes(rows, runner)
-            )
-            options.update({} if offsets is None else {"offsets": offsets})
-            return data
-        if not isinstance(model, LinearRegressor | StepwiseSelector):
-            return binned(rows, seed, runner)
-        seen = condense(rows, _folds_needed(model), seed)
-        if isinstance(model, IncrementalRegressor):
-            model.seen_ = seen
-        return seen.data(runner)
+        data, further = _gathered(model, rows, seed, runner, cleanup)
+        options.update(further)
+        return data
 
     with ExitStack() as cleanup, model._fitting_to(read) as data:
         model._fit(data, **options)
     return model
+
+
+def _gathered(
+    model: Estimator, rows: Rows, seed: int, runner: _core.Runner, cleanup: ExitStack
+) -> tuple[TrainingData, dict[str, Any]]:
+    """The data of the model's `_fit`, and its further arguments."""
+    if isinstance(model, LinearRegressor | StepwiseSelector) and not isinstance(model, GeneralisedModel):
+        seen = condense(rows, _folds_needed(model), seed)
+        if isinstance(model, IncrementalRegressor):
+            model.seen_ = seen
+        return seen.data(runner), {}
+    if isinstance(model, LinearModel):
+        if isinstance(model, GeneralisedModel) and (model.alpha == 0 or _is_narrow(rows.schema)):
+            passes, offsets = in_passes(rows, runner, has_intercept=bool(model.fit_intercept))
+            return passes, {} if offsets is None else {"offsets": offsets}
+        data, offsets = mapped(rows, seed, runner)
+        return data, {} if offsets is None else {"offsets": offsets}
+    frame, max_bins = rows.source, int(getattr(model, "max_bins", BYTE_BINS))
+    if isinstance(frame, DaskFrame) and frame.client is not None:
+        if isinstance(model, GradientBoosting):
+            cv = model.cv if model._wants_folds else None
+            stations = cleanup.enter_context(at_stations(rows, frame, max_bins, cv, seed, runner))
+            return stations.data, {"rows": stations}
+        if isinstance(model, Forest):
+            spread = Spread.of(rows, frame, seed, runner)
+            return spread.data, {"grow": spread.grow}
+    return binned(rows, max_bins, seed, runner), {}
+
+
+def _is_narrow(schema: Schema) -> bool:
+    n_levels = sum(len(coding.labels) for coding in schema.codings.values() if isinstance(coding, Levels))
+    return schema.n_columns + n_levels <= _MOST_PENALISED_TERMS
 
 
 def _folds_needed(model: Any) -> Any:
@@ -137,8 +159,6 @@ def _opened(
     report: Report,
 ) -> Iterator[tuple[Source, Roles]]:
     if is_dask_frame(source):
-        if _is_penalised_likelihood(model):
-            raise ValueError(f"On a Dask data frame, fit_large cannot fit {model!r}. Use alpha=0, or files.")
         frame = DaskFrame(source, report)
         yield frame, roles_among(frame.names)
         return

@@ -19,11 +19,9 @@ def mapped(rows: Rows, seed: int, runner: _core.Runner) -> tuple[TrainingData, F
     """The data of a fit, and its offsets. The system keeps in memory only what it has room for."""
     schema = rows.schema
     stored, start, census = _mapped_matrix(schema.n_columns + 3, rows.source.n_rows), 0, None
-    for batch, counts in rows.each(partial(_with_census, schema)):
+    for cells, counts in rows.each(partial(_cells, schema)):
         span = slice(start, start := start + counts.n_rows)
-        for j in range(schema.n_columns):
-            stored[j, span] = batch.table.column(j)
-        for place, values in enumerate((batch.target, batch.weights, batch.offsets), schema.n_columns):
+        for place, values in enumerate(cells):
             if values is not None:
                 stored[place, span] = values
         census = counts if census is None else census.merge(counts)
@@ -34,8 +32,9 @@ def mapped(rows: Rows, seed: int, runner: _core.Runner) -> tuple[TrainingData, F
     return data, None if rows.encoder.roles.exposure is None else offsets
 
 
-def _with_census(schema: Schema, batch: Batch, part: Part) -> tuple[Batch, Census]:
-    return batch, Census.of(batch, schema, part.runner)
+def _cells(schema: Schema, batch: Batch, part: Part) -> tuple[list[FloatArray | None], Census]:
+    columns = map(batch.table.column, range(schema.n_columns))
+    return [*columns, batch.target, batch.weights, batch.offsets], Census.of(batch, schema, part.runner)
 
 
 def _mapped_matrix(n_columns: int, n_rows: int) -> FloatArray:
@@ -45,7 +44,7 @@ def _mapped_matrix(n_columns: int, n_rows: int) -> FloatArray:
     if needed > free:
         raise ValueError(
             f"This fit needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB free. Set "
-            "TMPDIR to a larger disk, or fit with alpha=0."
+            "TMPDIR to a larger disk."
         )
     with tempfile.TemporaryFile(prefix="glassfit-") as file:
         return np.asarray(np.memmap(file, np.float64, "w+", shape=(n_columns, max(n_rows, 1))))

@@ -191,17 +191,26 @@ class Rows:
     def schema(self) -> Schema:
         return self.encoder.schema
 
-    def each(self, task: Callable[[Batch, Part], T], marks: RowArray | None = None) -> Iterator[T]:
-        """One pass, of which at least one batch has rows."""
-        roles, is_empty = self.encoder.roles, True
+    @property
+    def has_classes(self) -> bool:
+        return self.encoder.classes is not None
+
+    def task(self, task: Callable[[Batch, Part], T]) -> tuple[Callable[[Part], list[T]], list[str]]:
+        """`task` as one on a part, with no result if no row counts, and the columns that it reads."""
+        roles = self.encoder.roles
         used = [
             name for j, name in enumerate(roles.predictors) if not isinstance(self.schema.coding(j), LeftOut)
         ]
-        for results in self.source.each(partial(self.encoder.run, task), [*used, *roles.others], marks):
+        return partial(self.encoder.run, task), [*used, *roles.others]
+
+    def each(self, task: Callable[[Batch, Part], T], marks: RowArray | None = None) -> Iterator[T]:
+        """One pass, of which at least one batch has rows."""
+        is_empty, is_weighted = True, self.encoder.roles.weight is not None
+        for results in self.source.each(*self.task(task), marks):
             is_empty = is_empty and not results
             yield from results
         if is_empty:
-            raise ValueError("The source has no rows" + (" with a weight above 0." if roles.weight else "."))
+            raise ValueError("The source has no rows" + (" with a weight above 0." if is_weighted else "."))
 
     def n_given(self, census: Census) -> int:
         """With the rows of weight 0."""

@@ -9,19 +9,20 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, RowArray
-from glassfit.data.batches import Batch, Census
+from glassfit.data.batches import Batch, Census, StandIns
 from glassfit.data.containers import RawTable
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema
-from glassfit.data.training import TrainingData
 from glassfit.linear.terms import IS_MISSING, Terms
 from glassfit.saving.state import saved
 
 
-def terms_of(census: Census, schema: Schema) -> Terms:
+def terms_of(census: Census, schema: Schema, *, has_intercept: bool = True) -> Terms:
     has_gaps = bool(census.profile.n_missing.any())
-    return Terms.of(census.complete(schema), census.missing_shares, fills_missing=has_gaps)
+    return Terms.of(
+        census.complete(schema), census.missing_shares, fills_missing=has_gaps, has_intercept=has_intercept
+    )
 
 
 @saved
@@ -146,36 +147,11 @@ def _as_terms(cells: FloatArray, precisions: FloatArray) -> _core.Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Condensed(TrainingData):
-    """`table` holds stand-ins for the rows' terms; every count is that of the real rows."""
+class Condensed(StandIns):
+    """`table` holds stand-ins for the rows' terms."""
 
-    census: Census
     #: Where the stand-ins of each fold start and end.
     bounds: Sequence[int]
-
-    @property
-    def n_rows(self) -> int:
-        return self.census.n_rows
-
-    @property
-    def total_weight(self) -> float:
-        return self.census.total_weight
-
-    @property
-    def log_weight(self) -> float:
-        return self.census.log_weight
-
-    @property
-    def is_weighted(self) -> bool:
-        return self.census.is_weighted
-
-    @property
-    def has_whole_weights(self) -> bool:
-        return self.census.has_whole_weights
-
-    @property
-    def missing_shares(self) -> FloatArray:
-        return self.census.missing_shares
 
     def folds(self, cv: Any) -> list[Split]:
         """Those that the rows were condensed in."""

@@ -55,7 +55,12 @@ SHAPES: dict[str, dict[str, str]] = {
     "Census": {"missing_weights": "columns", "precisions": "columns"},
     "Scatter": {"means": "terms+1", "root": "any terms+1"},
     "TreeModel": {"ensemble_": "columns scores"},
-    "Forest": {"oob_prediction_": "any classes?", "importances_": "columns"},
+    "Forest": {
+        "oob_prediction_": "any classes?",
+        "importances_": "columns",
+        "row_blocks_": "any",
+        "tree_blocks_": "any",
+    },
     "OptimalTree": {"coverage_": "columns"},
     "GradientBoosting": {"ensemble_": "columns scores"},
     "AdditiveModel": {"model_": "columns scores"},

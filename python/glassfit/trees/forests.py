@@ -1,6 +1,8 @@
 """Bagging and random forests."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -8,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, IntArray, RowArray
 from glassfit.base.parameters import NONE, estimator, fitted, one_of, parameter, real, whole
 from glassfit.data.codings import LeftOut
 from glassfit.data.training import TrainingData
@@ -30,6 +32,27 @@ def _count(size: float | None, available: int) -> int:
     return int(size) if isinstance(size, Integral) else max(1, int(size * available))
 
 
+@dataclass(frozen=True, eq=False)
+class Grown:
+    ensemble: _core.TreeEnsemble
+    measured: dict[str, FloatArray]
+    #: Of a forest that was spread over a cluster: the block of each row, and of each tree.
+    blocks: tuple[RowArray, IntArray] | None = None
+
+
+def _who_saw_what(row_blocks: RowArray, tree_blocks: IntArray) -> str:
+    sizes, n_rows = np.bincount(row_blocks), len(row_blocks)
+    if len(sizes) == 1:
+        return f"The trees grew on a cluster, and each drew its sample from all {counted(n_rows, 'row')}."
+    n_unseen = n_rows - sizes[np.unique(tree_blocks)].sum()
+    return (
+        f"The trees grew on a cluster. The {n_rows:,} rows were dealt at random into {len(sizes):,} blocks, "
+        f"and each tree drew its sample from one block of about {n_rows // len(sizes):,}; row_blocks_ and "
+        "tree_blocks_ say which. A row is predicted out of bag by the trees of its own block alone, so "
+        "those figures are pessimistic."
+    ) + (f" No tree saw {counted(n_unseen, 'row')}; more trees would." if n_unseen else "")
+
+
 @estimator
 class Forest(GreedyGrowth):
     n_estimators: int = parameter(default=100, rule=whole(1), kw_only=False)
@@ -42,6 +65,8 @@ class Forest(GreedyGrowth):
     oob_prediction_: FloatArray = fitted()
     oob_errors_: pd.DataFrame = fitted()
     importances_: pd.DataFrame = fitted()
+    row_blocks_: RowArray = fitted()
+    tree_blocks_: IntArray = fitted()
 
     _waived_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": _ROWS_ARE_DRAWN,
@@ -84,7 +109,8 @@ class Forest(GreedyGrowth):
         self._require_fitted()
         return draw_errors(self.oob_errors_, self._subject, self._loss_name, ax)
 
-    def _fit(self, data: TrainingData) -> None:
+    def _fit(self, data: TrainingData, grow: Callable[[dict[str, Any]], Grown] | None = None) -> None:
+        """`grow` takes the core's place where `data` lacks the columns."""
         columns = [j for j in range(self.n_features_in_) if not isinstance(self.schema_.coding(j), LeftOut)]
         self.max_features_, n_draws = self._n_features(len(columns)), _count(self.max_samples, data.n_rows)
         if n_draws > data.n_rows:
@@ -92,13 +118,15 @@ class Forest(GreedyGrowth):
         settings = {
             **self._growth(data),
             "n_trees": int(self.n_estimators),
+            "first_tree": 0,
             "n_draws": n_draws,
             "columns": columns,
             "max_features": self.max_features_,
             "feature_sampling": self.feature_sampling,
             "seed": data.seed,
         }
-        self.ensemble_, measured = _core.fit_forest(data.sample(), settings, data.runner)
+        grown = grow(settings) if grow else Grown(*_core.fit_forest(data.sample(), settings, data.runner))
+        self.ensemble_, measured = grown.ensemble, grown.measured
         self.feature_importances_ = measured["impurity_share"]
         self.importances_ = pd.DataFrame(
             {
@@ -110,18 +138,22 @@ class Forest(GreedyGrowth):
         )
         predicted, errors = self._read_out_of_bag(measured)
         self.oob_prediction_ = data.spread_to_given(predicted)
-        self.oob_errors_ = pd.DataFrame(
-            errors, index=pd.Index(np.arange(self.n_estimators) + 1, name="trees")
-        )
+        curve = pd.DataFrame(errors, index=pd.Index(np.arange(self.n_estimators) + 1, name="trees"))
+        self.oob_errors_ = curve[curve.notna().all(axis=1) | (curve.index == self.n_estimators)]
         scored = ~np.isnan(measured["prediction"][:, 0])
         weights = None if data.weights is None else data.weights[scored]
         self.oob_score_ = (
             self._score_of(data.target[scored], predicted[scored], weights) if scored.any() else np.nan
         )
-        if not scored.all():
+        always_drawn = ~scored
+        if grown.blocks is not None:
+            self.row_blocks_, self.tree_blocks_ = grown.blocks
+            always_drawn &= np.isin(*grown.blocks)
+            data.notes.add(_who_saw_what(*grown.blocks))
+        if always_drawn.any():
             data.notes.add(
-                f"Every tree drew {counted((~scored).sum(), 'row')}, which the out-of-bag figures leave out. "
-                "More trees would cover them."
+                f"Every tree drew {counted(always_drawn.sum(), 'row')}, which the out-of-bag figures leave "
+                "out. More trees would cover them."
             )
         if data.weights is not None:
             data.notes.add(f"Weights count in splits and leaves, and {_ROWS_ARE_DRAWN}.")
@@ -206,6 +238,8 @@ class RandomForestRegressor(ForestRegressor):
         By column: out-of-bag `permutation` importance, its `std` over trees, and `impurity`.
     feature_importances_ : array
         Each column's share of the impurity that the splits remove.
+    row_blocks_, tree_blocks_ : array
+        Only after `fit_large` on a cluster: each tree drew from the rows that have its block number.
     """
 
     max_features: Any = parameter(default=0.7, rule=_FEATURES)

@@ -1,32 +1,65 @@
 //! Bagging and random forests.
 
-use glassfit_core::ensemble::forest;
-use numpy::{IntoPyArray, PyArray1};
+use glassfit_core::ensemble::forest::{self, Fit, Joining, Settings};
+use glassfit_core::persist::Saved;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 
-use crate::convert::{Plain, array};
+use crate::convert::{Plain, array, raise};
 use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_forest, module)?)
+    module.add_function(wrap_pyfunction!(fit_forest, module)?)?;
+    module.add_function(wrap_pyfunction!(grow_stretch, module)?)?;
+    module.add_function(wrap_pyfunction!(join_stretches, module)?)
 }
 
-/// The forest, and what was measured while it grew.
+/// A forest, and what was measured while it grew.
+type Measured<'py> = (TreeEnsemble, Bound<'py, PyDict>);
+
 #[pyfunction]
 fn fit_forest<'py>(
     py: Python<'py>,
     sample: &Sample,
-    settings: Plain<forest::Settings>,
+    settings: Plain<Settings>,
     runner: &Runner,
-) -> PyResult<(TreeEnsemble, Bound<'py, PyDict>)> {
-    let (sample, measures) = (sample.view(), PyDict::new(py));
-    let fit = runner.run(py, |context| forest::fit(sample, &settings.0, context))?;
-    let (errors, rises) = (&fit.oob_errors, &fit.permutation_rises);
-    measures
-        .set_item("prediction", array(py, fit.oob_prediction, &[sample.n_rows(), fit.model.n_outputs()])?)?;
+) -> PyResult<Measured<'py>> {
+    measured(py, runner.run(py, |context| forest::fit(sample.view(), &settings.0, context))?)
+}
+
+/// Some of a forest's trees, packed for [`join_stretches`].
+#[pyfunction]
+fn grow_stretch(
+    py: Python,
+    sample: &Sample,
+    settings: Plain<Settings>,
+    runner: &Runner,
+) -> PyResult<Vec<u8>> {
+    runner.run(py, |context| Ok(forest::fit(sample.view(), &settings.0, context)?.to_bytes()))
+}
+
+/// `stretches` yields each in turn, with the rows that it grew on.
+#[pyfunction]
+fn join_stretches<'py>(
+    sample: &Sample,
+    settings: Plain<Settings>,
+    stretches: Bound<'py, PyAny>,
+) -> PyResult<Measured<'py>> {
+    let mut joining = Joining::new(sample.view(), &settings.0).map_err(raise)?;
+    for stretch in stretches.try_iter()? {
+        let (packed, rows): (Bound<PyBytes>, PyReadonlyArray1<u32>) = stretch?.extract()?;
+        joining.add(Fit::from_bytes(packed.as_bytes()).map_err(raise)?, rows.as_slice()?).map_err(raise)?;
+    }
+    measured(stretches.py(), joining.finish().map_err(raise)?)
+}
+
+fn measured(py: Python<'_>, fit: Fit) -> PyResult<Measured<'_>> {
+    let (errors, rises, measures) = (&fit.oob_errors, &fit.permutation_rises, PyDict::new(py));
+    let shape = [fit.oob_counts.len(), fit.model.n_outputs()];
+    measures.set_item("prediction", array(py, fit.oob_prediction, &shape)?)?;
     measures
         .set_item("squared_error", PyArray1::from_iter(py, errors.iter().map(|errors| errors.squared)))?;
     measures.set_item("error_rate", PyArray1::from_iter(py, errors.iter().map(|errors| errors.wrong)))?;

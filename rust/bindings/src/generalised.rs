@@ -11,8 +11,8 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::asking::asking;
 use crate::convert::{Array, Plain, array, optional};
-use crate::large::asking;
 use crate::least_squares::estimate_fields;
 use crate::linear::Coefficients;
 use crate::runner::Runner;
@@ -43,7 +43,7 @@ impl Posed<'_> {
     ) -> PyResult<T> {
         let problem = self.view()?;
         if let Some(ask) = &self.3 {
-            return asking(ask, |distant| {
+            return asking(self.0.py(), ask, |distant| {
                 let context = &Context::serial();
                 let model = Model::new(problem, context)?.asking(distant);
                 then(&model, model.fit(context)?, context)

@@ -1,12 +1,8 @@
 //! What a batch of rows contributes to a fit, and fits by group.
 
-use std::sync::OnceLock;
-
-use glassfit_core::Error;
 use glassfit_core::data::Rows;
-use glassfit_core::data::bins::{BYTE_BINS, Binned, Codes, Edges};
+use glassfit_core::data::bins::{Binned, Codes, Edges};
 use glassfit_core::large::{self, GroupFit};
-use glassfit_core::linear::generalised::{Answer, Distant, Question};
 use glassfit_core::runtime;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -85,11 +81,15 @@ fn fit_groups<'py>(
     Ok(fields)
 }
 
-/// The thresholds of as many bins as fit a byte.
+/// The thresholds of at most `max_bins` bins.
 #[pyfunction]
-fn cut_values(values: PyReadonlyArray1<f64>, weights: PyReadonlyArray1<f64>) -> PyResult<Vec<f64>> {
+fn cut_values(
+    values: PyReadonlyArray1<f64>,
+    weights: PyReadonlyArray1<f64>,
+    max_bins: usize,
+) -> PyResult<Vec<f64>> {
     let pairs = values.as_slice()?.iter().copied().zip(weights.as_slice()?.iter().copied());
-    Ok(match Edges::of_values(pairs.filter(|(value, _)| !value.is_nan()).collect(), BYTE_BINS) {
+    Ok(match Edges::of_values(pairs.filter(|(value, _)| !value.is_nan()).collect(), max_bins) {
         Edges::Thresholds(thresholds) => thresholds,
         Edges::Levels(_) => Vec::new(),
     })
@@ -110,29 +110,4 @@ fn bin_rows<'py>(
         Codes::Wide(_) => Err(PyValueError::new_err("a column has more bins than fit a byte")),
     };
     binned.columns().iter().map(bytes).collect()
-}
-
-/// A Python function that takes a question to every batch.
-struct Asked<'a> {
-    ask: &'a Py<PyAny>,
-    failure: OnceLock<PyErr>,
-}
-
-impl Distant for Asked<'_> {
-    fn ask(&self, question: &Question) -> glassfit_core::Result<Answer> {
-        let answer = Python::attach(|py| -> PyResult<Answer> {
-            self.ask.bind(py).call1((pythonize::pythonize(py, question)?,))?.extract()
-        });
-        answer.map_err(|failure| {
-            self.failure.get_or_init(|| failure);
-            Error::Cancelled
-        })
-    }
-}
-
-/// Runs `job` on this thread, which leaves the pool to the batches, and passes on what `ask` raises.
-pub fn asking<T>(ask: &Py<PyAny>, job: impl FnOnce(&dyn Distant) -> glassfit_core::Result<T>) -> PyResult<T> {
-    let asked = Asked { ask, failure: OnceLock::new() };
-    let result = job(&asked);
-    asked.failure.into_inner().map_or_else(|| result.map_err(raise), Err)
 }

@@ -1,6 +1,7 @@
 //! The extension module `glassfit._core`: one call an operation, and no mathematics.
 
 mod additive;
+mod asking;
 mod boosting;
 mod convert;
 mod ensemble;

@@ -5,6 +5,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::asking::{Asked, asking};
 use crate::convert::{Plain, Splits, array, folds, optional};
 use crate::runner::Runner;
 use crate::table::Sample;
@@ -14,6 +15,7 @@ const USUAL_STEPS: usize = 10_000;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(penalised_path, module)?)?;
+    module.add_function(wrap_pyfunction!(penalised_in_passes, module)?)?;
     module.add_function(wrap_pyfunction!(penalised_validation, module)?)
 }
 
@@ -66,6 +68,21 @@ fn penalised_path<'py>(
         py,
         runner.run_sized(py, work, |context| penalised::path(problem, &settings, &alphas, context))?,
     )
+}
+
+/// A path of one alpha, whose passes `ask` takes.
+#[pyfunction]
+fn penalised_in_passes<'py>(
+    py: Python<'py>,
+    problem: Given,
+    settings: Plain<Settings>,
+    alpha: f64,
+    least_loss: f64,
+    ask: Py<PyAny>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let problem = problem.view()?;
+    let job = |distant: &Asked| penalised::fit_distant(problem, &settings.0, (alpha, least_loss), distant);
+    path_fields(py, asking(py, &ask, job)?)
 }
 
 #[pyfunction]

@@ -150,6 +150,8 @@ class GeneralisedModel(LinearModel):
             max_iter=self.max_iter or solver.MAX_ITER,
             offsets=offsets,
         )
+        if isinstance(data, InPasses):
+            return data.fit_penalised(self.terms_, objective, self.alpha)
         return solver.fit_penalised(data, self.terms_, objective, self.alpha)
 
     def _unpenalised(self, purpose: str) -> LikelihoodFit:

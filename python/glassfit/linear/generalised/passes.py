@@ -11,6 +11,8 @@ from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.data.batches import Batch
 from glassfit.linear.condensed import Condensed
+from glassfit.linear.penalised.solver import Objective, PenalisedFit
+from glassfit.linear.terms import Terms
 
 #: Runs a picklable task on every batch, whose table holds the terms.
 EachBatch: TypeAlias = Callable[[Callable[[Batch, _core.Runner], Any]], Iterator[Any]]
@@ -22,10 +24,18 @@ class InPasses(Condensed):
 
     each: EachBatch
     is_target_whole: bool
+    #: The mean loss of a perfect fit.
+    least_loss: float
 
     @property
     def has_whole_target(self) -> bool:
         return self.is_target_whole
+
+    def fit_penalised(self, terms: Terms, objective: Objective, alpha: float) -> PenalisedFit:
+        problem, settings = objective.posed(self, terms)
+        ask = partial(self.ask, settings | {"has_intercept": settings["fit_intercept"], "firth": False})
+        path = _core.penalised_in_passes(problem, settings, float(alpha), self.least_loss, ask)
+        return PenalisedFit.of(path, self, objective)
 
     def ask(self, settings: dict[str, Any], question: object) -> tuple[list[float], list[float]]:
         """The core's question, answered by every batch."""

@@ -38,15 +38,4 @@ impl<'a> Column<'a> {
             || usize::from(codes.iter().fold(0, |top, &code| code.max(top))) <= edges.missing_bin();
         (self.fixed_thresholds() == Some(thresholds) && are_bins()).then_some(codes)
     }
-
-    /// Moves each cut between two values of a coded column to the edge between their bins.
-    pub(super) fn at_fixed_thresholds(&self, mut cuts: Vec<f64>) -> Vec<f64> {
-        if let (Cells::Coded(cells), Some(fixed)) = (self.cells, self.fixed_thresholds()) {
-            for cut in &mut cuts {
-                let last_below = cells.values[1..].partition_point(|value| value < cut);
-                *cut = fixed.get(last_below).copied().unwrap_or(*cut);
-            }
-        }
-        cuts
-    }
 }

@@ -94,6 +94,18 @@ impl<'a> Binned<'a> {
         Ok(Self { n_rows, columns })
     }
 
+    /// A copy of `rows`, which count from `first_row`.
+    pub fn excerpt(&self, first_row: usize, rows: &[u32]) -> Binned<'static> {
+        fn taken<T: Copy>(codes: &[T], rows: &[u32]) -> Vec<T> {
+            rows.iter().map(|&row| codes[row as usize]).collect()
+        }
+        let columns = self.columns.iter().map(|codes| match codes {
+            Codes::Bytes(codes) => Codes::Bytes(taken(&codes[first_row..], rows).into()),
+            Codes::Wide(codes) => Codes::Wide(taken(&codes[first_row..], rows)),
+        });
+        Binned { n_rows: rows.len(), columns: columns.collect() }
+    }
+
     pub fn n_rows(&self) -> usize {
         self.n_rows
     }

@@ -52,7 +52,7 @@ impl Edges {
 }
 
 /// The edges of every column. Ordered ones get at most `max_bins` bins of values; levels are never
-/// merged. Weights count as copies of a row.
+/// merged, and a coded column keeps its own. Weights count as copies of a row.
 pub fn learn_edges(
     table: &Table,
     weights: Weights,
@@ -71,7 +71,7 @@ pub fn learn_edges(
         if let Kind::Levels(n_levels) = column.kind() {
             return Ok(Edges::Levels(n_levels));
         }
-        if let Some(fixed) = column.fixed_thresholds().filter(|fixed| fixed.len() < max_bins) {
+        if let Some(fixed) = column.fixed_thresholds() {
             return Ok(Edges::Thresholds(fixed.to_vec()));
         }
         let mut cells = vec![0.0; rows.len()];
@@ -81,7 +81,7 @@ pub fn learn_edges(
         if is_sampled && values.len() <= max_bins {
             add_rare_values(column, weights, &mut values, max_bins);
         }
-        Ok(Edges::Thresholds(column.at_fixed_thresholds(thresholds(&values, max_bins))))
+        Ok(Edges::Thresholds(thresholds(&values, max_bins)))
     })
 }
 

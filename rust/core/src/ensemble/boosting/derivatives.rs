@@ -1,6 +1,6 @@
 //! What each row of a shard adds to a histogram, exactly or packed in one word.
 
-use crate::data::Weights;
+use super::partition::resize_exactly;
 
 /// Σ slope, Σ curvature and Σ 1 under the rows' weights. The fourth number fills a vector register.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -62,23 +62,27 @@ impl Extent {
     }
 }
 
+#[derive(Default)]
 pub struct Derivatives {
     /// How fast each row's loss falls as its score rises.
     pub slopes: Vec<f64>,
     pub curvatures: Vec<f64>,
+    /// Empty if they are all 1.
+    pub weights: Vec<f64>,
     pub words: Vec<u64>,
     /// What one step of each field of `words` stands for, while they are in use.
     pub steps: Option<Cell>,
 }
 
 impl Derivatives {
-    pub fn new(n_rows: usize) -> Self {
-        Self { slopes: vec![0.0; n_rows], curvatures: vec![0.0; n_rows], words: Vec::new(), steps: None }
+    pub fn resize(&mut self, n_rows: usize) {
+        resize_exactly(&mut self.slopes, n_rows);
+        resize_exactly(&mut self.curvatures, n_rows);
     }
 
     #[inline(always)]
-    pub fn cell(&self, row: usize, weights: Weights) -> Cell {
-        let weight = weights.get(row);
+    pub fn cell(&self, row: usize) -> Cell {
+        let weight = self.weights.get(row).copied().unwrap_or(1.0);
         Cell([self.slopes[row] * weight, self.curvatures[row] * weight, weight, 0.0])
     }
 
@@ -90,7 +94,7 @@ impl Derivatives {
         self.steps = steps.map(|(slope, curvature)| Cell([slope, curvature, 1.0, 0.0]));
         let Some((slope_step, curvature_step)) = steps else { return };
         let (per_slope, per_curvature) = (slope_step.recip(), curvature_step.recip());
-        self.words.resize(n_rows, 0);
+        resize_exactly(&mut self.words, n_rows);
         let rows = self.words.iter_mut().zip(self.slopes.iter().zip(&self.curvatures));
         for (row, (word, (slope, curvature))) in rows.enumerate() {
             let bits = scramble(row, key);
@@ -128,9 +132,11 @@ mod tests {
     use super::*;
 
     fn packed_sum(slope: impl Fn(usize) -> f64, curvature: impl Fn(usize) -> f64) -> Option<[f64; 4]> {
-        let mut rows = Derivatives::new(PACKED_ROWS);
-        rows.slopes = (0..PACKED_ROWS).map(slope).collect();
-        rows.curvatures = (0..PACKED_ROWS).map(curvature).collect();
+        let mut rows = Derivatives {
+            slopes: (0..PACKED_ROWS).map(slope).collect(),
+            curvatures: (0..PACKED_ROWS).map(curvature).collect(),
+            ..Derivatives::default()
+        };
         let mut extents = [Extent::default(); 2];
         extents[0].add(&rows.slopes);
         extents[1].add(&rows.curvatures);

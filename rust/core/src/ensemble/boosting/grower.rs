@@ -1,24 +1,23 @@
-//! Grows one tree, best leaf first, from the histograms that shards supply.
-
-use rand::seq::SliceRandom;
+//! Grows one tree, best leaf first, from the histograms that its rows supply.
+//!
+//! Rows that are slow to reach are asked at once about every split that may yet be taken. The tree
+//! is the same, and takes one call for each level in place of one for each leaf.
 
 use super::Settings;
-use super::constraints::Bounds;
-use super::histogram::{Group, Histogram, Layout};
-use super::rows::BinnedRows;
-use super::shard::Shards;
-use super::split::{Judge, LeftBins, Noise, Split};
+use super::chooser::{Chooser, Leaf};
+use super::histogram::{Histogram, Layout};
+use super::rows::{Cut, Rows};
+use super::split::{LeftBins, Split};
 use crate::Result;
 use crate::data::bins::Edges;
-use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, Generator};
 use crate::tree::criterion::beats;
 use crate::tree::{Test, Tree};
 
 /// Beyond this, a leaf forgets its histogram, and both of its children are summed from rows.
 const KEPT_HISTOGRAM_BYTES: usize = 256 << 20;
-/// Columns that one task scans.
-const TASK_COLUMNS: usize = 128;
+/// One call asks for no more than this, or than one split needs.
+const ASKED_HISTOGRAM_BYTES: usize = 32 << 20;
 
 /// A tree, and the gain of each of its splits with the split's column.
 pub struct Grown {
@@ -26,250 +25,209 @@ pub struct Grown {
     pub gains: Vec<(usize, f64)>,
 }
 
-struct Leaf {
-    node: usize,
-    depth: usize,
-    group: Group,
-    bounds: Bounds,
-    value: f64,
-    /// The distinct columns of the splits above.
-    path: Vec<usize>,
+/// The cuts that the rows were told of, which may go beyond the tree.
+pub struct Trail {
+    pub cuts: Vec<Cut>,
+    /// For each of their nodes, the tree's node that it is or lies beneath.
+    pub owners: Vec<usize>,
 }
 
-/// A leaf that has a split to offer.
-struct Offer {
+/// A node of the rows.
+struct Node {
     leaf: Leaf,
-    split: Split,
+    split: Option<Split>,
     histogram: Option<Histogram>,
+    /// The first of its two children, once the rows have been cut.
+    left: Option<usize>,
 }
 
 pub struct Grower<'a> {
     settings: &'a Settings,
-    data: &'a BinnedRows<'a>,
+    edges: &'a [Edges],
     layout: Layout,
-    noise: Noise,
-    random: Generator,
-    chance_gain: f64,
-    offers: Vec<Offer>,
+    chooser: Chooser<'a>,
+    nodes: Vec<Node>,
+    cuts: Vec<Cut>,
+    n_kept_histograms: usize,
     spare_histograms: Vec<Histogram>,
-    columns: Vec<usize>,
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(settings: &'a Settings, data: &'a BinnedRows<'a>, mut random: Generator) -> Self {
+    pub fn new(settings: &'a Settings, edges: &'a [Edges], random: Generator) -> Self {
         Self {
             settings,
-            data,
-            layout: Layout::new(data.edges),
-            noise: Noise::new(&mut random),
-            random,
-            chance_gain: 0.0,
-            offers: Vec::new(),
+            edges,
+            layout: Layout::new(edges),
+            chooser: Chooser::new(settings, edges, random),
+            nodes: Vec::new(),
+            cuts: Vec::new(),
+            n_kept_histograms: 0,
             spare_histograms: Vec::new(),
-            columns: Vec::new(),
         }
     }
 
-    /// Leaves hold Newton steps. `chance_gain` is the mean gain of a split that is
-    /// unrelated to the target.
-    pub fn grow(&mut self, shards: &mut Shards, chance_gain: f64, context: &Context) -> Result<Grown> {
-        self.chance_gain = chance_gain;
-        let mut grown = Grown { tree: Tree::new(1), gains: Vec::new() };
-        let histogram = self.sum_rows(shards, 0, context);
-        let group = histogram.column(&self.layout, 0).total();
-        let value = self.judge(Bounds::NONE).value(group.sums);
-        let root = Leaf { node: 0, depth: 0, group, bounds: Bounds::NONE, value, path: Vec::new() };
-        self.write(&root, &mut grown.tree);
-        self.consider(root, histogram, context)?;
-        while self.has_room(&grown.tree)
-            && let Some(offer) = self.take_best_offer()
-        {
-            context.check()?;
-            self.accept(offer, &mut grown, shards, context)?;
-        }
-        self.spare_histograms.extend(self.offers.drain(..).filter_map(|offer| offer.histogram));
-        Ok(grown)
-    }
-
-    fn accept(
-        &mut self,
-        offer: Offer,
-        grown: &mut Grown,
-        shards: &mut Shards,
-        context: &Context,
-    ) -> Result<()> {
-        let Offer { leaf, split, histogram: parent } = offer;
-        let goes_left = split.goes_left(&self.data.edges[split.column]);
-        let left_node =
-            add_split(&mut grown.tree, leaf.node, &split, &self.data.edges[split.column], &goes_left);
-        grown.gains.push((split.column, split.gain));
-        let [mut small, mut large] = self.children(&leaf, &split, left_node);
-        if beats(small.group.count, large.group.count) {
-            std::mem::swap(&mut small, &mut large);
-        }
-        self.write(&small, &mut grown.tree);
-        self.write(&large, &mut grown.tree);
-        let goes_on = self.has_room(&grown.tree) && self.may_split(&large);
-        let tally = shards.visit(leaf.node, context, |shard, tally| {
-            shard.split(leaf.node, split.column, &goes_left);
-            if goes_on {
-                shard.tally(small.node, tally, context);
-            }
-        });
-        if !goes_on {
-            self.spare_histograms.extend(parent);
-            return Ok(());
-        }
-        let mut of_small = self.blank_histogram();
-        of_small.drain(tally, self.data, &self.layout);
-        let of_large = match parent {
-            Some(mut parent) => {
-                parent.subtract(&of_small);
-                parent
-            }
-            None => self.sum_rows(shards, large.node, context),
-        };
-        self.consider(large, of_large, context)?;
-        self.consider(small, of_small, context)
-    }
-
-    fn children(&self, parent: &Leaf, split: &Split, left_node: usize) -> [Leaf; 2] {
-        let judge = self.judge(parent.bounds);
-        let values = split.sides.map(|side| {
-            let trust = side.count / (side.count + self.settings.smoothing);
-            trust * judge.value(side.sums) + (1.0 - trust) * parent.value
-        });
-        let bounds =
-            parent.bounds.divide(self.settings.directions[split.column], values[0].midpoint(values[1]));
-        let mut path = parent.path.clone();
-        if !path.contains(&split.column) {
-            path.push(split.column);
-        }
-        [0, 1].map(|side| Leaf {
-            node: left_node + side,
-            depth: parent.depth + 1,
-            group: split.sides[side],
-            bounds: bounds[side],
-            value: values[side],
-            path: path.clone(),
-        })
-    }
-
-    fn write(&self, leaf: &Leaf, tree: &mut Tree) {
-        let longest = self.settings.objective.longest_step();
-        let step = leaf.value.clamp(-longest, longest);
-        // A root is empty where sampling drew no row.
-        let cover = if leaf.group.count > 0.0 { leaf.group.count } else { 1.0 };
-        tree.set_leaf(leaf.node, cover, &[step]);
-    }
-
-    fn judge(&self, bounds: Bounds) -> Judge {
-        Judge::new(self.settings, self.chance_gain, bounds)
-    }
-
-    fn has_room(&self, tree: &Tree) -> bool {
-        self.settings.max_leaves.is_none_or(|most| tree.n_leaves() < most)
-    }
-
-    fn may_split(&self, leaf: &Leaf) -> bool {
-        self.settings.max_depth.is_none_or(|most| leaf.depth < most)
-            && self.judge(leaf.bounds).may_split(leaf.group)
-    }
-
-    /// Without a limit on leaves any order will do, and the newest keeps few histograms alive.
-    fn take_best_offer(&mut self) -> Option<Offer> {
-        if self.settings.max_leaves.is_none() {
-            return self.offers.pop();
-        }
-        let merit = |place: usize| self.offers[place].split.merit;
-        let best = (0..self.offers.len())
-            .reduce(|best, next| if beats(merit(next), merit(best)) { next } else { best })?;
-        Some(self.offers.remove(best))
-    }
-
-    fn blank_histogram(&mut self) -> Histogram {
+    pub fn blank_histogram(&mut self) -> Histogram {
         self.spare_histograms.pop().unwrap_or_else(|| Histogram::new(&self.layout))
     }
 
-    fn sum_rows(&mut self, shards: &mut Shards, node: usize, context: &Context) -> Histogram {
-        let mut histogram = self.blank_histogram();
-        let tally = shards.visit(node, context, |shard, tally| shard.tally(node, tally, context));
-        histogram.drain(tally, self.data, &self.layout);
-        histogram
+    /// Leaves hold Newton steps. `chance_gain` is as in [`Chooser::root`].
+    pub fn grow(
+        &mut self,
+        root: Histogram,
+        rows: &mut dyn Rows,
+        chance_gain: f64,
+        context: &Context,
+    ) -> Result<(Grown, Trail)> {
+        let leaf = self.chooser.root(root.column(&self.layout, 0).total(), chance_gain);
+        self.nodes.push(Node { leaf, split: None, histogram: None, left: None });
+        self.consider(0, root, context)?;
+        let (mut grown, mut places) = (Grown { tree: Tree::new(1), gains: Vec::new() }, vec![Some(0)]);
+        self.write(0, 0, &mut grown.tree);
+        let mut offers = Vec::from_iter(self.nodes[0].split.as_ref().map(|split| (0, split.merit)));
+        let mut room = self.settings.max_leaves.map_or(usize::MAX, |most| most.saturating_sub(1));
+        while room > 0
+            && let Some(node) = self.take_best(&mut offers)
+        {
+            context.check()?;
+            room -= 1;
+            if self.nodes[node].left.is_none() {
+                let mut batch = vec![node];
+                if rows.is_slow_to_reach() {
+                    self.add_likely(offers.clone(), room.saturating_sub(1), &mut batch);
+                }
+                self.explore(&batch, room > 0, rows, context)?;
+            }
+            self.accept(node, &mut places, &mut grown);
+            self.offer_children(node, &mut offers);
+        }
+        self.spare_histograms.extend(self.nodes.drain(..).filter_map(|node| node.histogram));
+        self.n_kept_histograms = 0;
+        let (cuts, mut owners) = (std::mem::take(&mut self.cuts), vec![0]);
+        for (node, place) in places.into_iter().enumerate().skip(1) {
+            owners.push(place.unwrap_or(owners[cuts[(node - 1) / 2].node]));
+        }
+        Ok((grown, Trail { cuts, owners }))
     }
 
-    fn consider(&mut self, leaf: Leaf, histogram: Histogram, context: &Context) -> Result<()> {
-        let split = if self.may_split(&leaf) { self.choose_split(&leaf, &histogram, context)? } else { None };
-        let mut histogram = Some(histogram);
-        if split.is_none() || self.offers.len() * self.layout.bytes() > KEPT_HISTOGRAM_BYTES {
-            self.spare_histograms.extend(histogram.take());
+    /// `offers` are nodes with their splits' merits. Without a limit on leaves any order will do,
+    /// and the newest keeps few histograms alive.
+    fn take_best(&self, offers: &mut Vec<(usize, f64)>) -> Option<usize> {
+        let best = match self.settings.max_leaves {
+            None => offers.len().checked_sub(1),
+            Some(_) => (0..offers.len())
+                .reduce(|best, next| if beats(offers[next].1, offers[best].1) { next } else { best }),
+        };
+        best.map(|best| offers.remove(best).0)
+    }
+
+    fn offer_children(&self, node: usize, offers: &mut Vec<(usize, f64)>) {
+        let children = self.nodes[node].left.into_iter().flat_map(|left| self.larger_first(left));
+        offers.extend(children.filter_map(|child| Some((child, self.nodes[child].split.as_ref()?.merit))));
+    }
+
+    fn larger_first(&self, left: usize) -> [usize; 2] {
+        let count = |node: usize| self.nodes[node].leaf.group.count;
+        if beats(count(left), count(left + 1)) { [left, left + 1] } else { [left + 1, left] }
+    }
+
+    /// The nodes not yet cut that the next `n_splits` would take if no better ones turned up.
+    fn add_likely(&self, mut offers: Vec<(usize, f64)>, n_splits: usize, batch: &mut Vec<usize>) {
+        for _ in 0..n_splits {
+            let has_space = (batch.len() + 1) * self.layout.bytes() <= ASKED_HISTOGRAM_BYTES;
+            let Some(node) = self.take_best(&mut offers).filter(|_| has_space) else { return };
+            batch.extend(self.nodes[node].left.is_none().then_some(node));
+            self.offer_children(node, &mut offers);
         }
-        self.offers.extend(split.map(|split| Offer { leaf, split, histogram }));
+    }
+
+    /// Cuts each node and, if the tree `goes_on`, finds its children's splits.
+    fn explore(
+        &mut self,
+        batch: &[usize],
+        goes_on: bool,
+        rows: &mut dyn Rows,
+        context: &Context,
+    ) -> Result<()> {
+        let (mut wanted, mut remainders) = (Vec::new(), Vec::new());
+        for &node in batch {
+            let ([large, small], parent) = (self.cut(node), self.nodes[node].histogram.take());
+            self.n_kept_histograms -= usize::from(parent.is_some());
+            if !(goes_on && self.chooser.may_split(&self.nodes[large].leaf)) {
+                self.spare_histograms.extend(parent);
+                continue;
+            }
+            wanted.push((small, self.blank_histogram()));
+            match parent {
+                Some(parent) => remainders.push((large, parent, wanted.len() - 1)),
+                None => wanted.push((large, self.blank_histogram())),
+            }
+        }
+        if !wanted.is_empty() {
+            rows.sum(&self.cuts, &mut wanted, context)?;
+        }
+        for (large, mut histogram, sibling) in remainders {
+            histogram.subtract(&wanted[sibling].1);
+            self.consider(large, histogram, context)?;
+        }
+        wanted.into_iter().try_for_each(|(node, histogram)| self.consider(node, histogram, context))
+    }
+
+    /// Returns the children, the larger first.
+    fn cut(&mut self, node: usize) -> [usize; 2] {
+        let (left, Node { leaf, split, .. }) = (self.nodes.len(), &self.nodes[node]);
+        let split = split.as_ref().expect(OFFERED);
+        let Split { column, missing_left, .. } = *split;
+        self.cuts.push(Cut { node, column, left_bins: split.left_bins.clone(), missing_left });
+        let children = self.chooser.children(leaf, split);
+        self.nodes.extend(children.map(|leaf| Node { leaf, split: None, histogram: None, left: None }));
+        self.nodes[node].left = Some(left);
+        self.larger_first(left)
+    }
+
+    fn consider(&mut self, node: usize, histogram: Histogram, context: &Context) -> Result<()> {
+        let node = &mut self.nodes[node];
+        node.split = self.chooser.choose(&node.leaf, (&histogram, &self.layout), context)?;
+        if node.split.is_some() && self.n_kept_histograms * self.layout.bytes() <= KEPT_HISTOGRAM_BYTES {
+            node.histogram = Some(histogram);
+            self.n_kept_histograms += 1;
+        } else {
+            self.spare_histograms.push(histogram);
+        }
         Ok(())
     }
 
-    fn choose_split(
-        &mut self,
-        leaf: &Leaf,
-        histogram: &Histogram,
-        context: &Context,
-    ) -> Result<Option<Split>> {
-        let (settings, edges, judge) = (self.settings, self.data.edges, self.judge(leaf.bounds));
-        settings.interactions.allowed_after(&leaf.path, edges.len(), &mut self.columns);
-        let n_drawn = (settings.column_share * self.columns.len() as f64).ceil().max(1.0) as usize;
-        if n_drawn < self.columns.len() {
-            self.columns.shuffle(&mut self.random);
+    /// Writes a node's split and its children. `places` has the tree's node for each that it has taken.
+    fn accept(&self, node: usize, places: &mut Vec<Option<usize>>, grown: &mut Grown) {
+        let Node { split, left, .. } = &self.nodes[node];
+        let ((split, left), place) =
+            (split.as_ref().zip(*left).expect(OFFERED), places[node].expect(OFFERED));
+        let left_place = add_split(&mut grown.tree, place, &self.cuts[left / 2], self.edges);
+        grown.gains.push((split.column, split.gain));
+        places.resize(self.nodes.len(), None);
+        for side in [0, 1] {
+            places[left + side] = Some(left_place + side);
+            self.write(left + side, left_place + side, &mut grown.tree);
         }
-        // Further columns are drawn only while none has a split.
-        for columns in self.columns.chunks_mut(n_drawn) {
-            columns.sort_unstable();
-            let drawn: Vec<_> =
-                columns.iter().map(|&column| (column, self.noise.draw(&mut self.random))).collect();
-            let scan = |places: std::ops::Range<usize>| {
-                Ok(vectorised(
-                    #[inline(always)]
-                    || {
-                        let mut best = None;
-                        for &(column, noise) in &drawn[places] {
-                            let running = histogram.column(&self.layout, column);
-                            best = better(
-                                best,
-                                judge.split(
-                                    column,
-                                    &edges[column],
-                                    settings.directions[column],
-                                    running,
-                                    noise,
-                                ),
-                            );
-                        }
-                        best
-                    },
-                ))
-            };
-            if let Some(split) = context.reduce(0..drawn.len(), TASK_COLUMNS, &scan, &better)? {
-                return Ok(Some(split));
-            }
-        }
-        Ok(None)
+    }
+
+    fn write(&self, node: usize, place: usize, tree: &mut Tree) {
+        let (leaf, longest) = (&self.nodes[node].leaf, self.settings.objective.longest_step());
+        // A root is empty where sampling drew no row.
+        let cover = if leaf.group.count > 0.0 { leaf.group.count } else { 1.0 };
+        tree.set_leaf(place, cover, &[leaf.value.clamp(-longest, longest)]);
     }
 }
 
-#[inline(always)]
-fn better(first: Option<Split>, second: Option<Split>) -> Option<Split> {
-    match (first, second) {
-        (Some(first), Some(second)) => Some(if beats(second.merit, first.merit) { second } else { first }),
-        (first, second) => first.or(second),
-    }
-}
+const OFFERED: &str = "an offer is a leaf of the tree that has a split";
 
-/// Writes a split of bins as one of values, and returns its left child.
-fn add_split(tree: &mut Tree, node: usize, split: &Split, edges: &Edges, goes_left: &[bool]) -> usize {
-    if let (LeftBins::Through(bin), Edges::Thresholds(thresholds)) = (&split.left_bins, edges) {
+/// Writes a cut of bins as a split of values, and returns its left child.
+fn add_split(tree: &mut Tree, place: usize, cut: &Cut, edges: &[Edges]) -> usize {
+    if let (LeftBins::Through(bin), Edges::Thresholds(thresholds)) = (&cut.left_bins, &edges[cut.column]) {
         let threshold = thresholds.get(*bin).copied().unwrap_or(f64::INFINITY);
-        return tree.split(node, split.column, Test::Below(threshold), split.missing_left);
+        return tree.split(place, cut.column, Test::Below(threshold), cut.missing_left);
     }
     let word = |flags: &[bool]| flags.iter().rev().fold(0, |word, &flag| word << 1 | u64::from(flag));
-    let words: Vec<u64> = goes_left[..edges.missing_bin()].chunks(64).map(word).collect();
-    tree.split(node, split.column, Test::InLevels(&words), split.missing_left)
+    let words: Vec<u64> =
+        cut.goes_left(edges)[..edges[cut.column].missing_bin()].chunks(64).map(word).collect();
+    tree.split(place, cut.column, Test::InLevels(&words), cut.missing_left)
 }

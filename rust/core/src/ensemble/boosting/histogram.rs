@@ -2,8 +2,8 @@
 
 use std::ops::{Add, Sub};
 
+use super::binned_rows::BinnedRows;
 use super::derivatives::Cell;
-use super::rows::BinnedRows;
 use super::tally::Tally;
 use crate::data::bins::Edges;
 use crate::runtime::simd::{add_scaled, vectorised};
@@ -118,17 +118,16 @@ impl Histogram {
         );
     }
 
+    /// Those of the same node in other rows add up.
+    pub fn numbers(&mut self) -> &mut [f64] {
+        self.0.as_flattened_mut().as_flattened_mut()
+    }
+
     /// Takes a child's rows away, which leaves its sibling's.
     pub fn subtract(&mut self, child: &Self) {
         vectorised(
             #[inline(always)]
-            || {
-                add_scaled(
-                    self.0.as_flattened_mut().as_flattened_mut(),
-                    -1.0,
-                    child.0.as_flattened().as_flattened(),
-                )
-            },
+            || add_scaled(self.numbers(), -1.0, child.0.as_flattened().as_flattened()),
         );
     }
 }

@@ -1,6 +1,6 @@
 //! What boosting minimises, and the units in which it works.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::data::Weights;
 use crate::loss::elementary::exp;
@@ -12,7 +12,7 @@ const ABSENT_CLASS_WEIGHT: f64 = 0.5;
 /// A fold without counts starts from this share of the whole sample's mean.
 const LEAST_MEAN: f64 = 1e-3;
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Objective {
     Squared,
@@ -24,10 +24,17 @@ pub enum Objective {
 }
 
 /// Trees learn (y − centre)/scale, so that no setting or tolerance depends on the target's units.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Units {
-    pub centre: f64,
-    pub scale: f64,
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Units {
+    centre: f64,
+    scale: f64,
+}
+
+impl Units {
+    #[inline(always)]
+    pub fn of(self, target: f64) -> f64 {
+        (target - self.centre) / self.scale
+    }
 }
 
 impl Objective {
@@ -60,25 +67,25 @@ impl Objective {
     }
 
     pub(super) fn units(self, target: &[f64], weights: Weights) -> Units {
+        let weighted = target.iter().enumerate().map(|(row, &y)| (y, weights.get(row)));
         match self {
             Self::Classes(_) => Units { centre: 0.0, scale: 1.0 },
-            Self::Poisson => Units { centre: 0.0, scale: mean(target, weights).max(1e-150) },
+            Self::Poisson => Units { centre: 0.0, scale: mean(weighted).max(1e-150) },
             Self::Squared | Self::Absolute | Self::Quantile(_) => {
-                let centre = self.best_constant(target, weights)[0];
+                let centre = self.best_constant(weighted)[0];
                 let reach = target.iter().fold(0.0, |reach, y| (y - centre).abs().max(reach));
                 Units { centre, scale: if reach > 0.0 { reach } else { 1.0 } }
             }
         }
     }
 
-    /// The scores of a model without trees.
-    pub(super) fn best_constant(self, target: &[f64], weights: Weights) -> Vec<f64> {
-        let weighted = target.iter().enumerate().map(|(row, &y)| (y, weights.get(row)));
+    /// The scores of a model without trees, for (target, weight) pairs.
+    pub(super) fn best_constant(self, weighted: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
         match self {
-            Self::Squared => vec![mean(target, weights)],
-            Self::Absolute => Self::Quantile(0.5).best_constant(target, weights),
+            Self::Squared => vec![mean(weighted)],
+            Self::Absolute => Self::Quantile(0.5).best_constant(weighted),
             Self::Quantile(level) => vec![quantile(&mut weighted.collect::<Vec<_>>(), level)],
-            Self::Poisson => vec![mean(target, weights).max(LEAST_MEAN).ln()],
+            Self::Poisson => vec![mean(weighted).max(LEAST_MEAN).ln()],
             Self::Classes(n_classes) => {
                 let mut totals = vec![0.0; n_classes];
                 weighted.for_each(|(class, weight)| totals[class as usize] += weight);
@@ -167,13 +174,14 @@ impl Loss for OneClass {
 }
 
 /// Exact for a constant.
-fn mean(values: &[f64], weights: Weights) -> f64 {
-    let (mut total, mut sum) = (0.0, 0.0);
-    for (row, value) in values.iter().enumerate() {
-        total += weights.get(row);
-        sum += weights.get(row) * (value - values[0]);
+fn mean(weighted: impl Iterator<Item = (f64, f64)>) -> f64 {
+    let (mut weighted, mut total, mut sum) = (weighted.peekable(), 0.0, 0.0);
+    let first = weighted.peek().map_or(0.0, |&(value, _)| value);
+    for (value, weight) in weighted {
+        total += weight;
+        sum += weight * (value - first);
     }
-    values[0] + sum / total
+    first + sum / total
 }
 
 /// The number that minimises the pinball loss of (value, weight) pairs, or the middle of the range

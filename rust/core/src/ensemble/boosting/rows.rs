@@ -1,34 +1,112 @@
-//! Binned rows with their target.
+//! What a booster asks of its rows, wherever they are.
+//!
+//! A tree's nodes are numbered as the rows meet them: the root is 0, and cut k makes 2k + 1 and
+//! 2k + 2. Every call lists all cuts of the present tree so far.
 
-use std::ops::Range;
+use std::ops::Add;
 
+use serde::{Deserialize, Serialize};
+
+use super::Objective;
+use super::histogram::Histogram;
 use super::objective::Units;
-use super::tiles::Tiles;
+use super::split::LeftBins;
 use crate::Result;
-use crate::data::Sample;
-use crate::data::bins::{Binned, Edges};
-use crate::runtime::{Context, chunks};
+use crate::data::bins::Edges;
+use crate::runtime::Context;
 
-pub struct BinnedRows<'a> {
-    pub edges: &'a [Edges],
-    /// Splitting rows reads one column; summing them reads whole rows.
-    pub by_column: Binned<'a>,
-    pub by_row: Tiles,
-    pub target: Vec<f64>,
+pub trait Rows: Send {
+    /// Whether a call costs so much that it should also serve the splits that may come next.
+    fn is_slow_to_reach(&self) -> bool;
+
+    /// Begins a tree for `output`, and sums the rows of its root if that is wanted.
+    fn start(&mut self, output: usize, root: Option<&mut Histogram>, context: &Context) -> Result<Totals>;
+
+    /// Fills the histogram of each wanted node.
+    fn sum(&mut self, cuts: &[Cut], wanted: &mut [(usize, Histogram)], context: &Context) -> Result<()>;
+
+    /// For each group of nodes, the residuals of the rows that it learns from, with their weights.
+    fn residuals(&mut self, cuts: &[Cut], groups: &[Vec<usize>], context: &Context)
+    -> Result<Vec<Residuals>>;
+
+    /// Ends the tree, and adds it to the scores.
+    fn add(&mut self, route: Route, context: &Context) -> Result<()>;
 }
 
-impl<'a> BinnedRows<'a> {
-    pub fn new(sample: Sample<'a>, edges: &'a [Edges], units: Units, context: &Context) -> Result<Self> {
-        let by_column = Binned::new(sample.table, edges, context)?;
-        let by_row = Tiles::new(&by_column, context)?;
-        let target = sample.target.iter().map(|y| (y - units.centre) / units.scale).collect();
-        Ok(Self { edges, by_column, by_row, target })
+pub type Residuals = Vec<(f64, f64)>;
+
+/// What rows must know of the model that they train.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Brief {
+    pub objective: Objective,
+    pub units: Units,
+    /// The scores before the first tree.
+    pub base: Vec<f64>,
+    pub row_share: f64,
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Cut {
+    pub node: usize,
+    pub column: usize,
+    pub left_bins: LeftBins,
+    pub missing_left: bool,
+}
+
+impl Cut {
+    /// A flag for each bin, and for at least every byte.
+    pub fn goes_left(&self, edges: &[Edges]) -> Vec<bool> {
+        let edges = &edges[self.column];
+        let mut flags = vec![false; edges.n_bins().max(256)];
+        match &self.left_bins {
+            LeftBins::Through(last) => flags[..=*last].fill(true),
+            LeftBins::Levels { listed, are_left } => {
+                flags.fill(!are_left);
+                listed.iter().for_each(|&level| flags[level as usize] = *are_left);
+            }
+        }
+        flags[edges.missing_bin()] = self.missing_left;
+        flags
+    }
+}
+
+/// A finished tree, as rows follow it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Route {
+    pub cuts: Vec<Cut>,
+    /// What each node that is not cut adds to its rows' scores.
+    pub steps: Vec<f64>,
+}
+
+/// Weighted sums over rows at their present scores. Pairs are of training rows and held-out ones.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Totals {
+    /// Beyond that of perfect predictions.
+    pub losses: [f64; 2],
+    pub weights: [f64; 2],
+    pub squared_slopes: f64,
+    pub curvature: f64,
+}
+
+impl Totals {
+    pub const SIZE: usize = 6;
+
+    pub fn to_array(self) -> [f64; Self::SIZE] {
+        let Self { losses, weights, squared_slopes, curvature } = self;
+        [losses[0], losses[1], weights[0], weights[1], squared_slopes, curvature]
     }
 
-    /// The rows of each shard. They depend on the number of rows alone, and never on threads.
-    pub fn shard_spans(&self) -> impl Iterator<Item = Range<usize>> {
-        let n_rows = self.target.len();
-        let n_shards = (n_rows >> 14).clamp(1, 8).max(n_rows >> 17);
-        chunks(0..n_rows, n_rows.div_ceil(1 << n_shards.ilog2()))
+    pub fn from_array([a, b, c, d, squared_slopes, curvature]: [f64; Self::SIZE]) -> Self {
+        Self { losses: [a, b], weights: [c, d], squared_slopes, curvature }
+    }
+}
+
+impl Add for Totals {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (ours, theirs) = (self.to_array(), other.to_array());
+        Self::from_array(std::array::from_fn(|at| ours[at] + theirs[at]))
     }
 }

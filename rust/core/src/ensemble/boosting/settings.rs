@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Interactions, Objective};
+use crate::data::Sample;
 use crate::data::bins::BYTE_BINS;
 use crate::{Result, ensure};
 
@@ -49,12 +50,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(super) fn check(&self, n_columns: usize) -> Result<()> {
+    pub(super) fn check(&self, sample: Sample) -> Result<()> {
+        let n_columns = sample.table.n_columns();
+        ensure!(sample.total_weight() > 0.0, "every sample_weight is zero");
         ensure!(n_columns > 0, "X has no columns");
         ensure!(self.n_rounds > 0, "n_estimators must be at least 1");
         ensure!(self.min_leaf_weight > 0.0, "min_samples_leaf must be above 0");
         ensure!(self.max_bins <= BYTE_BINS, "max_bins must be at most {BYTE_BINS}");
         ensure!(self.directions.len() == n_columns, "monotonic_cst needs a value for each column");
-        Ok(())
+        self.objective.check(sample.target)
     }
 }

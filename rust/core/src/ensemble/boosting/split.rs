@@ -10,6 +10,7 @@ use std::f64::consts::FRAC_2_PI;
 
 use rand::RngExt;
 use rand::distr::Open01;
+use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::constraints::Bounds;
@@ -41,7 +42,7 @@ impl Noise {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum LeftBins {
     Through(usize),
     /// These levels, or all but these.
@@ -60,22 +61,6 @@ pub struct Split {
     pub gain: f64,
     /// The gain with its noise and its prior.
     pub merit: f64,
-}
-
-impl Split {
-    /// A flag for each bin, and for at least every byte.
-    pub fn goes_left(&self, edges: &Edges) -> Vec<bool> {
-        let mut flags = vec![false; edges.n_bins().max(256)];
-        match &self.left_bins {
-            LeftBins::Through(last) => flags[..=*last].fill(true),
-            LeftBins::Levels { listed, are_left } => {
-                flags.fill(!are_left);
-                listed.iter().for_each(|&level| flags[level as usize] = *are_left);
-            }
-        }
-        flags[edges.missing_bin()] = self.missing_left;
-        flags
-    }
 }
 
 /// What decides among the splits of one node.

@@ -3,10 +3,9 @@
 use std::num::Wrapping;
 use std::ops::AddAssign;
 
+use super::binned_rows::BinnedRows;
 use super::derivatives::{Cell, Derivatives, PACKED_ROWS, unpack};
-use super::rows::BinnedRows;
 use super::tiles::{Bundle, Tile};
-use crate::data::Weights;
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, prefetch};
 
@@ -24,7 +23,6 @@ pub struct Batch<'a> {
     pub first_row: usize,
     pub rows: &'a [u32],
     pub derivatives: &'a Derivatives,
-    pub weights: Weights<'a>,
 }
 
 /// One tile's sums. `words` is scratch space, and zero between uses.
@@ -63,7 +61,7 @@ impl Tally {
         for (cells, &column) in self.wide.iter_mut().zip(&batch.data.by_row.wide_columns) {
             let codes = batch.data.by_column.column(column);
             for row in batch.rows.iter().map(|&row| row as usize) {
-                cells[codes.get(batch.first_row + row)] += batch.derivatives.cell(row, batch.weights);
+                cells[codes.get(batch.first_row + row)] += batch.derivatives.cell(row);
             }
         }
     }
@@ -143,13 +141,13 @@ fn add_tiles(sums: &mut [TileSums], tiles: &[Tile], batch: Batch, context: &Cont
         return;
     }
     for (sums, tile) in sums.iter_mut().zip(tiles) {
-        let Batch { first_row, rows, derivatives, weights, .. } = batch;
+        let Batch { first_row, rows, derivatives, .. } = batch;
         let Some(steps) = derivatives.steps else {
             vectorised(
                 #[inline(always)]
                 || {
                     scatter(&mut sums.cells, tile, first_row, rows, &derivatives.slopes, |row| {
-                        derivatives.cell(row, weights)
+                        derivatives.cell(row)
                     })
                 },
             );

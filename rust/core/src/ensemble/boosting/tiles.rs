@@ -14,6 +14,7 @@ const TRANSPOSED_ROWS: usize = 1 << 11;
 const ROWS_A_SHARED_CODE: usize = 128;
 
 /// Columns whose bins are the digits of one code, the lowest digit first.
+#[derive(Clone)]
 pub struct Bundle {
     /// Each column, with the number of its bins up to the last that holds a row.
     pub members: Vec<(usize, usize)>,
@@ -38,8 +39,8 @@ impl Tile {
         &self.bytes[self.start + row * self.stride..]
     }
 
-    fn new(bundles: Vec<Bundle>, binned: &Binned, context: &Context) -> Result<Self> {
-        let stride = bundles.len().next_power_of_two();
+    fn filled(&self, binned: &Binned, context: &Context) -> Result<Self> {
+        let (bundles, stride) = (self.bundles.clone(), self.stride);
         let mut bytes = vec![0u8; binned.n_rows() * stride + CACHE_LINE];
         let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         let blocks = bytes[start..][..binned.n_rows() * stride].chunks_mut(TRANSPOSED_ROWS * stride);
@@ -65,7 +66,8 @@ pub struct Tiles {
 }
 
 impl Tiles {
-    pub fn new(binned: &Binned, context: &Context) -> Result<Self> {
+    /// Which columns go where, without any row.
+    pub fn plan(binned: &Binned) -> Self {
         let (mut narrow, mut wide_columns) = (Vec::new(), Vec::new());
         for (column, codes) in binned.columns().iter().enumerate() {
             match codes {
@@ -79,9 +81,20 @@ impl Tiles {
         let mut tiles = Vec::new();
         while !bundles.is_empty() {
             let last = bundles.split_off(bundles.len().saturating_sub(TILE_BYTES));
-            tiles.push(Tile::new(last, binned, context)?);
+            tiles.push(Tile {
+                stride: last.len().next_power_of_two(),
+                bundles: last,
+                start: 0,
+                bytes: Vec::new(),
+            });
         }
-        Ok(Self { tiles, wide_columns })
+        Self { tiles, wide_columns }
+    }
+
+    /// With the rows of `binned`, which are those of the plan or some of them.
+    pub fn filled(&self, binned: &Binned, context: &Context) -> Result<Self> {
+        let tiles = self.tiles.iter().map(|tile| tile.filled(binned, context)).collect::<Result<_>>()?;
+        Ok(Self { tiles, wide_columns: self.wide_columns.clone() })
     }
 }
 

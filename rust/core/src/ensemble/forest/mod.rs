@@ -6,13 +6,15 @@ mod grow;
 mod out_of_bag;
 mod permutation;
 mod search;
+mod stretches;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use out_of_bag::Errors;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+pub use stretches::Joining;
 
 use self::columns::Columns;
 use self::grow::{Grower, Grown};
@@ -36,6 +38,8 @@ pub struct Settings {
     pub task: Task,
     pub limits: Limits,
     pub n_trees: usize,
+    /// The number of the first tree, where these are a stretch of a larger forest.
+    pub first_tree: usize,
     /// Rows drawn for each tree, with replacement.
     pub n_draws: usize,
     /// The columns to draw from.
@@ -46,18 +50,24 @@ pub struct Settings {
     pub seed: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Fit {
     pub model: TreeEnsemble,
     /// Rows × outputs, from the trees that did not draw the row; NaN where every tree did.
     pub oob_prediction: Vec<f64>,
+    /// For each row, the trees that did not draw it.
+    pub oob_counts: Vec<u32>,
     /// After each tree.
     pub oob_errors: Vec<Errors>,
     /// For each column, its share of the impurity that all splits remove.
     pub impurity_shares: Vec<f64>,
+    /// The logarithm of that impurity, which weighs the shares of several forests.
+    pub log_impurity: f64,
     /// For each column, how much a tree's out-of-bag squared error rises when it is shuffled: the
     /// mean and the standard deviation over trees.
     pub permutation_rises: Vec<(f64, f64)>,
+    /// The trees that had out-of-bag rows to shuffle.
+    pub n_permuted: f64,
 }
 
 /// Every row must have weight.
@@ -67,7 +77,7 @@ pub fn fit(sample: Sample, settings: &Settings, context: &Context) -> Result<Fit
     ensure!(n_trees > 0 && settings.n_draws > 0, "a forest needs at least one tree and one row for it");
     ensure!(settings.max_features > 0, "max_features must be at least 1");
     ensure!(settings.columns.iter().all(|&column| column < sample.table.n_columns()), "X lacks a column");
-    ensure_memory(typical_bytes(settings, sample.n_rows()), &format!("A forest of n_estimators={n_trees}"))?;
+    ensure_room(settings, sample.n_rows())?;
     let (columns, units) = (Columns::new(sample, context)?, Units::of(sample, task));
     context.plan(n_trees);
 
@@ -77,7 +87,7 @@ pub fn fit(sample: Sample, settings: &Settings, context: &Context) -> Result<Fit
         while let index = next.fetch_add(1, Relaxed)
             && index < n_trees
         {
-            let mut random = generator(settings.seed, index as u64);
+            let mut random = generator(settings.seed, (settings.first_tree + index) as u64);
             let grown = grower.grow(&mut random)?;
             let rises = permutation::rises(sample, task, units, &grown, &mut random);
             forest.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).receive(index, grown, rises);
@@ -88,12 +98,13 @@ pub fn fit(sample: Sample, settings: &Settings, context: &Context) -> Result<Fit
     forest.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()).finish(units)
 }
 
-/// Full trees have about a leaf for every third row.
-fn typical_bytes(&Settings { task, limits, n_trees, n_draws, .. }: &Settings, n_rows: usize) -> f64 {
+/// Fails if the trees would not fit in memory. Full ones have about a leaf for every third row.
+fn ensure_room(&Settings { task, limits, n_trees, n_draws, .. }: &Settings, n_rows: usize) -> Result<()> {
     let by_rows = n_draws.min(n_rows) as f64 / 3.0 / limits.min_samples_leaf.max(1) as f64;
     let by_depth = limits.max_depth.map_or(f64::INFINITY, |depth| f64::from(depth).exp2());
     let leaves = by_rows.min(by_depth).min(limits.max_leaf_nodes.map_or(f64::INFINITY, |most| most as f64));
-    n_trees as f64 * (size_of::<Tree>() as f64 + leaves * (40.0 + 8.0 * task.n_outputs() as f64))
+    let bytes = n_trees as f64 * (size_of::<Tree>() as f64 + leaves * (40.0 + 8.0 * task.n_outputs() as f64));
+    ensure_memory(bytes, &format!("A forest of n_estimators={n_trees}"))
 }
 
 /// Takes trees as they finish and adds them up in their own order, whichever threads grew them.
@@ -101,6 +112,7 @@ struct Growing<'a> {
     early: BTreeMap<usize, (Grown, Option<Vec<f64>>)>,
     trees: Vec<Tree>,
     out_of_bag: OutOfBag<'a>,
+    errors: Vec<Errors>,
     gains: Vec<f64>,
     rises: permutation::Spread,
 }
@@ -111,6 +123,7 @@ impl<'a> Growing<'a> {
             early: BTreeMap::new(),
             trees: Vec::new(),
             out_of_bag: OutOfBag::new(sample, task, units),
+            errors: Vec::new(),
             gains: vec![0.0; sample.table.n_columns()],
             rises: permutation::Spread::new(sample.table.n_columns()),
         }
@@ -119,7 +132,7 @@ impl<'a> Growing<'a> {
     fn receive(&mut self, index: usize, grown: Grown, rises: Option<Vec<f64>>) {
         self.early.insert(index, (grown, rises));
         while let Some((grown, rises)) = self.early.remove(&self.trees.len()) {
-            self.out_of_bag.add(&grown);
+            self.errors.push(self.out_of_bag.add(&grown));
             self.gains.iter_mut().zip(&grown.gains).for_each(|(total, gain)| *total += gain);
             rises.inspect(|rises| self.rises.add(rises));
             self.trees.push(grown.tree);
@@ -128,13 +141,16 @@ impl<'a> Growing<'a> {
 
     fn finish(mut self, units: Units) -> Result<Fit> {
         self.trees.iter_mut().for_each(|tree| tree.scale_values(units.target));
-        let (oob_prediction, oob_errors) = self.out_of_bag.finish();
+        let (oob_prediction, oob_counts) = self.out_of_bag.finish();
         let gained = self.gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         Ok(Fit {
             model: TreeEnsemble::mean_of(self.gains.len(), self.trees)?,
             oob_prediction,
-            oob_errors,
+            oob_counts,
+            oob_errors: self.errors,
             impurity_shares: self.gains.iter().map(|gain| gain / gained).collect(),
+            log_impurity: gained.ln() + 2.0 * units.target.ln() + units.weight.ln(),
+            n_permuted: self.rises.n_trees,
             permutation_rises: self.rises.finish(units.target * units.target),
         })
     }

@@ -52,7 +52,7 @@ pub fn rises(
 
 /// Each column's running mean and sum of squared deviations, over trees.
 pub struct Spread {
-    n_trees: f64,
+    pub n_trees: f64,
     columns: Vec<(f64, f64)>,
 }
 
@@ -67,6 +67,17 @@ impl Spread {
             let step = rise - *mean;
             *mean += step / self.n_trees;
             *squares += step * (rise - *mean);
+        }
+    }
+
+    /// Takes in `n_trees` further trees, as [`Self::finish`] gave them for `unit`.
+    pub fn absorb(&mut self, n_trees: f64, finished: &[(f64, f64)], unit: f64) {
+        let (earlier, share) = (self.n_trees, n_trees / (self.n_trees + n_trees).max(1.0));
+        self.n_trees += n_trees;
+        for ((mean, squares), (their_mean, deviation)) in self.columns.iter_mut().zip(finished) {
+            let gap = their_mean / unit - *mean;
+            *mean += share * gap;
+            *squares += (deviation / unit).powi(2) * (n_trees - 1.0).max(0.0) + earlier * share * gap * gap;
         }
     }
 

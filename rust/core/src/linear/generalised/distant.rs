@@ -39,6 +39,36 @@ fn matrix(cells: &[f64], n_columns: usize) -> Mat<f64> {
 }
 
 impl Question {
+    pub fn new(origin: &[f64], parameters: &[f64], watched_step: Option<&[f64]>) -> Self {
+        let watched_step = watched_step.map(<[f64]>::to_vec);
+        Self {
+            origin: origin.to_vec(),
+            basis: None,
+            parameters: parameters.to_vec(),
+            watched_step,
+            root: None,
+        }
+    }
+
+    /// The merged answers of every batch.
+    pub(crate) fn derivatives(&self, distant: &dyn Distant) -> Result<Derivatives> {
+        let (sums, [harm, greatest]) = distant.ask(self)?;
+        let (width, n) = (self.origin.len() + 1, self.parameters.len());
+        let m = n / width;
+        ensure!(
+            sums.len() == 2 + n + m * (m + 1) / 2 * width * width,
+            "a pass gave other sums than were asked"
+        );
+        let block = |cells: &[f64]| Products::from_fn(width, |i, j| cells[i * width + j]);
+        Ok(Derivatives {
+            loss: sums[0],
+            curvature: sums[1],
+            gradient: sums[2..2 + n].to_vec(),
+            blocks: sums[2 + n..].chunks(width * width).map(block).collect(),
+            margins: (-harm, greatest),
+        })
+    }
+
     pub fn answer(&self, problem: Problem, context: &Context) -> Result<Answer> {
         let Problem { sample, offsets, settings } = problem;
         let (family, width, n) = (settings.family, sample.table.n_columns() + 1, self.parameters.len());
@@ -82,14 +112,9 @@ impl<'a> Model<'a> {
 }
 
 impl Likelihood<'_> {
-    fn question(&self, parameters: &[f64]) -> Question {
-        Question {
-            origin: self.design.origin().to_vec(),
-            basis: self.design.basis().map(cells),
-            parameters: parameters.to_vec(),
-            watched_step: None,
-            root: None,
-        }
+    fn question(&self, parameters: &[f64], watched_step: Option<&[f64]>) -> Question {
+        let question = Question::new(self.design.origin(), parameters, watched_step);
+        Question { basis: self.design.basis().map(cells), ..question }
     }
 
     pub(super) fn ask_derivatives(
@@ -98,22 +123,7 @@ impl Likelihood<'_> {
         parameters: &[f64],
         watched_step: Option<&[f64]>,
     ) -> Result<Derivatives> {
-        let question =
-            Question { watched_step: watched_step.map(<[f64]>::to_vec), ..self.question(parameters) };
-        let (sums, [harm, greatest]) = distant.ask(&question)?;
-        let (width, m, n) = (self.design.width(), self.family.n_scores(), parameters.len());
-        ensure!(
-            sums.len() == 2 + n + m * (m + 1) / 2 * width * width,
-            "a pass gave other sums than were asked"
-        );
-        let block = |cells: &[f64]| Products::from_fn(width, |i, j| cells[i * width + j]);
-        Ok(Derivatives {
-            loss: sums[0],
-            curvature: sums[1],
-            gradient: sums[2..2 + n].to_vec(),
-            blocks: sums[2 + n..].chunks(width * width).map(block).collect(),
-            margins: (-harm, greatest),
-        })
+        self.question(parameters, watched_step).derivatives(distant)
     }
 
     pub(super) fn ask_firth_gradient(
@@ -122,6 +132,6 @@ impl Likelihood<'_> {
         parameters: &[f64],
         root: &Mat<f64>,
     ) -> Result<Vec<f64>> {
-        Ok(distant.ask(&Question { root: Some(cells(root)), ..self.question(parameters) })?.0)
+        Ok(distant.ask(&Question { root: Some(cells(root)), ..self.question(parameters, None) })?.0)
     }
 }

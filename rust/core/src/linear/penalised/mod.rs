@@ -9,6 +9,7 @@ mod active_set;
 mod alphas;
 mod columns;
 mod descent;
+mod distant;
 mod factor;
 mod hessian;
 mod kernels;
@@ -30,6 +31,7 @@ use crate::{Result, ensure};
 pub use alphas::Alphas;
 use alphas::Extent;
 use columns::Columns;
+pub use distant::fit_distant;
 use penalty::Penalty;
 use rotation::Rotation;
 use screening::Screened;
@@ -207,8 +209,11 @@ pub struct Path {
 
 impl Path {
     fn of(fits: &[Fit], solver: &dyn Solver) -> Result<Self> {
-        let deviations = solver.deviations().to_vec();
-        let width = deviations.len() * solver.null_fit().intercepts.len();
+        Self::new(fits, solver.deviations())
+    }
+
+    fn new(fits: &[Fit], deviations: &[f64]) -> Result<Self> {
+        let width = deviations.len() * fits.first().map_or(0, |fit| fit.intercepts.len());
         let mut coefficients = zeros(fits.len(), width, "the coefficients of the path")?;
         for (fit, row) in fits.iter().zip(coefficients.chunks_mut(width.max(1))) {
             fit.coefficients.iter().for_each(|&(place, value)| row[place] = value);
@@ -217,7 +222,7 @@ impl Path {
             alphas: fits.iter().map(|fit| fit.alpha).collect(),
             intercepts: fits.iter().flat_map(|fit| fit.intercepts.iter().copied()).collect(),
             coefficients,
-            deviations,
+            deviations: deviations.to_vec(),
             deviances: fits.iter().map(|fit| fit.deviance).collect(),
             converged: fits.iter().map(|fit| fit.converged).collect(),
             n_steps: fits.iter().map(|fit| fit.n_steps).collect(),

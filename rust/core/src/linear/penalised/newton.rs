@@ -22,7 +22,7 @@ const MOST_NEWTON_STEPS: usize = 200;
 const MOST_RETREATS: usize = 60;
 const USUAL_PASSES: usize = 100;
 /// Scores that move this far in a step, though no slope is left, are on their way to infinity.
-const RUNAWAY: f64 = 0.3;
+pub const RUNAWAY: f64 = 0.3;
 
 pub struct Newton<'a> {
     pub columns: Columns<'a>,

@@ -1,0 +1,55 @@
+//! Fits whose passes over the rows go through a Python function.
+
+use std::sync::OnceLock;
+
+use glassfit_core::ensemble::boosting;
+use glassfit_core::linear::generalised::{self, Answer, Question};
+use glassfit_core::{Error, Result};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+
+use crate::convert::raise;
+
+pub struct Asked<'a> {
+    ask: &'a Py<PyAny>,
+    failure: OnceLock<PyErr>,
+}
+
+impl Asked<'_> {
+    /// After one failure, every thread's next call fails too.
+    fn call<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
+        if self.failure.get().is_some() {
+            return Err(Error::Cancelled);
+        }
+        Python::attach(|py| call(self.ask.bind(py))).map_err(|failure| {
+            self.failure.get_or_init(|| failure);
+            Error::Cancelled
+        })
+    }
+}
+
+impl generalised::Distant for Asked<'_> {
+    fn ask(&self, question: &Question) -> Result<Answer> {
+        self.call(|ask| ask.call1((pythonize::pythonize(ask.py(), question)?,))?.extract())
+    }
+}
+
+impl boosting::Distant for Asked<'_> {
+    fn ask(&self, question: &[u8]) -> Result<Option<Vec<f64>>> {
+        self.call(|ask| {
+            let sums: Option<PyReadonlyArray1<f64>> = ask.call1((question,))?.extract()?;
+            Ok(sums.map(|sums| sums.as_array().to_vec()))
+        })
+    }
+}
+
+/// Runs `job` on this thread, which leaves the pool to the batches, and passes on what `ask` raises.
+pub fn asking<T: Send>(
+    py: Python,
+    ask: &Py<PyAny>,
+    job: impl FnOnce(&Asked) -> Result<T> + Send,
+) -> PyResult<T> {
+    let asked = Asked { ask, failure: OnceLock::new() };
+    let result = py.detach(|| job(&asked));
+    asked.failure.into_inner().map_or_else(|| result.map_err(raise), Err)
+}

@@ -1,0 +1,159 @@
+//! The rows of one model that are in this process.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::binned_rows::BinnedRows;
+use super::histogram::{Histogram, Layout};
+use super::partition::Turn;
+use super::rows::{Brief, Cut, Residuals, Route, Rows, Totals};
+use super::scores::Outcomes;
+use super::shard::Shard;
+use super::tally::Tally;
+use crate::Result;
+use crate::runtime::{Context, generator};
+
+/// Shards share a node's work among threads from this many rows on.
+const SHARED_ROWS: usize = 1 << 13;
+
+/// A table's rows, as one model counts them.
+pub struct Part<'a> {
+    pub data: Arc<BinnedRows<'a>>,
+    pub outcomes: Outcomes<'a>,
+    /// Tells its random numbers from those of other parts.
+    pub number: u64,
+}
+
+pub struct Shards<'a> {
+    /// Of the first part, which alone trains.
+    data: Arc<BinnedRows<'a>>,
+    pub layout: Layout,
+    all: Vec<Shard<'a>>,
+    /// Scratch space, one for each shard.
+    tallies: Vec<Tally>,
+    row_share: f64,
+    n_outputs: usize,
+    /// The trees that the scores hold.
+    pub n_trees: usize,
+    /// The output of the tree that has begun, and the cuts that its learners have followed.
+    pub output: Option<usize>,
+    turns: Vec<Turn>,
+}
+
+impl<'a> Shards<'a> {
+    pub fn new(parts: &[Part<'a>], brief: &Brief) -> Self {
+        let (data, mut all) = (parts[0].data.clone(), Vec::new());
+        for part in parts {
+            let mut random = generator(brief.seed, part.number);
+            all.extend(part.data.shard_spans().map(|span| {
+                Shard::new(part.data.clone(), span.start, part.outcomes.within(span), brief, random.random())
+            }));
+        }
+        Self {
+            layout: Layout::new(&data.edges),
+            tallies: all.iter().map(|_| Tally::new(&data)).collect(),
+            data,
+            all,
+            row_share: brief.row_share,
+            n_outputs: brief.base.len(),
+            n_trees: 0,
+            output: None,
+            turns: Vec::new(),
+        }
+    }
+
+    /// Notes the cuts that are new, and returns how many were known.
+    fn learn(&mut self, cuts: &[Cut]) -> usize {
+        let n_known = self.turns.len();
+        self.turns.extend(cuts[n_known..].iter().map(|cut| Turn::new(cut, &self.data.edges)));
+        n_known
+    }
+
+    fn each(&mut self, context: &Context, task: impl Fn(&mut Shard, &[Turn]) + Sync) -> Result<()> {
+        let run = |shard| {
+            task(shard, &self.turns);
+            Ok(())
+        };
+        context.map(&mut self.all, run).map(drop)
+    }
+
+    /// Takes the turns from `n_known` on, and sums `node` while its rows are in cache.
+    fn fill(&mut self, n_known: usize, node: usize, histogram: &mut Histogram, context: &Context) {
+        let turns = &self.turns[n_known..];
+        let visit = |shard: &mut Shard, tally: &mut Tally| {
+            shard.follow(turns);
+            shard.tally(node, tally, context);
+        };
+        let busiest = turns.first().map_or(node, |turn| turn.node);
+        visit_halves(&mut self.all, &mut self.tallies, &self.data, busiest, context, &visit);
+        histogram.drain(&mut self.tallies[0], &self.data, &self.layout);
+    }
+}
+
+impl Rows for Shards<'_> {
+    fn is_slow_to_reach(&self) -> bool {
+        false
+    }
+
+    fn start(&mut self, output: usize, root: Option<&mut Histogram>, context: &Context) -> Result<Totals> {
+        let (round, share) = (self.n_trees / self.n_outputs, self.row_share);
+        let by_shard = context.map(&mut self.all, |shard| shard.start(round, output, share, context))?;
+        self.output = Some(output);
+        self.turns.clear();
+        if let Some(root) = root {
+            self.fill(0, 0, root, context);
+        }
+        Ok(by_shard.into_iter().fold(Totals::default(), |a, b| a + b))
+    }
+
+    fn sum(&mut self, cuts: &[Cut], wanted: &mut [(usize, Histogram)], context: &Context) -> Result<()> {
+        for (node, histogram) in wanted {
+            context.check()?;
+            let n_known = self.learn(cuts);
+            self.fill(n_known, *node, histogram, context);
+        }
+        Ok(())
+    }
+
+    fn residuals(
+        &mut self,
+        cuts: &[Cut],
+        groups: &[Vec<usize>],
+        context: &Context,
+    ) -> Result<Vec<Residuals>> {
+        let n_known = self.learn(cuts);
+        self.each(context, |shard, turns| shard.follow(&turns[n_known..]))?;
+        let of_node = |&node: &usize| self.all.iter().flat_map(move |shard| shard.residuals(node));
+        context.map(groups, |nodes| Ok(nodes.iter().flat_map(of_node).collect()))
+    }
+
+    fn add(&mut self, route: Route, context: &Context) -> Result<()> {
+        let (n_known, output) = (self.learn(&route.cuts), self.n_trees % self.n_outputs);
+        (self.n_trees, self.output) = (self.n_trees + 1, None);
+        self.each(context, |shard, turns| shard.add(turns, n_known, &route.steps, output))
+    }
+}
+
+/// Runs `visit` on every shard with a tally to add to, and leaves the tallies' sum in the first.
+/// The work is about that of the rows of `node`.
+fn visit_halves(
+    shards: &mut [Shard],
+    tallies: &mut [Tally],
+    data: &BinnedRows,
+    node: usize,
+    context: &Context,
+    visit: &(impl Fn(&mut Shard, &mut Tally) + Sync),
+) {
+    if shards.len() == 1 || shards.iter().map(|shard| shard.n_learners(node)).sum::<usize>() < SHARED_ROWS {
+        return shards.iter_mut().for_each(|shard| visit(shard, &mut tallies[0]));
+    }
+    let half = shards.len() / 2;
+    let ((first, second), (first_tallies, second_tallies)) =
+        (shards.split_at_mut(half), tallies.split_at_mut(half));
+    context.join(
+        || visit_halves(first, first_tallies, data, node, context, visit),
+        || visit_halves(second, second_tallies, data, node, context, visit),
+    );
+    first_tallies[0].absorb(&mut second_tallies[0], data);
+}
