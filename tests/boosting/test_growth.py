@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit, softmax
 
 import glassfit as gf
@@ -185,3 +186,26 @@ def test_a_copy_of_few_drawn_rows_teaches_what_the_table_would(rng, n_rows, is_w
     )
     # Many rows of weight 1 round their slopes to 13 bits, at random.
     np.testing.assert_allclose(copied.predict(X), in_place.predict(X), atol=1e-3 if n_rows > 3000 else 1e-12)
+
+
+def test_the_gamma_loss_reaches_each_groups_mean_and_refuses_zeros(rng):
+    X = rng.integers(0, 3, (600, 1))
+    y = 1e6 * rng.gamma(2, 10.0 ** X[:, 0])
+    model = gf.GradientBoostingRegressor("gamma", **GREEDY | {"n_estimators": 200, "learning_rate": 0.2})
+    np.testing.assert_allclose(model.fit(X, y).predict([[0], [1], [2]]), pd.Series(y).groupby(X[:, 0]).mean())
+    with pytest.raises(ValueError, match="must be above 0"):
+        model.fit(X, y * X[:, 0])
+
+
+def test_more_trees_than_memory_holds_are_refused(rng):
+    with pytest.raises(ValueError, match="n_estimators=2147483647"):
+        gf.GradientBoostingRegressor(n_estimators=2**31 - 1).fit(rng.random((50, 2)), rng.random(50))
+
+
+@pytest.mark.parametrize("n_rows", [700, 140_000])
+def test_sparse_cells_get_the_bins_of_dense_ones(rng, n_rows):
+    X = rng.normal(size=(n_rows, 3)) * (rng.random((n_rows, 3)) < [0.02, 0.6, 1])
+    y, weights = X.sum(axis=1), rng.integers(0, 3, n_rows)
+    model = gf.GradientBoostingRegressor(n_estimators=3, max_bins=20)
+    expected = model.fit(X, y, weights).predict(X)
+    np.testing.assert_array_equal(model.fit(sparse.csr_array(X), y, weights).predict(X), expected)

@@ -19,11 +19,13 @@ def noisy(rng, n_rows):
         ("absolute_error", metrics.mean_absolute_error),
         ("quantile", lambda *pair, **weights: metrics.mean_pinball_loss(*pair, alpha=0.7, **weights)),
         ("poisson", metrics.mean_poisson_deviance),
+        ("gamma", metrics.mean_gamma_deviance),
     ],
 )
 @pytest.mark.parametrize("subsample", [0.8, 0.2])
 def test_the_curve_is_the_loss_of_staged_predictions(rng, loss, measure, subsample):
     (X, y), (X_val, y_val), weights = noisy(rng, 300), noisy(rng, 200), rng.random(200)
+    y, y_val = (target + (loss == "gamma") for target in (y, y_val))
     model = gf.GradientBoostingRegressor(loss, quantile=0.7, subsample=subsample)
     curve = model.fit(X, y, X_val=X_val, y_val=y_val, sample_weight_val=weights).training_curve_
     assert model.n_iter_ == curve["held_out"].idxmin() < len(curve) - 1

@@ -22,7 +22,9 @@ _LOSS_NAMES = {
     "absolute_error": "absolute error",
     "quantile": "pinball loss",
     "poisson": "Poisson deviance",
+    "gamma": "gamma deviance",
 }
+_LOG_LOSSES = ("poisson", "gamma")
 
 
 @estimator
@@ -31,8 +33,9 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
     Parameters
     ----------
-    loss : {"squared_error", "absolute_error", "quantile", "poisson"}, default "squared_error"
-        They predict the mean, the median, a quantile, and the mean of a count.
+    loss : {"squared_error", "absolute_error", "quantile", "poisson", "gamma"}, default "squared_error"
+        They predict the mean, the median, a quantile, the mean of a count, and the mean of a positive
+        amount whose spread grows with it.
     quantile : float, optional
         The level that ``loss="quantile"`` predicts, between 0 and 1.
     """
@@ -40,7 +43,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
     loss: str = parameter(default="squared_error", rule=one_of(*_LOSS_NAMES), kw_only=False)
     quantile: float | None = parameter(default=None, rule=NONE | real(0, 1, ends="()"))
 
-    #: The loss that was minimised. With ``"poisson"`` the trees add up to the log of the prediction.
+    #: The loss that was minimised. With Poisson and gamma, the trees add up to the log of the prediction.
     loss_: str = fitted()
 
     def staged_predict(self, X: TableLike) -> Iterator[FloatArray]:
@@ -48,7 +51,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         return (self._means(scores).copy() for scores in self._staged_scores(X))
 
     def explain(self, X: TableLike) -> Explanation:
-        """Path-dependent Shapley values, which add up to the prediction; for Poisson, to its log."""
+        """Path-dependent Shapley values, which add up to the prediction; for Poisson and gamma, to its log."""
         table = self._encode(X)
         scale = "log-mean" if self._has_log_link else "prediction"
         return self._explanation(table, *self._shares(table), scale)
@@ -58,7 +61,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
     @property
     def _has_log_link(self) -> bool:
-        return self.loss_ == "poisson"
+        return self.loss_ in _LOG_LOSSES
 
     def _means(self, scores: FloatArray) -> FloatArray:
         return np.exp(scores[:, 0]) if self._has_log_link else scores[:, 0]
@@ -70,8 +73,14 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
             if self.quantile is None:
                 raise ValueError("loss='quantile' needs a level, such as quantile=0.9.")
             data.notes.add(f"The model predicts the {self.quantile:g} quantile, not the mean.")
-        if self.loss == "poisson":
-            vectors.non_negative_numbers(pd.Series(data.target, copy=False), "y, with loss='poisson',")
+        if self._has_log_link:
+            self._in_range(pd.Series(data.target, copy=False), f"y, with loss={self.loss!r},")
+
+    def _in_range(self, y: pd.Series, name: str) -> FloatArray:
+        numbers = (vectors.non_negative_numbers if self._has_log_link else vectors.finite_numbers)(y, name)
+        if self.loss == "gamma" and not numbers.all():
+            raise ValueError(f"{name} must be above 0, but it has zeros. loss='poisson' allows them.")
+        return numbers
 
     @property
     def _level(self) -> float | None:
@@ -81,8 +90,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         return {"quantile": self._level} if self.loss == "quantile" else self.loss.removesuffix("_error")
 
     def _held_out_target(self, y_val: pd.Series) -> FloatArray:
-        read = vectors.non_negative_numbers if self.loss == "poisson" else vectors.finite_numbers
-        return read(y_val, "y_val")
+        return self._in_range(y_val, "y_val")
 
     @property
     def _loss_name(self) -> str:
@@ -95,7 +103,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = self.loss in _LOG_LOSSES
         return tags
 
 

@@ -16,6 +16,7 @@ from glassfit.large.cluster import by_whole_groups
 from glassfit.large.group_fits import Fits, as_index, names_in, rows_of, take_columns, take_labels
 from glassfit.large.source import is_dask_frame
 from glassfit.linear.base import LinearModel
+from glassfit.linear.terms import with_intercept
 from glassfit.messages import counted, joined, quoted, warn
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.saving.files import PickledInFormat
@@ -225,4 +226,4 @@ def _coefficients(model: Any) -> dict[str, float]:
     if not isinstance(model, LinearModel) or np.size(model.intercept_) > 1:
         return {}
     values = np.append(model.intercept_, model.coef_) * (-1 if getattr(model, "_positive", 1) == 0 else 1)
-    return dict(zip(["intercept", *model.term_names_], values.tolist(), strict=True))
+    return dict(zip(with_intercept(model.term_names_), values.tolist(), strict=True))

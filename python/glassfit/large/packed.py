@@ -16,6 +16,7 @@ from glassfit.data.schema import Profile, Schema
 from glassfit.linear.condensed import Digest, Scatter, terms_of
 from glassfit.linear.incremental import Seen
 from glassfit.linear.least_squares import LinearRegression
+from glassfit.linear.terms import with_intercept
 from glassfit.saving.state import saved
 
 
@@ -58,7 +59,7 @@ class PackedFits:
 
     def table(self, model: LinearRegression) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The measures and the coefficients."""
-        arrays, names = self.arrays, ["intercept", *self.schema.names]
+        arrays, names = self.arrays, with_intercept(list(self.schema.names))
         squares, df = (
             arrays["residual_squares"],
             arrays["n_rows"] - self.schema.n_columns - model.fit_intercept,

@@ -99,6 +99,20 @@ impl Loss for Poisson {
     }
 }
 
+/// The negative log-likelihood of a positive amount at the log-mean `score`, up to a constant.
+#[derive(Debug, Clone, Copy)]
+pub struct Gamma;
+
+impl Loss for Gamma {
+    const LINK: Link = Link::Log;
+
+    #[inline(always)]
+    fn at(self, score: f64, target: f64) -> Point {
+        let ratio = target * exp(-score);
+        Point { value: score + ratio, gradient: 1.0 - ratio, hessian: ratio }
+    }
+}
+
 /// The pinball loss of a quantile; at 0.5, half the absolute error. It has no curvature, and
 /// reports a Hessian of 1 so that a Newton step is a gradient step.
 #[derive(Debug, Clone, Copy)]
@@ -177,6 +191,7 @@ mod tests {
         assert_derivatives(Squared, &[-2.0, 5.0], true);
         assert_derivatives(Logistic, &[0.0, 1.0], true);
         assert_derivatives(Poisson, &[0.0, 4.0], true);
+        assert_derivatives(Gamma, &[0.5, 1.5], true);
         assert_derivatives(Quantile(0.8), &[-2.0, 1.0], false);
     }
 

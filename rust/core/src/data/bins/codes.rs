@@ -34,7 +34,7 @@ impl Codes<'_> {
 enum CodesPart<'a> {
     Bytes(&'a mut [u8]),
     Wide(&'a mut [u32]),
-    Borrowed,
+    Done,
 }
 
 /// A table's rows as bins, column by column.
@@ -52,17 +52,18 @@ impl<'a> Binned<'a> {
         ensure_memory(n_rows as f64 * n_columns as f64, "binning X")?;
         let blank = |(column, edges): (&Column<'a>, &Edges)| match column.codes_in(edges) {
             Some(codes) => Codes::Bytes(codes.into()),
-            None if edges.missing_bin() <= BYTE_BINS => Codes::Bytes(vec![0; n_rows].into()),
+            None if edges.missing_bin() <= BYTE_BINS => Codes::Bytes(sparse_codes(column, edges).into()),
             None => Codes::Wide(vec![0; n_rows]),
         };
-        let mut columns: Vec<Codes> = table.columns().iter().zip(edges).map(blank).collect();
+        let mut columns: Vec<Codes> =
+            context.map(table.columns().iter().zip(edges), |pair| Ok(blank(pair)))?;
         let mut tasks: Vec<_> = chunks(0..n_rows, TASK_ROWS).map(|rows| (rows, Vec::new())).collect();
-        for codes in &mut columns {
+        for (codes, column) in columns.iter_mut().zip(table.columns()) {
             let parts: Vec<_> = match codes {
-                Codes::Bytes(Cow::Borrowed(_)) => tasks.iter().map(|_| CodesPart::Borrowed).collect(),
-                Codes::Bytes(Cow::Owned(codes)) => {
-                    codes.chunks_mut(TASK_ROWS).map(CodesPart::Bytes).collect()
+                Codes::Bytes(codes) if column.as_sparse().is_some() || matches!(codes, Cow::Borrowed(_)) => {
+                    tasks.iter().map(|_| CodesPart::Done).collect()
                 }
+                Codes::Bytes(codes) => codes.to_mut().chunks_mut(TASK_ROWS).map(CodesPart::Bytes).collect(),
                 Codes::Wide(codes) => codes.chunks_mut(TASK_ROWS).map(CodesPart::Wide).collect(),
             };
             tasks.iter_mut().zip(parts).for_each(|((_, all), part)| all.push(part));
@@ -72,13 +73,13 @@ impl<'a> Binned<'a> {
             for block in chunks(0..rows.len(), BLOCK_ROWS) {
                 context.check()?;
                 for ((column, edges), part) in table.columns().iter().zip(edges).zip(&mut parts) {
-                    if matches!(part, CodesPart::Borrowed) {
+                    if matches!(part, CodesPart::Done) {
                         continue;
                     }
                     column.read(rows.start + block.start..rows.start + block.end, &mut cells);
                     find_bins(edges, &cells[..block.len().next_multiple_of(SEARCHES)], &mut bins);
                     match part {
-                        CodesPart::Borrowed => {}
+                        CodesPart::Done => {}
                         CodesPart::Wide(codes) => codes[block.clone()].copy_from_slice(&bins[..block.len()]),
                         CodesPart::Bytes(codes) => {
                             codes[block.clone()]
@@ -117,6 +118,14 @@ impl<'a> Binned<'a> {
     pub fn column(&self, index: usize) -> &Codes<'a> {
         &self.columns[index]
     }
+}
+
+/// The finished codes of a sparse column, and blanks for any other.
+fn sparse_codes(column: &Column, edges: &Edges) -> Vec<u8> {
+    let Some(cells) = column.as_sparse() else { return vec![0; column.n_rows] };
+    let mut codes = vec![edges.bin(0.0) as u8; column.n_rows];
+    cells.within(0..column.n_rows).for_each(|(row, value)| codes[row] = edges.bin(value) as u8);
+    codes
 }
 
 /// [`Edges::bin`] of a whole number of [`SEARCHES`] cells, without branches.

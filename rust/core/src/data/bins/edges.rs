@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Column, Kind, Table, Weights, between};
+use crate::data::{Column, Kind, SparseCells, Table, Weights, between};
 use crate::runtime::{Context, chunks, generator};
 use crate::{Result, ensure};
 
@@ -67,6 +67,7 @@ pub fn learn_edges(
         true => (sample_rows(&present, weights), Weights(None)),
         false => (present, weights),
     };
+    let counted = table.is_sparse().then(|| Counted::new(table.n_rows(), &rows, row_weights));
     context.map(table.columns(), |column| {
         if let Kind::Levels(n_levels) = column.kind() {
             return Ok(Edges::Levels(n_levels));
@@ -74,15 +75,45 @@ pub fn learn_edges(
         if let Some(fixed) = column.fixed_thresholds() {
             return Ok(Edges::Thresholds(fixed.to_vec()));
         }
-        let mut cells = vec![0.0; rows.len()];
-        column.read(&rows[..], &mut cells);
-        let pairs = cells.iter().zip(&rows).map(|(&cell, &row)| (cell, row_weights.get(row as usize)));
-        let mut values = distinct(pairs.filter(|(cell, _)| !cell.is_nan()).collect());
+        let mut pairs: Vec<(f64, f64)> = match column.as_sparse().zip(counted.as_ref()) {
+            Some((cells, counted)) => counted.pairs(cells),
+            None => {
+                let mut cells = vec![0.0; rows.len()];
+                column.read(&rows[..], &mut cells);
+                cells.into_iter().zip(rows.iter().map(|&row| row_weights.get(row as usize))).collect()
+            }
+        };
+        pairs.retain(|(cell, _)| !cell.is_nan());
+        let mut values = distinct(pairs);
         if is_sampled && values.len() <= max_bins {
             add_rare_values(column, weights, &mut values, max_bins);
         }
         Ok(Edges::Thresholds(thresholds(&values, max_bins)))
     })
+}
+
+/// How much each row counts in placing the bins, so that a sparse column's zeros need not be read.
+struct Counted {
+    weights: Vec<f64>,
+    n_rows: usize,
+    total: f64,
+}
+
+impl Counted {
+    fn new(n_rows: usize, rows: &[u32], row_weights: Weights) -> Self {
+        let mut weights = vec![0.0; n_rows];
+        rows.iter().for_each(|&row| weights[row as usize] += row_weights.get(row as usize));
+        Self { n_rows: weights.iter().filter(|&&w| w > 0.0).count(), total: weights.iter().sum(), weights }
+    }
+
+    /// The (value, weight) pairs of the stored cells that count, and one for all others.
+    fn pairs(&self, cells: SparseCells) -> Vec<(f64, f64)> {
+        let stored = cells.within(0..self.weights.len()).map(|(row, value)| (value, self.weights[row]));
+        let mut pairs: Vec<_> = stored.filter(|&(_, weight)| weight > 0.0).collect();
+        let rest = self.total - pairs.iter().map(|&(_, weight)| weight).sum::<f64>();
+        pairs.extend((pairs.len() < self.n_rows).then_some((0.0, rest.max(f64::MIN_POSITIVE))));
+        pairs
+    }
 }
 
 /// One row from each of equal stretches of the running weight, at random within the stretch so that

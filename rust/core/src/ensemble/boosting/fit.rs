@@ -34,6 +34,9 @@ pub fn fit<'a>(
     };
     settings.check(sample)?;
     given.iter().try_for_each(|rows| settings.objective.check(rows.target))?;
+    if folds.is_empty() && given.is_none() {
+        settings.ensure_room_for_trees(sample.n_rows())?;
+    }
     ensure_memory(bytes_needed(sample, folds.len() + 1, settings), "boosting")?;
 
     let units = settings.objective.units(sample.target, sample.weights);

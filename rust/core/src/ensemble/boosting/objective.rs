@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Weights;
 use crate::loss::elementary::exp;
-use crate::loss::{Link, Logistic, Loss, Point, Poisson, Quantile, Squared};
+use crate::loss::{Gamma, Link, Logistic, Loss, Point, Poisson, Quantile, Squared};
 use crate::{Result, ensure};
 
 /// A fold that lacks a class starts as if it had this many rows of it.
@@ -19,6 +19,7 @@ pub enum Objective {
     Absolute,
     Quantile(f64),
     Poisson,
+    Gamma,
     /// Log loss over this many classes. Two classes share one output.
     Classes(usize),
 }
@@ -61,6 +62,7 @@ impl Objective {
             Self::Poisson => {
                 ensure!(target.iter().all(|&y| y >= 0.0), "the Poisson loss needs y of 0 or more")
             }
+            Self::Gamma => ensure!(target.iter().all(|&y| y > 0.0), "the gamma loss needs y above 0"),
             Self::Classes(n) => ensure!(target.iter().all(|&y| (y as usize) < n), "y has an unknown class"),
         }
         Ok(())
@@ -70,7 +72,7 @@ impl Objective {
         let weighted = target.iter().enumerate().map(|(row, &y)| (y, weights.get(row)));
         match self {
             Self::Classes(_) => Units { centre: 0.0, scale: 1.0 },
-            Self::Poisson => Units { centre: 0.0, scale: mean(weighted).max(1e-150) },
+            Self::Poisson | Self::Gamma => Units { centre: 0.0, scale: mean(weighted).max(1e-150) },
             Self::Squared | Self::Absolute | Self::Quantile(_) => {
                 let centre = self.best_constant(weighted)[0];
                 let reach = target.iter().fold(0.0, |reach, y| (y - centre).abs().max(reach));
@@ -85,7 +87,7 @@ impl Objective {
             Self::Squared => vec![mean(weighted)],
             Self::Absolute => Self::Quantile(0.5).best_constant(weighted),
             Self::Quantile(level) => vec![quantile(&mut weighted.collect::<Vec<_>>(), level)],
-            Self::Poisson => vec![mean(weighted).max(LEAST_MEAN).ln()],
+            Self::Poisson | Self::Gamma => vec![mean(weighted).max(LEAST_MEAN).ln()],
             Self::Classes(n_classes) => {
                 let mut totals = vec![0.0; n_classes];
                 weighted.for_each(|(class, weight)| totals[class as usize] += weight);
@@ -103,7 +105,7 @@ impl Objective {
     /// The offset and the factor that take a score back to the user's units.
     pub(super) fn score_units(self, units: Units) -> (f64, f64) {
         match self {
-            Self::Poisson => (units.scale.ln(), 1.0),
+            Self::Poisson | Self::Gamma => (units.scale.ln(), 1.0),
             _ => (units.centre, units.scale),
         }
     }
@@ -113,6 +115,7 @@ impl Objective {
         match self {
             Self::Squared => 2.0 * units.scale * units.scale,
             Self::Absolute | Self::Poisson => 2.0 * units.scale,
+            Self::Gamma => 2.0,
             Self::Quantile(_) | Self::Classes(_) => units.scale,
         }
     }
@@ -121,6 +124,7 @@ impl Objective {
     pub(super) fn least_loss(self, target: f64) -> f64 {
         match self {
             Self::Poisson if target > 0.0 => Poisson.at(target.ln(), target).value,
+            Self::Gamma => 1.0 + target.max(f64::MIN_POSITIVE).ln(),
             _ => 0.0,
         }
     }
@@ -129,7 +133,7 @@ impl Objective {
     pub(super) fn longest_step(self) -> f64 {
         match self {
             Self::Squared | Self::Absolute | Self::Quantile(_) => f64::INFINITY,
-            Self::Poisson => 3.0,
+            Self::Poisson | Self::Gamma => 3.0,
             Self::Classes(_) => 10.0,
         }
     }
@@ -143,6 +147,7 @@ impl Objective {
             Self::Absolute => evaluate(Quantile(0.5), scores, target, out),
             Self::Quantile(level) => evaluate(Quantile(level), scores, target, out),
             Self::Poisson => evaluate(Poisson, scores, target, out),
+            Self::Gamma => evaluate(Gamma, scores, target, out),
             Self::Classes(..=2) => evaluate(Logistic, scores, target, out),
             Self::Classes(_) => evaluate(OneClass(output as f64), scores, target, out),
         }

@@ -8,7 +8,7 @@ use super::rows::{Brief, Totals};
 use crate::data::{Sample, Weights};
 use crate::loss::elementary::exp;
 use crate::runtime::chunks;
-use crate::runtime::simd::{dot, sum_pairs};
+use crate::runtime::simd::{dot, sum, sum_pairs};
 
 const BLOCK_ROWS: usize = 512;
 const TRAINING: usize = 0;
@@ -174,6 +174,6 @@ impl<'a> Scores<'a> {
 fn weighted_sum(values: &[f64], weights: Option<&[f64]>) -> f64 {
     match weights {
         Some(weights) => dot(values, weights),
-        None => sum_pairs(values, values, |value, _| value),
+        None => sum(values),
     }
 }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::{Interactions, Objective};
 use crate::data::Sample;
 use crate::data::bins::BYTE_BINS;
+use crate::runtime::ensure_memory;
 use crate::{Result, ensure};
 
 /// A rate that may rise. Noisy data, which ends a fit early, then gets small steps, and data with
@@ -59,5 +60,14 @@ impl Settings {
         ensure!(self.max_bins <= BYTE_BINS, "max_bins must be at most {BYTE_BINS}");
         ensure!(self.directions.len() == n_columns, "monotonic_cst needs a value for each column");
         self.objective.check(sample.target)
+    }
+
+    /// Fails if the trees of all rounds would not fit in memory.
+    pub(super) fn ensure_room_for_trees(&self, n_rows: usize) -> Result<()> {
+        const BYTES_A_LEAF: f64 = 64.0;
+        let by_depth = self.max_depth.map_or(f64::INFINITY, |depth| (depth as f64).exp2());
+        let leaves = by_depth.min(self.max_leaves.unwrap_or(n_rows).min(n_rows) as f64);
+        let bytes = self.n_rounds as f64 * self.objective.n_outputs() as f64 * (leaves + 2.0) * BYTES_A_LEAF;
+        ensure_memory(bytes, &format!("boosting with n_estimators={}", self.n_rounds))
     }
 }
