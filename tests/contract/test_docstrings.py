@@ -16,7 +16,7 @@ def described(cls, section):
     )
 
 
-@each(lambda cls: not is_a(cls, "forest", "boosting", "null"))
+@each(lambda cls: not is_a(cls, "forest", "boosting"))
 def test_every_parameter_attribute_and_method_is_described(cls):
     assert described(cls, "Parameters") == sorted(inspect.signature(cls).parameters)
     own = {name for name in {*cls.__dataclass_fields__, *dir(cls)} - {*dir(BaseEstimator)} if name[0] != "_"}
