@@ -202,7 +202,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, _core.Table):
             return X
         table = self.schema_.encode(X, unknown=self._unknown_label, owner=type(self).__name__)
-        if not table.all_finite(self._runner()):
+        if not table.all_finite(self._runner(), self.schema_.profile.n_missing):
             self._check_gaps(table, read_table(X))
         return table
 

@@ -13,7 +13,7 @@ from glassfit.data import vectors
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
 from glassfit.data.folds import Split, given_splits, shuffled_folds
-from glassfit.data.inference import learn_column
+from glassfit.data.inference import Learnt, learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
 from glassfit.messages import counted
@@ -178,7 +178,9 @@ def learn_schema(
         table = matrix_view(raw.cells)
     else:
         learnt = [
-            learn_column(
+            Learnt(NUMBERS, numbers)
+            if j not in marked and (numbers := raw.numbers(j)) is not None
+            else learn_column(
                 raw.series(j), column_name(names, j), marked=j in marked, weights=weights, notes=notes
             )
             for j in range(raw.n_columns)
