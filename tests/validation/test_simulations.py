@@ -1,6 +1,7 @@
 """Simulations whose truth is known."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from sklearn import linear_model, neighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import glassfit as gf
 
@@ -185,3 +187,8 @@ def test_coefficients_in_a_pipeline_are_about_pos_label(rng):
 def test_a_statistic_of_a_polars_frame_with_dates():
     frame = pl.DataFrame({"day": pd.date_range("2024-01-01", periods=9), "parts": range(9)})
     assert gf.bootstrap(lambda X: X["parts"].mean(), frame, n_resamples=5).table["estimate"].item() == 4
+
+
+def test_conformal_follows_the_protocol_of_scikit_learn():
+    with warnings.catch_warnings(action="ignore"):
+        check_estimator(gf.Conformal(gf.LinearRegression(), cv=3))

@@ -10,15 +10,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from glassfit.arrays import IntArray
 
 #: Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#F0E442",
-)
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
+BLUE, ORANGE, GREEN, RED, _, SKY, _ = COLOURS
 GREY = "#777777"
 
 #: Marks axes whose figure takes the size that the plot asks for, as in a report.

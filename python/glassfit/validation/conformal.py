@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
@@ -197,6 +198,11 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
         check_is_fitted(self)
         return coverage(self.errors_, self.target_name_, ax)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
 
 
 def _error_sizes(rows: Study, outputs: FloatArray) -> FloatArray:
