@@ -192,3 +192,9 @@ def test_a_statistic_of_a_polars_frame_with_dates():
 def test_conformal_follows_the_protocol_of_scikit_learn():
     with warnings.catch_warnings(action="ignore"):
         check_estimator(gf.Conformal(gf.LinearRegression(), cv=3))
+
+
+def test_a_column_may_be_named_intercept(rng):
+    X = pd.DataFrame({"intercept": rng.normal(size=30)})
+    result = gf.bootstrap(gf.LinearRegression(), X, 5 + 2 * X["intercept"], n_resamples=5)
+    assert result.table["lower"].to_dict() == pytest.approx({"(intercept)": 5, "intercept": 2})

@@ -108,7 +108,8 @@ def coverage(errors: FloatArray, target_name: str, ax: Axes | None) -> Axes:
 def resamples(result: Bootstrap, steps: dict[str, float], ax: Axes | None) -> Axes:
     """A histogram of one quantity, or the intervals of several, each times its entry in `steps`."""
     table, interval = result.table, f"{100 * result.level:g}% interval"
-    table = table.drop(index="intercept", errors="ignore") if len(table) > 1 else table
+    if result.quantity == "coefficients" and len(table) > 1:
+        table = table.iloc[1:]  # The intercept would dwarf the others.
     if len(table) > 1:
         effects = table.mul([steps.get(name, 1.0) for name in table.index], axis="index")
         effects = effects.rename({name: f"{name} (+{number(step, 3)})" for name, step in steps.items()})

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from glassfit.data.codings import Levels
 from glassfit.data.schema import column_name
 from glassfit.linear.base import LinearModel
-from glassfit.linear.terms import VALUE
+from glassfit.linear.terms import VALUE, with_intercept
 from glassfit.trees.single import SingleTree
 from glassfit.validation.protocol import last_step
 
@@ -40,7 +40,7 @@ def findings_of(model: Any) -> Findings:
         return _coefficients(last)
     if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:
         values = np.r_[np.ravel(getattr(last, "intercept_", 0.0)), np.ravel(last.coef_)]
-        names = ["intercept", *_names(model, len(values) - 1)]
+        names = with_intercept(_names(model, len(values) - 1))
         return Findings(pd.Series(values * _orientation(last), names), "coefficients")
     if hasattr(last, "feature_importances_"):
         importances = np.asarray(last.feature_importances_)
@@ -93,7 +93,7 @@ def _coefficients(model: LinearModel) -> Findings:
         *({(j, firsts.get(j, is_constant[j]))} for j in model.terms_.owners.tolist()),
     ]
     prefixes = [""] if len(values) == 1 else [f"{label}: " for label in classes]
-    names = [prefix + term for prefix in prefixes for term in ["intercept", *model.term_names_]]
+    names = [prefix + term for prefix in prefixes for term in with_intercept(model.term_names_)]
     premises = {
         name: {tuple(classes), *facts} for name, facts in zip(names, against * len(prefixes), strict=True)
     }
