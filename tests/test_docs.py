@@ -43,3 +43,9 @@ def test_names_in_the_text_are_public(page):
 def test_no_page_installs_glassfit_by_name(page):
     """The name on PyPI is not this project's, so such a command could fetch a stranger's code."""
     assert not re.search(r"pip install\W+glassfit", page.read_text(encoding="utf-8"))
+
+
+def test_the_worked_loss_is_the_one_in_the_core():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    (shown,) = re.findall(r"^```rust\n(.*?)^```", page, re.M | re.S)
+    assert shown in (ROOT / "rust" / "core" / "src" / "loss" / "mod.rs").read_text(encoding="utf-8")
