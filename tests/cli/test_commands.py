@@ -22,7 +22,7 @@ class Result:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), dtype={"zone": str})
+        return pd.read_csv(io.StringIO(self.out), dtype={"zone": str}, engine="pyarrow")
 
 
 @pytest.fixture

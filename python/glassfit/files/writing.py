@@ -25,7 +25,9 @@ def as_csv(frame: pd.DataFrame) -> bytes:
 
 def _as_text(column: pd.Series) -> list[str | None]:
     if column.dtype.kind not in "iuf":
-        return _defused(pa.array(column.astype(str).to_numpy(object), TEXT, mask=column.isna().to_numpy()))
+        # Before pandas 3, astype fails on a column of lists.
+        text = column if column.dtype.kind == "O" else column.astype(str)
+        return _defused(pa.array([str(cell) for cell in text], TEXT, mask=column.isna().to_numpy()))
     numbers: list[str | None] = pa.array(column).cast(TEXT).to_pylist()
     return numbers
 
