@@ -100,6 +100,8 @@ def test_no_undeclared_attribute_is_set(refuses, name):
         ("Lasso", "notes_", [1]),
         ("Lasso", "given_names", {"tuple": ["size"]}),
         ("Lasso", "time_zone", "dateutil//dev/zero"),
+        ("Lasso", "time_zone", ""),
+        ("LogisticRegression", "classes_", {"objects": [[2], ["yes", "no"]]}),
         ("Lasso", "codings", {"dict": [[-1, {"object": ["LeftOut", [], []]}]]}),
         ("LogisticRegression", "classes_", {"objects": [[3], ["a", "b", "c"]]}),
         ("GradientBoostingRegressor", "n_iter_", 10**9),
@@ -165,6 +167,21 @@ def test_an_unsound_tree_is_refused(refuses, change, reason):
     forgery = Forgery("DecisionTreeRegressor")
     forgery.change_core("ensemble_", change)
     refuses(forgery.sealed(), reason)
+
+
+@pytest.mark.parametrize(
+    ("column", "change"),
+    [
+        (0, {"edges": [{"Levels": 8}]}),
+        (3, {"edges": [{"Thresholds": [0.5, 7.5]}]}),
+        (3, {"weights": [0, 0, 0, 0]}),
+        (3, {"columns": [6]}),
+    ],
+)
+def test_additive_tables_that_do_not_suit_their_column_are_refused(refuses, column, change):
+    forgery = Forgery("AdditiveRegressor")
+    forgery.change_core("model_", lambda model: model["terms"][column].update(change))
+    refuses(forgery.sealed(), "do(es)? not (agree|match)")
 
 
 def test_the_tables_of_sizes_name_real_fields_and_every_array():

@@ -91,15 +91,23 @@ def _has_its_levels(terms: Any, schema: Any) -> bool:
     return _are_below(terms.owners.tolist(), schema.n_columns)
 
 
-def _has_its_bins(model: _core.Additive, schema: Any) -> bool:
-    for term in model.terms():
+def _has_its_bins(model: Any, schema: Any) -> bool:
+    return all(
+        _suits(schema.coding(column), cuts, n_bins)
+        for term in model.model_.terms()
         for column, cuts, n_bins in zip(
             term["columns"], term["thresholds"], term["weights"].shape, strict=True
-        ):
-            coding = schema.coding(column)
-            if cuts is None and not (isinstance(coding, Levels) and n_bins == len(coding.labels) + 1):
-                return False
-    return True
+        )
+    )
+
+
+def _suits(coding: Any, cuts: FloatArray | None, n_bins: int) -> bool:
+    """Every bin of a column of labels holds some label, but for the last, of missing values."""
+    if not isinstance(coding, Levels):
+        return cuts is not None
+    if cuts is None:
+        return n_bins == len(coding.labels) + 1
+    return bool((np.diff([0, *np.ceil(cuts), max(len(coding.labels), 1)]) > 0).all())
 
 
 def _is_packed(packed: Any, _: Any) -> bool:
@@ -120,7 +128,7 @@ def _covers_its_groups(fits: Any, _: Any) -> bool:
     )
 
 
-def _is_fitted(model: Any, _: Any = None) -> bool:
+def _is_fitted(model: Any) -> bool:
     return is_saved(model) and bool(fitted_state(model))
 
 
@@ -138,13 +146,16 @@ RELATIONS: dict[str, dict[str, Callable[[Any, Any], bool]]] = {
         "codings": lambda schema, _: schema.n_columns > 0 and _are_below(schema.codings, schema.n_columns)
     },
     # pandas takes "dateutil/…" for the path of a file to read.
-    "Dates": {"time_zone": lambda dates, _: bool(_ZONE_NAME.fullmatch(dates.time_zone or "UTC"))},
+    "Dates": {
+        "time_zone": lambda dates, _: dates.time_zone is None or bool(_ZONE_NAME.fullmatch(dates.time_zone))
+    },
     "Levels": {"labels": lambda levels, _: len(set(levels.labels)) == len(levels.labels)},
     "Terms": {"levels": _has_its_levels},
     "Estimator": {
         "support_": lambda model, _: model.support_.dtype == bool,
         "directions_": lambda model, _: set(model.directions_) <= {-1, 0, 1},
     },
+    "Classifier": {"classes_": lambda model, _: np.array_equal(np.unique(model.classes_), model.classes_)},
     "LinearModel": {"intercept_": lambda model, _: conforms(model.intercept_, float | FloatArray)},
     "LikelihoodFit": {
         "separating": lambda fit, _: (
@@ -162,11 +173,14 @@ RELATIONS: dict[str, dict[str, Callable[[Any, Any], bool]]] = {
     },
     "SelectedModel": {"estimator_": _wraps_a_model, "support_": _has_its_chosen_columns},
     "SingleTree": {"ensemble_": lambda model, _: model.ensemble_.n_trees == 1},
-    "Forest": {"oob_errors_": lambda model, _: 0 < len(model.oob_errors_) <= model.ensemble_.n_trees},
+    "Forest": {
+        "oob_errors_": lambda model, _: 0 < len(model.oob_errors_) <= model.ensemble_.n_trees,
+        "tree_blocks_": lambda model, _: len(model.tree_blocks_) == model.ensemble_.n_trees,
+    },
     "GradientBoosting": {
         "n_iter_": lambda model, _: model.n_iter_ * model.ensemble_.n_outputs == model.ensemble_.n_trees
     },
-    "AdditiveModel": {"model_": lambda model, schema: _has_its_bins(model.model_, schema)},
+    "AdditiveModel": {"model_": _has_its_bins},
     "NetworkModel": {"best_epoch_": lambda model, _: 0 <= model.best_epoch_ <= len(model.loss_curve_)},
     "Conformal": {"estimator_": _wraps_a_model},
     "PackedFits": {"arrays": _is_packed},
