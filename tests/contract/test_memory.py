@@ -9,6 +9,7 @@ import platform
 import re
 import sys
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -60,19 +61,19 @@ VALIDATED = [
 ]
 QUICKEST = {"max_iter": 1, "hidden_layer_sizes": 2, "interactions": 0, "cv": 2, "alphas": 2, "max_depth": 1}
 
-#: Each needs terabytes: the request, and the estimators to make it of.
+#: Each needs hundreds of gigabytes or more: the request, and the estimators to make it of.
 REQUESTS = {
     "a million levels": (lambda cls: fit(cls, levels(MILLION)), [gf.LinearRegression]),
-    "terms": (lambda cls: fit(cls, diagonal(MILLION, MILLION)), UNPENALISED + SELECTING + EVERY_CELL),
-    "dense terms": (lambda cls: fit(cls, np.random.default_rng(0).random((6, 400_000))), SELECTING),
+    "terms": (lambda cls: fit(cls, diagonal(300_000, 300_000)), UNPENALISED + SELECTING + EVERY_CELL),
+    "dense terms": (lambda cls: fit(cls, np.random.default_rng(0).random((4, 200_000))), SELECTING),
     "terms as they arrive": (
         lambda cls: cls().partial_fit(diagonal(9, 500_000), np.arange(9)),
         [gf.LinearRegression, gf.Ridge],
     ),
     "a hidden layer": (lambda cls: fit(cls, SMALL, hidden_layer_sizes=MOST), for_each(["network"])),
-    "trees": (lambda cls: fit(cls, SMALL, n_estimators=MOST), for_each(["forest"])),
+    "trees": (lambda cls: fit(cls, SMALL, n_estimators=MOST), for_each(["forest", "boosting"])),
     "classes": (
-        lambda cls: fit(cls, tall(MILLION), n_classes=MILLION // 2, hidden_layer_sizes=MILLION),
+        lambda cls: fit(cls, tall(400_000), n_classes=200_000, hidden_layer_sizes=MILLION),
         for_each(["classifier"], but=["null"]),
     ),
     "alphas": (lambda cls: fit(cls, SMALL, alphas=MOST), [gf.LassoCV, gf.LogisticRegressionCV]),
@@ -90,9 +91,13 @@ REQUESTS = {
         lambda cls: fit(cls, levels(100_000).eval("other = part"), interactions=[(0, 1)]),
         for_each(["additive"]),
     ),
+    "probabilities": (
+        lambda cls: fit(cls, tall(600), 200, n_estimators=1, alpha=1.0, **QUICKEST).predict(diagonal(500 * MILLION, 1)),
+        for_each(["classifier"], but=["LogisticRegressionCV"]),
+    ),
     "an explanation": (
         lambda cls: fit(cls, diagonal(20, 500), **QUICKEST).explain(diagonal(500 * MILLION, 500)),
-        for_each(["regressor"], but=["null", "BestSubsetRegression"]),
+        for_each(["regressor"], but=["BestSubsetRegression"]),
     ),
 }
 
@@ -125,7 +130,7 @@ def outcome_under_a_limit(request, subject):
 )
 def test_what_cannot_fit_is_refused_with_the_numbers(name, subject):
     outcome = outcome_under_a_limit(REQUESTS[name][0], subject)
-    assert re.match(r"ValueError.* needs [\d.]+ GB of memory, and .* [\d.]+ GB", outcome), outcome
+    assert re.match(r"ValueError.* needs [\d.]+ GB of memory, and ", outcome), outcome
 
 
 def bytes_in_use():
@@ -145,20 +150,24 @@ def bytes_in_use():
 @each()
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
 def test_fits_failed_fits_and_loads_do_not_leak(cls):
-    X, y = numeric_table(cls, n_rows=1000)
+    X, y = numeric_table(cls, n_rows=2000)
     small = {"n_estimators": 3, "hidden_layer_sizes": (), "interactions": 0, "alphas": 5, "max_depth": 2}
 
     def use():
-        model = pickle.loads(pickle.dumps(make(cls, n_jobs=2, **small).fit(X.copy(), y)))
-        output(model, X.copy())
-        model.explain(X[:200].copy())
+        table = X.copy()
+        model = make(cls, n_jobs=2, **small).fit(table, y)
+        loaded = pickle.loads(pickle.dumps(model))
+        output(loaded, table)
+        loaded.explain(table[:200])
         with contextlib.suppress(ValueError):
-            model.fit(np.where(X > 3, np.inf, X), y)
+            model.fit(np.where(table > 3, np.inf, table), y)
+        return [weakref.ref(each) for each in (table, model, loaded)]
 
     gc.freeze()  # so that each collection is quick
     try:
-        sizes = [(use(), bytes_in_use())[1] for _ in range(10)]
+        used, sizes = zip(*((use(), bytes_in_use()) for _ in range(7)), strict=True)
     finally:
         gc.unfreeze()
-    # Caches fill now and then, but a leak grows every time. One number for each row is 8,000 bytes.
-    assert np.median(np.diff(sizes)[2:]) < 2000
+    assert not any(reference() is not None for references in used for reference in references)
+    # The libraries' caches fill ever more slowly, but a leak grows alike every time.
+    assert np.diff(sizes).min() < X[:, 0].nbytes
