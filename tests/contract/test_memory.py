@@ -92,7 +92,9 @@ REQUESTS = {
         for_each(["additive"]),
     ),
     "probabilities": (
-        lambda cls: fit(cls, tall(600), 200, n_estimators=1, alpha=1.0, **QUICKEST).predict(diagonal(500 * MILLION, 1)),
+        lambda cls: fit(cls, tall(600), 200, n_estimators=1, alpha=1.0, **QUICKEST).predict(
+            diagonal(500 * MILLION, 1)
+        ),
         for_each(["classifier"], but=["LogisticRegressionCV"]),
     ),
     "an explanation": (

@@ -86,7 +86,9 @@ def test_odd_tables_give_finite_answers(cls, name):
         assert_adds_up(model.explain(X))
         assert str(model.summary())
         np.testing.assert_array_equal(output(pickle.loads(pickle.dumps(model)), X), predicted)
-    if model.__sklearn_is_fitted__() and name.startswith(("one row", "one label", "all", "huge", "tiny columns")):
+    if model.__sklearn_is_fitted__() and name.startswith(
+        ("one row", "one label", "all", "huge", "tiny columns")
+    ):
         assert model.plot(Figure().add_subplot()) is not None
 
 

@@ -7,10 +7,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import AnyArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
-from glassfit.base.parameters import (
-    check_parameters,
-    estimator,
-)
+from glassfit.base.parameters import check_parameters, estimator
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import non_negative_numbers, numeric_target, read_vector
