@@ -12,7 +12,7 @@ use super::lanes::{ByteTest, Coder, Lane, TILE_ROWS};
 use super::values::Values;
 use crate::ensemble::Member;
 use crate::runtime::simd::vectorised;
-use crate::tree::Tree;
+use crate::tree::{Test, Tree};
 
 /// Roughly the processor's cycles for one row: a level of a walk, and a split of a crown.
 const LEVEL_COST: f64 = 5.0;
@@ -34,13 +34,20 @@ pub struct Crown {
     values: Vec<Values>,
     /// The number of the crown's splits that an average training row passed.
     mean_depth: f64,
+    has_levels: bool,
 }
 
 impl Crown {
     /// The crown, whose tests are still blank, and the node of each of its moves.
     fn of(tree: &Tree) -> (Self, Vec<usize>) {
         let covers = tree.node_covers();
-        let mut crown = Self { moves: Vec::new(), nodes: vec![0], values: Vec::new(), mean_depth: 0.0 };
+        let mut crown = Self {
+            moves: Vec::new(),
+            nodes: vec![0],
+            values: Vec::new(),
+            mean_depth: 0.0,
+            has_levels: false,
+        };
         // Positive numbers are in the order of their bits.
         let waiting =
             |node: usize, exit: u8| (!tree.nodes()[node].is_leaf()).then(|| (covers[node].to_bits(), exit));
@@ -54,6 +61,7 @@ impl Crown {
             crown.nodes.push(left + 1);
             crown.moves.push(Move { test: ByteTest::default(), from, to });
             crown.mean_depth += covers[split] / covers[0];
+            crown.has_levels |= matches!(tree.test(&tree.nodes()[split]), Test::InLevels(_));
             splits.push(split);
             queue.extend(waiting(left, from).into_iter().chain(waiting(left + 1, to)));
         }
@@ -80,7 +88,10 @@ impl Crown {
         for (tile, exits) in exits.iter_mut().enumerate() {
             vectorised(
                 #[inline(always)]
-                || route_tile(&self.moves, &lanes[tile * n_lanes..], exits),
+                || match self.has_levels {
+                    true => route_tile::<true>(&self.moves, &lanes[tile * n_lanes..], exits),
+                    false => route_tile::<false>(&self.moves, &lanes[tile * n_lanes..], exits),
+                },
             );
         }
     }
@@ -93,12 +104,14 @@ impl Crown {
     }
 }
 
+/// Only tests on levels need their masks, which are a quarter of the work.
 #[inline(always)]
-fn route_tile(moves: &[Move], lanes: &[Lane], out: &mut Lane) {
+fn route_tile<const HAS_LEVELS: bool>(moves: &[Move], lanes: &[Lane], out: &mut Lane) {
     let mut exits = [0; TILE_ROWS];
     for &Move { test, from, to } in moves {
+        let mask = if HAS_LEVELS { test.mask } else { u8::MAX };
         for (exit, &byte) in exits.iter_mut().zip(&lanes[test.lane as usize].0) {
-            *exit = if (*exit == from) & (byte & test.mask > test.limit) { to } else { *exit };
+            *exit = if (*exit == from) & (byte & mask > test.limit) { to } else { *exit };
         }
     }
     out.0 = exits;

@@ -102,7 +102,7 @@ mod permuted {
     use crate::runtime::simd::vectorised;
 
     /// Searches that run side by side, to hide each one's wait for its next threshold.
-    const ABREAST: usize = 4;
+    const ABREAST: usize = 8;
 
     /// A complete search tree, level by level. NaN stands where it has no threshold.
     #[derive(Debug, Clone)]

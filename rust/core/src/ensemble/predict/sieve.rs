@@ -12,7 +12,7 @@ use crate::runtime::simd::vectorised;
 use crate::tree::{Test, Tree};
 
 const WORD: usize = u64::BITS as usize;
-/// The words, or thresholds, in a cache line.
+/// The words in a cache line.
 const LINE: usize = 8;
 /// Beyond so many leaves and values, the layout does not stay in the cache.
 const MOST_CELLS: usize = 1 << 16;
@@ -49,7 +49,7 @@ impl Strike {
     #[inline(always)]
     fn apply(&self, goes_left: bool, words: &mut [Words]) {
         let word = self.word as usize;
-        words[word / LINE].0[word % LINE] &= self.kept | u64::from(goes_left).wrapping_neg();
+        words[word / LINE].0[word % LINE] &= std::hint::select_unpredictable(goes_left, u64::MAX, self.kept);
     }
 }
 
@@ -58,8 +58,8 @@ struct ColumnSplits {
     /// By threshold, padded to whole stages.
     ordered: Vec<Strike>,
     on_levels: Vec<Strike>,
-    /// The last threshold of each stage but the last, padded with NaN.
-    stage_ends: Vec<[f64; LINE]>,
+    /// The last threshold of each stage but the last, padded with NaN to whole lines.
+    stage_ends: Vec<f64>,
     /// Stages × lines: what the stages before each one leave.
     before_stages: Vec<Words>,
 }
@@ -127,7 +127,7 @@ impl Sieve {
             n_bits += tree.n_leaves();
         }
         let n_lines = n_bits.div_ceil(WORD * LINE);
-        let stride = n_lines.div_ceil(2).max(4);
+        let stride = n_lines.max(4);
         let n_on_levels = splits.iter().flatten().filter(|strike| strike.threshold.is_nan()).count();
         let n_strikes = splits.len() * (stride + n_lines) + 2 * n_on_levels;
         if COLUMN_COST * splits.len() as f64 + STRIKE_COST * n_strikes as f64 > walk_cost {
@@ -167,24 +167,20 @@ impl ColumnSplits {
         ordered.sort_unstable_by(|a, b| a.threshold.total_cmp(&b.threshold));
         ordered.resize(ordered.len().max(1).next_multiple_of(stride), Strike::NONE);
         let mut left = vec![Words::FULL; n_lines];
-        let (mut ends, mut before_stages) = (Vec::new(), left.clone());
+        let (mut stage_ends, mut before_stages) = (Vec::new(), left.clone());
         for stage in ordered[..ordered.len() - stride].chunks(stride) {
             stage.iter().for_each(|strike| strike.apply(false, &mut left));
             before_stages.extend_from_slice(&left);
-            ends.push(stage[stride - 1].threshold);
+            stage_ends.push(stage[stride - 1].threshold);
         }
-        ends.resize(ends.len().next_multiple_of(LINE), f64::NAN);
-        Self { ordered, on_levels, stage_ends: ends.as_chunks().0.to_vec(), before_stages }
+        stage_ends.resize(stage_ends.len().next_multiple_of(LINE), f64::NAN);
+        Self { ordered, on_levels, stage_ends, before_stages }
     }
 
     /// No branch depends on a cell that is present.
     #[inline(always)]
     fn strike(&self, cell: f64, stride: usize, members: &[Member], lines: &mut [Words], words: &mut [Words]) {
-        let mut stage = 0;
-        for ends in &self.stage_ends {
-            stage +=
-                (0..LINE).fold(0u8, |bits, k| bits | u8::from(ends[k] <= cell) << k).count_ones() as usize;
-        }
+        let stage = self.stage_ends.iter().filter(|&&end| end <= cell).count();
         intersect(lines, &self.before_stages[stage * lines.len()..]);
         let by_test = |strike: &Strike, words: &mut [Words]| {
             let tree = &members[usize::from(strike.member)].tree;

@@ -10,7 +10,7 @@ use super::kernels::{ABREAST, BUNDLE, Group, Line, add_line, padded};
 use super::penalty::Coordinate;
 use crate::Result;
 use crate::runtime::simd::{add_scaled, vectorised};
-use crate::runtime::{Context, chunks};
+use crate::runtime::{Context, chunks, prefetch_far};
 
 /// The coordinates of one output, by their positions and terms.
 #[derive(Default)]
@@ -201,6 +201,7 @@ impl WithSimd for Products<'_> {
             let width = columns.penalty.n_terms();
             for (band, lines) in cells.chunks(BAND * width).zip(lines.chunks(BAND)) {
                 for (stored, &term) in sums.iter_mut().zip(terms) {
+                    prefetch_far(band.as_ptr().wrapping_add((BAND + term % BAND) * width + term));
                     let (mut sum, centre) = (*stored, columns.penalty.centres[term]);
                     for (i, line) in lines.iter().enumerate() {
                         add_line(simd, &mut sum, band[i * width + term] - centre, line);
