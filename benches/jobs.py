@@ -115,7 +115,7 @@ def using(n_rows, use, path, **settings):
     model, (X, y) = build(path, **settings).fit(*simulated.curved(50_000)), simulated.curved(n_rows, seed=1)
 
     def loss(result):
-        totals = np.asarray(result).reshape(n_rows, -1).sum(axis=1)
+        totals = np.asarray(result).reshape(len(y), -1).sum(axis=1)
         return held_out(y, totals - totals.mean() + y.mean())
 
     return partial(use, model, X), loss
