@@ -64,3 +64,12 @@ def test_a_large_level_does_not_round_the_shares(rng):
     y = X[:, 0] + 2 * X[:, 1] * X[:, 2]
     plain, raised = (gf.DecisionTreeRegressor(ccp_alpha=0).fit(X, y + level).explain(X) for level in (0, 1e9))
     np.testing.assert_allclose(raised.values, plain.values, atol=1e-12)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_a_few_rows_skip_the_table_only_if_nothing_needs_checking(rng, model):
+    X = rng.normal(size=(300, 3))
+    predicted, few = model.fit(X, X[:, 0] * X[:, 1]).predict(np.ma.array(X)), model.ensemble_.predict_few
+    np.testing.assert_array_equal(few(X[:5]), predicted[:5])
+    others = [X[:1] * np.nan, X[:1] * np.inf, X[:1, :2], X[0], np.ma.array(X[:1]), np.tile(X, (1000, 1))]
+    assert all(few(rows) is None for rows in others)

@@ -1,11 +1,14 @@
 //! The fitted object of every tree model.
 
+use glassfit_core::data::all_finite;
 use glassfit_core::ensemble;
 use glassfit_core::persist::Saved;
+use glassfit_core::runtime::Context;
+use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::convert::{Array, array, raise};
-use crate::runner::Runner;
+use crate::runner::{INLINE_WORK, Runner};
 use crate::table::Table;
 
 /// Simple operations to take one row through one tree, and to explain it there.
@@ -82,6 +85,17 @@ impl TreeEnsemble {
         let work = table.n_rows().saturating_mul(trees.len()).saturating_mul(WALK_WORK);
         let outputs = runner.run_sized(py, work, |context| self.0.predict_trees(table, trees, context))?;
         array(py, outputs, &[table.n_rows(), self.n_outputs()])
+    }
+
+    /// The one output for a few rows of a plain array, in a single call, since making Python objects
+    /// on the way would take most of the time. None if anything about them needs a closer look.
+    fn predict_few<'py>(&self, py: Python<'py>, matrix: Bound<PyAny>) -> Option<Bound<'py, PyArray1<f64>>> {
+        let (table, context) = (Table::in_place(matrix, self.n_columns())?, Context::serial());
+        let work = table.view().n_rows().saturating_mul(self.n_trees() * WALK_WORK + self.n_columns());
+        if self.n_outputs() != 1 || work >= INLINE_WORK || !all_finite(table.view(), &context).ok()? {
+            return None;
+        }
+        Some(PyArray1::from_slice(py, &self.0.predict(table.view(), &context).ok()?))
     }
 
     /// Rows × columns × outputs, and each output's base value.

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::convert::raise;
 
 /// Below this many simple operations, waking the pool costs more than it saves.
-const INLINE_WORK: usize = 200_000;
+pub const INLINE_WORK: usize = 200_000;
 
 #[pyclass(frozen, module = "glassfit._core")]
 pub struct Runner {

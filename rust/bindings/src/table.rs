@@ -149,7 +149,7 @@ impl Table {
 impl Table {
     /// None unless `matrix` is a plain array of `n_columns` that can be read where it is.
     #[staticmethod]
-    fn in_place(matrix: Bound<PyAny>, n_columns: usize) -> Option<Self> {
+    pub fn in_place(matrix: Bound<PyAny>, n_columns: usize) -> Option<Self> {
         let &[n_rows, width] = matrix.cast_exact::<PyUntypedArray>().ok()?.shape() else { return None };
         let block = Matrix::of(matrix).ok().filter(|_| width == n_columns)?;
         Self::of_blocks(n_rows, &[block]).ok()

@@ -90,7 +90,13 @@ fn expected(model: &TreeEnsemble, row: &[f64], known: usize) -> Vec<f64> {
 #[test]
 fn every_way_of_predicting_has_the_bits_of_a_plain_descent() {
     let (random, context) = (&mut generator(0, 0), Context::serial());
-    let shapes = [vec![], vec![1, 1], vec![31; 300], [1, 2, 255, 256, 257, 900].repeat(12)];
+    let shapes = [
+        vec![],
+        vec![1, 1],
+        vec![31; 300],
+        [3, 63, 64, 65, 200].repeat(40),
+        [1, 2, 255, 256, 257, 900].repeat(12),
+    ];
     for (sizes, n_columns) in shapes.iter().flat_map(|sizes| [(sizes, LEVELS), (sizes, N_COLUMNS)]) {
         let (model, cells) = (random_model(sizes, n_columns, random), random_cells(4700, random));
         let rows = cells.chunks(N_COLUMNS);

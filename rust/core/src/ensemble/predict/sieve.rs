@@ -14,6 +14,8 @@ use crate::tree::{Test, Tree};
 const WORD: usize = u64::BITS as usize;
 /// The words in a cache line.
 const LINE: usize = 8;
+/// The bits of models up to this size are struck on the stack.
+const USUAL_LINES: usize = 32;
 /// Beyond so many leaves and values, the layout does not stay in the cache.
 const MOST_CELLS: usize = 1 << 16;
 /// A split strikes in every word of its left side, which in larger trees are too many.
@@ -140,7 +142,11 @@ impl Sieve {
     /// Writes each output's sum for the row that has `cell(place)` in each tested column.
     pub fn sum(&self, members: &[Member], cell: impl Fn(usize) -> f64, sums: &mut [f64]) {
         // Whole lines and single words are struck apart, or each would wait for the other's stores.
-        let mut both = vec![Words::FULL; 2 * self.n_lines];
+        let (mut near, mut far) = ([Words::FULL; 2 * USUAL_LINES], Vec::new());
+        let both = near.get_mut(..2 * self.n_lines).unwrap_or_else(|| {
+            far.resize(2 * self.n_lines, Words::FULL);
+            &mut far
+        });
         let (lines, words) = both.split_at_mut(self.n_lines);
         vectorised(
             #[inline(always)]
