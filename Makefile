@@ -14,10 +14,12 @@ test: build $(VENV)/test.installed
 	$(BIN)/pytest
 
 # With the lowest version that pyproject.toml allows of each dependency. TESTS=tests runs the whole suite.
-# Old matplotlib calls names that pyparsing has since deprecated.
-TESTS ?= tests/test_docs.py tests/data tests/files tests/cli tests/saving tests/validation tests/large
+TESTS ?= tests/test_docs.py tests/data tests/files tests/cli tests/contract/test_protocol.py \
+	tests/large/test_cluster.py tests/saving/test_released.py tests/trees/test_rules.py tests/validation/test_lags.py
+# Old matplotlib calls names that pyparsing has deprecated, and old Dask warns when a test sets its client aside.
+OLD_WARNINGS := -W ignore::pyparsing.PyparsingDeprecationWarning -W "ignore:Running on a single-machine scheduler"
 test-oldest: build $(VENV)-oldest/installed
-	PYTHONPATH=$(CURDIR)/python $(VENV)-oldest/bin/pytest -W ignore::pyparsing.PyparsingDeprecationWarning $(TESTS)
+	PYTHONPATH="$(CURDIR)/python" $(VENV)-oldest/bin/pytest $(OLD_WARNINGS) $(TESTS)
 
 $(VENV)-oldest/installed: pyproject.toml $(VENV)/oldest.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
