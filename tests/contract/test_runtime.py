@@ -31,6 +31,14 @@ def test_many_threads_predict_and_explain_from_one_model(cls):
     np.testing.assert_equal(together, 2 * [answers(table) for table in tables])
 
 
+@pytest.fixture(autouse=True)
+def _heed_ctrl_c():
+    """A shell starts its background jobs with the signal ignored, and an endless fit would then not end."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
 def endless_fit(rng):
     """Hours of work, unless it is stopped."""
     X = rng.normal(size=(50_000, 20))
