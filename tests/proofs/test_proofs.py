@@ -144,7 +144,7 @@ def test_counterfactuals_match_enumeration(cls):
         costs = ((grid[["a", "b"]] - row[["a", "b"]].astype(float)).abs() / spread).sum(axis=1) + (
             grid["c"] != row["c"]
         )
-        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, continuous=["a", "b"])
+        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, whole=[])
         assert result.status == ("optimal" if reaches.any() else "impossible")
         if reaches.any():
             # A linear model's answer lies between the grid's points.
@@ -211,10 +211,12 @@ def test_counts_stay_whole_and_match_enumeration(cls):
 def test_a_count_of_any_size_takes_the_least_whole_step(scale, rng):
     X = pd.DataFrame({"parts": rng.integers(0, 50 * scale, 100), "other": rng.normal(size=100)})
     model = gf.Ridge(1e-12).fit(X, 3 * X["parts"] + 1e-3 * X["other"])
-    result = gf.counterfactual(model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None))
+    result = gf.counterfactual(model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None), whole="parts")
     # The solver's cost is within 1e-6 of the least.
     assert 0 <= result.row["parts"].item() - (20 * scale + 1) <= 1e-6 * X["parts"].std()
     assert result.row["parts"].dtype == np.int64
+    measured = gf.counterfactual(model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None), vary="parts")
+    assert measured.row["parts"].item() == pytest.approx(20 * scale + 1 / 3, rel=1e-5)
 
 
 @pytest.mark.parametrize("cls", [gf.LogisticRegression, gf.GradientBoostingClassifier, gf.MLPClassifier])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import FloatArray
-from glassfit.data.codings import Levels, Numbers
+from glassfit.data.codings import Dates, Levels, Numbers
 from glassfit.data.containers import is_sparse, one_row
 from glassfit.data.schema import Schema
 from glassfit.messages import joined
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 #: Beyond this every float is a whole number.
 _LARGEST_COUNT = 2**53
+#: Whole numbers that range further are as likely to be rounded measurements, such as ages.
+_WIDEST_SMALL_COUNT = 20
 _MEANINGS = {
     "optimal": "No allowed change costs less.",
     "feasible": "The search ended before it could prove that no allowed change costs less.",
@@ -95,7 +97,7 @@ def counterfactual(
     vary: Any = None,
     bounds: Any = None,
     *,
-    continuous: Any = (),
+    whole: Any = None,
     label: Any = None,
     time_limit: float | None = 10.0,
 ) -> Counterfactual:
@@ -113,9 +115,9 @@ def counterfactual(
         Those that may change; by default all. A missing number stays missing.
     bounds : dict by column, optional
         A range or the allowed labels; by default the training range, and the row's own value.
-    continuous : columns, optional
-        Those that may take fractions although they had none in training. Any other column of whole
-        numbers, such as a count, stays whole, and one of whole days keeps to days.
+    whole : columns, optional
+        Those that must stay whole numbers. By default, dates without a time, and small counts: columns
+        whose training values were whole and at most 20 apart.
     label : class, optional
         The one whose probability a range is of; by default `pos_label`.
     time_limit : float or None, default 10
@@ -130,7 +132,7 @@ def counterfactual(
     schema, table = subject.schema, subject.own._encode(given)
     start = np.array([table.column(j)[0] for j in range(schema.n_columns)])
     wanted = read_target(subject, target, label)
-    domains, notes = _allowed(schema, start, vary, bounds, continuous)
+    domains, notes = _allowed(schema, start, vary, bounds, whole)
     found, status = _search(subject, wanted, start, domains, time_limit)
     cells = start if found is None else found
     costs = np.array([change_costs(schema, j, start[j], cells[j : j + 1])[0] for j in range(len(start))])
@@ -170,11 +172,20 @@ def _columns(schema: Schema, named: Any, parameter: str) -> set[int]:
     }
 
 
+def _counts(schema: Schema) -> set[int]:
+    profile = schema.profile
+    return {
+        j
+        for j in np.flatnonzero(profile.is_whole).tolist()
+        if profile.max[j] - profile.min[j] <= _WIDEST_SMALL_COUNT or isinstance(schema.coding(j), Dates)
+    }
+
+
 def _allowed(
-    schema: Schema, start: FloatArray, vary: Any, bounds: Any, continuous: Any
+    schema: Schema, start: FloatArray, vary: Any, bounds: Any, whole: Any
 ) -> tuple[list[Domain], list[str]]:
     free = range(schema.n_columns) if vary is None else _columns(schema, vary, "vary")
-    fractional = _columns(schema, continuous, "continuous")
+    counts = _counts(schema) if whole is None else _columns(schema, whole, "whole")
     limits, domains, stuck = read_domains(schema, bounds, "bounds"), [], []
     for j, cell in enumerate(start.tolist()):
         usual = trained_domain(schema, j)
@@ -185,18 +196,20 @@ def _allowed(
             stuck.append(schema.name(j))
         elif j in limits:
             domain = limits[j]
-        elif usual.choices is None or (j in fractional and not isinstance(schema.coding(j), Levels)):
+        elif usual.choices is None or (
+            whole is not None and j not in counts and not isinstance(schema.coding(j), Levels)
+        ):
             ends = [schema.profile.min[j], schema.profile.max[j], cell]
             domain = Domain(min(ends), max(ends))
         else:
             domain = Domain.of([*usual.choices[~np.isnan(usual.choices)], cell])
-        is_count = schema.profile.is_whole[j] and cell.is_integer() and abs(cell) < _LARGEST_COUNT
-        domains.append(domain.whole_numbers() if is_count and j not in fractional else domain)
+        is_count = j in counts and cell.is_integer() and abs(cell) < _LARGEST_COUNT
+        domains.append(domain.whole_numbers() if is_count else domain)
     notes = [f"Missing in the row, and left so: {joined(stuck)}."] if stuck else []
     if any(domains[j].choices is None and j not in limits for j in free):
         notes.append("Columns without `bounds` were kept within their training range.")
-    if counts := [schema.name(j) for j, domain in enumerate(domains) if domain.is_whole]:
-        notes.append(f"Kept whole, as in training, unless named in `continuous`: {joined(counts)}.")
+    if kept := [schema.name(j) for j, domain in enumerate(domains) if domain.is_whole]:
+        notes.append(f"Kept to whole numbers (`whole` chooses which are): {joined(kept)}.")
     return domains, notes
 
 
