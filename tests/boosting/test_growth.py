@@ -192,7 +192,9 @@ def test_the_gamma_loss_reaches_each_groups_mean_and_refuses_zeros(rng):
     X = rng.integers(0, 3, (600, 1))
     y = 1e6 * rng.gamma(2, 10.0 ** X[:, 0])
     model = gf.GradientBoostingRegressor("gamma", **GREEDY | {"n_estimators": 200, "learning_rate": 0.2})
-    np.testing.assert_allclose(model.fit(X, y).predict([[0], [1], [2]]), pd.Series(y).groupby(X[:, 0]).mean())
+    means = pd.Series(y).groupby(X[:, 0]).mean()
+    # A gain is a squared gap, so gaps under about 1e-6 tie with no split.
+    np.testing.assert_allclose(model.fit(X, y).predict([[0], [1], [2]]), means, rtol=1e-5)
     with pytest.raises(ValueError, match="must be above 0"):
         model.fit(X, y * X[:, 0])
 

@@ -5,7 +5,7 @@ import re
 
 from sklearn.base import BaseEstimator
 
-from catalogue import each, is_a
+from catalogue import each
 
 
 def described(cls, section):
@@ -16,7 +16,7 @@ def described(cls, section):
     )
 
 
-@each(lambda cls: not is_a(cls, "forest", "boosting"))
+@each()
 def test_every_parameter_attribute_and_method_is_described(cls):
     assert described(cls, "Parameters") == sorted(inspect.signature(cls).parameters)
     own = {name for name in {*cls.__dataclass_fields__, *dir(cls)} - {*dir(BaseEstimator)} if name[0] != "_"}

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import glassfit as gf
 from catalogue import output
-from glassfit.large import bins, stations, stretches
+from glassfit.large import bins, stations
 from glassfit.large.cluster import DaskFrame
 
 dask = pytest.importorskip("dask")
@@ -38,6 +38,16 @@ def two_workers():
 def client():
     with two_workers() as client:
         yield client
+
+
+@pytest.fixture(autouse=True)
+def _more_rows_than_one_worker_holds(monkeypatch):
+    monkeypatch.setattr(bins, "_BLOCK_BYTES", 17_000)
+
+
+@pytest.fixture
+def _one_block(monkeypatch):
+    monkeypatch.setattr(bins, "_BLOCK_BYTES", 1 << 28)
 
 
 def spread(*columns, n_partitions=4):
@@ -81,6 +91,20 @@ def test_boosting_with_weights_many_crews_and_one_of_no_weight(weights, client, 
     on_cluster = gf.fit_large(model, spread(X, y, given), "cost", sample_weight=weights)
     np.testing.assert_allclose(on_cluster.predict(X), model.fit(X, y, given).predict(X))
     pd.testing.assert_frame_equal(on_cluster.training_curve_, model.training_curve_)
+
+
+@pytest.mark.usefixtures("_one_block")
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (gf.GradientBoostingClassifier(), "state"),
+        (gf.GradientBoostingRegressor("absolute_error", n_estimators=9), "cost"),
+    ],
+)
+def test_boosting_of_one_block_is_that_in_memory(model, target, client, fleet, assert_same):
+    X, y, weights = fleet[0], fleet[1][target], fleet[1]["trust"]
+    on_cluster = gf.fit_large(model, spread(X, y, weights), target, sample_weight="trust")
+    assert_same(on_cluster, model.fit(X, y, weights))
 
 
 def test_boosted_quantiles_come_from_sketches(client, fleet):
@@ -135,6 +159,7 @@ def test_what_boosting_sends_to_the_client_does_not_grow_with_the_rows(client, r
     [(gf.RandomForestRegressor(21), "cost"), (gf.BaggingClassifier(21), "state")],
     ids=repr,
 )
+@pytest.mark.usefixtures("_one_block")
 def test_a_forest_whose_rows_fit_one_block_is_that_in_memory(model, target, client, fleet, write):
     X, y, weights = fleet[0], fleet[1][target], fleet[1]["trust"]
     on_cluster = gf.fit_large(model, spread(X, y, weights), target, sample_weight="trust")
@@ -149,8 +174,7 @@ def test_a_forest_whose_rows_fit_one_block_is_that_in_memory(model, target, clie
 
 
 @pytest.mark.parametrize("n_trees", [2, 30])
-def test_a_forest_of_several_blocks_says_which_rows_each_tree_saw(n_trees, client, monkeypatch, tmp_path):
-    monkeypatch.setattr(stretches, "_BLOCK_BYTES", 17 * 1000)
+def test_a_forest_of_several_blocks_says_which_rows_each_tree_saw(n_trees, client, tmp_path):
     frame = pd.DataFrame({"x": np.arange(3000.0), "y": np.arange(3000.0)})
     model = gf.fit_large(gf.BaggingRegressor(n_trees, max_depth=8), spread(frame), "y")
     assert np.bincount(model.row_blocks_) == pytest.approx([1000] * 3, rel=0.1)
@@ -192,6 +216,7 @@ def workers():
     ("model", "fatal_pass"),
     [(gf.LogisticRegression(missing="indicator"), 4), (gf.RandomForestClassifier(20), 3)],
 )
+@pytest.mark.usefixtures("_one_block")
 def test_a_worker_that_is_ended_in_a_pass_changes_nothing(model, fatal_pass, workers, fleet, tmp_path):
     X, y = fleet[0], fleet[1]["failed"]
 
@@ -217,12 +242,12 @@ def test_a_worker_that_is_ended_in_mid_tree_changes_nothing(subsample, workers, 
     expected, ask, trips = gf.fit_large(model, frame, "state"), stations.AtStations._ask, itertools.count()
     client, ended = distributed.default_client(), []
 
-    def end_a_worker_and_ask(self, reading, question):
+    def end_a_worker_and_ask(self, reading, questions):
         if next(trips) == 9:
             (holder, *_) = client.who_has(self.crews[:1])[self.crews[0].key]
             ended.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(ended[0], signal.SIGKILL)
-        return ask(self, reading, question)
+        return ask(self, reading, questions)
 
     monkeypatch.setattr(stations.AtStations, "_ask", end_a_worker_and_ask)
     found = gf.fit_large(model, frame, "state")

@@ -52,6 +52,7 @@ class GradientBoosting(Estimator):
     max_leaf_nodes : int, None or "auto", default "auto"
         From 12 to 64, by the number of rows.
     max_depth : int, optional
+        The most splits between a tree's root and a leaf.
     min_samples_leaf : int or "auto", default "auto"
         1, and more for a quantile that is far from the median.
     l2_regularization : float, default 1
@@ -88,6 +89,12 @@ class GradientBoosting(Estimator):
         The mean loss by round, in `training` and, with early stopping, `held_out`.
     feature_importances_ : array
         Each column's share of the gain of all splits.
+    directions_ : ndarray
+        For each column: 1 if the ensemble's score can only rise with it, -1 if only fall, else 0.
+    stats_ : dict
+        The measures of fit in `summary`.
+    ensemble_ : TreeEnsemble
+        The trees, as the core holds them.
     """
 
     n_estimators: int | None = parameter(default=None, rule=NONE | whole(1))
@@ -113,7 +120,6 @@ class GradientBoosting(Estimator):
     n_iter_: int = fitted()
     training_curve_: pd.DataFrame = fitted()
     feature_importances_: FloatArray = fitted()
-    #: For each column: 1 if the ensemble's score can only rise with it, -1 if only fall, else 0.
     directions_: IntArray = fitted()
     stats_: dict[str, Any] = fitted()
 

@@ -38,12 +38,16 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         amount whose spread grows with it.
     quantile : float, optional
         The level that ``loss="quantile"`` predicts, between 0 and 1.
+
+    Attributes
+    ----------
+    loss_ : str
+        The loss that was minimised. With Poisson and gamma, the trees add up to the log of the prediction.
     """
 
     loss: str = parameter(default="squared_error", rule=one_of(*_LOSS_NAMES), kw_only=False)
     quantile: float | None = parameter(default=None, rule=NONE | real(0, 1, ends="()"))
 
-    #: The loss that was minimised. With Poisson and gamma, the trees add up to the log of the prediction.
     loss_: str = fitted()
 
     def staged_predict(self, X: TableLike) -> Iterator[FloatArray]:
@@ -51,7 +55,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         return (self._means(scores).copy() for scores in self._staged_scores(X))
 
     def explain(self, X: TableLike) -> Explanation:
-        """Path-dependent Shapley values, which add up to the prediction; for Poisson and gamma, to its log."""
+        """Path-dependent Shapley values. They add up to the prediction, or with a log link to its log."""
         table = self._encode(X)
         scale = "log-mean" if self._has_log_link else "prediction"
         return self._explanation(table, *self._shares(table), scale)
@@ -114,6 +118,7 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
     Parameters
     ----------
     loss : {"log_loss"}, default "log_loss"
+        The only loss for classes.
     """
 
     loss: str = parameter(default="log_loss", rule=one_of("log_loss"), kw_only=False)

@@ -1,5 +1,6 @@
 """Where each column's bins lie, found in one pass, and batches at a byte a cell."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -17,6 +18,8 @@ from glassfit.large.source import Part
 
 #: The bins of values that fit in a byte beside that of missing ones.
 BYTE_BINS = 255
+#: Binned rows that take no more are one block, which a worker can hold with the state of a fit.
+_BLOCK_BYTES = 1 << 28
 _SAMPLED_ROWS = 1 << 17
 #: A column that has too many values for a bin each nearly always shows it in this many cells.
 _GLANCE = 4096
@@ -31,7 +34,8 @@ class Coded:
     weights: FloatArray | None
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
+    def joined(cls, partitions: Sequence[list[Self]]) -> Self:
+        parts = [coded for found in partitions for coded in found]
         columns = [np.concatenate(cells) for cells in zip(*(part.columns for part in parts), strict=True)]
         weights = [part.weights for part in parts if part.weights is not None]
         target = np.concatenate([part.target for part in parts])
@@ -70,6 +74,9 @@ class Bins:
             codes[j] if j in codes else table.column(j).astype(np.float32) for j in range(table.n_columns)
         ]
         return Coded(columns, batch.target, batch.weights)
+
+    def n_blocks(self, n_rows: int) -> int:
+        return math.ceil(n_rows * (len(self.level_counts) + 16) / _BLOCK_BYTES)
 
     def blank(self, n_rows: int) -> list[AnyArray]:
         """Columns that take no memory until they are written to."""

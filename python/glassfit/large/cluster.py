@@ -83,6 +83,13 @@ class DaskFrame:
         return _delayed(self._frame[[self._labels[name] for name in names]], task_of)
 
 
+def worker_runner() -> _core.Runner:
+    """For a task that has its worker to itself."""
+    from distributed import get_worker
+
+    return _core.Runner(get_worker().state.nthreads)
+
+
 def _listed(task: Callable[[Part], T], part: Part) -> list[T]:
     return [task(part)]
 

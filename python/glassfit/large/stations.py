@@ -5,8 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+<<<<<<< Updated upstream
 from itertools import count
-from typing import Any
+=======
+from itertools import chain, compress, count, zip_longest
+from operator import itemgetter
+>>>>>>> Stashed changes
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,10 +21,14 @@ from glassfit.boosting.rows import Reading, enough_folds
 from glassfit.data.batches import Batch, StandIns
 from glassfit.data.folds import deal_folds
 from glassfit.large.bins import Bins, Coded
-from glassfit.large.cluster import DaskFrame
+from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import given_folds
+from glassfit.large.one_worker import OnOneWorker
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
+
+#: Sums for each question; None where rows lack the trees that it takes as known.
+Answers: TypeAlias = list[FloatArray | None]
 
 #: The client adds up no more answers than this; workers add up the rest first.
 _ANSWERS_AT_ONCE = 8
@@ -63,14 +72,22 @@ class Crew:
         """By partition: its number, stand-ins for its target over their weights, and its folds' sizes."""
         return [(h.number, _stand_ins(h.coded, has_classes), np.bincount(h.fold_of)) for h in self._holdings]
 
-    def answer(self, question: bytes, reading: Reading) -> FloatArray | None:
+    def answer(self, questions: list[bytes], reading: Reading) -> Answers:
+<<<<<<< Updated upstream
         from distributed import get_worker
 
+=======
+>>>>>>> Stashed changes
         with self._lock:
             if self._stations is None:
                 parts = [(self._sample(h.coded, reading), h.fold_of, h.number) for h in self._holdings]
                 self._stations = _core.Stations(parts)
-            return self._stations.answer(question, _core.Runner(get_worker().state.nthreads))
+<<<<<<< Updated upstream
+            runner = _core.Runner(get_worker().state.nthreads)
+            return [self._stations.answer(question, runner) for question in questions]
+=======
+            return [self._stations.answer(question, worker_runner()) for question in questions]
+>>>>>>> Stashed changes
 
     def _sample(self, coded: Coded, reading: Reading) -> _core.Sample:
         return reading.sample(self._bins.table(coded.columns), coded.target, coded.weights)
@@ -88,9 +105,9 @@ def _stand_ins(coded: Coded, has_classes: bool) -> FloatArray:
     return np.stack([y[starts] + np.add.reduceat(weights * (y - lowest), starts) / totals, totals])
 
 
-def _total(answers: list[FloatArray | None]) -> FloatArray | None:
-    found = [answer for answer in answers if answer is not None]
-    return sum(found[1:], found[0]) if len(found) == len(answers) else None
+def _totals(by_crew: list[Answers]) -> Answers:
+    by_question = ([sums for sums in each if sums is not None] for each in zip(*by_crew, strict=True))
+    return [sum(found[1:], found[0]) if len(found) == len(by_crew) else None for found in by_question]
 
 
 @dataclass(eq=False)
@@ -103,8 +120,6 @@ class AtStations:
     fold_sizes: list[int]
     n_folds: int = 0
     _trips: Iterator[int] = field(default_factory=count)
-    #: Folds ask from threads of their own, which know nothing of the progress bar.
-    _caller: threading.Thread = field(default_factory=threading.current_thread)
 
     def choose_folds(self, cv: Any) -> int:
         self.n_folds = enough_folds(cv, self.fold_sizes) if np.count_nonzero(self.fold_sizes) > 1 else 0
@@ -114,40 +129,54 @@ class AtStations:
         stand_ins = reading.sample(self.data.table, self.data.target, self.data.weights)
         return _core.fit_boosting_at_stations(stand_ins, self.n_folds, settings, partial(self._ask, reading))
 
-    def _ask(self, reading: Reading, question: bytes) -> FloatArray | None:
-        client = self.frame.client
-        answers = client.map(Crew.answer, self.crews, question=question, reading=reading, pure=False)
+    def _ask(self, reading: Reading, questions: list[bytes]) -> Answers:
+        """With one task for each worker, Dask has no reason to move any, and their rows with them."""
+        client, task = self.frame.client, partial(Crew.answer, questions=questions, reading=reading)
+        answers = client.map(task, self.crews, pure=False)
         while len(answers) > _ANSWERS_AT_ONCE:
             groups = [answers[at : at + _ANSWERS_AT_ONCE] for at in range(0, len(answers), _ANSWERS_AT_ONCE)]
-            answers = client.map(_total, groups, pure=False)
-        if threading.current_thread() is self._caller:
-            self.frame.report(next(self._trips), 0)
-        return _total(client.gather(answers))
+            answers = client.map(_totals, groups, pure=False)
+        self.frame.report(next(self._trips), 0)
+        return _totals(client.gather(answers))
 
 
 @contextmanager
 def at_stations(
     rows: Rows, frame: DaskFrame, max_bins: int, cv: Any, seed: int, runner: _core.Runner
-) -> Iterator[AtStations]:
+) -> Iterator[AtStations | OnOneWorker]:
     """`cv` is None where the fit needs no folds."""
     (bins, census), client, has_classes = Bins.place(rows, max_bins), frame.client, rows.has_classes
+
+    def standing_in(targets: Sequence[FloatArray]) -> StandIns:
+        target, weights = np.concatenate(targets, axis=1)
+        data = rows.training_data(census, bins.table(bins.blank(len(target))), target, weights, seed, runner)
+        return StandIns(**vars(data), census=census)
+
+    if bins.n_blocks(census.n_rows) == 1:
+        with _released([client.submit(Coded.joined, frame.started(*rows.task(bins.code)), pure=False)]) as (
+            block,
+        ):
+            yield OnOneWorker(
+                block, bins, standing_in([client.submit(_stand_ins, block, has_classes).result()])
+            )
+        return
     is_dealt = cv is None or isinstance(cv, int | np.integer)
     n_dealt = min(int(cv or 1), census.n_rows) if is_dealt else 0
     task, names = rows.task(partial(_holding, bins, n_dealt, seed, has_classes))
     marks = None if is_dealt else given_folds(cv, frame.n_rows)
-    crews = [client.submit(Crew, bins, own, pure=False) for own in frame.by_worker(task, names, marks)]
-    try:
+    started = [client.submit(Crew, bins, own, pure=False) for own in frame.by_worker(task, names, marks)]
+    with _released(started) as crews:
         outlines = client.gather(client.map(Crew.outline, crews, has_classes=has_classes, pure=False))
-        _, targets, sizes = zip(
-            *sorted((o for own in outlines for o in own), key=lambda o: o[0]), strict=True
-        )
-        target, weights = np.concatenate(targets, axis=1)
-        fold_sizes = np.zeros(max(map(len, sizes)), np.intp)
-        for own in sizes:
-            fold_sizes[: len(own)] += own
-        data = rows.training_data(census, bins.table(bins.blank(len(target))), target, weights, seed, runner)
-        busy = [crew for crew, own in zip(crews, outlines, strict=True) if own]
-        yield AtStations(frame, busy, StandIns(**vars(data), census=census), fold_sizes.tolist())
+        _, targets, sizes = zip(*sorted(chain.from_iterable(outlines), key=itemgetter(0)), strict=True)
+        fold_sizes = [int(sum(own)) for own in zip_longest(*sizes, fillvalue=0)]
+        yield AtStations(frame, list(compress(crews, outlines)), standing_in(targets), fold_sizes)
+
+
+@contextmanager
+def _released(futures: list[Any]) -> Iterator[list[Any]]:
+    """A traceback would otherwise keep the rows on the cluster."""
+    try:
+        yield futures
     finally:
-        for crew in crews:
-            crew.release()
+        for future in futures:
+            future.release()

@@ -19,9 +19,6 @@ from glassfit.large.rows import Rows
 from glassfit.large.source import Part
 from glassfit.trees.forests import Grown
 
-#: A block's binned rows take about this much at most, and growing trees on them a few times more.
-_BLOCK_BYTES = 1 << 28
-
 
 def _dealt(bins: Bins, n_blocks: int, seed: int, batch: Batch, part: Part) -> tuple[Coded, RowArray]:
     """At random, so that a block stands for all rows however they are sorted."""
@@ -35,10 +32,6 @@ def _outcomes(found: list[tuple[Coded, RowArray]]) -> list[Coded]:
 
 def _share(found: list[tuple[Coded, RowArray]], block: int) -> list[Coded]:
     return [coded.take(blocks == block) for coded, blocks in found]
-
-
-def _block(shares: list[list[Coded]]) -> Coded:
-    return Coded.joined([coded for found in shares for coded in found])
 
 
 def _grow(bins: Bins, block: Coded, settings: dict[str, Any]) -> bytes:
@@ -63,9 +56,8 @@ class Spread:
         (bins, census), client = Bins.place(rows, BYTE_BINS), frame.client
         n_rows, n_scores = census.n_rows, 1 if rows.encoder.classes is None else len(rows.encoder.classes)
         _core.ensure_memory(n_rows * (48.0 + 24 * n_scores), f"Predicting {n_rows:,} rows out of bag")
-        n_blocks = math.ceil(n_rows * (rows.schema.n_columns + 16) / _BLOCK_BYTES)
-        partitions = frame.started(*rows.task(partial(_dealt, bins, n_blocks, seed)))
-        whole = _block(client.gather(client.map(_outcomes, partitions, pure=False)))
+        partitions = frame.started(*rows.task(partial(_dealt, bins, bins.n_blocks(n_rows), seed)))
+        whole = Coded.joined(client.gather(client.map(_outcomes, partitions, pure=False)))
         weights = whole.weights if census.is_weighted else None
         table = _core.Table.dense(n_rows, [np.broadcast_to(0.0, (n_rows, rows.schema.n_columns))])
         data = rows.training_data(census, table, whole.target, weights, seed, runner)
@@ -84,7 +76,7 @@ class Spread:
         client, n_trees = self.frame.client, len(tree_blocks)
         blocks = {
             block: client.submit(
-                _block, client.map(_share, self.partitions, block=block, pure=False), pure=False
+                Coded.joined, client.map(_share, self.partitions, block=block, pure=False), pure=False
             )
             for block in np.unique(tree_blocks).tolist()
         }

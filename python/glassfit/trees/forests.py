@@ -55,6 +55,36 @@ def _who_saw_what(row_blocks: RowArray, tree_blocks: IntArray) -> str:
 
 @estimator
 class Forest(GreedyGrowth):
+    """The mean of unpruned trees, each grown on a bootstrap sample. A row counts as often as it was drawn.
+
+    Parameters
+    ----------
+    n_estimators : int, default 100
+        The number of trees.
+    max_features : int, float, "sqrt", "log2" or None, default None
+        How many columns to draw, or what share of them; None is all.
+    feature_sampling : {"split", "tree"}, default "split"
+        Draw the columns for each split, or once for each tree.
+    max_samples : int or float, optional
+        How many rows each tree draws, or what share of them; by default as many as there are.
+
+    Attributes
+    ----------
+    oob_prediction_ : ndarray
+        Each training row's prediction, or its probabilities, from the trees that did not draw it; NaN if
+        all did.
+    oob_score_ : float
+        The R² of those predictions, or for classes their accuracy.
+    oob_errors_ : DataFrame
+        Their error, by number of trees.
+    importances_ : DataFrame
+        By column: out-of-bag `permutation` importance, its `std` over trees, and `impurity`.
+    max_features_ : int
+        The number of columns that were drawn.
+    row_blocks_, tree_blocks_ : ndarray
+        Only after `fit_large` on a cluster: each tree drew from the rows that have its block number.
+    """
+
     n_estimators: int = parameter(default=100, rule=whole(1), kw_only=False)
     max_features: Any = parameter(default=None, rule=_FEATURES)
     feature_sampling: str = parameter(default="split", rule=one_of("split", "tree"))
@@ -195,6 +225,14 @@ class ForestRegressor(Forest, TreeRegressor):
 
 @estimator
 class ForestClassifier(Forest, TreeClassifier):
+    """A forest whose leaves hold the shares of classes.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "error"}, default "gini"
+        The impurity that each split reduces most.
+    """
+
     criterion: str = parameter(default="gini", rule=CLASS_CRITERIA)
 
     _score_name: ClassVar[str] = "accuracy"
@@ -216,30 +254,8 @@ class RandomForestRegressor(ForestRegressor):
 
     Parameters
     ----------
-    n_estimators : int, default 100
     max_features : int, float, "sqrt", "log2" or None, default 0.7
         How many columns to draw, or what share of them; None is all.
-    feature_sampling : {"split", "tree"}, default "split"
-        Draw the columns for each split, or once for each tree.
-    max_samples : int or float, optional
-        How many rows each tree draws, or what share of them; by default as many as there are.
-    max_depth, max_leaf_nodes, min_samples_leaf, min_samples_split
-        As in a single tree. A row counts as often as it was drawn.
-
-    Attributes
-    ----------
-    oob_prediction_ : array
-        Each training row's prediction from the trees that did not draw it; NaN if all did.
-    oob_score_ : float
-        The R² of those predictions.
-    oob_errors_ : DataFrame
-        Their error, by number of trees.
-    importances_ : DataFrame
-        By column: out-of-bag `permutation` importance, its `std` over trees, and `impurity`.
-    feature_importances_ : array
-        Each column's share of the impurity that the splits remove.
-    row_blocks_, tree_blocks_ : array
-        Only after `fit_large` on a cluster: each tree drew from the rows that have its block number.
     """
 
     max_features: Any = parameter(default=0.7, rule=_FEATURES)
@@ -249,15 +265,12 @@ class RandomForestRegressor(ForestRegressor):
 class RandomForestClassifier(ForestClassifier):
     """The mean class shares of unpruned trees, each on a bootstrap sample with a random choice of columns.
 
-    It has the parameters and attributes of `RandomForestRegressor`, and `threshold` and `pos_label`.
-    `oob_prediction_` holds probabilities, as `predict_proba` does, and `oob_score_` is an accuracy.
-
     Parameters
     ----------
-    criterion : {"gini", "entropy", "error"}, default "gini"
     max_features : int, float, "sqrt", "log2" or None, default "sqrt"
+        How many columns to draw, or what share of them; None is all.
     min_samples_leaf : int, default 3
-        Leaves of one row would each claim a probability of 0 or 1.
+        The fewest rows in a leaf. Leaves of one row would each claim a probability of 0 or 1.
     """
 
     max_features: Any = parameter(default="sqrt", rule=_FEATURES)

@@ -16,11 +16,7 @@ pub struct Asked<'a> {
 }
 
 impl Asked<'_> {
-    /// After one failure, every thread's next call fails too.
     fn call<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
-        if self.failure.get().is_some() {
-            return Err(Error::Cancelled);
-        }
         Python::attach(|py| call(self.ask.bind(py))).map_err(|failure| {
             self.failure.get_or_init(|| failure);
             Error::Cancelled
@@ -35,10 +31,10 @@ impl generalised::Distant for Asked<'_> {
 }
 
 impl boosting::Distant for Asked<'_> {
-    fn ask(&self, question: &[u8]) -> Result<Option<Vec<f64>>> {
+    fn ask(&self, questions: &[Vec<u8>]) -> Result<Vec<boosting::Answer>> {
         self.call(|ask| {
-            let sums: Option<PyReadonlyArray1<f64>> = ask.call1((question,))?.extract()?;
-            Ok(sums.map(|sums| sums.as_array().to_vec()))
+            let answers: Vec<Option<PyReadonlyArray1<f64>>> = ask.call1((questions,))?.extract()?;
+            Ok(answers.iter().map(|sums| sums.as_ref().map(|sums| sums.as_array().to_vec())).collect())
         })
     }
 }

@@ -1,6 +1,8 @@
 //! A whole fit to rows that are elsewhere, at stations that answer with sums.
 
 use std::borrow::Cow;
+use std::panic::resume_unwind;
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use super::Settings;
 use super::booster::Booster;
@@ -14,9 +16,11 @@ use crate::data::Sample;
 use crate::data::bins::learn_edges;
 use crate::runtime::Context;
 
-pub trait Distant: Sync {
-    /// The sum of every station's [`answer`](super::answer), unless one has none.
-    fn ask(&self, question: &[u8]) -> Result<Option<Vec<f64>>>;
+/// The sum of every station's [`answer`](super::answer), unless one has none.
+pub type Answer = Option<Vec<f64>>;
+
+pub trait Distant {
+    fn ask(&self, questions: &[Vec<u8>]) -> Result<Vec<Answer>>;
 }
 
 /// `stand_ins` have the stations' coded columns, and the mean, the range and roughly the quantiles of
@@ -32,31 +36,70 @@ pub fn fit_distant(
     let units = settings.objective.units(stand_ins.target, stand_ins.weights);
     let edges = learn_edges(stand_ins.table, stand_ins.weights, settings.max_bins, context)?;
     let booster = |model: usize| {
-        let rows = |brief| Stations { distant, model, brief, routes: Vec::new(), n_told: 0, output: 0 };
-        Booster::new((settings, &edges, units), model, &outcomes, rows)
+        let ((ask, questions), (answers, replies)) = (channel(), channel());
+        let line = Line { questions, hang_up: ask.clone(), answers };
+        let rows = |brief| Stations { ask, replies, model, brief, routes: Vec::new(), n_told: 0, output: 0 };
+        (Booster::new((settings, &edges, units), model, &outcomes, rows), line)
     };
-    let mut boosters: Vec<Booster> = (0..=n_folds).map(booster).collect();
-    let has_settled = train(&mut boosters, settings.n_rounds, settings.patience, context, waiting_abreast)?;
+    let (mut boosters, lines): (Vec<_>, Vec<_>) = (0..=n_folds).map(booster).unzip();
+    let together = |boosters: &mut [Booster], stint: &Stint| abreast(boosters, stint, &lines, distant);
+    let has_settled = train(&mut boosters, settings.n_rounds, settings.patience, context, together)?;
     let held_out_loss = held_out_loss(&boosters);
     assemble(boosters.swap_remove(0), held_out_loss, has_settled, settings, units)
 }
 
-/// These threads mostly wait, and so stay out of the pool, which stations in this process need.
-/// The first model keeps the caller's thread, where an interruption arrives.
-fn waiting_abreast(boosters: &mut [Booster], stint: &Stint) -> Result<()> {
-    let (first, others) = boosters.split_at_mut(1);
+/// Each model runs on a thread of its own until it has a question, and all questions go out together.
+/// These threads only wait, and so stay out of the pool, which stations in this process need.
+fn abreast(boosters: &mut [Booster], stint: &Stint, lines: &[Line], distant: &dyn Distant) -> Result<()> {
     std::thread::scope(|scope| {
-        let others: Vec<_> = others.iter_mut().map(|booster| scope.spawn(|| stint(booster))).collect();
-        stint(&mut first[0])?;
-        others
-            .into_iter()
-            .try_for_each(|other| other.join().unwrap_or_else(|cause| std::panic::resume_unwind(cause)))
+        let stints = boosters.iter_mut().zip(lines).map(|(booster, line)| {
+            let ended = HangUp(line.hang_up.clone());
+            scope.spawn(move || {
+                let _ended = ended;
+                stint(booster)
+            })
+        });
+        let (stints, mut live): (Vec<_>, Vec<_>) = (stints.collect(), lines.iter().collect());
+        loop {
+            let questions: Vec<_>;
+            (live, questions) =
+                live.into_iter().filter_map(|line| Some((line, line.questions.recv().ok()??))).unzip();
+            if live.is_empty() {
+                break;
+            }
+            let mut answers = distant.ask(&questions).map(Vec::into_iter);
+            for line in &live {
+                let answer =
+                    answers.as_mut().map(|answers| answers.next().flatten()).map_err(|error| error.clone());
+                line.answers.send(answer).expect(CONNECTED);
+            }
+        }
+        stints.into_iter().try_for_each(|stint| stint.join().unwrap_or_else(|cause| resume_unwind(cause)))
     })
 }
 
+const CONNECTED: &str = "both ends of a line last as long as the fit";
+
+/// The caller's end of the line to one model. No question means that its stint is over.
+struct Line {
+    questions: Receiver<Option<Vec<u8>>>,
+    hang_up: Sender<Option<Vec<u8>>>,
+    answers: Sender<Result<Answer>>,
+}
+
+/// Ends a stint, also one that panics.
+struct HangUp(Sender<Option<Vec<u8>>>);
+
+impl Drop for HangUp {
+    fn drop(&mut self) {
+        self.0.send(None).expect(CONNECTED);
+    }
+}
+
 /// One model's rows. A finished tree goes out with the next question.
-struct Stations<'a> {
-    distant: &'a dyn Distant,
+struct Stations {
+    ask: Sender<Option<Vec<u8>>>,
+    replies: Receiver<Result<Answer>>,
     model: usize,
     brief: Brief,
     routes: Vec<Route>,
@@ -64,7 +107,7 @@ struct Stations<'a> {
     output: usize,
 }
 
-impl Stations<'_> {
+impl Stations {
     /// A station that has lost its scores gets every tree again.
     fn ask(&mut self, cuts: &[Cut], wanted: Wanted, n_sums: usize) -> Result<Vec<f64>> {
         let n_told = std::mem::replace(&mut self.n_told, self.routes.len());
@@ -78,7 +121,8 @@ impl Stations<'_> {
                 cuts: cuts.into(),
                 wanted: wanted.clone(),
             };
-            if let Some(sums) = self.distant.ask(&question.to_bytes())? {
+            self.ask.send(Some(question.to_bytes())).expect(CONNECTED);
+            if let Some(sums) = self.replies.recv().expect(CONNECTED)? {
                 return if sums.len() == n_sums { Ok(sums) } else { Err(mismatch()) };
             }
         }
@@ -86,7 +130,7 @@ impl Stations<'_> {
     }
 }
 
-impl Rows for Stations<'_> {
+impl Rows for Stations {
     fn is_slow_to_reach(&self) -> bool {
         true
     }

@@ -27,7 +27,7 @@ mod tiles;
 mod training;
 
 pub use constraints::Interactions;
-pub use distant::{Distant, fit_distant};
+pub use distant::{Answer, Distant, fit_distant};
 pub use fit::{Validation, fit};
 pub use objective::Objective;
 pub use settings::{Schedule, Settings};
