@@ -13,14 +13,10 @@ def fit_boosting(
     runner: Runner,
 ) -> dict[str, Any]: ...
 def fit_boosting_at_stations(
-<<<<<<< Updated upstream
-    stand_ins: Sample, n_folds: int, settings: dict[str, Any], ask: Callable[[list[bytes]], list[FloatArray | None]]
-=======
     stand_ins: Sample,
     n_folds: int,
     settings: dict[str, Any],
     ask: Callable[[list[bytes]], list[FloatArray | None]],
->>>>>>> Stashed changes
 ) -> dict[str, Any]: ...
 
 class Stations:

@@ -5,12 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-<<<<<<< Updated upstream
-from itertools import count
-=======
 from itertools import chain, compress, count, zip_longest
 from operator import itemgetter
->>>>>>> Stashed changes
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,21 +69,11 @@ class Crew:
         return [(h.number, _stand_ins(h.coded, has_classes), np.bincount(h.fold_of)) for h in self._holdings]
 
     def answer(self, questions: list[bytes], reading: Reading) -> Answers:
-<<<<<<< Updated upstream
-        from distributed import get_worker
-
-=======
->>>>>>> Stashed changes
         with self._lock:
             if self._stations is None:
                 parts = [(self._sample(h.coded, reading), h.fold_of, h.number) for h in self._holdings]
                 self._stations = _core.Stations(parts)
-<<<<<<< Updated upstream
-            runner = _core.Runner(get_worker().state.nthreads)
-            return [self._stations.answer(question, runner) for question in questions]
-=======
             return [self._stations.answer(question, worker_runner()) for question in questions]
->>>>>>> Stashed changes
 
     def _sample(self, coded: Coded, reading: Reading) -> _core.Sample:
         return reading.sample(self._bins.table(coded.columns), coded.target, coded.weights)
