@@ -80,8 +80,10 @@ def test_least_squares_from_parquet(benchmark, folder):
         benchmark.extra_info[name] = benchmark.extra_info["seconds"] / measure(read, paths, options)[0]
 
 
-def test_boosting_from_parquet(benchmark, folder):
-    record(benchmark, gf.GradientBoostingRegressor(n_estimators=10), folder(20_000_000, 30))
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_boosting_from_parquet(benchmark, folder, early_stopping):
+    model = gf.GradientBoostingRegressor(n_estimators=10, early_stopping=early_stopping)
+    record(benchmark, model, folder(20_000_000, 30))
 
 
 def test_groups(benchmark, linear_table, timed):

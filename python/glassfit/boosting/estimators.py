@@ -16,6 +16,7 @@ from glassfit.data import vectors
 from glassfit.data.training import TrainingData
 from glassfit.messages import quoted
 from glassfit.results.explanation import Explanation
+from glassfit.trees.base import few_outputs
 
 _LOSS_NAMES = {
     "squared_error": "squared error",
@@ -49,6 +50,12 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
     quantile: float | None = parameter(default=None, rule=NONE | real(0, 1, ends="()"))
 
     loss_: str = fitted()
+
+    def predict(self, X: TableLike) -> FloatArray:
+        """A number for each row."""
+        if (scores := few_outputs(self, X)) is None:
+            return super().predict(X)
+        return np.exp(scores) if self._has_log_link else scores
 
     def staged_predict(self, X: TableLike) -> Iterator[FloatArray]:
         """The prediction after each round."""

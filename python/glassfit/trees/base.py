@@ -1,5 +1,7 @@
 """What models share whose leaves hold averages: single trees and forests."""
 
+from typing import Any
+
 import numpy as np
 
 from glassfit import _core
@@ -18,6 +20,13 @@ def class_shares(outputs: FloatArray) -> FloatArray:
     """A column for each class, from trees that store only the second of two."""
     shares = outputs.clip(0, 1)
     return np.concatenate([1 - shares, shares], axis=-1) if shares.shape[-1] == 1 else shares
+
+
+def few_outputs(model: Any, X: TableLike) -> FloatArray | None:
+    """The output of a model's `ensemble_` in one call, if X is a few rows that need no encoding."""
+    model._require_fitted()
+    schema = model.schema_
+    return None if schema.codings or schema.given_names else model.ensemble_.predict_few(X)
 
 
 @estimator
@@ -55,6 +64,11 @@ class TreeModel(Estimator):
 
 @estimator
 class TreeRegressor(TreeModel, Regressor):
+    def predict(self, X: TableLike) -> FloatArray:
+        """A number for each row."""
+        outputs = few_outputs(self, X)
+        return super().predict(X) if outputs is None else outputs
+
     def explain(self, X: TableLike) -> Explanation:
         """Path-dependent Shapley values, which add up to the prediction."""
         table = self._encode(X)
