@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import is_classifier
+from sklearn.model_selection import KFold
 
 import glassfit as gf
 from glassfit.large import bins
@@ -51,3 +52,20 @@ def test_original_values_take_the_branches_that_their_bins_took(max_bins, rng, w
     large = gf.fit_large(model, write(X.assign(y=y)), "y")
     assert loss(large, X, y) == pytest.approx(large.stats_["training_loss"])
     assert large.feature_importances_.all()
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        gf.GradientBoostingClassifier(n_estimators=5, early_stopping=True),
+        gf.LogisticRegressionCV(missing="indicator", alphas=5),
+    ],
+    ids=repr,
+)
+def test_splits_count_the_rows_of_no_weight(model, is_listed, fleet, write, assert_same):
+    X, y, weights = fleet[0], fleet[1]["failed"], fleet[1]["copies"]
+    folds = KFold(3, shuffle=True, random_state=0)
+    model.set_params(cv=list(folds.split(X)) if is_listed else folds)
+    large = gf.fit_large(model, write(X.join([y, weights])), "failed", sample_weight="copies")
+    assert_same(large, model.fit(X, y, weights))

@@ -2,12 +2,13 @@ import itertools
 import os
 import pickle
 import signal
+import time
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 import glassfit as gf
 from catalogue import output
@@ -135,6 +136,68 @@ def test_folds_stop_boosting_on_the_cluster(client, fleet):
         gf.fit_large(model.set_params(cv=TimeSeriesSplit()), spread(X, y), "cost")
 
 
+def test_a_splitter_sees_the_classes_and_the_rows_of_no_weight(client, fleet):
+    X, y, weights = fleet[0], fleet[1]["failed"].sort_values(ignore_index=True), fleet[1]["copies"]
+    model = gf.GradientBoostingClassifier(n_estimators=1, max_depth=1, early_stopping=True)
+    splits = list(StratifiedKFold(2).split(X, (y == "yes") & (weights > 0)))
+    by_splitter, by_list = (
+        gf.fit_large(model.set_params(cv=cv), spread(X, y, weights), "failed", sample_weight="copies")
+        for cv in (StratifiedKFold(2), splits)
+    )
+    pd.testing.assert_frame_equal(by_splitter.training_curve_, by_list.training_curve_)
+
+
+@pytest.mark.usefixtures("_one_block")
+def test_rows_of_no_weight_keep_their_places(client, fleet, assert_same):
+    X, y, weights = fleet[0], fleet[1]["cost"], fleet[1]["copies"]
+    boosting = gf.GradientBoostingRegressor(n_estimators=5, early_stopping=True, cv=list(KFold(2).split(X)))
+    for model in (boosting, gf.RandomForestRegressor(3)):
+        on_cluster = gf.fit_large(model, spread(X, y, weights), "cost", sample_weight="copies")
+        assert on_cluster.summary().stats == pytest.approx(model.fit(X, y, weights).summary().stats)
+        assert on_cluster.n_training_rows_ == len(X)
+    np.testing.assert_allclose(on_cluster.oob_prediction_, model.oob_prediction_)
+
+
+def test_a_bad_partition_is_an_error_that_says_where(client, fleet):
+    frame = fleet[0][["hours", "noise"]].join(fleet[1]["faults"])
+    negative = frame.assign(faults=frame["faults"].mask(frame.index == 1234, -1))
+    with pytest.raises(ValueError, match=r"'faults'.* negative .* row 1234"):
+        gf.fit_large(gf.GradientBoostingRegressor("poisson"), spread(negative), "faults")
+    partitions = map(dask.delayed, [frame, frame.drop(columns="noise")])
+    uneven = dd.from_delayed(list(partitions), meta=frame[:0], verify_meta=False)
+    with pytest.raises(ValueError, match=r"Partition 1 .* lacks 'noise'"):
+        gf.fit_large(gf.LinearRegression(), uneven, "faults")
+    with pytest.raises(TypeError, match="it is a Series"):
+        gf.fit_large(gf.LinearRegression(), spread(frame)["faults"], "faults")
+
+
+@pytest.mark.usefixtures("_one_block")
+def test_an_interrupted_fit_leaves_the_workers_idle_and_empty(client, fleet, monkeypatch):
+    def states():
+        found = client.run(lambda dask_worker: [(t.key, t.state) for t in dask_worker.state.tasks.values()])
+        return [entry for own in found.values() for entry in own]
+
+    def wait_until(holds):
+        deadline = time.monotonic() + 60
+        while not holds():
+            assert time.monotonic() < deadline, states()
+            time.sleep(0.05)
+
+    def result_unless_boosting(future):
+        if not future.key.startswith("boost"):
+            return result(future)
+        wait_until(lambda: (future.key, "executing") in states())
+        raise KeyboardInterrupt
+
+    result, earlier = distributed.Future.result, set(states())
+    monkeypatch.setattr(distributed.Future, "result", result_unless_boosting)
+    endless = gf.GradientBoostingRegressor(n_estimators=2_000_000, max_depth=1)
+    with pytest.raises(KeyboardInterrupt) as interruption:
+        gf.fit_large(endless, spread(fleet[0], fleet[1]["cost"]), "cost")
+    wait_until(lambda: set(states()) <= earlier)
+    assert interruption.traceback
+
+
 def test_what_boosting_sends_to_the_client_does_not_grow_with_the_rows(client, rng, monkeypatch):
     received, gather = [], client.gather
 
@@ -203,6 +266,17 @@ def test_groups(model, client, fleet):
     in_memory = gf.fit_groups(model, frame, "y", ["part", "worn"])
     pd.testing.assert_frame_equal(on_cluster.table, in_memory.table)
     np.testing.assert_allclose(on_cluster.predict(frame), in_memory.predict(frame))
+
+
+def test_groups_in_threads_keep_their_own_warnings(rng):
+    frame = pd.DataFrame({"part": np.arange(1600) % 40, "x": rng.normal(size=1600)})
+    frame["y"] = np.where(frame["part"] % 2, frame["x"] > 0, rng.random(1600) < 0.5)
+    with (
+        dask.config.set({"scheduler": "threads", "num_workers": 4, "dataframe.shuffle.method": "tasks"}),
+        pytest.warns(gf.DataWarning, match="20 groups warned"),
+    ):
+        fits = gf.fit_groups(gf.LogisticRegression(), spread(frame), "y", "part")
+    assert sorted(fits.fits_.warnings) == list(range(1, 40, 2))
 
 
 @pytest.fixture

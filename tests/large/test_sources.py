@@ -94,3 +94,12 @@ def test_mistakes_say_what_to_do(frame, write):
             gf.fit_large(model, folder, "y")
     with pytest.raises(ValueError, match="no rows"):
         fit(write(frame[:0]))
+
+
+@pytest.mark.parametrize("column", ["faults", "copies", "hours"])
+@pytest.mark.parametrize("value", [np.nan, -1.0])
+def test_a_bad_target_weight_or_exposure_is_named(column, value, frame, write):
+    frame = frame.assign(faults=2.0, copies=1.0, hours=3.0)
+    frame.loc[700, column] = value
+    with pytest.raises(ValueError, match=f"part-2.parquet: Column '{column}': .* row 101"):
+        gf.fit_large(gf.PoissonRegression(), write(frame), "faults", sample_weight="copies", exposure="hours")

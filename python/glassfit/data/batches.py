@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.arrays import FloatArray, IntArray
 from glassfit.data import vectors
 from glassfit.data.codings import Coding, Levels
 from glassfit.data.containers import RawTable
@@ -37,17 +37,8 @@ class Batch:
     offsets: FloatArray | None = None
 
     @classmethod
-    def of(
-        cls,
-        schema: Schema,
-        raw: RawTable,
-        y: pd.Series,
-        weights: FloatArray | None,
-        classes: AnyArray | None = None,
-        owner: str = "the model",
-    ) -> Self:
-        target = vectors.numeric_target(y) if classes is None else vectors.positions_in(y, classes)
-        return cls(raw, schema.encode(raw, owner=owner), target, weights)
+    def of(cls, schema: Schema, raw: RawTable, y: pd.Series, weights: FloatArray | None, owner: str) -> Self:
+        return cls(raw, schema.encode(raw, owner=owner), vectors.numeric_target(y), weights)
 
     def sample(self, table: _core.Table) -> _core.Sample:
         return _core.Sample(table, self.target, self.weights)

@@ -24,4 +24,4 @@ def binned(rows: Rows, max_bins: int, seed: int, runner: _core.Runner) -> Traini
     if start != n_rows:
         raise ValueError("The source changed while it was read.")
     pa.default_memory_pool().release_unused()
-    return rows.training_data(census, bins.table(columns), target, weights, seed, runner)
+    return rows.training_data(census, bins.table(columns), target, weights, rows.kept(), seed, runner)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, chain, pairwise
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from glassfit import _core
 from glassfit.arrays import RowArray
 from glassfit.files.rows import refuse_repeats
 from glassfit.large.source import Part
+from glassfit.messages import quoted
 
 T = TypeVar("T")
 
@@ -20,6 +22,8 @@ _FETCHED_AT_ONCE = 4
 
 
 class DaskFrame:
+    """Leaving it frees the cluster of the tasks and rows that a traceback would otherwise keep there."""
+
     def __init__(self, frame: Any, report: Callable[[int, int], None]) -> None:
         from dask.base import get_scheduler
 
@@ -30,6 +34,24 @@ class DaskFrame:
         self.numeric = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind in "iuf")
         #: The current `distributed.Client`; None where Dask computes on this machine without one.
         self.client: Any = getattr(get_scheduler(), "__self__", None)  # type: ignore[no-untyped-call]
+        self._futures: WeakSet[Any] = WeakSet()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for future in list(self._futures):
+            future.release()
+
+    def submit(self, task: Callable[..., object], *arguments: Any) -> Any:
+        return self._owned([self.client.submit(task, *arguments, pure=False)])[0]
+
+    def map(self, task: Callable[..., object], items: list[Any], **options: Any) -> list[Any]:
+        return self._owned(self.client.map(task, items, pure=False, **options))
+
+    def _owned(self, futures: list[Any]) -> list[Any]:
+        self._futures.update(futures)
+        return futures
 
     @property
     def n_rows(self) -> int:
@@ -42,15 +64,18 @@ class DaskFrame:
     def each(
         self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
     ) -> Iterator[T]:
-        tasks = self._tasks(partial(_listed, task), names, marks)
-        results = _compute(tasks) if self.client is None else self.in_turn(self.client.compute(tasks))
+        listed = partial(_listed, task)
+        if self.client is None:
+            results: Iterable[list[T]] = _compute(self._tasks(listed, names, marks))
+        else:
+            results = self.in_turn(self.started(listed, names, marks))
         return chain.from_iterable(results)
 
     def started(
         self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None = None
     ) -> list[Any]:
         """Futures of each partition's results, which stay on the workers."""
-        return list(self.client.compute(self._tasks(task, names, marks)))
+        return self._owned(list(self.client.compute(self._tasks(task, names, marks))))
 
     def by_worker(
         self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None
@@ -78,16 +103,24 @@ class DaskFrame:
         spans = [] if marks is None else list(pairwise(accumulate(self._lengths, initial=0)))
 
         def task_of(number: int) -> Callable[[pd.DataFrame], list[T]]:
-            return partial(_run, task, number, None if marks is None else marks[slice(*spans[number])])
+            return partial(_run, task, names, number, None if marks is None else marks[slice(*spans[number])])
 
         return _delayed(self._frame[[self._labels[name] for name in names]], task_of)
 
 
-def worker_runner() -> _core.Runner:
-    """For a task that has its worker to itself."""
-    from distributed import get_worker
+def worker_runner(n_threads: int | None = None) -> _core.Runner:
+    """For a long task, which ends once nobody waits for it. By default it has its worker to itself."""
+    from distributed import Reschedule, get_worker
 
-    return _core.Runner(get_worker().state.nthreads)
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def end_if_unwanted(done: int, planned: int) -> None:
+        if task.state == "cancelled":
+            # Not an error, as Dask may want the task again by the time that it has ended.
+            raise Reschedule
+
+    return _core.Runner(n_threads or worker.state.nthreads, end_if_unwanted)
 
 
 def _listed(task: Callable[[Part], T], part: Part) -> list[T]:
@@ -95,9 +128,15 @@ def _listed(task: Callable[[Part], T], part: Part) -> list[T]:
 
 
 def _run(
-    task: Callable[[Part], list[T]], number: int, marks: RowArray | None, frame: pd.DataFrame
+    task: Callable[[Part], list[T]],
+    names: Sequence[str],
+    number: int,
+    marks: RowArray | None,
+    frame: pd.DataFrame,
 ) -> list[T]:
     columns = {str(name): column for name, column in frame.items()}
+    if len(frame) and (lacked := [name for name in names if name not in columns]):
+        raise ValueError(f"Partition {number} of the Dask data frame lacks {quoted(lacked)}.")
     # Dask gives every task one thread.
     return task(Part(columns, number, marks, _core.Runner(1))) if len(frame) else []
 

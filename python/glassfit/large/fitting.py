@@ -102,9 +102,15 @@ def fit_source(
 
     def read(report: Report) -> TrainingData:
         source, roles = cleanup.enter_context(opened(report))
-        rows = Rows.settle(source, roles, model._marked_categories, has_classes=model._has_classes)
+        rows = Rows.settle(
+            source,
+            roles,
+            model._marked_categories,
+            has_classes=model._has_classes,
+            has_log_link=_has_log_link(model),
+        )
         seed, runner = as_seed(model.random_state), _core.Runner(model.n_jobs, report)
-        data, further = _gathered(model, rows, seed, runner, cleanup)
+        data, further = _gathered(model, rows, seed, runner)
         options.update(further)
         return data
 
@@ -114,7 +120,7 @@ def fit_source(
 
 
 def _gathered(
-    model: Estimator, rows: Rows, seed: int, runner: _core.Runner, cleanup: ExitStack
+    model: Estimator, rows: Rows, seed: int, runner: _core.Runner
 ) -> tuple[TrainingData, dict[str, Any]]:
     """The data of the model's `_fit`, and its further arguments."""
     if isinstance(model, LinearRegressor | StepwiseSelector) and not isinstance(model, GeneralisedModel):
@@ -132,12 +138,16 @@ def _gathered(
     if isinstance(frame, DaskFrame) and frame.client is not None:
         if isinstance(model, GradientBoosting):
             cv = model.cv if model._wants_folds else None
-            stations = cleanup.enter_context(at_stations(rows, frame, max_bins, cv, seed, runner))
+            stations = at_stations(rows, frame, max_bins, cv, seed, runner)
             return stations.data, {"rows": stations}
         if isinstance(model, Forest):
             spread = Spread.of(rows, frame, seed, runner)
             return spread.data, {"grow": spread.grow}
     return binned(rows, max_bins, seed, runner), {}
+
+
+def _has_log_link(model: Estimator) -> bool:
+    return isinstance(model, PoissonRegression) or getattr(model, "loss", None) in ("poisson", "gamma")
 
 
 def _is_narrow(schema: Schema) -> bool:
@@ -159,8 +169,8 @@ def _opened(
     report: Report,
 ) -> Iterator[tuple[Source, Roles]]:
     if is_dask_frame(source):
-        frame = DaskFrame(source, report)
-        yield frame, roles_among(frame.names)
+        with DaskFrame(source, report) as frame:
+            yield frame, roles_among(frame.names)
         return
     files = find_files(source)
     if are_parquet(files):

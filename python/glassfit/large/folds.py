@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from glassfit.arrays import RowArray
-from glassfit.data import vectors
+from glassfit.arrays import FloatArray, RowArray
 from glassfit.data.folds import deal_folds, given_splits
-from glassfit.large.rows import Roles, Rows
+from glassfit.large.rows import Encoder, Rows
 from glassfit.large.source import Part
 
 #: Up to this many rows are dealt into folds all at once, as in memory, at 20 bytes a row.
@@ -16,23 +15,33 @@ MOST_DEALT_ROWS = 20_000_000
 
 
 def dealt_folds(rows: Rows, n_folds: int, seed: int) -> RowArray:
-    roles, source = rows.encoder.roles, rows.source
-    if roles.weight is None:
-        return deal_folds(source.n_rows, n_folds, seed, None)
-    counts = np.concatenate([np.zeros(0, bool), *source.each(partial(_counts, roles), [roles.weight])])
-    fold_of = np.zeros(len(counts), np.uint32)
-    fold_of[counts] = deal_folds(int(counts.sum()), n_folds, seed, None)
+    kept, n_rows = rows.kept(), rows.source.n_rows
+    if kept is None:
+        return deal_folds(n_rows, n_folds, seed, None)
+    fold_of = np.zeros(n_rows, np.uint32)
+    fold_of[kept] = deal_folds(len(kept), n_folds, seed, None)
     return fold_of
 
 
-def _counts(roles: Roles, part: Part) -> Any:
-    return vectors.non_negative_numbers(part.columns[str(roles.weight)], "sample_weight") > 0
+def _given_target(rows: Rows) -> FloatArray:
+    """As a splitter sees it in memory, with 0 in the rows of weight 0."""
+    target, kept = np.zeros(rows.source.n_rows), rows.kept()
+    parts = rows.source.each(partial(_target, rows.encoder), rows.encoder.roles.others)
+    target[slice(None) if kept is None else kept] = np.concatenate([np.zeros(0), *parts])
+    return target
 
 
-def given_folds(cv: Any, n_rows: int) -> RowArray:
-    splits, fold_of = given_splits(cv, np.zeros(n_rows), None), np.zeros(n_rows, np.uint32)
+def _target(encoder: Encoder, part: Part) -> FloatArray:
+    y = encoder.roles.counted(part)[0].columns[encoder.roles.target]
+    return encoder.target(y) if len(y) else np.zeros(0)
+
+
+def given_folds(rows: Rows, cv: Any) -> RowArray:
+    n_rows = rows.source.n_rows
+    target = _given_target(rows) if hasattr(cv, "split") else np.zeros(n_rows)
+    splits, fold_of = given_splits(cv, target, None), np.zeros(n_rows, np.uint32)
     sides = [*splits, [test for _, test in splits]]
-    if not all((np.bincount(np.concatenate(rows), minlength=n_rows) == 1).all() for rows in sides):
+    if not all((np.bincount(np.concatenate(side), minlength=n_rows) == 1).all() for side in sides):
         raise ValueError(
             "fit_large needs a cv whose folds test each row once and train on all others: a number of "
             "folds, or KFold, say."

@@ -1,5 +1,6 @@
 """Parting rows into groups, and fitting each."""
 
+import threading
 import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,9 @@ from glassfit.data.containers import indexable, read_table, take_rows
 from glassfit.large.packed import PackedFits
 from glassfit.messages import suggestion
 from glassfit.saving.state import saved
+
+#: Warnings are caught for a whole process, so Dask's threads take turns. Each fit may still use every core.
+_CATCHING = threading.RLock()
 
 
 def names_in(by: Any) -> list[str] | None:
@@ -102,7 +106,7 @@ class Fits:
         return fits
 
     def _fit_one(self, position: int, model: Any, X: Any, y: pd.Series, weighting: dict[str, Any]) -> None:
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with _CATCHING, warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 self.models[position], self.sizes[position] = model.fit(X, y, **weighting), len(y)
             except (ValueError, TypeError) as error:

@@ -6,12 +6,10 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
-from glassfit.data import vectors
 from glassfit.data.batches import Batch
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import is_whole
@@ -31,7 +29,7 @@ def condense(rows: Rows, cv: Any, seed: int) -> Seen:
     if cv is None or (is_number and source.n_rows > MOST_DEALT_ROWS):
         digests = rows.each(partial(_digest, schema, cv, seed))
     else:
-        marks = dealt_folds(rows, int(cv), seed) if is_number else given_folds(cv, source.n_rows)
+        marks = dealt_folds(rows, int(cv), seed) if is_number else given_folds(rows, cv)
         digests = rows.each(partial(_digest, schema, None, seed), marks)
     digest = reduce(lambda a, b: a.merge(b, schema), digests)
     n_given = rows.n_given(digest.census)
@@ -87,7 +85,6 @@ def _first_look(schema: Schema, n_classes: int, batch: Batch, part: Part) -> tup
     if n_classes:
         totals = np.bincount(y.astype(np.intp), weights, n_classes)
     else:
-        vectors.non_negative_numbers(pd.Series(y, batch.raw.index, copy=False), "y, a count,")
         exposure = 1.0 if batch.offsets is None else np.exp(batch.offsets)
         totals = np.array([(weights * term).sum() for term in (y, exposure, y - special.xlogy(y, y))])
     return Digest.of(batch, schema, part.runner), totals.astype(np.float64), is_whole(y)

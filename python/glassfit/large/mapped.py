@@ -28,7 +28,8 @@ def mapped(rows: Rows, seed: int, runner: _core.Runner) -> tuple[TrainingData, F
     assert census is not None
     *columns, target, weights, offsets = stored[:, :start]
     table = assemble(columns, schema.codings, start)
-    data = rows.training_data(census, table, target, weights if census.is_weighted else None, seed, runner)
+    given = weights if census.is_weighted else None
+    data = rows.training_data(census, table, target, given, rows.kept(), seed, runner)
     return data, None if rows.encoder.roles.exposure is None else offsets
 
 

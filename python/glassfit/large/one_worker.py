@@ -7,7 +7,7 @@ from glassfit import _core
 from glassfit.boosting.rows import InMemory, Reading
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import Bins, Coded
-from glassfit.large.cluster import worker_runner
+from glassfit.large.cluster import DaskFrame, worker_runner
 
 _LOCAL_FIELDS = ("table", "target", "weights", "runner", "census")
 
@@ -38,8 +38,8 @@ class _Job:
 class OnOneWorker:
     """The `BoostedRows` of `block`, a future of all rows. `data` stands in for them."""
 
-    def __init__(self, block: Any, bins: Bins, data: TrainingData) -> None:
-        self.data, self._block, self._cv = data, block, None
+    def __init__(self, frame: DaskFrame, block: Any, bins: Bins, data: TrainingData) -> None:
+        self.data, self._frame, self._block, self._cv = data, frame, block, None
         self._job = _Job(bins, {name: v for name, v in vars(data).items() if name not in _LOCAL_FIELDS})
 
     def choose_folds(self, cv: Any) -> int:
@@ -51,4 +51,4 @@ class OnOneWorker:
         return result | {"model": _core.TreeEnsemble.from_bytes(result["model"])}
 
     def _run(self, task: Any, *arguments: Any) -> Any:
-        return self._block.client.submit(task, self._block, self._cv, *arguments, pure=False).result()
+        return self._frame.submit(task, self._block, self._cv, *arguments).result()

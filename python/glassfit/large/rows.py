@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Self, TypeVar
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, RowArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
 from glassfit.data import vectors
 from glassfit.data.batches import Batch, Census, blank_schema
 from glassfit.data.codings import (
@@ -35,6 +36,15 @@ T = TypeVar("T")
 
 #: A column's labels are counted until there are more than this.
 MOST_LABELS = 100_000
+
+
+@contextmanager
+def _in_column(name: str) -> Iterator[None]:
+    """Errors inside speak of an argument of `fit`, which is here a column."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Column {name!r}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -73,11 +83,15 @@ class Roles:
             categorical_features, RawTable([None] * len(self.predictors), 0, self.predictors)
         )
 
+    def weights(self, part: Part) -> FloatArray:
+        with _in_column(name := str(self.weight)):
+            return vectors.non_negative_numbers(part.columns[name], "sample_weight")
+
     def counted(self, part: Part) -> tuple[Part, FloatArray | None]:
         """The part without its rows of weight 0, and the weights of the others."""
         if self.weight is None:
             return part, None
-        weights = vectors.non_negative_numbers(part.columns[self.weight], "sample_weight")
+        weights = self.weights(part)
         if (kept := weights > 0).all():
             return part, weights
         columns = {name: cells[kept] for name, cells in part.columns.items()}
@@ -129,6 +143,10 @@ class Labels:
         return coding
 
 
+def _counts(roles: Roles, part: Part) -> AnyArray:
+    return roles.weights(part) > 0
+
+
 def _labels(roles: Roles, marks: dict[str, bool], part: Part) -> dict[str, Labels]:
     part, weights = roles.counted(part)
     copies = None if weights is None else np.where(weights % 1 == 0, weights, 1.0)
@@ -142,6 +160,16 @@ class Encoder:
     roles: Roles
     schema: Schema
     classes: AnyArray | None
+    #: Whether the model takes the logarithm of the target's mean.
+    has_log_link: bool
+
+    def target(self, y: pd.Series) -> FloatArray:
+        with _in_column(self.roles.target):
+            if self.classes is not None:
+                return vectors.positions_in(y, self.classes)
+            if self.has_log_link:
+                vectors.non_negative_numbers(y, "y")
+            return vectors.numeric_target(y)
 
     def run(self, task: Callable[[Batch, Part], T], part: Part) -> list[T]:
         roles = self.roles
@@ -149,12 +177,13 @@ class Encoder:
         y = part.columns[roles.target]
         if not len(y):
             return []
-        raw = RawTable(
-            [part.columns.get(name, y) for name in roles.predictors], len(y), roles.predictors, y.index
-        )
-        batch = Batch.of(self.schema, raw, y, weights, self.classes)
+        # A column that is left out is not read, and any cells will do for it.
+        cells = [part.columns.get(name, y) for name in roles.predictors]
+        raw, target, offsets = RawTable(cells, len(y), roles.predictors, y.index), self.target(y), None
         if roles.exposure is not None:
-            batch = replace(batch, offsets=log_exposure(part.columns[roles.exposure]))
+            with _in_column(roles.exposure):
+                offsets = log_exposure(part.columns[roles.exposure])
+        batch = Batch(raw, self.schema.encode(raw, owner="the model"), target, weights, offsets)
         return [task(batch, part)]
 
 
@@ -165,7 +194,9 @@ class Rows:
     column_notes: list[str]
 
     @classmethod
-    def settle(cls, source: Source, roles: Roles, categorical_features: Any, *, has_classes: bool) -> Self:
+    def settle(
+        cls, source: Source, roles: Roles, categorical_features: Any, *, has_classes: bool, has_log_link: bool
+    ) -> Self:
         """Reads only the columns that are not numbers."""
         names, notes = roles.predictors, Notes()
         marked = roles.marked(categorical_features)
@@ -184,8 +215,10 @@ class Rows:
         if has_classes:
             if not 0 < len(found[roles.target].counts) <= MOST_LABELS:
                 raise ValueError(f"The target {roles.target!r} has no values, or too many for classes.")
-            classes = vectors.read_target(found[roles.target].cells(), has_classes=True)[1]
-        return cls(source, Encoder(roles, blank_schema(names, codings, len(names)), classes), notes.sentences)
+            with _in_column(roles.target):
+                classes = vectors.read_target(found[roles.target].cells(), has_classes=True)[1]
+        encoder = Encoder(roles, blank_schema(names, codings, len(names)), classes, has_log_link)
+        return cls(source, encoder, notes.sentences)
 
     @property
     def schema(self) -> Schema:
@@ -216,21 +249,29 @@ class Rows:
         """With the rows of weight 0."""
         return census.n_rows if self.encoder.roles.weight is None else self.source.n_rows
 
+    def kept(self) -> IntArray | None:
+        """The positions of the rows that count, unless they are all. It takes a pass over the weights."""
+        roles = self.encoder.roles
+        if roles.weight is None:
+            return None
+        parts = self.source.each(partial(_counts, roles), [roles.weight])
+        counts = np.concatenate([np.zeros(0, bool), *parts])
+        return None if counts.all() else np.flatnonzero(counts)
+
     def training_data(
         self,
         census: Census,
         table: _core.Table,
         target: FloatArray,
         weights: FloatArray | None,
+        kept: IntArray | None,
         seed: int,
         runner: _core.Runner,
     ) -> TrainingData:
         """Of all rows that count, gathered in one table."""
         roles, schema = self.encoder.roles, census.complete(self.schema)
-        notes, given = (
-            census.notes(self.n_given(census), self.column_notes),
-            RawTable([], census.n_rows, roles.predictors),
-        )
+        n_given = self.n_given(census)
+        notes, given = census.notes(n_given, self.column_notes), RawTable([], n_given, roles.predictors)
         return TrainingData(
             schema,
             table,
@@ -242,5 +283,5 @@ class Rows:
             runner,
             notes,
             given,
-            None,
+            kept,
         )

@@ -39,4 +39,4 @@ class Source(Protocol):
 
 
 def is_dask_frame(source: object) -> bool:
-    return type(source).__module__.partition(".")[0] in ("dask", "dask_expr") and hasattr(source, "columns")
+    return type(source).__module__.partition(".")[0] in ("dask", "dask_expr") and hasattr(source, "iloc")

@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, count, zip_longest
 from operator import itemgetter
@@ -117,52 +116,36 @@ class AtStations:
 
     def _ask(self, reading: Reading, questions: list[bytes]) -> Answers:
         """With one task for each worker, Dask has no reason to move any, and their rows with them."""
-        client, task = self.frame.client, partial(Crew.answer, questions=questions, reading=reading)
-        answers = client.map(task, self.crews, pure=False)
+        answers = self.frame.map(partial(Crew.answer, questions=questions, reading=reading), self.crews)
         while len(answers) > _ANSWERS_AT_ONCE:
             groups = [answers[at : at + _ANSWERS_AT_ONCE] for at in range(0, len(answers), _ANSWERS_AT_ONCE)]
-            answers = client.map(_totals, groups, pure=False)
+            answers = self.frame.map(_totals, groups)
         self.frame.report(next(self._trips), 0)
-        return _totals(client.gather(answers))
+        return _totals(self.frame.client.gather(answers))
 
 
-@contextmanager
 def at_stations(
     rows: Rows, frame: DaskFrame, max_bins: int, cv: Any, seed: int, runner: _core.Runner
-) -> Iterator[AtStations | OnOneWorker]:
+) -> AtStations | OnOneWorker:
     """`cv` is None where the fit needs no folds."""
-    (bins, census), client, has_classes = Bins.place(rows, max_bins), frame.client, rows.has_classes
+    (bins, census), has_classes = Bins.place(rows, max_bins), rows.has_classes
+    is_dealt = cv is None or isinstance(cv, int | np.integer)
 
     def standing_in(targets: Sequence[FloatArray]) -> StandIns:
         target, weights = np.concatenate(targets, axis=1)
-        data = rows.training_data(census, bins.table(bins.blank(len(target))), target, weights, seed, runner)
+        table = bins.table(bins.blank(len(target)))
+        data = rows.training_data(census, table, target, weights, None, seed, runner)
         return StandIns(**vars(data), census=census)
 
     if bins.n_blocks(census.n_rows) == 1:
-        with _released([client.submit(Coded.joined, frame.started(*rows.task(bins.code)), pure=False)]) as (
-            block,
-        ):
-            yield OnOneWorker(
-                block, bins, standing_in([client.submit(_stand_ins, block, has_classes).result()])
-            )
-        return
-    is_dealt = cv is None or isinstance(cv, int | np.integer)
+        block = frame.submit(Coded.joined, frame.started(*rows.task(bins.code)))
+        data = standing_in([frame.submit(_stand_ins, block, has_classes).result()])
+        return OnOneWorker(frame, block, bins, data if is_dealt else replace(data, kept=rows.kept()))
     n_dealt = min(int(cv or 1), census.n_rows) if is_dealt else 0
     task, names = rows.task(partial(_holding, bins, n_dealt, seed, has_classes))
-    marks = None if is_dealt else given_folds(cv, frame.n_rows)
-    started = [client.submit(Crew, bins, own, pure=False) for own in frame.by_worker(task, names, marks)]
-    with _released(started) as crews:
-        outlines = client.gather(client.map(Crew.outline, crews, has_classes=has_classes, pure=False))
-        _, targets, sizes = zip(*sorted(chain.from_iterable(outlines), key=itemgetter(0)), strict=True)
-        fold_sizes = [int(sum(own)) for own in zip_longest(*sizes, fillvalue=0)]
-        yield AtStations(frame, list(compress(crews, outlines)), standing_in(targets), fold_sizes)
-
-
-@contextmanager
-def _released(futures: list[Any]) -> Iterator[list[Any]]:
-    """A traceback would otherwise keep the rows on the cluster."""
-    try:
-        yield futures
-    finally:
-        for future in futures:
-            future.release()
+    marks = None if is_dealt else given_folds(rows, cv)
+    crews = [frame.submit(Crew, bins, own) for own in frame.by_worker(task, names, marks)]
+    outlines = frame.client.gather(frame.map(Crew.outline, crews, has_classes=has_classes))
+    _, targets, sizes = zip(*sorted(chain.from_iterable(outlines), key=itemgetter(0)), strict=True)
+    fold_sizes = [int(sum(own)) for own in zip_longest(*sizes, fillvalue=0)]
+    return AtStations(frame, list(compress(crews, outlines)), standing_in(targets), fold_sizes)

@@ -14,7 +14,7 @@ from glassfit.arrays import AnyArray, FloatArray, RowArray
 from glassfit.data.batches import Batch
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import BYTE_BINS, Bins, Coded
-from glassfit.large.cluster import DaskFrame
+from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
 from glassfit.trees.forests import Grown
@@ -38,7 +38,7 @@ def _grow(bins: Bins, block: Coded, settings: dict[str, Any]) -> bytes:
     weights = None if block.weights is None or (block.weights == 1).all() else block.weights
     sample = _core.Sample(bins.table(block.columns), block.target, weights)
     settings = settings | {"n_draws": min(settings["n_draws"], len(block.target))}
-    return _core.grow_stretch(sample, settings, _core.Runner(1))
+    return _core.grow_stretch(sample, settings, worker_runner(1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +53,14 @@ class Spread:
 
     @classmethod
     def of(cls, rows: Rows, frame: DaskFrame, seed: int, runner: _core.Runner) -> "Spread":
-        (bins, census), client = Bins.place(rows, BYTE_BINS), frame.client
+        bins, census = Bins.place(rows, BYTE_BINS)
         n_rows, n_scores = census.n_rows, 1 if rows.encoder.classes is None else len(rows.encoder.classes)
         _core.ensure_memory(n_rows * (48.0 + 24 * n_scores), f"Predicting {n_rows:,} rows out of bag")
         partitions = frame.started(*rows.task(partial(_dealt, bins, bins.n_blocks(n_rows), seed)))
-        whole = Coded.joined(client.gather(client.map(_outcomes, partitions, pure=False)))
+        whole = Coded.joined(frame.client.gather(frame.map(_outcomes, partitions)))
         weights = whole.weights if census.is_weighted else None
         table = _core.Table.dense(n_rows, [np.broadcast_to(0.0, (n_rows, rows.schema.n_columns))])
-        data = rows.training_data(census, table, whole.target, weights, seed, runner)
+        data = rows.training_data(census, table, whole.target, weights, rows.kept(), seed, runner)
         return cls(data, frame, bins, partitions, whole.columns[0])
 
     def grow(self, settings: dict[str, Any]) -> Grown:
@@ -73,26 +73,23 @@ class Spread:
         return Grown(ensemble, measured, (self.row_blocks, tree_blocks))
 
     def _stretches(self, tree_blocks: AnyArray, settings: dict[str, Any]) -> Iterator[tuple[bytes, RowArray]]:
-        client, n_trees = self.frame.client, len(tree_blocks)
+        frame, n_trees = self.frame, len(tree_blocks)
         blocks = {
-            block: client.submit(
-                Coded.joined, client.map(_share, self.partitions, block=block, pure=False), pure=False
-            )
+            block: frame.submit(Coded.joined, frame.map(_share, self.partitions, block=block))
             for block in np.unique(tree_blocks).tolist()
         }
-        n_tasks = math.ceil(max(sum(client.nthreads().values()), 1) / len(blocks))
+        n_tasks = math.ceil(max(sum(frame.client.nthreads().values()), 1) / len(blocks))
         firsts = np.searchsorted(tree_blocks, list(blocks)).tolist()
         bounds: FloatArray = np.linspace(firsts, [*firsts[1:], n_trees], n_tasks + 1)
         spans = list(pairwise(np.unique(bounds.astype(np.intp)).tolist()))
         grown = [
-            client.submit(
+            frame.submit(
                 _grow,
                 self.bins,
                 blocks[tree_blocks[first]],
                 settings | {"first_tree": first, "n_trees": end - first},
-                pure=False,
             )
             for first, end in spans
         ]
-        for (first, _), packed in zip(spans, self.frame.in_turn(grown), strict=True):
+        for (first, _), packed in zip(spans, frame.in_turn(grown), strict=True):
             yield packed, np.flatnonzero(self.row_blocks == tree_blocks[first]).astype(np.uint32)
