@@ -1,4 +1,4 @@
-"""Fits from files. Each runs in a process of its own, whose peak memory goes in `extra_info`."""
+"""Fits from files, each in a process of its own. Pass `-s` to see their times and peak memory."""
 
 import json
 import os
@@ -65,19 +65,32 @@ def apart(*call):
     return json.loads(output)
 
 
-def record(benchmark, model, paths):
-    """With how many times as long all files take as one of the ten."""
-    seconds, peak = benchmark.pedantic(apart, (gf.fit_large, model, paths, "y"), rounds=1)
-    tenth, _ = apart(gf.fit_large, model, paths[:1], "y")
-    benchmark.extra_info.update(seconds=seconds, peak_gb=peak / 1e9, times_a_tenth=seconds / tenth)
+def record(benchmark, model, paths, rounds=1, **beside):
+    """With how many times as long the fit takes as one of a tenth, and as each call `beside` it.
+
+    They take turns, and the least time of each counts.
+    """
+    calls = {
+        "fit": (gf.fit_large, model, paths, "y"),
+        "a_tenth": (gf.fit_large, model, paths[:1], "y"),
+    } | beside
+    found = {name: [] for name in calls}
+
+    def each_once():
+        for name, call in calls.items():
+            found[name].append(apart(*call))
+
+    benchmark.pedantic(each_once, rounds=rounds)
+    seconds, peak = np.min(found["fit"], axis=0)[0], np.max(found.pop("fit"), axis=0)[1]
+    figures = {f"times_{name}": seconds / min(runs)[0] for name, runs in found.items()}
+    benchmark.extra_info.update(seconds=seconds, peak_gb=peak / 1e9, **figures)
+    print(benchmark.name, {name: round(float(value), 2) for name, value in benchmark.extra_info.items()})
 
 
 def test_least_squares_from_parquet(benchmark, folder):
     paths = folder(50_000_000, 20)
-    read(paths, {})
-    record(benchmark, gf.LinearRegression(), paths)
-    for name, options in {"times_reading": {}, "times_unbuffered_reading": {"pre_buffer": False}}.items():
-        benchmark.extra_info[name] = benchmark.extra_info["seconds"] / measure(read, paths, options)[0]
+    readings = {"reading": ("read", paths, {}), "unbuffered_reading": ("read", paths, {"pre_buffer": False})}
+    record(benchmark, gf.LinearRegression(), paths, rounds=3, **readings)
 
 
 @pytest.mark.parametrize("early_stopping", [False, True])
@@ -102,4 +115,5 @@ def test_groups(benchmark, linear_table, timed):
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*pickle.load(sys.stdin.buffer))))
+    work, *arguments = pickle.load(sys.stdin.buffer)
+    print(json.dumps(measure(read if work == "read" else work, *arguments)))
