@@ -123,6 +123,8 @@ def test_a_field_of_the_wrong_type_or_size_is_refused(refuses, model, field, val
     [
         ("Lasso", "coef_", lambda cells: cells[:1]),
         ("Lasso", "coef_", lambda cells: cells.astype(np.float32)),
+        ("Lasso", "min", lambda cells: cells - 1e300),
+        ("Lasso", "max", lambda cells: cells + 1e300),
         ("Lasso", "owners", lambda cells: cells - 1),
         ("Lasso", "levels", lambda cells: cells + 1),
         ("LinearRegression", "root", lambda cells: cells[..., 1:]),
@@ -182,6 +184,22 @@ def test_additive_tables_that_do_not_suit_their_column_are_refused(refuses, colu
     forgery = Forgery("AdditiveRegressor")
     forgery.change_core("model_", lambda model: model["terms"][column].update(change))
     refuses(forgery.sealed(), "do(es)? not (agree|match)")
+
+
+@pytest.mark.parametrize(
+    ("model", "heading"),
+    [
+        ("LassoCV", "loss"),
+        ("BestSubsetRegression", "r2"),
+        ("BaggingRegressor", "mean_squared_error"),
+        ("BaggingClassifier", "permutation"),
+        ("GradientBoostingRegressor", "training"),
+    ],
+)
+def test_a_frame_without_a_heading_that_is_read_is_refused(refuses, model, heading):
+    forgery = Forgery(model)
+    forgery.header = json.loads(json.dumps(forgery.header).replace(f'"{heading}"', '"other"'))
+    refuses(forgery.sealed(), "does not agree")
 
 
 def test_the_tables_of_sizes_name_real_fields_and_every_array():

@@ -14,6 +14,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.data.codings import Levels
+from glassfit.data.vectors import LARGEST
 from glassfit.saving.declared import conforms
 from glassfit.saving.state import fitted_state, is_saved
 
@@ -80,6 +81,11 @@ _ZONE_NAME = re.compile(r"(?!dateutil/)[\w+-]+(/[\w+-]+)*")
 
 def _are_below(indexes: Iterable[int], count: int) -> bool:
     return all(0 <= index < count for index in indexes)
+
+
+def _headed(name: str, *headings: str) -> dict[str, Callable[[Any, Any], bool]]:
+    """The relation of a frame whose columns are looked up by these headings."""
+    return {name: lambda model, _: set(headings) <= set(getattr(model, name).columns)}
 
 
 def _has_its_levels(terms: Any, schema: Any) -> bool:
@@ -149,6 +155,10 @@ RELATIONS: dict[str, dict[str, Callable[[Any, Any], bool]]] = {
     "Dates": {
         "time_zone": lambda dates, _: dates.time_zone is None or bool(_ZONE_NAME.fullmatch(dates.time_zone))
     },
+    "Profile": {
+        "min": lambda profile, _: not (profile.min < -LARGEST).any(),
+        "max": lambda profile, _: not (profile.max > LARGEST).any(),
+    },
     "Levels": {"labels": lambda levels, _: len(set(levels.labels)) == len(levels.labels)},
     "Terms": {"levels": _has_its_levels},
     "Estimator": {
@@ -165,20 +175,26 @@ RELATIONS: dict[str, dict[str, Callable[[Any, Any], bool]]] = {
     "PrincipalComponentRegression": {
         "components_table_": lambda model, _: model.n_components_ < len(model.components_table_)
     },
+    "ValidatedModel": _headed("cv_table_", "alpha", "loss", "std_error", "n_terms"),
+    "BestSubsetRegression": _headed("subsets_", "columns", "r2"),
     "Census": {
+        "total_weight": lambda census, _: census.total_weight > 0,
         "level_weights": lambda census, schema: (
             {j: weights.shape for j, weights in census.level_weights.items()}
             == {j: c.shares.shape for j, c in schema.codings.items() if isinstance(c, Levels)}
-        )
+        ),
     },
     "SelectedModel": {"estimator_": _wraps_a_model, "support_": _has_its_chosen_columns},
     "SingleTree": {"ensemble_": lambda model, _: model.ensemble_.n_trees == 1},
+    "ForestRegressor": _headed("oob_errors_", "mean_squared_error"),
     "Forest": {
+        **_headed("importances_", "permutation", "std", "impurity"),
         "oob_errors_": lambda model, _: 0 < len(model.oob_errors_) <= model.ensemble_.n_trees,
         "tree_blocks_": lambda model, _: len(model.tree_blocks_) == model.ensemble_.n_trees,
     },
     "GradientBoosting": {
-        "n_iter_": lambda model, _: model.n_iter_ * model.ensemble_.n_outputs == model.ensemble_.n_trees
+        **_headed("training_curve_", "training"),
+        "n_iter_": lambda model, _: model.n_iter_ * model.ensemble_.n_outputs == model.ensemble_.n_trees,
     },
     "AdditiveModel": {"model_": _has_its_bins},
     "NetworkModel": {"best_epoch_": lambda model, _: 0 <= model.best_epoch_ <= len(model.loss_curve_)},
