@@ -252,6 +252,12 @@ def test_a_forest_of_several_blocks_says_which_rows_each_tree_saw(n_trees, clien
     np.testing.assert_array_equal(gf.load(tmp_path / "forest").row_blocks_, model.row_blocks_)
 
 
+def test_a_row_of_no_weight_is_in_no_block(client, fleet):
+    X, y, weights = fleet[0], fleet[1]["cost"], fleet[1]["copies"]
+    model = gf.fit_large(gf.RandomForestRegressor(6), spread(X, y, weights), "cost", sample_weight="copies")
+    np.testing.assert_array_equal(model.row_blocks_ < 0, weights == 0)
+
+
 def test_without_a_client_dask_computes_on_this_machine(client, fleet):
     X, y, model = fleet[0], fleet[1]["cost"], gf.GradientBoostingRegressor(n_estimators=5)
     with dask.config.set(scheduler="threads"):

@@ -26,6 +26,12 @@ def test_one_row_at_a_time(rng):
     np.testing.assert_allclose(model.coef_, gf.Ridge(2).fit(X, y).coef_)
 
 
+def test_a_batch_of_no_weight_is_no_rows(rng, assert_same):
+    X, y, weights = rng.normal(size=(60, 2)), rng.normal(size=60), np.repeat([1, 0], 30)
+    model = gf.LinearRegression().partial_fit(X[:30], y[:30]).partial_fit(X[30:], y[30:], weights[30:])
+    assert_same(model, gf.LinearRegression().fit(X, y, weights))
+
+
 def test_a_refused_batch_changes_nothing(rng):
     X, y = rng.normal(size=(60, 2)), rng.normal(size=60)
     model = gf.LinearRegression().partial_fit(X[:30], y[:30])

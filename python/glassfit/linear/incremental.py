@@ -51,6 +51,13 @@ class Seen:
         return replace(self, schema=schema, digest=digest)
 
 
+def _weighs_nothing(sample_weight: VectorLike, given: RawTable) -> bool:
+    if sample_weight is None or np.ndim(sample_weight) == 0:
+        return False
+    weights = vectors.read_vector(sample_weight, "sample_weight", given.n_rows, given.index)
+    return not vectors.non_negative_numbers(weights, "sample_weight").any()
+
+
 def _widened(known: Levels, cells: pd.Series, name: str) -> Levels:
     """In the order that `cells` declare if that has every label, and otherwise sorted."""
     found = [as_label(value) for value in factorize(cells, name)[1]]
@@ -94,6 +101,9 @@ class IncrementalRegressor(LinearRegressor):
         self, earlier: Seen | None, X: TableLike, y: VectorLike, sample_weight: VectorLike
     ) -> TrainingData:
         given, runner, owner = read_table(X), self._runner(), type(self).__name__
+        if earlier is not None and _weighs_nothing(sample_weight, given):
+            self.seen_ = replace(earlier, n_given=earlier.n_given + given.n_rows)
+            return self.seen_.data(runner)
         raw, series, weights, _ = read_rows(given, y, sample_weight)
         if earlier is None:
             schema, table = learn_schema(raw, self.categorical_features, weights, notes := Notes(), runner)

@@ -83,6 +83,7 @@ class Forest(GreedyGrowth):
         The number of columns that were drawn.
     row_blocks_, tree_blocks_ : ndarray
         Only after `fit_large` on a cluster: each tree drew from the rows that have its block number.
+        A row of weight 0 has -1.
     """
 
     n_estimators: int = parameter(default=100, rule=whole(1), kw_only=False)
@@ -95,7 +96,7 @@ class Forest(GreedyGrowth):
     oob_prediction_: FloatArray = fitted()
     oob_errors_: pd.DataFrame = fitted()
     importances_: pd.DataFrame = fitted()
-    row_blocks_: RowArray = fitted()
+    row_blocks_: IntArray = fitted()
     tree_blocks_: IntArray = fitted()
 
     _waived_checks: ClassVar[dict[str, str]] = {
@@ -177,7 +178,11 @@ class Forest(GreedyGrowth):
         )
         always_drawn = ~scored
         if grown.blocks is not None:
-            self.row_blocks_, self.tree_blocks_ = grown.blocks
+            given = data.spread_to_given(grown.blocks[0].astype(np.float64))
+            self.row_blocks_, self.tree_blocks_ = (
+                np.nan_to_num(given, nan=-1).astype(np.intp),
+                grown.blocks[1],
+            )
             always_drawn &= np.isin(*grown.blocks)
             data.notes.add(_who_saw_what(*grown.blocks))
         if always_drawn.any():
