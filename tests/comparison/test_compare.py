@@ -70,6 +70,19 @@ def test_the_rule(tolerance, require, expected):
     assert "0.7" in verdict.reason
 
 
+def test_an_erratic_model_is_not_preferred_to_a_simpler_one_that_scores_better():
+    best = np.array([0.6, 0.7, 0.8])
+    scores = {
+        "null": np.zeros(3),
+        "steady": best - 0.02,
+        "erratic": best + np.array([0.2, -0.3, -0.05]),
+        "best": best,
+    }
+    verdict = decide(scores, "R²", None, None)
+    assert verdict.recommended == "steady"
+    assert "easier to read than 'erratic'" in verdict.reason
+
+
 def test_one_failure_does_not_stop_the_rest():
     X, y = mixed_table(gf.LinearRegression)
     board = gf.compare(X, y, {"needs numbers": linear_model.Ridge()}, families=QUICK)

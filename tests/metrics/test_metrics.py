@@ -20,6 +20,13 @@ def test_regression_measures():
     assert result.r2 == pytest.approx(1 - 6 / 14)
 
 
+def test_a_row_of_no_weight_needs_no_prediction():
+    """As `cross_validate` leaves it."""
+    y, predicted, weights = [0, 1, 1, 0], [0.2, np.nan, 0.6, 0.7], [1, 0, 2, 1]
+    assert gf.metrics.regression(y, predicted, weights).mae == pytest.approx((0.2 + 0.8 + 0.7) / 4)
+    assert gf.metrics.classification(y, predicted, sample_weight=weights).accuracy == 0.75
+
+
 def test_weights_are_copies():
     weighted = gf.metrics.regression([1, 2, 6], [2, 2, 4], sample_weight=[2, 1, 1])
     copied = gf.metrics.regression([1, 1, 2, 6], [2, 2, 2, 4])

@@ -40,13 +40,15 @@ def decide(
         # Scores that differ only by rounding are equal.
         return bool(means[best] - means[name] <= allowed + 1e-9 * abs(means[best] - means[NULL]))
 
-    chosen = next(filter(is_enough, scores), None)
-    if chosen is None:
+    enough = next(filter(is_enough, scores), None)
+    if enough is None:
         reason = (
             f"No model reaches the required {scoring} of {number(require)}. The best, {best!r}, "
             f"scores {number(means[best])}."
         )
         return Verdict(best, None, " ".join([reason, *caveat]))
+    # A model can be within chance only because its folds vary, and yet score below a simpler one.
+    chosen = next(name for name in scores if means[name] >= means[enough])
     if require is not None:
         standard = f"reaches the required {scoring} of {number(require)}"
     else:
@@ -55,7 +57,12 @@ def decide(
             if tolerance is None
             else f"is within {number(tolerance)} of the best"
         )
-    if chosen == best and require is None:
+    if chosen != enough:
+        said = [
+            f"{chosen!r} is recommended: it is easier to read than {enough!r}, which {standard}, and scores "
+            "no worse."
+        ]
+    elif chosen == best and require is None:
         said = [
             f"{chosen!r} is recommended: it is the most accurate, and nothing easier to read "
             f"{standard.replace('the best', 'it')}."

@@ -29,7 +29,7 @@ class RegressionMetrics(PrintsAsSummary):
     bias : float
         The mean of predicted − actual.
     actual, predicted, residuals : ndarray
-        For each row. Residuals are actual − predicted.
+        For each row of a weight above 0. Residuals are actual − predicted.
     """
 
     r2: float
@@ -64,9 +64,8 @@ class RegressionMetrics(PrintsAsSummary):
 
 def _r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | None) -> float:
     """From a mean squared error. For a constant target it is 1 if that is only rounding, and else 0."""
-    counted = actual if weights is None else actual[weights > 0]
-    if not np.ptp(counted):
-        return float(np.sqrt(squared_error) <= 1e-9 * abs(counted[0]))
+    if not np.ptp(actual):
+        return float(np.sqrt(squared_error) <= 1e-9 * abs(actual[0]))
     return float(1 - squared_error / np.cov(actual, aweights=weights, ddof=0))
 
 
@@ -83,11 +82,14 @@ def regression(y: VectorLike, predicted: VectorLike, sample_weight: VectorLike =
     RegressionMetrics
     """
     series, index = read_vector(y, "y"), pandas_index(y)
-    actual = finite_numbers(series, "y")
-    estimates = finite_numbers(read_vector(predicted, "predicted", len(actual), index), "predicted")
-    if not len(actual):
+    given = read_vector(predicted, "predicted", len(series), index)
+    if not len(series):
         raise ValueError("y is empty, so there is nothing to measure.")
-    weights, errors = read_weights(sample_weight, len(actual), index), estimates - actual
+    weights = read_weights(sample_weight, len(series), index)
+    if weights is not None:
+        series, given, weights = series[weights > 0], given[weights > 0], weights[weights > 0]
+    actual, estimates = finite_numbers(series, "y"), finite_numbers(given, "predicted")
+    errors = estimates - actual
     squared_error = float(np.average(errors**2, weights=weights))
     return RegressionMetrics(
         r2=_r_squared(squared_error, actual, weights) if len(actual) > 1 else np.nan,

@@ -84,7 +84,7 @@ def read_outcomes(
             f"y has {len(classes)} classes, but probability has {counted(len(given), 'column')}."
         )
     columns = [
-        finite_numbers(read_vector(c, "probability", len(series), pandas_index(y)), "probability")
+        finite_numbers(read_vector(c, "probability", len(series), pandas_index(y))[counts], "probability")
         for c in given
     ]
     if len(columns) == 1:
@@ -93,7 +93,7 @@ def read_outcomes(
     if probabilities.min() < -1e-12 or probabilities.max() > 1 + 1e-12:
         raise ValueError("probability must lie between 0 and 1. Pass predict_proba's output, not scores.")
     subject = subject_of(name_of(series), classes, positive)
-    return Outcomes(actual, probabilities[counts], weights[counts], classes, positive, subject)
+    return Outcomes(actual, probabilities, weights[counts], classes, positive, subject)
 
 
 def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
