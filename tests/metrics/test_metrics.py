@@ -94,6 +94,16 @@ def test_the_chosen_threshold_is_the_cheapest(cases, costs):
     assert (choice.always_yes, choice.always_no) == pytest.approx((cost(-1), cost(1)))
 
 
+@pytest.mark.parametrize(("label", "known", "unknown"), [(0, "tnr", "tpr"), (1, "tpr", "tnr")])
+def test_rows_of_one_class_have_the_measures_that_are_defined(label, known, unknown):
+    y, probability = [label] * 4, np.array([0.1, 0.2, 0.4, 0.9])
+    result = gf.metrics.classification(y, probability, classes=[0, 1])
+    assert getattr(result, known) == result.accuracy == peer.accuracy_score(y, probability > 0.5)
+    assert result.log_loss == pytest.approx(peer.log_loss(y, probability, labels=[0, 1]))
+    assert np.isnan([getattr(result, unknown), result.auc]).all()
+    assert "all of one class" in str(result)
+
+
 def test_roc_curves_overlay(cases):
     y, probability = cases
     ax = gf.metrics.classification(y, probability).plot(label="_first")

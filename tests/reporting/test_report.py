@@ -130,3 +130,13 @@ def test_a_single_test_row_with_a_gap():
     page = gf.report(gf.Ridge(missing="indicator").fit(X, [9, 1, 2, 3, 4, 5]), X[:1], [9]).html
     assert "On the 1 row supplied for testing" in page
     assert "nan%" not in page
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_test_rows_may_be_of_one_class(position):
+    X, y = mixed_table(gf.LogisticRegression)
+    model = make(gf.LogisticRegression).fit(X, y)
+    rows = np.asarray(y == model.classes_[position])
+    text = Page(gf.report(model, X[rows], y[rows], unseen=True).html).text
+    assert f"classified {np.mean(model.predict(X[rows]) == y[rows]):.0%} rightly. They are all of one" in text
+    assert not re.search(r"\bnan\b", text)

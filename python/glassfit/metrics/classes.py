@@ -24,7 +24,8 @@ _CALIBRATION_GROUPS = _FEW_CASES = 10
 class ClassificationMetrics(PrintsAsSummary):
     """What `classification` gives. Everything is about `pos_label`.
 
-    With more than two classes the four rates and the AUC are NaN, and `roc` is None.
+    With more than two classes the four rates and the AUC are NaN, and `roc` is None. If the rows
+    hold only one of two classes, so are the AUC, `roc` and the rates of the other class.
 
     Attributes
     ----------
@@ -86,12 +87,13 @@ class ClassificationMetrics(PrintsAsSummary):
         }
         table = pd.DataFrame({"value": {name: getattr(self, name) for name in meanings}, "meaning": meanings})
         stats: dict[str, Any] = {"n": self.confusion.to_numpy().sum().item()}
-        stats |= {} if self.roc is None else {"threshold": self.threshold}
+        stats |= {} if self.pos_label is None else {"threshold": self.threshold}
         details: dict[str, pd.DataFrame | str] = {"Actual (rows) against predicted (columns)": self.confusion}
-        is_few = self.roc is not None and bool(self.confusion.sum(axis=1).min() < _FEW_CASES)
-        notes = [
-            "A class has very few cases, so these figures are rough and the interval too narrow."
-        ] * is_few
+        sizes, notes = self.confusion.sum(axis=1), []
+        if np.count_nonzero(sizes) == 1:
+            notes = ["These rows are all of one class, so they say nothing of how the others are classified."]
+        elif self.roc is not None and sizes.min() < _FEW_CASES:
+            notes = ["A class has very few cases, so these figures are rough and the interval too narrow."]
         return Summary(f"Predictions of {self.subject}", table.dropna(), stats, notes, details)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None, label: str | None = None) -> "Axes":
@@ -147,9 +149,11 @@ def classification(
     counts = outcomes.as_counts(np.bincount(actual * k + called, weights, k * k)).reshape(k, k)
     binary: dict[str, Any] = {}
     if positive is not None:
-        recalls = counts.diagonal() / counts.sum(axis=1)
+        sizes = counts.sum(axis=1)
+        recalls = counts.diagonal() / np.where(sizes > 0, sizes, np.nan)
         binary = {"tpr": float(recalls[positive]), "tnr": float(recalls[1 - positive])}
-        binary |= {"pos_label": outcomes.classes.tolist()[positive], **_ranking(outcomes, level)}
+        binary["pos_label"] = outcomes.classes.tolist()[positive]
+        binary |= _ranking(outcomes, level) if sizes.all() else {}
     return ClassificationMetrics(
         confusion=pd.DataFrame(
             counts, pd.Index(outcomes.classes, name="actual"), pd.Index(outcomes.classes, name="predicted")

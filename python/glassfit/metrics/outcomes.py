@@ -69,10 +69,14 @@ def read_outcomes(
     weights = np.ones(len(series)) if weights is None else weights
     counts = weights > 0
     found = class_target(series[counts])[1]
-    if len(found) < 2:
-        content = f"only one class, {found.tolist()[0]!r}" if len(found) else "no rows"
-        raise ValueError(f"y has {content}. These measures need rows of two classes.")
+    if not len(found):
+        raise ValueError("y has no rows to measure.")
     classes = found if classes is None else np.asarray(classes)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {found.tolist()[0]!r}. Choosing a threshold needs rows of both; "
+            "to measure these rows, give `classification` the model's classes_ as `classes`."
+        )
     actual = positions_in(series[counts], classes).astype(np.intp)
     positive = positive_class(classes, pos_label)
     if isinstance(probability, pd.DataFrame):

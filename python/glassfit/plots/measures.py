@@ -74,7 +74,7 @@ def classification(metrics: ClassificationMetrics, kind: str, name: str | None, 
         ax.errorbar(
             table["predicted"], table["observed"], spread, fmt=f"o{dashes}", color=colour, label=entry
         )
-        about = "the likeliest class" if metrics.roc is None else subject
+        about = "the likeliest class" if metrics.pos_label is None else subject
         ax.set(xlabel=f"Predicted probability of {about}", ylabel="Share that really was")
         legend(ax, loc="upper left")
     ax.xaxis.set_major_formatter(PercentFormatter(1))

@@ -27,12 +27,10 @@ def headline(trial: Trial) -> dict[str, str]:
             "or less, for 9 errors in 10": number(trial.error_of_nine_in_ten, 3),
         } | ({} if np.isnan(measures.r2) else {"of the variation explained": percent(max(measures.r2, 0))})
     figures = {"classified rightly": percent(measures.accuracy)}
-    if measures.roc is None:
+    if measures.pos_label is None:
         return figures | {"right by always naming the commonest class": percent(_commonest_share(measures))}
-    return figures | {
-        f"of {measures.subject} caught": percent(measures.tpr),
-        "of the others falsely flagged": percent(measures.fpr),
-    }
+    rates = {f"of {measures.subject} caught": measures.tpr, "of the others falsely flagged": measures.fpr}
+    return figures | {text: percent(rate) for text, rate in rates.items() if not np.isnan(rate)}
 
 
 def _commonest_share(measures: ClassificationMetrics) -> float:
@@ -48,10 +46,13 @@ def verdict(trial: Trial) -> str:
             f"On {rows}, its estimates of {measures.target_name} were off by {number(measures.mae, 3)} on "
             f"average. Always guessing {guess} would be off by {number(trial.error_of_guessing, 3)}."
         )
-    return (
-        f"On {rows}, it classified {percent(measures.accuracy)} rightly. Always naming the commonest class "
-        f"would get {percent(_commonest_share(measures))}."
+    share = _commonest_share(measures)
+    beside = (
+        "They are all of one class, so this says nothing of how it classifies any other."
+        if share == 1
+        else f"Always naming the commonest class would get {percent(share)}."
     )
+    return f"On {rows}, it classified {percent(measures.accuracy)} rightly. {beside}"
 
 
 def section(evidence: Evidence) -> Section:
