@@ -14,6 +14,7 @@ from glassfit.linear import terms
 def test_stored_levels_give_the_same_model(cls, fit_intercept, monkeypatch):
     X, y = mixed_table(cls)
     X = X.drop(columns=["grade", "worn"]).assign(size=X["size"].mask(X.index % 9 == 0))
+    X["site"] = X["site"].mask(X.index % 11 == 1)
     model = make(cls, missing="indicator", fit_intercept=fit_intercept, hidden_layer_sizes=())
     new = pd.concat([X[:2], X[:1].assign(site="east")])
     with pytest.warns(DataWarning, match="new labels"):

@@ -20,6 +20,8 @@ from glassfit.saving.state import saved
 VALUE, IS_MISSING = -1, -2
 #: Each level of a view costs a pass over the rows, so with more terms than both of these they are stored.
 _MANY_TERMS, _MANY_FOR_A_COLUMN = 1000, 10
+#: A missing or new label fills every term of its column. With more such cells the view saves memory.
+_MOST_FILLED_CELLS = 2**24
 
 
 @saved
@@ -79,9 +81,8 @@ class Terms:
                 if is_coded_whole
                 else table.terms([(term, "plain") for term in range(len(self))])
             )
-        if len(self) > max(_MANY_TERMS, _MANY_FOR_A_COLUMN * schema.n_columns) and _has_every_label(
-            table, schema
-        ):
+        is_wide = len(self) > max(_MANY_TERMS, _MANY_FOR_A_COLUMN * schema.n_columns)
+        if is_wide and _filled_cells(table, schema) <= _MOST_FILLED_CELLS:
             blocks = [self._stored(table, schema, j) for j in np.unique(self.owners).tolist()]
             return matrix_view(sparse.hstack(blocks, format="csc"))
         gaps = (
@@ -97,12 +98,13 @@ class Terms:
     def _stored(self, table: _core.Table, schema: Schema, position: int) -> sparse.csc_array:
         cells, coding, own = table.column(position), schema.coding(position), self.owners == position
         if isinstance(coding, Levels):
+            # A row of terms for each label, then for a missing and for a new one.
+            n_labels, levels, means = len(coding.labels), self.levels[own], self.means[own]
             # `IS_MISSING` counts from the end, and so finds an empty column.
-            shape = (len(cells), len(coding.labels) - IS_MISSING)
-            places = (np.arange(len(cells)), cells.astype(np.intp))
-            return sparse.csc_array(
-                sparse.csc_array((np.ones(len(cells)), places), shape)[:, self.levels[own]]
-            )
+            known = sparse.eye_array(n_labels, n_labels - IS_MISSING, format="csc")[:, levels]
+            others = sparse.csr_array([np.where(levels == IS_MISSING, 1, means), means])
+            kinds = np.select([cells >= 0, np.isnan(cells)], [cells, n_labels], n_labels + 1)
+            return sparse.csc_array(sparse.vstack([known, others], format="csr")[kinds.astype(np.intp)])
         gaps = np.isnan(cells)
         both = np.column_stack([np.where(gaps, self.means[own][0], cells), gaps])
         return sparse.csc_array(both[:, : own.sum()])
@@ -126,9 +128,9 @@ def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
     return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2
 
 
-def _has_every_label(table: _core.Table, schema: Schema) -> bool:
-    """A missing or new label gives every level's term its mean, which is not sparse."""
-    return all((table.column(j) >= 0).all() for j, c in schema.codings.items() if isinstance(c, Levels))
+def _filled_cells(table: _core.Table, schema: Schema) -> int:
+    levelled = {j: len(c.labels) for j, c in schema.codings.items() if isinstance(c, Levels)}
+    return sum(size * int((~(table.column(j) >= 0)).sum()) for j, size in levelled.items())
 
 
 def _coded_whole(schema: Schema, has_intercept: bool) -> int | None:
