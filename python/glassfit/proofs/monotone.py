@@ -53,7 +53,7 @@ class Monotonicity(PrintsAsSummary):
         if self.predictions is not None:
             first, second = self.predictions
             step = f"{number(abs(second - first), 2)} {'higher' if second > first else 'lower'}"
-            notes = [f"Between these rows it is {number(first)} and then {step}."]
+            notes = [f"It is {number(first)} in the first row, and {step} in the second."]
         elif self.holds is None:
             notes = ["The search ended with neither a proof nor a counterexample."]
         verdict = {True: "Proved", False: "Not true", None: "Not settled"}[self.holds]
