@@ -138,6 +138,19 @@ def test_same_as_last_period_follows_each_series(panel):
     )
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("keys", [["name"], ["number"], ["shop", "part"]])
+def test_series_are_found_where_none_are_named(keys, frame, rng):
+    month, number = np.divmod(rng.permutation(120), 6)
+    labels = np.array(list("abcdef"))
+    X = pd.DataFrame(
+        {"name": labels[number], "number": number, "shop": labels[number // 3], "part": labels[number % 3]}
+    )[keys].assign(month=month, count=rng.integers(0, 500, 120))
+    y = 100 * number + 2.0 * month
+    result = gf.cross_validate(gf.Ridge(), frame(X), y, time="month", scoring="neg_mean_absolute_error")
+    np.testing.assert_allclose(result.baselines["same as last period"], -2)
+
+
 def test_other_frames_and_foreign_pipelines(panel):
     X, y = panel
     model = make_pipeline(StandardScaler(), linear_model.Ridge())

@@ -14,6 +14,7 @@ from glassfit.messages import gathered_warnings
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.validation.folds import FoldResults, Folds, clearly_above, standard_error
 from glassfit.validation.scoring import Scoring
+from glassfit.validation.series import find_series
 from glassfit.validation.study import Study
 
 if TYPE_CHECKING:
@@ -137,6 +138,7 @@ def cross_validate(
         No group is in both the training and the test rows. The column is not a predictor.
     by : column name or values, optional
         With `time`, tells the series apart for "same as last period". It stays a predictor.
+        By default `groups`, or else the columns that tell each period's rows apart.
     sample_weight : values, optional
         For the fits and the scores. A row of weight 0 is in no fold.
     exposure : column name or values, optional
@@ -194,7 +196,7 @@ def baselines(folds: Folds) -> dict[str, FloatArray]:
         return {NULL: constant.scores}
     weights, exposure = (1.0 if values is None else values for values in (study.weights, study.exposure))
     rows = pd.DataFrame({"period": study.periods, "y": weights * study.target, "size": weights * exposure})
-    rows["series"] = 0 if study.series is None else study.series
+    rows["series"] = find_series(study.X, study.periods) if study.series is None else study.series
     totals = rows.groupby(["series", "period"]).sum()
     previous = (totals["y"] / totals["size"]).groupby("series").shift()
     last = exposure * previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()
