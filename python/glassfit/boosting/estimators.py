@@ -25,7 +25,7 @@ _LOSS_NAMES = {
     "poisson": "Poisson deviance",
     "gamma": "gamma deviance",
 }
-_LOG_LOSSES = ("poisson", "gamma")
+LOG_LOSSES = ("poisson", "gamma")
 
 
 @estimator
@@ -72,7 +72,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
     @property
     def _has_log_link(self) -> bool:
-        return self.loss_ in _LOG_LOSSES
+        return self.loss_ in LOG_LOSSES
 
     def _means(self, scores: FloatArray) -> FloatArray:
         return np.exp(scores[:, 0]) if self._has_log_link else scores[:, 0]
@@ -114,7 +114,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in _LOG_LOSSES
+        tags.target_tags.positive_only = self.loss in LOG_LOSSES
         return tags
 
 

@@ -11,6 +11,7 @@ from glassfit import _core
 from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.boosting.base import GradientBoosting
+from glassfit.boosting.estimators import LOG_LOSSES
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
@@ -147,7 +148,7 @@ def _gathered(
 
 
 def _has_log_link(model: Estimator) -> bool:
-    return isinstance(model, PoissonRegression) or getattr(model, "loss", None) in ("poisson", "gamma")
+    return isinstance(model, PoissonRegression) or getattr(model, "loss", None) in LOG_LOSSES
 
 
 def _is_narrow(schema: Schema) -> bool:
