@@ -9,7 +9,7 @@ from pathlib import Path
 
 import glassfit as gf
 from glassfit.cli.training import Roles, read_training
-from glassfit.files import Reading
+from glassfit.data.files import Reading
 
 REPORT = Path("build", "report.html")
 

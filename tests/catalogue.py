@@ -6,15 +6,15 @@ import pytest
 from sklearn.base import is_classifier
 
 import glassfit as gf
-from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator
-from glassfit.boosting.base import GradientBoosting
-from glassfit.linear.base import LinearModel
-from glassfit.neural.model import NetworkModel
-from glassfit.optimal.trees import OptimalTree
-from glassfit.trees.cart import DecisionTree
-from glassfit.trees.forests import Forest
-from glassfit.validation.null import NullModel
+from glassfit.models.additive.model import AdditiveModel
+from glassfit.models.boosting.base import GradientBoosting
+from glassfit.models.linear.base import LinearModel
+from glassfit.models.neural.model import NetworkModel
+from glassfit.models.null.estimators import NullModel
+from glassfit.models.trees.cart import DecisionTree
+from glassfit.models.trees.forests import Forest
+from glassfit.models.trees.optimal.estimators import OptimalTree
 
 CLASSES = [v for _, v in sorted(vars(gf).items()) if isinstance(v, type) and issubclass(v, Estimator)]
 

@@ -2,19 +2,32 @@
 
 from glassfit import metrics
 from glassfit._core import __version__
-from glassfit.additive import AdditiveClassifier, AdditiveRegressor
-from glassfit.boosting import GradientBoostingClassifier, GradientBoostingRegressor
-from glassfit.comparison import compare
-from glassfit.interpretation import contrast, partial_dependence, permutation_importance, support
+from glassfit.analysis.comparison import compare
+from glassfit.analysis.effects import contrast, partial_dependence, permutation_importance, support
+from glassfit.analysis.export import to_sql
+from glassfit.analysis.proofs import check_monotone, counterfactual, prediction_bounds
+from glassfit.analysis.validation import (
+    Conformal,
+    add_lags,
+    bias_variance,
+    bootstrap,
+    cross_validate,
+    learning_curve,
+    tune,
+    validation_curve,
+)
 from glassfit.large import GroupModels, fit_groups, fit_large
-from glassfit.linear.generalised import (
+from glassfit.messages import DataWarning
+from glassfit.models.additive import AdditiveClassifier, AdditiveRegressor
+from glassfit.models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from glassfit.models.linear.generalised import (
     LogisticRegression,
     LogisticRegressionCV,
     PoissonRegression,
     inverse_predict,
 )
-from glassfit.linear.least_squares import LinearRegression, collinearity
-from glassfit.linear.penalised import (
+from glassfit.models.linear.least_squares import LinearRegression, collinearity
+from glassfit.models.linear.penalised import (
     ElasticNet,
     ElasticNetCV,
     Lasso,
@@ -24,15 +37,14 @@ from glassfit.linear.penalised import (
     RidgeCV,
     regularization_path,
 )
-from glassfit.linear.selection import BestSubsetRegression, PrincipalComponentRegression, StepwiseSelector
-from glassfit.messages import DataWarning
-from glassfit.neural import MLPClassifier, MLPRegressor
-from glassfit.optimal import OptimalTreeClassifier, OptimalTreeRegressor
-from glassfit.proofs import check_monotone, counterfactual, prediction_bounds
-from glassfit.reporting import report
-from glassfit.saving.files import load, save
-from glassfit.sql import to_sql
-from glassfit.trees import (
+from glassfit.models.linear.selection import (
+    BestSubsetRegression,
+    PrincipalComponentRegression,
+    StepwiseSelector,
+)
+from glassfit.models.neural import MLPClassifier, MLPRegressor
+from glassfit.models.null import NullClassifier, NullRegressor
+from glassfit.models.trees import (
     BaggingClassifier,
     BaggingRegressor,
     DecisionTreeClassifier,
@@ -40,18 +52,9 @@ from glassfit.trees import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from glassfit.validation import (
-    Conformal,
-    NullClassifier,
-    NullRegressor,
-    add_lags,
-    bias_variance,
-    bootstrap,
-    cross_validate,
-    learning_curve,
-    tune,
-    validation_curve,
-)
+from glassfit.models.trees.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+from glassfit.reporting import report
+from glassfit.saving.files import load, save
 
 __all__ = [
     "AdditiveClassifier",

@@ -5,9 +5,9 @@ from sklearn import linear_model, neighbors
 
 import glassfit as gf
 from catalogue import mixed_table
-from glassfit.base.progress import OutOfTime, deadline
-from glassfit.comparison.families import FAMILIES, has_classes
-from glassfit.comparison.verdict import decide
+from glassfit.analysis.comparison.families import FAMILIES, has_classes
+from glassfit.analysis.comparison.verdict import decide
+from glassfit.progress import OutOfTime, deadline
 
 QUICK = ["small tree", "linear"]
 

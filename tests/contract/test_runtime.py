@@ -11,7 +11,7 @@ import pytest
 
 import glassfit as gf
 from catalogue import each, make, mixed_table, output
-from glassfit.base import progress
+from glassfit import progress
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and POSIX signals")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from glassfit.files import Reading, Survey, convert, read_cells
+from glassfit.data.files import Reading, Survey, convert, read_cells
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from glassfit import DataWarning
-from glassfit.files import Reading, Survey, convert, open_table, rows
+from glassfit.data.files import Reading, Survey, convert, open_table, rows
 
 CLEAN = "city,dose,day\nSão Paulo,1.5,2024-01-31\nZürich,20.25,2024-02-01\nZürich,-3,2024-12-24\n"
 EXPECTED = {

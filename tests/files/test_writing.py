@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pandas as pd
 
-from glassfit.files import as_csv
+from glassfit.data.files import as_csv
 
 
 def rows_of(frame):

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import glassfit as gf
-from glassfit.sql.dialects import DIALECTS
-from glassfit.sql.expressions import Fork, decision
-from glassfit.validation.null import NullClassifier, NullRegressor
+from glassfit.analysis.export.dialects import DIALECTS
+from glassfit.analysis.export.expressions import Fork, decision
+from glassfit.models.null import NullClassifier, NullRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import glassfit as gf
 from catalogue import mixed_table
-from glassfit.plots.canvas import RED
+from glassfit.results.plots.canvas import RED
 
 
 @pytest.mark.parametrize("size", [None, (4, 3)])

@@ -3,7 +3,7 @@ from typing import Any
 
 from glassfit.arrays import FloatArray
 from glassfit.data.folds import Split
-from glassfit.neural.lessons import Lesson
+from glassfit.models.neural.lessons import Lesson
 
 from ._data import Runner, Table
 

@@ -10,14 +10,15 @@ from sklearn.exceptions import NotFittedError
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, TableLike, VectorLike
-from glassfit.base.parameters import NONE, Rule, check_parameters, estimator, fitted, parameter, whole
-from glassfit.base.progress import progress
+from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, read_training_data
 from glassfit.messages import UnfamiliarWarning, warn
+from glassfit.progress import progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
+from glassfit.rules import NONE, Rule, whole
 from glassfit.saving.files import PickledInFormat
 from glassfit.saving.state import fitted_state
 

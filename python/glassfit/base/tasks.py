@@ -8,9 +8,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
-from glassfit.base.parameters import estimator, fitted, parameter, real
+from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import (
@@ -21,9 +21,8 @@ from glassfit.data.vectors import (
     refuse_missing,
     subject_of,
 )
+from glassfit.metrics.decisions import THRESHOLD, decide
 from glassfit.results.explanation import Explanation
-
-_THRESHOLD = real(0, 1)
 
 
 def _aligned(
@@ -31,14 +30,6 @@ def _aligned(
 ) -> tuple[pd.Series, FloatArray | None]:
     index = pandas_index(X)
     return read_vector(y, "y", n_rows, index), read_weights(weights, n_rows, index)
-
-
-def decide(probabilities: FloatArray, positive: int | None, threshold: float) -> IntArray:
-    """The position of each row's predicted class."""
-    if positive is None:
-        return np.asarray(probabilities.argmax(axis=1))
-    _THRESHOLD.check("threshold", threshold)
-    return np.where(probabilities[:, positive] > threshold, positive, 1 - positive)
 
 
 @estimator
@@ -94,7 +85,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         The labels of the target, sorted.
     """
 
-    threshold: float = parameter(default=0.5, rule=_THRESHOLD)
+    threshold: float = parameter(default=0.5, rule=THRESHOLD)
     pos_label: Any = parameter(default=None)
 
     classes_: AnyArray = fitted()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import glassfit as gf
+from glassfit.analysis.validation.study import Study
 from glassfit.atomic import write_atomically
 from glassfit.cli import options
 from glassfit.cli.large import fit_in_batches, is_too_large
@@ -16,10 +17,9 @@ from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import predict_file
 from glassfit.cli.training import Roles, read_training
 from glassfit.cli.wording import in_options
-from glassfit.files import Reading, as_csv
-from glassfit.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.data.files import Reading, as_csv
+from glassfit.data.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from glassfit.results.summary import Summary
-from glassfit.validation.study import Study
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 
 from glassfit import _core
 from glassfit.base.estimator import Estimator
-from glassfit.base.progress import progress
 from glassfit.cli.training import Columns, Roles, Task
-from glassfit.files import Reading, open_table
-from glassfit.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.data.files import Reading, open_table
+from glassfit.data.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from glassfit.large import rows
 from glassfit.large.files import File, Files, ParquetFiles, SurveyedFiles, naming
 from glassfit.large.fitting import fit_source, refuse_unsupported
 from glassfit.large.source import Part
+from glassfit.progress import progress
 
 #: A file is fitted in memory while its cells take less than this share of it, as the fit makes copies.
 _MEMORY_SHARE = 1 / 8

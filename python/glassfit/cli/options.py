@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 import click
 
 from glassfit.cli.training import Roles
-from glassfit.files import Reading
-from glassfit.files.dates import ORDERS
+from glassfit.data.files import Reading
+from glassfit.data.files.dates import ORDERS
 from glassfit.messages import suggestion
 
 Command: TypeAlias = Callable[..., None]

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.effects import support
 from glassfit.base.estimator import require_own
+from glassfit.base.protocol import check_exposure, predicts_rates
 from glassfit.data.codings import NUMBERS, LeftOut, Levels
+from glassfit.data.files import Cells, Reading, Survey, convert, read_cells
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import non_negative_numbers
-from glassfit.files import Cells, Reading, Survey, convert, read_cells
-from glassfit.interpretation import support
 from glassfit.messages import counted, quoted, warn
 from glassfit.results.explanation import Explanation
-from glassfit.validation.protocol import check_exposure, predicts_rates
 
 
 def predict_file(

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from glassfit.comparison.families import has_classes
-from glassfit.files import Cells, Reading, Survey, convert, read_cells
-from glassfit.files.cells import match
-from glassfit.files.spellings import Spelling
+from glassfit.analysis.comparison.families import has_classes
+from glassfit.data.files import Cells, Reading, Survey, convert, read_cells
+from glassfit.data.files.cells import match
+from glassfit.data.files.spellings import Spelling
 from glassfit.messages import counted, joined, quoted, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.

@@ -11,7 +11,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import RowArray
-from glassfit.files.rows import refuse_repeats
+from glassfit.data.files.rows import refuse_repeats
 from glassfit.large.source import Part
 from glassfit.messages import quoted
 

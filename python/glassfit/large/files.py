@@ -17,10 +17,10 @@ import pyarrow.parquet as pq
 
 from glassfit import _core
 from glassfit.arrays import RowArray
-from glassfit.files import Cells, Reading, Survey, convert, open_table
-from glassfit.files.rows import refuse_repeats
-from glassfit.files.sources import PARQUET_SUFFIXES
-from glassfit.files.spellings import Spelling
+from glassfit.data.files import Cells, Reading, Survey, convert, open_table
+from glassfit.data.files.rows import refuse_repeats
+from glassfit.data.files.sources import PARQUET_SUFFIXES
+from glassfit.data.files.spellings import Spelling
 from glassfit.large.source import Part
 from glassfit.messages import quoted
 

@@ -8,15 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 from sklearn.base import clone
 
 from glassfit import _core
-from glassfit.additive.model import AdditiveModel
 from glassfit.base.estimator import Estimator, as_seed
-from glassfit.boosting.base import GradientBoosting
-from glassfit.boosting.estimators import LOG_LOSSES
 from glassfit.data.codings import Levels
+from glassfit.data.files import Cells, Reading, Survey
+from glassfit.data.files.spellings import Spelling
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
-from glassfit.files import Cells, Reading, Survey
-from glassfit.files.spellings import Spelling
 from glassfit.large.binned import binned
 from glassfit.large.bins import BYTE_BINS
 from glassfit.large.cluster import DaskFrame
@@ -27,14 +24,17 @@ from glassfit.large.rows import Roles, Rows
 from glassfit.large.source import Source, is_dask_frame
 from glassfit.large.stations import at_stations
 from glassfit.large.stretches import Spread
-from glassfit.linear.base import LinearModel, LinearRegressor
-from glassfit.linear.generalised import PoissonRegression
-from glassfit.linear.generalised.base import GeneralisedModel
-from glassfit.linear.incremental import IncrementalRegressor
-from glassfit.linear.least_squares import LinearRegression
-from glassfit.linear.penalised.base import ValidatedModel
-from glassfit.linear.selection import StepwiseSelector
-from glassfit.trees.forests import Forest
+from glassfit.models.additive.model import AdditiveModel
+from glassfit.models.boosting.base import GradientBoosting
+from glassfit.models.boosting.estimators import LOG_LOSSES
+from glassfit.models.linear.base import LinearModel, LinearRegressor
+from glassfit.models.linear.generalised import PoissonRegression
+from glassfit.models.linear.generalised.base import GeneralisedModel
+from glassfit.models.linear.incremental import IncrementalRegressor
+from glassfit.models.linear.least_squares import LinearRegression
+from glassfit.models.linear.penalised.base import ValidatedModel
+from glassfit.models.linear.selection import StepwiseSelector
+from glassfit.models.trees.forests import Forest
 
 Model = TypeVar("Model", bound=Estimator)
 Report: TypeAlias = Callable[[int, int], None]

@@ -12,11 +12,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from glassfit.arrays import IntArray, TableLike, VectorLike
-from glassfit.base.progress import steps
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
 from glassfit.large.packed import PackedFits
 from glassfit.messages import suggestion
+from glassfit.progress import steps
 from glassfit.saving.state import saved
 
 #: Warnings are caught for a whole process, so Dask's threads take turns. Each fit may still use every core.

@@ -12,12 +12,12 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLik
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.data.containers import RawTable, indexable, read_table, take_rows
+from glassfit.data.design import with_intercept
 from glassfit.large.cluster import by_whole_groups
 from glassfit.large.group_fits import Fits, as_index, names_in, rows_of, take_columns, take_labels
 from glassfit.large.source import is_dask_frame
-from glassfit.linear.base import LinearModel
-from glassfit.linear.terms import with_intercept
 from glassfit.messages import counted, joined, quoted, warn
+from glassfit.models.linear.base import LinearModel
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.saving.files import PickledInFormat
 

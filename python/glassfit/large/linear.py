@@ -11,15 +11,15 @@ from scipy import special
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.data.batches import Batch
+from glassfit.data.design import Terms
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import is_whole
 from glassfit.large.folds import MOST_DEALT_ROWS, dealt_folds, given_folds
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
-from glassfit.linear.condensed import Digest, terms_of
-from glassfit.linear.generalised.passes import InPasses
-from glassfit.linear.incremental import Seen
-from glassfit.linear.terms import Terms
+from glassfit.models.linear.condensed import Digest, terms_of
+from glassfit.models.linear.generalised.passes import InPasses
+from glassfit.models.linear.incremental import Seen
 
 
 def condense(rows: Rows, cv: Any, seed: int) -> Seen:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from glassfit import _core
-from glassfit.boosting.rows import InMemory, Reading
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import Bins, Coded
 from glassfit.large.cluster import DaskFrame, worker_runner
+from glassfit.models.boosting.rows import InMemory, Reading
 
 _LOCAL_FIELDS = ("table", "target", "weights", "runner", "census")
 

@@ -12,11 +12,11 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data import vectors
 from glassfit.data.batches import Census, blank_schema
 from glassfit.data.containers import RawTable
+from glassfit.data.design import with_intercept
 from glassfit.data.schema import Profile, Schema
-from glassfit.linear.condensed import Digest, Scatter, terms_of
-from glassfit.linear.incremental import Seen
-from glassfit.linear.least_squares import LinearRegression
-from glassfit.linear.terms import with_intercept
+from glassfit.models.linear.condensed import Digest, Scatter, terms_of
+from glassfit.models.linear.incremental import Seen
+from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.saving.state import saved
 
 

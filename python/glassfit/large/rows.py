@@ -29,8 +29,8 @@ from glassfit.data.notes import Notes
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData, marked_columns, refuse_only_identifiers
 from glassfit.large.source import Part, Source
-from glassfit.linear.counts import log_exposure
 from glassfit.messages import suggestion
+from glassfit.models.linear.counts import log_exposure
 
 T = TypeVar("T")
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, RowArray
-from glassfit.boosting.rows import Reading, enough_folds
 from glassfit.data.batches import Batch, StandIns
 from glassfit.data.folds import deal_folds
 from glassfit.large.bins import Bins, Coded
@@ -21,6 +20,7 @@ from glassfit.large.folds import given_folds
 from glassfit.large.one_worker import OnOneWorker
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
+from glassfit.models.boosting.rows import Reading, enough_folds
 
 #: Sums for each question; None where rows lack the trees that it takes as known.
 Answers: TypeAlias = list[FloatArray | None]

@@ -17,7 +17,7 @@ from glassfit.large.bins import BYTE_BINS, Bins, Coded
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
-from glassfit.trees.forests import Grown
+from glassfit.models.trees.forests import Grown
 
 
 def _dealt(bins: Bins, n_blocks: int, seed: int, batch: Batch, part: Part) -> tuple[Coded, RowArray]:

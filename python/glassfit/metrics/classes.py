@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import special
 
 from glassfit.arrays import AnyArray, VectorLike
-from glassfit.base.parameters import one_of, real
-from glassfit.base.tasks import decide
+from glassfit.metrics.decisions import decide
 from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
+from glassfit.rules import one_of, real
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,11 +101,11 @@ class ClassificationMetrics(PrintsAsSummary):
 
         Curves drawn on the same axes overlay; `label` names each in the legend.
         """
-        from glassfit.plots import measures
+        from glassfit.metrics import plots
 
         kinds = ("confusion", "calibration") if self.roc is None else ("roc", "calibration", "confusion")
         one_of(*kinds).check("kind", kind or kinds[0])
-        return measures.classification(self, kind or kinds[0], label, ax)
+        return plots.classification(self, kind or kinds[0], label, ax)
 
 
 def classification(

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import VectorLike
-from glassfit.base.parameters import real
 from glassfit.metrics.outcomes import read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
+from glassfit.rules import real
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,9 +57,9 @@ class ThresholdChoice(PrintsAsSummary):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The cost at each threshold, beside the constant answers."""
-        from glassfit.plots import measures
+        from glassfit.metrics import plots
 
-        return measures.costs(self, ax)
+        return plots.costs(self, ax)
 
 
 def choose_threshold(

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import FloatArray, VectorLike
-from glassfit.base.parameters import one_of
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, name_of, read_vector, read_weights
 from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.rules import one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,10 +56,10 @@ class RegressionMetrics(PrintsAsSummary):
 
     def plot(self, ax: "Axes | None" = None, kind: str = "residuals") -> "Axes":
         """``"residuals"`` or ``"actual"`` against the predictions, or a ``"histogram"`` of residuals."""
-        from glassfit.plots import measures
+        from glassfit.metrics import plots
 
         one_of("residuals", "actual", "histogram").check("kind", kind)
-        return measures.regression(self, kind, ax)
+        return plots.regression(self, kind, ax)
 
 
 def _r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | None) -> float:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics
-from glassfit.plots.svg import picture
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Heading, Pictures, Section
 from glassfit.reporting.trial import Measures, Trial
+from glassfit.results.plots.svg import picture
 from glassfit.results.text import number, percent
 
 _MOST_CLASSES_DRAWN = 30

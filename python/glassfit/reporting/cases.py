@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.effects import support
+from glassfit.analysis.effects.contrast import contrast
+from glassfit.analysis.validation.columns import read_exposure
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import innermost
+from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of, predicts_rates
 from glassfit.data.containers import indexable, one_row, pandas_index, take_rows
-from glassfit.interpretation import support
-from glassfit.interpretation.contrast import contrast
-from glassfit.plots.svg import picture
 from glassfit.reporting.evidence import Evidence, predictors_of
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
+from glassfit.results.plots.svg import picture
 from glassfit.results.text import number, percent
-from glassfit.validation.columns import read_exposure
-from glassfit.validation.protocol import class_position, classes_of, output_name, outputs_of, predicts_rates
 
 _MOST_CASES, _MOST_DRAWN = 200, 8
 _FEWEST_ERRORS_FOR_A_RANGE = 20

@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.effects import partial_dependence, permutation_importance
+from glassfit.analysis.effects.probe import probe
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels
 from glassfit.data.containers import is_sparse, take_rows
 from glassfit.data.schema import Schema
-from glassfit.interpretation import partial_dependence, permutation_importance
-from glassfit.interpretation.probe import probe
 from glassfit.messages import counted, joined
-from glassfit.plots.bars import bars
-from glassfit.plots.canvas import thinned
-from glassfit.plots.svg import picture
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Pictures, Points, Section
+from glassfit.results.plots.bars import bars
+from glassfit.results.plots.canvas import thinned
+from glassfit.results.plots.svg import picture
 
 _MOST_COLUMNS = 200
 _SAMPLED_ROWS = 300

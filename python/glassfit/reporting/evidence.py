@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from glassfit.analysis.comparison.result import Comparison
+from glassfit.analysis.validation.columns import named_columns, names_among, per_row, read_exposure, without
+from glassfit.analysis.validation.cross_validation import CrossValidation, cross_validate
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
-from glassfit.comparison.result import Comparison
+from glassfit.base.protocol import check_exposure, classes_of, last_step, outputs_of, predicts_rates
 from glassfit.data.containers import indexable, pandas_index
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import name_of, read_vector, read_weights
 from glassfit.messages import counted
+from glassfit.models.null import NullClassifier, NullRegressor
 from glassfit.reporting.trial import Trial
-from glassfit.validation.columns import named_columns, names_among, per_row, read_exposure, without
-from glassfit.validation.cross_validation import CrossValidation, cross_validate
-from glassfit.validation.null import NullClassifier, NullRegressor
-from glassfit.validation.protocol import check_exposure, classes_of, last_step, outputs_of, predicts_rates
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from glassfit.plots.svg import Picture
+from glassfit.results.plots.svg import Picture
 from glassfit.results.summary import Summary
 
 

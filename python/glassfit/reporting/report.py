@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from glassfit import _core
+from glassfit.analysis.comparison.result import Comparison
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.atomic import write_atomically
-from glassfit.comparison.result import Comparison
+from glassfit.base.protocol import last_step
 from glassfit.data.vectors import name_of
 from glassfit.messages import gathered_warnings
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
-from glassfit.validation.protocol import last_step
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from glassfit import metrics
 from glassfit.arrays import FloatArray, IntArray
-from glassfit.base.tasks import decide
+from glassfit.base.protocol import classes_of, decision_rule
 from glassfit.data.containers import take_rows
 from glassfit.data.vectors import finite_numbers, positions_in
-from glassfit.validation.protocol import classes_of, decision_rule
+from glassfit.metrics.decisions import decide
 
 Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics
 

@@ -104,7 +104,7 @@ class Contrast(PrintsAsSummary):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The steps from one prediction to the other."""
-        from glassfit.plots.explanations import waterfall
+        from glassfit.results.plots.explanations import waterfall
 
         steps = {
             f"{name}: {row['before']} → {row['after']}": row["contribution"]

@@ -84,7 +84,7 @@ class Explanation(PrintsAsSummary):
 
         With more than two classes it shows `label`, by default the class of highest output.
         """
-        from glassfit.plots import explanations
+        from glassfit.results.plots import explanations
 
         if not len(self.values):
             raise ValueError("There are no rows to plot.")

@@ -1,7 +1,7 @@
 //! Fitting an additive model, and reading its tables.
 
-use glassfit_core::additive::{self, Settings, Split};
 use glassfit_core::data::bins::Edges;
+use glassfit_core::models::additive::{self, Settings, Split};
 use glassfit_core::persist::Saved;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;

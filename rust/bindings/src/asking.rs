@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use glassfit_core::ensemble::boosting;
-use glassfit_core::linear::generalised::{self, Answer, Question};
+use glassfit_core::models::boosting;
+use glassfit_core::models::linear::generalised::{self, Answer, Question};
 use glassfit_core::{Error, Result};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;

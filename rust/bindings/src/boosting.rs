@@ -1,6 +1,6 @@
 //! Gradient boosting.
 
-use glassfit_core::ensemble::boosting::{self, Boosted, Settings, Station, Validation};
+use glassfit_core::models::boosting::{self, Boosted, Settings, Station, Validation};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

@@ -1,8 +1,8 @@
 //! The fitted object of every tree model.
 
 use glassfit_core::data::all_finite;
-use glassfit_core::ensemble;
 use glassfit_core::persist::Saved;
+use glassfit_core::predictor::ensemble;
 use glassfit_core::runtime::Context;
 use numpy::PyArray1;
 use pyo3::prelude::*;

@@ -1,6 +1,6 @@
 //! Bagging and random forests.
 
-use glassfit_core::ensemble::forest::{self, Fit, Joining, Settings};
+use glassfit_core::models::trees::forest::{self, Fit, Joining, Settings};
 use glassfit_core::persist::Saved;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use glassfit_core::data::Weights;
-use glassfit_core::linear::generalised::{
+use glassfit_core::models::linear::generalised::{
     Answer, Crossing, Fit, Model, Problem, Question, Settings, effects,
 };
 use glassfit_core::runtime::Context;

@@ -2,7 +2,7 @@
 
 use glassfit_core::data::Rows;
 use glassfit_core::data::bins::{Binned, Codes, Edges};
-use glassfit_core::large::{self, GroupFit};
+use glassfit_core::models::linear::batches::{self, GroupFit};
 use glassfit_core::runtime;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -45,8 +45,8 @@ fn condense<'py>(
         return Err(PyValueError::new_err("a fold names a row beyond the batch"));
     }
     let rows = listed.map_or(Rows::Span(0..sample.n_rows()), Rows::Listed);
-    let triangle = runner.run(py, |context| large::condense(sample, rows, context))?;
-    let (side, root) = (triangle.origin.len(), large::scatter_root(&triangle));
+    let triangle = runner.run(py, |context| batches::condense(sample, rows, context))?;
+    let (side, root) = (triangle.origin.len(), batches::scatter_root(&triangle));
     Ok((array(py, triangle.origin, &[side])?, array(py, root, &[side, side])?))
 }
 
@@ -62,7 +62,7 @@ fn fit_groups<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (sample, groups) = (sample.view(), groups.as_slice()?);
     let fits =
-        runner.run(py, |context| large::fit_groups(sample, groups, n_groups, has_intercept, context))?;
+        runner.run(py, |context| batches::fit_groups(sample, groups, n_groups, has_intercept, context))?;
     let (fields, side) = (PyDict::new(py), sample.table.n_columns() + 1);
     let positions: Vec<i64> =
         (0..n_groups).filter(|&group| fits[group].is_some()).map(|g| g as i64).collect();

@@ -1,10 +1,11 @@
 //! Least squares, and what every unpenalised linear fit asks of its design.
 
 use glassfit_core::data::Weights;
-use glassfit_core::linear::design::Transform;
-use glassfit_core::linear::estimates::Estimates;
-use glassfit_core::linear::least_squares::LeastSquares;
-use glassfit_core::linear::{collinearity, factor};
+use glassfit_core::linalg::design::Transform;
+use glassfit_core::linalg::factor;
+use glassfit_core::models::linear::collinearity;
+use glassfit_core::models::linear::estimates::Estimates;
+use glassfit_core::models::linear::least_squares::LeastSquares;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

@@ -1,6 +1,6 @@
 //! Prediction and attribution, for every linear model.
 
-use glassfit_core::linear::scores::Linear;
+use glassfit_core::predictor::linear::Linear;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -61,6 +61,6 @@ fn probabilities<'py>(
     runner: &Runner,
 ) -> PyResult<Array<'py>> {
     let (n_rows, n_scores, scores) = (scores.shape()[0], scores.shape()[1], row_major(&scores)?);
-    let job = |context: &_| glassfit_core::loss::probabilities(scores, n_scores, context);
+    let job = |context: &_| glassfit_core::family::probabilities(scores, n_scores, context);
     array(py, runner.run_sized(py, 8 * scores.len(), job)?, &[n_rows, n_scores.max(2)])
 }

@@ -1,6 +1,6 @@
 //! An ensemble taken apart, for writing it in another language.
 
-use glassfit_core::ensemble;
+use glassfit_core::predictor::ensemble;
 use pyo3::prelude::*;
 
 use crate::convert::raise;

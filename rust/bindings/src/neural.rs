@@ -1,7 +1,7 @@
 //! Training, scoring and explaining a network.
 
 use glassfit_core::data::{Rows, Weights};
-use glassfit_core::neural::{self, Sampling, Scaling, Settings};
+use glassfit_core::models::neural::{self, Sampling, Scaling, Settings};
 use glassfit_core::persist::Saved;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;

@@ -1,6 +1,7 @@
 //! Optimal trees.
 
-use glassfit_core::{ensemble, optimal};
+use glassfit_core::models::trees::optimal;
+use glassfit_core::predictor::ensemble;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 

@@ -1,6 +1,6 @@
 //! Penalised paths and their cross-validation.
 
-use glassfit_core::linear::penalised::{self, Alphas, Choice, Path, Problem, Settings};
+use glassfit_core::models::linear::penalised::{self, Alphas, Choice, Path, Problem, Settings};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

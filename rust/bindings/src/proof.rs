@@ -1,6 +1,6 @@
 //! Questions about a sum of trees over a whole grid.
 
-use glassfit_core::proof::{self, Budget, Candidates, Fall, Goal, Point, Score};
+use glassfit_core::analysis::proof::{self, Budget, Candidates, Fall, Goal, Point, Score};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Stepwise selection, best subsets and principal components.
 
-use glassfit_core::linear::selection::{self, ComponentSettings, Evidence, SubsetSearch, Trial};
+use glassfit_core::models::linear::selection::{self, ComponentSettings, Evidence, SubsetSearch, Trial};
 use glassfit_core::runtime::Context;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;

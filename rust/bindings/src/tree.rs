@@ -1,10 +1,11 @@
 //! Growing a single tree, and reading any fitted one.
 
-use glassfit_core::ensemble;
+use glassfit_core::models::trees::cart;
+use glassfit_core::models::trees::pruning::split_gains;
+use glassfit_core::predictor::ensemble;
+use glassfit_core::predictor::tree::{Node, Test, Tree};
 use glassfit_core::runtime::chunks;
-use glassfit_core::tree::pruning::split_gains;
-use glassfit_core::tree::task::Task;
-use glassfit_core::tree::{Node, Test, Tree, cart};
+use glassfit_core::solve::splits::task::Task;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

@@ -1,22 +1,17 @@
 //! All fitting, prediction and attribution of glassfit. Nothing here knows of Python.
 //!
-//! Four seams carry every model: the column view ([`data::Table`]), the loss ([`loss::Loss`]),
-//! the split criterion and the flat tree (both in [`tree`]).
+//! A module uses only the layers below its own:
+//! analysis > models > predictor | solve > family | linalg > data > runtime.
 
-pub mod additive;
+pub mod analysis;
 pub mod data;
-pub mod ensemble;
 pub mod error;
-mod explain;
-pub mod large;
-pub mod linear;
-pub mod loss;
-pub mod neural;
-pub mod optimal;
+pub mod family;
+pub mod linalg;
+pub mod models;
 pub mod persist;
-pub mod proof;
+pub mod predictor;
 pub mod runtime;
-mod secants;
-pub mod tree;
+pub mod solve;
 
 pub use error::{Error, Result};

@@ -1,5 +1,0 @@
-"""Additive models: a readable curve for each column, and a few pairs."""
-
-from glassfit.additive.estimators import AdditiveClassifier, AdditiveRegressor
-
-__all__ = ["AdditiveClassifier", "AdditiveRegressor"]

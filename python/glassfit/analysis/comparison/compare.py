@@ -1,0 +1,186 @@
+"""One call from a table to a recommended model."""
+
+import math
+import time as clock
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.analysis.comparison import families as family_table
+from glassfit.analysis.comparison.leaks import note_leaks
+from glassfit.analysis.comparison.result import Comparison
+from glassfit.analysis.comparison.trials import Trial, run_trials
+from glassfit.analysis.comparison.verdict import Verdict, decide
+from glassfit.analysis.validation.cross_validation import LAST_PERIOD, baselines, summarise
+from glassfit.analysis.validation.folds import Folds
+from glassfit.analysis.validation.scoring import Scoring
+from glassfit.analysis.validation.study import Study
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.data.containers import read_table
+from glassfit.data.notes import Notes
+from glassfit.data.training import marked_columns
+from glassfit.messages import gathered_warnings, quoted
+from glassfit.results.text import number
+from glassfit.rules import NONE, Rule, one_of, real
+
+_MODELS = NONE | Rule("a dict of estimators by name", lambda value: isinstance(value, Mapping))
+
+
+def compare(
+    X: TableLike,
+    y: VectorLike,
+    models: Mapping[str, Any] | None = None,
+    scoring: Any = None,
+    tolerance: float | None = None,
+    require: float | None = None,
+    time: Any = None,
+    groups: Any = None,
+    time_limit: float | None = 300.0,
+    *,
+    families: Iterable[str] | None = None,
+    task: str = "auto",
+    cv: Any = 5,
+    by: Any = None,
+    sample_weight: VectorLike = None,
+    pos_label: Any = None,
+    categorical_features: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Comparison:
+    """Score every family on the same folds, and recommend the most interpretable that is good enough.
+
+    Parameters
+    ----------
+    X : table
+    y : a value for each row
+    models : dict, optional
+        Estimators of your own to add, by name.
+    scoring : str or callable, optional
+        A scikit-learn scorer; by default R², or negative log loss.
+    tolerance : float, optional
+        How far below the best score is good enough; by default one standard error of the difference.
+    require : float, optional
+        The score that is good enough, whatever the best is.
+    time, groups, cv, by, sample_weight
+        As in `cross_validate`.
+    time_limit : float or None, default 300
+        Seconds. A family that cannot finish is marked so. A model of another library cannot be
+        stopped within a fold.
+    families : list of str, optional
+        The rows of the table to try; all by default.
+    task : {"auto", "regression", "classification"}, default "auto"
+        By default a target of text, categories or two whole numbers is classes.
+    pos_label, categorical_features, n_jobs
+        For every family's estimator.
+    random_state : int, default 0
+        The seed of the folds, and of every family.
+
+    Returns
+    -------
+    Comparison
+    """
+    start = clock.monotonic()
+    _MODELS.check("models", models)
+    (NONE | real(0)).check("tolerance", tolerance)
+    (NONE | real()).check("require", require)
+    (NONE | real(0, ends="(]")).check("time_limit", time_limit)
+    one_of("auto", "regression", "classification").check("task", task)
+    families = family_table.FAMILIES if families is None else families
+    names = [families] if isinstance(families, str) else list(families)
+    for name in names:
+        one_of(*family_table.FAMILIES).check("Each of families", name)
+    classify = family_table.has_classes(y) if task == "auto" else task == "classification"
+    if pos_label is not None and not classify:
+        raise ValueError("pos_label is for classes, and y is taken as numbers. Pass task='classification'.")
+    rows = {"time": time, "groups": groups, "by": by, "sample_weight": sample_weight}
+    study = Study.read(X, y, has_classes=classify, random_state=random_state, **rows)
+    shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": study.seed}
+    shared["categorical_features"] = _among_predictors(categorical_features, X, study)
+    candidates = family_table.candidates(names, models or {}, classify=classify, shared=shared)
+
+    # A fault in the data shows here, as an error, and not as the failure of every family.
+    notes, null = Notes(), study.fit(candidates[0].estimator)
+    notes.sentences += null.notes_
+    leaks = note_leaks(study, null.schema_, notes)
+    folds = Folds(study, cv, Scoring.choose(scoring, null, study.classes))
+    trials = {
+        trial.candidate.name: trial
+        for trial in run_trials(candidates, folds, start + (time_limit or math.inf))
+    }
+    verdict, refitted = _settle(trials, folds, tolerance, require)
+    references = baselines(folds)
+    if LAST_PERIOD in references:
+        repeat, chosen = references[LAST_PERIOD].mean(), trials[verdict.recommended or verdict.best]
+        beats = "better than" if repeat > chosen.results.mean else "no better than"
+        notes.add(f"Simply repeating the last period scores {number(repeat)}, {beats} the chosen model.")
+    finished = {name: trial for name, trial in trials.items() if not trial.failure}
+    if folds.scoring.scorer == "neg_log_loss" and (
+        certain := [n for n, t in finished.items() if t.was_sure_and_wrong(folds)]
+    ):
+        notes.add(
+            f"{quoted(certain)} gave probability 0 to something that happened, which log loss punishes "
+            "hard. scoring='neg_brier_score' is milder."
+        )
+    return Comparison(
+        table=_table(trials, verdict, refitted),
+        best=refitted[verdict.best],
+        best_name=verdict.best,
+        recommended=refitted.get(verdict.recommended),
+        recommended_name=verdict.recommended,
+        reason=verdict.reason,
+        validations={
+            name: summarise(folds, t.results, name, t.notes, references) for name, t in finished.items()
+        },
+        descriptions={candidate.name: candidate.description for candidate in candidates},
+        leaks=leaks,
+        notes=notes.sentences,
+        _study=study,
+    )
+
+
+def _among_predictors(categorical_features: Any, X: TableLike, study: Study) -> Any:
+    """Positions and flags count the columns of `X`, from which the time and the groups are then taken."""
+    if categorical_features is None or not study.set_aside:
+        return categorical_features
+    raw = read_table(X)
+    marked = marked_columns(categorical_features, raw)
+    labels = raw.labels or range(raw.n_columns)
+    return [j in marked for j, label in enumerate(labels) if label not in study.set_aside]
+
+
+def _settle(
+    trials: dict[str, Trial], folds: Folds, tolerance: float | None, require: float | None
+) -> tuple[Verdict, dict[str | None, Any]]:
+    """Decides and refits. A model whose refit fails drops out, and the decision is made again."""
+    refitted: dict[str | None, Any] = {}
+    while True:
+        scores = {name: trial.results.scores for name, trial in trials.items() if not trial.failure}
+        verdict = decide(
+            scores, folds.scoring.title, tolerance, require, [n for n in trials if n not in scores]
+        )
+        name = next(
+            (n for n in (verdict.best, verdict.recommended) if n is not None and n not in refitted), None
+        )
+        if name is None:
+            return verdict, refitted
+        try:
+            # A glassfit model keeps its warnings in its own notes.
+            with gathered_warnings(trials[name].notes, repeat=False):
+                refitted[name] = folds.study.fit(trials[name].candidate.estimator)
+        except Exception as error:
+            trials[name].failure = f"failed on all rows: {error}"
+
+
+def _table(trials: dict[str, Trial], verdict: Verdict, refitted: dict[str | None, Any]) -> pd.DataFrame:
+    rows = []
+    for name, trial in trials.items():
+        if trial.failure:
+            rows.append((np.nan, np.nan, np.nan, trial.failure))
+            continue
+        size = family_table.size_of(refitted[name]) if name in refitted else np.round(np.median(trial.sizes))
+        marks = {"recommended": name == verdict.recommended, "best": name == verdict.best}
+        remark = ", ".join(mark for mark, applies in marks.items() if applies)
+        rows.append((trial.results.mean, trial.results.std_error, size, remark))
+    return pd.DataFrame(rows, pd.Index(list(trials), name="model"), ["score", "std_error", "size", "remark"])

@@ -1,0 +1,94 @@
+"""Scoring the candidates fold by fold, within a time limit."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from glassfit.analysis.comparison.families import NULL, Candidate, size_of
+from glassfit.analysis.validation.folds import FoldResults, Folds
+from glassfit.analysis.validation.study import Study
+from glassfit.arrays import FloatArray
+from glassfit.messages import gathered_warnings
+from glassfit.progress import OutOfTime, deadline, steps
+
+OUT_OF_TIME = "not finished within the time limit"
+
+
+@dataclass(eq=False)
+class Trial:
+    candidate: Candidate
+    scores: list[float] = field(default_factory=list)
+    outputs: list[FloatArray] = field(default_factory=list)
+    sizes: list[float] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    #: Empty once every fold is scored.
+    failure: str = OUT_OF_TIME
+
+    @property
+    def results(self) -> FoldResults:
+        return FoldResults(np.array(self.scores), self.outputs)
+
+    def was_sure_and_wrong(self, folds: Folds) -> bool:
+        actual = np.concatenate([folds.study.target[test] for _, test in folds.splits]).astype(np.intp)
+        return not np.concatenate(self.outputs)[np.arange(len(actual)), actual].all()
+
+    def refit_seconds(self, folds: Folds) -> float:
+        """A forecast from the last fold that was fitted, with a margin."""
+        if not self.seconds:
+            return 0.0
+        return 1.2 * self.seconds[-1] * len(folds.study) / len(folds.splits[len(self.seconds) - 1][0])
+
+    def resume(self, folds: Folds, until: float, done: Callable[[], None]) -> None:
+        """Scores the remaining folds, if they and a refit can end by `until`."""
+
+        def fit(rows: Study) -> Any:
+            model = rows.fit(self.candidate.estimator)
+            self.sizes.append(size_of(model))
+            return model
+
+        try:
+            with gathered_warnings(self.notes, repeat=False):
+                for number in range(len(self.scores), len(folds)):
+                    start, left = time.monotonic(), len(folds) - number
+                    spare = until - start - self.refit_seconds(folds)
+                    if spare <= (left * min(self.seconds) if self.seconds else 0):
+                        return
+                    with deadline(start + (spare if self.seconds else spare / (left + 1))):
+                        score, outputs = folds.run_one(number, fit)
+                    if not math.isfinite(score):
+                        raise ValueError(f"its score in fold {number + 1} is {score}")
+                    self.scores.append(score)
+                    self.outputs.append(outputs)
+                    self.seconds.append(time.monotonic() - start)
+                    done()
+            self.failure = ""
+        except OutOfTime:
+            pass
+        except Exception as error:
+            if self.candidate.name == NULL:
+                raise
+            self.failure = f"failed: {error}"
+
+
+def run_trials(candidates: list[Candidate], folds: Folds, end: float) -> list[Trial]:
+    """First each candidate gets a fair share of the time, then the unfinished ones get the rest."""
+    trials = [Trial(candidate) for candidate in candidates]
+    null, *queue = sorted(trials, key=lambda trial: trial.candidate.turn)
+    with steps("Comparing", len(trials) * len(folds)) as done:
+        null.resume(folds, math.inf, done)
+        for is_first_round in (True, False):
+            queue = [trial for trial in queue if trial.failure == OUT_OF_TIME]
+            for place, trial in enumerate(queue):
+                # Any two finished models may have to be refitted: the best and the recommended.
+                reserve = sum(
+                    sorted(other.refit_seconds(folds) for other in trials if not other.failure)[-2:]
+                )
+                now = time.monotonic()
+                share = min(3 / (len(queue) - place), 1) if is_first_round else 1
+                trial.resume(folds, now + share * (end - reserve - now), done)
+    return trials

@@ -1,0 +1,155 @@
+"""How much worse a model gets when a column is shuffled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.analysis.effects.probe import Probe, probe
+from glassfit.analysis.validation.columns import read_exposure
+from glassfit.analysis.validation.scoring import Scoring
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.estimator import as_seed
+from glassfit.base.protocol import check_exposure, outputs_of
+from glassfit.data import vectors
+from glassfit.data.containers import indexable, pandas_index
+from glassfit.data.sizes import ensure_cells
+from glassfit.progress import steps
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.rules import whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PermutationImportance(PrintsAsSummary):
+    """What `permutation_importance` gives.
+
+    Attributes
+    ----------
+    importances : Series
+        The mean fall in score, in the order of the columns.
+    table : DataFrame
+        Each `importance`, the largest first, with its standard deviation between shuffles, `std`.
+    repeats : DataFrame
+        Columns × shuffles: each fall in score.
+    score : float
+        With no column shuffled.
+    """
+
+    repeats: pd.DataFrame
+    score: float
+    scoring: str
+    subject: str
+
+    @property
+    def importances(self) -> pd.Series:
+        return self.repeats.mean(axis=1).rename("importance")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame({"importance": self.importances, "std": self.repeats.std(axis=1)})
+        return table.sort_values("importance", ascending=False, kind="stable")
+
+    def summary(self) -> Summary:
+        notes = [
+            "Importance shows what the model relies on, not what causes the outcome.",
+            "Columns that stand in for each other can each look unimportant; shuffle them `together`.",
+        ]
+        title = f"Fall in {self.scoring} for {self.subject} when a column is shuffled"
+        return Summary(title, self.table, {"score": self.score}, notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A bar for each of the most important columns, with its spread."""
+        from glassfit.results.plots.bars import bars
+
+        table = self.table
+        return bars(table["importance"], f"Fall in {self.scoring} when shuffled", ax, spread=table["std"])
+
+
+def permutation_importance(
+    model: Any,
+    X: TableLike,
+    y: VectorLike,
+    *,
+    scoring: Any = None,
+    n_repeats: int = 10,
+    together: Iterable[Iterable[Any]] = (),
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
+    random_state: Any = 0,
+) -> PermutationImportance:
+    """The fall in score when a column is shuffled, best measured on rows that the model has not seen.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        Of any library.
+    X : table
+    y : a value for each row
+    scoring : str or callable, optional
+        A scikit-learn scorer; by default R², or negative log loss.
+    n_repeats : int, default 10
+        Shuffles of each column.
+    together : lists of columns, optional
+        Each list is shuffled as one, such as ``[["height", "weight"]]`` for correlated columns.
+    sample_weight : values, optional
+        For the score.
+    exposure : column name or values, optional
+        For a model of rates. It is never shuffled.
+    random_state : int, default 0
+
+    Returns
+    -------
+    PermutationImportance
+    """
+    whole(1).check("n_repeats", n_repeats)
+    asked = probe(model, X)
+    check_exposure(model, exposure, refits=False)
+    if asked.n_rows < 2:
+        raise ValueError("Shuffling needs at least two rows in X.")
+    series = vectors.read_vector(y, "y", asked.n_rows, pandas_index(X))
+    target = (
+        vectors.finite_numbers(series, "y")
+        if asked.classes is None
+        else vectors.positions_in(series, asked.classes)
+    )
+    weights = vectors.read_weights(sample_weight, asked.n_rows, pandas_index(X))
+    scorer = Scoring.choose(scoring, model, asked.classes)
+    exposures = None if exposure is None else read_exposure(indexable(X), exposure)
+
+    def score(columns: list[Any]) -> float:
+        table = asked.table(columns)
+        outputs = outputs_of(asked.model, table, asked.classes)
+        if exposures is None:
+            return scorer.score(outputs, target, weights, asked.model, table)
+        return scorer.score(outputs * exposures, target, weights)
+
+    intact = score(asked.columns)
+    blocks, generator = _blocks(asked, together), np.random.default_rng(as_seed(random_state))
+    ensure_cells((len(blocks), n_repeats), "Keeping every shuffle")
+    falls = np.empty((len(blocks), n_repeats))
+    with steps("Shuffling", falls.size) as done:
+        for repeat in range(n_repeats):
+            order = generator.permutation(asked.n_rows)
+            for k, block in enumerate(blocks):
+                columns = [
+                    column.take(order) if j in block else column for j, column in enumerate(asked.columns)
+                ]
+                falls[k, repeat] = intact - score(columns)
+                done()
+    names = pd.Index([" + ".join(asked.names[j] for j in block) for block in blocks], name="column")
+    subject = vectors.subject_of(vectors.name_of(series), asked.classes, scorer.positive)
+    return PermutationImportance(pd.DataFrame(falls, names), intact, scorer.title, subject)
+
+
+def _blocks(asked: Probe, together: Iterable[Iterable[Any]]) -> list[list[int]]:
+    lists = list(together)
+    if lists and all(np.isscalar(entry) for entry in lists):
+        lists = [lists]
+    joint = [sorted({asked.position(column, "together") for column in entry}) for entry in lists]
+    listed = {position for block in joint for position in block}
+    return sorted([*filter(None, joint), *([j] for j in range(len(asked.names)) if j not in listed)])

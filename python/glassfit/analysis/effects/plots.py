@@ -1,0 +1,85 @@
+"""Partial dependence, with the curves of single rows behind their average."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from glassfit.analysis.effects.dependence import PartialDependence
+from glassfit.results.plots.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    axes,
+    date_ticks,
+    label,
+    legend,
+    named_rows,
+    plain,
+    thinned,
+)
+
+_MOST_CURVES = 40
+_MOST_LEVELS = 25
+_MARKERS = "osD^vP*"
+
+
+def dependence(result: PartialDependence, ax: Axes | None) -> Axes:
+    title = plain(f"Predicted {result.subject}")
+    if isinstance(result.observed.dtype, pd.CategoricalDtype):
+        return _by_label(result, title, ax)
+    ax, grid = (
+        axes(ax, (5.5, 3.7)),
+        _on_axis(result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)),
+    )
+    if result.classes is None:
+        singles = ax.plot(
+            grid,
+            result.individual[thinned(len(result.individual), _MOST_CURVES)].T,
+            color=GREY,
+            alpha=0.3,
+            linewidth=0.6,
+        )
+        handles, names = (
+            [*ax.plot(grid, result.average, color=BLUE, linewidth=2.5), singles[0]],
+            ["Average", "Single rows"],
+        )
+    else:
+        handles = [
+            ax.plot(grid, curve, markevery=4, **_style(k))[0] for k, curve in enumerate(result.average.T)
+        ]
+        names = [label(name) for name in result.classes]
+    present = _on_axis(result.observed.dropna().sort_values())
+    rug = present.iloc[thinned(len(present), 100)]
+    ax.plot(rug, np.full(len(rug), 0.015), "|", color="black", alpha=0.35, transform=ax.get_xaxis_transform())
+    if grid.dtype.kind == "M":
+        date_ticks(ax)
+    ax.set(
+        xlabel=label(result.column) + (" (days)" if result.observed.dtype.kind == "m" else ""), ylabel=title
+    )
+    return legend(ax, above=True, handles=handles, labels=names)
+
+
+def _on_axis(values: pd.Series) -> pd.Series:
+    return values.dt.total_seconds() / 86_400 if values.dtype.kind == "m" else values
+
+
+def _style(k: int) -> dict[str, Any]:
+    return {"color": COLOURS[k % len(COLOURS)], "marker": _MARKERS[(k + k // len(COLOURS)) % len(_MARKERS)]}
+
+
+def _by_label(result: PartialDependence, title: str, ax: Axes | None) -> Axes:
+    table = result.table
+    if len(table) > _MOST_LEVELS:
+        table = table[table.index.isin(result.observed.value_counts().index[:_MOST_LEVELS])]
+    ax, rows = named_rows(ax, table.index.tolist(), 5.5), range(len(table))
+    ax.set(xlabel=title, ylabel=label(result.column))
+    if result.classes is not None:
+        handles = [
+            ax.plot(table[name], rows, linestyle="", **_style(k))[0] for k, name in enumerate(result.classes)
+        ]
+        return legend(ax, above=True, handles=handles, labels=[label(name) for name in result.classes])
+    ax.plot(table["average"], rows, "o", color=BLUE, label="Average", zorder=3)
+    ax.hlines(rows, table["lower"], table["upper"], color=GREY, label="Middle 80% of rows")
+    return legend(ax, above=True)

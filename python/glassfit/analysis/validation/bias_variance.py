@@ -1,0 +1,158 @@
+"""Error split into what more data could remove and what it could not."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.analysis.validation.resampling import Draws, fit_drawn, without_identifiers
+from glassfit.analysis.validation.scoring import Scoring
+from glassfit.analysis.validation.study import Study
+from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.data.containers import pandas_index
+from glassfit.data.vectors import finite_numbers, read_vector
+from glassfit.messages import gathered_warnings
+from glassfit.progress import steps
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.rules import whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BiasVariance(PrintsAsSummary):
+    """What `bias_variance` gives.
+
+    Attributes
+    ----------
+    error : float
+        Mean squared error, or the Brier score, on unseen rows: `variance` + `bias_and_noise`.
+    variance : float
+        How much a row's prediction changes from one sample to the next.
+    bias_and_noise : float
+    bias_squared, noise : float
+        Its two parts. Data alone cannot tell them apart, so they are NaN without `truth`.
+    table : DataFrame
+        Each part's `squared error` and `share`.
+    notes : list of str
+        What the fits warned of.
+    """
+
+    variance: float
+    bias_and_noise: float
+    bias_squared: float
+    noise: float
+    notes: list[str]
+
+    @property
+    def error(self) -> float:
+        return self.variance + self.bias_and_noise
+
+    @property
+    def table(self) -> pd.DataFrame:
+        rest = {"bias² and noise": self.bias_and_noise}
+        if not np.isnan(self.noise):
+            rest = {"bias²": self.bias_squared, "noise": self.noise}
+        parts = pd.Series({"variance": self.variance, **rest})
+        return pd.DataFrame({"squared error": parts, "share": parts / (self.error or 1)})
+
+    def summary(self) -> Summary:
+        meaning = (
+            "Variance is how much the prediction changes from one sample to the next: a simpler model or "
+            "more data lowers it. Bias is what the model gets wrong in every sample: a more flexible one "
+            "lowers it."
+        )
+        return Summary(
+            "Where the error on unseen rows comes from",
+            self.table,
+            {"error": self.error},
+            [meaning, *self.notes],
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A bar for each part of the error."""
+        from glassfit.results.plots.bars import bars
+
+        return bars(self.table["squared error"], "Squared error on unseen rows", ax)
+
+
+def bias_variance(
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike,
+    *,
+    n_resamples: int = 50,
+    truth: VectorLike = None,
+    groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
+    random_state: Any = 0,
+) -> BiasVariance:
+    """Refit to bootstrap samples, and judge each row by the fits that did not draw it.
+
+    Parameters
+    ----------
+    estimator : estimator
+    X : table
+    y : a value for each row
+    n_resamples : int, default 50
+    truth : values, optional
+        In a simulation, each row's true mean, or its true probability of `pos_label`.
+    groups : column name or values, optional
+        Rows that are drawn together.
+    sample_weight, exposure, random_state
+        As in `cross_validate`.
+
+    Returns
+    -------
+    BiasVariance
+    """
+    whole(10).check("n_resamples", n_resamples)
+    rows = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
+    weights = np.ones(len(study)) if study.weights is None else study.weights
+    positive = Scoring.choose(None, estimator, study.classes).positive
+    # Rows × outputs; two classes need only one of their probabilities.
+    kept = slice(None) if positive is None else slice(positive, positive + 1)
+    actual = (
+        study.target[:, None]
+        if study.classes is None
+        else np.eye(len(study.classes))[study.target.astype(np.intp)][:, kept]
+    )
+    if truth is not None:
+        if actual.shape[1] > 1:
+            raise ValueError("truth is for numbers or two classes.")
+        truth = finite_numbers(read_vector(truth, "truth", len(study), pandas_index(X)), "truth")[:, None]
+    n_fits, sums, squares = np.zeros((len(study), 1)), np.zeros(actual.shape), np.zeros(actual.shape)
+    notes: list[str] = []
+    with gathered_warnings(notes), steps("Resampling", n_resamples) as done:
+        study = without_identifiers(study, study.fit(estimator))
+        for counts in Draws.of(study).resamples(n_resamples, study.seed):
+            done()
+            unseen, drawn = np.flatnonzero((counts == 0) & (weights > 0)), study.target[counts * weights > 0]
+            if len(unseen) and len(drawn) and (study.classes is None or np.ptp(drawn)):
+                outputs = study.take(unseen).outputs(fit_drawn(study, estimator, counts))
+                errors = outputs.reshape(len(unseen), -1)[:, kept] - actual[unseen]
+                n_fits[unseen] += 1
+                sums[unseen] += errors
+                squares[unseen] += errors**2
+    judged = n_fits[:, 0] > 1
+    if not judged.any():
+        raise ValueError(
+            "No row was left out of two resamples. Raise n_resamples, or give more rows or groups."
+        )
+    n_fits, mean_error, actual = n_fits[judged], sums[judged] / n_fits[judged], actual[judged]
+    variance = np.maximum(squares[judged] - n_fits * mean_error**2, 0) / (n_fits - 1)
+
+    def overall(parts: FloatArray) -> float:
+        return float(np.average(parts.sum(axis=1), weights=weights[judged]))
+
+    def systematic(offset: Any) -> float:
+        """A mean of few fits still varies, which is taken out."""
+        return max(overall((mean_error + offset) ** 2 - variance / n_fits), 0.0)
+
+    rest = systematic(0)
+    bias_squared = np.nan if truth is None else min(systematic(actual - truth[judged]), rest)
+    return BiasVariance(overall(variance), rest, bias_squared, rest - bias_squared, notes)

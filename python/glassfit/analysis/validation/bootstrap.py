@@ -1,0 +1,196 @@
+"""How much an estimate would change with another sample."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glassfit.analysis.validation.columns import group_codes, per_row
+from glassfit.analysis.validation.findings import Findings, findings_of
+from glassfit.analysis.validation.resampling import Draws, as_copies, fit_drawn, without_identifiers
+from glassfit.analysis.validation.study import Study
+from glassfit.arrays import IntArray, TableLike, VectorLike
+from glassfit.base.estimator import as_seed
+from glassfit.data.containers import indexable, pandas_index, take_rows
+from glassfit.data.sizes import ensure_cells
+from glassfit.data.vectors import read_vector
+from glassfit.messages import counted, gathered_warnings
+from glassfit.progress import steps
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.rules import real, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Intervals from the resamples that could be fitted would mislead if more than this share failed.
+_MOST_FAILURES = 0.2
+
+#: From how often each row is drawn.
+_Measure = Callable[[IntArray], Findings]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(PrintsAsSummary):
+    """What `bootstrap` gives: intervals for coefficients, importances or any statistic.
+
+    Attributes
+    ----------
+    table : DataFrame
+        `estimate std_error lower upper`; for a model also `selected`, the share of resamples in
+        which the term is used.
+    samples : DataFrame
+        Resamples × quantities; NaN where a resample could not estimate one, as for a label that it lacks.
+    splits : DataFrame or None
+        For a single tree: how often each column makes the first split, and between which thresholds.
+    level : float
+    notes : list of str
+        What the fits warned of, and how many failed.
+    """
+
+    table: pd.DataFrame
+    samples: pd.DataFrame
+    splits: pd.DataFrame | None
+    quantity: str
+    level: float
+    notes: list[str]
+    _steps: dict[str, float]
+
+    def summary(self) -> Summary:
+        details: dict[str, pd.DataFrame | str] = (
+            {} if self.splits is None else {"The first split": self.splits}
+        )
+        title = f"Bootstrap of the {self.quantity}, with {100 * self.level:g}% intervals"
+        return Summary(title, self.table, {"resamples": len(self.samples)}, self.notes, details)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """A histogram of one quantity, or the intervals of several."""
+        from glassfit.analysis.validation.plots import resamples
+
+        return resamples(self, self._steps, ax)
+
+
+def bootstrap(
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike = None,
+    *,
+    n_resamples: int = 1000,
+    level: float = 0.95,
+    groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
+    random_state: Any = 0,
+) -> Bootstrap:
+    """Repeat a fit, or a statistic, on rows drawn with replacement.
+
+    Intervals are percentile intervals, widened for small samples as Student's t widens the normal.
+
+    Parameters
+    ----------
+    estimator : estimator or function
+        A function gets ``(X)``, or ``(X, y)``, and gives a number, an array, a series or a dict.
+    X : table, or for a function also a single column
+    y : a value for each row, optional for a function
+    n_resamples : int, default 1000
+    level : float, default 0.95
+    groups : column name or values, optional
+        Rows that are drawn together, such as the repeated tests of one specimen.
+    sample_weight : values, optional
+        Whole numbers are copies of rows, each drawn by itself. Other weights stay with their rows.
+    exposure : column name or values, optional
+        As in `cross_validate`.
+    random_state : int, default 0
+
+    Returns
+    -------
+    Bootstrap
+    """
+    whole(2).check("n_resamples", n_resamples)
+    real(0, 1, ends="()").check("level", level)
+    if callable(estimator) and not hasattr(estimator, "fit"):
+        if sample_weight is not None or exposure is not None:
+            raise ValueError(
+                "sample_weight and exposure are for estimators. A function can read them from X."
+            )
+        draws, original, measure = _of_statistic(estimator, X, y, groups)
+    else:
+        rows = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+        draws, original, measure = _of_estimator(
+            estimator, Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
+        )
+    ensure_cells((n_resamples, len(original.values)), "Keeping every resample", bytes_each=16)
+    found, failures = [], []
+    notes: list[str] = []
+    with gathered_warnings(notes, repeat=False), steps("Resampling", n_resamples) as done:
+        for counts in draws.resamples(n_resamples, as_seed(random_state)):
+            done()
+            try:
+                found.append(measure(counts))
+            except ValueError as error:
+                failures.append(str(error))
+                if len(failures) > _MOST_FAILURES * n_resamples:
+                    raise ValueError(f"Too many resamples failed. The last: {error}") from error
+    notes = [f"In some resamples: {note}" for note in notes]
+    if failures:
+        notes.append(f"{counted(len(failures), 'resample')} failed and had to be left out: {failures[0]}")
+    samples = pd.DataFrame([each.comparable_with(original) for each in found], columns=original.values.index)
+    spare = draws.size - 1
+    tail = float(special.ndtr(np.sqrt(draws.size / spare) * special.stdtrit(spare, (1 - level) / 2)))
+    table = pd.DataFrame(
+        {
+            "estimate": original.values,
+            "std_error": samples.std(),
+            "lower": samples.quantile(tail),
+            "upper": samples.quantile(1 - tail),
+        }
+    )
+    if original.quantity != "statistic":
+        table["selected"] = (samples.fillna(0) != 0).sum() / samples.count()
+    return Bootstrap(
+        table, samples, _first_splits(found, tail), original.quantity, level, notes, original.steps
+    )
+
+
+def _of_estimator(estimator: Any, study: Study) -> tuple[Draws, Findings, _Measure]:
+    study, draws = as_copies(study)
+    fitted = fit_drawn(study, estimator, draws.original)
+    study = without_identifiers(study, fitted)
+    return draws, findings_of(fitted), lambda counts: findings_of(fit_drawn(study, estimator, counts))
+
+
+def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[Draws, Findings, _Measure]:
+    if not isinstance(X, pd.Series):
+        X = np.asarray(X) if len(np.shape(X)) == 1 else indexable(X)
+    n_rows = X.shape[0]
+    arguments = [X]
+    if y is not None:
+        series = read_vector(y, "y", n_rows, pandas_index(X))
+        arguments.append(series if isinstance(y, pd.Series) else series.to_numpy())
+
+    def measure(counts: IntArray) -> Findings:
+        rows = np.repeat(np.arange(n_rows), counts)
+        value = statistic(*(take_rows(argument, rows) for argument in arguments))
+        return Findings(
+            pd.Series(value, ["statistic"] if np.isscalar(value) else None, dtype=np.float64), "statistic"
+        )
+
+    draws = Draws(
+        np.arange(n_rows) if groups is None else group_codes(per_row(X, groups, "groups"), "groups")
+    )
+    return draws, measure(draws.original), measure
+
+
+def _first_splits(found: list[Findings], tail: float) -> pd.DataFrame | None:
+    splits = [each.first_split for each in found if each.first_split]
+    if not splits:
+        return None
+    rows = {}
+    for column, count in Counter(column for column, _ in splits).most_common():
+        thresholds = pd.Series([threshold for name, threshold in splits if name == column]).dropna()
+        limits = thresholds.quantile([tail, 1 - tail]).tolist() if len(thresholds) else [None, None]
+        rows[column] = [count / len(splits), *limits]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["share", "lower", "upper"])

@@ -1,0 +1,213 @@
+"""Prediction intervals for any regressor, from its errors on unseen rows."""
+
+import math
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from glassfit.analysis.validation.columns import read_exposure, without
+from glassfit.analysis.validation.folds import Folds
+from glassfit.analysis.validation.scoring import Scoring
+from glassfit.analysis.validation.splits import OUTER_CV
+from glassfit.analysis.validation.study import Study
+from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import SEED
+from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
+from glassfit.base.protocol import check_exposure, outputs_of, require_estimator
+from glassfit.data.containers import indexable
+from glassfit.data.vectors import name_of
+from glassfit.messages import gathered_warnings
+from glassfit.results.explanation import Explanation
+from glassfit.results.summary import Summary
+from glassfit.rules import one_of, real
+from glassfit.saving.files import PickledInFormat
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@estimator
+class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Adds `predict_interval` to a regressor: its prediction ± a quantile of its held-out errors.
+
+    Intervals cover their share of new rows that are like the training rows. They have one width,
+    except that for a model of rates it grows with the root of the exposure.
+
+    Parameters
+    ----------
+    estimator : regressor
+        Of any library.
+    cv : as in `cross_validate`, or "prefit", default 10
+        Where the errors come from, before the estimator is refitted to all rows. ``"prefit"`` keeps an
+        estimator that is fitted already, and measures it on the rows of `fit`, which it must not have
+        seen; the coverage is then guaranteed, and otherwise close.
+    random_state : int, default 0
+        The seed of the folds.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        The fitted model that predicts.
+    errors_ : ndarray
+        The sizes of the held-out errors, ascending.
+    """
+
+    estimator: Any = parameter(kw_only=False)
+    cv: Any = parameter(default=10, rule=OUTER_CV | one_of("prefit"))
+    random_state: Any = parameter(default=0, rule=SEED)
+
+    estimator_: Any = fitted()
+    errors_: FloatArray = fitted()
+    set_aside_: tuple[Any, ...] = fitted()
+    #: The columns that gave `time`, `groups` and `exposure`.
+    ties_: dict[str, Any] = fitted()
+    target_name_: str = fitted()
+    notes_: list[str] = fitted()
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        *,
+        time: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
+    ) -> Self:
+        """Measure the estimator's errors on rows that it has not seen.
+
+        Parameters
+        ----------
+        X : table
+        y : a number for each row
+        sample_weight : values, optional
+            For the estimator's fits. Coverage is a share of the rows, whatever their weights above 0.
+        time, groups, exposure
+            As in `cross_validate`.
+        """
+        check_parameters(self)
+        ties = {"time": time, "groups": groups, "exposure": exposure}
+        require_estimator(self.estimator)
+        if is_classifier(self.estimator):
+            raise TypeError(
+                f"Conformal needs a regressor, but {type(self.estimator).__name__} is a classifier."
+            )
+        study = Study.for_estimator(
+            self.estimator, X, y, sample_weight=sample_weight, random_state=self.random_state, **ties
+        )
+        notes: list[str] = []
+        with gathered_warnings(notes):
+            if isinstance(self.cv, str) and self.cv == "prefit":
+                check_exposure(self.estimator, exposure, refits=False)
+                model, tested, outputs = self.estimator, study, study.outputs(self.estimator)
+            else:
+                folds = Folds(study, self.cv, Scoring("r2", None))
+                outputs = np.concatenate(folds.run(partial(Study.fit, estimator=self.estimator)).outputs)
+                tested = study.take(np.concatenate([test for _, test in folds.splits]))
+                model = study.fit(self.estimator)
+        self.estimator_, self.errors_, self.notes_ = model, _error_sizes(tested, outputs), notes
+        self.set_aside_, self.target_name_ = study.set_aside, name_of(study.y)
+        self.ties_ = study.ties
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_) + len(self.set_aside_)
+
+    @property
+    def _typical_error(self) -> float:
+        return float(np.sqrt(np.mean(self.errors_**2)))
+
+    def _predictors(self, X: TableLike) -> Any:
+        check_is_fitted(self)
+        return without(indexable(X), self.set_aside_) if self.set_aside_ else X
+
+    def _exposure(self, X: TableLike, exposure: Any) -> Any:
+        if exposure is None and "exposure" not in self.ties_:
+            return 1.0
+        check_exposure(self, True, refits=False)
+        if isinstance(exposure, Real):
+            real(0).check("exposure", exposure)
+            return exposure
+        return read_exposure(indexable(X), self.ties_["exposure"] if exposure is None else exposure)
+
+    def predict(self, X: TableLike, exposure: Any = None) -> FloatArray:
+        """The estimator's predictions. `exposure` is as in `predict_interval`."""
+        predictors = self._predictors(X)
+        predicted: FloatArray = outputs_of(self.estimator_, predictors, None) * self._exposure(X, exposure)
+        return predicted
+
+    def predict_interval(self, X: TableLike, level: float = 0.95, exposure: Any = None) -> FloatArray:
+        """Limits that hold the outcomes of a share of new rows.
+
+        Parameters
+        ----------
+        X : table
+        level : float, default 0.95
+            That share.
+        exposure : number, column name or values, optional
+            For a model of rates: by default the column that `fit` named, or else 1.
+
+        Returns
+        -------
+        ndarray
+            Rows × (lower, upper).
+        """
+        predicted = self.predict(X, exposure)
+        half = self.half_width(level) * np.sqrt(self._exposure(X, exposure))
+        return np.column_stack([predicted - half, predicted + half])
+
+    def half_width(self, level: float = 0.95) -> float:
+        """How far an interval reaches to each side of its prediction, at an exposure of 1."""
+        check_is_fitted(self)
+        real(0, 1, ends="()").check("level", level)
+        rank = self._rank(level)
+        if rank > len(self.errors_):
+            needed = math.ceil(level / (1 - level) - 1e-9)
+            raise ValueError(
+                f"level={level} needs {needed} held-out rows, and there are {len(self.errors_)}. Lower it."
+            )
+        return float(self.errors_[rank - 1])
+
+    def _rank(self, level: float) -> int:
+        return max(math.ceil((len(self.errors_) + 1) * level - 1e-9), 1)
+
+    def explain(self, X: TableLike) -> Explanation:
+        """The estimator's own explanation."""
+        predictors = self._predictors(X)
+        explanation: Explanation = self.estimator_.explain(predictors)
+        return explanation
+
+    def summary(self) -> Summary:
+        """The half-widths at the usual levels."""
+        check_is_fitted(self)
+        levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if self._rank(level) <= len(self.errors_)]
+        table = pd.DataFrame({"plus or minus": {f"{level:.0%}": self.half_width(level) for level in levels}})
+        caveat = "The intervals hold on average over rows like the training rows, not for each kind of row."
+        title = f"Intervals around the predictions of {self.target_name_} by {type(self.estimator_).__name__}"
+        return Summary(title, table, {"n": len(self.errors_)}, [*self.notes_, caveat])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The share of unseen rows within each distance of their prediction."""
+        from glassfit.analysis.validation.plots import coverage
+
+        check_is_fitted(self)
+        return coverage(self.errors_, self.target_name_, ax)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+
+def _error_sizes(rows: Study, outputs: FloatArray) -> FloatArray:
+    """Ascending. The spread of a count grows with the root of its exposure, which is divided out."""
+    exposure = np.ones(len(rows)) if rows.exposure is None else rows.exposure
+    counts = exposure > 0 if rows.weights is None else (exposure > 0) & (rows.weights > 0)
+    return np.sort(np.abs(outputs - rows.target)[counts] / np.sqrt(exposure[counts]))

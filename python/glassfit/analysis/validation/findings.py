@@ -1,0 +1,103 @@
+"""The numbers of a fitted model that a person would quote, and so wants intervals for."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from glassfit.base.protocol import last_step
+from glassfit.data.codings import Levels
+from glassfit.data.design import VALUE, with_intercept
+from glassfit.data.schema import column_name
+from glassfit.models.linear.base import LinearModel
+from glassfit.models.trees.single import SingleTree
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    values: pd.Series
+    quantity: str
+    #: For each value, the facts that its meaning rests on, such as the label that it is measured against.
+    premises: dict[str, set[Any]] = field(default_factory=dict)
+    #: Of a single tree: the column, and the threshold if it has one.
+    first_split: tuple[str, Any] | None = None
+    #: For the coefficient of a number, its column's standard deviation.
+    steps: dict[str, float] = field(default_factory=dict)
+
+    def comparable_with(self, original: "Findings") -> pd.Series:
+        """Without the values that mean something else in a resample that lacks a rare label or value."""
+        changed = [
+            name for name, facts in self.premises.items() if original.premises.get(name, facts) - facts
+        ]
+        return self.values.drop(changed)
+
+
+def findings_of(model: Any) -> Findings:
+    last = last_step(model)
+    if isinstance(last, LinearModel) and (last is model or last.schema_.given_names):
+        return _coefficients(last)
+    if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:
+        values = np.r_[np.ravel(getattr(last, "intercept_", 0.0)), np.ravel(last.coef_)]
+        names = with_intercept(_names(model, len(values) - 1))
+        return Findings(pd.Series(values * _orientation(last), names), "coefficients")
+    if hasattr(last, "feature_importances_"):
+        importances = np.asarray(last.feature_importances_)
+        first_split = _first_split(model) if isinstance(model, SingleTree) else None
+        return Findings(
+            pd.Series(importances, _names(model, len(importances))), "importances", {}, first_split
+        )
+    if hasattr(last, "get_support"):
+        return Findings(
+            pd.Series(last.get_support() * 1.0, _names(model, last.n_features_in_)), "chosen columns"
+        )
+    raise TypeError(
+        f"{type(last).__name__} has no coefficients or importances to resample. Pass a function of (X, y) "
+        "that fits it and gives the numbers that you want intervals for."
+    )
+
+
+def _first_split(model: SingleTree) -> tuple[str, Any]:
+    nodes, schema = model._nodes(), model.schema_
+    if nodes.left[0] < 0:
+        return "(no split)", None
+    position, threshold = int(nodes.column[0]), nodes.threshold[:1]
+    coding = schema.coding(position)
+    has_threshold = not isinstance(coding, Levels) and np.isfinite(threshold).all()
+    return schema.name(position), coding.decode(threshold).iloc[0] if has_threshold else None
+
+
+def _names(model: Any, count: int) -> list[str]:
+    transformed = isinstance(model, Pipeline) and len(model) > 1
+    given = model[:-1].get_feature_names_out() if transformed else getattr(model, "feature_names_in_", None)
+    return [column_name(given, j) for j in range(count)]
+
+
+def _orientation(model: Any) -> int:
+    """-1 if `pos_label` is the first class, since `coef_` is about the second."""
+    return -1 if getattr(model, "_positive", 1) == 0 else 1
+
+
+def _coefficients(model: LinearModel) -> Findings:
+    """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
+    intercepts, coefficients = model._coefficients()
+    values = np.column_stack([intercepts, coefficients]) * _orientation(model)
+    firsts = {
+        j: coding.labels[:1] for j, coding in model.schema_.codings.items() if isinstance(coding, Levels)
+    }
+    classes = getattr(model, "classes_", np.array([])).tolist()
+    is_constant = (model.schema_.profile.deviation == 0).tolist()
+    against = [
+        set(firsts.items()),
+        *({(j, firsts.get(j, is_constant[j]))} for j in model.terms_.owners.tolist()),
+    ]
+    prefixes = [""] if len(values) == 1 else [f"{label}: " for label in classes]
+    names = [prefix + term for prefix in prefixes for term in with_intercept(model.term_names_)]
+    premises = {
+        name: {tuple(classes), *facts} for name, facts in zip(names, against * len(prefixes), strict=True)
+    }
+    terms = zip(model.term_names_, model.terms_.owners, model.terms_.levels, strict=True)
+    steps = {term: float(model.schema_.profile.deviation[j]) for term, j, level in terms if level == VALUE}
+    steps = {prefix + term: step for prefix in prefixes for term, step in steps.items()}
+    return Findings(pd.Series(values.ravel(), names), "coefficients", premises, steps=steps)

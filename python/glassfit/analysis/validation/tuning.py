@@ -1,0 +1,150 @@
+"""Choosing settings, and scoring the choosing itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+
+from glassfit.analysis.validation.cross_validation import CrossValidation, baselines, summarise
+from glassfit.analysis.validation.folds import FoldResults, Folds
+from glassfit.analysis.validation.scoring import Scoring
+from glassfit.analysis.validation.study import INNER_FOLDS, Study
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.messages import gathered_warnings, suggestion
+from glassfit.progress import steps
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.results.text import number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(PrintsAsSummary):
+    """What `tune` gives: the best settings, and what to expect of them.
+
+    Attributes
+    ----------
+    best : estimator
+        Refitted to all rows with `best_params`.
+    best_params : dict
+    table : DataFrame
+        Each setting's score. The best of them is optimistic, because it was picked for being high.
+    score, std_error : float
+        What to expect on new rows: the mean of `outer`.
+    outer : CrossValidation
+        Of folds in each of which the choice was made anew.
+    """
+
+    best: Any
+    best_params: dict[str, Any]
+    table: pd.DataFrame
+    outer: CrossValidation
+
+    @property
+    def score(self) -> float:
+        return self.outer.mean
+
+    @property
+    def std_error(self) -> float:
+        return self.outer.std_error
+
+    def summary(self) -> Summary:
+        notes = [
+            f"Expect {self.outer.scoring} of {number(self.score)} on new rows: that is the score when the "
+            f"choice is repeated inside each fold. The table's best, {number(self.table['score'].max())}, "
+            "was picked for being high.",
+            *self.outer.summary().notes,
+        ]
+        stats = {
+            "score": self.score,
+            "std_error": self.std_error,
+            "null_score": self.outer.null_scores.mean(),
+        }
+        return Summary(f"Best for {self.outer.name}: {describe(self.best_params)}", self.table, stats, notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each setting's score, beside what to expect of the choice."""
+        from glassfit.analysis.validation.plots import settings
+
+        return settings(self, ax)
+
+
+def describe(settings: Mapping[Any, Any]) -> str:
+    return ", ".join(f"{name}={number(value) or value}" for name, value in settings.items())
+
+
+def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
+    known = estimator.get_params()
+    for name in settings.keys() - known.keys():
+        raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}.{suggestion(name, known)}")
+    return clone(estimator).set_params(**settings)
+
+
+def tune(
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike,
+    grid: Any,
+    *,
+    cv: Any = 5,
+    scoring: Any = None,
+    time: Any = None,
+    groups: Any = None,
+    sample_weight: VectorLike = None,
+    exposure: Any = None,
+    random_state: Any = 0,
+) -> Tuning:
+    """Try every combination of settings, and score the choosing on rows that had no part in it.
+
+    Parameters
+    ----------
+    estimator : estimator
+    X : table
+    y : a value for each row
+    grid : dict of lists, or a list of those
+        Such as ``{"max_depth": [2, 4, 8]}``. Ties go to the first combination.
+    cv, scoring, time, groups, sample_weight, exposure, random_state
+        As in `cross_validate`.
+
+    Returns
+    -------
+    Tuning
+    """
+    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
+    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
+    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    combinations = list(ParameterGrid(grid))
+    if not combinations:
+        raise ValueError("grid is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
+    candidates = [with_settings(estimator, settings) for settings in combinations]
+
+    def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[FoldResults]]:
+        results = []
+        for candidate in candidates:
+            results.append(on.run(partial(Study.fit, estimator=candidate)))
+            done()
+        return int(np.argmax(np.nan_to_num([result.mean for result in results], nan=-np.inf))), results
+
+    notes: list[str] = []
+    with gathered_warnings(notes), steps("Tuning", len(candidates) * (len(folds) + 1)) as done:
+        best, results = try_all(folds, done)
+        inner_cv = cv if isinstance(cv, int) else INNER_FOLDS
+        outer = folds.run(
+            lambda part: part.fit(candidates[try_all(Folds(part, inner_cv, folds.scoring), done)[0]])
+        )
+        model = study.fit(candidates[best])
+    table = pd.DataFrame(combinations, dtype=object).assign(
+        score=[result.mean for result in results], std_error=[result.std_error for result in results]
+    )
+    return Tuning(
+        model,
+        combinations[best],
+        table,
+        summarise(folds, outer, type(estimator).__name__, notes, baselines(folds)),
+    )

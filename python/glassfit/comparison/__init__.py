@@ -1,5 +1,0 @@
-"""Every family on the same folds, and the most interpretable one that is accurate enough."""
-
-from glassfit.comparison.compare import compare
-
-__all__ = ["compare"]

@@ -1,0 +1,68 @@
+"""The additive model as a regressor and as a classifier."""
+
+import math
+from typing import Any
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, TableLike
+from glassfit.base.parameters import estimator
+from glassfit.base.tasks import Regressor, ScoringClassifier
+from glassfit.models.additive.fitting import BoostedAdditiveModel
+from glassfit.results.explanation import Explanation
+
+
+@estimator
+class AdditiveRegressor(BoostedAdditiveModel, Regressor):
+    """A curve for each column and a surface for each of a few pairs, which add up to the prediction."""
+
+    def explain(self, X: TableLike) -> Explanation:
+        """Each column's curve, plus half of each of its pairs. They add up to the prediction."""
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table))
+
+    def _predict(self, table: _core.Table) -> FloatArray:
+        return self._scores(table)[:, 0]
+
+    @property
+    def _typical_error(self) -> float | None:
+        error: float = self.stats_["held_out_rmse"]
+        return None if math.isnan(error) else error
+
+    def _measures(self, record: dict[str, Any]) -> dict[str, float]:
+        def explained(loss: float, null_loss: float) -> float:
+            return 1 - loss / null_loss if null_loss > 0 else math.nan
+
+        return {
+            "r2": explained(record["training_loss"], record["null_loss"]),
+            "held_out_r2": explained(record["held_out_loss"], record["held_out_null_loss"]),
+            "held_out_rmse": math.sqrt(record["held_out_loss"]),
+        }
+
+
+@estimator
+class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
+    """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
+
+    def explain(self, X: TableLike) -> Explanation:
+        """Each column's curve, plus half of each of its pairs. They add up to the log-odds."""
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table), "log-odds")
+
+    @property
+    def _output_name(self) -> str:
+        return f"log-odds of {self._subject}"
+
+    @property
+    def _score_names(self) -> AnyArray | None:
+        return self.classes_ if self._positive is None else None
+
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self._positive == 0 else 1.0
+
+    def _measures(self, record: dict[str, Any]) -> dict[str, float]:
+        return {
+            "log_loss": record["training_loss"],
+            "held_out_log_loss": record["held_out_loss"],
+            "null_log_loss": record["null_loss"],
+        }

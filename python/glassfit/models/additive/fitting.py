@@ -1,0 +1,131 @@
+"""Fitting an additive model by boosting, in bags."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.codings import Levels
+from glassfit.data.schema import Schema
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted, joined, quoted
+from glassfit.models.additive.bags import N_BAGS, as_counts, deal
+from glassfit.models.additive.model import AdditiveModel
+from glassfit.models.boosting.constraints import read_directions, unordered_levels
+from glassfit.rules import BY_COLUMN, CV, NONE, SEVERAL, real, whole
+
+
+@estimator
+class BoostedAdditiveModel(AdditiveModel):
+    """An additive model whose curves grow by boosting, and are averaged over bags.
+
+    Parameters
+    ----------
+    interactions : int or list of pairs, default 10
+        The most pairs to find; only those that clearly lower held-out loss are kept. A list of
+        pairs of names or positions is used as it is.
+    monotonic_cst : dict or list, optional
+        By column, 1 if the output may only rise with it and -1 if it may only fall; for two classes,
+        the probability of `pos_label`. Such a column is in no pair.
+    max_bins, max_interaction_bins : int, default 255 and 32
+        The most bins of a numeric column in its curve, and in a pair.
+    learning_rate : float, default 0.1
+        That of the first round; later rounds speed up as what is left grows fainter.
+    max_iter : int, default 2000
+        The most rounds of boosting. Held-out loss ends it sooner.
+    cv : int, splitter or list of splits, default 8
+        The splits that end the boosting and judge the pairs. Five or more folds are also the bags
+        that are averaged; otherwise eight shuffled bags train beside the splits.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The rounds of boosting.
+    """
+
+    interactions: Any = parameter(default=10, rule=whole(0) | SEVERAL)
+    monotonic_cst: Any = parameter(default=None, rule=NONE | BY_COLUMN)
+    max_bins: int = parameter(default=255, rule=whole(2, 4096))
+    max_interaction_bins: int = parameter(default=32, rule=whole(2, 256))
+    learning_rate: float = parameter(default=0.1, rule=real(0, 1, ends="(]"))
+    max_iter: int = parameter(default=2000, rule=whole(1))
+    cv: Any = parameter(default=N_BAGS, rule=CV)
+
+    n_iter_: int = fitted()
+
+    _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
+        ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+        "repeated rows are dealt into different bags, and a weighted row into one",
+    )
+
+    def _fit(self, data: TrainingData) -> None:
+        schema = data.schema
+        self.directions_ = [int(self._sign) * way for way in read_directions(self.monotonic_cst, schema)]
+        if any(self.directions_) and data.n_classes > 2:
+            raise ValueError(f"monotonic_cst is for a number or two classes, but y has {data.n_classes}.")
+        is_given = SEVERAL.allows(self.interactions)
+        bags, n_averaged = deal(counts := as_counts(data), self.cv)
+        settings = {
+            "n_classes": data.n_classes or None,
+            "max_bins": int(self.max_bins),
+            "max_interaction_bins": int(self.max_interaction_bins),
+            "given_pairs": _read_pairs(self.interactions, schema, self.directions_) if is_given else [],
+            "max_found_pairs": 0 if is_given else int(self.interactions),
+            "directions": self.directions_,
+            "has_labels": [isinstance(schema.coding(j), Levels) for j in range(schema.n_columns)],
+            "learning_rate": float(self.learning_rate),
+            "max_rounds": int(self.max_iter),
+            "n_averaged": n_averaged,
+            "seed": data.seed,
+        }
+        sample = counts.sample(data.table.with_levels(unordered_levels(schema, self.directions_)))
+        self.model_, record = _core.fit_additive(sample, bags, settings, data.runner)
+        self.n_iter_ = record["n_rounds"]
+        self.stats_ = {"n": data.n_observations, **self._measures(record), "converged": record["converged"]}
+        self._add_notes(data, record)
+
+    def _measures(self, record: dict[str, Any]) -> dict[str, float]:
+        raise NotImplementedError
+
+    def _add_notes(self, data: TrainingData, record: dict[str, Any]) -> None:
+        schema, notes = data.schema, data.notes
+        if not record["converged"]:
+            notes.not_converged(
+                "Boosting did not converge: held-out loss was still falling after "
+                f"{counted(self.max_iter, 'round')}. Raise max_iter or learning_rate."
+            )
+        elif record["held_out_loss"] >= record["held_out_null_loss"]:
+            notes.add("On held-out rows the model did no better than the average, so read nothing into it.")
+        if len(gaps := np.flatnonzero(schema.profile.n_missing)):
+            where = schema.describe_missing(schema.profile.n_missing, gaps)
+            notes.add(f"Missing values in {where} have effects of their own.")
+        if constrained := [schema.name(j) for j, direction in enumerate(self.directions_) if direction]:
+            notes.add(f"Monotone by constraint, and so in no pair: {quoted(constrained)}.")
+        if gains := record["pair_gains"]:
+            names = (
+                " × ".join(map(schema.name, term["columns"])) for term in self.model_.terms()[-len(gains) :]
+            )
+            falls = joined(f"{name} ({gain:.1%})" for name, gain in zip(names, gains, strict=True))
+            notes.add(f"These pairs each clearly lowered held-out loss, in turn: {falls}.")
+        notes.add("Held-out measures are a little optimistic, since the same rows chose when to stop.")
+
+
+def _read_pairs(interactions: Any, schema: Schema, directions: list[int]) -> list[list[int]]:
+    pairs: dict[frozenset[int], list[int]] = {}
+    for pair in interactions:
+        positions = (
+            [schema.position(column, "interactions") for column in pair] if SEVERAL.allows(pair) else []
+        )
+        if len(positions) != 2 or positions[0] == positions[1]:
+            raise ValueError(
+                f"interactions must list pairs of different columns, such as [('a', 'b')], but it "
+                f"holds {pair!r}."
+            )
+        if constrained := [schema.name(j) for j in positions if directions[j]]:
+            raise ValueError(
+                f"interactions pairs {quoted(constrained)}, which could then break monotonic_cst. Drop the "
+                "pair or the constraint."
+            )
+        pairs.setdefault(frozenset(positions), positions)
+    return list(pairs.values())

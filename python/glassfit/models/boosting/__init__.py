@@ -1,0 +1,5 @@
+"""Histogram gradient boosting."""
+
+from glassfit.models.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
+
+__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor"]

@@ -1,0 +1,295 @@
+"""What boosted regressors and classifiers share."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.base.estimator import Estimator
+from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data import vectors
+from glassfit.data.containers import pandas_index
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted
+from glassfit.models.boosting import constraints, sizing
+from glassfit.models.boosting.rows import BoostedRows, InMemory, Reading
+from glassfit.results.summary import Summary
+from glassfit.rules import BY_COLUMN, CV, FLAG, NONE, SEVERAL, one_of, real, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+AUTO = one_of("auto")
+#: A fit was cut short if the last tenth of its rounds removed this share of the first held-out loss.
+_STEEP_FALL = 0.01
+
+
+@estimator
+class GradientBoosting(Estimator):
+    """A sum of small trees, each fitted to what the earlier ones left.
+
+    Parameters
+    ----------
+    n_estimators : int, optional
+        Rounds, each of one tree (with more than two classes, one for each). With early stopping it
+        is the limit. By default at most 1,000, or 200 without early stopping.
+    learning_rate : float or "auto", default "auto"
+        The share of each tree that is added. ``"auto"`` follows the number of rows and of rounds.
+    max_leaf_nodes : int, None or "auto", default "auto"
+        From 12 to 64, by the number of rows.
+    max_depth : int, optional
+        The most splits between a tree's root and a leaf.
+    min_samples_leaf : int or "auto", default "auto"
+        1, and more for a quantile that is far from the median.
+    l2_regularization : float, default 1
+        Added to a leaf's curvature, which for squared error is its number of rows.
+    path_smoothing : float, default 5
+        A node's value is averaged with its parent's, which counts as this many rows.
+    split_noise : float, default 3
+        Splits whose gains differ by about this many times what chance gives are chosen among at
+        random, which smooths the model. 0 always takes the best.
+    subsample : float or "auto", default "auto"
+        The share of rows that each tree sees: all of up to 200,000, and 45% of a million.
+    max_features : float or "auto", default "auto"
+        The share of columns that each split sees: half for a small table, all for a large one.
+    max_bins : int, default 255
+        The most bins of a numeric column. Categories keep all their labels.
+    early_stopping : bool or "auto", default "auto"
+        Whether held-out rows choose the number of rounds. ``"auto"`` is true unless `n_estimators`
+        is given and `X_val` is not.
+    cv : int, splitter or list of splits, default 3
+        The folds of early stopping. They only choose the number of rounds; the model learns from
+        every row. Of a number of folds, a large table uses just enough to hold out 5,000 rows.
+    n_iter_no_change : int, default 30
+        The least number of rounds without progress that ends a fit.
+    monotonic_cst : dict by column, or list, optional
+        1 where the prediction (the probability of `pos_label`) may only rise, -1 where only fall.
+    interaction_cst : list of groups of columns, "pairwise" or "no_interactions", optional
+        Only columns of one group meet in a branch. Those in no group form one of their own.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The rounds in the model.
+    training_curve_ : DataFrame
+        The mean loss by round, in `training` and, with early stopping, `held_out`.
+    feature_importances_ : array
+        Each column's share of the gain of all splits.
+    directions_ : ndarray
+        For each column: 1 if the ensemble's score can only rise with it, -1 if only fall, else 0.
+    stats_ : dict
+        The measures of fit in `summary`.
+    ensemble_ : TreeEnsemble
+        The trees, as the core holds them.
+    """
+
+    n_estimators: int | None = parameter(default=None, rule=NONE | whole(1))
+    learning_rate: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
+    max_leaf_nodes: int | str | None = parameter(default="auto", rule=AUTO | NONE | whole(2))
+    max_depth: int | None = parameter(default=None, rule=NONE | whole(1))
+    min_samples_leaf: int | str = parameter(default="auto", rule=AUTO | whole(1))
+    l2_regularization: float = parameter(default=1.0, rule=real(0))
+    path_smoothing: float = parameter(default=5.0, rule=real(0))
+    split_noise: float = parameter(default=3.0, rule=real(0, 1e6))
+    subsample: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
+    max_features: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
+    max_bins: int = parameter(default=255, rule=whole(2, 255))
+    early_stopping: bool | str = parameter(default="auto", rule=AUTO | FLAG)
+    cv: Any = parameter(default=3, rule=CV)
+    n_iter_no_change: int = parameter(default=30, rule=whole(1))
+    monotonic_cst: Any = parameter(default=None, rule=NONE | BY_COLUMN)
+    interaction_cst: Any = parameter(
+        default=None, rule=NONE | one_of(*constraints.INTERACTION_WORDS) | SEVERAL
+    )
+
+    ensemble_: _core.TreeEnsemble = fitted()
+    n_iter_: int = fitted()
+    training_curve_: pd.DataFrame = fitted()
+    feature_importances_: FloatArray = fitted()
+    directions_: IntArray = fitted()
+    stats_: dict[str, Any] = fitted()
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        *,
+        X_val: TableLike = None,
+        y_val: VectorLike = None,
+        sample_weight_val: VectorLike = None,
+    ) -> Self:
+        """Fit to a table as it comes. `X_val` and `y_val` choose the number of rounds in place of `cv`."""
+        with self._fitting(X, y, sample_weight) as data:
+            if (held_out := self._held_out(X_val, y_val, sample_weight_val)) is None:
+                self._fit(data)
+            else:
+                self._boost(data, InMemory(data, held_out), "the validation rows")
+        return self
+
+    def summary(self) -> Summary:
+        """Each column's importance and constraint, with the loss in training and on held-out rows."""
+        self._require_fitted()
+        table = self._importances().to_frame()
+        if self.directions_.any():
+            words = np.array(["", "rises", "falls"])[self._orientation * self.directions_]
+            table["constraint"] = pd.Series(words, index=list(self.schema_.names))
+        caution = (
+            "Importance is a column's share of the gain of all splits. It shows what the model uses, not "
+            "what causes the outcome, and related columns divide it."
+        )
+        title = f"Gradient boosting of {self._subject}, by {self._loss_name}"
+        return Summary(title, table, dict(self.stats_), [*self.notes_, caution])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The columns, by their share of the gain of all splits."""
+        from glassfit.results.plots.bars import bars
+
+        self._require_fitted()
+        return bars(self._importances(), f"share of the gain in predicting {self._subject}", ax)
+
+    def plot_training(self, ax: "Axes | None" = None) -> "Axes":
+        """The loss by round, and where the model stops."""
+        from glassfit.models.boosting.plots import training_curve
+
+        self._require_fitted()
+        return training_curve(self.training_curve_, self.n_iter_, f"{self._loss_name} of {self._subject}", ax)
+
+    @property
+    def _size(self) -> int:
+        return self.ensemble_.n_leaves
+
+    @property
+    def _loss_name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def _orientation(self) -> int:
+        """-1 where results are about the class whose probability falls as the score rises."""
+        return 1
+
+    @property
+    def _level(self) -> float | None:
+        """The quantile that the loss predicts, if it predicts one."""
+        return None
+
+    def _objective(self) -> Any:
+        """The core's `Objective`."""
+        raise NotImplementedError
+
+    def _held_out_target(self, y_val: pd.Series) -> FloatArray:
+        raise NotImplementedError
+
+    def _held_out(self, X_val: TableLike, y_val: VectorLike, weights: VectorLike) -> _core.Sample | None:
+        if X_val is None and y_val is None and weights is None:
+            return None
+        if X_val is None or y_val is None:
+            raise ValueError("Validation rows need both X_val and y_val.")
+        if not self.early_stopping:
+            raise ValueError("X_val is for early stopping, but early_stopping is False.")
+        table, index = self._encode(X_val), pandas_index(X_val)
+        if not table.n_rows:
+            raise ValueError("X_val has no rows.")
+        target = self._held_out_target(vectors.read_vector(y_val, "y_val", table.n_rows, index))
+        if weights is not None:
+            series = vectors.read_vector(weights, "sample_weight_val", table.n_rows, index)
+            weights = vectors.non_negative_numbers(series, "sample_weight_val")
+            if not weights.any():
+                raise ValueError("Every sample_weight_val is zero, so there are no rows to validate on.")
+        return _core.Sample(table, target, weights)
+
+    @property
+    def _wants_folds(self) -> bool:
+        return self.n_estimators is None if self.early_stopping == "auto" else bool(self.early_stopping)
+
+    def _fit(self, data: TrainingData, rows: BoostedRows | None = None) -> None:
+        """`rows` are the real ones, if `data` only stands in for them."""
+        rows = rows or InMemory(data)
+        n_folds = rows.choose_folds(self.cv) if self._wants_folds and np.ptp(data.target) > 0 else 0
+        self._boost(data, rows, counted(n_folds, "inner fold") if n_folds else None)
+
+    def _boost(self, data: TrainingData, rows: BoostedRows, judge: str | None) -> None:
+        """`judge` names what stops the fit early, if anything does."""
+        n, weight_unit, stops_early = data.n_observations, 1.0, judge is not None
+        if not data.has_whole_weights:
+            weight_unit = data.total_weight / data.n_rows
+            data.notes.add("The weights are not whole numbers, so they were scaled to a mean of 1.")
+        directions = [
+            self._orientation * d for d in constraints.read_directions(self.monotonic_cst, data.schema)
+        ]
+        reading = Reading(constraints.unordered_levels(data.schema, directions), weight_unit)
+        result = rows.boost(reading, self._settings(data, n, stops_early) | {"directions": directions})
+
+        self.ensemble_, self.directions_ = result["model"], np.array(directions)
+        self.n_iter_ = self.ensemble_.n_trees // self.ensemble_.n_outputs
+        self.feature_importances_ = result["gains"] / (result["gains"].sum() or 1.0)
+        sides = ["training", "held_out"][: 1 + stops_early]
+        losses = {side: result[f"{side}_loss"] for side in sides}
+        self.training_curve_ = pd.DataFrame(losses).rename_axis("round")
+        self.stats_ = {"n": n, "rounds": self.n_iter_}
+        self.stats_ |= {f"{side}_loss": float(loss[self.n_iter_]) for side, loss in losses.items()}
+        if judge is not None:
+            self._report_stopping(data, losses["held_out"], result["has_settled"], judge)
+
+    def _settings(self, data: TrainingData, n: float, stops_early: bool) -> dict[str, Any]:
+        default_rounds = sizing.MOST_ROUNDS if stops_early else sizing.ROUNDS_WITHOUT_STOPPING
+        n_rounds = int(self.n_estimators or default_rounds)
+        rate, leaves, leaf_rows = self.learning_rate, self.max_leaf_nodes, self.min_samples_leaf
+        return {
+            "objective": self._objective(),
+            "n_rounds": n_rounds,
+            "patience": int(self.n_iter_no_change),
+            "learning_rate": sizing.learning_rate(n, n_rounds, stops_early)
+            if rate == "auto"
+            else sizing.constant_rate(float(rate)),
+            "max_leaves": sizing.max_leaves(n) if leaves == "auto" else leaves and int(leaves),
+            "max_depth": self.max_depth and int(self.max_depth),
+            "min_leaf_weight": float(
+                sizing.min_leaf_rows(n, self._level) if leaf_rows == "auto" else leaf_rows
+            ),
+            "l2": float(self.l2_regularization),
+            "smoothing": float(self.path_smoothing),
+            "split_noise": float(self.split_noise),
+            "row_share": sizing.row_share(data.n_rows) if self.subsample == "auto" else float(self.subsample),
+            "column_share": sizing.column_share(n)
+            if self.max_features == "auto"
+            else float(self.max_features),
+            "max_bins": int(self.max_bins),
+            "interactions": constraints.read_interactions(self.interaction_cst, data.schema),
+            "seed": data.seed,
+        }
+
+    def _report_stopping(self, data: TrainingData, losses: FloatArray, has_settled: bool, judge: str) -> None:
+        tried = len(losses) - 1
+        self.stats_["converged"] = has_settled
+        data.notes.add(
+            f"The loss on {judge} was least after {counted(self.n_iter_, 'round')}, of {tried:,} tried. "
+            "It chose that number, so it is a little optimistic."
+        )
+        if has_settled:
+            return
+        advice = "The held-out loss had not settled at the last round. A larger n_estimators may do better."
+        is_steep = losses[tried * 9 // 10] - losses[tried] > _STEEP_FALL * losses[0]
+        (data.notes.not_converged if is_steep and self.n_estimators is None else data.notes.add)(advice)
+
+    def _importances(self) -> pd.Series:
+        names = pd.Index(self.schema_.names, name="column")
+        importances = pd.Series(self.feature_importances_, index=names, name="importance")
+        return importances.sort_values(ascending=False, kind="stable")
+
+    def _scores(self, table: _core.Table) -> FloatArray:
+        """Rows × outputs."""
+        return self.ensemble_.predict(table, self._runner())
+
+    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
+        return *self.ensemble_.shapley(table, self._runner()), self._scores(table)
+
+    def _staged_scores(self, X: TableLike) -> Iterator[FloatArray]:
+        table, scores = self._encode(X), np.zeros(1)
+        n_outputs = self.ensemble_.n_outputs
+        for start in range(0, self.ensemble_.n_trees, n_outputs):
+            scores = scores + self.ensemble_.predict(table, self._runner(), start, start + n_outputs)
+            yield scores

@@ -1,0 +1,75 @@
+"""The user's monotone and interaction constraints, by column position."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from glassfit.data.codings import Levels
+from glassfit.data.schema import Schema, level_counts
+from glassfit.messages import counted
+from glassfit.rules import SEVERAL
+
+#: The most columns that each word lets meet in a branch.
+INTERACTION_WORDS = {"no_interactions": 1, "pairwise": 2}
+
+
+def read_directions(monotonic_cst: Any, schema: Schema) -> list[int]:
+    """1, -1 or 0 for each column."""
+    directions = [0] * schema.n_columns
+    for position, direction in _by_position(monotonic_cst, schema):
+        name = schema.name(position)
+        if not isinstance(direction, Real) or direction not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst must be 1 (rises), -1 (falls) or 0, but for {name!r} it is {direction!r}."
+            )
+        coding = schema.coding(position)
+        if direction and isinstance(coding, Levels) and not _has_order(coding):
+            raise ValueError(
+                f"monotonic_cst needs an order, and the labels of {name!r} have none. Make the column an "
+                "ordered categorical."
+            )
+        directions[position] = int(float(direction))
+    return directions
+
+
+def _by_position(monotonic_cst: Any, schema: Schema) -> Iterable[tuple[int, object]]:
+    if monotonic_cst is None:
+        return []
+    if isinstance(monotonic_cst, Mapping | pd.Series):
+        return [(schema.position(column, "monotonic_cst"), value) for column, value in monotonic_cst.items()]  # type: ignore[arg-type]
+    values = list(monotonic_cst)
+    if len(values) != schema.n_columns:
+        raise ValueError(
+            f"monotonic_cst has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
+            "To constrain only some, give a dict by column."
+        )
+    return enumerate(values)
+
+
+def _has_order(levels: Levels) -> bool:
+    return levels.ordered or all(isinstance(label, bool) for label in levels.labels)
+
+
+def unordered_levels(schema: Schema, directions: list[int]) -> list[int]:
+    """As `level_counts`, but constrained booleans are split by threshold, as ordered columns are."""
+    counts = level_counts(schema.codings, schema.n_columns)
+    return [0 if direction else count for count, direction in zip(counts, directions, strict=True)]
+
+
+def read_interactions(interaction_cst: Any, schema: Schema) -> object:
+    """The core's `Interactions`. Columns in no group form one of their own."""
+    if interaction_cst is None:
+        return "any"
+    if isinstance(interaction_cst, str):
+        return {"at_most": INTERACTION_WORDS[interaction_cst]}
+    groups = []
+    for group in interaction_cst:
+        if not SEVERAL.allows(group):
+            raise ValueError(
+                f"interaction_cst must be a list of groups of columns, such as [['a', 'b'], ['c']], but it "
+                f"holds {group!r}."
+            )
+        groups.append([schema.position(column, "interaction_cst") for column in group])
+    return {"within": [*groups, sorted(set(range(schema.n_columns)).difference(*groups))]}

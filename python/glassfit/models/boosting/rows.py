@@ -1,0 +1,58 @@
+"""What a boosted fit asks of its rows, wherever they are, and the answer of rows in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import FloatArray
+from glassfit.data.folds import Split
+from glassfit.data.training import TrainingData
+from glassfit.models.boosting.sizing import ENOUGH_HELD_OUT
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a fit sees its rows."""
+
+    #: As for `Table.with_levels`.
+    level_counts: list[int]
+    #: The weight that counts as one row.
+    weight_unit: float
+
+    def sample(self, table: _core.Table, target: FloatArray, weights: FloatArray | None) -> _core.Sample:
+        scaled = weights if weights is None or self.weight_unit == 1 else weights / self.weight_unit
+        return _core.Sample(table.with_levels(self.level_counts), target, scaled)
+
+
+class BoostedRows(Protocol):
+    def choose_folds(self, cv: Any) -> int:
+        """Sets the folds of early stopping aside, and counts them."""
+
+    def boost(self, reading: Reading, settings: dict[str, Any]) -> dict[str, Any]: ...
+
+
+def enough_folds(cv: Any, held_out: Sequence[int]) -> int:
+    """All that the user listed; of a number of folds, the first few."""
+    if not isinstance(cv, int | np.integer):
+        return len(held_out)
+    return min(int(np.searchsorted(np.cumsum(held_out), ENOUGH_HELD_OUT)) + 1, len(held_out))
+
+
+@dataclass(eq=False)
+class InMemory:
+    data: TrainingData
+    held_out: _core.Sample | None = None
+    splits: list[Split] = field(default_factory=list)
+
+    def choose_folds(self, cv: Any) -> int:
+        splits = self.data.folds(cv)
+        self.splits = splits[: enough_folds(cv, [len(test) for _, test in splits])]
+        return len(self.splits)
+
+    def boost(self, reading: Reading, settings: dict[str, Any]) -> dict[str, Any]:
+        data = self.data
+        sample = reading.sample(data.table, data.target, data.weights)
+        return _core.fit_boosting(sample, self.splits, self.held_out, settings, data.runner)

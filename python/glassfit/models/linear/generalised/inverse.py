@@ -1,0 +1,228 @@
+"""The value of a column at which a probability is reached, such as the V50 of an armour test."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import require_own
+from glassfit.data.codings import LeftOut, Levels
+from glassfit.data.containers import read_table
+from glassfit.data.design import VALUE
+from glassfit.data.schema import UNKNOWN_LEVEL, Schema, assemble
+from glassfit.messages import joined, quoted, warn
+from glassfit.models.linear.generalised.logistic import LogisticRegression
+from glassfit.models.linear.inference.estimates import critical_value
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.rules import real
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PURPOSE = "inverse_predict"
+_CURVE_POINTS = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InversePrediction(PrintsAsSummary):
+    """In the column's own units; dates for a column of dates.
+
+    Attributes
+    ----------
+    estimate, lower, upper
+        The limits are from the profile of the likelihood. They are infinite if the column's effect
+        might be 0.
+    std_error : float
+        By the delta method, as from R's `dose.p`.
+    curve : DataFrame
+        The `probability` at each `value`, with pointwise `lower` and `upper` limits.
+    outcomes : DataFrame
+        Each training row's `value`, and whether it `is_positive`.
+    """
+
+    estimate: Any
+    lower: Any
+    upper: Any
+    std_error: float
+    column: str
+    probability: float
+    level: float
+    subject: str
+    curve: pd.DataFrame
+    outcomes: pd.DataFrame
+    notes: list[str]
+
+    def summary(self) -> Summary:
+        cells = {name: [getattr(self, name)] for name in ("estimate", "std_error", "lower", "upper")}
+        title = (
+            f"Where the probability of {self.subject} is {self.probability:g}, "
+            f"with a {100 * self.level:g}% profile interval"
+        )
+        return Summary(title, pd.DataFrame(cells, [self.column]), {}, self.notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The response curve and the training outcomes, with the estimate and its interval."""
+        from glassfit.models.linear.plots.response import plot_response
+
+        return plot_response(self, ax)
+
+
+def inverse_predict(
+    model: LogisticRegression,
+    X: TableLike,
+    y: VectorLike,
+    column: str | int,
+    probability: float = 0.5,
+    at: Any = None,
+    level: float = 0.95,
+    *,
+    sample_weight: VectorLike = None,
+) -> InversePrediction:
+    """The value of `column` at which the probability of the model's `pos_label` is `probability`.
+
+    Parameters
+    ----------
+    model : LogisticRegression
+        Fitted to two classes, without a penalty.
+    X, y, sample_weight
+        Its training rows.
+    at : dict by column, or one row, optional
+        Where to hold the other columns. Any that it omits is held at its training average.
+    level : float, default 0.95
+    """
+    model, position, term = _checked(model, column)
+    real(0, 1, ends="()").check("probability", probability)
+    schema, name, critical = model.schema_, model.schema_.name(position), critical_value(level, np.inf)
+    held, notes = _held_values(model, at, position)
+    rows = model._rows(_PURPOSE, (X, y, sample_weight, None))
+    problem, one_row = (
+        model._problem(_PURPOSE, rows, None),
+        _terms_along(model, held, position, held[[position]]),
+    )
+    places = problem.view.places().tolist()
+    crossing = {
+        "at": [float(one_row.column(place)[0]) for place in places],
+        "term": places.index(term),
+        "score": float(special.logit(probability)) * (1 if model._positive else -1),
+    }
+    estimate, error, lower, upper = _core.invert_generalised(
+        problem.posed, crossing, critical, model._runner()
+    )
+
+    tested = schema.profile.min[position], schema.profile.max[position]
+    doubts = _doubts(schema, position, (estimate, lower, upper), tested)
+    for doubt in doubts:
+        warn(doubt)
+    if model._unpenalised(_PURPOSE).uses_firth:
+        notes.append("The estimate and its interval use Firth's correction, as the model does.")
+    coding, reach = schema.coding(position), tested[1] - tested[0]
+    ends = np.clip([*tested, estimate, lower, upper], tested[0] - reach, tested[1] + reach)
+    ends = ends[np.isfinite([*tested, estimate, lower, upper])]
+    grid = np.linspace(ends.min() - reach / 30, ends.max() + reach / 30, _CURVE_POINTS)
+    curve = _response(model, _terms_along(model, held, position, grid), critical)
+    outcomes = {
+        "value": coding.decode(rows.table.column(position)),
+        "is_positive": rows.target == model._positive,
+    }
+    found = coding.decode(np.array([estimate, lower, upper])).tolist()
+    return InversePrediction(
+        found[0],
+        found[1],
+        found[2],
+        error,
+        name,
+        float(probability),
+        level,
+        model._subject,
+        pd.DataFrame({"value": coding.decode(grid)} | curve),
+        pd.DataFrame(outcomes),
+        notes + doubts,
+    )
+
+
+def _checked(given: Any, column: str | int) -> tuple[LogisticRegression, int, int]:
+    """The model, and the positions of the column and of its term."""
+    model = require_own(given, _PURPOSE)
+    if not isinstance(model, LogisticRegression):
+        raise TypeError(f"{_PURPOSE} needs a LogisticRegression, but got {type(model).__name__}.")
+    if model._positive is None:
+        raise ValueError(f"{_PURPOSE} is for two classes, but y has {len(model.classes_)}.")
+    position = model.schema_.position(column)
+    name, terms = model.schema_.name(position), model.terms_
+    found = np.flatnonzero((terms.owners == position) & (terms.levels == VALUE))
+    if not len(found):
+        raise ValueError(f"column must hold numbers or dates, but {name!r} holds labels. Put it in `at`.")
+    if model._unpenalised(_PURPOSE).estimates.aliased[found[0]] or model.coef_[0, found[0]] == 0:
+        raise ValueError(
+            f"Column {name!r} has no effect of its own in this model, so no value of it will do."
+        )
+    return model, position, int(found[0])
+
+
+def _held_values(model: LogisticRegression, at: Any, varied: int) -> tuple[FloatArray, list[str]]:
+    """An encoded value for every column, and a note on them."""
+    schema, given = model.schema_, _by_position(model.schema_, at)
+    held, stated, averaged = schema.profile.mean.copy(), [], []
+    for j, name in enumerate(schema.names):
+        if j == varied or isinstance(schema.coding(j), LeftOut):
+            continue
+        if j in given:
+            held[j] = schema.encode_column(pd.Series([given[j]]), j, UNKNOWN_LEVEL)[0]
+            if np.isinf(held[j]) or (np.isnan(held[j]) and not model._accepts_missing):
+                raise ValueError(
+                    f"at gives {given[j]!r} for {name!r}. Give a value, or leave the column out."
+                )
+            stated.append(f"{name} = {schema.show(j, held[j])}")
+        else:
+            # A label that training never saw is scored at the average effect of its column.
+            held[j] = UNKNOWN_LEVEL if isinstance(schema.coding(j), Levels) else held[j]
+            averaged.append(name)
+    notes = [f"Held at {joined(stated)}."] if stated else []
+    return held, notes + ([f"Held at the training average: {quoted(averaged)}."] if averaged else [])
+
+
+def _by_position(schema: Schema, at: Any) -> dict[int, Any]:
+    if at is None or isinstance(at, Mapping | pd.Series):
+        given: dict[Any, Any] = {} if at is None else dict(at.items())
+        return {schema.position(name, "at"): value for name, value in given.items()}
+    row = read_table([at] if np.ndim(at) == 1 else at)
+    if row.n_rows != 1 or (row.names is None and row.n_columns != schema.n_columns):
+        raise ValueError("at must be a dict by column, or one row of X.")
+    names = row.names or schema.names
+    return {schema.position(name, "at"): row.series(j).iloc[0] for j, name in enumerate(names)}
+
+
+def _terms_along(
+    model: LogisticRegression, held: FloatArray, position: int, values: FloatArray
+) -> _core.Table:
+    columns = [values if j == position else np.full(len(values), cell) for j, cell in enumerate(held)]
+    return model._design(assemble(columns, model.schema_.codings, len(values)))
+
+
+def _response(model: LogisticRegression, design: _core.Table, critical: float) -> dict[str, Any]:
+    runner, estimates = model._runner(), model._unpenalised(_PURPOSE).estimates
+    scores = _core.linear_scores(design, model._coefficients(), runner)[0] * (1 if model._positive else -1)
+    margins = critical * np.sqrt(estimates.score_variances(design, runner))
+    sides = {"probability": 0, "lower": -1, "upper": 1}
+    return {name: special.expit(scores + side * margins) for name, side in sides.items()}
+
+
+def _doubts(
+    schema: Schema, position: int, found: tuple[float, float, float], tested: tuple[float, float]
+) -> list[str]:
+    (estimate, lower, upper), name, doubts = found, schema.name(position), []
+    if np.isinf(lower):
+        doubts.append(
+            f"The effect of {name!r} cannot be told from 0 at this level, so the interval has no limits."
+        )
+    elif np.isnan(lower + upper):
+        doubts.append("The search for a limit of the interval did not converge.")
+    if not tested[0] <= estimate <= tested[1]:
+        low, high = (schema.show(position, end) for end in tested)
+        doubts.append(f"The estimate is an extrapolation: {name!r} was only seen from {low} to {high}.")
+    return doubts

@@ -1,0 +1,81 @@
+"""What to distrust in a table of coefficients."""
+
+import numpy as np
+
+from glassfit.arrays import FloatArray
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted, joined, quoted
+from glassfit.models.linear.base import LinearModel
+from glassfit.models.linear.inference.estimates import Counts, Estimates, critical_value
+from glassfit.results.text import number
+
+#: From this variance inflation on, collinearity may be why a sign is in doubt.
+_NOTABLE_INFLATION, _HIGH_INFLATION = 2.0, 10.0
+_MOST_NAMED = 5
+
+
+def weight_notes(data: TrainingData, counts: Counts) -> list[str]:
+    if not data.is_weighted:
+        return []
+    if counts.are_copies:
+        reading = f"frequencies: each row counts as that many copies, so n is {counts.n:,.10g}"
+        return [f"Weights were read as {reading}. weight_type='precision' reads them as inverse variances."]
+    reading = "precisions (inverse variances), so n is the number of rows"
+    return [f"Weights were read as {reading}. weight_type='frequency' reads them as copies of rows."]
+
+
+def aliasing_notes(estimates: Estimates, names: list[str]) -> list[str]:
+    aliased = [names[j] for j in np.flatnonzero(estimates.aliased)]
+    if not aliased:
+        return []
+    return [
+        f"Aliased, being constant or a combination of earlier terms: {quoted(aliased)}. Such a term has "
+        "coefficient 0 and no test, and the earlier terms carry its effect."
+    ]
+
+
+def no_freedom_note(estimates: Estimates) -> str:
+    return (
+        f"There are no residual degrees of freedom: {counted(estimates.rank, 'coefficient')} from "
+        f"{counted(estimates.counts.n, 'row')} fit any y exactly, so there are no errors, tests or "
+        "intervals. Use more rows, fewer columns, or a penalty (as in Ridge, or alpha above 0)."
+    )
+
+
+def collinearity_notes(model: LinearModel, estimates: Estimates, errors: FloatArray, df: float) -> list[str]:
+    """Names each term whose sign is in doubt and would be clear, or much clearer, were it independent.
+
+    `errors` has the shape of the coefficients.
+    """
+    inflation = _inflation_by_other_columns(model, estimates)
+    strength = np.abs(estimates.coefficients / np.where(errors > 0, errors, np.nan))[:, :-1]
+    clear = critical_value(0.95, df)
+    would_be_clear = (strength * np.sqrt(inflation) > clear) & (inflation >= _NOTABLE_INFLATION)
+    in_doubt = (strength < clear) & (would_be_clear | (inflation >= _HIGH_INFLATION))
+    doubted = np.flatnonzero(in_doubt.any(axis=0))
+    if not len(doubted):
+        return []
+    names, owners, root = model.term_names_, model.terms_.owners, estimates.root[:, 0, :-1]
+    lengths = np.linalg.norm(root, axis=0)
+    phrases = []
+    for term in doubted[np.argsort(-inflation[doubted], kind="stable")][:_MOST_NAMED]:
+        closeness = np.abs((root[:, term] / lengths[term]) @ root) / np.where(lengths > 0, lengths, 1)
+        partner = np.where(owners == owners[term], -1, closeness).argmax()
+        phrases.append(f"{names[term]!r} (VIF {number(inflation[term], 3)}, chiefly with {names[partner]!r})")
+    if len(doubted) > _MOST_NAMED:
+        phrases.append(f"{len(doubted) - _MOST_NAMED:,} more")
+    return [
+        f"Collinearity makes the sign unreliable for {joined(phrases)}. Read such terms together, and see "
+        "gf.collinearity(X)."
+    ]
+
+
+def _inflation_by_other_columns(model: LinearModel, estimates: Estimates) -> FloatArray:
+    """The levels of one column inflate each other by a known factor, which says nothing of the data."""
+    terms = model.terms_
+    if len(np.unique(terms.owners)) < 2:
+        return np.ones(len(terms))
+    shares = np.where(terms.levels >= 0, terms.means, 0.0)
+    baseline = np.maximum(1 - np.bincount(terms.owners, shares)[terms.owners], np.finfo(float).eps)
+    own = np.maximum((1 - shares) * (shares + baseline) / baseline, 1)
+    return np.asarray(estimates.inflation / own)

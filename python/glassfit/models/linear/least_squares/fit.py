@@ -1,0 +1,104 @@
+"""A least-squares fit to any terms, with its table and measures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glassfit import _core
+from glassfit.arrays import FloatArray
+from glassfit.data.training import TrainingData
+from glassfit.models.linear.inference.estimates import (
+    Counts,
+    Estimates,
+    TermView,
+    information_criteria,
+    wald_columns,
+)
+from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
+from glassfit.saving.state import saved
+
+#: Residuals below this share of the target's size are rounding errors.
+_ROUNDING = 1e-14
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class LeastSquaresFit:
+    estimates: Estimates
+    residual_squares: float
+    #: About the mean, or about 0 without an intercept.
+    total_squares: float
+    #: Σ ln weight, for weights that are precisions.
+    log_precision: float
+
+    @property
+    def coef(self) -> FloatArray:
+        return np.array(self.estimates.coefficients[0, :-1])
+
+    @property
+    def intercept(self) -> float:
+        return float(self.estimates.coefficients[0, -1])
+
+    @property
+    def variance(self) -> float:
+        """The unbiased estimate; NaN without residual degrees of freedom."""
+        df = self.estimates.df_residual
+        return self.residual_squares / df if df else np.nan
+
+    def table(self, names: list[str], level: float = 0.95, errors: FloatArray | None = None) -> pd.DataFrame:
+        """The intercept and the named terms, with classical errors unless others are given."""
+        estimates = self.estimates
+        errors = estimates.errors(self.variance) if errors is None else errors
+        columns = wald_columns(
+            estimates.in_rows(estimates.coefficients), estimates.in_rows(errors), estimates.df_residual, level
+        )
+        return pd.DataFrame(columns, estimates.row_names(names))
+
+    def stats(self) -> dict[str, Any]:
+        """As R's `lm` has them."""
+        estimates, squares = self.estimates, np.float64(self.residual_squares)
+        n, df, n_slopes = estimates.counts.n, estimates.df_residual, estimates.rank - estimates.has_intercept
+        with np.errstate(divide="ignore", invalid="ignore"):
+            unexplained = squares / self.total_squares
+            f_statistic = (self.total_squares - squares) / self.variance / (n_slopes or np.nan)
+            log_likelihood = (self.log_precision - n * (1 + np.log(2 * np.pi * squares / n))) / 2
+        return {
+            "n": n,
+            "df_residual": df,
+            "r2": float(1 - unexplained),
+            "adjusted_r2": float(1 - unexplained * (n - estimates.has_intercept) / (df or np.nan)),
+            "sigma": float(np.sqrt(self.variance)),
+            "sigma2_mle": float(squares / n),
+            "f_statistic": float(f_statistic),
+            "f_p_value": float(special.fdtrc(n_slopes, df, max(f_statistic, 0))),
+            "deviance": float(squares),
+        } | information_criteria(float(log_likelihood), estimates.rank + 1, n)
+
+
+def fit_least_squares(
+    data: TrainingData,
+    design: _core.Table,
+    names: list[str],
+    *,
+    fit_intercept: bool = True,
+    weight_type: str = "auto",
+) -> LeastSquaresFit:
+    """Fits the terms in `design`, which may be any of a model's, and adds its notes to `data`."""
+    view, counts = TermView.of(design, data.sample, fit_intercept, data.runner), Counts.of(data, weight_type)
+    found, squares, total = _core.fit_least_squares(view.sample, view.has_intercept, data.runner)
+    estimates = Estimates.of(found, view, counts)
+    data.notes.sentences += weight_notes(data, counts) + aliasing_notes(estimates, names)
+    if not fit_intercept:
+        data.notes.add("Without an intercept, r2 measures the fit against predicting 0, not the mean.")
+    size = np.hypot(np.sqrt(total), counts.target_mean * np.sqrt(counts.total_weight))
+    if not estimates.df_residual:
+        data.notes.warn(no_freedom_note(estimates))
+    elif np.sqrt(squares) <= _ROUNDING * size:
+        data.notes.add(
+            f"The terms fit {data.target_name} exactly, so the errors and tests show only rounding."
+        )
+    log_precision = 0.0 if counts.are_copies else data.log_weight
+    return LeastSquaresFit(estimates, squares, total, log_precision)

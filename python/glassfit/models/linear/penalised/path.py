@@ -1,0 +1,214 @@
+"""Every fit from the heaviest penalty to the lightest."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import JOBS
+from glassfit.data.design import Terms
+from glassfit.data.schema import Schema
+from glassfit.data.training import read_training_data
+from glassfit.data.vectors import positive_class, subject_of
+from glassfit.models.linear.base import MISSING
+from glassfit.models.linear.counts import count_offsets
+from glassfit.models.linear.penalised.solver import (
+    EPS,
+    GRID,
+    MAX_ITER,
+    TOL,
+    Objective,
+    default_eps,
+    report_convergence,
+    requested,
+)
+from glassfit.models.linear.penalised.summary import model_name, score_name
+from glassfit.progress import progress
+from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.rules import one_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegularizationPath(PrintsAsSummary):
+    """The fits at each of `alphas`.
+
+    Attributes
+    ----------
+    alphas, intercepts : array
+    coefs, standardized_coefs : array, alphas × `terms`
+        In the user's units, and as the effect of one standard deviation of a term. With two classes they
+        are about `pos_label`; with more, these and `intercepts` have a last axis of classes.
+    deviances : array
+        On the training rows; for a Gaussian path, the residual sum of squares.
+    converged : array of bool
+    """
+
+    alphas: FloatArray
+    intercepts: FloatArray
+    coefs: FloatArray
+    deviances: FloatArray
+    converged: AnyArray
+    family: str
+    l1_ratio: float
+    classes: AnyArray | None
+    notes: list[str]
+    _subject: str
+    _deviations: FloatArray
+    _terms: Terms
+    _schema: Schema
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return self._terms.names(self._schema)
+
+    @cached_property
+    def standardized_coefs(self) -> FloatArray:
+        return self.coefs * (self._deviations if self.coefs.ndim == 2 else self._deviations[:, None])
+
+    def to_frame(self) -> pd.DataFrame:
+        """`coefs` by alpha and term; with more than two classes, by (term, class)."""
+        columns = pd.Index(self.terms)
+        if self.classes is not None and len(self.classes) > 2:
+            columns = pd.MultiIndex.from_product([self.terms, self.classes.tolist()])
+        return pd.DataFrame(
+            self.coefs.reshape(len(self.alphas), -1), pd.Index(self.alphas, name="alpha"), columns
+        )
+
+    def summary(self) -> Summary:
+        """The terms in their order of entry, with their coefficients at the lightest penalty."""
+        coefs, lightest = self.coefs.reshape(len(self.alphas), -1), self.alphas.argmin()
+        entries = np.where(coefs != 0, self.alphas[:, None], -np.inf).max(axis=0)
+        table = pd.DataFrame(
+            {
+                "enters_at": np.where(entries >= 0, entries, np.nan),
+                "estimate": coefs[lightest],
+                "standardized": self.standardized_coefs[lightest].ravel(),
+            },
+            pd.Index(self._line_names, name="term"),
+        )
+        stats = {
+            "n_alphas": len(self.alphas),
+            "l1_ratio": self.l1_ratio,
+            "converged": bool(self.converged.all()),
+        }
+        note = f"The estimates are for the lightest penalty, alpha = {self.alphas[lightest]:.4g}."
+        title = f"{model_name(self.family, self.l1_ratio)} path of {self._subject}"
+        return Summary(title, table.iloc[np.argsort(-entries, kind="stable")], stats, [*self.notes, note])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The standardised coefficients against alpha, with the largest named."""
+        from glassfit.models.linear.plots.paths import plot_path
+
+        scale = score_name(self.family, self._subject, self.intercepts[0].size)
+        effects = self.standardized_coefs.reshape(len(self.alphas), -1)
+        return plot_path(self.alphas, effects, self._line_names, scale, ax)
+
+    @property
+    def _line_names(self) -> list[str]:
+        if self.classes is None or len(self.classes) == 2:
+            return self.terms
+        return [f"{label}: {term}" for term in self.terms for label in self.classes]
+
+
+def regularization_path(
+    X: TableLike,
+    y: VectorLike,
+    family: str = "gaussian",
+    l1_ratio: float = 1.0,
+    alphas: Any = None,
+    standardize: bool = True,
+    *,
+    sample_weight: VectorLike = None,
+    exposure: VectorLike = None,
+    pos_label: Any = None,
+    fit_intercept: bool = True,
+    penalty_factor: Any = None,
+    eps: float | None = None,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    missing: str = "error",
+    categorical_features: Any = None,
+    n_jobs: int | None = None,
+) -> RegularizationPath:
+    """Minimises the mean loss + alpha·(l1_ratio·‖b‖₁ + (1 − l1_ratio)·‖b‖²/2) at each alpha.
+
+    Parameters
+    ----------
+    family : {"gaussian", "binomial", "poisson"}, default "gaussian"
+        The loss: RSS/2n, the log loss of two or more classes, or that of counts.
+    l1_ratio : float, default 1
+        1 is the lasso and 0 is ridge.
+    alphas : list or int, optional
+        The values, whose order is kept, or how many (100) to space between no terms and nearly no penalty.
+    standardize : bool, default True
+        b is for terms scaled to variance 1.
+    exposure : array, optional
+        For counts, what each row's rate is multiplied by.
+    pos_label : label, optional
+        Of two classes, the one that the path is about; by default the second.
+    sample_weight, fit_intercept, penalty_factor, eps, tol, max_iter, missing, categorical_features, n_jobs
+        As for `LassoCV`.
+    """
+    one_of("gaussian", "binomial", "poisson").check("family", family)
+    MISSING.check("missing", missing)
+    GRID.check("alphas", alphas)
+    EPS.check("eps", eps)
+    JOBS.check("n_jobs", n_jobs)
+    if exposure is not None and family != "poisson":
+        raise ValueError(f"exposure is for family='poisson', but family is {family!r}.")
+    if pos_label is not None and family != "binomial":
+        raise ValueError(f"pos_label is for family='binomial', but family is {family!r}.")
+    objective = Objective(
+        family,
+        l1_ratio=l1_ratio,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        tol=tol,
+        max_iter=max_iter,
+    )
+    with progress("regularization_path") as report:
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            has_classes=family == "binomial",
+            categorical_features=categorical_features,
+            runner=_core.Runner(n_jobs, report),
+        )
+        positive = None if data.classes is None else positive_class(data.classes, pos_label)
+        if missing == "error":
+            data.schema.refuse_missing(data.schema.profile)
+        if family == "poisson":
+            objective = replace(objective, offsets=count_offsets(data, y, exposure))
+        terms = Terms.learn(data, fills_missing=missing == "indicator", has_intercept=fit_intercept)
+        request = requested(alphas, eps or default_eps(data, len(terms)), len(terms) * data.n_scores)
+        path = _core.penalised_path(*objective.posed(data, terms), request, data.runner)
+    report_convergence(data, path, objective)
+    intercepts, coefs = path["intercepts"], path["coefs"].transpose(0, 2, 1)
+    if intercepts.shape[1] == 1:
+        intercepts, coefs = intercepts[:, 0], coefs[..., 0]
+    if positive == 0:
+        intercepts, coefs = 0.0 - intercepts, 0.0 - coefs
+    return RegularizationPath(
+        path["alphas"],
+        intercepts,
+        coefs,
+        path["deviances"] * data.total_weight,
+        np.array(path["converged"]),
+        family,
+        float(l1_ratio),
+        data.classes,
+        data.notes.sentences,
+        subject_of(data.target_name, data.classes, positive),
+        path["deviations"],
+        terms,
+        data.schema,
+    )

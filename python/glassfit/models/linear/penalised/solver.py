@@ -1,0 +1,195 @@
+"""The way into the core's penalised solver, for every model that has a penalty."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import FloatArray
+from glassfit.base.parameters import check_parameters, parameter
+from glassfit.data.design import Terms
+from glassfit.data.schema import Schema
+from glassfit.data.sizes import ensure_cells
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted
+from glassfit.rules import BY_COLUMN, FLAG, NONE, SEVERAL, real, whole
+from glassfit.saving.state import saved
+
+TOL, MAX_ITER = 1e-7, 10_000
+#: How far a grid falls by default. With more terms than rows, light penalties are slow and mostly fit noise.
+TALL_EPS, WIDE_EPS = 1e-4, 1e-2
+GRID = NONE | whole(1) | SEVERAL
+EPS = NONE | real(0, 1, ends="()")
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What is minimised, but for alpha. `family` is "gaussian", "binomial" (any classes) or "poisson"."""
+
+    family: str
+    l1_ratio: float = parameter(default=1.0, rule=real(0, 1))
+    standardize: bool = parameter(default=True, rule=FLAG)
+    fit_intercept: bool = parameter(default=True, rule=FLAG)
+    penalty_factor: Any = parameter(default=None, rule=NONE | BY_COLUMN)  # noqa: RUF009 - it makes a field
+    tol: float = parameter(default=TOL, rule=real(0, ends="(]"))
+    max_iter: int = parameter(default=MAX_ITER, rule=whole(1))
+    #: Ridge regression's convention: RSS + alpha·‖b‖², whatever the number of rows.
+    summed_loss: bool = False
+    #: The logarithm of each row's exposure.
+    offsets: FloatArray | None = None
+
+    def __post_init__(self) -> None:
+        check_parameters(self)
+
+    def settings(self, schema: Schema, terms: Terms, n_classes: int = 0) -> dict[str, Any]:
+        factors = self.penalty_factor
+        return {
+            "family": {"multinomial": n_classes} if n_classes > 2 else self.family,
+            "l1_ratio": float(self.l1_ratio),
+            "standardize": bool(self.standardize),
+            "fit_intercept": bool(self.fit_intercept),
+            "penalty_factors": None if factors is None else _factors(factors, schema)[terms.owners].tolist(),
+            "summed_loss": self.summed_loss,
+            "tol": float(self.tol),
+            "max_iter": int(self.max_iter),
+        }
+
+    def posed(self, data: TrainingData, terms: Terms) -> tuple[Any, dict[str, Any]]:
+        """The core's problem and settings."""
+        design, profile = terms.view(data.table, data.schema, data.runner), data.schema.profile
+        spreads = (profile.mean, profile.deviation) if design is data.table else None
+        settings = self.settings(data.schema, terms, data.n_classes)
+        return (data.sample(design), self.offsets, spreads), settings
+
+
+def _factors(given: Any, schema: Schema) -> FloatArray:
+    """One for each of the user's columns."""
+    factors = np.ones(schema.n_columns)
+    if isinstance(given, Mapping | pd.Series):
+        by_column: dict[Any, Any] = dict(given.items())
+        positions = [schema.position(column, "penalty_factor") for column in by_column]
+        values = list(by_column.values())
+    else:
+        positions, values = list(range(schema.n_columns)), list(given)
+    if len(values) != len(positions):
+        raise ValueError(
+            f"penalty_factor has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
+            "Give one for each column of X, or a dict by column."
+        )
+    factors[positions] = _non_negative(values, "penalty_factor")
+    return factors
+
+
+def _non_negative(values: Any, name: str) -> FloatArray:
+    numbers = np.asarray(values)
+    if numbers.ndim != 1 or numbers.dtype.kind not in "biuf" or not (numbers >= 0).all():
+        raise ValueError(f"{name} must hold only numbers that are 0 or more.")
+    return numbers.astype(np.float64)
+
+
+def default_eps(data: TrainingData, n_terms: int) -> float:
+    return WIDE_EPS if data.n_observations <= n_terms else TALL_EPS
+
+
+def requested(alphas: Any, eps: float, n_kept: int) -> dict[str, Any]:
+    """The core's request for a list of alphas, or for a grid of so many. Each keeps `n_kept` coefficients."""
+    request: dict[str, Any]
+    if is_count(alphas):
+        count = int(alphas or 100)
+        request = {"grid": {"count": count, "eps": float(eps)}}
+    else:
+        given = _non_negative(list(alphas), "alphas").tolist()
+        count, request = len(given), {"given": given}
+    ensure_cells((count, n_kept), "keeping the coefficients of so many alphas", bytes_each=16)
+    return request
+
+
+def is_count(alphas: Any) -> bool:
+    return alphas is None or isinstance(alphas, int | np.integer)
+
+
+def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: Objective) -> None:
+    failed = np.flatnonzero(np.logical_not(path["converged"]))
+    if not len(failed):
+        return
+    first = failed[path["alphas"][failed].argmax()]
+    where = f"alpha = {path['alphas'][first]:.4g}"
+    where += f" and {counted(len(failed) - 1, 'smaller value')}" if len(failed) > 1 else ""
+    if path["n_steps"][first] >= objective.max_iter:
+        advice = f"It stopped at max_iter={objective.max_iter}; raise that, or alpha."
+    elif objective.family == "gaussian":
+        advice = "Some terms are nearly collinear; drop one of them, or raise alpha."
+    else:
+        advice = (
+            "Terms with little or no penalty may predict some rows perfectly, so that no finite estimate "
+            "exists. Raise alpha, or their penalty_factor."
+        )
+    data.notes.not_converged(f"The fit did not converge at {where}. {advice}")
+
+
+@saved
+@dataclass(frozen=True, eq=False)
+class PenalisedFit:
+    """The solution at one alpha. Two classes have one output, the log-odds of the second."""
+
+    family: str
+    alpha: float
+    l1_ratio: float
+    standardize: bool
+    fit_intercept: bool
+    intercepts: FloatArray
+    #: Outputs × terms.
+    coefs: FloatArray
+    #: The standard deviation of each term.
+    deviations: FloatArray
+    #: The rows, with whole weights counted as copies.
+    n: int
+    deviance: float
+    #: For squared error only.
+    r2: float | None
+    converged: bool
+    n_steps: int
+
+    @classmethod
+    def of(cls, path: Mapping[str, Any], data: TrainingData, objective: Objective) -> "PenalisedFit":
+        """From a path of one alpha, whose convergence it reports."""
+        report_convergence(data, path, objective)
+        mean_deviance, r2 = float(path["deviances"][0]), None
+        if objective.family == "gaussian":
+            variance = target_variance(data, centred=objective.fit_intercept)
+            r2 = 1 - mean_deviance / variance if variance else np.nan
+        return cls(
+            objective.family,
+            float(path["alphas"][0]),
+            float(objective.l1_ratio),
+            bool(objective.standardize),
+            bool(objective.fit_intercept),
+            path["intercepts"][0],
+            path["coefs"][0],
+            path["deviations"],
+            data.n_observations,
+            mean_deviance * data.total_weight,
+            r2,
+            path["converged"][0],
+            max(path["n_steps"][0], 1),
+        )
+
+
+def target_variance(data: TrainingData, *, centred: bool) -> float:
+    gaps = data.target
+    if centred:
+        gaps = gaps - gaps[0]
+        gaps -= np.average(gaps, weights=data.weights)
+    return float(np.average(gaps * gaps, weights=data.weights))
+
+
+def fit_penalised(
+    data: TrainingData, terms: Terms, objective: Objective, alpha: float, budget: float | None = None
+) -> PenalisedFit:
+    """The fit at `alpha`, or with a `budget` at the least alpha whose penalty is within it."""
+    request = {"given": [float(alpha)]} if budget is None else {"budget": float(budget)}
+    path = _core.penalised_path(*objective.posed(data, terms), request, data.runner)
+    return PenalisedFit.of(path, data, objective)

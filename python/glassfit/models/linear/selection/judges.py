@@ -1,0 +1,121 @@
+"""Fitting the sets of columns that a stepwise search tries."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from glassfit import _core
+from glassfit.arrays import RowArray
+from glassfit.base.estimator import Estimator
+from glassfit.base.protocol import outputs_of
+from glassfit.data.design import Terms
+from glassfit.data.folds import Split
+from glassfit.data.notes import Notes
+from glassfit.data.training import TrainingData
+from glassfit.metrics.outcomes import log_losses
+from glassfit.models.linear.least_squares import LinearRegression
+from glassfit.models.linear.selection.narrowing import Narrower
+from glassfit.models.linear.selection.trials import Gaussian, Trials, widths
+
+
+def is_least_squares(model: Any) -> bool:
+    kind = type(model)
+    is_scikit_learns = kind.__module__.startswith("sklearn.") and kind.__name__ == "LinearRegression"
+    return kind is LinearRegression or (is_scikit_learns and not model.positive)
+
+
+class SweepingJudge:
+    """Least squares, from one pass over the rows."""
+
+    def __init__(self, model: Any, data: TrainingData, folds: list[Split]) -> None:
+        terms = Terms.learn(
+            replace(data, notes=Notes()),
+            fills_missing=bool(data.schema.profile.n_missing.any()),
+            has_intercept=model.fit_intercept,
+        )
+        weight_type = getattr(model, "weight_type", "auto")
+        self._gaussian = Gaussian.of(data, fit_intercept=model.fit_intercept, weight_type=weight_type)
+        sample = data.sample(terms.view(data.table, data.schema, data.runner))
+        self._stepper = _core.Stepper(
+            sample, folds, widths(terms, data.schema.n_columns), self._gaussian.has_intercept, data.runner
+        )
+
+    def toggle(self, column: int) -> None:
+        self._stepper.toggle(column)
+
+    def current(self) -> Trials:
+        return self._gaussian.trials(self._stepper.current())
+
+    def trials(self, columns: Sequence[int]) -> Trials:
+        return self._gaussian.trials(self._stepper.trials(columns))
+
+
+class RefittingJudge:
+    """Any estimator: fitted in each of the `folds`, or without them to all rows for its likelihood."""
+
+    def __init__(self, narrower: Narrower, folds: list[Split] | None) -> None:
+        self._narrower, self._data, self._folds = narrower, narrower.data, folds
+        self._selected: frozenset[int] = frozenset()
+        self._known: dict[frozenset[int], tuple[float, ...]] = {}
+        self._n = self._data.total_weight
+        self.all_converged = True
+
+    def toggle(self, column: int) -> None:
+        self._selected ^= {column}
+
+    def current(self) -> Trials:
+        return self._measure([self._selected])
+
+    def trials(self, columns: Sequence[int]) -> Trials:
+        return self._measure([self._selected ^ {column} for column in columns])
+
+    def _measure(self, selections: list[frozenset[int]]) -> Trials:
+        # What the final fit has to say, it says once.
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            for selection in (new for new in selections if new not in self._known):
+                self._known[selection] = (
+                    (np.nan, *self._likelihood(sorted(selection)))
+                    if self._folds is None
+                    else (self._held_out_loss(sorted(selection), self._folds), np.nan, np.nan, np.nan)
+                )
+        self.all_converged &= not any(issubclass(w.category, ConvergenceWarning) for w in caught)
+        loss, misfit, n_parameters, dispersion = np.array([self._known[each] for each in selections]).T
+        return Trials(loss, misfit, n_parameters, dispersion, self._n)
+
+    def _likelihood(self, columns: list[int]) -> tuple[float, float, float]:
+        model = self._narrower.fit(columns)
+        summary = model.summary() if isinstance(self._narrower.prototype, Estimator) else None
+        if summary is None or "p_value" not in summary.table or "aic" not in summary.stats:
+            name = type(self._narrower.prototype).__name__
+            raise ValueError(
+                f"This criterion needs a fit by maximum likelihood, and {name} with these settings is not "
+                "one. Use criterion='cv'."
+            )
+        stats = summary.stats
+        misfit, self._n = -2 * stats["log_likelihood"], stats["n"]
+        return misfit, np.round((stats["aic"] - misfit) / 2), max(stats.get("dispersion", 1.0), 1.0)
+
+    def _held_out_loss(self, columns: list[int], folds: list[Split]) -> float:
+        data = self._data
+        usable = [
+            (train, test) for train, test in folds if data.classes is None or np.ptp(data.target[train])
+        ]
+        if not usable:
+            return np.nan
+        losses = np.concatenate([self._losses(columns, train, test) for train, test in usable])
+        rows = np.concatenate([test for _, test in usable])
+        return float(np.average(losses, weights=None if data.weights is None else data.weights[rows]))
+
+    def _losses(self, columns: list[int], train: RowArray, test: RowArray) -> Any:
+        """Squared error or log loss; error rate for a classifier without probabilities."""
+        target, classes = self._data.target[test], self._data.classes
+        outputs = outputs_of(self._narrower.fit(columns, train), self._narrower.table(columns, test), classes)
+        if classes is None:
+            return (target - outputs) ** 2
+        if hasattr(self._narrower.prototype, "predict_proba"):
+            return log_losses(target.astype(np.intp), outputs)
+        return outputs.argmax(axis=1) != target

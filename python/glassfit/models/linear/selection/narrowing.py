@@ -1,0 +1,89 @@
+"""Any estimator on some of a table's columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from glassfit import _core
+from glassfit.arrays import RowArray
+from glassfit.base.estimator import Estimator
+from glassfit.data.containers import RawTable, is_sparse
+from glassfit.data.schema import Schema
+from glassfit.data.sizes import dense_cells
+from glassfit.data.training import TrainingData
+from glassfit.models.linear.base import LinearModel
+from glassfit.models.linear.condensed import Condensed
+from glassfit.models.null import NullClassifier, NullRegressor
+
+#: A model of no columns is fitted to one of zeros, by this name.
+NO_COLUMN = "(no column)"
+_BY_COLUMN = ("penalty_factor", "monotonic_cst")
+
+
+def decoded(schema: Schema, table: _core.Table, columns: list[int]) -> Any:
+    """Encoded columns for a foreign estimator: a frame if it has names or labels, else an array."""
+    if schema.given_names is None and not schema.codings:
+        return dense_cells(table, columns, "a dense copy of X for the estimator")
+    return pd.DataFrame({schema.name(j): schema.coding(j).decode(table.column(j)) for j in columns})
+
+
+class Narrower:
+    """Fits copies of `prototype` to chosen columns and rows of the training data."""
+
+    def __init__(self, prototype: Any, data: TrainingData) -> None:
+        self.prototype, self.data = prototype, data
+        self._labels = data.target if data.classes is None else data.classes[data.target.astype(np.intp)]
+        self._matrix = None
+        if data.given.is_matrix and not data.schema.codings:
+            self._matrix = (data.given if data.kept is None else data.given.take_rows(data.kept)).cells
+
+    def table(self, columns: list[int], rows: RowArray | None = None) -> Any:
+        schema, taken = self.data.schema, slice(None) if rows is None else rows
+        n_rows = self.data.n_rows if rows is None else len(rows)
+        if not columns:
+            return RawTable(np.zeros((n_rows, 1)), n_rows, (NO_COLUMN,))
+        is_own = isinstance(self.prototype, Estimator)
+        if self._matrix is not None and (is_own or is_sparse(self._matrix)):
+            cells = self._matrix[:, columns][taken]
+            return RawTable(cells, n_rows, tuple(map(schema.name, columns))) if is_own else cells
+        whole = decoded(schema, self.data.table, columns)
+        return whole.iloc[taken].reset_index(drop=True) if isinstance(whole, pd.DataFrame) else whole[taken]
+
+    def fit(self, columns: list[int], rows: RowArray | None = None) -> Any:
+        data, taken = self.data, slice(None) if rows is None else rows
+        weighting = {} if data.weights is None else {"sample_weight": data.weights[taken]}
+        model = self._model(columns)
+        if isinstance(data, Condensed):
+            with model._fitting_to(lambda _: data.narrowed(columns, NO_COLUMN)) as narrowed:
+                model._fit(narrowed)
+            return model
+        y = self._labels[taken]
+        named = pd.Series(y, name=data.target_name) if isinstance(model, Estimator) else y
+        return model.fit(self.table(columns, rows), named, **weighting)
+
+    def _model(self, columns: list[int]) -> Any:
+        prototype = self.prototype
+        if not columns and not isinstance(prototype, LinearModel):
+            if self.data.classes is None:
+                return NullRegressor()
+            rule = ("pos_label", "threshold") if isinstance(prototype, Estimator) else ()
+            return NullClassifier(**{name: getattr(prototype, name) for name in rule})
+        model = clone(prototype)
+        if isinstance(model, Estimator):
+            # The table that it gets declares its categories.
+            model.categorical_features = None
+            for name in _BY_COLUMN:
+                if (setting := getattr(model, name, None)) is not None:
+                    setattr(model, name, self._of_columns(setting, name, columns))
+        return model
+
+    def _of_columns(self, setting: Any, name: str, columns: list[int]) -> dict[str, Any]:
+        schema = self.data.schema
+        if not isinstance(setting, Mapping) and len(setting) != schema.n_columns:
+            raise ValueError(f"{name} has {len(setting)} values for {schema.n_columns} columns.")
+        pairs = setting.items() if isinstance(setting, Mapping) else enumerate(setting)
+        by_position = {schema.position(column, name): value for column, value in pairs}
+        return {schema.name(j): by_position[j] for j in columns if j in by_position}

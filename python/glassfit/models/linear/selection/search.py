@@ -1,0 +1,119 @@
+"""The stepwise search, whatever fits the sets of columns that it tries."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from glassfit.models.linear.selection.trials import TIE, Trials, first_lowest
+
+
+class Judge(Protocol):
+    """Holds a selection, which starts empty."""
+
+    def toggle(self, column: int) -> None:
+        """Adds a column that is out, or drops one that is in."""
+
+    def current(self) -> Trials: ...
+
+    def trials(self, columns: Sequence[int]) -> Trials:
+        """What toggling each of the columns on its own would give."""
+
+
+class Step(NamedTuple):
+    column: int
+    adds: bool
+    #: Of the selection after the step.
+    score: float
+    p_value: float
+    #: The criterion favours the step.
+    helps: bool
+
+
+@dataclass
+class Search:
+    judge: Judge
+    candidates: list[int]
+    direction: str
+    criterion: str
+    significance: float
+    #: The number of columns to end with, or None to end when no step helps.
+    goal: int | None
+
+    selected: set[int] = field(default_factory=set)
+    _visited: set[frozenset[int]] = field(default_factory=set)
+    _best_by_size: dict[int, float] = field(default_factory=dict)
+
+    def start(self) -> float:
+        """Returns the score before any step."""
+        for column in self.candidates if self.direction == "backward" else ():
+            self._toggle(column)
+        return float(self.judge.current().scores(self.criterion)[0])
+
+    def steps(self) -> Iterator[Step]:
+        while step := self._next(self.judge.current()):
+            self._toggle(step.column)
+            yield step
+
+    def _toggle(self, column: int) -> None:
+        self.judge.toggle(column)
+        self.selected ^= {column}
+
+    def _next(self, current: Trials) -> Step | None:
+        size, score = len(self.selected), float(current.scores(self.criterion)[0])
+        self._visited.add(frozenset(self.selected))
+        self._best_by_size[size] = min(score, self._best_by_size.get(size, np.inf))
+        if self.direction != "both":
+            step = None if size == self.goal else self._best(current, adds=self.direction == "forward")
+            return step if step and (step.helps or self.goal is not None) else None
+        drop = self._best(current, adds=False)
+        if self.goal is not None:
+            # A drop has to beat every earlier selection of its size, which brings the search to an end.
+            if drop and drop.score < self._best_by_size[size - 1] - self._tolerance(current):
+                return drop
+            return self._best(current, adds=True) if size < self.goal else None
+        helpful = [
+            step
+            for step in (drop, self._best(current, adds=True))
+            if step and step.helps and frozenset(self.selected ^ {step.column}) not in self._visited
+        ]
+        return min(helpful, key=lambda step: step.adds if self.criterion == "p" else step.score, default=None)
+
+    def _tolerance(self, current: Trials) -> float:
+        return TIE * float(abs(current.loss[0]) if self.criterion == "cv" else current.n)
+
+    def guards_against_chance(self, n: float) -> bool:
+        """Among so many columns, one nearly always lowers the held-out loss by luck."""
+        return self.criterion == "cv" and self.goal is None and 2 * len(self.candidates) > n
+
+    def _chance_gain(self, current: Trials) -> float:
+        """The best of m useless columns lowers n × ln(loss) by about 2 ln m."""
+        if not self.guards_against_chance(current.n):
+            return 0.0
+        return float(-current.loss[0] * np.expm1(-2 * np.log(len(self.candidates)) / current.n))
+
+    def _best(self, current: Trials, *, adds: bool) -> Step | None:
+        """Of columns that tie, the first is added and the last is dropped."""
+        columns = [column for column in self.candidates if (column in self.selected) != adds]
+        if not columns:
+            return None
+        columns = columns if adds else columns[::-1]
+        trials, tolerance = self.judge.trials(columns), self._tolerance(current)
+        scores, p_values = trials.scores(self.criterion), trials.p_values(current)
+        eligible = np.isfinite(scores)
+        # A column that adds no term to the others is the last to enter and the first to leave.
+        preferred = eligible & ((trials.n_parameters == current.n_parameters) != adds)
+        eligible = preferred if preferred.any() else eligible
+        if not eligible.any():
+            return None
+        if self.criterion == "p":
+            extreme = p_values[eligible].min() if adds else p_values[eligible].max()
+            eligible &= np.isclose(p_values, extreme, rtol=1e-6, atol=0)
+        best = first_lowest(np.where(eligible, scores, np.inf), tolerance)
+        if self.criterion == "p":
+            helps = (p_values[best] < self.significance) == adds
+        else:
+            change = scores[best] - current.scores(self.criterion)[0]
+            helps = change < -tolerance - self._chance_gain(current) if adds else change <= tolerance
+        return Step(columns[best], adds, float(scores[best]), float(p_values[best]), bool(helps))

@@ -1,0 +1,170 @@
+"""Stepwise selection of columns, for any estimator."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.estimator import Estimator
+from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.codings import LeftOut
+from glassfit.data.design import has_fixed_terms
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted
+from glassfit.models.linear.selection.judges import RefittingJudge, SweepingJudge, is_least_squares
+from glassfit.models.linear.selection.narrowing import NO_COLUMN, Narrower
+from glassfit.models.linear.selection.search import Judge, Search
+from glassfit.models.linear.selection.selected import SelectedModel
+from glassfit.models.linear.selection.trials import OPTIMISM, TITLES, too_lenient_note
+from glassfit.progress import steps
+from glassfit.results.summary import Summary
+from glassfit.rules import CV, NONE, one_of, real, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HOW_MANY = NONE | one_of("auto") | whole(1) | real(0, 1, ends="()")
+_DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Forward and backward"}
+
+
+@estimator
+class StepwiseSelector(SelectedModel):
+    """Adds or drops one column at a time, then fits `estimator` to the chosen ones.
+
+    A categorical column enters whole. Least squares reads the rows once; any other estimator is
+    refitted for every column that is tried.
+
+    Parameters
+    ----------
+    estimator : regressor or classifier, default LinearRegression()
+        glassfit's own, or any that follows scikit-learn.
+    direction : {"forward", "backward", "both"}, default "forward"
+        ``"both"`` starts empty, and may drop a column again.
+    criterion : {"cv", "aic", "bic", "p"}, default "cv"
+        Held-out squared error or log loss; an information criterion; or the p-value of an F test
+        (least squares) or a likelihood-ratio test. All but ``"cv"`` need a fit by maximum likelihood.
+    n_features_to_select : int or float, optional
+        How many columns to end with, or what share. By default the search ends when no step helps.
+    cv : int, splitter or list of splits, default 5
+        The folds of ``criterion="cv"``.
+    significance : float, default 0.05
+        With ``"p"``, a column enters below this p-value and leaves at or above it.
+    missing : {"error", "indicator"}, default "error"
+        ``"indicator"`` is passed on to a linear `estimator`; otherwise its own rule holds.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted to the chosen columns, and needs no others.
+    support_ : ndarray of bool
+        For each column, whether it was chosen.
+    steps_ : DataFrame
+        Each step's `action` ("add" or "drop") and `column`, the `n_columns` after it, and the
+        criterion: `cv_loss`, `aic`, `bic` or `p_value`.
+    start_score_ : float
+        The criterion before the first step; NaN for ``"p"``.
+    score_name_ : str
+        The criterion in words.
+    classes_ : ndarray
+        Those of `estimator_`, if it is a classifier.
+    """
+
+    direction: str = parameter(default="forward", rule=one_of(*_DIRECTIONS), kw_only=False)
+    criterion: str = parameter(default="cv", rule=one_of("cv", "aic", "bic", "p"), kw_only=False)
+    n_features_to_select: int | float | str | None = parameter(default=None, rule=_HOW_MANY, kw_only=False)
+    cv: Any = parameter(default=5, rule=CV, kw_only=False)
+    significance: float = parameter(default=0.05, rule=real(0, 1, ends="()"))
+
+    steps_: pd.DataFrame = fitted()
+    start_score_: float = fitted()
+    score_name_: str = fitted()
+
+    def summary(self, X: TableLike = None, y: VectorLike = None, *arguments: Any, **options: Any) -> Summary:
+        """The chosen model's summary, which gets any arguments, with the steps that led to it."""
+        self._require_fitted()
+        if not isinstance(self.estimator_, Estimator):
+            title = f"Columns chosen for {type(self.estimator_).__name__} of {self.target_name_}"
+            return Summary(title, self.steps_, {"n_columns": int(self.support_.sum())}, self.notes_)
+        if X is not None or y is not None or arguments:
+            arguments = (None if X is None else self._named_cells(X), y, *arguments)
+        inner = self.estimator_.summary(*arguments, **options)
+        notes = [note for note in dict.fromkeys(self.notes_ + inner.notes) if NO_COLUMN not in note]
+        table = inner.table[inner.table.index.get_level_values(-1) != NO_COLUMN]
+        return replace(inner, table=table, notes=notes, details=inner.details | {"Steps": self.steps_})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The criterion after each step. ``estimator_.plot()`` shows the chosen model."""
+        from glassfit.models.linear.plots.selection import plot_steps
+
+        self._require_fitted()
+        return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
+
+    def _fit(self, data: TrainingData) -> None:
+        narrower = Narrower(self._prototype(), data)
+        folds = data.folds(self.cv) if self.criterion == "cv" else None
+        is_swept = is_least_squares(narrower.prototype) and has_fixed_terms(
+            data.schema, has_intercept=narrower.prototype.fit_intercept
+        )
+        judge: Judge = (
+            SweepingJudge(narrower.prototype, data, folds or [])
+            if is_swept
+            else RefittingJudge(narrower, folds)
+        )
+        candidates = [j for j in range(self.n_features_in_) if not isinstance(data.schema.coding(j), LeftOut)]
+        search = Search(
+            judge, candidates, self.direction, self.criterion, self.significance, self._goal(len(candidates))
+        )
+        self._take_steps(search)
+        self.support_ = np.isin(np.arange(self.n_features_in_), list(search.selected))
+        self.estimator_ = narrower.fit(sorted(search.selected))
+        self._note_search(data, search)
+
+    def _goal(self, n_candidates: int) -> int | None:
+        asked = self.n_features_to_select
+        if asked is None or isinstance(asked, str):
+            return None
+        if asked > n_candidates:
+            raise ValueError(
+                f"n_features_to_select is {asked}, but X has only {counted(n_candidates, 'usable column')}."
+            )
+        return int(asked) if isinstance(asked, Integral) else max(int(asked * n_candidates + 1e-9), 1)
+
+    def _take_steps(self, search: Search) -> None:
+        start, rows = search.start(), []
+        if self.direction == "backward" and not np.isfinite(start):
+            raise ValueError(
+                "Backward selection starts from all columns, and X has too few rows to judge so large a "
+                "model. Use direction='forward' or 'both'."
+            )
+        with steps(type(self).__name__, 0) as advance:
+            for step in search.steps():
+                score = step.p_value if self.criterion == "p" else step.score
+                action = "add" if step.adds else "drop"
+                rows.append((action, self.schema_.name(step.column), len(search.selected), score))
+                advance()
+        heading = {"cv": "cv_loss", "p": "p_value"}.get(self.criterion, self.criterion)
+        index = pd.RangeIndex(1, len(rows) + 1, name="step")
+        self.steps_ = pd.DataFrame(rows, index, ["action", "column", "n_columns", heading])
+        self.start_score_ = np.nan if self.criterion == "p" else start
+        loss = "log loss" if hasattr(self._given, "predict_proba") else "error rate"
+        self.score_name_ = TITLES.get(
+            self.criterion, f"held-out {loss if self._has_classes else 'mean squared error'}"
+        )
+
+    def _note_search(self, data: TrainingData, search: Search) -> None:
+        n_chosen, n_offered = len(search.selected), len(search.candidates)
+        how = f"{_DIRECTIONS[self.direction]} selection by {self.score_name_}"
+        data.notes.add(f"{how} chose {n_chosen:,} of {counted(n_offered, 'column')}.")
+        data.notes.add(OPTIMISM)
+        if search.goal not in (None, n_chosen):
+            data.notes.warn(f"There are too few rows to choose {counted(search.goal or 0, 'column')}.")
+        n = search.judge.current().n
+        if search.guards_against_chance(n) and self.direction != "backward":
+            data.notes.add("With so many columns for the rows, each had to help more than chance would.")
+        if search.goal is None and self.criterion != "cv" and n_offered >= n - 1:
+            data.notes.warn(too_lenient_note(self.criterion, n_offered, n))
+        if isinstance(search.judge, RefittingJudge) and not search.judge.all_converged:
+            data.notes.not_converged("Some of the fits that were compared did not converge.")

@@ -1,0 +1,257 @@
+"""Least squares on the best subset of columns."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.design import has_fixed_terms
+from glassfit.data.sizes import dense_cells
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted, joined
+from glassfit.models.linear.base import LinearRegressor
+from glassfit.models.linear.inference.estimates import WEIGHT_TYPE, TermView
+from glassfit.models.linear.least_squares import LinearRegression
+from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
+from glassfit.models.linear.selection.support import SelectsColumns
+from glassfit.models.linear.selection.trials import (
+    OPTIMISM,
+    TIE,
+    TITLES,
+    Gaussian,
+    first_lowest,
+    too_lenient_note,
+    widths,
+)
+from glassfit.results.summary import Summary
+from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
+from glassfit.saving.state import fitted_state
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CRITERIA = one_of("auto", "bic", "ebic", "aic", "adjusted_r2", "cv")
+
+
+def _count_distinct_rows(table: _core.Table) -> int:
+    cells = dense_cells(table, range(table.n_columns), "comparing the rows of X")
+    return len({row.tobytes() for row in np.nan_to_num(cells, copy=False, nan=np.inf)})
+
+
+@estimator
+class BestSubsetRegression(SelectsColumns, LinearRegressor):
+    """Finds the best columns of every number by branch and bound, and fits the best of those.
+
+    The search is exact, or says that it ran out of time. A categorical column enters whole.
+
+    Parameters
+    ----------
+    criterion : {"auto", "bic", "ebic", "aic", "adjusted_r2", "cv"}, default "auto"
+        ``"auto"`` is BIC, or the extended BIC where terms are more than half as many as rows.
+        ``"cv"`` repeats the search in each fold, and chooses the size by held-out squared error.
+    max_features : int, optional
+        The most columns in a subset. A small one makes a search of many columns quick.
+    time_limit : float or None, default 60
+        Seconds, after which the fit keeps the best subsets found, marks them unproved and warns.
+    cv : int, splitter or list of splits, default 5
+        The folds of ``criterion="cv"``.
+    fit_intercept : bool, default True
+        Without an intercept, the first column of labels has a term for every level.
+    weight_type : {"auto", "frequency", "precision"}, default "auto"
+        Whether a weight is a number of copies of its row, or the inverse of its variance. By default
+        whole numbers are copies. It changes errors and tests, never coefficients.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        One for each of `term_names_`, and 0 for those that were not chosen.
+    support_ : ndarray of bool
+        For each column, whether it was chosen.
+    subsets_ : DataFrame
+        For each `size` from 1: the best `columns`, their `n_terms`, `rss`, `r2`, `adjusted_r2`, `aic`
+        and `bic`, and `ebic` or `cv_loss` if that is the criterion.
+    criterion_ : str
+        The criterion that was used.
+    null_score_ : float
+        The criterion with no column.
+    is_optimal_ : bool
+        False if time ran out.
+    solution_ : LeastSquaresFit
+        What `summary` and `predict_interval` are computed from.
+    """
+
+    criterion: str = parameter(default="auto", rule=_CRITERIA, kw_only=False)
+    max_features: int | None = parameter(default=None, rule=NONE | whole(1), kw_only=False)
+    time_limit: float | None = parameter(default=60.0, rule=NONE | real(0), kw_only=False)
+    cv: Any = parameter(default=5, rule=CV)
+    fit_intercept: bool = parameter(default=True, rule=FLAG)
+    weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
+
+    support_: AnyArray = fitted()
+    subsets_: pd.DataFrame = fitted()
+    criterion_: str = fitted()
+    null_score_: float = fitted()
+    is_optimal_: bool = fitted()
+    solution_: LeastSquaresFit = fitted()
+
+    def summary(
+        self,
+        X: TableLike = None,
+        y: VectorLike = None,
+        level: float = 0.95,
+        cov: str = "classical",
+        *,
+        sample_weight: VectorLike = None,
+    ) -> Summary:
+        """As `LinearRegression.summary` for the chosen terms, with the best subset of each size."""
+        summary = self._least_squares().summary(X, y, level, cov, sample_weight=sample_weight)
+        chosen = self.solution_.estimates.in_rows(np.append(self.support_[self.terms_.owners], True)[None])
+        shown = self.subsets_[["r2", self._heading]].assign(columns=self.subsets_["columns"].map(joined))
+        return replace(
+            summary,
+            table=summary.table[chosen],
+            details=summary.details | {"The best subset of each size": shown},
+        )
+
+    def predict_interval(self, X: TableLike, level: float = 0.95, **options: Any) -> FloatArray:
+        """As `LinearRegression.predict_interval`, which ignores that the columns were chosen."""
+        return self._least_squares().predict_interval(X, level, **options)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The criterion of the best subset of each size."""
+        from glassfit.models.linear.plots.selection import plot_sizes
+
+        self._require_fitted()
+        scores = pd.concat([pd.Series([self.null_score_]), self.subsets_[self._heading]])
+        return plot_sizes(scores, int(self.support_.sum()), "column", self._score_name, ax)
+
+    def plot_subsets(self, ax: "Axes | None" = None) -> "Axes":
+        """Which columns the best subset of each size has."""
+        from glassfit.models.linear.plots.selection import plot_members
+
+        self._require_fitted()
+        return plot_members(self.subsets_["columns"], int(self.support_.sum()), ax)
+
+    def plot_coefficients(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
+        """Each chosen term's effect with its interval."""
+        from glassfit.models.linear.plots.coefficients import plot_terms
+
+        return plot_terms(self, self.summary(level=level).table, self.target_name_, ax, level)
+
+    @property
+    def _heading(self) -> str:
+        return "cv_loss" if self.criterion_ == "cv" else self.criterion_
+
+    @property
+    def _score_name(self) -> str:
+        return TITLES.get(self.criterion_, "held-out mean squared error")
+
+    @property
+    def _typical_error(self) -> float | None:
+        return self._least_squares()._typical_error
+
+    def _least_squares(self) -> LinearRegression:
+        """The chosen fit as an ordinary one, to which the other terms are aliased."""
+        self._require_fitted()
+        model = LinearRegression(missing=self.missing, n_jobs=self.n_jobs)
+        model._replace_fitted(fitted_state(self))
+        return model
+
+    def _fit(self, data: TrainingData) -> None:
+        if not has_fixed_terms(data.schema, has_intercept=self.fit_intercept):
+            raise ValueError(
+                "fit_intercept=False cannot be used with several columns of labels, since each subset would "
+                "code them differently. Keep the intercept, or use StepwiseSelector."
+            )
+        gaussian = Gaussian.of(data, fit_intercept=self.fit_intercept, weight_type=self.weight_type)
+        design, n_terms = self._design(data.table), len(self.terms_)
+        default = "ebic" if 2 * n_terms > gaussian.n else "bic"
+        self.criterion_ = default if self.criterion == "auto" else self.criterion
+        prices = self._prices(gaussian, data.table)
+        search = {
+            "widths": widths(self.terms_, self.n_features_in_),
+            "prices": prices.tolist(),
+            "largest_size": int(min(self.max_features or n_terms, len(prices) - 1)),
+            "intercept": gaussian.has_intercept,
+            "time_limit": None if self.time_limit is None else float(self.time_limit),
+        }
+        folds = data.folds(self.cv) if self.criterion_ == "cv" else []
+        subsets, found, self.is_optimal_ = _core.best_subsets(data.sample(design), folds, search, data.runner)
+        table = self._tabulate(subsets, found, gaussian)
+        self.subsets_, self.null_score_ = table.iloc[1:], float(table[self._heading].iloc[0])
+        scores = np.nan_to_num(table[self._heading].to_numpy()) * (
+            -1 if self.criterion_ == "adjusted_r2" else 1
+        )
+        scale = {"cv": scores.min(), "adjusted_r2": 1 + scores.min()}.get(self.criterion_, gaussian.n)
+        self.support_ = np.isin(np.arange(self.n_features_in_), subsets[first_lowest(scores, TIE * scale)])
+        self._note_search(data, gaussian)
+        self._fit_chosen(data, design)
+
+    def _prices(self, gaussian: Gaussian, table: _core.Table) -> FloatArray:
+        """For each allowed rank, the factor on RSS that orders subsets of one size as the criterion does."""
+        n, n_terms = gaussian.n, len(self.terms_)
+        most = gaussian.most_terms
+        if self.criterion_ == "ebic" and self.max_features is None:
+            # As a fit nears the number of rows, its RSS falls faster than any such penalty rises.
+            most = min(most, _count_distinct_rows(table) // 2) if 2 * n_terms > n else most
+        ranks = np.arange(min(most, n_terms) + 1)
+        if self.criterion_ == "adjusted_r2":
+            return np.asarray(1 / np.maximum(n - gaussian.has_intercept - ranks, 1))
+        return np.exp(ranks * (max(np.log(n), 0) if self.criterion_ in ("bic", "ebic") else 2) / n)
+
+    def _tabulate(self, subsets: list[list[int]], found: FloatArray, gaussian: Gaussian) -> pd.DataFrame:
+        trials, (rss, ranks, _) = gaussian.trials(found), found.T
+        sizes, df_total = np.array([len(subset) for subset in subsets]), gaussian.n - gaussian.has_intercept
+        columns = {
+            "columns": [tuple(map(self.schema_.name, subset)) for subset in subsets],
+            "n_terms": ranks.astype(np.intp),
+            "rss": rss,
+            "r2": 1 - rss / rss[0],
+            "adjusted_r2": 1 - rss / rss[0] * max(df_total, 1) / np.maximum(df_total - ranks, 1),
+            "aic": trials.scores("aic"),
+            "bic": trials.scores("bic"),
+        }
+        if self.criterion_ == "ebic":
+            n_columns = len(np.unique(self.terms_.owners))
+            log_choices = -np.log1p(n_columns) - special.betaln(n_columns - sizes + 1, sizes + 1)
+            columns["ebic"] = trials.scores("bic") + 2 * log_choices
+        if self.criterion_ == "cv":
+            columns["cv_loss"] = trials.loss
+        return pd.DataFrame(columns, pd.Index(sizes, name="size"))
+
+    def _note_search(self, data: TrainingData, gaussian: Gaussian) -> None:
+        chosen = f"{self.support_.sum():,} of {counted(self.n_features_in_, 'column')}"
+        largest = counted(max(self.subsets_.index, default=0), "column")
+        if self.is_optimal_:
+            data.notes.add(f"Of all subsets of up to {largest}, {self._score_name} chose {chosen}.")
+        else:
+            data.notes.not_converged(
+                f"The search ran out of time after {self.time_limit:g} s, so its subsets are the best found "
+                f"and not proved the best. Among them {self._score_name} chose {chosen}. Raise time_limit, "
+                "or lower max_features."
+            )
+        data.notes.add(OPTIMISM)
+        is_unbounded = self.max_features is None and len(self.terms_) > gaussian.most_terms
+        if is_unbounded and self.criterion_ not in ("cv", "ebic"):
+            data.notes.warn(too_lenient_note(self.criterion_, len(self.terms_), gaussian.n))
+
+    def _fit_chosen(self, data: TrainingData, design: _core.Table) -> None:
+        terms, names = np.flatnonzero(self.support_[self.terms_.owners]), self.term_names_
+        chosen = design.terms([(j, "plain") for j in terms.tolist()])
+        fit = fit_least_squares(
+            data,
+            chosen,
+            [names[j] for j in terms],
+            fit_intercept=self.fit_intercept,
+            weight_type=self.weight_type,
+        )
+        view = TermView(chosen, data.sample(chosen), len(names), terms, fit.estimates.has_intercept)
+        self.solution_ = replace(
+            fit, estimates=fit.estimates.of(vars(fit.estimates), view, fit.estimates.counts)
+        )
+        self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept

@@ -1,0 +1,97 @@
+"""How well sets of columns do, by each criterion."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from glassfit.arrays import FloatArray
+from glassfit.data.design import Terms
+from glassfit.data.training import TrainingData
+from glassfit.models.linear.inference.estimates import Counts
+
+OPTIMISM = (
+    "The same rows chose the columns and test them, so p-values are too small, intervals too narrow and "
+    "measures of fit optimistic. Confirm on new rows, or with gf.cross_validate."
+)
+TITLES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC", "adjusted_r2": "adjusted R²", "p": "p-value"}
+#: Scores that differ by less than this share tie.
+TIE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Arrays with an entry for each set of columns, and NaN for what was not or cannot be measured."""
+
+    #: Held out.
+    loss: FloatArray
+    #: −2 × log-likelihood.
+    misfit: FloatArray
+    n_parameters: FloatArray
+    dispersion: FloatArray
+    n: float
+    #: The variance is one of the parameters, so tests use the F distribution.
+    is_gaussian: bool = False
+
+    def scores(self, criterion: str) -> FloatArray:
+        """Lower is better; infinite for a set that cannot be fitted. For ``"p"``, AIC."""
+        price = np.log(self.n) if criterion == "bic" else 2.0
+        scores = self.loss if criterion == "cv" else self.misfit + price * self.n_parameters
+        return np.where(np.isnan(scores), np.inf, scores)
+
+    def p_values(self, current: "Trials") -> FloatArray:
+        """Of the terms by which each set differs from the `current` one."""
+        grows = self.n_parameters > current.n_parameters
+        df = np.abs(self.n_parameters - current.n_parameters)
+        gain = np.maximum(np.where(grows, 1, -1) * (current.misfit - self.misfit), 0)
+        with np.errstate(all="ignore"):
+            if self.is_gaussian:
+                df_residual = self.n + 1 - np.maximum(self.n_parameters, current.n_parameters)
+                p = special.fdtrc(df, df_residual, np.expm1(gain / self.n) * df_residual / df)
+            else:
+                p = special.chdtrc(df, gain / np.where(grows, self.dispersion, current.dispersion))
+        return np.where((df == 0) | np.isnan(p), 1.0, p)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Reads the core's least-squares results."""
+
+    n: float
+    has_intercept: bool
+    #: Σ ln weight, for weights that are precisions.
+    log_precision: float
+
+    @classmethod
+    def of(cls, data: TrainingData, *, fit_intercept: bool, weight_type: str) -> Self:
+        counts = Counts.of(data, weight_type)
+        return cls(counts.n, bool(fit_intercept), 0.0 if counts.are_copies else data.log_weight)
+
+    @property
+    def most_terms(self) -> int:
+        """The most that leave a residual degree of freedom."""
+        return max(int(self.n) - 1 - self.has_intercept, 0)
+
+    def trials(self, found: FloatArray) -> Trials:
+        """From rows of RSS, rank and held-out error."""
+        rss, rank, loss = np.where(found[:, 1:2] <= self.most_terms, found, np.nan).T
+        misfit = self.n * (1 + np.log(2 * np.pi / self.n) + np.log(rss)) - self.log_precision
+        n_parameters = rank + self.has_intercept + 1
+        return Trials(loss, misfit, n_parameters, np.ones(len(found)), self.n, is_gaussian=True)
+
+
+def widths(terms: Terms, n_columns: int) -> list[int]:
+    """The number of terms of each column."""
+    return list(np.bincount(terms.owners, minlength=n_columns).tolist())
+
+
+def first_lowest(scores: FloatArray, tolerance: float) -> int:
+    return int(np.argmax(scores <= scores.min() + tolerance))
+
+
+def too_lenient_note(criterion: str, n_terms: int, n: float) -> str:
+    return (
+        f"With {n_terms:,} terms on offer for {n:,.10g} rows, {TITLES[criterion]} lets in columns that fit "
+        "only by chance. Use criterion='cv', or limit the number of columns."
+    )

@@ -1,0 +1,204 @@
+"""What the network's regressor and classifier share: a fit and its results."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, VectorLike
+from glassfit.base.parameters import estimator, fitted
+from glassfit.data.design import Terms
+from glassfit.data.notes import Notes
+from glassfit.data.training import TrainingData
+from glassfit.data.vectors import numeric_target
+from glassfit.messages import counted
+from glassfit.models.neural.explanation import EXPLAINING_ORDERS
+from glassfit.models.neural.lessons import Lesson
+from glassfit.models.neural.settings import NetworkSettings
+from glassfit.results.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_IMPORTANCE_ROWS, _IMPORTANCE_ORDERS = 256, 2
+
+
+@estimator
+class NetworkModel(NetworkSettings):
+    """A multilayer perceptron, which scales its own inputs and target.
+
+    Attributes
+    ----------
+    loss_curve_, validation_curve_ : list of float
+        By epoch, the training and held-out log loss or mean squared error (with several outputs,
+        as a share of their variance). The second is empty without early stopping.
+    n_iter_, best_epoch_ : int
+        The epochs that were run, and the one whose weights were kept.
+    converged_ : bool or None
+        Whether the loss had stopped falling; None after `partial_fit`.
+    coefs_, intercepts_ : list of arrays
+        Each layer's weights and biases, for `term_names_` and the target in the user's units.
+    feature_importances_ : ndarray
+        Each column's mean absolute share of the output on up to 256 training rows.
+    output_names_ : list of str
+        The name of each column of the target.
+    n_samples_seen_ : float
+        The rows of all calls, with whole weights counted as copies.
+    network_ : Network
+        The layers, as the core holds them.
+    optimiser_ : Optimiser or None
+        After `partial_fit`, the state that its next call continues from.
+    seed_ : int
+        The seed that `random_state` gave, which `explain` samples by.
+    loss_unit_ : float
+        Turns the core's loss into the one that is reported.
+    """
+
+    network_: _core.Network = fitted()
+    optimiser_: _core.Optimiser | None = fitted()
+    output_names_: list[str] = fitted()
+    seed_: int = fitted()
+    loss_unit_: float = fitted()
+    loss_curve_: list[float] = fitted()
+    validation_curve_: list[float] = fitted()
+    best_epoch_: int = fitted()
+    converged_: bool | None = fitted()
+    n_samples_seen_: float = fitted()
+    feature_importances_: FloatArray = fitted()
+
+    _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
+        ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+        "copies of a row fall into different mini-batches and folds",
+    )
+
+    @property
+    def coefs_(self) -> list[FloatArray]:
+        return [weights for weights, _ in self.network_.layers()]
+
+    @property
+    def intercepts_(self) -> list[FloatArray]:
+        return [biases for _, biases in self.network_.layers()]
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.loss_curve_)
+
+    def summary(self) -> Summary:
+        """The columns by importance, with the network's size and losses."""
+        self._require_fitted()
+        table = pd.DataFrame(
+            {"importance": self.feature_importances_}, index=pd.Index(self.schema_.names, name="column")
+        )
+        stats: dict[str, Any] = {
+            "n": int(self.n_samples_seen_) if self.n_samples_seen_.is_integer() else self.n_samples_seen_,
+            "layers": "-".join(map(str, self.network_.sizes)),
+            "parameters": self._size,
+            "epochs": self.best_epoch_,
+        }
+        for name, curve in (("training", self.loss_curve_), ("held_out", self.validation_curve_)):
+            if curve and self.best_epoch_:
+                stats[f"{name}_loss"] = curve[self.best_epoch_ - 1]
+        note = (
+            f"The loss is the {self._loss_name}. Importance is a column's mean share of the "
+            f"{'log-odds' if self._has_classes else 'prediction'}, in size; like explain, it is sampled."
+        )
+        return Summary(
+            f"Network for {self._subject}",
+            table.sort_values("importance", ascending=False, kind="stable"),
+            stats | {"converged": self.converged_},
+            [*self.notes_, note],
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The loss by epoch, in training and on held-out rows."""
+        from glassfit.models.neural.plots import plot_loss
+
+        self._require_fitted()
+        curves = {"training": self.loss_curve_, "held out": self.validation_curve_}
+        return plot_loss(curves, self.best_epoch_, self._loss_name, self._subject, ax)
+
+    @property
+    def _size(self) -> int:
+        sizes = self.network_.sizes
+        return int(np.dot(np.add(sizes[:-1], 1), sizes[1:]))
+
+    @property
+    def _loss_name(self) -> str:
+        if self._has_classes:
+            return "log loss"
+        return "mean squared error" + " as a share of variance" * (len(self.output_names_) > 1)
+
+    def _remember(self, data: TrainingData) -> None:
+        super()._remember(data)
+        # The notes on terms are about reading coefficients, and a network has none to read.
+        self.terms_ = Terms.learn(replace(data, notes=Notes()), fills_missing=self._accepts_missing)
+        if len(gaps := np.flatnonzero(data.schema.profile.n_missing)):
+            where = data.schema.describe_missing(data.schema.profile.n_missing, gaps)
+            data.notes.add(f"Missing values in {where} were filled with the mean and marked as missing.")
+        self.seed_, self.output_names_, self.optimiser_ = data.seed, [data.target_name], None
+
+    def _fit(self, data: TrainingData, further_outputs: tuple[VectorLike, ...] = ()) -> None:
+        columns = [data.per_row(column, "y") for column in further_outputs]
+        self.output_names_ += [str(column.name) for column in columns]
+        targets = np.column_stack([data.target, *map(numeric_target, columns)])
+        # The penalty is priced beside the summed loss, so weights that count nothing must not scale it.
+        weights = (
+            data.weights
+            if data.weights is None or data.has_whole_weights
+            else data.weights / data.weights.mean()
+        )
+        lesson, splits = self._lesson(data.table, targets, weights), self._splits(data)
+        settings = self._settings(data.n_rows, "adam" if self._hidden_sizes else "lbfgs", self.seed_)
+        self.network_, history = _core.fit_network(lesson, splits, settings, data.runner)
+        self.loss_unit_, self.n_samples_seen_ = lesson.loss_unit, lesson.n_observations
+        self.loss_curve_ = [self.loss_unit_ * loss for loss in history["training"]]
+        self.validation_curve_ = [self.loss_unit_ * loss for loss in history["validation"]]
+        self.best_epoch_, self.converged_ = history["best_epoch"], history["ending"] == "converged"
+        self.feature_importances_ = self._importances(lesson)
+        if history["ending"] == "diverged":
+            kept = f"is that of epoch {self.best_epoch_}" if self.best_epoch_ else "predicts the average"
+            data.notes.not_converged(f"{diverged(settings)} The network {kept}.")
+        elif not self.converged_:
+            data.notes.not_converged(
+                "Training did not converge: the loss was still falling after "
+                f"{counted(self.max_iter, 'epoch')}. Raise max_iter."
+            )
+        elif splits:
+            data.notes.add(
+                f"Held-out loss in {counted(len(splits), 'split')} was least at epoch {self.best_epoch_}. "
+                "The network trained that long on all rows."
+            )
+
+    def _lesson(self, table: _core.Table, targets: FloatArray, weights: FloatArray | None) -> Lesson:
+        n_classes = len(vars(self)["classes_"]) if self._has_classes else None
+        return Lesson.of(self._design(table), self.terms_, targets, weights, n_classes, self._runner())
+
+    def _scores(self, table: _core.Table) -> FloatArray:
+        """Rows × outputs."""
+        return self.network_.scores(self._design(table), self._runner())
+
+    def _shares(
+        self, design: _core.Table, rows: list[int] | None = None, n_orders: int = EXPLAINING_ORDERS
+    ) -> tuple[FloatArray, FloatArray]:
+        """Rows × columns × outputs, and the scores of the average row."""
+        sampling = {
+            "owners": self.terms_.owners.tolist(),
+            "n_columns": self.n_features_in_,
+            "n_orders": n_orders,
+            "seed": self.seed_,
+        }
+        return self.network_.shares(design, rows, sampling, self._runner())
+
+    def _importances(self, lesson: Lesson) -> FloatArray:
+        n_rows = lesson.terms.n_rows
+        rows = np.random.default_rng(self.seed_).choice(n_rows, min(n_rows, _IMPORTANCE_ROWS), replace=False)
+        values, _ = self._shares(lesson.terms, rows.tolist(), _IMPORTANCE_ORDERS)
+        weights = None if lesson.weights is None or not lesson.weights[rows].any() else lesson.weights[rows]
+        importances: FloatArray = np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)
+        return importances
+
+
+def diverged(settings: dict[str, Any]) -> str:
+    return f"Training diverged at a learning rate of {settings['learning_rate']:g}. Lower learning_rate_init."

@@ -1,0 +1,70 @@
+"""A network that learns from rows as they arrive."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, TableLike, VectorLike
+from glassfit.base.estimator import as_seed
+from glassfit.base.parameters import check_parameters, estimator
+from glassfit.data.containers import pandas_index
+from glassfit.data.training import read_training_data
+from glassfit.data.vectors import non_negative_numbers, numeric_target, read_vector
+from glassfit.models.neural.model import NetworkModel, diverged
+
+
+@estimator
+class StreamingNetwork(NetworkModel):
+    def _learn_further(
+        self,
+        X: TableLike,
+        outputs: list[VectorLike],
+        sample_weight: VectorLike,
+        classes: AnyArray | None = None,
+    ) -> None:
+        """One epoch on numeric `outputs`. A failure leaves the model as it was."""
+        check_parameters(self)
+        with self._all_or_nothing():
+            if not self.__sklearn_is_fitted__():
+                self._start_stream(X, outputs, sample_weight, classes)
+            self._continue_stream(X, outputs, sample_weight)
+
+    def _start_stream(
+        self, X: TableLike, outputs: list[VectorLike], sample_weight: VectorLike, classes: AnyArray | None
+    ) -> None:
+        data = read_training_data(
+            X,
+            outputs[0],
+            sample_weight,
+            has_classes=False,
+            categorical_features=self.categorical_features,
+            seed=as_seed(self.random_state),
+            runner=self._runner(),
+        )
+        self._remember(replace(data, classes=classes))
+        self.n_data_notes_ = len(self.notes_)
+        self.output_names_ += [str(column.name) for column in outputs[1:]]
+        self.loss_unit_, self.loss_curve_, self.n_samples_seen_ = 0.0, [], 0.0
+        data.notes.add("The labels and the scale of each column are those of the first rows given.")
+
+    def _continue_stream(self, X: TableLike, outputs: list[VectorLike], sample_weight: VectorLike) -> None:
+        table, index = self._encode(X), pandas_index(X)
+        n_rows, weights = table.n_rows, None
+        targets = np.column_stack([numeric_target(read_vector(y, "y", n_rows, index)) for y in outputs])
+        if sample_weight is not None:
+            given = read_vector(sample_weight, "sample_weight", n_rows, index)
+            weights = non_negative_numbers(given, "sample_weight")
+            if not weights.any():
+                return
+        lesson, settings = self._lesson(table, targets, weights), self._settings(n_rows, "adam", self.seed_)
+        network = vars(self).get("network_")
+        outcome = _core.fit_network_further(network, self.optimiser_, lesson, settings, self._runner())
+        if outcome is None:
+            raise ValueError(f"{diverged(settings)} The network is as it was before these rows.")
+        self.network_, self.optimiser_, loss = outcome
+        self.loss_unit_ = self.loss_unit_ or lesson.loss_unit
+        self.loss_curve_, self.validation_curve_ = [*self.loss_curve_, self.loss_unit_ * loss], []
+        self.best_epoch_, self.converged_ = self.n_iter_, None
+        self.n_samples_seen_ += lesson.n_observations
+        self.feature_importances_ = self._importances(lesson)

@@ -1,0 +1,109 @@
+"""The model to beat: the same answer for every row."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, TableLike
+from glassfit.base.estimator import Estimator
+from glassfit.base.parameters import estimator, fitted
+from glassfit.base.tasks import Classifier, Regressor
+from glassfit.data.sizes import ensure_cells
+from glassfit.data.training import TrainingData
+from glassfit.results.explanation import Explanation
+from glassfit.results.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@estimator
+class NullModel(Estimator):
+    """A model that uses no column.
+
+    Attributes
+    ----------
+    answer_ : ndarray
+        The mean of the target, or the share of each class.
+    n_rows_ : float
+        The total weight of the training rows.
+    """
+
+    answer_: FloatArray = fitted()
+    n_rows_: float = fitted()
+
+    _newly_missing_rule = "The null model ignores them."
+
+    def _fit(self, data: TrainingData) -> None:
+        self.n_rows_ = data.total_weight
+        if data.classes is None:
+            self.answer_ = np.array([np.average(data.target, weights=data.weights)])
+        else:
+            self.answer_ = np.bincount(data.target.astype(np.intp), data.weights) / data.total_weight
+
+    @property
+    def _size(self) -> int:
+        return 1
+
+    def _answers(self, table: _core.Table) -> FloatArray:
+        ensure_cells((table.n_rows, len(self.answer_)), "The prediction")
+        return np.tile(self.answer_, (table.n_rows, 1))
+
+    @property
+    def _outputs(self) -> FloatArray:
+        """Of two classes, only the second's share."""
+        return self.answer_[1:] if len(self.answer_) == 2 else self.answer_
+
+    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
+        base = self._outputs
+        ensure_cells(shape := (table.n_rows, table.n_columns, len(base)), "The explanation")
+        return np.zeros(shape), base, np.tile(base, (table.n_rows, 1))
+
+    def _summary(self, subject: str, names: list[object]) -> Summary:
+        table = pd.DataFrame({"prediction": self.answer_}, index=names)
+        notes = [*self.notes_, "The model uses no column, and gives every row the same answer."]
+        return Summary(f"Null model of {subject}", table, {"n": self.n_rows_}, notes)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from glassfit.results.plots.bars import bars
+
+        return bars(self.summary().table["prediction"], "The answer for every row", ax)
+
+    def __sklearn_tags__(self) -> object:
+        tags = super().__sklearn_tags__()
+        (tags.classifier_tags or tags.regressor_tags).poor_score = True
+        return tags
+
+
+@estimator
+class NullRegressor(NullModel, Regressor):
+    """Predicts the training mean."""
+
+    def summary(self) -> Summary:
+        self._require_fitted()
+        return self._summary(self.target_name_, [self.target_name_])
+
+    def explain(self, X: TableLike) -> Explanation:
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table))
+
+    def _predict(self, table: _core.Table) -> FloatArray:
+        return self._answers(table)[:, 0]
+
+
+@estimator
+class NullClassifier(NullModel, Classifier):
+    """Predicts each class's share of the training rows."""
+
+    def summary(self) -> Summary:
+        self._require_fitted()
+        return self._summary(self._subject, self.classes_.tolist())
+
+    def explain(self, X: TableLike) -> Explanation:
+        table = self._encode(X)
+        return self._explanation(table, *self._shares(table), "probability")
+
+    def _predict_proba(self, table: _core.Table) -> FloatArray:
+        return self._answers(table)

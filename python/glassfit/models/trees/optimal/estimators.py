@@ -1,0 +1,184 @@
+"""Trees that minimise training loss plus a price for each leaf, with a proof."""
+
+import time
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from glassfit import _core
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.training import TrainingData
+from glassfit.models.trees.optimal.coverage import Coverage, coverage_table, describe_coverage
+from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
+from glassfit.rules import NONE, one_of, real, whole
+
+_MOST_DEPTH = 32
+
+
+def _price_of_chance(data: TrainingData, n_rows: float) -> float:
+    """About what the luckiest of rows × columns splits gains on noise, to two digits.
+
+    A split's gain in RSS/TSS is χ²/n. Its gain in accuracy is a random walk in the errors, which
+    can turn a leaf only where the classes are near even.
+    """
+    luck = np.log(n_rows * data.schema.n_columns + 1) / n_rows
+    if data.classes is None:
+        gain = 2 * luck
+    else:
+        commonest = np.bincount(data.target.astype(np.intp), data.weights).max() / data.total_weight
+        gain = (1 - commonest) * np.sqrt(luck) / 2
+    return float(f"{np.clip(gain, 0.01, 0.1):.2g}")
+
+
+@estimator
+class OptimalTree(SingleTree):
+    """A tree that an exact search finds.
+
+    Parameters
+    ----------
+    max_depth : int, default 3
+        Each further level makes the search tens to hundreds of times longer.
+    leaf_penalty : float or "auto", default "auto"
+        What a leaf must add to R² (for classes, to accuracy) to be worth having. "auto" is 0.01, or
+        on a small table what a split of pure noise would add; `leaf_penalty_` has it.
+    min_samples_leaf : int, default 1
+        The fewest rows in a leaf. The search stays exact, but is slower above 1.
+    thresholds : {"auto", "all", "guess"}, default "auto"
+        Search every split, or only those that CART and a boosted model use most. "auto" searches
+        all if the table's shape promises that this is quick.
+    time_limit : float or None, default 60
+        Seconds, after which the fit keeps its best tree, marks it unproved and warns.
+    memory_limit : float, default 1500
+        Megabytes for the search. A full cache costs time, and never changes the tree.
+
+    Attributes
+    ----------
+    leaf_penalty_ : float
+        The price of a leaf that was used.
+    objective_, training_loss_ : float
+        The tree's objective, and that without the price of its leaves.
+    lower_bound_ : float
+        No tree made of `searched_splits()` has a lower objective.
+    is_optimal_ : bool
+        Whether the bound has reached the objective.
+    greedy_objective_ : float
+        That of CART's tree with the same limits and penalty, from which the search starts.
+    coverage_ : list of dict
+        For each column, what `searched_splits` is computed from.
+    """
+
+    max_depth: int = parameter(default=3, rule=whole(1, _MOST_DEPTH))
+    leaf_penalty: float | str = parameter(default="auto", rule=one_of("auto") | real(0))
+    min_samples_leaf: int = parameter(default=1, rule=whole(1))
+    thresholds: str = parameter(default="auto", rule=one_of("auto", "all", "guess"))
+    time_limit: float | None = parameter(default=60.0, rule=NONE | real(0, ends="(]"))
+    memory_limit: float = parameter(default=1500, rule=real(0, ends="(]"))
+
+    leaf_penalty_: float = fitted()
+    objective_: float = fitted()
+    lower_bound_: float = fitted()
+    is_optimal_: bool = fitted()
+    greedy_objective_: float = fitted()
+    training_loss_: float = fitted()
+    coverage_: list[Coverage] = fitted()
+
+    def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+        """Fit to a table as it comes. A whole-number weight equals that many copies of the row."""
+        started = time.monotonic()
+        with self._fitting(X, y, sample_weight) as data:
+            self._fit(data, time.monotonic() - started)
+        return self
+
+    def searched_splits(self) -> pd.DataFrame:
+        """For each column, what the search and its proof `covers`, and the `splits` if they are a list.
+
+        A split is a threshold, or the levels on one side, where None is a missing value. The tree's
+        own thresholds part the training rows as these do, but lie midway between a node's rows.
+        """
+        self._require_fitted()
+        return coverage_table(self.schema_, self.coverage_)
+
+    def _fit(self, data: TrainingData, time_spent: float = 0.0) -> None:
+        task: dict[str, object] = {
+            "criterion": "gini" if data.n_classes else "squared_error",
+            "n_classes": data.n_classes,
+        }
+        is_auto = self.leaf_penalty == "auto"
+        self.leaf_penalty_ = (
+            _price_of_chance(data, float(self.n_samples_)) if is_auto else float(self.leaf_penalty)
+        )
+        params = {
+            "task": task,
+            "max_depth": int(self.max_depth),
+            "leaf_penalty": self.leaf_penalty_,
+            "min_samples_leaf": int(self.min_samples_leaf),
+            "thresholds": self.thresholds,
+            "time_limit": None if self.time_limit is None else float(self.time_limit),
+            "time_spent": time_spent,
+            "memory_limit": float(self.memory_limit),
+        }
+        found = _core.fit_optimal_tree(data.sample(), params, data.runner)
+        self._keep(data, found["model"], task)
+        self.objective_, self.lower_bound_ = found["objective"], found["lower_bound"]
+        self.is_optimal_, self.greedy_objective_ = found["is_optimal"], found["start_objective"]
+        self.training_loss_, self.coverage_ = found["loss"], found["coverage"]
+        self._note_proof(data, found["is_rushed"])
+
+    def _note_proof(self, data: TrainingData, is_rushed: bool) -> None:
+        rivals = f"trees of depth {self.max_depth} or less"
+        if self.min_samples_leaf > 1:
+            rivals += f" with at least {self.min_samples_leaf:,} rows in each leaf"
+        rivals += " that use the searched splits"
+        objective = f"{'error rate' if data.n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
+        if self.is_optimal_:
+            data.notes.add(f"Proved optimal: of the {rivals}, none has a lower {objective}.")
+        else:
+            data.notes.not_converged(
+                f"Not proved optimal: the time limit of {self.time_limit:g} s ended the search. This tree's "
+                f"{objective} is {self.objective_:.4g}, and of the {rivals}, none has less "
+                f"than {self.lower_bound_:.4g}. Raise time_limit or leaf_penalty, or lower max_depth."
+            )
+        if is_rushed:
+            data.notes.add(
+                "The time limit is too short to sort a table of this size, so the search covers only the "
+                "splits of a greedy tree on a sample of the rows."
+            )
+        else:
+            data.notes.add(describe_coverage(self.schema_, self.coverage_, data.n_classes))
+        data.notes.add("These figures are for the training rows. Validate to learn the error on new ones.")
+        if self.get_n_leaves() == 1 and self.training_loss_ > 0:
+            otherwise = ", or give a rare class more weight" if data.n_classes else ""
+            data.notes.add(f"No split was found that is worth its price. Lower leaf_penalty{otherwise}.")
+        if self.min_samples_leaf > 1 and not data.has_whole_weights:
+            data.notes.add("The weights are fractional, so min_samples_leaf counts rows.")
+
+    def _measures(self) -> dict[str, Any]:
+        return {
+            "objective": self.objective_,
+            "lower_bound": self.lower_bound_,
+            "greedy_objective": self.greedy_objective_,
+            "converged": self.is_optimal_,
+        }
+
+
+@estimator
+class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
+    """The tree with the least RSS/TSS + `leaf_penalty` × leaves, by an exact search."""
+
+    def _measures(self) -> dict[str, Any]:
+        is_constant = self.training_loss_ == 0 and self.get_n_leaves() == 1
+        return {"r2": np.nan if is_constant else 1 - self.training_loss_} | super()._measures()
+
+
+@estimator
+class OptimalTreeClassifier(OptimalTree, SingleTreeClassifier):
+    """The tree with the least error rate + `leaf_penalty` × leaves, by an exact search.
+
+    The search counts errors as if each leaf predicted its commonest class, whatever `threshold` is;
+    to make one kind of error dearer, use `sample_weight`.
+    """
+
+    def _measures(self) -> dict[str, Any]:
+        return {"error_rate": self.training_loss_} | super()._measures()

@@ -1,0 +1,154 @@
+"""A region of a column in words: exactly for `DataFrame.query`, or plainly for a reader."""
+
+import keyword
+import math
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from glassfit.data.codings import Dates, Durations, Levels, content_type
+from glassfit.data.schema import Schema
+from glassfit.data.training import TrainingData
+from glassfit.models.trees.nodes import Region
+
+#: Thresholds of more significant digits than this may be shortened in a picture.
+_SHORT_DIGITS = 10
+_MOST_LISTED = 8
+_IS_OLD_PANDAS = pd.__version__.startswith("2.")
+
+#: A model saves only the choice, so that no file can put code into a query.
+Conversion: TypeAlias = Literal["text", "duration", "period", "date", "zoned date"]
+_CONVERSIONS: dict[Conversion | None, str] = {
+    None: "",
+    "text": ".map('{}'.format, na_action='ignore')",
+    "duration": ".astype('timedelta64[us]')",
+    "period": ".dt.start_time",
+    "date": ".astype('datetime64[us]')",
+    "zoned date": ".astype('datetime64[us, UTC]')",
+}
+
+
+def query_name(name: str) -> str:
+    is_bare = name.isidentifier() and not keyword.iskeyword(name)
+    return name if is_bare else f"`{name.replace('`', '``')}`"
+
+
+def can_be_queried(name: str) -> bool:
+    """pandas has no way to write these names: it reads them as something else."""
+    is_respelt = name.isidentifier() and unicodedata.normalize("NFKC", name) != name
+    has_controls = any(unicodedata.category(letter) in ("Cc", "Zl", "Zp") for letter in name)
+    needs_pandas_3 = name.isdigit() or any(letter in name for letter in "`'\"#")
+    return not (is_respelt or has_controls or name in ("inf", "Inf") or (needs_pandas_3 and _IS_OLD_PANDAS))
+
+
+def learn_conversions(data: TrainingData) -> dict[int, Conversion]:
+    """For each column whose name alone does not compare with a literal."""
+    conversions: dict[int, Conversion] = {}
+    for position, coding in data.schema.codings.items():
+        cells = data.given.series(position)
+        is_native = isinstance(cells.dtype, np.dtype | pd.DatetimeTZDtype) and cells.dtype.kind in "Mm"
+        if isinstance(coding, Levels) and coding.from_objects:
+            conversions[position] = "text"
+        elif isinstance(coding, Durations) and not is_native:
+            conversions[position] = "duration"
+        elif isinstance(coding, Dates) and content_type(cells) == "period":
+            conversions[position] = "period"
+        elif isinstance(coding, Dates) and not is_native:
+            conversions[position] = "zoned date" if coding.time_zone else "date"
+    return conversions
+
+
+def threshold_text(schema: Schema, column: int, threshold: float) -> str:
+    """In full, so that comparing with the text is comparing with the threshold."""
+    coding = schema.coding(column)
+    if not isinstance(coding, Dates | Durations):
+        return repr(threshold).removesuffix(".0")
+    # Days are coarser than microseconds far from 1970: take the first instant that is not below.
+    step = pd.Timedelta(1, "us").as_unit("us")
+    instant = coding.decode(np.array([threshold])).iloc[0]
+    near = pd.Series([instant + count * step for count in range(-16, 17)])
+    first = near.iloc[int(np.argmax(coding.encode(near, "") >= threshold))]
+    return str(first).removesuffix(" 00:00:00")
+
+
+@dataclass(frozen=True)
+class QueryWording:
+    schema: Schema
+    conversions: dict[int, Conversion]
+    #: The frame's column labels are their positions.
+    is_numbered: bool
+    #: Also route what training lacked: missing values in a complete column, and new labels.
+    complete: bool
+
+    def operand(self, column: int) -> str:
+        name = f"`{column}`" if self.is_numbered else query_name(self.schema.name(column))
+        return name + _CONVERSIONS[self.conversions.get(column)]
+
+    def clause(self, column: int, region: Region) -> str:
+        """In parentheses if it holds an ``or``."""
+        name, coding = self.operand(column), self.schema.coding(column)
+        missing = region.missing and (self.complete or self.schema.profile.n_missing[column] > 0)
+        if isinstance(coding, Levels) and region.codes is not None:
+            # "not in" also holds for missing values and new labels, which go the same way.
+            codes = set(range(len(coding.labels))) - region.codes if missing else region.codes
+            labels = [coding.labels[code] for code in sorted(codes)]
+            texts = ", ".join(repr(str(label) if coding.from_objects else label) for label in labels)
+            return f"{name} {'not in' if missing else 'in'} [{texts}]"
+        if not region.has_values:
+            return f"{name}.isna()"
+        quote = "'" if isinstance(coding, Dates | Durations) else ""
+        low, high = (
+            f"{quote}{threshold_text(self.schema, column, end)}{quote}" if math.isfinite(end) else ""
+            for end in (region.low, region.high)
+        )
+        tests = " and ".join(f"{name} {sign} {end}" for sign, end in ((">=", low), ("<", high)) if end)
+        tests = tests or f"{name}.notna()"
+        return f"({tests} or {name}.isna())" if missing else tests
+
+
+@dataclass(frozen=True)
+class PlainWording:
+    """Mentions missing values only in columns that had some."""
+
+    schema: Schema
+    shortens: bool = False
+
+    def test(self, column: int, region: Region) -> str:
+        """What follows the column's name, such as ``< 50.5 or missing``."""
+        if not region.has_values:
+            return "is missing"
+        coding = self.schema.coding(column)
+        missing = bool(region.missing and self.schema.profile.n_missing[column])
+        if isinstance(coding, Levels) and region.codes is not None:
+            return self._levels(coding, sorted(region.codes), missing)
+        ends = ("≥", region.low), ("<", region.high)
+        text = " and ".join(
+            f"{sign} {self._threshold(column, end)}" for sign, end in ends if math.isfinite(end)
+        )
+        return f"{text} or missing" if missing else text or "is not missing"
+
+    def _levels(self, coding: Levels, codes: list[int], missing: bool) -> str:
+        labels = [str(coding.labels[code]) for code in codes]
+        if len(labels) == len(coding.labels):
+            return "is not missing"
+        if coding.ordered and len(labels) > 2:
+            labels = [f"{labels[0]} to {labels[-1]}"]
+        elif len(labels) > _MOST_LISTED:
+            labels[_MOST_LISTED - 1 :] = [f"{len(labels) - _MOST_LISTED + 1:,} others"]
+        *others, last = labels + ["missing"] * missing
+        return f"is {', '.join(others)} or {last}" if others else f"is {last}"
+
+    def _threshold(self, column: int, threshold: float) -> str:
+        text = threshold_text(self.schema, column, threshold)
+        if (
+            not self.shortens
+            or column in self.schema.codings
+            or float(f"{threshold:.{_SHORT_DIGITS}g}") == threshold
+        ):
+            return text
+        above_spread = math.log10(abs(threshold) / (self.schema.profile.deviation[column] or abs(threshold)))
+        short = f"{threshold:.{5 + max(0, math.ceil(above_spread))}g}"
+        return text if len(short) >= len(text) else f"about {short}"

@@ -1,5 +1,0 @@
-"""A multilayer perceptron: the opaque yardstick for the readable models."""
-
-from glassfit.neural.estimators import MLPClassifier, MLPRegressor
-
-__all__ = ["MLPClassifier", "MLPRegressor"]

@@ -1,1 +1,0 @@
-"""Pictures of results. Only this package imports matplotlib, and only when one is drawn."""

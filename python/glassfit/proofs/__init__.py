@@ -1,7 +1,0 @@
-"""What a model does everywhere in a region, proved and not sampled."""
-
-from glassfit.proofs.bounds import prediction_bounds
-from glassfit.proofs.counterfactual import counterfactual
-from glassfit.proofs.monotone import check_monotone
-
-__all__ = ["check_monotone", "counterfactual", "prediction_bounds"]

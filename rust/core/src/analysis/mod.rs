@@ -1,0 +1,3 @@
+//! Questions about a fitted predictor.
+
+pub mod proof;

@@ -1,0 +1,5 @@
+//! Products and factorisations of a design matrix.
+
+pub mod design;
+pub mod factor;
+pub mod moments;

@@ -1,0 +1,115 @@
+//! One model in training, a round at a time.
+
+use rand::RngExt;
+
+use super::Settings;
+use super::constraints::make_monotone;
+use super::grower::{Grower, Grown, Trail};
+use super::histogram::Histogram;
+use super::objective::{Units, quantile};
+use super::rows::{Brief, Route, Rows, Totals};
+use super::scores::Outcomes;
+use crate::Result;
+use crate::data::bins::Edges;
+use crate::predictor::tree::Tree;
+use crate::runtime::{Context, generator};
+
+pub struct Booster<'a> {
+    settings: &'a Settings,
+    rows: Box<dyn Rows + 'a>,
+    grower: Grower<'a>,
+    /// The total weight, in training and held out.
+    pub weights: [f64; 2],
+    pub base: Vec<f64>,
+    keeps_trees: bool,
+    /// Rounds × outputs.
+    pub trees: Vec<Grown>,
+    /// The summed loss before each round, in training and held out.
+    pub losses: Vec<[f64; 2]>,
+}
+
+impl<'a> Booster<'a> {
+    /// Model 0 is that of all rows, and alone keeps its trees; the others are the folds'. It starts
+    /// from the best constant for `outcomes`.
+    pub fn new<R: Rows + 'a>(
+        (settings, edges, units): (&'a Settings, &'a [Edges], Units),
+        model: usize,
+        outcomes: &Outcomes,
+        rows: impl FnOnce(Brief) -> R,
+    ) -> Self {
+        let (&Settings { objective, row_share, .. }, mut random) =
+            (settings, generator(settings.seed, model as u64));
+        let base = objective.best_constant(outcomes.in_training(units));
+        Self {
+            settings,
+            rows: Box::new(rows(Brief {
+                objective,
+                units,
+                base: base.clone(),
+                row_share,
+                seed: random.random(),
+            })),
+            grower: Grower::new(settings, edges, random),
+            weights: [0.0; 2],
+            base,
+            keeps_trees: model == 0,
+            trees: Vec::new(),
+            losses: Vec::new(),
+        }
+    }
+
+    /// Records the present loss and then, if `grows`, adds a tree for each output.
+    pub fn round(&mut self, grows: bool, context: &Context) -> Result<()> {
+        let mut all = Totals::default();
+        for output in 0..self.base.len() {
+            let mut root = grows.then(|| self.grower.blank_histogram());
+            let totals = self.rows.start(output, root.as_mut(), context)?;
+            all = all + totals;
+            if let Some(root) = root {
+                self.add_tree(root, totals, context)?;
+            }
+        }
+        self.weights = all.weights;
+        self.losses.push(all.losses);
+        Ok(())
+    }
+
+    fn add_tree(&mut self, root: Histogram, totals: Totals, context: &Context) -> Result<()> {
+        let chance_gain = totals.squared_slopes / totals.curvature.max(f64::MIN_POSITIVE);
+        let (mut grown, trail) = self.grower.grow(root, &mut *self.rows, chance_gain, context)?;
+        if let Some(level) = self.settings.objective.level() {
+            self.refit_leaves(&mut grown.tree, &trail, level, context)?;
+        }
+        let (rate, steps) = (self.settings.learning_rate.at(self.losses.len()), grown.tree.node_values());
+        let shrunken = leaves(&grown.tree).map(|at| (at, rate * steps[at])).collect();
+        set_leaves(&mut grown.tree, shrunken);
+        let steps = trail.owners.iter().map(|&at| rate * steps[at]).collect();
+        self.rows.add(Route { cuts: trail.cuts, steps }, context)?;
+        self.trees.extend(self.keeps_trees.then_some(grown));
+        Ok(())
+    }
+
+    /// The pinball loss has no curvature to size a step by, so each leaf takes its residuals' quantile.
+    fn refit_leaves(&mut self, tree: &mut Tree, trail: &Trail, level: f64, context: &Context) -> Result<()> {
+        let mut owned = vec![Vec::new(); tree.nodes().len()];
+        trail.owners.iter().enumerate().for_each(|(node, &at)| owned[at].push(node));
+        let groups: Vec<_> = leaves(tree).map(|at| std::mem::take(&mut owned[at])).collect();
+        let residuals = leaves(tree).zip(self.rows.residuals(&trail.cuts, &groups, context)?);
+        let steps =
+            context.map(residuals, |(at, mut residuals)| Ok((at, quantile(&mut residuals, level))))?;
+        set_leaves(tree, steps);
+        make_monotone(tree, &self.settings.directions);
+        Ok(())
+    }
+}
+
+fn leaves(tree: &Tree) -> impl Iterator<Item = usize> {
+    (0..tree.nodes().len()).filter(|&at| tree.nodes()[at].is_leaf())
+}
+
+fn set_leaves(tree: &mut Tree, values: Vec<(usize, f64)>) {
+    let covers = tree.node_covers();
+    for (at, value) in values {
+        tree.set_leaf(at, covers[at], &[value]);
+    }
+}

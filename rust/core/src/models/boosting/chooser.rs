@@ -1,0 +1,148 @@
+//! A leaf's best split, and the values of its children.
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use super::Settings;
+use super::constraints::Bounds;
+use super::histogram::{Group, Histogram, Layout};
+use super::split::{Judge, Noise, Split};
+use crate::Result;
+use crate::data::bins::Edges;
+use crate::runtime::simd::vectorised;
+use crate::runtime::{Context, Generator, generator};
+use crate::solve::splits::criterion::beats;
+
+/// Columns that one task scans.
+const TASK_COLUMNS: usize = 128;
+
+pub struct Leaf {
+    pub group: Group,
+    /// Its Newton step.
+    pub value: f64,
+    /// It follows from the parent's, so a split does not depend on when its leaf is looked at.
+    seed: u64,
+    depth: usize,
+    bounds: Bounds,
+    /// The distinct columns of the splits above.
+    path: Vec<usize>,
+}
+
+pub struct Chooser<'a> {
+    settings: &'a Settings,
+    edges: &'a [Edges],
+    noise: Noise,
+    random: Generator,
+    chance_gain: f64,
+    columns: Vec<usize>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(settings: &'a Settings, edges: &'a [Edges], mut random: Generator) -> Self {
+        Self {
+            settings,
+            edges,
+            noise: Noise::new(&mut random),
+            random,
+            chance_gain: 0.0,
+            columns: Vec::new(),
+        }
+    }
+
+    /// Begins a tree. `chance_gain` is the mean gain of a split that is unrelated to the target.
+    pub fn root(&mut self, group: Group, chance_gain: f64) -> Leaf {
+        self.chance_gain = chance_gain;
+        let (value, seed) = (self.judge(Bounds::NONE).value(group.sums), self.random.random());
+        Leaf { group, value, seed, depth: 0, bounds: Bounds::NONE, path: Vec::new() }
+    }
+
+    pub fn children(&self, parent: &Leaf, split: &Split) -> [Leaf; 2] {
+        let judge = self.judge(parent.bounds);
+        let values = split.sides.map(|side| {
+            let trust = side.count / (side.count + self.settings.smoothing);
+            trust * judge.value(side.sums) + (1.0 - trust) * parent.value
+        });
+        let bounds =
+            parent.bounds.divide(self.settings.directions[split.column], values[0].midpoint(values[1]));
+        let mut path = parent.path.clone();
+        if !path.contains(&split.column) {
+            path.push(split.column);
+        }
+        let seeds: [u64; 2] = generator(parent.seed, 1).random();
+        [0, 1].map(|side| Leaf {
+            seed: seeds[side],
+            depth: parent.depth + 1,
+            group: split.sides[side],
+            bounds: bounds[side],
+            value: values[side],
+            path: path.clone(),
+        })
+    }
+
+    fn judge(&self, bounds: Bounds) -> Judge {
+        Judge::new(self.settings, self.chance_gain, bounds)
+    }
+
+    pub fn may_split(&self, leaf: &Leaf) -> bool {
+        self.settings.max_depth.is_none_or(|most| leaf.depth < most)
+            && self.judge(leaf.bounds).may_split(leaf.group)
+    }
+
+    pub fn choose(
+        &mut self,
+        leaf: &Leaf,
+        (histogram, layout): (&Histogram, &Layout),
+        context: &Context,
+    ) -> Result<Option<Split>> {
+        if !self.may_split(leaf) {
+            return Ok(None);
+        }
+        let (settings, edges, judge) = (self.settings, self.edges, self.judge(leaf.bounds));
+        let mut random = generator(leaf.seed, 0);
+        settings.interactions.allowed_after(&leaf.path, edges.len(), &mut self.columns);
+        let n_drawn = (settings.column_share * self.columns.len() as f64).ceil().max(1.0) as usize;
+        if n_drawn < self.columns.len() {
+            self.columns.shuffle(&mut random);
+        }
+        // Further columns are drawn only while none has a split.
+        for columns in self.columns.chunks_mut(n_drawn) {
+            columns.sort_unstable();
+            let drawn: Vec<_> =
+                columns.iter().map(|&column| (column, self.noise.draw(&mut random))).collect();
+            let scan = |places: std::ops::Range<usize>| {
+                Ok(vectorised(
+                    #[inline(always)]
+                    || {
+                        let mut best = None;
+                        for &(column, noise) in &drawn[places] {
+                            let running = histogram.column(layout, column);
+                            best = better(
+                                best,
+                                judge.split(
+                                    column,
+                                    &edges[column],
+                                    settings.directions[column],
+                                    running,
+                                    noise,
+                                ),
+                            );
+                        }
+                        best
+                    },
+                ))
+            };
+            if let Some(split) = context.reduce(0..drawn.len(), TASK_COLUMNS, &scan, &better)? {
+                return Ok(Some(split));
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[inline(always)]
+fn better(first: Option<Split>, second: Option<Split>) -> Option<Split> {
+    match (first, second) {
+        (Some(first), Some(second)) => Some(if beats(second.merit, first.merit) { second } else { first }),
+        (first, second) => first.or(second),
+    }
+}

@@ -1,0 +1,153 @@
+//! A node's running sums over each column's bins: all that the choice of a split needs.
+
+use std::ops::{Add, Sub};
+
+use super::binned_rows::BinnedRows;
+use super::derivatives::Cell;
+use super::tally::Tally;
+use crate::data::bins::Edges;
+use crate::runtime::simd::{add_scaled, vectorised};
+use crate::solve::splits::criterion::Sums;
+
+pub const LANES: usize = 8;
+
+/// A set of rows: their slopes and curvatures, and how many they are by weight.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Group {
+    pub sums: Sums,
+    pub count: f64,
+}
+
+impl Add for Group {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { sums: self.sums + other.sums, count: self.count + other.count }
+    }
+}
+
+impl Sub for Group {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { sums: self.sums - other.sums, count: self.count - other.count }
+    }
+}
+
+/// The running slopes, curvatures and counts at consecutive bins, laid out for vector instructions.
+pub type Block = [[f64; LANES]; 3];
+
+#[inline(always)]
+pub fn group_at([slopes, curvatures, counts]: &Block, lane: usize) -> Group {
+    Group { sums: Sums { weight: curvatures[lane], sum: slopes[lane] }, count: counts[lane] }
+}
+
+#[inline(always)]
+fn set([slopes, curvatures, counts]: &mut Block, lane: usize, Cell([slope, curvature, count, _]): Cell) {
+    (slopes[lane], curvatures[lane], counts[lane]) = (slope, curvature, count);
+}
+
+/// One column's running sums. Lanes beyond its last bin repeat the total.
+#[derive(Clone, Copy)]
+pub struct Running<'a>(pub &'a [Block]);
+
+impl Running<'_> {
+    /// The rows in the bins `0..=bin`.
+    #[inline(always)]
+    pub fn through(self, bin: usize) -> Group {
+        group_at(&self.0[bin / LANES], bin % LANES)
+    }
+
+    #[inline(always)]
+    pub fn within(self, bin: usize) -> Group {
+        if bin == 0 { self.through(0) } else { self.through(bin) - self.through(bin - 1) }
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> Group {
+        self.through(self.0.len() * LANES - 1)
+    }
+}
+
+/// Where each column's blocks start in a histogram, and then where they end.
+pub struct Layout(Vec<usize>);
+
+impl Layout {
+    pub fn new(edges: &[Edges]) -> Self {
+        let mut starts = vec![0];
+        for edges in edges {
+            starts.push(starts[starts.len() - 1] + edges.n_bins().div_ceil(LANES));
+        }
+        Self(starts)
+    }
+
+    pub fn n_blocks(&self) -> usize {
+        self.0[self.0.len() - 1]
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.n_blocks() * size_of::<Block>()
+    }
+}
+
+pub struct Histogram(Vec<Block>);
+
+impl Histogram {
+    pub fn new(layout: &Layout) -> Self {
+        Self(vec![Block::default(); layout.n_blocks()])
+    }
+
+    #[inline(always)]
+    pub fn column(&self, layout: &Layout, column: usize) -> Running<'_> {
+        Running(&self.0[layout.0[column]..layout.0[column + 1]])
+    }
+
+    /// Becomes the running sums of `tally`, and leaves that empty.
+    pub fn drain(&mut self, tally: &mut Tally, data: &BinnedRows, layout: &Layout) {
+        vectorised(
+            #[inline(always)]
+            || {
+                tally.drain(
+                    data,
+                    #[inline(always)]
+                    |column, cells| accumulate(cells, &mut self.0[layout.0[column]..layout.0[column + 1]]),
+                );
+            },
+        );
+    }
+
+    /// Those of the same node in other rows add up.
+    pub fn numbers(&mut self) -> &mut [f64] {
+        self.0.as_flattened_mut().as_flattened_mut()
+    }
+
+    /// Takes a child's rows away, which leaves its sibling's.
+    pub fn subtract(&mut self, child: &Self) {
+        vectorised(
+            #[inline(always)]
+            || add_scaled(self.numbers(), -1.0, child.0.as_flattened().as_flattened()),
+        );
+    }
+}
+
+/// Writes the running sums of `cells`, and empties them.
+#[inline(always)]
+fn accumulate(cells: &mut [Cell], blocks: &mut [Block]) {
+    let (whole, rest) = cells.as_chunks_mut::<LANES>();
+    let (filled, others) = blocks.split_at_mut(whole.len());
+    let (mut running, mut rest) = (Cell::default(), rest.iter_mut());
+    for (block, cells) in filled.iter_mut().zip(whole) {
+        for (lane, cell) in cells.iter_mut().enumerate() {
+            running += std::mem::take(cell);
+            set(block, lane, running);
+        }
+    }
+    for block in others {
+        for lane in 0..LANES {
+            running += rest.next().map(std::mem::take).unwrap_or_default();
+            set(block, lane, running);
+        }
+    }
+}

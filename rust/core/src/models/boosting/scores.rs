@@ -1,0 +1,179 @@
+//! A shard's scores, and the loss and its derivatives at them.
+
+use std::ops::Range;
+
+use super::Objective;
+use super::objective::Units;
+use super::rows::{Brief, Totals};
+use crate::data::{Sample, Weights};
+use crate::family::elementary::exp;
+use crate::runtime::chunks;
+use crate::runtime::simd::{dot, sum, sum_pairs};
+
+const BLOCK_ROWS: usize = 512;
+const TRAINING: usize = 0;
+const HELD_OUT: usize = 1;
+
+/// How often a row counts in training, and among the held-out rows.
+pub type Copies = [u16; 2];
+
+/// Some rows' targets, and how much each counts.
+pub struct Outcomes<'a> {
+    pub target: &'a [f64],
+    pub weights: Weights<'a>,
+    /// If empty, every row trains once.
+    pub copies: Vec<Copies>,
+}
+
+impl<'a> Outcomes<'a> {
+    pub fn of(sample: Sample<'a>, copies: Vec<Copies>) -> Self {
+        Self { target: sample.target, weights: sample.weights, copies }
+    }
+
+    pub fn within(&self, rows: Range<usize>) -> Self {
+        Self {
+            target: &self.target[rows.clone()],
+            weights: Weights(self.weights.0.map(|weights| &weights[rows.clone()])),
+            copies: self.copies.get(rows).unwrap_or_default().to_vec(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn training_weight(&self, row: usize) -> f64 {
+        self.weight(row, TRAINING)
+    }
+
+    /// Each row's target in `units`, and its weight in training.
+    pub fn in_training(&self, units: Units) -> impl Iterator<Item = (f64, f64)> {
+        self.target.iter().enumerate().map(move |(row, &y)| (units.of(y), self.training_weight(row)))
+    }
+
+    #[inline(always)]
+    fn weight(&self, row: usize, side: usize) -> f64 {
+        self.weights.get(row) * f64::from(self.copies.get(row).unwrap_or(&[1, 0])[side])
+    }
+
+    /// One side's weights, unless they are all 1. The held-out side needs `copies`.
+    #[inline(always)]
+    fn block<'s>(&'s self, rows: Range<usize>, side: usize, buffer: &'s mut [f64]) -> Option<&'s [f64]> {
+        let weights = self.weights.0.map(|weights| &weights[rows.clone()]);
+        let Some(copies) = self.copies.get(rows) else { return weights };
+        buffer.iter_mut().zip(copies).for_each(|(cell, copies)| *cell = f64::from(copies[side]));
+        buffer.iter_mut().zip(weights.unwrap_or_default()).for_each(|(cell, weight)| *cell *= weight);
+        Some(&buffer[..copies.len()])
+    }
+}
+
+pub struct Scores<'a> {
+    pub outcomes: Outcomes<'a>,
+    objective: Objective,
+    units: Units,
+    /// Outputs × rows.
+    scores: Vec<f64>,
+    /// With several outputs, each row's ln Σ exp(score) as the round `normalised_round` began.
+    normalisers: Vec<f64>,
+    normalised_round: Option<usize>,
+    /// The part of the first output's totals that no score changes.
+    fixed: Totals,
+}
+
+impl<'a> Scores<'a> {
+    pub fn new(outcomes: Outcomes<'a>, brief: &Brief) -> Self {
+        let (&Brief { objective, units, ref base, .. }, n_rows) = (brief, outcomes.target.len());
+        let mut fixed = Totals::default();
+        for (row, &y) in outcomes.target.iter().enumerate() {
+            let least_loss = objective.least_loss(units.of(y));
+            for side in [TRAINING, HELD_OUT] {
+                fixed.weights[side] += outcomes.weight(row, side);
+                fixed.losses[side] -= outcomes.weight(row, side) * least_loss;
+            }
+        }
+        let mut scores = Vec::with_capacity(base.len() * n_rows);
+        base.iter().for_each(|&score| scores.extend(std::iter::repeat_n(score, n_rows)));
+        let normalisers = vec![0.0; if base.len() > 1 { n_rows } else { 0 }];
+        Self { outcomes, objective, units, scores, normalisers, normalised_round: None, fixed }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.outcomes.target.len()
+    }
+
+    pub fn of_output(&mut self, output: usize) -> &mut [f64] {
+        let n_rows = self.n_rows();
+        &mut self.scores[output * n_rows..][..n_rows]
+    }
+
+    /// With the row's weight in training.
+    pub fn residual(&self, row: usize) -> (f64, f64) {
+        (self.units.of(self.outcomes.target[row]) - self.scores[row], self.outcomes.training_weight(row))
+    }
+
+    /// Hands `take` the slopes and curvatures of one block of rows after another.
+    #[inline(always)]
+    pub fn differentiate(
+        &mut self,
+        round: usize,
+        output: usize,
+        mut take: impl FnMut(Range<usize>, &[f64], &[f64]),
+    ) -> Totals {
+        let is_new_round = self.normalised_round.replace(round) != Some(round);
+        let mut totals = if output == 0 { self.fixed } else { Totals::default() };
+        let mut blocks = [[0.0; BLOCK_ROWS]; 6];
+        for rows in chunks(0..self.n_rows(), BLOCK_ROWS) {
+            let [losses, slopes, curvatures, shifted, target, weights] = &mut blocks;
+            let (losses, slopes) = (&mut losses[..rows.len()], &mut slopes[..rows.len()]);
+            let curvatures = &mut curvatures[..rows.len()];
+            if is_new_round && !self.normalisers.is_empty() {
+                self.normalise(rows.clone());
+            }
+            let mut scores = &self.scores[output * self.n_rows()..][rows.clone()];
+            if let Some(normalisers) = self.normalisers.get(rows.clone()) {
+                for ((shifted, score), normaliser) in shifted.iter_mut().zip(scores).zip(normalisers) {
+                    *shifted = score - normaliser;
+                }
+                scores = &shifted[..rows.len()];
+            }
+            for (target, &y) in target.iter_mut().zip(&self.outcomes.target[rows.clone()]) {
+                *target = self.units.of(y);
+            }
+            self.objective.evaluate(output, scores, target, [losses, slopes, curvatures]);
+            if !self.outcomes.copies.is_empty() {
+                let held_out = self.outcomes.block(rows.clone(), HELD_OUT, weights);
+                totals.losses[HELD_OUT] += weighted_sum(losses, held_out);
+            }
+            let training = self.outcomes.block(rows.clone(), TRAINING, weights);
+            totals.losses[TRAINING] += weighted_sum(losses, training);
+            totals.curvature += weighted_sum(curvatures, training);
+            totals.squared_slopes += match training {
+                Some(weights) => sum_pairs(slopes, weights, |slope, weight| slope * slope * weight),
+                None => dot(slopes, slopes),
+            };
+            take(rows, slopes, curvatures);
+        }
+        totals
+    }
+
+    #[inline(always)]
+    fn normalise(&mut self, rows: Range<usize>) {
+        let n_rows = self.n_rows();
+        let (tops, mut totals) = (&mut self.normalisers[rows.clone()], [0.0; BLOCK_ROWS]);
+        tops.fill(f64::NEG_INFINITY);
+        for scores in self.scores.chunks(n_rows) {
+            tops.iter_mut().zip(&scores[rows.clone()]).for_each(|(top, score)| *top = top.max(*score));
+        }
+        for scores in self.scores.chunks(n_rows) {
+            for ((total, top), score) in totals.iter_mut().zip(&*tops).zip(&scores[rows.clone()]) {
+                *total += exp(score - top);
+            }
+        }
+        tops.iter_mut().zip(totals).for_each(|(top, total)| *top += total.ln());
+    }
+}
+
+#[inline(always)]
+fn weighted_sum(values: &[f64], weights: Option<&[f64]>) -> f64 {
+    match weights {
+        Some(weights) => dot(values, weights),
+        None => sum(values),
+    }
+}

@@ -1,0 +1,99 @@
+//! The rounds of a fit, and the choice of how many to keep.
+
+use super::Settings;
+use super::booster::Booster;
+use super::objective::Units;
+use crate::Result;
+use crate::predictor::ensemble::{Member, TreeEnsemble};
+use crate::runtime::{Context, chunks};
+
+/// Rounds that each model runs between two looks at the held-out loss.
+const ROUNDS_A_LOOK: usize = 10;
+/// Progress is a fall by these shares of the present held-out loss and of the first.
+const PROGRESS: (f64, f64) = (1e-3, 1e-6);
+/// Patience grows to this share of the rounds so far, as progress slows.
+const PATIENCE_SHARE: f64 = 0.15;
+
+pub struct Boosted {
+    pub model: TreeEnsemble,
+    /// The mean loss after 0, 1, ... rounds, including those that were tried and not kept.
+    pub training_loss: Vec<f64>,
+    /// Empty without validation.
+    pub held_out_loss: Vec<f64>,
+    /// Whether the held-out loss had stopped falling.
+    pub has_settled: bool,
+    /// The gain of the kept splits on each column.
+    pub gains: Vec<f64>,
+}
+
+/// Some rounds of one model.
+pub type Stint<'s> = dyn Fn(&mut Booster) -> Result<()> + Sync + 's;
+
+/// Runs all models in step, and says whether the held-out loss settled before the last round.
+/// `abreast` gives every model its stint.
+pub fn train(
+    boosters: &mut [Booster],
+    n_rounds: usize,
+    patience: usize,
+    context: &Context,
+    abreast: impl Fn(&mut [Booster], &Stint) -> Result<()>,
+) -> Result<bool> {
+    // A last pass only measures the loss.
+    context.plan(n_rounds + 1);
+    for rounds in chunks(0..n_rounds + 1, ROUNDS_A_LOOK) {
+        abreast(boosters, &|booster| {
+            rounds.clone().try_for_each(|round| booster.round(round < n_rounds, context))
+        })?;
+        context.advance(rounds.len());
+        if has_settled(&held_out_loss(boosters), patience) {
+            context.advance(n_rounds + 1 - rounds.end);
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The mean over every model's held-out rows, round by round.
+pub fn held_out_loss(boosters: &[Booster]) -> Vec<f64> {
+    let weight: f64 = boosters.iter().map(|booster| booster.weights[1]).sum();
+    let n_rounds = if weight > 0.0 { boosters[0].losses.len() } else { 0 };
+    (0..n_rounds)
+        .map(|round| boosters.iter().map(|booster| booster.losses[round][1]).sum::<f64>() / weight)
+        .collect()
+}
+
+fn has_settled(losses: &[f64], patience: usize) -> bool {
+    let patience = patience.max((PATIENCE_SHARE * losses.len() as f64) as usize);
+    if losses.len() <= patience {
+        return false;
+    }
+    let (earlier, recent) = losses.split_at(losses.len() - patience);
+    let least = |losses: &[f64]| losses.iter().copied().fold(f64::INFINITY, f64::min);
+    least(earlier) - least(recent) <= PROGRESS.0 * least(earlier) + PROGRESS.1 * losses[0]
+}
+
+pub fn assemble(
+    booster: Booster,
+    held_out_loss: Vec<f64>,
+    has_settled: bool,
+    settings: &Settings,
+    units: Units,
+) -> Result<Boosted> {
+    let (objective, n_columns) = (settings.objective, settings.directions.len());
+    let best = (1..held_out_loss.len()).min_by(|&a, &b| held_out_loss[a].total_cmp(&held_out_loss[b]));
+    let n_trees = best.unwrap_or(settings.n_rounds) * objective.n_outputs();
+    let (mut members, mut gains) = (Vec::new(), vec![0.0; n_columns]);
+    for (place, grown) in booster.trees.into_iter().take(n_trees).enumerate() {
+        grown.gains.iter().for_each(|&(column, gain)| gains[column] += gain);
+        members.push(Member { tree: grown.tree, first_output: place % objective.n_outputs() });
+    }
+    let ((offset, scale), factor) = (objective.score_units(units), objective.loss_factor(units));
+    let base = booster.base.iter().map(|score| offset + scale * score).collect();
+    Ok(Boosted {
+        model: TreeEnsemble::new(n_columns, base, scale, members)?,
+        training_loss: booster.losses.iter().map(|loss| factor * (loss[0] / booster.weights[0])).collect(),
+        held_out_loss: held_out_loss.iter().map(|loss| factor * loss).collect(),
+        has_settled,
+        gains,
+    })
+}

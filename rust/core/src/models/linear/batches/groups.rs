@@ -1,0 +1,97 @@
+//! One least-squares fit for each group of rows.
+
+use super::{condense, scatter_root};
+use crate::data::{Layout, Rows, Sample, Table, Weights};
+use crate::linalg::factor::{Factor, precisions};
+use crate::models::linear::least_squares::LeastSquares;
+use crate::runtime::{Context, ensure_memory};
+use crate::{Result, ensure};
+
+/// A task takes groups until it has about this many rows.
+const TASK_ROWS: usize = 1 << 13;
+/// Squares of larger cells overflow.
+const LARGEST: f64 = 1e140;
+
+/// Vectors run over the columns, and then the target or the intercept.
+pub struct GroupFit {
+    pub coefficients: Vec<f64>,
+    pub residual_squares: f64,
+    pub total_squares: f64,
+    pub min: Vec<f64>,
+    pub max: Vec<f64>,
+    pub means: Vec<f64>,
+    /// As from [`scatter_root`].
+    pub root: Vec<f64>,
+}
+
+/// `groups` has each row's group, and weights are not read. A group has no fit here if it needs a
+/// closer look: it has a cell that is not finite, an aliased term or no residual degree of freedom.
+pub fn fit_groups(
+    sample: Sample,
+    groups: &[u32],
+    n_groups: usize,
+    has_intercept: bool,
+    context: &Context,
+) -> Result<Vec<Option<GroupFit>>> {
+    let is_known = |&group: &u32| (group as usize) < n_groups;
+    ensure!(groups.len() == sample.n_rows() && groups.iter().all(is_known), "by needs a group for each row");
+    let a_group = 16.0 * (sample.table.n_columns() as f64 + 3.0).powi(2);
+    ensure_memory(n_groups as f64 * a_group, &format!("fitting {n_groups} groups"))?;
+    let (order, ends) = sort_by_group(groups, n_groups);
+    let starts = std::iter::once(0).chain(ends.iter().copied());
+    let members: Vec<&[u32]> = starts.zip(&ends).map(|(start, &end)| &order[start..end]).collect();
+    let precision = precisions(sample);
+    context.plan(n_groups);
+    let tasks = context.map(members.chunks((TASK_ROWS * n_groups).div_ceil(groups.len())), |members| {
+        context.advance(members.len());
+        let fits = members.iter().map(|rows| fit_group(sample, rows, &precision, has_intercept));
+        fits.collect::<Result<Vec<_>>>()
+    })?;
+    Ok(tasks.into_iter().flatten().collect())
+}
+
+/// The rows group after group, and where each group ends.
+fn sort_by_group(groups: &[u32], n_groups: usize) -> (Vec<u32>, Vec<usize>) {
+    let mut places = vec![0; n_groups];
+    groups.iter().for_each(|&group| places[group as usize] += 1);
+    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+    let mut order = vec![0; groups.len()];
+    for (row, &group) in groups.iter().enumerate() {
+        order[places[group as usize]] = row as u32;
+        places[group as usize] += 1;
+    }
+    (order, places)
+}
+
+fn fit_group(
+    sample: Sample,
+    rows: &[u32],
+    precision: &[f64],
+    has_intercept: bool,
+) -> Result<Option<GroupFit>> {
+    let (n_rows, p, context) = (rows.len(), sample.table.n_columns(), &Context::serial());
+    if n_rows <= p + 1 {
+        return Ok(None);
+    }
+    let mut cells = vec![0.0; n_rows * p];
+    sample.table.read_block(rows, Layout::ColumnMajor, n_rows, &mut cells);
+    cells.extend(rows.iter().map(|&row| sample.target[row as usize]));
+    if !cells.iter().fold(true, |all, cell| all & (cell.abs() <= LARGEST)) {
+        return Ok(None);
+    }
+    let (columns, target) = cells.split_at(n_rows * p);
+    let table = Table::dense(columns, n_rows, Layout::ColumnMajor)?;
+    let triangle = condense(Sample::new(&table, target, Weights(None))?, Rows::Span(0..n_rows), context)?;
+    let (means, root) = (triangle.origin.clone(), scatter_root(&triangle));
+    let factor = Factor::of_triangle(triangle, precision, has_intercept, context)?;
+    if factor.aliased().next().is_some() {
+        return Ok(None);
+    }
+    let LeastSquares { estimates, residual_squares, total_squares } = LeastSquares::solve(&factor);
+    let extent = |column: &[f64]| {
+        column.iter().fold((column[0], column[0]), |(low, high), &cell| (low.min(cell), high.max(cell)))
+    };
+    let (min, max) = cells.chunks(n_rows).map(extent).unzip();
+    let coefficients = estimates.coefficients;
+    Ok(Some(GroupFit { coefficients, residual_squares, total_squares, min, max, means, root }))
+}

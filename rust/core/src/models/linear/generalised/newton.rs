@@ -1,0 +1,251 @@
+//! Newton's method on the likelihood or on Firth's, freely or under one linear constraint.
+
+use faer::{Mat, Scale};
+
+use super::likelihood::{Derivatives, Likelihood};
+use super::separation::{Existence, Watch};
+use crate::Result;
+use crate::data::Rows;
+use crate::linalg::factor::reduced::{Reduced, invert_lower, solve};
+use crate::runtime::Context;
+use crate::runtime::simd::{add_scaled, dot};
+use crate::solve::secants::{Secants, difference};
+
+/// A direction with less than this share of its curvature left is lost in rounding.
+const LEAST_PIVOT: f64 = 1e-13;
+/// The relative rounding error that is allowed in the objective.
+const SLACK: f64 = 1e-12;
+/// A relative decrement below this that no longer falls has reached the rounding floor.
+const FLOOR: f64 = 1e-12;
+const MOST_HALVINGS: usize = 50;
+const REMEMBERED_STEPS: usize = 12;
+
+/// The Hessian of the loss, factored over the parameters in which it has curvature.
+#[derive(Clone)]
+pub struct Information {
+    parameters: Vec<usize>,
+    lower: Mat<f64>,
+    /// It is of all the rows, and has curvature in every free parameter.
+    pub is_complete: bool,
+}
+
+impl Information {
+    /// Hessian⁻¹ · vector.
+    pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
+        let mut cells: Vec<f64> = self.parameters.iter().map(|&index| vector[index]).collect();
+        solve(self.lower.as_ref(), &mut cells);
+        let mut solution = vec![0.0; vector.len()];
+        self.parameters.iter().zip(cells).for_each(|(&index, cell)| solution[index] = cell);
+        solution
+    }
+
+    /// root' · root = Hessian⁻¹.
+    pub fn root(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
+        let inverse = invert_lower(self.lower.as_ref(), context)?;
+        let mut root = Mat::zeros(inverse.nrows(), n_parameters);
+        for (k, &index) in self.parameters.iter().enumerate() {
+            root.col_mut(index).copy_from(inverse.col(k));
+        }
+        Ok(root)
+    }
+}
+
+#[derive(Clone)]
+pub struct Point {
+    pub parameters: Vec<f64>,
+    /// The negative log-likelihood.
+    pub loss: f64,
+    /// The loss, with Firth's penalty where that is used.
+    pub value: f64,
+    pub information: Information,
+    gradient: Vec<f64>,
+    curvature: f64,
+}
+
+pub struct Outcome {
+    pub point: Point,
+    pub n_iterations: usize,
+    pub converged: bool,
+    /// A direction in which the likelihood rises without end, if one was looked for and found.
+    pub separation: Option<Vec<f64>>,
+}
+
+#[derive(Clone)]
+pub struct Newton<'a> {
+    pub likelihood: &'a Likelihood<'a>,
+    /// The parameters that may move.
+    pub free: &'a [usize],
+    pub rows: Rows<'a>,
+    /// Subtracts ½ ln det(Hessian) from the loss.
+    pub firth: bool,
+    /// Keeps this combination of the parameters at its starting value.
+    pub held: Option<&'a [f64]>,
+    pub detects_separation: bool,
+    /// It stops when a step would change the scores by less than this, in root mean square.
+    pub tol: f64,
+    pub max_iter: usize,
+}
+
+impl Newton<'_> {
+    pub fn minimise(&self, start: Vec<f64>, context: &Context) -> Result<Outcome> {
+        let (mut point, _) = self.evaluate(start, None, context)?;
+        self.complete_gradient(&mut point, context)?;
+        self.descend(point, context)
+    }
+
+    /// Goes on from a fit of the likelihood to some of the rows, whose Hessian serves for a first step.
+    pub fn minimise_after(&self, partial: Point, context: &Context) -> Result<Outcome> {
+        let Point { parameters, mut information, curvature: partial_curvature, .. } = partial;
+        let Derivatives { loss, gradient, curvature, .. } =
+            self.likelihood.derivatives(&parameters, false, None, &self.rows, context)?;
+        information.lower *= Scale((curvature / partial_curvature).sqrt());
+        information.is_complete = false;
+        self.descend(Point { parameters, loss, value: loss, information, gradient, curvature }, context)
+    }
+
+    fn descend(&self, mut point: Point, context: &Context) -> Result<Outcome> {
+        let mut watch = Watch::new(self.detects_separation, point.curvature);
+        let (mut secants, mut earlier_decrement) = (Secants::default(), f64::INFINITY);
+        let (mut n_iterations, mut converged) = (0, false);
+        while n_iterations < self.max_iter && point.value.is_finite() {
+            n_iterations += 1;
+            context.advance(1);
+            // The loss's Hessian leaves out the curvature of Firth's penalty, which the secants supply.
+            let step = secants.step(&point.gradient, |vector| self.solve_within_constraint(&point, vector));
+            let decrement = -dot(&step, &point.gradient);
+            let is_at_floor =
+                decrement <= FLOOR * point.curvature && decrement >= earlier_decrement && secants.is_empty();
+            if watch.existence == Existence::Finite
+                && (decrement <= self.tol.powi(2) * point.curvature || is_at_floor)
+            {
+                add_scaled(&mut point.parameters, 1.0, &step);
+                converged = true;
+                break;
+            }
+            let next = self.search(&point, &step, decrement, &mut watch, context)?;
+            let Some(mut next) = next.filter(|_| watch.existence != Existence::Separated) else {
+                converged = watch.existence == Existence::Finite && decrement <= FLOOR * point.curvature;
+                break;
+            };
+            self.complete_gradient(&mut next, context)?;
+            if self.firth {
+                remember(&mut secants, &point, &next);
+            }
+            (point, earlier_decrement) = (next, decrement);
+        }
+        Ok(Outcome { point, n_iterations, converged, separation: watch.separation() })
+    }
+
+    /// Also gives the margins of the watched step. The gradient is still to be completed.
+    fn evaluate(
+        &self,
+        parameters: Vec<f64>,
+        watched: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<(Point, (f64, f64))> {
+        let found = self.likelihood.derivatives(&parameters, true, watched, &self.rows, context)?;
+        let hessian = found.hessian(self.free, self.likelihood.design.width());
+        let reduced = Reduced::of_products(hessian, self.free.len(), LEAST_PIVOT, context)?;
+        let (kept, lower) = (reduced.kept.iter().map(|&k| self.free[k]).collect(), reduced.lower());
+        let is_complete = lower.nrows() == self.free.len();
+        let value = match (self.firth, is_complete) {
+            (false, _) => found.loss,
+            (true, true) => found.loss - (0..lower.nrows()).map(|k| lower[(k, k)].ln()).sum::<f64>(),
+            (true, false) => f64::INFINITY,
+        };
+        let (loss, gradient, curvature) = (found.loss, found.gradient, found.curvature);
+        let information = Information { parameters: kept, lower, is_complete };
+        Ok((Point { parameters, loss, value, information, gradient, curvature }, found.margins))
+    }
+
+    /// Adds Firth's part, and takes out the part that only presses on the constraint.
+    fn complete_gradient(&self, point: &mut Point, context: &Context) -> Result<()> {
+        if self.firth {
+            let root = point.information.root(point.parameters.len(), context)?;
+            let gradient = self.likelihood.firth_gradient(&point.parameters, &root, &self.rows, context)?;
+            add_scaled(&mut point.gradient, -1.0, &gradient);
+        }
+        if let Some(held) = self.held {
+            let response = point.information.solve(held);
+            let pressure = dot(&response, &point.gradient) / dot(&response, held);
+            add_scaled(&mut point.gradient, -pressure, held);
+        }
+        Ok(())
+    }
+
+    fn solve_within_constraint(&self, point: &Point, vector: &[f64]) -> Vec<f64> {
+        let mut solution = point.information.solve(vector);
+        if let Some(held) = self.held {
+            let (response, drift) = (point.information.solve(held), dot(held, &solution));
+            add_scaled(&mut solution, -drift / dot(held, &response), &response);
+        }
+        solution
+    }
+
+    /// The first of ever shorter steps that lowers the objective.
+    fn search(
+        &self,
+        from: &Point,
+        step: &[f64],
+        decrement: f64,
+        watch: &mut Watch,
+        context: &Context,
+    ) -> Result<Option<Point>> {
+        let slack = SLACK * (from.value.abs() + from.curvature);
+        let mut length = 1.0;
+        for attempt in 0..MOST_HALVINGS {
+            let mut parameters = from.parameters.clone();
+            add_scaled(&mut parameters, length, step);
+            let watched = (attempt == 0 && watch.existence == Existence::Unknown).then_some(step);
+            let (point, margins) = self.evaluate(parameters, watched, context)?;
+            if watched.is_some() {
+                watch.observe(step, margins, decrement, from.information.is_complete);
+            }
+            if point.value <= from.value - 1e-4 * length * decrement + slack {
+                let may_lengthen = self.firth && attempt == 0;
+                return Ok(Some(if may_lengthen {
+                    self.lengthen(from, point, step, decrement, context)?
+                } else {
+                    point
+                }));
+            }
+            // An exponential mean can overshoot by many orders of magnitude.
+            length *= if point.value - from.value < 1e3 * decrement { 0.5 } else { 0.1 };
+        }
+        Ok(None)
+    }
+
+    /// Doubles a step for as long as the objective hardly bends along it, as Firth's may not.
+    fn lengthen(
+        &self,
+        from: &Point,
+        mut best: Point,
+        step: &[f64],
+        decrement: f64,
+        context: &Context,
+    ) -> Result<Point> {
+        let mut length = 1.0;
+        while decrement > FLOOR.sqrt() * from.curvature && from.value - best.value > 0.8 * length * decrement
+        {
+            let mut parameters = best.parameters.clone();
+            add_scaled(&mut parameters, length, step);
+            match self.evaluate(parameters, None, context)? {
+                (longer, _) if longer.value < best.value => (best, length) = (longer, 2.0 * length),
+                _ => break,
+            }
+        }
+        Ok(best)
+    }
+}
+
+/// Secants describe the curvature only while that stays much the same.
+fn remember(secants: &mut Secants<REMEMBERED_STEPS>, from: &Point, to: &Point) {
+    if !(0.8..1.25).contains(&(to.curvature / from.curvature)) {
+        return secants.clear();
+    }
+    secants.remember(
+        difference(&to.parameters, &from.parameters),
+        difference(&to.gradient, &from.gradient),
+        0.0,
+    );
+}

@@ -1,0 +1,9 @@
+//! Models whose score is a weighted sum of terms.
+
+pub mod batches;
+pub mod collinearity;
+pub mod estimates;
+pub mod generalised;
+pub mod least_squares;
+pub mod penalised;
+pub mod selection;

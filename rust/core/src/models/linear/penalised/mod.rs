@@ -1,0 +1,254 @@
+//! Linear models with an elastic-net penalty, for squared, logistic, multinomial and Poisson loss.
+//!
+//! A fit minimises the mean loss + α · Σ factor · (ρ·|b| + (1 − ρ)·b²/2). Every loss is reduced to
+//! penalised quadratics, which [`active_set`] solves exactly where their matrix is worth forming
+//! and [`descent`] solves where it is not. [`tall`] has one quadratic, from [`Moments`]; [`newton`]
+//! makes them from the rows, over the few terms that [`screening`] lets in.
+
+mod active_set;
+mod alphas;
+mod columns;
+mod descent;
+mod distant;
+mod factor;
+mod hessian;
+mod kernels;
+mod newton;
+mod passes;
+mod penalty;
+mod response;
+mod rotation;
+mod screening;
+mod tall;
+mod validation;
+
+use serde::Deserialize;
+
+use crate::data::{Sample, Table, profile};
+use crate::linalg::moments::Moments;
+use crate::runtime::{Context, zeros};
+use crate::{Result, ensure};
+pub use alphas::Alphas;
+use alphas::Extent;
+use columns::Columns;
+pub use distant::fit_distant;
+use penalty::Penalty;
+use rotation::Rotation;
+use screening::Screened;
+pub use validation::{Choice, Validation, cross_validate, cross_validate_moments};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    Gaussian,
+    Binomial,
+    /// One score for each of this many classes.
+    Multinomial(usize),
+    Poisson,
+}
+
+impl Family {
+    pub fn n_outputs(self) -> usize {
+        match self {
+            Self::Multinomial(n_classes) => n_classes,
+            _ => 1,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    pub family: Family,
+    pub l1_ratio: f64,
+    /// Whether the penalty is on the coefficients of terms scaled to variance 1.
+    pub standardize: bool,
+    pub fit_intercept: bool,
+    /// One for each term: 0 frees it and infinity leaves it out.
+    pub penalty_factors: Option<Vec<f64>>,
+    /// Whether α is weighed against the summed loss, as in ridge regression, or the mean.
+    pub summed_loss: bool,
+    /// The largest slope left in any standardised term, as a share of the null residual's spread.
+    pub tol: f64,
+    /// The most solver steps for one α.
+    pub max_iter: usize,
+}
+
+impl Settings {
+    fn check(&self, n_terms: usize) -> Result<()> {
+        ensure!((0.0..=1.0).contains(&self.l1_ratio), "l1_ratio must be from 0 to 1");
+        ensure!(self.tol > 0.0 && self.max_iter > 0, "tol and max_iter must be above 0");
+        ensure!(self.family.n_outputs() > 0, "a multinomial model needs classes");
+        let fits = |factors: &Vec<f64>| factors.len() == n_terms && factors.iter().all(|&f| f >= 0.0);
+        ensure!(
+            self.penalty_factors.as_ref().is_none_or(fits),
+            "penalty_factor needs a number, 0 or more, for each of the {n_terms} terms"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Problem<'a> {
+    /// Its columns are the terms.
+    pub sample: Sample<'a>,
+    /// Added to each row's Poisson score: the logarithm of its exposure.
+    pub offsets: Option<&'a [f64]>,
+    /// The terms' weighted means and standard deviations, which save a pass if they are known.
+    pub spreads: Option<(&'a [f64], &'a [f64])>,
+}
+
+impl<'a> Problem<'a> {
+    fn check(&self, settings: &Settings) -> Result<()> {
+        let (n_terms, target) = (self.sample.table.n_columns(), self.sample.target);
+        settings.check(n_terms)?;
+        let fits = |offsets: &[f64]| settings.family == Family::Poisson && offsets.len() == target.len();
+        ensure!(self.offsets.is_none_or(fits), "exposure is for counts, with one value for each row");
+        ensure!(
+            self.spreads.is_none_or(|(means, deviations)| [means.len(), deviations.len()] == [n_terms; 2]),
+            "the means and deviations do not match the terms"
+        );
+        let is_class = |y: &f64| (0.0..settings.family.n_outputs().max(2) as f64).contains(y);
+        match settings.family {
+            Family::Gaussian => {}
+            Family::Poisson => ensure!(
+                target.iter().all(|&y| y >= 0.0) && target.iter().any(|&y| y > 0.0),
+                "a Poisson model needs counts of 0 or more, and at least one above 0"
+            ),
+            _ => ensure!(target.iter().all(is_class), "y holds a class that the model lacks"),
+        }
+        Ok(())
+    }
+
+    /// Whether one matrix of all products costs less than the passes that screening would make.
+    fn suits_moments(&self, settings: &Settings) -> bool {
+        let (table, n_terms) = (self.sample.table, self.sample.table.n_columns());
+        let most_terms = if settings.l1_ratio == 0.0 { hessian::MOST_COORDINATES } else { 1024 };
+        let is_tall = || n_terms <= most_terms && n_terms * n_terms <= stored_cells(table);
+        settings.family == Family::Gaussian && (n_terms <= screening::FEW_TERMS || is_tall())
+    }
+
+    fn solve<T>(
+        &self,
+        settings: &Settings,
+        held_out: Option<&[f64]>,
+        context: &Context,
+        job: impl FnOnce(&mut dyn Solver) -> Result<T>,
+    ) -> Result<T> {
+        let columns = self.columns(settings, context)?;
+        if rotation::may_pay(self.sample.table, settings)
+            && let Some(rotation) = Rotation::new(&columns, context)?
+        {
+            return rotation.solve(*self, settings, held_out, context, job);
+        }
+        job(&mut Screened::new(columns, *self, settings, held_out, context)?)
+    }
+
+    fn columns(&self, settings: &Settings, context: &Context) -> Result<Columns<'a>> {
+        let Sample { table, weights, .. } = self.sample;
+        let measured: (Vec<f64>, Vec<f64>) = match self.spreads {
+            Some(_) => Default::default(),
+            None => {
+                profile(table, weights, context)?.iter().map(|term| (term.mean, term.deviation())).unzip()
+            }
+        };
+        let spreads = self.spreads.unwrap_or((&measured.0, &measured.1));
+        let is_sparse = |j| table.column(j).as_sparse().is_some();
+        Ok(Columns::new(table, Penalty::new(settings, spreads, self.sample.total_weight(), is_sparse)))
+    }
+}
+
+fn stored_cells(table: &Table) -> usize {
+    let each = table.columns().iter().map(|column| column.as_sparse());
+    each.map(|cells| cells.map_or(table.n_rows(), |cells| cells.rows.len())).sum()
+}
+
+/// The solution at one α, in the user's units.
+#[derive(Debug, Clone, Default)]
+struct Fit {
+    alpha: f64,
+    intercepts: Vec<f64>,
+    /// The coefficients that are not 0, by their place in outputs × terms.
+    coefficients: Vec<(usize, f64)>,
+    /// The penalty before α multiplies it.
+    penalty: f64,
+    /// The mean deviance; for squared loss, the mean squared error.
+    deviance: f64,
+    held_out_deviance: f64,
+    converged: bool,
+    n_steps: usize,
+}
+
+trait Solver: Send {
+    /// The fit of the intercept and the free terms alone.
+    fn null_fit(&self) -> &Fit;
+
+    fn extent(&self) -> Extent;
+
+    /// Each fit starts from the one before, so `alphas` should descend.
+    fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>>;
+
+    /// The terms' standard deviations.
+    fn deviations(&self) -> &[f64];
+}
+
+/// Fits at several α, in the user's units.
+#[derive(Debug, Clone)]
+pub struct Path {
+    pub alphas: Vec<f64>,
+    /// Alphas × outputs.
+    pub intercepts: Vec<f64>,
+    /// Alphas × outputs × terms.
+    pub coefficients: Vec<f64>,
+    /// The terms' standard deviations.
+    pub deviations: Vec<f64>,
+    /// The mean deviance of each fit; for squared loss, its mean squared error.
+    pub deviances: Vec<f64>,
+    pub converged: Vec<bool>,
+    pub n_steps: Vec<usize>,
+}
+
+impl Path {
+    fn of(fits: &[Fit], solver: &dyn Solver) -> Result<Self> {
+        Self::new(fits, solver.deviations())
+    }
+
+    fn new(fits: &[Fit], deviations: &[f64]) -> Result<Self> {
+        let width = deviations.len() * fits.first().map_or(0, |fit| fit.intercepts.len());
+        let mut coefficients = zeros(fits.len(), width, "the coefficients of the path")?;
+        for (fit, row) in fits.iter().zip(coefficients.chunks_mut(width.max(1))) {
+            fit.coefficients.iter().for_each(|&(place, value)| row[place] = value);
+        }
+        Ok(Self {
+            alphas: fits.iter().map(|fit| fit.alpha).collect(),
+            intercepts: fits.iter().flat_map(|fit| fit.intercepts.iter().copied()).collect(),
+            coefficients,
+            deviations: deviations.to_vec(),
+            deviances: fits.iter().map(|fit| fit.deviance).collect(),
+            converged: fits.iter().map(|fit| fit.converged).collect(),
+            n_steps: fits.iter().map(|fit| fit.n_steps).collect(),
+        })
+    }
+}
+
+pub fn path(problem: Problem, settings: &Settings, alphas: &Alphas, context: &Context) -> Result<Path> {
+    problem.check(settings)?;
+    // The search for a budget's α needs fits that answer to a far smaller change in it.
+    let tol = if matches!(alphas, Alphas::Budget(_)) { settings.tol.min(1e-11) } else { settings.tol };
+    let settings = &Settings { tol, ..settings.clone() };
+    if problem.suits_moments(settings) {
+        let moments = Moments::of(problem.sample, 0..problem.sample.n_rows(), context)?;
+        return path_of_moments(&moments, settings, alphas, context);
+    }
+    problem.solve(settings, None, context, |solver| Path::of(&alphas.fit(solver, context)?, solver))
+}
+
+/// A squared-error path, which needs no rows.
+pub fn path_of_moments(
+    moments: &Moments,
+    settings: &Settings,
+    alphas: &Alphas,
+    context: &Context,
+) -> Result<Path> {
+    let mut solver = tall::Tall::new(moments, settings, None, context)?;
+    Path::of(&alphas.fit(&mut solver, context)?, &solver)
+}

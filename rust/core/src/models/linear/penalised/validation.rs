@@ -1,0 +1,230 @@
+//! Choosing α by cross-validation. Every fold learns its own centres and scales.
+
+use serde::Deserialize;
+
+use super::tall::Tall;
+use super::{Alphas, Family, Fit, Path, Problem, Settings, Solver, stored_cells};
+use crate::data::{Fold, Sample, Weights, is_partition};
+use crate::linalg::moments::Moments;
+use crate::runtime::Context;
+use crate::{Result, ensure};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum Choice {
+    #[serde(rename = "min")]
+    Least,
+    /// The largest α whose error is within one standard error of the least.
+    #[serde(rename = "1se")]
+    OneStandardError,
+}
+
+#[derive(Debug, Clone)]
+pub struct Validation {
+    /// Descending.
+    pub alphas: Vec<f64>,
+    /// The mean over the folds of the held-out mean deviance, and its standard error.
+    pub deviances: Vec<f64>,
+    pub std_errors: Vec<f64>,
+    /// The terms that the fit to all rows uses.
+    pub n_terms: Vec<usize>,
+    /// Positions in `alphas`.
+    pub least: usize,
+    pub one_standard_error: usize,
+    /// The folds that could be scored. Without any, the largest α is chosen.
+    pub n_folds: usize,
+    pub folds_converged: bool,
+    /// The fit to all rows at the chosen α.
+    pub chosen: Path,
+}
+
+/// A fold's held-out deviance at each α, and whether all its fits converged.
+type Curve = (Vec<f64>, bool);
+
+fn curve(solver: &mut dyn Solver, alphas: &[f64], context: &Context) -> Result<Curve> {
+    let fits = solver.fit(alphas, context)?;
+    Ok((fits.iter().map(|fit| fit.held_out_deviance).collect(), fits.iter().all(|fit| fit.converged)))
+}
+
+impl Validation {
+    fn new(fits: &[Fit], solver: &dyn Solver, curves: &[Curve], choice: Choice) -> Result<Self> {
+        let count = curves.len() as f64;
+        let (deviances, std_errors): (Vec<f64>, Vec<f64>) = (0..fits.len())
+            .map(|k| {
+                let mean = curves.iter().map(|curve| curve.0[k]).sum::<f64>() / count;
+                let length = curves.iter().map(|curve| curve.0[k] - mean).fold(0.0, f64::hypot);
+                (mean, length / (count * (count - 1.0)).sqrt())
+            })
+            .unzip();
+        // A tie, to within rounding, goes to the larger α.
+        let first_within =
+            |limit: f64| deviances.iter().position(|&mean| mean <= limit * (1.0 + 1e-12)).unwrap_or(0);
+        let least = first_within(deviances.iter().copied().fold(f64::INFINITY, f64::min));
+        let one_standard_error = first_within(deviances[least] + std_errors[least].max(0.0));
+        let chosen = if choice == Choice::Least { least } else { one_standard_error };
+        let n_terms = |fit: &Fit| {
+            let mut terms: Vec<usize> =
+                fit.coefficients.iter().map(|(place, _)| place % solver.deviations().len()).collect();
+            terms.sort_unstable();
+            terms.chunk_by(|a, b| a == b).count()
+        };
+        Ok(Self {
+            alphas: fits.iter().map(|fit| fit.alpha).collect(),
+            n_terms: fits.iter().map(n_terms).collect(),
+            deviances,
+            std_errors,
+            least,
+            one_standard_error,
+            n_folds: curves.len(),
+            folds_converged: curves.iter().all(|curve| curve.1),
+            chosen: Path::of(&fits[chosen..=chosen], solver)?,
+        })
+    }
+}
+
+/// Fits all rows with `solver` beside the `n_folds` that `curves` fits, on the grid of all rows.
+fn validate(
+    solver: &mut dyn Solver,
+    alphas: &Alphas,
+    choice: Choice,
+    n_folds: usize,
+    context: &Context,
+    curves: impl FnOnce(&[f64]) -> Result<Vec<Curve>> + Send,
+) -> Result<Validation> {
+    let alphas = alphas.descending(solver.extent())?;
+    context.plan(alphas.len() * (n_folds + 1));
+    let (fits, curves) = context.join(|| solver.fit(&alphas, context), || curves(&alphas));
+    Validation::new(&fits?, solver, &curves?, choice)
+}
+
+pub fn cross_validate(
+    problem: Problem,
+    settings: &Settings,
+    alphas: &Alphas,
+    folds: &[Fold],
+    choice: Choice,
+    context: &Context,
+) -> Result<Validation> {
+    problem.check(settings)?;
+    let (sample, table) = (problem.sample, problem.sample.table);
+    if !problem.suits_moments(settings) {
+        // Folds side by side would multiply the memory of a tall fit, whose passes are parallel anyway.
+        let abreast = if table.is_sparse() || table.n_rows() < 1 << 14 { folds.len().max(1) } else { 1 };
+        let curves = |alphas: &[f64]| {
+            let mut curves = Vec::new();
+            for folds in folds.chunks(abreast) {
+                curves.extend(
+                    context.map(folds, |fold| curve_from_rows(problem, settings, fold, alphas, context))?,
+                );
+            }
+            Ok(curves.into_iter().flatten().collect())
+        };
+        return problem.solve(settings, None, context, |solver| {
+            validate(solver, alphas, choice, folds.len(), context, curves)
+        });
+    }
+    let parts_fit = folds.len() * (table.n_columns() + 1).pow(2) <= (stored_cells(table) / 4).max(1 << 22);
+    if parts_fit && is_partition(folds, sample.n_rows(), context)? {
+        let parts = context.map(folds, |fold| Moments::of(sample, fold.test, context))?;
+        return cross_validate_moments(&parts, settings, alphas, choice, context);
+    }
+    let curves = |alphas: &[f64]| {
+        context.map(folds, |fold| {
+            let (train, test) =
+                (Moments::of(sample, fold.train, context)?, Moments::of(sample, fold.test, context)?);
+            curve(&mut Tall::new(&train, settings, Some(&test), context)?, alphas, context)
+        })
+    };
+    let mut solver = Tall::new(&Moments::of(sample, 0..sample.n_rows(), context)?, settings, None, context)?;
+    validate(&mut solver, alphas, choice, folds.len(), context, curves)
+}
+
+/// Squared-error validation without rows: each of `parts` is held out in turn.
+pub fn cross_validate_moments(
+    parts: &[Moments],
+    settings: &Settings,
+    alphas: &Alphas,
+    choice: Choice,
+    context: &Context,
+) -> Result<Validation> {
+    let parts: Vec<&Moments> = parts.iter().filter(|part| part.weight > 0.0).collect();
+    ensure!(!parts.is_empty(), "there are no rows to fit");
+    ensure!(
+        parts.iter().all(|part| part.means.len() == parts[0].means.len()),
+        "the folds differ in their terms"
+    );
+    let none = Moments::empty(parts[0].means.len() - 1);
+    let mut solver = Tall::new(&merged(&none, &parts), settings, None, context)?;
+    let curves = |alphas: &[f64]| match parts.len() {
+        1 => Ok(Vec::new()),
+        _ => curves_of_parts(&parts, &none, settings, alphas, context),
+    };
+    validate(&mut solver, alphas, choice, parts.len(), context, curves)
+}
+
+fn merged(start: &Moments, parts: &[&Moments]) -> Moments {
+    let mut all = start.clone();
+    parts.iter().for_each(|part| all.merge(part));
+    all
+}
+
+/// Each half trains on the other and on `outside`. Moments are only ever added, so nothing cancels.
+fn curves_of_parts(
+    parts: &[&Moments],
+    outside: &Moments,
+    settings: &Settings,
+    alphas: &[f64],
+    context: &Context,
+) -> Result<Vec<Curve>> {
+    if let [held_out] = parts {
+        return Ok(vec![curve(
+            &mut Tall::new(outside, settings, Some(held_out), context)?,
+            alphas,
+            context,
+        )?]);
+    }
+    let (first, second) = parts.split_at(parts.len() / 2);
+    let half = |(own, other)| curves_of_parts(own, &merged(outside, other), settings, alphas, context);
+    Ok(context.map([(first, second), (second, first)], half)?.concat())
+}
+
+/// No α changes the loss of a class that training lacks, so its rows are not scored. A fold with one
+/// class or no counts to learn from, or with nothing to score, has no curve.
+fn curve_from_rows(
+    problem: Problem,
+    settings: &Settings,
+    fold: &Fold,
+    alphas: &[f64],
+    context: &Context,
+) -> Result<Option<Curve>> {
+    let (sample, mut settings) = (problem.sample, settings.clone());
+    let (train, mut test) = (sample.weights_within(fold.train), sample.weights_within(fold.test));
+    let trained = || sample.target.iter().zip(&train).filter(|(_, weight)| **weight > 0.0).map(|(&y, _)| y);
+    let mut renumbered = None;
+    let can_learn = match settings.family {
+        Family::Gaussian => trained().next().is_some(),
+        Family::Poisson => trained().any(|count| count > 0.0),
+        Family::Binomial | Family::Multinomial(_) => {
+            let mut is_known = vec![false; settings.family.n_outputs().max(2)];
+            trained().for_each(|class| is_known[class as usize] = true);
+            let known: Vec<usize> = (0..is_known.len()).filter(|&class| is_known[class]).collect();
+            if known.len() < is_known.len() {
+                let codes = sample.target.iter().zip(&mut test).map(|(&class, weight)| {
+                    let code = known.binary_search(&(class as usize));
+                    *weight *= f64::from(code.is_ok());
+                    code.unwrap_or(0) as f64
+                });
+                (renumbered, settings.family) =
+                    (Some(codes.collect::<Vec<_>>()), Family::Multinomial(known.len()));
+            }
+            known.len() > 1
+        }
+    };
+    if !can_learn || test.iter().all(|&weight| weight == 0.0) {
+        context.advance(alphas.len());
+        return Ok(None);
+    }
+    let target = renumbered.as_deref().unwrap_or(sample.target);
+    let sample = Sample { table: sample.table, target, weights: Weights(Some(&train)) };
+    let problem = Problem { sample, spreads: None, ..problem };
+    problem.solve(&settings, Some(&test), context, |solver| curve(solver, alphas, context)).map(Some)
+}

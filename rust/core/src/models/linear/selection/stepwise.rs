@@ -1,0 +1,181 @@
+//! Least squares on a changing set of columns. A step costs terms², whatever the number of rows.
+
+use std::ops::Range;
+
+use super::gram::{ALIASED, EXACT_FIT, Gram, SAFE_INFLATION, Scaling};
+use super::{Evidence, FoldMoments};
+use crate::linalg::moments::Moments;
+use crate::runtime::Context;
+use crate::runtime::simd::vectorised;
+use crate::{Result, ensure};
+
+/// How well one set of columns does.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Trial {
+    pub rss: f64,
+    /// The number of terms that are not aliased.
+    pub rank: usize,
+    /// The weighted mean of all folds' squared held-out errors; NaN without folds.
+    pub cv_error: f64,
+}
+
+/// One regression, and its error on held-out rows if it has any.
+#[derive(Debug, Clone)]
+pub(super) struct Regression {
+    train: Gram,
+    test: Option<Gram>,
+    swept: Vec<bool>,
+    unit: f64,
+    /// The least error that can be told from 0, before `unit`.
+    floor: f64,
+}
+
+impl Regression {
+    fn new(train: &Moments, test: Option<&Moments>, intercept: bool) -> Self {
+        let scaling = Scaling::of(train, intercept);
+        let (train, test) = (scaling.training(train), test.map(|test| scaling.apply(test)));
+        let floor = EXACT_FIT * test.as_ref().map_or(1.0, Gram::residual);
+        Self { swept: vec![false; train.n_terms()], train, test, unit: scaling.target_unit(), floor }
+    }
+
+    pub fn of_fold(fold: &FoldMoments, intercept: bool) -> Self {
+        Self::new(&fold.train, Some(&fold.test), intercept)
+    }
+
+    fn rank(&self) -> usize {
+        self.swept.iter().filter(|&&swept| swept).count()
+    }
+
+    fn error(&self) -> f64 {
+        self.test.as_ref().unwrap_or(&self.train).residual().max(self.floor) * self.unit
+    }
+
+    /// Takes `leaving` out, then brings in those of `wanted` that are not aliased.
+    fn change(&mut self, leaving: Range<usize>, wanted: &[usize], context: &Context) -> Result<()> {
+        let moves = leaving.map(|k| (k, false)).chain(wanted.iter().map(|&k| (k, true)));
+        for (k, enters) in moves {
+            if self.swept[k] == enters || (enters && self.train.diagonal(k) <= ALIASED) {
+                continue;
+            }
+            context.check()?;
+            vectorised(
+                #[inline(always)]
+                || {
+                    if let Some(test) = &mut self.test {
+                        test.follow(&self.train, k);
+                    }
+                    self.train.sweep(k);
+                },
+            );
+            self.swept[k] = enters;
+        }
+        Ok(())
+    }
+
+    /// The error after [`Self::change`], and the change in rank, from the terms involved alone.
+    pub fn attempt(
+        &self,
+        leaving: Range<usize>,
+        wanted: &[usize],
+        context: &Context,
+    ) -> Result<(f64, isize)> {
+        let involved = || leaving.clone().chain(wanted.iter().copied());
+        let mut part = Self {
+            train: self.train.part(involved()),
+            test: self.test.as_ref().map(|test| test.part(involved())),
+            swept: involved().map(|k| self.swept[k]).collect(),
+            ..*self
+        };
+        let before = part.rank() as isize;
+        let wanted: Vec<usize> = (leaving.len()..part.swept.len()).collect();
+        part.change(0..leaving.len(), &wanted, context)?;
+        Ok((part.error(), part.rank() as isize - before))
+    }
+}
+
+/// Keeps the fit to all rows, and that of each fold, in step with a selection that starts empty.
+#[derive(Debug)]
+pub struct Stepper {
+    evidence: Evidence,
+    intercept: bool,
+    spans: Vec<Range<usize>>,
+    selected: Vec<bool>,
+    /// All rows, then each fold.
+    regressions: Vec<Regression>,
+}
+
+impl Stepper {
+    /// `widths` has the number of terms of each column.
+    pub fn new(evidence: Evidence, widths: &[usize], intercept: bool) -> Result<Self> {
+        let (spans, selected) = (evidence.spans(widths)?, vec![false; widths.len()]);
+        let mut stepper = Self { evidence, intercept, spans, selected, regressions: Vec::new() };
+        stepper.restart();
+        Ok(stepper)
+    }
+
+    fn restart(&mut self) {
+        self.regressions.clear();
+        self.regressions.push(Regression::new(&self.evidence.whole, None, self.intercept));
+        let folds = self.evidence.folds.iter();
+        self.regressions.extend(folds.map(|fold| Regression::of_fold(fold, self.intercept)));
+    }
+
+    /// The number of cells that a step changes.
+    pub fn size(&self) -> usize {
+        (2 * self.regressions.len() - 1) * self.evidence.n_terms().pow(2)
+    }
+
+    fn selected_terms(&self) -> impl Iterator<Item = usize> {
+        self.spans.iter().zip(&self.selected).filter(|(_, on)| **on).flat_map(|(span, _)| span.clone())
+    }
+
+    fn check(&self, columns: &[usize]) -> Result<()> {
+        ensure!(columns.iter().all(|&column| column < self.spans.len()), "X has no such column");
+        Ok(())
+    }
+
+    /// Adds a column that is out, or drops one that is in.
+    pub fn toggle(&mut self, column: usize, context: &Context) -> Result<()> {
+        self.check(&[column])?;
+        self.selected[column] ^= true;
+        let leaving = if self.selected[column] { 0..0 } else { self.spans[column].clone() };
+        let inflated = |fit: &Regression| leaving.clone().any(|k| -fit.train.diagonal(k) > SAFE_INFLATION);
+        if self.regressions.iter().any(inflated) {
+            self.restart();
+        }
+        let wanted: Vec<usize> = self.selected_terms().collect();
+        context.map(&mut self.regressions, |fit| fit.change(leaving.clone(), &wanted, context)).map(drop)
+    }
+
+    pub fn current(&self) -> Trial {
+        self.trial(self.regressions.iter().map(|fit| (fit.error(), 0)).collect())
+    }
+
+    /// What toggling each of `columns` on its own would give.
+    pub fn trials(&self, columns: &[usize], context: &Context) -> Result<Vec<Trial>> {
+        self.check(columns)?;
+        let by_fit = context.map(&self.regressions, |fit| {
+            // A selected term that is aliased may take the place of one that leaves.
+            let waiting: Vec<usize> = self.selected_terms().filter(|&k| !fit.swept[k]).collect();
+            let attempt = |&column: &usize| {
+                let span = self.spans[column].clone();
+                let (leaving, wanted): (_, Vec<usize>) = match self.selected[column] {
+                    true => (span.clone(), waiting.iter().copied().filter(|k| !span.contains(k)).collect()),
+                    false => (0..0, span.collect()),
+                };
+                fit.attempt(leaving, &wanted, context)
+            };
+            columns.iter().map(attempt).collect::<Result<Vec<_>>>()
+        })?;
+        Ok((0..columns.len()).map(|i| self.trial(by_fit.iter().map(|fit| fit[i]).collect())).collect())
+    }
+
+    fn trial(&self, by_fit: Vec<(f64, isize)>) -> Trial {
+        let held_out: f64 = by_fit[1..].iter().map(|&(error, _)| error).sum();
+        Trial {
+            rss: by_fit[0].0,
+            rank: self.regressions[0].rank().saturating_add_signed(by_fit[0].1),
+            cv_error: held_out / self.evidence.held_out_weight(),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! A module for each family of models. No family uses another.
+
+pub mod additive;
+pub mod boosting;
+pub mod linear;
+pub mod neural;
+pub mod trees;

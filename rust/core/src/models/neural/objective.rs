@@ -1,0 +1,248 @@
+//! What training minimises: the weighted mean loss, plus alpha · Σ weight² / (2 · total weight).
+
+use super::layers::{Architecture, BLOCK_ROWS, Layer, Pass};
+use super::network::{Network, Scaling};
+use super::product::{Aligned, Strided};
+use crate::data::{Table, Weights};
+use crate::family::{Logistic, Loss, Squared, softmax};
+use crate::runtime::simd::{add_scaled, dot, vectorised};
+use crate::runtime::{Context, chunks, zeros};
+use crate::{Result, ensure};
+
+/// Below this many products, a part of a batch is not worth handing to a thread.
+const PART_WORK: usize = 1 << 20;
+pub const MOST_PARTS: usize = 8;
+
+/// Rows to learn from.
+#[derive(Debug, Clone)]
+pub struct Lesson<'a> {
+    pub terms: &'a Table<'a>,
+    /// Rows × outputs, or one class code for each row.
+    pub targets: &'a [f64],
+    pub weights: Weights<'a>,
+    pub has_classes: bool,
+    /// The terms' and the scores' scaling, as these rows suggest it.
+    pub inputs: &'a Scaling,
+    pub outputs: &'a Scaling,
+}
+
+/// Standardised rows, each in one piece for the shuffled reads of training: inputs, targets, weight.
+pub struct Examples {
+    cells: Vec<f64>,
+    stride: usize,
+    n_inputs: usize,
+    has_classes: bool,
+}
+
+impl Examples {
+    pub fn new(lesson: &Lesson, network: &Network, context: &Context) -> Result<Self> {
+        network.check_terms(lesson.terms)?;
+        let (n_rows, n_inputs) = (lesson.terms.n_rows(), lesson.terms.n_columns());
+        let n_targets = if lesson.has_classes { 1 } else { network.n_scores() };
+        let is_class = |code: &f64| (0.0..network.n_scores().max(2) as f64).contains(code);
+        ensure!(
+            n_rows > 0
+                && lesson.targets.len() == n_rows * n_targets
+                && (!lesson.has_classes || lesson.targets.iter().all(is_class)),
+            "y does not match the {n_rows} rows of X and the network's {n_targets} outputs"
+        );
+        let stride = n_inputs + n_targets + 1;
+        let mut cells = zeros(n_rows, stride, "the network's scaled copy of X")?;
+        context.map(chunks(0..n_rows, 4096).zip(cells.chunks_mut(4096 * stride)), |(rows, cells)| {
+            network.read_inputs(lesson.terms, rows.clone().into(), stride, cells);
+            for (row, cells) in rows.zip(cells.chunks_mut(stride)) {
+                let targets = &mut cells[n_inputs..stride - 1];
+                targets.copy_from_slice(&lesson.targets[row * n_targets..][..n_targets]);
+                if !lesson.has_classes {
+                    network.outputs.standardise(targets);
+                }
+                cells[stride - 1] = lesson.weights.get(row);
+            }
+            Ok(())
+        })?;
+        Ok(Self { cells, stride, n_inputs, has_classes: lesson.has_classes })
+    }
+
+    pub fn total_weight(&self, rows: &[u32]) -> f64 {
+        rows.iter().map(|&row| self.cells[(row as usize + 1) * self.stride - 1]).sum()
+    }
+
+    fn gather(&self, rows: &[u32], block: &mut Vec<f64>) {
+        let example = |row: u32| &self.cells[row as usize * self.stride..][..self.stride];
+        // Touching every cache line first lets the waits for memory overlap.
+        let mut touched = 0;
+        for cell in (0..self.stride).step_by(8).chain([self.stride - 1]) {
+            rows.iter().for_each(|&row| touched ^= self.cells[row as usize * self.stride + cell].to_bits());
+        }
+        std::hint::black_box(touched);
+        block.clear();
+        rows.iter().for_each(|&row| block.extend_from_slice(example(row)));
+    }
+
+    /// One row's weighted loss. Its scores become that loss's gradient, times `factor`.
+    #[inline(always)]
+    fn price(&self, example: &[f64], scores: &mut [f64], factor: f64) -> f64 {
+        let (targets, weight) = (&example[self.n_inputs..self.stride - 1], example[self.stride - 1]);
+        let mut loss = 0.0;
+        if self.has_classes && scores.len() > 1 {
+            let class = targets[0] as usize;
+            loss = -scores[class] + softmax(scores);
+            scores[class] -= 1.0;
+        } else {
+            for (score, &target) in scores.iter_mut().zip(targets) {
+                let point =
+                    if self.has_classes { Logistic.at(*score, target) } else { Squared.at(*score, target) };
+                loss += point.value;
+                *score = point.gradient;
+            }
+        }
+        scores.iter_mut().for_each(|score| *score *= weight * factor);
+        weight * loss
+    }
+}
+
+struct Worker {
+    pass: Pass,
+    block: Vec<f64>,
+    gradient: Aligned,
+}
+
+pub struct Objective<'a> {
+    examples: &'a Examples,
+    architecture: &'a Architecture,
+    layers: Vec<Layer>,
+    mean_weight: f64,
+    penalty: f64,
+    workers: Vec<Worker>,
+}
+
+impl<'a> Objective<'a> {
+    pub fn new(examples: &'a Examples, architecture: &'a Architecture, rows: &[u32], alpha: f64) -> Self {
+        let total = examples.total_weight(rows);
+        let (mean_weight, penalty) = (total / rows.len() as f64, alpha / total);
+        let layers = architecture.layers().collect();
+        Self { examples, architecture, layers, mean_weight, penalty, workers: Vec::new() }
+    }
+
+    /// The weighted sum of the rows' losses.
+    pub fn total_loss(&mut self, parameters: &[f64], rows: &[u32], context: &Context) -> Result<f64> {
+        self.visit(parameters, rows, false, context)
+    }
+
+    /// The mean loss and the objective's gradient. On a batch of the rows, both are unbiased estimates.
+    pub fn gradient(
+        &mut self,
+        parameters: &[f64],
+        batch: &[u32],
+        context: &Context,
+    ) -> Result<(f64, &[f64])> {
+        let loss = self.visit(parameters, batch, true, context)? / (self.mean_weight * batch.len() as f64);
+        let gradient = &mut self.workers[0].gradient;
+        for layer in &self.layers {
+            vectorised(
+                #[inline(always)]
+                || add_scaled(&mut gradient[layer.weights()], self.penalty, &parameters[layer.weights()]),
+            );
+        }
+        Ok((loss, gradient))
+    }
+
+    pub fn penalty_at(&self, parameters: &[f64]) -> f64 {
+        let weights = self.layers.iter().map(|layer| &parameters[layer.weights()]);
+        0.5 * self.penalty * weights.map(|weights| dot(weights, weights)).sum::<f64>()
+    }
+
+    fn visit(&mut self, parameters: &[f64], rows: &[u32], backward: bool, context: &Context) -> Result<f64> {
+        let n_parts = (rows.len() * parameters.len() / PART_WORK).min(rows.len() / 48).clamp(1, MOST_PARTS);
+        let parts = rows.chunks(rows.len().div_ceil(n_parts));
+        let (n_parts, examples) = (parts.len(), self.examples);
+        while self.workers.len() < n_parts {
+            let pass = Pass::new(self.architecture);
+            self.workers.push(Worker { pass, block: Vec::new(), gradient: Aligned::default() });
+        }
+        let factor = 1.0 / (self.mean_weight * rows.len() as f64);
+        let work = |(rows, worker): (&[u32], &mut Worker)| {
+            let Worker { pass, block, gradient } = worker;
+            gradient.resize(if backward { parameters.len() } else { 0 });
+            gradient.fill(0.0);
+            let mut loss = 0.0;
+            for rows in rows.chunks(BLOCK_ROWS) {
+                context.check()?;
+                examples.gather(rows, block);
+                let inputs = Strided::rows(block, examples.stride);
+                pass.forward(parameters, inputs, rows.len());
+                for (example, scores) in block.chunks_exact(examples.stride).zip(pass.scores()) {
+                    loss += examples.price(example, scores, factor);
+                }
+                if backward {
+                    pass.backward(parameters, inputs, gradient);
+                }
+            }
+            Ok(loss)
+        };
+        if n_parts == 1 {
+            return work((rows, &mut self.workers[0]));
+        }
+        let losses = context.map(parts.zip(&mut self.workers), work)?;
+        let (first, others) = self.workers[..n_parts].split_at_mut(1);
+        others.iter().for_each(|other| add_scaled(&mut first[0].gradient, 1.0, &other.gradient));
+        Ok(losses.iter().sum())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::models::neural::Activation::{Relu, Sigmoid, Tanh};
+    use crate::runtime::generator;
+
+    /// Returns the largest gap between the gradient and central differences, over some parameters.
+    fn gradient_error(architecture: &Architecture, has_classes: bool, n_rows: u32, seed: u64) -> f64 {
+        const STEP: f64 = 1e-6;
+        let (mut random, context) = (generator(seed, 0), &Context::serial());
+        let (n_inputs, n_scores) = (architecture.n_inputs(), architecture.output_layer().n_units);
+        let stride = n_inputs + if has_classes { 1 } else { n_scores } + 1;
+        let mut cells: Vec<f64> =
+            (0..n_rows as usize * stride).map(|_| random.random_range(-2.0..2.0)).collect();
+        for row in cells.chunks_mut(stride) {
+            row[stride - 1] = random.random_range(0.1..3.0);
+            if has_classes {
+                row[n_inputs] = random.random_range(0..n_scores.max(2)) as f64;
+            }
+        }
+        let (examples, rows) = (Examples { cells, stride, n_inputs, has_classes }, Vec::from_iter(0..n_rows));
+        let mut objective = Objective::new(&examples, architecture, &rows, 0.7);
+        let parameters = architecture.random_parameters(&mut random);
+        let gradient = objective.gradient(&parameters, &rows, context).unwrap().1.to_vec();
+        let mut value = |at: usize, step: f64| {
+            let mut moved = parameters.clone();
+            moved[at] += step;
+            let loss = objective.total_loss(&moved, &rows, context).unwrap();
+            loss / examples.total_weight(&rows) + objective.penalty_at(&moved)
+        };
+        let checked = (0..parameters.len()).step_by(1 + parameters.len() / 1000 * 50);
+        let gaps = checked.map(|at| (value(at, STEP) - value(at, -STEP)) / (2.0 * STEP) - gradient[at]);
+        gaps.fold(0.0, |largest, gap| largest.max(gap.abs()))
+    }
+
+    #[test]
+    fn gradients_match_finite_differences() {
+        for seed in 0..72 {
+            let mut random = generator(seed, 1);
+            let mut sizes: Vec<usize> = (0..=seed % 4).map(|_| random.random_range(1..12)).collect();
+            sizes.push(random.random_range(1..5));
+            let architecture = Architecture { sizes, activation: [Relu, Tanh, Sigmoid][seed as usize % 3] };
+            let error = gradient_error(&architecture, seed / 12 % 2 == 0, random.random_range(1..30), seed);
+            // Rounding in the differences is about 1e-16 / 1e-6 of the loss.
+            assert!(error < 1e-7, "{architecture:?}: {error}");
+        }
+    }
+
+    #[test]
+    fn so_do_those_of_a_batch_in_several_blocks_and_parts() {
+        let architecture = Architecture { sizes: vec![20, 60, 40, 3], activation: Tanh };
+        assert!(gradient_error(&architecture, true, 900, 0) < 1e-7);
+    }
+}

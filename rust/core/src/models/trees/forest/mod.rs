@@ -1,0 +1,157 @@
+//! Bagging and random forests: trees on bootstrap samples of binned rows, averaged.
+
+mod columns;
+mod cut;
+mod grow;
+mod out_of_bag;
+mod permutation;
+mod search;
+mod stretches;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub use out_of_bag::Errors;
+use serde::{Deserialize, Serialize};
+pub use stretches::Joining;
+
+use self::columns::Columns;
+use self::grow::{Grower, Grown};
+use self::out_of_bag::OutOfBag;
+use crate::data::Sample;
+use crate::predictor::ensemble::TreeEnsemble;
+use crate::predictor::tree::Tree;
+use crate::runtime::{Context, ensure_memory, generator};
+use crate::solve::splits::task::{Limits, Task, Units};
+use crate::{Result, ensure};
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampling {
+    Split,
+    Tree,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    pub task: Task,
+    pub limits: Limits,
+    pub n_trees: usize,
+    /// The number of the first tree, where these are a stretch of a larger forest.
+    pub first_tree: usize,
+    /// Rows drawn for each tree, with replacement.
+    pub n_draws: usize,
+    /// The columns to draw from.
+    pub columns: Vec<usize>,
+    /// Columns drawn for each split or each tree.
+    pub max_features: usize,
+    pub feature_sampling: Sampling,
+    pub seed: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fit {
+    pub model: TreeEnsemble,
+    /// Rows × outputs, from the trees that did not draw the row; NaN where every tree did.
+    pub oob_prediction: Vec<f64>,
+    /// For each row, the trees that did not draw it.
+    pub oob_counts: Vec<u32>,
+    /// After each tree.
+    pub oob_errors: Vec<Errors>,
+    /// For each column, its share of the impurity that all splits remove.
+    pub impurity_shares: Vec<f64>,
+    /// The logarithm of that impurity, which weighs the shares of several forests.
+    pub log_impurity: f64,
+    /// For each column, how much a tree's out-of-bag squared error rises when it is shuffled: the
+    /// mean and the standard deviation over trees.
+    pub permutation_rises: Vec<(f64, f64)>,
+    /// The trees that had out-of-bag rows to shuffle.
+    pub n_permuted: f64,
+}
+
+/// Every row must have weight.
+pub fn fit(sample: Sample, settings: &Settings, context: &Context) -> Result<Fit> {
+    let Settings { task, n_trees, .. } = *settings;
+    task.check(sample)?;
+    ensure!(n_trees > 0 && settings.n_draws > 0, "a forest needs at least one tree and one row for it");
+    ensure!(settings.max_features > 0, "max_features must be at least 1");
+    ensure!(settings.columns.iter().all(|&column| column < sample.table.n_columns()), "X lacks a column");
+    ensure_room(settings, sample.n_rows())?;
+    let (columns, units) = (Columns::new(sample, context)?, Units::of(sample, task));
+    context.plan(n_trees);
+
+    let (next, forest) = (AtomicUsize::new(0), Mutex::new(Growing::new(sample, task, units)));
+    context.map(0..context.threads().min(n_trees), |_| {
+        let mut grower = Grower::new(sample, &columns, units, settings, context);
+        while let index = next.fetch_add(1, Relaxed)
+            && index < n_trees
+        {
+            let mut random = generator(settings.seed, (settings.first_tree + index) as u64);
+            let grown = grower.grow(&mut random)?;
+            let rises = permutation::rises(sample, task, units, &grown, &mut random);
+            forest.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).receive(index, grown, rises);
+            context.advance(1);
+        }
+        Ok(())
+    })?;
+    forest.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()).finish(units)
+}
+
+/// Fails if the trees would not fit in memory. Full ones have about a leaf for every third row.
+fn ensure_room(&Settings { task, limits, n_trees, n_draws, .. }: &Settings, n_rows: usize) -> Result<()> {
+    let by_rows = n_draws.min(n_rows) as f64 / 3.0 / limits.min_samples_leaf.max(1) as f64;
+    let by_depth = limits.max_depth.map_or(f64::INFINITY, |depth| f64::from(depth).exp2());
+    let leaves = by_rows.min(by_depth).min(limits.max_leaf_nodes.map_or(f64::INFINITY, |most| most as f64));
+    let bytes = n_trees as f64 * (size_of::<Tree>() as f64 + leaves * (40.0 + 8.0 * task.n_outputs() as f64));
+    ensure_memory(bytes, &format!("A forest of n_estimators={n_trees}"))
+}
+
+/// Takes trees as they finish and adds them up in their own order, whichever threads grew them.
+struct Growing<'a> {
+    early: BTreeMap<usize, (Grown, Option<Vec<f64>>)>,
+    trees: Vec<Tree>,
+    out_of_bag: OutOfBag<'a>,
+    errors: Vec<Errors>,
+    gains: Vec<f64>,
+    rises: permutation::Spread,
+}
+
+impl<'a> Growing<'a> {
+    fn new(sample: Sample<'a>, task: Task, units: Units) -> Self {
+        Self {
+            early: BTreeMap::new(),
+            trees: Vec::new(),
+            out_of_bag: OutOfBag::new(sample, task, units),
+            errors: Vec::new(),
+            gains: vec![0.0; sample.table.n_columns()],
+            rises: permutation::Spread::new(sample.table.n_columns()),
+        }
+    }
+
+    fn receive(&mut self, index: usize, grown: Grown, rises: Option<Vec<f64>>) {
+        self.early.insert(index, (grown, rises));
+        while let Some((grown, rises)) = self.early.remove(&self.trees.len()) {
+            self.errors.push(self.out_of_bag.add(&grown));
+            self.gains.iter_mut().zip(&grown.gains).for_each(|(total, gain)| *total += gain);
+            rises.inspect(|rises| self.rises.add(rises));
+            self.trees.push(grown.tree);
+        }
+    }
+
+    fn finish(mut self, units: Units) -> Result<Fit> {
+        self.trees.iter_mut().for_each(|tree| tree.scale_values(units.target));
+        let (oob_prediction, oob_counts) = self.out_of_bag.finish();
+        let gained = self.gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        Ok(Fit {
+            model: TreeEnsemble::mean_of(self.gains.len(), self.trees)?,
+            oob_prediction,
+            oob_counts,
+            oob_errors: self.errors,
+            impurity_shares: self.gains.iter().map(|gain| gain / gained).collect(),
+            log_impurity: gained.ln() + 2.0 * units.target.ln() + units.weight.ln(),
+            n_permuted: self.rises.n_trees,
+            permutation_rises: self.rises.finish(units.target * units.target),
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! One forest from stretches of its trees that grew apart, each on all rows or on some.
+
+use super::out_of_bag::{Errors, OutOfBag};
+use super::permutation::Spread;
+use super::{Fit, Settings, ensure_room};
+use crate::data::Sample;
+use crate::persist::Saved;
+use crate::predictor::ensemble::TreeEnsemble;
+use crate::predictor::tree::Tree;
+use crate::solve::splits::task::Units;
+use crate::{Result, ensure};
+
+impl Saved for Fit {
+    fn check(&self) -> Result<()> {
+        let (n_columns, n_outputs) = (self.model.n_columns(), self.model.n_outputs());
+        ensure!(
+            self.oob_prediction.len() == self.oob_counts.len() * n_outputs
+                && [self.impurity_shares.len(), self.permutation_rises.len()] == [n_columns; 2],
+            "a stretch's measures do not match its trees"
+        );
+        self.model.check()
+    }
+}
+
+pub struct Joining<'a> {
+    n_rows: usize,
+    units: Units,
+    trees: Vec<Tree>,
+    out_of_bag: OutOfBag<'a>,
+    errors: Vec<Errors>,
+    /// In units of the first stretch's total, whose logarithm this is.
+    gains: (Vec<f64>, Option<f64>),
+    rises: Spread,
+}
+
+impl<'a> Joining<'a> {
+    /// `settings` are the whole forest's. The cells of `sample` are not read.
+    pub fn new(sample: Sample<'a>, settings: &Settings) -> Result<Self> {
+        settings.task.check(sample)?;
+        ensure_room(settings, sample.n_rows())?;
+        let (n_columns, units) = (sample.table.n_columns(), Units::of(sample, settings.task));
+        Ok(Self {
+            n_rows: sample.n_rows(),
+            units,
+            trees: Vec::new(),
+            out_of_bag: OutOfBag::new(sample, settings.task, units),
+            errors: Vec::new(),
+            gains: (vec![0.0; n_columns], None),
+            rises: Spread::new(n_columns),
+        })
+    }
+
+    /// Adds the next trees, which grew on `rows`. Beyond the first stretch, the out-of-bag errors
+    /// are known only at a stretch's end, and are NaN before it.
+    pub fn add(&mut self, mut stretch: Fit, rows: &[u32]) -> Result<()> {
+        ensure!(
+            rows.len() == stretch.oob_counts.len() && rows.iter().all(|&row| (row as usize) < self.n_rows),
+            "a stretch of trees grew on other rows"
+        );
+        stretch.oob_prediction.iter_mut().for_each(|value| *value /= self.units.target);
+        let predictions = stretch.oob_prediction.chunks(stretch.model.n_outputs());
+        let entries = rows.iter().zip(predictions).zip(&stretch.oob_counts).filter(|(_, count)| **count > 0);
+        let errors = self.out_of_bag.add_means(entries.map(|((&row, values), &count)| (row, values, count)));
+        if !self.trees.is_empty() {
+            stretch.oob_errors.fill(Errors { squared: f64::NAN, wrong: f64::NAN });
+        }
+        stretch.oob_errors.pop();
+        self.errors.extend(stretch.oob_errors.into_iter().chain([errors]));
+
+        let weight =
+            (stretch.log_impurity - *self.gains.1.get_or_insert(stretch.log_impurity)).min(700.0).exp();
+        self.gains
+            .0
+            .iter_mut()
+            .zip(&stretch.impurity_shares)
+            .for_each(|(gain, share)| *gain += weight * share);
+        self.rises.absorb(stretch.n_permuted, &stretch.permutation_rises, self.units.target.powi(2));
+        self.trees.extend(stretch.model.members().iter().map(|member| member.tree.clone()));
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Fit> {
+        let ((gains, log_unit), (oob_prediction, oob_counts)) = (self.gains, self.out_of_bag.finish());
+        let gained = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        Ok(Fit {
+            model: TreeEnsemble::mean_of(gains.len(), self.trees)?,
+            oob_prediction,
+            oob_counts,
+            oob_errors: self.errors,
+            impurity_shares: gains.iter().map(|gain| gain / gained).collect(),
+            log_impurity: gained.ln() + log_unit.unwrap_or(0.0),
+            n_permuted: self.rises.n_trees,
+            permutation_rises: self.rises.finish(self.units.target.powi(2)),
+        })
+    }
+}

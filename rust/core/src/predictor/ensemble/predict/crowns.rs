@@ -1,0 +1,164 @@
+//! The tops of trees, through which a vector of bytes takes many rows at once.
+//!
+//! A crown is the 255 splits that most training rows passed, or the whole of a smaller tree. All
+//! rows start at exit 0. Each split, parents first, moves the rows that it sends right from its own
+//! exit to a new one. No row waits for another, and nothing branches: blending from the bottom up
+//! takes fewer instructions, but loses more to the tree's irregular shape.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::lanes::{ByteTest, Coder, Lane, TILE_ROWS};
+use super::values::Values;
+use crate::predictor::ensemble::Member;
+use crate::predictor::tree::{Test, Tree};
+use crate::runtime::simd::vectorised;
+
+/// Roughly the processor's cycles for one row: a level of a walk, and a split of a crown.
+const LEVEL_COST: f64 = 5.0;
+const SPLIT_COST: f64 = 0.03;
+
+#[derive(Debug, Clone, Copy)]
+struct Move {
+    test: ByteTest,
+    from: u8,
+    to: u8,
+}
+
+#[derive(Debug, Clone)]
+pub struct Crown {
+    moves: Vec<Move>,
+    /// The node at each exit.
+    nodes: Vec<usize>,
+    /// For each output, the value at each exit; empty unless every exit is a leaf.
+    values: Vec<Values>,
+    /// The number of the crown's splits that an average training row passed.
+    mean_depth: f64,
+    has_levels: bool,
+}
+
+impl Crown {
+    /// The crown, whose tests are still blank, and the node of each of its moves.
+    fn of(tree: &Tree) -> (Self, Vec<usize>) {
+        let covers = tree.node_covers();
+        let mut crown = Self {
+            moves: Vec::new(),
+            nodes: vec![0],
+            values: Vec::new(),
+            mean_depth: 0.0,
+            has_levels: false,
+        };
+        // Positive numbers are in the order of their bits.
+        let waiting =
+            |node: usize, exit: u8| (!tree.nodes()[node].is_leaf()).then(|| (covers[node].to_bits(), exit));
+        let (mut queue, mut splits) = (BinaryHeap::from_iter(waiting(0, 0)), Vec::new());
+        while let Ok(to) = u8::try_from(crown.nodes.len())
+            && let Some((_, from)) = queue.pop()
+        {
+            let split = crown.node(from);
+            let left = tree.nodes()[split].left();
+            crown.nodes[usize::from(from)] = left;
+            crown.nodes.push(left + 1);
+            crown.moves.push(Move { test: ByteTest::default(), from, to });
+            crown.mean_depth += covers[split] / covers[0];
+            crown.has_levels |= matches!(tree.test(&tree.nodes()[split]), Test::InLevels(_));
+            splits.push(split);
+            queue.extend(waiting(left, from).into_iter().chain(waiting(left + 1, to)));
+        }
+        if queue.is_empty() {
+            let value = |node: usize, output| tree.leaf_values(tree.nodes()[node].leaf())[output];
+            let of_output = |output| Values::new(crown.nodes.iter().map(|&node| value(node, output)));
+            crown.values = (0..tree.n_outputs()).map(of_output).collect();
+        }
+        (crown, splits)
+    }
+
+    pub fn holds_every_split(&self) -> bool {
+        !self.values.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn node(&self, exit: u8) -> usize {
+        self.nodes[usize::from(exit)]
+    }
+
+    /// Finds the exit of each row of each tile, from `lanes`, which is tiles × lanes.
+    pub fn route(&self, lanes: &[Lane], exits: &mut [Lane]) {
+        let n_lanes = lanes.len() / exits.len();
+        for (tile, exits) in exits.iter_mut().enumerate() {
+            vectorised(
+                #[inline(always)]
+                || match self.has_levels {
+                    true => route_tile::<true>(&self.moves, &lanes[tile * n_lanes..], exits),
+                    false => route_tile::<false>(&self.moves, &lanes[tile * n_lanes..], exits),
+                },
+            );
+        }
+    }
+
+    /// Adds the leaves at `exits` to `sums`, which is outputs × rows.
+    pub fn add_values(&self, exits: &[Lane], n_rows: usize, sums: &mut [f64]) {
+        for (values, sums) in self.values.iter().zip(sums.chunks_mut(n_rows)) {
+            exits.iter().zip(sums.chunks_mut(TILE_ROWS)).for_each(|(exits, sums)| values.add(&exits.0, sums));
+        }
+    }
+}
+
+/// Only tests on levels need their masks, which are a quarter of the work.
+#[inline(always)]
+fn route_tile<const HAS_LEVELS: bool>(moves: &[Move], lanes: &[Lane], out: &mut Lane) {
+    let mut exits = [0; TILE_ROWS];
+    for &Move { test, from, to } in moves {
+        let mask = if HAS_LEVELS { test.mask } else { u8::MAX };
+        for (exit, &byte) in exits.iter_mut().zip(&lanes[test.lane as usize].0) {
+            *exit = if (*exit == from) & (byte & mask > test.limit) { to } else { *exit };
+        }
+    }
+    out.0 = exits;
+}
+
+/// The crowns of all of a model's trees, on lanes that they share.
+#[derive(Debug, Clone)]
+pub struct Crowns {
+    crowns: Vec<Crown>,
+    coder: Coder,
+}
+
+impl Crowns {
+    pub fn of(members: &[Member]) -> Self {
+        let (mut crowns, mut splits) = (Vec::new(), Vec::new());
+        for Member { tree, .. } in members {
+            let (crown, nodes) = Crown::of(tree);
+            crowns.push(crown);
+            splits.extend(nodes.iter().map(|&node| (tree, &tree.nodes()[node])));
+        }
+        let (coder, tests) = Coder::new(&splits);
+        crowns
+            .iter_mut()
+            .flat_map(|crown| &mut crown.moves)
+            .zip(tests)
+            .for_each(|(blank, test)| blank.test = test);
+        Self { crowns, coder }
+    }
+
+    pub fn of_tree(&self, tree: usize) -> &Crown {
+        &self.crowns[tree]
+    }
+
+    pub fn hold_every_split(&self) -> bool {
+        self.crowns.iter().all(Crown::holds_every_split)
+    }
+
+    /// Whether coding a block and routing it through the crowns of `trees` beats walking them.
+    pub fn pay_off(&self, trees: Range<usize>, block_rows: usize) -> bool {
+        let padding = block_rows.next_multiple_of(TILE_ROWS) as f64 / block_rows as f64;
+        let saving =
+            |crown: &Crown| LEVEL_COST * crown.mean_depth - SPLIT_COST * padding * crown.moves.len() as f64;
+        self.crowns[trees].iter().map(saving).sum::<f64>() > self.coder.cost()
+    }
+
+    /// Tiles × lanes, from each column's `n_rows` cells.
+    pub fn code<'a>(&self, n_rows: usize, cells_of: impl Fn(usize) -> &'a [f64]) -> Vec<Lane> {
+        self.coder.code(n_rows, cells_of)
+    }
+}

@@ -1,0 +1,254 @@
+//! The vector kernel of [`tree_shapley`](super::tree_shapley), whose notation it uses.
+
+use pulp::Simd;
+
+use super::tour::{Edge, Tour};
+use crate::Result;
+use crate::predictor::tree::Test;
+use crate::runtime::{Context, ensure_memory};
+
+const EDGES_BETWEEN_CHECKS: usize = 4096;
+
+type Rows<S, const V: usize> = [<S as Simd>::f64s; V];
+type Flags<S, const V: usize> = [<S as Simd>::m64s; V];
+
+/// What an edge's column contributes at one point of the rule, whatever the row. A row that has
+/// passed the column's earlier tests is now either passing or failing.
+#[derive(Debug, Clone, Copy)]
+struct Factors {
+    /// 1/f and g of a passing row.
+    inverse: f64,
+    slope: f64,
+    /// The ratio of f to that of the column's earlier edge.
+    passing_ratio: f64,
+    failing_ratio: f64,
+    /// The weighted change in g.
+    passing_credit: f64,
+    failing_credit: f64,
+}
+
+/// Those of the root, which stands for the earlier edge of a column that has none.
+const NEUTRAL: Factors = Factors {
+    inverse: 1.0,
+    slope: 0.0,
+    passing_ratio: 1.0,
+    failing_ratio: 1.0,
+    passing_credit: 0.0,
+    failing_credit: 0.0,
+};
+
+/// The state of each edge from the root to the current node, by depth, for `V` vectors of rows.
+pub struct Path<S: Simd, const V: usize> {
+    simd: S,
+    n_points: usize,
+    n_outputs: usize,
+    /// Positions in the tour.
+    edges: Vec<usize>,
+    /// z.
+    fractions: Vec<f64>,
+    /// s.
+    passes: Vec<Flags<S, V>>,
+    /// For each point.
+    factors: Vec<Factors>,
+    /// Πf, for each point.
+    products: Vec<Rows<S, V>>,
+    /// Σ value·Πf over the finished leaves below, for each output and point.
+    sums: Vec<Rows<S, V>>,
+}
+
+impl<S: Simd, const V: usize> Path<S, V> {
+    pub fn new(simd: S) -> Self {
+        let (edges, fractions, passes, factors, products, sums) = Default::default();
+        Self { simd, n_points: 0, n_outputs: 0, edges, fractions, passes, factors, products, sums }
+    }
+
+    #[inline(always)]
+    pub fn prepare(&mut self, tour: &Tour) -> Result<()> {
+        (self.n_points, self.n_outputs) = (tour.rule.len(), tour.tree.n_outputs());
+        let (n_depths, one) = (tour.height + 1, self.simd.splat_f64s(1.0));
+        let n_products = n_depths * self.n_points;
+        let bytes = size_of::<Rows<S, V>>() as f64 * n_products as f64 * (self.n_outputs + 1) as f64;
+        ensure_memory(bytes, "explaining so deep a tree")?;
+        self.edges.resize(n_depths, 0);
+        self.fractions.resize(n_depths, 1.0);
+        self.passes.resize(n_depths, [self.simd.equal_f64s(one, one); V]);
+        self.factors.resize(n_products, NEUTRAL);
+        self.factors[..self.n_points].fill(NEUTRAL);
+        self.products.resize(n_products, [one; V]);
+        self.products[..self.n_points].fill([one; V]);
+        self.sums.resize(n_products * self.n_outputs, [one; V]);
+        Ok(())
+    }
+
+    /// Adds the tree's values to `credits`. One column's `cells` are `step` after another's, as are
+    /// one output's credits, and each column has credits for `n_outputs`.
+    #[inline(always)]
+    pub fn travel(
+        &mut self,
+        tour: &Tour,
+        cells: &[Rows<S, V>],
+        credits: &mut [Rows<S, V>],
+        (step, n_outputs): (usize, usize),
+        context: &Context,
+    ) -> Result<()> {
+        for (index, edge) in tour.edges.iter().enumerate() {
+            if index % EDGES_BETWEEN_CHECKS == 0 {
+                context.check()?;
+            }
+            self.edges[edge.depth] = index;
+            self.test(tour, edge, &cells[edge.place * step]);
+            self.weigh(tour, edge);
+            let child = &tour.tree.nodes()[edge.child];
+            if !child.is_leaf() {
+                self.descend(edge);
+                continue;
+            }
+            for (output, (value, mean)) in
+                tour.tree.leaf_values(child.leaf()).iter().zip(&tour.mean).enumerate()
+            {
+                self.visit_leaf(
+                    edge,
+                    output,
+                    value - mean,
+                    &mut credits[(edge.place * n_outputs + output) * step],
+                );
+            }
+            let next_depth = tour.edges.get(index + 1).map_or(1, |next| next.depth);
+            for depth in (next_depth..edge.depth).rev() {
+                let edge = &tour.edges[self.edges[depth]];
+                for output in 0..self.n_outputs {
+                    self.ascend(edge, output, &mut credits[(edge.place * n_outputs + output) * step]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the rows that pass the edge and the column's earlier ones.
+    #[inline(always)]
+    fn test(&mut self, &Tour { tree, .. }: &Tour, edge: &Edge, cells: &Rows<S, V>) {
+        let (simd, split) = (self.simd, &tree.nodes()[edge.split]);
+        // A level stands in as 0 if it goes left, and 1 if not.
+        let mut sides;
+        let (cells, threshold) = match tree.test(split) {
+            Test::Below(threshold) => (cells, threshold),
+            Test::InLevels(_) => {
+                sides = *cells;
+                for cell in bytemuck::cast_slice_mut::<_, f64>(&mut sides) {
+                    *cell = f64::from(!tree.goes_left(split, *cell));
+                }
+                (&sides, 0.5)
+            }
+        };
+        let (threshold, mut passes) = (simd.splat_f64s(threshold), self.passes[edge.earlier]);
+        let is_left = edge.child == split.left();
+        for (passes, &cells) in passes.iter_mut().zip(cells) {
+            // No comparison holds for a missing value.
+            let goes = match (is_left, split.missing_left()) {
+                (true, false) => simd.less_than_f64s(cells, threshold),
+                (false, false) => simd.not_m64s(simd.less_than_f64s(cells, threshold)),
+                (false, true) => simd.less_than_or_equal_f64s(threshold, cells),
+                (true, true) => simd.not_m64s(simd.less_than_or_equal_f64s(threshold, cells)),
+            };
+            *passes = simd.and_m64s(*passes, goes);
+        }
+        self.passes[edge.depth] = passes;
+    }
+
+    #[inline(always)]
+    fn weigh(&mut self, tour: &Tour, &Edge { depth, earlier, fraction, .. }: &Edge) {
+        let z = self.fractions[earlier] * fraction;
+        self.fractions[depth] = z;
+        let (above, here) = self.factors.split_at_mut(depth * self.n_points);
+        for ((factors, before), point) in
+            here.iter_mut().zip(&above[earlier * self.n_points..]).zip(&tour.rule)
+        {
+            let (failing, passing) = ((1.0 - point.t) * z, (1.0 - point.t) * z + point.t);
+            let inverse = passing.recip();
+            let slope = (1.0 - z) * inverse;
+            *factors = Factors {
+                inverse,
+                slope,
+                passing_ratio: passing * before.inverse,
+                failing_ratio: failing * before.inverse,
+                passing_credit: point.weight * (slope - before.slope),
+                failing_credit: -point.weight * (point.pole + before.slope),
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn descend(&mut self, &Edge { depth, earlier, fraction, .. }: &Edge) {
+        let (simd, n, size) = (self.simd, self.n_points, self.n_points * self.n_outputs);
+        let (passes, passed) = (self.passes[depth], self.passes[earlier]);
+        let (above, here) = self.products.split_at_mut(depth * n);
+        for ((products, parents), &factors) in
+            here.iter_mut().zip(&above[(depth - 1) * n..]).zip(&self.factors[depth * n..])
+        {
+            for v in 0..V {
+                let unpassing = choose(simd, passed[v], factors.failing_ratio, fraction);
+                let ratio = simd.select_f64s(passes[v], simd.splat_f64s(factors.passing_ratio), unpassing);
+                products[v] = simd.mul_f64s(parents[v], ratio);
+            }
+        }
+        self.sums[depth * size..][..size].fill([simd.splat_f64s(0.0); V]);
+    }
+
+    /// Descends and ascends in one, with nothing stored between.
+    #[inline(always)]
+    fn visit_leaf(&mut self, edge: &Edge, output: usize, value: f64, credits: &mut Rows<S, V>) {
+        let (simd, n, &Edge { depth, earlier, fraction, .. }) = (self.simd, self.n_points, edge);
+        let (passes, passed) = (self.passes[depth], self.passes[earlier]);
+        let sums = &mut self.sums[((depth - 1) * self.n_outputs + output) * n..][..n];
+        let mut earned = [simd.splat_f64s(0.0); V];
+        for ((sums, parents), &factors) in
+            sums.iter_mut().zip(&self.products[(depth - 1) * n..]).zip(&self.factors[depth * n..])
+        {
+            for v in 0..V {
+                let unpassing = choose(simd, passed[v], value * factors.failing_ratio, value * fraction);
+                let ratio =
+                    simd.select_f64s(passes[v], simd.splat_f64s(value * factors.passing_ratio), unpassing);
+                let (sum, credit) = (simd.mul_f64s(parents[v], ratio), factors.credit(simd, passes[v]));
+                earned[v] = simd.mul_add_e_f64s(sum, credit, earned[v]);
+                sums[v] = simd.add_f64s(sums[v], sum);
+            }
+        }
+        pay(simd, passed, earned, credits);
+    }
+
+    #[inline(always)]
+    fn ascend(&mut self, &Edge { depth, earlier, .. }: &Edge, output: usize, credits: &mut Rows<S, V>) {
+        let (simd, n, size) = (self.simd, self.n_points, self.n_points * self.n_outputs);
+        let passes = self.passes[depth];
+        let (parents, sums) = self.sums[(depth - 1) * size + output * n..].split_at_mut(size);
+        let mut earned = [simd.splat_f64s(0.0); V];
+        for ((parents, sums), &factors) in parents.iter_mut().zip(&sums[..n]).zip(&self.factors[depth * n..])
+        {
+            for v in 0..V {
+                earned[v] = simd.mul_add_e_f64s(sums[v], factors.credit(simd, passes[v]), earned[v]);
+                parents[v] = simd.add_f64s(parents[v], sums[v]);
+            }
+        }
+        pay(simd, self.passes[earlier], earned, credits);
+    }
+}
+
+impl Factors {
+    #[inline(always)]
+    fn credit<S: Simd>(self, simd: S, passes: S::m64s) -> S::f64s {
+        choose(simd, passes, self.passing_credit, self.failing_credit)
+    }
+}
+
+#[inline(always)]
+fn choose<S: Simd>(simd: S, flags: S::m64s, yes: f64, no: f64) -> S::f64s {
+    simd.select_f64s(flags, simd.splat_f64s(yes), simd.splat_f64s(no))
+}
+
+/// A row that failed an earlier test of the column has no change in g.
+#[inline(always)]
+fn pay<S: Simd, const V: usize>(simd: S, passed: Flags<S, V>, earned: Rows<S, V>, credits: &mut Rows<S, V>) {
+    for v in 0..V {
+        credits[v] = simd.select_f64s(passed[v], simd.add_f64s(credits[v], earned[v]), credits[v]);
+    }
+}
