@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glassfit import _core
+from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
@@ -12,7 +13,6 @@ from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined, quoted
 from glassfit.models.additive.bags import N_BAGS, as_counts, deal
 from glassfit.models.additive.model import AdditiveModel
-from glassfit.models.boosting.constraints import read_directions, unordered_levels
 from glassfit.rules import BY_COLUMN, CV, NONE, SEVERAL, real, whole
 
 

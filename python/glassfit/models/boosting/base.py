@@ -9,12 +9,14 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data import vectors
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
-from glassfit.models.boosting import constraints, sizing
+from glassfit.models.boosting import sizing
+from glassfit.models.boosting.interactions import INTERACTION_WORDS, read_interactions
 from glassfit.models.boosting.rows import BoostedRows, InMemory, Reading
 from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, CV, FLAG, NONE, SEVERAL, one_of, real, whole
@@ -101,9 +103,7 @@ class GradientBoosting(Estimator):
     cv: Any = parameter(default=3, rule=CV)
     n_iter_no_change: int = parameter(default=30, rule=whole(1))
     monotonic_cst: Any = parameter(default=None, rule=NONE | BY_COLUMN)
-    interaction_cst: Any = parameter(
-        default=None, rule=NONE | one_of(*constraints.INTERACTION_WORDS) | SEVERAL
-    )
+    interaction_cst: Any = parameter(default=None, rule=NONE | one_of(*INTERACTION_WORDS) | SEVERAL)
 
     ensemble_: _core.TreeEnsemble = fitted()
     n_iter_: int = fitted()
@@ -217,10 +217,8 @@ class GradientBoosting(Estimator):
         if not data.has_whole_weights:
             weight_unit = data.total_weight / data.n_rows
             data.notes.add("The weights are not whole numbers, so they were scaled to a mean of 1.")
-        directions = [
-            self._orientation * d for d in constraints.read_directions(self.monotonic_cst, data.schema)
-        ]
-        reading = Reading(constraints.unordered_levels(data.schema, directions), weight_unit)
+        directions = [self._orientation * d for d in read_directions(self.monotonic_cst, data.schema)]
+        reading = Reading(unordered_levels(data.schema, directions), weight_unit)
         result = rows.boost(reading, self._settings(data, n, stops_early) | {"directions": directions})
 
         self.ensemble_, self.directions_ = result["model"], np.array(directions)
@@ -258,7 +256,7 @@ class GradientBoosting(Estimator):
             if self.max_features == "auto"
             else float(self.max_features),
             "max_bins": int(self.max_bins),
-            "interactions": constraints.read_interactions(self.interaction_cst, data.schema),
+            "interactions": read_interactions(self.interaction_cst, data.schema),
             "seed": data.seed,
         }
 

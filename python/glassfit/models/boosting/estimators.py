@@ -8,12 +8,12 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike
+from glassfit.base.monotone import read_directions
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data import vectors
 from glassfit.data.training import TrainingData
 from glassfit.messages import quoted
-from glassfit.models.boosting import constraints
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.trees.base import few_outputs
 from glassfit.results.explanation import Explanation
@@ -146,7 +146,7 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        if len(self.classes_) > 2 and any(constraints.read_directions(self.monotonic_cst, data.schema)):
+        if len(self.classes_) > 2 and any(read_directions(self.monotonic_cst, data.schema)):
             raise ValueError(f"monotonic_cst is for two classes, but y has {len(self.classes_)}.")
 
     def _objective(self) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from glassfit.base.parameters import estimator, parameter
+from glassfit.base.term_model import TermModel
 from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.base import TermModel
 from glassfit.rules import CV, FLAG, NONE, Rule, one_of, real, whole
 
 _AUTO = one_of("auto")

@@ -10,11 +10,11 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import JOBS
+from glassfit.base.term_model import MISSING
 from glassfit.data.design import Terms
 from glassfit.data.schema import Schema
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import positive_class, subject_of
-from glassfit.models.linear.base import MISSING
 from glassfit.models.linear.counts import count_offsets
 from glassfit.models.linear.penalised.solver import (
     EPS,

@@ -14,9 +14,9 @@ from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.tasks import Classifier, Regressor
+from glassfit.base.term_model import MISSING
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.sizes import ensure_cells
-from glassfit.models.linear.base import MISSING
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.narrowing import NO_COLUMN, decoded
 from glassfit.models.linear.selection.support import SelectsColumns

@@ -1,4 +1,4 @@
-"""The user's monotone and interaction constraints, by column position."""
+"""The user's monotone constraints, by column position."""
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
@@ -9,10 +9,6 @@ import pandas as pd
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema, level_counts
 from glassfit.messages import counted
-from glassfit.rules import SEVERAL
-
-#: The most columns that each word lets meet in a branch.
-INTERACTION_WORDS = {"no_interactions": 1, "pairwise": 2}
 
 
 def read_directions(monotonic_cst: Any, schema: Schema) -> list[int]:
@@ -56,20 +52,3 @@ def unordered_levels(schema: Schema, directions: list[int]) -> list[int]:
     """As `level_counts`, but constrained booleans are split by threshold, as ordered columns are."""
     counts = level_counts(schema.codings, schema.n_columns)
     return [0 if direction else count for count, direction in zip(counts, directions, strict=True)]
-
-
-def read_interactions(interaction_cst: Any, schema: Schema) -> object:
-    """The core's `Interactions`. Columns in no group form one of their own."""
-    if interaction_cst is None:
-        return "any"
-    if isinstance(interaction_cst, str):
-        return {"at_most": INTERACTION_WORDS[interaction_cst]}
-    groups = []
-    for group in interaction_cst:
-        if not SEVERAL.allows(group):
-            raise ValueError(
-                f"interaction_cst must be a list of groups of columns, such as [['a', 'b'], ['c']], but it "
-                f"holds {group!r}."
-            )
-        groups.append([schema.position(column, "interaction_cst") for column in group])
-    return {"within": [*groups, sorted(set(range(schema.n_columns)).difference(*groups))]}
