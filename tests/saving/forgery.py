@@ -22,20 +22,11 @@ import numpy as np
 import pandas as pd
 
 import glassfit as gf
-from glassfit.saving.container import FORMAT_VERSION, seal, unseal
+from glassfit.saving.container import seal, unseal
+from saving import answers
+from saving.fixtures import FOLDER
 
-FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}"
-ROWS = pd.DataFrame(
-    {
-        "size": [41.0, np.nan, 66.5],
-        "count": [0, 3, 8],
-        "site": ["north", "south", "west"],
-        "grade": ["high", "low", "mid"],
-        "worn": [True, False, True],
-        "day": pd.to_datetime(["2024-02-01", "2024-07-15", "2024-12-31"]),
-        "age": pd.to_timedelta([31, 196, 365], "D"),
-    }
-)
+ROWS = answers.ROWS[:3]
 #: The uses that only some models have.
 _METHODS = ("explain", "rules", "tables", "predict_interval", "models", "partial_fit")
 _WHOLE = [-(2**63), -2, -1, 0, 1, 2, 3, 64, 10**6, 2**30, 2**31, 2**32 - 1, 10**12, 2**63 - 1, 2**64 - 1]
