@@ -26,8 +26,8 @@ def read(X, y, weights=None, *, classes=False, seed=0):
         ((X, [1, 2, 3, 4], [0, 0, 0, 0]), "Every sample_weight is zero"),
         ((X.replace(3.0, -np.inf), [1, 2, 3, 4]), "'x' holds infinity in 1 row, first in row 'c'"),
         (([[1.0], [2.0], [np.inf]], [1, 2, 3], [0, 1, 1]), "'x0' holds infinity in 1 row, first in row 2"),
-        ((X, pd.Series([1, 2, 3, 4], list("dcba"))), "X and y hold the same labels in different orders"),
-        ((X, [1, 2, 3, 4], pd.Series([1, 2, 3, 4], list("dcba"))), "X and sample_weight hold the same"),
+        ((X, pd.Series([1, 2, 3, 4], list("dcba"))), "X and y share labels, but in different orders"),
+        ((X, [1, 2, 3, 4], pd.Series([1, 2, 3, 4], list("dcba"))), "X and sample_weight share labels"),
         ((X * 1e200, [1, 2, 3, 4]), "'x' holds values beyond"),
     ],
 )

@@ -88,15 +88,29 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
 
     #: scikit-learn's estimator checks that cannot hold for this model, each with the reason.
     _waived_checks: ClassVar[dict[str, str]] = {}
+    #: With scikit-learn's metadata routing, these reach the fit without being asked for.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "time": True}
     _has_classes: ClassVar[bool] = False
     #: The code of a label that training did not have. Trees score it as missing.
     _unknown_label: ClassVar[float] = np.nan
     #: Where a value goes that is missing at prediction in a column that had none in training.
     _newly_missing_rule: ClassVar[str] = "At each split on such a column they follow the larger child."
 
-    def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
-        """Fit to a table as it comes. A whole-number weight equals that many copies of the row."""
-        with self._fitting(X, y, sample_weight) as data:
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        *,
+        groups: VectorLike = None,
+        time: VectorLike = None,
+    ) -> Self:
+        """Fit to a table as it comes.
+
+        Each further argument is an array, or the name of a column of X, which is then no predictor.
+        Whatever validates inside the fit keeps `groups` whole, and runs forward in `time`.
+        """
+        with self._fitting(X, y, sample_weight, groups=groups, time=time) as data:
             self._fit(data)
         return self
 
@@ -133,7 +147,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         return self.categorical_features
 
     def _fitting(
-        self, X: TableLike, y: VectorLike, sample_weight: VectorLike
+        self, X: TableLike, y: VectorLike, sample_weight: VectorLike, **roles: Any
     ) -> AbstractContextManager[TrainingData]:
         return self._fitting_to(
             lambda report: read_training_data(
@@ -144,6 +158,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
                 categorical_features=self._marked_categories,
                 seed=as_seed(self.random_state),
                 runner=_core.Runner(self.n_jobs, report),
+                **roles,
             )
         )
 

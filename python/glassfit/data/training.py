@@ -15,6 +15,8 @@ from glassfit.data.containers import RawTable, matrix_view, read_table
 from glassfit.data.folds import Split, given_splits, shuffled_folds
 from glassfit.data.inference import Learnt, learn_column
 from glassfit.data.notes import Notes
+from glassfit.data.response import Response
+from glassfit.data.roles import without_roles
 from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
 from glassfit.messages import counted
 
@@ -30,17 +32,29 @@ class TrainingData:
 
     schema: Schema
     table: _core.Table
-    #: Numbers, or positions in `classes`.
-    target: FloatArray
-    target_name: str
-    classes: AnyArray | None
-    weights: FloatArray | None
+    response: Response
     seed: int
     runner: _core.Runner
     notes: Notes
-    #: The user's rows, those of weight 0 included, and the positions of the ones that count.
+    #: The user's predictors, with the rows of weight 0, and the positions of the ones that count.
     given: RawTable
     kept: IntArray | None
+
+    @property
+    def target(self) -> FloatArray:
+        return self.response.target
+
+    @property
+    def target_name(self) -> str:
+        return self.response.name
+
+    @property
+    def classes(self) -> AnyArray | None:
+        return self.response.classes
+
+    @property
+    def weights(self) -> FloatArray | None:
+        return self.response.weights
 
     @property
     def n_rows(self) -> int:
@@ -123,35 +137,54 @@ def read_training_data(
     *,
     has_classes: bool,
     categorical_features: Any = None,
+    weight_type: str = "auto",
     seed: int = 0,
     runner: _core.Runner,
+    **roles: Any,
 ) -> TrainingData:
-    given, notes = read_table(X), Notes()
-    raw, series, weights, kept = read_rows(given, y, sample_weight)
-    note_left_out(notes, given.n_rows - raw.n_rows)
-    target, classes = vectors.read_target(series, has_classes=has_classes)
-    if classes is not None and len(classes) > max(_FEW_CLASSES, len(target) / 2) and weights is None:
+    whole, notes = read_table(X), Notes()
+    _refuse_empty(whole)
+    response, kept = Response.read_counted(
+        whole, y, has_classes=has_classes, weight_type=weight_type, sample_weight=sample_weight, **roles
+    )
+    _refuse_empty(given := without_roles(whole, response.columns))
+    note_left_out(notes, given.n_rows - len(response))
+    classes, weights = response.classes, response.weights
+    if classes is not None and len(classes) > max(_FEW_CLASSES, len(response) / 2) and weights is None:
         notes.warn(
-            f"y has {len(classes):,} classes in {len(target):,} rows, too few rows to learn each. To "
+            f"y has {len(classes):,} classes in {len(response):,} rows, too few rows to learn each. To "
             "predict a number, use a regressor."
         )
-    schema, table = learn_schema(raw, categorical_features, weights, notes, runner)
-    if weights is not None:
-        _refuse_extreme_weights(float(weights.max()), schema.profile, target)
-    target_name = vectors.name_of(series)
-    return TrainingData(
-        schema, table, target, target_name, classes, weights, seed, runner, notes, given, kept
+    if response.exposure is not None:
+        problem = f"{response.describe('exposure')} is 0"
+        response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
+    raw = given if kept is None else given.take_rows(kept)
+    schema, table = learn_schema(
+        raw, _marks_among(categorical_features, whole, given), weights, notes, runner
     )
+    if weights is not None:
+        _refuse_extreme_weights(float(weights.max()), schema.profile, response.target)
+    return TrainingData(schema, table, response, seed, runner, notes, given, kept)
+
+
+def _marks_among(categorical_features: Any, whole: RawTable, predictors: RawTable) -> Any:
+    """The user marks columns of the whole table, which may include those of roles."""
+    if predictors is whole or whole.names is None or predictors.names is None:
+        return categorical_features
+    return list({whole.names[j] for j in marked_columns(categorical_features, whole)} & set(predictors.names))
+
+
+def _refuse_empty(raw: RawTable) -> None:
+    if 0 in (shape := (raw.n_rows, raw.n_columns)):
+        empty = "sample" if raw.n_rows == 0 else "feature"
+        raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
 
 
 def read_rows(
     raw: RawTable, y: VectorLike, sample_weight: VectorLike
 ) -> tuple[RawTable, pd.Series, FloatArray | None, IntArray | None]:
     """The rows that count, their target and weights, and their positions unless they are all."""
-    shape = (raw.n_rows, raw.n_columns)
-    if 0 in shape:
-        empty = "sample" if raw.n_rows == 0 else "feature"
-        raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
+    _refuse_empty(raw)
     if y is None:
         raise ValueError("The model requires y to be passed, but the target y is None.")
     series = vectors.read_vector(y, "y", raw.n_rows, raw.index)

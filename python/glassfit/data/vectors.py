@@ -26,19 +26,22 @@ def read_vector(
         raise ValueError(
             f"{name} has {counted(len(series), 'value')}, but there are {counted(n_rows, 'row')}."
         )
-    if index is not None and isinstance(values, pd.Series | pd.DataFrame) and _reordered(index, values.index):
+    if (
+        index is not None
+        and isinstance(values, pd.Series | pd.DataFrame)
+        and _misaligned(index, values.index)
+    ):
         raise ValueError(
-            f"The indexes of X and {name} hold the same labels in different orders, so their rows may not "
-            f"belong together. Align them with {name}.loc[X.index], or pass {name}.to_numpy() to match "
+            f"The indexes of X and {name} share labels, but in different orders or places, so their rows may "
+            f"not belong together. Align them with {name}.loc[X.index], or pass {name}.to_numpy() to match "
             "by position."
         )
     return series
 
 
-def _reordered(first: pd.Index, second: pd.Index) -> bool:
-    if first.equals(second) or first.nlevels != second.nlevels:
-        return False
-    return bool(first.isin(second).all() and second.isin(first).all())
+def _misaligned(first: pd.Index, second: pd.Index) -> bool:
+    """Indexes with no label in common say nothing of each other, and rows are matched by position."""
+    return not first.equals(second) and first.nlevels == second.nlevels and bool(first.isin(second).any())
 
 
 def _as_series(values: Any, name: str) -> pd.Series:
@@ -66,15 +69,18 @@ def _as_series(values: Any, name: str) -> pd.Series:
     return pd.Series(array, copy=False)
 
 
-def _refuse(bad: AnyArray, series: pd.Series, problem: str, remedy: str) -> None:
+def refuse_rows(bad: AnyArray, index: pd.Index | None, problem: str, remedy: str) -> None:
     if bad.any():
-        where = describe_row(int(bad.argmax()), series.index)
+        where = describe_row(int(bad.argmax()), index)
         raise ValueError(f"{problem} in {counted(bad.sum(), 'row')}, first in {where}. {remedy}")
 
 
 def refuse_missing(missing: AnyArray, series: pd.Series, name: str) -> None:
-    _refuse(
-        missing, series, f"{name} is missing (NaN)", "Fill those in or drop the rows; glassfit drops none."
+    refuse_rows(
+        missing,
+        series.index,
+        f"{name} is missing (NaN)",
+        "Fill those in or drop the rows; glassfit drops none.",
     )
 
 
@@ -84,14 +90,14 @@ def finite_numbers(series: pd.Series, name: str) -> FloatArray:
     numbers = np.ascontiguousarray(NUMBERS.encode(series, name), dtype=np.float64)
     if len(numbers) and not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
         refuse_missing(np.isnan(numbers), series, name)
-        _refuse(np.isinf(numbers), series, f"{name} holds infinity", "Replace it with a number.")
-        _refuse(np.abs(numbers) > LARGEST, series, f"{name} is beyond ±{LARGEST:g}", "Rescale it.")
+        refuse_rows(np.isinf(numbers), series.index, f"{name} holds infinity", "Replace it with a number.")
+        refuse_rows(np.abs(numbers) > LARGEST, series.index, f"{name} is beyond ±{LARGEST:g}", "Rescale it.")
     return numbers if numbers.flags.aligned else numbers.copy()
 
 
 def non_negative_numbers(series: pd.Series, name: str) -> FloatArray:
     numbers = finite_numbers(series, name)
-    _refuse(numbers < 0, series, f"{name} is negative", "It must be 0 or more.")
+    refuse_rows(numbers < 0, series.index, f"{name} is negative", "It must be 0 or more.")
     return numbers
 
 

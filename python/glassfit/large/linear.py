@@ -58,15 +58,18 @@ def in_passes(rows: Rows, runner: _core.Runner, *, has_intercept: bool) -> tuple
     assert data.weights is not None
     n_rows, means = len(data.target), totals / census.total_weight
     if classes is None:
-        stand_ins: dict[str, Any] = {"target": np.full(n_rows, means[0])}
+        stand_ins: dict[str, Any] = {"response": replace(data.response, target=np.full(n_rows, means[0]))}
     else:
         # Every class gets a copy of the stand-ins, at its share of their weight.
         columns = [np.tile(data.table.column(j), len(classes))[:, None] for j in range(data.table.n_columns)]
         stand_ins = {
             "table": _core.Table.dense(n_rows * len(classes), columns).as_terms(data.table.precisions),
-            "target": np.repeat(np.arange(len(classes), dtype=np.float64), n_rows),
-            "weights": np.outer(means, data.weights).ravel(),
-            "classes": classes,
+            "response": replace(
+                data.response,
+                target=np.repeat(np.arange(len(classes), dtype=np.float64), n_rows),
+                weights=np.outer(means, data.weights).ravel(),
+                classes=classes,
+            ),
         }
     terms = terms_of(census, schema, has_intercept=has_intercept)
     passes = InPasses(

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from glassfit import _core
+from glassfit.arrays import AnyArray
+from glassfit.data.response import Response
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import Bins, Coded
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.models.boosting.rows import InMemory, Reading
 
-_LOCAL_FIELDS = ("table", "target", "weights", "runner", "census")
+_LOCAL_FIELDS = ("table", "response", "runner", "census")
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,12 +19,12 @@ class _Job:
     bins: Bins
     #: Those of `TrainingData` that can travel.
     fields: dict[str, Any]
+    classes: AnyArray | None
 
     def rows(self, block: Coded, cv: Any) -> InMemory:
         table, target, weights = self.bins.table(block.columns), block.target, block.weights
-        rows = InMemory(
-            TrainingData(**self.fields, table=table, target=target, weights=weights, runner=worker_runner())
-        )
+        response = Response(target, classes=self.classes, weights=weights)
+        rows = InMemory(TrainingData(**self.fields, table=table, response=response, runner=worker_runner()))
         if cv is not None:
             rows.choose_folds(cv)
         return rows
@@ -40,7 +42,9 @@ class OnOneWorker:
 
     def __init__(self, frame: DaskFrame, block: Any, bins: Bins, data: TrainingData) -> None:
         self.data, self._frame, self._block, self._cv = data, frame, block, None
-        self._job = _Job(bins, {name: v for name, v in vars(data).items() if name not in _LOCAL_FIELDS})
+        self._job = _Job(
+            bins, {name: v for name, v in vars(data).items() if name not in _LOCAL_FIELDS}, data.classes
+        )
 
     def choose_folds(self, cv: Any) -> int:
         self._cv = cv

@@ -26,6 +26,7 @@ from glassfit.data.codings import (
 from glassfit.data.containers import RawTable
 from glassfit.data.inference import NUMBER_TYPES, learn_column
 from glassfit.data.notes import Notes
+from glassfit.data.response import Response
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData, marked_columns, refuse_only_identifiers
 from glassfit.large.source import Part, Source
@@ -275,10 +276,7 @@ class Rows:
         return TrainingData(
             schema,
             table,
-            target,
-            roles.target,
-            self.encoder.classes,
-            weights,
+            Response(target, roles.target, self.encoder.classes, weights),
             seed,
             runner,
             notes,

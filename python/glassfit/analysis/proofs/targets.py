@@ -10,9 +10,10 @@ import numpy as np
 from glassfit.analysis.proofs.provers import Goal
 from glassfit.analysis.proofs.subject import Subject
 from glassfit.arrays import FloatArray
-from glassfit.base.tasks import Classifier, decide
+from glassfit.base.tasks import Classifier
 from glassfit.data.vectors import find_class
 from glassfit.messages import joined
+from glassfit.metrics.decisions import decide
 from glassfit.results.text import number
 from glassfit.rules import NONE, Rule
 

@@ -7,10 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.validation.times import read_times
 from glassfit.arrays import AnyArray, IntArray, TableLike
 from glassfit.data.containers import indexable
 from glassfit.data.schema import find_column
+from glassfit.data.times import read_times
 from glassfit.messages import counted
 from glassfit.rules import whole
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
-from glassfit.analysis.validation.times import ranks
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.folds import Split, given_splits, shuffled_folds
 from glassfit.data.sizes import ensure_cells
+from glassfit.data.times import ranks
 from glassfit.rules import CV, one_of, real
 
 OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")

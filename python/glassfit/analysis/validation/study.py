@@ -16,7 +16,6 @@ from glassfit.analysis.validation.columns import (
     without,
 )
 from glassfit.analysis.validation.splits import make_splits
-from glassfit.analysis.validation.times import ranks, read_times
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.protocol import (
@@ -30,6 +29,7 @@ from glassfit.data import vectors
 from glassfit.data.containers import indexable, pandas_index, take_rows
 from glassfit.data.folds import Split
 from glassfit.data.sizes import ensure_cells
+from glassfit.data.times import ranks, read_times
 from glassfit.messages import counted
 
 #: Of a validation inside another, unless a number was asked for.

@@ -23,7 +23,9 @@ def as_counts(data: TrainingData) -> TrainingData:
     if data.weights is None or data.has_whole_weights:
         return data
     weights = data.weights / data.weights.max()
-    return replace(data, weights=weights * weights.sum() / (weights @ weights))
+    return replace(
+        data, response=replace(data.response, weights=weights * weights.sum() / (weights @ weights))
+    )
 
 
 def deal(data: TrainingData, cv: Any) -> tuple[list[Bag], int]:

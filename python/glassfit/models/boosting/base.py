@@ -118,12 +118,14 @@ class GradientBoosting(Estimator):
         y: VectorLike,
         sample_weight: VectorLike = None,
         *,
+        groups: VectorLike = None,
+        time: VectorLike = None,
         X_val: TableLike = None,
         y_val: VectorLike = None,
         sample_weight_val: VectorLike = None,
     ) -> Self:
         """Fit to a table as it comes. `X_val` and `y_val` choose the number of rounds in place of `cv`."""
-        with self._fitting(X, y, sample_weight) as data:
+        with self._fitting(X, y, sample_weight, groups=groups, time=time) as data:
             if (held_out := self._held_out(X_val, y_val, sample_weight_val)) is None:
                 self._fit(data)
             else:

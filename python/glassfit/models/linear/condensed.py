@@ -14,6 +14,7 @@ from glassfit.data.containers import RawTable
 from glassfit.data.design import IS_MISSING, Terms
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
+from glassfit.data.response import Response
 from glassfit.data.schema import Profile, Schema
 from glassfit.saving.state import saved
 
@@ -128,10 +129,7 @@ class Digest:
         return Condensed(
             self.census.complete(schema),
             _as_terms(cells[:, :-1], self.census.precisions[terms.owners]),
-            cells[:, -1].copy(),
-            target_name,
-            None,
-            weights,
+            Response(cells[:, -1].copy(), target_name, weights=weights),
             0,
             runner,
             notes,

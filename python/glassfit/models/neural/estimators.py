@@ -26,10 +26,18 @@ class MLPRegressor(StreamingNetwork, Regressor):
     last axis of `output_names_`.
     """
 
-    def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        *,
+        groups: VectorLike = None,
+        time: VectorLike = None,
+    ) -> Self:
         """Fit to a table as it comes, and to a target of one or more columns."""
         first, *others = target_columns(y, X)
-        with self._fitting(X, first, sample_weight) as data:
+        with self._fitting(X, first, sample_weight, groups=groups, time=time) as data:
             self._fit(data, tuple(others))
         return self
 

@@ -42,7 +42,7 @@ class StreamingNetwork(NetworkModel):
             seed=as_seed(self.random_state),
             runner=self._runner(),
         )
-        self._remember(replace(data, classes=classes))
+        self._remember(replace(data, response=replace(data.response, classes=classes)))
         self.n_data_notes_ = len(self.notes_)
         self.output_names_ += [str(column.name) for column in outputs[1:]]
         self.loss_unit_, self.loss_curve_, self.n_samples_seen_ = 0.0, [], 0.0

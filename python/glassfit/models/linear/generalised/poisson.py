@@ -43,10 +43,17 @@ class PoissonRegression(GeneralisedModel, Regressor):
     _covariances = ("quasi", "classical", "HC3")
 
     def fit(
-        self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None, exposure: VectorLike = None
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        exposure: VectorLike = None,
+        *,
+        groups: VectorLike = None,
+        time: VectorLike = None,
     ) -> Self:
         """`exposure` is each row's time, distance or population at risk. The terms then model a rate."""
-        with self._fitting(X, y, sample_weight) as data:
+        with self._fitting(X, y, sample_weight, groups=groups, time=time) as data:
             self._fit(data, count_offsets(data, y, exposure))
         return self
 

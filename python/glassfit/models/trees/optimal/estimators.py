@@ -1,6 +1,6 @@
 """Trees that minimise training loss plus a price for each leaf, with a proof."""
 
-import time
+from time import monotonic
 from typing import Any, Self
 
 import numpy as np
@@ -84,11 +84,19 @@ class OptimalTree(SingleTree):
     training_loss_: float = fitted()
     coverage_: list[Coverage] = fitted()
 
-    def fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
-        """Fit to a table as it comes. A whole-number weight equals that many copies of the row."""
-        started = time.monotonic()
-        with self._fitting(X, y, sample_weight) as data:
-            self._fit(data, time.monotonic() - started)
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        *,
+        groups: VectorLike = None,
+        time: VectorLike = None,
+    ) -> Self:
+        """Fit to a table as it comes. Reading it counts towards `time_limit`."""
+        started = monotonic()
+        with self._fitting(X, y, sample_weight, groups=groups, time=time) as data:
+            self._fit(data, monotonic() - started)
         return self
 
     def searched_splits(self) -> pd.DataFrame:

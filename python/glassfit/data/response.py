@@ -1,0 +1,153 @@
+"""All that a table says of its rows besides the predictors: the target, and the roles that go with it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, VectorLike
+from glassfit.data import vectors
+from glassfit.data.containers import RawTable, pandas_index
+from glassfit.data.roles import RoleColumns, given_roles, read_role, role_cells, role_columns
+
+_BY_ROW = ("target", "weights", "exposure", "offset", "trials", "event", "groups", "time")
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A role that was not given is None."""
+
+    #: Numbers, or positions in `classes`.
+    target: FloatArray
+    name: str = "y"
+    classes: AnyArray | None = None
+    #: None where every weight is 1.
+    weights: FloatArray | None = None
+    #: Whether a weight is a number of copies of its row. Otherwise only the weights' ratios matter.
+    has_frequency_weights: bool = False
+    exposure: FloatArray | None = None
+    offset: FloatArray | None = None
+    trials: FloatArray | None = None
+    #: 1 where a lifetime ended, and 0 where it was censored.
+    event: FloatArray | None = None
+    #: A code for each group, and a rank for each time. Both have gaps once rows are taken.
+    groups: IntArray | None = None
+    time: IntArray | None = None
+    columns: RoleColumns = field(default_factory=dict)
+    #: What errors call the rows; by default their positions.
+    index: pd.Index | None = None
+
+    @classmethod
+    def read(
+        cls, raw: RawTable, y: VectorLike, *, has_classes: bool, weight_type: str = "auto", **roles: Any
+    ) -> Self:
+        """Of all rows of `raw`, whose columns the roles may name."""
+        return cls._read(raw, y, has_classes, weight_type, roles, drops_weightless=False)[0]
+
+    @classmethod
+    def read_counted(
+        cls, raw: RawTable, y: VectorLike, *, has_classes: bool, weight_type: str = "auto", **roles: Any
+    ) -> tuple[Self, IntArray | None]:
+        """Without the rows of weight 0, which are not checked; and the others' positions, unless all."""
+        return cls._read(raw, y, has_classes, weight_type, roles, drops_weightless=True)
+
+    @classmethod
+    def _read(
+        cls,
+        raw: RawTable,
+        y: VectorLike,
+        has_classes: bool,
+        weight_type: str,
+        roles: dict[str, Any],
+        drops_weightless: bool,
+    ) -> tuple[Self, IntArray | None]:
+        if y is None:
+            raise ValueError("The model requires y to be passed, but the target y is None.")
+        roles, index = given_roles(roles), pandas_index(y) if raw.index is None else raw.index
+        series = vectors.read_vector(y, "y", raw.n_rows, index)
+        cells = {role: role_cells(raw, role, given, index) for role, given in roles.items()}
+        weights, kept = vectors.read_weights(cells.pop("sample_weight", None), raw.n_rows, None), None
+        if drops_weightless and weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            series, cells = series.iloc[kept], {role: values.iloc[kept] for role, values in cells.items()}
+            weights, index = weights[kept], pd.Index(kept) if index is None else index[kept]
+        target, classes = vectors.read_target(series, has_classes=has_classes)
+        response = cls(
+            target,
+            vectors.name_of(series),
+            classes,
+            None if kept is not None and np.all(weights == 1) else weights,
+            weight_type == "frequency",
+            columns=role_columns(raw, roles),
+            index=index,
+            **{role: read_role(values, role, roles[role]) for role, values in cells.items()},
+        )
+        response._check_trials()
+        return response, kept
+
+    def _check_trials(self) -> None:
+        if self.trials is None:
+            return
+        self.refuse(self.trials == 0, f"{self.describe('trials')} is 0", "Drop such rows.")
+        self.refuse(
+            self.target > self.trials,
+            f"{self.describe('y')} has more successes than {self.describe('trials')}",
+            "y counts the successes, and trials the successes and failures together.",
+        )
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: RowArray | IntArray) -> Self:
+        taken = {name: values[rows] for name in _BY_ROW if (values := getattr(self, name)) is not None}
+        return replace(self, **taken, index=pd.Index(rows) if self.index is None else self.index[rows])
+
+    @property
+    def y(self) -> pd.Series:
+        """The target in the user's own labels."""
+        values = self.target if self.classes is None else self.classes[self.target.astype(np.intp)]
+        return pd.Series(values, self.index, name=self.name)
+
+    @property
+    def roles(self) -> dict[str, AnyArray]:
+        """The roles that were given, as arrays for an estimator's `fit`."""
+        found = {name: getattr(self, name) for name in _BY_ROW[2:]} | {"sample_weight": self.weights}
+        return given_roles(found)
+
+    @property
+    def score_offsets(self) -> FloatArray | None:
+        """What is added to each row's score: its offset, and the logarithm of its exposure."""
+        return score_offsets(self.exposure, self.offset)
+
+    def per_trial(self) -> Self:
+        """Successes as proportions, with their trials multiplied into the weights."""
+        if self.trials is None:
+            return self
+        weights = self.trials if self.weights is None else self.trials * self.weights
+        return replace(self, target=self.target / self.trials, weights=weights, trials=None)
+
+    def with_relative_weights(self) -> Self:
+        """With weights of mean 1, unless they are numbers of copies."""
+        if self.weights is None or self.has_frequency_weights:
+            return self
+        # Dividing by the largest first gives the same bits for whole weights at any scale.
+        ratios = self.weights / self.weights.max()
+        return replace(self, weights=None if (ratios == 1).all() else ratios / ratios.mean())
+
+    def describe(self, role: str) -> str:
+        """``y ('claims')`` or ``exposure ('years')``: an argument, with its column's name if it has one."""
+        column = self.name if role == "y" else self.columns.get(role)
+        return role if column in (None, role) else f"{role} ({column!r})"
+
+    def refuse(self, bad: AnyArray, problem: str, remedy: str) -> None:
+        """Raises an error that names the first of the `bad` rows, if there are any."""
+        vectors.refuse_rows(bad, self.index, problem, remedy)
+
+
+def score_offsets(exposure: FloatArray | None, offset: FloatArray | None) -> FloatArray | None:
+    """An exposure of 0 gives −∞, and so a mean of 0."""
+    if exposure is None:
+        return offset
+    with np.errstate(divide="ignore"):
+        return np.log(exposure) + (0.0 if offset is None else offset)

@@ -1,0 +1,99 @@
+"""The arguments that hold a value for each row. Each is an array or the name of a column of X."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.data import vectors
+from glassfit.data.containers import RawTable, is_sparse
+from glassfit.data.schema import column_name, find_column
+from glassfit.data.times import ranks, read_times
+
+#: By role that was given: its column's name, its position where X has no names, or None for an array.
+RoleColumns: TypeAlias = dict[str, str | int | None]
+
+
+def group_codes(cells: pd.Series, name: str) -> IntArray:
+    """0 for the first group that occurs, 1 for the next, and so on."""
+    codes = pd.factorize(cells)[0]
+    vectors.refuse_missing(codes < 0, cells, name)
+    return codes
+
+
+def _whole_numbers(cells: pd.Series, name: str) -> FloatArray:
+    numbers = vectors.non_negative_numbers(cells, name)
+    vectors.refuse_rows(numbers % 1 != 0, cells.index, f"{name} is a fraction", "It must be a whole number.")
+    return numbers
+
+
+def _flags(cells: pd.Series, name: str) -> FloatArray:
+    numbers = vectors.finite_numbers(cells, name)
+    vectors.refuse_rows(~np.isin(numbers, (0, 1)), cells.index, f"{name} is not 0 or 1", "Use True or False.")
+    return numbers
+
+
+_READERS: dict[str, Callable[[pd.Series, str], AnyArray]] = {
+    "sample_weight": vectors.non_negative_numbers,
+    "exposure": vectors.non_negative_numbers,
+    "offset": vectors.finite_numbers,
+    "trials": _whole_numbers,
+    "event": _flags,
+    "groups": group_codes,
+    "time": lambda cells, name: ranks(read_times(cells, name)),
+}
+ROLES = tuple(_READERS)
+#: For these a single number is every row's value. For the others it is a column's position.
+_AMOUNTS = ("sample_weight", "exposure", "offset", "trials")
+
+
+def given_roles(roles: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that have a value. ``time=False`` says that the rows have no order."""
+    return {role: given for role, given in roles.items() if given is not None and given is not False}
+
+
+def column_of(raw: RawTable, role: str, given: Any) -> int | None:
+    """The position of the column that `given` names, if it names one."""
+    if isinstance(given, str) or (isinstance(given, Integral) and role not in _AMOUNTS):
+        return find_column(given, raw.names or [column_name(None, j) for j in range(raw.n_columns)], role)
+    return None
+
+
+def role_columns(raw: RawTable, roles: Mapping[str, Any]) -> RoleColumns:
+    positions, names = {role: column_of(raw, role, given) for role, given in roles.items()}, raw.names
+    return {role: j if j is None or names is None else names[j] for role, j in positions.items()}
+
+
+def role_cells(raw: RawTable, role: str, given: Any, index: pd.Index | None = None) -> pd.Series:
+    """The role's value in each row of `raw`. A series must have `index`, by default that of `raw`."""
+    if (position := column_of(raw, role, given)) is not None:
+        if is_sparse(raw.cells):
+            return pd.Series(raw.cells[:, [position]].toarray().ravel())
+        return raw.series(position)
+    given = np.full(raw.n_rows, given) if isinstance(given, Real) else given
+    return vectors.read_vector(given, role, raw.n_rows, raw.index if index is None else index)
+
+
+def read_role(cells: pd.Series, role: str, given: Any = None) -> AnyArray:
+    """Checked numbers; codes for `groups` and ranks for `time`. Errors name the column that `given` names."""
+    return _READERS[role](cells, f"{role} ({given!r})" if isinstance(given, str) else role)
+
+
+def without_roles(raw: RawTable, columns: RoleColumns) -> RawTable:
+    """The predictors: the columns that no role names."""
+    if not (taken := set(columns.values()) - {None}):
+        return raw
+    kept = [j for j, name in enumerate(raw.names or range(raw.n_columns)) if name not in taken]
+    cells = raw.cells[:, kept] if raw.is_matrix else [raw.cells[j] for j in kept]
+    labels = None if raw.labels is None or raw.names is None else tuple(raw.labels[j] for j in kept)
+    return replace(raw, cells=cells, labels=labels)
+
+
+def with_remembered(columns: RoleColumns, roles: Mapping[str, Any]) -> dict[str, Any]:
+    """`roles`, where each that is None takes the column that it had in training, if it had one."""
+    names = {role: column_name(None, c) if isinstance(c, int) else c for role, c in columns.items()}
+    return {role: names.get(role) if given is None else given for role, given in roles.items()}
