@@ -2,12 +2,16 @@
 
 import difflib
 import inspect
-import re
+import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
 
 _MOST_LISTED = 8
+#: Modules that only pass a warning on.
+_RELAYS = (__name__, "glassfit.data.notes")
 
 
 class DataWarning(UserWarning):
@@ -18,12 +22,41 @@ class UnfamiliarWarning(DataWarning):
     """Rows to predict hold a label or a gap that training did not."""
 
 
-def warn(message: str, category: type[Warning] = DataWarning) -> None:
+class HeldWarning(NamedTuple):
+    message: str
+    category: type[Warning]
+
+
+#: By the line that warned and the column that it was about. Each thread has its own.
+_held: ContextVar[dict[Hashable, HeldWarning] | None] = ContextVar("held", default=None)
+
+
+def warn(message: str, category: type[Warning] = DataWarning, *, column: str | None = None) -> None:
     """Warn at the user's line, however deep in the package the cause is."""
+    stack = traceback.walk_stack(inspect.currentframe())
+    cause, line = next(call for call in stack if call[0].f_globals.get("__name__") not in _RELAYS)
+    _raise_or_hold((cause.f_code, line, column), HeldWarning(message, category))
+
+
+def _raise_or_hold(kind: Hashable, warning: HeldWarning) -> None:
+    if (held := _held.get()) is not None:
+        held.setdefault(kind, warning)
+        return
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("glassfit", "contextlib"):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(warning.message, warning.category, stacklevel=level)
+
+
+@contextmanager
+def held_warnings() -> Iterator[dict[Hashable, HeldWarning]]:
+    """Keeps the first of each kind of glassfit's warnings in this thread, and raises none."""
+    held: dict[Hashable, HeldWarning] = {}
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 @contextmanager
@@ -32,18 +65,12 @@ def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None
 
     Labels and gaps that only a fold's test rows have are to be expected, and are only noted.
     """
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with held_warnings() as held:
         yield
-    seen = set()
-    for warning in caught:
-        message = str(warning.message)
-        kind = re.sub(r"\d[\d,.]*|: .*", "", message)
-        if kind not in seen:
-            seen.add(kind)
-            notes.append(message)
-            if repeat and warning.category is not UnfamiliarWarning:
-                warn(message, warning.category)
+    for kind, warning in held.items():
+        notes.append(warning.message)
+        if repeat and warning.category is not UnfamiliarWarning:
+            _raise_or_hold(kind, warning)
 
 
 def joined(phrases: Iterable[str], conjunction: str = "and") -> str:

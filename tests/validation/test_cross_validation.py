@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -212,3 +214,16 @@ def test_each_candidate_decides_by_its_own_threshold(table):
     X, y = table
     result = gf.tune(gf.LogisticRegression(), X, y > 0, {"threshold": [0.999, 0.5]}, scoring="accuracy")
     assert result.best_params == {"threshold": 0.5}
+
+
+def test_threads_gather_their_own_warnings_and_leave_the_filters_alone(rng):
+    def validate(name):
+        X = pd.DataFrame({name: [f"row{i}" for i in range(200)], "x": np.arange(200.0)})
+        return gf.cross_validate(gf.LinearRegression(), X, np.sin(X["x"])).notes
+
+    names = [f"key{letter}" for letter in "abcdefgh"]
+    with pytest.warns(gf.DataWarning) as caught, ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(validate, names))
+    assert len(caught) == len(names)
+    for name, notes in zip(names, found, strict=True):
+        assert [name in note for note in notes if "identifiers" in note] == [True]

@@ -149,12 +149,13 @@ class Levels:
         respelt = {label: alike[folded(label)][0] for label in new if len(alike[folded(label)]) == 1}
         if respelt:
             pairs = joined(f"{given!r} as {meant!r}" for given, meant in respelt.items())
-            warn(f"Column {name!r}: read {pairs}.")
+            warn(f"Column {name!r}: read {pairs}.", column=name)
         if unseen := [label for label in new if label not in respelt]:
             scored = "as missing" if np.isnan(unknown) else "at the column's average effect"
             warn(
                 f"Column {name!r} has new labels, which are scored {scored}: {quoted(unseen)}.",
                 UnfamiliarWarning,
+                column=name,
             )
         return [known.get(respelt.get(label, label), unknown) for label in found]
 

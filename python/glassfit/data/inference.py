@@ -80,7 +80,8 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
     if len(texts) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
         notes.warn(
             f"Column {name!r} was left out: with {len(texts):,} labels in {counted(n_rows, 'row')}, it "
-            "looks like row identifiers. List it in categorical_features to keep it."
+            "looks like row identifiers. List it in categorical_features to keep it.",
+            column=name,
         )
         return Learnt(LeftOut(), np.broadcast_to(0.0, len(cells)))
     return _levels(cells, positions, found, weights)

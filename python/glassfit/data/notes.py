@@ -14,9 +14,9 @@ class Notes:
     def add(self, sentence: str) -> None:
         self.sentences.append(sentence)
 
-    def warn(self, sentence: str) -> None:
+    def warn(self, sentence: str, *, column: str | None = None) -> None:
         self.add(sentence)
-        warn(sentence)
+        warn(sentence, column=column)
 
     def not_converged(self, sentence: str) -> None:
         self.add(sentence)

@@ -1,7 +1,5 @@
 """What makes every model look better than it will be."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +8,7 @@ from glassfit.data.codings import Dates
 from glassfit.data.containers import is_sparse
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Schema
-from glassfit.messages import DataWarning, quoted
+from glassfit.messages import held_warnings, quoted
 from glassfit.models.trees import DecisionTreeClassifier, DecisionTreeRegressor
 
 _MOST_ROWS, _FEWEST_ROWS = 3000, 30
@@ -57,7 +55,7 @@ def _giveaways(study: Study, schema: Schema) -> list[str]:
             1 - np.sum(predicted != actual) / (len(actual) - np.bincount(actual.astype(np.intp)).max())
         )
 
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with held_warnings():
         frame = schema.decode(schema.encode(sample.X))
         suspects = np.argsort(-tree.fit(frame, target).feature_importances_, kind="stable")[:_MOST_SUSPECTS]
         return [schema.name(j) for j in sorted(suspects) if skill(frame.iloc[:, [j]]) >= _SUSPICIOUS_SKILL]

@@ -1,6 +1,5 @@
 """Which rows are unlike anything that the model was trained on."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,7 @@ from glassfit.base.estimator import require_own
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
-from glassfit.messages import DataWarning, written
+from glassfit.messages import held_warnings, written
 
 
 def support(model: Any, X: TableLike) -> pd.DataFrame:
@@ -33,7 +32,7 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
         With the rows of `X`: `supported`, and the `reason`, which is empty for a supported row.
     """
     schema, raw = require_own(model, "support").schema_, read_table(X)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with held_warnings():
         table = schema.encode(raw, unknown=UNKNOWN_LEVEL)
     reasons: list[list[str]] = [[] for _ in range(raw.n_rows)]
     for position in range(schema.n_columns):

@@ -1,6 +1,5 @@
 """The values that each column may take, in the core's numbers."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,7 +10,7 @@ import pandas as pd
 from glassfit.arrays import FloatArray
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
-from glassfit.messages import DataWarning, joined, quoted, suggestion
+from glassfit.messages import held_warnings, joined, quoted, suggestion
 
 #: Dates survive the way to the user and back to within a microsecond.
 _TWO_MICROSECONDS = 2 / 86_400e6
@@ -92,7 +91,7 @@ def _read_domain(schema: Schema, position: int, limit: Any, place: str) -> Domai
         raise ValueError(f"{place} is empty, so there is nothing to search.")
     if isinstance(coding, LeftOut):
         return trained_domain(schema, position)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
+    with held_warnings():
         cells = np.array(
             [schema.encode_column(pd.Series([v]), position, UNKNOWN_LEVEL)[0] for v in given], np.float64
         )
