@@ -1,0 +1,77 @@
+"""The kinds of model, by name. Services find models here, and import no class of theirs."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from sklearn.utils.validation import has_fit_parameter
+
+#: `gf.compare`, and ``glassfit fit --model``.
+Service: TypeAlias = Literal["compare", "fit"]
+NULL = "null"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry:
+    """A kind of model. Its package registers it when it is imported."""
+
+    name: str
+    #: For a reader who does not program.
+    description: str
+    #: 0 for the null model, and higher for models that are harder to read.
+    readability_rank: float
+    regressor: type | None = None
+    classifier: type | None = None
+    #: What distinguishes it from its classes' defaults. Each class gets those that it has.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    #: The services that offer it under `name`.
+    services: tuple[Service, ...] = ("compare", "fit")
+    #: Its turn under a time limit: the quick and the usually accurate go first.
+    fit_order: float = 1
+    #: The regressor's parameter that takes the name of a family, if it has one.
+    family_parameter: str | None = None
+    #: Whether a user's estimator is of this kind; by default, whether it is of its classes.
+    recognises: Callable[[Any], bool] | None = None
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        classes = {"regression": self.regressor, "classification": self.classifier}
+        return tuple(task for task, cls in classes.items() if cls)
+
+    def estimator_class(self, *, classify: bool) -> type:
+        if (cls := self.classifier if classify else self.regressor) is None:
+            raise ValueError(f"The model {self.name!r} is only for {self.tasks[0]}.")
+        return cls
+
+    def takes(self, role: str, *, classify: bool) -> bool:
+        return bool(has_fit_parameter(self.estimator_class(classify=classify), role))
+
+    def build(self, *, classify: bool, **shared: Any) -> Any:
+        """An unfitted estimator, with those of the `shared` settings that it has."""
+        model = self.estimator_class(classify=classify)()
+        known = model.get_params(deep=False)
+        return model.set_params(
+            **{key: v for key, v in (shared | dict(self.settings)).items() if key in known}
+        )
+
+
+_ENTRIES: list[Entry] = []
+
+
+def register(*added: Entry) -> None:
+    _ENTRIES.extend(added)
+    _ENTRIES.sort(key=lambda entry: entry.readability_rank)
+
+
+def entries(service: Service) -> dict[str, Entry]:
+    """By name, from the easiest to read to the hardest."""
+    return {entry.name: entry for entry in _ENTRIES if service in entry.services}
+
+
+def entry_of(estimator: Any) -> Entry | None:
+    """The most readable kind that an estimator belongs to; None for another library's."""
+    for entry in _ENTRIES:
+        classes = tuple(filter(None, (entry.regressor, entry.classifier)))
+        if entry.recognises(estimator) if entry.recognises else isinstance(estimator, classes):
+            return entry
+    return None
