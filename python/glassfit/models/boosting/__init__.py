@@ -1,5 +1,18 @@
 """Histogram gradient boosting."""
 
+from glassfit.base.registry import Entry, register
 from glassfit.models.boosting.estimators import GradientBoostingClassifier, GradientBoostingRegressor
 
 __all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor"]
+
+register(
+    Entry(
+        name="boosting",
+        description="a sum of many trees, too many to read",
+        readability_rank=8,
+        regressor=GradientBoostingRegressor,
+        classifier=GradientBoostingClassifier,
+        fit_order=6,
+        family_parameter="loss",
+    )
+)
