@@ -7,6 +7,7 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Self, TypeVar
 from weakref import WeakSet
 
+import numpy as np
 import pandas as pd
 
 from glassfit import _core
@@ -24,13 +25,16 @@ _FETCHED_AT_ONCE = 4
 class DaskFrame:
     """Leaving it frees the cluster of the tasks and rows that a traceback would otherwise keep there."""
 
-    def __init__(self, frame: Any, report: Callable[[int, int], None]) -> None:
+    def __init__(self, frame: Any, names: Sequence[str], report: Callable[[int, int], None]) -> None:
+        """`names` are the columns that any pass will read."""
+        from dask import config
         from dask.base import get_scheduler
 
-        self.names = tuple(map(str, frame.columns))
-        refuse_repeats(self.names, "The Dask data frame")
-        self._frame, self.report = frame, report
-        self._labels = dict(zip(self.names, frame.columns, strict=True))
+        self.names, self.report = tuple(names), report
+        # Dask plans partitions by the columns that are read, and its other shuffles order rows by chance.
+        # One plan for all passes gives each the same rows in the same places.
+        with config.set({"dataframe.shuffle.method": "tasks"}):
+            self._partitions = frame[[name for name in frame.columns if str(name) in names]].to_delayed()
         self.numeric = frozenset(str(name) for name, dtype in frame.dtypes.items() if dtype.kind in "iuf")
         #: The current `distributed.Client`; None where Dask computes on this machine without one.
         self.client: Any = getattr(get_scheduler(), "__self__", None)  # type: ignore[no-untyped-call]
@@ -59,7 +63,7 @@ class DaskFrame:
 
     @cached_property
     def _lengths(self) -> list[int]:
-        return _compute(_delayed(self._frame[[self._frame.columns[0]]], lambda _: len))
+        return _compute(_delayed(self._partitions, lambda _: len))
 
     def each(
         self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
@@ -105,7 +109,13 @@ class DaskFrame:
         def task_of(number: int) -> Callable[[pd.DataFrame], list[T]]:
             return partial(_run, task, names, number, None if marks is None else marks[slice(*spans[number])])
 
-        return _delayed(self._frame[[self._labels[name] for name in names]], task_of)
+        return _delayed(self._partitions, task_of)
+
+
+def column_names(frame: Any) -> tuple[str, ...]:
+    names = tuple(map(str, frame.columns))
+    refuse_repeats(names, "The Dask data frame")
+    return names
 
 
 def worker_runner(n_threads: int | None = None) -> _core.Runner:
@@ -134,17 +144,21 @@ def _run(
     marks: RowArray | None,
     frame: pd.DataFrame,
 ) -> list[T]:
-    columns = {str(name): column for name, column in frame.items()}
+    columns = {str(name): column for name, column in frame.items() if str(name) in names}
     if len(frame) and (lacked := [name for name in names if name not in columns]):
         raise ValueError(f"Partition {number} of the Dask data frame lacks {quoted(lacked)}.")
+    if marks is not None and len(marks) != len(frame):
+        raise ValueError(
+            f"Partition {number} of the Dask data frame changes from pass to pass. Call its persist()."
+        )
     # Dask gives every task one thread.
     return task(Part(columns, number, marks, _core.Runner(1))) if len(frame) else []
 
 
-def _delayed(frame: Any, task_of: Callable[[int], Callable[[pd.DataFrame], object]]) -> list[Any]:
+def _delayed(partitions: list[Any], task_of: Callable[[int], Callable[[pd.DataFrame], object]]) -> list[Any]:
     from dask.delayed import delayed
 
-    return [delayed(task_of(number), pure=False)(part) for number, part in enumerate(frame.to_delayed())]
+    return [delayed(task_of(number), pure=False)(part) for number, part in enumerate(partitions)]
 
 
 def _compute(tasks: list[Any]) -> list[Any]:
@@ -155,10 +169,13 @@ def _compute(tasks: list[Any]) -> list[Any]:
 
 def by_whole_groups(frame: Any, by: list[Any], task: Callable[[pd.DataFrame], T]) -> list[T]:
     """`task` on partitions that each hold all rows of their groups, in the order of `frame`."""
-    numbered = frame.assign(**{_ROW_ORDER: 1})
-    numbered[_ROW_ORDER] = numbered[_ROW_ORDER].cumsum()
-    results = _compute(_delayed(numbered.shuffle(on=by), lambda _: partial(_in_order, task)))
+    numbered = frame.map_partitions(_numbered, meta=frame._meta.assign(**{_ROW_ORDER: 0}))
+    results = _compute(_delayed(numbered.shuffle(on=by).to_delayed(), lambda _: partial(_in_order, task)))
     return [result for found in results for result in found]
+
+
+def _numbered(frame: pd.DataFrame, partition_info: dict[str, Any]) -> pd.DataFrame:
+    return frame.assign(**{_ROW_ORDER: (partition_info["number"] << 32) + np.arange(len(frame))})
 
 
 def _in_order(task: Callable[[pd.DataFrame], T], frame: pd.DataFrame) -> list[T]:

@@ -16,7 +16,7 @@ from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.large.binned import binned
 from glassfit.large.bins import BYTE_BINS
-from glassfit.large.cluster import DaskFrame
+from glassfit.large.cluster import DaskFrame, column_names
 from glassfit.large.files import ParquetFiles, SurveyedFiles, are_parquet, find_files
 from glassfit.large.linear import condense, in_passes
 from glassfit.large.mapped import mapped
@@ -170,8 +170,9 @@ def _opened(
     report: Report,
 ) -> Iterator[tuple[Source, Roles]]:
     if is_dask_frame(source):
-        with DaskFrame(source, report) as frame:
-            yield frame, roles_among(frame.names)
+        roles = roles_among(column_names(source))
+        with DaskFrame(source, (*roles.predictors, *roles.others), report) as frame:
+            yield frame, roles
         return
     files = find_files(source)
     if are_parquet(files):

@@ -72,7 +72,7 @@ def rows_of(groups: IntArray) -> Iterator[tuple[int, IntArray]]:
 class Fits:
     """Dicts go by a group's position in `index`."""
 
-    #: The sorted groups, with one index for each column that names them.
+    #: The groups, which `joined` sorts, with one index for each column that names them.
     levels: list[pd.Index]
     packed: PackedFits | None = None
     models: dict[int, Any] = field(default_factory=dict)
@@ -89,11 +89,10 @@ class Fits:
             raise ValueError("X has no rows, or no column to predict from.")
         for column in labels:
             vectors.refuse_missing(column.isna().to_numpy(), column, "by")
-        groups, index = cast(tuple[IntArray, pd.Index], as_index(labels).factorize(sort=True))
-        levels = [
-            pd.Index(np.asarray(index.get_level_values(level)), name=column.name)
-            for level, column in enumerate(labels)
-        ]
+        groups, index = cast(tuple[IntArray, pd.Index], as_index(labels).factorize())
+        members = np.empty(len(index), np.intp)
+        members[groups] = np.arange(len(groups))
+        levels = [pd.Index(column.iloc[members]) for column in labels]
         packed = PackedFits.of(model, read_table(X), y, groups, len(index)) if weights is None else None
         fits, remains = cls(levels, packed), np.ones(len(index), bool)
         if packed is not None:
@@ -116,10 +115,11 @@ class Fits:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """Of parts that share no group."""
+        """Of parts that share no group. Categories keep their order if all parts declare the same."""
         if not parts:
             raise ValueError("X has no rows.")
-        index = parts[0].index.append([part.index for part in parts[1:]]).sort_values()
+        by_level = zip(*(part.levels for part in parts), strict=True)
+        index = as_index([first.append(rest) for first, *rest in by_level]).sort_values()
         places = [index.get_indexer(part.index) for part in parts]
         pairs = list(zip(parts, places, strict=True))
         by_group = (
@@ -128,7 +128,8 @@ class Fits:
         )
         packs = [part.packed for part in parts if part.packed]
         packed = PackedFits.joined(packs, [new for part, new in pairs if part.packed]) if packs else None
-        return cls([index.get_level_values(level) for level in range(index.nlevels)], packed, *by_group)
+        levels = map(index.get_level_values, range(index.nlevels))
+        return cls([pd.Index(np.asarray(level), name=level.name) for level in levels], packed, *by_group)
 
     @cached_property
     def index(self) -> pd.Index:

@@ -46,14 +46,14 @@ def fit_groups(
         check_parameters(estimator)
     names = names_in(by)
     if not is_dask_frame(X):
-        fits = Fits.of(estimator, y, by, sample_weight, X)
+        parts = [Fits.of(estimator, y, by, sample_weight, X)]
     elif names is None or not isinstance(y, str) or not isinstance(sample_weight, str | None):
         raise TypeError("With a Dask data frame, y, by and sample_weight must name its columns.")
     else:
         take_columns(X._meta, names, "by")
-        fits = Fits.joined(by_whole_groups(X, names, partial(Fits.of, estimator, y, by, sample_weight)))
+        parts = by_whole_groups(X, names, partial(Fits.of, estimator, y, by, sample_weight))
     models = GroupModels(estimator=clone(estimator), by=names)
-    models.fits_ = fits
+    models.fits_ = fits = Fits.joined(parts)
     if fits.failures:
         (group, reason), total = next(iter(models.failures.items())), counted(len(fits.index), "group")
         warn(f"Of {total}, {len(fits.failures):,} could not be fitted (see .failures). {group!r}: {reason}")
