@@ -4,7 +4,7 @@ import difflib
 import inspect
 import traceback
 import warnings
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -20,6 +20,39 @@ class DataWarning(UserWarning):
 
 class UnfamiliarWarning(DataWarning):
     """Rows to predict hold a label or a gap that training did not."""
+
+
+class ParameterError(ValueError):
+    """The value of `parameter` is not allowed. The message is its name and then `problem`."""
+
+    def __init__(self, parameter: str, problem: str) -> None:
+        super().__init__(parameter, problem)
+        self.parameter, self.problem = parameter, problem
+
+    def __str__(self) -> str:
+        return f"{setting(self.parameter)} {self.problem}"
+
+
+def _in_python(parameter: str, *values: object) -> str:
+    return "=".join([parameter, *map(repr, values)])
+
+
+#: The last one is in use. It is not by thread, since a command's fits may run on several.
+_notations: list[Callable[..., str]] = [_in_python]
+
+
+def setting(parameter: str, *value: object) -> str:
+    """A parameter, with or without a value, as the user types it: ``n_jobs=2``, or ``--jobs 2``."""
+    return _notations[-1](parameter, *value)
+
+
+@contextmanager
+def settings_written_by(notation: Callable[..., str]) -> Iterator[None]:
+    _notations.append(notation)
+    try:
+        yield
+    finally:
+        _notations.pop()
 
 
 class HeldWarning(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from glassfit.messages import suggestion
+from glassfit.messages import ParameterError, suggestion
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Rule:
     def check(self, name: str, value: object) -> None:
         if not self.allows(value):
             hint = suggestion(value, self.words) if isinstance(value, str) else ""
-            raise ValueError(f"{name} must be {self.description}, but it is {value!r}.{hint}")
+            raise ParameterError(name, f"must be {self.description}, but it is {value!r}.{hint}")
 
 
 def _is(value: object, kind: type) -> bool:
