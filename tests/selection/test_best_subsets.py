@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, cross_val_predict
 
 import glassfit as gf
 
@@ -173,3 +173,28 @@ def test_sizes_end_at_the_rank_of_repeated_rows(rng):
     X, y = X.repeat(5, axis=0), y.repeat(5)
     assert gf.BestSubsetRegression(max_features=20).fit(X, y).subsets_.index.max() == 6
     assert gf.BestSubsetRegression().fit(X, y).subsets_.index.max() == 3
+
+
+def with_many_levels(rng, n_levels):
+    X = pd.DataFrame(rng.normal(size=(4 * n_levels, 3))).add_prefix("x")
+    codes = np.arange(len(X)) % n_levels
+    X["part"], X["half"] = pd.Categorical(codes), codes < n_levels / 2
+    return X, X["x1"].to_numpy() + 3 * rng.normal(size=n_levels)[codes] + rng.normal(size=len(X))
+
+
+def test_a_column_of_many_levels_is_swept_in_panels(rng):
+    X, y = with_many_levels(rng, 150)
+    blocks, model = blocks_of(X), gf.BestSubsetRegression("cv", cv=KFold(2)).fit(X, y)
+    for names, rss in model.subsets_[["columns", "rss"]].to_numpy():
+        assert rss == pytest.approx(plain_fit(blocks, map(X.columns.get_loc, names), y)[0])
+    assert model.subsets_.loc[2, "columns"] == ("x1", "part")
+    held_out = cross_val_predict(gf.LinearRegression(), X[["x1", "part"]], y, cv=KFold(2))
+    assert model.subsets_.loc[2, "cv_loss"] == pytest.approx(np.mean((y - held_out) ** 2))
+
+
+def test_the_time_limit_interrupts_a_column_of_many_levels(rng):
+    X, y = with_many_levels(rng, 400)
+    with pytest.warns(ConvergenceWarning, match="ran out of time"):
+        model = gf.BestSubsetRegression(time_limit=0).fit(X, y)
+    assert model.subsets_["columns"].map(len).tolist() == [1, 2, 3, 4]
+    assert "part" not in model.subsets_["columns"].sum()

@@ -1,4 +1,4 @@
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, RowArray
 
 from ._data import Runner, Sample, Table
 
@@ -13,3 +13,11 @@ def row_squares(terms: Table, map: tuple[FloatArray, FloatArray], runner: Runner
 def output_squares(
     terms: Table, map: tuple[FloatArray, FloatArray], weights: FloatArray, runner: Runner
 ) -> FloatArray: ...
+def sandwich(
+    terms: Table,
+    map: tuple[FloatArray, FloatArray],
+    rows: tuple[FloatArray, FloatArray, RowArray | None, FloatArray | None],
+    power: float,
+    contrasts: FloatArray,
+    runner: Runner,
+) -> tuple[FloatArray, FloatArray, list[float]]: ...

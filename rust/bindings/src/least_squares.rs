@@ -6,11 +6,12 @@ use glassfit_core::linalg::factor;
 use glassfit_core::models::linear::collinearity;
 use glassfit_core::models::linear::estimates::Estimates;
 use glassfit_core::models::linear::least_squares::LeastSquares;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use glassfit_core::models::linear::sandwich::Sandwich;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, array, raise, row_major};
+use crate::convert::{Array, array, optional, raise, row_major};
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
@@ -18,6 +19,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_least_squares, module)?)?;
     module.add_function(wrap_pyfunction!(independent_terms, module)?)?;
     module.add_function(wrap_pyfunction!(measure_collinearity, module)?)?;
+    module.add_function(wrap_pyfunction!(sandwich, module)?)?;
     module.add_function(wrap_pyfunction!(row_squares, module)?)?;
     module.add_function(wrap_pyfunction!(output_squares, module)?)
 }
@@ -106,4 +108,44 @@ fn output_squares<'py>(
     let n_outputs = transform.matrix.nrows();
     let squares = runner.run(py, |context| transform.output_squares(terms.view(), weights, context))?;
     array(py, squares, &[n_outputs])
+}
+
+/// Each row's gradients (rows × scores), curvature factors, cluster and copies.
+#[derive(FromPyObject)]
+struct RowScores<'py>(
+    PyReadonlyArray2<'py, f64>,
+    PyReadonlyArray1<'py, f64>,
+    Option<PyReadonlyArray1<'py, u32>>,
+    Option<PyReadonlyArray1<'py, f64>>,
+);
+
+#[pyfunction]
+fn sandwich<'py>(
+    py: Python<'py>,
+    terms: &Table,
+    map: Map,
+    rows: RowScores,
+    power: f64,
+    contrasts: PyReadonlyArray2<f64>,
+    runner: &Runner,
+) -> PyResult<(Array<'py>, Array<'py>, Vec<f64>)> {
+    let rank = contrasts.shape()[0];
+    let sandwich = Sandwich {
+        whitening: map.transform()?,
+        n_scores: rows.0.shape()[1],
+        gradients: row_major(&rows.0)?,
+        curvature_factors: rows.1.as_slice()?,
+        clusters: rows.2.as_ref().map(PyReadonlyArray1::as_slice).transpose()?,
+        copies: optional(&rows.3)?,
+        power,
+        rank,
+        contrasts: row_major(&contrasts)?,
+    };
+    let work = terms.n_cells().saturating_mul(8 * rank);
+    let found = runner.run_sized(py, work, |context| sandwich.estimate(terms.view(), context))?;
+    let [factor, unidentified] = [found.factor, found.unidentified].map(|matrix| {
+        let cells = matrix.row_iter().flat_map(|row| row.iter().copied()).collect();
+        array(py, cells, &[matrix.nrows(), rank])
+    });
+    Ok((factor?, unidentified?, found.df))
 }

@@ -1,6 +1,8 @@
 //! Stepwise selection, best subsets and principal components.
 
-use glassfit_core::models::linear::selection::{self, ComponentSettings, Evidence, SubsetSearch, Trial};
+use glassfit_core::models::linear::selection::{
+    self, ComponentSettings, SplitMoments, SubsetFit, SubsetSearch,
+};
 use glassfit_core::runtime::Context;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
@@ -17,16 +19,16 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// Runs `job` on the moments of all rows and of each fold.
-fn with_evidence<T: Send>(
+fn with_moments<T: Send>(
     py: Python,
     sample: &Sample,
     splits: &Splits,
     runner: &Runner,
-    job: impl FnOnce(Evidence, &Context) -> glassfit_core::Result<T> + Send,
+    job: impl FnOnce(SplitMoments, &Context) -> glassfit_core::Result<T> + Send,
 ) -> PyResult<T> {
     let sample = sample.view();
     let folds = folds(splits, sample.n_rows())?;
-    runner.run(py, |context| job(Evidence::of(sample, &folds, context)?, context))
+    runner.run(py, |context| job(SplitMoments::of(sample, &folds, context)?, context))
 }
 
 #[pyclass(module = "glassfit._core")]
@@ -35,8 +37,8 @@ struct Stepper {
     runner: Py<Runner>,
 }
 
-fn numbers(trial: &Trial) -> [f64; 3] {
-    [trial.rss, trial.rank as f64, trial.cv_error]
+fn numbers(fit: &SubsetFit) -> [f64; 3] {
+    [fit.rss, fit.rank as f64, fit.cv_error]
 }
 
 #[pymethods]
@@ -50,8 +52,8 @@ impl Stepper {
         intercept: bool,
         runner: Py<Runner>,
     ) -> PyResult<Self> {
-        let start = |evidence, _: &_| selection::Stepper::new(evidence, &widths, intercept);
-        Ok(Self { stepper: with_evidence(py, sample, &splits, runner.get(), start)?, runner })
+        let start = |moments, _: &_| selection::Stepper::new(moments, &widths, intercept);
+        Ok(Self { stepper: with_moments(py, sample, &splits, runner.get(), start)?, runner })
     }
 
     fn toggle(&mut self, py: Python, column: usize) -> PyResult<()> {
@@ -62,10 +64,15 @@ impl Stepper {
         array(py, numbers(&self.stepper.current()).to_vec(), &[1, 3])
     }
 
-    fn trials<'py>(&self, py: Python<'py>, columns: Vec<usize>) -> PyResult<Array<'py>> {
-        let job = |context: &_| self.stepper.trials(&columns, context);
-        let trials = self.runner.get().run_sized(py, self.stepper.size(), job)?;
-        array(py, trials.iter().flat_map(numbers).collect(), &[trials.len(), 3])
+    fn full_fit(&self, py: Python) -> PyResult<[f64; 3]> {
+        let work = self.stepper.size();
+        Ok(numbers(&self.runner.get().run_sized(py, work, |context| self.stepper.full_fit(context))?))
+    }
+
+    fn candidates<'py>(&self, py: Python<'py>, columns: Vec<usize>) -> PyResult<Array<'py>> {
+        let job = |context: &_| self.stepper.candidates(&columns, context);
+        let candidates = self.runner.get().run_sized(py, self.stepper.size(), job)?;
+        array(py, candidates.iter().flat_map(numbers).collect(), &[candidates.len(), 3])
     }
 }
 
@@ -76,12 +83,18 @@ fn best_subsets<'py>(
     splits: Splits,
     search: Plain<SubsetSearch>,
     runner: &Runner,
-) -> PyResult<(Vec<Vec<usize>>, Array<'py>, bool)> {
-    let best =
-        with_evidence(py, sample, &splits, runner, |evidence, context| search.0.run(&evidence, context))?;
-    let trials = best.subsets.iter().flat_map(|subset| numbers(&subset.trial)).collect();
-    let trials = array(py, trials, &[best.subsets.len(), 3])?;
-    Ok((best.subsets.into_iter().map(|subset| subset.columns).collect(), trials, best.is_exact))
+) -> PyResult<(Vec<Vec<usize>>, Array<'py>, bool, [f64; 3])> {
+    let (full, best) = with_moments(py, sample, &splits, runner, |moments, context| {
+        Ok((moments.full_fit(search.0.intercept, context)?, search.0.run(&moments, context)?))
+    })?;
+    let candidates = best.subsets.iter().flat_map(|subset| numbers(&subset.fit)).collect();
+    let candidates = array(py, candidates, &[best.subsets.len(), 3])?;
+    Ok((
+        best.subsets.into_iter().map(|subset| subset.columns).collect(),
+        candidates,
+        best.is_exact,
+        numbers(&full),
+    ))
 }
 
 #[pyfunction]
@@ -93,7 +106,7 @@ fn principal_component_regression<'py>(
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let fit =
-        with_evidence(py, sample, &splits, runner, |evidence, context| settings.0.fit(&evidence, context))?;
+        with_moments(py, sample, &splits, runner, |moments, context| settings.0.fit(&moments, context))?;
     let fields = PyDict::new(py);
     fields.set_item("loadings", array(py, fit.loadings, &[fit.n_components, fit.coefficients.len()])?)?;
     fields.set_item("intercept", fit.intercept)?;

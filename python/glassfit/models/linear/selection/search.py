@@ -6,18 +6,18 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from glassfit.models.linear.selection.trials import TIE, Trials, first_lowest
+from glassfit.models.linear.selection.criteria import TIE, SubsetScores, first_lowest
 
 
-class Judge(Protocol):
+class Scorer(Protocol):
     """Holds a selection, which starts empty."""
 
     def toggle(self, column: int) -> None:
         """Adds a column that is out, or drops one that is in."""
 
-    def current(self) -> Trials: ...
+    def current(self) -> SubsetScores: ...
 
-    def trials(self, columns: Sequence[int]) -> Trials:
+    def candidates(self, columns: Sequence[int]) -> SubsetScores:
         """What toggling each of the columns on its own would give."""
 
 
@@ -33,13 +33,13 @@ class Step(NamedTuple):
 
 @dataclass
 class Search:
-    judge: Judge
+    scorer: Scorer
     candidates: list[int]
     direction: str
     criterion: str
     significance: float
     #: The number of columns to end with, or None to end when no step helps.
-    goal: int | None
+    n_wanted: int | None
 
     selected: set[int] = field(default_factory=set)
     _visited: set[frozenset[int]] = field(default_factory=set)
@@ -49,30 +49,30 @@ class Search:
         """Returns the score before any step."""
         for column in self.candidates if self.direction == "backward" else ():
             self._toggle(column)
-        return float(self.judge.current().scores(self.criterion)[0])
+        return float(self.scorer.current().by(self.criterion)[0])
 
     def steps(self) -> Iterator[Step]:
-        while step := self._next(self.judge.current()):
+        while step := self._next(self.scorer.current()):
             self._toggle(step.column)
             yield step
 
     def _toggle(self, column: int) -> None:
-        self.judge.toggle(column)
+        self.scorer.toggle(column)
         self.selected ^= {column}
 
-    def _next(self, current: Trials) -> Step | None:
-        size, score = len(self.selected), float(current.scores(self.criterion)[0])
+    def _next(self, current: SubsetScores) -> Step | None:
+        size, score = len(self.selected), float(current.by(self.criterion)[0])
         self._visited.add(frozenset(self.selected))
         self._best_by_size[size] = min(score, self._best_by_size.get(size, np.inf))
         if self.direction != "both":
-            step = None if size == self.goal else self._best(current, adds=self.direction == "forward")
-            return step if step and (step.helps or self.goal is not None) else None
+            step = None if size == self.n_wanted else self._best(current, adds=self.direction == "forward")
+            return step if step and (step.helps or self.n_wanted is not None) else None
         drop = self._best(current, adds=False)
-        if self.goal is not None:
+        if self.n_wanted is not None:
             # A drop has to beat every earlier selection of its size, which brings the search to an end.
             if drop and drop.score < self._best_by_size[size - 1] - self._tolerance(current):
                 return drop
-            return self._best(current, adds=True) if size < self.goal else None
+            return self._best(current, adds=True) if size < self.n_wanted else None
         helpful = [
             step
             for step in (drop, self._best(current, adds=True))
@@ -80,30 +80,30 @@ class Search:
         ]
         return min(helpful, key=lambda step: step.adds if self.criterion == "p" else step.score, default=None)
 
-    def _tolerance(self, current: Trials) -> float:
+    def _tolerance(self, current: SubsetScores) -> float:
         return TIE * float(abs(current.loss[0]) if self.criterion == "cv" else current.n)
 
     def guards_against_chance(self, n: float) -> bool:
         """Among so many columns, one nearly always lowers the held-out loss by luck."""
-        return self.criterion == "cv" and self.goal is None and 2 * len(self.candidates) > n
+        return self.criterion == "cv" and self.n_wanted is None and 2 * len(self.candidates) > n
 
-    def _chance_gain(self, current: Trials) -> float:
+    def _chance_gain(self, current: SubsetScores) -> float:
         """The best of m useless columns lowers n × ln(loss) by about 2 ln m."""
         if not self.guards_against_chance(current.n):
             return 0.0
         return float(-current.loss[0] * np.expm1(-2 * np.log(len(self.candidates)) / current.n))
 
-    def _best(self, current: Trials, *, adds: bool) -> Step | None:
+    def _best(self, current: SubsetScores, *, adds: bool) -> Step | None:
         """Of columns that tie, the first is added and the last is dropped."""
         columns = [column for column in self.candidates if (column in self.selected) != adds]
         if not columns:
             return None
         columns = columns if adds else columns[::-1]
-        trials, tolerance = self.judge.trials(columns), self._tolerance(current)
-        scores, p_values = trials.scores(self.criterion), trials.p_values(current)
+        fits, tolerance = self.scorer.candidates(columns), self._tolerance(current)
+        scores, p_values = fits.by(self.criterion), fits.p_values(current)
         eligible = np.isfinite(scores)
         # A column that adds no term to the others is the last to enter and the first to leave.
-        preferred = eligible & ((trials.n_parameters == current.n_parameters) != adds)
+        preferred = eligible & ((fits.n_parameters == current.n_parameters) != adds)
         eligible = preferred if preferred.any() else eligible
         if not eligible.any():
             return None
@@ -114,6 +114,6 @@ class Search:
         if self.criterion == "p":
             helps = (p_values[best] < self.significance) == adds
         else:
-            change = scores[best] - current.scores(self.criterion)[0]
+            change = scores[best] - current.by(self.criterion)[0]
             helps = change < -tolerance - self._chance_gain(current) if adds else change <= tolerance
         return Step(columns[best], adds, float(scores[best]), float(p_values[best]), bool(helps))

@@ -18,7 +18,7 @@ from glassfit.base.term_model import MISSING
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.sizes import ensure_cells
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.selection.narrowing import NO_COLUMN, decoded
+from glassfit.models.linear.selection.refitting import NO_COLUMN, decoded
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.explanation import Explanation
 from glassfit.rules import NONE, Rule

@@ -14,11 +14,11 @@ from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
-from glassfit.models.linear.selection.judges import RefittingJudge, SweepingJudge, is_least_squares
-from glassfit.models.linear.selection.narrowing import NO_COLUMN, Narrower
-from glassfit.models.linear.selection.search import Judge, Search
+from glassfit.models.linear.selection.criteria import OPTIMISM, TITLES, too_lenient_note
+from glassfit.models.linear.selection.refitting import NO_COLUMN, SubsetFitter
+from glassfit.models.linear.selection.scorers import LeastSquaresScorer, RefitScorer, is_least_squares
+from glassfit.models.linear.selection.search import Scorer, Search
 from glassfit.models.linear.selection.selected import SelectedModel
-from glassfit.models.linear.selection.trials import OPTIMISM, TITLES, too_lenient_note
 from glassfit.progress import steps
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, NONE, one_of, real, whole
@@ -103,26 +103,31 @@ class StepwiseSelector(SelectedModel):
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
     def _fit(self, data: TrainingData) -> None:
-        narrower = Narrower(self._prototype(), data)
+        fitter = SubsetFitter(self._prototype(), data)
         folds = data.folds(self.cv) if self.criterion == "cv" else None
-        is_swept = is_least_squares(narrower.prototype) and has_fixed_terms(
-            data.schema, has_intercept=narrower.prototype.fit_intercept
+        uses_moments = is_least_squares(fitter.prototype) and has_fixed_terms(
+            data.schema, has_intercept=fitter.prototype.fit_intercept
         )
-        judge: Judge = (
-            SweepingJudge(narrower.prototype, data, folds or [])
-            if is_swept
-            else RefittingJudge(narrower, folds)
+        scorer: Scorer = (
+            LeastSquaresScorer(fitter.prototype, data, folds or [])
+            if uses_moments
+            else RefitScorer(fitter, folds)
         )
         candidates = [j for j in range(self.n_features_in_) if not isinstance(data.schema.coding(j), LeftOut)]
         search = Search(
-            judge, candidates, self.direction, self.criterion, self.significance, self._goal(len(candidates))
+            scorer,
+            candidates,
+            self.direction,
+            self.criterion,
+            self.significance,
+            self._n_wanted(len(candidates)),
         )
         self._take_steps(search)
         self.support_ = np.isin(np.arange(self.n_features_in_), list(search.selected))
-        self.estimator_ = narrower.fit(sorted(search.selected))
+        self.estimator_ = fitter.fit(sorted(search.selected))
         self._note_search(data, search)
 
-    def _goal(self, n_candidates: int) -> int | None:
+    def _n_wanted(self, n_candidates: int) -> int | None:
         asked = self.n_features_to_select
         if asked is None or isinstance(asked, str):
             return None
@@ -136,7 +141,7 @@ class StepwiseSelector(SelectedModel):
         start, rows = search.start(), []
         if self.direction == "backward" and not np.isfinite(start):
             raise ValueError(
-                "Backward selection starts from all columns, and X has too few rows to judge so large a "
+                "Backward selection starts from all columns, and X has too few rows to fit so large a "
                 "model. Use direction='forward' or 'both'."
             )
         with steps(type(self).__name__, 0) as advance:
@@ -159,12 +164,12 @@ class StepwiseSelector(SelectedModel):
         how = f"{_DIRECTIONS[self.direction]} selection by {self.score_name_}"
         data.notes.add(f"{how} chose {n_chosen:,} of {counted(n_offered, 'column')}.")
         data.notes.add(OPTIMISM)
-        if search.goal not in (None, n_chosen):
-            data.notes.warn(f"There are too few rows to choose {counted(search.goal or 0, 'column')}.")
-        n = search.judge.current().n
+        if search.n_wanted not in (None, n_chosen):
+            data.notes.warn(f"There are too few rows to choose {counted(search.n_wanted or 0, 'column')}.")
+        n = search.scorer.current().n
         if search.guards_against_chance(n) and self.direction != "backward":
             data.notes.add("With so many columns for the rows, each had to help more than chance would.")
-        if search.goal is None and self.criterion != "cv" and n_offered >= n - 1:
+        if search.n_wanted is None and self.criterion != "cv" and n_offered >= n - 1:
             data.notes.warn(too_lenient_note(self.criterion, n_offered, n))
-        if isinstance(search.judge, RefittingJudge) and not search.judge.all_converged:
+        if isinstance(search.scorer, RefitScorer) and not search.scorer.all_converged:
             data.notes.not_converged("Some of the fits that were compared did not converge.")

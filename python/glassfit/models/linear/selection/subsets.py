@@ -18,16 +18,16 @@ from glassfit.models.linear.base import LinearRegressor
 from glassfit.models.linear.inference.estimates import WEIGHT_TYPE, TermView
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
-from glassfit.models.linear.selection.support import SelectsColumns
-from glassfit.models.linear.selection.trials import (
+from glassfit.models.linear.selection.criteria import (
     OPTIMISM,
     TIE,
     TITLES,
-    Gaussian,
+    GaussianLikelihood,
     first_lowest,
     too_lenient_note,
     widths,
 )
+from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
 from glassfit.saving.state import fitted_state
@@ -168,20 +168,22 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
                 "fit_intercept=False cannot be used with several columns of labels, since each subset would "
                 "code them differently. Keep the intercept, or use StepwiseSelector."
             )
-        gaussian = Gaussian.of(data, fit_intercept=self.fit_intercept, weight_type=self.weight_type)
+        gaussian = GaussianLikelihood.of(data, fit_intercept=self.fit_intercept, weight_type=self.weight_type)
         design, n_terms = self._design(data.table), len(self.terms_)
         default = "ebic" if 2 * n_terms > gaussian.n else "bic"
         self.criterion_ = default if self.criterion == "auto" else self.criterion
-        prices = self._prices(gaussian, data.table)
+        penalties = self._penalties(gaussian, data.table)
         search = {
             "widths": widths(self.terms_, self.n_features_in_),
-            "prices": prices.tolist(),
-            "largest_size": int(min(self.max_features or n_terms, len(prices) - 1)),
+            "penalties": penalties.tolist(),
+            "largest_size": int(min(self.max_features or n_terms, len(penalties) - 1)),
             "intercept": gaussian.has_intercept,
             "time_limit": None if self.time_limit is None else float(self.time_limit),
         }
         folds = data.folds(self.cv) if self.criterion_ == "cv" else []
-        subsets, found, self.is_optimal_ = _core.best_subsets(data.sample(design), folds, search, data.runner)
+        subsets, found, self.is_optimal_, _ = _core.best_subsets(
+            data.sample(design), folds, search, data.runner
+        )
         table = self._tabulate(subsets, found, gaussian)
         self.subsets_, self.null_score_ = table.iloc[1:], float(table[self._heading].iloc[0])
         scores = np.nan_to_num(table[self._heading].to_numpy()) * (
@@ -192,7 +194,7 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         self._note_search(data, gaussian)
         self._fit_chosen(data, design)
 
-    def _prices(self, gaussian: Gaussian, table: _core.Table) -> FloatArray:
+    def _penalties(self, gaussian: GaussianLikelihood, table: _core.Table) -> FloatArray:
         """For each allowed rank, the factor on RSS that orders subsets of one size as the criterion does."""
         n, n_terms = gaussian.n, len(self.terms_)
         most = gaussian.most_terms
@@ -204,8 +206,10 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
             return np.asarray(1 / np.maximum(n - gaussian.has_intercept - ranks, 1))
         return np.exp(ranks * (max(np.log(n), 0) if self.criterion_ in ("bic", "ebic") else 2) / n)
 
-    def _tabulate(self, subsets: list[list[int]], found: FloatArray, gaussian: Gaussian) -> pd.DataFrame:
-        trials, (rss, ranks, _) = gaussian.trials(found), found.T
+    def _tabulate(
+        self, subsets: list[list[int]], found: FloatArray, gaussian: GaussianLikelihood
+    ) -> pd.DataFrame:
+        fits, (rss, ranks, _) = gaussian.scores(found), found.T
         sizes, df_total = np.array([len(subset) for subset in subsets]), gaussian.n - gaussian.has_intercept
         columns = {
             "columns": [tuple(map(self.schema_.name, subset)) for subset in subsets],
@@ -213,18 +217,18 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
             "rss": rss,
             "r2": 1 - rss / rss[0],
             "adjusted_r2": 1 - rss / rss[0] * max(df_total, 1) / np.maximum(df_total - ranks, 1),
-            "aic": trials.scores("aic"),
-            "bic": trials.scores("bic"),
+            "aic": fits.by("aic"),
+            "bic": fits.by("bic"),
         }
         if self.criterion_ == "ebic":
             n_columns = len(np.unique(self.terms_.owners))
             log_choices = -np.log1p(n_columns) - special.betaln(n_columns - sizes + 1, sizes + 1)
-            columns["ebic"] = trials.scores("bic") + 2 * log_choices
+            columns["ebic"] = fits.by("bic") + 2 * log_choices
         if self.criterion_ == "cv":
-            columns["cv_loss"] = trials.loss
+            columns["cv_loss"] = fits.loss
         return pd.DataFrame(columns, pd.Index(sizes, name="size"))
 
-    def _note_search(self, data: TrainingData, gaussian: Gaussian) -> None:
+    def _note_search(self, data: TrainingData, gaussian: GaussianLikelihood) -> None:
         chosen = f"{self.support_.sum():,} of {counted(self.n_features_in_, 'column')}"
         largest = counted(max(self.subsets_.index, default=0), "column")
         if self.is_optimal_:

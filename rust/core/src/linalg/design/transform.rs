@@ -65,6 +65,13 @@ impl Transform {
         add: impl Fn(&mut Vec<f64>, Rows, Mat<f64>) + Sync,
         merge: impl Fn(&mut Vec<f64>, Vec<f64>) + Sync,
     ) -> Result<Vec<f64>> {
+        let (design, matrix) = self.design(table)?;
+        let add = |total: &mut _, block: &mut Block| add(total, block.rows(), block.mapped(matrix.as_ref()));
+        design.pass(&Rows::Span(0..table.n_rows()), context, || start.clone(), add, merge)
+    }
+
+    /// A design that keeps the table's zeros, and the matrix that maps its rows.
+    pub fn design<'a>(self, table: &'a Table<'a>) -> Result<(Design<'a>, Mat<f64>)> {
         let (n_rows, n_terms) = (table.n_rows(), table.n_columns());
         ensure!(
             self.origin.len() == n_terms && self.matrix.ncols() == n_terms + 1,
@@ -75,7 +82,6 @@ impl Transform {
         });
         let origin = keeping_zeros.collect();
         let Self { origin, matrix } = self.about(origin);
-        let add = |total: &mut _, block: &mut Block| add(total, block.rows(), block.mapped(matrix.as_ref()));
-        Design::new(table, None, origin)?.pass(&Rows::Span(0..n_rows), context, || start.clone(), add, merge)
+        Ok((Design::new(table, None, origin)?, matrix))
     }
 }

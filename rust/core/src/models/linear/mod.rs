@@ -6,4 +6,5 @@ pub mod estimates;
 pub mod generalised;
 pub mod least_squares;
 pub mod penalised;
+pub mod sandwich;
 pub mod selection;

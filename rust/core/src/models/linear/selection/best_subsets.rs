@@ -4,28 +4,28 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::Evidence;
-use super::branch::{Node, Record, Records};
-use super::gram::Scaling;
-use super::stepwise::{Regression, Trial};
+use super::branch::{Incumbent, Incumbents, Node};
+use super::gram::{Gram, Limits, MANY_TERMS, Scaling};
+use super::stepwise::{Regression, SubsetFit};
+use super::{SplitMoments, spans};
 use crate::linalg::moments::Moments;
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, Deadline, ensure_memory};
-use crate::{Result, ensure};
+use crate::{Error, Result, ensure};
 
 const MOST_STACKS: usize = 32;
 /// Fewer stacks are searched side by side if they could outgrow this.
 const STACKS_BYTES: f64 = 5e8;
-/// The work of one stack between two exchanges of records: about half a millisecond.
+/// The work of one stack between two exchanges of incumbents: about half a millisecond.
 const ROUND_WORK: usize = 250_000;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct SubsetSearch {
     /// The number of terms of each column.
     pub widths: Vec<usize>,
-    /// Subsets of one size are ranked by RSS × the price of their rank, which never falls. A rank
-    /// that has no price is not allowed.
-    pub prices: Vec<f64>,
+    /// Subsets of one size are ranked by RSS × the penalty of their rank, which never falls. A rank
+    /// that has no penalty is not allowed.
+    pub penalties: Vec<f64>,
     pub largest_size: usize,
     pub intercept: bool,
     /// In seconds.
@@ -37,7 +37,7 @@ pub struct Subset {
     /// In ascending order.
     pub columns: Vec<usize>,
     /// Its held-out error is that of each fold's own best subset of this size.
-    pub trial: Trial,
+    pub fit: SubsetFit,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,99 +49,124 @@ pub struct BestSubsets {
 }
 
 impl SubsetSearch {
-    pub fn run(&self, evidence: &Evidence, context: &Context) -> Result<BestSubsets> {
-        let (spans, start) = (evidence.spans(&self.widths)?, Instant::now());
-        ensure!(!self.prices.is_empty() && self.prices.is_sorted(), "prices must not fall with the rank");
-        let (mut searches_left, mut is_exact) = (evidence.folds.len() + 1, true);
-        let mut search = |moments| -> Result<Vec<Record>> {
+    pub fn run(&self, moments: &SplitMoments, context: &Context) -> Result<BestSubsets> {
+        let (spans, start) = (moments.spans(&self.widths)?, Instant::now());
+        ensure!(
+            !self.penalties.is_empty() && self.penalties.is_sorted(),
+            "penalties must not fall with the rank"
+        );
+        let (mut searches_left, mut is_exact) = (moments.folds.len() + 1, true);
+        let mut search = |moments| -> Result<Vec<Incumbent>> {
             let seconds = self.time_limit.map(|limit| limit - start.elapsed().as_secs_f64());
             let deadline = Deadline::after(seconds.map(|seconds| seconds / searches_left as f64));
-            let (records, ended) = self.search(moments, deadline, context)?;
+            let (incumbents, ended) = self.search(moments, Limits { context, deadline })?;
             (searches_left, is_exact) = (searches_left - 1, is_exact && ended);
-            Ok(records.found().cloned().collect())
+            Ok(incumbents.found().cloned().collect())
         };
-        let records = search(&evidence.whole)?;
-        let mut errors = vec![0.0; records.len()];
-        for fold in &evidence.folds {
+        let incumbents = search(&moments.whole)?;
+        let mut errors = vec![0.0; incumbents.len()];
+        for fold in &moments.folds {
             let (own, regression) = (search(&fold.train)?, Regression::of_fold(fold, self.intercept));
-            for (error, record) in errors.iter_mut().zip(&records) {
-                let fitting = own.partition_point(|own| own.columns.len() <= record.columns.len());
+            for (error, incumbent) in errors.iter_mut().zip(&incumbents) {
+                let fitting = own.partition_point(|own| own.columns.len() <= incumbent.columns.len());
                 let terms: Vec<usize> =
                     own[fitting - 1].columns.iter().flat_map(|&j| spans[j].clone()).collect();
-                *error += regression.attempt(0..0, &terms, context)?.0;
+                *error += regression.held_out_error(&terms, context)?;
             }
         }
-        let unit = Scaling::of(&evidence.whole, self.intercept).target_unit();
-        let subset = |(Record { mut columns, rank, rss, .. }, error): (Record, f64)| {
+        let unit = Scaling::of(&moments.whole, self.intercept).target_unit();
+        let subset = |(Incumbent { mut columns, rank, rss, .. }, error): (Incumbent, f64)| {
             columns.sort_unstable();
             Subset {
                 columns,
-                trial: Trial { rank, rss: rss * unit, cv_error: error / evidence.held_out_weight() },
+                fit: SubsetFit { rank, rss: rss * unit, cv_error: error / moments.held_out_weight() },
             }
         };
-        Ok(BestSubsets { subsets: records.into_iter().zip(errors).map(subset).collect(), is_exact })
+        Ok(BestSubsets { subsets: incumbents.into_iter().zip(errors).map(subset).collect(), is_exact })
     }
 
-    /// Stacks are searched in rounds of fixed work, and share records and nodes only between
+    /// Stacks are searched in rounds of fixed work, and share incumbents and nodes only between
     /// rounds. So the course of a search, and who wins a tie, do not depend on the threads.
-    fn search(
-        &self,
-        moments: &Moments,
-        deadline: Deadline,
-        context: &Context,
-    ) -> Result<(Records<'_>, bool)> {
+    fn search(&self, moments: &Moments, limits: Limits) -> Result<(Incumbents<'_>, bool)> {
+        let Limits { context, deadline } = limits;
         let gram = Scaling::of(moments, self.intercept).training(moments);
         let (n_terms, largest) = (gram.n_terms(), self.largest_size.min(self.widths.len()));
         let stack_bytes: f64 =
             (0..=largest).map(|kept| 16.0 * (n_terms.saturating_sub(kept) as f64).powi(2)).sum();
         ensure_memory(stack_bytes, &format!("a search of {n_terms} terms with max_features={largest}"))?;
-        let mut records = Records::new(&self.prices, largest);
-        records.offer(&[], &[], 0, 1.0);
+        let mut incumbents = Incumbents::new(&self.penalties, largest);
+        incumbents.update(&[], &[], 0, 1.0);
         let mut stacks = vec![Vec::new(); ((STACKS_BYTES / stack_bytes) as usize).clamp(1, MOST_STACKS)];
-        stacks[0].push(Node::root(gram, &self.widths, largest));
-
-        // The first descent finds a good subset of every size, so it is made whatever the time.
-        for depth in 0..largest {
-            if stacks[0].last().is_some_and(|node| node.n_kept() == depth) {
-                explore(&mut stacks[0], &mut records, 1, context)?;
-            }
+        if self.widths.iter().any(|&width| width >= MANY_TERMS) {
+            // Time may run out within the first node, and the other columns are quick to search.
+            descend(&mut vec![self.without_wide_columns(&gram, largest)], &mut incumbents, limits)?;
         }
-        while stacks.iter().any(|stack| !stack.is_empty()) {
+        stacks[0].push(Node::root(gram, &self.widths, largest));
+        let mut in_time = descend(&mut stacks[0], &mut incumbents, limits)?;
+        while in_time && stacks.iter().any(|stack| !stack.is_empty()) {
             if deadline.has_passed() {
-                return Ok((records, false));
+                return Ok((incumbents, false));
             }
             let round = context.map(stacks.iter_mut().filter(|stack| !stack.is_empty()), |stack| {
-                let mut own = records.clone();
-                explore(stack, &mut own, ROUND_WORK, context).map(|()| own)
+                let mut own = incumbents.clone();
+                explore(stack, &mut own, ROUND_WORK, limits).map(|in_time| (own, in_time))
             })?;
-            for record in round.iter().flat_map(Records::found) {
-                records.offer(&record.columns, &[], record.rank, record.rss);
+            for incumbent in round.iter().flat_map(|(own, _)| own.found()) {
+                incumbents.update(&incumbent.columns, &[], incumbent.rank, incumbent.rss);
             }
-            share_out(&mut stacks);
+            in_time = round.iter().all(|&(_, in_time)| in_time);
+            rebalance(&mut stacks);
             context.advance(1);
         }
-        Ok((records, true))
+        Ok((incumbents, in_time))
+    }
+
+    fn without_wide_columns(&self, gram: &Gram, largest: usize) -> Node {
+        let terms = spans(self.widths.iter().copied()).filter(|span| span.len() < MANY_TERMS).flatten();
+        let widths: Vec<usize> = self.widths.iter().map(|&w| if w < MANY_TERMS { w } else { 0 }).collect();
+        Node::root(gram.part(terms), &widths, largest)
     }
 }
 
-fn explore(stack: &mut Vec<Node>, records: &mut Records, mut work: usize, context: &Context) -> Result<()> {
-    vectorised(
+/// The greedy selection, which finds a good subset of every size. False if time ran out.
+fn descend(stack: &mut Vec<Node>, incumbents: &mut Incumbents, limits: Limits) -> Result<bool> {
+    let mut depth = 0;
+    while stack.last().is_some_and(|node| node.n_kept() == depth) {
+        if !explore(stack, incumbents, 1, limits)? {
+            return Ok(false);
+        }
+        depth += 1;
+    }
+    Ok(true)
+}
+
+/// False if time ran out within a node.
+fn explore(
+    stack: &mut Vec<Node>,
+    incumbents: &mut Incumbents,
+    mut work: usize,
+    limits: Limits,
+) -> Result<bool> {
+    let outcome = vectorised(
         #[inline(always)]
         || {
             while work > 0
                 && let Some(node) = stack.pop()
             {
-                context.check()?;
                 work = work.saturating_sub(node.work());
-                node.visit(records, stack, context)?;
+                node.visit(incumbents, stack, limits)?;
             }
             Ok(())
         },
-    )
+    );
+    match outcome {
+        Err(Error::Cancelled) => limits.context.check().map(|()| false),
+        ended => ended.map(|()| true),
+    }
 }
 
 /// Gives each empty stack the node nearest the root of the tallest one.
-fn share_out(stacks: &mut [Vec<Node>]) {
+fn rebalance(stacks: &mut [Vec<Node>]) {
     for idle in 0..stacks.len() {
         if stacks[idle].is_empty()
             && let Some(tallest) = stacks.iter_mut().max_by_key(|stack| stack.len())

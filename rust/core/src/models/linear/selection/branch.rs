@@ -2,60 +2,61 @@
 
 use std::ops::Range;
 
-use super::gram::{ALIASED, EXACT_FIT, Gram, SAFE_INFLATION};
+use super::gram::{ALIASED, EXACT_FIT, Gram, Limits, SAFE_INFLATION};
 use super::spans;
 use crate::Result;
-use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
 
 /// A subset must beat the best known one by this share. Searching among ties could take for ever.
 const TIE: f64 = 1e-11;
 
 #[derive(Debug, Clone)]
-pub struct Record {
+pub struct Incumbent {
     pub columns: Vec<usize>,
     pub rank: usize,
     /// As a share of the target's sum of squares.
     pub rss: f64,
-    /// The priced RSS that another subset must get below.
+    /// The penalised RSS that another subset must get below.
     to_beat: f64,
 }
 
 /// The best known subset of each size.
 #[derive(Debug, Clone)]
-pub struct Records<'a> {
-    prices: &'a [f64],
-    by_size: Vec<Record>,
+pub struct Incumbents<'a> {
+    penalties: &'a [f64],
+    by_size: Vec<Incumbent>,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(prices: &'a [f64], largest: usize) -> Self {
-        let none = Record { columns: Vec::new(), rank: 0, rss: f64::INFINITY, to_beat: f64::INFINITY };
-        Self { prices, by_size: vec![none; largest + 1] }
+impl<'a> Incumbents<'a> {
+    pub fn new(penalties: &'a [f64], largest: usize) -> Self {
+        let none = Incumbent { columns: Vec::new(), rank: 0, rss: f64::INFINITY, to_beat: f64::INFINITY };
+        Self { penalties, by_size: vec![none; largest + 1] }
     }
 
     #[inline(always)]
-    fn would_take(&self, size: usize, rank: usize, rss: f64) -> bool {
-        self.prices.get(rank).is_some_and(|price| rss.max(EXACT_FIT) * price < self.by_size[size].to_beat)
+    fn is_improved_by(&self, size: usize, rank: usize, rss: f64) -> bool {
+        self.penalties
+            .get(rank)
+            .is_some_and(|penalty| rss.max(EXACT_FIT) * penalty < self.by_size[size].to_beat)
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, kept: &[usize], added: &[usize], rank: usize, rss: f64) {
+    pub fn update(&mut self, kept: &[usize], added: &[usize], rank: usize, rss: f64) {
         let size = kept.len() + added.len();
-        if self.would_take(size, rank, rss) {
+        if self.is_improved_by(size, rank, rss) {
             let rss = rss.max(EXACT_FIT);
-            let to_beat = rss * self.prices[rank] * (1.0 - TIE);
-            self.by_size[size] = Record { columns: [kept, added].concat(), rank, rss, to_beat };
+            let to_beat = rss * self.penalties[rank] * (1.0 - TIE);
+            self.by_size[size] = Incumbent { columns: [kept, added].concat(), rank, rss, to_beat };
         }
     }
 
-    pub fn found(&self) -> impl Iterator<Item = &Record> {
-        self.by_size.iter().filter(|record| record.rss.is_finite())
+    pub fn found(&self) -> impl Iterator<Item = &Incumbent> {
+        self.by_size.iter().filter(|incumbent| incumbent.rss.is_finite())
     }
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Free {
+struct FreeColumn {
     column: usize,
     width: usize,
 }
@@ -67,20 +68,20 @@ pub struct Node {
     kept: Vec<usize>,
     /// Of the kept terms.
     rank: usize,
-    free: Vec<Free>,
+    free: Vec<FreeColumn>,
     sizes: Range<usize>,
-    /// With the kept terms swept: prices the adding of columns.
+    /// With the kept terms swept: gives the gain from adding columns.
     smallest: Gram,
-    /// With the free terms swept too: prices the dropping of columns. None until it is computed.
+    /// With the free terms swept too: gives the cost of dropping columns. None until it is computed.
     largest: Option<Gram>,
     /// No set of more terms than this is independent.
     most_rank: usize,
 }
 
 /// What is known of the subsets under a node.
-struct Outlook {
+struct SubsetBounds {
     /// The least RSS after each number of free columns is dropped.
-    bounds: Vec<f64>,
+    least_rss: Vec<f64>,
     /// The free column to decide next, and the least RSS without it.
     pivot: usize,
     without_pivot: f64,
@@ -88,7 +89,7 @@ struct Outlook {
 
 impl Node {
     pub fn root(gram: Gram, widths: &[usize], largest_size: usize) -> Self {
-        let free = widths.iter().enumerate().map(|(column, &width)| Free { column, width }).collect();
+        let free = widths.iter().enumerate().map(|(column, &width)| FreeColumn { column, width }).collect();
         let sizes = 1..largest_size + 1;
         Self { kept: Vec::new(), rank: 0, free, sizes, smallest: gram, largest: None, most_rank: usize::MAX }
     }
@@ -108,42 +109,44 @@ impl Node {
         spans(self.free.iter().map(|free| free.width))
     }
 
-    /// Offers the subsets that are within easy reach, and pushes the nodes that hold all other
-    /// hopeful ones. The node that keeps the pivot comes last, so a descent is a greedy selection.
+    /// Tries the subsets of one or two more columns, and pushes the nodes that hold all other
+    /// unpruned ones. The node that keeps the pivot comes last, so a descent is a greedy selection.
     #[inline(always)]
-    pub fn visit(mut self, records: &mut Records, stack: &mut Vec<Self>, context: &Context) -> Result<()> {
+    pub fn visit(mut self, incumbents: &mut Incumbents, stack: &mut Vec<Self>, limits: Limits) -> Result<()> {
+        limits.check(self.smallest.n_terms())?;
         if self.largest.is_none() {
-            self.forget_aliased();
+            self.drop_aliased(limits)?;
         }
         self.sizes.end = self.sizes.end.min(self.kept.len() + self.free.len() + 1);
         if self.sizes.is_empty() {
             return Ok(());
         }
-        let strongest = self.offer_singles(records);
+        let strongest = self.try_singles(incumbents, limits)?;
         self.sizes.start = self.sizes.start.max(self.kept.len() + 2);
         if self.sizes.end == self.kept.len() + 3 && self.free.len() == self.smallest.n_terms() {
-            self.offer_pairs(records);
+            self.try_pairs(incumbents);
             return Ok(());
         }
         if self.sizes.is_empty() {
             return Ok(());
         }
-        let outlook = self.outlook(strongest, context)?;
+        let bounds = self.bounds(strongest, limits)?;
         let (n_kept, n_all) = (self.kept.len(), self.kept.len() + self.free.len());
         let ranks = self.least_ranks();
-        let hopeful = |sizes: Range<usize>, least_rss: f64| {
-            let bound = |size: usize| outlook.bounds[n_all - size].max(least_rss);
-            let mut open = sizes.filter(|&size| records.would_take(size, ranks[size - n_kept], bound(size)));
+        let unpruned = |sizes: Range<usize>, least_rss: f64| {
+            let bound = |size: usize| bounds.least_rss[n_all - size].max(least_rss);
+            let mut open =
+                sizes.filter(|&size| incumbents.is_improved_by(size, ranks[size - n_kept], bound(size)));
             open.next().map(|first| first..open.next_back().unwrap_or(first) + 1)
         };
-        let Some(sizes) = hopeful(self.sizes.clone(), 0.0) else { return Ok(()) };
-        let span = self.spans().nth(outlook.pivot).unwrap_or_default();
-        let pivot = self.free.remove(outlook.pivot);
-        if let Some(sizes) = hopeful(sizes.start..sizes.end.min(n_all), outlook.without_pivot) {
+        let Some(sizes) = unpruned(self.sizes.clone(), 0.0) else { return Ok(()) };
+        let span = self.spans().nth(bounds.pivot).unwrap_or_default();
+        let pivot = self.free.remove(bounds.pivot);
+        if let Some(sizes) = unpruned(sizes.start..sizes.end.min(n_all), bounds.without_pivot) {
             let is_safe = |largest: &&Gram| span.clone().all(|k| -largest.diagonal(k) <= SAFE_INFLATION);
             let mut largest = None;
             if let Some(inverse) = self.largest.as_ref().filter(is_safe) {
-                largest = Some(inverse.clone().eliminated(span.clone()));
+                largest = Some(inverse.clone().eliminated(span.clone(), limits)?);
             }
             let (kept, free, smallest) =
                 (self.kept.clone(), self.free.clone(), self.smallest.without(span.clone()));
@@ -154,49 +157,46 @@ impl Node {
             rank: self.rank + pivot.width,
             sizes,
             largest: self.largest.map(|largest| largest.without(span.clone())),
-            smallest: self.smallest.eliminated(span),
+            smallest: self.smallest.eliminated(span, limits)?,
             ..self
         });
         Ok(())
     }
 
     /// Removes the terms that the kept columns and their own column's earlier terms explain.
-    fn forget_aliased(&mut self) {
+    fn drop_aliased(&mut self, limits: Limits) -> Result<()> {
         let mut terms = Vec::new();
         for (index, span) in self.spans().enumerate().collect::<Vec<_>>() {
-            let (mut block, before) = (self.smallest.part(span.clone()), terms.len());
-            for (k, term) in span.enumerate() {
-                if block.diagonal(k) > ALIASED {
-                    block.sweep(k);
-                    terms.push(term);
-                }
-            }
-            self.free[index].width = terms.len() - before;
+            let mut block = self.smallest.part(span.clone());
+            let aliased = block.sweep_all(0..span.len(), |pivot| pivot <= ALIASED, limits)?;
+            self.free[index].width = span.len() - aliased.len();
+            terms.extend(span.clone().filter(|term| aliased.binary_search(&(term - span.start)).is_err()));
         }
         self.free.retain(|free| free.width > 0);
         if terms.len() < self.smallest.n_terms() {
             self.smallest = self.smallest.part(terms);
         }
+        Ok(())
     }
 
-    /// Offers the kept columns with each free one, and returns the one that helps most.
+    /// Tries the kept columns with each free one, and returns the one that helps most.
     #[inline(always)]
-    fn offer_singles(&self, records: &mut Records) -> usize {
+    fn try_singles(&self, incumbents: &mut Incumbents, limits: Limits) -> Result<usize> {
         let mut slopes = vec![0.0; self.smallest.n_terms()];
         let mut strongest = (0, f64::INFINITY);
         for (index, (free, span)) in self.free.iter().zip(self.spans()).enumerate() {
-            let rss = self.smallest.residual() - self.smallest.solve(span, &mut slopes);
-            records.offer(&self.kept, &[free.column], self.rank + free.width, rss);
+            let rss = self.smallest.residual() - self.smallest.solve(span, &mut slopes, limits)?;
+            incumbents.update(&self.kept, &[free.column], self.rank + free.width, rss);
             if rss < strongest.1 - TIE * rss.abs() {
                 strongest = (index, rss);
             }
         }
-        strongest.0
+        Ok(strongest.0)
     }
 
-    /// Offers the kept columns with each two free ones, which all have one term.
+    /// Tries the kept columns with each two free ones, which all have one term.
     #[inline(always)]
-    fn offer_pairs(&self, records: &mut Records) {
+    fn try_pairs(&self, incumbents: &mut Incumbents) {
         let (gram, n_free) = (&self.smallest, self.free.len());
         let (target, diagonal): (_, Vec<f64>) =
             (gram.target_row(), (0..n_free).map(|j| gram.diagonal(j)).collect());
@@ -213,7 +213,7 @@ impl Node {
             }
             let rss = gram.residual() - target[i] * target[i] * inverse;
             for j in later {
-                records.offer(
+                incumbents.update(
                     &self.kept,
                     &[self.free[i].column, self.free[j].column],
                     self.rank + 2,
@@ -234,29 +234,21 @@ impl Node {
     }
 
     #[inline(always)]
-    fn outlook(&mut self, strongest: usize, context: &Context) -> Result<Outlook> {
+    fn bounds(&mut self, strongest: usize, limits: Limits) -> Result<SubsetBounds> {
         if let Some(largest) = &self.largest {
-            return Ok(self.outlook_from(largest));
+            return self.bounds_from(largest, limits);
         }
         let (n_free, n_terms) = (self.free.len(), self.smallest.n_terms());
-        let flat = |rss, pivot| Outlook { bounds: vec![rss; n_free + 1], pivot, without_pivot: rss };
+        let flat = |rss, pivot| SubsetBounds { least_rss: vec![rss; n_free + 1], pivot, without_pivot: rss };
         if self.rank + n_terms > self.most_rank {
             return Ok(flat(0.0, strongest));
         }
-        let (mut largest, mut aliased) = (self.smallest.clone(), Vec::new());
-        for (index, span) in self.spans().enumerate() {
-            context.check()?;
-            for k in span {
-                match largest.diagonal(k) > ALIASED {
-                    true => largest.sweep(k),
-                    false => aliased.push((index, k)),
-                }
-            }
-        }
-        let Some(&(index, term)) = aliased.first() else {
-            let outlook = self.outlook_from(&largest);
+        let mut largest = self.smallest.clone();
+        let aliased = largest.sweep_all(0..n_terms, |pivot| pivot <= ALIASED, limits)?;
+        let Some(&term) = aliased.first() else {
+            let bounds = self.bounds_from(&largest, limits)?;
             self.largest = Some(largest);
-            return Ok(outlook);
+            return Ok(bounds);
         };
         self.sizes.end = self.sizes.end.min(self.kept.len() + n_terms - aliased.len() + 1);
         if self.kept.is_empty() && largest.residual() <= ALIASED {
@@ -264,6 +256,7 @@ impl Node {
             self.most_rank = n_terms - aliased.len();
             return Ok(flat(0.0, strongest));
         }
+        let index = self.spans().take_while(|span| span.end <= term).count();
         // Deciding the columns of a dependency soon ends it. The first of them wins ties.
         let partner = |span: Range<usize>| span.into_iter().any(|k| largest.row(term)[k].powi(2) > ALIASED);
         Ok(flat(largest.residual(), self.spans().take(index).position(partner).unwrap_or(index)))
@@ -275,12 +268,12 @@ impl Node {
     /// positive products z'Hz with all columns. The best factors then prove Σ c²/w over D, which is
     /// nearly the whole cost where columns are nearly uncorrelated.
     #[inline(always)]
-    fn outlook_from(&self, largest: &Gram) -> Outlook {
+    fn bounds_from(&self, largest: &Gram, limits: Limits) -> Result<SubsetBounds> {
         let (n_free, n_terms) = (self.free.len(), largest.n_terms());
         let (mut z, mut costs) = (vec![0.0; n_terms], Vec::with_capacity(n_free));
         let mut pivot = 0;
         for (index, span) in self.spans().enumerate() {
-            costs.push(-largest.solve(span, &mut z));
+            costs.push(-largest.solve(span, &mut z, limits)?);
             if costs[index] > costs[pivot] * (1.0 + TIE) {
                 pivot = index;
             }
@@ -306,12 +299,12 @@ impl Node {
         let (rss, without_pivot) = (largest.residual(), largest.residual() + costs[pivot]);
         costs.sort_unstable_by(f64::total_cmp);
         shares.sort_unstable_by(f64::total_cmp);
-        let (mut bounds, mut sum) = (Vec::with_capacity(n_free + 1), 0.0);
-        bounds.push(rss);
+        let (mut least_rss, mut sum) = (Vec::with_capacity(n_free + 1), 0.0);
+        least_rss.push(rss);
         for (cost, share) in costs.iter().zip(&shares) {
             sum += share;
-            bounds.push(rss + cost.max(sum));
+            least_rss.push(rss + cost.max(sum));
         }
-        Outlook { bounds, pivot, without_pivot }
+        Ok(SubsetBounds { least_rss, pivot, without_pivot })
     }
 }

@@ -1,17 +1,16 @@
 //! Regression on the leading principal components.
 
-use faer::{Mat, MatRef, Side};
+use faer::Mat;
 use serde::Deserialize;
 
 use super::gram::{ALIASED, EXACT_FIT, Gram, Scaling};
-use super::{Evidence, FoldMoments};
+use super::{FoldMoments, SplitMoments};
+use crate::Result;
+use crate::linalg::eigen::eigenpairs;
 use crate::linalg::moments::Moments;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
-use crate::{Error, Result};
 
-/// Directions with less than this share of the first one's variance are rounding.
-const NEGLIGIBLE: f64 = 1e-14;
 const TIE: f64 = 1e-9;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -69,13 +68,12 @@ impl Components {
         let sizes: Vec<f64> = (0..p).map(size).collect();
 
         // With the covariances as FF', the eigenproblem is only as large as the rank.
-        let root = square_root(&gram, context)?;
-        let factor = Mat::from_fn(p, root.len(), |j, k| root[k][j] * sizes[j]);
-        let work = 12.0 * p as f64 * (root.len() as f64).powi(2);
-        let (variances, mut loadings) = context.outwait(work, move || {
-            let (variances, directions) = leading_eigenpairs((factor.transpose() * &factor).as_ref())?;
-            Ok((variances, &factor * directions))
-        })??;
+        let columns = pivoted_cholesky(&gram, context)?;
+        let factor = Mat::from_fn(p, columns.len(), |j, k| columns[k][j] * sizes[j]);
+        let work = 2.0 * p as f64 * (columns.len() as f64).powi(2);
+        let (products, factor) = context.outwait(work, move || (factor.transpose() * &factor, factor))?;
+        let (variances, directions) = eigenpairs(products, context)?;
+        let mut loadings = context.outwait(work, move || factor * directions)?;
         let (mut steps, mut gains) = (Mat::zeros(p, variances.len()), Vec::new());
         for (k, variance) in variances.iter().enumerate() {
             let loading = loadings.col_as_slice_mut(k);
@@ -111,7 +109,7 @@ impl Components {
 }
 
 /// The columns of a pivoted Cholesky factor of the terms' block: as many as its rank.
-fn square_root(gram: &Gram, context: &Context) -> Result<Vec<Vec<f64>>> {
+fn pivoted_cholesky(gram: &Gram, context: &Context) -> Result<Vec<Vec<f64>>> {
     let p = gram.n_terms();
     let mut left: Vec<f64> = (0..p).map(|j| gram.diagonal(j)).collect();
     let mut columns: Vec<Vec<f64>> = Vec::new();
@@ -138,19 +136,6 @@ fn square_root(gram: &Gram, context: &Context) -> Result<Vec<Vec<f64>>> {
     Ok(columns)
 }
 
-fn leading_eigenpairs(matrix: MatRef<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-    let size = matrix.nrows();
-    if size == 0 {
-        return Ok((Vec::new(), Mat::new()));
-    }
-    let failed = |_| Error::Invalid("the principal components of X did not converge".into());
-    let eigen = matrix.self_adjoint_eigen(Side::Lower).map_err(failed)?;
-    let descending = (0..size).rev().map(|k| eigen.S()[k]);
-    let values: Vec<f64> = descending.take_while(|&value| value > NEGLIGIBLE * eigen.S()[size - 1]).collect();
-    let vectors = Mat::from_fn(size, values.len(), |i, k| eigen.U()[(i, size - 1 - k)]);
-    Ok((values, vectors))
-}
-
 fn running_sums(values: &[f64]) -> Vec<f64> {
     let sums = values.iter().scan(0.0, |sum, value| {
         *sum += value;
@@ -161,19 +146,19 @@ fn running_sums(values: &[f64]) -> Vec<f64> {
 
 impl ComponentSettings {
     /// Each fold learns its own scaling and components.
-    pub fn fit(self, evidence: &Evidence, context: &Context) -> Result<ComponentFit> {
+    pub fn fit(self, moments: &SplitMoments, context: &Context) -> Result<ComponentFit> {
         let of_fold = |fold: &FoldMoments| {
             Components::of(&fold.train, self.standardize, context)?.errors(&fold.test, context)
         };
         let (whole, by_fold) = context.join(
-            || Components::of(&evidence.whole, self.standardize, context),
-            || context.map(&evidence.folds, of_fold),
+            || Components::of(&moments.whole, self.standardize, context),
+            || context.map(&moments.folds, of_fold),
         );
         let (whole, by_fold) = (whole?, by_fold?);
         let (rank, total) = (whole.variances.len(), whole.variances.iter().sum::<f64>());
         let variance_shares: Vec<f64> = whole.variances.iter().map(|variance| variance / total).collect();
         let held_out = |k: usize| by_fold.iter().map(|errors| errors[k.min(errors.len() - 1)]).sum::<f64>();
-        let cv_errors: Vec<f64> = (0..=rank).map(|k| held_out(k) / evidence.held_out_weight()).collect();
+        let cv_errors: Vec<f64> = (0..=rank).map(|k| held_out(k) / moments.held_out_weight()).collect();
         let n_components = match self.count {
             ComponentCount::AtMost(count) => count,
             ComponentCount::Share(share) => {
@@ -184,7 +169,7 @@ impl ComponentSettings {
         }
         .min(rank);
 
-        let (p, Scaling { centres, lengths, .. }) = (evidence.n_terms(), &whole.scaling);
+        let (p, Scaling { centres, lengths, .. }) = (moments.n_terms(), &whole.scaling);
         let (mut coefficients, mut loadings) = (vec![0.0; p], Vec::new());
         for k in 0..n_components {
             add_scaled(&mut coefficients, 1.0, whole.steps.col_as_slice(k));
@@ -192,7 +177,7 @@ impl ComponentSettings {
         }
         coefficients.iter_mut().zip(lengths).for_each(|(cell, length)| *cell *= lengths[p] / length);
         let (intercept, r2) = (centres[p] - dot(&coefficients, centres), running_sums(&whole.gains));
-        let Moments { scatter, weight, .. } = &evidence.whole;
+        let Moments { scatter, weight, .. } = &moments.whole;
         let deviations = (0..=p).map(|j| (scatter[(j, j)] / weight).sqrt()).collect();
         Ok(ComponentFit {
             n_components,

@@ -2,8 +2,13 @@
 
 use std::ops::Range;
 
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, Par};
+
 use crate::linalg::moments::Moments;
 use crate::runtime::simd::add_scaled;
+use crate::runtime::{Context, Deadline, chunks};
+use crate::{Error, Result};
 
 /// A term adds nothing if others leave less than this share of its variance.
 pub const ALIASED: f64 = 1e-10;
@@ -14,6 +19,28 @@ pub const EXACT_FIT: f64 = 1e-12;
 pub const SAFE_INFLATION: f64 = 1e5;
 /// A spread below this share of the mean is the rounding of a constant.
 const CONSTANT: f64 = 32.0 * f64::EPSILON;
+/// So many sweeps share one pass over a large matrix.
+const PANEL: usize = 64;
+/// From this many terms, sweeping them all takes long enough that a time limit must interrupt it.
+pub const MANY_TERMS: usize = 256;
+
+/// What ends a long operation early. Either gives [`Error::Cancelled`].
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub context: &'a Context,
+    pub deadline: Deadline,
+}
+
+impl Limits<'_> {
+    /// Before work on a matrix of `n_terms`. A small one ignores the deadline.
+    #[inline(always)]
+    pub fn check(self, n_terms: usize) -> Result<()> {
+        match n_terms >= MANY_TERMS && self.deadline.has_passed() {
+            true => Err(Error::Cancelled),
+            false => self.context.check(),
+        }
+    }
+}
 
 /// The origin and units in which each of a training set's terms, and its target, has length 1.
 #[derive(Debug, Clone)]
@@ -145,6 +172,56 @@ impl Gram {
         self.set_line(k, &line);
     }
 
+    /// Sweeps the terms of `span` in order, but for those whose pivot `is_aliased`, which it returns.
+    #[inline(always)]
+    pub fn sweep_all(
+        &mut self,
+        span: Range<usize>,
+        is_aliased: fn(f64) -> bool,
+        limits: Limits,
+    ) -> Result<Vec<usize>> {
+        let mut aliased = Vec::new();
+        if span.len() < PANEL {
+            for k in span {
+                match is_aliased(self.diagonal(k)) {
+                    true => aliased.push(k),
+                    false => self.sweep(k),
+                }
+            }
+            return Ok(aliased);
+        }
+        for panel in chunks(span, PANEL) {
+            limits.check(self.n_terms())?;
+            aliased.extend(self.sweep_panel(panel, is_aliased));
+        }
+        Ok(aliased)
+    }
+
+    /// Delays the sweeps' updates: throughout, the matrix is `cells` − `scaled` · `lines`'.
+    fn sweep_panel(&mut self, panel: Range<usize>, is_aliased: fn(f64) -> bool) -> Vec<usize> {
+        let mut lines = Mat::<f64>::zeros(self.size, panel.len());
+        let (mut scaled, mut aliased) = (lines.clone(), Vec::new());
+        for (step, k) in panel.enumerate() {
+            let mut line = self.row(k).to_vec();
+            (0..step).for_each(|j| add_scaled(&mut line, -scaled[(k, j)], lines.col_as_slice(j)));
+            if is_aliased(line[k]) {
+                aliased.push(k);
+                continue;
+            }
+            let inverse = line[k].recip();
+            lines.col_as_slice_mut(step).copy_from_slice(&line);
+            add_scaled(scaled.col_as_slice_mut(step), inverse, &line);
+            lines.row_mut(k).fill(0.0);
+            scaled.row_mut(k).fill(0.0);
+            line.iter_mut().for_each(|cell| *cell *= inverse.abs());
+            line[k] = -inverse;
+            self.set_line(k, &line);
+        }
+        let cells = MatMut::from_column_major_slice_mut(&mut self.cells, self.size, self.size);
+        matmul(cells, Accum::Add, &scaled, lines.transpose(), -1.0, Par::Seq);
+        aliased
+    }
+
     /// Applies to held-out cross-products the change of basis that `train.sweep(k)` is about to
     /// make. [`Self::residual`] is then the held-out error of the training fit.
     #[inline(always)]
@@ -166,28 +243,24 @@ impl Gram {
 
     /// After the terms of `span` are swept, and without them.
     #[inline(always)]
-    pub fn eliminated(mut self, span: Range<usize>) -> Self {
-        for k in span.clone() {
-            self.sweep(k);
-        }
-        self.without(span)
+    pub fn eliminated(mut self, span: Range<usize>, limits: Limits) -> Result<Self> {
+        self.sweep_all(span.clone(), |_| false, limits)?;
+        Ok(self.without(span))
     }
 
     /// Writes M⁻¹m to `solution[span]` and returns m'M⁻¹m, where M is the block of `span` and m is
     /// its part of the target's row: by how much sweeping `span` would lower [`Self::residual`].
     #[inline(always)]
-    pub fn solve(&self, span: Range<usize>, solution: &mut [f64]) -> f64 {
+    pub fn solve(&self, span: Range<usize>, solution: &mut [f64], limits: Limits) -> Result<f64> {
         let right = self.target_row();
         if span.len() == 1 {
             solution[span.start] = right[span.start] / self.diagonal(span.start);
         } else {
             let mut block = self.part(span.clone());
-            for k in 0..span.len() {
-                block.sweep(k);
-            }
+            block.sweep_all(0..span.len(), |_| false, limits)?;
             let sign = self.diagonal(span.start).signum();
             span.clone().zip(block.target_row()).for_each(|(j, cell)| solution[j] = sign * cell);
         }
-        span.map(|j| solution[j] * right[j]).sum()
+        Ok(span.map(|j| solution[j] * right[j]).sum())
     }
 }

@@ -10,18 +10,19 @@ mod stepwise;
 
 pub use best_subsets::{BestSubsets, Subset, SubsetSearch};
 pub use components::{ComponentCount, ComponentFit, ComponentSettings};
-pub use stepwise::{Stepper, Trial};
+pub use stepwise::{Stepper, SubsetFit};
 
 use std::ops::Range;
 
 use crate::data::{Fold, Sample, is_partition};
+use crate::linalg::factor::Factor;
 use crate::linalg::moments::Moments;
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
 
 /// All that a selection needs of the rows.
 #[derive(Debug, Clone)]
-pub struct Evidence {
+pub struct SplitMoments {
     pub whole: Moments,
     pub folds: Vec<FoldMoments>,
 }
@@ -32,7 +33,7 @@ pub struct FoldMoments {
     pub test: Moments,
 }
 
-impl Evidence {
+impl SplitMoments {
     pub fn of(sample: Sample, folds: &[Fold], context: &Context) -> Result<Self> {
         let n_terms = sample.table.n_columns();
         let n_matrices = 4.0 * (folds.len() + 1) as f64;
@@ -53,6 +54,13 @@ impl Evidence {
         };
         let folds = trains.into_iter().zip(tests).map(|(train, test)| FoldMoments { train, test });
         Ok(Self { whole, folds: folds.collect() })
+    }
+
+    /// Of all the terms.
+    pub fn full_fit(&self, intercept: bool, context: &Context) -> Result<SubsetFit> {
+        let p = self.n_terms();
+        let factor = Factor::of_moments(&self.whole, &vec![0.0; p], intercept, context)?;
+        Ok(SubsetFit { rss: factor.leftover(p), rank: p - factor.aliased().count(), cv_error: f64::NAN })
     }
 
     fn n_terms(&self) -> usize {

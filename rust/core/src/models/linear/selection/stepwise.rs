@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use super::gram::{ALIASED, EXACT_FIT, Gram, SAFE_INFLATION, Scaling};
-use super::{Evidence, FoldMoments};
+use super::gram::{ALIASED, EXACT_FIT, Gram, Limits, SAFE_INFLATION, Scaling};
+use super::{FoldMoments, SplitMoments};
 use crate::linalg::moments::Moments;
-use crate::runtime::Context;
-use crate::runtime::simd::vectorised;
+use crate::runtime::simd::{dot, vectorised};
+use crate::runtime::{Context, Deadline};
 use crate::{Result, ensure};
 
 /// How well one set of columns does.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Trial {
+pub struct SubsetFit {
     pub rss: f64,
     /// The number of terms that are not aliased.
     pub rank: usize,
@@ -72,13 +72,21 @@ impl Regression {
         Ok(())
     }
 
+    /// The held-out error of the fit to `terms`, of which none is swept yet.
+    pub fn held_out_error(&self, terms: &[usize], context: &Context) -> Result<f64> {
+        let part = |gram: &Gram| gram.part(terms.iter().copied());
+        let (mut train, test) = (part(&self.train), part(self.test.as_ref().unwrap_or(&self.train)));
+        let limits = Limits { context, deadline: Deadline::after(None) };
+        let aliased = train.sweep_all(0..terms.len(), |pivot| pivot <= ALIASED, limits)?;
+        let mut residual = train.target_row().to_vec();
+        aliased.into_iter().for_each(|k| residual[k] = 0.0);
+        residual[terms.len()] = -1.0;
+        let squares: f64 = residual.iter().enumerate().map(|(k, x)| x * dot(test.row(k), &residual)).sum();
+        Ok(squares.max(self.floor) * self.unit)
+    }
+
     /// The error after [`Self::change`], and the change in rank, from the terms involved alone.
-    pub fn attempt(
-        &self,
-        leaving: Range<usize>,
-        wanted: &[usize],
-        context: &Context,
-    ) -> Result<(f64, isize)> {
+    fn attempt(&self, leaving: Range<usize>, wanted: &[usize], context: &Context) -> Result<(f64, isize)> {
         let involved = || leaving.clone().chain(wanted.iter().copied());
         let mut part = Self {
             train: self.train.part(involved()),
@@ -96,7 +104,7 @@ impl Regression {
 /// Keeps the fit to all rows, and that of each fold, in step with a selection that starts empty.
 #[derive(Debug)]
 pub struct Stepper {
-    evidence: Evidence,
+    moments: SplitMoments,
     intercept: bool,
     spans: Vec<Range<usize>>,
     selected: Vec<bool>,
@@ -106,23 +114,27 @@ pub struct Stepper {
 
 impl Stepper {
     /// `widths` has the number of terms of each column.
-    pub fn new(evidence: Evidence, widths: &[usize], intercept: bool) -> Result<Self> {
-        let (spans, selected) = (evidence.spans(widths)?, vec![false; widths.len()]);
-        let mut stepper = Self { evidence, intercept, spans, selected, regressions: Vec::new() };
+    pub fn new(moments: SplitMoments, widths: &[usize], intercept: bool) -> Result<Self> {
+        let (spans, selected) = (moments.spans(widths)?, vec![false; widths.len()]);
+        let mut stepper = Self { moments, intercept, spans, selected, regressions: Vec::new() };
         stepper.restart();
         Ok(stepper)
     }
 
     fn restart(&mut self) {
         self.regressions.clear();
-        self.regressions.push(Regression::new(&self.evidence.whole, None, self.intercept));
-        let folds = self.evidence.folds.iter();
+        self.regressions.push(Regression::new(&self.moments.whole, None, self.intercept));
+        let folds = self.moments.folds.iter();
         self.regressions.extend(folds.map(|fold| Regression::of_fold(fold, self.intercept)));
+    }
+
+    pub fn full_fit(&self, context: &Context) -> Result<SubsetFit> {
+        self.moments.full_fit(self.intercept, context)
     }
 
     /// The number of cells that a step changes.
     pub fn size(&self) -> usize {
-        (2 * self.regressions.len() - 1) * self.evidence.n_terms().pow(2)
+        (2 * self.regressions.len() - 1) * self.moments.n_terms().pow(2)
     }
 
     fn selected_terms(&self) -> impl Iterator<Item = usize> {
@@ -147,12 +159,12 @@ impl Stepper {
         context.map(&mut self.regressions, |fit| fit.change(leaving.clone(), &wanted, context)).map(drop)
     }
 
-    pub fn current(&self) -> Trial {
-        self.trial(self.regressions.iter().map(|fit| (fit.error(), 0)).collect())
+    pub fn current(&self) -> SubsetFit {
+        self.fit(self.regressions.iter().map(|fit| (fit.error(), 0)).collect())
     }
 
     /// What toggling each of `columns` on its own would give.
-    pub fn trials(&self, columns: &[usize], context: &Context) -> Result<Vec<Trial>> {
+    pub fn candidates(&self, columns: &[usize], context: &Context) -> Result<Vec<SubsetFit>> {
         self.check(columns)?;
         let by_fit = context.map(&self.regressions, |fit| {
             // A selected term that is aliased may take the place of one that leaves.
@@ -167,15 +179,15 @@ impl Stepper {
             };
             columns.iter().map(attempt).collect::<Result<Vec<_>>>()
         })?;
-        Ok((0..columns.len()).map(|i| self.trial(by_fit.iter().map(|fit| fit[i]).collect())).collect())
+        Ok((0..columns.len()).map(|i| self.fit(by_fit.iter().map(|fit| fit[i]).collect())).collect())
     }
 
-    fn trial(&self, by_fit: Vec<(f64, isize)>) -> Trial {
+    fn fit(&self, by_fit: Vec<(f64, isize)>) -> SubsetFit {
         let held_out: f64 = by_fit[1..].iter().map(|&(error, _)| error).sum();
-        Trial {
+        SubsetFit {
             rss: by_fit[0].0,
             rank: self.regressions[0].rank().saturating_add_signed(by_fit[0].1),
-            cv_error: held_out / self.evidence.held_out_weight(),
+            cv_error: held_out / self.moments.held_out_weight(),
         }
     }
 }

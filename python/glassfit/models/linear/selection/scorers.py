@@ -18,8 +18,8 @@ from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.metrics.outcomes import log_losses
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.selection.narrowing import Narrower
-from glassfit.models.linear.selection.trials import Gaussian, Trials, widths
+from glassfit.models.linear.selection.criteria import GaussianLikelihood, SubsetScores, widths
+from glassfit.models.linear.selection.refitting import SubsetFitter
 
 
 def is_least_squares(model: Any) -> bool:
@@ -28,7 +28,7 @@ def is_least_squares(model: Any) -> bool:
     return kind is LinearRegression or (is_scikit_learns and not model.positive)
 
 
-class SweepingJudge:
+class LeastSquaresScorer:
     """Least squares, from one pass over the rows."""
 
     def __init__(self, model: Any, data: TrainingData, folds: list[Split]) -> None:
@@ -38,7 +38,9 @@ class SweepingJudge:
             has_intercept=model.fit_intercept,
         )
         weight_type = getattr(model, "weight_type", "auto")
-        self._gaussian = Gaussian.of(data, fit_intercept=model.fit_intercept, weight_type=weight_type)
+        self._gaussian = GaussianLikelihood.of(
+            data, fit_intercept=model.fit_intercept, weight_type=weight_type
+        )
         sample = data.sample(terms.view(data.table, data.schema, data.runner))
         self._stepper = _core.Stepper(
             sample, folds, widths(terms, data.schema.n_columns), self._gaussian.has_intercept, data.runner
@@ -47,18 +49,18 @@ class SweepingJudge:
     def toggle(self, column: int) -> None:
         self._stepper.toggle(column)
 
-    def current(self) -> Trials:
-        return self._gaussian.trials(self._stepper.current())
+    def current(self) -> SubsetScores:
+        return self._gaussian.scores(self._stepper.current())
 
-    def trials(self, columns: Sequence[int]) -> Trials:
-        return self._gaussian.trials(self._stepper.trials(columns))
+    def candidates(self, columns: Sequence[int]) -> SubsetScores:
+        return self._gaussian.scores(self._stepper.candidates(columns))
 
 
-class RefittingJudge:
+class RefitScorer:
     """Any estimator: fitted in each of the `folds`, or without them to all rows for its likelihood."""
 
-    def __init__(self, narrower: Narrower, folds: list[Split] | None) -> None:
-        self._narrower, self._data, self._folds = narrower, narrower.data, folds
+    def __init__(self, fitter: SubsetFitter, folds: list[Split] | None) -> None:
+        self._fitter, self._data, self._folds = fitter, fitter.data, folds
         self._selected: frozenset[int] = frozenset()
         self._known: dict[frozenset[int], tuple[float, ...]] = {}
         self._n = self._data.total_weight
@@ -67,13 +69,13 @@ class RefittingJudge:
     def toggle(self, column: int) -> None:
         self._selected ^= {column}
 
-    def current(self) -> Trials:
+    def current(self) -> SubsetScores:
         return self._measure([self._selected])
 
-    def trials(self, columns: Sequence[int]) -> Trials:
+    def candidates(self, columns: Sequence[int]) -> SubsetScores:
         return self._measure([self._selected ^ {column} for column in columns])
 
-    def _measure(self, selections: list[frozenset[int]]) -> Trials:
+    def _measure(self, selections: list[frozenset[int]]) -> SubsetScores:
         # What the final fit has to say, it says once.
         with warnings.catch_warnings(record=True, action="always") as caught:
             for selection in (new for new in selections if new not in self._known):
@@ -83,21 +85,21 @@ class RefittingJudge:
                     else (self._held_out_loss(sorted(selection), self._folds), np.nan, np.nan, np.nan)
                 )
         self.all_converged &= not any(issubclass(w.category, ConvergenceWarning) for w in caught)
-        loss, misfit, n_parameters, dispersion = np.array([self._known[each] for each in selections]).T
-        return Trials(loss, misfit, n_parameters, dispersion, self._n)
+        loss, deviance, n_parameters, dispersion = np.array([self._known[each] for each in selections]).T
+        return SubsetScores(loss, deviance, n_parameters, dispersion, self._n)
 
     def _likelihood(self, columns: list[int]) -> tuple[float, float, float]:
-        model = self._narrower.fit(columns)
-        summary = model.summary() if isinstance(self._narrower.prototype, Estimator) else None
+        model = self._fitter.fit(columns)
+        summary = model.summary() if isinstance(self._fitter.prototype, Estimator) else None
         if summary is None or "p_value" not in summary.table or "aic" not in summary.stats:
-            name = type(self._narrower.prototype).__name__
+            name = type(self._fitter.prototype).__name__
             raise ValueError(
                 f"This criterion needs a fit by maximum likelihood, and {name} with these settings is not "
                 "one. Use criterion='cv'."
             )
         stats = summary.stats
-        misfit, self._n = -2 * stats["log_likelihood"], stats["n"]
-        return misfit, np.round((stats["aic"] - misfit) / 2), max(stats.get("dispersion", 1.0), 1.0)
+        deviance, self._n = -2 * stats["log_likelihood"], stats["n"]
+        return deviance, np.round((stats["aic"] - deviance) / 2), max(stats.get("dispersion", 1.0), 1.0)
 
     def _held_out_loss(self, columns: list[int], folds: list[Split]) -> float:
         data = self._data
@@ -113,9 +115,9 @@ class RefittingJudge:
     def _losses(self, columns: list[int], train: RowArray, test: RowArray) -> Any:
         """Squared error or log loss; error rate for a classifier without probabilities."""
         target, classes = self._data.target[test], self._data.classes
-        outputs = outputs_of(self._narrower.fit(columns, train), self._narrower.table(columns, test), classes)
+        outputs = outputs_of(self._fitter.fit(columns, train), self._fitter.table(columns, test), classes)
         if classes is None:
             return (target - outputs) ** 2
-        if hasattr(self._narrower.prototype, "predict_proba"):
+        if hasattr(self._fitter.prototype, "predict_proba"):
             return log_losses(target.astype(np.intp), outputs)
         return outputs.argmax(axis=1) != target

@@ -30,7 +30,7 @@ def decoded(schema: Schema, table: _core.Table, columns: list[int]) -> Any:
     return pd.DataFrame({schema.name(j): schema.coding(j).decode(table.column(j)) for j in columns})
 
 
-class Narrower:
+class SubsetFitter:
     """Fits copies of `prototype` to chosen columns and rows of the training data."""
 
     def __init__(self, prototype: Any, data: TrainingData) -> None:

@@ -21,30 +21,30 @@ TIE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class SubsetScores:
     """Arrays with an entry for each set of columns, and NaN for what was not or cannot be measured."""
 
     #: Held out.
     loss: FloatArray
     #: −2 × log-likelihood.
-    misfit: FloatArray
+    deviance: FloatArray
     n_parameters: FloatArray
     dispersion: FloatArray
     n: float
     #: The variance is one of the parameters, so tests use the F distribution.
     is_gaussian: bool = False
 
-    def scores(self, criterion: str) -> FloatArray:
+    def by(self, criterion: str) -> FloatArray:
         """Lower is better; infinite for a set that cannot be fitted. For ``"p"``, AIC."""
-        price = np.log(self.n) if criterion == "bic" else 2.0
-        scores = self.loss if criterion == "cv" else self.misfit + price * self.n_parameters
+        penalty = np.log(self.n) if criterion == "bic" else 2.0
+        scores = self.loss if criterion == "cv" else self.deviance + penalty * self.n_parameters
         return np.where(np.isnan(scores), np.inf, scores)
 
-    def p_values(self, current: "Trials") -> FloatArray:
+    def p_values(self, current: "SubsetScores") -> FloatArray:
         """Of the terms by which each set differs from the `current` one."""
         grows = self.n_parameters > current.n_parameters
         df = np.abs(self.n_parameters - current.n_parameters)
-        gain = np.maximum(np.where(grows, 1, -1) * (current.misfit - self.misfit), 0)
+        gain = np.maximum(np.where(grows, 1, -1) * (current.deviance - self.deviance), 0)
         with np.errstate(all="ignore"):
             if self.is_gaussian:
                 df_residual = self.n + 1 - np.maximum(self.n_parameters, current.n_parameters)
@@ -55,7 +55,7 @@ class Trials:
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class GaussianLikelihood:
     """Reads the core's least-squares results."""
 
     n: float
@@ -73,12 +73,12 @@ class Gaussian:
         """The most that leave a residual degree of freedom."""
         return max(int(self.n) - 1 - self.has_intercept, 0)
 
-    def trials(self, found: FloatArray) -> Trials:
+    def scores(self, found: FloatArray) -> SubsetScores:
         """From rows of RSS, rank and held-out error."""
         rss, rank, loss = np.where(found[:, 1:2] <= self.most_terms, found, np.nan).T
-        misfit = self.n * (1 + np.log(2 * np.pi / self.n) + np.log(rss)) - self.log_precision
+        deviance = self.n * (1 + np.log(2 * np.pi / self.n) + np.log(rss)) - self.log_precision
         n_parameters = rank + self.has_intercept + 1
-        return Trials(loss, misfit, n_parameters, np.ones(len(found)), self.n, is_gaussian=True)
+        return SubsetScores(loss, deviance, n_parameters, np.ones(len(found)), self.n, is_gaussian=True)
 
 
 def widths(terms: Terms, n_columns: int) -> list[int]:
