@@ -7,7 +7,7 @@ its answers. Once a format is released, its files are never written again.
 import json
 import tempfile
 import warnings
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
 
 import glassfit as gf
 from catalogue import CLASSES, make, mixed_table
-from glassfit.saving.container import FORMAT_VERSION
+from glassfit.saving.container import FORMAT_VERSION, pack
 from saving.answers import answers
 
 FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}"
@@ -202,6 +202,18 @@ FITS = {
     "GroupModels-two-keys": partial(grouped, ["site", "worn", "count"], by=["site", "worn"]),
     "GroupModels-failure": grouped_with_a_failure,
 }
+
+
+@cache
+def content_of(name, version=None):
+    """The file of that version, or of the earliest that has one. By default, as it would be saved now."""
+    paths = sorted(FOLDER.parent.glob(f"format-*/{name}.glassfit"))
+    if version is not None and paths:
+        return next(
+            (path for path in paths if path.parent.name == f"format-{version}"), paths[0]
+        ).read_bytes()
+    with warnings.catch_warnings(action="ignore"):
+        return pack(gf.load(paths[-1]) if paths else FITS[name]())
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import copy
 import faulthandler
 import json
 import math
+import operator
 import random
 import struct
 import sys
@@ -24,7 +25,7 @@ import pandas as pd
 import glassfit as gf
 from glassfit.saving.container import seal, unseal
 from saving import answers
-from saving.fixtures import FOLDER
+from saving.fixtures import FITS, content_of
 
 ROWS = answers.ROWS[:3]
 #: The uses that only some models have.
@@ -37,45 +38,49 @@ _OTHER = [None, True, "", "predict", "__class__", [], [[]], {"tuple": []}, {"dic
 class Forgery:
     """A file taken apart: its header as JSON values, and its blocks."""
 
-    def __init__(self, name):
-        header, rest = unseal((FOLDER / f"{name}.glassfit").read_bytes(), name)
+    def __init__(self, name, version=None):
+        self.version, header, rest = unseal(content_of(name, version), name)
         self.header = json.loads(header)
         ends = accumulate(self.header["blocks"], initial=0)
         self.blocks = [bytes(rest[start:end]) for start, end in pairwise(ends)]
 
     def sealed(self):
         header = self.header | {"blocks": [len(block) for block in self.blocks]}
-        return seal(json.dumps(header).encode(), self.blocks)
+        return seal(json.dumps(header).encode(), self.blocks, self.version)
 
-    def field(self, name):
-        """The first pair of this name and its value."""
-        found = (holder[key] for holder, key in _places(self.header))
-        return next(pair for pair in found if isinstance(pair, list) and len(pair) == 2 and pair[0] == name)
+    def _place(self, key):
+        """Where the first value of this key is, in a section or a dict."""
+        for holder, found in _places(self.header["root"]):
+            if found == key or (found == 0 and len(holder) == 2 and holder[0] == key):
+                return holder, found or 1
+        raise KeyError(key)
 
-    def set(self, name, value):
-        self.field(name)[1] = value
+    def set(self, key, value):
+        operator.setitem(*self._place(key), value)
 
-    def change_array(self, name, change):
-        self._change_array(self.field(name)[1]["array"], change)
+    def change_array(self, key, change):
+        self._change_array(operator.getitem(*self._place(key))["array"], change)
 
-    def change_core(self, name, change):
-        self._change_core(self.field(name)[1]["core"], change)
+    def change_core(self, key, change):
+        self._change_core(operator.getitem(*self._place(key))["block"], change)
 
     def _change_array(self, parts, change):
         cells = change(np.frombuffer(self.blocks[parts[2]], parts[0]).reshape(parts[1]).copy())
         parts[:2], self.blocks[parts[2]] = (cells.dtype.str, list(cells.shape)), cells.tobytes()
 
-    def _change_core(self, parts, change):
-        change(model := msgpack.unpackb(self.blocks[parts[1]]))
-        self.blocks[parts[1]] = msgpack.packb(model)
+    def _change_core(self, block, change):
+        change(model := msgpack.unpackb(self.blocks[block]))
+        self.blocks[block] = msgpack.packb(model)
 
     def mutate(self, chance):
         tagged = {
-            kind: [h[key] for h, key in _places(self.header) if key == kind] for kind in ("array", "core")
+            kind: [h[key] for h, key in _places(self.header) if key == kind]
+            for kind in ("array", "block", "core")
         }
+        cores = tagged["block"] + [block for _, block in tagged["core"]]
         for _ in range(chance.choice([1, 1, 2, 3])):
-            if tagged["core"] and chance.random() < 0.4:
-                self._change_core(chance.choice(tagged["core"]), lambda model: _change_tree(model, chance))
+            if cores and chance.random() < 0.4:
+                self._change_core(chance.choice(cores), lambda model: _change_tree(model, chance))
             elif chance.random() < 0.4:
                 self._change_array(
                     chance.choice(tagged["array"]), lambda cells: _changed_array(cells, chance)
@@ -159,7 +164,7 @@ def _uses(model):
 def trial(seed, path):
     """None for a refused file, and else the errors of its uses. A panic is no `Exception`, and escapes."""
     chance = random.Random(seed)
-    forgery = Forgery(chance.choice(sorted(FOLDER.glob("*.glassfit"))).stem)
+    forgery = Forgery(chance.choice(sorted(FITS)), chance.choice([1, None, None]))
     forgery.mutate(chance)
     path.write_bytes(forgery.sealed())
     try:

@@ -10,8 +10,8 @@ from sklearn import linear_model, model_selection
 
 import glassfit as gf
 from catalogue import each, make, mixed_table
+from glassfit.saving.building import build
 from glassfit.saving.container import pack, seal, unpack
-from glassfit.saving.values import build
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def path(tmp_path):
 
 
 def copied(value):
-    return unpack(pack(value), "", build)
+    return unpack(pack(gf.NullRegressor(categorical_features=value)), "", build).categorical_features
 
 
 def test_any_changed_or_missing_byte_is_refused(path):
@@ -69,7 +69,7 @@ def test_links_modes_and_pipes_stay_what_they_are(path):
 def test_a_model_that_would_not_load_is_not_saved(path):
     before, model = path.read_bytes(), gf.load(path)
     model.coef_ = model.coef_[1:]
-    with pytest.raises(ValueError, match=r"Nothing was saved.*LinearRegression\.coef_"):
+    with pytest.raises(ValueError, match=r"Nothing was saved.*coef\w* of"):
         gf.save(model, path)
     assert path.read_bytes() == before
 

@@ -12,8 +12,8 @@ import pytest
 
 import glassfit as gf
 from glassfit.arrays import AnyArray, FloatArray, IntArray
-from glassfit.saving import container, sizes
-from glassfit.saving.state import SAVED_CLASSES
+from glassfit.saving import container
+from glassfit.sections import CLASSES
 from saving.forgery import Forgery, trial
 
 
@@ -38,6 +38,14 @@ def test_changed_files_are_refused_or_can_be_used(tmp_path):
     assert [error for error in errors if isinstance(error, IndexError | MemoryError | AttributeError)] == []
 
 
+def network_with(**blocks):
+    forgery = Forgery("MLPRegressor")
+    for key, block in blocks.items():
+        forgery.set(key, {"block": len(forgery.blocks)})
+        forgery.blocks.append(block)
+    return forgery.sealed()
+
+
 NUMBERS = {"array": ["<f8", [1], 0]}
 LABELS = {"index": [{"objects": [[2], ["a", "b"]]}, [None]]}
 
@@ -46,10 +54,11 @@ LABELS = {"index": [{"objects": [[2], ["a", "b"]]}, [None]]}
     ("content", "reason"),
     [
         (pickle.dumps(print), "not a glassfit model"),
-        (holding({"object": ["Popen", [["args", "true"]], []]}), "unknown"),
-        (holding({"object": ["LinearModel", [], []]}), "not one of glassfit's models"),
+        (holding({"kind": "subprocess.Popen", "parameters": {"args": "true"}, "state": {}}), "unknown kind"),
+        (holding({"kind": "coding.numbers", "parameters": {}, "state": {}}), "no fitted model"),
+        (holding({"object": ["LinearModel", [], []]}), "unknown kind"),
         (holding({"splitter": ["GridSearchCV", []]}), "unknown"),
-        (holding({"core": ["Runner", 0]}, b""), "unknown"),
+        (holding({"block": 0}, b""), "no fitted model"),
         (holding({"foreign": 0}), "unknown"),
         (holding([1, 2]), "no fitted model"),
         (holding(2**1024), "unknown"),
@@ -66,8 +75,8 @@ LABELS = {"index": [{"objects": [[2], ["a", "b"]]}, [None]]}
         (container.seal(b"[" * 10**6, []), "damaged"),
         (container.seal(b'{"blocks":[-1,1],"root":0}', []), "lengths"),
         (container.seal(b'{"blocks":[5],"root":0}', []), "do not fill"),
-        (holding({"core": ["Network", 0]}, b"\x81\xa1x" + b"\x91" * 500 + b"\x00"), "depth"),
-        (holding({"core": ["Optimiser", 0]}, b"\x81\xa5first\xdd\xff\xff\xff\xff"), "damaged"),
+        (network_with(network=b"\x81\xa1x" + b"\x91" * 500 + b"\x00"), "depth"),
+        (network_with(optimiser=b"\x81\xa5first\xdd\xff\xff\xff\xff"), "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -83,53 +92,53 @@ def test_a_file_or_header_beyond_the_memory_is_refused_unread(refuses, monkeypat
     refuses(content, r"opening .* needs .* GB")
 
 
-@pytest.mark.parametrize("name", ["predict", "__class__", "_repr_html_", "estimator_"])
+@pytest.mark.parametrize("name", ["predict", "__class__", "_repr_html_", "estimator"])
 def test_no_undeclared_attribute_is_set(refuses, name):
     forgery = Forgery("Lasso")
-    forgery.header["root"]["object"][2].append([name, 0])
-    refuses(forgery.sealed(), "Lasso has no field")
+    forgery.header["root"]["state"][name] = 0
+    refuses(forgery.sealed(), "model.lasso has no field")
 
 
 @pytest.mark.parametrize(
     ("model", "field", "value"),
     [
-        ("Lasso", "n_features_in_", 10**12),
+        ("Lasso", "n_features_in", 10**12),
         ("Lasso", "n_jobs", "all"),
-        ("Lasso", "intercept_", "0); DROP TABLE parts; --"),
-        ("Lasso", "intercept_", None),
-        ("Lasso", "notes_", [1]),
-        ("Lasso", "given_names", {"tuple": ["size"]}),
+        ("Lasso", "intercept", "0); DROP TABLE parts; --"),
+        ("Lasso", "intercept", None),
+        ("Lasso", "notes", [1]),
+        ("Lasso", "names", {"tuple": ["size"]}),
         ("Lasso", "time_zone", "dateutil//dev/zero"),
         ("Lasso", "time_zone", ""),
-        ("LogisticRegression", "classes_", {"objects": [[2], ["yes", "no"]]}),
-        ("Lasso", "codings", {"dict": [[-1, {"object": ["LeftOut", [], []]}]]}),
-        ("LogisticRegression", "classes_", {"objects": [[3], ["a", "b", "c"]]}),
-        ("GradientBoostingRegressor", "n_iter_", 10**9),
-        ("MLPRegressor", "best_epoch_", 10**6),
-        ("MLPRegressor", "output_names_", []),
-        ("AdditiveRegressor", "directions_", [9] * 6),
-        ("Conformal", "estimator_", None),
+        ("LogisticRegression", "classes", {"objects": [[2], ["yes", "no"]]}),
+        ("Lasso", "codings", {"dict": [[-1, {"kind": "coding.left_out", "state": {}, "parameters": {}}]]}),
+        ("LogisticRegression", "classes", {"objects": [[3], ["a", "b", "c"]]}),
+        ("GradientBoostingRegressor", "n_iter", 10**9),
+        ("MLPRegressor", "best_epoch", 10**6),
+        ("MLPRegressor", "output_names", []),
+        ("AdditiveRegressor", "directions", [9] * 6),
+        ("Conformal", "estimator", None),
         ("GroupModels", "failures", {"dict": [[7, ""]]}),
     ],
 )
 def test_a_field_of_the_wrong_type_or_size_is_refused(refuses, model, field, value):
     forgery = Forgery(model)
     forgery.set(field, value)
-    refuses(forgery.sealed(), r"damaged: \w+\.\w+ (cannot be|does not)")
+    refuses(forgery.sealed(), r"damaged: \w+ of [\w.]+ (cannot be|does not)")
 
 
 @pytest.mark.parametrize(
     ("model", "field", "change"),
     [
-        ("Lasso", "coef_", lambda cells: cells[:1]),
-        ("Lasso", "coef_", lambda cells: cells.astype(np.float32)),
+        ("Lasso", "coef", lambda cells: cells[:1]),
+        ("Lasso", "coef", lambda cells: cells.astype(np.float32)),
         ("Lasso", "min", lambda cells: cells - 1e300),
         ("Lasso", "max", lambda cells: cells + 1e300),
-        ("Lasso", "owners", lambda cells: cells - 1),
+        ("Lasso", "columns", lambda cells: cells - 1),
         ("Lasso", "levels", lambda cells: cells + 1),
-        ("LinearRegression", "root", lambda cells: cells[..., 1:]),
+        ("LinearRegression", "factor", lambda cells: cells[..., 1:]),
         ("LogisticRegression-separated", "separating", lambda cells: cells + 99),
-        ("StepwiseSelector", "support_", np.ones_like),
+        ("StepwiseSelector", "support", np.ones_like),
         ("GroupModels-packed", "positions", lambda cells: cells + 1),
         ("GroupModels-packed", "coefficients", lambda cells: cells[1:]),
     ],
@@ -137,7 +146,7 @@ def test_a_field_of_the_wrong_type_or_size_is_refused(refuses, model, field, val
 def test_an_array_that_disagrees_with_the_rest_is_refused(refuses, model, field, change):
     forgery = Forgery(model)
     forgery.change_array(field, change)
-    refuses(forgery.sealed(), r"damaged: \w+\.\w+ (cannot be|does not)")
+    refuses(forgery.sealed(), r"damaged: \w+ of [\w.]+ (cannot be|does not)")
 
 
 def replanted(nodes, level_sets=()):
@@ -160,14 +169,14 @@ NAN_BITS, ONE_WORD, ON_SITE = struct.unpack("<Q", struct.pack("<d", math.nan))[0
         (replanted([[NAN_BITS, 0, 1], 0, 1]), "node 0"),
         (replanted([[ONE_WORD | 1, ON_SITE, 1], 0, 1], [1]), "node 0"),
         (replanted([[ONE_WORD, ON_SITE, 1], [ONE_WORD, ON_SITE, 3], 0, 1, 2], [1]), "node 1"),
-        (lambda model: model.update(n_columns=2**32 - 1), "ensemble_"),
+        (lambda model: model.update(n_columns=2**32 - 1), "ensemble"),
         (lambda model: model.update(base=[1e308]), "base value"),
-        (lambda model: model.update(members=[]), "ensemble_"),
+        (lambda model: model.update(members=[]), "does not agree"),
     ],
 )
 def test_an_unsound_tree_is_refused(refuses, change, reason):
     forgery = Forgery("DecisionTreeRegressor")
-    forgery.change_core("ensemble_", change)
+    forgery.change_core("ensemble", change)
     refuses(forgery.sealed(), reason)
 
 
@@ -182,7 +191,7 @@ def test_an_unsound_tree_is_refused(refuses, change, reason):
 )
 def test_additive_tables_that_do_not_suit_their_column_are_refused(refuses, column, change):
     forgery = Forgery("AdditiveRegressor")
-    forgery.change_core("model_", lambda model: model["terms"][column].update(change))
+    forgery.change_core("model", lambda model: model["terms"][column].update(change))
     refuses(forgery.sealed(), "do(es)? not (agree|match)")
 
 
@@ -202,20 +211,12 @@ def test_a_frame_without_a_heading_that_is_read_is_refused(refuses, model, headi
     refuses(forgery.sealed(), "does not agree")
 
 
-def test_the_tables_of_sizes_name_real_fields_and_every_array():
-    def heirs(name):
-        return [cls for cls in SAVED_CLASSES.values() if issubclass(cls, SAVED_CLASSES[name])]
-
-    for table in (sizes.SHAPES, sizes.RELATIONS):
-        for name, entries in table.items():
-            assert entries.keys() <= {field.name for cls in heirs(name) for field in fields(cls)}, name
-    shaped = {
-        (cls, field) for name, entries in sizes.SHAPES.items() for cls in heirs(name) for field in entries
-    }
-    arrays = {
-        (cls, field.name)
-        for cls in SAVED_CLASSES.values()
+def test_every_saved_array_has_a_shape_or_a_check():
+    unchecked = {
+        (kind, field.name)
+        for kind, cls in CLASSES.items()
         for field in fields(cls)
         if {field.type, *get_args(field.type)[:1]} & {AnyArray, FloatArray, IntArray}
+        and not (field.metadata["shape"] or field.metadata["check"])
     }
-    assert arrays <= shaped
+    assert unchecked == set()

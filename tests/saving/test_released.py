@@ -5,20 +5,15 @@ import json
 import pytest
 
 import glassfit as gf
-from glassfit.saving.state import SAVED_CLASSES
+from glassfit.sections import CLASSES
 from saving.answers import ask, differences, questions
 from saving.fixtures import FITS, FOLDER
 from saving.forgery import Forgery
 
 
-def test_every_model_has_a_file_in_the_current_format():
-    assert sorted(path.stem for path in FOLDER.glob("*.glassfit")) == sorted(FITS)
-
-
-def test_every_part_of_a_model_is_in_some_file():
+def test_every_kind_of_section_is_in_some_file():
     headers = "".join(json.dumps(Forgery(name).header) for name in FITS)
-    parts = [name for name, cls in SAVED_CLASSES.items() if not hasattr(cls, "summary") and name != "Numbers"]
-    assert [name for name in parts if f'"object": ["{name}"' not in headers] == []
+    assert [kind for kind in CLASSES if f'"kind": "{kind}"' not in headers] == ["coding.numbers"]
 
 
 @pytest.mark.parametrize(

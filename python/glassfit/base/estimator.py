@@ -19,8 +19,8 @@ from glassfit.progress import progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, Rule, whole
-from glassfit.saving.files import PickledInFormat
-from glassfit.saving.state import fitted_state
+from glassfit.saving.pickles import PickledInFormat
+from glassfit.sections import fitted_state
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,14 +77,14 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None = parameter(default=None, rule=JOBS)
     random_state: Any = parameter(default=0, rule=SEED)
 
-    schema_: Schema = fitted()
-    target_name_: str = fitted()
-    notes_: list[str] = fitted()
-    n_data_notes_: int = fitted()
-    n_training_rows_: int = fitted()
-    had_weights_: bool = fitted()
-    n_features_in_: int = fitted()
-    feature_names_in_: AnyArray = fitted()
+    schema_: Schema = fitted("schema")
+    target_name_: str = fitted("target_name")
+    notes_: list[str] = fitted("notes")
+    n_data_notes_: int = fitted("n_data_notes")
+    n_training_rows_: int = fitted("n_training_rows")
+    had_weights_: bool = fitted("had_weights")
+    n_features_in_: int = fitted("n_features_in", shape="columns")
+    feature_names_in_: AnyArray = fitted("feature_names_in", shape="columns", optional=True)
 
     #: scikit-learn's estimator checks that cannot hold for this model, each with the reason.
     _waived_checks: ClassVar[dict[str, str]] = {}
@@ -128,6 +128,11 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, data: TrainingData) -> None:
         raise NotImplementedError
+
+    @property
+    def _axis_lengths(self) -> dict[str, int]:
+        """Of the axes in the shapes of saved arrays that follow from the target."""
+        return {"scores": 1, "contrasts": 1, "answers": 1}
 
     @property
     def _data_notes(self) -> list[str]:

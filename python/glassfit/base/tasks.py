@@ -88,7 +88,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     threshold: float = parameter(default=0.5, rule=THRESHOLD)
     pos_label: Any = parameter(default=None)
 
-    classes_: AnyArray = fitted()
+    classes_: AnyArray = fitted(
+        "classes",
+        shape="classes",
+        check=lambda model: np.array_equal(np.unique(model.classes_), model.classes_),
+    )
 
     _has_classes: ClassVar[bool] = True
 
@@ -119,6 +123,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         assert data.classes is not None
         self.classes_ = data.classes
         self._positive  # noqa: B018 - refuses a wrong pos_label before the work starts
+
+    @property
+    def _axis_lengths(self) -> dict[str, int]:
+        """Two classes have one score, and more have one each. A contrast is with the first class."""
+        n = max(len(self.classes_), 2)
+        return {"classes": n, "answers": n, "scores": 1 if n == 2 else n, "contrasts": n - 1}
 
     @property
     def _positive(self) -> int | None:

@@ -31,7 +31,7 @@ class TermModel(Estimator):
 
     missing: str = parameter(default="error", rule=MISSING)
 
-    terms_: Terms = fitted()
+    terms_: Terms = fitted("design", check=lambda model: model.terms_.suits(model.schema_))
 
     _unknown_label: ClassVar[float] = UNKNOWN_LEVEL
     _newly_missing_rule: ClassVar[str] = "They are scored at the column's training mean."

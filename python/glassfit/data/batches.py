@@ -14,7 +14,7 @@ from glassfit.data.containers import RawTable
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, note_left_out, refuse_extremes
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 
 def blank_schema(names: tuple[str, ...] | None, codings: dict[int, Coding], n_columns: int) -> Schema:
@@ -44,23 +44,22 @@ class Batch:
         return _core.Sample(table, self.target, self.weights)
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("batches.totals")
 class Census:
     """Counts and sums of rows, which merge."""
 
-    n_rows: int
-    total_weight: float
+    n_rows: int = stored("n_rows")
+    total_weight: float = stored("total_weight", check=lambda totals: totals.total_weight > 0)
     #: Σ ln weight.
-    log_weight: float
-    is_weighted: bool
-    has_whole_weights: bool
-    profile: Profile
+    log_weight: float = stored("log_weight")
+    is_weighted: bool = stored("is_weighted")
+    has_whole_weights: bool = stored("has_whole_weights")
+    profile: Profile = stored("profile")
     #: By column: the weight of its missing cells, and the relative error of its storage.
-    missing_weights: FloatArray
-    precisions: FloatArray
+    missing_weights: FloatArray = stored("missing_weights", shape="columns")
+    precisions: FloatArray = stored("precisions", shape="columns")
     #: By column of labels: the weight of each.
-    level_weights: dict[int, FloatArray]
+    level_weights: dict[int, FloatArray] = stored("level_weights")
 
     @classmethod
     def of(cls, batch: Batch, schema: Schema, runner: _core.Runner) -> Self:
@@ -130,6 +129,10 @@ class Census:
         }
         level_weights = self.level_weights | {position: weights}
         return replace(self, profile=replace(self.profile, **fields), level_weights=level_weights)
+
+    def suits(self, schema: Schema) -> bool:
+        shapes = {j: c.shares.shape for j, c in schema.codings.items() if isinstance(c, Levels)}
+        return shapes == {j: weights.shape for j, weights in self.level_weights.items()}
 
     def complete(self, schema: Schema) -> Schema:
         """`schema` with what these rows hold."""

@@ -1,7 +1,7 @@
 """How the cells of a column become numbers, and those numbers become the user's values again."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.containers import native_order
 from glassfit.messages import UnfamiliarWarning, joined, quoted, warn
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 Label: TypeAlias = str | bool | int | float
 _LABEL_TYPES = frozenset(get_args(Label))
@@ -18,6 +18,8 @@ _LABEL_TYPES = frozenset(get_args(Label))
 DATE_TYPES = ("date", "datetime", "datetime64", "period")
 DURATION_TYPES = ("timedelta", "timedelta64")
 MICROSECONDS_A_DAY = 86_400e6
+#: pandas takes "dateutil/…" for the path of a file to read.
+_ZONE_NAME = re.compile(r"(?!dateutil/)[\w+-]+(/[\w+-]+)*")
 
 
 def content_type(cells: pd.Series) -> str:
@@ -28,8 +30,7 @@ def _plain(cells: pd.Series) -> pd.Series:
     return cells.astype(object) if isinstance(cells.dtype, pd.CategoricalDtype) else cells
 
 
-@saved
-@dataclass(frozen=True)
+@section("coding.numbers", eq=True)
 class Numbers:
     def encode(self, cells: pd.Series, name: str) -> AnyArray:
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
@@ -51,12 +52,15 @@ class Numbers:
         return pd.Series(values)
 
 
-@saved
-@dataclass(frozen=True)
+@section("coding.dates", eq=True)
 class Dates:
     """Days since 1970-01-01; in UTC where the dates have a time zone."""
 
-    time_zone: str | None = None
+    time_zone: str | None = stored(
+        "time_zone",
+        default=None,
+        check=lambda dates: dates.time_zone is None or _ZONE_NAME.fullmatch(dates.time_zone),
+    )
 
     def encode(self, cells: pd.Series, name: str) -> FloatArray:
         if cells.isna().all():
@@ -91,8 +95,7 @@ def as_dates(cells: pd.Series, name: str) -> pd.Series:
         raise ValueError(problem + found) from None
 
 
-@saved
-@dataclass(frozen=True)
+@section("coding.durations", eq=True)
 class Durations:
     """Days."""
 
@@ -120,17 +123,18 @@ def _microseconds(days: FloatArray) -> AnyArray:
     return np.where(known, whole, np.iinfo(np.int64).min)
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("coding.labels")
 class Levels:
     """Each label's position among those seen in training: in declared order, else sorted."""
 
-    labels: tuple[Label, ...]
+    labels: tuple[Label, ...] = stored(
+        "labels", shape="labels", check=lambda levels: len(set(levels.labels)) == len(levels.labels)
+    )
     #: Each label's share of the training weight of rows that have one.
-    shares: FloatArray
-    ordered: bool = False
+    shares: FloatArray = stored("shares", shape="labels")
+    ordered: bool = stored("ordered", default=False)
     #: The cells were objects such as intervals, and the labels are their text.
-    from_objects: bool = False
+    from_objects: bool = stored("from_objects", default=False)
 
     def encode(self, cells: pd.Series, name: str, unknown: float = np.nan) -> FloatArray:
         positions, found = factorize(cells, name)
@@ -188,8 +192,7 @@ def folded(label: Label) -> str:
     return str(int(label) if whole else label).strip().casefold()
 
 
-@saved
-@dataclass(frozen=True)
+@section("coding.left_out", eq=True)
 class LeftOut:
     """A column of row identifiers. The core sees zeros, and prediction does not need it."""
 

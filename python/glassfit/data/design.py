@@ -1,7 +1,6 @@
 """The terms of a linear model: the user's columns in treatment coding."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from glassfit.data.containers import matrix_view
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 #: In `Terms.levels`: the column's own value, and whether it is missing.
 VALUE, IS_MISSING = -1, -2
@@ -24,18 +23,17 @@ _MANY_TERMS, _MANY_FOR_A_COLUMN = 1000, 10
 _MOST_FILLED_CELLS = 2**24
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("design")
 class Terms:
     """One entry a term. The terms of a column are neighbours."""
 
     #: The position of the term's column.
-    owners: IntArray
+    owners: IntArray = stored("columns", shape="terms")
     #: The code of the term's level, `VALUE` or `IS_MISSING`.
-    levels: IntArray
+    levels: IntArray = stored("levels", shape="terms")
     #: Weighted training means, which also stand in for missing cells and new labels.
-    means: FloatArray
-    fills_missing: bool
+    means: FloatArray = stored("means", shape="terms")
+    fills_missing: bool = stored("fills_missing")
 
     @classmethod
     def learn(cls, data: TrainingData, *, fills_missing: bool, has_intercept: bool = True) -> Self:
@@ -64,6 +62,15 @@ class Terms:
 
     def __len__(self) -> int:
         return len(self.owners)
+
+    def suits(self, schema: Schema) -> bool:
+        """Whether each term's column and level are in `schema`."""
+        counts = {j: len(c.labels) for j, c in schema.codings.items() if isinstance(c, Levels)}
+        return all(
+            0 <= j < schema.n_columns
+            and (level == IS_MISSING or level in (range(counts[j]) if j in counts else [VALUE]))
+            for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
+        )
 
     def names(self, schema: Schema) -> list[str]:
         """``age``, ``famhist[Present]``, ``income is missing``."""

@@ -1,7 +1,6 @@
 """The training columns, which travel with a model and turn later tables into the same numbers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,35 +10,37 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels
 from glassfit.data.containers import RawTable, lendable, matrix_view, read_row, read_table
+from glassfit.data.vectors import LARGEST
 from glassfit.messages import counted, joined, quoted, suggestion, warn, written
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
 UNKNOWN_LEVEL = -1.0
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("schema.profile")
 class Profile:
     """What each column held, in the core's numbers. Moments are weighted, with divisor n."""
 
-    n_missing: IntArray
-    min: FloatArray
-    max: FloatArray
-    mean: FloatArray
-    deviation: FloatArray
+    n_missing: IntArray = stored("n_missing", shape="columns")
+    min: FloatArray = stored("min", shape="columns", check=lambda own: not (own.min < -LARGEST).any())
+    max: FloatArray = stored("max", shape="columns", check=lambda own: not (own.max > LARGEST).any())
+    mean: FloatArray = stored("mean", shape="columns")
+    deviation: FloatArray = stored("deviation", shape="columns")
     #: Whether its cells are whole numbers, as far as its extremes and a sample of them show.
-    is_whole: AnyArray
+    is_whole: AnyArray = stored("is_whole", shape="columns")
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("schema")
 class Schema:
     #: None where the training columns had only positions.
-    given_names: tuple[str, ...] | None
+    given_names: tuple[str, ...] | None = stored("names", shape="columns")
     #: By position, for every column that is not plain numbers.
-    codings: dict[int, Coding]
-    profile: Profile
+    codings: dict[int, Coding] = stored(
+        "codings",
+        check=lambda schema: schema.n_columns and all(0 <= j < schema.n_columns for j in schema.codings),
+    )
+    profile: Profile = stored("profile")
 
     @property
     def n_columns(self) -> int:

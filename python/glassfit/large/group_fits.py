@@ -3,7 +3,6 @@
 import threading
 import warnings
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -17,7 +16,7 @@ from glassfit.data.containers import indexable, read_table, take_rows
 from glassfit.large.packed import PackedFits
 from glassfit.messages import suggestion
 from glassfit.progress import steps
-from glassfit.saving.state import saved
+from glassfit.sections import is_fitted_model, section, stored
 
 #: Warnings are caught for a whole process, so Dask's threads take turns. Each fit may still use every core.
 _CATCHING = threading.RLock()
@@ -67,18 +66,19 @@ def rows_of(groups: IntArray) -> Iterator[tuple[int, IntArray]]:
         yield from zip(positions.tolist(), np.split(rows, starts[1:]), strict=True)
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("groups")
 class Fits:
     """Dicts go by a group's position in `index`."""
 
     #: The groups, which `joined` sorts, with one index for each column that names them.
-    levels: list[pd.Index]
-    packed: PackedFits | None = None
-    models: dict[int, Any] = field(default_factory=dict)
-    sizes: dict[int, int] = field(default_factory=dict)
-    failures: dict[int, str] = field(default_factory=dict)
-    warnings: dict[int, str] = field(default_factory=dict)
+    levels: list[pd.Index] = stored("levels", check=lambda fits: fits._covers_its_groups())
+    packed: PackedFits | None = stored("packed", default=None)
+    models: dict[int, Any] = stored(
+        "models", default_factory=dict, check=lambda fits: all(map(is_fitted_model, fits.models.values()))
+    )
+    sizes: dict[int, int] = stored("sizes", default_factory=dict)
+    failures: dict[int, str] = stored("failures", default_factory=dict)
+    warnings: dict[int, str] = stored("warnings", default_factory=dict)
 
     @classmethod
     def of(cls, model: Any, y: VectorLike, by: Any, sample_weight: VectorLike, X: TableLike) -> Self:
@@ -142,6 +142,14 @@ class Fits:
         if self.packed is not None:
             places[self.packed.positions] = np.arange(len(self.packed.positions))
         return places
+
+    def _covers_its_groups(self) -> bool:
+        packed = [] if self.packed is None else self.packed.positions.tolist()
+        return (
+            sorted([*packed, *self.models, *self.failures]) == list(range(len(self.index)))
+            and self.sizes.keys() == self.models.keys() >= self.warnings.keys()
+            and self.index.is_unique
+        )
 
     def key(self, position: int) -> Hashable:
         key: Hashable = self.index[position : position + 1].tolist()[0]

@@ -19,7 +19,7 @@ from glassfit.large.source import is_dask_frame
 from glassfit.messages import counted, joined, quoted, warn
 from glassfit.models.linear.base import LinearModel
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.saving.files import PickledInFormat
+from glassfit.saving.pickles import PickledInFormat
 
 #: Of a model's `stats`, those that the table of all groups shows.
 _MEASURES = ("r2", "sigma", "deviance", "held_out_loss", "oob_r2", "oob_accuracy", "converged")
@@ -85,7 +85,7 @@ class ModelsByGroup(Mapping[Hashable, Any]):
         return f"<models of {counted(len(self), 'group')}: {quoted(self)}>"
 
 
-@estimator
+@estimator("model.group_models")
 class GroupModels(PrintsAsSummary, PickledInFormat):
     """What `fit_groups` gives. `gf.save` writes it as one file.
 
@@ -103,7 +103,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
     #: None where the groups came as a label for each row.
     by: list[str] | None = parameter()
 
-    fits_: Fits = fitted()
+    fits_: Fits = fitted("groups")
 
     @cached_property
     def models(self) -> Mapping[Hashable, Any]:
@@ -209,9 +209,6 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         if fits.packed is None or position in fits.models:
             return fits.models[position]
         return fits.packed.unpack(self.estimator, fits.places[position])
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"settings": {"estimator": self.estimator, "by": self.by}}
 
 
 def _measures(model: Any) -> dict[str, Any]:

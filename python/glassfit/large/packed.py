@@ -1,6 +1,5 @@
 """Least-squares fits of many groups, held as arrays until a model is asked for."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,17 +16,24 @@ from glassfit.data.schema import Profile, Schema
 from glassfit.models.linear.condensed import Digest, Scatter, terms_of
 from glassfit.models.linear.incremental import Seen
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.saving.state import saved
+from glassfit.saving.building import fits
+from glassfit.sections import section, stored
+
+#: After their axis of groups.
+_SHAPES = {
+    **dict.fromkeys(["positions", "n_rows", "residual_squares", "total_squares"], ""),
+    **dict.fromkeys(["coefficients", "min", "max", "means"], "columns+1"),
+    "root": "columns+1 columns+1",
+}
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("groups.least_squares")
 class PackedFits:
-    schema: Schema
-    target_name: str
-    precisions: FloatArray
+    schema: Schema = stored("schema")
+    target_name: str = stored("target_name")
+    precisions: FloatArray = stored("precisions", shape="columns")
     #: The core's arrays and `n_rows`, each with a row for each fitted group; `positions` says which.
-    arrays: dict[str, AnyArray]
+    arrays: dict[str, AnyArray] = stored("arrays", check=lambda packed: packed._has_its_shapes())
 
     @classmethod
     def of(cls, model: Any, raw: RawTable, y: pd.Series, groups: IntArray, n_groups: int) -> Self | None:
@@ -56,6 +62,14 @@ class PackedFits:
     @property
     def positions(self) -> IntArray:
         return self.arrays["positions"]
+
+    def _has_its_shapes(self) -> bool:
+        lengths = {"columns": self.schema.n_columns}
+        return self.arrays.keys() == _SHAPES.keys() and all(
+            fits(cells, f"groups {_SHAPES[name]}", lengths)
+            and cells.dtype.kind == ("i" if name in ("positions", "n_rows") else "f")
+            for name, cells in self.arrays.items()
+        )
 
     def table(self, model: LinearRegression) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The measures and the coefficients."""

@@ -3,15 +3,18 @@
 import hashlib
 import json
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
 from glassfit import _core
-from glassfit.saving.values import Builder, Decoder, Encoder
+from glassfit.saving import format_1
+from glassfit.saving.values import Decoder, Encoder, Section, map_sections
 
 MAGIC = b"GLASSFIT"
-FORMAT_VERSION = 1
+#: From each version to the next.
+_MIGRATIONS = (format_1.upgrade,)
+FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 _PREAMBLE = struct.Struct("<8sIQ")
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -19,9 +22,9 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _BYTES_A_VALUE = 200
 
 
-def pack(value: Any, foreign: list[Any] | None = None) -> bytes:
+def pack(model: Any, foreign: list[Any] | None = None) -> bytes:
     encoder = Encoder(foreign)
-    root = encoder.encode(value, "the model")
+    root = encoder.section(model)
     header = {
         "written_by": _core.__version__,
         "blocks": [len(block) for block in encoder.blocks],
@@ -38,37 +41,39 @@ def seal(header: bytes, blocks: Sequence[bytes], version: int = FORMAT_VERSION) 
     return b"".join([*parts, digest.digest()])
 
 
-def unpack(content: bytes, source: str, builder: Builder, foreign: Sequence[Any] = ()) -> Any:
+def unpack(content: bytes, source: str, build: Callable[[Section], Any], foreign: Sequence[Any] = ()) -> Any:
     """`source` names the bytes in errors."""
-    header, rest = unseal(content, source)
+    version, header, rest = unseal(content, source)
     try:
         root, blocks = _parse(header, rest)
-        return Decoder(blocks, builder, foreign).decode(root)
-    except (
-        Exception
-    ) as error:  # numpy, pandas and the splitters refuse odd arguments with errors of any type.
+        model = Decoder(blocks, foreign).decode(root)
+        for change in (*_MIGRATIONS[version - 1 :], build):
+            model = map_sections(change, model)
+        return model
+    # numpy, pandas and the splitters refuse odd arguments with errors of any type.
+    except Exception as error:
         raise ValueError(f"{source} is damaged: {str(error).rstrip('.')}.") from error
 
 
-def unseal(content: bytes, source: str) -> tuple[bytes, memoryview]:
-    """The header, and the blocks end to end."""
+def unseal(content: bytes, source: str) -> tuple[int, bytes, memoryview]:
+    """The version, the header, and the blocks end to end."""
     if not content.startswith(MAGIC):
         raise ValueError(f"{source} is not a glassfit model file.")
     body = memoryview(content)[:-_DIGEST_BYTES]
     if len(body) < _PREAMBLE.size or hashlib.sha256(body).digest() != content[-_DIGEST_BYTES:]:
         raise ValueError(f"{source} is damaged: it was cut short or changed after it was saved.")
     _, version, header_size = _PREAMBLE.unpack_from(body)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise ValueError(
-            f"{source} has format version {version}, and this glassfit reads version {FORMAT_VERSION}. "
-            "Upgrade glassfit."
+            f"{source} has format version {version}, and glassfit {_core.__version__} reads versions 1 to "
+            f"{FORMAT_VERSION}. Upgrade glassfit to open it."
         )
     if (header_end := _PREAMBLE.size + header_size) > len(body):
         raise ValueError(f"{source} is damaged: its header is longer than the file.")
     header = content[_PREAMBLE.size : header_end]
     n_values = sum(map(header.count, (b",", b":", b"[")))
     _core.ensure_memory(_BYTES_A_VALUE * n_values, f"the header of {source} ({n_values:,} values)")
-    return header, body[header_end:]
+    return version, header, body[header_end:]
 
 
 def _parse(header: bytes, rest: memoryview) -> tuple[Any, list[memoryview]]:

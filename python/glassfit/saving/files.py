@@ -1,17 +1,15 @@
-"""Saving and loading models, by file and by pickle."""
+"""Saving and loading models."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 from glassfit import _core
 from glassfit.atomic import write_atomically
+from glassfit.saving.building import build_checked
 from glassfit.saving.container import MAGIC, pack, unpack
-from glassfit.saving.declared import check_declared
-from glassfit.saving.sizes import check_sizes
-from glassfit.saving.state import fitted_state, is_saved
-from glassfit.saving.values import build
+from glassfit.saving.pickles import PickledInFormat
+from glassfit.sections import KINDS, fitted_state, is_fitted_model
 
 #: The file, a copy of one block, and the model, whose nodes are larger in memory than in the file.
 _MEMORY_A_BYTE = 4
@@ -23,7 +21,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     A file already at `path` is replaced only once the new one is complete and is known to load.
     """
     kind = type(model)
-    if not (isinstance(model, PickledInFormat) and is_saved(model)):
+    if not (isinstance(model, PickledInFormat) and kind in KINDS):
         raise TypeError(
             f"glassfit saves only its own models, and {kind.__module__}.{kind.__name__} is not one."
         )
@@ -45,34 +43,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _open(content: bytes, source: str) -> Any:
-    model = unpack(content, source, _build_checked)
-    if not (isinstance(model, PickledInFormat) and fitted_state(model)):
+    model = unpack(content, source, build_checked)
+    if not is_fitted_model(model):
         raise ValueError(f"{source} is damaged: it holds no fitted model.")
     return model
-
-
-def _build_checked(cls: type[Any], arguments: dict[str, Any], state: dict[str, Any]) -> Any:
-    if issubclass(cls, PickledInFormat) and cls is not getattr(sys.modules["glassfit"], cls.__name__, None):
-        raise ValueError(f"{cls.__name__} is not one of glassfit's models")
-    check_declared(cls, arguments, state)
-    built = build(cls, arguments, state)
-    if state:
-        check_sizes(built)
-    return built
-
-
-class PickledInFormat:
-    """Pickles fitted state in the model format, so that pickles outlast releases as files do.
-
-    A pickle can run any code, so its fields are not checked as a file's are.
-    """
-
-    def __getstate__(self) -> dict[str, Any]:
-        learnt = fitted_state(self)
-        foreign: list[Any] = []
-        settings = {name: value for name, value in vars(self).items() if name not in learnt}
-        return {"settings": settings, "fitted": pack(learnt, foreign), "foreign": foreign}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        learnt = unpack(state["fitted"], "The pickled model", build, state["foreign"])
-        vars(self).update(state["settings"], **learnt)

@@ -6,16 +6,16 @@ import math
 import re
 import reprlib
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import model_selection
 
-from glassfit import _core
 from glassfit.arrays import AnyArray
-from glassfit.saving.state import SAVED_CLASSES, fitted_state, is_saved
+from glassfit.sections import KINDS, parameter_fields, state_fields
 
 #: Of lists and objects in JSON. A model inside another takes about ten levels.
 MOST_DEPTH = 100
@@ -25,19 +25,26 @@ _MOST_AXES = 8
 _MOST_TIME_LETTERS = 64
 _CELL_TYPE = re.compile(r"\|[biu]1|<[iuf][248]|<[Mm]8\[([YMWDhms]|[mun]s)\]")
 
-#: Makes an object of a saved class from its constructor's arguments and its fitted attributes.
-Builder = Callable[[type[Any], dict[str, Any], dict[str, Any]], Any]
+
+@dataclass
+class Section:
+    """An object as plain values, by key. Only a model has `parameters`."""
+
+    #: Text; in a pickle, a user's own subclass stands for itself.
+    kind: Any
+    state: dict[str, Any]
+    parameters: dict[str, Any] = field(default_factory=dict)
 
 
-def build(cls: type[Any], arguments: dict[str, Any], state: dict[str, Any]) -> Any:
-    built = cls(**arguments)
-    vars(built).update(state)
-    return built
-
-
-def _core_model_class(name: str) -> Any:
-    cls = vars(_core).get(name)
-    return cls if isinstance(cls, type) and hasattr(cls, "from_bytes") else None
+def map_sections(change: Callable[[Section], Any], value: Any) -> Any:
+    """`value` with each section in it changed, the innermost first."""
+    if isinstance(value, Section):
+        return change(Section(value.kind, *map_sections(change, [value.state, value.parameters])))
+    if type(value) is dict:
+        return {key: map_sections(change, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map_sections(change, item) for item in value)
+    return value
 
 
 def _splitter_class(name: str) -> Any:
@@ -52,7 +59,7 @@ def _splitter_arguments(splitter: Any) -> dict[str, Any]:
 
 
 class Encoder:
-    """Every JSON object that it writes has one key, which says what the value is."""
+    """Apart from a section, every JSON object that it writes has one key, which says what the value is."""
 
     def __init__(self, foreign: list[Any] | None = None) -> None:
         """Objects that the format cannot hold go to `foreign`, or are refused without it."""
@@ -100,23 +107,39 @@ class Encoder:
             case pd.DataFrame():
                 columns = [column.to_numpy() for _, column in value.items()]
                 return {"frame": self.encode([columns, value.index, value.columns], place)}
-            case _ if is_saved(value):
-                arguments = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-                return {"object": [name, self._named(arguments), self._named(fitted_state(value))]}
-            case _ if _core_model_class(name) is type(value):
-                return {"core": [name, self._block(value.to_bytes())]}
+            case _ if type(value) in KINDS:
+                return self.section(value)
+            case _ if type(value).__module__ == "glassfit._core" and hasattr(value, "from_bytes"):
+                return {"block": self._block(value.to_bytes())}
             case _ if _splitter_class(name) is type(value):
-                return {"splitter": [name, self._named(_splitter_arguments(value))]}
+                pairs = [list(pair) for pair in _splitter_arguments(value).items()]
+                return {"splitter": self.encode([name, pairs], place)}
+        return self._as_foreign(value, place)
+
+    def section(self, whole: Any) -> dict[str, Any]:
+        cls, held = whole.__class__, vars(whole)
+        state = {key: each.name for key, each in state_fields(cls).items() if each.name in held}
+        return {
+            "kind": KINDS.get(cls) or self._as_foreign(cls, "the model"),
+            "state": {key: self.encode(held[name], name) for key, name in state.items()},
+            "parameters": {
+                key: self._parameter(held[key], key) for key in parameter_fields(cls) if key in held
+            },
+        }
+
+    def _parameter(self, value: Any, name: str) -> Any:
+        """A pickle gives back the very type that the user passed."""
+        is_plain = self._foreign is None or type(value) in (NoneType, bool, int, float, str)
+        return self.encode(value, name) if is_plain else self._as_foreign(value, name)
+
+    def _as_foreign(self, value: Any, place: str) -> dict[str, int]:
         if self._foreign is None:
             raise TypeError(
-                f"Cannot save {place}: it holds a {type(value).__module__}.{name}, which is not "
-                "glassfit's own. Replace it with a plain value, or use pickle."
+                f"Cannot save {place}: it holds a {type(value).__module__}.{type(value).__name__}, which is "
+                "not glassfit's own. Replace it with a plain value, or use pickle."
             )
         self._foreign.append(value)
         return {"foreign": len(self._foreign) - 1}
-
-    def _named(self, values: dict[str, Any]) -> list[list[Any]]:
-        return [[name, self.encode(value, name)] for name, value in values.items()]
 
     def _block(self, content: bytes) -> int:
         self.blocks.append(content)
@@ -124,11 +147,11 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, blocks: Sequence[memoryview], builder: Builder, foreign: Sequence[Any] = ()) -> None:
+    def __init__(self, blocks: Sequence[memoryview], foreign: Sequence[Any] = ()) -> None:
         #: Each is taken out as it is used, so none can be copied twice.
         self._blocks = dict(enumerate(blocks))
         self._n_bytes = sum(map(len, blocks))
-        self._build, self._foreign = builder, foreign
+        self._foreign = foreign
 
     def decode(self, node: Any, depth: int = 0) -> Any:
         match node:
@@ -136,10 +159,15 @@ class Decoder:
                 return node
             case int() if node.bit_length() <= MOST_BITS:
                 return node
-            case list() | dict() if depth == MOST_DEPTH:
+            case list() | dict() if depth >= MOST_DEPTH:
                 raise ValueError(f"its values are nested more than {MOST_DEPTH} deep")
             case list():
                 return [self.decode(item, depth + 1) for item in node]
+            case {"kind": kind, "state": dict(state), "parameters": dict(parameters)}:
+                parts = (
+                    {key: self.decode(part[key], depth + 2) for key in part} for part in (state, parameters)
+                )
+                return Section(self.decode(kind, depth + 1), *parts)
             case dict() if len(node) == 1:
                 [(kind, parts)] = node.items()
                 return self._assemble(kind, self.decode(parts, depth + 1))
@@ -147,15 +175,15 @@ class Decoder:
 
     def _assemble(self, kind: str, parts: Any) -> Any:
         match kind, parts:
-            case "object", [str(name), list(arguments), list(state)] if name in SAVED_CLASSES:
-                return self._build(SAVED_CLASSES[name], dict(arguments), dict(state))
+            case "object", [str(name), list(arguments), list(state)]:  # Format 1's section.
+                return Section(name, dict(state), dict(arguments))
             case "array", [str(cell_type), list(shape), int(block)] if _CELL_TYPE.fullmatch(cell_type):
                 stored = np.frombuffer(self._take(block), cell_type)
                 return self._shaped(stored.astype(stored.dtype.newbyteorder("=")), shape)
             case "objects", [list(shape), list(items)]:
                 return self._shaped(np.fromiter(items, object, len(items)), shape)
-            case "core", [str(name), int(block)] if _core_model_class(name):
-                return _core_model_class(name).from_bytes(bytes(self._take(block)))
+            case ("block", int(block)) | ("core", [str(), int(block)]):  # Format 1 named the class too.
+                return bytes(self._take(block))
             case "float", "nan" | "inf" | "-inf":
                 return float(parts)
             case "tuple", list():

@@ -26,13 +26,14 @@ from glassfit.messages import gathered_warnings
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import one_of, real
-from glassfit.saving.files import PickledInFormat
+from glassfit.saving.pickles import PickledInFormat
+from glassfit.sections import is_fitted_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@estimator
+@estimator("model.conformal")
 class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Adds `predict_interval` to a regressor: its prediction ± a quantile of its held-out errors.
 
@@ -62,13 +63,13 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     cv: Any = parameter(default=10, rule=OUTER_CV | one_of("prefit"))
     random_state: Any = parameter(default=0, rule=SEED)
 
-    estimator_: Any = fitted()
-    errors_: FloatArray = fitted()
-    set_aside_: tuple[Any, ...] = fitted()
+    estimator_: Any = fitted("estimator", check=lambda model: is_fitted_model(model.estimator_))
+    errors_: FloatArray = fitted("errors", shape="_")
+    set_aside_: tuple[Any, ...] = fitted("set_aside")
     #: The columns that gave `time`, `groups` and `exposure`.
-    ties_: dict[str, Any] = fitted()
-    target_name_: str = fitted()
-    notes_: list[str] = fitted()
+    ties_: dict[str, Any] = fitted("roles")
+    target_name_: str = fitted("target_name")
+    notes_: list[str] = fitted("notes")
 
     def fit(
         self,

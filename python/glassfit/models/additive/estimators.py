@@ -11,7 +11,7 @@ from glassfit.models.additive.fitting import BoostedAdditiveModel
 from glassfit.results.explanation import Explanation
 
 
-@estimator
+@estimator("model.additive_regressor")
 class AdditiveRegressor(BoostedAdditiveModel, Regressor):
     """A curve for each column and a surface for each of a few pairs, which add up to the prediction."""
 
@@ -39,7 +39,7 @@ class AdditiveRegressor(BoostedAdditiveModel, Regressor):
         }
 
 
-@estimator
+@estimator("model.additive_classifier")
 class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
     """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
 

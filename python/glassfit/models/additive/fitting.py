@@ -52,7 +52,7 @@ class BoostedAdditiveModel(AdditiveModel):
     max_iter: int = parameter(default=2000, rule=whole(1))
     cv: Any = parameter(default=N_BAGS, rule=CV)
 
-    n_iter_: int = fitted()
+    n_iter_: int = fitted("n_iter")
 
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],

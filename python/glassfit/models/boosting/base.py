@@ -105,12 +105,24 @@ class GradientBoosting(Estimator):
     monotonic_cst: Any = parameter(default=None, rule=NONE | BY_COLUMN)
     interaction_cst: Any = parameter(default=None, rule=NONE | one_of(*INTERACTION_WORDS) | SEVERAL)
 
-    ensemble_: _core.TreeEnsemble = fitted()
-    n_iter_: int = fitted()
-    training_curve_: pd.DataFrame = fitted()
-    feature_importances_: FloatArray = fitted()
-    directions_: IntArray = fitted()
-    stats_: dict[str, Any] = fitted()
+    ensemble_: _core.TreeEnsemble = fitted(
+        "ensemble",
+        check=lambda model: (
+            (model.ensemble_.n_columns, model.ensemble_.n_outputs)
+            == (model.n_features_in_, model._axis_lengths["scores"])
+        ),
+    )
+    n_iter_: int = fitted(
+        "n_iter", check=lambda model: model.n_iter_ * model.ensemble_.n_outputs == model.ensemble_.n_trees
+    )
+    training_curve_: pd.DataFrame = fitted(
+        "training_curve", check=lambda model: "training" in model.training_curve_
+    )
+    feature_importances_: FloatArray = fitted("feature_importances", shape="columns")
+    directions_: IntArray = fitted(
+        "directions", shape="columns", check=lambda model: set(model.directions_) <= {-1, 0, 1}
+    )
+    stats_: dict[str, Any] = fitted("stats")
 
     def fit(
         self,

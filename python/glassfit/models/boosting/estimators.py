@@ -29,7 +29,7 @@ _LOSS_NAMES = {
 LOG_LOSSES = ("poisson", "gamma")
 
 
-@estimator
+@estimator("model.gradient_boosting_regressor")
 class GradientBoostingRegressor(GradientBoosting, Regressor):
     """Boosted trees for a number. The defaults need no tuning.
 
@@ -50,7 +50,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
     loss: str = parameter(default="squared_error", rule=one_of(*_LOSS_NAMES), kw_only=False)
     quantile: float | None = parameter(default=None, rule=NONE | real(0, 1, ends="()"))
 
-    loss_: str = fitted()
+    loss_: str = fitted("loss")
 
     def predict(self, X: TableLike) -> FloatArray:
         """A number for each row."""
@@ -119,7 +119,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         return tags
 
 
-@estimator
+@estimator("model.gradient_boosting_classifier")
 class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
     """Boosted trees for two or more classes. The defaults need no tuning.
 

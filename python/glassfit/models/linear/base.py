@@ -26,8 +26,8 @@ class LinearModel(TermModel):
         The score where every term is 0.
     """
 
-    coef_: FloatArray = fitted()
-    intercept_: Any = fitted()
+    coef_: FloatArray = fitted("coef", check=lambda model: model._has_its_shapes())
+    intercept_: Any = fitted("intercept")
 
     @property
     def _size(self) -> int:
@@ -43,6 +43,15 @@ class LinearModel(TermModel):
         intercepts = np.atleast_1d(np.asarray(self.intercept_, dtype=np.float64))
         return np.ascontiguousarray(intercepts), np.ascontiguousarray(
             np.atleast_2d(self.coef_), dtype=np.float64
+        )
+
+    def _has_its_shapes(self) -> bool:
+        scores = (self._axis_lengths["scores"],) if self._has_classes else ()
+        intercepts = np.asarray(self.intercept_)
+        return (intercepts.dtype, intercepts.shape, self.coef_.shape) == (
+            np.dtype(float),
+            scores,
+            (*scores, len(self.terms_)),
         )
 
     def _finite(self, results: FloatArray, table: _core.Table) -> FloatArray:

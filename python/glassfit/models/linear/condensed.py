@@ -16,7 +16,7 @@ from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.schema import Profile, Schema
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 
 def terms_of(census: Census, schema: Schema, *, has_intercept: bool = True) -> Terms:
@@ -26,16 +26,15 @@ def terms_of(census: Census, schema: Schema, *, has_intercept: bool = True) -> T
     )
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("batches.cross_products")
 class Scatter:
     """The means of some rows' terms and target, and a matrix R whose R'R is their centred products."""
 
     #: Their `means` filled the missing cells.
-    terms: Terms
-    weight: float
-    means: FloatArray
-    root: FloatArray
+    terms: Terms = stored("design")
+    weight: float = stored("weight")
+    means: FloatArray = stored("means", shape="terms+1")
+    root: FloatArray = stored("factor", shape="_ terms+1")
 
     def in_terms(self, terms: Terms) -> Self:
         """The same rows with other fills, and with zeros in any term that they lack."""
@@ -86,14 +85,13 @@ def _keys(terms: Terms) -> list[tuple[int, int]]:
     return list(zip(terms.owners.tolist(), terms.levels.tolist(), strict=True))
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("batches.statistics")
 class Digest:
     """All that a squared-error fit needs of some rows. Digests merge."""
 
-    census: Census
+    census: Census = stored("totals")
     #: By fold; without folds there is only fold 0.
-    scatters: dict[int, Scatter]
+    scatters: dict[int, Scatter] = stored("cross_products")
 
     @classmethod
     def of(cls, batch: Batch, schema: Schema, runner: _core.Runner, fold_of: RowArray | None = None) -> Self:

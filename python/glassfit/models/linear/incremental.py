@@ -1,6 +1,6 @@
 """Exact fits to rows that keep arriving."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -20,20 +20,25 @@ from glassfit.data.training import TrainingData, learn_schema, read_rows
 from glassfit.messages import warn
 from glassfit.models.linear.base import LinearRegressor
 from glassfit.models.linear.condensed import Digest
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("batches")
 class Seen:
     """The rows so far."""
 
-    schema: Schema
-    digest: Digest
-    target_name: str
+    schema: Schema = stored("schema")
+    digest: Digest = stored(
+        "statistics",
+        check=lambda seen: (
+            seen.digest.census.suits(seen.schema)
+            and all(each.terms.suits(seen.schema) for each in seen.digest.scatters.values())
+        ),
+    )
+    target_name: str = stored("target_name")
     #: With the rows of weight 0.
-    n_given: int
-    column_notes: list[str]
+    n_given: int = stored("n_given")
+    column_notes: list[str] = stored("column_notes")
 
     def data(self, runner: _core.Runner) -> TrainingData:
         notes = self.digest.census.notes(self.n_given, self.column_notes)
@@ -83,7 +88,7 @@ class IncrementalRegressor(LinearRegressor):
         After `partial_fit` or `fit_large`, the sums of the rows so far.
     """
 
-    seen_: Seen = fitted()
+    seen_: Seen = fitted("batches", optional=True)
 
     def partial_fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
         """Adds rows, and gives the fit to all rows of all calls. The first call fixes each column's kind.

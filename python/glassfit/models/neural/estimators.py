@@ -18,7 +18,7 @@ from glassfit.models.neural.lessons import labelled_like, target_columns
 from glassfit.models.neural.streaming import StreamingNetwork
 
 
-@estimator
+@estimator("model.mlp_regressor")
 class MLPRegressor(StreamingNetwork, Regressor):
     """A multilayer perceptron for one number or several, by least squares. It scales its own inputs.
 
@@ -66,6 +66,10 @@ class MLPRegressor(StreamingNetwork, Regressor):
         return SampledExplanation(*parts, self._subject, self.schema_, table, names)
 
     @property
+    def _axis_lengths(self) -> dict[str, int]:
+        return {"scores": len(self.output_names_)}
+
+    @property
     def _subject(self) -> str:
         return joined(self.output_names_)
 
@@ -79,7 +83,7 @@ class MLPRegressor(StreamingNetwork, Regressor):
         return tags
 
 
-@estimator
+@estimator("model.mlp_classifier")
 class MLPClassifier(StreamingNetwork, ScoringClassifier):
     """A multilayer perceptron for two or more classes, by log loss. It scales its own inputs."""
 

@@ -56,17 +56,25 @@ class NetworkModel(NetworkSettings):
         Turns the core's loss into the one that is reported.
     """
 
-    network_: _core.Network = fitted()
-    optimiser_: _core.Optimiser | None = fitted()
-    output_names_: list[str] = fitted()
-    seed_: int = fitted()
-    loss_unit_: float = fitted()
-    loss_curve_: list[float] = fitted()
-    validation_curve_: list[float] = fitted()
-    best_epoch_: int = fitted()
-    converged_: bool | None = fitted()
-    n_samples_seen_: float = fitted()
-    feature_importances_: FloatArray = fitted()
+    network_: _core.Network = fitted(
+        "network",
+        check=lambda model: (
+            (model.network_.sizes[0], model.network_.sizes[-1])
+            == (len(model.terms_), model._axis_lengths["scores"])
+        ),
+    )
+    optimiser_: _core.Optimiser | None = fitted("optimiser")
+    output_names_: list[str] = fitted("output_names")
+    seed_: int = fitted("seed")
+    loss_unit_: float = fitted("loss_unit")
+    loss_curve_: list[float] = fitted("loss_curve")
+    validation_curve_: list[float] = fitted("validation_curve")
+    best_epoch_: int = fitted(
+        "best_epoch", check=lambda model: 0 <= model.best_epoch_ <= len(model.loss_curve_)
+    )
+    converged_: bool | None = fitted("converged")
+    n_samples_seen_: float = fitted("n_samples_seen")
+    feature_importances_: FloatArray = fitted("feature_importances", shape="columns")
 
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],

@@ -31,8 +31,8 @@ class NullModel(Estimator):
         The total weight of the training rows.
     """
 
-    answer_: FloatArray = fitted()
-    n_rows_: float = fitted()
+    answer_: FloatArray = fitted("answer", shape="answers")
+    n_rows_: float = fitted("n_rows")
 
     _newly_missing_rule = "The null model ignores them."
 
@@ -77,7 +77,7 @@ class NullModel(Estimator):
         return tags
 
 
-@estimator
+@estimator("model.null_regressor")
 class NullRegressor(NullModel, Regressor):
     """Predicts the training mean."""
 
@@ -93,7 +93,7 @@ class NullRegressor(NullModel, Regressor):
         return self._answers(table)[:, 0]
 
 
-@estimator
+@estimator("model.null_classifier")
 class NullClassifier(NullModel, Classifier):
     """Predicts each class's share of the training rows."""
 

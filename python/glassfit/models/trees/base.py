@@ -44,9 +44,15 @@ class TreeModel(Estimator):
         The tree or trees, as the core holds them.
     """
 
-    ensemble_: _core.TreeEnsemble = fitted()
-    feature_importances_: FloatArray = fitted()
-    n_samples_: int = fitted()
+    ensemble_: _core.TreeEnsemble = fitted(
+        "ensemble",
+        check=lambda model: (
+            (model.ensemble_.n_columns, model.ensemble_.n_outputs)
+            == (model.n_features_in_, model._axis_lengths["scores"])
+        ),
+    )
+    feature_importances_: FloatArray = fitted("feature_importances", shape="columns")
+    n_samples_: int = fitted("n_samples")
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)

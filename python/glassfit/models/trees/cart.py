@@ -50,9 +50,9 @@ class DecisionTree(GreedyGrowth, SingleTree):
     cv: Any = parameter(default=10, rule=CV)
     rule: str = parameter(default="1se", rule=one_of("1se", "min"))
 
-    ccp_alpha_: float = fitted()
-    pruning_table_: pd.DataFrame = fitted()
-    cv_loss_name_: str = fitted()
+    ccp_alpha_: float = fitted("ccp_alpha")
+    pruning_table_: pd.DataFrame = fitted("pruning_table")
+    cv_loss_name_: str = fitted("cv_loss_name")
 
     def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
         """The loss against the number of leaves, with the chosen size marked."""
@@ -123,7 +123,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
         return {"ccp_alpha": self.ccp_alpha_} | (validated if "cv_loss" in step else {})
 
 
-@estimator
+@estimator("model.decision_tree_regressor")
 class DecisionTreeRegressor(DecisionTree, SingleTreeRegressor):
     """A tree of exact splits that each most reduce squared error, pruned by cross-validation."""
 
@@ -138,7 +138,7 @@ class DecisionTreeRegressor(DecisionTree, SingleTreeRegressor):
         return {"r2": r2} | super()._measures()
 
 
-@estimator
+@estimator("model.decision_tree_classifier")
 class DecisionTreeClassifier(DecisionTree, SingleTreeClassifier):
     """A tree of exact splits that each most reduce impurity, pruned by cross-validation.
 

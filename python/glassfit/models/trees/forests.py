@@ -98,13 +98,31 @@ class Forest(GreedyGrowth):
     feature_sampling: str = parameter(default="split", rule=one_of("split", "tree"))
     max_samples: float | None = parameter(default=None, rule=_COUNT_OR_SHARE)
 
-    max_features_: int = fitted()
-    oob_score_: float = fitted()
-    oob_prediction_: FloatArray = fitted()
-    oob_errors_: pd.DataFrame = fitted()
-    importances_: pd.DataFrame = fitted()
-    row_blocks_: IntArray = fitted()
-    tree_blocks_: IntArray = fitted()
+    max_features_: int = fitted("max_features")
+    oob_score_: float = fitted("oob_score")
+    oob_prediction_: FloatArray = fitted(
+        "oob_prediction",
+        check=lambda model: model.oob_prediction_.shape[1:] == np.shape(getattr(model, "classes_", 0)),
+    )
+    oob_errors_: pd.DataFrame = fitted(
+        "oob_errors",
+        check=lambda model: (
+            0 < len(model.oob_errors_) <= model.ensemble_.n_trees
+            and (model._has_classes or "mean_squared_error" in model.oob_errors_)
+        ),
+    )
+    importances_: pd.DataFrame = fitted(
+        "importances",
+        shape="columns",
+        check=lambda model: {"permutation", "std", "impurity"} <= set(model.importances_),
+    )
+    row_blocks_: IntArray = fitted("row_blocks", shape="_", optional=True)
+    tree_blocks_: IntArray = fitted(
+        "tree_blocks",
+        shape="_",
+        optional=True,
+        check=lambda model: len(model.tree_blocks_) == model.ensemble_.n_trees,
+    )
 
     _waived_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": _ROWS_ARE_DRAWN,
@@ -260,7 +278,7 @@ class ForestClassifier(Forest, TreeClassifier):
         )
 
 
-@estimator
+@estimator("model.random_forest_regressor")
 class RandomForestRegressor(ForestRegressor):
     """The mean of unpruned trees, each grown on a bootstrap sample with a random choice of columns.
 
@@ -273,7 +291,7 @@ class RandomForestRegressor(ForestRegressor):
     max_features: Any = parameter(default=0.7, rule=_FEATURES)
 
 
-@estimator
+@estimator("model.random_forest_classifier")
 class RandomForestClassifier(ForestClassifier):
     """The mean class shares of unpruned trees, each on a bootstrap sample with a random choice of columns.
 
@@ -289,11 +307,11 @@ class RandomForestClassifier(ForestClassifier):
     min_samples_leaf: int = parameter(default=3, rule=whole(1))
 
 
-@estimator
+@estimator("model.bagging_regressor")
 class BaggingRegressor(ForestRegressor):
     """Bagged trees: a `RandomForestRegressor` whose splits see every column by default."""
 
 
-@estimator
+@estimator("model.bagging_classifier")
 class BaggingClassifier(ForestClassifier):
     """Bagged trees: a `RandomForestClassifier` with, by default, every column and leaves of one row."""

@@ -45,8 +45,10 @@ class SingleTree(TreeModel):
         Whether the training frame's column labels were their positions.
     """
 
-    conversions_: dict[int, Conversion] = fitted()
-    had_numbered_columns_: bool = fitted()
+    conversions_: dict[int, Conversion] = fitted(
+        "conversions", check=lambda model: model.ensemble_.n_trees == 1
+    )
+    had_numbered_columns_: bool = fitted("had_numbered_columns")
 
     def get_n_leaves(self) -> int:
         """The number of leaves, and so of `rules`."""

@@ -83,8 +83,8 @@ class GeneralisedModel(LinearModel):
     tol: float | None = parameter(default=None, rule=NONE | real(0, ends="(]"))
     max_iter: int | None = parameter(default=None, rule=NONE | whole(1))
 
-    solution_: LikelihoodFit | solver.PenalisedFit = fitted()
-    n_iter_: int = fitted()
+    solution_: LikelihoodFit | solver.PenalisedFit = fitted("fit")
+    n_iter_: int = fitted("n_iter")
 
     _family: ClassVar[str]
     _title: ClassVar[str]

@@ -20,7 +20,7 @@ from glassfit.models.linear.inference.estimates import (
     critical_value,
     information_criteria,
 )
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 #: The level of the profile intervals that a fit with Firth's correction keeps.
 KEPT_LEVEL = 0.95
@@ -56,27 +56,32 @@ class Problem:
         return found
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("fit.likelihood")
 class LikelihoodFit:
     """With more than two classes, the scores are the log-odds of each later class against the first."""
 
-    estimates: Estimates
+    estimates: Estimates = stored("estimates")
     #: The core's, for fitting the same rows again.
-    settings: dict[str, Any]
-    log_likelihood: float
-    deviance: float
-    null_deviance: float
+    settings: dict[str, Any] = stored("settings")
+    log_likelihood: float = stored("log_likelihood")
+    deviance: float = stored("deviance")
+    null_deviance: float = stored("null_deviance")
     #: Pearson's estimate, for counts only.
-    dispersion: float | None
-    converged: bool
-    n_steps: int
-    uses_firth: bool
+    dispersion: float | None = stored("dispersion")
+    converged: bool = stored("converged")
+    n_steps: int = stored("n_steps")
+    uses_firth: bool = stored("uses_firth")
     #: The terms to blame, if the likelihood has no maximum.
-    separating: IntArray | None
-    has_offsets: bool
+    separating: IntArray | None = stored(
+        "separating",
+        shape="_",
+        check=lambda fit: (
+            fit.separating is None or np.isin(fit.separating, range(len(fit.estimates.origin))).all()
+        ),
+    )
+    has_offsets: bool = stored("has_offsets")
     #: As from `Problem.profile`, at `KEPT_LEVEL` and the default errors.
-    profiles: FloatArray | None = None
+    profiles: FloatArray | None = stored("profiles", shape="contrasts terms+1 3", default=None)
 
     def scale(self, cov: str) -> tuple[float, float]:
         """The dispersion that goes with a kind of errors, and the degrees of freedom of its tests."""

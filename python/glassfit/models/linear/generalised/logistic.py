@@ -55,7 +55,7 @@ class LogisticModel(LinearClassifier):
         return sorted(runs)
 
 
-@estimator
+@estimator("model.logistic_regression")
 class LogisticRegression(GeneralisedModel, LogisticModel):
     """Logistic regression by maximum likelihood, with the errors and tests of R's `glm`.
 

@@ -8,7 +8,7 @@ from glassfit.models.linear.generalised.logistic import LogisticModel
 from glassfit.models.linear.penalised.base import RATIOS, ValidatedModel
 
 
-@estimator
+@estimator("model.logistic_regression_cv")
 class LogisticRegressionCV(ValidatedModel, LogisticModel):
     """Penalised logistic regression of two or more classes, at the alpha of least held-out log loss.
 

@@ -24,7 +24,7 @@ from glassfit.results.summary import Summary
 _LARGEST_SCORE = 709.0
 
 
-@estimator
+@estimator("model.poisson_regression")
 class PoissonRegression(GeneralisedModel, Regressor):
     """Counts whose log-mean is a sum of terms, plus the logarithm of each row's exposure.
 
@@ -37,7 +37,7 @@ class PoissonRegression(GeneralisedModel, Regressor):
         Whether the fit had an exposure, so that the terms model a rate.
     """
 
-    had_exposure_: bool = fitted()
+    had_exposure_: bool = fitted("had_exposure")
 
     _family, _title, _ratio = "poisson", "Poisson regression", "rate_ratio"
     _covariances = ("quasi", "classical", "HC3")

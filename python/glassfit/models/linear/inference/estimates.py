@@ -13,23 +13,22 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
 from glassfit.rules import one_of, real
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 LEVEL = real(0, 1, ends="()")
 WEIGHT_TYPE = one_of("auto", "frequency", "precision")
 
 
-@saved
-@dataclass(frozen=True)
+@section("inference.counts", eq=True)
 class Counts:
     """How many observations the training rows stand for."""
 
-    n_rows: int
-    total_weight: float
+    n_rows: int = stored("n_rows")
+    total_weight: float = stored("total_weight")
     #: A weight is a number of copies of its row, and not the inverse of its variance.
-    are_copies: bool
+    are_copies: bool = stored("are_copies")
     #: With the two sums above, this tells the training rows from others.
-    target_mean: float
+    target_mean: float = stored("target_mean")
 
     @classmethod
     def of(cls, data: TrainingData, weight_type: str) -> Self:
@@ -43,20 +42,19 @@ class Counts:
         return int(n) if n.is_integer() and n < 2**53 else n
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("inference")
 class Estimates:
     """Arrays of coefficients are scores × (terms, then the intercept). Most models have one score."""
 
-    coefficients: FloatArray
+    coefficients: FloatArray = stored("coefficients", shape="contrasts terms+1")
     #: rank × scores × (terms + 1). Its products are the covariance, at a dispersion of 1, of the
     #: coefficients of [terms − origin, 1]. It keeps digits that the covariance itself would lose.
-    root: FloatArray
-    origin: FloatArray
+    root: FloatArray = stored("factor", shape="_ contrasts terms+1")
+    origin: FloatArray = stored("origin", shape="terms")
     #: Each term's variance inflation factor; 0 for an aliased term.
-    inflation: FloatArray
-    has_intercept: bool
-    counts: Counts
+    inflation: FloatArray = stored("inflation", shape="terms")
+    has_intercept: bool = stored("has_intercept")
+    counts: Counts = stored("counts")
 
     @classmethod
     def of(cls, found: Mapping[str, FloatArray], view: "TermView", counts: Counts) -> Self:

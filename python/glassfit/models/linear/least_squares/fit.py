@@ -1,6 +1,5 @@
 """A least-squares fit to any terms, with its table and measures."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,21 +17,20 @@ from glassfit.models.linear.inference.estimates import (
     wald_columns,
 )
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 #: Residuals below this share of the target's size are rounding errors.
 _ROUNDING = 1e-14
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("fit.least_squares")
 class LeastSquaresFit:
-    estimates: Estimates
-    residual_squares: float
+    estimates: Estimates = stored("estimates")
+    residual_squares: float = stored("residual_squares")
     #: About the mean, or about 0 without an intercept.
-    total_squares: float
+    total_squares: float = stored("total_squares")
     #: Σ ln weight, for weights that are precisions.
-    log_precision: float
+    log_precision: float = stored("log_precision")
 
     @property
     def coef(self) -> FloatArray:

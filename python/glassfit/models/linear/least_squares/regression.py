@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@estimator
+@estimator("model.linear_regression")
 class LinearRegression(IncrementalRegressor):
     """Least squares, with the errors, tests and intervals of R's `lm`.
 
@@ -45,7 +45,7 @@ class LinearRegression(IncrementalRegressor):
     fit_intercept: bool = parameter(default=True, rule=FLAG)
     weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
 
-    solution_: LeastSquaresFit = fitted()
+    solution_: LeastSquaresFit = fitted("fit")
 
     def summary(
         self,

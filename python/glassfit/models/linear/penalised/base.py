@@ -70,9 +70,9 @@ class PenalisedModel(LinearModel):
     tol: float = parameter(default=TOL, rule=real(0, ends="(]"))
     max_iter: int = parameter(default=MAX_ITER, rule=whole(1))
 
-    alpha_: float = fitted()
-    n_iter_: int = fitted()
-    solution_: PenalisedFit = fitted()
+    alpha_: float = fitted("alpha")
+    n_iter_: int = fitted("n_iter")
+    solution_: PenalisedFit = fitted("fit")
 
     def summary(self) -> Summary:
         """The estimates, in the user's units and standardised. A penalised fit has no p-values."""
@@ -136,10 +136,12 @@ class ValidatedModel(PenalisedModel):
     cv: Any = parameter(default=5, rule=CV)
     rule: str = parameter(default="min", rule=one_of("min", "1se"))
 
-    alpha_min_: float = fitted()
-    alpha_1se_: float = fitted()
-    l1_ratio_: float = fitted()
-    cv_table_: pd.DataFrame = fitted()
+    alpha_min_: float = fitted("alpha_min")
+    alpha_1se_: float = fitted("alpha_1se")
+    l1_ratio_: float = fitted("l1_ratio")
+    cv_table_: pd.DataFrame = fitted(
+        "cv_table", check=lambda model: {"alpha", "loss", "std_error", "n_terms"} <= set(model.cv_table_)
+    )
 
     def summary(self) -> Summary:
         """The estimates at the chosen alpha, and what both rules would choose."""

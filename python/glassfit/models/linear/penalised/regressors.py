@@ -38,7 +38,7 @@ class PenalisedRegressor(PenalisedModel, LinearRegressor):
             data.notes.add(f"The penalty has a budget of {self.budget:g}; {outcome}.")
 
 
-@estimator
+@estimator("model.lasso")
 class Lasso(PenalisedRegressor):
     """Minimises RSS/2n + alpha·‖b‖₁, which sets the weaker terms to exactly 0.
 
@@ -54,7 +54,7 @@ class Lasso(PenalisedRegressor):
         self._fit_to(data, self._objective(1.0), self.budget)
 
 
-@estimator
+@estimator("model.elastic_net")
 class ElasticNet(PenalisedRegressor):
     """Minimises RSS/2n + alpha·(l1_ratio·‖b‖₁ + (1 − l1_ratio)·‖b‖²/2).
 
@@ -74,7 +74,7 @@ class ElasticNet(PenalisedRegressor):
         self._fit_to(data, self._objective(self.l1_ratio), self.budget)
 
 
-@estimator
+@estimator("model.ridge")
 class Ridge(PenalisedRegressor, IncrementalRegressor):
     """Minimises RSS + alpha·‖b‖², which shrinks every term and drops none.
 
@@ -92,7 +92,7 @@ class Ridge(PenalisedRegressor, IncrementalRegressor):
         self._fit_to(data, self._objective(0.0, summed_loss=True), budget)
 
 
-@estimator
+@estimator("model.lasso_cv")
 class LassoCV(ValidatedModel, LinearRegressor):
     """`Lasso` with alpha chosen by cross-validation."""
 
@@ -100,7 +100,7 @@ class LassoCV(ValidatedModel, LinearRegressor):
         self._validate(data, [self._objective(1.0)])
 
 
-@estimator
+@estimator("model.elastic_net_cv")
 class ElasticNetCV(ValidatedModel, LinearRegressor):
     """`ElasticNet` with alpha chosen by cross-validation.
 
@@ -124,7 +124,7 @@ class ElasticNetCV(ValidatedModel, LinearRegressor):
         self._validate(data, self._mixes(ratio))
 
 
-@estimator
+@estimator("model.ridge_cv")
 class RidgeCV(ValidatedModel, LinearRegressor):
     """`Ridge` with alpha chosen by cross-validation."""
 

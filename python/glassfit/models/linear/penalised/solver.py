@@ -16,7 +16,7 @@ from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.rules import BY_COLUMN, FLAG, NONE, SEVERAL, real, whole
-from glassfit.saving.state import saved
+from glassfit.sections import section, stored
 
 TOL, MAX_ITER = 1e-7, 10_000
 #: How far a grid falls by default. With more terms than rows, light penalties are slow and mostly fit noise.
@@ -130,28 +130,27 @@ def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: O
     data.notes.not_converged(f"The fit did not converge at {where}. {advice}")
 
 
-@saved
-@dataclass(frozen=True, eq=False)
+@section("fit.penalised")
 class PenalisedFit:
     """The solution at one alpha. Two classes have one output, the log-odds of the second."""
 
-    family: str
-    alpha: float
-    l1_ratio: float
-    standardize: bool
-    fit_intercept: bool
-    intercepts: FloatArray
+    family: str = stored("family")
+    alpha: float = stored("alpha")
+    l1_ratio: float = stored("l1_ratio")
+    standardize: bool = stored("standardize")
+    fit_intercept: bool = stored("fit_intercept")
+    intercepts: FloatArray = stored("intercepts", shape="scores")
     #: Outputs × terms.
-    coefs: FloatArray
+    coefs: FloatArray = stored("coefs", shape="scores terms")
     #: The standard deviation of each term.
-    deviations: FloatArray
+    deviations: FloatArray = stored("deviations", shape="terms")
     #: The rows, with whole weights counted as copies.
-    n: int
-    deviance: float
+    n: int = stored("n")
+    deviance: float = stored("deviance")
     #: For squared error only.
-    r2: float | None
-    converged: bool
-    n_steps: int
+    r2: float | None = stored("r2")
+    converged: bool = stored("converged")
+    n_steps: int = stored("n_steps")
 
     @classmethod
     def of(cls, path: Mapping[str, Any], data: TrainingData, objective: Objective) -> "PenalisedFit":

@@ -24,7 +24,7 @@ _HOW_MANY = one_of("cv") | whole(1) | real(0, 1, ends="()") | NONE
 _MOST_SHOWN = 20
 
 
-@estimator
+@estimator("model.principal_component_regression")
 class PrincipalComponentRegression(LinearRegressor):
     """Least squares on the directions in which the terms vary most.
 
@@ -59,12 +59,14 @@ class PrincipalComponentRegression(LinearRegressor):
     standardize: bool = parameter(default=True, rule=FLAG)
     cv: Any = parameter(default=5, rule=CV)
 
-    n_components_: int = fitted()
-    components_: FloatArray = fitted()
-    explained_variance_ratio_: FloatArray = fitted()
-    components_table_: pd.DataFrame = fitted()
-    term_deviations_: FloatArray = fitted()
-    stats_: dict[str, float] = fitted()
+    n_components_: int = fitted("n_components", shape="components")
+    components_: FloatArray = fitted("components", shape="components terms")
+    explained_variance_ratio_: FloatArray = fitted("explained_variance_ratio", shape="components")
+    components_table_: pd.DataFrame = fitted(
+        "components_table", check=lambda model: model.n_components_ < len(model.components_table_)
+    )
+    term_deviations_: FloatArray = fitted("term_deviations", shape="terms")
+    stats_: dict[str, float] = fitted("stats")
 
     def summary(self) -> Summary:
         """Each term's `estimate`, and its `standardized` effect: that of one standard deviation."""

@@ -22,6 +22,7 @@ from glassfit.models.linear.selection.refitting import NO_COLUMN, decoded
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.explanation import Explanation
 from glassfit.rules import NONE, Rule
+from glassfit.sections import is_fitted_model
 
 _MODEL = NONE | Rule(
     "an instance of an estimator",
@@ -40,8 +41,14 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
     estimator: Any = parameter(default=None, rule=_MODEL, kw_only=False)
     missing: str = parameter(default="error", rule=MISSING)
 
-    estimator_: Any = fitted()
-    support_: AnyArray = fitted()
+    estimator_: Any = fitted("estimator", check=lambda model: is_fitted_model(model.estimator_))
+    support_: AnyArray = fitted(
+        "support",
+        shape="columns",
+        check=lambda model: (
+            model.support_.dtype == bool and model.estimator_.n_features_in_ == max(model.support_.sum(), 1)
+        ),
+    )
 
     @property
     def classes_(self) -> AnyArray:

@@ -30,7 +30,7 @@ _HOW_MANY = NONE | one_of("auto") | whole(1) | real(0, 1, ends="()")
 _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Forward and backward"}
 
 
-@estimator
+@estimator("model.stepwise_selector")
 class StepwiseSelector(SelectedModel):
     """Adds or drops one column at a time, then fits `estimator` to the chosen ones.
 
@@ -78,9 +78,9 @@ class StepwiseSelector(SelectedModel):
     cv: Any = parameter(default=5, rule=CV, kw_only=False)
     significance: float = parameter(default=0.05, rule=real(0, 1, ends="()"))
 
-    steps_: pd.DataFrame = fitted()
-    start_score_: float = fitted()
-    score_name_: str = fitted()
+    steps_: pd.DataFrame = fitted("steps")
+    start_score_: float = fitted("start_score")
+    score_name_: str = fitted("score_name")
 
     def summary(self, X: TableLike = None, y: VectorLike = None, *arguments: Any, **options: Any) -> Summary:
         """The chosen model's summary, which gets any arguments, with the steps that led to it."""

@@ -30,7 +30,7 @@ from glassfit.models.linear.selection.criteria import (
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
-from glassfit.saving.state import fitted_state
+from glassfit.sections import fitted_state
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def _count_distinct_rows(table: _core.Table) -> int:
     return len({row.tobytes() for row in np.nan_to_num(cells, copy=False, nan=np.inf)})
 
 
-@estimator
+@estimator("model.best_subset_regression")
 class BestSubsetRegression(SelectsColumns, LinearRegressor):
     """Finds the best columns of every number by branch and bound, and fits the best of those.
 
@@ -92,12 +92,12 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     fit_intercept: bool = parameter(default=True, rule=FLAG)
     weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
 
-    support_: AnyArray = fitted()
-    subsets_: pd.DataFrame = fitted()
-    criterion_: str = fitted()
-    null_score_: float = fitted()
-    is_optimal_: bool = fitted()
-    solution_: LeastSquaresFit = fitted()
+    support_: AnyArray = fitted("support", shape="columns", check=lambda model: model.support_.dtype == bool)
+    subsets_: pd.DataFrame = fitted("subsets", check=lambda model: {"columns", "r2"} <= set(model.subsets_))
+    criterion_: str = fitted("criterion")
+    null_score_: float = fitted("null_score")
+    is_optimal_: bool = fitted("is_optimal")
+    solution_: LeastSquaresFit = fitted("fit")
 
     def summary(
         self,

@@ -76,13 +76,13 @@ class OptimalTree(SingleTree):
     time_limit: float | None = parameter(default=60.0, rule=NONE | real(0, ends="(]"))
     memory_limit: float = parameter(default=1500, rule=real(0, ends="(]"))
 
-    leaf_penalty_: float = fitted()
-    objective_: float = fitted()
-    lower_bound_: float = fitted()
-    is_optimal_: bool = fitted()
-    greedy_objective_: float = fitted()
-    training_loss_: float = fitted()
-    coverage_: list[Coverage] = fitted()
+    leaf_penalty_: float = fitted("leaf_penalty")
+    objective_: float = fitted("objective")
+    lower_bound_: float = fitted("lower_bound")
+    is_optimal_: bool = fitted("is_optimal")
+    greedy_objective_: float = fitted("greedy_objective")
+    training_loss_: float = fitted("training_loss")
+    coverage_: list[Coverage] = fitted("coverage", shape="columns")
 
     def fit(
         self,
@@ -171,7 +171,7 @@ class OptimalTree(SingleTree):
         }
 
 
-@estimator
+@estimator("model.optimal_tree_regressor")
 class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
     """The tree with the least RSS/TSS + `leaf_penalty` × leaves, by an exact search."""
 
@@ -180,7 +180,7 @@ class OptimalTreeRegressor(OptimalTree, SingleTreeRegressor):
         return {"r2": np.nan if is_constant else 1 - self.training_loss_} | super()._measures()
 
 
-@estimator
+@estimator("model.optimal_tree_classifier")
 class OptimalTreeClassifier(OptimalTree, SingleTreeClassifier):
     """The tree with the least error rate + `leaf_penalty` × leaves, by an exact search.
 

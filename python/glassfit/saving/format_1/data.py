@@ -1,0 +1,1 @@
+"""Upgrades of schemas, designs and what every model has."""

@@ -1,0 +1,1 @@
+"""Upgrades of trees, forests, boosting, additive models and networks."""

@@ -1,0 +1,1 @@
+"""Upgrades of linear models, their inference and their sums of batches."""

@@ -1,0 +1,1 @@
+"""Upgrades of `Conformal` and `GroupModels`."""

@@ -1,0 +1,82 @@
+"""What a model file holds of an object: a section, with a kind and keys that outlast names in the code."""
+
+from collections.abc import Callable
+from dataclasses import MISSING, Field, dataclass, field, fields
+from functools import cache
+from typing import Any, TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+CLASSES: dict[str, type[Any]] = {}
+KINDS: dict[type[Any], str] = {}
+
+
+def stored(
+    key: str,
+    *,
+    shape: str | None = None,
+    check: Callable[[Any], Any] | None = None,
+    absent: Any = MISSING,
+    **options: Any,
+) -> Any:
+    """Declares a field that is saved under `key`. Loading holds it to its annotation, `shape` and `check`.
+
+    Parameters
+    ----------
+    shape : str, optional
+        Names the axes of an array, the length of a list or frame, or the value of a count, as in
+        ``"scores terms+1 3"``. A name has one length throughout a model, and ``_`` any. A section in a
+        dict or list has names of its own.
+    check : function, optional
+        Given the object that has the field, whether the field agrees with the rest.
+    absent : optional
+        Its value where a file is older than the field.
+    **options
+        Those of `dataclasses.field`.
+    """
+    return field(
+        metadata={"key": key, "shape": shape, "check": check, "absent": absent} | options.pop("metadata", {}),
+        **options,
+    )
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(stored,))
+def section(kind: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
+    """Makes a frozen dataclass that can be saved. All its fields are `stored`."""
+
+    def declare(cls: Any) -> Any:
+        cls = dataclass(frozen=True, eq=eq)(cls)
+        if unstored := parameter_fields(cls):
+            raise TypeError(f"{cls.__name__} must declare {', '.join(unstored)} with stored().")
+        return register(cls, kind)
+
+    return declare
+
+
+def register(cls: type[T], kind: str) -> type[T]:
+    if CLASSES.setdefault(kind, cls).__module__ != cls.__module__:
+        raise TypeError(f"Two classes have the kind {kind!r}.")
+    KINDS[cls] = kind
+    return cls
+
+
+@cache
+def parameter_fields(cls: Any) -> dict[str, Field[Any]]:
+    """By name, which is public, and so can serve as their key."""
+    return {each.name: each for each in fields(cls) if "key" not in each.metadata}
+
+
+@cache
+def state_fields(cls: Any) -> dict[str, Field[Any]]:
+    """By key."""
+    return {each.metadata["key"]: each for each in fields(cls) if "key" in each.metadata}
+
+
+def fitted_state(model: object) -> dict[str, Any]:
+    return {
+        name: value for name, value in vars(model).items() if name.endswith("_") and not name.startswith("__")
+    }
+
+
+def is_fitted_model(value: object) -> bool:
+    return type(value) in KINDS and bool(fitted_state(value))
