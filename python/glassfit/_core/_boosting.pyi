@@ -9,16 +9,16 @@ def fit_boosting(
     sample: Sample,
     splits: Sequence[tuple[RowArray, RowArray]],
     held_out: Sample | None,
-    settings: dict[str, Any],
+    params: dict[str, Any],
     runner: Runner,
 ) -> dict[str, Any]: ...
-def fit_boosting_at_stations(
+def fit_boosting_distributed(
     stand_ins: Sample,
     n_folds: int,
-    settings: dict[str, Any],
+    params: dict[str, Any],
     ask: Callable[[list[bytes]], list[FloatArray | None]],
 ) -> dict[str, Any]: ...
 
-class Stations:
+class BoostingWorkers:
     def __init__(self, parts: Sequence[tuple[Sample, RowArray, int]]) -> None: ...
-    def answer(self, question: bytes, runner: Runner) -> FloatArray | None: ...
+    def answer(self, request: bytes, runner: Runner) -> FloatArray | None: ...

@@ -53,7 +53,7 @@ class Crew:
 
     def __init__(self, bins: Bins, partitions: Sequence[list[Holding]]) -> None:
         self._bins, self._holdings = bins, [holding for found in partitions for holding in found]
-        self._stations: _core.Stations | None = None
+        self._stations: _core.BoostingWorkers | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,7 +71,7 @@ class Crew:
         with self._lock:
             if self._stations is None:
                 parts = [(self._sample(h.coded, reading), h.fold_of, h.number) for h in self._holdings]
-                self._stations = _core.Stations(parts)
+                self._stations = _core.BoostingWorkers(parts)
             return [self._stations.answer(question, worker_runner()) for question in questions]
 
     def _sample(self, coded: Coded, reading: Reading) -> _core.Sample:
@@ -112,7 +112,7 @@ class AtStations:
 
     def boost(self, reading: Reading, settings: dict[str, Any]) -> dict[str, Any]:
         stand_ins = reading.sample(self.data.table, self.data.target, self.data.weights)
-        return _core.fit_boosting_at_stations(stand_ins, self.n_folds, settings, partial(self._ask, reading))
+        return _core.fit_boosting_distributed(stand_ins, self.n_folds, settings, partial(self._ask, reading))
 
     def _ask(self, reading: Reading, questions: list[bytes]) -> Answers:
         """With one task for each worker, Dask has no reason to move any, and their rows with them."""

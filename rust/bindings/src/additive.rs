@@ -1,8 +1,9 @@
 //! Fitting an additive model, and reading its tables.
 
 use glassfit_core::data::bins::Edges;
-use glassfit_core::models::additive::{self, Settings, Split};
+use glassfit_core::models::additive::{self, AdditiveParams, BagWeights};
 use glassfit_core::persist::Saved;
+use glassfit_core::predictor::additive as tables;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -21,20 +22,20 @@ fn fit_additive<'py>(
     py: Python<'py>,
     sample: &Sample,
     bags: Vec<(PyReadonlyArray1<f64>, Option<PyReadonlyArray1<f64>>)>,
-    settings: Plain<Settings>,
+    params: Plain<AdditiveParams>,
     runner: &Runner,
 ) -> PyResult<(Additive, Bound<'py, PyAny>)> {
     let splits = bags
         .iter()
-        .map(|(train, held_out)| Ok(Split { train: train.as_slice()?, held_out: optional(held_out)? }));
+        .map(|(train, held_out)| Ok(BagWeights { train: train.as_slice()?, held_out: optional(held_out)? }));
     let splits = splits.collect::<PyResult<Vec<_>>>()?;
-    let (model, record) =
-        runner.run(py, |context| additive::fit(sample.view(), &splits, &settings.0, context))?;
-    Ok((Additive(model), pythonize::pythonize(py, &record)?))
+    let (model, report) =
+        runner.run(py, |context| additive::fit(sample.view(), &splits, &params.0, context))?;
+    Ok((Additive(model), pythonize::pythonize(py, &report)?))
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
-pub struct Additive(pub additive::Additive);
+pub struct Additive(pub tables::Additive);
 
 impl Additive {
     fn work(&self, table: &Table) -> usize {

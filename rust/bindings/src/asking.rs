@@ -30,7 +30,7 @@ impl generalised::Distant for Asked<'_> {
     }
 }
 
-impl boosting::Distant for Asked<'_> {
+impl boosting::Transport for Asked<'_> {
     fn ask(&self, questions: &[Vec<u8>]) -> Result<Vec<boosting::Answer>> {
         self.call(|ask| {
             let answers: Vec<Option<PyReadonlyArray1<f64>>> = ask.call1((questions,))?.extract()?;

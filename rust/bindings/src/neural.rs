@@ -1,8 +1,9 @@
 //! Training, scoring and explaining a network.
 
 use glassfit_core::data::{Rows, Weights};
-use glassfit_core::models::neural::{self, Sampling, Scaling, Settings};
+use glassfit_core::models::neural::{self, NetworkParams};
 use glassfit_core::persist::Saved;
+use glassfit_core::predictor::network::{self, Sampling, Scaling};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -19,7 +20,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 #[derive(FromPyObject)]
-struct Lesson<'py> {
+struct TrainingSet<'py> {
     terms: Bound<'py, Table>,
     targets: PyReadonlyArray2<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
@@ -28,9 +29,9 @@ struct Lesson<'py> {
     outputs: Plain<Scaling>,
 }
 
-impl Lesson<'_> {
-    fn view(&self) -> PyResult<neural::Lesson<'_>> {
-        Ok(neural::Lesson {
+impl TrainingSet<'_> {
+    fn view(&self) -> PyResult<neural::TrainingSet<'_>> {
+        Ok(neural::TrainingSet {
             terms: self.terms.get().view(),
             targets: row_major(&self.targets)?,
             weights: Weights(optional(&self.weights)?),
@@ -44,14 +45,15 @@ impl Lesson<'_> {
 #[pyfunction]
 fn fit_network<'py>(
     py: Python<'py>,
-    lesson: Lesson,
+    training_set: TrainingSet,
     splits: Splits,
-    settings: Plain<Settings>,
+    params: Plain<NetworkParams>,
     runner: &Runner,
 ) -> PyResult<(Network, Bound<'py, PyAny>)> {
-    let lesson = lesson.view()?;
-    let folds = folds(&splits, lesson.terms.n_rows())?;
-    let (network, history) = runner.run(py, |context| neural::fit(&lesson, &folds, &settings.0, context))?;
+    let training_set = training_set.view()?;
+    let folds = folds(&splits, training_set.terms.n_rows())?;
+    let (network, history) =
+        runner.run(py, |context| neural::fit(&training_set, &folds, &params.0, context))?;
     Ok((Network(network), pythonize::pythonize(py, &history)?))
 }
 
@@ -60,18 +62,19 @@ fn fit_network_further(
     py: Python,
     network: Option<&Network>,
     optimiser: Option<&Optimiser>,
-    lesson: Lesson,
-    settings: Plain<Settings>,
+    training_set: TrainingSet,
+    params: Plain<NetworkParams>,
     runner: &Runner,
 ) -> PyResult<Option<(Network, Optimiser, f64)>> {
-    let (network, optimiser, lesson) = (network.map(|n| &n.0), optimiser.map(|o| &o.0), lesson.view()?);
-    let outcome =
-        runner.run(py, |context| neural::fit_further(network, optimiser, &lesson, &settings.0, context))?;
+    let (network, optimiser, training_set) =
+        (network.map(|n| &n.0), optimiser.map(|o| &o.0), training_set.view()?);
+    let outcome = runner
+        .run(py, |context| neural::fit_further(network, optimiser, &training_set, &params.0, context))?;
     Ok(outcome.map(|(network, optimiser, loss)| (Network(network), Optimiser(optimiser), loss)))
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
-struct Network(neural::Network);
+struct Network(network::Network);
 
 #[pymethods]
 impl Network {

@@ -244,7 +244,7 @@ class GradientBoosting(Estimator):
         self.stats_ = {"n": n, "rounds": self.n_iter_}
         self.stats_ |= {f"{side}_loss": float(loss[self.n_iter_]) for side, loss in losses.items()}
         if judge is not None:
-            self._report_stopping(data, losses["held_out"], result["has_settled"], judge)
+            self._report_stopping(data, losses["held_out"], result["has_converged"], judge)
 
     def _settings(self, data: TrainingData, n: float, stops_early: bool) -> dict[str, Any]:
         default_rounds = sizing.MOST_ROUNDS if stops_early else sizing.ROUNDS_WITHOUT_STOPPING

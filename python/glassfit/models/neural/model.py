@@ -163,9 +163,9 @@ class NetworkModel(NetworkSettings):
         self.loss_unit_, self.n_samples_seen_ = lesson.loss_unit, lesson.n_observations
         self.loss_curve_ = [self.loss_unit_ * loss for loss in history["training"]]
         self.validation_curve_ = [self.loss_unit_ * loss for loss in history["validation"]]
-        self.best_epoch_, self.converged_ = history["best_epoch"], history["ending"] == "converged"
+        self.best_epoch_, self.converged_ = history["best_epoch"], history["stop_reason"] == "converged"
         self.feature_importances_ = self._importances(lesson)
-        if history["ending"] == "diverged":
+        if history["stop_reason"] == "diverged":
             kept = f"is that of epoch {self.best_epoch_}" if self.best_epoch_ else "predicts the average"
             data.notes.not_converged(f"{diverged(settings)} The network {kept}.")
         elif not self.converged_:

@@ -1,6 +1,8 @@
 //! The forms that a fitted model takes: its scores, and their attribution to columns.
 
+pub mod additive;
 pub mod ensemble;
 pub mod linear;
+pub mod network;
 mod shapley;
 pub mod tree;

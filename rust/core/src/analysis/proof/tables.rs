@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::data::UNKNOWN_LEVEL;
 use crate::data::bins::Edges;
-use crate::models::additive::{Additive, Term};
+use crate::predictor::additive::{Additive, Term};
 use crate::predictor::ensemble::{Member, TreeEnsemble};
 use crate::predictor::tree::{Test, Tree};
 

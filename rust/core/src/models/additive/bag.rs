@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rand::seq::SliceRandom;
 
-use super::Split;
+use super::BagWeights;
+use super::averaging::{CandidateShapes, Sums};
 use super::curve::Curve;
-use super::evidence::{Contest, Sums};
 use super::surface::Surface;
 use super::target::Target;
 use crate::Result;
@@ -63,12 +63,12 @@ pub fn add_up(tables: &Tables, learners: &[Learner], target: &Target) -> Vec<f64
 /// How fast a round goes. Strong shapes are taken in small steps first. What is left is ever
 /// fainter, so the rate grows and momentum builds, or fine detail would take thousands of rounds.
 #[derive(Debug, Clone, Copy)]
-pub struct Pace {
+pub struct StepSize {
     pub rate: f64,
     momentum: f64,
 }
 
-impl Pace {
+impl StepSize {
     pub fn of_round(round: usize, first_rate: f64) -> Self {
         const GROWTH: f64 = 1.08;
         // Until the rate has grown this far there is no momentum, which would overshoot.
@@ -79,12 +79,12 @@ impl Pace {
 
     /// Adds `step` to `velocity`, but never more than half way to the least loss along it.
     fn apply(self, step: &[f64], sums: &[Sums], velocity: &mut [f64]) {
-        let (mut pull, mut mass) = (0.0, 0.0);
+        let (mut residual, mut hessian) = (0.0, 0.0);
         for (step, cell) in step.iter().zip(sums) {
-            pull += step * cell.pull;
-            mass += step * step * cell.mass;
+            residual += step * cell.residual;
+            hessian += step * step * cell.hessian;
         }
-        let best = if mass > 0.0 { (pull / mass).max(0.0) } else { 0.0 };
+        let best = if hessian > 0.0 { (residual / hessian).max(0.0) } else { 0.0 };
         let size = self.rate.min(best * self.rate.min(0.5));
         velocity
             .iter_mut()
@@ -94,7 +94,7 @@ impl Pace {
 }
 
 pub struct Bag<'a> {
-    pub split: Split<'a>,
+    pub split: BagWeights<'a>,
     pub tables: Tables,
     /// Scores × rows, for the held-out rows too.
     scores: Vec<f64>,
@@ -104,16 +104,16 @@ pub struct Bag<'a> {
     rows: Vec<Sums>,
     /// How far each row's score has moved in this round; between rounds, its loss.
     moved: Vec<f64>,
-    contest: Contest,
+    candidate_shapes: CandidateShapes,
 }
 
 impl<'a> Bag<'a> {
-    pub fn new(split: Split<'a>, random: Generator) -> Self {
-        let contest = Contest::default();
+    pub fn new(split: BagWeights<'a>, random: Generator) -> Self {
+        let candidate_shapes = CandidateShapes::default();
         Self {
             split,
             random,
-            contest,
+            candidate_shapes,
             tables: vec![],
             velocities: vec![],
             scores: vec![],
@@ -148,7 +148,7 @@ impl<'a> Bag<'a> {
         learners: &[Learner],
         active: &[usize],
         target: &Target,
-        pace: Pace,
+        step_size: StepSize,
         context: &Context,
     ) -> Result<()> {
         let n_rows = target.values.len();
@@ -175,28 +175,32 @@ impl<'a> Bag<'a> {
                 }
                 let values = &mut self.tables[term][score * n_cells..][..*n_cells];
                 step.resize(*n_cells, 0.0);
-                let may_hurry = match shapes {
+                let may_accelerate = match shapes {
                     Shapes::Curve(curve) => {
-                        curve.step(&sums, values, noise, &mut self.contest, &mut step);
+                        curve.step(&sums, values, noise, &mut self.candidate_shapes, &mut step);
                         !curve.is_constrained()
                     }
                     Shapes::Surface(surface) => {
-                        surface.step(&sums, noise, &mut self.contest, &mut step);
+                        surface.step(&sums, noise, &mut self.candidate_shapes, &mut step);
                         true
                     }
                 };
                 let velocity = &mut self.velocities[term][score * n_cells..][..*n_cells];
-                let pace = if may_hurry { pace } else { Pace { rate: pace.rate.min(1.0), momentum: 0.0 } };
-                pace.apply(&step, &sums, velocity);
+                let step_size = if may_accelerate {
+                    step_size
+                } else {
+                    StepSize { rate: step_size.rate.min(1.0), momentum: 0.0 }
+                };
+                step_size.apply(&step, &sums, velocity);
                 let level = match shapes {
-                    Shapes::Curve(_) => Sums::total(&sums).pull / Sums::total(&sums).mass,
+                    Shapes::Curve(_) => Sums::total(&sums).residual / Sums::total(&sums).hessian,
                     Shapes::Surface(_) => 0.0,
                 };
                 let longest = velocity.iter().fold(0.0f64, |longest, step| longest.max((step + level).abs()));
-                let brake = if target.has_classes { (LONGEST_LOGIT_STEP / longest).min(1.0) } else { 1.0 };
+                let damping = if target.has_classes { (LONGEST_LOGIT_STEP / longest).min(1.0) } else { 1.0 };
                 for ((step, velocity), value) in step.iter_mut().zip(velocity).zip(values) {
-                    *velocity *= brake;
-                    *step = *velocity + brake * level;
+                    *velocity *= damping;
+                    *step = *velocity + damping * level;
                     *value += *step;
                 }
             }
@@ -227,6 +231,7 @@ fn move_and_sum(
 ) {
     for (((&row, moved), &earlier), &cell) in rows.iter().zip(moved).zip(earlier).zip(codes) {
         *moved += step[earlier as usize];
-        sums[cell as usize] = sums[cell as usize].plus(Sums { pull: row.pull - row.mass * *moved, ..row });
+        sums[cell as usize] =
+            sums[cell as usize].plus(Sums { residual: row.residual - row.hessian * *moved, ..row });
     }
 }

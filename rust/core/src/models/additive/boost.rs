@@ -1,8 +1,8 @@
 //! All bags boosted in step, until their held-out loss stops falling.
 
-use super::bag::{Bag, Learner, Pace, Tables};
+use super::bag::{Bag, Learner, StepSize, Tables};
 use super::target::Target;
-use super::{Settings, Split};
+use super::{AdditiveParams, BagWeights};
 use crate::Result;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, generator};
@@ -14,13 +14,13 @@ pub struct Booster<'a> {
     pub bags: Vec<Bag<'a>>,
     pub learners: Vec<Learner<'a>>,
     pub target: &'a Target,
-    pub settings: &'a Settings,
+    pub params: &'a AdditiveParams,
     /// The held-out loss without any term.
     pub null_loss: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Outcome {
+pub struct BestRound {
     pub n_rounds: usize,
     pub loss: f64,
     pub converged: bool,
@@ -29,14 +29,13 @@ pub struct Outcome {
 impl<'a> Booster<'a> {
     pub fn new(
         learners: Vec<Learner<'a>>,
-        splits: &[Split<'a>],
+        splits: &[BagWeights<'a>],
         target: &'a Target,
-        settings: &'a Settings,
+        params: &'a AdditiveParams,
         context: &Context,
     ) -> Result<Self> {
-        let bags =
-            splits.iter().zip(0..).map(|(&split, task)| Bag::new(split, generator(settings.seed, task)));
-        let mut booster = Self { bags: bags.collect(), learners, target, settings, null_loss: 0.0 };
+        let bags = splits.iter().zip(0..).map(|(&split, task)| Bag::new(split, generator(params.seed, task)));
+        let mut booster = Self { bags: bags.collect(), learners, target, params, null_loss: 0.0 };
         booster.restore(&[], context)?;
         booster.null_loss = booster.bags.iter_mut().map(|bag| bag.held_out_loss(target)).sum();
         Ok(booster)
@@ -57,7 +56,7 @@ impl<'a> Booster<'a> {
 
     /// What a fall from `loss` is measured against. Without the second part, a target that has no
     /// noise would be refined for ever.
-    pub fn yardstick(&self, loss: f64) -> f64 {
+    pub fn reference_loss(&self, loss: f64) -> f64 {
         loss + 0.01 * self.null_loss
     }
 
@@ -68,31 +67,31 @@ impl<'a> Booster<'a> {
         first_rate: f64,
         patience: usize,
         context: &Context,
-    ) -> Result<Outcome> {
-        let mut best = Outcome { n_rounds: 0, loss: f64::INFINITY, converged: false };
-        let (mut kept, mut milestone) = (self.snapshot(), best);
-        for round in 1..=self.settings.max_rounds {
-            let pace = Pace::of_round(round, first_rate);
+    ) -> Result<BestRound> {
+        let mut best = BestRound { n_rounds: 0, loss: f64::INFINITY, converged: false };
+        let (mut kept, mut last_progress) = (self.snapshot(), best);
+        for round in 1..=self.params.max_rounds {
+            let step_size = StepSize::of_round(round, first_rate);
             let losses = context.map(&mut self.bags, |bag| {
-                bag.round(&self.learners, active, self.target, pace, context)?;
+                bag.round(&self.learners, active, self.target, step_size, context)?;
                 Ok(bag.held_out_loss(self.target))
             })?;
             context.advance(1);
-            let now = Outcome { n_rounds: round, loss: losses.iter().sum(), converged: false };
+            let now = BestRound { n_rounds: round, loss: losses.iter().sum(), converged: false };
             // Splits that only judge may hold out a period or group whose level no bag can know, and
             // that would drown the gain from effects that are plainly there.
-            let is_too_soon = self.bags.len() > self.settings.n_averaged && pace.rate < 0.5;
+            let is_too_soon = self.bags.len() > self.params.n_averaged && step_size.rate < 0.5;
             if now.loss < best.loss || is_too_soon {
                 best = now;
                 for (tables, bag) in kept.iter_mut().zip(&self.bags) {
                     active.iter().for_each(|&term| tables[term].copy_from_slice(&bag.tables[term]));
                 }
             }
-            if now.loss < milestone.loss - TOLERANCE * self.yardstick(now.loss) || is_too_soon {
-                milestone = now;
+            if now.loss < last_progress.loss - TOLERANCE * self.reference_loss(now.loss) || is_too_soon {
+                last_progress = now;
             }
             // Rounds at a very small rate say nothing yet about where the loss will go.
-            if round - milestone.n_rounds >= patience && pace.rate >= 0.2 {
+            if round - last_progress.n_rounds >= patience && step_size.rate >= 0.2 {
                 best.converged = true;
                 break;
             }

@@ -1,7 +1,7 @@
 //! A step on one column's curve.
 
+use super::averaging::{CandidateShapes, ResidualScale, Sums};
 use super::axis::{Axis, Ramp, bumps, ramps};
-use super::evidence::{Contest, Noise, Sums};
 use crate::runtime::simd::add_scaled;
 
 /// In an ordered column, the prior weights of all single bins, and of each way to move all at once.
@@ -38,54 +38,60 @@ impl Curve {
         &self,
         sums: &[Sums],
         current: &[f64],
-        noise: Noise,
-        contest: &mut Contest,
+        noise: ResidualScale,
+        candidate_shapes: &mut CandidateShapes,
         step: &mut [f64],
     ) {
         let (missing, sign) = (sums.len() - 1, if self.direction < 0 { -1.0 } else { 1.0 });
         let all = Sums::total(sums);
-        let level = all.pull / all.mass;
+        let level = all.residual / all.hessian;
         let sums: Vec<Sums> =
-            sums.iter().map(|&bin| Sums { pull: bin.pull - level * bin.mass, ..bin }).collect();
-        contest.clear();
+            sums.iter().map(|&bin| Sums { residual: bin.residual - level * bin.hessian, ..bin }).collect();
+        candidate_shapes.clear();
 
-        let running = Running::new(&sums[..self.positions.len()], &self.positions);
+        let cumulative = CumulativeSums::new(&sums[..self.positions.len()], &self.positions);
         let ramps = self.ramps.iter().map(|ramp| {
-            let sums = running.of(ramp);
+            let sums = cumulative.of(ramp);
             let floor = if self.direction == 0 { f64::MIN } else { -self.room(ramp, current) };
-            (ramp.prior, Sums { pull: sign * sums.pull, ..sums }, floor)
+            (ramp.prior, Sums { residual: sign * sums.residual, ..sums }, floor)
         });
-        contest.enter(noise, ramps.collect::<Vec<_>>().into_iter());
+        candidate_shapes.add(noise, ramps.collect::<Vec<_>>().into_iter());
         let singles = if self.direction == 0 { 0 } else { missing }..sums.len();
         let single_prior = if self.ramps.is_empty() { 1.0 } else { SPIKE_PRIOR } / missing as f64;
         let alone = |prior: f64| {
             move |bin: &Sums| {
-                let share = bin.mass / all.mass;
-                let scatter = bin.scatter * (1.0 - 2.0 * share) + all.scatter * share * share;
-                (prior, Sums { pull: bin.pull, mass: bin.mass * (1.0 - share), scatter }, f64::MIN)
+                let share = bin.hessian / all.hessian;
+                let variance = bin.variance * (1.0 - 2.0 * share) + all.variance * share * share;
+                (
+                    prior,
+                    Sums { residual: bin.residual, hessian: bin.hessian * (1.0 - share), variance },
+                    f64::MIN,
+                )
             }
         };
-        contest.enter(noise, sums[singles.start..missing].iter().map(alone(single_prior)));
-        contest.enter(noise, sums[missing..].iter().map(alone(1.0)));
+        candidate_shapes.add(noise, sums[singles.start..missing].iter().map(alone(single_prior)));
+        candidate_shapes.add(noise, sums[missing..].iter().map(alone(1.0)));
         let ridges = RIDGES.map(|rows| rows * noise.row_hessian);
         let (prior, own) = match self.ramps.is_empty() {
             true => (1.0, sums.clone()),
             false => (ROUGHNESS_PRIOR, against_neighbours(&sums[..missing])),
         };
         if self.direction == 0 && missing > 2 {
-            merits_of_all_bins(&own, ridges, noise)
+            log_evidences_of_all_bins(&own, ridges, noise)
                 .into_iter()
-                .for_each(|merit| contest.enter_judged(prior, merit));
+                .for_each(|log_evidence| candidate_shapes.add_with_evidence(prior, log_evidence));
         }
-        contest.settle();
+        candidate_shapes.average();
 
-        let (of_ramps, rest) = contest.sizes.split_at(self.ramps.len());
+        let (of_ramps, rest) = candidate_shapes.sizes.split_at(self.ramps.len());
         let (of_singles, of_ridges) = rest.split_at(singles.len());
         step.fill(0.0);
         self.add_ramps(of_ramps, sign, &sums, step);
         add_scaled(&mut step[singles], 1.0, of_singles);
         for (ridge, share) in ridges.iter().zip(of_ridges) {
-            step.iter_mut().zip(&own).for_each(|(step, bin)| *step += share * bin.pull / (bin.mass + ridge));
+            step.iter_mut()
+                .zip(&own)
+                .for_each(|(step, bin)| *step += share * bin.residual / (bin.hessian + ridge));
         }
         centre(step, &sums);
     }
@@ -125,9 +131,9 @@ impl Curve {
 }
 
 fn centre(values: &mut [f64], sums: &[Sums]) {
-    let mass = Sums::total(&sums[..values.len()]).mass;
-    let sum: f64 = values.iter().zip(sums).map(|(value, bin)| value * bin.mass).sum();
-    let mean = if mass > 0.0 { sum / mass } else { 0.0 };
+    let hessian = Sums::total(&sums[..values.len()]).hessian;
+    let sum: f64 = values.iter().zip(sums).map(|(value, bin)| value * bin.hessian).sum();
+    let mean = if hessian > 0.0 { sum / hessian } else { 0.0 };
     values.iter_mut().for_each(|value| *value -= mean);
 }
 
@@ -137,55 +143,62 @@ fn against_neighbours(sums: &[Sums]) -> Vec<Sums> {
     const REACH: usize = 3;
     let contrast = |(index, bin): (usize, &Sums)| {
         let window = Sums::total(&sums[index.saturating_sub(REACH)..sums.len().min(index + REACH + 1)]);
-        let share = bin.mass / window.mass.max(f64::MIN_POSITIVE);
+        let share = bin.hessian / window.hessian.max(f64::MIN_POSITIVE);
         Sums {
-            pull: bin.pull - share * window.pull,
-            mass: bin.mass * (1.0 - share),
-            scatter: bin.scatter * (1.0 - share),
+            residual: bin.residual - share * window.residual,
+            hessian: bin.hessian * (1.0 - share),
+            variance: bin.variance * (1.0 - share),
         }
     };
     sums.iter().enumerate().map(contrast).collect()
 }
 
 /// For each ridge, the log of the evidence that every bin has a normal effect of its own.
-fn merits_of_all_bins<const N: usize>(sums: &[Sums], ridges: [f64; N], noise: Noise) -> [f64; N] {
-    let mut merits = [0.0; N];
+fn log_evidences_of_all_bins<const N: usize>(
+    sums: &[Sums],
+    ridges: [f64; N],
+    noise: ResidualScale,
+) -> [f64; N] {
+    let mut log_evidences = [0.0; N];
     // One logarithm serves as many bins as cannot underflow their product.
     for bins in sums.chunks(16) {
         let mut kept = [1.0; N];
         for bin in bins {
-            if bin.mass < 1e-9 * noise.row_hessian {
+            if bin.hessian < 1e-9 * noise.row_hessian {
                 continue;
             }
-            let variance = bin.scatter.max(noise.dispersion * bin.mass);
-            let surprise = bin.pull * bin.pull / variance;
+            let variance = bin.variance.max(noise.dispersion * bin.hessian);
+            let z_squared = bin.residual * bin.residual / variance;
             for r in 0..N {
-                let unmoved = ridges[r] / (bin.mass + ridges[r]);
-                merits[r] += 0.5 * surprise * (1.0 - unmoved);
+                let unmoved = ridges[r] / (bin.hessian + ridges[r]);
+                log_evidences[r] += 0.5 * z_squared * (1.0 - unmoved);
                 kept[r] *= unmoved;
             }
         }
-        (0..N).for_each(|r| merits[r] += 0.5 * kept[r].ln());
+        (0..N).for_each(|r| log_evidences[r] += 0.5 * kept[r].ln());
     }
-    merits
+    log_evidences
 }
 
-/// Running sums over the bins, from which any ramp's sums follow at once.
-struct Running<'a> {
+/// CumulativeSums sums over the bins, from which any ramp's sums follow at once.
+struct CumulativeSums<'a> {
     positions: &'a [f64],
-    /// Before each bin, the sums times 1, x and x². Each has a lane for pull, mass and scatter.
+    /// Before each bin, the sums times 1, x and x². Each has a lane for residual, hessian and variance.
     before: Vec<[[f64; 3]; 3]>,
 }
 
-impl<'a> Running<'a> {
+impl<'a> CumulativeSums<'a> {
     fn new(sums: &[Sums], positions: &'a [f64]) -> Self {
-        let mut running = [[0.0; 3]; 3];
+        let mut cumulative = [[0.0; 3]; 3];
         let after = sums.iter().zip(positions).map(|(bin, &x)| {
-            for (sums, power) in running.iter_mut().zip([1.0, x, x * x]) {
-                *sums =
-                    [sums[0] + bin.pull * power, sums[1] + bin.mass * power, sums[2] + bin.scatter * power];
+            for (sums, power) in cumulative.iter_mut().zip([1.0, x, x * x]) {
+                *sums = [
+                    sums[0] + bin.residual * power,
+                    sums[1] + bin.hessian * power,
+                    sums[2] + bin.variance * power,
+                ];
             }
-            running
+            cumulative
         });
         Self { positions, before: [[[0.0; 3]; 3]].into_iter().chain(after).collect() }
     }
@@ -223,7 +236,7 @@ impl<'a> Running<'a> {
         let all = &self.before[self.positions.len()][0];
         let mean = first[1] / all[1].max(f64::MIN_POSITIVE);
         let centred = |lane: usize| second[lane] - mean * (2.0 * first[lane] - mean * all[lane]);
-        Sums { pull: first[0] - mean * all[0], mass: centred(1), scatter: centred(2) }
+        Sums { residual: first[0] - mean * all[0], hessian: centred(1), variance: centred(2) }
     }
 }
 
@@ -249,19 +262,23 @@ mod tests {
                 ramps: [ramps(n_bins), bumps(n_bins)].concat(),
                 direction: 0,
             };
-            let running = Running::new(&sums, &positions);
+            let cumulative = CumulativeSums::new(&sums, &positions);
             for (index, ramp) in curve.ramps.iter().enumerate() {
                 let mut shape = Vec::from_iter((0..n_bins).map(|bin| ramp.at(&positions, bin)));
                 centre(&mut shape, &sums);
-                let fast = running.of(ramp);
+                let fast = cumulative.of(ramp);
                 let plain = shape.iter().zip(&sums).fold(Sums::default(), |all, (x, bin)| {
                     all.plus(Sums {
-                        pull: x * bin.pull,
-                        mass: x * x * bin.mass,
-                        scatter: x * x * bin.scatter,
+                        residual: x * bin.residual,
+                        hessian: x * x * bin.hessian,
+                        variance: x * x * bin.variance,
                     })
                 });
-                let gaps = [fast.pull - plain.pull, fast.mass - plain.mass, fast.scatter - plain.scatter];
+                let gaps = [
+                    fast.residual - plain.residual,
+                    fast.hessian - plain.hessian,
+                    fast.variance - plain.variance,
+                ];
                 assert!(gaps.iter().all(|gap| gap.abs() < 1e-8), "{ramp:?}: {gaps:?}");
 
                 let (sizes, mut built) =

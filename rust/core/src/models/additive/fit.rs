@@ -8,12 +8,12 @@ use super::axis::Axis;
 use super::bag::{Learner, Shapes, add_up};
 use super::boost::Booster;
 use super::curve::Curve;
-use super::model::{Additive, Term};
 use super::pairs::add_pairs;
-use super::surface::{Side, Surface};
+use super::surface::{PairAxis, Surface};
 use super::target::Target;
 use crate::data::bins::{Binned, learn_edges};
 use crate::data::{Kind, Sample};
+use crate::predictor::additive::{Additive, Term};
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
@@ -26,7 +26,7 @@ const MOST_SIDES: usize = 64;
 const MOST_LEVELS: usize = 64;
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Settings {
+pub struct AdditiveParams {
     /// `None` for a number.
     pub n_classes: Option<usize>,
     pub max_bins: usize,
@@ -47,14 +47,14 @@ pub struct Settings {
 
 /// Each row's weight in one bag, and among the rows that judge it, if any do.
 #[derive(Debug, Clone, Copy)]
-pub struct Split<'a> {
+pub struct BagWeights<'a> {
     pub train: &'a [f64],
     pub held_out: Option<&'a [f64]>,
 }
 
 /// How a fit went. Losses are means: of the log loss, or of the squared error in the user's units.
 #[derive(Debug, Clone, Serialize)]
-pub struct Record {
+pub struct FitReport {
     pub n_rounds: usize,
     pub converged: bool,
     pub training_loss: f64,
@@ -68,49 +68,49 @@ pub struct Record {
 
 pub fn fit(
     sample: Sample,
-    splits: &[Split],
-    settings: &Settings,
+    splits: &[BagWeights],
+    params: &AdditiveParams,
     context: &Context,
-) -> Result<(Additive, Record)> {
-    check(sample, splits, settings)?;
+) -> Result<(Additive, FitReport)> {
+    check(sample, splits, params)?;
     let weights = sample.row_weights();
-    let (target, centre, scale) = Target::standardised(sample.target, &weights, settings.n_classes);
-    let edges = learn_edges(sample.table, sample.weights, settings.max_bins, context)?;
+    let (target, centre, scale) = Target::standardised(sample.target, &weights, params.n_classes);
+    let edges = learn_edges(sample.table, sample.weights, params.max_bins, context)?;
     let binned = Binned::new(sample.table, &edges, context)?;
     let axes = context.map(edges.into_iter().enumerate(), |(j, edges)| {
         Ok(Axis::new(sample.table.column(j), edges, binned.column(j), sample.weights))
     })?;
-    let curves = axes.iter().zip(&settings.directions).map(|(axis, &direction)| Learner {
+    let curves = axes.iter().zip(&params.directions).map(|(axis, &direction)| Learner {
         shapes: Shapes::Curve(Curve::new(axis, direction)),
         codes: Cow::Borrowed(&axis.codes),
         n_cells: axis.n_bins(),
     });
-    let mut booster = Booster::new(curves.collect(), splits, &target, settings, context)?;
+    let mut booster = Booster::new(curves.collect(), splits, &target, params, context)?;
     let mut active: Vec<usize> = (0..axes.len()).filter(|&j| axes[j].varies()).collect();
-    let mut outcome = booster.run(&active, settings.learning_rate, PATIENCE, context)?;
+    let mut outcome = booster.run(&active, params.learning_rate, PATIENCE, context)?;
 
     let curves = booster.average();
-    let side = |j: usize| Side::new(j, &axes[j], &curves[j], settings.max_interaction_bins);
-    let given: Vec<[Side; 2]> = settings.given_pairs.iter().map(|pair| pair.map(side)).collect();
-    let sides = context.map(pairable(&axes, &curves, settings), |j| Ok(side(j)))?;
+    let side = |j: usize| PairAxis::new(j, &axes[j], &curves[j], params.max_interaction_bins);
+    let given: Vec<[PairAxis; 2]> = params.given_pairs.iter().map(|pair| pair.map(side)).collect();
+    let sides = context.map(pairable(&axes, &curves, params), |j| Ok(side(j)))?;
     booster.learners.extend(given.iter().map(|[first, second]| Surface(first, second).into()));
-    let pair_gains = add_pairs(&mut booster, &sides, &weights, settings.max_found_pairs, context)?;
+    let pair_gains = add_pairs(&mut booster, &sides, &weights, params.max_found_pairs, context)?;
     if booster.learners.len() > axes.len() {
         // The curves have chased what the pairs explain, so all start again together.
         active.extend(axes.len()..booster.learners.len());
         booster.restore(&[], context)?;
-        outcome = booster.run(&active, settings.learning_rate, PATIENCE, context)?;
+        outcome = booster.run(&active, params.learning_rate, PATIENCE, context)?;
     }
 
     let held_weight: f64 = splits.iter().filter_map(|split| split.held_out).flatten().sum();
-    booster.bags.drain(..splits.len() - settings.n_averaged);
+    booster.bags.drain(..splits.len() - params.n_averaged);
     let unit = if target.has_classes { 1.0 } else { 2.0 * scale * scale };
     let training_loss = |tables| {
         let mut losses = Vec::new();
         target.losses(&add_up(&tables, &booster.learners, &target), &mut losses);
         unit * dot(&losses, &weights) / sample.total_weight()
     };
-    let record = Record {
+    let report = FitReport {
         n_rounds: outcome.n_rounds,
         converged: outcome.converged,
         training_loss: training_loss(booster.average()),
@@ -124,53 +124,49 @@ pub fn fit(
         .map(|index| term(&booster, index, &axes, &weights, scale, &mut intercepts));
     let terms = terms.collect();
     intercepts.iter_mut().for_each(|intercept| *intercept += centre);
-    Ok((Additive { intercepts, terms, has_labels: settings.has_labels.clone() }, record))
+    Ok((Additive { intercepts, terms, has_labels: params.has_labels.clone() }, report))
 }
 
-fn check(sample: Sample, splits: &[Split], settings: &Settings) -> Result<()> {
+fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Result<()> {
     let (n_rows, n_columns) = (sample.n_rows(), sample.table.n_columns());
     let is_whole =
-        |split: &Split| split.train.len() == n_rows && split.held_out.is_none_or(|w| w.len() == n_rows);
+        |split: &BagWeights| split.train.len() == n_rows && split.held_out.is_none_or(|w| w.len() == n_rows);
     ensure!(
-        splits.iter().all(is_whole) && (1..=splits.len()).contains(&settings.n_averaged),
+        splits.iter().all(is_whole) && (1..=splits.len()).contains(&params.n_averaged),
         "cv does not match X"
     );
     ensure!(
-        n_columns > 0 && settings.directions.len() == n_columns && settings.has_labels.len() == n_columns,
+        n_columns > 0 && params.directions.len() == n_columns && params.has_labels.len() == n_columns,
         "monotonic_cst does not match the {n_columns} columns of X"
     );
-    ensure!(settings.max_interaction_bins >= 2, "max_interaction_bins must be at least 2");
-    let is_free = |column: &usize| settings.directions.get(*column) == Some(&0);
+    ensure!(params.max_interaction_bins >= 2, "max_interaction_bins must be at least 2");
+    let is_free = |column: &usize| params.directions.get(*column) == Some(&0);
     ensure!(
-        settings.given_pairs.iter().flatten().all(is_free),
+        params.given_pairs.iter().flatten().all(is_free),
         "interactions needs columns that are not monotone"
     );
-    let is_class = |code: &f64| settings.n_classes.is_none_or(|n| n > 1 && (0.0..n as f64).contains(code));
+    let is_class = |code: &f64| params.n_classes.is_none_or(|n| n > 1 && (0.0..n as f64).contains(code));
     ensure!(sample.target.iter().all(is_class), "y holds a code that is no class");
 
     let n_bins = |column: usize, most: usize| match sample.table.column(column).kind() {
         Kind::Levels(n_levels) => f64::from(n_levels) + 1.0,
         Kind::Ordered => most.min(n_rows) as f64 + 1.0,
     };
-    let of_pair = |pair: &[usize; 2]| {
-        pair.iter().map(|&j| n_bins(j, settings.max_interaction_bins)).sum::<f64>().powi(2)
-    };
+    let of_pair =
+        |pair: &[usize; 2]| pair.iter().map(|&j| n_bins(j, params.max_interaction_bins)).sum::<f64>().powi(2);
     let cells =
-        (0..n_columns).map(|j| n_bins(j, settings.max_bins)).chain(settings.given_pairs.iter().map(of_pair));
+        (0..n_columns).map(|j| n_bins(j, params.max_bins)).chain(params.given_pairs.iter().map(of_pair));
     let per_score = splits.len() as f64 * (6.0 * n_rows as f64 + 5.0 * cells.sum::<f64>());
     let bytes =
-        5.0 * n_rows as f64 * n_columns as f64 + 8.0 * per_score * settings.n_classes.unwrap_or(1) as f64;
+        5.0 * n_rows as f64 * n_columns as f64 + 8.0 * per_score * params.n_classes.unwrap_or(1) as f64;
     ensure_memory(bytes, "an additive model of this table")
 }
 
 /// The columns among which pairs are sought, ascending.
-fn pairable(axes: &[Axis], curves: &[Vec<f64>], settings: &Settings) -> Vec<usize> {
+fn pairable(axes: &[Axis], curves: &[Vec<f64>], params: &AdditiveParams) -> Vec<usize> {
     let is_readable = |axis: &Axis| !axis.positions.is_empty() || axis.edges.missing_bin() <= MOST_LEVELS;
     let suits = |&j: &usize| {
-        settings.max_found_pairs > 0
-            && settings.directions[j] == 0
-            && axes[j].varies()
-            && is_readable(&axes[j])
+        params.max_found_pairs > 0 && params.directions[j] == 0 && axes[j].varies() && is_readable(&axes[j])
     };
     let size = |j: usize| -> f64 {
         let weights = &axes[j].weights;
@@ -235,7 +231,7 @@ fn term(
         of_cell(at).map(|value| (value - values[at]).powi(2)).sum::<f64>() * (n_bags - 1.0) / n_bags
     };
     let std_errors = (0..values.len()).map(|at| variance(at).sqrt()).collect();
-    let direction = f64::from(booster.settings.directions.get(index).copied().unwrap_or(0));
+    let direction = f64::from(booster.params.directions.get(index).copied().unwrap_or(0));
     for bin in 1..n_cells - 1 {
         // Steps keep the direction up to rounding, and the promise is exact.
         if direction * (values[bin] - values[bin - 1]) < 0.0 {

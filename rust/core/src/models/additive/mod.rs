@@ -4,16 +4,14 @@
 //! straight line, and moves by their average, weighted by the evidence for each in the residuals.
 //! A curve therefore jumps only where the data clearly do, and a column of noise hardly moves.
 
+mod averaging;
 mod axis;
 mod bag;
 mod boost;
 mod curve;
-mod evidence;
 mod fit;
-mod model;
 mod pairs;
 mod surface;
 mod target;
 
-pub use fit::{Record, Settings, Split, fit};
-pub use model::{Additive, Term};
+pub use fit::{AdditiveParams, BagWeights, FitReport, fit};

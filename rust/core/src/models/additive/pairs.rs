@@ -1,9 +1,9 @@
 //! Finding the few pairs that clearly lower held-out loss.
 
+use super::averaging::{CandidateShapes, Sums};
 use super::bag::{add_up, sum_cells};
 use super::boost::Booster;
-use super::evidence::{Contest, Sums};
-use super::surface::{Side, Surface};
+use super::surface::{PairAxis, Surface};
 use crate::Result;
 use crate::runtime::Context;
 
@@ -21,7 +21,7 @@ const LEAST_GAIN: f64 = 0.002;
 /// loss that each took away.
 pub fn add_pairs<'a>(
     booster: &mut Booster<'a>,
-    sides: &'a [Side],
+    sides: &'a [PairAxis],
     weights: &[f64],
     most: usize,
     context: &Context,
@@ -60,11 +60,11 @@ fn rank<'a>(
     for score in 0..booster.target.start.len() {
         let noise = booster.target.residuals(&scores, score, weights, &mut rows);
         context.map(ranked.chunks_mut(8), |ranked| {
-            let mut contest = Contest::default();
+            let mut candidate_shapes = CandidateShapes::default();
             for (best, surface) in ranked {
                 let mut sums = vec![Sums::default(); surface.n_cells()];
                 sum_cells(&rows, surface.codes(), &mut sums);
-                *best = best.max(surface.evidence(&sums, noise, &mut contest));
+                *best = best.max(surface.evidence(&sums, noise, &mut candidate_shapes));
             }
             Ok(())
         })?;
@@ -93,7 +93,7 @@ fn try_pair<'a>(booster: &mut Booster<'a>, surface: Surface<'a>, context: &Conte
     }
     let std_error = (squares - fall * fall / weight).max(0.0).sqrt();
     let gain = fall / (outcome.loss + fall);
-    if fall > 2.0 * std_error && fall > LEAST_GAIN * booster.yardstick(outcome.loss) {
+    if fall > 2.0 * std_error && fall > LEAST_GAIN * booster.reference_loss(outcome.loss) {
         return Ok(Some(gain));
     }
     booster.learners.pop();

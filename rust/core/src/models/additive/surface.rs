@@ -6,12 +6,12 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
+use super::averaging::{CandidateShapes, ResidualScale, Sums};
 use super::axis::{Axis, ramps};
-use super::evidence::{Contest, Noise, Sums};
 
 /// One column as a side of pairs: its coarser bins, and its shapes on them.
 #[derive(Debug)]
-pub struct Side {
+pub struct PairAxis {
     pub column: usize,
     pub axis: Axis,
     /// Shapes × bins, and their squares.
@@ -20,7 +20,7 @@ pub struct Side {
     priors: Vec<f64>,
 }
 
-impl Side {
+impl PairAxis {
     /// `curves` are the column's own, one for each score. They are shapes too, since effects often
     /// multiply, and they put unordered levels in an order.
     pub fn new(column: usize, fine: &Axis, curves: &[f64], max_bins: usize) -> Self {
@@ -69,7 +69,7 @@ fn standardise(shape: &mut [f64], weights: &[f64]) -> bool {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Surface<'a>(pub &'a Side, pub &'a Side);
+pub struct Surface<'a>(pub &'a PairAxis, pub &'a PairAxis);
 
 impl Surface<'_> {
     pub fn n_cells(&self) -> usize {
@@ -83,31 +83,44 @@ impl Surface<'_> {
     }
 
     /// The log of the odds that the residuals hold an interaction.
-    pub fn evidence(&self, sums: &[Sums], noise: Noise, contest: &mut Contest) -> f64 {
+    pub fn evidence(
+        &self,
+        sums: &[Sums],
+        noise: ResidualScale,
+        candidate_shapes: &mut CandidateShapes,
+    ) -> f64 {
         let Self(first, second) = self;
         let (height, width) = (first.axis.n_bins(), second.axis.n_bins());
         let against = |shapes: [&Mat<f64>; 2], part: fn(&Sums) -> f64| {
             let cells = Mat::from_fn(width, height, |j, i| part(&sums[i * width + j]));
             sandwich(shapes[1].as_ref(), cells.as_ref(), shapes[0].transpose())
         };
-        let pulls = against([&first.shapes, &second.shapes], |sums| sums.pull);
-        let masses = against([&first.squares, &second.squares], |sums| sums.mass);
-        let scatters = against([&first.squares, &second.squares], |sums| sums.scatter);
-        contest.clear();
+        let residuals = against([&first.shapes, &second.shapes], |sums| sums.residual);
+        let hessians = against([&first.squares, &second.squares], |sums| sums.hessian);
+        let variances = against([&first.squares, &second.squares], |sums| sums.variance);
+        candidate_shapes.clear();
         for (i, first_prior) in first.priors.iter().enumerate() {
-            let all = pulls.col_as_slice(i).iter().zip(masses.col_as_slice(i)).zip(scatters.col_as_slice(i));
-            let shapes = second.priors.iter().zip(all).map(|(prior, ((&pull, &mass), &scatter))| {
-                (first_prior * prior, Sums { pull, mass, scatter }, f64::MIN)
+            let all =
+                residuals.col_as_slice(i).iter().zip(hessians.col_as_slice(i)).zip(variances.col_as_slice(i));
+            let shapes = second.priors.iter().zip(all).map(|(prior, ((&residual, &hessian), &variance))| {
+                (first_prior * prior, Sums { residual, hessian, variance }, f64::MIN)
             });
-            contest.enter(noise, shapes);
+            candidate_shapes.add(noise, shapes);
         }
-        contest.settle()
+        candidate_shapes.average()
     }
 
-    pub fn step(&self, sums: &[Sums], noise: Noise, contest: &mut Contest, step: &mut [f64]) {
+    pub fn step(
+        &self,
+        sums: &[Sums],
+        noise: ResidualScale,
+        candidate_shapes: &mut CandidateShapes,
+        step: &mut [f64],
+    ) {
         let Self(first, second) = self;
-        self.evidence(sums, noise, contest);
-        let sizes = MatRef::from_column_major_slice(&contest.sizes, second.priors.len(), first.priors.len());
+        self.evidence(sums, noise, candidate_shapes);
+        let sizes =
+            MatRef::from_column_major_slice(&candidate_shapes.sizes, second.priors.len(), first.priors.len());
         MatMut::from_column_major_slice_mut(step, second.axis.n_bins(), first.axis.n_bins())
             .copy_from(sandwich(second.shapes.transpose(), sizes, first.shapes.as_ref()));
     }

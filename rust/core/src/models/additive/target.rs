@@ -1,6 +1,6 @@
 //! What is to be predicted, and each row's loss and residual.
 
-use super::evidence::{Noise, Sums};
+use super::averaging::{ResidualScale, Sums};
 use crate::data::standardise;
 use crate::family::elementary::exp;
 use crate::family::{Logistic, Loss, Squared};
@@ -54,7 +54,13 @@ impl Target {
     }
 
     /// Each row's weighted residual and Hessian in one score.
-    pub fn residuals(&self, scores: &[f64], score: usize, weights: &[f64], rows: &mut Vec<Sums>) -> Noise {
+    pub fn residuals(
+        &self,
+        scores: &[f64],
+        score: usize,
+        weights: &[f64],
+        rows: &mut Vec<Sums>,
+    ) -> ResidualScale {
         let n_rows = self.values.len();
         rows.resize(n_rows, Sums::default());
         let own = &scores[score * n_rows..][..n_rows];
@@ -86,9 +92,9 @@ impl Target {
             },
         );
         let all = Sums::total(rows);
-        let dispersion = if self.has_classes { 1.0 } else { (all.scatter / all.mass).max(1e-20) };
-        let share_of_gain = if self.has_classes { 0.0 } else { 2.0 / (dispersion * all.mass) };
-        Noise { dispersion, row_hessian: all.mass / sum(weights), share_of_gain }
+        let dispersion = if self.has_classes { 1.0 } else { (all.variance / all.hessian).max(1e-20) };
+        let share_of_gain = if self.has_classes { 0.0 } else { 2.0 / (dispersion * all.hessian) };
+        ResidualScale { dispersion, row_hessian: all.hessian / sum(weights), share_of_gain }
     }
 }
 

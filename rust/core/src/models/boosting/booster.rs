@@ -2,20 +2,20 @@
 
 use rand::RngExt;
 
-use super::Settings;
+use super::BoostingParams;
 use super::constraints::make_monotone;
-use super::grower::{Grower, Grown, Trail};
+use super::grower::{CutLog, Grower, GrownTree};
 use super::histogram::Histogram;
-use super::objective::{Units, quantile};
-use super::rows::{Brief, Route, Rows, Totals};
-use super::scores::Outcomes;
+use super::objective::{TargetScale, quantile};
+use super::rows::{RowParams, Rows, Totals, TreeUpdate};
+use super::scores::Targets;
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::predictor::tree::Tree;
 use crate::runtime::{Context, generator};
 
 pub struct Booster<'a> {
-    settings: &'a Settings,
+    params: &'a BoostingParams,
     rows: Box<dyn Rows + 'a>,
     grower: Grower<'a>,
     /// The total weight, in training and held out.
@@ -23,33 +23,33 @@ pub struct Booster<'a> {
     pub base: Vec<f64>,
     keeps_trees: bool,
     /// Rounds × outputs.
-    pub trees: Vec<Grown>,
+    pub trees: Vec<GrownTree>,
     /// The summed loss before each round, in training and held out.
     pub losses: Vec<[f64; 2]>,
 }
 
 impl<'a> Booster<'a> {
     /// Model 0 is that of all rows, and alone keeps its trees; the others are the folds'. It starts
-    /// from the best constant for `outcomes`.
+    /// from the best constant for `targets`.
     pub fn new<R: Rows + 'a>(
-        (settings, edges, units): (&'a Settings, &'a [Edges], Units),
+        (params, edges, units): (&'a BoostingParams, &'a [Edges], TargetScale),
         model: usize,
-        outcomes: &Outcomes,
-        rows: impl FnOnce(Brief) -> R,
+        targets: &Targets,
+        rows: impl FnOnce(RowParams) -> R,
     ) -> Self {
-        let (&Settings { objective, row_share, .. }, mut random) =
-            (settings, generator(settings.seed, model as u64));
-        let base = objective.best_constant(outcomes.in_training(units));
+        let (&BoostingParams { objective, row_share, .. }, mut random) =
+            (params, generator(params.seed, model as u64));
+        let base = objective.best_constant(targets.in_training(units));
         Self {
-            settings,
-            rows: Box::new(rows(Brief {
+            params,
+            rows: Box::new(rows(RowParams {
                 objective,
                 units,
                 base: base.clone(),
                 row_share,
                 seed: random.random(),
             })),
-            grower: Grower::new(settings, edges, random),
+            grower: Grower::new(params, edges, random),
             weights: [0.0; 2],
             base,
             keeps_trees: model == 0,
@@ -76,29 +76,29 @@ impl<'a> Booster<'a> {
 
     fn add_tree(&mut self, root: Histogram, totals: Totals, context: &Context) -> Result<()> {
         let chance_gain = totals.squared_slopes / totals.curvature.max(f64::MIN_POSITIVE);
-        let (mut grown, trail) = self.grower.grow(root, &mut *self.rows, chance_gain, context)?;
-        if let Some(level) = self.settings.objective.level() {
-            self.refit_leaves(&mut grown.tree, &trail, level, context)?;
+        let (mut grown, log) = self.grower.grow(root, &mut *self.rows, chance_gain, context)?;
+        if let Some(level) = self.params.objective.level() {
+            self.refit_leaves(&mut grown.tree, &log, level, context)?;
         }
-        let (rate, steps) = (self.settings.learning_rate.at(self.losses.len()), grown.tree.node_values());
+        let (rate, steps) = (self.params.learning_rate.at(self.losses.len()), grown.tree.node_values());
         let shrunken = leaves(&grown.tree).map(|at| (at, rate * steps[at])).collect();
         set_leaves(&mut grown.tree, shrunken);
-        let steps = trail.owners.iter().map(|&at| rate * steps[at]).collect();
-        self.rows.add(Route { cuts: trail.cuts, steps }, context)?;
+        let steps = log.owners.iter().map(|&at| rate * steps[at]).collect();
+        self.rows.add(TreeUpdate { cuts: log.cuts, steps }, context)?;
         self.trees.extend(self.keeps_trees.then_some(grown));
         Ok(())
     }
 
     /// The pinball loss has no curvature to size a step by, so each leaf takes its residuals' quantile.
-    fn refit_leaves(&mut self, tree: &mut Tree, trail: &Trail, level: f64, context: &Context) -> Result<()> {
+    fn refit_leaves(&mut self, tree: &mut Tree, log: &CutLog, level: f64, context: &Context) -> Result<()> {
         let mut owned = vec![Vec::new(); tree.nodes().len()];
-        trail.owners.iter().enumerate().for_each(|(node, &at)| owned[at].push(node));
+        log.owners.iter().enumerate().for_each(|(node, &at)| owned[at].push(node));
         let groups: Vec<_> = leaves(tree).map(|at| std::mem::take(&mut owned[at])).collect();
-        let residuals = leaves(tree).zip(self.rows.residuals(&trail.cuts, &groups, context)?);
+        let residuals = leaves(tree).zip(self.rows.residuals(&log.cuts, &groups, context)?);
         let steps =
             context.map(residuals, |(at, mut residuals)| Ok((at, quantile(&mut residuals, level))))?;
         set_leaves(tree, steps);
-        make_monotone(tree, &self.settings.directions);
+        make_monotone(tree, &self.params.directions);
         Ok(())
     }
 }

@@ -29,12 +29,12 @@ const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
 /// The largest and the summed size of a set of numbers, in lanes.
 #[derive(Clone, Copy, Default)]
-pub struct Extent {
+pub struct Magnitudes {
     largest: [f64; 16],
     total: [f64; 16],
 }
 
-impl Extent {
+impl Magnitudes {
     #[inline(always)]
     pub fn add(&mut self, values: &[f64]) {
         let (blocks, rest) = values.as_chunks();
@@ -88,7 +88,7 @@ impl Derivatives {
 
     /// Rounds rows of weight 1 to words, up or down at random so that sums stay unbiased.
     #[inline(always)]
-    pub fn pack(&mut self, [slopes, curvatures]: &[Extent; 2], key: u32) {
+    pub fn pack(&mut self, [slopes, curvatures]: &[Magnitudes; 2], key: u32) {
         let n_rows = self.slopes.len();
         let steps = slopes.step(SLOPE_STEPS, n_rows).zip(curvatures.step(CURVATURE_STEPS, n_rows));
         self.steps = steps.map(|(slope, curvature)| Cell([slope, curvature, 1.0, 0.0]));
@@ -137,10 +137,10 @@ mod tests {
             curvatures: (0..PACKED_ROWS).map(curvature).collect(),
             ..Derivatives::default()
         };
-        let mut extents = [Extent::default(); 2];
-        extents[0].add(&rows.slopes);
-        extents[1].add(&rows.curvatures);
-        rows.pack(&extents, 7);
+        let mut magnitudes = [Magnitudes::default(); 2];
+        magnitudes[0].add(&rows.slopes);
+        magnitudes[1].add(&rows.curvatures);
+        rows.pack(&magnitudes, 7);
         rows.steps
             .map(|steps| unpack(rows.words.iter().fold(0, |sum, &word| word.wrapping_add(sum)), steps).0)
     }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Settings;
+use super::BoostingParams;
+use super::bin_sums::BinSums;
 use super::binned_rows::BinnedRows;
 use super::booster::Booster;
-use super::scores::{Copies, Outcomes};
+use super::scores::{RowCounts, Targets};
 use super::shards::{Part, Shards};
-use super::tally::Tally;
-use super::training::{Boosted, Stint, assemble, held_out_loss, train};
+use super::training::{BoostingFit, RunRounds, assemble, held_out_loss, train};
 use crate::data::bins::{Edges, learn_edges};
 use crate::data::{Fold, Sample};
 use crate::runtime::{Context, ensure_memory};
@@ -25,31 +25,33 @@ pub enum Validation<'a> {
 pub fn fit<'a>(
     sample: Sample<'a>,
     validation: Validation<'a>,
-    settings: &Settings,
+    params: &BoostingParams,
     context: &Context,
-) -> Result<Boosted> {
+) -> Result<BoostingFit> {
     let (folds, given) = match validation {
         Validation::Folds(folds) => (folds, None),
         Validation::Rows(rows) => (&[][..], Some(rows)),
     };
-    settings.check(sample)?;
-    given.iter().try_for_each(|rows| settings.objective.check(rows.target))?;
+    params.check(sample)?;
+    given.iter().try_for_each(|rows| params.objective.check(rows.target))?;
     if folds.is_empty() && given.is_none() {
-        settings.ensure_room_for_trees(sample.n_rows())?;
+        params.ensure_room_for_trees(sample.n_rows())?;
     }
-    ensure_memory(bytes_needed(sample, folds.len() + 1, settings), "boosting")?;
+    ensure_memory(bytes_needed(sample, folds.len() + 1, params), "boosting")?;
 
-    let units = settings.objective.units(sample.target, sample.weights);
-    let edges: Arc<[Edges]> = learn_edges(sample.table, sample.weights, settings.max_bins, context)?.into();
-    let data = Arc::new(BinnedRows::new(sample.table, edges.clone(), settings.row_share, context)?);
-    let part = |copies| Part { data: data.clone(), outcomes: Outcomes::of(sample, copies), number: 0 };
+    let units = params.objective.units(sample.target, sample.weights);
+    let edges: Arc<[Edges]> = learn_edges(sample.table, sample.weights, params.max_bins, context)?.into();
+    let data = Arc::new(BinnedRows::new(sample.table, edges.clone(), params.row_share, context)?);
+    let part = |copies| Part { data: data.clone(), targets: Targets::of(sample, copies), number: 0 };
     let booster = |model: usize, parts: &[Part<'a>]| {
-        Booster::new((settings, &edges, units), model, &parts[0].outcomes, |brief| Shards::new(parts, &brief))
+        Booster::new((params, &edges, units), model, &parts[0].targets, |row_params| {
+            Shards::new(parts, &row_params)
+        })
     };
     let mut parts = vec![part(Vec::new())];
     if let Some(rows) = given {
         let data = Arc::new(BinnedRows::new(rows.table, edges.clone(), 0.0, context)?);
-        parts.push(Part { data, outcomes: Outcomes::of(rows, vec![[0, 1]; rows.n_rows()]), number: 1 });
+        parts.push(Part { data, targets: Targets::of(rows, vec![[0, 1]; rows.n_rows()]), number: 1 });
     }
     let mut boosters = Vec::new();
     for fold in folds {
@@ -60,19 +62,20 @@ pub fn fit<'a>(
     if is_in_step {
         boosters.push(booster(0, &parts));
     }
-    let abreast = |boosters: &mut [Booster], stint: &Stint| context.map(boosters, stint).map(drop);
-    let has_settled = train(&mut boosters, settings.n_rounds, settings.patience, context, abreast)?;
+    let in_parallel =
+        |boosters: &mut [Booster], run_rounds: &RunRounds| context.map(boosters, run_rounds).map(drop);
+    let has_converged = train(&mut boosters, params.n_rounds, params.patience, context, in_parallel)?;
     let held_out_loss = held_out_loss(&boosters);
     if !is_in_step {
         boosters.clear();
         boosters.push(booster(0, &parts));
         let n_rounds = held_out_loss.len().saturating_sub(1).max(1);
-        train(&mut boosters, n_rounds, settings.patience, context, abreast)?;
+        train(&mut boosters, n_rounds, params.patience, context, in_parallel)?;
     }
-    assemble(boosters.swap_remove(boosters.len() - 1), held_out_loss, has_settled, settings, units)
+    assemble(boosters.swap_remove(boosters.len() - 1), held_out_loss, has_converged, params, units)
 }
 
-fn copies_in(fold: &Fold, n_rows: usize) -> Result<Vec<Copies>> {
+fn copies_in(fold: &Fold, n_rows: usize) -> Result<Vec<RowCounts>> {
     let mut copies = vec![[0u16; 2]; n_rows];
     let too_often = || Error::Invalid(format!("a split in cv names a row more than {} times", u16::MAX));
     for (side, rows) in [fold.train, fold.test].into_iter().enumerate() {
@@ -84,14 +87,14 @@ fn copies_in(fold: &Fold, n_rows: usize) -> Result<Vec<Copies>> {
     Ok(copies)
 }
 
-fn bytes_needed(sample: Sample, n_models: usize, settings: &Settings) -> f64 {
-    const STATE_A_LEARNER: f64 = 44.0;
+fn bytes_needed(sample: Sample, n_models: usize, params: &BoostingParams) -> f64 {
+    const STATE_A_ROW: f64 = 44.0;
     let (n_rows, n_columns) = (sample.n_rows() as f64, sample.table.n_columns() as f64);
-    let (shared, learners) = match BinnedRows::sums_in_place(settings.row_share) {
-        true => (2.0 * n_columns, STATE_A_LEARNER),
-        false => (n_columns, settings.row_share * (STATE_A_LEARNER + 2.0 * n_columns)),
+    let (shared, sampled_rows) = match BinnedRows::sums_in_place(params.row_share) {
+        true => (2.0 * n_columns, STATE_A_ROW),
+        false => (n_columns, params.row_share * (STATE_A_ROW + 2.0 * n_columns)),
     };
-    let scores = 4.0 + 8.0 * settings.objective.n_outputs() as f64;
-    let a_model = n_rows * (learners + scores) + n_columns * Tally::BYTES_A_COLUMN as f64;
+    let scores = 4.0 + 8.0 * params.objective.n_outputs() as f64;
+    let a_model = n_rows * (sampled_rows + scores) + n_columns * BinSums::BYTES_A_COLUMN as f64;
     n_rows * shared + n_models as f64 * a_model
 }

@@ -1,13 +1,13 @@
 //! Grows one tree, best leaf first, from the histograms that its rows supply.
 //!
-//! Rows that are slow to reach are asked at once about every split that may yet be taken. The tree
+//! Remote rows are asked at once about every split that may yet be taken. The tree
 //! is the same, and takes one call for each level in place of one for each leaf.
 
-use super::Settings;
-use super::chooser::{Chooser, Leaf};
+use super::BoostingParams;
 use super::histogram::{Histogram, Layout};
 use super::rows::{Cut, Rows};
 use super::split::{LeftBins, Split};
+use super::splitter::{Leaf, Splitter};
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::predictor::tree::{Test, Tree};
@@ -20,13 +20,13 @@ const KEPT_HISTOGRAM_BYTES: usize = 256 << 20;
 const ASKED_HISTOGRAM_BYTES: usize = 32 << 20;
 
 /// A tree, and the gain of each of its splits with the split's column.
-pub struct Grown {
+pub struct GrownTree {
     pub tree: Tree,
     pub gains: Vec<(usize, f64)>,
 }
 
 /// The cuts that the rows were told of, which may go beyond the tree.
-pub struct Trail {
+pub struct CutLog {
     pub cuts: Vec<Cut>,
     /// For each of their nodes, the tree's node that it is or lies beneath.
     pub owners: Vec<usize>,
@@ -42,10 +42,10 @@ struct Node {
 }
 
 pub struct Grower<'a> {
-    settings: &'a Settings,
+    params: &'a BoostingParams,
     edges: &'a [Edges],
     layout: Layout,
-    chooser: Chooser<'a>,
+    splitter: Splitter<'a>,
     nodes: Vec<Node>,
     cuts: Vec<Cut>,
     n_kept_histograms: usize,
@@ -53,12 +53,12 @@ pub struct Grower<'a> {
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(settings: &'a Settings, edges: &'a [Edges], random: Generator) -> Self {
+    pub fn new(params: &'a BoostingParams, edges: &'a [Edges], random: Generator) -> Self {
         Self {
-            settings,
+            params,
             edges,
             layout: Layout::new(edges),
-            chooser: Chooser::new(settings, edges, random),
+            splitter: Splitter::new(params, edges, random),
             nodes: Vec::new(),
             cuts: Vec::new(),
             n_kept_histograms: 0,
@@ -70,35 +70,35 @@ impl<'a> Grower<'a> {
         self.spare_histograms.pop().unwrap_or_else(|| Histogram::new(&self.layout))
     }
 
-    /// Leaves hold Newton steps. `chance_gain` is as in [`Chooser::root`].
+    /// Leaves hold Newton steps. `chance_gain` is as in [`Splitter::root`].
     pub fn grow(
         &mut self,
         root: Histogram,
         rows: &mut dyn Rows,
         chance_gain: f64,
         context: &Context,
-    ) -> Result<(Grown, Trail)> {
-        let leaf = self.chooser.root(root.column(&self.layout, 0).total(), chance_gain);
+    ) -> Result<(GrownTree, CutLog)> {
+        let leaf = self.splitter.root(root.column(&self.layout, 0).total(), chance_gain);
         self.nodes.push(Node { leaf, split: None, histogram: None, left: None });
         self.consider(0, root, context)?;
-        let (mut grown, mut places) = (Grown { tree: Tree::new(1), gains: Vec::new() }, vec![Some(0)]);
+        let (mut grown, mut places) = (GrownTree { tree: Tree::new(1), gains: Vec::new() }, vec![Some(0)]);
         self.write(0, 0, &mut grown.tree);
-        let mut offers = Vec::from_iter(self.nodes[0].split.as_ref().map(|split| (0, split.merit)));
-        let mut room = self.settings.max_leaves.map_or(usize::MAX, |most| most.saturating_sub(1));
+        let mut candidates = Vec::from_iter(self.nodes[0].split.as_ref().map(|split| (0, split.noisy_gain)));
+        let mut room = self.params.max_leaves.map_or(usize::MAX, |most| most.saturating_sub(1));
         while room > 0
-            && let Some(node) = self.take_best(&mut offers)
+            && let Some(node) = self.take_best(&mut candidates)
         {
             context.check()?;
             room -= 1;
             if self.nodes[node].left.is_none() {
                 let mut batch = vec![node];
-                if rows.is_slow_to_reach() {
-                    self.add_likely(offers.clone(), room.saturating_sub(1), &mut batch);
+                if rows.is_remote() {
+                    self.add_likely(candidates.clone(), room.saturating_sub(1), &mut batch);
                 }
                 self.explore(&batch, room > 0, rows, context)?;
             }
             self.accept(node, &mut places, &mut grown);
-            self.offer_children(node, &mut offers);
+            self.queue_children(node, &mut candidates);
         }
         self.spare_histograms.extend(self.nodes.drain(..).filter_map(|node| node.histogram));
         self.n_kept_histograms = 0;
@@ -106,23 +106,24 @@ impl<'a> Grower<'a> {
         for (node, place) in places.into_iter().enumerate().skip(1) {
             owners.push(place.unwrap_or(owners[cuts[(node - 1) / 2].node]));
         }
-        Ok((grown, Trail { cuts, owners }))
+        Ok((grown, CutLog { cuts, owners }))
     }
 
-    /// `offers` are nodes with their splits' merits. Without a limit on leaves any order will do,
+    /// `candidates` are nodes with their splits' noisy gains. Without a limit on leaves any order will do,
     /// and the newest keeps few histograms alive.
-    fn take_best(&self, offers: &mut Vec<(usize, f64)>) -> Option<usize> {
-        let best = match self.settings.max_leaves {
-            None => offers.len().checked_sub(1),
-            Some(_) => (0..offers.len())
-                .reduce(|best, next| if beats(offers[next].1, offers[best].1) { next } else { best }),
+    fn take_best(&self, candidates: &mut Vec<(usize, f64)>) -> Option<usize> {
+        let best = match self.params.max_leaves {
+            None => candidates.len().checked_sub(1),
+            Some(_) => (0..candidates.len())
+                .reduce(|best, next| if beats(candidates[next].1, candidates[best].1) { next } else { best }),
         };
-        best.map(|best| offers.remove(best).0)
+        best.map(|best| candidates.remove(best).0)
     }
 
-    fn offer_children(&self, node: usize, offers: &mut Vec<(usize, f64)>) {
+    fn queue_children(&self, node: usize, candidates: &mut Vec<(usize, f64)>) {
         let children = self.nodes[node].left.into_iter().flat_map(|left| self.larger_first(left));
-        offers.extend(children.filter_map(|child| Some((child, self.nodes[child].split.as_ref()?.merit))));
+        candidates
+            .extend(children.filter_map(|child| Some((child, self.nodes[child].split.as_ref()?.noisy_gain))));
     }
 
     fn larger_first(&self, left: usize) -> [usize; 2] {
@@ -131,12 +132,12 @@ impl<'a> Grower<'a> {
     }
 
     /// The nodes not yet cut that the next `n_splits` would take if no better ones turned up.
-    fn add_likely(&self, mut offers: Vec<(usize, f64)>, n_splits: usize, batch: &mut Vec<usize>) {
+    fn add_likely(&self, mut candidates: Vec<(usize, f64)>, n_splits: usize, batch: &mut Vec<usize>) {
         for _ in 0..n_splits {
             let has_space = (batch.len() + 1) * self.layout.bytes() <= ASKED_HISTOGRAM_BYTES;
-            let Some(node) = self.take_best(&mut offers).filter(|_| has_space) else { return };
+            let Some(node) = self.take_best(&mut candidates).filter(|_| has_space) else { return };
             batch.extend(self.nodes[node].left.is_none().then_some(node));
-            self.offer_children(node, &mut offers);
+            self.queue_children(node, &mut candidates);
         }
     }
 
@@ -152,7 +153,7 @@ impl<'a> Grower<'a> {
         for &node in batch {
             let ([large, small], parent) = (self.cut(node), self.nodes[node].histogram.take());
             self.n_kept_histograms -= usize::from(parent.is_some());
-            if !(goes_on && self.chooser.may_split(&self.nodes[large].leaf)) {
+            if !(goes_on && self.splitter.may_split(&self.nodes[large].leaf)) {
                 self.spare_histograms.extend(parent);
                 continue;
             }
@@ -175,10 +176,10 @@ impl<'a> Grower<'a> {
     /// Returns the children, the larger first.
     fn cut(&mut self, node: usize) -> [usize; 2] {
         let (left, Node { leaf, split, .. }) = (self.nodes.len(), &self.nodes[node]);
-        let split = split.as_ref().expect(OFFERED);
+        let split = split.as_ref().expect(CANDIDATE);
         let Split { column, missing_left, .. } = *split;
         self.cuts.push(Cut { node, column, left_bins: split.left_bins.clone(), missing_left });
-        let children = self.chooser.children(leaf, split);
+        let children = self.splitter.children(leaf, split);
         self.nodes.extend(children.map(|leaf| Node { leaf, split: None, histogram: None, left: None }));
         self.nodes[node].left = Some(left);
         self.larger_first(left)
@@ -186,7 +187,7 @@ impl<'a> Grower<'a> {
 
     fn consider(&mut self, node: usize, histogram: Histogram, context: &Context) -> Result<()> {
         let node = &mut self.nodes[node];
-        node.split = self.chooser.choose(&node.leaf, (&histogram, &self.layout), context)?;
+        node.split = self.splitter.choose(&node.leaf, (&histogram, &self.layout), context)?;
         if node.split.is_some() && self.n_kept_histograms * self.layout.bytes() <= KEPT_HISTOGRAM_BYTES {
             node.histogram = Some(histogram);
             self.n_kept_histograms += 1;
@@ -197,10 +198,10 @@ impl<'a> Grower<'a> {
     }
 
     /// Writes a node's split and its children. `places` has the tree's node for each that it has taken.
-    fn accept(&self, node: usize, places: &mut Vec<Option<usize>>, grown: &mut Grown) {
+    fn accept(&self, node: usize, places: &mut Vec<Option<usize>>, grown: &mut GrownTree) {
         let Node { split, left, .. } = &self.nodes[node];
         let ((split, left), place) =
-            (split.as_ref().zip(*left).expect(OFFERED), places[node].expect(OFFERED));
+            (split.as_ref().zip(*left).expect(CANDIDATE), places[node].expect(CANDIDATE));
         let left_place = add_split(&mut grown.tree, place, &self.cuts[left / 2], self.edges);
         grown.gains.push((split.column, split.gain));
         places.resize(self.nodes.len(), None);
@@ -211,14 +212,14 @@ impl<'a> Grower<'a> {
     }
 
     fn write(&self, node: usize, place: usize, tree: &mut Tree) {
-        let (leaf, longest) = (&self.nodes[node].leaf, self.settings.objective.longest_step());
+        let (leaf, longest) = (&self.nodes[node].leaf, self.params.objective.longest_step());
         // A root is empty where sampling drew no row.
         let cover = if leaf.group.count > 0.0 { leaf.group.count } else { 1.0 };
         tree.set_leaf(place, cover, &[leaf.value.clamp(-longest, longest)]);
     }
 }
 
-const OFFERED: &str = "an offer is a leaf of the tree that has a split";
+const CANDIDATE: &str = "a candidate is a leaf of the tree that has a split";
 
 /// Writes a cut of bins as a split of values, and returns its left child.
 fn add_split(tree: &mut Tree, place: usize, cut: &Cut, edges: &[Edges]) -> usize {

@@ -1,10 +1,10 @@
-//! A node's running sums over each column's bins: all that the choice of a split needs.
+//! A node's cumulative sums over each column's bins: all that the choice of a split needs.
 
 use std::ops::{Add, Sub};
 
+use super::bin_sums::BinSums;
 use super::binned_rows::BinnedRows;
 use super::derivatives::Cell;
-use super::tally::Tally;
 use crate::data::bins::Edges;
 use crate::runtime::simd::{add_scaled, vectorised};
 use crate::solve::splits::criterion::Sums;
@@ -13,12 +13,12 @@ pub const LANES: usize = 8;
 
 /// A set of rows: their slopes and curvatures, and how many they are by weight.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Group {
+pub struct NodeSums {
     pub sums: Sums,
     pub count: f64,
 }
 
-impl Add for Group {
+impl Add for NodeSums {
     type Output = Self;
 
     #[inline(always)]
@@ -27,7 +27,7 @@ impl Add for Group {
     }
 }
 
-impl Sub for Group {
+impl Sub for NodeSums {
     type Output = Self;
 
     #[inline(always)]
@@ -36,12 +36,12 @@ impl Sub for Group {
     }
 }
 
-/// The running slopes, curvatures and counts at consecutive bins, laid out for vector instructions.
+/// The cumulative slopes, curvatures and counts at consecutive bins, laid out for vector instructions.
 pub type Block = [[f64; LANES]; 3];
 
 #[inline(always)]
-pub fn group_at([slopes, curvatures, counts]: &Block, lane: usize) -> Group {
-    Group { sums: Sums { weight: curvatures[lane], sum: slopes[lane] }, count: counts[lane] }
+pub fn group_at([slopes, curvatures, counts]: &Block, lane: usize) -> NodeSums {
+    NodeSums { sums: Sums { weight: curvatures[lane], sum: slopes[lane] }, count: counts[lane] }
 }
 
 #[inline(always)]
@@ -49,24 +49,24 @@ fn set([slopes, curvatures, counts]: &mut Block, lane: usize, Cell([slope, curva
     (slopes[lane], curvatures[lane], counts[lane]) = (slope, curvature, count);
 }
 
-/// One column's running sums. Lanes beyond its last bin repeat the total.
+/// One column's cumulative sums. Lanes beyond its last bin repeat the total.
 #[derive(Clone, Copy)]
-pub struct Running<'a>(pub &'a [Block]);
+pub struct CumulativeSums<'a>(pub &'a [Block]);
 
-impl Running<'_> {
+impl CumulativeSums<'_> {
     /// The rows in the bins `0..=bin`.
     #[inline(always)]
-    pub fn through(self, bin: usize) -> Group {
+    pub fn through(self, bin: usize) -> NodeSums {
         group_at(&self.0[bin / LANES], bin % LANES)
     }
 
     #[inline(always)]
-    pub fn within(self, bin: usize) -> Group {
+    pub fn within(self, bin: usize) -> NodeSums {
         if bin == 0 { self.through(0) } else { self.through(bin) - self.through(bin - 1) }
     }
 
     #[inline(always)]
-    pub fn total(self) -> Group {
+    pub fn total(self) -> NodeSums {
         self.through(self.0.len() * LANES - 1)
     }
 }
@@ -100,16 +100,16 @@ impl Histogram {
     }
 
     #[inline(always)]
-    pub fn column(&self, layout: &Layout, column: usize) -> Running<'_> {
-        Running(&self.0[layout.0[column]..layout.0[column + 1]])
+    pub fn column(&self, layout: &Layout, column: usize) -> CumulativeSums<'_> {
+        CumulativeSums(&self.0[layout.0[column]..layout.0[column + 1]])
     }
 
-    /// Becomes the running sums of `tally`, and leaves that empty.
-    pub fn drain(&mut self, tally: &mut Tally, data: &BinnedRows, layout: &Layout) {
+    /// Becomes the cumulative sums of `bin_sums`, and leaves that empty.
+    pub fn drain(&mut self, bin_sums: &mut BinSums, data: &BinnedRows, layout: &Layout) {
         vectorised(
             #[inline(always)]
             || {
-                tally.drain(
+                bin_sums.drain(
                     data,
                     #[inline(always)]
                     |column, cells| accumulate(cells, &mut self.0[layout.0[column]..layout.0[column + 1]]),
@@ -132,22 +132,22 @@ impl Histogram {
     }
 }
 
-/// Writes the running sums of `cells`, and empties them.
+/// Writes the cumulative sums of `cells`, and empties them.
 #[inline(always)]
 fn accumulate(cells: &mut [Cell], blocks: &mut [Block]) {
     let (whole, rest) = cells.as_chunks_mut::<LANES>();
     let (filled, others) = blocks.split_at_mut(whole.len());
-    let (mut running, mut rest) = (Cell::default(), rest.iter_mut());
+    let (mut cumulative, mut rest) = (Cell::default(), rest.iter_mut());
     for (block, cells) in filled.iter_mut().zip(whole) {
         for (lane, cell) in cells.iter_mut().enumerate() {
-            running += std::mem::take(cell);
-            set(block, lane, running);
+            cumulative += std::mem::take(cell);
+            set(block, lane, cumulative);
         }
     }
     for block in others {
         for lane in 0..LANES {
-            running += rest.next().map(std::mem::take).unwrap_or_default();
-            set(block, lane, running);
+            cumulative += rest.next().map(std::mem::take).unwrap_or_default();
+            set(block, lane, cumulative);
         }
     }
 }

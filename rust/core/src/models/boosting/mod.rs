@@ -1,35 +1,35 @@
 //! Histogram gradient boosting.
 //!
 //! The grower sees histograms, and never a row. It gets them from [`rows::Rows`]: shards in this
-//! process, or stations that hold shards elsewhere.
+//! process, or remote workers that hold shards.
 
+mod bin_sums;
 mod binned_rows;
 mod booster;
-mod chooser;
 mod constraints;
 mod derivatives;
-mod distant;
+mod distributed;
 mod fit;
 mod grower;
 mod histogram;
 mod objective;
+mod params;
 mod partition;
-mod question;
+mod request;
 mod rows;
 mod scores;
-mod settings;
 mod shard;
 mod shards;
 mod split;
-mod station;
-mod tally;
+mod splitter;
 mod tiles;
 mod training;
+mod worker;
 
 pub use constraints::Interactions;
-pub use distant::{Answer, Distant, fit_distant};
+pub use distributed::{Answer, Transport, fit_distributed};
 pub use fit::{Validation, fit};
 pub use objective::Objective;
-pub use settings::{Schedule, Settings};
-pub use station::{Station, answer};
-pub use training::Boosted;
+pub use params::{BoostingParams, Schedule};
+pub use training::BoostingFit;
+pub use worker::{Worker, answer};

@@ -26,12 +26,12 @@ pub enum Objective {
 
 /// Trees learn (y − centre)/scale, so that no setting or tolerance depends on the target's units.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Units {
+pub struct TargetScale {
     centre: f64,
     scale: f64,
 }
 
-impl Units {
+impl TargetScale {
     #[inline(always)]
     pub fn of(self, target: f64) -> f64 {
         (target - self.centre) / self.scale
@@ -68,15 +68,15 @@ impl Objective {
         Ok(())
     }
 
-    pub(super) fn units(self, target: &[f64], weights: Weights) -> Units {
+    pub(super) fn units(self, target: &[f64], weights: Weights) -> TargetScale {
         let weighted = target.iter().enumerate().map(|(row, &y)| (y, weights.get(row)));
         match self {
-            Self::Classes(_) => Units { centre: 0.0, scale: 1.0 },
-            Self::Poisson | Self::Gamma => Units { centre: 0.0, scale: mean(weighted).max(1e-150) },
+            Self::Classes(_) => TargetScale { centre: 0.0, scale: 1.0 },
+            Self::Poisson | Self::Gamma => TargetScale { centre: 0.0, scale: mean(weighted).max(1e-150) },
             Self::Squared | Self::Absolute | Self::Quantile(_) => {
                 let centre = self.best_constant(weighted)[0];
                 let reach = target.iter().fold(0.0, |reach, y| (y - centre).abs().max(reach));
-                Units { centre, scale: if reach > 0.0 { reach } else { 1.0 } }
+                TargetScale { centre, scale: if reach > 0.0 { reach } else { 1.0 } }
             }
         }
     }
@@ -103,7 +103,7 @@ impl Objective {
     }
 
     /// The offset and the factor that take a score back to the user's units.
-    pub(super) fn score_units(self, units: Units) -> (f64, f64) {
+    pub(super) fn score_units(self, units: TargetScale) -> (f64, f64) {
         match self {
             Self::Poisson | Self::Gamma => (units.scale.ln(), 1.0),
             _ => (units.centre, units.scale),
@@ -111,7 +111,7 @@ impl Objective {
     }
 
     /// Turns a mean loss into the usual measure of its kind, in the user's units.
-    pub(super) fn loss_factor(self, units: Units) -> f64 {
+    pub(super) fn loss_factor(self, units: TargetScale) -> f64 {
         match self {
             Self::Squared => 2.0 * units.scale * units.scale,
             Self::Absolute | Self::Poisson => 2.0 * units.scale,

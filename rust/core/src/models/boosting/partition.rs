@@ -6,19 +6,19 @@ use super::rows::Cut;
 use crate::data::bins::{Binned, Codes, Edges};
 
 /// A cut, ready to be applied to bins.
-pub struct Turn {
+pub struct BinnedSplit {
     pub node: usize,
     column: usize,
     goes_left: Vec<bool>,
 }
 
-impl Turn {
+impl BinnedSplit {
     pub fn new(cut: &Cut, edges: &[Edges]) -> Self {
         Self { node: cut.node, column: cut.column, goes_left: cut.goes_left(edges) }
     }
 }
 
-/// A turn moves a node's rows to the same places in the other of two buffers.
+/// A split moves a node's rows to the same places in the other of two buffers.
 #[derive(Default)]
 pub struct Partition {
     buffers: [Vec<u32>; 2],
@@ -44,9 +44,9 @@ impl Partition {
         &self.buffers[buffer][span]
     }
 
-    /// Gives each turn's node the next two nodes as children. Rows count from `first_row`.
-    pub fn follow(&mut self, turns: &[Turn], columns: &Binned, first_row: usize) {
-        for Turn { node, column, goes_left } in turns {
+    /// Gives each split's node the next two nodes as children. Rows count from `first_row`.
+    pub fn follow(&mut self, splits: &[BinnedSplit], columns: &Binned, first_row: usize) {
+        for BinnedSplit { node, column, goes_left } in splits {
             let ((buffer, span), [first, second]) =
                 (std::mem::take(&mut self.spans[*node]), &mut self.buffers);
             let (from, to) = if buffer == 0 { (first, second) } else { (second, first) };

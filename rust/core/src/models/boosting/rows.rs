@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Objective;
 use super::histogram::Histogram;
-use super::objective::Units;
+use super::objective::TargetScale;
 use super::split::LeftBins;
 use crate::Result;
 use crate::data::bins::Edges;
@@ -17,7 +17,7 @@ use crate::runtime::Context;
 
 pub trait Rows: Send {
     /// Whether a call costs so much that it should also serve the splits that may come next.
-    fn is_slow_to_reach(&self) -> bool;
+    fn is_remote(&self) -> bool;
 
     /// Begins a tree for `output`, and sums the rows of its root if that is wanted.
     fn start(&mut self, output: usize, root: Option<&mut Histogram>, context: &Context) -> Result<Totals>;
@@ -30,16 +30,16 @@ pub trait Rows: Send {
     -> Result<Vec<Residuals>>;
 
     /// Ends the tree, and adds it to the scores.
-    fn add(&mut self, route: Route, context: &Context) -> Result<()>;
+    fn add(&mut self, update: TreeUpdate, context: &Context) -> Result<()>;
 }
 
 pub type Residuals = Vec<(f64, f64)>;
 
 /// What rows must know of the model that they train.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Brief {
+pub struct RowParams {
     pub objective: Objective,
-    pub units: Units,
+    pub units: TargetScale,
     /// The scores before the first tree.
     pub base: Vec<f64>,
     pub row_share: f64,
@@ -73,7 +73,7 @@ impl Cut {
 
 /// A finished tree, as rows follow it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Route {
+pub struct TreeUpdate {
     pub cuts: Vec<Cut>,
     /// What each node that is not cut adds to its rows' scores.
     pub steps: Vec<f64>,

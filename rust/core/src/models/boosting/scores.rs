@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Objective;
-use super::objective::Units;
-use super::rows::{Brief, Totals};
+use super::objective::TargetScale;
+use super::rows::{RowParams, Totals};
 use crate::data::{Sample, Weights};
 use crate::family::elementary::exp;
 use crate::runtime::chunks;
@@ -15,18 +15,18 @@ const TRAINING: usize = 0;
 const HELD_OUT: usize = 1;
 
 /// How often a row counts in training, and among the held-out rows.
-pub type Copies = [u16; 2];
+pub type RowCounts = [u16; 2];
 
 /// Some rows' targets, and how much each counts.
-pub struct Outcomes<'a> {
+pub struct Targets<'a> {
     pub target: &'a [f64],
     pub weights: Weights<'a>,
     /// If empty, every row trains once.
-    pub copies: Vec<Copies>,
+    pub copies: Vec<RowCounts>,
 }
 
-impl<'a> Outcomes<'a> {
-    pub fn of(sample: Sample<'a>, copies: Vec<Copies>) -> Self {
+impl<'a> Targets<'a> {
+    pub fn of(sample: Sample<'a>, copies: Vec<RowCounts>) -> Self {
         Self { target: sample.target, weights: sample.weights, copies }
     }
 
@@ -44,7 +44,7 @@ impl<'a> Outcomes<'a> {
     }
 
     /// Each row's target in `units`, and its weight in training.
-    pub fn in_training(&self, units: Units) -> impl Iterator<Item = (f64, f64)> {
+    pub fn in_training(&self, units: TargetScale) -> impl Iterator<Item = (f64, f64)> {
         self.target.iter().enumerate().map(move |(row, &y)| (units.of(y), self.training_weight(row)))
     }
 
@@ -65,9 +65,9 @@ impl<'a> Outcomes<'a> {
 }
 
 pub struct Scores<'a> {
-    pub outcomes: Outcomes<'a>,
+    pub targets: Targets<'a>,
     objective: Objective,
-    units: Units,
+    units: TargetScale,
     /// Outputs × rows.
     scores: Vec<f64>,
     /// With several outputs, each row's ln Σ exp(score) as the round `normalised_round` began.
@@ -78,24 +78,24 @@ pub struct Scores<'a> {
 }
 
 impl<'a> Scores<'a> {
-    pub fn new(outcomes: Outcomes<'a>, brief: &Brief) -> Self {
-        let (&Brief { objective, units, ref base, .. }, n_rows) = (brief, outcomes.target.len());
+    pub fn new(targets: Targets<'a>, row_params: &RowParams) -> Self {
+        let (&RowParams { objective, units, ref base, .. }, n_rows) = (row_params, targets.target.len());
         let mut fixed = Totals::default();
-        for (row, &y) in outcomes.target.iter().enumerate() {
+        for (row, &y) in targets.target.iter().enumerate() {
             let least_loss = objective.least_loss(units.of(y));
             for side in [TRAINING, HELD_OUT] {
-                fixed.weights[side] += outcomes.weight(row, side);
-                fixed.losses[side] -= outcomes.weight(row, side) * least_loss;
+                fixed.weights[side] += targets.weight(row, side);
+                fixed.losses[side] -= targets.weight(row, side) * least_loss;
             }
         }
         let mut scores = Vec::with_capacity(base.len() * n_rows);
         base.iter().for_each(|&score| scores.extend(std::iter::repeat_n(score, n_rows)));
         let normalisers = vec![0.0; if base.len() > 1 { n_rows } else { 0 }];
-        Self { outcomes, objective, units, scores, normalisers, normalised_round: None, fixed }
+        Self { targets, objective, units, scores, normalisers, normalised_round: None, fixed }
     }
 
     pub fn n_rows(&self) -> usize {
-        self.outcomes.target.len()
+        self.targets.target.len()
     }
 
     pub fn of_output(&mut self, output: usize) -> &mut [f64] {
@@ -105,7 +105,7 @@ impl<'a> Scores<'a> {
 
     /// With the row's weight in training.
     pub fn residual(&self, row: usize) -> (f64, f64) {
-        (self.units.of(self.outcomes.target[row]) - self.scores[row], self.outcomes.training_weight(row))
+        (self.units.of(self.targets.target[row]) - self.scores[row], self.targets.training_weight(row))
     }
 
     /// Hands `take` the slopes and curvatures of one block of rows after another.
@@ -133,15 +133,15 @@ impl<'a> Scores<'a> {
                 }
                 scores = &shifted[..rows.len()];
             }
-            for (target, &y) in target.iter_mut().zip(&self.outcomes.target[rows.clone()]) {
+            for (target, &y) in target.iter_mut().zip(&self.targets.target[rows.clone()]) {
                 *target = self.units.of(y);
             }
             self.objective.evaluate(output, scores, target, [losses, slopes, curvatures]);
-            if !self.outcomes.copies.is_empty() {
-                let held_out = self.outcomes.block(rows.clone(), HELD_OUT, weights);
+            if !self.targets.copies.is_empty() {
+                let held_out = self.targets.block(rows.clone(), HELD_OUT, weights);
                 totals.losses[HELD_OUT] += weighted_sum(losses, held_out);
             }
-            let training = self.outcomes.block(rows.clone(), TRAINING, weights);
+            let training = self.targets.block(rows.clone(), TRAINING, weights);
             totals.losses[TRAINING] += weighted_sum(losses, training);
             totals.curvature += weighted_sum(curvatures, training);
             totals.squared_slopes += match training {

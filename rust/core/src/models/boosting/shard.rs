@@ -1,15 +1,15 @@
-//! A span of rows that draws each tree's learners, sums them, and follows the tree.
+//! A span of rows that draws each tree's sample, sums them, and follows the tree.
 
 use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::bin_sums::{Batch, BinSums};
 use super::binned_rows::BinnedRows;
-use super::derivatives::{Derivatives, Extent, scramble};
-use super::partition::{Partition, Turn, part};
-use super::rows::{Brief, Totals};
-use super::scores::{Outcomes, Scores};
-use super::tally::{Batch, Tally};
+use super::derivatives::{Derivatives, Magnitudes, scramble};
+use super::partition::{BinnedSplit, Partition, part};
+use super::rows::{RowParams, Totals};
+use super::scores::{Scores, Targets};
 use crate::Result;
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, chunks, generator};
@@ -26,24 +26,24 @@ pub struct Shard<'a> {
     seed: u64,
     /// Whether every training row has weight 1.
     is_even: bool,
-    /// The first `n_drawn` are the present tree's learners, ascending. Without an excerpt, the
+    /// The first `n_drawn` are the present tree's sample, ascending. Without an excerpt, the
     /// other rows follow.
     order: Vec<u32>,
     n_drawn: usize,
-    /// A copy of the learners. Their places in it then number them in `derivatives` and `learners`.
+    /// A copy of the sampled rows. Their places in it then number them in `derivatives` and `sampled_rows`.
     excerpt: Option<BinnedRows<'static>>,
     derivatives: Derivatives,
-    learners: Partition,
+    sampled_rows: Partition,
     /// Scratch space for rows that only follow a tree.
-    followers: Partition,
+    other_rows: Partition,
 }
 
 impl<'a> Shard<'a> {
     pub fn new(
         data: Arc<BinnedRows<'a>>,
         first_row: usize,
-        rows: Outcomes<'a>,
-        brief: &Brief,
+        rows: Targets<'a>,
+        row_params: &RowParams,
         seed: u64,
     ) -> Self {
         let weights = || (0..rows.target.len()).map(|row| rows.training_weight(row));
@@ -55,15 +55,15 @@ impl<'a> Shard<'a> {
         Self {
             data,
             first_row,
-            scores: Scores::new(rows, brief),
+            scores: Scores::new(rows, row_params),
             seed,
             is_even,
             order: Vec::new(),
             n_drawn: 0,
             excerpt: None,
             derivatives,
-            learners: Partition::default(),
-            followers: Partition::default(),
+            sampled_rows: Partition::default(),
+            other_rows: Partition::default(),
         }
     }
 
@@ -74,8 +74,8 @@ impl<'a> Shard<'a> {
             self.draw(share, drawing_key);
         }
         match self.data.is_summed_in_place {
-            true => self.learners.restart(self.order[..self.n_drawn].iter().copied()),
-            false => self.copy_learners(context)?,
+            true => self.sampled_rows.restart(self.order[..self.n_drawn].iter().copied()),
+            false => self.copy_sample(context)?,
         }
         Ok(vectorised(
             #[inline(always)]
@@ -84,24 +84,24 @@ impl<'a> Shard<'a> {
     }
 
     fn draw(&mut self, share: f64, key: u32) {
-        let (outcomes, limit) = (&self.scores.outcomes, (share * f64::from(u32::MAX)) as u32);
-        let rows = 0..outcomes.target.len() as u32;
+        let (targets, limit) = (&self.scores.targets, (share * f64::from(u32::MAX)) as u32);
+        let rows = 0..targets.target.len() as u32;
         self.order.resize(rows.len(), 0);
-        self.n_drawn = match outcomes.copies.is_empty() && outcomes.weights.0.is_none() {
+        self.n_drawn = match targets.copies.is_empty() && targets.weights.0.is_none() {
             true => part(rows, &mut self.order, |row| scramble(row, key) <= limit),
             false => part(rows, &mut self.order, |row| {
-                (scramble(row, key) <= limit) & (outcomes.training_weight(row) > 0.0)
+                (scramble(row, key) <= limit) & (targets.training_weight(row) > 0.0)
             }),
         };
     }
 
-    fn copy_learners(&mut self, context: &Context) -> Result<()> {
+    fn copy_sample(&mut self, context: &Context) -> Result<()> {
         (self.order, self.excerpt) = (self.order[..self.n_drawn].to_vec(), None);
         self.excerpt = Some(self.data.excerpt(self.first_row, &self.order, context)?);
-        self.learners.restart(0..self.n_drawn as u32);
+        self.sampled_rows.restart(0..self.n_drawn as u32);
         self.derivatives.resize(self.n_drawn);
         if !self.is_even {
-            let weight = |&row: &u32| self.scores.outcomes.training_weight(row as usize);
+            let weight = |&row: &u32| self.scores.targets.training_weight(row as usize);
             self.derivatives.weights = self.order.iter().map(weight).collect();
         }
         Ok(())
@@ -111,7 +111,7 @@ impl<'a> Shard<'a> {
     fn differentiate(&mut self, round: usize, output: usize, key: u32) -> Totals {
         let may_pack = self.is_even && self.scores.n_rows() >= LEAST_PACKED_ROWS;
         let (kept, drawn) = (&mut self.derivatives, self.excerpt.as_ref().map(|_| &self.order[..]));
-        let (mut extents, mut place) = ([Extent::default(); 2], 0);
+        let (mut magnitudes, mut place) = ([Magnitudes::default(); 2], 0);
         let totals = self.scores.differentiate(
             round,
             output,
@@ -132,55 +132,56 @@ impl<'a> Shard<'a> {
                     kept.curvatures[rows].copy_from_slice(curvatures);
                 }
                 if may_pack {
-                    extents[0].add(&kept.slopes[first..place]);
-                    extents[1].add(&kept.curvatures[first..place]);
+                    magnitudes[0].add(&kept.slopes[first..place]);
+                    magnitudes[1].add(&kept.curvatures[first..place]);
                 }
             },
         );
         if may_pack {
-            kept.pack(&extents, key);
+            kept.pack(&magnitudes, key);
         }
         totals
     }
 
-    pub fn follow(&mut self, turns: &[Turn]) {
+    pub fn follow(&mut self, splits: &[BinnedSplit]) {
         match &self.excerpt {
-            Some(excerpt) => self.learners.follow(turns, &excerpt.by_column, 0),
-            None => self.learners.follow(turns, &self.data.by_column, self.first_row),
+            Some(excerpt) => self.sampled_rows.follow(splits, &excerpt.by_column, 0),
+            None => self.sampled_rows.follow(splits, &self.data.by_column, self.first_row),
         }
     }
 
-    pub fn n_learners(&self, node: usize) -> usize {
-        self.learners.rows(node).len()
+    pub fn n_sampled(&self, node: usize) -> usize {
+        self.sampled_rows.rows(node).len()
     }
 
-    pub fn tally(&self, node: usize, tally: &mut Tally, context: &Context) {
+    pub fn add_to_sums(&self, node: usize, bin_sums: &mut BinSums, context: &Context) {
         let (data, first_row) = self.excerpt.as_ref().map_or((&*self.data, self.first_row), |copy| (copy, 0));
-        let batch = Batch { data, first_row, rows: self.learners.rows(node), derivatives: &self.derivatives };
-        tally.add_rows(batch, context);
+        let batch =
+            Batch { data, first_row, rows: self.sampled_rows.rows(node), derivatives: &self.derivatives };
+        bin_sums.add_rows(batch, context);
     }
 
     /// The residual and the weight of each row from which `node` learns.
     pub fn residuals(&self, node: usize) -> impl Iterator<Item = (f64, f64)> {
         let row = |place: u32| if self.excerpt.is_some() { self.order[place as usize] } else { place };
-        self.learners.rows(node).iter().map(move |&place| self.scores.residual(row(place) as usize))
+        self.sampled_rows.rows(node).iter().map(move |&place| self.scores.residual(row(place) as usize))
     }
 
-    /// Adds a finished tree, of whose `turns` the learners have taken the first `n_taken`.
-    pub fn add(&mut self, turns: &[Turn], n_taken: usize, steps: &[f64], output: usize) {
+    /// Adds a finished tree, of whose `splits` the sampled rows have taken the first `n_taken`.
+    pub fn add(&mut self, splits: &[BinnedSplit], n_taken: usize, steps: &[f64], output: usize) {
         let (scores, columns) = (self.scores.of_output(output), &self.data.by_column);
-        let n_followers = scores.len() - if self.excerpt.is_some() { 0 } else { self.n_drawn };
+        let n_others = scores.len() - if self.excerpt.is_some() { 0 } else { self.n_drawn };
         if self.excerpt.is_none() {
-            self.learners.follow(&turns[n_taken..], columns, self.first_row);
-            self.learners.add_steps(steps, scores);
+            self.sampled_rows.follow(&splits[n_taken..], columns, self.first_row);
+            self.sampled_rows.add_steps(steps, scores);
         }
-        for block in chunks(0..n_followers, FOLLOWING_ROWS) {
+        for block in chunks(0..n_others, FOLLOWING_ROWS) {
             match self.excerpt {
-                Some(_) => self.followers.restart(block.start as u32..block.end as u32),
-                None => self.followers.restart(self.order[self.n_drawn..][block].iter().copied()),
+                Some(_) => self.other_rows.restart(block.start as u32..block.end as u32),
+                None => self.other_rows.restart(self.order[self.n_drawn..][block].iter().copied()),
             }
-            self.followers.follow(turns, columns, self.first_row);
-            self.followers.add_steps(steps, scores);
+            self.other_rows.follow(splits, columns, self.first_row);
+            self.other_rows.add_steps(steps, scores);
         }
     }
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::bin_sums::BinSums;
 use super::binned_rows::BinnedRows;
 use super::histogram::{Histogram, Layout};
-use super::partition::Turn;
-use super::rows::{Brief, Cut, Residuals, Route, Rows, Totals};
-use super::scores::Outcomes;
+use super::partition::BinnedSplit;
+use super::rows::{Cut, Residuals, RowParams, Rows, Totals, TreeUpdate};
+use super::scores::Targets;
 use super::shard::Shard;
-use super::tally::Tally;
 use crate::Result;
 use crate::runtime::{Context, generator};
 
@@ -20,7 +20,7 @@ const SHARED_ROWS: usize = 1 << 13;
 /// A table's rows, as one model counts them.
 pub struct Part<'a> {
     pub data: Arc<BinnedRows<'a>>,
-    pub outcomes: Outcomes<'a>,
+    pub targets: Targets<'a>,
     /// Tells its random numbers from those of other parts.
     pub number: u64,
 }
@@ -31,68 +31,74 @@ pub struct Shards<'a> {
     pub layout: Layout,
     all: Vec<Shard<'a>>,
     /// Scratch space, one for each shard.
-    tallies: Vec<Tally>,
+    all_sums: Vec<BinSums>,
     row_share: f64,
     n_outputs: usize,
     /// The trees that the scores hold.
     pub n_trees: usize,
-    /// The output of the tree that has begun, and the cuts that its learners have followed.
+    /// The output of the tree that has begun, and the cuts that its sampled rows have followed.
     pub output: Option<usize>,
-    turns: Vec<Turn>,
+    splits: Vec<BinnedSplit>,
 }
 
 impl<'a> Shards<'a> {
-    pub fn new(parts: &[Part<'a>], brief: &Brief) -> Self {
+    pub fn new(parts: &[Part<'a>], row_params: &RowParams) -> Self {
         let (data, mut all) = (parts[0].data.clone(), Vec::new());
         for part in parts {
-            let mut random = generator(brief.seed, part.number);
+            let mut random = generator(row_params.seed, part.number);
             all.extend(part.data.shard_spans().map(|span| {
-                Shard::new(part.data.clone(), span.start, part.outcomes.within(span), brief, random.random())
+                Shard::new(
+                    part.data.clone(),
+                    span.start,
+                    part.targets.within(span),
+                    row_params,
+                    random.random(),
+                )
             }));
         }
         Self {
             layout: Layout::new(&data.edges),
-            tallies: all.iter().map(|_| Tally::new(&data)).collect(),
+            all_sums: all.iter().map(|_| BinSums::new(&data)).collect(),
             data,
             all,
-            row_share: brief.row_share,
-            n_outputs: brief.base.len(),
+            row_share: row_params.row_share,
+            n_outputs: row_params.base.len(),
             n_trees: 0,
             output: None,
-            turns: Vec::new(),
+            splits: Vec::new(),
         }
     }
 
     /// Notes the cuts that are new, and returns how many were known.
     fn learn(&mut self, cuts: &[Cut]) -> usize {
-        let n_known = self.turns.len();
-        self.turns.extend(cuts[n_known..].iter().map(|cut| Turn::new(cut, &self.data.edges)));
+        let n_known = self.splits.len();
+        self.splits.extend(cuts[n_known..].iter().map(|cut| BinnedSplit::new(cut, &self.data.edges)));
         n_known
     }
 
-    fn each(&mut self, context: &Context, task: impl Fn(&mut Shard, &[Turn]) + Sync) -> Result<()> {
+    fn each(&mut self, context: &Context, task: impl Fn(&mut Shard, &[BinnedSplit]) + Sync) -> Result<()> {
         let run = |shard| {
-            task(shard, &self.turns);
+            task(shard, &self.splits);
             Ok(())
         };
         context.map(&mut self.all, run).map(drop)
     }
 
-    /// Takes the turns from `n_known` on, and sums `node` while its rows are in cache.
+    /// Takes the splits from `n_known` on, and sums `node` while its rows are in cache.
     fn fill(&mut self, n_known: usize, node: usize, histogram: &mut Histogram, context: &Context) {
-        let turns = &self.turns[n_known..];
-        let visit = |shard: &mut Shard, tally: &mut Tally| {
-            shard.follow(turns);
-            shard.tally(node, tally, context);
+        let splits = &self.splits[n_known..];
+        let visit = |shard: &mut Shard, bin_sums: &mut BinSums| {
+            shard.follow(splits);
+            shard.add_to_sums(node, bin_sums, context);
         };
-        let busiest = turns.first().map_or(node, |turn| turn.node);
-        visit_halves(&mut self.all, &mut self.tallies, &self.data, busiest, context, &visit);
-        histogram.drain(&mut self.tallies[0], &self.data, &self.layout);
+        let busiest = splits.first().map_or(node, |split| split.node);
+        visit_halves(&mut self.all, &mut self.all_sums, &self.data, busiest, context, &visit);
+        histogram.drain(&mut self.all_sums[0], &self.data, &self.layout);
     }
 }
 
 impl Rows for Shards<'_> {
-    fn is_slow_to_reach(&self) -> bool {
+    fn is_remote(&self) -> bool {
         false
     }
 
@@ -100,7 +106,7 @@ impl Rows for Shards<'_> {
         let (round, share) = (self.n_trees / self.n_outputs, self.row_share);
         let by_shard = context.map(&mut self.all, |shard| shard.start(round, output, share, context))?;
         self.output = Some(output);
-        self.turns.clear();
+        self.splits.clear();
         if let Some(root) = root {
             self.fill(0, 0, root, context);
         }
@@ -123,37 +129,37 @@ impl Rows for Shards<'_> {
         context: &Context,
     ) -> Result<Vec<Residuals>> {
         let n_known = self.learn(cuts);
-        self.each(context, |shard, turns| shard.follow(&turns[n_known..]))?;
+        self.each(context, |shard, splits| shard.follow(&splits[n_known..]))?;
         let of_node = |&node: &usize| self.all.iter().flat_map(move |shard| shard.residuals(node));
         context.map(groups, |nodes| Ok(nodes.iter().flat_map(of_node).collect()))
     }
 
-    fn add(&mut self, route: Route, context: &Context) -> Result<()> {
-        let (n_known, output) = (self.learn(&route.cuts), self.n_trees % self.n_outputs);
+    fn add(&mut self, update: TreeUpdate, context: &Context) -> Result<()> {
+        let (n_known, output) = (self.learn(&update.cuts), self.n_trees % self.n_outputs);
         (self.n_trees, self.output) = (self.n_trees + 1, None);
-        self.each(context, |shard, turns| shard.add(turns, n_known, &route.steps, output))
+        self.each(context, |shard, splits| shard.add(splits, n_known, &update.steps, output))
     }
 }
 
-/// Runs `visit` on every shard with a tally to add to, and leaves the tallies' sum in the first.
+/// Runs `visit` on every shard with sums to add to, and leaves their total in the first.
 /// The work is about that of the rows of `node`.
 fn visit_halves(
     shards: &mut [Shard],
-    tallies: &mut [Tally],
+    all_sums: &mut [BinSums],
     data: &BinnedRows,
     node: usize,
     context: &Context,
-    visit: &(impl Fn(&mut Shard, &mut Tally) + Sync),
+    visit: &(impl Fn(&mut Shard, &mut BinSums) + Sync),
 ) {
-    if shards.len() == 1 || shards.iter().map(|shard| shard.n_learners(node)).sum::<usize>() < SHARED_ROWS {
-        return shards.iter_mut().for_each(|shard| visit(shard, &mut tallies[0]));
+    if shards.len() == 1 || shards.iter().map(|shard| shard.n_sampled(node)).sum::<usize>() < SHARED_ROWS {
+        return shards.iter_mut().for_each(|shard| visit(shard, &mut all_sums[0]));
     }
     let half = shards.len() / 2;
-    let ((first, second), (first_tallies, second_tallies)) =
-        (shards.split_at_mut(half), tallies.split_at_mut(half));
+    let ((first, second), (first_sums, second_sums)) =
+        (shards.split_at_mut(half), all_sums.split_at_mut(half));
     context.join(
-        || visit_halves(first, first_tallies, data, node, context, visit),
-        || visit_halves(second, second_tallies, data, node, context, visit),
+        || visit_halves(first, first_sums, data, node, context, visit),
+        || visit_halves(second, second_sums, data, node, context, visit),
     );
-    first_tallies[0].absorb(&mut second_tallies[0], data);
+    first_sums[0].absorb(&mut second_sums[0], data);
 }

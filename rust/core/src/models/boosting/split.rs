@@ -12,9 +12,9 @@ use rand::RngExt;
 use rand::distr::Open01;
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
+use super::BoostingParams;
 use super::constraints::Bounds;
-use super::histogram::{Group, LANES, Running, group_at};
+use super::histogram::{CumulativeSums, LANES, NodeSums, group_at};
 use crate::data::bins::Edges;
 use crate::runtime::Generator;
 use crate::solve::splits::criterion::{Criterion, SquaredError, Sums, TIE, beats, order_levels};
@@ -23,16 +23,16 @@ use crate::solve::splits::criterion::{Criterion, SquaredError, Sums, TIE, beats,
 const LEAST_L2: f64 = 1e-12;
 /// A count below this share of another is what subtraction left of nothing.
 const ROUNDING: f64 = 1e-11;
-/// At 1, every column would have the same odds; a little more is due to one that offers more.
+/// At 1, every column would have the same odds; a little more is due to one that candidates more.
 const PRIOR_STRENGTH: f64 = 0.85;
 /// A scan reads its noise from one of this many places in a table.
 const NOISE_STARTS: usize = 2048;
 const NOISE_SPAN: usize = 512;
 
 /// Standard Gumbel draws, made once for a model.
-pub struct Noise(Vec<f64>);
+pub struct GumbelNoise(Vec<f64>);
 
-impl Noise {
+impl GumbelNoise {
     pub fn new(random: &mut Generator) -> Self {
         Self((0..NOISE_STARTS + NOISE_SPAN).map(|_| -(-random.sample::<f64, _>(Open01).ln()).ln()).collect())
     }
@@ -57,15 +57,15 @@ pub struct Split {
     pub column: usize,
     pub left_bins: LeftBins,
     pub missing_left: bool,
-    pub sides: [Group; 2],
+    pub sides: [NodeSums; 2],
     pub gain: f64,
-    /// The gain with its noise and its prior.
-    pub merit: f64,
+    /// The gain plus its noise and its log prior.
+    pub noisy_gain: f64,
 }
 
 /// What decides among the splits of one node.
 #[derive(Clone, Copy)]
-pub struct Judge {
+pub struct SplitCriterion {
     criterion: SquaredError,
     least_count: f64,
     /// The mean gain of a split that is unrelated to the target.
@@ -74,13 +74,13 @@ pub struct Judge {
     bounds: Bounds,
 }
 
-impl Judge {
-    pub fn new(settings: &Settings, chance_gain: f64, bounds: Bounds) -> Self {
+impl SplitCriterion {
+    pub fn new(params: &BoostingParams, chance_gain: f64, bounds: Bounds) -> Self {
         Self {
-            criterion: SquaredError { l2: settings.l2.max(LEAST_L2) },
-            least_count: settings.min_leaf_weight * (1.0 - 1e-9),
+            criterion: SquaredError { l2: params.l2.max(LEAST_L2) },
+            least_count: params.min_leaf_weight * (1.0 - 1e-9),
             chance_gain,
-            temperature: settings.split_noise * chance_gain,
+            temperature: params.split_noise * chance_gain,
             bounds,
         }
     }
@@ -91,7 +91,7 @@ impl Judge {
         self.bounds.clamp(sums.sum / (sums.weight.max(0.0) + self.criterion.l2))
     }
 
-    pub fn may_split(&self, group: Group) -> bool {
+    pub fn may_split(&self, group: NodeSums) -> bool {
         group.count >= 2.0 * self.least_count
     }
 
@@ -107,11 +107,11 @@ impl Judge {
     }
 
     #[inline(always)]
-    fn allows(&self, left: Group, right: Group, gain: f64) -> bool {
+    fn allows(&self, left: NodeSums, right: NodeSums, gain: f64) -> bool {
         (left.count >= self.least_count) & (right.count >= self.least_count) & (gain > TIE * self.chance_gain)
     }
 
-    /// Takes back the luck of having many choices.
+    /// Offsets the selection bias of having many choices.
     #[inline(always)]
     fn prior(&self, n_choices: usize) -> f64 {
         -PRIOR_STRENGTH * self.temperature * (n_choices as f64).ln()
@@ -124,16 +124,16 @@ impl Judge {
         column: usize,
         edges: &Edges,
         direction: i8,
-        running: Running,
+        cumulative: CumulativeSums,
         noise: &[f64],
     ) -> Option<Split> {
         let direction = f64::from(direction);
         match edges {
-            Edges::Levels(n_levels) => self.by_levels(column, *n_levels, running, noise),
+            Edges::Levels(n_levels) => self.by_levels(column, *n_levels, cumulative, noise),
             _ if direction == 0.0 && self.bounds == Bounds::NONE => self.by_threshold(
                 column,
                 edges.missing_bin(),
-                running,
+                cumulative,
                 noise,
                 #[inline(always)]
                 |left, right| self.criterion.gain(left, right),
@@ -141,7 +141,7 @@ impl Judge {
             _ => self.by_threshold(
                 column,
                 edges.missing_bin(),
-                running,
+                cumulative,
                 noise,
                 #[inline(always)]
                 |left, right| self.bounded_gain(left, right, direction),
@@ -154,70 +154,78 @@ impl Judge {
         &self,
         column: usize,
         missing_bin: usize,
-        running: Running,
+        cumulative: CumulativeSums,
         noise: &[f64],
         gain: impl Fn(Sums, Sums) -> f64,
     ) -> Option<Split> {
-        let (total, missing) = (running.total(), running.within(missing_bin));
+        let (total, missing) = (cumulative.total(), cumulative.within(missing_bin));
         let has_missing = missing.count > ROUNDING * total.count;
-        let (mut merit, mut bin) = self.scan(running, Group::default(), noise, &gain);
-        let mut left = running.through(bin);
+        let (mut noisy_gain, mut bin) = self.scan(cumulative, NodeSums::default(), noise, &gain);
+        let mut left = cumulative.through(bin);
         let mut missing_left = !has_missing && is_larger(left, total - left);
         if has_missing {
-            let (other_merit, other_bin) = self.scan(running, missing, &noise[NOISE_SPAN / 2..], &gain);
-            if beats(other_merit, merit) {
-                (merit, bin, missing_left) = (other_merit, other_bin, true);
-                left = running.through(bin) + missing;
+            let (other_gain, other_bin) = self.scan(cumulative, missing, &noise[NOISE_SPAN / 2..], &gain);
+            if beats(other_gain, noisy_gain) {
+                (noisy_gain, bin, missing_left) = (other_gain, other_bin, true);
+                left = cumulative.through(bin) + missing;
             }
         }
         let n_choices = if has_missing { 2 * missing_bin - 1 } else { missing_bin - 1 };
-        merit.is_finite().then(|| Split {
+        noisy_gain.is_finite().then(|| Split {
             column,
             left_bins: LeftBins::Through(bin),
             missing_left,
             sides: [left, total - left],
             gain: gain(left.sums, (total - left).sums),
-            merit: merit + self.prior(n_choices),
+            noisy_gain: noisy_gain + self.prior(n_choices),
         })
     }
 
-    /// The highest merit and its bin, where `extra` joins the left side; −∞ if there is no split.
+    /// The highest noisy gain and its bin, where `extra` joins the left side; −∞ if there is no split.
     #[inline(always)]
     fn scan(
         &self,
-        running: Running,
-        extra: Group,
+        cumulative: CumulativeSums,
+        extra: NodeSums,
         noise: &[f64],
         gain: &impl Fn(Sums, Sums) -> f64,
     ) -> (f64, usize) {
-        let total = running.total();
-        let (mut merits, mut places) = ([f64::NEG_INFINITY; LANES], [0; LANES]);
-        for (place, (block, noise)) in running.0.iter().zip(noise.as_chunks::<LANES>().0).enumerate() {
+        let total = cumulative.total();
+        let (mut noisy_gains, mut places) = ([f64::NEG_INFINITY; LANES], [0; LANES]);
+        for (place, (block, noise)) in cumulative.0.iter().zip(noise.as_chunks::<LANES>().0).enumerate() {
             for lane in 0..LANES {
                 let left = group_at(block, lane) + extra;
                 let right = total - left;
                 let gain = gain(left.sums, right.sums);
-                let merit = gain + self.temperature * noise[lane];
-                let merit = if self.allows(left, right, gain) { merit } else { f64::NEG_INFINITY };
-                // A plain maximum keeps the merits in a register, where a masked store would stall.
-                places[lane] = if beats(merit, merits[lane]) { place } else { places[lane] };
-                merits[lane] = if merit > merits[lane] { merit } else { merits[lane] };
+                let noisy_gain = gain + self.temperature * noise[lane];
+                let noisy_gain = if self.allows(left, right, gain) { noisy_gain } else { f64::NEG_INFINITY };
+                // A plain maximum keeps the noisy gains in a register, where a masked store would stall.
+                places[lane] = if beats(noisy_gain, noisy_gains[lane]) { place } else { places[lane] };
+                noisy_gains[lane] =
+                    if noisy_gain > noisy_gains[lane] { noisy_gain } else { noisy_gains[lane] };
             }
         }
         let (mut top, mut bin) = (f64::NEG_INFINITY, usize::MAX);
-        for &merit in &merits {
-            top = if merit > top { merit } else { top };
+        for &noisy_gain in &noisy_gains {
+            top = if noisy_gain > top { noisy_gain } else { top };
         }
         for lane in 0..LANES {
-            bin = bin.min(if beats(top, merits[lane]) { usize::MAX } else { places[lane] * LANES + lane });
+            bin =
+                bin.min(if beats(top, noisy_gains[lane]) { usize::MAX } else { places[lane] * LANES + lane });
         }
         (top, bin)
     }
 
     /// Missing values count as a level. Levels that the node lacks follow the larger side.
-    fn by_levels(&self, column: usize, n_levels: u32, running: Running, noise: &[f64]) -> Option<Split> {
-        let total = running.total();
-        let group = |level: u32| running.within(level as usize);
+    fn by_levels(
+        &self,
+        column: usize,
+        n_levels: u32,
+        cumulative: CumulativeSums,
+        noise: &[f64],
+    ) -> Option<Split> {
+        let total = cumulative.total();
+        let group = |level: u32| cumulative.within(level as usize);
         let mut levels: Vec<u32> =
             (0..=n_levels).filter(|&level| group(level).count > ROUNDING * total.count).collect();
         if levels.len() < 2 {
@@ -229,22 +237,23 @@ impl Judge {
             let Sums { weight, sum } = group(level).sums;
             Sums { weight: f64::from(weight.max(0.0) as f32), sum: f64::from((sum - centre * weight) as f32) }
         });
-        let (mut left, mut best) = (Group::default(), None::<(f64, f64, usize, Group)>);
+        let (mut left, mut best) = (NodeSums::default(), None::<(f64, f64, usize, NodeSums)>);
         for (place, (&level, noise)) in levels.iter().zip(noise.iter().rev().cycle()).enumerate() {
             left = left + group(level);
             let gain = match self.bounds == Bounds::NONE {
                 true => self.criterion.gain(left.sums, (total - left).sums),
                 false => self.bounded_gain(left.sums, (total - left).sums, 0.0),
             };
-            let merit = gain + self.temperature * noise;
-            if self.allows(left, total - left, gain) && best.is_none_or(|(most, ..)| beats(merit, most)) {
-                best = Some((merit, gain, place + 1, left));
+            let noisy_gain = gain + self.temperature * noise;
+            if self.allows(left, total - left, gain) && best.is_none_or(|(most, ..)| beats(noisy_gain, most))
+            {
+                best = Some((noisy_gain, gain, place + 1, left));
             }
         }
-        let (merit, gain, n_left, left) = best?;
+        let (noisy_gain, gain, n_left, left) = best?;
         // Sorting levels by their targets gains from noise alone: on average, 2/π of this.
-        let luck = (levels.len() - 2) as f64 * self.chance_gain.min(self.temperature);
-        let gain = Some(gain - FRAC_2_PI * luck).filter(|&gain| gain > 0.0)?;
+        let selection_bias = (levels.len() - 2) as f64 * self.chance_gain.min(self.temperature);
+        let gain = Some(gain - FRAC_2_PI * selection_bias).filter(|&gain| gain > 0.0)?;
         let are_left = !is_larger(left, total - left);
         let mut listed = if are_left { levels[..n_left].to_vec() } else { levels[n_left..].to_vec() };
         let missing_left = listed.contains(&n_levels) == are_left;
@@ -255,12 +264,12 @@ impl Judge {
             missing_left,
             sides: [left, total - left],
             gain,
-            merit: merit + self.prior(levels.len() - 1) - luck,
+            noisy_gain: noisy_gain + self.prior(levels.len() - 1) - selection_bias,
         })
     }
 }
 
 /// A tie goes to the first.
-fn is_larger(first: Group, second: Group) -> bool {
+fn is_larger(first: NodeSums, second: NodeSums) -> bool {
     !beats(second.count, first.count)
 }

@@ -1,51 +1,51 @@
 //! The rounds of a fit, and the choice of how many to keep.
 
-use super::Settings;
+use super::BoostingParams;
 use super::booster::Booster;
-use super::objective::Units;
+use super::objective::TargetScale;
 use crate::Result;
 use crate::predictor::ensemble::{Member, TreeEnsemble};
 use crate::runtime::{Context, chunks};
 
 /// Rounds that each model runs between two looks at the held-out loss.
-const ROUNDS_A_LOOK: usize = 10;
+const ROUNDS_PER_CHECK: usize = 10;
 /// Progress is a fall by these shares of the present held-out loss and of the first.
 const PROGRESS: (f64, f64) = (1e-3, 1e-6);
 /// Patience grows to this share of the rounds so far, as progress slows.
 const PATIENCE_SHARE: f64 = 0.15;
 
-pub struct Boosted {
+pub struct BoostingFit {
     pub model: TreeEnsemble,
     /// The mean loss after 0, 1, ... rounds, including those that were tried and not kept.
     pub training_loss: Vec<f64>,
     /// Empty without validation.
     pub held_out_loss: Vec<f64>,
     /// Whether the held-out loss had stopped falling.
-    pub has_settled: bool,
+    pub has_converged: bool,
     /// The gain of the kept splits on each column.
     pub gains: Vec<f64>,
 }
 
 /// Some rounds of one model.
-pub type Stint<'s> = dyn Fn(&mut Booster) -> Result<()> + Sync + 's;
+pub type RunRounds<'s> = dyn Fn(&mut Booster) -> Result<()> + Sync + 's;
 
 /// Runs all models in step, and says whether the held-out loss settled before the last round.
-/// `abreast` gives every model its stint.
+/// `in_parallel` runs some rounds of every model.
 pub fn train(
     boosters: &mut [Booster],
     n_rounds: usize,
     patience: usize,
     context: &Context,
-    abreast: impl Fn(&mut [Booster], &Stint) -> Result<()>,
+    in_parallel: impl Fn(&mut [Booster], &RunRounds) -> Result<()>,
 ) -> Result<bool> {
     // A last pass only measures the loss.
     context.plan(n_rounds + 1);
-    for rounds in chunks(0..n_rounds + 1, ROUNDS_A_LOOK) {
-        abreast(boosters, &|booster| {
+    for rounds in chunks(0..n_rounds + 1, ROUNDS_PER_CHECK) {
+        in_parallel(boosters, &|booster| {
             rounds.clone().try_for_each(|round| booster.round(round < n_rounds, context))
         })?;
         context.advance(rounds.len());
-        if has_settled(&held_out_loss(boosters), patience) {
+        if has_converged(&held_out_loss(boosters), patience) {
             context.advance(n_rounds + 1 - rounds.end);
             return Ok(true);
         }
@@ -62,7 +62,7 @@ pub fn held_out_loss(boosters: &[Booster]) -> Vec<f64> {
         .collect()
 }
 
-fn has_settled(losses: &[f64], patience: usize) -> bool {
+fn has_converged(losses: &[f64], patience: usize) -> bool {
     let patience = patience.max((PATIENCE_SHARE * losses.len() as f64) as usize);
     if losses.len() <= patience {
         return false;
@@ -75,13 +75,13 @@ fn has_settled(losses: &[f64], patience: usize) -> bool {
 pub fn assemble(
     booster: Booster,
     held_out_loss: Vec<f64>,
-    has_settled: bool,
-    settings: &Settings,
-    units: Units,
-) -> Result<Boosted> {
-    let (objective, n_columns) = (settings.objective, settings.directions.len());
+    has_converged: bool,
+    params: &BoostingParams,
+    units: TargetScale,
+) -> Result<BoostingFit> {
+    let (objective, n_columns) = (params.objective, params.directions.len());
     let best = (1..held_out_loss.len()).min_by(|&a, &b| held_out_loss[a].total_cmp(&held_out_loss[b]));
-    let n_trees = best.unwrap_or(settings.n_rounds) * objective.n_outputs();
+    let n_trees = best.unwrap_or(params.n_rounds) * objective.n_outputs();
     let (mut members, mut gains) = (Vec::new(), vec![0.0; n_columns]);
     for (place, grown) in booster.trees.into_iter().take(n_trees).enumerate() {
         grown.gains.iter().for_each(|&(column, gain)| gains[column] += gain);
@@ -89,11 +89,11 @@ pub fn assemble(
     }
     let ((offset, scale), factor) = (objective.score_units(units), objective.loss_factor(units));
     let base = booster.base.iter().map(|score| offset + scale * score).collect();
-    Ok(Boosted {
+    Ok(BoostingFit {
         model: TreeEnsemble::new(n_columns, base, scale, members)?,
         training_loss: booster.losses.iter().map(|loss| factor * (loss[0] / booster.weights[0])).collect(),
         held_out_loss: held_out_loss.iter().map(|loss| factor * loss).collect(),
-        has_settled,
+        has_converged,
         gains,
     })
 }

@@ -1,10 +1,10 @@
 //! What training minimises: the weighted mean loss, plus alpha · Σ weight² / (2 · total weight).
 
-use super::layers::{Architecture, BLOCK_ROWS, Layer, Pass};
-use super::network::{Network, Scaling};
-use super::product::{Aligned, Strided};
 use crate::data::{Table, Weights};
 use crate::family::{Logistic, Loss, Squared, softmax};
+use crate::predictor::network::layers::{Architecture, BLOCK_ROWS, Layer, Pass};
+use crate::predictor::network::product::{Aligned, Strided};
+use crate::predictor::network::{Network, Scaling};
 use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
@@ -15,7 +15,7 @@ pub const MOST_PARTS: usize = 8;
 
 /// Rows to learn from.
 #[derive(Debug, Clone)]
-pub struct Lesson<'a> {
+pub struct TrainingSet<'a> {
     pub terms: &'a Table<'a>,
     /// Rows × outputs, or one class code for each row.
     pub targets: &'a [f64],
@@ -35,32 +35,32 @@ pub struct Examples {
 }
 
 impl Examples {
-    pub fn new(lesson: &Lesson, network: &Network, context: &Context) -> Result<Self> {
-        network.check_terms(lesson.terms)?;
-        let (n_rows, n_inputs) = (lesson.terms.n_rows(), lesson.terms.n_columns());
-        let n_targets = if lesson.has_classes { 1 } else { network.n_scores() };
+    pub fn new(training_set: &TrainingSet, network: &Network, context: &Context) -> Result<Self> {
+        network.check_terms(training_set.terms)?;
+        let (n_rows, n_inputs) = (training_set.terms.n_rows(), training_set.terms.n_columns());
+        let n_targets = if training_set.has_classes { 1 } else { network.n_scores() };
         let is_class = |code: &f64| (0.0..network.n_scores().max(2) as f64).contains(code);
         ensure!(
             n_rows > 0
-                && lesson.targets.len() == n_rows * n_targets
-                && (!lesson.has_classes || lesson.targets.iter().all(is_class)),
+                && training_set.targets.len() == n_rows * n_targets
+                && (!training_set.has_classes || training_set.targets.iter().all(is_class)),
             "y does not match the {n_rows} rows of X and the network's {n_targets} outputs"
         );
         let stride = n_inputs + n_targets + 1;
         let mut cells = zeros(n_rows, stride, "the network's scaled copy of X")?;
         context.map(chunks(0..n_rows, 4096).zip(cells.chunks_mut(4096 * stride)), |(rows, cells)| {
-            network.read_inputs(lesson.terms, rows.clone().into(), stride, cells);
+            network.read_inputs(training_set.terms, rows.clone().into(), stride, cells);
             for (row, cells) in rows.zip(cells.chunks_mut(stride)) {
                 let targets = &mut cells[n_inputs..stride - 1];
-                targets.copy_from_slice(&lesson.targets[row * n_targets..][..n_targets]);
-                if !lesson.has_classes {
+                targets.copy_from_slice(&training_set.targets[row * n_targets..][..n_targets]);
+                if !training_set.has_classes {
                     network.outputs.standardise(targets);
                 }
-                cells[stride - 1] = lesson.weights.get(row);
+                cells[stride - 1] = training_set.weights.get(row);
             }
             Ok(())
         })?;
-        Ok(Self { cells, stride, n_inputs, has_classes: lesson.has_classes })
+        Ok(Self { cells, stride, n_inputs, has_classes: training_set.has_classes })
     }
 
     pub fn total_weight(&self, rows: &[u32]) -> f64 {
@@ -81,7 +81,7 @@ impl Examples {
 
     /// One row's weighted loss. Its scores become that loss's gradient, times `factor`.
     #[inline(always)]
-    fn price(&self, example: &[f64], scores: &mut [f64], factor: f64) -> f64 {
+    fn loss_and_gradient(&self, example: &[f64], scores: &mut [f64], factor: f64) -> f64 {
         let (targets, weight) = (&example[self.n_inputs..self.stride - 1], example[self.stride - 1]);
         let mut loss = 0.0;
         if self.has_classes && scores.len() > 1 {
@@ -172,7 +172,7 @@ impl<'a> Objective<'a> {
                 let inputs = Strided::rows(block, examples.stride);
                 pass.forward(parameters, inputs, rows.len());
                 for (example, scores) in block.chunks_exact(examples.stride).zip(pass.scores()) {
-                    loss += examples.price(example, scores, factor);
+                    loss += examples.loss_and_gradient(example, scores, factor);
                 }
                 if backward {
                     pass.backward(parameters, inputs, gradient);
@@ -195,7 +195,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::models::neural::Activation::{Relu, Sigmoid, Tanh};
+    use crate::predictor::network::layers::Activation::{Relu, Sigmoid, Tanh};
     use crate::runtime::generator;
 
     /// Returns the largest gap between the gradient and central differences, over some parameters.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Settings;
-use super::network::all_finite;
+use super::NetworkParams;
 use crate::persist::Saved;
+use crate::predictor::network::all_finite;
 use crate::runtime::simd::vectorised;
 use crate::{Result, ensure};
 
@@ -53,9 +53,15 @@ impl Optimiser {
     }
 
     /// Takes one step, and moves `average` to cover about `span` steps, or the last tenth of all.
-    pub(super) fn step(&mut self, gradient: &[f64], settings: &Settings, average: &mut [f64], span: usize) {
+    pub(super) fn step(
+        &mut self,
+        gradient: &[f64],
+        params: &NetworkParams,
+        average: &mut [f64],
+        span: usize,
+    ) {
         self.steps += 1;
-        let (steps, rate, momentum) = (self.steps as f64, settings.learning_rate, settings.momentum);
+        let (steps, rate, momentum) = (self.steps as f64, params.learning_rate, params.momentum);
         let adam_rate = rate * (1.0 - SECOND_DECAY.powf(steps)).sqrt() / (1.0 - FIRST_DECAY.powf(steps));
         let pull = (10.0 / (steps + 9.0)).max(1.0 / span as f64);
         let Self { position, first, second, .. } = self;
@@ -63,7 +69,7 @@ impl Optimiser {
             #[inline(always)]
             || {
                 let each = position.iter_mut().zip(first).zip(gradient);
-                if settings.solver == Solver::Sgd {
+                if params.solver == Solver::Sgd {
                     for ((position, first), gradient) in each {
                         *first = flushed(momentum * *first + gradient);
                         *position = flushed(*position - rate * (momentum * *first + gradient));

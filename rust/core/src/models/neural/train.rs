@@ -3,13 +3,13 @@
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::layers::{Activation, Architecture};
-use super::network::{Network, Scaling, all_finite};
-use super::objective::{Examples, Lesson, MOST_PARTS, Objective};
+use super::objective::{Examples, MOST_PARTS, Objective, TrainingSet};
 use super::optimiser::{Optimiser, Solver};
 use super::quasi_newton::{self, QuasiNewton};
 use crate::data::Fold;
 use crate::persist::Saved;
+use crate::predictor::network::layers::{Activation, Architecture};
+use crate::predictor::network::{Network, Scaling, all_finite};
 use crate::runtime::{Context, Generator, ensure_memory, generator};
 use crate::{Result, ensure};
 
@@ -17,7 +17,7 @@ use crate::{Result, ensure};
 const EXPLOSION: f64 = 1e6;
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Settings {
+pub struct NetworkParams {
     pub hidden_layer_sizes: Vec<usize>,
     pub activation: Activation,
     pub solver: Solver,
@@ -34,7 +34,7 @@ pub struct Settings {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum StopReason {
     Converged,
     OutOfEpochs,
     Diverged,
@@ -47,11 +47,11 @@ pub struct History {
     pub validation: Vec<f64>,
     /// The epochs that the network has had.
     pub best_epoch: usize,
-    pub ending: Ending,
+    pub stop_reason: StopReason,
 }
 
 /// One network in training.
-struct Run<'a> {
+struct Trainer<'a> {
     objective: Objective<'a>,
     rows: Vec<u32>,
     held_out: &'a [u32],
@@ -61,7 +61,7 @@ struct Run<'a> {
     random: Generator,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Trainer<'a> {
     fn new(
         examples: &'a Examples,
         start: &'a Network,
@@ -84,20 +84,20 @@ impl<'a> Run<'a> {
     }
 
     /// The mean loss during one pass over the rows, or infinity if the weights have overflowed.
-    fn epoch(&mut self, settings: &Settings, context: &Context) -> Result<f64> {
-        if settings.solver == Solver::Lbfgs {
+    fn epoch(&mut self, params: &NetworkParams, context: &Context) -> Result<f64> {
+        if params.solver == Solver::Lbfgs {
             return self.quasi_newton.step(&mut self.parameters, &mut self.objective, &self.rows, context);
         }
         // Batches are of equal size: a short last one would take a full step on little evidence.
         let (n_rows, mut total) = (self.rows.len(), 0.0);
-        let n_batches = n_rows.div_ceil(settings.batch_size);
+        let n_batches = n_rows.div_ceil(params.batch_size);
         if n_batches > 1 {
             self.rows.shuffle(&mut self.random);
         }
         for index in 0..n_batches {
             let batch = &self.rows[index * n_rows / n_batches..(index + 1) * n_rows / n_batches];
             let (loss, gradient) = self.objective.gradient(&self.optimiser.position, batch, context)?;
-            self.optimiser.step(gradient, settings, &mut self.parameters, n_batches);
+            self.optimiser.step(gradient, params, &mut self.parameters, n_batches);
             total += loss * batch.len() as f64;
         }
         Ok(if all_finite(&self.parameters) { total / n_rows as f64 } else { f64::INFINITY })
@@ -117,29 +117,33 @@ impl<'a> Run<'a> {
     }
 }
 
-fn check(lesson: &Lesson, settings: &Settings) -> Result<()> {
-    ensure!(settings.batch_size > 0, "batch_size must be 1 or more");
-    lesson.weights.check(lesson.terms.n_rows())
+fn check(training_set: &TrainingSet, params: &NetworkParams) -> Result<()> {
+    ensure!(params.batch_size > 0, "batch_size must be 1 or more");
+    training_set.weights.check(training_set.terms.n_rows())
 }
 
-fn untrained(lesson: &Lesson, settings: &Settings, n_runs: usize) -> Result<Network> {
-    let (n_inputs, n_scores) = (lesson.terms.n_columns(), lesson.outputs.centres.len());
-    let sizes = [&[n_inputs][..], &settings.hidden_layer_sizes, &[n_scores]].concat();
+fn untrained(training_set: &TrainingSet, params: &NetworkParams, n_runs: usize) -> Result<Network> {
+    let (n_inputs, n_scores) = (training_set.terms.n_columns(), training_set.outputs.centres.len());
+    let sizes = [&[n_inputs][..], &params.hidden_layer_sizes, &[n_scores]].concat();
     ensure!(!sizes[1..].contains(&0), "hidden_layer_sizes must be 1 or more");
-    let architecture = Architecture { sizes, activation: settings.activation };
-    let copies = 16 + if settings.solver == Solver::Lbfgs { 2 * quasi_newton::MEMORY } else { 0 };
+    let architecture = Architecture { sizes, activation: params.activation };
+    let copies = 16 + if params.solver == Solver::Lbfgs { 2 * quasi_newton::MEMORY } else { 0 };
     let bytes =
         8.0 * architecture.n_parameters() * copies as f64 + architecture.pass_bytes() * MOST_PARTS as f64;
     ensure_memory(bytes * n_runs as f64, "a network of these hidden_layer_sizes")?;
-    let parameters = architecture.random_parameters(&mut generator(settings.seed, u64::MAX));
-    let mut network =
-        Network { architecture, parameters, inputs: lesson.inputs.clone(), outputs: lesson.outputs.clone() };
+    let parameters = architecture.random_parameters(&mut generator(params.seed, u64::MAX));
+    let mut network = Network {
+        architecture,
+        parameters,
+        inputs: training_set.inputs.clone(),
+        outputs: training_set.outputs.clone(),
+    };
     network.check()?;
 
     // What does not vary has no weights, so that it can start to vary without a jump.
     let first = network.architecture.first_layer();
     for (row, &spread) in
-        network.parameters[first.weights()].chunks_mut(first.width).zip(&lesson.inputs.spreads)
+        network.parameters[first.weights()].chunks_mut(first.width).zip(&training_set.inputs.spreads)
     {
         if spread == 0.0 {
             row.fill(0.0);
@@ -148,21 +152,25 @@ fn untrained(lesson: &Lesson, settings: &Settings, n_runs: usize) -> Result<Netw
     let last = network.architecture.output_layer();
     for row in network.parameters[last.weights()].chunks_mut(last.width) {
         row.iter_mut()
-            .zip(&lesson.outputs.spreads)
+            .zip(&training_set.outputs.spreads)
             .filter(|(_, spread)| **spread == 0.0)
             .for_each(|(w, _)| *w = 0.0);
     }
-    network.parameters[last.biases()].copy_from_slice(&average_scores(lesson, last.n_units, last.width));
+    network.parameters[last.biases()].copy_from_slice(&average_scores(
+        training_set,
+        last.n_units,
+        last.width,
+    ));
     Ok(network)
 }
 
 /// The scores that suit every row best, padded to `width`. Half a row keeps an absent class finite.
-fn average_scores(lesson: &Lesson, n_scores: usize, width: usize) -> Vec<f64> {
+fn average_scores(training_set: &TrainingSet, n_scores: usize, width: usize) -> Vec<f64> {
     let mut scores = vec![0.0; width];
-    if lesson.has_classes {
+    if training_set.has_classes {
         let mut weights = vec![0.5; n_scores.max(2)];
-        for (row, &class) in lesson.targets.iter().enumerate().take(lesson.terms.n_rows()) {
-            weights.get_mut(class as usize).into_iter().for_each(|sum| *sum += lesson.weights.get(row));
+        for (row, &class) in training_set.targets.iter().enumerate().take(training_set.terms.n_rows()) {
+            weights.get_mut(class as usize).into_iter().for_each(|sum| *sum += training_set.weights.get(row));
         }
         let scored = &weights[weights.len() - n_scores..];
         scores.iter_mut().zip(scored).for_each(|(score, weight)| *score = (weight / weights[0]).ln());
@@ -173,41 +181,41 @@ fn average_scores(lesson: &Lesson, n_scores: usize, width: usize) -> Vec<f64> {
 /// Trains on all rows. With `folds`, a network for each trains in step with it, and their
 /// held-out loss chooses the epoch; otherwise the training loss does.
 pub fn fit(
-    lesson: &Lesson,
+    training_set: &TrainingSet,
     folds: &[Fold],
-    settings: &Settings,
+    params: &NetworkParams,
     context: &Context,
 ) -> Result<(Network, History)> {
-    check(lesson, settings)?;
-    let start = untrained(lesson, settings, 1 + folds.len())?;
-    let examples = Examples::new(lesson, &start, context)?;
-    let all = (Vec::from_iter(0..lesson.terms.n_rows() as u32), &[][..]);
+    check(training_set, params)?;
+    let start = untrained(training_set, params, 1 + folds.len())?;
+    let examples = Examples::new(training_set, &start, context)?;
+    let all = (Vec::from_iter(0..training_set.terms.n_rows() as u32), &[][..]);
     let parts = [all].into_iter().chain(folds.iter().map(|fold| (fold.train.to_vec(), fold.test)));
     let mut runs = Vec::from_iter(parts.zip(0..).map(|((rows, held_out), task)| {
-        Run::new(&examples, &start, rows, held_out, settings.alpha, generator(settings.seed, task))
+        Trainer::new(&examples, &start, rows, held_out, params.alpha, generator(params.seed, task))
     }));
     let held_weight: f64 = folds.iter().map(|fold| examples.total_weight(fold.test)).sum();
     let starting_loss = runs[0].sampled_loss(&start.parameters, &examples, context)?.max(1.0);
     let is_convex =
-        settings.solver == Solver::Lbfgs && settings.hidden_layer_sizes.is_empty() && folds.is_empty();
+        params.solver == Solver::Lbfgs && params.hidden_layer_sizes.is_empty() && folds.is_empty();
 
     // Until an epoch has ended well, the network predicts the average.
     let mut average = start.clone();
     average.parameters[start.architecture.output_layer().weights()].fill(0.0);
     let mut network = average.clone();
     let mut history =
-        History { training: vec![], validation: vec![], best_epoch: 0, ending: Ending::OutOfEpochs };
-    let (mut least, mut milestone, mut milestone_epoch) = (f64::INFINITY, f64::INFINITY, 0);
-    context.plan(settings.max_iter);
-    for epoch in 1..=settings.max_iter {
-        let losses = context
-            .map(&mut runs, |run| Ok((run.epoch(settings, context)?, run.validation_loss(context)?)))?;
+        History { training: vec![], validation: vec![], best_epoch: 0, stop_reason: StopReason::OutOfEpochs };
+    let (mut least, mut last_progress, mut progress_epoch) = (f64::INFINITY, f64::INFINITY, 0);
+    context.plan(params.max_iter);
+    for epoch in 1..=params.max_iter {
+        let losses =
+            context.map(&mut runs, |run| Ok((run.epoch(params, context)?, run.validation_loss(context)?)))?;
         context.advance(1);
         if !losses
             .iter()
             .all(|&(training, held_out)| training < EXPLOSION * starting_loss && held_out.is_finite())
         {
-            history.ending = Ending::Diverged;
+            history.stop_reason = StopReason::Diverged;
             break;
         }
         let mut watched = losses[0].0;
@@ -220,19 +228,18 @@ pub fn fit(
             (least, history.best_epoch) = (watched, epoch);
             network.parameters.copy_from_slice(&runs[0].parameters);
         }
-        if watched < milestone - settings.tol || is_convex {
-            (milestone, milestone_epoch) = (watched, epoch);
+        if watched < last_progress - params.tol || is_convex {
+            (last_progress, progress_epoch) = (watched, epoch);
         }
-        if epoch - milestone_epoch >= settings.patience || runs.iter().all(|run| run.quasi_newton.has_arrived)
-        {
-            history.ending = Ending::Converged;
+        if epoch - progress_epoch >= params.patience || runs.iter().all(|run| run.quasi_newton.has_arrived) {
+            history.stop_reason = StopReason::Converged;
             break;
         }
     }
     // Saturated units keep the loss finite however wild the steps are.
     let final_loss = runs[0].sampled_loss(&network.parameters, &examples, context)?;
     if final_loss > 2.0 * starting_loss || final_loss.is_nan() {
-        (network, history.best_epoch, history.ending) = (average, 0, Ending::Diverged);
+        (network, history.best_epoch, history.stop_reason) = (average, 0, StopReason::Diverged);
     }
     Ok((network, history))
 }
@@ -242,27 +249,27 @@ pub fn fit(
 pub fn fit_further(
     network: Option<&Network>,
     optimiser: Option<&Optimiser>,
-    lesson: &Lesson,
-    settings: &Settings,
+    training_set: &TrainingSet,
+    params: &NetworkParams,
     context: &Context,
 ) -> Result<Option<(Network, Optimiser, f64)>> {
-    check(lesson, settings)?;
-    ensure!(settings.solver != Solver::Lbfgs, "partial_fit needs solver='adam' or 'sgd'");
+    check(training_set, params)?;
+    ensure!(params.solver != Solver::Lbfgs, "partial_fit needs solver='adam' or 'sgd'");
     let mut network =
-        network.map_or_else(|| untrained(lesson, settings, 1), |network| Ok(network.clone()))?;
-    adopt_spreads(&mut network.inputs, lesson.inputs);
-    adopt_spreads(&mut network.outputs, lesson.outputs);
-    let examples = Examples::new(lesson, &network, context)?;
-    let rows = Vec::from_iter(0..lesson.terms.n_rows() as u32);
-    let random = generator(settings.seed, optimiser.map_or(0, |optimiser| optimiser.steps));
-    let mut run = Run::new(&examples, &network, rows, &[], settings.alpha, random);
+        network.map_or_else(|| untrained(training_set, params, 1), |network| Ok(network.clone()))?;
+    adopt_spreads(&mut network.inputs, training_set.inputs);
+    adopt_spreads(&mut network.outputs, training_set.outputs);
+    let examples = Examples::new(training_set, &network, context)?;
+    let rows = Vec::from_iter(0..training_set.terms.n_rows() as u32);
+    let random = generator(params.seed, optimiser.map_or(0, |optimiser| optimiser.steps));
+    let mut run = Trainer::new(&examples, &network, rows, &[], params.alpha, random);
     if let Some(optimiser) = optimiser {
         ensure!(optimiser.position.len() == network.parameters.len(), "the optimiser is of another network");
         run.optimiser = optimiser.clone();
     }
     let before = run.sampled_loss(&network.parameters, &examples, context)?.max(1.0);
-    let loss = run.epoch(settings, context)?;
-    let Run { parameters, optimiser, mut objective, rows, .. } = run;
+    let loss = run.epoch(params, context)?;
+    let Trainer { parameters, optimiser, mut objective, rows, .. } = run;
     let after = objective.total_loss(&parameters, &rows, context)? / examples.total_weight(&rows);
     network.parameters = parameters;
     Ok((loss + after < EXPLOSION * before).then_some((network, optimiser, loss)))

@@ -9,7 +9,7 @@ use super::stumps::LANES;
 use super::{Params, Thresholds};
 use crate::Result;
 use crate::data::{Kind, Layout, Sample, Table, Weights};
-use crate::models::boosting::{self, Interactions, Objective, Schedule, Settings, Validation};
+use crate::models::boosting::{self, BoostingParams, Interactions, Objective, Schedule, Validation};
 use crate::models::trees::cart;
 use crate::predictor::tree::{Node, Test, Tree};
 use crate::runtime::{Context, chunks, zeros};
@@ -161,12 +161,12 @@ fn guess(sample: Sample, params: &Params, suggested: &mut [Suggested], context: 
     Ok(())
 }
 
-fn reference(sample: Sample, params: &Params) -> Settings {
+fn reference(sample: Sample, params: &Params) -> BoostingParams {
     let objective = match params.task.n_classes {
         0 => Objective::Squared,
         n_classes => Objective::Classes(n_classes),
     };
-    Settings {
+    BoostingParams {
         objective,
         n_rounds: (60 / objective.n_outputs()).max(3),
         patience: 0,

@@ -1,4 +1,4 @@
-//! The fitted model: tables of values, looked up and added.
+//! An additive model: tables of values, looked up and added.
 
 use std::ops::Range;
 

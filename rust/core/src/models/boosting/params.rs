@@ -24,7 +24,7 @@ impl Schedule {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Settings {
+pub struct BoostingParams {
     pub objective: Objective,
     /// Each round adds one tree for each output. Validation may end the fit sooner.
     pub n_rounds: usize,
@@ -50,7 +50,7 @@ pub struct Settings {
     pub seed: u64,
 }
 
-impl Settings {
+impl BoostingParams {
     pub(super) fn check(&self, sample: Sample) -> Result<()> {
         let n_columns = sample.table.n_columns();
         ensure!(sample.total_weight() > 0.0, "every sample_weight is zero");

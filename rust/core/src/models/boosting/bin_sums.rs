@@ -32,12 +32,12 @@ struct TileSums {
 }
 
 /// A [`Cell`] for each code of each bundle, and for each bin of each wide column.
-pub struct Tally {
+pub struct BinSums {
     tiles: Vec<TileSums>,
     wide: Vec<Vec<Cell>>,
 }
 
-impl Tally {
+impl BinSums {
     pub const BYTES_A_COLUMN: usize = SLOTS * (size_of::<Cell>() + size_of::<u64>());
 
     pub fn new(data: &BinnedRows) -> Self {

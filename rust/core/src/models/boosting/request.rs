@@ -1,29 +1,29 @@
-//! What a booster and its stations say to each other. Every answer is a list of sums over rows.
+//! What a booster and its workers say to each other. Every answer is a list of sums over rows.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Brief, Cut, Residuals, Route};
+use super::rows::{Cut, Residuals, RowParams, TreeUpdate};
 use crate::{Error, Result};
 
-/// It can be asked twice, and of a station that has forgotten everything.
+/// It can be asked twice, and of a worker that has forgotten everything.
 #[derive(Serialize, Deserialize)]
-pub struct Question<'a> {
+pub struct Request<'a> {
     /// 0 for the model of all rows, or one more than the fold that is held out.
     pub model: usize,
-    pub brief: Cow<'a, Brief>,
+    pub row_params: Cow<'a, RowParams>,
     /// The finished trees, but for the first `n_left_out`.
-    pub routes: Cow<'a, [Route]>,
+    pub updates: Cow<'a, [TreeUpdate]>,
     pub n_left_out: usize,
     /// Of the present tree.
     pub output: usize,
     pub cuts: Cow<'a, [Cut]>,
-    pub wanted: Wanted<'a>,
+    pub wanted: Statistic<'a>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Wanted<'a> {
+pub enum Statistic<'a> {
     /// The totals, and then perhaps the root's histogram.
     Start {
         with_root: bool,
@@ -33,7 +33,7 @@ pub enum Wanted<'a> {
     Residuals(Cow<'a, [Vec<usize>]>),
 }
 
-impl Question<'_> {
+impl Request<'_> {
     pub fn to_bytes(&self) -> Vec<u8> {
         rmp_serde::to_vec(self).expect("writing plain data to memory cannot fail")
     }

@@ -1,13 +1,18 @@
 //! A fitted network, and its scores in the user's units.
 
+mod attribution;
+pub(crate) mod layers;
+pub(crate) mod product;
+
 use serde::{Deserialize, Serialize};
 
-use super::layers::{Architecture, BLOCK_ROWS, Pass};
-use super::product::Strided;
 use crate::data::{Layout, Rows, Table};
 use crate::persist::Saved;
 use crate::runtime::{Context, chunks, ensure_memory, zeros};
 use crate::{Result, ensure};
+pub use attribution::Sampling;
+use layers::{Architecture, BLOCK_ROWS, Pass};
+use product::Strided;
 
 /// Inside the network a value is (value − centre) / spread, or 0 where the spread is 0.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -20,14 +25,14 @@ impl Scaling {
     /// Values this many spreads from the centre are held there, so that no score overflows.
     const FARTHEST: f64 = 1e100;
 
-    pub(super) fn standardise(&self, values: &mut [f64]) {
+    pub(crate) fn standardise(&self, values: &mut [f64]) {
         for ((value, centre), &spread) in values.iter_mut().zip(&self.centres).zip(&self.spreads) {
             let scaled = ((*value - centre) / spread).clamp(-Self::FARTHEST, Self::FARTHEST);
             *value = if spread > 0.0 { scaled } else { 0.0 };
         }
     }
 
-    pub(super) fn restore(&self, index: usize, score: f64) -> f64 {
+    pub(crate) fn restore(&self, index: usize, score: f64) -> f64 {
         self.centres[index] + self.spreads[index] * score
     }
 
@@ -36,16 +41,16 @@ impl Scaling {
     }
 }
 
-pub(super) fn all_finite(values: &[f64]) -> bool {
+pub(crate) fn all_finite(values: &[f64]) -> bool {
     values.iter().all(|value| value.is_finite())
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Network {
-    pub(super) architecture: Architecture,
-    pub(super) parameters: Vec<f64>,
-    pub(super) inputs: Scaling,
-    pub(super) outputs: Scaling,
+    pub(crate) architecture: Architecture,
+    pub(crate) parameters: Vec<f64>,
+    pub(crate) inputs: Scaling,
+    pub(crate) outputs: Scaling,
 }
 
 impl Saved for Network {
@@ -106,14 +111,14 @@ impl Network {
         each.collect()
     }
 
-    pub(super) fn check_terms(&self, terms: &Table) -> Result<()> {
+    pub(crate) fn check_terms(&self, terms: &Table) -> Result<()> {
         let (given, needed) = (terms.n_columns(), self.architecture.n_inputs());
         ensure!(given == needed, "X has {given} terms, but the network has {needed} inputs");
         ensure_memory(self.architecture.pass_bytes(), "a pass through this network")
     }
 
     /// Writes the chosen rows' standardised inputs to `out`, a row every `stride` cells.
-    pub(super) fn read_inputs(&self, terms: &Table, rows: Rows, stride: usize, out: &mut [f64]) {
+    pub(crate) fn read_inputs(&self, terms: &Table, rows: Rows, stride: usize, out: &mut [f64]) {
         terms.read_block(rows, Layout::RowMajor, stride, out);
         out.chunks_mut(stride.max(1)).for_each(|row| self.inputs.standardise(row));
     }

@@ -3,10 +3,10 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::Settings;
+use super::BoostingParams;
 use super::constraints::Bounds;
-use super::histogram::{Group, Histogram, Layout};
-use super::split::{Judge, Noise, Split};
+use super::histogram::{Histogram, Layout, NodeSums};
+use super::split::{GumbelNoise, Split, SplitCriterion};
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::runtime::simd::vectorised;
@@ -17,7 +17,7 @@ use crate::solve::splits::criterion::beats;
 const TASK_COLUMNS: usize = 128;
 
 pub struct Leaf {
-    pub group: Group,
+    pub group: NodeSums,
     /// Its Newton step.
     pub value: f64,
     /// It follows from the parent's, so a split does not depend on when its leaf is looked at.
@@ -28,21 +28,21 @@ pub struct Leaf {
     path: Vec<usize>,
 }
 
-pub struct Chooser<'a> {
-    settings: &'a Settings,
+pub struct Splitter<'a> {
+    params: &'a BoostingParams,
     edges: &'a [Edges],
-    noise: Noise,
+    noise: GumbelNoise,
     random: Generator,
     chance_gain: f64,
     columns: Vec<usize>,
 }
 
-impl<'a> Chooser<'a> {
-    pub fn new(settings: &'a Settings, edges: &'a [Edges], mut random: Generator) -> Self {
+impl<'a> Splitter<'a> {
+    pub fn new(params: &'a BoostingParams, edges: &'a [Edges], mut random: Generator) -> Self {
         Self {
-            settings,
+            params,
             edges,
-            noise: Noise::new(&mut random),
+            noise: GumbelNoise::new(&mut random),
             random,
             chance_gain: 0.0,
             columns: Vec::new(),
@@ -50,20 +50,20 @@ impl<'a> Chooser<'a> {
     }
 
     /// Begins a tree. `chance_gain` is the mean gain of a split that is unrelated to the target.
-    pub fn root(&mut self, group: Group, chance_gain: f64) -> Leaf {
+    pub fn root(&mut self, group: NodeSums, chance_gain: f64) -> Leaf {
         self.chance_gain = chance_gain;
-        let (value, seed) = (self.judge(Bounds::NONE).value(group.sums), self.random.random());
+        let (value, seed) = (self.criterion(Bounds::NONE).value(group.sums), self.random.random());
         Leaf { group, value, seed, depth: 0, bounds: Bounds::NONE, path: Vec::new() }
     }
 
     pub fn children(&self, parent: &Leaf, split: &Split) -> [Leaf; 2] {
-        let judge = self.judge(parent.bounds);
+        let criterion = self.criterion(parent.bounds);
         let values = split.sides.map(|side| {
-            let trust = side.count / (side.count + self.settings.smoothing);
-            trust * judge.value(side.sums) + (1.0 - trust) * parent.value
+            let trust = side.count / (side.count + self.params.smoothing);
+            trust * criterion.value(side.sums) + (1.0 - trust) * parent.value
         });
         let bounds =
-            parent.bounds.divide(self.settings.directions[split.column], values[0].midpoint(values[1]));
+            parent.bounds.divide(self.params.directions[split.column], values[0].midpoint(values[1]));
         let mut path = parent.path.clone();
         if !path.contains(&split.column) {
             path.push(split.column);
@@ -79,13 +79,13 @@ impl<'a> Chooser<'a> {
         })
     }
 
-    fn judge(&self, bounds: Bounds) -> Judge {
-        Judge::new(self.settings, self.chance_gain, bounds)
+    fn criterion(&self, bounds: Bounds) -> SplitCriterion {
+        SplitCriterion::new(self.params, self.chance_gain, bounds)
     }
 
     pub fn may_split(&self, leaf: &Leaf) -> bool {
-        self.settings.max_depth.is_none_or(|most| leaf.depth < most)
-            && self.judge(leaf.bounds).may_split(leaf.group)
+        self.params.max_depth.is_none_or(|most| leaf.depth < most)
+            && self.criterion(leaf.bounds).may_split(leaf.group)
     }
 
     pub fn choose(
@@ -97,10 +97,10 @@ impl<'a> Chooser<'a> {
         if !self.may_split(leaf) {
             return Ok(None);
         }
-        let (settings, edges, judge) = (self.settings, self.edges, self.judge(leaf.bounds));
+        let (params, edges, criterion) = (self.params, self.edges, self.criterion(leaf.bounds));
         let mut random = generator(leaf.seed, 0);
-        settings.interactions.allowed_after(&leaf.path, edges.len(), &mut self.columns);
-        let n_drawn = (settings.column_share * self.columns.len() as f64).ceil().max(1.0) as usize;
+        params.interactions.allowed_after(&leaf.path, edges.len(), &mut self.columns);
+        let n_drawn = (params.column_share * self.columns.len() as f64).ceil().max(1.0) as usize;
         if n_drawn < self.columns.len() {
             self.columns.shuffle(&mut random);
         }
@@ -115,14 +115,14 @@ impl<'a> Chooser<'a> {
                     || {
                         let mut best = None;
                         for &(column, noise) in &drawn[places] {
-                            let running = histogram.column(layout, column);
+                            let cumulative = histogram.column(layout, column);
                             best = better(
                                 best,
-                                judge.split(
+                                criterion.split(
                                     column,
                                     &edges[column],
-                                    settings.directions[column],
-                                    running,
+                                    params.directions[column],
+                                    cumulative,
                                     noise,
                                 ),
                             );
@@ -142,7 +142,9 @@ impl<'a> Chooser<'a> {
 #[inline(always)]
 fn better(first: Option<Split>, second: Option<Split>) -> Option<Split> {
     match (first, second) {
-        (Some(first), Some(second)) => Some(if beats(second.merit, first.merit) { second } else { first }),
+        (Some(first), Some(second)) => {
+            Some(if beats(second.noisy_gain, first.noisy_gain) { second } else { first })
+        }
         (first, second) => first.or(second),
     }
 }
