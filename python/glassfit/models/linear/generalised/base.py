@@ -8,6 +8,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.covariance import WEIGHT_TYPE, SampleSize, p_values, wald_columns
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.base import LinearModel
@@ -20,10 +21,10 @@ from glassfit.models.linear.generalised.fit import (
 )
 from glassfit.models.linear.generalised.notes import add_fit_notes
 from glassfit.models.linear.generalised.passes import InPasses
-from glassfit.models.linear.inference.estimates import WEIGHT_TYPE, Counts, TermView, p_values, wald_columns
 from glassfit.models.linear.inference.influence import Residuals
 from glassfit.models.linear.inference.notes import collinearity_notes
 from glassfit.models.linear.inference.rows import TrainingRows
+from glassfit.models.linear.inference.view import TermView
 from glassfit.models.linear.penalised import solver
 from glassfit.models.linear.penalised.summary import penalised_summary, plot_penalised
 from glassfit.progress import progress
@@ -135,7 +136,9 @@ class GeneralisedModel(LinearModel):
         }
         view = TermView.of(self._design(data.table), data.sample, self.fit_intercept, data.runner)
         ask = partial(data.ask, settings) if isinstance(data, InPasses) else None
-        fit = fit_likelihood(data, Problem(view, offsets, settings, ask), Counts.of(data, self.weight_type))
+        fit = fit_likelihood(
+            data, Problem(view, offsets, settings, ask), SampleSize.of(data, self.weight_type)
+        )
         add_fit_notes(self, data, fit)
         self.solution_, self.n_iter_, coefficients = fit, fit.n_steps, fit.estimates.coefficients
         if data.n_classes > 2:
@@ -168,7 +171,7 @@ class GeneralisedModel(LinearModel):
         return self.solution_
 
     def _rows(self, purpose: str, given: GivenRows) -> TrainingRows:
-        return TrainingRows.read(self, self._unpenalised(purpose).estimates.counts, purpose, *given[:3])
+        return TrainingRows.read(self, self._unpenalised(purpose).estimates.sample_size, purpose, *given[:3])
 
     def _problem(self, purpose: str, rows: TrainingRows, exposure: VectorLike) -> Problem:
         """The one that the fit solved."""

@@ -10,16 +10,11 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.base.covariance import Estimates, SampleSize, critical_value, information_criteria
 from glassfit.data.batches import Batch
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.generalised.passes import InPasses
-from glassfit.models.linear.inference.estimates import (
-    Counts,
-    Estimates,
-    TermView,
-    critical_value,
-    information_criteria,
-)
+from glassfit.models.linear.inference.view import TermView
 from glassfit.sections import section, stored
 
 #: The level of the profile intervals that a fit with Firth's correction keeps.
@@ -97,21 +92,21 @@ class LikelihoodFit:
     def stats(self) -> dict[str, Any]:
         """As R's `glm` has them."""
         estimates = self.estimates
-        stats = {"n": estimates.counts.n, "df_residual": estimates.df_residual}
+        stats = {"n": estimates.sample_size.n, "df_residual": estimates.df_residual}
         stats |= {"deviance": self.deviance, "null_deviance": self.null_deviance}
         stats |= {} if self.dispersion is None else {"dispersion": self.dispersion}
-        stats |= information_criteria(self.log_likelihood, estimates.rank, estimates.counts.n)
+        stats |= information_criteria(self.log_likelihood, estimates.rank, estimates.sample_size.n)
         return stats | {"converged": self.converged}
 
 
-def fit_likelihood(data: TrainingData, problem: Problem, counts: Counts) -> LikelihoodFit:
+def fit_likelihood(data: TrainingData, problem: Problem, sample_size: SampleSize) -> LikelihoodFit:
     is_poisson, view = data.classes is None, problem.view
     found = (
         _fit_to_zeros(view)
         if has_no_counts(data, view.has_intercept)
         else _core.fit_generalised(problem.posed, data.runner)
     )
-    estimates, separating = Estimates.of(found, view, counts), found["separating"]
+    estimates, separating = view.estimates(found, sample_size), found["separating"]
     measures = (
         _count_measures(data, problem, estimates)
         if is_poisson
@@ -158,7 +153,7 @@ def _affordable_profiles(fit: LikelihoodFit) -> AnyArray | None:
     if fit.separating is not None:
         blamed[:, fit.separating] = True
     # A row costs about as much as twelve coefficients do, however few there are.
-    work = (estimates.counts.n_rows + estimates.rank) * (estimates.rank + 12.0) ** 2
+    work = (estimates.sample_size.n_rows + estimates.rank) * (estimates.rank + 12.0) ** 2
     return next((chosen for chosen in (everything, blamed) if 0 < chosen.sum() * work <= _PROFILE_WORK), None)
 
 
@@ -174,7 +169,7 @@ def _count_measures(data: TrainingData, problem: Problem, estimates: Estimates) 
         exposure = (
             1.0 if problem.offsets is None else np.average(np.exp(problem.offsets), weights=data.weights)
         )
-        null_rate = estimates.counts.target_mean / exposure
+        null_rate = estimates.sample_size.target_mean / exposure
     model = coefficients[:, -1].copy(), coefficients[:, problem.view.places()].copy()
     sums_of = partial(_count_sums, model, null_rate)
     deviance, null_deviance, saturated, pearson = np.sum(

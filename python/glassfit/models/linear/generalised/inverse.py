@@ -10,6 +10,7 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.covariance import critical_value
 from glassfit.base.estimator import require_own
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import read_table
@@ -17,7 +18,6 @@ from glassfit.data.design import VALUE
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema, assemble
 from glassfit.messages import joined, quoted, warn
 from glassfit.models.linear.generalised.logistic import LogisticRegression
-from glassfit.models.linear.inference.estimates import critical_value
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real
 

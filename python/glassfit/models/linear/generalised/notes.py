@@ -13,8 +13,8 @@ _FIRTH = "The estimates use Firth's correction, which keeps them finite and redu
 
 def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) -> None:
     notes, estimates, names = data.notes, fit.estimates, model.term_names_
-    notes.sentences += weight_notes(data, estimates.counts)
-    if data.classes is not None and data.is_weighted and not estimates.counts.are_copies:
+    notes.sentences += weight_notes(data, estimates.sample_size)
+    if data.classes is not None and data.is_weighted and not estimates.sample_size.has_frequencies:
         notes.add(
             f"The weights have a mean of {data.total_weight / data.n_rows:.3g}. Unlike those of least "
             "squares, the errors depend on that; a mean of 1 gives the rows their usual worth."
@@ -37,7 +37,7 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
                 f"{problem} These estimates are only where the fit stopped; use firth='auto'."
             )
             return
-        crowded = 2 * estimates.rank > estimates.counts.n * len(estimates.coefficients)
+        crowded = 2 * estimates.rank > estimates.sample_size.n * len(estimates.coefficients)
         advice = (
             " With so few rows for each term, a penalty (alpha above 0) serves better." if crowded else ""
         )

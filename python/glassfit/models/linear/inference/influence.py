@@ -9,8 +9,8 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.base.covariance import Estimates
 from glassfit.messages import counted
-from glassfit.models.linear.inference.estimates import Estimates
 from glassfit.models.linear.inference.rows import TrainingRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import one_of
@@ -80,7 +80,7 @@ class Residuals:
 
     @cached_property
     def _precisions(self) -> FloatArray | float:
-        return 1.0 if self.estimates.counts.are_copies else self.rows.row_weights
+        return 1.0 if self.estimates.sample_size.has_frequencies else self.rows.row_weights
 
     @cached_property
     def _leverage(self) -> FloatArray:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from glassfit.arrays import FloatArray
+from glassfit.base.covariance import Estimates, SampleSize, critical_value
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined, quoted
 from glassfit.models.linear.base import LinearModel
-from glassfit.models.linear.inference.estimates import Counts, Estimates, critical_value
 from glassfit.results.text import number
 
 #: From this variance inflation on, collinearity may be why a sign is in doubt.
@@ -14,11 +14,11 @@ _NOTABLE_INFLATION, _HIGH_INFLATION = 2.0, 10.0
 _MOST_NAMED = 5
 
 
-def weight_notes(data: TrainingData, counts: Counts) -> list[str]:
+def weight_notes(data: TrainingData, sample_size: SampleSize) -> list[str]:
     if not data.is_weighted:
         return []
-    if counts.are_copies:
-        reading = f"frequencies: each row counts as that many copies, so n is {counts.n:,.10g}"
+    if sample_size.has_frequencies:
+        reading = f"frequencies: each row counts as that many copies, so n is {sample_size.n:,.10g}"
         return [f"Weights were read as {reading}. weight_type='precision' reads them as inverse variances."]
     reading = "precisions (inverse variances), so n is the number of rows"
     return [f"Weights were read as {reading}. weight_type='frequency' reads them as copies of rows."]
@@ -37,7 +37,7 @@ def aliasing_notes(estimates: Estimates, names: list[str]) -> list[str]:
 def no_freedom_note(estimates: Estimates) -> str:
     return (
         f"There are no residual degrees of freedom: {counted(estimates.rank, 'coefficient')} from "
-        f"{counted(estimates.counts.n, 'row')} fit any y exactly, so there are no errors, tests or "
+        f"{counted(estimates.sample_size.n, 'row')} fit any y exactly, so there are no errors, tests or "
         "intervals. Use more rows, fewer columns, or a penalty (as in Ridge, or alpha above 0)."
     )
 
@@ -55,7 +55,7 @@ def collinearity_notes(model: LinearModel, estimates: Estimates, errors: FloatAr
     doubted = np.flatnonzero(in_doubt.any(axis=0))
     if not len(doubted):
         return []
-    names, owners, root = model.term_names_, model.terms_.owners, estimates.root[:, 0, :-1]
+    names, owners, root = model.term_names_, model.terms_.owners, estimates.covariance_factor[:, 0, :-1]
     lengths = np.linalg.norm(root, axis=0)
     phrases = []
     for term in doubted[np.argsort(-inflation[doubted], kind="stable")][:_MOST_NAMED]:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.base.covariance import SampleSize
 from glassfit.base.tasks import Classifier
 from glassfit.data import vectors
 from glassfit.data.containers import RawTable, read_table
 from glassfit.messages import counted
 from glassfit.models.linear.base import LinearModel
-from glassfit.models.linear.inference.estimates import Counts
 
 _SAME = 1e-6
 
@@ -33,7 +33,7 @@ class TrainingRows:
     def read(
         cls,
         model: LinearModel,
-        counts: Counts,
+        sample_size: SampleSize,
         purpose: str,
         X: TableLike,
         y: VectorLike,
@@ -55,9 +55,9 @@ class TrainingRows:
         rows = cls(
             table, model._design(table), target, None if numbers is None else numbers[kept], given, kept
         )
-        if not rows._match(model, counts):
+        if not rows._match(model, sample_size):
             needed = "X and y" + ", with their sample_weight" * (
-                model.had_weights_ or counts.n_rows < model.n_training_rows_
+                model.had_weights_ or sample_size.n_rows < model.n_training_rows_
             )
             raise ValueError(
                 f"{purpose} needs the rows that the model was fitted to, and these differ. Pass the same "
@@ -65,15 +65,15 @@ class TrainingRows:
             )
         return rows
 
-    def _match(self, model: LinearModel, counts: Counts) -> bool:
-        if len(self.target) != counts.n_rows:
+    def _match(self, model: LinearModel, sample_size: SampleSize) -> bool:
+        if len(self.target) != sample_size.n_rows:
             return False
         training = model.schema_.profile
         found = np.append(
             self.table.profile(self.weights, model._runner())["mean"],
             [self.row_weights.sum(), np.average(self.target, weights=self.weights)],
         )
-        expected = np.append(training.mean, [counts.total_weight, counts.target_mean])
+        expected = np.append(training.mean, [sample_size.total_weight, sample_size.target_mean])
         spreads = np.append(training.deviation, [0, np.ptp(self.target)])
         return bool((np.abs(found - expected) <= _SAME * (np.abs(expected) + spreads)).all())
 

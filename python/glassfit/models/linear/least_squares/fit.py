@@ -8,15 +8,10 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.base.covariance import Estimates, SampleSize, information_criteria, wald_columns
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.inference.estimates import (
-    Counts,
-    Estimates,
-    TermView,
-    information_criteria,
-    wald_columns,
-)
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
+from glassfit.models.linear.inference.view import TermView
 from glassfit.sections import section, stored
 
 #: Residuals below this share of the target's size are rounding errors.
@@ -58,7 +53,11 @@ class LeastSquaresFit:
     def stats(self) -> dict[str, Any]:
         """As R's `lm` has them."""
         estimates, squares = self.estimates, np.float64(self.residual_squares)
-        n, df, n_slopes = estimates.counts.n, estimates.df_residual, estimates.rank - estimates.has_intercept
+        n, df, n_slopes = (
+            estimates.sample_size.n,
+            estimates.df_residual,
+            estimates.rank - estimates.has_intercept,
+        )
         with np.errstate(divide="ignore", invalid="ignore"):
             unexplained = squares / self.total_squares
             f_statistic = (self.total_squares - squares) / self.variance / (n_slopes or np.nan)
@@ -85,18 +84,21 @@ def fit_least_squares(
     weight_type: str = "auto",
 ) -> LeastSquaresFit:
     """Fits the terms in `design`, which may be any of a model's, and adds its notes to `data`."""
-    view, counts = TermView.of(design, data.sample, fit_intercept, data.runner), Counts.of(data, weight_type)
+    view, sample_size = (
+        TermView.of(design, data.sample, fit_intercept, data.runner),
+        SampleSize.of(data, weight_type),
+    )
     found, squares, total = _core.fit_least_squares(view.sample, view.has_intercept, data.runner)
-    estimates = Estimates.of(found, view, counts)
-    data.notes.sentences += weight_notes(data, counts) + aliasing_notes(estimates, names)
+    estimates = view.estimates(found, sample_size)
+    data.notes.sentences += weight_notes(data, sample_size) + aliasing_notes(estimates, names)
     if not fit_intercept:
         data.notes.add("Without an intercept, r2 measures the fit against predicting 0, not the mean.")
-    size = np.hypot(np.sqrt(total), counts.target_mean * np.sqrt(counts.total_weight))
+    size = np.hypot(np.sqrt(total), sample_size.target_mean * np.sqrt(sample_size.total_weight))
     if not estimates.df_residual:
         data.notes.warn(no_freedom_note(estimates))
     elif np.sqrt(squares) <= _ROUNDING * size:
         data.notes.add(
             f"The terms fit {data.target_name} exactly, so the errors and tests show only rounding."
         )
-    log_precision = 0.0 if counts.are_copies else data.log_weight
+    log_precision = 0.0 if sample_size.has_frequencies else data.log_weight
     return LeastSquaresFit(estimates, squares, total, log_precision)

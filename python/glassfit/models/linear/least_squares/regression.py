@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.covariance import WEIGHT_TYPE, critical_value
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import read_weights
 from glassfit.models.linear.incremental import IncrementalRegressor
-from glassfit.models.linear.inference.estimates import WEIGHT_TYPE, critical_value
 from glassfit.models.linear.inference.influence import Influence, Residuals
 from glassfit.models.linear.inference.notes import collinearity_notes, no_freedom_note
 from glassfit.models.linear.inference.rows import TrainingRows
@@ -131,6 +131,6 @@ class LinearRegression(IncrementalRegressor):
     def _residuals(self, purpose: str, X: TableLike, y: VectorLike, weights: VectorLike) -> Residuals:
         self._require_fitted()
         estimates = self.solution_.estimates
-        rows = TrainingRows.read(self, estimates.counts, purpose, X, y, weights)
+        rows = TrainingRows.read(self, estimates.sample_size, purpose, X, y, weights)
         predicted = self._predict(rows.table)
         return Residuals(rows, estimates, predicted, rows.target - predicted, 1.0, self._runner())

@@ -8,12 +8,12 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.base.covariance import SampleSize
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.models.linear.base import LinearRegressor
-from glassfit.models.linear.inference.estimates import Counts
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
 
@@ -127,7 +127,7 @@ class PrincipalComponentRegression(LinearRegressor):
         table = {"variance_share": np.append(0, found["variance_shares"].cumsum()), "r2": found["r2"]}
         table |= {"cv_loss": found["cv_errors"]} if folds else {}
         self.components_table_ = pd.DataFrame(table).rename_axis("n_components")
-        n, r2 = Counts.of(data, "auto").n, min(float(found["r2"][used]), 1.0)
+        n, r2 = SampleSize.of(data, "auto").n, min(float(found["r2"][used]), 1.0)
         rss, df = (1 - r2) * data.total_weight * found["deviations"][-1] ** 2, max(n - used - 1, 0)
         self.stats_ = {"n": n, "df_residual": df, "r2": r2, "sigma": float(np.sqrt(rss / (df or np.nan)))}
         self._note_components(data, len(folds))

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from glassfit.arrays import FloatArray
+from glassfit.base.covariance import SampleSize
 from glassfit.data.design import Terms
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.inference.estimates import Counts
 
 OPTIMISM = (
     "The same rows chose the columns and test them, so p-values are too small, intervals too narrow and "
@@ -65,8 +65,10 @@ class GaussianLikelihood:
 
     @classmethod
     def of(cls, data: TrainingData, *, fit_intercept: bool, weight_type: str) -> Self:
-        counts = Counts.of(data, weight_type)
-        return cls(counts.n, bool(fit_intercept), 0.0 if counts.are_copies else data.log_weight)
+        sample_size = SampleSize.of(data, weight_type)
+        return cls(
+            sample_size.n, bool(fit_intercept), 0.0 if sample_size.has_frequencies else data.log_weight
+        )
 
     @property
     def most_terms(self) -> int:

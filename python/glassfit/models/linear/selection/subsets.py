@@ -9,13 +9,14 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.covariance import WEIGHT_TYPE
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined
 from glassfit.models.linear.base import LinearRegressor
-from glassfit.models.linear.inference.estimates import WEIGHT_TYPE, TermView
+from glassfit.models.linear.inference.view import TermView
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
 from glassfit.models.linear.selection.criteria import (
@@ -256,6 +257,9 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         )
         view = TermView(chosen, data.sample(chosen), len(names), terms, fit.estimates.has_intercept)
         self.solution_ = replace(
-            fit, estimates=fit.estimates.of(vars(fit.estimates), view, fit.estimates.counts)
+            fit,
+            estimates=view.estimates(
+                vars(fit.estimates) | {"root": fit.estimates.covariance_factor}, fit.estimates.sample_size
+            ),
         )
         self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept

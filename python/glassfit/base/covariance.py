@@ -1,7 +1,5 @@
 """Coefficients with their covariance, and the table that tests them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
 from glassfit.rules import one_of, real
@@ -20,25 +18,25 @@ WEIGHT_TYPE = one_of("auto", "frequency", "precision")
 
 
 @section("inference.counts", eq=True)
-class Counts:
+class SampleSize:
     """How many observations the training rows stand for."""
 
     n_rows: int = stored("n_rows")
     total_weight: float = stored("total_weight")
     #: A weight is a number of copies of its row, and not the inverse of its variance.
-    are_copies: bool = stored("are_copies")
+    has_frequencies: bool = stored("are_copies")
     #: With the two sums above, this tells the training rows from others.
     target_mean: float = stored("target_mean")
 
     @classmethod
     def of(cls, data: TrainingData, weight_type: str) -> Self:
-        are_copies = data.has_whole_weights if weight_type == "auto" else weight_type == "frequency"
+        has_frequencies = data.has_whole_weights if weight_type == "auto" else weight_type == "frequency"
         mean = float(np.average(data.target, weights=data.weights))
-        return cls(data.n_rows, data.total_weight, are_copies, mean)
+        return cls(data.n_rows, data.total_weight, has_frequencies, mean)
 
     @property
     def n(self) -> float:
-        n = self.total_weight if self.are_copies else float(self.n_rows)
+        n = self.total_weight if self.has_frequencies else float(self.n_rows)
         return int(n) if n.is_integer() and n < 2**53 else n
 
 
@@ -49,19 +47,12 @@ class Estimates:
     coefficients: FloatArray = stored("coefficients", shape="contrasts terms+1")
     #: rank × scores × (terms + 1). Its products are the covariance, at a dispersion of 1, of the
     #: coefficients of [terms − origin, 1]. It keeps digits that the covariance itself would lose.
-    root: FloatArray = stored("factor", shape="_ contrasts terms+1")
+    covariance_factor: FloatArray = stored("factor", shape="_ contrasts terms+1")
     origin: FloatArray = stored("origin", shape="terms")
     #: Each term's variance inflation factor; 0 for an aliased term.
     inflation: FloatArray = stored("inflation", shape="terms")
     has_intercept: bool = stored("has_intercept")
-    counts: Counts = stored("counts")
-
-    @classmethod
-    def of(cls, found: Mapping[str, FloatArray], view: "TermView", counts: Counts) -> Self:
-        """From the core's fit to the terms of `view`."""
-        coefficients, root = (view.spread(found[name], extra=1) for name in ("coefficients", "root"))
-        origin, inflation = (view.spread(found[name]) for name in ("origin", "inflation"))
-        return cls(coefficients, root, origin, inflation, view.has_intercept, counts)
+    sample_size: SampleSize = stored("counts")
 
     @property
     def aliased(self) -> AnyArray:
@@ -79,11 +70,11 @@ class Estimates:
 
     @property
     def df_residual(self) -> float:
-        return max(self.counts.n * len(self.coefficients) - self.rank, 0)
+        return max(self.sample_size.n * len(self.coefficients) - self.rank, 0)
 
     def user_root(self) -> FloatArray:
         """As `root`, for the coefficients of [terms, 1]."""
-        root = self.root.copy()
+        root = self.covariance_factor.copy()
         root[..., -1] -= np.einsum("rsj,j->rs", root[..., :-1], self.origin)
         return root
 
@@ -95,11 +86,13 @@ class Estimates:
 
     def score_variances(self, design: _core.Table, runner: _core.Runner) -> FloatArray:
         """The variance of each row's score, at a dispersion of 1."""
-        return _core.row_squares(design, (self.origin, np.ascontiguousarray(self.root[:, 0])), runner)
+        return _core.row_squares(
+            design, (self.origin, np.ascontiguousarray(self.covariance_factor[:, 0])), runner
+        )
 
     def sandwich(self, design: _core.Table, factors: FloatArray, runner: _core.Runner) -> FloatArray:
         """Each coefficient's variance, if each row's weighted residual has the variance in `factors`."""
-        responses = np.ascontiguousarray(self.user_root()[:, 0].T @ self.root[:, 0])
+        responses = np.ascontiguousarray(self.user_root()[:, 0].T @ self.covariance_factor[:, 0])
         return _core.output_squares(design, (self.origin, responses), factors, runner)[None]
 
     def in_rows(self, values: AnyArray) -> AnyArray:
@@ -108,48 +101,6 @@ class Estimates:
 
     def row_names(self, terms: list[str]) -> pd.Index:
         return pd.Index(with_intercept(terms) if self.has_intercept else terms, name="term")
-
-
-@dataclass(frozen=True, eq=False)
-class TermView:
-    """The terms that a fit has to see. Of a wide table, those are only its independent ones."""
-
-    table: _core.Table
-    sample: _core.Sample
-    n_terms: int
-    #: None for all.
-    positions: IntArray | None
-    has_intercept: bool
-
-    @classmethod
-    def of(
-        cls,
-        design: _core.Table,
-        sample_of: Callable[[_core.Table], _core.Sample],
-        has_intercept: bool,
-        runner: _core.Runner,
-    ) -> Self:
-        has_intercept = bool(has_intercept)
-        if design.n_columns <= design.n_rows:
-            return cls(design, sample_of(design), design.n_columns, None, has_intercept)
-        positions = _core.independent_terms(sample_of(design), has_intercept, runner)
-        narrowed = design.terms([(j, "plain") for j in positions])
-        return cls(
-            narrowed, sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept
-        )
-
-    def places(self, extra: int = 0) -> IntArray:
-        """Where the terms of the view, and `extra` entries after them, are among all."""
-        terms = np.arange(self.n_terms) if self.positions is None else self.positions
-        return np.append(terms, self.n_terms + np.arange(extra))
-
-    def spread(self, values: FloatArray, extra: int = 0) -> FloatArray:
-        """Values for the terms of the view along the last axis, with zeros for the others."""
-        if self.positions is None:
-            return values
-        spread = np.zeros((*values.shape[:-1], self.n_terms + extra), values.dtype)
-        spread[..., self.places(extra)] = values
-        return spread
 
 
 def critical_value(level: float, df: float) -> float:

@@ -1,0 +1,59 @@
+"""The terms that an unpenalised fit has to see, and its estimates for all terms."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, IntArray
+from glassfit.base.covariance import Estimates, SampleSize
+
+
+@dataclass(frozen=True, eq=False)
+class TermView:
+    """All terms of a tall table, and only the independent ones of a wide table."""
+
+    table: _core.Table
+    sample: _core.Sample
+    n_terms: int
+    #: None for all.
+    positions: IntArray | None
+    has_intercept: bool
+
+    @classmethod
+    def of(
+        cls,
+        design: _core.Table,
+        sample_of: Callable[[_core.Table], _core.Sample],
+        has_intercept: bool,
+        runner: _core.Runner,
+    ) -> Self:
+        has_intercept = bool(has_intercept)
+        if design.n_columns <= design.n_rows:
+            return cls(design, sample_of(design), design.n_columns, None, has_intercept)
+        positions = _core.independent_terms(sample_of(design), has_intercept, runner)
+        narrowed = design.terms([(j, "plain") for j in positions])
+        return cls(
+            narrowed, sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept
+        )
+
+    def places(self, extra: int = 0) -> IntArray:
+        """Where the terms of the view, and `extra` entries after them, are among all."""
+        terms = np.arange(self.n_terms) if self.positions is None else self.positions
+        return np.append(terms, self.n_terms + np.arange(extra))
+
+    def spread(self, values: FloatArray, extra: int = 0) -> FloatArray:
+        """Values for the terms of the view along the last axis, with zeros for the others."""
+        if self.positions is None:
+            return values
+        spread = np.zeros((*values.shape[:-1], self.n_terms + extra), values.dtype)
+        spread[..., self.places(extra)] = values
+        return spread
+
+    def estimates(self, found: Mapping[str, FloatArray], sample_size: SampleSize) -> Estimates:
+        """From the core's fit to the terms of the view."""
+        coefficients, factor = (self.spread(found[name], extra=1) for name in ("coefficients", "root"))
+        origin, inflation = (self.spread(found[name]) for name in ("origin", "inflation"))
+        return Estimates(coefficients, factor, origin, inflation, self.has_intercept, sample_size)
