@@ -1,6 +1,10 @@
-"""The splits of a validation."""
+"""Assigning rows to folds, for outer folds, inner folds and hold-outs alike."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,21 +16,218 @@ from sklearn.model_selection import (
     StratifiedGroupKFold,
 )
 
-from glassfit.arrays import FloatArray, IntArray, RowArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
+from glassfit.data.repeats import Cells, joint_ranks, ranks, ranks_by_first, whole_counts
+from glassfit.data.response import Response
 from glassfit.data.sizes import ensure_cells
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[RowArray, RowArray]
 _NEED_GROUPS = (GroupKFold, GroupShuffleSplit, LeaveOneGroupOut, LeavePGroupsOut, StratifiedGroupKFold)
+#: A table of counts is written out as about so many rows at most.
+_MOST_WRITTEN_OUT = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class FoldMaker:
+    """Splits rows by their content and a seed, never by their position.
+
+    No group and no set of copies is on both sides of a split, no split trains on the period that it
+    tests or a later one, and classes are spread evenly. `cv` is a number of folds, a share to hold
+    out, ``"loo"``, a splitter or a list of splits. A table too small for any split gives none.
+    """
+
+    #: Without rows of weight 0.
+    response: Response
+    #: What else tells rows apart, such as `repeats.Columns`. It is iterated several times.
+    columns: Iterable[AnyArray]
+    seed: int
+    #: Which of the user's rows these are, unless all. Given splits count the user's rows.
+    is_kept: AnyArray | None = None
+
+    def splits(self, cv: Any) -> list[Split]:
+        """Splits of whole rows."""
+        if not isinstance(cv, int | float | np.number | str):
+            return self._checked(self._given(cv))
+        if self.response.time is not None:
+            return self._forward(cv, ranks(self.response.time))
+        return splits_of_folds(*self.assign(cv))
+
+    def assign(self, cv: Any) -> tuple[IntArray, int]:
+        """Each row's fold, whatever its period, and how many of the first folds are tested."""
+        return self._deal(cv, self.units, self._cells.outcomes)
+
+    @cached_property
+    def units(self) -> IntArray:
+        """For each row, the number of the independent observation that it is part of, from 0 on."""
+        cells = self._cells
+        if self.response.groups is not None:
+            return ranks_by_first(ranks(self.response.groups), cells.codes, self.response.weights)
+        if self._is_cross_table and (patterns := cells.patterns()).max() > 0:
+            # To test one outcome of a pattern after training on the others is worse than guessing.
+            return patterns[cells.codes]
+        return self.copies
+
+    @cached_property
+    def copies(self) -> IntArray:
+        """As `units`, but only copies of a row share a number."""
+        if len(self._cells) == len(self.response):
+            return self._cells.codes
+        rows, units = self._written_out(None)
+        by_row = np.empty_like(units)
+        by_row[rows] = units
+        return by_row
+
+    def held_out_shares(self, cv: Any) -> FloatArray | None:
+        """For a table of counts, folds × rows: the share of each row's weight that each fold tests.
+
+        The rest of the weight trains. None for any other table, whose folds are those of `splits`.
+        """
+        if not isinstance(cv, int | float | np.number) or (counts := self.counts) is None:
+            return None
+        most = max(_MOST_WRITTEN_OUT, 10 * len(counts))
+        counts = np.ceil(counts * min(most / counts.sum(), 1)).astype(np.intp)
+        rows, units = self._written_out(counts)
+        fold_of, n_folds = self._deal(cv, units, self._cells.outcomes[rows])
+        if not n_folds:
+            return None
+        ensure_cells((n_folds + 1, len(counts)), "weighing the rows in each split of cv")
+        held_out = np.bincount(fold_of * len(counts) + rows, minlength=n_folds * len(counts))
+        shares: FloatArray = held_out.reshape(-1, len(counts))[:n_folds] / counts
+        return None if np.isin(shares, (0, 1)).all() else shares
+
+    @cached_property
+    def counts(self) -> IntArray | None:
+        """How many rows each row stands for, if folds may divide them; else None.
+
+        Weights that are not said to be frequencies count only in a cross table, and by their ratios.
+        """
+        weights = self.response.weights
+        if weights is None or self.response.time is not None or self.response.groups is not None:
+            return None
+        if self.response.has_frequency_weights:
+            return np.ceil(np.minimum(weights, 2**31)).astype(np.intp)
+        return whole_counts(weights) if self._is_cross_table else None
+
+    @cached_property
+    def _cells(self) -> Cells:
+        response = self.response
+        roles = (response.exposure, response.offset, response.trials, response.event)
+        further = [values for values in roles if values is not None]
+        return Cells.of(response, lambda: chain(self.columns, further))
+
+    @property
+    def _has_classes(self) -> bool:
+        return self.response.classes is not None
+
+    @cached_property
+    def _is_cross_table(self) -> bool:
+        weights = self.response.weights
+        return weights is not None and bool(np.ptp(weights)) and self._cells.is_cross_table()
+
+    def _written_out(self, counts: IntArray | None) -> tuple[IntArray, IntArray]:
+        """The rows in order, each as often as it counts, and the independent unit of each entry."""
+        cells, weights = self._cells, self.response.weights
+        rows = np.argsort(joint_ranks(cells.codes, [] if weights is None else [weights]), stable=True)
+        rows = rows if counts is None else np.repeat(rows, counts[rows])
+        codes = cells.codes[rows]
+        place = np.arange(len(rows)) - np.searchsorted(codes, np.arange(len(cells)))[codes]
+        return rows, np.cumsum(place % cells.bundle_sizes(counts)[codes] == 0) - 1
+
+    def _deal(self, cv: Any, units: IntArray, outcomes: IntArray) -> tuple[IntArray, int]:
+        """Deals the shuffled units out class by class, which works however rare a class is."""
+        n_units = int(units.max()) + 1
+        order = np.random.default_rng([self.seed, self._salt]).permutation(n_units)
+        if self._has_classes:
+            # A unit of several classes goes by its rarest.
+            rarity = np.argsort(np.argsort(np.bincount(outcomes), stable=True))
+            strata = np.full(n_units, len(rarity) - 1, np.min_scalar_type(len(rarity)))
+            np.minimum.at(strata, units, rarity.astype(strata.dtype)[outcomes])
+            order = order[np.argsort(strata[order], stable=True)]
+        fold_of = np.ones(n_units, np.intp)
+        if isinstance(cv, float | np.floating):
+            n_folds, n_held = 1, int(np.clip(round(cv * n_units), 1, max(n_units - 1, 1)))
+            fold_of[order[((np.arange(n_held) + 0.5) * n_units / n_held).astype(np.intp)]] = 0
+        else:
+            n_folds = n_units if isinstance(cv, str) else min(int(cv), n_units)
+            fold_of[order] = np.arange(n_units) % n_folds
+        return fold_of[units], n_folds if n_units > 1 else 0
+
+    @cached_property
+    def _salt(self) -> int:
+        """Without it, every table of one size would give each fold the same quantiles of its target."""
+        target = self.response.target
+        low, width = target.min(), np.ptp(target)
+        return 0 if self._has_classes or not width else int(1000 * math.e * np.mean(target - low) / width)
+
+    def _forward(self, cv: Any, periods: IntArray) -> list[Split]:
+        """Equal runs of periods are tested in turn, each after training on all that came before."""
+        n_periods = int(periods.max()) + 1
+        if n_periods < 2:
+            return []
+        if isinstance(cv, float | np.floating):
+            n_folds, run = 1, int(np.clip(round(cv * n_periods), 1, n_periods - 1))
+        else:
+            n_folds = n_periods // 2 if isinstance(cv, str) else min(int(cv), n_periods - 1)
+            run = 1 if isinstance(cv, str) else n_periods // (n_folds + 1)
+        _ensure_splits(n_folds, len(periods))
+        starts = range(n_periods - n_folds * run, n_periods, run)
+        sides = [(periods < start, (periods >= start) & (periods < start + run)) for start in starts]
+        if self.response.groups is not None:
+            # Each split tests a share of the groups, in rotation, and trains on the others.
+            share, n_shares = self.assign(max(n_folds, 2))
+            tested = (share == turn % max(n_shares, 1) for turn in range(n_folds))
+            sides = [(train & ~held, test & held) for (train, test), held in zip(sides, tested, strict=True)]
+        # Until a second class has occurred there is nothing to learn.
+        return [
+            _split(train, test)
+            for train, test in sides
+            if train.any() and test.any() and (not self._has_classes or np.ptp(self.response.target[train]))
+        ]
+
+    def _given(self, cv: Any) -> list[Split]:
+        response = self.response
+        if hasattr(cv, "split") and response.time is not None:
+            # The splitter divides the periods in order, whatever the order of the rows.
+            periods = ranks(response.time)
+            of_periods = given_splits(cv, np.zeros(periods.max() + 1), None)
+            return [_split(np.isin(periods, train), np.isin(periods, test)) for train, test in of_periods]
+        kept = None if self.is_kept is None else np.flatnonzero(self.is_kept)
+        # A neighbour stands in for each row that is left out.
+        given = response if self.is_kept is None else response.take(np.cumsum(self.is_kept) - 1)
+        if hasattr(cv, "split") and given.groups is not None:
+            cv = list(cv.split(given.groups, given.target, given.groups))
+        return given_splits(cv, given.target, kept)
+
+    def _checked(self, splits: list[Split]) -> list[Split]:
+        time, groups = self.response.time, self.response.groups
+        remedy = "Give cv as a number of folds, or use a splitter that prevents it."
+        for number, (train, test) in enumerate(splits, start=1):
+            if time is not None and time[train].max() >= time[test].min():
+                raise ValueError(
+                    f"Split {number} of cv trains on a time that is not before its test rows. {remedy}"
+                )
+            if groups is not None and np.isin(groups[test], groups[train]).any():
+                raise ValueError(f"Split {number} of cv has a group on both sides. {remedy}")
+        return splits
+
+
+def splits_of_folds(fold_of: AnyArray, n_folds: int) -> list[Split]:
+    """Each of the first folds is tested in turn, after training on all other rows."""
+    _ensure_splits(n_folds, len(fold_of))
+    return [_split(~held_out, held_out) for held_out in (fold_of == fold for fold in range(n_folds))]
+
+
+def _split(train: AnyArray, test: AnyArray) -> Split:
+    return np.flatnonzero(train).astype(np.uint32), np.flatnonzero(test).astype(np.uint32)
 
 
 def shuffled_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> list[Split]:
     n_folds = min(n_folds, n_rows)
     if n_folds < 2:
         return []
-    _ensure_splits(n_folds, n_rows)
-    fold_of, rows = deal_folds(n_rows, n_folds, seed, strata), np.arange(n_rows, dtype=np.uint32)
-    return [(rows[~held_out], rows[held_out]) for held_out in (fold_of == fold for fold in range(n_folds))]
+    fold_of = deal_folds(n_rows, n_folds, seed, strata)
+    return [_split(fold_of != fold, fold_of == fold) for fold in range(n_folds)]
 
 
 def deal_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> RowArray:
@@ -66,8 +267,7 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
 def _splits_of(splitter: Any, target: FloatArray) -> Iterator[Any]:
     if isinstance(splitter, _NEED_GROUPS):
         raise ValueError(
-            f"cv is a {type(splitter).__name__}, but a fit has no groups to give it. Pass "
-            "cv=list(splitter.split(X, y, groups)), or use gf.cross_validate or gf.tune with groups."
+            f"cv is a {type(splitter).__name__}, but there are no groups to give it. Pass groups= too."
         )
     rows = np.empty((len(target), 1))
     if hasattr(splitter, "get_n_splits"):

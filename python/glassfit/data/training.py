@@ -1,8 +1,9 @@
 """The arguments of a fit, checked and turned into the core's sample."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,10 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLik
 from glassfit.data import vectors
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
-from glassfit.data.folds import Split, given_splits, shuffled_folds
+from glassfit.data.folds import FoldMaker, Split, splits_of_folds
 from glassfit.data.inference import Learnt, learn_column
 from glassfit.data.notes import Notes
+from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
 from glassfit.data.roles import without_roles
 from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
@@ -121,13 +123,33 @@ class TrainingData:
         spread[self.kept] = values
         return spread
 
+    @cached_property
+    def fold_maker(self) -> FoldMaker:
+        is_kept = None if self.kept is None else np.bincount(self.kept, minlength=self.given.n_rows) > 0
+        response = self.response
+        # One group or one period says nothing of how to split.
+        groups, time = (None if v is None or not np.ptp(v) else v for v in (response.groups, response.time))
+        columns = Columns(self.schema, self.table.column)
+        return FoldMaker(replace(response, groups=groups, time=time), columns, self.seed, is_kept)
+
     def folds(self, cv: Any) -> list[Split]:
-        """The splits that `cv` stands for. A number of folds gives none if there is only one row."""
-        if isinstance(cv, int | np.integer):
-            strata = None if self.classes is None else self.target
-            return shuffled_folds(self.n_rows, int(cv), self.seed, strata)
-        target = np.nan_to_num(self.spread_to_given(self.target))
-        return given_splits(cv, target, self.kept)
+        """The splits of whole rows that `cv` stands for; none if there are too few rows."""
+        return self.fold_maker.splits(cv)
+
+    def validation(self, cv: Any) -> tuple[Self, list[Split]]:
+        """The data to validate on, and its splits.
+
+        Each row of a table of counts becomes one row for each fold, with that fold's part of the weight.
+        """
+        if not isinstance(cv, int | np.integer) or (shares := self.fold_maker.held_out_shares(cv)) is None:
+            return self, self.folds(cv)
+        fold_of, rows = np.nonzero(shares)
+        response = self.response.take(rows)
+        assert response.weights is not None
+        response = replace(response, weights=shares[fold_of, rows] * response.weights)
+        given = self.given.take_rows(rows if self.kept is None else self.kept[rows])
+        data = replace(self, table=self.schema.encode(given), response=response, given=given, kept=None)
+        return data, splits_of_folds(fold_of, len(shares))
 
 
 def read_training_data(

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from glassfit.arrays import FloatArray, RowArray
-from glassfit.data.folds import deal_folds, given_splits
+from glassfit.data.folds import FoldMaker, given_splits
+from glassfit.data.response import Response
 from glassfit.large.rows import Encoder, Rows
 from glassfit.large.source import Part
 
@@ -15,18 +16,18 @@ MOST_DEALT_ROWS = 20_000_000
 
 
 def dealt_folds(rows: Rows, n_folds: int, seed: int) -> RowArray:
-    kept, n_rows = rows.kept(), rows.source.n_rows
-    if kept is None:
-        return deal_folds(n_rows, n_folds, seed, None)
-    fold_of = np.zeros(n_rows, np.uint32)
-    fold_of[kept] = deal_folds(len(kept), n_folds, seed, None)
+    kept, fold_of = rows.kept(), np.zeros(rows.source.n_rows, np.uint32)
+    counted = slice(None) if kept is None else kept
+    fold_of[counted] = FoldMaker(Response(_given_target(rows)[counted]), [], seed).assign(n_folds)[0]
     return fold_of
 
 
 def _given_target(rows: Rows) -> FloatArray:
     """As a splitter sees it in memory, with 0 in the rows of weight 0."""
     target, kept = np.zeros(rows.source.n_rows), rows.kept()
-    parts = rows.source.each(partial(_target, rows.encoder), rows.encoder.roles.others)
+    parts = rows.source.each(
+        partial(_target, rows.encoder), rows.encoder.roles.others, np.zeros(len(target), np.uint32)
+    )
     target[slice(None) if kept is None else kept] = np.concatenate([np.zeros(0), *parts])
     return target
 

@@ -1,0 +1,193 @@
+"""An order of the rows that depends only on what they hold, and which rows are copies of others.
+
+The order is the same whatever the order of the rows and columns, the units of the numbers and the
+spelling of the labels, except where columns or labels are spread exactly alike.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.data.codings import Levels
+from glassfit.data.response import Response
+from glassfit.data.schema import Schema
+
+#: Of a wider table, only so many columns are compared.
+_MOST_COLUMNS = 64
+#: A repeat is beyond chance if fewer rows like it than this are to be expected.
+_BEYOND_CHANCE = 0.05
+#: Numbers of so many distinct values are measurements, which do not repeat by nature.
+_MANY_VALUES = 20
+#: Repeats in a smaller share of the rows stay together untested, which costs natural ones nothing.
+_FEW_REPEATS = 0.01
+#: More copies of every row are the replicates of a design.
+_MOST_ENTRIES = 4
+#: Among so few values, a search is quicker than a sort.
+_MOST_SEARCHED = 1024
+#: The smallest count of a table of counts is looked for up to this.
+_LARGEST_LEAST_COUNT = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The columns that tell rows apart, the most telling first. Each is read only when it is needed."""
+
+    schema: Schema
+    #: All the rows of the column at a position, in the core's numbers.
+    read: Callable[[int], FloatArray]
+
+    def __iter__(self) -> Iterator[AnyArray]:
+        """Floats for numbers, and integers for labels."""
+        profile = self.schema.profile
+        labels = {j: coding for j, coding in self.schema.codings.items() if isinstance(coding, Levels)}
+        with np.errstate(all="ignore"):
+            width = profile.max - profile.min
+            centre, variance = (profile.mean - profile.min) / width, (profile.deviation / width) ** 2
+            # The ratio is 1 for a column of two values, and near 0 for a bell curve.
+            spread = np.nan_to_num(variance * (1.05 - variance / (centre * (1 - centre))))
+        for j, coding in labels.items():
+            spread[j], centre[j] = (1 - coding.shares @ coding.shares) / 40, 0
+        varied = np.lexsort((centre.round(8), -spread.round(8)))
+        varied = varied[(width[varied] > 0) | (profile.n_missing[varied] > 0)][:_MOST_COLUMNS].tolist()
+        yield from (self.read(j) for j in varied if j not in labels)
+        for j in filter(labels.__contains__, varied):
+            by_share = np.argsort(np.argsort(labels[j].shares.round(12), kind="stable"))
+            yield np.append(by_share, -1)[np.nan_to_num(self.read(j), nan=-1).astype(np.intp)]
+
+
+def ranks(values: AnyArray) -> IntArray:
+    """0 for the smallest value, 1 for the next distinct one, and so on. NaN comes last."""
+    if len(np.unique(values[: 2 * _MOST_SEARCHED])) <= _MOST_SEARCHED:
+        return np.searchsorted(np.unique(values), values)
+    order = np.argsort(values)
+    ordered, found = values[order], np.zeros(len(values), np.intp)
+    found[order[1:]] = np.cumsum((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]))
+    return found
+
+
+def joint_ranks(first: IntArray, columns: Iterable[AnyArray]) -> IntArray:
+    """The ranks of the rows by `first`, then by each column. None is read once all rows differ."""
+    key, remaining = first, iter(columns)
+    size = int(key.max()) + 1
+    while size != len(key) or np.bincount(key).max() > 1:
+        if (column := next(remaining, None)) is None:
+            return ranks(key)
+        codes = ranks(column)
+        n_codes = int(codes.max()) + 1
+        key, size = key * n_codes + codes, size * n_codes
+        # Columns of few values are packed into the key, which saves a sort for each.
+        if size >= len(key) and (n_codes > _MOST_SEARCHED or size > 2**31):
+            key = key if size == n_codes else ranks(key)
+            size = int(key.max()) + 1
+    return key
+
+
+def ranks_by_first(codes: IntArray, order: IntArray, weights: FloatArray | None) -> IntArray:
+    """The codes renumbered by the least `order` among the rows of each, then by their weight and sum."""
+    least = np.full(int(codes.max()) + 1, np.iinfo(np.intp).max)
+    np.minimum.at(least, codes, order)
+    sizes = np.bincount(codes, weights)
+    sizes = (sizes / sizes.max()).round(12)
+    return np.argsort(np.lexsort((np.bincount(codes, order), sizes, least)))[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The distinct rows of a table, numbered in the order of their content."""
+
+    columns: Callable[[], Iterable[AnyArray]]
+    has_classes: bool
+    #: For each row, the number of its cell.
+    codes: IntArray
+    #: For each row, the rank of its target.
+    outcomes: IntArray
+
+    @classmethod
+    def of(cls, response: Response, columns: Callable[[], Iterable[AnyArray]]) -> Self:
+        """Numbers are ordered by the target first, so that other columns seldom change their folds."""
+        target = response.target
+        if response.classes is None:
+            outcomes = ranks(target)
+            return cls(columns, False, joint_ranks(outcomes, columns()), outcomes)
+        patterns = joint_ranks(np.zeros(len(target), np.intp), columns())
+        outcomes = ranks_by_first(target.astype(np.intp), patterns, response.weights)
+        return cls(columns, True, joint_ranks(patterns, [outcomes]), outcomes)
+
+    def __len__(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def _examples(self) -> IntArray:
+        """A row of each cell."""
+        rows = np.empty(len(self), np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
+    def patterns(self) -> IntArray:
+        """For each cell, the rank of its predictors alone."""
+        rows = self._examples()
+        return joint_ranks(np.zeros(len(rows), np.intp), (column[rows] for column in self.columns()))
+
+    def is_cross_table(self) -> bool:
+        """Whether the rows list outcomes by pattern of predictors, as a table of counts does.
+
+        Most patterns then have several of a few outcomes, and most cells have equally many rows.
+        """
+        sizes = np.bincount(self.codes)
+        if np.mean(sizes == sizes.max()) < 0.5 or len(sizes) < 4:
+            return False
+        if not self.has_classes and 2 * (self.outcomes.max() + 1) > len(sizes):
+            return False
+        patterns = self.patterns()
+        return bool(np.mean(np.bincount(patterns)[patterns] > 1) >= 0.5)
+
+    def bundle_sizes(self, counts: IntArray | None) -> IntArray:
+        """For each cell, how many of its rows are one observation, entered that many times.
+
+        `counts` says how many rows each row stands for.
+        """
+        sizes = np.bincount(self.codes, counts).astype(np.intp)
+        if sizes.sum() - len(sizes) <= _FEW_REPEATS * sizes.sum():
+            return sizes
+        common = int(np.gcd.reduce(sizes))
+        is_entered_again = len(sizes) >= _MANY_VALUES and (common <= _MOST_ENTRIES or np.ptp(sizes) > 0)
+        expected = self._expected(sizes)
+        # Where most repeats are copies, less evidence is needed of the others.
+        is_mostly_copied = np.median(expected[sizes > 1]) < _BEYOND_CHANCE
+        are_copies = expected < (sizes / 2 if is_mostly_copied else _BEYOND_CHANCE)
+        return np.where(are_copies, sizes, common if is_entered_again else 1)
+
+    def _expected(self, sizes: IntArray) -> FloatArray:
+        """For each cell, how many rows like it chance would give."""
+        rows, patterns, n_rows = self._examples(), self.patterns(), sizes.sum()
+        alike, outcomes = np.bincount(patterns, sizes)[patterns], self.outcomes[rows]
+        if_independent = np.full(len(sizes), float(n_rows))
+        for column in self.columns():
+            codes = ranks(column[rows])
+            is_measured = column.dtype.kind == "f" and codes.max() + 1 >= _MANY_VALUES
+            if_independent *= (np.bincount(codes, sizes)[codes] - is_measured * alike) / n_rows
+            if if_independent[alike > 1].max() < _BEYOND_CHANCE:
+                break
+        by_outcome = np.bincount(outcomes, sizes)
+        is_measured = not self.has_classes and len(by_outcome) >= _MANY_VALUES
+        share = (by_outcome[outcomes] - (is_measured & (alike > sizes)) * sizes) / n_rows
+        # Columns that depend on one another repeat improbably too, but not with the same outcome.
+        improbable = (if_independent < _BEYOND_CHANCE) & (alike > 1)
+        differing = (sizes * (alike - sizes))[improbable] @ (1 / (alike[improbable] - 1))
+        are_copies = differing <= 0.1 * sizes[improbable].sum() * (1 - np.sum((by_outcome / n_rows) ** 2))
+        expected: FloatArray = np.where(improbable & are_copies, if_independent, alike) * share
+        return expected
+
+
+def whole_counts(weights: FloatArray) -> IntArray | None:
+    """The smallest whole numbers in the proportions of the weights, if there are any."""
+    ratios = np.unique(weights)[:64] / weights.min()
+    if ratios[-1] > 2**31:
+        return None
+    multiples = np.arange(1, _LARGEST_LEAST_COUNT + 1)[:, None] * ratios
+    least = int(np.isclose(multiples, multiples.round(), rtol=1e-8, atol=0).all(axis=1).argmax()) + 1
+    counts = weights / weights.min() * least
+    is_whole = counts.max() <= 2**31 and np.allclose(counts, counts.round(), rtol=1e-8, atol=0)
+    return counts.round().astype(np.intp) if is_whole else None
