@@ -120,24 +120,29 @@ def test_the_order_of_rows_does_not_matter(cls, seed):
 
 @each(draws_no_rows)
 @seeds
-def test_whole_weights_are_copies(cls, seed):
+def test_frequency_weights_are_copies(cls, seed):
     X, y = random_table(cls, seed)
     weights, fold_of = np.random.default_rng(seed).integers(0, 4, len(X)), np.arange(len(X)) % 3
     rows = np.repeat(np.arange(len(X)), weights)
-    weighted = fit(cls, X, y, weights, **steady(cls, fold_of))
+    weighted = fit(cls, X, y, weights, weight_type="frequency", **steady(cls, fold_of))
     copied = fit(cls, X.iloc[rows], y[rows], **steady(cls, fold_of[rows]))
     assert_same_model(weighted, X.iloc[rows], copied, X.iloc[rows], 1e-5)
     assert weighted.summary().stats["n"] == len(rows)
 
 
-@each(lambda cls: not is_a(cls, "Ridge"))
-@seeds
-def test_the_scale_of_fractional_weights_does_not_matter(cls, seed):
-    """But for ridge, whose alpha is priced beside the summed loss."""
-    X, y = random_table(cls, seed)
-    weights, scale = np.random.default_rng(seed).uniform(0.2, 3, len(X)), 2.0 ** [-200, -10, 200][seed % 3]
-    plain, scaled = (fit(cls, X, y, weights * unit, firth=False) for unit in (1, scale))
+@each()
+@pytest.mark.parametrize("scale", [2.0**-200, 1 / 7, 100, 2.0**200])
+def test_the_scale_of_weights_does_not_matter(cls, scale):
+    X, y = random_table(cls, seed := int(scale > 1) + int(scale > 1e9))
+    weights = np.random.default_rng(seed).integers(1, 9, len(X))
+    plain, scaled = (fit(cls, X, y, weights * unit, firth=False) for unit in (1.0, scale))
     assert_same_model(plain, X, scaled, X, 1e-5)
+
+
+@each()
+def test_equal_weights_are_no_weights(cls):
+    X, y = random_table(cls, 0)
+    assert_same_model(fit(cls, X, y), X, fit(cls, X, y, np.full(len(X), 100)), X, 1e-5)
 
 
 @each(lambda cls: not is_a(cls, "additive"))

@@ -15,8 +15,11 @@ from catalogue import each, make, numeric_table, output
 
 @each()
 def test_scikit_learn_checks(cls):
+    """Two of the checks take whole weights for copies of rows."""
     with warnings.catch_warnings(action="ignore"):
-        results = check_estimator(make(cls), expected_failed_checks=cls._waived_checks, on_fail=None)
+        results = check_estimator(
+            make(cls, weight_type="frequency"), expected_failed_checks=cls._waived_checks, on_fail=None
+        )
     failures = [
         (result["check_name"], result["exception"]) for result in results if result["status"] == "failed"
     ]

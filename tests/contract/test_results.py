@@ -91,7 +91,7 @@ def test_a_column_named_intercept_is_told_from_the_intercept(cls):
 def test_score_checks_its_rows_as_fit_does(cls):
     X, y = mixed_table(cls)
     model = make(cls).fit(X, y)
-    with pytest.raises(ValueError, match="X and sample_weight hold the same labels"):
+    with pytest.raises(ValueError, match="X and sample_weight share labels"):
         model.score(X, y, sample_weight=X["size"][::-1])
     with pytest.raises(ValueError, match=r"y is missing \(NaN\) in 1 row, first in row 3"):
         model.score(X, pd.Series(y).mask(X.index == 3))

@@ -87,3 +87,14 @@ def test_the_target_gives_an_array_its_index(rng):
     y = pd.Series(rng.normal(size=30))
     with pytest.raises(ValueError, match="sample_weight share labels"):
         gf.LinearRegression().fit(rng.normal(size=(30, 1)), y, y.abs().sort_values())
+
+
+def test_a_named_role_is_remembered(tmp_path, rng):
+    X, y = rng.uniform(1, 2, (30, 3)), rng.normal(size=30)
+    gf.save(gf.LinearRegression().fit(X, y, sample_weight="x1", time=np.arange(30)), tmp_path / "m.glassfit")
+    model = gf.load(tmp_path / "m.glassfit")
+    assert model.roles_ == {"sample_weight": 1, "time": None}
+    np.testing.assert_array_equal(model.predict(X), model.predict(X[:, [0, 2]]))
+    np.testing.assert_array_equal(
+        model._read_roles(X, sample_weight=None, time=None)["sample_weight"], X[:, 1]
+    )

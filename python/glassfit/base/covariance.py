@@ -10,11 +10,10 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
-from glassfit.rules import one_of, real
+from glassfit.rules import real
 from glassfit.sections import section, stored
 
 LEVEL = real(0, 1, ends="()")
-WEIGHT_TYPE = one_of("auto", "frequency", "precision")
 
 
 @section("inference.counts", eq=True)

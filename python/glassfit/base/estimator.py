@@ -5,26 +5,36 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, TableLike, VectorLike
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
-from glassfit.data.containers import RawTable, read_table
+from glassfit.data.containers import RawTable, read_row, read_table
+from glassfit.data.roles import (
+    ROLES,
+    given_roles,
+    read_role,
+    role_cells,
+    with_remembered,
+    without_roles_by_position,
+)
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, read_training_data
 from glassfit.messages import UnfamiliarWarning, warn
 from glassfit.progress import progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
-from glassfit.rules import NONE, Rule, whole
+from glassfit.rules import NONE, Rule, one_of, whole
 from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import fitted_state
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+WEIGHT_TYPE = one_of("auto", "precision", "frequency")
 JOBS = NONE | whole(1) | Rule("-1 for all cores", whole(-(2**31), -1).allows)
 SEED = (
     NONE
@@ -48,6 +58,10 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     ----------
     categorical_features : names, positions or flags, optional
         Columns to treat as categories, beside those that hold text, categories or booleans.
+    weight_type : {"auto", "precision", "frequency"}, default "auto"
+        What `sample_weight` means. By default, and with ``"precision"``, it is a row's importance beside the
+        others: rows are what is counted, and multiplying all weights by one number changes no prediction.
+        With ``"frequency"`` it is the number of copies of the row.
     n_jobs : int, optional
         Threads; all usable cores by default. Results do not depend on it.
     random_state : int, numpy generator or None, default 0
@@ -67,6 +81,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         The rows that were given, those of weight 0 included.
     had_weights_ : bool
         Whether a row that counts had a weight other than 1.
+    roles_ : dict
+        For each further argument that `fit` had, such as ``"exposure"``: the column that it named, or None
+        if it was an array. Later calls take a named role from that column.
     notes_ : list of str
         What was done to the data, and what to distrust. `summary` repeats them.
     n_data_notes_ : int
@@ -74,6 +91,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     """
 
     categorical_features: Any = parameter(default=None)
+    weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
     n_jobs: int | None = parameter(default=None, rule=JOBS)
     random_state: Any = parameter(default=0, rule=SEED)
 
@@ -83,6 +101,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     n_data_notes_: int = fitted("n_data_notes")
     n_training_rows_: int = fitted("n_training_rows")
     had_weights_: bool = fitted("had_weights")
+    roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
     n_features_in_: int = fitted("n_features_in", shape="columns")
     feature_names_in_: AnyArray = fitted("feature_names_in", shape="columns", optional=True)
 
@@ -91,6 +110,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     #: With scikit-learn's metadata routing, these reach the fit without being asked for.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "time": True}
     _has_classes: ClassVar[bool] = False
+    #: Whether the fit gets its weights as they were given, and not at a mean of 1.
+    _keeps_weight_scale: ClassVar[bool] = False
     #: The code of a label that training did not have. Trees score it as missing.
     _unknown_label: ClassVar[float] = np.nan
     #: Where a value goes that is missing at prediction in a column that had none in training.
@@ -161,6 +182,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
                 sample_weight,
                 has_classes=self._has_classes,
                 categorical_features=self._marked_categories,
+                weight_type=self.weight_type,
+                keeps_weight_scale=self._keeps_weight_scale,
                 seed=as_seed(self.random_state),
                 runner=_core.Runner(self.n_jobs, report),
                 **roles,
@@ -200,7 +223,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _remember(self, data: TrainingData) -> None:
         self.schema_, self.target_name_, self.notes_ = data.schema, data.target_name, data.notes.sentences
         self.n_training_rows_, self.n_features_in_ = data.given.n_rows, data.schema.n_columns
-        self.had_weights_ = data.is_weighted
+        self.had_weights_, self.roles_ = data.is_weighted, dict(data.response.columns)
         labels = data.given.labels
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
@@ -222,10 +245,20 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         self._require_fitted()
         if isinstance(X, _core.Table):
             return X
+        if self.roles_ and self.schema_.given_names is None:
+            X = without_roles_by_position(read_table(X), self.roles_, self.n_features_in_)
         table = self.schema_.encode(X, unknown=self._unknown_label, owner=type(self).__name__)
         if not table.all_finite(self._runner(), self.schema_.profile.n_missing):
             self._check_gaps(table, read_table(X))
         return table
+
+    def _read_roles(self, X: TableLike, **roles: VectorLike) -> dict[str, AnyArray]:
+        """Of new rows: each role that is given, or that named a column in training."""
+        self._require_fitted()
+        if not (wanted := given_roles(with_remembered(self.roles_, roles))):
+            return {}
+        raw = read_row(X) if isinstance(X, pd.Series) else read_table(X)
+        return {role: read_role(role_cells(raw, role, given), role, given) for role, given in wanted.items()}
 
     def _check_gaps(self, table: _core.Table, raw: RawTable) -> None:
         schema, profile = self.schema_, Profile(**table.profile(None, self._runner()))

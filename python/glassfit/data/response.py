@@ -11,6 +11,8 @@ from glassfit.data import vectors
 from glassfit.data.containers import RawTable, pandas_index
 from glassfit.data.roles import RoleColumns, given_roles, read_role, role_cells, role_columns
 
+#: So that a row whose weight is tiny beside the largest still has one.
+_LEAST_RATIO = 1e-300
 _BY_ROW = ("target", "weights", "exposure", "offset", "trials", "event", "groups", "time")
 
 
@@ -99,6 +101,15 @@ class Response:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def n_observations(self) -> float:
+        """The rows, with frequency weights counted as copies."""
+        return (
+            float(self.weights.sum())
+            if self.has_frequency_weights and self.weights is not None
+            else len(self)
+        )
+
     def take(self, rows: RowArray | IntArray) -> Self:
         taken = {name: values[rows] for name in _BY_ROW if (values := getattr(self, name)) is not None}
         return replace(self, **taken, index=pd.Index(rows) if self.index is None else self.index[rows])
@@ -132,7 +143,7 @@ class Response:
         if self.weights is None or self.has_frequency_weights:
             return self
         # Dividing by the largest first gives the same bits for whole weights at any scale.
-        ratios = self.weights / self.weights.max()
+        ratios = np.maximum(self.weights / self.weights.max(), np.where(self.weights > 0, _LEAST_RATIO, 0))
         return replace(self, weights=None if (ratios == 1).all() else ratios / ratios.mean())
 
     def describe(self, role: str) -> str:

@@ -93,6 +93,11 @@ def without_roles(raw: RawTable, columns: RoleColumns) -> RawTable:
     return replace(raw, cells=cells, labels=labels)
 
 
+def without_roles_by_position(raw: RawTable, columns: RoleColumns, n_predictors: int) -> RawTable:
+    """For a model without column names, which takes its training table with or without the roles' columns."""
+    return raw if raw.n_columns == n_predictors else without_roles(raw, columns)
+
+
 def with_remembered(columns: RoleColumns, roles: Mapping[str, Any]) -> dict[str, Any]:
     """`roles`, where each that is None takes the column that it had in training, if it had one."""
     names = {role: column_name(None, c) if isinstance(c, int) else c for role, c in columns.items()}

@@ -68,7 +68,7 @@ class TrainingData:
 
     @property
     def n_observations(self) -> int:
-        """The rows, with whole weights counted as copies."""
+        """The rows, with frequency weights counted as copies."""
         return int(self.total_weight) if self.has_whole_weights else self.n_rows
 
     @property
@@ -83,7 +83,10 @@ class TrainingData:
 
     @property
     def has_whole_weights(self) -> bool:
-        return self.weights is None or vectors.are_counts(self.weights)
+        """Whether each row stands for a whole number of copies."""
+        return self.weights is None or (
+            self.response.has_frequency_weights and vectors.are_counts(self.weights)
+        )
 
     @property
     def is_weighted(self) -> bool:
@@ -160,10 +163,12 @@ def read_training_data(
     has_classes: bool,
     categorical_features: Any = None,
     weight_type: str = "auto",
+    keeps_weight_scale: bool = False,
     seed: int = 0,
     runner: _core.Runner,
     **roles: Any,
 ) -> TrainingData:
+    """Weights get a mean of 1, unless they are frequencies or the model `keeps_weight_scale`."""
     whole, notes = read_table(X), Notes()
     _refuse_empty(whole)
     response, kept = Response.read_counted(
@@ -171,8 +176,9 @@ def read_training_data(
     )
     _refuse_empty(given := without_roles(whole, response.columns))
     note_left_out(notes, given.n_rows - len(response))
-    classes, weights = response.classes, response.weights
-    if classes is not None and len(classes) > max(_FEW_CLASSES, len(response) / 2) and weights is None:
+    relative = response.with_relative_weights()
+    response, classes = response if keeps_weight_scale else relative, response.classes
+    if classes is not None and len(classes) > max(_FEW_CLASSES, response.n_observations / 2):
         notes.warn(
             f"y has {len(classes):,} classes in {len(response):,} rows, too few rows to learn each. To "
             "predict a number, use a regressor."
@@ -181,11 +187,10 @@ def read_training_data(
         problem = f"{response.describe('exposure')} is 0"
         response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
     raw = given if kept is None else given.take_rows(kept)
-    schema, table = learn_schema(
-        raw, _marks_among(categorical_features, whole, given), weights, notes, runner
-    )
-    if weights is not None:
-        _refuse_extreme_weights(float(weights.max()), schema.profile, response.target)
+    marks = _marks_among(categorical_features, whole, given)
+    schema, table = learn_schema(raw, marks, relative.weights, notes, runner)
+    if response.weights is not None:
+        _refuse_extreme_weights(float(response.weights.max()), schema.profile, response.target)
     return TrainingData(schema, table, response, seed, runner, notes, given, kept)
 
 

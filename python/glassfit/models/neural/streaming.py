@@ -39,6 +39,7 @@ class StreamingNetwork(NetworkModel):
             sample_weight,
             has_classes=False,
             categorical_features=self.categorical_features,
+            weight_type=self.weight_type,
             seed=as_seed(self.random_state),
             runner=self._runner(),
         )

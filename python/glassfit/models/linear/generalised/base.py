@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import WEIGHT_TYPE, SampleSize, p_values, wald_columns
+from glassfit.base.covariance import SampleSize, p_values, wald_columns
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.base import LinearModel
@@ -58,9 +58,6 @@ class GeneralisedModel(LinearModel):
         Without an intercept, the first column of labels has a term for every level.
     firth : "auto" or bool, default "auto"
         Firth's correction; by default only where no finite estimate exists.
-    weight_type : {"auto", "frequency", "precision"}, default "auto"
-        Whether a weight is a number of copies of its row, or the inverse of its variance. By default
-        whole numbers are copies. It changes the number of observations, never coefficients.
     tol : float, optional
         The least change in the scores that is worth a step: 1e-8. With a penalty, as in `Lasso`.
     max_iter : int, optional
@@ -80,12 +77,13 @@ class GeneralisedModel(LinearModel):
     penalty_factor: Any = parameter(default=None, rule=NONE | BY_COLUMN)
     fit_intercept: bool = parameter(default=True, rule=FLAG)
     firth: bool | str = parameter(default="auto", rule=one_of("auto") | FLAG)
-    weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
     tol: float | None = parameter(default=None, rule=NONE | real(0, ends="(]"))
     max_iter: int | None = parameter(default=None, rule=NONE | whole(1))
 
     solution_: LikelihoodFit | solver.PenalisedFit = fitted("fit")
     n_iter_: int = fitted("n_iter")
+
+    _keeps_weight_scale = True
 
     _family: ClassVar[str]
     _title: ClassVar[str]

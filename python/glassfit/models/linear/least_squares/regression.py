@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import WEIGHT_TYPE, critical_value
+from glassfit.base.covariance import critical_value
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
@@ -32,9 +32,6 @@ class LinearRegression(IncrementalRegressor):
     ----------
     fit_intercept : bool, default True
         Without an intercept, the first column of labels has a term for every level.
-    weight_type : {"auto", "frequency", "precision"}, default "auto"
-        Whether a weight is a number of copies of its row, or the inverse of its variance. By default
-        whole numbers are copies. It changes errors and tests, never coefficients.
 
     Attributes
     ----------
@@ -43,9 +40,10 @@ class LinearRegression(IncrementalRegressor):
     """
 
     fit_intercept: bool = parameter(default=True, rule=FLAG)
-    weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
 
     solution_: LeastSquaresFit = fitted("fit")
+
+    _keeps_weight_scale = True
 
     def summary(
         self,

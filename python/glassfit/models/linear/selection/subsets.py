@@ -9,7 +9,6 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import WEIGHT_TYPE
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
@@ -63,9 +62,6 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         The folds of ``criterion="cv"``.
     fit_intercept : bool, default True
         Without an intercept, the first column of labels has a term for every level.
-    weight_type : {"auto", "frequency", "precision"}, default "auto"
-        Whether a weight is a number of copies of its row, or the inverse of its variance. By default
-        whole numbers are copies. It changes errors and tests, never coefficients.
 
     Attributes
     ----------
@@ -91,7 +87,6 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     time_limit: float | None = parameter(default=60.0, rule=NONE | real(0), kw_only=False)
     cv: Any = parameter(default=5, rule=CV)
     fit_intercept: bool = parameter(default=True, rule=FLAG)
-    weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
 
     support_: AnyArray = fitted("support", shape="columns", check=lambda model: model.support_.dtype == bool)
     subsets_: pd.DataFrame = fitted("subsets", check=lambda model: {"columns", "r2"} <= set(model.subsets_))
@@ -99,6 +94,8 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     null_score_: float = fitted("null_score")
     is_optimal_: bool = fitted("is_optimal")
     solution_: LeastSquaresFit = fitted("fit")
+
+    _keeps_weight_scale = True
 
     def summary(
         self,

@@ -1,0 +1,16 @@
+"""Upgrades of what every estimator says of its weights and other roles."""
+
+from glassfit.saving.format_1.names import upgrades
+from glassfit.saving.values import Section
+
+
+@upgrades("model.*")
+def _roles(section: Section) -> None:
+    """Format 1 took roles only as arrays, and read whole weights as copies unless told otherwise."""
+    state = section.state
+    if "had_weights" not in state:
+        return
+    had = {"sample_weight": state["had_weights"], "exposure": state.get("had_exposure")}
+    state["roles"] = {role: None for role, was_given in had.items() if was_given}
+    if state["had_weights"]:
+        section.parameters.setdefault("weight_type", "frequency")
