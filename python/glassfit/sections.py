@@ -41,14 +41,14 @@ def stored(
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(stored,))
-def section(kind: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
-    """Makes a frozen dataclass that can be saved. All its fields are `stored`."""
+def section(kind: str | None, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
+    """Makes a frozen dataclass that can be saved. All its fields are `stored`. A base class has no kind."""
 
     def declare(cls: Any) -> Any:
         cls = dataclass(frozen=True, eq=eq)(cls)
         if unstored := parameter_fields(cls):
             raise TypeError(f"{cls.__name__} must declare {', '.join(unstored)} with stored().")
-        return register(cls, kind)
+        return cls if kind is None else register(cls, kind)
 
     return declare
 

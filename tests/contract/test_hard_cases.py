@@ -295,7 +295,7 @@ def deep(cls):
 def deep_attribution(cls):
     X, y = np.eye(200), np.arange(200) % 2
     model = deep(cls).fit(X, y)
-    assert model._size > 50
+    assert model.predictor_.size > 50
     assert_adds_up(model.explain(X))
 
 

@@ -75,7 +75,7 @@ LABELS = {"index": [{"objects": [[2], ["a", "b"]]}, [None]]}
         (container.seal(b"[" * 10**6, []), "damaged"),
         (container.seal(b'{"blocks":[-1,1],"root":0}', []), "lengths"),
         (container.seal(b'{"blocks":[5],"root":0}', []), "do not fill"),
-        (network_with(network=b"\x81\xa1x" + b"\x91" * 500 + b"\x00"), "depth"),
+        (network_with(layers=b"\x81\xa1x" + b"\x91" * 500 + b"\x00"), "depth"),
         (network_with(optimiser=b"\x81\xa5first\xdd\xff\xff\xff\xff"), "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -103,9 +103,10 @@ def test_no_undeclared_attribute_is_set(refuses, name):
     ("model", "field", "value"),
     [
         ("Lasso", "n_features_in", 10**12),
+        ("Lasso", "link", "exp(x); --"),
         ("Lasso", "n_jobs", "all"),
-        ("Lasso", "intercept", "0); DROP TABLE parts; --"),
-        ("Lasso", "intercept", None),
+        ("Lasso", "intercepts", "0); DROP TABLE parts; --"),
+        ("Lasso", "intercepts", None),
         ("Lasso", "notes", [1]),
         ("Lasso", "names", {"tuple": ["size"]}),
         ("Lasso", "time_zone", "dateutil//dev/zero"),
@@ -130,8 +131,8 @@ def test_a_field_of_the_wrong_type_or_size_is_refused(refuses, model, field, val
 @pytest.mark.parametrize(
     ("model", "field", "change"),
     [
-        ("Lasso", "coef", lambda cells: cells[:1]),
-        ("Lasso", "coef", lambda cells: cells.astype(np.float32)),
+        ("Lasso", "coefficients", lambda cells: cells[:, :1]),
+        ("Lasso", "coefficients", lambda cells: cells.astype(np.float32)),
         ("Lasso", "min", lambda cells: cells - 1e300),
         ("Lasso", "max", lambda cells: cells + 1e300),
         ("Lasso", "columns", lambda cells: cells - 1),
@@ -169,14 +170,14 @@ NAN_BITS, ONE_WORD, ON_SITE = struct.unpack("<Q", struct.pack("<d", math.nan))[0
         (replanted([[NAN_BITS, 0, 1], 0, 1]), "node 0"),
         (replanted([[ONE_WORD | 1, ON_SITE, 1], 0, 1], [1]), "node 0"),
         (replanted([[ONE_WORD, ON_SITE, 1], [ONE_WORD, ON_SITE, 3], 0, 1, 2], [1]), "node 1"),
-        (lambda model: model.update(n_columns=2**32 - 1), "ensemble"),
+        (lambda model: model.update(n_columns=2**32 - 1), "does not agree"),
         (lambda model: model.update(base=[1e308]), "base value"),
         (lambda model: model.update(members=[]), "does not agree"),
     ],
 )
 def test_an_unsound_tree_is_refused(refuses, change, reason):
     forgery = Forgery("DecisionTreeRegressor")
-    forgery.change_core("ensemble", change)
+    forgery.change_core("trees", change)
     refuses(forgery.sealed(), reason)
 
 
@@ -191,7 +192,7 @@ def test_an_unsound_tree_is_refused(refuses, change, reason):
 )
 def test_additive_tables_that_do_not_suit_their_column_are_refused(refuses, column, change):
     forgery = Forgery("AdditiveRegressor")
-    forgery.change_core("model", lambda model: model["terms"][column].update(change))
+    forgery.change_core("tables", lambda model: model["terms"][column].update(change))
     refuses(forgery.sealed(), "do(es)? not (agree|match)")
 
 

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
+from glassfit.base.predictors import Predictor
 from glassfit.data.containers import RawTable, read_row, read_table
 from glassfit.data.roles import (
     ROLES,
@@ -52,7 +53,7 @@ def as_seed(random_state: Any) -> int:
 
 @estimator
 class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
-    """A model supplies `_fit`, its predictions, `summary`, `explain` and `plot`.
+    """A model supplies `_fit`, which sets `predictor_`, and `summary` and `plot`.
 
     Parameters
     ----------
@@ -75,6 +76,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         Their names, if all are text.
     schema_ : Schema
         What each training column was, and what it held.
+    predictor_ : Predictor
+        What predicts: coefficients, tables, trees or a network, with a link.
     target_name_ : str
         The name of the target's series, or ``"y"``.
     n_training_rows_ : int
@@ -117,6 +120,11 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     #: Where a value goes that is missing at prediction in a column that had none in training.
     _newly_missing_rule: ClassVar[str] = "At each split on such a column they follow the larger child."
 
+    if TYPE_CHECKING:
+
+        @property
+        def predictor_(self) -> Predictor: ...
+
     def fit(
         self,
         X: TableLike,
@@ -140,8 +148,13 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def explain(self, X: TableLike) -> Explanation:
-        """Each column's share of each row's output."""
-        raise NotImplementedError
+        """Each column's share of each row's score, which the result names: the prediction, or its link.
+
+        A linear model gives coefficient × (value − training mean). An additive model gives the column's
+        curve plus half of each of its pairs. Trees give path-dependent Shapley values.
+        """
+        table = self._encode(X)
+        return self._explanation(table, *self.predictor_.contributions(table, self.schema_, self._runner()))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The model's main picture."""
@@ -149,6 +162,24 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, data: TrainingData) -> None:
         raise NotImplementedError
+
+    def _scores(self, table: _core.Table) -> FloatArray:
+        return self.predictor_.scores(table, self.schema_, self._runner())
+
+    def _explanation(
+        self, table: _core.Table, values: FloatArray, base: FloatArray, scores: FloatArray
+    ) -> Explanation:
+        raise NotImplementedError
+
+    @property
+    def _link(self) -> str:
+        """That of the predictor which a fit makes."""
+        return "identity"
+
+    @property
+    def _predicting(self) -> tuple["Estimator", list[int]]:
+        """The model whose columns `predictor_` reads, and their positions among this one's."""
+        return self, list(range(self.n_features_in_))
 
     @property
     def _axis_lengths(self) -> dict[str, int]:

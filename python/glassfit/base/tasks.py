@@ -11,6 +11,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.predictors.base import SCORE_NAMES
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import (
@@ -34,11 +35,13 @@ def _aligned(
 
 @estimator
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    """A model of a number. It supplies `_predict`."""
+    """A model of a number."""
 
     def predict(self, X: TableLike) -> FloatArray:
         """A number for each row."""
-        return self._predict(self._encode(X))
+        self._require_fitted()
+        scores = self.predictor_.few_scores(X, self.schema_)
+        return self._predict(self._encode(X)) if scores is None else self.predictor_.means(scores)
 
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
         """R² on the given rows."""
@@ -52,24 +55,19 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return None
 
     def _predict(self, table: _core.Table) -> FloatArray:
-        raise NotImplementedError
+        return self.predictor_.means(self._scores(table)[:, 0])
 
     def _explanation(
-        self,
-        table: _core.Table,
-        values: FloatArray,
-        base: FloatArray,
-        output: FloatArray,
-        scale: str = "prediction",
+        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
     ) -> Explanation:
-        """Each array has a last axis of outputs, here of length 1."""
+        scale = SCORE_NAMES[self.predictor_.link]
         name = self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
         return Explanation(values[..., 0], float(base[0]), output[..., 0], name, self.schema_, table)
 
 
 @estimator
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """A model of a label. It supplies `_predict_proba`, and fits with the classes in sorted order.
+    """A model of a label. It fits with the classes in sorted order.
 
     Parameters
     ----------
@@ -112,7 +110,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return float(accuracy_score(np.array(actual.tolist()), predicted, sample_weight=weights))
 
     def _predict_proba(self, table: _core.Table) -> FloatArray:
-        raise NotImplementedError
+        return self.predictor_.probabilities(self._scores(table), self._runner())
 
     def _decide(self, probabilities: FloatArray) -> AnyArray:
         labels: AnyArray = self.classes_[decide(probabilities, self._positive, self.threshold)]
@@ -143,12 +141,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return subject_of(self.target_name_, self.classes_, self._positive)
 
     def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray, scale: str
+        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
     ) -> Explanation:
-        """Each array has a last axis of classes; with two, of only the second class.
-
-        `scale` is ``"probability"`` or ``"log-odds"``. The result is about `pos_label`.
-        """
+        """About `pos_label`."""
+        scale = SCORE_NAMES[self.predictor_.link].replace("prediction", "probability")
         name = f"{scale} of {self._subject}"
         if self._positive is None:
             # Only the differences between classes' scores are log-odds.
@@ -162,16 +158,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 @estimator
 class ScoringClassifier(Classifier):
-    """A classifier whose probabilities come from log-odds. It supplies `_scores`."""
+    """A classifier whose probabilities come from log-odds."""
 
     def decision_function(self, X: TableLike) -> FloatArray:
         """The log-odds of the second class; with more than two, a score for each class."""
         scores = self._scores(self._encode(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def _scores(self, table: _core.Table) -> FloatArray:
-        """Rows × classes; with two, only the second's."""
-        raise NotImplementedError
-
-    def _predict_proba(self, table: _core.Table) -> FloatArray:
-        return _core.probabilities(np.ascontiguousarray(self._scores(table)), self._runner())
+    @property
+    def _link(self) -> str:
+        return "logit"

@@ -1,10 +1,11 @@
 """Estimators that see the columns as numeric terms: linear models and the network."""
 
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 from glassfit import _core
 from glassfit.base.estimator import Estimator
-from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.parameters import estimator, parameter
 from glassfit.data.design import Terms
 from glassfit.data.schema import UNKNOWN_LEVEL
 from glassfit.rules import one_of
@@ -31,10 +32,15 @@ class TermModel(Estimator):
 
     missing: str = parameter(default="error", rule=MISSING)
 
-    terms_: Terms = fitted("design", check=lambda model: model.terms_.suits(model.schema_))
-
     _unknown_label: ClassVar[float] = UNKNOWN_LEVEL
     _newly_missing_rule: ClassVar[str] = "They are scored at the column's training mean."
+
+    @cached_property
+    def terms_(self) -> Terms:
+        """A fit sets it before there is a predictor to hold it."""
+        predictor: Any = self.predictor_
+        design: Terms = predictor.design
+        return design
 
     @property
     def term_names_(self) -> list[str]:
@@ -42,7 +48,7 @@ class TermModel(Estimator):
 
     @property
     def _accepts_missing(self) -> bool:
-        return self.terms_.fills_missing if "terms_" in vars(self) else self.missing == "indicator"
+        return self.terms_.fills_missing if "predictor_" in vars(self) else self.missing == "indicator"
 
     def _design(self, table: _core.Table) -> _core.Table:
         """The terms of an encoded table."""

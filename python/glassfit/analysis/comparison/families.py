@@ -142,6 +142,6 @@ def _rank_of(estimator: Any) -> int:
 def size_of(model: Any) -> float:
     """How many coefficients, leaves, curves or weights there are to read; NaN if unknown."""
     last = last_step(innermost(model))
-    if getattr(last, "_size", None) is not None:
-        return float(last._size)
+    if hasattr(last, "predictor_"):
+        return float(last.predictor_.size)
     return float(np.count_nonzero(last.coef_) + 1) if hasattr(last, "coef_") else np.nan

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from glassfit import _core
 from glassfit.analysis.export.additive import additive_scores
 from glassfit.analysis.export.columns import Columns
 from glassfit.analysis.export.dialects import DIALECTS
 from glassfit.analysis.export.expressions import total
 from glassfit.analysis.export.linear import linear_scores
 from glassfit.analysis.export.trees import tree_output
-from glassfit.analysis.structure import Structure, structure_of
+from glassfit.base.estimator import Estimator, require_own
+from glassfit.base.predictors import LinearPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import check_exposure, class_position
-from glassfit.models.linear.base import LinearModel
 from glassfit.rules import one_of
 
 
@@ -35,12 +34,12 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: 
     str
     """
     one_of(*DIALECTS).check("dialect", dialect)
-    structure = structure_of(model, "to_sql")
+    inner, _ = require_own(model, "to_sql")._predicting
     position, columns = (
-        class_position(structure.model, label, required=True),
-        Columns(structure.model.schema_, DIALECTS[dialect]),
+        class_position(inner, label, required=True),
+        Columns(inner.schema_, DIALECTS[dialect]),
     )
-    outputs = _outputs(structure, columns)
+    outputs = _outputs(inner, columns)
     if exposure is not None:
         check_exposure(model, exposure, refits=False)
         if not isinstance(exposure, str):
@@ -49,9 +48,9 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: 
             f"({columns.dialect.exp(outputs[0])} * {columns.dialect.number(columns.dialect.name(exposure))})"
         )
     if position is None:
-        return columns.dialect.exp(outputs[0]) if structure.link == "log" else outputs[0]
+        return columns.dialect.exp(outputs[0]) if inner.predictor_.link == "log" else outputs[0]
     one, is_binary = columns.dialect.literal(1), len(outputs) == 1
-    if structure.link == "identity":
+    if inner.predictor_.link == "identity":
         return [f"({one} - {outputs[0]})", outputs[0]][position] if is_binary else outputs[position]
     scores = [columns.dialect.literal(0)] * is_binary + outputs
     own = scores.pop(position)
@@ -59,14 +58,14 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: 
     return f"({one} / {total([one, *(columns.dialect.exp(f'{other} - {own}') for other in scores)])})"
 
 
-def _outputs(structure: Structure, columns: Columns) -> list[str]:
-    parts = structure.parts
-    if isinstance(parts, LinearModel):
-        return linear_scores(parts, columns)
-    if isinstance(parts, _core.Additive):
-        return additive_scores(parts, columns)
-    if isinstance(parts, _core.TreeEnsemble):
-        return [tree_output(parts, k, columns) for k in range(parts.n_outputs)]
+def _outputs(model: Estimator, columns: Columns) -> list[str]:
+    match model.predictor_:
+        case LinearPredictor() as predictor:
+            return linear_scores(predictor, columns)
+        case TablePredictor(tables=tables):
+            return additive_scores(tables, columns)
+        case TreePredictor(ensemble=trees):
+            return [tree_output(trees, k, columns) for k in range(trees.n_outputs)]
     raise TypeError(
-        f"to_sql takes linear, tree, forest, additive and boosted models, not {type(parts).__name__}."
+        f"to_sql takes linear, tree, forest, additive and boosted models, not {type(model).__name__}."
     )

@@ -7,32 +7,36 @@ import numpy as np
 from glassfit.analysis.export.columns import Columns
 from glassfit.analysis.export.expressions import total
 from glassfit.arrays import FloatArray
+from glassfit.base.predictors import LinearPredictor
 from glassfit.data.design import IS_MISSING, VALUE
-from glassfit.models.linear.base import LinearModel
 
 
-def linear_scores(model: LinearModel, columns: Columns) -> list[str]:
+def linear_scores(predictor: LinearPredictor, columns: Columns) -> list[str]:
     scores = []
-    for intercept, coefficients in zip(*model._coefficients(), strict=True):
+    for intercept, coefficients in zip(predictor.intercepts, predictor.coefficients, strict=True):
         parts = [columns.dialect.literal(intercept)]
-        for position, terms in groupby(np.flatnonzero(coefficients), model.terms_.owners.__getitem__):
-            parts.append(_effect(model, columns, int(position), list(terms), coefficients))
+        for position, terms in groupby(np.flatnonzero(coefficients), predictor.design.owners.__getitem__):
+            parts.append(_effect(predictor, columns, int(position), list(terms), coefficients))
         scores.append(total(parts))
     return scores
 
 
 def _effect(
-    model: LinearModel, columns: Columns, position: int, terms: list[np.intp], coefficients: FloatArray
+    predictor: LinearPredictor,
+    columns: Columns,
+    position: int,
+    terms: list[np.intp],
+    coefficients: FloatArray,
 ) -> str:
     """What one column adds. A missing cell gives NULL where the model would refuse it."""
     literal, labels = columns.dialect.literal, columns.labels(position)
-    levels, means = model.terms_.levels[terms], model.terms_.means[terms]
+    levels, means = predictor.design.levels[terms], predictor.design.means[terms]
     by_level = dict(zip(levels.tolist(), coefficients[terms], strict=True))
     at_means = coefficients[terms] * means
     filled = at_means[levels != IS_MISSING].sum() + by_level.get(IS_MISSING, 0.0)
-    missing = literal(filled) if model.terms_.fills_missing else "NULL"
+    missing = literal(filled) if predictor.design.fills_missing else "NULL"
     if labels is not None:
         values = [literal(by_level.get(code, 0.0)) for code in range(len(labels))]
         return columns.by_label(position, values, missing=missing, unknown=literal(at_means.sum()))
     product = f"{literal(by_level.get(VALUE, 0.0))} * {columns.value(position)}"
-    return f"COALESCE({product}, {missing})" if model.terms_.fills_missing else product
+    return f"COALESCE({product}, {missing})" if predictor.design.fills_missing else product

@@ -228,7 +228,7 @@ def _search(
     for is_retry in (False, True):
         left = None if seconds is None else max(seconds - (time.monotonic() - began), 0.01)
         cells, is_proved = subject.prover.nearest(
-            goals, start[subject.structure.columns], used, left, is_retry=is_retry
+            goals, start[subject.columns], used, left, is_retry=is_retry
         )
         if cells is None:
             return None, "impossible" if is_proved else "unknown"

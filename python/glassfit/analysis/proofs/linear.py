@@ -9,9 +9,10 @@ from glassfit.analysis.proofs.costs import change_costs, unit_of
 from glassfit.analysis.proofs.domains import Domain, nearest_row
 from glassfit.analysis.proofs.provers import Goal, Maximum, as_table
 from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.base.estimator import Estimator
+from glassfit.base.predictors import LinearPredictor
 from glassfit.data.codings import Levels
 from glassfit.data.design import VALUE
-from glassfit.models.linear.base import LinearModel
 
 _SOLVED, _INFEASIBLE = 0, 2
 #: HiGHS lets a constraint, and a whole number, be off by this much.
@@ -34,13 +35,11 @@ class _Moves(NamedTuple):
 
 
 class LinearProver:
-    def __init__(self, model: LinearModel) -> None:
-        self._model, self._schema, terms = model, model.schema_, model.terms_
+    def __init__(self, model: Estimator, predictor: LinearPredictor) -> None:
+        self._model, self._schema, terms = model, model.schema_, predictor.design
         #: Columns × outputs.
-        self._slopes = np.zeros((self._schema.n_columns, len(np.atleast_2d(model.coef_))))
-        self._slopes[terms.owners[terms.levels == VALUE]] = np.atleast_2d(model.coef_).T[
-            terms.levels == VALUE
-        ]
+        self._slopes = np.zeros((self._schema.n_columns, predictor.n_scores))
+        self._slopes[terms.owners[terms.levels == VALUE]] = predictor.coefficients.T[terms.levels == VALUE]
 
     def _outputs(self, rows: FloatArray) -> FloatArray:
         return self._model._scores(as_table(self._schema, rows))

@@ -133,14 +133,14 @@ def _search(
 ) -> tuple[bool | None, FloatArray | None]:
     """A softmax probability is monotone if every lead is. A lead that falls must show in the probability."""
     used, scale = subject.used(domains), subject.scale(position)
-    if along not in subject.structure.columns:
+    if along not in subject.columns:
         return True, None
     scores = subject.leads(position or 0) if scale is None else [scale.weights]
     holds: bool | None = True
     for weights in scores:
         share = seconds and seconds / len(scores)
         cells, is_complete = subject.prover.find_fall(
-            sign * weights, subject.structure.columns.index(along), used, share
+            sign * weights, subject.columns.index(along), used, share
         )
         if cells is not None:
             pair = subject.widened(cells, [domain.first for domain in domains])

@@ -9,7 +9,7 @@ from glassfit.analysis.proofs.costs import change_costs, unit_of
 from glassfit.analysis.proofs.domains import Domain, nearest_row
 from glassfit.analysis.proofs.provers import Goal, Maximum, as_table
 from glassfit.arrays import FloatArray
-from glassfit.models.neural.model import NetworkModel
+from glassfit.base.estimator import Estimator
 
 _ROUNDS, _ROWS_A_ROUND = 80, 1000
 #: Scores this close, as a share of their size, may be equal but for the order of a sum.
@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 
 
 class SampledSearch:
-    def __init__(self, model: NetworkModel) -> None:
+    def __init__(self, model: Estimator) -> None:
         self._model, self._schema, self._generator = model, model.schema_, np.random.default_rng(0)
 
     def maxima(self, scores: list[FloatArray], domains: list[Domain], seconds: float | None) -> list[Maximum]:

@@ -13,12 +13,10 @@ from glassfit.analysis.proofs.linear import LinearProver
 from glassfit.analysis.proofs.provers import Prover, as_table
 from glassfit.analysis.proofs.sampled import SampledSearch
 from glassfit.analysis.proofs.stepped import SteppedProver
-from glassfit.analysis.structure import structure_of
 from glassfit.arrays import FloatArray
 from glassfit.base.estimator import require_own
+from glassfit.base.predictors import LinearPredictor, NetworkPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
-from glassfit.models.linear.base import LinearModel
-from glassfit.models.neural.model import NetworkModel
 from glassfit.rules import NONE, real
 
 TIME_LIMIT = NONE | real(0)
@@ -50,41 +48,42 @@ class Subject:
 
     def __init__(self, model: Any, function: str) -> None:
         self.own = require_own(model, function)
-        self.schema, self.structure = self.own.schema_, structure_of(self.own, function)
-        inner, parts = self.structure.model, self.structure.parts
-        self.classes = classes_of(inner)
+        self.schema, (self.inner, self.columns) = self.own.schema_, self.own._predicting
+        self.classes = classes_of(inner := self.inner)
         self.prover: Prover
-        if isinstance(parts, LinearModel):
-            self.prover = LinearProver(parts)
-        elif isinstance(parts, NetworkModel):
-            self.prover = SampledSearch(parts)
-        else:
-            trees = _core.additive_trees(parts) if isinstance(parts, _core.Additive) else parts
-            self.prover = SteppedProver(trees, inner.schema_, inner._runner())
+        match inner.predictor_:
+            case LinearPredictor() as predictor:
+                self.prover = LinearProver(inner, predictor)
+            case NetworkPredictor():
+                self.prover = SampledSearch(inner)
+            case TablePredictor(tables=tables):
+                self.prover = SteppedProver(_core.additive_trees(tables), inner.schema_, inner._runner())
+            case TreePredictor(ensemble=trees):
+                self.prover = SteppedProver(trees, inner.schema_, inner._runner())
 
     def used(self, domains: list[Domain]) -> list[Domain]:
         """The prover knows only the columns that the model uses."""
         for position, domain in enumerate(domains):
             if domain.has_missing and not self.own._accepts_missing:
                 raise ValueError(f"The model cannot predict with {self.schema.name(position)!r} missing.")
-        return [domains[j] for j in self.structure.columns]
+        return [domains[j] for j in self.columns]
 
     def widened(self, cells: FloatArray, others: Any) -> FloatArray:
         """Rows from the prover, with `others` in the columns that it does not know."""
         rows = np.array(np.broadcast_to(others, (*cells.shape[:-1], self.schema.n_columns)))
-        rows[..., self.structure.columns] = cells
+        rows[..., self.columns] = cells
         return rows
 
     def class_position(self, label: Any) -> int | None:
-        return class_position(self.structure.model, label, required=True)
+        return class_position(self.inner, label, required=True)
 
     def name(self, position: int | None) -> str:
-        about = output_name(self.structure.model, position)
+        about = output_name(self.inner, position)
         return f"prediction of {about}" if self.classes is None else about
 
     def scale(self, position: int | None) -> Scale | None:
         """None where the probability depends on several scores; see `leads`."""
-        link = self.structure.link
+        link = self.inner.predictor_.link
         if self.classes is None or len(self.classes) == 2:
             is_first = position == 0
             return Scale(np.array([-1.0 if is_first else 1.0]), link, float(is_first and link == "identity"))
@@ -97,8 +96,8 @@ class Subject:
 
     def outputs(self, rows: FloatArray) -> FloatArray:
         """The model's own predictions, or probabilities, which have the last word on any witness."""
-        inner = self.structure.model
-        return outputs_of(inner, as_table(inner.schema_, rows[:, self.structure.columns]), self.classes)
+        inner = self.inner
+        return outputs_of(inner, as_table(inner.schema_, rows[:, self.columns]), self.classes)
 
     def predictions(self, rows: FloatArray, position: int | None) -> FloatArray:
         return self.outputs(rows) if position is None else self.outputs(rows)[:, position]

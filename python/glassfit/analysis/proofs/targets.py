@@ -34,7 +34,7 @@ class Target:
 def read_target(subject: Subject, target: Any, label: Any) -> Target:
     if isinstance(target, tuple | list) and len(target) == 2:
         return _range_target(subject, target, subject.class_position(label))
-    model = subject.structure.model
+    model = subject.inner
     if not isinstance(model, Classifier):
         raise ValueError(f"target must be a range (low, high) of the prediction, but it is {target!r}.")
     wanted, positive = find_class(model.classes_, target, "target"), model._positive

@@ -3,25 +3,15 @@
 import math
 from typing import Any
 
-from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike
+from glassfit.arrays import AnyArray
 from glassfit.base.parameters import estimator
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.models.additive.fitting import BoostedAdditiveModel
-from glassfit.results.explanation import Explanation
 
 
 @estimator("model.additive_regressor")
 class AdditiveRegressor(BoostedAdditiveModel, Regressor):
     """A curve for each column and a surface for each of a few pairs, which add up to the prediction."""
-
-    def explain(self, X: TableLike) -> Explanation:
-        """Each column's curve, plus half of each of its pairs. They add up to the prediction."""
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table))
-
-    def _predict(self, table: _core.Table) -> FloatArray:
-        return self._scores(table)[:, 0]
 
     @property
     def _typical_error(self) -> float | None:
@@ -42,11 +32,6 @@ class AdditiveRegressor(BoostedAdditiveModel, Regressor):
 @estimator("model.additive_classifier")
 class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
     """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
-
-    def explain(self, X: TableLike) -> Explanation:
-        """Each column's curve, plus half of each of its pairs. They add up to the log-odds."""
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table), "log-odds")
 
     @property
     def _output_name(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.predictors import TablePredictor
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
@@ -80,7 +81,8 @@ class BoostedAdditiveModel(AdditiveModel):
             "seed": data.seed,
         }
         sample = counts.sample(data.table.with_levels(unordered_levels(schema, self.directions_)))
-        self.model_, record = _core.fit_additive(sample, bags, settings, data.runner)
+        tables, record = _core.fit_additive(sample, bags, settings, data.runner)
+        self.predictor_ = TablePredictor(self._link, tables)
         self.n_iter_ = record["n_rounds"]
         self.stats_ = {"n": data.n_observations, **self._measures(record), "converged": record["converged"]}
         self._add_notes(data, record)

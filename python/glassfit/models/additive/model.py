@@ -10,7 +10,8 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted
-from glassfit.data.codings import Coding, LeftOut, Levels
+from glassfit.base.predictors import TablePredictor, suits_its_model
+from glassfit.data.codings import LeftOut
 from glassfit.data.schema import UNKNOWN_LEVEL
 from glassfit.messages import joined, quoted
 from glassfit.models.additive.terms import Term
@@ -43,7 +44,7 @@ class AdditiveModel(Estimator):
         The tables, as the core holds them.
     """
 
-    model_: _core.Additive = fitted("model", check=lambda model: model._has_its_bins())
+    predictor_: TablePredictor = fitted("predictor", check=suits_its_model)
     directions_: list[int] = fitted(
         "directions", shape="columns", check=lambda model: set(model.directions_) <= {-1, 0, 1}
     )
@@ -51,6 +52,10 @@ class AdditiveModel(Estimator):
 
     _unknown_label: ClassVar[float] = UNKNOWN_LEVEL
     _newly_missing_rule: ClassVar[str] = "They are scored at the column's average effect."
+
+    @property
+    def model_(self) -> _core.Additive:
+        return self.predictor_.tables
 
     @property
     def intercept_(self) -> float | FloatArray:
@@ -155,10 +160,6 @@ class AdditiveModel(Estimator):
         )
 
     @property
-    def _size(self) -> int:
-        return sum(term.importance > 0 for term in self.terms())
-
-    @property
     def _output_name(self) -> str:
         return self.target_name_
 
@@ -170,28 +171,3 @@ class AdditiveModel(Estimator):
     def _sign(self) -> float:
         """Turns the core's scores into what results are about."""
         return 1.0
-
-    def _has_its_bins(self) -> bool:
-        sizes = self.model_.n_columns, len(self.model_.intercepts)
-        return sizes == (self.n_features_in_, self._axis_lengths["scores"]) and all(
-            _suits(self.schema_.coding(column), cuts, n_bins)
-            for term in self.model_.terms()
-            for column, cuts, n_bins in zip(
-                term["columns"], term["thresholds"], term["weights"].shape, strict=True
-            )
-        )
-
-    def _scores(self, table: _core.Table) -> FloatArray:
-        return self.model_.scores(table, self._runner())
-
-    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
-        return self.model_.shares(table, self._runner()), self.model_.intercepts, self._scores(table)
-
-
-def _suits(coding: Coding, cuts: FloatArray | None, n_bins: int) -> bool:
-    """Every bin of a column of labels holds some label, but for the last, of missing values."""
-    if not isinstance(coding, Levels):
-        return cuts is not None
-    if cuts is None:
-        return n_bins == len(coding.labels) + 1
-    return bool((np.diff([0, *np.ceil(cuts), max(len(coding.labels), 1)]) > 0).all())

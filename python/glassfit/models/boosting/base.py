@@ -11,6 +11,7 @@ from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.predictors import TreePredictor, suits_its_model
 from glassfit.data import vectors
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
@@ -105,13 +106,7 @@ class GradientBoosting(Estimator):
     monotonic_cst: Any = parameter(default=None, rule=NONE | BY_COLUMN)
     interaction_cst: Any = parameter(default=None, rule=NONE | one_of(*INTERACTION_WORDS) | SEVERAL)
 
-    ensemble_: _core.TreeEnsemble = fitted(
-        "ensemble",
-        check=lambda model: (
-            (model.ensemble_.n_columns, model.ensemble_.n_outputs)
-            == (model.n_features_in_, model._axis_lengths["scores"])
-        ),
-    )
+    predictor_: TreePredictor = fitted("predictor", check=suits_its_model)
     n_iter_: int = fitted(
         "n_iter", check=lambda model: model.n_iter_ * model.ensemble_.n_outputs == model.ensemble_.n_trees
     )
@@ -123,6 +118,10 @@ class GradientBoosting(Estimator):
         "directions", shape="columns", check=lambda model: set(model.directions_) <= {-1, 0, 1}
     )
     stats_: dict[str, Any] = fitted("stats")
+
+    @property
+    def ensemble_(self) -> _core.TreeEnsemble:
+        return self.predictor_.ensemble
 
     def fit(
         self,
@@ -171,10 +170,6 @@ class GradientBoosting(Estimator):
 
         self._require_fitted()
         return training_curve(self.training_curve_, self.n_iter_, f"{self._loss_name} of {self._subject}", ax)
-
-    @property
-    def _size(self) -> int:
-        return self.ensemble_.n_leaves
 
     @property
     def _loss_name(self) -> str:
@@ -235,7 +230,7 @@ class GradientBoosting(Estimator):
         reading = Reading(unordered_levels(data.schema, directions), weight_unit)
         result = rows.boost(reading, self._settings(data, n, stops_early) | {"directions": directions})
 
-        self.ensemble_, self.directions_ = result["model"], np.array(directions)
+        self.predictor_, self.directions_ = TreePredictor(self._link, result["model"]), np.array(directions)
         self.n_iter_ = self.ensemble_.n_trees // self.ensemble_.n_outputs
         self.feature_importances_ = result["gains"] / (result["gains"].sum() or 1.0)
         sides = ["training", "held_out"][: 1 + stops_early]
@@ -291,13 +286,6 @@ class GradientBoosting(Estimator):
         names = pd.Index(self.schema_.names, name="column")
         importances = pd.Series(self.feature_importances_, index=names, name="importance")
         return importances.sort_values(ascending=False, kind="stable")
-
-    def _scores(self, table: _core.Table) -> FloatArray:
-        """Rows × outputs."""
-        return self.ensemble_.predict(table, self._runner())
-
-    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
-        return *self.ensemble_.shapley(table, self._runner()), self._scores(table)
 
     def _staged_scores(self, X: TableLike) -> Iterator[FloatArray]:
         table, scores = self._encode(X), np.zeros(1)

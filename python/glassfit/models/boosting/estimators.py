@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike
 from glassfit.base.monotone import read_directions
 from glassfit.base.parameters import estimator, fitted, parameter
@@ -15,8 +14,6 @@ from glassfit.data import vectors
 from glassfit.data.training import TrainingData
 from glassfit.messages import quoted
 from glassfit.models.boosting.base import GradientBoosting
-from glassfit.models.trees.base import few_outputs
-from glassfit.results.explanation import Explanation
 from glassfit.rules import NONE, one_of, real
 
 _LOSS_NAMES = {
@@ -52,31 +49,17 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 
     loss_: str = fitted("loss")
 
-    def predict(self, X: TableLike) -> FloatArray:
-        """A number for each row."""
-        if (scores := few_outputs(self, X)) is None:
-            return super().predict(X)
-        return np.exp(scores) if self._has_log_link else scores
-
     def staged_predict(self, X: TableLike) -> Iterator[FloatArray]:
         """The prediction after each round."""
-        return (self._means(scores).copy() for scores in self._staged_scores(X))
-
-    def explain(self, X: TableLike) -> Explanation:
-        """Path-dependent Shapley values. They add up to the prediction, or with a log link to its log."""
-        table = self._encode(X)
-        scale = "log-mean" if self._has_log_link else "prediction"
-        return self._explanation(table, *self._shares(table), scale)
-
-    def _predict(self, table: _core.Table) -> FloatArray:
-        return self._means(self._scores(table))
+        return (self.predictor_.means(scores[:, 0]).copy() for scores in self._staged_scores(X))
 
     @property
     def _has_log_link(self) -> bool:
         return self.loss_ in LOG_LOSSES
 
-    def _means(self, scores: FloatArray) -> FloatArray:
-        return np.exp(scores[:, 0]) if self._has_log_link else scores[:, 0]
+    @property
+    def _link(self) -> str:
+        return "log" if self._has_log_link else "identity"
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
@@ -133,16 +116,11 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[FloatArray]:
         """The probabilities after each round."""
-        return (_core.probabilities(scores, self._runner()) for scores in self._staged_scores(X))
+        return (self.predictor_.probabilities(scores, self._runner()) for scores in self._staged_scores(X))
 
     def staged_predict(self, X: TableLike) -> Iterator[AnyArray]:
         """The labels after each round."""
         return map(self._decide, self.staged_predict_proba(X))
-
-    def explain(self, X: TableLike) -> Explanation:
-        """Path-dependent Shapley values, which add up to the log-odds."""
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table), "log-odds")
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)

@@ -13,9 +13,9 @@ from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import class_target, numeric_target, read_vector, read_weights
 from glassfit.messages import joined, quoted
-from glassfit.models.neural.explanation import SampledExplanation
 from glassfit.models.neural.lessons import labelled_like, target_columns
 from glassfit.models.neural.streaming import StreamingNetwork
+from glassfit.results.explanation import Explanation
 
 
 @estimator("model.mlp_regressor")
@@ -56,14 +56,13 @@ class MLPRegressor(StreamingNetwork, Regressor):
         weights = read_weights(sample_weight, len(predicted), pandas_index(X))
         return float(r2_score(actual, predicted, sample_weight=weights))
 
-    def explain(self, X: TableLike) -> SampledExplanation:
-        """Sampled Shapley values against the average training row, which add up to the prediction."""
-        table = self._encode(X)
-        parts = (*self._shares(self._design(table)), self._scores(table))
+    def _explanation(
+        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
+    ) -> Explanation:
         if len(self.output_names_) == 1:
-            return SampledExplanation(**vars(self._explanation(table, *parts)))
+            return super()._explanation(table, values, base, output)
         names = np.array(self.output_names_, dtype=object)
-        return SampledExplanation(*parts, self._subject, self.schema_, table, names)
+        return Explanation(values, base, output, self._subject, self.schema_, table, names)
 
     @property
     def _axis_lengths(self) -> dict[str, int]:
@@ -110,9 +109,3 @@ class MLPClassifier(StreamingNetwork, ScoringClassifier):
         target = labelled_like(X, pd.Series(positions[codes.astype(np.intp)], name=labels.name))
         self._learn_further(X, [target], sample_weight, known)
         return self
-
-    def explain(self, X: TableLike) -> SampledExplanation:
-        """Sampled Shapley values against the average training row, which add up to the log-odds."""
-        table = self._encode(X)
-        parts = (*self._shares(self._design(table)), self._scores(table))
-        return SampledExplanation(**vars(self._explanation(table, *parts, "log-odds")))

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from glassfit.base.predictors.network import EXPLAINING_ORDERS
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
-
-#: Each order of the columns is also walked backwards.
-EXPLAINING_ORDERS = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, VectorLike
+from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
+from glassfit.base.predictors import NetworkPredictor, suits_its_model
 from glassfit.data.design import Terms
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import numeric_target
 from glassfit.messages import counted
-from glassfit.models.neural.explanation import EXPLAINING_ORDERS
+from glassfit.models.neural.explanation import SampledExplanation
 from glassfit.models.neural.lessons import Lesson
 from glassfit.models.neural.settings import NetworkSettings
 from glassfit.results.summary import Summary
@@ -56,13 +57,7 @@ class NetworkModel(NetworkSettings):
         Turns the core's loss into the one that is reported.
     """
 
-    network_: _core.Network = fitted(
-        "network",
-        check=lambda model: (
-            (model.network_.sizes[0], model.network_.sizes[-1])
-            == (len(model.terms_), model._axis_lengths["scores"])
-        ),
-    )
+    predictor_: NetworkPredictor = fitted("predictor", check=suits_its_model)
     optimiser_: _core.Optimiser | None = fitted("optimiser")
     output_names_: list[str] = fitted("output_names")
     seed_: int = fitted("seed")
@@ -82,6 +77,10 @@ class NetworkModel(NetworkSettings):
     )
 
     @property
+    def network_(self) -> _core.Network:
+        return self.predictor_.network
+
+    @property
     def coefs_(self) -> list[FloatArray]:
         return [weights for weights, _ in self.network_.layers()]
 
@@ -93,6 +92,10 @@ class NetworkModel(NetworkSettings):
     def n_iter_(self) -> int:
         return len(self.loss_curve_)
 
+    def explain(self, X: TableLike) -> SampledExplanation:
+        """Sampled Shapley values against the average training row. They add up to the score."""
+        return SampledExplanation(**vars(super().explain(X)))
+
     def summary(self) -> Summary:
         """The columns by importance, with the network's size and losses."""
         self._require_fitted()
@@ -102,7 +105,7 @@ class NetworkModel(NetworkSettings):
         stats: dict[str, Any] = {
             "n": int(self.n_samples_seen_) if self.n_samples_seen_.is_integer() else self.n_samples_seen_,
             "layers": "-".join(map(str, self.network_.sizes)),
-            "parameters": self._size,
+            "parameters": self.predictor_.size,
             "epochs": self.best_epoch_,
         }
         for name, curve in (("training", self.loss_curve_), ("held_out", self.validation_curve_)):
@@ -126,11 +129,6 @@ class NetworkModel(NetworkSettings):
         self._require_fitted()
         curves = {"training": self.loss_curve_, "held out": self.validation_curve_}
         return plot_loss(curves, self.best_epoch_, self._loss_name, self._subject, ax)
-
-    @property
-    def _size(self) -> int:
-        sizes = self.network_.sizes
-        return int(np.dot(np.add(sizes[:-1], 1), sizes[1:]))
 
     @property
     def _loss_name(self) -> str:
@@ -159,7 +157,8 @@ class NetworkModel(NetworkSettings):
         )
         lesson, splits = self._lesson(data.table, targets, weights), self._splits(data)
         settings = self._settings(data.n_rows, "adam" if self._hidden_sizes else "lbfgs", self.seed_)
-        self.network_, history = _core.fit_network(lesson, splits, settings, data.runner)
+        network, history = _core.fit_network(lesson, splits, settings, data.runner)
+        self.predictor_ = NetworkPredictor(self._link, self.terms_, network, self.seed_)
         self.loss_unit_, self.n_samples_seen_ = lesson.loss_unit, lesson.n_observations
         self.loss_curve_ = [self.loss_unit_ * loss for loss in history["training"]]
         self.validation_curve_ = [self.loss_unit_ * loss for loss in history["validation"]]
@@ -183,26 +182,12 @@ class NetworkModel(NetworkSettings):
         n_classes = len(vars(self)["classes_"]) if self._has_classes else None
         return Lesson.of(self._design(table), self.terms_, targets, weights, n_classes, self._runner())
 
-    def _scores(self, table: _core.Table) -> FloatArray:
-        """Rows × outputs."""
-        return self.network_.scores(self._design(table), self._runner())
-
-    def _shares(
-        self, design: _core.Table, rows: list[int] | None = None, n_orders: int = EXPLAINING_ORDERS
-    ) -> tuple[FloatArray, FloatArray]:
-        """Rows × columns × outputs, and the scores of the average row."""
-        sampling = {
-            "owners": self.terms_.owners.tolist(),
-            "n_columns": self.n_features_in_,
-            "n_orders": n_orders,
-            "seed": self.seed_,
-        }
-        return self.network_.shares(design, rows, sampling, self._runner())
-
     def _importances(self, lesson: Lesson) -> FloatArray:
         n_rows = lesson.terms.n_rows
         rows = np.random.default_rng(self.seed_).choice(n_rows, min(n_rows, _IMPORTANCE_ROWS), replace=False)
-        values, _ = self._shares(lesson.terms, rows.tolist(), _IMPORTANCE_ORDERS)
+        values, _ = self.predictor_.shapley(
+            lesson.terms, rows.tolist(), self.n_features_in_, _IMPORTANCE_ORDERS, self._runner()
+        )
         weights = None if lesson.weights is None or not lesson.weights[rows].any() else lesson.weights[rows]
         importances: FloatArray = np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)
         return importances

@@ -8,6 +8,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import check_parameters, estimator
+from glassfit.base.predictors import NetworkPredictor
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import non_negative_numbers, numeric_target, read_vector
@@ -59,11 +60,12 @@ class StreamingNetwork(NetworkModel):
             if not weights.any():
                 return
         lesson, settings = self._lesson(table, targets, weights), self._settings(n_rows, "adam", self.seed_)
-        network = vars(self).get("network_")
+        network = getattr(self, "network_", None)
         outcome = _core.fit_network_further(network, self.optimiser_, lesson, settings, self._runner())
         if outcome is None:
             raise ValueError(f"{diverged(settings)} The network is as it was before these rows.")
-        self.network_, self.optimiser_, loss = outcome
+        network, self.optimiser_, loss = outcome
+        self.predictor_ = NetworkPredictor(self._link, self.terms_, network, self.seed_)
         self.loss_unit_ = self.loss_unit_ or lesson.loss_unit
         self.loss_curve_, self.validation_curve_ = [*self.loss_curve_, self.loss_unit_ * loss], []
         self.best_epoch_, self.converged_ = self.n_iter_, None

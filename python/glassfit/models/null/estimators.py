@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike
+from glassfit.arrays import FloatArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted
+from glassfit.base.predictors import TreePredictor
 from glassfit.base.tasks import Classifier, Regressor
-from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
-from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 
 if TYPE_CHECKING:
@@ -44,22 +43,9 @@ class NullModel(Estimator):
             self.answer_ = np.bincount(data.target.astype(np.intp), data.weights) / data.total_weight
 
     @property
-    def _size(self) -> int:
-        return 1
-
-    def _answers(self, table: _core.Table) -> FloatArray:
-        ensure_cells((table.n_rows, len(self.answer_)), "The prediction")
-        return np.tile(self.answer_, (table.n_rows, 1))
-
-    @property
-    def _outputs(self) -> FloatArray:
-        """Of two classes, only the second's share."""
-        return self.answer_[1:] if len(self.answer_) == 2 else self.answer_
-
-    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
-        base = self._outputs
-        ensure_cells(shape := (table.n_rows, table.n_columns, len(base)), "The explanation")
-        return np.zeros(shape), base, np.tile(base, (table.n_rows, 1))
+    def predictor_(self) -> TreePredictor:
+        scores = self.answer_[1:] if len(self.answer_) == 2 else self.answer_
+        return TreePredictor("identity", _core.TreeEnsemble.constant(self.n_features_in_, scores.tolist()))
 
     def _summary(self, subject: str, names: list[object]) -> Summary:
         table = pd.DataFrame({"prediction": self.answer_}, index=names)
@@ -85,13 +71,6 @@ class NullRegressor(NullModel, Regressor):
         self._require_fitted()
         return self._summary(self.target_name_, [self.target_name_])
 
-    def explain(self, X: TableLike) -> Explanation:
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table))
-
-    def _predict(self, table: _core.Table) -> FloatArray:
-        return self._answers(table)[:, 0]
-
 
 @estimator("model.null_classifier")
 class NullClassifier(NullModel, Classifier):
@@ -100,10 +79,3 @@ class NullClassifier(NullModel, Classifier):
     def summary(self) -> Summary:
         self._require_fitted()
         return self._summary(self._subject, self.classes_.tolist())
-
-    def explain(self, X: TableLike) -> Explanation:
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table), "probability")
-
-    def _predict_proba(self, table: _core.Table) -> FloatArray:
-        return self._answers(table)

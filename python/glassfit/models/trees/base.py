@@ -1,33 +1,16 @@
 """What models share whose leaves hold averages: single trees and forests."""
 
-from typing import Any
-
-import numpy as np
-
 from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike
+from glassfit.arrays import FloatArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.predictors import TreePredictor, suits_its_model
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.training import TrainingData
-from glassfit.results.explanation import Explanation
 from glassfit.rules import NONE, one_of, whole
 
 NUMBER_CRITERIA = one_of("squared_error")
 CLASS_CRITERIA = one_of("gini", "entropy", "error")
-
-
-def class_shares(outputs: FloatArray) -> FloatArray:
-    """A column for each class, from trees that store only the second of two."""
-    shares = outputs.clip(0, 1)
-    return np.concatenate([1 - shares, shares], axis=-1) if shares.shape[-1] == 1 else shares
-
-
-def few_outputs(model: Any, X: TableLike) -> FloatArray | None:
-    """The output of a model's `ensemble_` in one call, if X is a few rows that need no encoding."""
-    model._require_fitted()
-    schema = model.schema_
-    return None if schema.codings or schema.given_names else model.ensemble_.predict_few(X)
 
 
 @estimator
@@ -44,56 +27,27 @@ class TreeModel(Estimator):
         The tree or trees, as the core holds them.
     """
 
-    ensemble_: _core.TreeEnsemble = fitted(
-        "ensemble",
-        check=lambda model: (
-            (model.ensemble_.n_columns, model.ensemble_.n_outputs)
-            == (model.n_features_in_, model._axis_lengths["scores"])
-        ),
-    )
+    predictor_: TreePredictor = fitted("predictor", check=suits_its_model)
     feature_importances_: FloatArray = fitted("feature_importances", shape="columns")
     n_samples_: int = fitted("n_samples")
+
+    @property
+    def ensemble_(self) -> _core.TreeEnsemble:
+        return self.predictor_.ensemble
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
         self.n_samples_ = data.n_observations
 
-    @property
-    def _size(self) -> int:
-        return self.ensemble_.n_leaves
-
-    def _outputs(self, table: _core.Table) -> FloatArray:
-        return self.ensemble_.predict(table, self._runner())
-
-    def _shares(self, table: _core.Table) -> tuple[FloatArray, FloatArray, FloatArray]:
-        return *self.ensemble_.shapley(table, self._runner()), self._outputs(table)
-
 
 @estimator
 class TreeRegressor(TreeModel, Regressor):
-    def predict(self, X: TableLike) -> FloatArray:
-        """A number for each row."""
-        outputs = few_outputs(self, X)
-        return super().predict(X) if outputs is None else outputs
-
-    def explain(self, X: TableLike) -> Explanation:
-        """Path-dependent Shapley values, which add up to the prediction."""
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table))
-
-    def _predict(self, table: _core.Table) -> FloatArray:
-        return self._outputs(table)[:, 0]
+    """Its leaves hold means."""
 
 
 @estimator
 class TreeClassifier(TreeModel, Classifier):
-    def explain(self, X: TableLike) -> Explanation:
-        """Path-dependent Shapley values, which add up to the probability."""
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table), "probability")
-
-    def _predict_proba(self, table: _core.Table) -> FloatArray:
-        return class_shares(self._outputs(table))
+    """Its leaves hold the shares of the classes."""
 
 
 @estimator

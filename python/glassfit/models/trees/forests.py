@@ -12,6 +12,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, RowArray
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.predictors import TreePredictor, class_shares
 from glassfit.data.codings import LeftOut
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
@@ -20,7 +21,6 @@ from glassfit.models.trees.base import (
     GreedyGrowth,
     TreeClassifier,
     TreeRegressor,
-    class_shares,
 )
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, one_of, real, whole
@@ -182,7 +182,7 @@ class Forest(GreedyGrowth):
             "seed": data.seed,
         }
         grown = grow(settings) if grow else Grown(*_core.fit_forest(data.sample(), settings, data.runner))
-        self.ensemble_, measured = grown.ensemble, grown.measured
+        self.predictor_, measured = TreePredictor(self._link, grown.ensemble), grown.measured
         self.feature_importances_ = measured["impurity_share"]
         self.importances_ = pd.DataFrame(
             {

@@ -9,11 +9,12 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
+from glassfit.base.predictors import TreePredictor, class_shares
 from glassfit.data.codings import LeftOut
 from glassfit.data.containers import one_row
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, quoted, warn
-from glassfit.models.trees.base import TreeClassifier, TreeModel, TreeRegressor, class_shares
+from glassfit.models.trees.base import TreeClassifier, TreeModel, TreeRegressor
 from glassfit.models.trees.nodes import Nodes
 from glassfit.models.trees.wording import (
     Conversion,
@@ -166,7 +167,7 @@ class SingleTree(TreeModel):
 
     def _keep(self, data: TrainingData, tree: _core.TreeEnsemble, task: dict[str, object]) -> None:
         """`task` is the core's: the `criterion` that importance is measured in, and `n_classes`."""
-        self.ensemble_, self.conversions_ = tree, learn_conversions(data)
+        self.predictor_, self.conversions_ = TreePredictor(self._link, tree), learn_conversions(data)
         self.had_numbered_columns_ = data.given.labels is not None and data.given.names is None
         gains = _core.tree_gains(tree, task)
         self.feature_importances_ = gains / (gains.sum() or 1)

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.tasks import Regressor
@@ -18,10 +17,7 @@ from glassfit.models.linear.generalised.base import GeneralisedModel, GivenRows
 from glassfit.models.linear.generalised.notes import dispersion_note
 from glassfit.models.linear.inference.influence import Influence, Residuals
 from glassfit.models.linear.inference.rows import TrainingRows
-from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
-
-_LARGEST_SCORE = 709.0
 
 
 @estimator("model.poisson_regression")
@@ -74,11 +70,6 @@ class PoissonRegression(GeneralisedModel, Regressor):
             raise ValueError("The model was fitted with an exposure, so score needs one too.")
         return regression(read_vector(y, "y", len(predicted), pandas_index(X)), predicted, sample_weight).r2
 
-    def explain(self, X: TableLike) -> Explanation:
-        """Each column's coefficient × (value − training mean), which add up to the log-mean at exposure 1."""
-        table = self._encode(X)
-        return self._explanation(table, *self._shares(table), "log-mean")
-
     def summary(
         self,
         X: TableLike = None,
@@ -127,8 +118,9 @@ class PoissonRegression(GeneralisedModel, Regressor):
         intercepts, coefs = self._solve(data, offsets)
         self.intercept_, self.coef_ = float(intercepts[0]), coefs[0]
 
-    def _predict(self, table: _core.Table) -> FloatArray:
-        return np.asarray(np.exp(np.minimum(self._scores(table)[:, 0], _LARGEST_SCORE)))
+    @property
+    def _link(self) -> str:
+        return "log"
 
     def _offsets(self, rows: TrainingRows, exposure: VectorLike) -> FloatArray | None:
         if (exposure is not None) != self._unpenalised("exposure").has_offsets:

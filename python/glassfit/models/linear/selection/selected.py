@@ -11,8 +11,9 @@ from sklearn.utils.metaestimators import available_if
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
-from glassfit.base.estimator import Estimator
+from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
+from glassfit.base.predictors import Predictor
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.base.term_model import MISSING
 from glassfit.data.containers import indexable, read_table
@@ -53,6 +54,11 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
     @property
     def classes_(self) -> AnyArray:
         return np.asarray(self.estimator_.classes_)
+
+    @property
+    def predictor_(self) -> Predictor:
+        predictor: Predictor = self.estimator_.predictor_
+        return predictor
 
     def transform(self, X: TableLike) -> Any:
         """The chosen columns: of a data frame as a pandas frame, of an array or sparse matrix as such."""
@@ -133,8 +139,10 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         return str(getattr(self._inner, "_newly_missing_rule", "The estimator's own rule holds for them."))
 
     @property
-    def _size(self) -> int | None:
-        return getattr(self.estimator_, "_size", None)
+    def _predicting(self) -> tuple[Estimator, list[int]]:
+        return require_own(self.estimator_, "Looking inside a selector"), np.flatnonzero(
+            self.support_
+        ).tolist()
 
     @property
     def _accepts_missing(self) -> bool:

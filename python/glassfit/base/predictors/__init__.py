@@ -1,0 +1,17 @@
+"""The forms that a fitted model takes, whatever fitted it. Services know these, and no estimator's class."""
+
+from glassfit.base.predictors.base import Predictor, class_shares, suits_its_model
+from glassfit.base.predictors.linear import LinearPredictor
+from glassfit.base.predictors.network import NetworkPredictor
+from glassfit.base.predictors.tables import TablePredictor
+from glassfit.base.predictors.trees import TreePredictor
+
+__all__ = [
+    "LinearPredictor",
+    "NetworkPredictor",
+    "Predictor",
+    "TablePredictor",
+    "TreePredictor",
+    "class_shares",
+    "suits_its_model",
+]

@@ -1,0 +1,80 @@
+"""What every form of predictor gives: scores, contributions, a link and a size."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import FloatArray, TableLike
+from glassfit.data.schema import Schema
+from glassfit.sections import section, stored
+
+#: By link, what the scores are called.
+SCORE_NAMES = {"identity": "prediction", "log": "log-mean", "logit": "log-odds"}
+_LARGEST_EXPONENT = 709.0
+
+
+class Contributions(NamedTuple):
+    """``base + values.sum(axis=1)`` equals `scores`."""
+
+    #: Rows × columns × scores.
+    values: FloatArray
+    base: FloatArray
+    scores: FloatArray
+
+
+@section(None)
+class Predictor:
+    """It reads tables that `schema` has encoded. Two classes have one score: that of the second."""
+
+    #: From the mean to the score. With more than two classes, the inverse of ``"logit"`` is the softmax.
+    link: str = stored("link", check=lambda predictor: predictor.link in SCORE_NAMES)
+
+    form: ClassVar[str]
+
+    @property
+    def n_scores(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def size(self) -> int:
+        """How many coefficients, curves, leaves or weights there are to read."""
+        raise NotImplementedError
+
+    def suits(self, schema: Schema) -> bool:
+        raise NotImplementedError
+
+    def scores(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> FloatArray:
+        """Rows × scores."""
+        raise NotImplementedError
+
+    def few_scores(self, X: TableLike, schema: Schema) -> FloatArray | None:
+        """The one score of a few rows that need no encoding, if the form has a quicker way to it."""
+        return None
+
+    def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
+        raise NotImplementedError
+
+    def means(self, scores: FloatArray) -> FloatArray:
+        if self.link == "identity":
+            return scores
+        if self.link == "log":
+            return np.exp(np.minimum(scores, _LARGEST_EXPONENT))
+        raise ValueError(f"The link {self.link!r} gives no mean.")
+
+    def probabilities(self, scores: FloatArray, runner: _core.Runner) -> FloatArray:
+        """Rows × classes."""
+        if self.link == "logit":
+            return _core.probabilities(np.ascontiguousarray(scores), runner)
+        return class_shares(self.means(scores))
+
+
+def class_shares(means: FloatArray) -> FloatArray:
+    """A column for each class, from those that leave out the first of two."""
+    shares = means.clip(0, 1)
+    return np.concatenate([1 - shares, shares], axis=-1) if shares.shape[-1] == 1 else shares
+
+
+def suits_its_model(model: Any) -> bool:
+    predictor: Predictor = model.predictor_
+    return predictor.n_scores == model._axis_lengths["scores"] and predictor.suits(model.schema_)
