@@ -2,6 +2,7 @@ from ._additive import *
 from ._boosting import *
 from ._data import *
 from ._ensemble import *
+from ._family import *
 from ._forest import *
 from ._generalised import *
 from ._large import *

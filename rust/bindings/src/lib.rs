@@ -5,6 +5,7 @@ mod asking;
 mod boosting;
 mod convert;
 mod ensemble;
+mod family;
 mod forest;
 mod generalised;
 mod large;
@@ -28,6 +29,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<runner::Runner>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<table::Sample>()?;
+    family::register(module)?;
     linear::register(module)?;
     ensemble::register(module)?;
     members::register(module)?;

@@ -1,213 +1,231 @@
-//! Losses, shared by linear models, boosting and networks.
+//! Families and links, shared by linear, penalised, additive and boosted models.
 //!
-//! A model produces a score; the [`Link`] turns it into a prediction; the [`Loss`] prices it.
+//! A model produces a score; the [`Link`] turns it into a mean; the [`Family`] says how likely the
+//! target is at that mean. A family is one file in [`distributions`].
 
+mod classes;
+mod distribution;
+mod distributions;
 pub mod elementary;
-
-use crate::runtime::simd::vectorised;
-use crate::runtime::{Context, zeros};
-use crate::{Result, ensure};
-use elementary::{exp, ln_1p};
-
-/// A loss with its first two derivatives in the score.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Point {
-    pub value: f64,
-    pub gradient: f64,
-    pub hessian: f64,
-}
-
-/// The loss of one score for one row. Weights are the caller's to multiply in.
-///
-/// `at` is inlined and free of branches, so a loop over rows vectorises and pays only for the
-/// fields of [`Point`] that it reads.
-pub trait Loss: Copy + Send + Sync {
-    const LINK: Link;
-
-    fn at(self, score: f64, target: f64) -> Point;
-}
-
-/// How a score becomes a prediction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Link {
-    Identity,
-    Logit,
-    Log,
-}
-
-impl Link {
-    #[inline(always)]
-    pub fn mean(self, score: f64) -> f64 {
-        match self {
-            Self::Identity => score,
-            Self::Logit => {
-                let odds = exp(-score.abs());
-                (if score < 0.0 { odds } else { 1.0 }) / (1.0 + odds)
-            }
-            Self::Log => exp(score),
-        }
-    }
-}
-
-/// (score − y)² / 2.
-#[derive(Debug, Clone, Copy)]
-pub struct Squared;
-
-impl Loss for Squared {
-    const LINK: Link = Link::Identity;
-
-    #[inline(always)]
-    fn at(self, score: f64, target: f64) -> Point {
-        let gradient = score - target;
-        Point { value: 0.5 * gradient * gradient, gradient, hessian: 1.0 }
-    }
-}
-
-/// The negative log-likelihood of y in {0, 1} at the log-odds `score`.
-#[derive(Debug, Clone, Copy)]
-pub struct Logistic;
-
-impl Loss for Logistic {
-    const LINK: Link = Link::Logit;
-
-    #[inline(always)]
-    fn at(self, score: f64, target: f64) -> Point {
-        // Written in the rarer class's probability, which keeps its digits at any score.
-        let odds = exp(-score.abs());
-        let commoner = 1.0 / (1.0 + odds);
-        let rarer = odds * commoner;
-        let (favoured, signed) = if score < 0.0 { (0.0, rarer) } else { (1.0, -rarer) };
-        Point {
-            value: ln_1p(odds) + (favoured - target) * score,
-            gradient: (favoured - target) + signed,
-            hessian: rarer * commoner,
-        }
-    }
-}
-
-/// The negative log-likelihood of a count at the log-mean `score`, without ln y!.
-#[derive(Debug, Clone, Copy)]
-pub struct Poisson;
-
-impl Loss for Poisson {
-    const LINK: Link = Link::Log;
-
-    #[inline(always)]
-    fn at(self, score: f64, target: f64) -> Point {
-        let mean = exp(score);
-        Point { value: mean - target * score, gradient: mean - target, hessian: mean }
-    }
-}
-
-/// The negative log-likelihood of a positive amount at the log-mean `score`, up to a constant.
-#[derive(Debug, Clone, Copy)]
-pub struct Gamma;
-
-impl Loss for Gamma {
-    const LINK: Link = Link::Log;
-
-    #[inline(always)]
-    fn at(self, score: f64, target: f64) -> Point {
-        let ratio = target * exp(-score);
-        Point { value: score + ratio, gradient: 1.0 - ratio, hessian: ratio }
-    }
-}
-
-/// The pinball loss of a quantile; at 0.5, half the absolute error. It has no curvature, and
-/// reports a Hessian of 1 so that a Newton step is a gradient step.
-#[derive(Debug, Clone, Copy)]
-pub struct Quantile(pub f64);
-
-impl Loss for Quantile {
-    const LINK: Link = Link::Identity;
-
-    #[inline(always)]
-    fn at(self, score: f64, target: f64) -> Point {
-        let slope = if score > target { 1.0 - self.0 } else { -self.0 };
-        let gradient = if score == target { 0.0 } else { slope };
-        Point { value: slope * (score - target), gradient, hessian: 1.0 }
-    }
-}
-
-/// Turns one row's class scores into probabilities, and returns ln Σ exp(score).
-///
-/// The log loss of class c is that value less the score of c. Its gradient in score k is
-/// pₖ − [k = c], and its Hessian diag(p) − pp'.
-#[inline(always)]
-pub fn softmax(scores: &mut [f64]) -> f64 {
-    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = exp(*score - top));
-    let total: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
-    top + total.ln()
-}
-
-/// Rows × classes, from rows × `n_scores`. A single score is the log-odds of the second of two.
-pub fn probabilities(scores: &[f64], n_scores: usize, context: &Context) -> Result<Vec<f64>> {
-    const BLOCK_ROWS: usize = 1 << 14;
-    ensure!(n_scores > 0, "a classifier needs at least one score");
-    let n_classes = n_scores.max(2);
-    let mut all = zeros(scores.len() / n_scores, n_classes, "the prediction")?;
-    let blocks = scores.chunks(BLOCK_ROWS * n_scores).zip(all.chunks_mut(BLOCK_ROWS * n_classes));
-    context.map(blocks, |(scores, out)| {
-        vectorised(
-            #[inline(always)]
-            || {
-                if n_scores == 1 {
-                    for (pair, &score) in out.as_chunks_mut().0.iter_mut().zip(scores) {
-                        *pair = [Link::Logit.mean(-score), Link::Logit.mean(score)];
-                    }
-                } else {
-                    out.copy_from_slice(scores);
-                    for row in out.chunks_mut(n_classes) {
-                        softmax(row);
-                    }
-                }
-            },
-        );
-        Ok(())
-    })?;
-    Ok(all)
-}
-
+mod link;
+mod loss;
+mod shape;
+mod special;
 #[cfg(test)]
-mod tests {
-    use super::*;
+mod tests;
+mod totals;
 
-    fn assert_derivatives(loss: impl Loss, targets: &[f64], curved: bool) {
-        const STEP: f64 = 1e-5;
-        for &target in targets {
-            for score in [-7.3, -0.4, 0.2, 2.9] {
-                let (below, at, above) = [-STEP, 0.0, STEP].map(|d| loss.at(score + d, target)).into();
-                assert!(((above.value - below.value) / (2.0 * STEP) - at.gradient).abs() < 1e-7);
-                let curvature = (above.gradient - below.gradient) / (2.0 * STEP);
-                assert!(!curved || (curvature - at.hessian).abs() < 1e-7);
-            }
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, ensure};
+pub use classes::{probabilities, softmax};
+use distribution::Distribution;
+pub use distribution::{Description, Dispersion, Range, Shape};
+use distributions::REGISTERED;
+pub use distributions::binomial::Logistic;
+pub use distributions::gaussian::Squared;
+pub use distributions::{gamma::Gamma, poisson::Poisson};
+pub use link::{Link, LinkDescription, Mean};
+pub use loss::{Loss, Point, Points, Quantile};
+pub use totals::TargetTotals;
+
+/// A distribution with its link and its shape. It is read from a name, or from a [`Specification`].
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Specification")]
+pub struct Family {
+    distribution: &'static dyn Distribution,
+    link: Link,
+    shape: f64,
+}
+
+/// A link or shape that is left out is the family's default.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Specification {
+    pub name: String,
+    pub link: Option<Link>,
+    pub shape: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Written {
+    Name(String),
+    InFull(Specification),
+}
+
+impl Family {
+    pub const GAUSSIAN: Self =
+        Self { distribution: &distributions::gaussian::Gaussian, link: Link::Identity, shape: 0.0 };
+    pub const BINOMIAL: Self =
+        Self { distribution: &distributions::binomial::Binomial, link: Link::Logit, shape: 0.0 };
+
+    pub fn all() -> impl Iterator<Item = &'static Description> {
+        REGISTERED.iter().map(|distribution| distribution.description())
+    }
+
+    pub fn new(name: &str, link: Option<Link>, shape: Option<f64>) -> Result<Self> {
+        let found = REGISTERED.iter().find(|distribution| distribution.description().name == name);
+        let &distribution = found.ok_or_else(|| Error::Invalid(format!("there is no family {name:?}")))?;
+        let description = distribution.description();
+        let link = link.unwrap_or(description.links[0]);
+        ensure!(description.links.contains(&link), "the {name} family does not take the link {link:?}");
+        let Some(Shape { name, range, default, .. }) = description.shape else {
+            ensure!(shape.is_none(), "the {name} family has no shape");
+            return Ok(Self { distribution, link, shape: 0.0 });
+        };
+        let shape = shape.unwrap_or(default);
+        ensure!(range.contains(shape), "{name} must be {range}, but it is {shape}");
+        Ok(Self { distribution, link, shape })
+    }
+
+    pub fn description(self) -> &'static Description {
+        self.distribution.description()
+    }
+
+    pub fn link(self) -> Link {
+        self.link
+    }
+
+    pub fn shape(self) -> Option<f64> {
+        self.description().shape.map(|_| self.shape)
+    }
+
+    /// The power p, if the variance is meanᵖ. Dividing the target and the mean by c then divides the
+    /// deviance by c²⁻ᵖ.
+    pub fn variance_power(self) -> Option<f64> {
+        self.distribution.variance_power(self.shape)
+    }
+
+    /// Whether the Hessians of [`Self::derivatives`] are both the loss's own and [`Self::information`].
+    pub fn is_canonical(self) -> bool {
+        let is_natural = |score: f64| {
+            let (mean, slope, _) = self.link.at(score);
+            (slope.abs() / self.variance(mean) - 1.0).abs() < 1e-12
+        };
+        [0.3, 0.7].into_iter().all(|mean| is_natural(self.link.score(mean)))
+    }
+
+    pub fn check(self, targets: &[f64]) -> Result<()> {
+        let Description { name, targets: range, .. } = self.description();
+        ensure!(targets.iter().all(|&y| range.contains(y)), "y must be {range} in the {name} family");
+        Ok(())
+    }
+
+    /// The score of the model without terms. With offsets it may be only near the best one. It is
+    /// finite even if every target lies at one end of the range.
+    pub fn start(self, totals: &TargetTotals) -> f64 {
+        let (mean, size) = (totals.target / totals.weight, totals.size / totals.weight);
+        // A Gaussian mean can be one that the link never gives.
+        let score = [mean, size].map(|mean| self.link.score(mean));
+        let score = score
+            .into_iter()
+            .find(|score| score.is_finite())
+            .unwrap_or_else(|| self.link.score(mean.clamp(f64::MIN_POSITIVE, 1.0 - f64::EPSILON)));
+        match self.link.description().takes_exposure {
+            true => score - (totals.exposure / totals.weight).ln(),
+            false => score - totals.offset / totals.weight,
         }
     }
 
-    #[test]
-    fn derivatives_match_finite_differences() {
-        assert_derivatives(Squared, &[-2.0, 5.0], true);
-        assert_derivatives(Logistic, &[0.0, 1.0], true);
-        assert_derivatives(Poisson, &[0.0, 4.0], true);
-        assert_derivatives(Gamma, &[0.5, 1.5], true);
-        assert_derivatives(Quantile(0.8), &[-2.0, 1.0], false);
+    /// For a block of rows: the loss, which is half the unit deviance plus [`Self::least_losses`], its
+    /// gradient, and a Hessian that is never negative: the loss's own under the default link, and the
+    /// expected one under any other. A score whose mean is not valid has an infinite loss.
+    pub fn derivatives(self, scores: &[f64], targets: &[f64], points: Points) {
+        if self.has_default_link() {
+            return self.distribution.derivatives(self.shape, scores, targets, points);
+        }
+        let [values, gradients, hessians] = points;
+        for (i, (&score, &target)) in scores.iter().zip(targets).enumerate() {
+            let (mean, slope, _) = self.link.at(score);
+            let per_variance = slope / self.variance(mean);
+            (values[i], gradients[i], hessians[i]) = match self.is_valid(mean) {
+                true => {
+                    let value = 0.5 * self.deviance(target, mean);
+                    (value, -residual(target, mean) * per_variance, slope * per_variance)
+                }
+                false => (f64::INFINITY, 0.0, 0.0),
+            };
+        }
     }
 
-    #[test]
-    fn logistic_loss_keeps_its_digits_in_the_tails() {
-        let sure = Logistic.at(60.0, 1.0);
-        assert!((sure.value / (-60.0f64).exp() - 1.0).abs() < 1e-14);
-        assert!((sure.gradient / -(-60.0f64).exp() - 1.0).abs() < 1e-14);
-        assert_eq!(Logistic.at(-2000.0, 1.0).value, 2000.0);
+    /// For a block of rows, the loss of a perfect prediction.
+    pub fn least_losses(self, targets: &[f64], losses: &mut [f64]) {
+        if !self.has_default_link() {
+            return losses.fill(0.0);
+        }
+        let scores: Vec<f64> = targets.iter().map(|&y| self.link.score(y).clamp(-1e300, 1e300)).collect();
+        self.derivatives(&scores, targets, [losses, &mut scores.clone(), &mut scores.clone()]);
     }
 
-    #[test]
-    fn softmax_of_two_scores_is_the_logistic_function() {
-        let mut scores = [1000.0, 1001.5];
-        let log_total = softmax(&mut scores);
-        assert!((scores[1] - Link::Logit.mean(1.5)).abs() < 1e-15);
-        assert!((log_total - 1001.5 - Logistic.at(1.5, 1.0).value).abs() < 1e-12);
+    /// The expected Hessian at a score, and its derivative in the score.
+    pub fn information(self, score: f64) -> (f64, f64) {
+        let (mean, slope, bend) = self.link.at(score);
+        let (variance, variance_slope) = self.distribution.variance(self.shape, mean);
+        let per_variance = slope / variance;
+        (slope * per_variance, slope * per_variance * (2.0 * bend - per_variance * variance_slope))
+    }
+
+    /// At a dispersion of 1.
+    pub fn variance(self, mean: Mean) -> f64 {
+        self.distribution.variance(self.shape, mean).0.max(f64::MIN_POSITIVE)
+    }
+
+    /// The unit deviance. It is infinite where the mean cannot give the target.
+    pub fn deviance(self, target: f64, mean: Mean) -> f64 {
+        match self.is_valid(mean) {
+            true => self.distribution.deviance(self.shape, target, mean).max(0.0),
+            false if target == mean.value => 0.0,
+            false => f64::INFINITY,
+        }
+    }
+
+    /// Less `precision` times half the unit deviance, this is the log-likelihood of a target whose
+    /// variance is [`Self::variance`] divided by `precision`.
+    pub fn saturated_log_likelihood(self, target: f64, precision: f64) -> f64 {
+        self.distribution.saturated_log_likelihood(self.shape, target, precision)
+    }
+
+    fn has_default_link(self) -> bool {
+        self.link == self.description().links[0]
+    }
+
+    fn is_valid(self, Mean { value, complement }: Mean) -> bool {
+        let Range { low, high, .. } = self.description().targets;
+        value > low && (value < high || (value == high && complement > 0.0))
+    }
+}
+
+/// target − mean, which keeps its digits where both are near 1.
+pub fn residual(target: f64, mean: Mean) -> f64 {
+    if target == 1.0 { mean.complement } else { target - mean.value }
+}
+
+impl TryFrom<Written> for Family {
+    type Error = Error;
+
+    fn try_from(written: Written) -> Result<Self> {
+        match written {
+            Written::Name(name) => Self::new(&name, None, None),
+            Written::InFull(Specification { name, link, shape }) => Self::new(&name, link, shape),
+        }
+    }
+}
+
+impl From<Family> for Specification {
+    fn from(family: Family) -> Self {
+        Self { name: family.description().name.into(), link: Some(family.link), shape: family.shape() }
+    }
+}
+
+impl PartialEq for Family {
+    fn eq(&self, other: &Self) -> bool {
+        (self.description().name, self.link, self.shape)
+            == (other.description().name, other.link, other.shape)
+    }
+}
+
+impl std::fmt::Debug for Family {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        Specification::from(*self).fmt(out)
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Weights;
 use crate::family::elementary::exp;
-use crate::family::{Gamma, Link, Logistic, Loss, Point, Poisson, Quantile, Squared};
+use crate::family::{Gamma, Logistic, Loss, Point, Poisson, Quantile, Squared};
 use crate::{Result, ensure};
 
 /// A fold that lacks a class starts as if it had this many rows of it.
@@ -168,8 +168,6 @@ fn evaluate(loss: impl Loss, scores: &[f64], target: &[f64], [values, slopes, cu
 struct OneClass(f64);
 
 impl Loss for OneClass {
-    const LINK: Link = Link::Log;
-
     #[inline(always)]
     fn at(self, score: f64, target: f64) -> Point {
         let (probability, is_class) = (exp(score), f64::from(target == self.0));

@@ -63,8 +63,12 @@ impl Family {
             #[inline(always)]
             || {
                 match self {
-                    Self::Binomial => response.of_one_score(family::Logistic, targets, weights, &mut losses),
-                    Self::Poisson => response.of_one_score(family::Poisson, targets, weights, &mut losses),
+                    Self::Binomial => {
+                        response.of_one_score((family::Logistic, Link::Logit), targets, weights, &mut losses)
+                    }
+                    Self::Poisson => {
+                        response.of_one_score((family::Poisson, Link::Log), targets, weights, &mut losses)
+                    }
                     Self::Multinomial(_) => response.of_classes(targets, weights, &mut losses),
                 }
                 response.loss = dot(&losses, weights);
@@ -115,11 +119,17 @@ impl Family {
 impl Response {
     /// `means` holds the scores on the way in.
     #[inline(always)]
-    fn of_one_score<L: Loss>(&mut self, loss: L, targets: &[f64], weights: &PerRow, losses: &mut PerRow) {
+    fn of_one_score(
+        &mut self,
+        (loss, link): (impl Loss, Link),
+        targets: &[f64],
+        weights: &PerRow,
+        losses: &mut PerRow,
+    ) {
         let (means, slopes, curvatures) = (&mut self.means[0], &mut self.slopes[0], &mut self.curvatures[0]);
         for i in 0..targets.len().min(BLOCK_ROWS) {
             let point = loss.at(means[i], targets[i]);
-            (losses[i], means[i]) = (point.value, Link::mean(L::LINK, means[i]));
+            (losses[i], means[i]) = (point.value, link.mean(means[i]));
             (slopes[i], curvatures[i]) = (weights[i] * point.gradient, weights[i] * point.hessian);
         }
     }

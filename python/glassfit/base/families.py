@@ -1,0 +1,223 @@
+"""The families and links of the core. Their names, ranges, wording and formulas all come from there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray
+from glassfit.data.response import Response
+from glassfit.messages import ParameterError, joined, setting
+from glassfit.rules import Rule, one_of, real
+from glassfit.sections import section, stored
+
+_FAMILIES = {description["name"]: description for description in _core.describe_families()}
+FAMILIES = tuple(_FAMILIES)
+
+
+def _by_cell(function: Callable[..., AnyArray], *arrays: Any) -> FloatArray:
+    """Applies a function of vectors to arrays that broadcast together."""
+    cells = np.broadcast_arrays(*arrays)
+    return function(*(np.require(each, np.float64, "CA").ravel() for each in cells)).reshape(cells[0].shape)
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a score becomes a mean, and back."""
+
+    name: str
+    takes_exposure: bool
+    is_increasing: bool
+    #: The templates of `Family.scale` and `Family.ratio`.
+    _scale: str
+    _ratio: str | None
+
+    def score(self, means: Any) -> FloatArray:
+        return _by_cell(_core.Link(self.name).score, means)
+
+    def mean(self, scores: Any) -> FloatArray:
+        return _by_cell(_core.Link(self.name).mean, scores)
+
+    def mean_slope(self, scores: Any) -> FloatArray:
+        """The derivative of the mean in the score."""
+        return _by_cell(_core.Link(self.name).mean_slope, scores)
+
+
+LINKS = {
+    link["name"]: Link(*(link[key] for key in ("name", "takes_exposure", "is_increasing", "score", "ratio")))
+    for link in _core.describe_links()
+}
+
+
+@section("family", eq=True)
+class Family:
+    """A distribution of the target, with its link."""
+
+    name: str = stored("name", check=lambda family: bool(family._in_core))
+    link: str = stored("link")
+    #: The parameter of the variance, such as ``theta``. None if there is none, or it is yet to be estimated.
+    shape: float | None = stored("shape", default=None)
+
+    @classmethod
+    def of(cls, name: str, link: str | None = None, **shapes: float | None) -> Self:
+        """From an estimator's parameters. Of `shapes`, only the family's own may have a value."""
+        one_of(*FAMILIES).check("family", name)
+        links, own = _FAMILIES[name]["links"], _FAMILIES[name]["shape"]
+        if link is not None:
+            allowed = one_of(*links)
+            replace(allowed, description=f"{allowed.description} in the {name} family").check("link", link)
+        family, shape = cls(name, link or links[0]), shapes.pop(own["name"], None) if own else None
+        for parameter in (parameter for parameter, value in shapes.items() if value is not None):
+            owners = [each for each in FAMILIES if cls.of(each).shape_name == parameter]
+            raise ParameterError(parameter, f"is for the {joined(owners)} family, and not for {name}.")
+        if shape is not None:
+            _within(**own["range"]).check(own["name"], shape)
+            return replace(family, shape=float(shape))
+        return replace(family, shape=own["default"]) if own and not own["is_estimated"] else family
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """As the core's settings take it."""
+        return {"name": self.name, "link": self.link, "shape": self.shape}
+
+    @property
+    def shape_name(self) -> str | None:
+        return (self._description["shape"] or {}).get("name")
+
+    @property
+    def needs_shape(self) -> bool:
+        """Whether a fit has to estimate the shape."""
+        return self.shape is None and self.shape_name is not None
+
+    @property
+    def has_default_link(self) -> bool:
+        return bool(self.link == self._description["links"][0])
+
+    @property
+    def title(self) -> str:
+        """``Poisson regression``, as it reads inside a sentence."""
+        return str(self._description["title"]) + ("" if self.has_default_link else f" ({self.link} link)")
+
+    @property
+    def scale(self) -> str:
+        """What a score is: ``log-odds``, ``log-mean``, or ``prediction`` under the identity."""
+        return LINKS[self.link]._scale.format_map(self._description)
+
+    @property
+    def ratio(self) -> str | None:
+        """What the exponential of a coefficient is, such as ``rate_ratio``; None if it means nothing."""
+        template = LINKS[self.link]._ratio
+        return template and template.format_map(self._description)
+
+    @property
+    def dispersion(self) -> str:
+        """``"estimated"`` in the likelihood; 1 there but ``"at_least_one"`` in the errors; or ``"one"``."""
+        return str(self._description["dispersion"])
+
+    @property
+    def is_discrete(self) -> bool:
+        return bool(self._description["is_discrete"])
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of the target and its mean."""
+        return self._description["targets"]["low"], self._description["targets"]["high"]
+
+    @property
+    def takes_trials(self) -> bool:
+        """Whether the mean is a probability."""
+        return self.bounds == (0, 1)
+
+    @property
+    def takes_exposure(self) -> bool:
+        return LINKS[self.link].takes_exposure
+
+    @property
+    def variance_power(self) -> float | None:
+        """p, if the variance is the mean to the power p."""
+        return self._in_core.variance_power
+
+    def score_name(self, subject: str) -> str:
+        """``log-odds of chd = 1``, or the subject alone under the identity."""
+        return subject if self.scale == "prediction" else f"{self.scale} of {subject}"
+
+    def score(self, means: Any) -> FloatArray:
+        return LINKS[self.link].score(means)
+
+    def mean(self, scores: Any) -> FloatArray:
+        return LINKS[self.link].mean(scores)
+
+    def mean_slope(self, scores: Any) -> FloatArray:
+        """The derivative of the mean in the score."""
+        return LINKS[self.link].mean_slope(scores)
+
+    def variance(self, means: Any) -> FloatArray:
+        """At a weight and a dispersion of 1."""
+        return _by_cell(self._in_core.variance, means)
+
+    def deviance(self, targets: Any, means: Any) -> FloatArray:
+        """Of each row, at a weight of 1."""
+        return _by_cell(self._in_core.deviance, targets, means)
+
+    def gradient(self, targets: Any, scores: Any) -> FloatArray:
+        """The derivative of half each row's deviance in its score."""
+        return _by_cell(self._in_core.gradient, targets, scores)
+
+    def information(self, scores: Any) -> FloatArray:
+        """Each row's working weight: the expected derivative of its `gradient`."""
+        return _by_cell(self._in_core.information, scores)
+
+    def allows(self, targets: Any) -> AnyArray:
+        return _by_cell(self._in_core.allows, targets)
+
+    def with_estimated_shape(
+        self, targets: FloatArray, means: FloatArray, weights: FloatArray | None
+    ) -> Self:
+        """With the shape of greatest likelihood at these means, if it `needs_shape`."""
+        if not self.needs_shape:
+            return self
+        targets, means = np.ascontiguousarray(targets), np.ascontiguousarray(means)
+        return replace(self, shape=self._in_core.estimate_shape(targets, means, weights))
+
+    def check_roles(self, *, exposure: Any = None, trials: Any = None) -> None:
+        if trials is not None and not self.takes_trials:
+            owners = [repr(name) for name in FAMILIES if self.of(name).takes_trials]
+            raise ParameterError("trials", f"is for the family {joined(owners, 'or')}, not {self.name!r}.")
+        if exposure is not None and not self.takes_exposure:
+            links = joined((name for name, link in LINKS.items() if link.takes_exposure), "or")
+            raise ParameterError(
+                "exposure",
+                f"needs the {links} link, but this {self.name} model has the {self.link} link. Choose a "
+                f"family such as 'poisson', or add to the score with {setting('offset')}.",
+            )
+
+    def read(self, response: Response) -> Response:
+        """Refuses what the family cannot fit, by row. Successes come back as shares, weighted by trials."""
+        self.check_roles(exposure=response.exposure, trials=response.trials)
+        if response.exposure is not None:
+            problem = f"{response.describe('exposure')} is 0"
+            response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate; drop them.")
+        shares = response.per_trial()
+        if response.classes is None and not self.allows([shares.target.min(), shares.target.max()]).all():
+            advice = f"The {self.name} family needs {self._description['noun']}, {self._in_core.range}."
+            if self.takes_trials and response.trials is None:
+                advice += f" For numbers of successes, pass {setting('trials')}."
+            bad = ~self.allows(shares.target)
+            value = response.target[bad.argmax()]
+            problem = "negative" if value < 0 else "0" if value == 0 else f"above {self.bounds[1]:g}"
+            response.refuse(bad, f"{response.describe('y')} is {problem}", advice)
+        return shares
+
+    @property
+    def _description(self) -> dict[str, Any]:
+        return _FAMILIES[self.name]
+
+    @property
+    def _in_core(self) -> _core.Family:
+        return _core.Family(self.spec)
+
+
+def _within(low: float, high: float, is_closed: bool) -> Rule:
+    return real(low, high, ends="[]" if is_closed else "()")

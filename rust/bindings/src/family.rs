@@ -1,0 +1,114 @@
+//! The families and links: their descriptions, and their functions on arrays.
+
+use glassfit_core::data::Weights;
+use glassfit_core::family;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pythonize::pythonize;
+
+use crate::convert::{Plain, optional, raise};
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Family>()?;
+    module.add_class::<Link>()?;
+    module.add_function(wrap_pyfunction!(describe_families, module)?)?;
+    module.add_function(wrap_pyfunction!(describe_links, module)?)
+}
+
+type Given<'py> = PyReadonlyArray1<'py, f64>;
+type Found<'py> = PyResult<Bound<'py, PyArray1<f64>>>;
+
+#[pyfunction]
+fn describe_families(py: Python) -> PyResult<Bound<PyAny>> {
+    Ok(pythonize(py, &Vec::from_iter(family::Family::all()))?)
+}
+
+#[pyfunction]
+fn describe_links(py: Python) -> PyResult<Bound<PyAny>> {
+    Ok(pythonize(py, &family::Link::ALL.map(family::Link::description).to_vec())?)
+}
+
+fn map<'py>(values: Given<'py>, function: impl Fn(f64) -> f64) -> Found<'py> {
+    Ok(Vec::from_iter(values.as_slice()?.iter().map(|&value| function(value))).into_pyarray(values.py()))
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+struct Link(family::Link);
+
+#[pymethods]
+impl Link {
+    #[new]
+    fn new(name: Plain<family::Link>) -> Self {
+        Self(name.0)
+    }
+
+    fn score<'py>(&self, means: Given<'py>) -> Found<'py> {
+        map(means, |mean| self.0.score(mean))
+    }
+
+    fn mean<'py>(&self, scores: Given<'py>) -> Found<'py> {
+        let mut means = scores.as_slice()?.to_vec();
+        self.0.means(&mut means);
+        Ok(means.into_pyarray(scores.py()))
+    }
+
+    fn mean_slope<'py>(&self, scores: Given<'py>) -> Found<'py> {
+        map(scores, |score| self.0.at(score).1)
+    }
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+struct Family(family::Family);
+
+#[pymethods]
+impl Family {
+    #[new]
+    fn new(specification: Plain<family::Family>) -> Self {
+        Self(specification.0)
+    }
+
+    /// The valid targets, in words.
+    #[getter]
+    fn range(&self) -> String {
+        self.0.description().targets.to_string()
+    }
+
+    #[getter]
+    fn variance_power(&self) -> Option<f64> {
+        self.0.variance_power()
+    }
+
+    fn allows<'py>(&self, targets: Given<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        let range = self.0.description().targets;
+        Ok(Vec::from_iter(targets.as_slice()?.iter().map(|&y| range.contains(y))).into_pyarray(targets.py()))
+    }
+
+    fn information<'py>(&self, scores: Given<'py>) -> Found<'py> {
+        map(scores, |score| self.0.information(score).0)
+    }
+
+    fn variance<'py>(&self, means: Given<'py>) -> Found<'py> {
+        map(means, |mean| self.0.variance(mean.into()))
+    }
+
+    fn deviance<'py>(&self, targets: Given<'py>, means: Given) -> Found<'py> {
+        let rows = targets.as_slice()?.iter().zip(means.as_slice()?);
+        Ok(Vec::from_iter(rows.map(|(&y, &mean)| self.0.deviance(y, mean.into()))).into_pyarray(targets.py()))
+    }
+
+    fn gradient<'py>(&self, targets: Given<'py>, scores: Given) -> Found<'py> {
+        let [mut values, mut gradients, mut hessians] = [(); 3].map(|()| vec![0.0; scores.as_array().len()]);
+        self.0.derivatives(
+            scores.as_slice()?,
+            targets.as_slice()?,
+            [&mut values, &mut gradients, &mut hessians],
+        );
+        Ok(gradients.into_pyarray(targets.py()))
+    }
+
+    fn estimate_shape(&self, targets: Given, means: Given, weights: Option<Given>) -> PyResult<Option<f64>> {
+        let (targets, weights) = (targets.as_slice()?, Weights(optional(&weights)?));
+        weights.check(targets.len()).map_err(raise)?;
+        Ok(self.0.estimate_shape(targets, means.as_slice()?, weights).map_err(raise)?.shape())
+    }
+}

@@ -1,0 +1,65 @@
+//! The share of some trials that succeed. The number of trials is a row's weight.
+
+use crate::family::distribution::{Description, Dispersion, Distribution, Range};
+use crate::family::elementary::{exp, ln_1p};
+use crate::family::special::{stirling_gap, x_ln_ratio};
+use crate::family::{Link, Loss, Mean, Point, Points};
+
+pub struct Binomial;
+
+impl Distribution for Binomial {
+    fn description(&self) -> &'static Description {
+        &Description {
+            name: "binomial",
+            title: "binomial regression",
+            links: &[Link::Logit, Link::Probit, Link::Cloglog, Link::Log, Link::Identity],
+            targets: Range { low: 0.0, high: 1.0, is_closed: true },
+            noun: "a share of successes",
+            mean: "probability",
+            ratio: "risk_ratio",
+            is_discrete: true,
+            dispersion: Dispersion::AtLeastOne,
+            shape: None,
+        }
+    }
+
+    fn derivatives(&self, _: f64, scores: &[f64], targets: &[f64], points: Points) {
+        Logistic.evaluate(scores, targets, points);
+    }
+
+    fn variance(&self, _: f64, Mean { value, complement }: Mean) -> (f64, f64) {
+        (value * complement, complement - value)
+    }
+
+    fn variance_power(&self, _: f64) -> Option<f64> {
+        None
+    }
+
+    fn deviance(&self, _: f64, target: f64, mean: Mean) -> f64 {
+        2.0 * (x_ln_ratio(target, mean.value) + x_ln_ratio(1.0 - target, mean.complement))
+    }
+
+    fn saturated_log_likelihood(&self, _: f64, target: f64, trials: f64) -> f64 {
+        stirling_gap(trials) - stirling_gap(trials * target) - stirling_gap(trials * (1.0 - target))
+    }
+}
+
+/// The negative log-likelihood of y from 0 to 1 at the log-odds `score`.
+#[derive(Debug, Clone, Copy)]
+pub struct Logistic;
+
+impl Loss for Logistic {
+    #[inline(always)]
+    fn at(self, score: f64, target: f64) -> Point {
+        // Written in the rarer class's probability, which keeps its digits at any score.
+        let odds = exp(-score.abs());
+        let commoner = 1.0 / (1.0 + odds);
+        let rarer = odds * commoner;
+        let (favoured, signed) = if score < 0.0 { (0.0, rarer) } else { (1.0, -rarer) };
+        Point {
+            value: ln_1p(odds) + (favoured - target) * score,
+            gradient: (favoured - target) + signed,
+            hessian: rarer * commoner,
+        }
+    }
+}
