@@ -5,7 +5,10 @@ use faer::Mat;
 use super::design::{BLOCK_ROWS, Block, Design, Products, near_means};
 use crate::Result;
 use crate::data::{Rows, Sample};
-use crate::runtime::Context;
+use crate::runtime::{Context, chunks};
+
+/// So many columns stay in cache while their rows are copied across the diagonal.
+const MIRRORED_COLUMNS: usize = 32;
 
 /// Indices `0..p` are the columns and `p` is the target. Moments of disjoint rows merge.
 #[derive(Debug, Clone)]
@@ -38,24 +41,30 @@ impl Moments {
             });
             block.add_products(weights, products);
         };
-        let products =
-            design.pass(&rows, context, || Products::zeros(design.width()), add, Products::merge)?;
-        Ok(Self::about_means(&products, design.origin()))
+        let products = design.pass(&rows, context, || design.products(), add, Products::merge)?;
+        Ok(Self::about_means(design.lower_triangle(products), design.origin()))
     }
 
-    fn about_means(products: &Products, origin: &[f64]) -> Self {
+    fn about_means(mut scatter: Mat<f64>, origin: &[f64]) -> Self {
         let ones = origin.len();
-        let weight = products.get(ones, ones);
+        let weight = scatter[(ones, ones)];
         if weight == 0.0 {
             return Self::empty(ones - 1);
         }
-        let offsets: Vec<f64> = (0..ones).map(|j| products.get(ones, j) / weight).collect();
-        let centred = |i: usize, j: usize| {
-            let cell = products.get(i, j) - weight * (offsets[i] * offsets[j]);
-            if i == j { cell.max(0.0) } else { cell }
-        };
+        let offsets: Vec<f64> = (0..ones).map(|j| scatter[(ones, j)] / weight).collect();
+        scatter.truncate(ones, ones);
+        for (j, offset) in offsets.iter().enumerate() {
+            let column = &mut scatter.col_as_slice_mut(j)[j..];
+            column.iter_mut().zip(&offsets[j..]).for_each(|(cell, other)| *cell -= weight * (other * offset));
+            column[0] = column[0].max(0.0);
+        }
+        for columns in chunks(0..ones, MIRRORED_COLUMNS) {
+            for i in columns.start..ones {
+                (columns.start..columns.end.min(i)).for_each(|j| scatter[(j, i)] = scatter[(i, j)]);
+            }
+        }
         let means = origin.iter().zip(&offsets).map(|(origin, offset)| origin + offset).collect();
-        Self { weight, means, scatter: Mat::from_fn(ones, ones, centred) }
+        Self { weight, means, scatter }
     }
 
     pub fn merge(&mut self, other: &Self) {

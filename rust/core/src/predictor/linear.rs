@@ -1,6 +1,6 @@
 //! A fitted linear model's scores, and each column's share of them.
 
-use crate::data::Table;
+use crate::data::{Indicators, Table};
 use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
@@ -39,11 +39,12 @@ impl Linear<'_> {
         let mut scores = zeros(n_rows, self.intercepts.len(), "the prediction")?;
         // A sparse column is searched once a block, so its blocks are long.
         let block_rows = if terms.is_sparse() { 64 * BLOCK_ROWS } else { BLOCK_ROWS };
+        let (labels, numbers) = if terms.has_whole_rows() { Default::default() } else { terms.indicators() };
         for (output, scores) in scores.chunks_mut(n_rows.max(1)).enumerate() {
             context.map(scores.chunks_mut(block_rows).enumerate(), |(block, scores)| {
                 vectorised(
                     #[inline(always)]
-                    || sum_terms(terms, self.output(output), block * block_rows, scores),
+                    || sum_terms(terms, (&labels, &numbers), self.output(output), block * block_rows, scores),
                 );
                 scores.iter_mut().for_each(|score| *score += self.intercepts[output]);
                 Ok(())
@@ -73,10 +74,23 @@ impl Linear<'_> {
         let width = n_columns * n_outputs;
         let mut values = zeros(terms.n_rows(), width, "the explanation")?;
         let blocks = chunks(0..terms.n_rows(), 256).zip(values.chunks_mut((256 * width).max(1)));
+        let (labels, numbers) = terms.indicators();
         context.map(blocks, |(rows, values)| {
-            let mut cells = vec![0.0; rows.len()];
-            for (term, column) in terms.columns().iter().enumerate() {
-                column.read(rows.clone(), &mut cells);
+            let (mut cells, mut slots) = (vec![0.0; rows.len()], Vec::new());
+            for label in &labels {
+                label.read(rows.clone().into(), &mut slots);
+                for output in 0..n_outputs {
+                    let (own, coefficients) = (label.terms.clone(), self.output(output));
+                    let (by_slot, place) =
+                        (label.scores_by_slot(coefficients), owners[own.start] * n_outputs + output);
+                    let at_means = dot(&coefficients[own.clone()], &means[own]);
+                    for (row, &slot) in values.chunks_mut(width).zip(&slots) {
+                        row[place] += by_slot[slot as usize] - at_means;
+                    }
+                }
+            }
+            for &term in &numbers {
+                terms.column(term).read(rows.clone(), &mut cells);
                 for output in 0..n_outputs {
                     let (coefficient, place) = (self.output(output)[term], owners[term] * n_outputs + output);
                     for (row, cell) in values.chunks_mut(width).zip(&cells) {
@@ -91,7 +105,13 @@ impl Linear<'_> {
 }
 
 #[inline(always)]
-fn sum_terms(terms: &Table, coefficients: &[f64], first_row: usize, sums: &mut [f64]) {
+fn sum_terms(
+    terms: &Table,
+    (labels, numbers): (&[Indicators], &[usize]),
+    coefficients: &[f64],
+    first_row: usize,
+    sums: &mut [f64],
+) {
     let (rows, width) = (first_row..first_row + sums.len(), coefficients.len());
     if terms.has_whole_rows() {
         let mut room = Vec::new();
@@ -104,7 +124,10 @@ fn sum_terms(terms: &Table, coefficients: &[f64], first_row: usize, sums: &mut [
         return;
     }
     let mut cells = vec![0.0; sums.len()];
-    for (column, &coefficient) in terms.columns().iter().zip(coefficients) {
+    for label in labels {
+        label.each_cell(rows.clone().into(), |i, term, x| sums[i] += coefficients[term] * x);
+    }
+    for (column, coefficient) in numbers.iter().map(|&term| (terms.column(term), coefficients[term])) {
         if coefficient == 0.0 {
             continue;
         }

@@ -2,6 +2,7 @@
 //!
 //! An origin near the means keeps those sums from cancelling, however large a column's level is.
 
+mod coded;
 mod panels;
 mod sparse;
 mod transform;
@@ -12,20 +13,29 @@ use faer::{Mat, MatRef};
 
 use crate::Result;
 use crate::data::{Column, Rows, Sample, Table};
+use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, ensure_memory};
+use coded::{CodedBlock, CodedProducts, CodedRows};
 use panels::{PANEL, Panels};
 use sparse::SparseRows;
 pub use transform::Transform;
 
 pub const BLOCK_ROWS: usize = 256;
+const OTHER_DESIGN: &str = "the products are those of another design";
 
 /// A table, with or without its target as a further column, and then a column of ones.
 pub struct Design<'a> {
     table: &'a Table<'a>,
     target: Option<&'a [f64]>,
     origin: Vec<f64>,
-    sparse: Option<SparseRows>,
+    storage: Storage<'a>,
     basis: Option<Mat<f64>>,
+}
+
+enum Storage<'a> {
+    Dense,
+    Sparse(SparseRows),
+    Coded(CodedRows<'a>),
 }
 
 impl<'a> Design<'a> {
@@ -33,13 +43,16 @@ impl<'a> Design<'a> {
     /// A sparse column stays sparse where its origin is 0.
     pub fn new(table: &'a Table<'a>, target: Option<&'a [f64]>, origin: Vec<f64>) -> Result<Self> {
         assert_eq!(origin.len(), table.n_columns() + usize::from(target.is_some()));
-        let sparse = table.is_sparse().then(|| SparseRows::new(table, target, &origin)).transpose()?;
-        Ok(Self { table, target, origin, sparse, basis: None })
+        let storage = match table.is_sparse() {
+            true => Storage::Sparse(SparseRows::new(table, target, &origin)?),
+            false => CodedRows::new(table, &origin)?.map_or(Storage::Dense, Storage::Coded),
+        };
+        Ok(Self { table, target, origin, storage, basis: None })
     }
 
     /// The design whose rows are basis · z, for a square `basis`. Its blocks are dense.
     pub fn in_basis(self, basis: Mat<f64>) -> Self {
-        Self { sparse: None, basis: Some(basis), ..self }
+        Self { storage: Storage::Dense, basis: Some(basis), ..self }
     }
 
     pub fn basis(&self) -> Option<&Mat<f64>> {
@@ -60,9 +73,13 @@ impl<'a> Design<'a> {
     pub fn ensure_room(&self, n_rows: usize, n_scores: usize, context: &Context) -> Result<()> {
         let n_tasks = n_rows.div_ceil(self.task_rows(n_rows)).max(1);
         let threads = context.threads().min(n_tasks);
-        let copies = 2 + threads * (1 + (n_tasks / threads).ilog2() as usize);
+        let n_partial = (threads * (1 + (n_tasks / threads).ilog2() as usize)) as f64;
         let (m, side) = (n_scores as f64, self.width().next_multiple_of(PANEL) as f64);
         let cells = (m * self.width() as f64).powi(2).max(m * (m + 1.0) / 2.0 * side * side);
+        let partial_cells = match &self.storage {
+            Storage::Coded(coded) => m * (m + 1.0) / 2.0 * coded.cells().1 as f64,
+            Storage::Dense | Storage::Sparse(_) => cells,
+        };
         let mut purpose = format!("the matrix of products of {} terms", self.table.n_columns());
         if n_scores > 1 {
             purpose += &format!(" for {} classes", n_scores + 1);
@@ -70,14 +87,38 @@ impl<'a> Design<'a> {
         if threads > 1 {
             purpose += &format!(", with n_jobs={},", context.threads());
         }
-        ensure_memory(8.0 * copies as f64 * cells, &purpose)
+        ensure_memory(8.0 * (2.0 * cells + n_partial * partial_cells), &purpose)
     }
 
     /// Enough rows that a task's work outweighs merging its products.
     fn task_rows(&self, n_rows: usize) -> usize {
-        let dense = (n_rows / 16).clamp(1024, 1 << 15);
-        let rows_to_fill = |sparse: &SparseRows| self.width().pow(2) / sparse.products_per_row();
-        dense.max(4 * self.sparse.as_ref().map_or(0, rows_to_fill))
+        let (cells_a_row, cells) = match &self.storage {
+            Storage::Dense => (1, 0),
+            Storage::Sparse(sparse) => (sparse.products_per_row(), self.width().pow(2)),
+            Storage::Coded(coded) => coded.cells(),
+        };
+        (n_rows / 16).clamp(1024, 1 << 15).max(4 * (cells / cells_a_row))
+    }
+
+    /// Sums of no rows, for [`Block::add_products`].
+    pub fn products(&self) -> Products {
+        let side = self.width().next_multiple_of(PANEL);
+        Products(match &self.storage {
+            Storage::Coded(coded) => Sums::Coded(coded.products()),
+            Storage::Dense | Storage::Sparse(_) => Sums::Lower(Mat::zeros(side, side)),
+        })
+    }
+
+    /// The matrix of `products`. Its cells above the diagonal mean nothing.
+    pub fn lower_triangle(&self, products: Products) -> Mat<f64> {
+        match (products.0, &self.storage) {
+            (Sums::Coded(sums), Storage::Coded(coded)) => coded.expand(&sums),
+            (Sums::Coded(_), Storage::Dense | Storage::Sparse(_)) => unreachable!("{OTHER_DESIGN}"),
+            (Sums::Lower(mut lower), _) => {
+                lower.truncate(self.width(), self.width());
+                lower
+            }
+        }
     }
 
     /// One pass over `rows`: each task adds its blocks to a total from `start`, and totals merge.
@@ -106,9 +147,10 @@ impl<'a> Design<'a> {
     }
 
     fn block(&self, n_rows: usize) -> Block<'_> {
-        let cells = match &self.sparse {
-            Some(rows) => Stored::Sparse(rows),
-            None => Stored::Dense(Panels::new(self.width(), n_rows.min(BLOCK_ROWS))),
+        let cells = match &self.storage {
+            Storage::Dense => Stored::Dense(Panels::new(self.width(), n_rows.min(BLOCK_ROWS))),
+            Storage::Sparse(rows) => Stored::Sparse(rows),
+            Storage::Coded(rows) => Stored::Coded(rows.block(n_rows.min(BLOCK_ROWS))),
         };
         Block { design: self, rows: Rows::Span(0..0), cells }
     }
@@ -124,6 +166,7 @@ pub struct Block<'a> {
 enum Stored<'a> {
     Dense(Panels<'a>),
     Sparse(&'a SparseRows),
+    Coded(CodedBlock<'a>),
 }
 
 impl<'a> Block<'a> {
@@ -134,6 +177,9 @@ impl<'a> Block<'a> {
             if let Some(basis) = &self.design.basis {
                 panels.replace(&(basis * panels.to_matrix(basis.ncols())));
             }
+        }
+        if let Stored::Coded(coded) = &mut self.cells {
+            coded.load(self.design.target, &rows);
         }
         self.rows = rows;
     }
@@ -147,6 +193,7 @@ impl<'a> Block<'a> {
         match &self.cells {
             Stored::Dense(panels) => panels.scores(coefficients, scores),
             Stored::Sparse(sparse) => sparse.scores(&self.rows, coefficients, scores),
+            Stored::Coded(coded) => coded.scores(coefficients, scores),
         }
     }
 
@@ -155,6 +202,7 @@ impl<'a> Block<'a> {
         match &self.cells {
             Stored::Dense(panels) => panels.to_matrix(self.design.width()),
             Stored::Sparse(sparse) => sparse.to_matrix(&self.rows, self.design.width()),
+            Stored::Coded(coded) => coded.to_matrix(&self.rows),
         }
     }
 
@@ -163,6 +211,7 @@ impl<'a> Block<'a> {
         match &self.cells {
             Stored::Dense(_) => matrix * self.to_matrix(),
             Stored::Sparse(sparse) => sparse.mapped(&self.rows, matrix),
+            Stored::Coded(coded) => coded.mapped(&self.rows, matrix),
         }
     }
 
@@ -171,45 +220,42 @@ impl<'a> Block<'a> {
         match &self.cells {
             Stored::Dense(panels) => panels.add_sums(factors, sums),
             Stored::Sparse(sparse) => sparse.add_sums(&self.rows, factors, sums),
+            Stored::Coded(coded) => coded.add_sums(factors, sums),
         }
     }
 
     /// products += Σ weight · zz'. Weights may have either sign.
     pub fn add_products(&mut self, weights: Option<&[f64]>, products: &mut Products) {
-        match &mut self.cells {
-            Stored::Dense(panels) => panels.add_products(weights, &mut products.lower),
-            Stored::Sparse(sparse) => sparse.add_products(&self.rows, weights, &mut products.lower),
+        match (&mut self.cells, &mut products.0) {
+            (Stored::Dense(panels), Sums::Lower(lower)) => panels.add_products(weights, lower),
+            (Stored::Sparse(sparse), Sums::Lower(lower)) => sparse.add_products(&self.rows, weights, lower),
+            (Stored::Coded(coded), Sums::Coded(sums)) => coded.add_products(weights, sums),
+            _ => unreachable!("{OTHER_DESIGN}"),
         }
     }
 }
 
-/// A symmetric sum of outer products.
+/// A symmetric sum of outer products, which [`Design::lower_triangle`] reads.
 #[derive(Debug, Clone)]
-pub struct Products {
+pub struct Products(Sums);
+
+#[derive(Debug, Clone)]
+enum Sums {
     /// Padded to whole panels. Cells above the diagonal mean nothing.
-    lower: Mat<f64>,
+    Lower(Mat<f64>),
+    Coded(CodedProducts),
 }
 
 impl Products {
-    pub fn zeros(width: usize) -> Self {
-        let side = width.next_multiple_of(PANEL);
-        Self { lower: Mat::zeros(side, side) }
-    }
-
-    pub fn from_fn(width: usize, cell: impl Fn(usize, usize) -> f64) -> Self {
-        let side = width.next_multiple_of(PANEL);
-        Self { lower: Mat::from_fn(side, side, |i, j| if i.max(j) < width { cell(i, j) } else { 0.0 }) }
-    }
-
-    #[inline]
-    pub fn get(&self, i: usize, j: usize) -> f64 {
-        self.lower[(i.max(j), i.min(j))]
-    }
-
     pub fn merge(&mut self, other: Self) {
-        for j in 0..self.lower.ncols() {
-            let cells = self.lower.col_as_slice_mut(j)[j..].iter_mut();
-            cells.zip(&other.lower.col_as_slice(j)[j..]).for_each(|(cell, added)| *cell += added);
+        match (&mut self.0, other.0) {
+            (Sums::Lower(lower), Sums::Lower(added)) => {
+                for j in 0..lower.ncols() {
+                    add_scaled(&mut lower.col_as_slice_mut(j)[j..], 1.0, &added.col_as_slice(j)[j..]);
+                }
+            }
+            (Sums::Coded(sums), Sums::Coded(added)) => sums.merge(added),
+            _ => unreachable!("{OTHER_DESIGN}"),
         }
     }
 }
@@ -246,3 +292,6 @@ pub fn near_means(sample: Sample, rows: &Rows) -> Vec<f64> {
     origin.push(mean(&chosen.iter().map(|&row| sample.target[row as usize]).collect::<Vec<_>>()));
     origin
 }
+
+#[cfg(test)]
+mod tests;

@@ -236,6 +236,22 @@ impl<'a> Panels<'a> {
         );
     }
 
+    /// Adds each row, times its weight, to the row of the panels `sums` that `slots` names.
+    pub fn add_by_slot(&self, weights: &[f64], slots: &[u32], sums: &mut Mat<f64>) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for panel in 0..self.cells.ncols() {
+                    let sums: &mut [Line] = sums.col_as_slice_mut(panel).as_chunks_mut().0;
+                    let rows = lines(&self.cells, panel, self.n_rows).iter().zip(weights).zip(slots);
+                    for ((&line, &weight), &slot) in rows {
+                        add_product(&mut sums[slot as usize], line, [weight; PANEL]);
+                    }
+                }
+            },
+        );
+    }
+
     pub fn add_products(&mut self, weights: Option<&[f64]>, lower: &mut Mat<f64>) {
         pulp::Arch::new().dispatch(AddProducts { panels: self, weights, lower });
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::likelihood::{Derivatives, Likelihood};
 use super::{Model, Problem};
 use crate::data::Rows;
-use crate::linalg::design::{Design, Products};
+use crate::linalg::design::Design;
 use crate::runtime::Context;
 use crate::{Result, ensure};
 
@@ -59,7 +59,7 @@ impl Question {
             sums.len() == 2 + n + m * (m + 1) / 2 * width * width,
             "a pass gave other sums than were asked"
         );
-        let block = |cells: &[f64]| Products::from_fn(width, |i, j| cells[i * width + j]);
+        let block = |cells: &[f64]| matrix(cells, width);
         Ok(Derivatives {
             loss: sums[0],
             curvature: sums[1],
@@ -96,7 +96,7 @@ impl Question {
             likelihood.derivatives(&self.parameters, true, self.watched_step.as_deref(), &rows, context)?;
         let mut sums = [vec![found.loss, found.curvature], found.gradient].concat();
         for block in &found.blocks {
-            sums.extend((0..width * width).map(|cell| block.get(cell / width, cell % width)));
+            sums.extend(cells(block));
         }
         Ok((sums, [-found.margins.0, found.margins.1]))
     }

@@ -26,18 +26,18 @@ pub struct Derivatives {
     /// The sum over rows and scores of the second derivative: the scale of everything else.
     pub curvature: f64,
     pub gradient: Vec<f64>,
-    /// The Hessian's blocks on and below the diagonal, row after row.
-    pub blocks: Vec<Products>,
+    /// The Hessian's blocks on and below the diagonal, row after row. Each has its lower triangle.
+    pub blocks: Vec<Mat<f64>>,
     /// The least and greatest margins of the watched step, as in [`Family::margins`].
     pub margins: (f64, f64),
 }
 
 impl Derivatives {
-    pub fn merge(&mut self, other: Self) {
+    /// All but the blocks.
+    fn merge(&mut self, other: Self) {
         self.loss += other.loss;
         self.curvature += other.curvature;
         add_scaled(&mut self.gradient, 1.0, &other.gradient);
-        self.blocks.iter_mut().zip(other.blocks).for_each(|(block, added)| block.merge(added));
         self.widen(other.margins);
     }
 
@@ -50,7 +50,7 @@ impl Derivatives {
         let places: Vec<_> = parameters.iter().map(|index| (index / width, index % width)).collect();
         Mat::from_fn(places.len(), places.len(), |a, b| {
             let ((k, i), (l, j)) = (places[a].max(places[b]), places[a].min(places[b]));
-            self.blocks[k * (k + 1) / 2 + l].get(i, j)
+            self.blocks[k * (k + 1) / 2 + l][(i.max(j), i.min(j))]
         })
     }
 }
@@ -104,17 +104,15 @@ impl Likelihood<'_> {
             return self.ask_derivatives(distant, parameters, watched_step);
         }
         let m = self.family.n_scores();
-        let start = || Derivatives {
+        let n_blocks = if with_hessian { m * (m + 1) / 2 } else { 0 };
+        let none = || Derivatives {
             loss: 0.0,
             curvature: 0.0,
             gradient: vec![0.0; parameters.len()],
-            blocks: vec![
-                Products::zeros(self.design.width());
-                if with_hessian { m * (m + 1) / 2 } else { 0 }
-            ],
+            blocks: Vec::new(),
             margins: (0.0, 0.0),
         };
-        let add = |total: &mut Derivatives, block: &mut Block| {
+        let add = |(total, products): &mut (Derivatives, Vec<Products>), block: &mut Block| {
             let Observed { targets, weights, response } = self.observe(block, parameters);
             total.loss += response.loss;
             self.add_sums(block, &response.slopes, &mut total.gradient);
@@ -126,7 +124,7 @@ impl Likelihood<'_> {
                 if !with_hessian {
                     continue;
                 }
-                let products = &mut total.blocks[k * (k + 1) / 2..];
+                let products = &mut products[k * (k + 1) / 2..];
                 for (other, products) in response.means[..k].iter().zip(&mut *products) {
                     let across: PerRow =
                         std::array::from_fn(|i| -weights[i] * response.means[k][i] * other[i]);
@@ -135,7 +133,13 @@ impl Likelihood<'_> {
                 block.add_products(Some(curvatures), &mut products[k]);
             }
         };
-        self.design.pass(rows, context, start, add, Derivatives::merge)
+        let start = || (none(), (0..n_blocks).map(|_| self.design.products()).collect());
+        let (total, products) = self.design.pass(rows, context, start, add, |(total, products), other| {
+            total.merge(other.0);
+            products.iter_mut().zip(other.1).for_each(|(block, added)| block.merge(added));
+        })?;
+        let blocks = products.into_iter().map(|block| self.design.lower_triangle(block)).collect();
+        Ok(Derivatives { blocks, ..total })
     }
 
     /// The gradient of ½ ln det(Hessian), given root' · root = Hessian⁻¹.

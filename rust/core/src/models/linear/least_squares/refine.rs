@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::data::{Column, Sample};
+use crate::data::{Column, Indicators, Sample};
 use crate::runtime::Context;
 use crate::runtime::simd::vectorised;
 
@@ -44,12 +44,14 @@ pub fn residual_sums(
     context: &Context,
 ) -> Result<(f64, Vec<f64>)> {
     let p = sample.table.n_columns();
+    let (labels, numbers) = sample.table.indicators();
+    let width = numbers.len() + labels.len() + 1;
     // A sparse column is searched once a task, so its tasks are long.
-    let grain = if sample.table.is_sparse() { TASK_CELLS } else { (TASK_CELLS / (p + 1)).max(256) };
+    let grain = if sample.table.is_sparse() { TASK_CELLS } else { (TASK_CELLS / width).max(256) };
     let part = |rows| {
         Ok(vectorised(
             #[inline(always)]
-            || sums_within(sample, coefficients, rows),
+            || sums_within(sample, (&labels, &numbers), coefficients, rows),
         ))
     };
     let (squares, mut sums) =
@@ -63,14 +65,23 @@ pub fn residual_sums(
 }
 
 #[inline(always)]
-fn sums_within(sample: Sample, coefficients: &[f64], rows: Range<usize>) -> (f64, Vec<LongSum>) {
+fn sums_within(
+    sample: Sample,
+    (labels, numbers): (&[Indicators], &[usize]),
+    coefficients: &[f64],
+    rows: Range<usize>,
+) -> (f64, Vec<LongSum>) {
     let (columns, mut cells) = (sample.table.columns(), vec![0.0; rows.len()]);
     let mut residuals: Vec<_> =
         sample.target[rows.clone()].iter().map(|&high| LongSum { high, low: 0.0 }).collect();
-    for (column, &coefficient) in columns.iter().zip(coefficients) {
-        each_cell(column, &rows, &mut cells, &mut residuals, |residual, x| {
+    for &j in numbers {
+        let coefficient = coefficients[j];
+        each_cell(&columns[j], &rows, &mut cells, &mut residuals, |residual, x| {
             residual.add_product(x, -coefficient)
         });
+    }
+    for label in labels {
+        label.each_cell(rows.clone().into(), |i, j, x| residuals[i].add_product(x, -coefficients[j]));
     }
     let (mut squares, mut sums) = (0.0, vec![LongSum::default(); columns.len() + 1]);
     let mut weighted = Vec::with_capacity(rows.len());
@@ -81,8 +92,12 @@ fn sums_within(sample: Sample, coefficients: &[f64], rows: Range<usize>) -> (f64
         sums[columns.len()].add_product(1.0, product);
         weighted.push(product);
     }
-    for (column, sum) in columns.iter().zip(&mut sums) {
-        each_cell(column, &rows, &mut cells, &mut weighted, |residual, x| sum.add_product(x, *residual));
+    for &j in numbers {
+        let sum = &mut sums[j];
+        each_cell(&columns[j], &rows, &mut cells, &mut weighted, |residual, x| sum.add_product(x, *residual));
+    }
+    for label in labels {
+        label.each_cell(rows.clone().into(), |i, j, x| sums[j].add_product(x, weighted[i]));
     }
     (squares, sums)
 }

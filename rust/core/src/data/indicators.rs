@@ -1,0 +1,130 @@
+//! The indicator terms of a column of labels, read together from its codes.
+
+use std::ops::Range;
+
+use super::{Cells, Column, Reading, Rows, Table};
+use crate::runtime::simd::{add_scaled, dot, sum};
+
+/// Neighbouring terms that read the levels of one column.
+///
+/// Each row has a slot: the place of its level among the terms or, after those, one for a level
+/// without a term, one for a missing label and one for an unknown label.
+pub struct Indicators<'a> {
+    pub terms: Range<usize>,
+    codes: Column<'a>,
+    /// Of an unknown label, of each code, of any later code, and of a missing label.
+    slots: Vec<u32>,
+    /// The terms of a row whose label is missing, and of one whose label is unknown.
+    substitutes: [Vec<f64>; 2],
+}
+
+/// The code of a level's term, and its values at a missing and at an unknown label.
+fn level(column: &Column) -> Option<(usize, [f64; 2])> {
+    match column.reading {
+        Reading::Level { code, share, fill } => Some((code as usize, [fill, share])),
+        Reading::Plain | Reading::Filled(_) | Reading::IsMissing => None,
+    }
+}
+
+fn continues(first: &Column, second: &Column) -> bool {
+    let place = |column: &Column| match column.cells {
+        Cells::F64 { values, stride } => Some((values.as_ptr(), stride)),
+        Cells::F32 { .. } | Cells::Sparse(_) | Cells::Coded(_) => None,
+    };
+    level(first).zip(level(second)).is_some_and(|(a, b)| a.0 < b.0)
+        && place(first).is_some_and(|cells| Some(cells) == place(second))
+}
+
+impl<'a> Table<'a> {
+    /// The runs of two or more indicators, and the positions of all other terms.
+    pub fn indicators(&self) -> (Vec<Indicators<'a>>, Vec<usize>) {
+        let (mut runs, mut others, mut start) = (Vec::new(), Vec::new(), 0);
+        for columns in self.columns().chunk_by(continues) {
+            match columns.len() {
+                1 => others.push(start),
+                _ => runs.push(Indicators::new(start, columns)),
+            }
+            start += columns.len();
+        }
+        (runs, others)
+    }
+}
+
+impl<'a> Indicators<'a> {
+    fn new(start: usize, columns: &[Column<'a>]) -> Self {
+        let levels: Vec<_> = columns.iter().filter_map(level).collect();
+        let (n_terms, n_codes) = (levels.len() as u32, levels[levels.len() - 1].0 + 1);
+        let mut slots = [vec![n_terms + 2], vec![n_terms; n_codes + 1], vec![n_terms + 1]].concat();
+        (0..).zip(&levels).for_each(|(slot, (code, _))| slots[code + 1] = slot);
+        Self {
+            terms: start..start + columns.len(),
+            codes: Column { reading: Reading::Plain, ..columns[0] },
+            slots,
+            substitutes: [0, 1].map(|kind| levels.iter().map(|(_, values)| values[kind]).collect()),
+        }
+    }
+
+    pub fn n_slots(&self) -> usize {
+        self.terms.len() + 3
+    }
+
+    /// Replaces `slots` with those of `rows`.
+    #[inline(always)]
+    pub fn read(&self, rows: Rows, slots: &mut Vec<u32>) {
+        /// Adding this leaves a small whole number in the lowest bits, which vectorises as a cast does not.
+        const TO_BITS: f64 = (1u64 << 52) as f64;
+        let (last, mut copy) = ((self.slots.len() - 1) as f64, Vec::new());
+        let codes = match (self.codes.as_slice(), &rows) {
+            (Some(codes), Rows::Span(span)) => &codes[span.clone()],
+            _ => {
+                copy.resize(rows.len(), 0.0);
+                self.codes.read(rows, &mut copy);
+                &copy
+            }
+        };
+        slots.resize(codes.len(), 0);
+        for (slot, &code) in slots.iter_mut().zip(codes) {
+            let place = if code.is_nan() { last } else { (code + 1.0).clamp(0.0, last - 1.0) };
+            *slot = (place + TO_BITS).to_bits() as u32;
+        }
+        slots.iter_mut().for_each(|slot| *slot = self.slots[*slot as usize]);
+    }
+
+    /// Visits the position in `rows`, the term and the value of each cell that may not be 0.
+    #[inline(always)]
+    pub fn each_cell(&self, rows: Rows, mut visit: impl FnMut(usize, usize, f64)) {
+        let mut slots = Vec::new();
+        self.read(rows, &mut slots);
+        for (i, &slot) in slots.iter().enumerate() {
+            match (slot as usize).checked_sub(self.terms.len()) {
+                None => visit(i, self.terms.start + slot as usize, 1.0),
+                Some(0) => {}
+                Some(kind) => {
+                    self.terms.clone().zip(&self.substitutes[kind - 1]).for_each(|(j, &x)| visit(i, j, x));
+                }
+            }
+        }
+    }
+
+    /// Σ coefficient · term in each slot. `coefficients` are those of all the table's terms.
+    #[inline(always)]
+    pub fn scores_by_slot(&self, coefficients: &[f64]) -> Vec<f64> {
+        let (own, [missing, unknown]) = (&coefficients[self.terms.clone()], &self.substitutes);
+        [own, &[0.0, dot(own, missing), dot(own, unknown)]].concat()
+    }
+
+    /// Adds Σ factor · (term − origin) to the sums of these terms, given Σ factor in each slot.
+    /// `origin` is that of all the table's terms. A term that is always at its origin gets exactly 0.
+    #[inline(always)]
+    pub fn add_sums(&self, by_slot: &[f64], origin: &[f64], sums: &mut [f64]) {
+        let (total, n_terms) = (sum(by_slot), self.terms.len());
+        for ((sum, own), origin) in sums.iter_mut().zip(by_slot).zip(&origin[self.terms.clone()]) {
+            *sum += own - origin * total;
+        }
+        for (&factor, values) in by_slot[n_terms + 1..].iter().zip(&self.substitutes) {
+            if factor != 0.0 {
+                add_scaled(sums, factor, values);
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! A design whose columns of labels stay codes. Their products with numbers are sums by level, and
+//! their products with each other are two-way tables.
+
+use faer::{ColRef, Mat, MatRef, unzip, zip};
+
+use super::panels::{PANEL, Panels};
+use crate::Result;
+use crate::data::{Indicators, Reading, Rows, Table};
+use crate::runtime::simd::{dot, vectorised};
+
+/// One row of a two-way table costs as much as this many products of numbers.
+const TABLE_COST: usize = 16;
+
+pub struct CodedRows<'a> {
+    labels: Vec<Indicators<'a>>,
+    /// The other terms.
+    numbers: Table<'a>,
+    /// Where in z the numbers are, with the target and the ones, and their origin.
+    places: Vec<usize>,
+    number_origin: Vec<f64>,
+    origin: Vec<f64>,
+}
+
+impl<'a> CodedRows<'a> {
+    /// None where the table has too few levels to gain by it.
+    pub fn new(table: &Table<'a>, origin: &[f64]) -> Result<Option<Self>> {
+        let (labels, mut places) = table.indicators();
+        let n_levels = table.n_columns() - places.len();
+        if n_levels.pow(2) <= TABLE_COST * labels.len().pow(2) {
+            return Ok(None);
+        }
+        let numbers = table.terms(&places.iter().map(|&j| (j, Reading::Plain)).collect::<Vec<_>>())?;
+        places.extend(table.n_columns()..=origin.len());
+        let number_origin = places.iter().filter_map(|&j| origin.get(j)).copied().collect();
+        Ok(Some(Self { labels, numbers, places, number_origin, origin: origin.to_vec() }))
+    }
+
+    /// Each two columns of labels, the later first.
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.labels.len()).flat_map(|a| (0..a).map(move |b| (a, b)))
+    }
+
+    /// The cells that one row adds to, and those of all [`CodedProducts`].
+    pub fn cells(&self) -> (usize, usize) {
+        let (d, size) = (self.places.len(), |a: usize| self.labels[a].n_slots());
+        let by_level: usize = (0..self.labels.len()).map(|a| d * size(a)).sum();
+        let tables: usize = self.pairs().map(|(a, b)| size(a) * size(b)).sum();
+        ((d + self.labels.len()).pow(2), d * d + by_level + tables)
+    }
+
+    pub fn block(&self, n_rows: usize) -> CodedBlock<'_> {
+        let slots = vec![Vec::new(); self.labels.len()];
+        CodedBlock { design: self, numbers: Panels::new(self.places.len(), n_rows), slots }
+    }
+
+    pub fn products(&self) -> CodedProducts {
+        let (side, size) = (self.places.len().next_multiple_of(PANEL), |a: usize| self.labels[a].n_slots());
+        CodedProducts {
+            numbers: Mat::zeros(side, side),
+            by_level: (0..self.labels.len()).map(|a| Mat::zeros(size(a) * PANEL, side / PANEL)).collect(),
+            tables: self.pairs().map(|(a, b)| Mat::zeros(size(a), size(b))).collect(),
+        }
+    }
+
+    /// The lower triangle of Σ weight · zz'.
+    pub fn expand(&self, products: &CodedProducts) -> Mat<f64> {
+        let width = self.origin.len() + 1;
+        let mut lower = Mat::zeros(width, width);
+        for (k, &j) in self.places.iter().enumerate() {
+            (k..self.places.len()).for_each(|l| lower[(self.places[l], j)] = products.numbers[(l, k)]);
+        }
+        for (label, sums) in self.labels.iter().zip(&products.by_level) {
+            let of_number = |slot: usize, k: usize| sums[(slot * PANEL + k % PANEL, k / PANEL)];
+            let across = self.in_terms(label, &Mat::from_fn(label.n_slots(), self.places.len(), of_number));
+            for (k, &j) in self.places.iter().enumerate() {
+                let cells = label.terms.clone().zip(across.col_as_slice(k));
+                cells.for_each(|(i, &cell)| lower[(i.max(j), i.min(j))] = cell);
+            }
+            let weights: Vec<f64> =
+                (0..label.n_slots()).map(|s| of_number(s, self.places.len() - 1)).collect();
+            self.expand_own(label, &weights, &mut lower);
+        }
+        for ((a, b), table) in self.pairs().zip(&products.tables) {
+            let (later, earlier) = (&self.labels[a], &self.labels[b]);
+            let both = self.in_terms(earlier, &self.in_terms(later, table).transpose().to_owned());
+            lower.get_mut(later.terms.clone(), earlier.terms.clone()).copy_from(both.transpose());
+        }
+        lower
+    }
+
+    /// Turns each column of sums by slot into sums by term.
+    fn in_terms(&self, label: &Indicators, by_slot: &Mat<f64>) -> Mat<f64> {
+        let mut sums = Mat::zeros(label.terms.len(), by_slot.ncols());
+        for k in 0..by_slot.ncols() {
+            label.add_sums(by_slot.col_as_slice(k), &self.origin, sums.col_as_slice_mut(k));
+        }
+        sums
+    }
+
+    /// The products of one column's terms with each other, from the weight of each slot.
+    fn expand_own(&self, label: &Indicators, weights: &[f64], lower: &mut Mat<f64>) {
+        let mut unit = vec![0.0; self.origin.len()];
+        for j in label.terms.clone() {
+            unit[j] = 1.0;
+            vectorised(
+                #[inline(always)]
+                || {
+                    let mut sums = label.scores_by_slot(&unit);
+                    sums.iter_mut().zip(weights).for_each(|(x, weight)| *x = weight * (*x - self.origin[j]));
+                    label.add_sums(&sums, &self.origin, &mut lower.col_as_slice_mut(j)[label.terms.clone()]);
+                },
+            );
+            unit[j] = 0.0;
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct CodedProducts {
+    numbers: Mat<f64>,
+    /// For each column of labels, the numbers' sums in each slot, as panels.
+    by_level: Vec<Mat<f64>>,
+    /// For each of [`CodedRows::pairs`], the weight in each two slots.
+    tables: Vec<Mat<f64>>,
+}
+
+impl CodedProducts {
+    pub fn merge(&mut self, other: Self) {
+        self.numbers += other.numbers;
+        let own = self.by_level.iter_mut().chain(&mut self.tables);
+        own.zip(other.by_level.iter().chain(&other.tables)).for_each(|(sums, added)| *sums += added);
+    }
+}
+
+pub struct CodedBlock<'a> {
+    design: &'a CodedRows<'a>,
+    numbers: Panels<'a>,
+    /// For each column of labels, each row's.
+    slots: Vec<Vec<u32>>,
+}
+
+impl CodedBlock<'_> {
+    pub fn load(&mut self, target: Option<&[f64]>, rows: &Rows) {
+        self.numbers.load(&self.design.numbers, target, &self.design.number_origin, rows);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (label, slots) in self.design.labels.iter().zip(&mut self.slots) {
+                    label.read(rows.clone(), slots);
+                }
+            },
+        );
+    }
+
+    pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
+        let CodedRows { labels, places, origin, .. } = self.design;
+        self.numbers.scores(&places.iter().map(|&j| coefficients[j]).collect::<Vec<_>>(), scores);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (label, slots) in labels.iter().zip(&self.slots) {
+                    let mut by_slot = label.scores_by_slot(coefficients);
+                    let at_origin = dot(&coefficients[label.terms.clone()], &origin[label.terms.clone()]);
+                    by_slot.iter_mut().for_each(|score| *score -= at_origin);
+                    scores.iter_mut().zip(slots).for_each(|(score, &slot)| *score += by_slot[slot as usize]);
+                }
+            },
+        );
+    }
+
+    pub fn add_sums(&self, factors: &[f64], sums: &mut [f64]) {
+        let CodedRows { labels, places, origin, .. } = self.design;
+        let mut of_numbers = vec![0.0; places.len()];
+        self.numbers.add_sums(factors, &mut of_numbers);
+        places.iter().zip(of_numbers).for_each(|(&j, added)| sums[j] += added);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (label, slots) in labels.iter().zip(&self.slots) {
+                    let mut by_slot = vec![0.0; label.n_slots()];
+                    slots.iter().zip(factors).for_each(|(&slot, factor)| by_slot[slot as usize] += factor);
+                    label.add_sums(&by_slot, origin, &mut sums[label.terms.clone()]);
+                }
+            },
+        );
+    }
+
+    pub fn add_products(&mut self, weights: Option<&[f64]>, products: &mut CodedProducts) {
+        self.numbers.add_products(weights, &mut products.numbers);
+        let weights = weights.unwrap_or(&[1.0; super::BLOCK_ROWS]);
+        for (slots, sums) in self.slots.iter().zip(&mut products.by_level) {
+            self.numbers.add_by_slot(weights, slots, sums);
+        }
+        for ((a, b), table) in self.design.pairs().zip(&mut products.tables) {
+            for ((&row, &column), weight) in self.slots[a].iter().zip(&self.slots[b]).zip(weights) {
+                table[(row as usize, column as usize)] += weight;
+            }
+        }
+    }
+
+    pub fn to_matrix(&self, rows: &Rows) -> Mat<f64> {
+        let CodedRows { labels, places, origin, .. } = self.design;
+        let mut matrix = Mat::from_fn(origin.len() + 1, rows.len(), |j, _| origin.get(j).map_or(0.0, |x| -x));
+        let numbers = self.numbers.to_matrix(places.len());
+        places.iter().enumerate().for_each(|(k, &j)| matrix.row_mut(j).copy_from(numbers.row(k)));
+        labels.iter().for_each(|label| label.each_cell(rows.clone(), |i, j, x| matrix[(j, i)] += x));
+        matrix
+    }
+
+    pub fn mapped(&self, rows: &Rows, matrix: MatRef<f64>) -> Mat<f64> {
+        let CodedRows { labels, places, origin, .. } = self.design;
+        let mut of_numbers = Mat::from_fn(matrix.nrows(), places.len(), |i, k| matrix[(i, places[k])]);
+        for label in labels {
+            let at_origin =
+                matrix.get(.., label.terms.clone()) * ColRef::from_slice(&origin[label.terms.clone()]);
+            let of_ones = of_numbers.col_mut(places.len() - 1);
+            zip!(of_ones, &at_origin).for_each(|unzip!(cell, shift)| *cell -= shift);
+        }
+        let mut images = of_numbers * self.numbers.to_matrix(places.len());
+        for label in labels {
+            label.each_cell(rows.clone(), |i, j, x| {
+                zip!(images.col_mut(i), matrix.col(j)).for_each(|unzip!(sum, cell)| *sum += x * cell);
+            });
+        }
+        images
+    }
+}
