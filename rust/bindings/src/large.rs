@@ -2,19 +2,22 @@
 
 use glassfit_core::data::Rows;
 use glassfit_core::data::bins::{Binned, Codes, Edges};
-use glassfit_core::models::linear::batches::{self, GroupFit};
+use glassfit_core::linalg::statistics::{self, Scatter, Source};
+use glassfit_core::models::linear::least_squares::groups::{self, GroupFit};
 use glassfit_core::runtime;
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, array, raise};
+use crate::convert::{Array, array, raise, row_major};
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(condense, module)?)?;
+    module.add_class::<Statistics>()?;
+    module.add_function(wrap_pyfunction!(scatter, module)?)?;
+    module.add_function(wrap_pyfunction!(merge_scatters, module)?)?;
     module.add_function(wrap_pyfunction!(fit_groups, module)?)?;
     module.add_function(wrap_pyfunction!(cut_values, module)?)?;
     module.add_function(wrap_pyfunction!(memory_limit, module)?)?;
@@ -32,22 +35,70 @@ fn ensure_memory(bytes: f64, purpose: &str) -> PyResult<()> {
     runtime::ensure_memory(bytes, purpose).map_err(raise)
 }
 
-/// The means of [X, y] over `rows`, or over all, and a root of their scatter.
+type ScatterArrays<'py> = (f64, Array<'py>, Array<'py>);
+
+fn scatter_arrays(py: Python<'_>, scatter: Scatter) -> PyResult<ScatterArrays<'_>> {
+    let (side, cells) = (scatter.means.len(), scatter.cells());
+    Ok((scatter.weight, array(py, scatter.means, &[side])?, array(py, cells, &[side, side])?))
+}
+
+/// The weight, the means of [X, y] and the factor of their scatter, over `rows` or over all.
 #[pyfunction]
-fn condense<'py>(
+fn scatter<'py>(
     py: Python<'py>,
     sample: &Sample,
     rows: Option<PyReadonlyArray1<u32>>,
     runner: &Runner,
-) -> PyResult<(Array<'py>, Array<'py>)> {
+) -> PyResult<ScatterArrays<'py>> {
     let (sample, listed) = (sample.view(), rows.as_ref().map(|rows| rows.as_slice()).transpose()?);
     if listed.is_some_and(|rows| rows.iter().any(|&row| row as usize >= sample.n_rows())) {
         return Err(PyValueError::new_err("a fold names a row beyond the batch"));
     }
     let rows = listed.map_or(Rows::Span(0..sample.n_rows()), Rows::Listed);
-    let triangle = runner.run(py, |context| batches::condense(sample, rows, context))?;
-    let (side, root) = (triangle.origin.len(), batches::scatter_root(&triangle));
-    Ok((array(py, triangle.origin, &[side])?, array(py, root, &[side, side])?))
+    scatter_arrays(py, runner.run(py, |context| Scatter::of(sample, rows, context))?)
+}
+
+#[pyfunction]
+fn merge_scatters<'py>(
+    py: Python<'py>,
+    statistics: &Statistics,
+    runner: &Runner,
+) -> PyResult<ScatterArrays<'py>> {
+    scatter_arrays(py, runner.run(py, |context| statistics.0.merged(context))?)
+}
+
+/// The sums of parts of the rows, which squared-error fits take in place of a [`Sample`].
+#[pyclass(frozen, module = "glassfit._core")]
+pub struct Statistics(statistics::Statistics);
+
+#[pymethods]
+impl Statistics {
+    #[new]
+    fn new(
+        parts: Vec<(f64, PyReadonlyArray1<f64>, PyReadonlyArray2<f64>)>,
+        precisions: Vec<f64>,
+    ) -> PyResult<Self> {
+        let mut scatters = Vec::new();
+        for (weight, means, factor) in &parts {
+            scatters.push(Scatter::new(*weight, means.as_slice()?, row_major(factor)?).map_err(raise)?);
+        }
+        statistics::Statistics::new(scatters, precisions).map(Self).map_err(raise)
+    }
+}
+
+#[derive(FromPyObject)]
+pub enum Observed<'py> {
+    Rows(Bound<'py, Sample>),
+    Parts(Bound<'py, Statistics>),
+}
+
+impl Observed<'_> {
+    pub fn view(&self) -> Source<'_> {
+        match self {
+            Self::Rows(sample) => Source::Rows(sample.get().view()),
+            Self::Parts(statistics) => Source::Parts(&statistics.get().0),
+        }
+    }
 }
 
 /// The groups that were fitted, as `positions`, and arrays with a row for each of them.
@@ -62,7 +113,7 @@ fn fit_groups<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (sample, groups) = (sample.view(), groups.as_slice()?);
     let fits =
-        runner.run(py, |context| batches::fit_groups(sample, groups, n_groups, has_intercept, context))?;
+        runner.run(py, |context| groups::fit_groups(sample, groups, n_groups, has_intercept, context))?;
     let (fields, side) = (PyDict::new(py), sample.table.n_columns() + 1);
     let positions: Vec<i64> =
         (0..n_groups).filter(|&group| fits[group].is_some()).map(|g| g as i64).collect();

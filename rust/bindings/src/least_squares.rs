@@ -3,6 +3,7 @@
 use glassfit_core::data::Weights;
 use glassfit_core::linalg::design::Transform;
 use glassfit_core::linalg::factor;
+use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::collinearity;
 use glassfit_core::models::linear::estimates::Estimates;
 use glassfit_core::models::linear::least_squares::LeastSquares;
@@ -12,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::convert::{Array, array, optional, raise, row_major};
+use crate::large::Observed;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
@@ -25,10 +27,9 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// The operations of one pass of products, of which a processor does about eight at once.
-fn products_work(sample: &Sample) -> usize {
-    let table = sample.view().table;
-    let width = table.n_columns() + 8;
-    (table.n_rows() + width).saturating_mul(width.pow(2) / 8)
+fn products_work(source: Source) -> usize {
+    let width = source.n_terms() + 8;
+    (source.n_units() + width).saturating_mul(width.pow(2) / 8)
 }
 
 pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'_, PyDict>> {
@@ -46,12 +47,13 @@ pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'
 #[pyfunction]
 fn fit_least_squares<'py>(
     py: Python<'py>,
-    sample: &Sample,
+    sample: Observed,
     has_intercept: bool,
     runner: &Runner,
 ) -> PyResult<(Bound<'py, PyDict>, f64, f64)> {
-    let job = |context: &_| LeastSquares::fit(sample.view(), has_intercept, context);
-    let fit = runner.run_sized(py, products_work(sample), job)?;
+    let source = sample.view();
+    let job = |context: &_| LeastSquares::fit(source, has_intercept, context);
+    let fit = runner.run_sized(py, products_work(source), job)?;
     Ok((estimate_fields(py, fit.estimates)?, fit.residual_squares, fit.total_squares))
 }
 

@@ -7,8 +7,9 @@ use pyo3::types::PyDict;
 
 use crate::asking::{Asked, asking};
 use crate::convert::{Plain, Splits, array, folds, optional};
+use crate::large::Observed;
 use crate::runner::Runner;
-use crate::table::Sample;
+use glassfit_core::linalg::statistics::Source;
 
 const USUAL_FITS: usize = 100;
 const USUAL_STEPS: usize = 10_000;
@@ -21,17 +22,19 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
-/// The sample, its offsets, and the means and deviations of its terms.
+/// The rows or their sums, the rows' offsets, and the means and deviations of their terms.
 #[derive(FromPyObject)]
-struct Given<'py>(Bound<'py, Sample>, Option<Vector<'py>>, Option<(Vector<'py>, Vector<'py>)>);
+struct Given<'py>(Observed<'py>, Option<Vector<'py>>, Option<(Vector<'py>, Vector<'py>)>);
 
 impl Given<'_> {
-    fn view(&self) -> PyResult<Problem<'_>> {
+    /// None for sums, from which only squared error is fitted.
+    fn view(&self) -> PyResult<Option<Problem<'_>>> {
+        let Source::Rows(sample) = self.0.view() else { return Ok(None) };
         let spreads = match &self.2 {
             Some((means, deviations)) => Some((means.as_slice()?, deviations.as_slice()?)),
             None => None,
         };
-        Ok(Problem { sample: self.0.get().view(), offsets: optional(&self.1)?, spreads })
+        Ok(Some(Problem { sample, offsets: optional(&self.1)?, spreads }))
     }
 }
 
@@ -57,8 +60,11 @@ fn penalised_path<'py>(
     alphas: Plain<Alphas>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let problem = problem.view()?;
-    let (settings, alphas) = (settings.0, alphas.0);
+    let (source, settings, alphas) = (problem.0.view(), settings.0, alphas.0);
+    let Some(problem) = problem.view()? else {
+        let job = |context: &_| penalised::path_of_moments(source, &settings, &alphas, context);
+        return path_fields(py, runner.run(py, job)?);
+    };
     let n_fits = if let Alphas::Given(given) = &alphas { given.len() } else { USUAL_FITS };
     let width = (problem.sample.table.n_columns() + 1).saturating_mul(settings.family.n_outputs());
     // A job on this thread cannot be interrupted, so one that may take very many steps counts as long.
@@ -80,7 +86,7 @@ fn penalised_in_passes<'py>(
     least_loss: f64,
     ask: Py<PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let problem = problem.view()?;
+    let problem = problem.view()?.expect("a likelihood is posed with rows");
     let job = |distant: &Asked| penalised::fit_distant(problem, &settings.0, (alpha, least_loss), distant);
     path_fields(py, asking(py, &ask, job)?)
 }
@@ -95,10 +101,14 @@ fn penalised_validation<'py>(
     choice: Plain<Choice>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let problem = problem.view()?;
-    let folds = folds(&splits, problem.sample.n_rows())?;
-    let job =
-        |context: &_| penalised::cross_validate(problem, &settings.0, &alphas.0, &folds, choice.0, context);
+    let (source, problem) = (problem.0.view(), problem.view()?);
+    let folds = folds(&splits, source.n_units())?;
+    let job = |context: &_| match problem {
+        Some(problem) => {
+            penalised::cross_validate(problem, &settings.0, &alphas.0, &folds, choice.0, context)
+        }
+        None => penalised::cross_validate_moments(source, &settings.0, &alphas.0, &folds, choice.0, context),
+    };
     let validation = runner.run(py, job)?;
     let fields = PyDict::new(py);
     fields.set_item("alphas", validation.alphas)?;

@@ -9,8 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::convert::{Array, Plain, Splits, array, folds};
+use crate::large::Observed;
 use crate::runner::Runner;
-use crate::table::Sample;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Stepper>()?;
@@ -21,13 +21,13 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 /// Runs `job` on the moments of all rows and of each fold.
 fn with_moments<T: Send>(
     py: Python,
-    sample: &Sample,
+    sample: &Observed,
     splits: &Splits,
     runner: &Runner,
     job: impl FnOnce(SplitMoments, &Context) -> glassfit_core::Result<T> + Send,
 ) -> PyResult<T> {
     let sample = sample.view();
-    let folds = folds(splits, sample.n_rows())?;
+    let folds = folds(splits, sample.n_units())?;
     runner.run(py, |context| job(SplitMoments::of(sample, &folds, context)?, context))
 }
 
@@ -46,14 +46,14 @@ impl Stepper {
     #[new]
     fn new(
         py: Python,
-        sample: &Sample,
+        sample: Observed,
         splits: Splits,
         widths: Vec<usize>,
         intercept: bool,
         runner: Py<Runner>,
     ) -> PyResult<Self> {
         let start = |moments, _: &_| selection::Stepper::new(moments, &widths, intercept);
-        Ok(Self { stepper: with_moments(py, sample, &splits, runner.get(), start)?, runner })
+        Ok(Self { stepper: with_moments(py, &sample, &splits, runner.get(), start)?, runner })
     }
 
     fn toggle(&mut self, py: Python, column: usize) -> PyResult<()> {
@@ -79,12 +79,12 @@ impl Stepper {
 #[pyfunction]
 fn best_subsets<'py>(
     py: Python<'py>,
-    sample: &Sample,
+    sample: Observed,
     splits: Splits,
     search: Plain<SubsetSearch>,
     runner: &Runner,
 ) -> PyResult<(Vec<Vec<usize>>, Array<'py>, bool, [f64; 3])> {
-    let (full, best) = with_moments(py, sample, &splits, runner, |moments, context| {
+    let (full, best) = with_moments(py, &sample, &splits, runner, |moments, context| {
         Ok((moments.full_fit(search.0.intercept, context)?, search.0.run(&moments, context)?))
     })?;
     let candidates = best.subsets.iter().flat_map(|subset| numbers(&subset.fit)).collect();
@@ -100,13 +100,13 @@ fn best_subsets<'py>(
 #[pyfunction]
 fn principal_component_regression<'py>(
     py: Python<'py>,
-    sample: &Sample,
+    sample: Observed,
     splits: Splits,
     settings: Plain<ComponentSettings>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let fit =
-        with_moments(py, sample, &splits, runner, |moments, context| settings.0.fit(&moments, context))?;
+        with_moments(py, &sample, &splits, runner, |moments, context| settings.0.fit(&moments, context))?;
     let fields = PyDict::new(py);
     fields.set_item("loadings", array(py, fit.loadings, &[fit.n_components, fit.coefficients.len()])?)?;
     fields.set_item("intercept", fit.intercept)?;

@@ -99,13 +99,11 @@ class Digest:
         terms = terms_of(census, schema)
         sample = batch.sample(terms.view(batch.table, schema, runner))
         if fold_of is None:
-            return cls(
-                census, {0: Scatter(terms, census.total_weight, *_core.condense(sample, None, runner))}
-            )
+            return cls(census, {0: Scatter(terms, *_core.scatter(sample, None, runner))})
         scatters, weights = {}, np.bincount(fold_of, batch.weights)
         for fold in np.flatnonzero(weights).tolist():
             rows = np.flatnonzero(fold_of == fold).astype(np.uint32)
-            scatters[fold] = Scatter(terms, float(weights[fold]), *_core.condense(sample, rows, runner))
+            scatters[fold] = Scatter(terms, *_core.scatter(sample, rows, runner))
         return cls(census, scatters)
 
     def merge(self, other: Self, schema: Schema) -> Self:

@@ -4,3 +4,4 @@ pub mod design;
 pub mod eigen;
 pub mod factor;
 pub mod moments;
+pub mod statistics;

@@ -30,10 +30,24 @@ impl Triangle {
                 |i: usize, j: usize| roots[i] * z[(j.checked_sub(1).unwrap_or(width - 1), i)];
             triangle.absorb(Mat::from_fn(rows.len(), width, with_ones_first), |_| rows.len(), context);
         };
-        let merge =
-            |triangle: &mut Self, other: Self| triangle.absorb(other.upper, |column| column + 1, context);
-        let triangle = design.pass(&rows, context, empty, add, merge)?;
+        let triangle = design.pass(&rows, context, empty, add, |own, other| own.merge(other, context))?;
         context.check().map(|()| triangle)
+    }
+
+    /// Of any matrix whose products are those of z. An upper triangle is taken as it is.
+    pub fn of_rows(origin: Vec<f64>, rows: Mat<f64>, context: &Context) -> Self {
+        let (side, n_rows) = (rows.ncols(), rows.nrows());
+        if n_rows == side && (0..side).all(|j| rows.col_as_slice(j)[j + 1..].iter().all(|&x| x == 0.0)) {
+            return Self { origin, upper: rows };
+        }
+        let mut triangle = Self { origin, upper: Mat::zeros(side, side) };
+        triangle.absorb(rows, |_| n_rows, context);
+        triangle
+    }
+
+    /// Adds the rows of `other`. Stops short if the job is cancelled.
+    pub fn merge(&mut self, other: Self, context: &Context) {
+        self.absorb(other.about(self.origin.clone()).upper, |column| column + 1, context);
     }
 
     /// The same rows about another origin, which changes only the triangle's first row.

@@ -1,6 +1,5 @@
 //! Models whose score is a weighted sum of terms.
 
-pub mod batches;
 pub mod collinearity;
 pub mod estimates;
 pub mod generalised;

@@ -1,5 +1,6 @@
 //! Least squares: near the cost of X'X on well-conditioned data, and accurate on any.
 
+pub mod groups;
 mod refine;
 
 use super::estimates::{Estimates, about_zero};
@@ -7,6 +8,7 @@ use crate::Result;
 use crate::data::Sample;
 use crate::linalg::design::Transform;
 use crate::linalg::factor::Factor;
+use crate::linalg::statistics::Source;
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
 
@@ -23,9 +25,10 @@ pub struct LeastSquares {
 }
 
 impl LeastSquares {
-    pub fn fit(sample: Sample, has_intercept: bool, context: &Context) -> Result<Self> {
-        let factor = Factor::of(sample, has_intercept, context)?;
+    pub fn fit(source: Source, has_intercept: bool, context: &Context) -> Result<Self> {
+        let factor = source.factor(has_intercept, context)?;
         let mut fit = Self::solve(&factor);
+        let Source::Rows(sample) = source else { return Ok(fit) };
         let is_ill_conditioned =
             fit.estimates.inflation.iter().any(|&inflation| inflation > REFINED_INFLATION);
         let is_close = fit.residual_squares < REFINED_SHARE * fit.total_squares;

@@ -2,7 +2,7 @@
 //!
 //! A fit minimises the mean loss + α · Σ factor · (ρ·|b| + (1 − ρ)·b²/2). Every loss is reduced to
 //! penalised quadratics, which [`active_set`] solves exactly where their matrix is worth forming
-//! and [`descent`] solves where it is not. [`tall`] has one quadratic, from [`Moments`]; [`newton`]
+//! and [`descent`] solves where it is not. [`tall`] has one quadratic, from the moments; [`newton`]
 //! makes them from the rows, over the few terms that [`screening`] lets in.
 
 mod active_set;
@@ -25,7 +25,7 @@ mod validation;
 use serde::Deserialize;
 
 use crate::data::{Sample, Table, profile};
-use crate::linalg::moments::Moments;
+use crate::linalg::statistics::Source;
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
 pub use alphas::Alphas;
@@ -74,6 +74,12 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The search for a budget's α needs fits that answer to a far smaller change in it.
+    fn for_alphas(&self, alphas: &Alphas) -> Self {
+        let tol = if matches!(alphas, Alphas::Budget(_)) { self.tol.min(1e-11) } else { self.tol };
+        Self { tol, ..self.clone() }
+    }
+
     fn check(&self, n_terms: usize) -> Result<()> {
         ensure!((0.0..=1.0).contains(&self.l1_ratio), "l1_ratio must be from 0 to 1");
         ensure!(self.tol > 0.0 && self.max_iter > 0, "tol and max_iter must be above 0");
@@ -232,23 +238,22 @@ impl Path {
 
 pub fn path(problem: Problem, settings: &Settings, alphas: &Alphas, context: &Context) -> Result<Path> {
     problem.check(settings)?;
-    // The search for a budget's α needs fits that answer to a far smaller change in it.
-    let tol = if matches!(alphas, Alphas::Budget(_)) { settings.tol.min(1e-11) } else { settings.tol };
-    let settings = &Settings { tol, ..settings.clone() };
     if problem.suits_moments(settings) {
-        let moments = Moments::of(problem.sample, 0..problem.sample.n_rows(), context)?;
-        return path_of_moments(&moments, settings, alphas, context);
+        return path_of_moments(Source::Rows(problem.sample), settings, alphas, context);
     }
+    let settings = &settings.for_alphas(alphas);
     problem.solve(settings, None, context, |solver| Path::of(&alphas.fit(solver, context)?, solver))
 }
 
 /// A squared-error path, which needs no rows.
 pub fn path_of_moments(
-    moments: &Moments,
+    source: Source,
     settings: &Settings,
     alphas: &Alphas,
     context: &Context,
 ) -> Result<Path> {
-    let mut solver = tall::Tall::new(moments, settings, None, context)?;
+    let settings = &settings.for_alphas(alphas);
+    let mut solver =
+        tall::Tall::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
     Path::of(&alphas.fit(&mut solver, context)?, &solver)
 }

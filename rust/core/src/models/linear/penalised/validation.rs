@@ -6,6 +6,7 @@ use super::tall::Tall;
 use super::{Alphas, Family, Fit, Path, Problem, Settings, Solver, stored_cells};
 use crate::data::{Fold, Sample, Weights, is_partition};
 use crate::linalg::moments::Moments;
+use crate::linalg::statistics::Source;
 use crate::runtime::Context;
 use crate::{Result, ensure};
 
@@ -122,24 +123,39 @@ pub fn cross_validate(
             validate(solver, alphas, choice, folds.len(), context, curves)
         });
     }
-    let parts_fit = folds.len() * (table.n_columns() + 1).pow(2) <= (stored_cells(table) / 4).max(1 << 22);
-    if parts_fit && is_partition(folds, sample.n_rows(), context)? {
-        let parts = context.map(folds, |fold| Moments::of(sample, fold.test, context))?;
-        return cross_validate_moments(&parts, settings, alphas, choice, context);
+    cross_validate_moments(Source::Rows(sample), settings, alphas, folds, choice, context)
+}
+
+/// Squared-error validation, which needs no rows.
+pub fn cross_validate_moments(
+    source: Source,
+    settings: &Settings,
+    alphas: &Alphas,
+    folds: &[Fold],
+    choice: Choice,
+    context: &Context,
+) -> Result<Validation> {
+    let room = match source {
+        Source::Rows(sample) => (stored_cells(sample.table) / 4).max(1 << 22),
+        Source::Parts(_) => usize::MAX,
+    };
+    if folds.len() * (source.n_terms() + 1).pow(2) <= room && is_partition(folds, source.n_units(), context)?
+    {
+        let parts = context.map(folds, |fold| source.moments(fold.test, context))?;
+        return cross_validate_partition(&parts, settings, alphas, choice, context);
     }
     let curves = |alphas: &[f64]| {
         context.map(folds, |fold| {
-            let (train, test) =
-                (Moments::of(sample, fold.train, context)?, Moments::of(sample, fold.test, context)?);
+            let (train, test) = (source.moments(fold.train, context)?, source.moments(fold.test, context)?);
             curve(&mut Tall::new(&train, settings, Some(&test), context)?, alphas, context)
         })
     };
-    let mut solver = Tall::new(&Moments::of(sample, 0..sample.n_rows(), context)?, settings, None, context)?;
+    let mut solver = Tall::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
     validate(&mut solver, alphas, choice, folds.len(), context, curves)
 }
 
-/// Squared-error validation without rows: each of `parts` is held out in turn.
-pub fn cross_validate_moments(
+/// Each of `parts` is held out in turn.
+fn cross_validate_partition(
     parts: &[Moments],
     settings: &Settings,
     alphas: &Alphas,
@@ -148,10 +164,6 @@ pub fn cross_validate_moments(
 ) -> Result<Validation> {
     let parts: Vec<&Moments> = parts.iter().filter(|part| part.weight > 0.0).collect();
     ensure!(!parts.is_empty(), "there are no rows to fit");
-    ensure!(
-        parts.iter().all(|part| part.means.len() == parts[0].means.len()),
-        "the folds differ in their terms"
-    );
     let none = Moments::empty(parts[0].means.len() - 1);
     let mut solver = Tall::new(&merged(&none, &parts), settings, None, context)?;
     let curves = |alphas: &[f64]| match parts.len() {

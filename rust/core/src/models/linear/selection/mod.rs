@@ -14,9 +14,10 @@ pub use stepwise::{Stepper, SubsetFit};
 
 use std::ops::Range;
 
-use crate::data::{Fold, Sample, is_partition};
+use crate::data::{Fold, is_partition};
 use crate::linalg::factor::Factor;
 use crate::linalg::moments::Moments;
+use crate::linalg::statistics::Source;
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
 
@@ -34,23 +35,23 @@ pub struct FoldMoments {
 }
 
 impl SplitMoments {
-    pub fn of(sample: Sample, folds: &[Fold], context: &Context) -> Result<Self> {
-        let n_terms = sample.table.n_columns();
+    pub fn of(source: Source, folds: &[Fold], context: &Context) -> Result<Self> {
+        let n_terms = source.n_terms();
         let n_matrices = 4.0 * (folds.len() + 1) as f64;
         let purpose = format!("choosing among {n_terms} terms (Lasso needs far less)");
         ensure_memory(8.0 * n_matrices * (n_terms as f64).powi(2), &purpose)?;
-        let tests = context.map(folds, |fold| Moments::of(sample, fold.test, context))?;
+        let tests = context.map(folds, |fold| source.moments(fold.test, context))?;
         let merged_without = |left_out: usize| {
             let mut merged = Moments::empty(n_terms);
             let others = tests.iter().enumerate().filter(|&(fold, _)| fold != left_out);
             others.for_each(|(_, test)| merged.merge(test));
             Ok(merged)
         };
-        let (whole, trains) = if is_partition(folds, sample.n_rows(), context)? {
+        let (whole, trains) = if is_partition(folds, source.n_units(), context)? {
             (merged_without(folds.len())?, context.map(0..folds.len(), merged_without)?)
         } else {
-            let trains = context.map(folds, |fold| Moments::of(sample, fold.train, context))?;
-            (Moments::of(sample, 0..sample.n_rows(), context)?, trains)
+            let trains = context.map(folds, |fold| source.moments(fold.train, context))?;
+            (source.moments(0..source.n_units(), context)?, trains)
         };
         let folds = trains.into_iter().zip(tests).map(|(train, test)| FoldMoments { train, test });
         Ok(Self { whole, folds: folds.collect() })

@@ -1,9 +1,9 @@
 //! One least-squares fit for each group of rows.
 
-use super::{condense, scatter_root};
+use super::LeastSquares;
 use crate::data::{Layout, Rows, Sample, Table, Weights};
 use crate::linalg::factor::{Factor, precisions};
-use crate::models::linear::least_squares::LeastSquares;
+use crate::linalg::statistics::Scatter;
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
 
@@ -20,7 +20,7 @@ pub struct GroupFit {
     pub min: Vec<f64>,
     pub max: Vec<f64>,
     pub means: Vec<f64>,
-    /// As from [`scatter_root`].
+    /// As from [`Scatter::cells`].
     pub root: Vec<f64>,
 }
 
@@ -81,9 +81,8 @@ fn fit_group(
     }
     let (columns, target) = cells.split_at(n_rows * p);
     let table = Table::dense(columns, n_rows, Layout::ColumnMajor)?;
-    let triangle = condense(Sample::new(&table, target, Weights(None))?, Rows::Span(0..n_rows), context)?;
-    let (means, root) = (triangle.origin.clone(), scatter_root(&triangle));
-    let factor = Factor::of_triangle(triangle, precision, has_intercept, context)?;
+    let scatter = Scatter::of(Sample::new(&table, target, Weights(None))?, Rows::Span(0..n_rows), context)?;
+    let factor = Factor::of_triangle(scatter.triangle(context), precision, has_intercept, context)?;
     if factor.aliased().next().is_some() {
         return Ok(None);
     }
@@ -92,6 +91,6 @@ fn fit_group(
         column.iter().fold((column[0], column[0]), |(low, high), &cell| (low.min(cell), high.max(cell)))
     };
     let (min, max) = cells.chunks(n_rows).map(extent).unzip();
-    let coefficients = estimates.coefficients;
+    let (coefficients, root, means) = (estimates.coefficients, scatter.cells(), scatter.means);
     Ok(Some(GroupFit { coefficients, residual_squares, total_squares, min, max, means, root }))
 }
