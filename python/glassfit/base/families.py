@@ -30,9 +30,13 @@ class Link:
     name: str
     takes_exposure: bool
     is_increasing: bool
-    #: The templates of `Family.scale` and `Family.ratio`.
+    #: Templates, in the words of a family.
     _scale: str
     _ratio: str | None
+
+    def scale(self, mean: str = "mean") -> str:
+        """What a score is: ``log-odds``, ``log-mean``, or ``prediction`` under the identity."""
+        return self._scale.format(mean=mean)
 
     def score(self, means: Any) -> FloatArray:
         return _by_cell(_core.Link(self.name).score, means)
@@ -102,8 +106,7 @@ class Family:
 
     @property
     def scale(self) -> str:
-        """What a score is: ``log-odds``, ``log-mean``, or ``prediction`` under the identity."""
-        return LINKS[self.link]._scale.format_map(self._description)
+        return LINKS[self.link].scale(self._description["mean"])
 
     @property
     def ratio(self) -> str | None:

@@ -10,8 +10,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.families import LINKS
 from glassfit.base.parameters import estimator, fitted, parameter
-from glassfit.base.predictors.base import SCORE_NAMES
 from glassfit.data.containers import pandas_index
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import (
@@ -60,7 +60,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def _explanation(
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
     ) -> Explanation:
-        scale = SCORE_NAMES[self.predictor_.link]
+        scale = LINKS[self.predictor_.link].scale()
         name = self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
         return Explanation(values[..., 0], float(base[0]), output[..., 0], name, self.schema_, table)
 
@@ -144,7 +144,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
     ) -> Explanation:
         """About `pos_label`."""
-        scale = SCORE_NAMES[self.predictor_.link].replace("prediction", "probability")
+        scale = LINKS[self.predictor_.link].scale().replace("prediction", "probability")
         name = f"{scale} of {self._subject}"
         if self._positive is None:
             # Only the differences between classes' scores are log-odds.

@@ -6,12 +6,9 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
+from glassfit.base.families import LINKS
 from glassfit.data.schema import Schema
 from glassfit.sections import section, stored
-
-#: By link, what the scores are called.
-SCORE_NAMES = {"identity": "prediction", "log": "log-mean", "logit": "log-odds"}
-_LARGEST_EXPONENT = 709.0
 
 
 class Contributions(NamedTuple):
@@ -28,7 +25,7 @@ class Predictor:
     """It reads tables that `schema` has encoded. Two classes have one score: that of the second."""
 
     #: From the mean to the score. With more than two classes, the inverse of ``"logit"`` is the softmax.
-    link: str = stored("link", check=lambda predictor: predictor.link in SCORE_NAMES)
+    link: str = stored("link", check=lambda predictor: predictor.link in LINKS)
 
     form: ClassVar[str]
 
@@ -56,11 +53,7 @@ class Predictor:
         raise NotImplementedError
 
     def means(self, scores: FloatArray) -> FloatArray:
-        if self.link == "identity":
-            return scores
-        if self.link == "log":
-            return np.exp(np.minimum(scores, _LARGEST_EXPONENT))
-        raise ValueError(f"The link {self.link!r} gives no mean.")
+        return scores if self.link == "identity" else LINKS[self.link].mean(scores)
 
     def probabilities(self, scores: FloatArray, runner: _core.Runner) -> FloatArray:
         """Rows × classes."""
