@@ -94,6 +94,11 @@ def with_other_columns(cls):
     return model.fit(X.assign(age=X["day"] - X["day"].min(), serial=[f"no. {i}" for i in X.index]), y)
 
 
+def with_times_of_day():
+    X, y = mixed_table(gf.LinearRegression)
+    return gf.LinearRegression().fit(X.assign(start=[f"{i % 24}:30" for i in X.index]), y)
+
+
 def with_a_repeated_column():
     model, X, y = posed(gf.LinearRegression)
     return model.fit(X[["count", "site"]].assign(x1=2.0 * X["count"]), y)
@@ -187,6 +192,7 @@ FITS = {
     **_each("file", from_a_file, "PoissonRegression", exposure="hours", sample_weight="weight"),
     **_each("cluster", from_a_cluster, "RandomForestRegressor"),
     **_each("pair", plain, "AdditiveRegressor", interactions=[("size", "site")]),
+    "LinearRegression-times": with_times_of_day,
     "LinearRegression-aliased": with_a_repeated_column,
     "LogisticRegression-separated": separated,
     "MLPRegressor-two-outputs": with_two_outputs,

@@ -110,7 +110,7 @@ def read_table(X: TableLike) -> RawTable:
         if isinstance(frame, nw.LazyFrame):
             raise TypeError("X is a lazy frame. Collect it first.")
         if isinstance(frame, nw.DataFrame):
-            return RawTable([*map(_from_narwhals, frame.iter_columns())], len(frame), tuple(frame.columns))
+            return RawTable([*map(from_narwhals, frame.iter_columns())], len(frame), tuple(frame.columns))
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _from_pandas(pd.DataFrame(list(X)))
     return _from_matrix(to_array(X))
@@ -123,6 +123,17 @@ def read_row(row: Mapping[Any, Any] | pd.Series) -> RawTable:
     name = row.name if isinstance(row, pd.Series) else None
     index = None if name is None else pd.Index([name])
     return _labelled(columns, 1, [label for label, _ in pairs], index)
+
+
+def cells_by_name(X: TableLike) -> Mapping[Any, Any] | None:
+    """The cells of a dict, a series or a pandas frame that may be one row."""
+    if type(X) is dict:
+        return X
+    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
+        return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
+    return (
+        X.to_dict() if isinstance(X, pd.Series) and X.index.dtype.kind == "O" and X.index.is_unique else None
+    )
 
 
 def indexable(X: TableLike) -> Any:
@@ -162,15 +173,20 @@ def to_array(values: Any) -> AnyArray:
     return array
 
 
-def _from_narwhals(column: Any) -> pd.Series | AnyArray:
+def from_narwhals(column: Any) -> pd.Series | AnyArray:
     dtype = column.dtype
+    if dtype in (nw.Int128, nw.UInt128):
+        # Neither numpy nor Arrow has them.
+        if not -(2**63) <= (column.min() or 0) <= (column.max() or 0) < 2**63:
+            return pd.Series(column.to_list(), dtype=object)
+        column = column.cast(nw.Int64)
     if dtype.is_integer() and column.null_count():
         # They may be labels, which floats would merge.
         return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
     if dtype.is_numeric():
-        numbers: AnyArray = (
-            column if dtype.is_float() or dtype.is_integer() else column.cast(nw.Float64)
-        ).to_numpy()
+        # Arrow's own cast of a decimal can miss the nearest float.
+        is_decimal = not (dtype.is_float() or dtype.is_integer())
+        numbers: AnyArray = (column.cast(nw.String).cast(nw.Float64) if is_decimal else column).to_numpy()
         return numbers
     if dtype == nw.Categorical and column.implementation.is_polars():
         # Its order is that in which the process first saw each label, which nobody declared.

@@ -1,38 +1,30 @@
 """Deciding, from the training cells, what a column is."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray
-from glassfit.data.codings import (
-    DATE_TYPES,
-    DURATION_TYPES,
-    NUMBERS,
-    Coding,
-    Dates,
-    Durations,
-    Label,
-    LeftOut,
-    Levels,
-    as_dates,
-    as_label,
-    content_type,
-    factorize,
-)
+from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, as_texts, content_type, factorize, native
+from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
+from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, NO_TIME, TIME_TEXT, as_dates
+from glassfit.data.labels import Label, Time, Value, identities, labels_of
 from glassfit.data.notes import Notes
 from glassfit.data.vectors import are_counts
-from glassfit.messages import counted, quoted
+from glassfit.messages import counted, quoted, setting
 
 NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
-_NUMBER = re.compile(r"\s*[-+<>]?[$€£]?(\d+([.,]\d+)*|\.\d+)([eE][-+]?\d+)?\s*%?\s*")
-_CODE = re.compile(r"\s*0\d+\s*")
-_DATE = re.compile(r"\d{4}-(0[1-9]|1[0-2])(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?")
+_NUMBER = r"\s*[-+<>]?[$€£]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
+#: Digits in threes, as in 1.250.000, group thousands. Other dotted digits are a version or an address.
+_DOTTED, _THOUSANDS = r"\s*\d+(?:\.\d+){2,}\s*", r"\s*\d{1,3}(?:\.\d{3})+\s*"
+_TEXT_OF = {"dates": DATE_TEXT, "times of day": TIME_TEXT, "durations": DURATION_TEXT}
 
 #: Text with fewer distinct values than this is never taken for identifiers or whole-number measurements.
 _FEW_LABELS = 10
+#: Decimals are taken for measurements from this many on.
+_FEWEST_DECIMALS = 4
 #: The share of rows with a label of their own from which text is taken for identifiers.
 _IDENTIFIER_SHARE = 0.95
 
@@ -47,99 +39,131 @@ def learn_column(
     cells: pd.Series, name: str, *, marked: bool, weights: FloatArray | None, notes: Notes
 ) -> Learnt:
     """`marked` says that the user listed the column in `categorical_features`."""
+    cells = native(cells)
     content = content_type(cells)
     coding: Coding
     if marked or content in ("categorical", "boolean"):
         return _levels(cells, *factorize(cells, name), weights)
-    if content in NUMBER_TYPES or cells.isna().all():
+    if content in DATE_TYPES and cells.notna().any():
+        return _dates(cells, name)
+    if content in NUMBER_TYPES or (content != "string" and cells.isna().all()):
         coding = NUMBERS
-    elif content in DATE_TYPES:
-        coding = _dates(cells, name)
     elif content in DURATION_TYPES:
         coding = Durations()
+    elif content == "time":
+        coding = TimesOfDay()
     else:
         return _text(cells, name, weights, notes)
     return Learnt(coding, coding.encode(cells, name))
 
 
-def _dates(cells: pd.Series, name: str) -> Dates:
-    zone = as_dates(cells, name).dt.tz
+def _dates(cells: pd.Series, name: str) -> Learnt:
+    dates = as_dates(cells, name)
+    zone = dates.dt.tz
     # Only a zone of the tz database has a name that opens again; any other is shown as UTC.
-    return Dates(None if zone is None else getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC")
+    coding = Dates(
+        None if zone is None else getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+    )
+    return Learnt(coding, coding.encode(dates, name))
 
 
 def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes) -> Learnt:
     positions, found = factorize(cells, name)
-    texts = [str(value) for value in found]
-    if _holds_dates(texts, name):
-        notes.add(f"The text of column {name!r} was read as dates.")
-        return Learnt(Dates(), Dates().encode(cells, name))
-    refuse_measurements(texts, name, "list the column in categorical_features")
+    if len(found) >= _FEWEST_DECIMALS:
+        texts = as_texts(found)
+        if (kind := _kind_of_time(texts, name)) is not None:
+            notes.add(f"The text of column {name!r} was read as {kind}.")
+            if kind == "dates":
+                return _dates(cells, name)
+            coding = Durations() if kind == "durations" else TimesOfDay()
+            return Learnt(coding, coding.encode(cells, name))
+        refuse_measurements(texts, name, _list_it())
     present = positions >= 0
     n_rows = weights[present].sum() if weights is not None and are_counts(weights) else present.sum()
-    if len(texts) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
+    if len(found) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
         notes.warn(
-            f"Column {name!r} was left out: with {len(texts):,} labels in {counted(n_rows, 'row')}, it "
-            "looks like row identifiers. List it in categorical_features to keep it.",
+            f"Column {name!r} was left out: with {len(found):,} labels in {counted(n_rows, 'row')}, it "
+            f"looks like row identifiers. List it in {setting('categorical_features')} to keep it.",
             column=name,
         )
         return Learnt(LeftOut(), np.broadcast_to(0.0, len(cells)))
     return _levels(cells, positions, found, weights)
 
 
-def _holds_dates(texts: list[str], name: str) -> bool:
-    words = sorted(text for text in texts if not _DATE.fullmatch(text))
+def _list_it() -> str:
+    return f"list the column in {setting('categorical_features')}"
+
+
+def _kind_of_time(texts: pd.Series, name: str) -> str | None:
+    """A key of `_TEXT_OF`, if that is what the distinct texts are."""
+    if len(texts) < _FEW_LABELS:
+        return None
+    texts = texts.str.strip()
+    texts = texts[~texts.isin(NO_TIME)]
+    others = {kind: texts[~texts.str.fullmatch(f"(?:{text})")] for kind, text in _TEXT_OF.items()}
+    kind, words = min(others.items(), key=lambda pair: len(pair[1]))
     if len(texts) - len(words) < max(_FEW_LABELS, 3 * len(words)):
-        return False
-    if words:
+        return None
+    if len(words):
         raise ValueError(
-            f"Column {name!r} holds dates and also the text {quoted(words)}. Replace that text with dates or "
-            "missing values, or list the column in categorical_features if these are labels."
+            f"Column {name!r} holds {kind} and also the text {quoted(sorted(words))}. Replace that text with "
+            f"{kind} or missing values, or {_list_it()} if these are labels."
         )
-    return True
+    return kind
 
 
-def refuse_measurements(texts: list[str], name: str, if_labels: str) -> None:
+def refuse_measurements(distinct: Iterable[str], name: str, if_labels: str) -> None:
     """`if_labels` says what to do if the texts are labels after all."""
-    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
-    words = sorted(set(texts) - set(numbers))
-    only_digits = all(text.strip().isdigit() for text in numbers)
-    has_decimals = any("." in text for text in numbers)
-    if only_digits and any(map(_CODE.fullmatch, numbers)):
+    texts = pd.Series(distinct, dtype="string[pyarrow]")
+    are_numbers = texts.str.fullmatch(_NUMBER)
+    numbers, words = texts[are_numbers], texts[~are_numbers]
+    if len(numbers) < max(3 * len(words), _FEWEST_DECIMALS):
+        return
+    only_digits = numbers.str.fullmatch(r"\s*\d+\s*").all()
+    are_codes = only_digits and numbers.str.fullmatch(r"\s*0\d+\s*").any()
+    if are_codes or (numbers.str.fullmatch(_DOTTED) & ~numbers.str.fullmatch(_THOUSANDS)).mean() > 0.5:
         return
     way_out = f"or {if_labels} if these are labels."
-    if words and len(numbers) >= max(3 * len(words), 4 if has_decimals else _FEW_LABELS):
+    if len(words) and (len(numbers) >= _FEW_LABELS or numbers.str.contains(".", regex=False).any()):
         raise ValueError(
-            f"Column {name!r} holds numbers and also the text {quoted(words)}. Replace that text with "
-            f"numbers or missing values and convert the column (pandas.to_numeric), {way_out}"
+            f"Column {name!r} holds numbers and also the text {quoted(sorted(words))}. Replace that "
+            f"text with numbers or missing values and convert the column (pandas.to_numeric), {way_out}"
         )
-    if not words and not only_digits and len(numbers) >= _FEW_LABELS:
+    if not len(words) and not only_digits and len(numbers) >= _FEW_LABELS:
         raise ValueError(
-            f"Column {name!r} holds numbers written as text, such as {quoted(numbers[:3])}. "
+            f"Column {name!r} holds numbers written as text, such as {quoted(numbers.iloc[:3])}. "
             f"Convert it to numbers (pandas.to_numeric), {way_out}"
         )
 
 
-def _levels(cells: pd.Series, positions: IntArray, found: list[object], weights: FloatArray | None) -> Learnt:
-    labels = [as_label(value) for value in found]
+def _levels(cells: pd.Series, positions: IntArray, found: pd.Index, weights: FloatArray | None) -> Learnt:
+    """The spellings of one value are one level, whose label is the first of them in order."""
+    spellings = labels_of(found)
+    identity = dict(zip(spellings, identities(spellings), strict=True))
     declared = cells.dtype if isinstance(cells.dtype, pd.CategoricalDtype) else None
     if declared is None:
-        in_order = sorted(set(labels), key=_sort_key)
+        in_order = sorted(identity, key=lambda label: _sort_key(label, identity[label]))
     else:
-        seen = set(labels)
-        in_order = [label for label in map(as_label, declared.categories.tolist()) if label in seen]
-    code_of = {label: code for code, label in enumerate(in_order)}
-    codes = np.array([*(code_of[label] for label in labels), np.nan])[positions]
-    present = positions >= 0
-    totals = np.bincount(codes[present].astype(np.intp), None if weights is None else weights[present])
+        in_order = [label for label in labels_of(declared.categories) if label in identity]
+    levels: dict[Value | str, tuple[int, Label]] = {}
+    for label in in_order:
+        levels.setdefault(identity[label], (len(levels), label))
+    codes = np.array([levels[identity[label]][0] for label in spellings], np.intp)
+    totals = np.bincount(codes, np.bincount(positions + 1, weights, len(codes) + 1)[1:])
     coding = Levels(
-        labels=tuple(in_order),
+        labels=tuple(label for _, label in levels.values()),
         shares=totals / (totals.sum() or 1),
         ordered=bool(declared is not None and declared.ordered),
-        from_objects=any(label != value for label, value in zip(labels, found, strict=True)),
+        from_objects=any(
+            isinstance(label, str) and not isinstance(cell, str)
+            for label, cell in zip(spellings, found.tolist(), strict=True)
+        ),
     )
-    return Learnt(coding, codes)
+    return Learnt(coding, np.append(codes, np.nan).take(positions))
 
 
-def _sort_key(label: Label) -> tuple[bool, Label]:
-    return isinstance(label, str), label
+def _sort_key(label: Label, identity: Value | str) -> tuple[int, Time | tuple[()], Label]:
+    """Numbers, then dates and durations in the order of time, then other text."""
+    if isinstance(identity, Time):
+        return 1, identity, label
+    return 2 * isinstance(label, str), (), label

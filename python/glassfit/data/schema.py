@@ -1,6 +1,8 @@
 """The training columns, which travel with a model and turn later tables into the same numbers."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,10 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
-from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels
-from glassfit.data.containers import RawTable, lendable, matrix_view, read_row, read_table
+from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
+from glassfit.data.containers import RawTable, cells_by_name, lendable, matrix_view, read_row, read_table
 from glassfit.data.vectors import LARGEST
-from glassfit.messages import counted, joined, quoted, suggestion, warn, written
+from glassfit.messages import counted, joined, quoted, setting, suggestion, warn, written
 from glassfit.sections import section, stored
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
@@ -66,6 +68,8 @@ class Schema:
             table := _core.Table.in_place(X, len(self.profile.mean))
         ):
             return table
+        if self.given_names and (cells := cells_by_name(X)) and (table := self._encode_plain_row(cells)):
+            return table
         is_row = isinstance(X, pd.Series) and not set(self.given_names or ()).isdisjoint(map(str, X.index))
         raw = read_row(X) if is_row else read_table(X)
         sources = self.sources(raw, owner)
@@ -74,6 +78,28 @@ class Schema:
             return table if isinstance(sources, range) else table.terms([(j, "plain") for j in sources])
         columns = [self._encode_source(raw, source, j, unknown) for j, source in enumerate(sources)]
         return assemble(columns, self.codings, raw.n_rows)
+
+    def _encode_plain_row(self, cells: Mapping[Any, Any]) -> _core.Table | None:
+        """Without pandas, if the row holds only numbers and labels that are spelt as in training."""
+        row = []
+        for name, coding in self._named_codings:
+            cell = 0.0 if isinstance(coding, LeftOut) else cells.get(name)
+            if isinstance(coding, Levels):
+                cell = coding.index.exact.get(cell) if isinstance(cell, str | int | float) else None
+            elif isinstance(coding, Dates | Durations):
+                cell = None if cell is None or np.ndim(cell) else coding.encode(pd.Series([cell]), name)[0]
+            if not isinstance(cell, float | int):
+                return None
+            row.append(cell)
+        return _core.Table.dense(1, [np.array([row], np.float64)]).with_levels(self._level_counts)
+
+    @cached_property
+    def _named_codings(self) -> list[tuple[str, Coding]]:
+        return [(name, self.coding(j)) for j, name in enumerate(self.names)]
+
+    @cached_property
+    def _level_counts(self) -> list[int]:
+        return level_counts(self.codings, self.n_columns)
 
     def _encode_source(self, raw: RawTable, source: int, position: int, unknown: float) -> AnyArray:
         if position not in self.codings and (numbers := raw.numbers(source)) is not None:
@@ -128,13 +154,22 @@ class Schema:
 
     def show(self, position: int, value: float) -> str:
         """One encoded value as a person would write it, rounded for reading."""
-        if isinstance(self.coding(position), LeftOut):
-            return "(not used)"
-        if isinstance(self.coding(position), Levels) and value == UNKNOWN_LEVEL:
-            return "a new label"
-        if np.isnan(value):
-            return "missing"
-        return written(self.coding(position).decode(np.array([value])).iloc[0])
+        return self.show_all(position, np.array([value]))[0]
+
+    def show_all(self, position: int, values: FloatArray) -> list[str]:
+        coding = self.coding(position)
+        if isinstance(coding, LeftOut):
+            return ["(not used)"] * len(values)
+        cells = coding.decode(values).astype(object).tolist()
+        texts = [
+            str(cell).removeprefix("0 days ") if isinstance(coding, TimesOfDay) else written(cell)
+            for cell in cells
+        ]
+        unknown = UNKNOWN_LEVEL if isinstance(coding, Levels) else None
+        return [
+            "missing" if math.isnan(value) else "a new label" if value == unknown else text
+            for value, text in zip(values.tolist(), texts, strict=True)
+        ]
 
     def count_missing(self, raw: RawTable, profile: Profile, positions: Iterable[int]) -> IntArray:
         """`profile`'s missing cells, less (at `positions`) the new labels that were coded as missing."""
@@ -148,8 +183,9 @@ class Schema:
         if profile.n_missing.any():
             where = self.describe_missing(profile.n_missing, np.flatnonzero(profile.n_missing))
             raise ValueError(
-                f"X has missing values (NaN) in {where}. Fill them in, or pass missing='indicator', "
-                "which uses the column's mean and adds an 'is missing' term."
+                f"X has missing values (NaN) in {where}. Fill them in, or pass "
+                f"{setting('missing', 'indicator')}, which uses the column's mean and adds an "
+                "'is missing' term."
             )
 
     def describe_missing(self, n_missing: IntArray, positions: Iterable[int]) -> str:

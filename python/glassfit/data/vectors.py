@@ -9,8 +9,10 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from glassfit.arrays import AnyArray, FloatArray, VectorLike
-from glassfit.data.codings import NUMBERS, content_type
-from glassfit.data.containers import describe_row, native_order, to_array
+from glassfit.data.cells import content_type, factorize
+from glassfit.data.codings import NUMBERS
+from glassfit.data.containers import describe_row, from_narwhals, native_order, to_array
+from glassfit.data.labels import LabelIndex, identities, labels_of
 from glassfit.messages import counted, quoted, suggestion, warn
 
 #: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
@@ -53,10 +55,11 @@ def _as_series(values: Any, name: str) -> pd.Series:
         return pd.Series(values)
     if not isinstance(values, np.ndarray | list | tuple):
         wrapped = nw.from_native(values, pass_through=True, allow_series=True)
-        if isinstance(wrapped, nw.Series):
-            return wrapped.to_pandas()
         if isinstance(wrapped, nw.DataFrame) and len(wrapped.columns) == 1:
-            return wrapped.to_pandas().iloc[:, 0]
+            wrapped = wrapped[:, 0]
+        if isinstance(wrapped, nw.Series):
+            is_pandas = wrapped.implementation.is_pandas()
+            return wrapped.to_native() if is_pandas else pd.Series(from_narwhals(wrapped), name=wrapped.name)
     array = native_order(to_array(values))
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         message = "A column-vector y was passed when a 1d array was expected. It was read as y.ravel()."
@@ -148,10 +151,10 @@ def read_target(series: pd.Series, *, has_classes: bool) -> tuple[FloatArray, An
 def positions_in(series: pd.Series, classes: AnyArray) -> FloatArray:
     """Each row's position among known classes."""
     codes, found = class_target(series)
-    known = classes.tolist()
-    if strangers := [label for label in found.tolist() if label not in known]:
-        raise ValueError(f"y holds {quoted(strangers)}, but the classes are {quoted(known)}.")
-    return np.array([known.index(label) for label in found.tolist()], dtype=np.float64)[codes.astype(np.intp)]
+    positions = np.array(LabelIndex(classes).find(found), dtype=np.float64)
+    if strangers := found[positions < 0].tolist():
+        raise ValueError(f"y holds {quoted(strangers)}, but the classes are {quoted(classes.tolist())}.")
+    return positions[codes.astype(np.intp)]
 
 
 def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
@@ -166,11 +169,11 @@ def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
 
 def find_class(classes: AnyArray, label: Any, parameter: str) -> int:
     labels = classes.tolist()
-    if np.ndim(label) or label not in labels:
+    if np.ndim(label) or (position := LabelIndex(labels).find([label])[0]) < 0:
         raise ValueError(
             f"{parameter} is {label!r}, but the classes are {quoted(labels)}.{suggestion(label, labels)}"
         )
-    return int(labels.index(label))
+    return position
 
 
 def numeric_target(series: pd.Series) -> FloatArray:
@@ -187,10 +190,18 @@ def numeric_target(series: pd.Series) -> FloatArray:
 
 def class_target(series: pd.Series) -> tuple[FloatArray, AnyArray]:
     """Each row's class as a position, and the sorted classes."""
-    positions, found = pd.factorize(series)
+    positions, found = factorize(series, "y")
     refuse_missing(positions < 0, series, "y")
-    labels = found.tolist()
+    labels: list[Any] = found.tolist()
     content = content_type(pd.Series(labels, dtype=object))
+    if content in ("string", "bytes", "decimal"):
+        # The spellings of one value are one class.
+        labels = labels_of(found)
+        keys = identities(labels)
+        first = dict(sorted(zip(keys, labels, strict=True), key=lambda pair: pair[1], reverse=True))
+        merged, spellings = pd.factorize(pd.Series([first[key] for key in keys], dtype=object))
+        positions, labels = merged[positions], spellings.tolist()
+        content = content_type(pd.Series(labels, dtype=object))
     if content in ("floating", "mixed-integer-float"):
         if not all(float(label).is_integer() for label in labels):
             finite_numbers(series, "y")  # Infinity has its own message.

@@ -118,6 +118,13 @@ def _stacked(before: Any, after: Any) -> Any:
             raise ValueError(f"before has {before.shape[1]} columns, but after has {after.shape[1]}.")
         return np.vstack([row.toarray() if is_sparse(row) else row for row in (before, after)])
     shared = before.columns.intersection(after.columns, sort=False)
+    for name in shared:
+        first, second = before[name].iloc[0], after[name].iloc[0]
+        if {type(first), type(second)} == {np.float32, np.float64} and np.float32(first) == np.float32(
+            second
+        ):
+            after = after.copy()
+            after[name] = before[name].array
     # As objects first, so that a missing cell in one row does not decide the column's type.
     pair = pd.concat(
         [before[shared].astype(object), after[shared].astype(object)], ignore_index=True

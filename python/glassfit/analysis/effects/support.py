@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import FloatArray, TableLike
+from glassfit.arrays import AnyArray, FloatArray, TableLike
 from glassfit.base.estimator import require_own
-from glassfit.data.codings import LeftOut, Levels
+from glassfit.data.cells import factorize
+from glassfit.data.codings import LeftOut, Levels, Numbers
 from glassfit.data.containers import RawTable, read_table
+from glassfit.data.labels import labels_of, narrowed
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
-from glassfit.messages import held_warnings, written
+from glassfit.messages import held_warnings
 
 
 def support(model: Any, X: TableLike) -> pd.DataFrame:
@@ -34,28 +36,48 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
     schema, raw = require_own(model, "support").schema_, read_table(X)
     with held_warnings():
         table = schema.encode(raw, unknown=UNKNOWN_LEVEL)
-    reasons: list[list[str]] = [[] for _ in range(raw.n_rows)]
+    reasons, supported = np.full(raw.n_rows, "", dtype=object), np.ones(raw.n_rows, dtype=bool)
     for position in range(schema.n_columns):
-        for row, reason in _doubts(schema, position, table.column(position), raw):
-            reasons[row].append(f"{schema.name(position)} {reason}")
-    flags = np.array([not found for found in reasons], dtype=bool)
-    return pd.DataFrame({"supported": flags, "reason": ["; ".join(found) for found in reasons]}, raw.index)
+        for rows, reason in _doubts(schema, position, table.column(position), raw):
+            reasons[rows & ~supported] += "; "
+            reasons[rows] += f"{schema.name(position)} " + reason
+            supported &= ~rows
+    return pd.DataFrame({"supported": supported, "reason": reasons}, raw.index)
 
 
-def _doubts(schema: Schema, position: int, cells: FloatArray, raw: RawTable) -> Iterator[tuple[int, str]]:
+def _doubts(
+    schema: Schema, position: int, cells: FloatArray, raw: RawTable
+) -> Iterator[tuple[AnyArray, Any]]:
+    """Flags for some rows, with one reason for all of them or one for each."""
     coding, profile = schema.coding(position), schema.profile
-    if not profile.n_missing[position]:
-        for row in np.flatnonzero(np.isnan(cells)).tolist():
-            yield row, "is missing, which it never was in training"
+    if not profile.n_missing[position] and (rows := np.isnan(cells)).any():
+        yield rows, "is missing, which it never was in training"
     if isinstance(coding, Levels):
-        rows = np.flatnonzero(cells == UNKNOWN_LEVEL)
-        for row, label in zip(rows.tolist(), schema.cells(raw, position).iloc[rows].tolist(), strict=True):
-            yield row, f"has the new label {label!r}"
-    elif not isinstance(coding, LeftOut):
-        low, high = profile.min[position], profile.max[position]
-        if len(rows := np.flatnonzero((cells < low) | (cells > high))):
-            span = (
-                " to ".join(schema.show(position, end) for end in (low, high)) if low <= high else "no values"
+        if (rows := cells == UNKNOWN_LEVEL).any():
+            which, found = factorize(schema.cells(raw, position)[rows], schema.name(position))
+            yield (
+                rows,
+                np.array([f"has the new label {label!r}" for label in labels_of(found)], object)[which],
             )
-            for row, cell in zip(rows.tolist(), coding.decode(cells[rows]).tolist(), strict=True):
-                yield row, f"is {written(cell)}, outside the training range ({span})"
+    elif not isinstance(coding, LeftOut):
+        low, high = float(profile.min[position]), float(profile.max[position])
+        rows = (cells < low) | (cells > high)
+        for end in (low, high) if isinstance(coding, Numbers) and low <= high and rows.any() else ():
+            rows &= ~_is_in_other_width(cells, end)
+        if rows.any():
+            span = (
+                " to ".join(schema.show_all(position, np.array([low, high]))) if low <= high else "no values"
+            )
+            values, which = np.unique(cells[rows], return_inverse=True)
+            texts = [
+                f"is {text}, outside the training range ({span})"
+                for text in schema.show_all(position, values)
+            ]
+            yield rows, np.array(texts, object)[which]
+
+
+def _is_in_other_width(cells: FloatArray, fraction: float) -> AnyArray:
+    """Whether each cell is `fraction`, and one of the two was stored in 32 bits."""
+    with np.errstate(over="ignore"):
+        widened = cells.astype(np.float32).astype(np.float64)
+    return np.asarray((cells == narrowed(fraction)) | ((widened == fraction) & (not fraction.is_integer())))

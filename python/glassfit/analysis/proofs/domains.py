@@ -86,7 +86,7 @@ def read_domains(schema: Schema, limits: Any, parameter: str) -> dict[int, Domai
 
 def _read_domain(schema: Schema, position: int, limit: Any, place: str) -> Domain:
     coding, trained = schema.coding(position), (schema.profile.min[position], schema.profile.max[position])
-    given = list(limit) if isinstance(limit, Iterable) and not isinstance(limit, str) else [limit]
+    given = list(limit) if isinstance(limit, Iterable) and not isinstance(limit, str | bytes) else [limit]
     if not given:
         raise ValueError(f"{place} is empty, so there is nothing to search.")
     if isinstance(coding, LeftOut):

@@ -9,7 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from glassfit.data.codings import Dates, Durations, Levels, content_type
+from glassfit.data.cells import content_type, factorize
+from glassfit.data.codings import Dates, Durations, Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.models.trees.nodes import Region
@@ -20,10 +21,16 @@ _MOST_LISTED = 8
 _IS_OLD_PANDAS = pd.__version__.startswith("2.")
 
 #: A model saves only the choice, so that no file can put code into a query.
-Conversion: TypeAlias = Literal["text", "duration", "period", "date", "zoned date"]
+Conversion: TypeAlias = Literal[
+    "text", "bytes", "number", "duration", "time", "clock text", "period", "date", "zoned date"
+]
 _CONVERSIONS: dict[Conversion | None, str] = {
     None: "",
     "text": ".map('{}'.format, na_action='ignore')",
+    "bytes": ".str.decode('utf-8', 'backslashreplace')",
+    "number": ".astype('string').astype('float64')",
+    "time": ".astype('string').astype('timedelta64[us]')",
+    "clock text": ".str.replace('^([^:]*:..)$', r'\\1:00', regex=True).astype('timedelta64[us]')",
     "duration": ".astype('timedelta64[us]')",
     "period": ".dt.start_time",
     "date": ".astype('datetime64[us]')",
@@ -50,15 +57,27 @@ def learn_conversions(data: TrainingData) -> dict[int, Conversion]:
     for position, coding in data.schema.codings.items():
         cells = data.given.series(position)
         is_native = isinstance(cells.dtype, np.dtype | pd.DatetimeTZDtype) and cells.dtype.kind in "Mm"
-        if isinstance(coding, Levels) and coding.from_objects:
-            conversions[position] = "text"
+        if isinstance(coding, Levels):
+            if coding.from_objects:
+                conversions[position] = "bytes" if content_type(cells) == "bytes" else "text"
+            elif _has_other_fractions(coding, cells):
+                conversions[position] = "number"
         elif isinstance(coding, Durations) and not is_native:
-            conversions[position] = "duration"
+            forms: dict[str, Conversion] = {"time": "time", "string": "clock text"}
+            conversions[position] = forms.get(content_type(cells), "duration")
         elif isinstance(coding, Dates) and content_type(cells) == "period":
             conversions[position] = "period"
         elif isinstance(coding, Dates) and not is_native:
             conversions[position] = "zoned date" if coding.time_zone else "date"
     return conversions
+
+
+def _has_other_fractions(levels: Levels, cells: pd.Series) -> bool:
+    """Whether its labels are floats that the cells, of 32 bits or decimal, do not equal."""
+    if not any(isinstance(label, float) for label in levels.labels):
+        return False
+    found = factorize(cells, "")[1].tolist()
+    return not any(isinstance(cell, str) for cell in found) and not set(found) <= set(levels.labels)
 
 
 def threshold_text(schema: Schema, column: int, threshold: float) -> str:
