@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 
 import glassfit as gf
-from glassfit.cli.training import Roles, read_training
+from glassfit.cli.training import Roles, open_training, read_training
 from glassfit.data.files import Reading
 
 REPORT = Path("build", "report.html")
@@ -23,7 +23,7 @@ def credit_table():
 
 
 def own_table(file, target):
-    training = read_training(Path(file), Reading(), Roles(target))
+    training = read_training(open_training(Path(file), Reading(), Roles(target)), Roles(target))
     return training.X, training.y, None
 
 

@@ -3,16 +3,26 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Readers see the old file or the whole new one. A replaced file keeps its permissions.
 
     A pipe or a device cannot be replaced, and is written to.
     """
     if Path(path).exists() and not Path(path).is_file():
-        Path(path).write_bytes(content)
+        with Path(path).open("wb") as device:
+            yield device
         return
     target = Path(path).resolve()
     if not target.parent.is_dir():
@@ -22,7 +32,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         with draft.open("xb") as file:
             if target.is_file():
                 shutil.copymode(target, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

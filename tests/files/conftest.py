@@ -1,6 +1,8 @@
+import pandas as pd
 import pytest
 
-from glassfit.data.files import Reading, Survey, convert, read_cells
+from glassfit.data.files import Reading, Survey, Table
+from glassfit.data.files.finding import File
 
 
 @pytest.fixture
@@ -8,17 +10,19 @@ def read(tmp_path):
     """Reads text, bytes or a path as a fit does, or with `codings` as a prediction does."""
 
     def read(content, wanted=(), *, name="data.csv", codings=None, categorical=(), numeric=(), **options):
-        path, reading = content, Reading(**options)
+        path, reading = content, Reading.of(**options)
         if isinstance(content, str | bytes):
             path = tmp_path / name
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        cells = read_cells(path, reading, wanted)
-        survey = Survey([cells], reading)
+        table = Table([File(path)], reading, wanted, to_predict=codings is not None)
+        survey = Survey(table, numeric)
         if codings is None:
-            spellings = survey.infer(filter(None, cells.names), categorical=categorical, numeric=numeric)
+            spellings = survey.infer(
+                [*filter(None, table.header.names)], categorical=categorical, numeric=numeric
+            )
         else:
             spellings = survey.expect(codings)
-        return convert(cells, spellings, reading.missing)
+        return pd.concat(frame for _, frame in table.frames(spellings))
 
     return read
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from glassfit import DataWarning
-from glassfit.data.files import Reading, Survey, convert, open_table, rows
+from glassfit.data.codings import NUMBERS
+from glassfit.data.files import delimited
 
 CLEAN = "city,dose,day\nSão Paulo,1.5,2024-01-31\nZürich,20.25,2024-02-01\nZürich,-3,2024-12-24\n"
 EXPECTED = {
@@ -23,6 +24,9 @@ SAME = {
     "unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "continental": CLEAN.replace(",", ";").replace(".", ","),
     "pipes": CLEAN.replace(",", "|"),
+    "single quotes": CLEAN.replace("São Paulo", "'São Paulo'").replace("Zürich", "'Zürich'"),
+    "unicode text without a mark": CLEAN.encode("utf-16-le"),
+    "trailing separator in the rows only": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
     "spaces": CLEAN.replace(",", " , "),
     "quoted with spaces": '"' + CLEAN.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
     "blank lines": "\n" + CLEAN.replace("\nZ", "\n  \n\nZ") + ",,\n,,\n",
@@ -43,13 +47,40 @@ def test_a_compressed_file_is_read(read):
     assert read(gzip.compress(CLEAN.encode()), name="data.csv.gz").to_dict("list") == EXPECTED
 
 
-def test_a_code_page_is_western_unless_the_user_says(read):
-    with pytest.warns(DataWarning, match="--encoding"):
-        assert read(CLEAN.encode("cp1252")).to_dict("list") == EXPECTED
-    cyrillic = "\n".join(["город", "Москва"]).encode("cp1251")
-    assert read(cyrillic, encoding="cp1251").to_dict("list") == {"город": ["Москва"]}
-    with pytest.raises(ValueError, match=r"not utf-8 text.*--encoding"):
-        read(cyrillic, encoding="utf-8")
+@pytest.mark.parametrize(
+    "labels",
+    ["São_Paulo Zürich", "café crème", "Coruña £5", "20°C µm m³", "Straße Größe", "città d\u2019été"],
+)
+def test_western_european_text_is_read(read, labels):
+    with pytest.warns(DataWarning, match="Western European"):
+        found = read("\n".join(["x", *labels.split()]).encode("cp1252"))
+    assert found["x"].tolist() == labels.split()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", "Москва Казань"),
+        ("koi8_r", "Москва Казань"),
+        ("cp1250", "Łódź Kraków"),
+        ("cp1250", "Wrocław Poznań"),
+        ("cp1250", "Plzeň Budějovice"),
+        ("cp1250", "Győr Pécs"),
+        ("cp1253", "Αθήνα Πάτρα"),
+        ("cp1254", "İzmir Muğla"),
+        ("cp932", "東京 大阪"),
+        ("gb18030", "北京 上海"),
+        ("mac_roman", "Zürich café"),
+        ("cp850", "Zürich café"),
+    ],
+)
+def test_other_code_pages_are_never_guessed(read, encoding, labels):
+    content = "\n".join(["x", *labels.split()]).encode(encoding)
+    with pytest.raises(ValueError, match=r"neither Unicode nor plainly Western.*encoding="):
+        read(content)
+    assert read(content, encoding=encoding)["x"].tolist() == labels.split()
+    with pytest.raises(ValueError, match="not utf-8 text"):
+        read(content, encoding="utf-8")
 
 
 @pytest.mark.parametrize("label", ["é", "±§¤", "µ²", "→→→", "😀", "東京", "Ã", "€"])
@@ -67,7 +98,7 @@ def test_lines_above_the_header_are_left_with_a_word(read, above):
 
 def test_the_header_and_lines_to_skip_can_be_given(read):
     text = "dose,by city,\n" + CLEAN.replace("\n", "\n,mg,\n", 1) + "Source: lab\nPage 1\n"
-    frame = read(text, ["dose"], header_line=2, skip_lines=(range(3, 4), range(7, 99)))
+    frame = read(text, ["dose"], header_line=2, skip_lines="3,7-")
     assert frame.to_dict("list") == EXPECTED
     assert frame.index.tolist() == [4, 5, 6]
 
@@ -82,17 +113,22 @@ def test_lines_are_counted_through_a_cell_of_several(read):
 
 
 def test_rows_between_stray_quotes_do_not_vanish_silently(read):
-    with pytest.warns(DataWarning, match="line 2: .* runs on to line 4"):
+    with pytest.raises(ValueError, match="line 2 has a quotation mark"):
         read('a,b\n1,"x\n2,y\n3,z"\n4,w\n')
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "Bern,2\n", "line 5 has 2 cells.*--skip-lines 5"),
+        (CLEAN + "Bern,2\n", "line 5 has 2 cells.*skip_lines=.?5"),
         (CLEAN + "Bern,2,5,2024-01-01\n", "line 5 has 4 cells"),
         (CLEAN.replace("Zürich", '"Zürich', 1), "line 3 has a quotation mark"),
-        (CLEAN + "Total,18.75,\n", "line 5 starts with 'Total'.*--skip-lines 5"),
+        (CLEAN + "Total,18.75,\n", "line 5 has 'Total'.*skip_lines=.?5"),
+        (CLEAN + 'Bern,2,"open\n', "line 5 has a quotation mark"),
+        (CLEAN.replace("\n", "\n,mg,\n", 1), "line 2: .* a row of units.*skip_lines=2"),
+        (CLEAN + "dose,city,day\n2,Bern,2024-01-01\n", "line 5 repeats the header .* another order"),
+        (CLEAN.replace("Zürich", "#REF!"), "line 3: column 'city' has '#REF!', a spreadsheet's error"),
+        ("city,dose\n1,Bern,2\n2,Rome,3\n", "line 2 has 3 cells"),
         (CLEAN.replace("day", "city"), "more than one column is named 'city'"),
         ("city,dose\n", "no rows"),
         ("", "is empty"),
@@ -108,12 +144,45 @@ def test_a_label_that_recurs_is_not_a_row_of_totals(read):
     assert read("damage,n\nTotal,1\nPartial,2\nTotal,3\n")["n"].tolist() == [1, 2, 3]
 
 
-def test_a_late_batch_settles_how_an_early_one_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "_BATCH_CELLS", 6)
-    path = tmp_path / "data.csv"
-    path.write_text("x;day;zone\n" + "1.234;01/02/2024;10\n" * 4 + "2,5;13/02/2024;01\n")
-    source = open_table(path, Reading())
-    spellings = Survey(source.batches(["x"]), Reading()).infer(["x", "day", "zone"])
-    batches = [convert(cells, spellings) for cells in source.batches(["x"])]
-    assert [len(batch) for batch in batches] == [2, 2, 1]
-    assert batches[0].iloc[0].tolist() == [1234, pd.Timestamp("2024-02-01"), "10"]
+def test_a_late_batch_settles_how_an_early_one_is_read(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 6)
+    frame = read("x;day;zone\n" + "1.234;01/02/2024;10\n" * 4 + "2,5;13/02/2024;01\n")
+    assert frame.iloc[0].tolist() == [1234, pd.Timestamp("2024-02-01"), "10"]
+
+
+@pytest.mark.parametrize("size", [1, 7, 30, 1000])
+def test_batches_may_end_anywhere(read, monkeypatch, rng, size):
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", size)
+    notes = rng.choice(["a", "b\nc", 'say "so"', "d\n\ne, f\ng", "h, i"], 40)
+    frame = pd.DataFrame({"note": notes, "n": range(40), "m": 1, "last": notes[::-1]})
+    found = read(frame.to_csv(index=False))
+    assert found.to_dict("list") == frame.to_dict("list")
+    heights = 1 + frame["note"].str.count("\n") + frame["last"].str.count("\n")
+    assert found.index.tolist() == (2 + heights.cumsum() - heights).tolist()
+
+
+@pytest.mark.parametrize("at", [0, 2])
+def test_a_cell_may_be_long(read, at):
+    notes = ["b" * 140_000 if row == at else "a" for row in range(3)]
+    assert read("n,note\n" + "".join(f"1,{note}\n" for note in notes))["note"].tolist() == notes
+
+
+def test_a_repeated_header_is_no_row(read):
+    with pytest.warns(DataWarning, match="line 5 repeats the header"):
+        found = read(CLEAN + "\ufeff" + CLEAN)
+    assert found.to_dict("list") == {name: 2 * values for name, values in EXPECTED.items()}
+    assert len(read("a,b\na,b\nb,c\nc,a\n")) == 3
+
+
+def test_rs_quoted_na_is_a_label_and_its_bare_one_missing(read):
+    found = read('"country","x"\n"NA",1.5\n"DE",NA\nNA,2\n"FR",3\n')
+    assert found["country"].fillna("missing").tolist() == ["NA", "DE", "missing", "FR"]
+    assert found["x"].isna().tolist() == [False, True, False, False]
+
+
+def test_no_row_to_predict_is_lost(read):
+    codings = {"x": NUMBERS}
+    assert read("x,z\n1,2\n,\n\n3,4\n", codings=codings).index.tolist() == [2, 3, 5]
+    assert read('x\n1\n\n""\n3\n', codings=codings).index.tolist() == [2, 3, 4, 5]
+    with pytest.warns(DataWarning, match="ends in 2 empty rows"):
+        assert len(read("x,z\n1,2\n,\n,\n", codings=codings)) == 1

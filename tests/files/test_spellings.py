@@ -25,7 +25,7 @@ def levels(*labels):
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
         (["1,5 €", "-2 €"], [1.5, -2]),
         (["1.5E+03", "2e-3", "-inf"], [1500, 0.002, -np.inf]),
-        (["1", "", "NA", "n/a", "NaN", "#N/A", "null"], [1, *[None] * 6]),
+        (["1", "", "NA", "n/a", "NaN", "#N/A", "null", "?"], [1, *[None] * 7]),
         (["Yes", "No", "None", ""], ["Yes", "No", "None", None]),
         (["01", "02", "10"], ["01", "02", "10"]),
         (["01", "2.5"], [1, 2.5]),
@@ -46,7 +46,7 @@ def test_numbers_keep_every_bit(column, rng):
 
 def test_a_number_that_reads_two_ways_is_settled_by_the_file_or_the_user(read, column):
     with pytest.raises(
-        ValueError, match=r"line 3: column 'x' has '1\.234', which could be 1\.234 or 1234.*--decimal"
+        ValueError, match=r"line 3: column 'x' has '1\.234', which could be 1\.234 or 1234.*decimal="
     ):
         column("7", "1.234")
     assert column("1.234", decimal=",") == [1234]
@@ -54,7 +54,7 @@ def test_a_number_that_reads_two_ways_is_settled_by_the_file_or_the_user(read, c
     assert read("x;y\n1.234;2,5\n")["x"].tolist() == [1234]
     assert read("x\ty\n1.234\t2.5\n")["x"].tolist() == [1.234]
     assert read("x,y\n1.234,2\n")["x"].tolist() == [1.234]
-    with pytest.raises(ValueError, match="--decimal"):
+    with pytest.raises(ValueError, match="decimal="):
         read('x,y\n"1,234",2\n')
 
 
@@ -66,7 +66,8 @@ def test_a_number_that_reads_two_ways_is_settled_by_the_file_or_the_user(read, c
         (["01/02/2024", "13/02/2024"], "2024-02-01"),
         (["1/2/2024", "1/13/2024"], "2024-01-02"),
         (["01/01/2024", "02/02/2024"], "2024-01-01"),
-        (["01.02.2024"], "2024-02-01"),
+        (["01.02.2024", "13.02.2024"], "2024-02-01"),
+        (["02.01.2024", "02.13.2024"], "2024-02-01"),
         (["1 Feb 2024", "2-Sept-2024", "March 3, 2024", "04APR2024"], "2024-02-01"),
         (["2024-02", "03/2024", "Apr 2024"], "2024-02-01"),
         (["2024-02-01T13:04:05.000006"], "2024-02-01 13:04:05.000006"),
@@ -81,7 +82,7 @@ def test_dates(column, cells, first):
 
 
 def test_a_date_that_reads_two_ways_is_settled_by_the_file_or_the_user(read, column):
-    with pytest.raises(ValueError, match=r"line 3: .*'01/02/2024'.*2024-02-01 or 2024-01-02.*--date-order"):
+    with pytest.raises(ValueError, match=r"line 3: .*'01/02/2024'.*2024-02-01 or 2024-01-02.*date_order="):
         column("01/01/2024", "01/02/2024")
     assert column("01/02/2024", date_order="mdy") == [pd.Timestamp("2024-01-02")]
     assert read("x,y\n01/02/2024,25/02/2024\n")["x"].tolist() == [pd.Timestamp("2024-02-01")]
@@ -94,9 +95,10 @@ def test_a_date_that_reads_two_ways_is_settled_by_the_file_or_the_user(read, col
     [
         (
             ["1.5", "2.5", "about 3"],
-            r"line 4: column 'x' holds numbers.*--missing='about 3'.*--categorical x",
+            r"line 4: column 'x' holds numbers.*missing_values=.'about 3'.*categorical_features=.'x'",
         ),
-        ([*map(str, range(12)), "#DIV/0!"], "line 14"),
+        (["01.01.2015", "02.01.2015"], "date_order="),
+        (["1/13/55"], "1955-01-13 or 2055-01-13.*first_year="),
         (["2024-01-31", "2024-02-01", "2024-02-30"], "line 4: column 'x' holds dates"),
         ([*(f"2024-01-{n}" for n in range(10, 22)), *"-" * 20], "line 14: column 'x' holds dates"),
         (["13/01/2024", "01/13/2024"], "different orders"),
@@ -116,10 +118,10 @@ def test_a_doubtful_column_is_refused_with_its_line(column, cells, message):
     ("cells", "values", "warning"),
     [
         (["5%", "12.5 %"], [0.05, 0.125], "fractions"),
-        (["1.5", "2,5"], [1.5, 2.5], "Both marks"),
+        (["1.5", "2,5"], [1.5, 2.5], "Both were read"),
         (["0", "1", "2", "3+"], ["0", "1", "2", "3+"], "line 5: .* read as labels"),
-        (["EU", "NA"], ["EU", "NA"], "--missing=NA"),
-        ([f"{n:02}" for n in range(12)], [f"{n:02}" for n in range(12)], "--numeric"),
+        (["EU", "NA"], ["EU", "NA"], "missing_values=.'NA"),
+        ([f"{n:02}" for n in range(12)], [f"{n:02}" for n in range(12)], "numeric="),
         (["Jan-24"], [pd.Timestamp("2024-01-01")], "read as 2024-01-01"),
     ],
 )
@@ -136,10 +138,27 @@ def test_a_word_for_missing_numbers_is_also_one_for_missing_labels(read):
 
 
 def test_the_user_can_say_what_is_missing_and_what_is_a_number(column):
-    assert column("1.5", "?", "-999", missing=("?", "-999")) == [1.5, None, None]
-    assert column("EU", "NA", missing=("NA",)) == ["EU", None]
+    assert column("1.5", "?", "-999", missing_values=("?", "-999")) == [1.5, None, None]
+    assert column("1.5", "-999.0", "-9.99e2", missing_values=-999) == [1.5, None, None]
+    assert column("1,5", "-999,000", "-999", missing_values="-999.0") == [1.5, None, None]
+    assert column("31.12.9999", missing_values="9999-12-31", codings={"x": Dates()}) == [None]
+    assert column("EU", "NA", missing_values=("NA",)) == ["EU", None]
     assert column("01", "02", numeric=["x"]) == [1, 2]
     assert column("1.1", "1.10", categorical=["x"]) == ["1.1", "1.10"]
+
+
+def test_points_in_a_date_put_the_day_first_only_beside_decimal_commas(read):
+    assert read("x;y\n01.02.2024;2,5\n")["x"].tolist() == [pd.Timestamp("2024-02-01")]
+
+
+def test_the_user_can_say_which_century_short_years_are_in(column):
+    expected = [pd.Timestamp("1955-01-13"), pd.Timestamp("2004-02-29"), pd.Timestamp("1930-03-01 10:30")]
+    assert column("1/13/55", "2/29/04", "3/1/30 10:30", first_year=1930) == expected
+
+
+def test_times_of_day_are_given_24_hours(column):
+    assert column(*(f"{hour}:30 PM" for hour in range(1, 13)))[-2:] == ["23:30:00", "12:30:00"]
+    assert column("12:05 am", "36:00", codings={"x": Durations()}) == [*pd.to_timedelta(["5min", "36h"])]
 
 
 def test_at_prediction_a_column_is_what_it_was_in_training(column):

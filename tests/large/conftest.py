@@ -2,14 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from glassfit.large import files
+from glassfit.data.files import delimited, parquet
 
 N_ROWS = 1500
 
 
 @pytest.fixture(autouse=True)
 def _short_batches(monkeypatch):
-    monkeypatch.setattr(files, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(parquet, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 30_000)
 
 
 @pytest.fixture(scope="session")

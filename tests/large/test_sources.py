@@ -30,6 +30,47 @@ def test_partition_folders_are_columns_and_a_pandas_index_is_not(frame, tmp_path
     assert fit(tmp_path).term_names_ == ["a", "b", "site[north]"]
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_partitions_are_found_under_a_pattern_or_a_list_and_decoded(suffix, frame, tmp_path):
+    for label, part in (
+        ("far%20west", frame[:300]),
+        ("a%2Fb", frame[300:600]),
+        ("__HIVE_DEFAULT_PARTITION__", frame[600:]),
+    ):
+        (folder := tmp_path / f"my%20site={label}").mkdir()
+        getattr(part, f"to_{suffix}")(folder / f"part.{suffix}", index=False)
+    for source in (tmp_path, f"{tmp_path}/*/*", sorted(tmp_path.glob("*/*"))):
+        model = gf.fit_large(gf.LinearRegression(missing="indicator"), source, "y")
+        assert model.term_names_ == ["a", "b", "my site[far west]", "my site is missing"]
+
+
+def test_no_file_is_read_twice(frame, write):
+    folder = write(frame, "csv")
+    (folder / "part-0.csv.bak").write_bytes((folder / "part-0.csv").read_bytes())
+    (folder / "latest.csv").symlink_to(folder / "part-2.csv")
+    for source in (folder, f"{folder}/*", [folder, folder / "part-1.csv"]):
+        assert fit(source).n_training_rows_ == 900
+    frame[:300].to_csv(folder / "part-0.csv.gz", index=False)
+    with pytest.raises(ValueError, match="differ only in compression"):
+        fit(folder)
+
+
+@pytest.mark.parametrize("nothing", [None, np.nan])
+def test_a_column_of_labels_may_be_empty_in_one_file(nothing, frame, write):
+    folder = write(frame.assign(site=np.tile(["north", "west"], 450)))
+    frame[:300].assign(site=nothing).to_parquet(folder / "part-0.parquet")
+    model = gf.fit_large(gf.LinearRegression(missing="indicator"), folder, "y")
+    assert model.term_names_ == ["a", "b", "site[west]", "site is missing"]
+
+
+def test_the_caller_can_say_how_files_are_written(frame, tmp_path):
+    frame.round(3).assign(b=1.125).to_csv(tmp_path / "d.csv", index=False, sep=";", decimal=",")
+    model = fit(tmp_path, columns=["a"], reading={"decimal": "comma", "skip_lines": "2-11"})
+    assert model.n_training_rows_ == 890
+    with pytest.raises(ValueError, match="Did you mean 'decimal'"):
+        fit(tmp_path, reading={"decimals": ","})
+
+
 def test_a_missing_file_is_named(frame, write):
     folder = write(frame)
     with pytest.raises(ValueError, match=r"no file .*part-7\.parquet"):
@@ -50,7 +91,7 @@ def test_a_truncated_file_is_named(suffix, frame, write):
     ("change", "message"),
     [
         (lambda frame: frame.rename(columns={"b": "c"}), "lacks 'b' and adds 'c'"),
-        (lambda frame: frame.assign(b=["?", *map(str, frame["b"][1:])]), "column 'b' holds"),
+        (lambda frame: frame.assign(b=["some", *map(str, frame["b"][1:])]), "column 'b' holds"),
         (lambda frame: frame.assign(y=frame["y"].mask(frame.index == 4)), r"y is missing .* row [56]"),
     ],
 )

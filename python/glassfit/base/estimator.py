@@ -87,6 +87,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     roles_ : dict
         For each further argument that `fit` had, such as ``"exposure"``: the column that it named, or None
         if it was an array. Later calls take a named role from that column.
+    file_settings_ : dict
+        If the rows came from files: how those were written, which ``glassfit predict`` goes by.
     notes_ : list of str
         What was done to the data, and what to distrust. `summary` repeats them.
     n_data_notes_ : int
@@ -105,6 +107,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     n_training_rows_: int = fitted("n_training_rows")
     had_weights_: bool = fitted("had_weights")
     roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
+    file_settings_: dict[str, str | int | list[str]] = fitted("file_settings", optional=True)
     n_features_in_: int = fitted("n_features_in", shape="columns")
     feature_names_in_: AnyArray = fitted("feature_names_in", shape="columns", optional=True)
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import click
 
 from glassfit.cli.commands import glassfit
-from glassfit.cli.wording import in_options
+from glassfit.cli.wording import as_option
+from glassfit.messages import settings_written_by
 
 _MISTAKE, _INTERRUPTED = 2, 130
 
 
+@settings_written_by(as_option)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and gives its exit status. A mistake gets one line, and a success its warnings."""
     try:
@@ -39,4 +41,4 @@ def _describe(error: Exception) -> str:
 
 
 def _say(kind: str, message: str) -> None:
-    click.echo(f"{kind}: {' '.join(line.strip() for line in in_options(message).splitlines())}", err=True)
+    click.echo(f"{kind}: {' '.join(line.strip() for line in message.splitlines())}", err=True)

@@ -1,24 +1,28 @@
 """``glassfit compare``, ``fit`` and ``predict``."""
 
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import click
 
 import glassfit as gf
-from glassfit.analysis.validation.study import Study
-from glassfit.atomic import write_atomically
+from glassfit.atomic import replacing
+from glassfit.base.estimator import innermost
 from glassfit.cli import options
 from glassfit.cli.large import fit_in_batches, is_too_large
 from glassfit.cli.models import MODELS, build, task_of
 from glassfit.cli.outputs import check_outputs
-from glassfit.cli.predictions import predict_file
-from glassfit.cli.training import Roles, read_training
-from glassfit.cli.wording import in_options
-from glassfit.data.files import Reading, as_csv
-from glassfit.data.files.sources import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.cli.predictions import Request, write_predictions
+from glassfit.cli.training import Roles, open_training, read_training
+from glassfit.data.files import Reading
+from glassfit.data.files.finding import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from glassfit.results.summary import Summary
 
 
@@ -54,7 +58,7 @@ def compare(
 ) -> None:
     """Try every family of model, and recommend the most interpretable that is good enough."""
     check_outputs({"--report": report, "--save": save}, [data])
-    table = read_training(data, reading, roles)
+    table = read_training(open_training(data, reading, roles, jobs), roles)
     board = gf.compare(
         table.X,
         table.y,
@@ -74,6 +78,7 @@ def compare(
     if save:
         if board.recommended is None:
             raise ValueError(f"No model reaches --require, so --save has nothing to write to {save}.")
+        innermost(board.recommended).file_settings_ = table.file_settings
         gf.save(board.recommended, save)
 
 
@@ -117,10 +122,11 @@ def fit(
         raise ValueError(f"--exposure is for --model poisson, not {name}.")
     estimator = partial(build, name, settings=dict(settings), seed=seed, jobs=jobs)
     rows: dict[str, Any] = {}
-    if is_too_large(data) if in_batches is None else in_batches:
-        model = fit_in_batches(data, reading, roles, jobs, estimator)
+    file = open_training(data, reading, roles, jobs)
+    if is_too_large(file, data) if in_batches is None else in_batches:
+        model = fit_in_batches(file, roles, jobs, estimator)
     else:
-        table = read_training(data, reading, roles)
+        table = read_training(file, roles)
         rows = {
             "X": table.X,
             "y": table.y,
@@ -129,8 +135,11 @@ def fit(
             "sample_weight": table.weights,
             "exposure": table.exposure,
         }
-        study = Study.read(**rows, has_classes=table.classify, random_state=seed)
-        model = study.fit(estimator(table))
+        given = {name: value for name, value in rows.items() if value is not None}
+        if table.exposure:
+            given |= {"X": table.X.drop(columns=table.exposure), "exposure": table.X[table.exposure]}
+        model = estimator(table).fit(**given)
+        model.file_settings_ = table.file_settings
     if save:
         gf.save(model, save)
     if report:
@@ -166,13 +175,19 @@ def predict(
         if not hasattr(fitted, "threshold"):
             raise ValueError(f"--threshold is for classes, and {model} holds a {type(fitted).__name__}.")
         fitted.threshold = threshold
-    content = as_csv(predict_file(fitted, data, reading, explain=explain, exposure=exposure))
-    if output:
-        write_atomically(output, content)
-    else:
-        click.echo(content, nl=False)
+    with replacing(output) if output else _standard_output() as file:
+        write_predictions(fitted, data, reading, Request(explain, exposure), file)
+
+
+@contextmanager
+def _standard_output() -> Iterator[IO[bytes]]:
+    """A mistake in a late row must not leave a result that looks whole."""
+    with TemporaryFile(prefix="glassfit-") as file:
+        yield file
+        file.seek(0)
+        shutil.copyfileobj(file, sys.stdout.buffer)
 
 
 def _print(summary: Summary) -> None:
     """In UTF-8 even where the output is a file on Windows, whose code page lacks the minus sign."""
-    click.echo(str(replace(summary, notes=list(map(in_options, summary.notes)))).encode())
+    click.echo(str(summary).encode())

@@ -1,9 +1,7 @@
 """Options that commands share, and the kinds of value that they take."""
 
-import codecs
 import functools
 import json
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -13,7 +11,7 @@ import click
 
 from glassfit.cli.training import Roles
 from glassfit.data.files import Reading
-from glassfit.data.files.dates import ORDERS
+from glassfit.data.files.options import ORDERS
 from glassfit.messages import suggestion
 
 Command: TypeAlias = Callable[..., None]
@@ -52,46 +50,13 @@ def setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError(f"{name!r} is not an encoding. Try utf-8, cp1250, cp1251 or cp932, say.") from None
-    return codecs.lookup(name).name
-
-
-def _separator(text: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(text, text)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise ValueError(f"{text!r} is not one character, or 'tab'.")
-    return separator
-
-
-def _decimal(text: str) -> str:
-    if text not in (marks := {"point": ".", "comma": ",", ".": ".", ",": ","}):
-        raise ValueError(f"{text!r} is neither 'point' nor 'comma'.")
-    return marks[text]
-
-
-def _lines(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[range, ...]:
-    spans = []
-    for part in (part for text in given for part in text.split(",")):
-        found = re.fullmatch(r"(\d+)(?:-(\d*))?", part.strip())
-        spans.append(
-            found and range(int(found[1]), int(found[1] if found[2] is None else found[2] or 2**62) + 1)
-        )
-        if not spans[-1]:
-            raise click.BadParameter(f"{part!r} is not a line or a span of lines, such as 2, 40-45 or 90-.")
-    return tuple(filter(None, spans))
-
-
-def _gathered(into: type, name: str, *options: Decorator) -> Decorator:
+def _gathered(into: type, build: Callable[..., Any], name: str, *options: Decorator) -> Decorator:
     """Options that reach the command as one dataclass, whose fields they are."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathering(**given: Any) -> None:
-            value = into(
+            value = build(
                 **{field.name: given.pop(field.name) for field in fields(into) if field.name in given}
             )
             command(**given, **{name: value})
@@ -118,30 +83,32 @@ def output(flag: str, help: str) -> Decorator:
 
 reading_options = _gathered(
     Reading,
+    Reading.of,
     "reading",
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option(
-        "--missing", metavar="TEXT", multiple=True, help="Text that stands for no value. Repeatable."
+        "--missing",
+        "missing_values",
+        metavar="TEXT",
+        multiple=True,
+        help="Text that stands for no value. Repeatable.",
     ),
-    click.option(
-        "--decimal", type=_decimal, metavar="[point|comma]", help="The decimal mark: settles 1.234."
-    ),
+    click.option("--decimal", metavar="[point|comma]", help="The decimal mark: settles 1.234."),
     click.option("--date-order", type=Named(ORDERS), help="Day, month and year: settles 01/02/2024."),
+    click.option("--first-year", type=int, metavar="YEAR", help="Years of two digits are from this one on."),
     click.option("--header-line", type=click.IntRange(1), metavar="N", help="The line of column names."),
     click.option(
         "--skip-lines",
         metavar="LINES",
         multiple=True,
-        callback=_lines,
         help="Lines to leave out: 2,40-45,90-.",
     ),
-    click.option(
-        "--separator", type=_separator, metavar="CHAR", help="What separates cells; 'tab' for a tab."
-    ),
-    click.option("--encoding", type=_encoding, metavar="NAME", help="Of a text file that is not Unicode."),
+    click.option("--separator", metavar="CHAR", help="What separates cells; 'tab' for a tab."),
+    click.option("--encoding", metavar="NAME", help="Of a text file that is not Unicode."),
 )
 
 role_options = _gathered(
+    Roles,
     Roles,
     "roles",
     _column("--target", "The column to predict.", required=True),

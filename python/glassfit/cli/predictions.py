@@ -1,7 +1,8 @@
 """A file's rows, with what a model says of each."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -9,66 +10,122 @@ import pandas as pd
 from glassfit.analysis.effects import support
 from glassfit.base.estimator import require_own
 from glassfit.base.protocol import check_exposure, predicts_rates
+from glassfit.cli.large import is_too_large
 from glassfit.data.codings import NUMBERS, LeftOut, Levels
-from glassfit.data.files import Cells, Reading, Survey, convert, read_cells
+from glassfit.data.files import Reading, Survey, Table
+from glassfit.data.files.cells import Cells, Header
+from glassfit.data.files.finding import File
+from glassfit.data.files.spellings import AsNumbers, Spelling
+from glassfit.data.files.writing import csv_header, csv_lines
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import non_negative_numbers
-from glassfit.messages import counted, quoted, warn
+from glassfit.messages import counted, held_warnings, quoted, warn, written
 from glassfit.results.explanation import Explanation
 
 
-def predict_file(
-    model: Any, path: Path, reading: Reading, *, explain: bool, exposure: str | None
-) -> pd.DataFrame:
-    model = require_own(model, "predict")
-    schema = model.schema_
+@dataclass(frozen=True)
+class Request:
+    """What the user asks of each row. Each field is the option of that name."""
+
+    explain: bool = False
+    exposure: str | None = None
+
+
+def write_predictions(model: Any, path: Path, reading: Reading, request: Request, output: IO[bytes]) -> None:
+    """As CSV, a batch at a time."""
+    inner = require_own(model, "predict")
+    schema, trained = inner.schema_, getattr(inner, "file_settings_", {})
+    usual = Reading.of(**{name: value for name, value in trained.items() if name != "percentages"})
+    reading = replace(reading, missing_values=(*reading.missing_values, *usual.missing_values))
     used = [j for j in range(schema.n_columns) if not isinstance(schema.coding(j), LeftOut)]
-    cells = read_cells(path, reading, [schema.name(j) for j in used] if schema.given_names else ())
-    sources = _sources(cells, schema, used)
+    wanted = [schema.name(j) for j in used] if schema.given_names else ()
+    table = Table([File(path)], reading, wanted, to_predict=True)
+    sources = _sources(table.header, schema, used)
     codings = {name: schema.coding(j) for j, name in sources.items()}
+    exposure = request.exposure
     if exposure is not None:
-        check_exposure(model, exposure, refits=False)
-        exposure = cells.find(exposure, "--exposure names")
+        check_exposure(inner, exposure, refits=False)
+        exposure = table.header.find(exposure, "--exposure names")
         codings[exposure] = NUMBERS
-    elif predicts_rates(model):
+    elif predicts_rates(inner):
         warn(
             "The predictions are rates, for one unit of exposure. For counts, name a column with --exposure."
         )
-    values = convert(cells, Survey([cells], reading).expect(codings), reading.missing)
-    X = pd.DataFrame(
-        {
-            schema.name(j) if schema.given_names else j: values[sources[j]] if j in sources else None
-            for j in range(schema.n_columns)
-        }
-    )
-    added = _predictions(model, X)
-    if exposure is not None:
-        amounts = non_negative_numbers(values[exposure], f"The exposure {exposure!r}")
-        added = {"prediction": added["prediction"] * amounts, "rate": added["prediction"]}
-    added |= _doubts(model, X, cells)
-    if explain:
-        added |= _shares(model.explain(X), added["prediction"], used)
-    # Numbers and dates go out as they were understood, so that the result has one way of writing them.
-    understood = {name: values[name].array for name, kind in codings.items() if not isinstance(kind, Levels)}
-    return _beside(cells, understood, added)
+    if not is_too_large(table, path):
+        table.hold()
+    survey = Survey(table, [name for name, kind in codings.items() if not isinstance(kind, Levels)], usual)
+    spellings, names = survey.expect(codings), table.header.names
+    kept = [at for at, name in enumerate(names) if name or at in survey.unnamed_columns]
+    n_rows, n_doubtful, first_doubt = 0, 0, ""
+    with held_warnings() as held:
+        for cells, values in table.frames(spellings, all_columns=True):
+            for j, name in sources.items():
+                had_percentages = schema.name(j) in trained.get("percentages", ())
+                _refuse_other_unit(schema, j, cells, values[name], spellings[name], had_percentages)
+            X = _predictors(schema, sources, values)
+            added = _predictions(inner, X)
+            if exposure is not None:
+                amounts = non_negative_numbers(values[exposure], f"The exposure {exposure!r}")
+                added = {"prediction": added["prediction"] * amounts, "rate": added["prediction"]}
+            added |= {name: found.array for name, found in support(inner, X).items()}
+            if request.explain:
+                added |= _shares(inner.explain(X), added["prediction"], used)
+            if len(doubtful := np.flatnonzero(~np.asarray(added["supported"]))) and not n_doubtful:
+                first_doubt = f"{cells.header.unit} {X.index[doubtful[0]]}: {added['reason'][doubtful[0]]}"
+            if not n_rows:
+                output.write(csv_header(_output_names([names[at] for at in kept], list(added))))
+            # Numbers and dates go out as they were understood, so that the result writes them in one way.
+            understood = {name: values[name] for name, spelling in spellings.items() if spelling.holds}
+            given = (understood.get(names[at], cells.columns[at]) for at in kept)
+            output.write(csv_lines([*given, *added.values()]))
+            n_rows, n_doubtful = n_rows + len(X), n_doubtful + len(doubtful)
+    for warning in held.values():
+        warn(*warning)
+    if n_doubtful:
+        warn(
+            f"Unlike the training data, and marked in the column 'supported': {n_doubtful:,} of "
+            f"{counted(n_rows, 'row')}. The first is {first_doubt}."
+        )
 
 
-def _sources(cells: Cells, schema: Schema, used: list[int]) -> dict[int, str]:
+def _sources(header: Header, schema: Schema, used: list[int]) -> dict[int, str]:
     """The file's name for each column that the model uses."""
     if schema.given_names:
-        sources = {j: cells.find(schema.name(j), "the model needs") for j in used}
+        sources = {j: header.find(schema.name(j), "the model needs") for j in used}
         if len(set(sources.values())) < len(sources):
-            absent = [schema.name(j) for j in used if schema.name(j) not in cells.names]
-            raise ValueError(f"{cells.origin.name} lacks {quoted(absent)}, which the model needs.")
+            absent = [schema.name(j) for j in used if schema.name(j) not in header.names]
+            raise ValueError(f"{header.source} lacks {quoted(absent)}, which the model needs.")
         return sources
-    names = [name for name in cells.names if name]
+    names = [name for name in header.names if name]
     if len(names) != schema.n_columns:
         raise ValueError(
             f"The model was fitted on {counted(schema.n_columns, 'column')} without names, but "
-            f"{cells.origin.name} has {len(names)}."
+            f"{header.source} has {len(names)}."
         )
     warn("The model was fitted without column names, so columns are matched by position.")
     return {j: names[j] for j in used}
+
+
+def _refuse_other_unit(
+    schema: Schema, position: int, cells: Cells, values: pd.Series, spelling: Spelling, had_percentages: bool
+) -> None:
+    """5 in one file and 5% in the other: the training range shows whether they mean the same."""
+    if not isinstance(spelling, AsNumbers) or spelling.are_percentages == had_percentages:
+        return
+    low, high = schema.profile.min[position], schema.profile.max[position]
+    rescaled = values * (100 if spelling.are_percentages else 0.01)
+    if rescaled.between(low, high).sum() > values.between(low, high).sum():
+        has, had = ("with", "without") if spelling.are_percentages else ("without", "with")
+        raise ValueError(
+            f"{cells.header.source}: column {values.name!r} is written {has} per cent signs, and in training "
+            f"it was {had}, from {written(low)} to {written(high)}. Write it as in training."
+        )
+
+
+def _predictors(schema: Schema, sources: dict[int, str], values: pd.DataFrame) -> pd.DataFrame:
+    labels = schema.given_names or range(schema.n_columns)
+    columns = {label: values[sources[j]] if j in sources else np.nan for j, label in enumerate(labels)}
+    return pd.DataFrame(columns, values.index, copy=False)
 
 
 def _predictions(model: Any, X: pd.DataFrame) -> dict[str, Any]:
@@ -81,41 +138,29 @@ def _predictions(model: Any, X: pd.DataFrame) -> dict[str, Any]:
     return {"prediction": predicted} | {f"probability_{label}": own for label, own in by_class}
 
 
-def _doubts(model: Any, X: pd.DataFrame, cells: Cells) -> dict[str, Any]:
-    found = support(model, X)
-    if len(reasons := found["reason"][~found["supported"]]):
-        warn(
-            f"Unlike the training data, and marked in the column 'supported': {len(reasons):,} of "
-            f"{counted(len(X), 'row')}. The first is {cells.origin.unit} {reasons.index[0]}: "
-            f"{reasons.iloc[0]}."
-        )
-    return {name: found[name].array for name in ("supported", "reason")}
-
-
 def _shares(explanation: Explanation, predicted: Any, used: list[int]) -> dict[str, Any]:
     """With more than two classes, each row is explained for the class predicted."""
     values, base = explanation.values, explanation.base_value
-    about = np.full(len(values), explanation.output_name, dtype=object)
+    chosen, about = np.zeros(len(values), np.intp), [explanation.output_name]
     if explanation.classes is not None:
         chosen = pd.Index(explanation.classes).get_indexer(pd.Index(predicted))
-        values, base = values[np.arange(len(values)), :, chosen], np.asarray(base)[chosen]
-        about += [f" = {label}" for label in predicted]
+        values = values[np.arange(len(values)), :, chosen]
+        about = [f"{explanation.output_name} = {label}" for label in explanation.classes]
     shares = {f"share_{explanation.columns[j]}": values[:, j] for j in used}
-    return {"explained": about, "base_value": base} | shares
+    return {
+        "explained": pd.Categorical.from_codes(chosen, about),
+        "base_value": np.ravel(base)[chosen],
+    } | shares
 
 
-def _beside(cells: Cells, understood: dict[str, Any], added: dict[str, Any]) -> pd.DataFrame:
+def _output_names(given: list[str], added: list[str]) -> list[str]:
     """The input's columns and then the `added` ones, which keep their names."""
-    names, columns = [], []
-    for name, column in zip(cells.names, cells.columns, strict=True):
-        if name or column.null_count < len(column):
-            columns.append(understood[name] if name in understood else pd.arrays.ArrowExtensionArray(column))
-            free = name
-            while free in added or (free != name and free in cells.names):
-                free = f"input_{free}"
-            names.append(free)
-    if renamed := [name for name in cells.names if name in added]:
+    names = []
+    for name in given:
+        free = name
+        while free in added or (free != name and free in given):
+            free = f"input_{free}"
+        names.append(free)
+    if renamed := [name for name in given if name in added]:
         warn(f"The input already had {quoted(renamed)}, kept with 'input_' before the name.")
-    return pd.DataFrame(dict(enumerate([*columns, *added.values()]))).set_axis(
-        [*names, *added], axis="columns"
-    )
+    return [*names, *added]

@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.comparison.families import has_classes
-from glassfit.data.files import Cells, Reading, Survey, convert, read_cells
-from glassfit.data.files.cells import match
+from glassfit.data.files import Reading, Survey, Table
+from glassfit.data.files.cells import Header, match
+from glassfit.data.files.finding import File
 from glassfit.data.files.spellings import Spelling
 from glassfit.messages import counted, joined, quoted, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.
 _FEW_CLASSES = 5
+#: A column with more labels than this is not searched for ones that look alike.
+_MOST_COMPARED = 10_000
 _TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
@@ -54,16 +57,17 @@ class Columns:
     task: str
 
     @classmethod
-    def of(cls, cells: Cells, roles: Roles) -> Self:
-        target = cells.find(roles.target, "--target names")
+    def of(cls, header: Header, roles: Roles) -> Self:
+        target = header.find(roles.target, "--target names")
         given = {role: getattr(roles, role) for role in ("weight", "exposure", "time", "groups")}
-        found = {role: name and cells.find(name, f"--{role} names") for role, name in given.items()}
-        dropped = _listed(cells, roles.drop, "--drop")
-        categorical = _listed(cells, roles.categorical, "--categorical")
-        numeric = _listed(cells, roles.numeric, "--numeric")
+        found = {role: name and header.find(name, f"--{role} names") for role, name in given.items()}
+        dropped = _listed(header, roles.drop, "--drop")
+        categorical = _listed(header, roles.categorical, "--categorical")
+        numeric = _listed(header, roles.numeric, "--numeric")
         _refuse_two_roles(target=[target], **{role: [name] for role, name in found.items()}, drop=dropped)
         _refuse_two_roles(categorical=categorical, numeric=numeric)
-        names = [name for name in cells.names if name and name not in dropped]
+        unused_index = set(header.index_names) - {target, *found.values(), *categorical, *numeric}
+        names = [name for name in header.names if name and name not in {*dropped, *unused_index}]
         task = "classification" if target in categorical else roles.task
         return cls(names, target, **found, categorical=categorical, numeric=numeric, task=task)
 
@@ -72,10 +76,17 @@ class Columns:
         others = (self.target, self.weight, self.exposure, self.time, self.groups)
         return [name for name in self.names if name not in others]
 
-    def spellings(self, survey: Survey) -> dict[str, Spelling]:
+    def spellings(self, table: Table) -> tuple[dict[str, Spelling], dict[str, Any]]:
+        """How each column is written, and what a model keeps of that."""
         labelled = [*self.categorical, *filter(None, [self.groups])]
         numeric = [*self.numeric, *filter(None, [self.weight, self.exposure])]
-        return survey.infer(self.names, categorical=labelled, numeric=numeric)
+        survey = Survey(table, numeric)
+        if unnamed := [str(at + 1) for at in sorted(survey.unnamed_columns)]:
+            warn(f"Left out for having no name: column {joined(unnamed)}.")
+        if index := [name for name in table.header.index_names if name not in self.names]:
+            warn(f"Left out as the index of a pandas frame: {quoted(index)}.")
+        spellings = survey.infer(self.names, categorical=labelled, numeric=numeric)
+        return spellings, survey.settings(spellings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,28 +115,34 @@ class Training(Task):
     time: str | None
     groups: str | None
     exposure: str | None
+    file_settings: dict[str, Any]
 
 
-def read_training(path: Path, reading: Reading, roles: Roles) -> Training:
-    cells = read_cells(path, reading, [roles.target])
-    columns = Columns.of(cells, roles)
+def open_training(path: Path, reading: Reading, roles: Roles, jobs: int | None = None) -> Table:
+    return Table([File(path)], reading, [roles.target], n_jobs=jobs)
+
+
+def read_training(table: Table, roles: Roles) -> Training:
+    header, columns = table.header, Columns.of(table.header, roles)
+    table.hold()
+    spellings, settings = columns.spellings(table)
     target, weight, ties = columns.target, columns.weight, (columns.time, columns.groups, columns.exposure)
-    frame = convert(cells, columns.spellings(Survey([cells], reading)), reading.missing)
-    frame = _with_target(frame, target, cells, skip=roles.skip_missing_target)
+    frame = pd.concat(frame for _, frame in table.frames(spellings))
+    frame = _with_target(frame, target, header, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
     y, weights = frame.pop(target), None if weight is None else frame.pop(weight)
-    X = _without_blanks(frame, cells, keep=ties)
+    X = _without_blanks(frame, keep=ties)
     if set(X) <= set(ties):
-        raise ValueError(f"{cells.origin.name} has no column to predict {target!r} from.")
+        raise ValueError(f"{header.source} has no column to predict {target!r} from.")
     task = Task.of(y, columns, roles)
     marked = [name for name in task.categorical if name in X]
-    return Training(task.classify, task.positive, marked, X, y, weights, *ties)
+    return Training(task.classify, task.positive, marked, X, y, weights, *ties, settings)
 
 
-def _listed(cells: Cells, given: Iterable[str], option: str) -> list[str]:
+def _listed(header: Header, given: Iterable[str], option: str) -> list[str]:
     """Commas part names, except in a name that has them."""
-    names = (name for text in given for name in ([text] if match(text, cells.names) else text.split(",")))
-    return [cells.find(name, f"{option} names") for name in names]
+    names = (name for text in given for name in ([text] if match(text, header.names) else text.split(",")))
+    return [header.find(name, f"{option} names") for name in names]
 
 
 def _refuse_two_roles(**columns: Iterable[str | None]) -> None:
@@ -136,24 +153,20 @@ def _refuse_two_roles(**columns: Iterable[str | None]) -> None:
                 raise ValueError(f"Column {name!r} is given to both --{roles[name]} and --{role}.")
 
 
-def _with_target(frame: pd.DataFrame, target: str, cells: Cells, *, skip: bool) -> pd.DataFrame:
+def _with_target(frame: pd.DataFrame, target: str, header: Header, *, skip: bool) -> pd.DataFrame:
     lines = frame.index[frame[target].isna()]
     if len(lines) == len(frame):
-        raise ValueError(f"The target {target!r} has no values in {cells.origin.name}.")
+        raise ValueError(f"The target {target!r} has no values in {header.source}.")
     if len(lines):
-        found = f"{cells.origin.at(lines[0])}: the target {target!r} has no value"
+        found = f"{header.at(lines[0])}: the target {target!r} has no value"
         found += f", nor in {counted(len(lines) - 1, 'more row')}" if len(lines) > 1 else ""
         if not skip:
             raise ValueError(f"{found}. Fill it in, or pass --skip-missing-target to leave such rows out.")
         warn(f"{found}. Such rows were left out.")
-    return frame.drop(index=lines)
+    return frame.drop(index=lines) if len(lines) else frame
 
 
-def _without_blanks(frame: pd.DataFrame, cells: Cells, keep: tuple[str | None, ...]) -> pd.DataFrame:
-    """Less the columns without values. Those without a name, such as row numbers, are already gone."""
-    columns = enumerate(zip(cells.names, cells.columns, strict=True), 1)
-    if unnamed := [str(at) for at, (name, column) in columns if not name and column.null_count < len(column)]:
-        warn(f"Left out for having no name: column {joined(unnamed)}.")
+def _without_blanks(frame: pd.DataFrame, keep: tuple[str | None, ...]) -> pd.DataFrame:
     if empty := [name for name in frame if frame[name].isna().all() and name not in keep]:
         warn(f"Left out for having no values: {quoted(empty)}.")
     return frame.drop(columns=empty)
@@ -161,11 +174,11 @@ def _without_blanks(frame: pd.DataFrame, cells: Cells, keep: tuple[str | None, .
 
 def _warn_of_spellings(frame: pd.DataFrame) -> None:
     for name, column in frame.items():
-        if pd.api.types.is_string_dtype(column.dropna()):
+        if column.dtype.kind == "O" and len(labels := column.unique()) <= _MOST_COMPARED:
             alike = defaultdict(list)
-            for label in column.dropna().unique():
+            for label in pd.Series(labels).dropna():
                 alike[_look(str(label))].append(label)
-            if pairs := [" / ".join(map(repr, labels)) for labels in alike.values() if len(labels) > 1]:
+            if pairs := [" / ".join(map(repr, same)) for same in alike.values() if len(same) > 1]:
                 warn(f"Column {name!r} has labels that look alike, and were kept apart: {joined(pairs)}.")
 
 

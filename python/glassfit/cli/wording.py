@@ -1,57 +1,35 @@
-"""The library's sentences, with the command line's names for what they tell the user to do."""
+"""The command line's names for the library's parameters."""
 
-import re
+import json
 import shlex
 from dataclasses import fields
 
-from glassfit.cli.models import MODELS
+from glassfit.data.files import Reading
 
-_PHRASES = {
-    "List it in categorical_features": "Pass it to --categorical",
-    "list the column in categorical_features": "pass the column to --categorical",
-    "Convert it to numbers (pandas.to_numeric)": "Pass it to --numeric",
-    "and convert the column (pandas.to_numeric)": "and pass the column to --numeric",
-    "X has missing": "The table has missing",
-}
-#: The parameters that have an option of their own. Any other parameter of an estimator takes `--set`.
+#: The parameters that have an option of their own. Any other takes `--set`.
 _OPTIONS = {
-    "categorical_features": "--categorical",
-    "pos_label": "--positive",
-    "sample_weight": "--weight",
-    "random_state": "--seed",
-    "n_jobs": "--jobs",
-    **{name: f"--{name}" for name in ("task", "scoring", "time", "groups", "exposure")},
+    **{field.name: field.name for field in fields(Reading)},
+    **{
+        name: name for name in ("task", "scoring", "require", "tolerance", "time_limit", "threshold", "level")
+    },
+    **{name: name for name in ("exposure", "offset", "trials", "groups", "time", "weight_type")},
+    **{name: name for name in ("family", "link")},
+    "categorical_features": "categorical",
+    "missing_values": "missing",
+    "pos_label": "positive",
+    "sample_weight": "weight",
+    "random_state": "seed",
+    "n_jobs": "jobs",
 }
-_SETTINGS = {
-    declared.name
-    for model in MODELS.values()
-    for cls in filter(None, (model.regressor, model.classifier))
-    for declared in fields(cls)
-    if declared.init
-}
-_MENTION = re.compile(
-    r"""(?P<quoted>(?<!\w)'[^']*'|"[^"]*"|--[-\w]+ \w+)"""
-    rf"|(?P<phrase>\b(?:{'|'.join(map(re.escape, _PHRASES))}))"
-    r"|(?P<call>\bgf\.\w+(?:\(X\))?|\b\w+\((?:X, y)?\))"
-    r"|(?<![-/\\.\w])(?P<name>[a-z]\w*)(?:=(?P<value>'[^']*'|[-\w]+(?:\.\d+)?))?"
-)
 
 
-def in_options(sentence: str) -> str:
-    """Text in quotation marks or after an option is the user's own, and stays."""
-    return _MENTION.sub(_translated, sentence)
-
-
-def _translated(mention: re.Match[str]) -> str:
-    if mention["phrase"]:
-        return _PHRASES[mention[0]]
-    if mention["call"]:
-        return f"{mention[0]} in Python"
-    name, value = mention["name"], mention["value"]
-    # Without a value or an underscore, a name such as `time` is an ordinary word.
-    if not name or not (value or "_" in name):
-        return mention[0]
-    value = shlex.quote(value.strip("'")) if value else ""
-    if name in _OPTIONS:
-        return f"{_OPTIONS[name]} {value}".rstrip()
-    return f"--set {name}{'=' * bool(value)}{value}" if name in _SETTINGS else mention[0]
+def as_option(parameter: str, *value: object) -> str:
+    """What `messages.setting` gives while a command runs."""
+    if parameter not in _OPTIONS:
+        texts = (each if isinstance(each, str) else json.dumps(each) for each in value)
+        return f"--set {'='.join([parameter, *map(shlex.quote, texts)])}"
+    option = "--" + _OPTIONS[parameter].replace("_", "-")
+    values = value[0] if value and isinstance(value[0], list) else value
+    # Only after an equals sign may a value start with a dash.
+    pairs = (f"{option}{'=' if str(v).startswith('-') else ' '}{shlex.quote(str(v))}" for v in values)
+    return " ".join(pairs) or option

@@ -12,7 +12,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import RowArray
-from glassfit.data.files.rows import refuse_repeats
+from glassfit.data.files.cells import refuse_repeats
 from glassfit.large.source import Part
 from glassfit.messages import quoted
 

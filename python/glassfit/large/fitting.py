@@ -1,6 +1,6 @@
 """Which way each estimator takes rows that do not fit in memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -10,14 +10,14 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.data.codings import Levels
-from glassfit.data.files import Cells, Reading, Survey
-from glassfit.data.files.spellings import Spelling
+from glassfit.data.files import Reading, Survey, Table
+from glassfit.data.files.finding import find_files
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.large.binned import binned
 from glassfit.large.bins import BYTE_BINS
 from glassfit.large.cluster import DaskFrame, column_names
-from glassfit.large.files import ParquetFiles, SurveyedFiles, are_parquet, find_files
+from glassfit.large.files import as_source
 from glassfit.large.linear import condense, in_passes
 from glassfit.large.mapped import mapped
 from glassfit.large.rows import Roles, Rows
@@ -51,6 +51,7 @@ def fit_large(
     columns: Any = None,
     sample_weight: str | None = None,
     exposure: str | None = None,
+    reading: Mapping[str, Any] | None = None,
 ) -> Model:
     """A copy of `estimator`, fitted to rows that need not fit in memory.
 
@@ -69,6 +70,9 @@ def fit_large(
         The predictors; by default every column without another role.
     sample_weight, exposure : str, optional
         The columns that hold those arguments of `fit`.
+    reading : dict, optional
+        How the files are written, where they leave it open: `encoding`, `separator`, `header_line`,
+        `skip_lines`, `decimal`, `date_order`, `first_year`, `missing_values` and `numeric`.
     """
     refuse_unsupported(estimator)
     if exposure is not None and not isinstance(estimator, PoissonRegression):
@@ -77,7 +81,9 @@ def fit_large(
         Roles.among, columns=columns, target=target, sample_weight=sample_weight, exposure=exposure
     )
     model: Model = clone(estimator)
-    return fit_source(model, partial(_opened, estimator, source, target, roles_among))
+    return fit_source(
+        model, partial(_opened, model, source, Reading.of(**reading or {}), target, roles_among)
+    )
 
 
 def refuse_unsupported(model: Any) -> None:
@@ -165,6 +171,7 @@ def _folds_needed(model: Any) -> Any:
 def _opened(
     model: Estimator,
     source: Any,
+    reading: Reading,
     target: str,
     roles_among: Callable[[tuple[str, ...]], Roles],
     report: Report,
@@ -174,21 +181,14 @@ def _opened(
         with DaskFrame(source, (*roles.predictors, *roles.others), report) as frame:
             yield frame, roles
         return
-    files = find_files(source)
-    if are_parquet(files):
-        stored = ParquetFiles(files, model.n_jobs)
-        stored.report = report
-        yield stored, roles_among(stored.names)
-        return
-
-    def settle(first: Cells, survey: Survey) -> dict[str, Spelling]:
-        own = tuple(filter(None, first.names))
-        roles = roles_among((*own, *files[0].labels))
-        marked = [roles.predictors[j] for j in roles.marked(model._marked_categories)]
-        used = [name for name in own if name in (*roles.predictors, *roles.others)]
-        return survey.infer(used, categorical=marked)
-
-    with SurveyedFiles(files, model.n_jobs) as text:
-        text.report = report
-        text.convert(Reading(), [str(target)], settle)
-        yield text, roles_among(text.names)
+    table = Table(find_files(source), reading, [str(target)], n_jobs=model.n_jobs, report=report)
+    roles = roles_among(
+        tuple(name for name in table.header.names if name not in ("", *table.header.index_names))
+    )
+    marked = [roles.predictors[j] for j in roles.marked(model._marked_categories)]
+    numeric = [table.header.find(name, "numeric names") for name in reading.numeric]
+    survey = Survey(table, numeric)
+    spellings = survey.infer([*roles.predictors, *roles.others], categorical=marked, numeric=numeric)
+    with as_source(table, spellings, model.n_jobs) as files:
+        yield files, roles
+    model.file_settings_ = survey.settings(spellings)

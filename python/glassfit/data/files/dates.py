@@ -1,17 +1,12 @@
-"""The ways in which people write a date, and the time of day after it."""
-
-import re
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Self
+"""The ways in which people write a date, and a time of day."""
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 import pyarrow.compute as pc
 
-from glassfit.arrays import AnyArray, FloatArray
-from glassfit.data.files.cells import Column, blanked, flags, matches
+from glassfit.arrays import AnyArray
+from glassfit.data.dates import parse_dates
+from glassfit.data.files.cells import Array, blanked, concatenated, matches, parts
 
 #: The layouts of a day that depend on the order of day, month and year, with spaces between the parts.
 _LAYOUTS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
@@ -19,7 +14,9 @@ _PLAIN_LAYOUTS = (
     *("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y"),
     *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y"),
 )
-ORDERS = tuple(_LAYOUTS)
+#: Unless the user says otherwise. Of these hundred years, the last 29 are as likely a century earlier.
+FIRST_YEAR = 1969
+SHORT_YEARS = range(FIRST_YEAR, 2040)
 
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -32,62 +29,59 @@ _DAYS = (
     rf"\d\d?\.?[-/ ]?{_MONTH}[-/ ]?(?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}}",
     rf"{_MONTH}[- ]\d{{4}}|{_MONTH}-\d\d|\d{{4}}[- ]{_MONTH}(?:[- ]\d\d?)?",
 )
-_STAMP = (
-    rf"(?i)^(?P<day>{'|'.join(_DAYS)})"
-    r"(?:(?:T|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|GMT|(?P<zone_hour>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
-)
+CLOCK = r"(?i)(?P<hour>\d+)(?P<minute>:[0-5]\d)(?P<second>:[0-5]\d(?:[.,]\d+)?)? ?(?P<half>[ap]m)?"
+_ZONE = r"Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?"
+_DATE = rf"(?i)(?P<day>{'|'.join(_DAYS)})(?:(?:T|,? +)(?P<clock>\d[\d:.]+(?: ?[ap]m)?) ?(?P<zone>{_ZONE})?)?"
+ISO = r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?)?"
+ZONED = rf"(?i).*:.*(?:{_ZONE})"
+DOTTED = r"\d\d?\..*"
+SHORT_YEAR = r"(?:\D*\d\d?\b)*\D*(?:[ T]\d\d?:.*)?|\d\d?\pL+\d\d"
 
 
-@dataclass(frozen=True)
-class Stamps:
-    """Text cut into the parts of a date. Each part is null where a cell is nothing like one."""
-
-    parts: dict[str, Column]
-
-    @classmethod
-    def of(cls, text: Column) -> Self:
-        found = pc.extract_regex(text, _STAMP)
-        return cls(dict(zip((field.name for field in found.type), found.flatten(), strict=True)))
-
-    def days(self, order: str) -> AnyArray:
-        """NaT where a cell is no day in this order."""
-        found = self.parts["day"].dictionary_encode()
-        days = np.array(
-            [*(_day(text, order) for text in found.dictionary.to_pylist()), None], "datetime64[D]"
-        )
-        return days[np.asarray(found.indices.fill_null(-1), dtype=np.intp)]
-
-    def have_zone(self) -> AnyArray:
-        return matches(self.parts["zone"], ".+")
-
-    def have_points(self) -> AnyArray:
-        return matches(self.parts["day"], r"\d\d?\..*")
-
-    def have_short_year(self) -> AnyArray:
-        day = self.parts["day"]
-        return flags(pc.invert(pc.match_substring_regex(day, r"\d{4}")))
-
-    def values(self, order: str) -> AnyArray:
-        """In UTC where a cell gives its zone."""
-        hours, half = self._number("hour"), self.parts["half"]
-        hours = np.where(matches(half, ".+"), hours % 12 + 12 * matches(half, "[pP]."), hours)
-        zone_hours = self._number("zone_hour")
-        minutes = 60 * (hours - zone_hours) + self._number("minute")
-        minutes -= np.copysign(self._number("zone_minute"), zone_hours)
-        microseconds = np.round(1e6 * (60 * minutes + self._number("second"))).astype(np.int64)
-        instants: AnyArray = self.days(order) + microseconds.astype("timedelta64[us]")
-        return instants
-
-    def _number(self, name: str) -> FloatArray:
-        part = self.parts[name]
-        return np.asarray(blanked(part, flags(pc.equal(part, ""))).cast(pa.float64()).fill_null(0))
+def read_dates(text: Array, order: str, first_year: int | None = None) -> AnyArray:
+    """NaT where a cell is no date in this order; in UTC where it gives its zone."""
+    is_iso = matches(text, ISO)
+    others, text = blanked(text, is_iso), blanked(text, ~is_iso)
+    if (respelt := matches(others, _DATE)).any():
+        part = parts(others.filter(respelt), _DATE)
+        zone = pc.replace_substring_regex(part["zone"], r"\pL+", "Z")
+        clock = read_clocks(pc.replace_substring_regex(part["clock"], "^$", "0:00"))
+        days = _iso_days(part["day"], order, first_year or FIRST_YEAR)
+        text = pc.replace_with_mask(text, respelt, concatenated(days, "T", clock, zone))
+    return _instants(text.to_pandas(), "ISO8601") if text.null_count < len(text) else _no_dates(len(text))
 
 
-def _day(text: str, order: str) -> datetime | None:
-    words = [word[:3] if word.isalpha() else word for word in re.findall(r"\d+|[A-Za-z]+", text)]
+def read_clocks(text: Array) -> Array:
+    """As ``HH:MM:SS`` in 24 hours; null where a cell is no time."""
+    part = parts(text, CLOCK)
+    hour, half = np.asarray(part["hour"].cast("float64").fill_null(0)).astype(np.int64), part["half"]
+    hour = np.where(matches(half, ".+"), hour % 12 + 12 * matches(half, "[pP]."), hour)
+    second = pc.replace_substring(pc.replace_substring_regex(part["second"], "^$", ":00"), ",", ".")
+    return concatenated(pc.utf8_lpad(pc.cast(hour, text.type), 2, "0"), part["minute"], second)
+
+
+def _iso_days(text: Array, order: str, first_year: int) -> Array:
+    found = text.dictionary_encode()
+    words = pc.replace_substring_regex(found.dictionary, r"(\pL{3})\pL*", r" \1 ")
+    words = pc.utf8_trim_whitespace(pc.replace_substring_regex(words, r"\W+", " ")).to_pandas()
+    days = _no_dates(len(words))
     for layout in (*_LAYOUTS[order], *_PLAIN_LAYOUTS):
-        if layout.count("%") == len(words):
-            with suppress(ValueError):
-                return datetime.strptime(" ".join(words), layout)
-    return None
+        if (unread := np.isnat(days)).any():
+            read = _instants(words[unread], layout)
+            days[unread] = _from_year(read, first_year) if "%y" in layout else read
+    return pc.cast(pc.cast(days, "date32"), text.type).take(found.indices)
+
+
+def _from_year(days: AnyArray, first_year: int) -> AnyArray:
+    """Moved by whole centuries into the hundred years from `first_year`."""
+    months = days.astype("datetime64[M]")
+    centuries = (months.view(np.int64) // 12 + 1970 - first_year) // 100
+    return np.asarray(months - (1200 * centuries).astype("timedelta64[M]") + (days - months))
+
+
+def _instants(texts: pd.Series, layout: str) -> AnyArray:
+    return parse_dates(texts, layout).dt.tz_convert(None).to_numpy("datetime64[us]")
+
+
+def _no_dates(count: int) -> AnyArray:
+    return np.full(count, "NaT", "datetime64[us]")

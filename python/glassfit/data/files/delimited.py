@@ -2,121 +2,200 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from glassfit.data.files.cells import TEXT, Cells, Column, Origin, tidy
+from glassfit.arrays import IntArray
+from glassfit.data.files.cells import TEXT, Array, Cells, Column, Header, flags, matches
+from glassfit.data.files.encodings import encoding_of
+from glassfit.data.files.layout import Row, empty_rows, find_header, first_rows, names_in
 from glassfit.data.files.options import Reading
-from glassfit.data.files.rows import Row, batches, filled
-from glassfit.messages import warn
+from glassfit.messages import counted, setting
 
-#: A table has too little prose to tell code pages apart: left free, the detector reads "café crème"
-#: as Thai. Any other than the Western one takes `Reading.encoding`.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-#: Only the start of a file is examined, and a user who says UTF-8 may not know of its byte-order mark.
-_SUPERSETS = {"ascii": "utf-8", "utf-8": "utf-8-sig"}
 _SEPARATORS = [",", ";", "\t", "|"]
 _ENCODING_BYTES = 1 << 24
 _SAMPLE_CHARACTERS = 1 << 14
-#: What separates the cells of a file with one column: a character that text does not hold.
-_NO_SEPARATOR = "\x1f"
+_BATCH_CHARACTERS = 1 << 23
+#: A quoted cell that is longer was never closed.
+_LONGEST_CELL = 1 << 26
+#: Characters that text does not hold: the separator of a file with one column, and a block's last row.
+_NO_SEPARATOR, _END = "\x1f", "\x1e"
 
 
-@dataclass(frozen=True)
 class Delimited:
-    """A text file, with how it is written settled."""
+    """A text file. Its first lines settle the encoding, the dialect and the header."""
 
-    path: Path
-    encoding: str
-    separator: str
-    reading: Reading
+    def __init__(self, path: Path, reading: Reading, wanted: Collection[str]) -> None:
+        # It takes a tenth of a second to import.
+        import clevercsv
 
-    @classmethod
-    def open(cls, path: Path, reading: Reading) -> Self:
-        encoding = reading.encoding or _encoding(path)
-        return cls(path, encoding, reading.separator or _separator(path, encoding), reading)
+        self._path, self._reading = path, reading
+        with pa.input_stream(path) as file:
+            self._encoding = reading.encoding or encoding_of(file.read(_ENCODING_BYTES), path)
+        blocks = self._blocks(reading.header_line or 1, _SAMPLE_CHARACTERS)
+        start, sample = next((block for block in blocks if block[1].strip()), (1, ""))
+        if not sample:
+            raise ValueError(f"{path} is empty.")
+        separators = [reading.separator] if reading.separator else _SEPARATORS
+        dialect = clevercsv.Detector().detect(
+            sample[: 4 * _SAMPLE_CHARACTERS].replace("\0", ""), delimiters=separators
+        )
+        if dialect is None:
+            raise ValueError(
+                f"It is not clear what separates the cells of {path}. Pass {setting('separator')}."
+            )
+        self._separator = reading.separator or dialect.delimiter or _NO_SEPARATOR
+        # The sample may have no cell in quotation marks, and later lines some.
+        self._quote, self._escape = dialect.quotechar or '"', dialect.escapechar or None
 
-    def batches(self, wanted: Collection[str]) -> Iterator[Cells]:
-        origin = Origin(str(self.path), separator=self.separator)
-        return batches(filled(self._rows(origin), self.reading), origin, self.reading, wanted, _as_columns)
+        header = Header(str(path), separator=self._separator)
+        head = first_rows(self._rows(start, sample))
+        at = find_header(head, header, reading.header_line, wanted)
+        (self._header_line, cells), below = head[at], head[at + 1 :]
+        self._first_line = self._header_line + 1 + "".join(cells).count("\n")
+        names = names_in(cells)
+        # Separators at the end of the header, or of the rows, stand for no column.
+        self._n_named = max(position for position, name in enumerate(names, 1) if name)
+        width = max(len(below[0][1]) if below else 0, self._n_named)
+        self._n_headed = min(width, len(names))
+        quoted_lines = sum(line.count(self._quote) > 1 for line in sample.split("\n"))
+        self.header = replace(
+            header, names=(names + ("",) * width)[:width], quotes_text=2 * quoted_lines > len(head) + 1
+        )
 
-    def _rows(self, origin: Origin) -> Iterator[Row]:
-        with _text(self.path, self.encoding) as file:
-            line, reader = 1, csv.reader(file, delimiter=self.separator, skipinitialspace=True, strict=True)
+    def batches(self, names: Collection[str] | None) -> Iterator[Cells]:
+        """Of all columns, whichever `names` are needed."""
+        unfinished = ""
+        for line, block in self._blocks(self._first_line, _BATCH_CHARACTERS):
+            start = line - unfinished.count("\n")
+            cells, unfinished_line, unfinished = self._parsed(start, unfinished + block)
+            yield replace(cells, ends_file=len(block) < _BATCH_CHARACTERS)
+            if len(unfinished) > _LONGEST_CELL:
+                break
+        if unfinished:
+            raise self._open_quote(unfinished_line)
+
+    def _blocks(self, line: int, size: int) -> Iterator[tuple[int, str]]:
+        """Whole lines from `line` on, with the number of the first. Those to be skipped are empty."""
+        with io.TextIOWrapper(pa.input_stream(self._path), self._encoding) as file:
             try:
-                for cells in reader:
-                    if reader.line_num > line:
-                        self._doubt_quotes(cells, origin.at(line), reader.line_num)
-                    yield line, cells
-                    line = reader.line_num + 1
-            except csv.Error as error:
+                "".join(islice(file, line - 1))
+                while block := file.read(size) + file.readline():
+                    block = block.removeprefix("\ufeff") + "\n" * (not block.endswith("\n"))
+                    numbers = np.arange(line, line := line + block.count("\n"))
+                    if self._reading.skip_lines and (skipped := self._reading.skips(numbers)).any():
+                        lines = np.array(block.split("\n"), object)
+                        lines[:-1][skipped] = ""
+                        block = "\n".join(lines)
+                    yield int(numbers[0]), block
+            except UnicodeError:
                 raise ValueError(
-                    f'{origin.at(line)} has a quotation mark (") that is not closed at the end of its cell '
-                    f'({error}). Close it, and write one that is part of the text as "".'
+                    f"{self._path} is not {self._encoding} text throughout. Save it as CSV UTF-8, or pass "
+                    f"{setting('encoding', 'cp1252')}, say."
                 ) from None
 
-    def _doubt_quotes(self, cells: list[str], start: str, last_line: int) -> None:
+    def _rows(self, start: int, text: str) -> Iterator[Row]:
+        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+        options: dict[str, Any] = {"quotechar": self._quote, "escapechar": self._escape}
+        line, reader = (
+            start,
+            csv.reader(io.StringIO(self._unpadded(text)), delimiter=self._separator, **options),
+        )
+        for cells in reader:
+            yield line, cells
+            line = start + reader.line_num
+
+    def _unpadded(self, text: str) -> str:
+        """Without the spaces that would hide an opening quotation mark, or be taken for separators."""
+        separator, quote = re.escape(self._separator), re.escape(self._quote)
+        if self._separator == " ":
+            text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
+        if self._quote not in text or f" {self._quote}" not in text:
+            return text
+        return re.sub(rf"({separator}) +(?={quote}(?!{quote}[^{separator}\n]))", r"\1", text)
+
+    def _parsed(self, start: int, text: str) -> tuple[Cells, int, str]:
+        """The rows of `text`; and the line and the text of a last one whose quoted cell runs on."""
+        width, ragged = len(self.header.names), list[Any]()
+        content = f"{self._unpadded(text)}{_END}{self._separator * (width - 1)}\n".encode()
+        names = list(map(str, range(width)))
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator,
+                quote_char=self._quote,
+                escape_char=self._escape or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, TEXT),
+                null_values=["", "NA"] if self.header.quotes_text else [""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+                check_utf8=False,
+            ),
+        )
+        columns = [column.combine_chunks() for column in table.columns]
+        is_whole = np.ones(len(table) + len(ragged), bool)
+        is_whole[[row.number - 1 for row in ragged]] = False
+        lines = start + np.arange(len(is_whole))
+        if (self._quote in text or self._escape) and len(lines) <= text.count("\n"):
+            breaks = np.zeros_like(lines)
+            breaks[is_whole] = sum(np.asarray(pc.count_substring(c, "\n").fill_null(0)) for c in columns)
+            lines += np.cumsum(breaks) - breaks
+            self._refuse_swallowed_rows(columns, lines[is_whole], breaks[is_whole])
+        for row in ragged:
+            if row.text.strip(f" \t\0\x1a{self._separator}") and row.number < len(lines):
+                raise self._ragged(lines[row.number - 1], row.actual_columns)
+        is_closed = is_whole[-1] and columns[0][-1].as_py() == _END
+        unfinished = "" if is_closed else text.split("\n", lines[-1] - start)[-1]
+        kept = lines[:-1][is_whole[:-1]]
+        cells = Cells(
+            self.header, self.header.names, tuple(Column.of_text(c[: len(kept)]) for c in columns), kept
+        )
+        for column in cells.columns[self._n_headed :]:
+            if (filled := column.by_row(flags(column.values.is_valid()))).any():
+                raise self._ragged(kept[filled.argmax()], width)
+        if width > 1 and (empty := empty_rows(cells)).any():
+            # An empty line is no row, though one of bare separators is.
+            empty[empty] = np.array(text.split("\n"), object)[kept[empty] - start] == ""
+            cells = cells.without(empty)
+        return cells, int(lines[-1]), unfinished
+
+    def _refuse_swallowed_rows(self, columns: list[Array], lines: IntArray, breaks: IntArray) -> None:
         """Two stray quotation marks make one cell of all the rows between them."""
-        if any("\n" in cell and cell.count(self.separator) >= len(cells) - 1 for cell in cells):
-            warn(f"{start}: a cell in quotation marks runs on to line {last_line}, so those are one row.")
+        separator = re.escape(self._separator)
+        number = rf"(?s).*(?:{separator}[-\d.]+[{separator}\n]|\n[-\d.]+{separator}).*"
+        for column in columns:
+            cells = column.filter(breaks > 0)
+            n_separators = np.asarray(pc.count_substring(cells, self._separator).fill_null(0))
+            are_rows = (n_separators == breaks[breaks > 0] * (len(columns) - 1)) & matches(cells, number)
+            if are_rows.any():
+                raise self._open_quote(lines[breaks > 0][are_rows.argmax()])
 
+    def _open_quote(self, line: int) -> ValueError:
+        return ValueError(
+            f"{self.header.at(line)} has a quotation mark ({self._quote}) that is not closed at the end of "
+            f"its cell. Close it, and write one that is part of the text as {self._quote * 2}."
+        )
 
-@contextmanager
-def _bytes(path: Path) -> Iterator[Any]:
-    """Decompressed if the name says so."""
-    with pa.input_stream(path) as file:
-        try:
-            yield file
-        except OSError as error:
-            raise ValueError(f"{path} cannot be read to its end; it may be damaged ({error}).") from None
-
-
-@contextmanager
-def _text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
-    """With every kind of line end as one."""
-    with _bytes(path) as file:
-        try:
-            yield io.TextIOWrapper(file, _SUPERSETS.get(encoding, encoding))
-        except UnicodeError:
-            raise _undecodable(path, encoding) from None
-
-
-def _encoding(path: Path) -> str:
-    with _bytes(path) as file:
-        start = file.read(_ENCODING_BYTES)
-    found = chardet.detect(start, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS, compat_names=False)
-    if (encoding := found["encoding"]) is None:
-        raise _undecodable(path, "Unicode or Western European")
-    if encoding == "cp1252":
-        warn(f"{path} is not Unicode. It was read as Western European; if that is wrong, pass --encoding.")
-    return encoding
-
-
-def _undecodable(path: Path, encoding: str) -> ValueError:
-    return ValueError(
-        f"{path} is not {encoding} text. Save it as CSV UTF-8, or pass --encoding (cp1251 or cp932, say)."
-    )
-
-
-def _separator(path: Path, encoding: str) -> str:
-    with _text(path, encoding) as file:
-        sample = file.read(_SAMPLE_CHARACTERS) + file.readline()
-    if not sample.strip():
-        raise ValueError(f"{path} is empty.")
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=_SEPARATORS)
-    if dialect is None:
-        raise ValueError(f"It is not clear what separates the cells of {path}. Pass --separator.")
-    return dialect.delimiter or _NO_SEPARATOR
-
-
-def _as_columns(rows: list[list[str]]) -> Iterator[Column]:
-    cells, width = pa.array(rows, pa.list_(TEXT)).flatten(), len(rows[0])
-    return (tidy(cells.take(np.arange(position, len(cells), width))) for position in range(width))
+    def _ragged(self, line: int, n_cells: int) -> ValueError:
+        expected = self._n_named if n_cells == len(self.header.names) else len(self.header.names)
+        return ValueError(
+            f"{self.header.at(line)} has {counted(n_cells, 'cell')}, but the table under the header on line "
+            f"{self._header_line} has {expected}, taking {self._separator!r} as the separator. Correct the "
+            f"line, or pass {setting('skip_lines', int(line))}, {setting('separator')} or "
+            f"{setting('header_line')}."
+        )

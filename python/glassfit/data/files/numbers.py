@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glassfit.arrays import AnyArray, FloatArray
-from glassfit.data.files.cells import TEXT, Column, blanked, flags, matches
+from glassfit.data.files.cells import Array, blanked, concatenated, flags, matches, parts
 
 MARKS = (".", ",")
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _BARE = rf"-?[\d.,]+{_EXPONENT}"
 _DRESSED = (
-    r"^(?P<open>\(?)(?P<sign>[-+−]?)(?:(?P<before>[$€£¥₹]) ?)?(?P<inner_sign>[-−]?)"
+    r"(?P<open>\(?)(?P<sign>[-+−]?)(?:(?P<before>[$€£¥₹]) ?)?(?P<inner_sign>[-−]?)"
     rf"(?P<digits>[\d.,](?:[\d.,'’ ]*\d)?\.?{_EXPONENT}|(?i:inf(?:inity)?))"
-    r"(?: ?(?P<after>[%$€£¥₹]))?(?P<close>[-)]?)$"
+    r"(?: ?(?P<after>[%$€£¥₹]))?(?P<close>[-)]?)"
 )
 #: For each decimal mark. With a point, commas may also group in the Indian way: 12,34,567.
 _WHOLE = {
@@ -37,21 +37,20 @@ class Numerals:
     """Text with its signs made plain and its currency or per cent sign set aside."""
 
     #: Null where a cell is nothing like a number.
-    digits: Column
+    digits: Array
     #: None where no cell has one.
-    units: Column | None
+    units: Array | None
 
     @classmethod
-    def of(cls, text: Column) -> Self:
+    def of(cls, text: Array) -> Self:
         if np.count_nonzero(matches(text, _BARE)) == len(text) - text.null_count:
             return cls(text, None)
-        found = pc.extract_regex(text, _DRESSED)
-        part = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
-        signs = _concatenated(part["open"], part["sign"], part["inner_sign"], part["close"])
+        part = parts(text, _DRESSED)
+        signs = concatenated(part["open"], part["sign"], part["inner_sign"], part["close"])
         negative = matches(signs, r"[-−]|\(\)")
-        digits = pc.if_else(negative, _concatenated(pa.scalar("-", TEXT), part["digits"]), part["digits"])
+        digits = pc.if_else(negative, concatenated("-", part["digits"]), part["digits"])
         sound = negative | matches(signs, r"\+?")
-        return cls(blanked(digits, ~sound), _concatenated(part["before"], part["after"]))
+        return cls(blanked(digits, ~sound), concatenated(part["before"], part["after"]))
 
     def fit(self, mark: str) -> AnyArray:
         """Which cells are numbers if `mark` is the decimal mark."""
@@ -77,11 +76,7 @@ class Numerals:
         return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()).fill_null(np.nan))
 
 
-def _concatenated(*parts: Column) -> Column:
-    return pc.binary_join_element_wise(*parts, pa.scalar("", TEXT))
-
-
-def are_numbers(text: Column) -> AnyArray:
+def are_numbers(text: Array) -> AnyArray:
     numerals = Numerals.of(text)
     found: AnyArray = numerals.fit(".") | numerals.fit(",")
     return found

@@ -1,44 +1,77 @@
 """Parquet, whose columns have declared types."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.dataset as ds
 
-from glassfit.data.files.cells import TEXT, Cells, Column, Origin, tidy, tidy_name
-from glassfit.data.files.options import Reading
-from glassfit.data.files.rows import refuse_repeats
+from glassfit.data.files.cells import TEXT, Array, Cells, Column, Header
 
+_BATCH_CELLS = 1 << 23
 #: How pandas names an index that had no name.
 _UNNAMED_INDEX = "__index_level_"
+#: Spark's timestamps go beyond the years that nanoseconds can count, and a batch is not a whole row group.
+_FORMAT = ds.ParquetFileFormat(
+    coerce_int96_timestamp_unit="us", use_buffered_stream=True, buffer_size=1 << 20, pre_buffer=False
+)
 
 
-@dataclass(frozen=True)
 class Parquet:
-    path: Path
-    reading: Reading
+    def __init__(self, path: Path) -> None:
+        self._dataset = ds.dataset(path, format=_FORMAT)
+        schema = self._dataset.schema
+        names = tuple("" if name.startswith(_UNNAMED_INDEX) else name for name in schema.names)
+        index = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in names]
+        self.header = Header(str(path), names, "row", declares_types=True, index_names=tuple(index))
+        self.n_rows: int = self._dataset.count_rows()
+        #: What each named column holds.
+        self.kinds = {field.name: _kind(field.type) for field in schema if field.name in names}
 
-    def batches(self, wanted: Collection[str]) -> Iterator[Cells]:
-        origin, start = Origin(str(self.path), "row", declares_types=True), 1
-        try:
-            with pq.ParquetFile(self.path) as file:
-                stored = file.schema_arrow.names
-                names = tuple("" if name.startswith(_UNNAMED_INDEX) else tidy_name(name) for name in stored)
-                refuse_repeats(names, origin.name)
-                for batch in file.iter_batches():
-                    lines = np.arange(start, start := start + len(batch))
-                    cells = Cells(origin, names, tuple(map(_plain, batch.columns)), lines)
-                    skips = self.reading.skip_lines
-                    yield cells.take(~np.vectorize(self.reading.skips)(lines)) if skips else cells
-        except (pa.ArrowException, OSError) as error:
-            raise ValueError(f"{self.path} is not a whole Parquet file ({error}).") from None
+    def batches(self, names: Collection[str] | None) -> Iterator[Cells]:
+        start, size = 1, max(_BATCH_CELLS // len(self.header.names), 256)
+        pairs = zip(self.header.names, self._dataset.schema.names, strict=True)
+        own = {stored: name for name, stored in pairs if names is None or name in names}
+        for batch in self._dataset.to_batches(columns=list(own), batch_size=size, batch_readahead=0):
+            columns = tuple(Column(_plain(cells)) for cells in batch.columns)
+            yield Cells(
+                self.header, tuple(own.values()), columns, np.arange(start, start := start + len(batch))
+            )
+
+    def has_values(self, name: str) -> bool:
+        return bool(self._dataset.count_rows(filter=~ds.field(name).is_null(nan_is_null=True)))
 
 
-def _plain(column: Column) -> Column:
-    if column.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(column.type):
-        return pa.array([cell.hex() if cell else None for cell in column.to_pylist()], TEXT)
-    is_string = column.type in (pa.string(), pa.large_string(), pa.string_view())
-    return tidy(column.cast(TEXT)) if is_string else column
+def _kind(stored: Any) -> str:
+    types = pa.types
+    if types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored):
+        return "numbers"
+    if types.is_duration(stored) or types.is_time(stored):
+        return "durations"
+    if types.is_timestamp(stored) or types.is_date(stored):
+        return "dates"
+    return "true or false" if types.is_boolean(stored) else "labels"
+
+
+def _plain(cells: Array) -> Array:
+    """Bytes become their text, or else hexadecimal; decimals become integers, or else floats."""
+    types, stored = pa.types, cells.type
+    if types.is_decimal(stored):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.int64())
+        # Arrow's own cast to floats is not always to the nearest.
+        return cells.cast(TEXT).cast(pa.float64())
+    if types.is_binary(stored) or types.is_large_binary(stored) or types.is_fixed_size_binary(stored):
+        found = cells.cast(pa.large_binary()).dictionary_encode()
+        return pa.array(map(_text, found.dictionary.to_pylist()), TEXT).take(found.indices)
+    return cells.cast(TEXT) if stored in (pa.string(), pa.string_view()) else cells
+
+
+def _text(cell: bytes) -> str:
+    with suppress(UnicodeError):
+        if (text := cell.decode()).isprintable():
+            return text
+    return cell.hex()

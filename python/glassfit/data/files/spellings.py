@@ -1,51 +1,50 @@
 """The one place where cells become numbers, dates and labels, once it is settled which they are."""
 
-import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from glassfit.arrays import AnyArray
 from glassfit.data.codings import Label
-from glassfit.data.files.cells import (
-    TEXT,
-    Cells,
-    Column,
-    Origin,
-    among,
-    blanked,
-    flags,
-    is_text,
-    matches,
-    tidy,
-)
-from glassfit.data.files.dates import Stamps
+from glassfit.data.files.cells import TEXT, Array, Cells, Column, among, blanked, flags, matches, tidy
+from glassfit.data.files.dates import read_clocks, read_dates
 from glassfit.data.files.numbers import Numerals
+from glassfit.data.files.options import Reading
+from glassfit.messages import setting
 
-#: What programs write for no value. Among labels they need evidence: NA is also Namibia.
-GAP_WORDS = r"(?i)#?n/?a|<na>|-?nan|nat|null|none|\\N"
 TRUTH_WORDS = "(?i)true|false"
 
 
-def without_gaps(text: Column) -> Column:
-    return blanked(text, matches(text, GAP_WORDS))
-
-
-def without(column: Column, missing: tuple[str, ...]) -> Column:
-    """The column, less the cells that the user says stand for no value."""
-    if not missing or pa.types.is_nested(column.type):
+def without_missing_values(column: Column, reading: Reading) -> Column:
+    """Less the cells that the user says stand for no value, in any spelling of a number."""
+    if not reading.missing_values:
         return column
-    return blanked(column, among(column.cast(TEXT), missing))
+    values, codes = column.values, pa.array(reading.missing_values, TEXT)
+    numbers = Numerals.of(codes).values(reading.decimal or ".")
+    if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        cells = np.asarray(values)
+        return column.blanked(np.isin(cells, numbers.astype(np.result_type(cells, np.float32))))
+    found = np.zeros(len(values), bool)
+    for code in codes:
+        with suppress(pa.ArrowException):
+            found |= flags(pc.equal(values, code.cast(getattr(values.type, "value_type", values.type))))
+    if column.is_text and not np.isnan(numbers).all():
+        # A cell such as -999,000 waits until the decimal mark is settled.
+        numerals = Numerals.of(values)
+        found |= np.isin(numerals.values("."), numbers) & ~numerals.read_two_ways()
+    return column.blanked(found)
 
 
-def misfit(origin: Origin, line: int, name: str, cell: str, holds: str, or_else: str = "") -> ValueError:
+def misfit(where: str, line: int, name: str, cell: str, holds: str, or_else: str = "") -> ValueError:
     return ValueError(
-        f"{origin.at(line)}: column {name!r} holds {holds}, but this cell is {cell!r}. Correct it, or pass "
-        f"--missing={shlex.quote(cell)} if it stands for no value, or --skip-lines {line}{or_else}."
+        f"{where}: column {name!r} holds {holds}, but this cell is {cell!r}. Correct it, or pass "
+        f"{setting('missing_values', [cell])} if it stands for no value, or {setting('skip_lines', line)}"
+        f"{or_else}."
     )
 
 
@@ -54,51 +53,79 @@ class Spelling:
 
     holds: ClassVar[str] = ""
 
-    def read(self, column: Column) -> Any:
-        """Values for pandas, missing where a cell is empty or does not fit."""
-        return column.to_pandas(date_as_object=False).array
+    def read(self, text: Column) -> Any:
+        """For pandas, each of the values; missing where one is empty or does not fit."""
+        return self.read_typed(text.values)
+
+    def read_typed(self, values: Array) -> Any:
+        if values.null_count == len(values):
+            return np.full(len(values), np.nan)
+        if pa.types.is_integer(values.type) and values.null_count:
+            # They may be labels, which floats would merge.
+            return pd.arrays.IntegerArray(values.fill_null(0).to_numpy(), flags(values.is_null()))
+        is_plain = pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
+        return np.asarray(values) if is_plain else values.to_pandas(date_as_object=False).array
 
 
 @dataclass(frozen=True)
 class AsNumbers(Spelling):
     decimal: str = "."
+    are_percentages: bool = False
     holds = "numbers"
 
-    def read(self, column: Column) -> Any:
-        values = Numerals.of(column).values(self.decimal)
-        known = values[~np.isnan(values)]
+    def read(self, text: Column) -> Any:
+        values = text.without_gaps.plain_numbers if self.decimal == "." else None
+        values = Numerals.of(text.values).values(self.decimal) if values is None else values
+        gaps = np.isnan(values)
         # Whole numbers stay whole, so that as classes or labels they print as they were written.
-        whole = (np.abs(known) < 2**53).all() and (known == np.floor(known)).all()
-        return pd.Series(values).astype("Int64").array if whole else values
+        if not (gaps | ((values == np.floor(values)) & (np.abs(values) < 2**53))).all():
+            return values
+        whole = np.where(gaps, 0, values).astype(np.int64)
+        return pd.arrays.IntegerArray(whole, gaps) if gaps.any() else whole
+
+    def read_typed(self, values: Array) -> Any:
+        """A sheet holds a duration as a number of days."""
+        typed = super().read_typed(values)
+        return np.asarray(typed / pd.Timedelta(days=1)) if pa.types.is_duration(values.type) else typed
 
 
 @dataclass(frozen=True)
 class AsDates(Spelling):
     order: str = "ymd"
     zoned: bool = False
+    first_year: int | None = None
     holds = "dates"
 
-    def read(self, column: Column) -> Any:
-        return pd.DatetimeIndex(Stamps.of(column).values(self.order), tz="UTC" if self.zoned else None).array
+    def read(self, text: Column) -> Any:
+        dates = read_dates(text.values, self.order, self.first_year)
+        return pd.DatetimeIndex(dates, tz="UTC" if self.zoned else None).array
 
 
 @dataclass(frozen=True)
 class AsDurations(Spelling):
-    """With a unit or a clock, such as ``3 days`` or ``01:30:00``; a bare number has no unit."""
+    """With a unit or a clock, such as ``3 days`` or ``1:30``; a bare number has no unit."""
 
-    holds = "durations such as '3 days 04:30:00'"
+    holds = "times such as '14:30' or '3 days 04:30:00'"
 
-    def read(self, column: Column) -> Any:
-        text = blanked(column, ~matches(column, ".*[A-Za-z:].*"))
-        return pd.to_timedelta(text.to_pandas(), errors="coerce").array
+    def read(self, text: Column) -> Any:
+        spans = pc.coalesce(read_clocks(text.values), blanked(text.values, ~text.matching(".*[A-Za-z].*")))
+        return pd.to_timedelta(spans.to_pandas(), errors="coerce").array
+
+
+@dataclass(frozen=True)
+class AsTimesOfDay(Spelling):
+    holds = "times of day"
+
+    def read(self, text: Column) -> Any:
+        return self.read_typed(read_clocks(text.values))
 
 
 @dataclass(frozen=True)
 class AsTruths(Spelling):
     holds = "true or false"
 
-    def read(self, column: Column) -> Any:
-        return pd.arrays.BooleanArray(matches(column, "(?i)true"), ~matches(column, TRUTH_WORDS))
+    def read(self, text: Column) -> Any:
+        return pd.arrays.BooleanArray(matches(text.values, "(?i)true"), ~matches(text.values, TRUTH_WORDS))
 
 
 @dataclass(frozen=True)
@@ -108,48 +135,51 @@ class AsLabels(Spelling):
     #: The file's own words for no value.
     gaps: tuple[str, ...] = ()
 
-    def read(self, column: Column) -> Any:
-        return super().read(without(column, self.gaps))
+    def read(self, text: Column) -> Any:
+        return blanked(text.values, among(text.values, self.gaps)).to_pandas().array
 
 
 @dataclass(frozen=True)
 class AsKnownLabels(Spelling):
-    """The labels of a fitted model, which may be numbers or booleans. Other text is a new label."""
+    """The labels of a fitted model, which may be numbers, booleans or dates. Other text is a new label."""
 
     labels: tuple[Label, ...]
-    decimal: str = "."
+    #: How a cell that is none of the labels may yet be one.
+    spellings: tuple[Spelling, ...] = ()
 
-    def read(self, column: Column) -> Any:
-        found = column.dictionary_encode()
-        return self._meant(found.dictionary)[np.asarray(found.indices.fill_null(-1))]
-
-    def _meant(self, text: Column) -> AnyArray:
-        """The label that each text stands for, and then None."""
-        meant = np.array([*text.to_pylist(), None], dtype=object)
+    def read(self, text: Column) -> Any:
+        found = text.values.dictionary_encode()
+        distinct = Column(found.dictionary)
+        meant = pd.Series(distinct.without_gaps.values.to_pylist(), dtype=object)
+        for spelling in self.spellings:
+            values = pd.Series(spelling.read(distinct)).dropna()
+            meant[values.index] = values.astype(object)
         words = [label for label in self.labels if isinstance(label, str)]
-        if len(words) < len(self.labels):
-            for spelling in (AsNumbers(self.decimal), AsTruths()):
-                values = pd.Series(spelling.read(text)).dropna()
-                meant[values.index] = values.tolist()
-        meant[:-1][matches(text, GAP_WORDS)] = None
         tidied = dict(zip(tidy(pa.array(words, TEXT)).to_pylist(), words, strict=True))
-        known = tidied | {word: word for word in words}
-        meant[:-1] = [known.get(cell, value) for cell, value in zip(text.to_pylist(), meant, strict=False)]
-        return meant
+        known = distinct.values.to_pandas().astype(object).map(tidied | {word: word for word in words})
+        codes, labels = pd.factorize(known.astype(object).where(known.notna(), meant))
+        return pd.Categorical.from_codes(np.append(codes, -1)[found.indices.fill_null(-1)], labels)
 
 
-def convert(cells: Cells, spellings: Mapping[str, Spelling], missing: tuple[str, ...] = ()) -> pd.DataFrame:
+def convert(cells: Cells, spellings: Mapping[str, Spelling], reading: Reading) -> pd.DataFrame:
     """The columns that `spellings` names, indexed by line. A cell that does not fit is an error."""
-    columns = {name: _converted(cells, name, spelling, missing) for name, spelling in spellings.items()}
-    return pd.DataFrame(columns, index=cells.lines)
+    columns = dict(zip(cells.names, cells.columns, strict=True))
+    converted = {
+        name: _converted(cells, name, columns[name], how, reading) for name, how in spellings.items()
+    }
+    return pd.DataFrame(converted, index=cells.lines, copy=False)
 
 
-def _converted(cells: Cells, name: str, spelling: Spelling, missing: tuple[str, ...]) -> Any:
-    column = without(cells[name], missing)
-    if not is_text(column):
-        return Spelling().read(column)
+def _converted(cells: Cells, name: str, column: Column, spelling: Spelling, reading: Reading) -> Any:
+    if not column.is_text:
+        return spelling.read_typed(column.values)
     values = spelling.read(column)
-    if spelling.holds and (lost := np.flatnonzero(pd.isna(values) & flags(column.is_valid()))).size:
-        for row in lost[flags(without_gaps(column.take(lost)).is_valid())][:1]:
-            raise misfit(cells.origin, cells.lines[row], name, column[row].as_py(), spelling.holds)
-    return values
+    if spelling.holds:
+        for position in np.flatnonzero(pd.isna(values) & flags(column.without_gaps.values.is_valid()))[:1]:
+            line, cell = int(cells.lines[column.first_row(position)]), column.values[position].as_py()
+            raise misfit(cells.header.at(line), line, name, cell, spelling.holds)
+        if reading.missing_values:
+            codes = pd.Series(spelling.read(Column(pa.array(reading.missing_values, TEXT)))).dropna()
+            if (are_codes := pd.Series(values).isin(codes).to_numpy(bool)).any():
+                values = spelling.read(column.blanked(are_codes))
+    return column.by_row(values)

@@ -1,14 +1,16 @@
 """Settling how each column of a file is written, from all of its cells."""
 
-import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from itertools import combinations
+from typing import Any
 
 import pyarrow as pa
 
 from glassfit.data.codings import Coding, Dates, Durations, Levels
-from glassfit.data.files.cells import TEXT, Cells, Origin, is_text
-from glassfit.data.files.evidence import Evidence, Sighting
+from glassfit.data.files import dates
+from glassfit.data.files.cells import TEXT, Column, matches
+from glassfit.data.files.evidence import Evidence, Examples
 from glassfit.data.files.numbers import MARKS
 from glassfit.data.files.options import Reading
 from glassfit.data.files.spellings import (
@@ -17,31 +19,66 @@ from glassfit.data.files.spellings import (
     AsKnownLabels,
     AsLabels,
     AsNumbers,
+    AsTimesOfDay,
     AsTruths,
     Spelling,
     misfit,
-    without,
 )
-from glassfit.messages import quoted, warn, written
+from glassfit.data.files.table import Table
+from glassfit.messages import quoted, setting, warn, written
 
 
 class Survey:
-    """One pass over a file's batches. What it keeps does not grow with the rows."""
+    """One pass over a table's text. What it keeps does not grow with the rows.
 
-    def __init__(self, batches: Iterable[Cells], reading: Reading) -> None:
-        self._reading, self._origin = reading, Origin("")
-        self._evidence: dict[str, Evidence] = {}
-        for cells in batches:
-            self._origin = cells.origin
-            for name, column in zip(cells.names, cells.columns, strict=True):
-                if name and is_text(column):
-                    text = without(column, reading.missing)
-                    self._evidence.setdefault(name, Evidence()).add(text, cells.lines)
+    Of Parquet, whose text is labels, only the columns in `parsed` are examined. `usual` is how a
+    model's training file was written, which settles what this one leaves open.
+    """
+
+    def __init__(self, table: Table, parsed: Collection[str] = (), usual: Reading | None = None) -> None:
+        self._reading, self._header, self._usual = table.reading, table.header, usual or Reading()
+        evidence = defaultdict[str, Evidence](Evidence)
+        self._first_row = ""
+        #: The positions of the columns that have values but no name.
+        self.unnamed_columns = {
+            at for at, name in enumerate(table.header.names) if not name and table.header.declares_types
+        }
+        is_typed = table.header.declares_types
+        for cells in table.batches(parsed if is_typed else None) if parsed or not is_typed else ():
+            self._first_row = self._first_row or cells.header.at(cells.lines[0])
+            for at, (name, column) in enumerate(zip(cells.names, cells.columns, strict=True)):
+                if not name and column.values.null_count < len(column.values):
+                    self.unnamed_columns.add(at)
+                is_partition = name not in cells.header.names
+                if name and column.is_text and (name in parsed or not (is_typed or is_partition)):
+                    evidence[name].add(cells, column)
+        self._evidence = dict(evidence)
+        self._measured = [seen for seen in evidence.values() if seen.numbers and not seen.not_numbers]
+
+    @property
+    def marks(self) -> set[str]:
+        """The decimal marks that the user gives, or else that the columns of numbers show."""
+        shown = {mark for mark in MARKS if any(seen.marks[mark] for seen in self._measured)}
+        return {self._reading.decimal} if self._reading.decimal else shown
+
+    def settings(self, spellings: Mapping[str, Spelling]) -> dict[str, Any]:
+        """What a model keeps of its training file, so that files to predict from are read alike."""
+        found = {
+            "missing_values": list(self._reading.missing_values),
+            "decimal": "".join(self.marks) if len(self.marks) == 1 else None,
+            "date_order": self._reading.date_order,
+            "first_year": self._reading.first_year,
+            "percentages": [
+                n for n, how in spellings.items() if isinstance(how, AsNumbers) and how.are_percentages
+            ],
+        }
+        return {name: value for name, value in found.items() if value}
 
     def infer(
-        self, names: Iterable[str], *, categorical: Collection[str] = (), numeric: Collection[str] = ()
+        self, names: Collection[str], *, categorical: Collection[str] = (), numeric: Collection[str] = ()
     ) -> dict[str, Spelling]:
         """For a fit: what the cells show each column to be, unless the user has said."""
+        self._refuse_faults(names)
         return {
             name: Spelling()
             if name not in self._evidence
@@ -53,23 +90,46 @@ class Survey:
 
     def expect(self, codings: Mapping[str, Coding]) -> dict[str, Spelling]:
         """For a prediction: each column is what it was in training, whatever it looks like here."""
-        return {
-            name: self._expected(name, coding) if name in self._evidence else Spelling()
-            for name, coding in codings.items()
-        }
+        self._refuse_faults(codings)
+        return {name: self._expected(name, coding) for name, coding in codings.items()}
+
+    def _refuse_faults(self, names: Collection[str]) -> None:
+        """A row of units under the header, and a spreadsheet's errors."""
+        used = {name: self._evidence[name] for name in names if name in self._evidence}
+        for name, seen in used.items():
+            if seen.errors:
+                raise ValueError(
+                    f"{self._cite(name, seen.errors)}, a spreadsheet's error. Correct the formula, or pass "
+                    f"{setting('missing_values', [seen.errors.cell])} if the value is unknown."
+                )
+        if any(self._first_row in (seen.numbers.where, seen.dates.where) for seen in self._evidence.values()):
+            return
+        for name, seen in used.items():
+            word = seen.not_numbers
+            if word.count == 1 and word.where == self._first_row and seen.numbers.count > 1:
+                raise ValueError(
+                    f"{self._cite(name, word)} above its numbers, so that looks like a row of units or "
+                    f"descriptions. Pass {setting('skip_lines', word.line)} to leave it out."
+                )
 
     def _expected(self, name: str, coding: Coding) -> Spelling:
+        seen = self._evidence.get(name)
         if isinstance(coding, Levels):
-            are_words = all(isinstance(label, str) for label in coding.labels)
-            return AsKnownLabels(coding.labels, "." if are_words else self._decimal(name))
+            words = [label for label in coding.labels if isinstance(label, str)]
+            others: tuple[Spelling, ...] = ()
+            if seen and len(words) < len(coding.labels):
+                others = AsNumbers(self._decimal(name)), AsTruths()
+            elif seen and seen.dates and matches(pa.array(words, TEXT), dates.ISO).all():
+                others = (self._dates(name),)
+            return AsKnownLabels(coding.labels, others)
+        if isinstance(coding, Durations):
+            return AsDurations()
         if isinstance(coding, Dates):
-            return self._dates(name)
-        return AsDurations() if isinstance(coding, Durations) else self._numbers(name)
+            return self._dates(name) if seen else AsDates()
+        return self._numbers(name) if seen else AsNumbers()
 
     def _inferred(self, name: str, is_categorical: bool) -> Spelling:
         seen = self._evidence[name]
-        if self._origin.declares_types:
-            return AsLabels()
         if seen.truths and seen.truths.count == seen.values.count:
             return AsTruths()
         has_fractions = seen.two_ways or any(seen.marks.values())
@@ -80,12 +140,17 @@ class Survey:
             return AsNumbers() if are_whole else AsLabels()
         if not (seen.not_numbers or are_codes):
             return self._numbers(name)
-        if_labels = f"--categorical {shlex.quote(name)} if the column holds labels"
-        or_labels = f", or {if_labels}"
+        if_labels = f"{setting('categorical_features', [name])} if the column holds labels"
+
+        def refusal(stray: Examples, holds: str) -> ValueError:
+            return misfit(stray.where, stray.line, name, stray.cell, holds, f", or {if_labels}")
+
         if seen.is_mostly(seen.dates, seen.not_dates):
-            if stray := seen.not_dates:
-                raise misfit(self._origin, stray.line, name, stray.cell, AsDates.holds, or_labels)
+            if seen.not_dates:
+                raise refusal(seen.not_dates, AsDates.holds)
             return self._dates(name)
+        if seen.is_mostly(seen.clocks) and seen.clocks.is_varied:
+            return AsTimesOfDay()
         if seen.is_mostly(seen.with_unit) and seen.with_unit.is_varied:
             raise ValueError(
                 f"{self._cite(name, seen.with_unit)}, a number with a unit. Move the unit to the column's "
@@ -93,100 +158,112 @@ class Survey:
             )
         if are_codes:
             if seen.numbers.is_varied:
-                warn(f"{self._cite(name, seen.codes)}, so it was read as labels. See --numeric.")
+                advice = f"If they are amounts, pass {setting('numeric', [name])}"
+                warn(f"{self._cite(name, seen.codes)}, so it was read as labels. {advice}.", column=name)
         elif seen.is_mostly(seen.numbers, seen.not_numbers):
-            stray = seen.not_numbers
             if seen.numbers.is_varied or has_fractions:
-                raise misfit(self._origin, stray.line, name, stray.cell, AsNumbers.holds, or_labels)
-            warn(f"{self._cite(name, stray)} among numbers, so it was read as labels. See --missing.")
+                raise refusal(seen.not_numbers, AsNumbers.holds)
+            advice = f"If that is no value, pass {setting('missing_values', [seen.not_numbers.cell])}"
+            found = f"{self._cite(name, seen.not_numbers)} among numbers"
+            warn(f"{found}, so it was read as labels. {advice}.", column=name)
         return self._labels(name)
 
     def _labels(self, name: str) -> AsLabels:
         """A word such as NA is a label, unless the file also writes it for missing numbers."""
         words = self._evidence[name].gaps.distinct - {"None", "none"}
-        measured = (other for other in self._evidence.values() if other.numbers and not other.not_numbers)
-        gaps = sorted(words & {word for other in measured for word in other.gaps.distinct})
-        if gaps:
+        among_numbers = {word for other in self._measured for word in other.gaps.distinct}
+        if gaps := sorted(words & {"#N/A", *among_numbers}):
             warn(
-                f"Column {name!r}: read {quoted(gaps)} as missing, as among the file's numbers. To keep it "
-                f"as a label, pass --categorical {shlex.quote(name)}."
+                f"Column {name!r}: read {quoted(gaps)} as missing. To keep it as a label, pass "
+                f"{setting('categorical_features', [name])}.",
+                column=name,
             )
-        if kept := sorted(words - set(gaps)):
+        if (kept := sorted(words - set(gaps))) and not self._header.quotes_text:
             warn(
                 f"Column {name!r} has {quoted(kept)} among its labels. If that stands for no value, pass "
-                f"--missing={shlex.quote(kept[0])}."
+                f"{setting('missing_values', kept[:1])}.",
+                column=name,
             )
         return AsLabels(tuple(gaps))
 
     def _numbers(self, name: str) -> AsNumbers:
         seen = self._evidence[name]
-        units = {unit: sighting for unit, sighting in seen.units.items() if sighting}
+        units = {unit: examples for unit, examples in seen.units.items() if examples}
         # A sheet often shows the currency on some rows only, but 5 beside 5% could be either.
         if len(kinds := [units[unit] for unit in units if unit or "%" in units]) > 1:
             raise ValueError(f"{self._cite(name, *kinds[:2])}. Write them in one unit.")
         if "%" in units:
-            warn(f"Column {name!r} holds percentages, which were read as fractions: 5% is 0.05.")
+            warn(f"Column {name!r} holds percentages, which were read as fractions: 5% is 0.05.", column=name)
         if all(seen.marks.values()):
-            warn(f"{self._cite(name, *seen.marks.values())}. Both marks were read as decimal marks.")
-        return AsNumbers(self._decimal(name))
+            warn(f"{self._cite(name, *seen.marks.values())}. Both were read as decimal marks.", column=name)
+        return AsNumbers(self._decimal(name), "%" in units)
 
     def _decimal(self, name: str) -> str:
-        """As the user says, or the column's other cells, or the file's other columns."""
+        """As the user says, or the column's other cells, or the other columns, or the training file."""
         seen = self._evidence[name]
-        if self._reading.decimal:
-            return self._reading.decimal
         marks = {mark for mark in MARKS if seen.marks[mark]}
-        if not seen.two_ways:
-            return max(marks, default=".")
+        if self._reading.decimal or not seen.two_ways:
+            return self._reading.decimal or max(marks, default=".")
         if not marks:
-            others = [other for other in self._evidence.values() if not other.not_numbers]
-            marks = {mark for mark in MARKS if any(other.marks[mark] for other in others)}
-            if self._origin.separator == "," and "." in seen.two_ways.cell:
+            marks = self.marks or set(filter(None, [self._usual.decimal]))
+            if self._header.separator == "," and "." in seen.two_ways.cell:
                 marks.add(".")
         if len(marks) == 1:
             return marks.pop()
-        cell = pa.array([seen.two_ways.cell], TEXT)
-        point, comma = (written(AsNumbers(mark).read(cell)[0]) for mark in MARKS)
+        point, comma = (written(AsNumbers(mark).read(_only(seen.two_ways))[0]) for mark in MARKS)
         raise ValueError(
-            f"{self._cite(name, seen.two_ways)}, which could be {point} or {comma}. Pass --decimal point "
-            "for the first or --decimal comma for the second."
+            f"{self._cite(name, seen.two_ways)}, which could be {point} or {comma}. Pass "
+            f"{setting('decimal', 'point')} for the first or {setting('decimal', 'comma')} for the second."
         )
 
     def _dates(self, name: str) -> AsDates:
         seen = self._evidence[name]
         if seen.zoned and seen.unzoned:
             raise ValueError(f"{self._cite(name, seen.zoned, seen.unzoned)}. Give all or none a time zone.")
-        spelling = AsDates(self._date_order(name), bool(seen.zoned))
-        if short := seen.short_years:
-            warn(f"{self._cite(name, short)}, read as {_day(short, spelling.order)} (years 1969 to 2068).")
-        return spelling
+        order, first_year = self._date_order(name), self._reading.first_year or self._usual.first_year
+        if not first_year and (doubtful := seen.doubtful_years[order]):
+            raise ValueError(
+                f"{self._cite(name, doubtful)}, which could be {_day(doubtful, order, 1900)} or "
+                f"{_day(doubtful, order)}. Pass {setting('first_year', 1930)}, say, to read years of two "
+                "digits as 1930 to 2029."
+            )
+        if not first_year and (short := seen.short_years):
+            advice = f"For another century, pass {setting('first_year')}"
+            warn(f"{self._cite(name, short)}, read as {_day(short, order)}. {advice}.", column=name)
+        return AsDates(order, bool(seen.zoned), first_year)
 
     def _date_order(self, name: str) -> str:
-        """As the user says, or the column's other cells, or the file's other columns."""
+        """As the user says, or the column's other cells, or the other columns."""
         seen, given = self._evidence[name], self._reading.date_order
-        if given:
-            if seen.against[given]:
-                raise ValueError(
-                    f"{self._cite(name, seen.against[given])}, which is not in the order {given}."
-                )
-            return given
+        if given and seen.against[given]:
+            raise ValueError(f"{self._cite(name, seen.against[given])}, which is not in the order {given}.")
         if not seen.orders:
             cited = self._cite(name, seen.against["dmy"], seen.against["mdy"])
             raise ValueError(f"{cited}, which put day and month in different orders. Write them in one.")
         others = [other for other in self._evidence.values() if other.dates and not other.not_dates]
         orders = [order for order in seen.orders if all(order in o.orders for o in others)] or seen.orders
+        if not given and self._usual.date_order in orders:
+            return str(self._usual.date_order)
+        # Nobody who writes 1,5 and 01.02.2024 puts the month first.
+        if given or (seen.dotted and self.marks == {","} and "dmy" in orders):
+            return given or "dmy"
         for first, second in combinations(orders, 2):
             if cell := seen.disputed[first, second]:
                 raise ValueError(
                     f"{self._cite(name, cell)}, which could be {_day(cell, first)} or {_day(cell, second)}. "
-                    f"Pass --date-order {first} for the first or --date-order {second} for the second."
+                    f"Pass {setting('date_order', first)} for the first or {setting('date_order', second)} "
+                    "for the second."
                 )
         return orders[0]
 
-    def _cite(self, name: str, first: Sighting, *more: Sighting) -> str:
-        rest = "".join(f", and {self._origin.unit} {other.line} has {other.cell!r}" for other in more)
-        return f"{self._origin.at(first.line)}: column {name!r} has {first.cell!r}{rest}"
+    def _cite(self, name: str, first: Examples, *more: Examples) -> str:
+        rest = "".join(f", and {other.where} has {other.cell!r}" for other in more)
+        return f"{first.where}: column {name!r} has {first.cell!r}{rest}"
 
 
-def _day(sighting: Sighting, order: str) -> str:
-    return f"{AsDates(order).read(pa.array([sighting.cell], TEXT))[0]:%Y-%m-%d}"
+def _only(examples: Examples) -> Column:
+    return Column(pa.array([examples.cell], TEXT))
+
+
+def _day(examples: Examples, order: str, first_year: int | None = None) -> str:
+    return f"{AsDates(order, first_year=first_year).read(_only(examples))[0]:%Y-%m-%d}"

@@ -1,40 +1,68 @@
-"""CSV that is safe to open in a spreadsheet."""
+"""CSV that is safe to open in a spreadsheet: UTF-8, with commas, decimal points and ISO dates."""
 
-import csv
-import io
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from glassfit.data.files.cells import TEXT, Column, matches
+from glassfit.data.files.cells import TEXT, Array, Column, concatenated, matches
 from glassfit.data.files.numbers import are_numbers
 
 #: Spreadsheets skip leading space, and East Asian ones also take the full-width signs.
-_FORMULA = r"(?s)(?:[\t\r]|\s*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]).*"
+_SIGN = r"""[ "]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"""
+#: One that expects another separator than the comma starts a cell there, whatever the quotation marks.
+_BREAK = r"[,;|\t\r\n]"
 
 
-def as_csv(frame: pd.DataFrame) -> bytes:
-    """UTF-8 with commas, decimal points and ISO dates. Numbers keep every digit."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_defused(pa.array(map(str, frame.columns), TEXT)))
-    writer.writerows(zip(*(_as_text(column) for _, column in frame.items()), strict=True))
-    return text.getvalue().encode()
+def csv_lines(columns: Iterable[Any]) -> Any:
+    """A buffer of the rows of `columns`, which are the file's own or any arrays. Numbers keep every digit."""
+    *cells, last = (_as_text(column if isinstance(column, Column) else _column(column)) for column in columns)
+    lines = concatenated(*cells, concatenated(last, "\r\n"), between=",")
+    _, offsets, content = lines.buffers()
+    return content[: int(np.frombuffer(offsets, np.int64)[len(lines)])]
 
 
-def _as_text(column: pd.Series) -> list[str | None]:
-    if column.dtype.kind not in "iuf":
-        # Before pandas 3, astype fails on a column of lists.
-        text = column if column.dtype.kind == "O" else column.astype(str)
-        return _defused(pa.array([str(cell) for cell in text], TEXT, mask=column.isna().to_numpy()))
-    numbers: list[str | None] = pa.array(column).cast(TEXT).to_pylist()
-    return numbers
+def csv_header(names: Iterable[str]) -> Any:
+    return csv_lines(Column(pa.array([name], TEXT)) for name in names)
 
 
-def _defused(text: Column) -> list[str | None]:
-    """An apostrophe before text that would be taken for a formula. A negative number is not one."""
-    cells: list[str | None] = text.to_pylist()
-    for row in np.flatnonzero(matches(text, _FORMULA) & ~are_numbers(text)):
-        cells[row] = f"'{cells[row]}"
-    return cells
+def _column(values: Any) -> Column:
+    cells = pd.Series(values, copy=False)
+    if cells.dtype.kind == "f":
+        return Column(pa.array(cells))
+    codes, found = pd.factorize(cells, use_na_sentinel=False)
+    distinct = pd.Series(found)
+    text = distinct.astype(object).astype(str) if cells.dtype.kind == "O" else distinct.astype(str)
+    return Column(pa.array(text.to_numpy(object), TEXT, mask=distinct.isna().to_numpy()), codes)
+
+
+def _as_text(column: Column) -> Array:
+    values = column.values
+    if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        return values.cast(TEXT).fill_null("")
+    if pa.types.is_nested(values.type):
+        values = pa.array([None if cell is None else str(cell) for cell in values.to_pylist()], TEXT)
+    elif not column.is_text:
+        return _as_text(_column(values.to_pandas(date_as_object=False)))
+    if not column.is_text or column.plain_numbers is None:
+        values = _quoted(_defused(values))
+    return column.by_row(values.fill_null(""))
+
+
+def _defused(text: Array) -> Array:
+    """An apostrophe before whatever would be taken for a formula. A negative number is not one."""
+    if not (risky := matches(text, rf"(?s)(?:.*{_BREAK})?{_SIGN}.*|[\t\r].*")).any():
+        return text
+    risky[risky] = ~are_numbers(text.filter(risky))
+    safe = pc.replace_substring_regex(text.filter(risky), rf"({_BREAK})({_SIGN})", r"\1'\2")
+    safe = pc.if_else(matches(safe, rf"(?s)(?:{_SIGN}|[\t\r]).*"), concatenated("'", safe), safe)
+    return pc.replace_with_mask(text, risky, safe)
+
+
+def _quoted(text: Array) -> Array:
+    if not (special := matches(text, r'(?s).*[,"\r\n].*')).any():
+        return text
+    return pc.if_else(special, concatenated('"', pc.replace_substring(text, '"', '""'), '"'), text)

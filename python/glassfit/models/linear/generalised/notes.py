@@ -3,7 +3,7 @@
 import numpy as np
 
 from glassfit.data.training import TrainingData
-from glassfit.messages import joined, quoted
+from glassfit.messages import joined, quoted, setting
 from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.generalised.fit import LikelihoodFit, has_no_counts
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
@@ -34,7 +34,7 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
         )
         if not fit.uses_firth:
             notes.not_converged(
-                f"{problem} These estimates are only where the fit stopped; use firth='auto'."
+                f"{problem} These estimates are only where the fit stopped; use {setting('firth', 'auto')}."
             )
             return
         crowded = 2 * estimates.rank > estimates.sample_size.n * len(estimates.coefficients)
@@ -46,7 +46,9 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
         notes.add(_FIRTH)
     if not fit.converged:
         ran_out = fit.n_steps >= fit.settings["max_iter"]
-        advice = f"Raise max_iter from {fit.n_steps}" if ran_out else "Look for extreme values in X"
+        advice = (
+            f"Raise {setting('max_iter')} from {fit.n_steps}" if ran_out else "Look for extreme values in X"
+        )
         notes.not_converged(f"The fit did not converge. {advice}, or use a penalty (alpha above 0).")
 
 
