@@ -5,8 +5,9 @@ from sklearn import linear_model, neighbors
 
 import glassfit as gf
 from catalogue import mixed_table
-from glassfit.analysis.comparison.families import FAMILIES, has_classes
+from glassfit.analysis.comparison.families import has_classes
 from glassfit.analysis.comparison.verdict import decide
+from glassfit.base.registry import entries
 from glassfit.progress import OutOfTime, deadline
 
 QUICK = ["small tree", "linear"]
@@ -27,7 +28,7 @@ def X(rng):
 @pytest.mark.parametrize("truth", TRUTHS)
 def test_the_simplest_true_form_is_recommended(X, rng, truth):
     board = gf.compare(X, TRUTHS[truth](X) + rng.normal(size=len(X)), tolerance=0.02)
-    assert board.table.index.tolist() == list(FAMILIES)
+    assert board.table.index.tolist() == list(entries("compare"))
     assert board.table[["score", "std_error", "size"]].notna().all(axis=None)
     assert board.recommended_name.split()[-1] == truth
     assert board.best_name == board.table["score"].idxmax()

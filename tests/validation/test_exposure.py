@@ -106,5 +106,5 @@ def test_rates_and_counts_are_never_mixed(fitted):
         gf.Conformal(model, cv="prefit").fit(X, y)
     with pytest.raises(ValueError, match="not for LinearRegression"):
         gf.cross_validate(gf.LinearRegression(), X, y, exposure="hours")
-    with pytest.raises(ValueError, match="fitted without one"):
+    with pytest.raises(ValueError, match="fitted without it"):
         gf.to_sql(gf.PoissonRegression().fit(X, y), exposure="hours")

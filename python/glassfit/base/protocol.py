@@ -1,5 +1,6 @@
 """What can be asked of any estimator that follows scikit-learn's protocol, glassfit's or not."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import innermost
+from glassfit.data.roles import RoleColumns, given_roles
 from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.messages import quoted
+
+#: The roles that change what the target means, as they read in a sentence.
+FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"}
 
 
 def require_estimator(estimator: Any, name: str = "estimator") -> None:
@@ -21,6 +26,14 @@ def require_estimator(estimator: Any, name: str = "estimator") -> None:
 def last_step(model: Any) -> Any:
     """The model itself, unless it is a pipeline."""
     return last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def final_model(model: Any) -> Any:
+    """The estimator that predicts, inside any pipelines, searches and glassfit's wrappers."""
+    inner = last_step(innermost(model))
+    if hasattr(inner, "refit") and hasattr(inner, "estimator"):
+        inner = getattr(inner, "best_estimator_", inner.estimator)
+    return model if inner is model else final_model(inner)
 
 
 def fit_argument(model: Any, name: str) -> str:
@@ -42,21 +55,36 @@ def classes_of(model: Any) -> AnyArray | None:
     return np.asarray(model.classes_) if hasattr(model, "classes_") else None
 
 
+def roles_of(model: Any) -> RoleColumns:
+    """The roles of a model's fit, with the columns that they named."""
+    inner = final_model(model)
+    found = {"exposure": None} if getattr(inner, "had_exposure_", False) else {}
+    return found | getattr(inner, "roles_", {}) | getattr(model, "roles_", {})
+
+
 def predicts_rates(model: Any) -> bool:
     """Whether it was fitted with an exposure, so that `predict` is for one unit of it."""
-    return bool(getattr(last_step(innermost(model)), "had_exposure_", False))
+    return "exposure" in roles_of(model)
+
+
+def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
+    """Counts are never compared with rates, nor a prediction of counts multiplied again."""
+    inner, given = final_model(model), given_roles(roles)
+    name, had = type(inner).__name__, roles_of(model)
+    for role in filter(roles.__contains__, FAMILY_ROLES):
+        if role not in given:
+            if role in had:
+                raise ValueError(f"This {name} was fitted with {FAMILY_ROLES[role]}. Pass {role}= here too.")
+        elif refits and not has_fit_parameter(inner, role):
+            raise ValueError(
+                f"{role} is for a model with a family, such as PoissonRegression, not for {name}."
+            )
+        elif not refits and role not in had:
+            raise ValueError(f"{role} was given, but this {name} was fitted without it.")
 
 
 def check_exposure(model: Any, exposure: Any, *, refits: bool) -> None:
-    """Counts are never compared with rates, nor a prediction of counts multiplied again."""
-    name = type(last_step(innermost(model))).__name__
-    if exposure is None:
-        if predicts_rates(model):
-            raise ValueError(f"This {name} was fitted with an exposure. Pass exposure= here too.")
-    elif refits and not has_fit_parameter(last_step(model), "exposure"):
-        raise ValueError(f"exposure is for a model of rates, such as PoissonRegression, not for {name}.")
-    elif not refits and not predicts_rates(model):
-        raise ValueError(f"exposure was given, but this {name} was fitted without one.")
+    check_roles(model, {"exposure": exposure}, refits=refits)
 
 
 def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
@@ -88,10 +116,17 @@ def class_position(model: Any, label: Any, *, required: bool = False) -> int | N
     return position
 
 
-def outputs_of(model: Any, X: Any, classes: AnyArray | None) -> FloatArray:
-    """Predictions, or probabilities of all `classes`: 0 for one that the model never saw."""
+def outputs_of(model: Any, X: Any, classes: AnyArray | None, **roles: FloatArray | None) -> FloatArray:
+    """Predictions, or probabilities of all `classes`: 0 for one that the model never saw.
+
+    `roles` are the rows' exposure and offset.
+    """
+    roles = given_roles(roles)
+    while roles and (isinstance(model, Pipeline) or hasattr(model, "best_estimator_")):
+        X = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
     if classes is None:
-        predicted = np.asarray(model.predict(X), dtype=np.float64)
+        predicted = np.asarray(model.predict(X, **roles), dtype=np.float64)
         if predicted.size != len(predicted):
             raise ValueError("The model predicts several outputs; this needs a model of one.")
         return predicted.ravel()

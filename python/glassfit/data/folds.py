@@ -222,14 +222,6 @@ def _split(train: AnyArray, test: AnyArray) -> Split:
     return np.flatnonzero(train).astype(np.uint32), np.flatnonzero(test).astype(np.uint32)
 
 
-def shuffled_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> list[Split]:
-    n_folds = min(n_folds, n_rows)
-    if n_folds < 2:
-        return []
-    fold_of = deal_folds(n_rows, n_folds, seed, strata)
-    return [_split(fold_of != fold, fold_of == fold) for fold in range(n_folds)]
-
-
 def deal_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> RowArray:
     """Deals the shuffled rows out class by class, which works however rare a class is."""
     order = np.random.default_rng(seed).permutation(n_rows)

@@ -80,7 +80,9 @@ def role_cells(raw: RawTable, role: str, given: Any, index: pd.Index | None = No
 
 def read_role(cells: pd.Series, role: str, given: Any = None) -> AnyArray:
     """Checked numbers; codes for `groups` and ranks for `time`. Errors name the column that `given` names."""
-    return _READERS[role](cells, f"{role} ({given!r})" if isinstance(given, str) else role)
+    if not isinstance(given, str):
+        return _READERS[role](cells, role)
+    return _READERS[role](cells, given if role == "time" else f"{role} ({given!r})")
 
 
 def without_roles(raw: RawTable, columns: RoleColumns) -> RawTable:

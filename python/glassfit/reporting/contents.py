@@ -40,7 +40,7 @@ def data_section(evidence: Evidence) -> Section:
         f"The table has {counted(n_rows, 'row')} and {counted(schema.n_columns, 'column')} to predict from."
     )
     notes = [*(own._data_notes if own else [])]
-    if evidence.comparison and (aside := evidence.comparison._study.set_aside):
+    if evidence.comparison and (aside := evidence.comparison._data.named_roles.values()):
         notes.append(f"{joined(map(str, aside))} only served to split the rows for testing.")
     return Section("The data", [opening, table, Points(notes)])
 

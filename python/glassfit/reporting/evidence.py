@@ -46,15 +46,18 @@ class Evidence:
 
 def of_comparison(board: Comparison, X: TableLike, y: VectorLike, **rows: Any) -> Evidence:
     """Rows other than the comparison's own are a test of the chosen model, as in `of_model`."""
-    name, study = board.recommended_name or board.best_name, board._study
+    name, data = board.recommended_name or board.best_name, board._data
     model = board.best if board.recommended is None else board.recommended
-    if y is not None and not np.array_equal(read_vector(y, "y").to_numpy(), study.y.to_numpy()):
-        table = None if X is None else predictors_of(model, indexable(X), study.ties)
-        return replace(of_model(model, table, y, **rows), comparison=board, ties=study.ties)
-    validation, training = board.validations[name], _predicted(model, study.X, study.y, study.weights, None)
-    schema, trial = _schema(model, study.X, study.y), _validated(training, validation)
+    if y is not None and not np.array_equal(read_vector(y, "y").to_numpy(), data.response.y.to_numpy()):
+        table = None if X is None else predictors_of(model, indexable(X), data.named_roles)
+        return replace(of_model(model, table, y, **rows), comparison=board, ties=data.named_roles)
+    validation, training = (
+        board.validations[name],
+        _predicted(model, data.X, data.response.y, data.response.weights, None),
+    )
+    schema, trial = _schema(model, data.X, data.response.y), _validated(training, validation)
     return Evidence(
-        model, schema, study.X, None, trial, _counted(training), validation, board, ties=study.ties
+        model, schema, data.X, None, trial, _counted(training), validation, board, ties=data.named_roles
     )
 
 
@@ -66,7 +69,9 @@ def of_model(
         raise TypeError(f"report needs a fitted model or a comparison, but got {type(model).__name__}.")
     if X is None and y is not None:
         raise ValueError("y was given without X.")
-    ties = getattr(model, "ties_", {}) | {role: given for role, given in ties.items() if given is not None}
+    ties = {role: c for role, c in getattr(model, "roles_", {}).items() if c is not None} | {
+        role: given for role, given in ties.items() if given is not None
+    }
     if "exposure" in ties:
         check_exposure(model, ties["exposure"], refits=False)
     table = None if X is None else indexable(X)
@@ -79,7 +84,9 @@ def of_model(
         return replace(evidence, doubts=("It predicts a rate, and was given no exposure to be tested with.",))
     n_rows, index = table.shape[0], pandas_index(table)
     series, weights = read_vector(y, "y", n_rows, index), read_weights(sample_weight, n_rows, index)
-    series = series.rename(getattr(last_step(model), "target_name_", name_of(series)))
+    series = series.rename(getattr(last_step(model), "target_name_", name_of(series))).set_axis(
+        pd.RangeIndex(n_rows) if index is None else index
+    )
     direct = _predicted(model, predictors, series, weights, exposure)
     if unseen or (unseen is None and not _may_be_training_rows(evidence.own, predictors)):
         count = counted(int(np.count_nonzero(direct.weights)), "row")

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from glassfit.analysis.comparison.families import NULL
 from glassfit.analysis.comparison.result import Comparison
+from glassfit.base.registry import NULL
 from glassfit.data.codings import Dates
 from glassfit.messages import joined
 from glassfit.reporting import accuracy, cases, contents

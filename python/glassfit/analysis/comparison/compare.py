@@ -14,10 +14,11 @@ from glassfit.analysis.comparison.result import Comparison
 from glassfit.analysis.comparison.trials import Trial, run_trials
 from glassfit.analysis.comparison.verdict import Verdict, decide
 from glassfit.analysis.validation.cross_validation import LAST_PERIOD, baselines, summarise
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.analysis.validation.study import Study
 from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.registry import entries
 from glassfit.data.containers import read_table
 from glassfit.data.notes import Notes
 from glassfit.data.training import marked_columns
@@ -87,24 +88,24 @@ def compare(
     (NONE | real()).check("require", require)
     (NONE | real(0, ends="(]")).check("time_limit", time_limit)
     one_of("auto", "regression", "classification").check("task", task)
-    families = family_table.FAMILIES if families is None else families
+    families = entries("compare") if families is None else families
     names = [families] if isinstance(families, str) else list(families)
     for name in names:
-        one_of(*family_table.FAMILIES).check("Each of families", name)
+        one_of(*entries("compare")).check("Each of families", name)
     classify = family_table.has_classes(y) if task == "auto" else task == "classification"
     if pos_label is not None and not classify:
         raise ValueError("pos_label is for classes, and y is taken as numbers. Pass task='classification'.")
     rows = {"time": time, "groups": groups, "by": by, "sample_weight": sample_weight}
-    study = Study.read(X, y, has_classes=classify, random_state=random_state, **rows)
-    shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": study.seed}
-    shared["categorical_features"] = _among_predictors(categorical_features, X, study)
+    data = Dataset.read(X, y, has_classes=classify, random_state=random_state, **rows)
+    shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": data.seed}
+    shared["categorical_features"] = _among_predictors(categorical_features, X, data)
     candidates = family_table.candidates(names, models or {}, classify=classify, shared=shared)
 
     # A fault in the data shows here, as an error, and not as the failure of every family.
-    notes, null = Notes(), study.fit(candidates[0].estimator)
+    notes, null = Notes(), data.fit(candidates[0].estimator)
     notes.sentences += null.notes_
-    leaks = note_leaks(study, null.schema_, notes)
-    folds = Folds(study, cv, Scoring.choose(scoring, null, study.classes))
+    leaks = note_leaks(data, null.schema_, notes)
+    folds = Folds(data, cv, Scoring.choose(scoring, null, data.response.classes))
     trials = {
         trial.candidate.name: trial
         for trial in run_trials(candidates, folds, start + (time_limit or math.inf))
@@ -136,18 +137,18 @@ def compare(
         descriptions={candidate.name: candidate.description for candidate in candidates},
         leaks=leaks,
         notes=notes.sentences,
-        _study=study,
+        _data=data,
     )
 
 
-def _among_predictors(categorical_features: Any, X: TableLike, study: Study) -> Any:
+def _among_predictors(categorical_features: Any, X: TableLike, data: Dataset) -> Any:
     """Positions and flags count the columns of `X`, from which the time and the groups are then taken."""
-    if categorical_features is None or not study.set_aside:
+    if categorical_features is None or not data.named_roles:
         return categorical_features
     raw = read_table(X)
     marked = marked_columns(categorical_features, raw)
-    labels = raw.labels or range(raw.n_columns)
-    return [j in marked for j, label in enumerate(labels) if label not in study.set_aside]
+    names = raw.names or range(raw.n_columns)
+    return [j in marked for j, name in enumerate(names) if name not in data.named_roles.values()]
 
 
 def _settle(
@@ -168,7 +169,7 @@ def _settle(
         try:
             # A glassfit model keeps its warnings in its own notes.
             with gathered_warnings(trials[name].notes, repeat=False):
-                refitted[name] = folds.study.fit(trials[name].candidate.estimator)
+                refitted[name] = folds.data.fit(trials[name].candidate.estimator)
         except Exception as error:
             trials[name].failure = f"failed on all rows: {error}"
 

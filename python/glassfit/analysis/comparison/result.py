@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from glassfit.analysis.validation.cross_validation import CrossValidation
-from glassfit.analysis.validation.study import Study
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.results.summary import PrintsAsSummary, Summary
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ class Comparison(PrintsAsSummary):
     descriptions: dict[str, str]
     leaks: list[str]
     notes: list[str]
-    _study: Study
+    _data: Dataset
 
     def summary(self) -> Summary:
         best = self.validations[self.best_name]
         title = (
             f"Models of {best.subject}, by {best.scoring} on unseen rows ({best.method}); higher is better"
         )
-        return Summary(title, self.table, {"n": len(self._study)}, [self.reason, *self.notes])
+        return Summary(title, self.table, {"n": len(self._data)}, [self.reason, *self.notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Accuracy against interpretability."""

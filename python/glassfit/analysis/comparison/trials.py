@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from glassfit.analysis.comparison.families import NULL, Candidate, size_of
+from glassfit.analysis.comparison.families import Candidate, size_of
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import FoldResults, Folds
-from glassfit.analysis.validation.study import Study
 from glassfit.arrays import FloatArray
+from glassfit.base.registry import NULL
 from glassfit.messages import gathered_warnings
 from glassfit.progress import OutOfTime, deadline, steps
 
@@ -34,19 +35,21 @@ class Trial:
         return FoldResults(np.array(self.scores), self.outputs)
 
     def was_sure_and_wrong(self, folds: Folds) -> bool:
-        actual = np.concatenate([folds.study.target[test] for _, test in folds.splits]).astype(np.intp)
+        actual = np.concatenate([folds.data.response.target[test] for _, test in folds.splits]).astype(
+            np.intp
+        )
         return not np.concatenate(self.outputs)[np.arange(len(actual)), actual].all()
 
     def refit_seconds(self, folds: Folds) -> float:
         """A forecast from the last fold that was fitted, with a margin."""
         if not self.seconds:
             return 0.0
-        return 1.2 * self.seconds[-1] * len(folds.study) / len(folds.splits[len(self.seconds) - 1][0])
+        return 1.2 * self.seconds[-1] * len(folds.data) / len(folds.splits[len(self.seconds) - 1][0])
 
     def resume(self, folds: Folds, until: float, done: Callable[[], None]) -> None:
         """Scores the remaining folds, if they and a refit can end by `until`."""
 
-        def fit(rows: Study) -> Any:
+        def fit(rows: Dataset) -> Any:
             model = rows.fit(self.candidate.estimator)
             self.sizes.append(size_of(model))
             return model
@@ -78,7 +81,7 @@ class Trial:
 def run_trials(candidates: list[Candidate], folds: Folds, end: float) -> list[Trial]:
     """First each candidate gets a fair share of the time, then the unfinished ones get the rest."""
     trials = [Trial(candidate) for candidate in candidates]
-    null, *queue = sorted(trials, key=lambda trial: trial.candidate.turn)
+    null, *queue = sorted(trials, key=lambda trial: trial.candidate.fit_order)
     with steps("Comparing", len(trials) * len(folds)) as done:
         null.resume(folds, math.inf, done)
         for is_first_round in (True, False):

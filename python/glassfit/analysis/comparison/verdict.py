@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glassfit.analysis.comparison.families import NULL
 from glassfit.analysis.validation.folds import standard_error
 from glassfit.arrays import FloatArray
+from glassfit.base.registry import NULL
 from glassfit.messages import quoted
 from glassfit.results.text import number
 

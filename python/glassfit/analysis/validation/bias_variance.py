@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.resampling import Draws, fit_drawn, without_identifiers
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.analysis.validation.study import Study
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, read_vector
@@ -85,10 +85,8 @@ def bias_variance(
     *,
     n_resamples: int = 50,
     truth: VectorLike = None,
-    groups: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> BiasVariance:
     """Refit to bootstrap samples, and judge each row by the fits that did not draw it.
 
@@ -100,40 +98,40 @@ def bias_variance(
     n_resamples : int, default 50
     truth : values, optional
         In a simulation, each row's true mean, or its true probability of `pos_label`.
-    groups : column name or values, optional
-        Rows that are drawn together.
-    sample_weight, exposure, random_state
-        As in `cross_validate`.
+    random_state, **roles
+        As in `bootstrap`.
 
     Returns
     -------
     BiasVariance
     """
     whole(10).check("n_resamples", n_resamples)
-    rows = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
-    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
-    weights = np.ones(len(study)) if study.weights is None else study.weights
-    positive = Scoring.choose(None, estimator, study.classes).positive
+    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
+    weights = np.ones(len(data)) if data.response.weights is None else data.response.weights
+    positive = Scoring.choose(None, estimator, data.response.classes).positive
     # Rows × outputs; two classes need only one of their probabilities.
     kept = slice(None) if positive is None else slice(positive, positive + 1)
     actual = (
-        study.target[:, None]
-        if study.classes is None
-        else np.eye(len(study.classes))[study.target.astype(np.intp)][:, kept]
+        data.response.target[:, None]
+        if data.response.classes is None
+        else np.eye(len(data.response.classes))[data.response.target.astype(np.intp)][:, kept]
     )
     if truth is not None:
         if actual.shape[1] > 1:
             raise ValueError("truth is for numbers or two classes.")
-        truth = finite_numbers(read_vector(truth, "truth", len(study), pandas_index(X)), "truth")[:, None]
-    n_fits, sums, squares = np.zeros((len(study), 1)), np.zeros(actual.shape), np.zeros(actual.shape)
+        truth = finite_numbers(read_vector(truth, "truth", len(data), pandas_index(X)), "truth")[:, None]
+    n_fits, sums, squares = np.zeros((len(data), 1)), np.zeros(actual.shape), np.zeros(actual.shape)
     notes: list[str] = []
     with gathered_warnings(notes), steps("Resampling", n_resamples) as done:
-        study = without_identifiers(study, study.fit(estimator))
-        for counts in Draws.of(study).resamples(n_resamples, study.seed):
+        data = without_identifiers(data, data.fit(estimator))
+        for counts in Draws.of(data).resamples(n_resamples, data.seed):
             done()
-            unseen, drawn = np.flatnonzero((counts == 0) & (weights > 0)), study.target[counts * weights > 0]
-            if len(unseen) and len(drawn) and (study.classes is None or np.ptp(drawn)):
-                outputs = study.take(unseen).outputs(fit_drawn(study, estimator, counts))
+            unseen, drawn = (
+                np.flatnonzero((counts == 0) & (weights > 0)),
+                data.response.target[counts * weights > 0],
+            )
+            if len(unseen) and len(drawn) and (data.response.classes is None or np.ptp(drawn)):
+                outputs = data.take(unseen).outputs(fit_drawn(data, estimator, counts))
                 errors = outputs.reshape(len(unseen), -1)[:, kept] - actual[unseen]
                 n_fits[unseen] += 1
                 sums[unseen] += errors

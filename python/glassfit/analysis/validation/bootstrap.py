@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from glassfit.analysis.validation.columns import group_codes, per_row
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.findings import Findings, findings_of
 from glassfit.analysis.validation.resampling import Draws, as_copies, fit_drawn, without_identifiers
-from glassfit.analysis.validation.study import Study
 from glassfit.arrays import IntArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
-from glassfit.data.containers import indexable, pandas_index, take_rows
+from glassfit.data.containers import indexable, pandas_index, read_table, take_rows
+from glassfit.data.roles import given_roles, group_codes, role_cells
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted, gathered_warnings
@@ -80,10 +80,8 @@ def bootstrap(
     *,
     n_resamples: int = 1000,
     level: float = 0.95,
-    groups: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> Bootstrap:
     """Repeat a fit, or a statistic, on rows drawn with replacement.
 
@@ -97,13 +95,9 @@ def bootstrap(
     y : a value for each row, optional for a function
     n_resamples : int, default 1000
     level : float, default 0.95
-    groups : column name or values, optional
-        Rows that are drawn together, such as the repeated tests of one specimen.
-    sample_weight : values, optional
-        Whole numbers are copies of rows, each drawn by itself. Other weights stay with their rows.
-    exposure : column name or values, optional
-        As in `cross_validate`.
     random_state : int, default 0
+    **roles
+        As in `cross_validate`. The rows of one of the `groups` are drawn together.
 
     Returns
     -------
@@ -112,16 +106,12 @@ def bootstrap(
     whole(2).check("n_resamples", n_resamples)
     real(0, 1, ends="()").check("level", level)
     if callable(estimator) and not hasattr(estimator, "fit"):
-        if sample_weight is not None or exposure is not None:
-            raise ValueError(
-                "sample_weight and exposure are for estimators. A function can read them from X."
-            )
-        draws, original, measure = _of_statistic(estimator, X, y, groups)
+        for role in given_roles(roles).keys() - {"groups"}:
+            raise ValueError(f"{role} is for estimators. A function can read it from X.")
+        draws, original, measure = _of_statistic(estimator, X, y, roles.get("groups"))
     else:
-        rows = {"groups": groups, "sample_weight": sample_weight, "exposure": exposure}
-        draws, original, measure = _of_estimator(
-            estimator, Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
-        )
+        data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
+        draws, original, measure = _of_estimator(estimator, data)
     ensure_cells((n_resamples, len(original.values)), "Keeping every resample", bytes_each=16)
     found, failures = [], []
     notes: list[str] = []
@@ -155,11 +145,11 @@ def bootstrap(
     )
 
 
-def _of_estimator(estimator: Any, study: Study) -> tuple[Draws, Findings, _Measure]:
-    study, draws = as_copies(study)
-    fitted = fit_drawn(study, estimator, draws.original)
-    study = without_identifiers(study, fitted)
-    return draws, findings_of(fitted), lambda counts: findings_of(fit_drawn(study, estimator, counts))
+def _of_estimator(estimator: Any, data: Dataset) -> tuple[Draws, Findings, _Measure]:
+    data, draws = as_copies(data)
+    fitted = fit_drawn(data, estimator, draws.original)
+    data = without_identifiers(data, fitted)
+    return draws, findings_of(fitted), lambda counts: findings_of(fit_drawn(data, estimator, counts))
 
 
 def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[Draws, Findings, _Measure]:
@@ -179,7 +169,9 @@ def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[D
         )
 
     draws = Draws(
-        np.arange(n_rows) if groups is None else group_codes(per_row(X, groups, "groups"), "groups")
+        np.arange(n_rows)
+        if groups is None
+        else group_codes(role_cells(read_table(pd.DataFrame(X)), "groups", groups), "groups")
     )
     return draws, measure(draws.original), measure
 

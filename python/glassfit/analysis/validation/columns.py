@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import FloatArray, IntArray
+from glassfit.arrays import FloatArray
 from glassfit.data import vectors
 from glassfit.data.containers import pandas_index
 from glassfit.data.schema import column_name, find_column
@@ -27,12 +27,6 @@ def per_row(X: Any, given: Any, parameter: str) -> pd.Series:
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, position]
     return pd.Series(X[:, position] if isinstance(X, np.ndarray) else X[:, [position]].toarray().ravel())
-
-
-def group_codes(cells: pd.Series, parameter: str) -> IntArray:
-    codes = pd.factorize(cells)[0]
-    vectors.refuse_missing(codes < 0, cells, parameter)
-    return codes
 
 
 def read_exposure(X: Any, given: Any) -> FloatArray | None:

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,17 +10,15 @@ from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from glassfit.analysis.validation.columns import read_exposure, without
+from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.analysis.validation.splits import OUTER_CV
-from glassfit.analysis.validation.study import Study
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
-from glassfit.base.protocol import check_exposure, outputs_of, require_estimator
-from glassfit.data.containers import indexable
-from glassfit.data.vectors import name_of
+from glassfit.base.protocol import check_roles, outputs_of, require_estimator
+from glassfit.data.containers import indexable, read_table
+from glassfit.data.roles import ROLES, given_roles, read_role, role_cells, with_remembered
 from glassfit.messages import gathered_warnings
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
@@ -57,6 +54,8 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         The fitted model that predicts.
     errors_ : ndarray
         The sizes of the held-out errors, ascending.
+    roles_ : dict
+        As in the other estimators.
     """
 
     estimator: Any = parameter(kw_only=False)
@@ -65,9 +64,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     estimator_: Any = fitted("estimator", check=lambda model: is_fitted_model(model.estimator_))
     errors_: FloatArray = fitted("errors", shape="_")
-    set_aside_: tuple[Any, ...] = fitted("set_aside")
-    #: The columns that gave `time`, `groups` and `exposure`.
-    ties_: dict[str, Any] = fitted("roles")
+    roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
     target_name_: str = fitted("target_name")
     notes_: list[str] = fitted("notes")
 
@@ -80,6 +77,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         time: Any = None,
         groups: Any = None,
         exposure: Any = None,
+        offset: Any = None,
     ) -> Self:
         """Measure the estimator's errors on rows that it has not seen.
 
@@ -89,37 +87,36 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         y : a number for each row
         sample_weight : values, optional
             For the estimator's fits. Coverage is a share of the rows, whatever their weights above 0.
-        time, groups, exposure
+        time, groups, exposure, offset
             As in `cross_validate`.
         """
         check_parameters(self)
-        ties = {"time": time, "groups": groups, "exposure": exposure}
+        roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset}
         require_estimator(self.estimator)
         if is_classifier(self.estimator):
             raise TypeError(
                 f"Conformal needs a regressor, but {type(self.estimator).__name__} is a classifier."
             )
-        study = Study.for_estimator(
-            self.estimator, X, y, sample_weight=sample_weight, random_state=self.random_state, **ties
+        data = Dataset.for_estimator(
+            self.estimator, X, y, sample_weight=sample_weight, random_state=self.random_state, **roles
         )
         notes: list[str] = []
         with gathered_warnings(notes):
             if isinstance(self.cv, str) and self.cv == "prefit":
-                check_exposure(self.estimator, exposure, refits=False)
-                model, tested, outputs = self.estimator, study, study.outputs(self.estimator)
+                check_roles(self.estimator, roles, refits=False)
+                model, tested, outputs = self.estimator, data, data.outputs(self.estimator)
             else:
-                folds = Folds(study, self.cv, Scoring("r2", None))
-                outputs = np.concatenate(folds.run(partial(Study.fit, estimator=self.estimator)).outputs)
-                tested = study.take(np.concatenate([test for _, test in folds.splits]))
-                model = study.fit(self.estimator)
+                folds = Folds(data, self.cv, Scoring("r2", None))
+                outputs = np.concatenate(folds.run(partial(Dataset.fit, estimator=self.estimator)).outputs)
+                tested = data.take(np.concatenate([test for _, test in folds.splits]))
+                model = data.fit(self.estimator)
         self.estimator_, self.errors_, self.notes_ = model, _error_sizes(tested, outputs), notes
-        self.set_aside_, self.target_name_ = study.set_aside, name_of(study.y)
-        self.ties_ = study.ties
+        self.roles_, self.target_name_ = dict(data.response.columns), data.response.name
         return self
 
     @property
     def n_features_in_(self) -> int:
-        return int(self.estimator_.n_features_in_) + len(self.set_aside_)
+        return int(self.estimator_.n_features_in_) + len(set(self.roles_.values()) - {None})
 
     @property
     def _typical_error(self) -> float:
@@ -127,24 +124,25 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     def _predictors(self, X: TableLike) -> Any:
         check_is_fitted(self)
-        return without(indexable(X), self.set_aside_) if self.set_aside_ else X
+        return (
+            predictors(indexable(X), self.roles_) if any(c is not None for c in self.roles_.values()) else X
+        )
 
-    def _exposure(self, X: TableLike, exposure: Any) -> Any:
-        if exposure is None and "exposure" not in self.ties_:
-            return 1.0
-        check_exposure(self, True, refits=False)
-        if isinstance(exposure, Real):
-            real(0).check("exposure", exposure)
-            return exposure
-        return read_exposure(indexable(X), self.ties_["exposure"] if exposure is None else exposure)
+    def _read_roles(self, X: TableLike, **roles: Any) -> dict[str, FloatArray]:
+        check_is_fitted(self)
+        wanted = given_roles(with_remembered(self.roles_, roles))
+        for role in wanted.keys() - self.roles_.keys():
+            raise ValueError(f"{role} was given, but this Conformal was fitted without it.")
+        return {role: read_role(role_cells(read_table(X), role, v), role, v) for role, v in wanted.items()}
 
-    def predict(self, X: TableLike, exposure: Any = None) -> FloatArray:
-        """The estimator's predictions. `exposure` is as in `predict_interval`."""
-        predictors = self._predictors(X)
-        predicted: FloatArray = outputs_of(self.estimator_, predictors, None) * self._exposure(X, exposure)
-        return predicted
+    def predict(self, X: TableLike, exposure: Any = None, *, offset: Any = None) -> FloatArray:
+        """The estimator's predictions. `exposure` and `offset` are as in `predict_interval`."""
+        roles = self._read_roles(X, exposure=exposure, offset=offset)
+        return outputs_of(self.estimator_, self._predictors(X), None, **roles)
 
-    def predict_interval(self, X: TableLike, level: float = 0.95, exposure: Any = None) -> FloatArray:
+    def predict_interval(
+        self, X: TableLike, level: float = 0.95, exposure: Any = None, *, offset: Any = None
+    ) -> FloatArray:
         """Limits that hold the outcomes of a share of new rows.
 
         Parameters
@@ -152,16 +150,16 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         X : table
         level : float, default 0.95
             That share.
-        exposure : number, column name or values, optional
-            For a model of rates: by default the column that `fit` named, or else 1.
+        exposure, offset : number, column name or values, optional
+            By default the columns that `fit` named, or else 1 and 0.
 
         Returns
         -------
         ndarray
             Rows × (lower, upper).
         """
-        predicted = self.predict(X, exposure)
-        half = self.half_width(level) * np.sqrt(self._exposure(X, exposure))
+        predicted = self.predict(X, exposure, offset=offset)
+        half = self.half_width(level) * np.sqrt(self._read_roles(X, exposure=exposure).get("exposure", 1.0))
         return np.column_stack([predicted - half, predicted + half])
 
     def half_width(self, level: float = 0.95) -> float:
@@ -181,8 +179,8 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     def explain(self, X: TableLike) -> Explanation:
         """The estimator's own explanation."""
-        predictors = self._predictors(X)
-        explanation: Explanation = self.estimator_.explain(predictors)
+        table = self._predictors(X)
+        explanation: Explanation = self.estimator_.explain(table)
         return explanation
 
     def summary(self) -> Summary:
@@ -207,8 +205,8 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         return tags
 
 
-def _error_sizes(rows: Study, outputs: FloatArray) -> FloatArray:
+def _error_sizes(rows: Dataset, outputs: FloatArray) -> FloatArray:
     """Ascending. The spread of a count grows with the root of its exposure, which is divided out."""
-    exposure = np.ones(len(rows)) if rows.exposure is None else rows.exposure
-    counts = exposure > 0 if rows.weights is None else (exposure > 0) & (rows.weights > 0)
-    return np.sort(np.abs(outputs - rows.target)[counts] / np.sqrt(exposure[counts]))
+    exposure = np.ones(len(rows)) if rows.response.exposure is None else rows.response.exposure
+    counts = exposure > 0 if rows.response.weights is None else (exposure > 0) & (rows.response.weights > 0)
+    return np.sort(np.abs(outputs - rows.response.target)[counts] / np.sqrt(exposure[counts]))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import FoldResults, Folds, clearly_above, standard_error
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.analysis.validation.series import find_series
-from glassfit.analysis.validation.study import Study
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
-from glassfit.data.vectors import name_of, subject_of
+from glassfit.data.vectors import subject_of
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -115,9 +115,8 @@ def cross_validate(
     groups: Any = None,
     *,
     by: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> CrossValidation:
     """Score any scikit-learn style estimator on rows that it was not fitted to.
 
@@ -151,22 +150,13 @@ def cross_validate(
     -------
     CrossValidation
     """
-    study = Study.for_estimator(
-        estimator,
-        X,
-        y,
-        sample_weight=sample_weight,
-        time=time,
-        groups=groups,
-        by=by,
-        exposure=exposure,
-        random_state=random_state,
-    )
-    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    roles |= {"time": time, "groups": groups}
+    data = Dataset.for_estimator(estimator, X, y, by=by, random_state=random_state, **roles)
+    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
     name = type(estimator).__name__
     notes: list[str] = []
     with gathered_warnings(notes), steps(f"Validating {name}", len(folds)) as done:
-        results = folds.run(partial(Study.fit, estimator=estimator), done)
+        results = folds.run(partial(Dataset.fit, estimator=estimator), done)
     return summarise(folds, results, name, notes, baselines(folds))
 
 
@@ -177,26 +167,30 @@ def summarise(
         notes = [*notes, "Each fold's R² is against the variance of all the tested rows, not only its own."]
     return CrossValidation(
         scores=results.scores,
-        outputs=results.in_row_order(folds.splits, len(folds.study)),
+        outputs=results.in_row_order(folds.splits, len(folds.data)),
         positive=folds.scoring.positive,
-        subject=subject_of(name_of(folds.study.y), folds.study.classes, folds.scoring.positive),
+        subject=subject_of(folds.data.response.name, folds.data.response.classes, folds.scoring.positive),
         splits=[(train.astype(np.intp), test.astype(np.intp)) for train, test in folds.splits],
         baselines=references,
         name=name,
         scoring=folds.scoring.title,
         method=folds.method,
-        is_forward=folds.study.periods is not None,
+        is_forward=folds.data.response.time is not None,
         notes=notes,
     )
 
 
 def baselines(folds: Folds) -> dict[str, FloatArray]:
-    study, constant = folds.study, folds.of_constant()
-    if study.periods is None or study.classes is not None:
+    data, constant = folds.data, folds.of_constant()
+    if data.response.time is None or data.response.classes is not None:
         return {NULL: constant.scores}
-    weights, exposure = (1.0 if values is None else values for values in (study.weights, study.exposure))
-    rows = pd.DataFrame({"period": study.periods, "y": weights * study.target, "size": weights * exposure})
-    rows["series"] = find_series(study.X, study.periods) if study.series is None else study.series
+    weights, exposure = (
+        1.0 if values is None else values for values in (data.response.weights, data.response.exposure)
+    )
+    rows = pd.DataFrame(
+        {"period": data.response.time, "y": weights * data.response.target, "size": weights * exposure}
+    )
+    rows["series"] = find_series(data.X, data.response.time) if data.series is None else data.series
     totals = rows.groupby(["series", "period"]).sum()
     previous = (totals["y"] / totals["size"]).groupby("series").shift()
     last = exposure * previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()

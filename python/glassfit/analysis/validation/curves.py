@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import FoldResults, Folds, clearly_above, standard_error
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.analysis.validation.study import Study
 from glassfit.analysis.validation.tuning import describe, with_settings
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.messages import gathered_warnings
@@ -75,14 +75,14 @@ class Curve(PrintsAsSummary):
 
 
 def _trace(
-    folds: Folds, name: str, values: list[Any], fit: Callable[[Any, Study], tuple[Any, Study]]
+    folds: Folds, name: str, values: list[Any], fit: Callable[[Any, Dataset], tuple[Any, Dataset]]
 ) -> Curve:
     """`fit` gives, for a value and a fold's training rows, the model and the rows that it saw."""
     notes: list[str] = []
     train_scores: list[float] = []
 
     def at(value: Any, done: Callable[[], None]) -> FoldResults:
-        def fit_and_score(rows: Study) -> Any:
+        def fit_and_score(rows: Dataset) -> Any:
             model, seen = fit(value, rows)
             train_scores.append(folds.test(model, seen)[0])
             return model
@@ -106,11 +106,8 @@ def validation_curve(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    time: Any = None,
-    groups: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> Curve:
     """Show where one parameter makes the model underfit, and where overfit.
 
@@ -123,16 +120,15 @@ def validation_curve(
         Its name, as in `set_params`.
     values : list
         The settings to try.
-    cv, scoring, time, groups, sample_weight, exposure, random_state
-        As in `cross_validate`.
+    cv, scoring, random_state, **roles
+        As in `cross_validate`, whose `time`, `groups`, `sample_weight` and so on are the roles.
 
     Returns
     -------
     Curve
     """
-    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
-    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
-    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
+    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
     tried = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if not tried:
         raise ValueError("values is empty.")
@@ -162,11 +158,8 @@ def learning_curve(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    time: Any = None,
-    groups: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> Curve:
     """Show whether more data would help.
 
@@ -177,16 +170,15 @@ def learning_curve(
     y : a value for each row
     sizes : list of int or float
         Numbers of training rows, or shares of the smallest fold's. With `time` they are the latest rows.
-    cv, scoring, time, groups, sample_weight, exposure, random_state
-        As in `cross_validate`.
+    cv, scoring, random_state, **roles
+        As in `cross_validate`, whose `time`, `groups`, `sample_weight` and so on are the roles.
 
     Returns
     -------
     Curve
     """
-    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
-    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
-    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
+    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
     most, counts = min(len(train) for train, _ in folds.splits), set()
     for size in sizes:
         is_count = isinstance(size, int | np.integer)
@@ -195,7 +187,7 @@ def learning_curve(
     if not counts:
         raise ValueError("sizes is empty.")
 
-    def fit(count: int, part: Study) -> tuple[Any, Study]:
+    def fit(count: int, part: Dataset) -> tuple[Any, Dataset]:
         seen = part.take(np.sort(_order_of_use(part)[:count]))
         return seen.fit(estimator), seen
 
@@ -218,12 +210,12 @@ def learning_curve(
     return curve
 
 
-def _order_of_use(rows: Study) -> IntArray:
+def _order_of_use(rows: Dataset) -> IntArray:
     """Latest first in time; else shuffled, so that every start holds the classes in proportion."""
     shuffled = np.random.default_rng(rows.seed).permutation(len(rows))
-    if rows.periods is not None:
-        return shuffled[np.argsort(-rows.periods[shuffled], kind="stable")]
-    if rows.classes is None:
+    if rows.response.time is not None:
+        return shuffled[np.argsort(-rows.response.time[shuffled], kind="stable")]
+    if rows.response.classes is None:
         return shuffled
-    by_class = pd.Series(rows.target[shuffled]).groupby(rows.target[shuffled])
+    by_class = pd.Series(rows.response.target[shuffled]).groupby(rows.response.target[shuffled])
     return shuffled[np.argsort((by_class.cumcount() / by_class.transform("size")).to_numpy(), kind="stable")]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.validation.study import Study
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.data.codings import LeftOut
@@ -27,8 +27,8 @@ class Draws:
             raise ValueError("Resampling needs at least two rows, or two groups.")
 
     @classmethod
-    def of(cls, study: Study) -> "Draws":
-        return cls(np.arange(len(study)) if study.groups is None else study.groups)
+    def of(cls, data: Dataset) -> "Draws":
+        return cls(np.arange(len(data)) if data.response.groups is None else data.response.groups)
 
     @property
     def original(self) -> IntArray:
@@ -40,29 +40,35 @@ class Draws:
             yield generator.multinomial(self.size, chances)[self._units]
 
 
-def as_copies(study: Study) -> tuple[Study, Draws]:
+def as_copies(data: Dataset) -> tuple[Dataset, Draws]:
     """Whole weights become copies of rows, which a resample can part."""
-    if study.weights is None or study.groups is not None or not are_counts(study.weights):
-        return study, Draws.of(study)
-    return replace(study, weights=None), Draws(np.arange(len(study)), study.weights.astype(np.intp))
+    if (
+        data.response.weights is None
+        or data.response.groups is not None
+        or not are_counts(data.response.weights)
+    ):
+        return data, Draws.of(data)
+    return data.with_response(weights=None, has_frequency_weights=True), Draws(
+        np.arange(len(data)), data.response.weights.astype(np.intp)
+    )
 
 
-def without_identifiers(study: Study, fitted: Any) -> Study:
+def without_identifiers(data: Dataset, fitted: Any) -> Dataset:
     """Blanks the columns that `fitted` left out. In a resample they repeat, and would pass for labels."""
     codings = fitted.schema_.codings if isinstance(fitted, Estimator) else {}
     positions = [j for j, coding in codings.items() if isinstance(coding, LeftOut)]
     if not positions:
-        return study
-    X = pd.DataFrame(study.X).copy()
+        return data
+    X = pd.DataFrame(data.X).copy()
     for position in positions:
         X.isetitem(position, np.full(len(X), ""))
-    return replace(study, X=X)
+    return replace(data, X=X)
 
 
-def fit_drawn(study: Study, estimator: Any, counts: IntArray) -> Any:
+def fit_drawn(data: Dataset, estimator: Any, counts: IntArray) -> Any:
     """glassfit takes the counts as weights, so that copies of a row cannot straddle an inner fold."""
     if not isinstance(estimator, Estimator):
         ensure_cells((int(counts.sum()),), "Listing the rows of a resample")
-        return study.take(np.repeat(np.arange(len(study)), counts)).fit(estimator)
-    weights = counts.astype(np.float64) if study.weights is None else counts * study.weights
-    return replace(study, weights=weights).take(np.flatnonzero(counts)).fit(estimator)
+        return data.take(np.repeat(np.arange(len(data)), counts)).fit(estimator)
+    weights = counts.astype(np.float64) if data.response.weights is None else counts * data.response.weights
+    return data.with_response(weights=weights).take(np.flatnonzero(counts)).fit(estimator)

@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from glassfit.analysis.validation.cross_validation import CrossValidation, baselines, summarise
+from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
 from glassfit.analysis.validation.folds import FoldResults, Folds
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.analysis.validation.study import INNER_FOLDS, Study
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.messages import gathered_warnings, suggestion
 from glassfit.progress import steps
@@ -94,11 +94,8 @@ def tune(
     *,
     cv: Any = 5,
     scoring: Any = None,
-    time: Any = None,
-    groups: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> Tuning:
     """Try every combination of settings, and score the choosing on rows that had no part in it.
 
@@ -109,16 +106,15 @@ def tune(
     y : a value for each row
     grid : dict of lists, or a list of those
         Such as ``{"max_depth": [2, 4, 8]}``. Ties go to the first combination.
-    cv, scoring, time, groups, sample_weight, exposure, random_state
-        As in `cross_validate`.
+    cv, scoring, random_state, **roles
+        As in `cross_validate`, whose `time`, `groups`, `sample_weight` and so on are the roles.
 
     Returns
     -------
     Tuning
     """
-    rows = {"time": time, "groups": groups, "sample_weight": sample_weight, "exposure": exposure}
-    study = Study.for_estimator(estimator, X, y, random_state=random_state, **rows)
-    folds = Folds(study, cv, Scoring.choose(scoring, estimator, study.classes))
+    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
+    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
     combinations = list(ParameterGrid(grid))
     if not combinations:
         raise ValueError("grid is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
@@ -127,7 +123,7 @@ def tune(
     def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[FoldResults]]:
         results = []
         for candidate in candidates:
-            results.append(on.run(partial(Study.fit, estimator=candidate)))
+            results.append(on.run(partial(Dataset.fit, estimator=candidate)))
             done()
         return int(np.argmax(np.nan_to_num([result.mean for result in results], nan=-np.inf))), results
 
@@ -138,7 +134,7 @@ def tune(
         outer = folds.run(
             lambda part: part.fit(candidates[try_all(Folds(part, inner_cv, folds.scoring), done)[0]])
         )
-        model = study.fit(candidates[best])
+        model = data.fit(candidates[best])
     table = pd.DataFrame(combinations, dtype=object).assign(
         score=[result.mean for result in results], std_error=[result.std_error for result in results]
     )

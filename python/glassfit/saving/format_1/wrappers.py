@@ -1,1 +1,15 @@
 """Upgrades of `Conformal` and `GroupModels`."""
+
+from glassfit.saving.format_1.names import upgrades
+from glassfit.saving.values import Section
+
+
+@upgrades("model.conformal")
+def _roles_by_column(section: Section) -> None:
+    """A role was kept as the user wrote it, which could be the position of a named column."""
+    roles, labels = section.state["roles"], section.state.pop("set_aside")
+    names = {given for given in roles.values() if isinstance(given, str) and given in labels}
+    others = sorted(set(roles.values()) - names, key=lambda given: int(str(given).removeprefix("x")))
+    columns = dict(zip(others, (label for label in labels if label not in names), strict=False))
+    named = {role: columns.get(given, given) for role, given in roles.items()}
+    section.state["roles"] = section.state["estimator"].state.get("roles", {}) | named

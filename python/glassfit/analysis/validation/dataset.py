@@ -1,0 +1,150 @@
+"""Predictors with their response, to be split and fitted to many times."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, TableLike, VectorLike
+from glassfit.base.estimator import as_seed
+from glassfit.base.protocol import (
+    check_roles,
+    fit_argument,
+    inner_validations,
+    outputs_of,
+    require_estimator,
+    roles_of,
+)
+from glassfit.data.containers import indexable, read_table, take_rows
+from glassfit.data.folds import FoldMaker, Split
+from glassfit.data.notes import Notes
+from glassfit.data.repeats import Columns
+from glassfit.data.response import Response
+from glassfit.data.roles import ROLES, RoleColumns, group_codes, role_cells, with_remembered
+from glassfit.data.schema import Schema
+from glassfit.data.sizes import ensure_cells
+from glassfit.data.training import learn_schema
+from glassfit.messages import counted, held_warnings
+from glassfit.rules import CV, one_of, real
+
+OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")
+#: Of a validation inside another, unless a number was asked for.
+INNER_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    #: Without the columns that roles name.
+    X: Any
+    response: Response
+    seed: int
+    #: Which rows follow one another in time, if the user said.
+    series: IntArray | None = None
+
+    @classmethod
+    def read(
+        cls,
+        X: TableLike,
+        y: VectorLike,
+        *,
+        has_classes: bool,
+        random_state: Any = 0,
+        by: Any = None,
+        **roles: Any,
+    ) -> Self:
+        for name in roles.keys() - {*ROLES, "weight_type"}:
+            raise TypeError(f"There is no argument {name!r}.")
+        raw = read_table(X := indexable(X))
+        if raw.n_rows < 2:
+            raise ValueError(
+                f"At least two rows are needed, but the table has {counted(raw.n_rows, 'sample')}."
+            )
+        response = Response.read(raw, y, has_classes=has_classes, **roles)
+        if response.classes is not None:
+            ensure_cells(
+                (raw.n_rows, len(response.classes)), "A probability of each class for each row", bytes_each=32
+            )
+        series = response.groups if by is None else group_codes(role_cells(raw, "by", by), "by")
+        return cls(predictors(X, response.columns), response, as_seed(random_state), series)
+
+    @classmethod
+    def for_estimator(cls, estimator: Any, X: TableLike, y: VectorLike, **options: Any) -> Self:
+        """With the roles that the estimator remembers, unless they are given."""
+        require_estimator(estimator)
+        options = with_remembered(roles_of(estimator), dict.fromkeys(ROLES) | options)
+        check_roles(estimator, options, refits=True)
+        return cls.read(X, y, has_classes=is_classifier(estimator), **options)
+
+    def __len__(self) -> int:
+        return len(self.response)
+
+    @property
+    def named_roles(self) -> dict[str, Any]:
+        return {role: column for role, column in self.response.columns.items() if column is not None}
+
+    def take(self, rows: RowArray | IntArray) -> Self:
+        series = None if self.series is None else self.series[rows]
+        return replace(self, X=take_rows(self.X, rows), response=self.response.take(rows), series=series)
+
+    def with_response(self, **changes: Any) -> Self:
+        return replace(self, response=replace(self.response, **changes))
+
+    @cached_property
+    def counted(self) -> RowArray:
+        """The positions of the rows of a weight above 0."""
+        weights = self.response.weights
+        return (np.arange(len(self)) if weights is None else np.flatnonzero(weights)).astype(np.uint32)
+
+    @cached_property
+    def encoded(self) -> tuple[Schema, _core.Table] | None:
+        """None for predictors that only another library's model can read, such as free text."""
+        with held_warnings(), suppress(ValueError, TypeError):
+            return learn_schema(read_table(self.X), None, self.response.weights, Notes(), _core.Runner())
+        return None
+
+    @cached_property
+    def fold_maker(self) -> FoldMaker:
+        """Of the `counted` rows."""
+        is_kept = np.bincount(self.counted, minlength=len(self)) > 0
+        rows = self if is_kept.all() else self.take(self.counted)
+        columns: Iterable[AnyArray] = (
+            [] if rows.encoded is None else Columns(rows.encoded[0], rows.encoded[1].column)
+        )
+        return FoldMaker(rows.response, columns, self.seed, None if rows is self else is_kept)
+
+    def splits(self, cv: Any) -> list[Split]:
+        OUTER_CV.check("cv", cv)
+        return [(self.counted[train], self.counted[test]) for train, test in self.fold_maker.splits(cv)]
+
+    def fit(self, estimator: Any) -> Any:
+        """A fitted copy, whose inner validation respected the time and the groups."""
+        model, roles = clone(estimator), self.response.roles
+        inner = inner_validations(model) if roles.keys() & {"groups", "time"} else []
+        roles = {role: values for role, values in roles.items() if role not in ("groups", "time")}
+        asked = [step.cv for step in inner]
+        for step in inner:
+            step.cv = self.splits(step.cv if isinstance(step.cv, int) else INNER_FOLDS) or step.cv
+        model.fit(self.X, self.response.y, **{fit_argument(model, role): v for role, v in roles.items()})
+        for step, cv in zip(inner, asked, strict=True):
+            step.cv = cv
+        return model
+
+    def outputs(self, model: Any) -> FloatArray:
+        """What a fitted model says of these rows: with their exposure and offset, and per trial."""
+        response = self.response
+        return outputs_of(model, self.X, response.classes, exposure=response.exposure, offset=response.offset)
+
+
+def predictors(X: Any, columns: RoleColumns) -> Any:
+    """An `indexable` table without the columns that roles name."""
+    if not (taken := set(columns.values()) - {None}):
+        return X
+    if isinstance(X, pd.DataFrame):
+        return X.drop(columns=[label for label in X if label in taken or str(label) in taken])
+    return X[:, [j for j in range(X.shape[1]) if j not in taken]]
