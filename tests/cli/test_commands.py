@@ -22,7 +22,7 @@ class Result:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), dtype={"zone": str}, engine="pyarrow")
+        return pd.read_csv(io.StringIO(self.out), dtype={"zone": str}, float_precision="round_trip")
 
 
 @pytest.fixture
@@ -247,3 +247,46 @@ def test_a_label_that_a_word_processor_changed_is_named(run, shots):
         "data.csv", index=False
     )
     assert run(FIT_DEPTH).err.count(" / ") == 2
+
+
+def test_predict_reads_a_file_as_the_training_file_was_read(run):
+    rows = (
+        f"{p // 1000}.{p % 1000:03};{p % 7}%;{1 + p % 12}/{1 + p % 11}/2024;{p}\n"
+        for p in range(1000, 9000, 77)
+    )
+    Path("d.csv").write_text("price;rate;day;y\n-999;1%;1/1/2024;5000\n" + "".join(rows))
+    assert not run(
+        "fit d.csv --target y --model tree --decimal comma --date-order dmy --missing -999 --save m"
+    ).status
+
+    def predicted(*lines):
+        Path("n.csv").write_text("\n".join(lines))
+        return run("predict m n.csv")
+
+    table = predicted("price;rate;day", "2.500;3%;1/2/2024", "-999;3%;1/2/2024").table
+    assert table["price"].fillna(0).tolist() == [2500, 0]
+    assert str(table["day"][0]).startswith("2024-02-01")
+    assert (
+        predicted("price;rate;day", "2500;0.03;2024-02-01").table["prediction"][0] == table["prediction"][0]
+    )
+    assert "--decimal" in predicted("price,rate,day", "2.500,3%,2024-02-01").err
+    assert "without per cent signs" in predicted("price,rate,day", "2500,3,2024-02-01").err
+
+
+def test_predict_gives_the_same_in_any_batches_and_nothing_after_a_mistake(run, shots, monkeypatch):
+    run(f"{FIT_THROUGH} --save m")
+    whole = run("predict m data.csv --explain")
+    monkeypatch.setattr("glassfit.data.files.delimited._BATCH_CHARACTERS", 1500)
+    monkeypatch.setattr("glassfit.cli.large._MEMORY_SHARE", 1e-12)
+    assert run("predict m data.csv --explain") == whole
+    Path("data.csv").write_text(Path("data.csv").read_text() + "fast,01,2024-01-01,1,1,No\n")
+    assert (run("predict m data.csv").out, run("predict m data.csv --output o.csv").status) == ("", 2)
+    assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "m"]
+
+
+def test_a_word_for_no_value_is_no_class_unless_the_user_says(run, shots):
+    shots.assign(through=shots["through"].mask(shots.index < 9)).to_csv("data.csv", index=False, na_rep="n/a")
+    assert "line 2: the target 'through' has no value" in run(FIT_THROUGH).err
+    shots[["lot"]].assign(through=shots["through"].mask(shots.index < 9, "?")).to_csv("data.csv", index=False)
+    assert "'?' among its classes" in run("fit data.csv --target through --model tree").err
+    assert not run("fit data.csv --target through --model tree --categorical through").status

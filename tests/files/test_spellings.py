@@ -168,6 +168,11 @@ def test_at_prediction_a_column_is_what_it_was_in_training(column):
     assert column("1.0", "2", "x", "NA", codings=levels(1, 2)) == [1, 2, "x", None]
     assert column("NA", "n/a", "a", codings=levels("NA", " a")) == ["NA", None, " a"]
     assert column("TRUE", "False", codings=levels(False, True)) == [True, False]
+    assert column("O\u2019Hare", "Bern.", "a", codings=levels("O'Hare", "Bern", "A", "a.")) == [
+        "O'Hare",
+        "Bern",
+        "a",
+    ]
     assert column("", codings={"x": Dates()}) == [None]
     assert column("2 days 03:00:00", codings={"x": Durations()}) == [pd.Timedelta(hours=51)]
 

@@ -67,7 +67,7 @@ def write_predictions(model: Any, path: Path, reading: Reading, request: Request
             if exposure is not None:
                 amounts = non_negative_numbers(values[exposure], f"The exposure {exposure!r}")
                 added = {"prediction": added["prediction"] * amounts, "rate": added["prediction"]}
-            added |= {name: found.array for name, found in support(inner, X).items()}
+            added |= {str(name): found.array for name, found in support(inner, X).items()}
             if request.explain:
                 added |= _shares(inner.explain(X), added["prediction"], used)
             if len(doubtful := np.flatnonzero(~np.asarray(added["supported"]))) and not n_doubtful:
@@ -148,7 +148,7 @@ def _shares(explanation: Explanation, predicted: Any, used: list[int]) -> dict[s
         about = [f"{explanation.output_name} = {label}" for label in explanation.classes]
     shares = {f"share_{explanation.columns[j]}": values[:, j] for j in used}
     return {
-        "explained": pd.Categorical.from_codes(chosen, about),
+        "explained": pd.Categorical.from_codes(chosen, pd.Index(about)),
         "base_value": np.ravel(base)[chosen],
     } | shares
 

@@ -1,6 +1,5 @@
 """A file as the arguments of a fit."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,16 +11,16 @@ import pandas as pd
 
 from glassfit.analysis.comparison.families import has_classes
 from glassfit.data.files import Reading, Survey, Table
-from glassfit.data.files.cells import Header, match
+from glassfit.data.files.cells import Header, appearance, match
 from glassfit.data.files.finding import File
 from glassfit.data.files.spellings import Spelling
-from glassfit.messages import counted, joined, quoted, suggestion, warn
+from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.
 _FEW_CLASSES = 5
+_GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "?")
 #: A column with more labels than this is not searched for ones that look alike.
 _MOST_COMPARED = 10_000
-_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class Task:
 
     @staticmethod
     def of(y: pd.Series, columns: Columns, roles: Roles) -> "Task":
-        classify = _is_classes(y, columns.task)
+        classify = _is_classes(y, columns.task, is_declared=columns.target in columns.categorical)
         positive = None if roles.positive is None else _class_named(roles.positive, y, classify=classify)
         return Task(classify, positive, [name for name in columns.categorical if name in columns.predictors])
 
@@ -177,17 +176,12 @@ def _warn_of_spellings(frame: pd.DataFrame) -> None:
         if column.dtype.kind == "O" and len(labels := column.unique()) <= _MOST_COMPARED:
             alike = defaultdict(list)
             for label in pd.Series(labels).dropna():
-                alike[_look(str(label))].append(label)
+                alike[appearance(str(label))].append(label)
             if pairs := [" / ".join(map(repr, same)) for same in alike.values() if len(same) > 1]:
                 warn(f"Column {name!r} has labels that look alike, and were kept apart: {joined(pairs)}.")
 
 
-def _look(label: str) -> str:
-    """Equal for labels that differ only in case, spacing, a last point, or what a word processor changes."""
-    return " ".join(unicodedata.normalize("NFKC", label).translate(_TYPESET).casefold().rstrip(".").split())
-
-
-def _is_classes(y: pd.Series, task: str) -> bool:
+def _is_classes(y: pd.Series, task: str, *, is_declared: bool) -> bool:
     if y.dtype.kind in "mM":
         raise ValueError(f"The target {y.name!r} holds dates or times. It must be numbers or labels.")
     classify = has_classes(y) if task == "auto" else task == "classification"
@@ -196,6 +190,12 @@ def _is_classes(y: pd.Series, task: str) -> bool:
         raise ValueError(
             f"The target {y.name!r} holds labels, such as {y.tolist()[0]!r}. Use a model of classes (--model "
             "logistic, say), or pass it to --numeric if they are numbers."
+        )
+    if classify and y.dtype.kind == "O" and not is_declared and (gaps := set(_GAPS) & set(y.unique())):
+        raise ValueError(
+            f"The target {y.name!r} has {quoted(gaps)} among its classes. Pass "
+            f"{setting('missing_values', [*gaps])} if that stands for no value, or "
+            f"{setting('categorical_features', [y.name])} if it is a class."
         )
     if classify and n_values == 1:
         raise ValueError(

@@ -22,6 +22,7 @@ TEXT = pa.large_string()
 GAP_WORDS = r"(?i)#?n/?a|<na>|-?nan|nat|null|none|\\N|\?"
 #: So many cells show whether a column repeats its values, or could be plain numbers.
 _GLANCE = 1000
+_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,11 @@ def match(name: str, names: Iterable[str]) -> str | None:
 
 def folded(name: str) -> str:
     return tidy_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
+
+
+def appearance(label: str) -> str:
+    """Equal for labels that differ only in case, spacing, a last point, or what a word processor changes."""
+    return " ".join(unicodedata.normalize("NFKC", label).translate(_TYPESET).casefold().rstrip(".").split())
 
 
 def tidy_name(name: str) -> str:

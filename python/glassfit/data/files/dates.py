@@ -80,7 +80,7 @@ def _from_year(days: AnyArray, first_year: int) -> AnyArray:
 
 
 def _instants(texts: pd.Series, layout: str) -> AnyArray:
-    return parse_dates(texts, layout).dt.tz_convert(None).to_numpy("datetime64[us]")
+    return np.asarray(parse_dates(texts, layout).dt.tz_convert(None), "datetime64[us]")
 
 
 def _no_dates(count: int) -> AnyArray:

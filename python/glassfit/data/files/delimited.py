@@ -17,7 +17,7 @@ import pyarrow.csv
 from glassfit.arrays import IntArray
 from glassfit.data.files.cells import TEXT, Array, Cells, Column, Header, flags, matches
 from glassfit.data.files.encodings import encoding_of
-from glassfit.data.files.layout import Row, empty_rows, find_header, first_rows, names_in
+from glassfit.data.files.layout import HEAD_ROWS, Row, empty_rows, find_header, first_rows, names_in
 from glassfit.data.files.options import Reading
 from glassfit.messages import counted, setting
 
@@ -46,9 +46,8 @@ class Delimited:
         if not sample:
             raise ValueError(f"{path} is empty.")
         separators = [reading.separator] if reading.separator else _SEPARATORS
-        dialect = clevercsv.Detector().detect(
-            sample[: 4 * _SAMPLE_CHARACTERS].replace("\0", ""), delimiters=separators
-        )
+        first_lines = "\n".join(sample[: 4 * _SAMPLE_CHARACTERS].split("\n")[: 2 * HEAD_ROWS])
+        dialect = clevercsv.Detector().detect(first_lines.replace("\0", ""), delimiters=separators)
         if dialect is None:
             raise ValueError(
                 f"It is not clear what separates the cells of {path}. Pass {setting('separator')}."

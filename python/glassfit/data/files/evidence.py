@@ -20,8 +20,8 @@ _CODE = r"0\d+|\d{16,}"
 _WITH_UNIT = r"-?\d[\d.,]* ?[\pL°][\pL°/²³]*"
 #: A spreadsheet's errors in any language, such as #REF! and #NAME?, and a column too narrow for its number.
 _ERROR = r"#[¡¿]?[\p{Lu}/0_]+[!?]|Err:\d+|#{3,}"
-#: Among plain numbers, one of the first so many nearly always shows the decimal point.
-_FIRST_NUMBERS = 100
+#: So many cells nearly always show that a column is varied, and a decimal point among plain numbers.
+_FIRST_CELLS = 1000
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Examples:
             self.where, self.cell = cells.header.at(self.line), column.values[positions[0]].as_py()
         self.count += int(column.counts[positions].sum())
         if not self.is_varied:
-            self.distinct.update(column.values.take(positions).unique()[:MANY].to_pylist())
+            self.distinct.update(column.values.take(positions[:_FIRST_CELLS]).unique()[:MANY].to_pylist())
 
 
 class Evidence:
@@ -83,7 +83,7 @@ class Evidence:
         if column.plain_numbers is None:
             numbers, found = self._among_numbers(text)
         else:
-            numbers, found = held, self._among_numbers(text[:_FIRST_NUMBERS])[1]
+            numbers, found = held, self._among_numbers(text[:_FIRST_CELLS])[1]
             if not (self.marks["."] or any(kind is self.marks["."] and rows.any() for kind, rows in found)):
                 found = self._among_numbers(text)[1]
         found += [(self.values, held), (self.numbers, numbers), (self.not_numbers, held & ~numbers)]

@@ -71,7 +71,7 @@ def without_repeated_header(cells: Cells) -> Cells:
         return cells
     names = [name for name, _ in named]
     are_names = np.array([column.by_row(among(column.values, names)) for _, column in named])
-    repeats = are_names.all(axis=0)
+    repeats = np.asarray(are_names.all(axis=0))
     # Where the names are also labels, they occur in other rows too.
     if not repeats.any() or are_names[:, ~repeats].any(axis=1).all():
         return cells

@@ -11,7 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glassfit.data.codings import Label
-from glassfit.data.files.cells import TEXT, Array, Cells, Column, among, blanked, flags, matches, tidy
+from glassfit.data.files.cells import (
+    TEXT,
+    Array,
+    Cells,
+    Column,
+    among,
+    appearance,
+    blanked,
+    flags,
+    matches,
+)
 from glassfit.data.files.dates import read_clocks, read_dates
 from glassfit.data.files.numbers import Numerals
 from glassfit.data.files.options import Reading
@@ -154,9 +164,14 @@ class AsKnownLabels(Spelling):
         for spelling in self.spellings:
             values = pd.Series(spelling.read(distinct)).dropna()
             meant[values.index] = values.astype(object)
-        words = [label for label in self.labels if isinstance(label, str)]
-        tidied = dict(zip(tidy(pa.array(words, TEXT)).to_pylist(), words, strict=True))
-        known = distinct.values.to_pandas().astype(object).map(tidied | {word: word for word in words})
+        texts = pd.Series(distinct.values.to_pylist(), dtype=object)
+        words = pd.Series([label for label in self.labels if isinstance(label, str)], dtype=object)
+        known = texts.where(texts.isin(words))
+        if known.isna().any():
+            alike = words.set_axis(words.map(appearance))
+            known = known.combine_first(
+                texts[known.isna()].map(appearance).map(alike[~alike.index.duplicated(False)])
+            )
         codes, labels = pd.factorize(known.astype(object).where(known.notna(), meant))
         return pd.Categorical.from_codes(np.append(codes, -1)[found.indices.fill_null(-1)], labels)
 

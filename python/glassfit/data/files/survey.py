@@ -38,6 +38,7 @@ class Survey:
     def __init__(self, table: Table, parsed: Collection[str] = (), usual: Reading | None = None) -> None:
         self._reading, self._header, self._usual = table.reading, table.header, usual or Reading()
         evidence = defaultdict[str, Evidence](Evidence)
+        #: Where the first row is, if it has only text.
         self._first_row = ""
         #: The positions of the columns that have values but no name.
         self.unnamed_columns = {
@@ -45,7 +46,8 @@ class Survey:
         }
         is_typed = table.header.declares_types
         for cells in table.batches(parsed if is_typed else None) if parsed or not is_typed else ():
-            self._first_row = self._first_row or cells.header.at(cells.lines[0])
+            if not evidence and not any(c.values[0].is_valid for c in cells.columns if not c.is_text):
+                self._first_row = cells.header.at(cells.lines[0])
             for at, (name, column) in enumerate(zip(cells.names, cells.columns, strict=True)):
                 if not name and column.values.null_count < len(column.values):
                     self.unnamed_columns.add(at)

@@ -142,6 +142,8 @@ def _open(path: Path, reading: Reading, wanted: Collection[str]) -> Delimited | 
     suffix = path.suffix.lower()
     if reading.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
         raise ParameterError("sheet", f"is for workbooks, and {path} is not one.")
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty.")
     with _naming(path):
         if suffix in PARQUET_SUFFIXES:
             return Parquet(path)
