@@ -70,6 +70,7 @@ def one_of(*words: str) -> Rule:
 
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+WEIGHT_TYPE = one_of("auto", "precision", "frequency")
 SEVERAL = Rule("a list", lambda value: isinstance(value, Iterable) and not isinstance(value, str))
 BY_COLUMN = Rule("a dict by column", lambda value: isinstance(value, Mapping)) | SEVERAL
 CV = whole(2) | Rule(

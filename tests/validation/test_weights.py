@@ -17,24 +17,25 @@ def shots(rng):
 def test_measures_equal_those_of_the_copies(shots):
     X, y, weights = shots
     chance, copies = 1 / (1 + np.exp(-X["speed"])), np.repeat(X.index, weights)
-    found = gf.metrics.classification(y, chance, sample_weight=weights)
+    found = gf.metrics.classification(y, chance, sample_weight=weights, weight_type="frequency")
     expected = gf.metrics.classification(y[copies], chance[copies])
     assert str(found) == str(expected)
     assert found.auc_interval == pytest.approx(expected.auc_interval)
     for table in ("confusion", "roc", "calibration"):
         pd.testing.assert_frame_equal(getattr(found, table), getattr(expected, table))
     pd.testing.assert_frame_equal(
-        gf.metrics.choose_threshold(y, chance, 3, sample_weight=weights).table,
+        gf.metrics.choose_threshold(y, chance, 3, sample_weight=weights, weight_type="frequency").table,
         gf.metrics.choose_threshold(y[copies], chance[copies], 3).table,
     )
 
 
-def test_the_unit_of_fractional_weights_does_not_matter(shots, rng):
+def test_the_unit_of_weights_does_not_matter(shots, rng):
     X, y, _ = shots
-    chance, weights = 1 / (1 + np.exp(-X["speed"])), rng.uniform(0.5, 2, len(y))
-    small, large = (gf.metrics.classification(y, chance, sample_weight=k * weights) for k in (1e-6, 1e3))
+    chance, weights = 1 / (1 + np.exp(-X["speed"])), rng.integers(1, 9, len(y))
+    small, large = (gf.metrics.classification(y, chance, sample_weight=k * weights) for k in (1e-6, 1000))
     assert small.auc == pytest.approx(metrics.roc_auc_score(y, chance, sample_weight=weights))
     assert small.auc_interval == pytest.approx(large.auc_interval)
+    pd.testing.assert_frame_equal(small.calibration, large.calibration)
 
 
 def test_a_row_of_weight_zero_is_in_no_fold(shots):

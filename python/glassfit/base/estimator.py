@@ -28,14 +28,13 @@ from glassfit.messages import UnfamiliarWarning, warn
 from glassfit.progress import progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
-from glassfit.rules import NONE, Rule, one_of, whole
+from glassfit.rules import NONE, WEIGHT_TYPE, Rule, whole
 from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import fitted_state
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-WEIGHT_TYPE = one_of("auto", "precision", "frequency")
 JOBS = NONE | whole(1) | Rule("-1 for all cores", whole(-(2**31), -1).allows)
 SEED = (
     NONE

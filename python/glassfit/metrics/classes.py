@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glassfit.arrays import AnyArray, VectorLike
 from glassfit.metrics.decisions import decide
-from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
+from glassfit.metrics.intervals import auc_interval, design_effect, wilson_interval
+from glassfit.metrics.outcomes import Outcomes, brier_losses, count_observations, log_losses, read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 from glassfit.rules import one_of, real
@@ -17,7 +17,7 @@ from glassfit.rules import one_of, real
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CALIBRATION_GROUPS = _FEW_CASES = 10
+_CALIBRATION_BINS = _FEW_CASES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,14 +39,14 @@ class ClassificationMetrics(PrintsAsSummary):
     auc : float
         The area under the ROC curve.
     auc_interval : (float, float)
-        DeLong's interval.
+        DeLong's interval; where few cases are misranked, a score interval.
     log_loss, brier : float
         The mean surprise at the actual class, and the mean squared error of the probabilities.
     roc : DataFrame
         `fpr` and `tpr` when cases above each `threshold` are called positive.
     calibration : DataFrame
         The mean `predicted` probability and the `observed` share, with Wilson's interval, in up to
-        ten groups of equal size. With more than two classes it is about each row's likeliest class.
+        ten bins of equal size. With more than two classes it is about each row's likeliest class.
     """
 
     confusion: pd.DataFrame
@@ -57,6 +57,7 @@ class ClassificationMetrics(PrintsAsSummary):
     subject: str
     threshold: float
     level: float
+    n: int
     pos_label: Any = None
     tpr: float = np.nan
     tnr: float = np.nan
@@ -86,14 +87,12 @@ class ClassificationMetrics(PrintsAsSummary):
             "brier": "squared error of the probabilities; lower is better",
         }
         table = pd.DataFrame({"value": {name: getattr(self, name) for name in meanings}, "meaning": meanings})
-        stats: dict[str, Any] = {"n": self.confusion.to_numpy().sum().item()}
+        stats: dict[str, Any] = {"n": self.n}
         stats |= {} if self.pos_label is None else {"threshold": self.threshold}
         details: dict[str, pd.DataFrame | str] = {"Actual (rows) against predicted (columns)": self.confusion}
         sizes, notes = self.confusion.sum(axis=1), []
         if np.count_nonzero(sizes) == 1:
             notes = ["These rows are all of one class, so they say nothing of how the others are classified."]
-        elif self.roc is not None and sizes.min() < _FEW_CASES:
-            notes = ["A class has very few cases, so these figures are rough and the interval too narrow."]
         return Summary(f"Predictions of {self.subject}", table.dropna(), stats, notes, details)
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None, label: str | None = None) -> "Axes":
@@ -115,6 +114,8 @@ def classification(
     pos_label: Any = None,
     *,
     sample_weight: VectorLike = None,
+    weight_type: str = "auto",
+    groups: VectorLike = None,
     level: float = 0.95,
     classes: AnyArray | None = None,
 ) -> ClassificationMetrics:
@@ -130,7 +131,11 @@ def classification(
     pos_label : class, optional
         By default the last of the sorted classes.
     sample_weight : values, optional
-        Whole numbers are copies of rows. With others, intervals use the effective number of rows.
+    weight_type : {"auto", "precision", "frequency"}, default "auto"
+        With ``"frequency"`` a weight is a number of copies of its row. Otherwise only the weights' ratios
+        matter, and intervals use the effective number of rows.
+    groups : values, optional
+        Rows that belong together, such as those of one patient. The intervals allow for that.
     level : float, default 0.95
         Of the intervals.
     classes : list, optional
@@ -142,7 +147,7 @@ def classification(
     """
     real(0, 1).check("threshold", threshold)
     real(0, 1, ends="()").check("level", level)
-    outcomes = read_outcomes(y, probability, pos_label, sample_weight, classes)
+    outcomes = read_outcomes(y, probability, pos_label, sample_weight, classes, weight_type, groups)
     actual, probabilities, positive = outcomes.actual, outcomes.probabilities, outcomes.positive
     called = decide(probabilities, positive, threshold)
     k, weights = len(outcomes.classes), outcomes.weights
@@ -165,44 +170,48 @@ def classification(
         subject=outcomes.subject,
         threshold=threshold,
         level=level,
+        n=outcomes.n_observations,
         **binary,
     )
 
 
 def _ranking(outcomes: Outcomes, level: float) -> dict[str, Any]:
     """The ROC curve, and its area with the variance of DeLong et al. (1988). Ties count a half."""
-    distinct, positives, negatives = outcomes.counts_by_probability()
+    distinct, place, positives, negatives = outcomes.counts_by_probability()
     positives_upto, negatives_upto = positives.cumsum(), negatives.cumsum()
     n_positive, n_negative = positives_upto[-1], negatives_upto[-1]
     beaten = (negatives_upto - negatives / 2) / n_negative
     beating = 1 - (positives_upto - positives / 2) / n_positive
     auc = float(positives @ beaten / n_positive)
-    cases = outcomes.cases_a_weight
-    variance = sum(
-        counts @ (shares - auc) ** 2 / (total * (cases * total - 1)) if cases * total > 1 else np.nan
-        for counts, shares, total in ((positives, beaten, n_positive), (negatives, beating, n_negative))
-    )
-    low, high = np.clip(auc + np.array([-1, 1]) * special.ndtri((1 + level) / 2) * np.sqrt(variance), 0, 1)
+
+    is_positive = outcomes.actual == outcomes.positive
+    sizes = outcomes.effective_size(is_positive), outcomes.effective_size(~is_positive)
+    deviations = np.where(is_positive, beaten[place], beating[place]) - auc
+    influences = deviations * outcomes.weights / np.where(is_positive, n_positive, n_negative)
+    squares = influences**2 / outcomes.weights if outcomes.are_frequencies else influences**2
+    variance = float(np.bincount(~is_positive, squares) @ [size / max(size - 1, 1e-9) for size in sizes])
+    effect = design_effect(influences, outcomes.groups, level)
+    interval = auc_interval(auc, variance * effect, (sizes[0] / effect, sizes[1] / effect), level)
     roc = {
         "threshold": np.r_[distinct[::-1], -np.inf],
         "fpr": np.r_[1 - negatives_upto[::-1] / n_negative, 1],
         "tpr": np.r_[1 - positives_upto[::-1] / n_positive, 1],
     }
-    return {"auc": auc, "auc_interval": (float(low), float(high)), "roc": pd.DataFrame(roc)}
+    return {"auc": auc, "auc_interval": interval, "roc": pd.DataFrame(roc)}
 
 
 def _calibration(outcomes: Outcomes, level: float) -> pd.DataFrame:
     """`lower` and `upper` are Wilson's interval for the observed share."""
-    weights, cases = outcomes.weights, outcomes.cases_a_weight
+    weights, everyone = outcomes.weights, np.arange(len(outcomes.weights))
     about = outcomes.probabilities.argmax(axis=1) if outcomes.positive is None else outcomes.positive
-    predicted = outcomes.probabilities[np.arange(len(weights)), about]
-    n_groups = int(np.clip(cases * weights.sum() // _FEW_CASES, 1, _CALIBRATION_GROUPS))
-    ends = np.quantile(predicted, np.arange(1, n_groups) / n_groups, weights=weights, method="inverted_cdf")
-    rows = pd.DataFrame({"predicted": predicted, "observed": outcomes.actual == about, "n": 1})
-    totals = rows.mul(weights, axis="index").groupby(np.searchsorted(ends, predicted)).sum().astype(float)
-    sizes = totals["n"].to_numpy()
-    table = totals.div(sizes, axis="index").assign(n=outcomes.as_counts(sizes)).reset_index(drop=True)
-    share, pull = table["observed"], special.ndtri((1 + level) / 2) ** 2 / (cases * sizes)
-    centre = (share + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return table.assign(lower=(centre - half).clip(0, share), upper=(centre + half).clip(share, 1))
+    predicted, happened = outcomes.probabilities[everyone, about], outcomes.actual == about
+    n_bins = int(np.clip(outcomes.effective_size(everyone) // _FEW_CASES, 1, _CALIBRATION_BINS))
+    ends = np.quantile(predicted, np.arange(1, n_bins) / n_bins, weights=weights, method="inverted_cdf")
+    bins, table = np.searchsorted(ends, predicted), []
+    for rows in (np.flatnonzero(bins == each) for each in np.flatnonzero(np.bincount(bins))):
+        mean, share = (np.average(values[rows], weights=weights[rows]) for values in (predicted, happened))
+        groups = None if outcomes.groups is None else outcomes.groups[rows]
+        effect = design_effect(weights[rows] * (happened[rows] - share), groups, level)
+        n = count_observations(weights[rows], are_frequencies=outcomes.are_frequencies)
+        table.append((mean, share, n, *wilson_interval(share, outcomes.effective_size(rows) / effect, level)))
+    return pd.DataFrame(table, columns=["predicted", "observed", "n", "lower", "upper"])

@@ -70,6 +70,7 @@ def choose_threshold(
     pos_label: Any = None,
     *,
     sample_weight: VectorLike = None,
+    weight_type: str = "auto",
 ) -> ThresholdChoice:
     """The threshold of least cost on these cases, which the model should not have been fitted to.
 
@@ -82,7 +83,8 @@ def choose_threshold(
         Of a positive case that is called negative, and of the reverse.
     pos_label : class, optional
         By default the last of the sorted classes.
-    sample_weight : values, optional
+    sample_weight, weight_type
+        As in `classification`.
 
     Returns
     -------
@@ -90,10 +92,10 @@ def choose_threshold(
     """
     real(0, ends="(]").check("miss_cost", miss_cost)
     real(0, ends="(]").check("false_alarm_cost", false_alarm_cost)
-    outcomes = read_outcomes(y, probability, pos_label, sample_weight)
+    outcomes = read_outcomes(y, probability, pos_label, sample_weight, weight_type=weight_type)
     if outcomes.positive is None:
         raise ValueError(f"A threshold is for two classes, but y has {len(outcomes.classes)}.")
-    distinct, positives, negatives = outcomes.counts_by_probability()
+    distinct, _, positives, negatives = outcomes.counts_by_probability()
     misses = np.r_[0, positives.cumsum()]
     false_alarms = np.r_[negatives[::-1].cumsum()[::-1], 0]
     costs = (miss_cost * misses + false_alarm_cost * false_alarms) / outcomes.weights.sum()

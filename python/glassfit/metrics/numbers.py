@@ -9,8 +9,9 @@ import pandas as pd
 from glassfit.arrays import FloatArray, VectorLike
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, name_of, read_vector, read_weights
+from glassfit.metrics.outcomes import count_observations
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.rules import one_of
+from glassfit.rules import WEIGHT_TYPE, one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +40,7 @@ class RegressionMetrics(PrintsAsSummary):
     actual: FloatArray
     predicted: FloatArray
     target_name: str
+    n: int
 
     @property
     def residuals(self) -> FloatArray:
@@ -52,7 +54,7 @@ class RegressionMetrics(PrintsAsSummary):
             "bias": (self.bias, "average of predicted − actual"),
         }
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "meaning"])
-        return Summary(f"Predictions of {self.target_name}", table, {"n": len(self.actual)}, [])
+        return Summary(f"Predictions of {self.target_name}", table, {"n": self.n}, [])
 
     def plot(self, ax: "Axes | None" = None, kind: str = "residuals") -> "Axes":
         """``"residuals"`` or ``"actual"`` against the predictions, or a ``"histogram"`` of residuals."""
@@ -69,18 +71,22 @@ def _r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | N
     return float(1 - squared_error / np.cov(actual, aweights=weights, ddof=0))
 
 
-def regression(y: VectorLike, predicted: VectorLike, sample_weight: VectorLike = None) -> RegressionMetrics:
+def regression(
+    y: VectorLike, predicted: VectorLike, sample_weight: VectorLike = None, *, weight_type: str = "auto"
+) -> RegressionMetrics:
     """R², root mean squared error, mean absolute error and bias.
 
     Parameters
     ----------
     y, predicted : a number for each row
-    sample_weight : values, optional
+    sample_weight, weight_type
+        As in `classification`.
 
     Returns
     -------
     RegressionMetrics
     """
+    WEIGHT_TYPE.check("weight_type", weight_type)
     series, index = read_vector(y, "y"), pandas_index(y)
     given = read_vector(predicted, "predicted", len(series), index)
     if not len(series):
@@ -99,4 +105,7 @@ def regression(y: VectorLike, predicted: VectorLike, sample_weight: VectorLike =
         actual=actual,
         predicted=estimates,
         target_name=name_of(series),
+        n=len(actual)
+        if weights is None
+        else count_observations(weights, are_frequencies=weight_type == "frequency"),
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, VectorLike
 from glassfit.data.containers import pandas_index
+from glassfit.data.roles import group_codes
 from glassfit.data.vectors import (
     are_counts,
     class_target,
@@ -20,6 +21,8 @@ from glassfit.data.vectors import (
     subject_of,
 )
 from glassfit.messages import counted
+from glassfit.metrics.intervals import effective_size
+from glassfit.rules import WEIGHT_TYPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,23 +37,35 @@ class Outcomes:
     #: The position of `pos_label`; None with more than two classes.
     positive: int | None
     subject: str
+    #: Whether the weights are numbers of rows, as they are where none were given.
+    are_frequencies: bool
+    groups: IntArray | None
 
-    def counts_by_probability(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The distinct probabilities of `pos_label`, ascending, with their positives and negatives."""
+    def counts_by_probability(self) -> tuple[FloatArray, IntArray, FloatArray, FloatArray]:
+        """The distinct probabilities, ascending; each row's among them; their positives and negatives."""
         distinct, place = np.unique(self.probabilities[:, self.positive], return_inverse=True)
         positives, negatives = (
             np.bincount(place, self.weights * rows).astype(np.float64)
             for rows in (self.actual == self.positive, self.actual != self.positive)
         )
-        return distinct, positives, negatives
+        return distinct, place, positives, negatives
 
     @property
-    def cases_a_weight(self) -> float:
-        """For intervals: 1 for copies of rows, else what makes the weights add up to Kish's effective n."""
-        return 1.0 if are_counts(self.weights) else float(self.weights.sum() / (self.weights @ self.weights))
+    def n_observations(self) -> int:
+        return count_observations(self.weights, are_frequencies=self.are_frequencies)
+
+    def effective_size(self, rows: AnyArray) -> float:
+        return effective_size(self.weights[rows], are_frequencies=self.are_frequencies)
 
     def as_counts(self, totals: AnyArray) -> AnyArray:
-        return totals.round().astype(np.int64) if are_counts(self.weights) else totals
+        """Sums of weights, as integers where they count rows."""
+        return (
+            totals.round().astype(np.int64) if self.are_frequencies and are_counts(self.weights) else totals
+        )
+
+
+def count_observations(weights: FloatArray, *, are_frequencies: bool) -> int:
+    return round(weights.sum()) if are_frequencies else int(np.count_nonzero(weights))
 
 
 def read_outcomes(
@@ -59,6 +74,8 @@ def read_outcomes(
     pos_label: Any,
     sample_weight: VectorLike,
     classes: AnyArray | None = None,
+    weight_type: str = "auto",
+    groups: VectorLike = None,
 ) -> Outcomes:
     """`probability` is that of `pos_label`, or has a column for each class in sorted order.
 
@@ -66,6 +83,8 @@ def read_outcomes(
     """
     series = read_vector(y, "y")
     weights = read_weights(sample_weight, len(series), pandas_index(y))
+    WEIGHT_TYPE.check("weight_type", weight_type)
+    are_frequencies = weights is None or weight_type == "frequency"
     weights = np.ones(len(series)) if weights is None else weights
     counts = weights > 0
     found = class_target(series[counts])[1]
@@ -97,7 +116,11 @@ def read_outcomes(
     if probabilities.min() < -1e-12 or probabilities.max() > 1 + 1e-12:
         raise ValueError("probability must lie between 0 and 1. Pass predict_proba's output, not scores.")
     subject = subject_of(name_of(series), classes, positive)
-    return Outcomes(actual, probabilities, weights[counts], classes, positive, subject)
+    if groups is not None:
+        groups = group_codes(read_vector(groups, "groups", len(series), pandas_index(y))[counts], "groups")
+    return Outcomes(
+        actual, probabilities, weights[counts], classes, positive, subject, are_frequencies, groups
+    )
 
 
 def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:

@@ -84,13 +84,21 @@ def classification(metrics: ClassificationMetrics, kind: str, name: str | None, 
 
 def _confusion(metrics: ClassificationMetrics, ax: Axes) -> Axes:
     counts = metrics.confusion.to_numpy()
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shares = counts / np.where(counts.any(axis=1), counts.sum(axis=1), 1)[:, None]
     edges = np.arange(len(counts) + 1) - 0.5
     ax.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
     size = min(10, 80 / len(counts))
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.6 else "black"
-        ax.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, size=size)
+        ax.text(
+            column,
+            row,
+            f"{counts[row, column]:,.0f}" if counts[row, column] >= 100 else f"{counts[row, column]:.3g}",
+            ha="center",
+            va="center",
+            color=colour,
+            size=size,
+        )
     names = [label(name) for name in metrics.confusion.index]
     ax.set_xticks(range(len(names)), names, size=size, **slant(names, 40))
     ax.set_yticks(range(len(names)), names, size=size)
