@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pytest
 
 import glassfit as gf
@@ -22,7 +23,8 @@ class Result:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), dtype={"zone": str}, float_precision="round_trip")
+        types = pyarrow.csv.ConvertOptions(column_types={"zone": "string"})
+        return pyarrow.csv.read_csv(io.BytesIO(self.out.encode()), convert_options=types).to_pandas()
 
 
 @pytest.fixture
