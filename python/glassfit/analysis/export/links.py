@@ -1,0 +1,53 @@
+"""From a score to a mean, for each link."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy import special
+
+from glassfit.analysis.export.dialects import Dialect
+from glassfit.analysis.export.expressions import total
+
+#: The normal tail, without its exponential, is this close to a polynomial: about 1e-14 of itself.
+_TAIL_DEGREE = 22
+
+
+def softmax(scores: list[str], position: int, dialect: Dialect) -> str:
+    """By differences, so that no score is large enough to spoil the ratio."""
+    one, own = dialect.literal(1), scores[position]
+    others = [dialect.exp(f"{other} - {own}") for k, other in enumerate(scores) if k != position]
+    return f"({one} / {total([one, *others])})"
+
+
+def _cloglog(hazard: str, dialect: Dialect) -> str:
+    """1 − exp(−hazard), in a form that keeps the digits of a small probability."""
+    one, two, tiny = map(dialect.literal, (1, 2, 1e-300))
+    return f"({two} / ({one} + {one} / TANH({hazard} / {two} + {tiny})))"
+
+
+def _probit(score: str, dialect: Dialect) -> str:
+    """Most databases lack erf. A subquery names the score, which the polynomial needs many times."""
+
+    def scaled_tail(u: np.ndarray) -> np.ndarray:
+        return np.asarray(special.erfcx(4 * (1 + u) / (1 - u) / np.sqrt(2)) * 4 / (1 - u))
+
+    series = Chebyshev.interpolate(scaled_tail, _TAIL_DEGREE).convert(kind=Polynomial)
+    polynomial, *lower = map(dialect.literal, series.coef[::-1])
+    z, u = "glassfit_score", "glassfit_ratio"
+    for coefficient in lower:
+        polynomial = f"({polynomial} * {u} + {coefficient})"
+    tail = f"{polynomial} / (ABS({z}) + 4) * {dialect.exp(f'-{z} * {z} / 2')}"
+    named = f"SELECT {z}, (ABS({z}) - 4) / (ABS({z}) + 4) AS {u} FROM (SELECT {score} AS {z}) AS scores"
+    return f"(SELECT ABS(CASE WHEN {z} > 0 THEN 1 ELSE 0 END - {tail}) FROM ({named}) AS ratios)"
+
+
+#: Each takes the score, and a factor of its exponential: the exposure, or nothing.
+MEANS: dict[str, Callable[[str, str, Dialect], str]] = {
+    "identity": lambda score, _, dialect: score,
+    "log": lambda score, factor, dialect: f"({dialect.exp(score)}{factor})",
+    "logit": lambda score, _, dialect: softmax([dialect.literal(0), score], 1, dialect),
+    "probit": lambda score, _, dialect: _probit(score, dialect),
+    "cloglog": lambda score, factor, dialect: _cloglog(dialect.exp(score) + factor, dialect),
+    "inverse": lambda score, _, dialect: f"({dialect.literal(1)} / NULLIF({score}, 0))",
+}
