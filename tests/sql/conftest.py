@@ -39,6 +39,13 @@ class Database:
         values = [self._stored(cell) for n, row in enumerate(rows) for cell in (n, *row)]
         self.connection.execute(f"INSERT INTO cases VALUES {', '.join([marks] * len(rows))}", values)
 
+    def load_column(self, declaration, literals):
+        """Makes the table ``cases`` with the one column ``c``, from cells as SQL writes them."""
+        self.connection.execute("DROP TABLE IF EXISTS cases")
+        self.connection.execute(f"CREATE TEMPORARY TABLE cases (row_number BIGINT, c {declaration})")
+        rows = ", ".join(f"({n}, {literal})" for n, literal in enumerate(literals))
+        self.connection.execute(f"INSERT INTO cases VALUES {rows}")
+
     def _stored(self, cell):
         if isinstance(cell, pd.Timestamp):
             return cell.isoformat(" ")

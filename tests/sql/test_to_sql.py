@@ -1,5 +1,6 @@
 """Each expression is run in real databases, and must give what the model gives."""
 
+import dataclasses
 import functools
 import sqlite3
 
@@ -9,7 +10,8 @@ import pytest
 
 import glassfit as gf
 from glassfit.analysis.export.dialects import DIALECTS
-from glassfit.analysis.export.expressions import Fork, decision
+from glassfit.analysis.export.expressions import decision, fork
+from glassfit.base.families import LINKS
 from glassfit.models.null import NullClassifier, NullRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
@@ -181,7 +183,7 @@ def test_a_bushy_tree_leaves_sqlite_room_for_the_query_around_it():
     def bush(low, high):
         if (middle := (low + high) // 2) == low:
             return str(low)
-        return Fork.between((f"x < {middle}", bush(low, middle)), (f"x >= {middle}", bush(middle, high)))
+        return fork(f"x < {middle}", bush(low, middle), bush(middle, high), "1")
 
     query = f"SELECT {'(' * 40}{decision(bush(0, 2**13))}{')' * 40} FROM (SELECT ? AS x)"
     connection = sqlite3.connect(":memory:")
@@ -194,6 +196,28 @@ def test_extreme_scores_neither_overflow_nor_lose_a_null(database, rng):
     model = gf.LogisticRegression().fit(pd.DataFrame({"x": x}), x + rng.normal(size=200) > 0)
     database.load(pd.DataFrame({"x": [-1e6, 1e6, np.nan]}))
     np.testing.assert_allclose(database.predict(model), [0, 1, np.nan], atol=1e-300)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_every_link_keeps_its_digits_in_the_tails(database, link):
+    rows = pd.DataFrame({"x": np.linspace(-30, 30, 122)})
+    model = gf.LinearRegression().fit(rows, rows["x"])
+    model.predictor_ = dataclasses.replace(model.predictor_, link=link)
+    database.load(rows)
+    np.testing.assert_allclose(database.predict(model), model.predict(rows), rtol=1e-11)
+    database.load(pd.DataFrame({"x": [np.nan]}))
+    assert np.isnan(database.predict(model)).all()
+
+
+@pytest.mark.parametrize("wrap", [gf.Conformal])
+def test_the_exposure_is_the_column_that_the_fit_named(database, rng, wrap):
+    rows = pd.DataFrame({"x": rng.normal(size=100), "hours": rng.uniform(1, 9, 100)})
+    model = wrap(gf.PoissonRegression()).fit(rows, rng.poisson(rows["hours"]), exposure="hours")
+    rows = rows[:4].assign(hours=[0, 1, 2.5, 7], days=[1, 2, 3, -1])
+    database.load(rows)
+    assert_agrees(database, model, rows)
+    expected = [*model.predict(rows[:3], exposure="days"), np.nan]
+    np.testing.assert_allclose(database.predict(model, exposure="days"), expected)
 
 
 def test_what_a_database_holds_for_no_number_is_missing(database):

@@ -6,12 +6,15 @@ from glassfit.arrays import IntArray
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, as_texts, content_type, factorize, uncategorised
 from glassfit.messages import quoted
 
-_CLOCK = r":[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
-_ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"
+MONTH_TEXT = r"\d{4}-(?:0[1-9]|1[0-2])"
+DAY_TEXT = rf"{MONTH_TEXT}-\d\d"
+#: What follows the hour.
+CLOCK_TEXT = r":[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
+ZONE_TEXT = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"
 #: Text that is taken for these values without being asked. Other layouts are as likely to be labels.
-DATE_TEXT = rf"\d{{4}}-(?:0[1-9]|1[0-2])(?:-\d\d(?:[ T]\d\d{_CLOCK}(?:{_ZONE})?)?)?"
-TIME_TEXT = rf"(?:[01]?\d|2[0-3]){_CLOCK}"
-DURATION_TEXT = rf"-?\d+ days?(?:,? \+?\d+{_CLOCK})?|-?\d+{_CLOCK}"
+DATE_TEXT = rf"{MONTH_TEXT}|{DAY_TEXT}(?:[ T]\d\d{CLOCK_TEXT}(?:{ZONE_TEXT})?)?"
+TIME_TEXT = rf"(?:[01]?\d|2[0-3]){CLOCK_TEXT}"
+DURATION_TEXT = rf"-?\d+ days?(?:,? \+?\d+{CLOCK_TEXT})?|-?\d+{CLOCK_TEXT}"
 #: How a missing date or duration is written as text.
 NO_TIME = ["", "NaT"]
 
@@ -24,7 +27,7 @@ def parse_dates(texts: pd.Series, format: str = "ISO8601") -> pd.Series:
 
 
 def have_zones(texts: pd.Series) -> pd.Series:
-    return texts.str.contains(rf"[ T]\d[\d:.]*{_ZONE}$")
+    return texts.str.contains(rf"[ T]\d[\d:.]*{ZONE_TEXT}$")
 
 
 def parse_durations(texts: pd.Series) -> pd.Series:
@@ -75,7 +78,7 @@ def as_durations(cells: pd.Series, name: str) -> pd.Series:
         raise TypeError(f"{problem}, but it holds {content} values.")
     positions, texts = _distinct_texts(cells, name)
     # pandas would add a time's offset to its hours.
-    durations = parse_durations(texts.mask(texts.str.contains(rf":[\d.]+{_ZONE}$")))
+    durations = parse_durations(texts.mask(texts.str.contains(rf":[\d.]+{ZONE_TEXT}$")))
     return pd.Series(_all_read(durations, texts, problem).array.take(positions, allow_fill=True), cells.index)
 
 

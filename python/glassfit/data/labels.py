@@ -18,21 +18,25 @@ Label: TypeAlias = str | bool | int | float
 _LABEL_TYPES = frozenset(get_args(Label))
 K = TypeVar("K", bound=Hashable)
 
-NUMBER_TEXT = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9][0-9]?)?"
+NUMBER_TEXT = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
 _NUMBER, _DATE, _DURATION = map(re.compile, (NUMBER_TEXT, DATE_TEXT, DURATION_TEXT))
 #: How a program prints a number. Other digits, as in "007" and "1.10", may be a code of their own.
 _PRINTED_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.0+|\.\d*[1-9])?|True|False")
 _TRUTH = {"true": 1, "false": 0}
 
 
+TimeKind: TypeAlias = Literal["date", "instant", "duration"]
+
+
 class Time(NamedTuple):
     """Since 1970, unless it is a duration. An instant is a date with a time zone."""
 
-    kind: Literal["date", "instant", "duration"]
+    kind: TimeKind
     microseconds: int
 
 
 Value: TypeAlias = int | float | Time
+V = TypeVar("V", bound=Value | None)
 
 
 def as_label(cell: Any) -> Label:
@@ -94,7 +98,7 @@ def _is_code(label: Label) -> bool:
     return isinstance(label, str) and not _PRINTED_NUMBER.fullmatch(label)
 
 
-def narrowed(value: Value | None) -> Value | None:
+def narrowed(value: V) -> V | float:
     """A fraction in 32 bits, unless that would make it whole."""
     if not isinstance(value, float) or value.is_integer():
         return value

@@ -1,11 +1,13 @@
 """A table's columns in SQL, read as the model reads them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
 from glassfit.analysis.export.dialects import Dialect
-from glassfit.analysis.export.expressions import case
-from glassfit.data.codings import MICROSECONDS_A_DAY, Dates, Durations, Label, Levels, folded
+from glassfit.analysis.export.expressions import case, total
+from glassfit.analysis.export.labels import level_tests
+from glassfit.data.codings import MICROSECONDS_A_DAY, Dates, Durations, Levels, TimesOfDay
+from glassfit.data.labels import Label, TimeKind
 from glassfit.data.schema import Schema
 from glassfit.messages import quoted
 
@@ -13,7 +15,10 @@ from glassfit.messages import quoted
 class Columns:
     def __init__(self, schema: Schema, dialect: Dialect) -> None:
         self.schema, self.dialect = schema, dialect
-        self._spellings: dict[int, list[tuple[str, list[str]]]] = {}
+        self._values: dict[int, str] = {}
+        self._tests: dict[int, dict[str, dict[int, str]]] = {}
+        #: For the columns that were read: false for a cell that the model would refuse.
+        self._checks: list[str] = []
         alike = defaultdict(list)
         for name in schema.names:
             alike[dialect.identity(name)].append(name)
@@ -26,28 +31,41 @@ class Columns:
         return coding.labels if isinstance(coding, Levels) else None
 
     def value(self, position: int) -> str:
-        """The cell as a number, with dates in days; or a label as it stands. NULL where it is missing."""
-        dialect, coding = self.dialect, self.schema.coding(position)
-        name = dialect.name(self.schema.name(position))
-        if isinstance(coding, Dates | Durations):
-            kind = (
-                "INTERVAL" if isinstance(coding, Durations) else "TIMESTAMP" + "TZ" * bool(coding.time_zone)
-            )
-            return f"({dialect.microseconds(name, kind)} / {dialect.literal(MICROSECONDS_A_DAY)})"
-        if isinstance(coding, Levels) and not all(map(_fits_a_float, coding.labels)):
-            return name
-        return dialect.number(name)
+        """A cell that is no label as a number, with dates in days. NULL where it is missing."""
+        if position not in self._values:
+            self._values[position] = self._read(position)
+        return self._values[position]
 
-    def has_label(self, position: int, codes: Iterable[int]) -> str:
+    def number(self, name: str, *, is_flag: bool = False) -> str:
+        """Of any column of the table."""
+        column = self.dialect.name(name)
+        if check := self.dialect.number_check(column):
+            self._checks.append(check)
+        return self.dialect.flag(column) if is_flag else self.dialect.number(column)
+
+    def amount(self, name: str) -> str:
+        """A number that is never negative."""
+        self._checks.append(f"{(number := self.number(name))} >= 0")
+        return number
+
+    def checked(self, expression: str) -> str:
+        """NULL in the rows where a column that was read holds something else than it did in training."""
+        if not self._checks:
+            return expression
+        is_read = total([f"({check})" for check in self._checks], "AND")
+        return f"CASE WHEN NOT {is_read} THEN NULL ELSE {expression} END"
+
+    def has_label(self, position: int, codes: Sequence[int]) -> str:
         """True for these levels, and false or NULL for any other cell."""
-        if position not in self._spellings:
-            self._spellings[position] = self._spell(position)
-        listed = defaultdict[str, list[str]](list)
-        for code in codes:
-            subject, literals = self._spellings[position][code]
-            listed[subject] += literals
-        tests = [f"{subject} IN ({', '.join(literals)})" for subject, literals in listed.items()]
-        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests) or '1 = 0'})"
+        if position not in self._tests:
+            levels = self.schema.coding(position)
+            assert isinstance(levels, Levels)
+            self._tests[position] = level_tests(levels, self._name(position), self.dialect)
+        conditions = []
+        for subject, literals in self._tests[position].items():
+            if own := [literals[code] for code in codes if code in literals]:
+                conditions.append(f"{subject} IN ({', '.join(own)})" if own[0] else subject)
+        return total(conditions or ["1 = 0"], "OR")
 
     def by_label(self, position: int, values: Sequence[str], *, missing: str, unknown: str) -> str:
         """One of `values` for each level."""
@@ -55,38 +73,24 @@ class Columns:
         for code, value in enumerate(values):
             sharing[value].append(code)
         branches = [(self.has_label(position, codes), value) for value, codes in sharing.items()]
-        return case([(f"{self.value(position)} IS NULL", missing), *branches], unknown)
+        is_missing = f"{self._name(position)} IS NULL"
+        if not any(isinstance(label, str) for label in self.labels(position) or ()):
+            is_missing += f" OR LOWER({self.dialect.as_text(self._name(position))}) IN ('', 'nan')"
+        return case([(is_missing, missing), *branches], unknown)
 
-    def _spell(self, position: int) -> list[tuple[str, list[str]]]:
-        """For each level, an expression and the literals that it equals there."""
-        dialect, cell, labels = self.dialect, self.value(position), self.labels(position) or ()
-        if all(map(_fits_a_float, labels)):
-            return [(cell, [dialect.literal(float(label))]) for label in labels]
-        exact = f"CAST({cell} AS TEXT)"
-        loose = f"LOWER(TRIM({exact}, {dialect.spaces}))"
-        alike = Counter(map(_likeness, labels))
-        return [
-            (loose, self._respellings(label))
-            if alike[_likeness(label)] == 1
-            else (exact, [dialect.text(str(label))])
-            for label in labels
-        ]
+    def _name(self, position: int) -> str:
+        return self.dialect.name(self.schema.name(position))
 
-    def _respellings(self, label: Label) -> list[str]:
-        if isinstance(label, bool):
-            return [self.dialect.text(text) for text in (folded(label), f"{label:d}", f"{label:.1f}")]
-        text = str(label).strip(" \t\n\r\u00a0")
-        if text.isascii():
-            return [self.dialect.text(text.lower())]
-        # Which other letters LOWER changes depends on the database, so the usual cases are all listed.
-        cases = dict.fromkeys([text, text.lower(), text.upper(), text.title(), text.capitalize()])
-        return [f"LOWER({self.dialect.text(own)})" for own in cases if own.casefold() == text.casefold()]
-
-
-def _fits_a_float(label: Label) -> bool:
-    return isinstance(label, float) or (type(label) is int and abs(label) <= 2**53)
-
-
-def _likeness(label: Label) -> str:
-    """Equal for labels that a database may fold together: it drops the dot of İ, which Python keeps."""
-    return folded(label).replace("\u0307", "")
+    def _read(self, position: int) -> str:
+        dialect, coding, profile = self.dialect, self.schema.coding(position), self.schema.profile
+        if not isinstance(coding, Dates | Durations):
+            is_flag = profile.is_whole[position] and profile.min[position] >= 0 and profile.max[position] <= 1
+            return self.number(self.schema.name(position), is_flag=bool(is_flag))
+        column = self._name(position)
+        kind: TimeKind = (
+            "duration" if isinstance(coding, Durations) else "instant" if coding.time_zone else "date"
+        )
+        if kind == "duration" and not isinstance(coding, TimesOfDay):
+            dialect.require_durations(column)
+        self._checks.append(dialect.is_time(column, kind))
+        return f"({dialect.microseconds(column, kind)} / {dialect.literal(MICROSECONDS_A_DAY)})"

@@ -1,10 +1,18 @@
-"""What differs between databases: names, literals, and how a cell becomes a number."""
+"""What differs between databases: names, literals, and how a cell becomes a number or a time."""
 
-from fractions import Fraction
 from typing import ClassVar
+
+from glassfit.data.dates import CLOCK_TEXT, DAY_TEXT, MONTH_TEXT, ZONE_TEXT
+from glassfit.data.labels import NUMBER_TEXT, TimeKind
 
 #: PostgreSQL stops with an error where exp overflows or underflows.
 _LARGEST_EXPONENT = 700
+_UNITS = r"[-+]?\d+ (?:year|mon|month|day)s?,?"
+_TIME_TEXTS: dict[TimeKind, str] = {
+    "date": rf"{MONTH_TEXT}|{DAY_TEXT}(?:[ T]\d\d{CLOCK_TEXT})?",
+    "instant": rf"{DAY_TEXT}[ T]\d\d{CLOCK_TEXT}{ZONE_TEXT}(?::\d\d)?",
+    "duration": rf"(?:{_UNITS} ?)+|(?:{_UNITS} )*[-+]?\d+{CLOCK_TEXT}",
+}
 
 
 class Dialect:
@@ -12,6 +20,8 @@ class Dialect:
 
     #: What is trimmed from a label: space, tab, line ends and the no-break space.
     spaces: ClassVar[str]
+    #: One under which only the same characters are equal.
+    collation: ClassVar[str]
     true: ClassVar[str] = "TRUE"
 
     def name(self, name: str) -> str:
@@ -27,20 +37,55 @@ class Dialect:
     def literal(self, number: float) -> str:
         raise NotImplementedError
 
+    def as_text(self, column: str) -> str:
+        return f"(CAST({column} AS TEXT) COLLATE {self.collation})"
+
+    def is_text(self, column: str) -> str:
+        raise NotImplementedError
+
     def number(self, column: str) -> str:
         """NULL where the cell is NULL or NaN."""
         return f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN')"
 
-    def microseconds(self, column: str, kind: str) -> str:
-        """Of a `kind` ``INTERVAL``, or since 1970 of a ``TIMESTAMP`` or ``TIMESTAMPTZ``."""
+    def flag(self, column: str) -> str:
+        """As `number`, of a column that may be boolean."""
+        return self.number(column)
+
+    def number_check(self, column: str) -> str | None:
+        """False where `number` would misread a word; None if the database stops with an error there."""
+        return None
+
+    def number_or_null(self, column: str) -> str:
+        """Of a column of any type."""
+        text = f"TRIM({self.as_text(column)})"
+        return f"CASE WHEN {self._matches(text, NUMBER_TEXT)} THEN CAST({text} AS DOUBLE PRECISION) END"
+
+    def microseconds(self, column: str, kind: TimeKind) -> str:
+        """Of a cell for which `is_time` holds. NULL for NULL and for empty text."""
         raise NotImplementedError
+
+    def is_time(self, column: str, kind: TimeKind) -> str:
+        """NULL for NULL and for empty text."""
+        return self._matches(self._time_text(column), _TIME_TEXTS[kind])
+
+    def require_durations(self, column: str) -> None:
+        """Refuses a column of durations, if the database has no type for them."""
 
     def exp(self, power: str) -> str:
         return f"EXP({power})"
 
+    def _time_text(self, column: str) -> str:
+        return f"NULLIF(TRIM(CAST({column} AS TEXT)), '')"
+
+    def _matches(self, text: str, pattern: str) -> str:
+        # Without backslashes it reads the same under every setting, and `\d` means ASCII digits alone.
+        pattern = pattern.replace(r"\d", "[0-9]").replace(r"\.", "[.]")
+        return f"{text} ~ '^({pattern.replace('(?:', '(')})$'"
+
 
 class SQLite(Dialect):
     spaces = "CHAR(32, 9, 10, 13, 160)"
+    collation = "BINARY"
     # TRUE would mean a column of that name, if there is one.
     true = "1"
 
@@ -50,24 +95,62 @@ class SQLite(Dialect):
 
     def literal(self, number: float) -> str:
         # Its parser can miss by one bit on the shortest digits, which may lie close to a tie.
-        shortest = repr(float(number))
-        return shortest if Fraction(shortest) == number else f"{number:.17e}"
+        is_short = abs(number) < 1e7 and (256 * float(number)).is_integer()
+        return repr(float(number)) if is_short else f"{number:.17e}"
+
+    def is_text(self, column: str) -> str:
+        return f"TYPEOF({column}) = 'text'"
 
     def number(self, column: str) -> str:
         # Its CSV import stores an empty cell as empty text, which would be cast to 0.
         return f"CAST(NULLIF({column}, '') AS REAL)"
 
-    def microseconds(self, column: str, kind: str) -> str:
-        if kind == "INTERVAL":
-            raise ValueError(f"SQLite has no type for the durations of {column}. Fit on a number of days.")
+    def number_check(self, column: str) -> str:
+        # Beside a number, text becomes one only if all of it is.
+        return f"NULLIF({column}, '') = CAST({column} AS NUMERIC)"
+
+    def number_or_null(self, column: str) -> str:
+        return f"CASE WHEN {self.number_check(column)} THEN CAST({column} AS REAL) END"
+
+    def microseconds(self, column: str, kind: TimeKind) -> str:
+        text, offset = f"TRIM({column})", ""
+        if kind == "date":
+            # A month is its first day.
+            text = f"SUBSTR({text} || '-01', 1, MAX(LENGTH({text}), 10))"
+        elif kind == "duration":
+            text = f"('1970-01-01 ' || SUBSTR('0' || NULLIF({text}, ''), INSTR({text}, ':') - 1))"
+        else:
+            # STRFTIME knows only one way to write an offset. This reads -03:30 and -0330 as -330.
+            zone = self._zone(column, kind)
+            digits = f"CAST(SUBSTR(REPLACE({zone}, ':', '') || '00', 1, 5) AS INTEGER)"
+            text = f"SUBSTR({text}, 1, LENGTH({text}) - LENGTH({zone}))"
+            offset = f" - 60 * ({digits} - {digits} / 100 * 40)"
         # STRFTIME rounds to milliseconds, so the fraction of a second is taken out and read by itself.
-        rest = f"SUBSTR({column}, 20)"
-        seconds = f"STRFTIME('%s', SUBSTR({column}, 1, 19) || LTRIM({rest}, '.0123456789'))"
-        return f"({seconds} * 1e6 + ROUND(CAST('0' || {rest} AS REAL) * 1e6))"
+        seconds = f"(STRFTIME('%s', SUBSTR({text}, 1, 19)){offset})"
+        return f"({seconds} * 1e6 + ROUND(CAST('0' || SUBSTR({text}, 20) AS REAL) * 1e6))"
+
+    def is_time(self, column: str, kind: TimeKind) -> str:
+        start = "[0-9]*:[0-9][0-9]" if kind == "duration" else "[0-9]" * 4 + "-[0-9][0-9]"
+        zone = self._zone(column, kind)
+        is_zone = f"({zone} IN ('Z', 'UTC') OR {zone} GLOB '[-+][0-9][0-9]*')"
+        tests = [
+            f"{self._time_text(column)} GLOB '{start}*'",
+            is_zone if kind == "instant" else f"{zone} = ''",
+            f"{self.microseconds(column, kind)} IS NOT NULL",
+        ]
+        return f"CASE WHEN {self._time_text(column)} IS NOT NULL THEN {' AND '.join(tests)} END"
+
+    def require_durations(self, column: str) -> None:
+        raise ValueError(f"SQLite has no type for the durations of {column}. Fit on a number of days.")
+
+    def _zone(self, column: str, kind: TimeKind) -> str:
+        """Whatever follows the time of day."""
+        return f"LTRIM(SUBSTR(TRIM({column}), {1 if kind == 'duration' else 11}), 'T0123456789:. ')"
 
 
 class PostgreSQL(Dialect):
     spaces = r"E' \t\n\r\u00a0'"
+    collation = '"default"'
 
     def identity(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -79,24 +162,52 @@ class PostgreSQL(Dialect):
     def literal(self, number: float) -> str:
         return f"{float(number)!r}::float8"
 
-    def microseconds(self, column: str, kind: str) -> str:
-        return f"CAST(EXTRACT(EPOCH FROM CAST({column} AS {kind})) * 1000000 AS DOUBLE PRECISION)"
+    def is_text(self, column: str) -> str:
+        return f"JSON_TYPEOF(TO_JSON({column})) = 'string'"
+
+    def flag(self, column: str) -> str:
+        # It has no cast from a boolean to a float.
+        return self.number(f"REPLACE(REPLACE({self.as_text(column)}, 'true', '1'), 'false', '0')")
+
+    def microseconds(self, column: str, kind: TimeKind) -> str:
+        text = self._time_text(column)
+        time = {
+            "date": f"CAST(REGEXP_REPLACE({text}, '(?<=^.......)$', '-01') AS TIMESTAMP)",
+            "instant": f"CAST({text} AS TIMESTAMPTZ)",
+            "duration": f"CAST({text} AS INTERVAL)",
+        }[kind]
+        return f"CAST(EXTRACT(EPOCH FROM {time}) * 1000000 AS DOUBLE PRECISION)"
 
     def exp(self, power: str) -> str:
         # Unlike LEAST and GREATEST, these keep a NULL.
         return f"EXP(float8larger(float8smaller({power}, {_LARGEST_EXPONENT}), -{_LARGEST_EXPONENT}))"
 
+    def _time_text(self, column: str) -> str:
+        # JSON writes a date as ISO 8601, whatever the session's DateStyle.
+        return f"NULLIF(TRIM(TO_JSON({column}) #>> '{{}}'), '')"
+
 
 class DuckDB(Dialect):
     spaces = "CONCAT(' ', CHR(9), CHR(10), CHR(13), CHR(160))"
+    collation = "C"
 
     def literal(self, number: float) -> str:
         # Without an exponent it would be a DECIMAL.
         shortest = repr(float(number))
         return shortest if "e" in shortest else f"{shortest}e0"
 
-    def microseconds(self, column: str, kind: str) -> str:
-        return f"CAST(EPOCH_US(CAST({column} AS {kind})) AS DOUBLE)"
+    def is_text(self, column: str) -> str:
+        return f"TYPEOF({column}) ~ '(VARCHAR|ENUM).*'"
+
+    def microseconds(self, column: str, kind: TimeKind) -> str:
+        text = self._time_text(column)
+        sql_type, respelt = {
+            "date": ("TIMESTAMP", f"{text} || '-01'"),
+            "instant": ("TIMESTAMPTZ", f"REPLACE(REPLACE({text}, ' +', '+'), ' -', '-')"),
+            "duration": ("INTERVAL", f"TRANSLATE({text}, ',+', '')"),
+        }[kind]
+        time = f"COALESCE(TRY_CAST({column} AS {sql_type}), CAST({respelt} AS {sql_type}))"
+        return f"CAST(EPOCH_US({time}) AS DOUBLE)"
 
 
 DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgres": PostgreSQL(), "duckdb": DuckDB()}

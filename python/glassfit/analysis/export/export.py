@@ -7,18 +7,27 @@ from glassfit.analysis.export.columns import Columns
 from glassfit.analysis.export.dialects import DIALECTS
 from glassfit.analysis.export.expressions import total
 from glassfit.analysis.export.linear import linear_scores
+from glassfit.analysis.export.links import MEANS, softmax
 from glassfit.analysis.export.trees import tree_output
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.predictors import LinearPredictor, TablePredictor, TreePredictor
-from glassfit.base.protocol import check_exposure, class_position
+from glassfit.base.protocol import check_roles, class_position, roles_of
+from glassfit.data.roles import given_roles, with_remembered
 from glassfit.rules import one_of
 
 
-def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: str | None = None) -> str:
+def to_sql(
+    model: Any,
+    dialect: str = "sqlite",
+    *,
+    label: Any = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+) -> str:
     """One SQL expression for a model's prediction, or for a classifier's probability.
 
     It reads columns by their training names, and treats NULL, new labels and labels in another case
-    as the model does. Where the model would refuse a missing value, it gives NULL.
+    as the model does. Where the model would refuse a cell, it gives NULL.
 
     Parameters
     ----------
@@ -26,8 +35,8 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: 
     dialect : {"sqlite", "postgres", "duckdb"}, default "sqlite"
     label : class, optional
         The one whose probability is wanted. With two classes it is `pos_label` by default.
-    exposure : str, optional
-        For a model of rates, the column that turns them into counts.
+    exposure, offset : str, optional
+        For a model that was fitted with one, its column: by default the one that `fit` named.
 
     Returns
     -------
@@ -35,30 +44,32 @@ def to_sql(model: Any, dialect: str = "sqlite", *, label: Any = None, exposure: 
     """
     one_of(*DIALECTS).check("dialect", dialect)
     inner, _ = require_own(model, "to_sql")._predicting
-    position, columns = (
-        class_position(inner, label, required=True),
-        Columns(inner.schema_, DIALECTS[dialect]),
-    )
-    outputs = _outputs(inner, columns)
-    if exposure is not None:
-        check_exposure(model, exposure, refits=False)
-        if not isinstance(exposure, str):
-            raise TypeError(f"exposure must be the name of a column of the table, but it is {exposure!r}.")
-        return (
-            f"({columns.dialect.exp(outputs[0])} * {columns.dialect.number(columns.dialect.name(exposure))})"
-        )
-    if position is None:
-        return columns.dialect.exp(outputs[0]) if inner.predictor_.link == "log" else outputs[0]
-    one, is_binary = columns.dialect.literal(1), len(outputs) == 1
-    if inner.predictor_.link == "identity":
-        return [f"({one} - {outputs[0]})", outputs[0]][position] if is_binary else outputs[position]
-    scores = [columns.dialect.literal(0)] * is_binary + outputs
-    own = scores.pop(position)
-    # By differences, so that no score is large enough to spoil the ratio.
-    return f"({one} / {total([one, *(columns.dialect.exp(f'{other} - {own}') for other in scores)])})"
+    position, link = class_position(inner, label, required=True), inner.predictor_.link
+    columns = Columns(inner.schema_, DIALECTS[dialect])
+    scores, sql = _scores(inner, columns), columns.dialect
+    roles = _role_columns(model, exposure=exposure, offset=offset)
+    if "offset" in roles:
+        scores = [total([score, columns.number(roles["offset"])]) for score in scores]
+    factor = f" * {columns.amount(roles['exposure'])}" if "exposure" in roles else ""
+    if position is not None and link == "logit":
+        mean = softmax([sql.literal(0)] * (len(scores) == 1) + scores, position, sql)
+    elif position is not None and len(scores) > 1:
+        mean = MEANS[link](scores[position], factor, sql)
+    else:
+        mean = MEANS[link](scores[0], factor, sql)
+        mean = f"({sql.literal(1)} - {mean})" if position == 0 else mean
+    return columns.checked(mean)
 
 
-def _outputs(model: Estimator, columns: Columns) -> list[str]:
+def _role_columns(model: Any, **given: Any) -> dict[str, str]:
+    check_roles(model, given_roles(given), refits=False)
+    for role, column in given_roles(given).items():
+        if not isinstance(column, str):
+            raise TypeError(f"{role} must be the name of a column of the table, but it is {column!r}.")
+    return given_roles(with_remembered(roles_of(model), given))
+
+
+def _scores(model: Estimator, columns: Columns) -> list[str]:
     match model.predictor_:
         case LinearPredictor() as predictor:
             return linear_scores(predictor, columns)

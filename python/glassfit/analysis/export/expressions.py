@@ -5,18 +5,18 @@ and SQLite and DuckDB refuse an expression more than 1,000 deep, which a + b + c
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 _TERMS_IN_A_ROW = 32
 _NESTED_CASES = 6
 
 
-def total(terms: Sequence[str]) -> str:
+def total(terms: Sequence[str], operator: str = "+") -> str:
     while len(terms) > _TERMS_IN_A_ROW:
-        terms = [total(terms[at : at + _TERMS_IN_A_ROW]) for at in range(0, len(terms), _TERMS_IN_A_ROW)]
-    return terms[0] if len(terms) == 1 else "(" + "\n+ ".join(terms) + ")"
+        starts = range(0, len(terms), _TERMS_IN_A_ROW)
+        terms = [total(terms[at : at + _TERMS_IN_A_ROW], operator) for at in starts]
+    return terms[0] if len(terms) == 1 else "(" + f"\n{operator} ".join(terms) + ")"
 
 
 def case(branches: Sequence[tuple[str, str]], otherwise: str) -> str:
@@ -27,8 +27,7 @@ def case(branches: Sequence[tuple[str, str]], otherwise: str) -> str:
     return f"CASE {whens} ELSE {otherwise} END"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fork:
+class Fork(NamedTuple):
     """Rows that meet `condition` go to `branch`, and the others go on to `rest`.
 
     Only `branch` needs a CASE of its own, so it is the side that nests less. Then `nesting` is at
@@ -40,33 +39,34 @@ class Fork:
     rest: "Fork | str"
     nesting: int
 
-    @classmethod
-    def between(cls, *sides: "tuple[str, Fork | str]") -> Self:
-        """From two sides, each with the condition that leads there."""
-        (condition, branch), (_, rest) = sorted(sides, key=lambda side: _nesting(side[1]))
-        return cls(condition, branch, rest, max(_nesting(branch) + 1, _nesting(rest)))
 
-
-def _nesting(node: Fork | str) -> int:
-    return node.nesting if isinstance(node, Fork) else 0
+def fork(test: str, passed: Fork | str, failed: Fork | str, true: str) -> Fork:
+    """A row fails the test where that is NULL too. `true` is the dialect's word."""
+    first = passed.nesting if isinstance(passed, Fork) else 0
+    second = failed.nesting if isinstance(failed, Fork) else 0
+    if first <= second:
+        return Fork(test, passed, failed, second + (first == second))
+    return Fork(f"({test}) IS NOT {true}", failed, passed, first)
 
 
 def decision(root: Fork | str) -> str:
     """Where a tree would nest too far, each CASE takes several of its levels, joined by AND."""
-    levels_a_case = math.ceil(_nesting(root) / _NESTED_CASES)
+    if isinstance(root, str):
+        return root
+    levels_a_case, parts = math.ceil(root.nesting / _NESTED_CASES), ["CASE"]
 
-    def written(node: Fork | str) -> str:
-        *whens, (_, otherwise) = branches(node, [])
-        return case(whens, otherwise)
-
-    def branches(node: Fork | str, above: list[str]) -> Iterator[tuple[str, str]]:
-        while isinstance(node, Fork):
-            conditions = [*above, node.condition]
-            if len(conditions) < levels_a_case:
-                yield from branches(node.branch, conditions)
+    def write(node: Fork | str, above: str, levels_left: int) -> None:
+        """The branches of one CASE for the rows that meet `above`, which is empty or ends in AND."""
+        while not isinstance(node, str):
+            condition, branch, node, _ = node
+            if isinstance(branch, str):
+                parts.append(f" WHEN {above}{condition} THEN {branch}")
+            elif levels_left > 1:
+                write(branch, f"{above}{condition} AND ", levels_left - 1)
             else:
-                yield " AND ".join(conditions), written(node.branch)
-            node = node.rest
-        yield " AND ".join(above), node
+                parts.append(f" WHEN {above}{condition} THEN CASE")
+                write(branch, "", levels_a_case)
+        parts.append(f" WHEN {above.removesuffix(' AND ')} THEN {node}" if above else f" ELSE {node} END")
 
-    return written(root)
+    write(root, "", levels_a_case)
+    return "".join(parts)

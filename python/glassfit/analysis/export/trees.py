@@ -1,10 +1,12 @@
 """The outputs of a tree, a forest or a boosted model."""
 
+import math
+
 import numpy as np
 
 from glassfit import _core
 from glassfit.analysis.export.columns import Columns
-from glassfit.analysis.export.expressions import Fork, decision, total
+from glassfit.analysis.export.expressions import Fork, decision, fork, total
 from glassfit.models.trees.nodes import Nodes
 
 
@@ -23,27 +25,35 @@ def tree_output(ensemble: _core.TreeEnsemble, output: int, columns: Columns) -> 
 
 
 def _tree(nodes: Nodes, output: int, columns: Columns) -> str:
-    built: dict[int, Fork | str] = {}
-    for node, left in reversed(list(enumerate(nodes.left.tolist()))):
-        if left < 0:
-            built[node] = columns.dialect.literal(nodes.values[node, output])
+    literal, true = columns.dialect.literal, columns.dialect.true
+    lefts, gaps_left, values = (
+        nodes.left.tolist(),
+        nodes.missing_left.tolist(),
+        nodes.values[:, output].tolist(),
+    )
+    positions, thresholds = nodes.column.tolist(), nodes.threshold.tolist()
+    built: list[Fork | str] = [""] * len(lefts)
+    for node in reversed(range(len(lefts))):
+        if (left := lefts[node]) < 0:
+            built[node] = literal(values[node])
             continue
         # Missing cells and new labels go with whatever fails the test of the other side.
-        gaps_left = bool(nodes.missing_left[node])
-        test = _goes(nodes, node, columns, left=not gaps_left)
-        rest = f"({test}) IS NOT {columns.dialect.true}"
-        conditions = (rest, test) if gaps_left else (test, rest)
-        built[node] = Fork.between(*zip(conditions, (built.pop(left), built.pop(left + 1)), strict=True))
+        position, threshold, tests_right = positions[node], thresholds[node], gaps_left[node]
+        if (labels := columns.labels(position)) is not None:
+            test = columns.has_label(position, _codes(nodes, node, len(labels), right=tests_right))
+        elif math.isinf(threshold):
+            test = f"{columns.value(position)} IS NOT NULL" if tests_right != (threshold > 0) else "1 = 0"
+        else:
+            test = f"{columns.value(position)} {'>=' if tests_right else '<'} {literal(threshold)}"
+        built[node] = fork(test, built[left + tests_right], built[left + 1 - tests_right], true)
     return decision(built[0])
 
 
-def _goes(nodes: Nodes, node: int, columns: Columns, *, left: bool) -> str:
-    """True for the known cells that go to one side of a split."""
-    position, threshold = int(nodes.column[node]), nodes.threshold[node]
-    if (labels := columns.labels(position)) is not None:
-        return columns.has_label(
-            position, np.flatnonzero(nodes.goes_left(node, np.arange(len(labels))) == left)
-        )
-    if np.isinf(threshold):
-        return f"{columns.value(position)} IS NOT NULL" if left == (threshold > 0) else "1 = 0"
-    return f"{columns.value(position)} {'<' if left else '>='} {columns.dialect.literal(threshold)}"
+def _codes(nodes: Nodes, node: int, n_labels: int, *, right: bool) -> list[int]:
+    """The levels that go to one side of a split."""
+    if node not in nodes.level_sets:
+        return [code for code in range(n_labels) if (code >= nodes.threshold[node]) == right]
+    bits = np.unpackbits(
+        nodes.level_sets[node].astype("<u8").view(np.uint8), count=n_labels, bitorder="little"
+    )
+    return list((bits != right).nonzero()[0].tolist())
