@@ -71,6 +71,10 @@ impl TreeEnsemble {
         self.0.n_outputs()
     }
 
+    fn unused_levels(&self, n_levels: Vec<usize>) -> Vec<Vec<usize>> {
+        self.0.unused_levels(&n_levels)
+    }
+
     /// Rows × outputs, from the trees `start..stop`. The base counts where `start` is 0.
     #[pyo3(signature = (table, runner, start=0, stop=None))]
     fn predict<'py>(

@@ -9,7 +9,7 @@ const MOST_DEPTH: usize = 16;
 /// No fitted number comes near this, and no sum of numbers below it overflows.
 const LARGEST: f64 = 1e290;
 
-/// A model that can be saved. Its field names are part of the file format.
+/// A model that can be saved. Each field states its key in the file, with `#[serde(rename)]`.
 pub trait Saved: Serialize + DeserializeOwned {
     /// Verifies every index and size, so that no use of the model can panic or fail to end.
     fn check(&self) -> Result<()>;

@@ -82,12 +82,16 @@ impl Node {
 /// split's are their sum and weighted mean.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tree {
+    #[serde(rename = "n_outputs")]
     n_outputs: usize,
+    #[serde(rename = "nodes")]
     nodes: Vec<Node>,
+    #[serde(rename = "level_sets")]
     level_sets: Vec<u64>,
-    #[serde(serialize_with = "whole_as_integers")]
+    #[serde(rename = "covers", serialize_with = "whole_as_integers")]
     covers: Vec<f64>,
     /// Leaves × outputs.
+    #[serde(rename = "values")]
     values: Vec<f64>,
 }
 

@@ -16,8 +16,10 @@ const SAMPLED_ROWS: usize = 1 << 17;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Edges {
     /// Ascending. A cell is in one of the bins `0..=k` exactly when it is below threshold `k`.
+    #[serde(rename = "Thresholds")]
     Thresholds(Vec<f64>),
     /// This many unordered levels, each in the bin of its code.
+    #[serde(rename = "Levels")]
     Levels(u32),
 }
 

@@ -24,10 +24,14 @@ pub enum Solver {
 /// which is free of the noise of the last few batches.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Optimiser {
+    #[serde(rename = "position")]
     pub(super) position: Vec<f64>,
+    #[serde(rename = "steps")]
     pub(super) steps: u64,
     /// Running means of the gradient and of its square.
+    #[serde(rename = "first")]
     first: Vec<f64>,
+    #[serde(rename = "second")]
     second: Vec<f64>,
 }
 

@@ -17,7 +17,9 @@ use crate::{Result, ensure};
 /// A tree that adds to the outputs from `first_output` on: to all of them, or to one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Member {
+    #[serde(rename = "tree")]
     pub tree: Tree,
+    #[serde(rename = "first_output")]
     pub first_output: usize,
 }
 
@@ -30,9 +32,13 @@ impl From<Tree> for Member {
 /// outputs = base + scale · Σ trees.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TreeEnsemble {
+    #[serde(rename = "n_columns")]
     n_columns: usize,
+    #[serde(rename = "base")]
     base: Vec<f64>,
+    #[serde(rename = "scale")]
     scale: f64,
+    #[serde(rename = "members")]
     members: Vec<Member>,
     #[serde(skip)]
     derived: Derived,
@@ -121,6 +127,19 @@ impl TreeEnsemble {
             sums[*first_output..].iter_mut().zip(mean_values(tree)).for_each(|(sum, mean)| *sum += mean);
         }
         Ok((values, sums.iter().zip(&self.base).map(|(sum, base)| self.scale * sum + base).collect()))
+    }
+
+    /// For each column, those of its `n_levels` codes that every split sends the way of a missing value.
+    pub fn unused_levels(&self, n_levels: &[usize]) -> Vec<Vec<usize>> {
+        let mut unused: Vec<Vec<usize>> = n_levels.iter().map(|&count| (0..count).collect()).collect();
+        for Member { tree, .. } in &self.members {
+            for split in tree.nodes().iter().filter(|node| !node.is_leaf()) {
+                if let Some(codes) = unused.get_mut(split.column()) {
+                    codes.retain(|&code| tree.goes_left(split, code as f64) == split.missing_left());
+                }
+            }
+        }
+        unused
     }
 
     /// Fails unless `table` has the model's columns.

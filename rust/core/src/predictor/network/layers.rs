@@ -71,7 +71,9 @@ impl Layer {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Architecture {
     /// The inputs, the units of each hidden layer, and the scores.
+    #[serde(rename = "sizes")]
     pub sizes: Vec<usize>,
+    #[serde(rename = "activation")]
     pub activation: Activation,
 }
 

@@ -17,7 +17,9 @@ use product::Strided;
 /// Inside the network a value is (value − centre) / spread, or 0 where the spread is 0.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Scaling {
+    #[serde(rename = "centres")]
     pub centres: Vec<f64>,
+    #[serde(rename = "spreads")]
     pub spreads: Vec<f64>,
 }
 
@@ -47,9 +49,13 @@ pub(crate) fn all_finite(values: &[f64]) -> bool {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Network {
+    #[serde(rename = "architecture")]
     pub(crate) architecture: Architecture,
+    #[serde(rename = "parameters")]
     pub(crate) parameters: Vec<f64>,
+    #[serde(rename = "inputs")]
     pub(crate) inputs: Scaling,
+    #[serde(rename = "outputs")]
     pub(crate) outputs: Scaling,
 }
 
