@@ -6,7 +6,7 @@ import pytest
 
 from catalogue import each, fills_missing, make, mixed_table, output
 from glassfit import DataWarning
-from glassfit.models.linear import terms
+from glassfit.data import design as terms
 
 
 @each(fills_missing)

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 import glassfit as gf
 from catalogue import output
-from glassfit.large import bins, stations
+from glassfit.large import bins, dask_boosting
 from glassfit.large.cluster import DaskFrame
 
 dask = pytest.importorskip("dask")
@@ -82,11 +82,11 @@ def test_an_additive_model_is_that_from_files(client, fleet, write, assert_same)
 
 
 @pytest.mark.parametrize("weights", ["copies", "trust"])
-def test_boosting_with_weights_many_crews_and_one_of_no_weight(weights, client, fleet, monkeypatch):
+def test_boosting_with_weights_many_workers_and_one_of_no_weight(weights, client, fleet, monkeypatch):
     monkeypatch.setattr(
         DaskFrame, "by_worker", lambda frame, *work: [[each] for each in frame.started(*work)]
     )
-    monkeypatch.setattr(stations, "_ANSWERS_AT_ONCE", 2)
+    monkeypatch.setattr(dask_boosting, "_ANSWERS_AT_ONCE", 2)
     X, y, given = fleet[0], fleet[1]["cost"], fleet[1][weights].where(fleet[0].index >= 400, 0)
     model = gf.GradientBoostingRegressor(n_estimators=3, max_bins=30)
     on_cluster = gf.fit_large(model, spread(X, y, given), "cost", sample_weight=weights)
@@ -102,10 +102,12 @@ def test_boosting_with_weights_many_crews_and_one_of_no_weight(weights, client, 
         (gf.GradientBoostingRegressor("absolute_error", n_estimators=9), "cost"),
     ],
 )
-def test_boosting_of_one_block_is_that_in_memory(model, target, client, fleet, assert_same):
+def test_boosting_of_one_block_is_that_from_files(model, target, client, fleet, write, assert_same):
     X, y, weights = fleet[0], fleet[1][target], fleet[1]["trust"]
     on_cluster = gf.fit_large(model, spread(X, y, weights), target, sample_weight="trust")
-    assert_same(on_cluster, model.fit(X, y, weights))
+    assert_same(
+        on_cluster, gf.fit_large(model, write(X.join(y).join(weights)), target, sample_weight="trust")
+    )
 
 
 def test_boosted_quantiles_come_from_sketches(client, fleet):
@@ -139,7 +141,8 @@ def test_folds_stop_boosting_on_the_cluster(client, fleet):
 def test_a_splitter_sees_the_classes_and_the_rows_of_no_weight(client, fleet):
     X, y, weights = fleet[0], fleet[1]["failed"].sort_values(ignore_index=True), fleet[1]["copies"]
     model = gf.GradientBoostingClassifier(n_estimators=1, max_depth=1, early_stopping=True)
-    splits = list(StratifiedKFold(2).split(X, (y == "yes") & (weights > 0)))
+    # As in memory, the last row that counts stands in for each that does not.
+    splits = list(StratifiedKFold(2).split(X, y[weights > 0].to_numpy()[np.cumsum(weights > 0) - 1]))
     by_splitter, by_list = (
         gf.fit_large(model.set_params(cv=cv), spread(X, y, weights), "failed", sample_weight="copies")
         for cv in (StratifiedKFold(2), splits)
@@ -184,7 +187,7 @@ def test_an_interrupted_fit_leaves_the_workers_idle_and_empty(client, fleet, mon
             time.sleep(0.05)
 
     def result_unless_boosting(future):
-        if not future.key.startswith("boost"):
+        if not future.key.startswith("_fit"):
             return result(future)
         wait_until(lambda: (future.key, "executing") in states())
         raise KeyboardInterrupt
@@ -319,17 +322,21 @@ def test_a_worker_that_is_ended_in_a_pass_changes_nothing(model, fatal_pass, wor
 def test_a_worker_that_is_ended_in_mid_tree_changes_nothing(subsample, workers, fleet, monkeypatch):
     frame = spread(fleet[0], fleet[1]["state"])
     model = gf.GradientBoostingClassifier(n_estimators=3, max_depth=2, subsample=subsample)
-    expected, ask, trips = gf.fit_large(model, frame, "state"), stations.AtStations._ask, itertools.count()
+    expected, ask, trips = (
+        gf.fit_large(model, frame, "state"),
+        dask_boosting.DistributedRows._ask,
+        itertools.count(),
+    )
     client, ended = distributed.default_client(), []
 
     def end_a_worker_and_ask(self, reading, questions):
         if next(trips) == 9:
-            (holder, *_) = client.who_has(self.crews[:1])[self.crews[0].key]
+            (holder, *_) = client.who_has(self.workers[:1])[self.workers[0].key]
             ended.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(ended[0], signal.SIGKILL)
         return ask(self, reading, questions)
 
-    monkeypatch.setattr(stations.AtStations, "_ask", end_a_worker_and_ask)
+    monkeypatch.setattr(dask_boosting.DistributedRows, "_ask", end_a_worker_and_ask)
     found = gf.fit_large(model, frame, "state")
     assert ended[0] in workers
     pd.testing.assert_frame_equal(found.training_curve_, expected.training_curve_)

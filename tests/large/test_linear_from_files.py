@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 import glassfit as gf
-from glassfit.large import linear
+from glassfit.large import folds
 
 SQUARED_ERROR = [
     gf.LinearRegression(),
@@ -124,14 +124,15 @@ def test_a_selection_of_nothing(rng, write, assert_same):
 
 
 def test_very_many_rows_draw_their_folds_batch_by_batch(fleet, write, monkeypatch):
-    monkeypatch.setattr(linear, "MOST_DEALT_ROWS", 0)
+    monkeypatch.setattr(folds, "MOST_GATHERED_ROWS", 0)
     large, small = both(gf.LassoCV(), fleet, write, "cost")
     np.testing.assert_allclose(large.cv_table_["loss"], small.cv_table_["loss"], rtol=0.02)
 
 
-def test_folds_must_partition_the_rows(fleet, write):
-    with pytest.raises(ValueError, match="test each row once"):
-        both(gf.LassoCV(cv=TimeSeriesSplit()), fleet, write, "cost")
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(), ShuffleSplit(3, test_size=0.3, random_state=0)], ids=repr)
+@pytest.mark.parametrize("cls", [gf.LassoCV, gf.PrincipalComponentRegression])
+def test_folds_need_not_partition_the_rows(cls, cv, fleet, write, assert_same):
+    assert_same(*both(cls(cv=cv), fleet, write, "cost", sample_weight="copies"))
 
 
 def test_the_model_saves_and_takes_its_rows_again(fleet, write, tmp_path):

@@ -142,5 +142,5 @@ def test_mistakes_say_what_to_do(frame, write):
 def test_a_bad_target_weight_or_exposure_is_named(column, value, frame, write):
     frame = frame.assign(faults=2.0, copies=1.0, hours=3.0)
     frame.loc[700, column] = value
-    with pytest.raises(ValueError, match=f"part-2.parquet: Column '{column}': .* row 101"):
+    with pytest.raises(ValueError, match=f"part-2.parquet: .*'{column}'.* row 101"):
         gf.fit_large(gf.PoissonRegression(), write(frame), "faults", sample_weight="copies", exposure="hours")

@@ -1,9 +1,10 @@
 from glassfit.arrays import FloatArray, RowArray
 
 from ._data import Runner, Sample, Table
+from ._large import Statistics
 
 def fit_least_squares(
-    sample: Sample, has_intercept: bool, runner: Runner
+    sample: Sample | Statistics, has_intercept: bool, runner: Runner
 ) -> tuple[dict[str, FloatArray], float, float]: ...
 def independent_terms(sample: Sample, has_intercept: bool, runner: Runner) -> list[int]: ...
 def measure_collinearity(

@@ -5,12 +5,18 @@ from glassfit.arrays import FloatArray
 from glassfit.data.folds import Split
 
 from ._data import Runner, Sample
+from ._large import Statistics
 
 class Stepper:
     """Its arrays have a row for each set of columns: RSS, rank and held-out error."""
 
     def __init__(
-        self, sample: Sample, splits: Sequence[Split], widths: Sequence[int], intercept: bool, runner: Runner
+        self,
+        sample: Sample | Statistics,
+        splits: Sequence[Split],
+        widths: Sequence[int],
+        intercept: bool,
+        runner: Runner,
     ) -> None: ...
     def toggle(self, column: int) -> None: ...
     def current(self) -> FloatArray: ...
@@ -18,8 +24,8 @@ class Stepper:
     def candidates(self, columns: Sequence[int]) -> FloatArray: ...
 
 def best_subsets(
-    sample: Sample, splits: Sequence[Split], search: Mapping[str, object], runner: Runner
+    sample: Sample | Statistics, splits: Sequence[Split], search: Mapping[str, object], runner: Runner
 ) -> tuple[list[list[int]], FloatArray, bool, list[float]]: ...
 def principal_component_regression(
-    sample: Sample, splits: Sequence[Split], settings: Mapping[str, object], runner: Runner
+    sample: Sample | Statistics, splits: Sequence[Split], settings: Mapping[str, object], runner: Runner
 ) -> dict[str, Any]: ...

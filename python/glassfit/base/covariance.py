@@ -30,8 +30,7 @@ class SampleSize:
     @classmethod
     def of(cls, data: TrainingData, weight_type: str) -> Self:
         has_frequencies = data.has_whole_weights if weight_type == "auto" else weight_type == "frequency"
-        mean = float(np.average(data.target, weights=data.weights))
-        return cls(data.n_rows, data.total_weight, has_frequencies, mean)
+        return cls(data.n_rows, data.total_weight, has_frequencies, data.target_mean)
 
     @property
     def n(self) -> float:

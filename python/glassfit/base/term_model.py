@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, parameter
-from glassfit.data.design import Terms
+from glassfit.data.design import Design
 from glassfit.data.schema import UNKNOWN_LEVEL
 from glassfit.rules import one_of
 
@@ -26,7 +26,7 @@ class TermModel(Estimator):
     ----------
     term_names_ : list of str
         Such as ``age``, ``famhist[Present]`` and ``income is missing``.
-    terms_ : Terms
+    terms_ : Design
         Each term's column, level and training mean.
     """
 
@@ -36,10 +36,10 @@ class TermModel(Estimator):
     _newly_missing_rule: ClassVar[str] = "They are scored at the column's training mean."
 
     @cached_property
-    def terms_(self) -> Terms:
+    def terms_(self) -> Design:
         """A fit sets it before there is a predictor to hold it."""
         predictor: Any = self.predictor_
-        design: Terms = predictor.design
+        design: Design = predictor.design
         return design
 
     @property

@@ -4,17 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, IntArray
+from glassfit.arrays import FloatArray
 from glassfit.data import vectors
 from glassfit.data.codings import Coding, Levels
 from glassfit.data.containers import RawTable
 from glassfit.data.notes import Notes
+from glassfit.data.response import Response
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, note_left_out, refuse_extremes
 from glassfit.sections import section, stored
+
+#: Weights whose geometric mean is this near their mean are equal but for rounding.
+_EQUAL_WEIGHTS = 1e-12
 
 
 def blank_schema(names: tuple[str, ...] | None, codings: dict[int, Coding], n_columns: int) -> Schema:
@@ -30,161 +33,193 @@ class Batch:
     """Encoded rows, without those of weight 0."""
 
     raw: RawTable
+    schema: Schema
     table: _core.Table
-    target: FloatArray
-    weights: FloatArray | None
-    #: The logarithm of each row's exposure.
-    offsets: FloatArray | None = None
-
-    @classmethod
-    def of(cls, schema: Schema, raw: RawTable, y: pd.Series, weights: FloatArray | None, owner: str) -> Self:
-        return cls(raw, schema.encode(raw, owner=owner), vectors.numeric_target(y), weights)
-
-    def sample(self, table: _core.Table) -> _core.Sample:
-        return _core.Sample(table, self.target, self.weights)
+    response: Response
+    runner: _core.Runner
 
 
 @section("batches.totals")
-class Census:
+class ColumnTotals:
     """Counts and sums of rows, which merge."""
 
+    #: With the profile of these rows, and the shares of their labels.
+    schema: Schema = stored("schema")
     n_rows: int = stored("n_rows")
     total_weight: float = stored("total_weight", check=lambda totals: totals.total_weight > 0)
     #: Σ ln weight.
     log_weight: float = stored("log_weight")
     is_weighted: bool = stored("is_weighted")
     has_whole_weights: bool = stored("has_whole_weights")
-    profile: Profile = stored("profile")
-    #: By column: the weight of its missing cells, and the relative error of its storage.
-    missing_weights: FloatArray = stored("missing_weights", shape="columns")
+    target_mean: float = stored("target_mean")
+    target_variance: float = stored("target_variance")
+    #: By column: the share of the weight that its missing cells have, and the relative error of its storage.
+    missing_shares: FloatArray = stored("missing_shares", shape="columns")
     precisions: FloatArray = stored("precisions", shape="columns")
-    #: By column of labels: the weight of each.
-    level_weights: dict[int, FloatArray] = stored("level_weights")
 
     @classmethod
-    def of(cls, batch: Batch, schema: Schema, runner: _core.Runner) -> Self:
-        table, weights = batch.table, batch.weights
-        profile = Profile(**table.profile(weights, runner))
-        refuse_infinite(schema, table, profile, batch.raw)
-        refuse_extremes(replace(schema, profile=profile))
-        missing_weights, level_weights = np.zeros(table.n_columns), {}
-        for j in np.flatnonzero(profile.n_missing).tolist():
-            missing_weights[j] = np.bincount(np.isnan(table.column(j)), weights)[1]
-        for j, coding in schema.codings.items():
+    def of(cls, batch: Batch) -> Self:
+        table, weights, codings = batch.table, batch.response.weights, dict(batch.schema.codings)
+        for j, coding in codings.items():
             if isinstance(coding, Levels):
                 codes = np.nan_to_num(table.column(j), nan=len(coding.labels)).astype(np.intp)
-                level_weights[j] = np.bincount(codes, weights, len(coding.labels) + 1)[:-1].astype(np.float64)
+                sums = np.bincount(codes, weights, len(coding.labels) + 1)[:-1]
+                codings[j] = replace(coding, shares=sums / (sums.sum() or 1))
+        schema = Schema(batch.schema.given_names, codings, Profile(**table.profile(weights, batch.runner)))
+        refuse_infinite(schema, table, schema.profile, batch.raw)
+        refuse_extremes(schema)
+        rows = TrainingData(schema, table, batch.response, 0, batch.runner, Notes(), batch.raw, None)
         return cls(
-            table.n_rows,
-            float(table.n_rows if weights is None else weights.sum()),
-            0.0 if weights is None else float(np.log(weights).sum()),
-            weights is not None and bool((weights != 1).any()),
+            schema,
+            rows.n_rows,
+            rows.total_weight,
+            rows.log_weight,
+            rows.is_weighted,
             weights is None or vectors.are_counts(weights),
-            profile,
-            missing_weights,
+            rows.target_mean,
+            rows.target_variance,
+            rows.missing_shares,
             np.array(table.precisions),
-            level_weights,
         )
 
-    def merge(self, other: Self) -> Self:
-        ours, theirs = self.profile, other.profile
-        own_weights, added_weights = self._present_weights, other._present_weights
-        share = added_weights / np.maximum(own_weights + added_weights, np.finfo(float).tiny)
-        gap = theirs.mean - ours.mean
-        variance = (1 - share) * (ours.deviation**2 + share * gap**2) + share * theirs.deviation**2
-        profile = Profile(
-            ours.n_missing + theirs.n_missing,
-            np.minimum(ours.min, theirs.min),
-            np.maximum(ours.max, theirs.max),
-            ours.mean + gap * share,
-            np.sqrt(variance),
-            ours.is_whole & theirs.is_whole,
-        )
+    def merge(self, later: Self) -> Self:
+        """`later` may know more labels, and the kind of a column that was missing in all these rows."""
+        ours, theirs, codings = self.schema.profile, later.schema.profile, dict(later.schema.codings)
+        added_weights, total_weight = later._present_weights, self.total_weight + later.total_weight
+        share = added_weights / np.maximum(self._present_weights + added_weights, np.finfo(float).tiny)
+        mean, variance = _pooled((ours.mean, ours.deviation**2), (theirs.mean, theirs.deviation**2), share)
+        low, high = np.minimum(ours.min, theirs.min), np.maximum(ours.max, theirs.max)
+        for j, levels in codings.items():
+            if (
+                isinstance(levels, Levels)
+                and isinstance(earlier := self.schema.coding(j), Levels)
+                and earlier.labels
+            ):
+                known = dict(zip(earlier.labels, earlier.shares.tolist(), strict=True))
+                shares = np.array([known.get(label, 0.0) for label in levels.labels])
+                shares = (1 - share[j]) * shares + share[j] * levels.shares
+                codings[j] = replace(levels, shares=shares)
+                if levels.labels != earlier.labels:
+                    # Codes have changed their meaning.
+                    codes = np.arange(len(shares))
+                    low[j], high[j], mean[j] = 0, codes[-1], (shares * codes).sum()
+                    variance[j] = (shares * (codes - mean[j]) ** 2).sum()
+        n_missing, is_whole = ours.n_missing + theirs.n_missing, ours.is_whole & theirs.is_whole
+        added = later.total_weight / total_weight
         return type(self)(
-            self.n_rows + other.n_rows,
-            self.total_weight + other.total_weight,
-            self.log_weight + other.log_weight,
-            self.is_weighted or other.is_weighted,
-            self.has_whole_weights and other.has_whole_weights,
-            profile,
-            self.missing_weights + other.missing_weights,
-            np.maximum(self.precisions, other.precisions),
-            {j: weights + other.level_weights[j] for j, weights in self.level_weights.items()},
+            Schema(
+                self.schema.given_names,
+                codings,
+                Profile(n_missing, low, high, mean, np.sqrt(variance), is_whole),
+            ),
+            self.n_rows + later.n_rows,
+            total_weight,
+            self.log_weight + later.log_weight,
+            self.is_weighted or later.is_weighted,
+            self.has_whole_weights and later.has_whole_weights,
+            *_pooled(
+                (self.target_mean, self.target_variance), (later.target_mean, later.target_variance), added
+            ),
+            self.missing_shares + (later.missing_shares - self.missing_shares) * added,
+            np.maximum(self.precisions, later.precisions),
         )
 
-    def recoded(self, position: int, codes: IntArray, n_levels: int) -> Self:
-        """For a column that has gained labels; `codes` are the new ones of its earlier labels."""
-        weights = np.bincount(codes, self.level_weights[position], n_levels).astype(np.float64)
-        shares, every = weights / weights.sum(), np.arange(n_levels)
-        mean = shares @ every
-        found = {
-            "min": codes.min(),
-            "max": codes.max(),
-            "mean": mean,
-            "deviation": np.sqrt(shares @ (every - mean) ** 2),
-        }
-        is_changed = np.arange(len(self.precisions)) == position
-        fields: dict[str, Any] = {
-            name: np.where(is_changed, value, getattr(self.profile, name)) for name, value in found.items()
-        }
-        level_weights = self.level_weights | {position: weights}
-        return replace(self, profile=replace(self.profile, **fields), level_weights=level_weights)
-
-    def suits(self, schema: Schema) -> bool:
-        shapes = {j: c.shares.shape for j, c in schema.codings.items() if isinstance(c, Levels)}
-        return shapes == {j: weights.shape for j, weights in self.level_weights.items()}
-
-    def complete(self, schema: Schema) -> Schema:
-        """`schema` with what these rows hold."""
-        codings = dict(schema.codings)
-        for j, weights in self.level_weights.items():
-            levels = codings[j]
-            assert isinstance(levels, Levels)
-            codings[j] = replace(levels, shares=weights / (weights.sum() or 1))
-        return Schema(schema.given_names, codings, self.profile)
-
-    def notes(self, n_given: int, on_columns: list[str]) -> Notes:
-        notes = Notes()
-        note_left_out(notes, n_given - self.n_rows)
-        notes.sentences += on_columns
-        return notes
-
-    @property
-    def missing_shares(self) -> FloatArray:
-        return self.missing_weights / self.total_weight
+    def with_relative_weights(self) -> Self:
+        """As for weights of mean 1."""
+        log_weight = self.log_weight - self.n_rows * float(np.log(self.total_weight / self.n_rows))
+        is_weighted = log_weight < -_EQUAL_WEIGHTS * self.n_rows
+        return replace(
+            self,
+            total_weight=float(self.n_rows),
+            log_weight=log_weight if is_weighted else 0.0,
+            is_weighted=is_weighted,
+            has_whole_weights=not is_weighted,
+        )
 
     @property
     def _present_weights(self) -> FloatArray:
-        is_empty = self.profile.n_missing == self.n_rows
-        return np.where(is_empty, 0.0, self.total_weight - self.missing_weights)
+        is_empty = self.schema.profile.n_missing == self.n_rows
+        return np.where(is_empty, 0.0, self.total_weight * (1 - self.missing_shares))
+
+
+def _pooled(first: tuple[Any, Any], second: tuple[Any, Any], share: Any) -> tuple[Any, Any]:
+    """The mean and variance of two parts, of which the second has this share of the weight."""
+    gap = second[0] - first[0]
+    return first[0] + gap * share, (1 - share) * (first[1] + share * gap**2) + share * second[1]
 
 
 @dataclass(frozen=True, eq=False)
-class StandIns(TrainingData):
-    """A few weighted rows in place of many. Every count is that of the real rows."""
+class FitReading:
+    """How a fit reads its batches, and what it has to say of their columns."""
 
-    census: Census
+    #: With the target's name and classes, and the roles.
+    no_rows: Response
+    keeps_weight_scale: bool
+    seed: int
+    column_notes: list[str]
+
+    @property
+    def has_relative_weights(self) -> bool:
+        return not (self.keeps_weight_scale or self.no_rows.has_frequency_weights)
+
+    def training_data(
+        self,
+        schema: Schema,
+        table: _core.Table,
+        response: Response,
+        n_rows: int,
+        n_given: int,
+        runner: _core.Runner,
+    ) -> TrainingData:
+        """`n_given` counts the rows of weight 0 too."""
+        notes = Notes()
+        note_left_out(notes, n_given - n_rows)
+        notes.sentences += self.column_notes
+        given = RawTable([], n_given, schema.given_names)
+        return TrainingData(schema, table, response, self.seed, runner, notes, given, None)
+
+
+@dataclass(frozen=True, eq=False)
+class BatchData(TrainingData):
+    """The totals of rows that are not held. `table` and `response` have no rows."""
+
+    totals: ColumnTotals
+
+    @classmethod
+    def of(cls, totals: ColumnTotals, reading: FitReading, n_given: int, runner: _core.Runner) -> Self:
+        totals = totals.with_relative_weights() if reading.has_relative_weights else totals
+        table = _core.Table.dense(0, [np.zeros((0, totals.schema.n_columns))])
+        data = reading.training_data(totals.schema, table, reading.no_rows, totals.n_rows, n_given, runner)
+        return cls(**vars(data), totals=totals)
 
     @property
     def n_rows(self) -> int:
-        return self.census.n_rows
+        return self.totals.n_rows
 
     @property
     def total_weight(self) -> float:
-        return self.census.total_weight
+        return self.totals.total_weight
 
     @property
     def log_weight(self) -> float:
-        return self.census.log_weight
+        return self.totals.log_weight
 
     @property
     def is_weighted(self) -> bool:
-        return self.census.is_weighted
+        return self.totals.is_weighted
 
     @property
     def has_whole_weights(self) -> bool:
-        return self.census.has_whole_weights
+        return not self.is_weighted or (self.response.has_frequency_weights and self.totals.has_whole_weights)
+
+    @property
+    def target_mean(self) -> float:
+        return self.totals.target_mean
+
+    @property
+    def target_variance(self) -> float:
+        return self.totals.target_variance
 
     @property
     def missing_shares(self) -> FloatArray:
-        return self.census.missing_shares
+        return self.totals.missing_shares

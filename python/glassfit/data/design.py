@@ -1,21 +1,21 @@
-"""The terms of a linear model: the user's columns in treatment coding."""
+"""The terms of a linear model, learnt from a table: its columns in treatment coding."""
 
 from collections.abc import Iterator
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
-from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.codings import Dates, Durations, Label, LeftOut, Levels
 from glassfit.data.containers import matrix_view
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted
 from glassfit.sections import section, stored
 
-#: In `Terms.levels`: the column's own value, and whether it is missing.
+#: In `Design.levels`: the column's own value, and whether it is missing.
 VALUE, IS_MISSING = -1, -2
 #: Each level of a view costs a pass over the rows, so with more terms than both of these they are stored.
 _MANY_TERMS, _MANY_FOR_A_COLUMN = 1000, 10
@@ -23,8 +23,48 @@ _MANY_TERMS, _MANY_FOR_A_COLUMN = 1000, 10
 _MOST_FILLED_CELLS = 2**24
 
 
+@dataclass(frozen=True)
+class _OfColumn:
+    column: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that the term is computed from."""
+        return (self.column,)
+
+
+@dataclass(frozen=True)
+class Value(_OfColumn):
+    """A column's number."""
+
+    def __str__(self) -> str:
+        return self.column
+
+
+@dataclass(frozen=True)
+class Indicator(_OfColumn):
+    """1 where a column has this label."""
+
+    label: Label
+
+    def __str__(self) -> str:
+        return f"{self.column}[{self.label}]"
+
+
+@dataclass(frozen=True)
+class IsMissing(_OfColumn):
+    """1 where a column has no value."""
+
+    def __str__(self) -> str:
+        return f"{self.column} is missing"
+
+
+#: How a term is computed from the user's columns. It is the same in any design that has the term.
+Expression: TypeAlias = Value | Indicator | IsMissing
+
+
 @section("design")
-class Terms:
+class Design:
     """One entry a term. The terms of a column are neighbours."""
 
     #: The position of the term's column.
@@ -34,15 +74,6 @@ class Terms:
     #: Weighted training means, which also stand in for missing cells and new labels.
     means: FloatArray = stored("means", shape="terms")
     fills_missing: bool = stored("fills_missing")
-
-    @classmethod
-    def learn(cls, data: TrainingData, *, fills_missing: bool, has_intercept: bool = True) -> Self:
-        whole = _coded_whole(data.schema, has_intercept)
-        if data.schema.codings or data.schema.profile.n_missing.any():
-            _add_notes(data, whole)
-        return cls.of(
-            data.schema, data.missing_shares, fills_missing=fills_missing, has_intercept=has_intercept
-        )
 
     @classmethod
     def of(
@@ -72,22 +103,19 @@ class Terms:
             for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
         )
 
+    def take(self, terms: IntArray) -> Self:
+        return replace(self, owners=self.owners[terms], levels=self.levels[terms], means=self.means[terms])
+
+    def expressions(self, schema: Schema) -> list[Expression]:
+        pairs = zip(self.owners.tolist(), self.levels.tolist(), strict=True)
+        return [_expression(schema, j, level) for j, level in pairs]
+
     def names(self, schema: Schema) -> list[str]:
         """``age``, ``famhist[Present]``, ``income is missing``."""
-        return [
-            _name(schema, j, level)
-            for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
-        ]
+        return list(map(str, self.expressions(schema)))
 
     def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
         """The design matrix of an encoded table, without an intercept. Only very many levels are copied."""
-        if table.holds_terms:
-            is_coded_whole = (self.levels == 0).any()
-            return (
-                self._with_first_level(table)
-                if is_coded_whole
-                else table.terms([(term, "plain") for term in range(len(self))])
-            )
         is_wide = len(self) > max(_MANY_TERMS, _MANY_FOR_A_COLUMN * schema.n_columns)
         if is_wide and _filled_cells(table, schema) <= _MOST_FILLED_CELLS:
             blocks = [self._stored(table, schema, j) for j in np.unique(self.owners).tolist()]
@@ -115,14 +143,6 @@ class Terms:
         gaps = np.isnan(cells)
         both = np.column_stack([np.where(gaps, self.means[own][0], cells), gaps])
         return sparse.csc_array(both[:, : own.sum()])
-
-    def _with_first_level(self, terms: _core.Table) -> _core.Table:
-        """Condensed rows lack the first level's term, which is what the other levels leave of 1."""
-        first = int(np.argmax(self.levels == 0))
-        n_others = int(((self.owners == self.owners[first]) & (self.levels > 0)).sum())
-        cells = np.column_stack([terms.column(j) for j in range(terms.n_columns)])[:, : len(self) - 1]
-        cells = np.insert(cells, first, 1 - cells[:, first : first + n_others].sum(axis=1), axis=1)
-        return _core.Table.dense(len(cells), [cells]).as_terms(np.insert(terms.precisions, first, 0).tolist())
 
 
 def with_intercept(names: list[str]) -> list[str]:
@@ -158,11 +178,11 @@ def _terms_of(
         yield IS_MISSING, missing_share
 
 
-def _name(schema: Schema, position: int, level: int) -> str:
+def _expression(schema: Schema, position: int, level: int) -> Expression:
     name, coding = schema.name(position), schema.coding(position)
     if level == IS_MISSING:
-        return f"{name} is missing"
-    return f"{name}[{coding.labels[level]}]" if isinstance(coding, Levels) else name
+        return IsMissing(name)
+    return Indicator(name, coding.labels[level]) if isinstance(coding, Levels) else Value(name)
 
 
 def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntArray) -> object:
@@ -177,17 +197,17 @@ def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntAr
     return {"filled": mean} if gaps[position] else "plain"
 
 
-def _add_notes(data: TrainingData, whole: int | None) -> None:
-    schema = data.schema
+def coding_notes(schema: Schema, *, has_intercept: bool) -> Iterator[str]:
+    whole = _coded_whole(schema, has_intercept)
     levelled = {
         schema.name(j): c.labels for j, c in schema.codings.items() if isinstance(c, Levels) and j != whole
     }
     if baselines := [f"{name} = {labels[0]}" for name, labels in levelled.items() if len(labels) > 1]:
-        data.notes.add(f"Each level is compared with its column's first: {joined(baselines)}.")
+        yield f"Each level is compared with its column's first: {joined(baselines)}."
     if single := [name for name, labels in levelled.items() if len(labels) == 1]:
-        data.notes.add(f"With only one label, {quoted(single)} can explain nothing.")
+        yield f"With only one label, {quoted(single)} can explain nothing."
     if timed := [schema.name(j) for j, c in schema.codings.items() if isinstance(c, Dates | Durations)]:
-        data.notes.add(f"The effect of {quoted(timed)} is for one day; dates count from 1970-01-01.")
+        yield f"The effect of {quoted(timed)} is for one day; dates count from 1970-01-01."
     if len(gaps := np.flatnonzero(schema.profile.n_missing)):
         where = schema.describe_missing(schema.profile.n_missing, gaps)
-        data.notes.add(f"Missing values in {where} were filled with the mean and got an 'is missing' term.")
+        yield f"Missing values in {where} were filled with the mean and got an 'is missing' term."

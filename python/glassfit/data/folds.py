@@ -222,16 +222,6 @@ def _split(train: AnyArray, test: AnyArray) -> Split:
     return np.flatnonzero(train).astype(np.uint32), np.flatnonzero(test).astype(np.uint32)
 
 
-def deal_folds(n_rows: int, n_folds: int, seed: int, strata: FloatArray | None) -> RowArray:
-    """Deals the shuffled rows out class by class, which works however rare a class is."""
-    order = np.random.default_rng(seed).permutation(n_rows)
-    if strata is not None:
-        order = order[np.argsort(strata[order], kind="stable")]
-    fold_of = np.empty(n_rows, dtype=np.uint32)
-    fold_of[order] = np.arange(n_rows, dtype=np.uint32) % n_folds
-    return fold_of
-
-
 def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Split]:
     """A splitter's or a list's splits of the user's rows, renumbered to the `kept` ones."""
     n_rows = len(target)

@@ -13,6 +13,7 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLik
 from glassfit.data import vectors
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
+from glassfit.data.design import Design, coding_notes
 from glassfit.data.folds import FoldMaker, Split, splits_of_folds
 from glassfit.data.inference import Learnt, learn_column
 from glassfit.data.notes import Notes
@@ -109,6 +110,28 @@ class TrainingData:
             shares[j] = np.average(np.isnan(self.table.column(j)), weights=self.weights)
         return shares
 
+    @property
+    def target_mean(self) -> float:
+        return float(np.average(self.target, weights=self.weights))
+
+    @property
+    def target_variance(self) -> float:
+        """With divisor n. It is exactly 0 for a constant."""
+        gaps = self.target - self.target[0]
+        gaps -= np.average(gaps, weights=self.weights)
+        return float(np.average(gaps * gaps, weights=self.weights))
+
+    def learn_design(self, *, fills_missing: bool, has_intercept: bool = True) -> Design:
+        """The terms of the columns, whose coding goes into the notes."""
+        self.notes.sentences += coding_notes(self.schema, has_intercept=has_intercept)
+        return Design.of(
+            self.schema, self.missing_shares, fills_missing=fills_missing, has_intercept=has_intercept
+        )
+
+    def terms(self, design: Design) -> _core.Sample | _core.Statistics:
+        """What a squared-error fit of `design` learns from."""
+        return self.sample(design.view(self.table, self.schema, self.runner))
+
     def sample(self, table: _core.Table | None = None) -> _core.Sample:
         """The target and weights with the columns, or with a view of them such as a model's terms."""
         return _core.Sample(table or self.table, self.target, self.weights)
@@ -126,14 +149,18 @@ class TrainingData:
         spread[self.kept] = values
         return spread
 
+    @property
+    def columns(self) -> Iterable[AnyArray]:
+        """Those that tell rows apart."""
+        return Columns(self.schema, self.table.column)
+
     @cached_property
     def fold_maker(self) -> FoldMaker:
         is_kept = None if self.kept is None else np.bincount(self.kept, minlength=self.given.n_rows) > 0
         response = self.response
         # One group or one period says nothing of how to split.
         groups, time = (None if v is None or not np.ptp(v) else v for v in (response.groups, response.time))
-        columns = Columns(self.schema, self.table.column)
-        return FoldMaker(replace(response, groups=groups, time=time), columns, self.seed, is_kept)
+        return FoldMaker(replace(response, groups=groups, time=time), self.columns, self.seed, is_kept)
 
     def folds(self, cv: Any) -> list[Split]:
         """The splits of whole rows that `cv` stands for; none if there are too few rows."""
@@ -170,11 +197,11 @@ def read_training_data(
 ) -> TrainingData:
     """Weights get a mean of 1, unless they are frequencies or the model `keeps_weight_scale`."""
     whole, notes = read_table(X), Notes()
-    _refuse_empty(whole)
+    refuse_empty(whole)
     response, kept = Response.read_counted(
         whole, y, has_classes=has_classes, weight_type=weight_type, sample_weight=sample_weight, **roles
     )
-    _refuse_empty(given := without_roles(whole, response.columns))
+    refuse_empty(given := without_roles(whole, response.columns))
     note_left_out(notes, given.n_rows - len(response))
     relative = response.with_relative_weights()
     response, classes = response if keeps_weight_scale else relative, response.classes
@@ -183,9 +210,7 @@ def read_training_data(
             f"y has {len(classes):,} classes in {len(response):,} rows, too few rows to learn each. To "
             "predict a number, use a regressor."
         )
-    if response.exposure is not None:
-        problem = f"{response.describe('exposure')} is 0"
-        response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
+    refuse_no_exposure(response)
     raw = given if kept is None else given.take_rows(kept)
     marks = _marks_among(categorical_features, whole, given)
     schema, table = learn_schema(raw, marks, relative.weights, notes, runner)
@@ -201,26 +226,16 @@ def _marks_among(categorical_features: Any, whole: RawTable, predictors: RawTabl
     return list({whole.names[j] for j in marked_columns(categorical_features, whole)} & set(predictors.names))
 
 
-def _refuse_empty(raw: RawTable) -> None:
+def refuse_empty(raw: RawTable) -> None:
     if 0 in (shape := (raw.n_rows, raw.n_columns)):
         empty = "sample" if raw.n_rows == 0 else "feature"
         raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
 
 
-def read_rows(
-    raw: RawTable, y: VectorLike, sample_weight: VectorLike
-) -> tuple[RawTable, pd.Series, FloatArray | None, IntArray | None]:
-    """The rows that count, their target and weights, and their positions unless they are all."""
-    _refuse_empty(raw)
-    if y is None:
-        raise ValueError("The model requires y to be passed, but the target y is None.")
-    series = vectors.read_vector(y, "y", raw.n_rows, raw.index)
-    weights, kept = vectors.read_weights(sample_weight, raw.n_rows, raw.index), None
-    if weights is not None and not weights.all():
-        kept = np.flatnonzero(weights)
-        raw, series, weights = raw.take_rows(kept), series.iloc[kept], weights[kept]
-        weights = None if (weights == 1).all() else weights
-    return raw, series, weights, kept
+def refuse_no_exposure(response: Response) -> None:
+    if response.exposure is not None:
+        problem = f"{response.describe('exposure')} is 0"
+        response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
 
 
 def note_left_out(notes: Notes, n_rows: int) -> None:

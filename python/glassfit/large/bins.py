@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,8 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
-from glassfit.data.batches import Batch, Census
-from glassfit.data.schema import Schema, level_counts
+from glassfit.data.batches import Batch, ColumnTotals
+from glassfit.data.schema import level_counts
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
 
@@ -22,28 +23,7 @@ BYTE_BINS = 255
 _BLOCK_BYTES = 1 << 28
 _SAMPLED_ROWS = 1 << 17
 #: A column that has too many values for a bin each nearly always shows it in this many cells.
-_GLANCE = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Coded:
-    """Some rows' bins, with their target and weights."""
-
-    columns: list[AnyArray]
-    target: FloatArray
-    weights: FloatArray | None
-
-    @classmethod
-    def joined(cls, partitions: Sequence[list[Self]]) -> Self:
-        parts = [coded for found in partitions for coded in found]
-        columns = [np.concatenate(cells) for cells in zip(*(part.columns for part in parts), strict=True)]
-        weights = [part.weights for part in parts if part.weights is not None]
-        target = np.concatenate([part.target for part in parts])
-        return cls(columns, target, np.concatenate(weights) if weights else None)
-
-    def take(self, rows: AnyArray) -> Self:
-        weights = None if self.weights is None else self.weights[rows]
-        return type(self)([cells[rows] for cells in self.columns], self.target[rows], weights)
+_FIRST_CELLS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,27 +33,26 @@ class Bins:
     level_counts: list[int]
 
     @classmethod
-    def place(cls, rows: Rows, max_bins: int) -> tuple[Self, Census]:
+    def place(cls, rows: Rows, max_bins: int) -> tuple[Self, ColumnTotals]:
         share = _SAMPLED_ROWS / max(rows.source.n_rows, 1)
-        seen = reduce(_Glimpse.merge, rows.each(partial(_Glimpse.of, rows.schema, share)))
+        found = reduce(_BinSample.merge, rows.each(partial(_BinSample.of, share)))
         counts, by_column = level_counts(rows.schema.codings, rows.schema.n_columns), {}
-        for j, few in enumerate(seen.few_values):
+        for j, few in enumerate(found.few_values):
             if few is not None and (counts[j] or len(few) <= max_bins):
                 by_column[j] = few, np.array(_core.cut_values(few, np.ones(len(few)), BYTE_BINS))
             elif not counts[j]:
-                values, weights = np.concatenate([sample[j] for sample in seen.samples], axis=1)
+                values, weights = np.concatenate([sample[j] for sample in found.samples], axis=1)
                 thresholds = np.array(_core.cut_values(values, weights, min(max_bins, BYTE_BINS)))
-                by_column[j] = _centres(values, thresholds, seen.census.profile.min[j]), thresholds
-        return cls(by_column, counts), seen.census
+                by_column[j] = _centres(values, thresholds, found.totals.schema.profile.min[j]), thresholds
+        return cls(by_column, counts), found.totals
 
-    def code(self, batch: Batch, part: Part) -> Coded:
+    def code(self, batch: Batch, part: Part) -> list[AnyArray]:
         table, thresholds = batch.table, [cuts.tolist() for _, cuts in self.by_column.values()]
         narrow = table.terms([(j, "plain") for j in self.by_column])
         codes = dict(zip(self.by_column, _core.bin_rows(narrow, thresholds, part.runner), strict=True))
-        columns = [
+        return [
             codes[j] if j in codes else table.column(j).astype(np.float32) for j in range(table.n_columns)
         ]
-        return Coded(columns, batch.target, batch.weights)
 
     def n_blocks(self, n_rows: int) -> int:
         return math.ceil(n_rows * (len(self.level_counts) + 16) / _BLOCK_BYTES)
@@ -91,32 +70,37 @@ class Bins:
 
 
 @dataclass(frozen=True, eq=False)
-class _Glimpse:
+class _BinSample:
     """What batches show of where the bins should lie."""
 
-    census: Census
+    totals: ColumnTotals
     #: By batch and column: sampled values in order, over their weights. No row can be read from them.
     samples: list[list[FloatArray]]
     #: By column, its distinct values while each can have a bin.
     few_values: list[FloatArray | None]
 
     @classmethod
-    def of(cls, schema: Schema, share: float, batch: Batch, part: Part) -> Self:
+    def of(cls, share: float, batch: Batch, part: Part) -> Self:
         # The sample only places the bins, so its seed is fixed.
-        rows = np.flatnonzero(np.random.default_rng(part.number).random(len(batch.target)) < share)
-        weights = np.ones(len(rows)) if batch.weights is None else batch.weights[rows]
+        rows = np.flatnonzero(np.random.default_rng(part.number).random(batch.table.n_rows) < share)
+        weights = np.ones(len(rows)) if batch.response.weights is None else batch.response.weights[rows]
         sample, few_values = [], []
-        for j in range(schema.n_columns):
+        for j in range(batch.table.n_columns):
             cells = batch.table.column(j)
             order = np.argsort(cells[rows])
             sample.append(np.stack([cells[rows[order]], weights[order]]))
-            few_values.append(None if _few(cells[:_GLANCE]) is None else _few(cells))
-        return cls(Census.of(batch, schema, part.runner), [sample], few_values)
+            few_values.append(None if _few(cells[:_FIRST_CELLS]) is None else _few(cells))
+        return cls(ColumnTotals.of(batch), [sample], few_values)
 
     def merge(self, other: Self) -> Self:
         pairs = zip(self.few_values, other.few_values, strict=True)
         few_values = [None if a is None or b is None else _few(np.append(a, b)) for a, b in pairs]
-        return type(self)(self.census.merge(other.census), self.samples + other.samples, few_values)
+        return type(self)(self.totals.merge(other.totals), self.samples + other.samples, few_values)
+
+
+def joined_columns(partitions: Sequence[Sequence[list[AnyArray]]]) -> list[AnyArray]:
+    """Of the results of tasks, each a list of batches."""
+    return [np.concatenate(cells) for cells in zip(*chain.from_iterable(partitions), strict=True)]
 
 
 def _centres(sample: FloatArray, thresholds: FloatArray, least: float) -> FloatArray:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import RowArray
+from glassfit.arrays import AnyArray
 from glassfit.data.files.cells import refuse_repeats
 from glassfit.large.source import Part
 from glassfit.messages import quoted
@@ -66,23 +66,23 @@ class DaskFrame:
         return _compute(_delayed(self._partitions, lambda _: len))
 
     def each(
-        self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
+        self, task: Callable[[Part], T], names: Sequence[str], marks: AnyArray | None = None
     ) -> Iterator[T]:
-        listed = partial(_listed, task)
+        in_list = partial(listed, task)
         if self.client is None:
-            results: Iterable[list[T]] = _compute(self._tasks(listed, names, marks))
+            results: Iterable[list[T]] = _compute(self._tasks(in_list, names, marks))
         else:
-            results = self.in_turn(self.started(listed, names, marks))
+            results = self.in_turn(self.started(in_list, names, marks))
         return chain.from_iterable(results)
 
     def started(
-        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None = None
+        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: AnyArray | None = None
     ) -> list[Any]:
         """Futures of each partition's results, which stay on the workers."""
         return self._owned(list(self.client.compute(self._tasks(task, names, marks))))
 
     def by_worker(
-        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None
+        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: AnyArray | None
     ) -> Iterable[list[Any]]:
         """As `started`, in groups that each finished on one worker."""
         from distributed import wait
@@ -102,7 +102,7 @@ class DaskFrame:
             self.report(n_planned - len(futures), n_planned)
 
     def _tasks(
-        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: RowArray | None
+        self, task: Callable[[Part], list[T]], names: Sequence[str], marks: AnyArray | None
     ) -> list[Any]:
         spans = [] if marks is None else list(pairwise(accumulate(self._lengths, initial=0)))
 
@@ -133,7 +133,7 @@ def worker_runner(n_threads: int | None = None) -> _core.Runner:
     return _core.Runner(n_threads or worker.state.nthreads, end_if_unwanted)
 
 
-def _listed(task: Callable[[Part], T], part: Part) -> list[T]:
+def listed(task: Callable[[Part], T], part: Part) -> list[T]:
     return [task(part)]
 
 
@@ -141,7 +141,7 @@ def _run(
     task: Callable[[Part], list[T]],
     names: Sequence[str],
     number: int,
-    marks: RowArray | None,
+    marks: AnyArray | None,
     frame: pd.DataFrame,
 ) -> list[T]:
     columns = {str(name): column for name, column in frame.items() if str(name) in names}

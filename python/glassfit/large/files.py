@@ -9,7 +9,7 @@ from typing import IO, TypeVar
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import RowArray
+from glassfit.arrays import AnyArray
 from glassfit.data.files import Table
 from glassfit.data.files.spellings import Spelling
 from glassfit.large.source import Part
@@ -42,7 +42,7 @@ class Files:
             self.numeric &= {name for name in spellings if frame[name].dtype.kind in "iuf"}
 
     def each(
-        self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
+        self, task: Callable[[Part], T], names: Sequence[str], marks: AnyArray | None = None
     ) -> Iterator[T]:
         start = 0
         for number, (source, frame) in enumerate(self._frames(names)):

@@ -8,39 +8,35 @@ from typing import Any, TypeAlias, TypeVar
 from sklearn.base import clone
 
 from glassfit import _core
-from glassfit.base.estimator import Estimator, as_seed
-from glassfit.data.codings import Levels
+from glassfit.base.estimator import Estimator
+from glassfit.base.families import FAMILIES, Family
+from glassfit.data.design import has_fixed_terms
 from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import find_files
-from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
-from glassfit.large.binned import binned
-from glassfit.large.bins import BYTE_BINS
+from glassfit.large.bins import BYTE_BINS, Bins
 from glassfit.large.cluster import DaskFrame, column_names
+from glassfit.large.dask_boosting import DistributedRows
+from glassfit.large.dask_forests import DistributedForest
 from glassfit.large.files import as_source
-from glassfit.large.linear import condense, in_passes
-from glassfit.large.mapped import mapped
-from glassfit.large.rows import Roles, Rows
+from glassfit.large.gathering import binned, fit_on_worker, mapped
+from glassfit.large.linear import summed
+from glassfit.large.rows import Roles, Rows, refuse_roles
 from glassfit.large.source import Source, is_dask_frame
-from glassfit.large.stations import at_stations
-from glassfit.large.stretches import Spread
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
-from glassfit.models.boosting.estimators import LOG_LOSSES
 from glassfit.models.linear.base import LinearModel, LinearRegressor
 from glassfit.models.linear.generalised import PoissonRegression
 from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.models.linear.incremental import IncrementalRegressor
+from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.penalised.base import ValidatedModel
-from glassfit.models.linear.selection import StepwiseSelector
+from glassfit.models.linear.selection import BestSubsetRegression, StepwiseSelector
 from glassfit.models.trees.forests import Forest
 
 Model = TypeVar("Model", bound=Estimator)
 Report: TypeAlias = Callable[[int, int], None]
-
-#: A pass multiplies every pair of terms. With more, a penalised fit does better to store the rows.
-_MOST_PENALISED_TERMS = 1000
+Fit: TypeAlias = Callable[[TrainingData], None]
 
 
 def fit_large(
@@ -51,12 +47,16 @@ def fit_large(
     columns: Any = None,
     sample_weight: str | None = None,
     exposure: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
+    groups: str | None = None,
+    time: str | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Model:
     """A copy of `estimator`, fitted to rows that need not fit in memory.
 
-    Least squares with or without a penalty, its cross-validation and selection, and logistic
-    and Poisson regression give the answer that `fit` would. Boosting, forests and additive models
+    Least squares with or without a penalty, its cross-validation and selection, and generalised
+    linear models give the answer that `fit` would. Boosting, forests and additive models
     learn from all rows, cut into at most 255 bins a column.
 
     Parameters
@@ -68,18 +68,21 @@ def fit_large(
         The column to predict.
     columns : list of str, optional
         The predictors; by default every column without another role.
-    sample_weight, exposure : str, optional
+    sample_weight, exposure, offset, trials, groups, time : str, optional
         The columns that hold those arguments of `fit`.
     reading : dict, optional
         How the files are written, where they leave it open: `encoding`, `separator`, `header_line`,
         `skip_lines`, `decimal`, `date_order`, `first_year`, `missing_values` and `numeric`.
     """
     refuse_unsupported(estimator)
-    if exposure is not None and not isinstance(estimator, PoissonRegression):
-        raise ValueError(f"exposure is for PoissonRegression, not {type(estimator).__name__}.")
-    roles_among = partial(
-        Roles.among, columns=columns, target=target, sample_weight=sample_weight, exposure=exposure
-    )
+    roles: dict[str, Any] = {
+        "exposure": exposure,
+        "offset": offset,
+        "trials": trials,
+        "groups": groups,
+        "time": time,
+    }
+    roles_among = partial(Roles.among, columns=columns, target=target, sample_weight=sample_weight, **roles)
     model: Model = clone(estimator)
     return fit_source(
         model, partial(_opened, model, source, Reading.of(**reading or {}), target, roles_among)
@@ -105,61 +108,65 @@ def fit_source(
     model: Model, opened: Callable[[Report], AbstractContextManager[tuple[Source, Roles]]]
 ) -> Model:
     """Fits `model` in place. A failure leaves it as it was."""
-    options: dict[str, Any] = {}
+    fits: list[Fit] = []
 
     def read(report: Report) -> TrainingData:
         source, roles = cleanup.enter_context(opened(report))
-        rows = Rows.settle(
-            source,
-            roles,
-            model._marked_categories,
-            has_classes=model._has_classes,
-            has_log_link=_has_log_link(model),
+        refuse_roles(model, roles.named)
+        data, fit = _prepare(
+            model, Rows.settle(source, roles, model, _family_of(model), _core.Runner(model.n_jobs, report))
         )
-        seed, runner = as_seed(model.random_state), _core.Runner(model.n_jobs, report)
-        data, further = _gathered(model, rows, seed, runner)
-        options.update(further)
+        fits.append(fit)
         return data
 
     with ExitStack() as cleanup, model._fitting_to(read) as data:
-        model._fit(data, **options)
+        fits[0](data)
     return model
 
 
-def _gathered(
-    model: Estimator, rows: Rows, seed: int, runner: _core.Runner
-) -> tuple[TrainingData, dict[str, Any]]:
-    """The data of the model's `_fit`, and its further arguments."""
-    if isinstance(model, LinearRegressor | StepwiseSelector) and not isinstance(model, GeneralisedModel):
-        seen = condense(rows, _folds_needed(model), seed)
-        if isinstance(model, IncrementalRegressor):
-            model.seen_ = seen
-        return seen.data(runner), {}
-    if isinstance(model, LinearModel):
-        if isinstance(model, GeneralisedModel) and (model.alpha == 0 or _is_narrow(rows.schema)):
-            passes, offsets = in_passes(rows, runner, has_intercept=bool(model.fit_intercept))
-            return passes, {} if offsets is None else {"offsets": offsets}
-        data, offsets = mapped(rows, seed, runner)
-        return data, {} if offsets is None else {"offsets": offsets}
-    frame, max_bins = rows.source, int(getattr(model, "max_bins", BYTE_BINS))
-    if isinstance(frame, DaskFrame) and frame.client is not None:
-        if isinstance(model, GradientBoosting):
-            cv = model.cv if model._wants_folds else None
-            stations = at_stations(rows, frame, max_bins, cv, seed, runner)
-            return stations.data, {"rows": stations}
+def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
+    """What the model learns from, and the function that fits it to that."""
+    if isinstance(model, LinearModel | StepwiseSelector):
+        data = _linear_data(model, rows)
+        if isinstance(model, PoissonRegression):
+            return data, partial(model._fit, offsets=data.response.score_offsets)
+        return data, model._fit
+    bins, totals = Bins.place(rows, int(getattr(model, "max_bins", BYTE_BINS)))
+    if isinstance(frame := rows.source, DaskFrame) and frame.client is not None:
         if isinstance(model, Forest):
-            spread = Spread.of(rows, frame, seed, runner)
-            return spread.data, {"grow": spread.grow}
-    return binned(rows, max_bins, seed, runner), {}
+            forest = DistributedForest.of(rows, frame, bins, totals)
+            return forest.data, partial(model._fit, grow=forest.grow)
+        if bins.n_blocks(totals.n_rows) == 1:
+            return rows.batch_data(totals), partial(fit_on_worker, model, rows, frame, bins)
+        if isinstance(model, GradientBoosting):
+            boosted = DistributedRows.of(model, rows, frame, bins, totals)
+            return boosted.data, partial(model._fit, rows=boosted)
+    return binned(rows, bins, totals), model._fit
 
 
-def _has_log_link(model: Estimator) -> bool:
-    return isinstance(model, PoissonRegression) or getattr(model, "loss", None) in LOG_LOSSES
+def _linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingData:
+    """Sums where they give the fit; otherwise all rows."""
+    fitted = model._given if isinstance(model, StepwiseSelector) else model
+    if isinstance(fitted, GeneralisedModel) or not isinstance(fitted, LinearRegressor):
+        return mapped(rows)
+    selects = isinstance(model, StepwiseSelector | BestSubsetRegression)
+    has_robust_errors = (selects or isinstance(model, LinearRegression)) and rows.is_ordered
+    if has_robust_errors or (
+        selects and not has_fixed_terms(rows.schema, has_intercept=fitted.fit_intercept)
+    ):
+        return mapped(rows)
+    data = summed(rows, _folds_needed(model))
+    if isinstance(model, IncrementalRegressor):
+        model.seen_ = PartialFitState(
+            data.statistics, data.target_name, data.given.n_rows, rows.encoder.reading.column_notes
+        )
+    # A search among more terms than rows looks at the rows, which are then fewer than their sums.
+    return mapped(rows) if selects and 2 * len(data.statistics.design) > data.n_rows else data
 
 
-def _is_narrow(schema: Schema) -> bool:
-    n_levels = sum(len(coding.labels) for coding in schema.codings.values() if isinstance(coding, Levels))
-    return schema.n_columns + n_levels <= _MOST_PENALISED_TERMS
+def _family_of(model: Estimator) -> Family | None:
+    name = "poisson" if isinstance(model, PoissonRegression) else getattr(model, "loss", "")
+    return Family.of(name) if name in FAMILIES else None
 
 
 def _folds_needed(model: Any) -> Any:

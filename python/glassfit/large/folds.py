@@ -1,52 +1,150 @@
-"""The fold of every row of a source, as marks for a pass."""
+"""The folds of rows in batches: those that the same rows would have in memory."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial, reduce
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from glassfit.arrays import FloatArray, RowArray
-from glassfit.data.folds import FoldMaker, given_splits
-from glassfit.data.response import Response
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.data.batches import Batch, ColumnTotals
+from glassfit.data.folds import Split, splits_of_folds
+from glassfit.data.repeats import Columns
+from glassfit.data.schema import Schema
+from glassfit.data.training import TrainingData
+from glassfit.large.gathering import mapped_matrix
 from glassfit.large.rows import Encoder, Rows
 from glassfit.large.source import Part
 
-#: Up to this many rows are dealt into folds all at once, as in memory, at 20 bytes a row.
-MOST_DEALT_ROWS = 20_000_000
+#: Beyond this many rows, each finds its fold by itself.
+MOST_GATHERED_ROWS = 20_000_000
+#: Rows that occur more often in one batch repeat by nature, and are no copies.
+_MOST_COPIES = 4
 
 
-def dealt_folds(rows: Rows, n_folds: int, seed: int) -> RowArray:
-    kept, fold_of = rows.kept(), np.zeros(rows.source.n_rows, np.uint32)
-    counted = slice(None) if kept is None else kept
-    fold_of[counted] = FoldMaker(Response(_given_target(rows)[counted]), [], seed).assign(n_folds)[0]
-    return fold_of
+class _SourceColumns:
+    """The columns that tell rows apart. Each takes a pass, once it is asked for."""
+
+    def __init__(self, rows: Rows, schema: Schema | None) -> None:
+        self._rows, self._schema, self._read = rows, schema, cache(self._fetch)
+
+    def __iter__(self) -> Iterator[AnyArray]:
+        self._schema = self._schema or reduce(ColumnTotals.merge, self._rows.each(_totals)).schema
+        return iter(Columns(self._schema, self._read))
+
+    def _fetch(self, position: int) -> FloatArray:
+        encoder = self._rows.encoder
+        names = list(filter(None, [encoder.roles.predictors[position], encoder.roles.weight]))
+        parts = list(self._rows.source.each(partial(_column, encoder, position), names))
+        stored: FloatArray = mapped_matrix(1, sum(map(len, parts)))[0]
+        return np.concatenate(parts, out=stored)
 
 
-def _given_target(rows: Rows) -> FloatArray:
-    """As a splitter sees it in memory, with 0 in the rows of weight 0."""
-    target, kept = np.zeros(rows.source.n_rows), rows.kept()
-    parts = rows.source.each(
-        partial(_target, rows.encoder), rows.encoder.roles.others, np.zeros(len(target), np.uint32)
-    )
-    target[slice(None) if kept is None else kept] = np.concatenate([np.zeros(0), *parts])
-    return target
+def _totals(batch: Batch, part: Part) -> ColumnTotals:
+    return ColumnTotals.of(batch)
 
 
-def _target(encoder: Encoder, part: Part) -> FloatArray:
-    y = encoder.roles.counted(part)[0].columns[encoder.roles.target]
-    return encoder.target(y) if len(y) else np.zeros(0)
+def _column(encoder: Encoder, position: int, part: Part) -> AnyArray:
+    cells = encoder.roles.counted(part).columns[encoder.roles.predictors[position]]
+    return encoder.schema.encode_column(cells, position) if len(cells) else np.zeros(0)
 
 
-def given_folds(rows: Rows, cv: Any) -> RowArray:
-    n_rows = rows.source.n_rows
-    target = _given_target(rows) if hasattr(cv, "split") else np.zeros(n_rows)
-    splits, fold_of = given_splits(cv, target, None), np.zeros(n_rows, np.uint32)
-    sides = [*splits, [test for _, test in splits]]
-    if not all((np.bincount(np.concatenate(side), minlength=n_rows) == 1).all() for side in sides):
-        raise ValueError(
-            "fit_large needs a cv whose folds test each row once and train on all others: a number of "
-            "folds, or KFold, say."
+@dataclass(frozen=True, eq=False)
+class ResponseData(TrainingData):
+    """The responses of all rows, whose columns stay in the source. `table` has only their shape."""
+
+    source_columns: _SourceColumns
+
+    @classmethod
+    def of(cls, rows: Rows, schema: Schema | None = None) -> Self:
+        """`schema` saves a pass if it has the columns' profile."""
+        cells = list(rows.role_cells())
+        if not cells:
+            raise ValueError("The source has no rows.")
+        data = rows.encoder.training_data(schema or rows.schema, _core.Table.dense(0, []), cells, rows.runner)
+        table = _core.Table.dense(data.n_rows, [np.broadcast_to(0.0, (data.n_rows, rows.schema.n_columns))])
+        return cls(**vars(replace(data, table=table)), source_columns=_SourceColumns(rows, schema))
+
+    @property
+    def columns(self) -> _SourceColumns:
+        return self.source_columns
+
+    def marks(self, values: AnyArray) -> AnyArray:
+        """Values of the rows that count, for a pass over all."""
+        if self.kept is None:
+            return values
+        marks = np.zeros((self.given.n_rows, *values.shape[1:]), values.dtype)
+        marks[self.kept] = values
+        return marks
+
+
+@dataclass(frozen=True, eq=False)
+class BatchFolds:
+    """Splits of parts. A part is the rows that are on the same side of every split."""
+
+    splits: list[Split]
+    #: Given, if each row finds its part by itself.
+    seed: int | None = None
+
+    @property
+    def is_partition(self) -> bool:
+        """Whether split k tests part k, and trains on all others."""
+        folds = splits_of_folds(np.arange(len(self.splits)), len(self.splits))
+        return [list(map(list, split)) for split in self.splits] == [
+            list(map(list, split)) for split in folds
+        ]
+
+    def parts_of(self, batch: Batch, part: Part) -> AnyArray | None:
+        """As `SufficientStatistics.of` takes them."""
+        return part.marks if self.seed is None else hashed_parts(batch, part, len(self.splits), self.seed)
+
+    def splits_among(self, parts: list[int]) -> list[Split]:
+        """The splits, renumbered for the ascending `parts` that have rows."""
+        sides = (
+            [np.searchsorted(parts, side[np.isin(side, parts)]).astype(np.uint32) for side in split]
+            for split in self.splits
         )
-    for fold, (_, test) in enumerate(splits):
-        fold_of[test] = fold
-    return fold_of
+        return [(train, test) for train, test in sides if len(train) and len(test)]
+
+
+def hashed_parts(batch: Batch, part: Part, n_parts: int, seed: int) -> IntArray:
+    """A part for each row as if at random, but the same for its copies in any batch."""
+    hashes = np.full(batch.table.n_rows, seed, np.uint64)
+    for cells in [batch.response.target, *map(batch.table.column, range(batch.table.n_columns))]:
+        # Adding 0 makes −0 the same as 0.
+        hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(cells + 0.0))
+    codes = pd.factorize(hashes)[0]
+    drawn = np.random.default_rng([seed, part.number]).integers(n_parts, size=len(codes))
+    return np.where(np.bincount(codes)[codes] > _MOST_COPIES, drawn, (hashes % n_parts).astype(np.intp))
+
+
+def plan_folds(
+    rows: Rows, cv: Any, schema: Schema | None = None, *, divides_rows: bool = True
+) -> tuple[BatchFolds, AnyArray | None]:
+    """With the marks of a pass. If it `divides_rows`, a table of counts shares each among the folds."""
+    is_number = isinstance(cv, int | np.integer)
+    if cv is None:
+        return BatchFolds([]), None
+    if is_number and not rows.is_ordered and rows.source.n_rows > MOST_GATHERED_ROWS:
+        return BatchFolds(splits_of_folds(np.arange(cv), cv), rows.encoder.reading.seed), None
+    data = ResponseData.of(rows, schema)
+    if is_number and divides_rows and (shares := data.fold_maker.held_out_shares(cv)) is not None:
+        return BatchFolds(splits_of_folds(np.arange(len(shares)), len(shares))), data.marks(shares.T)
+    splits, parts = data.folds(cv), np.zeros(data.n_rows, np.intp)
+    for side in (side for split in splits for side in split):
+        times = np.bincount(side, minlength=data.n_rows)
+        parts = pd.factorize(parts * (times.max() + 1) + times, sort=True)[0]
+    members = np.empty(parts.max() + 1, np.intp)
+    members[parts] = np.arange(data.n_rows)
+
+    def in_parts(side: AnyArray) -> AnyArray:
+        return np.repeat(
+            np.arange(len(members), dtype=np.uint32), np.bincount(side, minlength=data.n_rows)[members]
+        )
+
+    return BatchFolds([(in_parts(train), in_parts(test)) for train, test in splits]), data.marks(
+        parts.astype(np.uint32)
+    )

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from glassfit.arrays import IntArray, TableLike, VectorLike
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
-from glassfit.large.packed import PackedFits
+from glassfit.large.group_statistics import GroupStatistics
 from glassfit.messages import suggestion
 from glassfit.progress import steps
 from glassfit.sections import is_fitted_model, section, stored
@@ -72,7 +72,7 @@ class Fits:
 
     #: The groups, which `joined` sorts, with one index for each column that names them.
     levels: list[pd.Index] = stored("levels", check=lambda fits: fits._covers_its_groups())
-    packed: PackedFits | None = stored("packed", default=None)
+    packed: GroupStatistics | None = stored("packed", default=None)
     models: dict[int, Any] = stored(
         "models", default_factory=dict, check=lambda fits: all(map(is_fitted_model, fits.models.values()))
     )
@@ -93,7 +93,7 @@ class Fits:
         members = np.empty(len(index), np.intp)
         members[groups] = np.arange(len(groups))
         levels = [pd.Index(column.iloc[members]) for column in labels]
-        packed = PackedFits.of(model, read_table(X), y, groups, len(index)) if weights is None else None
+        packed = GroupStatistics.of(model, read_table(X), y, groups, len(index)) if weights is None else None
         fits, remains = cls(levels, packed), np.ones(len(index), bool)
         if packed is not None:
             remains[packed.positions] = False
@@ -127,7 +127,7 @@ class Fits:
             for name in ("models", "sizes", "failures", "warnings")
         )
         packs = [part.packed for part in parts if part.packed]
-        packed = PackedFits.joined(packs, [new for part, new in pairs if part.packed]) if packs else None
+        packed = GroupStatistics.joined(packs, [new for part, new in pairs if part.packed]) if packs else None
         levels = map(index.get_level_values, range(index.nlevels))
         return cls([pd.Index(np.asarray(level), name=level.name) for level in levels], packed, *by_group)
 

@@ -208,7 +208,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         fits = self.fits_
         if fits.packed is None or position in fits.models:
             return fits.models[position]
-        return fits.packed.unpack(self.estimator, fits.places[position])
+        return fits.packed.model(self.estimator, fits.places[position])
 
 
 def _measures(model: Any) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The first pass, which settles what each column is, and the encoded batches of later ones."""
 
+import inspect
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -11,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.base.estimator import Estimator, as_seed
+from glassfit.base.families import Family
 from glassfit.data import vectors
-from glassfit.data.batches import Batch, Census, blank_schema
+from glassfit.data.batches import Batch, BatchData, ColumnTotals, FitReading, blank_schema
 from glassfit.data.codings import (
     DATE_TYPES,
     DURATION_TYPES,
@@ -23,20 +26,22 @@ from glassfit.data.codings import (
     content_type,
     factorize,
 )
-from glassfit.data.containers import RawTable
+from glassfit.data.containers import RawTable, read_table
 from glassfit.data.inference import NUMBER_TYPES, learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
+from glassfit.data.roles import given_roles, read_role
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData, marked_columns, refuse_only_identifiers
+from glassfit.data.training import TrainingData, marked_columns, refuse_no_exposure, refuse_only_identifiers
 from glassfit.large.source import Part, Source
-from glassfit.messages import suggestion
-from glassfit.models.linear.counts import log_exposure
+from glassfit.messages import ParameterError, suggestion
 
 T = TypeVar("T")
 
 #: A column's labels are counted until there are more than this.
 MOST_LABELS = 100_000
+#: The roles that say which rows belong together or come first.
+ORDERING_ROLES = frozenset({"groups", "time"})
 
 
 @contextmanager
@@ -48,36 +53,47 @@ def _in_column(name: str) -> Iterator[None]:
         raise ValueError(f"Column {name!r}: {error}") from None
 
 
+def refuse_roles(model: Any, roles: Iterable[str]) -> None:
+    """Those that the model's `fit` does not take."""
+    taken = inspect.signature(model.fit).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+        for role in (role for role in roles if role not in taken):
+            raise ParameterError(role, f"is not for {type(model).__name__}, whose fit does not take it.")
+
+
 @dataclass(frozen=True)
 class Roles:
     """The names of the columns that a fit reads."""
 
     predictors: tuple[str, ...]
     target: str
-    weight: str | None
-    exposure: str | None
+    #: By further argument of `fit`.
+    named: dict[str, str]
 
     @classmethod
-    def among(cls, names: tuple[str, ...], columns: Any, **others: str | None) -> Self:
-        """`others` are `target`, `sample_weight` and `exposure`."""
+    def among(cls, names: tuple[str, ...], columns: Any, target: str, **roles: Any) -> Self:
         listed = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
-        named = [(role, name) for role, name in others.items() if name is not None or role == "target"]
-        for role, name in [*named, *(("columns", name) for name in listed)]:
+        named = given_roles(roles)
+        for role, name in [("target", target), *named.items(), *(("columns", name) for name in listed)]:
             if not isinstance(name, str):
                 raise TypeError(f"{role} takes the name of a column, but it is a {type(name).__name__}.")
             if name not in names:
                 raise ValueError(f"{role} names {name!r}, which is not a column.{suggestion(name, names)}")
-        used = [name for _, name in named]
+        used = [target, *dict.fromkeys(named.values())]
         if repeated := [name for name, count in Counter(used + listed).items() if count > 1]:
             raise ValueError(f"Column {repeated[0]!r} is named twice. Give each column one role.")
         predictors = tuple(name for name in (names if columns is None else listed) if name not in used)
         if not predictors:
-            raise ValueError(f"There is no column to predict {others['target']!r} from.")
-        return cls(predictors, str(others["target"]), others["sample_weight"], others["exposure"])
+            raise ValueError(f"There is no column to predict {target!r} from.")
+        return cls(predictors, target, named)
+
+    @property
+    def weight(self) -> str | None:
+        return self.named.get("sample_weight")
 
     @property
     def others(self) -> list[str]:
-        return [name for name in (self.target, self.weight, self.exposure) if name is not None]
+        return [self.target, *dict.fromkeys(self.named.values())]
 
     def marked(self, categorical_features: Any) -> set[int]:
         return marked_columns(
@@ -85,20 +101,14 @@ class Roles:
         )
 
     def weights(self, part: Part) -> FloatArray:
-        with _in_column(name := str(self.weight)):
-            return vectors.non_negative_numbers(part.columns[name], "sample_weight")
+        return read_role(part.columns[str(self.weight)], "sample_weight", self.weight)
 
-    def counted(self, part: Part) -> tuple[Part, FloatArray | None]:
-        """The part without its rows of weight 0, and the weights of the others."""
-        if self.weight is None:
-            return part, None
-        weights = self.weights(part)
-        if (kept := weights > 0).all():
-            return part, weights
+    def counted(self, part: Part) -> Part:
+        """Without its rows of weight 0."""
+        if self.weight is None or (kept := self.weights(part) > 0).all():
+            return part
         columns = {name: cells[kept] for name, cells in part.columns.items()}
-        return replace(
-            part, columns=columns, marks=None if part.marks is None else part.marks[kept]
-        ), weights[kept]
+        return replace(part, columns=columns, marks=None if part.marks is None else part.marks[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,13 +154,9 @@ class Labels:
         return coding
 
 
-def _counts(roles: Roles, part: Part) -> AnyArray:
-    return roles.weights(part) > 0
-
-
-def _labels(roles: Roles, marks: dict[str, bool], part: Part) -> dict[str, Labels]:
-    part, weights = roles.counted(part)
-    copies = None if weights is None else np.where(weights % 1 == 0, weights, 1.0)
+def _labels(roles: Roles, marks: dict[str, bool], are_copies: bool, part: Part) -> dict[str, Labels]:
+    part = roles.counted(part)
+    copies = np.ceil(roles.weights(part)) if are_copies and roles.weight else None
     return {name: Labels.of(part.columns[name], name, copies, marked=mark) for name, mark in marks.items()}
 
 
@@ -160,74 +166,106 @@ class Encoder:
 
     roles: Roles
     schema: Schema
-    classes: AnyArray | None
-    #: Whether the model takes the logarithm of the target's mean.
-    has_log_link: bool
+    reading: FitReading
+    #: It refuses rows while their file is known.
+    family: Family | None
 
-    def target(self, y: pd.Series) -> FloatArray:
-        with _in_column(self.roles.target):
-            if self.classes is not None:
-                return vectors.positions_in(y, self.classes)
-            if self.has_log_link:
-                vectors.non_negative_numbers(y, "y")
-            return vectors.numeric_target(y)
+    def role_cells(self, part: Part) -> pd.DataFrame:
+        """The columns of the roles, and the target as numbers: 0 in a row of weight 0."""
+        roles, classes = self.roles, self.reading.no_rows.classes
+        y = part.columns[roles.target]
+        target, counts = np.zeros(len(y)), slice(None) if roles.weight is None else roles.weights(part) > 0
+        if len(y := y.iloc[counts]):
+            with _in_column(roles.target):
+                target[counts] = (
+                    vectors.numeric_target(y) if classes is None else vectors.positions_in(y, classes)
+                )
+        cells = {name: part.columns[name].array for name in roles.others} | {roles.target: target}
+        return pd.DataFrame(cells, part.columns[roles.target].index, copy=False)
+
+    def response(self, cells: pd.DataFrame, roles: dict[str, str]) -> tuple[Response, IntArray | None]:
+        """Of `role_cells`, with the positions of the rows that count unless they are all."""
+        response, kept = Response.read_counted(
+            read_table(cells), cells[self.roles.target], has_classes=False, **roles
+        )
+        refuse_no_exposure(response)
+        like = self.reading.no_rows
+        return replace(response, classes=like.classes, has_frequency_weights=like.has_frequency_weights), kept
+
+    def training_data(
+        self, schema: Schema, table: _core.Table, role_cells: Iterable[pd.DataFrame], runner: _core.Runner
+    ) -> TrainingData:
+        """Of all rows, which `table` holds without those of weight 0."""
+        response, kept = self.response(cells := pd.concat(role_cells), self.roles.named)
+        response = response.with_relative_weights() if self.reading.has_relative_weights else response
+        data = self.reading.training_data(schema, table, response, len(response), len(cells), runner)
+        return replace(data, kept=kept)
 
     def run(self, task: Callable[[Batch, Part], T], part: Part) -> list[T]:
-        roles = self.roles
-        part, weights = roles.counted(part)
+        roles, part = self.roles, self.roles.counted(part)
         y = part.columns[roles.target]
         if not len(y):
             return []
         # A column that is left out is not read, and any cells will do for it.
-        cells = [part.columns.get(name, y) for name in roles.predictors]
-        raw, target, offsets = RawTable(cells, len(y), roles.predictors, y.index), self.target(y), None
-        if roles.exposure is not None:
-            with _in_column(roles.exposure):
-                offsets = log_exposure(part.columns[roles.exposure])
-        batch = Batch(raw, self.schema.encode(raw, owner="the model"), target, weights, offsets)
-        return [task(batch, part)]
+        raw = RawTable(
+            [part.columns.get(name, y) for name in roles.predictors], len(y), roles.predictors, y.index
+        )
+        # The codes of groups and times would differ from batch to batch.
+        amounts = {role: name for role, name in roles.named.items() if role not in ORDERING_ROLES}
+        response, _ = self.response(self.role_cells(part), amounts)
+        if self.family is not None:
+            self.family.read(response)
+        table = self.schema.encode(raw, owner="the model")
+        return [task(Batch(raw, self.schema, table, response, part.runner), part)]
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     source: Source
     encoder: Encoder
-    column_notes: list[str]
+    runner: _core.Runner
 
     @classmethod
     def settle(
-        cls, source: Source, roles: Roles, categorical_features: Any, *, has_classes: bool, has_log_link: bool
+        cls, source: Source, roles: Roles, model: Estimator, family: Family | None, runner: _core.Runner
     ) -> Self:
         """Reads only the columns that are not numbers."""
-        names, notes = roles.predictors, Notes()
-        marked = roles.marked(categorical_features)
+        names, notes, are_copies = roles.predictors, Notes(), model.weight_type == "frequency"
+        marked = roles.marked(model._marked_categories)
         marks = {
             name: j in marked for j, name in enumerate(names) if j in marked or name not in source.numeric
         }
-        marks |= {roles.target: True} if has_classes else {}
+        marks |= {roles.target: True} if model._has_classes else {}
         found: dict[str, Labels] = {name: Labels(Counter()) for name in marks}
         if marks:
-            parts = source.each(partial(_labels, roles, marks), [*marks, *filter(None, [roles.weight])])
+            parts = source.each(
+                partial(_labels, roles, marks, are_copies), [*marks, *filter(None, [roles.weight])]
+            )
             found = reduce(lambda a, b: {name: a[name].merge(b[name]) for name in a}, parts, found)
         learnt = {j: found[n].coding(n, notes, marked=j in marked) for j, n in enumerate(names) if n in found}
         codings = {j: coding for j, coding in learnt.items() if coding != NUMBERS}
         refuse_only_identifiers(codings, len(names))
         classes = None
-        if has_classes:
+        if model._has_classes:
             if not 0 < len(found[roles.target].counts) <= MOST_LABELS:
                 raise ValueError(f"The target {roles.target!r} has no values, or too many for classes.")
             with _in_column(roles.target):
                 classes = vectors.read_target(found[roles.target].cells(), has_classes=True)[1]
-        encoder = Encoder(roles, blank_schema(names, codings, len(names)), classes, has_log_link)
-        return cls(source, encoder, notes.sentences)
+        empty: dict[str, Any] = {role: np.zeros(0) for role in roles.named if role != "sample_weight"}
+        no_rows = Response(
+            np.zeros(0), roles.target, classes, None, are_copies, columns=dict(roles.named), **empty
+        )
+        reading = FitReading(no_rows, model._keeps_weight_scale, as_seed(model.random_state), notes.sentences)
+        return cls(source, Encoder(roles, blank_schema(names, codings, len(names)), reading, family), runner)
 
     @property
     def schema(self) -> Schema:
         return self.encoder.schema
 
     @property
-    def has_classes(self) -> bool:
-        return self.encoder.classes is not None
+    def is_ordered(self) -> bool:
+        """Whether the rows have groups or times."""
+        return not ORDERING_ROLES.isdisjoint(self.encoder.roles.named)
 
     def task(self, task: Callable[[Batch, Part], T]) -> tuple[Callable[[Part], list[T]], list[str]]:
         """`task` as one on a part, with no result if no row counts, and the columns that it reads."""
@@ -237,7 +275,7 @@ class Rows:
         ]
         return partial(self.encoder.run, task), [*used, *roles.others]
 
-    def each(self, task: Callable[[Batch, Part], T], marks: RowArray | None = None) -> Iterator[T]:
+    def each(self, task: Callable[[Batch, Part], T], marks: AnyArray | None = None) -> Iterator[T]:
         """One pass, of which at least one batch has rows."""
         is_empty, is_weighted = True, self.encoder.roles.weight is not None
         for results in self.source.each(*self.task(task), marks):
@@ -246,40 +284,9 @@ class Rows:
         if is_empty:
             raise ValueError("The source has no rows" + (" with a weight above 0." if is_weighted else "."))
 
-    def n_given(self, census: Census) -> int:
-        """With the rows of weight 0."""
-        return census.n_rows if self.encoder.roles.weight is None else self.source.n_rows
+    def role_cells(self) -> Iterator[pd.DataFrame]:
+        return self.source.each(self.encoder.role_cells, self.encoder.roles.others)
 
-    def kept(self) -> IntArray | None:
-        """The positions of the rows that count, unless they are all. It takes a pass over the weights."""
-        roles = self.encoder.roles
-        if roles.weight is None:
-            return None
-        parts = self.source.each(partial(_counts, roles), [roles.weight])
-        counts = np.concatenate([np.zeros(0, bool), *parts])
-        return None if counts.all() else np.flatnonzero(counts)
-
-    def training_data(
-        self,
-        census: Census,
-        table: _core.Table,
-        target: FloatArray,
-        weights: FloatArray | None,
-        kept: IntArray | None,
-        seed: int,
-        runner: _core.Runner,
-    ) -> TrainingData:
-        """Of all rows that count, gathered in one table."""
-        roles, schema = self.encoder.roles, census.complete(self.schema)
-        n_given = self.n_given(census)
-        notes, given = census.notes(n_given, self.column_notes), RawTable([], n_given, roles.predictors)
-        return TrainingData(
-            schema,
-            table,
-            Response(target, roles.target, self.encoder.classes, weights),
-            seed,
-            runner,
-            notes,
-            given,
-            kept,
-        )
+    def batch_data(self, totals: ColumnTotals) -> BatchData:
+        n_given = totals.n_rows if self.encoder.roles.weight is None else self.source.n_rows
+        return BatchData.of(totals, self.encoder.reading, n_given, self.runner)

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import RowArray
+from glassfit.arrays import AnyArray
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ class Part:
     #: Its place among the parts.
     number: int
     #: Its rows' entries in the `marks` of the pass.
-    marks: RowArray | None
+    marks: AnyArray | None
     runner: _core.Runner
 
 
@@ -33,7 +33,7 @@ class Source(Protocol):
     def n_rows(self) -> int: ...
 
     def each(
-        self, task: Callable[[Part], T], names: Sequence[str], marks: RowArray | None = None
+        self, task: Callable[[Part], T], names: Sequence[str], marks: AnyArray | None = None
     ) -> Iterator[T]:
         """One pass: the results of a picklable `task` on the named columns of each part that has rows."""
 

@@ -7,14 +7,14 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.predictors.base import Contributions, Predictor
-from glassfit.data.design import Terms
+from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.sections import section, stored
 
 
 @section("predictor.linear")
 class LinearPredictor(Predictor):
-    design: Terms = stored("design")
+    design: Design = stored("design")
     intercepts: FloatArray = stored("intercepts", shape="scores")
     coefficients: FloatArray = stored("coefficients", shape="scores terms")
 

@@ -7,7 +7,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.predictors.base import Contributions, Predictor
-from glassfit.data.design import Terms
+from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.sections import section, stored
 
@@ -17,7 +17,7 @@ EXPLAINING_ORDERS = 16
 
 @section("predictor.network")
 class NetworkPredictor(Predictor):
-    design: Terms = stored("design")
+    design: Design = stored("design")
     network: _core.Network = stored("layers")
     #: Of the orders that contributions are sampled from.
     seed: int = stored("seed")

@@ -215,9 +215,9 @@ class GradientBoosting(Estimator):
         return self.n_estimators is None if self.early_stopping == "auto" else bool(self.early_stopping)
 
     def _fit(self, data: TrainingData, rows: BoostedRows | None = None) -> None:
-        """`rows` are the real ones, if `data` only stands in for them."""
+        """`rows` are the real ones, if `data` has only their totals."""
         rows = rows or InMemory(data)
-        n_folds = rows.choose_folds(self.cv) if self._wants_folds and np.ptp(data.target) > 0 else 0
+        n_folds = rows.choose_folds(self.cv) if self._wants_folds and data.target_variance > 0 else 0
         self._boost(data, rows, counted(n_folds, "inner fold") if n_folds else None)
 
     def _boost(self, data: TrainingData, rows: BoostedRows, judge: str | None) -> None:

@@ -10,7 +10,6 @@ from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import LinearPredictor, suits_its_model
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.base.term_model import TermModel
-from glassfit.data.design import Terms
 from glassfit.data.training import TrainingData
 
 
@@ -47,8 +46,8 @@ class LinearModel(TermModel):
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        self.terms_ = Terms.learn(
-            data, fills_missing=self._accepts_missing, has_intercept=getattr(self, "fit_intercept", True)
+        self.terms_ = data.learn_design(
+            fills_missing=self._accepts_missing, has_intercept=getattr(self, "fit_intercept", True)
         )
         self.predictor_ = LinearPredictor(self._link, self.terms_, np.zeros(0), np.zeros((0, 0)))
 

@@ -1,76 +1,82 @@
 """Exact fits to rows that keep arriving."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted
-from glassfit.data import vectors
-from glassfit.data.batches import Batch
-from glassfit.data.codings import Levels, as_label, factorize
+from glassfit.data.batches import Batch, BatchData, FitReading
+from glassfit.data.cells import factorize
+from glassfit.data.codings import NUMBERS, Levels
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.inference import learn_column
+from glassfit.data.labels import labels_of
 from glassfit.data.notes import Notes
+from glassfit.data.response import Response
+from glassfit.data.roles import (
+    RoleColumns,
+    given_roles,
+    read_role,
+    role_cells,
+    role_columns,
+    with_remembered,
+    without_roles,
+)
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData, learn_schema, read_rows
+from glassfit.data.statistics import SufficientStatistics, SummedData
+from glassfit.data.training import marked_columns, read_training_data, refuse_empty
 from glassfit.messages import warn
 from glassfit.models.linear.base import LinearRegressor
-from glassfit.models.linear.condensed import Digest
 from glassfit.sections import section, stored
 
 
 @section("batches")
-class Seen:
+class PartialFitState:
     """The rows so far."""
 
-    schema: Schema = stored("schema")
-    digest: Digest = stored(
-        "statistics",
-        check=lambda seen: (
-            seen.digest.census.suits(seen.schema)
-            and all(each.terms.suits(seen.schema) for each in seen.digest.scatters.values())
-        ),
-    )
+    statistics: SufficientStatistics = stored("statistics")
     target_name: str = stored("target_name")
     #: With the rows of weight 0.
     n_given: int = stored("n_given")
     column_notes: list[str] = stored("column_notes")
 
-    def data(self, runner: _core.Runner) -> TrainingData:
-        notes = self.digest.census.notes(self.n_given, self.column_notes)
-        return self.digest.condensed(self.schema, self.target_name, self.n_given, notes, runner)
+    def data(self, model: Estimator, roles: RoleColumns) -> SummedData:
+        are_copies = model.weight_type == "frequency"
+        no_rows = Response(np.zeros(0), self.target_name, has_frequency_weights=are_copies, columns=roles)
+        reading = FitReading(no_rows, model._keeps_weight_scale, 0, self.column_notes)
+        data = BatchData.of(self.statistics.totals, reading, self.n_given, model._runner())
+        return SummedData(**vars(data), statistics=self.statistics)
 
-    def with_labels_of(self, raw: RawTable, owner: str) -> Self:
-        schema, digest, sources = self.schema, self.digest, self.schema.sources(raw, owner)
-        for j, known in self.schema.codings.items():
-            if isinstance(known, Levels):
-                levels = _widened(known, raw.series(sources[j]), schema.name(j))
-                if levels.labels != known.labels and known.labels:
-                    codes = np.array([levels.labels.index(label) for label in known.labels])
-                    digest = digest.recoded(j, codes, len(levels.labels))
-                    schema = replace(schema, codings=schema.codings | {j: levels})
-        return replace(self, schema=schema, digest=digest)
-
-
-def _weighs_nothing(sample_weight: VectorLike, given: RawTable) -> bool:
-    if sample_weight is None or np.ndim(sample_weight) == 0:
-        return False
-    weights = vectors.read_vector(sample_weight, "sample_weight", given.n_rows, given.index)
-    return not vectors.non_negative_numbers(weights, "sample_weight").any()
+    def schema_for(self, raw: RawTable, model: Estimator, notes: Notes) -> Schema:
+        """With the new labels of `raw`, and the kind of each column that has had no value yet."""
+        totals = self.statistics.totals
+        schema, codings = totals.schema, dict(totals.schema.codings)
+        marked = marked_columns(
+            model.categorical_features, RawTable([None] * schema.n_columns, 0, schema.given_names)
+        )
+        for j, source in enumerate(schema.sources(raw, type(model).__name__)):
+            if schema.profile.n_missing[j] == totals.n_rows:
+                cells = raw.series(source)
+                codings[j] = learn_column(
+                    cells, schema.name(j), marked=j in marked, weights=None, notes=notes
+                ).coding
+            elif isinstance(known := codings.get(j), Levels):
+                codings[j] = _widened(known, raw.series(source), schema.name(j))
+        return replace(schema, codings={j: coding for j, coding in codings.items() if coding != NUMBERS})
 
 
 def _widened(known: Levels, cells: pd.Series, name: str) -> Levels:
     """In the order that `cells` declare if that has every label, and otherwise sorted."""
-    found = [as_label(value) for value in factorize(cells, name)[1]]
-    if set(found) <= set(known.labels):
+    found = labels_of(factorize(cells, name)[1])
+    if not (new := [label for label, code in zip(found, known.index.find(found), strict=True) if code < 0]):
         return known
-    labels: pd.Series = pd.Series([*known.labels, *found], dtype=object)
+    labels: pd.Series = pd.Series([*known.labels, *new], dtype=object)
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        declared = [as_label(value) for value in cells.dtype.categories.tolist()]
+        declared = labels_of(cells.dtype.categories)
         if set(known.labels) <= set(declared):
             labels = labels.astype(pd.CategoricalDtype(declared, cells.dtype.ordered))
     levels = learn_column(labels, name, marked=True, weights=None, notes=Notes()).coding
@@ -84,39 +90,56 @@ class IncrementalRegressor(LinearRegressor):
 
     Attributes
     ----------
-    seen_ : Seen
+    seen_ : PartialFitState
         After `partial_fit` or `fit_large`, the sums of the rows so far.
     """
 
-    seen_: Seen = fitted("batches", optional=True)
+    seen_: PartialFitState = fitted("batches", optional=True)
 
     def partial_fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
-        """Adds rows, and gives the fit to all rows of all calls. The first call fixes each column's kind.
+        """Adds rows, and gives the fit to all rows of all calls.
 
-        It continues from `gf.fit_large`, but not from `fit`, which keeps no sums of its rows.
+        A column's first values fix its kind. It continues from `gf.fit_large`, but not from `fit`, which
+        keeps no sums of its rows.
         """
-        earlier: Seen | None = vars(self).get("seen_")
+        earlier: PartialFitState | None = vars(self).get("seen_")
         if earlier is None and self.__sklearn_is_fitted__():
             warn("partial_fit cannot continue from fit, so it starts anew. Use it from the first rows on.")
-        with self._fitting_to(lambda _: self._see(earlier, X, y, sample_weight)) as data:
+        roles = with_remembered(self.roles_ if earlier else {}, {"sample_weight": sample_weight})
+        with self._fitting_to(lambda _: self._add(earlier, read_table(X), y, given_roles(roles))) as data:
             self._fit(data)
         return self
 
-    def _see(
-        self, earlier: Seen | None, X: TableLike, y: VectorLike, sample_weight: VectorLike
-    ) -> TrainingData:
-        given, runner, owner = read_table(X), self._runner(), type(self).__name__
-        if earlier is not None and _weighs_nothing(sample_weight, given):
-            self.seen_ = replace(earlier, n_given=earlier.n_given + given.n_rows)
-            return self.seen_.data(runner)
-        raw, series, weights, _ = read_rows(given, y, sample_weight)
+    def _add(
+        self, earlier: PartialFitState | None, whole: RawTable, y: VectorLike, roles: dict[str, Any]
+    ) -> SummedData:
+        runner, columns = self._runner(), role_columns(whole, roles)
         if earlier is None:
-            schema, table = learn_schema(raw, self.categorical_features, weights, notes := Notes(), runner)
-            digest = Digest.of(Batch(raw, table, vectors.numeric_target(series), weights), schema, runner)
-            self.seen_ = Seen(schema, digest, vectors.name_of(series), given.n_rows, notes.sentences)
-        else:
-            seen = earlier.with_labels_of(raw, owner)
-            added = Digest.of(Batch.of(seen.schema, raw, series, weights, owner=owner), seen.schema, runner)
-            digest = seen.digest.merge(added, seen.schema)
-            self.seen_ = replace(seen, digest=digest, n_given=seen.n_given + given.n_rows)
-        return self.seen_.data(runner)
+            first = read_training_data(
+                whole,
+                y,
+                has_classes=False,
+                categorical_features=self.categorical_features,
+                weight_type=self.weight_type,
+                keeps_weight_scale=True,
+                runner=runner,
+                **roles,
+            )
+            statistics = SufficientStatistics.of(
+                Batch(first.given, first.schema, first.table, first.response, runner)
+            )
+            notes = first.notes.sentences[first.kept is not None :]
+            self.seen_ = PartialFitState(statistics, first.target_name, whole.n_rows, notes)
+            return self.seen_.data(self, columns)
+        refuse_empty(whole)
+        self.seen_ = replace(earlier, n_given=earlier.n_given + whole.n_rows)
+        if all(read_role(role_cells(whole, role, given), role, given).any() for role, given in roles.items()):
+            response, kept = Response.read_counted(whole, y, has_classes=False, **roles)
+            raw, added = without_roles(whole if kept is None else whole.take_rows(kept), columns), Notes()
+            schema = earlier.schema_for(raw, self, added)
+            batch = Batch(raw, schema, schema.encode(raw, owner=type(self).__name__), response, runner)
+            statistics = earlier.statistics.merge(SufficientStatistics.of(batch), runner)
+            self.seen_ = replace(
+                self.seen_, statistics=statistics, column_notes=earlier.column_notes + added.sentences
+            )
+        return self.seen_.data(self, columns)

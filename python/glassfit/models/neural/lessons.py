@@ -9,7 +9,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import is_sparse, pandas_index, read_table, to_array
-from glassfit.data.design import VALUE, Terms
+from glassfit.data.design import VALUE, Design
 from glassfit.data.vectors import are_counts
 
 
@@ -44,7 +44,7 @@ class Lesson:
     def of(
         cls,
         design: _core.Table,
-        terms: Terms,
+        terms: Design,
         targets: FloatArray,
         weights: FloatArray | None,
         n_classes: int | None,

@@ -10,7 +10,6 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import NetworkPredictor, suits_its_model
-from glassfit.data.design import Terms
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import numeric_target
@@ -139,7 +138,7 @@ class NetworkModel(NetworkSettings):
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
         # The notes on terms are about reading coefficients, and a network has none to read.
-        self.terms_ = Terms.learn(replace(data, notes=Notes()), fills_missing=self._accepts_missing)
+        self.terms_ = replace(data, notes=Notes()).learn_design(fills_missing=self._accepts_missing)
         if len(gaps := np.flatnonzero(data.schema.profile.n_missing)):
             where = data.schema.describe_missing(data.schema.profile.n_missing, gaps)
             data.notes.add(f"Missing values in {where} were filled with the mean and marked as missing.")

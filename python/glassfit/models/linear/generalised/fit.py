@@ -177,7 +177,14 @@ def _count_measures(data: TrainingData, problem: Problem, estimates: Estimates) 
         if isinstance(data, InPasses)
         else [
             sums_of(
-                Batch(data.given, problem.view.table, data.target, data.weights, problem.offsets), data.runner
+                Batch(
+                    data.given,
+                    data.schema,
+                    problem.view.table,
+                    replace(data.response, exposure=None, offset=problem.offsets),
+                    data.runner,
+                ),
+                data.runner,
             )
         ],
         axis=0,
@@ -190,7 +197,8 @@ def _count_sums(
     model: tuple[FloatArray, FloatArray], null_rate: float, batch: Batch, runner: _core.Runner
 ) -> list[float]:
     """The deviance, the null deviance, the saturated log-likelihood and Pearson's statistic."""
-    y, offsets = batch.target, 0.0 if batch.offsets is None else batch.offsets
+    y, given = batch.response.target, batch.response.score_offsets
+    offsets = 0.0 if given is None else given
     means = np.exp(_core.linear_scores(batch.table, model, runner)[0] + offsets)
     terms = (
         2 * special.kl_div(y, means),
@@ -198,4 +206,7 @@ def _count_sums(
         special.xlogy(y, y) - y - special.gammaln(y + 1),
         (y - means) ** 2 / np.maximum(means, np.finfo(float).tiny),
     )
-    return [float((term if batch.weights is None else batch.weights * term).sum()) for term in terms]
+    return [
+        float((term if batch.response.weights is None else batch.response.weights * term).sum())
+        for term in terms
+    ]

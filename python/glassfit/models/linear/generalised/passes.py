@@ -10,16 +10,16 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.data.batches import Batch
-from glassfit.data.design import Terms
-from glassfit.models.linear.condensed import Condensed
+from glassfit.data.design import Design
+from glassfit.data.statistics import SummedData
 from glassfit.models.linear.penalised.solver import Objective, PenalisedFit
 
 #: Runs a picklable task on every batch, whose table holds the terms.
 EachBatch: TypeAlias = Callable[[Callable[[Batch, _core.Runner], Any]], Iterator[Any]]
 
 
-@dataclass(frozen=True, eq=False)
-class InPasses(Condensed):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class InPasses(SummedData):
     """The stand-ins have the moments of the terms and the totals of the target; `each` has the rest."""
 
     each: EachBatch
@@ -31,7 +31,7 @@ class InPasses(Condensed):
     def has_whole_target(self) -> bool:
         return self.is_target_whole
 
-    def fit_penalised(self, terms: Terms, objective: Objective, alpha: float) -> PenalisedFit:
+    def fit_penalised(self, terms: Design, objective: Objective, alpha: float) -> PenalisedFit:
         problem, settings = objective.posed(self, terms)
         ask = partial(self.ask, settings | {"has_intercept": settings["fit_intercept"], "firth": False})
         path = _core.penalised_in_passes(problem, settings, float(alpha), self.least_loss, ask)
@@ -49,6 +49,11 @@ class InPasses(Condensed):
 def _answer(
     settings: dict[str, Any], question: object, batch: Batch, runner: _core.Runner
 ) -> tuple[FloatArray, FloatArray]:
-    posed = batch.sample(batch.table), batch.offsets, settings, None
+    posed = (
+        _core.Sample(batch.table, batch.response.target, batch.response.weights),
+        batch.response.score_offsets,
+        settings,
+        None,
+    )
     sums, greatest = _core.answer_generalised(posed, question, runner)
     return np.array(sums), np.array(greatest)

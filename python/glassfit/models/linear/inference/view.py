@@ -9,6 +9,9 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.covariance import Estimates, SampleSize
+from glassfit.data.batches import BatchData
+from glassfit.data.design import Design
+from glassfit.data.training import TrainingData
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +19,7 @@ class TermView:
     """All terms of a tall table, and only the independent ones of a wide table."""
 
     table: _core.Table
-    sample: _core.Sample
+    sample: _core.Sample | _core.Statistics
     n_terms: int
     #: None for all.
     positions: IntArray | None
@@ -37,6 +40,14 @@ class TermView:
         narrowed = design.terms([(j, "plain") for j in positions])
         return cls(
             narrowed, sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept
+        )
+
+    @classmethod
+    def of_training(cls, data: TrainingData, design: Design, has_intercept: bool) -> Self:
+        if isinstance(data, BatchData):
+            return cls(data.table, data.terms(design), len(design), None, bool(has_intercept))
+        return cls.of(
+            design.view(data.table, data.schema, data.runner), data.sample, has_intercept, data.runner
         )
 
     def places(self, extra: int = 0) -> IntArray:

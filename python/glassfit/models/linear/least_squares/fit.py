@@ -9,6 +9,7 @@ from scipy import special
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import Estimates, SampleSize, information_criteria, wald_columns
+from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
 from glassfit.models.linear.inference.view import TermView
@@ -77,20 +78,21 @@ class LeastSquaresFit:
 
 def fit_least_squares(
     data: TrainingData,
-    design: _core.Table,
-    names: list[str],
+    design: Design,
     *,
     fit_intercept: bool = True,
     weight_type: str = "auto",
 ) -> LeastSquaresFit:
     """Fits the terms in `design`, which may be any of a model's, and adds its notes to `data`."""
     view, sample_size = (
-        TermView.of(design, data.sample, fit_intercept, data.runner),
+        TermView.of_training(data, design, fit_intercept),
         SampleSize.of(data, weight_type),
     )
     found, squares, total = _core.fit_least_squares(view.sample, view.has_intercept, data.runner)
     estimates = view.estimates(found, sample_size)
-    data.notes.sentences += weight_notes(data, sample_size) + aliasing_notes(estimates, names)
+    data.notes.sentences += weight_notes(data, sample_size) + aliasing_notes(
+        estimates, design.names(data.schema)
+    )
     if not fit_intercept:
         data.notes.add("Without an intercept, r2 measures the fit against predicting 0, not the mean.")
     size = np.hypot(np.sqrt(total), sample_size.target_mean * np.sqrt(sample_size.total_weight))

@@ -119,8 +119,7 @@ class LinearRegression(IncrementalRegressor):
     def _fit(self, data: TrainingData) -> None:
         self.solution_ = fit_least_squares(
             data,
-            self._design(data.table),
-            self.term_names_,
+            self.terms_,
             fit_intercept=self.fit_intercept,
             weight_type=self.weight_type,
         )

@@ -179,8 +179,8 @@ class ValidatedModel(PenalisedModel):
 
     def _validate(self, data: TrainingData, objectives: list[Objective]) -> None:
         """Chooses the objective of least held-out loss, and its alpha by `rule`."""
-        folds = data.folds(self.cv)
-        tried = ((self._held_out_losses(data, each, folds), each) for each in objectives)
+        divided, folds = data.validation(self.cv)
+        tried = ((self._held_out_losses(divided, each, folds), each) for each in objectives)
         found, objective = min(tried, key=lambda pair: pair[0]["deviances"][pair[0]["least"]])
         # A class's deviance is twice its log loss.
         unit = 0.5 if self._has_classes else 1.0

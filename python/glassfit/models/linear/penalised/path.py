@@ -11,7 +11,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import JOBS
 from glassfit.base.term_model import MISSING
-from glassfit.data.design import Terms
+from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import positive_class, subject_of
@@ -61,7 +61,7 @@ class RegularizationPath(PrintsAsSummary):
     notes: list[str]
     _subject: str
     _deviations: FloatArray
-    _terms: Terms
+    _terms: Design
     _schema: Schema
 
     @cached_property
@@ -188,7 +188,7 @@ def regularization_path(
             data.schema.refuse_missing(data.schema.profile)
         if family == "poisson":
             objective = replace(objective, offsets=count_offsets(data, y, exposure))
-        terms = Terms.learn(data, fills_missing=missing == "indicator", has_intercept=fit_intercept)
+        terms = data.learn_design(fills_missing=missing == "indicator", has_intercept=fit_intercept)
         request = requested(alphas, eps or default_eps(data, len(terms)), len(terms) * data.n_scores)
         path = _core.penalised_path(*objective.posed(data, terms), request, data.runner)
     report_convergence(data, path, objective)

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from glassfit.base.parameters import estimator, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.base import LinearRegressor
@@ -25,7 +23,7 @@ class PenalisedRegressor(PenalisedModel, LinearRegressor):
             budget is None
             and self.solution_.deviations.any()
             and not self.coef_.any()
-            and np.ptp(data.target)
+            and data.target_variance
         ):
             data.notes.add(
                 f"At alpha={self.alpha:g}, which is in the target's units, no term is left. "

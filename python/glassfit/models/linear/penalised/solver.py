@@ -10,7 +10,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.parameters import check_parameters, parameter
-from glassfit.data.design import Terms
+from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
@@ -44,7 +44,7 @@ class Objective:
     def __post_init__(self) -> None:
         check_parameters(self)
 
-    def settings(self, schema: Schema, terms: Terms, n_classes: int = 0) -> dict[str, Any]:
+    def settings(self, schema: Schema, terms: Design, n_classes: int = 0) -> dict[str, Any]:
         factors = self.penalty_factor
         return {
             "family": {"multinomial": n_classes} if n_classes > 2 else self.family,
@@ -57,12 +57,14 @@ class Objective:
             "max_iter": int(self.max_iter),
         }
 
-    def posed(self, data: TrainingData, terms: Terms) -> tuple[Any, dict[str, Any]]:
+    def posed(self, data: TrainingData, terms: Design) -> tuple[Any, dict[str, Any]]:
         """The core's problem and settings."""
-        design, profile = terms.view(data.table, data.schema, data.runner), data.schema.profile
-        spreads = (profile.mean, profile.deviation) if design is data.table else None
+        profile = data.schema.profile
+        spreads = (
+            None if data.schema.codings or profile.n_missing.any() else (profile.mean, profile.deviation)
+        )
         settings = self.settings(data.schema, terms, data.n_classes)
-        return (data.sample(design), self.offsets, spreads), settings
+        return (data.terms(terms), self.offsets, spreads), settings
 
 
 def _factors(given: Any, schema: Schema) -> FloatArray:
@@ -178,15 +180,11 @@ class PenalisedFit:
 
 
 def target_variance(data: TrainingData, *, centred: bool) -> float:
-    gaps = data.target
-    if centred:
-        gaps = gaps - gaps[0]
-        gaps -= np.average(gaps, weights=data.weights)
-    return float(np.average(gaps * gaps, weights=data.weights))
+    return data.target_variance + (0.0 if centred else data.target_mean**2)
 
 
 def fit_penalised(
-    data: TrainingData, terms: Terms, objective: Objective, alpha: float, budget: float | None = None
+    data: TrainingData, terms: Design, objective: Objective, alpha: float, budget: float | None = None
 ) -> PenalisedFit:
     """The fit at `alpha`, or with a `budget` at the least alpha whose penalty is within it."""
     request = {"given": [float(alpha)]} if budget is None else {"budget": float(budget)}

@@ -114,10 +114,9 @@ class PrincipalComponentRegression(LinearRegressor):
         return None if losses is None else float(np.sqrt(losses.iloc[self.n_components_]))
 
     def _fit(self, data: TrainingData) -> None:
-        asked, design = self.n_components, self._design(data.table)
-        folds = data.folds(self.cv) if asked == "cv" else []
+        divided, folds = data.validation(self.cv) if self.n_components == "cv" else (data, [])
         settings = {"count": self._count(), "standardize": bool(self.standardize)}
-        found = _core.principal_component_regression(data.sample(design), folds, settings, data.runner)
+        found = _core.principal_component_regression(divided.terms(self.terms_), folds, settings, data.runner)
         self.coef_, self.intercept_, self.components_ = (
             found[k] for k in ("coefficients", "intercept", "loadings")
         )

@@ -8,7 +8,7 @@ from scipy import special
 
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import SampleSize
-from glassfit.data.design import Terms
+from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
 
 OPTIMISM = (
@@ -83,7 +83,7 @@ class GaussianLikelihood:
         return SubsetScores(loss, deviance, n_parameters, np.ones(len(found)), self.n, is_gaussian=True)
 
 
-def widths(terms: Terms, n_columns: int) -> list[int]:
+def widths(terms: Design, n_columns: int) -> list[int]:
     """The number of terms of each column."""
     return list(np.bincount(terms.owners, minlength=n_columns).tolist())
 

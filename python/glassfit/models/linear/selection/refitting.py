@@ -13,9 +13,9 @@ from glassfit.base.estimator import Estimator
 from glassfit.data.containers import RawTable, is_sparse
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import dense_cells
+from glassfit.data.statistics import SummedData
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.base import LinearModel
-from glassfit.models.linear.condensed import Condensed
 from glassfit.models.null import NullClassifier, NullRegressor
 
 #: A model of no columns is fitted to one of zeros, by this name.
@@ -56,7 +56,7 @@ class SubsetFitter:
         data, taken = self.data, slice(None) if rows is None else rows
         weighting = {} if data.weights is None else {"sample_weight": data.weights[taken]}
         model = self._model(columns)
-        if isinstance(data, Condensed):
+        if isinstance(data, SummedData):
             with model._fitting_to(lambda _: data.narrowed(columns, NO_COLUMN)) as narrowed:
                 model._fit(narrowed)
             return model

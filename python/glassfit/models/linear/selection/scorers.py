@@ -12,7 +12,6 @@ from glassfit import _core
 from glassfit.arrays import RowArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.protocol import outputs_of
-from glassfit.data.design import Terms
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
@@ -31,9 +30,8 @@ def is_least_squares(model: Any) -> bool:
 class LeastSquaresScorer:
     """Least squares, from one pass over the rows."""
 
-    def __init__(self, model: Any, data: TrainingData, folds: list[Split]) -> None:
-        terms = Terms.learn(
-            replace(data, notes=Notes()),
+    def __init__(self, model: Any, data: TrainingData, cv: Any) -> None:
+        terms = replace(data, notes=Notes()).learn_design(
             fills_missing=bool(data.schema.profile.n_missing.any()),
             has_intercept=model.fit_intercept,
         )
@@ -41,9 +39,13 @@ class LeastSquaresScorer:
         self._gaussian = GaussianLikelihood.of(
             data, fit_intercept=model.fit_intercept, weight_type=weight_type
         )
-        sample = data.sample(terms.view(data.table, data.schema, data.runner))
+        divided, folds = (data, []) if cv is None else data.validation(cv)
         self._stepper = _core.Stepper(
-            sample, folds, widths(terms, data.schema.n_columns), self._gaussian.has_intercept, data.runner
+            divided.terms(terms),
+            folds,
+            widths(terms, data.schema.n_columns),
+            self._gaussian.has_intercept,
+            data.runner,
         )
 
     def toggle(self, column: int) -> None:

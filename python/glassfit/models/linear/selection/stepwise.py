@@ -104,14 +104,14 @@ class StepwiseSelector(SelectedModel):
 
     def _fit(self, data: TrainingData) -> None:
         fitter = SubsetFitter(self._prototype(), data)
-        folds = data.folds(self.cv) if self.criterion == "cv" else None
+        cv = self.cv if self.criterion == "cv" else None
         uses_moments = is_least_squares(fitter.prototype) and has_fixed_terms(
             data.schema, has_intercept=fitter.prototype.fit_intercept
         )
         scorer: Scorer = (
-            LeastSquaresScorer(fitter.prototype, data, folds or [])
+            LeastSquaresScorer(fitter.prototype, data, cv)
             if uses_moments
-            else RefitScorer(fitter, folds)
+            else RefitScorer(fitter, None if cv is None else data.folds(cv))
         )
         candidates = [j for j in range(self.n_features_in_) if not isinstance(data.schema.coding(j), LeftOut)]
         search = Search(

@@ -167,7 +167,7 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
                 "code them differently. Keep the intercept, or use StepwiseSelector."
             )
         gaussian = GaussianLikelihood.of(data, fit_intercept=self.fit_intercept, weight_type=self.weight_type)
-        design, n_terms = self._design(data.table), len(self.terms_)
+        n_terms = len(self.terms_)
         default = "ebic" if 2 * n_terms > gaussian.n else "bic"
         self.criterion_ = default if self.criterion == "auto" else self.criterion
         penalties = self._penalties(gaussian, data.table)
@@ -178,9 +178,9 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
             "intercept": gaussian.has_intercept,
             "time_limit": None if self.time_limit is None else float(self.time_limit),
         }
-        folds = data.folds(self.cv) if self.criterion_ == "cv" else []
+        divided, folds = data.validation(self.cv) if self.criterion_ == "cv" else (data, [])
         subsets, found, self.is_optimal_, _ = _core.best_subsets(
-            data.sample(design), folds, search, data.runner
+            divided.terms(self.terms_), folds, search, data.runner
         )
         table = self._tabulate(subsets, found, gaussian)
         self.subsets_, self.null_score_ = table.iloc[1:], float(table[self._heading].iloc[0])
@@ -190,7 +190,7 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         scale = {"cv": scores.min(), "adjusted_r2": 1 + scores.min()}.get(self.criterion_, gaussian.n)
         self.support_ = np.isin(np.arange(self.n_features_in_), subsets[first_lowest(scores, TIE * scale)])
         self._note_search(data, gaussian)
-        self._fit_chosen(data, design)
+        self._fit_chosen(data)
 
     def _penalties(self, gaussian: GaussianLikelihood, table: _core.Table) -> FloatArray:
         """For each allowed rank, the factor on RSS that orders subsets of one size as the criterion does."""
@@ -242,17 +242,16 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         if is_unbounded and self.criterion_ not in ("cv", "ebic"):
             data.notes.warn(too_lenient_note(self.criterion_, len(self.terms_), gaussian.n))
 
-    def _fit_chosen(self, data: TrainingData, design: _core.Table) -> None:
-        terms, names = np.flatnonzero(self.support_[self.terms_.owners]), self.term_names_
-        chosen = design.terms([(j, "plain") for j in terms.tolist()])
+    def _fit_chosen(self, data: TrainingData) -> None:
+        terms = np.flatnonzero(self.support_[self.terms_.owners])
+        chosen = self.terms_.take(terms)
         fit = fit_least_squares(
             data,
             chosen,
-            [names[j] for j in terms],
             fit_intercept=self.fit_intercept,
             weight_type=self.weight_type,
         )
-        view = TermView(chosen, data.sample(chosen), len(names), terms, fit.estimates.has_intercept)
+        view = TermView(data.table, data.terms(chosen), len(self.terms_), terms, fit.estimates.has_intercept)
         self.solution_ = replace(
             fit,
             estimates=view.estimates(
