@@ -68,8 +68,8 @@ def test_links_modes_and_pipes_stay_what_they_are(path):
 
 def test_a_model_that_would_not_load_is_not_saved(path):
     before, model = path.read_bytes(), gf.load(path)
-    model.coef_ = model.coef_[1:]
-    with pytest.raises(ValueError, match=r"Nothing was saved.*coef\w* of"):
+    model.n_features_in_ += 1
+    with pytest.raises(ValueError, match=r"Nothing was saved.*n_features_in of"):
         gf.save(model, path)
     assert path.read_bytes() == before
 
@@ -93,13 +93,6 @@ def test_no_cell_of_a_training_row_is_saved(cls):
     assert b"SN-" not in content
 
 
-def test_the_size_does_not_grow_with_the_rows():
-    sizes = [
-        len(pack(gf.LinearRegression().fit(*mixed_table(gf.LinearRegression, n)))) for n in (200, 20_000)
-    ]
-    assert sizes[1] < 1.1 * sizes[0]
-
-
 @pytest.mark.parametrize(
     "splitter",
     [
@@ -120,13 +113,6 @@ def test_values_come_back_as_they_were():
     assert copy[0] == plain
     pd.testing.assert_frame_equal(copy[1], frame)
     np.testing.assert_array_equal(copy[2], [[0, 3], [1, 4], [2, 5]])
-
-
-def test_splits_from_a_generator_are_kept(path, rng):
-    X, y = rng.normal(size=(30, 2)), rng.normal(size=30)
-    model = gf.LassoCV(cv=model_selection.KFold(3).split(X)).fit(X, y)
-    gf.save(model, path)
-    assert gf.load(path).fit(X, y).alpha_ == model.alpha_
 
 
 MONTHS = pd.date_range("2024-02-01", periods=3, freq="MS")

@@ -221,3 +221,12 @@ def test_every_saved_array_has_a_shape_or_a_check():
         and not (field.metadata["shape"] or field.metadata["check"])
     }
     assert unchecked == set()
+
+
+def test_an_absent_parameter_gets_its_default_and_an_absent_field_is_refused(tmp_path, refuses):
+    forgery = Forgery("Lasso")
+    del forgery.header["root"]["parameters"]["tol"]
+    (path := tmp_path / "older.glassfit").write_bytes(forgery.sealed())
+    assert gf.load(path).tol == gf.Lasso().tol
+    del forgery.header["root"]["state"]["predictor"]
+    refuses(forgery.sealed(), "model.lasso lacks predictor")

@@ -13,6 +13,13 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.predictors import Predictor
+from glassfit.base.withholding import (
+    FEWEST_ROWS,
+    without_extremes,
+    without_labels,
+    without_mentions,
+    without_splits,
+)
 from glassfit.data.containers import RawTable, read_row, read_table
 from glassfit.data.roles import (
     ROLES,
@@ -24,7 +31,7 @@ from glassfit.data.roles import (
 )
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, read_training_data
-from glassfit.messages import UnfamiliarWarning, warn
+from glassfit.messages import UnfamiliarWarning, counted, warn
 from glassfit.progress import progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
@@ -265,6 +272,27 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _refuse_missing(self, profile: Profile) -> None:
         if not self._accepts_missing:
             self.schema_.refuse_missing(profile)
+
+    def _in_file(self) -> dict[str, Any]:
+        if not self.__sklearn_is_fitted__():
+            return without_splits(self)
+        if (n_rows := self._n_rows_seen) < FEWEST_ROWS:
+            raise ValueError(
+                f"Nothing was saved: this {type(self).__name__} was fitted to {counted(n_rows, 'row')}, "
+                f"which its file would give away. Fit it to {FEWEST_ROWS} or more, or use pickle."
+            )
+        schema = without_extremes(self._schema_in_file(), n_rows)
+        notes = without_mentions(self.notes_, self.schema_, schema)
+        return {"schema_": schema, "notes_": notes} | without_splits(self)
+
+    @property
+    def _n_rows_seen(self) -> int:
+        return self.n_training_rows_
+
+    def _schema_in_file(self) -> Schema:
+        unused = self.predictor_.unused_labels(self.schema_)
+        in_use = [j for j, codes in unused.items() if len(codes) < self.schema_.label_counts[j]]
+        return without_labels(self.schema_, unused, in_use, self.n_training_rows_)
 
     def _require_fitted(self) -> None:
         if "schema_" not in self.__dict__:

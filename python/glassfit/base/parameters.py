@@ -22,9 +22,14 @@ def parameter(
     return field(default=default, kw_only=kw_only, metadata=metadata)
 
 
-def fitted(key: str, *, optional: bool = False, init: Literal[False] = False, **options: Any) -> Any:
-    """Declares an attribute that a fit sets, unless it is `optional`. `options` are those of `stored`."""
-    return stored(key, init=init, metadata={"optional": optional}, **options)
+def fitted(
+    key: str, *, optional: bool = False, by_row: bool = False, init: Literal[False] = False, **options: Any
+) -> Any:
+    """Declares an attribute that a fit sets, unless it is `optional`. `options` are those of `stored`.
+
+    One that is `by_row` is kept in pickles, but not in files.
+    """
+    return stored(key, init=init, metadata={"optional": optional or by_row, "by_row": by_row}, **options)
 
 
 @overload

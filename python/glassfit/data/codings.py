@@ -1,8 +1,9 @@
 """How the cells of a column become numbers, and those numbers become the user's values again."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,13 @@ class Levels:
     ordered: bool = stored("ordered", default=False)
     #: The cells were objects such as intervals, and the labels are their text.
     from_objects: bool = stored("from_objects", default=False)
+    #: In a model from a file, the codes whose labels are placeholders. All score as a new label does.
+    withheld: tuple[int, ...] = stored(
+        "withheld",
+        default=(),
+        absent=(),
+        check=lambda levels: set(levels.withheld) <= set(range(len(levels.labels))),
+    )
 
     @cached_property
     def index(self) -> LabelIndex:
@@ -140,11 +148,23 @@ class Levels:
         if respelt:
             pairs = joined(f"{given!r} as {self.labels[code]!r}" for given, code in respelt.items())
             warn(f"Column {name!r}: read {pairs}.", column=name)
-        if unseen := [label for label in new if label not in respelt]:
+        if self.withheld:
+            unknown = self.withheld[0]
+        elif unseen := [label for label in new if label not in respelt]:
             scored = "as missing" if np.isnan(unknown) else "at the column's average effect"
             message = f"Column {name!r} has new labels, which are scored {scored}: {quoted(unseen)}."
             warn(message, UnfamiliarWarning, column=name)
         return [codes[label] if codes[label] >= 0 else respelt.get(label, unknown) for label in found]
+
+    def withholding(self, codes: list[int]) -> Self:
+        """With placeholders for these labels, but for any that would then be read as another."""
+        hidden = {code for code in codes if not isinstance(self.labels[code], bool)}
+        shown = LabelIndex(label for code, label in enumerate(self.labels) if code not in hidden)
+        foldings = set(map(folded, shown.labels))
+        found = zip(sorted(hidden), shown.find(self.labels[code] for code in sorted(hidden)), strict=True)
+        hidden = {code for code, other in found if other < 0 and folded(self.labels[code]) not in foldings}
+        labels = (f"(withheld {code + 1})" if code in hidden else own for code, own in enumerate(self.labels))
+        return replace(self, labels=tuple(labels), withheld=tuple(sorted(hidden.union(self.withheld))))
 
     def decode(self, values: FloatArray) -> pd.Series:
         codes = np.where(values >= 0, values, -1).astype(np.intp)

@@ -52,6 +52,11 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         return self.given_names or tuple(map(self.name, range(self.n_columns)))
 
+    @property
+    def label_counts(self) -> dict[int, int]:
+        """By position, for each column of labels."""
+        return {j: len(coding.labels) for j, coding in self.codings.items() if isinstance(coding, Levels)}
+
     def name(self, position: int) -> str:
         return column_name(self.given_names, position)
 

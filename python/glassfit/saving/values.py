@@ -117,7 +117,12 @@ class Encoder:
         return self._as_foreign(value, place)
 
     def section(self, whole: Any) -> dict[str, Any]:
+        """In a file, the attributes that the object's `_in_file` gives take the place of its own."""
         cls, held = whole.__class__, vars(whole)
+        if self._foreign is None:
+            by_row = {each.name for each in state_fields(cls).values() if each.metadata.get("by_row")}
+            changed = whole._in_file() if hasattr(whole, "_in_file") else {}
+            held = {name: value for name, value in (held | changed).items() if name not in by_row}
         state = {key: each.name for key, each in state_fields(cls).items() if each.name in held}
         return {
             "kind": KINDS.get(cls) or self._as_foreign(cls, "the model"),

@@ -1,6 +1,7 @@
 """Prediction intervals for any regressor, from its errors on unseen rows."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.arrays import FloatArray, TableLike, VectorLike
-from glassfit.base.estimator import SEED
+from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.protocol import check_roles, outputs_of, require_estimator
+from glassfit.base.withholding import without_mentions, without_splits
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.roles import ROLES, given_roles, read_role, role_cells, with_remembered
 from glassfit.messages import gathered_warnings
@@ -28,6 +30,9 @@ from glassfit.sections import is_fitted_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: The levels whose half-widths a file keeps.
+_SAVED_LEVELS = np.r_[10:50:10, 50:90:5, 68, 90:100, 97.5, 99.5, 99.9] / 100
 
 
 @estimator("model.conformal")
@@ -53,7 +58,11 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     estimator_ : regressor
         The fitted model that predicts.
     errors_ : ndarray
-        The sizes of the held-out errors, ascending.
+        The sizes of the held-out errors, ascending. From a file, only those at the usual levels.
+    error_ranks_ : ndarray
+        The place of each among all of them, from 1.
+    root_mean_squared_error_ : float
+        Of all of them.
     roles_ : dict
         As in the other estimators.
     """
@@ -63,7 +72,11 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     random_state: Any = parameter(default=0, rule=SEED)
 
     estimator_: Any = fitted("estimator", check=lambda model: is_fitted_model(model.estimator_))
-    errors_: FloatArray = fitted("errors", shape="_")
+    errors_: FloatArray = fitted("errors", shape="errors")
+    error_ranks_: IntArray = fitted(
+        "error_ranks", shape="errors", check=lambda model: (np.diff(model.error_ranks_, prepend=0) > 0).all()
+    )
+    root_mean_squared_error_: float = fitted("root_mean_squared_error")
     roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
     target_name_: str = fitted("target_name")
     notes_: list[str] = fitted("notes")
@@ -91,6 +104,9 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
             As in `cross_validate`.
         """
         check_parameters(self)
+        if isinstance(self.cv, Iterator):
+            # Once spent, it could be neither fitted with again nor saved.
+            self.cv = list(self.cv)
         roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset}
         require_estimator(self.estimator)
         if is_classifier(self.estimator):
@@ -101,7 +117,8 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
             self.estimator, X, y, sample_weight=sample_weight, random_state=self.random_state, **roles
         )
         notes: list[str] = []
-        with gathered_warnings(notes):
+        # Those notes would quote the labels of held-out rows.
+        with gathered_warnings(notes, notes_unfamiliar=False):
             if isinstance(self.cv, str) and self.cv == "prefit":
                 check_roles(self.estimator, roles, refits=False)
                 model, tested, outputs = self.estimator, data, data.outputs(self.estimator)
@@ -111,6 +128,8 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
                 tested = data.take(np.concatenate([test for _, test in folds.splits]))
                 model = data.fit(self.estimator)
         self.estimator_, self.errors_, self.notes_ = model, _error_sizes(tested, outputs), notes
+        self.error_ranks_ = np.arange(len(self.errors_)) + 1
+        self.root_mean_squared_error_ = float(np.sqrt(np.mean(self.errors_**2)))
         self.roles_, self.target_name_ = dict(data.response.columns), data.response.name
         return self
 
@@ -120,7 +139,20 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     @property
     def _typical_error(self) -> float:
-        return float(np.sqrt(np.mean(self.errors_**2)))
+        return self.root_mean_squared_error_
+
+    @property
+    def _n_errors(self) -> int:
+        return int(self.error_ranks_.max(initial=0))
+
+    def _in_file(self) -> dict[str, Any]:
+        if "errors_" not in vars(self):
+            return without_splits(self)
+        kept = np.isin(self.error_ranks_, [*map(self._rank, _SAVED_LEVELS), self._n_errors])
+        changed: dict[str, Any] = {"errors_": self.errors_[kept], "error_ranks_": self.error_ranks_[kept]}
+        if isinstance(inner := self.estimator_, Estimator):
+            changed |= {"notes_": without_mentions(self.notes_, inner.schema_, inner._schema_in_file())}
+        return changed | without_splits(self)
 
     def _predictors(self, X: TableLike) -> Any:
         check_is_fitted(self)
@@ -167,15 +199,15 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         check_is_fitted(self)
         real(0, 1, ends="()").check("level", level)
         rank = self._rank(level)
-        if rank > len(self.errors_):
+        if rank > self._n_errors:
             needed = math.ceil(level / (1 - level) - 1e-9)
             raise ValueError(
-                f"level={level} needs {needed} held-out rows, and there are {len(self.errors_)}. Lower it."
+                f"level={level} needs {needed} held-out rows, and there are {self._n_errors}. Lower it."
             )
-        return float(self.errors_[rank - 1])
+        return float(self.errors_[np.searchsorted(self.error_ranks_, rank)])
 
     def _rank(self, level: float) -> int:
-        return max(math.ceil((len(self.errors_) + 1) * level - 1e-9), 1)
+        return max(math.ceil((self._n_errors + 1) * level - 1e-9), 1)
 
     def explain(self, X: TableLike) -> Explanation:
         """The estimator's own explanation."""
@@ -186,18 +218,18 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     def summary(self) -> Summary:
         """The half-widths at the usual levels."""
         check_is_fitted(self)
-        levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if self._rank(level) <= len(self.errors_)]
+        levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if self._rank(level) <= self._n_errors]
         table = pd.DataFrame({"plus or minus": {f"{level:.0%}": self.half_width(level) for level in levels}})
         caveat = "The intervals hold on average over rows like the training rows, not for each kind of row."
         title = f"Intervals around the predictions of {self.target_name_} by {type(self.estimator_).__name__}"
-        return Summary(title, table, {"n": len(self.errors_)}, [*self.notes_, caveat])
+        return Summary(title, table, {"n": self._n_errors}, [*self.notes_, caveat])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The share of unseen rows within each distance of their prediction."""
         from glassfit.analysis.validation.plots import coverage
 
         check_is_fitted(self)
-        return coverage(self.errors_, self.target_name_, ax)
+        return coverage(self.errors_, self.error_ranks_, self.target_name_, ax)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

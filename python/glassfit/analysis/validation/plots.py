@@ -10,7 +10,7 @@ from glassfit.analysis.validation.bootstrap import Bootstrap
 from glassfit.analysis.validation.curves import Curve
 from glassfit.analysis.validation.folds import standard_error
 from glassfit.analysis.validation.tuning import Tuning, describe
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, IntArray
 from glassfit.models.linear.plots.coefficients import PER_DEVIATION, plot_coefficients
 from glassfit.results.plots.canvas import (
     BLUE,
@@ -93,9 +93,9 @@ def curve(result: Curve, ax: Axes | None) -> Axes:
     return legend(ax, above=True)
 
 
-def coverage(errors: FloatArray, target_name: str, ax: Axes | None) -> Axes:
+def coverage(errors: FloatArray, ranks: IntArray, target_name: str, ax: Axes | None) -> Axes:
     ax, shown = axes(ax), thinned(len(errors))
-    ax.plot(errors[shown], (shown + 1) / (len(errors) + 1), color=BLUE, drawstyle="steps-post")
+    ax.plot(errors[shown], ranks[shown] / (ranks[-1] + 1), color=BLUE, drawstyle="steps-post")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set(
         xlabel=f"Distance from the prediction of {label(target_name)}",

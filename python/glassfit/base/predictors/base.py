@@ -52,6 +52,10 @@ class Predictor:
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
         raise NotImplementedError
 
+    def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
+        """By column, the codes of labels whose scores and contributions are those of a new label."""
+        return {}
+
     def means(self, scores: FloatArray) -> FloatArray:
         return scores if self.link == "identity" else LINKS[self.link].mean(scores)
 

@@ -36,6 +36,11 @@ class LinearPredictor(Predictor):
         scores = _core.linear_scores(terms, (self.intercepts, self.coefficients), runner).T
         return _finite(scores, table, schema, runner)
 
+    def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
+        """A new label gets its column's average effect, so a column with any effect needs all its labels."""
+        used = set(self.design.owners[self.coefficients.any(axis=0)].tolist())
+        return {j: list(range(count)) for j, count in schema.label_counts.items() if j not in used}
+
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
         """Coefficient × (term − its training mean), by column."""
         design, model = self.design, (self.intercepts, self.coefficients)

@@ -38,6 +38,13 @@ class TablePredictor(Predictor):
     def scores(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> FloatArray:
         return self.tables.scores(table, runner)
 
+    def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
+        terms = self.tables.terms()
+        used = {
+            j for term in terms if term["values"].any() or term["at_new_label"].any() for j in term["columns"]
+        }
+        return {j: list(range(count)) for j, count in schema.label_counts.items() if j not in used}
+
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
         """Each column's curve, plus half of each of its pairs."""
         values = self.tables.shares(table, runner)

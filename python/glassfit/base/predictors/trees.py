@@ -32,6 +32,16 @@ class TreePredictor(Predictor):
     def few_scores(self, X: TableLike, schema: Schema) -> FloatArray | None:
         return None if schema.codings or schema.given_names else self.ensemble.predict_few(X)
 
+    def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
+        counts = schema.label_counts
+        unused = self.ensemble.unused_levels([counts.get(j, 0) for j in range(schema.n_columns)])
+        # A threshold on ordered labels uses the place of each.
+        return {
+            j: unused[j]
+            for j in counts
+            if len(unused[j]) == counts[j] or not getattr(schema.coding(j), "ordered", False)
+        }
+
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
         """Path-dependent Shapley values."""
         return Contributions(*self.ensemble.shapley(table, runner), self.scores(table, schema, runner))

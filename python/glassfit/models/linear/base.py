@@ -10,6 +10,8 @@ from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import LinearPredictor, suits_its_model
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.base.term_model import TermModel
+from glassfit.base.withholding import without_labels
+from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 
 
@@ -33,7 +35,12 @@ class LinearModel(TermModel):
 
     @coef_.setter
     def coef_(self, values: FloatArray) -> None:
-        self.predictor_ = replace(self.predictor_, coefficients=np.array(values, float, order="C", ndmin=2))
+        coefficients = np.array(values, float, order="C", ndmin=2)
+        if coefficients.shape[1] != len(self.terms_):
+            raise ValueError(
+                f"coef_ needs a value for each of the {len(self.terms_):,} terms in term_names_."
+            )
+        self.predictor_ = replace(self.predictor_, coefficients=coefficients)
 
     @property
     def intercept_(self) -> Any:
@@ -50,6 +57,14 @@ class LinearModel(TermModel):
             fills_missing=self._accepts_missing, has_intercept=getattr(self, "fit_intercept", True)
         )
         self.predictor_ = LinearPredictor(self._link, self.terms_, np.zeros(0), np.zeros((0, 0)))
+
+    def _schema_in_file(self) -> Schema:
+        """The summary has a row for every term, and an interval may depend on one whose estimate is 0."""
+        unused, schema = self.predictor_.unused_labels(self.schema_), self.schema_
+        if hasattr(vars(self).get("solution_"), "estimates"):
+            estimated = vars(self).get("support_", np.ones(schema.n_columns, bool))
+            unused = {j: codes for j, codes in unused.items() if not estimated[j]}
+        return without_labels(schema, unused, unused, self.n_training_rows_)
 
     def _coefficients(self) -> tuple[FloatArray, FloatArray]:
         return self.predictor_.intercepts, self.predictor_.coefficients

@@ -130,6 +130,11 @@ class NetworkModel(NetworkSettings):
         return plot_loss(curves, self.best_epoch_, self._loss_name, self._subject, ax)
 
     @property
+    def _n_rows_seen(self) -> int:
+        """The rows of `n_training_rows_` are only the first batch of a stream."""
+        return max(self.n_training_rows_, int(self.n_samples_seen_))
+
+    @property
     def _loss_name(self) -> str:
         if self._has_classes:
             return "log loss"

@@ -102,6 +102,7 @@ class Forest(GreedyGrowth):
     oob_score_: float = fitted("oob_score")
     oob_prediction_: FloatArray = fitted(
         "oob_prediction",
+        by_row=True,
         check=lambda model: model.oob_prediction_.shape[1:] == np.shape(getattr(model, "classes_", 0)),
     )
     oob_errors_: pd.DataFrame = fitted(
@@ -116,7 +117,7 @@ class Forest(GreedyGrowth):
         shape="columns",
         check=lambda model: {"permutation", "std", "impurity"} <= set(model.importances_),
     )
-    row_blocks_: IntArray = fitted("row_blocks", shape="_", optional=True)
+    row_blocks_: IntArray = fitted("row_blocks", shape="_", by_row=True)
     tree_blocks_: IntArray = fitted(
         "tree_blocks",
         shape="_",

@@ -13,6 +13,7 @@ from glassfit.data.cells import content_type, factorize
 from glassfit.data.codings import Dates, Durations, Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
+from glassfit.messages import counted
 from glassfit.models.trees.nodes import Region
 
 #: Thresholds of more significant digits than this may be shortened in a picture.
@@ -109,7 +110,10 @@ class QueryWording:
     def clause(self, column: int, region: Region) -> str:
         """In parentheses if it holds an ``or``."""
         name, coding = self.operand(column), self.schema.coding(column)
-        missing = region.missing and (self.complete or self.schema.profile.n_missing[column] > 0)
+        has_gaps = self.schema.profile.n_missing[column] > 0 or (
+            isinstance(coding, Levels) and coding.withheld
+        )
+        missing = region.missing and (self.complete or bool(has_gaps))
         if isinstance(coding, Levels) and region.codes is not None:
             # "not in" also holds for missing values and new labels, which go the same way.
             codes = set(range(len(coding.labels))) - region.codes if missing else region.codes
@@ -150,13 +154,14 @@ class PlainWording:
         return f"{text} or missing" if missing else text or "is not missing"
 
     def _levels(self, coding: Levels, codes: list[int], missing: bool) -> str:
-        labels = [str(coding.labels[code]) for code in codes]
-        if len(labels) == len(coding.labels):
+        if len(codes) == len(coding.labels):
             return "is not missing"
+        labels = [str(coding.labels[code]) for code in sorted(set(codes) - set(coding.withheld))]
         if coding.ordered and len(labels) > 2:
             labels = [f"{labels[0]} to {labels[-1]}"]
-        elif len(labels) > _MOST_LISTED:
-            labels[_MOST_LISTED - 1 :] = [f"{len(labels) - _MOST_LISTED + 1:,} others"]
+        elif len(codes) > min(_MOST_LISTED, len(labels)):
+            named = labels[: _MOST_LISTED - 1]
+            labels = [*named, counted(len(codes) - len(named), "other")]
         *others, last = labels + ["missing"] * missing
         return f"is {', '.join(others)} or {last}" if others else f"is {last}"
 

@@ -1,5 +1,7 @@
 """Upgrades of `Conformal` and `GroupModels`."""
 
+import numpy as np
+
 from glassfit.saving.format_1.names import upgrades
 from glassfit.saving.values import Section
 
@@ -13,3 +15,10 @@ def _roles_by_column(section: Section) -> None:
     columns = dict(zip(others, (label for label in labels if label not in names), strict=False))
     named = {role: columns.get(given, given) for role, given in roles.items()}
     section.state["roles"] = section.state["estimator"].state.get("roles", {}) | named
+
+
+@upgrades("model.conformal")
+def _rank_errors(section: Section) -> None:
+    errors = section.state["errors"]
+    section.state["error_ranks"] = np.arange(len(errors)) + 1
+    section.state["root_mean_squared_error"] = float(np.sqrt(np.mean(errors**2)))

@@ -16,7 +16,9 @@ from glassfit.base.parameters import check_parameters, estimator, fitted, parame
 from glassfit.base.predictors import Predictor
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.base.term_model import MISSING
+from glassfit.base.withholding import without_labels
 from glassfit.data.containers import indexable, read_table
+from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.refitting import NO_COLUMN, decoded
@@ -160,6 +162,14 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
             if own is None and isinstance(self._given, Estimator)
             else own
         )
+
+    def _schema_in_file(self) -> Schema:
+        inner, chosen = self._predicting
+        counts = self.schema_.label_counts
+        unused = {j: range(count) for j, count in counts.items() if j not in chosen}
+        schema, own = without_labels(self.schema_, unused, (), self.n_training_rows_), inner._schema_in_file()
+        codings = {j: own.coding(at) for at, j in enumerate(chosen) if j in counts}
+        return replace(schema, codings=schema.codings | codings)
 
     def _prototype(self) -> Any:
         model = clone(self._given)
