@@ -45,11 +45,11 @@ def exhaustive(splits, y, weights, model):
 
     everything = frozenset(range(len(y)))
     scale = weights.sum() if classifies else loss(everything)
-    sizes = weights.tolist() if (weights % 1 == 0).all() else [1] * len(y)
+    sizes = weights.tolist() if model.weight_type == "frequency" else [1] * len(y)
 
     @cache
     def is_allowed(rows):
-        return sum(sizes[row] for row in rows) >= model.min_samples_leaf
+        return sum(sizes[row] for row in rows) >= model._least_leaf
 
     @cache
     def best(rows, depth):

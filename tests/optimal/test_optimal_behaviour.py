@@ -74,9 +74,9 @@ def test_defaults_guess_on_a_large_table_and_say_so(cls, rng):
 
 
 @both
-def test_whole_weights_are_copies(cls, rng):
+def test_frequency_weights_are_copies(cls, rng):
     (X, y), weights = noisy(rng, 60, 3), rng.integers(1, 5, 60)
-    weighted = cls(min_samples_leaf=6, thresholds="all").fit(X, y, weights)
+    weighted = cls(min_samples_leaf=6, weight_type="frequency", thresholds="all").fit(X, y, weights)
     copied = cls(min_samples_leaf=6, thresholds="all").fit(X.repeat(weights, axis=0), y.repeat(weights))
     pd.testing.assert_frame_equal(weighted.rules(), copied.rules())
 
@@ -151,3 +151,12 @@ def test_the_default_penalty_keeps_noise_out(rng, n_rows):
     tables = [(rng.normal(size=(n_rows, 5)), rng.normal(size=n_rows)) for _ in range(5)]
     assert np.median([gf.OptimalTreeRegressor().fit(X, y).get_n_leaves() for X, y in tables]) == 1
     assert np.median([gf.OptimalTreeClassifier().fit(X, y > 0).get_n_leaves() for X, y in tables]) <= 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outlier_gets_no_leaf(seed):
+    rng = np.random.default_rng(seed)
+    X, new = rng.normal(size=(400, 3)), rng.normal(size=(3000, 3))
+    model = gf.OptimalTreeRegressor().fit(X, 2 * X[:, 0] + X[:, 1] + rng.standard_t(2, 400))
+    assert model.rules()["n"].min() >= 10
+    assert model.score(new, 2 * new[:, 0] + new[:, 1]) > 0.2

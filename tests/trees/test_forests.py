@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.ensemble
-from sklearn.metrics import r2_score
+from sklearn.metrics import log_loss, r2_score
 
 import glassfit as gf
 from catalogue import output
@@ -113,12 +113,50 @@ def test_a_forest_draws_fewer_than_all_columns(cls, n_columns, rng):
         ({"max_leaf_nodes": 7}, 1, [7]),
         ({"min_samples_leaf": 101}, 1, [1]),
         ({"min_samples_split": 200}, 1, [2]),
-        ({"min_samples_leaf": 210}, 3, [2]),
-        ({"min_samples_leaf": 70}, 1e-3, [2]),
-        ({"max_samples": 3}, 1, [2, 3]),
+        ({"min_samples_leaf": 210, "weight_type": "frequency"}, 3, [2]),
+        ({"min_samples_leaf": 50}, 1e-3, [2]),
+        ({"max_samples": 3, "min_samples_leaf": 1}, 1, [2, 3]),
     ],
 )
 def test_size_limits(limits, weight, n_leaves):
     x = np.arange(200.0)
     model = gf.BaggingRegressor(1, **limits).fit(x[:, None], x, np.full(200, weight))
     assert len(np.unique(model.predict(x[:, None]))) in n_leaves
+
+
+@pytest.mark.parametrize("cls", [gf.RandomForestRegressor, gf.BaggingRegressor, gf.DecisionTreeRegressor])
+@pytest.mark.parametrize("spread", [0, 2], ids=["plain", "weighted"])
+def test_no_leaf_holds_the_target_of_one_row(cls, spread, rng):
+    X = rng.normal(size=(200, 3))
+    y = np.exp(3 * X[:, 0])
+    model = cls() if cls is gf.DecisionTreeRegressor else cls(1)
+    for seed in range(10):
+        predicted = model.set_params(random_state=seed).fit(X, y, rng.lognormal(0, spread, 200)).predict(X)
+        assert not np.isclose(predicted[:, None], y, rtol=1e-13, atol=0).any()
+
+
+@pytest.mark.parametrize("roles", ["copies", "groups"])
+def test_out_of_bag_rows_are_strangers_to_the_tree(roles, rng):
+    units = np.repeat(np.arange(100), 4)
+    X, y = rng.normal(size=(100, 4))[units], rng.normal(size=100)[units]
+    if roles == "groups":
+        model = gf.RandomForestRegressor(40).fit(X, y + rng.normal(0, 0.1, 400), groups=units)
+    else:
+        model = gf.RandomForestRegressor(40).fit(X, y)
+    assert model.oob_score_ < 0.1
+
+
+def test_the_order_of_rows_does_not_change_a_forest(rng):
+    (X, y), order = friedman(rng, 300), rng.permutation(300)
+    first, second = (gf.RandomForestRegressor(5).fit(X[rows], y[rows]) for rows in (slice(None), order))
+    np.testing.assert_allclose(first.predict(X), second.predict(X))
+
+
+@pytest.mark.parametrize("cls", [gf.RandomForestClassifier, gf.BaggingClassifier])
+@pytest.mark.parametrize(("slope", "most"), [(0, 1.01), (1.5, 0.97)])
+def test_probabilities_of_a_rare_class_are_no_worse_than_its_share(cls, slope, most, rng):
+    X = rng.normal(size=(11_000, 6))
+    y = rng.logistic(size=11_000) < slope * X[:, 0] - 4
+    predicted = cls(50).fit(X[:1000], y[:1000]).predict_proba(X[1000:])[:, 1]
+    assert predicted.min() > 0
+    assert log_loss(y[1000:], predicted) < most * log_loss(y[1000:], np.full(10_000, y[:1000].mean()))

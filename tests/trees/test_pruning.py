@@ -65,7 +65,11 @@ def test_weights_are_copies_in_validation(rng):
 
     def table(rows, weights):
         folds = [(rows % 3 != k, rows % 3 == k) for k in range(3)]
-        return gf.DecisionTreeRegressor(cv=folds).fit(X[rows], y[rows], weights).pruning_table_
+        return (
+            gf.DecisionTreeRegressor(cv=folds, weight_type="frequency")
+            .fit(X[rows], y[rows], weights)
+            .pruning_table_
+        )
 
     pd.testing.assert_frame_equal(table(np.arange(90), weights), table(copies, None))
 
@@ -78,7 +82,7 @@ def test_noise_is_pruned_away_and_a_step_is_kept(rng):
 
 def test_under_ten_rows_nothing_is_pruned(rng):
     model = gf.DecisionTreeRegressor().fit(rng.normal(size=(9, 2)), rng.normal(size=9))
-    assert model.get_n_leaves() == 9
+    assert model.get_n_leaves() == 2  # of 5 and 4 rows, which are too few to split again
     assert "not pruned" in model.summary().notes[0]
 
 

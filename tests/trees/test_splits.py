@@ -53,17 +53,19 @@ def random_table(rng, n_rows, n_classes):
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), KINDS)
-@pytest.mark.parametrize("weighting", ["none", "whole", "fractional"])
+@pytest.mark.parametrize("weighting", ["none", "whole", "frequency", "fractional"])
 def test_every_split_is_the_best_there_is(criterion, n_classes, weighting, rng):
     for least in (1, 4, 9):
         X, y = random_table(rng, 50, n_classes)
-        weights = {"none": np.ones(50), "whole": rng.integers(1, 4, 50), "fractional": rng.random(50)}[
-            weighting
-        ]
-        sizes = weights if weighting == "whole" else np.ones(50)
+        weights = {"none": np.ones(50), "fractional": rng.random(50)}.get(weighting, rng.integers(1, 4, 50))
+        sizes = weights if weighting == "frequency" else np.ones(50)
+        limits = {
+            "min_samples_leaf": least,
+            "weight_type": "frequency" if weighting == "frequency" else "auto",
+        }
         parents = np.zeros(50)
         for depth in (1, 2):
-            leaves = tree(criterion, max_depth=depth, min_samples_leaf=least).fit(X, y, weights).apply(X)
+            leaves = tree(criterion, max_depth=depth, **limits).fit(X, y, weights).apply(X)
             for inside in (parents == parent for parent in np.unique(parents)):
                 best = min(
                     (
@@ -114,11 +116,11 @@ def test_a_tree_too_large_for_one_task_is_still_scikit_learns(rng):
 
 @pytest.mark.parametrize(("criterion", "n_classes"), KINDS)
 @pytest.mark.parametrize("limits", [{}, {"min_samples_leaf": 7}, {"max_leaf_nodes": 9}, {"ccp_alpha": 0.01}])
-def test_whole_weights_are_copies(criterion, n_classes, limits, rng):
+def test_frequency_weights_are_copies(criterion, n_classes, limits, rng):
     X, y = random_table(rng, 120, n_classes)
     weights = rng.integers(0, 4, 120)
     copies = np.repeat(np.arange(120), weights)
-    weighted = tree(criterion, **limits).fit(X, y, weights)
+    weighted = tree(criterion, weight_type="frequency", **limits).fit(X, y, weights)
     repeated = tree(criterion, **limits).fit(X.iloc[copies], y[copies])
     pd.testing.assert_frame_equal(weighted.rules(), repeated.rules())
 

@@ -6,7 +6,7 @@ from ._data import Runner, Sample
 from ._ensemble import TreeEnsemble
 
 def fit_forest(
-    sample: Sample, settings: Mapping[str, object], runner: Runner
+    sample: Sample, clusters: RowArray | None, settings: Mapping[str, object], runner: Runner
 ) -> tuple[TreeEnsemble, dict[str, FloatArray]]: ...
 def grow_stretch(sample: Sample, settings: Mapping[str, object], runner: Runner) -> bytes: ...
 def join_stretches(

@@ -1,6 +1,6 @@
 //! Bagging and random forests.
 
-use glassfit_core::models::trees::forest::{self, Fit, Joining, Settings};
+use glassfit_core::models::trees::forest::{self, Fit, ForestSettings, Merger};
 use glassfit_core::persist::Saved;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -24,10 +24,16 @@ type Measured<'py> = (TreeEnsemble, Bound<'py, PyDict>);
 fn fit_forest<'py>(
     py: Python<'py>,
     sample: &Sample,
-    settings: Plain<Settings>,
+    clusters: Option<PyReadonlyArray1<u32>>,
+    settings: Plain<ForestSettings>,
     runner: &Runner,
 ) -> PyResult<Measured<'py>> {
-    measured(py, runner.run(py, |context| forest::fit(sample.view(), &settings.0, context))?)
+    let (sample, settings) = (sample.view(), &settings.0);
+    let clusters = clusters.as_ref().map(|clusters| clusters.as_slice()).transpose()?;
+    let fit = |context: &_| {
+        forest::shrink(forest::fit(sample, clusters, settings, context)?, sample, settings.task)
+    };
+    measured(py, runner.run(py, fit)?)
 }
 
 /// Some of a forest's trees, packed for [`join_stretches`].
@@ -35,25 +41,26 @@ fn fit_forest<'py>(
 fn grow_stretch(
     py: Python,
     sample: &Sample,
-    settings: Plain<Settings>,
+    settings: Plain<ForestSettings>,
     runner: &Runner,
 ) -> PyResult<Vec<u8>> {
-    runner.run(py, |context| Ok(forest::fit(sample.view(), &settings.0, context)?.to_bytes()))
+    runner.run(py, |context| Ok(forest::fit(sample.view(), None, &settings.0, context)?.to_bytes()))
 }
 
 /// `stretches` yields each in turn, with the rows that it grew on.
 #[pyfunction]
 fn join_stretches<'py>(
     sample: &Sample,
-    settings: Plain<Settings>,
+    settings: Plain<ForestSettings>,
     stretches: Bound<'py, PyAny>,
 ) -> PyResult<Measured<'py>> {
-    let mut joining = Joining::new(sample.view(), &settings.0).map_err(raise)?;
+    let mut merger = Merger::new(sample.view(), &settings.0).map_err(raise)?;
     for stretch in stretches.try_iter()? {
         let (packed, rows): (Bound<PyBytes>, PyReadonlyArray1<u32>) = stretch?.extract()?;
-        joining.add(Fit::from_bytes(packed.as_bytes()).map_err(raise)?, rows.as_slice()?).map_err(raise)?;
+        merger.add(Fit::from_bytes(packed.as_bytes()).map_err(raise)?, rows.as_slice()?).map_err(raise)?;
     }
-    measured(stretches.py(), joining.finish().map_err(raise)?)
+    let fit = merger.finish().and_then(|fit| forest::shrink(fit, sample.view(), settings.0.task));
+    measured(stretches.py(), fit.map_err(raise)?)
 }
 
 fn measured(py: Python<'_>, fit: Fit) -> PyResult<Measured<'_>> {

@@ -10,6 +10,7 @@ from glassfit.data.training import TrainingData
 from glassfit.rules import NONE, one_of, whole
 
 NUMBER_CRITERIA = one_of("squared_error")
+FEWEST_IN_A_LEAF = 3
 CLASS_CRITERIA = one_of("gini", "entropy", "error")
 
 
@@ -22,7 +23,7 @@ class TreeModel(Estimator):
     feature_importances_ : ndarray
         Each column's share of the impurity that the splits remove.
     n_samples_ : int
-        The training rows, with whole weights counted as copies.
+        The training rows, with frequency weights counted as copies.
     ensemble_ : TreeEnsemble
         The tree or trees, as the core holds them.
     """
@@ -62,8 +63,8 @@ class GreedyGrowth(TreeModel):
         The most splits between the root and a leaf.
     max_leaf_nodes : int, optional
         The most leaves. The leaf that gains most is split first.
-    min_samples_leaf : int, default 1
-        The fewest rows in a leaf.
+    min_samples_leaf : int, default 3
+        The fewest rows in a leaf. A leaf of one row would hold that row's target, and so reveal it.
     min_samples_split : int, default 2
         The fewest rows in a node that is split.
     """
@@ -71,11 +72,16 @@ class GreedyGrowth(TreeModel):
     criterion: str = parameter(default="squared_error", rule=NUMBER_CRITERIA)
     max_depth: int | None = parameter(default=None, rule=NONE | whole(1))
     max_leaf_nodes: int | None = parameter(default=None, rule=NONE | whole(2))
-    min_samples_leaf: int = parameter(default=1, rule=whole(1))
+    min_samples_leaf: int | str = parameter(default=FEWEST_IN_A_LEAF, rule=whole(1))
     min_samples_split: int = parameter(default=2, rule=whole(2))
+
+    @property
+    def _least_leaf(self) -> int:
+        return int(self.min_samples_leaf)
 
     def _growth(self, data: TrainingData) -> dict[str, dict[str, object]]:
         """The core's `task` and `limits`."""
-        sizes = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split")
+        sizes = ("max_depth", "max_leaf_nodes", "min_samples_split")
         limits = {name: getattr(self, name) and int(getattr(self, name)) for name in sizes}
+        limits["min_samples_leaf"] = self._least_leaf
         return {"task": {"criterion": self.criterion, "n_classes": data.n_classes}, "limits": limits}

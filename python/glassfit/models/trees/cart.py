@@ -10,9 +10,9 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, quoted
-from glassfit.models.trees.base import CLASS_CRITERIA, GreedyGrowth
+from glassfit.models.trees.base import CLASS_CRITERIA, FEWEST_IN_A_LEAF, GreedyGrowth
 from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
-from glassfit.rules import CV, one_of, real
+from glassfit.rules import CV, one_of, real, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +30,9 @@ class DecisionTree(GreedyGrowth, SingleTree):
     ----------
     ccp_alpha : "cv" or float, default "cv"
         The price of a leaf, in mean impurity. 0 prunes nothing.
+    min_samples_leaf : int or "auto", default "auto"
+        The fewest rows in a leaf. "auto" is 3, so that no leaf reveals one row's target; but it is 1
+        where `ccp_alpha` is a number, which gives scikit-learn's tree.
     cv : int, splitter or list of splits, default 10
         The folds of ``ccp_alpha="cv"``. Under 10 rows nothing is pruned.
     rule : {"1se", "min"}, default "1se"
@@ -47,6 +50,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
     """
 
     ccp_alpha: float | str = parameter(default="cv", rule=one_of("cv") | real(0))
+    min_samples_leaf: int | str = parameter(default="auto", rule=one_of("auto") | whole(1))
     cv: Any = parameter(default=10, rule=CV)
     rule: str = parameter(default="1se", rule=one_of("1se", "min"))
 
@@ -65,9 +69,16 @@ class DecisionTree(GreedyGrowth, SingleTree):
     def _pruned_by(self) -> str:
         return self.criterion
 
+    @property
+    def _least_leaf(self) -> int:
+        if self.min_samples_leaf != "auto":
+            return int(self.min_samples_leaf)
+        return min(FEWEST_IN_A_LEAF, max(self.n_samples_ // 2, 1)) if self.ccp_alpha == "cv" else 1
+
     def _fit(self, data: TrainingData) -> None:
         validates = self.ccp_alpha == "cv"
-        splits = data.folds(self.cv) if validates and self.n_samples_ >= _FEWEST_ROWS_TO_VALIDATE else []
+        can_validate = validates and self.n_samples_ >= _FEWEST_ROWS_TO_VALIDATE
+        divided, splits = data.validation(self.cv) if can_validate else (data, [])
         growth = self._growth(data)
         settings = {
             **growth,
@@ -75,7 +86,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
             "ccp_alpha": 0.0 if validates else float(self.ccp_alpha),
             "standard_errors": float(self.rule == "1se"),
         }
-        tree, self.ccp_alpha_, steps = _core.fit_cart(data.sample(), splits, settings, data.runner)
+        tree, self.ccp_alpha_, steps = _core.fit_cart(divided.sample(), splits, settings, data.runner)
         self._keep(data, tree, growth["task"])
         self.pruning_table_ = pd.DataFrame({name: column[::-1] for name, column in steps.items()})
         loss_names = {"squared_error": "mean squared error", "error": "error rate"}
@@ -86,7 +97,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
             data.notes.add("There are too few rows to validate, so the tree was not pruned. Distrust it.")
         self._note_levels(data)
         if not data.has_whole_weights:
-            data.notes.add("The weights are fractional, so n is a sum of weights but size limits count rows.")
+            data.notes.add("In the table, n is a sum of weights. The limits on sizes count rows.")
 
     def _note_pruning(self, data: TrainingData, n_folds: int) -> None:
         choice = (

@@ -13,7 +13,7 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, RowArray
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor, class_shares
-from glassfit.data.codings import LeftOut
+from glassfit.data.codings import Dates, LeftOut
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.models.trees.base import (
@@ -47,6 +47,11 @@ class Grown:
     blocks: tuple[RowArray, IntArray] | None = None
 
 
+def clusters(data: TrainingData) -> RowArray:
+    """A group, or the copies of a row, are drawn together, so that none tests a tree that saw another."""
+    return data.fold_maker.units.astype(np.uint32)
+
+
 def _who_saw_what(row_blocks: RowArray, tree_blocks: IntArray) -> str:
     sizes, n_rows = np.bincount(row_blocks), len(row_blocks)
     if len(sizes) == 1:
@@ -62,7 +67,7 @@ def _who_saw_what(row_blocks: RowArray, tree_blocks: IntArray) -> str:
 
 @estimator
 class Forest(GreedyGrowth):
-    """The mean of unpruned trees, each grown on a bootstrap sample. A row counts as often as it was drawn.
+    """The mean of unpruned trees, each grown on a bootstrap sample of the rows, or of their groups.
 
     Parameters
     ----------
@@ -182,7 +187,11 @@ class Forest(GreedyGrowth):
             "feature_sampling": self.feature_sampling,
             "seed": data.seed,
         }
-        grown = grow(settings) if grow else Grown(*_core.fit_forest(data.sample(), settings, data.runner))
+        grown = (
+            grow(settings)
+            if grow
+            else Grown(*_core.fit_forest(data.sample(), clusters(data), settings, data.runner))
+        )
         self.predictor_, measured = TreePredictor(self._link, grown.ensemble), grown.measured
         self.feature_importances_ = measured["impurity_share"]
         self.importances_ = pd.DataFrame(
@@ -216,6 +225,11 @@ class Forest(GreedyGrowth):
                 f"Every tree drew {counted(always_drawn.sum(), 'row')}, which the out-of-bag figures leave "
                 "out. More trees would cover them."
             )
+        if data.response.time is not None or any(isinstance(c, Dates) for c in self.schema_.codings.values()):
+            data.notes.add(
+                "The out-of-bag figures are for rows within the training period. gf.cross_validate measures "
+                "the error on later ones."
+            )
         if data.weights is not None:
             data.notes.add(f"Weights count in splits and leaves, and {_ROWS_ARE_DRAWN}.")
 
@@ -234,13 +248,23 @@ class Forest(GreedyGrowth):
 
 @estimator
 class ForestRegressor(Forest, TreeRegressor):
+    """A forest whose leaves hold means.
+
+    Parameters
+    ----------
+    min_samples_leaf : int, default 2
+        The fewest rows in a leaf. A leaf of one row would hold that row's target, and so reveal it.
+    """
+
+    min_samples_leaf: int | str = parameter(default=2, rule=whole(1))
+
     _score_name: ClassVar[str] = "r2"
     _loss_name: ClassVar[str] = "mean squared error"
 
     @property
     def _typical_error(self) -> float | None:
         error = float(self.oob_errors_["mean_squared_error"].iloc[-1])
-        return None if math.isnan(error) else math.sqrt(error)
+        return None if math.isnan(error) or "time" in self.roles_ else math.sqrt(error)
 
     def _read_out_of_bag(self, measured: dict[str, FloatArray]) -> tuple[FloatArray, dict[str, FloatArray]]:
         return measured["prediction"][:, 0], {"mean_squared_error": measured["squared_error"]}
@@ -257,6 +281,8 @@ class ForestRegressor(Forest, TreeRegressor):
 @estimator
 class ForestClassifier(Forest, TreeClassifier):
     """A forest whose leaves hold the shares of classes.
+
+    Its probabilities are shrunk towards the classes' overall shares as far as out-of-bag rows support.
 
     Parameters
     ----------
@@ -300,12 +326,9 @@ class RandomForestClassifier(ForestClassifier):
     ----------
     max_features : int, float, "sqrt", "log2" or None, default "sqrt"
         How many columns to draw, or what share of them; None is all.
-    min_samples_leaf : int, default 3
-        The fewest rows in a leaf. Leaves of one row would each claim a probability of 0 or 1.
     """
 
     max_features: Any = parameter(default="sqrt", rule=_FEATURES)
-    min_samples_leaf: int = parameter(default=3, rule=whole(1))
 
 
 @estimator("model.bagging_regressor")
@@ -315,4 +338,4 @@ class BaggingRegressor(ForestRegressor):
 
 @estimator("model.bagging_classifier")
 class BaggingClassifier(ForestClassifier):
-    """Bagged trees: a `RandomForestClassifier` with, by default, every column and leaves of one row."""
+    """Bagged trees: a `RandomForestClassifier` whose splits see every column by default."""

@@ -1,6 +1,6 @@
 //! Refusing a request that cannot fit, before the system kills the process for it.
 
-use sysinfo::{MemoryRefreshKind, System};
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System, get_current_pid};
 
 use crate::{Error, Result};
 
@@ -8,12 +8,19 @@ use crate::{Error, Result};
 const ALWAYS_GRANTED: f64 = (256u64 << 20) as f64;
 const GIGABYTE: f64 = 1e9;
 
-/// The bytes that the machine or its container has, if that is known.
+/// The least of the bytes that the machine, its container and the control group of this process have.
+/// Slurm and systemd limit a job through the last. sysinfo lifts the soft limit on open files to read it.
 pub fn memory_limit() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let machine = Some(system.total_memory()).filter(|&bytes| bytes > 0)?;
-    Some(system.cgroup_limits().map_or(machine, |limits| limits.total_memory))
+    let of_process = get_current_pid().ok().and_then(|pid| {
+        let refresh = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, refresh);
+        system.process(pid)?.cgroup_limits()
+    });
+    let groups = [system.cgroup_limits(), of_process].into_iter().flatten();
+    Some(groups.map(|limits| limits.total_memory).fold(machine, u64::min))
 }
 
 /// Fails, with the numbers, if `purpose` needs more bytes than the machine or its container has, or

@@ -1,5 +1,6 @@
 """Trees that minimise training loss plus a price for each leaf, with a proof."""
 
+import math
 from time import monotonic
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
+from glassfit.models.trees.base import FEWEST_IN_A_LEAF
 from glassfit.models.trees.optimal.coverage import Coverage, coverage_table, describe_coverage
 from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
 from glassfit.rules import NONE, one_of, real, whole
@@ -17,15 +19,20 @@ from glassfit.rules import NONE, one_of, real, whole
 _MOST_DEPTH = 32
 
 
-def _price_of_chance(data: TrainingData, n_rows: float) -> float:
+def _price_of_chance(data: TrainingData, n_rows: float, least_leaf: int) -> float:
     """About what the luckiest of rows × columns splits gains on noise, to two digits.
 
-    A split's gain in RSS/TSS is χ²/n. Its gain in accuracy is a random walk in the errors, which
-    can turn a leaf only where the classes are near even.
+    A split's gain in RSS/TSS is χ²/n, or under heavy tails what the smallest leaf gains from the most
+    extreme row. Its gain in accuracy is a random walk in the errors, which can turn a leaf only where
+    the classes are near even.
     """
     luck = np.log(n_rows * data.schema.n_columns + 1) / n_rows
     if data.classes is None:
-        gain = 2 * luck
+        deviations = (data.target - np.average(data.target, weights=data.weights)) / (
+            np.ptp(data.target) or 1
+        )
+        total = np.average(deviations**2, weights=data.weights) * n_rows
+        gain = max(2 * luck, (deviations**2).max() / least_leaf / total if total else 0)
     else:
         commonest = np.bincount(data.target.astype(np.intp), data.weights).max() / data.total_weight
         gain = (1 - commonest) * np.sqrt(luck) / 2
@@ -42,9 +49,11 @@ class OptimalTree(SingleTree):
         Each further level makes the search tens to hundreds of times longer.
     leaf_penalty : float or "auto", default "auto"
         What a leaf must add to R² (for classes, to accuracy) to be worth having. "auto" is 0.01, or
-        on a small table what a split of pure noise would add; `leaf_penalty_` has it.
-    min_samples_leaf : int, default 1
-        The fewest rows in a leaf. The search stays exact, but is slower above 1.
+        what a split of pure noise or the most extreme row would add if that is more; `leaf_penalty_` has it.
+    min_samples_leaf : int or "auto", default "auto"
+        The fewest rows in a leaf. The search stays exact, but is slower above 1. For a number, "auto" is
+        half the square root of the rows and at least 3, so that no outlier gets a leaf. It is 1 for
+        classes, and where `leaf_penalty` is a number.
     thresholds : {"auto", "all", "guess"}, default "auto"
         Search every split, or only those that CART and a boosted model use most. "auto" searches
         all if the table's shape promises that this is quick.
@@ -71,7 +80,7 @@ class OptimalTree(SingleTree):
 
     max_depth: int = parameter(default=3, rule=whole(1, _MOST_DEPTH))
     leaf_penalty: float | str = parameter(default="auto", rule=one_of("auto") | real(0))
-    min_samples_leaf: int = parameter(default=1, rule=whole(1))
+    min_samples_leaf: int | str = parameter(default="auto", rule=one_of("auto") | whole(1))
     thresholds: str = parameter(default="auto", rule=one_of("auto", "all", "guess"))
     time_limit: float | None = parameter(default=60.0, rule=NONE | real(0, ends="(]"))
     memory_limit: float = parameter(default=1500, rule=real(0, ends="(]"))
@@ -108,6 +117,14 @@ class OptimalTree(SingleTree):
         self._require_fitted()
         return coverage_table(self.schema_, self.coverage_)
 
+    @property
+    def _least_leaf(self) -> int:
+        if self.min_samples_leaf != "auto":
+            return int(self.min_samples_leaf)
+        if self._has_classes or self.leaf_penalty != "auto":
+            return 1
+        return min(max(FEWEST_IN_A_LEAF, math.isqrt(self.n_samples_) // 2), max(self.n_samples_ // 2, 1))
+
     def _fit(self, data: TrainingData, time_spent: float = 0.0) -> None:
         task: dict[str, object] = {
             "criterion": "gini" if data.n_classes else "squared_error",
@@ -115,13 +132,15 @@ class OptimalTree(SingleTree):
         }
         is_auto = self.leaf_penalty == "auto"
         self.leaf_penalty_ = (
-            _price_of_chance(data, float(self.n_samples_)) if is_auto else float(self.leaf_penalty)
+            _price_of_chance(data, float(self.n_samples_), self._least_leaf)
+            if is_auto
+            else float(self.leaf_penalty)
         )
         params = {
             "task": task,
             "max_depth": int(self.max_depth),
             "leaf_penalty": self.leaf_penalty_,
-            "min_samples_leaf": int(self.min_samples_leaf),
+            "min_samples_leaf": self._least_leaf,
             "thresholds": self.thresholds,
             "time_limit": None if self.time_limit is None else float(self.time_limit),
             "time_spent": time_spent,
@@ -136,8 +155,8 @@ class OptimalTree(SingleTree):
 
     def _note_proof(self, data: TrainingData, is_rushed: bool) -> None:
         rivals = f"trees of depth {self.max_depth} or less"
-        if self.min_samples_leaf > 1:
-            rivals += f" with at least {self.min_samples_leaf:,} rows in each leaf"
+        if self._least_leaf > 1:
+            rivals += f" with at least {self._least_leaf:,} rows in each leaf"
         rivals += " that use the searched splits"
         objective = f"{'error rate' if data.n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
         if self.is_optimal_:
@@ -159,8 +178,8 @@ class OptimalTree(SingleTree):
         if self.get_n_leaves() == 1 and self.training_loss_ > 0:
             otherwise = ", or give a rare class more weight" if data.n_classes else ""
             data.notes.add(f"No split was found that is worth its price. Lower leaf_penalty{otherwise}.")
-        if self.min_samples_leaf > 1 and not data.has_whole_weights:
-            data.notes.add("The weights are fractional, so min_samples_leaf counts rows.")
+        if self._least_leaf > 1 and not data.has_whole_weights:
+            data.notes.add("min_samples_leaf counts rows, whatever their weights.")
 
     def _measures(self) -> dict[str, Any]:
         return {

@@ -91,6 +91,10 @@ impl TreeEnsemble {
         &self.members
     }
 
+    pub fn into_members(self) -> Vec<Member> {
+        self.members
+    }
+
     /// Rows × outputs.
     pub fn predict(&self, table: &Table, context: &Context) -> Result<Vec<f64>> {
         self.predict_trees(table, 0..self.members.len(), context)

@@ -1,4 +1,4 @@
-//! Growing one tree on one bootstrap sample. The rows that were not drawn are routed alongside.
+//! Accumulator one tree on one bootstrap sample. The rows that were not drawn are routed alongside.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::columns::Columns;
 use super::search::{Candidate, Extent, Search};
-use super::{Sampling, Settings};
+use super::{ForestSettings, Sampling};
 use crate::Result;
 use crate::data::Sample;
 use crate::predictor::tree::Tree;
@@ -16,7 +16,7 @@ use crate::solve::splits::levels::is_larger;
 use crate::solve::splits::task::{Case, Units, has_whole_weights};
 
 /// A tree whose values are in [`Units`].
-pub struct Grown {
+pub struct GrownTree {
     pub tree: Tree,
     /// Each row that was not drawn, and the number of its leaf.
     pub out_of_bag: Vec<(u32, u32)>,
@@ -34,13 +34,17 @@ struct Open {
 
 pub struct Grower<'a> {
     sample: Sample<'a>,
+    /// Each row's cluster, and how often each cluster is drawn.
+    clusters: Option<(&'a [u32], Vec<u32>)>,
     columns: &'a Columns<'a>,
     units: Units,
-    settings: &'a Settings,
+    settings: &'a ForestSettings,
     context: &'a Context,
     /// The weight that counts as one row in a size, and the least weight of a leaf.
     row_weight: f64,
     least_weight: f64,
+    /// The fewest different rows in a leaf, however often each is drawn.
+    least_cases: usize,
     search: Search<'a>,
     /// The columns that this tree may use.
     allowed: Vec<usize>,
@@ -59,25 +63,32 @@ pub struct Grower<'a> {
 impl<'a> Grower<'a> {
     pub fn new(
         sample: Sample<'a>,
+        clusters: Option<&'a [u32]>,
         columns: &'a Columns<'a>,
         units: Units,
-        settings: &'a Settings,
+        settings: &'a ForestSettings,
         context: &'a Context,
     ) -> Self {
         let (n_rows, least_rows) = (sample.n_rows(), settings.limits.min_samples_leaf as f64);
         // Fractional weights are no counts, so a size is in rows of average weight, rounded up.
-        let (row_weight, least_rows) = match has_whole_weights(sample) {
+        let are_whole = has_whole_weights(sample);
+        let (row_weight, least_rows) = match are_whole {
             true => (1.0 / units.weight, least_rows),
             false => (sample.total_weight() / units.weight / n_rows as f64, (least_rows - 1.0) * 1.0001),
         };
         Self {
             sample,
+            clusters: clusters.map(|of| (of, vec![0; of.iter().max().map_or(0, |&last| last as usize + 1)])),
             columns,
             units,
             settings,
             context,
             row_weight,
             least_weight: least_rows * row_weight,
+            least_cases: match are_whole && sample.weights.0.is_some() {
+                true => 1,
+                false => settings.limits.min_samples_leaf as usize,
+            },
             search: Search::new(columns, settings.task),
             allowed: Vec::new(),
             by_row: vec![0; n_rows],
@@ -91,7 +102,7 @@ impl<'a> Grower<'a> {
         }
     }
 
-    pub fn grow(&mut self, random: &mut Generator) -> Result<Grown> {
+    pub fn grow(&mut self, random: &mut Generator) -> Result<GrownTree> {
         let n_columns = self.columns.edges.len();
         let n_drawn = self.draw_rows(random)?;
         self.allowed.clone_from(&self.settings.columns);
@@ -111,7 +122,7 @@ impl<'a> Grower<'a> {
             self.split(&mut tree, open, &mut frontier, random);
         }
         tree.shrink_to_fit();
-        Ok(Grown { out_of_bag: self.leaves_of_undrawn(&tree), tree, gains })
+        Ok(GrownTree { out_of_bag: self.leaves_of_undrawn(&tree), tree, gains })
     }
 
     /// In the order of the rows, which their predictions are kept in.
@@ -134,9 +145,16 @@ impl<'a> Grower<'a> {
     /// Fills `cases` and `undrawn`, and counts the cases.
     fn draw_rows(&mut self, random: &mut Generator) -> Result<usize> {
         self.context.check()?;
-        let n_rows = self.by_row.len() as u32;
-        self.by_row.fill(0);
-        (0..self.settings.n_draws).for_each(|_| self.by_row[random.random_range(0..n_rows) as usize] += 1);
+        let n_rows = self.by_row.len();
+        let draws = self.clusters.as_mut().map_or(&mut self.by_row, |(_, draws)| draws);
+        draws.fill(0);
+        let n_choices = draws.len() as u32;
+        for _ in 0..(self.settings.n_draws * draws.len()).div_ceil(n_rows) {
+            draws[random.random_range(0..n_choices) as usize] += 1;
+        }
+        if let Some((clusters, draws)) = &self.clusters {
+            self.by_row.iter_mut().zip(*clusters).for_each(|(own, &cluster)| *own = draws[cluster as usize]);
+        }
         let mut n_drawn = 0;
         for (row, &draws) in self.by_row.iter().enumerate() {
             let case = self.units.case(self.sample, row);
@@ -201,14 +219,49 @@ impl<'a> Grower<'a> {
             return;
         }
         let cases = &self.cases[rows.clone()];
+        if cases.len() < 2 * self.least_cases {
+            return;
+        }
         self.search.start(cases, extent, self.least_weight);
         for drawn in chunks(0..self.allowed.len(), self.settings.max_features) {
             draw_columns(&mut self.allowed, drawn.clone(), random);
-            if let Some(split) = self.search.best(cases, &self.allowed[drawn]) {
-                return frontier.push(split.gain, Open { node, rows, depth, split });
+            while let Some(split) = self.search.best(cases, &self.allowed[drawn.clone()]) {
+                // The search sees only weights, and one row can have that of several.
+                match short_side(cases, &split, self.least_cases, self.columns, &mut self.marks) {
+                    Some(weight) => self.search.exclude_sides_up_to(weight),
+                    None => return frontier.push(split.gain, Open { node, rows, depth, split }),
+                }
             }
         }
     }
+}
+
+/// The weight of a side of `split` that has fewer than `least` cases.
+#[inline]
+fn short_side(
+    cases: &[Case],
+    split: &Candidate,
+    least: usize,
+    columns: &Columns,
+    marks: &mut Vec<u8>,
+) -> Option<f64> {
+    if least < 2 {
+        return None;
+    }
+    let (mut is_enough, mut counts, mut weights) = (false, [0; 2], [0.0; 2]);
+    for block in cases.chunks(64) {
+        let marks = split.cut.mark(columns, split.column, block.iter().map(|case| case.row), marks);
+        for (case, &mark) in block.iter().zip(marks.iter()) {
+            let side = usize::from(mark > split.cut.last_left());
+            counts[side] += 1;
+            weights[side] += case.weight;
+        }
+        is_enough = counts[0].min(counts[1]) >= least;
+        if is_enough {
+            break;
+        }
+    }
+    (!is_enough).then(|| weights[usize::from(counts[1] < least)])
 }
 
 /// Fills `places` with columns drawn from there on, in random order, so that ties favour none.

@@ -3,21 +3,23 @@
 mod columns;
 mod cut;
 mod grow;
+mod merging;
 mod out_of_bag;
 mod permutation;
 mod search;
-mod stretches;
+mod shrinkage;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use merging::Merger;
 pub use out_of_bag::Errors;
 use serde::{Deserialize, Serialize};
-pub use stretches::Joining;
+pub use shrinkage::shrink;
 
 use self::columns::Columns;
-use self::grow::{Grower, Grown};
+use self::grow::{Grower, GrownTree};
 use self::out_of_bag::OutOfBag;
 use crate::data::Sample;
 use crate::predictor::ensemble::TreeEnsemble;
@@ -34,11 +36,11 @@ pub enum Sampling {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Settings {
+pub struct ForestSettings {
     pub task: Task,
     pub limits: Limits,
     pub n_trees: usize,
-    /// The number of the first tree, where these are a stretch of a larger forest.
+    /// The number of the first tree, where these are part of a larger forest.
     pub first_tree: usize,
     /// Rows drawn for each tree, with replacement.
     pub n_draws: usize,
@@ -70,20 +72,28 @@ pub struct Fit {
     pub n_permuted: f64,
 }
 
-/// Every row must have weight.
-pub fn fit(sample: Sample, settings: &Settings, context: &Context) -> Result<Fit> {
-    let Settings { task, n_trees, .. } = *settings;
+/// Every row must have weight. Rows with the same number in `clusters` are drawn together.
+pub fn fit(
+    sample: Sample,
+    clusters: Option<&[u32]>,
+    settings: &ForestSettings,
+    context: &Context,
+) -> Result<Fit> {
+    let ForestSettings { task, n_trees, .. } = *settings;
     task.check(sample)?;
     ensure!(n_trees > 0 && settings.n_draws > 0, "a forest needs at least one tree and one row for it");
     ensure!(settings.max_features > 0, "max_features must be at least 1");
     ensure!(settings.columns.iter().all(|&column| column < sample.table.n_columns()), "X lacks a column");
+    let are_numbered =
+        |of: &[u32]| of.len() == sample.n_rows() && of.iter().all(|&k| (k as usize) < of.len());
+    ensure!(clusters.is_none_or(are_numbered), "every row needs a cluster");
     ensure_room(settings, sample.n_rows())?;
     let (columns, units) = (Columns::new(sample, context)?, Units::of(sample, task));
     context.plan(n_trees);
 
-    let (next, forest) = (AtomicUsize::new(0), Mutex::new(Growing::new(sample, task, units)));
+    let (next, forest) = (AtomicUsize::new(0), Mutex::new(Accumulator::new(sample, task, units)));
     context.map(0..context.threads().min(n_trees), |_| {
-        let mut grower = Grower::new(sample, &columns, units, settings, context);
+        let mut grower = Grower::new(sample, clusters, &columns, units, settings, context);
         while let index = next.fetch_add(1, Relaxed)
             && index < n_trees
         {
@@ -99,7 +109,10 @@ pub fn fit(sample: Sample, settings: &Settings, context: &Context) -> Result<Fit
 }
 
 /// Fails if the trees would not fit in memory. Full ones have about a leaf for every third row.
-fn ensure_room(&Settings { task, limits, n_trees, n_draws, .. }: &Settings, n_rows: usize) -> Result<()> {
+fn ensure_room(
+    &ForestSettings { task, limits, n_trees, n_draws, .. }: &ForestSettings,
+    n_rows: usize,
+) -> Result<()> {
     let by_rows = n_draws.min(n_rows) as f64 / 3.0 / limits.min_samples_leaf.max(1) as f64;
     let by_depth = limits.max_depth.map_or(f64::INFINITY, |depth| f64::from(depth).exp2());
     let leaves = by_rows.min(by_depth).min(limits.max_leaf_nodes.map_or(f64::INFINITY, |most| most as f64));
@@ -108,16 +121,16 @@ fn ensure_room(&Settings { task, limits, n_trees, n_draws, .. }: &Settings, n_ro
 }
 
 /// Takes trees as they finish and adds them up in their own order, whichever threads grew them.
-struct Growing<'a> {
-    early: BTreeMap<usize, (Grown, Option<Vec<f64>>)>,
+struct Accumulator<'a> {
+    early: BTreeMap<usize, (GrownTree, Option<Vec<f64>>)>,
     trees: Vec<Tree>,
     out_of_bag: OutOfBag<'a>,
     errors: Vec<Errors>,
     gains: Vec<f64>,
-    rises: permutation::Spread,
+    rises: permutation::RunningMoments,
 }
 
-impl<'a> Growing<'a> {
+impl<'a> Accumulator<'a> {
     fn new(sample: Sample<'a>, task: Task, units: Units) -> Self {
         Self {
             early: BTreeMap::new(),
@@ -125,11 +138,11 @@ impl<'a> Growing<'a> {
             out_of_bag: OutOfBag::new(sample, task, units),
             errors: Vec::new(),
             gains: vec![0.0; sample.table.n_columns()],
-            rises: permutation::Spread::new(sample.table.n_columns()),
+            rises: permutation::RunningMoments::new(sample.table.n_columns()),
         }
     }
 
-    fn receive(&mut self, index: usize, grown: Grown, rises: Option<Vec<f64>>) {
+    fn receive(&mut self, index: usize, grown: GrownTree, rises: Option<Vec<f64>>) {
         self.early.insert(index, (grown, rises));
         while let Some((grown, rises)) = self.early.remove(&self.trees.len()) {
             self.errors.push(self.out_of_bag.add(&grown));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::grow::Grown;
+use super::grow::GrownTree;
 use crate::data::Sample;
 use crate::solve::splits::task::{Task, Units};
 
@@ -15,7 +15,7 @@ pub struct Errors {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-struct Standing {
+struct RowErrors {
     n_trees: u32,
     is_wrong: bool,
     squared_error: f64,
@@ -27,7 +27,7 @@ pub struct OutOfBag<'a> {
     units: Units,
     /// Rows × outputs.
     means: Vec<f64>,
-    rows: Vec<Standing>,
+    rows: Vec<RowErrors>,
     weight: f64,
     totals: Errors,
 }
@@ -39,14 +39,14 @@ impl<'a> OutOfBag<'a> {
             task,
             units,
             means: vec![0.0; sample.n_rows() * task.n_outputs()],
-            rows: vec![Standing::default(); sample.n_rows()],
+            rows: vec![RowErrors::default(); sample.n_rows()],
             weight: 0.0,
             totals: Errors::default(),
         }
     }
 
     /// Returns the errors with this tree.
-    pub fn add(&mut self, grown: &Grown) -> Errors {
+    pub fn add(&mut self, grown: &GrownTree) -> Errors {
         let values = |leaf: u32| grown.tree.leaf_values(leaf as usize);
         self.add_means(grown.out_of_bag.iter().map(|&(row, leaf)| (row, values(leaf), 1)))
     }
@@ -63,7 +63,7 @@ impl<'a> OutOfBag<'a> {
             }
             let is_wrong = task.n_classes > 0 && task.is_wrong(case.target, means);
             let squared_error = task.squared_error(case.target, means);
-            self.rows[row as usize] = Standing { n_trees, is_wrong, squared_error };
+            self.rows[row as usize] = RowErrors { n_trees, is_wrong, squared_error };
             weight += case.weight * f64::from(before.n_trees == 0);
             totals.squared += case.weight * (squared_error - before.squared_error);
             totals.wrong += case.weight * (f64::from(is_wrong) - f64::from(before.is_wrong));

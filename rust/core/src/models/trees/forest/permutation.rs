@@ -2,7 +2,7 @@
 
 use rand::seq::IndexedRandom;
 
-use super::grow::Grown;
+use super::grow::GrownTree;
 use crate::data::Sample;
 use crate::runtime::Generator;
 use crate::solve::splits::task::{Task, Units};
@@ -15,7 +15,7 @@ pub fn rises(
     sample: Sample,
     task: Task,
     units: Units,
-    grown: &Grown,
+    grown: &GrownTree,
     random: &mut Generator,
 ) -> Option<Vec<f64>> {
     let rows: Vec<_> = grown.out_of_bag.sample(random, MOST_ROWS).copied().collect();
@@ -51,12 +51,12 @@ pub fn rises(
 }
 
 /// Each column's running mean and sum of squared deviations, over trees.
-pub struct Spread {
+pub struct RunningMoments {
     pub n_trees: f64,
     columns: Vec<(f64, f64)>,
 }
 
-impl Spread {
+impl RunningMoments {
     pub fn new(n_columns: usize) -> Self {
         Self { n_trees: 0.0, columns: vec![(0.0, 0.0); n_columns] }
     }

@@ -77,6 +77,8 @@ pub struct Search<'a> {
     outputs: Vec<u32>,
     /// Turns a gain in rounded numbers into one in the cases' units.
     gain_unit: f64,
+    /// Turns a weight into a rounded one.
+    weight_scale: f64,
     /// For each output, and zero between uses.
     histograms: Vec<Slots>,
     /// Where each of the node's rows is among its cases, if `has_places`. Other rows hold anything.
@@ -101,6 +103,7 @@ impl<'a> Search<'a> {
             words: Vec::new(),
             outputs: Vec::new(),
             gain_unit: 1.0,
+            weight_scale: 1.0,
             histograms: vec![[[0; _]; _]; task.n_outputs()],
             places: vec![0; columns.binned.n_rows()],
             has_places: false,
@@ -145,7 +148,13 @@ impl<'a> Search<'a> {
         }
         node.least_weight = (least_weight * scale).max(1.0);
         node.least_gain = ROUNDED_GAIN * node.weight;
-        self.gain_unit = range * range / scale;
+        (self.gain_unit, self.weight_scale) = (range * range / scale, scale);
+    }
+
+    /// Later searches of this node offer only splits whose sides are both heavier than `weight`.
+    pub fn exclude_sides_up_to(&mut self, weight: f64) {
+        let least = &mut self.cuts.node.least_weight;
+        *least = least.max(weight * self.weight_scale) * 1.001 + 1.0;
     }
 
     #[inline]

@@ -1,8 +1,8 @@
-//! One forest from stretches of its trees that grew apart, each on all rows or on some.
+//! One forest from parts of its trees that grew apart, each on all rows or on some.
 
 use super::out_of_bag::{Errors, OutOfBag};
-use super::permutation::Spread;
-use super::{Fit, Settings, ensure_room};
+use super::permutation::RunningMoments;
+use super::{Fit, ForestSettings, ensure_room};
 use crate::data::Sample;
 use crate::persist::Saved;
 use crate::predictor::ensemble::TreeEnsemble;
@@ -16,26 +16,26 @@ impl Saved for Fit {
         ensure!(
             self.oob_prediction.len() == self.oob_counts.len() * n_outputs
                 && [self.impurity_shares.len(), self.permutation_rises.len()] == [n_columns; 2],
-            "a stretch's measures do not match its trees"
+            "a part's measures do not match its trees"
         );
         self.model.check()
     }
 }
 
-pub struct Joining<'a> {
+pub struct Merger<'a> {
     n_rows: usize,
     units: Units,
     trees: Vec<Tree>,
     out_of_bag: OutOfBag<'a>,
     errors: Vec<Errors>,
-    /// In units of the first stretch's total, whose logarithm this is.
+    /// In units of the first part's total, whose logarithm this is.
     gains: (Vec<f64>, Option<f64>),
-    rises: Spread,
+    rises: RunningMoments,
 }
 
-impl<'a> Joining<'a> {
+impl<'a> Merger<'a> {
     /// `settings` are the whole forest's. The cells of `sample` are not read.
-    pub fn new(sample: Sample<'a>, settings: &Settings) -> Result<Self> {
+    pub fn new(sample: Sample<'a>, settings: &ForestSettings) -> Result<Self> {
         settings.task.check(sample)?;
         ensure_room(settings, sample.n_rows())?;
         let (n_columns, units) = (sample.table.n_columns(), Units::of(sample, settings.task));
@@ -46,36 +46,31 @@ impl<'a> Joining<'a> {
             out_of_bag: OutOfBag::new(sample, settings.task, units),
             errors: Vec::new(),
             gains: (vec![0.0; n_columns], None),
-            rises: Spread::new(n_columns),
+            rises: RunningMoments::new(n_columns),
         })
     }
 
-    /// Adds the next trees, which grew on `rows`. Beyond the first stretch, the out-of-bag errors
-    /// are known only at a stretch's end, and are NaN before it.
-    pub fn add(&mut self, mut stretch: Fit, rows: &[u32]) -> Result<()> {
+    /// Adds the next trees, which grew on `rows`. Beyond the first part, the out-of-bag errors
+    /// are known only at a part's end, and are NaN before it.
+    pub fn add(&mut self, mut part: Fit, rows: &[u32]) -> Result<()> {
         ensure!(
-            rows.len() == stretch.oob_counts.len() && rows.iter().all(|&row| (row as usize) < self.n_rows),
-            "a stretch of trees grew on other rows"
+            rows.len() == part.oob_counts.len() && rows.iter().all(|&row| (row as usize) < self.n_rows),
+            "a part of trees grew on other rows"
         );
-        stretch.oob_prediction.iter_mut().for_each(|value| *value /= self.units.target);
-        let predictions = stretch.oob_prediction.chunks(stretch.model.n_outputs());
-        let entries = rows.iter().zip(predictions).zip(&stretch.oob_counts).filter(|(_, count)| **count > 0);
+        part.oob_prediction.iter_mut().for_each(|value| *value /= self.units.target);
+        let predictions = part.oob_prediction.chunks(part.model.n_outputs());
+        let entries = rows.iter().zip(predictions).zip(&part.oob_counts).filter(|(_, count)| **count > 0);
         let errors = self.out_of_bag.add_means(entries.map(|((&row, values), &count)| (row, values, count)));
         if !self.trees.is_empty() {
-            stretch.oob_errors.fill(Errors { squared: f64::NAN, wrong: f64::NAN });
+            part.oob_errors.fill(Errors { squared: f64::NAN, wrong: f64::NAN });
         }
-        stretch.oob_errors.pop();
-        self.errors.extend(stretch.oob_errors.into_iter().chain([errors]));
+        part.oob_errors.pop();
+        self.errors.extend(part.oob_errors.into_iter().chain([errors]));
 
-        let weight =
-            (stretch.log_impurity - *self.gains.1.get_or_insert(stretch.log_impurity)).min(700.0).exp();
-        self.gains
-            .0
-            .iter_mut()
-            .zip(&stretch.impurity_shares)
-            .for_each(|(gain, share)| *gain += weight * share);
-        self.rises.absorb(stretch.n_permuted, &stretch.permutation_rises, self.units.target.powi(2));
-        self.trees.extend(stretch.model.members().iter().map(|member| member.tree.clone()));
+        let weight = (part.log_impurity - *self.gains.1.get_or_insert(part.log_impurity)).min(700.0).exp();
+        self.gains.0.iter_mut().zip(&part.impurity_shares).for_each(|(gain, share)| *gain += weight * share);
+        self.rises.absorb(part.n_permuted, &part.permutation_rises, self.units.target.powi(2));
+        self.trees.extend(part.model.members().iter().map(|member| member.tree.clone()));
         Ok(())
     }
 
