@@ -30,6 +30,7 @@ COMMANDS = [
     "predict shots.glassfit shots.csv --explain --output scored.csv",
 ]
 N_SHOTS = 200
+LICENCES = {"LICENSE", "THIRD-PARTY-NOTICES"}
 
 
 class Environment:
@@ -65,7 +66,7 @@ def tracked(*paths: str) -> set[str]:
 def check_sdist(path: Path) -> None:
     with tarfile.open(path) as archive:
         found = {member.name.partition("/")[2] for member in archive if member.isfile()}
-    sources = tracked("python", "rust", "Cargo.*", "pyproject.toml", "README.md", "LICENSE")
+    sources = tracked("python", "rust", "Cargo.*", "pyproject.toml", "README.md", *LICENCES)
     require_same_files(found, sources | {"PKG-INFO"})
 
 
@@ -74,7 +75,7 @@ def check_installation(environment: Environment) -> None:
     files = [PurePosixPath(file) for file in seen["files"]]
     own = [file for file in files if file.parts[0] == "glassfit" and file.suffix not in (".so", ".pyd")]
     require_same_files({f"python/{file}" for file in own}, tracked("python"))
-    require(any(file.name == "LICENSE" for file in files), "The licence is not installed.")
+    require({file.name for file in files} >= LICENCES, "The licences are not installed.")
     require(not seen["has_dask"], "A plain install brings Dask.")
     require("matplotlib" not in seen["modules"], "Importing glassfit loads matplotlib.")
 

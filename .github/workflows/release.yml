@@ -24,6 +24,7 @@ jobs:
           - { name: linux-x86-64, runner: ubuntu-24.04, manylinux: "2_28" }
           - { name: linux-arm, runner: ubuntu-24.04-arm, manylinux: "2_28" }
           - { name: macos-arm, runner: macos-latest }
+          - { name: macos-x86-64, runner: macos-15-intel }
           - { name: windows-x86-64, runner: windows-latest }
           - { name: source, runner: ubuntu-24.04 }
     steps:
@@ -43,7 +44,13 @@ jobs:
       - if: matrix.name == 'source'
         run: pipx run build --sdist
       - run: python .ci/check_package.py dist/*
-      - uses: actions/upload-artifact@v4
+      - name: The tests pass with the wheel
+        if: matrix.name != 'source'
+        run: |
+          python -m pip install "pip>=25.1"
+          python -m pip install dist/*.whl --group test
+          python -m pytest
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.name }}
           path: dist
@@ -55,7 +62,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           path: dist
           merge-multiple: true

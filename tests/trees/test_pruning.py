@@ -82,7 +82,7 @@ def test_noise_is_pruned_away_and_a_step_is_kept(rng):
 
 def test_under_ten_rows_nothing_is_pruned(rng):
     model = gf.DecisionTreeRegressor().fit(rng.normal(size=(9, 2)), rng.normal(size=9))
-    assert model.get_n_leaves() == 2  # of 5 and 4 rows, which are too few to split again
+    assert model.rules()["n"].between(3, 5).all()  # grown until no leaf can be split in two of three rows
     assert "not pruned" in model.summary().notes[0]
 
 
