@@ -1,6 +1,6 @@
 """What can be asked of any estimator that follows scikit-learn's protocol, glassfit's or not."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -96,12 +96,18 @@ def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
     return positive, threshold if isinstance(threshold, float | int) else 0.5
 
 
-def output_name(model: Any, position: int | None, *, has_exposure: bool = False) -> str:
-    """What a fitted model's output is of: ``demand``, or ``probability of chd = 1``."""
+def output_name(model: Any, position: int | None, known: Collection[str] = ()) -> str:
+    """What a fitted model's output is of: ``demand``, or ``probability of chd = 1``.
+
+    `known` are the roles that the output takes in.
+    """
     name = getattr(last_step(model), "target_name_", "y")
     if (classes := classes_of(model)) is not None:
         return f"probability of {subject_of(name, classes, position)}"
-    return f"{name} per unit of exposure" if predicts_rates(model) and not has_exposure else name
+    units = {"trials": " per trial", "exposure": " per unit of exposure", "offset": " at an offset of 0"}
+    return name + "".join(
+        unit for role, unit in units.items() if role in roles_of(model) and role not in known
+    )
 
 
 def class_position(model: Any, label: Any, *, required: bool = False) -> int | None:

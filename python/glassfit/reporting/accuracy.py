@@ -41,7 +41,7 @@ def _commonest_share(measures: ClassificationMetrics) -> float:
 def verdict(trial: Trial) -> str:
     measures, rows = trial.measures, trial.rows
     if isinstance(measures, RegressionMetrics):
-        guess = "their mean" if trial.exposure is None else "the overall rate"
+        guess = "their mean" if trial.response.exposure is None else "the overall rate"
         return (
             f"On {rows}, its estimates of {measures.target_name} were off by {number(measures.mae, 3)} on "
             f"average. Always guessing {guess} would be off by {number(trial.error_of_guessing, 3)}."
@@ -145,7 +145,7 @@ def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
 def _groups(evidence: Evidence) -> Iterator[tuple[str, str, np.ndarray]]:
     assert evidence.trial is not None
     schema = evidence.schema
-    table = schema.encode(evidence.trial.X)
+    table = schema.encode(evidence.trial.data.X)
     for j in range(0 if table.is_sparse else schema.n_columns):
         name, cells, coding = schema.name(j), table.column(j), schema.coding(j)
         present = cells[~np.isnan(cells)]

@@ -7,12 +7,12 @@ import pandas as pd
 
 from glassfit.analysis.effects import support
 from glassfit.analysis.effects.contrast import contrast
-from glassfit.analysis.validation.columns import read_exposure
-from glassfit.arrays import FloatArray, IntArray
+from glassfit.analysis.effects.probe import read_roles, remembered
+from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.estimator import innermost
-from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of, predicts_rates
+from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
 from glassfit.data.containers import indexable, one_row, pandas_index, take_rows
-from glassfit.reporting.evidence import Evidence, predictors_of
+from glassfit.reporting.evidence import SCORE_ROLES, Evidence, predictors_of
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
 from glassfit.results.plots.svg import picture
@@ -38,14 +38,14 @@ def section(evidence: Evidence, cases: Any) -> Section:
         for each in cases if isinstance(cases, list) else [cases]:
             result.blocks += _contrast(each, "Why the answer changed")
         return result
-    rows, exposure = _rows(evidence, cases)
+    rows, roles = _rows(evidence, cases)
     if rows.shape[0] > _MOST_CASES:
         raise ValueError(f"cases has {rows.shape[0]:,} rows, and a report shows at most {_MOST_CASES}.")
     index = pandas_index(rows)
     names = [f"Case {name}" for name in (range(1, rows.shape[0] + 1) if index is None else index)]
     doubts = support(evidence.own, rows)["reason"].tolist() if evidence.own else [""] * len(names)
     for k, (name, answer, doubt) in enumerate(
-        zip(names, _answers(evidence, rows, exposure), doubts, strict=True)
+        zip(names, _answers(evidence, rows, roles), doubts, strict=True)
     ):
         result.blocks += [Heading(name), answer]
         if doubt:
@@ -55,27 +55,34 @@ def section(evidence: Evidence, cases: Any) -> Section:
         if evidence.own and k < _MOST_DRAWN:
             explanation = evidence.own.explain(take_rows(rows, np.array([k])))
             scale = _SCALES.get(explanation.output_name.split(" of ")[0], "")
-            answer = "rate for one unit of exposure" if predicts_rates(evidence.own) else "answer"
+            answer = (
+                f"predicted {output_name(evidence.own, None)}"
+                if evidence.own.roles_.keys() & SCORE_ROLES
+                else "answer"
+            )
             caption = f"{name}: the steps from an average row to its {answer}.{scale}"
             result.blocks.append(Pictures([picture(explanation.plot, caption)]))
     if len(names) == 2:
         pair = (take_rows(rows, np.array([k])) for k in range(2))
-        result.blocks += _contrast(contrast(evidence.model, *pair, exposure=exposure), " to ".join(names))
+        result.blocks += _contrast(contrast(evidence.model, *pair, **roles), " to ".join(names))
     return result
 
 
-def _rows(evidence: Evidence, cases: Any) -> tuple[Any, FloatArray | None]:
-    """The cases' predictors, and their exposure where it is known."""
+def _rows(evidence: Evidence, cases: Any) -> tuple[Any, dict[str, AnyArray]]:
+    """The cases' predictors, and their exposure and offset where these are known."""
     if isinstance(cases, pd.Series):
         cases = one_row(cases, "cases")
     elif isinstance(cases, list) and all(isinstance(case, pd.Series) for case in cases):
         cases = pd.DataFrame(cases)
     if isinstance(cases, list | range | np.ndarray | pd.Index) and all(map(np.isscalar, cases)):
         rows = _positions(evidence, cases)
-        return take_rows(evidence.X, rows), None if evidence.exposure is None else evidence.exposure[rows]
-    table, name = indexable(cases), evidence.ties.get("exposure")
-    exposure = read_exposure(table, name) if name in getattr(table, "columns", ()) else None
-    return predictors_of(evidence.model, table, evidence.ties), exposure
+        return take_rows(evidence.X, rows), {role: values[rows] for role, values in evidence.roles.items()}
+    table = indexable(cases)
+    named = {
+        role: name for role, name in evidence.named_roles.items() if name in getattr(table, "columns", ())
+    }
+    roles = remembered(evidence.model, table, **{role: named.get(role) for role in SCORE_ROLES})
+    return predictors_of(evidence.model, table, named | roles), read_roles(table, roles)
 
 
 def _positions(evidence: Evidence, cases: Any) -> IntArray:
@@ -88,7 +95,7 @@ def _positions(evidence: Evidence, cases: Any) -> IntArray:
     return np.asarray(labels.get_indexer_for(pd.Index(cases)))
 
 
-def _answers(evidence: Evidence, rows: Any, exposure: FloatArray | None) -> list[str]:
+def _answers(evidence: Evidence, rows: Any, roles: dict[str, AnyArray]) -> list[str]:
     model, trial = innermost(evidence.model), evidence.trial
     if (classes := classes_of(model)) is not None:
         outputs, chosen = outputs_of(model, rows, classes), class_position(model, None)
@@ -98,11 +105,10 @@ def _answers(evidence: Evidence, rows: Any, exposure: FloatArray | None) -> list
             for answer, row, k in zip(model.predict(rows), outputs, followed.tolist(), strict=True)
         ]
     margin = ""
-    if trial and trial.exposure is None and len(trial.y) >= _FEWEST_ERRORS_FOR_A_RANGE:
+    if trial and not roles and len(trial) >= _FEWEST_ERRORS_FOR_A_RANGE:
         within = number(trial.error_of_nine_in_ten, 3)
         margin = f" In testing, nine estimates in ten were within {within} of the truth."
-    estimates = outputs_of(model, rows, None) * (1.0 if exposure is None else exposure)
-    subject = output_name(model, None, has_exposure=exposure is not None)
+    estimates, subject = outputs_of(model, rows, None, **roles), output_name(model, None, roles)
     return [f"The estimate of {subject} is {number(value)}.{margin}" for value in estimates.tolist()]
 
 

@@ -40,8 +40,8 @@ def data_section(evidence: Evidence) -> Section:
         f"The table has {counted(n_rows, 'row')} and {counted(schema.n_columns, 'column')} to predict from."
     )
     notes = [*(own._data_notes if own else [])]
-    if evidence.comparison and (aside := evidence.comparison._data.named_roles.values()):
-        notes.append(f"{joined(map(str, aside))} only served to split the rows for testing.")
+    if aside := [column for role, column in evidence.named_roles.items() if role in ("groups", "time")]:
+        notes.append(f"{joined(map(str, aside))} served to split the rows for testing.")
     return Section("The data", [opening, table, Points(notes)])
 
 
@@ -77,10 +77,11 @@ def influence(evidence: Evidence) -> tuple[pd.Series, str]:
         ranked = pd.Series(sizes, explanation.columns)
         measured = f"Average effect on {explanation.output_name}"
     elif evidence.trial is not None:
-        some = evidence.trial.take(_sample(len(evidence.trial.y)))
-        shuffled = permutation_importance(
-            evidence.model, some.X, some.y, n_repeats=3, sample_weight=some.weights, exposure=some.exposure
-        )
+        data = evidence.trial.data.take(_sample(len(evidence.trial)))
+        roles = {
+            role: values for role, values in data.response.roles.items() if role not in ("groups", "time")
+        }
+        shuffled = permutation_importance(evidence.model, data.X, data.response.y, n_repeats=3, **roles)
         ranked, measured = shuffled.importances, f"Fall in {shuffled.scoring} on these rows when shuffled"
     else:
         return pd.Series(dtype=float), ""
@@ -98,10 +99,12 @@ def influence_section(evidence: Evidence, ranked: pd.Series, measured: str) -> S
         partial(bars, ranked, measured),
         f"How much each column moves the answer. {ranked.index[0]} moves it most.",
     )
-    asked = probe(evidence.model, evidence.X)
+    asked = probe(evidence.model, evidence.X, **evidence.roles)
     curves = [
         picture(
-            partial_dependence(evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS).plot,
+            partial_dependence(
+                evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS, **evidence.roles
+            ).plot,
             f"How the answer follows {name} when all else stays as it is.",
         )
         for name in ranked.index[:_CURVES]

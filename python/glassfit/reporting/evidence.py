@@ -8,17 +8,22 @@ import pandas as pd
 from sklearn.base import clone
 
 from glassfit.analysis.comparison.result import Comparison
-from glassfit.analysis.validation.columns import named_columns, names_among, per_row, read_exposure, without
+from glassfit.analysis.effects.probe import read_response, read_roles, remembered
 from glassfit.analysis.validation.cross_validation import CrossValidation, cross_validate
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.analysis.validation.dataset import Dataset, predictors
+from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
-from glassfit.base.protocol import check_exposure, classes_of, last_step, outputs_of, predicts_rates
-from glassfit.data.containers import indexable, pandas_index
+from glassfit.base.protocol import FAMILY_ROLES, classes_of, last_step, roles_of
+from glassfit.data.containers import indexable, read_table
+from glassfit.data.roles import role_columns
 from glassfit.data.schema import Schema
-from glassfit.data.vectors import name_of, read_vector, read_weights
+from glassfit.data.vectors import read_vector
 from glassfit.messages import counted
 from glassfit.models.null import NullClassifier, NullRegressor
 from glassfit.reporting.trial import Trial
+
+#: The roles that a prediction takes.
+SCORE_ROLES = ("exposure", "offset")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +32,16 @@ class Evidence:
     schema: Schema
     #: Rows like those that the model is for, if any were given.
     X: Any = None
-    #: Theirs, for a model of rates.
-    exposure: FloatArray | None = None
+    #: Their exposure and offset, where known.
+    roles: dict[str, Any] = field(default_factory=dict)
     #: On rows that the model had not seen, and on its own.
     trial: Trial | None = None
     training: Trial | None = None
     validation: CrossValidation | None = None
     comparison: Comparison | None = None
     doubts: tuple[str, ...] = ()
-    #: The columns that gave `time`, `groups` and `exposure`, by those names.
-    ties: dict[str, Any] = field(default_factory=dict)
+    #: The roles that were given as the name of a column.
+    named_roles: dict[str, Any] = field(default_factory=dict)
 
     @property
     def own(self) -> Estimator | None:
@@ -44,52 +49,47 @@ class Evidence:
         return inner if isinstance(inner, Estimator) else None
 
 
-def of_comparison(board: Comparison, X: TableLike, y: VectorLike, **rows: Any) -> Evidence:
+def of_comparison(
+    board: Comparison, X: TableLike, y: VectorLike, *, unseen: bool | None, **roles: Any
+) -> Evidence:
     """Rows other than the comparison's own are a test of the chosen model, as in `of_model`."""
     name, data = board.recommended_name or board.best_name, board._data
     model = board.best if board.recommended is None else board.recommended
     if y is not None and not np.array_equal(read_vector(y, "y").to_numpy(), data.response.y.to_numpy()):
-        table = None if X is None else predictors_of(model, indexable(X), data.named_roles)
-        return replace(of_model(model, table, y, **rows), comparison=board, ties=data.named_roles)
-    validation, training = (
-        board.validations[name],
-        _predicted(model, data.X, data.response.y, data.response.weights, None),
-    )
-    schema, trial = _schema(model, data.X, data.response.y), _validated(training, validation)
-    return Evidence(
-        model, schema, data.X, None, trial, _counted(training), validation, board, ties=data.named_roles
-    )
+        named = {
+            role: column for role, column in data.named_roles.items() if column in getattr(X, "columns", ())
+        }
+        roles |= {role: column for role, column in named.items() if roles.get(role) is None}
+        return replace(of_model(model, X, y, unseen=unseen, **roles), comparison=board)
+    training, validation = Trial(model, data, data.outputs(model)), board.validations[name]
+    offsets = {role: values for role, values in data.response.roles.items() if role in SCORE_ROLES}
+    evidence = Evidence(model, _schema(model, data.X, data.response.y), data.X, offsets, comparison=board)
+    return _validated(replace(evidence, named_roles=data.named_roles), training, validation)
 
 
-def of_model(
-    model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, sample_weight: VectorLike, **ties: Any
-) -> Evidence:
-    """`ties` are `cross_validate`'s `time`, `groups` and `exposure`."""
+def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **given: Any) -> Evidence:
+    """`given` are the roles."""
     if not hasattr(model, "predict"):
         raise TypeError(f"report needs a fitted model or a comparison, but got {type(model).__name__}.")
     if X is None and y is not None:
         raise ValueError("y was given without X.")
-    ties = {role: c for role, c in getattr(model, "roles_", {}).items() if c is not None} | {
-        role: given for role, given in ties.items() if given is not None
-    }
-    if "exposure" in ties:
-        check_exposure(model, ties["exposure"], refits=False)
-    table = None if X is None else indexable(X)
-    predictors = None if table is None else predictors_of(model, table, ties)
-    exposure = None if table is None else read_exposure(table, ties.get("exposure"))
-    evidence = Evidence(model, _schema(model, predictors, y), predictors, exposure, ties=names_among(ties))
-    if table is None or y is None:
+    named = {role: column for role, column in given.items() if isinstance(column, str)}
+    if X is None:
+        return Evidence(model, _schema(model, X, y), named_roles=named)
+    roles = remembered(model, X := indexable(X), **given)
+    table = predictors_of(model, X, roles)
+    offsets = read_roles(X, {role: roles[role] for role in SCORE_ROLES if role in roles})
+    evidence = Evidence(model, _schema(model, table, y), table, offsets, named_roles=named)
+    if y is None:
         return evidence
-    if predicts_rates(model) and "exposure" not in ties:
-        return replace(evidence, doubts=("It predicts a rate, and was given no exposure to be tested with.",))
-    n_rows, index = table.shape[0], pandas_index(table)
-    series, weights = read_vector(y, "y", n_rows, index), read_weights(sample_weight, n_rows, index)
-    series = series.rename(getattr(last_step(model), "target_name_", name_of(series))).set_axis(
-        pd.RangeIndex(n_rows) if index is None else index
-    )
-    direct = _predicted(model, predictors, series, weights, exposure)
-    if unseen or (unseen is None and not _may_be_training_rows(evidence.own, predictors)):
-        count = counted(int(np.count_nonzero(direct.weights)), "row")
+    for role in sorted(FAMILY_ROLES.keys() & roles_of(model).keys() - roles.keys()):
+        doubt = f"It was fitted with {FAMILY_ROLES[role]}, and was given no {role} to be tested with."
+        return replace(evidence, doubts=(doubt,))
+    response = read_response(model, X, y, roles)
+    data = Dataset(table, replace(response, name=getattr(last_step(model), "target_name_", response.name)), 0)
+    direct = Trial(model, data, data.outputs(innermost(model)))
+    if unseen or (unseen is None and not _may_be_training_rows(evidence.own, table)):
+        count = counted(len(data.counted), "row")
         rows = f"{count} that it had not seen" if unseen else f"the {count} supplied for testing"
         trial = replace(_counted(direct), rows=rows, method="The fitted model predicted each of these rows.")
         caveat = "If it was fitted to any of the rows supplied for testing, these figures flatter it."
@@ -97,17 +97,19 @@ def of_model(
     evidence = replace(evidence, training=_counted(direct))
     if not hasattr(model, "fit"):
         return replace(evidence, doubts=("It cannot be refitted here, so it was not tested on unseen rows.",))
-    values = {role: per_row(table, given, role).array for role, given in ties.items()}
+    arrays: dict[str, Any] = response.roles | ({"time": False} if given.get("time") is False else {})
     try:
-        validation = cross_validate(_refittable(model), predictors, series, sample_weight=weights, **values)
+        validation = cross_validate(_refittable(model), table, response.y, **arrays)
     except ValueError as error:
         return replace(evidence, doubts=(f"It could not be tested on unseen rows. {error}",))
-    lost_weights = weights is None and evidence.own is not None and evidence.own.had_weights_
-    doubts = ("It was fitted with weights, but tested by refits without them.",) if lost_weights else ()
-    return replace(evidence, trial=_validated(direct, validation), validation=validation, doubts=doubts)
+    if response.weights is None and evidence.own is not None and evidence.own.had_weights_:
+        evidence = replace(
+            evidence, doubts=("It was fitted with weights, but tested by refits without them.",)
+        )
+    return _validated(evidence, direct, validation)
 
 
-def predictors_of(model: Any, X: Any, ties: dict[str, Any]) -> Any:
+def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
     """The columns that the model was fitted on, which a refit must not exceed."""
     inner = innermost(model)
     names = (
@@ -117,7 +119,7 @@ def predictors_of(model: Any, X: Any, ties: dict[str, Any]) -> Any:
         by_name = {str(label): label for label in X.columns}
         return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
     has_more = X.shape[1] > getattr(inner, "n_features_in_", X.shape[1])
-    return without(X, named_columns(X, **ties)) if has_more else X
+    return predictors(X, roles_of(model) | role_columns(read_table(X), roles)) if has_more else X
 
 
 def _schema(model: Any, X: Any, y: VectorLike) -> Schema:
@@ -147,23 +149,16 @@ def _refittable(model: Any) -> Any:
     return copy.set_params(cv=5) if isinstance(getattr(copy, "cv", None), list | tuple) else copy
 
 
-def _predicted(
-    model: Any, X: Any, y: pd.Series, weights: FloatArray | None, exposure: FloatArray | None
-) -> Trial:
-    outputs = outputs_of(innermost(model), X, classes_of(model))
-    weights = np.ones(len(y)) if weights is None else weights
-    return Trial(model, X, y, weights, exposure, outputs if exposure is None else outputs * exposure)
-
-
 def _counted(trial: Trial) -> Trial:
     return trial if trial.weights.all() else trial.take(np.flatnonzero(trial.weights))
 
 
-def _validated(training: Trial, validation: CrossValidation) -> Trial:
+def _validated(evidence: Evidence, training: Trial, validation: CrossValidation) -> Evidence:
     tested = np.unique(np.concatenate([test for _, test in validation.splits]))
     trial = _counted(replace(training, outputs=validation.outputs).take(tested))
     method = (
         f"The rows were split ({validation.method}). Each part was predicted by a model that was fitted "
         "in the same way without it."
     )
-    return replace(trial, rows=f"{counted(len(trial.y), 'row')} that it had not seen", method=method)
+    trial = replace(trial, rows=f"{counted(len(trial), 'row')} that it had not seen", method=method)
+    return replace(evidence, trial=trial, training=_counted(training), validation=validation)

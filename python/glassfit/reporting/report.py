@@ -9,7 +9,6 @@ from glassfit.analysis.comparison.result import Comparison
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.atomic import write_atomically
 from glassfit.base.protocol import last_step
-from glassfit.data.vectors import name_of
 from glassfit.messages import gathered_warnings
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
@@ -49,6 +48,8 @@ def report(
     groups: Any = None,
     sample_weight: VectorLike = None,
     exposure: Any = None,
+    offset: Any = None,
+    trials: Any = None,
 ) -> Report:
     """A page on a fitted model or on the result of `compare`, for a reader who does not program.
 
@@ -66,8 +67,8 @@ def report(
         Whether the model was fitted without these rows. By default the training table is recognised
         and cross-validated, and any other is predicted as it stands. With a model of another
         library, the rows are taken for its training table.
-    time, groups, sample_weight, exposure
-        As in `cross_validate`.
+    time, groups, sample_weight, exposure, offset, trials
+        As in `cross_validate`, and by default the columns that the fit named.
 
     Returns
     -------
@@ -78,14 +79,11 @@ def report(
     # What the fit warned of is in the page already, and would be repeated by every refit.
     with gathered_warnings([], repeat=False):
         gather = of_comparison if isinstance(model, Comparison) else of_model
-        ties = {"time": time, "groups": groups, "exposure": exposure}
-        evidence = gather(model, X, y, unseen=unseen, sample_weight=sample_weight, **ties)
+        roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset, "trials": trials}
+        evidence = gather(model, X, y, unseen=unseen, sample_weight=sample_weight, **roles)
         parts = sections(evidence, cases)
-    target = (
-        name_of(evidence.trial.y)
-        if evidence.trial
-        else getattr(last_step(evidence.model), "target_name_", "y")
-    )
+    trial = evidence.trial
+    target = trial.data.response.name if trial else getattr(last_step(evidence.model), "target_name_", "y")
     return Report(
         render(
             "report.html", title=title or f"Predicting {target}", sections=parts, version=_core.__version__

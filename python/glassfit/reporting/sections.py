@@ -104,10 +104,8 @@ def _cautions(evidence: Evidence) -> Section:
         "change in conditions since the data was gathered.",
         "It shows what goes together, not what causes what. Changing a column need not change the outcome.",
     ]
-    if trial is not None and len(trial.y) < _FEW_ROWS:
-        cautions.insert(
-            0, f"It was tested on only {len(trial.y)} rows, so the figures of accuracy are rough."
-        )
+    if trial is not None and len(trial) < _FEW_ROWS:
+        cautions.insert(0, f"It was tested on only {len(trial)} rows, so the figures of accuracy are rough.")
     section = Section("Where not to trust it", [Points(cautions)])
     if of_model:
         section.blocks += ["Notes from the fit:", Points(of_model)]

@@ -5,13 +5,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from glassfit import metrics
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import FloatArray, IntArray
-from glassfit.base.protocol import classes_of, decision_rule
-from glassfit.data.containers import take_rows
-from glassfit.data.vectors import finite_numbers, positions_in
+from glassfit.base.protocol import decision_rule
+from glassfit.data.response import Response
 from glassfit.metrics.decisions import decide
 
 Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics
@@ -20,44 +19,60 @@ Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics
 @dataclass(frozen=True, eq=False)
 class Trial:
     model: Any
-    X: Any
-    y: pd.Series
-    weights: FloatArray
-    exposure: FloatArray | None
-    #: Predictions of `y`, or rows × classes of probabilities.
+    data: Dataset
+    #: Predictions of the target, or rows × classes of probabilities.
     outputs: FloatArray
     #: Follows "On": ``400 rows that it had not seen``.
     rows: str = ""
     #: How they were predicted, in words.
     method: str = ""
 
+    def __len__(self) -> int:
+        return len(self.data)
+
     def take(self, rows: IntArray) -> Self:
-        return replace(
-            self,
-            X=take_rows(self.X, rows),
-            y=self.y.iloc[rows],
-            weights=self.weights[rows],
-            exposure=None if self.exposure is None else self.exposure[rows],
-            outputs=self.outputs[rows],
+        return replace(self, data=self.data.take(rows), outputs=self.outputs[rows])
+
+    @cached_property
+    def response(self) -> Response:
+        """On the scale of `outputs`."""
+        response = self.data.response
+        return (
+            response
+            if response.trials is None
+            else replace(response.per_trial(), name=f"{response.name} per trial")
         )
+
+    @property
+    def weights(self) -> FloatArray:
+        return np.ones(len(self)) if self.response.weights is None else self.response.weights
 
     @cached_property
     def measures(self) -> Measures:
-        if (classes := classes_of(self.model)) is None:
-            return metrics.regression(self.y, self.outputs, self.weights)
+        response, classes = self.response, self.response.classes
+        weighting: dict[str, Any] = {"sample_weight": response.weights}
+        weighting["weight_type"] = "frequency" if response.has_frequency_weights else "auto"
+        if classes is None:
+            return metrics.regression(response.y, self.outputs, **weighting)
         positive, threshold = decision_rule(self.model, classes)
         pos_label = None if positive is None else classes.tolist()[positive]
         return metrics.classification(
-            self.y, self.outputs, threshold, pos_label, sample_weight=self.weights, classes=classes
+            response.y,
+            self.outputs,
+            threshold,
+            pos_label,
+            classes=classes,
+            groups=response.groups,
+            **weighting,
         )
 
     @cached_property
     def errors(self) -> FloatArray:
         """The size of each row's error, or whether it was misclassified."""
-        if (classes := classes_of(self.model)) is None:
-            return np.abs(finite_numbers(self.y, "y") - self.outputs)
+        if (classes := self.response.classes) is None:
+            return np.abs(self.response.target - self.outputs)
         called = decide(self.outputs, *decision_rule(self.model, classes))
-        return np.asarray(called != positions_in(self.y, classes), dtype=np.float64)
+        return np.asarray(called != self.response.target, dtype=np.float64)
 
     @property
     def error_of_nine_in_ten(self) -> float:
@@ -66,7 +81,7 @@ class Trial:
     @property
     def error_of_guessing(self) -> float:
         """The mean size of the errors of the mean, or of one rate for all rows."""
-        actual, exposure = finite_numbers(self.y, "y"), np.ones(len(self.y))
-        exposure = exposure if self.exposure is None else self.exposure
+        actual, exposure = self.response.target, self.response.exposure
+        exposure = np.ones(len(self)) if exposure is None else exposure
         guesses = exposure * (self.weights @ actual) / (self.weights @ exposure)
         return float(np.average(np.abs(actual - guesses), weights=self.weights))

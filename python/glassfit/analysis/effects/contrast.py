@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from glassfit.analysis.effects.probe import Probe, probe
 from glassfit.analysis.effects.shapley import MOST_EXACT_PLAYERS, n_plays, shapley_values
 from glassfit.analysis.effects.support import support
-from glassfit.analysis.validation.columns import read_exposure
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator, as_seed
-from glassfit.base.protocol import check_exposure, class_position, output_name
+from glassfit.base.protocol import class_position, output_name
 from glassfit.data.containers import is_sparse, one_row
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import written
@@ -32,6 +31,7 @@ def contrast(
     *,
     label: Any = None,
     exposure: Any = None,
+    offset: Any = None,
     random_state: Any = 0,
 ) -> Contrast:
     """Share out the change in a prediction among the columns that differ between two rows.
@@ -49,8 +49,8 @@ def contrast(
     label : class, optional
         The one whose probability is followed: by default `pos_label`, or with more than two
         classes the likeliest for `after`.
-    exposure : column name or two numbers, optional
-        For a model of rates. The change is then in the count, and the exposure has a share of it.
+    exposure, offset : column name or two numbers, optional
+        As in `predict`. Each has its own share of the change.
     random_state : int, default 0
         Matters only where more than 14 columns changed.
 
@@ -59,7 +59,7 @@ def contrast(
     Contrast
     """
     pair = _stacked(one_row(before, "before"), one_row(after, "after"))
-    probes = [probe(each, pair) for each in (model, after_model) if each is not None]
+    probes = [probe(each, pair, exposure, offset) for each in (model, after_model) if each is not None]
     first, last = probes[0], probes[-1]
     if (first.classes is None) != (last.classes is None):
         raise TypeError("model and after_model must both be classifiers, or both regressors.")
@@ -69,12 +69,6 @@ def contrast(
         label = first.classes.tolist()[position]
     names = [name for each in probes for name in each.names]
     changes = {name: cells for each in probes for name, cells in _changes(pair, each).items()}
-    exposure_name, exposures = str(exposure) if np.isscalar(exposure) else "exposure", np.ones(2)
-    if (given := read_exposure(pair, exposure)) is not None:
-        for each in probes:
-            check_exposure(each.model, exposure, refits=False)
-        names, exposures = [*names, exposure_name], given
-        changes |= {exposure_name: list(map(written, given.tolist()))} if _differs(given) else {}
 
     def play(coalitions: NDArray[np.bool_]) -> FloatArray:
         n_batches = math.ceil(len(coalitions) * len(names) / _CELLS_A_BATCH)
@@ -84,7 +78,7 @@ def contrast(
         """The last player is the refitting, where there is one."""
         sources = defaultdict[str, IntArray](lambda: np.zeros(len(coalitions), dtype=np.intp))
         sources.update(zip(changes, coalitions.T.astype(np.intp), strict=False))
-        worth = [_mixed_outputs(each, sources, label) * exposures[sources[exposure_name]] for each in probes]
+        worth = [_mixed_outputs(each, sources, label) for each in probes]
         return worth[0] if after_model is None else np.where(coalitions[:, -1], worth[1], worth[0])
 
     n_players = len(changes) + (after_model is not None)
@@ -103,7 +97,7 @@ def contrast(
         model_change=0.0 if after_model is None else float(shares[-1]),
         table=table.sort_values("contribution", key=np.abs, ascending=False, kind="stable"),
         exact=n_players <= MOST_EXACT_PLAYERS,
-        subject=output_name(first.model, position, has_exposure=exposure is not None),
+        subject=output_name(model, position, first.roles),
         doubts=list(dict.fromkeys(filter(None, doubts))),
         is_probability=first.classes is not None,
         typical_error=getattr(model if after_model is None else after_model, "_typical_error", None),
@@ -120,9 +114,8 @@ def _stacked(before: Any, after: Any) -> Any:
     shared = before.columns.intersection(after.columns, sort=False)
     for name in shared:
         first, second = before[name].iloc[0], after[name].iloc[0]
-        if {type(first), type(second)} == {np.float32, np.float64} and np.float32(first) == np.float32(
-            second
-        ):
+        widths = {type(first), type(second)}
+        if widths == {np.float32, np.float64} and np.float32(first) == np.float32(second):
             after = after.copy()
             after[name] = before[name].array
     # As objects first, so that a missing cell in one row does not decide the column's type.
@@ -151,8 +144,9 @@ def _changes(pair: Any, asked: Probe) -> dict[str, list[str]]:
     """The cells that differ, as the user gave them, so that a label unknown to the model keeps its name."""
     frame = pd.DataFrame(pair)
     places = {str(label): j for j, label in enumerate(frame.columns)}
-    return {
-        name: ["missing" if pd.isna(cell) else written(cell) for cell in frame.iloc[:, places.get(name, j)]]
-        for j, name in enumerate(asked.names)
-        if _differs(asked.columns[j])
-    }
+    changes = {}
+    for j, (name, column) in enumerate(zip(asked.names, asked.columns, strict=True)):
+        if _differs(column):
+            cells = frame.iloc[:, places.get(name, j)] if j < asked.n_predictors else column.tolist()
+            changes[name] = ["missing" if pd.isna(cell) else written(cell) for cell in cells]
+    return changes

@@ -79,6 +79,8 @@ def partial_dependence(
     grid: VectorLike = None,
     grid_resolution: int = 30,
     label: Any = None,
+    exposure: Any = None,
+    offset: Any = None,
     max_rows: int = 5000,
     random_state: Any = 0,
 ) -> PartialDependence:
@@ -96,6 +98,8 @@ def partial_dependence(
     grid_resolution : int, default 30
     label : class, optional
         The one to follow.
+    exposure, offset : column name or values, optional
+        As in `predict`.
     max_rows : int, default 5000
         A larger table is sampled.
     random_state : int, default 0
@@ -107,7 +111,7 @@ def partial_dependence(
     """
     whole(2).check("grid_resolution", grid_resolution)
     whole(1).check("max_rows", max_rows)
-    asked = probe(model, X)
+    asked = probe(model, X, exposure, offset)
     position, chosen = asked.position(column), class_position(asked.model, label)
     observed = asked.values(position)
     values = _default_grid(observed.dropna(), grid_resolution) if grid is None else pd.Series(list(grid))
@@ -129,7 +133,7 @@ def partial_dependence(
         asked.names[position],
         values,
         np.stack(curves, axis=1),
-        output_name(asked.model, chosen),
+        output_name(model, chosen, asked.roles),
         classes,
         observed.iloc[rows],
     )

@@ -7,14 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.effects.probe import Probe, probe
-from glassfit.analysis.validation.columns import read_exposure
+from glassfit.analysis.effects.probe import Probe, probe, read_response, remembered
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import as_seed
-from glassfit.base.protocol import check_exposure, outputs_of
 from glassfit.data import vectors
-from glassfit.data.containers import indexable, pandas_index
 from glassfit.data.sizes import ensure_cells
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -34,6 +31,7 @@ class PermutationImportance(PrintsAsSummary):
         The mean fall in score, in the order of the columns.
     table : DataFrame
         Each `importance`, the largest first, with its standard deviation between shuffles, `std`.
+        That says whether there were enough shuffles, and not how other rows would differ.
     repeats : DataFrame
         Columns × shuffles: each fall in score.
     score : float
@@ -63,11 +61,10 @@ class PermutationImportance(PrintsAsSummary):
         return Summary(title, self.table, {"score": self.score}, notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """A bar for each of the most important columns, with its spread."""
+        """A bar for each of the most important columns."""
         from glassfit.results.plots.bars import bars
 
-        table = self.table
-        return bars(table["importance"], f"Fall in {self.scoring} when shuffled", ax, spread=table["std"])
+        return bars(self.table["importance"], f"Fall in {self.scoring} when shuffled", ax)
 
 
 def permutation_importance(
@@ -80,6 +77,8 @@ def permutation_importance(
     together: Iterable[Iterable[Any]] = (),
     sample_weight: VectorLike = None,
     exposure: Any = None,
+    offset: Any = None,
+    trials: Any = None,
     random_state: Any = 0,
 ) -> PermutationImportance:
     """The fall in score when a column is shuffled, best measured on rows that the model has not seen.
@@ -96,10 +95,8 @@ def permutation_importance(
         Shuffles of each column.
     together : lists of columns, optional
         Each list is shuffled as one, such as ``[["height", "weight"]]`` for correlated columns.
-    sample_weight : values, optional
-        For the score.
-    exposure : column name or values, optional
-        For a model of rates. It is never shuffled.
+    sample_weight, exposure, offset, trials : column name or values, optional
+        As in `fit`, and by default the columns that it named. They are never shuffled.
     random_state : int, default 0
 
     Returns
@@ -107,26 +104,19 @@ def permutation_importance(
     PermutationImportance
     """
     whole(1).check("n_repeats", n_repeats)
-    asked = probe(model, X)
-    check_exposure(model, exposure, refits=False)
+    asked = probe(model, X, exposure, offset)
     if asked.n_rows < 2:
         raise ValueError("Shuffling needs at least two rows in X.")
-    series = vectors.read_vector(y, "y", asked.n_rows, pandas_index(X))
-    target = (
-        vectors.finite_numbers(series, "y")
-        if asked.classes is None
-        else vectors.positions_in(series, asked.classes)
+    roles = remembered(model, X, sample_weight=sample_weight, exposure=exposure, offset=offset, trials=trials)
+    response, scorer = (
+        read_response(model, X, y, roles).per_trial(),
+        Scoring.choose(scoring, model, asked.classes),
     )
-    weights = vectors.read_weights(sample_weight, asked.n_rows, pandas_index(X))
-    scorer = Scoring.choose(scoring, model, asked.classes)
-    exposures = None if exposure is None else read_exposure(indexable(X), exposure)
 
     def score(columns: list[Any]) -> float:
-        table = asked.table(columns)
-        outputs = outputs_of(asked.model, table, asked.classes)
-        if exposures is None:
-            return scorer.score(outputs, target, weights, asked.model, table)
-        return scorer.score(outputs * exposures, target, weights)
+        # A scorer that asked the model itself would not pass the roles on.
+        itself = () if asked.roles else (asked.model, asked.table(columns))
+        return scorer.score(asked.outputs(columns), response.target, response.weights, *itself)
 
     intact = score(asked.columns)
     blocks, generator = _blocks(asked, together), np.random.default_rng(as_seed(random_state))
@@ -142,7 +132,7 @@ def permutation_importance(
                 falls[k, repeat] = intact - score(columns)
                 done()
     names = pd.Index([" + ".join(asked.names[j] for j in block) for block in blocks], name="column")
-    subject = vectors.subject_of(vectors.name_of(series), asked.classes, scorer.positive)
+    subject = vectors.subject_of(response.name, asked.classes, scorer.positive)
     return PermutationImportance(pd.DataFrame(falls, names), intact, scorer.title, subject)
 
 
@@ -152,4 +142,4 @@ def _blocks(asked: Probe, together: Iterable[Iterable[Any]]) -> list[list[int]]:
         lists = [lists]
     joint = [sorted({asked.position(column, "together") for column in entry}) for entry in lists]
     listed = {position for block in joint for position in block}
-    return sorted([*filter(None, joint), *([j] for j in range(len(asked.names)) if j not in listed)])
+    return sorted([*filter(None, joint), *([j] for j in range(asked.n_predictors) if j not in listed)])

@@ -1,48 +1,88 @@
 """Asking any fitted model about rows that are put together from the columns of others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from glassfit.arrays import FloatArray, IntArray, TableLike
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import innermost
-from glassfit.base.protocol import classes_of, outputs_of
+from glassfit.base.protocol import FAMILY_ROLES, check_roles, classes_of, final_model, outputs_of, roles_of
 from glassfit.base.tasks import Classifier, Regressor
-from glassfit.data.codings import content_type
+from glassfit.data import vectors
+from glassfit.data.cells import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
+from glassfit.data.response import Response, score_offsets
+from glassfit.data.roles import given_roles, read_role, role_cells, with_remembered
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import quoted
 
 
+def remembered(model: Any, X: TableLike, **roles: Any) -> dict[str, Any]:
+    """The roles that are given, or that named a column in training. Only those of a family must be in X."""
+    names = read_table(X).names
+    had = {
+        r: c for r, c in roles_of(model).items() if r in FAMILY_ROLES or (names is not None and c in names)
+    }
+    check_roles(model, given_roles(roles), refits=False)
+    return given_roles(with_remembered(had, roles))
+
+
+def read_roles(X: TableLike, roles: dict[str, Any]) -> dict[str, AnyArray]:
+    return {
+        role: read_role(role_cells(read_table(X), role, given), role, given) for role, given in roles.items()
+    }
+
+
+def read_response(model: Any, X: TableLike, y: VectorLike, roles: dict[str, Any]) -> Response:
+    """Of rows to judge a fitted model by: in its classes, which need not all occur."""
+    raw, classes = read_table(X), classes_of(model)
+    check_roles(model, dict.fromkeys(FAMILY_ROLES) | roles, refits=False)
+    if classes is not None:
+        series = vectors.read_vector(y, "y", raw.n_rows, raw.index)
+        y = pd.Series(vectors.positions_in(series, classes), raw.index, name=series.name)
+    weight_type = getattr(final_model(model), "weight_type", "auto")
+    return replace(
+        Response.read(raw, y, has_classes=False, weight_type=weight_type, **roles), classes=classes
+    )
+
+
 class Probe(ABC):
-    """A model with one table. A column is an array in whichever form the model is quickest to take."""
+    """A model with one table. A column is an array in whichever form the model is quickest to take.
 
-    names: Sequence[str]
-    columns: list[Any]
+    The predictors come first, and then the rows' exposure and offset, where they are known.
+    """
 
-    def __init__(self, model: Any, n_rows: int, n_columns: int) -> None:
-        ensure_cells((n_rows, n_columns), "A dense copy of X", bytes_each=16)
-        self.model = model
-        self.classes = classes_of(model)
+    def __init__(
+        self, model: Any, names: list[str], columns: list[Any], X: TableLike, roles: dict[str, Any]
+    ) -> None:
+        self.model, self.classes = model, classes_of(model)
+        self.n_predictors, self.roles = len(names), list(roles)
+        self.names = names + [given if isinstance(given, str) else role for role, given in roles.items()]
+        self.columns = columns + list(read_roles(X, roles).values())
 
     @property
     def n_rows(self) -> int:
         return len(self.columns[0])
 
     def position(self, column: Any, parameter: str = "column") -> int:
-        return find_column(column, self.names, parameter)
+        return find_column(column, self.names[: self.n_predictors], parameter)
 
     def rows(self, positions: IntArray) -> list[Any]:
         return [column.take(positions) for column in self.columns]
 
     def outputs(self, columns: list[Any]) -> FloatArray:
         """Predictions, or rows × classes of probabilities."""
-        return outputs_of(self.model, self.table(columns), self.classes)
+        return self._outputs(
+            self.table(columns), dict(zip(self.roles, columns[self.n_predictors :], strict=True))
+        )
+
+    @abstractmethod
+    def _outputs(self, table: Any, roles: dict[str, FloatArray]) -> FloatArray: ...
 
     @abstractmethod
     def table(self, columns: list[Any]) -> Any:
@@ -60,14 +100,20 @@ class Probe(ABC):
 class _OwnProbe(Probe):
     """Text and dates are encoded once, not for every question."""
 
-    def __init__(self, model: Regressor | Classifier, X: TableLike) -> None:
-        table = model._encode(X)
-        super().__init__(model, table.n_rows, table.n_columns)
-        self.schema, self.names = model.schema_, model.schema_.names
-        self.columns = [table.column(j) for j in range(table.n_columns)]
+    def __init__(self, model: Regressor | Classifier, X: TableLike, roles: dict[str, Any]) -> None:
+        table, self.schema = model._encode(X), model.schema_
+        ensure_cells((table.n_rows, table.n_columns), "A dense copy of X", bytes_each=16)
+        super().__init__(
+            model, list(self.schema.names), [*map(table.column, range(table.n_columns))], X, roles
+        )
+
+    def _outputs(self, table: Any, roles: dict[str, FloatArray]) -> FloatArray:
+        if (offsets := score_offsets(roles.get("exposure"), roles.get("offset"))) is None:
+            return outputs_of(self.model, table, self.classes)
+        return np.asarray(self.model.predictor_.means(self.model._scores(table)[:, 0] + offsets))
 
     def table(self, columns: list[Any]) -> Any:
-        return assemble(columns, self.schema.codings, len(columns[0]))
+        return assemble(columns[: self.n_predictors], self.schema.codings, len(columns[0]))
 
     def values(self, position: int) -> pd.Series:
         return self.schema.coding(position).decode(self.columns[position])
@@ -77,9 +123,9 @@ class _OwnProbe(Probe):
 
 
 class _ForeignProbe(Probe):
-    def __init__(self, model: Any, X: TableLike) -> None:
+    def __init__(self, model: Any, X: TableLike, roles: dict[str, Any]) -> None:
         table = indexable(X)
-        super().__init__(model, *table.shape)
+        ensure_cells(table.shape, "A dense copy of X", bytes_each=16)
         table = table.toarray() if is_sparse(table) else table
         needed = getattr(model, "feature_names_in_", None)
         if needed is not None and isinstance(table, pd.DataFrame):
@@ -87,15 +133,18 @@ class _ForeignProbe(Probe):
                 raise ValueError(f"X lacks columns that the model needs: {quoted(absent)}.")
             table = table[list(needed)]
         frame, given_names = pd.DataFrame(table).infer_objects(), read_table(table).names
-        self.names = [column_name(given_names, j) for j in range(frame.shape[1])]
-        self.columns = [column.array for _, column in frame.items()]
+        names = [column_name(given_names, j) for j in range(frame.shape[1])]
+        super().__init__(model, names, [column.array for _, column in frame.items()], X, roles)
         self._labels = frame.columns
         self._takes_frames = isinstance(table, pd.DataFrame) and (
             needed is not None or not hasattr(model, "n_features_in_")
         )
 
+    def _outputs(self, table: Any, roles: dict[str, FloatArray]) -> FloatArray:
+        return outputs_of(self.model, table, self.classes, **roles)
+
     def table(self, columns: list[Any]) -> Any:
-        frame = pd.DataFrame(dict(zip(self._labels, columns, strict=True)))
+        frame = pd.DataFrame(dict(zip(self._labels, columns, strict=False)))
         return frame if self._takes_frames else frame.to_numpy()
 
     def values(self, position: int) -> pd.Series:
@@ -107,12 +156,12 @@ class _ForeignProbe(Probe):
         return values.astype(np.float64 if dtype.kind in "iu" else dtype).array
 
 
-def probe(model: Any, X: TableLike) -> Probe:
+def probe(model: Any, X: TableLike, exposure: Any = None, offset: Any = None) -> Probe:
     if not hasattr(model, "predict") or isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is {model!r}.")
-    inner = innermost(model)
+    inner, roles = innermost(model), remembered(model, X, exposure=exposure, offset=offset)
     if isinstance(inner, Regressor | Classifier):
-        return _OwnProbe(inner, X)
+        return _OwnProbe(inner, X, roles)
     if hasattr(model, "fit"):
         check_is_fitted(model)
-    return _ForeignProbe(model, X)
+    return _ForeignProbe(model, X, roles)

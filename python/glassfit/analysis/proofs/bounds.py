@@ -87,7 +87,8 @@ def prediction_bounds(
         Any but a network.
     region : dict by column, optional
         A range ``(low, high)``, a list of labels, or one value; None is a missing value. Other
-        columns take their whole training range, and are not missing.
+        columns take their whole training range, and are not missing. A column that the fit named as
+        exposure or offset takes one number: by default 1 and 0.
     label : class, optional
         The one whose probability is bounded. It is needed with more than two classes.
     time_limit : float or None, default 10
@@ -100,7 +101,8 @@ def prediction_bounds(
     TIME_LIMIT.check("time_limit", time_limit)
     subject = Subject(model, "prediction_bounds")
     schema, position = subject.schema, subject.class_position(label)
-    domains, scale = read_region(schema, region), subject.scale(position)
+    domains, scale = read_region(schema, subject.hold_roles(region)), subject.scale(position)
+    subject.refuse_pole(domains, time_limit)
     scores = subject.leads(position or 0) if scale is None else [scale.weights]
     found = subject.prover.maxima(
         [*(-weights for weights in scores), *scores], subject.used(domains), time_limit

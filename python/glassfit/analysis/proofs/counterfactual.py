@@ -131,6 +131,8 @@ def counterfactual(
     subject, given = Subject(model, "counterfactual"), one_row(row, "row")
     schema, table = subject.schema, subject.own._encode(given)
     start = np.array([table.column(j)[0] for j in range(schema.n_columns)])
+    if isinstance(given, pd.DataFrame):
+        subject.hold_roles(given.iloc[0].to_dict())
     wanted = read_target(subject, target, label)
     domains, notes = _allowed(schema, start, vary, bounds, whole)
     found, status = _search(subject, wanted, start, domains, time_limit)

@@ -99,7 +99,8 @@ def check_monotone(
     FLAG.check("increasing", increasing)
     subject = Subject(model, "check_monotone")
     schema, position, along = subject.schema, subject.class_position(label), subject.schema.position(column)
-    coding, domains = schema.coding(along), read_region(schema, region)
+    coding, domains = schema.coding(along), read_region(schema, subject.hold_roles(region))
+    subject.refuse_pole(domains, time_limit)
     if isinstance(coding, Levels) and not coding.ordered and len(coding.labels) > 2:
         raise ValueError(f"The labels of {schema.name(along)!r} have no order. Fit with an ordered category.")
     if domains[along].has_missing:

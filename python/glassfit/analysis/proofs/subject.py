@@ -1,11 +1,11 @@
 """A model as the subject of a proof: who reasons about it, and how its outputs become predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glassfit import _core
 from glassfit.analysis.proofs.domains import Domain
@@ -15,11 +15,15 @@ from glassfit.analysis.proofs.sampled import SampledSearch
 from glassfit.analysis.proofs.stepped import SteppedProver
 from glassfit.arrays import FloatArray
 from glassfit.base.estimator import require_own
+from glassfit.base.families import LINKS, Link
 from glassfit.base.predictors import LinearPredictor, NetworkPredictor, TablePredictor, TreePredictor
-from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
+from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of, roles_of
+from glassfit.data.response import score_offsets
+from glassfit.data.roles import read_role
 from glassfit.rules import NONE, real
 
 TIME_LIMIT = NONE | real(0)
+_NEUTRAL = {"exposure": 1.0, "offset": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +31,26 @@ class Scale:
     """One prediction, as a rising function of one score."""
 
     weights: FloatArray
-    link: str
-    offset: float = 0.0
+    link: Link
+    #: Whether the prediction is 1 − the link's mean: the probability of the first of two classes.
+    is_complement: bool
+    #: What exposure and offset add to the link's score.
+    shift: float
+
+    @property
+    def has_pole(self) -> bool:
+        """Whether the mean is infinite at a score of 0. Proofs then keep to the scores above it."""
+        return bool(np.isinf(self.link.mean(0.0)))
 
     def prediction(self, score: float) -> float:
-        with np.errstate(over="ignore"):
-            return float({"logit": special.expit, "log": np.exp}.get(self.link, float)(score + self.offset))
+        mean = float(self.link.mean(self.weights.sum() * score + self.shift))
+        return 1 - mean if self.is_complement else mean
 
     def score(self, prediction: float) -> float:
         """Infinite at and beyond the ends of the link's range."""
-        if self.link == "logit":
-            return float(special.logit(np.clip(prediction, 0, 1)))
-        if self.link == "log":
-            return float(np.log(prediction)) if prediction > 0 else -np.inf
-        return prediction - self.offset
+        ends = np.sort(self.link.mean([0.0 if self.has_pole else -np.inf, np.inf]))
+        mean = np.clip(1 - prediction if self.is_complement else prediction, *ends) + 0.0
+        return float(self.weights.sum() * (self.link.score(mean) - self.shift))
 
 
 class Subject:
@@ -50,6 +60,9 @@ class Subject:
         self.own = require_own(model, function)
         self.schema, (self.inner, self.columns) = self.own.schema_, self.own._predicting
         self.classes = classes_of(inner := self.inner)
+        #: By role, the column that the fit named; and the value that it is held at, if one was given.
+        self.role_names = {r: c for r, c in roles_of(model).items() if r in _NEUTRAL and isinstance(c, str)}
+        self.held: dict[str, FloatArray] = {}
         self.prover: Prover
         match inner.predictor_:
             case LinearPredictor() as predictor:
@@ -60,6 +73,36 @@ class Subject:
                 self.prover = SteppedProver(_core.additive_trees(tables), inner.schema_, inner._runner())
             case TreePredictor(ensemble=trees):
                 self.prover = SteppedProver(trees, inner.schema_, inner._runner())
+            case predictor:
+                raise TypeError(f"{function} cannot reason about a model of the form {predictor.form!r}.")
+
+    def hold_roles(self, cells: Any) -> Any:
+        """Takes the exposure and the offset from a dict by column, and gives back the rest of it."""
+        if not isinstance(cells, Mapping):
+            return cells
+        for role, name in self.role_names.items():
+            if name in cells:
+                if np.ndim(cells[name]) or (role == "exposure" and cells[name] == 0):
+                    raise ValueError(
+                        f"The {role} {name!r} takes one number here{', above 0' * (role == 'exposure')}."
+                    )
+                self.held[role] = read_role(pd.Series([cells[name]]), role, name)
+        return {name: cell for name, cell in cells.items() if name not in self.role_names.values()}
+
+    @property
+    def shift(self) -> float:
+        offsets = score_offsets(self.held.get("exposure"), self.held.get("offset"))
+        return 0.0 if offsets is None else float(offsets[0])
+
+    def refuse_pole(self, domains: list[Domain], seconds: float | None) -> None:
+        """Past the pole of the inverse link, the prediction jumps from +∞ to −∞."""
+        if self.classes is None and (scale := self.scale(None)) is not None and scale.has_pole:
+            [lowest] = self.prover.maxima([np.array([-1.0])], self.used(domains), seconds)
+            if self.shift - lowest.bound <= 0:
+                raise ValueError(
+                    f"Under the {scale.link.name} link the prediction is infinite where the score is 0, and "
+                    "the score may fall that far in this region. Narrow the region."
+                )
 
     def used(self, domains: list[Domain]) -> list[Domain]:
         """The prover knows only the columns that the model uses."""
@@ -78,16 +121,18 @@ class Subject:
         return class_position(self.inner, label, required=True)
 
     def name(self, position: int | None) -> str:
-        about = output_name(self.inner, position)
+        about = output_name(self.inner, position, self.held)
         return f"prediction of {about}" if self.classes is None else about
 
     def scale(self, position: int | None) -> Scale | None:
         """None where the probability depends on several scores; see `leads`."""
-        link = self.inner.predictor_.link
-        if self.classes is None or len(self.classes) == 2:
-            is_first = position == 0
-            return Scale(np.array([-1.0 if is_first else 1.0]), link, float(is_first and link == "identity"))
-        return Scale(np.eye(len(self.classes))[position], link) if link == "identity" else None
+        link, n_scores = LINKS[self.inner.predictor_.link], self.inner.predictor_.n_scores
+        if n_scores > 1:
+            return None if link.name == "logit" else Scale(np.eye(n_scores)[position], link, False, 0.0)
+        is_complement = position == 0
+        return Scale(
+            np.array([1.0 if link.is_increasing != is_complement else -1.0]), link, is_complement, self.shift
+        )
 
     def leads(self, position: int) -> list[FloatArray]:
         """A class's output less that of each other class, in their order."""
@@ -97,13 +142,18 @@ class Subject:
     def outputs(self, rows: FloatArray) -> FloatArray:
         """The model's own predictions, or probabilities, which have the last word on any witness."""
         inner = self.inner
-        return outputs_of(inner, as_table(inner.schema_, rows[:, self.columns]), self.classes)
+        table = as_table(inner.schema_, rows[:, self.columns])
+        if self.classes is None:
+            return inner.predictor_.means(inner._scores(table)[:, 0] + self.shift)
+        return outputs_of(inner, table, self.classes)
 
     def predictions(self, rows: FloatArray, position: int | None) -> FloatArray:
         return self.outputs(rows) if position is None else self.outputs(rows)[:, position]
 
     def frame(self, rows: FloatArray) -> pd.DataFrame:
         frame = self.schema.decode(as_table(self.schema, rows))
+        for role, name in self.role_names.items():
+            frame[name] = self.held.get(role, [_NEUTRAL[role]])[0]
         return (
             frame if self.schema.given_names else frame.set_axis(range(self.schema.n_columns), axis="columns")
         )

@@ -58,10 +58,11 @@ def _range_target(subject: Subject, ends: Iterable[Any], position: int | None) -
     low, high = (
         default if end is None else float(end) for end, default in zip(ends, (-np.inf, np.inf), strict=True)
     )
-    if low > high:
-        raise ValueError(f"target is empty: it runs from {low:g} down to {high:g}.")
     if (scale := subject.scale(position)) is None:
         raise ValueError("With more than two classes, target must be a class for this kind of model.")
+    low = max(low, 0.0) if scale.has_pole else low
+    if low > high:
+        raise ValueError(f"target is empty: it runs from {low:g} down to {high:g}.")
     slack = 1e-9 * abs(low) if low == high else 0.0
 
     def is_met(row: FloatArray) -> bool:
