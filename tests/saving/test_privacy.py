@@ -191,9 +191,25 @@ def test_a_model_of_two_rows_is_not_saved(reopened):
     assert reopened(model.partial_fit([[4.0]], [8.0]))[0].predict([[5.0]]) == pytest.approx(10)
 
 
-@pytest.mark.parametrize("method", ["fit"])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_the_extremes_of_few_rows_are_not_saved(method, rng, reopened):
     X, y = rng.uniform(2e4, 9e4, (8, 2)), rng.uniform(2e4, 9e4, 8)
     loaded, content = reopened(getattr(gf.LinearRegression(), method)(X, y))
     assert share_found([*X.ravel(), *y], content) == 0
     assert gf.support(loaded, X)["supported"].all()
+
+
+@pytest.mark.parametrize(
+    "model", [gf.LinearRegression(), gf.LinearRegression(fit_intercept=False), gf.Ridge(), gf.NullRegressor()]
+)
+def test_small_groups_give_away_no_row_and_failed_ones_no_label(model, rng, reopened):
+    sizes = {"alone": 1, "clinic1": 5, "couple": 2, "clinic2": 7, "clinic3": 4}
+    X = pd.DataFrame({"clinic": np.repeat(list(sizes), list(sizes.values())), "x": rng.uniform(2e4, 9e4, 19)})
+    y = rng.uniform(2e4, 9e4, 19)
+    loaded, content = reopened(fitted := gf.fit_groups(model, X, y, by="clinic"))
+    assert list(fitted.failures) == ["alone", "couple"]
+    assert share_found([*X["x"], *y], content) == 0
+    assert (b"alone" in content, b"couple" in content) == (False, False)
+    np.testing.assert_array_equal(loaded.predict(X), fitted.predict(X))
+    pd.testing.assert_frame_equal(loaded.table, fitted.table)
+    assert loaded.summary().stats == {"fitted": 3, "failed": 2}

@@ -276,7 +276,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _in_file(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():
             return without_splits(self)
-        if (n_rows := self._n_rows_seen) < FEWEST_ROWS:
+        are_totals = self.weight_type == "frequency" or "trials" in self.roles_
+        if (n_rows := self._n_rows_seen) < FEWEST_ROWS and not are_totals:
             raise ValueError(
                 f"Nothing was saved: this {type(self).__name__} was fitted to {counted(n_rows, 'row')}, "
                 f"which its file would give away. Fit it to {FEWEST_ROWS} or more, or use pickle."

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -11,10 +12,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from glassfit.arrays import IntArray, TableLike, VectorLike
+from glassfit.base.withholding import FEWEST_ROWS
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
 from glassfit.large.group_statistics import GroupStatistics
-from glassfit.messages import suggestion
+from glassfit.messages import counted, suggestion
 from glassfit.progress import steps
 from glassfit.sections import is_fitted_model, section, stored
 
@@ -79,6 +81,8 @@ class Fits:
     sizes: dict[int, int] = stored("sizes", default_factory=dict)
     failures: dict[int, str] = stored("failures", default_factory=dict)
     warnings: dict[int, str] = stored("warnings", default_factory=dict)
+    #: The groups that failed, of which a file keeps only the number.
+    n_withheld: int = stored("n_withheld", default=0, absent=0)
 
     @classmethod
     def of(cls, model: Any, y: VectorLike, by: Any, sample_weight: VectorLike, X: TableLike) -> Self:
@@ -105,6 +109,10 @@ class Fits:
         return fits
 
     def _fit_one(self, position: int, model: Any, X: Any, y: pd.Series, weighting: dict[str, Any]) -> None:
+        n_rows = np.count_nonzero(weighting["sample_weight"]) if weighting else len(y)
+        if n_rows < FEWEST_ROWS and getattr(model, "weight_type", None) != "frequency":
+            self.failures[position] = f"It has {counted(n_rows, 'row')}, and a model needs {FEWEST_ROWS}."
+            return
         with _CATCHING, warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 self.models[position], self.sizes[position] = model.fit(X, y, **weighting), len(y)
@@ -150,6 +158,20 @@ class Fits:
             and self.sizes.keys() == self.models.keys() >= self.warnings.keys()
             and self.index.is_unique
         )
+
+    def _in_file(self) -> dict[str, Any]:
+        """Without the groups that failed, and without the text of warnings, which may quote cells."""
+        is_kept = ~np.isin(np.arange(len(self.index)), list(self.failures))
+        new = np.cumsum(is_kept) - 1
+        return {
+            "levels": [level[is_kept] for level in self.levels],
+            "packed": self.packed and replace(self.packed, positions=new[self.packed.positions]),
+            "models": {int(new[old]): model for old, model in self.models.items()},
+            "sizes": {int(new[old]): size for old, size in self.sizes.items()},
+            "warnings": {int(new[old]): "" for old in self.warnings},
+            "failures": {},
+            "n_withheld": self.n_withheld + len(self.failures),
+        }
 
     def key(self, position: int) -> Hashable:
         key: Hashable = self.index[position : position + 1].tolist()[0]

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
+from glassfit.base.withholding import FEWEST_ROWS, rounded_outwards
 from glassfit.data import vectors
 from glassfit.data.batches import ColumnTotals, blank_schema
 from glassfit.data.containers import RawTable
@@ -33,8 +34,8 @@ class GroupStatistics:
     residual_squares: FloatArray = stored("residual_squares", shape="groups")
     total_squares: FloatArray = stored("total_squares", shape="groups")
     coefficients: FloatArray = stored("coefficients", shape="groups columns+1")
-    min: FloatArray = stored("min", shape="groups columns+1")
-    max: FloatArray = stored("max", shape="groups columns+1")
+    min: FloatArray = stored("min", shape="groups columns")
+    max: FloatArray = stored("max", shape="groups columns")
     means: FloatArray = stored("means", shape="groups columns+1")
     root: FloatArray = stored("factor", shape="groups columns+1 columns+1")
 
@@ -54,8 +55,10 @@ class GroupStatistics:
         )
         arrays["n_rows"] = np.bincount(groups)[arrays["positions"]]
         spreads = arrays["max"] - arrays["min"]
-        if (is_faint := ((spreads > 0) & (spreads < vectors.SMALLEST_SPREAD)).any(axis=1)).any():
-            arrays = {name: values[~is_faint] for name, values in arrays.items()}
+        is_faint = ((spreads > 0) & (spreads < vectors.SMALLEST_SPREAD)).any(axis=1)
+        arrays |= {end: arrays[end][:, :-1] for end in ("min", "max")}
+        if not (is_kept := ~is_faint & (arrays["n_rows"] >= FEWEST_ROWS)).all():
+            arrays = {name: values[is_kept] for name, values in arrays.items()}
         return cls(schema, vectors.name_of(y), np.array(table.precisions), **arrays)
 
     @classmethod
@@ -69,6 +72,10 @@ class GroupStatistics:
             name: np.concatenate([getattr(part, name) for part in parts]) for name in by_group
         }
         return replace(parts[0], **arrays)
+
+    def _in_file(self) -> dict[str, Any]:
+        low, high = rounded_outwards(self.min, self.max, self.n_rows[:, None])
+        return {"min": low, "max": high}
 
     def table(self, model: LinearRegression) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The measures and the coefficients."""
@@ -94,7 +101,7 @@ class GroupStatistics:
     def model(self, prototype: LinearRegression, place: int) -> LinearRegression:
         n_rows, means, zeros = int(self.n_rows[place]), self.means[place], np.zeros(self.schema.n_columns)
         deviations = np.linalg.norm(self.root[place], axis=0) / np.sqrt(n_rows)
-        low, high = self.min[place, :-1], self.max[place, :-1]
+        low, high = self.min[place], self.max[place]
         profile = Profile(zeros.astype(np.intp), low, high, means[:-1], deviations[:-1], zeros.astype(bool))
         schema = replace(self.schema, profile=profile)
         totals = ColumnTotals(

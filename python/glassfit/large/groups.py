@@ -96,7 +96,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
     table : DataFrame
         A row for each fitted group: `n`, its measures of fit, and a linear model's coefficients.
     failures : dict
-        Why each other group could not be fitted.
+        Why each other group could not be fitted. A file keeps only their number.
     """
 
     estimator: Any = parameter()
@@ -185,7 +185,10 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
             notes.append(f"These are the first {_MOST_SHOWN} groups; .table has all.")
         title = f"{type(self.estimator).__name__} for each {joined(self.by or ['group'])}"
         return Summary(
-            title, table[:_MOST_SHOWN], {"fitted": len(table), "failed": len(fits.failures)}, notes
+            title,
+            table[:_MOST_SHOWN],
+            {"fitted": len(table), "failed": len(fits.failures) + fits.n_withheld},
+            notes,
         )
 
     def _groups(self, X: TableLike, by: VectorLike) -> tuple[Any, IntArray]:

@@ -9,6 +9,7 @@ import pandas as pd
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted
+from glassfit.base.withholding import without_extremes
 from glassfit.data.batches import Batch, BatchData, FitReading
 from glassfit.data.cells import factorize
 from glassfit.data.codings import NUMBERS, Levels
@@ -50,6 +51,11 @@ class PartialFitState:
         reading = FitReading(no_rows, model._keeps_weight_scale, 0, self.column_notes)
         data = BatchData.of(self.statistics.totals, reading, self.n_given, model._runner())
         return SummedData(**vars(data), statistics=self.statistics)
+
+    def _in_file(self) -> dict[str, Any]:
+        totals = self.statistics.totals
+        totals = replace(totals, schema=without_extremes(totals.schema, totals.n_rows))
+        return {"statistics": replace(self.statistics, totals=totals)}
 
     def schema_for(self, raw: RawTable, model: Estimator, notes: Notes) -> Schema:
         """With the new labels of `raw`, and the kind of each column that has had no value yet."""

@@ -22,3 +22,8 @@ def _rank_errors(section: Section) -> None:
     errors = section.state["errors"]
     section.state["error_ranks"] = np.arange(len(errors)) + 1
     section.state["root_mean_squared_error"] = float(np.sqrt(np.mean(errors**2)))
+
+
+@upgrades("groups.least_squares")
+def _drop_extremes_of_target(section: Section) -> None:
+    section.state |= {end: section.state[end][:, :-1] for end in ("min", "max")}
