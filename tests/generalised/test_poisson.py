@@ -85,7 +85,7 @@ def test_zeros_predict_zero(counts):
 def test_problems_without_an_answer_get_plain_messages(counts):
     X, y, hours = counts
     model = gf.PoissonRegression()
-    with pytest.raises(ValueError, match="a count, is negative in 1 row, first in row 3"):
+    with pytest.raises(ValueError, match="y is negative in 1 row, first in row 3"):
         model.fit(X, np.where(np.arange(200) == 3, -1, y))
     with pytest.raises(ValueError, match="exposure is 0 in row 7"):
         model.fit(X, y, exposure=hours * (np.arange(200) != 7))

@@ -41,11 +41,11 @@ def test_precision_weights_match_statsmodels(table, rng, fit_intercept):
     assert "precisions" in summary.notes[0]
 
 
-def test_whole_weights_are_copies(table, rng):
+def test_frequency_weights_are_copies(table, rng):
     (X, y), weights = table, rng.integers(0, 4, 60)
     rows = np.repeat(np.arange(60), weights)
     weighted, copied = (
-        gf.LinearRegression().fit(X, y, weights),
+        gf.LinearRegression(weight_type="frequency").fit(X, y, weights),
         gf.LinearRegression().fit(X.iloc[rows], y.iloc[rows]),
     )
     for cov in ("classical", "HC3"):

@@ -109,6 +109,11 @@ def with_two_outputs():
     return model.fit(X, pd.DataFrame({"cost": y, "time": y**2}))
 
 
+def with_groups():
+    model, X, y = posed(gf.LinearRegression, FEW)
+    return model.fit(X, y, groups=np.arange(len(y)) % 12)
+
+
 def separated():
     model, X, y = posed(gf.LogisticRegression)
     return model.fit(X, np.where(X["site"] == "south", "yes", y))
@@ -193,6 +198,7 @@ FITS = {
     **_each("cluster", from_a_cluster, "RandomForestRegressor"),
     **_each("pair", plain, "AdditiveRegressor", interactions=[("size", "site")]),
     "LinearRegression-times": with_times_of_day,
+    "LinearRegression-groups": with_groups,
     "LinearRegression-aliased": with_a_repeated_column,
     "LogisticRegression-separated": separated,
     "MLPRegressor-two-outputs": with_two_outputs,

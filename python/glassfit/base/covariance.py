@@ -1,19 +1,24 @@
-"""Coefficients with their covariance, and the table that tests them."""
+"""Coefficients with their covariance of each kind, and the tests and intervals that follow."""
 
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
 from glassfit.rules import real
 from glassfit.sections import section, stored
 
 LEVEL = real(0, 1, ends="()")
+#: For each kind of sandwich, the power of one minus the leverage that divides the gradients.
+_LEVERAGE_POWERS = {"CR1": 0.0, "CR2": 0.5, "HC3": 1.0}
+#: A coefficient has no robust error if more than this share of its variance leaves no residual.
+_UNIDENTIFIED = 1e-9
 
 
 @section("inference.counts", eq=True)
@@ -26,11 +31,14 @@ class SampleSize:
     has_frequencies: bool = stored("are_copies")
     #: With the two sums above, this tells the training rows from others.
     target_mean: float = stored("target_mean")
+    #: The weight of a new row that is given none.
+    default_weight: float = stored("default_weight", absent=1.0, default=1.0)
 
     @classmethod
-    def of(cls, data: TrainingData, weight_type: str) -> Self:
-        has_frequencies = data.has_whole_weights if weight_type == "auto" else weight_type == "frequency"
-        return cls(data.n_rows, data.total_weight, has_frequencies, data.target_mean)
+    def of(cls, data: TrainingData) -> Self:
+        has_frequencies = data.response.has_frequency_weights
+        default_weight = 1.0 if has_frequencies else data.total_weight / data.n_rows
+        return cls(data.n_rows, data.total_weight, has_frequencies, data.target_mean, default_weight)
 
     @property
     def n(self) -> float:
@@ -38,19 +46,83 @@ class SampleSize:
         return int(n) if n.is_integer() and n < 2**53 else n
 
 
+@section("inference.covariance")
+class Covariance:
+    """One kind of covariance of the coefficients, with the degrees of freedom of its tests."""
+
+    #: As the `cov` of a summary names it.
+    kind: str = stored("kind")
+    #: F, where F'F is the covariance of the coefficients of [terms − origin, 1]. It keeps digits that
+    #: the covariance itself would lose.
+    factor: FloatArray = stored("factor", shape="_ contrasts terms+1")
+    origin: FloatArray = stored("origin", shape="terms")
+    #: For each coefficient; NaN where it has no test.
+    df: FloatArray = stored("df", shape="contrasts terms+1")
+    #: Of the score at `origin`, and of the dispersion.
+    origin_df: float = stored("origin_df")
+    dispersion_df: float = stored("dispersion_df")
+    notes: tuple[str, ...] = stored("notes", default=())
+
+    @property
+    def is_robust(self) -> bool:
+        return self.kind in _LEVERAGE_POWERS
+
+    def errors(self) -> FloatArray:
+        """In the shape of the coefficients."""
+        return np.where(np.isnan(self.df), np.nan, np.sqrt(_squares(_about(self.factor, self.origin, 0))))
+
+    def matrix(self, positions: IntArray) -> FloatArray:
+        """Of the coefficients at these positions in their flattened array."""
+        factor = _flat(_about(self.factor, self.origin, 0))[:, positions]
+        is_tested = ~np.isnan(self.df.ravel()[positions])
+        return np.where(np.outer(is_tested, is_tested), factor.T @ factor, np.nan)
+
+    def score_variances(self, design: _core.Table, runner: _core.Runner) -> FloatArray:
+        """The variance of each row's score."""
+        return _core.row_squares(design, (self.origin, np.ascontiguousarray(self.factor[:, 0])), runner)
+
+    def score_df(self, design: _core.Table, runner: _core.Runner) -> FloatArray | float:
+        """For each row, the harmonic mean of its terms' degrees of freedom, weighted by their variances."""
+        df = np.append(self.df[0, :-1], np.nan)
+        df = np.where(np.isnan(df), self.origin_df, df)
+        if (df == self.origin_df).all():
+            return self.origin_df
+        variances = _squares(self.factor)[0]
+        total, weighted = (
+            _core.row_squares(design, (self.origin, np.diag(np.sqrt(each))), runner)
+            for each in (variances, variances / df)
+        )
+        return np.divide(total, weighted, out=np.full_like(total, self.origin_df), where=weighted > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class RowGradients:
+    """The weighted derivatives of each training row's log-likelihood in its scores, at a dispersion of 1."""
+
+    design: _core.Table
+    #: Rows × scores.
+    gradients: FloatArray
+    #: Rows × any × scores: a matrix C for each row, where C'C is its expected curvature.
+    curvature_factors: FloatArray
+    runner: _core.Runner
+
+
 @section("inference")
 class Estimates:
     """Arrays of coefficients are scores × (terms, then the intercept). Most models have one score."""
 
     coefficients: FloatArray = stored("coefficients", shape="contrasts terms+1")
-    #: rank × scores × (terms + 1). Its products are the covariance, at a dispersion of 1, of the
-    #: coefficients of [terms − origin, 1]. It keeps digits that the covariance itself would lose.
+    #: The inverse of the information at a dispersion of 1, as a `Covariance` holds it.
     covariance_factor: FloatArray = stored("factor", shape="_ contrasts terms+1")
     origin: FloatArray = stored("origin", shape="terms")
     #: Each term's variance inflation factor; 0 for an aliased term.
     inflation: FloatArray = stored("inflation", shape="terms")
     has_intercept: bool = stored("has_intercept")
     sample_size: SampleSize = stored("counts")
+    #: The default covariance, where the model's own would be wrong for the training rows.
+    robust: Covariance | None = stored("robust", absent=None, default=None)
+    #: The same rows chose the terms, so that no test or interval of them holds its level.
+    is_selected: bool = stored("is_selected", absent=False, default=False)
 
     @property
     def aliased(self) -> AnyArray:
@@ -70,28 +142,63 @@ class Estimates:
     def df_residual(self) -> float:
         return max(self.sample_size.n * len(self.coefficients) - self.rank, 0)
 
-    def user_root(self) -> FloatArray:
-        """As `root`, for the coefficients of [terms, 1]."""
-        root = self.covariance_factor.copy()
-        root[..., -1] -= np.einsum("rsj,j->rs", root[..., :-1], self.origin)
-        return root
+    def among(self, n_terms: int, positions: IntArray) -> Self:
+        """As estimates for `n_terms`, of which these have the `positions` and the others are aliased."""
 
-    def errors(self, dispersion: float) -> FloatArray:
-        """The classical standard errors; NaN where nothing was estimated."""
-        root = self.user_root()
-        unit = np.sqrt(np.einsum("rsj,rsj->sj", root, root))
-        return np.where(unit > 0, unit * np.sqrt(dispersion), np.nan)
+        def spread(values: FloatArray, n_extra: int = 0) -> FloatArray:
+            wider = np.zeros((*values.shape[:-1], n_terms + n_extra))
+            wider[..., np.append(positions, n_terms + np.arange(n_extra))] = values
+            return wider
 
-    def score_variances(self, design: _core.Table, runner: _core.Runner) -> FloatArray:
-        """The variance of each row's score, at a dispersion of 1."""
-        return _core.row_squares(
-            design, (self.origin, np.ascontiguousarray(self.covariance_factor[:, 0])), runner
+        return replace(
+            self,
+            coefficients=spread(self.coefficients, 1),
+            covariance_factor=spread(self.covariance_factor, 1),
+            origin=spread(self.origin),
+            inflation=spread(self.inflation),
         )
 
-    def sandwich(self, design: _core.Table, factors: FloatArray, runner: _core.Runner) -> FloatArray:
-        """Each coefficient's variance, if each row's weighted residual has the variance in `factors`."""
-        responses = np.ascontiguousarray(self.user_root()[:, 0].T @ self.covariance_factor[:, 0])
-        return _core.output_squares(design, (self.origin, responses), factors, runner)[None]
+    def model_based(self, kind: str, dispersion: float, df: float) -> Covariance:
+        """The covariance if the rows are independent and vary as the model says."""
+        each_df = np.where(_squares(self.covariance_factor) > 0, float(df), np.nan)
+        factor = self.covariance_factor * np.sqrt(dispersion)
+        return Covariance(kind, factor, self.origin, each_df, float(df), float(df))
+
+    def sandwich(
+        self,
+        kind: str,
+        rows: RowGradients,
+        dispersion: float,
+        centre: FloatArray,
+        clusters: IntArray | None = None,
+        copies: FloatArray | None = None,
+    ) -> Covariance:
+        """The covariance about `centre` if only `clusters`, or by default rows, are independent.
+
+        The degrees of freedom are Satterthwaite's. What one cluster alone decides leaves no residual:
+        it keeps the variance of the model at `dispersion`, and coefficients that rest on it have no test.
+        """
+        factor, centred = (_about(self.covariance_factor, self.origin, at) for at in (0, centre))
+        whitening = self.covariance_factor.transpose(1, 0, 2).reshape(-1, factor.shape[2])
+        seen, unseen, df = _core.sandwich(
+            rows.design,
+            (self.origin, np.ascontiguousarray(whitening)),
+            (
+                np.ascontiguousarray(rows.gradients),
+                rows.curvature_factors.ravel(),
+                None if clusters is None else clusters.astype(np.uint32),
+                copies,
+            ),
+            _LEVERAGE_POWERS[kind],
+            np.ascontiguousarray(np.column_stack([_flat(factor), centred[:, 0, -1]])),
+            rows.runner,
+        )
+        is_tested = _squares(np.tensordot(unseen, factor, 1)) < _UNIDENTIFIED * _squares(factor)
+        each_df = np.where(is_tested, np.reshape(df[:-1], is_tested.shape), np.nan)
+        robust = np.tensordot(np.vstack([seen, np.sqrt(np.nan_to_num(dispersion)) * unseen]), centred, 1)
+        sees_centre = np.square(unseen @ centred[:, 0, -1]).sum() < _squares(centred)[0, -1] / 2
+        origin_df = df[-1] if sees_centre else float(self.df_residual)
+        return Covariance(kind, robust, centre, each_df, origin_df, float(self.df_residual))
 
     def in_rows(self, values: AnyArray) -> AnyArray:
         """An array of coefficients in the order of a table's rows."""
@@ -101,19 +208,41 @@ class Estimates:
         return pd.Index(with_intercept(terms) if self.has_intercept else terms, name="term")
 
 
-def critical_value(level: float, df: float) -> float:
+def with_df(covariance: Covariance, df: float, scale: float = 1.0) -> Covariance:
+    """The covariance times `scale`, with the same degrees of freedom for every test."""
+    each_df, factor = np.where(np.isnan(covariance.df), np.nan, df), covariance.factor * np.sqrt(scale)
+    return replace(covariance, factor=factor, df=each_df, origin_df=float(df))
+
+
+def _about(factor: FloatArray, origin: FloatArray, new_origin: FloatArray | float) -> FloatArray:
+    moved = factor.copy()
+    moved[..., -1] += np.einsum("rsj,j->rs", factor[..., :-1], new_origin - origin)
+    return moved
+
+
+def _squares(factor: FloatArray) -> FloatArray:
+    return np.asarray(np.einsum("rsj,rsj->sj", factor, factor))
+
+
+def _flat(factor: FloatArray) -> FloatArray:
+    return factor.reshape(len(factor), factor.shape[1] * factor.shape[2])
+
+
+def critical_value(level: float, df: FloatArray | float) -> Any:
     """Of a two-sided interval: Student's, or the normal one for infinite `df`."""
     LEVEL.check("level", level)
     tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if np.isinf(df) else special.stdtrit(df, tail))
+    return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(df, tail))[()]
 
 
-def p_values(statistics: FloatArray, df: float) -> FloatArray:
+def p_values(statistics: FloatArray, df: FloatArray | float) -> FloatArray:
     lower = -np.abs(statistics)
-    return np.asarray(2 * (special.ndtr(lower) if np.isinf(df) else special.stdtr(df, lower)))
+    return 2 * np.where(np.isinf(df), special.ndtr(lower), special.stdtr(df, lower))
 
 
-def wald_columns(estimates: FloatArray, errors: FloatArray, df: float, level: float) -> dict[str, FloatArray]:
+def wald_columns(
+    estimates: FloatArray, errors: FloatArray, df: FloatArray | float, level: float
+) -> dict[str, FloatArray]:
     margins = critical_value(level, df) * errors
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         statistics = estimates / errors

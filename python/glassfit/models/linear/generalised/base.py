@@ -1,17 +1,15 @@
 """What logistic and Poisson regression share: maximum likelihood, or a penalty above alpha 0."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import SampleSize, p_values, wald_columns
+from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.generalised.fit import (
     KEPT_LEVEL,
     LikelihoodFit,
@@ -19,11 +17,10 @@ from glassfit.models.linear.generalised.fit import (
     fit_likelihood,
     has_no_counts,
 )
-from glassfit.models.linear.generalised.notes import add_fit_notes
+from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_note
 from glassfit.models.linear.generalised.passes import InPasses
-from glassfit.models.linear.inference.influence import Residuals
-from glassfit.models.linear.inference.notes import collinearity_notes
-from glassfit.models.linear.inference.rows import TrainingRows
+from glassfit.models.linear.inference.model import InferenceModel
+from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.models.linear.inference.view import TermView
 from glassfit.models.linear.penalised import solver
 from glassfit.models.linear.penalised.summary import penalised_summary, plot_penalised
@@ -36,12 +33,9 @@ if TYPE_CHECKING:
 
 _TOL, _MAX_ITER = 1e-8, 500
 
-#: The training rows as the user gives them again: X, y, the weights and the exposure.
-GivenRows = tuple[TableLike, VectorLike, VectorLike, VectorLike]
-
 
 @estimator
-class GeneralisedModel(LinearModel):
+class GeneralisedModel(InferenceModel):
     """A linear model of a link, fitted by maximum likelihood or with a penalty.
 
     Parameters
@@ -83,41 +77,43 @@ class GeneralisedModel(LinearModel):
     solution_: LikelihoodFit | solver.PenalisedFit = fitted("fit")
     n_iter_: int = fitted("n_iter")
 
-    _keeps_weight_scale = True
+    def summary(
+        self,
+        X: TableLike = None,
+        y: VectorLike = None,
+        level: float = 0.95,
+        cov: str = "auto",
+        *,
+        intervals: str = "auto",
+        **roles: Any,
+    ) -> Summary:
+        """As `LinearRegression.summary`, with each term's ratio where the link has one.
 
-    _family: ClassVar[str]
-    _title: ClassVar[str]
-    _ratio: ClassVar[str]
-    #: The kinds of errors, with the default first.
-    _covariances: ClassVar[tuple[str, ...]]
+        Parameters
+        ----------
+        cov : str, default "auto"
+            Also ``"quasi"``, the default for counts: the variance is a multiple of the family's.
+        intervals : {"auto", "wald", "profile"}, default "auto"
+            By default from the standard errors, but from the likelihood's profile after Firth's correction.
+            Profiles that the fit did not keep need the training rows.
+        """
+        self._require_fitted()
+        one_of("auto", "wald", "profile").check("intervals", intervals)
+        is_plain = cov in ("auto", *self._covariances) and intervals == "auto"
+        if isinstance(self.solution_, solver.PenalisedFit) and is_plain:
+            return penalised_summary(self, self.solution_)
+        return self._summarise(GivenRows(X, y, roles), level, cov, intervals)
 
     def plot(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
         """Each term's effect with its interval: of a level, or of one standard deviation of a number."""
-        from glassfit.models.linear.plots.coefficients import plot_terms
-
         self._require_fitted()
         if isinstance(self.solution_, solver.PenalisedFit):
             return plot_penalised(self, self.solution_, ax)
-        table = self._summarise((None, None, None, None), level, self._covariances[0], "auto").table
-        return plot_terms(self, table, self._score_name, ax, level)
+        return super().plot(ax, level)
 
     @property
-    def _about(self) -> str:
-        """The subject of the table, whose scores may compare classes."""
-        return self._subject
-
-    @property
-    def _score_name(self) -> str:
-        raise NotImplementedError
-
-    def _residuals(self, purpose: str, given: GivenRows) -> Residuals:
-        raise NotImplementedError
-
-    def _offsets(self, rows: TrainingRows, exposure: VectorLike) -> FloatArray | None:
-        return None
-
-    def _table(self, columns: dict[str, FloatArray], names: pd.Index) -> pd.DataFrame:
-        return pd.DataFrame(columns, names)
+    def _has_tests(self) -> bool:
+        return isinstance(self.solution_, LikelihoodFit)
 
     def _solve(self, data: TrainingData, offsets: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
         """Fits, and gives the intercepts and coefficients by score."""
@@ -126,7 +122,7 @@ class GeneralisedModel(LinearModel):
             self.n_iter_ = penalised.n_steps
             return penalised.intercepts, penalised.coefs
         settings = {
-            "family": {"multinomial": data.n_classes} if data.n_classes > 2 else self._family,
+            "family": {"multinomial": data.n_classes} if data.n_classes > 2 else self._family.name,
             "has_intercept": bool(self.fit_intercept),
             "firth": None if isinstance(self.firth, str) else bool(self.firth),
             "tol": float(self.tol or _TOL),
@@ -134,9 +130,7 @@ class GeneralisedModel(LinearModel):
         }
         view = TermView.of(self._design(data.table), data.sample, self.fit_intercept, data.runner)
         ask = partial(data.ask, settings) if isinstance(data, InPasses) else None
-        fit = fit_likelihood(
-            data, Problem(view, offsets, settings, ask), SampleSize.of(data, self.weight_type)
-        )
+        fit = fit_likelihood(data, Problem(view, offsets, settings, ask), SampleSize.of(data))
         add_fit_notes(self, data, fit)
         self.solution_, self.n_iter_, coefficients = fit, fit.n_steps, fit.estimates.coefficients
         if data.n_classes > 2:
@@ -149,7 +143,7 @@ class GeneralisedModel(LinearModel):
         if not isinstance(self.firth, str) and self.firth:
             raise ValueError("firth=True is for alpha=0. A penalty keeps the estimates finite by itself.")
         objective = solver.Objective(
-            self._family,
+            self._family.name,
             l1_ratio=self.l1_ratio,
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,
@@ -168,38 +162,31 @@ class GeneralisedModel(LinearModel):
             raise ValueError(f"{purpose} needs a fit with alpha=0, because a penalty biases every estimate.")
         return self.solution_
 
-    def _rows(self, purpose: str, given: GivenRows) -> TrainingRows:
-        return TrainingRows.read(self, self._unpenalised(purpose).estimates.sample_size, purpose, *given[:3])
-
-    def _problem(self, purpose: str, rows: TrainingRows, exposure: VectorLike) -> Problem:
+    def _problem(self, purpose: str, rows: TrainingRows) -> Problem:
         """The one that the fit solved."""
         fit = self._unpenalised(purpose)
         if not fit.converged:
             raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
         view = TermView.of(rows.design, rows.sample, fit.estimates.has_intercept, self._runner())
-        return Problem(view, self._offsets(rows, exposure), fit.settings)
+        return Problem(view, rows.response.score_offsets, fit.settings)
 
-    def _summarise(self, given: GivenRows, level: float, cov: str, intervals: str) -> Summary:
-        self._require_fitted()
-        one_of(*self._covariances).check("cov", cov)
-        one_of("auto", "wald", "profile").check("intervals", intervals)
-        if isinstance(self.solution_, solver.PenalisedFit) and cov != "HC3" and intervals == "auto":
-            return penalised_summary(self, self.solution_)
-        fit = self._unpenalised("cov='HC3'" if cov == "HC3" else f"intervals={intervals!r}")
-        estimates, (dispersion, df) = fit.estimates, fit.scale(cov)
-        errors, notes = estimates.errors(dispersion), list[str]()
-        if cov == "HC3":
+    def _tests(
+        self, covariance: Covariance, given: GivenRows, level: float, intervals: str
+    ) -> tuple[dict[str, FloatArray], list[str]]:
+        fit, cov = self._unpenalised("A test"), covariance.kind
+        columns, notes = super()._tests(covariance, given, level, intervals)
+        if covariance.is_robust:
             if intervals == "profile":
-                raise ValueError("cov='HC3' has no profile intervals. Choose one or the other.")
-            errors, notes = self._residuals("cov='HC3'", given).robust_errors()
-        columns = wald_columns(
-            estimates.in_rows(estimates.coefficients), estimates.in_rows(errors), df, level
-        )
-        if intervals == "profile" or (
-            intervals == "auto" and fit.uses_firth and fit.converged and cov != "HC3"
-        ):
+                raise ValueError(f"Robust errors ({cov}) have no profile intervals. Choose one or the other.")
+            if fit.separating is not None and len(fit.separating):
+                for name in columns.keys() - {"estimate"}:
+                    columns[name][:, fit.separating] = np.nan
+                notes.append("A separating term leaves no residuals, and so has no robust error.")
+            return columns, notes
+        dispersion, df = fit.scale(cov)
+        if intervals == "profile" or (intervals == "auto" and fit.uses_firth and fit.converged):
             profiles = self._profiles(fit, given, level, cov, insist=intervals == "profile")
-            lower, upper, roots = (estimates.in_rows(profiles[..., part]) for part in range(3))
+            lower, upper, roots = np.moveaxis(profiles, -1, 0)
             is_profiled, statistics = np.isfinite(lower + upper + roots), roots / np.sqrt(dispersion)
             profiled = {
                 "lower": lower,
@@ -210,15 +197,11 @@ class GeneralisedModel(LinearModel):
             columns |= {
                 name: np.where(is_profiled, values, columns[name]) for name, values in profiled.items()
             }
-            notes += (
-                _profile_notes(int(is_profiled.sum()), estimates.rank, given[0] is not None) if df else []
-            )
-        table = self._table(columns, estimates.row_names(self.term_names_))
-        with np.errstate(over="ignore"):
-            table[self._ratio] = np.exp(table["estimate"]).where(estimates.in_rows(estimates.is_estimated))
-        notes += collinearity_notes(self, estimates, errors, df)
-        title = f"{self._title} of {self._about}, with {100 * level:g}% intervals"
-        return Summary(title, table, fit.stats(), self.notes_ + notes)
+            n_profiled = int(is_profiled.sum())
+            notes += _profile_notes(n_profiled, fit.estimates.rank, given.X is not None) if df else []
+        if fit.dispersion is not None and fit.dispersion > 0:
+            notes.append(dispersion_note(fit.dispersion, cov))
+        return columns, notes
 
     def _profiles(
         self, fit: LikelihoodFit, given: GivenRows, level: float, cov: str, *, insist: bool
@@ -227,10 +210,10 @@ class GeneralisedModel(LinearModel):
         wanted, critical = fit.estimates.is_estimated, fit.critical_root(level, cov)
         kept = fit.profiles if level == KEPT_LEVEL and cov == self._covariances[0] else None
         kept = np.full((*wanted.shape, 3), np.nan) if kept is None else kept
-        if np.isfinite(kept[wanted]).all() or not critical > 0 or (given[0] is None and not insist):
+        if np.isfinite(kept[wanted]).all() or not critical > 0 or (given.X is None and not insist):
             return kept
         purpose = "A profile interval"
-        problem = self._problem(purpose, self._rows(purpose, given), given[3])
+        problem = self._problem(purpose, self._rows(purpose, given))
         with progress("Profile intervals") as report:
             return problem.profile(wanted, critical, _core.Runner(self.n_jobs, report))
 

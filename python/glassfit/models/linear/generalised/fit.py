@@ -87,7 +87,7 @@ class LikelihoodFit:
     def critical_root(self, level: float, cov: str) -> float:
         """What the root of the likelihood-ratio statistic is at the ends of a profile interval."""
         dispersion, df = self.scale(cov)
-        return critical_value(level, df) * float(np.sqrt(dispersion))
+        return float(critical_value(level, df) * np.sqrt(dispersion))
 
     def stats(self) -> dict[str, Any]:
         """As R's `glm` has them."""

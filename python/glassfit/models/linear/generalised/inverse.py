@@ -10,7 +10,7 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import critical_value
+from glassfit.base.covariance import Covariance, critical_value
 from glassfit.base.estimator import require_own
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import read_table
@@ -18,6 +18,7 @@ from glassfit.data.design import VALUE
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema, assemble
 from glassfit.messages import joined, quoted, warn
 from glassfit.models.linear.generalised.logistic import LogisticRegression
+from glassfit.models.linear.inference.rows import GivenRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real
 
@@ -35,8 +36,8 @@ class InversePrediction(PrintsAsSummary):
     Attributes
     ----------
     estimate, lower, upper
-        The limits are from the profile of the likelihood. They are infinite if the column's effect
-        might be 0.
+        The limits are from the profile of the likelihood, or Fieller's if the model has robust errors.
+        They are infinite if the column's effect might be 0.
     std_error : float
         By the delta method, as from R's `dose.p`.
     curve : DataFrame
@@ -52,6 +53,7 @@ class InversePrediction(PrintsAsSummary):
     column: str
     probability: float
     level: float
+    method: str
     subject: str
     curve: pd.DataFrame
     outcomes: pd.DataFrame
@@ -61,7 +63,7 @@ class InversePrediction(PrintsAsSummary):
         cells = {name: [getattr(self, name)] for name in ("estimate", "std_error", "lower", "upper")}
         title = (
             f"Where the probability of {self.subject} is {self.probability:g}, "
-            f"with a {100 * self.level:g}% profile interval"
+            f"with a {100 * self.level:g}% {self.method} interval"
         )
         return Summary(title, pd.DataFrame(cells, [self.column]), {}, self.notes)
 
@@ -97,22 +99,23 @@ def inverse_predict(
     """
     model, position, term = _checked(model, column)
     real(0, 1, ends="()").check("probability", probability)
-    schema, name, critical = model.schema_, model.schema_.name(position), critical_value(level, np.inf)
+    schema, name, covariance = model.schema_, model.schema_.name(position), model._covariance()
     held, notes = _held_values(model, at, position)
-    rows = model._rows(_PURPOSE, (X, y, sample_weight, None))
-    problem, one_row = (
-        model._problem(_PURPOSE, rows, None),
-        _terms_along(model, held, position, held[[position]]),
-    )
-    places = problem.view.places().tolist()
-    crossing = {
-        "at": [float(one_row.column(place)[0]) for place in places],
-        "term": places.index(term),
-        "score": float(special.logit(probability)) * (1 if model._positive else -1),
-    }
-    estimate, error, lower, upper = _core.invert_generalised(
-        problem.posed, crossing, critical, model._runner()
-    )
+    rows = model._rows(_PURPOSE, GivenRows(X, y, {"sample_weight": sample_weight}))
+    score = float(special.logit(probability)) * (1 if model._positive else -1)
+    if covariance.is_robust:
+        estimate, error, lower, upper = _fieller(model, held, position, score, covariance, level)
+    else:
+        problem, one_row = (
+            model._problem(_PURPOSE, rows),
+            _terms_along(model, held, position, held[[position]]),
+        )
+        places = problem.view.places().tolist()
+        at_terms = [float(one_row.column(place)[0]) for place in places]
+        crossing = {"at": at_terms, "term": places.index(term), "score": score}
+        estimate, error, lower, upper = _core.invert_generalised(
+            problem.posed, crossing, float(critical_value(level, np.inf)), model._runner()
+        )
 
     tested = schema.profile.min[position], schema.profile.max[position]
     doubts = _doubts(schema, position, (estimate, lower, upper), tested)
@@ -124,10 +127,10 @@ def inverse_predict(
     ends = np.clip([*tested, estimate, lower, upper], tested[0] - reach, tested[1] + reach)
     ends = ends[np.isfinite([*tested, estimate, lower, upper])]
     grid = np.linspace(ends.min() - reach / 30, ends.max() + reach / 30, _CURVE_POINTS)
-    curve = _response(model, _terms_along(model, held, position, grid), critical)
+    curve = _response(model, _terms_along(model, held, position, grid), covariance, level)
     outcomes = {
         "value": coding.decode(rows.table.column(position)),
-        "is_positive": rows.target == model._positive,
+        "is_positive": rows.response.target == model._positive,
     }
     found = coding.decode(np.array([estimate, lower, upper])).tolist()
     return InversePrediction(
@@ -138,6 +141,7 @@ def inverse_predict(
         name,
         float(probability),
         level,
+        "Fieller" if covariance.is_robust else "profile",
         model._subject,
         pd.DataFrame({"value": coding.decode(grid)} | curve),
         pd.DataFrame(outcomes),
@@ -157,7 +161,7 @@ def _checked(given: Any, column: str | int) -> tuple[LogisticRegression, int, in
     found = np.flatnonzero((terms.owners == position) & (terms.levels == VALUE))
     if not len(found):
         raise ValueError(f"column must hold numbers or dates, but {name!r} holds labels. Put it in `at`.")
-    if model._unpenalised(_PURPOSE).estimates.aliased[found[0]] or model.coef_[0, found[0]] == 0:
+    if model._testable(_PURPOSE).estimates.aliased[found[0]] or model.coef_[0, found[0]] == 0:
         raise ValueError(
             f"Column {name!r} has no effect of its own in this model, so no value of it will do."
         )
@@ -204,10 +208,39 @@ def _terms_along(
     return model._design(assemble(columns, model.schema_.codings, len(values)))
 
 
-def _response(model: LogisticRegression, design: _core.Table, critical: float) -> dict[str, Any]:
-    runner, estimates = model._runner(), model._unpenalised(_PURPOSE).estimates
+def _fieller(
+    model: LogisticRegression,
+    held: FloatArray,
+    position: int,
+    score: float,
+    covariance: Covariance,
+    level: float,
+) -> tuple[float, float, float, float]:
+    """The estimate, its error, and the limits of the values at which Wald's test accepts `score`."""
+    runner, step = model._runner(), float(model.schema_.profile.deviation[position])
+    pair = _terms_along(model, held, position, held[position] + np.array([0, step]))
+    here, further = _core.linear_scores(pair, model._coefficients(), runner)[0]
+    slope = further - here
+    estimate = held[position] + step * (score - here) / slope
+    around = _terms_along(model, held, position, estimate + step * np.array([-1.0, 0.0, 1.0]))
+    before, variance, after = covariance.score_variances(around, runner)
+    critical = critical_value(level, np.broadcast_to(covariance.score_df(around, runner), 3)[1])
+    # In steps from the estimate, the squared gap in the score and its variance are both quadratic.
+    square, linear = (slope / critical) ** 2 - (before + after) / 2 + variance, (after - before) / 2
+    error = step * np.sqrt(variance) / abs(slope)
+    if not square > 0:
+        return estimate, error, -np.inf, np.inf
+    lower, upper = (linear + np.array([-1, 1]) * np.sqrt(linear**2 + 4 * square * variance)) / (2 * square)
+    return estimate, error, estimate + step * lower, estimate + step * upper
+
+
+def _response(
+    model: LogisticRegression, design: _core.Table, covariance: Covariance, level: float
+) -> dict[str, Any]:
+    runner = model._runner()
     scores = _core.linear_scores(design, model._coefficients(), runner)[0] * (1 if model._positive else -1)
-    margins = critical * np.sqrt(estimates.score_variances(design, runner))
+    critical = critical_value(level, covariance.score_df(design, runner))
+    margins = critical * np.sqrt(covariance.score_variances(design, runner))
     sides = {"probability": 0, "lower": -1, "upper": 1}
     return {name: special.expit(scores + side * margins) for name, side in sides.items()}
 

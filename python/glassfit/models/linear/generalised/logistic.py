@@ -1,10 +1,15 @@
 """Logistic regression of two or more classes."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.covariance import RowGradients
+from glassfit.base.families import Family
 from glassfit.base.parameters import estimator
 from glassfit.data.codings import Levels
 from glassfit.data.containers import pandas_index
@@ -12,9 +17,9 @@ from glassfit.data.design import VALUE
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import read_weights
 from glassfit.models.linear.base import LinearClassifier
-from glassfit.models.linear.generalised.base import GeneralisedModel, GivenRows
-from glassfit.models.linear.inference.influence import Influence, Residuals
-from glassfit.results.summary import Summary
+from glassfit.models.linear.generalised.base import GeneralisedModel
+from glassfit.models.linear.inference.influence import Residuals
+from glassfit.models.linear.inference.rows import TrainingRows
 
 
 @estimator
@@ -63,62 +68,52 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
     than two classes, the summary compares each later class with the first.
     """
 
-    _family, _title, _ratio = "binomial", "Logistic regression", "odds_ratio"
-    _covariances = ("classical", "HC3")
+    _title = "Logistic regression"
 
-    def summary(
-        self,
-        X: TableLike = None,
-        y: VectorLike = None,
-        level: float = 0.95,
-        cov: str = "classical",
-        *,
-        intervals: str = "auto",
-        sample_weight: VectorLike = None,
-    ) -> Summary:
-        """Each term's `estimate std_error statistic p_value lower upper odds_ratio`, about `pos_label`.
-
-        Parameters
-        ----------
-        X, y, sample_weight : optional
-            The training rows, for HC3 errors and for profile intervals that the fit did not keep.
-        level : float, default 0.95
-        cov : {"classical", "HC3"}, default "classical"
-        intervals : {"auto", "wald", "profile"}, default "auto"
-            By default from the standard errors, but from the likelihood's profile after Firth's correction.
-        """
-        return self._summarise((X, y, sample_weight, None), level, cov, intervals)
-
-    def influence(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Influence:
-        """Each training row's residual, leverage and Cook's distance, for two classes."""
-        residuals = self._residuals("influence", (X, y, sample_weight, None))
-        return residuals.influence(f"probability of {self._subject}", 1.0)
+    @property
+    def _family(self) -> Family:
+        return Family("binomial", "logit")
 
     @property
     def _about(self) -> str:
         return self._subject if self._positive is not None else f"{self._subject} against {self.classes_[0]}"
 
     @property
-    def _score_name(self) -> str:
-        return f"log-odds of {self._about}"
+    def _fitted_name(self) -> str:
+        return f"probability of {self._subject}"
 
     def _fit(self, data: TrainingData) -> None:
         self.intercept_, self.coef_ = self._solve(data)
+        self._allow_for_dependence(data)
 
-    def _table(self, columns: dict[str, FloatArray], names: pd.Index) -> pd.DataFrame:
-        if self._positive is None:
-            index = pd.MultiIndex.from_product([self.classes_[1:], names], names=["class", "term"])
-            return pd.DataFrame(columns, index)
+    def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
         if self._positive == 0:
             sources = {"estimate": "estimate", "statistic": "statistic", "lower": "upper", "upper": "lower"}
-            columns = columns | {name: 0.0 - columns[source] for name, source in sources.items()}
-        return pd.DataFrame(columns, names)
+            columns = columns | {
+                name: 0.0 - columns[source] for name, source in sources.items() if name in columns
+            }
+        return super()._table(columns)
 
-    def _residuals(self, purpose: str, given: GivenRows) -> Residuals:
-        estimates, positive = self._unpenalised(purpose).estimates, self._positive
-        if positive is None:
-            raise ValueError(f"{purpose} is for two classes, but y has {len(self.classes_)}.")
-        rows = self._rows(purpose, given)
-        of_positive, of_other = self._predict_proba(rows.table).T[[positive, 1 - positive]]
-        residuals = np.where(rows.target == positive, of_other, -of_positive)
-        return Residuals(rows, estimates, of_positive, residuals, of_positive * of_other, self._runner())
+    def _row_labels(self, terms: pd.Index) -> pd.Index:
+        if self._positive is not None:
+            return terms
+        return pd.MultiIndex.from_product([self.classes_[1:], terms], names=["class", "term"])
+
+    def _residuals(self, rows: TrainingRows) -> Residuals:
+        if self._positive is None:
+            raise ValueError(f"influence is for two classes, but y has {len(self.classes_)}.")
+        found = super()._residuals(rows)
+        return (
+            found if self._positive else replace(found, fitted=1 - found.fitted, residuals=-found.residuals)
+        )
+
+    def _gradients(self, rows: TrainingRows) -> RowGradients:
+        if self._positive is not None:
+            return super()._gradients(rows)
+        shares, response = self._predict_proba(rows.table), rows.response
+        weights = np.ones((len(response), 1)) if response.weights is None else response.weights[:, None]
+        # For each row and each class that it might have had, the gradient in the later classes' scores.
+        gradients = np.eye(len(self.classes_))[:, 1:] - shares[:, None, 1:]
+        observed = gradients[np.arange(len(response)), response.target.astype(np.intp)]
+        factors = np.sqrt(weights * shares)[..., None] * gradients
+        return RowGradients(rows.design, weights * observed, factors, self._runner())

@@ -1,15 +1,15 @@
-"""What each training row does to a fit: leverage, influence, and errors that trust no variance model."""
+"""What each training row does to a fit: its residual, gradient, leverage and influence."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
-from glassfit.base.covariance import Estimates
+from glassfit.base.covariance import Estimates, RowGradients
+from glassfit.base.families import Family
 from glassfit.messages import counted
 from glassfit.models.linear.inference.rows import TrainingRows
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -74,53 +74,50 @@ class Residuals:
     estimates: Estimates
     fitted: FloatArray
     residuals: FloatArray
-    #: Of each row's target, at a weight and a dispersion of 1.
-    variances: FloatArray | float
+    #: With any trials.
+    weights: FloatArray | float
+    #: The first two derivatives of each row's loss in its score, at a weight and a dispersion of 1.
+    gradients: FloatArray
+    information: FloatArray
     runner: _core.Runner
 
-    @cached_property
-    def _precisions(self) -> FloatArray | float:
-        return 1.0 if self.estimates.sample_size.has_frequencies else self.rows.row_weights
+    @classmethod
+    def of(
+        cls,
+        rows: TrainingRows,
+        estimates: Estimates,
+        family: Family,
+        scores: FloatArray,
+        runner: _core.Runner,
+    ) -> Self:
+        response = family.read(rows.response)
+        scores = scores if response.score_offsets is None else scores + response.score_offsets
+        fitted, weights = family.mean(scores), 1.0 if response.weights is None else response.weights
+        derivatives = family.gradient(response.target, scores), family.information(scores)
+        return cls(rows, estimates, fitted, response.target - fitted, weights, *derivatives, runner)
 
-    @cached_property
-    def _leverage(self) -> FloatArray:
-        spread = self.estimates.score_variances(self.rows.design, self.runner)
-        leverage = self._precisions * self.variances * spread
-        return np.where(leverage > 1 - _NEGLIGIBLE, 1.0, leverage)
-
-    @cached_property
-    def _freedom(self) -> FloatArray:
-        return np.where(self._leverage < 1, 1 - self._leverage, np.nan)
-
-    def robust_errors(self) -> tuple[FloatArray, list[str]]:
-        """HC3, in the shape of the coefficients, and notes on it."""
-        estimates, weights, exact = self.estimates, self.rows.row_weights, self._leverage == 1
-        squares = np.nan_to_num(weights * self._precisions * (self.residuals / self._freedom) ** 2)
-        errors = np.sqrt(estimates.sandwich(self.rows.design, squares, self.runner))
-        classical = estimates.errors(1.0)
-        untested = np.isnan(classical)
-        notes = ["The errors are HC3: they hold even if the variance differs from row to row."]
-        if exact.any():
-            from_exact = estimates.sandwich(self.rows.design, weights * self.variances * exact, self.runner)
-            untested |= from_exact > _NEGLIGIBLE * classical**2
-            notes.append(
-                f"With a leverage of 1, {counted(int(exact.sum()), 'row')} can show no variance, so the "
-                "coefficients that rest on such a row have no HC3 error."
-            )
-        return np.where(untested, np.nan, errors), notes
+    def by_row(self) -> RowGradients:
+        gradients, factors = -self.weights * self.gradients, np.sqrt(self.weights * self.information)
+        return RowGradients(self.rows.design, gradients[:, None], factors[:, None, None], self.runner)
 
     def influence(self, subject: str, dispersion: float, *, studentize: bool = False) -> Influence:
-        df = self.estimates.df_residual
+        estimates, response, df = self.estimates, self.rows.response, self.estimates.df_residual
+        copies = response.weights if response.has_frequency_weights else None
+        precisions = self.weights if copies is None else self.weights / copies
+        variances = estimates.model_based("classical", 1.0, df).score_variances(self.rows.design, self.runner)
+        leverage = precisions * self.information * variances
+        leverage = np.where(leverage > 1 - _NEGLIGIBLE, 1.0, leverage)
+        remainder = np.where(leverage < 1, 1 - leverage, np.nan)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            standardized = self.residuals * np.sqrt(
-                self._precisions / (self.variances * dispersion * self._freedom)
+            standardized = np.copysign(self.gradients, self.residuals) * np.sqrt(
+                precisions / (self.information * dispersion * remainder)
             )
             columns = {
                 "fitted": self.fitted,
                 "residual": self.residuals,
-                "leverage": self._leverage,
+                "leverage": leverage,
                 "standardized": standardized,
-                "cooks_distance": standardized**2 * self._leverage / (self.estimates.rank * self._freedom),
+                "cooks_distance": standardized**2 * leverage / (estimates.rank * remainder),
             }
             if studentize:
                 columns["studentized"] = standardized * np.sqrt(

@@ -3,9 +3,9 @@
 import numpy as np
 
 from glassfit.arrays import FloatArray
-from glassfit.base.covariance import Estimates, SampleSize, critical_value
+from glassfit.base.covariance import Covariance, Estimates, SampleSize, critical_value
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted, joined, quoted
+from glassfit.messages import counted, joined, quoted, setting
 from glassfit.models.linear.base import LinearModel
 from glassfit.results.text import number
 
@@ -13,15 +13,23 @@ from glassfit.results.text import number
 _NOTABLE_INFLATION, _HIGH_INFLATION = 2.0, 10.0
 _MOST_NAMED = 5
 
+AFTER_SELECTION = (
+    "The same rows chose the columns, which makes their estimates too large and the measures of fit "
+    "optimistic, so there are no tests or intervals of them. To test the chosen columns, fit them to other "
+    "rows. To judge the whole procedure, use gf.cross_validate."
+)
+
 
 def weight_notes(data: TrainingData, sample_size: SampleSize) -> list[str]:
     if not data.is_weighted:
         return []
     if sample_size.has_frequencies:
         reading = f"frequencies: each row counts as that many copies, so n is {sample_size.n:,.10g}"
-        return [f"Weights were read as {reading}. weight_type='precision' reads them as inverse variances."]
+        return [f"Weights were read as {reading}."]
     reading = "precisions (inverse variances), so n is the number of rows"
-    return [f"Weights were read as {reading}. weight_type='frequency' reads them as copies of rows."]
+    return [
+        f"Weights were read as {reading}. {setting('weight_type', 'frequency')} reads them as copies of rows."
+    ]
 
 
 def aliasing_notes(estimates: Estimates, names: list[str]) -> list[str]:
@@ -42,24 +50,21 @@ def no_freedom_note(estimates: Estimates) -> str:
     )
 
 
-def collinearity_notes(model: LinearModel, estimates: Estimates, errors: FloatArray, df: float) -> list[str]:
-    """Names each term whose sign is in doubt and would be clear, or much clearer, were it independent.
-
-    `errors` has the shape of the coefficients.
-    """
-    inflation = _inflation_by_other_columns(model, estimates)
+def collinearity_notes(model: LinearModel, estimates: Estimates, covariance: Covariance) -> list[str]:
+    """Names each term whose sign is in doubt and would be clear, or much clearer, were it independent."""
+    inflation, errors = _inflation_by_other_columns(model, estimates), covariance.errors()
     strength = np.abs(estimates.coefficients / np.where(errors > 0, errors, np.nan))[:, :-1]
-    clear = critical_value(0.95, df)
+    clear = critical_value(0.95, covariance.df[:, :-1])
     would_be_clear = (strength * np.sqrt(inflation) > clear) & (inflation >= _NOTABLE_INFLATION)
     in_doubt = (strength < clear) & (would_be_clear | (inflation >= _HIGH_INFLATION))
     doubted = np.flatnonzero(in_doubt.any(axis=0))
     if not len(doubted):
         return []
-    names, owners, root = model.term_names_, model.terms_.owners, estimates.covariance_factor[:, 0, :-1]
-    lengths = np.linalg.norm(root, axis=0)
+    names, owners, factor = model.term_names_, model.terms_.owners, estimates.covariance_factor[:, 0, :-1]
+    lengths = np.linalg.norm(factor, axis=0)
     phrases = []
     for term in doubted[np.argsort(-inflation[doubted], kind="stable")][:_MOST_NAMED]:
-        closeness = np.abs((root[:, term] / lengths[term]) @ root) / np.where(lengths > 0, lengths, 1)
+        closeness = np.abs((factor[:, term] / lengths[term]) @ factor) / np.where(lengths > 0, lengths, 1)
         partner = np.where(owners == owners[term], -1, closeness).argmax()
         phrases.append(f"{names[term]!r} (VIF {number(inflation[term], 3)}, chiefly with {names[partner]!r})")
     if len(doubted) > _MOST_NAMED:

@@ -1,21 +1,32 @@
 """The training rows, given again for what a fitted model cannot keep."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.covariance import SampleSize
-from glassfit.base.tasks import Classifier
-from glassfit.data import vectors
-from glassfit.data.containers import RawTable, read_table
+from glassfit.data.containers import read_table
+from glassfit.data.response import Response
+from glassfit.data.roles import given_roles, with_remembered
 from glassfit.messages import counted
 from glassfit.models.linear.base import LinearModel
 
 _SAME = 1e-6
+#: The roles that change the estimates, and not only their errors.
+_FITTED_ROLES = ("exposure", "offset", "trials")
+
+
+@dataclass(frozen=True, eq=False)
+class GivenRows:
+    """As the user passes them, if at all."""
+
+    X: TableLike = None
+    y: VectorLike = None
+    roles: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,41 +35,29 @@ class TrainingRows:
 
     table: _core.Table
     design: _core.Table
-    target: FloatArray
-    weights: FloatArray | None
-    given: RawTable
-    kept: IntArray
+    response: Response
 
     @classmethod
-    def read(
-        cls,
-        model: LinearModel,
-        sample_size: SampleSize,
-        purpose: str,
-        X: TableLike,
-        y: VectorLike,
-        weights: VectorLike,
-    ) -> Self:
-        """`purpose` says in an error what the rows are needed for."""
-        if X is None or y is None:
+    def read(cls, model: LinearModel, sample_size: SampleSize, purpose: str, given: GivenRows) -> Self:
+        """`purpose` says in an error what the rows are needed for. y may be left as a column of X."""
+        raw, y = None if given.X is None else read_table(given.X), given.y
+        if y is None and raw is not None and model.target_name_ in (names := raw.names or ()):
+            y = raw.series(names.index(model.target_name_))
+        if raw is None or y is None:
             raise ValueError(f"{purpose} needs the training rows again. Pass X and y.")
-        given = read_table(X)
-        series = vectors.read_vector(y, "y", given.n_rows, given.index)
-        numbers = vectors.read_weights(weights, given.n_rows, given.index)
-        kept = np.arange(given.n_rows) if numbers is None else np.flatnonzero(numbers)
-        table = model._encode(given if len(kept) == given.n_rows else given.take_rows(kept))
-        target = (
-            vectors.positions_in(series.iloc[kept], model.classes_)
-            if isinstance(model, Classifier)
-            else vectors.finite_numbers(series.iloc[kept], "y")
+        roles = given_roles(with_remembered(model.roles_, dict.fromkeys(model.roles_) | given.roles))
+        for role in _FITTED_ROLES:
+            if (role in roles) != (role in model.roles_):
+                raise ValueError(f"Pass {role} with the training rows if, and only if, the fit had one.")
+        weight_type = "frequency" if sample_size.has_frequencies else "auto"
+        response, kept = Response.read_counted(
+            raw, y, has_classes=model._has_classes, weight_type=weight_type, **roles
         )
-        rows = cls(
-            table, model._design(table), target, None if numbers is None else numbers[kept], given, kept
-        )
+        table = model._encode(raw if kept is None else raw.take_rows(kept))
+        rows = cls(table, model._design(table), response)
         if not rows._match(model, sample_size):
-            needed = "X and y" + ", with their sample_weight" * (
-                model.had_weights_ or sample_size.n_rows < model.n_training_rows_
-            )
+            was_weighted = model.had_weights_ or sample_size.n_rows < model.n_training_rows_
+            needed = "X and y" + ", with their sample_weight" * was_weighted
             raise ValueError(
                 f"{purpose} needs the rows that the model was fitted to, and these differ. Pass the same "
                 f"{counted(model.n_training_rows_, 'row')} of {needed}."
@@ -66,28 +65,23 @@ class TrainingRows:
         return rows
 
     def _match(self, model: LinearModel, sample_size: SampleSize) -> bool:
-        if len(self.target) != sample_size.n_rows:
+        target, weights, classes = self.response.target, self.response.weights, self.response.classes
+        if len(target) != sample_size.n_rows or (
+            classes is not None and list(classes) != list(vars(model)["classes_"])
+        ):
             return False
         training = model.schema_.profile
         found = np.append(
-            self.table.profile(self.weights, model._runner())["mean"],
-            [self.row_weights.sum(), np.average(self.target, weights=self.weights)],
+            self.table.profile(weights, model._runner())["mean"],
+            [len(target) if weights is None else weights.sum(), np.average(target, weights=weights)],
         )
         expected = np.append(training.mean, [sample_size.total_weight, sample_size.target_mean])
-        spreads = np.append(training.deviation, [0, np.ptp(self.target)])
+        spreads = np.append(training.deviation, [0, np.ptp(target)])
         return bool((np.abs(found - expected) <= _SAME * (np.abs(expected) + spreads)).all())
 
     @property
-    def row_weights(self) -> FloatArray:
-        return np.ones(len(self.target)) if self.weights is None else self.weights
-
-    @property
     def index(self) -> pd.Index:
-        return pd.Index(self.kept) if self.given.index is None else self.given.index[self.kept]
+        return pd.RangeIndex(len(self.response)) if self.response.index is None else self.response.index
 
     def sample(self, design: _core.Table) -> _core.Sample:
-        return _core.Sample(design, self.target, self.weights)
-
-    def per_row(self, values: VectorLike, name: str) -> pd.Series:
-        """A further argument, aligned with the rows that count."""
-        return vectors.read_vector(values, name, self.given.n_rows, self.given.index).iloc[self.kept]
+        return _core.Sample(design, self.response.target, self.response.weights)

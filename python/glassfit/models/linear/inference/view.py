@@ -55,16 +55,10 @@ class TermView:
         terms = np.arange(self.n_terms) if self.positions is None else self.positions
         return np.append(terms, self.n_terms + np.arange(extra))
 
-    def spread(self, values: FloatArray, extra: int = 0) -> FloatArray:
-        """Values for the terms of the view along the last axis, with zeros for the others."""
-        if self.positions is None:
-            return values
-        spread = np.zeros((*values.shape[:-1], self.n_terms + extra), values.dtype)
-        spread[..., self.places(extra)] = values
-        return spread
-
     def estimates(self, found: Mapping[str, FloatArray], sample_size: SampleSize) -> Estimates:
         """From the core's fit to the terms of the view."""
-        coefficients, factor = (self.spread(found[name], extra=1) for name in ("coefficients", "root"))
-        origin, inflation = (self.spread(found[name]) for name in ("origin", "inflation"))
-        return Estimates(coefficients, factor, origin, inflation, self.has_intercept, sample_size)
+        coefficients, factor, origin = (found[name] for name in ("coefficients", "root", "origin"))
+        estimates = Estimates(
+            coefficients, factor, origin, found["inflation"], self.has_intercept, sample_size
+        )
+        return estimates if self.positions is None else estimates.among(self.n_terms, self.positions)

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
-from glassfit.base.covariance import Estimates, SampleSize, information_criteria, wald_columns
+from glassfit.base.covariance import Estimates, SampleSize, information_criteria
 from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
@@ -27,6 +26,8 @@ class LeastSquaresFit:
     total_squares: float = stored("total_squares")
     #: Σ ln weight, for weights that are precisions.
     log_precision: float = stored("log_precision")
+    #: After selection: the variance and its degrees of freedom in the fit to all columns, if that has any.
+    full_variance: tuple[float, float] | None = stored("full_variance", absent=None, default=None)
 
     @property
     def coef(self) -> FloatArray:
@@ -42,14 +43,8 @@ class LeastSquaresFit:
         df = self.estimates.df_residual
         return self.residual_squares / df if df else np.nan
 
-    def table(self, names: list[str], level: float = 0.95, errors: FloatArray | None = None) -> pd.DataFrame:
-        """The intercept and the named terms, with classical errors unless others are given."""
-        estimates = self.estimates
-        errors = estimates.errors(self.variance) if errors is None else errors
-        columns = wald_columns(
-            estimates.in_rows(estimates.coefficients), estimates.in_rows(errors), estimates.df_residual, level
-        )
-        return pd.DataFrame(columns, estimates.row_names(names))
+    def scale(self, cov: str) -> tuple[float, float]:
+        return self.variance, self.estimates.df_residual
 
     def stats(self) -> dict[str, Any]:
         """As R's `lm` has them."""
@@ -76,18 +71,9 @@ class LeastSquaresFit:
         } | information_criteria(float(log_likelihood), estimates.rank + 1, n)
 
 
-def fit_least_squares(
-    data: TrainingData,
-    design: Design,
-    *,
-    fit_intercept: bool = True,
-    weight_type: str = "auto",
-) -> LeastSquaresFit:
+def fit_least_squares(data: TrainingData, design: Design, *, fit_intercept: bool) -> LeastSquaresFit:
     """Fits the terms in `design`, which may be any of a model's, and adds its notes to `data`."""
-    view, sample_size = (
-        TermView.of_training(data, design, fit_intercept),
-        SampleSize.of(data, weight_type),
-    )
+    view, sample_size = TermView.of_training(data, design, fit_intercept), SampleSize.of(data)
     found, squares, total = _core.fit_least_squares(view.sample, view.has_intercept, data.runner)
     estimates = view.estimates(found, sample_size)
     data.notes.sentences += weight_notes(data, sample_size) + aliasing_notes(

@@ -126,7 +126,7 @@ class PrincipalComponentRegression(LinearRegressor):
         table = {"variance_share": np.append(0, found["variance_shares"].cumsum()), "r2": found["r2"]}
         table |= {"cv_loss": found["cv_errors"]} if folds else {}
         self.components_table_ = pd.DataFrame(table).rename_axis("n_components")
-        n, r2 = SampleSize.of(data, "auto").n, min(float(found["r2"][used]), 1.0)
+        n, r2 = SampleSize.of(data).n, min(float(found["r2"][used]), 1.0)
         rss, df = (1 - r2) * data.total_weight * found["deviations"][-1] ** 2, max(n - used - 1, 0)
         self.stats_ = {"n": n, "df_residual": df, "r2": r2, "sigma": float(np.sqrt(rss / (df or np.nan)))}
         self._note_components(data, len(folds))

@@ -10,11 +10,8 @@ from glassfit.arrays import FloatArray
 from glassfit.base.covariance import SampleSize
 from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
+from glassfit.messages import setting
 
-OPTIMISM = (
-    "The same rows chose the columns and test them, so p-values are too small, intervals too narrow and "
-    "measures of fit optimistic. Confirm on new rows, or with gf.cross_validate."
-)
 TITLES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC", "adjusted_r2": "adjusted R²", "p": "p-value"}
 #: Scores that differ by less than this share tie.
 TIE = 1e-9
@@ -64,11 +61,14 @@ class GaussianLikelihood:
     log_precision: float
 
     @classmethod
-    def of(cls, data: TrainingData, *, fit_intercept: bool, weight_type: str) -> Self:
-        sample_size = SampleSize.of(data, weight_type)
-        return cls(
-            sample_size.n, bool(fit_intercept), 0.0 if sample_size.has_frequencies else data.log_weight
-        )
+    def of(cls, data: TrainingData, *, fit_intercept: bool) -> Self:
+        size = SampleSize.of(data)
+        return cls(size.n, bool(fit_intercept), 0.0 if size.has_frequencies else data.log_weight)
+
+    def full_variance(self, data: TrainingData, found: list[float]) -> tuple[float, float] | None:
+        """From the RSS and rank of all terms. It needs degrees of freedom, and independent rows."""
+        df, response = float(self.n - self.has_intercept - found[1]), data.response
+        return (found[0] / df, df) if df > 0 and response.groups is None and response.time is None else None
 
     @property
     def most_terms(self) -> int:
@@ -95,5 +95,5 @@ def first_lowest(scores: FloatArray, tolerance: float) -> int:
 def too_lenient_note(criterion: str, n_terms: int, n: float) -> str:
     return (
         f"With {n_terms:,} terms on offer for {n:,.10g} rows, {TITLES[criterion]} lets in columns that fit "
-        "only by chance. Use criterion='cv', or limit the number of columns."
+        f"only by chance. Use {setting('criterion', 'cv')}, or limit the number of columns."
     )

@@ -1,6 +1,7 @@
 """Any estimator on some of a table's columns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from glassfit.data.sizes import dense_cells
 from glassfit.data.statistics import SummedData
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.base import LinearModel
+from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.null import NullClassifier, NullRegressor
 
 #: A model of no columns is fitted to one of zeros, by this name.
@@ -35,7 +37,6 @@ class SubsetFitter:
 
     def __init__(self, prototype: Any, data: TrainingData) -> None:
         self.prototype, self.data = prototype, data
-        self._labels = data.target if data.classes is None else data.classes[data.target.astype(np.intp)]
         self._matrix = None
         if data.given.is_matrix and not data.schema.codings:
             self._matrix = (data.given if data.kept is None else data.given.take_rows(data.kept)).cells
@@ -53,16 +54,22 @@ class SubsetFitter:
         return whole.iloc[taken].reset_index(drop=True) if isinstance(whole, pd.DataFrame) else whole[taken]
 
     def fit(self, columns: list[int], rows: RowArray | None = None) -> Any:
-        data, taken = self.data, slice(None) if rows is None else rows
-        weighting = {} if data.weights is None else {"sample_weight": data.weights[taken]}
-        model = self._model(columns)
+        data, model = self.data, self._model(columns)
         if isinstance(data, SummedData):
             with model._fitting_to(lambda _: data.narrowed(columns, NO_COLUMN)) as narrowed:
                 model._fit(narrowed)
             return model
-        y = self._labels[taken]
-        named = pd.Series(y, name=data.target_name) if isinstance(model, Estimator) else y
-        return model.fit(self.table(columns, rows), named, **weighting)
+        response = replace(data.response if rows is None else data.response.take(rows), index=None)
+        if not isinstance(model, Estimator):
+            weights = response.with_relative_weights().weights
+            weighting = {} if weights is None else {"sample_weight": weights}
+            return model.fit(self.table(columns, rows), response.y.to_numpy(), **weighting)
+        if isinstance(model, InferenceModel):
+            # They would only change errors, of which there are none after selection.
+            response = replace(response, groups=None, time=None)
+        if response.has_frequency_weights:
+            model.weight_type = "frequency"
+        return model.fit(self.table(columns, rows), response.y, **response.roles)
 
     def _model(self, columns: list[int]) -> Any:
         prototype = self.prototype

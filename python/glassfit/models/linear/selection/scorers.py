@@ -1,6 +1,5 @@
 """Fitting the sets of columns that a stepwise search tries."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from glassfit import _core
 from glassfit.arrays import RowArray
+from glassfit.base.covariance import SampleSize
 from glassfit.base.estimator import Estimator
 from glassfit.base.protocol import outputs_of
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
+from glassfit.messages import held_warnings, setting
 from glassfit.metrics.outcomes import log_losses
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.criteria import GaussianLikelihood, SubsetScores, widths
@@ -35,10 +36,7 @@ class LeastSquaresScorer:
             fills_missing=bool(data.schema.profile.n_missing.any()),
             has_intercept=model.fit_intercept,
         )
-        weight_type = getattr(model, "weight_type", "auto")
-        self._gaussian = GaussianLikelihood.of(
-            data, fit_intercept=model.fit_intercept, weight_type=weight_type
-        )
+        self._data, self._gaussian = data, GaussianLikelihood.of(data, fit_intercept=model.fit_intercept)
         divided, folds = (data, []) if cv is None else data.validation(cv)
         self._stepper = _core.Stepper(
             divided.terms(terms),
@@ -57,6 +55,9 @@ class LeastSquaresScorer:
     def candidates(self, columns: Sequence[int]) -> SubsetScores:
         return self._gaussian.scores(self._stepper.candidates(columns))
 
+    def full_variance(self) -> tuple[float, float] | None:
+        return self._gaussian.full_variance(self._data, self._stepper.full_fit())
+
 
 class RefitScorer:
     """Any estimator: fitted in each of the `folds`, or without them to all rows for its likelihood."""
@@ -65,7 +66,7 @@ class RefitScorer:
         self._fitter, self._data, self._folds = fitter, fitter.data, folds
         self._selected: frozenset[int] = frozenset()
         self._known: dict[frozenset[int], tuple[float, ...]] = {}
-        self._n = self._data.total_weight
+        self._n = SampleSize.of(self._data).n
         self.all_converged = True
 
     def toggle(self, column: int) -> None:
@@ -79,14 +80,14 @@ class RefitScorer:
 
     def _measure(self, selections: list[frozenset[int]]) -> SubsetScores:
         # What the final fit has to say, it says once.
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with held_warnings() as held:
             for selection in (new for new in selections if new not in self._known):
                 self._known[selection] = (
                     (np.nan, *self._likelihood(sorted(selection)))
                     if self._folds is None
                     else (self._held_out_loss(sorted(selection), self._folds), np.nan, np.nan, np.nan)
                 )
-        self.all_converged &= not any(issubclass(w.category, ConvergenceWarning) for w in caught)
+        self.all_converged &= not any(issubclass(w.category, ConvergenceWarning) for w in held.values())
         loss, deviance, n_parameters, dispersion = np.array([self._known[each] for each in selections]).T
         return SubsetScores(loss, deviance, n_parameters, dispersion, self._n)
 
@@ -97,7 +98,7 @@ class RefitScorer:
             name = type(self._fitter.prototype).__name__
             raise ValueError(
                 f"This criterion needs a fit by maximum likelihood, and {name} with these settings is not "
-                "one. Use criterion='cv'."
+                f"one. Use {setting('criterion', 'cv')}."
             )
         stats = summary.stats
         deviance, self._n = -2 * stats["log_likelihood"], stats["n"]

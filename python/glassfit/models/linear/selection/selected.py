@@ -20,6 +20,7 @@ from glassfit.base.withholding import without_labels
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
+from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.refitting import NO_COLUMN, decoded
 from glassfit.models.linear.selection.support import SelectsColumns
@@ -95,7 +96,12 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
 
     @_inner_has("predict_interval")  # type: ignore[untyped-decorator]
     def predict_interval(self, X: TableLike, level: float = 0.95, **options: Any) -> FloatArray:
-        """The chosen model's intervals, which ignore that it was chosen."""
+        """For a new observation after least squares, widened for the selection."""
+        self._require_fitted()
+        if not isinstance(self.estimator_, InferenceModel):
+            raise ValueError(
+                "Intervals from inside a selector are too narrow. Wrap it in gf.Conformal instead."
+            )
         return self._ask("predict_interval", X, level=level, **options)
 
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:

@@ -14,7 +14,8 @@ from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
-from glassfit.models.linear.selection.criteria import OPTIMISM, TITLES, too_lenient_note
+from glassfit.models.linear.inference.model import InferenceModel
+from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
 from glassfit.models.linear.selection.refitting import NO_COLUMN, SubsetFitter
 from glassfit.models.linear.selection.scorers import LeastSquaresScorer, RefitScorer, is_least_squares
 from glassfit.models.linear.selection.search import Scorer, Search
@@ -82,6 +83,8 @@ class StepwiseSelector(SelectedModel):
     start_score_: float = fitted("start_score")
     score_name_: str = fitted("score_name")
 
+    _keeps_weight_scale = True
+
     def summary(self, X: TableLike = None, y: VectorLike = None, *arguments: Any, **options: Any) -> Summary:
         """The chosen model's summary, which gets any arguments, with the steps that led to it."""
         self._require_fitted()
@@ -91,7 +94,9 @@ class StepwiseSelector(SelectedModel):
         if X is not None or y is not None or arguments:
             arguments = (None if X is None else self._named_cells(X), y, *arguments)
         inner = self.estimator_.summary(*arguments, **options)
-        notes = [note for note in dict.fromkeys(self.notes_ + inner.notes) if NO_COLUMN not in note]
+        # The fit of a model without columns has notes on the stand-in for one.
+        notes = inner.notes[0 if self.support_.any() else len(self.estimator_.notes_) :]
+        notes = list(dict.fromkeys(self.notes_ + notes))
         table = inner.table[inner.table.index.get_level_values(-1) != NO_COLUMN]
         return replace(inner, table=table, notes=notes, details=inner.details | {"Steps": self.steps_})
 
@@ -103,6 +108,8 @@ class StepwiseSelector(SelectedModel):
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
     def _fit(self, data: TrainingData) -> None:
+        if getattr(self._given, "weight_type", None) == "frequency":
+            data = replace(data, response=replace(data.response, has_frequency_weights=True))
         fitter = SubsetFitter(self._prototype(), data)
         cv = self.cv if self.criterion == "cv" else None
         uses_moments = is_least_squares(fitter.prototype) and has_fixed_terms(
@@ -125,6 +132,9 @@ class StepwiseSelector(SelectedModel):
         self._take_steps(search)
         self.support_ = np.isin(np.arange(self.n_features_in_), list(search.selected))
         self.estimator_ = fitter.fit(sorted(search.selected))
+        if isinstance(self.estimator_, InferenceModel) and self.estimator_._has_tests:
+            full_variance = scorer.full_variance() if isinstance(scorer, LeastSquaresScorer) else None
+            self.estimator_._mark_selected(full_variance)
         self._note_search(data, search)
 
     def _n_wanted(self, n_candidates: int) -> int | None:
@@ -163,7 +173,8 @@ class StepwiseSelector(SelectedModel):
         n_chosen, n_offered = len(search.selected), len(search.candidates)
         how = f"{_DIRECTIONS[self.direction]} selection by {self.score_name_}"
         data.notes.add(f"{how} chose {n_chosen:,} of {counted(n_offered, 'column')}.")
-        data.notes.add(OPTIMISM)
+        if not isinstance(self.estimator_, InferenceModel) or not self.estimator_._has_tests:
+            data.notes.add("The same rows chose the columns, so measures of fit are optimistic.")
         if search.n_wanted not in (None, n_chosen):
             data.notes.warn(f"There are too few rows to choose {counted(search.n_wanted or 0, 'column')}.")
         n = search.scorer.current().n

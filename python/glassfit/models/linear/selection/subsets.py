@@ -14,12 +14,9 @@ from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined
-from glassfit.models.linear.base import LinearRegressor
-from glassfit.models.linear.inference.view import TermView
-from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
+from glassfit.models.linear.least_squares.fit import fit_least_squares
+from glassfit.models.linear.least_squares.regression import LeastSquaresModel
 from glassfit.models.linear.selection.criteria import (
-    OPTIMISM,
     TIE,
     TITLES,
     GaussianLikelihood,
@@ -29,8 +26,7 @@ from glassfit.models.linear.selection.criteria import (
 )
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.summary import Summary
-from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
-from glassfit.sections import fitted_state
+from glassfit.rules import CV, NONE, one_of, real, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +40,7 @@ def _count_distinct_rows(table: _core.Table) -> int:
 
 
 @estimator("model.best_subset_regression")
-class BestSubsetRegression(SelectsColumns, LinearRegressor):
+class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
     """Finds the best columns of every number by branch and bound, and fits the best of those.
 
     The search is exact, or says that it ran out of time. A categorical column enters whole.
@@ -52,7 +48,8 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     Parameters
     ----------
     criterion : {"auto", "bic", "ebic", "aic", "adjusted_r2", "cv"}, default "auto"
-        ``"auto"`` is BIC, or the extended BIC where terms are more than half as many as rows.
+        ``"auto"`` is BIC, or the extended BIC where terms are more than half as many as rows; with
+        `groups` or `time` it is ``"cv"``.
         ``"cv"`` repeats the search in each fold, and chooses the size by held-out squared error.
     max_features : int, optional
         The most columns in a subset. A small one makes a search of many columns quick.
@@ -60,8 +57,6 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         Seconds, after which the fit keeps the best subsets found, marks them unproved and warns.
     cv : int, splitter or list of splits, default 5
         The folds of ``criterion="cv"``.
-    fit_intercept : bool, default True
-        Without an intercept, the first column of labels has a term for every level.
 
     Attributes
     ----------
@@ -78,49 +73,28 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         The criterion with no column.
     is_optimal_ : bool
         False if time ran out.
-    solution_ : LeastSquaresFit
-        What `summary` and `predict_interval` are computed from.
     """
 
     criterion: str = parameter(default="auto", rule=_CRITERIA, kw_only=False)
     max_features: int | None = parameter(default=None, rule=NONE | whole(1), kw_only=False)
     time_limit: float | None = parameter(default=60.0, rule=NONE | real(0), kw_only=False)
     cv: Any = parameter(default=5, rule=CV)
-    fit_intercept: bool = parameter(default=True, rule=FLAG)
 
     support_: AnyArray = fitted("support", shape="columns", check=lambda model: model.support_.dtype == bool)
     subsets_: pd.DataFrame = fitted("subsets", check=lambda model: {"columns", "r2"} <= set(model.subsets_))
     criterion_: str = fitted("criterion")
     null_score_: float = fitted("null_score")
     is_optimal_: bool = fitted("is_optimal")
-    solution_: LeastSquaresFit = fitted("fit")
-
-    _keeps_weight_scale = True
 
     def summary(
-        self,
-        X: TableLike = None,
-        y: VectorLike = None,
-        level: float = 0.95,
-        cov: str = "classical",
-        *,
-        sample_weight: VectorLike = None,
+        self, X: TableLike = None, y: VectorLike = None, level: float = 0.95, cov: str = "auto", **roles: Any
     ) -> Summary:
-        """As `LinearRegression.summary` for the chosen terms, with the best subset of each size."""
-        summary = self._least_squares().summary(X, y, level, cov, sample_weight=sample_weight)
-        chosen = self.solution_.estimates.in_rows(np.append(self.support_[self.terms_.owners], True)[None])
+        """The `estimate` of each chosen term, with the best subset of each size."""
+        summary = super().summary(X, y, level, cov, **roles)
         shown = self.subsets_[["r2", self._heading]].assign(columns=self.subsets_["columns"].map(joined))
-        return replace(
-            summary,
-            table=summary.table[chosen],
-            details=summary.details | {"The best subset of each size": shown},
-        )
+        return replace(summary, details={"The best subset of each size": shown})
 
-    def predict_interval(self, X: TableLike, level: float = 0.95, **options: Any) -> FloatArray:
-        """As `LinearRegression.predict_interval`, which ignores that the columns were chosen."""
-        return self._least_squares().predict_interval(X, level, **options)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None) -> "Axes":  # type: ignore[override]
         """The criterion of the best subset of each size."""
         from glassfit.models.linear.plots.selection import plot_sizes
 
@@ -136,10 +110,8 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         return plot_members(self.subsets_["columns"], int(self.support_.sum()), ax)
 
     def plot_coefficients(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
-        """Each chosen term's effect with its interval."""
-        from glassfit.models.linear.plots.coefficients import plot_terms
-
-        return plot_terms(self, self.summary(level=level).table, self.target_name_, ax, level)
+        """Each chosen term's effect: of a level, or of one standard deviation of a number."""
+        return super().plot(ax, level)
 
     @property
     def _heading(self) -> str:
@@ -149,16 +121,9 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
     def _score_name(self) -> str:
         return TITLES.get(self.criterion_, "held-out mean squared error")
 
-    @property
-    def _typical_error(self) -> float | None:
-        return self._least_squares()._typical_error
-
-    def _least_squares(self) -> LinearRegression:
-        """The chosen fit as an ordinary one, to which the other terms are aliased."""
-        self._require_fitted()
-        model = LinearRegression(missing=self.missing, n_jobs=self.n_jobs)
-        model._replace_fitted(fitted_state(self))
-        return model
+    def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
+        is_chosen = np.append(self.support_[self.terms_.owners], True)[None]
+        return super()._table(columns).loc[self.solution_.estimates.in_rows(is_chosen)]
 
     def _fit(self, data: TrainingData) -> None:
         if not has_fixed_terms(data.schema, has_intercept=self.fit_intercept):
@@ -166,9 +131,11 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
                 "fit_intercept=False cannot be used with several columns of labels, since each subset would "
                 "code them differently. Keep the intercept, or use StepwiseSelector."
             )
-        gaussian = GaussianLikelihood.of(data, fit_intercept=self.fit_intercept, weight_type=self.weight_type)
+        gaussian = GaussianLikelihood.of(data, fit_intercept=self.fit_intercept)
         n_terms = len(self.terms_)
         default = "ebic" if 2 * n_terms > gaussian.n else "bic"
+        # Information criteria take every row for independent evidence.
+        default = default if data.response.groups is None and data.response.time is None else "cv"
         self.criterion_ = default if self.criterion == "auto" else self.criterion
         penalties = self._penalties(gaussian, data.table)
         search = {
@@ -179,7 +146,7 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
             "time_limit": None if self.time_limit is None else float(self.time_limit),
         }
         divided, folds = data.validation(self.cv) if self.criterion_ == "cv" else (data, [])
-        subsets, found, self.is_optimal_, _ = _core.best_subsets(
+        subsets, found, self.is_optimal_, full = _core.best_subsets(
             divided.terms(self.terms_), folds, search, data.runner
         )
         table = self._tabulate(subsets, found, gaussian)
@@ -191,6 +158,7 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
         self.support_ = np.isin(np.arange(self.n_features_in_), subsets[first_lowest(scores, TIE * scale)])
         self._note_search(data, gaussian)
         self._fit_chosen(data)
+        self._mark_selected(gaussian.full_variance(data, full))
 
     def _penalties(self, gaussian: GaussianLikelihood, table: _core.Table) -> FloatArray:
         """For each allowed rank, the factor on RSS that orders subsets of one size as the criterion does."""
@@ -237,25 +205,12 @@ class BestSubsetRegression(SelectsColumns, LinearRegressor):
                 f"and not proved the best. Among them {self._score_name} chose {chosen}. Raise time_limit, "
                 "or lower max_features."
             )
-        data.notes.add(OPTIMISM)
         is_unbounded = self.max_features is None and len(self.terms_) > gaussian.most_terms
         if is_unbounded and self.criterion_ not in ("cv", "ebic"):
             data.notes.warn(too_lenient_note(self.criterion_, len(self.terms_), gaussian.n))
 
     def _fit_chosen(self, data: TrainingData) -> None:
         terms = np.flatnonzero(self.support_[self.terms_.owners])
-        chosen = self.terms_.take(terms)
-        fit = fit_least_squares(
-            data,
-            chosen,
-            fit_intercept=self.fit_intercept,
-            weight_type=self.weight_type,
-        )
-        view = TermView(data.table, data.terms(chosen), len(self.terms_), terms, fit.estimates.has_intercept)
-        self.solution_ = replace(
-            fit,
-            estimates=view.estimates(
-                vars(fit.estimates) | {"root": fit.estimates.covariance_factor}, fit.estimates.sample_size
-            ),
-        )
+        fit = fit_least_squares(data, self.terms_.take(terms), fit_intercept=self.fit_intercept)
+        self.solution_ = replace(fit, estimates=fit.estimates.among(len(self.terms_), terms))
         self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept

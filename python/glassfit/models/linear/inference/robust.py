@@ -1,0 +1,157 @@
+"""Errors that hold where rows are not independent, or do not vary as the model says."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from glassfit.arrays import FloatArray, IntArray
+from glassfit.base.covariance import Covariance, Estimates, RowGradients, with_df
+from glassfit.data.repeats import ranks
+from glassfit.data.response import Response
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted, setting
+
+#: Blocks of time are so long that correlation across their ends is at most this share of the variance.
+_BLOCK_BIAS = 0.08
+_FEWEST_BLOCKS = 4
+#: Weights that are no precisions make variances too small by about Kish's design effect. Up to this
+#: one, the errors of R are kept whatever the residuals say.
+_TOLERATED_DESIGN_EFFECT = 1.4
+#: The normal quantile of a one-sided test at 1%.
+_CLEAR = 2.33
+#: Fewer distinct rows may all occur in pairs by chance.
+_FEWEST_COPIED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """The robust covariances of one fit."""
+
+    estimates: Estimates
+    rows: RowGradients
+    response: Response
+    dispersion: float
+    #: The terms' training means.
+    centre: FloatArray
+
+    def by_row(self) -> Covariance:
+        """HC3."""
+        copies = self.response.weights if self.response.has_frequency_weights else None
+        found = self.estimates.sandwich("HC3", self.rows, self.dispersion, self.centre, copies=copies)
+        note = "The errors are HC3: they hold even if the variance differs from row to row."
+        return self._noted(found, note, "row")
+
+    def by_group(self, kind: str, *, is_least_squares: bool = False) -> Covariance:
+        """CR2; or CR1 as `sandwich::vcovCL` has it, which corrects least squares for its coefficients too."""
+        if self.response.groups is None:
+            raise ValueError(
+                f"cov={kind!r} needs to know which rows belong together. Pass {setting('groups')}."
+            )
+        groups = ranks(self.response.groups)
+        n, n_groups = self.estimates.sample_size.n, int(groups.max()) + 1
+        if n_groups < 2:
+            raise ValueError(f"cov={kind!r} needs at least two groups, but all rows are in one.")
+        found = self._clustered(kind, groups)
+        if kind == "CR1":
+            for_rank = (n - 1) / (self.estimates.df_residual or np.nan) if is_least_squares else 1.0
+            found = with_df(found, n_groups - 1, for_rank * n_groups / (n_groups - 1))
+        note = (
+            f"The errors are cluster-robust ({kind}): they allow for any dependence within each of the "
+            f"{n_groups:,} {self.response.describe('groups')}."
+        )
+        return self._noted(found, note, "group")
+
+    def by_time(self, time: IntArray) -> Covariance:
+        """CR2 on blocks of consecutive periods, which are the longer the more the gradients persist."""
+        periods = ranks(time)
+        sums = np.bincount(periods, self.rows.gradients[:, 0]) / np.sqrt(np.bincount(periods))
+        n_periods, correlation = len(sums), float(abs(sums[1:] @ sums[:-1]) / (sums @ sums or 1.0))
+        # The estimate is too small by about this much (Kendall, 1954).
+        unbiased = min(correlation + (1 + 3 * correlation) / n_periods, 0.999)
+        length = max(2 * unbiased / (1 - unbiased**2) / _BLOCK_BIAS, n_periods ** (1 / 3))
+        n_blocks = min(max(int(n_periods / length), _FEWEST_BLOCKS), n_periods)
+        note = (
+            f"The errors are robust to autocorrelation: they are clustered (CR2) in {n_blocks:,} blocks of "
+            f"consecutive periods, since neighbouring residuals have a correlation of {correlation:.2f}."
+        )
+        return self._noted(self._clustered("CR2", periods * n_blocks // n_periods), note, "block")
+
+    def by_copies(self, copies: IntArray) -> Covariance:
+        note = (
+            f"The table holds each of its {copies.max() + 1:,} rows several times, so the errors count the "
+            f"copies of a row as one (CR2). {setting('weight_type', 'frequency')} counts them all."
+        )
+        return self._noted(self._clustered("CR2", copies), note, "row")
+
+    def by_weighted_row(self) -> Covariance | None:
+        """HC3, if heavy rows vary clearly more than they would if their weights were precisions."""
+        weights, squares = self.response.weights, self._pearson_squares
+        assert weights is not None
+        relative, mean_square = weights / weights.mean() - 1, squares.mean()
+        if not relative @ squares > _CLEAR * mean_square * np.sqrt(2 * relative @ relative):
+            return None
+        found = self.by_row()
+        note = (
+            "Rows of greater weight do not vary less, so the weights are no precisions, and the errors are "
+            f"HC3. {setting('weight_type', 'precision')} takes them for precisions, as R does."
+        )
+        return replace(found, notes=(note, *found.notes[1:]))
+
+    @cached_property
+    def _pearson_squares(self) -> FloatArray:
+        gradients, curvatures = (
+            self.rows.gradients[:, 0],
+            np.square(self.rows.curvature_factors[..., 0]).sum(1),
+        )
+        return np.asarray(gradients**2 / np.where(curvatures > 0, curvatures, np.inf))
+
+    def _clustered(self, kind: str, clusters: IntArray) -> Covariance:
+        found = self.estimates.sandwich(kind, self.rows, self.dispersion, self.centre, clusters)
+        # The dispersion is a sum over clusters, whose spread gives its degrees of freedom.
+        sums, sizes = np.bincount(clusters, self._pearson_squares), np.bincount(clusters)
+        spread = (
+            np.square(sums / (sums.sum() or 1.0) - sizes / sizes.sum()).sum() * len(sums) / (len(sums) - 1)
+        )
+        df = max(2 / spread, len(sums) - 1) if spread else np.inf
+        return replace(found, dispersion_df=float(min(df, found.dispersion_df)))
+
+    def _noted(self, covariance: Covariance, note: str, unit: str) -> Covariance:
+        notes = [note]
+        if n_untested := int(np.isnan(covariance.df[self.estimates.is_estimated]).sum()):
+            notes.append(
+                f"One {unit} alone can show no variance, so there is no error for "
+                f"{counted(n_untested, 'coefficient')} that a single {unit} decides."
+            )
+        return replace(covariance, notes=tuple(notes))
+
+
+def has_uneven_weights(response: Response) -> bool:
+    """Whether it would matter if the weights were no precisions."""
+    if (weights := response.weights) is None:
+        return False
+    relative = weights / weights.mean()
+    return bool(relative @ relative > _TOLERATED_DESIGN_EFFECT * len(relative))
+
+
+def copies_of_whole_table(data: TrainingData) -> IntArray | None:
+    """Each row's original, if the table was entered several times over.
+
+    Other repeats cannot be told from a table of counts that was written out, whose rows do all count.
+    """
+    if data.response.has_frequency_weights or data.n_rows < 2 * _FEWEST_COPIED:
+        return None
+    # Nearly every table is cleared by its first or last row, after a column or two.
+    like_first = like_last = np.ones(data.n_rows, bool)
+    for column in chain([data.target], map(data.table.column, range(data.schema.n_columns))):
+        like_first, like_last = (
+            like & (np.isnan(column) if np.isnan(cell) else column == cell)
+            for like, cell in ((like_first, column[0]), (like_last, column[-1]))
+        )
+        if min(sizes := (np.count_nonzero(like_first), np.count_nonzero(like_last))) == 1:
+            return None
+    if np.gcd(*sizes) == 1:
+        return None
+    counts = np.bincount(copies := data.fold_maker.copies)
+    return copies if len(counts) >= _FEWEST_COPIED and np.gcd.reduce(counts) > 1 else None
