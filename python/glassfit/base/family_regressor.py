@@ -60,6 +60,8 @@ class FamilyRegressor(Regressor):
 
         `exposure` and `offset` come from the columns that `fit` named. Otherwise they are 1 and 0 by default.
         """
+        if exposure is None and offset is None and not self.__dict__.get("roles_"):
+            return super().predict(X)
         roles = self._read_roles(X, exposure=exposure, offset=offset)
         if (offsets := score_offsets(roles.get("exposure"), roles.get("offset"))) is None:
             return super().predict(X)

@@ -39,9 +39,9 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: TableLike) -> FloatArray:
         """A number for each row."""
-        self._require_fitted()
-        scores = self.predictor_.few_scores(X, self.schema_)
-        return self._predict(self._encode(X)) if scores is None else self.predictor_.means(scores)
+        predictor = self.__dict__.get("predictor_")
+        few: FloatArray | None = predictor and predictor.predict_few(X, self.schema_)
+        return self._predict(self._encode(X)) if few is None else few
 
     def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
         """R² on the given rows."""

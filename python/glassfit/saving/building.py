@@ -72,13 +72,13 @@ def _held(whole: Any) -> list[tuple[str, Field[Any], Any]]:
 def _check_shapes(whole: Any, lengths: dict[str, int]) -> None:
     """`lengths` gains each axis as it is first met. A model inside another has axes of its own."""
     for key, field, value in _held(whole):
-        if value is not None and (axes := field.metadata.get("shape")) and not fits(value, axes, lengths):
+        if value is not None and (axes := field.metadata.get("shape")) and not _fits(value, axes, lengths):
             raise ValueError(f"{key} of {KINDS[type(whole)]} does not have the shape ({axes})")
         if type(value) in KINDS and not parameter_fields(value.__class__):
             _check_shapes(value, lengths)
 
 
-def fits(value: Any, axes: str, lengths: dict[str, int]) -> bool:
+def _fits(value: Any, axes: str, lengths: dict[str, int]) -> bool:
     is_sized = isinstance(value, list | tuple | pd.DataFrame)
     shape = (value,) if isinstance(value, int) else (len(value),) if is_sized else np.shape(value)
     if len(shape) != len(axes.split()):

@@ -45,8 +45,8 @@ class Predictor:
         """Rows × scores."""
         raise NotImplementedError
 
-    def few_scores(self, X: TableLike, schema: Schema) -> FloatArray | None:
-        """The one score of a few rows that need no encoding, if the form has a quicker way to it."""
+    def predict_few(self, X: TableLike, schema: Schema) -> FloatArray | None:
+        """The one mean of a few rows that need no encoding, if the form has a quicker way to it."""
         return None
 
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:

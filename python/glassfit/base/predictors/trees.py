@@ -6,6 +6,7 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
 from glassfit.base.predictors.base import Contributions, Predictor
 from glassfit.data.schema import Schema
+from glassfit.data.sizes import ensure_cells
 from glassfit.sections import section, stored
 
 
@@ -29,8 +30,9 @@ class TreePredictor(Predictor):
     def scores(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> FloatArray:
         return self.ensemble.predict(table, runner)
 
-    def few_scores(self, X: TableLike, schema: Schema) -> FloatArray | None:
-        return None if schema.codings or schema.given_names else self.ensemble.predict_few(X)
+    def predict_few(self, X: TableLike, schema: Schema) -> FloatArray | None:
+        scores = None if schema.codings or schema.given_names else self.ensemble.predict_few(X)
+        return scores if scores is None or self.link == "identity" else self.means(scores)
 
     def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
         counts = schema.label_counts
@@ -44,4 +46,5 @@ class TreePredictor(Predictor):
 
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
         """Path-dependent Shapley values."""
+        ensure_cells((table.n_rows, table.n_columns, self.n_scores), "The explanation")
         return Contributions(*self.ensemble.shapley(table, runner), self.scores(table, schema, runner))
