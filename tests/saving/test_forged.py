@@ -28,7 +28,10 @@ def refuses(tmp_path):
 
 
 def holding(root, *blocks):
-    return container.seal(json.dumps({"blocks": list(map(len, blocks)), "root": root}).encode(), blocks)
+    return container.seal(
+        json.dumps({"written_by": gf.__version__, "blocks": list(map(len, blocks)), "root": root}).encode(),
+        blocks,
+    )
 
 
 def test_changed_files_are_refused_or_can_be_used(tmp_path):
@@ -73,8 +76,8 @@ LABELS = {"index": [{"objects": [[2], ["a", "b"]]}, [None]]}
         (holding({"index": [{"objects": [[2], [{"tuple": [1]}, {"tuple": [1, 2]}]]}, [0, 1]]}), "unknown"),
         (holding(json.loads("[" * 101 + "]" * 101)), "nested"),
         (container.seal(b"[" * 10**6, []), "damaged"),
-        (container.seal(b'{"blocks":[-1,1],"root":0}', []), "lengths"),
-        (container.seal(b'{"blocks":[5],"root":0}', []), "do not fill"),
+        (container.seal(b'{"written_by":"","blocks":[-1,1],"root":0}', []), "lengths"),
+        (container.seal(b'{"written_by":"","blocks":[5],"root":0}', []), "do not fill"),
         (network_with(layers=b"\x81\xa1x" + b"\x91" * 500 + b"\x00"), "depth"),
         (network_with(optimiser=b"\x81\xa5first\xdd\xff\xff\xff\xff"), "damaged"),
     ],
@@ -230,3 +233,9 @@ def test_an_absent_parameter_gets_its_default_and_an_absent_field_is_refused(tmp
     assert gf.load(path).tol == gf.Lasso().tol
     del forgery.header["root"]["state"]["predictor"]
     refuses(forgery.sealed(), "model.lasso lacks predictor")
+
+
+def test_a_parameter_of_a_later_release_asks_for_an_upgrade(refuses):
+    forgery = Forgery("Lasso")
+    forgery.header["written_by"], forgery.header["root"]["parameters"]["novelty"] = "99.0", 1
+    refuses(forgery.sealed(), r"no field 'novelty'\. It was written by glassfit 99\.0; .* upgrade")

@@ -44,15 +44,18 @@ def seal(header: bytes, blocks: Sequence[bytes], version: int = FORMAT_VERSION) 
 def unpack(content: bytes, source: str, build: Callable[[Section], Any], foreign: Sequence[Any] = ()) -> Any:
     """`source` names the bytes in errors."""
     version, header, rest = unseal(content, source)
+    writer = _core.__version__
     try:
-        root, blocks = _parse(header, rest)
+        root, blocks, writer = _parse(header, rest)
         model = Decoder(blocks, foreign).decode(root)
         for change in (*_MIGRATIONS[version - 1 :], build):
             model = map_sections(change, model)
         return model
     # numpy, pandas and the splitters refuse odd arguments with errors of any type.
     except Exception as error:
-        raise ValueError(f"{source} is damaged: {str(error).rstrip('.')}.") from error
+        advice = f" It was written by glassfit {writer:.20}; if that is a later release, upgrade."
+        problem = f"{source} is damaged: {str(error).rstrip('.')}."
+        raise ValueError(problem if writer == _core.__version__ else problem + advice) from error
 
 
 def unseal(content: bytes, source: str) -> tuple[int, bytes, memoryview]:
@@ -76,10 +79,13 @@ def unseal(content: bytes, source: str) -> tuple[int, bytes, memoryview]:
     return version, header, body[header_end:]
 
 
-def _parse(header: bytes, rest: memoryview) -> tuple[Any, list[memoryview]]:
+def _parse(header: bytes, rest: memoryview) -> tuple[Any, list[memoryview], str]:
     match json.loads(header.decode("ascii")):
-        case {"root": root, "blocks": list(lengths)} if all(type(n) is int and n >= 0 for n in lengths):
+        case {"root": root, "blocks": list(lengths), "written_by": str(writer)} if all(
+            type(n) is int and n >= 0 for n in lengths
+        ):
             if sum(lengths) != len(rest):
                 raise ValueError("its blocks do not fill it")
-            return root, [rest[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
-    raise ValueError("its header lacks the model or the lengths of the blocks")
+            ends = accumulate(lengths, initial=0)
+            return root, [rest[start:end] for start, end in pairwise(ends)], writer
+    raise ValueError("its header lacks the model, its writer or the lengths of the blocks")
