@@ -99,6 +99,18 @@ def with_times_of_day():
     return gf.LinearRegression().fit(X.assign(start=[f"{i % 24}:30" for i in X.index]), y)
 
 
+def with_unused_labels(cls):
+    model, X, y = posed(cls, FEW, max_depth=2, alpha=0.3)
+    return model.fit(
+        X.assign(line=pd.Categorical(10 * (ROW % 30))), y + 9 * (ROW % 30 == 2) * ("Tree" in cls.__name__)
+    )
+
+
+def with_roles(cls, **roles):
+    model, X, y = posed(cls, FEW)
+    return model.fit(X.assign(line=ROW // 8), y, **roles)
+
+
 def with_a_repeated_column():
     model, X, y = posed(gf.LinearRegression)
     return model.fit(X[["count", "site"]].assign(x1=2.0 * X["count"]), y)
@@ -192,6 +204,16 @@ FITS = {
     **_each("splits", plain, "RidgeCV", FEW, cv=list(KFold(2).split(ROW))),
     **_each("array", on_an_array, "LinearRegression RandomForestRegressor GradientBoostingClassifier"),
     **_each("zones", with_zones_and_codes, "LinearRegression DecisionTreeRegressor AdditiveRegressor"),
+    **_each("unused-labels", with_unused_labels, "DecisionTreeRegressor Lasso"),
+    **_each("groups", with_roles, "LinearRegression LogisticRegression AdditiveRegressor", groups="line"),
+    **_each("time", with_roles, "LinearRegression GradientBoostingRegressor", time="line"),
+    **_each(
+        "frequency-weights",
+        weighted,
+        "LinearRegression DecisionTreeRegressor",
+        "whole",
+        weight_type="frequency",
+    ),
     **_each("other-columns", with_other_columns, "DecisionTreeRegressor"),
     **_each("file", from_a_file, "LinearRegression LassoCV LogisticRegression GradientBoostingRegressor"),
     **_each("file", from_a_file, "PoissonRegression", exposure="hours", sample_weight="weight"),
