@@ -26,6 +26,7 @@ ROWS = pd.DataFrame(
         "age": pd.to_timedelta([31, 196, 365, 94, 252], "D"),
         "hours": [1.0, 2.5, 0.5, 4.0, 2.0],
         "line": [10, 20, 30, 20, 40],
+        "start": ["8:30", "23:59", "0:00", "12:15", "17:45"],
         "x0": [41.0, 38.5, 66.5, 52.25, 47.0],
         "x1": [0.0, 3.0, 8.0, 5.0, 2.0],
     }
@@ -139,13 +140,14 @@ def ask(question):
 
 
 def answers(model):
-    """To the questions that the model takes."""
+    """To the questions that the model takes. It needs all its columns in `ROWS`."""
     found = {}
     for name, question in questions(model).items():
         try:
             found[name] = ask(question)
         except (AttributeError, TypeError, ValueError):
-            continue
+            if name in ("predict", "summary"):
+                raise
     return found
 
 

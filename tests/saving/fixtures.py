@@ -95,8 +95,8 @@ def with_other_columns(cls):
 
 
 def with_times_of_day():
-    X, y = mixed_table(gf.LinearRegression)
-    return gf.LinearRegression().fit(X.assign(start=[f"{i % 24}:30" for i in X.index]), y)
+    model, X, y = posed(gf.LinearRegression, FEW)
+    return model.fit(X.assign(start=[f"{i % 24}:30" for i in X.index]), y)
 
 
 def with_unused_labels(cls):
