@@ -11,6 +11,7 @@ from sklearn import ensemble
 
 import glassfit as gf
 from catalogue import each, make, mixed_table
+from glassfit.reporting.disclosure import bin_numbers
 
 HOSTILE = ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", '<img src="x" onerror="alert(1)">']
 
@@ -140,3 +141,75 @@ def test_test_rows_may_be_of_one_class(position):
     text = Page(gf.report(model, X[rows], y[rows], unseen=True).html).text
     assert f"classified {np.mean(model.predict(X[rows]) == y[rows]):.0%} rightly. They are all of one" in text
     assert not re.search(r"\bnan\b", text)
+
+
+def patients(cls):
+    """With an identifier of two rows each, and one row that holds every extreme."""
+    X, y = mixed_table(cls)
+    X = X.assign(email=[f"patient{k // 2}@example.org" for k in range(len(X))])
+    X.loc[7, "size"] = 123.456
+    return X, y
+
+
+@pytest.mark.filterwarnings("ignore")
+@each()
+def test_no_page_names_an_identifier_or_an_extreme(cls):
+    X, y = patients(cls)
+    model = make(cls, time_limit=1)
+    cases = X.head(2).assign(size=500, email="new")
+    html = gf.report(model.fit(X, y), X, y, cases, unseen=True).html
+    assert "patient" not in html
+    assert "123.4" not in Page(html).text
+
+
+def test_labels_are_shown_if_they_are_used_and_common_or_on_request():
+    X, y = patients(gf.LinearRegression)
+    X["ward"] = np.resize(["oncology", "psychiatry"], len(X))
+    model = gf.DecisionTreeRegressor(max_depth=1).fit(X, y := 1.0 * (X["site"] == "west"))
+    plain, asked = (Page(gf.report(model, X, y, show_rows=flag).html).text for flag in (False, True))
+    words = ("west", "oncology", "patient0", "123.456")
+    assert [word in plain for word in words] == [True, False, False, False]
+    assert all(word in asked for word in words)
+
+
+def longest_series(html):
+    """The most markers or corners that any element of a picture has."""
+    markers = [run.count("<use") for run in re.findall(r"(?:<use [^>]*>)+", html)]
+    corners = [path.count("L") for path in re.findall(r'<path d="([^"z]*)"', html)]
+    return max(markers + corners)
+
+
+@pytest.mark.parametrize("cls", [gf.LinearRegression, gf.LogisticRegression, ensemble.RandomForestRegressor])
+def test_no_picture_has_a_point_for_each_row(rng, cls):
+    X = pd.DataFrame({"age": rng.uniform(20, 70, 400)})
+    y = X["age"] + rng.normal(0, 30, 400) > 45
+    model = cls().set_params(**{"n_estimators": 3} if hasattr(cls(), "n_estimators") else {}).fit(X, y)
+    assert longest_series(gf.report(model, X, y).html) <= 61
+    assert longest_series(gf.report(model, X, y, show_rows=True).html) >= 100
+
+
+@pytest.mark.parametrize("n_rows", [5, 9, 23, 64, 1000])
+def test_bins_are_ordered_and_never_small(rng, n_rows):
+    for scores in (rng.normal(size=n_rows), rng.geometric(0.5, n_rows), np.zeros(n_rows)):
+        bins = bin_numbers(scores, 20)
+        assert np.bincount(bins).min() >= 5
+        assert bins.max() <= 20
+        assert all(scores[bins == k].max() < scores[bins > k].min() for k in range(bins.max()))
+
+
+def test_a_leaf_of_one_row_is_not_shown(rng):
+    X, y = pd.DataFrame({"x": np.arange(60.0)}), np.repeat([0.0, 10.0], 30)
+    y[59] = 987.0
+    model = gf.DecisionTreeRegressor(ccp_alpha=0, min_samples_leaf=1).fit(X, y)
+    assert "987" in Page(gf.report(model, show_rows=True).html).text
+    assert "987" not in Page(gf.report(model).html).text
+
+
+def test_only_intervals_that_hold_their_level_are_printed():
+    X, y = mixed_table(gf.LogisticRegression)
+    model, auc_interval = gf.LogisticRegression().fit(X[:160], y[:160]), "non-case (95% interval"
+    assert auc_interval in gf.report(model, X[160:], y[160:]).html
+    assert auc_interval not in gf.report(model, X[160:], y[160:], time=np.arange(80)).html
+    assert auc_interval not in (page := gf.report(model, X[:160], y[:160]).html)
+    assert "p_value" in page
+    assert "p_value" not in gf.report(model, X[:160], y[:160], groups=np.arange(160) // 8).html

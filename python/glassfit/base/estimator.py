@@ -122,6 +122,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     #: With scikit-learn's metadata routing, these reach the fit without being asked for.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True, "time": True}
     _has_classes: ClassVar[bool] = False
+    #: `summary` and `plot` describe no smaller group of rows. A report sets it on its copy of the model.
+    _fewest_rows_shown = 0
     #: Whether the fit gets its weights as they were given, and not at a mean of 1.
     _keeps_weight_scale: ClassVar[bool] = False
     #: The code of a label that training did not have. Trees score it as missing.

@@ -1,6 +1,7 @@
 """How good the model is, and where it is worst."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,12 @@ import pandas as pd
 
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics
+from glassfit.reporting.disclosure import FEWEST_SHOWN, rounded_outwards
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Heading, Pictures, Section
+from glassfit.reporting.plots import binned_curves, binned_regression
 from glassfit.reporting.trial import Measures, Trial
-from glassfit.results.plots.svg import picture
+from glassfit.results.plots.svg import Picture, picture
 from glassfit.results.text import number, percent
 
 _MOST_CLASSES_DRAWN = 30
@@ -68,7 +71,10 @@ def section(evidence: Evidence) -> Section:
         result.blocks.append("It was not tested against known outcomes, so this report cannot say.")
         return result
     measures = next(iter(columns.values()))
-    described = measures.summary().table
+    described, is_independent = measures.summary().table, trial is not None and trial.response.time is None
+    if "auc" in described.index and (evidence.validation or not is_independent):
+        # Its interval is for one model on independent rows. Across the models of folds it covers about 85%.
+        described.loc["auc", "meaning"] = "chance of ranking a case above a non-case"
     table = pd.DataFrame({name: each.summary().table["value"] for name, each in columns.items()})
     # A bias that is only rounding shows as 0.
     table = table.mask((table.index == "bias")[:, None] & (table.abs() < 1e-9 * table.iloc[1]), 0.0)
@@ -80,19 +86,17 @@ def section(evidence: Evidence) -> Section:
         trial.method if trial else "These are training figures, and new rows will do worse.",
         table,
     ]
-    captions = _captions(measures, rows)
-    result.blocks.append(
-        Pictures([picture(partial(measures.plot, kind=kind), text) for kind, text in captions.items()])
-    )
+    result.blocks.append(Pictures(_pictures(evidence, rows, has_intervals=is_independent)))
     if board := evidence.comparison:
         scoring = board.validations[board.best_name].scoring
         tried = board.table.assign(about=pd.Series(board.descriptions))[
             ["about", "score", "std_error", "size", "remark"]
         ]
+        tried["remark"] = tried["remark"].map(evidence.disclosed, na_action="ignore")
         caption = f"Each model's {scoring} on unseen rows. The higher in the list, the easier it is to read."
-        tried = tried.set_axis(["What it is", "Score", "±", "Parts to read", ""], axis="columns").rename_axis(
-            "Model"
-        )
+        tried = tried.set_axis(
+            ["What it is", "Score", "Standard error", "Parts to read", ""], axis="columns"
+        ).rename_axis("Model")
         result.blocks += [
             Heading("Against the other models"),
             board.reason,
@@ -100,6 +104,27 @@ def section(evidence: Evidence) -> Section:
             tried,
         ]
     return result
+
+
+def _pictures(evidence: Evidence, rows: str, *, has_intervals: bool) -> list[Picture]:
+    trial = evidence.trial or evidence.training
+    if trial is None or (len(trial) < FEWEST_SHOWN and not evidence.shows_rows):
+        return []
+    measures, captions = trial.measures, _captions(trial.measures, rows)
+    if isinstance(measures, ClassificationMetrics):
+        measures = measures if evidence.shows_rows else binned_curves(measures, trial)
+        if not has_intervals:
+            table = measures.calibration
+            measures = replace(
+                measures, calibration=table.assign(lower=table["observed"], upper=table["observed"])
+            )
+    elif not evidence.shows_rows:
+        key = "A dot is the mean of rows with like predictions, and its bar their standard deviation."
+        return [
+            picture(partial(binned_regression, trial, kind), f"{text} {key}")
+            for kind, text in captions.items()
+        ]
+    return [picture(partial(measures.plot, kind=kind), text) for kind, text in captions.items()]
 
 
 def _captions(measures: Measures, rows: str) -> dict[str, str]:
@@ -144,8 +169,7 @@ def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
 
 def _groups(evidence: Evidence) -> Iterator[tuple[str, str, np.ndarray]]:
     assert evidence.trial is not None
-    schema = evidence.schema
-    table = schema.encode(evidence.trial.data.X)
+    table, schema = evidence.schema.encode(evidence.trial.data.X), evidence.shown_schema
     for j in range(0 if table.is_sparse else schema.n_columns):
         name, cells, coding = schema.name(j), table.column(j), schema.coding(j)
         present = cells[~np.isnan(cells)]
@@ -155,5 +179,6 @@ def _groups(evidence: Evidence) -> Iterator[tuple[str, str, np.ndarray]]:
                 yield name, schema.show(j, code), cells == code
         elif len(present) and not isinstance(coding, LeftOut):
             low, high = np.quantile(present, [0.2, 0.8], method="nearest")
+            low, high = (low, high) if evidence.shows_rows else rounded_outwards(schema, j, low, high)
             yield name, f"at most {schema.show(j, low)}", cells <= low
             yield name, f"at least {schema.show(j, high)}", cells >= high

@@ -1,17 +1,18 @@
 """The cases that the reader asked about."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.effects import support
 from glassfit.analysis.effects.contrast import contrast
 from glassfit.analysis.effects.probe import read_roles, remembered
+from glassfit.analysis.effects.support import support_in
 from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
-from glassfit.data.containers import indexable, one_row, pandas_index, take_rows
+from glassfit.data.containers import indexable, one_row, pandas_index, read_table, take_rows
 from glassfit.reporting.evidence import SCORE_ROLES, Evidence, predictors_of
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
@@ -43,7 +44,11 @@ def section(evidence: Evidence, cases: Any) -> Section:
         raise ValueError(f"cases has {rows.shape[0]:,} rows, and a report shows at most {_MOST_CASES}.")
     index = pandas_index(rows)
     names = [f"Case {name}" for name in (range(1, rows.shape[0] + 1) if index is None else index)]
-    doubts = support(evidence.own, rows)["reason"].tolist() if evidence.own else [""] * len(names)
+    doubts = [""] * len(names)
+    if evidence.own:
+        doubts = support_in(evidence.schema, read_table(rows), names_ranges=evidence.shows_rows)[
+            "reason"
+        ].tolist()
     for k, (name, answer, doubt) in enumerate(
         zip(names, _answers(evidence, rows, roles), doubts, strict=True)
     ):
@@ -64,7 +69,10 @@ def section(evidence: Evidence, cases: Any) -> Section:
             result.blocks.append(Pictures([picture(explanation.plot, caption)]))
     if len(names) == 2:
         pair = (take_rows(rows, np.array([k])) for k in range(2))
-        result.blocks += _contrast(contrast(evidence.model, *pair, **roles), " to ".join(names))
+        change = replace(
+            contrast(evidence.model, *pair, **roles), doubts=[*filter(None, dict.fromkeys(doubts))]
+        )
+        result.blocks += _contrast(change, " to ".join(names))
     return result
 
 

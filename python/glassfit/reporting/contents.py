@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.effects import partial_dependence, permutation_importance
+from glassfit.analysis.effects.plots import dependence
 from glassfit.analysis.effects.probe import probe
-from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.base.protocol import roles_of
+from glassfit.data.codings import Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.containers import is_sparse, take_rows
 from glassfit.data.schema import Schema
 from glassfit.messages import counted, joined
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Pictures, Points, Section
+from glassfit.reporting.plots import disclosed_dependence
 from glassfit.results.plots.bars import bars
 from glassfit.results.plots.canvas import thinned
 from glassfit.results.plots.svg import picture
@@ -21,11 +24,17 @@ from glassfit.results.plots.svg import picture
 _MOST_COLUMNS = 200
 _SAMPLED_ROWS = 300
 _CURVES = 4
-_KINDS = {Levels: "labels", Dates: "dates", Durations: "durations", LeftOut: "left out"}
+_KINDS = {
+    Levels: "labels",
+    Dates: "dates",
+    Durations: "durations",
+    TimesOfDay: "times of day",
+    LeftOut: "left out",
+}
 
 
 def data_section(evidence: Evidence) -> Section:
-    schema, own = evidence.schema, evidence.own
+    schema, own = evidence.shown_schema, evidence.shown
     shown = range(min(schema.n_columns, _MOST_COLUMNS))
     table = pd.DataFrame(
         [
@@ -42,29 +51,48 @@ def data_section(evidence: Evidence) -> Section:
     notes = [*(own._data_notes if own else [])]
     if aside := [column for role, column in evidence.named_roles.items() if role in ("groups", "time")]:
         notes.append(f"{joined(map(str, aside))} served to split the rows for testing.")
+    if not evidence.shows_rows:
+        notes.append(
+            "So that this page gives away no row, ranges are rounded outwards, pictures show groups of "
+            "rows, and labels that the model does not use or that few rows have are withheld."
+        )
     return Section("The data", [opening, table, Points(notes)])
 
 
 def _extent(schema: Schema, position: int) -> str:
     coding, low, high = schema.coding(position), schema.profile.min[position], schema.profile.max[position]
     if isinstance(coding, Levels):
-        return joined(map(str, coding.labels))
+        shown = np.delete(np.array([*map(str, coding.labels)], object), list(coding.withheld)).tolist()
+        return joined(shown + [f"{len(coding.withheld):,} withheld"] * bool(coding.withheld))
     if isinstance(coding, LeftOut) or low > high:
         return ""
     return f"{schema.show(position, low)} to {schema.show(position, high)}"
 
 
 def model_section(evidence: Evidence) -> Section:
-    if evidence.own is None:
+    if (own := evidence.shown) is None:
         return Section("The model", [f"It is a {type(evidence.model).__name__}, which cannot be shown here."])
-    own, summary = evidence.own, evidence.own.summary()
+    summary = own.summary()
     caution = "Its table follows. Measures of fit there are training figures unless they say otherwise."
     if "standardized" in summary.table and (unused := summary.table["estimate"] == 0).any():
         summary = replace(summary, table=summary.table[~unused], details={})
         caution += f" It leaves out {counted(unused.sum(), 'term')} that the model does not use."
+    if "p_value" in summary.table and (ignored := _ignored_roles(evidence)):
+        table = summary.table.filter(["estimate", "standardized", "odds_ratio", "rate_ratio"])
+        caution += (
+            f" It was fitted without the {joined(ignored)} of these rows, so its standard errors and "
+            "intervals would not hold, and are left out."
+        )
+        return Section("The model", [caution, replace(summary, table=table, stats={}, details={})])
     # For a model that chose its own settings, `plot` shows the choosing.
     drawn = picture(getattr(own, "plot_coefficients", own.plot), f"{summary.title}.")
     return Section("The model", [Pictures([drawn]), caution, summary])
+
+
+def _ignored_roles(evidence: Evidence) -> list[str]:
+    """Those that make the training rows dependent, and that the model's fit was not told of."""
+    given = evidence.training.response.roles if evidence.training else {}
+    return [role for role in ("groups", "time") if role in given and role not in roles_of(evidence.own)]
 
 
 def influence(evidence: Evidence) -> tuple[pd.Series, str]:
@@ -100,14 +128,10 @@ def influence_section(evidence: Evidence, ranked: pd.Series, measured: str) -> S
         f"How much each column moves the answer. {ranked.index[0]} moves it most.",
     )
     asked = probe(evidence.model, evidence.X, **evidence.roles)
-    curves = [
-        picture(
-            partial_dependence(
-                evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS, **evidence.roles
-            ).plot,
-            f"How the answer follows {name} when all else stays as it is.",
-        )
-        for name in ranked.index[:_CURVES]
-        if asked.values(asked.position(name)).notna().any()
-    ]
+    curves = []
+    for name in (name for name in ranked.index[:_CURVES] if asked.values(asked.position(name)).notna().any()):
+        whole = partial_dependence(evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS, **evidence.roles)
+        if result := whole if evidence.shows_rows else disclosed_dependence(whole, evidence.shown_schema):
+            draw = partial(dependence, result, shows_rows=evidence.shows_rows)
+            curves.append(picture(draw, f"How the answer follows {name} when all else stays as it is."))
     return Section("What matters", [Pictures([ranking]), Pictures(curves)])

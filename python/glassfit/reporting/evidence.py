@@ -1,6 +1,7 @@
 """The model of a report, and what is known of how well it predicts."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from glassfit.analysis.validation.dataset import Dataset, predictors
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
 from glassfit.base.protocol import FAMILY_ROLES, classes_of, last_step, roles_of
+from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.roles import role_columns
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted
 from glassfit.models.null import NullClassifier, NullRegressor
+from glassfit.reporting.disclosure import disclosed_model, disclosed_schema, with_few_labels
 from glassfit.reporting.trial import Trial
 
 #: The roles that a prediction takes.
@@ -42,11 +45,29 @@ class Evidence:
     doubts: tuple[str, ...] = ()
     #: The roles that were given as the name of a column.
     named_roles: dict[str, Any] = field(default_factory=dict)
+    shows_rows: bool = False
 
     @property
     def own(self) -> Estimator | None:
         inner = innermost(self.model)
         return inner if isinstance(inner, Estimator) else None
+
+    @cached_property
+    def shown(self) -> Estimator | None:
+        """`own`, as the page may describe it."""
+        return self.own if self.shows_rows or self.own is None else disclosed_model(self.own)
+
+    @cached_property
+    def shown_schema(self) -> Schema:
+        if self.shown is not None:
+            return self.shown.schema_
+        n_rows = self.X.shape[0]
+        return (
+            self.schema if self.shows_rows else disclosed_schema(with_few_labels(self.schema, n_rows), n_rows)
+        )
+
+    def disclosed(self, sentence: str) -> str:
+        return "".join(without_mentions([sentence], self.schema, self.shown_schema))
 
 
 def of_comparison(

@@ -1,7 +1,7 @@
 """The report as a whole."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from glassfit import _core
@@ -12,6 +12,7 @@ from glassfit.base.protocol import last_step
 from glassfit.messages import gathered_warnings
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
+from glassfit.rules import FLAG
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +45,7 @@ def report(
     *,
     title: str | None = None,
     unseen: bool | None = None,
+    show_rows: bool = False,
     time: Any = None,
     groups: Any = None,
     sample_weight: VectorLike = None,
@@ -67,6 +69,9 @@ def report(
         Whether the model was fitted without these rows. By default the training table is recognised
         and cross-validated, and any other is predicted as it stands. With a model of another
         library, the rows are taken for its training table.
+    show_rows : bool, default False
+        Whether to draw single rows, and to give every label and exact range. By default points are
+        binned, and labels that the model does not use or that few rows have are withheld.
     time, groups, sample_weight, exposure, offset, trials
         As in `cross_validate`, and by default the columns that the fit named.
 
@@ -76,12 +81,13 @@ def report(
     """
     from glassfit.reporting.sections import sections
 
+    FLAG.check("show_rows", show_rows)
     # What the fit warned of is in the page already, and would be repeated by every refit.
     with gathered_warnings([], repeat=False):
         gather = of_comparison if isinstance(model, Comparison) else of_model
         roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset, "trials": trials}
         evidence = gather(model, X, y, unseen=unseen, sample_weight=sample_weight, **roles)
-        parts = sections(evidence, cases)
+        parts = sections(replace(evidence, shows_rows=show_rows), cases)
     trial = evidence.trial
     target = trial.data.response.name if trial else getattr(last_step(evidence.model), "target_name_", "y")
     return Report(

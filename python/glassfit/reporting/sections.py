@@ -56,7 +56,7 @@ def _conclusion(evidence: Evidence, ranked: pd.Series) -> Section:
         section.blocks.append(f"Its answers depend most on {joined(map(str, leading))}.")
     if board is not None:
         section.blocks.append(_price_of_choice(board))
-    section.blocks.append(Points(_alarms(evidence), is_warning=True))
+    section.blocks.append(Points([*map(evidence.disclosed, _alarms(evidence))], is_warning=True))
     return section
 
 
@@ -95,7 +95,7 @@ def _shuffled_dates(evidence: Evidence) -> list[str]:
 
 
 def _cautions(evidence: Evidence) -> Section:
-    own, trial = evidence.own, evidence.trial
+    own, trial = evidence.shown, evidence.trial
     of_model = [note for note in own.summary().notes if note not in own._data_notes] if own else []
     cautions = [
         *accuracy.weak_spots(evidence),

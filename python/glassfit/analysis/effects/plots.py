@@ -25,7 +25,8 @@ _MOST_LEVELS = 25
 _MARKERS = "osD^vP*"
 
 
-def dependence(result: PartialDependence, ax: Axes | None) -> Axes:
+def dependence(result: PartialDependence, ax: Axes | None, *, shows_rows: bool = True) -> Axes:
+    """Without `shows_rows`, a band takes the place of the single rows."""
     title = plain(f"Predicted {result.subject}")
     if isinstance(result.observed.dtype, pd.CategoricalDtype):
         return _by_label(result, title, ax)
@@ -33,7 +34,12 @@ def dependence(result: PartialDependence, ax: Axes | None) -> Axes:
         axes(ax, (5.5, 3.7)),
         _on_axis(result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)),
     )
-    if result.classes is None:
+    if result.classes is None and not shows_rows:
+        table = result.table
+        band = ax.fill_between(grid, table["lower"], table["upper"], color=GREY, alpha=0.2, linewidth=0)
+        handles: list[Any] = [*ax.plot(grid, result.average, color=BLUE, linewidth=2.5), band]
+        names = ["Average", "Middle 80% of rows"]
+    elif result.classes is None:
         singles = ax.plot(
             grid,
             result.individual[thinned(len(result.individual), _MOST_CURVES)].T,
@@ -50,9 +56,10 @@ def dependence(result: PartialDependence, ax: Axes | None) -> Axes:
             ax.plot(grid, curve, markevery=4, **_style(k))[0] for k, curve in enumerate(result.average.T)
         ]
         names = [label(name) for name in result.classes]
-    present = _on_axis(result.observed.dropna().sort_values())
-    rug = present.iloc[thinned(len(present), 100)]
-    ax.plot(rug, np.full(len(rug), 0.015), "|", color="black", alpha=0.35, transform=ax.get_xaxis_transform())
+    if shows_rows:
+        present = _on_axis(result.observed.dropna().sort_values())
+        rug, foot = present.iloc[thinned(len(present), 100)], ax.get_xaxis_transform()
+        ax.plot(rug, np.full(len(rug), 0.015), "|", color="black", alpha=0.35, transform=foot)
     if grid.dtype.kind == "M":
         date_ticks(ax)
     ax.set(

@@ -33,12 +33,16 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
     DataFrame
         With the rows of `X`: `supported`, and the `reason`, which is empty for a supported row.
     """
-    schema, raw = require_own(model, "support").schema_, read_table(X)
+    return support_in(require_own(model, "support").schema_, read_table(X))
+
+
+def support_in(schema: Schema, raw: RawTable, *, names_ranges: bool = True) -> pd.DataFrame:
+    """The ends of a range are cells of training rows, which a report does not give away."""
     with held_warnings():
         table = schema.encode(raw, unknown=UNKNOWN_LEVEL)
     reasons, supported = np.full(raw.n_rows, "", dtype=object), np.ones(raw.n_rows, dtype=bool)
     for position in range(schema.n_columns):
-        for rows, reason in _doubts(schema, position, table.column(position), raw):
+        for rows, reason in _doubts(schema, position, table.column(position), raw, names_ranges):
             reasons[rows & ~supported] += "; "
             reasons[rows] += f"{schema.name(position)} " + reason
             supported &= ~rows
@@ -46,7 +50,7 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
 
 
 def _doubts(
-    schema: Schema, position: int, cells: FloatArray, raw: RawTable
+    schema: Schema, position: int, cells: FloatArray, raw: RawTable, names_ranges: bool
 ) -> Iterator[tuple[AnyArray, Any]]:
     """Flags for some rows, with one reason for all of them or one for each."""
     coding, profile = schema.coding(position), schema.profile
@@ -65,15 +69,17 @@ def _doubts(
         for end in (low, high) if isinstance(coding, Numbers) and low <= high and rows.any() else ():
             rows &= ~_is_in_other_width(cells, end)
         if rows.any():
-            span = (
+            ends = (
                 " to ".join(schema.show_all(position, np.array([low, high]))) if low <= high else "no values"
             )
+            reason = "outside the training range" + f" ({ends})" * names_ranges
             values, which = np.unique(cells[rows], return_inverse=True)
-            texts = [
-                f"is {text}, outside the training range ({span})"
-                for text in schema.show_all(position, values)
-            ]
-            yield rows, np.array(texts, object)[which]
+            yield (
+                rows,
+                np.array([f"is {text}, {reason}" for text in schema.show_all(position, values)], object)[
+                    which
+                ],
+            )
 
 
 def _is_in_other_width(cells: FloatArray, fraction: float) -> AnyArray:

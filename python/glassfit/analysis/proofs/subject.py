@@ -60,6 +60,8 @@ class Subject:
         self.own = require_own(model, function)
         self.schema, (self.inner, self.columns) = self.own.schema_, self.own._predicting
         self.classes = classes_of(inner := self.inner)
+        if self.classes is None and inner.predictor_.n_scores > 1:
+            raise ValueError(f"{function} needs a model of one output, and this one predicts several.")
         #: By role, the column that the fit named; and the value that it is held at, if one was given.
         self.role_names = {r: c for r, c in roles_of(model).items() if r in _NEUTRAL and isinstance(c, str)}
         self.held: dict[str, FloatArray] = {}

@@ -44,10 +44,12 @@ class Nodes:
     weight: FloatArray
     #: Nodes × outputs.
     values: FloatArray
+    #: No split is shown that has a side of less weight.
+    fewest_shown: int = 0
 
     @classmethod
-    def of(cls, model: _core.TreeEnsemble, schema: Schema) -> Self:
-        return cls(schema, **_core.tree_nodes(model))
+    def of(cls, model: _core.TreeEnsemble, schema: Schema, fewest_shown: int = 0) -> Self:
+        return cls(schema, **_core.tree_nodes(model), fewest_shown=fewest_shown)
 
     @property
     def sizes(self) -> AnyArray:
@@ -94,7 +96,9 @@ class Nodes:
         queue = [(False, 0.0, 0)]
         while queue and len(opened) + 1 < n_leaves:
             node = heapq.heappop(queue)[-1]
-            if (left := int(self.left[node])) >= 0 and (node in path or self.depth[node] < max_depth):
+            left = int(self.left[node])
+            can_be_shown = left >= 0 and self.weight[left : left + 2].min() >= self.fewest_shown
+            if can_be_shown and (node in path or self.depth[node] < max_depth):
                 opened.add(node)
                 for child in (left, left + 1):
                     heapq.heappush(queue, (child not in path, -self.weight[child], child))

@@ -178,7 +178,7 @@ class SingleTree(TreeModel):
 
     def _nodes(self) -> Nodes:
         self._require_fitted()
-        return Nodes.of(self.ensemble_, self.schema_)
+        return Nodes.of(self.ensemble_, self.schema_, self._fewest_rows_shown)
 
     def _node_table(self, nodes: Nodes, heading: str, texts: dict[int, str]) -> pd.DataFrame:
         chosen = list(texts)
