@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import HuberRegressor
+from sklearn.linear_model import HuberRegressor, LinearRegression
 
 import glassfit as gf
 
@@ -104,3 +104,47 @@ def test_mistakes_are_not_taken_for_failed_groups(parts):
         gf.fit_groups(gf.Ridge(-1), parts, "y", "part")
     with pytest.raises(ValueError, match="by is missing"):
         gf.fit_groups(gf.Ridge(), parts.assign(part=None), "y", "part")
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_each_group_gets_its_own_rows_roles(by_name, parts, rng):
+    parts = parts.assign(
+        w=rng.integers(1, 4, 1200), hours=rng.uniform(1, 9, 1200), unit=np.arange(1200) // 30
+    )
+    parts["y"] = rng.poisson(parts["hours"] * np.exp(parts["a"] / 3))
+    names = {"sample_weight": "w", "exposure": "hours", "groups": "unit"}
+    X = parts[["a", "part", *(names.values() if by_name else [])]]
+    roles = names if by_name else {role: parts[name] for role, name in names.items()}
+    fitted = gf.fit_groups(gf.PoissonRegression(), X, parts["y"], "part", **roles)
+    predicted = fitted.predict(X, **{} if by_name else {"exposure": parts["hours"]})
+    own = parts[parts["part"] == "q"]
+    alone = gf.PoissonRegression().fit(
+        own[["a"]], own["y"], **{role: own[name] for role, name in names.items()}
+    )
+    pd.testing.assert_frame_equal(fitted.models["q"].summary().table, alone.summary().table)
+    np.testing.assert_allclose(predicted[own.index], alone.predict(own, own["hours"]))
+
+
+def test_a_role_that_the_estimator_lacks_is_refused_by_name(parts):
+    with pytest.raises(ValueError, match="exposure is not for LinearRegression"):
+        gf.fit_groups(gf.LinearRegression(), parts, "y", "part", exposure="year")
+    with pytest.raises(ValueError, match="time is not for HuberRegressor"):
+        gf.fit_groups(HuberRegressor(), parts, "y", "part", time="year")
+    with pytest.raises(ValueError, match="offset is not for LinearRegression"):
+        gf.fit_groups(gf.LinearRegression(), parts, "y", "part").predict(parts, offset="year")
+
+
+def test_a_named_weight_is_no_predictor_of_another_librarys_estimator(parts):
+    ours, theirs = (
+        gf.fit_groups(model, parts, "y", "part", "year")
+        for model in (gf.LinearRegression(), LinearRegression())
+    )
+    np.testing.assert_allclose(theirs.predict(parts), ours.predict(parts))
+
+
+def test_groups_are_found_by_value(parts):
+    parts["day"] = pd.to_datetime(parts["year"].astype(str), format="%Y")
+    parts["part"] = parts["part"].map(ord)
+    fitted = gf.fit_groups(gf.LinearRegression(), parts, "y", ["part", "day"])
+    respelt = parts.assign(part=parts["part"].astype(str), day=parts["day"].dt.strftime("%Y-%m-%d"))
+    np.testing.assert_array_equal(fitted.predict(respelt), fitted.predict(parts))

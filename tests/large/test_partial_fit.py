@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -46,3 +47,34 @@ def test_it_continues_from_fit_large_and_says_that_it_cannot_from_fit(fleet, wri
     assert_same(large.partial_fit(X[900:], y[900:]), model.fit(X, y))
     with pytest.warns(gf.DataWarning, match="starts anew"):
         assert model.partial_fit(X[900:], y[900:]).n_training_rows_ == 600
+
+
+@pytest.mark.parametrize("dtype", [None, object, "string", float, "category"])
+@pytest.mark.parametrize("column", ["site", "worn", "day", "load"])
+def test_a_column_without_values_at_first_learns_its_kind_later(column, dtype, fleet, assert_same):
+    X, y, model = fleet[0][["noise", column]], fleet[1]["cost"], gf.LinearRegression(missing="indicator")
+    growing, empty = clone(model), pd.Series([None] * 100, dtype=dtype)
+    growing.partial_fit(X[:100].assign(**{column: empty}), y[:100])
+    growing.partial_fit(X[100:800], y[100:800]).partial_fit(X[800:], y[800:])
+    whole = X.assign(**{column: X[column][100:]})
+    assert_same(growing, model.fit(whole, y))
+
+
+@pytest.mark.parametrize("model", [gf.LinearRegression(), gf.Ridge(30)], ids=repr)
+def test_weights_are_relative_to_those_of_all_batches(model, fleet):
+    X, y = fleet[0][["noise", "grade"]], fleet[1]["cost"]
+    weights = np.repeat([100, 1, 7], 500)
+    growing = clone(model).partial_fit(X[:500].assign(w=100), y[:500], "w")
+    growing.partial_fit(X[500:1000].assign(w=1), y[500:1000]).partial_fit(X[1000:], y[1000:], weights[1000:])
+    expected = model.fit(X, y, weights / 3).summary()
+    pd.testing.assert_frame_equal(growing.summary().table, expected.table)
+    assert growing.summary().stats["n"] == 1500
+
+
+def test_frequency_weights_are_copies(fleet):
+    X, y, copies = fleet[0][["noise", "grade"]], fleet[1]["cost"], fleet[1]["copies"]
+    growing, rows = gf.LinearRegression(weight_type="frequency"), X.index.repeat(copies)
+    growing.partial_fit(X[:500], y[:500], copies[:500]).partial_fit(X[500:], y[500:], copies[500:])
+    pd.testing.assert_frame_equal(
+        growing.summary().table, gf.LinearRegression().fit(X.loc[rows], y[rows]).summary().table
+    )

@@ -1,8 +1,9 @@
-"""Parting rows into groups, and fitting each."""
+"""Splitting rows into groups, and fitting each."""
 
 import threading
 import warnings
 from collections.abc import Hashable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -12,28 +13,28 @@ import pandas as pd
 from sklearn.base import clone
 
 from glassfit.arrays import IntArray, TableLike, VectorLike
+from glassfit.base.estimator import Estimator
 from glassfit.base.withholding import FEWEST_ROWS
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
+from glassfit.data.labels import LabelIndex, labels_of
+from glassfit.data.roles import role_cells
 from glassfit.large.group_statistics import GroupStatistics
-from glassfit.messages import counted, suggestion
+from glassfit.messages import counted, held_warnings, joined, suggestion
 from glassfit.progress import steps
+from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import is_fitted_model, section, stored
 
-#: Warnings are caught for a whole process, so Dask's threads take turns. Each fit may still use every core.
+#: Warnings are caught for a whole process, so Dask's threads take turns at other libraries' estimators.
 _CATCHING = threading.RLock()
 
 
 def names_in(by: Any) -> list[str] | None:
     """None for a label for each row; so a list of text is taken for names, and an array for labels."""
     is_listed = isinstance(by, list | tuple) and 0 < len(set(map(str, by))) == len(by)
-    return (
-        [by]
-        if isinstance(by, str)
-        else list(by)
-        if is_listed and all(isinstance(n, str) for n in by)
-        else None
-    )
+    if is_listed and all(isinstance(name, str) for name in by):
+        return list(by)
+    return [by] if isinstance(by, str) else None
 
 
 def take_columns(X: Any, names: list[str], role: str) -> tuple[Any, list[pd.Series]]:
@@ -56,6 +57,22 @@ def take_labels(X: Any, by: Any) -> tuple[Any, list[pd.Series]]:
     return X, [_take_vector(X, by, "by")[1]]
 
 
+def take_roles(model: Any, X: Any, roles: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Each role as a series. A name stays one for glassfit's own models, which remember it."""
+    taken, names = {}, [given for given in roles.values() if isinstance(given, str)]
+    rest, is_own = (
+        take_columns(X, names, joined(roles, "or"))[0] if names else X,
+        isinstance(model, PickledInFormat),
+    )
+    for role, given in roles.items():
+        taken[role] = given if is_own and isinstance(given, str) else role_cells(read_table(X), role, given)
+    return X if is_own else rest, taken
+
+
+def roles_at(roles: dict[str, Any], rows: IntArray) -> dict[str, Any]:
+    return {role: given if isinstance(given, str) else given.iloc[rows] for role, given in roles.items()}
+
+
 def as_index(levels: list[Any]) -> pd.Index:
     return pd.Index(levels[0]) if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
@@ -66,6 +83,18 @@ def rows_of(groups: IntArray) -> Iterator[tuple[int, IntArray]]:
         rows = rows[np.argsort(groups[rows], kind="stable")]
         positions, starts = np.unique(groups[rows], return_index=True)
         yield from zip(positions.tolist(), np.split(rows, starts[1:]), strict=True)
+
+
+def _refuse_few_rows(model: Any, X: Any, roles: dict[str, Any]) -> None:
+    """Their model would be those rows, unless they are totals."""
+    weights = roles.get("sample_weight")
+    n_rows = (
+        X.shape[0]
+        if weights is None
+        else np.count_nonzero(role_cells(read_table(X), "sample_weight", weights))
+    )
+    if n_rows < FEWEST_ROWS and "trials" not in roles and getattr(model, "weight_type", None) != "frequency":
+        raise ValueError(f"It has {counted(n_rows, 'row')}, and a model needs {FEWEST_ROWS}.")
 
 
 @section("groups")
@@ -85,10 +114,10 @@ class Fits:
     n_withheld: int = stored("n_withheld", default=0, absent=0)
 
     @classmethod
-    def of(cls, model: Any, y: VectorLike, by: Any, sample_weight: VectorLike, X: TableLike) -> Self:
+    def of(cls, model: Any, y: VectorLike, by: Any, roles: dict[str, Any], X: TableLike) -> Self:
         X, labels = take_labels(indexable(X), by)
         X, y = _take_vector(X, y, "y")
-        X, weights = (X, None) if sample_weight is None else _take_vector(X, sample_weight, "sample_weight")
+        X, roles = take_roles(model, X, roles)
         if 0 in X.shape:
             raise ValueError("X has no rows, or no column to predict from.")
         for column in labels:
@@ -97,29 +126,29 @@ class Fits:
         members = np.empty(len(index), np.intp)
         members[groups] = np.arange(len(groups))
         levels = [pd.Index(column.iloc[members]) for column in labels]
-        packed = GroupStatistics.of(model, read_table(X), y, groups, len(index)) if weights is None else None
+        packed = GroupStatistics.of(model, read_table(X), y, groups, len(index)) if not roles else None
         fits, remains = cls(levels, packed), np.ones(len(index), bool)
         if packed is not None:
             remains[packed.positions] = False
         with steps("Groups", int(remains.sum())) as advance:
             for position, rows in rows_of(np.where(remains[groups], groups, -1)) if remains.any() else ():
-                weighting = {} if weights is None else {"sample_weight": weights.iloc[rows]}
-                fits._fit_one(position, clone(model), take_rows(X, rows), y.iloc[rows], weighting)
+                fits._fit_one(position, clone(model), take_rows(X, rows), y.iloc[rows], roles_at(roles, rows))
                 advance()
         return fits
 
-    def _fit_one(self, position: int, model: Any, X: Any, y: pd.Series, weighting: dict[str, Any]) -> None:
-        n_rows = np.count_nonzero(weighting["sample_weight"]) if weighting else len(y)
-        if n_rows < FEWEST_ROWS and getattr(model, "weight_type", None) != "frequency":
-            self.failures[position] = f"It has {counted(n_rows, 'row')}, and a model needs {FEWEST_ROWS}."
-            return
-        with _CATCHING, warnings.catch_warnings(record=True, action="always") as caught:
+    def _fit_one(self, position: int, model: Any, X: Any, y: pd.Series, roles: dict[str, Any]) -> None:
+        with ExitStack() as stack, held_warnings() as held:
+            caught: Any = []
+            if not isinstance(model, Estimator):
+                stack.enter_context(_CATCHING)
+                caught = stack.enter_context(warnings.catch_warnings(record=True, action="always"))
             try:
-                self.models[position], self.sizes[position] = model.fit(X, y, **weighting), len(y)
+                _refuse_few_rows(model, X, roles)
+                self.models[position], self.sizes[position] = model.fit(X, y, **roles), len(y)
             except (ValueError, TypeError) as error:
                 self.failures[position] = str(error)
-        if caught and position in self.models:
-            self.warnings[position] = str(caught[0].message)
+        if (raised := [*held.values(), *caught]) and position in self.models:
+            self.warnings[position] = str(raised[0].message)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -158,6 +187,24 @@ class Fits:
             and self.sizes.keys() == self.models.keys() >= self.warnings.keys()
             and self.index.is_unique
         )
+
+    def find(self, labels: list[pd.Series]) -> IntArray:
+        """The position of each row's group, or -1. Labels match by value, however they are spelt."""
+        if len(labels) != len(self.levels):
+            raise ValueError(
+                f"by must give {counted(len(self.levels), 'label')} for each row, as in the fit."
+            )
+        known, given = [], []
+        for level, cells in zip(self.levels, labels, strict=True):
+            (own, values), (codes, distinct) = level.factorize(), pd.factorize(cells)
+            places = (
+                values.get_indexer(distinct) if values.dtype == distinct.dtype else np.full(len(distinct), -1)
+            )
+            if (lost := places < 0).any():
+                places[lost] = LabelIndex(labels_of(values)).find(labels_of(distinct[lost]))
+            known.append(own)
+            given.append(np.append(places, -1)[codes])
+        return as_index(known).get_indexer(as_index(given))
 
     def _in_file(self) -> dict[str, Any]:
         """Without the groups that failed, and without the text of warnings, which may quote cells."""

@@ -13,8 +13,19 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.data.containers import RawTable, indexable, read_table, take_rows
 from glassfit.data.design import with_intercept
+from glassfit.data.roles import given_roles
 from glassfit.large.cluster import by_whole_groups
-from glassfit.large.group_fits import Fits, as_index, names_in, rows_of, take_columns, take_labels
+from glassfit.large.group_fits import (
+    Fits,
+    as_index,
+    names_in,
+    roles_at,
+    rows_of,
+    take_columns,
+    take_labels,
+    take_roles,
+)
+from glassfit.large.rows import refuse_roles
 from glassfit.large.source import is_dask_frame
 from glassfit.messages import counted, joined, quoted, warn
 from glassfit.models.linear.base import LinearModel
@@ -27,16 +38,27 @@ _MOST_SHOWN = 20
 
 
 def fit_groups(
-    estimator: Any, X: TableLike, y: VectorLike, by: Any, sample_weight: VectorLike = None
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike,
+    by: Any,
+    sample_weight: VectorLike = None,
+    *,
+    exposure: VectorLike = None,
+    offset: VectorLike = None,
+    trials: VectorLike = None,
+    groups: VectorLike = None,
+    time: VectorLike = None,
 ) -> "GroupModels":
     """Fit a copy of `estimator` to each group's rows. A group that fails does not stop the rest.
 
     Parameters
     ----------
     estimator : regressor or classifier
-        `LinearRegression` on columns of numbers, without weights, fits all groups at once in the core.
+        `LinearRegression` on columns of numbers, without further roles, fits all groups at once in the core.
     X : table or Dask data frame
-    y, sample_weight : a value for each row, or the name of a column of X
+    y, sample_weight, exposure, offset, trials, groups, time : a value for each row, or a column's name
+        Each group's `fit` gets its own rows' values.
     by : name of a column, list of names, or a label for each row
         Named columns are not predictors.
     """
@@ -44,14 +66,16 @@ def fit_groups(
         raise TypeError(f"estimator must be an instance such as LinearRegression(), but it is {estimator!r}.")
     if isinstance(estimator, Estimator):
         check_parameters(estimator)
-    names = names_in(by)
+    given = {"exposure": exposure, "offset": offset, "trials": trials, "groups": groups, "time": time}
+    names, roles = names_in(by), given_roles({"sample_weight": sample_weight} | given)
+    refuse_roles(estimator, roles)
     if not is_dask_frame(X):
-        parts = [Fits.of(estimator, y, by, sample_weight, X)]
-    elif names is None or not isinstance(y, str) or not isinstance(sample_weight, str | None):
-        raise TypeError("With a Dask data frame, y, by and sample_weight must name its columns.")
+        parts = [Fits.of(estimator, y, by, roles, X)]
+    elif names is None or not all(isinstance(name, str) for name in [y, *roles.values()]):
+        raise TypeError(f"With a Dask data frame, {joined(['y', 'by', *roles])} must name its columns.")
     else:
         take_columns(X._meta, names, "by")
-        parts = by_whole_groups(X, names, partial(Fits.of, estimator, y, by, sample_weight))
+        parts = by_whole_groups(X, names, partial(Fits.of, estimator, y, by, roles))
     models = GroupModels(estimator=clone(estimator), by=names)
     models.fits_ = fits = Fits.joined(parts)
     if fits.failures:
@@ -139,12 +163,15 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
             raise AttributeError(f"{type(self.estimator).__name__} has no classes.")
         return np.unique(np.concatenate([model.classes_ for model in self.fits_.models.values()] or [[]]))
 
-    def predict(self, X: TableLike, by: VectorLike = None) -> AnyArray:
+    def predict(self, X: TableLike, by: VectorLike = None, **roles: VectorLike) -> AnyArray:
         """Each row's prediction from its group's model; missing, with a warning, where there is none.
 
         `by` is needed only if the fit was given a label for each row.
+        `exposure` and `offset` go to the models.
         """
         X, groups = self._groups(X, by)
+        refuse_roles(self.estimator, roles := given_roles(roles), "predict")
+        X, roles = take_roles(self.estimator, X, roles)
         fits, has_classes = self.fits_, is_classifier(self.estimator)
         predicted = np.full(len(groups), None if has_classes else np.nan)
         is_done = np.zeros(len(groups), bool)
@@ -154,7 +181,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
             is_done = np.isfinite(predicted)
         # A row with a missing or infinite cell goes to its group's own model, to be filled or refused.
         for model, rows in self._by_model(np.where(is_done, -1, groups)):
-            predicted[rows] = model.predict(take_rows(X, rows))
+            predicted[rows] = model.predict(_own_columns(model, X, rows), **roles_at(roles, rows))
         return predicted.astype(self.classes_.dtype) if has_classes and (groups >= 0).all() else predicted
 
     def predict_proba(self, X: TableLike, by: VectorLike = None) -> FloatArray:
@@ -164,7 +191,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         probabilities[groups < 0] = np.nan
         for model, rows in self._by_model(groups):
             own = np.searchsorted(classes, model.classes_)
-            probabilities[np.ix_(rows, own)] = model.predict_proba(take_rows(X, rows))
+            probabilities[np.ix_(rows, own)] = model.predict_proba(_own_columns(model, X, rows))
         return probabilities
 
     def summary(self) -> Summary:
@@ -196,11 +223,10 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         if by is None and self.by is None:
             raise ValueError("The fit was given a label for each row as by, so pass those of these rows too.")
         (X, labels), fits = take_labels(indexable(X), self.by if by is None else by), self.fits_
-        index = as_index(labels)
-        groups = fits.index.get_indexer(index)
+        groups = fits.find(labels)
         groups[np.isin(groups, list(fits.failures))] = -1
         if (lost := groups < 0).any():
-            which = quoted(index[lost].unique().tolist())
+            which = quoted(as_index(labels)[lost].unique().tolist())
             warn(f"No model was fitted for {which}, so {counted(lost.sum(), 'row')} got no prediction.")
         return X, groups
 
@@ -212,6 +238,12 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         if fits.packed is None or position in fits.models:
             return fits.models[position]
         return fits.packed.model(self.estimator, fits.places[position])
+
+
+def _own_columns(model: Any, X: Any, rows: IntArray) -> Any:
+    """Another library's model takes no further columns, such as those of the roles."""
+    is_narrowed = isinstance(X, pd.DataFrame) and not isinstance(model, PickledInFormat)
+    return take_rows(X[list(getattr(model, "feature_names_in_", X))] if is_narrowed else X, rows)
 
 
 def _measures(model: Any) -> dict[str, Any]:

@@ -53,12 +53,12 @@ def _in_column(name: str) -> Iterator[None]:
         raise ValueError(f"Column {name!r}: {error}") from None
 
 
-def refuse_roles(model: Any, roles: Iterable[str]) -> None:
-    """Those that the model's `fit` does not take."""
-    taken = inspect.signature(model.fit).parameters
+def refuse_roles(model: Any, roles: Iterable[str], method: str = "fit") -> None:
+    """Those that the model's method does not take."""
+    taken = inspect.signature(getattr(model, method)).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
         for role in (role for role in roles if role not in taken):
-            raise ParameterError(role, f"is not for {type(model).__name__}, whose fit does not take it.")
+            raise ParameterError(role, f"is not for {type(model).__name__}, whose {method} does not take it.")
 
 
 @dataclass(frozen=True)
