@@ -63,9 +63,9 @@ def test_a_column_without_values_at_first_learns_its_kind_later(column, dtype, f
 @pytest.mark.parametrize("model", [gf.LinearRegression(), gf.Ridge(30)], ids=repr)
 def test_weights_are_relative_to_those_of_all_batches(model, fleet):
     X, y = fleet[0][["noise", "grade"]], fleet[1]["cost"]
-    weights = np.repeat([100, 1, 7], 500)
+    weights = np.repeat([100, 60, 70], 500)
     growing = clone(model).partial_fit(X[:500].assign(w=100), y[:500], "w")
-    growing.partial_fit(X[500:1000].assign(w=1), y[500:1000]).partial_fit(X[1000:], y[1000:], weights[1000:])
+    growing.partial_fit(X[500:1000].assign(w=60), y[500:1000]).partial_fit(X[1000:], y[1000:], weights[1000:])
     expected = model.fit(X, y, weights / 3).summary()
     pd.testing.assert_frame_equal(growing.summary().table, expected.table)
     assert growing.summary().stats["n"] == 1500

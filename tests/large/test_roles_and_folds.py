@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import glassfit as gf
 from catalogue import output
-from glassfit.large import folds
+from glassfit.large import fitting, folds
 
 
 @pytest.fixture
@@ -95,3 +95,20 @@ def test_a_table_of_counts_validates_as_in_memory(write, assert_same):
     table = pd.DataFrame({"a": np.repeat(np.arange(6.0), 2), "b": np.repeat([0.0, 1], 6), "y": [0.0, 1] * 6})
     table["w"] = [90, 10, 70, 30, 55, 45, 40, 60, 20, 80, 5, 95]
     assert_same(*both(gf.LassoCV(weight_type="frequency"), table, write, sample_weight="w"))
+
+
+def test_errors_are_robust_wherever_they_are_in_memory(frame, rng, write, assert_same):
+    uneven = frame.assign(w=rng.lognormal(size=600))
+    for table, roles in (
+        (uneven, {"sample_weight": "w"}),
+        (pd.concat([frame, frame], ignore_index=True), {}),
+    ):
+        large, small = both(gf.LinearRegression(), table, write, **roles)
+        assert "df" in large.summary().table
+        assert_same(large, small)
+
+
+def test_independent_rows_are_not_stored(frame, write, monkeypatch):
+    monkeypatch.delattr(fitting, "mapped")
+    for model in MODELS:
+        gf.fit_large(model, write(frame), "y", columns=["a", "b"], sample_weight="w")

@@ -150,18 +150,19 @@ def _linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingD
     if isinstance(fitted, GeneralisedModel) or not isinstance(fitted, LinearRegressor):
         return mapped(rows)
     selects = isinstance(model, StepwiseSelector | BestSubsetRegression)
-    has_robust_errors = (selects or isinstance(model, LinearRegression)) and rows.is_ordered
-    if has_robust_errors or (
+    has_errors = isinstance(model, LinearRegression)
+    if ((has_errors or selects) and rows.is_ordered) or (
         selects and not has_fixed_terms(rows.schema, has_intercept=fitted.fit_intercept)
     ):
         return mapped(rows)
-    data = summed(rows, _folds_needed(model))
+    data, may_need_robust_errors = summed(rows, _folds_needed(model), model.weight_type)
     if isinstance(model, IncrementalRegressor):
         model.seen_ = PartialFitState(
             data.statistics, data.target_name, data.given.n_rows, rows.encoder.reading.column_notes
         )
     # A search among more terms than rows looks at the rows, which are then fewer than their sums.
-    return mapped(rows) if selects and 2 * len(data.statistics.design) > data.n_rows else data
+    is_wide = selects and 2 * len(data.statistics.design) > data.n_rows
+    return mapped(rows) if is_wide or (has_errors and may_need_robust_errors) else data
 
 
 def _family_of(model: Estimator) -> Family | None:

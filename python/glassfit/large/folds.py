@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -110,12 +111,20 @@ class BatchFolds:
         return [(train, test) for train, test in sides if len(train) and len(test)]
 
 
+def row_hashes(batch: Batch, seed: int, n_columns: int) -> AnyArray:
+    """Of the target and the first columns."""
+    hashes = np.full(batch.table.n_rows, seed, np.uint64)
+    for cells in chain(
+        [batch.response.target], map(batch.table.column, range(batch.table.n_columns)[:n_columns])
+    ):
+        # Adding 0 makes −0 the same as 0.
+        hashes = pd.util.hash_array(hashes ^ (cells + 0.0).view(np.uint64))
+    return hashes
+
+
 def hashed_parts(batch: Batch, part: Part, n_parts: int, seed: int) -> IntArray:
     """A part for each row as if at random, but the same for its copies in any batch."""
-    hashes = np.full(batch.table.n_rows, seed, np.uint64)
-    for cells in [batch.response.target, *map(batch.table.column, range(batch.table.n_columns))]:
-        # Adding 0 makes −0 the same as 0.
-        hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(cells + 0.0))
+    hashes = row_hashes(batch, seed, batch.table.n_columns)
     codes = pd.factorize(hashes)[0]
     drawn = np.random.default_rng([seed, part.number]).integers(n_parts, size=len(codes))
     return np.where(np.bincount(codes)[codes] > _MOST_COPIES, drawn, (hashes % n_parts).astype(np.intp))

@@ -18,7 +18,7 @@ _BLOCK_BIAS = 0.08
 _FEWEST_BLOCKS = 4
 #: Weights that are no precisions make variances too small by about Kish's design effect. Up to this
 #: one, the errors of R are kept whatever the residuals say.
-_TOLERATED_DESIGN_EFFECT = 1.4
+TOLERATED_DESIGN_EFFECT = 1.4
 #: The normal quantile of a one-sided test at 1%.
 _CLEAR = 2.33
 #: Fewer distinct rows may all occur in pairs by chance.
@@ -132,7 +132,7 @@ def has_uneven_weights(response: Response) -> bool:
     if (weights := response.weights) is None:
         return False
     relative = weights / weights.mean()
-    return bool(relative @ relative > _TOLERATED_DESIGN_EFFECT * len(relative))
+    return bool(relative @ relative > TOLERATED_DESIGN_EFFECT * len(relative))
 
 
 def copies_of_whole_table(data: TrainingData) -> IntArray | None:
