@@ -78,3 +78,12 @@ def test_frequency_weights_are_copies(fleet):
     pd.testing.assert_frame_equal(
         growing.summary().table, gf.LinearRegression().fit(X.loc[rows], y[rows]).summary().table
     )
+
+
+def test_text_that_turns_out_to_be_dates_is_refused(rng):
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=30).repeat(4).strftime("%Y-%m-%d")})
+    y, model = rng.normal(size=120), gf.Ridge()
+    with pytest.raises(ValueError, match="'day' holds dates"):
+        model.partial_fit(X[:8], y[:8]).partial_fit(X[8:], y[8:])
+    model = gf.Ridge(categorical_features=["day"]).partial_fit(X[:8], y[:8]).partial_fit(X[8:], y[8:])
+    assert len(model.coef_) == 29

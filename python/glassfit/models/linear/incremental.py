@@ -30,7 +30,7 @@ from glassfit.data.roles import (
 from glassfit.data.schema import Schema
 from glassfit.data.statistics import SufficientStatistics, SummedData
 from glassfit.data.training import marked_columns, read_training_data, refuse_empty
-from glassfit.messages import warn
+from glassfit.messages import setting, warn
 from glassfit.models.linear.base import LinearRegressor
 from glassfit.sections import section, stored
 
@@ -71,11 +71,11 @@ class PartialFitState:
                     cells, schema.name(j), marked=j in marked, weights=None, notes=notes
                 ).coding
             elif isinstance(known := codings.get(j), Levels):
-                codings[j] = _widened(known, raw.series(source), schema.name(j))
+                codings[j] = _widened(known, raw.series(source), schema.name(j), marked=j in marked)
         return replace(schema, codings={j: coding for j, coding in codings.items() if coding != NUMBERS})
 
 
-def _widened(known: Levels, cells: pd.Series, name: str) -> Levels:
+def _widened(known: Levels, cells: pd.Series, name: str, *, marked: bool) -> Levels:
     """In the order that `cells` declare if that has every label, and otherwise sorted."""
     found = labels_of(factorize(cells, name)[1])
     if not (new := [label for label, code in zip(found, known.index.find(found), strict=True) if code < 0]):
@@ -85,8 +85,16 @@ def _widened(known: Levels, cells: pd.Series, name: str) -> Levels:
         declared = labels_of(cells.dtype.categories)
         if set(known.labels) <= set(declared):
             labels = labels.astype(pd.CategoricalDtype(declared, cells.dtype.ordered))
-    levels = learn_column(labels, name, marked=True, weights=None, notes=Notes()).coding
-    assert isinstance(levels, Levels)
+    # With a weight of 2, labels do not look like identifiers.
+    is_marked = marked or not all(isinstance(label, str) for label in labels) or cells.dtype == "category"
+    levels = learn_column(
+        labels, name, marked=is_marked, weights=np.full(len(labels), 2.0), notes=Notes()
+    ).coding
+    if not isinstance(levels, Levels):
+        raise ValueError(
+            f"Column {name!r} holds dates or times, but its first few were taken for labels. Start again "
+            f"with the column converted, or list it in {setting('categorical_features')}."
+        )
     return replace(levels, from_objects=known.from_objects)
 
 
