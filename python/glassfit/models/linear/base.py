@@ -1,5 +1,6 @@
 """What all linear models share: terms, scores and their explanation."""
 
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +32,13 @@ class LinearModel(TermModel):
 
     @property
     def coef_(self) -> FloatArray:
+        # scikit-learn's selectors take the coefficients for the columns, and cannot be told otherwise.
+        is_selector = sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn.feature_selection")
+        if is_selector and not np.array_equal(self.predictor_.design.owners, range(self.n_features_in_)):
+            raise ValueError(
+                "coef_ has a value for each term, and the terms of this model are not its columns. "
+                "gf.StepwiseSelector chooses among such columns."
+            )
         return self.predictor_.coefficients[slice(None) if self._has_classes else 0]
 
     @coef_.setter

@@ -88,9 +88,11 @@ class StepwiseSelector(SelectedModel):
     def summary(self, X: TableLike = None, y: VectorLike = None, *arguments: Any, **options: Any) -> Summary:
         """The chosen model's summary, which gets any arguments, with the steps that led to it."""
         self._require_fitted()
+        # The least of many p-values guides the search, but is no test.
+        steps = self.steps_.rename(columns={"p_value": "criterion"})
         if not isinstance(self.estimator_, Estimator):
             title = f"Columns chosen for {type(self.estimator_).__name__} of {self.target_name_}"
-            return Summary(title, self.steps_, {"n_columns": int(self.support_.sum())}, self.notes_)
+            return Summary(title, steps, {"n_columns": int(self.support_.sum())}, self.notes_)
         if X is not None or y is not None or arguments:
             arguments = (None if X is None else self._named_cells(X), y, *arguments)
         inner = self.estimator_.summary(*arguments, **options)
@@ -98,7 +100,7 @@ class StepwiseSelector(SelectedModel):
         notes = inner.notes[0 if self.support_.any() else len(self.estimator_.notes_) :]
         notes = list(dict.fromkeys(self.notes_ + notes))
         table = inner.table[inner.table.index.get_level_values(-1) != NO_COLUMN]
-        return replace(inner, table=table, notes=notes, details=inner.details | {"Steps": self.steps_})
+        return replace(inner, table=table, notes=notes, details=inner.details | {"Steps": steps})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The criterion after each step. ``estimator_.plot()`` shows the chosen model."""
