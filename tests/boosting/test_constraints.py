@@ -32,6 +32,14 @@ def test_monotone_everywhere(seed, loss):
         assert steps.sum(axis=1).mean() > 1
 
 
+def test_smoothing_never_breaks_a_constraint():
+    """Two leaves of unequal size are drawn towards their parent by different amounts."""
+    for seed in range(20):
+        X, y = wavy_table(np.random.default_rng(seed), 150)
+        model = gf.GradientBoostingRegressor(n_estimators=10, path_smoothing=30, monotonic_cst={"a": 1})
+        assert np.diff(curves(model.fit(X, y).predict, X[:40], "a")).min() >= 0
+
+
 def test_a_constraint_is_about_the_positive_label(rng):
     X, y = wavy_table(rng)
     settings = {"n_estimators": 20, "pos_label": "low", "monotonic_cst": [0, 1, 0, 0]}

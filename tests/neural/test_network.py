@@ -122,7 +122,8 @@ def test_the_held_out_loss_is_that_of_the_given_split(rng):
 
 def test_weights_decide_between_conflicting_rows():
     X, y = np.tile([[0.0], [1.0]], (100, 1)), np.repeat([0.0, 10.0], 100)
-    model = gf.MLPRegressor((4,), early_stopping=False).fit(X, y, np.repeat([9, 1], 100))
+    model = gf.MLPRegressor((4,), early_stopping=False, weight_type="frequency")
+    model.fit(X, y, np.repeat([9, 1], 100))
     np.testing.assert_allclose(model.predict(X[:2]), 1, atol=0.15)
     assert model.summary().stats["n"] == 1000
 

@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, RowArray
 
 from ._data import Runner, Sample, Table
 
@@ -20,6 +20,7 @@ class Additive:
 def fit_additive(
     sample: Sample,
     bags: Sequence[tuple[FloatArray, FloatArray | None]],
-    settings: Mapping[str, object],
+    clusters: RowArray | None,
+    params: Mapping[str, object],
     runner: Runner,
 ) -> tuple[Additive, dict[str, Any]]: ...

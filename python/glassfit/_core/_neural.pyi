@@ -1,9 +1,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, RowArray
 from glassfit.data.folds import Split
-from glassfit.models.neural.lessons import Lesson
+from glassfit.models.neural.training_set import TrainingSet
 
 from ._data import Runner, Table
 
@@ -25,12 +25,16 @@ class Optimiser:
     def from_bytes(content: bytes, /) -> Optimiser: ...
 
 def fit_network(
-    lesson: Lesson, splits: Sequence[Split], settings: Mapping[str, object], runner: Runner
+    training_set: TrainingSet,
+    order: RowArray,
+    splits: Sequence[Split],
+    params: Mapping[str, object],
+    runner: Runner,
 ) -> tuple[Network, dict[str, Any]]: ...
 def fit_network_further(
     network: Network | None,
     optimiser: Optimiser | None,
-    lesson: Lesson,
-    settings: Mapping[str, object],
+    training_set: TrainingSet,
+    params: Mapping[str, object],
     runner: Runner,
 ) -> tuple[Network, Optimiser, float] | None: ...

@@ -22,6 +22,7 @@ fn fit_additive<'py>(
     py: Python<'py>,
     sample: &Sample,
     bags: Vec<(PyReadonlyArray1<f64>, Option<PyReadonlyArray1<f64>>)>,
+    clusters: Option<PyReadonlyArray1<u32>>,
     params: Plain<AdditiveParams>,
     runner: &Runner,
 ) -> PyResult<(Additive, Bound<'py, PyAny>)> {
@@ -29,8 +30,9 @@ fn fit_additive<'py>(
         .iter()
         .map(|(train, held_out)| Ok(BagWeights { train: train.as_slice()?, held_out: optional(held_out)? }));
     let splits = splits.collect::<PyResult<Vec<_>>>()?;
+    let clusters = clusters.as_ref().map(|all| all.as_slice()).transpose()?;
     let (model, report) =
-        runner.run(py, |context| additive::fit(sample.view(), &splits, &params.0, context))?;
+        runner.run(py, |context| additive::fit(sample.view(), &splits, clusters, &params.0, context))?;
     Ok((Additive(model), pythonize::pythonize(py, &report)?))
 }
 
@@ -67,7 +69,9 @@ impl Additive {
             fields.set_item("columns", &term.columns)?;
             fields.set_item("thresholds", thresholds.collect::<PyResult<Vec<_>>>()?)?;
             fields.set_item("values", array(py, term.values.clone(), &shape)?)?;
-            fields.set_item("std_errors", array(py, term.std_errors.clone(), &shape)?)?;
+            let band = term.band(self.0.critical_value).concat();
+            let band = (!band.is_empty()).then(|| array(py, band, &[&[2], &shape[..]].concat()));
+            fields.set_item("band", band.transpose()?)?;
             fields.set_item("weights", array(py, term.weights.clone(), &shape[1..])?)?;
             fields.set_item("at_new_label", array(py, term.at_new_label.clone(), &shape[..1])?)?;
             Ok(fields)

@@ -56,6 +56,7 @@ fn fields_of(py: Python<'_>, boosted: BoostingFit) -> PyResult<Bound<'_, PyDict>
     fields.set_item("held_out_loss", boosted.held_out_loss.into_pyarray(py))?;
     fields.set_item("has_converged", boosted.has_converged)?;
     fields.set_item("gains", boosted.gains.into_pyarray(py))?;
+    fields.set_item("shift", boosted.shift)?;
     Ok(fields)
 }
 

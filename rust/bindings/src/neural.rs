@@ -27,6 +27,7 @@ struct TrainingSet<'py> {
     has_classes: bool,
     inputs: Plain<Scaling>,
     outputs: Plain<Scaling>,
+    input_order: Vec<usize>,
 }
 
 impl TrainingSet<'_> {
@@ -38,6 +39,7 @@ impl TrainingSet<'_> {
             has_classes: self.has_classes,
             inputs: &self.inputs.0,
             outputs: &self.outputs.0,
+            input_order: &self.input_order,
         })
     }
 }
@@ -46,14 +48,16 @@ impl TrainingSet<'_> {
 fn fit_network<'py>(
     py: Python<'py>,
     training_set: TrainingSet,
+    order: PyReadonlyArray1<u32>,
     splits: Splits,
     params: Plain<NetworkParams>,
     runner: &Runner,
 ) -> PyResult<(Network, Bound<'py, PyAny>)> {
     let training_set = training_set.view()?;
+    let order = order.as_slice()?;
     let folds = folds(&splits, training_set.terms.n_rows())?;
     let (network, history) =
-        runner.run(py, |context| neural::fit(&training_set, &folds, &params.0, context))?;
+        runner.run(py, |context| neural::fit(&training_set, order, &folds, &params.0, context))?;
     Ok((Network(network), pythonize::pythonize(py, &history)?))
 }
 

@@ -1,73 +1,84 @@
-"""Which rows each bag trains on, and which judge it."""
+"""How the rows of an additive fit count: as evidence, in each bag, and in the variance of the bands."""
 
-from dataclasses import replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
+from scipy.special import stdtrit
 
-from glassfit.arrays import FloatArray
-from glassfit.data.sizes import dense_cells, ensure_cells
+from glassfit.arrays import FloatArray, RowArray
+from glassfit.data.folds import Split, splits_of_folds
+from glassfit.data.observations import observation_weights, written_out_size
+from glassfit.data.repeats import ranks
+from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
 
-#: Each row's weight in training, and among the held-out rows if the bag is judged.
+#: Each row's weight in training, and among the held-out rows if the bag is validated.
 Bag: TypeAlias = tuple[FloatArray, FloatArray | None]
 
 N_BAGS = 8
+BAND_LEVEL = 0.95
 #: Fewer folds than this leave out too many rows to serve as the bags.
 _FEWEST_BAGS = 5
+#: Independent rows are pooled into this many clusters, which estimate a variance nearly as well.
+_MOST_CLUSTERS = 200
+_FEWEST_TIME_BLOCKS = 10
 
 
-def as_counts(data: TrainingData) -> TrainingData:
-    """Fractional weights rescaled to the number of rows that they are worth (Kish's), as evidence."""
-    if data.weights is None or data.has_whole_weights:
-        return data
-    weights = data.weights / data.weights.max()
-    return replace(
-        data, response=replace(data.response, weights=weights * weights.sum() / (weights @ weights))
-    )
+@dataclass(frozen=True, eq=False)
+class Bagging:
+    #: Scaled to add up to the effective number of observations (Kish's), since they weigh evidence.
+    weights: FloatArray
+    bags: list[Bag]
+    #: How many of the last bags are averaged into the model.
+    n_averaged: int
+    #: Sets of rows whose errors are independent. None for a table of counts, whose rows are no such sets.
+    clusters: RowArray | None
+    #: The standard errors that a band reaches either way.
+    critical_value: float
+
+    @classmethod
+    def of(cls, data: TrainingData, cv: Any) -> Self:
+        """Splits by time and the user's own only validate, since they may never train on some rows."""
+        weights, folds = np.ones(data.n_rows) if data.weights is None else data.weights, data.fold_maker
+        if (size := written_out_size(data)) is None:
+            largest = (totals := observation_weights(data)).max()
+            ratios = totals / largest
+            weights = weights / largest * (ratios.sum() / (ratios @ ratios))
+        else:
+            weights = weights * (size / data.total_weight)
+
+        def shuffled(n_bags: int) -> list[Bag]:
+            if (shares := folds.held_out_shares(n_bags)) is not None:
+                return [(weights - weights * share, weights * share) for share in shares]
+            return _weighted(weights, splits_of_folds(*folds.assign(n_bags))) or [(weights, None)]
+
+        is_shuffled = isinstance(cv, int | np.integer) and folds.response.time is None
+        bags = shuffled(cv) if is_shuffled else _weighted(weights, data.folds(cv))
+        averaged: list[Bag] = []
+        if not is_shuffled or cv < _FEWEST_BAGS:
+            averaged = [(train, None) for train, _ in shuffled(N_BAGS)]
+        clusters = _clusters(data) if size is None or folds.counts is None else None
+        degrees = np.inf if clusters is None else max(int(clusters.max()), 1)
+        critical_value = float(stdtrit(degrees, (1 + BAND_LEVEL) / 2))
+        return cls(weights, bags + averaged, len(averaged or bags), clusters, critical_value)
 
 
-def deal(data: TrainingData, cv: Any) -> tuple[list[Bag], int]:
-    """The bags, and how many of the last are averaged into the model.
-
-    The user's own splits only judge, since they may never train on some rows, such as the latest.
-    """
-    if isinstance(cv, int | np.integer) and cv >= _FEWEST_BAGS:
-        bags = _folds(data, cv)
-        return bags, len(bags)
-    averaged: list[Bag] = [(train, None) for train, _ in _folds(data, N_BAGS)]
-    return _folds(data, cv) + averaged, len(averaged)
-
-
-def _is_table_of_counts(data: TrainingData) -> bool:
-    """Whole weights on classes, where most rows share their cells with a row of another class.
-
-    In any other table a row's copies stay together, or a bag would be judged by the rows that it learnt.
-    """
-    weights = data.weights
-    if data.classes is None or weights is None or not (data.has_whole_weights and weights.max() > 1):
-        return False
-    cells = pd.DataFrame(dense_cells(data.table, range(data.table.n_columns), "comparing the rows of X"))
-    return bool(
-        cells.duplicated(keep=False).mean() > 0.5 and not cells.assign(y=data.target).duplicated().any()
-    )
-
-
-def _folds(data: TrainingData, cv: Any) -> list[Bag]:
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    splits = data.folds(cv)
-    ensure_cells((len(splits), data.n_rows), "weighing the rows in each split of cv", bytes_each=24)
-    if isinstance(cv, int | np.integer) and _is_table_of_counts(data):
-        # The copies of a row part company, or a table of counts would hold out whole cells.
-        shares = np.full(min(int(cv), int(weights.sum())), 1.0)
-        counts = np.random.default_rng(data.seed).multinomial(weights.astype(np.int64), shares / len(shares))
-        return [(weights - held_out, held_out) for held_out in np.ascontiguousarray(counts.T, dtype=float)]
-    bags: list[Bag] = [
-        (
-            weights * np.bincount(train, minlength=data.n_rows),
-            weights * np.bincount(test, minlength=data.n_rows),
-        )
+def _weighted(weights: FloatArray, splits: list[Split]) -> list[Bag]:
+    n_rows = len(weights)
+    ensure_cells((len(splits), n_rows), "weighing the rows in each split of cv", bytes_each=24)
+    return [
+        (weights * np.bincount(train, minlength=n_rows), weights * np.bincount(test, minlength=n_rows))
         for train, test in splits
     ]
-    return bags or [(weights, None)]
+
+
+def _clusters(data: TrainingData) -> RowArray:
+    """Whole groups; without groups, runs of periods; and otherwise rows with their copies."""
+    response = data.fold_maker.response
+    if response.time is None or response.groups is not None:
+        return data.fold_maker.assign(_MOST_CLUSTERS)[0].astype(np.uint32)
+    periods = ranks(response.time)
+    n_periods = int(periods.max()) + 1
+    n_blocks = min(max(round(n_periods**0.5), _FEWEST_TIME_BLOCKS), n_periods, _MOST_CLUSTERS)
+    return (periods * n_blocks // n_periods).astype(np.uint32)

@@ -18,14 +18,14 @@ class AdditiveRegressor(BoostedAdditiveModel, Regressor):
         error: float = self.stats_["held_out_rmse"]
         return None if math.isnan(error) else error
 
-    def _measures(self, record: dict[str, Any]) -> dict[str, float]:
+    def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         def explained(loss: float, null_loss: float) -> float:
             return 1 - loss / null_loss if null_loss > 0 else math.nan
 
         return {
-            "r2": explained(record["training_loss"], record["null_loss"]),
-            "held_out_r2": explained(record["held_out_loss"], record["held_out_null_loss"]),
-            "held_out_rmse": math.sqrt(record["held_out_loss"]),
+            "r2": explained(report["training_loss"], report["null_loss"]),
+            "held_out_r2": explained(report["held_out_loss"], report["held_out_null_loss"]),
+            "held_out_rmse": math.sqrt(report["held_out_loss"]),
         }
 
 
@@ -45,9 +45,9 @@ class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
     def _sign(self) -> float:
         return -1.0 if self._positive == 0 else 1.0
 
-    def _measures(self, record: dict[str, Any]) -> dict[str, float]:
+    def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         return {
-            "log_loss": record["training_loss"],
-            "held_out_log_loss": record["held_out_loss"],
-            "null_log_loss": record["null_loss"],
+            "log_loss": report["training_loss"],
+            "held_out_log_loss": report["held_out_loss"],
+            "null_log_loss": report["null_loss"],
         }

@@ -12,7 +12,7 @@ from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined, quoted
-from glassfit.models.additive.bags import N_BAGS, as_counts, deal
+from glassfit.models.additive.bags import N_BAGS, Bagging
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.rules import BY_COLUMN, CV, NONE, SEVERAL, real, whole
 
@@ -66,8 +66,8 @@ class BoostedAdditiveModel(AdditiveModel):
         if any(self.directions_) and data.n_classes > 2:
             raise ValueError(f"monotonic_cst is for a number or two classes, but y has {data.n_classes}.")
         is_given = SEVERAL.allows(self.interactions)
-        bags, n_averaged = deal(counts := as_counts(data), self.cv)
-        settings = {
+        bagging = Bagging.of(data, self.cv)
+        params = {
             "n_classes": data.n_classes or None,
             "max_bins": int(self.max_bins),
             "max_interaction_bins": int(self.max_interaction_bins),
@@ -77,34 +77,37 @@ class BoostedAdditiveModel(AdditiveModel):
             "has_labels": [isinstance(schema.coding(j), Levels) for j in range(schema.n_columns)],
             "learning_rate": float(self.learning_rate),
             "max_rounds": int(self.max_iter),
-            "n_averaged": n_averaged,
+            "n_averaged": bagging.n_averaged,
+            "critical_value": bagging.critical_value,
+            "n_observations": data.total_weight,
             "seed": data.seed,
         }
-        sample = counts.sample(data.table.with_levels(unordered_levels(schema, self.directions_)))
-        tables, record = _core.fit_additive(sample, bags, settings, data.runner)
+        table = data.table.with_levels(unordered_levels(schema, self.directions_))
+        sample = _core.Sample(table, data.target, bagging.weights)
+        tables, report = _core.fit_additive(sample, bagging.bags, bagging.clusters, params, data.runner)
         self.predictor_ = TablePredictor(self._link, tables)
-        self.n_iter_ = record["n_rounds"]
-        self.stats_ = {"n": data.n_observations, **self._measures(record), "converged": record["converged"]}
-        self._add_notes(data, record)
+        self.n_iter_ = report["n_rounds"]
+        self.stats_ = {"n": data.n_observations, **self._measures(report), "converged": report["converged"]}
+        self._add_notes(data, report)
 
-    def _measures(self, record: dict[str, Any]) -> dict[str, float]:
+    def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         raise NotImplementedError
 
-    def _add_notes(self, data: TrainingData, record: dict[str, Any]) -> None:
+    def _add_notes(self, data: TrainingData, report: dict[str, Any]) -> None:
         schema, notes = data.schema, data.notes
-        if not record["converged"]:
+        if not report["converged"]:
             notes.not_converged(
                 "Boosting did not converge: held-out loss was still falling after "
                 f"{counted(self.max_iter, 'round')}. Raise max_iter or learning_rate."
             )
-        elif record["held_out_loss"] >= record["held_out_null_loss"]:
+        elif report["held_out_loss"] >= report["held_out_null_loss"]:
             notes.add("On held-out rows the model did no better than the average, so read nothing into it.")
         if len(gaps := np.flatnonzero(schema.profile.n_missing)):
             where = schema.describe_missing(schema.profile.n_missing, gaps)
             notes.add(f"Missing values in {where} have effects of their own.")
         if constrained := [schema.name(j) for j, direction in enumerate(self.directions_) if direction]:
             notes.add(f"Monotone by constraint, and so in no pair: {quoted(constrained)}.")
-        if gains := record["pair_gains"]:
+        if gains := report["pair_gains"]:
             names = (
                 " × ".join(map(schema.name, term["columns"])) for term in self.model_.terms()[-len(gains) :]
             )

@@ -83,7 +83,7 @@ class AdditiveModel(Estimator):
                 tuple(parts["columns"]),
                 tuple(parts["thresholds"]),
                 self._sign * parts["values"] + 0.0,
-                parts["std_errors"],
+                None if parts["band"] is None else np.sort(self._sign * parts["band"], axis=0) + 0.0,
                 parts["weights"],
                 self._sign * parts["at_new_label"] + 0.0,
                 self._output_name,

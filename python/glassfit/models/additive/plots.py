@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations
-from glassfit.models.additive.terms import BAND, Term
+from glassfit.models.additive.terms import Term
 from glassfit.results.plots.canvas import COLOURS, GREY, axes, label, slant
 
 _PANEL_SIZE = (3.7, 2.9)
@@ -121,17 +121,18 @@ class _Layout:
 def _curve(term: Term, ax: Axes) -> list[Any]:
     layout, handles = _Layout.of(term, 0), []
     ax.axhline(0, color=GREY, linewidth=0.6)
-    for score, (values, errors) in enumerate(zip(term.values, BAND * term.std_errors, strict=True)):
+    assert term.band is not None
+    for score, (values, low, high) in enumerate(zip(term.values, *term.band, strict=True)):
         colour, nudge = COLOURS[score % len(COLOURS)], 0.5 * ((score + 0.5) / len(term.values) - 0.5)
         for bins, edges in layout.stretches():
             if layout.labels is not None or bins[0] < 0:
                 places = edges[:-1] + np.diff(edges) * (0.5 + nudge)
-                handle: Any = ax.errorbar(
-                    places, values[bins], errors[bins], fmt="o", color=colour, markersize=4
-                )
+                errors = (values - low)[bins], (high - values)[bins]
+                handle: Any = ax.errorbar(places, values[bins], errors, fmt="o", color=colour, markersize=4)
             else:
-                low, high = (values - errors)[bins], (values + errors)[bins]
-                ax.stairs(high, edges, baseline=low, fill=True, color=colour, alpha=0.22, linewidth=0)
+                ax.stairs(
+                    high[bins], edges, baseline=low[bins], fill=True, color=colour, alpha=0.22, linewidth=0
+                )
                 handle = ax.stairs(values[bins], edges, baseline=None, color=colour, linewidth=1.6)
         handles.append(handle)
     _density(term, layout, ax)

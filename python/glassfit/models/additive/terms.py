@@ -14,9 +14,6 @@ from glassfit.results.summary import PrintsAsSummary, Summary
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: Bands reach this many standard errors either way.
-BAND = 2.0
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Term(PrintsAsSummary):
@@ -29,8 +26,10 @@ class Term(PrintsAsSummary):
     thresholds : tuple
         For each column, in the core's numbers: bin ``k`` holds ``thresholds[k - 1] <= x < thresholds[k]``.
         None for unordered labels, whose code is their bin. One more bin, the last, holds missing values.
-    values, std_errors : array
+    values : array
         Scores × the bins of each column. There is one score, or one for each of `classes`.
+    band : array or None
+        The lower and the upper end of a 95% confidence interval for each of `values`. A pair has none.
     weights : array
         The training rows in each bin or cell.
     at_new_label : array
@@ -40,7 +39,7 @@ class Term(PrintsAsSummary):
     columns: tuple[int, ...]
     thresholds: tuple[FloatArray | None, ...]
     values: FloatArray
-    std_errors: FloatArray
+    band: FloatArray | None
     weights: FloatArray
     at_new_label: FloatArray
     output_name: str
@@ -62,7 +61,7 @@ class Term(PrintsAsSummary):
 
         A column of labels has its name. A column ``x`` of numbers or dates has ``x from`` (included)
         and ``x below``, which are empty at an open end. The row of missing values has ``x is missing``,
-        and is there only if training had some.
+        and is there only if training had some. A curve has ``lower`` and ``upper``, its 95% band.
         """
         shown = [np.flatnonzero(self._shown_bins(side)) for side in range(len(self.columns))]
         bins = [grid.ravel() for grid in np.meshgrid(*shown, indexing="ij")]
@@ -70,14 +69,11 @@ class Term(PrintsAsSummary):
             [self._bins(side).iloc[at].reset_index(drop=True) for side, at in enumerate(bins)], axis=1
         )
         parts = []
-        for score, (values, errors) in enumerate(zip(self.values, self.std_errors, strict=True)):
-            effect, reach = values[*bins], BAND * errors[*bins]
-            numbers = {
-                "effect": effect,
-                "lower": effect - reach,
-                "upper": effect + reach,
-                "n": self.weights[*bins],
-            }
+        for score, values in enumerate(self.values):
+            numbers = {"effect": values[*bins]}
+            if self.band is not None:
+                numbers |= {"lower": self.band[0, score][*bins], "upper": self.band[1, score][*bins]}
+            numbers["n"] = self.weights[*bins]
             of_class = {} if self.classes is None else {"class": self.classes[score]}
             parts.append(pd.concat([cells, pd.DataFrame(of_class | numbers)], axis=1))
         return pd.concat(parts, ignore_index=True)

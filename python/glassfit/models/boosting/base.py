@@ -1,5 +1,6 @@
 """What boosted regressors and classifiers share."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,6 +15,7 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor, suits_its_model
 from glassfit.data import vectors
 from glassfit.data.containers import pandas_index
+from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.models.boosting import sizing
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 AUTO = one_of("auto")
 #: A fit was cut short if the last tenth of its rounds removed this share of the first held-out loss.
 _STEEP_FALL = 0.01
+#: With fewer copies than this of the average row, rows count as they are, which is much quicker.
+_FEW_COPIES = 1.25
 
 
 @estimator
@@ -64,7 +68,7 @@ class GradientBoosting(Estimator):
         Whether held-out rows choose the number of rounds. ``"auto"`` is true unless `n_estimators`
         is given and `X_val` is not.
     cv : int, splitter or list of splits, default 3
-        The folds of early stopping. They only choose the number of rounds; the model learns from
+        The folds that choose the number of rounds and calibrate a quantile; the model learns from
         every row. Of a number of folds, a large table uses just enough to hold out 5,000 rows.
     n_iter_no_change : int, default 30
         The least number of rounds without progress that ends a fit.
@@ -140,7 +144,7 @@ class GradientBoosting(Estimator):
             if (held_out := self._held_out(X_val, y_val, sample_weight_val)) is None:
                 self._fit(data)
             else:
-                self._boost(data, InMemory(data, held_out), "the validation rows")
+                self._boost(data, InMemory(data, held_out), data.total_weight, "the validation rows", True)
         return self
 
     def summary(self) -> Summary:
@@ -208,47 +212,65 @@ class GradientBoosting(Estimator):
             weights = vectors.non_negative_numbers(series, "sample_weight_val")
             if not weights.any():
                 raise ValueError("Every sample_weight_val is zero, so there are no rows to validate on.")
+            weights = weights if self.weight_type == "frequency" else weights / weights.mean()
         return _core.Sample(table, target, weights)
 
     @property
-    def _wants_folds(self) -> bool:
+    def _stops_early(self) -> bool:
         return self.n_estimators is None if self.early_stopping == "auto" else bool(self.early_stopping)
+
+    @property
+    def _wants_folds(self) -> bool:
+        """An outer quantile is calibrated on held-out rows, even if they do not choose the rounds."""
+        return self._stops_early or self._level not in (None, 0.5)
 
     def _fit(self, data: TrainingData, rows: BoostedRows | None = None) -> None:
         """`rows` are the real ones, if `data` has only their totals."""
+        n, n_folds = data.total_weight if data.response.has_frequency_weights else data.n_rows, 0
+        if rows is None and self._wants_folds:
+            distinct = written_out_size(data) or len(observation_weights(data))
+            n = n if 1 / _FEW_COPIES < distinct / n < _FEW_COPIES else distinct
         rows = rows or InMemory(data)
-        n_folds = rows.choose_folds(self.cv) if self._wants_folds and data.target_variance > 0 else 0
-        self._boost(data, rows, counted(n_folds, "inner fold") if n_folds else None)
+        if self._wants_folds and data.target_variance > 0:
+            is_ordered = data.response.groups is not None or data.response.time is not None
+            if self._stops_early or is_ordered or sizing.may_overfit(n, self._params(data, n, False)):
+                n_folds = rows.choose_folds(self.cv)
+        self._boost(data, rows, n, counted(n_folds, "inner fold") if n_folds else None, self._stops_early)
 
-    def _boost(self, data: TrainingData, rows: BoostedRows, judge: str | None) -> None:
-        """`judge` names what stops the fit early, if anything does."""
-        n, weight_unit, stops_early = data.n_observations, 1.0, judge is not None
-        if not data.has_whole_weights:
-            weight_unit = data.total_weight / data.n_rows
-            data.notes.add("The weights are not whole numbers, so they were scaled to a mean of 1.")
+    def _boost(
+        self, data: TrainingData, rows: BoostedRows, n: float, held_out: str | None, stops_early: bool
+    ) -> None:
+        """The rows amount to `n` observations. `held_out` names those that validate, if any do."""
+        stops_early, unit = stops_early and held_out is not None, data.total_weight / n
         directions = [self._orientation * d for d in read_directions(self.monotonic_cst, data.schema)]
-        reading = Reading(unordered_levels(data.schema, directions), weight_unit)
-        result = rows.boost(reading, self._settings(data, n, stops_early) | {"directions": directions})
+        reading = Reading(unordered_levels(data.schema, directions), 1.0 if math.isclose(unit, 1) else unit)
+        result = rows.boost(reading, self._params(data, n, stops_early) | {"directions": directions})
 
         self.predictor_, self.directions_ = TreePredictor(self._link, result["model"]), np.array(directions)
         self.n_iter_ = self.ensemble_.n_trees // self.ensemble_.n_outputs
         self.feature_importances_ = result["gains"] / (result["gains"].sum() or 1.0)
-        sides = ["training", "held_out"][: 1 + stops_early]
+        sides = ["training", "held_out"][: 1 + (held_out is not None)]
         losses = {side: result[f"{side}_loss"] for side in sides}
         self.training_curve_ = pd.DataFrame(losses).rename_axis("round")
-        self.stats_ = {"n": n, "rounds": self.n_iter_}
+        self.stats_ = {"n": data.n_observations, "rounds": self.n_iter_}
         self.stats_ |= {f"{side}_loss": float(loss[self.n_iter_]) for side, loss in losses.items()}
-        if judge is not None:
-            self._report_stopping(data, losses["held_out"], result["has_converged"], judge)
+        if stops_early:
+            self._report_stopping(data, losses["held_out"], result["has_converged"], held_out)
+        if result["shift"] is not None:
+            self.stats_["calibration_shift"] = result["shift"]
+            data.notes.add(
+                f"Every prediction was moved by {result['shift']:+.3g}, so that the quantile holds its "
+                f"level on {held_out or 'the training rows'}. The losses are those before that."
+            )
 
-    def _settings(self, data: TrainingData, n: float, stops_early: bool) -> dict[str, Any]:
+    def _params(self, data: TrainingData, n: float, stops_early: bool) -> dict[str, Any]:
         default_rounds = sizing.MOST_ROUNDS if stops_early else sizing.ROUNDS_WITHOUT_STOPPING
         n_rounds = int(self.n_estimators or default_rounds)
         rate, leaves, leaf_rows = self.learning_rate, self.max_leaf_nodes, self.min_samples_leaf
         return {
             "objective": self._objective(),
             "n_rounds": n_rounds,
-            "patience": int(self.n_iter_no_change),
+            "patience": int(self.n_iter_no_change) if stops_early else None,
             "learning_rate": sizing.learning_rate(n, n_rounds, stops_early)
             if rate == "auto"
             else sizing.constant_rate(float(rate)),
@@ -269,11 +291,13 @@ class GradientBoosting(Estimator):
             "seed": data.seed,
         }
 
-    def _report_stopping(self, data: TrainingData, losses: FloatArray, has_settled: bool, judge: str) -> None:
+    def _report_stopping(
+        self, data: TrainingData, losses: FloatArray, has_settled: bool, held_out: str | None
+    ) -> None:
         tried = len(losses) - 1
         self.stats_["converged"] = has_settled
         data.notes.add(
-            f"The loss on {judge} was least after {counted(self.n_iter_, 'round')}, of {tried:,} tried. "
+            f"The loss on {held_out} was least after {counted(self.n_iter_, 'round')}, of {tried:,} tried. "
             "It chose that number, so it is a little optimistic."
         )
         if has_settled:

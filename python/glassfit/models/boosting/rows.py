@@ -19,17 +19,18 @@ class Reading:
 
     #: As for `Table.with_levels`.
     level_counts: list[int]
-    #: The weight that counts as one row.
+    #: The weight that counts as one observation.
     weight_unit: float
 
     def sample(self, table: _core.Table, target: FloatArray, weights: FloatArray | None) -> _core.Sample:
-        scaled = weights if weights is None or self.weight_unit == 1 else weights / self.weight_unit
-        return _core.Sample(table.with_levels(self.level_counts), target, scaled)
+        if self.weight_unit != 1:
+            weights = (np.ones(len(target)) if weights is None else weights) / self.weight_unit
+        return _core.Sample(table.with_levels(self.level_counts), target, weights)
 
 
 class BoostedRows(Protocol):
     def choose_folds(self, cv: Any) -> int:
-        """Sets the folds of early stopping aside, and counts them."""
+        """Sets the folds of validation aside, and counts them."""
 
     def boost(self, reading: Reading, settings: dict[str, Any]) -> dict[str, Any]: ...
 
@@ -48,7 +49,10 @@ class InMemory:
     splits: list[Split] = field(default_factory=list)
 
     def choose_folds(self, cv: Any) -> int:
-        splits = self.data.folds(cv)
+        self.data, splits = self.data.validation(cv)
+        if isinstance(cv, int | np.integer) and self.data.response.time is not None:
+            # The latest splits train on most rows.
+            splits.reverse()
         self.splits = splits[: enough_folds(cv, [len(test) for _, test in splits])]
         return len(self.splits)
 

@@ -1,6 +1,7 @@
-"""The settings that follow the amount of data. `n` is the total weight of the rows."""
+"""The settings that follow the amount of data. `n` is the number of observations."""
 
 import math
+from typing import Any
 
 #: The size of table for which the first number in each formula holds.
 _TYPICAL_ROWS = 2000
@@ -9,6 +10,8 @@ MOST_ROUNDS = 1000
 ROUNDS_WITHOUT_STOPPING = 200
 #: Inner folds are used in turn until they hold out this many rows.
 ENOUGH_HELD_OUT = 5000
+#: With so many rows for each leaf that is fitted in full, a quantile is calibrated on the training rows.
+_ROWS_A_LEAF_WITHOUT_OVERFIT = 200
 
 
 def _scaled(typical: float, n: float, power: float, low: float, high: float) -> float:
@@ -39,6 +42,12 @@ def row_share(n_rows: int) -> float:
 
 def column_share(n: float) -> float:
     return _scaled(0.5, n, 0.25, 0.5, 1)
+
+
+def may_overfit(n: float, params: dict[str, Any]) -> bool:
+    n_leaves = params["max_leaves"] or n
+    fitted_leaves: float = params["n_rounds"] * params["learning_rate"]["last"] * n_leaves
+    return n < _ROWS_A_LEAF_WITHOUT_OVERFIT * fitted_leaves
 
 
 def min_leaf_rows(n: float, quantile: float | None) -> int:

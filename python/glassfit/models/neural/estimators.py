@@ -13,8 +13,8 @@ from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import class_target, numeric_target, read_vector, read_weights
 from glassfit.messages import joined, quoted
-from glassfit.models.neural.lessons import labelled_like, target_columns
 from glassfit.models.neural.streaming import StreamingNetwork
+from glassfit.models.neural.training_set import labelled_like, target_columns
 from glassfit.results.explanation import Explanation
 
 

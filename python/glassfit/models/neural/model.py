@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import FloatArray, RowArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import NetworkPredictor, suits_its_model
 from glassfit.data.notes import Notes
@@ -15,8 +15,8 @@ from glassfit.data.training import TrainingData
 from glassfit.data.vectors import numeric_target
 from glassfit.messages import counted
 from glassfit.models.neural.explanation import SampledExplanation
-from glassfit.models.neural.lessons import Lesson
-from glassfit.models.neural.settings import NetworkSettings
+from glassfit.models.neural.settings import NetworkSettings, latest_splits
+from glassfit.models.neural.training_set import TrainingSet
 from glassfit.results.summary import Summary
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class NetworkModel(NetworkSettings):
     output_names_ : list of str
         The name of each column of the target.
     n_samples_seen_ : float
-        The rows of all calls, with whole weights counted as copies.
+        The rows of all calls, with frequency weights counted as copies.
     network_ : Network
         The layers, as the core holds them.
     optimiser_ : Optimiser or None
@@ -152,25 +152,25 @@ class NetworkModel(NetworkSettings):
     def _fit(self, data: TrainingData, further_outputs: tuple[VectorLike, ...] = ()) -> None:
         columns = [data.per_row(column, "y") for column in further_outputs]
         self.output_names_ += [str(column.name) for column in columns]
+        self.n_samples_seen_, splits = float(data.n_observations), []
+        if self._stops_early(data):
+            data, splits = (data, data.folds(self.cv)) if columns else data.validation(self.cv)
+            splits = latest_splits(splits)
         targets = np.column_stack([data.target, *map(numeric_target, columns)])
-        # The penalty is priced beside the summed loss, so weights that count nothing must not scale it.
-        weights = (
-            data.weights
-            if data.weights is None or data.has_whole_weights
-            else data.weights / data.weights.mean()
-        )
-        lesson, splits = self._lesson(data.table, targets, weights), self._splits(data)
-        settings = self._settings(data.n_rows, "adam" if self._hidden_sizes else "lbfgs", self.seed_)
-        network, history = _core.fit_network(lesson, splits, settings, data.runner)
+        training_set = self._training_set(data.table, targets, data.weights)
+        params = self._params(data.n_rows, "adam" if self._hidden_sizes else "lbfgs", self.seed_)
+        # Batches are drawn from the rows in the order of their content, and not of their position.
+        order = np.argsort(data.fold_maker.copies, stable=True).astype(np.uint32)
+        network, history = _core.fit_network(training_set, order, splits, params, data.runner)
         self.predictor_ = NetworkPredictor(self._link, self.terms_, network, self.seed_)
-        self.loss_unit_, self.n_samples_seen_ = lesson.loss_unit, lesson.n_observations
+        self.loss_unit_ = training_set.loss_unit
         self.loss_curve_ = [self.loss_unit_ * loss for loss in history["training"]]
         self.validation_curve_ = [self.loss_unit_ * loss for loss in history["validation"]]
         self.best_epoch_, self.converged_ = history["best_epoch"], history["stop_reason"] == "converged"
-        self.feature_importances_ = self._importances(lesson)
+        self.feature_importances_ = self._importances(training_set, order)
         if history["stop_reason"] == "diverged":
             kept = f"is that of epoch {self.best_epoch_}" if self.best_epoch_ else "predicts the average"
-            data.notes.not_converged(f"{diverged(settings)} The network {kept}.")
+            data.notes.not_converged(f"{diverged(params)} The network {kept}.")
         elif not self.converged_:
             data.notes.not_converged(
                 "Training did not converge: the loss was still falling after "
@@ -182,20 +182,25 @@ class NetworkModel(NetworkSettings):
                 "The network trained that long on all rows."
             )
 
-    def _lesson(self, table: _core.Table, targets: FloatArray, weights: FloatArray | None) -> Lesson:
+    def _training_set(
+        self, table: _core.Table, targets: FloatArray, weights: FloatArray | None
+    ) -> TrainingSet:
         n_classes = len(vars(self)["classes_"]) if self._has_classes else None
-        return Lesson.of(self._design(table), self.terms_, targets, weights, n_classes, self._runner())
+        return TrainingSet.of(self._design(table), self.terms_, targets, weights, n_classes, self._runner())
 
-    def _importances(self, lesson: Lesson) -> FloatArray:
-        n_rows = lesson.terms.n_rows
-        rows = np.random.default_rng(self.seed_).choice(n_rows, min(n_rows, _IMPORTANCE_ROWS), replace=False)
+    def _importances(self, training_set: TrainingSet, rows: RowArray) -> FloatArray:
+        rows = np.random.default_rng(self.seed_).choice(rows, min(len(rows), _IMPORTANCE_ROWS), replace=False)
         values, _ = self.predictor_.shapley(
-            lesson.terms, rows.tolist(), self.n_features_in_, _IMPORTANCE_ORDERS, self._runner()
+            training_set.terms, rows.tolist(), self.n_features_in_, _IMPORTANCE_ORDERS, self._runner()
         )
-        weights = None if lesson.weights is None or not lesson.weights[rows].any() else lesson.weights[rows]
+        weights = (
+            None
+            if training_set.weights is None or not training_set.weights[rows].any()
+            else training_set.weights[rows]
+        )
         importances: FloatArray = np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)
         return importances
 
 
-def diverged(settings: dict[str, Any]) -> str:
-    return f"Training diverged at a learning rate of {settings['learning_rate']:g}. Lower learning_rate_init."
+def diverged(params: dict[str, Any]) -> str:
+    return f"Training diverged at a learning rate of {params['learning_rate']:g}. Lower learning_rate_init."

@@ -8,6 +8,7 @@ import numpy as np
 from glassfit.base.parameters import estimator, parameter
 from glassfit.base.term_model import TermModel
 from glassfit.data.folds import Split
+from glassfit.data.observations import written_out_size
 from glassfit.data.training import TrainingData
 from glassfit.rules import CV, FLAG, NONE, Rule, one_of, real, whole
 
@@ -23,6 +24,12 @@ _LEARNING_RATES = {"adam": 0.003, "sgd": 0.02, "lbfgs": 1.0}
 _ENOUGH_HELD_OUT, _FEWEST_ROWS_TO_STOP_EARLY = 1000, 20
 #: By default, training waits at least this many epochs and steps for the loss to fall.
 _PATIENT_EPOCHS, _PATIENT_STEPS = 10, 200
+
+
+def latest_splits(splits: list[Split]) -> list[Split]:
+    """As many of the last as hold out enough rows."""
+    held_out = np.cumsum([len(test) for _, test in reversed(splits)])
+    return splits[::-1][: int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1]
 
 
 @estimator
@@ -78,15 +85,12 @@ class NetworkSettings(TermModel):
     def _hidden_sizes(self) -> list[int]:
         return [int(size) for size in np.ravel(self.hidden_layer_sizes)]
 
-    def _splits(self, data: TrainingData) -> list[Split]:
-        by_default = bool(self._hidden_sizes) and data.n_rows >= _FEWEST_ROWS_TO_STOP_EARLY
-        if not (by_default if self.early_stopping == "auto" else self.early_stopping):
-            return []
-        latest = data.folds(self.cv)[::-1]
-        held_out = np.cumsum([len(test) for _, test in latest])
-        return latest[: int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1]
+    def _stops_early(self, data: TrainingData) -> bool:
+        n_rows = written_out_size(data) or data.n_rows
+        by_default = bool(self._hidden_sizes) and n_rows >= _FEWEST_ROWS_TO_STOP_EARLY
+        return by_default if self.early_stopping == "auto" else bool(self.early_stopping)
 
-    def _settings(self, n_rows: int, default_solver: str, seed: int) -> dict[str, Any]:
+    def _params(self, n_rows: int, default_solver: str, seed: int) -> dict[str, Any]:
         solver = default_solver if self.solver == "auto" else self.solver
         batch_size = int(
             np.clip(n_rows // 16, 32, 200) if self.batch_size == "auto" else self.batch_size or n_rows

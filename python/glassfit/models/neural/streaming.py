@@ -59,15 +59,20 @@ class StreamingNetwork(NetworkModel):
             weights = non_negative_numbers(given, "sample_weight")
             if not weights.any():
                 return
-        lesson, settings = self._lesson(table, targets, weights), self._settings(n_rows, "adam", self.seed_)
+            if self.weight_type != "frequency":
+                weights = weights * (np.count_nonzero(weights) / weights.sum())
+        training_set, params = (
+            self._training_set(table, targets, weights),
+            self._params(n_rows, "adam", self.seed_),
+        )
         network = getattr(self, "network_", None)
-        outcome = _core.fit_network_further(network, self.optimiser_, lesson, settings, self._runner())
+        outcome = _core.fit_network_further(network, self.optimiser_, training_set, params, self._runner())
         if outcome is None:
-            raise ValueError(f"{diverged(settings)} The network is as it was before these rows.")
+            raise ValueError(f"{diverged(params)} The network is as it was before these rows.")
         network, self.optimiser_, loss = outcome
         self.predictor_ = NetworkPredictor(self._link, self.terms_, network, self.seed_)
-        self.loss_unit_ = self.loss_unit_ or lesson.loss_unit
+        self.loss_unit_ = self.loss_unit_ or training_set.loss_unit
         self.loss_curve_, self.validation_curve_ = [*self.loss_curve_, self.loss_unit_ * loss], []
         self.best_epoch_, self.converged_ = self.n_iter_, None
-        self.n_samples_seen_ += lesson.n_observations
-        self.feature_importances_ = self._importances(lesson)
+        self.n_samples_seen_ += n_rows if weights is None else round(weights.sum())
+        self.feature_importances_ = self._importances(training_set, np.arange(n_rows, dtype=np.uint32))

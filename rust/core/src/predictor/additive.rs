@@ -17,16 +17,25 @@ const BLOCK_ROWS: usize = 512;
 /// Cells run through the bins of the last column first. Each column's last bin is for missing values.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Term {
+    #[serde(rename = "columns")]
     pub columns: Vec<usize>,
     /// For each of `columns`. A pair's thresholds are among those of the columns' own terms.
+    #[serde(rename = "edges")]
     pub edges: Vec<Edges>,
     /// Scores × cells.
+    #[serde(rename = "values")]
     pub values: Vec<f64>,
-    /// Scores × cells, from the spread of the bags.
+    /// Scores × cells: how far `values` lie above a debiased estimate. Empty stands for 0.
+    #[serde(rename = "biases", default)]
+    pub biases: Vec<f64>,
+    /// Scores × cells, of the debiased estimate. Empty if the term has no band.
+    #[serde(rename = "std_errors")]
     pub std_errors: Vec<f64>,
     /// The training weight in each cell.
+    #[serde(rename = "weights")]
     pub weights: Vec<f64>,
     /// For each score, the value where one of `columns` has a label that training did not.
+    #[serde(rename = "at_new_label")]
     pub at_new_label: Vec<f64>,
 }
 
@@ -38,6 +47,19 @@ impl Term {
     /// `None` stands for a new label.
     pub fn value(&self, cell: Option<usize>, score: usize) -> f64 {
         cell.map_or(self.at_new_label[score], |cell| self.values[score * self.n_cells() + cell])
+    }
+
+    /// The lower and the upper end of the band, which is widened where needed to hold `values`.
+    pub fn band(&self, critical_value: f64) -> [Vec<f64>; 2] {
+        let end = |sign: f64| {
+            let cells = self.values.iter().zip(&self.std_errors).enumerate();
+            let ends = cells.map(|(at, (value, std_error))| {
+                let reach = critical_value * std_error - sign * self.biases.get(at).unwrap_or(&0.0);
+                value + sign * reach.max(0.0)
+            });
+            ends.collect()
+        };
+        [-1.0, 1.0].map(end)
     }
 
     fn is_whole(&self, n_columns: usize, n_scores: usize) -> bool {
@@ -53,9 +75,10 @@ impl Term {
             && self.edges.len() == self.columns.len()
             && self.edges.iter().all(ascends)
             && n_cells == Some(self.n_cells())
-            && [&self.values, &self.std_errors]
+            && Some(self.values.len()) == n_scores.checked_mul(self.n_cells())
+            && [&self.biases, &self.std_errors]
                 .iter()
-                .all(|part| Some(part.len()) == n_scores.checked_mul(self.n_cells()))
+                .all(|part| [0, self.values.len()].contains(&part.len()))
             && self.at_new_label.len() == n_scores
             && [&self.values, &self.at_new_label, &self.weights].into_iter().all(|part| are_moderate(part))
             && self.weights.iter().all(|&weight| weight >= 0.0)
@@ -66,11 +89,21 @@ impl Term {
 /// score = intercept + Σ terms. With two classes the one score is the log-odds of the second.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Additive {
+    #[serde(rename = "intercepts")]
     pub intercepts: Vec<f64>,
     /// One for each column, in order, and then the pairs.
+    #[serde(rename = "terms")]
     pub terms: Vec<Term>,
     /// For each column, whether its cells are codes of labels, and so may be [`UNKNOWN_LEVEL`].
+    #[serde(rename = "has_labels")]
     pub has_labels: Vec<bool>,
+    /// A band reaches this many standard errors either way.
+    #[serde(rename = "critical_value", default = "two")]
+    pub critical_value: f64,
+}
+
+fn two() -> f64 {
+    2.0
 }
 
 impl Saved for Additive {
@@ -81,6 +114,7 @@ impl Saved for Additive {
                 && n_columns > 0
                 && are_moderate(&self.intercepts)
                 && self.terms.len() >= n_columns
+                && self.terms[..n_columns].iter().all(|term| !term.std_errors.is_empty())
                 && self.terms.iter().all(|term| term.is_whole(n_columns, n_scores))
                 && self.terms.iter().zip(0..n_columns).all(|(term, column)| term.columns == [column]),
             "the additive model's tables do not match its columns"

@@ -12,6 +12,8 @@ pub struct Axis {
     pub weights: Vec<f64>,
     /// Where each bin of an ordered column lies, ascending within [0, 1]. Levels have none.
     pub positions: Vec<f64>,
+    /// The standard deviation within each ordered bin, as a share of the gap between its neighbours.
+    pub spreads: Vec<f64>,
 }
 
 /// 0 up to the bin `low`, 1 from the bin `high`, and straight between. Neighbours make a step.
@@ -47,9 +49,22 @@ impl Axis {
             weights[code as usize] += row_weights.get(row);
             sums[code as usize] += row_weights.get(row) * (value - origin.unwrap_or(0.0));
         }
-        let means = (0..edges.missing_bin()).map(|bin| sums[bin] / weights[bin]);
-        let positions = origin.map_or(Vec::new(), |_| spread_out(means.collect()));
-        Self { edges, codes, weights, positions }
+        let Some(origin) = origin else {
+            return Self { edges, codes, weights, positions: Vec::new(), spreads: Vec::new() };
+        };
+        let means = Vec::from_iter((0..edges.missing_bin()).map(|bin| sums[bin] / weights[bin]));
+        let mut squares = vec![0.0; means.len()];
+        for (row, (&code, value)) in codes.iter().zip(values.iter()).enumerate() {
+            if let Some(mean) = means.get(code as usize) {
+                squares[code as usize] += row_weights.get(row) * (value - origin - mean).powi(2);
+            }
+        }
+        let spread = |bin: usize| {
+            let gap = means[(bin + 1).min(means.len() - 1)] - means[bin.saturating_sub(1)];
+            ((squares[bin] / weights[bin]).sqrt() / gap).min(1.0)
+        };
+        let spreads = (0..means.len()).map(spread).collect();
+        Self { edges, codes, weights, positions: spread_out(means), spreads }
     }
 
     pub fn n_bins(&self) -> usize {
@@ -76,7 +91,7 @@ impl Axis {
         let mut weights = vec![0.0; edges.n_bins()];
         new_bins.iter().zip(&self.weights).for_each(|(&bin, weight)| weights[bin] += weight);
         let codes = self.codes.iter().map(|&code| new_bins[code as usize] as u32).collect();
-        (Self { edges, codes, weights, positions }, new_bins)
+        (Self { edges, codes, weights, positions, spreads: Vec::new() }, new_bins)
     }
 
     /// The mean of `values` within each merged bin; 0 in an empty one.

@@ -97,7 +97,7 @@ pub struct Bag<'a> {
     pub split: BagWeights<'a>,
     pub tables: Tables,
     /// Scores × rows, for the held-out rows too.
-    scores: Vec<f64>,
+    pub scores: Vec<f64>,
     /// Each term's last step.
     velocities: Tables,
     random: Generator,

@@ -100,6 +100,20 @@ impl<'a> Booster<'a> {
         Ok(best)
     }
 
+    /// Scores × rows, each row's by the bags that left it out. `scores` are those of the bags' mean.
+    pub fn out_of_bag(&self, scores: &[f64], weights: &[f64]) -> Vec<f64> {
+        let mut all = scores.to_vec();
+        for bag in &self.bags {
+            let left_out = weights.iter().zip(bag.split.train).map(|(all, trained)| 1.0 - trained / all);
+            for (((out, own), mean), share) in
+                all.iter_mut().zip(&bag.scores).zip(scores).zip(left_out.cycle())
+            {
+                *out += share * (own - mean);
+            }
+        }
+        all
+    }
+
     /// The mean of the bags' tables.
     pub fn average(&self) -> Tables {
         let mut mean: Tables =

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::averaging::Sums;
 use super::axis::Axis;
-use super::bag::{Learner, Shapes, add_up};
+use super::bag::{Learner, Shapes, add_up, sum_cells};
+use super::bands::{Correction, Residuals};
 use super::boost::Booster;
 use super::curve::Curve;
 use super::pairs::add_pairs;
@@ -42,6 +44,10 @@ pub struct AdditiveParams {
     pub max_rounds: usize,
     /// The model is the mean of this many of the last splits' models.
     pub n_averaged: usize,
+    /// A band reaches this many standard errors either way.
+    pub critical_value: f64,
+    /// What the weights in a term's cells add up to.
+    pub n_observations: f64,
     pub seed: u64,
 }
 
@@ -66,13 +72,16 @@ pub struct FitReport {
     pub pair_gains: Vec<f64>,
 }
 
+/// `clusters` numbers some sets of rows that are independent of each other, for the bands' variance.
 pub fn fit(
     sample: Sample,
     splits: &[BagWeights],
+    clusters: Option<&[u32]>,
     params: &AdditiveParams,
     context: &Context,
 ) -> Result<(Additive, FitReport)> {
     check(sample, splits, params)?;
+    ensure!(clusters.is_none_or(|all| all.len() == sample.n_rows()), "every row needs a cluster");
     let weights = sample.row_weights();
     let (target, centre, scale) = Target::standardised(sample.target, &weights, params.n_classes);
     let edges = learn_edges(sample.table, sample.weights, params.max_bins, context)?;
@@ -87,14 +96,18 @@ pub fn fit(
     });
     let mut booster = Booster::new(curves.collect(), splits, &target, params, context)?;
     let mut active: Vec<usize> = (0..axes.len()).filter(|&j| axes[j].varies()).collect();
+    // Terms are visited in random orders, which must not depend on where a column stands in the table.
+    let association = associations(&axes, &target, &weights, context)?;
+    active.sort_by(|&a, &b| association[b].total_cmp(&association[a]));
     let mut outcome = booster.run(&active, params.learning_rate, PATIENCE, context)?;
 
     let curves = booster.average();
     let side = |j: usize| PairAxis::new(j, &axes[j], &curves[j], params.max_interaction_bins);
     let given: Vec<[PairAxis; 2]> = params.given_pairs.iter().map(|pair| pair.map(side)).collect();
-    let sides = context.map(pairable(&axes, &curves, params), |j| Ok(side(j)))?;
+    let sides =
+        context.map(pairable(by_importance(&active, &axes, &curves), &axes, params), |j| Ok(side(j)))?;
     booster.learners.extend(given.iter().map(|[first, second]| Surface(first, second).into()));
-    let pair_gains = add_pairs(&mut booster, &sides, &weights, params.max_found_pairs, context)?;
+    let pair_gains = add_pairs(&mut booster, &sides, &active, &weights, params.max_found_pairs, context)?;
     if booster.learners.len() > axes.len() {
         // The curves have chased what the pairs explain, so all start again together.
         active.extend(axes.len()..booster.learners.len());
@@ -120,11 +133,49 @@ pub fn fit(
         pair_gains,
     };
     let mut intercepts: Vec<f64> = target.start.iter().map(|start| start * scale).collect();
-    let terms = (0..booster.learners.len())
-        .map(|index| term(&booster, index, &axes, &weights, scale, &mut intercepts));
-    let terms = terms.collect();
+    let mean = booster.average();
+    let tables = mean.iter().enumerate();
+    let mut terms = Vec::from_iter(
+        tables.map(|(j, table)| term(&booster, j, table, &axes, &weights, scale, &mut intercepts)),
+    );
     intercepts.iter_mut().for_each(|intercept| *intercept += centre);
-    Ok((Additive { intercepts, terms, has_labels: params.has_labels.clone() }, report))
+
+    active.retain(|&term| term < axes.len());
+    let ranked = by_importance(&active, &axes, &mean);
+    let in_bags = |j: usize| booster.bags.iter().map(|bag| &bag.tables[j][..]).collect();
+    let curves = Vec::from_iter(ranked.iter().map(|&j| (&axes[j], in_bags(j))));
+    let scores = add_up(&mean, &booster.learners, &target);
+    let residuals =
+        Residuals::new(&target, &weights, clusters, &scores, &booster.out_of_bag(&scores, &weights));
+    for (&j, Correction { shifts, variances }) in ranked.iter().zip(residuals.corrections(&curves, context)?)
+    {
+        let is_seen = |at: usize| f64::from(axes[j].weights[at % axes[j].n_bins()] > 0.0);
+        terms[j].biases = (0..shifts.len()).map(|at| -scale * shifts[at] * is_seen(at)).collect();
+        terms[j].std_errors =
+            (0..shifts.len()).map(|at| scale * variances[at].sqrt() * is_seen(at)).collect();
+    }
+    let AdditiveParams { ref has_labels, critical_value, .. } = *params;
+    Ok((Additive { intercepts, terms, has_labels: has_labels.clone(), critical_value }, report))
+}
+
+/// For each column, the sum over its thresholds or levels of a score statistic against the target.
+/// Single precision hides the order in which rows were summed.
+fn associations(axes: &[Axis], target: &Target, weights: &[f64], context: &Context) -> Result<Vec<f32>> {
+    let (start, mut rows) = (add_up(&Vec::new(), &[], target), Vec::new());
+    let mut totals = vec![0.0; axes.len()];
+    for score in 0..target.start.len() {
+        let dispersion = target.residuals(&start, score, weights, &mut rows).dispersion;
+        context.map(axes.iter().zip(&mut totals), |(axis, total)| {
+            let (mut bins, mut cumulative) = (vec![Sums::default(); axis.n_bins()], Sums::default());
+            sum_cells(&rows, axis.codes.iter().copied(), &mut bins);
+            for (at, bin) in bins.into_iter().enumerate() {
+                cumulative = if at < axis.positions.len() { cumulative.plus(bin) } else { bin };
+                *total += cumulative.residual.powi(2) / (dispersion * cumulative.hessian + 1e-9);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(totals.into_iter().map(|total| total as f32).collect())
 }
 
 fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Result<()> {
@@ -162,12 +213,8 @@ fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Resu
     ensure_memory(bytes, "an additive model of this table")
 }
 
-/// The columns among which pairs are sought, ascending.
-fn pairable(axes: &[Axis], curves: &[Vec<f64>], params: &AdditiveParams) -> Vec<usize> {
-    let is_readable = |axis: &Axis| !axis.positions.is_empty() || axis.edges.missing_bin() <= MOST_LEVELS;
-    let suits = |&j: &usize| {
-        params.max_found_pairs > 0 && params.directions[j] == 0 && axes[j].varies() && is_readable(&axes[j])
-    };
+/// `columns` by the mean size of their curves, the largest first.
+fn by_importance(columns: &[usize], axes: &[Axis], curves: &[Vec<f64>]) -> Vec<usize> {
     let size = |j: usize| -> f64 {
         let weights = &axes[j].weights;
         let spread = |curve: &[f64]| {
@@ -176,17 +223,25 @@ fn pairable(axes: &[Axis], curves: &[Vec<f64>], params: &AdditiveParams) -> Vec<
         };
         curves[j].chunks(weights.len()).map(spread).sum()
     };
-    let mut sized: Vec<_> = (0..axes.len()).filter(suits).map(|j| (size(j), j)).collect();
+    let mut sized = Vec::from_iter(columns.iter().map(|&j| (size(j), j)));
     sized.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut columns: Vec<usize> = sized.iter().take(MOST_SIDES).map(|&(_, j)| j).collect();
-    columns.sort_unstable();
-    columns
+    sized.into_iter().map(|(_, j)| j).collect()
 }
 
-/// Averages one term over the bags, and moves its mean to `intercepts`.
+/// The `ranked` columns among which pairs are sought, ascending.
+fn pairable(mut ranked: Vec<usize>, axes: &[Axis], params: &AdditiveParams) -> Vec<usize> {
+    let is_readable = |axis: &Axis| !axis.positions.is_empty() || axis.edges.missing_bin() <= MOST_LEVELS;
+    ranked.retain(|&j| params.max_found_pairs > 0 && params.directions[j] == 0 && is_readable(&axes[j]));
+    ranked.truncate(MOST_SIDES);
+    ranked.sort_unstable();
+    ranked
+}
+
+/// One term from the mean of its bags' tables, without a band. Its own mean moves to `intercepts`.
 fn term(
     booster: &Booster,
     index: usize,
+    table: &[f64],
     axes: &[Axis],
     row_weights: &[f64],
     scale: f64,
@@ -201,36 +256,23 @@ fn term(
     };
     let mut weights = vec![0.0; *n_cells];
     codes.iter().zip(row_weights).for_each(|(&cell, weight)| weights[cell as usize] += weight);
-    let (total, n_bags) = (weights.iter().sum::<f64>(), booster.bags.len() as f64);
-
-    let mut means = vec![0.0; intercepts.len()];
-    let mut tables: Vec<Vec<f64>> = booster.bags.iter().map(|bag| bag.tables[index].clone()).collect();
-    for table in &mut tables {
-        if intercepts.len() > 1 {
-            // Only the differences between classes matter, so the classes are shown about their mean.
-            for cell in 0..*n_cells {
-                let common = table[cell..].iter().step_by(*n_cells).sum::<f64>() / intercepts.len() as f64;
-                table[cell..].iter_mut().step_by(*n_cells).for_each(|value| *value -= common);
-            }
-        }
-        for (values, overall) in table.chunks_mut(*n_cells).zip(&mut means) {
-            let mean = dot(values, &weights) / total;
-            values.iter_mut().for_each(|value| *value = scale * (*value - mean));
-            *overall += scale * mean / n_bags;
-            if columns.len() == 1 && weights[n_cells - 1] == 0.0 {
-                values[n_cells - 1] = 0.0;
-            }
+    let (total, mut values, mut at_new_label) = (weights.iter().sum::<f64>(), table.to_vec(), Vec::new());
+    if intercepts.len() > 1 {
+        // Only the differences between classes matter, so the classes are shown about their mean.
+        for cell in 0..*n_cells {
+            let common = values[cell..].iter().step_by(*n_cells).sum::<f64>() / intercepts.len() as f64;
+            values[cell..].iter_mut().step_by(*n_cells).for_each(|value| *value -= common);
         }
     }
-    intercepts.iter_mut().zip(&means).for_each(|(intercept, mean)| *intercept += mean);
-
-    let of_cell = |at: usize| tables.iter().map(move |table| table[at]);
-    let mut values: Vec<f64> = (0..tables[0].len()).map(|at| of_cell(at).sum::<f64>() / n_bags).collect();
-    // The jackknife: each bag lacks one of `n_bags` parts of the rows.
-    let variance = |at: usize| {
-        of_cell(at).map(|value| (value - values[at]).powi(2)).sum::<f64>() * (n_bags - 1.0) / n_bags
-    };
-    let std_errors = (0..values.len()).map(|at| variance(at).sqrt()).collect();
+    for (values, intercept) in values.chunks_mut(*n_cells).zip(intercepts) {
+        let mean = dot(values, &weights) / total;
+        values.iter_mut().for_each(|value| *value = scale * (*value - mean));
+        *intercept += scale * mean;
+        at_new_label.push(if columns.len() == 1 { 0.0 } else { -scale * mean });
+        if columns.len() == 1 && weights[n_cells - 1] == 0.0 {
+            values[n_cells - 1] = 0.0;
+        }
+    }
     let direction = f64::from(booster.params.directions.get(index).copied().unwrap_or(0));
     for bin in 1..n_cells - 1 {
         // Steps keep the direction up to rounding, and the promise is exact.
@@ -238,6 +280,7 @@ fn term(
             values[bin] = values[bin - 1];
         }
     }
-    let at_new_label = means.iter().map(|mean| if columns.len() == 1 { 0.0 } else { -mean }).collect();
-    Term { columns, edges, values, std_errors, weights, at_new_label }
+    weights.iter_mut().for_each(|weight| *weight *= booster.params.n_observations / total);
+    let std_errors = vec![0.0; if columns.len() == 1 { values.len() } else { 0 }];
+    Term { columns, edges, values, biases: Vec::new(), std_errors, weights, at_new_label }
 }

@@ -7,6 +7,7 @@
 mod averaging;
 mod axis;
 mod bag;
+mod bands;
 mod boost;
 mod curve;
 mod fit;

@@ -18,10 +18,11 @@ const TRIAL_PATIENCE: usize = 5;
 const LEAST_GAIN: f64 = 0.002;
 
 /// Adds up to `most` pairs to a boosted model, one at a time, and returns the share of held-out
-/// loss that each took away.
+/// loss that each took away. `order` lists the columns as they are boosted.
 pub fn add_pairs<'a>(
     booster: &mut Booster<'a>,
     sides: &'a [PairAxis],
+    order: &[usize],
     weights: &[f64],
     most: usize,
     context: &Context,
@@ -39,7 +40,7 @@ pub fn add_pairs<'a>(
             break;
         };
         candidates = ranked[1..].iter().map(|&(_, surface)| surface).collect();
-        match try_pair(booster, surface, context)? {
+        match try_pair(booster, surface, order, context)? {
             Some(gain) => gains.push(gain),
             None => n_failures += 1,
         }
@@ -74,10 +75,16 @@ fn rank<'a>(
 }
 
 /// Boosts a pair with its two curves, and keeps it if held-out loss clearly falls.
-fn try_pair<'a>(booster: &mut Booster<'a>, surface: Surface<'a>, context: &Context) -> Result<Option<f64>> {
+fn try_pair<'a>(
+    booster: &mut Booster<'a>,
+    surface: Surface<'a>,
+    order: &[usize],
+    context: &Context,
+) -> Result<Option<f64>> {
     let (without, target) = (booster.snapshot(), booster.target);
     let before: Vec<Vec<f64>> = booster.bags.iter_mut().map(|bag| bag.losses(target).to_vec()).collect();
-    let active = [surface.0.column, surface.1.column, booster.learners.len()];
+    let mut active = [surface.0.column, surface.1.column, booster.learners.len()];
+    active[..2].sort_by_key(|column| order.iter().position(|other| other == column));
     booster.learners.push(surface.into());
     booster.restore(&without, context)?;
     let outcome = booster.run(&active, TRIAL_RATE, TRIAL_PATIENCE, context)?;

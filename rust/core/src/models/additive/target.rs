@@ -30,6 +30,10 @@ impl Target {
         (Self { values: values.to_vec(), has_classes: true, start }, 0.0, 1.0)
     }
 
+    pub fn least_dispersion(&self) -> f64 {
+        f64::from(self.has_classes)
+    }
+
     /// Each row's loss, from scores × rows.
     pub fn losses(&self, scores: &[f64], losses: &mut Vec<f64>) {
         let n_rows = self.values.len();

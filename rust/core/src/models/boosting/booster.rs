@@ -7,7 +7,7 @@ use super::constraints::make_monotone;
 use super::grower::{CutLog, Grower, GrownTree};
 use super::histogram::Histogram;
 use super::objective::{TargetScale, quantile};
-use super::rows::{RowParams, Rows, Totals, TreeUpdate};
+use super::rows::{Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
 use crate::Result;
 use crate::data::bins::Edges;
@@ -26,6 +26,9 @@ pub struct Booster<'a> {
     pub trees: Vec<GrownTree>,
     /// The summed loss before each round, in training and held out.
     pub losses: Vec<[f64; 2]>,
+    /// For a quantile that will be calibrated: each round's update, and at the end the residuals.
+    updates: Vec<TreeUpdate>,
+    pub residuals: Residuals,
 }
 
 impl<'a> Booster<'a> {
@@ -55,6 +58,8 @@ impl<'a> Booster<'a> {
             keeps_trees: model == 0,
             trees: Vec::new(),
             losses: Vec::new(),
+            updates: Vec::new(),
+            residuals: Vec::new(),
         }
     }
 
@@ -74,6 +79,16 @@ impl<'a> Booster<'a> {
         Ok(())
     }
 
+    /// Takes the trees beyond `n_rounds` out of the scores, and fills `residuals`.
+    pub fn find_residuals(&mut self, n_rounds: usize, held_out: bool, context: &Context) -> Result<()> {
+        for mut update in self.updates.split_off(n_rounds) {
+            update.steps.iter_mut().for_each(|step| *step = -*step);
+            self.rows.add(update, context)?;
+        }
+        self.residuals = self.rows.all_residuals(held_out, context)?;
+        Ok(())
+    }
+
     fn add_tree(&mut self, root: Histogram, totals: Totals, context: &Context) -> Result<()> {
         let chance_gain = totals.squared_slopes / totals.curvature.max(f64::MIN_POSITIVE);
         let (mut grown, log) = self.grower.grow(root, &mut *self.rows, chance_gain, context)?;
@@ -84,7 +99,9 @@ impl<'a> Booster<'a> {
         let shrunken = leaves(&grown.tree).map(|at| (at, rate * steps[at])).collect();
         set_leaves(&mut grown.tree, shrunken);
         let steps = log.owners.iter().map(|&at| rate * steps[at]).collect();
-        self.rows.add(TreeUpdate { cuts: log.cuts, steps }, context)?;
+        let update = TreeUpdate { cuts: log.cuts, steps };
+        self.updates.extend(self.params.objective.level_to_calibrate().map(|_| update.clone()));
+        self.rows.add(update, context)?;
         self.trees.extend(self.keeps_trees.then_some(grown));
         Ok(())
     }

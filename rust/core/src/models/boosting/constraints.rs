@@ -1,5 +1,7 @@
 //! Monotone and interaction constraints.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 
 use crate::predictor::tree::Tree;
@@ -16,19 +18,18 @@ pub enum Interactions {
 }
 
 impl Interactions {
-    /// Replaces `columns` by those that may follow the distinct columns of `path`, in order.
-    pub(super) fn allowed_after(&self, path: &[usize], n_columns: usize, columns: &mut Vec<usize>) {
+    /// Replaces `columns` by those of `order` that may follow the distinct columns of `path`.
+    pub(super) fn allowed_after(&self, path: &[usize], order: &[usize], columns: &mut Vec<usize>) {
         columns.clear();
         match self {
             Self::AtMost(most) if path.len() >= *most => columns.extend(path),
-            Self::Any | Self::AtMost(_) => return columns.extend(0..n_columns),
+            Self::Any | Self::AtMost(_) => columns.extend(order),
             Self::Within(groups) => {
                 let open = groups.iter().filter(|group| path.iter().all(|column| group.contains(column)));
-                columns.extend(open.flatten().filter(|&&column| column < n_columns));
+                let allowed = BTreeSet::from_iter(open.flatten());
+                columns.extend(order.iter().filter(|column| allowed.contains(column)));
             }
         }
-        columns.sort_unstable();
-        columns.dedup();
     }
 }
 

@@ -10,7 +10,7 @@ use super::histogram::Histogram;
 use super::request::{Request, SKETCH_SIZE, Statistic, mismatch, sketched};
 use super::rows::{Cut, Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
-use super::training::{BoostingFit, RunRounds, assemble, held_out_loss, train};
+use super::training::{BoostingFit, RunRounds, assemble, train};
 use crate::Result;
 use crate::data::Sample;
 use crate::data::bins::learn_edges;
@@ -53,9 +53,8 @@ pub fn fit_distributed(
     let together = |boosters: &mut [Booster], run_rounds: &RunRounds| {
         in_parallel(boosters, run_rounds, &links, transport)
     };
-    let has_converged = train(&mut boosters, params.n_rounds, params.patience, context, together)?;
-    let held_out_loss = held_out_loss(&boosters);
-    assemble(boosters.swap_remove(0), held_out_loss, has_converged, params, units)
+    let selection = train(&mut boosters, params.n_rounds, params, context, together)?;
+    assemble(boosters.swap_remove(0), selection, params, units)
 }
 
 /// Each model runs on a thread of its own until it has a request, and all requests go out together.
@@ -171,6 +170,10 @@ impl Rows for Workers {
     fn residuals(&mut self, cuts: &[Cut], groups: &[Vec<usize>], _: &Context) -> Result<Vec<Residuals>> {
         let sums = self.ask(cuts, Statistic::Residuals(groups.into()), groups.len() * SKETCH_SIZE)?;
         Ok(sums.chunks(SKETCH_SIZE).map(sketched).collect())
+    }
+
+    fn all_residuals(&mut self, held_out: bool, _: &Context) -> Result<Residuals> {
+        Ok(sketched(&self.ask(&[], Statistic::AllResiduals { held_out }, SKETCH_SIZE)?))
     }
 
     fn add(&mut self, update: TreeUpdate, _: &Context) -> Result<()> {

@@ -8,7 +8,7 @@ use super::binned_rows::BinnedRows;
 use super::booster::Booster;
 use super::scores::{RowCounts, Targets};
 use super::shards::{Part, Shards};
-use super::training::{BoostingFit, RunRounds, assemble, held_out_loss, train};
+use super::training::{BoostingFit, RunRounds, assemble, train};
 use crate::data::bins::{Edges, learn_edges};
 use crate::data::{Fold, Sample};
 use crate::runtime::{Context, ensure_memory};
@@ -34,7 +34,7 @@ pub fn fit<'a>(
     };
     params.check(sample)?;
     given.iter().try_for_each(|rows| params.objective.check(rows.target))?;
-    if folds.is_empty() && given.is_none() {
+    if params.patience.is_none() {
         params.ensure_room_for_trees(sample.n_rows())?;
     }
     ensure_memory(bytes_needed(sample, folds.len() + 1, params), "boosting")?;
@@ -64,15 +64,14 @@ pub fn fit<'a>(
     }
     let in_parallel =
         |boosters: &mut [Booster], run_rounds: &RunRounds| context.map(boosters, run_rounds).map(drop);
-    let has_converged = train(&mut boosters, params.n_rounds, params.patience, context, in_parallel)?;
-    let held_out_loss = held_out_loss(&boosters);
+    let selection = train(&mut boosters, params.n_rounds, params, context, in_parallel)?;
     if !is_in_step {
         boosters.clear();
         boosters.push(booster(0, &parts));
-        let n_rounds = held_out_loss.len().saturating_sub(1).max(1);
-        train(&mut boosters, n_rounds, params.patience, context, in_parallel)?;
+        let n_rounds = selection.held_out_loss.len().saturating_sub(1).max(1);
+        train(&mut boosters, n_rounds, params, context, in_parallel)?;
     }
-    assemble(boosters.swap_remove(boosters.len() - 1), held_out_loss, has_converged, params, units)
+    assemble(boosters.swap_remove(boosters.len() - 1), selection, params, units)
 }
 
 fn copies_in(fold: &Fold, n_rows: usize) -> Result<Vec<RowCounts>> {

@@ -78,7 +78,7 @@ impl<'a> Grower<'a> {
         chance_gain: f64,
         context: &Context,
     ) -> Result<(GrownTree, CutLog)> {
-        let leaf = self.splitter.root(root.column(&self.layout, 0).total(), chance_gain);
+        let leaf = self.splitter.root((&root, &self.layout), chance_gain);
         self.nodes.push(Node { leaf, split: None, histogram: None, left: None });
         self.consider(0, root, context)?;
         let (mut grown, mut places) = (GrownTree { tree: Tree::new(1), gains: Vec::new() }, vec![Some(0)]);

@@ -55,6 +55,11 @@ impl Objective {
         }
     }
 
+    /// A fitted quantile follows its training rows, and so lies too near the median of new ones.
+    pub(super) fn level_to_calibrate(self) -> Option<f64> {
+        self.level().filter(|&level| level != 0.5)
+    }
+
     pub(super) fn check(self, target: &[f64]) -> Result<()> {
         match self {
             Self::Squared | Self::Absolute => {}

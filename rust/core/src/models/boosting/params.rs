@@ -28,8 +28,9 @@ pub struct BoostingParams {
     pub objective: Objective,
     /// Each round adds one tree for each output. Validation may end the fit sooner.
     pub n_rounds: usize,
-    /// Validation ends the fit after at least this many rounds without progress.
-    pub patience: usize,
+    /// Validation ends the fit after at least this many rounds without progress. With `None` all
+    /// rounds are kept, and validation only calibrates a quantile.
+    pub patience: Option<usize>,
     pub learning_rate: Schedule,
     pub max_leaves: Option<usize>,
     pub max_depth: Option<usize>,

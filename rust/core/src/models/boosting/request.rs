@@ -31,6 +31,10 @@ pub enum Statistic<'a> {
     Histograms(Vec<usize>),
     /// A [`sketch`] for each group of nodes.
     Residuals(Cow<'a, [Vec<usize>]>),
+    /// One [`sketch`], of the held-out rows or of the training rows.
+    AllResiduals {
+        held_out: bool,
+    },
 }
 
 impl Request<'_> {

@@ -29,6 +29,9 @@ pub trait Rows: Send {
     fn residuals(&mut self, cuts: &[Cut], groups: &[Vec<usize>], context: &Context)
     -> Result<Vec<Residuals>>;
 
+    /// The residuals of the held-out rows, or else of the training rows, at the present scores.
+    fn all_residuals(&mut self, held_out: bool, context: &Context) -> Result<Residuals>;
+
     /// Ends the tree, and adds it to the scores.
     fn add(&mut self, update: TreeUpdate, context: &Context) -> Result<()>;
 }

@@ -108,6 +108,13 @@ impl<'a> Scores<'a> {
         (self.units.of(self.targets.target[row]) - self.scores[row], self.targets.training_weight(row))
     }
 
+    /// Those of one side's rows, with their weights.
+    pub fn all_residuals(&self, held_out: bool) -> impl Iterator<Item = (f64, f64)> {
+        let side = if held_out { HELD_OUT } else { TRAINING };
+        let all = (0..self.n_rows()).map(move |row| (self.residual(row).0, self.targets.weight(row, side)));
+        all.filter(|&(_, weight)| weight > 0.0)
+    }
+
     /// Hands `take` the slopes and curvatures of one block of rows after another.
     #[inline(always)]
     pub fn differentiate(

@@ -22,7 +22,7 @@ const FOLLOWING_ROWS: usize = 1 << 13;
 pub struct Shard<'a> {
     data: Arc<BinnedRows<'a>>,
     first_row: usize,
-    scores: Scores<'a>,
+    pub scores: Scores<'a>,
     seed: u64,
     /// Whether every training row has weight 1.
     is_even: bool,

@@ -134,7 +134,14 @@ impl Rows for Shards<'_> {
         context.map(groups, |nodes| Ok(nodes.iter().flat_map(of_node).collect()))
     }
 
+    fn all_residuals(&mut self, held_out: bool, _: &Context) -> Result<Residuals> {
+        Ok(self.all.iter().flat_map(|shard| shard.scores.all_residuals(held_out)).collect())
+    }
+
     fn add(&mut self, update: TreeUpdate, context: &Context) -> Result<()> {
+        if self.output.is_none() {
+            self.start(self.n_trees % self.n_outputs, None, context)?;
+        }
         let (n_known, output) = (self.learn(&update.cuts), self.n_trees % self.n_outputs);
         (self.n_trees, self.output) = (self.n_trees + 1, None);
         self.each(context, |shard, splits| shard.add(splits, n_known, &update.steps, output))

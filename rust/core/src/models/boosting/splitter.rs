@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 
 use super::BoostingParams;
 use super::constraints::Bounds;
-use super::histogram::{Histogram, Layout, NodeSums};
+use super::histogram::{CumulativeSums, Histogram, Layout, NodeSums};
 use super::split::{GumbelNoise, Split, SplitCriterion};
 use crate::Result;
 use crate::data::bins::Edges;
@@ -34,6 +34,8 @@ pub struct Splitter<'a> {
     noise: GumbelNoise,
     random: Generator,
     chance_gain: f64,
+    /// The columns in an order that follows from their content. Random draws go by this order.
+    order: Vec<usize>,
     columns: Vec<usize>,
 }
 
@@ -45,12 +47,20 @@ impl<'a> Splitter<'a> {
             noise: GumbelNoise::new(&mut random),
             random,
             chance_gain: 0.0,
+            order: Vec::new(),
             columns: Vec::new(),
         }
     }
 
     /// Begins a tree. `chance_gain` is the mean gain of a split that is unrelated to the target.
-    pub fn root(&mut self, group: NodeSums, chance_gain: f64) -> Leaf {
+    pub fn root(&mut self, (histogram, layout): (&Histogram, &Layout), chance_gain: f64) -> Leaf {
+        if self.order.is_empty() {
+            let key = |j: usize| association(histogram.column(layout, j), &self.edges[j]);
+            let keys = Vec::from_iter((0..self.edges.len()).map(key));
+            self.order.extend(0..keys.len());
+            self.order.sort_by(|&a, &b| keys[b].total_cmp(&keys[a]));
+        }
+        let group = histogram.column(layout, self.order[0]).total();
         self.chance_gain = chance_gain;
         let (value, seed) = (self.criterion(Bounds::NONE).value(group.sums), self.random.random());
         Leaf { group, value, seed, depth: 0, bounds: Bounds::NONE, path: Vec::new() }
@@ -74,7 +84,8 @@ impl<'a> Splitter<'a> {
             depth: parent.depth + 1,
             group: split.sides[side],
             bounds: bounds[side],
-            value: values[side],
+            // Smoothing can put the two values out of order.
+            value: bounds[side].clamp(values[side]),
             path: path.clone(),
         })
     }
@@ -99,16 +110,16 @@ impl<'a> Splitter<'a> {
         }
         let (params, edges, criterion) = (self.params, self.edges, self.criterion(leaf.bounds));
         let mut random = generator(leaf.seed, 0);
-        params.interactions.allowed_after(&leaf.path, edges.len(), &mut self.columns);
+        params.interactions.allowed_after(&leaf.path, &self.order, &mut self.columns);
         let n_drawn = (params.column_share * self.columns.len() as f64).ceil().max(1.0) as usize;
         if n_drawn < self.columns.len() {
             self.columns.shuffle(&mut random);
         }
         // Further columns are drawn only while none has a split.
-        for columns in self.columns.chunks_mut(n_drawn) {
-            columns.sort_unstable();
-            let drawn: Vec<_> =
+        for columns in self.columns.chunks(n_drawn) {
+            let mut drawn: Vec<_> =
                 columns.iter().map(|&column| (column, self.noise.draw(&mut random))).collect();
+            drawn.sort_unstable_by_key(|&(column, _)| column);
             let scan = |places: std::ops::Range<usize>| {
                 Ok(vectorised(
                     #[inline(always)]
@@ -137,6 +148,19 @@ impl<'a> Splitter<'a> {
         }
         Ok(None)
     }
+}
+
+/// The sum of a score statistic over a column's thresholds or levels. Single precision hides the
+/// order in which rows were summed.
+fn association(sums: CumulativeSums, edges: &Edges) -> f32 {
+    let statistic = |bin: usize| {
+        let group = match edges {
+            Edges::Thresholds(_) => sums.through(bin),
+            Edges::Levels(_) => sums.within(bin),
+        };
+        group.sums.sum.powi(2) / (group.count + 1.0)
+    };
+    (0..edges.n_bins()).map(statistic).sum::<f64>() as f32
 }
 
 #[inline(always)]

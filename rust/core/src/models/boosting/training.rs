@@ -2,7 +2,7 @@
 
 use super::BoostingParams;
 use super::booster::Booster;
-use super::objective::TargetScale;
+use super::objective::{TargetScale, quantile};
 use crate::Result;
 use crate::predictor::ensemble::{Member, TreeEnsemble};
 use crate::runtime::{Context, chunks};
@@ -24,20 +24,30 @@ pub struct BoostingFit {
     pub has_converged: bool,
     /// The gain of the kept splits on each column.
     pub gains: Vec<f64>,
+    /// What calibration added to every prediction of a quantile.
+    pub shift: Option<f64>,
+}
+
+/// What the held-out rows decided.
+pub struct Selection {
+    pub held_out_loss: Vec<f64>,
+    has_converged: bool,
+    n_rounds: usize,
+    shift: Option<f64>,
 }
 
 /// Some rounds of one model.
 pub type RunRounds<'s> = dyn Fn(&mut Booster) -> Result<()> + Sync + 's;
 
-/// Runs all models in step, and says whether the held-out loss settled before the last round.
-/// `in_parallel` runs some rounds of every model.
+/// Runs all models in step, until the held-out loss converges. `in_parallel` runs a job on every model.
 pub fn train(
     boosters: &mut [Booster],
     n_rounds: usize,
-    patience: usize,
+    params: &BoostingParams,
     context: &Context,
     in_parallel: impl Fn(&mut [Booster], &RunRounds) -> Result<()>,
-) -> Result<bool> {
+) -> Result<Selection> {
+    let mut selection = Selection { held_out_loss: Vec::new(), has_converged: false, n_rounds, shift: None };
     // A last pass only measures the loss.
     context.plan(n_rounds + 1);
     for rounds in chunks(0..n_rounds + 1, ROUNDS_PER_CHECK) {
@@ -45,16 +55,31 @@ pub fn train(
             rounds.clone().try_for_each(|round| booster.round(round < n_rounds, context))
         })?;
         context.advance(rounds.len());
-        if has_converged(&held_out_loss(boosters), patience) {
+        selection.held_out_loss = held_out_loss(boosters);
+        if params.patience.is_some_and(|patience| has_converged(&selection.held_out_loss, patience)) {
             context.advance(n_rounds + 1 - rounds.end);
-            return Ok(true);
+            selection.has_converged = true;
+            break;
         }
     }
-    Ok(false)
+    let losses = &selection.held_out_loss;
+    let best = (1..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
+    selection.n_rounds = params.patience.and(best).unwrap_or(n_rounds);
+    if let Some(level) = params.objective.level_to_calibrate() {
+        in_parallel(boosters, &|booster| {
+            booster.find_residuals(selection.n_rounds, best.is_some(), context)
+        })?;
+        let mut residuals =
+            Vec::from_iter(boosters.iter_mut().flat_map(|booster| booster.residuals.drain(..)));
+        // A new residual falls below the k-th of n with probability k / (n + 1).
+        let n: f64 = boosters.iter().map(|booster| booster.weights[usize::from(best.is_some())]).sum();
+        selection.shift = Some(quantile(&mut residuals, (level + (level - 0.5) / n).clamp(0.0, 1.0)));
+    }
+    Ok(selection)
 }
 
 /// The mean over every model's held-out rows, round by round.
-pub fn held_out_loss(boosters: &[Booster]) -> Vec<f64> {
+fn held_out_loss(boosters: &[Booster]) -> Vec<f64> {
     let weight: f64 = boosters.iter().map(|booster| booster.weights[1]).sum();
     let n_rounds = if weight > 0.0 { boosters[0].losses.len() } else { 0 };
     (0..n_rounds)
@@ -74,26 +99,25 @@ fn has_converged(losses: &[f64], patience: usize) -> bool {
 
 pub fn assemble(
     booster: Booster,
-    held_out_loss: Vec<f64>,
-    has_converged: bool,
+    Selection { held_out_loss, has_converged, n_rounds, shift }: Selection,
     params: &BoostingParams,
     units: TargetScale,
 ) -> Result<BoostingFit> {
     let (objective, n_columns) = (params.objective, params.directions.len());
-    let best = (1..held_out_loss.len()).min_by(|&a, &b| held_out_loss[a].total_cmp(&held_out_loss[b]));
-    let n_trees = best.unwrap_or(params.n_rounds) * objective.n_outputs();
+    let n_trees = n_rounds * objective.n_outputs();
     let (mut members, mut gains) = (Vec::new(), vec![0.0; n_columns]);
     for (place, grown) in booster.trees.into_iter().take(n_trees).enumerate() {
         grown.gains.iter().for_each(|&(column, gain)| gains[column] += gain);
         members.push(Member { tree: grown.tree, first_output: place % objective.n_outputs() });
     }
     let ((offset, scale), factor) = (objective.score_units(units), objective.loss_factor(units));
-    let base = booster.base.iter().map(|score| offset + scale * score).collect();
+    let base = booster.base.iter().map(|score| offset + scale * (score + shift.unwrap_or(0.0))).collect();
     Ok(BoostingFit {
         model: TreeEnsemble::new(n_columns, base, scale, members)?,
         training_loss: booster.losses.iter().map(|loss| factor * (loss[0] / booster.weights[0])).collect(),
         held_out_loss: held_out_loss.iter().map(|loss| factor * loss).collect(),
         has_converged,
         gains,
+        shift: shift.map(|shift| scale * shift),
     })
 }

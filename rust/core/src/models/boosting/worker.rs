@@ -65,9 +65,6 @@ impl<'a> Worker<'a> {
             return Ok(None);
         };
         for update in missed {
-            if rows.output.is_none() {
-                rows.start(rows.n_trees % request.row_params.base.len(), None, context)?;
-            }
             rows.add(update.clone(), context)?;
         }
         if rows.output.is_none() && !matches!(request.wanted, Statistic::Start { .. }) {
@@ -85,6 +82,7 @@ impl<'a> Worker<'a> {
                 rows.sum(cuts, &mut wanted, context)?;
                 wanted.iter_mut().map(|(_, histogram)| &*histogram.numbers()).collect::<Vec<_>>().concat()
             }
+            Statistic::AllResiduals { held_out } => sketch(&rows.all_residuals(*held_out, context)?),
             Statistic::Residuals(groups) => {
                 rows.residuals(cuts, groups, context)?.iter().flat_map(sketch).collect()
             }

@@ -24,6 +24,8 @@ pub struct TrainingSet<'a> {
     /// The terms' and the scores' scaling, as these rows suggest it.
     pub inputs: &'a Scaling,
     pub outputs: &'a Scaling,
+    /// The order in which the terms draw their first weights.
+    pub input_order: &'a [usize],
 }
 
 /// Standardised rows, each in one piece for the shuffled reads of training: inputs, targets, weight.

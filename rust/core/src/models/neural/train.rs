@@ -140,8 +140,13 @@ fn untrained(training_set: &TrainingSet, params: &NetworkParams, n_runs: usize) 
     };
     network.check()?;
 
-    // What does not vary has no weights, so that it can start to vary without a jump.
     let first = network.architecture.first_layer();
+    let drawn = network.parameters[first.weights()].to_vec();
+    ensure!(training_set.input_order.iter().all(|&input| input < n_inputs), "input_order does not match X");
+    for (weights, input) in drawn.chunks(first.width).zip(training_set.input_order) {
+        network.parameters[first.weights()][input * first.width..][..first.width].copy_from_slice(weights);
+    }
+    // What does not vary has no weights, so that it can start to vary without a jump.
     for (row, &spread) in
         network.parameters[first.weights()].chunks_mut(first.width).zip(&training_set.inputs.spreads)
     {
@@ -180,8 +185,10 @@ fn average_scores(training_set: &TrainingSet, n_scores: usize, width: usize) -> 
 
 /// Trains on all rows. With `folds`, a network for each trains in step with it, and their
 /// held-out loss chooses the epoch; otherwise the training loss does.
+/// `order` lists the rows as batches are drawn from them.
 pub fn fit(
     training_set: &TrainingSet,
+    order: &[u32],
     folds: &[Fold],
     params: &NetworkParams,
     context: &Context,
@@ -189,8 +196,20 @@ pub fn fit(
     check(training_set, params)?;
     let start = untrained(training_set, params, 1 + folds.len())?;
     let examples = Examples::new(training_set, &start, context)?;
-    let all = (Vec::from_iter(0..training_set.terms.n_rows() as u32), &[][..]);
-    let parts = [all].into_iter().chain(folds.iter().map(|fold| (fold.train.to_vec(), fold.test)));
+    let mut ranks = vec![0; training_set.terms.n_rows()];
+    ensure!(
+        !order.is_empty() && order.iter().all(|&row| (row as usize) < ranks.len()),
+        "order does not match X"
+    );
+    order.iter().enumerate().for_each(|(rank, &row)| ranks[row as usize] = rank);
+    let in_order = |rows: &[u32]| {
+        let mut rows = rows.to_vec();
+        rows.sort_by_key(|&row| ranks[row as usize]);
+        rows
+    };
+    let parts = [(order.to_vec(), &[][..])]
+        .into_iter()
+        .chain(folds.iter().map(|fold| (in_order(fold.train), fold.test)));
     let mut runs = Vec::from_iter(parts.zip(0..).map(|((rows, held_out), task)| {
         Trainer::new(&examples, &start, rows, held_out, params.alpha, generator(params.seed, task))
     }));

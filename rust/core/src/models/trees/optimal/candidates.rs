@@ -169,7 +169,7 @@ fn reference(sample: Sample, params: &Params) -> BoostingParams {
     BoostingParams {
         objective,
         n_rounds: (60 / objective.n_outputs()).max(3),
-        patience: 0,
+        patience: None,
         learning_rate: Schedule { first: 0.1, rise: 0.0, last: 0.1 },
         max_leaves: Some(8),
         max_depth: Some(params.max_depth.min(4)),

@@ -1,7 +1,7 @@
 """The rows that a network learns from, with targets of several columns, and how they are scaled."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import is_sparse, pandas_index, read_table, to_array
 from glassfit.data.design import VALUE, Design
-from glassfit.data.vectors import are_counts
 
 
 def target_columns(y: VectorLike, X: TableLike) -> list[VectorLike]:
@@ -31,7 +30,7 @@ def labelled_like(X: TableLike, column: pd.Series) -> pd.Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     terms: _core.Table
     #: Rows × outputs, or one column of class codes.
     targets: FloatArray
@@ -39,6 +38,8 @@ class Lesson:
     has_classes: bool
     inputs: dict[str, list[float]]
     outputs: dict[str, list[float]]
+    #: The terms by the shape of their distributions, so that their positions decide no random draw.
+    input_order: list[int]
 
     @classmethod
     def of(
@@ -51,13 +52,19 @@ class Lesson:
         runner: _core.Runner,
     ) -> Self:
         # An indicator is only centred: scaling would blow a rare level up.
-        inputs = _scaling(design, weights, runner, scaled=terms.levels == VALUE)
+        profile = design.profile(weights, runner)
+        inputs = _scaling(profile, scaled=terms.levels == VALUE)
         if n_classes is None:
-            outputs = _scaling(_core.Table.dense(len(targets), [targets]), weights, runner)
+            outputs = _scaling(_core.Table.dense(len(targets), [targets]).profile(weights, runner))
         else:
             n_scores = 1 if n_classes == 2 else n_classes
             outputs = {"centres": [0.0] * n_scores, "spreads": [1.0] * n_scores}
-        return cls(design, targets, weights, n_classes is not None, inputs, outputs)
+        with np.errstate(all="ignore"):
+            shapes = [profile["mean"] - profile["min"], profile["deviation"]] / (
+                profile["max"] - profile["min"]
+            )
+        order = np.lexsort(shapes.round(8)).tolist()
+        return cls(design, targets, weights, n_classes is not None, inputs, outputs, order)
 
     @property
     def loss_unit(self) -> float:
@@ -67,17 +74,8 @@ class Lesson:
             return 1.0
         return 2 * spreads[0] ** 2 if len(spreads) == 1 else 2 / len(spreads)
 
-    @property
-    def n_observations(self) -> float:
-        """The rows, with whole weights counted as copies."""
-        weights = self.weights
-        return float(weights.sum() if weights is not None and are_counts(weights) else self.terms.n_rows)
 
-
-def _scaling(
-    table: _core.Table, weights: FloatArray | None, runner: _core.Runner, scaled: VectorLike = True
-) -> dict[str, list[float]]:
-    profile = table.profile(weights, runner)
+def _scaling(profile: dict[str, Any], scaled: VectorLike = True) -> dict[str, list[float]]:
     varies = profile["min"] < profile["max"]
     centres = np.where(varies, profile["mean"], profile["min"])
     spreads = np.where(varies, np.where(scaled, profile["deviation"], 1.0), 0.0)
