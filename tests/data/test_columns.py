@@ -159,7 +159,7 @@ def test_identifiers_are_left_out_but_counted_groups_are_not():
     X = pd.DataFrame({"x": range(12), "name": list("abcdefghijkl")})
     with pytest.warns(DataWarning, match="'name' was left out"):
         assert read(X).schema.coding(1) == LeftOut()
-    assert isinstance(read(X, sample_weight=np.full(12, 3)).schema.coding(1), Levels)
+    assert isinstance(read(X, sample_weight=np.full(12, 3), weight_type="frequency").schema.coding(1), Levels)
 
 
 def test_a_label_like_two_known_ones_is_unknown():

@@ -11,6 +11,7 @@ import pytest
 
 import glassfit as gf
 from glassfit.data.codings import Dates, Durations, Levels, TimesOfDay
+from glassfit.data.roles import read_role
 
 DAYS = pd.date_range("2024-01-01", periods=3, freq="MS")
 INSTANTS = pd.date_range("2024-03-30 12:00", periods=3, tz="UTC")
@@ -172,6 +173,7 @@ CLOCKS = [dt.time(k // 2, k % 2 * 30) for k in STEPS]
         (frame(CLOCKS), TimesOfDay(), 48),
         (frame([f"{t.hour}:{t:%M}" for t in CLOCKS]), TimesOfDay(), 48),
         (pl.DataFrame({"c": CLOCKS}), TimesOfDay(), 48),
+        (pl.DataFrame({"c": pl.Series(STEPS * 1800 * 10**9 + 1).cast(pl.Time)}), TimesOfDay(), 48),
         (pa.table({"c": CLOCKS}), TimesOfDay(), 48),
         (frame([f"{k}:00:00" for k in STEPS]), Durations(), 24),
         (frame(pd.to_timedelta(STEPS, "h").astype(str)), Durations(), 24),
@@ -261,6 +263,7 @@ def test_classes_are_matched_by_value(trained):
     for given in SPELLINGS["truth"]:
         model = gf.DecisionTreeClassifier(ccp_alpha=0, pos_label=given[1]).fit(X, frame(trained, 5)["c"])
         assert len(model.classes_) == 2
+        assert model.score(X, frame(given, 5)["c"]) == 1
         assert gf.prediction_bounds(model, {"c": 0}).lower > 0.8
         assert gf.permutation_importance(model, X, frame(given, 5)["c"], scoring="accuracy").score == 1
 
@@ -269,3 +272,22 @@ def test_a_nan_of_arrow_is_no_class():
     y = pd.Series(pd.arrays.ArrowExtensionArray(pa.array([1, np.nan, 0], from_pandas=False)))
     with pytest.raises(ValueError, match="y is missing"):
         gf.NullClassifier().fit(frame(EFFECT), y)
+
+
+def test_words_for_truth_are_0_and_1():
+    model = gf.LinearRegression().fit(frame([0, 1, 1]), [2, 5, 5])
+    np.testing.assert_allclose(model.predict(frame(["TRUE", "false", "0.5"])), [5, 2, 3.5])
+
+
+def test_a_column_that_training_had_no_value_of_may_hold_anything():
+    X = pd.DataFrame({"x": EFFECT, "c": [None] * 3})
+    model = gf.DecisionTreeRegressor().fit(X, EFFECT)
+    with pytest.warns(gf.DataWarning, match="'c' had no value in training"):
+        np.testing.assert_array_equal(model.predict(X.assign(c="north")), model.predict(X))
+
+
+def test_groups_and_times_are_read_by_value():
+    groups = read_role(pd.Series([7, "7", DAYS[0], "2024-01-01", 7.0, "007"]), "groups")
+    assert pd.factorize(groups)[0].tolist() == [0, 0, 1, 1, 0, 2]
+    for cells in SPELLINGS["durations"] + SPELLINGS["instants"] + SPELLINGS["dates"]:
+        assert read_role(frame(cells)["c"][::-1], "time").tolist() == [2, 1, 0]

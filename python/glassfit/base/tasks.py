@@ -13,6 +13,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.families import LINKS
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.containers import pandas_index
+from glassfit.data.labels import respelt
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import (
     finite_numbers,
@@ -107,6 +108,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         predicted = self.predict(X)
         actual, weights = _aligned(X, y, sample_weight, len(predicted))
         refuse_missing(actual.isna().to_numpy(), actual, "y")
+        actual = respelt(actual, pd.Index(self.classes_), "y")
         return float(accuracy_score(np.array(actual.tolist()), predicted, sample_weight=weights))
 
     def _predict_proba(self, table: _core.Table) -> FloatArray:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from glassfit.arrays import IntArray
 
+NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
 DATE_TYPES = ("date", "datetime", "datetime64", "period")
 DURATION_TYPES = ("timedelta", "timedelta64")
 
@@ -24,7 +25,9 @@ def native(cells: pd.Series) -> pd.Series:
     # Integers with gaps would become floats, and text would be copied.
     if types.is_integer(kind) or types.is_string(kind) or types.is_large_string(kind):
         return cells
-    return pd.Series(pa.array(cells).to_pandas().array, cells.index, name=cells.name)
+    # Python's times have no nanoseconds.
+    array = pa.array(cells).cast(pa.time64("us"), safe=False) if types.is_time64(kind) else pa.array(cells)
+    return pd.Series(array.to_pandas().array, cells.index, name=cells.name)
 
 
 def uncategorised(cells: pd.Series) -> pd.Series:

@@ -17,8 +17,8 @@ from glassfit.data.cells import uncategorised
 from glassfit.data.containers import native_order
 from glassfit.data.dates import as_dates as as_dates
 from glassfit.data.dates import as_durations
+from glassfit.data.labels import TRUTH, LabelIndex, labels_of
 from glassfit.data.labels import Label as Label
-from glassfit.data.labels import LabelIndex, labels_of
 from glassfit.data.labels import as_label as as_label
 from glassfit.data.labels import folded as folded
 from glassfit.messages import UnfamiliarWarning, joined, quoted, warn
@@ -43,11 +43,12 @@ class Numbers:
         if (content := content_type(cells)) in ("complex", "time", *DATE_TYPES, *DURATION_TYPES):
             raise TypeError(f"Column {name!r} must hold real numbers, but it holds {content} values.")
         numbers = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-        words = cells[np.isnan(numbers) & cells.notna().to_numpy()]
-        if len(words):
-            raise ValueError(
-                f"Column {name!r} must hold numbers, but it holds {quoted(words.astype(str).unique())}."
-            )
+        if not (are_words := np.isnan(numbers) & cells.notna().to_numpy()).any():
+            return numbers
+        words, numbers = cells[are_words].astype(str), numbers.copy()
+        numbers[are_words] = words.str.strip().str.lower().map(TRUTH)
+        if len(words := words[np.isnan(numbers[are_words])]):
+            raise ValueError(f"Column {name!r} must hold numbers, but it holds {quoted(words.unique())}.")
         return numbers
 
     def decode(self, values: FloatArray) -> pd.Series:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, IntArray, TableLike
+from glassfit.data.cells import native
 from glassfit.messages import quoted
 
 #: A series takes as long to make as this many cells take to copy.
@@ -183,6 +184,8 @@ def from_narwhals(column: Any) -> pd.Series | AnyArray:
     if dtype.is_integer() and column.null_count():
         # They may be labels, which floats would merge.
         return pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow()))
+    if dtype == nw.Time:
+        return native(pd.Series(pd.arrays.ArrowExtensionArray(column.to_arrow())))
     if dtype.is_numeric():
         # Arrow's own cast of a decimal can miss the nearest float.
         is_decimal = not (dtype.is_float() or dtype.is_integer())

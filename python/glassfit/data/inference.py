@@ -8,6 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, as_texts, content_type, factorize, native
+from glassfit.data.cells import NUMBER_TYPES as NUMBER_TYPES
 from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, NO_TIME, TIME_TEXT, as_dates
 from glassfit.data.labels import Label, Time, Value, identities, labels_of
@@ -15,7 +16,6 @@ from glassfit.data.notes import Notes
 from glassfit.data.vectors import are_counts
 from glassfit.messages import counted, quoted, setting
 
-NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
 _NUMBER = r"\s*[-+<>]?[$€£]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
 #: Digits in threes, as in 1.250.000, group thousands. Other dotted digits are a version or an address.
 _DOTTED, _THOUSANDS = r"\s*\d+(?:\.\d+){2,}\s*", r"\s*\d{1,3}(?:\.\d{3})+\s*"

@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 import numpy as np
 import pandas as pd
 
+from glassfit.arrays import IntArray
+from glassfit.data.cells import factorize
 from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, have_zones, parse_dates, parse_durations
 
 Label: TypeAlias = str | bool | int | float
@@ -22,7 +24,7 @@ NUMBER_TEXT = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
 _NUMBER, _DATE, _DURATION = map(re.compile, (NUMBER_TEXT, DATE_TEXT, DURATION_TEXT))
 #: How a program prints a number. Other digits, as in "007" and "1.10", may be a code of their own.
 _PRINTED_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.0+|\.\d*[1-9])?|True|False")
-_TRUTH = {"true": 1, "false": 0}
+TRUTH = {"true": 1, "false": 0}
 
 
 TimeKind: TypeAlias = Literal["date", "instant", "duration"]
@@ -77,7 +79,7 @@ def values_of(labels: Sequence[Label]) -> list[Value | None]:
 
 def _number(text: str) -> int | float | None:
     if not _NUMBER.fullmatch(text := text.strip()):
-        return _TRUTH.get(text.lower())
+        return TRUTH.get(text.lower())
     return int(number) if (number := decimal.Decimal(text)) == int(number) else float(number)
 
 
@@ -92,6 +94,27 @@ def identities(labels: Sequence[Label]) -> list[Value | str]:
         label if value is None or (not isinstance(value, Time) and _is_code(label)) else value
         for label, value in zip(labels, values_of(labels), strict=True)
     ]
+
+
+def factorize_values(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
+    """As `factorize`, but the spellings of a value share a position, and the first of them as text stays."""
+    positions, found = factorize(cells, name)
+    if found.dtype.kind not in "OU" or len(set(keys := identities(labels_of(found)))) == len(found):
+        return positions, found
+    by_text = np.argsort([*map(str, found)], kind="stable")
+    merged = np.empty(len(found), np.intp)
+    merged[by_text] = pd.factorize(pd.Series([keys[k] for k in by_text], dtype=object))[0]
+    return np.append(merged, -1)[positions], found[by_text[np.unique(merged[by_text], return_index=True)[1]]]
+
+
+def respelt(cells: pd.Series, known: pd.Index, name: str) -> pd.Series:
+    """With each cell that is the value of one of the distinct `known` spelt as that one is."""
+    positions, found = factorize(cells, name)
+    places = LabelIndex(labels_of(known)).find(labels_of(found))
+    values = [cell if place < 0 else known[place] for cell, place in zip(found, places, strict=True)]
+    return pd.Series(
+        pd.Series([*values, None], dtype=object).to_numpy()[positions], cells.index
+    ).infer_objects()
 
 
 def _is_code(label: Label) -> bool:

@@ -11,6 +11,7 @@ import pandas as pd
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data import vectors
 from glassfit.data.containers import RawTable, is_sparse
+from glassfit.data.labels import factorize_values
 from glassfit.data.schema import column_name, find_column
 from glassfit.data.times import ranks, read_times
 
@@ -19,8 +20,8 @@ RoleColumns: TypeAlias = dict[str, str | int | None]
 
 
 def group_codes(cells: pd.Series, name: str) -> IntArray:
-    """0 for the first group that occurs, 1 for the next, and so on."""
-    codes = pd.factorize(cells)[0]
+    """0, 1 and so on. The spellings of one value are one group."""
+    codes = factorize_values(cells, name)[0]
     vectors.refuse_missing(codes < 0, cells, name)
     return codes
 

@@ -10,10 +10,11 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
-from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
+from glassfit.data.cells import NUMBER_TYPES, content_type
+from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, Numbers, TimesOfDay
 from glassfit.data.containers import RawTable, cells_by_name, lendable, matrix_view, read_row, read_table
 from glassfit.data.vectors import LARGEST
-from glassfit.messages import counted, joined, quoted, setting, suggestion, warn, written
+from glassfit.messages import UnfamiliarWarning, counted, joined, quoted, setting, suggestion, warn, written
 from glassfit.sections import section, stored
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
@@ -118,9 +119,25 @@ class Schema:
         coding, name = self.coding(position), self.name(position)
         if isinstance(coding, LeftOut):
             raise ValueError(f"Column {name!r} was left out of the model, as row identifiers.")
+        if (
+            isinstance(coding, Numbers)
+            and self.was_empty(position)
+            and content_type(cells) not in NUMBER_TYPES
+        ):
+            # Training could not tell what such a column holds, and learnt nothing from it.
+            if cells.notna().any():
+                warn(
+                    f"Column {name!r} had no value in training, and is ignored.",
+                    UnfamiliarWarning,
+                    column=name,
+                )
+            return np.full(len(cells), np.nan)
         return (
             coding.encode(cells, name, unknown) if isinstance(coding, Levels) else coding.encode(cells, name)
         )
+
+    def was_empty(self, position: int) -> bool:
+        return bool(self.profile.min[position] > self.profile.max[position])
 
     def cells(self, raw: RawTable, position: int) -> pd.Series:
         """The user's own cells of a training column, in a table that `encode` has accepted."""

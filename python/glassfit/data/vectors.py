@@ -9,10 +9,10 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from glassfit.arrays import AnyArray, FloatArray, VectorLike
-from glassfit.data.cells import content_type, factorize
+from glassfit.data.cells import content_type
 from glassfit.data.codings import NUMBERS
 from glassfit.data.containers import describe_row, from_narwhals, native_order, to_array
-from glassfit.data.labels import LabelIndex, identities, labels_of
+from glassfit.data.labels import LabelIndex, factorize_values, labels_of
 from glassfit.messages import counted, quoted, suggestion, warn
 
 #: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
@@ -148,12 +148,12 @@ def read_target(series: pd.Series, *, has_classes: bool) -> tuple[FloatArray, An
     return target, classes
 
 
-def positions_in(series: pd.Series, classes: AnyArray) -> FloatArray:
+def positions_in(series: pd.Series, classes: AnyArray, name: str = "y") -> FloatArray:
     """Each row's position among known classes."""
     codes, found = class_target(series)
     positions = np.array(LabelIndex(classes).find(found), dtype=np.float64)
     if strangers := found[positions < 0].tolist():
-        raise ValueError(f"y holds {quoted(strangers)}, but the classes are {quoted(classes.tolist())}.")
+        raise ValueError(f"{name} holds {quoted(strangers)}, but the classes are {quoted(classes.tolist())}.")
     return positions[codes.astype(np.intp)]
 
 
@@ -190,17 +190,12 @@ def numeric_target(series: pd.Series) -> FloatArray:
 
 def class_target(series: pd.Series) -> tuple[FloatArray, AnyArray]:
     """Each row's class as a position, and the sorted classes."""
-    positions, found = factorize(series, "y")
+    positions, found = factorize_values(series, "y")
     refuse_missing(positions < 0, series, "y")
     labels: list[Any] = found.tolist()
     content = content_type(pd.Series(labels, dtype=object))
-    if content in ("string", "bytes", "decimal"):
-        # The spellings of one value are one class.
+    if content in ("bytes", "decimal"):
         labels = labels_of(found)
-        keys = identities(labels)
-        first = dict(sorted(zip(keys, labels, strict=True), key=lambda pair: pair[1], reverse=True))
-        merged, spellings = pd.factorize(pd.Series([first[key] for key in keys], dtype=object))
-        positions, labels = merged[positions], spellings.tolist()
         content = content_type(pd.Series(labels, dtype=object))
     if content in ("floating", "mixed-integer-float"):
         if not all(float(label).is_integer() for label in labels):

@@ -129,7 +129,9 @@ def influence_section(evidence: Evidence, ranked: pd.Series, measured: str) -> S
     )
     asked = probe(evidence.model, evidence.X, **evidence.roles)
     curves = []
-    for name in (name for name in ranked.index[:_CURVES] if asked.values(asked.position(name)).notna().any()):
+    for name in (
+        name for name in ranked.index[:_CURVES] if pd.notna(asked.columns[asked.position(name)]).any()
+    ):
         whole = partial_dependence(evidence.model, evidence.X, name, max_rows=_SAMPLED_ROWS, **evidence.roles)
         if result := whole if evidence.shows_rows else disclosed_dependence(whole, evidence.shown_schema):
             draw = partial(dependence, result, shows_rows=evidence.shows_rows)

@@ -113,7 +113,7 @@ def partial_dependence(
     whole(1).check("max_rows", max_rows)
     asked = probe(model, X, exposure, offset)
     position, chosen = asked.position(column), class_position(asked.model, label)
-    observed = asked.values(position)
+    observed = asked.as_values(position, asked.columns[position])
     values = _default_grid(observed.dropna(), grid_resolution) if grid is None else pd.Series(list(grid))
     if not len(values) or not asked.n_rows:
         raise ValueError(
@@ -123,6 +123,8 @@ def partial_dependence(
     n_outputs = 1 if asked.classes is None else len(asked.classes)
     ensure_cells((len(rows), len(values) * n_outputs), "A curve for each row", bytes_each=16)
     columns, cells = asked.rows(rows), asked.as_column(position, values)
+    if observed.dtype.kind in "Mm":
+        values = asked.as_values(position, cells)
     curves = []
     for k in range(len(values)):
         columns[position] = cells.take(np.full(len(rows), k))

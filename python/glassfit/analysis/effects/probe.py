@@ -89,12 +89,12 @@ class Probe(ABC):
         """The columns as the model's `predict` takes them."""
 
     @abstractmethod
-    def values(self, position: int) -> pd.Series:
+    def as_values(self, position: int, column: Any) -> pd.Series:
         """A column in the user's terms: categorical where it has labels."""
 
     @abstractmethod
     def as_column(self, position: int, values: pd.Series) -> Any:
-        """The reverse of `values`."""
+        """The reverse of `as_values`."""
 
 
 class _OwnProbe(Probe):
@@ -115,8 +115,8 @@ class _OwnProbe(Probe):
     def table(self, columns: list[Any]) -> Any:
         return assemble(columns[: self.n_predictors], self.schema.codings, len(columns[0]))
 
-    def values(self, position: int) -> pd.Series:
-        return self.schema.coding(position).decode(self.columns[position])
+    def as_values(self, position: int, column: Any) -> pd.Series:
+        return self.schema.coding(position).decode(column)
 
     def as_column(self, position: int, values: pd.Series) -> Any:
         return self.schema.encode_column(values, position, self.model._unknown_label).astype(np.float64)
@@ -147,8 +147,8 @@ class _ForeignProbe(Probe):
         frame = pd.DataFrame(dict(zip(self._labels, columns, strict=False)))
         return frame if self._takes_frames else frame.to_numpy()
 
-    def values(self, position: int) -> pd.Series:
-        cells = pd.Series(self.columns[position])
+    def as_values(self, position: int, column: Any) -> pd.Series:
+        cells = pd.Series(column)
         return cells.astype("category") if content_type(cells) in ("string", "boolean", "mixed") else cells
 
     def as_column(self, position: int, values: pd.Series) -> Any:

@@ -12,7 +12,7 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data import vectors
 from glassfit.data.training import TrainingData
-from glassfit.messages import quoted
+from glassfit.data.vectors import positions_in
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.rules import NONE, one_of, real
 
@@ -131,11 +131,7 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
         return {"classes": len(self.classes_)}
 
     def _held_out_target(self, y_val: pd.Series) -> FloatArray:
-        codes = {label: float(code) for code, label in enumerate(self.classes_.tolist())}
-        positions, labels = pd.factorize(y_val, use_na_sentinel=False)
-        if unknown := [label for label in labels.tolist() if label not in codes]:
-            raise ValueError(f"y_val has labels that y lacks: {quoted(unknown)}.")
-        return np.array([codes[label] for label in labels.tolist()])[positions]
+        return positions_in(y_val, self.classes_, "y_val")
 
     @property
     def _loss_name(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.data.cells import content_type, factorize
-from glassfit.data.codings import Dates, Durations, Levels
+from glassfit.data.codings import Dates, Durations, Levels, TimesOfDay
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
@@ -91,7 +91,7 @@ def threshold_text(schema: Schema, column: int, threshold: float) -> str:
     instant = coding.decode(np.array([threshold])).iloc[0]
     near = pd.Series([instant + count * step for count in range(-16, 17)])
     first = near.iloc[int(np.argmax(coding.encode(near, "") >= threshold))]
-    return str(first).removesuffix(" 00:00:00")
+    return str(first).removeprefix("0 days " * isinstance(coding, TimesOfDay)).removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True)
