@@ -91,7 +91,7 @@ def test_a_fold_may_lack_a_class(rng):
     ("settings", "extra", "message"),
     [
         ({}, {"X_val": [[1.0]]}, "both X_val and y_val"),
-        ({}, {"X_val": [[1.0]], "y_val": ["c"]}, "labels that y lacks: 'c'"),
+        ({}, {"X_val": [[1.0]], "y_val": ["c"]}, "y_val holds 'c', but the classes are"),
         ({}, {"X_val": [[1.0]], "y_val": ["a", "b"]}, "y_val has 2 values"),
         ({"early_stopping": False}, {"X_val": [[1.0]], "y_val": ["a"]}, "early_stopping is False"),
     ],
