@@ -10,8 +10,8 @@ import pyarrow.csv
 import pytest
 
 import glassfit as gf
+from glassfit.base.registry import entries
 from glassfit.cli import main
-from glassfit.cli.models import MODELS
 
 
 @dataclass
@@ -69,7 +69,7 @@ def test_fit_prints_what_the_library_gives_from_any_kind_of_file(run, shots):
 
 CASES = [
     (name, target)
-    for name, model in MODELS.items()
+    for name, model in entries("fit").items()
     for target, kind in (("depth", model.regressor), ("through", model.classifier))
     if kind
 ]

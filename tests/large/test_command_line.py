@@ -41,7 +41,7 @@ def test_boosting_finds_that_the_target_is_classes(fit):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("--model linear", "data.csv, line 1501"), ("--model linear --time day", "--in-memory")],
+    [("--model linear", "data.csv, line 1501"), ("--model linear --skip-missing-target", "--in-memory")],
 )
 def test_no_model_is_written_after_a_mistake(options, message, fit, tmp_path, capsys):
     (tmp_path / "data.csv").write_bytes((tmp_path / "data.csv").read_bytes()[:-30])

@@ -15,9 +15,10 @@ import click
 import glassfit as gf
 from glassfit.atomic import replacing
 from glassfit.base.estimator import innermost
+from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.large import fit_in_batches, is_too_large
-from glassfit.cli.models import MODELS, build, task_of
+from glassfit.cli.models import build, task_of
 from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, open_training, read_training
@@ -35,6 +36,7 @@ def glassfit() -> None:
 @glassfit.command(short_help="Try every family of model and recommend one.")
 @click.argument("data", type=options.existing_file)
 @options.role_options
+@options.weight_type_option
 @options.report_option
 @options.output("--save", "Write the recommended model.")
 @click.option("--scoring", metavar="NAME", help="Such as roc_auc; by default R² or negative log loss.")
@@ -62,10 +64,8 @@ def compare(
     board = gf.compare(
         table.X,
         table.y,
-        time=table.time,
-        groups=table.groups,
+        **table.roles,
         task="classification" if table.classify else "regression",
-        sample_weight=table.weights,
         pos_label=table.positive,
         categorical_features=table.categorical or None,
         n_jobs=jobs,
@@ -84,9 +84,9 @@ def compare(
 
 @glassfit.command()
 @click.argument("data", type=options.existing_file)
-@click.option("--model", "name", type=options.Named(MODELS), required=True)
+@click.option("--model", "name", type=options.Named(entries("fit")), required=True)
 @options.role_options
-@options.exposure_option("For poisson: the time or distance over which each row was counted.")
+@options.weight_type_option
 @options.report_option
 @options.output("--save", "Write the fitted model.")
 @click.option(
@@ -111,34 +111,25 @@ def fit(
     report: Path | None,
     save: Path | None,
     settings: tuple[tuple[str, Any], ...],
+    weight_type: str,
     in_batches: bool | None,
     seed: int,
     jobs: int | None,
 ) -> None:
     """Fit one model and print its summary."""
     check_outputs({"--report": report, "--save": save}, [data])
-    roles = replace(roles, task=task_of(name, roles.task))
-    if roles.exposure and name != "poisson":
-        raise ValueError(f"--exposure is for --model poisson, not {name}.")
-    estimator = partial(build, name, settings=dict(settings), seed=seed, jobs=jobs)
+    entry = entries("fit")[name]
+    roles = replace(roles, task=task_of(entry, roles))
+    shared = {"weight_type": weight_type, "random_state": seed, "n_jobs": jobs}
+    estimator = partial(build, entry, settings=dict(settings), **shared)
     rows: dict[str, Any] = {}
     file = open_training(data, reading, roles, jobs)
     if is_too_large(file, data) if in_batches is None else in_batches:
         model = fit_in_batches(file, roles, jobs, estimator)
     else:
         table = read_training(file, roles)
-        rows = {
-            "X": table.X,
-            "y": table.y,
-            "time": table.time,
-            "groups": table.groups,
-            "sample_weight": table.weights,
-            "exposure": table.exposure,
-        }
-        given = {name: value for name, value in rows.items() if value is not None}
-        if table.exposure:
-            given |= {"X": table.X.drop(columns=table.exposure), "exposure": table.X[table.exposure]}
-        model = estimator(table).fit(**given)
+        rows = {"X": table.X, "y": table.y, **table.roles}
+        model = estimator(table).fit(**rows)
         model.file_settings_ = table.file_settings
     if save:
         gf.save(model, save)
@@ -155,7 +146,7 @@ def fit(
 @click.option(
     "--threshold", type=click.FloatRange(0, 1), metavar="P", help="Of two classes, positive above this."
 )
-@options.exposure_option("For a model of rates: the time or distance to predict each row's count for.")
+@options.column("--exposure", "For a model of rates: the time or distance to predict each row's count for.")
 @options.reading_options
 def predict(
     model: Path,

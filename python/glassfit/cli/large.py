@@ -35,13 +35,8 @@ def is_too_large(table: Table, path: Path) -> bool:
 def fit_in_batches(
     table: Table, roles: Roles, jobs: int | None, build: Callable[[Task], Estimator]
 ) -> Estimator:
-    needs_rows = {
-        "--time": roles.time,
-        "--groups": roles.groups,
-        "--skip-missing-target": roles.skip_missing_target,
-    }
-    for option in (option for option, value in needs_rows.items() if value):
-        raise ValueError(f"{option} needs all rows in memory. Leave it out, or pass --in-memory.")
+    if roles.skip_missing_target:
+        raise ValueError("--skip-missing-target needs all rows in memory. Leave it out, or pass --in-memory.")
     columns = Columns.of(table.header, roles)
     with ExitStack() as cleanup:
         with progress("Reading") as table.report:
@@ -59,9 +54,8 @@ def fit_in_batches(
         used = rows.Roles.among(
             source.names,
             tuple(columns.predictors),
-            target=columns.target,
-            sample_weight=columns.weight,
-            exposure=columns.exposure,
+            columns.target,
+            **columns.roles,
         )
 
         def opened(report: Callable[[int, int], None]) -> nullcontext[tuple[Files, rows.Roles]]:

@@ -1,61 +1,36 @@
-"""What each name of ``--model`` fits."""
+"""The estimator that ``--model`` and its options ask for."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
-import glassfit as gf
 from glassfit.base.estimator import Estimator
-from glassfit.cli.training import Task
-from glassfit.messages import suggestion
+from glassfit.base.registry import Entry, entries
+from glassfit.cli.training import Roles, Task
+from glassfit.messages import joined, setting, suggestion
 
 
-@dataclass(frozen=True)
-class Model:
-    regressor: type[Estimator] | None
-    classifier: type[Estimator] | None
-    classifier_settings: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def only_task(self) -> str | None:
-        return "classification" if not self.regressor else "regression" if not self.classifier else None
-
-
-MODELS = {
-    "linear": Model(gf.LinearRegression, None),
-    "ridge": Model(gf.RidgeCV, gf.LogisticRegressionCV, {"l1_ratio": 0.0}),
-    "lasso": Model(gf.LassoCV, gf.LogisticRegressionCV, {"l1_ratio": 1.0}),
-    "logistic": Model(None, gf.LogisticRegression),
-    "poisson": Model(gf.PoissonRegression, None),
-    "tree": Model(gf.DecisionTreeRegressor, gf.DecisionTreeClassifier),
-    "optimal-tree": Model(gf.OptimalTreeRegressor, gf.OptimalTreeClassifier),
-    "forest": Model(gf.RandomForestRegressor, gf.RandomForestClassifier),
-    "boosting": Model(gf.GradientBoostingRegressor, gf.GradientBoostingClassifier),
-    "additive": Model(gf.AdditiveRegressor, gf.AdditiveClassifier),
-    "mlp": Model(gf.MLPRegressor, gf.MLPClassifier),
-}
+def task_of(entry: Entry, roles: Roles) -> str:
+    """The task, as far as the model and the roles settle it."""
+    tasks = entry.tasks
+    for role in roles.named:
+        if not (tasks := _tasks_with(entry, role, tasks)):
+            others = [name for name, other in entries("fit").items() if _tasks_with(other, role, other.tasks)]
+            raise ValueError(f"{setting(role)} is for --model {joined(others, 'or')}, not {entry.name}.")
+    if roles.task not in ("auto", *tasks):
+        raise ValueError(f"--model {entry.name} is for {tasks[0]} here, but --task is {roles.task}.")
+    return roles.task if len(tasks) > 1 else tasks[0]
 
 
-def task_of(name: str, asked: str) -> str:
-    only = MODELS[name].only_task
-    if only and asked not in ("auto", only):
-        raise ValueError(f"--model {name} is for {only}, but --task is {asked}.")
-    return only or asked
+def _tasks_with(entry: Entry, role: str, tasks: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(task for task in tasks if entry.takes(role, classify=task == "classification"))
 
 
-def build(name: str, data: Task, settings: dict[str, Any], *, seed: int, jobs: int | None) -> Estimator:
-    model = MODELS[name]
-    kind = model.classifier if data.classify else model.regressor
-    assert kind is not None
-    known = kind().get_params()
+def build(entry: Entry, data: Task, settings: dict[str, Any], **shared: Any) -> Estimator:
+    """The model must have all `settings`, and gets those of the `shared` ones that it has."""
+    shared |= {"pos_label": data.positive, "categorical_features": data.categorical or None}
+    model: Estimator = entry.build(classify=data.classify, missing="indicator", **shared)
+    known = model.get_params()
     for unknown in settings.keys() - known.keys():
         hint = suggestion(unknown, known) or f" It has {', '.join(known)}."
-        raise ValueError(f"{kind.__name__} has no setting {unknown!r}.{hint}")
-    shared = {
-        "missing": "indicator",
-        "pos_label": data.positive,
-        "categorical_features": data.categorical or None,
-        "random_state": seed,
-        "n_jobs": jobs,
-    }
-    defaults = {key: value for key, value in shared.items() if key in known}
-    return kind(**defaults | (model.classifier_settings if data.classify else {}) | settings)
+        raise ValueError(f"{type(model).__name__} has no setting {unknown!r}.{hint}")
+    model.set_params(**settings)
+    return model

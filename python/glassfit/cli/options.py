@@ -13,6 +13,7 @@ from glassfit.cli.training import Roles
 from glassfit.data.files import Reading
 from glassfit.data.files.options import ORDERS
 from glassfit.messages import suggestion
+from glassfit.rules import WEIGHT_TYPE
 
 Command: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Command], Command]
@@ -50,13 +51,13 @@ def setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _gathered(into: type, build: Callable[..., Any], name: str, *options: Decorator) -> Decorator:
-    """Options that reach the command as one dataclass, whose fields they are."""
+def gathered(into: type, name: str, *options: Decorator) -> Decorator:
+    """Options that reach the command as one dataclass, whose fields they are. Its `of` checks them."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathering(**given: Any) -> None:
-            value = build(
+            value = getattr(into, "of", into)(
                 **{field.name: given.pop(field.name) for field in fields(into) if field.name in given}
             )
             command(**given, **{name: value})
@@ -69,21 +70,16 @@ def _gathered(into: type, build: Callable[..., Any], name: str, *options: Decora
     return decorate
 
 
-def _column(flag: str, help: str, **more: Any) -> Decorator:
-    return click.option(flag, metavar="COLUMN", help=help, **more)
-
-
-def exposure_option(help: str) -> Decorator:
-    return _column("--exposure", help)
+def column(flag: str, help: str, *name: str, **more: Any) -> Decorator:
+    return click.option(flag, *name, metavar="COLUMN", help=help, **more)
 
 
 def output(flag: str, help: str) -> Decorator:
     return click.option(flag, type=Path, metavar="FILE", help=help)
 
 
-reading_options = _gathered(
+reading_options = gathered(
     Reading,
-    Reading.of,
     "reading",
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option(
@@ -107,11 +103,10 @@ reading_options = _gathered(
     click.option("--encoding", metavar="NAME", help="Of a text file that is not Unicode."),
 )
 
-role_options = _gathered(
-    Roles,
+role_options = gathered(
     Roles,
     "roles",
-    _column("--target", "The column to predict.", required=True),
+    column("--target", "The column to predict.", required=True),
     click.option(
         "--task",
         type=Named(["auto", "regression", "classification"]),
@@ -119,15 +114,25 @@ role_options = _gathered(
         help="By default a target of labels or of two whole numbers is classes.",
     ),
     click.option("--positive", metavar="LABEL", help="Of two classes, the one that results are about."),
-    _column("--drop", "A column not to learn from. Repeatable, or several with commas.", multiple=True),
-    _column("--categorical", "A column of labels, however they look. Repeatable.", multiple=True),
-    _column("--numeric", "A column of numbers, however they look. Repeatable.", multiple=True),
-    _column("--weight", "The weight of each row."),
-    _column("--time", "Validate only on later times. It is not a predictor."),
-    _column("--groups", "Validate only on other groups. It is not a predictor."),
+    column("--drop", "A column not to learn from. Repeatable, or several with commas.", multiple=True),
+    column("--categorical", "A column of labels, however they look. Repeatable.", multiple=True),
+    column("--numeric", "A column of numbers, however they look. Repeatable.", multiple=True),
+    column("--weight", "The weight of each row.", "sample_weight"),
+    column("--exposure", "For a model of rates: the time or distance over which each row was counted."),
+    column("--offset", "What is added to each row's score, on the scale of the link."),
+    column("--trials", "For the binomial family: the trials, of which the target is the successes."),
+    column("--groups", "Rows that belong together. Errors allow for it, and validation is on other groups."),
+    column("--time", "The rows' order. Errors allow for it, and validation is on later times."),
+    click.option("--no-time", is_flag=True, help="The rows have no order, though a column holds dates."),
     click.option("--skip-missing-target", is_flag=True, help="Leave out the rows that have no target."),
 )
 
+weight_type_option = click.option(
+    "--weight-type",
+    type=Named(WEIGHT_TYPE.words),
+    default="auto",
+    help="With frequency, a weight is a number of copies of its row.",
+)
 report_option = output("--report", "Write an HTML page for a reader who does not program.")
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Of all that is random."

@@ -14,6 +14,7 @@ from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.cells import Header, appearance, match
 from glassfit.data.files.finding import File
 from glassfit.data.files.spellings import Spelling
+from glassfit.data.roles import ROLES
 from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.
@@ -25,7 +26,7 @@ _MOST_COMPARED = 10_000
 
 @dataclass(frozen=True)
 class Roles:
-    """What the user says of the columns. Each field is the option of that name."""
+    """What the user says of the columns. Each field is an option."""
 
     target: str
     task: str = "auto"
@@ -33,11 +34,19 @@ class Roles:
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
-    weight: str | None = None
+    sample_weight: str | None = None
     exposure: str | None = None
+    offset: str | None = None
+    trials: str | None = None
     time: str | None = None
     groups: str | None = None
+    no_time: bool = False
     skip_missing_target: bool = False
+
+    @property
+    def named(self) -> dict[str, str]:
+        """By argument of `fit`."""
+        return {role: name for role in ROLES if (name := getattr(self, role, None)) is not None}
 
 
 @dataclass(frozen=True)
@@ -47,10 +56,8 @@ class Columns:
     #: All that are read.
     names: list[str]
     target: str
-    weight: str | None
-    exposure: str | None
-    time: str | None
-    groups: str | None
+    #: By argument of `fit`.
+    roles: dict[str, str]
     categorical: list[str]
     numeric: list[str]
     task: str
@@ -58,27 +65,28 @@ class Columns:
     @classmethod
     def of(cls, header: Header, roles: Roles) -> Self:
         target = header.find(roles.target, "--target names")
-        given = {role: getattr(roles, role) for role in ("weight", "exposure", "time", "groups")}
-        found = {role: name and header.find(name, f"--{role} names") for role, name in given.items()}
+        found = {role: header.find(name, f"{setting(role)} names") for role, name in roles.named.items()}
         dropped = _listed(header, roles.drop, "--drop")
         categorical = _listed(header, roles.categorical, "--categorical")
         numeric = _listed(header, roles.numeric, "--numeric")
         _refuse_two_roles(target=[target], **{role: [name] for role, name in found.items()}, drop=dropped)
-        _refuse_two_roles(categorical=categorical, numeric=numeric)
+        _refuse_two_roles(categorical_features=categorical, numeric=numeric)
         unused_index = set(header.index_names) - {target, *found.values(), *categorical, *numeric}
         names = [name for name in header.names if name and name not in {*dropped, *unused_index}]
         task = "classification" if target in categorical else roles.task
-        return cls(names, target, **found, categorical=categorical, numeric=numeric, task=task)
+        return cls(names, target, found, categorical, numeric, task)
 
     @property
     def predictors(self) -> list[str]:
-        others = (self.target, self.weight, self.exposure, self.time, self.groups)
-        return [name for name in self.names if name not in others]
+        return [name for name in self.names if name not in (self.target, *self.roles.values())]
 
     def spellings(self, table: Table) -> tuple[dict[str, Spelling], dict[str, Any]]:
         """How each column is written, and what a model keeps of that."""
-        labelled = [*self.categorical, *filter(None, [self.groups])]
-        numeric = [*self.numeric, *filter(None, [self.weight, self.exposure])]
+        labelled = [*self.categorical, *filter(None, [self.roles.get("groups")])]
+        numeric = [
+            *self.numeric,
+            *(name for role, name in self.roles.items() if role not in ("groups", "time")),
+        ]
         survey = Survey(table, numeric)
         if unnamed := [str(at + 1) for at in sorted(survey.unnamed_columns)]:
             warn(f"Left out for having no name: column {joined(unnamed)}.")
@@ -107,13 +115,11 @@ class Task:
 class Training(Task):
     """Rows are indexed by their lines in the file."""
 
-    #: The predictors, and the columns of `time`, `groups` and `exposure`.
+    #: The predictors, and the columns that `roles` names.
     X: pd.DataFrame
     y: pd.Series
-    weights: pd.Series | None
-    time: str | None
-    groups: str | None
-    exposure: str | None
+    #: The further arguments of `fit`.
+    roles: dict[str, Any]
     file_settings: dict[str, Any]
 
 
@@ -125,17 +131,18 @@ def read_training(table: Table, roles: Roles) -> Training:
     header, columns = table.header, Columns.of(table.header, roles)
     table.hold()
     spellings, settings = columns.spellings(table)
-    target, weight, ties = columns.target, columns.weight, (columns.time, columns.groups, columns.exposure)
+    target, others = columns.target, tuple(columns.roles.values())
     frame = pd.concat(frame for _, frame in table.frames(spellings))
     frame = _with_target(frame, target, header, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
-    y, weights = frame.pop(target), None if weight is None else frame.pop(weight)
-    X = _without_blanks(frame, keep=ties)
-    if set(X) <= set(ties):
+    y = frame.pop(target)
+    X = _without_blanks(frame, keep=others)
+    if set(X) <= set(others):
         raise ValueError(f"{header.source} has no column to predict {target!r} from.")
     task = Task.of(y, columns, roles)
     marked = [name for name in task.categorical if name in X]
-    return Training(task.classify, task.positive, marked, X, y, weights, *ties, settings)
+    given = ({"time": False} if roles.no_time else {}) | columns.roles
+    return Training(task.classify, task.positive, marked, X, y, given, settings)
 
 
 def _listed(header: Header, given: Iterable[str], option: str) -> list[str]:
@@ -149,7 +156,9 @@ def _refuse_two_roles(**columns: Iterable[str | None]) -> None:
     for role, names in columns.items():
         for name in filter(None, names):
             if roles.setdefault(name, role) != role:
-                raise ValueError(f"Column {name!r} is given to both --{roles[name]} and --{role}.")
+                raise ValueError(
+                    f"Column {name!r} is given to both {setting(roles[name])} and {setting(role)}."
+                )
 
 
 def _with_target(frame: pd.DataFrame, target: str, header: Header, *, skip: bool) -> pd.DataFrame:
@@ -165,7 +174,7 @@ def _with_target(frame: pd.DataFrame, target: str, header: Header, *, skip: bool
     return frame.drop(index=lines) if len(lines) else frame
 
 
-def _without_blanks(frame: pd.DataFrame, keep: tuple[str | None, ...]) -> pd.DataFrame:
+def _without_blanks(frame: pd.DataFrame, keep: tuple[str, ...]) -> pd.DataFrame:
     if empty := [name for name in frame if frame[name].isna().all() and name not in keep]:
         warn(f"Left out for having no values: {quoted(empty)}.")
     return frame.drop(columns=empty)

@@ -4,16 +4,13 @@ import json
 import shlex
 from dataclasses import fields
 
+from glassfit.cli.training import Roles
 from glassfit.data.files import Reading
 
 #: The parameters that have an option of their own. Any other takes `--set`.
 _OPTIONS = {
-    **{field.name: field.name for field in fields(Reading)},
-    **{
-        name: name for name in ("task", "scoring", "require", "tolerance", "time_limit", "threshold", "level")
-    },
-    **{name: name for name in ("exposure", "offset", "trials", "groups", "time", "weight_type")},
-    **{name: name for name in ("family", "link")},
+    **{field.name: field.name for field in (*fields(Reading), *fields(Roles))},
+    **{name: name for name in ("scoring", "require", "tolerance", "time_limit", "threshold", "weight_type")},
     "categorical_features": "categorical",
     "missing_values": "missing",
     "pos_label": "positive",
@@ -29,6 +26,8 @@ def as_option(parameter: str, *value: object) -> str:
         texts = (each if isinstance(each, str) else json.dumps(each) for each in value)
         return f"--set {'='.join([parameter, *map(shlex.quote, texts)])}"
     option = "--" + _OPTIONS[parameter].replace("_", "-")
+    if value and value[0] is False:
+        return f"--no-{option[2:]}"
     values = value[0] if value and isinstance(value[0], list) else value
     # Only after an equals sign may a value start with a dash.
     pairs = (f"{option}{'=' if str(v).startswith('-') else ' '}{shlex.quote(str(v))}" for v in values)
