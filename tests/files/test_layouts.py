@@ -27,6 +27,7 @@ SAME = {
     "single quotes": CLEAN.replace("São Paulo", "'São Paulo'").replace("Zürich", "'Zürich'"),
     "unicode text without a mark": CLEAN.encode("utf-16-le"),
     "trailing separator in the rows only": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "trailing separators in some rows": CLEAN.replace("31\n", "31,,\n").replace("24\n", "24,\n"),
     "spaces": CLEAN.replace(",", " , "),
     "quoted with spaces": '"' + CLEAN.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
     "blank lines": "\n" + CLEAN.replace("\nZ", "\n  \n\nZ") + ",,\n,,\n",

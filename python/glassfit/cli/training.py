@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.comparison.families import has_classes
+from glassfit.data.cells import content_type
 from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.cells import Header, appearance, match
 from glassfit.data.files.finding import File
@@ -182,7 +183,7 @@ def _without_blanks(frame: pd.DataFrame, keep: tuple[str, ...]) -> pd.DataFrame:
 
 def _warn_of_spellings(frame: pd.DataFrame) -> None:
     for name, column in frame.items():
-        if column.dtype.kind == "O" and len(labels := column.unique()) <= _MOST_COMPARED:
+        if content_type(column) == "string" and len(labels := column.unique()) <= _MOST_COMPARED:
             alike = defaultdict(list)
             for label in pd.Series(labels).dropna():
                 alike[appearance(str(label))].append(label)

@@ -17,7 +17,15 @@ import pyarrow.csv
 from glassfit.arrays import IntArray
 from glassfit.data.files.cells import TEXT, Array, Cells, Column, Header, flags, matches
 from glassfit.data.files.encodings import encoding_of
-from glassfit.data.files.layout import HEAD_ROWS, Row, empty_rows, find_header, first_rows, names_in
+from glassfit.data.files.layout import (
+    HEAD_ROWS,
+    Row,
+    count_filled,
+    empty_rows,
+    find_header,
+    first_rows,
+    names_in,
+)
 from glassfit.data.files.options import Reading
 from glassfit.messages import counted, setting
 
@@ -64,7 +72,8 @@ class Delimited:
         names = names_in(cells)
         # Separators at the end of the header, or of the rows, stand for no column.
         self._n_named = max(position for position, name in enumerate(names, 1) if name)
-        width = max(len(below[0][1]) if below else 0, self._n_named)
+        first = below[0][1] if below else cells
+        width = len(names) if count_filled(first[len(names) :]) else max(len(first), self._n_named)
         self._n_headed = min(width, len(names))
         quoted_lines = sum(line.count(self._quote) > 1 for line in sample.split("\n"))
         self.header = replace(
@@ -155,12 +164,11 @@ class Delimited:
             breaks[is_whole] = sum(np.asarray(pc.count_substring(c, "\n").fill_null(0)) for c in columns)
             lines += np.cumsum(breaks) - breaks
             self._refuse_swallowed_rows(columns, lines[is_whole], breaks[is_whole])
-        for row in ragged:
-            if row.text.strip(f" \t\0\x1a{self._separator}") and row.number < len(lines):
-                raise self._ragged(lines[row.number - 1], row.actual_columns)
+        if odd := [(int(lines[row.number - 1]), row) for row in ragged if row.number < len(lines)]:
+            return self._parsed(start, self._evened(text, start, odd))
         is_closed = is_whole[-1] and columns[0][-1].as_py() == _END
         unfinished = "" if is_closed else text.split("\n", lines[-1] - start)[-1]
-        kept = lines[:-1][is_whole[:-1]]
+        kept = lines[:-1]
         cells = Cells(
             self.header, self.header.names, tuple(Column.of_text(c[: len(kept)]) for c in columns), kept
         )
@@ -172,6 +180,17 @@ class Delimited:
             empty[empty] = np.array(text.split("\n"), object)[kept[empty] - start] == ""
             cells = cells.without(empty)
         return cells, int(lines[-1]), unfinished
+
+    def _evened(self, text: str, start: int, ragged: list[tuple[int, Any]]) -> str:
+        """With as many separators as the others in the rows that are blank, or differ only at their end."""
+        lines, width = text.split("\n"), len(self.header.names)
+        for line, row in ragged:
+            filled = row.text.rstrip(f" \t\0\x1a{self._separator}")
+            n_filled = row.actual_columns - row.text[len(filled) :].count(self._separator)
+            if filled and (row.actual_columns < self._n_named or n_filled > width or "\n" in filled):
+                raise self._ragged(line, row.actual_columns)
+            lines[line - start] = filled and filled + self._separator * (width - n_filled)
+        return "\n".join(lines)
 
     def _refuse_swallowed_rows(self, columns: list[Array], lines: IntArray, breaks: IntArray) -> None:
         """Two stray quotation marks make one cell of all the rows between them."""
@@ -191,10 +210,9 @@ class Delimited:
         )
 
     def _ragged(self, line: int, n_cells: int) -> ValueError:
-        expected = self._n_named if n_cells == len(self.header.names) else len(self.header.names)
         return ValueError(
-            f"{self.header.at(line)} has {counted(n_cells, 'cell')}, but the table under the header on line "
-            f"{self._header_line} has {expected}, taking {self._separator!r} as the separator. Correct the "
-            f"line, or pass {setting('skip_lines', int(line))}, {setting('separator')} or "
+            f"{self.header.at(line)} has {counted(n_cells, 'cell')}, but the header on line "
+            f"{self._header_line} has {self._n_named}, taking {self._separator!r} as the separator. Correct "
+            f"the line, or pass {setting('skip_lines', int(line))}, {setting('separator')} or "
             f"{setting('header_line')}."
         )
