@@ -187,9 +187,11 @@ class Delimited:
         for line, row in ragged:
             filled = row.text.rstrip(f" \t\0\x1a{self._separator}")
             n_filled = row.actual_columns - row.text[len(filled) :].count(self._separator)
-            if filled and (row.actual_columns < self._n_named or n_filled > width or "\n" in filled):
+            evened = filled and filled + self._separator * (width - n_filled)
+            is_short = filled and row.actual_columns < self._n_named
+            if is_short or n_filled > width or "\n" in filled or evened == lines[line - start]:
                 raise self._ragged(line, row.actual_columns)
-            lines[line - start] = filled and filled + self._separator * (width - n_filled)
+            lines[line - start] = evened
         return "\n".join(lines)
 
     def _refuse_swallowed_rows(self, columns: list[Array], lines: IntArray, breaks: IntArray) -> None:

@@ -7,42 +7,47 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from glassfit.data.files.cells import TEXT, Array, Cells, Column, Header
 
 _BATCH_CELLS = 1 << 23
 #: How pandas names an index that had no name.
 _UNNAMED_INDEX = "__index_level_"
-#: Spark's timestamps go beyond the years that nanoseconds can count, and a batch is not a whole row group.
-_FORMAT = ds.ParquetFileFormat(
-    coerce_int96_timestamp_unit="us", use_buffered_stream=True, buffer_size=1 << 20, pre_buffer=False
-)
 
 
 class Parquet:
-    def __init__(self, path: Path) -> None:
-        self._dataset = ds.dataset(path, format=_FORMAT)
-        schema = self._dataset.schema
+    def __init__(self, path: Path, *, use_threads: bool) -> None:
+        self._path, self._use_threads = path, use_threads
+        with self._open() as file:
+            schema, self.n_rows = file.schema_arrow, int(file.metadata.num_rows)
+        self._stored = schema.names
         names = tuple("" if name.startswith(_UNNAMED_INDEX) else name for name in schema.names)
         index = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in names]
         self.header = Header(str(path), names, "row", declares_types=True, index_names=tuple(index))
-        self.n_rows: int = self._dataset.count_rows()
         #: What each named column holds.
         self.kinds = {field.name: _kind(field.type) for field in schema if field.name in names}
 
+    def _open(self) -> Any:
+        """Unlike a dataset's scanner, it reads no further ahead than one batch."""
+        # Spark's timestamps go beyond the years that nanoseconds can count.
+        return pq.ParquetFile(
+            self._path, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
+
     def batches(self, names: Collection[str] | None) -> Iterator[Cells]:
-        start, size = 1, max(_BATCH_CELLS // len(self.header.names), 256)
-        pairs = zip(self.header.names, self._dataset.schema.names, strict=True)
-        own = {stored: name for name, stored in pairs if names is None or name in names}
-        for batch in self._dataset.to_batches(columns=list(own), batch_size=size, batch_readahead=0):
-            columns = tuple(Column(_plain(cells)) for cells in batch.columns)
-            yield Cells(
-                self.header, tuple(own.values()), columns, np.arange(start, start := start + len(batch))
-            )
+        start, size = 1, max(_BATCH_CELLS // len(self._stored), 256)
+        pairs = zip(self._stored, self.header.names, strict=True)
+        own = {stored: name for stored, name in pairs if names is None or name in names}
+        with self._open() as file:
+            for batch in file.iter_batches(size, columns=list(own), use_threads=self._use_threads):
+                columns = tuple(Column(_plain(batch[stored])) for stored in own)
+                yield Cells(
+                    self.header, tuple(own.values()), columns, np.arange(start, start := start + len(batch))
+                )
 
     def has_values(self, name: str) -> bool:
-        return bool(self._dataset.count_rows(filter=~ds.field(name).is_null(nan_is_null=True)))
+        return any(cells[name].values.is_null(nan_is_null=True).false_count for cells in self.batches([name]))
 
 
 def _kind(stored: Any) -> str:

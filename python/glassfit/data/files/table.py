@@ -44,7 +44,7 @@ class Table:
         report: Callable[[int, int], None] = lambda done, planned: None,
     ) -> None:
         self.reading, self._to_predict = reading, to_predict
-        self._readers = [(file, _open(file.path, reading, wanted)) for file in files]
+        self._readers = [(file, _open(file.path, reading, wanted, n_jobs)) for file in files]
         self._held: list[Cells] | None = None
         #: Gets the rows that a pass has read, and all of them or 0.
         self.report, self._reads_ahead = report, n_jobs != 1
@@ -138,7 +138,9 @@ class Table:
         return cells.without(empty)
 
 
-def _open(path: Path, reading: Reading, wanted: Collection[str]) -> Delimited | Parquet | Workbook:
+def _open(
+    path: Path, reading: Reading, wanted: Collection[str], n_jobs: int | None
+) -> Delimited | Parquet | Workbook:
     suffix = path.suffix.lower()
     if reading.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
         raise ParameterError("sheet", f"is for workbooks, and {path} is not one.")
@@ -146,7 +148,7 @@ def _open(path: Path, reading: Reading, wanted: Collection[str]) -> Delimited | 
         raise ValueError(f"{path} is empty.")
     with _naming(path):
         if suffix in PARQUET_SUFFIXES:
-            return Parquet(path)
+            return Parquet(path, use_threads=n_jobs != 1)
         return (Workbook if suffix in WORKBOOK_SUFFIXES else Delimited)(path, reading, wanted)
 
 
