@@ -15,10 +15,11 @@ import click
 import glassfit as gf
 from glassfit.atomic import replacing
 from glassfit.base.estimator import innermost
+from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.large import fit_in_batches, is_too_large
-from glassfit.cli.models import build, task_of
+from glassfit.cli.models import build, family_settings, task_of
 from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, open_training, read_training
@@ -85,6 +86,8 @@ def compare(
 @glassfit.command()
 @click.argument("data", type=options.existing_file)
 @click.option("--model", "name", type=options.Named(entries("fit")), required=True)
+@click.option("--family", type=options.Named(FAMILIES), help="The target's distribution.")
+@click.option("--link", type=options.Named(LINKS), help="The function of the mean that the terms add up to.")
 @options.role_options
 @options.weight_type_option
 @options.report_option
@@ -106,6 +109,8 @@ def compare(
 def fit(
     data: Path,
     name: str,
+    family: str | None,
+    link: str | None,
     roles: Roles,
     reading: Reading,
     report: Path | None,
@@ -119,9 +124,10 @@ def fit(
     """Fit one model and print its summary."""
     check_outputs({"--report": report, "--save": save}, [data])
     entry = entries("fit")[name]
-    roles = replace(roles, task=task_of(entry, roles))
+    chosen = family_settings(entry, roles, family, link) | dict(settings)
+    roles = replace(roles, task=task_of(entry, roles, has_family=family is not None))
     shared = {"weight_type": weight_type, "random_state": seed, "n_jobs": jobs}
-    estimator = partial(build, entry, settings=dict(settings), **shared)
+    estimator = partial(build, entry, settings=chosen, **shared)
     rows: dict[str, Any] = {}
     file = open_training(data, reading, roles, jobs)
     if is_too_large(file, data) if in_batches is None else in_batches:
@@ -141,21 +147,19 @@ def fit(
 @glassfit.command(short_help="Add a saved model's predictions to a table.")
 @click.argument("model", type=options.existing_file)
 @click.argument("data", type=options.existing_file)
-@click.option("--explain", is_flag=True, help="Add each column's share of each prediction.")
+@options.request_options
 @options.output("--output", "Write the CSV here, not to standard output.")
 @click.option(
     "--threshold", type=click.FloatRange(0, 1), metavar="P", help="Of two classes, positive above this."
 )
-@options.column("--exposure", "For a model of rates: the time or distance to predict each row's count for.")
 @options.reading_options
 def predict(
     model: Path,
     data: Path,
     reading: Reading,
-    explain: bool,
+    request: Request,
     output: Path | None,
     threshold: float | None,
-    exposure: str | None,
 ) -> None:
     """Write the rows of DATA as CSV, with a saved MODEL's prediction for each."""
     check_outputs({"--output": output}, [model, data])
@@ -167,7 +171,7 @@ def predict(
             raise ValueError(f"--threshold is for classes, and {model} holds a {type(fitted).__name__}.")
         fitted.threshold = threshold
     with replacing(output) if output else _standard_output() as file:
-        write_predictions(fitted, data, reading, Request(explain, exposure), file)
+        write_predictions(fitted, data, reading, request, file)
 
 
 @contextmanager

@@ -8,9 +8,20 @@ from glassfit.cli.training import Roles, Task
 from glassfit.messages import joined, setting, suggestion
 
 
-def task_of(entry: Entry, roles: Roles) -> str:
+def family_settings(entry: Entry, roles: Roles, family: str | None, link: str | None) -> dict[str, str]:
+    """Trials make the family binomial and an exposure Poisson, unless the user names one."""
+    if family and not entry.family_parameter:
+        others = [name for name, other in entries("fit").items() if other.family_parameter]
+        raise ValueError(f"--family is for --model {joined(others, 'or')}, not {entry.name}.")
+    family = family or ("binomial" if roles.trials else "poisson" if roles.exposure else None)
+    return {
+        name: value for name, value in ((entry.family_parameter, family), ("link", link)) if name and value
+    }
+
+
+def task_of(entry: Entry, roles: Roles, *, has_family: bool) -> str:
     """The task, as far as the model and the roles settle it."""
-    tasks = entry.tasks
+    tasks = ("regression",) if has_family else entry.tasks
     for role in roles.named:
         if not (tasks := _tasks_with(entry, role, tasks)):
             others = [name for name, other in entries("fit").items() if _tasks_with(other, role, other.tasks)]

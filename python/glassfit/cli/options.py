@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import click
 
+from glassfit.cli.predictions import Request
 from glassfit.cli.training import Roles
 from glassfit.data.files import Reading
 from glassfit.data.files.options import ORDERS
@@ -132,6 +133,23 @@ weight_type_option = click.option(
     type=Named(WEIGHT_TYPE.words),
     default="auto",
     help="With frequency, a weight is a number of copies of its row.",
+)
+request_options = gathered(
+    Request,
+    "request",
+    click.option("--explain", is_flag=True, help="Add each column's share of each prediction."),
+    click.option(
+        "--interval", type=click.FloatRange(0, 1), metavar="LEVEL", help="Add limits, such as those of 0.95."
+    ),
+    click.option(
+        "--interval-kind",
+        type=Named(["prediction", "confidence"]),
+        help="Limits of a new outcome, or of the mean.",
+    ),
+    column(
+        "--exposure", "The time or distance to predict each count for, if it is not named as in training."
+    ),
+    column("--offset", "The offset, if it is not named as in training."),
 )
 report_option = output("--report", "Write an HTML page for a reader who does not program.")
 seed_option = click.option(

@@ -1,5 +1,7 @@
 """A file's rows, with what a model says of each."""
 
+import inspect
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -8,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.effects import support
-from glassfit.base.estimator import require_own
-from glassfit.base.protocol import check_exposure, predicts_rates
+from glassfit.base.estimator import innermost, require_own
+from glassfit.base.protocol import check_roles, roles_of
 from glassfit.cli.large import is_too_large
 from glassfit.data.codings import NUMBERS, LeftOut, Levels
 from glassfit.data.files import Reading, Survey, Table
-from glassfit.data.files.cells import Cells, Header
+from glassfit.data.files.cells import Cells, Header, match
 from glassfit.data.files.finding import File
 from glassfit.data.files.spellings import AsNumbers, Spelling
 from glassfit.data.files.writing import csv_header, csv_lines
+from glassfit.data.roles import given_roles, read_role
 from glassfit.data.schema import Schema
-from glassfit.data.vectors import non_negative_numbers
-from glassfit.messages import counted, held_warnings, quoted, warn, written
+from glassfit.messages import counted, held_warnings, quoted, setting, warn, written
 from glassfit.results.explanation import Explanation
 
 
@@ -29,6 +31,9 @@ class Request:
 
     explain: bool = False
     exposure: str | None = None
+    offset: str | None = None
+    interval: float | None = None
+    interval_kind: str | None = None
 
 
 def write_predictions(model: Any, path: Path, reading: Reading, request: Request, output: IO[bytes]) -> None:
@@ -40,45 +45,45 @@ def write_predictions(model: Any, path: Path, reading: Reading, request: Request
     used = [j for j in range(schema.n_columns) if not isinstance(schema.coding(j), LeftOut)]
     wanted = [schema.name(j) for j in used] if schema.given_names else ()
     table = Table([File(path)], reading, wanted, to_predict=True)
-    sources = _sources(table.header, schema, used)
-    codings = {name: schema.coding(j) for j, name in sources.items()}
-    exposure = request.exposure
-    if exposure is not None:
-        check_exposure(inner, exposure, refits=False)
-        exposure = table.header.find(exposure, "--exposure names")
-        codings[exposure] = NUMBERS
-    elif predicts_rates(inner):
-        warn(
-            "The predictions are rates, for one unit of exposure. For counts, name a column with --exposure."
-        )
+    sources, roles = _sources(table.header, schema, used), _role_columns(model, table.header, request)
+    codings = dict.fromkeys(roles.values(), NUMBERS) | {name: schema.coding(j) for j, name in sources.items()}
     if not is_too_large(table, path):
         table.hold()
     survey = Survey(table, [name for name, kind in codings.items() if not isinstance(kind, Levels)], usual)
-    spellings, names = survey.expect(codings), table.header.names
-    kept = [at for at, name in enumerate(names) if name or at in survey.unnamed_columns]
-    n_rows, n_doubtful, first_doubt = 0, 0, ""
-    with held_warnings() as held:
+    spellings = survey.expect(codings)
+
+    def results() -> Iterator[tuple[Cells, pd.DataFrame, dict[str, Any]]]:
         for cells, values in table.frames(spellings, all_columns=True):
             for j, name in sources.items():
                 had_percentages = schema.name(j) in trained.get("percentages", ())
                 _refuse_other_unit(schema, j, cells, values[name], spellings[name], had_percentages)
-            X = _predictors(schema, sources, values)
-            added = _predictions(inner, X)
-            if exposure is not None:
-                amounts = non_negative_numbers(values[exposure], f"The exposure {exposure!r}")
-                added = {"prediction": added["prediction"] * amounts, "rate": added["prediction"]}
-            added |= {str(name): found.array for name, found in support(inner, X).items()}
-            if request.explain:
-                added |= _shares(inner.explain(X), added["prediction"], used)
-            if len(doubtful := np.flatnonzero(~np.asarray(added["supported"]))) and not n_doubtful:
-                first_doubt = f"{cells.header.unit} {X.index[doubtful[0]]}: {added['reason'][doubtful[0]]}"
-            if not n_rows:
-                output.write(csv_header(_output_names([names[at] for at in kept], list(added))))
+            amounts = {role: read_role(values[name], role, name) for role, name in roles.items()}
+            added = _added(model, _predictors(schema, sources, values), amounts, request, used)
             # Numbers and dates go out as they were understood, so that the result writes them in one way.
-            understood = {name: values[name] for name, spelling in spellings.items() if spelling.holds}
-            given = (understood.get(names[at], cells.columns[at]) for at in kept)
+            yield cells, values[[name for name in values if spellings[name].holds]], added
+
+    names = table.header.names
+    _write(
+        results(), {at: name for at, name in enumerate(names) if name or at in survey.unnamed_columns}, output
+    )
+
+
+def _write(
+    results: Iterator[tuple[Cells, pd.DataFrame, dict[str, Any]]], kept: dict[int, str], output: IO[bytes]
+) -> None:
+    """`kept` are the input's columns, by position. What many batches warn of is said once."""
+    n_rows, n_doubtful, first_doubt = 0, 0, ""
+    with held_warnings() as held:
+        for cells, understood, added in results:
+            if not n_rows:
+                output.write(csv_header(_output_names(list(kept.values()), list(added))))
+            given = (understood.get(name, cells.columns[at]) for at, name in kept.items())
             output.write(csv_lines([*given, *added.values()]))
-            n_rows, n_doubtful = n_rows + len(X), n_doubtful + len(doubtful)
+            if len(doubtful := np.flatnonzero(~np.asarray(added["supported"]))) and not n_doubtful:
+                first_doubt = (
+                    f"{cells.header.unit} {cells.lines[doubtful[0]]}: {added['reason'][doubtful[0]]}"
+                )
+            n_rows, n_doubtful = n_rows + len(cells.lines), n_doubtful + len(doubtful)
     for warning in held.values():
         warn(*warning)
     if n_doubtful:
@@ -86,6 +91,37 @@ def write_predictions(model: Any, path: Path, reading: Reading, request: Request
             f"Unlike the training data, and marked in the column 'supported': {n_doubtful:,} of "
             f"{counted(n_rows, 'row')}. The first is {first_doubt}."
         )
+
+
+def _role_columns(model: Any, header: Header, request: Request) -> dict[str, str]:
+    """The file's column for each role that predictions need: as the user names it, or as in training."""
+    had, named = roles_of(model), given_roles({"exposure": request.exposure, "offset": request.offset})
+    check_roles(model, named, refits=False)
+    found = {role: header.find(name, f"{setting(role)} names") for role, name in named.items()}
+    of_intervals = _interval_options(model, request) & {"sample_weight", "trials"}
+    for role in had.keys() & {"exposure", "offset", *of_intervals} - found.keys():
+        if isinstance(had[role], str) and (name := match(str(had[role]), header.names)):
+            found[role] = name
+    if "offset" in had and "offset" not in found:
+        raise ValueError(f"The model was fitted with an offset. Name its column with {setting('offset')}.")
+    if "exposure" in had and "exposure" not in found:
+        warn(
+            "The predictions are rates, for one unit of exposure. For counts, name a column with --exposure."
+        )
+    return found
+
+
+def _interval_options(model: Any, request: Request) -> set[str]:
+    if request.interval is None:
+        if request.interval_kind:
+            raise ValueError("--interval-kind needs --interval, such as --interval 0.95.")
+        return set()
+    if not hasattr(model, "predict_interval"):
+        raise ValueError(
+            f"--interval needs a model that has intervals, and {type(model).__name__} has none. In Python, "
+            "gf.Conformal gives them to any model of numbers."
+        )
+    return set(inspect.signature(model.predict_interval).parameters)
 
 
 def _sources(header: Header, schema: Schema, used: list[int]) -> dict[int, str]:
@@ -128,14 +164,27 @@ def _predictors(schema: Schema, sources: dict[int, str], values: pd.DataFrame) -
     return pd.DataFrame(columns, values.index, copy=False)
 
 
-def _predictions(model: Any, X: pd.DataFrame) -> dict[str, Any]:
-    predicted = model.predict(X)
-    if predicted.ndim > 1:
+def _added(
+    model: Any, X: pd.DataFrame, amounts: dict[str, Any], request: Request, used: list[int]
+) -> dict[str, Any]:
+    """The columns that the result has beside the input's."""
+    inner = innermost(model)
+    if "exposure" in roles_of(model):
+        amounts = {"exposure": 1.0} | amounts
+    scales = {role: amounts[role] for role in ("exposure", "offset") if role in amounts}
+    added = {"prediction": inner.predict(X, **scales)}
+    if added["prediction"].ndim > 1:
         raise ValueError("The model has several outputs, and the command line predicts one. Use Python.")
-    if not hasattr(model, "classes_"):
-        return {"prediction": predicted}
-    by_class = zip(model.classes_.tolist(), model.predict_proba(X).T, strict=True)
-    return {"prediction": predicted} | {f"probability_{label}": own for label, own in by_class}
+    if np.ndim(scales.get("exposure")):
+        added["rate"] = inner.predict(X, **scales | {"exposure": 1.0})
+    if hasattr(inner, "classes_"):
+        by_class = zip(inner.classes_.tolist(), inner.predict_proba(X).T, strict=True)
+        added |= {f"probability_{label}": own for label, own in by_class}
+    if request.interval is not None:
+        kind = given_roles({"kind": request.interval_kind})
+        added["lower"], added["upper"] = model.predict_interval(X, request.interval, **amounts, **kind).T
+    added |= {str(name): found.array for name, found in support(inner, X).items()}
+    return added | (_shares(inner.explain(X), added["prediction"], used) if request.explain else {})
 
 
 def _shares(explanation: Explanation, predicted: Any, used: list[int]) -> dict[str, Any]:

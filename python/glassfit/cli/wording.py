@@ -11,6 +11,7 @@ from glassfit.data.files import Reading
 _OPTIONS = {
     **{field.name: field.name for field in (*fields(Reading), *fields(Roles))},
     **{name: name for name in ("scoring", "require", "tolerance", "time_limit", "threshold", "weight_type")},
+    **{name: name for name in ("family", "link")},
     "categorical_features": "categorical",
     "missing_values": "missing",
     "pos_label": "positive",
