@@ -144,9 +144,9 @@ def test_compare_saves_its_recommendation_and_a_report(run, shots):
 def test_fit_takes_weights_and_writes_a_report(run, shots):
     assert run(f"{FIT_DEPTH} --weight lot --groups zone --save m --report r.html").status == 0
     model = gf.LinearRegression(missing="indicator").fit(
-        shots[["speed", "day"]], shots["depth"], shots["lot"]
+        shots[["speed", "day"]], shots["depth"], shots["lot"], groups=shots["zone"]
     )
-    np.testing.assert_array_equal(gf.load("m").coef_, model.coef_)
+    pd.testing.assert_frame_equal(gf.load("m").summary().table, model.summary().table)
     assert "speed" in Path("r.html").read_text()
 
 
@@ -188,6 +188,11 @@ def test_what_is_left_out_is_told_in_plain_lines(run, shots):
         (f"{FIT_DEPTH} --save out --report out", "also given to"),
         (f"{FIT_DEPTH} --save out --report nowhere/r.html", "folder does not exist"),
         (f"{FIT_DEPTH} --save .", "a folder"),
+        (f"{FIT_DEPTH} --exposure lot", "--exposure is for --model"),
+        (f"{FIT_DEPTH} --family gamma", "--family is for --model"),
+        (f"{FIT_DEPTH} --set n_jobs=0", "--jobs must be"),
+        ("predict m data.csv --offset lot", "fitted without"),
+        ("predict m data.csv --interval-kind confidence", "needs --interval"),
         ("predict data.csv data.csv", "data.csv"),
         ("predict m data.csv --output m", "it is an input"),
         ("predict m data.csv --output out.xlsx", "writes CSV"),
@@ -221,7 +226,9 @@ def test_a_model_of_rates_is_fitted_and_predicts_counts(run, shots, rng, reading
     assert (
         run(f"fit data.csv --target faults --model poisson --exposure hours --save m {reading}").status == 0
     )
-    counts, rates = run("predict m data.csv --exposure hours"), run("predict m data.csv")
+    shots[["lot"]].assign(use=shots["hours"]).to_csv("new.csv", index=False)
+    counts, rates = run("predict m data.csv"), run("predict m new.csv")
+    assert run("predict m new.csv --exposure use").table["prediction"].equals(counts.table["prediction"])
     np.testing.assert_allclose(counts.table["prediction"], model.predict(shots, shots["hours"]), rtol=1e-7)
     np.testing.assert_array_equal(counts.table["rate"], rates.table["prediction"])
     assert "--exposure" in rates.err
@@ -292,3 +299,23 @@ def test_a_word_for_no_value_is_no_class_unless_the_user_says(run, shots):
     shots[["lot"]].assign(through=shots["through"].mask(shots.index < 9, "?")).to_csv("data.csv", index=False)
     assert "'?' among its classes" in run("fit data.csv --target through --model tree").err
     assert not run("fit data.csv --target through --model tree --categorical through").status
+
+
+def test_intervals_are_those_of_the_model(run, shots):
+    run(f"{FIT_DEPTH} --save m")
+    for kind in ("prediction", "confidence"):
+        table = run(f"predict m data.csv --interval 0.9 --interval-kind {kind}").table
+        expected = gf.load("m").predict_interval(shots, 0.9, kind=kind)
+        np.testing.assert_allclose(table[["lower", "upper"]], expected)
+    tree = gf.Conformal(gf.DecisionTreeRegressor()).fit(shots[["speed"]], shots["depth"])
+    gf.save(tree, "m")
+    table = run("predict m data.csv --interval 0.8").table
+    np.testing.assert_allclose(table[["lower", "upper"]], tree.predict_interval(shots, 0.8))
+    gf.save(tree.estimator_, "m")
+    assert "DecisionTreeRegressor has none" in run("predict m data.csv --interval 0.8").err
+
+
+def test_weights_are_copies_on_request(run, shots):
+    for option, n in (("", len(shots)), ("--weight-type frequency", shots["lot"].sum())):
+        run(f"{FIT_DEPTH} --weight lot {option} --save m")
+        assert gf.load("m").summary().stats["n"] == n

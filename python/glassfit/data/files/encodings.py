@@ -5,8 +5,6 @@ import json
 import re
 from pathlib import Path
 
-import charset_normalizer
-
 from glassfit.messages import joined, setting, warn
 
 #: Those that spreadsheets save in, the most used first.
@@ -42,6 +40,8 @@ def encoding_of(start: bytes, path: Path) -> str:
     if not _NOT_WESTERN.search(words):
         warn(f"{path} is not Unicode. It was read as Western European, with {_shown(words, 'cp1252')}.")
         return "cp1252"
+    import charset_normalizer
+
     found = charset_normalizer.from_bytes(words, cp_isolation=list(_CODE_PAGES), threshold=1.0)
     readings = (f"{setting('encoding', m.encoding)} if it has {_shown(words, m.encoding)}" for m in found)
     raise ValueError(

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -80,6 +79,8 @@ def _is_backup(path: Path) -> bool:
 
 
 def _partition(folder: Path) -> dict[str, str | None]:
+    import pyarrow.dataset as ds
+
     keys = [unquote(part.partition("=")[0]) for part in folder.parts if "=" in part]
     hive = ds.HivePartitioning(pa.schema([(key, pa.string()) for key in keys]))
     return dict.fromkeys(keys) | dict(ds.get_partition_keys(hive.parse(f"{folder.as_posix()}/")))
