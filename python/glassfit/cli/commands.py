@@ -116,7 +116,7 @@ def fit(
     report: Path | None,
     save: Path | None,
     settings: tuple[tuple[str, Any], ...],
-    weight_type: str,
+    weight_type: str | None,
     in_batches: bool | None,
     seed: int,
     jobs: int | None,
@@ -126,7 +126,7 @@ def fit(
     entry = entries("fit")[name]
     chosen = family_settings(entry, roles, family, link) | dict(settings)
     roles = replace(roles, task=task_of(entry, roles, has_family=family is not None))
-    shared = {"weight_type": weight_type, "random_state": seed, "n_jobs": jobs}
+    shared = {"weight_type": weight_type or "auto", "random_state": seed, "n_jobs": jobs}
     estimator = partial(build, entry, settings=chosen, **shared)
     rows: dict[str, Any] = {}
     file = open_training(data, reading, roles, jobs)

@@ -131,7 +131,6 @@ role_options = gathered(
 weight_type_option = click.option(
     "--weight-type",
     type=Named(WEIGHT_TYPE.words),
-    default="auto",
     help="With frequency, a weight is a number of copies of its row.",
 )
 request_options = gathered(
