@@ -39,6 +39,7 @@ def glassfit() -> None:
 @options.role_options
 @options.weight_type_option
 @options.report_option
+@options.show_rows_option
 @options.output("--save", "Write the recommended model.")
 @click.option("--scoring", metavar="NAME", help="Such as roc_auc; by default R² or negative log loss.")
 @click.option("--require", type=float, metavar="SCORE", help="The score that is good enough.")
@@ -54,6 +55,7 @@ def compare(
     roles: Roles,
     reading: Reading,
     report: Path | None,
+    show_rows: bool,
     save: Path | None,
     seed: int,
     jobs: int | None,
@@ -74,7 +76,7 @@ def compare(
         **{name: value for name, value in criteria.items() if value is not None},
     )
     if report:
-        gf.report(board).save(report)
+        gf.report(board, show_rows=show_rows).save(report)
     _print(board.summary())
     if save:
         if board.recommended is None:
@@ -91,6 +93,7 @@ def compare(
 @options.role_options
 @options.weight_type_option
 @options.report_option
+@options.show_rows_option
 @options.output("--save", "Write the fitted model.")
 @click.option(
     "--set",
@@ -114,6 +117,7 @@ def fit(
     roles: Roles,
     reading: Reading,
     report: Path | None,
+    show_rows: bool,
     save: Path | None,
     settings: tuple[tuple[str, Any], ...],
     weight_type: str | None,
@@ -140,7 +144,7 @@ def fit(
     if save:
         gf.save(model, save)
     if report:
-        gf.report(model, **rows).save(report)
+        gf.report(model, **rows, show_rows=show_rows).save(report)
     _print(model.summary())
 
 

@@ -151,6 +151,9 @@ request_options = gathered(
     column("--offset", "The offset, if it is not named as in training."),
 )
 report_option = output("--report", "Write an HTML page for a reader who does not program.")
+show_rows_option = click.option(
+    "--show-rows", is_flag=True, help="Let the report draw single rows and name rare labels."
+)
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, metavar="N", help="Of all that is random."
 )

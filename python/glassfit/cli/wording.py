@@ -11,7 +11,7 @@ from glassfit.data.files import Reading
 _OPTIONS = {
     **{field.name: field.name for field in (*fields(Reading), *fields(Roles))},
     **{name: name for name in ("scoring", "require", "tolerance", "time_limit", "threshold", "weight_type")},
-    **{name: name for name in ("family", "link")},
+    **{name: name for name in ("family", "link", "show_rows")},
     "categorical_features": "categorical",
     "missing_values": "missing",
     "pos_label": "positive",
@@ -29,6 +29,8 @@ def as_option(parameter: str, *value: object) -> str:
     option = "--" + _OPTIONS[parameter].replace("_", "-")
     if value and value[0] is False:
         return f"--no-{option[2:]}"
+    if value and value[0] is True:
+        return option
     values = value[0] if value and isinstance(value[0], list) else value
     # Only after an equals sign may a value start with a dash.
     pairs = (f"{option}{'=' if str(v).startswith('-') else ' '}{shlex.quote(str(v))}" for v in values)
