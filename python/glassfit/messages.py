@@ -93,18 +93,15 @@ def held_warnings() -> Iterator[dict[Hashable, HeldWarning]]:
 
 
 @contextmanager
-def gathered_warnings(
-    notes: list[str], *, repeat: bool = True, notes_unfamiliar: bool = True
-) -> Iterator[None]:
+def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None]:
     """Many fits say the same thing. Each kind of warning becomes one note, and is raised once.
 
-    Labels and gaps that only a fold's test rows have are to be expected, and are at most noted.
+    Labels and gaps that only a fold's test rows have are to be expected, and are only noted.
     """
     with held_warnings() as held:
         yield
     for kind, warning in held.items():
-        if notes_unfamiliar or warning.category is not UnfamiliarWarning:
-            notes.append(warning.message)
+        notes.append(warning.message)
         if repeat and warning.category is not UnfamiliarWarning:
             _raise_or_hold(kind, warning)
 

@@ -248,7 +248,6 @@ def test_a_requirement_that_nothing_meets_saves_nothing(run, shots):
     result = run("compare data.csv --target depth --require 0.99 --time-limit 0.1 --save m")
     assert (result.status, Path("m").exists()) == (2, False)
     assert "No model reaches --require" in result.err
-    assert "pass --time day." in " ".join(result.out.split())
 
 
 def test_a_label_that_a_word_processor_changed_is_named(run, shots):

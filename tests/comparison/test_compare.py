@@ -7,6 +7,7 @@ import glassfit as gf
 from catalogue import mixed_table
 from glassfit.analysis.comparison.families import has_classes
 from glassfit.analysis.comparison.verdict import decide
+from glassfit.analysis.validation.folds import Score
 from glassfit.base.registry import entries
 from glassfit.progress import OutOfTime, deadline
 
@@ -47,6 +48,10 @@ def test_scores_are_those_of_cross_validation_on_the_same_folds():
     assert "y = no" in str(board)
 
 
+def as_scores(by_fold):
+    return {name: Score(v.mean(), v, (v.sum() - v) / (len(v) - 1)) for name, v in by_fold.items()}
+
+
 @pytest.mark.parametrize(
     ("tolerance", "require", "expected"),
     [
@@ -66,7 +71,7 @@ def test_the_rule(tolerance, require, expected):
         "close": best + np.array([0.03, -0.04, -0.02]),
         "best": best,
     }
-    verdict = decide(scores, "R²", tolerance, require)
+    verdict = decide(as_scores(scores), "R²", tolerance, require)
     assert (verdict.best, verdict.recommended) == ("best", expected)
     assert "0.7" in verdict.reason
 
@@ -79,7 +84,7 @@ def test_an_erratic_model_is_not_preferred_to_a_simpler_one_that_scores_better()
         "erratic": best + np.array([0.2, -0.3, -0.05]),
         "best": best,
     }
-    verdict = decide(scores, "R²", None, None)
+    verdict = decide(as_scores(scores), "R²", None, None)
     assert verdict.recommended == "steady"
     assert "easier to read than 'erratic'" in verdict.reason
 
@@ -150,3 +155,32 @@ def test_running_out_of_time_is_no_evidence_against_the_columns(rng):
     board = gf.compare(X, X.sum(axis=1), families=["linear"], time_limit=1e-9)
     assert board.reason.endswith("There is no score for 'linear', which might do better.")
     assert "add nothing" not in board.reason
+
+
+def test_a_tree_without_a_split_does_not_beat_the_null_model():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        board = gf.compare(
+            rng.normal(size=(150, 4)), rng.normal(size=150), families=["small tree", "sparse linear"]
+        )
+        score = board.table["score"]
+        for name in (board.best_name, board.recommended_name):
+            assert name == "null" or score[name] - score["null"] > 1e-9
+
+
+@pytest.mark.parametrize("column", ["patient_id", "who", "number"])
+def test_the_score_on_new_subjects_is_shown(rng, column):
+    unit = np.repeat(np.arange(40), 8)
+    X = pd.DataFrame({"height": rng.normal(size=40)[unit], "x": rng.normal(size=320)})
+    X[column] = [f"p{k}" for k in unit] if column == "who" else unit
+    y = 3 * rng.normal(size=40)[unit] + rng.normal(size=320)
+    board = gf.compare(X, y, {"tree": gf.DecisionTreeRegressor()}, families=[])
+    assert board.table.loc["tree", "new_subjects"] < 0.1 < 0.7 < board.table.loc["tree", "score"]
+    assert f"groups='{column}'" in str(board)
+    assert "new_subjects" not in gf.compare(X, y, families=[], groups=column).table
+
+
+def test_an_age_with_its_bands_is_no_identifier(rng):
+    age = rng.integers(20, 60, 300)
+    X = pd.DataFrame({"age": age, "decade": age // 10, "site": rng.choice(list("abc"), 300)})
+    assert "new_subjects" not in gf.compare(X, rng.normal(size=300), families=[]).table

@@ -27,6 +27,11 @@ def panel(rng):
     return X, X["x"] + rng.normal(size=len(X))
 
 
+class Known(RegressorMixin, BaseEstimator):
+    def predict(self, X):
+        return X
+
+
 @pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error", "explained_variance"])
 def test_scores_and_predictions_match_scikit_learn(table, scoring):
     X, y = table
@@ -38,7 +43,7 @@ def test_scores_and_predictions_match_scikit_learn(table, scoring):
     np.testing.assert_allclose(
         result.predictions, model_selection.cross_val_predict(peer, X, y, cv=result.splits)
     )
-    assert result.std_error == pytest.approx(result.scores.std(ddof=1) / np.sqrt(5))
+    assert result.mean == pytest.approx(metrics.get_scorer(scoring or "r2")(Known(), result.predictions, y))
     assert result.null_scores.mean() < result.mean
 
 
@@ -109,7 +114,7 @@ class Spy(RegressorMixin, BaseEstimator):
 def test_time_and_groups_reach_the_inner_validation_and_are_not_predictors(panel, tie, wrap):
     X, y = panel
     Spy.calls.clear()
-    outer = gf.cross_validate(wrap(Spy()), X, y, cv=3, **tie).splits
+    outer = gf.cross_validate(wrap(Spy()), X, y, cv=3, **{"time": False} | tie).splits
     assert len(Spy.calls) == 3
     for seen, inner in [(X.drop(columns=tie.values()), outer), *Spy.calls]:
         assert set(seen.columns) == set(X.columns) - set(tie.values())

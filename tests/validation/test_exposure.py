@@ -45,8 +45,10 @@ def test_every_function_of_validation_carries_it(rng):
     model, given = gf.PoissonRegression(), {"exposure": "hours"}
     score = gf.cross_validate(model, X[["age"]], y, exposure=X["hours"]).mean
     assert gf.tune(model, X, y, {"alpha": [0.0, 1e3]}, **given).score == pytest.approx(score)
-    assert gf.validation_curve(model, X, y, "alpha", [0.0], **given).scores.mean() == pytest.approx(score)
-    assert gf.learning_curve(model, X, y, [1.0], **given).scores.mean() == pytest.approx(score)
+    assert gf.validation_curve(model, X, y, "alpha", [0.0], **given).table["score"].item() == pytest.approx(
+        score
+    )
+    assert gf.learning_curve(model, X, y, [1.0], **given).table["score"].item() == pytest.approx(score)
     truth = X["hours"] * np.exp(-5 + 0.2 * X["age"])
     parts = gf.bias_variance(model, X, y, n_resamples=20, truth=truth, **given)
     assert parts.bias_squared < 0.05 * parts.noise

@@ -9,6 +9,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.response import Response
+from glassfit.data.vectors import is_whole
 from glassfit.messages import ParameterError, joined, setting
 from glassfit.rules import Rule, one_of, real
 from glassfit.sections import section, stored
@@ -220,6 +221,18 @@ class Family:
     @property
     def _in_core(self) -> _core.Family:
         return _core.Family(self.spec)
+
+
+def family_for_roles(response: Response) -> str:
+    """The family that suits a target with trials, an exposure or an offset. Any other is Gaussian."""
+    target = response.target
+    if response.trials is not None:
+        return "binomial"
+    if response.score_offsets is None or target.min() < 0:
+        return "gaussian"
+    if is_whole(target):
+        return "poisson"
+    return "gaussian" if response.exposure is None else "gamma" if target.all() else "tweedie"
 
 
 def _within(low: float, high: float, is_closed: bool) -> Rule:

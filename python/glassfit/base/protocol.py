@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -34,20 +33,6 @@ def final_model(model: Any) -> Any:
     if hasattr(inner, "refit") and hasattr(inner, "estimator"):
         inner = getattr(inner, "best_estimator_", inner.estimator)
     return model if inner is model else final_model(inner)
-
-
-def fit_argument(model: Any, name: str) -> str:
-    """What `model.fit` calls an argument of its last step."""
-    return f"{model.steps[-1][0]}__{fit_argument(model[-1], name)}" if isinstance(model, Pipeline) else name
-
-
-def inner_validations(model: Any) -> list[Any]:
-    """The steps that split the very rows that `model` is given."""
-    if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps for inner in inner_validations(step)]
-    if isinstance(model, TransformedTargetRegressor):
-        return inner_validations(model.regressor)
-    return [model] if hasattr(model, "cv") and not isinstance(model.cv, str) else []
 
 
 def classes_of(model: Any) -> AnyArray | None:

@@ -115,14 +115,25 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self.predictor_.probabilities(self._scores(table), self._runner())
 
     def _decide(self, probabilities: FloatArray) -> AnyArray:
-        labels: AnyArray = self.classes_[decide(probabilities, self._positive, self.threshold)]
+        positive = 1 if self._may_be_recoded and self.threshold == 0.5 else self._positive
+        labels: AnyArray = self.classes_[decide(probabilities, positive, self.threshold)]
         return labels
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
         assert data.classes is not None
         self.classes_ = data.classes
-        self._positive  # noqa: B018 - refuses a wrong pos_label before the work starts
+        if not self._may_be_recoded:
+            self._positive  # noqa: B018 - refuses a wrong pos_label before the work starts
+
+    @property
+    def _may_be_recoded(self) -> bool:
+        """scikit-learn's tools fit to 0 and 1 for the labels. Only what needs `pos_label` then refuses it."""
+        return (
+            self.classes_.dtype.kind in "iu"
+            and self.classes_.tolist() == [0, 1]
+            and self.pos_label not in (None, 0, 1)
+        )
 
     @property
     def _axis_lengths(self) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeAlias
@@ -158,7 +158,10 @@ class FoldMaker:
         """Without it, every table of one size would give each fold the same quantiles of its target."""
         target = self.response.target
         low, width = target.min(), np.ptp(target)
-        return 0 if self._has_classes or not width else int(1000 * math.e * np.mean(target - low) / width)
+        if self._has_classes or not width:
+            return 0
+        frequencies = self.response.weights if self.response.has_frequency_weights else None
+        return int(1000 * math.e * np.average(target - low, weights=frequencies) / width)
 
     def _forward(self, cv: Any, periods: IntArray) -> list[Split]:
         """Equal runs of periods are tested in turn, each after training on all that came before."""
@@ -210,6 +213,19 @@ class FoldMaker:
             if groups is not None and np.isin(groups[test], groups[train]).any():
                 raise ValueError(f"Split {number} of cv has a group on both sides. {remedy}")
         return splits
+
+
+def part_of_weights(response: Response, shares: FloatArray) -> Response:
+    """With a share of each row's weight. Whole frequencies stay whole."""
+    weights = shares if response.weights is None else shares * response.weights
+    is_whole = response.has_frequency_weights and np.allclose(weights, weights.round(), rtol=1e-12, atol=0)
+    return replace(response, weights=weights.round() if is_whole else weights)
+
+
+def runs(time: IntArray, n_runs: int) -> IntArray:
+    """For each row, which of equally long runs of periods it is in. There are no more runs than periods."""
+    periods = ranks(time)
+    return np.asarray(periods * min(n_runs, periods.max() + 1) // (periods.max() + 1))
 
 
 def splits_of_folds(fold_of: AnyArray, n_folds: int) -> list[Split]:

@@ -64,7 +64,7 @@ class RegressionMetrics(PrintsAsSummary):
         return plots.regression(self, kind, ax)
 
 
-def _r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | None) -> float:
+def r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | None) -> float:
     """From a mean squared error. For a constant target it is 1 if that is only rounding, and else 0."""
     if not np.ptp(actual):
         return float(np.sqrt(squared_error) <= 1e-9 * abs(actual[0]))
@@ -98,7 +98,7 @@ def regression(
     errors = estimates - actual
     squared_error = float(np.average(errors**2, weights=weights))
     return RegressionMetrics(
-        r2=_r_squared(squared_error, actual, weights) if len(actual) > 1 else np.nan,
+        r2=r_squared(squared_error, actual, weights) if len(actual) > 1 else np.nan,
         rmse=float(np.sqrt(squared_error)),
         mae=float(np.average(np.abs(errors), weights=weights)),
         bias=float(np.average(errors, weights=weights)),

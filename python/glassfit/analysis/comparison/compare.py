@@ -3,6 +3,7 @@
 import math
 import time as clock
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,23 @@ import pandas as pd
 from glassfit.analysis.comparison import families as family_table
 from glassfit.analysis.comparison.leaks import note_leaks
 from glassfit.analysis.comparison.result import Comparison
+from glassfit.analysis.comparison.subjects import find_subjects
 from glassfit.analysis.comparison.trials import Trial, run_trials
 from glassfit.analysis.comparison.verdict import Verdict, decide
-from glassfit.analysis.validation.cross_validation import LAST_PERIOD, baselines, summarise
-from glassfit.analysis.validation.dataset import Dataset
+from glassfit.analysis.validation.baselines import LAST_PERIOD, LAST_SEASON, baselines, null_predictions
+from glassfit.analysis.validation.cross_validation import BASELINE_WORDING, summarise
+from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
+from glassfit.analysis.validation.dates import with_dates_as_time
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
-from glassfit.base.registry import entries
+from glassfit.base.protocol import FAMILY_ROLES
+from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import read_table
 from glassfit.data.notes import Notes
+from glassfit.data.roles import given_roles
 from glassfit.data.training import marked_columns
-from glassfit.messages import gathered_warnings, quoted
+from glassfit.messages import ParameterError, gathered_warnings, quoted, setting
 from glassfit.results.text import number
 from glassfit.rules import NONE, Rule, one_of, real
 
@@ -44,11 +50,11 @@ def compare(
     task: str = "auto",
     cv: Any = 5,
     by: Any = None,
-    sample_weight: VectorLike = None,
     pos_label: Any = None,
     categorical_features: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
+    **roles: Any,
 ) -> Comparison:
     """Score every family on the same folds, and recommend the most interpretable that is good enough.
 
@@ -59,13 +65,14 @@ def compare(
     models : dict, optional
         Estimators of your own to add, by name.
     scoring : str or callable, optional
-        A scikit-learn scorer; by default R², or negative log loss.
+        A scikit-learn scorer; by default R², negative log loss, or with an exposure, an offset or trials
+        the negative deviance.
     tolerance : float, optional
         How far below the best score is good enough; by default one standard error of the difference.
     require : float, optional
         The score that is good enough, whatever the best is.
-    time, groups, cv, by, sample_weight
-        As in `cross_validate`.
+    time, groups, cv, by, **roles
+        As in `cross_validate`. With `exposure`, `offset` or `trials`, the models are those that take it.
     time_limit : float or None, default 300
         Seconds. A family that cannot finish is marked so. A model of another library cannot be
         stopped within a fold.
@@ -92,47 +99,62 @@ def compare(
     names = [families] if isinstance(families, str) else list(families)
     for name in names:
         one_of(*entries("compare")).check("Each of families", name)
-    classify = family_table.has_classes(y) if task == "auto" else task == "classification"
+    has_family = not FAMILY_ROLES.keys().isdisjoint(given_roles(roles))
+    classify = not has_family and family_table.has_classes(y) if task == "auto" else task == "classification"
     if pos_label is not None and not classify:
-        raise ValueError("pos_label is for classes, and y is taken as numbers. Pass task='classification'.")
-    rows = {"time": time, "groups": groups, "by": by, "sample_weight": sample_weight}
-    data = Dataset.read(X, y, has_classes=classify, random_state=random_state, **rows)
+        problem = f"is for classes, and y is taken as numbers. Pass {setting('task', 'classification')}."
+        raise ParameterError("pos_label", problem)
+    roles |= {"time": time, "groups": groups}
+    data = Dataset.read(X, y, has_classes=classify, by=by, random_state=random_state, **roles)
     shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": data.seed}
     shared["categorical_features"] = _among_predictors(categorical_features, X, data)
-    candidates = family_table.candidates(names, models or {}, classify=classify, shared=shared)
+    candidates = family_table.candidates(names, models or {}, data.response, shared)
 
     # A fault in the data shows here, as an error, and not as the failure of every family.
     notes, null = Notes(), data.fit(candidates[0].estimator)
-    notes.sentences += null.notes_
+    notes.sentences += null._data_notes
     leaks = note_leaks(data, null.schema_, notes)
-    folds = Folds(data, cv, Scoring.choose(scoring, null, data.response.classes))
-    trials = {
-        trial.candidate.name: trial
-        for trial in run_trials(candidates, folds, start + (time_limit or math.inf))
-    }
+    end = start + (time_limit or math.inf)
+    data = _with_dates_as_time(data, shared, cv, notes)
+    scorer = Scoring.choose(
+        scoring or family_table.default_scoring(data.response), null, data.response.classes
+    )
+    folds = Folds(data, cv, scorer)
+    trials = {trial.candidate.name: trial for trial in run_trials(candidates, folds, end)}
+    trials[NULL].predictions = null_predictions(folds, null)
     verdict, refitted = _settle(trials, folds, tolerance, require)
-    references = baselines(folds)
-    if LAST_PERIOD in references:
-        repeat, chosen = references[LAST_PERIOD].mean(), trials[verdict.recommended or verdict.best]
-        beats = "better than" if repeat > chosen.results.mean else "no better than"
-        notes.add(f"Simply repeating the last period scores {number(repeat)}, {beats} the chosen model.")
+    references, chosen = baselines(folds, null), verdict.recommended or verdict.best
+    for name in filter(references.__contains__, (LAST_PERIOD, LAST_SEASON)):
+        repeat = references[name].value
+        beats = "better than" if repeat > trials[chosen].predictions.value else "no better than"
+        notes.add(f"Simply {BASELINE_WORDING[name]} scores {number(repeat)}, {beats} the chosen model.")
     finished = {name: trial for name, trial in trials.items() if not trial.failure}
     if folds.scoring.scorer == "neg_log_loss" and (
-        certain := [n for n, t in finished.items() if t.was_sure_and_wrong(folds)]
+        certain := [n for n, t in finished.items() if t.was_sure_and_wrong]
     ):
         notes.add(
             f"{quoted(certain)} gave probability 0 to something that happened, which log loss punishes "
-            "hard. scoring='neg_brier_score' is milder."
+            f"hard. {setting('scoring', 'neg_brier_score')} is milder."
+        )
+    table = _table(trials, verdict, refitted)
+    if subjects := _on_new_subjects([t.candidate for t in finished.values()], folds, cv, end):
+        column, scores = subjects
+        table.insert(2, "new_subjects", pd.Series(scores))
+        result = f"{chosen!r} scores {number(scores[chosen])}" if chosen in scores else "time ran out"
+        notes.add(
+            f"{column!r} looks like the identifier of a subject, and the score is for further rows of the "
+            f"same subjects. On new subjects {result}. To choose a model for those, pass "
+            f"{setting('groups', column)}."
         )
     return Comparison(
-        table=_table(trials, verdict, refitted),
+        table=table,
         best=refitted[verdict.best],
         best_name=verdict.best,
         recommended=refitted.get(verdict.recommended),
         recommended_name=verdict.recommended,
         reason=verdict.reason,
         validations={
-            name: summarise(folds, t.results, name, t.notes, references) for name, t in finished.items()
+            name: summarise(t.predictions, name, t.notes, references) for name, t in finished.items()
         },
         descriptions={candidate.name: candidate.description for candidate in candidates},
         leaks=leaks,
@@ -151,13 +173,51 @@ def _among_predictors(categorical_features: Any, X: TableLike, data: Dataset) ->
     return [j in marked for j, name in enumerate(names) if name not in data.named_roles.values()]
 
 
+def _with_dates_as_time(data: Dataset, shared: dict[str, Any], cv: Any, notes: Notes) -> Dataset:
+    """A small forest decides for all, since it can use whatever neighbouring dates give away."""
+    response = data.response.per_trial()
+    settings = shared | {"n_estimators": 20, "min_samples_leaf": 3}
+    forest = entries("fit")["forest"].build(classify=response.classes is not None, **settings)
+    rates = response.target if response.exposure is None else response.target / response.exposure
+    plain = replace(data, response=replace(response, target=rates, exposure=None, offset=None))
+    timed = with_dates_as_time(plain, forest, cv, notes)
+    return (
+        data if timed is plain else replace(timed, response=replace(data.response, time=timed.response.time))
+    )
+
+
+def _on_new_subjects(
+    candidates: list[family_table.Candidate], folds: Folds, cv: Any, end: float
+) -> tuple[str, dict[str, float]] | None:
+    """A column that looks like an identifier, and the scores with its subjects kept whole."""
+    data = folds.data
+    if data.response.groups is not None or data.encoded is None or (found := find_subjects(data)) is None:
+        return None
+    # Every label is new in the test rows, so the column keeps its place and says nothing.
+    X = pd.DataFrame(data.X).copy()
+    X.isetitem(found[0], np.zeros(len(X)))
+    try:
+        grouped = Folds(
+            replace(data.with_response(groups=found[1]), X=X),
+            cv if isinstance(cv, int) else INNER_FOLDS,
+            folds.scoring,
+        )
+        trials = run_trials(candidates, grouped, end)
+    except ValueError:
+        # Without a subject, the other rows may be of one class.
+        return None
+    return str(data.encoded[0].name(found[0])), {
+        trial.candidate.name: trial.predictions.value for trial in trials if not trial.failure
+    }
+
+
 def _settle(
     trials: dict[str, Trial], folds: Folds, tolerance: float | None, require: float | None
 ) -> tuple[Verdict, dict[str | None, Any]]:
     """Decides and refits. A model whose refit fails drops out, and the decision is made again."""
     refitted: dict[str | None, Any] = {}
     while True:
-        scores = {name: trial.results.scores for name, trial in trials.items() if not trial.failure}
+        scores = {name: trial.predictions.score for name, trial in trials.items() if not trial.failure}
         verdict = decide(
             scores, folds.scoring.title, tolerance, require, [n for n in trials if n not in scores]
         )
@@ -169,7 +229,7 @@ def _settle(
         try:
             # A glassfit model keeps its warnings in its own notes.
             with gathered_warnings(trials[name].notes, repeat=False):
-                refitted[name] = folds.data.fit(trials[name].candidate.estimator)
+                refitted[name] = folds.data.refit(trials[name].candidate.estimator)
         except Exception as error:
             trials[name].failure = f"failed on all rows: {error}"
 
@@ -183,5 +243,5 @@ def _table(trials: dict[str, Trial], verdict: Verdict, refitted: dict[str | None
         size = family_table.size_of(refitted[name]) if name in refitted else np.round(np.median(trial.sizes))
         marks = {"recommended": name == verdict.recommended, "best": name == verdict.best}
         remark = ", ".join(mark for mark, applies in marks.items() if applies)
-        rows.append((trial.results.mean, trial.results.std_error, size, remark))
+        rows.append((trial.predictions.value, trial.predictions.score.std_error, size, remark))
     return pd.DataFrame(rows, pd.Index(list(trials), name="model"), ["score", "std_error", "size", "remark"])

@@ -8,11 +8,14 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from glassfit.arrays import VectorLike
-from glassfit.base.protocol import final_model, require_estimator
+from glassfit.base.families import family_for_roles
+from glassfit.base.protocol import FAMILY_ROLES, check_roles, final_model, require_estimator
 from glassfit.base.registry import NULL, entries, entry_of
 from glassfit.data.codings import content_type
 from glassfit.data.inference import refuse_measurements
+from glassfit.data.response import Response
 from glassfit.data.vectors import name_of, read_vector
+from glassfit.messages import ParameterError, setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,26 +31,45 @@ def has_classes(y: VectorLike) -> bool:
     series = read_vector(y, "y").dropna()
     if content_type(series) in ("string", "mixed", "mixed-integer"):
         refuse_measurements(
-            series.astype(str).unique().tolist(), name_of(series), "pass task='classification'"
+            series.astype(str).unique().tolist(), name_of(series), f"pass {setting('task', 'classification')}"
         )
     if content_type(series) in ("string", "categorical", "boolean"):
         return True
     return series.nunique() == 2 and all(float(value).is_integer() for value in series.unique())
 
 
+def default_scoring(response: Response) -> str | None:
+    family = family_for_roles(response)
+    return None if family == "gaussian" else f"neg_mean_{family}_deviance"
+
+
 def candidates(
-    names: list[str], own: Mapping[str, Any], *, classify: bool, shared: dict[str, Any]
+    names: list[str], own: Mapping[str, Any], response: Response, shared: dict[str, Any]
 ) -> list[Candidate]:
     """In order of interpretability. `shared` settings go to every family that has them."""
     ranked: list[tuple[float, Candidate]] = []
+    classify, family = response.classes is not None, family_for_roles(response)
+    needed = FAMILY_ROLES.keys() & response.roles.keys()
+    if classify and needed:
+        raise ParameterError(
+            needed.pop(), f"is for a target of numbers. Pass {setting('task', 'regression')}."
+        )
     for name, entry in entries("compare").items():
-        if name in (*names, NULL) and name not in own:
-            estimator = entry.build(classify=classify, **shared)
+        if (
+            name in (*names, NULL)
+            and name not in own
+            and all(entry.takes(role, classify=classify) for role in needed)
+        ):
+            settings = (
+                {entry.family_parameter: family} if entry.family_parameter and family != "gaussian" else {}
+            )
+            estimator = entry.build(classify=classify, **shared, **settings)
             ranked.append(
                 (entry.readability_rank, Candidate(name, estimator, entry.description, entry.fit_order))
             )
     for name, estimator in own.items():
         require_estimator(estimator, f"models[{name!r}]")
+        check_roles(estimator, response.roles, refits=True)
         if name == NULL:
             raise ValueError(f"The name {NULL!r} is kept for the model that uses no columns. Choose another.")
         if is_classifier(estimator) != classify:

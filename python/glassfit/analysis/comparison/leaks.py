@@ -5,7 +5,6 @@ import pandas as pd
 
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.base.registry import entries
-from glassfit.data.codings import Dates
 from glassfit.data.containers import is_sparse
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Schema
@@ -20,12 +19,6 @@ _SUSPICIOUS_SKILL = 0.97
 
 def note_leaks(data: Dataset, schema: Schema, notes: Notes) -> list[str]:
     """Gives the columns that give the target away."""
-    dates = [schema.name(j) for j, coding in schema.codings.items() if isinstance(coding, Dates)]
-    if dates and data.response.time is None:
-        notes.add(
-            f"The folds ignore the dates in {quoted(dates)}. If the model is to predict later dates, "
-            f"these scores are too good: pass time={dates[0]!r}."
-        )
     if leaks := _giveaways(data, schema):
         notes.warn(
             f"The target is given away by {quoted(leaks)}, which predicts it almost perfectly alone. Drop "

@@ -21,7 +21,8 @@ class Comparison(PrintsAsSummary):
     ----------
     table : DataFrame
         By model, from the most interpretable to the least: `score`, `std_error`, `size` (the
-        numbers or rules to read) and a `remark`, such as why it failed.
+        numbers or rules to read) and a `remark`, such as why it failed. Where a column looks like
+        the identifier of a subject, `new_subjects` is the score with each subject's rows in one fold.
     best, recommended : estimator
         Refitted to all rows. `recommended` is None only if no model reaches `require`.
     best_name, recommended_name : str
@@ -53,7 +54,7 @@ class Comparison(PrintsAsSummary):
         title = (
             f"Models of {best.subject}, by {best.scoring} on unseen rows ({best.method}); higher is better"
         )
-        return Summary(title, self.table, {"n": len(self._data)}, [self.reason, *self.notes])
+        return Summary(title, self.table, {"n": best.n}, [self.reason, *self.notes])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Accuracy against interpretability."""

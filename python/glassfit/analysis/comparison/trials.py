@@ -10,8 +10,8 @@ import numpy as np
 
 from glassfit.analysis.comparison.families import Candidate, size_of
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.analysis.validation.folds import FoldResults, Folds
-from glassfit.arrays import FloatArray
+from glassfit.analysis.validation.folds import Folds, Predictions
+from glassfit.analysis.validation.scoring import Answers
 from glassfit.base.registry import NULL
 from glassfit.messages import gathered_warnings
 from glassfit.progress import OutOfTime, deadline, steps
@@ -22,23 +22,18 @@ OUT_OF_TIME = "not finished within the time limit"
 @dataclass(eq=False)
 class Trial:
     candidate: Candidate
-    scores: list[float] = field(default_factory=list)
-    outputs: list[FloatArray] = field(default_factory=list)
+    found: list[tuple[Answers, float]] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
-    #: Empty once every fold is scored.
+    #: Empty once every fold is scored, and there are `predictions`.
     failure: str = OUT_OF_TIME
+    predictions: Predictions = field(init=False)
 
     @property
-    def results(self) -> FoldResults:
-        return FoldResults(np.array(self.scores), self.outputs)
-
-    def was_sure_and_wrong(self, folds: Folds) -> bool:
-        actual = np.concatenate([folds.data.response.target[test] for _, test in folds.splits]).astype(
-            np.intp
-        )
-        return not np.concatenate(self.outputs)[np.arange(len(actual)), actual].all()
+    def was_sure_and_wrong(self) -> bool:
+        actual = self.predictions.folds.tested.target.astype(np.intp)
+        return not self.predictions.pooled["outputs"][np.arange(len(actual)), actual].all()
 
     def refit_seconds(self, folds: Folds) -> float:
         """A forecast from the last fold that was fitted, with a margin."""
@@ -56,19 +51,18 @@ class Trial:
 
         try:
             with gathered_warnings(self.notes, repeat=False):
-                for number in range(len(self.scores), len(folds)):
+                for number in range(len(self.found), len(folds)):
                     start, left = time.monotonic(), len(folds) - number
                     spare = until - start - self.refit_seconds(folds)
                     if spare <= (left * min(self.seconds) if self.seconds else 0):
                         return
                     with deadline(start + (spare if self.seconds else spare / (left + 1))):
-                        score, outputs = folds.run_one(number, fit)
-                    if not math.isfinite(score):
-                        raise ValueError(f"its score in fold {number + 1} is {score}")
-                    self.scores.append(score)
-                    self.outputs.append(outputs)
+                        self.found.append(folds.run_one(number, fit))
                     self.seconds.append(time.monotonic() - start)
                     done()
+                self.predictions = folds.predictions(self.found)
+                if not math.isfinite(self.predictions.score.value):
+                    raise ValueError(f"its score is {self.predictions.score.value}")
             self.failure = ""
         except OutOfTime:
             pass

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glassfit.analysis.validation.folds import standard_error
-from glassfit.arrays import FloatArray
+from glassfit.analysis.validation.folds import Score, first_best, rounding_error
 from glassfit.base.registry import NULL
 from glassfit.messages import quoted
 from glassfit.results.text import number
@@ -20,25 +19,25 @@ class Verdict:
 
 
 def decide(
-    scores: dict[str, FloatArray],
+    scores: dict[str, Score],
     scoring: str,
     tolerance: float | None,
     require: float | None,
     unscored: Sequence[str] = (),
 ) -> Verdict:
-    """`scores` holds each model's folds, from the most interpretable model to the least."""
+    """`scores` runs from the most interpretable model to the least."""
     caveat = [f"There is no score for {quoted(unscored)}, which might do better."] if unscored else []
-    means = {name: float(values.mean()) for name, values in scores.items()}
-    best = max(means, key=means.__getitem__)
+    means = {name: score.value for name, score in scores.items()}
+    best = list(means)[first_best(means.values())]
+
+    def reaches(name: str, value: float) -> bool:
+        return means[name] >= value - rounding_error(value)
 
     def is_enough(name: str) -> bool:
         if require is not None:
             return means[name] >= require
-        allowed = (
-            np.nan_to_num(standard_error(scores[best] - scores[name])) if tolerance is None else tolerance
-        )
-        # Scores that differ only by rounding are equal.
-        return bool(means[best] - means[name] <= allowed + 1e-9 * abs(means[best] - means[NULL]))
+        allowed = np.nan_to_num((scores[best] - scores[name]).std_error) if tolerance is None else tolerance
+        return reaches(name, means[best] - allowed - 1e-9 * abs(means[best] - means[NULL]))
 
     enough = next(filter(is_enough, scores), None)
     if enough is None:
@@ -48,7 +47,9 @@ def decide(
         )
         return Verdict(best, None, " ".join([reason, *caveat]))
     # A model can be within chance only because its folds vary, and yet score below a simpler one.
-    chosen = next(name for name in scores if means[name] >= means[enough])
+    chosen = next(
+        name for name in scores if reaches(name, means[enough]) and (require is None or is_enough(name))
+    )
     if require is not None:
         standard = f"reaches the required {scoring} of {number(require)}"
     else:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.analysis.validation.resampling import Draws, fit_drawn, without_identifiers
+from glassfit.analysis.validation.resampling import Draws, without_identifiers
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import pandas_index
@@ -19,6 +19,8 @@ from glassfit.rules import whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MANY_COUNTS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,14 +109,15 @@ def bias_variance(
     """
     whole(10).check("n_resamples", n_resamples)
     data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
-    weights = np.ones(len(data)) if data.response.weights is None else data.response.weights
-    positive = Scoring.choose(None, estimator, data.response.classes).positive
+    draws, response = Draws.of(data, splits_frequencies=False), data.response.per_trial()
+    weights = np.ones(len(data)) if response.weights is None else response.weights
+    positive = Scoring.choose(None, estimator, response.classes).positive
     # Rows × outputs; two classes need only one of their probabilities.
     kept = slice(None) if positive is None else slice(positive, positive + 1)
     actual = (
-        data.response.target[:, None]
-        if data.response.classes is None
-        else np.eye(len(data.response.classes))[data.response.target.astype(np.intp)][:, kept]
+        response.target[:, None]
+        if response.classes is None
+        else np.eye(len(response.classes))[response.target.astype(np.intp)][:, kept]
     )
     if truth is not None:
         if actual.shape[1] > 1:
@@ -124,14 +127,12 @@ def bias_variance(
     notes: list[str] = []
     with gathered_warnings(notes), steps("Resampling", n_resamples) as done:
         data = without_identifiers(data, data.fit(estimator))
-        for counts in Draws.of(data).resamples(n_resamples, data.seed):
+        for counts in draws.resamples(n_resamples, data.seed):
             done()
-            unseen, drawn = (
-                np.flatnonzero((counts == 0) & (weights > 0)),
-                data.response.target[counts * weights > 0],
-            )
-            if len(unseen) and len(drawn) and (data.response.classes is None or np.ptp(drawn)):
-                outputs = data.take(unseen).outputs(fit_drawn(data, estimator, counts))
+            # One count of many has next to no part in the fit, so such rows judge every resample.
+            unseen = np.flatnonzero(((counts == 0) | (draws.entries() > _MANY_COUNTS)) & (weights > 0))
+            if len(unseen) and (response.classes is None or np.ptp(response.target[counts > 0])):
+                outputs = data.take(unseen).outputs(draws.take(data, counts).fit(estimator))
                 errors = outputs.reshape(len(unseen), -1)[:, kept] - actual[unseen]
                 n_fits[unseen] += 1
                 sums[unseen] += errors

@@ -11,11 +11,11 @@ from scipy import special
 
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.findings import Findings, findings_of
-from glassfit.analysis.validation.resampling import Draws, as_copies, fit_drawn, without_identifiers
+from glassfit.analysis.validation.resampling import Draws, time_blocks, without_identifiers
 from glassfit.arrays import IntArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.data.containers import indexable, pandas_index, read_table, take_rows
-from glassfit.data.roles import given_roles, group_codes, role_cells
+from glassfit.data.roles import given_roles, read_role, role_cells
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted, gathered_warnings
@@ -97,7 +97,8 @@ def bootstrap(
     level : float, default 0.95
     random_state : int, default 0
     **roles
-        As in `cross_validate`. The rows of one of the `groups` are drawn together.
+        As in `cross_validate`. The rows of one of the `groups` are drawn together, and without groups
+        those of a run of periods in `time`. Frequencies are drawn one by one.
 
     Returns
     -------
@@ -106,9 +107,9 @@ def bootstrap(
     whole(2).check("n_resamples", n_resamples)
     real(0, 1, ends="()").check("level", level)
     if callable(estimator) and not hasattr(estimator, "fit"):
-        for role in given_roles(roles).keys() - {"groups"}:
+        for role in given_roles(roles).keys() - {"groups", "time"}:
             raise ValueError(f"{role} is for estimators. A function can read it from X.")
-        draws, original, measure = _of_statistic(estimator, X, y, roles.get("groups"))
+        draws, original, measure = _of_statistic(estimator, X, y, given_roles(roles))
     else:
         data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
         draws, original, measure = _of_estimator(estimator, data)
@@ -146,13 +147,14 @@ def bootstrap(
 
 
 def _of_estimator(estimator: Any, data: Dataset) -> tuple[Draws, Findings, _Measure]:
-    data, draws = as_copies(data)
-    fitted = fit_drawn(data, estimator, draws.original)
+    draws, fitted = Draws.of(data, splits_frequencies=True), data.fit(estimator)
     data = without_identifiers(data, fitted)
-    return draws, findings_of(fitted), lambda counts: findings_of(fit_drawn(data, estimator, counts))
+    return draws, findings_of(fitted), lambda counts: findings_of(draws.take(data, counts).fit(estimator))
 
 
-def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[Draws, Findings, _Measure]:
+def _of_statistic(
+    statistic: Any, X: Any, y: VectorLike, roles: dict[str, Any]
+) -> tuple[Draws, Findings, _Measure]:
     if not isinstance(X, pd.Series):
         X = np.asarray(X) if len(np.shape(X)) == 1 else indexable(X)
     n_rows = X.shape[0]
@@ -168,12 +170,12 @@ def _of_statistic(statistic: Any, X: Any, y: VectorLike, groups: Any) -> tuple[D
             pd.Series(value, ["statistic"] if np.isscalar(value) else None, dtype=np.float64), "statistic"
         )
 
-    draws = Draws(
-        np.arange(n_rows)
-        if groups is None
-        else group_codes(role_cells(read_table(pd.DataFrame(X)), "groups", groups), "groups")
-    )
-    return draws, measure(draws.original), measure
+    units = np.arange(n_rows)
+    if role := next((role for role in ("groups", "time") if role in roles), None):
+        codes = read_role(role_cells(read_table(pd.DataFrame(X)), role, roles[role]), role, roles[role])
+        units = codes if role == "groups" else time_blocks(codes)
+    draws = Draws(units)
+    return draws, measure(draws.entries()), measure
 
 
 def _first_splits(found: list[Findings], tail: float) -> pd.DataFrame | None:

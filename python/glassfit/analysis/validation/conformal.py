@@ -11,17 +11,17 @@ from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from glassfit.analysis.validation.cross_validation import plan_folds
 from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
-from glassfit.analysis.validation.folds import Folds
-from glassfit.analysis.validation.scoring import Scoring
-from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.protocol import check_roles, outputs_of, require_estimator
 from glassfit.base.withholding import without_mentions, without_splits
 from glassfit.data.containers import indexable, read_table
+from glassfit.data.folds import runs
 from glassfit.data.roles import ROLES, given_roles, read_role, role_cells, with_remembered
-from glassfit.messages import gathered_warnings
+from glassfit.messages import gathered_warnings, held_warnings
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import one_of, real
@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 
 #: The levels whose half-widths a file keeps.
 _SAVED_LEVELS = np.r_[10:50:10, 50:90:5, 68, 90:100, 97.5, 99.5, 99.9] / 100
+_ROUNDING = 1e-12
+#: In time, errors are measured run by run against those before. So many rows halve an error's influence.
+_N_RUNS, _SHORTEST_HALF_LIFE = 10, 15
 
 
 @estimator("model.conformal")
@@ -58,9 +61,12 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     estimator_ : regressor
         The fitted model that predicts.
     errors_ : ndarray
-        The sizes of the held-out errors, ascending. From a file, only those at the usual levels.
-    error_ranks_ : ndarray
-        The place of each among all of them, from 1.
+        The sizes of the held-out errors, ascending. In time they are rescaled to the size of the latest.
+        From a file, only those at the usual levels.
+    levels_ : ndarray
+        For each of `errors_`, the share of new rows that are within it of their prediction.
+    n_held_out_ : int
+        The rows that they come from.
     root_mean_squared_error_ : float
         Of all of them.
     roles_ : dict
@@ -73,9 +79,10 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     estimator_: Any = fitted("estimator", check=lambda model: is_fitted_model(model.estimator_))
     errors_: FloatArray = fitted("errors", shape="errors")
-    error_ranks_: IntArray = fitted(
-        "error_ranks", shape="errors", check=lambda model: (np.diff(model.error_ranks_, prepend=0) > 0).all()
+    levels_: FloatArray = fitted(
+        "levels", shape="errors", check=lambda model: (np.diff(model.levels_, prepend=0) >= 0).all()
     )
+    n_held_out_: int = fitted("n_held_out")
     root_mean_squared_error_: float = fitted("root_mean_squared_error")
     roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
     target_name_: str = fitted("target_name")
@@ -99,7 +106,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         X : table
         y : a number for each row
         sample_weight : values, optional
-            For the estimator's fits. Coverage is a share of the rows, whatever their weights above 0.
+            For the estimator's fits. Coverage is a share of the rows, which only frequencies multiply.
         time, groups, exposure, offset
             As in `cross_validate`.
         """
@@ -113,23 +120,23 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
             raise TypeError(
                 f"Conformal needs a regressor, but {type(self.estimator).__name__} is a classifier."
             )
-        data = Dataset.for_estimator(
-            self.estimator, X, y, sample_weight=sample_weight, random_state=self.random_state, **roles
-        )
-        notes: list[str] = []
-        # Those notes would quote the labels of held-out rows.
-        with gathered_warnings(notes, notes_unfamiliar=False):
-            if isinstance(self.cv, str) and self.cv == "prefit":
-                check_roles(self.estimator, roles, refits=False)
-                model, tested, outputs = self.estimator, data, data.outputs(self.estimator)
-            else:
-                folds = Folds(data, self.cv, Scoring("r2", None))
-                outputs = np.concatenate(folds.run(partial(Dataset.fit, estimator=self.estimator)).outputs)
-                tested = data.take(np.concatenate([test for _, test in folds.splits]))
-                model = data.fit(self.estimator)
-        self.estimator_, self.errors_, self.notes_ = model, _error_sizes(tested, outputs), notes
-        self.error_ranks_ = np.arange(len(self.errors_)) + 1
-        self.root_mean_squared_error_ = float(np.sqrt(np.mean(self.errors_**2)))
+        options = {"sample_weight": sample_weight, "random_state": self.random_state, **roles}
+        if isinstance(self.cv, str) and self.cv == "prefit":
+            data, model = Dataset.for_estimator(self.estimator, X, y, **options), self.estimator
+            check_roles(model, dict.fromkeys(roles) | data.response.roles, refits=False)
+            rows, notes = data.counted, list[str]()
+            outputs = data.take(rows).outputs(model)
+        else:
+            folds, notes = plan_folds(self.estimator, X, y, self.cv, "r2", **options)
+            # The last fit warns of whatever concerns the final model.
+            with held_warnings():
+                outputs = folds.run(partial(Dataset.fit, estimator=self.estimator)).pooled["outputs"]
+            with gathered_warnings(notes):
+                data, rows, model = folds.data, folds.rows, folds.data.fit(self.estimator)
+        self.errors_, self.levels_ = _calibrate(data, rows, outputs)
+        shares = np.diff(self.levels_, prepend=0)
+        self.root_mean_squared_error_ = float(np.sqrt(np.average(self.errors_**2, weights=shares)))
+        self.estimator_, self.notes_, self.n_held_out_ = model, notes, len(np.unique(rows))
         self.roles_, self.target_name_ = dict(data.response.columns), data.response.name
         return self
 
@@ -141,15 +148,12 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     def _typical_error(self) -> float:
         return self.root_mean_squared_error_
 
-    @property
-    def _n_errors(self) -> int:
-        return int(self.error_ranks_.max(initial=0))
-
     def _in_file(self) -> dict[str, Any]:
         if "errors_" not in vars(self):
             return without_splits(self)
-        kept = np.isin(self.error_ranks_, [*map(self._rank, _SAVED_LEVELS), self._n_errors])
-        changed: dict[str, Any] = {"errors_": self.errors_[kept], "error_ranks_": self.error_ranks_[kept]}
+        places = np.searchsorted(self.levels_, np.r_[_SAVED_LEVELS - _ROUNDING, 1])
+        kept = np.unique(np.minimum(places, len(self.levels_) - 1))
+        changed: dict[str, Any] = {"errors_": self.errors_[kept], "levels_": self.levels_[kept]}
         if isinstance(inner := self.estimator_, Estimator):
             changed |= {"notes_": without_mentions(self.notes_, inner.schema_, inner._schema_in_file())}
         return changed | without_splits(self)
@@ -198,16 +202,14 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         """How far an interval reaches to each side of its prediction, at an exposure of 1."""
         check_is_fitted(self)
         real(0, 1, ends="()").check("level", level)
-        rank = self._rank(level)
-        if rank > self._n_errors:
-            needed = math.ceil(level / (1 - level) - 1e-9)
+        if level > (most := self.levels_[-1]) + _ROUNDING:
+            needed, found = math.ceil(level / (1 - level) - 1e-9), math.floor(most / (1 - most) + 1e-6)
+            worth = "" if found >= self.n_held_out_ else f", which are worth {found} independent ones"
             raise ValueError(
-                f"level={level} needs {needed} held-out rows, and there are {self._n_errors}. Lower it."
+                f"level={level} needs {needed} held-out rows, and there are {self.n_held_out_}{worth}. "
+                "Lower it."
             )
-        return float(self.errors_[np.searchsorted(self.error_ranks_, rank)])
-
-    def _rank(self, level: float) -> int:
-        return max(math.ceil((self._n_errors + 1) * level - 1e-9), 1)
+        return float(self.errors_[np.searchsorted(self.levels_, level - _ROUNDING)])
 
     def explain(self, X: TableLike) -> Explanation:
         """The estimator's own explanation."""
@@ -218,18 +220,18 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     def summary(self) -> Summary:
         """The half-widths at the usual levels."""
         check_is_fitted(self)
-        levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if self._rank(level) <= self._n_errors]
+        levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if level <= self.levels_[-1] + _ROUNDING]
         table = pd.DataFrame({"plus or minus": {f"{level:.0%}": self.half_width(level) for level in levels}})
         caveat = "The intervals hold on average over rows like the training rows, not for each kind of row."
         title = f"Intervals around the predictions of {self.target_name_} by {type(self.estimator_).__name__}"
-        return Summary(title, table, {"n": self._n_errors}, [*self.notes_, caveat])
+        return Summary(title, table, {"n": self.n_held_out_}, [*self.notes_, caveat])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The share of unseen rows within each distance of their prediction."""
         from glassfit.analysis.validation.plots import coverage
 
         check_is_fitted(self)
-        return coverage(self.errors_, self.error_ranks_, self.target_name_, ax)
+        return coverage(self.errors_, self.levels_, self.target_name_, ax)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -237,8 +239,41 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         return tags
 
 
-def _error_sizes(rows: Dataset, outputs: FloatArray) -> FloatArray:
-    """Ascending. The spread of a count grows with the root of its exposure, which is divided out."""
-    exposure = np.ones(len(rows)) if rows.response.exposure is None else rows.response.exposure
-    counts = exposure > 0 if rows.response.weights is None else (exposure > 0) & (rows.response.weights > 0)
-    return np.sort(np.abs(outputs - rows.response.target)[counts] / np.sqrt(exposure[counts]))
+def _calibrate(data: Dataset, rows: RowArray, outputs: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The sizes of the errors of `rows`, ascending, and the coverage that each gives."""
+    if data.response.exposure is not None:
+        is_exposed = data.response.exposure[rows] > 0
+        rows, outputs = rows[is_exposed], outputs[is_exposed]
+    tested = data.response.take(rows)
+    # The spread of a count grows with the root of its exposure.
+    sizes = np.abs(outputs - tested.target) / (1.0 if tested.exposure is None else np.sqrt(tested.exposure))
+    frequencies = tested.weights if tested.has_frequency_weights else None
+    weights = (1.0 if frequencies is None else frequencies) / np.bincount(rows)[rows]
+    units = data.fold_maker.units[np.searchsorted(data.counted, rows)]
+    if tested.time is not None:
+        sizes, units = _at_latest_scale(sizes, tested.time), tested.time if tested.groups is None else units
+    order = np.argsort(sizes, stable=True)
+    shares = np.cumsum(weights[order]) / weights.sum()
+    n = round(float(weights.sum()), 6)
+    if len(np.unique(units)) < n and (frequencies is None or data.fold_maker.held_out_shares(2) is None):
+        # Rows whose large errors come together are worth fewer.
+        is_large = shares > 0.9
+        share = np.average(is_large, weights=weights[order])
+        totals = np.bincount(units[order], weights[order] * (is_large - share))
+        n = min(n, share * (1 - share) * n**2 / max(totals @ totals, _ROUNDING)) or 1
+    return sizes[order], shares * n / (n + 1)
+
+
+def _at_latest_scale(sizes: FloatArray, time: IntArray) -> FloatArray:
+    """Errors grow or shrink over time. Each keeps its ratio to the errors before it, but of the latest."""
+    run = runs(time, _N_RUNS)
+    counts = np.bincount(run)
+    decay = 0.5 ** min(counts.mean() / _SHORTEST_HALF_LIFE, 1)
+    memory = np.tril(decay ** np.subtract.outer(np.arange(len(counts)), np.arange(len(counts))))
+    totals, rows = memory @ np.bincount(run, sizes), memory @ counts
+    if not totals.all():
+        return sizes
+    scales = totals / rows
+    # The first run has nothing before it, and is measured against the first two.
+    rescaled: FloatArray = sizes / np.r_[scales[min(1, run.max())], scales[:-1]][run] * scales[-1]
+    return rescaled

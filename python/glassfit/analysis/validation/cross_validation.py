@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.validation.baselines import LAST_PERIOD, LAST_SEASON, NULL, baselines
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.analysis.validation.folds import FoldResults, Folds, clearly_above, standard_error
+from glassfit.analysis.validation.dates import with_dates_as_time
+from glassfit.analysis.validation.folds import Folds, Predictions, Score
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.analysis.validation.series import find_series
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.data.notes import Notes
 from glassfit.data.vectors import subject_of
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
@@ -20,7 +22,11 @@ from glassfit.results.summary import PrintsAsSummary, Summary
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-NULL, LAST_PERIOD = "null model", "same as last period"
+BASELINE_WORDING = {
+    NULL: "using no columns at all",
+    LAST_PERIOD: "repeating the last period",
+    LAST_SEASON: "repeating the last season",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,10 +35,10 @@ class CrossValidation(PrintsAsSummary):
 
     Attributes
     ----------
-    scores : ndarray
-        One for each split.
     mean, std_error : float
-        Of `scores`.
+        The score of the pooled predictions, and its standard error by the jackknife.
+    scores : ndarray
+        One for each split; NaN if it has too few rows or classes for a score of its own.
     predictions : ndarray
         For each row in its given order, from a fit that did not see it; NaN if it was never tested.
         For two classes the probability of `pos_label`, and for more a column for each class.
@@ -41,20 +47,21 @@ class CrossValidation(PrintsAsSummary):
     null_scores : ndarray
         Those of the null model, on the same splits.
     baselines : dict of ndarray
-        The scores of the null model and, in time, of "same as last period".
+        The scores of the null model and, in time, of "same as last period" and "same as last season".
     table : DataFrame
         The `score` and `std_error` of the model and of each baseline.
     notes : list of str
-        What the fits warned of.
+        Why the folds ran forward in time, if nobody asked; and what the fits warned of.
     """
 
-    scores: FloatArray
+    score: Score
     #: As `predictions`, but with a column for each class however many there are.
     outputs: FloatArray
     positive: int | None
     subject: str
     splits: list[tuple[IntArray, IntArray]]
-    baselines: dict[str, FloatArray]
+    references: dict[str, Score]
+    n: int
     name: str
     scoring: str
     method: str
@@ -68,41 +75,48 @@ class CrossValidation(PrintsAsSummary):
 
     @property
     def mean(self) -> float:
-        return float(self.scores.mean())
+        return self.score.value
 
     @property
     def std_error(self) -> float:
-        return standard_error(self.scores)
+        return self.score.std_error
+
+    @property
+    def scores(self) -> FloatArray:
+        return self.score.by_fold
+
+    @property
+    def baselines(self) -> dict[str, FloatArray]:
+        return {name: score.by_fold for name, score in self.references.items()}
 
     @property
     def null_scores(self) -> FloatArray:
-        return self.baselines[NULL]
+        return self.references[NULL].by_fold
 
     @property
     def table(self) -> pd.DataFrame:
-        rows = {self.name: self.scores, **self.baselines}
+        rows = {self.name: self.score, **self.references}
         return pd.DataFrame(
-            [(s.mean(), standard_error(s)) for s in rows.values()], list(rows), ["score", "std_error"]
+            [(s.value, s.std_error) for s in rows.values()], list(rows), ["score", "std_error"]
         )
 
     @property
     def shortfalls(self) -> list[str]:
         return [
-            "The model is not clearly better than "
-            f"{'using no columns at all' if name == NULL else 'repeating the last period'}."
-            for name, scores in self.baselines.items()
-            if not clearly_above(self.scores, scores)
+            f"The model is not clearly better than {BASELINE_WORDING[name]}."
+            for name, score in self.references.items()
+            if not self.score.is_clearly_above(score)
         ]
 
     def summary(self) -> Summary:
         title = f"Predictions of {self.subject}, by {self.scoring} on unseen rows ({self.method})"
-        return Summary(title, self.table, {"n": len(self.predictions)}, self.shortfalls + self.notes)
+        return Summary(title, self.table, {"n": self.n}, self.shortfalls + self.notes)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each fold's score, beside those of the baselines."""
         from glassfit.analysis.validation.plots import fold_scores
 
-        return fold_scores({self.name: self.scores, **self.baselines}, self.scoring, ax)
+        return fold_scores({self.name: self.score, **self.references}, self.scoring, ax)
 
 
 def cross_validate(
@@ -131,71 +145,57 @@ def cross_validate(
         or leave-one-out.
     scoring : str or callable, optional
         A scikit-learn scorer; by default R², or negative log loss.
-    time : column name or values, optional
-        Each fold trains only on earlier times than it tests. The column is not a predictor.
+    time : column name, values or False, optional
+        Each fold trains only on earlier times than it tests. The column is not a predictor. By default a
+        column of dates serves if the model does clearly worse forward along it; False always shuffles.
     groups : column name or values, optional
         No group is in both the training and the test rows. The column is not a predictor.
     by : column name or values, optional
-        With `time`, tells the series apart for "same as last period". It stays a predictor.
+        With `time`, tells the series apart for the baselines. It stays a predictor.
         By default `groups`, or else the columns that tell each period's rows apart.
-    sample_weight : values, optional
-        For the fits and the scores. A row of weight 0 is in no fold.
-    exposure : column name or values, optional
-        For a model of rates, such as `PoissonRegression`. It is given to each fit, and multiplies
-        each prediction. The column is not a predictor.
     random_state : int, default 0
         The seed of the folds.
+    **roles
+        `sample_weight`, `exposure`, `offset` and `trials`, each a column name or values, for the fits and
+        the scores; and `weight_type`, by default the estimator's. A fitted estimator brings the roles that
+        it was given by name.
 
     Returns
     -------
     CrossValidation
     """
     roles |= {"time": time, "groups": groups}
-    data = Dataset.for_estimator(estimator, X, y, by=by, random_state=random_state, **roles)
-    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
+    folds, notes = plan_folds(estimator, X, y, cv, scoring, by=by, random_state=random_state, **roles)
     name = type(estimator).__name__
-    notes: list[str] = []
     with gathered_warnings(notes), steps(f"Validating {name}", len(folds)) as done:
-        results = folds.run(partial(Dataset.fit, estimator=estimator), done)
-    return summarise(folds, results, name, notes, baselines(folds))
+        predictions = folds.run(partial(Dataset.fit, estimator=estimator), done)
+    return summarise(predictions, name, notes, baselines(folds, estimator))
+
+
+def plan_folds(
+    estimator: Any, X: TableLike, y: VectorLike, cv: Any, scoring: Any, **options: Any
+) -> tuple[Folds, list[str]]:
+    """The folds for one estimator, and the notes on them."""
+    data, notes = Dataset.for_estimator(estimator, X, y, **options), Notes()
+    chosen = Scoring.choose(scoring, estimator, data.response.classes)
+    return Folds(with_dates_as_time(data, estimator, cv, notes), cv, chosen), notes.sentences
 
 
 def summarise(
-    folds: Folds, results: FoldResults, name: str, notes: list[str], references: dict[str, FloatArray]
+    predictions: Predictions, name: str, notes: list[str], references: dict[str, Score]
 ) -> CrossValidation:
-    if folds.variance is not None:
-        notes = [*notes, "Each fold's R² is against the variance of all the tested rows, not only its own."]
+    folds, response = predictions.folds, predictions.folds.data.response
     return CrossValidation(
-        scores=results.scores,
-        outputs=results.in_row_order(folds.splits, len(folds.data)),
+        score=predictions.score,
+        outputs=predictions.in_row_order(),
         positive=folds.scoring.positive,
-        subject=subject_of(folds.data.response.name, folds.data.response.classes, folds.scoring.positive),
+        subject=subject_of(response.name, response.classes, folds.scoring.positive),
         splits=[(train.astype(np.intp), test.astype(np.intp)) for train, test in folds.splits],
-        baselines=references,
+        references=references,
+        n=folds.data.n_observations,
         name=name,
         scoring=folds.scoring.title,
         method=folds.method,
-        is_forward=folds.data.response.time is not None,
+        is_forward=response.time is not None,
         notes=notes,
     )
-
-
-def baselines(folds: Folds) -> dict[str, FloatArray]:
-    data, constant = folds.data, folds.of_constant()
-    if data.response.time is None or data.response.classes is not None:
-        return {NULL: constant.scores}
-    weights, exposure = (
-        1.0 if values is None else values for values in (data.response.weights, data.response.exposure)
-    )
-    rows = pd.DataFrame(
-        {"period": data.response.time, "y": weights * data.response.target, "size": weights * exposure}
-    )
-    rows["series"] = find_series(data.X, data.response.time) if data.series is None else data.series
-    totals = rows.groupby(["series", "period"]).sum()
-    previous = (totals["y"] / totals["size"]).groupby("series").shift()
-    last = exposure * previous.reindex(pd.MultiIndex.from_frame(rows[["series", "period"]])).to_numpy()
-    outputs = [
-        np.where(np.isnan(last[test]), mean, last[test])
-        for (_, test), mean in zip(folds.splits, constant.outputs, strict=True)
-    ]
-    return {NULL: constant.scores, LAST_PERIOD: folds.of_outputs(outputs).scores}

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.validation.baselines import null_predictions
+from glassfit.analysis.validation.cross_validation import plan_folds
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.analysis.validation.folds import FoldResults, Folds, clearly_above, standard_error
-from glassfit.analysis.validation.scoring import Scoring
+from glassfit.analysis.validation.folds import Folds, Score, first_best
 from glassfit.analysis.validation.tuning import describe, with_settings
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.data.folds import part_of_weights
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -32,10 +35,10 @@ class Curve(PrintsAsSummary):
     scores, train_scores : ndarray
         Values × folds: on held-out rows, and on the rows that were fitted.
     best : object
-        The value with the highest mean of `scores`.
+        The value with the highest score.
     null_score : float
     table : DataFrame
-        By value, the mean `train_score`, the mean `score` and its `std_error`.
+        By value, the mean `train_score`, the pooled `score` and its `std_error`.
     notes : list of str
         The verdict in words, and what the fits warned of.
     """
@@ -44,21 +47,25 @@ class Curve(PrintsAsSummary):
     values: list[Any]
     #: Values × folds.
     train_scores: FloatArray
-    scores: FloatArray
+    held_out: list[Score]
     null_score: float
     scoring: str
     notes: list[str]
 
     @property
+    def scores(self) -> FloatArray:
+        return np.array([score.by_fold for score in self.held_out])
+
+    @property
     def best(self) -> Any:
-        return self.values[int(self.scores.mean(axis=1).argmax())]
+        return self.values[first_best(score.value for score in self.held_out)]
 
     @property
     def table(self) -> pd.DataFrame:
         columns = {
             "train_score": self.train_scores.mean(axis=1),
-            "score": self.scores.mean(axis=1),
-            "std_error": [standard_error(scores) for scores in self.scores],
+            "score": [score.value for score in self.held_out],
+            "std_error": [score.std_error for score in self.held_out],
         }
         return pd.DataFrame(columns, pd.Index(self.values, dtype=object, name=self.name, tupleize_cols=False))
 
@@ -75,26 +82,32 @@ class Curve(PrintsAsSummary):
 
 
 def _trace(
-    folds: Folds, name: str, values: list[Any], fit: Callable[[Any, Dataset], tuple[Any, Dataset]]
+    folds: Folds,
+    estimator: Any,
+    name: str,
+    values: list[Any],
+    fit: Callable[[Any, Dataset], tuple[Any, Dataset]],
+    notes: list[str],
 ) -> Curve:
     """`fit` gives, for a value and a fold's training rows, the model and the rows that it saw."""
-    notes: list[str] = []
     train_scores: list[float] = []
 
-    def at(value: Any, done: Callable[[], None]) -> FoldResults:
-        def fit_and_score(rows: Dataset) -> Any:
-            model, seen = fit(value, rows)
-            train_scores.append(folds.test(model, seen)[0])
-            return model
-
-        return folds.run(fit_and_score, done)
+    def fit_and_score(value: Any, rows: Dataset) -> Any:
+        model, seen = fit(value, rows)
+        actual = seen.response.per_trial()
+        asked = model if actual.score_offsets is None else None
+        train_scores.append(
+            folds.scoring.score(seen.outputs(model), actual.target, actual.weights, asked, seen.X)
+        )
+        return model
 
     with gathered_warnings(notes), steps(f"Varying {name}", len(values) * len(folds)) as done:
-        scores = np.array([at(value, done).scores for value in values])
-    null_score = folds.of_constant().mean
-    return Curve(
-        name, values, np.reshape(train_scores, scores.shape), scores, null_score, folds.scoring.title, notes
+        scores = [folds.run(partial(fit_and_score, value), done).score for value in values]
+    by_fold, null_score = (
+        np.reshape(train_scores, (len(values), -1)),
+        null_predictions(folds, estimator).value,
     )
+    return Curve(name, values, by_fold, scores, null_score, folds.scoring.title, notes)
 
 
 def validation_curve(
@@ -127,21 +140,22 @@ def validation_curve(
     -------
     Curve
     """
-    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
-    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
+    folds, notes = plan_folds(estimator, X, y, cv, scoring, random_state=random_state, **roles)
     tried = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if not tried:
         raise ValueError("values is empty.")
     with_settings(estimator, {parameter: tried[0]})
     curve = _trace(
         folds,
+        estimator,
         parameter,
         tried,
         lambda value, part: (part.fit(with_settings(estimator, {parameter: value})), part),
+        notes,
     )
-    best = int(curve.scores.mean(axis=1).argmax())
+    best = first_best(score.value for score in curve.held_out)
     verdicts = [f"The held-out score is highest at {describe({parameter: curve.best})}."]
-    worse = [k for k in range(len(tried)) if clearly_above(curve.scores[best], curve.scores[k])]
+    worse = [k for k in range(len(tried)) if curve.held_out[best].is_clearly_above(curve.held_out[k])]
     fits_closer = curve.train_scores.mean(axis=1) > curve.train_scores[best].mean()
     for verb, closer in (("underfits", False), ("overfits", True)):
         if found := [str(tried[k]) for k in worse if fits_closer[k] == closer]:
@@ -177,9 +191,13 @@ def learning_curve(
     -------
     Curve
     """
-    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
-    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
+    folds, notes = plan_folds(estimator, X, y, cv, scoring, random_state=random_state, **roles)
     most, counts = min(len(train) for train, _ in folds.splits), set()
+    if folds.divides_counts:
+        most = min(
+            int(_entries(folds.data.take(train, folds.training(k))).sum())
+            for k, (train, _) in enumerate(folds.splits)
+        )
     for size in sizes:
         is_count = isinstance(size, int | np.integer)
         (whole(2, most) if is_count else real(0, 1, ends="(]")).check("Each of sizes", size)
@@ -188,16 +206,20 @@ def learning_curve(
         raise ValueError("sizes is empty.")
 
     def fit(count: int, part: Dataset) -> tuple[Any, Dataset]:
-        seen = part.take(np.sort(_order_of_use(part)[:count]))
+        seen = (
+            _some_counts(part, count)
+            if folds.divides_counts
+            else part.take(np.sort(_order_of_use(part)[:count]))
+        )
         return seen.fit(estimator), seen
 
-    curve = _trace(folds, "training rows", sorted(counts), fit)
+    curve = _trace(folds, estimator, "training rows", sorted(counts), fit, notes)
     if len(counts) > 1:
         earlier = int(np.abs(np.array(curve.values[:-1]) - curve.values[-1] / 2).argmin())
-        gain = (curve.scores[-1] - curve.scores[earlier]).mean()
+        last, before = curve.held_out[-1], curve.held_out[earlier]
         # A gain that is sure but tiny beside what the model has achieved does not pay for new data.
-        rising = clearly_above(curve.scores[-1], curve.scores[earlier]) and gain > 0.01 * abs(
-            curve.scores[-1].mean() - curve.null_score
+        rising = last.is_clearly_above(before) and (last - before).value > 0.01 * abs(
+            last.value - curve.null_score
         )
         verdict = (
             "still rose clearly, so more data should help"
@@ -210,12 +232,27 @@ def learning_curve(
     return curve
 
 
+def _entries(rows: Dataset) -> IntArray:
+    """How many rows each row of a table of counts stands for."""
+    return np.ones(len(rows), np.intp) if rows.fold_maker.counts is None else rows.fold_maker.counts
+
+
+def _some_counts(rows: Dataset, count: int) -> Dataset:
+    entries = _entries(rows)
+    shares = np.random.default_rng(rows.seed).multivariate_hypergeometric(entries, count) / entries
+    taken = np.flatnonzero(shares)
+    return rows.take(taken, part_of_weights(rows.response.take(taken), shares[taken]))
+
+
 def _order_of_use(rows: Dataset) -> IntArray:
-    """Latest first in time; else shuffled, so that every start holds the classes in proportion."""
-    shuffled = np.random.default_rng(rows.seed).permutation(len(rows))
-    if rows.response.time is not None:
-        return shuffled[np.argsort(-rows.response.time[shuffled], kind="stable")]
-    if rows.response.classes is None:
+    """Latest first in time; else shuffled unit by unit, so that every start holds each class."""
+    response, units = rows.response, rows.fold_maker.units
+    shuffled = np.lexsort(
+        (rows.fold_maker.copies, np.random.default_rng(rows.seed).permutation(len(rows))[units])
+    )
+    if response.time is not None:
+        return shuffled[np.argsort(-response.time[shuffled], kind="stable")]
+    if response.classes is None:
         return shuffled
-    by_class = pd.Series(rows.response.target[shuffled]).groupby(rows.response.target[shuffled])
+    by_class = pd.Series(response.target[shuffled]).groupby(response.target[shuffled])
     return shuffled[np.argsort((by_class.cumcount() / by_class.transform("size")).to_numpy(), kind="stable")]

@@ -12,26 +12,27 @@ from sklearn.base import clone, is_classifier
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, TableLike, VectorLike
-from glassfit.base.estimator import as_seed
+from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.protocol import (
     check_roles,
-    fit_argument,
-    inner_validations,
+    final_model,
     outputs_of,
     require_estimator,
     roles_of,
 )
 from glassfit.data.containers import indexable, read_table, take_rows
-from glassfit.data.folds import FoldMaker, Split
+from glassfit.data.folds import FoldMaker, Split, runs, splits_of_folds
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
 from glassfit.data.roles import ROLES, RoleColumns, group_codes, role_cells, with_remembered
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
+from glassfit.data.times import read_times
 from glassfit.data.training import learn_schema
 from glassfit.messages import counted, held_warnings
-from glassfit.rules import CV, one_of, real
+from glassfit.metrics.outcomes import count_observations
+from glassfit.rules import CV, WEIGHT_TYPE, one_of, real
 
 OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")
 #: Of a validation inside another, unless a number was asked for.
@@ -46,6 +47,10 @@ class Dataset:
     seed: int
     #: Which rows follow one another in time, if the user said.
     series: IntArray | None = None
+    #: The dates or numbers that `response.time` ranks.
+    times: pd.Series | None = None
+    #: Whether the user neither named a time nor said that there is none.
+    may_find_time: bool = False
 
     @classmethod
     def read(
@@ -60,6 +65,7 @@ class Dataset:
     ) -> Self:
         for name in roles.keys() - {*ROLES, "weight_type"}:
             raise TypeError(f"There is no argument {name!r}.")
+        WEIGHT_TYPE.check("weight_type", roles.setdefault("weight_type", "auto"))
         raw = read_table(X := indexable(X))
         if raw.n_rows < 2:
             raise ValueError(
@@ -71,13 +77,17 @@ class Dataset:
                 (raw.n_rows, len(response.classes)), "A probability of each class for each row", bytes_each=32
             )
         series = response.groups if by is None else group_codes(role_cells(raw, "by", by), "by")
-        return cls(predictors(X, response.columns), response, as_seed(random_state), series)
+        times = None if response.time is None else read_times(role_cells(raw, "time", roles["time"]), "time")
+        X, seed = predictors(X, response.columns), as_seed(random_state)
+        return cls(X, response, seed, series, times, may_find_time=roles.get("time") is None)
 
     @classmethod
     def for_estimator(cls, estimator: Any, X: TableLike, y: VectorLike, **options: Any) -> Self:
         """With the roles that the estimator remembers, unless they are given."""
         require_estimator(estimator)
         options = with_remembered(roles_of(estimator), dict.fromkeys(ROLES) | options)
+        own = getattr(final_model(estimator), "weight_type", "auto")
+        options["weight_type"] = options.get("weight_type") or own
         check_roles(estimator, options, refits=True)
         return cls.read(X, y, has_classes=is_classifier(estimator), **options)
 
@@ -88,9 +98,9 @@ class Dataset:
     def named_roles(self) -> dict[str, Any]:
         return {role: column for role, column in self.response.columns.items() if column is not None}
 
-    def take(self, rows: RowArray | IntArray) -> Self:
-        series = None if self.series is None else self.series[rows]
-        return replace(self, X=take_rows(self.X, rows), response=self.response.take(rows), series=series)
+    def take(self, rows: RowArray | IntArray, response: Response | None = None) -> Self:
+        """To fit or to predict. `response` is that of the rows, if it is at hand."""
+        return type(self)(take_rows(self.X, rows), response or self.response.take(rows), self.seed)
 
     def with_response(self, **changes: Any) -> Self:
         return replace(self, response=replace(self.response, **changes))
@@ -122,18 +132,50 @@ class Dataset:
         OUTER_CV.check("cv", cv)
         return [(self.counted[train], self.counted[test]) for train, test in self.fold_maker.splits(cv)]
 
+    @property
+    def n_observations(self) -> int:
+        """As a fit counts them."""
+        weights = np.ones(len(self)) if self.response.weights is None else self.response.weights
+        return count_observations(weights, are_frequencies=self.response.has_frequency_weights)
+
     def fit(self, estimator: Any) -> Any:
-        """A fitted copy, whose inner validation respected the time and the groups."""
-        model, roles = clone(estimator), self.response.roles
-        inner = inner_validations(model) if roles.keys() & {"groups", "time"} else []
-        roles = {role: values for role, values in roles.items() if role not in ("groups", "time")}
-        asked = [step.cv for step in inner]
-        for step in inner:
-            step.cv = self.splits(step.cv if isinstance(step.cv, int) else INNER_FOLDS) or step.cv
-        model.fit(self.X, self.response.y, **{fit_argument(model, role): v for role, v in roles.items()})
-        for step, cv in zip(inner, asked, strict=True):
-            step.cv = cv
+        """A fitted copy. Whatever validates inside it keeps groups and copies whole, and respects time."""
+        # It imports parts of scikit-learn that nothing else needs.
+        from glassfit.analysis.validation import routing
+
+        model = clone(estimator)
+        for part in routing.parts_of(model) if self.response.has_frequency_weights else ():
+            if hasattr(part, "weight_type"):
+                part.weight_type = "frequency"
+        asked = [(part, part.cv) for part in routing.foreign_validations(model)]
+        for part, _ in asked:
+            part.cv = self._splits_for(part, needs_partition=routing.needs_partition(part)) or part.cv
+        routing.fit_with_roles(model, self.X, self.response.y, self.response.roles)
+        for part, cv in asked:
+            part.cv = cv
         return model
+
+    def refit(self, estimator: Any) -> Any:
+        """As `fit`, for the user: glassfit's own models remember the columns that the roles named."""
+        model = self.fit(estimator)
+        if isinstance(model, Estimator):
+            model.roles_ = model.roles_ | self.named_roles
+        return model
+
+    def _splits_for(self, part: Any, *, needs_partition: bool) -> list[Split]:
+        """For another library's estimator; none where its own splits will do."""
+        time, n_folds = self.response.time, part.cv if isinstance(part.cv, int) else INNER_FOLDS
+        if time is not None and not needs_partition:
+            return self.splits(n_folds)
+        if time is not None:
+            fold_of = runs(time, n_folds)
+            return splits_of_folds(fold_of, fold_of.max() + 1) if fold_of.any() else []
+        is_default = part.cv is None or isinstance(part.cv, int)
+        if self.response.groups is None and (
+            not is_default or self.fold_maker.units.max() + 1 == len(self.counted)
+        ):
+            return []
+        return self.splits(n_folds)
 
     def outputs(self, model: Any) -> FloatArray:
         """What a fitted model says of these rows: with their exposure and offset, and per trial."""

@@ -1,61 +1,113 @@
-"""Fitting and scoring on each split."""
+"""Fitting on each split, and scoring the pooled predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.analysis.validation.scoring import Scoring
-from glassfit.arrays import FloatArray
-from glassfit.data.folds import Split
+from glassfit.analysis.validation.scoring import Answers, Scoring
+from glassfit.arrays import FloatArray, IntArray
+from glassfit.data.containers import take_rows
+from glassfit.data.folds import part_of_weights, runs
+from glassfit.data.repeats import ranks
 from glassfit.data.response import Response
 
-_FEWEST_FOR_A_VARIANCE = 10
+#: A smaller fold has no score of its own, unless that is a mean over rows.
+_FEWEST_ROWS_TO_SCORE = 10
+#: Of the jackknife. A long table has fewer, since each block costs a pass.
+_MOST_BLOCKS, _FEWEST_BLOCKS, _JACKKNIFE_ROWS = 50, 10, 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class FoldResults:
-    scores: FloatArray
-    #: For each split, the outputs of its test rows.
-    outputs: list[FloatArray]
+class Score:
+    """Of the pooled predictions of all folds."""
 
-    @property
-    def mean(self) -> float:
-        return float(self.scores.mean())
+    value: float
+    by_fold: FloatArray
+    #: The value without each block of the tested rows. All scores of one `Folds` have the same blocks.
+    without_blocks: FloatArray
 
     @property
     def std_error(self) -> float:
-        return standard_error(self.scores)
+        values = self.without_blocks
+        if len(values) < 2 or not np.isfinite(values).all():
+            return np.nan
+        return float(values.std() * np.sqrt(len(values) - 1))
 
-    def in_row_order(self, splits: list[Split], n_rows: int) -> FloatArray:
+    def __sub__(self, other: "Score") -> "Score":
+        with np.errstate(invalid="ignore"):
+            is_paired = len(self.without_blocks) == len(other.without_blocks)
+            blocks = self.without_blocks - other.without_blocks if is_paired else np.zeros(0)
+            return Score(self.value - other.value, self.by_fold - other.by_fold, blocks)
+
+    def is_clearly_above(self, other: "Score") -> bool:
+        """By more than a standard error of the difference."""
+        gap = self - other
+        return bool(gap.value > np.nan_to_num(gap.std_error) + rounding_error(self.value))
+
+
+def rounding_error(score: float) -> float:
+    """Scores that are nearer than this are equal: fits stop at a tolerance, and sums are rounded."""
+    return 1e-6 * abs(score) if np.isfinite(score) else 0.0
+
+
+def first_best(scores: Iterable[float]) -> int:
+    values = np.nan_to_num(list(scores), nan=-np.inf)
+    return int(np.argmax(values >= values.max() - rounding_error(values.max())))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One model's, of the test rows of each fold."""
+
+    folds: "Folds"
+    answers: list[Answers]
+    #: By fold. Where NaN, it is taken from the answers.
+    scores: list[float]
+
+    @cached_property
+    def pooled(self) -> Answers:
+        shared = set.intersection(*map(set, self.answers))
+        return {key: np.concatenate([each[key] for each in self.answers]) for key in shared}
+
+    @cached_property
+    def value(self) -> float:
+        return self._without(None)
+
+    @cached_property
+    def score(self) -> Score:
+        folds = self.folds
+        by_fold = [
+            folds.score_fold(answers, folds.tested.take(folds.rows_of(k)), k) if np.isnan(score) else score
+            for k, (answers, score) in enumerate(zip(self.answers, self.scores, strict=True))
+        ]
+        blocks = range(n_blocks if (n_blocks := folds.blocks.max() + 1) > 1 else 0)
+        return Score(self.value, np.array(by_fold), np.array([self._without(block) for block in blocks]))
+
+    def _without(self, block: int | None) -> float:
+        folds, tested = self.folds, self.folds.tested
+        rows: Any = slice(None) if block is None else folds.blocks != block
+        target, weights = tested.target[rows], None if tested.weights is None else tested.weights[rows]
+        if block is not None and not folds.scoring.is_mean and folds.lacks_a_class(target):
+            return np.nan
+        X = take_rows(folds.data.X, folds.rows[rows]) if callable(folds.scoring.scorer) else None
+        score = folds.scoring.of_answers({k: v[rows] for k, v in self.pooled.items()}, target, weights, X)
+        if np.isnan(score):
+            # A function that asks the model about rows of its own can be scored only fold by fold.
+            return float(np.average(np.array(self.scores)[folds.fold_of[rows]], weights=weights))
+        return score
+
+    def in_row_order(self) -> FloatArray:
         """NaN for a row that was never tested, and the mean for one tested more than once."""
-        totals, counts = np.zeros((n_rows, *self.outputs[0].shape[1:])), np.zeros(n_rows)
-        for (_, test), outputs in zip(splits, self.outputs, strict=True):
-            np.add.at(totals, test, outputs)
-            np.add.at(counts, test, 1)
+        rows, outputs = self.folds.rows, self.pooled["outputs"]
+        counts = np.bincount(rows, minlength=len(self.folds.data))
+        totals = np.zeros((len(counts), *outputs.shape[1:]))
+        np.add.at(totals, rows, outputs)
         means: FloatArray = (totals.T / np.where(counts, counts, np.nan)).T
         return means
-
-
-def standard_error(values: FloatArray) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.nan
-
-
-def clearly_above(first: FloatArray, second: FloatArray) -> bool:
-    """Whether one model's scores beat another's on the same folds by more than a standard error."""
-    return bool((first - second).mean() > np.nan_to_num(standard_error(first - second)))
-
-
-def _shortage(response: Response) -> str:
-    if response.time is None:
-        return "there are too few rows or groups to split"
-    return (
-        "the earlier times have too few groups or classes"
-        if np.ptp(response.time)
-        else "time has only one period"
-    )
 
 
 class Folds:
@@ -63,88 +115,130 @@ class Folds:
 
     def __init__(self, data: Dataset, cv: Any, scoring: Scoring) -> None:
         self.data, self.scoring, self.splits = data, scoring, data.splits(cv)
+        self._is_given = not isinstance(cv, int | float | np.number | str)
+        #: For a table of counts, folds × rows: the share of each row's weight that is tested.
+        self._shares = None
+        if (shares := data.fold_maker.held_out_shares(cv)) is not None:
+            self.splits = [(data.counted[each < 1], data.counted[each > 0]) for each in shares]
+            self._shares = np.zeros((len(shares), len(data)))
+            self._shares[:, data.counted] = shares
         if not self.splits:
             raise ValueError(f"Validation is impossible: {_shortage(data.response)}.")
-        self.variance = (
-            self._shared_variance() if scoring.scorer == "r2" and data.response.classes is None else None
-        )
-
-    def _shared_variance(self) -> float | None:
-        """What R² is measured against where a fold's own variance would not stand for the target's."""
-        data, tests = self.data, [test for _, test in self.splits]
-        is_shuffled = data.response.time is None and data.response.groups is None
-        if is_shuffled and all(
-            len(test) >= _FEWEST_FOR_A_VARIANCE and np.ptp(data.response.target[test]) for test in tests
-        ):
-            return None
-        tested = np.concatenate(tests)
-        target, weights = (
-            data.response.target[tested],
-            None if data.response.weights is None else data.response.weights[tested],
-        )
-        return float(np.cov(target, aweights=weights, ddof=0)) if np.ptp(target) else 0.0
+        self._ends = np.cumsum([0, *(len(test) for _, test in self.splits)])
+        #: The tested rows, fold after fold: their positions, their folds and their response per trial.
+        self.rows = np.concatenate([test for _, test in self.splits])
+        self.fold_of = np.repeat(np.arange(len(self)), np.diff(self._ends))
+        tested = data.response.take(self.rows)
+        if self._shares is not None:
+            tested = part_of_weights(tested, self._shares[self.fold_of, self.rows])
+        self.tested = tested.per_trial()
 
     def __len__(self) -> int:
         return len(self.splits)
 
-    def run(self, fit: Callable[[Dataset], Any], done: Callable[[], None] = lambda: None) -> FoldResults:
+    @property
+    def divides_counts(self) -> bool:
+        return self._shares is not None
+
+    def rows_of(self, fold: int) -> IntArray:
+        """Among the tested rows."""
+        return np.arange(self._ends[fold], self._ends[fold + 1])
+
+    def training(self, fold: int) -> Response:
+        rows = self.splits[fold][0]
+        response = self.data.response.take(rows)
+        return response if self._shares is None else part_of_weights(response, 1 - self._shares[fold, rows])
+
+    def run(self, fit: Callable[[Dataset], Any], done: Callable[[], None] = lambda: None) -> Predictions:
         """`fit` makes a model from a fold's training rows; `done` is called after each fold."""
-        scores, outputs = [], []
-        for number in range(len(self)):
-            score, predicted = self.run_one(number, fit)
-            scores.append(score)
-            outputs.append(predicted)
+        found = []
+        for fold in range(len(self)):
+            found.append(self.run_one(fold, fit))
             done()
-        return FoldResults(np.array(scores), outputs)
+        return self.predictions(found)
 
-    def run_one(self, number: int, fit: Callable[[Dataset], Any]) -> tuple[float, FloatArray]:
-        train, test = map(self.data.take, self.splits[number])
+    def predictions(self, found: list[tuple[Answers, float]]) -> Predictions:
+        return Predictions(self, [answers for answers, _ in found], [score for _, score in found])
+
+    def run_one(self, fold: int, fit: Callable[[Dataset], Any]) -> tuple[Answers, float]:
+        """The answers; and the score if it takes the model itself, or else NaN."""
+        train, test = self.splits[fold]
         try:
-            return self.test(fit(train), test)
+            model = fit(self.data.take(train, self.training(fold)))
+            rows, actual = self.data.take(test), self.tested.take(self.rows_of(fold))
+            outputs = rows.outputs(model)
+            # A function that asked the model itself would leave out the exposure and the offset.
+            asks = callable(self.scoring.scorer) and actual.score_offsets is None and self._can_score(actual)
+            score = (
+                self.scoring.score(outputs, actual.target, actual.weights, model, rows.X) if asks else np.nan
+            )
+            return self.scoring.answers(outputs, model, rows.X), score
         except ValueError as error:
-            raise ValueError(f"In fold {number + 1} of {len(self)}: {error}") from error
+            raise ValueError(f"In fold {fold + 1} of {len(self)}: {error}") from error
 
-    def test(self, model: Any, rows: Dataset) -> tuple[float, FloatArray]:
-        outputs = rows.outputs(model)
-        # A scorer that asked a model of rates itself would get no counts.
-        return self.score(outputs, rows, model if rows.response.exposure is None else None), outputs
-
-    def score(self, outputs: FloatArray, rows: Dataset, model: Any = None) -> float:
-        if self.variance is None:
-            return self.scoring.score(outputs, rows.response.target, rows.response.weights, model, rows.X)
-        error = np.average((outputs - rows.response.target) ** 2, weights=rows.response.weights)
-        if self.variance:
-            return float(1 - error / self.variance)
-        return float(np.allclose(outputs, rows.response.target, rtol=1e-9, atol=0))
-
-    def of_constant(self) -> FoldResults:
-        """The null model: each fold's training mean or rate, or its classes' shares."""
-        data, outputs = self.data, []
-        weights, exposure = (
-            np.ones(len(data)) if v is None else v for v in (data.response.weights, data.response.exposure)
+    def of_outputs(self, outputs: FloatArray) -> Predictions:
+        """From an output for each tested row."""
+        return self.predictions(
+            [(self.scoring.answers(part), np.nan) for part in np.split(outputs, self._ends[1:-1])]
         )
-        for train, test in self.splits:
-            target, counts = data.response.target[train], weights[train]
-            if data.response.classes is None:
-                outputs.append(exposure[test] * (counts @ target) / (counts @ exposure[train]))
-            else:
-                shares = (
-                    np.bincount(target.astype(np.intp), counts, len(data.response.classes)) / counts.sum()
-                )
-                outputs.append(np.broadcast_to(shares, (len(test), len(shares))))
-        return self.of_outputs(outputs)
 
-    def of_outputs(self, outputs: list[FloatArray]) -> FoldResults:
-        scores = [
-            self.score(part, self.data.take(test))
-            for (_, test), part in zip(self.splits, outputs, strict=True)
-        ]
-        return FoldResults(np.array(scores), outputs)
+    def score_fold(self, answers: Answers, actual: Response, fold: int) -> float:
+        if self.shared_variance:
+            error = np.average((answers["outputs"] - actual.target) ** 2, weights=actual.weights)
+            return float(1 - error / self.shared_variance)
+        if not self._can_score(actual):
+            return np.nan
+        X = take_rows(self.data.X, self.splits[fold][1]) if callable(self.scoring.scorer) else None
+        return self.scoring.of_answers(answers, actual.target, actual.weights, X)
+
+    def _can_score(self, actual: Response) -> bool:
+        is_large = len(actual) >= _FEWEST_ROWS_TO_SCORE or len(self) == 1
+        return self.scoring.is_mean or (is_large and not self.lacks_a_class(actual.target))
+
+    def lacks_a_class(self, target: FloatArray) -> bool:
+        return self.tested.classes is not None and len(np.unique(target)) < self._n_tested_classes
+
+    @cached_property
+    def _n_tested_classes(self) -> int:
+        return len(np.unique(self.tested.target))
+
+    @cached_property
+    def shared_variance(self) -> float | None:
+        """What a fold's R² is measured against where its own variance would not stand for the target's."""
+        tested = self.tested
+        if self.scoring.name != "r2" or tested.classes is not None or not np.ptp(tested.target):
+            return None
+        parts = np.split(tested.target, self._ends[1:-1])
+        is_shuffled = tested.time is None and tested.groups is None
+        if is_shuffled and all(len(part) >= _FEWEST_ROWS_TO_SCORE and np.ptp(part) for part in parts):
+            return None
+        return float(np.cov(tested.target, aweights=tested.weights, ddof=0))
+
+    @cached_property
+    def blocks(self) -> IntArray:
+        """For each tested row, the block that the jackknife leaves it out with. Blocks are independent."""
+        data, is_partition = self.data, len(np.unique(self.rows)) == len(self.rows)
+        if self.tested.time is not None:
+            return runs(self.tested.time, int(np.clip(len(self), _FEWEST_BLOCKS // 2, _FEWEST_BLOCKS)))
+        # The user's own folds may keep rows together for reasons of their own.
+        if self._shares is not None or (self._is_given and is_partition and len(self) > 1):
+            return self.fold_of % _MOST_BLOCKS
+        units = ranks(data.fold_maker.units[np.searchsorted(data.counted, self.rows)])
+        n_blocks = np.clip(_JACKKNIFE_ROWS // len(units), _FEWEST_BLOCKS, _MOST_BLOCKS)
+        return np.asarray(np.random.default_rng(data.seed).permutation(units.max() + 1)[units] % n_blocks)
 
     @property
     def method(self) -> str:
         """How the rows were split, in words."""
-        roles = {"forward in time": self.data.response.time, "by group": self.data.response.groups}
+        roles = {"forward in time": self.tested.time, "by group": self.tested.groups}
         manner = " and ".join(name for name, codes in roles.items() if codes is not None)
         count = "one held-out set" if len(self) == 1 else f"{len(self):,} folds"
         return f"{count}, {manner}" if manner else count
+
+
+def _shortage(response: Response) -> str:
+    if response.time is None:
+        return "there are too few rows or groups to split"
+    if not np.ptp(response.time):
+        return "time has only one period"
+    return "the earlier times have too few groups or classes"

@@ -70,7 +70,7 @@ def add_lags(
     if time is None:
         periods = values.groupby(series).cumcount().to_numpy()
     else:
-        periods = _periods(read_times(cells(time, "time"), time).rename(time), series)
+        periods = period_numbers(read_times(cells(time, "time"), time).rename(time), series)
     rows = pd.MultiIndex.from_arrays([series, periods])
     if rows.has_duplicates:
         moment = cells(time, "time").iloc[int(rows.duplicated().argmax())]
@@ -100,7 +100,7 @@ def add_lags(
     return native.with_columns(*new.iter_columns())[np.flatnonzero(complete)].to_native()
 
 
-def _periods(times: pd.Series, series: IntArray) -> AnyArray:
+def period_numbers(times: pd.Series, series: IntArray) -> AnyArray:
     """Whole numbers that rise by 1 from each period to the next."""
     if times.dtype.kind == "i" and len(times):
         times = _as_written_dates(times)

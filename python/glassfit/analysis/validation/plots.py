@@ -8,9 +8,9 @@ from matplotlib.ticker import PercentFormatter
 
 from glassfit.analysis.validation.bootstrap import Bootstrap
 from glassfit.analysis.validation.curves import Curve
-from glassfit.analysis.validation.folds import standard_error
+from glassfit.analysis.validation.folds import Score
 from glassfit.analysis.validation.tuning import Tuning, describe
-from glassfit.arrays import FloatArray, IntArray
+from glassfit.arrays import FloatArray
 from glassfit.models.linear.plots.coefficients import PER_DEVIATION, plot_coefficients
 from glassfit.results.plots.canvas import (
     BLUE,
@@ -34,10 +34,10 @@ def score_title(scoring: str) -> str:
     return plain(f"{sentence_case(scoring)} (higher is better)")
 
 
-def fold_scores(scores: dict[str, FloatArray], scoring: str, ax: Axes | None) -> Axes:
+def fold_scores(scores: dict[str, Score], scoring: str, ax: Axes | None) -> Axes:
     ax = named_rows(ax, list(scores))
-    for row, values in enumerate(scores.values()):
-        first = row == 0
+    for row, score in enumerate(scores.values()):
+        first, values = row == 0, score.by_fold
         ax.plot(
             values,
             np.full(len(values), row),
@@ -46,10 +46,8 @@ def fold_scores(scores: dict[str, FloatArray], scoring: str, ax: Axes | None) ->
             markersize=12,
             label="A fold" if first else None,
         )
-        entry = "Mean ± standard error" if first else None
-        ax.errorbar(
-            values.mean(), row, xerr=np.nan_to_num(standard_error(values)), fmt="o", color=BLUE, label=entry
-        )
+        entry = "Pooled ± standard error" if first else None
+        ax.errorbar(score.value, row, xerr=np.nan_to_num(score.std_error), fmt="o", color=BLUE, label=entry)
     ax.set_xlabel(score_title(scoring))
     return legend(ax, above=True)
 
@@ -93,9 +91,9 @@ def curve(result: Curve, ax: Axes | None) -> Axes:
     return legend(ax, above=True)
 
 
-def coverage(errors: FloatArray, ranks: IntArray, target_name: str, ax: Axes | None) -> Axes:
+def coverage(errors: FloatArray, levels: FloatArray, target_name: str, ax: Axes | None) -> Axes:
     ax, shown = axes(ax), thinned(len(errors))
-    ax.plot(errors[shown], ranks[shown] / (ranks[-1] + 1), color=BLUE, drawstyle="steps-post")
+    ax.plot(errors[shown], levels[shown], color=BLUE, drawstyle="steps-post")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set(
         xlabel=f"Distance from the prediction of {label(target_name)}",

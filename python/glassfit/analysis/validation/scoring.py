@@ -1,18 +1,23 @@
 """Scores of stored predictions. Higher is always better."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import ClassifierTags
 
 from glassfit.arrays import AnyArray, FloatArray
+from glassfit.base.families import FAMILIES, Family
 from glassfit.base.protocol import decision_rule
-from glassfit.messages import quoted, suggestion
+from glassfit.messages import ParameterError, quoted, suggestion
 from glassfit.metrics.decisions import decide
+from glassfit.metrics.numbers import r_squared
 from glassfit.metrics.outcomes import brier_losses, log_losses
+
+#: What a model says of some rows: its ``outputs``, and by method whatever else a scorer asks for.
+Answers: TypeAlias = dict[str, AnyArray]
 
 _TITLES = {
     "r2": "R²",
@@ -20,24 +25,30 @@ _TITLES = {
     "roc_auc": "AUC",
     "neg_brier_score": "negative Brier score",
 }
-
-
-_FOR_MANY_CLASSES = {"roc_auc": "roc_auc_ovr"} | {
-    name: f"{name}_macro" for name in ("f1", "precision", "recall")
+_LOSSES = {"neg_log_loss": log_losses, "neg_brier_score": brier_losses}
+_DEVIANCES = {
+    f"neg_mean_{name}_deviance": family for name in FAMILIES if not (family := Family.of(name)).needs_shape
 }
+_RATIOS = ("f1", "precision", "recall", "jaccard")
+_FOR_MANY_CLASSES = {"roc_auc": "roc_auc_ovr"} | {name: f"{name}_macro" for name in _RATIOS}
 
 
 class _Stored(BaseEstimator):  # type: ignore[misc]
-    """Stands in for a model before a scorer, with outputs that are known already."""
+    """Stands in for a model before a scorer, with answers that are known already."""
 
-    def __init__(self, outputs: FloatArray, predicted: AnyArray, classes: AnyArray | None) -> None:
-        self.outputs, self.predicted, self.classes_ = outputs, predicted, classes
+    def __init__(self, answers: Answers, X: Any, classes: AnyArray | None) -> None:
+        self.answers, self.X, self.classes_, self.was_asked_of_others = answers, X, classes, False
 
-    def predict_proba(self, X: Any) -> FloatArray:
-        return self.outputs
+    def __getattr__(self, method: str) -> Any:
+        if method not in vars(self).get("answers", ()):
+            raise AttributeError(f"A scorer can only ask for predictions, and not for {method!r}.")
 
-    def predict(self, X: Any) -> AnyArray:
-        return self.predicted
+        def answer(X: Any) -> AnyArray:
+            self.was_asked_of_others |= X is not self.X
+            return self.answers[method]
+
+        answer.__name__ = method
+        return answer
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -48,7 +59,7 @@ class _Stored(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """A scikit-learn scorer's name, or a function of (model, X, y)."""
+    """A scorer's name, or a function of (model, X, y)."""
 
     scorer: Any
     classes: AnyArray | None
@@ -61,23 +72,55 @@ class Scoring:
         if scoring is None:
             has_probabilities = hasattr(model, "predict_proba")
             scoring = "r2" if classes is None else "neg_log_loss" if has_probabilities else "accuracy"
-        if not callable(scoring) and scoring not in get_scorer_names():
-            hint = suggestion(scoring, get_scorer_names()) or f" Usual ones are {quoted(_TITLES)}."
-            raise ValueError(
-                f"scoring must be a function or a scikit-learn scorer's name, not {scoring!r}.{hint}"
+        if not callable(scoring) and scoring not in (names := [*metrics.get_scorer_names(), *_DEVIANCES]):
+            hint = suggestion(scoring, names) or f" Usual ones are {quoted(_TITLES)}."
+            raise ParameterError("scoring", f"must be a function or a scorer's name, not {scoring!r}.{hint}")
+        if classes is None and scoring in (*_LOSSES, "roc_auc", "accuracy"):
+            raise ParameterError(
+                "scoring", f"{scoring!r} is for classifiers, and this model predicts numbers."
             )
-        if classes is None and scoring in ("neg_log_loss", "neg_brier_score", "roc_auc", "accuracy"):
-            raise ValueError(f"scoring={scoring!r} is for classifiers, and this model predicts numbers.")
         if classes is not None and len(classes) > 2 and scoring in _FOR_MANY_CLASSES:
-            raise ValueError(f"scoring={scoring!r} is for two classes. Use {_FOR_MANY_CLASSES[scoring]!r}.")
+            raise ParameterError(
+                "scoring", f"{scoring!r} is for two classes. Use {_FOR_MANY_CLASSES[scoring]!r}."
+            )
         if classes is None:
             return cls(scoring, None)
         return cls(scoring, classes, *decision_rule(model, classes))
 
     @property
+    def name(self) -> str:
+        """Empty for a function."""
+        return self.scorer if isinstance(self.scorer, str) else ""
+
+    @property
     def title(self) -> str:
-        name = self.scorer if isinstance(self.scorer, str) else getattr(self.scorer, "__name__", "score")
+        name = self.name or getattr(self.scorer, "__name__", "score")
         return _TITLES.get(name, name.replace("neg_", "negative ").replace("_", " "))
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether it is a mean over rows, and so is defined for any number of them."""
+        return self.name in (*_LOSSES, "accuracy") or self.name.startswith("neg_mean_")
+
+    @property
+    def is_of_ranks(self) -> bool:
+        return self.name.startswith(("roc_auc", "average_precision"))
+
+    def answers(self, outputs: FloatArray, model: Any = None, X: Any = None) -> Answers:
+        if self.classes is None or self.scorer in _LOSSES:
+            return {"outputs": outputs}
+        if model is None:
+            return {
+                "outputs": outputs,
+                "predict": self.classes[decide(outputs, self.positive, self.threshold)],
+            }
+        answers = {"outputs": outputs, "predict": np.asarray(model.predict(X))}
+        if hasattr(model, "decision_function") and (
+            callable(self.scorer) or not hasattr(model, "predict_proba")
+        ):
+            margins = np.asarray(model.decision_function(X))
+            answers |= {"decision_function": margins} if len(model.classes_) == len(self.classes) else {}
+        return answers
 
     def score(
         self,
@@ -88,27 +131,51 @@ class Scoring:
         X: Any = None,
     ) -> float:
         """A function gets `model` and `X` where the caller has them."""
-        if self.scorer in ("neg_log_loss", "neg_brier_score"):
-            losses = log_losses if self.scorer == "neg_log_loss" else brier_losses
-            return -float(np.average(losses(target.astype(np.intp), outputs), weights=weights))
+        if model is None or not callable(self.scorer):
+            return self.of_answers(self.answers(outputs, model, X), target, weights, X)
         y = target if self.classes is None else self.classes[target.astype(np.intp)]
-        if self.scorer == "roc_auc" and np.ptp(target) == 0:
-            raise ValueError(f"the test rows have only one class, {y.tolist()[0]!r}, so they have no AUC")
-        weighting = {} if weights is None else {"sample_weight": weights}
-        needs_model = callable(self.scorer) or (
-            self.classes is not None and not hasattr(model, "predict_proba")
+        return float(self.scorer(model, X, y, **({} if weights is None else {"sample_weight": weights})))
+
+    def of_answers(self, answers: Answers, target: FloatArray, weights: FloatArray | None, X: Any) -> float:
+        """NaN if a function asks about other rows than `X`."""
+        outputs = answers["outputs"]
+        if self.classes is None and self.name == "r2":
+            return r_squared(float(np.average((outputs - target) ** 2, weights=weights)), target, weights)
+        if self.classes is None and self.name in _DEVIANCES:
+            if not _DEVIANCES[self.name].allows([target.min(), target.max()]).all():
+                raise ParameterError("scoring", f"{self.name!r} does not suit the range of y.")
+            return -float(np.average(_DEVIANCES[self.name].deviance(target, outputs), weights=weights))
+        if self.name in _LOSSES:
+            return -float(np.average(_LOSSES[self.name](target.astype(np.intp), outputs), weights=weights))
+        y = target if self.classes is None else self.classes[target.astype(np.intp)]
+        if self.is_of_ranks and not np.ptp(target):
+            raise ValueError(
+                f"The tested rows have only one class, {y.tolist()[0]!r}, and so no {self.title}."
+            )
+        classes, methods = (
+            self.classes,
+            answers | {"predict" if self.classes is None else "predict_proba": outputs},
         )
-        if model is not None and needs_model:
-            return float(get_scorer(self.scorer)(model, X, y, **weighting))
-        if self.classes is None:
-            return float(get_scorer(self.scorer)(_Stored(outputs, outputs, None), X, y, **weighting))
-        if model is None:
-            called = self.classes[decide(outputs, self.positive, self.threshold)]
-        else:
-            called = np.asarray(model.predict(X))
-        stored = _Stored(outputs, called, self.classes)
-        if self.positive is not None and not callable(self.scorer):
+        if classes is not None and self.positive is not None and self.name:
             # Named scorers take the label 1 for the positive one.
-            y, called = ((labels == self.classes[self.positive]).astype(int) for labels in (y, called))
-            stored = _Stored(outputs if self.positive else outputs[:, ::-1], called, np.array([0, 1]))
-        return float(get_scorer(self.scorer)(stored, X, y, **weighting))
+            y, methods["predict"] = ((each == classes[self.positive]) * 1 for each in (y, methods["predict"]))
+            classes = np.array([0, 1])
+            if not self.positive:
+                methods["predict_proba"] = outputs[:, ::-1]
+                methods |= {key: -answers[key] for key in answers.keys() & {"decision_function"}}
+        stored, weighting = (
+            _Stored(methods, X, classes),
+            {} if weights is None else {"sample_weight": weights},
+        )
+        score = float(self._function(stored, X, y, **weighting))
+        return np.nan if stored.was_asked_of_others else score
+
+    @property
+    def _function(self) -> Any:
+        ratio, _, average = self.name.partition("_")
+        if ratio not in _RATIOS:
+            return metrics.get_scorer(self.scorer)
+        # As scikit-learn's, which would warn of every model that never predicts some class.
+        return metrics.make_scorer(
+            getattr(metrics, f"{ratio}_score"), average=average or "binary", zero_division=0
+        )

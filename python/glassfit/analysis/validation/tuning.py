@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from glassfit.analysis.validation.cross_validation import CrossValidation, baselines, summarise
+from glassfit.analysis.validation.baselines import NULL, baselines
+from glassfit.analysis.validation.cross_validation import CrossValidation, plan_folds, summarise
 from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
-from glassfit.analysis.validation.folds import FoldResults, Folds
-from glassfit.analysis.validation.scoring import Scoring
+from glassfit.analysis.validation.folds import Folds, Predictions, first_best
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.messages import gathered_warnings, suggestion
 from glassfit.progress import steps
@@ -36,7 +35,7 @@ class Tuning(PrintsAsSummary):
     table : DataFrame
         Each setting's score. The best of them is optimistic, because it was picked for being high.
     score, std_error : float
-        What to expect on new rows: the mean of `outer`.
+        What to expect on new rows: the score of `outer`.
     outer : CrossValidation
         Of folds in each of which the choice was made anew.
     """
@@ -64,7 +63,7 @@ class Tuning(PrintsAsSummary):
         stats = {
             "score": self.score,
             "std_error": self.std_error,
-            "null_score": self.outer.null_scores.mean(),
+            "null_score": self.outer.references[NULL].value,
         }
         return Summary(f"Best for {self.outer.name}: {describe(self.best_params)}", self.table, stats, notes)
 
@@ -113,34 +112,32 @@ def tune(
     -------
     Tuning
     """
-    data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
-    folds = Folds(data, cv, Scoring.choose(scoring, estimator, data.response.classes))
+    folds, notes = plan_folds(estimator, X, y, cv, scoring, random_state=random_state, **roles)
     combinations = list(ParameterGrid(grid))
     if not combinations:
         raise ValueError("grid is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
     candidates = [with_settings(estimator, settings) for settings in combinations]
 
-    def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[FoldResults]]:
+    def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[Predictions]]:
         results = []
         for candidate in candidates:
             results.append(on.run(partial(Dataset.fit, estimator=candidate)))
             done()
-        return int(np.argmax(np.nan_to_num([result.mean for result in results], nan=-np.inf))), results
+        return first_best(result.value for result in results), results
 
-    notes: list[str] = []
     with gathered_warnings(notes), steps("Tuning", len(candidates) * (len(folds) + 1)) as done:
         best, results = try_all(folds, done)
         inner_cv = cv if isinstance(cv, int) else INNER_FOLDS
         outer = folds.run(
             lambda part: part.fit(candidates[try_all(Folds(part, inner_cv, folds.scoring), done)[0]])
         )
-        model = data.fit(candidates[best])
+        model = folds.data.refit(candidates[best])
     table = pd.DataFrame(combinations, dtype=object).assign(
-        score=[result.mean for result in results], std_error=[result.std_error for result in results]
+        score=[result.value for result in results], std_error=[result.score.std_error for result in results]
     )
     return Tuning(
         model,
         combinations[best],
         table,
-        summarise(folds, outer, type(estimator).__name__, notes, baselines(folds)),
+        summarise(outer, type(estimator).__name__, notes, baselines(folds, estimator)),
     )

@@ -242,7 +242,7 @@ class GradientBoosting(Estimator):
     ) -> None:
         """The rows amount to `n` observations. `held_out` names those that validate, if any do."""
         stops_early, unit = stops_early and held_out is not None, data.total_weight / n
-        directions = [self._orientation * d for d in read_directions(self.monotonic_cst, data.schema)]
+        directions = [d and self._orientation * d for d in read_directions(self.monotonic_cst, data.schema)]
         reading = Reading(unordered_levels(data.schema, directions), 1.0 if math.isclose(unit, 1) else unit)
         result = rows.boost(reading, self._params(data, n, stops_early) | {"directions": directions})
 

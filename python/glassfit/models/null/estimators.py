@@ -4,18 +4,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy import optimize
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.estimator import Estimator
-from glassfit.base.parameters import estimator, fitted
+from glassfit.base.families import Family, family_for_roles
+from glassfit.base.family_regressor import FamilyRegressor
+from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor
-from glassfit.base.tasks import Classifier, Regressor
+from glassfit.base.tasks import Classifier
 from glassfit.data.training import TrainingData
 from glassfit.results.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_GAUSSIAN = Family.of("gaussian")
 
 
 @estimator
@@ -35,17 +40,8 @@ class NullModel(Estimator):
 
     _newly_missing_rule = "The null model ignores them."
 
-    def _fit(self, data: TrainingData) -> None:
-        self.n_rows_ = data.total_weight
-        if data.classes is None:
-            self.answer_ = np.array([np.average(data.target, weights=data.weights)])
-        else:
-            self.answer_ = np.bincount(data.target.astype(np.intp), data.weights) / data.total_weight
-
-    @property
-    def predictor_(self) -> TreePredictor:
-        scores = self.answer_[1:] if len(self.answer_) == 2 else self.answer_
-        return TreePredictor("identity", _core.TreeEnsemble.constant(self.n_features_in_, scores.tolist()))
+    def _constant(self, link: str, scores: FloatArray) -> TreePredictor:
+        return TreePredictor(link, _core.TreeEnsemble.constant(self.n_features_in_, scores.tolist()))
 
     def _summary(self, subject: str, names: list[object]) -> Summary:
         table = pd.DataFrame({"prediction": self.answer_}, index=names)
@@ -64,8 +60,54 @@ class NullModel(Estimator):
 
 
 @estimator("model.null_regressor")
-class NullRegressor(NullModel, Regressor):
-    """Predicts the training mean."""
+class NullRegressor(NullModel, FamilyRegressor):
+    """Predicts the training mean; with an exposure one rate, and with trials one probability.
+
+    Parameters
+    ----------
+    family, link : str, optional
+        The scale of an offset. By default they suit the target and its roles.
+
+    Attributes
+    ----------
+    family_ : Family
+        Those that were used.
+    """
+
+    family: str | None = parameter(default=None)
+    link: str | None = parameter(default=None)
+
+    family_: Family = fitted("family", absent=_GAUSSIAN)
+
+    def _fit(self, data: TrainingData) -> None:
+        family = self.family_ = Family.of(self.family or family_for_roles(data.response), self.link)
+        response = family.read(data.response)
+        target, weights, offsets = response.target, response.weights, response.score_offsets
+        mean = float(np.average(target, weights=weights))
+        if offsets is not None and family.bounds[0] < mean < family.bounds[1]:
+            family = family.with_estimated_shape(target, np.full(len(target), mean), weights)
+            # At one end every row's mean is too small, and at the other too large.
+            ends = family.score([target.min(), mean, target.max()])
+            ends = ends[np.isfinite(ends)]
+            score = optimize.brentq(
+                lambda score: np.average(family.gradient(target, score + offsets), weights=weights),
+                ends.min() - offsets.max() - 1,
+                ends.max() - offsets.min() + 1,
+                xtol=1e-14,
+            )
+            mean = float(family.mean(score))
+        self.answer_, self.n_rows_ = np.array([mean]), data.total_weight
+
+    @property
+    def _family(self) -> Family:
+        return getattr(self, "family_", None) or Family.of(self.family or "gaussian", self.link)
+
+    @property
+    def predictor_(self) -> TreePredictor:
+        # A mean of 0 or 1 has no finite score.
+        return self._constant(
+            self.family_.link, np.nan_to_num(self.family_.score(self.answer_), posinf=700, neginf=-700)
+        )
 
     def summary(self) -> Summary:
         self._require_fitted()
@@ -75,6 +117,14 @@ class NullRegressor(NullModel, Regressor):
 @estimator("model.null_classifier")
 class NullClassifier(NullModel, Classifier):
     """Predicts each class's share of the training rows."""
+
+    def _fit(self, data: TrainingData) -> None:
+        self.n_rows_ = data.total_weight
+        self.answer_ = np.bincount(data.target.astype(np.intp), data.weights) / data.total_weight
+
+    @property
+    def predictor_(self) -> TreePredictor:
+        return self._constant("identity", self.answer_[1:] if len(self.answer_) == 2 else self.answer_)
 
     def summary(self) -> Summary:
         self._require_fitted()

@@ -18,9 +18,9 @@ def _roles_by_column(section: Section) -> None:
 
 
 @upgrades("model.conformal")
-def _rank_errors(section: Section) -> None:
+def _levels_of_errors(section: Section) -> None:
     errors = section.state["errors"]
-    section.state["error_ranks"] = np.arange(len(errors)) + 1
+    section.state |= {"levels": np.arange(1, len(errors) + 1) / (len(errors) + 1), "n_held_out": len(errors)}
     section.state["root_mean_squared_error"] = float(np.sqrt(np.mean(errors**2)))
 
 

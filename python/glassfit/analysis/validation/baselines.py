@@ -1,0 +1,131 @@
+"""What can be predicted without a model: the mean, the last period and the last season."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glassfit.analysis.validation.dataset import Dataset
+from glassfit.analysis.validation.folds import Folds, Predictions, Score
+from glassfit.analysis.validation.lags import period_numbers
+from glassfit.arrays import FloatArray, IntArray
+from glassfit.base import registry
+from glassfit.base.protocol import final_model
+from glassfit.data.response import Response
+
+NULL, LAST_PERIOD, LAST_SEASON = "null model", "same as last period", "same as last season"
+#: Series may start late, end early and have gaps, but fill this share of their periods.
+_LEAST_FILLED = 0.25
+#: The days from one period to the next, and the periods of a season: a day, a week or a year.
+_SEASONS = {1 / 96: 96, 1 / 48: 48, 1 / 24: 24, 1: 7, 7: 52, 30.5: 12, 91.3: 4}
+_WORKING_WEEK = 5
+
+
+def baselines(folds: Folds, estimator: Any) -> dict[str, Score]:
+    null, data = null_predictions(folds, estimator), folds.data
+    found, response = {NULL: null.score}, data.response.per_trial()
+    if response.time is None or response.classes is not None or response.offset is not None:
+        return found
+    series = find_series(data.X, response.time) if data.series is None else data.series
+
+    def repeating(periods: IntArray, lag: int | None) -> FloatArray:
+        return np.take(_earlier_values(response, series, periods, lag), folds.rows)
+
+    last = repeating(response.time, None)
+    last = np.where(np.isnan(last), null.pooled["outputs"], last)
+    found[LAST_PERIOD] = folds.of_outputs(last).score
+    periods, seasons = _seasons(data)
+    earlier = [values for season in seasons if np.isnan(values := repeating(periods, season)).mean() <= 0.5]
+    tried = [folds.of_outputs(np.where(np.isnan(values), last, values)) for values in earlier]
+    # Numbers do not say how long a season is, so one counts only if it is better than none.
+    tried = [each for each in tried if len(seasons) == 1 or each.value > found[LAST_PERIOD].value]
+    return found | ({LAST_SEASON: max(tried, key=lambda each: each.value).score} if tried else {})
+
+
+def null_predictions(folds: Folds, estimator: Any) -> Predictions:
+    """Each fold's training mean or rate, or its classes' shares."""
+    data, tested = folds.data, folds.tested
+    if tested.offset is not None:
+        family = getattr(final_model(estimator), "_family", None)
+        settings = {} if family is None else {"family": family.name, "link": family.link}
+        null = registry.entries("compare")[registry.NULL].build(classify=False, **settings)
+        blank = replace(data, X=np.zeros((len(data), 1)))
+        by_fold = [
+            blank.take(test).outputs(blank.take(train, folds.training(fold)).fit(null))
+            for fold, (train, test) in enumerate(folds.splits)
+        ]
+        return folds.of_outputs(np.concatenate(by_fold))
+    # Shares that differ by fold would rank the pooled rows, and against their classes.
+    parts = [tested] * len(folds) if folds.scoring.is_of_ranks else map(folds.training, range(len(folds)))
+    outputs = np.array([_mean(part.per_trial()) for part in parts])[folds.fold_of]
+    return folds.of_outputs(outputs if tested.exposure is None else outputs * tested.exposure)
+
+
+def _mean(response: Response) -> Any:
+    weights = np.ones(len(response)) if response.weights is None else response.weights
+    if response.classes is not None:
+        return np.bincount(response.target.astype(np.intp), weights, len(response.classes)) / weights.sum()
+    return (
+        weights
+        @ response.target
+        / (weights.sum() if response.exposure is None else weights @ response.exposure)
+    )
+
+
+def _earlier_values(response: Response, series: IntArray, periods: IntArray, lag: int | None) -> FloatArray:
+    """For each row, its series' mean or rate `lag` periods earlier, or else when it was last seen."""
+    weights, exposure = (
+        1.0 if values is None else values for values in (response.weights, response.exposure)
+    )
+    keys = pd.MultiIndex.from_arrays([series, periods])
+    totals = (
+        pd.DataFrame({"y": weights * response.target, "size": weights * exposure}, keys)
+        .groupby(level=[0, 1])
+        .sum()
+    )
+    means = totals["y"] / totals["size"]
+    if lag is None:
+        return np.asarray(exposure * means.groupby(level=0).shift().reindex(keys))
+    return np.asarray(exposure * means.reindex(pd.MultiIndex.from_arrays([series, periods - lag])))
+
+
+def _seasons(data: Dataset) -> tuple[IntArray, list[int]]:
+    """Each row's number in the calendar, and how many periods a season may have."""
+    times, one_series = data.times, np.zeros(len(data), np.intp)
+    # Times that are unevenly spaced have no season.
+    with suppress(ValueError):
+        if times is not None and times.notna().all():
+            periods = period_numbers(times.reset_index(drop=True), one_series)
+            if times.dtype.kind != "M":
+                return periods, sorted(_SEASONS.values())
+            step = (times.max() - times.min()) / pd.Timedelta(days=1) / np.ptp(periods)
+            if 1.1 < step < 1.6:
+                return periods, [_WORKING_WEEK]
+            return periods, [season for days, season in _SEASONS.items() if abs(step / days - 1) < 0.05]
+    return one_series, []
+
+
+def find_series(X: Any, periods: IntArray) -> IntArray:
+    """Codes by the fewest labels that give each series one row a period; one series if none do.
+
+    Each column of labels or whole numbers is tried alone, and the columns of labels together.
+    """
+    one_series = np.zeros(len(periods), np.intp)
+    n_periods = len(np.unique(periods))
+    if n_periods == len(periods) or not isinstance(X, pd.DataFrame):
+        return one_series
+    keys, together = [], one_series
+    for _, column in X.items():
+        if column.dtype.kind in "fmM":
+            continue
+        keys.append(codes := pd.factorize(column, use_na_sentinel=False)[0])
+        if column.dtype.kind not in "iu":
+            together = pd.factorize(together * len(periods) + codes)[0]
+    for codes in sorted([*keys, together], key=np.max):
+        is_filled = len(periods) >= _LEAST_FILLED * n_periods * (codes.max() + 1)
+        recurs = 2 * (codes.max() + 1) <= len(periods)
+        if is_filled and recurs and not pd.MultiIndex.from_arrays([codes, periods]).has_duplicates:
+            return np.asarray(codes, dtype=np.intp)
+    return one_series
