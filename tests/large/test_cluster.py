@@ -341,3 +341,14 @@ def test_a_worker_that_is_ended_in_mid_tree_changes_nothing(subsample, workers, 
     assert ended[0] in workers
     pd.testing.assert_frame_equal(found.training_curve_, expected.training_curve_)
     np.testing.assert_allclose(found.predict_proba(fleet[0]), expected.predict_proba(fleet[0]))
+
+
+@pytest.mark.parametrize("roles", [{}, {"groups": "unit"}], ids=["copies", "groups"])
+def test_a_forest_never_tests_a_row_on_trees_that_saw_its_like(roles, client, rng):
+    noise = pd.DataFrame(rng.normal(size=(600, 3)), columns=["a", "b", "y"]).assign(unit=np.arange(600))
+    frame = pd.concat([noise] * 4, ignore_index=True)
+    frame["y"] += rng.normal(0, 0.01, 2400) if roles else 0
+    model = gf.fit_large(gf.RandomForestRegressor(30), spread(frame), "y", columns=["a", "b"], **roles)
+    assert model.row_blocks_.max() > 0
+    assert (model.row_blocks_.reshape(4, 600) == model.row_blocks_[:600]).all()
+    assert model.oob_score_ < 0.05

@@ -10,6 +10,7 @@ from scipy import special
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.design import with_intercept
+from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
 from glassfit.rules import real
 from glassfit.sections import section, stored
@@ -62,6 +63,9 @@ class Covariance:
     origin_df: float = stored("origin_df")
     dispersion_df: float = stored("dispersion_df")
     notes: tuple[str, ...] = stored("notes", default=())
+    #: Added to the terms' variances. It is 0 wherever `origin` is not. With it, the covariance of a
+    #: column of thousands of levels needs only a few rows of `factor`.
+    diagonal: FloatArray | None = stored("diagonal", shape="terms", absent=None, default=None)
 
     @property
     def is_robust(self) -> bool:
@@ -69,17 +73,20 @@ class Covariance:
 
     def errors(self) -> FloatArray:
         """In the shape of the coefficients."""
-        return np.where(np.isnan(self.df), np.nan, np.sqrt(_squares(_about(self.factor, self.origin, 0))))
+        variances = _squares(_about(self.factor, self.origin, 0), self.diagonal)
+        return np.where(np.isnan(self.df), np.nan, np.sqrt(variances))
 
     def matrix(self, positions: IntArray) -> FloatArray:
         """Of the coefficients at these positions in their flattened array."""
-        factor = _flat(_about(self.factor, self.origin, 0))[:, positions]
+        factor = _flat(_about(_whole(self.factor, self.diagonal), self.origin, 0))[:, positions]
         is_tested = ~np.isnan(self.df.ravel()[positions])
         return np.where(np.outer(is_tested, is_tested), factor.T @ factor, np.nan)
 
     def score_variances(self, design: _core.Table, runner: _core.Runner) -> FloatArray:
         """The variance of each row's score."""
-        return _core.row_squares(design, (self.origin, np.ascontiguousarray(self.factor[:, 0])), runner)
+        return _core.row_squares(
+            design, (self.origin, np.ascontiguousarray(self.factor[:, 0])), self.diagonal, runner
+        )
 
     def score_df(self, design: _core.Table, runner: _core.Runner) -> FloatArray | float:
         """For each row, the harmonic mean of its terms' degrees of freedom, weighted by their variances."""
@@ -87,9 +94,9 @@ class Covariance:
         df = np.where(np.isnan(df), self.origin_df, df)
         if (df == self.origin_df).all():
             return self.origin_df
-        variances = _squares(self.factor)[0]
+        variances = _squares(self.factor, self.diagonal)[0]
         total, weighted = (
-            _core.row_squares(design, (self.origin, np.diag(np.sqrt(each))), runner)
+            _core.row_squares(design, (self.origin, np.diag(np.sqrt(each))), None, runner)
             for each in (variances, variances / df)
         )
         return np.divide(total, weighted, out=np.full_like(total, self.origin_df), where=weighted > 0)
@@ -123,6 +130,13 @@ class Estimates:
     robust: Covariance | None = stored("robust", absent=None, default=None)
     #: The same rows chose the terms, so that no test or interval of them holds its level.
     is_selected: bool = stored("is_selected", absent=False, default=False)
+    #: The rest of the inverse of the information, as in `Covariance`.
+    diagonal: FloatArray | None = stored("diagonal", shape="terms", absent=None, default=None)
+
+    @property
+    def variances(self) -> FloatArray:
+        """About `origin`, at a dispersion of 1."""
+        return _squares(self.covariance_factor, self.diagonal)
 
     @property
     def aliased(self) -> AnyArray:
@@ -156,13 +170,15 @@ class Estimates:
             covariance_factor=spread(self.covariance_factor, 1),
             origin=spread(self.origin),
             inflation=spread(self.inflation),
+            diagonal=None if self.diagonal is None else spread(self.diagonal),
         )
 
     def model_based(self, kind: str, dispersion: float, df: float) -> Covariance:
         """The covariance if the rows are independent and vary as the model says."""
-        each_df = np.where(_squares(self.covariance_factor) > 0, float(df), np.nan)
+        each_df = np.where(self.variances > 0, float(df), np.nan)
         factor = self.covariance_factor * np.sqrt(dispersion)
-        return Covariance(kind, factor, self.origin, each_df, float(df), float(df))
+        diagonal = None if self.diagonal is None else self.diagonal * dispersion
+        return Covariance(kind, factor, self.origin, each_df, float(df), float(df), diagonal=diagonal)
 
     def sandwich(
         self,
@@ -178,8 +194,9 @@ class Estimates:
         The degrees of freedom are Satterthwaite's. What one cluster alone decides leaves no residual:
         it keeps the variance of the model at `dispersion`, and coefficients that rest on it have no test.
         """
-        factor, centred = (_about(self.covariance_factor, self.origin, at) for at in (0, centre))
-        whitening = self.covariance_factor.transpose(1, 0, 2).reshape(-1, factor.shape[2])
+        whole = _whole(self.covariance_factor, self.diagonal)
+        factor, centred = (_about(whole, self.origin, at) for at in (0, centre))
+        whitening = whole.transpose(1, 0, 2).reshape(-1, factor.shape[2])
         seen, unseen, df = _core.sandwich(
             rows.design,
             (self.origin, np.ascontiguousarray(whitening)),
@@ -220,8 +237,18 @@ def _about(factor: FloatArray, origin: FloatArray, new_origin: FloatArray | floa
     return moved
 
 
-def _squares(factor: FloatArray) -> FloatArray:
-    return np.asarray(np.einsum("rsj,rsj->sj", factor, factor))
+def _squares(factor: FloatArray, diagonal: FloatArray | None = None) -> FloatArray:
+    return np.asarray(
+        np.einsum("rsj,rsj->sj", factor, factor) + (0 if diagonal is None else np.append(diagonal, 0))
+    )
+
+
+def _whole(factor: FloatArray, diagonal: FloatArray | None) -> FloatArray:
+    """The factor with a row for each entry of the diagonal."""
+    if diagonal is None:
+        return factor
+    ensure_cells((len(diagonal), len(diagonal)), "the whole covariance matrix", bytes_each=48)
+    return np.concatenate([np.diag(np.sqrt(np.append(diagonal, 0)))[np.flatnonzero(diagonal), None], factor])
 
 
 def _flat(factor: FloatArray) -> FloatArray:

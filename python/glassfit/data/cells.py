@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from glassfit.arrays import IntArray
+from glassfit.arrays import AnyArray, IntArray
 
 NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
 DATE_TYPES = ("date", "datetime", "datetime64", "period")
 DURATION_TYPES = ("timedelta", "timedelta64")
+_MANY_CELLS = 8192
 
 
 def content_type(cells: pd.Series) -> str:
@@ -39,12 +40,25 @@ def factorize(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
     """Each cell's position among the distinct values (-1 where it is missing), and those values."""
     cells = native(cells)
     try:
+        if cells.dtype == object and (shared := _factorize_shared(cells.to_numpy())):
+            return shared
         return pd.factorize(cells.astype(np.float32) if cells.dtype == np.float16 else cells)
     except (TypeError, NotImplementedError):
         raise TypeError(
             f"Column {name!r} holds lists or other collections. Each cell of the argument must be "
             "a string, a number or a date."
         ) from None
+
+
+def _factorize_shared(cells: AnyArray) -> tuple[IntArray, pd.Index] | None:
+    """For cells that are mostly the same few objects, whose addresses are quicker to compare than text."""
+    if len(cells) < _MANY_CELLS or 2 * len(set(map(id, cells[:_MANY_CELLS]))) > _MANY_CELLS:
+        return None
+    objects, distinct = pd.factorize(np.frombuffer(cells.tobytes(), np.intp))
+    rows = np.empty(len(distinct), np.intp)
+    rows[objects] = np.arange(len(cells))
+    positions, found = pd.factorize(pd.Series(cells[rows], dtype=object))
+    return positions.take(objects), found
 
 
 def as_texts(values: pd.Index) -> pd.Series:

@@ -5,22 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations, Label, LeftOut, Levels
-from glassfit.data.containers import matrix_view
 from glassfit.data.schema import Schema
 from glassfit.messages import joined, quoted
 from glassfit.sections import section, stored
 
 #: In `Design.levels`: the column's own value, and whether it is missing.
 VALUE, IS_MISSING = -1, -2
-#: Each level of a view costs a pass over the rows, so with more terms than both of these they are stored.
-_MANY_TERMS, _MANY_FOR_A_COLUMN = 1000, 10
-#: A missing or new label fills every term of its column. With more such cells the view saves memory.
-_MOST_FILLED_CELLS = 2**24
 
 
 @dataclass(frozen=True)
@@ -115,11 +109,10 @@ class Design:
         return list(map(str, self.expressions(schema)))
 
     def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
-        """The design matrix of an encoded table, without an intercept. Only very many levels are copied."""
-        is_wide = len(self) > max(_MANY_TERMS, _MANY_FOR_A_COLUMN * schema.n_columns)
-        if is_wide and _filled_cells(table, schema) <= _MOST_FILLED_CELLS:
-            blocks = [self._stored(table, schema, j) for j in np.unique(self.owners).tolist()]
-            return matrix_view(sparse.hstack(blocks, format="csc"))
+        """The design matrix of an encoded table, without an intercept. Nothing is copied.
+
+        The terms of a column of labels all read its codes, from which the core takes their sums.
+        """
         gaps = (
             table.profile(None, runner)["n_missing"]
             if self.fills_missing
@@ -130,20 +123,6 @@ class Design:
         entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
         return table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
 
-    def _stored(self, table: _core.Table, schema: Schema, position: int) -> sparse.csc_array:
-        cells, coding, own = table.column(position), schema.coding(position), self.owners == position
-        if isinstance(coding, Levels):
-            # A row of terms for each label, then for a missing and for a new one.
-            n_labels, levels, means = len(coding.labels), self.levels[own], self.means[own]
-            # `IS_MISSING` counts from the end, and so finds an empty column.
-            known = sparse.eye_array(n_labels, n_labels - IS_MISSING, format="csc")[:, levels]
-            others = sparse.csr_array([np.where(levels == IS_MISSING, 1, means), means])
-            kinds = np.select([cells >= 0, np.isnan(cells)], [cells, n_labels], n_labels + 1)
-            return sparse.csc_array(sparse.vstack([known, others], format="csr")[kinds.astype(np.intp)])
-        gaps = np.isnan(cells)
-        both = np.column_stack([np.where(gaps, self.means[own][0], cells), gaps])
-        return sparse.csc_array(both[:, : own.sum()])
-
 
 def with_intercept(names: list[str]) -> list[str]:
     """The rows of a table of coefficients. A column may have taken the intercept's name."""
@@ -153,11 +132,6 @@ def with_intercept(names: list[str]) -> list[str]:
 def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
     """Whether each column has the same terms whichever others are in the model."""
     return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2
-
-
-def _filled_cells(table: _core.Table, schema: Schema) -> int:
-    levelled = {j: len(c.labels) for j, c in schema.codings.items() if isinstance(c, Levels)}
-    return sum(size * int((~(table.column(j) >= 0)).sum()) for j, size in levelled.items())
 
 
 def _coded_whole(schema: Schema, has_intercept: bool) -> int | None:

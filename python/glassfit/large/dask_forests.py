@@ -20,7 +20,7 @@ from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import ResponseData, hashed_parts
 from glassfit.large.rows import Encoder, Rows
 from glassfit.large.source import Part
-from glassfit.models.trees.forests import Grown
+from glassfit.models.trees.forests import Grown, clusters
 
 
 class BinnedRows(NamedTuple):
@@ -49,17 +49,19 @@ def _share(found: list[BinnedRows], block: int) -> list[tuple[list[AnyArray], pd
 
 
 def _joined(encoder: Encoder, schema: Schema, bins: Bins, shares: list[Any]) -> tuple[Any, ...]:
-    """A block's columns, target and weights."""
+    """A block's columns, target, weights, and the clusters of rows that are drawn together."""
     columns, cells = zip(*chain.from_iterable(shares), strict=True)
     whole = joined_columns([columns])
     data = encoder.training_data(schema, bins.table(whole), cells, worker_runner(1))
-    return whole, data.target, data.weights
+    return whole, data.target, data.weights, clusters(data)
 
 
 def _grow(bins: Bins, block: tuple[Any, ...], settings: dict[str, Any]) -> bytes:
-    columns, target, weights = block
+    columns, target, weights, row_clusters = block
     settings = settings | {"n_draws": min(settings["n_draws"], len(target))}
-    return _core.grow_stretch(_core.Sample(bins.table(columns), target, weights), settings, worker_runner(1))
+    return _core.grow_stretch(
+        _core.Sample(bins.table(columns), target, weights), row_clusters, settings, worker_runner(1)
+    )
 
 
 @dataclass(frozen=True, eq=False)

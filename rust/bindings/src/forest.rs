@@ -41,10 +41,12 @@ fn fit_forest<'py>(
 fn grow_stretch(
     py: Python,
     sample: &Sample,
+    clusters: Option<PyReadonlyArray1<u32>>,
     settings: Plain<ForestSettings>,
     runner: &Runner,
 ) -> PyResult<Vec<u8>> {
-    runner.run(py, |context| Ok(forest::fit(sample.view(), None, &settings.0, context)?.to_bytes()))
+    let clusters = clusters.as_ref().map(|clusters| clusters.as_slice()).transpose()?;
+    runner.run(py, |context| Ok(forest::fit(sample.view(), clusters, &settings.0, context)?.to_bytes()))
 }
 
 /// `stretches` yields each in turn, with the rows that it grew on.

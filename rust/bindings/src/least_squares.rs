@@ -8,7 +8,7 @@ use glassfit_core::models::linear::collinearity;
 use glassfit_core::models::linear::estimates::Estimates;
 use glassfit_core::models::linear::least_squares::LeastSquares;
 use glassfit_core::models::linear::sandwich::Sandwich;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -54,7 +54,9 @@ fn fit_least_squares<'py>(
     let source = sample.view();
     let job = |context: &_| LeastSquares::fit(source, has_intercept, context);
     let fit = runner.run_sized(py, products_work(source), job)?;
-    Ok((estimate_fields(py, fit.estimates)?, fit.residual_squares, fit.total_squares))
+    let fields = estimate_fields(py, fit.estimates)?;
+    fields.set_item("diagonal", fit.diagonal.map(|cells| cells.into_pyarray(py)))?;
+    Ok((fields, fit.residual_squares, fit.total_squares))
 }
 
 #[pyfunction]
@@ -91,10 +93,17 @@ impl Map<'_> {
 }
 
 #[pyfunction]
-fn row_squares<'py>(py: Python<'py>, terms: &Table, map: Map, runner: &Runner) -> PyResult<Array<'py>> {
-    let transform = map.transform()?;
+fn row_squares<'py>(
+    py: Python<'py>,
+    terms: &Table,
+    map: Map,
+    diagonal: Option<PyReadonlyArray1<f64>>,
+    runner: &Runner,
+) -> PyResult<Array<'py>> {
+    let (transform, diagonal) = (map.transform()?, optional(&diagonal)?);
     let work = terms.n_cells().saturating_mul(transform.matrix.nrows());
-    let squares = runner.run_sized(py, work, |context| transform.row_squares(terms.view(), context))?;
+    let squares =
+        runner.run_sized(py, work, |context| transform.row_squares(terms.view(), diagonal, context))?;
     array(py, squares, &[terms.view().n_rows()])
 }
 

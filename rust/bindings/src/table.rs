@@ -91,9 +91,6 @@ unsafe fn coded_column(parts: &Bound<PyTuple>) -> PyResult<Vec<Cells<'static>>> 
 pub struct Table {
     /// Borrows from `_owners`; [`Table::view`] ties that to `self`.
     view: data::Table<'static>,
-    /// The columns are a linear model's terms already.
-    #[pyo3(get)]
-    holds_terms: bool,
     _owners: Vec<Py<PyAny>>,
 }
 
@@ -111,7 +108,7 @@ impl Table {
         owners: Vec<Bound<PyAny>>,
     ) -> PyResult<Self> {
         let _owners = owners.into_iter().map(Bound::unbind).collect();
-        Ok(Self { view: view.map_err(raise)?, holds_terms: false, _owners })
+        Ok(Self { view: view.map_err(raise)?, _owners })
     }
 
     fn of_blocks(n_rows: usize, blocks: &[Matrix]) -> PyResult<Self> {
@@ -183,12 +180,6 @@ impl Table {
 
     fn terms(this: Bound<Self>, terms: Plain<Vec<(usize, Reading)>>) -> PyResult<Self> {
         Self::borrowing(this.get().view.terms(&terms.0), vec![this.into_any()])
-    }
-
-    /// The same cells as terms, made from columns of these `precisions`.
-    fn as_terms(this: Bound<Self>, precisions: Vec<f64>) -> PyResult<Self> {
-        let view = this.get().view.clone().with_precisions(&precisions);
-        Ok(Self { holds_terms: true, ..Self::borrowing(Ok(view), vec![this.into_any()])? })
     }
 
     #[getter]

@@ -52,16 +52,6 @@ pub enum Cells<'a> {
     Coded(CodedCells<'a>),
 }
 
-impl Cells<'_> {
-    /// For 64 bits it allows for a trip through text with 15 digits.
-    pub(super) fn precision(&self) -> f64 {
-        match self {
-            Cells::F32 { .. } => f64::from(f32::EPSILON) / 2.0,
-            Cells::F64 { .. } | Cells::Sparse(_) | Cells::Coded(_) => 1e-14,
-        }
-    }
-}
-
 /// How a cell becomes a number. Linear models get their terms this way, without a copy.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -153,7 +143,6 @@ pub struct Column<'a> {
     pub(super) cells: Cells<'a>,
     pub(super) reading: Reading,
     pub(super) kind: Kind,
-    pub(super) precision: f64,
 }
 
 impl<'a> Column<'a> {
@@ -161,9 +150,13 @@ impl<'a> Column<'a> {
         self.kind
     }
 
-    /// The relative error that storage may have put in a cell.
+    /// The relative error that storage may have put in a cell. For 64 bits it allows for a trip
+    /// through text with 15 digits.
     pub fn precision(&self) -> f64 {
-        self.precision
+        match self.cells {
+            Cells::F32 { .. } => f64::from(f32::EPSILON) / 2.0,
+            Cells::F64 { .. } | Cells::Sparse(_) | Cells::Coded(_) => 1e-14,
+        }
     }
 
     /// The cells themselves, if they are contiguous 64-bit numbers that need no reading.

@@ -14,7 +14,7 @@ mod whole;
 pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
 pub use finite::all_finite;
-pub use indicators::Indicators;
+pub use indicators::{Indicators, RowsByLevel};
 pub use profile::{Profile, profile};
 pub use sample::{Fold, Sample, Weights, is_partition, standardise};
 pub use table::{Layout, Table};

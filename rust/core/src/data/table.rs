@@ -18,6 +18,7 @@ pub struct Table<'a> {
     n_rows: usize,
     columns: Vec<Column<'a>>,
     row_major: Option<RowMajor<'a>>,
+    is_sparse: bool,
 }
 
 /// All cells, where they lie row after row.
@@ -31,20 +32,15 @@ impl<'a> Table<'a> {
     /// Checks that the cells cover `n_rows`. Every column starts as [`Kind::Ordered`].
     pub fn new(n_rows: usize, cells: impl IntoIterator<Item = Cells<'a>>) -> Result<Self> {
         ensure!(n_rows <= i32::MAX as usize, "X has {n_rows} rows; the limit is {}", i32::MAX);
-        let column = |cells: Cells<'a>| Column {
-            n_rows,
-            cells,
-            reading: Reading::Plain,
-            kind: Kind::Ordered,
-            precision: cells.precision(),
-        };
+        let column =
+            |cells: Cells<'a>| Column { n_rows, cells, reading: Reading::Plain, kind: Kind::Ordered };
         let columns: Vec<_> = cells.into_iter().map(column).collect();
         ensure!(
             columns.iter().all(|column| covers(column.cells, n_rows)),
             "a column of X does not hold {n_rows} rows in order"
         );
         let row_major = narrow_rows(&columns, n_rows).map(RowMajor::F32);
-        Ok(Self { n_rows, columns, row_major })
+        Ok(Self { n_rows, is_sparse: has_sparse(&columns), columns, row_major })
     }
 
     /// A contiguous matrix.
@@ -80,12 +76,9 @@ impl<'a> Table<'a> {
         self
     }
 
-    /// For columns that were computed from cells of fewer digits.
-    pub fn with_precisions(mut self, precisions: &[f64]) -> Self {
-        for (column, &precision) in self.columns.iter_mut().zip(precisions) {
-            column.precision = precision;
-        }
-        self
+    pub(super) fn set_sparse(&mut self, index: usize, cells: SparseCells<'a>) {
+        (self.columns[index].cells, self.columns[index].reading) = (Cells::Sparse(cells), Reading::Plain);
+        self.is_sparse = true;
     }
 
     /// A view whose columns are readings of these: the design matrix of a linear model, or a
@@ -104,6 +97,7 @@ impl<'a> Table<'a> {
         let unchanged = (0..self.n_columns()).map(|j| (j, Reading::Plain));
         Ok(Self {
             n_rows: self.n_rows,
+            is_sparse: has_sparse(&columns),
             columns,
             row_major: self.row_major.filter(|_| unchanged.eq(terms.iter().copied())),
         })
@@ -125,8 +119,9 @@ impl<'a> Table<'a> {
         &self.columns[index]
     }
 
+    /// Whether any column is.
     pub fn is_sparse(&self) -> bool {
-        matches!(self.columns.first(), Some(Column { cells: Cells::Sparse(_), .. }))
+        self.is_sparse
     }
 
     /// All cells, if they lie row after row as 64-bit numbers.
@@ -184,6 +179,10 @@ impl<'a> Table<'a> {
             }
         }
     }
+}
+
+fn has_sparse(columns: &[Column]) -> bool {
+    columns.iter().any(|column| matches!(column.cells, Cells::Sparse(_)))
 }
 
 /// The matrix of 32-bit cells that the columns interleave to, if they do.

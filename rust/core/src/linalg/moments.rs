@@ -2,7 +2,7 @@
 
 use faer::Mat;
 
-use super::design::{BLOCK_ROWS, Block, Design, Products, near_means};
+use super::design::{Design, near_means};
 use crate::Result;
 use crate::data::{Rows, Sample};
 use crate::runtime::{Context, chunks};
@@ -33,15 +33,7 @@ impl Moments {
         let rows = rows.into();
         let design = Design::new(sample.table, Some(sample.target), near_means(sample, &rows))?;
         design.ensure_room(rows.len(), 1, context)?;
-        let add = |products: &mut Products, block: &mut Block| {
-            let mut weights = [0.0; BLOCK_ROWS];
-            let weights = sample.weights.0.map(|_| {
-                sample.weights.read(block.rows(), &mut weights);
-                &weights[..]
-            });
-            block.add_products(weights, products);
-        };
-        let products = design.pass(&rows, context, || design.products(), add, Products::merge)?;
+        let products = design.weighted_products(sample.weights, &rows, context)?;
         Ok(Self::about_means(design.lower_triangle(products), design.origin()))
     }
 

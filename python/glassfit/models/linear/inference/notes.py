@@ -61,7 +61,7 @@ def collinearity_notes(model: LinearModel, estimates: Estimates, covariance: Cov
     if not len(doubted):
         return []
     names, owners, factor = model.term_names_, model.terms_.owners, estimates.covariance_factor[:, 0, :-1]
-    lengths = np.linalg.norm(factor, axis=0)
+    lengths = np.sqrt(estimates.variances[0, :-1])
     phrases = []
     for term in doubted[np.argsort(-inflation[doubted], kind="stable")][:_MOST_NAMED]:
         closeness = np.abs((factor[:, term] / lengths[term]) @ factor) / np.where(lengths > 0, lengths, 1)

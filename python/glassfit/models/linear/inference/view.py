@@ -59,6 +59,12 @@ class TermView:
         """From the core's fit to the terms of the view."""
         coefficients, factor, origin = (found[name] for name in ("coefficients", "root", "origin"))
         estimates = Estimates(
-            coefficients, factor, origin, found["inflation"], self.has_intercept, sample_size
+            coefficients,
+            factor,
+            origin,
+            found["inflation"],
+            self.has_intercept,
+            sample_size,
+            diagonal=found.get("diagonal"),
         )
         return estimates if self.positions is None else estimates.among(self.n_terms, self.positions)

@@ -1,6 +1,8 @@
 //! A design whose columns of labels stay codes. Their products with numbers are sums by level, and
 //! their products with each other are two-way tables.
 
+use std::ops::Range;
+
 use faer::{ColRef, Mat, MatRef, unzip, zip};
 
 use super::panels::{PANEL, Panels};
@@ -62,30 +64,74 @@ impl<'a> CodedRows<'a> {
         }
     }
 
-    /// The lower triangle of Σ weight · zz'.
-    pub fn expand(&self, products: &CodedProducts) -> Mat<f64> {
-        let width = self.origin.len() + 1;
-        let mut lower = Mat::zeros(width, width);
-        for (k, &j) in self.places.iter().enumerate() {
-            (k..self.places.len()).for_each(|l| lower[(self.places[l], j)] = products.numbers[(l, k)]);
+    /// Of Σ weight · zz'.
+    pub fn lower_triangle(&self, products: &CodedProducts) -> Mat<f64> {
+        let mut lower = Mat::zeros(self.origin.len() + 1, self.origin.len() + 1);
+        self.each_product(products, |i, j, product| lower[(i.max(j), i.min(j))] = product);
+        for (a, label) in self.labels.iter().enumerate() {
+            let weights = self.slot_weights(products, a);
+            label
+                .terms
+                .clone()
+                .for_each(|j| self.add_products_of(j, label, &weights, lower.col_as_slice_mut(j)));
         }
-        for (label, sums) in self.labels.iter().zip(&products.by_level) {
-            let of_number = |slot: usize, k: usize| sums[(slot * PANEL + k % PANEL, k / PANEL)];
-            let across = self.in_terms(label, &Mat::from_fn(label.n_slots(), self.places.len(), of_number));
-            for (k, &j) in self.places.iter().enumerate() {
-                let cells = label.terms.clone().zip(across.col_as_slice(k));
-                cells.for_each(|(i, &cell)| lower[(i.max(j), i.min(j))] = cell);
+        lower
+    }
+
+    /// As [`super::Design::border`].
+    pub fn border(
+        &self,
+        products: &CodedProducts,
+        levels: &Range<usize>,
+        columns: &[usize],
+    ) -> Option<Mat<f64>> {
+        let absorbed = self.labels.iter().position(|label| label.terms == *levels)?;
+        let weights = self.slot_weights(products, absorbed);
+        if weights[..levels.len()].contains(&0.0) || weights[levels.len() + 1..] != [0.0; 2] {
+            return None;
+        }
+        let (width, mut places) = (self.origin.len() + 1, vec![None; self.origin.len() + 1]);
+        columns.iter().enumerate().for_each(|(k, &j)| places[j] = Some(k));
+        let mut border = Mat::zeros(width, columns.len());
+        self.each_product(products, |i, j, product| {
+            for (row, column) in [(i, places[j]), (j, places[i])] {
+                column.into_iter().for_each(|k| border[(row, k)] = product);
             }
-            let weights: Vec<f64> =
-                (0..label.n_slots()).map(|s| of_number(s, self.places.len() - 1)).collect();
-            self.expand_own(label, &weights, &mut lower);
+        });
+        for (a, label) in self.labels.iter().enumerate().filter(|&(a, _)| a != absorbed) {
+            let weights = self.slot_weights(products, a);
+            for j in label.terms.clone() {
+                self.add_products_of(j, label, &weights, border.col_as_slice_mut(places[j]?));
+            }
+        }
+        Some(border)
+    }
+
+    /// Visits the product of each two entries of z, unless they are levels of one column.
+    fn each_product(&self, products: &CodedProducts, mut visit: impl FnMut(usize, usize, f64)) {
+        for (k, &j) in self.places.iter().enumerate() {
+            (k..self.places.len()).for_each(|l| visit(self.places[l], j, products.numbers[(l, k)]));
+        }
+        let mut visit_all = |rows: &Indicators, columns: &mut dyn Iterator<Item = usize>, cells: Mat<f64>| {
+            for (k, j) in columns.enumerate() {
+                rows.terms.clone().zip(cells.col_as_slice(k)).for_each(|(i, &cell)| visit(i, j, cell));
+            }
+        };
+        for (a, label) in self.labels.iter().enumerate() {
+            let by_slot =
+                Mat::from_fn(label.n_slots(), self.places.len(), |slot, k| products.by_slot(a, slot, k));
+            visit_all(label, &mut self.places.iter().copied(), self.in_terms(label, &by_slot));
         }
         for ((a, b), table) in self.pairs().zip(&products.tables) {
             let (later, earlier) = (&self.labels[a], &self.labels[b]);
             let both = self.in_terms(earlier, &self.in_terms(later, table).transpose().to_owned());
-            lower.get_mut(later.terms.clone(), earlier.terms.clone()).copy_from(both.transpose());
+            visit_all(earlier, &mut later.terms.clone(), both);
         }
-        lower
+    }
+
+    fn slot_weights(&self, products: &CodedProducts, label: usize) -> Vec<f64> {
+        let ones = self.places.len() - 1;
+        (0..self.labels[label].n_slots()).map(|slot| products.by_slot(label, slot, ones)).collect()
     }
 
     /// Turns each column of sums by slot into sums by term.
@@ -97,21 +143,16 @@ impl<'a> CodedRows<'a> {
         sums
     }
 
-    /// The products of one column's terms with each other, from the weight of each slot.
-    fn expand_own(&self, label: &Indicators, weights: &[f64], lower: &mut Mat<f64>) {
-        let mut unit = vec![0.0; self.origin.len()];
-        for j in label.terms.clone() {
-            unit[j] = 1.0;
-            vectorised(
-                #[inline(always)]
-                || {
-                    let mut sums = label.scores_by_slot(&unit);
-                    sums.iter_mut().zip(weights).for_each(|(x, weight)| *x = weight * (*x - self.origin[j]));
-                    label.add_sums(&sums, &self.origin, &mut lower.col_as_slice_mut(j)[label.terms.clone()]);
-                },
-            );
-            unit[j] = 0.0;
-        }
+    /// Adds the products of `term` with the terms of its own `label` to their places in `column`.
+    fn add_products_of(&self, term: usize, label: &Indicators, weights: &[f64], column: &mut [f64]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut sums = label.values_by_slot(term);
+                sums.iter_mut().zip(weights).for_each(|(x, weight)| *x = weight * (*x - self.origin[term]));
+                label.add_sums(&sums, &self.origin, &mut column[label.terms.clone()]);
+            },
+        );
     }
 }
 
@@ -125,6 +166,10 @@ pub struct CodedProducts {
 }
 
 impl CodedProducts {
+    fn by_slot(&self, label: usize, slot: usize, number: usize) -> f64 {
+        self.by_level[label][(slot * PANEL + number % PANEL, number / PANEL)]
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.numbers += other.numbers;
         let own = self.by_level.iter_mut().chain(&mut self.tables);

@@ -12,7 +12,7 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 
 use crate::Result;
-use crate::data::{Column, Rows, Sample, Table};
+use crate::data::{Column, Rows, Sample, Table, Weights};
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, ensure_memory};
 use coded::{CodedBlock, CodedProducts, CodedRows};
@@ -109,10 +109,30 @@ impl<'a> Design<'a> {
         })
     }
 
+    /// Σ weight · zz'.
+    pub fn weighted_products(&self, weights: Weights, rows: &Rows, context: &Context) -> Result<Products> {
+        let add = |products: &mut Products, block: &mut Block| {
+            let mut own = [0.0; BLOCK_ROWS];
+            let own = weights.0.map(|_| {
+                weights.read(block.rows(), &mut own);
+                &own[..]
+            });
+            block.add_products(own, products);
+        };
+        self.pass(rows, context, || self.products(), add, Products::merge)
+    }
+
+    /// The `columns` of the matrix of `products`, which are all but those of the indicators `levels`.
+    /// None unless each of those has rows, and no row has two.
+    pub fn border(&self, products: &Products, levels: &Range<usize>, columns: &[usize]) -> Option<Mat<f64>> {
+        let (Sums::Coded(sums), Storage::Coded(coded)) = (&products.0, &self.storage) else { return None };
+        coded.border(sums, levels, columns)
+    }
+
     /// The matrix of `products`. Its cells above the diagonal mean nothing.
     pub fn lower_triangle(&self, products: Products) -> Mat<f64> {
         match (products.0, &self.storage) {
-            (Sums::Coded(sums), Storage::Coded(coded)) => coded.expand(&sums),
+            (Sums::Coded(sums), Storage::Coded(coded)) => coded.lower_triangle(&sums),
             (Sums::Coded(_), Storage::Dense | Storage::Sparse(_)) => unreachable!("{OTHER_DESIGN}"),
             (Sums::Lower(mut lower), _) => {
                 lower.truncate(self.width(), self.width());

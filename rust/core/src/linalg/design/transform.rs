@@ -36,12 +36,21 @@ impl Transform {
         Self { origin, ..self }
     }
 
-    /// The squared length of each row's image.
-    pub fn row_squares(self, table: &Table, context: &Context) -> Result<Vec<f64>> {
+    /// The squared length of each row's image, plus Σ diagonal · term².
+    pub fn row_squares(self, table: &Table, diagonal: Option<&[f64]>, context: &Context) -> Result<Vec<f64>> {
         let add = |squares: &mut Vec<f64>, _: Rows, images: Mat<f64>| {
             squares.extend((0..images.ncols()).map(|i| dot(images.col_as_slice(i), images.col_as_slice(i))));
         };
-        self.pass(table, context, Vec::new(), add, Vec::extend)
+        let mut squares = self.pass(table, context, Vec::new(), add, Vec::extend)?;
+        let Some(diagonal) = diagonal else { return Ok(squares) };
+        ensure!(diagonal.len() == table.n_columns(), "the model's covariance does not match its terms");
+        let mut add_square = |i: usize, j: usize, x: f64| squares[i] += diagonal[j] * x * x;
+        let (labels, numbers) = table.indicators();
+        labels.iter().for_each(|label| label.each_cell(Rows::Span(0..table.n_rows()), &mut add_square));
+        for j in numbers {
+            table.column(j).values().iter().enumerate().for_each(|(i, &x)| add_square(i, j, x));
+        }
+        Ok(squares)
     }
 
     /// For each output, the weighted sum of its squares over the rows.

@@ -19,9 +19,9 @@ use reduced::{Reduced, invert_lower};
 pub use triangle::Triangle;
 
 /// Products lose about as many digits as the largest variance inflation factor has.
-const MOST_INFLATION: f64 = 1e6;
+pub const MOST_INFLATION: f64 = 1e6;
 /// In products, a term with less than this share of its squares left is suspected of being aliased.
-const SUSPECT_SHARE: f64 = 1e-8;
+pub const SUSPECT_SHARE: f64 = 1e-8;
 /// A bound on the relative error that arithmetic adds to a centred column.
 const ARITHMETIC_ERROR: f64 = 1e-12;
 
@@ -144,25 +144,11 @@ impl Factor {
     /// The coefficients of an aliased term, or of the target, on the kept terms before it.
     pub fn regression(&self, term: usize) -> Vec<f64> {
         let coordinates: Vec<f64> = self.reduced.coordinates.row(term + 1).iter().copied().collect();
-        self.coefficients(&coordinates)
-    }
-
-    /// The coefficients that give these coordinates in the orthonormal basis.
-    fn coefficients(&self, coordinates: &[f64]) -> Vec<f64> {
         let mut coefficients = vec![0.0; self.n_terms() + 1];
         for (k, position) in self.kept().enumerate() {
             coefficients[position] = dot(&coordinates[k..], &self.inverse.col_as_slice(k)[k..]);
         }
         coefficients
-    }
-
-    /// Solves the normal equations for the right side b, and also gives b · solution.
-    pub fn solve(&self, b: &[f64]) -> (Vec<f64>, f64) {
-        let mut coordinates = vec![0.0; self.inverse.nrows()];
-        for (k, position) in self.kept().enumerate() {
-            crate::runtime::simd::add_scaled(&mut coordinates, b[position], self.inverse.col_as_slice(k));
-        }
-        (self.coefficients(&coordinates), dot(&coordinates, &coordinates))
     }
 
     /// The map to rows whose weighted products are the identity: a root of the inverse products.

@@ -86,7 +86,7 @@ fn fit_group(
     if factor.aliased().next().is_some() {
         return Ok(None);
     }
-    let LeastSquares { estimates, residual_squares, total_squares } = LeastSquares::solve(&factor);
+    let LeastSquares { estimates, residual_squares, total_squares, .. } = LeastSquares::solve(&factor);
     let extent = |column: &[f64]| {
         column.iter().fold((column[0], column[0]), |(low, high), &cell| (low.min(cell), high.max(cell)))
     };

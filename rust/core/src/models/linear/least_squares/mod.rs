@@ -1,5 +1,6 @@
 //! Least squares: near the cost of X'X on well-conditioned data, and accurate on any.
 
+mod absorbed;
 pub mod groups;
 mod refine;
 
@@ -10,7 +11,7 @@ use crate::linalg::design::Transform;
 use crate::linalg::factor::Factor;
 use crate::linalg::statistics::Source;
 use crate::runtime::Context;
-use crate::runtime::simd::add_scaled;
+use crate::runtime::simd::{add_scaled, dot};
 
 /// Beyond this variance inflation, a coefficient that is small beside the others lacks digits.
 const REFINED_INFLATION: f64 = 1e3;
@@ -19,6 +20,8 @@ const REFINED_SHARE: f64 = 1e-6;
 
 pub struct LeastSquares {
     pub estimates: Estimates,
+    /// Added to the diagonal of the terms' covariance. It is 0 wherever the origin is not.
+    pub diagonal: Option<Vec<f64>>,
     pub residual_squares: f64,
     /// About the mean, or about 0 without an intercept.
     pub total_squares: f64,
@@ -26,14 +29,20 @@ pub struct LeastSquares {
 
 impl LeastSquares {
     pub fn fit(source: Source, has_intercept: bool, context: &Context) -> Result<Self> {
-        let factor = source.factor(has_intercept, context)?;
-        let mut fit = Self::solve(&factor);
+        let absorbed = match source {
+            Source::Rows(sample) if has_intercept => absorbed::fit(sample, context)?,
+            Source::Rows(_) | Source::Parts(_) => None,
+        };
+        let mut fit = match absorbed {
+            Some(fit) => fit,
+            None => Self::solve(&source.factor(has_intercept, context)?),
+        };
         let Source::Rows(sample) = source else { return Ok(fit) };
         let is_ill_conditioned =
             fit.estimates.inflation.iter().any(|&inflation| inflation > REFINED_INFLATION);
         let is_close = fit.residual_squares < REFINED_SHARE * fit.total_squares;
         for _ in 0..usize::from(is_ill_conditioned) + usize::from(is_close) {
-            fit.refine(&factor, sample, context)?;
+            fit.refine(sample, context)?;
         }
         Ok(fit)
     }
@@ -46,17 +55,30 @@ impl LeastSquares {
         let Transform { origin, matrix: root } = factor.whitening();
         Self {
             estimates: Estimates { coefficients, origin, root, inflation: factor.inflation() },
+            diagonal: None,
             residual_squares: factor.leftover(p),
             total_squares: factor.squares(p),
         }
     }
 
-    fn refine(&mut self, factor: &Factor, sample: Sample, context: &Context) -> Result<()> {
-        let coefficients = &mut self.estimates.coefficients;
-        let (squares, sums) = refine::residual_sums(sample, coefficients, factor.origin(), context)?;
-        let (correction, gain) = factor.solve(&sums);
-        add_scaled(coefficients, 1.0, &about_zero(correction, factor.origin()));
-        self.residual_squares = (squares - gain).max(0.0);
+    /// The covariance times `sums`, which are those of [x − origin, 1].
+    fn solve_normal_equations(&self, sums: &[f64]) -> Vec<f64> {
+        let root = &self.estimates.root;
+        let mut coordinates = vec![0.0; root.nrows()];
+        sums.iter().enumerate().for_each(|(j, &sum)| add_scaled(&mut coordinates, sum, root.col_as_slice(j)));
+        let own = |j: usize| {
+            self.diagonal.as_ref().and_then(|cells| cells.get(j)).map_or(0.0, |cell| cell * sums[j])
+        };
+        (0..sums.len()).map(|j| dot(&coordinates, root.col_as_slice(j)) + own(j)).collect()
+    }
+
+    fn refine(&mut self, sample: Sample, context: &Context) -> Result<()> {
+        let Estimates { coefficients, origin, .. } = &self.estimates;
+        let (squares, sums) = refine::residual_sums(sample, coefficients, origin, context)?;
+        let correction = self.solve_normal_equations(&sums);
+        self.residual_squares = (squares - dot(&correction, &sums)).max(0.0);
+        let correction = about_zero(correction, origin);
+        add_scaled(&mut self.estimates.coefficients, 1.0, &correction);
         Ok(())
     }
 }

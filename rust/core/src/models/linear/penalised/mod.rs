@@ -24,7 +24,7 @@ mod validation;
 
 use serde::Deserialize;
 
-use crate::data::{Sample, Table, profile};
+use crate::data::{RowsByLevel, Sample, Table, profile};
 use crate::linalg::statistics::Source;
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
@@ -140,13 +140,15 @@ impl<'a> Problem<'a> {
         context: &Context,
         job: impl FnOnce(&mut dyn Solver) -> Result<T>,
     ) -> Result<T> {
-        let columns = self.columns(settings, context)?;
-        if rotation::may_pay(self.sample.table, settings)
+        let by_level = RowsByLevel::of(self.sample.table);
+        let problem = Problem { sample: Sample { table: &by_level.table(), ..self.sample }, ..*self };
+        let columns = problem.columns(settings, context)?;
+        if rotation::may_pay(problem.sample.table, settings)
             && let Some(rotation) = Rotation::new(&columns, context)?
         {
-            return rotation.solve(*self, settings, held_out, context, job);
+            return rotation.solve(problem, settings, held_out, context, job);
         }
-        job(&mut Screened::new(columns, *self, settings, held_out, context)?)
+        job(&mut Screened::new(columns, problem, settings, held_out, context)?)
     }
 
     fn columns(&self, settings: &Settings, context: &Context) -> Result<Columns<'a>> {
