@@ -24,8 +24,7 @@ from glassfit.data.containers import RawTable, read_row, read_table
 from glassfit.data.roles import (
     ROLES,
     given_roles,
-    read_role,
-    role_cells,
+    read_roles,
     with_remembered,
     without_roles_by_position,
 )
@@ -321,8 +320,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         self._require_fitted()
         if not (wanted := given_roles(with_remembered(self.roles_, roles))):
             return {}
-        raw = read_row(X) if isinstance(X, pd.Series) else read_table(X)
-        return {role: read_role(role_cells(raw, role, given), role, given) for role, given in wanted.items()}
+        if isinstance(X, _core.Table):
+            return read_roles(RawTable([], X.n_rows), wanted)
+        return read_roles(read_row(X) if isinstance(X, pd.Series) else read_table(X), wanted)
 
     def _check_gaps(self, table: _core.Table, raw: RawTable) -> None:
         schema, profile = self.schema_, Profile(**table.profile(None, self._runner()))

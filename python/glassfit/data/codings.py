@@ -9,18 +9,12 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray
-from glassfit.data.cells import DATE_TYPES as DATE_TYPES
-from glassfit.data.cells import DURATION_TYPES as DURATION_TYPES
+from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, factorize, uncategorised
 from glassfit.data.cells import content_type as content_type
-from glassfit.data.cells import factorize as factorize
-from glassfit.data.cells import uncategorised
 from glassfit.data.containers import native_order
-from glassfit.data.dates import as_dates as as_dates
-from glassfit.data.dates import as_durations
-from glassfit.data.labels import TRUTH, LabelIndex, labels_of
+from glassfit.data.dates import as_dates, as_durations
+from glassfit.data.labels import TRUTH, LabelIndex, folded, labels_of
 from glassfit.data.labels import Label as Label
-from glassfit.data.labels import as_label as as_label
-from glassfit.data.labels import folded as folded
 from glassfit.messages import UnfamiliarWarning, joined, quoted, warn
 from glassfit.sections import section, stored
 

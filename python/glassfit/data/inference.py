@@ -7,8 +7,15 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray
-from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, as_texts, content_type, factorize, native
-from glassfit.data.cells import NUMBER_TYPES as NUMBER_TYPES
+from glassfit.data.cells import (
+    DATE_TYPES,
+    DURATION_TYPES,
+    NUMBER_TYPES,
+    as_texts,
+    content_type,
+    factorize,
+    native,
+)
 from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, NO_TIME, TIME_TEXT, as_dates
 from glassfit.data.labels import Label, Time, Value, identities, labels_of
@@ -30,14 +37,14 @@ _IDENTIFIER_SHARE = 0.95
 
 
 @dataclass(frozen=True)
-class Learnt:
+class EncodedColumn:
     coding: Coding
     values: AnyArray
 
 
 def learn_column(
     cells: pd.Series, name: str, *, marked: bool, weights: FloatArray | None, notes: Notes
-) -> Learnt:
+) -> EncodedColumn:
     """`marked` says that the user listed the column in `categorical_features`."""
     cells = native(cells)
     content = content_type(cells)
@@ -54,20 +61,20 @@ def learn_column(
         coding = TimesOfDay()
     else:
         return _text(cells, name, weights, notes)
-    return Learnt(coding, coding.encode(cells, name))
+    return EncodedColumn(coding, coding.encode(cells, name))
 
 
-def _dates(cells: pd.Series, name: str) -> Learnt:
+def _dates(cells: pd.Series, name: str) -> EncodedColumn:
     dates = as_dates(cells, name)
     zone = dates.dt.tz
     # Only a zone of the tz database has a name that opens again; any other is shown as UTC.
     coding = Dates(
         None if zone is None else getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
     )
-    return Learnt(coding, coding.encode(dates, name))
+    return EncodedColumn(coding, coding.encode(dates, name))
 
 
-def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes) -> Learnt:
+def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes) -> EncodedColumn:
     positions, found = factorize(cells, name)
     if len(found) >= _FEWEST_DECIMALS:
         texts = as_texts(found)
@@ -76,7 +83,7 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
             if kind == "dates":
                 return _dates(cells, name)
             coding = Durations() if kind == "durations" else TimesOfDay()
-            return Learnt(coding, coding.encode(cells, name))
+            return EncodedColumn(coding, coding.encode(cells, name))
         refuse_measurements(texts, name, _list_it())
     present = positions >= 0
     n_rows = weights[present].sum() if weights is not None and are_counts(weights) else present.sum()
@@ -86,7 +93,7 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
             f"looks like row identifiers. List it in {setting('categorical_features')} to keep it.",
             column=name,
         )
-        return Learnt(LeftOut(), np.broadcast_to(0.0, len(cells)))
+        return EncodedColumn(LeftOut(), np.broadcast_to(0.0, len(cells)))
     return _levels(cells, positions, found, weights)
 
 
@@ -136,7 +143,9 @@ def refuse_measurements(distinct: Iterable[str], name: str, if_labels: str) -> N
         )
 
 
-def _levels(cells: pd.Series, positions: IntArray, found: pd.Index, weights: FloatArray | None) -> Learnt:
+def _levels(
+    cells: pd.Series, positions: IntArray, found: pd.Index, weights: FloatArray | None
+) -> EncodedColumn:
     """The spellings of one value are one level, whose label is the first of them in order."""
     spellings = labels_of(found)
     identity = dict(zip(spellings, identities(spellings), strict=True))
@@ -159,7 +168,7 @@ def _levels(cells: pd.Series, positions: IntArray, found: pd.Index, weights: Flo
             for label, cell in zip(spellings, found.tolist(), strict=True)
         ),
     )
-    return Learnt(coding, np.append(codes, np.nan).take(positions))
+    return EncodedColumn(coding, np.append(codes, np.nan).take(positions))
 
 
 def _sort_key(label: Label, identity: Value | str) -> tuple[int, Time | tuple[()], Label]:

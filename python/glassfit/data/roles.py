@@ -86,6 +86,10 @@ def read_role(cells: pd.Series, role: str, given: Any = None) -> AnyArray:
     return _READERS[role](cells, given if role == "time" else f"{role} ({given!r})")
 
 
+def read_roles(raw: RawTable, roles: Mapping[str, Any]) -> dict[str, AnyArray]:
+    return {role: read_role(role_cells(raw, role, given), role, given) for role, given in roles.items()}
+
+
 def without_roles(raw: RawTable, columns: RoleColumns) -> RawTable:
     """The predictors: the columns that no role names."""
     if not (taken := set(columns.values()) - {None}):

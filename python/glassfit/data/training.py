@@ -15,7 +15,7 @@ from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
 from glassfit.data.design import Design, coding_notes
 from glassfit.data.folds import FoldMaker, Split, splits_of_folds
-from glassfit.data.inference import Learnt, learn_column
+from glassfit.data.inference import EncodedColumn, learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
@@ -253,7 +253,7 @@ def learn_schema(
         table = matrix_view(raw.cells)
     else:
         learnt = [
-            Learnt(NUMBERS, numbers)
+            EncodedColumn(NUMBERS, numbers)
             if j not in marked and (numbers := raw.numbers(j)) is not None
             else learn_column(
                 raw.series(j), column_name(names, j), marked=j in marked, weights=weights, notes=notes

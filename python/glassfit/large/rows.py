@@ -17,17 +17,10 @@ from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.families import Family
 from glassfit.data import vectors
 from glassfit.data.batches import Batch, BatchData, ColumnTotals, FitReading, blank_schema
-from glassfit.data.codings import (
-    DATE_TYPES,
-    DURATION_TYPES,
-    NUMBERS,
-    Coding,
-    LeftOut,
-    content_type,
-    factorize,
-)
+from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, NUMBER_TYPES, content_type, factorize
+from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, read_table
-from glassfit.data.inference import NUMBER_TYPES, learn_column
+from glassfit.data.inference import learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.roles import given_roles, read_role

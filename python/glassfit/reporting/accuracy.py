@@ -10,10 +10,10 @@ import pandas as pd
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics
 from glassfit.reporting.disclosure import FEWEST_SHOWN, rounded_outwards
+from glassfit.reporting.evaluation import Evaluation, Measures
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Heading, Pictures, Section
 from glassfit.reporting.plots import binned_curves, binned_regression
-from glassfit.reporting.trial import Measures, Trial
 from glassfit.results.plots.svg import Picture, picture
 from glassfit.results.text import number, percent
 
@@ -22,12 +22,12 @@ _MOST_CLASSES_DRAWN = 30
 _WEAK_RATIO, _WEAK_STANDARD_ERRORS, _FEWEST_IN_A_GROUP = 1.5, 3.5, 20
 
 
-def headline(trial: Trial) -> dict[str, str]:
-    measures = trial.measures
+def headline(evaluation: Evaluation) -> dict[str, str]:
+    measures = evaluation.measures
     if isinstance(measures, RegressionMetrics):
         return {
             "average error": number(measures.mae, 3),
-            "or less, for 9 errors in 10": number(trial.error_of_nine_in_ten, 3),
+            "or less, for 9 errors in 10": number(evaluation.error_of_nine_in_ten, 3),
         } | ({} if np.isnan(measures.r2) else {"of the variation explained": percent(max(measures.r2, 0))})
     figures = {"classified rightly": percent(measures.accuracy)}
     if measures.pos_label is None:
@@ -41,13 +41,13 @@ def _commonest_share(measures: ClassificationMetrics) -> float:
     return float(counts.max() / counts.sum())
 
 
-def verdict(trial: Trial) -> str:
-    measures, rows = trial.measures, trial.rows
+def verdict(evaluation: Evaluation) -> str:
+    measures, rows = evaluation.measures, evaluation.rows
     if isinstance(measures, RegressionMetrics):
-        guess = "their mean" if trial.response.exposure is None else "the overall rate"
+        guess = "their mean" if evaluation.response.exposure is None else "the overall rate"
         return (
             f"On {rows}, its estimates of {measures.target_name} were off by {number(measures.mae, 3)} on "
-            f"average. Always guessing {guess} would be off by {number(trial.error_of_guessing, 3)}."
+            f"average. Always guessing {guess} would be off by {number(evaluation.error_of_guessing, 3)}."
         )
     share = _commonest_share(measures)
     beside = (
@@ -59,8 +59,10 @@ def verdict(trial: Trial) -> str:
 
 
 def section(evidence: Evidence) -> Section:
-    result, trial = Section("How good it is"), evidence.trial
-    columns = {"Unseen rows" if evidence.validation else "Test rows": trial.measures} if trial else {}
+    result, evaluation = Section("How good it is"), evidence.evaluation
+    columns = (
+        {"Unseen rows" if evidence.validation else "Test rows": evaluation.measures} if evaluation else {}
+    )
     seen = (
         "Training rows (flattering)"
         if evidence.own
@@ -71,7 +73,10 @@ def section(evidence: Evidence) -> Section:
         result.blocks.append("It was not tested against known outcomes, so this report cannot say.")
         return result
     measures = next(iter(columns.values()))
-    described, is_independent = measures.summary().table, trial is not None and trial.response.time is None
+    described, is_independent = (
+        measures.summary().table,
+        evaluation is not None and evaluation.response.time is None,
+    )
     if "auc" in described.index and (evidence.validation or not is_independent):
         # Its interval is for one model on independent rows. Across the models of folds it covers about 85%.
         described.loc["auc", "meaning"] = "chance of ranking a case above a non-case"
@@ -81,9 +86,9 @@ def section(evidence: Evidence) -> Section:
     table.index = pd.Index(
         described["meaning"].str[0].str.upper() + described["meaning"].str[1:], name="Measure"
     )
-    rows = "unseen rows" if evidence.validation else "test rows" if trial else "training rows"
+    rows = "unseen rows" if evidence.validation else "test rows" if evaluation else "training rows"
     result.blocks += [
-        trial.method if trial else "These are training figures, and new rows will do worse.",
+        evaluation.method if evaluation else "These are training figures, and new rows will do worse.",
         table,
     ]
     result.blocks.append(Pictures(_pictures(evidence, rows, has_intervals=is_independent)))
@@ -107,12 +112,12 @@ def section(evidence: Evidence) -> Section:
 
 
 def _pictures(evidence: Evidence, rows: str, *, has_intervals: bool) -> list[Picture]:
-    trial = evidence.trial or evidence.training
-    if trial is None or (len(trial) < FEWEST_SHOWN and not evidence.shows_rows):
+    evaluation = evidence.evaluation or evidence.training
+    if evaluation is None or (len(evaluation) < FEWEST_SHOWN and not evidence.shows_rows):
         return []
-    measures, captions = trial.measures, _captions(trial.measures, rows)
+    measures, captions = evaluation.measures, _captions(evaluation.measures, rows)
     if isinstance(measures, ClassificationMetrics):
-        measures = measures if evidence.shows_rows else binned_curves(measures, trial)
+        measures = measures if evidence.shows_rows else binned_curves(measures, evaluation)
         if not has_intervals:
             table = measures.calibration
             measures = replace(
@@ -121,7 +126,7 @@ def _pictures(evidence: Evidence, rows: str, *, has_intervals: bool) -> list[Pic
     elif not evidence.shows_rows:
         key = "A dot is the mean of rows with like predictions, and its bar their standard deviation."
         return [
-            picture(partial(binned_regression, trial, kind), f"{text} {key}")
+            picture(partial(binned_regression, evaluation, kind), f"{text} {key}")
             for kind, text in captions.items()
         ]
     return [picture(partial(measures.plot, kind=kind), text) for kind, text in captions.items()]
@@ -144,12 +149,14 @@ def _captions(measures: Measures, rows: str) -> dict[str, str]:
 
 def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
     """The labels, and the lowest and highest fifths of columns, where errors are clearly largest."""
-    if evidence.trial is None:
+    if evidence.evaluation is None:
         return []
-    errors, weights = evidence.trial.errors, evidence.trial.weights
+    errors, weights = evidence.evaluation.errors, evidence.evaluation.weights
     overall = np.average(errors, weights=weights)
     found: dict[str, tuple[float, str]] = {}
-    show = partial(number, digits=3) if isinstance(evidence.trial.measures, RegressionMetrics) else percent
+    show = (
+        partial(number, digits=3) if isinstance(evidence.evaluation.measures, RegressionMetrics) else percent
+    )
     what = "the error rate" if show is percent else "the average error"
     for column, condition, rows in _groups(evidence):
         if rows.sum() >= _FEWEST_IN_A_GROUP:
@@ -168,8 +175,8 @@ def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
 
 
 def _groups(evidence: Evidence) -> Iterator[tuple[str, str, np.ndarray]]:
-    assert evidence.trial is not None
-    table, schema = evidence.schema.encode(evidence.trial.data.X), evidence.shown_schema
+    assert evidence.evaluation is not None
+    table, schema = evidence.schema.encode(evidence.evaluation.data.X), evidence.shown_schema
     for j in range(0 if table.is_sparse else schema.n_columns):
         name, cells, coding = schema.name(j), table.column(j), schema.coding(j)
         present = cells[~np.isnan(cells)]

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.effects.contrast import contrast
-from glassfit.analysis.effects.probe import read_roles, remembered
+from glassfit.analysis.effects.queries import remembered
 from glassfit.analysis.effects.support import support_in
 from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
 from glassfit.data.containers import indexable, one_row, pandas_index, read_table, take_rows
+from glassfit.data.roles import read_roles
 from glassfit.reporting.evidence import SCORE_ROLES, Evidence, predictors_of
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
@@ -90,7 +91,7 @@ def _rows(evidence: Evidence, cases: Any) -> tuple[Any, dict[str, AnyArray]]:
         role: name for role, name in evidence.named_roles.items() if name in getattr(table, "columns", ())
     }
     roles = remembered(evidence.model, table, **{role: named.get(role) for role in SCORE_ROLES})
-    return predictors_of(evidence.model, table, named | roles), read_roles(table, roles)
+    return predictors_of(evidence.model, table, named | roles), read_roles(read_table(table), roles)
 
 
 def _positions(evidence: Evidence, cases: Any) -> IntArray:
@@ -104,7 +105,7 @@ def _positions(evidence: Evidence, cases: Any) -> IntArray:
 
 
 def _answers(evidence: Evidence, rows: Any, roles: dict[str, AnyArray]) -> list[str]:
-    model, trial = innermost(evidence.model), evidence.trial
+    model, evaluation = innermost(evidence.model), evidence.evaluation
     if (classes := classes_of(model)) is not None:
         outputs, chosen = outputs_of(model, rows, classes), class_position(model, None)
         followed = outputs.argmax(axis=1) if chosen is None else np.full(len(outputs), chosen)
@@ -113,8 +114,8 @@ def _answers(evidence: Evidence, rows: Any, roles: dict[str, AnyArray]) -> list[
             for answer, row, k in zip(model.predict(rows), outputs, followed.tolist(), strict=True)
         ]
     margin = ""
-    if trial and not roles and len(trial) >= _FEWEST_ERRORS_FOR_A_RANGE:
-        within = number(trial.error_of_nine_in_ten, 3)
+    if evaluation and not roles and len(evaluation) >= _FEWEST_ERRORS_FOR_A_RANGE:
+        within = number(evaluation.error_of_nine_in_ten, 3)
         margin = f" In testing, nine estimates in ten were within {within} of the truth."
     estimates, subject = outputs_of(model, rows, None, **roles), output_name(model, None, roles)
     return [f"The estimate of {subject} is {number(value)}.{margin}" for value in estimates.tolist()]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit.analysis.effects import partial_dependence, permutation_importance
 from glassfit.analysis.effects.plots import dependence
-from glassfit.analysis.effects.probe import probe
+from glassfit.analysis.effects.queries import query
 from glassfit.base.protocol import roles_of
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.containers import is_sparse, take_rows
@@ -104,8 +104,8 @@ def influence(evidence: Evidence) -> tuple[pd.Series, str]:
         sizes = np.abs(explanation.values).mean(axis=0).reshape(evidence.schema.n_columns, -1).mean(axis=1)
         ranked = pd.Series(sizes, explanation.columns)
         measured = f"Average effect on {explanation.output_name}"
-    elif evidence.trial is not None:
-        data = evidence.trial.data.take(_sample(len(evidence.trial)))
+    elif evidence.evaluation is not None:
+        data = evidence.evaluation.data.take(_sample(len(evidence.evaluation)))
         roles = {
             role: values for role, values in data.response.roles.items() if role not in ("groups", "time")
         }
@@ -127,7 +127,7 @@ def influence_section(evidence: Evidence, ranked: pd.Series, measured: str) -> S
         partial(bars, ranked, measured),
         f"How much each column moves the answer. {ranked.index[0]} moves it most.",
     )
-    asked = probe(evidence.model, evidence.X, **evidence.roles)
+    asked = query(evidence.model, evidence.X, **evidence.roles)
     curves = []
     for name in (
         name for name in ranked.index[:_CURVES] if pd.notna(asked.columns[asked.position(name)]).any()

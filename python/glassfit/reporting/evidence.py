@@ -8,22 +8,24 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from glassfit import _core
 from glassfit.analysis.comparison.result import Comparison
-from glassfit.analysis.effects.probe import read_response, read_roles, remembered
+from glassfit.analysis.effects.queries import read_response, remembered
 from glassfit.analysis.validation.cross_validation import CrossValidation, cross_validate
 from glassfit.analysis.validation.dataset import Dataset, predictors
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
-from glassfit.base.protocol import FAMILY_ROLES, classes_of, last_step, roles_of
+from glassfit.base.protocol import FAMILY_ROLES, last_step, roles_of
 from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
-from glassfit.data.roles import role_columns
+from glassfit.data.notes import Notes
+from glassfit.data.roles import read_roles, role_columns
 from glassfit.data.schema import Schema
+from glassfit.data.training import learn_schema
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted
-from glassfit.models.null import NullClassifier, NullRegressor
 from glassfit.reporting.disclosure import disclosed_model, disclosed_schema, with_few_labels
-from glassfit.reporting.trial import Trial
+from glassfit.reporting.evaluation import Evaluation
 
 #: The roles that a prediction takes.
 SCORE_ROLES = ("exposure", "offset")
@@ -38,8 +40,8 @@ class Evidence:
     #: Their exposure and offset, where known.
     roles: dict[str, Any] = field(default_factory=dict)
     #: On rows that the model had not seen, and on its own.
-    trial: Trial | None = None
-    training: Trial | None = None
+    evaluation: Evaluation | None = None
+    training: Evaluation | None = None
     validation: CrossValidation | None = None
     comparison: Comparison | None = None
     doubts: tuple[str, ...] = ()
@@ -82,9 +84,9 @@ def of_comparison(
         }
         roles |= {role: column for role, column in named.items() if roles.get(role) is None}
         return replace(of_model(model, X, y, unseen=unseen, **roles), comparison=board)
-    training, validation = Trial(model, data, data.outputs(model)), board.validations[name]
+    training, validation = Evaluation(model, data, data.outputs(model)), board.validations[name]
     offsets = {role: values for role, values in data.response.roles.items() if role in SCORE_ROLES}
-    evidence = Evidence(model, _schema(model, data.X, data.response.y), data.X, offsets, comparison=board)
+    evidence = Evidence(model, _schema(model, data.X), data.X, offsets, comparison=board)
     return _validated(replace(evidence, named_roles=data.named_roles), training, validation)
 
 
@@ -96,11 +98,11 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
         raise ValueError("y was given without X.")
     named = {role: column for role, column in given.items() if isinstance(column, str)}
     if X is None:
-        return Evidence(model, _schema(model, X, y), named_roles=named)
+        return Evidence(model, _schema(model, X), named_roles=named)
     roles = remembered(model, X := indexable(X), **given)
     table = predictors_of(model, X, roles)
-    offsets = read_roles(X, {role: roles[role] for role in SCORE_ROLES if role in roles})
-    evidence = Evidence(model, _schema(model, table, y), table, offsets, named_roles=named)
+    offsets = read_roles(read_table(X), {role: roles[role] for role in SCORE_ROLES if role in roles})
+    evidence = Evidence(model, _schema(model, table), table, offsets, named_roles=named)
     if y is None:
         return evidence
     for role in sorted(FAMILY_ROLES.keys() & roles_of(model).keys() - roles.keys()):
@@ -108,13 +110,15 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
         return replace(evidence, doubts=(doubt,))
     response = read_response(model, X, y, roles)
     data = Dataset(table, replace(response, name=getattr(last_step(model), "target_name_", response.name)), 0)
-    direct = Trial(model, data, data.outputs(innermost(model)))
+    direct = Evaluation(model, data, data.outputs(innermost(model)))
     if unseen or (unseen is None and not _may_be_training_rows(evidence.own, table)):
         count = counted(len(data.counted), "row")
         rows = f"{count} that it had not seen" if unseen else f"the {count} supplied for testing"
-        trial = replace(_counted(direct), rows=rows, method="The fitted model predicted each of these rows.")
+        evaluation = replace(
+            _counted(direct), rows=rows, method="The fitted model predicted each of these rows."
+        )
         caveat = "If it was fitted to any of the rows supplied for testing, these figures flatter it."
-        return replace(evidence, trial=trial, doubts=() if unseen else (caveat,))
+        return replace(evidence, evaluation=evaluation, doubts=() if unseen else (caveat,))
     evidence = replace(evidence, training=_counted(direct))
     if not hasattr(model, "fit"):
         return replace(evidence, doubts=("It cannot be refitted here, so it was not tested on unseen rows.",))
@@ -143,14 +147,14 @@ def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
     return predictors(X, roles_of(model) | role_columns(read_table(X), roles)) if has_more else X
 
 
-def _schema(model: Any, X: Any, y: VectorLike) -> Schema:
+def _schema(model: Any, X: Any) -> Schema:
     inner = innermost(model)
     if isinstance(inner, Estimator):
         inner._require_fitted()
         return inner.schema_
-    if X is None or y is None:
-        raise ValueError(f"A report on a {type(model).__name__} needs X and y.")
-    return (NullRegressor() if classes_of(model) is None else NullClassifier()).fit(X, y).schema_
+    if X is None:
+        raise ValueError(f"A report on a {type(model).__name__} needs X.")
+    return learn_schema(read_table(X), None, None, Notes(), _core.Runner())[0]
 
 
 def _may_be_training_rows(model: Estimator | None, X: Any) -> bool:
@@ -170,16 +174,18 @@ def _refittable(model: Any) -> Any:
     return copy.set_params(cv=5) if isinstance(getattr(copy, "cv", None), list | tuple) else copy
 
 
-def _counted(trial: Trial) -> Trial:
-    return trial if trial.weights.all() else trial.take(np.flatnonzero(trial.weights))
+def _counted(evaluation: Evaluation) -> Evaluation:
+    return evaluation if evaluation.weights.all() else evaluation.take(np.flatnonzero(evaluation.weights))
 
 
-def _validated(evidence: Evidence, training: Trial, validation: CrossValidation) -> Evidence:
-    tested = np.unique(np.concatenate([test for _, test in validation.splits]))
-    trial = _counted(replace(training, outputs=validation.outputs).take(tested))
+def _validated(evidence: Evidence, training: Evaluation, validation: CrossValidation) -> Evidence:
+    rows = np.unique(np.concatenate([test for _, test in validation.splits]))
+    evaluation = _counted(replace(training, outputs=validation.outputs).take(rows))
     method = (
         f"The rows were split ({validation.method}). Each part was predicted by a model that was fitted "
         "in the same way without it."
     )
-    trial = replace(trial, rows=f"{counted(len(trial), 'row')} that it had not seen", method=method)
-    return replace(evidence, trial=trial, training=_counted(training), validation=validation)
+    evaluation = replace(
+        evaluation, rows=f"{counted(len(evaluation), 'row')} that it had not seen", method=method
+    )
+    return replace(evidence, evaluation=evaluation, training=_counted(training), validation=validation)

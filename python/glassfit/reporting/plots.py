@@ -11,18 +11,18 @@ from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.schema import Schema
 from glassfit.metrics import ClassificationMetrics
 from glassfit.reporting.disclosure import FEWEST_SHOWN, bin_numbers, is_small_count
-from glassfit.reporting.trial import Trial
+from glassfit.reporting.evaluation import Evaluation
 from glassfit.results.plots.canvas import BLUE, GREY, axes, label
 
 _MOST_BINS, _MOST_CORNERS, _CURVE_POINTS = 20, 50, 61
 
 
-def binned_regression(trial: Trial, kind: str, ax: Axes) -> None:
+def binned_regression(evaluation: Evaluation, kind: str, ax: Axes) -> None:
     """For each bin of predictions, the mean and spread of the ``"actual"`` values or ``"residuals"``."""
-    ax, name, predicted = axes(ax, (6, 4.2)), label(trial.response.name), trial.outputs
-    heights = trial.response.target - predicted * (kind == "residuals")
+    ax, name, predicted = axes(ax, (6, 4.2)), label(evaluation.response.name), evaluation.outputs
+    heights = evaluation.response.target - predicted * (kind == "residuals")
     bins = bin_numbers(predicted, _MOST_BINS)
-    shares = trial.weights / np.bincount(bins, trial.weights)[bins]
+    shares = evaluation.weights / np.bincount(bins, evaluation.weights)[bins]
     centres, means = np.bincount(bins, shares * predicted), np.bincount(bins, shares * heights)
     spreads = np.sqrt(np.bincount(bins, shares * (heights - means[bins]) ** 2))
     ax.errorbar(centres, means, spreads, fmt="o", color=BLUE, ecolor=(BLUE, 0.3), elinewidth=5)
@@ -31,12 +31,12 @@ def binned_regression(trial: Trial, kind: str, ax: Axes) -> None:
     ax.set(xlabel=f"Predicted {name}", ylabel=f"Actual {name}" if is_actual else f"Actual − predicted {name}")
 
 
-def binned_curves(measures: ClassificationMetrics, trial: Trial) -> ClassificationMetrics:
+def binned_curves(measures: ClassificationMetrics, evaluation: Evaluation) -> ClassificationMetrics:
     """Each step of a whole ROC curve is one row's class."""
     calibration = measures.calibration[measures.calibration["n"] >= FEWEST_SHOWN]
-    if measures.roc is None or trial.response.classes is None:
+    if measures.roc is None or evaluation.response.classes is None:
         return replace(measures, calibration=calibration)
-    scores = trial.outputs[:, trial.response.classes.tolist().index(measures.pos_label)]
+    scores = evaluation.outputs[:, evaluation.response.classes.tolist().index(measures.pos_label)]
     bins = bin_numbers(scores, _MOST_CORNERS)
     tops = [scores[bins == each].max() for each in range(bins.max(), -1, -1)]
     corners = np.searchsorted(-measures.roc["threshold"].to_numpy(), np.negative([*tops, -np.inf]))

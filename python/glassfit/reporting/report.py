@@ -88,8 +88,12 @@ def report(
         roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset, "trials": trials}
         evidence = gather(model, X, y, unseen=unseen, sample_weight=sample_weight, **roles)
         parts = sections(replace(evidence, shows_rows=show_rows), cases)
-    trial = evidence.trial
-    target = trial.data.response.name if trial else getattr(last_step(evidence.model), "target_name_", "y")
+    evaluation = evidence.evaluation
+    target = (
+        evaluation.data.response.name
+        if evaluation
+        else getattr(last_step(evidence.model), "target_name_", "y")
+    )
     return Report(
         render(
             "report.html", title=title or f"Predicting {target}", sections=parts, version=_core.__version__

@@ -31,7 +31,7 @@ def sections(evidence: Evidence, asked_about: Any) -> list[Section]:
 
 
 def _conclusion(evidence: Evidence, ranked: pd.Series) -> Section:
-    section, board, trial = Section("Conclusion"), evidence.comparison, evidence.trial
+    section, board, evaluation = Section("Conclusion"), evidence.comparison, evidence.evaluation
     if board is None:
         name = evidence.own.summary().title if evidence.own else type(evidence.model).__name__
         section.blocks.append(f"This report describes one model: {name}.")
@@ -44,10 +44,10 @@ def _conclusion(evidence: Evidence, ranked: pd.Series) -> Section:
             f"Of {len(board.validations)} models that were tried, use “{chosen}”: "
             f"{board.descriptions[chosen]}."
         )
-    if trial is not None:
+    if evaluation is not None:
         section.blocks += [
-            Figures(accuracy.headline(trial)),
-            accuracy.verdict(trial),
+            Figures(accuracy.headline(evaluation)),
+            accuracy.verdict(evaluation),
         ]
     else:
         section.blocks.append("It has not been tested here on rows that it has not seen.")
@@ -95,7 +95,7 @@ def _shuffled_dates(evidence: Evidence) -> list[str]:
 
 
 def _cautions(evidence: Evidence) -> Section:
-    own, trial = evidence.shown, evidence.trial
+    own, evaluation = evidence.shown, evidence.evaluation
     of_model = [note for note in own.summary().notes if note not in own._data_notes] if own else []
     cautions = [
         *accuracy.weak_spots(evidence),
@@ -104,8 +104,10 @@ def _cautions(evidence: Evidence) -> Section:
         "change in conditions since the data was gathered.",
         "It shows what goes together, not what causes what. Changing a column need not change the outcome.",
     ]
-    if trial is not None and len(trial) < _FEW_ROWS:
-        cautions.insert(0, f"It was tested on only {len(trial)} rows, so the figures of accuracy are rough.")
+    if evaluation is not None and len(evaluation) < _FEW_ROWS:
+        cautions.insert(
+            0, f"It was tested on only {len(evaluation)} rows, so the figures of accuracy are rough."
+        )
     section = Section("Where not to trust it", [Points(cautions)])
     if of_model:
         section.blocks += ["Notes from the fit:", Points(of_model)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from glassfit.analysis.effects.probe import Probe, probe
+from glassfit.analysis.effects.queries import Query, query
 from glassfit.analysis.effects.shapley import MOST_EXACT_PLAYERS, n_plays, shapley_values
 from glassfit.analysis.effects.support import support
 from glassfit.arrays import FloatArray, IntArray
@@ -59,16 +59,16 @@ def contrast(
     Contrast
     """
     pair = _stacked(one_row(before, "before"), one_row(after, "after"))
-    probes = [probe(each, pair, exposure, offset) for each in (model, after_model) if each is not None]
-    first, last = probes[0], probes[-1]
+    queries = [query(each, pair, exposure, offset) for each in (model, after_model) if each is not None]
+    first, last = queries[0], queries[-1]
     if (first.classes is None) != (last.classes is None):
         raise TypeError("model and after_model must both be classifiers, or both regressors.")
     position = class_position(first.model, label)
     if first.classes is not None:
         position = int(first.outputs(first.columns)[1].argmax()) if position is None else position
         label = first.classes.tolist()[position]
-    names = [name for each in probes for name in each.names]
-    changes = {name: cells for each in probes for name, cells in _changes(pair, each).items()}
+    names = [name for each in queries for name in each.names]
+    changes = {name: cells for each in queries for name, cells in _changes(pair, each).items()}
 
     def play(coalitions: NDArray[np.bool_]) -> FloatArray:
         n_batches = math.ceil(len(coalitions) * len(names) / _CELLS_A_BATCH)
@@ -78,7 +78,7 @@ def contrast(
         """The last player is the refitting, where there is one."""
         sources = defaultdict[str, IntArray](lambda: np.zeros(len(coalitions), dtype=np.intp))
         sources.update(zip(changes, coalitions.T.astype(np.intp), strict=False))
-        worth = [_mixed_outputs(each, sources, label) for each in probes]
+        worth = [_mixed_outputs(each, sources, label) for each in queries]
         return worth[0] if after_model is None else np.where(coalitions[:, -1], worth[1], worth[0])
 
     n_players = len(changes) + (after_model is not None)
@@ -132,7 +132,7 @@ def _differs(column: Any) -> bool:
     return bool(missing[0] != missing[1] or (not missing[0] and column[0] != column[1]))
 
 
-def _mixed_outputs(asked: Probe, sources: Mapping[str, IntArray], label: Any) -> FloatArray:
+def _mixed_outputs(asked: Query, sources: Mapping[str, IntArray], label: Any) -> FloatArray:
     """The outputs of rows that take each column from `before` (0) or from `after` (1)."""
     outputs = asked.outputs(
         [c.take(sources[name]) for name, c in zip(asked.names, asked.columns, strict=True)]
@@ -140,7 +140,7 @@ def _mixed_outputs(asked: Probe, sources: Mapping[str, IntArray], label: Any) ->
     return outputs if asked.classes is None else outputs[:, class_position(asked.model, label)]
 
 
-def _changes(pair: Any, asked: Probe) -> dict[str, list[str]]:
+def _changes(pair: Any, asked: Query) -> dict[str, list[str]]:
     """The cells that differ, as the user gave them, so that a label unknown to the model keeps its name."""
     frame = pd.DataFrame(pair)
     places = {str(label): j for j, label in enumerate(frame.columns)}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.effects.probe import probe
+from glassfit.analysis.effects.queries import query
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.protocol import class_position, output_name
@@ -111,7 +111,7 @@ def partial_dependence(
     """
     whole(2).check("grid_resolution", grid_resolution)
     whole(1).check("max_rows", max_rows)
-    asked = probe(model, X, exposure, offset)
+    asked = query(model, X, exposure, offset)
     position, chosen = asked.position(column), class_position(asked.model, label)
     observed = asked.as_values(position, asked.columns[position])
     values = _default_grid(observed.dropna(), grid_resolution) if grid is None else pd.Series(list(grid))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.effects.probe import Probe, probe, read_response, remembered
+from glassfit.analysis.effects.queries import Query, query, read_response, remembered
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import as_seed
@@ -104,7 +104,7 @@ def permutation_importance(
     PermutationImportance
     """
     whole(1).check("n_repeats", n_repeats)
-    asked = probe(model, X, exposure, offset)
+    asked = query(model, X, exposure, offset)
     if asked.n_rows < 2:
         raise ValueError("Shuffling needs at least two rows in X.")
     roles = remembered(model, X, sample_weight=sample_weight, exposure=exposure, offset=offset, trials=trials)
@@ -136,7 +136,7 @@ def permutation_importance(
     return PermutationImportance(pd.DataFrame(falls, names), intact, scorer.title, subject)
 
 
-def _blocks(asked: Probe, together: Iterable[Iterable[Any]]) -> list[list[int]]:
+def _blocks(asked: Query, together: Iterable[Iterable[Any]]) -> list[list[int]]:
     lists = list(together)
     if lists and all(np.isscalar(entry) for entry in lists):
         lists = [lists]

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from glassfit.analysis.proofs.domains import read_region
-from glassfit.analysis.proofs.subject import TIME_LIMIT, Subject
+from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 
@@ -99,7 +99,7 @@ def prediction_bounds(
     Bounds
     """
     TIME_LIMIT.check("time_limit", time_limit)
-    subject = Subject(model, "prediction_bounds")
+    subject = ProofModel(model, "prediction_bounds")
     schema, position = subject.schema, subject.class_position(label)
     domains, scale = read_region(schema, subject.hold_roles(region)), subject.scale(position)
     subject.refuse_pole(domains, time_limit)

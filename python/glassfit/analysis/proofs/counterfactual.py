@@ -11,7 +11,7 @@ import pandas as pd
 
 from glassfit.analysis.proofs.costs import change_costs
 from glassfit.analysis.proofs.domains import Domain, nearest_row, read_domains, trained_domain
-from glassfit.analysis.proofs.subject import TIME_LIMIT, Subject
+from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
 from glassfit.analysis.proofs.targets import Target, read_target
 from glassfit.arrays import FloatArray
 from glassfit.data.codings import Dates, Levels, Numbers
@@ -128,7 +128,7 @@ def counterfactual(
     Counterfactual
     """
     TIME_LIMIT.check("time_limit", time_limit)
-    subject, given = Subject(model, "counterfactual"), one_row(row, "row")
+    subject, given = ProofModel(model, "counterfactual"), one_row(row, "row")
     schema, table = subject.schema, subject.own._encode(given)
     start = np.array([table.column(j)[0] for j in range(schema.n_columns)])
     if isinstance(given, pd.DataFrame):
@@ -216,7 +216,7 @@ def _allowed(
 
 
 def _search(
-    subject: Subject, wanted: Target, start: FloatArray, domains: list[Domain], seconds: float | None
+    subject: ProofModel, wanted: Target, start: FloatArray, domains: list[Domain], seconds: float | None
 ) -> tuple[FloatArray | None, str]:
     # Columns that the model does not use move only if their bounds demand it.
     closest = nearest_row(start, domains)

@@ -7,7 +7,7 @@ from scipy import optimize, sparse
 
 from glassfit.analysis.proofs.costs import change_costs, unit_of
 from glassfit.analysis.proofs.domains import Domain, nearest_row
-from glassfit.analysis.proofs.provers import Goal, Maximum, as_table
+from glassfit.analysis.proofs.provers import Goal, Maximum, Prover
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.predictors import LinearPredictor
@@ -34,15 +34,13 @@ class _Moves(NamedTuple):
     is_whole: AnyArray
 
 
-class LinearProver:
+class LinearProver(Prover):
     def __init__(self, model: Estimator, predictor: LinearPredictor) -> None:
-        self._model, self._schema, terms = model, model.schema_, predictor.design
+        super().__init__(model)
+        terms = predictor.design
         #: Columns × outputs.
         self._slopes = np.zeros((self._schema.n_columns, predictor.n_scores))
         self._slopes[terms.owners[terms.levels == VALUE]] = predictor.coefficients.T[terms.levels == VALUE]
-
-    def _outputs(self, rows: FloatArray) -> FloatArray:
-        return self._model._scores(as_table(self._schema, rows))
 
     def _effects(self, cells: FloatArray, position: int, domain: Domain) -> tuple[FloatArray, FloatArray]:
         """The domain's choices or ends, and what each adds to the outputs of `cells`."""
@@ -134,10 +132,8 @@ class LinearProver:
     def _moves(self, anchor: FloatArray, start: FloatArray, position: int, domain: Domain) -> _Moves:
         if domain.choices is not None:
             choices, added = self._effects(anchor, position, domain)
-            costs, ones = (
-                change_costs(self._schema, position, start[position], choices),
-                np.ones(len(choices)),
-            )
+            costs = change_costs(self._schema, position, start[position], choices)
+            ones = np.ones(len(choices))
             return _Moves(np.full(len(choices), position), choices, added, costs, ones, ones > 0)
         unit = unit_of(self._schema, position)
         # Where a step of 1 costs less than the solver can see, the answer is rounded afterwards.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.proofs.domains import Domain, read_region
-from glassfit.analysis.proofs.subject import TIME_LIMIT, Subject
+from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
 from glassfit.arrays import FloatArray
 from glassfit.data.codings import Levels
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -97,7 +97,7 @@ def check_monotone(
     """
     TIME_LIMIT.check("time_limit", time_limit)
     FLAG.check("increasing", increasing)
-    subject = Subject(model, "check_monotone")
+    subject = ProofModel(model, "check_monotone")
     schema, position, along = subject.schema, subject.class_position(label), subject.schema.position(column)
     coding, domains = schema.coding(along), read_region(schema, subject.hold_roles(region))
     subject.refuse_pole(domains, time_limit)
@@ -125,7 +125,7 @@ def check_monotone(
 
 
 def _search(
-    subject: Subject,
+    subject: ProofModel,
     along: int,
     domains: list[Domain],
     position: int | None,
@@ -152,7 +152,7 @@ def _search(
 
 
 def _slice(
-    subject: Subject, along: int, domains: list[Domain], position: int | None, pair: FloatArray | None
+    subject: ProofModel, along: int, domains: list[Domain], position: int | None, pair: FloatArray | None
 ) -> pd.Series:
     domain = domains[along]
     values = np.linspace(domain.low, domain.high, _SLICE_POINTS) if domain.choices is None else domain.choices

@@ -7,7 +7,7 @@ import numpy as np
 
 from glassfit.analysis.proofs.costs import change_costs, unit_of
 from glassfit.analysis.proofs.domains import Domain, nearest_row
-from glassfit.analysis.proofs.provers import Goal, Maximum, as_table
+from glassfit.analysis.proofs.provers import Goal, Prover
 from glassfit.arrays import FloatArray
 from glassfit.base.estimator import Estimator
 
@@ -16,15 +16,10 @@ _ROUNDS, _ROWS_A_ROUND = 80, 1000
 _ROUNDING = 1e-9
 
 
-class SampledSearch:
+class SampledSearch(Prover):
     def __init__(self, model: Estimator) -> None:
-        self._model, self._schema, self._generator = model, model.schema_, np.random.default_rng(0)
-
-    def maxima(self, scores: list[FloatArray], domains: list[Domain], seconds: float | None) -> list[Maximum]:
-        raise TypeError(
-            "prediction_bounds takes linear, tree, forest, additive and boosted models, not "
-            f"{type(self._model).__name__}."
-        )
+        super().__init__(model)
+        self._generator = np.random.default_rng(0)
 
     def find_fall(
         self, weights: FloatArray, column: int, domains: list[Domain], seconds: float | None
@@ -62,9 +57,6 @@ class SampledSearch:
             chosen = np.lexsort((costs, shortfalls))[0]
             best, is_met = rows[chosen], not shortfalls[chosen]
         return best if is_met else None, False
-
-    def _outputs(self, rows: FloatArray) -> FloatArray:
-        return self._model._scores(as_table(self._schema, rows))
 
     def _anywhere(self, domains: list[Domain]) -> FloatArray:
         draw = self._generator

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from glassfit.analysis.proofs.model import ProofModel
 from glassfit.analysis.proofs.provers import Goal
-from glassfit.analysis.proofs.subject import Subject
 from glassfit.arrays import FloatArray
 from glassfit.base.tasks import Classifier
 from glassfit.data.vectors import find_class
@@ -31,7 +31,7 @@ class Target:
     description: str
 
 
-def read_target(subject: Subject, target: Any, label: Any) -> Target:
+def read_target(subject: ProofModel, target: Any, label: Any) -> Target:
     if isinstance(target, tuple | list) and len(target) == 2:
         return _range_target(subject, target, subject.class_position(label))
     model = subject.inner
@@ -52,7 +52,7 @@ def read_target(subject: Subject, target: Any, label: Any) -> Target:
     return Target(goals, is_met, wanted, f"{model.target_name_} = {target}")
 
 
-def _range_target(subject: Subject, ends: Iterable[Any], position: int | None) -> Target:
+def _range_target(subject: ProofModel, ends: Iterable[Any], position: int | None) -> Target:
     for end in ends:
         _END.check("Each end of target", end)
     low, high = (

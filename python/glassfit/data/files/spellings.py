@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glassfit.data.codings import Label
 from glassfit.data.files.cells import (
     TEXT,
     Array,
@@ -25,6 +24,7 @@ from glassfit.data.files.cells import (
 from glassfit.data.files.dates import read_clocks, read_dates
 from glassfit.data.files.numbers import Numerals
 from glassfit.data.files.options import Reading
+from glassfit.data.labels import Label
 from glassfit.messages import setting
 
 TRUTH_WORDS = "(?i)true|false"

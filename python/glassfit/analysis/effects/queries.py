@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import FAMILY_ROLES, check_roles, classes_of, final_model, outputs_of, roles_of
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data import vectors
 from glassfit.data.cells import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
-from glassfit.data.response import Response, score_offsets
-from glassfit.data.roles import given_roles, read_role, role_cells, with_remembered
+from glassfit.data.response import Response
+from glassfit.data.roles import given_roles, read_roles, with_remembered
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import quoted
@@ -24,18 +24,12 @@ from glassfit.messages import quoted
 
 def remembered(model: Any, X: TableLike, **roles: Any) -> dict[str, Any]:
     """The roles that are given, or that named a column in training. Only those of a family must be in X."""
-    names = read_table(X).names
+    names = read_table(X).names or ()
     had = {
-        r: c for r, c in roles_of(model).items() if r in FAMILY_ROLES or (names is not None and c in names)
+        role: column for role, column in roles_of(model).items() if role in FAMILY_ROLES or column in names
     }
     check_roles(model, given_roles(roles), refits=False)
     return given_roles(with_remembered(had, roles))
-
-
-def read_roles(X: TableLike, roles: dict[str, Any]) -> dict[str, AnyArray]:
-    return {
-        role: read_role(role_cells(read_table(X), role, given), role, given) for role, given in roles.items()
-    }
 
 
 def read_response(model: Any, X: TableLike, y: VectorLike, roles: dict[str, Any]) -> Response:
@@ -46,12 +40,11 @@ def read_response(model: Any, X: TableLike, y: VectorLike, roles: dict[str, Any]
         series = vectors.read_vector(y, "y", raw.n_rows, raw.index)
         y = pd.Series(vectors.positions_in(series, classes), raw.index, name=series.name)
     weight_type = getattr(final_model(model), "weight_type", "auto")
-    return replace(
-        Response.read(raw, y, has_classes=False, weight_type=weight_type, **roles), classes=classes
-    )
+    response = Response.read(raw, y, has_classes=False, weight_type=weight_type, **roles)
+    return replace(response, classes=classes)
 
 
-class Probe(ABC):
+class Query(ABC):
     """A model with one table. A column is an array in whichever form the model is quickest to take.
 
     The predictors come first, and then the rows' exposure and offset, where they are known.
@@ -63,7 +56,7 @@ class Probe(ABC):
         self.model, self.classes = model, classes_of(model)
         self.n_predictors, self.roles = len(names), list(roles)
         self.names = names + [given if isinstance(given, str) else role for role, given in roles.items()]
-        self.columns = columns + list(read_roles(X, roles).values())
+        self.columns = columns + list(read_roles(read_table(X), roles).values())
 
     @property
     def n_rows(self) -> int:
@@ -77,12 +70,8 @@ class Probe(ABC):
 
     def outputs(self, columns: list[Any]) -> FloatArray:
         """Predictions, or rows × classes of probabilities."""
-        return self._outputs(
-            self.table(columns), dict(zip(self.roles, columns[self.n_predictors :], strict=True))
-        )
-
-    @abstractmethod
-    def _outputs(self, table: Any, roles: dict[str, FloatArray]) -> FloatArray: ...
+        roles = dict(zip(self.roles, columns[self.n_predictors :], strict=True))
+        return outputs_of(self.model, self.table(columns), self.classes, **roles)
 
     @abstractmethod
     def table(self, columns: list[Any]) -> Any:
@@ -97,20 +86,14 @@ class Probe(ABC):
         """The reverse of `as_values`."""
 
 
-class _OwnProbe(Probe):
+class _OwnQuery(Query):
     """Text and dates are encoded once, not for every question."""
 
     def __init__(self, model: Regressor | Classifier, X: TableLike, roles: dict[str, Any]) -> None:
         table, self.schema = model._encode(X), model.schema_
         ensure_cells((table.n_rows, table.n_columns), "A dense copy of X", bytes_each=16)
-        super().__init__(
-            model, list(self.schema.names), [*map(table.column, range(table.n_columns))], X, roles
-        )
-
-    def _outputs(self, table: Any, roles: dict[str, FloatArray]) -> FloatArray:
-        if (offsets := score_offsets(roles.get("exposure"), roles.get("offset"))) is None:
-            return outputs_of(self.model, table, self.classes)
-        return np.asarray(self.model.predictor_.means(self.model._scores(table)[:, 0] + offsets))
+        columns = [table.column(j) for j in range(table.n_columns)]
+        super().__init__(model, list(self.schema.names), columns, X, roles)
 
     def table(self, columns: list[Any]) -> Any:
         return assemble(columns[: self.n_predictors], self.schema.codings, len(columns[0]))
@@ -122,7 +105,7 @@ class _OwnProbe(Probe):
         return self.schema.encode_column(values, position, self.model._unknown_label).astype(np.float64)
 
 
-class _ForeignProbe(Probe):
+class _ForeignQuery(Query):
     def __init__(self, model: Any, X: TableLike, roles: dict[str, Any]) -> None:
         table = indexable(X)
         ensure_cells(table.shape, "A dense copy of X", bytes_each=16)
@@ -140,9 +123,6 @@ class _ForeignProbe(Probe):
             needed is not None or not hasattr(model, "n_features_in_")
         )
 
-    def _outputs(self, table: Any, roles: dict[str, FloatArray]) -> FloatArray:
-        return outputs_of(self.model, table, self.classes, **roles)
-
     def table(self, columns: list[Any]) -> Any:
         frame = pd.DataFrame(dict(zip(self._labels, columns, strict=False)))
         return frame if self._takes_frames else frame.to_numpy()
@@ -156,12 +136,12 @@ class _ForeignProbe(Probe):
         return values.astype(np.float64 if dtype.kind in "iu" else dtype).array
 
 
-def probe(model: Any, X: TableLike, exposure: Any = None, offset: Any = None) -> Probe:
+def query(model: Any, X: TableLike, exposure: Any = None, offset: Any = None) -> Query:
     if not hasattr(model, "predict") or isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is {model!r}.")
     inner, roles = innermost(model), remembered(model, X, exposure=exposure, offset=offset)
     if isinstance(inner, Regressor | Classifier):
-        return _OwnProbe(inner, X, roles)
+        return _OwnQuery(inner, X, roles)
     if hasattr(model, "fit"):
         check_is_fitted(model)
-    return _ForeignProbe(model, X, roles)
+    return _ForeignQuery(model, X, roles)

@@ -17,7 +17,7 @@ Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Evaluation:
     model: Any
     data: Dataset
     #: Predictions of the target, or rows × classes of probabilities.

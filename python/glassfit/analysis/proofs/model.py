@@ -1,4 +1,4 @@
-"""A model as the subject of a proof: who reasons about it, and how its outputs become predictions."""
+"""A model for proofs: which prover reasons about it, and how its outputs become predictions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +12,12 @@ from glassfit.analysis.proofs.domains import Domain
 from glassfit.analysis.proofs.linear import LinearProver
 from glassfit.analysis.proofs.provers import Prover, as_table
 from glassfit.analysis.proofs.sampled import SampledSearch
-from glassfit.analysis.proofs.stepped import SteppedProver
+from glassfit.analysis.proofs.trees import TreeProver
 from glassfit.arrays import FloatArray
 from glassfit.base.estimator import require_own
 from glassfit.base.families import LINKS, Link
 from glassfit.base.predictors import LinearPredictor, NetworkPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of, roles_of
-from glassfit.data.response import score_offsets
-from glassfit.data.roles import read_role
 from glassfit.rules import NONE, real
 
 TIME_LIMIT = NONE | real(0)
@@ -53,7 +51,7 @@ class Scale:
         return float(self.weights.sum() * (self.link.score(mean) - self.shift))
 
 
-class Subject:
+class ProofModel:
     """Rows here are arrays of the core's numbers, with a cell for each of the user's columns."""
 
     def __init__(self, model: Any, function: str) -> None:
@@ -62,9 +60,9 @@ class Subject:
         self.classes = classes_of(inner := self.inner)
         if self.classes is None and inner.predictor_.n_scores > 1:
             raise ValueError(f"{function} needs a model of one output, and this one predicts several.")
-        #: By role, the column that the fit named; and the value that it is held at, if one was given.
-        self.role_names = {r: c for r, c in roles_of(model).items() if r in _NEUTRAL and isinstance(c, str)}
-        self.held: dict[str, FloatArray] = {}
+        #: By role, the column that the fit named, and the value that it is held at.
+        self.role_names = {r: c for r, c in roles_of(model).items() if r in _NEUTRAL and c is not None}
+        self.roles: dict[str, Any] = {role: _NEUTRAL[role] for role in self.role_names}
         self.prover: Prover
         match inner.predictor_:
             case LinearPredictor() as predictor:
@@ -72,9 +70,9 @@ class Subject:
             case NetworkPredictor():
                 self.prover = SampledSearch(inner)
             case TablePredictor(tables=tables):
-                self.prover = SteppedProver(_core.additive_trees(tables), inner.schema_, inner._runner())
+                self.prover = TreeProver(inner, _core.additive_trees(tables))
             case TreePredictor(ensemble=trees):
-                self.prover = SteppedProver(trees, inner.schema_, inner._runner())
+                self.prover = TreeProver(inner, trees)
             case predictor:
                 raise TypeError(f"{function} cannot reason about a model of the form {predictor.form!r}.")
 
@@ -83,24 +81,15 @@ class Subject:
         if not isinstance(cells, Mapping):
             return cells
         for role, name in self.role_names.items():
-            if name in cells:
-                if np.ndim(cells[name]) or (role == "exposure" and cells[name] == 0):
-                    raise ValueError(
-                        f"The {role} {name!r} takes one number here{', above 0' * (role == 'exposure')}."
-                    )
-                self.held[role] = read_role(pd.Series([cells[name]]), role, name)
+            value = self.roles[role] = cells.get(name, _NEUTRAL[role])
+            real(0 if role == "exposure" else -np.inf, np.inf, ends="()").check(f"The {role} {name!r}", value)
         return {name: cell for name, cell in cells.items() if name not in self.role_names.values()}
-
-    @property
-    def shift(self) -> float:
-        offsets = score_offsets(self.held.get("exposure"), self.held.get("offset"))
-        return 0.0 if offsets is None else float(offsets[0])
 
     def refuse_pole(self, domains: list[Domain], seconds: float | None) -> None:
         """Past the pole of the inverse link, the prediction jumps from +∞ to −∞."""
         if self.classes is None and (scale := self.scale(None)) is not None and scale.has_pole:
             [lowest] = self.prover.maxima([np.array([-1.0])], self.used(domains), seconds)
-            if self.shift - lowest.bound <= 0:
+            if scale.shift - lowest.bound <= 0:
                 raise ValueError(
                     f"Under the {scale.link.name} link the prediction is infinite where the score is 0, and "
                     "the score may fall that far in this region. Narrow the region."
@@ -123,7 +112,7 @@ class Subject:
         return class_position(self.inner, label, required=True)
 
     def name(self, position: int | None) -> str:
-        about = output_name(self.inner, position, self.held)
+        about = output_name(self.inner, position, [r for r, v in self.roles.items() if v != _NEUTRAL[r]])
         return f"prediction of {about}" if self.classes is None else about
 
     def scale(self, position: int | None) -> Scale | None:
@@ -132,8 +121,9 @@ class Subject:
         if n_scores > 1:
             return None if link.name == "logit" else Scale(np.eye(n_scores)[position], link, False, 0.0)
         is_complement = position == 0
+        shift = np.log(self.roles.get("exposure", 1)) + self.roles.get("offset", 0)
         return Scale(
-            np.array([1.0 if link.is_increasing != is_complement else -1.0]), link, is_complement, self.shift
+            np.array([1.0 if link.is_increasing != is_complement else -1.0]), link, is_complement, shift
         )
 
     def leads(self, position: int) -> list[FloatArray]:
@@ -143,19 +133,14 @@ class Subject:
 
     def outputs(self, rows: FloatArray) -> FloatArray:
         """The model's own predictions, or probabilities, which have the last word on any witness."""
-        inner = self.inner
-        table = as_table(inner.schema_, rows[:, self.columns])
-        if self.classes is None:
-            return inner.predictor_.means(inner._scores(table)[:, 0] + self.shift)
-        return outputs_of(inner, table, self.classes)
+        table = as_table(self.inner.schema_, rows[:, self.columns])
+        return outputs_of(self.inner, table, self.classes, **self.roles)
 
     def predictions(self, rows: FloatArray, position: int | None) -> FloatArray:
         return self.outputs(rows) if position is None else self.outputs(rows)[:, position]
 
     def frame(self, rows: FloatArray) -> pd.DataFrame:
         frame = self.schema.decode(as_table(self.schema, rows))
-        for role, name in self.role_names.items():
-            frame[name] = self.held.get(role, [_NEUTRAL[role]])[0]
-        return (
-            frame if self.schema.given_names else frame.set_axis(range(self.schema.n_columns), axis="columns")
-        )
+        if self.schema.given_names:
+            return frame.assign(**{str(name): self.roles[role] for role, name in self.role_names.items()})
+        return frame.set_axis(range(self.schema.n_columns), axis="columns")

@@ -5,19 +5,19 @@ import numpy as np
 from glassfit import _core
 from glassfit.analysis.proofs.costs import change_costs
 from glassfit.analysis.proofs.domains import Domain, beside
-from glassfit.analysis.proofs.provers import Goal, Maximum
+from glassfit.analysis.proofs.provers import Goal, Maximum, Prover
 from glassfit.arrays import FloatArray
+from glassfit.base.estimator import Estimator
 from glassfit.data.codings import Levels
-from glassfit.data.schema import Schema
 
 #: Scores this close, as a share of their size, may be equal but for the order of a sum.
 _ROUNDING = 1e-13
 
 
-class SteppedProver:
-    def __init__(self, trees: _core.TreeEnsemble, schema: Schema, runner: _core.Runner) -> None:
-        self._trees, self._schema, self._runner = trees, schema, runner
-        self._thresholds = _core.thresholds(trees)
+class TreeProver(Prover):
+    def __init__(self, model: Estimator, trees: _core.TreeEnsemble) -> None:
+        super().__init__(model)
+        self._trees, self._thresholds = trees, _core.thresholds(trees)
 
     def maxima(self, scores: list[FloatArray], domains: list[Domain], seconds: float | None) -> list[Maximum]:
         grid, values = self._grid(domains)
@@ -68,7 +68,7 @@ class SteppedProver:
             {"values": column.tolist(), "ordered": not (self._has_sets(j) or np.isnan(column).any())}
             for j, column in enumerate(values)
         ]
-        return _core.Grid(self._trees, columns, self._runner), values
+        return _core.Grid(self._trees, columns, self._model._runner()), values
 
     def _has_sets(self, position: int) -> bool:
         coding = self._schema.coding(position)
