@@ -8,6 +8,11 @@ import glassfit as gf
 from glassfit.large import bins
 
 
+@pytest.fixture(autouse=True)
+def _too_many_cells_to_keep(monkeypatch):
+    monkeypatch.setattr(bins, "_UNBINNED_CELLS", 0)
+
+
 def loss(model, X, y):
     if is_classifier(model):
         return gf.metrics.classification(y, model.predict_proba(X)[:, 1]).log_loss

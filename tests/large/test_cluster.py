@@ -44,11 +44,13 @@ def client():
 @pytest.fixture(autouse=True)
 def _more_rows_than_one_worker_holds(monkeypatch):
     monkeypatch.setattr(bins, "_BLOCK_BYTES", 17_000)
+    monkeypatch.setattr(bins, "_UNBINNED_CELLS", 0)
 
 
 @pytest.fixture
 def _one_block(monkeypatch):
     monkeypatch.setattr(bins, "_BLOCK_BYTES", 1 << 28)
+    monkeypatch.setattr(bins, "_UNBINNED_CELLS", 1 << 20)
 
 
 def spread(*columns, n_partitions=4):
@@ -99,15 +101,14 @@ def test_boosting_with_weights_many_workers_and_one_of_no_weight(weights, client
     ("model", "target"),
     [
         (gf.GradientBoostingClassifier(), "state"),
+        (gf.AdditiveRegressor(interactions=0), "cost"),
         (gf.GradientBoostingRegressor("absolute_error", n_estimators=9), "cost"),
     ],
 )
-def test_boosting_of_one_block_is_that_from_files(model, target, client, fleet, write, assert_same):
+def test_a_fit_on_one_worker_is_that_in_memory(model, target, client, fleet, assert_same):
     X, y, weights = fleet[0], fleet[1][target], fleet[1]["trust"]
     on_cluster = gf.fit_large(model, spread(X, y, weights), target, sample_weight="trust")
-    assert_same(
-        on_cluster, gf.fit_large(model, write(X.join(y).join(weights)), target, sample_weight="trust")
-    )
+    assert_same(on_cluster, model.fit(X, y, weights))
 
 
 def test_boosted_quantiles_come_from_sketches(client, fleet):
@@ -252,7 +253,7 @@ def test_a_forest_of_several_blocks_says_which_rows_each_tree_saw(n_trees, clien
     (note,) = [note for note in model.notes_ if "3 blocks" in note]
     assert ("No tree saw" in note) == (n_trees == 2)
     gf.save(model, tmp_path / "forest")
-    np.testing.assert_array_equal(gf.load(tmp_path / "forest").row_blocks_, model.row_blocks_)
+    np.testing.assert_array_equal(gf.load(tmp_path / "forest").tree_blocks_, model.tree_blocks_)
 
 
 def test_a_row_of_no_weight_is_in_no_block(client, fleet):

@@ -21,6 +21,8 @@ from glassfit.large.source import Part
 BYTE_BINS = 255
 #: Binned rows that take no more are one block, which a worker can hold with the state of a fit.
 _BLOCK_BYTES = 1 << 28
+#: So few cells are kept as they are, which gives exactly the model of `fit`.
+_UNBINNED_CELLS = 1 << 20
 _SAMPLED_ROWS = 1 << 17
 #: A column that has too many values for a bin each nearly always shows it in this many cells.
 _FIRST_CELLS = 4096
@@ -31,12 +33,16 @@ class Bins:
     #: A value in each bin and the thresholds between them, for each column whose bins fit a byte.
     by_column: dict[int, tuple[FloatArray, FloatArray]]
     level_counts: list[int]
+    #: That of the other columns' cells.
+    dtype: type = np.float32
 
     @classmethod
     def place(cls, rows: Rows, max_bins: int) -> tuple[Self, ColumnTotals]:
         share = _SAMPLED_ROWS / max(rows.source.n_rows, 1)
         found = reduce(_BinSample.merge, rows.each(partial(_BinSample.of, share)))
         counts, by_column = level_counts(rows.schema.codings, rows.schema.n_columns), {}
+        if found.totals.n_rows * len(counts) <= _UNBINNED_CELLS:
+            return cls({}, counts, np.float64), found.totals
         for j, few in enumerate(found.few_values):
             if few is not None and (counts[j] or len(few) <= max_bins):
                 by_column[j] = few, np.array(_core.cut_values(few, np.ones(len(few)), BYTE_BINS))
@@ -51,7 +57,7 @@ class Bins:
         narrow = table.terms([(j, "plain") for j in self.by_column])
         codes = dict(zip(self.by_column, _core.bin_rows(narrow, thresholds, part.runner), strict=True))
         return [
-            codes[j] if j in codes else table.column(j).astype(np.float32) for j in range(table.n_columns)
+            codes[j] if j in codes else table.column(j).astype(self.dtype) for j in range(table.n_columns)
         ]
 
     def n_blocks(self, n_rows: int) -> int:
@@ -59,7 +65,7 @@ class Bins:
 
     def blank(self, n_rows: int) -> list[AnyArray]:
         """Columns that take no memory until they are written to."""
-        kinds = (np.uint8 if j in self.by_column else np.float32 for j in range(len(self.level_counts)))
+        kinds = (np.uint8 if j in self.by_column else self.dtype for j in range(len(self.level_counts)))
         return [np.zeros(n_rows, kind) for kind in kinds]
 
     def table(self, columns: list[AnyArray]) -> _core.Table:
