@@ -148,3 +148,5 @@ def test_groups_are_found_by_value(parts):
     fitted = gf.fit_groups(gf.LinearRegression(), parts, "y", ["part", "day"])
     respelt = parts.assign(part=parts["part"].astype(str), day=parts["day"].dt.strftime("%Y-%m-%d"))
     np.testing.assert_array_equal(fitted.predict(respelt), fitted.predict(parts))
+    mixed = parts.assign(part=parts["part"].astype(object).mask(parts["a"] > 0, respelt["part"]))
+    assert len(gf.fit_groups(gf.LinearRegression(), mixed.drop(columns="day"), "y", "part").models) == 6

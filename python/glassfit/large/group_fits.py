@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, Self, cast
+from functools import cached_property, reduce
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.withholding import FEWEST_ROWS
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
-from glassfit.data.labels import LabelIndex, labels_of
+from glassfit.data.labels import factorize_values, respelt
 from glassfit.data.roles import role_cells
 from glassfit.large.group_statistics import GroupStatistics
 from glassfit.messages import counted, held_warnings, joined, suggestion
@@ -120,14 +120,16 @@ class Fits:
         X, roles = take_roles(model, X, roles)
         if 0 in X.shape:
             raise ValueError("X has no rows, or no column to predict from.")
-        for column in labels:
-            vectors.refuse_missing(column.isna().to_numpy(), column, "by")
-        groups, index = cast(tuple[IntArray, pd.Index], as_index(labels).factorize())
-        members = np.empty(len(index), np.intp)
+        codes = [factorize_values(column, "by")[0] for column in labels]
+        for column, own in zip(labels, codes, strict=True):
+            vectors.refuse_missing(own < 0, column, "by")
+        groups = reduce(lambda a, b: pd.factorize(a * (b.max() + 1) + b)[0], codes)
+        n_groups = int(groups.max()) + 1
+        members = np.empty(n_groups, np.intp)
         members[groups] = np.arange(len(groups))
         levels = [pd.Index(column.iloc[members]) for column in labels]
-        packed = GroupStatistics.of(model, read_table(X), y, groups, len(index)) if not roles else None
-        fits, remains = cls(levels, packed), np.ones(len(index), bool)
+        packed = GroupStatistics.of(model, read_table(X), y, groups, n_groups) if not roles else None
+        fits, remains = cls(levels, packed), np.ones(n_groups, bool)
         if packed is not None:
             remains[packed.positions] = False
         with steps("Groups", int(remains.sum())) as advance:
@@ -156,8 +158,11 @@ class Fits:
         if not parts:
             raise ValueError("X has no rows.")
         by_level = zip(*(part.levels for part in parts), strict=True)
-        index = as_index([first.append(rest) for first, *rest in by_level]).sort_values()
-        places = [index.get_indexer(part.index) for part in parts]
+        levels = [first.append(rest) for first, *rest in by_level]
+        order = np.lexsort([level.factorize(sort=True)[0] for level in reversed(levels)])
+        places = np.split(
+            np.argsort(order), np.cumsum([len(part.levels[0]) for part in parts[:-1]], dtype=np.intp)
+        )
         pairs = list(zip(parts, places, strict=True))
         by_group = (
             {int(new[old]): value for part, new in pairs for old, value in getattr(part, name).items()}
@@ -165,8 +170,9 @@ class Fits:
         )
         packs = [part.packed for part in parts if part.packed]
         packed = GroupStatistics.joined(packs, [new for part, new in pairs if part.packed]) if packs else None
-        levels = map(index.get_level_values, range(index.nlevels))
-        return cls([pd.Index(np.asarray(level), name=level.name) for level in levels], packed, *by_group)
+        return cls(
+            [pd.Index(np.asarray(level)[order], name=level.name) for level in levels], packed, *by_group
+        )
 
     @cached_property
     def index(self) -> pd.Index:
@@ -194,17 +200,12 @@ class Fits:
             raise ValueError(
                 f"by must give {counted(len(self.levels), 'label')} for each row, as in the fit."
             )
-        known, given = [], []
-        for level, cells in zip(self.levels, labels, strict=True):
-            (own, values), (codes, distinct) = level.factorize(), pd.factorize(cells)
-            places = (
-                values.get_indexer(distinct) if values.dtype == distinct.dtype else np.full(len(distinct), -1)
+        if ((positions := self.index.get_indexer(as_index(labels))) < 0).any():
+            pairs = zip(labels, self.levels, strict=True)
+            return self.index.get_indexer(
+                as_index([respelt(cells, own.unique(), "by") for cells, own in pairs])
             )
-            if (lost := places < 0).any():
-                places[lost] = LabelIndex(labels_of(values)).find(labels_of(distinct[lost]))
-            known.append(own)
-            given.append(np.append(places, -1)[codes])
-        return as_index(known).get_indexer(as_index(given))
+        return positions
 
     def _in_file(self) -> dict[str, Any]:
         """Without the groups that failed, and without the text of warnings, which may quote cells."""
