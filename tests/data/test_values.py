@@ -224,6 +224,13 @@ def test_dotted_labels_are_levels(layout):
     assert len(gf.NullRegressor().fit(X, np.arange(60)).schema_.coding(0).labels) == 12
 
 
+@pytest.mark.parametrize("layout", ["%d.%m.%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y %H:%M", "%Y/%m/%d"])
+def test_dates_in_a_local_layout_are_never_taken_for_labels(layout):
+    days = pd.date_range("2024-01-01", periods=20).repeat(2)
+    with pytest.raises(ValueError, match="'c' holds dates written as text"):
+        gf.NullRegressor().fit(frame(days.strftime(layout)), STEPS)
+
+
 def test_grouped_thousands_are_still_refused():
     with pytest.raises(ValueError, match="numbers written as text"):
         gf.NullRegressor().fit(frame([f"{k + 1}.250.000" for k in STEPS]), STEPS)

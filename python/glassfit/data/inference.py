@@ -26,6 +26,12 @@ from glassfit.messages import counted, quoted, setting
 _NUMBER = r"\s*[-+<>]?[$€£]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
 #: Digits in threes, as in 1.250.000, group thousands. Other dotted digits are a version or an address.
 _DOTTED, _THOUSANDS = r"\s*\d+(?:\.\d+){2,}\s*", r"\s*\d{1,3}(?:\.\d{3})+\s*"
+#: Which part is the day and which the month only the user can say.
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])"
+_LOCAL_DATE = (
+    rf"(?:{_DAY}[-/.]{_DAY}[-/.](?:19|20)\d\d|(?:19|20)\d\d[/.]{_DAY}[/.]{_DAY}|{_DAY}/{_DAY}/\d\d"
+    r"|[0-3]\d\.[01]\d\.\d\d)(?: \d\d?:\d\d.*)?"
+)
 _TEXT_OF = {"dates": DATE_TEXT, "times of day": TIME_TEXT, "durations": DURATION_TEXT}
 
 #: Text with fewer distinct values than this is never taken for identifiers or whole-number measurements.
@@ -107,6 +113,11 @@ def _kind_of_time(texts: pd.Series, name: str) -> str | None:
         return None
     texts = texts.str.strip()
     texts = texts[~texts.isin(NO_TIME)]
+    if texts.str.fullmatch(_LOCAL_DATE).sum() >= max(_FEW_LABELS, 0.75 * len(texts)):
+        raise ValueError(
+            f"Column {name!r} holds dates written as text, such as {quoted(texts.iloc[:3])}. Convert it with "
+            f"pandas.to_datetime and the format that they have, or {_list_it()} if these are labels."
+        )
     others = {kind: texts[~texts.str.fullmatch(f"(?:{text})")] for kind, text in _TEXT_OF.items()}
     kind, words = min(others.items(), key=lambda pair: len(pair[1]))
     if len(texts) - len(words) < max(_FEW_LABELS, 3 * len(words)):

@@ -18,6 +18,14 @@ from glassfit.results.plots.svg import Picture, picture
 from glassfit.results.text import number, percent
 
 _MOST_CLASSES_DRAWN = 30
+_HEADINGS = {
+    "about": "What it is",
+    "score": "Score",
+    "std_error": "Standard error",
+    "new_subjects": "On new subjects",
+    "size": "Parts to read",
+    "remark": "",
+}
 #: A group of rows is a weak spot if its error is this many times the average, and that is not chance.
 _WEAK_RATIO, _WEAK_STANDARD_ERRORS, _FEWEST_IN_A_GROUP = 1.5, 3.5, 20
 
@@ -73,10 +81,9 @@ def section(evidence: Evidence) -> Section:
         result.blocks.append("It was not tested against known outcomes, so this report cannot say.")
         return result
     measures = next(iter(columns.values()))
-    described, is_independent = (
-        measures.summary().table,
-        evaluation is not None and evaluation.response.time is None,
-    )
+    described = measures.summary().table
+    is_forward = evidence.validation is not None and evidence.validation.is_forward
+    is_independent = evaluation is not None and evaluation.response.time is None and not is_forward
     if "auc" in described.index and (evidence.validation or not is_independent):
         # Its interval is for one model on independent rows. Across the models of folds it covers about 85%.
         described.loc["auc", "meaning"] = "chance of ranking a case above a non-case"
@@ -94,14 +101,10 @@ def section(evidence: Evidence) -> Section:
     result.blocks.append(Pictures(_pictures(evidence, rows, has_intervals=is_independent)))
     if board := evidence.comparison:
         scoring = board.validations[board.best_name].scoring
-        tried = board.table.assign(about=pd.Series(board.descriptions))[
-            ["about", "score", "std_error", "size", "remark"]
-        ]
-        tried["remark"] = tried["remark"].map(evidence.disclosed, na_action="ignore")
+        remarks = board.table["remark"].map(evidence.disclosed, na_action="ignore")
+        tried = board.table.assign(about=pd.Series(board.descriptions), remark=remarks)
+        tried = tried.filter(list(_HEADINGS)).rename(columns=_HEADINGS).rename_axis("Model")
         caption = f"Each model's {scoring} on unseen rows. The higher in the list, the easier it is to read."
-        tried = tried.set_axis(
-            ["What it is", "Score", "Standard error", "Parts to read", ""], axis="columns"
-        ).rename_axis("Model")
         result.blocks += [
             Heading("Against the other models"),
             board.reason,

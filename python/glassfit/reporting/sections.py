@@ -6,7 +6,6 @@ import pandas as pd
 
 from glassfit.analysis.comparison.result import Comparison
 from glassfit.base.registry import NULL
-from glassfit.data.codings import Dates
 from glassfit.messages import joined
 from glassfit.reporting import accuracy, cases, contents
 from glassfit.reporting.evidence import Evidence
@@ -80,6 +79,11 @@ def _alarms(evidence: Evidence) -> list[str]:
             f"{joined(board.leaks)} alone predicts the outcome almost perfectly. If it is "
             "derived from the outcome, or is not known in advance, none of these figures holds."
         )
+    if board and "new_subjects" in board.table:
+        alarms.append(
+            "A column looks like the identifier of a subject, so these figures are for further rows of the "
+            "same subjects. The table of models also has the scores on new subjects."
+        )
     if board and (unscored := board.table.index[board.table["score"].isna()].tolist()):
         alarms.append(f"Some models failed or ran out of time, and might do better: {joined(unscored)}.")
     if evidence.own and evidence.own.summary().stats.get("converged") is False:
@@ -87,19 +91,11 @@ def _alarms(evidence: Evidence) -> list[str]:
     return alarms
 
 
-def _shuffled_dates(evidence: Evidence) -> list[str]:
-    has_dates = any(isinstance(coding, Dates) for coding in evidence.schema.codings.values())
-    if not has_dates or evidence.validation is None or evidence.validation.is_forward:
-        return []
-    return ["It was tested on dates from among those that it learnt from. On later dates it may do worse."]
-
-
 def _cautions(evidence: Evidence) -> Section:
     own, evaluation = evidence.shown, evidence.evaluation
     of_model = [note for note in own.summary().notes if note not in own._data_notes] if own else []
     cautions = [
         *accuracy.weak_spots(evidence),
-        *_shuffled_dates(evidence),
         "It knows nothing of values outside the ranges under “The data”, of new labels, or of a "
         "change in conditions since the data was gathered.",
         "It shows what goes together, not what causes what. Changing a column need not change the outcome.",
