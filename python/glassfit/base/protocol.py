@@ -68,10 +68,6 @@ def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
             raise ValueError(f"{role} was given, but this {name} was fitted without it.")
 
 
-def check_exposure(model: Any, exposure: Any, *, refits: bool) -> None:
-    check_roles(model, {"exposure": exposure}, refits=refits)
-
-
 def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
     """The position of the positive class, and the threshold, of a model or of one that it wraps."""
     while not hasattr(model := last_step(model), "pos_label") and hasattr(model, "estimator"):

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.arrays import RowArray
 from glassfit.base.estimator import Estimator
+from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import RawTable, is_sparse
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import dense_cells
@@ -18,7 +19,6 @@ from glassfit.data.statistics import SummedData
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.inference.model import InferenceModel
-from glassfit.models.null import NullClassifier, NullRegressor
 
 #: A model of no columns is fitted to one of zeros, by this name.
 NO_COLUMN = "(no column)"
@@ -74,10 +74,9 @@ class SubsetFitter:
     def _model(self, columns: list[int]) -> Any:
         prototype = self.prototype
         if not columns and not isinstance(prototype, LinearModel):
-            if self.data.classes is None:
-                return NullRegressor()
             rule = ("pos_label", "threshold") if isinstance(prototype, Estimator) else ()
-            return NullClassifier(**{name: getattr(prototype, name) for name in rule})
+            settings = {name: getattr(prototype, name) for name in rule if hasattr(prototype, name)}
+            return entries("compare")[NULL].build(classify=self.data.classes is not None, **settings)
         model = clone(prototype)
         if isinstance(model, Estimator):
             # The table that it gets declares its categories.
