@@ -21,6 +21,7 @@ from glassfit.messages import DataWarning
 from glassfit.models.additive import AdditiveClassifier, AdditiveRegressor
 from glassfit.models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from glassfit.models.linear.generalised import (
+    GeneralizedLinearRegression,
     LogisticRegression,
     LogisticRegressionCV,
     PoissonRegression,
@@ -68,6 +69,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "ElasticNet",
     "ElasticNetCV",
+    "GeneralizedLinearRegression",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "GroupModels",

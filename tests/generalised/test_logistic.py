@@ -57,7 +57,8 @@ def test_weights_match_statsmodels(table, rng, fit_intercept):
     (X, y), weights = table, rng.integers(1, 5, 300)
     design = coded(X) if fit_intercept else pd.get_dummies(X, dtype=float).iloc[:, [0, 2, 3, 4, 1]]
     peer = sm.GLM(y, design, sm.families.Binomial(), freq_weights=weights).fit(tol=1e-13)
-    summary = gf.LogisticRegression(fit_intercept=fit_intercept).fit(X, y, weights).summary(level=0.8)
+    model = gf.LogisticRegression(fit_intercept=fit_intercept, weight_type="frequency")
+    summary = model.fit(X, y, weights).summary(level=0.8)
     np.testing.assert_allclose(summary.table[["lower", "upper"]], peer.conf_int(0.2), rtol=1e-6)
     assert summary.stats["bic"] == pytest.approx(peer.bic_llf)
     null_deviance = peer.null_deviance if fit_intercept else 2 * np.log(2) * weights.sum()

@@ -54,11 +54,11 @@ def test_exposure_scales_predictions(counts, alpha):
     assert model.score(X, y, exposure=hours) > model.score(X, y, exposure=1)
 
 
-def test_whole_weights_are_copies(counts, rng):
+def test_frequency_weights_are_copies(counts, rng):
     (X, y, hours), weights = counts, rng.integers(0, 3, 200)
     rows = np.repeat(np.arange(200), weights)
     stored = sparse.csr_array(X)
-    weighted = gf.PoissonRegression().fit(stored, y, weights, hours)
+    weighted = gf.PoissonRegression(weight_type="frequency").fit(stored, y, weights, hours)
     copied = gf.PoissonRegression().fit(stored[rows], y[rows], exposure=hours[rows])
     for cov in ("quasi", "HC3"):
         found = weighted.summary(stored, y, cov=cov, sample_weight=weights, exposure=hours)
@@ -87,14 +87,13 @@ def test_problems_without_an_answer_get_plain_messages(counts):
     model = gf.PoissonRegression()
     with pytest.raises(ValueError, match="y is negative in 1 row, first in row 3"):
         model.fit(X, np.where(np.arange(200) == 3, -1, y))
-    with pytest.raises(ValueError, match="exposure is 0 in row 7"):
+    with pytest.raises(ValueError, match=r"exposure is 0 .* in row 7"):
         model.fit(X, y, exposure=hours * (np.arange(200) != 7))
-    with pytest.raises(TypeError, match=r"Pass X\['age'\]"):
-        model.fit(X, y, exposure="age")
     with pytest.raises(ValueError, match="Pass exposure"):
         model.fit(X, y, exposure=hours).influence(X, y)
     with pytest.warns(gf.DataWarning, match="no residual degrees of freedom"):
-        model.fit(X[:3], [1, 2, 4])
+        model.fit(X[:3], [1, 2, 4.5])
+    assert "cannot allow for overdispersion" in model.fit(X[:3], [1, 2, 4]).notes_[-1]
 
 
 def test_rates_with_weights_equal_counts_with_exposure(counts):
@@ -114,6 +113,6 @@ def test_counts_are_not_judged_against_rates():
     X, y = np.arange(20.0)[:, None], np.arange(20) % 5 * 100
     model = gf.PoissonRegression().fit(X, y, exposure=np.full(20, 100))
     for judge in (model.score, lambda *rows: gf.permutation_importance(model, *rows)):
-        with pytest.raises(ValueError, match="fitted with an exposure"):
+        with pytest.raises(ValueError, match=r"fitted with (an )?exposure"):
             judge(X, y)
     assert "was given no exposure" in gf.report(model, X, y).html

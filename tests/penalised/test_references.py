@@ -31,7 +31,8 @@ def test_without_scaling_alpha_means_what_it_does_in_scikit_learn(name, shape, f
     X = rng.normal(1, 2, shape)
     X[:, 3] = 1
     y, weights = X[:, 0] - X[:, 1] + rng.normal(size=len(X)), rng.exponential(size=len(X))
-    ours = getattr(gf, name)(0.2, standardize=False, fit_intercept=fit_intercept).fit(X, y, weights)
+    ours = getattr(gf, name)(0.2, standardize=False, fit_intercept=fit_intercept, weight_type="frequency")
+    ours.fit(X, y, weights)
     theirs = getattr(linear_model, name)(0.2, fit_intercept=fit_intercept, tol=1e-13, max_iter=10**5)
     theirs.fit(X, y, weights)
     np.testing.assert_allclose([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_], atol=1e-7)

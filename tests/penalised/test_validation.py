@@ -36,7 +36,7 @@ def assert_table_matches(model, losses):
 def test_each_fold_is_a_fit_to_its_rows_alone(name, n_columns, cv, store, rng):
     X, y = simulate(rng, n_columns=n_columns)
     weights, plain = rng.uniform(0.5, 3, len(y)), getattr(gf, name)
-    options = {"penalty_factor": {2: 0, 3: 2.5}, "tol": 1e-10}
+    options = {"penalty_factor": {2: 0, 3: 2.5}, "tol": 1e-10, "weight_type": "frequency"}
     model = getattr(gf, f"{name}CV")(alphas=ALPHAS, cv=cv, **options).fit(store(X), y, weights)
 
     def loss(alpha, train, test):

@@ -1,16 +1,16 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from glassfit.arrays import FloatArray
 
 from ._data import Runner, Sample, Table
+from ._large import Statistics
 
-_Problem: TypeAlias = tuple[Sample, FloatArray | None, Mapping[str, Any], Callable[[object], object] | None]
+_Rows: TypeAlias = tuple[Sample | Statistics, FloatArray | None, FloatArray | None]
+_Problem: TypeAlias = tuple[_Rows, Mapping[str, Any], Callable[[bytes], Iterable[bytes]] | None]
 
 def fit_generalised(problem: _Problem, runner: Runner) -> dict[str, Any]: ...
-def answer_generalised(
-    problem: _Problem, question: object, runner: Runner
-) -> tuple[list[float], list[float]]: ...
+def answer_generalised(batch: _Rows, question: bytes, runner: Runner) -> bytes: ...
 def profile_generalised(
     problem: _Problem, coefficients: Sequence[int], critical: float, runner: Runner
 ) -> FloatArray: ...
@@ -20,6 +20,7 @@ def invert_generalised(
 def marginal_effects(
     terms: Table,
     model: tuple[FloatArray, FloatArray],
+    link: str,
     weights: FloatArray | None,
     switches: Sequence[tuple[int, int]],
     runner: Runner,

@@ -1,21 +1,21 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from glassfit.arrays import FloatArray, RowArray
 
 from ._data import Runner, Sample
+from ._large import Statistics
 
-_Problem: TypeAlias = tuple[Sample, FloatArray | None, tuple[FloatArray, FloatArray] | None]
+_Problem: TypeAlias = tuple[Sample | Statistics, FloatArray | None, tuple[FloatArray, FloatArray] | None]
 
 def penalised_path(
     problem: _Problem, settings: Mapping[str, Any], alphas: Mapping[str, Any], runner: Runner
 ) -> dict[str, Any]: ...
 def penalised_in_passes(
-    problem: _Problem,
+    source: Sample | Statistics,
     settings: Mapping[str, Any],
     alpha: float,
-    least_loss: float,
-    ask: Callable[[object], object],
+    ask: Callable[[bytes], Iterable[bytes]],
 ) -> dict[str, Any]: ...
 def penalised_validation(
     problem: _Problem,

@@ -21,7 +21,9 @@ FAMILIES = tuple(_FAMILIES)
 def _by_cell(function: Callable[..., AnyArray], *arrays: Any) -> FloatArray:
     """Applies a function of vectors to arrays that broadcast together."""
     cells = np.broadcast_arrays(*arrays)
-    return function(*(np.require(each, np.float64, "CA").ravel() for each in cells)).reshape(cells[0].shape)
+    return function(*(np.require(each, np.float64, ["C", "A"]).ravel() for each in cells)).reshape(
+        cells[0].shape
+    )
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Link:
     name: str
     takes_exposure: bool
     is_increasing: bool
+    _title: str | None
     #: Templates, in the words of a family.
     _scale: str
     _ratio: str | None
@@ -45,13 +48,19 @@ class Link:
     def mean(self, scores: Any) -> FloatArray:
         return _by_cell(_core.Link(self.name).mean, scores)
 
+    def complement(self, scores: Any) -> FloatArray:
+        """1 − mean, to full precision."""
+        return _by_cell(_core.Link(self.name).complement, scores)
+
     def mean_slope(self, scores: Any) -> FloatArray:
         """The derivative of the mean in the score."""
         return _by_cell(_core.Link(self.name).mean_slope, scores)
 
 
 LINKS = {
-    link["name"]: Link(*(link[key] for key in ("name", "takes_exposure", "is_increasing", "score", "ratio")))
+    link["name"]: Link(
+        *(link[key] for key in ("name", "takes_exposure", "is_increasing", "title", "score", "ratio"))
+    )
     for link in _core.describe_links()
 }
 
@@ -98,12 +107,23 @@ class Family:
 
     @property
     def has_default_link(self) -> bool:
-        return bool(self.link == self._description["links"][0])
+        return self.link == self.links[0]
 
     @property
     def title(self) -> str:
         """``Poisson regression``, as it reads inside a sentence."""
-        return str(self._description["title"]) + ("" if self.has_default_link else f" ({self.link} link)")
+        suffix = "" if self.has_default_link else f" ({self.link} link)"
+        return LINKS[self.link]._title or f"{self._description['title']}{suffix}"
+
+    @property
+    def adjective(self) -> str:
+        """``Poisson`` or ``negative binomial``."""
+        return str(self._description["title"]).removesuffix(" regression")
+
+    @property
+    def links(self) -> list[str]:
+        """Those that the family takes, with its default first."""
+        return list(self._description["links"])
 
     @property
     def scale(self) -> str:
@@ -143,6 +163,22 @@ class Family:
         """p, if the variance is the mean to the power p."""
         return self._in_core.variance_power
 
+    @property
+    def can_be_separated(self) -> bool:
+        """Whether targets at an end of their range can leave no finite estimate."""
+        return self._in_core.can_be_separated
+
+    @property
+    def reaches_invalid_means(self) -> bool:
+        """Whether a finite score can give a mean outside the range."""
+        low, high = self.bounds
+        return not all(low <= mean <= high for mean in self.mean([-2.0, -0.5, 0.5, 2.0]))
+
+    def settings(self, n_classes: int = 0) -> dict[str, Any]:
+        """Its part of a linear solver's settings."""
+        likelihood = {"multinomial": n_classes} if n_classes > 2 else self.spec
+        return {"family": likelihood, "estimates_shape": self.needs_shape}
+
     def score_name(self, subject: str) -> str:
         """``log-odds of chd = 1``, or the subject alone under the identity."""
         return subject if self.scale == "prediction" else f"{self.scale} of {subject}"
@@ -172,6 +208,14 @@ class Family:
     def information(self, scores: Any) -> FloatArray:
         """Each row's working weight: the expected derivative of its `gradient`."""
         return _by_cell(self._in_core.information, scores)
+
+    def cdf(self, values: Any, means: Any, dispersion: Any = 1.0, trials: Any = 1.0) -> FloatArray:
+        """The chance that a new target is at most each value; for the binomial, successes in `trials`.
+
+        Its variance is `dispersion` times the family's. Overdispersed counts are negative binomial, and
+        overdispersed successes beta-binomial.
+        """
+        return _by_cell(self._in_core.cdf, values, means, dispersion, trials)
 
     def allows(self, targets: Any) -> AnyArray:
         return _by_cell(self._in_core.allows, targets)
@@ -204,7 +248,8 @@ class Family:
             problem = f"{response.describe('exposure')} is 0"
             response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate; drop them.")
         shares = response.per_trial()
-        if response.classes is None and not self.allows([shares.target.min(), shares.target.max()]).all():
+        has_numbers = response.classes is None and len(response) > 0
+        if has_numbers and not self.allows([shares.target.min(), shares.target.max()]).all():
             advice = f"The {self.name} family needs {self._description['noun']}, {self._in_core.range}."
             if self.takes_trials and response.trials is None:
                 advice += f" For numbers of successes, pass {setting('trials')}."

@@ -97,8 +97,10 @@ class FamilyRegressor(Regressor):
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        for role in (role for role in _NEUTRAL if role in self.roles_ and self.roles_[role] is None):
-            data.notes.add(f"The fit had an {role}, which predict takes to be {_NEUTRAL[role]} unless given.")
+        for role in (role for role in _NEUTRAL if role in self.roles_):
+            data.notes.add(
+                f"The fit had an {role}. At predict it is {_NEUTRAL[role]}, unless given or in its column."
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

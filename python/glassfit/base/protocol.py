@@ -43,8 +43,7 @@ def classes_of(model: Any) -> AnyArray | None:
 def roles_of(model: Any) -> RoleColumns:
     """The roles of a model's fit, with the columns that they named."""
     inner = final_model(model)
-    found = {"exposure": None} if getattr(inner, "had_exposure_", False) else {}
-    return found | getattr(inner, "roles_", {}) | getattr(model, "roles_", {})
+    return getattr(inner, "roles_", {}) | getattr(model, "roles_", {})
 
 
 def predicts_rates(model: Any) -> bool:

@@ -30,6 +30,8 @@ class Entry:
     fit_order: float = 1
     #: The regressor's parameter that takes the name of a family, if it has one.
     family_parameter: str | None = None
+    #: What stands in for it where there is an exposure, an offset or trials.
+    with_roles: "Entry | None" = None
     #: Whether a user's estimator is of this kind; by default, whether it is of its classes.
     recognises: Callable[[Any], bool] | None = None
 

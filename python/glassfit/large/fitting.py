@@ -10,6 +10,7 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.families import FAMILIES, Family
+from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import find_files
@@ -20,13 +21,12 @@ from glassfit.large.dask_boosting import DistributedRows
 from glassfit.large.dask_forests import DistributedForest
 from glassfit.large.files import as_source
 from glassfit.large.gathering import binned, fit_on_worker, mapped
-from glassfit.large.linear import summed
+from glassfit.large.linear import in_passes, summed
 from glassfit.large.rows import Roles, Rows, refuse_roles
 from glassfit.large.source import Source, is_dask_frame
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.linear.base import LinearModel, LinearRegressor
-from glassfit.models.linear.generalised import PoissonRegression
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
 from glassfit.models.linear.least_squares import LinearRegression
@@ -127,10 +127,7 @@ def fit_source(
 def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
     """What the model learns from, and the function that fits it to that."""
     if isinstance(model, LinearModel | StepwiseSelector):
-        data = _linear_data(model, rows)
-        if isinstance(model, PoissonRegression):
-            return data, partial(model._fit, offsets=data.response.score_offsets)
-        return data, model._fit
+        return _linear_data(model, rows), model._fit
     bins, totals = Bins.place(rows, int(getattr(model, "max_bins", BYTE_BINS)))
     if isinstance(frame := rows.source, DaskFrame) and frame.client is not None:
         if isinstance(model, Forest):
@@ -147,7 +144,12 @@ def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
 def _linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingData:
     """Sums where they give the fit; otherwise all rows."""
     fitted = model._given if isinstance(model, StepwiseSelector) else model
-    if isinstance(fitted, GeneralisedModel) or not isinstance(fitted, LinearRegressor):
+    if isinstance(model, GeneralisedModel) and not rows.is_ordered:
+        # Binomial errors allow for uneven weights without the rows.
+        is_exempt = model._family.takes_trials and model.weight_type == "auto"
+        data, may_be_robust = summed(rows, None, "precision" if is_exempt else model.weight_type)
+        return mapped(rows) if may_be_robust and not model.alpha else in_passes(rows, data)
+    if not isinstance(fitted, LinearRegressor):
         return mapped(rows)
     selects = isinstance(model, StepwiseSelector | BestSubsetRegression)
     has_errors = isinstance(model, LinearRegression)
@@ -166,7 +168,9 @@ def _linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingD
 
 
 def _family_of(model: Estimator) -> Family | None:
-    name = "poisson" if isinstance(model, PoissonRegression) else getattr(model, "loss", "")
+    if isinstance(model, FamilyRegressor):
+        return model._family
+    name = getattr(model, "loss", "")
     return Family.of(name) if name in FAMILIES else None
 
 

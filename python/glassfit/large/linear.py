@@ -1,5 +1,7 @@
 """Linear models of rows in batches: one pass for squared error, and one for each step of a likelihood."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -11,6 +13,7 @@ from glassfit.data.statistics import SufficientStatistics, SummedData
 from glassfit.large.folds import BatchFolds, plan_folds, row_hashes
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
+from glassfit.models.linear.generalised.problem import LikelihoodBatches
 from glassfit.models.linear.inference.robust import TOLERATED_DESIGN_EFFECT
 
 #: Rows are counted in so many buckets, by a hash of their target and so many columns.
@@ -44,3 +47,20 @@ def _sums(folds: BatchFolds, batch: Batch, part: Part) -> tuple[SufficientStatis
         length,
         np.bincount(buckets.astype(np.intp), minlength=_N_BUCKETS),
     )
+
+
+def in_passes(rows: Rows, data: SummedData) -> LikelihoodBatches:
+    """For a fit by maximum likelihood, which reads the batches again at every step."""
+    if data.response.trials is not None:
+        data = replace(
+            data, statistics=reduce(lambda a, b: a.merge(b, rows.runner), rows.each(_sums_of_shares))
+        )
+    return LikelihoodBatches(**vars(data), each=lambda task: rows.each(partial(_run, task)))
+
+
+def _sums_of_shares(batch: Batch, part: Part) -> SufficientStatistics:
+    return SufficientStatistics.of(replace(batch, response=batch.response.per_trial()))
+
+
+def _run(task: Callable[[Batch], bytes], batch: Batch, part: Part) -> bytes:
+    return task(batch)

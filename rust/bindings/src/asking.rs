@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use glassfit_core::models::boosting;
-use glassfit_core::models::linear::generalised::{self, Answer, Question};
+use glassfit_core::models::linear::generalised;
 use glassfit_core::{Error, Result};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -24,9 +24,14 @@ impl Asked<'_> {
     }
 }
 
-impl generalised::Distant for Asked<'_> {
-    fn ask(&self, question: &Question) -> Result<Answer> {
-        self.call(|ask| ask.call1((pythonize::pythonize(ask.py(), question)?,))?.extract())
+impl generalised::Batches for Asked<'_> {
+    fn ask(&self, question: &[u8], take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.call(|ask| {
+            for answer in ask.call1((question,))?.try_iter()? {
+                take(answer?.extract()?).map_err(raise)?;
+            }
+            Ok(())
+        })
     }
 }
 

@@ -52,6 +52,11 @@ impl Link {
         Ok(means.into_pyarray(scores.py()))
     }
 
+    /// 1 − mean, to full precision.
+    fn complement<'py>(&self, scores: Given<'py>) -> Found<'py> {
+        map(scores, |score| self.0.at(score).0.complement)
+    }
+
     fn mean_slope<'py>(&self, scores: Given<'py>) -> Found<'py> {
         map(scores, |score| self.0.at(score).1)
     }
@@ -78,6 +83,11 @@ impl Family {
         self.0.variance_power()
     }
 
+    #[getter]
+    fn can_be_separated(&self) -> bool {
+        self.0.can_be_separated()
+    }
+
     fn allows<'py>(&self, targets: Given<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
         let range = self.0.description().targets;
         Ok(Vec::from_iter(targets.as_slice()?.iter().map(|&y| range.contains(y))).into_pyarray(targets.py()))
@@ -94,6 +104,13 @@ impl Family {
     fn deviance<'py>(&self, targets: Given<'py>, means: Given) -> Found<'py> {
         let rows = targets.as_slice()?.iter().zip(means.as_slice()?);
         Ok(Vec::from_iter(rows.map(|(&y, &mean)| self.0.deviance(y, mean.into()))).into_pyarray(targets.py()))
+    }
+
+    fn cdf<'py>(&self, values: Given<'py>, means: Given, dispersions: Given, trials: Given) -> Found<'py> {
+        let rows = values.as_slice()?.iter().zip(means.as_slice()?);
+        let rows = rows.zip(dispersions.as_slice()?.iter().zip(trials.as_slice()?));
+        let chances = rows.map(|((&value, &mean), (&dispersion, &n))| self.0.cdf(value, mean, dispersion, n));
+        Ok(Vec::from_iter(chances).into_pyarray(values.py()))
     }
 
     fn gradient<'py>(&self, targets: Given<'py>, scores: Given) -> Found<'py> {

@@ -1,13 +1,17 @@
-//! Logistic and Poisson regression by maximum likelihood.
+//! Generalised linear models by maximum likelihood.
 
 use std::ops::Range;
 
+use crate::large::Observed;
 use glassfit_core::data::Weights;
+use glassfit_core::family::{Family, Link};
+use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::generalised::{
-    Answer, Crossing, Fit, Model, Problem, Question, Settings, effects,
+    self, Crossing, Fit, Model, Observations, RowsInMemory, Settings, effects,
 };
 use glassfit_core::runtime::Context;
 use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -16,7 +20,7 @@ use crate::convert::{Array, Plain, array, optional};
 use crate::least_squares::estimate_fields;
 use crate::linear::Coefficients;
 use crate::runner::Runner;
-use crate::table::{Sample, Table};
+use crate::table::Table;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_generalised, module)?)?;
@@ -26,58 +30,68 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(marginal_effects, module)?)
 }
 
-/// A sample, its offsets, the settings, and a function that takes the passes if the sample only stands in.
+type Vector<'py> = Option<PyReadonlyArray1<'py, f64>>;
+
+/// The rows with their offsets and trials, or the sums of squares of batches.
 #[derive(FromPyObject)]
-struct Posed<'py>(Bound<'py, Sample>, Option<PyReadonlyArray1<'py, f64>>, Plain<Settings>, Option<Py<PyAny>>);
+struct Given<'py>(Observed<'py>, Vector<'py>, Vector<'py>);
+
+impl Given<'_> {
+    fn rows(&self) -> PyResult<RowsInMemory<'_>> {
+        let Source::Rows(sample) = self.0.view() else {
+            return Err(PyValueError::new_err("a likelihood needs rows, or a function that asks batches"));
+        };
+        Ok(RowsInMemory { sample, offsets: optional(&self.1)?, trials: optional(&self.2)? })
+    }
+}
+
+/// With the settings, and for batches a function from a question to their answers.
+#[derive(FromPyObject)]
+struct Posed<'py>(Given<'py>, Plain<Settings>, Option<Py<PyAny>>);
 
 impl Posed<'_> {
-    fn view(&self) -> PyResult<Problem<'_>> {
-        Ok(Problem { sample: self.0.get().view(), offsets: optional(&self.1)?, settings: self.2.0 })
-    }
-
     /// Fits, and goes on to `then`.
     fn fit<T: Send>(
         &self,
+        py: Python,
         runner: &Runner,
         then: impl FnOnce(&Model, Fit, &Context) -> glassfit_core::Result<T> + Send,
     ) -> PyResult<T> {
-        let problem = self.view()?;
-        if let Some(ask) = &self.3 {
-            return asking(self.0.py(), ask, |distant| {
-                let context = &Context::serial();
-                let model = Model::new(problem, context)?.asking(distant);
-                then(&model, model.fit(context)?, context)
+        let (source, settings) = (self.0.0.view(), self.1.0);
+        let job = |observations: Observations, context: &Context| {
+            let mut model = Model::new(observations, settings, context)?;
+            let fit = model.fit(context)?;
+            then(&model, fit, context)
+        };
+        if let Some(ask) = &self.2 {
+            return asking(py, ask, |batches| {
+                job(Observations::Batches(source, batches), &Context::serial())
             });
         }
-        runner.run(self.0.py(), |context| {
-            let model = Model::new(problem, context)?;
-            then(&model, model.fit(context)?, context)
-        })
+        let rows = self.0.rows()?;
+        runner.run(py, |context| job(Observations::Memory(rows), context))
     }
 }
 
 #[pyfunction]
 fn fit_generalised<'py>(py: Python<'py>, problem: Posed, runner: &Runner) -> PyResult<Bound<'py, PyDict>> {
-    let (estimates, fit) =
-        problem.fit(runner, |model, fit, context| Ok((model.estimates(&fit, context)?, fit)))?;
+    let (estimates, measures, likelihood, fit) = problem.fit(py, runner, |model, fit, context| {
+        Ok((model.estimates(&fit, context)?, model.measure(&fit, context)?, model.likelihood(), fit))
+    })?;
     let fields = estimate_fields(py, estimates)?;
-    fields.set_item("loss", fit.loss())?;
+    fields.set_item("measures", pythonize::pythonize(py, &measures)?)?;
+    fields.set_item("shape", likelihood.family().and_then(Family::shape))?;
     fields.set_item("n_iterations", fit.n_iterations())?;
     fields.set_item("converged", fit.converged())?;
-    fields.set_item("uses_firth", fit.uses_firth)?;
+    fields.set_item("uses_firth", fit.firth.is_some())?;
     fields.set_item("separating", fit.separating)?;
     Ok(fields)
 }
 
 #[pyfunction]
-fn answer_generalised(
-    py: Python,
-    problem: Posed,
-    question: Plain<Question>,
-    runner: &Runner,
-) -> PyResult<Answer> {
-    let problem = problem.view()?;
-    runner.run(py, |context| question.0.answer(problem, context))
+fn answer_generalised(py: Python, batch: Given, question: &[u8], runner: &Runner) -> PyResult<Vec<u8>> {
+    let rows = batch.rows()?;
+    runner.run(py, |context| generalised::answer(question, rows, context))
 }
 
 #[pyfunction]
@@ -88,19 +102,20 @@ fn profile_generalised<'py>(
     critical: f64,
     runner: &Runner,
 ) -> PyResult<Array<'py>> {
-    let found =
-        problem.fit(runner, |model, fit, context| model.profile(&fit, &coefficients, critical, context))?;
+    let found = problem
+        .fit(py, runner, |model, fit, context| model.profile(&fit, &coefficients, critical, context))?;
     array(py, found.into_flattened(), &[coefficients.len(), 3])
 }
 
 #[pyfunction]
 fn invert_generalised(
+    py: Python,
     problem: Posed,
     crossing: Plain<Crossing>,
     critical: f64,
     runner: &Runner,
 ) -> PyResult<[f64; 4]> {
-    problem.fit(runner, |model, fit, context| model.invert(&fit, &crossing.0, critical, context))
+    problem.fit(py, runner, |model, fit, context| model.invert(&fit, &crossing.0, critical, context))
 }
 
 #[pyfunction]
@@ -108,13 +123,15 @@ fn marginal_effects<'py>(
     py: Python<'py>,
     terms: &Table,
     model: Coefficients,
+    link: Plain<Link>,
     weights: Option<PyReadonlyArray1<f64>>,
     switches: Vec<(usize, usize)>,
     runner: &Runner,
 ) -> PyResult<Array<'py>> {
     let (model, weights) = (model.view()?, Weights(optional(&weights)?));
     let switches: Vec<Range<usize>> = switches.into_iter().map(|(start, end)| start..end).collect();
-    let found = runner
-        .run(py, |context| effects::marginal_effects(model, terms.view(), weights, &switches, context))?;
+    let found = runner.run(py, |context| {
+        effects::marginal_effects(model, link.0, terms.view(), weights, &switches, context)
+    })?;
     array(py, found, &[model.intercepts.len(), terms.view().n_columns()])
 }

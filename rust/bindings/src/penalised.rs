@@ -49,6 +49,7 @@ fn path_fields(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("deviances", array(py, path.deviances, &[n_alphas])?)?;
     fields.set_item("converged", path.converged)?;
     fields.set_item("n_steps", path.n_steps)?;
+    fields.set_item("shape", path.shape)?;
     Ok(fields)
 }
 
@@ -80,14 +81,13 @@ fn penalised_path<'py>(
 #[pyfunction]
 fn penalised_in_passes<'py>(
     py: Python<'py>,
-    problem: Given,
+    source: Observed,
     settings: Plain<Settings>,
     alpha: f64,
-    least_loss: f64,
     ask: Py<PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let problem = problem.view()?.expect("a likelihood is posed with rows");
-    let job = |distant: &Asked| penalised::fit_distant(problem, &settings.0, (alpha, least_loss), distant);
+    let source = source.view();
+    let job = |batches: &Asked| penalised::fit_in_batches(source, batches, &settings.0, alpha);
     path_fields(py, asking(py, &ask, job)?)
 }
 

@@ -54,7 +54,8 @@ def candidates(
         raise ParameterError(
             needed.pop(), f"is for a target of numbers. Pass {setting('task', 'regression')}."
         )
-    for name, entry in entries("compare").items():
+    for name, plain in entries("compare").items():
+        entry = plain.with_roles if needed and plain.with_roles else plain
         if (
             name in (*names, NULL)
             and name not in own

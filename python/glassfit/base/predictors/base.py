@@ -63,7 +63,9 @@ class Predictor:
         """Rows × classes."""
         if self.link == "logit":
             return _core.probabilities(np.ascontiguousarray(scores), runner)
-        return class_shares(self.means(scores))
+        if self.link == "identity":
+            return class_shares(scores)
+        return np.hstack([LINKS[self.link].complement(scores), self.means(scores)])
 
 
 def class_shares(means: FloatArray) -> FloatArray:

@@ -4,7 +4,12 @@ from dataclasses import replace
 
 from glassfit.base.registry import Entry, register
 from glassfit.models.linear.base import LinearModel
-from glassfit.models.linear.generalised import LogisticRegression, LogisticRegressionCV, PoissonRegression
+from glassfit.models.linear.generalised import (
+    GeneralizedLinearRegression,
+    LogisticRegression,
+    LogisticRegressionCV,
+    PoissonRegression,
+)
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.penalised import LassoCV, RidgeCV
 
@@ -23,6 +28,7 @@ _LINEAR = Entry(
     regressor=LinearRegression,
     services=("fit",),
 )
+_GENERALISED = replace(_LINEAR, name="glm", regressor=GeneralizedLinearRegression, family_parameter="family")
 register(
     _LASSO,
     replace(_LASSO, name="sparse linear", settings={"rule": "1se"}, services=("compare",), fit_order=4),
@@ -31,6 +37,7 @@ register(
         classifier=LogisticRegression,
         services=("compare",),
         fit_order=3,
+        with_roles=_GENERALISED,
         recognises=lambda model: isinstance(model, LinearModel),
     ),
     _LINEAR,
@@ -39,4 +46,5 @@ register(
     ),
     replace(_LINEAR, name="logistic", regressor=None, classifier=LogisticRegression),
     replace(_LINEAR, name="poisson", regressor=PoissonRegression),
+    _GENERALISED,
 )

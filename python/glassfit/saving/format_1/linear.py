@@ -36,3 +36,24 @@ def _later_batches_are_read_as_the_earlier(section: Section) -> None:
         totals = section.state["batches"].state["statistics"].state["totals"].state
         if totals["is_weighted"] and totals["has_whole_weights"]:
             section.parameters["weight_type"] = "frequency"
+
+
+def _family(name: object) -> Section:
+    """More than two classes were named by a dict."""
+    name = name if isinstance(name, str) else "binomial"
+    link = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}.get(name, "")
+    return Section("family", {"name": name, "link": link, "shape": None})
+
+
+@upgrades("fit.penalised")
+def _penalised_family(section: Section) -> None:
+    section.state["family"] = _family(section.state["family"])
+
+
+@upgrades("fit.likelihood")
+def _likelihood_family(section: Section) -> None:
+    """Format 1 took the scale of all weights for information."""
+    state = section.state
+    state["family"] = _family(state["settings"].pop("family"))
+    state["settings"]["has_frequency_weights"] = True
+    del state["has_offsets"]

@@ -24,6 +24,10 @@ pub trait Distribution: Sync {
     /// The log-likelihood of a target at a mean equal to it, where its variance is that of
     /// [`Self::variance`] divided by `precision`. For a count, the target is the mean of that many.
     fn saturated_log_likelihood(&self, shape: f64, target: f64, precision: f64) -> f64;
+
+    /// The chance that a new target is at most `value`, which is not below the range, where its variance
+    /// is `dispersion` times that of the family. Only a share has `trials`, and `value` then counts successes.
+    fn cdf(&self, shape: f64, value: f64, mean: f64, dispersion: f64, trials: f64) -> f64;
 }
 
 #[derive(Debug, Serialize)]
@@ -84,6 +88,7 @@ impl Range {
         Self { low, high, is_closed: false }
     }
 
+    #[inline]
     pub fn contains(self, value: f64) -> bool {
         let is_within = self.low <= value && value <= self.high && value.is_finite();
         is_within && (self.is_closed || (value != self.low && value != self.high))

@@ -43,6 +43,8 @@ impl Mean {
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct LinkDescription {
     pub name: Link,
+    /// Of a regression, where the link names it whatever the family.
+    pub title: Option<&'static str>,
     /// What a score is, where `{mean}` stands for the family's word for its mean.
     pub score: &'static str,
     /// What the exponential of a coefficient is, where `{ratio}` stands for a ratio of the family's means.
@@ -58,15 +60,16 @@ impl Link {
         [Self::Identity, Self::Log, Self::Logit, Self::Probit, Self::Cloglog, Self::Inverse];
 
     pub fn description(self) -> LinkDescription {
-        let (score, ratio, takes_exposure) = match self {
-            Self::Identity => ("prediction", None, false),
-            Self::Log => ("log-{mean}", Some("{ratio}"), true),
-            Self::Logit => ("log-odds", Some("odds_ratio"), false),
-            Self::Probit => ("probit", None, false),
-            Self::Cloglog => ("complementary log-log", Some("hazard_ratio"), true),
-            Self::Inverse => ("inverse {mean}", None, false),
+        let (title, score, ratio, takes_exposure) = match self {
+            Self::Identity => (None, "prediction", None, false),
+            Self::Log => (None, "log-{mean}", Some("{ratio}"), true),
+            Self::Logit => (Some("logistic regression"), "log-odds", Some("odds_ratio"), false),
+            Self::Probit => (Some("probit regression"), "probit", None, false),
+            Self::Cloglog => (None, "complementary log-log", Some("hazard_ratio"), true),
+            Self::Inverse => (None, "inverse {mean}", None, false),
         };
-        LinkDescription { name: self, score, ratio, takes_exposure, is_increasing: self.at(1.0).1 > 0.0 }
+        let is_increasing = self.at(1.0).1 > 0.0;
+        LinkDescription { name: self, title, score, ratio, takes_exposure, is_increasing }
     }
 
     /// The link itself. It is infinite at the ends of its range.

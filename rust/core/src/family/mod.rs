@@ -7,6 +7,7 @@ mod classes;
 mod distribution;
 mod distributions;
 pub mod elementary;
+mod likelihood;
 mod link;
 mod loss;
 mod shape;
@@ -25,6 +26,7 @@ use distributions::REGISTERED;
 pub use distributions::binomial::Logistic;
 pub use distributions::gaussian::Squared;
 pub use distributions::{gamma::Gamma, poisson::Poisson};
+pub use likelihood::Likelihood;
 pub use link::{Link, LinkDescription, Mean};
 pub use loss::{Loss, Point, Points, Quantile};
 pub use totals::TargetTotals;
@@ -96,7 +98,7 @@ impl Family {
         self.distribution.variance_power(self.shape)
     }
 
-    /// Whether the Hessians of [`Self::derivatives`] are both the loss's own and [`Self::information`].
+    /// Whether the loss's own Hessian is the expected one, whatever the target.
     pub fn is_canonical(self) -> bool {
         let is_natural = |score: f64| {
             let (mean, slope, _) = self.link.at(score);
@@ -106,9 +108,32 @@ impl Family {
     }
 
     pub fn check(self, targets: &[f64]) -> Result<()> {
-        let Description { name, targets: range, .. } = self.description();
+        let &Description { name, targets: range, .. } = self.description();
         ensure!(targets.iter().all(|&y| range.contains(y)), "y must be {range} in the {name} family");
         Ok(())
+    }
+
+    /// The valid targets, low and high, that only an infinite score fits perfectly; NaN for an end of the
+    /// range that is not such.
+    pub fn unreachable_targets(self) -> [f64; 2] {
+        let range = self.description().targets;
+        let is_unreachable = |end: f64| {
+            self.link.tail_steepness().is_some() && range.contains(end) && self.link.score(end).is_infinite()
+        };
+        [range.low, range.high].map(|end| if is_unreachable(end) { end } else { f64::NAN })
+    }
+
+    /// The valid targets, low and high, that a finite score fits perfectly and cannot go beyond; NaN for an
+    /// end of the range that is not such.
+    pub fn reachable_ends(self) -> [f64; 2] {
+        let range = self.description().targets;
+        let is_reachable = |end: f64| range.contains(end) && self.link.score(end).is_finite();
+        [range.low, range.high].map(|end| if is_reachable(end) { end } else { f64::NAN })
+    }
+
+    /// Whether some targets leave no finite estimate.
+    pub fn can_be_separated(self) -> bool {
+        self.unreachable_targets().iter().any(|end| !end.is_nan())
     }
 
     /// The score of the model without terms. With offsets it may be only near the best one. It is
@@ -148,12 +173,39 @@ impl Family {
         }
     }
 
+    /// As [`Self::derivatives`], with the expected Hessian under every link.
+    pub fn expected_derivatives(
+        self,
+        scores: &[f64],
+        targets: &[f64],
+        [values, gradients, hessians]: Points,
+    ) {
+        self.derivatives(scores, targets, [values, gradients, hessians]);
+        if self.has_default_link() && !self.is_canonical() {
+            hessians
+                .iter_mut()
+                .zip(scores)
+                .for_each(|(hessian, &score)| *hessian = self.information(score).0);
+        }
+    }
+
     /// For a block of rows, the loss of a perfect prediction.
     pub fn least_losses(self, targets: &[f64], losses: &mut [f64]) {
         if !self.has_default_link() {
             return losses.fill(0.0);
         }
-        let scores: Vec<f64> = targets.iter().map(|&y| self.link.score(y).clamp(-1e300, 1e300)).collect();
+        let score = |y: f64| self.link.score(y).clamp(-1e300, 1e300);
+        // Most targets are one of these, and the link is slow beside the loss.
+        let [at_0, at_1] = [0.0, 1.0].map(score);
+        let scores = Vec::from_iter(targets.iter().map(|&y| {
+            if y == 0.0 {
+                at_0
+            } else if y == 1.0 {
+                at_1
+            } else {
+                score(y)
+            }
+        }));
         self.derivatives(&scores, targets, [losses, &mut scores.clone(), &mut scores.clone()]);
     }
 
@@ -183,6 +235,22 @@ impl Family {
     /// variance is [`Self::variance`] divided by `precision`.
     pub fn saturated_log_likelihood(self, target: f64, precision: f64) -> f64 {
         self.distribution.saturated_log_likelihood(self.shape, target, precision)
+    }
+
+    /// The chance that a new target is at most `value`, where its variance is `dispersion` times
+    /// [`Self::variance`]. For a share, `value` is a number of successes in `trials`. A mean beyond an
+    /// end of the range counts as that end.
+    pub fn cdf(self, value: f64, mean: f64, dispersion: f64, trials: f64) -> f64 {
+        let Range { low, high, .. } = self.description().targets;
+        if value.is_nan() || mean.is_nan() || dispersion.is_nan() {
+            f64::NAN
+        } else if value < low || value.is_infinite() {
+            f64::from(value > low)
+        } else if mean <= low || mean >= high || dispersion == 0.0 {
+            f64::from(value >= trials * mean.clamp(low, high))
+        } else {
+            self.distribution.cdf(self.shape, value, mean, dispersion, trials).clamp(0.0, 1.0)
+        }
     }
 
     fn has_default_link(self) -> bool {

@@ -79,6 +79,25 @@ fn the_likelihood_has_mass_1_and_the_stated_mean_and_variance() {
 }
 
 #[test]
+fn the_cdf_has_the_stated_mean_and_variance() {
+    const WIDTH: f64 = 1e-3;
+    for (family, dispersion) in families().filter(|f| f.has_default_link()).flat_map(|f| [(f, 1.0), (f, 1.5)])
+    {
+        let description = family.description();
+        let (mean, trials) = (0.4, if description.targets.high == 1.0 { 9.0 } else { 1.0 });
+        let (step, middle) = if description.is_discrete { (1.0, 0.0) } else { (WIDTH, 0.5 * WIDTH) };
+        let cdf = |y: f64| family.cdf(y + middle, mean, dispersion, trials);
+        let mut moments = [0.0; 2];
+        for y in (-10_000..20_000).map(|k| f64::from(k) * step) {
+            let mass = cdf(y) - cdf(y - step);
+            moments = [moments[0] + mass * y, moments[1] + mass * (y - trials * mean).powi(2)];
+        }
+        let expected = [trials * mean, trials * dispersion * family.variance(mean.into())];
+        assert!(moments.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{family:?}: {moments:?}");
+    }
+}
+
+#[test]
 fn the_start_is_the_best_constant_and_always_finite() {
     for family in families() {
         let values: Vec<f64> = targets(family).collect();

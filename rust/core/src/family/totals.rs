@@ -21,10 +21,19 @@ impl TargetTotals {
     pub fn of(targets: &[f64], weights: Weights, offsets: Option<&[f64]>) -> Self {
         let mut totals = Self::default();
         for (row, &target) in targets.iter().enumerate() {
-            let (offset, exposure) = offsets.map_or((0.0, 1.0), |offsets| (offsets[row], exp(offsets[row])));
-            totals.add(weights.get(row), Self { weight: 1.0, target, size: target.abs(), offset, exposure });
+            totals.add(weights.get(row), Self::of_row(target, offsets.map(|offsets| offsets[row])));
         }
         totals
+    }
+
+    #[inline(always)]
+    pub fn of_row(target: f64, offset: Option<f64>) -> Self {
+        let (offset, exposure) = offset.map_or((0.0, 1.0), |offset| (offset, exp(offset)));
+        Self { weight: 1.0, target, size: target.abs(), offset, exposure }
+    }
+
+    pub fn without_offsets(self) -> Self {
+        Self { offset: 0.0, exposure: self.weight, ..self }
     }
 
     /// Adds `other` that many times.

@@ -1,6 +1,5 @@
-"""What logistic and Poisson regression share: maximum likelihood, or a penalty above alpha 0."""
+"""What generalised linear models share: maximum likelihood, or a penalty above alpha 0."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,22 +7,24 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, SampleSize, p_values
+from glassfit.base.families import Family
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
+from glassfit.messages import ParameterError
 from glassfit.models.linear.generalised.fit import (
     KEPT_LEVEL,
     LikelihoodFit,
-    Problem,
+    covariance_kinds,
+    fit_constant,
     fit_likelihood,
-    has_no_counts,
 )
-from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_note
-from glassfit.models.linear.generalised.passes import InPasses
+from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_notes, profile_notes
+from glassfit.models.linear.generalised.problem import LikelihoodBatches, Problem
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
-from glassfit.models.linear.inference.view import TermView
 from glassfit.models.linear.penalised import solver
 from glassfit.models.linear.penalised.summary import penalised_summary, plot_penalised
+from glassfit.models.linear.targets import unreachable_mean
 from glassfit.progress import progress
 from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, FLAG, NONE, one_of, real, whole
@@ -59,6 +60,8 @@ class GeneralisedModel(InferenceModel):
 
     Attributes
     ----------
+    family_ : Family
+        Its `name`, `link` and `shape`.
     n_iter_ : int
         The steps that the fit took.
     solution_ : LikelihoodFit or PenalisedFit
@@ -112,49 +115,94 @@ class GeneralisedModel(InferenceModel):
         return super().plot(ax, level)
 
     @property
+    def family_(self) -> Family:
+        return self.solution_.family
+
+    @property
+    def _chosen_family(self) -> Family:
+        """That of the parameters."""
+        raise NotImplementedError
+
+    @property
+    def _family(self) -> Family:
+        return self.family_ if "solution_" in vars(self) else self._chosen_family
+
+    @property
+    def _link(self) -> str:
+        return self._family.link
+
+    @property
+    def _title(self) -> str:
+        return self._family.title[0].upper() + self._family.title[1:]
+
+    @property
+    def _covariances(self) -> tuple[str, ...]:
+        return covariance_kinds(self._family)
+
+    @property
     def _has_tests(self) -> bool:
         return isinstance(self.solution_, LikelihoodFit)
 
-    def _solve(self, data: TrainingData, offsets: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
-        """Fits, and gives the intercepts and coefficients by score."""
-        if self.alpha > 0 and not has_no_counts(data, self.fit_intercept):
-            self.solution_ = penalised = self._solve_penalised(data, offsets)
-            self.n_iter_ = penalised.n_steps
-            return penalised.intercepts, penalised.coefs
+    def _fit(self, data: TrainingData) -> None:
+        family, forces_firth = self._family, not isinstance(self.firth, str) and self.firth
+        if forces_firth and self.alpha > 0:
+            raise ValueError("firth=True is for alpha=0. A penalty keeps the estimates finite by itself.")
+        if forces_firth and not family.can_be_separated:
+            raise ParameterError("firth", f"is for models that rows can separate, unlike {family.title}.")
+        constant = unreachable_mean(family, data) if self.fit_intercept else None
+        if self.alpha > 0 and constant is None:
+            self.solution_ = self._fit_penalised(data)
+            intercepts, coefs = self.solution_.intercepts, self.solution_.coefs
+        else:
+            self.solution_ = self._fit_likelihood(data, constant)
+            coefficients = self.solution_.estimates.coefficients
+            if data.n_classes > 2:
+                # A score for every class, summing to 0, as in scikit-learn.
+                coefficients = np.vstack([np.zeros_like(coefficients[0]), coefficients])
+                coefficients -= coefficients.mean(axis=0)
+            intercepts, coefs = coefficients[:, -1], coefficients[:, :-1]
+        self.intercept_, self.coef_, self.n_iter_ = intercepts, coefs, self.solution_.n_steps
+        self._allow_for_dependence(data)
+
+    def _fit_likelihood(self, data: TrainingData, constant: float | None) -> LikelihoodFit:
+        size = SampleSize.of(data)
         settings = {
-            "family": {"multinomial": data.n_classes} if data.n_classes > 2 else self._family.name,
             "has_intercept": bool(self.fit_intercept),
+            "has_frequency_weights": size.has_frequencies,
             "firth": None if isinstance(self.firth, str) else bool(self.firth),
             "tol": float(self.tol or _TOL),
             "max_iter": int(self.max_iter or _MAX_ITER),
         }
-        view = TermView.of(self._design(data.table), data.sample, self.fit_intercept, data.runner)
-        ask = partial(data.ask, settings) if isinstance(data, InPasses) else None
-        fit = fit_likelihood(data, Problem(view, offsets, settings, ask), SampleSize.of(data))
+        if isinstance(data, LikelihoodBatches):
+            problem = Problem.of_batches(data, self.terms_, self._family, settings)
+        else:
+            problem = Problem.of_rows(
+                self._design(data.table), data.response, self._family, settings, data.runner
+            )
+        if constant is not None:
+            found = f"Every {data.target_name} is {'all its trials' if constant else 0}"
+            data.notes.warn(f"{found}, so the model predicts {constant:g} and can estimate no effect.")
+            return fit_constant(problem, size, constant)
+        fit = fit_likelihood(problem, size, data.runner)
         add_fit_notes(self, data, fit)
-        self.solution_, self.n_iter_, coefficients = fit, fit.n_steps, fit.estimates.coefficients
-        if data.n_classes > 2:
-            # A score for every class, summing to 0, as in scikit-learn.
-            coefficients = np.vstack([np.zeros_like(coefficients[0]), coefficients])
-            coefficients -= coefficients.mean(axis=0)
-        return coefficients[:, -1].copy(), coefficients[:, :-1].copy()
+        return fit
 
-    def _solve_penalised(self, data: TrainingData, offsets: FloatArray | None) -> solver.PenalisedFit:
-        if not isinstance(self.firth, str) and self.firth:
-            raise ValueError("firth=True is for alpha=0. A penalty keeps the estimates finite by itself.")
+    def _fit_penalised(self, data: TrainingData) -> solver.PenalisedFit:
         objective = solver.Objective(
-            self._family.name,
+            self._family,
             l1_ratio=self.l1_ratio,
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,
             penalty_factor=self.penalty_factor,
             tol=self.tol or solver.TOL,
             max_iter=self.max_iter or solver.MAX_ITER,
-            offsets=offsets,
         )
-        if isinstance(data, InPasses):
-            return data.fit_penalised(self.terms_, objective, self.alpha)
-        return solver.fit_penalised(data, self.terms_, objective, self.alpha)
+        if not isinstance(data, LikelihoodBatches):
+            return solver.fit_penalised(data, self.terms_, objective, self.alpha)
+        settings = objective.settings(data.schema, self.terms_, data.n_classes)
+        ask = data.asker(self.terms_, self._family)
+        path = _core.penalised_in_passes(data.terms(self.terms_), settings, float(self.alpha), ask)
+        return solver.PenalisedFit.of(path, data, objective, data.statistics.totals.total_weight)
 
     def _unpenalised(self, purpose: str) -> LikelihoodFit:
         self._require_fitted()
@@ -167,8 +215,7 @@ class GeneralisedModel(InferenceModel):
         fit = self._unpenalised(purpose)
         if not fit.converged:
             raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
-        view = TermView.of(rows.design, rows.sample, fit.estimates.has_intercept, self._runner())
-        return Problem(view, rows.response.score_offsets, fit.settings)
+        return Problem.of_rows(rows.design, rows.response, fit.family, fit.settings, self._runner())
 
     def _tests(
         self, covariance: Covariance, given: GivenRows, level: float, intervals: str
@@ -198,10 +245,8 @@ class GeneralisedModel(InferenceModel):
                 name: np.where(is_profiled, values, columns[name]) for name, values in profiled.items()
             }
             n_profiled = int(is_profiled.sum())
-            notes += _profile_notes(n_profiled, fit.estimates.rank, given.X is not None) if df else []
-        if fit.dispersion is not None and fit.dispersion > 0:
-            notes.append(dispersion_note(fit.dispersion, cov))
-        return columns, notes
+            notes += profile_notes(n_profiled, fit.estimates.rank, given.X is not None) if df else []
+        return columns, notes + dispersion_notes(fit, cov)
 
     def _profiles(
         self, fit: LikelihoodFit, given: GivenRows, level: float, cov: str, *, insist: bool
@@ -216,11 +261,3 @@ class GeneralisedModel(InferenceModel):
         problem = self._problem(purpose, self._rows(purpose, given))
         with progress("Profile intervals") as report:
             return problem.profile(wanted, critical, _core.Runner(self.n_jobs, report))
-
-
-def _profile_notes(n_profiled: int, n_estimated: int, has_rows: bool) -> list[str]:
-    if n_profiled == n_estimated:
-        return ["Intervals and tests come from the profile of the likelihood, not from the standard errors."]
-    which = f"of all but {n_profiled:,} of the {n_estimated:,} coefficients " if n_profiled else ""
-    remedy = "Their profiles could not be traced." if has_rows else "summary(X, y) gives profile intervals."
-    return [f"The intervals and tests {which}are Wald's, which are rough for a separating term. {remedy}"]

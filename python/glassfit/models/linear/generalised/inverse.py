@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, critical_value
 from glassfit.base.estimator import require_own
+from glassfit.base.tasks import Classifier
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import read_table
 from glassfit.data.design import VALUE
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema, assemble
 from glassfit.messages import joined, quoted, warn
-from glassfit.models.linear.generalised.logistic import LogisticRegression
+from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.inference.rows import GivenRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real
@@ -43,7 +43,7 @@ class InversePrediction(PrintsAsSummary):
     curve : DataFrame
         The `probability` at each `value`, with pointwise `lower` and `upper` limits.
     outcomes : DataFrame
-        Each training row's `value`, and whether it `is_positive`.
+        Each training row's `value`, and whether it `is_positive`; with trials, the share that are.
     """
 
     estimate: Any
@@ -75,24 +75,23 @@ class InversePrediction(PrintsAsSummary):
 
 
 def inverse_predict(
-    model: LogisticRegression,
+    model: GeneralisedModel,
     X: TableLike,
     y: VectorLike,
     column: str | int,
     probability: float = 0.5,
     at: Any = None,
     level: float = 0.95,
-    *,
-    sample_weight: VectorLike = None,
+    **roles: Any,
 ) -> InversePrediction:
-    """The value of `column` at which the probability of the model's `pos_label` is `probability`.
+    """The value of `column` at which the probability of a success, or of `pos_label`, is `probability`.
 
     Parameters
     ----------
-    model : LogisticRegression
-        Fitted to two classes, without a penalty.
-    X, y, sample_weight
-        Its training rows.
+    model : LogisticRegression or GeneralizedLinearRegression
+        Fitted to two classes or in the binomial family, with any link and without a penalty.
+    X, y, **roles
+        Its training rows, with such arguments of `fit` as `trials` and `sample_weight`.
     at : dict by column, or one row, optional
         Where to hold the other columns. Any that it omits is held at its training average.
     level : float, default 0.95
@@ -101,8 +100,8 @@ def inverse_predict(
     real(0, 1, ends="()").check("probability", probability)
     schema, name, covariance = model.schema_, model.schema_.name(position), model._covariance()
     held, notes = _held_values(model, at, position)
-    rows = model._rows(_PURPOSE, GivenRows(X, y, {"sample_weight": sample_weight}))
-    score = float(special.logit(probability)) * (1 if model._positive else -1)
+    rows = model._rows(_PURPOSE, GivenRows(X, y, roles))
+    score = float(model._family.score(probability)) * _direction(model)
     if covariance.is_robust:
         estimate, error, lower, upper = _fieller(model, held, position, score, covariance, level)
     else:
@@ -113,9 +112,12 @@ def inverse_predict(
         places = problem.view.places().tolist()
         at_terms = [float(one_row.column(place)[0]) for place in places]
         crossing = {"at": at_terms, "term": places.index(term), "score": score}
+        fit = model._unpenalised(_PURPOSE)
+        critical = fit.critical_root(level, covariance.kind)
         estimate, error, lower, upper = _core.invert_generalised(
-            problem.posed, crossing, float(critical_value(level, np.inf)), model._runner()
+            problem.posed, crossing, critical, model._runner()
         )
+        error *= float(np.sqrt(fit.scale(covariance.kind)[0]))
 
     tested = schema.profile.min[position], schema.profile.max[position]
     doubts = _doubts(schema, position, (estimate, lower, upper), tested)
@@ -123,6 +125,9 @@ def inverse_predict(
         warn(doubt)
     if model._unpenalised(_PURPOSE).uses_firth:
         notes.append("The estimate and its interval use Firth's correction, as the model does.")
+    if rows.response.score_offsets is not None:
+        notes.append("Held at an exposure of 1 and an offset of 0.")
+    shares = rows.response.per_trial().target
     coding, reach = schema.coding(position), tested[1] - tested[0]
     ends = np.clip([*tested, estimate, lower, upper], tested[0] - reach, tested[1] + reach)
     ends = ends[np.isfinite([*tested, estimate, lower, upper])]
@@ -130,7 +135,7 @@ def inverse_predict(
     curve = _response(model, _terms_along(model, held, position, grid), covariance, level)
     outcomes = {
         "value": coding.decode(rows.table.column(position)),
-        "is_positive": rows.response.target == model._positive,
+        "is_positive": shares == model._positive if isinstance(model, Classifier) else shares,
     }
     found = coding.decode(np.array([estimate, lower, upper])).tolist()
     return InversePrediction(
@@ -149,26 +154,34 @@ def inverse_predict(
     )
 
 
-def _checked(given: Any, column: str | int) -> tuple[LogisticRegression, int, int]:
+def _checked(given: Any, column: str | int) -> tuple[GeneralisedModel, int, int]:
     """The model, and the positions of the column and of its term."""
     model = require_own(given, _PURPOSE)
-    if not isinstance(model, LogisticRegression):
-        raise TypeError(f"{_PURPOSE} needs a LogisticRegression, but got {type(model).__name__}.")
-    if model._positive is None:
+    if not (isinstance(model, GeneralisedModel) and model._family.takes_trials):
+        raise TypeError(
+            f"{_PURPOSE} needs a LogisticRegression, or a GeneralizedLinearRegression of the binomial "
+            f"family, but got {type(model).__name__}."
+        )
+    if isinstance(model, Classifier) and model._positive is None:
         raise ValueError(f"{_PURPOSE} is for two classes, but y has {len(model.classes_)}.")
     position = model.schema_.position(column)
     name, terms = model.schema_.name(position), model.terms_
     found = np.flatnonzero((terms.owners == position) & (terms.levels == VALUE))
     if not len(found):
         raise ValueError(f"column must hold numbers or dates, but {name!r} holds labels. Put it in `at`.")
-    if model._testable(_PURPOSE).estimates.aliased[found[0]] or model.coef_[0, found[0]] == 0:
+    if model._testable(_PURPOSE).estimates.aliased[found[0]] or model.coef_.ravel()[found[0]] == 0:
         raise ValueError(
             f"Column {name!r} has no effect of its own in this model, so no value of it will do."
         )
     return model, position, int(found[0])
 
 
-def _held_values(model: LogisticRegression, at: Any, varied: int) -> tuple[FloatArray, list[str]]:
+def _direction(model: GeneralisedModel) -> int:
+    """-1 where the scores are of the other class than `pos_label`, as only a symmetric link allows."""
+    return -1 if isinstance(model, Classifier) and model._positive == 0 else 1
+
+
+def _held_values(model: GeneralisedModel, at: Any, varied: int) -> tuple[FloatArray, list[str]]:
     """An encoded value for every column, and a note on them."""
     schema, given = model.schema_, _by_position(model.schema_, at)
     held, stated, averaged = schema.profile.mean.copy(), [], []
@@ -201,15 +214,13 @@ def _by_position(schema: Schema, at: Any) -> dict[int, Any]:
     return {schema.position(name, "at"): row.series(j).iloc[0] for j, name in enumerate(names)}
 
 
-def _terms_along(
-    model: LogisticRegression, held: FloatArray, position: int, values: FloatArray
-) -> _core.Table:
+def _terms_along(model: GeneralisedModel, held: FloatArray, position: int, values: FloatArray) -> _core.Table:
     columns = [values if j == position else np.full(len(values), cell) for j, cell in enumerate(held)]
     return model._design(assemble(columns, model.schema_.codings, len(values)))
 
 
 def _fieller(
-    model: LogisticRegression,
+    model: GeneralisedModel,
     held: FloatArray,
     position: int,
     score: float,
@@ -235,14 +246,14 @@ def _fieller(
 
 
 def _response(
-    model: LogisticRegression, design: _core.Table, covariance: Covariance, level: float
+    model: GeneralisedModel, design: _core.Table, covariance: Covariance, level: float
 ) -> dict[str, Any]:
     runner = model._runner()
-    scores = _core.linear_scores(design, model._coefficients(), runner)[0] * (1 if model._positive else -1)
+    scores = _core.linear_scores(design, model._coefficients(), runner)[0] * _direction(model)
     critical = critical_value(level, covariance.score_df(design, runner))
     margins = critical * np.sqrt(covariance.score_variances(design, runner))
     sides = {"probability": 0, "lower": -1, "upper": 1}
-    return {name: special.expit(scores + side * margins) for name, side in sides.items()}
+    return {name: model._family.mean(scores + side * margins) for name, side in sides.items()}
 
 
 def _doubts(

@@ -9,8 +9,8 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.covariance import RowGradients
-from glassfit.base.families import Family
-from glassfit.base.parameters import estimator
+from glassfit.base.families import LINKS, Family
+from glassfit.base.parameters import estimator, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.containers import pandas_index
 from glassfit.data.design import VALUE
@@ -20,6 +20,13 @@ from glassfit.models.linear.base import LinearClassifier
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.inference.influence import Residuals
 from glassfit.models.linear.inference.rows import TrainingRows
+from glassfit.models.linear.targets import check_classes
+from glassfit.rules import one_of
+
+#: Those under which every score is a probability.
+_LINKS = [
+    link for link in Family.of("binomial").links if not Family.of("binomial", link).reaches_invalid_means
+]
 
 
 @estimator
@@ -30,19 +37,21 @@ class LogisticModel(LinearClassifier):
         """Each term's average change in the probability of `pos_label` over the rows of X.
 
         `effect` is for one unit of a number, and for a level in place of its column's first. No row's
-        effect goes beyond `bound`, the coefficient divided by four. With more than two classes, each
+        effect goes beyond `bound`, the coefficient times the link's steepest slope (a quarter for the
+        logit). With more than two classes, each
         class has a row for each term, and the bound is its widest gap to another class's coefficient.
         """
         table, (intercepts, coefs) = self._encode(X), self._coefficients()
         weights, positive = read_weights(sample_weight, table.n_rows, pandas_index(X)), self._positive
+        link = LINKS[self.predictor_.link]
         if positive is not None:
             intercepts, coefs = np.append(0.0, intercepts), np.vstack([np.zeros_like(coefs), coefs])
         design, names = self._design(table), pd.Index(self.term_names_, name="term")
         effects = _core.marginal_effects(
-            design, (intercepts, coefs), weights, self._switches(), self._runner()
+            design, (intercepts, coefs), link.name, weights, self._switches(), self._runner()
         )
         if positive is not None:
-            bounds = (coefs[positive] - coefs[1 - positive]) / 4
+            bounds = (coefs[positive] - coefs[1 - positive]) * link.mean_slope(0.0)
             frame = pd.DataFrame({"effect": effects[positive], "bound": bounds}, names)
         else:
             bounds = np.copysign(np.maximum(coefs - coefs.min(0), coefs.max(0) - coefs), effects) / 4
@@ -66,13 +75,22 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
 
     Where some columns separate the classes, it names them and uses Firth's correction. With more
     than two classes, the summary compares each later class with the first.
+
+    Parameters
+    ----------
+    link : {"logit", "probit", "cloglog"}, default "logit"
+        What the sum of terms is of the probability. More than two classes need the logit.
     """
 
-    _title = "Logistic regression"
+    link: str = parameter(default="logit", rule=one_of(*_LINKS))
 
     @property
-    def _family(self) -> Family:
-        return Family("binomial", "logit")
+    def _chosen_family(self) -> Family:
+        return Family.of("binomial", self.link)
+
+    @property
+    def _covariances(self) -> tuple[str, ...]:
+        return ("classical",)
 
     @property
     def _about(self) -> str:
@@ -83,8 +101,9 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
         return f"probability of {self._subject}"
 
     def _fit(self, data: TrainingData) -> None:
-        self.intercept_, self.coef_ = self._solve(data)
-        self._allow_for_dependence(data)
+        if not self._family.has_default_link:
+            check_classes(self._family, data, self._positive)
+        super()._fit(data)
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
         if self._positive == 0:

@@ -5,28 +5,31 @@ import numpy as np
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted, setting
 from glassfit.models.linear.base import LinearModel
-from glassfit.models.linear.generalised.fit import LikelihoodFit, has_no_counts
+from glassfit.models.linear.generalised.fit import LikelihoodFit
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
 
 _FIRTH = "The estimates use Firth's correction, which keeps them finite and reduces their bias."
+#: A shape of this many times the mean count adds nothing that could be measured to the variance.
+_UNLIMITED_SHAPE = 1e4
 
 
 def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) -> None:
     notes, estimates, names = data.notes, fit.estimates, model.term_names_
-    notes.sentences += weight_notes(data, estimates.sample_size)
-    if data.classes is not None and data.is_weighted and not estimates.sample_size.has_frequencies:
+    notes.sentences += _weight_notes(data, fit) + aliasing_notes(estimates, names)
+    if fit.family.is_discrete and fit.nominal_dispersion is None:
         notes.add(
-            f"The weights have a mean of {data.total_weight / data.n_rows:.3g}. Unlike those of least "
-            "squares, the errors depend on that; a mean of 1 gives the rows their usual worth."
+            f"{data.target_name} is not all whole numbers, so its variance is estimated from the residuals "
+            "alone, and the likelihood, AIC and BIC mean little."
         )
-    if has_no_counts(data, estimates.has_intercept):
-        notes.warn(f"Every {data.target_name} is 0, so the model predicts 0 and can estimate no effect.")
-        return
-    notes.sentences += aliasing_notes(estimates, names)
-    if data.classes is None and not data.has_whole_target:
-        notes.add(f"{data.target_name} is not all whole numbers, so the likelihood, AIC and BIC mean little.")
-    if not estimates.df_residual and data.classes is None:
+    if not estimates.df_residual and fit.nominal_dispersion is None:
         notes.warn(no_freedom_note(estimates))
+    elif not estimates.df_residual and fit.dispersion is not None:
+        notes.add("There are no residual degrees of freedom, so the errors cannot allow for overdispersion.")
+    if fit.has_estimated_shape and fit.converged and _has_run_off(fit):
+        notes.add(
+            f"The likelihood rises with {fit.family.shape_name} without limit: there is no overdispersion, "
+            "and the fit is Poisson's."
+        )
     if fit.separating is not None:
         problem = (
             f"Separation: {_blamed(model, fit, names)} can predict {data.target_name} perfectly in some "
@@ -49,7 +52,25 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
         advice = (
             f"Raise {setting('max_iter')} from {fit.n_steps}" if ran_out else "Look for extreme values in X"
         )
+        if fit.family.reaches_invalid_means:
+            advice = f"A mean may be at the end of its range. Use the {fit.family.links[0]} link"
         notes.not_converged(f"The fit did not converge. {advice}, or use a penalty (alpha above 0).")
+
+
+def _has_run_off(fit: LikelihoodFit) -> bool:
+    return (fit.family.shape or 0) > _UNLIMITED_SHAPE * max(fit.estimates.sample_size.target_mean, 1)
+
+
+def _weight_notes(data: TrainingData, fit: LikelihoodFit) -> list[str]:
+    size = fit.estimates.sample_size
+    if not data.is_weighted or size.has_frequencies or fit.nominal_dispersion is None:
+        return weight_notes(data, size)
+    if fit.weights_are_counts:
+        return ["The rows form a table of counts, so the weights were read as numbers of trials."]
+    return [
+        "Weights were read as relative: tests count the rows, whatever the weights' scale. If each row "
+        f"stands for that many cases, pass {setting('weight_type', 'frequency')}."
+    ]
 
 
 def _blamed(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:
@@ -61,13 +82,40 @@ def _blamed(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:
     return joined(phrases)
 
 
-def dispersion_note(dispersion: float, cov: str) -> str:
-    found = f"The variance of the counts is {dispersion:.3g} times their mean"
-    if dispersion <= 1:
-        return f"{found}, so there is no overdispersion to allow for, and the errors are Poisson's."
+def dispersion_notes(fit: LikelihoodFit, cov: str) -> list[str]:
+    """How counts vary beside what their family says, where the default errors allow for more."""
+    family, nominal = fit.family, fit.nominal_dispersion
+    if (
+        family.dispersion != "at_least_one"
+        or not nominal
+        or not (ratio := (fit.dispersion or 0) / nominal) > 0
+    ):
+        return []
+    own = f"{family.adjective}'s" if family.adjective.istitle() else f"the {family.adjective}'s"
+    usual = "their mean" if family.variance_power == 1 else own
+    found = f"The variance of the counts is {ratio:.3g} times {usual}"
+    if (p_value := fit.lack_of_fit) is not None:
+        verdict = "there is lack of fit" if p_value < 0.05 else "no lack of fit is evident"
+        notes = [f"By Pearson's test on the groups of trials, {verdict} (p = {p_value:.2g})."]
+    else:
+        notes = []
+    if ratio <= 1:
+        return [*notes, f"{found}, so there is no overdispersion to allow for, and the errors are {own}."]
     if cov == "quasi":
-        return (
-            f"{found}. To allow for overdispersion, the errors are {np.sqrt(dispersion):.3g} times Poisson's "
-            "(quasi-Poisson); AIC and BIC do not allow for it."
-        )
-    return f"{found}, and these errors do not allow for overdispersion; the default, cov='quasi', does."
+        return [
+            *notes,
+            f"{found}. To allow for overdispersion, the errors are {np.sqrt(ratio):.3g} times {own} "
+            f"(quasi-{family.adjective}); AIC and BIC do not allow for it.",
+        ]
+    return [
+        *notes,
+        f"{found}, and these errors do not allow for overdispersion; the default, cov='quasi', does.",
+    ]
+
+
+def profile_notes(n_profiled: int, n_estimated: int, has_rows: bool) -> list[str]:
+    if n_profiled == n_estimated:
+        return ["Intervals and tests come from the profile of the likelihood, not from the standard errors."]
+    which = f"of all but {n_profiled:,} of the {n_estimated:,} coefficients " if n_profiled else ""
+    remedy = "Their profiles could not be traced." if has_rows else "summary(X, y) gives profile intervals."
+    return [f"The intervals and tests {which}are Wald's, which are rough for a separating term. {remedy}"]

@@ -1,7 +1,7 @@
 """What every linear model with errors and tests can be asked."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -41,9 +41,6 @@ class InferenceModel(LinearModel):
     if TYPE_CHECKING:
         solution_: Any
 
-    _title: ClassVar[str]
-    #: The kinds of errors that trust the model, with the default first.
-    _covariances: ClassVar[tuple[str, ...]] = ("classical",)
     _keeps_weight_scale = True
 
     def summary(
@@ -94,6 +91,15 @@ class InferenceModel(LinearModel):
     @property
     def _family(self) -> Family:
         raise NotImplementedError
+
+    @property
+    def _title(self) -> str:
+        return "Linear regression"
+
+    @property
+    def _covariances(self) -> tuple[str, ...]:
+        """The kinds of errors that trust the model, with the default first."""
+        return ("classical",)
 
     def _unpenalised(self, purpose: str) -> UnpenalisedFit:
         """The fit, or an error that says why `purpose` cannot be served."""

@@ -36,8 +36,6 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
 
     solution_: LeastSquaresFit = fitted("fit")
 
-    _title = "Linear regression"
-
     def predict_interval(
         self, X: TableLike, level: float = 0.95, *, kind: str = "prediction", sample_weight: VectorLike = None
     ) -> FloatArray:

@@ -15,7 +15,9 @@ from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.penalised.solver import (
     EPS,
     GRID,
+    LOG_LOSS,
     MAX_ITER,
+    SQUARED_ERROR,
     TALL_EPS,
     TOL,
     Objective,
@@ -86,7 +88,7 @@ class PenalisedModel(LinearModel):
 
     def _objective(self, l1_ratio: float, *, summed_loss: bool = False) -> Objective:
         return Objective(
-            "binomial" if self._has_classes else "gaussian",
+            LOG_LOSS if self._has_classes else SQUARED_ERROR,
             l1_ratio=l1_ratio,
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,

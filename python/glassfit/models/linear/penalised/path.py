@@ -1,6 +1,6 @@
 """Every fit from the heaviest penalty to the lightest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +10,12 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import JOBS
+from glassfit.base.families import Family
 from glassfit.base.term_model import MISSING
 from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import positive_class, subject_of
-from glassfit.models.linear.counts import count_offsets
 from glassfit.models.linear.penalised.solver import (
     EPS,
     GRID,
@@ -23,13 +23,15 @@ from glassfit.models.linear.penalised.solver import (
     TOL,
     Objective,
     default_eps,
+    fitted_family,
     report_convergence,
     requested,
+    weight_with_trials,
 )
 from glassfit.models.linear.penalised.summary import model_name, score_name
+from glassfit.models.linear.targets import check_classes, unreachable_mean
 from glassfit.progress import progress
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.rules import one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,6 +50,7 @@ class RegularizationPath(PrintsAsSummary):
     deviances : array
         On the training rows; for a Gaussian path, the residual sum of squares.
     converged : array of bool
+    family, link : str
     """
 
     alphas: FloatArray
@@ -55,14 +58,22 @@ class RegularizationPath(PrintsAsSummary):
     coefs: FloatArray
     deviances: FloatArray
     converged: AnyArray
-    family: str
     l1_ratio: float
     classes: AnyArray | None
     notes: list[str]
+    _family: Family
     _subject: str
     _deviations: FloatArray
     _terms: Design
     _schema: Schema
+
+    @property
+    def family(self) -> str:
+        return self._family.name
+
+    @property
+    def link(self) -> str:
+        return self._family.link
 
     @cached_property
     def terms(self) -> list[str]:
@@ -93,20 +104,21 @@ class RegularizationPath(PrintsAsSummary):
             },
             pd.Index(self._line_names, name="term"),
         )
-        stats = {
+        stats: dict[str, Any] = {
             "n_alphas": len(self.alphas),
             "l1_ratio": self.l1_ratio,
             "converged": bool(self.converged.all()),
         }
+        stats |= {self._family.shape_name: self._family.shape} if self._family.shape_name else {}
         note = f"The estimates are for the lightest penalty, alpha = {self.alphas[lightest]:.4g}."
-        title = f"{model_name(self.family, self.l1_ratio)} path of {self._subject}"
+        title = f"{model_name(self._family, self.l1_ratio)} path of {self._subject}"
         return Summary(title, table.iloc[np.argsort(-entries, kind="stable")], stats, [*self.notes, note])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The standardised coefficients against alpha, with the largest named."""
         from glassfit.models.linear.plots.paths import plot_path
 
-        scale = score_name(self.family, self._subject, self.intercepts[0].size)
+        scale = score_name(self._family, self._subject, self.intercepts[0].size)
         effects = self.standardized_coefs.reshape(len(self.alphas), -1)
         return plot_path(self.alphas, effects, self._line_names, scale, ax)
 
@@ -125,8 +137,13 @@ def regularization_path(
     alphas: Any = None,
     standardize: bool = True,
     *,
+    link: str | None = None,
+    power: float | None = None,
+    theta: float | None = None,
     sample_weight: VectorLike = None,
     exposure: VectorLike = None,
+    offset: VectorLike = None,
+    trials: VectorLike = None,
     pos_label: Any = None,
     fit_intercept: bool = True,
     penalty_factor: Any = None,
@@ -141,32 +158,34 @@ def regularization_path(
 
     Parameters
     ----------
-    family : {"gaussian", "binomial", "poisson"}, default "gaussian"
-        The loss: RSS/2n, the log loss of two or more classes, or that of counts.
+    family, link, power, theta
+        As for `GeneralizedLinearRegression`. The loss is half the deviance: RSS/2n for the default. Without
+        `trials`, the binomial family takes two or more classes. A `theta` that is not given is estimated at
+        the lightest penalty.
     l1_ratio : float, default 1
         1 is the lasso and 0 is ridge.
     alphas : list or int, optional
         The values, whose order is kept, or how many (100) to space between no terms and nearly no penalty.
     standardize : bool, default True
         b is for terms scaled to variance 1.
-    exposure : array, optional
-        For counts, what each row's rate is multiplied by.
+    exposure, offset, trials : array or column name, optional
+        As for `GeneralizedLinearRegression.fit`.
     pos_label : label, optional
         Of two classes, the one that the path is about; by default the second.
     sample_weight, fit_intercept, penalty_factor, eps, tol, max_iter, missing, categorical_features, n_jobs
         As for `LassoCV`.
     """
-    one_of("gaussian", "binomial", "poisson").check("family", family)
+    chosen = Family.of(family, link, power=power, theta=theta)
+    chosen.check_roles(exposure=exposure, trials=trials)
+    has_classes = chosen.takes_trials and trials is None
     MISSING.check("missing", missing)
     GRID.check("alphas", alphas)
     EPS.check("eps", eps)
     JOBS.check("n_jobs", n_jobs)
-    if exposure is not None and family != "poisson":
-        raise ValueError(f"exposure is for family='poisson', but family is {family!r}.")
-    if pos_label is not None and family != "binomial":
-        raise ValueError(f"pos_label is for family='binomial', but family is {family!r}.")
+    if pos_label is not None and not has_classes:
+        raise ValueError(f"pos_label is for family='binomial' without trials, but family is {family!r}.")
     objective = Objective(
-        family,
+        chosen,
         l1_ratio=l1_ratio,
         standardize=standardize,
         fit_intercept=fit_intercept,
@@ -179,15 +198,20 @@ def regularization_path(
             X,
             y,
             sample_weight,
-            has_classes=family == "binomial",
+            has_classes=has_classes,
+            exposure=exposure,
+            offset=offset,
+            trials=trials,
             categorical_features=categorical_features,
             runner=_core.Runner(n_jobs, report),
         )
         positive = None if data.classes is None else positive_class(data.classes, pos_label)
         if missing == "error":
             data.schema.refuse_missing(data.schema.profile)
-        if family == "poisson":
-            objective = replace(objective, offsets=count_offsets(data, y, exposure))
+        if has_classes:
+            check_classes(chosen, data, positive)
+        if (value := unreachable_mean(chosen, data)) is not None:
+            raise ValueError(f"Every {data.target_name} is {value:g}, so no term has an effect to trace.")
         terms = data.learn_design(fills_missing=missing == "indicator", has_intercept=fit_intercept)
         request = requested(alphas, eps or default_eps(data, len(terms)), len(terms) * data.n_scores)
         path = _core.penalised_path(*objective.posed(data, terms), request, data.runner)
@@ -201,12 +225,12 @@ def regularization_path(
         path["alphas"],
         intercepts,
         coefs,
-        path["deviances"] * data.total_weight,
+        path["deviances"] * weight_with_trials(data),
         np.array(path["converged"]),
-        family,
         float(l1_ratio),
         data.classes,
         data.notes.sentences,
+        fitted_family(objective, path),
         subject_of(data.target_name, data.classes, positive),
         path["deviations"],
         terms,

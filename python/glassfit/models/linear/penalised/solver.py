@@ -1,7 +1,7 @@
 """The way into the core's penalised solver, for every model that has a penalty."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.base.families import Family
 from glassfit.base.parameters import check_parameters, parameter
 from glassfit.data.design import Design
 from glassfit.data.schema import Schema
@@ -21,15 +22,16 @@ from glassfit.sections import section, stored
 TOL, MAX_ITER = 1e-7, 10_000
 #: How far a grid falls by default. With more terms than rows, light penalties are slow and mostly fit noise.
 TALL_EPS, WIDE_EPS = 1e-4, 1e-2
+SQUARED_ERROR, LOG_LOSS = Family.of("gaussian"), Family.of("binomial")
 GRID = NONE | whole(1) | SEVERAL
 EPS = NONE | real(0, 1, ends="()")
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """What is minimised, but for alpha. `family` is "gaussian", "binomial" (any classes) or "poisson"."""
+    """What is minimised, but for alpha. The binomial family serves any number of classes."""
 
-    family: str
+    family: Family
     l1_ratio: float = parameter(default=1.0, rule=real(0, 1))
     standardize: bool = parameter(default=True, rule=FLAG)
     fit_intercept: bool = parameter(default=True, rule=FLAG)
@@ -38,16 +40,13 @@ class Objective:
     max_iter: int = parameter(default=MAX_ITER, rule=whole(1))
     #: Ridge regression's convention: RSS + alpha·‖b‖², whatever the number of rows.
     summed_loss: bool = False
-    #: The logarithm of each row's exposure.
-    offsets: FloatArray | None = None
 
     def __post_init__(self) -> None:
         check_parameters(self)
 
     def settings(self, schema: Schema, terms: Design, n_classes: int = 0) -> dict[str, Any]:
         factors = self.penalty_factor
-        return {
-            "family": {"multinomial": n_classes} if n_classes > 2 else self.family,
+        return self.family.settings(n_classes) | {
             "l1_ratio": float(self.l1_ratio),
             "standardize": bool(self.standardize),
             "fit_intercept": bool(self.fit_intercept),
@@ -59,12 +58,11 @@ class Objective:
 
     def posed(self, data: TrainingData, terms: Design) -> tuple[Any, dict[str, Any]]:
         """The core's problem and settings."""
-        profile = data.schema.profile
-        spreads = (
-            None if data.schema.codings or profile.n_missing.any() else (profile.mean, profile.deviation)
-        )
-        settings = self.settings(data.schema, terms, data.n_classes)
-        return (data.terms(terms), self.offsets, spreads), settings
+        shares, profile = self.family.read(data.response), data.schema.profile
+        has_plain_terms = not (data.schema.codings or profile.n_missing.any())
+        spreads = (profile.mean, profile.deviation) if has_plain_terms and shares is data.response else None
+        problem = replace(data, response=shares).terms(terms), shares.score_offsets, spreads
+        return problem, self.settings(data.schema, terms, data.n_classes)
 
 
 def _factors(given: Any, schema: Schema) -> FloatArray:
@@ -122,7 +120,9 @@ def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: O
     where += f" and {counted(len(failed) - 1, 'smaller value')}" if len(failed) > 1 else ""
     if path["n_steps"][first] >= objective.max_iter:
         advice = f"It stopped at max_iter={objective.max_iter}; raise that, or alpha."
-    elif objective.family == "gaussian":
+    elif objective.family.reaches_invalid_means:
+        advice = f"A mean may be at the end of its range. Use the {objective.family.links[0]} link."
+    elif not objective.family.can_be_separated:
         advice = "Some terms are nearly collinear; drop one of them, or raise alpha."
     else:
         advice = (
@@ -136,7 +136,7 @@ def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: O
 class PenalisedFit:
     """The solution at one alpha. Two classes have one output, the log-odds of the second."""
 
-    family: str = stored("family")
+    family: Family = stored("family")
     alpha: float = stored("alpha")
     l1_ratio: float = stored("l1_ratio")
     standardize: bool = stored("standardize")
@@ -155,15 +155,21 @@ class PenalisedFit:
     n_steps: int = stored("n_steps")
 
     @classmethod
-    def of(cls, path: Mapping[str, Any], data: TrainingData, objective: Objective) -> "PenalisedFit":
-        """From a path of one alpha, whose convergence it reports."""
+    def of(
+        cls,
+        path: Mapping[str, Any],
+        data: TrainingData,
+        objective: Objective,
+        total_weight: float | None = None,
+    ) -> "PenalisedFit":
+        """From a path of one alpha, whose convergence it reports. `total_weight` includes any trials."""
         report_convergence(data, path, objective)
         mean_deviance, r2 = float(path["deviances"][0]), None
-        if objective.family == "gaussian":
+        if objective.family == SQUARED_ERROR and data.response.score_offsets is None:
             variance = target_variance(data, centred=objective.fit_intercept)
             r2 = 1 - mean_deviance / variance if variance else np.nan
         return cls(
-            objective.family,
+            fitted_family(objective, path),
             float(path["alphas"][0]),
             float(objective.l1_ratio),
             bool(objective.standardize),
@@ -172,11 +178,20 @@ class PenalisedFit:
             path["coefs"][0],
             path["deviations"],
             data.n_observations,
-            mean_deviance * data.total_weight,
+            mean_deviance * (total_weight or weight_with_trials(data)),
             r2,
             path["converged"][0],
             max(path["n_steps"][0], 1),
         )
+
+
+def fitted_family(objective: Objective, path: Mapping[str, Any]) -> Family:
+    return objective.family if path["shape"] is None else replace(objective.family, shape=path["shape"])
+
+
+def weight_with_trials(data: TrainingData) -> float:
+    trials = data.response.trials
+    return data.total_weight * (1.0 if trials is None else float(np.average(trials, weights=data.weights)))
 
 
 def target_variance(data: TrainingData, *, centred: bool) -> float:

@@ -1,10 +1,11 @@
 """A penalised fit as a table. It has no tests, because the penalty biases every estimate."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from glassfit.base.families import Family
 from glassfit.base.tasks import Classifier
 from glassfit.data.design import with_intercept
 from glassfit.messages import counted, quoted
@@ -16,19 +17,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SHOWN = 40
-_RATIOS = {"binomial": "odds_ratio", "poisson": "rate_ratio"}
-_MODELS = {"gaussian": "regression", "binomial": "logistic regression", "poisson": "Poisson regression"}
-_SCALES = {"gaussian": "{}", "binomial": "log-odds of {}", "poisson": "log-mean of {}"}
 
 
-def model_name(family: str, l1_ratio: float) -> str:
+def model_name(family: Family, l1_ratio: float) -> str:
     """``Lasso logistic regression``."""
     penalty = "Lasso" if l1_ratio == 1 else "Ridge" if l1_ratio == 0 else "Elastic-net"
-    return f"{penalty} {_MODELS[family]}"
+    return f"{penalty} {family.title}"
 
 
-def score_name(family: str, subject: str, n_outputs: int) -> str:
-    return f"class scores of {subject}" if n_outputs > 1 else _SCALES[family].format(subject)
+def score_name(family: Family, subject: str, n_outputs: int) -> str:
+    return f"class scores of {subject}" if n_outputs > 1 else family.score_name(subject)
 
 
 def _table(model: LinearModel, fit: PenalisedFit) -> pd.DataFrame:
@@ -47,12 +45,13 @@ def _table(model: LinearModel, fit: PenalisedFit) -> pd.DataFrame:
 def penalised_summary(model: LinearModel, fit: PenalisedFit) -> Summary:
     """Each term's estimate, and `standardized`: the effect of one standard deviation of it."""
     table = _table(model, fit)
-    if fit.family in _RATIOS and len(fit.coefs) == 1:
+    if fit.family.ratio and len(fit.coefs) == 1:
         with np.errstate(over="ignore"):
-            table[_RATIOS[fit.family]] = np.exp(table["estimate"])
+            table[fit.family.ratio] = np.exp(table["estimate"])
 
-    stats = {"n": fit.n, "alpha": fit.alpha, "l1_ratio": fit.l1_ratio}
+    stats: dict[str, Any] = {"n": fit.n, "alpha": fit.alpha, "l1_ratio": fit.l1_ratio}
     stats |= {"n_terms": int(fit.coefs.any(axis=0).sum())} | ({} if fit.r2 is None else {"r2": fit.r2})
+    stats |= {fit.family.shape_name: fit.family.shape} if fit.family.shape_name else {}
     stats |= {"deviance": fit.deviance, "converged": fit.converged}
     details: dict[str, pd.DataFrame | str] = {}
     if len(table) > _MOST_SHOWN:

@@ -1,4 +1,4 @@
-"""A logistic response curve, and where it reaches a probability."""
+"""A response curve, and where it reaches a probability."""
 
 from typing import Any
 

@@ -2,7 +2,7 @@
 
 use crate::family::distribution::{Description, Dispersion, Distribution, Range};
 use crate::family::elementary::{exp, ln_1p};
-use crate::family::special::{stirling_gap, x_ln_ratio};
+use crate::family::special::{beta_cdf, ln_beta, stirling_gap, x_ln_ratio};
 use crate::family::{Link, Loss, Mean, Point, Points};
 
 pub struct Binomial;
@@ -41,6 +41,27 @@ impl Distribution for Binomial {
 
     fn saturated_log_likelihood(&self, _: f64, target: f64, trials: f64) -> f64 {
         stirling_gap(trials) - stirling_gap(trials * target) - stirling_gap(trials * (1.0 - target))
+    }
+
+    /// Overdispersed successes are beta-binomial.
+    fn cdf(&self, _: f64, value: f64, mean: f64, dispersion: f64, trials: f64) -> f64 {
+        let successes = value.floor();
+        if successes >= trials {
+            return 1.0;
+        }
+        if dispersion <= 1.0 + 1e-6 || trials <= 1.0 {
+            return 1.0 - beta_cdf(successes + 1.0, trials - successes, mean);
+        }
+        // No dispersion exceeds the number of trials, at which they all succeed or fail together.
+        let size = ((trials - dispersion) / (dispersion - 1.0)).max(1e-9);
+        let (a, b) = (size * mean, size * (1.0 - mean));
+        let mut ln_chance = ln_beta(a, trials + b) - ln_beta(a, b);
+        let chances = (0..=successes as u64).map(|k| {
+            let (chance, k) = (ln_chance.exp(), k as f64);
+            ln_chance += ((trials - k) * (k + a) / ((k + 1.0) * (trials - k - 1.0 + b))).ln();
+            chance
+        });
+        chances.sum()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::family::distribution::{Description, Dispersion, Distribution, Range};
 use crate::family::elementary::exp;
-use crate::family::special::stirling_gap;
+use crate::family::special::{gamma_cdf, stirling_gap};
 use crate::family::{Link, Loss, Mean, Point, Points};
 
 #[derive(Clone, Copy)]
@@ -43,6 +43,10 @@ impl Distribution for Gamma {
 
     fn saturated_log_likelihood(&self, _: f64, target: f64, precision: f64) -> f64 {
         (precision / target).ln() - stirling_gap(precision)
+    }
+
+    fn cdf(&self, _: f64, value: f64, mean: f64, dispersion: f64, _: f64) -> f64 {
+        gamma_cdf(dispersion.recip(), value / (mean * dispersion))
     }
 }
 

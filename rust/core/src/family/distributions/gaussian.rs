@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use crate::family::distribution::{Description, Dispersion, Distribution, Range};
+use crate::family::special::normal_cdf;
 use crate::family::{Link, Loss, Mean, Point, Points};
 
 pub struct Gaussian;
@@ -41,6 +42,10 @@ impl Distribution for Gaussian {
 
     fn saturated_log_likelihood(&self, _: f64, _: f64, precision: f64) -> f64 {
         0.5 * (precision / TAU).ln()
+    }
+
+    fn cdf(&self, _: f64, value: f64, mean: f64, dispersion: f64, _: f64) -> f64 {
+        normal_cdf((value - mean) / dispersion.sqrt())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Counts whose variance is mean + mean² / θ.
 
 use super::binomial::Logistic;
+use super::poisson::Poisson;
 use crate::family::distribution::{Description, Dispersion, Distribution, Range, Shape};
 use crate::family::special::{stirling_gap, x_ln_ratio};
 use crate::family::{Link, Loss, Mean, Point, Points};
@@ -42,6 +43,10 @@ impl Distribution for NegativeBinomial {
     fn saturated_log_likelihood(&self, theta: f64, target: f64, precision: f64) -> f64 {
         let (count, size) = (precision * target, precision * theta);
         stirling_gap(count + size) - stirling_gap(count) - stirling_gap(size) - (count / size).ln_1p()
+    }
+
+    fn cdf(&self, theta: f64, value: f64, mean: f64, dispersion: f64, trials: f64) -> f64 {
+        Poisson.cdf(0.0, value, mean, dispersion * (1.0 + mean / theta), trials)
     }
 }
 

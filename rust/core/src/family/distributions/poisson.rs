@@ -2,7 +2,7 @@
 
 use crate::family::distribution::{Description, Dispersion, Distribution, Range};
 use crate::family::elementary::exp;
-use crate::family::special::{stirling_gap, x_ln_ratio};
+use crate::family::special::{beta_cdf, gamma_cdf, stirling_gap, x_ln_ratio};
 use crate::family::{Link, Loss, Mean, Point, Points};
 
 #[derive(Clone, Copy)]
@@ -42,6 +42,14 @@ impl Distribution for Poisson {
 
     fn saturated_log_likelihood(&self, _: f64, target: f64, precision: f64) -> f64 {
         -stirling_gap(precision * target)
+    }
+
+    /// An overdispersed count is negative binomial.
+    fn cdf(&self, _: f64, value: f64, mean: f64, dispersion: f64, _: f64) -> f64 {
+        match dispersion > 1.0 + 1e-6 {
+            true => beta_cdf(mean / (dispersion - 1.0), value.floor() + 1.0, dispersion.recip()),
+            false => 1.0 - gamma_cdf(value.floor() + 1.0, mean),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::data::{Table, Weights};
-use crate::family::softmax;
+use crate::family::{Link, softmax};
 use crate::predictor::linear::Linear;
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
@@ -11,12 +11,14 @@ use crate::{Result, ensure};
 
 const TASK_ROWS: usize = 4096;
 
-/// Classes × terms, for a model with a score for every class.
+/// Classes × terms, for a model with a score for every class. Under any link but the logit there are
+/// two, and the first is 0.
 ///
 /// Each of the `switches` is a run of 0/1 terms of which at most one is on. Such a term's effect is
 /// that of turning it on from none; any other term's is a slope.
 pub fn marginal_effects(
     model: Linear,
+    link: Link,
     terms: &Table,
     weights: Weights,
     switches: &[Range<usize>],
@@ -27,6 +29,7 @@ pub fn marginal_effects(
     weights.check(n_rows)?;
     ensure!(switches.iter().all(|run| run.end <= p), "the model's levels do not match its terms");
     let k = model.intercepts.len();
+    ensure!(k == 2 || link == Link::Logit, "only the logit link takes more than two classes");
     let of_term = |term: usize| (0..k).map(|class| model.coefficients[class * p + term]).collect::<Vec<_>>();
 
     // The totals are the probabilities' derivatives in the scores, then the effects of the switches.
@@ -35,7 +38,7 @@ pub fn marginal_effects(
         let (derivatives, switched) = totals.split_at_mut(k * k);
         let by_rows: Vec<f64> =
             rows.clone().flat_map(|row| scores[row..].iter().step_by(n_rows)).copied().collect();
-        let add_probabilities = |scores: &[f64], shift: &[f64], visit: &mut dyn FnMut(f64, &[f64])| {
+        let add_probabilities = |scores: &[f64], shift: &[f64], visit: &mut dyn FnMut(f64, &[f64], f64)| {
             let mut chances = vec![0.0; k];
             for (row, scores) in rows.clone().zip(scores.chunks(k)) {
                 chances
@@ -43,12 +46,21 @@ pub fn marginal_effects(
                     .zip(scores)
                     .zip(shift)
                     .for_each(|((chance, score), shift)| *chance = score + shift);
-                softmax(&mut chances);
-                visit(weights.get(row), &chances);
+                // The slope of the log-odds in the score.
+                let mut steepness = 1.0;
+                if link == Link::Logit {
+                    softmax(&mut chances);
+                } else {
+                    let (mean, slope, _) = link.at(chances[1]);
+                    chances.copy_from_slice(&[mean.complement, mean.value]);
+                    steepness = slope / (mean.value * mean.complement);
+                }
+                visit(weights.get(row), &chances, steepness);
             }
         };
         let no_shift = vec![0.0; k];
-        add_probabilities(&by_rows, &no_shift, &mut |weight, chances| {
+        add_probabilities(&by_rows, &no_shift, &mut |weight, chances, steepness| {
+            let weight = weight * steepness;
             for (class, derivatives) in derivatives.chunks_mut(k).enumerate() {
                 add_scaled(derivatives, -weight * chances[class], chances);
                 derivatives[class] += weight * chances[class];
@@ -66,12 +78,12 @@ pub fn marginal_effects(
                     .zip(&cells)
                     .for_each(|(scores, cell)| add_scaled(scores, -cell, &coefficients));
             }
-            add_probabilities(&all_off, &no_shift, &mut |weight, chances| {
+            add_probabilities(&all_off, &no_shift, &mut |weight, chances, _| {
                 add_scaled(&mut baseline, weight, chances)
             });
             for term in run.clone() {
                 let mut turned_on = vec![0.0; k];
-                add_probabilities(&all_off, &of_term(term), &mut |weight, chances| {
+                add_probabilities(&all_off, &of_term(term), &mut |weight, chances, _| {
                     add_scaled(&mut turned_on, weight, chances)
                 });
                 (0..k).for_each(|class| switched[term * k + class] = turned_on[class] - baseline[class]);

@@ -1,29 +1,32 @@
-//! Logistic and Poisson regression by maximum likelihood, with Firth's correction where it has none.
+//! Generalised linear models by maximum likelihood, with Firth's correction where it has none.
 
-mod distant;
+mod block;
 pub mod effects;
-mod family;
-mod likelihood;
+mod measures;
 mod newton;
+mod objective;
+mod passes;
 mod profile;
 mod separation;
+mod tables;
 
 use faer::{ColRef, Mat};
 use rand::RngExt;
 use serde::Deserialize;
 
-use super::estimates::{Estimates, about_zero};
+use crate::Result;
 use crate::data::{Rows, Sample};
-use crate::linalg::design::{Design, near_means};
+use crate::family::Likelihood;
+use crate::linalg::design::near_means;
 use crate::linalg::factor::reduced::invert_lower;
 use crate::linalg::factor::{Factor, precisions};
 use crate::linalg::moments::Moments;
+use crate::models::linear::estimates::{Estimates, about_zero};
 use crate::runtime::{Context, chunks, generator};
-use crate::{Result, ensure};
-pub use distant::{Answer, Distant, Question};
-pub use family::Family;
-use likelihood::Likelihood;
+pub use measures::{Measures, Totals};
+pub use newton::NO_VALID_START;
 use newton::{Newton, Outcome};
+pub use objective::{Batches, Objective, Observations, RowsInMemory, Task, answer};
 pub use profile::Crossing;
 
 /// A tall fit starts on one run of rows from each stretch.
@@ -34,30 +37,31 @@ const ROWS_A_PARAMETER: usize = 50;
 const MOST_STARTING_STEPS: usize = 20;
 /// Firth's gradient passes through an inverse, and so has fewer digits than the likelihood's.
 const FINEST_FIRTH_TOL: f64 = 1e-8;
+/// The coefficients and the shape are fitted in turn, until the shape changes by less than this share.
+const SHAPE_TOL: f64 = 1e-6;
+pub const MOST_SHAPE_ROUNDS: usize = 50;
+/// A mean has met the end of its range if it is within this share of the mean target.
+const EDGE: f64 = 1e-6;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Settings {
-    pub family: Family,
+    pub family: Likelihood,
+    /// Whether the family's shape is only a start.
+    pub estimates_shape: bool,
     pub has_intercept: bool,
+    pub has_frequency_weights: bool,
     /// None uses Firth's correction only under separation.
     pub firth: Option<bool>,
     pub tol: f64,
     pub max_iter: usize,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub struct Problem<'a> {
-    /// Every weight is positive.
-    pub sample: Sample<'a>,
-    /// Added to each row's score.
-    pub offsets: Option<&'a [f64]>,
-    pub settings: Settings,
-}
-
 /// A problem with its aliased terms set aside, and in a basis where the rest keep their digits.
 pub struct Model<'a> {
-    problem: Problem<'a>,
-    likelihood: Likelihood<'a>,
+    observations: Observations<'a>,
+    settings: Settings,
+    objective: Objective<'a>,
+    totals: Totals,
     /// The positions in [terms, 1] that have a coefficient, with the intercept's first.
     kept: Vec<usize>,
     free: Vec<usize>,
@@ -67,17 +71,13 @@ pub struct Model<'a> {
 
 pub struct Fit {
     outcome: Outcome,
-    pub uses_firth: bool,
+    /// The strength of Firth's penalty, if it was used.
+    pub firth: Option<f64>,
     /// The terms to blame, if the likelihood has no maximum.
     pub separating: Option<Vec<usize>>,
 }
 
 impl Fit {
-    /// The negative log-likelihood, without the constant of counts and without Firth's penalty.
-    pub fn loss(&self) -> f64 {
-        self.outcome.point.loss
-    }
-
     pub fn n_iterations(&self) -> usize {
         self.outcome.n_iterations
     }
@@ -88,52 +88,89 @@ impl Fit {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(problem: Problem<'a>, context: &Context) -> Result<Self> {
-        let Problem { sample, offsets, settings: Settings { family, has_intercept, .. } } = problem;
-        let (n_rows, p, m) = (sample.n_rows(), sample.table.n_columns(), family.n_scores());
-        ensure!(m > 0 && sample.target.iter().all(|&y| family.allows(y)), "y is outside the model's range");
-        ensure!(
-            offsets.is_none_or(|offsets| offsets.len() == n_rows),
-            "exposure needs one value for each row"
-        );
-        let mut origin =
-            if has_intercept { near_means(sample, &Rows::Span(0..n_rows)) } else { vec![0.0; p] };
+    pub fn new(observations: Observations<'a>, settings: Settings, context: &Context) -> Result<Self> {
+        let (has_intercept, m) = (settings.has_intercept, settings.family.n_scores());
+        let (factor, mut origin, starting_rows) = match observations {
+            Observations::Memory(RowsInMemory { sample, .. }) => {
+                let (n_rows, width) = (sample.n_rows(), sample.table.n_columns() + 1);
+                let origin =
+                    if has_intercept { near_means(sample, &Rows::Span(0..n_rows)) } else { vec![0.0; width] };
+                let rows = starting_rows(n_rows, m * width);
+                (factor(sample, rows.as_deref(), has_intercept, context)?, origin, rows)
+            }
+            Observations::Batches(source, _) => {
+                let factor = source.factor(has_intercept, context)?;
+                let origin = factor.origin().to_vec();
+                (factor, origin, None)
+            }
+        };
+        let p = factor.n_terms();
         origin.truncate(p);
-        let mut design = Design::new(sample.table, None, origin)?;
-        design.ensure_room(n_rows, m, context)?;
-
-        let starting_rows = starting_rows(n_rows, m * design.width());
-        let factor = factor(sample, starting_rows.as_deref(), has_intercept, context)?;
         let kept: Vec<usize> = factor.kept().collect();
-        let mut free = kept.clone();
+        let (mut free, mut basis) = (kept.clone(), None);
         if !factor.is_well_conditioned() {
-            let mut basis = factor.whitening().about(design.origin().to_vec()).matrix;
-            basis.resize_with(p + 1, p + 1, |_, _| 0.0);
-            (design, free) = (design.in_basis(basis), (0..free.len()).collect());
+            let mut matrix = factor.whitening().about(origin.clone()).matrix;
+            matrix.resize_with(p + 1, p + 1, |_, _| 0.0);
+            (basis, free) = (Some(matrix), (0..free.len()).collect());
         }
+        let objective = Objective::new(observations, settings.family, origin, basis)?;
+        objective.ensure_room(context)?;
         let free = (0..m).flat_map(|score| free.iter().map(move |index| score * (p + 1) + index)).collect();
-        let likelihood = Likelihood { design, sample, offsets, family, distant: None };
-        Ok(Self { problem, likelihood, kept, free, inflation: factor.inflation(), starting_rows })
+        let (totals, inflation) = (Totals::new(&objective, context)?, factor.inflation());
+        Ok(Self { observations, settings, objective, totals, kept, free, inflation, starting_rows })
     }
 
-    pub fn fit(&self, context: &Context) -> Result<Fit> {
+    pub fn likelihood(&self) -> Likelihood {
+        self.objective.likelihood
+    }
+
+    pub fn fit(&mut self, context: &Context) -> Result<Fit> {
         let mut outcome = self.maximise_likelihood(context)?;
         let blame =
             |direction: Vec<f64>| separation::separating_terms(self, &self.coefficients(&direction), context);
         let separating = outcome.separation.take().map(blame).transpose()?;
-        let uses_firth = self.problem.settings.firth.unwrap_or(separating.is_some());
-        if uses_firth {
+        let mut firth = None;
+        if self.settings.firth.unwrap_or(separating.is_some()) {
+            firth = Some(self.measures(&outcome.point, context)?.weight_unit);
             let start = if outcome.converged { outcome.point.parameters } else { self.null_parameters() };
-            outcome = self.newton(true).minimise(start, context)?;
+            outcome = self.newton(firth).minimise_near(start, &self.totals, context)?;
         }
-        Ok(Fit { outcome, uses_firth, separating })
+        let mut is_settled = !self.settings.estimates_shape;
+        for _ in 0..MOST_SHAPE_ROUNDS {
+            if is_settled || !outcome.converged {
+                break;
+            }
+            is_settled = self.objective.estimate_shape(&outcome.point.parameters, context)? < SHAPE_TOL;
+            let n_earlier = outcome.n_iterations;
+            outcome = self.newton(firth).minimise(outcome.point.parameters, context)?;
+            outcome.n_iterations += n_earlier;
+        }
+        outcome.converged &= is_settled && !self.is_at_edge(&outcome.point.parameters, context)?;
+        Ok(Fit { outcome, firth, separating })
+    }
+
+    /// Whether the end of the valid means stopped the fit, so that its gradient is not 0 and no error holds.
+    fn is_at_edge(&self, parameters: &[f64], context: &Context) -> Result<bool> {
+        if self
+            .likelihood()
+            .family()
+            .is_none_or(|family| family.reachable_ends().iter().all(|end| end.is_nan()))
+        {
+            return Ok(false);
+        }
+        let within = EDGE * self.totals.target.size / self.totals.target.weight;
+        Ok(self.objective.sums(Task::MeansAtEdge { within }, parameters, context)?.added[0] > 0.0)
+    }
+
+    pub fn measure(&self, fit: &Fit, context: &Context) -> Result<Measures> {
+        self.measures(&fit.outcome.point, context)
     }
 
     pub fn estimates(&self, fit: &Fit, context: &Context) -> Result<Estimates> {
-        let (point, design) = (&fit.outcome.point, &self.likelihood.design);
-        let (origin, width) = (design.origin().to_vec(), design.width());
+        let (point, origin, width) =
+            (&fit.outcome.point, self.objective.origin.clone(), self.objective.width());
         let mut root = point.information.root(point.parameters.len(), context)?;
-        if let Some(basis) = design.basis() {
+        if let Some(basis) = &self.objective.basis {
             for first in (0..root.ncols()).step_by(width) {
                 let of_score = root.subcols(first, width) * basis;
                 root.subcols_mut(first, width).copy_from(of_score);
@@ -152,7 +189,7 @@ impl<'a> Model<'a> {
     /// With each row weighted by its curvature in the first score, so that terms which go together
     /// only in rows that the fit is sure of do not count as collinear.
     fn inflation_in_fit(&self, root: &Mat<f64>, context: &Context) -> Result<Vec<f64>> {
-        let (rank, first_term) = (self.kept.len(), usize::from(self.problem.settings.has_intercept));
+        let (rank, first_term) = (self.kept.len(), usize::from(self.settings.has_intercept));
         let inverse = Mat::from_fn(rank, rank, |i, k| root[(i, self.kept[k])]);
         let lower = invert_lower(inverse.as_ref(), context)?;
         let mut inflation = vec![0.0; self.inflation.len()];
@@ -162,41 +199,39 @@ impl<'a> Model<'a> {
         Ok(inflation)
     }
 
-    fn newton(&self, firth: bool) -> Newton<'_> {
-        let Settings { tol, max_iter, .. } = self.problem.settings;
-        let tol = if firth { tol.max(FINEST_FIRTH_TOL) } else { tol };
-        let (likelihood, free, rows) =
-            (&self.likelihood, &self.free, Rows::Span(0..self.problem.sample.n_rows()));
-        Newton { likelihood, free, rows, firth, held: None, detects_separation: false, tol, max_iter }
+    fn newton(&self, firth: Option<f64>) -> Newton<'_> {
+        let (Settings { tol, max_iter, .. }, objective, free) = (self.settings, &self.objective, &self.free);
+        let tol = if firth.is_some() { tol.max(FINEST_FIRTH_TOL) } else { tol };
+        Newton { objective, free, rows: None, firth, held: None, detects_separation: false, tol, max_iter }
     }
 
     fn maximise_likelihood(&self, context: &Context) -> Result<Outcome> {
-        let (start, newton) = (self.null_parameters(), self.newton(false));
-        let watchful = Newton { detects_separation: true, ..newton.clone() };
+        let (start, newton) = (self.null_parameters(), self.newton(None));
+        let detecting = Newton { detects_separation: true, ..newton.clone() };
         if let Some(rows) = &self.starting_rows {
             // Stopping within the sampling error keeps a level that is pure in these rows from running off.
             let tol = (rows.len() as f64).sqrt().recip();
-            let rough = Newton { rows: Rows::Listed(rows), tol, max_iter: MOST_STARTING_STEPS, ..newton };
+            let rough = Newton { rows: Some(rows), tol, max_iter: MOST_STARTING_STEPS, ..newton };
             let outcome = rough.minimise(start.clone(), context)?;
             if outcome.converged {
-                return watchful.minimise_after(outcome.point, context);
+                let outcome = detecting.minimise_after(outcome.point, context)?;
+                // The other rows may have no valid mean there.
+                if outcome.point.loss.is_finite() {
+                    return Ok(outcome);
+                }
             }
         }
-        watchful.minimise(start, context)
+        detecting.minimise_near(start, &self.totals, context)
     }
 
     /// The best fit that has no terms.
     fn null_parameters(&self) -> Vec<f64> {
-        let Problem { sample, offsets, settings } = self.problem;
-        let (mut parameters, width) =
-            (vec![0.0; self.likelihood.n_parameters()], self.likelihood.design.width());
-        if settings.has_intercept {
+        let (mut parameters, width) = (vec![0.0; self.objective.n_parameters()], self.objective.width());
+        if self.settings.has_intercept {
             // The first row of a basis is a multiple of the ones.
             let (place, unit) =
-                self.likelihood.design.basis().map_or((width - 1, 1.0), |basis| (0, basis[(0, width - 1)]));
-            for (score, intercept) in
-                parameters.chunks_mut(width).zip(settings.family.null_scores(sample, offsets))
-            {
+                self.objective.basis.as_ref().map_or((width - 1, 1.0), |basis| (0, basis[(0, width - 1)]));
+            for (score, intercept) in parameters.chunks_mut(width).zip(self.totals.start(self.likelihood())) {
                 score[place] = intercept / unit;
             }
         }
@@ -214,7 +249,7 @@ impl<'a> Model<'a> {
     }
 
     fn through_basis(&self, mut vector: Vec<f64>, transposed: bool) -> Vec<f64> {
-        if let Some(basis) = self.likelihood.design.basis() {
+        if let Some(basis) = &self.objective.basis {
             for score in vector.chunks_mut(basis.ncols()) {
                 let image =
                     if transposed { basis.transpose() } else { basis.as_ref() } * ColRef::from_slice(score);

@@ -1,15 +1,19 @@
 //! Newton's method on the likelihood or on Firth's, freely or under one linear constraint.
+//!
+//! Its Hessian is the expected one. Secants supply the curvature that this leaves out: that of Firth's
+//! penalty, and that of the residuals under a link that is not canonical.
 
 use faer::{Mat, Scale};
 
-use super::likelihood::{Derivatives, Likelihood};
-use super::separation::{Existence, Watch};
-use crate::Result;
-use crate::data::Rows;
+use super::Totals;
+use super::objective::{Derivatives, Objective, Task, cells};
+use super::separation::{Existence, SeparationDetector};
+use crate::family::Family;
 use crate::linalg::factor::reduced::{Reduced, invert_lower, solve};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::solve::secants::{Secants, difference};
+use crate::{Error, Result};
 
 /// A direction with less than this share of its curvature left is lost in rounding.
 const LEAST_PIVOT: f64 = 1e-13;
@@ -18,6 +22,9 @@ const SLACK: f64 = 1e-12;
 /// A relative decrement below this that no longer falls has reached the rounding floor.
 const FLOOR: f64 = 1e-12;
 const MOST_HALVINGS: usize = 50;
+const MOST_DOUBLINGS: usize = 30;
+pub const NO_VALID_START: &str = "With this link, no start was found at which every row has a valid mean. \
+    Fit an intercept, or use the family's default link.";
 const REMEMBERED_STEPS: usize = 12;
 
 /// The Hessian of the loss, factored over the parameters in which it has curvature.
@@ -59,7 +66,7 @@ pub struct Point {
     pub value: f64,
     pub information: Information,
     gradient: Vec<f64>,
-    curvature: f64,
+    scale: f64,
 }
 
 pub struct Outcome {
@@ -72,12 +79,13 @@ pub struct Outcome {
 
 #[derive(Clone)]
 pub struct Newton<'a> {
-    pub likelihood: &'a Likelihood<'a>,
+    pub objective: &'a Objective<'a>,
     /// The parameters that may move.
     pub free: &'a [usize],
-    pub rows: Rows<'a>,
-    /// Subtracts ½ ln det(Hessian) from the loss.
-    pub firth: bool,
+    /// By default all.
+    pub rows: Option<&'a [u32]>,
+    /// Subtracts this multiple of ½ ln det(Hessian) from the loss.
+    pub firth: Option<f64>,
     /// Keeps this combination of the parameters at its starting value.
     pub held: Option<&'a [f64]>,
     pub detects_separation: bool,
@@ -93,47 +101,74 @@ impl Newton<'_> {
         self.descend(point, context)
     }
 
+    /// If some row has no valid mean at `start`, it starts where the terms come nearest to giving every
+    /// row a multiple of the mean target's score. Doubling a score moves it away from the edge of the valid means.
+    pub fn minimise_near(&self, start: Vec<f64>, totals: &Totals, context: &Context) -> Result<Outcome> {
+        let outcome = self.minimise(start, context)?;
+        let Some(family) = self.objective.likelihood.family().filter(|_| !outcome.point.loss.is_finite())
+        else {
+            return Ok(outcome);
+        };
+        let score = family.start(&totals.target.without_offsets());
+        let found = self.objective.projection(score, context)?;
+        let mut start = self.factor(&found, context)?.solve(&found.gradient);
+        start.iter_mut().for_each(|cell| *cell = -*cell);
+        for _ in 0..MOST_DOUBLINGS {
+            if self.objective.derivatives(&start, false, None, None, context)?.loss.is_finite() {
+                return self.minimise(start, context);
+            }
+            start.iter_mut().for_each(|cell| *cell *= 2.0);
+        }
+        Err(Error::Invalid(NO_VALID_START.into()))
+    }
+
     /// Goes on from a fit of the likelihood to some of the rows, whose Hessian serves for a first step.
     pub fn minimise_after(&self, partial: Point, context: &Context) -> Result<Outcome> {
-        let Point { parameters, mut information, curvature: partial_curvature, .. } = partial;
-        let Derivatives { loss, gradient, curvature, .. } =
-            self.likelihood.derivatives(&parameters, false, None, &self.rows, context)?;
-        information.lower *= Scale((curvature / partial_curvature).sqrt());
+        let Point { parameters, mut information, scale: partial_scale, .. } = partial;
+        let Derivatives { loss, gradient, scale, .. } =
+            self.objective.derivatives(&parameters, false, None, self.rows, context)?;
+        information.lower *= Scale((scale / partial_scale).sqrt());
         information.is_complete = false;
-        self.descend(Point { parameters, loss, value: loss, information, gradient, curvature }, context)
+        self.descend(Point { parameters, loss, value: loss, information, gradient, scale }, context)
     }
 
     fn descend(&self, mut point: Point, context: &Context) -> Result<Outcome> {
-        let mut watch = Watch::new(self.detects_separation, point.curvature);
+        let likelihood = self.objective.likelihood;
+        let mut detector =
+            SeparationDetector::new(self.detects_separation.then_some(likelihood), point.scale);
+        let is_exact = self.firth.is_none() && likelihood.family().is_none_or(Family::is_canonical);
         let (mut secants, mut earlier_decrement) = (Secants::default(), f64::INFINITY);
         let (mut n_iterations, mut converged) = (0, false);
         while n_iterations < self.max_iter && point.value.is_finite() {
             n_iterations += 1;
             context.advance(1);
-            // The loss's Hessian leaves out the curvature of Firth's penalty, which the secants supply.
             let step = secants.step(&point.gradient, |vector| self.solve_within_constraint(&point, vector));
             let decrement = -dot(&step, &point.gradient);
             let is_at_floor =
-                decrement <= FLOOR * point.curvature && decrement >= earlier_decrement && secants.is_empty();
-            if watch.existence == Existence::Finite
-                && (decrement <= self.tol.powi(2) * point.curvature || is_at_floor)
+                decrement <= FLOOR * point.scale && decrement >= earlier_decrement && secants.is_empty();
+            if detector.existence == Existence::Finite
+                && (decrement <= self.tol.powi(2) * point.scale || is_at_floor)
             {
                 add_scaled(&mut point.parameters, 1.0, &step);
                 converged = true;
                 break;
             }
-            let next = self.search(&point, &step, decrement, &mut watch, context)?;
-            let Some(mut next) = next.filter(|_| watch.existence != Existence::Separated) else {
-                converged = watch.existence == Existence::Finite && decrement <= FLOOR * point.curvature;
+            let next = self.search(&point, &step, decrement, &mut detector, context)?;
+            if next.is_none() && !secants.is_empty() {
+                secants.clear();
+                continue;
+            }
+            let Some(mut next) = next.filter(|_| detector.existence != Existence::Separated) else {
+                converged = detector.existence == Existence::Finite && decrement <= FLOOR * point.scale;
                 break;
             };
             self.complete_gradient(&mut next, context)?;
-            if self.firth {
+            if !is_exact && detector.existence == Existence::Finite {
                 remember(&mut secants, &point, &next);
             }
             (point, earlier_decrement) = (next, decrement);
         }
-        Ok(Outcome { point, n_iterations, converged, separation: watch.separation() })
+        Ok(Outcome { point, n_iterations, converged, separation: detector.separation() })
     }
 
     /// Also gives the margins of the watched step. The gradient is still to be completed.
@@ -142,28 +177,37 @@ impl Newton<'_> {
         parameters: Vec<f64>,
         watched: Option<&[f64]>,
         context: &Context,
-    ) -> Result<(Point, (f64, f64))> {
-        let found = self.likelihood.derivatives(&parameters, true, watched, &self.rows, context)?;
-        let hessian = found.hessian(self.free, self.likelihood.design.width());
-        let reduced = Reduced::of_products(hessian, self.free.len(), LEAST_PIVOT, context)?;
-        let (kept, lower) = (reduced.kept.iter().map(|&k| self.free[k]).collect(), reduced.lower());
-        let is_complete = lower.nrows() == self.free.len();
-        let value = match (self.firth, is_complete) {
-            (false, _) => found.loss,
-            (true, true) => found.loss - (0..lower.nrows()).map(|k| lower[(k, k)].ln()).sum::<f64>(),
-            (true, false) => f64::INFINITY,
+    ) -> Result<(Point, [f64; 2])> {
+        let found = self.objective.derivatives(&parameters, true, watched, self.rows, context)?;
+        let information = self.factor(&found, context)?;
+        let lower = &information.lower;
+        let value = match (self.firth, information.is_complete) {
+            (None, _) => found.loss,
+            (Some(strength), true) => {
+                found.loss - strength * (0..lower.nrows()).map(|k| lower[(k, k)].ln()).sum::<f64>()
+            }
+            (Some(_), false) => f64::INFINITY,
         };
-        let (loss, gradient, curvature) = (found.loss, found.gradient, found.curvature);
-        let information = Information { parameters: kept, lower, is_complete };
-        Ok((Point { parameters, loss, value, information, gradient, curvature }, found.margins))
+        let (loss, gradient, scale) = (found.loss, found.gradient, found.scale);
+        Ok((Point { parameters, loss, value, information, gradient, scale }, found.margins))
+    }
+
+    fn factor(&self, found: &Derivatives, context: &Context) -> Result<Information> {
+        let reduced = Reduced::of_products(found.hessian(self.free), self.free.len(), LEAST_PIVOT, context)?;
+        let parameters: Vec<usize> = reduced.kept.iter().map(|&k| self.free[k]).collect();
+        Ok(Information {
+            is_complete: parameters.len() == self.free.len(),
+            parameters,
+            lower: reduced.lower(),
+        })
     }
 
     /// Adds Firth's part, and takes out the part that only presses on the constraint.
     fn complete_gradient(&self, point: &mut Point, context: &Context) -> Result<()> {
-        if self.firth {
-            let root = point.information.root(point.parameters.len(), context)?;
-            let gradient = self.likelihood.firth_gradient(&point.parameters, &root, &self.rows, context)?;
-            add_scaled(&mut point.gradient, -1.0, &gradient);
+        if let Some(strength) = self.firth {
+            let root = cells(&point.information.root(point.parameters.len(), context)?);
+            let sums = self.objective.sums(Task::FirthGradient { root }, &point.parameters, context)?;
+            add_scaled(&mut point.gradient, -strength, &sums.added);
         }
         if let Some(held) = self.held {
             let response = point.information.solve(held);
@@ -188,21 +232,21 @@ impl Newton<'_> {
         from: &Point,
         step: &[f64],
         decrement: f64,
-        watch: &mut Watch,
+        detector: &mut SeparationDetector,
         context: &Context,
     ) -> Result<Option<Point>> {
-        let slack = SLACK * (from.value.abs() + from.curvature);
+        let slack = SLACK * (from.value.abs() + from.scale);
         let mut length = 1.0;
         for attempt in 0..MOST_HALVINGS {
             let mut parameters = from.parameters.clone();
             add_scaled(&mut parameters, length, step);
-            let watched = (attempt == 0 && watch.existence == Existence::Unknown).then_some(step);
+            let watched = (attempt == 0 && detector.existence == Existence::Unknown).then_some(step);
             let (point, margins) = self.evaluate(parameters, watched, context)?;
             if watched.is_some() {
-                watch.observe(step, margins, decrement, from.information.is_complete);
+                detector.observe(step, margins, decrement, from.information.is_complete);
             }
             if point.value <= from.value - 1e-4 * length * decrement + slack {
-                let may_lengthen = self.firth && attempt == 0;
+                let may_lengthen = self.firth.is_some() && attempt == 0;
                 return Ok(Some(if may_lengthen {
                     self.lengthen(from, point, step, decrement, context)?
                 } else {
@@ -225,8 +269,7 @@ impl Newton<'_> {
         context: &Context,
     ) -> Result<Point> {
         let mut length = 1.0;
-        while decrement > FLOOR.sqrt() * from.curvature && from.value - best.value > 0.8 * length * decrement
-        {
+        while decrement > FLOOR.sqrt() * from.scale && from.value - best.value > 0.8 * length * decrement {
             let mut parameters = best.parameters.clone();
             add_scaled(&mut parameters, length, step);
             match self.evaluate(parameters, None, context)? {
@@ -240,7 +283,7 @@ impl Newton<'_> {
 
 /// Secants describe the curvature only while that stays much the same.
 fn remember(secants: &mut Secants<REMEMBERED_STEPS>, from: &Point, to: &Point) {
-    if !(0.8..1.25).contains(&(to.curvature / from.curvature)) {
+    if !(0.8..1.25).contains(&(to.scale / from.scale)) {
         return secants.clear();
     }
     secants.remember(

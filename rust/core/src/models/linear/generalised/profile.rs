@@ -35,8 +35,8 @@ impl Model<'_> {
         critical: f64,
         context: &Context,
     ) -> Result<Vec<[f64; 3]>> {
-        let (width, origin) = (self.likelihood.design.width(), self.likelihood.design.origin());
-        let n_parameters = self.likelihood.n_parameters();
+        let (width, origin) = (self.objective.width(), &self.objective.origin);
+        let n_parameters = self.objective.n_parameters();
         ensure!(coefficients.iter().all(|&index| index < n_parameters), "the model has no such coefficient");
         context.map(coefficients, |&index| {
             let mut weights = vec![0.0; n_parameters];
@@ -67,9 +67,9 @@ impl Model<'_> {
         critical: f64,
         context: &Context,
     ) -> Result<[f64; 4]> {
-        let (origin, term, point) = (self.likelihood.design.origin(), crossing.term, &fit.outcome.point);
+        let (origin, term, point) = (&self.objective.origin, crossing.term, &fit.outcome.point);
         ensure!(
-            self.likelihood.family.n_scores() == 1
+            self.objective.likelihood.n_scores() == 1
                 && crossing.at.len() == origin.len()
                 && term < origin.len(),
             "the values to hold do not match the model's terms"
@@ -115,7 +115,7 @@ impl<'a> Path<'a> {
 
     /// The root of the likelihood-ratio statistic for held · parameters = `value`.
     fn rise(&mut self, held: &[f64], value: f64) -> Result<f64> {
-        let free = self.model.newton(self.fit.uses_firth);
+        let free = self.model.newton(self.fit.firth);
         let newton = Newton { held: Some(held), tol: RELATIVE_ERROR, max_iter: MOST_LEG_STEPS, ..free };
         // Where a fit fails from so far away, the path gets there in shorter legs.
         let mut share: f64 = 1.0;

@@ -1,15 +1,16 @@
 //! Whether a finite estimate exists, and which terms are to blame if none does.
 
-use super::family::Family;
-use super::{Model, Problem};
+use super::Model;
+use super::objective::{Observations, RowsInMemory, Task};
 use crate::Result;
-use crate::data::{Column, Reading, Sample};
+use crate::data::{Reading, Sample};
+use crate::family::Likelihood;
 use crate::runtime::Context;
 
 /// The residuals that a Newton step predicts solve the score equations. If the step moves no score
 /// this far, they all keep their signs, which proves that the likelihood has a maximum.
 const SMALL_MARGIN: f64 = 0.4;
-/// A step that promises less than this share of the first curvature has nothing left to gain.
+/// A step that promises less than this share of the first scale has nothing left to gain.
 const FLAT: f64 = 1e-10;
 /// A term takes part in a direction if it moves the scores by this share of what the chief one does.
 const LEAST_PART: f64 = 1e-3;
@@ -23,23 +24,36 @@ pub enum Existence {
 }
 
 /// Judges Newton's steps. Under separation they stay long, and come to harm no row.
-pub struct Watch {
+pub struct SeparationDetector {
     pub existence: Existence,
     scale: f64,
+    small_margin: f64,
     n_flat_steps: usize,
     last_step: Vec<f64>,
 }
 
-impl Watch {
-    pub fn new(is_needed: bool, first_curvature: f64) -> Self {
-        let existence = if is_needed { Existence::Unknown } else { Existence::Finite };
-        Self { existence, scale: first_curvature, n_flat_steps: 0, last_step: Vec::new() }
+impl SeparationDetector {
+    /// Without a likelihood to watch, or with one that cannot be separated, the estimate counts as finite.
+    pub fn new(watched: Option<Likelihood>, scale: f64) -> Self {
+        let steepness = watched.and_then(|likelihood| match likelihood {
+            Likelihood::Multinomial(_) => Some(1.0),
+            Likelihood::Single(family) => {
+                family.link().tail_steepness().filter(|_| family.can_be_separated())
+            }
+        });
+        let existence = if steepness.is_some() { Existence::Unknown } else { Existence::Finite };
+        Self {
+            existence,
+            scale,
+            small_margin: SMALL_MARGIN / steepness.unwrap_or(1.0),
+            n_flat_steps: 0,
+            last_step: Vec::new(),
+        }
     }
 
     /// `is_newtons` says that the step came from the complete Hessian.
-    pub fn observe(&mut self, step: &[f64], (least, greatest): (f64, f64), decrement: f64, is_newtons: bool) {
-        let harm = -least;
-        let is_small = harm.max(greatest) < SMALL_MARGIN;
+    pub fn observe(&mut self, step: &[f64], [harm, greatest]: [f64; 2], decrement: f64, is_newtons: bool) {
+        let is_small = harm.max(greatest) < self.small_margin;
         if is_small && is_newtons {
             self.existence = Existence::Finite;
             return;
@@ -61,24 +75,27 @@ impl Watch {
 
 /// The terms to name for a `direction` (in coefficients) along which the likelihood rises for ever.
 pub fn separating_terms(model: &Model, direction: &[f64], context: &Context) -> Result<Vec<usize>> {
-    let (problem, width) = (model.problem, model.likelihood.design.width());
+    let (objective, has_intercept) = (&model.objective, model.settings.has_intercept);
+    let (width, likelihood) = (objective.width(), objective.likelihood);
     let terms: Vec<usize> = (0..width - 1).filter(|&term| model.inflation[term] > 0.0).collect();
-    let extents = context.map(&terms, |&term| Ok(Extents::of(problem.sample.table.column(term), problem)))?;
+    let extents = objective.sums(Task::Extents, &[], context)?.greatest;
+    let extents: Vec<_> = extents.chunks(2 * likelihood.n_outputs().max(3)).collect();
     let mut alone = Vec::new();
     let mut parts = Vec::new();
-    for (&term, extents) in terms.iter().zip(&extents) {
-        if problem.settings.has_intercept && extents.separate(problem.settings.family) {
+    for &term in &terms {
+        let extents = Extents(extents[term].chunks(2).map(|ends| (-ends[0], ends[1])).collect());
+        if has_intercept && extents.separate(likelihood) {
             alone.push(term);
         }
         let largest = direction.chunks(width).fold(0.0, |largest: f64, score| largest.max(score[term].abs()));
-        parts.push((largest * extents.reach(problem.settings.has_intercept), term));
+        parts.push((largest * extents.reach(has_intercept), term));
     }
     parts.sort_by(|a, b| b.0.total_cmp(&a.0));
     let taking_part = parts.iter().take_while(|(part, _)| *part >= LEAST_PART * parts[0].0);
     let mut named: Vec<usize> = taking_part.map(|&(_, term)| term).collect();
     // Where the classes lie wholly apart, any term can join the direction without being needed.
     if 5 * named.len() >= 4 * terms.len() {
-        named = if alone.is_empty() { fewest_needed(problem, named, context)? } else { Vec::new() };
+        named = if alone.is_empty() { fewest_needed(model, named, context)? } else { Vec::new() };
     }
     named.extend(alone);
     named.sort_unstable();
@@ -86,13 +103,16 @@ pub fn separating_terms(model: &Model, direction: &[f64], context: &Context) -> 
     Ok(named)
 }
 
-/// The shortest start of `ranked` that still separates, less any of its terms that it can spare.
-fn fewest_needed(problem: Problem, mut ranked: Vec<usize>, context: &Context) -> Result<Vec<usize>> {
+/// The shortest start of `ranked` that still separates, less any of its terms that it can spare. Batches
+/// are not read again for this.
+fn fewest_needed(model: &Model, mut ranked: Vec<usize>, context: &Context) -> Result<Vec<usize>> {
+    let Observations::Memory(rows) = model.observations else { return Ok(ranked) };
     let separates = |terms: &[usize]| -> Result<bool> {
         let chosen: Vec<_> = terms.iter().map(|&term| (term, Reading::Plain)).collect();
-        let table = &problem.sample.table.terms(&chosen)?;
-        let model = Model::new(Problem { sample: Sample { table, ..problem.sample }, ..problem }, context)?;
-        Ok(model.maximise_likelihood(context)?.separation.is_some())
+        let sample = Sample { table: &rows.sample.table.terms(&chosen)?, ..rows.sample };
+        let smaller =
+            Model::new(Observations::Memory(RowsInMemory { sample, ..rows }), model.settings, context)?;
+        Ok(smaller.maximise_likelihood(context)?.separation.is_some())
     };
     let mut too_few = 0;
     while too_few + 1 < ranked.len() {
@@ -113,7 +133,7 @@ fn fewest_needed(problem: Problem, mut ranked: Vec<usize>, context: &Context) ->
     Ok(ranked)
 }
 
-/// A term's least and greatest value in each class. Counts have two classes: 0, and more.
+/// A term's least and greatest value in each class, as [`Task::Extents`] has them.
 struct Extents(Vec<(f64, f64)>);
 
 const NOWHERE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
@@ -123,31 +143,26 @@ fn union(a: (f64, f64), b: &(f64, f64)) -> (f64, f64) {
 }
 
 impl Extents {
-    fn of(column: &Column, problem: Problem) -> Self {
-        let n_scores = problem.settings.family.n_scores();
-        let mut extents = vec![NOWHERE; n_scores + 1];
-        for (&cell, target) in column.values().iter().zip(problem.sample.target) {
-            let class = (target.ceil() as usize).min(n_scores);
-            extents[class] = union(extents[class], &(cell, cell));
-        }
-        Self(extents)
-    }
-
     fn reach(&self, has_intercept: bool) -> f64 {
         let (low, high) = self.0.iter().fold(if has_intercept { NOWHERE } else { (0.0, 0.0) }, union);
         high - low
     }
 
     /// Whether this term needs no other to separate.
-    fn separate(&self, family: Family) -> bool {
+    fn separate(&self, likelihood: Likelihood) -> bool {
         let lies_apart = |class: usize| {
             let ((low, high), others) = (self.0[class], self.0[..class].iter().chain(&self.0[class + 1..]));
             let (others_low, others_high) = others.fold(NOWHERE, union);
             high <= others_low || low >= others_high
         };
-        match family {
-            Family::Poisson => self.0[1].0 == self.0[1].1 && lies_apart(1),
-            Family::Binomial | Family::Multinomial(_) => (0..self.0.len()).any(lies_apart),
+        match likelihood {
+            Likelihood::Multinomial(n_classes) => (0..n_classes).any(lies_apart),
+            Likelihood::Single(_) => {
+                // The other targets must all lie on the cut, and each end on its own side of it.
+                let (low, high, other) = (self.0[0], self.0[1], self.0[2]);
+                let rises = |below, above| union(below, &other).1 <= union(above, &other).0;
+                rises(low, high) || rises(high, low)
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Linear models with an elastic-net penalty, for squared, logistic, multinomial and Poisson loss.
+//! Linear models with an elastic-net penalty, for any family and for several classes.
 //!
 //! A fit minimises the mean loss + α · Σ factor · (ρ·|b| + (1 − ρ)·b²/2). Every loss is reduced to
 //! penalised quadratics, which [`active_set`] solves exactly where their matrix is worth forming
@@ -7,9 +7,9 @@
 
 mod active_set;
 mod alphas;
+mod batches;
 mod columns;
 mod descent;
-mod distant;
 mod factor;
 mod hessian;
 mod kernels;
@@ -25,40 +25,28 @@ mod validation;
 use serde::Deserialize;
 
 use crate::data::{RowsByLevel, Sample, Table, profile};
+use crate::family::{Family, Likelihood};
 use crate::linalg::statistics::Source;
+use crate::models::linear::generalised::{MOST_SHAPE_ROUNDS, Objective, Observations, RowsInMemory};
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
 pub use alphas::Alphas;
 use alphas::Extent;
+pub use batches::fit_in_batches;
 use columns::Columns;
-pub use distant::fit_distant;
 use penalty::Penalty;
 use rotation::Rotation;
 use screening::Screened;
 pub use validation::{Choice, Validation, cross_validate, cross_validate_moments};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Family {
-    Gaussian,
-    Binomial,
-    /// One score for each of this many classes.
-    Multinomial(usize),
-    Poisson,
-}
-
-impl Family {
-    pub fn n_outputs(self) -> usize {
-        match self {
-            Self::Multinomial(n_classes) => n_classes,
-            _ => 1,
-        }
-    }
-}
+/// The coefficients and the shape are fitted in turn, until the shape changes by less than this share.
+const SHAPE_TOL: f64 = 1e-5;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Settings {
-    pub family: Family,
+    pub family: Likelihood,
+    /// Whether the family's shape is only a start. A path estimates it at its lightest penalty.
+    pub estimates_shape: bool,
     pub l1_ratio: f64,
     /// Whether the penalty is on the coefficients of terms scaled to variance 1.
     pub standardize: bool,
@@ -74,6 +62,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether the loss is the squared error.
+    fn is_quadratic(&self) -> bool {
+        self.family == Likelihood::Single(Family::GAUSSIAN)
+    }
+
     /// The search for a budget's α needs fits that answer to a far smaller change in it.
     fn for_alphas(&self, alphas: &Alphas) -> Self {
         let tol = if matches!(alphas, Alphas::Budget(_)) { self.tol.min(1e-11) } else { self.tol };
@@ -97,7 +90,7 @@ impl Settings {
 pub struct Problem<'a> {
     /// Its columns are the terms.
     pub sample: Sample<'a>,
-    /// Added to each row's Poisson score: the logarithm of its exposure.
+    /// Added to each row's score.
     pub offsets: Option<&'a [f64]>,
     /// The terms' weighted means and standard deviations, which save a pass if they are known.
     pub spreads: Option<(&'a [f64], &'a [f64])>,
@@ -107,22 +100,13 @@ impl<'a> Problem<'a> {
     fn check(&self, settings: &Settings) -> Result<()> {
         let (n_terms, target) = (self.sample.table.n_columns(), self.sample.target);
         settings.check(n_terms)?;
-        let fits = |offsets: &[f64]| settings.family == Family::Poisson && offsets.len() == target.len();
-        ensure!(self.offsets.is_none_or(fits), "exposure is for counts, with one value for each row");
+        let fits = |offsets: &[f64]| settings.family.family().is_some() && offsets.len() == target.len();
+        ensure!(self.offsets.is_none_or(fits), "offsets are for a single score, with one value for each row");
         ensure!(
             self.spreads.is_none_or(|(means, deviations)| [means.len(), deviations.len()] == [n_terms; 2]),
             "the means and deviations do not match the terms"
         );
-        let is_class = |y: &f64| (0.0..settings.family.n_outputs().max(2) as f64).contains(y);
-        match settings.family {
-            Family::Gaussian => {}
-            Family::Poisson => ensure!(
-                target.iter().all(|&y| y >= 0.0) && target.iter().any(|&y| y > 0.0),
-                "a Poisson model needs counts of 0 or more, and at least one above 0"
-            ),
-            _ => ensure!(target.iter().all(is_class), "y holds a class that the model lacks"),
-        }
-        Ok(())
+        settings.family.check(target)
     }
 
     /// Whether one matrix of all products costs less than the passes that screening would make.
@@ -130,7 +114,7 @@ impl<'a> Problem<'a> {
         let (table, n_terms) = (self.sample.table, self.sample.table.n_columns());
         let most_terms = if settings.l1_ratio == 0.0 { hessian::MOST_COORDINATES } else { 1024 };
         let is_tall = || n_terms <= most_terms && n_terms * n_terms <= stored_cells(table);
-        settings.family == Family::Gaussian && (n_terms <= screening::FEW_TERMS || is_tall())
+        settings.is_quadratic() && self.offsets.is_none() && (n_terms <= screening::FEW_TERMS || is_tall())
     }
 
     fn solve<T>(
@@ -213,6 +197,8 @@ pub struct Path {
     pub deviances: Vec<f64>,
     pub converged: Vec<bool>,
     pub n_steps: Vec<usize>,
+    /// The family's, if it was estimated.
+    pub shape: Option<f64>,
 }
 
 impl Path {
@@ -234,7 +220,36 @@ impl Path {
             deviances: fits.iter().map(|fit| fit.deviance).collect(),
             converged: fits.iter().map(|fit| fit.converged).collect(),
             n_steps: fits.iter().map(|fit| fit.n_steps).collect(),
+            shape: None,
         })
+    }
+
+    /// The result of `fit`; if the settings ask for it, at the shape that suits its lightest penalty best.
+    fn with_shape(
+        observations: Observations,
+        settings: &Settings,
+        context: &Context,
+        fit: impl Fn(&Settings) -> Result<Self>,
+    ) -> Result<Self> {
+        let mut path = fit(settings)?;
+        if !settings.estimates_shape {
+            return Ok(path);
+        }
+        let n_terms = path.deviations.len();
+        let mut objective = Objective::new(observations, settings.family, vec![0.0; n_terms], None)?;
+        for _ in 0..MOST_SHAPE_ROUNDS {
+            let lightest = (0..path.alphas.len()).min_by(|&a, &b| path.alphas[a].total_cmp(&path.alphas[b]));
+            let at = lightest.unwrap_or(0);
+            let parameters = [&path.coefficients[at * n_terms..][..n_terms], &[path.intercepts[at]]].concat();
+            let change = objective.estimate_shape(&parameters, context)?;
+            path = fit(&Settings { family: objective.likelihood, ..settings.clone() })?;
+            path.shape = objective.likelihood.family().and_then(Family::shape);
+            if change < SHAPE_TOL {
+                return Ok(path);
+            }
+        }
+        path.converged.fill(false);
+        Ok(path)
     }
 }
 
@@ -243,8 +258,10 @@ pub fn path(problem: Problem, settings: &Settings, alphas: &Alphas, context: &Co
     if problem.suits_moments(settings) {
         return path_of_moments(Source::Rows(problem.sample), settings, alphas, context);
     }
-    let settings = &settings.for_alphas(alphas);
-    problem.solve(settings, None, context, |solver| Path::of(&alphas.fit(solver, context)?, solver))
+    let rows = RowsInMemory { sample: problem.sample, offsets: problem.offsets, trials: None };
+    Path::with_shape(Observations::Memory(rows), &settings.for_alphas(alphas), context, |settings| {
+        problem.solve(settings, None, context, |solver| Path::of(&alphas.fit(solver, context)?, solver))
+    })
 }
 
 /// A squared-error path, which needs no rows.

@@ -13,10 +13,11 @@ use super::hessian::{Curvature, cost_in_passes};
 use super::passes::Sweep;
 use super::penalty::{Coordinate, Goal, Price, steepest, total};
 use super::response::{Response, Shares};
-use super::{Family, Fit, Settings};
-use crate::Result;
+use super::{Fit, Settings};
+use crate::models::linear::generalised::NO_VALID_START;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, zeros};
+use crate::{Result, ensure};
 
 const MOST_NEWTON_STEPS: usize = 200;
 const MOST_RETREATS: usize = 60;
@@ -36,7 +37,6 @@ pub struct Newton<'a> {
     /// The rows that are only scored, and their least loss.
     held_out: Option<(Shares<'a>, f64)>,
     least_loss: f64,
-    magnitude: f64,
     spread: f64,
     /// Block after block.
     scores: Vec<f64>,
@@ -65,7 +65,7 @@ impl<'a> Newton<'a> {
         settings: &'a Settings,
         context: &Context,
     ) -> Result<Self> {
-        let values = if settings.fit_intercept { response.null_scores(shares) } else { Vec::new() };
+        let values = if settings.fit_intercept { response.start.clone() } else { Vec::new() };
         let term = columns.penalty.n_terms();
         let mut newton = Self {
             coordinates: (0..values.len()).map(|output| Coordinate { term, output }).collect(),
@@ -75,7 +75,6 @@ impl<'a> Newton<'a> {
             shares,
             held_out: held_out.map(|shares| (shares, response.least_loss(shares))),
             least_loss: response.least_loss(shares),
-            magnitude: response.magnitude(shares),
             spread: 0.0,
             scores: zeros(columns.n_rows(), settings.family.n_outputs(), "the scores of the classes")?,
             loss: 0.0,
@@ -91,13 +90,14 @@ impl<'a> Newton<'a> {
             response,
         };
         newton.evaluate(true, context)?;
+        ensure!(newton.loss.is_finite(), "{NO_VALID_START}");
         newton.renew_curvature();
         let mut squares = 0.0;
         newton.each_slope(|rows, _, slopes| {
             let counted = slopes.iter().zip(shares.of(rows)).filter(|&(_, share)| share > 0.0);
             squares += counted.map(|(slope, share)| slope / share * slope).sum::<f64>();
         });
-        newton.spread = (squares / newton.n_outputs() as f64).sqrt().max(1e-2 * newton.magnitude);
+        newton.spread = (squares / newton.n_outputs() as f64).sqrt().max(1e-2 * newton.response.slope_size);
         Ok(newton)
     }
 
@@ -183,8 +183,7 @@ impl<'a> Newton<'a> {
 
     fn renew_curvature(&mut self) {
         let Curvature { mut weights, mut probabilities } = std::mem::take(&mut self.curvature);
-        let (n_rows, has_classes) =
-            (self.columns.n_rows(), matches!(self.response.family, Family::Multinomial(_)));
+        let (n_rows, has_classes) = (self.columns.n_rows(), self.settings.family.family().is_none());
         weights.resize_with(self.n_outputs(), || vec![0.0; n_rows]);
         probabilities.resize_with(if has_classes { self.n_outputs() } else { 0 }, || vec![0.0; n_rows]);
         for (rows, scores) in self.blocks() {
@@ -233,7 +232,7 @@ impl<'a> Newton<'a> {
 
     /// Whether it converged, and the steps that it took.
     fn minimise(&mut self, prices: &[Price], context: &Context) -> Result<(bool, usize)> {
-        let (goal, is_quadratic) = (self.goal(prices), self.response.family == Family::Gaussian);
+        let (goal, is_quadratic) = (self.goal(prices), self.settings.is_quadratic());
         let matrix_cost = cost_in_passes(&self.columns, &self.coordinates);
         let is_unpriced = |(at, price): (&Coordinate, &Price)| {
             at.term < self.columns.penalty.n_terms() && price.of(1.0) == 0.0
@@ -329,8 +328,7 @@ impl<'a> Newton<'a> {
     /// in a score, or nothing if no step helps.
     fn search(&mut self, prices: &[Price], start: Vec<f64>, context: &Context) -> Result<Option<f64>> {
         let before = self.loss + total(prices, &start);
-        let rounding =
-            1e-13 * (before.abs() + self.magnitude + f64::from(self.response.family != Family::Gaussian));
+        let rounding = 1e-13 * (before.abs() + self.response.loss_size);
         let mut moved: f64 = 0.0;
         for retreats in 0..MOST_RETREATS {
             moved = moved.max(self.evaluate(true, context)?);

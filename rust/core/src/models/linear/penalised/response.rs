@@ -1,19 +1,30 @@
 //! The target and its loss, a block of rows at a time. A block's scores lie output after output.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Family, Problem};
+use super::{Problem, Settings};
 use crate::data::Weights;
 use crate::family::elementary::exp;
-use crate::family::{Logistic, Loss, Poisson, Squared};
-use crate::runtime::simd::{dot, vectorised};
+use crate::family::{Likelihood, TargetTotals};
+use crate::runtime::chunks;
+use crate::runtime::simd::{add_scaled, dot, vectorised};
+
+const BLOCK_ROWS: usize = 1024;
 
 pub struct Response<'a> {
-    pub family: Family,
-    target: &'a [f64],
+    likelihood: Likelihood,
+    target: Cow<'a, [f64]>,
     offsets: Option<&'a [f64]>,
     /// Taken off a squared-error target, so that a large level costs no digits.
     pub level: f64,
+    /// The intercepts of a model without terms; with offsets, near them.
+    pub start: Vec<f64>,
+    /// The sizes of the numbers whose differences are a row's loss and its slope, which bound their rounding.
+    pub loss_size: f64,
+    pub slope_size: f64,
+    /// As [`crate::family::Link::unit`]. It is infinite where no change in a score changes the curvature.
+    score_unit: f64,
 }
 
 /// Row weights that sum to 1.
@@ -42,72 +53,89 @@ impl<'a> Shares<'a> {
 }
 
 impl<'a> Response<'a> {
-    pub fn new(problem: Problem<'a>, family: Family, shares: Shares, fit_intercept: bool) -> Self {
-        let target = problem.sample.target;
-        let mut level = 0.0;
-        if family == Family::Gaussian && fit_intercept {
-            let first =
-                (0..target.len()).find(|&row| shares.weights.get(row) > 0.0).map_or(0.0, |row| target[row]);
-            level = first + shares.mean(target.len(), |row| target[row] - first);
+    pub fn new(problem: Problem<'a>, settings: &Settings, shares: Shares) -> Self {
+        let (target, offsets, likelihood) = (problem.sample.target, problem.offsets, settings.family);
+        let mut response = Self {
+            likelihood,
+            target: Cow::Borrowed(target),
+            offsets,
+            level: 0.0,
+            start: Vec::new(),
+            loss_size: 1.0,
+            slope_size: 0.0,
+            score_unit: 1.0,
+        };
+        let Likelihood::Single(family) = likelihood else {
+            let share =
+                |class: usize| shares.mean(target.len(), |row| f64::from(target[row] == class as f64));
+            let logs =
+                Vec::from_iter((0..likelihood.n_outputs()).map(|k| share(k).max(f64::MIN_POSITIVE).ln()));
+            return Self { start: logs.iter().map(|log| log - logs[logs.len() - 1]).collect(), ..response };
+        };
+        let totals = TargetTotals::of(target, shares.weights, offsets);
+        if settings.is_quadratic() {
+            if settings.fit_intercept {
+                let first = (0..target.len())
+                    .find(|&row| shares.weights.get(row) > 0.0)
+                    .map_or(0.0, |row| target[row]);
+                response.level = first + shares.mean(target.len(), |row| target[row] - first);
+                response.target = target.iter().map(|y| y - response.level).collect();
+            }
+            let start = vec![-totals.offset / totals.weight];
+            return Self { start, loss_size: 0.0, score_unit: f64::INFINITY, ..response };
         }
-        Self { family, target, offsets: problem.offsets, level }
-    }
-
-    /// The intercepts of a model without terms.
-    pub fn null_scores(&self, shares: Shares) -> Vec<f64> {
-        let mean =
-            |value: &dyn Fn(usize) -> f64| shares.mean(self.target.len(), value).max(f64::MIN_POSITIVE);
-        let log_share = |class: usize| mean(&|row| f64::from(self.target[row] == class as f64)).ln();
-        match self.family {
-            Family::Gaussian => vec![0.0],
-            Family::Binomial => vec![log_share(1) - log_share(0)],
-            Family::Multinomial(n_classes) => {
-                let last = log_share(n_classes - 1);
-                (0..n_classes).map(|class| log_share(class) - last).collect()
-            }
-            Family::Poisson => {
-                let exposure = self.offsets.map_or(1.0, |offsets| mean(&|row| offsets[row].exp()));
-                vec![mean(&|row| self.target[row]).ln() - exposure.ln()]
-            }
+        let size = totals.size / totals.weight;
+        let (mean, slope, _) = family.link().at(family.start(&totals.without_offsets()));
+        let room = (family.description().targets.high - size).max(0.0);
+        let per_variance = size.min(room) / family.variance(mean);
+        Self {
+            start: vec![family.start(&totals)],
+            loss_size: size * per_variance + f64::from(family.description().is_discrete),
+            slope_size: slope.abs() * per_variance,
+            score_unit: family.link().unit(size),
+            ..response
         }
     }
 
     /// The mean loss of a perfect fit, from which a deviance counts.
     pub fn least_loss(&self, shares: Shares) -> f64 {
-        let at = |y: f64| if y > 0.0 { y - y * y.ln() } else { 0.0 };
-        match self.family {
-            Family::Poisson => shares.mean(self.target.len(), |row| at(self.target[row])),
-            _ => 0.0,
-        }
+        let Likelihood::Single(family) = self.likelihood else { return 0.0 };
+        let of_block = |rows: Range<usize>| {
+            let mut losses = vec![0.0; rows.len()];
+            family.least_losses(&self.target[rows.clone()], &mut losses);
+            dot(&losses, &shares.of(rows))
+        };
+        chunks(0..self.target.len(), BLOCK_ROWS).map(of_block).sum()
     }
 
-    /// The size of the numbers whose difference a residual is, apart from the residual itself.
-    pub fn magnitude(&self, shares: Shares) -> f64 {
-        match self.family {
-            Family::Poisson => shares.mean(self.target.len(), |row| self.target[row]),
-            _ => 0.0,
-        }
-    }
-
-    /// The largest change in a score that bears on the curvature. For classes, only gaps do.
+    /// The largest change in a score that bears on the curvature, in its unit. For classes, only gaps do.
     pub fn largest_change(&self, before: &[f64], after: &[f64]) -> f64 {
-        let n_rows = before.len() / self.family.n_outputs();
+        let n_rows = before.len() / self.likelihood.n_outputs();
         let larger = |most: f64, change: f64| if change.abs() > most { change.abs() } else { most };
         let changes = || after.iter().zip(before).map(|(new, old)| new - old);
-        match self.family {
-            Family::Gaussian => 0.0,
-            Family::Multinomial(_) => changes()
+        match self.likelihood {
+            Likelihood::Single(_) if self.score_unit.is_infinite() => 0.0,
+            Likelihood::Single(_) => changes().fold(0.0, larger) / self.score_unit,
+            Likelihood::Multinomial(_) => changes()
                 .zip(changes().take(n_rows).cycle())
                 .map(|(own, first)| own - first)
                 .fold(0.0, larger),
-            _ => changes().fold(0.0, larger),
         }
     }
 
     /// The block's share of the mean loss. `slopes` gets its derivative in each score.
     pub fn assess(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
-        if !matches!(self.family, Family::Multinomial(_)) {
-            return self.single::<false>(rows, shares, scores, slopes);
+        if let Likelihood::Single(family) = self.likelihood {
+            let (mut losses, mut unused) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
+            let scores = self.with_offsets(rows.clone(), scores);
+            family.derivatives(&scores, &self.target[rows], [&mut losses, slopes, &mut unused]);
+            return vectorised(
+                #[inline(always)]
+                || {
+                    slopes.iter_mut().zip(shares).for_each(|(slope, share)| *slope *= share);
+                    dot(&losses, shares)
+                },
+            );
         }
         let mut losses = softmax_by_class(rows.len(), scores, slopes);
         for (i, &class) in self.target[rows.clone()].iter().enumerate() {
@@ -123,53 +151,22 @@ impl<'a> Response<'a> {
 
     /// The second derivative of each row's loss; for classes, the probabilities that it is made of.
     pub fn curvatures(&self, rows: Range<usize>, scores: &[f64], out: &mut [f64]) {
-        if let Family::Multinomial(_) = self.family {
-            softmax_by_class(rows.len(), scores, out);
-        } else {
-            self.single::<true>(rows.clone(), &vec![1.0; rows.len()], scores, out);
+        match self.likelihood {
+            Likelihood::Single(family) => {
+                let (mut losses, mut slopes) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
+                let scores = self.with_offsets(rows.clone(), scores);
+                family.derivatives(&scores, &self.target[rows], [&mut losses, &mut slopes, out]);
+            }
+            Likelihood::Multinomial(_) => drop(softmax_by_class(rows.len(), scores, out)),
         }
     }
 
-    fn single<const SECOND: bool>(
-        &self,
-        rows: Range<usize>,
-        shares: &[f64],
-        scores: &[f64],
-        out: &mut [f64],
-    ) -> f64 {
-        let mut values = scores.to_vec();
+    fn with_offsets<'s>(&self, rows: Range<usize>, scores: &'s [f64]) -> Cow<'s, [f64]> {
+        let mut scores = Cow::Borrowed(scores);
         if let Some(offsets) = self.offsets {
-            values.iter_mut().zip(&offsets[rows.clone()]).for_each(|(score, offset)| *score += offset);
+            add_scaled(scores.to_mut(), 1.0, &offsets[rows]);
         }
-        let target = &self.target[rows];
-        match self.family {
-            Family::Gaussian => self.derive::<SECOND>(Squared, target, shares, &mut values, out),
-            Family::Poisson => self.derive::<SECOND>(Poisson, target, shares, &mut values, out),
-            _ => self.derive::<SECOND>(Logistic, target, shares, &mut values, out),
-        }
-    }
-
-    /// `values` come as scores and leave as losses.
-    fn derive<const SECOND: bool>(
-        &self,
-        loss: impl Loss,
-        target: &[f64],
-        shares: &[f64],
-        values: &mut [f64],
-        out: &mut [f64],
-    ) -> f64 {
-        let level = self.level;
-        vectorised(
-            #[inline(always)]
-            || {
-                for (((value, out), y), share) in values.iter_mut().zip(out).zip(target).zip(shares) {
-                    let point = loss.at(*value, y - level);
-                    (*value, *out) =
-                        (point.value, share * if SECOND { point.hessian } else { point.gradient });
-                }
-                dot(values, shares)
-            },
-        )
+        scores
     }
 }
 

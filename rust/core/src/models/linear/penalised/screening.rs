@@ -69,7 +69,7 @@ impl<'a> Screened<'a> {
             .filter(|at| penalty.can_enter(at.term))
             .partition(|at| n_terms <= FEW_TERMS || penalty.is_free(at.term));
 
-        let response = Response::new(problem, settings.family, shares, settings.fit_intercept);
+        let response = Response::new(problem, settings, shares);
         let held_out = held_out.map(|weights| Shares::new(Weights(Some(weights)), n_rows));
         let mut newton = Newton::new(columns, response, shares, held_out, settings, context)?;
         let null_curvature = newton.mean_curvature();

@@ -2,7 +2,7 @@
 
 use super::active_set::ActiveSet;
 use super::penalty::{Coordinate, Goal, Penalty, steepest};
-use super::{Extent, Family, Fit, Settings, Solver};
+use super::{Extent, Fit, Settings, Solver};
 use crate::linalg::moments::Moments;
 use crate::runtime::Context;
 use crate::runtime::simd::{dot, vectorised};
@@ -33,7 +33,7 @@ impl<'a> Tall<'a> {
         let Moments { weight, means, scatter } = moments;
         let target = means.len() - 1;
         settings.check(target)?;
-        ensure!(settings.family == Family::Gaussian, "only a squared-error model can be fitted from moments");
+        ensure!(settings.is_quadratic(), "only a squared-error model can be fitted from moments");
         ensure!(*weight > 0.0, "there are no rows to fit");
         let deviations: Vec<f64> = (0..target).map(|j| (scatter[(j, j)] / weight).sqrt()).collect();
         let penalty = Penalty::new(settings, (&means[..target], &deviations), *weight, |_| false);

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 
 use super::tall::Tall;
-use super::{Alphas, Family, Fit, Path, Problem, Settings, Solver, stored_cells};
+use super::{Alphas, Fit, Path, Problem, Settings, Solver, stored_cells};
 use crate::data::{Fold, Sample, Weights, is_partition};
+use crate::family::Likelihood;
 use crate::linalg::moments::Moments;
 use crate::linalg::statistics::Source;
 use crate::runtime::Context;
@@ -213,10 +214,11 @@ fn curve_from_rows(
     let trained = || sample.target.iter().zip(&train).filter(|(_, weight)| **weight > 0.0).map(|(&y, _)| y);
     let mut renumbered = None;
     let can_learn = match settings.family {
-        Family::Gaussian => trained().next().is_some(),
-        Family::Poisson => trained().any(|count| count > 0.0),
-        Family::Binomial | Family::Multinomial(_) => {
-            let mut is_known = vec![false; settings.family.n_outputs().max(2)];
+        Likelihood::Single(family) => {
+            family.unreachable_targets().iter().all(|&end| trained().any(|y| y != end))
+        }
+        Likelihood::Multinomial(n_classes) => {
+            let mut is_known = vec![false; n_classes];
             trained().for_each(|class| is_known[class as usize] = true);
             let known: Vec<usize> = (0..is_known.len()).filter(|&class| is_known[class]).collect();
             if known.len() < is_known.len() {
@@ -226,7 +228,7 @@ fn curve_from_rows(
                     code.unwrap_or(0) as f64
                 });
                 (renumbered, settings.family) =
-                    (Some(codes.collect::<Vec<_>>()), Family::Multinomial(known.len()));
+                    (Some(codes.collect::<Vec<_>>()), Likelihood::Multinomial(known.len()));
             }
             known.len() > 1
         }

@@ -1,0 +1,87 @@
+"""What the core fits a likelihood to: rows in memory, or batches that answer its questions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray
+from glassfit.base.families import Family
+from glassfit.data.batches import Batch
+from glassfit.data.design import Design
+from glassfit.data.response import Response
+from glassfit.data.schema import Schema
+from glassfit.data.statistics import SummedData
+from glassfit.models.linear.inference.view import TermView
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LikelihoodBatches(SummedData):
+    """Its `statistics` are of the response as the family reads it: of shares, weighted by their trials."""
+
+    #: Runs a picklable task on every batch.
+    each: Callable[[Callable[[Batch], bytes]], Iterator[bytes]]
+
+    def asker(self, design: Design, family: Family) -> Callable[[bytes], Iterator[bytes]]:
+        return lambda question: self.each(partial(_answer, design, self.schema, family, question))
+
+
+def _answer(design: Design, schema: Schema, family: Family, question: bytes, batch: Batch) -> bytes:
+    shares = family.read(batch.response)
+    sample = _core.Sample(design.view(batch.table, schema, batch.runner), shares.target, shares.weights)
+    rows = sample, shares.score_offsets, batch.response.trials
+    return _core.answer_generalised(rows, question, batch.runner)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    view: TermView
+    family: Family
+    n_classes: int
+    #: The core's, but for the family.
+    settings: dict[str, Any]
+    offsets: FloatArray | None = None
+    trials: FloatArray | None = None
+    ask: Callable[[bytes], Iterator[bytes]] | None = None
+
+    @classmethod
+    def of_rows(
+        cls,
+        terms: _core.Table,
+        response: Response,
+        family: Family,
+        settings: dict[str, Any],
+        runner: _core.Runner,
+    ) -> Self:
+        shares, n_classes = family.read(response), 0 if response.classes is None else len(response.classes)
+        view = TermView.of(
+            terms,
+            lambda table: _core.Sample(table, shares.target, shares.weights),
+            settings["has_intercept"],
+            runner,
+        )
+        return cls(view, family, n_classes, settings, shares.score_offsets, response.trials)
+
+    @classmethod
+    def of_batches(
+        cls, data: LikelihoodBatches, design: Design, family: Family, settings: dict[str, Any]
+    ) -> Self:
+        view = TermView.of_training(data, design, settings["has_intercept"])
+        return cls(view, family, data.n_classes, settings, ask=data.asker(design, family))
+
+    @property
+    def posed(self) -> Any:
+        settings = self.settings | self.family.settings(self.n_classes)
+        return (self.view.sample, self.offsets, self.trials), settings, self.ask
+
+    def profile(self, chosen: AnyArray, critical: float, runner: _core.Runner) -> FloatArray:
+        """For each coefficient: its limits and its likelihood-ratio statistic; NaN unless `chosen`."""
+        places = self.view.places(extra=1)
+        scores, terms = np.nonzero(chosen[:, places])
+        found = np.full((*chosen.shape, 3), np.nan)
+        indices = (scores * len(places) + terms).tolist()
+        found[scores, places[terms]] = _core.profile_generalised(self.posed, indices, critical, runner)
+        return found

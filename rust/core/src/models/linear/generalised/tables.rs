@@ -1,0 +1,61 @@
+//! Tells a table of counts, whose weights are trials, from rows whose weights are only relative.
+//!
+//! The weights' values cannot tell them apart, but the rows can. A table splits the trials at one row
+//! of X into a row for each class, so it has no class twice there, and the residuals of those rows cancel.
+
+use super::Model;
+use super::newton::Point;
+use super::objective::Task;
+use crate::Result;
+use crate::runtime::Context;
+
+/// The distinct rows of X of a longer table are sampled, so that about this many rows are looked at.
+const MOST_ROWS: f64 = 4096.0;
+/// If this many distinct rows of X repeat, and none with the same class, that is no accident.
+const CLEAR_SPLITS: usize = 7;
+/// A bound on the chance that the residuals of independent rows cancel as well as they do.
+const CHANCE: f64 = 0.01;
+const LEAST_DF: f64 = 3.0;
+
+/// The factor by which the weights make the variance of the gradient exceed the information: Kish's
+/// Σw²/Σw, with each row counted by its squared residual. None if the rows are a table of counts.
+pub fn design_effect(
+    model: &Model,
+    point: &Point,
+    may_be_table: bool,
+    context: &Context,
+) -> Result<Option<f64>> {
+    let (objective, n_rows) = (&model.objective, model.totals.n_rows);
+    // A sum of independent combinations of the terms, in which every term has a like part.
+    let root = point.information.root(point.parameters.len(), context)?;
+    let mix = |j: usize| root.col(j).iter().enumerate().map(|(k, cell)| cell * (k as f64 + 2.0).sin()).sum();
+    let key = (0..objective.width()).map(mix).collect();
+    let share = if may_be_table { MOST_ROWS / n_rows } else { 0.0 };
+    let sums = objective.sums(Task::Cells { key, share }, &point.parameters, context)?;
+    let rows = sums.listed.chunks(2 + objective.likelihood.n_scores()).collect();
+    let [squares, over_weights] = sums.first();
+    Ok((!is_table(rows, model.free.len())).then_some(squares / over_weights))
+}
+
+/// Each of `rows` is a hash of its X, its class, and its gradient.
+fn is_table(mut rows: Vec<&[f64]>, n_parameters: usize) -> bool {
+    rows.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+    let cells = || rows.chunk_by(|a, b| a[0] == b[0]);
+    let split: Vec<_> = cells().filter(|cell| cell.len() > 1).collect();
+    if split.is_empty() {
+        return false;
+    }
+    if rows.windows(2).all(|pair| pair[0][..2] != pair[1][..2]) {
+        return split.len() >= CLEAR_SPLITS || 2 * split.len() >= cells().count();
+    }
+    // With a column of the table left out, classes repeat. Independent rows give each cell about 1 here.
+    let uncancelled = |cell: &&[&[f64]]| {
+        let of_score = |k: usize| cell.iter().map(move |row| row[k]);
+        let net: f64 = (2..cell[0].len()).map(|k| of_score(k).sum::<f64>().powi(2)).sum();
+        net / (2..cell[0].len()).flat_map(of_score).map(|slope| slope * slope).sum::<f64>()
+    };
+    let df = split.len() as f64 - (n_parameters / (rows[0].len() - 2)) as f64;
+    let ratio = split.iter().map(uncancelled).sum::<f64>() / df;
+    // Chernoff's bound on the lower tail of χ².
+    df >= LEAST_DF && ratio < 1.0 && 0.5 * df * (ratio.ln() + 1.0 - ratio) < CHANCE.ln()
+}
