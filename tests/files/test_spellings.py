@@ -27,6 +27,7 @@ def levels(*labels):
         (["1.5E+03", "2e-3", "-inf"], [1500, 0.002, -np.inf]),
         (["1", "", "NA", "n/a", "NaN", "#N/A", "null", "?"], [1, *[None] * 7]),
         (["Yes", "No", "None", ""], ["Yes", "No", "None", None]),
+        (["1.5", "2,5"], [1.5, 2.5]),
         (["01", "02", "10"], ["01", "02", "10"]),
         (["01", "2.5"], [1, 2.5]),
         (["90071992547409931", "90071992547409932"], ["90071992547409931", "90071992547409932"]),
@@ -118,7 +119,6 @@ def test_a_doubtful_column_is_refused_with_its_line(column, cells, message):
     ("cells", "values", "warning"),
     [
         (["5%", "12.5 %"], [0.05, 0.125], "fractions"),
-        (["1.5", "2,5"], [1.5, 2.5], "Both were read"),
         (["0", "1", "2", "3+"], ["0", "1", "2", "3+"], "line 5: .* read as labels"),
         (["EU", "NA"], ["EU", "NA"], "missing_values=.'NA"),
         ([f"{n:02}" for n in range(12)], [f"{n:02}" for n in range(12)], "numeric="),
@@ -141,7 +141,7 @@ def test_the_user_can_say_what_is_missing_and_what_is_a_number(column):
     assert column("1.5", "?", "-999", missing_values=("?", "-999")) == [1.5, None, None]
     assert column("1.5", "-999.0", "-9.99e2", missing_values=-999) == [1.5, None, None]
     assert column("1,5", "-999,000", "-999", missing_values="-999.0") == [1.5, None, None]
-    assert column("31.12.9999", missing_values="9999-12-31", codings={"x": Dates()}) == [None]
+    assert column("31.12.2099", missing_values="2099-12-31", codings={"x": Dates()}) == [None]
     assert column("EU", "NA", missing_values=("NA",)) == ["EU", None]
     assert column("01", "02", numeric=["x"]) == [1, 2]
     assert column("1.1", "1.10", categorical=["x"]) == ["1.1", "1.10"]
@@ -158,26 +158,23 @@ def test_the_user_can_say_which_century_short_years_are_in(column):
 
 def test_times_of_day_are_given_24_hours(column):
     assert column(*(f"{hour}:30 PM" for hour in range(1, 13)))[-2:] == ["23:30:00", "12:30:00"]
-    assert column("12:05 am", "36:00", codings={"x": Durations()}) == [*pd.to_timedelta(["5min", "36h"])]
+    assert column("12:05 am", "36:00", codings={"x": Durations()}) == ["00:05:00", "36:00:00"]
 
 
 def test_at_prediction_a_column_is_what_it_was_in_training(column):
     assert column("10", "1,5", codings=levels("01", "10", "1,5")) == ["10", "1,5"]
     assert column("true", "2024-01-31", codings=levels("true", "2024-01-31")) == ["true", "2024-01-31"]
     assert column("01", "", codings={"x": NUMBERS}) == [1, None]
-    assert column("1.0", "2", "x", "NA", codings=levels(1, 2)) == [1, 2, "x", None]
-    assert column("NA", "n/a", "a", codings=levels("NA", " a")) == ["NA", None, " a"]
-    assert column("TRUE", "False", codings=levels(False, True)) == [True, False]
-    assert column("O\u2019Hare", "Bern.", "a", codings=levels("O'Hare", "Bern", "A", "a.")) == [
-        "O'Hare",
-        "Bern",
-        "a",
-    ]
+    assert column("1,0", "2,5", "x", "NA", codings=levels(1, 2.5)) == ["1", "2.5", "x", None]
+    dates = levels("2024-01-13")
+    assert dates["x"].encode(pd.Series(column("13.01.2024", codings=dates)), "x").tolist() == [0]
+    assert column("NA", "n/a", "a", codings=levels("NA", " a")) == ["NA", None, "a"]
+    assert column("TRUE", "False", codings=levels(False, True)) == ["TRUE", "False"]
     assert column("", codings={"x": Dates()}) == [None]
-    assert column("2 days 03:00:00", codings={"x": Durations()}) == [pd.Timedelta(hours=51)]
+    assert column("2 days 03:00:00", codings={"x": Durations()}) == ["2 days 03:00:00"]
 
 
-@pytest.mark.parametrize(("coding", "cell"), [(NUMBERS, "Yes"), (Dates(), "45322"), (Durations(), "3")])
+@pytest.mark.parametrize(("coding", "cell"), [(NUMBERS, "Yes"), (Dates(), "45322")])
 def test_at_prediction_a_cell_of_another_kind_is_refused(column, coding, cell):
     with pytest.raises(ValueError, match=f"line 3: column 'x' holds .*'{cell}'"):
         column("", cell, codings={"x": coding})

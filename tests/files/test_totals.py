@@ -35,7 +35,6 @@ LAYOUTS = {
     "mean": (lambda d: [d, summary(d, "Average", "mean")], "32"),
     "subtotals": (lambda d: by_site(d, lambda s, r: [r, summary(r, "Total")]), "12,23,34"),
     "subtotals above": (lambda d: by_site(d, lambda s, r: [summary(r, f"Total {s}"), r]), "2,13,24"),
-    "means": (lambda d: by_site(d, lambda s, r: [r, summary(r, f"{s} Average", "mean")]), "12,23,34"),
     "two levels": (
         lambda d: [*by_site(d, lambda s, r: [r, summary(r, f"{s} Total")]), summary(d, "Total")],
         "12,23,34,35",
@@ -60,3 +59,14 @@ def test_cases_with_such_labels_are_cases(read, sales, rng, labels):
             site=rng.permutation(np.resize(labels, 30)), year=2024, flag=rng.random(30) < 0.1
         )
         assert len(read(cases.astype({"flag": int}).to_csv(index=False))) == 30
+
+
+def test_a_total_is_found_beside_cases_with_such_labels(read, sales):
+    sales = sales.replace({"b": "All Saints"})
+    with pytest.raises(ValueError, match="skip_lines='32'"):
+        read(pd.concat([sales, summary(sales, "Total")]).to_csv(index=False))
+
+
+@pytest.mark.parametrize("cells", [[0.1, 0.2, 0.3], [5, 5], [0, 1, 0, 1, 2], [1, 2, 4, 8, 15]])
+def test_a_small_sum_is_chance(column, cells):
+    assert column(*cells) == cells

@@ -81,7 +81,8 @@ def test_durations_and_times_keep_their_types(read, workbook):
     path = workbook(Data=[["span", "start", "both"], [span, start, span], [span, start, start]])
     assert read(path).iloc[0].tolist()[:2] == [span, start]
     found = read(path, codings={"span": NUMBERS, "both": Durations()})
-    assert found.to_dict("list") == {"span": [1.5, 1.5], "both": [span, datetime.timedelta(hours=6)]}
+    assert found["span"].tolist() == [1.5, 1.5]
+    assert Durations().encode(found["both"], "both").tolist() == [1.5, 0.25]
 
 
 def test_parquets_rarer_types_become_plain_ones(read, tmp_path):

@@ -1,5 +1,6 @@
 """A file as the arguments of a fit."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pandas as pd
 from glassfit.analysis.comparison.families import has_classes
 from glassfit.data.cells import content_type
 from glassfit.data.files import Reading, Survey, Table
-from glassfit.data.files.cells import Header, appearance, match
+from glassfit.data.files.cells import Header, match
 from glassfit.data.files.finding import File
 from glassfit.data.files.spellings import Spelling
 from glassfit.data.roles import ROLES
@@ -23,6 +24,7 @@ _FEW_CLASSES = 5
 _GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "?")
 #: A column with more labels than this is not searched for ones that look alike.
 _MOST_COMPARED = 10_000
+_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
 @dataclass(frozen=True)
@@ -186,9 +188,14 @@ def _warn_of_spellings(frame: pd.DataFrame) -> None:
         if content_type(column) == "string" and len(labels := column.unique()) <= _MOST_COMPARED:
             alike = defaultdict(list)
             for label in pd.Series(labels).dropna():
-                alike[appearance(str(label))].append(label)
+                alike[_appearance(str(label))].append(label)
             if pairs := [" / ".join(map(repr, same)) for same in alike.values() if len(same) > 1]:
                 warn(f"Column {name!r} has labels that look alike, and were kept apart: {joined(pairs)}.")
+
+
+def _appearance(label: str) -> str:
+    """Equal for labels that differ only in case, spacing, a last point, or what a word processor changes."""
+    return " ".join(unicodedata.normalize("NFKC", label).translate(_TYPESET).casefold().rstrip(".").split())
 
 
 def _is_classes(y: pd.Series, task: str, *, is_declared: bool) -> bool:

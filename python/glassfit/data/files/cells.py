@@ -22,7 +22,6 @@ TEXT = pa.large_string()
 GAP_WORDS = r"(?i)#?n/?a|<na>|-?nan|nat|null|none|\\N|\?"
 #: So many cells show whether a column repeats its values, or could be plain numbers.
 _GLANCE = 1000
-_TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
 @dataclass(frozen=True)
@@ -144,6 +143,11 @@ class Cells:
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.names.index(name)]
 
+    def rows_with(self, pattern: str) -> AnyArray:
+        """Which rows have a word that fits `pattern`."""
+        found = (column.by_row(own) for column in self.columns if (own := column.matching(pattern)).any())
+        return np.asarray(np.any([np.zeros(len(self.lines), bool), *found], axis=0))
+
     def without(self, rows: AnyArray) -> Self:
         """Less the rows whose flag is set."""
         if not rows.any():
@@ -164,11 +168,6 @@ def match(name: str, names: Iterable[str]) -> str | None:
 
 def folded(name: str) -> str:
     return tidy_name(unicodedata.normalize("NFKC", name).replace("_", " ")).casefold()
-
-
-def appearance(label: str) -> str:
-    """Equal for labels that differ only in case, spacing, a last point, or what a word processor changes."""
-    return " ".join(unicodedata.normalize("NFKC", label).translate(_TYPESET).casefold().rstrip(".").split())
 
 
 def tidy_name(name: str) -> str:

@@ -14,9 +14,8 @@ _PLAIN_LAYOUTS = (
     *("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y"),
     *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y"),
 )
-#: Unless the user says otherwise. Of these hundred years, the last 29 are as likely a century earlier.
-FIRST_YEAR = 1969
-SHORT_YEARS = range(FIRST_YEAR, 2040)
+#: Years of two digits start here unless the user says otherwise. The last 29 are as likely a century earlier.
+_FIRST_YEAR, DOUBTFUL_FROM = 1969, np.datetime64("2040")
 
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -46,7 +45,7 @@ def read_dates(text: Array, order: str, first_year: int | None = None) -> AnyArr
         part = parts(others.filter(respelt), _DATE)
         zone = pc.replace_substring_regex(part["zone"], r"\pL+", "Z")
         clock = read_clocks(pc.replace_substring_regex(part["clock"], "^$", "0:00"))
-        days = _iso_days(part["day"], order, first_year or FIRST_YEAR)
+        days = _iso_days(part["day"], order, first_year or _FIRST_YEAR)
         text = pc.replace_with_mask(text, respelt, concatenated(days, "T", clock, zone))
     return _instants(text.to_pandas(), "ISO8601") if text.null_count < len(text) else _no_dates(len(text))
 

@@ -40,7 +40,11 @@ _NO_SEPARATOR, _END = "\x1f", "\x1e"
 
 
 class Delimited:
-    """A text file. Its first lines settle the encoding, the dialect and the header."""
+    """A text file. Its first lines settle the encoding, the dialect and the header.
+
+    Arrow gets it a block at a time. Its own stream does not count lines, splits a quoted cell that follows
+    a space, and takes the rest of the file for a cell whose quotation mark is never closed.
+    """
 
     def __init__(self, path: Path, reading: Reading, wanted: Collection[str]) -> None:
         # It takes a tenth of a second to import.
@@ -57,23 +61,18 @@ class Delimited:
         first_lines = "\n".join(sample[: 4 * _SAMPLE_CHARACTERS].split("\n")[: 2 * HEAD_ROWS])
         dialect = clevercsv.Detector().detect(first_lines.replace("\0", ""), delimiters=separators)
         if dialect is None:
-            raise ValueError(
-                f"It is not clear what separates the cells of {path}. Pass {setting('separator')}."
-            )
+            raise ValueError(f"What separates the cells of {path} is unclear. Pass {setting('separator')}.")
         self._separator = reading.separator or dialect.delimiter or _NO_SEPARATOR
         # The sample may have no cell in quotation marks, and later lines some.
         self._quote, self._escape = dialect.quotechar or '"', dialect.escapechar or None
 
         header = Header(str(path), separator=self._separator)
         head = first_rows(self._rows(start, sample))
-        at = find_header(head, header, reading.header_line, wanted)
-        (self._header_line, cells), below = head[at], head[at + 1 :]
-        self._first_line = self._header_line + 1 + "".join(cells).count("\n")
-        names = names_in(cells)
+        (line, cells), *below = head[find_header(head, header, reading.header_line, wanted) :]
+        self._first_line, names = line + 1 + "".join(cells).count("\n"), names_in(cells)
         # Separators at the end of the header, or of the rows, stand for no column.
-        self._n_named = max(position for position, name in enumerate(names, 1) if name)
-        first = below[0][1] if below else cells
-        width = len(names) if count_filled(first[len(names) :]) else max(len(first), self._n_named)
+        first, n_named = below[0][1] if below else cells, max(at for at, name in enumerate(names, 1) if name)
+        width = len(names) if count_filled(first[len(names) :]) else max(len(first), n_named)
         self._n_headed = min(width, len(names))
         quoted_lines = sum(line.count(self._quote) > 1 for line in sample.split("\n"))
         self.header = replace(
@@ -164,11 +163,12 @@ class Delimited:
             breaks[is_whole] = sum(np.asarray(pc.count_substring(c, "\n").fill_null(0)) for c in columns)
             lines += np.cumsum(breaks) - breaks
             self._refuse_swallowed_rows(columns, lines[is_whole], breaks[is_whole])
-        if odd := [(int(lines[row.number - 1]), row) for row in ragged if row.number < len(lines)]:
-            return self._parsed(start, self._evened(text, start, odd))
+        for row in ragged:
+            if row.text.strip(f" \t\0\x1a{self._separator}") and row.number < len(lines):
+                raise self._ragged(lines[row.number - 1], row.actual_columns)
         is_closed = is_whole[-1] and columns[0][-1].as_py() == _END
         unfinished = "" if is_closed else text.split("\n", lines[-1] - start)[-1]
-        kept = lines[:-1]
+        kept = lines[:-1][is_whole[:-1]]
         cells = Cells(
             self.header, self.header.names, tuple(Column.of_text(c[: len(kept)]) for c in columns), kept
         )
@@ -180,19 +180,6 @@ class Delimited:
             empty[empty] = np.array(text.split("\n"), object)[kept[empty] - start] == ""
             cells = cells.without(empty)
         return cells, int(lines[-1]), unfinished
-
-    def _evened(self, text: str, start: int, ragged: list[tuple[int, Any]]) -> str:
-        """With as many separators as the others in the rows that are blank, or differ only at their end."""
-        lines, width = text.split("\n"), len(self.header.names)
-        for line, row in ragged:
-            filled = row.text.rstrip(f" \t\0\x1a{self._separator}")
-            n_filled = row.actual_columns - row.text[len(filled) :].count(self._separator)
-            evened = filled and filled + self._separator * (width - n_filled)
-            is_short = filled and row.actual_columns < self._n_named
-            if is_short or n_filled > width or "\n" in filled or evened == lines[line - start]:
-                raise self._ragged(line, row.actual_columns)
-            lines[line - start] = evened
-        return "\n".join(lines)
 
     def _refuse_swallowed_rows(self, columns: list[Array], lines: IntArray, breaks: IntArray) -> None:
         """Two stray quotation marks make one cell of all the rows between them."""
@@ -212,9 +199,9 @@ class Delimited:
         )
 
     def _ragged(self, line: int, n_cells: int) -> ValueError:
+        expected = self._n_headed if n_cells == len(self.header.names) else len(self.header.names)
         return ValueError(
-            f"{self.header.at(line)} has {counted(n_cells, 'cell')}, but the header on line "
-            f"{self._header_line} has {self._n_named}, taking {self._separator!r} as the separator. Correct "
-            f"the line, or pass {setting('skip_lines', int(line))}, {setting('separator')} or "
-            f"{setting('header_line')}."
+            f"{self.header.at(line)} has {counted(n_cells, 'cell')}, but the table has {expected}, taking "
+            f"{self._separator!r} as the separator. Correct the line, or pass "
+            f"{setting('skip_lines', int(line))}, {setting('separator')} or {setting('header_line')}."
         )

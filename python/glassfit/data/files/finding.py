@@ -17,6 +17,7 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".lz4")
 _TABLE_SUFFIXES = (*PARQUET_SUFFIXES, ".csv", ".tsv")
 #: Folders that hold the log of a table, beside files that the log has withdrawn.
 _LOGS = ("_delta_log", ".hoodie")
+_BACKUP = re.compile(r"(?i)(?:~|\.(?:bak|old|orig|tmp|crc))$")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class File:
 
 
 def find_files(source: Any) -> list[File]:
-    """Each file once. Folders and patterns give theirs in order of name."""
+    """Each file once, in order of name. `pyarrow.dataset` takes no patterns, and would read backups too."""
     given = list(source) if isinstance(source, list | tuple | Iterator) else [source]
     if not given or not all(isinstance(each, str | os.PathLike) for each in given):
         raise TypeError(
@@ -58,7 +59,11 @@ def _files_at(place: Path) -> list[Path]:
     else:
         paths = list(map(Path, glob.glob(str(place), recursive=True)))  # noqa: PTH207
         spelt_out = set(place.parts)
-        paths = [p for p in paths if not any(map(_is_hidden, set(p.parts) - spelt_out)) and not _is_backup(p)]
+        paths = [
+            p
+            for p in paths
+            if not any(map(_is_hidden, set(p.parts) - spelt_out)) and not _BACKUP.search(p.name)
+        ]
     if files := sorted(filter(Path.is_file, paths)):
         return files
     raise ValueError(
@@ -72,10 +77,6 @@ def _uncompressed(path: Path) -> Path:
 
 def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$")) and "=" not in name
-
-
-def _is_backup(path: Path) -> bool:
-    return bool(re.search(r"(?i)(?:~|\.(?:bak|old|orig|tmp|crc))$", path.name))
 
 
 def _partition(folder: Path) -> dict[str, str | None]:

@@ -56,6 +56,14 @@ class Numerals:
         """Which cells are numbers if `mark` is the decimal mark."""
         return matches(self.digits, _NUMBER[mark])
 
+    def by_unit(self, numbers: AnyArray) -> dict[str, AnyArray]:
+        """Which of the flagged cells have each sign; ``""`` for none."""
+        if self.units is None:
+            return {"": numbers}
+        return {
+            u: numbers & flags(pc.equal(self.units, u)) for u in self.units.filter(numbers).unique().tolist()
+        }
+
     def read_two_ways(self) -> AnyArray:
         """Which cells are one number with each decimal mark, such as 1.234."""
         return matches(self.digits, _TWO_WAYS)
@@ -74,12 +82,6 @@ class Numerals:
         for grouping in ".,'’ ".replace(mark, ""):
             digits = pc.replace_substring(digits, grouping, "")
         return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()).fill_null(np.nan))
-
-
-def are_numbers(text: Array) -> AnyArray:
-    numerals = Numerals.of(text)
-    found: AnyArray = numerals.fit(".") | numerals.fit(",")
-    return found
 
 
 def unmistakable(number: float) -> str:

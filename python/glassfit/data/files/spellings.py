@@ -10,24 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glassfit.data.files.cells import (
-    TEXT,
-    Array,
-    Cells,
-    Column,
-    among,
-    appearance,
-    blanked,
-    flags,
-    matches,
-)
+from glassfit.data.files.cells import TEXT, Array, Cells, Column, among, blanked, flags, matches
 from glassfit.data.files.dates import read_clocks, read_dates
 from glassfit.data.files.numbers import Numerals
 from glassfit.data.files.options import Reading
-from glassfit.data.labels import Label
 from glassfit.messages import setting
-
-TRUTH_WORDS = "(?i)true|false"
 
 
 def without_missing_values(column: Column, reading: Reading) -> Column:
@@ -111,31 +98,20 @@ class AsDates(Spelling):
         return pd.DatetimeIndex(dates, tz="UTC" if self.zoned else None).array
 
 
-@dataclass(frozen=True)
-class AsDurations(Spelling):
-    """With a unit or a clock, such as ``3 days`` or ``1:30``; a bare number has no unit."""
-
-    holds = "times such as '14:30' or '3 days 04:30:00'"
+class AsTimes(Spelling):
+    """Durations and times of day stay text, which models read, with their clocks in 24 hours."""
 
     def read(self, text: Column) -> Any:
-        spans = pc.coalesce(read_clocks(text.values), blanked(text.values, ~text.matching(".*[A-Za-z].*")))
-        return pd.to_timedelta(spans.to_pandas(), errors="coerce").array
+        return pc.coalesce(read_clocks(text.values), text.without_gaps.values).to_pandas().array
 
 
-@dataclass(frozen=True)
-class AsTimesOfDay(Spelling):
-    holds = "times of day"
-
-    def read(self, text: Column) -> Any:
-        return self.read_typed(read_clocks(text.values))
-
-
-@dataclass(frozen=True)
 class AsTruths(Spelling):
     holds = "true or false"
 
     def read(self, text: Column) -> Any:
-        return pd.arrays.BooleanArray(matches(text.values, "(?i)true"), ~matches(text.values, TRUTH_WORDS))
+        return pd.arrays.BooleanArray(
+            matches(text.values, "(?i)true"), ~matches(text.values, "(?i)true|false")
+        )
 
 
 @dataclass(frozen=True)
@@ -151,29 +127,17 @@ class AsLabels(Spelling):
 
 @dataclass(frozen=True)
 class AsKnownLabels(Spelling):
-    """The labels of a fitted model, which may be numbers, booleans or dates. Other text is a new label."""
+    """The labels of a fitted model, which finds numbers and dates by their value in plain text."""
 
-    labels: tuple[Label, ...]
-    #: How a cell that is none of the labels may yet be one.
-    spellings: tuple[Spelling, ...] = ()
+    words: tuple[str, ...]
+    #: How cells that are none of the `words` are written, if they are numbers or dates.
+    spelling: Spelling | None = None
 
     def read(self, text: Column) -> Any:
-        found = text.values.dictionary_encode()
-        distinct = Column(found.dictionary)
-        meant = pd.Series(distinct.without_gaps.values.to_pylist(), dtype=object)
-        for spelling in self.spellings:
-            values = pd.Series(spelling.read(distinct)).dropna()
-            meant[values.index] = values.astype(object)
-        texts = pd.Series(distinct.values.to_pylist(), dtype=object)
-        words = pd.Series([label for label in self.labels if isinstance(label, str)], dtype=object)
-        known = texts.where(texts.isin(words))
-        if known.isna().any():
-            alike = words.set_axis(words.map(appearance))
-            known = known.combine_first(
-                texts[known.isna()].map(appearance).map(alike[~alike.index.duplicated(False)])
-            )
-        codes, labels = pd.factorize(known.astype(object).where(known.notna(), meant))
-        return pd.Categorical.from_codes(np.append(codes, -1)[found.indices.fill_null(-1)], labels)
+        found = [blanked(text.values, ~among(text.values, self.words)), text.without_gaps.values]
+        if self.spelling:
+            found.insert(1, pa.array(self.spelling.read(text), from_pandas=True).cast(TEXT))
+        return pd.Categorical(pc.coalesce(*found).to_pandas())
 
 
 def convert(cells: Cells, spellings: Mapping[str, Spelling], reading: Reading) -> pd.DataFrame:

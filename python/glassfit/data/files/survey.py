@@ -12,14 +12,13 @@ from glassfit.data.files import dates
 from glassfit.data.files.cells import TEXT, Column, matches
 from glassfit.data.files.evidence import Evidence, Examples
 from glassfit.data.files.numbers import MARKS
-from glassfit.data.files.options import Reading
+from glassfit.data.files.options import ORDERS, Reading
 from glassfit.data.files.spellings import (
     AsDates,
-    AsDurations,
     AsKnownLabels,
     AsLabels,
     AsNumbers,
-    AsTimesOfDay,
+    AsTimes,
     AsTruths,
     Spelling,
     misfit,
@@ -40,11 +39,9 @@ class Survey:
         evidence = defaultdict[str, Evidence](Evidence)
         #: Where the first row is, if it has only text.
         self._first_row = ""
-        #: The positions of the columns that have values but no name.
-        self.unnamed_columns = {
-            at for at, name in enumerate(table.header.names) if not name and table.header.declares_types
-        }
         is_typed = table.header.declares_types
+        #: The positions of the columns that have values but no name.
+        self.unnamed_columns = {at for at, name in enumerate(table.header.names) if is_typed and not name}
         for cells in table.batches(parsed if is_typed else None) if parsed or not is_typed else ():
             if not evidence and not any(c.values[0].is_valid for c in cells.columns if not c.is_text):
                 self._first_row = cells.header.at(cells.lines[0])
@@ -55,12 +52,12 @@ class Survey:
                 if name and column.is_text and (name in parsed or not (is_typed or is_partition)):
                     evidence[name].add(cells, column)
         self._evidence = dict(evidence)
-        self._measured = [seen for seen in evidence.values() if seen.numbers and not seen.not_numbers]
+        self._measured = [seen for seen in evidence.values() if seen["number"] and not seen["not number"]]
 
     @property
     def marks(self) -> set[str]:
         """The decimal marks that the user gives, or else that the columns of numbers show."""
-        shown = {mark for mark in MARKS if any(seen.marks[mark] for seen in self._measured)}
+        shown = {mark for mark in MARKS if any(seen[f"mark {mark}"] for seen in self._measured)}
         return {self._reading.decimal} if self._reading.decimal else shown
 
     def settings(self, spellings: Mapping[str, Spelling]) -> dict[str, Any]:
@@ -70,9 +67,7 @@ class Survey:
             "decimal": "".join(self.marks) if len(self.marks) == 1 else None,
             "date_order": self._reading.date_order,
             "first_year": self._reading.first_year,
-            "percentages": [
-                n for n, how in spellings.items() if isinstance(how, AsNumbers) and how.are_percentages
-            ],
+            "percentages": [name for name, how in spellings.items() if getattr(how, "are_percentages", 0)],
         }
         return {name: value for name, value in found.items() if value}
 
@@ -99,16 +94,18 @@ class Survey:
         """A row of units under the header, and a spreadsheet's errors."""
         used = {name: self._evidence[name] for name in names if name in self._evidence}
         for name, seen in used.items():
-            if seen.errors:
+            if seen["error"]:
                 raise ValueError(
-                    f"{self._cite(name, seen.errors)}, a spreadsheet's error. Correct the formula, or pass "
-                    f"{setting('missing_values', [seen.errors.cell])} if the value is unknown."
+                    f"{self._cite(name, seen['error'])}, a spreadsheet's error. Correct the formula, or pass "
+                    f"{setting('missing_values', [seen['error'].cell])} if the value is unknown."
                 )
-        if any(self._first_row in (seen.numbers.where, seen.dates.where) for seen in self._evidence.values()):
+        if any(
+            self._first_row in (seen["number"].where, seen["date"].where) for seen in self._evidence.values()
+        ):
             return
         for name, seen in used.items():
-            word = seen.not_numbers
-            if word.count == 1 and word.where == self._first_row and seen.numbers.count > 1:
+            word = seen["not number"]
+            if word.count == 1 and word.where == self._first_row and seen["number"].count > 1:
                 raise ValueError(
                     f"{self._cite(name, word)} above its numbers, so that looks like a row of units or "
                     f"descriptions. Pass {setting('skip_lines', word.line)} to leave it out."
@@ -117,63 +114,59 @@ class Survey:
     def _expected(self, name: str, coding: Coding) -> Spelling:
         seen = self._evidence.get(name)
         if isinstance(coding, Levels):
-            words = [label for label in coding.labels if isinstance(label, str)]
-            others: tuple[Spelling, ...] = ()
-            if seen and len(words) < len(coding.labels):
-                others = AsNumbers(self._decimal(name)), AsTruths()
-            elif seen and seen.dates and matches(pa.array(words, TEXT), dates.ISO).all():
-                others = (self._dates(name),)
-            return AsKnownLabels(coding.labels, others)
+            words = tuple(label for label in coding.labels if isinstance(label, str))
+            if seen and seen["date"] and matches(pa.array(words, TEXT), dates.ISO).all():
+                return AsKnownLabels(words, self._dates(name))
+            has_numbers = seen and len(words) < len(coding.labels)
+            return AsKnownLabels(words, AsNumbers(self._decimal(name)) if has_numbers else None)
         if isinstance(coding, Durations):
-            return AsDurations()
+            return AsTimes()
         if isinstance(coding, Dates):
             return self._dates(name) if seen else AsDates()
         return self._numbers(name) if seen else AsNumbers()
 
     def _inferred(self, name: str, is_categorical: bool) -> Spelling:
         seen = self._evidence[name]
-        if seen.truths and seen.truths.count == seen.values.count:
+        if seen["truth"] and seen["truth"].count == seen["value"].count:
             return AsTruths()
-        has_fractions = seen.two_ways or any(seen.marks.values())
-        are_codes = seen.codes and not has_fractions
+        has_fractions = seen["two ways"] or seen["mark ."] or seen["mark ,"]
+        are_codes = seen["code"] and not has_fractions
         if is_categorical:
             # As labels, 1.1 and 1.10 are two.
-            are_whole = not (seen.not_numbers or are_codes or has_fractions or any(seen.units))
+            are_whole = not (seen["not number"] or are_codes or has_fractions or set(_units(seen)) - {""})
             return AsNumbers() if are_whole else AsLabels()
-        if not (seen.not_numbers or are_codes):
+        if not (seen["not number"] or are_codes):
             return self._numbers(name)
         if_labels = f"{setting('categorical_features', [name])} if the column holds labels"
 
         def refusal(stray: Examples, holds: str) -> ValueError:
             return misfit(stray.where, stray.line, name, stray.cell, holds, f", or {if_labels}")
 
-        if seen.is_mostly(seen.dates, seen.not_dates):
-            if seen.not_dates:
-                raise refusal(seen.not_dates, AsDates.holds)
+        if seen.is_mostly("date"):
+            if seen["not date"]:
+                raise refusal(seen["not date"], AsDates.holds)
             return self._dates(name)
-        if seen.is_mostly(seen.clocks) and seen.clocks.is_varied:
-            return AsTimesOfDay()
-        if seen.is_mostly(seen.with_unit) and seen.with_unit.is_varied:
+        if seen.is_mostly("clock") and seen["clock"].is_varied:
+            return AsTimes()
+        if seen.is_mostly("with unit") and seen["with unit"].is_varied:
             raise ValueError(
-                f"{self._cite(name, seen.with_unit)}, a number with a unit. Move the unit to the column's "
+                f"{self._cite(name, seen['with unit'])}, a number with a unit. Move the unit to the column's "
                 f"name, or pass {if_labels}."
             )
-        if are_codes:
-            if seen.numbers.is_varied:
-                advice = f"If they are amounts, pass {setting('numeric', [name])}"
-                warn(f"{self._cite(name, seen.codes)}, so it was read as labels. {advice}.", column=name)
-        elif seen.is_mostly(seen.numbers, seen.not_numbers):
-            if seen.numbers.is_varied or has_fractions:
-                raise refusal(seen.not_numbers, AsNumbers.holds)
-            advice = f"If that is no value, pass {setting('missing_values', [seen.not_numbers.cell])}"
-            found = f"{self._cite(name, seen.not_numbers)} among numbers"
-            warn(f"{found}, so it was read as labels. {advice}.", column=name)
+        if seen.is_mostly("number") and not are_codes and (seen["number"].is_varied or has_fractions):
+            raise refusal(seen["not number"], AsNumbers.holds)
+        if seen["number"].is_varied if are_codes else seen.is_mostly("number"):
+            odd = seen["code" if are_codes else "not number"]
+            advice = setting("numeric", [name]) if are_codes else setting("missing_values", [odd.cell])
+            warn(
+                f"{self._cite(name, odd)}, so it was read as labels. For numbers, pass {advice}.", column=name
+            )
         return self._labels(name)
 
     def _labels(self, name: str) -> AsLabels:
         """A word such as NA is a label, unless the file also writes it for missing numbers."""
-        words = self._evidence[name].gaps.distinct - {"None", "none"}
-        among_numbers = {word for other in self._measured for word in other.gaps.distinct}
+        words = self._evidence[name]["gap"].distinct - {"None", "none"}
+        among_numbers = {word for other in self._measured for word in other["gap"].distinct}
         if gaps := sorted(words & {"#N/A", *among_numbers}):
             warn(
                 f"Column {name!r}: read {quoted(gaps)} as missing. To keep it as a label, pass "
@@ -190,67 +183,70 @@ class Survey:
 
     def _numbers(self, name: str) -> AsNumbers:
         seen = self._evidence[name]
-        units = {unit: examples for unit, examples in seen.units.items() if examples}
+        units = _units(seen)
         # A sheet often shows the currency on some rows only, but 5 beside 5% could be either.
         if len(kinds := [units[unit] for unit in units if unit or "%" in units]) > 1:
             raise ValueError(f"{self._cite(name, *kinds[:2])}. Write them in one unit.")
         if "%" in units:
             warn(f"Column {name!r} holds percentages, which were read as fractions: 5% is 0.05.", column=name)
-        if all(seen.marks.values()):
-            warn(f"{self._cite(name, *seen.marks.values())}. Both were read as decimal marks.", column=name)
         return AsNumbers(self._decimal(name), "%" in units)
 
     def _decimal(self, name: str) -> str:
         """As the user says, or the column's other cells, or the other columns, or the training file."""
         seen = self._evidence[name]
-        marks = {mark for mark in MARKS if seen.marks[mark]}
-        if self._reading.decimal or not seen.two_ways:
+        marks = {mark for mark in MARKS if seen[f"mark {mark}"]}
+        if self._reading.decimal or not seen["two ways"]:
             return self._reading.decimal or max(marks, default=".")
         if not marks:
             marks = self.marks or set(filter(None, [self._usual.decimal]))
-            if self._header.separator == "," and "." in seen.two_ways.cell:
+            if self._header.separator == "," and "." in seen["two ways"].cell:
                 marks.add(".")
         if len(marks) == 1:
             return marks.pop()
-        point, comma = (written(AsNumbers(mark).read(_only(seen.two_ways))[0]) for mark in MARKS)
+        point, comma = (written(AsNumbers(mark).read(_only(seen["two ways"]))[0]) for mark in MARKS)
         raise ValueError(
-            f"{self._cite(name, seen.two_ways)}, which could be {point} or {comma}. Pass "
+            f"{self._cite(name, seen['two ways'])}, which could be {point} or {comma}. Pass "
             f"{setting('decimal', 'point')} for the first or {setting('decimal', 'comma')} for the second."
         )
 
     def _dates(self, name: str) -> AsDates:
         seen = self._evidence[name]
-        if seen.zoned and seen.unzoned:
-            raise ValueError(f"{self._cite(name, seen.zoned, seen.unzoned)}. Give all or none a time zone.")
+        if seen["zoned"] and seen["unzoned"]:
+            raise ValueError(
+                f"{self._cite(name, seen['zoned'], seen['unzoned'])}. Give all or none a time zone."
+            )
         order, first_year = self._date_order(name), self._reading.first_year or self._usual.first_year
-        if not first_year and (doubtful := seen.doubtful_years[order]):
+        if not first_year and (doubtful := seen[f"century {order}"]):
             raise ValueError(
                 f"{self._cite(name, doubtful)}, which could be {_day(doubtful, order, 1900)} or "
                 f"{_day(doubtful, order)}. Pass {setting('first_year', 1930)}, say, to read years of two "
                 "digits as 1930 to 2029."
             )
-        if not first_year and (short := seen.short_years):
+        if not first_year and (short := seen["short year"]):
             advice = f"For another century, pass {setting('first_year')}"
             warn(f"{self._cite(name, short)}, read as {_day(short, order)}. {advice}.", column=name)
-        return AsDates(order, bool(seen.zoned), first_year)
+        return AsDates(order, bool(seen["zoned"]), first_year)
 
     def _date_order(self, name: str) -> str:
         """As the user says, or the column's other cells, or the other columns."""
         seen, given = self._evidence[name], self._reading.date_order
-        if given and seen.against[given]:
-            raise ValueError(f"{self._cite(name, seen.against[given])}, which is not in the order {given}.")
-        if not seen.orders:
-            cited = self._cite(name, seen.against["dmy"], seen.against["mdy"])
+        if given and seen[f"against {given}"]:
+            raise ValueError(
+                f"{self._cite(name, seen[f'against {given}'])}, which is not in the order {given}."
+            )
+        if not _orders(seen):
+            cited = self._cite(name, seen["against dmy"], seen["against mdy"])
             raise ValueError(f"{cited}, which put day and month in different orders. Write them in one.")
-        others = [other for other in self._evidence.values() if other.dates and not other.not_dates]
-        orders = [order for order in seen.orders if all(order in o.orders for o in others)] or seen.orders
+        others = [other for other in self._evidence.values() if other["date"] and not other["not date"]]
+        orders = [order for order in _orders(seen) if all(order in _orders(other) for other in others)]
+        orders = orders or _orders(seen)
         if not given and self._usual.date_order in orders:
             return str(self._usual.date_order)
         # Nobody who writes 1,5 and 01.02.2024 puts the month first.
-        if given or (seen.dotted and self.marks == {","} and "dmy" in orders):
+        if given or (seen["dotted"] and self.marks == {","} and "dmy" in orders):
             return given or "dmy"
         for first, second in combinations(orders, 2):
-            if cell := seen.disputed[first, second]:
+            if cell := seen[f"{first} or {second}"]:
                 raise ValueError(
                     f"{self._cite(name, cell)}, which could be {_day(cell, first)} or {_day(cell, second)}. "
                     f"Pass {setting('date_order', first)} for the first or {setting('date_order', second)} "
@@ -261,6 +257,15 @@ class Survey:
     def _cite(self, name: str, first: Examples, *more: Examples) -> str:
         rest = "".join(f", and {other.where} has {other.cell!r}" for other in more)
         return f"{first.where}: column {name!r} has {first.cell!r}{rest}"
+
+
+def _units(seen: Evidence) -> dict[str, Examples]:
+    return {kind.removeprefix("unit "): found for kind, found in seen.items() if kind.startswith("unit ")}
+
+
+def _orders(seen: Evidence) -> list[str]:
+    """The orders of day, month and year that every date allows."""
+    return [order for order in ORDERS if not seen[f"against {order}"]]
 
 
 def _only(examples: Examples) -> Column:

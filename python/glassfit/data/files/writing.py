@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glassfit.data.files.cells import TEXT, Array, Column, concatenated, matches
-from glassfit.data.files.numbers import are_numbers
+from glassfit.data.files.numbers import MARKS, Numerals
 
 #: Spreadsheets skip leading space, and East Asian ones also take the full-width signs.
 _SIGN = r"""[ "]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]"""
@@ -47,16 +47,15 @@ def _as_text(column: Column) -> Array:
         values = pa.array([None if cell is None else str(cell) for cell in values.to_pylist()], TEXT)
     elif not column.is_text:
         return _as_text(_column(values.to_pandas(date_as_object=False)))
-    if not column.is_text or column.plain_numbers is None:
-        values = _quoted(_defused(values))
-    return column.by_row(values.fill_null(""))
+    is_safe = column.is_text and column.plain_numbers is not None
+    return column.by_row((values if is_safe else _quoted(_defused(values))).fill_null(""))
 
 
 def _defused(text: Array) -> Array:
     """An apostrophe before whatever would be taken for a formula. A negative number is not one."""
     if not (risky := matches(text, rf"(?s)(?:.*{_BREAK})?{_SIGN}.*|[\t\r].*")).any():
         return text
-    risky[risky] = ~are_numbers(text.filter(risky))
+    risky[risky] = ~np.any([*map(Numerals.of(text.filter(risky)).fit, MARKS)], axis=0)
     safe = pc.replace_substring_regex(text.filter(risky), rf"({_BREAK})({_SIGN})", r"\1'\2")
     safe = pc.if_else(matches(safe, rf"(?s)(?:{_SIGN}|[\t\r]).*"), concatenated("'", safe), safe)
     return pc.replace_with_mask(text, risky, safe)
