@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import signal
 from sklearn import linear_model, neighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -198,3 +199,49 @@ def test_a_column_may_be_named_intercept(rng):
     X = pd.DataFrame({"intercept": rng.normal(size=30)})
     result = gf.bootstrap(gf.LinearRegression(), X, 5 + 2 * X["intercept"], n_resamples=5)
     assert result.table["lower"].to_dict() == pytest.approx({"(intercept)": 5, "intercept": 2})
+
+
+def autoregressive(rng, n_rows, memory):
+    return signal.lfilter([1], [1, -memory], rng.normal(size=n_rows + 50))[50:]
+
+
+@pytest.mark.parametrize("design", ["time", "growing errors", "groups", "weights"])
+def test_conformal_intervals_cover_rows_that_are_not_independent(rng, design):
+    covered, groups = [], np.r_[np.arange(200) // 10, np.arange(20, 60)]
+    for _ in range(80):
+        noise, roles = autoregressive(rng, 240, 0.6), {"time": np.arange(200)}
+        if design == "growing errors":
+            noise *= np.exp(np.minimum(np.arange(240), 205) / 150)
+        elif design == "groups":
+            noise, roles = rng.normal(size=60)[groups] + rng.normal(size=240), {"groups": groups[:200]}
+        elif design == "weights":
+            noise, roles = rng.normal(size=240), {"sample_weight": rng.integers(50, 500, 200)}
+        model = gf.Conformal(gf.NullRegressor(), cv=3).fit(np.zeros((200, 1)), noise[:200], **roles)
+        lower, upper = model.predict_interval(np.zeros((40, 1))).T
+        covered.append(np.mean((lower <= noise[200:]) & (noise[200:] <= upper)))
+    assert 0.93 <= np.mean(covered) <= 0.97
+
+
+def test_bootstrap_intervals_cover_with_six_groups(rng):
+    """A share of 200 trials varies by 0.015."""
+    groups, covered = np.arange(30) // 5, []
+    for _ in range(200):
+        values = rng.normal(size=6)[groups] + rng.normal(size=30)
+        table = gf.bootstrap(np.mean, values, groups=groups, n_resamples=100).table
+        covered.append(table["lower"].item() < 0 < table["upper"].item())
+    assert 0.91 <= np.mean(covered) <= 0.98
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (gf.LinearRegression(), True),
+        (linear_model.LinearRegression(), True),
+        (gf.Lasso(0.1), False),
+        (linear_model.Ridge(), False),
+        (gf.DecisionTreeRegressor(), False),
+    ],
+)
+def test_only_an_unbiased_fit_is_said_to_have_intervals(rng, model, expected):
+    result = gf.bootstrap(model, *wave(rng, 50), n_resamples=5)
+    assert result.is_interval == ("95% intervals" in str(result)) == expected

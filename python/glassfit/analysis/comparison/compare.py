@@ -28,7 +28,7 @@ from glassfit.data.containers import read_table
 from glassfit.data.notes import Notes
 from glassfit.data.roles import given_roles
 from glassfit.data.training import marked_columns
-from glassfit.messages import ParameterError, gathered_warnings, quoted, setting
+from glassfit.messages import ParameterError, gathered_warnings, joined, quoted, setting
 from glassfit.results.text import number
 from glassfit.rules import NONE, Rule, one_of, real
 
@@ -113,6 +113,9 @@ def compare(
     # A fault in the data shows here, as an error, and not as the failure of every family.
     notes, null = Notes(), data.fit(candidates[0].estimator)
     notes.sentences += null._data_notes
+    if unable := [name for name in names if name not in {candidate.name for candidate in candidates}]:
+        needed = joined(role for role in FAMILY_ROLES if role in data.response.roles)
+        notes.add(f"Left out, since they take no {needed}: {quoted(unable)}.")
     leaks = note_leaks(data, null.schema_, notes)
     end = start + (time_limit or math.inf)
     data = _with_dates_as_time(data, shared, cv, notes)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.findings import Findings, findings_of
 from glassfit.analysis.validation.resampling import Draws, time_blocks, without_identifiers
 from glassfit.arrays import IntArray, TableLike, VectorLike
-from glassfit.base.estimator import as_seed
+from glassfit.base.estimator import Estimator, as_seed
+from glassfit.base.protocol import last_step
 from glassfit.data.containers import indexable, pandas_index, read_table, take_rows
 from glassfit.data.roles import given_roles, read_role, role_cells
 from glassfit.data.sizes import ensure_cells
@@ -47,6 +49,9 @@ class Bootstrap(PrintsAsSummary):
     splits : DataFrame or None
         For a single tree: how often each column makes the first split, and between which thresholds.
     level : float
+    is_interval : bool
+        Whether `lower` and `upper` are a confidence interval. For importances, and for coefficients that were
+        shrunk or selected, they only span that share of the resamples.
     notes : list of str
         What the fits warned of, and how many failed.
     """
@@ -56,14 +61,20 @@ class Bootstrap(PrintsAsSummary):
     splits: pd.DataFrame | None
     quantity: str
     level: float
+    is_interval: bool
     notes: list[str]
     _steps: dict[str, float]
+
+    @property
+    def span(self) -> str:
+        share = f"{100 * self.level:g}%"
+        return f"{share} intervals" if self.is_interval else f"the range of {share} of the resamples"
 
     def summary(self) -> Summary:
         details: dict[str, pd.DataFrame | str] = (
             {} if self.splits is None else {"The first split": self.splits}
         )
-        title = f"Bootstrap of the {self.quantity}, with {100 * self.level:g}% intervals"
+        title = f"Bootstrap of the {self.quantity}, with {self.span}"
         return Summary(title, self.table, {"resamples": len(self.samples)}, self.notes, details)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -109,10 +120,15 @@ def bootstrap(
     if callable(estimator) and not hasattr(estimator, "fit"):
         for role in given_roles(roles).keys() - {"groups", "time"}:
             raise ValueError(f"{role} is for estimators. A function can read it from X.")
-        draws, original, measure = _of_statistic(estimator, X, y, given_roles(roles))
+        (draws, original, measure), is_unbiased = _of_statistic(estimator, X, y, given_roles(roles)), True
     else:
         data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
-        draws, original, measure = _of_estimator(estimator, data)
+        draws, fitted = Draws.of(data, splits_frequencies=True), data.fit(estimator)
+        original, measure = (
+            findings_of(fitted),
+            partial(_refit, estimator, without_identifiers(data, fitted), draws),
+        )
+        is_unbiased = original.quantity == "coefficients" and _is_plain_fit(last_step(fitted))
     ensure_cells((n_resamples, len(original.values)), "Keeping every resample", bytes_each=16)
     found, failures = [], []
     notes: list[str] = []
@@ -129,27 +145,38 @@ def bootstrap(
     if failures:
         notes.append(f"{counted(len(failures), 'resample')} failed and had to be left out: {failures[0]}")
     samples = pd.DataFrame([each.comparable_with(original) for each in found], columns=original.values.index)
-    spare = draws.size - 1
-    tail = float(special.ndtr(np.sqrt(draws.size / spare) * special.stdtrit(spare, (1 - level) / 2)))
+    tail, middle, spare = (1 - level) / 2, samples.median(), draws.size - 1
+    ratio = np.sqrt(draws.size / spare) * special.stdtrit(spare, tail) / special.ndtri(tail)
+    lower, upper = (
+        middle + (ratio if is_unbiased else 1) * (samples.quantile(q) - middle) for q in (tail, 1 - tail)
+    )
     table = pd.DataFrame(
-        {
-            "estimate": original.values,
-            "std_error": samples.std(),
-            "lower": samples.quantile(tail),
-            "upper": samples.quantile(1 - tail),
-        }
+        {"estimate": original.values, "std_error": samples.std(), "lower": lower, "upper": upper}
     )
     if original.quantity != "statistic":
         table["selected"] = (samples.fillna(0) != 0).sum() / samples.count()
     return Bootstrap(
-        table, samples, _first_splits(found, tail), original.quantity, level, notes, original.steps
+        table,
+        samples,
+        _first_splits(found, tail),
+        original.quantity,
+        level,
+        is_unbiased,
+        notes,
+        original.steps,
     )
 
 
-def _of_estimator(estimator: Any, data: Dataset) -> tuple[Draws, Findings, _Measure]:
-    draws, fitted = Draws.of(data, splits_frequencies=True), data.fit(estimator)
-    data = without_identifiers(data, fitted)
-    return draws, findings_of(fitted), lambda counts: findings_of(draws.take(data, counts).fit(estimator))
+def _refit(estimator: Any, data: Dataset, draws: Draws, counts: IntArray) -> Findings:
+    return findings_of(draws.take(data, counts).fit(estimator))
+
+
+def _is_plain_fit(model: Any) -> bool:
+    """Whether its coefficients are neither shrunk nor selected, so that resamples centre on the truth."""
+    if isinstance(model, Estimator):
+        return "p_value" in model.summary().table
+    is_penalised = np.any(getattr(model, "alpha_", getattr(model, "alpha", 0)))
+    return not is_penalised and np.all(np.isinf(getattr(model, "C_", getattr(model, "C", np.inf)))).item()
 
 
 def _of_statistic(

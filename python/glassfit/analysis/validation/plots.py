@@ -105,7 +105,7 @@ def coverage(errors: FloatArray, levels: FloatArray, target_name: str, ax: Axes 
 
 def resamples(result: Bootstrap, steps: dict[str, float], ax: Axes | None) -> Axes:
     """A histogram of one quantity, or the intervals of several, each times its entry in `steps`."""
-    table, interval = result.table, f"{100 * result.level:g}% interval"
+    table, interval = result.table, result.span
     if result.quantity == "coefficients" and len(table) > 1:
         table = table.iloc[1:]  # The intercept would dwarf the others.
     if len(table) > 1:
@@ -115,7 +115,14 @@ def resamples(result: Bootstrap, steps: dict[str, float], ax: Axes | None) -> Ax
         return plot_coefficients(effects, f"{title}\n{PER_DEVIATION}" if steps else title, ax)
     ax, (estimate, _, lower, upper, *_) = axes(ax), table.iloc[0]
     ax.hist(result.samples[table.index[0]].dropna(), bins=30, color=BLUE)
-    ax.axvspan(lower, upper, color=GREY, alpha=0.2, zorder=0, label=interval)
+    ax.axvspan(
+        lower,
+        upper,
+        color=GREY,
+        alpha=0.2,
+        zorder=0,
+        label=sentence_case(interval.removesuffix("s") if result.is_interval else interval),
+    )
     ax.axvline(estimate, color=RED, label="Estimate")
     ax.set(xlabel=label(table.index[0]), ylabel="Resamples")
     return legend(ax, above=True)

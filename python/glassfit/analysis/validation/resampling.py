@@ -15,6 +15,8 @@ from glassfit.data.codings import LeftOut
 from glassfit.data.folds import part_of_weights, runs
 from glassfit.data.repeats import ranks
 
+_FEWEST_RUNS = 5
+
 
 class Draws:
     """How often each entry of a table is in each resample. An entry is a row, or one count of a row."""
@@ -68,7 +70,7 @@ class Draws:
 
 def time_blocks(time: IntArray) -> IntArray:
     """Runs of periods that are long enough to be nearly independent of one another."""
-    return runs(time, math.ceil(int(ranks(time).max() + 1) ** 0.4))
+    return runs(time, max(math.ceil(np.cbrt(ranks(time).max() + 1)), _FEWEST_RUNS))
 
 
 def without_identifiers(data: Dataset, fitted: Any) -> Dataset:
