@@ -8,9 +8,9 @@ from ._ensemble import TreeEnsemble
 def fit_forest(
     sample: Sample, clusters: RowArray | None, settings: Mapping[str, object], runner: Runner
 ) -> tuple[TreeEnsemble, dict[str, FloatArray]]: ...
-def grow_stretch(
+def grow_forest_part(
     sample: Sample, clusters: RowArray | None, settings: Mapping[str, object], runner: Runner
 ) -> bytes: ...
-def join_stretches(
-    sample: Sample, settings: Mapping[str, object], stretches: Iterable[tuple[bytes, RowArray]]
+def merge_forest_parts(
+    sample: Sample, settings: Mapping[str, object], parts: Iterable[tuple[bytes, RowArray]]
 ) -> tuple[TreeEnsemble, dict[str, FloatArray]]: ...

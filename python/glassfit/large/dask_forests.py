@@ -59,7 +59,7 @@ def _joined(encoder: Encoder, schema: Schema, bins: Bins, shares: list[Any]) -> 
 def _grow(bins: Bins, block: tuple[Any, ...], settings: dict[str, Any]) -> bytes:
     columns, target, weights, row_clusters = block
     settings = settings | {"n_draws": min(settings["n_draws"], len(target))}
-    return _core.grow_stretch(
+    return _core.grow_forest_part(
         _core.Sample(bins.table(columns), target, weights), row_clusters, settings, worker_runner(1)
     )
 
@@ -91,7 +91,7 @@ class DistributedForest:
         tree_blocks = used[np.arange(n_trees) * len(used) // n_trees]
         settings = settings | {"n_draws": min(settings["n_draws"], int(sizes.max()))}
         runs = self._grown_runs(tree_blocks, settings)
-        ensemble, measured = _core.join_stretches(self.data.sample(), settings, runs)
+        ensemble, measured = _core.merge_forest_parts(self.data.sample(), settings, runs)
         return Grown(ensemble, measured, (self.row_blocks, tree_blocks))
 
     def _grown_runs(

@@ -13,8 +13,8 @@ use crate::table::Sample;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_forest, module)?)?;
-    module.add_function(wrap_pyfunction!(grow_stretch, module)?)?;
-    module.add_function(wrap_pyfunction!(join_stretches, module)?)
+    module.add_function(wrap_pyfunction!(grow_forest_part, module)?)?;
+    module.add_function(wrap_pyfunction!(merge_forest_parts, module)?)
 }
 
 /// A forest, and what was measured while it grew.
@@ -36,9 +36,9 @@ fn fit_forest<'py>(
     measured(py, runner.run(py, fit)?)
 }
 
-/// Some of a forest's trees, packed for [`join_stretches`].
+/// Some of a forest's trees, packed for [`merge_forest_parts`].
 #[pyfunction]
-fn grow_stretch(
+fn grow_forest_part(
     py: Python,
     sample: &Sample,
     clusters: Option<PyReadonlyArray1<u32>>,
@@ -49,20 +49,20 @@ fn grow_stretch(
     runner.run(py, |context| Ok(forest::fit(sample.view(), clusters, &settings.0, context)?.to_bytes()))
 }
 
-/// `stretches` yields each in turn, with the rows that it grew on.
+/// `parts` yields each in turn, with the rows that it grew on.
 #[pyfunction]
-fn join_stretches<'py>(
+fn merge_forest_parts<'py>(
     sample: &Sample,
     settings: Plain<ForestSettings>,
-    stretches: Bound<'py, PyAny>,
+    parts: Bound<'py, PyAny>,
 ) -> PyResult<Measured<'py>> {
     let mut merger = Merger::new(sample.view(), &settings.0).map_err(raise)?;
-    for stretch in stretches.try_iter()? {
-        let (packed, rows): (Bound<PyBytes>, PyReadonlyArray1<u32>) = stretch?.extract()?;
+    for part in parts.try_iter()? {
+        let (packed, rows): (Bound<PyBytes>, PyReadonlyArray1<u32>) = part?.extract()?;
         merger.add(Fit::from_bytes(packed.as_bytes()).map_err(raise)?, rows.as_slice()?).map_err(raise)?;
     }
     let fit = merger.finish().and_then(|fit| forest::shrink(fit, sample.view(), settings.0.task));
-    measured(stretches.py(), fit.map_err(raise)?)
+    measured(parts.py(), fit.map_err(raise)?)
 }
 
 fn measured(py: Python<'_>, fit: Fit) -> PyResult<Measured<'_>> {

@@ -33,7 +33,7 @@ fn fit_cart<'py>(
     py: Python<'py>,
     sample: &Sample,
     splits: Splits,
-    settings: Plain<cart::Settings>,
+    settings: Plain<cart::CartSettings>,
     runner: &Runner,
 ) -> PyResult<(TreeEnsemble, f64, Bound<'py, PyDict>)> {
     let sample = sample.view();

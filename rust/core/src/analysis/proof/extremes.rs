@@ -20,11 +20,11 @@ pub fn maximum(score: Score, grid: &Grid, budget: Budget) -> Result<Extreme> {
     let sum = score.compile(grid, budget.context)?;
     let mut extreme = Extreme { point: vec![0; grid.n_columns()], bound: sum.constant, is_exact: true };
     for part in independent_parts(&sum, grid.n_columns()) {
-        let mut climb = Climb::new(&sum, grid, part, None);
-        let open = search(grid, &mut climb, budget)?;
-        extreme.bound += open.map_or(climb.highest, |bound| bound.max(climb.highest));
+        let mut maximiser = MaximumSearch::new(&sum, grid, part, None);
+        let open = search(grid, &mut maximiser, budget)?;
+        extreme.bound += open.map_or(maximiser.highest, |bound| bound.max(maximiser.highest));
         extreme.is_exact &= open.is_none();
-        climb.part.columns.iter().for_each(|&column| extreme.point[column] = climb.point[column]);
+        maximiser.part.columns.iter().for_each(|&column| extreme.point[column] = maximiser.point[column]);
     }
     Ok(extreme)
 }
@@ -63,7 +63,7 @@ fn independent_parts(sum: &Sum, n_columns: usize) -> Vec<Part> {
 }
 
 /// A region's bound takes every term at its own best. Its trial point follows as many of those as agree.
-pub(super) struct Climb<'a> {
+pub(super) struct MaximumSearch<'a> {
     sum: &'a Sum,
     grid: &'a Grid,
     part: Part,
@@ -75,7 +75,7 @@ pub(super) struct Climb<'a> {
     leaves: Vec<u32>,
 }
 
-impl<'a> Climb<'a> {
+impl<'a> MaximumSearch<'a> {
     /// Values leave out the sum's constant.
     pub fn new(sum: &'a Sum, grid: &'a Grid, part: Part, enough: Option<f64>) -> Self {
         let (highest, point) = (f64::NEG_INFINITY, vec![0; grid.n_columns()]);
@@ -94,7 +94,7 @@ impl<'a> Climb<'a> {
     }
 }
 
-impl<'a> Problem<'a> for Climb<'a> {
+impl<'a> Problem<'a> for MaximumSearch<'a> {
     fn to_beat(&self) -> f64 {
         self.enough.map_or(self.highest, |enough| if self.highest > enough { f64::INFINITY } else { enough })
     }

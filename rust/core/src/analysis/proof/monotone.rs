@@ -1,7 +1,7 @@
 //! Whether a score ever falls as one column rises.
 
 use super::compile::{Score, Visit};
-use super::extremes::{Climb, Part};
+use super::extremes::{MaximumSearch, Part};
 use super::grid::{Grid, Point};
 use super::search::{Budget, search};
 use super::sum::Sum;
@@ -67,7 +67,8 @@ pub fn find_fall(score: Score, grid: &Grid, column: usize, budget: Budget) -> Re
                 .flat_map(|&(_, at)| std::iter::successors(Some(at), |&at| (at > 0).then(|| above[at])));
             let mut leading: Vec<usize> = paths.collect();
             leading.sort_unstable();
-            let across = Across { score, member, column, values: [values[step - 1], values[step]], leading };
+            let across =
+                PairedWalk { score, member, column, values: [values[step - 1], values[step]], leading };
             if !sum.add(grid, &member.tree, [0, 0], MOST_NODES, |nodes| across.visit(nodes)) {
                 outcome = Fall::Unknown;
                 continue 'steps;
@@ -75,11 +76,11 @@ pub fn find_fall(score: Score, grid: &Grid, column: usize, budget: Budget) -> Re
         }
         let everything = Part { columns: (0..grid.n_columns()).collect(), roots: sum.roots.clone() };
         let enough = ROUNDING * range - sum.constant;
-        let mut climb = Climb::new(&sum, grid, everything, Some(enough));
-        let open = search(grid, &mut climb, budget)?;
-        if climb.highest > enough {
-            climb.point[column] = step as u32 - 1;
-            return Ok(Fall::Found(climb.point));
+        let mut maximiser = MaximumSearch::new(&sum, grid, everything, Some(enough));
+        let open = search(grid, &mut maximiser, budget)?;
+        if maximiser.highest > enough {
+            maximiser.point[column] = step as u32 - 1;
+            return Ok(Fall::Found(maximiser.point));
         }
         outcome = if open.is_some() { Fall::Unknown } else { outcome };
     }
@@ -87,7 +88,7 @@ pub fn find_fall(score: Score, grid: &Grid, column: usize, budget: Budget) -> Re
 }
 
 /// Two walks down one tree, for rows that differ only by a step in one column.
-struct Across<'a> {
+struct PairedWalk<'a> {
     score: Score<'a>,
     member: &'a Member,
     column: usize,
@@ -96,7 +97,7 @@ struct Across<'a> {
     leading: Vec<usize>,
 }
 
-impl Across<'_> {
+impl PairedWalk<'_> {
     /// They go together until they part; then the first goes to its leaf, and then the second.
     fn visit(&self, nodes: [usize; 2]) -> Visit<[usize; 2]> {
         let (tree, together) = (&self.member.tree, nodes[0] == nodes[1]);

@@ -33,13 +33,13 @@ pub fn nearest(goals: &[Goal], grid: &Grid, costs: &[Vec<f64>], budget: Budget) 
     ensure!(costs.iter().flatten().all(|cost| cost.is_finite()), "a cost is not finite");
     let floors = goals.iter().map(|goal| Ok((goal.score.compile(grid, budget.context)?, goal.floor)));
     let target = Target { floors: floors.collect::<Result<_>>()?, costs };
-    let mut descent = Descent { target: &target, grid, budget, point: None, cost: f64::INFINITY };
-    descent.offer(target.approach(descent.cheapest(&grid.whole()), budget)?)?;
-    let open = search(grid, &mut descent, budget)?;
-    Ok(Nearest { point: descent.point, is_proved: open.is_none() })
+    let mut minimiser = NearestSearch { target: &target, grid, budget, point: None, cost: f64::INFINITY };
+    minimiser.offer(target.approach(minimiser.cheapest(&grid.whole()), budget)?)?;
+    let open = search(grid, &mut minimiser, budget)?;
+    Ok(Nearest { point: minimiser.point, is_proved: open.is_none() })
 }
 
-struct Descent<'a> {
+struct NearestSearch<'a> {
     target: &'a Target<'a>,
     grid: &'a Grid,
     budget: Budget<'a>,
@@ -48,13 +48,13 @@ struct Descent<'a> {
 }
 
 /// What one goal says of a region.
-struct Verdict<'a> {
+struct GoalBound<'a> {
     least_cost: f64,
     trial: Point,
     branch: Option<Branch<'a>>,
 }
 
-impl<'a> Descent<'a> {
+impl<'a> NearestSearch<'a> {
     fn price(&self, column: usize, position: u32) -> f64 {
         self.target.costs[column][position as usize]
     }
@@ -113,7 +113,7 @@ impl<'a> Descent<'a> {
         region: &[u64],
         start: &[u32],
         spare: f64,
-    ) -> Option<Verdict<'a>> {
+    ) -> Option<GoalBound<'a>> {
         let enter = |at: u32, spent: f64| {
             let toll = self.toll(region, start, sum.test(at));
             if toll == 0.0 {
@@ -140,7 +140,7 @@ impl<'a> Descent<'a> {
                 shortfalls.add_tree(sum, root, leaf, &relaxed.point);
             }
         }
-        Some(Verdict {
+        Some(GoalBound {
             least_cost: relaxed.cost,
             trial: relaxed.point,
             branch: shortfalls.branch().or(relaxed.partial),
@@ -157,7 +157,7 @@ impl<'a> Descent<'a> {
     }
 }
 
-impl<'a> Problem<'a> for Descent<'a> {
+impl<'a> Problem<'a> for NearestSearch<'a> {
     fn to_beat(&self) -> f64 {
         -self.cost
     }
@@ -169,14 +169,14 @@ impl<'a> Problem<'a> for Descent<'a> {
             return Ok(None);
         }
         self.keep_affordable(region, &start, spare);
-        let mut hardest: Option<Verdict> = None;
+        let mut hardest: Option<GoalBound> = None;
         for goal in target.floors.iter().filter(|(sum, floor)| sum.at(&start) < *floor) {
-            let Some(verdict) = self.judge(goal, region, &start, spare) else { return Ok(None) };
-            if hardest.as_ref().is_none_or(|other| verdict.least_cost > other.least_cost) {
-                hardest = Some(verdict);
+            let Some(goal_bound) = self.judge(goal, region, &start, spare) else { return Ok(None) };
+            if hardest.as_ref().is_none_or(|other| goal_bound.least_cost > other.least_cost) {
+                hardest = Some(goal_bound);
             }
         }
-        let Some(Verdict { least_cost, trial, branch }) = hardest else { return Ok(None) };
+        let Some(GoalBound { least_cost, trial, branch }) = hardest else { return Ok(None) };
         self.offer(trial)?;
         Ok(branch.or_else(|| self.any_branch(region, &start)).map(|branch| (-base - least_cost, branch)))
     }

@@ -38,35 +38,35 @@ pub(super) trait Problem<'a> {
     fn examine(&mut self, region: &mut Region) -> Result<Option<(f64, Branch<'a>)>>;
 }
 
-struct Open(f64, Region);
+struct OpenRegion(f64, Region);
 
-impl Ord for Open {
+impl Ord for OpenRegion {
     fn cmp(&self, other: &Self) -> Ordering {
         self.0.total_cmp(&other.0)
     }
 }
 
-impl PartialOrd for Open {
+impl PartialOrd for OpenRegion {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Open {
+impl PartialEq for OpenRegion {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Open {}
+impl Eq for OpenRegion {}
 
 /// Takes the open region of highest bound and dives from it, which both tightens the bound and
 /// finds points. Returns the highest bound still open, or `None` when the search is complete.
 pub(super) fn search<'a>(grid: &Grid, problem: &mut impl Problem<'a>, budget: Budget) -> Result<Option<f64>> {
     let whole = grid.whole();
     let most_open = MOST_BYTES / (8 * whole.len() + 64);
-    let mut open = BinaryHeap::from([Open(f64::INFINITY, whole)]);
-    while let Some(Open(mut bound, mut region)) = open.pop()
+    let mut open = BinaryHeap::from([OpenRegion(f64::INFINITY, whole)]);
+    while let Some(OpenRegion(mut bound, mut region)) = open.pop()
         && bound > problem.to_beat()
     {
         while let Some((own, (column, condition))) = problem.examine(&mut region)?
@@ -76,7 +76,7 @@ pub(super) fn search<'a>(grid: &Grid, problem: &mut impl Problem<'a>, budget: Bu
             let mut rest = region.clone();
             grid.narrow(&mut rest, column, condition, false);
             grid.narrow(&mut region, column, condition, true);
-            open.push(Open(bound, rest));
+            open.push(OpenRegion(bound, rest));
             if budget.is_spent()? || open.len() > most_open {
                 return Ok(open.peek().map(|highest| highest.0));
             }

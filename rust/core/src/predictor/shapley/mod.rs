@@ -1,6 +1,6 @@
 //! Attribution: the share of each column in a prediction.
 
+mod edges;
 mod path;
 mod quadrature;
-mod tour;
 pub mod tree_shapley;

@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::tour::{Edge, Tour};
+use super::edges::{Edge, EdgeList};
 use crate::Result;
 use crate::predictor::tree::Test;
 use crate::runtime::{Context, ensure_memory};
@@ -42,7 +42,7 @@ pub struct Path<S: Simd, const V: usize> {
     simd: S,
     n_points: usize,
     n_outputs: usize,
-    /// Positions in the tour.
+    /// Positions in the list of edges.
     edges: Vec<usize>,
     /// z.
     fractions: Vec<f64>,
@@ -63,9 +63,9 @@ impl<S: Simd, const V: usize> Path<S, V> {
     }
 
     #[inline(always)]
-    pub fn prepare(&mut self, tour: &Tour) -> Result<()> {
-        (self.n_points, self.n_outputs) = (tour.rule.len(), tour.tree.n_outputs());
-        let (n_depths, one) = (tour.height + 1, self.simd.splat_f64s(1.0));
+    pub fn prepare(&mut self, list: &EdgeList) -> Result<()> {
+        (self.n_points, self.n_outputs) = (list.rule.len(), list.tree.n_outputs());
+        let (n_depths, one) = (list.height + 1, self.simd.splat_f64s(1.0));
         let n_products = n_depths * self.n_points;
         let bytes = size_of::<Rows<S, V>>() as f64 * n_products as f64 * (self.n_outputs + 1) as f64;
         ensure_memory(bytes, "explaining so deep a tree")?;
@@ -83,28 +83,28 @@ impl<S: Simd, const V: usize> Path<S, V> {
     /// Adds the tree's values to `credits`. One column's `cells` are `step` after another's, as are
     /// one output's credits, and each column has credits for `n_outputs`.
     #[inline(always)]
-    pub fn travel(
+    pub fn traverse(
         &mut self,
-        tour: &Tour,
+        list: &EdgeList,
         cells: &[Rows<S, V>],
         credits: &mut [Rows<S, V>],
         (step, n_outputs): (usize, usize),
         context: &Context,
     ) -> Result<()> {
-        for (index, edge) in tour.edges.iter().enumerate() {
+        for (index, edge) in list.edges.iter().enumerate() {
             if index % EDGES_BETWEEN_CHECKS == 0 {
                 context.check()?;
             }
             self.edges[edge.depth] = index;
-            self.test(tour, edge, &cells[edge.place * step]);
-            self.weigh(tour, edge);
-            let child = &tour.tree.nodes()[edge.child];
+            self.test(list, edge, &cells[edge.place * step]);
+            self.weigh(list, edge);
+            let child = &list.tree.nodes()[edge.child];
             if !child.is_leaf() {
                 self.descend(edge);
                 continue;
             }
             for (output, (value, mean)) in
-                tour.tree.leaf_values(child.leaf()).iter().zip(&tour.mean).enumerate()
+                list.tree.leaf_values(child.leaf()).iter().zip(&list.mean).enumerate()
             {
                 self.visit_leaf(
                     edge,
@@ -113,9 +113,9 @@ impl<S: Simd, const V: usize> Path<S, V> {
                     &mut credits[(edge.place * n_outputs + output) * step],
                 );
             }
-            let next_depth = tour.edges.get(index + 1).map_or(1, |next| next.depth);
+            let next_depth = list.edges.get(index + 1).map_or(1, |next| next.depth);
             for depth in (next_depth..edge.depth).rev() {
-                let edge = &tour.edges[self.edges[depth]];
+                let edge = &list.edges[self.edges[depth]];
                 for output in 0..self.n_outputs {
                     self.ascend(edge, output, &mut credits[(edge.place * n_outputs + output) * step]);
                 }
@@ -126,7 +126,7 @@ impl<S: Simd, const V: usize> Path<S, V> {
 
     /// Finds the rows that pass the edge and the column's earlier ones.
     #[inline(always)]
-    fn test(&mut self, &Tour { tree, .. }: &Tour, edge: &Edge, cells: &Rows<S, V>) {
+    fn test(&mut self, &EdgeList { tree, .. }: &EdgeList, edge: &Edge, cells: &Rows<S, V>) {
         let (simd, split) = (self.simd, &tree.nodes()[edge.split]);
         // A level stands in as 0 if it goes left, and 1 if not.
         let mut sides;
@@ -156,12 +156,12 @@ impl<S: Simd, const V: usize> Path<S, V> {
     }
 
     #[inline(always)]
-    fn weigh(&mut self, tour: &Tour, &Edge { depth, earlier, fraction, .. }: &Edge) {
+    fn weigh(&mut self, list: &EdgeList, &Edge { depth, earlier, fraction, .. }: &Edge) {
         let z = self.fractions[earlier] * fraction;
         self.fractions[depth] = z;
         let (above, here) = self.factors.split_at_mut(depth * self.n_points);
         for ((factors, before), point) in
-            here.iter_mut().zip(&above[earlier * self.n_points..]).zip(&tour.rule)
+            here.iter_mut().zip(&above[earlier * self.n_points..]).zip(&list.rule)
         {
             let (failing, passing) = ((1.0 - point.t) * z, (1.0 - point.t) * z + point.t);
             let inverse = passing.recip();

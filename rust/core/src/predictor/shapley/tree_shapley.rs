@@ -11,9 +11,9 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
+use super::edges::EdgeList;
+pub use super::edges::mean_values;
 use super::path::Path;
-use super::tour::Tour;
-pub use super::tour::mean_values;
 use crate::Result;
 use crate::data::Table;
 use crate::predictor::ensemble::{Member, TestedColumns};
@@ -104,11 +104,11 @@ impl Block<'_> {
                 self.context.advance(1);
                 continue;
             }
-            let tour = Tour::of(tree, self.tested, &mut latest);
-            path.prepare(&tour)?;
+            let list = EdgeList::of(tree, self.tested, &mut latest);
+            path.prepare(&list)?;
             for group in 0..self.n_rows.div_ceil(V * S::F64_LANES) {
                 let credits = &mut credits[first_output * step + group..];
-                path.travel(&tour, &cells[group..], credits, (step, self.n_outputs), self.context)?;
+                path.traverse(&list, &cells[group..], credits, (step, self.n_outputs), self.context)?;
             }
             self.context.advance(1);
         }

@@ -106,7 +106,7 @@ impl Task {
 
 /// A training row, in [`Units`].
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Case {
+pub struct ScaledRow {
     pub target: f64,
     pub weight: f64,
     /// In the table.
@@ -127,10 +127,10 @@ impl Units {
     }
 
     #[inline]
-    pub fn case(&self, sample: Sample, row: usize) -> Case {
+    pub fn case(&self, sample: Sample, row: usize) -> ScaledRow {
         let target = sample.target[row] * self.target.recip();
         let weight = sample.weights.get(row) * self.weight.recip();
-        Case { target, weight: weight.max(f64::MIN_POSITIVE), row: row as u32 }
+        ScaledRow { target, weight: weight.max(f64::MIN_POSITIVE), row: row as u32 }
     }
 }
 

@@ -18,7 +18,7 @@ use crate::solve::splits::criterion::Sums;
 use crate::solve::splits::cuts::Totals;
 use crate::solve::splits::frontier::Frontier;
 use crate::solve::splits::levels::is_larger;
-use crate::solve::splits::task::{Case, Limits, Task, Units, has_whole_weights};
+use crate::solve::splits::task::{Limits, ScaledRow, Task, Units, has_whole_weights};
 
 /// A node of at most this many cells fits in a core's cache, and one thread grows all below it.
 const SUBTREE_CELLS: usize = 1 << 17;
@@ -38,7 +38,7 @@ pub fn grow(sample: Sample, lists: Vec<List>, task: Task, limits: Limits, contex
     let mut grower = Grower::new(&plan, cases, lists, context);
     let (rows, mut frontier) = (0..grower.cases.len(), Frontier::new(limits));
     grower.open(&[(0, rows)], &grower.whole_spans(), 0, &mut frontier)?;
-    let is_small = |node: &Open| {
+    let is_small = |node: &OpenLeaf| {
         limits.max_leaf_nodes.is_none()
             && node.spans.iter().map(|span| span.len as usize).sum::<usize>() <= SUBTREE_CELLS
     };
@@ -92,7 +92,7 @@ impl Span {
 }
 
 /// A leaf with the split that it would take.
-struct Open {
+struct OpenLeaf {
     node: usize,
     rows: Range<usize>,
     spans: Vec<Span>,
@@ -101,7 +101,7 @@ struct Open {
 }
 
 /// One thread's scratch space.
-struct Tools {
+struct Scratch {
     searches: [Search; 2],
     right: Vec<Entry>,
 }
@@ -111,17 +111,17 @@ struct Grower<'a> {
     context: &'a Context,
     tree: Tree,
     lists: Vec<List>,
-    cases: Vec<Case>,
+    cases: Vec<ScaledRow>,
     sums: Vec<Sums>,
     outputs: Vec<u32>,
     /// For each row of the node being split.
     moves: Vec<u32>,
-    right_cases: Vec<Case>,
-    tools: Mutex<Vec<Tools>>,
+    right_cases: Vec<ScaledRow>,
+    scratch: Mutex<Vec<Scratch>>,
 }
 
 impl<'a> Grower<'a> {
-    fn new(plan: &'a Plan, cases: Vec<Case>, lists: Vec<List>, context: &'a Context) -> Self {
+    fn new(plan: &'a Plan, cases: Vec<ScaledRow>, lists: Vec<List>, context: &'a Context) -> Self {
         let (n_rows, n_outputs) = (cases.len(), plan.task.n_outputs());
         Self {
             plan,
@@ -133,7 +133,7 @@ impl<'a> Grower<'a> {
             outputs: vec![0; if n_outputs > 1 { n_rows } else { 0 }],
             moves: Vec::new(),
             right_cases: Vec::new(),
-            tools: Mutex::default(),
+            scratch: Mutex::default(),
         }
     }
 
@@ -145,7 +145,11 @@ impl<'a> Grower<'a> {
     }
 
     /// Splits nodes until none is left, and returns those that `defers` set aside.
-    fn expand(&mut self, mut frontier: Frontier<Open>, defers: impl Fn(&Open) -> bool) -> Result<Vec<Open>> {
+    fn expand(
+        &mut self,
+        mut frontier: Frontier<OpenLeaf>,
+        defers: impl Fn(&OpenLeaf) -> bool,
+    ) -> Result<Vec<OpenLeaf>> {
         let mut deferred = Vec::new();
         while let Some(node) = frontier.pop(self.tree.n_leaves()) {
             match defers(&node) {
@@ -157,7 +161,7 @@ impl<'a> Grower<'a> {
     }
 
     /// The whole subtree of a node, grown on a compact copy of its rows.
-    fn grow_apart(&self, node: Open) -> Result<Tree> {
+    fn grow_apart(&self, node: OpenLeaf) -> Result<Tree> {
         let (serial, rows) = (Context::serial(), node.rows.clone());
         let copy = |span: &Span| {
             let list = &self.lists[span.list as usize];
@@ -167,7 +171,7 @@ impl<'a> Grower<'a> {
         let mut grower = Grower::new(self.plan, self.cases[rows.clone()].to_vec(), lists, &serial);
         let mut frontier = Frontier::new(self.plan.limits);
         grower.split(
-            Open { node: 0, rows: 0..rows.len(), spans: grower.whole_spans(), ..node },
+            OpenLeaf { node: 0, rows: 0..rows.len(), spans: grower.whole_spans(), ..node },
             &mut frontier,
         )?;
         grower.expand(frontier, |_| false)?;
@@ -177,8 +181,8 @@ impl<'a> Grower<'a> {
 
     fn split(
         &mut self,
-        Open { node, rows, spans, depth, split }: Open,
-        frontier: &mut Frontier<Open>,
+        OpenLeaf { node, rows, spans, depth, split }: OpenLeaf,
+        frontier: &mut Frontier<OpenLeaf>,
     ) -> Result<()> {
         self.plan.job.check()?;
         let span = spans[spans.partition_point(|span| self.lists[span.list as usize].column < split.column)];
@@ -206,7 +210,7 @@ impl<'a> Grower<'a> {
             }
         };
         let middle = renumber(cases, &mut self.moves, &mut self.right_cases);
-        let weight = |cases: &[Case]| cases.iter().map(|case| case.weight).sum();
+        let weight = |cases: &[ScaledRow]| cases.iter().map(|case| case.weight).sum();
         let missing_left = missing_left.unwrap_or_else(|| is_larger(weight(&cases[..middle]), weight(cases)));
         let (left, middle) = (self.tree.split(node, split.column, test, missing_left), rows.start + middle);
         self.open(&[(left, rows.start..middle), (left + 1, middle..rows.end)], &spans, depth + 1, frontier)
@@ -219,7 +223,7 @@ impl<'a> Grower<'a> {
         nodes: &[(usize, Range<usize>)],
         spans: &[Span],
         depth: u32,
-        frontier: &mut Frontier<Open>,
+        frontier: &mut Frontier<OpenLeaf>,
     ) -> Result<()> {
         let totals =
             [0, 1].map(|i| nodes.get(i).and_then(|(node, rows)| self.make_leaf(*node, rows.clone(), depth)));
@@ -233,20 +237,23 @@ impl<'a> Grower<'a> {
             sides.filter_map(|(side, (totals, (_, rows)))| Some((side, totals.as_ref()?, rows.clone())))
         };
         let found = self.context.map(tasks(spans, &mut self.lists), |(spans, lists)| {
-            let pool = || self.tools.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            let pool = || self.scratch.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
             let spare = pool().pop();
-            let mut tools = spare
-                .unwrap_or_else(|| Tools { searches: [plan.task; 2].map(Search::new), right: Vec::new() });
-            searched().for_each(|(side, totals, _)| tools.searches[side].start(totals));
+            let mut scratch = spare
+                .unwrap_or_else(|| Scratch { searches: [plan.task; 2].map(Search::new), right: Vec::new() });
+            searched().for_each(|(side, totals, _)| scratch.searches[side].start(totals));
             let mut kept = totals
                 .each_ref()
                 .map(|totals| Vec::with_capacity(totals.as_ref().map_or(0, |_| spans.len())));
             for &span in spans {
                 let list = &mut lists[(span.list - spans[0].list) as usize];
                 let n_left = match nodes {
-                    [_, (_, right)] => {
-                        partition(&mut list.entries[span.range()], &self.moves, right.len(), &mut tools.right)
-                    }
+                    [_, (_, right)] => partition(
+                        &mut list.entries[span.range()],
+                        &self.moves,
+                        right.len(),
+                        &mut scratch.right,
+                    ),
                     _ => span.len,
                 };
                 let parts = [
@@ -254,7 +261,7 @@ impl<'a> Grower<'a> {
                     Span { start: span.start + n_left, len: span.len - n_left, ..span },
                 ];
                 for (side, _, rows) in searched() {
-                    let (entries, search) = (&list.entries[parts[side].range()], &mut tools.searches[side]);
+                    let (entries, search) = (&list.entries[parts[side].range()], &mut scratch.searches[side]);
                     // A constant list stays so in every node below.
                     if is_constant(entries, rows.len()) {
                         continue;
@@ -272,8 +279,8 @@ impl<'a> Grower<'a> {
                     }
                 }
             }
-            let best = tools.searches.each_mut().map(Search::finish);
-            pool().push(tools);
+            let best = scratch.searches.each_mut().map(Search::finish);
+            pool().push(scratch);
             Ok((best, kept))
         })?;
         let all = found.into_iter().reduce(|([a, b], mut kept), ([c, d], more)| {
@@ -283,7 +290,7 @@ impl<'a> Grower<'a> {
         let (best, kept) = all.unwrap_or_default();
         for ((split, spans), (node, rows)) in best.into_iter().zip(kept).zip(nodes) {
             if let Some(split) = split {
-                frontier.push(split.gain, Open { node: *node, rows: rows.clone(), spans, depth, split });
+                frontier.push(split.gain, OpenLeaf { node: *node, rows: rows.clone(), spans, depth, split });
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use serde::Deserialize;
 pub use validation::Validated;
 
 use self::lists::{List, lists_of, sort_lists};
-use self::validation::{Trial, choose, validate};
+use self::validation::{FoldTree, choose, validate};
 use crate::Result;
 use crate::data::{Fold, Sample};
 use crate::models::trees::pruning::{Step, WeakestLinks};
@@ -24,7 +24,7 @@ use crate::solve::splits::task::{Limits, Task};
 const SHARED_CELLS: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
-pub struct Settings {
+pub struct CartSettings {
     pub task: Task,
     pub limits: Limits,
     /// The loss that pruning prices leaves against.
@@ -55,8 +55,8 @@ pub fn grow(sample: Sample, task: Task, limits: Limits, context: &Context) -> Re
 }
 
 /// With `folds`, they choose the price of a leaf.
-pub fn fit(sample: Sample, folds: &[Fold], settings: Settings, context: &Context) -> Result<Fit> {
-    let Settings { task, limits, .. } = settings;
+pub fn fit(sample: Sample, folds: &[Fold], settings: CartSettings, context: &Context) -> Result<Fit> {
+    let CartSettings { task, limits, .. } = settings;
     let pruning = Task { criterion: settings.prune_criterion, ..task };
     pruning.check(sample)?;
     let impurity = pruning.impurity(sample);
@@ -75,17 +75,17 @@ pub fn fit(sample: Sample, folds: &[Fold], settings: Settings, context: &Context
     };
     let (links, tree) = grow_on(sample)?;
     let is_small = lists.iter().map(|list| list.entries.len()).sum::<usize>() <= SHARED_CELLS;
-    let mut trials = Vec::new();
+    let mut fold_trees = Vec::new();
     for folds in folds.chunks(if is_small { folds.len() } else { 1 }) {
-        trials.extend(context.map(folds, |fold| {
+        fold_trees.extend(context.map(folds, |fold| {
             let weights = sample.weights_within(fold.train);
             let training = sample.with_weights(&weights);
             task.check(training)?;
             let (links, tree) = grow_on(training)?;
-            Ok(Trial { tree, links, test: fold.test })
+            Ok(FoldTree { tree, links, test: fold.test })
         })?);
     }
-    let validated = validate(sample, pruning, &links.steps, &trials, context)?;
+    let validated = validate(sample, pruning, &links.steps, &fold_trees, context)?;
     let ccp_alpha = links.steps[choose(&validated, settings.standard_errors)].alpha;
     Ok(Fit { tree: links.prune(&tree, ccp_alpha), ccp_alpha, steps: links.steps, validated })
 }

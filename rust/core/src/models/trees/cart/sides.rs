@@ -6,7 +6,7 @@ use super::lists::Ordered;
 use super::sorted::{Entry, row, with_row};
 use crate::runtime::chunks;
 use crate::solve::splits::cuts::BLOCK;
-use crate::solve::splits::task::Case;
+use crate::solve::splits::task::ScaledRow;
 
 pub const RIGHT: u32 = 1 << 31;
 
@@ -23,7 +23,7 @@ pub fn mark_sides(list: Ordered, position: usize, missing_left: bool, moves: &mu
 }
 
 /// Partitions the cases by the flags in `moves`, adds each one's new number, and counts the left.
-pub fn renumber(cases: &mut [Case], moves: &mut [u32], right: &mut Vec<Case>) -> usize {
+pub fn renumber(cases: &mut [ScaledRow], moves: &mut [u32], right: &mut Vec<ScaledRow>) -> usize {
     if right.len() < cases.len() {
         right.resize(cases.len(), cases[0]);
     }

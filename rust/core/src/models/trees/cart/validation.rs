@@ -9,7 +9,7 @@ use crate::solve::splits::criterion::{Impurity, beats};
 use crate::solve::splits::task::{Task, has_whole_weights, unit_of};
 
 /// One fold's unpruned tree, and the rows that test it.
-pub struct Trial<'a> {
+pub struct FoldTree<'a> {
     pub tree: Tree,
     pub links: WeakestLinks,
     pub test: &'a [u32],
@@ -27,35 +27,38 @@ pub fn validate(
     sample: Sample,
     task: Task,
     steps: &[Step],
-    trials: &[Trial],
+    fold_trees: &[FoldTree],
     context: &Context,
 ) -> Result<Vec<Validated>> {
     // The price that stands for a step is the geometric middle of its range.
     let middles = steps.windows(2).map(|pair| pair[0].alpha.sqrt() * pair[1].alpha.sqrt());
-    let judge = Judge {
+    let held_out = HeldOutLoss {
         sample,
         task,
         prices: middles.chain([f64::MAX]).collect(),
         loss_unit: unit_of(&[steps[steps.len() - 1].impurity]),
         weight_unit: sample.weights.0.map_or(1.0, unit_of),
     };
-    let weights = || trials.iter().flat_map(|trial| trial.test).map(|&row| judge.weight(row));
+    let weights = || fold_trees.iter().flat_map(|fold_tree| fold_tree.test).map(|&row| held_out.weight(row));
     let weight: f64 = weights().sum();
     let n_rows = match has_whole_weights(sample) {
-        true => weight * judge.weight_unit,
+        true => weight * held_out.weight_unit,
         false => weight * weight / weights().map(|weight| weight * weight).sum::<f64>(),
     };
-    let mut losses = judge.totals(trials, context, |_, losses| losses.to_vec())?;
+    let mut losses = held_out.totals(fold_trees, context, |_, losses| losses.to_vec())?;
     losses.iter_mut().for_each(|loss| *loss /= weight);
     let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-    let best = judge.prices[losses.iter().rposition(|&loss| !beats(loss, least)).unwrap_or(0)];
-    let squares = judge.totals(trials, context, |path, losses| {
+    let best = held_out.prices[losses.iter().rposition(|&loss| !beats(loss, least)).unwrap_or(0)];
+    let squares = held_out.totals(fold_trees, context, |path, losses| {
         let at_best = losses[path.partition_point(|&alpha| beats(alpha, best))];
         losses.iter().map(|loss| (loss - at_best).powi(2)).collect()
     })?;
     let each = losses.iter().zip(squares).map(|(loss, squares)| {
         let variance = (squares / weight - (loss - least).powi(2)).max(0.0);
-        Validated { loss: loss * judge.loss_unit, std_error: (variance / n_rows).sqrt() * judge.loss_unit }
+        Validated {
+            loss: loss * held_out.loss_unit,
+            std_error: (variance / n_rows).sqrt() * held_out.loss_unit,
+        }
     });
     Ok(each.collect())
 }
@@ -69,7 +72,7 @@ pub fn choose(validated: &[Validated], standard_errors: f64) -> usize {
         .unwrap_or(0)
 }
 
-struct Judge<'a> {
+struct HeldOutLoss<'a> {
     sample: Sample<'a>,
     task: Task,
     prices: Vec<f64>,
@@ -77,7 +80,7 @@ struct Judge<'a> {
     weight_unit: f64,
 }
 
-impl Judge<'_> {
+impl HeldOutLoss<'_> {
     fn weight(&self, row: u32) -> f64 {
         self.sample.weights.get(row as usize) / self.weight_unit
     }
@@ -88,11 +91,11 @@ impl Judge<'_> {
     /// A node is a leaf over one range of prices, so one descent of a row serves every price.
     fn totals(
         &self,
-        trials: &[Trial],
+        fold_trees: &[FoldTree],
         context: &Context,
         measure: impl Fn(&[f64], &[f64]) -> Vec<f64> + Sync,
     ) -> Result<Vec<f64>> {
-        let changes = context.map(trials, |Trial { tree, links, test }| {
+        let changes = context.map(fold_trees, |FoldTree { tree, links, test }| {
             let (nodes, values, k) = (tree.nodes(), tree.node_values(), tree.n_outputs());
             // How the sum changes when a node becomes a leaf.
             let (mut on_pruning, mut unpruned) = (vec![0.0; nodes.len()], 0.0);

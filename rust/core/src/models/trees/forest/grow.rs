@@ -1,11 +1,11 @@
-//! Accumulator one tree on one bootstrap sample. The rows that were not drawn are routed alongside.
+//! Growing one tree on one bootstrap sample. The rows that were not drawn are routed alongside.
 
 use std::ops::Range;
 
 use rand::RngExt;
 
 use super::columns::Columns;
-use super::search::{Candidate, Extent, Search};
+use super::search::{Candidate, NodeSummary, Search};
 use super::{ForestSettings, Sampling};
 use crate::Result;
 use crate::data::Sample;
@@ -13,7 +13,7 @@ use crate::predictor::tree::Tree;
 use crate::runtime::{Context, Generator, chunks};
 use crate::solve::splits::frontier::Frontier;
 use crate::solve::splits::levels::is_larger;
-use crate::solve::splits::task::{Case, Units, has_whole_weights};
+use crate::solve::splits::task::{ScaledRow, Units, has_whole_weights};
 
 /// A tree whose values are in [`Units`].
 pub struct GrownTree {
@@ -25,7 +25,7 @@ pub struct GrownTree {
 }
 
 /// A leaf with the split that it would take.
-struct Open {
+struct OpenLeaf {
     node: usize,
     rows: Range<usize>,
     depth: u32,
@@ -51,8 +51,8 @@ pub struct Grower<'a> {
     /// How often each row is drawn; later, its leaf.
     by_row: Vec<u32>,
     marks: Vec<u8>,
-    cases: Vec<Case>,
-    right_cases: Vec<Case>,
+    cases: Vec<ScaledRow>,
+    right_cases: Vec<ScaledRow>,
     undrawn: Vec<u32>,
     right_undrawn: Vec<u32>,
     /// Each node's range of `undrawn`.
@@ -93,8 +93,8 @@ impl<'a> Grower<'a> {
             allowed: Vec::new(),
             by_row: vec![0; n_rows],
             marks: Vec::new(),
-            cases: vec![Case::default(); n_rows + 1],
-            right_cases: vec![Case::default(); n_rows],
+            cases: vec![ScaledRow::default(); n_rows + 1],
+            right_cases: vec![ScaledRow::default(); n_rows],
             undrawn: vec![0; n_rows + 1],
             right_undrawn: vec![0; n_rows],
             undrawn_at: Vec::new(),
@@ -113,9 +113,9 @@ impl<'a> Grower<'a> {
         }
         let (mut tree, mut gains) = (Tree::new(self.values.len()), vec![0.0; n_columns]);
         let mut frontier = Frontier::new(self.settings.limits);
-        let extent = Extent::of(&self.cases[..n_drawn]);
-        self.set_leaf(&mut tree, 0, 0..n_drawn, extent);
-        self.open(0, 0..n_drawn, 0, extent, &mut frontier, random);
+        let summary = NodeSummary::of(&self.cases[..n_drawn]);
+        self.set_leaf(&mut tree, 0, 0..n_drawn, summary);
+        self.open(0, 0..n_drawn, 0, summary, &mut frontier, random);
         while let Some(open) = frontier.pop(tree.n_leaves()) {
             self.context.check()?;
             gains[open.split.column] += open.split.gain;
@@ -158,7 +158,7 @@ impl<'a> Grower<'a> {
         let mut n_drawn = 0;
         for (row, &draws) in self.by_row.iter().enumerate() {
             let case = self.units.case(self.sample, row);
-            self.cases[n_drawn] = Case { weight: case.weight * f64::from(draws), ..case };
+            self.cases[n_drawn] = ScaledRow { weight: case.weight * f64::from(draws), ..case };
             self.undrawn[row - n_drawn] = case.row;
             n_drawn += usize::from(draws > 0);
         }
@@ -167,14 +167,20 @@ impl<'a> Grower<'a> {
         Ok(n_drawn)
     }
 
-    fn split(&mut self, tree: &mut Tree, open: Open, frontier: &mut Frontier<Open>, random: &mut Generator) {
-        let (Open { node, rows, depth, split }, columns) = (open, self.columns);
+    fn split(
+        &mut self,
+        tree: &mut Tree,
+        open: OpenLeaf,
+        frontier: &mut Frontier<OpenLeaf>,
+        random: &mut Generator,
+    ) {
+        let (OpenLeaf { node, rows, depth, split }, columns) = (open, self.columns);
         let (column, mut cut, others) = (split.column, split.cut, self.undrawn_at[node].clone());
         let cases = &mut self.cases[rows.clone()];
         let marks = cut.mark(columns, column, cases.iter().map(|case| case.row), &mut self.marks);
         let n_left = partition(cases, marks, cut.last_left(), &mut self.right_cases);
-        let extents = [&cases[..n_left], &cases[n_left..]].map(Extent::of);
-        let left_is_larger = is_larger(extents[0].weight, extents[0].weight + extents[1].weight);
+        let summaries = [&cases[..n_left], &cases[n_left..]].map(NodeSummary::of);
+        let left_is_larger = is_larger(summaries[0].weight, summaries[0].weight + summaries[1].weight);
         cut.settle(marks, left_is_larger);
 
         let undrawn = &mut self.undrawn[others.clone()];
@@ -186,21 +192,21 @@ impl<'a> Grower<'a> {
         let (test, missing_left) = cut.test(&columns.edges[column]);
         let (left, middle) = (tree.split(node, column, test, missing_left), rows.start + n_left);
         for (side, rows) in [rows.start..middle, middle..rows.end].into_iter().enumerate() {
-            self.set_leaf(tree, left + side, rows.clone(), extents[side]);
-            self.open(left + side, rows, depth + 1, extents[side], frontier, random);
+            self.set_leaf(tree, left + side, rows.clone(), summaries[side]);
+            self.open(left + side, rows, depth + 1, summaries[side], frontier, random);
         }
     }
 
     #[inline]
-    fn set_leaf(&mut self, tree: &mut Tree, node: usize, rows: Range<usize>, extent: Extent) {
+    fn set_leaf(&mut self, tree: &mut Tree, node: usize, rows: Range<usize>, summary: NodeSummary) {
         if let [value] = &mut self.values[..] {
-            *value = extent.mean;
+            *value = summary.mean;
         } else {
             self.values.fill(0.0);
             self.cases[rows].iter().for_each(|case| self.values[case.target as usize] += case.weight);
-            self.values.iter_mut().for_each(|value| *value /= extent.weight);
+            self.values.iter_mut().for_each(|value| *value /= summary.weight);
         }
-        tree.set_leaf(node, extent.weight * self.units.weight, &self.values);
+        tree.set_leaf(node, summary.weight * self.units.weight, &self.values);
     }
 
     /// Queues a leaf if it can be split. Where the columns drawn offer no split, more are drawn.
@@ -210,26 +216,26 @@ impl<'a> Grower<'a> {
         node: usize,
         rows: Range<usize>,
         depth: u32,
-        extent: Extent,
-        frontier: &mut Frontier<Open>,
+        summary: NodeSummary,
+        frontier: &mut Frontier<OpenLeaf>,
         random: &mut Generator,
     ) {
-        let size = (extent.weight / self.row_weight).max(rows.len() as f64);
-        if extent.high - extent.low < f64::MIN_POSITIVE || !self.settings.limits.allows_split(size, depth) {
+        let size = (summary.weight / self.row_weight).max(rows.len() as f64);
+        if summary.high - summary.low < f64::MIN_POSITIVE || !self.settings.limits.allows_split(size, depth) {
             return;
         }
         let cases = &self.cases[rows.clone()];
         if cases.len() < 2 * self.least_cases {
             return;
         }
-        self.search.start(cases, extent, self.least_weight);
+        self.search.start(cases, summary, self.least_weight);
         for drawn in chunks(0..self.allowed.len(), self.settings.max_features) {
             draw_columns(&mut self.allowed, drawn.clone(), random);
             while let Some(split) = self.search.best(cases, &self.allowed[drawn.clone()]) {
                 // The search sees only weights, and one row can have that of several.
                 match short_side(cases, &split, self.least_cases, self.columns, &mut self.marks) {
                     Some(weight) => self.search.exclude_sides_up_to(weight),
-                    None => return frontier.push(split.gain, Open { node, rows, depth, split }),
+                    None => return frontier.push(split.gain, OpenLeaf { node, rows, depth, split }),
                 }
             }
         }
@@ -239,7 +245,7 @@ impl<'a> Grower<'a> {
 /// The weight of a side of `split` that has fewer than `least` cases.
 #[inline]
 fn short_side(
-    cases: &[Case],
+    cases: &[ScaledRow],
     split: &Candidate,
     least: usize,
     columns: &Columns,

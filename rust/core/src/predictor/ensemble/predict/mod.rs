@@ -1,25 +1,25 @@
 //! The sums of trees' values, for one row or for millions.
 //!
-//! Many rows are coded as bytes and pass the tops of the trees in vectors ([`Crowns`]). A few rows
-//! pass small trees one by one ([`Sieve`]). All else is walked ([`Walkers`]). In every case
+//! Many rows are coded as bytes and pass the tops of the trees in vectors ([`TreeTops`]). A few rows
+//! pass small trees one by one ([`QuickScorer`]). All else is walked ([`Traversal`]). In every case
 //! a row's values are added in the trees' order, so its prediction has the same bits alone and in
 //! any batch.
 
-mod crowns;
 mod lanes;
-mod pages;
+mod lookup;
+mod quick_scorer;
 mod ranks;
-mod sieve;
+mod tops;
 mod values;
 mod walk;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crowns::Crowns;
 use lanes::{Lane, TILE_ROWS};
-use sieve::Sieve;
-use walk::Walkers;
+use quick_scorer::QuickScorer;
+use tops::TreeTops;
+use walk::Traversal;
 
 use super::Member;
 use super::columns::TestedColumns;
@@ -39,8 +39,8 @@ const FEWEST_ROWS_IN_VECTORS: usize = 32;
 /// Other layouts of a model's trees, each built when it is first needed.
 #[derive(Debug, Clone, Default)]
 pub struct Layouts {
-    crowns: OnceLock<Crowns>,
-    sieve: OnceLock<Option<Sieve>>,
+    tops: OnceLock<TreeTops>,
+    quick_scorer: OnceLock<Option<QuickScorer>>,
 }
 
 pub struct Prediction<'a> {
@@ -63,27 +63,29 @@ impl Prediction<'_> {
         let is_few = table.n_rows() < FEWEST_ROWS_IN_VECTORS;
         if is_few
             && self.trees.len() == self.members.len()
-            && let Some(sieve) =
-                self.layouts.sieve.get_or_init(|| Sieve::of(self.members, self.n_outputs, self.tested))
+            && let Some(quick_scorer) = self
+                .layouts
+                .quick_scorer
+                .get_or_init(|| QuickScorer::of(self.members, self.n_outputs, self.tested))
         {
             for (row, out) in out.chunks_mut(self.n_outputs).enumerate() {
                 let cell = |place: usize| match (table.as_row_major(), self.tested.columns[place]) {
                     (Some(all), column) => all[row * table.n_columns() + column],
                     (None, column) => table.column(column).get(row),
                 };
-                sieve.sum(self.members, cell, out);
+                quick_scorer.sum(self.members, cell, out);
                 out.iter_mut().enumerate().for_each(|(output, sum)| *sum = finish(output, *sum));
             }
             return Ok(());
         }
-        let crowns = (!is_few).then(|| self.layouts.crowns.get_or_init(|| Crowns::of(self.members)));
-        let block_rows = self.block_rows(table, crowns.is_some_and(Crowns::hold_every_split), context);
-        let crowns = crowns.filter(|crowns| crowns.pay_off(self.trees.clone(), block_rows));
+        let tops = (!is_few).then(|| self.layouts.tops.get_or_init(|| TreeTops::of(self.members)));
+        let block_rows = self.block_rows(table, tops.is_some_and(TreeTops::hold_every_split), context);
+        let tops = tops.filter(|tops| tops.pay_off(self.trees.clone(), block_rows));
         let blocks = chunks(0..table.n_rows(), block_rows).zip(out.chunks_mut(block_rows * self.n_outputs));
         context.map(blocks, |(rows, out)| {
             let (n_rows, width) = (rows.len(), table.n_columns());
             let mut sums = vec![0.0; self.n_outputs * n_rows];
-            if let (None, Some(all)) = (crowns, table.as_row_major()) {
+            if let (None, Some(all)) = (tops, table.as_row_major()) {
                 let cells = &all[rows.start * width..rows.end * width];
                 self.walk(|row, column| cells[row * width + column], &mut sums, context)?;
             } else {
@@ -91,12 +93,11 @@ impl Prediction<'_> {
                 let stride = n_rows + 8;
                 let cells = self.tested.read(table, rows, stride);
                 let cell = |row, column| cells[self.tested.place(column) * stride + row];
-                match crowns {
+                match tops {
                     None => self.walk(cell, &mut sums, context)?,
-                    Some(crowns) => {
-                        let lanes =
-                            crowns.code(n_rows, |column| &cells[self.tested.place(column) * stride..]);
-                        self.route(crowns, &lanes, cell, &mut sums, context)?;
+                    Some(tops) => {
+                        let lanes = tops.code(n_rows, |column| &cells[self.tested.place(column) * stride..]);
+                        self.route(tops, &lanes, cell, &mut sums, context)?;
                     }
                 }
             }
@@ -119,34 +120,34 @@ impl Prediction<'_> {
 
     /// Adds every tree to `sums`, which is outputs × rows, given the cell at a row and column.
     fn walk(&self, cell: impl Fn(usize, usize) -> f64, sums: &mut [f64], context: &Context) -> Result<()> {
-        let (n_rows, mut walkers) = (sums.len() / self.n_outputs, Walkers::default());
+        let (n_rows, mut traversal) = (sums.len() / self.n_outputs, Traversal::default());
         for members in self.members[self.trees.clone()].chunks(WALKS_AT_ONCE.div_ceil(n_rows)) {
             context.check()?;
-            walkers.add_leaves(members, n_rows, |_| 0, &cell, sums);
+            traversal.add_leaves(members, n_rows, |_| 0, &cell, sums);
         }
         Ok(())
     }
 
-    /// As [`Self::walk`], but through the crowns first.
+    /// As [`Self::walk`], but through the tops first.
     fn route(
         &self,
-        crowns: &Crowns,
+        tops: &TreeTops,
         lanes: &[Lane],
         cell: impl Fn(usize, usize) -> f64,
         sums: &mut [f64],
         context: &Context,
     ) -> Result<()> {
-        let (n_rows, mut walkers) = (sums.len() / self.n_outputs, Walkers::default());
+        let (n_rows, mut traversal) = (sums.len() / self.n_outputs, Traversal::default());
         let mut exits = vec![Lane::ZERO; n_rows.div_ceil(TILE_ROWS)];
         for tree in self.trees.clone() {
             context.check()?;
-            let (member, crown) = (&self.members[tree], crowns.of_tree(tree));
-            crown.route(lanes, &mut exits);
-            if crown.holds_every_split() {
-                crown.add_values(&exits, n_rows, &mut sums[member.first_output * n_rows..]);
+            let (member, top) = (&self.members[tree], tops.of_tree(tree));
+            top.route(lanes, &mut exits);
+            if top.holds_every_split() {
+                top.add_values(&exits, n_rows, &mut sums[member.first_output * n_rows..]);
             } else {
-                let start = |row: usize| crown.node(exits[row / TILE_ROWS].0[row % TILE_ROWS]);
-                walkers.add_leaves(std::slice::from_ref(member), n_rows, start, &cell, sums);
+                let start = |row: usize| top.node(exits[row / TILE_ROWS].0[row % TILE_ROWS]);
+                traversal.add_leaves(std::slice::from_ref(member), n_rows, start, &cell, sums);
             }
         }
         Ok(())

@@ -98,7 +98,7 @@ mod permuted {
     use pulp::cast;
     use pulp::x86::V4;
 
-    use super::super::pages::{Page, look_up, pages};
+    use super::super::lookup::{Chunk, chunked, look_up};
     use crate::runtime::simd::vectorised;
 
     /// Searches that run side by side, to hide each one's wait for its next threshold.
@@ -108,7 +108,7 @@ mod permuted {
     #[derive(Debug, Clone)]
     pub struct Levels {
         simd: V4,
-        levels: Vec<Vec<Page>>,
+        levels: Vec<Vec<Chunk>>,
     }
 
     impl Levels {
@@ -116,7 +116,7 @@ mod permuted {
             let height = u8::BITS - u8::try_from(thresholds.len()).ok()?.leading_zeros();
             let level = |depth: u32| {
                 let at = |node: usize| ((2 * node + 1) << (height - depth - 1)) - 1;
-                pages((0..1 << depth).map(|node| thresholds.get(at(node)).copied().unwrap_or(f64::NAN)))
+                chunked((0..1 << depth).map(|node| thresholds.get(at(node)).copied().unwrap_or(f64::NAN)))
             };
             Some(Self { simd: V4::try_new()?, levels: (0..height).map(level).collect() })
         }
@@ -148,15 +148,15 @@ mod permuted {
     }
 
     #[inline(always)]
-    fn descend<const PAGES: usize>(
+    fn descend<const CHUNKS: usize>(
         simd: V4,
-        level: &[Page],
+        level: &[Chunk],
         cells: &[__m512d; ABREAST],
         nodes: &mut [__m512i; ABREAST],
     ) {
         let avx = simd.avx512f;
         for (node, &cell) in nodes.iter_mut().zip(cells) {
-            let passes = avx._mm512_cmp_pd_mask::<_CMP_LE_OQ>(look_up::<PAGES>(simd, level, *node), cell);
+            let passes = avx._mm512_cmp_pd_mask::<_CMP_LE_OQ>(look_up::<CHUNKS>(simd, level, *node), cell);
             let left = avx._mm512_add_epi64(*node, *node);
             *node = avx._mm512_mask_add_epi64(left, passes, left, avx._mm512_set1_epi64(1));
         }

@@ -1,20 +1,20 @@
 //! Adding the values of leaves that bytes name.
 
-use super::pages::{PAGE, Page, pages};
+use super::lookup::{CHUNK, Chunk, chunked};
 
 /// Up to 256 values.
 #[derive(Debug, Clone)]
-pub struct Values(Vec<Page>);
+pub struct Values(Vec<Chunk>);
 
 impl Values {
     pub fn new(values: impl ExactSizeIterator<Item = f64>) -> Self {
-        Self(pages(values))
+        Self(chunked(values))
     }
 
     pub fn add(&self, exits: &[u8], sums: &mut [f64]) {
         let (done, last) = (self.add_by_permutes(exits, sums), self.0.len() - 1);
         for (sum, &exit) in sums[done..].iter_mut().zip(&exits[done..]) {
-            *sum += self.0[(usize::from(exit) / PAGE) & last].0[usize::from(exit) % PAGE];
+            *sum += self.0[(usize::from(exit) / CHUNK) & last].0[usize::from(exit) % CHUNK];
         }
     }
 
@@ -37,9 +37,9 @@ impl Values {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn add_looked_up<const PAGES: usize>(
+fn add_looked_up<const CHUNKS: usize>(
     simd: pulp::x86::V4,
-    pages: &[Page],
+    chunks: &[Chunk],
     exits: &[u8],
     sums: &mut [f64],
 ) -> usize {
@@ -49,12 +49,14 @@ fn add_looked_up<const PAGES: usize>(
         #[inline(always)]
         || {
             // A copy, which can stay in registers.
-            let (avx, pages): (_, [Page; PAGES]) = (simd.avx512f, std::array::from_fn(|page| pages[page]));
+            let (avx, chunks): (_, [Chunk; CHUNKS]) =
+                (simd.avx512f, std::array::from_fn(|chunk| chunks[chunk]));
             let sums = sums.as_chunks_mut::<8>().0;
             for (sums, &exits) in sums.iter_mut().zip(exits.as_chunks::<8>().0) {
                 let exits = avx._mm512_cvtepu8_epi64(cast([exits, [0; 8]]));
-                *sums =
-                    cast(avx._mm512_add_pd(cast(*sums), super::pages::look_up::<PAGES>(simd, &pages, exits)));
+                *sums = cast(
+                    avx._mm512_add_pd(cast(*sums), super::lookup::look_up::<CHUNKS>(simd, &chunks, exits)),
+                );
             }
             8 * sums.len()
         },

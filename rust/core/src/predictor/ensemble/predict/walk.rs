@@ -12,13 +12,13 @@ struct Walk {
 
 /// Scratch space for up to 65,536 trees and as many rows.
 #[derive(Debug, Default)]
-pub struct Walkers {
+pub struct Traversal {
     under_way: Vec<Walk>,
     /// Members × rows.
     leaves: Vec<u32>,
 }
 
-impl Walkers {
+impl Traversal {
     /// Takes each row from the node `start(row)` of each tree to its leaf, and adds that leaf's
     /// values to `sums`, which is outputs × rows.
     pub fn add_leaves(

@@ -5,7 +5,7 @@ use crate::models::trees::forest::columns::{Exceptions, MISSING_BIN};
 use crate::runtime::prefetch;
 use crate::runtime::simd::vectorised;
 use crate::solve::splits::cuts::{Cuts, PADDING};
-use crate::solve::splits::task::Case;
+use crate::solve::splits::task::ScaledRow;
 
 /// Histograms that one pass over the rows fills.
 const TOGETHER: usize = 5;
@@ -20,7 +20,7 @@ pub type Slots = [[Word; 256]; TOGETHER + 1];
 impl Search<'_> {
     /// Offers a cut after each bin. Columns with few exceptions are counted from those, and the
     /// others from the node's rows, `TOGETHER` at a time.
-    pub(super) fn count_bins(&mut self, cases: &[Case], columns: &[usize]) {
+    pub(super) fn count_bins(&mut self, cases: &[ScaledRow], columns: &[usize]) {
         let all = &self.columns.exceptions;
         let exceptions =
             |column: usize| all[column].as_ref().filter(|few| 2 * few.cells.len() <= cases.len());
@@ -61,7 +61,7 @@ impl Search<'_> {
     }
 
     /// The common bin gets what the exceptions leave of the node. False if the node has none.
-    fn fill_apart(&mut self, cases: &[Case], Exceptions { common_bin, cells }: &Exceptions) -> bool {
+    fn fill_apart(&mut self, cases: &[ScaledRow], Exceptions { common_bin, cells }: &Exceptions) -> bool {
         if !std::mem::replace(&mut self.has_places, true) {
             (0..).zip(cases).for_each(|(place, case)| self.places[case.row as usize] = place);
         }
@@ -85,7 +85,7 @@ impl Search<'_> {
     }
 
     #[inline(never)]
-    fn fill<const N: usize>(&mut self, cases: &[Case], columns: [usize; N]) {
+    fn fill<const N: usize>(&mut self, cases: &[ScaledRow], columns: [usize; N]) {
         let (bins, words) = (self.columns.rows(), &self.words[..cases.len()]);
         let add = move |histograms: &mut Slots, i: usize| {
             if let Some(later) = cases.get(i + AHEAD) {

@@ -20,7 +20,7 @@ use crate::runtime::simd::vectorised;
 use crate::solve::splits::criterion::{Sums, beats};
 use crate::solve::splits::cuts::{BLOCK, Cuts, Lane, PADDING};
 use crate::solve::splits::levels::{Effort, LevelTable, MISSING};
-use crate::solve::splits::task::{Case, Task, unit_of};
+use crate::solve::splits::task::{ScaledRow, Task, unit_of};
 
 /// A sum in the high half and a weight in the low half.
 type Word = u64;
@@ -47,16 +47,16 @@ pub struct Candidate {
 
 /// A node's weight, and the mean and range of its targets.
 #[derive(Debug, Clone, Copy)]
-pub struct Extent {
+pub struct NodeSummary {
     pub weight: f64,
     pub mean: f64,
     pub low: f64,
     pub high: f64,
 }
 
-impl Extent {
+impl NodeSummary {
     #[inline]
-    pub fn of(cases: &[Case]) -> Self {
+    pub fn of(cases: &[ScaledRow]) -> Self {
         let first = cases[0].target;
         let (mut weight, mut excess, mut low, mut high) = (0.0, 0.0, first, first);
         for case in cases {
@@ -119,7 +119,12 @@ impl<'a> Search<'a> {
 
     /// Rounds the rows of a node whose targets differ.
     #[inline]
-    pub fn start(&mut self, cases: &[Case], Extent { weight, low, high, .. }: Extent, least_weight: f64) {
+    pub fn start(
+        &mut self,
+        cases: &[ScaledRow],
+        NodeSummary { weight, low, high, .. }: NodeSummary,
+        least_weight: f64,
+    ) {
         // A power of two, so that whole weights stay exact.
         let scale = unit_of(&[NODE_WEIGHT.min(ROW_WEIGHT * cases.len() as f64) / weight]);
         let round = |x: f64| (x + ROUNDER).to_bits() as u32 as Word;
@@ -158,7 +163,7 @@ impl<'a> Search<'a> {
     }
 
     #[inline]
-    pub fn best(&mut self, cases: &[Case], columns: &[usize]) -> Option<Candidate> {
+    pub fn best(&mut self, cases: &[ScaledRow], columns: &[usize]) -> Option<Candidate> {
         let (mut ordered, mut best) = (std::mem::take(&mut self.ordered), None);
         ordered.clear();
         for &column in columns {
@@ -183,7 +188,7 @@ impl<'a> Search<'a> {
     }
 
     /// Offers a cut after each row's bin. Within a column, the tags order as the bins do.
-    fn compare_rows(&mut self, cases: &[Case], columns: &[usize]) {
+    fn compare_rows(&mut self, cases: &[ScaledRow], columns: &[usize]) {
         let (n_rows, bins) = (cases.len(), self.columns.rows());
         self.runs.clear();
         for &column in columns {
@@ -234,7 +239,13 @@ impl<'a> Search<'a> {
     }
 
     #[inline(never)]
-    fn try_levels(&mut self, cases: &[Case], column: usize, n_levels: u32, best: &mut Option<Candidate>) {
+    fn try_levels(
+        &mut self,
+        cases: &[ScaledRow],
+        column: usize,
+        n_levels: u32,
+        best: &mut Option<Candidate>,
+    ) {
         let (codes, levels, squares) =
             (self.columns.binned.column(column), &mut self.levels, &mut self.squares);
         levels.clear(self.cuts.sums.len());
@@ -325,10 +336,10 @@ mod tests {
                 let exact = split_gains(&cart::grow(sample, task, limits, &context).unwrap(), task)[0];
 
                 let units = Units { target: 1.0, weight: 1.0 };
-                let cases: Vec<Case> = (0..n_rows).map(|row| units.case(sample, row)).collect();
+                let cases: Vec<ScaledRow> = (0..n_rows).map(|row| units.case(sample, row)).collect();
                 let columns = Columns::new(sample, &context).unwrap();
                 let mut search = Search::new(&columns, task);
-                search.start(&cases, Extent::of(&cases), 4.0);
+                search.start(&cases, NodeSummary::of(&cases), 4.0);
                 let found =
                     search.best(&cases, &Vec::from_iter(0..WIDTH)).unwrap().gain / sample.total_weight();
                 assert!((found - exact).abs() <= 1e-4 * exact + 1e-12, "{found} is not {exact}");

@@ -20,7 +20,7 @@ pub struct Edge {
 }
 
 /// A tree's edges, depth first.
-pub struct Tour<'a> {
+pub struct EdgeList<'a> {
     pub tree: &'a Tree,
     pub edges: Vec<Edge>,
     pub height: usize,
@@ -29,7 +29,7 @@ pub struct Tour<'a> {
     pub mean: Vec<f64>,
 }
 
-impl<'a> Tour<'a> {
+impl<'a> EdgeList<'a> {
     /// `latest` has a 0 for each tested column, and is left so.
     pub fn of(tree: &'a Tree, tested: &TestedColumns, latest: &mut [usize]) -> Self {
         let covers = tree.node_covers();

@@ -1,8 +1,8 @@
 //! Small trees, laid out for one row at a time (after QuickScorer, Lucchese et al. 2015).
 //!
-//! Every leaf has a bit, from left to right. A split that would send the row right strikes out the
+//! Every leaf has a bit, from left to right. A split that would send the row right clears the bits of the
 //! leaves on its left, whether or not the row reaches it, and the row's leaf is the first that is
-//! left. A column's splits are sorted by threshold, so a cell strikes with a prefix of them. They
+//! left. A column's splits are sorted by threshold, so a cell applies a prefix of them. They
 //! come in stages, and the joint effect up to each is kept, so only one stage goes split by split.
 
 use std::ops::Range;
@@ -14,16 +14,16 @@ use crate::runtime::simd::vectorised;
 const WORD: usize = u64::BITS as usize;
 /// The words in a cache line.
 const LINE: usize = 8;
-/// The bits of models up to this size are struck on the stack.
+/// The bits of models up to this size are kept on the stack.
 const USUAL_LINES: usize = 32;
 /// Beyond so many leaves and values, the layout does not stay in the cache.
 const MOST_CELLS: usize = 1 << 16;
-/// A split strikes in every word of its left side, which in larger trees are too many.
+/// A split has a mask for every word of its left side, which in larger trees are too many.
 const MOST_LEAVES: usize = 16 * WORD;
-/// Roughly the processor's cycles for a level of a walk, a column and a strike.
+/// Roughly the processor's cycles for a level of a walk, a column and a mask.
 const LEVEL_COST: f64 = 12.0;
 const COLUMN_COST: f64 = 20.0;
-const STRIKE_COST: f64 = 2.0;
+const MASK_COST: f64 = 2.0;
 
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
@@ -35,7 +35,7 @@ impl Words {
 
 /// What a split leaves of one word of the bits.
 #[derive(Debug, Clone, Copy)]
-struct Strike {
+struct Mask {
     /// NaN for a test on levels.
     threshold: f64,
     kept: u64,
@@ -45,7 +45,7 @@ struct Strike {
     node: u16,
 }
 
-impl Strike {
+impl Mask {
     const NONE: Self = Self { threshold: f64::NAN, kept: u64::MAX, word: 0, member: 0, node: 0 };
 
     #[inline(always)]
@@ -58,8 +58,8 @@ impl Strike {
 #[derive(Debug, Clone)]
 struct ColumnSplits {
     /// By threshold, padded to whole stages.
-    ordered: Vec<Strike>,
-    on_levels: Vec<Strike>,
+    ordered: Vec<Mask>,
+    on_levels: Vec<Mask>,
     /// The last threshold of each stage but the last, padded with NaN to whole lines.
     stage_ends: Vec<f64>,
     /// Stages × lines: what the stages before each one leave.
@@ -74,18 +74,18 @@ struct Term {
 }
 
 #[derive(Debug, Clone)]
-pub struct Sieve {
+pub struct QuickScorer {
     /// For each tested column.
     columns: Vec<ColumnSplits>,
     n_lines: usize,
-    /// The strikes in a stage.
+    /// The masks in a stage.
     stride: usize,
     /// For each output, in the trees' order.
     terms: Vec<Vec<Term>>,
     values: Vec<f64>,
 }
 
-impl Sieve {
+impl QuickScorer {
     /// None if walking the trees is as quick.
     pub fn of(members: &[Member], n_outputs: usize, tested: &TestedColumns) -> Option<Self> {
         let trees = || members.iter().map(|member| &member.tree);
@@ -112,14 +112,14 @@ impl Sieve {
                     Test::InLevels(_) => f64::NAN,
                 };
                 let Range { start, end } = spans[node.left()];
-                let strikes = clearing(n_bits + start..n_bits + end).map(|(word, kept)| Strike {
+                let masks = clearing(n_bits + start..n_bits + end).map(|(word, kept)| Mask {
                     threshold,
                     kept,
                     word,
                     member,
                     node: at as u16,
                 });
-                splits[tested.place(node.column())].extend(strikes);
+                splits[tested.place(node.column())].extend(masks);
                 walk_cost += LEVEL_COST * covers[at] / covers[0];
             }
             for (output, terms) in terms[*first_output..][..tree.n_outputs()].iter_mut().enumerate() {
@@ -130,18 +130,18 @@ impl Sieve {
         }
         let n_lines = n_bits.div_ceil(WORD * LINE);
         let stride = n_lines.max(4);
-        let n_on_levels = splits.iter().flatten().filter(|strike| strike.threshold.is_nan()).count();
-        let n_strikes = splits.len() * (stride + n_lines) + 2 * n_on_levels;
-        if COLUMN_COST * splits.len() as f64 + STRIKE_COST * n_strikes as f64 > walk_cost {
+        let n_on_levels = splits.iter().flatten().filter(|mask| mask.threshold.is_nan()).count();
+        let n_masks = splits.len() * (stride + n_lines) + 2 * n_on_levels;
+        if COLUMN_COST * splits.len() as f64 + MASK_COST * n_masks as f64 > walk_cost {
             return None;
         }
-        let columns = splits.into_iter().map(|strikes| ColumnSplits::new(strikes, n_lines, stride)).collect();
+        let columns = splits.into_iter().map(|masks| ColumnSplits::new(masks, n_lines, stride)).collect();
         Some(Self { columns, n_lines, stride, terms, values })
     }
 
     /// Writes each output's sum for the row that has `cell(place)` in each tested column.
     pub fn sum(&self, members: &[Member], cell: impl Fn(usize) -> f64, sums: &mut [f64]) {
-        // Whole lines and single words are struck apart, or each would wait for the other's stores.
+        // Whole lines and single words are masked apart, or each would wait for the other's stores.
         let (mut near, mut far) = ([Words::FULL; 2 * USUAL_LINES], Vec::new());
         let both = near.get_mut(..2 * self.n_lines).unwrap_or_else(|| {
             far.resize(2 * self.n_lines, Words::FULL);
@@ -152,7 +152,7 @@ impl Sieve {
             #[inline(always)]
             || {
                 for (place, column) in self.columns.iter().enumerate() {
-                    column.strike(cell(place), self.stride, members, lines, words);
+                    column.apply(cell(place), self.stride, members, lines, words);
                 }
                 intersect(lines, words);
                 for (sum, terms) in sums.iter_mut().zip(&self.terms) {
@@ -167,15 +167,15 @@ impl Sieve {
 }
 
 impl ColumnSplits {
-    fn new(strikes: Vec<Strike>, n_lines: usize, stride: usize) -> Self {
+    fn new(masks: Vec<Mask>, n_lines: usize, stride: usize) -> Self {
         let (on_levels, mut ordered): (Vec<_>, Vec<_>) =
-            strikes.into_iter().partition(|strike| strike.threshold.is_nan());
+            masks.into_iter().partition(|mask| mask.threshold.is_nan());
         ordered.sort_unstable_by(|a, b| a.threshold.total_cmp(&b.threshold));
-        ordered.resize(ordered.len().max(1).next_multiple_of(stride), Strike::NONE);
+        ordered.resize(ordered.len().max(1).next_multiple_of(stride), Mask::NONE);
         let mut left = vec![Words::FULL; n_lines];
         let (mut stage_ends, mut before_stages) = (Vec::new(), left.clone());
         for stage in ordered[..ordered.len() - stride].chunks(stride) {
-            stage.iter().for_each(|strike| strike.apply(false, &mut left));
+            stage.iter().for_each(|mask| mask.apply(false, &mut left));
             before_stages.extend_from_slice(&left);
             stage_ends.push(stage[stride - 1].threshold);
         }
@@ -185,24 +185,24 @@ impl ColumnSplits {
 
     /// No branch depends on a cell that is present.
     #[inline(always)]
-    fn strike(&self, cell: f64, stride: usize, members: &[Member], lines: &mut [Words], words: &mut [Words]) {
+    fn apply(&self, cell: f64, stride: usize, members: &[Member], lines: &mut [Words], words: &mut [Words]) {
         let stage = self.stage_ends.iter().filter(|&&end| end <= cell).count();
         intersect(lines, &self.before_stages[stage * lines.len()..]);
-        let by_test = |strike: &Strike, words: &mut [Words]| {
-            let tree = &members[usize::from(strike.member)].tree;
-            strike.apply(tree.goes_left(&tree.nodes()[usize::from(strike.node)], cell), words);
+        let by_test = |mask: &Mask, words: &mut [Words]| {
+            let tree = &members[usize::from(mask.member)].tree;
+            mask.apply(tree.goes_left(&tree.nodes()[usize::from(mask.node)], cell), words);
         };
         if cell.is_nan() {
             self.ordered
                 .iter()
-                .take_while(|strike| !strike.threshold.is_nan())
-                .for_each(|strike| by_test(strike, words));
+                .take_while(|mask| !mask.threshold.is_nan())
+                .for_each(|mask| by_test(mask, words));
         } else {
-            for strike in &self.ordered[stage * stride..][..stride] {
-                strike.apply(cell < strike.threshold, words);
+            for mask in &self.ordered[stage * stride..][..stride] {
+                mask.apply(cell < mask.threshold, words);
             }
         }
-        self.on_levels.iter().for_each(|strike| by_test(strike, words));
+        self.on_levels.iter().for_each(|mask| by_test(mask, words));
     }
 }
 
@@ -238,7 +238,7 @@ fn clearing(bits: Range<usize>) -> impl Iterator<Item = (u32, u64)> {
     })
 }
 
-/// The distance from `first` to the next bit that is set. No split strikes out a tree's last leaf.
+/// The distance from `first` to the next bit that is set. No split clears a tree's last leaf.
 #[inline(always)]
 fn first_set(lines: &[Words], first: usize) -> usize {
     let mut at = first;

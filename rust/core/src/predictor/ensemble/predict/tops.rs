@@ -1,6 +1,6 @@
 //! The tops of trees, through which a vector of bytes takes many rows at once.
 //!
-//! A crown is the 255 splits that most training rows passed, or the whole of a smaller tree. All
+//! A tree's top is the 255 splits that most training rows passed, or the whole of a smaller tree. All
 //! rows start at exit 0. Each split, parents first, moves the rows that it sends right from its own
 //! exit to a new one. No row waits for another, and nothing branches: blending from the bottom up
 //! takes fewer instructions, but loses more to the tree's irregular shape.
@@ -14,7 +14,7 @@ use crate::predictor::ensemble::Member;
 use crate::predictor::tree::{Test, Tree};
 use crate::runtime::simd::vectorised;
 
-/// Roughly the processor's cycles for one row: a level of a walk, and a split of a crown.
+/// Roughly the processor's cycles for one row: a level of a walk, and a split of a top.
 const LEVEL_COST: f64 = 5.0;
 const SPLIT_COST: f64 = 0.03;
 
@@ -26,22 +26,22 @@ struct Move {
 }
 
 #[derive(Debug, Clone)]
-pub struct Crown {
+pub struct TreeTop {
     moves: Vec<Move>,
     /// The node at each exit.
     nodes: Vec<usize>,
     /// For each output, the value at each exit; empty unless every exit is a leaf.
     values: Vec<Values>,
-    /// The number of the crown's splits that an average training row passed.
+    /// The number of the top's splits that an average training row passed.
     mean_depth: f64,
     has_levels: bool,
 }
 
-impl Crown {
-    /// The crown, whose tests are still blank, and the node of each of its moves.
+impl TreeTop {
+    /// The top, whose tests are still blank, and the node of each of its moves.
     fn of(tree: &Tree) -> (Self, Vec<usize>) {
         let covers = tree.node_covers();
-        let mut crown = Self {
+        let mut top = Self {
             moves: Vec::new(),
             nodes: vec![0],
             values: Vec::new(),
@@ -52,25 +52,25 @@ impl Crown {
         let waiting =
             |node: usize, exit: u8| (!tree.nodes()[node].is_leaf()).then(|| (covers[node].to_bits(), exit));
         let (mut queue, mut splits) = (BinaryHeap::from_iter(waiting(0, 0)), Vec::new());
-        while let Ok(to) = u8::try_from(crown.nodes.len())
+        while let Ok(to) = u8::try_from(top.nodes.len())
             && let Some((_, from)) = queue.pop()
         {
-            let split = crown.node(from);
+            let split = top.node(from);
             let left = tree.nodes()[split].left();
-            crown.nodes[usize::from(from)] = left;
-            crown.nodes.push(left + 1);
-            crown.moves.push(Move { test: ByteTest::default(), from, to });
-            crown.mean_depth += covers[split] / covers[0];
-            crown.has_levels |= matches!(tree.test(&tree.nodes()[split]), Test::InLevels(_));
+            top.nodes[usize::from(from)] = left;
+            top.nodes.push(left + 1);
+            top.moves.push(Move { test: ByteTest::default(), from, to });
+            top.mean_depth += covers[split] / covers[0];
+            top.has_levels |= matches!(tree.test(&tree.nodes()[split]), Test::InLevels(_));
             splits.push(split);
             queue.extend(waiting(left, from).into_iter().chain(waiting(left + 1, to)));
         }
         if queue.is_empty() {
             let value = |node: usize, output| tree.leaf_values(tree.nodes()[node].leaf())[output];
-            let of_output = |output| Values::new(crown.nodes.iter().map(|&node| value(node, output)));
-            crown.values = (0..tree.n_outputs()).map(of_output).collect();
+            let of_output = |output| Values::new(top.nodes.iter().map(|&node| value(node, output)));
+            top.values = (0..tree.n_outputs()).map(of_output).collect();
         }
-        (crown, splits)
+        (top, splits)
     }
 
     pub fn holds_every_split(&self) -> bool {
@@ -117,44 +117,40 @@ fn route_tile<const HAS_LEVELS: bool>(moves: &[Move], lanes: &[Lane], out: &mut 
     out.0 = exits;
 }
 
-/// The crowns of all of a model's trees, on lanes that they share.
+/// The tops of all of a model's trees, on lanes that they share.
 #[derive(Debug, Clone)]
-pub struct Crowns {
-    crowns: Vec<Crown>,
+pub struct TreeTops {
+    tops: Vec<TreeTop>,
     coder: Coder,
 }
 
-impl Crowns {
+impl TreeTops {
     pub fn of(members: &[Member]) -> Self {
-        let (mut crowns, mut splits) = (Vec::new(), Vec::new());
+        let (mut tops, mut splits) = (Vec::new(), Vec::new());
         for Member { tree, .. } in members {
-            let (crown, nodes) = Crown::of(tree);
-            crowns.push(crown);
+            let (top, nodes) = TreeTop::of(tree);
+            tops.push(top);
             splits.extend(nodes.iter().map(|&node| (tree, &tree.nodes()[node])));
         }
         let (coder, tests) = Coder::new(&splits);
-        crowns
-            .iter_mut()
-            .flat_map(|crown| &mut crown.moves)
-            .zip(tests)
-            .for_each(|(blank, test)| blank.test = test);
-        Self { crowns, coder }
+        tops.iter_mut().flat_map(|top| &mut top.moves).zip(tests).for_each(|(blank, test)| blank.test = test);
+        Self { tops, coder }
     }
 
-    pub fn of_tree(&self, tree: usize) -> &Crown {
-        &self.crowns[tree]
+    pub fn of_tree(&self, tree: usize) -> &TreeTop {
+        &self.tops[tree]
     }
 
     pub fn hold_every_split(&self) -> bool {
-        self.crowns.iter().all(Crown::holds_every_split)
+        self.tops.iter().all(TreeTop::holds_every_split)
     }
 
-    /// Whether coding a block and routing it through the crowns of `trees` beats walking them.
+    /// Whether coding a block and routing it through the tops of `trees` beats walking them.
     pub fn pay_off(&self, trees: Range<usize>, block_rows: usize) -> bool {
         let padding = block_rows.next_multiple_of(TILE_ROWS) as f64 / block_rows as f64;
         let saving =
-            |crown: &Crown| LEVEL_COST * crown.mean_depth - SPLIT_COST * padding * crown.moves.len() as f64;
-        self.crowns[trees].iter().map(saving).sum::<f64>() > self.coder.cost()
+            |top: &TreeTop| LEVEL_COST * top.mean_depth - SPLIT_COST * padding * top.moves.len() as f64;
+        self.tops[trees].iter().map(saving).sum::<f64>() > self.coder.cost()
     }
 
     /// Tiles × lanes, from each column's `n_rows` cells.
