@@ -1,7 +1,9 @@
 """Numbers and tables as a person reads them."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,3 +53,7 @@ def table_text(table: pd.DataFrame, most_rows: int = 80) -> str:
     if len(table) > most_rows:
         lines.append(f"... and {len(table) - most_rows:,} more rows")
     return "\n".join(line.rstrip() for line in lines)
+
+
+def settings_text(settings: Mapping[Any, Any]) -> str:
+    return ", ".join(f"{name}={number(value) or value}" for name, value in settings.items())

@@ -1,14 +1,18 @@
 """Accuracy against interpretability."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from glassfit.analysis.comparison.result import Comparison
 from glassfit.analysis.validation.plots import score_title
 from glassfit.results.plots.canvas import BLUE, GREY, RED, legend, named_rows
 
+if TYPE_CHECKING:
+    from glassfit.analysis.comparison.result import Comparison
 
-def comparison(result: Comparison, ax: Axes | None) -> Axes:
+
+def comparison(result: "Comparison", ax: Axes | None) -> Axes:
     table = result.table.dropna(subset="score")
     ax, rows = named_rows(ax, table.index.tolist()), np.arange(len(table))
     scores, errors = table["score"].to_numpy(), table["std_error"].fillna(0).to_numpy()

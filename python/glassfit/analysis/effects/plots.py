@@ -1,12 +1,11 @@
 """Partial dependence, with the curves of single rows behind their average."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from glassfit.analysis.effects.dependence import PartialDependence
 from glassfit.results.plots.canvas import (
     BLUE,
     COLOURS,
@@ -20,12 +19,15 @@ from glassfit.results.plots.canvas import (
     thinned,
 )
 
+if TYPE_CHECKING:
+    from glassfit.analysis.effects.dependence import PartialDependence
+
 _MOST_CURVES = 40
 _MOST_LEVELS = 25
 _MARKERS = "osD^vP*"
 
 
-def dependence(result: PartialDependence, ax: Axes | None, *, shows_rows: bool = True) -> Axes:
+def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool = True) -> Axes:
     """Without `shows_rows`, a band takes the place of the single rows."""
     title = plain(f"Predicted {result.subject}")
     if isinstance(result.observed.dtype, pd.CategoricalDtype):
@@ -76,7 +78,7 @@ def _style(k: int) -> dict[str, Any]:
     return {"color": COLOURS[k % len(COLOURS)], "marker": _MARKERS[(k + k // len(COLOURS)) % len(_MARKERS)]}
 
 
-def _by_label(result: PartialDependence, title: str, ax: Axes | None) -> Axes:
+def _by_label(result: "PartialDependence", title: str, ax: Axes | None) -> Axes:
     table = result.table
     if len(table) > _MOST_LEVELS:
         table = table[table.index.isin(result.observed.value_counts().index[:_MOST_LEVELS])]

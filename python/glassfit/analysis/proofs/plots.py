@@ -1,9 +1,9 @@
 """Pictures of what was proved."""
 
+from typing import TYPE_CHECKING
+
 from matplotlib.axes import Axes
 
-from glassfit.analysis.proofs.bounds import Bounds
-from glassfit.analysis.proofs.monotone import Monotonicity
 from glassfit.results.plots.canvas import (
     BLUE,
     RED,
@@ -18,8 +18,12 @@ from glassfit.results.plots.canvas import (
 )
 from glassfit.results.text import number
 
+if TYPE_CHECKING:
+    from glassfit.analysis.proofs.bounds import Bounds
+    from glassfit.analysis.proofs.monotone import Monotonicity
 
-def bounds(result: Bounds, ax: Axes | None) -> Axes:
+
+def bounds(result: "Bounds", ax: Axes | None) -> Axes:
     ranges = {"Proved: {} to {}".format(*result.printed): (result.lower, result.upper)}
     if not result.exact:
         ranges["Reached: {} to {}".format(*map(number, result.attained))] = result.attained
@@ -32,7 +36,7 @@ def bounds(result: Bounds, ax: Axes | None) -> Axes:
     return ax
 
 
-def monotonicity(result: Monotonicity, ax: Axes | None) -> Axes:
+def monotonicity(result: "Monotonicity", ax: Axes | None) -> Axes:
     ax, has_labels = axes(ax), result.curve.index.dtype == "category"
     places = result.curve.index.map(label).astype(str) if has_labels else result.curve.index
     through = "the region's middle" if result.counterexample is None else "the counterexample"

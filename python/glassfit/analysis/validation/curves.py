@@ -12,12 +12,13 @@ from glassfit.analysis.validation.baselines import null_predictions
 from glassfit.analysis.validation.cross_validation import plan_folds
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds, Score, first_best
-from glassfit.analysis.validation.tuning import describe, with_settings
+from glassfit.analysis.validation.tuning import with_settings
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.data.folds import part_of_weights
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
+from glassfit.results.text import settings_text
 from glassfit.rules import real, whole
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ def validation_curve(
         notes,
     )
     best = first_best(score.value for score in curve.held_out)
-    verdicts = [f"The held-out score is highest at {describe({parameter: curve.best})}."]
+    verdicts = [f"The held-out score is highest at {settings_text({parameter: curve.best})}."]
     worse = [k for k in range(len(tried)) if curve.held_out[best].is_clearly_above(curve.held_out[k])]
     fits_closer = curve.train_scores.mean(axis=1) > curve.train_scores[best].mean()
     for verb, closer in (("underfits", False), ("overfits", True)):

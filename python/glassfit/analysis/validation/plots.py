@@ -1,15 +1,13 @@
 """Pictures of held-out scores."""
 
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from glassfit.analysis.validation.bootstrap import Bootstrap
-from glassfit.analysis.validation.curves import Curve
 from glassfit.analysis.validation.folds import Score
-from glassfit.analysis.validation.tuning import Tuning, describe
 from glassfit.arrays import FloatArray
 from glassfit.models.linear.plots.coefficients import PER_DEVIATION, plot_coefficients
 from glassfit.results.plots.canvas import (
@@ -25,7 +23,12 @@ from glassfit.results.plots.canvas import (
     sentence_case,
     thinned,
 )
-from glassfit.results.text import number
+from glassfit.results.text import number, settings_text
+
+if TYPE_CHECKING:
+    from glassfit.analysis.validation.bootstrap import Bootstrap
+    from glassfit.analysis.validation.curves import Curve
+    from glassfit.analysis.validation.tuning import Tuning
 
 _MOST_SETTINGS = 25
 
@@ -52,10 +55,10 @@ def fold_scores(scores: dict[str, Score], scoring: str, ax: Axes | None) -> Axes
     return legend(ax, above=True)
 
 
-def settings(tuning: Tuning, ax: Axes | None) -> Axes:
+def settings(tuning: "Tuning", ax: Axes | None) -> Axes:
     table = tuning.table.nlargest(_MOST_SETTINGS, "score").sort_index()
     ax = named_rows(
-        ax, [describe(row) for row in table.drop(columns=["score", "std_error"]).to_dict("records")]
+        ax, [settings_text(row) for row in table.drop(columns=["score", "std_error"]).to_dict("records")]
     )
     ax.errorbar(
         table["score"],
@@ -70,7 +73,7 @@ def settings(tuning: Tuning, ax: Axes | None) -> Axes:
     return legend(ax, above=True)
 
 
-def curve(result: Curve, ax: Axes | None) -> Axes:
+def curve(result: "Curve", ax: Axes | None) -> Axes:
     ax, table = axes(ax), result.table
     if all(isinstance(value, Real) and not isinstance(value, bool) for value in result.values):
         table = table.sort_index()
@@ -103,7 +106,7 @@ def coverage(errors: FloatArray, levels: FloatArray, target_name: str, ax: Axes 
     return ax
 
 
-def resamples(result: Bootstrap, steps: dict[str, float], ax: Axes | None) -> Axes:
+def resamples(result: "Bootstrap", steps: dict[str, float], ax: Axes | None) -> Axes:
     """A histogram of one quantity, or the intervals of several, each times its entry in `steps`."""
     table, interval = result.table, result.span
     if result.quantity == "coefficients" and len(table) > 1:

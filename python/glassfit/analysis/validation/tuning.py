@@ -17,7 +17,7 @@ from glassfit.arrays import TableLike, VectorLike
 from glassfit.messages import gathered_warnings, suggestion
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.results.text import number
+from glassfit.results.text import number, settings_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,17 +65,15 @@ class Tuning(PrintsAsSummary):
             "std_error": self.std_error,
             "null_score": self.outer.references[NULL].value,
         }
-        return Summary(f"Best for {self.outer.name}: {describe(self.best_params)}", self.table, stats, notes)
+        return Summary(
+            f"Best for {self.outer.name}: {settings_text(self.best_params)}", self.table, stats, notes
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each setting's score, beside what to expect of the choice."""
         from glassfit.analysis.validation.plots import settings
 
         return settings(self, ax)
-
-
-def describe(settings: Mapping[Any, Any]) -> str:
-    return ", ".join(f"{name}={number(value) or value}" for name, value in settings.items())
 
 
 def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,8 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations
-from glassfit.models.additive.terms import Term
 from glassfit.results.plots.canvas import COLOURS, GREY, axes, label, slant
+
+if TYPE_CHECKING:
+    from glassfit.models.additive.terms import Term
 
 _PANEL_SIZE = (3.7, 2.9)
 _MOST_LABELS = 15
@@ -22,7 +24,7 @@ _MOST_LABELS = 15
 _DENSITY_HEIGHT, _DENSITY_BARS = 0.16, 40
 
 
-def plot_terms(terms: Sequence[Term], ax: Axes | None) -> Axes:
+def plot_terms(terms: Sequence["Term"], ax: Axes | None) -> Axes:
     """`ax` shrinks to the first panel, and the others fill the rest of its place."""
     n_across = len(terms) if len(terms) <= 3 else 2 if len(terms) == 4 else 3
     n_down = math.ceil(len(terms) / n_across)
@@ -60,7 +62,7 @@ class _Layout:
     has_dates: bool
 
     @classmethod
-    def of(cls, term: Term, side: int) -> "_Layout":
+    def of(cls, term: "Term", side: int) -> "_Layout":
         position, thresholds, labels = term.columns[side], term.thresholds[side], term.labels(side)
         coding, title = term.schema.coding(position), label(term.schema.name(position))
         bins = np.arange(term.weights.shape[side] - 1)
@@ -118,7 +120,7 @@ class _Layout:
         return [(self.bins, self.edges), *missing]
 
 
-def _curve(term: Term, ax: Axes) -> list[Any]:
+def _curve(term: "Term", ax: Axes) -> list[Any]:
     layout, handles = _Layout.of(term, 0), []
     ax.axhline(0, color=GREY, linewidth=0.6)
     assert term.band is not None
@@ -142,7 +144,7 @@ def _curve(term: Term, ax: Axes) -> list[Any]:
     return handles
 
 
-def _density(term: Term, layout: _Layout, ax: Axes) -> None:
+def _density(term: "Term", layout: _Layout, ax: Axes) -> None:
     """Bars of the training rows along the foot of the panel, on no scale."""
     edges, counts = layout.edges, term.weights[layout.bins]
     if layout.labels is None and len(counts) > _DENSITY_BARS:
@@ -158,7 +160,7 @@ def _density(term: Term, layout: _Layout, ax: Axes) -> None:
     )
 
 
-def _heat_map(term: Term, ax: Axes) -> None:
+def _heat_map(term: "Term", ax: Axes) -> None:
     across, up = _Layout.of(term, 0), _Layout.of(term, 1)
     score = int((np.abs(term.values) * term.weights).sum(axis=(1, 2)).argmax())
     values, is_seen = term.values[score], term.weights > 0
@@ -182,6 +184,6 @@ def _heat_map(term: Term, ax: Axes) -> None:
     scale.set_label(_effect_name(term) + of_class, fontsize="small")
 
 
-def _effect_name(term: Term) -> str:
+def _effect_name(term: "Term") -> str:
     name = label(term.output_name)
     return f"effect on\n{name}" if len(name) > 20 else f"effect on {name}"

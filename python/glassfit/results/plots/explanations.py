@@ -1,5 +1,7 @@
 """Pictures of the shares that add up to an output."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,9 +12,11 @@ from glassfit import _core
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.messages import counted
-from glassfit.results.explanation import Explanation
 from glassfit.results.plots.canvas import BLUE, GREY, ORANGE, named_rows, plain, thinned
 from glassfit.results.text import number
+
+if TYPE_CHECKING:
+    from glassfit.results.explanation import Explanation
 
 _MOST_STEPS = 12
 _MOST_POINTS_A_COLUMN = 250
@@ -52,7 +56,7 @@ def waterfall(shares: pd.Series, start: float, ends: tuple[str, str], title: str
     return ax
 
 
-def swarm(explanation: Explanation, schema: Schema, table: _core.Table, ax: Axes | None) -> Axes:
+def swarm(explanation: "Explanation", schema: Schema, table: _core.Table, ax: Axes | None) -> Axes:
     """A dot for each row and column, coloured by the column's value where that has an order."""
     order = np.argsort(-np.abs(explanation.values).mean(axis=0), kind="stable")[:_MOST_STEPS].tolist()
     ax, shown = named_rows(ax, [schema.name(j) for j in order]), thinned(table.n_rows, _MOST_POINTS_A_COLUMN)

@@ -1,15 +1,19 @@
 """Correlations of terms as a heat map."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from glassfit.models.linear.least_squares.dependence import Collinearity
 from glassfit.results.plots.canvas import axes, label, slant
+
+if TYPE_CHECKING:
+    from glassfit.models.linear.least_squares.dependence import Collinearity
 
 _MOST_SHOWN = 16
 
 
-def plot_correlations(found: Collinearity, ax: Axes | None) -> Axes:
+def plot_correlations(found: "Collinearity", ax: Axes | None) -> Axes:
     shown = np.sort(np.argsort(-found.vif.to_numpy(), kind="stable")[:_MOST_SHOWN])
     cells, n = found.correlation.to_numpy()[np.ix_(shown, shown)], len(shown)
     ax, edges = axes(ax, (3 + 0.4 * n, 2.4 + 0.32 * n)), np.arange(n + 1) - 0.5

@@ -1,18 +1,22 @@
 """Residual diagnostics of a linear fit."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
 from glassfit.arrays import FloatArray
-from glassfit.models.linear.inference.influence import Influence
 from glassfit.results.plots.canvas import BLUE, GREY, ORANGE, RED, axes, label, legend, thinned
+
+if TYPE_CHECKING:
+    from glassfit.models.linear.inference.influence import Influence
 
 _N_NAMED = 3
 _ROWS_A_BIN, _MOST_BINS = 15, 12
 
 
-def plot_influence(influence: Influence, kind: str, ax: Axes | None) -> Axes:
+def plot_influence(influence: "Influence", kind: str, ax: Axes | None) -> Axes:
     ax, table = axes(ax, (6.5, 4.4)), influence.table
     if kind != "residuals":
         table = table[np.isfinite(table["standardized"])]

@@ -1,18 +1,20 @@
 """A response curve, and where it reaches a probability."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from glassfit.data.codings import Durations
-from glassfit.models.linear.generalised.inverse import InversePrediction
 from glassfit.results.plots.canvas import BLUE, GREY, RED, axes, date_ticks, label, legend, thinned
 from glassfit.results.text import number
 
+if TYPE_CHECKING:
+    from glassfit.models.linear.generalised.inverse import InversePrediction
 
-def plot_response(found: InversePrediction, ax: Axes | None) -> Axes:
+
+def plot_response(found: "InversePrediction", ax: Axes | None) -> Axes:
     ax, curve, column = axes(ax), found.curve, label(found.column)
     outcomes = found.outcomes.iloc[thinned(len(found.outcomes))]
     values: Any = curve["value"]
