@@ -318,3 +318,36 @@ def test_weights_are_copies_on_request(run, shots):
     for option, n in (("", len(shots)), ("--weight-type frequency", shots["lot"].sum())):
         run(f"{FIT_DEPTH} --weight lot {option} --save m")
         assert gf.load("m").summary().stats["n"] == n
+
+
+@pytest.mark.parametrize("reading", ["--in-memory", "--in-batches"])
+@pytest.mark.parametrize(
+    ("options", "settings", "roles"),
+    [
+        ("--trials n --link probit", {"family": "binomial", "link": "probit"}, {"trials": "n"}),
+        ("--offset n --family poisson", {"family": "poisson"}, {"offset": "n"}),
+        ("--exposure n", {"family": "poisson"}, {"exposure": "n"}),
+        ("--family gamma --weight n", {"family": "gamma"}, {"sample_weight": "n"}),
+    ],
+)
+def test_families_and_their_roles_reach_the_fit_and_its_predictions(
+    run, rng, reading, options, settings, roles
+):
+    X = pd.DataFrame({"x": rng.normal(size=80), "n": rng.integers(3, 6, 80)})
+    y = 1 + rng.binomial(X["n"] - 1, 0.4)
+    X.assign(y=y).to_csv("data.csv", index=False)
+    result = run(f"fit data.csv --target y --model glm {options} {reading} --save m")
+    assert result.status == 0, result.err
+    model = gf.GeneralizedLinearRegression(**settings).fit(X, y, **roles)
+    np.testing.assert_allclose(run("predict m data.csv").table["prediction"], model.predict(X), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "command", ["fit --model boosting", "fit --model additive", "compare --time-limit 1"]
+)
+def test_trials_make_any_model_binomial(run, rng, command):
+    x, n = rng.normal(size=100), rng.integers(5, 20, 100)
+    pd.DataFrame({"x": x, "n": n, "y": rng.binomial(n, 1 / (1 + np.exp(-x)))}).to_csv("data.csv", index=False)
+    result = run(f"{command} data.csv --target y --trials n --save m")
+    assert result.status == 0, result.err
+    assert run("predict m data.csv").table["prediction"].between(0, 1).all()

@@ -33,6 +33,7 @@ LAYOUTS = {
     "unlabelled": (lambda d: [d, summary(d, "")], "32"),
     "in any language": (lambda d: [d, summary(d, "Yhteensä")], "32"),
     "mean": (lambda d: [d, summary(d, "Average", "mean")], "32"),
+    "several": (lambda d: [d, summary(d, "Sum"), summary(d, "Mean", "mean")], "32,33"),
     "subtotals": (lambda d: by_site(d, lambda s, r: [r, summary(r, "Total")]), "12,23,34"),
     "subtotals above": (lambda d: by_site(d, lambda s, r: [summary(r, f"Total {s}"), r]), "2,13,24"),
     "two levels": (

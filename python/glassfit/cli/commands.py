@@ -130,7 +130,7 @@ def fit(
     entry = entries("fit")[name]
     chosen = family_settings(entry, roles, family, link) | dict(settings)
     roles = replace(roles, task=task_of(entry, roles, has_family=family is not None))
-    shared = {"weight_type": weight_type or "auto", "random_state": seed, "n_jobs": jobs}
+    shared: dict[str, Any] = {"weight_type": weight_type or "auto", "random_state": seed, "n_jobs": jobs}
     estimator = partial(build, entry, settings=chosen, **shared)
     rows: dict[str, Any] = {}
     file = open_training(data, reading, roles, jobs)

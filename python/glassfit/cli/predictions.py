@@ -60,7 +60,7 @@ def write_predictions(model: Any, path: Path, reading: Reading, request: Request
             amounts = {role: read_role(values[name], role, name) for role, name in roles.items()}
             added = _added(model, _predictors(schema, sources, values), amounts, request, used)
             # Numbers and dates go out as they were understood, so that the result writes them in one way.
-            yield cells, values[[name for name in values if spellings[name].holds]], added
+            yield cells, values[[name for name, how in spellings.items() if how.holds]], added
 
     names = table.header.names
     _write(
@@ -175,7 +175,7 @@ def _added(
     added = {"prediction": inner.predict(X, **scales)}
     if added["prediction"].ndim > 1:
         raise ValueError("The model has several outputs, and the command line predicts one. Use Python.")
-    if np.ndim(scales.get("exposure")):
+    if np.ndim(scales.get("exposure", 1)):
         added["rate"] = inner.predict(X, **scales | {"exposure": 1.0})
     if hasattr(inner, "classes_"):
         by_class = zip(inner.classes_.tolist(), inner.predict_proba(X).T, strict=True)

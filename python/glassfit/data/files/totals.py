@@ -30,7 +30,7 @@ class Totals:
         numbers = np.nan_to_num(np.reshape(columns, (len(columns), len(frame))), posinf=0, neginf=0)
         if (suspects := cells.rows_with(_SUSPECT)).any():
             self._suspect_lines += cells.lines[suspects][: _MOST_LISTED - len(self._suspect_lines)].tolist()
-            self._named_lines += cells.lines[cells.rows_with(rf"(?i)(?:{_WORDS}):?")][:2].tolist()
+            self._named_lines += cells.lines[cells.rows_with(rf"(?i)(?:{_WORDS}):?")][:5].tolist()
         self._last_line, self._last = cells.lines[-1], numbers[:, -1]
         self._total = self._total + numbers.sum(axis=1)
         self._suspect_total = self._suspect_total + numbers[:, suspects].sum(axis=1)
@@ -38,16 +38,16 @@ class Totals:
         self._largest_suspect = np.maximum(self._largest_suspect, _largest(numbers[:, suspects]))
 
     def refuse(self, *, by_name: bool) -> None:
-        """With `by_name`, also a last row that alone has a label such as Total."""
+        """With `by_name`, also rows with labels such as Total that only the last few have."""
         others = self._total - self._suspect_total
         # Each level of subtotals adds up to the whole once more.
         add_up = np.any([self._are_totals(self._suspect_total / levels, others) for levels in (1, 2, 3)], 0)
         n_in_last = np.count_nonzero(self._are_totals(self._last, self._total - self._last))
         if np.any(add_up & (self._largest_suspect > self._largest)):
             lines = self._suspect_lines
-        elif (by_name and self._named_lines == [self._last_line]) or 3 * n_in_last > np.count_nonzero(
-            self._last
-        ):
+        elif by_name and min(self._named_lines, default=0) > max(self._last_line - 5, self._last_line / 2):
+            lines = self._named_lines
+        elif 3 * n_in_last > np.count_nonzero(self._last):
             lines = [self._last_line]
         else:
             return
