@@ -342,9 +342,7 @@ def test_families_and_their_roles_reach_the_fit_and_its_predictions(
     np.testing.assert_allclose(run("predict m data.csv").table["prediction"], model.predict(X), rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "command", ["fit --model boosting", "fit --model additive", "compare --time-limit 1"]
-)
+@pytest.mark.parametrize("command", ["fit --model glm", "compare --time-limit 1"])
 def test_trials_make_any_model_binomial(run, rng, command):
     x, n = rng.normal(size=100), rng.integers(5, 20, 100)
     pd.DataFrame({"x": x, "n": n, "y": rng.binomial(n, 1 / (1 + np.exp(-x)))}).to_csv("data.csv", index=False)

@@ -82,7 +82,7 @@ def test_splits_outside_the_table_are_refused():
 
 
 def test_a_splitter_that_needs_groups_is_refused_with_a_way_out():
-    with pytest.raises(ValueError, match=r"GroupKFold.*Pass groups="):
+    with pytest.raises(ValueError, match=r"GroupKFold.*Pass groups too"):
         read(X, [1, 2, 3, 4]).folds(GroupKFold(2))
 
 

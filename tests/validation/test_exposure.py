@@ -104,7 +104,7 @@ def test_rates_and_counts_are_never_mixed(fitted):
     for function in (gf.cross_validate, gf.bootstrap, gf.permutation_importance):
         with pytest.raises(ValueError, match="fitted with an exposure"):
             function(model, X, y)
-    with pytest.raises(ValueError, match="Pass exposure="):
+    with pytest.raises(ValueError, match="Pass exposure here"):
         gf.Conformal(model, cv="prefit").fit(X, y)
     with pytest.raises(ValueError, match="not for LinearRegression"):
         gf.cross_validate(gf.LinearRegression(), X, y, exposure="hours")

@@ -11,7 +11,7 @@ from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import innermost
 from glassfit.data.roles import RoleColumns, given_roles
 from glassfit.data.vectors import find_class, positive_class, subject_of
-from glassfit.messages import quoted
+from glassfit.messages import quoted, setting
 
 #: The roles that change what the target means, as they read in a sentence.
 FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"}
@@ -58,7 +58,9 @@ def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
     for role in filter(roles.__contains__, FAMILY_ROLES):
         if role not in given:
             if role in had:
-                raise ValueError(f"This {name} was fitted with {FAMILY_ROLES[role]}. Pass {role}= here too.")
+                raise ValueError(
+                    f"This {name} was fitted with {FAMILY_ROLES[role]}. Pass {setting(role)} here too."
+                )
         elif refits and not has_fit_parameter(inner, role):
             raise ValueError(
                 f"{role} is for a model with a family, such as PoissonRegression, not for {name}."

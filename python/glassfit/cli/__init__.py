@@ -1,7 +1,9 @@
 """The command line."""
 
+import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
@@ -12,9 +14,14 @@ from glassfit.messages import settings_written_by
 _MISTAKE, _INTERRUPTED = 2, 130
 
 
-@settings_written_by(as_option)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and gives its exit status. A mistake gets one line, and a success its warnings."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    with settings_written_by(partial(as_option, glassfit.commands.get("".join(words[:1]), glassfit))):
+        return _run(words)
+
+
+def _run(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)

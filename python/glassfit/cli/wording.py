@@ -2,36 +2,27 @@
 
 import json
 import shlex
-from dataclasses import fields
 
-from glassfit.cli.training import Roles
-from glassfit.data.files import Reading
+import click
 
-#: The parameters that have an option of their own. Any other takes `--set`.
-_OPTIONS = {
-    **{field.name: field.name for field in (*fields(Reading), *fields(Roles))},
-    **{name: name for name in ("scoring", "require", "tolerance", "time_limit", "threshold", "weight_type")},
-    **{name: name for name in ("family", "link", "show_rows")},
+_OPTION_NAMES = {
     "categorical_features": "categorical",
-    "missing_values": "missing",
     "pos_label": "positive",
-    "sample_weight": "weight",
     "random_state": "seed",
     "n_jobs": "jobs",
 }
 
 
-def as_option(parameter: str, *value: object) -> str:
-    """What `messages.setting` gives while a command runs."""
-    if parameter not in _OPTIONS:
-        texts = (each if isinstance(each, str) else json.dumps(each) for each in value)
-        return f"--set {'='.join([parameter, *map(shlex.quote, texts)])}"
-    option = "--" + _OPTIONS[parameter].replace("_", "-")
-    if value and value[0] is False:
-        return f"--no-{option[2:]}"
-    if value and value[0] is True:
-        return option
+def as_option(command: click.Command, parameter: str, *value: object) -> str:
+    """What `messages.setting` gives while `command` runs. A parameter without an option takes ``--set``."""
+    flags = {option.name: option.opts[0] for option in command.params if isinstance(option, click.Option)}
+    flag = flags.get(_OPTION_NAMES.get(parameter, parameter))
+    if flag is None:
+        texts = (each if isinstance(each, str) else json.dumps(each, default=str) for each in value)
+        return "--set " * ("settings" in flags) + "=".join([parameter, *map(shlex.quote, texts)])
+    if value and isinstance(value[0], bool):
+        return flag if value[0] else f"--no-{flag[2:]}"
     values = value[0] if value and isinstance(value[0], list) else value
     # Only after an equals sign may a value start with a dash.
-    pairs = (f"{option}{'=' if str(v).startswith('-') else ' '}{shlex.quote(str(v))}" for v in values)
-    return " ".join(pairs) or option
+    pairs = (f"{flag}{'=' if str(each).startswith('-') else ' '}{shlex.quote(str(each))}" for each in values)
+    return " ".join(pairs) or flag

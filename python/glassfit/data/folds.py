@@ -20,6 +20,7 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
 from glassfit.data.repeats import Cells, joint_ranks, ranks, ranks_by_first, whole_counts
 from glassfit.data.response import Response
 from glassfit.data.sizes import ensure_cells
+from glassfit.messages import setting
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[RowArray, RowArray]
@@ -265,7 +266,8 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
 def _splits_of(splitter: Any, target: FloatArray) -> Iterator[Any]:
     if isinstance(splitter, _NEED_GROUPS):
         raise ValueError(
-            f"cv is a {type(splitter).__name__}, but there are no groups to give it. Pass groups= too."
+            f"cv is a {type(splitter).__name__}, but there are no groups to give it. "
+            f"Pass {setting('groups')} too."
         )
     rows = np.empty((len(target), 1))
     if hasattr(splitter, "get_n_splits"):

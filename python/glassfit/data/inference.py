@@ -141,16 +141,17 @@ def refuse_measurements(distinct: Iterable[str], name: str, if_labels: str) -> N
     are_codes = only_digits and numbers.str.fullmatch(r"\s*0\d+\s*").any()
     if are_codes or (numbers.str.fullmatch(_DOTTED) & ~numbers.str.fullmatch(_THOUSANDS)).mean() > 0.5:
         return
+    how = f"(pandas.to_numeric; in a file, {setting('numeric', [name])})"
     way_out = f"or {if_labels} if these are labels."
     if len(words) and (len(numbers) >= _FEW_LABELS or numbers.str.contains(".", regex=False).any()):
         raise ValueError(
             f"Column {name!r} holds numbers and also the text {quoted(sorted(words))}. Replace that "
-            f"text with numbers or missing values and convert the column (pandas.to_numeric), {way_out}"
+            f"text with numbers or missing values and convert the column {how}, {way_out}"
         )
     if not len(words) and not only_digits and len(numbers) >= _FEW_LABELS:
         raise ValueError(
             f"Column {name!r} holds numbers written as text, such as {quoted(numbers.iloc[:3])}. "
-            f"Convert it to numbers (pandas.to_numeric), {way_out}"
+            f"Convert it to numbers {how}, {way_out}"
         )
 
 

@@ -21,7 +21,7 @@ from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
 from glassfit.data.roles import without_roles
 from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
-from glassfit.messages import counted
+from glassfit.messages import counted, setting
 
 #: How far weights may carry a value beyond the limits on values.
 _HEADROOM = 1e8
@@ -309,6 +309,7 @@ def _refuse_extreme_weights(largest: float, profile: Profile, target: FloatArray
     least = spread.min(initial=reach, where=spread > 0)
     if size * reach > _HEADROOM * vectors.LARGEST or _HEADROOM * least * reach < vectors.SMALLEST_SPREAD:
         raise ValueError(
-            f"The largest sample_weight is {largest:g}, too extreme to compute with beside these values. "
+            f"The largest {setting('sample_weight')} is {largest:g}, too extreme to compute with beside "
+            "these values. "
             "Rescale the weights, for example to a mean of 1."
         )

@@ -13,7 +13,7 @@ from glassfit.data.cells import content_type
 from glassfit.data.codings import NUMBERS
 from glassfit.data.containers import describe_row, from_narwhals, native_order, to_array
 from glassfit.data.labels import LabelIndex, factorize_values, labels_of
-from glassfit.messages import counted, quoted, suggestion, warn
+from glassfit.messages import counted, quoted, setting, suggestion, warn
 
 #: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
 LARGEST, SMALLEST_SPREAD = 1e140, 1e-140
@@ -114,7 +114,7 @@ def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None)
         read_vector(sample_weight, "sample_weight", n_rows, index), "sample_weight"
     )
     if not weights.any():
-        raise ValueError("Every sample_weight is zero, so there are no rows to use.")
+        raise ValueError(f"Every {setting('sample_weight')} is zero, so there are no rows to use.")
     return None if (weights == 1).all() else weights
 
 
@@ -162,7 +162,7 @@ def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
     labels = classes.tolist()
     if len(labels) > 2:
         if pos_label is not None:
-            raise ValueError(f"pos_label is for two classes, but y has {len(labels)}.")
+            raise ValueError(f"{setting('pos_label')} is for two classes, but y has {len(labels)}.")
         return None
     return 1 if pos_label is None else find_class(classes, pos_label, "pos_label")
 

@@ -13,7 +13,7 @@ from glassfit.base.predictors import NetworkPredictor, suits_its_model
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import numeric_target
-from glassfit.messages import counted
+from glassfit.messages import counted, setting
 from glassfit.models.neural.explanation import SampledExplanation
 from glassfit.models.neural.settings import NetworkSettings, latest_splits
 from glassfit.models.neural.training_set import TrainingSet
@@ -174,7 +174,7 @@ class NetworkModel(NetworkSettings):
         elif not self.converged_:
             data.notes.not_converged(
                 "Training did not converge: the loss was still falling after "
-                f"{counted(self.max_iter, 'epoch')}. Raise max_iter."
+                f"{counted(self.max_iter, 'epoch')}. Raise {setting('max_iter')}."
             )
         elif splits:
             data.notes.add(
@@ -203,4 +203,5 @@ class NetworkModel(NetworkSettings):
 
 
 def diverged(params: dict[str, Any]) -> str:
-    return f"Training diverged at a learning rate of {params['learning_rate']:g}. Lower learning_rate_init."
+    rate = params["learning_rate"]
+    return f"Training diverged at a learning rate of {rate:g}. Lower {setting('learning_rate_init')}."

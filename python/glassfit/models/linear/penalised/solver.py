@@ -15,7 +15,7 @@ from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted
+from glassfit.messages import counted, setting
 from glassfit.rules import BY_COLUMN, FLAG, NONE, SEVERAL, real, whole
 from glassfit.sections import section, stored
 
@@ -127,7 +127,7 @@ def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: O
     else:
         advice = (
             "Terms with little or no penalty may predict some rows perfectly, so that no finite estimate "
-            "exists. Raise alpha, or their penalty_factor."
+            f"exists. Raise {setting('alpha')}, or their {setting('penalty_factor')}."
         )
     data.notes.not_converged(f"The fit did not converge at {where}. {advice}")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
-from glassfit.messages import counted, joined, quoted
+from glassfit.messages import counted, joined, quoted, setting
 
 #: The core's account of one column: its `kind` and, where they are listed, its `splits`.
 Coverage: TypeAlias = dict[str, Any]
@@ -53,7 +53,7 @@ def describe_coverage(schema: Schema, coverage: list[Coverage], n_classes: int) 
     return (
         f"The search covers only {joined(splits)} in {len(kinds) - kinds.count('nothing'):,} of "
         f"{counted(len(kinds), 'column')}, guessed from greedy trees; searched_splits() lists them. "
-        "A tree with other splits may do better, and thresholds='all' searches those too."
+        f"A tree with other splits may do better, and {setting('thresholds', 'all')} searches those too."
     )
 
 

@@ -11,6 +11,7 @@ from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
+from glassfit.messages import setting
 from glassfit.models.trees.base import FEWEST_IN_A_LEAF
 from glassfit.models.trees.optimal.coverage import Coverage, coverage_table, describe_coverage
 from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
@@ -165,7 +166,8 @@ class OptimalTree(SingleTree):
             data.notes.not_converged(
                 f"Not proved optimal: the time limit of {self.time_limit:g} s ended the search. This tree's "
                 f"{objective} is {self.objective_:.4g}, and of the {rivals}, none has less "
-                f"than {self.lower_bound_:.4g}. Raise time_limit or leaf_penalty, or lower max_depth."
+                f"than {self.lower_bound_:.4g}. Raise {setting('time_limit')} or "
+                f"{setting('leaf_penalty')}, or lower {setting('max_depth')}."
             )
         if is_rushed:
             data.notes.add(
@@ -177,7 +179,9 @@ class OptimalTree(SingleTree):
         data.notes.add("These figures are for the training rows. Validate to learn the error on new ones.")
         if self.get_n_leaves() == 1 and self.training_loss_ > 0:
             otherwise = ", or give a rare class more weight" if data.n_classes else ""
-            data.notes.add(f"No split was found that is worth its price. Lower leaf_penalty{otherwise}.")
+            data.notes.add(
+                f"No split was found that is worth its price. Lower {setting('leaf_penalty')}{otherwise}."
+            )
         if self._least_leaf > 1 and not data.has_whole_weights:
             data.notes.add("min_samples_leaf counts rows, whatever their weights.")
 
