@@ -105,6 +105,7 @@ def test_the_header_and_lines_to_skip_can_be_given(read):
 
 def test_decimal_commas_in_every_column_are_not_separators(read):
     assert read("a;b\n1,5;2,5\n3,5;4,5\n").to_dict("list") == {"a": [1.5, 3.5], "b": [2.5, 4.5]}
+    assert read("a\n1,5\n3,5\n", ["a"]).to_dict("list") == {"a": [1.5, 3.5]}
 
 
 def test_lines_are_counted_through_a_cell_of_several(read):

@@ -179,7 +179,7 @@ def tidy(text: Array) -> Array:
         # Arrow's own utf8_normalize decomposes accents but does not compose them.
         composed = pa.array([unicodedata.normalize("NFC", v) for v in text.filter(foreign).to_pylist()], TEXT)
         text = pc.replace_with_mask(text, foreign, pc.replace_substring_regex(composed, "[\xa0\u202f]", " "))
-    text = pc.utf8_trim(text, " \t\r\n\0\u200b\u3000\ufeff")
+    text = pc.utf8_trim(text, " \t\r\n\0\x1a\u200b\u3000\ufeff")
     return blanked(text, flags(pc.equal(text, "")))
 
 

@@ -70,6 +70,9 @@ class Delimited:
         head = first_rows(self._rows(start, sample))
         (line, cells), *below = head[find_header(head, header, reading.header_line, wanted) :]
         self._first_line, names = line + 1 + "".join(cells).count("\n"), names_in(cells)
+        if len(cells) == 1 and self._separator == "," and not reading.separator:
+            # The commas of a single column are decimal marks.
+            self._separator, header, below = _NO_SEPARATOR, Header(str(path)), []
         # Separators at the end of the header, or of the rows, stand for no column.
         first, n_named = below[0][1] if below else cells, max(at for at, name in enumerate(names, 1) if name)
         width = len(names) if count_filled(first[len(names) :]) else max(len(first), n_named)

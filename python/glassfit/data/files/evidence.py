@@ -101,6 +101,7 @@ def _among_numbers(text: Array) -> Iterator[tuple[str, AnyArray]]:
     yield "two ways", numerals.read_two_ways()
     # Digits that name something: with a leading zero, or too many for a float to hold.
     yield "code", matches(text, r"0\d+|\d{16,}")
+    yield "open range", matches(text, r"\d+-")
     for unit, found in numerals.by_unit(numbers).items():
         yield f"unit {unit}", found
 

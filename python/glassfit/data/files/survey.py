@@ -131,6 +131,9 @@ class Survey:
             return AsTruths()
         has_fractions = seen["two ways"] or seen["mark ."] or seen["mark ,"]
         are_codes = seen["code"] and not has_fractions
+        # Ages of 50-, 55- and 60- are bands, though 50- beside 55 is an accountant's negative number.
+        if seen["open range"] and seen["open range"].count == seen["number"].count:
+            return AsLabels()
         if is_categorical:
             # As labels, 1.1 and 1.10 are two.
             are_whole = not (seen["not number"] or are_codes or has_fractions or set(_units(seen)) - {""})
