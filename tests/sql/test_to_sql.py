@@ -209,7 +209,7 @@ def test_every_link_keeps_its_digits_in_the_tails(database, link):
     assert np.isnan(database.predict(model)).all()
 
 
-@pytest.mark.parametrize("wrap", [gf.Conformal])
+@pytest.mark.parametrize("wrap", [lambda model: model, gf.Conformal], ids=["alone", "conformal"])
 def test_the_exposure_is_the_column_that_the_fit_named(database, rng, wrap):
     rows = pd.DataFrame({"x": rng.normal(size=100), "hours": rng.uniform(1, 9, 100)})
     model = wrap(gf.PoissonRegression()).fit(rows, rng.poisson(rows["hours"]), exposure="hours")
@@ -218,6 +218,35 @@ def test_the_exposure_is_the_column_that_the_fit_named(database, rng, wrap):
     assert_agrees(database, model, rows)
     expected = [*model.predict(rows[:3], exposure="days"), np.nan]
     np.testing.assert_allclose(database.predict(model, exposure="days"), expected)
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "roles"),
+    [
+        ("binomial", "cloglog", {"trials": "shots", "exposure": "hours", "offset": "known"}),
+        ("binomial", "probit", {"trials": "shots", "offset": "known"}),
+        ("gamma", "inverse", {"offset": "known"}),
+        ("negative_binomial", "log", {"exposure": "hours", "offset": "known"}),
+    ],
+)
+def test_a_family_with_its_roles(database, rng, family, link, roles):
+    columns = {
+        "x": rng.random(100),
+        "hours": rng.uniform(1, 2, 100),
+        "known": rng.random(100) / 50,
+        "shots": 30,
+    }
+    rows = pd.DataFrame(columns)[["x", *roles.values()]]
+    model = gf.GeneralizedLinearRegression(family, link).fit(rows, rng.integers(1, 25, 100), **roles)
+    database.load(rows)
+    assert_agrees(database, model, rows)
+
+
+def test_an_arrays_columns_keep_their_numbers_beside_a_role(database, rng):
+    cells = rng.uniform(1, 2, size=(100, 3))
+    model = gf.PoissonRegression().fit(cells, rng.poisson(5, 100), exposure="x0")
+    database.load(pd.DataFrame(cells).add_prefix("x"))
+    assert_agrees(database, model, cells)
 
 
 def test_what_a_database_holds_for_no_number_is_missing(database):

@@ -349,9 +349,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
 
 
 def innermost(model: Any) -> Any:
-    """The fitted model inside one of glassfit's wrappers, if that is an estimator of its own."""
+    """The fitted model inside one of glassfit's wrappers, or else the model itself."""
     inner = getattr(model, "estimator_", None) if isinstance(model, PickledInFormat) else None
-    return inner if isinstance(inner, Estimator) and not isinstance(model, Estimator) else model
+    return model if inner is None or isinstance(model, Estimator) else inner
 
 
 def require_own(model: Any, function: str) -> Estimator:

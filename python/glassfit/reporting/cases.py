@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from glassfit.analysis.effects.contrast import contrast
-from glassfit.analysis.effects.queries import remembered
+from glassfit.analysis.effects.queries import predictors_of, remembered
 from glassfit.analysis.effects.support import support_in
 from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
 from glassfit.data.containers import indexable, one_row, pandas_index, read_table, take_rows
 from glassfit.data.roles import read_roles
-from glassfit.reporting.evidence import SCORE_ROLES, Evidence, predictors_of
+from glassfit.reporting.evidence import SCORE_ROLES, Evidence
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
 from glassfit.results.plots.svg import picture

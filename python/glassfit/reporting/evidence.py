@@ -5,21 +5,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from glassfit import _core
 from glassfit.analysis.comparison.result import Comparison
-from glassfit.analysis.effects.queries import read_response, remembered
+from glassfit.analysis.effects.queries import predictors_of, read_response, remembered
 from glassfit.analysis.validation.cross_validation import CrossValidation, cross_validate
-from glassfit.analysis.validation.dataset import Dataset, predictors
+from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
 from glassfit.base.protocol import FAMILY_ROLES, last_step, roles_of
 from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.notes import Notes
-from glassfit.data.roles import read_roles, role_columns
+from glassfit.data.roles import read_roles
 from glassfit.data.schema import Schema
 from glassfit.data.training import learn_schema
 from glassfit.data.vectors import read_vector
@@ -132,19 +131,6 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
             evidence, doubts=("It was fitted with weights, but tested by refits without them.",)
         )
     return _validated(evidence, direct, validation)
-
-
-def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
-    """The columns that the model was fitted on, which a refit must not exceed."""
-    inner = innermost(model)
-    names = (
-        inner.schema_.given_names if hasattr(inner, "schema_") else getattr(inner, "feature_names_in_", None)
-    )
-    if names is not None and isinstance(X, pd.DataFrame):
-        by_name = {str(label): label for label in X.columns}
-        return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
-    has_more = X.shape[1] > getattr(inner, "n_features_in_", X.shape[1])
-    return predictors(X, roles_of(model) | role_columns(read_table(X), roles)) if has_more else X
 
 
 def _schema(model: Any, X: Any) -> Schema:

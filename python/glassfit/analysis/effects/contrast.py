@@ -14,7 +14,7 @@ from glassfit.analysis.effects.shapley import MOST_EXACT_PLAYERS, n_plays, shapl
 from glassfit.analysis.effects.support import support
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator, as_seed
-from glassfit.base.protocol import class_position, output_name
+from glassfit.base.protocol import class_position, output_name, predicts_rates
 from glassfit.data.containers import is_sparse, one_row
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import written
@@ -68,7 +68,7 @@ def contrast(
         position = int(first.outputs(first.columns)[1].argmax()) if position is None else position
         label = first.classes.tolist()[position]
     names = [name for each in queries for name in each.names]
-    changes = {name: cells for each in queries for name, cells in _changes(pair, each).items()}
+    changes = {name: cells for each in queries for name, cells in _changes(each).items()}
 
     def play(coalitions: NDArray[np.bool_]) -> FloatArray:
         n_batches = math.ceil(len(coalitions) * len(names) / _CELLS_A_BATCH)
@@ -89,7 +89,8 @@ def contrast(
     table["contribution"] = shares[: len(changes)]
     if n_players > MOST_EXACT_PLAYERS:
         table["std_error"] = errors[: len(changes)]
-    doubts = support(last.model, pair)["reason"] if isinstance(last.model, Estimator) else ()
+    doubts = support(last.model, last.X)["reason"] if isinstance(last.model, Estimator) else ()
+    latest = model if after_model is None else after_model
     return Contrast(
         before=start,
         after=end,
@@ -100,7 +101,7 @@ def contrast(
         subject=output_name(model, position, first.roles),
         doubts=list(dict.fromkeys(filter(None, doubts))),
         is_probability=first.classes is not None,
-        typical_error=getattr(model if after_model is None else after_model, "_typical_error", None),
+        typical_error=None if predicts_rates(latest) else getattr(latest, "_typical_error", None),
     )
 
 
@@ -140,9 +141,9 @@ def _mixed_outputs(asked: Query, sources: Mapping[str, IntArray], label: Any) ->
     return outputs if asked.classes is None else outputs[:, class_position(asked.model, label)]
 
 
-def _changes(pair: Any, asked: Query) -> dict[str, list[str]]:
+def _changes(asked: Query) -> dict[str, list[str]]:
     """The cells that differ, as the user gave them, so that a label unknown to the model keeps its name."""
-    frame = pd.DataFrame(pair)
+    frame = pd.DataFrame(asked.X)
     places = {str(label): j for j, label in enumerate(frame.columns)}
     changes = {}
     for j, (name, column) in enumerate(zip(asked.names, asked.columns, strict=True)):

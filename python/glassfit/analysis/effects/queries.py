@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from glassfit.analysis.validation.dataset import predictors
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import FAMILY_ROLES, check_roles, classes_of, final_model, outputs_of, roles_of
@@ -16,7 +17,7 @@ from glassfit.data import vectors
 from glassfit.data.cells import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.response import Response
-from glassfit.data.roles import given_roles, read_roles, with_remembered
+from glassfit.data.roles import given_roles, read_roles, role_columns, with_remembered
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import quoted
@@ -30,6 +31,19 @@ def remembered(model: Any, X: TableLike, **roles: Any) -> dict[str, Any]:
     }
     check_roles(model, given_roles(roles), refits=False)
     return given_roles(with_remembered(had, roles))
+
+
+def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
+    """The columns that the model was fitted on, which a refit must not exceed."""
+    inner = innermost(model)
+    names = (
+        inner.schema_.given_names if hasattr(inner, "schema_") else getattr(inner, "feature_names_in_", None)
+    )
+    if names is not None and isinstance(X, pd.DataFrame):
+        by_name = {str(label): label for label in X.columns}
+        return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
+    has_more = X.shape[1] > getattr(inner, "n_features_in_", X.shape[1])
+    return predictors(X, roles_of(model) | role_columns(read_table(X), roles)) if has_more else X
 
 
 def read_response(model: Any, X: TableLike, y: VectorLike, roles: dict[str, Any]) -> Response:
@@ -50,13 +64,19 @@ class Query(ABC):
     The predictors come first, and then the rows' exposure and offset, where they are known.
     """
 
-    def __init__(
-        self, model: Any, names: list[str], columns: list[Any], X: TableLike, roles: dict[str, Any]
-    ) -> None:
-        self.model, self.classes = model, classes_of(model)
-        self.n_predictors, self.roles = len(names), list(roles)
-        self.names = names + [given if isinstance(given, str) else role for role, given in roles.items()]
-        self.columns = columns + list(read_roles(read_table(X), roles).values())
+    def __init__(self, model: Any, X: TableLike, names: list[str], columns: list[Any]) -> None:
+        self.model, self.X, self.classes = model, X, classes_of(model)
+        self.names, self.columns, self.n_predictors = names, columns, len(names)
+        self.roles: list[str] = []
+
+    def add_roles(self, X: TableLike, roles: dict[str, Any]) -> Self:
+        """`X` is the user's whole table."""
+        raw, self.roles = read_table(X), list(roles)
+        self.names += [
+            given if isinstance(given, str) and raw.names else role for role, given in roles.items()
+        ]
+        self.columns += read_roles(raw, roles).values()
+        return self
 
     @property
     def n_rows(self) -> int:
@@ -89,11 +109,11 @@ class Query(ABC):
 class _OwnQuery(Query):
     """Text and dates are encoded once, not for every question."""
 
-    def __init__(self, model: Regressor | Classifier, X: TableLike, roles: dict[str, Any]) -> None:
+    def __init__(self, model: Regressor | Classifier, X: TableLike) -> None:
         table, self.schema = model._encode(X), model.schema_
         ensure_cells((table.n_rows, table.n_columns), "A dense copy of X", bytes_each=16)
         columns = [table.column(j) for j in range(table.n_columns)]
-        super().__init__(model, list(self.schema.names), columns, X, roles)
+        super().__init__(model, X, list(self.schema.names), columns)
 
     def table(self, columns: list[Any]) -> Any:
         return assemble(columns[: self.n_predictors], self.schema.codings, len(columns[0]))
@@ -106,7 +126,7 @@ class _OwnQuery(Query):
 
 
 class _ForeignQuery(Query):
-    def __init__(self, model: Any, X: TableLike, roles: dict[str, Any]) -> None:
+    def __init__(self, model: Any, X: TableLike) -> None:
         table = indexable(X)
         ensure_cells(table.shape, "A dense copy of X", bytes_each=16)
         table = table.toarray() if is_sparse(table) else table
@@ -117,7 +137,7 @@ class _ForeignQuery(Query):
             table = table[list(needed)]
         frame, given_names = pd.DataFrame(table).infer_objects(), read_table(table).names
         names = [column_name(given_names, j) for j in range(frame.shape[1])]
-        super().__init__(model, names, [column.array for _, column in frame.items()], X, roles)
+        super().__init__(model, X, names, [column.array for _, column in frame.items()])
         self._labels = frame.columns
         self._takes_frames = isinstance(table, pd.DataFrame) and (
             needed is not None or not hasattr(model, "n_features_in_")
@@ -140,8 +160,10 @@ def query(model: Any, X: TableLike, exposure: Any = None, offset: Any = None) ->
     if not hasattr(model, "predict") or isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is {model!r}.")
     inner, roles = innermost(model), remembered(model, X, exposure=exposure, offset=offset)
+    has_role_columns = any(column is not None for column in roles_of(model).values())
+    table = predictors_of(model, indexable(X), {}) if has_role_columns else X
     if isinstance(inner, Regressor | Classifier):
-        return _OwnQuery(inner, X, roles)
-    if hasattr(model, "fit"):
-        check_is_fitted(model)
-    return _ForeignQuery(model, X, roles)
+        return _OwnQuery(inner, table).add_roles(X, roles)
+    if hasattr(inner, "fit"):
+        check_is_fitted(inner)
+    return _ForeignQuery(inner, table).add_roles(X, roles)

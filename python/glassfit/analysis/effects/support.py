@@ -8,10 +8,12 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, TableLike
 from glassfit.base.estimator import require_own
+from glassfit.base.protocol import roles_of
 from glassfit.data.cells import factorize
 from glassfit.data.codings import LeftOut, Levels, Numbers
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.labels import labels_of, narrowed
+from glassfit.data.roles import without_roles_by_position
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
 from glassfit.messages import held_warnings
 
@@ -33,7 +35,10 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
     DataFrame
         With the rows of `X`: `supported`, and the `reason`, which is empty for a supported row.
     """
-    return support_in(require_own(model, "support").schema_, read_table(X))
+    schema, raw = require_own(model, "support").schema_, read_table(X)
+    if schema.given_names is None:
+        raw = without_roles_by_position(raw, roles_of(model), schema.n_columns)
+    return support_in(schema, raw)
 
 
 def support_in(schema: Schema, raw: RawTable, *, names_ranges: bool = True) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """From a model to its scores, and from scores to what it predicts."""
 
+from dataclasses import replace
 from typing import Any
 
 from glassfit.analysis.export.additive import additive_scores
@@ -12,7 +13,8 @@ from glassfit.analysis.export.trees import tree_output
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.predictors import LinearPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import check_roles, class_position, roles_of
-from glassfit.data.roles import given_roles, with_remembered
+from glassfit.data.roles import RoleColumns, given_roles, with_remembered
+from glassfit.data.schema import Schema, column_name
 from glassfit.rules import one_of
 
 
@@ -43,9 +45,9 @@ def to_sql(
     str
     """
     one_of(*DIALECTS).check("dialect", dialect)
-    inner, _ = require_own(model, "to_sql")._predicting
+    inner, _ = (own := require_own(model, "to_sql"))._predicting
     position, link = class_position(inner, label, required=True), inner.predictor_.link
-    columns = Columns(inner.schema_, DIALECTS[dialect])
+    columns = Columns(_as_in_table(inner.schema_, own, roles_of(model)), DIALECTS[dialect])
     scores, sql = _scores(inner, columns), columns.dialect
     roles = _role_columns(model, exposure=exposure, offset=offset)
     if "offset" in roles:
@@ -59,6 +61,15 @@ def to_sql(
         mean = MEANS[link](scores[0], factor, sql)
         mean = f"({sql.literal(1)} - {mean})" if position == 0 else mean
     return columns.checked(mean)
+
+
+def _as_in_table(schema: Schema, model: Estimator, roles: RoleColumns) -> Schema:
+    """The columns of an array are numbered with those of its roles among them."""
+    if not (taken := {column for column in roles.values() if isinstance(column, int)}):
+        return schema
+    free = [j for j in range(model.n_features_in_ + len(taken)) if j not in taken]
+    names = dict(zip(model.schema_.names, (column_name(None, j) for j in free), strict=True))
+    return replace(schema, given_names=tuple(names.get(name, name) for name in schema.names))
 
 
 def _role_columns(model: Any, **given: Any) -> dict[str, str]:

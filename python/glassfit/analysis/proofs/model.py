@@ -60,6 +60,11 @@ class ProofModel:
         self.classes = classes_of(inner := self.inner)
         if self.classes is None and inner.predictor_.n_scores > 1:
             raise ValueError(f"{function} needs a model of one output, and this one predicts several.")
+        if any(isinstance(column, int) for column in roles_of(model).values()):
+            raise ValueError(
+                f"{function} cannot number the columns of an array that also held roles. Fit on a data "
+                "frame, or give the roles as arrays."
+            )
         #: By role, the column that the fit named, and the value that it is held at.
         self.role_names = {r: c for r, c in roles_of(model).items() if r in _NEUTRAL and c is not None}
         self.roles: dict[str, Any] = {role: _NEUTRAL[role] for role in self.role_names}
