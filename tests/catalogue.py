@@ -7,9 +7,9 @@ from sklearn.base import is_classifier
 
 import glassfit as gf
 from glassfit.base.estimator import Estimator
+from glassfit.base.linear_model import LinearModel
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.neural.model import NetworkModel
 from glassfit.models.null.estimators import NullModel
 from glassfit.models.trees.cart import DecisionTree

@@ -11,6 +11,7 @@ from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
+from glassfit.base.linear_model import LinearModel, LinearRegressor
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import find_files
@@ -26,7 +27,6 @@ from glassfit.large.rows import Roles, Rows, refuse_roles
 from glassfit.large.source import Source, is_dask_frame
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
-from glassfit.models.linear.base import LinearModel, LinearRegressor
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
 from glassfit.models.linear.least_squares import LinearRegression

@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.data.containers import RawTable, indexable, read_table, take_rows
 from glassfit.data.design import with_intercept
@@ -28,7 +29,6 @@ from glassfit.large.group_fits import (
 from glassfit.large.rows import refuse_roles
 from glassfit.large.source import is_dask_frame
 from glassfit.messages import counted, joined, quoted, warn
-from glassfit.models.linear.base import LinearModel
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.saving.pickles import PickledInFormat
 

@@ -33,12 +33,13 @@ fn products_work(source: Source) -> usize {
 }
 
 pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'_, PyDict>> {
-    let (Estimates { coefficients, origin, root, inflation }, fields) = (estimates, PyDict::new(py));
+    let (Estimates { coefficients, origin, covariance_factor, inflation }, fields) =
+        (estimates, PyDict::new(py));
     let p = origin.len();
     let n_scores = coefficients.len() / (p + 1);
-    let cells = root.row_iter().flat_map(|row| row.iter().copied()).collect();
+    let cells = covariance_factor.row_iter().flat_map(|row| row.iter().copied()).collect();
     fields.set_item("coefficients", array(py, coefficients, &[n_scores, p + 1])?)?;
-    fields.set_item("root", array(py, cells, &[root.nrows(), n_scores, p + 1])?)?;
+    fields.set_item("covariance_factor", array(py, cells, &[covariance_factor.nrows(), n_scores, p + 1])?)?;
     fields.set_item("origin", array(py, origin, &[p])?)?;
     fields.set_item("inflation", array(py, inflation, &[p])?)?;
     Ok(fields)

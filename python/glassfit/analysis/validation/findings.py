@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from glassfit.base.linear_model import LinearModel
 from glassfit.base.protocol import last_step
 from glassfit.data.codings import Levels
 from glassfit.data.design import VALUE, with_intercept
 from glassfit.data.schema import column_name
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.trees.single import SingleTree
 
 

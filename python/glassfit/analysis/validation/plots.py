@@ -9,7 +9,6 @@ from matplotlib.ticker import PercentFormatter
 
 from glassfit.analysis.validation.folds import Score
 from glassfit.arrays import FloatArray
-from glassfit.models.linear.plots.coefficients import PER_DEVIATION, plot_coefficients
 from glassfit.results.plots.canvas import (
     BLUE,
     GREY,
@@ -23,6 +22,7 @@ from glassfit.results.plots.canvas import (
     sentence_case,
     thinned,
 )
+from glassfit.results.plots.coefficients import PER_DEVIATION, plot_coefficients
 from glassfit.results.text import number, settings_text
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from glassfit.base.linear_model import LinearModel
 from glassfit.base.registry import Entry, register
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.generalised import (
     GeneralizedLinearRegression,
     LogisticRegression,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.withholding import without_extremes
 from glassfit.data.batches import Batch, BatchData, FitReading
@@ -31,7 +32,6 @@ from glassfit.data.schema import Schema
 from glassfit.data.statistics import SufficientStatistics, SummedData
 from glassfit.data.training import marked_columns, read_training_data, refuse_empty
 from glassfit.messages import setting, warn
-from glassfit.models.linear.base import LinearRegressor
 from glassfit.sections import section, stored
 
 

@@ -127,7 +127,7 @@ def fit_constant(problem: Problem, sample_size: SampleSize, value: float) -> Lik
     coefficients = np.append(zeros, problem.family.score(value).clip(-_FARTHEST_SCORE, _FARTHEST_SCORE))[None]
     found = {
         "coefficients": coefficients,
-        "root": 0 * coefficients[None],
+        "covariance_factor": 0 * coefficients[None],
         "origin": zeros,
         "inflation": zeros,
     }

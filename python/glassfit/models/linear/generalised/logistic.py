@@ -10,13 +10,13 @@ from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.covariance import RowGradients
 from glassfit.base.families import LINKS, Family
+from glassfit.base.linear_model import LinearClassifier
 from glassfit.base.parameters import estimator, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.containers import pandas_index
 from glassfit.data.design import VALUE
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import read_weights
-from glassfit.models.linear.base import LinearClassifier
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.inference.influence import Residuals
 from glassfit.models.linear.inference.rows import TrainingRows

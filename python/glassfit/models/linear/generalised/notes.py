@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from glassfit.base.linear_model import LinearModel
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted, setting
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.generalised.fit import LikelihoodFit
 from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
 

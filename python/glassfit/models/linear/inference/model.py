@@ -9,10 +9,10 @@ import pandas as pd
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Covariance, Estimates, RowGradients, wald_columns, with_df
 from glassfit.base.families import Family
+from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator
 from glassfit.data.batches import BatchData
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.inference.influence import Influence, Residuals
 from glassfit.models.linear.inference.notes import AFTER_SELECTION, collinearity_notes
 from glassfit.models.linear.inference.robust import Sandwich, copies_of_whole_table, has_uneven_weights
@@ -83,10 +83,10 @@ class InferenceModel(LinearModel):
 
     def plot(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
         """Each term's effect with its interval: of a level, or of one standard deviation of a number."""
-        from glassfit.models.linear.plots.coefficients import plot_terms
+        from glassfit.results.plots.coefficients import plot_terms
 
         table = self.summary(level=level).table
-        return plot_terms(self, table, self._family.score_name(self._about), ax, level)
+        return plot_terms(self.terms_, self.schema_, table, self._family.score_name(self._about), ax, level)
 
     @property
     def _family(self) -> Family:

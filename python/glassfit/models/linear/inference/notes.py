@@ -4,9 +4,9 @@ import numpy as np
 
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import Covariance, Estimates, SampleSize, critical_value
+from glassfit.base.linear_model import LinearModel
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined, quoted, setting
-from glassfit.models.linear.base import LinearModel
 from glassfit.results.text import number
 
 #: From this variance inflation on, collinearity may be why a sign is in doubt.

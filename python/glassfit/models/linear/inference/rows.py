@@ -9,11 +9,11 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.covariance import SampleSize
+from glassfit.base.linear_model import LinearModel
 from glassfit.data.containers import read_table
 from glassfit.data.response import Response
 from glassfit.data.roles import given_roles, with_remembered
 from glassfit.messages import counted
-from glassfit.models.linear.base import LinearModel
 
 _SAME = 1e-6
 #: The roles that change the estimates, and not only their errors.

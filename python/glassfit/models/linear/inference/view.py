@@ -57,7 +57,9 @@ class TermView:
 
     def estimates(self, found: Mapping[str, FloatArray], sample_size: SampleSize) -> Estimates:
         """From the core's fit to the terms of the view."""
-        coefficients, factor, origin = (found[name] for name in ("coefficients", "root", "origin"))
+        coefficients, factor, origin = (
+            found[name] for name in ("coefficients", "covariance_factor", "origin")
+        )
         estimates = Estimates(
             coefficients,
             factor,

@@ -1,6 +1,6 @@
 """Least squares, and the collinearity that troubles it."""
 
-from glassfit.models.linear.least_squares.dependence import collinearity
+from glassfit.models.linear.least_squares.inflation import collinearity
 from glassfit.models.linear.least_squares.regression import LinearRegression
 
 __all__ = ["LinearRegression", "collinearity"]

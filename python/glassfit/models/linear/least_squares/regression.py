@@ -7,9 +7,9 @@ import numpy as np
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import Family
+from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.base import LinearRegressor
 from glassfit.models.linear.incremental import IncrementalRegressor
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.inference.notes import no_freedom_note

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
+from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.penalised.solver import (
     EPS,
     GRID,

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, parameter
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.base import LinearRegressor
 from glassfit.models.linear.incremental import IncrementalRegressor
 from glassfit.models.linear.penalised.base import RATIOS, PenalisedModel, ValidatedModel
 from glassfit.models.linear.penalised.solver import GRID, Objective, fit_penalised, is_count, target_variance

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from glassfit.base.families import Family
+from glassfit.base.linear_model import LinearModel
 from glassfit.base.tasks import Classifier
 from glassfit.data.design import with_intercept
 from glassfit.messages import counted, quoted
-from glassfit.models.linear.base import LinearModel
 from glassfit.models.linear.penalised.solver import PenalisedFit
 from glassfit.results.summary import Summary
 
@@ -83,6 +83,12 @@ def _notes(model: LinearModel, fit: PenalisedFit) -> list[str]:
 
 
 def plot_penalised(model: LinearModel, fit: PenalisedFit, ax: "Axes | None") -> "Axes":
-    from glassfit.models.linear.plots.coefficients import plot_terms
+    from glassfit.results.plots.coefficients import plot_terms
 
-    return plot_terms(model, _table(model, fit), score_name(fit.family, model._subject, len(fit.coefs)), ax)
+    return plot_terms(
+        model.terms_,
+        model.schema_,
+        _table(model, fit),
+        score_name(fit.family, model._subject, len(fit.coefs)),
+        ax,
+    )

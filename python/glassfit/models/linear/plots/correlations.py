@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from glassfit.results.plots.canvas import axes, label, slant
 
 if TYPE_CHECKING:
-    from glassfit.models.linear.least_squares.dependence import Collinearity
+    from glassfit.models.linear.least_squares.inflation import Collinearity
 
 _MOST_SHOWN = 16
 

@@ -9,11 +9,11 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import SampleSize
+from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
-from glassfit.models.linear.base import LinearRegressor
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
 
@@ -104,9 +104,9 @@ class PrincipalComponentRegression(LinearRegressor):
 
     def plot_coefficients(self, ax: "Axes | None" = None) -> "Axes":
         """Each term's effect: of a level, or of one standard deviation of a number."""
-        from glassfit.models.linear.plots.coefficients import plot_terms
+        from glassfit.results.plots.coefficients import plot_terms
 
-        return plot_terms(self, self.summary().table, self.target_name_, ax)
+        return plot_terms(self.terms_, self.schema_, self.summary().table, self.target_name_, ax)
 
     @property
     def _typical_error(self) -> float | None:

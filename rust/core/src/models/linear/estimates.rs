@@ -8,8 +8,8 @@ pub struct Estimates {
     /// For each score: those of the terms, then the intercept. An aliased term has 0.
     pub coefficients: Vec<f64>,
     pub origin: Vec<f64>,
-    /// root' · root is the covariance, at a dispersion of 1, of the coefficients of [x − origin, 1].
-    pub root: Mat<f64>,
+    /// F, where F'F is the covariance, at a dispersion of 1, of the coefficients of [x − origin, 1].
+    pub covariance_factor: Mat<f64>,
     /// Each term's variance inflation factor; 0 if it is aliased.
     pub inflation: Vec<f64>,
 }

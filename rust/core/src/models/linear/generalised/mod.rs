@@ -169,28 +169,28 @@ impl<'a> Model<'a> {
     pub fn estimates(&self, fit: &Fit, context: &Context) -> Result<Estimates> {
         let (point, origin, width) =
             (&fit.outcome.point, self.objective.origin.clone(), self.objective.width());
-        let mut root = point.information.root(point.parameters.len(), context)?;
+        let mut covariance_factor = point.information.covariance_factor(point.parameters.len(), context)?;
         if let Some(basis) = &self.objective.basis {
-            for first in (0..root.ncols()).step_by(width) {
-                let of_score = root.subcols(first, width) * basis;
-                root.subcols_mut(first, width).copy_from(of_score);
+            for first in (0..covariance_factor.ncols()).step_by(width) {
+                let of_score = covariance_factor.subcols(first, width) * basis;
+                covariance_factor.subcols_mut(first, width).copy_from(of_score);
             }
         }
         let about_origin = self.coefficients(&point.parameters);
         let coefficients =
             about_origin.chunks(width).flat_map(|score| about_zero(score.to_vec(), &origin)).collect();
         let inflation = match point.information.is_complete {
-            true => self.inflation_in_fit(&root, context)?,
+            true => self.inflation_in_fit(&covariance_factor, context)?,
             false => self.inflation.clone(),
         };
-        Ok(Estimates { coefficients, origin, root, inflation })
+        Ok(Estimates { coefficients, origin, covariance_factor, inflation })
     }
 
     /// With each row weighted by its curvature in the first score, so that terms which go together
     /// only in rows that the fit is sure of do not count as collinear.
-    fn inflation_in_fit(&self, root: &Mat<f64>, context: &Context) -> Result<Vec<f64>> {
+    fn inflation_in_fit(&self, covariance_factor: &Mat<f64>, context: &Context) -> Result<Vec<f64>> {
         let (rank, first_term) = (self.kept.len(), usize::from(self.settings.has_intercept));
-        let inverse = Mat::from_fn(rank, rank, |i, k| root[(i, self.kept[k])]);
+        let inverse = Mat::from_fn(rank, rank, |i, k| covariance_factor[(i, self.kept[k])]);
         let lower = invert_lower(inverse.as_ref(), context)?;
         let mut inflation = vec![0.0; self.inflation.len()];
         for (k, &term) in self.kept.iter().enumerate().skip(first_term) {

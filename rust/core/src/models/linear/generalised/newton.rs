@@ -46,14 +46,14 @@ impl Information {
         solution
     }
 
-    /// root' · root = Hessian⁻¹.
-    pub fn root(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
+    /// F, with F'F = Hessian⁻¹.
+    pub fn covariance_factor(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
         let inverse = invert_lower(self.lower.as_ref(), context)?;
-        let mut root = Mat::zeros(inverse.nrows(), n_parameters);
+        let mut covariance_factor = Mat::zeros(inverse.nrows(), n_parameters);
         for (k, &index) in self.parameters.iter().enumerate() {
-            root.col_mut(index).copy_from(inverse.col(k));
+            covariance_factor.col_mut(index).copy_from(inverse.col(k));
         }
-        Ok(root)
+        Ok(covariance_factor)
     }
 }
 
@@ -205,8 +205,10 @@ impl Newton<'_> {
     /// Adds Firth's part, and takes out the part that only presses on the constraint.
     fn complete_gradient(&self, point: &mut Point, context: &Context) -> Result<()> {
         if let Some(strength) = self.firth {
-            let root = cells(&point.information.root(point.parameters.len(), context)?);
-            let sums = self.objective.sums(Task::FirthGradient { root }, &point.parameters, context)?;
+            let covariance_factor =
+                cells(&point.information.covariance_factor(point.parameters.len(), context)?);
+            let sums =
+                self.objective.sums(Task::FirthGradient { covariance_factor }, &point.parameters, context)?;
             add_scaled(&mut point.gradient, -strength, &sums.added);
         }
         if let Some(held) = self.held {

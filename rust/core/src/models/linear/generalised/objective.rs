@@ -50,7 +50,7 @@ pub enum Task {
     },
     /// A matrix lies column after column.
     FirthGradient {
-        root: Vec<f64>,
+        covariance_factor: Vec<f64>,
     },
     Residuals,
     MeansAtEdge {

@@ -80,9 +80,13 @@ impl<'a> Passes<'a> {
                     Scored { scores: vec![[0.0; BLOCK_ROWS]], targets, ..squared.score(block) }
                 })
             }
-            Task::FirthGradient { root } => {
+            Task::FirthGradient { covariance_factor } => {
                 let n = parameters.len();
-                pass.firth_gradient(MatRef::from_column_major_slice(root, root.len() / n, n))
+                pass.firth_gradient(MatRef::from_column_major_slice(
+                    covariance_factor,
+                    covariance_factor.len() / n,
+                    n,
+                ))
             }
             Task::MeansAtEdge { within } => pass.by_row(|family, _, y, score, _| {
                 [f64::from(
@@ -227,12 +231,13 @@ impl Pass<'_> {
         Ok(sums)
     }
 
-    /// The gradient of ½ ln det(Hessian), given root' · root = Hessian⁻¹.
-    fn firth_gradient(&self, root: MatRef<f64>) -> Result<Sums> {
+    /// The gradient of ½ ln det(Hessian), given the F with F'F = Hessian⁻¹.
+    fn firth_gradient(&self, covariance_factor: MatRef<f64>) -> Result<Sums> {
         let (m, width) = (self.likelihood.n_scores(), self.design.width());
         self.by_block(self.parameters.len(), &|sums, block| {
             let (found, targets, weights) = self.evaluate(self.score(block));
-            let images: Vec<_> = (0..m).map(|k| block.mapped(root.subcols(k * width, width))).collect();
+            let images: Vec<_> =
+                (0..m).map(|k| block.mapped(covariance_factor.subcols(k * width, width))).collect();
             let mut factors = vec![[0.0; BLOCK_ROWS]; m];
             let (mut spread, mut slopes) = (vec![0.0; m * m], vec![0.0; m]);
             vectorised(

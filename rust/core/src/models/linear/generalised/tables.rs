@@ -27,8 +27,10 @@ pub fn design_effect(
 ) -> Result<Option<f64>> {
     let (objective, n_rows) = (&model.objective, model.totals.n_rows);
     // A sum of independent combinations of the terms, in which every term has a like part.
-    let root = point.information.root(point.parameters.len(), context)?;
-    let mix = |j: usize| root.col(j).iter().enumerate().map(|(k, cell)| cell * (k as f64 + 2.0).sin()).sum();
+    let covariance_factor = point.information.covariance_factor(point.parameters.len(), context)?;
+    let mix = |j: usize| {
+        covariance_factor.col(j).iter().enumerate().map(|(k, cell)| cell * (k as f64 + 2.0).sin()).sum()
+    };
     let key = (0..objective.width()).map(mix).collect();
     let share = if may_be_table { MOST_ROWS / n_rows } else { 0.0 };
     let sums = objective.sums(Task::Cells { key, share }, &point.parameters, context)?;

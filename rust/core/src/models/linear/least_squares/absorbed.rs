@@ -46,9 +46,14 @@ pub fn fit(sample: Sample, context: &Context) -> Result<Option<LeastSquares>> {
     }
 
     let inverse = invert_lower(reduced.lower().as_ref(), context)?;
-    let (mut root, mut diagonal) = (Mat::zeros(rank, p + 1), vec![0.0; p]);
-    others[..rank].iter().enumerate().for_each(|(k, &j)| root.col_mut(j.min(p)).copy_from(inverse.col(k)));
-    root.get_mut(.., levels.clone()).copy_from(-(&inverse * level_means.get(.., ..rank).transpose()));
+    let (mut covariance_factor, mut diagonal) = (Mat::zeros(rank, p + 1), vec![0.0; p]);
+    others[..rank]
+        .iter()
+        .enumerate()
+        .for_each(|(k, &j)| covariance_factor.col_mut(j.min(p)).copy_from(inverse.col(k)));
+    covariance_factor
+        .get_mut(.., levels.clone())
+        .copy_from(-(&inverse * level_means.get(.., ..rank).transpose()));
     levels.clone().for_each(|j| diagonal[j] = border[(j, 0)].recip());
 
     let weight = border[(p + 1, 0)];
@@ -56,7 +61,8 @@ pub fn fit(sample: Sample, context: &Context) -> Result<Option<LeastSquares>> {
         let own = others.iter().position(|&other| other == j).unwrap_or(0);
         border[(j, own)] - border[(j, 0)].powi(2) / weight
     };
-    let variances: Vec<f64> = (0..p).map(|j| diagonal[j] + root.col(j).squared_norm_l2()).collect();
+    let variances: Vec<f64> =
+        (0..p).map(|j| diagonal[j] + covariance_factor.col(j).squared_norm_l2()).collect();
     let inflation: Vec<f64> = (0..p).map(|j| centred_squares(j) * variances[j]).collect();
     let is_clear = |(j, precision): (usize, f64)| {
         inflation[j] <= MOST_INFLATION
@@ -67,7 +73,7 @@ pub fn fit(sample: Sample, context: &Context) -> Result<Option<LeastSquares>> {
     }
     let level = origin.remove(p);
     let mut fit = LeastSquares {
-        estimates: Estimates { coefficients: Vec::new(), origin, root, inflation },
+        estimates: Estimates { coefficients: Vec::new(), origin, covariance_factor, inflation },
         diagonal: Some(diagonal),
         residual_squares: reduced.leftover[rank],
         total_squares: centred_squares(p).max(0.0),

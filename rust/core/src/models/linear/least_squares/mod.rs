@@ -52,9 +52,9 @@ impl LeastSquares {
         let (p, origin) = (factor.n_terms(), factor.origin());
         let mut coefficients = about_zero(factor.regression(p), origin);
         coefficients[p] += origin[p];
-        let Transform { origin, matrix: root } = factor.whitening();
+        let Transform { origin, matrix: covariance_factor } = factor.whitening();
         Self {
-            estimates: Estimates { coefficients, origin, root, inflation: factor.inflation() },
+            estimates: Estimates { coefficients, origin, covariance_factor, inflation: factor.inflation() },
             diagonal: None,
             residual_squares: factor.leftover(p),
             total_squares: factor.squares(p),
@@ -63,13 +63,15 @@ impl LeastSquares {
 
     /// The covariance times `sums`, which are those of [x − origin, 1].
     fn solve_normal_equations(&self, sums: &[f64]) -> Vec<f64> {
-        let root = &self.estimates.root;
-        let mut coordinates = vec![0.0; root.nrows()];
-        sums.iter().enumerate().for_each(|(j, &sum)| add_scaled(&mut coordinates, sum, root.col_as_slice(j)));
+        let covariance_factor = &self.estimates.covariance_factor;
+        let mut coordinates = vec![0.0; covariance_factor.nrows()];
+        sums.iter()
+            .enumerate()
+            .for_each(|(j, &sum)| add_scaled(&mut coordinates, sum, covariance_factor.col_as_slice(j)));
         let own = |j: usize| {
             self.diagonal.as_ref().and_then(|cells| cells.get(j)).map_or(0.0, |cell| cell * sums[j])
         };
-        (0..sums.len()).map(|j| dot(&coordinates, root.col_as_slice(j)) + own(j)).collect()
+        (0..sums.len()).map(|j| dot(&coordinates, covariance_factor.col_as_slice(j)) + own(j)).collect()
     }
 
     fn refine(&mut self, sample: Sample, context: &Context) -> Result<()> {

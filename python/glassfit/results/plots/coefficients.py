@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from glassfit.data.codings import Dates, Durations
-from glassfit.data.design import VALUE
-from glassfit.models.linear.base import LinearModel
+from glassfit.data.design import VALUE, Design
+from glassfit.data.schema import Schema
 from glassfit.results.plots.canvas import BLUE, GREY, label, named_rows
 from glassfit.results.text import number
 
@@ -15,14 +15,14 @@ PER_DEVIATION = "(a number rises by one standard deviation, as shown)"
 
 
 def plot_terms(
-    model: LinearModel, table: pd.DataFrame, scale: str, ax: Axes | None, level: float = 0.95
+    design: Design, schema: Schema, table: pd.DataFrame, scale: str, ax: Axes | None, level: float = 0.95
 ) -> Axes:
-    """A summary's `table` of any of the model's terms, made comparable.
+    """A summary's `table` of any of the design's terms, made comparable.
 
     A number's coefficient is shown for a step of one standard deviation, which its label gives.
     `scale` names what the coefficients change.
     """
-    steps = _steps(model)
+    steps = _steps(design, schema)
     table = table[table.index.get_level_values(-1).isin(steps)]
     chosen = [steps[name] for name in table.index.get_level_values(-1)]
     effects = table.filter(["estimate", "lower", "upper"]).mul([size for size, _ in chosen], axis="index")
@@ -34,9 +34,9 @@ def plot_terms(
     return plot_coefficients(effects, "\n".join(lines), ax)
 
 
-def _steps(model: LinearModel) -> dict[str, tuple[float, str]]:
-    schema, steps = model.schema_, {}
-    for name, column, code in zip(model.term_names_, model.terms_.owners, model.terms_.levels, strict=True):
+def _steps(design: Design, schema: Schema) -> dict[str, tuple[float, str]]:
+    steps = {}
+    for name, column, code in zip(design.names(schema), design.owners, design.levels, strict=True):
         size = float(schema.profile.deviation[column])
         unit = " days" if isinstance(schema.coding(column), Dates | Durations) else ""
         steps[name] = (size, f" (+{number(size, 3)}{unit})") if code == VALUE else (1.0, "")
