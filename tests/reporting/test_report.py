@@ -213,3 +213,6 @@ def test_only_intervals_that_hold_their_level_are_printed():
     assert auc_interval not in (page := gf.report(model, X[:160], y[:160]).html)
     assert "p_value" in page
     assert "p_value" not in gf.report(model, X[:160], y[:160], groups=np.arange(160) // 8).html
+    curves = gf.AdditiveClassifier().fit(X[:160], y[:160])
+    assert "effect on" in gf.report(curves).html
+    assert "would not hold" in gf.report(curves, X[:160], y[:160], groups=np.arange(160) // 8).html

@@ -13,8 +13,7 @@ from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, factorize, uncategor
 from glassfit.data.cells import content_type as content_type
 from glassfit.data.containers import native_order
 from glassfit.data.dates import as_dates, as_durations
-from glassfit.data.labels import TRUTH, LabelIndex, folded, labels_of
-from glassfit.data.labels import Label as Label
+from glassfit.data.labels import TRUTH, Label, LabelIndex, folded, labels_of
 from glassfit.messages import UnfamiliarWarning, joined, quoted, warn
 from glassfit.sections import section, stored
 

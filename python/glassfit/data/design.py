@@ -8,7 +8,8 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
-from glassfit.data.codings import Dates, Durations, Label, LeftOut, Levels
+from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.labels import Label
 from glassfit.data.schema import Schema
 from glassfit.messages import joined, quoted
 from glassfit.sections import section, stored

@@ -9,6 +9,7 @@ import pandas as pd
 from glassfit.analysis.effects import partial_dependence, permutation_importance
 from glassfit.analysis.effects.plots import dependence
 from glassfit.analysis.effects.queries import query
+from glassfit.base.predictors import TablePredictor
 from glassfit.base.protocol import roles_of
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.containers import is_sparse, take_rows
@@ -24,6 +25,7 @@ from glassfit.results.plots.svg import picture
 _MOST_COLUMNS = 200
 _SAMPLED_ROWS = 300
 _CURVES = 4
+_INFERENCE = ["std_error", "statistic", "p_value", "lower", "upper"]
 _KINDS = {
     Levels: "labels",
     Dates: "dates",
@@ -77,8 +79,9 @@ def model_section(evidence: Evidence) -> Section:
     if "standardized" in summary.table and (unused := summary.table["estimate"] == 0).any():
         summary = replace(summary, table=summary.table[~unused], details={})
         caution += f" It leaves out {counted(unused.sum(), 'term')} that the model does not use."
-    if "p_value" in summary.table and (ignored := _ignored_roles(evidence)):
-        table = summary.table.filter(["estimate", "standardized", "odds_ratio", "rate_ratio"])
+    has_intervals = "p_value" in summary.table or isinstance(vars(own).get("predictor_"), TablePredictor)
+    if has_intervals and (ignored := _ignored_roles(evidence)):
+        table = summary.table.drop(columns=_INFERENCE, errors="ignore")
         caution += (
             f" It was fitted without the {joined(ignored)} of these rows, so its standard errors and "
             "intervals would not hold, and are left out."
