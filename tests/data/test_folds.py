@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import glassfit as gf
 from glassfit import _core
@@ -124,3 +125,24 @@ def test_groups_and_time_reach_a_fits_own_folds(rng):
 def test_a_tree_finds_nothing_in_noise_that_was_entered_twice(rng):
     X, y = rng.normal(size=(300, 4)), rng.normal(size=300)
     assert gf.DecisionTreeRegressor().fit(np.tile(X, (2, 1)), np.tile(y, 2)).get_n_leaves() <= 2
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+@pytest.mark.parametrize("disguise", ["row numbers", "new groups", "rare words"])
+def test_copies_are_found_in_disguise(rng, has_classes, disguise):
+    X, y, rows = pd.DataFrame(rng.normal(size=(200, 3))), rng.normal(size=200), np.tile(np.arange(200), 2)
+    X, y, options = X.iloc[rows].add_prefix("x"), (y > 0 if has_classes else y)[rows], {}
+    if disguise == "row numbers":
+        X = X.assign(row=1000 + np.arange(400))
+    elif disguise == "new groups":
+        options = {"groups": np.arange(400) // 5}
+    else:
+        X = sparse.random(200, 3000, 0.003, format="csr", random_state=0)[rows]
+    folds = fold_of(X, y, **options)
+    np.testing.assert_array_equal(folds[:200], folds[200:])
+
+
+def test_a_running_number_alone_makes_no_copies(rng):
+    X = pd.DataFrame({"day": np.arange(200), "is_late": rng.random(200) < 0.5})
+    assert len(np.unique(data_of(X, rng.random(200) < 0.3).fold_maker.units)) == 200
+    assert len(np.unique(data_of(X[["day"]], rng.poisson(2, 200)).fold_maker.units)) == 200

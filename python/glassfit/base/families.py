@@ -275,9 +275,12 @@ def family_for_roles(response: Response) -> str:
         return "binomial"
     if response.score_offsets is None or target.min() < 0:
         return "gaussian"
-    if is_whole(target):
-        return "poisson"
-    return "gaussian" if response.exposure is None else "gamma" if target.all() else "tweedie"
+    return family_for_amounts(target) if response.exposure is not None or is_whole(target) else "gaussian"
+
+
+def family_for_amounts(target: FloatArray) -> str:
+    """The family with a log link that suits a target that is never negative."""
+    return "poisson" if is_whole(target) else "gamma" if target.all() else "tweedie"
 
 
 def _within(low: float, high: float, is_closed: bool) -> Rule:

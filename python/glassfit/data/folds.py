@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, filterfalse, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 )
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
-from glassfit.data.repeats import Cells, joint_ranks, ranks, ranks_by_first, whole_counts
+from glassfit.data.repeats import Cells, joint_ranks, may_number_rows, ranks, ranks_by_first, whole_counts
 from glassfit.data.response import Response
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import setting
@@ -27,6 +27,8 @@ Split: TypeAlias = tuple[RowArray, RowArray]
 _NEED_GROUPS = (GroupKFold, GroupShuffleSplit, LeaveOneGroupOut, LeavePGroupsOut, StratifiedGroupKFold)
 #: A table of counts is written out as about so many rows at most.
 _MOST_WRITTEN_OUT = 2_000_000
+#: Fewer kinds of group are the replicates of a design.
+_FEWEST_MERGED_GROUPS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,9 @@ class FoldMaker:
         """For each row, the number of the independent observation that it is part of, from 0 on."""
         cells = self._cells
         if self.response.groups is not None:
-            return ranks_by_first(ranks(self.response.groups), cells.codes, self.response.weights)
+            return ranks_by_first(
+                self._merged(ranks(self.response.groups)), cells.codes, self.response.weights
+            )
         if self._is_cross_table and (patterns := cells.patterns()).max() > 0:
             # To test one outcome of a pattern after training on the others is worse than guessing.
             return patterns[cells.codes]
@@ -73,11 +77,35 @@ class FoldMaker:
     def copies(self) -> IntArray:
         """As `units`, but only copies of a row share a number."""
         if len(self._cells) == len(self.response):
-            return self._cells.codes
+            return self._copies_but_for_row_numbers() if self._has_row_numbers else self._cells.codes
         rows, units = self._written_out(None)
         by_row = np.empty_like(units)
         by_row[rows] = units
         return by_row
+
+    def _merged(self, groups: IntArray) -> IntArray:
+        """With one number for groups that hold copies of the same rows."""
+        if self.copies.max() + 1 == len(groups):
+            return groups
+        sums = (np.bincount(groups, self.copies.astype(np.float64) ** power) for power in (0, 1, 2))
+        merged = joint_ranks(np.zeros(groups.max() + 1, np.intp), sums)
+        return merged[groups] if merged.max() + 1 >= _FEWEST_MERGED_GROUPS else groups
+
+    @property
+    def _has_row_numbers(self) -> bool:
+        """Whether some column was needed to tell the rows apart, and one of the first may be their number."""
+        cells = self._cells
+        return cells.outcomes.max() + 1 < len(cells) and any(map(may_number_rows, islice(cells.columns(), 2)))
+
+    def _copies_but_for_row_numbers(self) -> IntArray:
+        rows = self._cells
+        cells = Cells.of(self.response, lambda: filterfalse(may_number_rows, rows.columns()))
+        if len(cells) == len(rows):
+            return rows.codes
+        are_copies = cells.are_copies(np.bincount(cells.codes))[cells.codes]
+        first = np.full(len(cells), len(rows))
+        np.minimum.at(first, cells.codes, rows.codes)
+        return ranks(np.where(are_copies, first[cells.codes], rows.codes))
 
     def held_out_shares(self, cv: Any) -> FloatArray | None:
         """For a table of counts, folds × rows: the share of each row's weight that each fold tests.
@@ -151,7 +179,7 @@ class FoldMaker:
             fold_of[order[((np.arange(n_held) + 0.5) * n_units / n_held).astype(np.intp)]] = 0
         else:
             n_folds = n_units if isinstance(cv, str) else min(int(cv), n_units)
-            fold_of[order] = np.arange(n_units) % n_folds
+            fold_of[order] = np.arange(n_units, dtype=np.uint32) % n_folds
         return fold_of[units], n_folds if n_units > 1 else 0
 
     @cached_property
@@ -232,6 +260,7 @@ def runs(time: IntArray, n_runs: int) -> IntArray:
 def splits_of_folds(fold_of: AnyArray, n_folds: int) -> list[Split]:
     """Each of the first folds is tested in turn, after training on all other rows."""
     _ensure_splits(n_folds, len(fold_of))
+    fold_of = fold_of.astype(np.min_scalar_type(n_folds))
     return [_split(~held_out, held_out) for held_out in (fold_of == fold for fold in range(n_folds))]
 
 

@@ -10,12 +10,14 @@ from typing import Self
 
 import numpy as np
 
+from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.codings import Levels
 from glassfit.data.response import Response
 from glassfit.data.schema import Schema
+from glassfit.data.vectors import is_whole
 
-#: Of a wider table, only so many columns are compared.
+#: Of a wider table, only so many columns are compared one by one.
 _MOST_COLUMNS = 64
 #: A repeat is beyond chance if fewer rows like it than this are to be expected.
 _BEYOND_CHANCE = 0.05
@@ -38,6 +40,8 @@ class Columns:
     schema: Schema
     #: All the rows of the column at a position, in the core's numbers.
     read: Callable[[int], FloatArray]
+    #: Where it is in memory, the whole table, so that the columns of a wide one are all compared.
+    table: _core.Table | None = None
 
     def __iter__(self) -> Iterator[AnyArray]:
         """Floats for numbers, and integers for labels."""
@@ -51,11 +55,18 @@ class Columns:
         for j, coding in labels.items():
             spread[j], centre[j] = (1 - coding.shares @ coding.shares) / 40, 0
         varied = np.lexsort((centre.round(8), -spread.round(8)))
-        varied = varied[(width[varied] > 0) | (profile.n_missing[varied] > 0)][:_MOST_COLUMNS].tolist()
-        yield from (self.read(j) for j in varied if j not in labels)
-        for j in filter(labels.__contains__, varied):
+        varied = varied[(width[varied] > 0) | (profile.n_missing[varied] > 0)]
+        first, others = varied[:_MOST_COLUMNS].tolist(), varied[_MOST_COLUMNS:]
+        yield from (self.read(j) for j in first if j not in labels)
+        for j in filter(labels.__contains__, first):
             by_share = np.argsort(np.argsort(labels[j].shares.round(12), kind="stable"))
             yield np.append(by_share, -1)[np.nan_to_num(self.read(j), nan=-1).astype(np.intp)]
+        if self.table is not None and len(others := others[width[others] > 0]):
+            # One random sum stands for the other columns. Its last bits may depend on the row's position.
+            factors = np.zeros((1, len(width)))
+            factors[0, others] = np.random.default_rng(0).random(len(others)) / width[others]
+            model = -factors[:, others] @ profile.min[others], factors
+            yield _core.linear_scores(self.table, model, _core.Runner(1))[0].round(7)
 
 
 def ranks(values: AnyArray) -> IntArray:
@@ -63,8 +74,9 @@ def ranks(values: AnyArray) -> IntArray:
     if len(np.unique(values[: 2 * _MOST_SEARCHED])) <= _MOST_SEARCHED:
         return np.searchsorted(np.unique(values), values)
     order = np.argsort(values)
-    ordered, found = values[order], np.zeros(len(values), np.intp)
-    found[order[1:]] = np.cumsum((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]))
+    ordered, found = values.take(order), np.zeros(len(values), np.intp)
+    rises = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+    found[order[1:]] = np.arange(1, len(values)) if rises.all() else np.cumsum(rises)
     return found
 
 
@@ -153,11 +165,14 @@ class Cells:
             return sizes
         common = int(np.gcd.reduce(sizes))
         is_entered_again = len(sizes) >= _MANY_VALUES and (common <= _MOST_ENTRIES or np.ptp(sizes) > 0)
+        return np.where(self.are_copies(sizes), sizes, common if is_entered_again else 1)
+
+    def are_copies(self, sizes: IntArray) -> AnyArray:
+        """For each cell, whether so many rows in it are beyond chance."""
         expected = self._expected(sizes)
         # Where most repeats are copies, less evidence is needed of the others.
         is_mostly_copied = np.median(expected[sizes > 1]) < _BEYOND_CHANCE
-        are_copies = expected < (sizes / 2 if is_mostly_copied else _BEYOND_CHANCE)
-        return np.where(are_copies, sizes, common if is_entered_again else 1)
+        return np.asarray(expected < (sizes / 2 if is_mostly_copied else _BEYOND_CHANCE))
 
     def _expected(self, sizes: IntArray) -> FloatArray:
         """For each cell, how many rows like it chance would give."""
@@ -166,7 +181,8 @@ class Cells:
         if_independent = np.full(len(sizes), float(n_rows))
         for column in self.columns():
             codes = ranks(column[rows])
-            is_measured = column.dtype.kind == "f" and codes.max() + 1 >= _MANY_VALUES
+            fewest = _MANY_VALUES if column.dtype.kind == "f" else max(_MANY_VALUES, n_rows / 2)
+            is_measured = codes.max() + 1 >= fewest
             if_independent *= (np.bincount(codes, sizes)[codes] - is_measured * alike) / n_rows
             if if_independent[alike > 1].max() < _BEYOND_CHANCE:
                 break
@@ -179,6 +195,11 @@ class Cells:
         are_copies = differing <= 0.1 * sizes[improbable].sum() * (1 - np.sum((by_outcome / n_rows) ** 2))
         expected: FloatArray = np.where(improbable & are_copies, if_independent, alike) * share
         return expected
+
+
+def may_number_rows(column: AnyArray) -> bool:
+    """Whether it may be a running number, which tells even copies apart."""
+    return column.dtype.kind == "f" and is_whole(column[:100]) and bool(np.ptp(column) >= len(column) - 1)
 
 
 def whole_counts(weights: FloatArray) -> IntArray | None:

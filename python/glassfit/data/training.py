@@ -152,7 +152,7 @@ class TrainingData:
     @property
     def columns(self) -> Iterable[AnyArray]:
         """Those that tell rows apart."""
-        return Columns(self.schema, self.table.column)
+        return Columns(self.schema, self.table.column, self.table)
 
     @cached_property
     def fold_maker(self) -> FoldMaker:

@@ -28,7 +28,7 @@ from glassfit.data.containers import read_table
 from glassfit.data.notes import Notes
 from glassfit.data.roles import given_roles
 from glassfit.data.training import marked_columns
-from glassfit.messages import ParameterError, gathered_warnings, joined, quoted, setting
+from glassfit.messages import ParameterError, gathered_warnings, quoted, setting
 from glassfit.results.text import number
 from glassfit.rules import NONE, Rule, one_of, real
 
@@ -95,10 +95,11 @@ def compare(
     (NONE | real()).check("require", require)
     (NONE | real(0, ends="(]")).check("time_limit", time_limit)
     one_of("auto", "regression", "classification").check("task", task)
-    families = entries("compare") if families is None else families
+    known = [*entries("compare"), family_table.LOG_LINEAR]
+    is_asked, families = families is not None, known if families is None else families
     names = [families] if isinstance(families, str) else list(families)
     for name in names:
-        one_of(*entries("compare")).check("Each of families", name)
+        one_of(*known).check("Each of families", name)
     has_family = not FAMILY_ROLES.keys().isdisjoint(given_roles(roles))
     classify = not has_family and family_table.has_classes(y) if task == "auto" else task == "classification"
     if pos_label is not None and not classify:
@@ -113,9 +114,9 @@ def compare(
     # A fault in the data shows here, as an error, and not as the failure of every family.
     notes, null = Notes(), data.fit(candidates[0].estimator)
     notes.sentences += null._data_notes
-    if unable := [name for name in names if name not in {candidate.name for candidate in candidates}]:
-        needed = joined(role for role in FAMILY_ROLES if role in data.response.roles)
-        notes.add(f"Left out, since they take no {needed}: {quoted(unable)}.")
+    unsuited = [name for name in names if name not in {candidate.name for candidate in candidates}]
+    if unsuited := [name for name in unsuited if is_asked or name != family_table.LOG_LINEAR]:
+        notes.add(f"Left out for not suiting the target or its roles: {quoted(unsuited)}.")
     leaks = note_leaks(data, null.schema_, notes)
     end = start + (time_limit or math.inf)
     data = _with_dates_as_time(data, shared, cv, notes)

@@ -1,21 +1,25 @@
 """The candidates of a comparison, from the most interpretable to the least."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from glassfit.arrays import VectorLike
-from glassfit.base.families import family_for_roles
+from glassfit.base.families import family_for_amounts, family_for_roles
 from glassfit.base.protocol import FAMILY_ROLES, check_roles, final_model, require_estimator
-from glassfit.base.registry import NULL, entries, entry_of
+from glassfit.base.registry import NULL, Entry, entries, entry_of
 from glassfit.data.codings import content_type
 from glassfit.data.inference import refuse_measurements
 from glassfit.data.response import Response
 from glassfit.data.vectors import name_of, read_vector
 from glassfit.messages import ParameterError, setting
+
+LOG_LINEAR, _LOG_LINEAR_DESCRIPTION = "log-linear", "a product of one factor for each column"
+#: The skewness from which a target gets that model too.
+_SKEWED = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,24 +47,40 @@ def default_scoring(response: Response) -> str | None:
     return None if family == "gaussian" else f"neg_mean_{family}_deviance"
 
 
+def offered(response: Response) -> dict[str, tuple[Entry, str]]:
+    """By name, the kinds of model that suit the target and its roles, each with its family."""
+    classify, needed = response.classes is not None, FAMILY_ROLES.keys() & response.roles.keys()
+    if classify and needed:
+        raise ParameterError(
+            needed.pop(), f"is for a target of numbers. Pass {setting('task', 'regression')}."
+        )
+    family, skewed, found = family_for_roles(response), _family_if_skewed(response), {}
+    for name, plain in entries("compare").items():
+        entry = plain.with_roles if needed and plain.with_roles else plain
+        if all(entry.takes(role, classify=classify) for role in needed):
+            found[name] = entry, family
+        if name == "linear" and plain.with_roles and skewed and not needed:
+            found[LOG_LINEAR] = replace(plain.with_roles, description=_LOG_LINEAR_DESCRIPTION), skewed
+    return found
+
+
+def _family_if_skewed(response: Response) -> str | None:
+    """For counts or amounts whose effects may multiply."""
+    target = response.target
+    if response.classes is not None or target.min() < 0 or not np.ptp(target):
+        return None
+    standard = (target - target.mean()) / target.std()
+    return family_for_amounts(target) if np.mean(standard**3) > _SKEWED else None
+
+
 def candidates(
     names: list[str], own: Mapping[str, Any], response: Response, shared: dict[str, Any]
 ) -> list[Candidate]:
     """In order of interpretability. `shared` settings go to every family that has them."""
     ranked: list[tuple[float, Candidate]] = []
-    classify, family = response.classes is not None, family_for_roles(response)
-    needed = FAMILY_ROLES.keys() & response.roles.keys()
-    if classify and needed:
-        raise ParameterError(
-            needed.pop(), f"is for a target of numbers. Pass {setting('task', 'regression')}."
-        )
-    for name, plain in entries("compare").items():
-        entry = plain.with_roles if needed and plain.with_roles else plain
-        if (
-            name in (*names, NULL)
-            and name not in own
-            and all(entry.takes(role, classify=classify) for role in needed)
-        ):
+    classify = response.classes is not None
+    for name, (entry, family) in offered(response).items():
+        if name in (*names, NULL) and name not in own:
             settings = (
                 {entry.family_parameter: family} if entry.family_parameter and family != "gaussian" else {}
             )

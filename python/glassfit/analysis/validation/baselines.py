@@ -12,6 +12,7 @@ from glassfit.analysis.validation.folds import Folds, Predictions, Score
 from glassfit.analysis.validation.lags import period_numbers
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base import registry
+from glassfit.base.families import Family
 from glassfit.base.protocol import final_model
 from glassfit.data.response import Response
 
@@ -49,7 +50,11 @@ def null_predictions(folds: Folds, estimator: Any) -> Predictions:
     data, tested = folds.data, folds.tested
     if tested.offset is not None:
         family = getattr(final_model(estimator), "_family", None)
-        settings = {} if family is None else {"family": family.name, "link": family.link}
+        settings = (
+            {}
+            if family is None or Family.of(family.name).needs_shape
+            else {"family": family.name, "link": family.link}
+        )
         null = registry.entries("compare")[registry.NULL].build(classify=False, **settings)
         blank = replace(data, X=np.zeros((len(data), 1)))
         by_fold = [

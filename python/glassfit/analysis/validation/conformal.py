@@ -16,7 +16,7 @@ from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
 from glassfit.arrays import FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
-from glassfit.base.protocol import check_roles, outputs_of, require_estimator
+from glassfit.base.protocol import check_roles, outputs_of, require_estimator, roles_of
 from glassfit.base.withholding import without_mentions, without_splits
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.folds import runs
@@ -119,6 +119,10 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         if is_classifier(self.estimator):
             raise TypeError(
                 f"Conformal needs a regressor, but {type(self.estimator).__name__} is a classifier."
+            )
+        if "trials" in roles_of(self.estimator):
+            raise ValueError(
+                "Conformal has no intervals for successes in trials. Use the model's predict_interval."
             )
         options = {"sample_weight": sample_weight, "random_state": self.random_state, **roles}
         if isinstance(self.cv, str) and self.cv == "prefit":

@@ -20,7 +20,7 @@ from glassfit.base.protocol import (
     require_estimator,
     roles_of,
 )
-from glassfit.data.containers import indexable, read_table, take_rows
+from glassfit.data.containers import indexable, is_sparse, read_table, take_rows
 from glassfit.data.folds import FoldMaker, Split, runs, splits_of_folds
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
@@ -123,9 +123,15 @@ class Dataset:
         """Of the `counted` rows."""
         is_kept = np.bincount(self.counted, minlength=len(self)) > 0
         rows = self if is_kept.all() else self.take(self.counted)
-        columns: Iterable[AnyArray] = (
-            [] if rows.encoded is None else Columns(rows.encoded[0], rows.encoded[1].column)
-        )
+        columns: Iterable[AnyArray] = []
+        if rows.encoded is not None:
+            columns = Columns(rows.encoded[0], rows.encoded[1].column, rows.encoded[1])
+        elif not is_sparse(rows.X):
+            texts = pd.DataFrame(rows.X).astype(str)
+            columns = [
+                pd.factorize(cells, sort=True)[0].astype(np.float64) / len(cells)
+                for _, cells in texts.items()
+            ]
         return FoldMaker(rows.response, columns, self.seed, None if rows is self else is_kept)
 
     def splits(self, cv: Any) -> list[Split]:

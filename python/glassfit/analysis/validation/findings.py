@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from glassfit.base.linear_model import LinearModel
+from glassfit.base.predictors import LinearPredictor
 from glassfit.base.protocol import last_step
 from glassfit.data.codings import Levels
 from glassfit.data.design import VALUE, with_intercept
 from glassfit.data.schema import column_name
-from glassfit.models.trees.single import SingleTree
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,9 @@ class Findings:
 
 def findings_of(model: Any) -> Findings:
     last = last_step(model)
-    if isinstance(last, LinearModel) and (last is model or last.schema_.given_names):
+    if isinstance(getattr(last, "predictor_", None), LinearPredictor) and (
+        last is model or last.schema_.given_names
+    ):
         return _coefficients(last)
     if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:
         values = np.r_[np.ravel(getattr(last, "intercept_", 0.0)), np.ravel(last.coef_)]
@@ -44,7 +45,7 @@ def findings_of(model: Any) -> Findings:
         return Findings(pd.Series(values * _orientation(last), names), "coefficients")
     if hasattr(last, "feature_importances_"):
         importances = np.asarray(last.feature_importances_)
-        first_split = _first_split(model) if isinstance(model, SingleTree) else None
+        first_split = _first_split(model) if hasattr(model, "_nodes") else None
         return Findings(
             pd.Series(importances, _names(model, len(importances))), "importances", {}, first_split
         )
@@ -58,7 +59,7 @@ def findings_of(model: Any) -> Findings:
     )
 
 
-def _first_split(model: SingleTree) -> tuple[str, Any]:
+def _first_split(model: Any) -> tuple[str, Any]:
     nodes, schema = model._nodes(), model.schema_
     if nodes.left[0] < 0:
         return "(no split)", None
@@ -79,10 +80,11 @@ def _orientation(model: Any) -> int:
     return -1 if getattr(model, "_positive", 1) == 0 else 1
 
 
-def _coefficients(model: LinearModel) -> Findings:
+def _coefficients(model: Any) -> Findings:
     """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
-    intercepts, coefficients = model._coefficients()
-    values = np.column_stack([intercepts, coefficients]) * _orientation(model)
+    values = np.column_stack([model.predictor_.intercepts, model.predictor_.coefficients]) * _orientation(
+        model
+    )
     firsts = {
         j: coding.labels[:1] for j, coding in model.schema_.codings.items() if isinstance(coding, Levels)
     }

@@ -11,12 +11,14 @@ from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.scoring import Answers, Scoring
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.containers import take_rows
-from glassfit.data.folds import part_of_weights, runs
+from glassfit.data.folds import Split, part_of_weights, runs
 from glassfit.data.repeats import ranks
 from glassfit.data.response import Response
+from glassfit.messages import warn
 
 #: A smaller fold has no score of its own, unless that is a mean over rows.
 _FEWEST_ROWS_TO_SCORE = 10
+_FEW_COPIES = 0.1
 #: Of the jackknife. A long table has fewer, since each block costs a pass.
 _MOST_BLOCKS, _FEWEST_BLOCKS, _JACKKNIFE_ROWS = 50, 10, 2_000_000
 
@@ -122,6 +124,8 @@ class Folds:
             self.splits = [(data.counted[each < 1], data.counted[each > 0]) for each in shares]
             self._shares = np.zeros((len(shares), len(data)))
             self._shares[:, data.counted] = shares
+        if self._is_given and data.response.time is None and _parts_copies(data, self.splits):
+            warn("The splits in cv test copies of rows that they train on. Give cv as a number of folds.")
         if not self.splits:
             raise ValueError(f"Validation is impossible: {_shortage(data.response)}.")
         self._ends = np.cumsum([0, *(len(test) for _, test in self.splits)])
@@ -234,6 +238,12 @@ class Folds:
         manner = " and ".join(name for name, codes in roles.items() if codes is not None)
         count = "one held-out set" if len(self) == 1 else f"{len(self):,} folds"
         return f"{count}, {manner}" if manner else count
+
+
+def _parts_copies(data: Dataset, splits: list[Split]) -> bool:
+    copies = np.full(len(data), -1)
+    copies[data.counted] = data.fold_maker.copies
+    return any(np.isin(copies[test], copies[train]).mean() > _FEW_COPIES for train, test in splits[:1])
 
 
 def _shortage(response: Response) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import sklearn
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -91,11 +91,9 @@ def _can_route(step: Any) -> bool:
 
 
 def _request(part: Any, roles: list[str]) -> None:
-    routing = get_routing_for_object(part)
-    # What an estimator that also routes takes for itself is not public.
-    own = getattr(routing, "_self_request", routing)
-    for method in ("fit", "score") if own is not None else ():
-        requests = getattr(own, method).requests
+    for method in ("fit", "score") if isinstance(part, BaseEstimator) else ():
+        # What an estimator that also routes takes for itself is not public.
+        requests = getattr(part._get_metadata_request(), method).requests
         if unset := {role: True for role in roles if requests.get(role, False) is None}:
             getattr(part, f"set_{method}_request")(**unset)
     if "sample_weight" in roles and isinstance(getattr(part, "scoring", None), str):
