@@ -45,7 +45,8 @@ def test_no_page_installs_glassfit_by_name(page):
     assert not re.search(r"pip install\W+glassfit", page.read_text(encoding="utf-8"))
 
 
-def test_the_worked_loss_is_the_one_in_the_core():
+def test_the_worked_family_is_the_one_in_the_core():
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     (shown,) = re.findall(r"^```rust\n(.*?)^```", page, re.M | re.S)
-    assert shown in (ROOT / "rust" / "core" / "src" / "loss" / "mod.rs").read_text(encoding="utf-8")
+    source = (ROOT / "rust/core/src/family/distributions/tweedie.rs").read_text(encoding="utf-8")
+    assert " ".join(shown.split()) in " ".join(source.split())

@@ -3,6 +3,17 @@ suppressMessages({library(MASS); library(statmod); library(jsonlite)})
 invisible(Sys.setlocale("LC_COLLATE", "C"))
 tight <- glm.control(epsilon = 1e-15, maxit = 200)
 
+# statmod has no density, so this sums over the number of gamma amounts, at the dispersion that glm's AIC uses.
+tweedie_aic <- function(fit, p) {
+  phi <- deviance(fit) / length(fit$y)
+  density <- function(y, mu) {
+    rate <- mu^(2 - p) / (phi * (2 - p))
+    if (y == 0) return(exp(-rate))
+    sum(dpois(1:2000, rate) * dgamma(y, 1:2000 * (2 - p) / (p - 1), scale = phi * (p - 1) * mu^(p - 1)))
+  }
+  2 * (fit$rank + 1) - 2 * sum(log(mapply(density, fit$y, fitted(fit))))
+}
+
 figures <- function(table, y, columns, family, link, role = NULL, shape = NULL) {
   d <- get(table)
   X <- lapply(d[columns], function(column) if (is.numeric(column)) column else factor(as.character(column)))
@@ -29,10 +40,11 @@ figures <- function(table, y, columns, family, link, role = NULL, shape = NULL) 
   # glm stops on the deviance, which settles long before the coefficients do.
   for (again in 1:30) fit <- suppressWarnings(fit_from(fit$coefficients))
   dispersion <- sum(residuals(fit, "pearson")^2) / fit$df.residual
+  aic <- if (family == "tweedie") tweedie_aic(fit, shape$power) else AIC(fit)
   list(
     table = table, y = y, columns = I(columns), settings = c(list(family = family, link = link), shape), roles = role,
     estimate = unname(coef(fit)), unit_error = unname(sqrt(diag(summary(fit, dispersion = 1)$cov.unscaled))),
-    deviance = deviance(fit), null_deviance = fit$null.deviance, dispersion = dispersion, aic = AIC(fit),
+    deviance = deviance(fit), null_deviance = fit$null.deviance, dispersion = dispersion, aic = aic,
     theta = fit$theta, leverage = unname(hatvalues(fit)[1:3]), fitted = unname(fitted(fit)[1:3]))
 }
 
@@ -53,6 +65,9 @@ add(c("log", "inverse", "identity"), "Cars93", "Price", car, "gamma")
 add("log", "Cars93", "Price", car, "gamma", role = list(exposure = "Passengers"))
 add(c("identity", "log", "inverse"), "Cars93", "Price", car, "gaussian")
 add("log", "Cars93", "Price", car, "gaussian", role = list(sample_weight = "Passengers"))
+add(c("log", "identity", "inverse"), "quine", "Days", pupil, "tweedie", shape = list(power = 1.5))
+add("log", "Insurance", "Claims", c("Group", "Age"), "tweedie", role = holders, shape = list(power = 1.1))
+add("log", "Cars93", "Price", car, "tweedie", shape = list(power = 1.9))
 
 lines <- sapply(cases, function(case) toJSON(Filter(Negate(is.null), case), digits = I(11), auto_unbox = TRUE))
 writeLines(c("[", paste(lines, collapse = ",\n"), "]"), "r_figures.json")

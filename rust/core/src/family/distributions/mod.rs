@@ -15,4 +15,5 @@ register! {
     poisson::Poisson,
     negative_binomial::NegativeBinomial,
     gamma::Gamma,
+    tweedie::Tweedie,
 }
