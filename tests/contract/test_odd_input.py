@@ -98,7 +98,7 @@ def test_values_near_the_limits_of_a_float_are_refused(cls):
     calls = [(X * 1e307, y), (X * 1e-320, y), (X, y, 1e300), (X, y, 1e-300), (X * 1e130, y, 1e100)]
     for arguments in calls if classifies(cls) else [*calls, (X, y * 1e300), (X, y * 1e-300)]:
         with pytest.raises(ValueError, match="Rescale"):
-            make(cls).fit(*arguments)
+            make(cls, weight_type="frequency").fit(*arguments)
 
 
 @each()

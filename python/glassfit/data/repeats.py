@@ -51,7 +51,7 @@ class Columns:
             width = profile.max - profile.min
             centre, variance = (profile.mean - profile.min) / width, (profile.deviation / width) ** 2
             # The ratio is 1 for a column of two values, and near 0 for a bell curve.
-            spread = np.nan_to_num(variance * (1.05 - variance / (centre * (1 - centre))))
+            spread = np.nan_to_num(variance * (1.05 - variance / (centre * (1 - centre)))).clip(-1, 1)
         for j, coding in labels.items():
             spread[j], centre[j] = (1 - coding.shares @ coding.shares) / 40, 0
         varied = np.lexsort((centre.round(8), -spread.round(8)))

@@ -1,17 +1,38 @@
 """What models share whose leaves hold averages: single trees and forests."""
 
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor, suits_its_model
 from glassfit.base.tasks import Classifier, Regressor
+from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.rules import NONE, one_of, whole
 
 NUMBER_CRITERIA = one_of("squared_error")
 FEWEST_IN_A_LEAF = 3
 CLASS_CRITERIA = one_of("gini", "entropy", "error")
+
+
+def in_parts(data: TrainingData, cv: Any) -> tuple[TrainingData, IntArray, list[Split]] | None:
+    """A table of counts with each row's count divided among folds: the parts, their rows and the splits.
+
+    Trees then count in leaves, and leave out, the cases that the table stands for. None for other tables.
+    """
+    if not isinstance(cv, Integral) or (shares := data.fold_maker.held_out_shares(cv)) is None:
+        return None
+    assert data.fold_maker.counts is not None
+    (folds, rows), (parts, splits) = np.nonzero(shares), data.validation(cv)
+    counts = np.maximum(np.round(shares[folds, rows] * data.fold_maker.counts[rows]), 1)
+    response = replace(parts.response, weights=counts, has_frequency_weights=True)
+    return replace(parts, response=response), rows, splits
 
 
 @estimator

@@ -10,7 +10,7 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, quoted
-from glassfit.models.trees.base import CLASS_CRITERIA, FEWEST_IN_A_LEAF, GreedyGrowth
+from glassfit.models.trees.base import CLASS_CRITERIA, FEWEST_IN_A_LEAF, GreedyGrowth, in_parts
 from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
 from glassfit.rules import CV, one_of, real, whole
 
@@ -78,7 +78,8 @@ class DecisionTree(GreedyGrowth, SingleTree):
     def _fit(self, data: TrainingData) -> None:
         validates = self.ccp_alpha == "cv"
         can_validate = validates and self.n_samples_ >= _FEWEST_ROWS_TO_VALIDATE
-        divided, splits = data.validation(self.cv) if can_validate else (data, [])
+        parts = in_parts(data, self.cv) if validates else None
+        divided, splits = parts[::2] if parts else (data, data.folds(self.cv) if can_validate else [])
         growth = self._growth(data)
         settings = {
             **growth,
@@ -96,7 +97,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
         elif validates:
             data.notes.add("There are too few rows to validate, so the tree was not pruned. Distrust it.")
         self._note_levels(data)
-        if not data.has_whole_weights:
+        if not divided.has_whole_weights:
             data.notes.add("In the table, n is a sum of weights. The limits on sizes count rows.")
 
     def _note_pruning(self, data: TrainingData, n_folds: int) -> None:

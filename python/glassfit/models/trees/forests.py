@@ -21,6 +21,7 @@ from glassfit.models.trees.base import (
     GreedyGrowth,
     TreeClassifier,
     TreeRegressor,
+    in_parts,
 )
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, one_of, real, whole
@@ -30,7 +31,10 @@ if TYPE_CHECKING:
 
 _COUNT_OR_SHARE = NONE | whole(1) | real(0, 1, ends="(]")
 _FEATURES = one_of("sqrt", "log2") | _COUNT_OR_SHARE
-_ROWS_ARE_DRAWN = "a row enters a tree's sample with all its weight or not at all"
+#: A table of no more different rows lists cases that recur, and every tree should see each.
+_FEW_ROWS = 10
+#: Each count of a table of counts is drawn in so many parts.
+_N_PARTS = 10
 
 
 def _count(size: float | None, available: int) -> int:
@@ -47,9 +51,10 @@ class Grown:
     blocks: tuple[RowArray, IntArray] | None = None
 
 
-def clusters(data: TrainingData) -> RowArray:
+def clusters(data: TrainingData) -> RowArray | None:
     """A group, or the copies of a row, are drawn together, so that none tests a tree that saw another."""
-    return data.fold_maker.units.astype(np.uint32)
+    units = data.fold_maker.units
+    return units.astype(np.uint32) if data.response.groups is not None or units.max() >= _FEW_ROWS else None
 
 
 def _who_saw_what(row_blocks: RowArray, tree_blocks: IntArray) -> str:
@@ -131,8 +136,8 @@ class Forest(GreedyGrowth):
     )
 
     _waived_checks: ClassVar[dict[str, str]] = {
-        "check_sample_weight_equivalence_on_dense_data": _ROWS_ARE_DRAWN,
-        "check_sample_weight_equivalence_on_sparse_data": _ROWS_ARE_DRAWN,
+        f"check_sample_weight_equivalence_on_{kind}_data": "the copies in a table of few rows are drawn apart"
+        for kind in ("dense", "sparse")
     }
     #: What `oob_score_` and the squared error are called.
     _score_name: ClassVar[str]
@@ -173,6 +178,8 @@ class Forest(GreedyGrowth):
 
     def _fit(self, data: TrainingData, grow: Callable[[dict[str, Any]], Grown] | None = None) -> None:
         """`grow` takes the core's place where `data` lacks the columns."""
+        whole_rows, parts = data, None if grow else in_parts(data, _N_PARTS)
+        data = parts[0] if parts else data
         columns = [j for j in range(self.n_features_in_) if not isinstance(self.schema_.coding(j), LeftOut)]
         self.max_features_, n_draws = self._n_features(len(columns)), _count(self.max_samples, data.n_rows)
         if n_draws > data.n_rows:
@@ -190,7 +197,9 @@ class Forest(GreedyGrowth):
         grown = (
             grow(settings)
             if grow
-            else Grown(*_core.fit_forest(data.sample(), clusters(data), settings, data.runner))
+            else Grown(
+                *_core.fit_forest(data.sample(), None if parts else clusters(data), settings, data.runner)
+            )
         )
         self.predictor_, measured = TreePredictor(self._link, grown.ensemble), grown.measured
         self.feature_importances_ = measured["impurity_share"]
@@ -203,7 +212,8 @@ class Forest(GreedyGrowth):
             index=pd.Index(self.schema_.names, name="column"),
         )
         predicted, errors = self._read_out_of_bag(measured)
-        self.oob_prediction_ = data.spread_to_given(predicted)
+        by_row = pd.DataFrame(predicted).groupby(parts[1]).mean().to_numpy() if parts else predicted
+        self.oob_prediction_ = whole_rows.spread_to_given(by_row.reshape(-1, *predicted.shape[1:]))
         curve = pd.DataFrame(errors, index=pd.Index(np.arange(self.n_estimators) + 1, name="trees"))
         self.oob_errors_ = curve[curve.notna().all(axis=1) | (curve.index == self.n_estimators)]
         scored = ~np.isnan(measured["prediction"][:, 0])
@@ -230,8 +240,6 @@ class Forest(GreedyGrowth):
                 "The out-of-bag figures are for rows within the training period. gf.cross_validate measures "
                 "the error on later ones."
             )
-        if data.weights is not None:
-            data.notes.add(f"Weights count in splits and leaves, and {_ROWS_ARE_DRAWN}.")
 
     def _n_features(self, n_columns: int) -> int:
         if isinstance(self.max_features, str):
