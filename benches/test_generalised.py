@@ -24,3 +24,16 @@ def test_firth(timed, linear_table):
 def test_poisson(timed, linear_table):
     X, y = linear_table(500_000, 50)
     timed(gf.PoissonRegression().fit, X, np.random.default_rng(0).poisson(np.exp(y / y.std())))
+
+
+def test_prediction_intervals(timed, linear_table):
+    X, y = linear_table(20_000, 10)
+    model = gf.PoissonRegression().fit(X, np.random.default_rng(0).poisson(np.exp(2 + y / y.std())))
+    timed(model.predict_interval, X)
+
+
+def test_relativities(timed, linear_table):
+    X, y = linear_table(200_000, 5)
+    levels, counts = X.round(), np.random.default_rng(0).poisson(np.exp(1 + y / y.std()))
+    model = gf.PoissonRegression(categorical_features=range(5))
+    timed(lambda: model.fit(levels.clip(-2, 2), counts, exposure=2).relativities())

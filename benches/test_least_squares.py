@@ -31,3 +31,9 @@ def test_sparse(timed, rows):
 def test_robust_errors(timed, linear_table):
     X, y = linear_table(200_000, 50)
     timed(gf.LinearRegression().fit(X, y).summary, X, y, 0.95, "HC3")
+
+
+@pytest.mark.parametrize("n_groups", [10, 10_000])
+def test_cluster_robust_errors(timed, linear_table, n_groups):
+    X, y = linear_table(200_000, 20)
+    timed(lambda: gf.LinearRegression().fit(X, y, groups=np.arange(len(y)) % n_groups).summary())

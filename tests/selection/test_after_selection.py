@@ -79,6 +79,24 @@ def test_the_selector_or_its_estimator_may_ask_for_copies(table, rng, owner):
     assert selector.summary().stats["n"] == weights.sum()
 
 
+@pytest.mark.parametrize("cls", [gf.LogisticRegression, gf.PoissonRegression])
+@pytest.mark.parametrize("criterion", ["aic", "p"])
+def test_the_scale_of_the_weights_changes_no_step_by_likelihood(table, rng, cls, criterion):
+    X, y, weights = table[0], (table[1] > 0) * 1, rng.integers(50, 500, 120)
+    selector = gf.StepwiseSelector(cls(), criterion=criterion, n_features_to_select=3)
+    whole, small = (clone(selector).fit(X, y, each).steps_ for each in (weights, weights / 977))
+    pd.testing.assert_frame_equal(whole, small)
+
+
+def test_a_table_of_counts_is_selected_from_as_its_rows(rng):
+    cells = np.array(list(np.ndindex(3, 3, 2, 2)))
+    counts = rng.poisson(30 + 10 * cells[:, 0] * cells[:, 3])
+    selector = gf.StepwiseSelector(gf.LogisticRegression(), criterion="aic")
+    rows = cells.repeat(counts, axis=0)
+    expected = clone(selector).fit(rows[:, :3], rows[:, 3]).steps_
+    pd.testing.assert_frame_equal(selector.fit(cells[:, :3], cells[:, 3], counts).steps_, expected)
+
+
 @pytest.mark.parametrize("wrapper", [RFE, SelectFromModel])
 def test_scikit_learns_selectors_are_refused_unless_terms_are_columns(table, wrapper):
     X, y = table

@@ -3,14 +3,18 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.families import Family
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.batches import BatchData
+from glassfit.data.response import score_offsets
+from glassfit.data.roles import given_roles
 from glassfit.data.training import TrainingData
-from glassfit.messages import ParameterError
+from glassfit.messages import ParameterError, setting
 from glassfit.models.linear.generalised.fit import (
     KEPT_LEVEL,
     LikelihoodFit,
@@ -18,8 +22,10 @@ from glassfit.models.linear.generalised.fit import (
     fit_constant,
     fit_likelihood,
 )
+from glassfit.models.linear.generalised.intervals import ScoreEstimates
 from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_notes, profile_notes
 from glassfit.models.linear.generalised.problem import LikelihoodBatches, Problem
+from glassfit.models.linear.generalised.relativities import LevelRows, Relativities, exposure_by_term
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.models.linear.penalised import solver
@@ -64,6 +70,8 @@ class GeneralisedModel(InferenceModel):
         Its `name`, `link` and `shape`.
     n_iter_ : int
         The steps that the fit took.
+    exposures_ : ndarray or None
+        For `relativities`: the exposure or trials in the rows of each level's term, and then in all rows.
     solution_ : LikelihoodFit or PenalisedFit
         What `summary` is computed from.
     """
@@ -79,6 +87,7 @@ class GeneralisedModel(InferenceModel):
 
     solution_: LikelihoodFit | solver.PenalisedFit = fitted("fit")
     n_iter_: int = fitted("n_iter")
+    exposures_: FloatArray | None = fitted("exposures", shape="terms+1", absent=None)
 
     def summary(
         self,
@@ -113,6 +122,85 @@ class GeneralisedModel(InferenceModel):
         if isinstance(self.solution_, solver.PenalisedFit):
             return plot_penalised(self, self.solution_, ax)
         return super().plot(ax, level)
+
+    def predict_interval(
+        self,
+        X: TableLike,
+        level: float = 0.95,
+        *,
+        kind: str | None = None,
+        sample_weight: VectorLike = None,
+        exposure: VectorLike = None,
+        offset: VectorLike = None,
+        trials: VectorLike = None,
+    ) -> FloatArray:
+        """Rows × (lower, upper), on the scale of `predict`; for classes, of the probability of `pos_label`.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+        kind : {"prediction", "confidence"}, optional
+            For one new observation, which is the default except for classes; or for the mean.
+        sample_weight, exposure, offset, trials : optional
+            Those of the new rows. With `trials`, the observation is the share of them that succeed.
+        """
+        kinds = ("confidence",) if self._has_classes else ("prediction", "confidence")
+        one_of(*kinds).check("kind", kind := kind or kinds[0])
+        fit, family = self._unpenalised("predict_interval"), self._family
+        estimates, sign = self._testable("predict_interval").estimates, self._sign("predict_interval")
+        if not fit.converged or not estimates.df_residual:
+            raise ValueError("predict_interval needs a fit that converged, to more rows than coefficients.")
+        given = {"exposure": exposure, "offset": offset} | (
+            {"trials": trials} if kind == "prediction" else {}
+        )
+        roles = self._read_roles(X, **given, **given_roles({"sample_weight": sample_weight}))
+        family.check_roles(exposure=roles.get("exposure"), trials=roles.get("trials"))
+        if kind == "prediction" and "trials" in self.roles_ and "trials" not in roles:
+            raise ValueError(
+                f"The share of new trials that succeed depends on their number. Pass {setting('trials')}."
+            )
+        table, runner, covariance = self._encode(X), self._runner(), self._covariance()
+        design, offsets = self._design(table), score_offsets(roles.get("exposure"), roles.get("offset"))
+        found = ScoreEstimates(
+            family,
+            self._scores(table)[:, 0] + (0.0 if offsets is None else offsets),
+            np.sqrt(covariance.score_variances(design, runner)),
+            covariance.score_df(design, runner),
+        )
+        if kind == "confidence":
+            return found.mean_interval(level) if sign > 0 else 1 - found.mean_interval(level)[:, ::-1]
+        weights = roles.get("sample_weight", estimates.sample_size.default_weight)
+        return found.observation_interval(level, fit, self._covariances[0], weights, roles.get("trials", 1.0))
+
+    def relativities(self, level: float = 0.95) -> Relativities:
+        """What each level, or one unit of a number, multiplies the mean or the odds by."""
+        self._require_fitted()
+        if (ratio := self._family.ratio) is None:
+            raise ValueError(f"relativities needs the log or the logit link, not {self._family.link!r}.")
+        sign = self._sign("relativities")
+        rows, summary = LevelRows.of(self.terms_, self.schema_), self.summary(level=level)
+        has_tests, coefficients = "p_value" in summary.table, sign * self.predictor_.coefficients[0]
+        columns = {"ratio": rows.by_term(coefficients, 0.0)}
+        if has_tests:
+            tests = summary.table.iloc[len(summary.table) - len(coefficients) :]
+            columns |= {name: rows.by_term(tests[name].to_numpy(), 0.0) for name in ("lower", "upper")}
+        with np.errstate(over="ignore"):
+            table = pd.DataFrame({name: np.exp(values) for name, values in columns.items()}, rows.index)
+            base = float(np.exp(sign * self.predictor_.intercepts[0]))
+        if has_tests:
+            table["p_value"] = rows.by_term(tests["p_value"].to_numpy(), np.nan)
+        if self.exposures_ is None:
+            table["share"] = rows.shares()
+        else:
+            amount = "exposure" if "exposure" in self.roles_ else "trials"
+            table[amount] = rows.totals(self.exposures_[:-1], self.exposures_[-1])
+        table["is_base"] = np.equal(rows.terms, -1)
+        name = f"{ratio.replace('_', ' ')} of {self._subject}"
+        return Relativities(table, base, name, level if has_tests else None, summary.notes)
+
+    def _sign(self, purpose: str) -> int:
+        """−1 where the score is of the other class than `pos_label`, as only a symmetric link allows."""
+        return 1
 
     @property
     def family_(self) -> Family:
@@ -162,6 +250,7 @@ class GeneralisedModel(InferenceModel):
                 coefficients -= coefficients.mean(axis=0)
             intercepts, coefs = coefficients[:, -1], coefficients[:, :-1]
         self.intercept_, self.coef_, self.n_iter_ = intercepts, coefs, self.solution_.n_steps
+        self.exposures_ = None if isinstance(data, BatchData) else exposure_by_term(data, self.terms_)
         self._allow_for_dependence(data)
 
     def _fit_likelihood(self, data: TrainingData, constant: float | None) -> LikelihoodFit:

@@ -101,7 +101,7 @@ def inverse_predict(
     schema, name, covariance = model.schema_, model.schema_.name(position), model._covariance()
     held, notes = _held_values(model, at, position)
     rows = model._rows(_PURPOSE, GivenRows(X, y, roles))
-    score = float(model._family.score(probability)) * _direction(model)
+    score = float(model._family.score(probability)) * model._sign(_PURPOSE)
     if covariance.is_robust:
         estimate, error, lower, upper = _fieller(model, held, position, score, covariance, level)
     else:
@@ -162,8 +162,7 @@ def _checked(given: Any, column: str | int) -> tuple[GeneralisedModel, int, int]
             f"{_PURPOSE} needs a LogisticRegression, or a GeneralizedLinearRegression of the binomial "
             f"family, but got {type(model).__name__}."
         )
-    if isinstance(model, Classifier) and model._positive is None:
-        raise ValueError(f"{_PURPOSE} is for two classes, but y has {len(model.classes_)}.")
+    model._sign(_PURPOSE)
     position = model.schema_.position(column)
     name, terms = model.schema_.name(position), model.terms_
     found = np.flatnonzero((terms.owners == position) & (terms.levels == VALUE))
@@ -174,11 +173,6 @@ def _checked(given: Any, column: str | int) -> tuple[GeneralisedModel, int, int]
             f"Column {name!r} has no effect of its own in this model, so no value of it will do."
         )
     return model, position, int(found[0])
-
-
-def _direction(model: GeneralisedModel) -> int:
-    """-1 where the scores are of the other class than `pos_label`, as only a symmetric link allows."""
-    return -1 if isinstance(model, Classifier) and model._positive == 0 else 1
 
 
 def _held_values(model: GeneralisedModel, at: Any, varied: int) -> tuple[FloatArray, list[str]]:
@@ -249,7 +243,7 @@ def _response(
     model: GeneralisedModel, design: _core.Table, covariance: Covariance, level: float
 ) -> dict[str, Any]:
     runner = model._runner()
-    scores = _core.linear_scores(design, model._coefficients(), runner)[0] * _direction(model)
+    scores = _core.linear_scores(design, model._coefficients(), runner)[0] * model._sign(_PURPOSE)
     critical = critical_value(level, covariance.score_df(design, runner))
     margins = critical * np.sqrt(covariance.score_variances(design, runner))
     sides = {"probability": 0, "lower": -1, "upper": 1}

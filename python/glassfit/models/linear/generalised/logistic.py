@@ -113,18 +113,19 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
             }
         return super()._table(columns)
 
+    def _sign(self, purpose: str) -> int:
+        if self._positive is None:
+            raise ValueError(f"{purpose} is for two classes, but y has {len(self.classes_)}.")
+        return 1 if self._positive else -1
+
     def _row_labels(self, terms: pd.Index) -> pd.Index:
         if self._positive is not None:
             return terms
         return pd.MultiIndex.from_product([self.classes_[1:], terms], names=["class", "term"])
 
     def _residuals(self, rows: TrainingRows) -> Residuals:
-        if self._positive is None:
-            raise ValueError(f"influence is for two classes, but y has {len(self.classes_)}.")
-        found = super()._residuals(rows)
-        return (
-            found if self._positive else replace(found, fitted=1 - found.fitted, residuals=-found.residuals)
-        )
+        sign, found = self._sign("influence"), super()._residuals(rows)
+        return found if sign > 0 else replace(found, fitted=1 - found.fitted, residuals=-found.residuals)
 
     def _gradients(self, rows: TrainingRows) -> RowGradients:
         if self._positive is not None:

@@ -28,8 +28,8 @@ class SubsetScores:
     n_parameters: FloatArray
     dispersion: FloatArray
     n: float
-    #: The variance is one of the parameters, so tests use the F distribution.
-    is_gaussian: bool = False
+    #: The dispersion is one of the parameters, so tests use the F distribution.
+    estimates_dispersion: bool = False
 
     def by(self, criterion: str) -> FloatArray:
         """Lower is better; infinite for a set that cannot be fitted. For ``"p"``, AIC."""
@@ -43,7 +43,7 @@ class SubsetScores:
         df = np.abs(self.n_parameters - current.n_parameters)
         gain = np.maximum(np.where(grows, 1, -1) * (current.deviance - self.deviance), 0)
         with np.errstate(all="ignore"):
-            if self.is_gaussian:
+            if self.estimates_dispersion:
                 df_residual = self.n + 1 - np.maximum(self.n_parameters, current.n_parameters)
                 p = special.fdtrc(df, df_residual, np.expm1(gain / self.n) * df_residual / df)
             else:
@@ -80,7 +80,9 @@ class GaussianLikelihood:
         rss, rank, loss = np.where(found[:, 1:2] <= self.most_terms, found, np.nan).T
         deviance = self.n * (1 + np.log(2 * np.pi / self.n) + np.log(rss)) - self.log_precision
         n_parameters = rank + self.has_intercept + 1
-        return SubsetScores(loss, deviance, n_parameters, np.ones(len(found)), self.n, is_gaussian=True)
+        return SubsetScores(
+            loss, deviance, n_parameters, np.ones(len(found)), self.n, estimates_dispersion=True
+        )
 
 
 def widths(terms: Design, n_columns: int) -> list[int]:

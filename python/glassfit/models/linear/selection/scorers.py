@@ -10,13 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from glassfit import _core
 from glassfit.arrays import RowArray
 from glassfit.base.covariance import SampleSize
-from glassfit.base.estimator import Estimator
 from glassfit.base.protocol import outputs_of
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.messages import held_warnings, setting
 from glassfit.metrics.outcomes import log_losses
+from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.criteria import GaussianLikelihood, SubsetScores, widths
 from glassfit.models.linear.selection.refitting import SubsetFitter
@@ -67,7 +67,7 @@ class RefitScorer:
         self._selected: frozenset[int] = frozenset()
         self._known: dict[frozenset[int], tuple[float, ...]] = {}
         self._n = SampleSize.of(self._data).n
-        self.all_converged = True
+        self._estimates_dispersion, self.all_converged = False, True
 
     def toggle(self, column: int) -> None:
         self._selected ^= {column}
@@ -89,20 +89,22 @@ class RefitScorer:
                 )
         self.all_converged &= not any(issubclass(w.category, ConvergenceWarning) for w in held.values())
         loss, deviance, n_parameters, dispersion = np.array([self._known[each] for each in selections]).T
-        return SubsetScores(loss, deviance, n_parameters, dispersion, self._n)
+        return SubsetScores(loss, deviance, n_parameters, dispersion, self._n, self._estimates_dispersion)
 
     def _likelihood(self, columns: list[int]) -> tuple[float, float, float]:
         model = self._fitter.fit(columns)
-        summary = model.summary() if isinstance(self._fitter.prototype, Estimator) else None
-        if summary is None or "p_value" not in summary.table or "aic" not in summary.stats:
+        if not (isinstance(model, InferenceModel) and model._has_tests):
             name = type(self._fitter.prototype).__name__
             raise ValueError(
                 f"This criterion needs a fit by maximum likelihood, and {name} with these settings is not "
                 f"one. Use {setting('criterion', 'cv')}."
             )
-        stats = summary.stats
+        fit = model._unpenalised("This criterion")
+        stats, self._estimates_dispersion = fit.stats(), model._family.dispersion == "estimated"
         deviance, self._n = -2 * stats["log_likelihood"], stats["n"]
-        return deviance, np.round((stats["aic"] - deviance) / 2), max(stats.get("dispersion", 1.0), 1.0)
+        # The likelihood allows for the classical dispersion, and not for any beyond it.
+        overdispersion = fit.scale(model._covariances[0])[0] / (fit.scale("classical")[0] or np.nan)
+        return deviance, np.round((stats["aic"] - deviance) / 2), overdispersion
 
     def _held_out_loss(self, columns: list[int], folds: list[Split]) -> float:
         data = self._data

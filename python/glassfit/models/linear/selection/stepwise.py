@@ -13,7 +13,8 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted
+from glassfit.messages import counted, held_warnings
+from glassfit.models.linear.generalised import LogisticRegression
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
 from glassfit.models.linear.selection.refitting import NO_COLUMN, SubsetFitter
@@ -110,7 +111,7 @@ class StepwiseSelector(SelectedModel):
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
     def _fit(self, data: TrainingData) -> None:
-        if getattr(self._given, "weight_type", None) == "frequency":
+        if self._weights_are_counts(data):
             data = replace(data, response=replace(data.response, has_frequency_weights=True))
         fitter = SubsetFitter(self._prototype(), data)
         cv = self.cv if self.criterion == "cv" else None
@@ -138,6 +139,15 @@ class StepwiseSelector(SelectedModel):
             full_variance = scorer.full_variance() if isinstance(scorer, LeastSquaresScorer) else None
             self.estimator_._mark_selected(full_variance)
         self._note_search(data, search)
+
+    def _weights_are_counts(self, data: TrainingData) -> bool:
+        """As `estimator` reads them on all columns: with fewer, a table of counts may not look like one."""
+        model = self._prototype()
+        if isinstance(model, LogisticRegression) and data.is_weighted and not model.alpha:
+            with held_warnings():
+                full = SubsetFitter(model, data).fit(list(range(self.n_features_in_)))
+            return bool(full.solution_.weights_are_counts)
+        return getattr(model, "weight_type", None) == "frequency"
 
     def _n_wanted(self, n_candidates: int) -> int | None:
         asked = self.n_features_to_select
