@@ -189,6 +189,8 @@ def test_what_is_left_out_is_told_in_plain_lines(run, shots):
         (f"{FIT_DEPTH} --save out --report nowhere/r.html", "folder does not exist"),
         (f"{FIT_DEPTH} --save .", "a folder"),
         (f"{FIT_DEPTH} --exposure lot", "--exposure is for --model"),
+        (f"{FIT_DEPTH} --relativities r.csv", "--relativities is for --model"),
+        ("fit data.csv --target depth --model glm --save out --relativities r.csv", "log or the logit link"),
         (f"{FIT_DEPTH} --family gamma", "--family is for --model"),
         (f"{FIT_DEPTH} --set n_jobs=0", "--jobs must be"),
         ("predict m data.csv --offset lot", "fitted without"),
@@ -318,6 +320,8 @@ def test_weights_are_copies_on_request(run, shots):
     for option, n in (("", len(shots)), ("--weight-type frequency", shots["lot"].sum())):
         run(f"{FIT_DEPTH} --weight lot {option} --save m")
         assert gf.load("m").summary().stats["n"] == n
+        table = run("predict m data.csv --interval 0.9").table
+        np.testing.assert_allclose(table[["lower", "upper"]], gf.load("m").predict_interval(shots, 0.9))
 
 
 @pytest.mark.parametrize("reading", ["--in-memory", "--in-batches"])
@@ -339,7 +343,9 @@ def test_families_and_their_roles_reach_the_fit_and_its_predictions(
     result = run(f"fit data.csv --target y --model glm {options} {reading} --save m")
     assert result.status == 0, result.err
     model = gf.GeneralizedLinearRegression(**settings).fit(X, y, **roles)
-    np.testing.assert_allclose(run("predict m data.csv").table["prediction"], model.predict(X), rtol=1e-6)
+    table = run("predict m data.csv --interval 0.9").table
+    np.testing.assert_allclose(table["prediction"], model.predict(X), rtol=1e-6)
+    np.testing.assert_allclose(table[["lower", "upper"]], model.predict_interval(X, 0.9), rtol=1e-5)
 
 
 @pytest.mark.parametrize("command", ["fit --model glm", "compare --time-limit 1"])
@@ -349,3 +355,12 @@ def test_trials_make_any_model_binomial(run, rng, command):
     result = run(f"{command} data.csv --target y --trials n --save m")
     assert result.status == 0, result.err
     assert run("predict m data.csv").table["prediction"].between(0, 1).all()
+
+
+def test_relativities_are_written_as_a_table(run, shots):
+    assert run(f"{FIT_THROUGH} --save m --relativities r.csv").status == 0
+    written, expected = pd.read_csv("r.csv"), gf.load("m").relativities().table.reset_index()
+    assert list(written) == list(expected)
+    np.testing.assert_allclose(
+        written.select_dtypes("float")[["lower", "upper"]], expected[["lower", "upper"]]
+    )

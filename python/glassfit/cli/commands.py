@@ -13,18 +13,19 @@ from typing import IO, Any
 import click
 
 import glassfit as gf
-from glassfit.atomic import replacing
+from glassfit.atomic import replacing, write_atomically
 from glassfit.base.estimator import innermost
 from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.large import fit_in_batches, is_too_large
-from glassfit.cli.models import build, family_settings, task_of
+from glassfit.cli.models import build, family_settings, require_relativities, task_of
 from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, open_training, read_training
 from glassfit.data.files import Reading
 from glassfit.data.files.finding import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.data.files.writing import csv_header, csv_lines
 from glassfit.results.summary import Summary
 
 
@@ -95,6 +96,7 @@ def compare(
 @options.report_option
 @options.show_rows_option
 @options.output("--save", "Write the fitted model.")
+@options.output("--relativities", "Write what each level multiplies the mean or the odds by, as CSV.")
 @click.option(
     "--set",
     "settings",
@@ -119,6 +121,7 @@ def fit(
     report: Path | None,
     show_rows: bool,
     save: Path | None,
+    relativities: Path | None,
     settings: tuple[tuple[str, Any], ...],
     weight_type: str | None,
     in_batches: bool | None,
@@ -126,13 +129,16 @@ def fit(
     jobs: int | None,
 ) -> None:
     """Fit one model and print its summary."""
-    check_outputs({"--report": report, "--save": save}, [data])
+    check_outputs({"--report": report, "--save": save, "--relativities": relativities}, [data])
     entry = entries("fit")[name]
+    if relativities:
+        require_relativities(entry)
     chosen = family_settings(entry, roles, family, link) | dict(settings)
     roles = replace(roles, task=task_of(entry, roles, has_family=family is not None))
     shared: dict[str, Any] = {"weight_type": weight_type or "auto", "random_state": seed, "n_jobs": jobs}
-    estimator = partial(build, entry, settings=chosen, **shared)
+    estimator = partial(build, entry, chosen, shared)
     rows: dict[str, Any] = {}
+    model: Any
     file = open_training(data, reading, roles, jobs)
     if is_too_large(file, data) if in_batches is None else in_batches:
         model = fit_in_batches(file, roles, jobs, estimator)
@@ -141,6 +147,11 @@ def fit(
         rows = {"X": table.X, "y": table.y, **table.roles}
         model = estimator(table).fit(**rows)
         model.file_settings_ = table.file_settings
+    if relativities:
+        ratios = model.relativities().table.reset_index()
+        write_atomically(
+            relativities, b"".join([csv_header(ratios), csv_lines(c for _, c in ratios.items())])
+        )
     if save:
         gf.save(model, save)
     if report:

@@ -19,6 +19,13 @@ def family_settings(entry: Entry, roles: Roles, family: str | None, link: str | 
     }
 
 
+def require_relativities(entry: Entry) -> None:
+    offered = entries("fit").items()
+    able = [name for name, e in offered if hasattr(e.regressor or e.classifier, "relativities")]
+    if entry.name not in able:
+        raise ValueError(f"--relativities is for --model {joined(able, 'or')}, not {entry.name}.")
+
+
 def task_of(entry: Entry, roles: Roles, *, has_family: bool) -> str:
     """The task, as far as the model and the roles settle it."""
     tasks = ("regression",) if has_family else entry.tasks
@@ -35,9 +42,9 @@ def _tasks_with(entry: Entry, role: str, tasks: tuple[str, ...]) -> tuple[str, .
     return tuple(task for task in tasks if entry.takes(role, classify=task == "classification"))
 
 
-def build(entry: Entry, data: Task, settings: dict[str, Any], **shared: Any) -> Estimator:
+def build(entry: Entry, settings: dict[str, Any], shared: dict[str, Any], data: Task) -> Estimator:
     """The model must have all `settings`, and gets those of the `shared` ones that it has."""
-    shared |= {"pos_label": data.positive, "categorical_features": data.categorical or None}
+    shared = shared | {"pos_label": data.positive, "categorical_features": data.categorical or None}
     model: Estimator = entry.build(classify=data.classify, missing="indicator", **shared)
     known = model.get_params()
     for unknown in settings.keys() - known.keys():

@@ -149,6 +149,7 @@ request_options = gathered(
         "--exposure", "The time or distance to predict each count for, if it is not named as in training."
     ),
     column("--offset", "The offset, if it is not named as in training."),
+    column("--trials", "For --interval: the trials, if they are not named as in training."),
 )
 report_option = output("--report", "Write an HTML page for a reader who does not program.")
 show_rows_option = click.option(

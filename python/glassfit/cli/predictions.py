@@ -32,6 +32,7 @@ class Request:
     explain: bool = False
     exposure: str | None = None
     offset: str | None = None
+    trials: str | None = None
     interval: float | None = None
     interval_kind: str | None = None
 
@@ -95,13 +96,16 @@ def _write(
 
 def _role_columns(model: Any, header: Header, request: Request) -> dict[str, str]:
     """The file's column for each role that predictions need: as the user names it, or as in training."""
-    had, named = roles_of(model), given_roles({"exposure": request.exposure, "offset": request.offset})
+    had = roles_of(model)
+    named = given_roles({"exposure": request.exposure, "offset": request.offset, "trials": request.trials})
     check_roles(model, named, refits=False)
     found = {role: header.find(name, f"{setting(role)} names") for role, name in named.items()}
-    of_intervals = _interval_options(model, request) & {"sample_weight", "trials"}
+    of_intervals = _interval_options(model, request) & {"trials"}
     for role in had.keys() & {"exposure", "offset", *of_intervals} - found.keys():
         if isinstance(had[role], str) and (name := match(str(had[role]), header.names)):
             found[role] = name
+    if "trials" not in of_intervals:
+        found.pop("trials", None)
     if "offset" in had and "offset" not in found:
         raise ValueError(f"The model was fitted with an offset. Name its column with {setting('offset')}.")
     if "exposure" in had and "exposure" not in found:
