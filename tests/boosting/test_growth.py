@@ -198,7 +198,7 @@ def test_the_gamma_loss_reaches_each_groups_mean_and_refuses_zeros(rng):
     means = pd.Series(y).groupby(X[:, 0]).mean()
     # A gain is a squared gap, so gaps under about 1e-6 tie with no split.
     np.testing.assert_allclose(model.fit(X, y).predict([[0], [1], [2]]), means, rtol=1e-5)
-    with pytest.raises(ValueError, match="must be above 0"):
+    with pytest.raises(ValueError, match="gamma family needs an amount, above 0"):
         model.fit(X, y * X[:, 0])
 
 

@@ -19,6 +19,7 @@ class Additive:
 
 def fit_additive(
     sample: Sample,
+    offsets: FloatArray | None,
     bags: Sequence[tuple[FloatArray, FloatArray | None]],
     clusters: RowArray | None,
     params: Mapping[str, object],

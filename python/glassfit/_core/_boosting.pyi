@@ -7,13 +7,14 @@ from ._data import Runner, Sample
 
 def fit_boosting(
     sample: Sample,
+    offsets: FloatArray | None,
     splits: Sequence[tuple[RowArray, RowArray]],
-    held_out: Sample | None,
+    held_out: tuple[Sample, FloatArray | None] | None,
     params: dict[str, Any],
     runner: Runner,
 ) -> dict[str, Any]: ...
 def fit_boosting_distributed(
-    stand_ins: Sample,
+    target_sketch: Sample,
     n_folds: int,
     params: dict[str, Any],
     ask: Callable[[list[bytes]], list[FloatArray | None]],

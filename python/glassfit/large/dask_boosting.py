@@ -12,13 +12,14 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, RowArray
+from glassfit.base.loss_regressor import LossRegressor
 from glassfit.data.batches import Batch, BatchData, ColumnTotals
 from glassfit.large.bins import Bins
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import BatchFolds, plan_folds
 from glassfit.large.rows import Rows
 from glassfit.large.source import Part
-from glassfit.messages import ParameterError
+from glassfit.messages import ParameterError, setting
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.boosting.rows import Reading, enough_folds
 
@@ -140,6 +141,8 @@ class DistributedRows:
     ) -> Self:
         for role in rows.encoder.roles.named.keys() - {"sample_weight", "groups"}:
             raise ParameterError(role, _TOO_MANY_ROWS)
+        if isinstance(model, LossRegressor) and model._family.needs_shape and model.theta is None:
+            raise ParameterError("loss", f"{model.loss!r} needs {setting('theta')} to boost on a cluster.")
         data = rows.batch_data(totals)
         folds, marks = plan_folds(
             rows, model.cv if model._wants_folds else None, totals.schema, divides_rows=False

@@ -21,6 +21,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 fn fit_additive<'py>(
     py: Python<'py>,
     sample: &Sample,
+    offsets: Option<PyReadonlyArray1<f64>>,
     bags: Vec<(PyReadonlyArray1<f64>, Option<PyReadonlyArray1<f64>>)>,
     clusters: Option<PyReadonlyArray1<u32>>,
     params: Plain<AdditiveParams>,
@@ -30,9 +31,10 @@ fn fit_additive<'py>(
         .iter()
         .map(|(train, held_out)| Ok(BagWeights { train: train.as_slice()?, held_out: optional(held_out)? }));
     let splits = splits.collect::<PyResult<Vec<_>>>()?;
+    let offsets = optional(&offsets)?;
     let clusters = clusters.as_ref().map(|all| all.as_slice()).transpose()?;
-    let (model, report) =
-        runner.run(py, |context| additive::fit(sample.view(), &splits, clusters, &params.0, context))?;
+    let (model, report) = runner
+        .run(py, |context| additive::fit(sample.view(), offsets, &splits, clusters, &params.0, context))?;
     Ok((Additive(model), pythonize::pythonize(py, &report)?))
 }
 

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::asking::asking;
-use crate::convert::{Plain, Splits, folds, raise};
+use crate::convert::{Plain, Splits, folds, optional, raise};
 use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
@@ -22,30 +22,37 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 fn fit_boosting<'py>(
     py: Python<'py>,
     sample: &Sample,
+    offsets: Option<PyReadonlyArray1<f64>>,
     splits: Splits,
-    held_out: Option<&Sample>,
+    held_out: Option<(Bound<Sample>, Option<PyReadonlyArray1<f64>>)>,
     params: Plain<BoostingParams>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let sample = sample.view();
     let folds = folds(&splits, sample.n_rows())?;
-    let validation = held_out.map_or(Validation::Folds(&folds), |rows| Validation::Rows(rows.view()));
-    fields_of(py, runner.run(py, |context| boosting::fit(sample, validation, &params.0, context))?)
+    let validation = match &held_out {
+        Some((rows, offsets)) => Validation::Rows(rows.get().view(), optional(offsets)?),
+        None => Validation::Folds(&folds),
+    };
+    let offsets = optional(&offsets)?;
+    fields_of(py, runner.run(py, |context| boosting::fit(sample, offsets, validation, &params.0, context))?)
 }
 
 /// `ask` takes a request to every [`BoostingWorkers`], and adds up their answers.
 #[pyfunction]
 fn fit_boosting_distributed<'py>(
     py: Python<'py>,
-    stand_ins: &Sample,
+    target_sketch: &Sample,
     n_folds: usize,
     params: Plain<BoostingParams>,
     ask: Py<PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let stand_ins = stand_ins.view();
+    let target_sketch = target_sketch.view();
     fields_of(
         py,
-        asking(py, &ask, |transport| boosting::fit_distributed(stand_ins, n_folds, transport, &params.0))?,
+        asking(py, &ask, |transport| {
+            boosting::fit_distributed(target_sketch, n_folds, transport, &params.0)
+        })?,
     )
 }
 

@@ -1,5 +1,6 @@
 //! Optimal trees.
 
+use glassfit_core::models::boosting;
 use glassfit_core::models::trees::optimal;
 use glassfit_core::predictor::ensemble;
 use pyo3::prelude::*;
@@ -21,8 +22,13 @@ fn fit_optimal_tree<'py>(
     params: Plain<optimal::Params>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let sample = sample.view();
-    let fit = runner.run(py, |context| optimal::fit(sample, &params.0, context))?;
+    let (sample, params) = (sample.view(), &params.0);
+    let fit = runner.run(py, |context| {
+        let min_leaf_rows = params.min_samples_leaf as f64;
+        let reference =
+            || boosting::fit_shallow(sample, params.task.n_classes, params.max_depth, min_leaf_rows, context);
+        optimal::fit(sample, params, &reference, context)
+    })?;
     let model = ensemble::TreeEnsemble::mean_of(sample.table.n_columns(), vec![fit.tree]).map_err(raise)?;
     let fields = PyDict::new(py);
     fields.set_item("model", TreeEnsemble::from(model))?;

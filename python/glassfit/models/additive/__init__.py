@@ -14,6 +14,7 @@ _ADDITIVE = Entry(
     regressor=AdditiveRegressor,
     classifier=AdditiveClassifier,
     services=("fit",),
+    family_parameter="loss",
 )
 register(
     _ADDITIVE,

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from glassfit.arrays import FloatArray, RowArray
+from glassfit.base.loss_regressor import mean_trials
 from glassfit.data.folds import Split, splits_of_folds
 from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.repeats import ranks
@@ -47,6 +48,8 @@ class Bagging:
             weights = weights / largest * (ratios.sum() / (ratios @ ratios))
         else:
             weights = weights * (size / data.total_weight)
+        if (trials := data.response.trials) is not None:
+            weights = weights * trials / mean_trials(data.response)
 
         def shuffled(n_bags: int) -> list[Bag]:
             if (shares := folds.held_out_shares(n_bags)) is not None:

@@ -4,29 +4,48 @@ import math
 from typing import Any
 
 from glassfit.arrays import AnyArray
+from glassfit.base.families import LINKS
+from glassfit.base.loss_regressor import LossRegressor, mean_trials
 from glassfit.base.parameters import estimator
-from glassfit.base.tasks import Regressor, ScoringClassifier
+from glassfit.base.tasks import ScoringClassifier
+from glassfit.data.training import TrainingData
 from glassfit.models.additive.fitting import BoostedAdditiveModel
 
 
 @estimator("model.additive_regressor")
-class AdditiveRegressor(BoostedAdditiveModel, Regressor):
-    """A curve for each column and a surface for each of a few pairs, which add up to the prediction."""
+class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
+    """A curve for each column and a surface for each of a few pairs, which add up to the prediction.
+
+    With the `loss` of a family they add up to the logarithm of the mean, or to the log-odds.
+    """
+
+    @property
+    def _output_name(self) -> str:
+        scale = LINKS[self._link].scale()
+        return self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
 
     @property
     def _typical_error(self) -> float | None:
-        error: float = self.stats_["held_out_rmse"]
+        error: float = self.stats_.get("held_out_rmse", math.nan)
         return None if math.isnan(error) else error
+
+    def _least_dispersion(self, data: TrainingData) -> float:
+        """Counts are taken to vary at least as much as their family says."""
+        are_counts = self._family.is_discrete and data.has_whole_target
+        return 1 / mean_trials(data.response) if are_counts else 0.0
 
     def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         def explained(loss: float, null_loss: float) -> float:
             return 1 - loss / null_loss if null_loss > 0 else math.nan
 
-        return {
-            "r2": explained(report["training_loss"], report["null_loss"]),
-            "held_out_r2": explained(report["held_out_loss"], report["held_out_null_loss"]),
-            "held_out_rmse": math.sqrt(report["held_out_loss"]),
+        share = "r2" if self._is_squared_error else "deviance_explained"
+        measures = {
+            share: explained(report["training_loss"], report["null_loss"]),
+            f"held_out_{share}": explained(report["held_out_loss"], report["held_out_null_loss"]),
         }
+        if self._is_squared_error:
+            return measures | {"held_out_rmse": math.sqrt(report["held_out_loss"])}
+        return measures | {"held_out_mean_deviance": report["held_out_loss"]}
 
 
 @estimator("model.additive_classifier")
@@ -44,6 +63,9 @@ class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
     @property
     def _sign(self) -> float:
         return -1.0 if self._positive == 0 else 1.0
+
+    def _core_loss(self) -> Any:
+        return {"classes": len(self.classes_)}
 
     def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         return {

@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from glassfit import _core
+from glassfit.base.loss_regressor import mean_trials
 from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TablePredictor
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted, joined, quoted
+from glassfit.messages import counted, joined, quoted, setting
 from glassfit.models.additive.bags import N_BAGS, Bagging
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.rules import BY_COLUMN, CV, NONE, SEVERAL, real, whole
@@ -70,7 +71,8 @@ class BoostedAdditiveModel(AdditiveModel):
         is_given = SEVERAL.allows(self.interactions)
         bagging = Bagging.of(data, self.cv)
         params = {
-            "n_classes": data.n_classes or None,
+            "loss": self._core_loss(),
+            "least_dispersion": self._least_dispersion(data),
             "max_bins": int(self.max_bins),
             "max_interaction_bins": int(self.max_interaction_bins),
             "given_pairs": _read_pairs(self.interactions, schema, self.directions_) if is_given else [],
@@ -81,16 +83,24 @@ class BoostedAdditiveModel(AdditiveModel):
             "max_rounds": int(self.max_iter),
             "n_averaged": bagging.n_averaged,
             "critical_value": bagging.critical_value,
-            "n_observations": data.total_weight,
+            "n_observations": data.total_weight * mean_trials(data.response),
             "seed": data.seed,
         }
         table = data.table.with_levels(unordered_levels(schema, self.directions_))
-        sample = _core.Sample(table, data.target, bagging.weights)
-        tables, report = _core.fit_additive(sample, bagging.bags, bagging.clusters, params, data.runner)
+        sample = _core.Sample(table, data.response.per_trial().target, bagging.weights)
+        tables, report = _core.fit_additive(
+            sample, data.response.score_offsets, bagging.bags, bagging.clusters, params, data.runner
+        )
         self.predictor_ = TablePredictor(self._link, tables)
         self.n_iter_ = report["n_rounds"]
         self.stats_ = {"n": data.n_observations, **self._measures(report), "converged": report["converged"]}
         self._add_notes(data, report)
+
+    def _core_loss(self) -> Any:
+        raise NotImplementedError
+
+    def _least_dispersion(self, data: TrainingData) -> float:
+        return 0.0
 
     def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         raise NotImplementedError
@@ -100,7 +110,8 @@ class BoostedAdditiveModel(AdditiveModel):
         if not report["converged"]:
             notes.not_converged(
                 "Boosting did not converge: held-out loss was still falling after "
-                f"{counted(self.max_iter, 'round')}. Raise max_iter or learning_rate."
+                f"{counted(self.max_iter, 'round')}. "
+                f"Raise {setting('max_iter')} or {setting('learning_rate')}."
             )
         elif report["held_out_loss"] >= report["held_out_null_loss"]:
             notes.add("On held-out rows the model did no better than the average, so read nothing into it.")

@@ -10,17 +10,20 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.loss_regressor import trial_sample
 from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor, suits_its_model
 from glassfit.data import vectors
-from glassfit.data.containers import pandas_index
+from glassfit.data.containers import read_table
 from glassfit.data.observations import observation_weights, written_out_size
+from glassfit.data.response import Response
+from glassfit.data.roles import read_role, role_cells, with_remembered
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted
+from glassfit.messages import counted, setting
 from glassfit.models.boosting import sizing
 from glassfit.models.boosting.interactions import INTERACTION_WORDS, read_interactions
-from glassfit.models.boosting.rows import BoostedRows, InMemory, Reading
+from glassfit.models.boosting.rows import BoostedRows, HeldOut, InMemory, Reading
 from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, CV, FLAG, NONE, SEVERAL, one_of, real, whole
 
@@ -141,10 +144,7 @@ class GradientBoosting(Estimator):
     ) -> Self:
         """Fit to a table as it comes. `X_val` and `y_val` choose the number of rounds in place of `cv`."""
         with self._fitting(X, y, sample_weight, groups=groups, time=time) as data:
-            if (held_out := self._held_out(X_val, y_val, sample_weight_val)) is None:
-                self._fit(data)
-            else:
-                self._boost(data, InMemory(data, held_out), data.total_weight, "the validation rows", True)
+            self._fit(data, held_out=self._held_out(X_val, y_val, sample_weight=sample_weight_val))
         return self
 
     def summary(self) -> Summary:
@@ -180,6 +180,11 @@ class GradientBoosting(Estimator):
         raise NotImplementedError
 
     @property
+    def _loss_unit(self) -> float:
+        """Turns the core's loss into the one that is reported."""
+        return 1.0
+
+    @property
     def _orientation(self) -> int:
         """-1 where results are about the class whose probability falls as the score rises."""
         return 1
@@ -189,31 +194,37 @@ class GradientBoosting(Estimator):
         """The quantile that the loss predicts, if it predicts one."""
         return None
 
-    def _objective(self) -> Any:
-        """The core's `Objective`."""
+    def _core_loss(self) -> Any:
         raise NotImplementedError
 
-    def _held_out_target(self, y_val: pd.Series) -> FloatArray:
+    def _held_out_response(self, y_val: pd.Series, **roles: Any) -> Response:
         raise NotImplementedError
 
-    def _held_out(self, X_val: TableLike, y_val: VectorLike, weights: VectorLike) -> _core.Sample | None:
-        if X_val is None and y_val is None and weights is None:
+    def _held_out(self, X_val: TableLike, y_val: VectorLike, **roles: VectorLike) -> HeldOut | None:
+        """A role that named a column of X is read from that column of `X_val`."""
+        if all(given is None for given in (X_val, y_val, *roles.values())):
             return None
         if X_val is None or y_val is None:
             raise ValueError("Validation rows need both X_val and y_val.")
         if not self.early_stopping:
             raise ValueError("X_val is for early stopping, but early_stopping is False.")
-        table, index = self._encode(X_val), pandas_index(X_val)
+        table, raw = self._encode(X_val), read_table(X_val)
         if not table.n_rows:
             raise ValueError("X_val has no rows.")
-        target = self._held_out_target(vectors.read_vector(y_val, "y_val", table.n_rows, index))
-        if weights is not None:
-            series = vectors.read_vector(weights, "sample_weight_val", table.n_rows, index)
-            weights = vectors.non_negative_numbers(series, "sample_weight_val")
-            if not weights.any():
-                raise ValueError("Every sample_weight_val is zero, so there are no rows to validate on.")
-            weights = weights if self.weight_type == "frequency" else weights / weights.mean()
-        return _core.Sample(table, target, weights)
+        found: dict[str, Any] = {}
+        for role, given in with_remembered(self.roles_, roles).items():
+            if role != "sample_weight" and (given is None) == (role in self.roles_):
+                raise ValueError(f"Pass both {role} and {role}_val, or neither.")
+            if given is not None:
+                found[role] = read_role(role_cells(raw, role, given), role, given)
+        weights = found.pop("sample_weight", None)
+        if weights is not None and not weights.any():
+            raise ValueError("Every sample_weight_val is zero, so there are no rows to validate on.")
+        if weights is not None and self.weight_type != "frequency":
+            weights = weights / weights.mean()
+        y = vectors.read_vector(y_val, "y_val", table.n_rows, raw.index)
+        response = self._held_out_response(y, weights=weights, **found)
+        return _core.Sample(table, *trial_sample(response)), response.score_offsets
 
     @property
     def _stops_early(self) -> bool:
@@ -224,14 +235,22 @@ class GradientBoosting(Estimator):
         """An outer quantile is calibrated on held-out rows, even if they do not choose the rounds."""
         return self._stops_early or self._level not in (None, 0.5)
 
-    def _fit(self, data: TrainingData, rows: BoostedRows | None = None) -> None:
+    def _fit(
+        self, data: TrainingData, rows: BoostedRows | None = None, held_out: HeldOut | None = None
+    ) -> None:
         """`rows` are the real ones, if `data` has only their totals."""
+        if held_out is not None:
+            self._boost(data, InMemory(data, held_out), data.total_weight, "the validation rows", True)
+            return
         n, n_folds = data.total_weight if data.response.has_frequency_weights else data.n_rows, 0
         if rows is None and self._wants_folds:
             distinct = written_out_size(data) or len(observation_weights(data))
             n = n if 1 / _FEW_COPIES < distinct / n < _FEW_COPIES else distinct
         rows = rows or InMemory(data)
-        if self._wants_folds and data.target_variance > 0:
+        varies = (
+            data.target_variance > 0 or data.response.score_offsets is not None or "trials" in self.roles_
+        )
+        if self._wants_folds and varies:
             is_ordered = data.response.groups is not None or data.response.time is not None
             if self._stops_early or is_ordered or sizing.may_overfit(n, self._params(data, n, False)):
                 n_folds = rows.choose_folds(self.cv)
@@ -250,7 +269,7 @@ class GradientBoosting(Estimator):
         self.n_iter_ = self.ensemble_.n_trees // self.ensemble_.n_outputs
         self.feature_importances_ = result["gains"] / (result["gains"].sum() or 1.0)
         sides = ["training", "held_out"][: 1 + (held_out is not None)]
-        losses = {side: result[f"{side}_loss"] for side in sides}
+        losses = {side: self._loss_unit * result[f"{side}_loss"] for side in sides}
         self.training_curve_ = pd.DataFrame(losses).rename_axis("round")
         self.stats_ = {"n": data.n_observations, "rounds": self.n_iter_}
         self.stats_ |= {f"{side}_loss": float(loss[self.n_iter_]) for side, loss in losses.items()}
@@ -268,7 +287,7 @@ class GradientBoosting(Estimator):
         n_rounds = int(self.n_estimators or default_rounds)
         rate, leaves, leaf_rows = self.learning_rate, self.max_leaf_nodes, self.min_samples_leaf
         return {
-            "objective": self._objective(),
+            "loss": self._core_loss(),
             "n_rounds": n_rounds,
             "patience": int(self.n_iter_no_change) if stops_early else None,
             "learning_rate": sizing.learning_rate(n, n_rounds, stops_early)
@@ -302,7 +321,10 @@ class GradientBoosting(Estimator):
         )
         if has_settled:
             return
-        advice = "The held-out loss had not settled at the last round. A larger n_estimators may do better."
+        advice = (
+            "The held-out loss had not settled at the last round. "
+            f"A larger {setting('n_estimators')} may do better."
+        )
         is_steep = losses[tried * 9 // 10] - losses[tried] > _STEEP_FALL * losses[0]
         (data.notes.not_converged if is_steep and self.n_estimators is None else data.notes.add)(advice)
 

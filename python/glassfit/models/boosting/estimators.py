@@ -1,105 +1,118 @@
 """Boosted models of numbers and of labels."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import AnyArray, FloatArray, TableLike
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.loss_regressor import LOSSES, LossRegressor
 from glassfit.base.monotone import read_directions
-from glassfit.base.parameters import estimator, fitted, parameter
-from glassfit.base.tasks import Regressor, ScoringClassifier
+from glassfit.base.parameters import estimator, parameter
+from glassfit.base.tasks import ScoringClassifier
 from glassfit.data import vectors
+from glassfit.data.response import Response, score_offsets
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import positions_in
+from glassfit.messages import setting
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.rules import NONE, one_of, real
 
-_LOSS_NAMES = {
-    "squared_error": "squared error",
-    "absolute_error": "absolute error",
-    "quantile": "pinball loss",
-    "poisson": "Poisson deviance",
-    "gamma": "gamma deviance",
-}
-LOG_LOSSES = ("poisson", "gamma")
+_QUANTILE_LOSSES = {"absolute_error": "absolute error", "quantile": "pinball loss"}
 
 
 @estimator("model.gradient_boosting_regressor")
-class GradientBoostingRegressor(GradientBoosting, Regressor):
+class GradientBoostingRegressor(LossRegressor, GradientBoosting):
     """Boosted trees for a number. The defaults need no tuning.
 
     Parameters
     ----------
-    loss : {"squared_error", "absolute_error", "quantile", "poisson", "gamma"}, default "squared_error"
-        They predict the mean, the median, a quantile, the mean of a count, and the mean of a positive
-        amount whose spread grows with it.
+    loss : str, default "squared_error"
+        ``"absolute_error"`` predicts the median, and ``"quantile"`` a quantile. The mean is predicted by
+        squared error, or by the deviance of a family: ``"gaussian"``, ``"binomial"``, ``"poisson"``,
+        ``"negative_binomial"``, ``"gamma"`` or ``"tweedie"``. The trees add up to the log-odds for the
+        binomial family, and to the logarithm of the mean for the last four.
     quantile : float, optional
         The level that ``loss="quantile"`` predicts, between 0 and 1.
-
-    Attributes
-    ----------
-    loss_ : str
-        The loss that was minimised. With Poisson and gamma, the trees add up to the log of the prediction.
     """
 
-    loss: str = parameter(default="squared_error", rule=one_of(*_LOSS_NAMES), kw_only=False)
+    loss: str = parameter(default="squared_error", rule=one_of(*LOSSES, *_QUANTILE_LOSSES), kw_only=False)
     quantile: float | None = parameter(default=None, rule=NONE | real(0, 1, ends="()"))
 
-    loss_: str = fitted("loss")
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike = None,
+        exposure: VectorLike = None,
+        *,
+        offset: VectorLike = None,
+        trials: VectorLike = None,
+        groups: VectorLike = None,
+        time: VectorLike = None,
+        X_val: TableLike = None,
+        y_val: VectorLike = None,
+        sample_weight_val: VectorLike = None,
+        exposure_val: VectorLike = None,
+        offset_val: VectorLike = None,
+        trials_val: VectorLike = None,
+    ) -> Self:
+        """Fit to a table as it comes. Each role is an array, or the name of a column of X.
 
-    def staged_predict(self, X: TableLike) -> Iterator[FloatArray]:
+        `X_val` and `y_val` choose the number of rounds in place of `cv`. A role that is an array needs its
+        counterpart for those rows, such as `exposure_val`.
+        """
+        roles = {"exposure": exposure, "offset": offset, "trials": trials, "groups": groups, "time": time}
+        with self._fitting(X, y, sample_weight, **roles) as data:
+            roles = {"exposure": exposure_val, "offset": offset_val, "trials": trials_val}
+            self._fit(data, held_out=self._held_out(X_val, y_val, sample_weight=sample_weight_val, **roles))
+        return self
+
+    def staged_predict(
+        self, X: TableLike, exposure: VectorLike = None, *, offset: VectorLike = None
+    ) -> Iterator[FloatArray]:
         """The prediction after each round."""
-        return (self.predictor_.means(scores[:, 0]).copy() for scores in self._staged_scores(X))
-
-    @property
-    def _has_log_link(self) -> bool:
-        return self.loss_ in LOG_LOSSES
-
-    @property
-    def _link(self) -> str:
-        return "log" if self._has_log_link else "identity"
+        roles = self._read_roles(X, exposure=exposure, offset=offset)
+        self._family.check_roles(exposure=roles.get("exposure"))
+        offsets = score_offsets(roles.get("exposure"), roles.get("offset"))
+        return (
+            self._family.mean(s[:, 0] + (0.0 if offsets is None else offsets)) for s in self._staged_scores(X)
+        )
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        self.loss_ = self.loss
         if self.loss == "quantile":
             if self.quantile is None:
-                raise ValueError("loss='quantile' needs a level, such as quantile=0.9.")
+                raise ValueError(
+                    f"{setting('loss', 'quantile')} needs a level, such as {setting('quantile', 0.9)}."
+                )
             data.notes.add(f"The model predicts the {self.quantile:g} quantile, not the mean.")
-        if self._has_log_link:
-            self._in_range(pd.Series(data.target, copy=False), f"y, with loss={self.loss!r},")
-
-    def _in_range(self, y: pd.Series, name: str) -> FloatArray:
-        numbers = (vectors.non_negative_numbers if self._has_log_link else vectors.finite_numbers)(y, name)
-        if self.loss == "gamma" and not numbers.all():
-            raise ValueError(f"{name} must be above 0, but it has zeros. loss='poisson' allows them.")
-        return numbers
 
     @property
     def _level(self) -> float | None:
         return {"absolute_error": 0.5, "quantile": self.quantile and float(self.quantile)}.get(self.loss)
 
-    def _objective(self) -> Any:
-        return {"quantile": self._level} if self.loss == "quantile" else self.loss.removesuffix("_error")
+    def _core_loss(self) -> Any:
+        return super()._core_loss() if self._level is None else {"quantile": self._level}
 
-    def _held_out_target(self, y_val: pd.Series) -> FloatArray:
-        return self._in_range(y_val, "y_val")
+    def _held_out_response(self, y_val: pd.Series, **roles: Any) -> Response:
+        response = Response(vectors.finite_numbers(y_val, "y_val"), "y_val", index=y_val.index, **roles)
+        self._family.read(response)
+        return response
 
     @property
     def _loss_name(self) -> str:
-        return _LOSS_NAMES[self.loss_]
+        return _QUANTILE_LOSSES.get(self.loss_) or super()._loss_name
+
+    @property
+    def _loss_unit(self) -> float:
+        return 2.0 if self.loss_ == "absolute_error" else 1.0
 
     @property
     def _typical_error(self) -> float | None:
         loss = self.stats_.get("held_out_loss")
-        return float(np.sqrt(loss)) if self.loss_ == "squared_error" and loss is not None else None
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in LOG_LOSSES
-        return tags
+        return float(np.sqrt(loss)) if self._is_squared_error and loss is not None else None
 
 
 @estimator("model.gradient_boosting_classifier")
@@ -127,11 +140,11 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
         if len(self.classes_) > 2 and any(read_directions(self.monotonic_cst, data.schema)):
             raise ValueError(f"monotonic_cst is for two classes, but y has {len(self.classes_)}.")
 
-    def _objective(self) -> Any:
+    def _core_loss(self) -> Any:
         return {"classes": len(self.classes_)}
 
-    def _held_out_target(self, y_val: pd.Series) -> FloatArray:
-        return positions_in(y_val, self.classes_, "y_val")
+    def _held_out_response(self, y_val: pd.Series, **roles: Any) -> Response:
+        return Response(positions_in(y_val, self.classes_, "y_val"), **roles)
 
     @property
     def _loss_name(self) -> str:

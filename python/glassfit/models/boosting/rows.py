@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.base.loss_regressor import trial_sample
 from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.models.boosting.sizing import ENOUGH_HELD_OUT
+
+#: Rows to validate on, with their offsets.
+HeldOut: TypeAlias = tuple[_core.Sample, FloatArray | None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def enough_folds(cv: Any, held_out: Sequence[int]) -> int:
 @dataclass(eq=False)
 class InMemory:
     data: TrainingData
-    held_out: _core.Sample | None = None
+    held_out: HeldOut | None = None
     splits: list[Split] = field(default_factory=list)
 
     def choose_folds(self, cv: Any) -> int:
@@ -58,5 +62,7 @@ class InMemory:
 
     def boost(self, reading: Reading, settings: dict[str, Any]) -> dict[str, Any]:
         data = self.data
-        sample = reading.sample(data.table, data.target, data.weights)
-        return _core.fit_boosting(sample, self.splits, self.held_out, settings, data.runner)
+        sample = reading.sample(data.table, *trial_sample(data.response))
+        return _core.fit_boosting(
+            sample, data.response.score_offsets, self.splits, self.held_out, settings, data.runner
+        )

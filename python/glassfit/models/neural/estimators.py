@@ -11,6 +11,7 @@ from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
+from glassfit.data.labels import LabelIndex
 from glassfit.data.vectors import class_target, numeric_target, read_vector, read_weights
 from glassfit.messages import joined, quoted
 from glassfit.models.neural.streaming import StreamingNetwork
@@ -100,7 +101,7 @@ class MLPClassifier(StreamingNetwork, ScoringClassifier):
             if classes is not None and known.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes must stay {quoted(self.classes_.tolist())} in every call.")
             known = self.classes_
-        positions = pd.Index(known).get_indexer(pd.Index(found))
+        positions = np.array(LabelIndex(known).find(found))
         if len(known) < 2 or (positions < 0).any():
             raise ValueError(
                 f"y has {quoted(found.tolist())}, and the model's classes are {quoted(known.tolist())}. "

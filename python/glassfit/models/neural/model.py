@@ -10,6 +10,7 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, RowArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import NetworkPredictor, suits_its_model
+from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import numeric_target
@@ -152,7 +153,8 @@ class NetworkModel(NetworkSettings):
     def _fit(self, data: TrainingData, further_outputs: tuple[VectorLike, ...] = ()) -> None:
         columns = [data.per_row(column, "y") for column in further_outputs]
         self.output_names_ += [str(column.name) for column in columns]
-        self.n_samples_seen_, splits = float(data.n_observations), []
+        self.n_samples_seen_ = float(data.n_observations)
+        splits: list[Split] = []
         if self._stops_early(data):
             data, splits = (data, data.folds(self.cv)) if columns else data.validation(self.cv)
             splits = latest_splits(splits)

@@ -9,7 +9,7 @@ from glassfit.arrays import AnyArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import check_parameters, estimator
 from glassfit.base.predictors import NetworkPredictor
-from glassfit.data.containers import pandas_index
+from glassfit.data.containers import read_table
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import non_negative_numbers, numeric_target, read_vector
 from glassfit.models.neural.model import NetworkModel, diverged
@@ -51,7 +51,15 @@ class StreamingNetwork(NetworkModel):
         data.notes.add("The labels and the scale of each column are those of the first rows given.")
 
     def _continue_stream(self, X: TableLike, outputs: list[VectorLike], sample_weight: VectorLike) -> None:
-        table, index = self._encode(X), pandas_index(X)
+        schema, raw = self.schema_, read_table(X)
+        sources = schema.sources(raw, type(self).__name__)
+        for j in filter(schema.was_empty, range(schema.n_columns)):
+            if raw.series(sources[j]).notna().any():
+                raise ValueError(
+                    f"Column {schema.name(j)!r} had no value in the first rows, so the network has no input "
+                    "for it. Start again with rows that have values of it."
+                )
+        table, index = self._encode(X), raw.index
         n_rows, weights = table.n_rows, None
         targets = np.column_stack([numeric_target(read_vector(y, "y", n_rows, index)) for y in outputs])
         if sample_weight is not None:

@@ -13,8 +13,8 @@ use crate::Result;
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, Generator};
 
-/// No step moves a log-odds further: beyond this, the quadratic of the loss means little.
-const LONGEST_LOGIT_STEP: f64 = 1.0;
+/// No step moves a log-odds or a log-mean further: beyond this, the quadratic of the loss means little.
+const LONGEST_STEP: f64 = 1.0;
 
 #[derive(Debug, Clone)]
 pub enum Shapes<'a> {
@@ -47,8 +47,11 @@ pub type Tables = Vec<Vec<f64>>;
 /// Scores × rows.
 pub fn add_up(tables: &Tables, learners: &[Learner], target: &Target) -> Vec<f64> {
     let n_rows = target.values.len();
-    let mut scores: Vec<f64> =
-        target.start.iter().flat_map(|&start| std::iter::repeat_n(start, n_rows)).collect();
+    let mut scores: Vec<f64> = target
+        .start
+        .iter()
+        .flat_map(|start| target.offsets.iter().map(move |offset| start + offset))
+        .collect();
     for (table, learner) in tables.iter().zip(learners) {
         for (scores, values) in scores.chunks_mut(n_rows).zip(table.chunks(learner.n_cells)) {
             scores
@@ -197,7 +200,7 @@ impl<'a> Bag<'a> {
                     Shapes::Surface(_) => 0.0,
                 };
                 let longest = velocity.iter().fold(0.0f64, |longest, step| longest.max((step + level).abs()));
-                let damping = if target.has_classes { (LONGEST_LOGIT_STEP / longest).min(1.0) } else { 1.0 };
+                let damping = if target.is_quadratic() { 1.0 } else { (LONGEST_STEP / longest).min(1.0) };
                 for ((step, velocity), value) in step.iter_mut().zip(velocity).zip(values) {
                     *velocity *= damping;
                     *step = *velocity + damping * level;

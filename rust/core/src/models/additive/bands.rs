@@ -11,7 +11,7 @@ use faer::{Mat, Side};
 
 use super::averaging::Sums;
 use super::axis::Axis;
-use super::bag::sum_cells;
+use super::bag::{add_up, sum_cells};
 use super::target::Target;
 use crate::runtime::Context;
 use crate::runtime::simd::sum;
@@ -39,6 +39,7 @@ pub struct Residuals<'a> {
     /// The same, freed of the rows' pull on their own fit, for variances.
     adjusted: Vec<Vec<Sums>>,
     dispersion: f64,
+    prior_variance: f64,
     /// Each row's cluster; clusters are independent. If `None`, the variance is the model's.
     clusters: Option<&'a [u32]>,
 }
@@ -68,7 +69,16 @@ impl<'a> Residuals<'a> {
         // A residual is too small by about as much as an out-of-bag one is too large, as in HC2.
         let halfway = Vec::from_iter(scores.iter().zip(out_of_bag).map(|(own, other)| own.midpoint(*other)));
         let (dispersions, adjusted) = at(&halfway);
-        Self { target, weights, in_sample: at(scores).1, adjusted, dispersion: dispersions[0], clusters }
+        let unit = if target.is_quadratic() { at(&add_up(&Vec::new(), &[], target)).0[0] } else { 1.0 };
+        Self {
+            target,
+            weights,
+            prior_variance: PRIOR_VARIANCE * unit,
+            in_sample: at(scores).1,
+            adjusted,
+            dispersion: dispersions[0],
+            clusters,
+        }
     }
 
     /// The corrections of `curves`, each an axis with its table in every bag. Neighbours in this
@@ -111,7 +121,7 @@ impl<'a> Residuals<'a> {
 
         let mut hessian = self.hessian(bases, &starts, context)?;
         let diagonal = Vec::from_iter((0..n_unknowns).map(|at| hessian[(at, at)]));
-        let ridge = (self.dispersion / PRIOR_VARIANCE).max(1e-9 * sum(&diagonal));
+        let ridge = (self.dispersion / self.prior_variance).max(1e-9 * sum(&diagonal));
         (0..n_unknowns).for_each(|at| hessian[(at, at)] += ridge);
         let singular = |_| Error::Invalid("the bands of the additive model are not finite".into());
         let factor = hessian.llt(Side::Lower).map_err(singular)?;
@@ -146,7 +156,7 @@ impl<'a> Residuals<'a> {
                 0 => self.dispersion,
                 _ => by_cluster.subcols(span[0], span[1] - span[0]).squared_norm_l2() / (own_hessian + ridge),
             }
-            .max(self.target.least_dispersion());
+            .max(self.target.least_dispersion);
             let mut correction = Correction { shifts: Vec::new(), variances: Vec::new() };
             for (score, rows) in self.in_sample.iter().enumerate() {
                 let mut bins = vec![Sums::default(); basis.values.len()];

@@ -18,6 +18,7 @@ use crate::data::{Kind, Sample};
 use crate::predictor::additive::{Additive, Term};
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, ensure_memory};
+use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 use crate::{Result, ensure};
 
 /// The rounds for which a fit waits for held-out loss to fall.
@@ -29,8 +30,9 @@ const MOST_LEVELS: usize = 64;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct AdditiveParams {
-    /// `None` for a number.
-    pub n_classes: Option<usize>,
+    pub loss: BoostingLoss,
+    /// A family's dispersion is estimated from the residuals, but is at least this.
+    pub least_dispersion: f64,
     pub max_bins: usize,
     pub max_interaction_bins: usize,
     /// Pairs that the model must have, and the most that it may find.
@@ -58,7 +60,7 @@ pub struct BagWeights<'a> {
     pub held_out: Option<&'a [f64]>,
 }
 
-/// How a fit went. Losses are means: of the log loss, or of the squared error in the user's units.
+/// How a fit went. Losses are means: of the log loss, or of the deviance in the user's units.
 #[derive(Debug, Clone, Serialize)]
 pub struct FitReport {
     pub n_rounds: usize,
@@ -75,15 +77,18 @@ pub struct FitReport {
 /// `clusters` numbers some sets of rows that are independent of each other, for the bands' variance.
 pub fn fit(
     sample: Sample,
+    offsets: Option<&[f64]>,
     splits: &[BagWeights],
     clusters: Option<&[u32]>,
     params: &AdditiveParams,
     context: &Context,
 ) -> Result<(Additive, FitReport)> {
     check(sample, splits, params)?;
+    params.loss.check(sample.target, offsets)?;
     ensure!(clusters.is_none_or(|all| all.len() == sample.n_rows()), "every row needs a cluster");
     let weights = sample.row_weights();
-    let (target, centre, scale) = Target::standardised(sample.target, &weights, params.n_classes);
+    let target = Target::new(sample, offsets, params);
+    let TargetScale { score_shift: centre, score_factor: scale, loss_factor: unit, .. } = target.units;
     let edges = learn_edges(sample.table, sample.weights, params.max_bins, context)?;
     let binned = Binned::new(sample.table, &edges, context)?;
     let axes = context.map(edges.into_iter().enumerate(), |(j, edges)| {
@@ -117,7 +122,6 @@ pub fn fit(
 
     let held_weight: f64 = splits.iter().filter_map(|split| split.held_out).flatten().sum();
     booster.bags.drain(..splits.len() - params.n_averaged);
-    let unit = if target.has_classes { 1.0 } else { 2.0 * scale * scale };
     let training_loss = |tables| {
         let mut losses = Vec::new();
         target.losses(&add_up(&tables, &booster.learners, &target), &mut losses);
@@ -196,8 +200,7 @@ fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Resu
         params.given_pairs.iter().flatten().all(is_free),
         "interactions needs columns that are not monotone"
     );
-    let is_class = |code: &f64| params.n_classes.is_none_or(|n| n > 1 && (0.0..n as f64).contains(code));
-    ensure!(sample.target.iter().all(is_class), "y holds a code that is no class");
+    ensure!(params.loss.level().is_none(), "an additive model cannot fit a quantile");
 
     let n_bins = |column: usize, most: usize| match sample.table.column(column).kind() {
         Kind::Levels(n_levels) => f64::from(n_levels) + 1.0,
@@ -208,8 +211,7 @@ fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Resu
     let cells =
         (0..n_columns).map(|j| n_bins(j, params.max_bins)).chain(params.given_pairs.iter().map(of_pair));
     let per_score = splits.len() as f64 * (6.0 * n_rows as f64 + 5.0 * cells.sum::<f64>());
-    let bytes =
-        5.0 * n_rows as f64 * n_columns as f64 + 8.0 * per_score * params.n_classes.unwrap_or(1) as f64;
+    let bytes = 5.0 * n_rows as f64 * n_columns as f64 + 8.0 * per_score * params.loss.n_outputs() as f64;
     ensure_memory(bytes, "an additive model of this table")
 }
 

@@ -1,59 +1,67 @@
 //! What is to be predicted, and each row's loss and residual.
 
-use super::averaging::{ResidualScale, Sums};
-use crate::data::standardise;
-use crate::family::elementary::exp;
-use crate::family::{Logistic, Loss, Squared};
-use crate::runtime::simd::{sum, vectorised};
+use std::ops::Range;
 
-/// A standardised number, or a class code.
+use super::AdditiveParams;
+use super::averaging::{ResidualScale, Sums};
+use crate::data::Sample;
+use crate::family::elementary::exp;
+use crate::runtime::chunks;
+use crate::runtime::simd::{sum, vectorised};
+use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
+
+const BLOCK_ROWS: usize = 512;
+
+/// A rescaled number, or a class code.
 #[derive(Debug, Clone)]
 pub struct Target {
+    pub loss: BoostingLoss,
+    pub units: TargetScale,
     pub values: Vec<f64>,
-    pub has_classes: bool,
-    /// The scores before any term.
+    /// The scores before any term, and what each row adds to them.
     pub start: Vec<f64>,
+    pub offsets: Vec<f64>,
+    pub least_dispersion: f64,
+    least_losses: Vec<f64>,
 }
 
 impl Target {
-    /// With the centre and the scale that give the user's units back.
-    pub fn standardised(values: &[f64], weights: &[f64], n_classes: Option<usize>) -> (Self, f64, f64) {
-        let Some(n_classes) = n_classes else {
-            let (values, centre, scale) = standardise(values, weights);
-            return (Self { values, has_classes: false, start: vec![0.0] }, centre, scale);
-        };
-        let total: f64 = weights.iter().sum();
-        let mut shares = vec![0.0; n_classes];
-        values.iter().zip(weights).for_each(|(&class, weight)| shares[class as usize] += weight / total);
-        let logs: Vec<f64> = shares.iter().map(|share| share.max(1e-12).ln()).collect();
-        let start = if n_classes == 2 { vec![logs[1] - logs[0]] } else { logs };
-        (Self { values: values.to_vec(), has_classes: true, start }, 0.0, 1.0)
+    pub fn new(sample: Sample, offsets: Option<&[f64]>, params: &AdditiveParams) -> Self {
+        let (loss, all) = (params.loss, 0..sample.n_rows());
+        let units = loss.scale(sample.target, sample.weights);
+        let values = Vec::from_iter(sample.target.iter().map(|&y| units.of(y)));
+        let offsets =
+            Vec::from_iter(all.clone().map(|row| offsets.map_or(0.0, |all| all[row] / units.score_factor)));
+        let start = loss.best_constant(all.map(|row| (values[row], sample.weights.get(row), offsets[row])));
+        let mut least_losses = vec![0.0; values.len()];
+        loss.least_losses(&values, &mut least_losses);
+        // A dispersion has the units of the deviance.
+        let least_dispersion = (2.0 * params.least_dispersion / units.loss_factor).max(1e-20);
+        let least_dispersion = if let BoostingLoss::Classes(_) = loss { 1.0 } else { least_dispersion };
+        Self { loss, units, values, start, offsets, least_dispersion, least_losses }
     }
 
-    pub fn least_dispersion(&self) -> f64 {
-        f64::from(self.has_classes)
+    /// Whether scores are in the target's units, where the loss is quadratic.
+    pub fn is_quadratic(&self) -> bool {
+        self.loss.longest_step().is_infinite()
     }
 
     /// Each row's loss, from scores × rows.
     pub fn losses(&self, scores: &[f64], losses: &mut Vec<f64>) {
-        let n_rows = self.values.len();
-        losses.resize(n_rows, 0.0);
-        vectorised(
+        losses.clear();
+        losses.extend(self.least_losses.iter().map(|least| -least));
+        if self.start.len() > 1 {
+            let n_rows = losses.len();
+            for (row, (loss, &class)) in losses.iter_mut().zip(&self.values).enumerate() {
+                let own = scores[class as usize * n_rows + row];
+                *loss = scores.chunks(n_rows).map(|scores| exp(scores[row] - own)).sum::<f64>().ln();
+            }
+            return;
+        }
+        self.evaluate(
+            scores,
             #[inline(always)]
-            || {
-                let each = losses.iter_mut().zip(scores).zip(&self.values);
-                match (self.has_classes, self.start.len()) {
-                    (false, _) => each.for_each(|((loss, &score), &y)| *loss = Squared.at(score, y).value),
-                    (_, 1) => each.for_each(|((loss, &score), &y)| *loss = Logistic.at(score, y).value),
-                    _ => {
-                        for (row, ((loss, _), &class)) in each.enumerate() {
-                            let own = scores[class as usize * n_rows + row];
-                            *loss =
-                                scores.chunks(n_rows).map(|scores| exp(scores[row] - own)).sum::<f64>().ln();
-                        }
-                    }
-                }
-            },
+            |rows, [values, ..]| losses[rows].iter_mut().zip(values).for_each(|(loss, value)| *loss += value),
         );
     }
 
@@ -67,45 +75,61 @@ impl Target {
     ) -> ResidualScale {
         let n_rows = self.values.len();
         rows.resize(n_rows, Sums::default());
-        let own = &scores[score * n_rows..][..n_rows];
+        if self.start.len() > 1 {
+            self.class_residuals(scores, score, weights, rows);
+        } else {
+            self.evaluate(
+                scores,
+                #[inline(always)]
+                |block, [_, gradients, hessians]| {
+                    let points = gradients.iter().zip(hessians).zip(&weights[block.clone()]);
+                    for (row, ((gradient, &hessian), &weight)) in rows[block].iter_mut().zip(points) {
+                        *row = Sums::of_row(-gradient, hessian, weight);
+                    }
+                },
+            );
+        }
+        let all = Sums::total(rows);
+        let estimate =
+            if let BoostingLoss::Classes(_) = self.loss { 0.0 } else { all.variance / all.hessian };
+        let dispersion = estimate.max(self.least_dispersion);
+        let share_of_gain = if self.is_quadratic() { 2.0 / (dispersion * all.hessian) } else { 0.0 };
+        ResidualScale { dispersion, row_hessian: all.hessian / sum(weights), share_of_gain }
+    }
+
+    /// For a single score: hands `take` the losses, gradients and Hessians of one block of rows after another.
+    #[inline(always)]
+    fn evaluate(&self, scores: &[f64], mut take: impl FnMut(Range<usize>, &[[f64; BLOCK_ROWS]; 3])) {
+        let mut points = [[0.0; BLOCK_ROWS]; 3];
+        for rows in chunks(0..self.values.len(), BLOCK_ROWS) {
+            let out = points.each_mut().map(|block| &mut block[..rows.len()]);
+            self.loss.evaluate(0, &scores[rows.clone()], &self.values[rows.clone()], out);
+            vectorised(
+                #[inline(always)]
+                || take(rows, &points),
+            );
+        }
+    }
+
+    fn class_residuals(&self, scores: &[f64], score: usize, weights: &[f64], rows: &mut [Sums]) {
+        let (own, mut inverses) = (&scores[score * rows.len()..][..rows.len()], vec![0.0; rows.len()]);
         vectorised(
             #[inline(always)]
-            || match (self.has_classes, self.start.len()) {
-                (false, _) => fill(Squared, own, &self.values, weights, rows),
-                (_, 1) => fill(Logistic, own, &self.values, weights, rows),
-                _ => {
-                    let mut against = vec![0.0; n_rows];
-                    for others in scores.chunks(n_rows) {
-                        against
-                            .iter_mut()
-                            .zip(others)
-                            .zip(own)
-                            .for_each(|((total, other), own)| *total += exp(other - own));
-                    }
-                    for (((row, against), &class), &weight) in
-                        rows.iter_mut().zip(against).zip(&self.values).zip(weights)
-                    {
-                        let chance = 1.0 / against;
-                        *row = Sums::of_row(
-                            f64::from(class == score as f64) - chance,
-                            chance * (1.0 - chance),
-                            weight,
-                        );
-                    }
+            || {
+                for others in scores.chunks(rows.len()) {
+                    inverses
+                        .iter_mut()
+                        .zip(others)
+                        .zip(own)
+                        .for_each(|((total, other), own)| *total += exp(other - own));
+                }
+                for (((row, inverse), &class), &weight) in
+                    rows.iter_mut().zip(inverses).zip(&self.values).zip(weights)
+                {
+                    let p = 1.0 / inverse;
+                    *row = Sums::of_row(f64::from(class == score as f64) - p, p * (1.0 - p), weight);
                 }
             },
         );
-        let all = Sums::total(rows);
-        let dispersion = if self.has_classes { 1.0 } else { (all.variance / all.hessian).max(1e-20) };
-        let share_of_gain = if self.has_classes { 0.0 } else { 2.0 / (dispersion * all.hessian) };
-        ResidualScale { dispersion, row_hessian: all.hessian / sum(weights), share_of_gain }
-    }
-}
-
-#[inline(always)]
-fn fill(loss: impl Loss, scores: &[f64], targets: &[f64], weights: &[f64], rows: &mut [Sums]) {
-    for (((row, &score), &target), &weight) in rows.iter_mut().zip(scores).zip(targets).zip(weights) {
-        let point = loss.at(score, target);
-        *row = Sums::of_row(-point.gradient, point.hessian, weight);
     }
 }

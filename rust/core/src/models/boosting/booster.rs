@@ -6,13 +6,13 @@ use super::BoostingParams;
 use super::constraints::make_monotone;
 use super::grower::{CutLog, Grower, GrownTree};
 use super::histogram::Histogram;
-use super::objective::{TargetScale, quantile};
 use super::rows::{Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::predictor::tree::Tree;
 use crate::runtime::{Context, generator};
+use crate::solve::boosting_loss::{TargetScale, quantile};
 
 pub struct Booster<'a> {
     params: &'a BoostingParams,
@@ -40,13 +40,13 @@ impl<'a> Booster<'a> {
         targets: &Targets,
         rows: impl FnOnce(RowParams) -> R,
     ) -> Self {
-        let (&BoostingParams { objective, row_share, .. }, mut random) =
+        let (&BoostingParams { loss, row_share, .. }, mut random) =
             (params, generator(params.seed, model as u64));
-        let base = objective.best_constant(targets.in_training(units));
+        let base = loss.best_constant(targets.in_training(units));
         Self {
             params,
             rows: Box::new(rows(RowParams {
-                objective,
+                loss,
                 units,
                 base: base.clone(),
                 row_share,
@@ -92,7 +92,7 @@ impl<'a> Booster<'a> {
     fn add_tree(&mut self, root: Histogram, totals: Totals, context: &Context) -> Result<()> {
         let chance_gain = totals.squared_slopes / totals.curvature.max(f64::MIN_POSITIVE);
         let (mut grown, log) = self.grower.grow(root, &mut *self.rows, chance_gain, context)?;
-        if let Some(level) = self.params.objective.level() {
+        if let Some(level) = self.params.loss.level() {
             self.refit_leaves(&mut grown.tree, &log, level, context)?;
         }
         let (rate, steps) = (self.params.learning_rate.at(self.losses.len()), grown.tree.node_values());
@@ -100,7 +100,7 @@ impl<'a> Booster<'a> {
         set_leaves(&mut grown.tree, shrunken);
         let steps = log.owners.iter().map(|&at| rate * steps[at]).collect();
         let update = TreeUpdate { cuts: log.cuts, steps };
-        self.updates.extend(self.params.objective.level_to_calibrate().map(|_| update.clone()));
+        self.updates.extend(self.params.loss.level_to_calibrate().map(|_| update.clone()));
         self.rows.add(update, context)?;
         self.trees.extend(self.keeps_trees.then_some(grown));
         Ok(())

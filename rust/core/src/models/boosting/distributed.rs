@@ -23,18 +23,18 @@ pub trait Transport {
     fn ask(&self, requests: &[Vec<u8>]) -> Result<Vec<Answer>>;
 }
 
-/// `stand_ins` have the workers' coded columns, and the mean, the range and roughly the quantiles of
+/// `target_sketch` have the workers' coded columns, and the mean, the range and roughly the quantiles of
 /// their target. A model is trained without each of the first `n_folds` folds, beside the one on all rows.
 pub fn fit_distributed(
-    stand_ins: Sample,
+    target_sketch: Sample,
     n_folds: usize,
     transport: &dyn Transport,
     params: &BoostingParams,
 ) -> Result<BoostingFit> {
-    params.check(stand_ins)?;
-    let (context, targets) = (&Context::serial(), Targets::of(stand_ins, Vec::new()));
-    let units = params.objective.units(stand_ins.target, stand_ins.weights);
-    let edges = learn_edges(stand_ins.table, stand_ins.weights, params.max_bins, context)?;
+    params.check(target_sketch, None)?;
+    let (context, targets) = (&Context::serial(), Targets::of(target_sketch, None, Vec::new()));
+    let units = params.loss.scale(target_sketch.target, target_sketch.weights);
+    let edges = learn_edges(target_sketch.table, target_sketch.weights, params.max_bins, context)?;
     let booster = |model: usize| {
         let ((ask, requests), (answers, replies)) = (channel(), channel());
         let link = Channel { requests, completion: ask.clone(), answers };

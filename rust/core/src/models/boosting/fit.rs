@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use super::BoostingParams;
 use super::bin_sums::BinSums;
 use super::binned_rows::BinnedRows;
 use super::booster::Booster;
 use super::scores::{RowCounts, Targets};
 use super::shards::{Part, Shards};
 use super::training::{BoostingFit, RunRounds, assemble, train};
+use super::{BoostingParams, Interactions, Schedule};
 use crate::data::bins::{Edges, learn_edges};
 use crate::data::{Fold, Sample};
+use crate::predictor::ensemble::TreeEnsemble;
 use crate::runtime::{Context, ensure_memory};
+use crate::solve::boosting_loss::BoostingLoss;
 use crate::{Error, Result};
 
 /// The rows that decide how many rounds to keep.
@@ -19,39 +21,45 @@ use crate::{Error, Result};
 pub enum Validation<'a> {
     /// A model is trained on each fold, apart from the one on all rows. Without folds, all rounds count.
     Folds(&'a [Fold<'a>]),
-    Rows(Sample<'a>),
+    /// With their offsets.
+    Rows(Sample<'a>, Option<&'a [f64]>),
 }
 
 pub fn fit<'a>(
     sample: Sample<'a>,
+    offsets: Option<&'a [f64]>,
     validation: Validation<'a>,
     params: &BoostingParams,
     context: &Context,
 ) -> Result<BoostingFit> {
     let (folds, given) = match validation {
         Validation::Folds(folds) => (folds, None),
-        Validation::Rows(rows) => (&[][..], Some(rows)),
+        Validation::Rows(rows, offsets) => (&[][..], Some((rows, offsets))),
     };
-    params.check(sample)?;
-    given.iter().try_for_each(|rows| params.objective.check(rows.target))?;
+    params.check(sample, offsets)?;
+    given.iter().try_for_each(|&(rows, offsets)| params.loss.check(rows.target, offsets))?;
     if params.patience.is_none() {
         params.ensure_room_for_trees(sample.n_rows())?;
     }
     ensure_memory(bytes_needed(sample, folds.len() + 1, params), "boosting")?;
 
-    let units = params.objective.units(sample.target, sample.weights);
+    let units = params.loss.scale(sample.target, sample.weights);
     let edges: Arc<[Edges]> = learn_edges(sample.table, sample.weights, params.max_bins, context)?.into();
     let data = Arc::new(BinnedRows::new(sample.table, edges.clone(), params.row_share, context)?);
-    let part = |copies| Part { data: data.clone(), targets: Targets::of(sample, copies), number: 0 };
+    let part = |copies| Part { data: data.clone(), targets: Targets::of(sample, offsets, copies), number: 0 };
     let booster = |model: usize, parts: &[Part<'a>]| {
         Booster::new((params, &edges, units), model, &parts[0].targets, |row_params| {
             Shards::new(parts, &row_params)
         })
     };
     let mut parts = vec![part(Vec::new())];
-    if let Some(rows) = given {
+    if let Some((rows, offsets)) = given {
         let data = Arc::new(BinnedRows::new(rows.table, edges.clone(), 0.0, context)?);
-        parts.push(Part { data, targets: Targets::of(rows, vec![[0, 1]; rows.n_rows()]), number: 1 });
+        parts.push(Part {
+            data,
+            targets: Targets::of(rows, offsets, vec![[0, 1]; rows.n_rows()]),
+            number: 1,
+        });
     }
     let mut boosters = Vec::new();
     for fold in folds {
@@ -74,6 +82,36 @@ pub fn fit<'a>(
     assemble(boosters.swap_remove(boosters.len() - 1), selection, params, units)
 }
 
+/// A quick model of small, greedy trees, whose splits suggest those of other models.
+pub fn fit_shallow(
+    sample: Sample,
+    n_classes: usize,
+    max_depth: usize,
+    min_leaf_rows: f64,
+    context: &Context,
+) -> Result<TreeEnsemble> {
+    let loss = BoostingLoss::of_task(n_classes);
+    let params = BoostingParams {
+        loss,
+        n_rounds: (60 / loss.n_outputs()).max(3),
+        patience: None,
+        learning_rate: Schedule { first: 0.1, rise: 0.0, last: 0.1 },
+        max_leaves: Some(8),
+        max_depth: Some(max_depth.min(4)),
+        min_leaf_weight: min_leaf_rows * (sample.total_weight() / sample.n_rows() as f64).min(1.0),
+        l2: 0.0,
+        smoothing: 0.0,
+        split_noise: 0.0,
+        row_share: 1.0,
+        column_share: 1.0,
+        max_bins: 255,
+        directions: vec![0; sample.table.n_columns()],
+        interactions: Interactions::Any,
+        seed: 0,
+    };
+    Ok(fit(sample, None, Validation::Folds(&[]), &params, context)?.model)
+}
+
 fn copies_in(fold: &Fold, n_rows: usize) -> Result<Vec<RowCounts>> {
     let mut copies = vec![[0u16; 2]; n_rows];
     let too_often = || Error::Invalid(format!("a split in cv names a row more than {} times", u16::MAX));
@@ -93,7 +131,7 @@ fn bytes_needed(sample: Sample, n_models: usize, params: &BoostingParams) -> f64
         true => (2.0 * n_columns, STATE_A_ROW),
         false => (n_columns, params.row_share * (STATE_A_ROW + 2.0 * n_columns)),
     };
-    let scores = 4.0 + 8.0 * params.objective.n_outputs() as f64;
+    let scores = 4.0 + 8.0 * params.loss.n_outputs() as f64;
     let a_model = n_rows * (sampled_rows + scores) + n_columns * BinSums::BYTES_A_COLUMN as f64;
     n_rows * shared + n_models as f64 * a_model
 }

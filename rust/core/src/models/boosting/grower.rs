@@ -212,7 +212,7 @@ impl<'a> Grower<'a> {
     }
 
     fn write(&self, node: usize, place: usize, tree: &mut Tree) {
-        let (leaf, longest) = (&self.nodes[node].leaf, self.params.objective.longest_step());
+        let (leaf, longest) = (&self.nodes[node].leaf, self.params.loss.longest_step());
         // A root is empty where sampling drew no row.
         let cover = if leaf.group.count > 0.0 { leaf.group.count } else { 1.0 };
         tree.set_leaf(place, cover, &[leaf.value.clamp(-longest, longest)]);

@@ -12,7 +12,6 @@ mod distributed;
 mod fit;
 mod grower;
 mod histogram;
-mod objective;
 mod params;
 mod partition;
 mod request;
@@ -28,8 +27,7 @@ mod worker;
 
 pub use constraints::Interactions;
 pub use distributed::{Answer, Transport, fit_distributed};
-pub use fit::{Validation, fit};
-pub use objective::Objective;
+pub use fit::{Validation, fit, fit_shallow};
 pub use params::{BoostingParams, Schedule};
 pub use training::BoostingFit;
 pub use worker::{Worker, answer};

@@ -2,10 +2,11 @@
 
 use serde::Deserialize;
 
-use super::{Interactions, Objective};
+use super::Interactions;
 use crate::data::Sample;
 use crate::data::bins::BYTE_BINS;
 use crate::runtime::ensure_memory;
+use crate::solve::boosting_loss::BoostingLoss;
 use crate::{Result, ensure};
 
 /// A rate that may rise. Noisy data, which ends a fit early, then gets small steps, and data with
@@ -25,7 +26,7 @@ impl Schedule {
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct BoostingParams {
-    pub objective: Objective,
+    pub loss: BoostingLoss,
     /// Each round adds one tree for each output. Validation may end the fit sooner.
     pub n_rounds: usize,
     /// Validation ends the fit after at least this many rounds without progress. With `None` all
@@ -52,7 +53,7 @@ pub struct BoostingParams {
 }
 
 impl BoostingParams {
-    pub(super) fn check(&self, sample: Sample) -> Result<()> {
+    pub(super) fn check(&self, sample: Sample, offsets: Option<&[f64]>) -> Result<()> {
         let n_columns = sample.table.n_columns();
         ensure!(sample.total_weight() > 0.0, "every sample_weight is zero");
         ensure!(n_columns > 0, "X has no columns");
@@ -60,7 +61,7 @@ impl BoostingParams {
         ensure!(self.min_leaf_weight > 0.0, "min_samples_leaf must be above 0");
         ensure!(self.max_bins <= BYTE_BINS, "max_bins must be at most {BYTE_BINS}");
         ensure!(self.directions.len() == n_columns, "monotonic_cst needs a value for each column");
-        self.objective.check(sample.target)
+        self.loss.check(sample.target, offsets)
     }
 
     /// Fails if the trees of all rounds would not fit in memory.
@@ -68,7 +69,7 @@ impl BoostingParams {
         const BYTES_A_LEAF: f64 = 64.0;
         let by_depth = self.max_depth.map_or(f64::INFINITY, |depth| (depth as f64).exp2());
         let leaves = by_depth.min(self.max_leaves.unwrap_or(n_rows).min(n_rows) as f64);
-        let bytes = self.n_rounds as f64 * self.objective.n_outputs() as f64 * (leaves + 2.0) * BYTES_A_LEAF;
+        let bytes = self.n_rounds as f64 * self.loss.n_outputs() as f64 * (leaves + 2.0) * BYTES_A_LEAF;
         ensure_memory(bytes, &format!("boosting with n_estimators={}", self.n_rounds))
     }
 }

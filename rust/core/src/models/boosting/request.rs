@@ -78,9 +78,9 @@ pub fn sketched(sums: &[f64]) -> Residuals {
 mod tests {
     use rand::RngExt;
 
-    use super::super::objective::quantile;
     use super::*;
     use crate::runtime::generator;
+    use crate::solve::boosting_loss::quantile;
 
     #[test]
     fn a_sketch_keeps_quantiles_at_any_scale() {

@@ -7,13 +7,12 @@ use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 
-use super::Objective;
 use super::histogram::Histogram;
-use super::objective::TargetScale;
 use super::split::LeftBins;
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::runtime::Context;
+use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 
 pub trait Rows: Send {
     /// Whether a call costs so much that it should also serve the splits that may come next.
@@ -41,7 +40,7 @@ pub type Residuals = Vec<(f64, f64)>;
 /// What rows must know of the model that they train.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RowParams {
-    pub objective: Objective,
+    pub loss: BoostingLoss,
     pub units: TargetScale,
     /// The scores before the first tree.
     pub base: Vec<f64>,

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::Objective;
-use super::objective::TargetScale;
 use super::rows::{RowParams, Totals};
 use crate::data::{Sample, Weights};
 use crate::family::elementary::exp;
 use crate::runtime::chunks;
 use crate::runtime::simd::{dot, sum, sum_pairs};
+use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 
 const BLOCK_ROWS: usize = 512;
 const TRAINING: usize = 0;
@@ -21,19 +20,21 @@ pub type RowCounts = [u16; 2];
 pub struct Targets<'a> {
     pub target: &'a [f64],
     pub weights: Weights<'a>,
+    offsets: Option<&'a [f64]>,
     /// If empty, every row trains once.
     pub copies: Vec<RowCounts>,
 }
 
 impl<'a> Targets<'a> {
-    pub fn of(sample: Sample<'a>, copies: Vec<RowCounts>) -> Self {
-        Self { target: sample.target, weights: sample.weights, copies }
+    pub fn of(sample: Sample<'a>, offsets: Option<&'a [f64]>, copies: Vec<RowCounts>) -> Self {
+        Self { target: sample.target, weights: sample.weights, offsets, copies }
     }
 
     pub fn within(&self, rows: Range<usize>) -> Self {
         Self {
             target: &self.target[rows.clone()],
             weights: Weights(self.weights.0.map(|weights| &weights[rows.clone()])),
+            offsets: self.offsets.map(|offsets| &offsets[rows.clone()]),
             copies: self.copies.get(rows).unwrap_or_default().to_vec(),
         }
     }
@@ -43,9 +44,13 @@ impl<'a> Targets<'a> {
         self.weight(row, TRAINING)
     }
 
-    /// Each row's target in `units`, and its weight in training.
-    pub fn in_training(&self, units: TargetScale) -> impl Iterator<Item = (f64, f64)> {
-        self.target.iter().enumerate().map(move |(row, &y)| (units.of(y), self.training_weight(row)))
+    /// Each row's scaled target, its weight in training, and its scaled offset.
+    pub fn in_training(&self, units: TargetScale) -> impl Iterator<Item = (f64, f64, f64)> {
+        let offset = move |row: usize| self.offsets.map_or(0.0, |offsets| offsets[row] / units.score_factor);
+        self.target
+            .iter()
+            .enumerate()
+            .map(move |(row, &y)| (units.of(y), self.training_weight(row), offset(row)))
     }
 
     #[inline(always)]
@@ -66,7 +71,7 @@ impl<'a> Targets<'a> {
 
 pub struct Scores<'a> {
     pub targets: Targets<'a>,
-    objective: Objective,
+    loss: BoostingLoss,
     units: TargetScale,
     /// Outputs × rows.
     scores: Vec<f64>,
@@ -79,19 +84,24 @@ pub struct Scores<'a> {
 
 impl<'a> Scores<'a> {
     pub fn new(targets: Targets<'a>, row_params: &RowParams) -> Self {
-        let (&RowParams { objective, units, ref base, .. }, n_rows) = (row_params, targets.target.len());
+        let (&RowParams { loss, units, ref base, .. }, n_rows) = (row_params, targets.target.len());
         let mut fixed = Totals::default();
-        for (row, &y) in targets.target.iter().enumerate() {
-            let least_loss = objective.least_loss(units.of(y));
-            for side in [TRAINING, HELD_OUT] {
-                fixed.weights[side] += targets.weight(row, side);
-                fixed.losses[side] -= targets.weight(row, side) * least_loss;
+        for rows in chunks(0..n_rows, BLOCK_ROWS) {
+            let scaled = Vec::from_iter(targets.target[rows.clone()].iter().map(|&y| units.of(y)));
+            let mut least_losses = vec![0.0; rows.len()];
+            loss.least_losses(&scaled, &mut least_losses);
+            for (row, least_loss) in rows.zip(least_losses) {
+                for side in [TRAINING, HELD_OUT] {
+                    fixed.weights[side] += targets.weight(row, side);
+                    fixed.losses[side] -= targets.weight(row, side) * least_loss;
+                }
             }
         }
         let mut scores = Vec::with_capacity(base.len() * n_rows);
-        base.iter().for_each(|&score| scores.extend(std::iter::repeat_n(score, n_rows)));
+        base.iter()
+            .for_each(|&score| scores.extend(targets.in_training(units).map(|(.., offset)| score + offset)));
         let normalisers = vec![0.0; if base.len() > 1 { n_rows } else { 0 }];
-        Self { targets, objective, units, scores, normalisers, normalised_round: None, fixed }
+        Self { targets, loss, units, scores, normalisers, normalised_round: None, fixed }
     }
 
     pub fn n_rows(&self) -> usize {
@@ -143,7 +153,8 @@ impl<'a> Scores<'a> {
             for (target, &y) in target.iter_mut().zip(&self.targets.target[rows.clone()]) {
                 *target = self.units.of(y);
             }
-            self.objective.evaluate(output, scores, target, [losses, slopes, curvatures]);
+            self.loss.evaluate(output, scores, target, [losses, slopes, curvatures]);
+            slopes.iter_mut().for_each(|gradient| *gradient = -*gradient);
             if !self.targets.copies.is_empty() {
                 let held_out = self.targets.block(rows.clone(), HELD_OUT, weights);
                 totals.losses[HELD_OUT] += weighted_sum(losses, held_out);

@@ -153,12 +153,13 @@ impl<'a> Splitter<'a> {
 /// The sum of a score statistic over a column's thresholds or levels. Single precision hides the
 /// order in which rows were summed.
 fn association(sums: CumulativeSums, edges: &Edges) -> f32 {
+    let mean = sums.total().sums.sum / sums.total().count;
     let statistic = |bin: usize| {
         let group = match edges {
             Edges::Thresholds(_) => sums.through(bin),
             Edges::Levels(_) => sums.within(bin),
         };
-        group.sums.sum.powi(2) / (group.count + 1.0)
+        (group.sums.sum - mean * group.count).powi(2) / (group.count + 1.0)
     };
     (0..edges.n_bins()).map(statistic).sum::<f64>() as f32
 }

@@ -2,10 +2,10 @@
 
 use super::BoostingParams;
 use super::booster::Booster;
-use super::objective::{TargetScale, quantile};
 use crate::Result;
 use crate::predictor::ensemble::{Member, TreeEnsemble};
 use crate::runtime::{Context, chunks};
+use crate::solve::boosting_loss::{TargetScale, quantile};
 
 /// Rounds that each model runs between two looks at the held-out loss.
 const ROUNDS_PER_CHECK: usize = 10;
@@ -65,7 +65,7 @@ pub fn train(
     let losses = &selection.held_out_loss;
     let best = (1..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b]));
     selection.n_rounds = params.patience.and(best).unwrap_or(n_rounds);
-    if let Some(level) = params.objective.level_to_calibrate() {
+    if let Some(level) = params.loss.level_to_calibrate() {
         in_parallel(boosters, &|booster| {
             booster.find_residuals(selection.n_rounds, best.is_some(), context)
         })?;
@@ -103,14 +103,14 @@ pub fn assemble(
     params: &BoostingParams,
     units: TargetScale,
 ) -> Result<BoostingFit> {
-    let (objective, n_columns) = (params.objective, params.directions.len());
-    let n_trees = n_rounds * objective.n_outputs();
+    let (loss, n_columns) = (params.loss, params.directions.len());
+    let n_trees = n_rounds * loss.n_outputs();
     let (mut members, mut gains) = (Vec::new(), vec![0.0; n_columns]);
     for (place, grown) in booster.trees.into_iter().take(n_trees).enumerate() {
         grown.gains.iter().for_each(|&(column, gain)| gains[column] += gain);
-        members.push(Member { tree: grown.tree, first_output: place % objective.n_outputs() });
+        members.push(Member { tree: grown.tree, first_output: place % loss.n_outputs() });
     }
-    let ((offset, scale), factor) = (objective.score_units(units), objective.loss_factor(units));
+    let TargetScale { score_shift: offset, score_factor: scale, loss_factor: factor, .. } = units;
     let base = booster.base.iter().map(|score| offset + scale * (score + shift.unwrap_or(0.0))).collect();
     Ok(BoostingFit {
         model: TreeEnsemble::new(n_columns, base, scale, members)?,

@@ -38,7 +38,7 @@ impl<'a> Worker<'a> {
             Entry::Occupied(known) => return Ok(known.into_mut()),
             Entry::Vacant(vacancy) => vacancy,
         };
-        row_params.objective.check(sample.target)?;
+        row_params.loss.check(sample.target, None)?;
         let data = match &self.data {
             Some(data) => data,
             None => {
@@ -53,7 +53,8 @@ impl<'a> Worker<'a> {
         };
         let copies_of = |&fold: &u32| if fold as usize + 1 == *model { [0, 1] } else { [1, 0] };
         let copies = if *model == 0 { Vec::new() } else { self.fold_of.iter().map(copies_of).collect() };
-        let part = Part { data: data.clone(), targets: Targets::of(sample, copies), number: self.number };
+        let part =
+            Part { data: data.clone(), targets: Targets::of(sample, None, copies), number: self.number };
         Ok(vacancy.insert(Shards::new(&[part], row_params)))
     }
 

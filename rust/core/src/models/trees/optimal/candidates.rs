@@ -9,8 +9,8 @@ use super::stumps::LANES;
 use super::{Params, Thresholds};
 use crate::Result;
 use crate::data::{Kind, Layout, Sample, Table, Weights};
-use crate::models::boosting::{self, BoostingParams, Interactions, Objective, Schedule, Validation};
 use crate::models::trees::cart;
+use crate::predictor::ensemble::TreeEnsemble;
 use crate::predictor::tree::{Node, Test, Tree};
 use crate::runtime::{Context, chunks, zeros};
 use crate::solve::splits::task::Limits;
@@ -34,7 +34,15 @@ pub struct Candidates {
     pub is_rushed: bool,
 }
 
-pub fn choose(sample: Sample, params: &Params, context: &Context) -> Result<Candidates> {
+/// Fits a model of many trees, whose splits are the guesses where there are too many to search.
+pub type Reference<'a> = &'a dyn Fn() -> Result<TreeEnsemble>;
+
+pub fn choose(
+    sample: Sample,
+    params: &Params,
+    reference: Reference,
+    context: &Context,
+) -> Result<Candidates> {
     let (n_rows, n_columns) = (sample.n_rows(), sample.table.n_columns());
     let preparing = n_rows as f64 * n_columns as f64 * PREPARING_A_CELL;
     let short_limit = params.time_limit.filter(|&limit| limit.max(ALWAYS_PREPARED) < preparing);
@@ -59,7 +67,7 @@ pub fn choose(sample: Sample, params: &Params, context: &Context) -> Result<Cand
         return Ok(Candidates { start, columns, coverage, is_rushed });
     }
     if !is_rushed {
-        guess(sample, params, &mut suggested, context)?;
+        guess(sample, params, &reference()?, &mut suggested);
     }
     let used = suggested.iter().enumerate().filter(|(_, splits)| !splits.is_empty());
     let columns = context.map(used, |(column, splits)| Ok(Coded::suggested(sample, column, splits)))?;
@@ -138,8 +146,7 @@ fn n_guesses(max_depth: usize) -> usize {
 }
 
 /// Adds the splits that a small boosted model gains most from (McTavish et al. 2022).
-fn guess(sample: Sample, params: &Params, suggested: &mut [Suggested], context: &Context) -> Result<()> {
-    let reference = boosting::fit(sample, Validation::Folds(&[]), &reference(sample, params), context)?.model;
+fn guess(sample: Sample, params: &Params, reference: &TreeEnsemble, suggested: &mut [Suggested]) {
     let mut gains = BTreeMap::new();
     for tree in reference.members().iter().map(|member| &member.tree) {
         let (covers, values) = (tree.node_covers(), tree.node_values());
@@ -157,33 +164,6 @@ fn guess(sample: Sample, params: &Params, suggested: &mut [Suggested], context: 
         let Some(rest) = room.checked_sub(price) else { break };
         question.add_to(&mut suggested[column]);
         room = rest;
-    }
-    Ok(())
-}
-
-fn reference(sample: Sample, params: &Params) -> BoostingParams {
-    let objective = match params.task.n_classes {
-        0 => Objective::Squared,
-        n_classes => Objective::Classes(n_classes),
-    };
-    BoostingParams {
-        objective,
-        n_rounds: (60 / objective.n_outputs()).max(3),
-        patience: None,
-        learning_rate: Schedule { first: 0.1, rise: 0.0, last: 0.1 },
-        max_leaves: Some(8),
-        max_depth: Some(params.max_depth.min(4)),
-        min_leaf_weight: params.min_samples_leaf as f64
-            * (sample.total_weight() / sample.n_rows() as f64).min(1.0),
-        l2: 0.0,
-        smoothing: 0.0,
-        split_noise: 0.0,
-        row_share: 1.0,
-        column_share: 1.0,
-        max_bins: 255,
-        directions: vec![0; sample.table.n_columns()],
-        interactions: Interactions::Any,
-        seed: 0,
     }
 }
 

@@ -87,7 +87,12 @@ pub struct Fit {
     pub is_rushed: bool,
 }
 
-pub fn fit(sample: Sample, params: &Params, context: &Context) -> Result<Fit> {
+pub fn fit(
+    sample: Sample,
+    params: &Params,
+    reference: candidates::Reference,
+    context: &Context,
+) -> Result<Fit> {
     params.task.check(sample)?;
     ensure!((1..=MOST_DEPTH).contains(&params.max_depth), "max_depth must be from 1 to {MOST_DEPTH}");
     ensure!(params.leaf_penalty >= 0.0, "leaf_penalty must not be negative");
@@ -99,7 +104,7 @@ pub fn fit(sample: Sample, params: &Params, context: &Context) -> Result<Fit> {
     ensure_memory(4.0 * n_cells, "an optimal tree, which ranks every cell of X,")?;
     let finishing = n_cells * FINISHING_A_CELL;
     let clock = Clock::start(params.time_limit.map(|limit| limit - params.time_spent - finishing), context);
-    let candidates = candidates::choose(sample, params, context)?;
+    let candidates = candidates::choose(sample, params, reference, context)?;
     match params.task.n_classes {
         0 => fit_by::<Squares>(sample, params, candidates, &clock, context),
         _ => fit_by::<Errors>(sample, params, candidates, &clock, context),

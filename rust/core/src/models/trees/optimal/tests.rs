@@ -70,7 +70,9 @@ impl Case {
     }
 
     fn fit(&self, context: &Context) -> Fit {
-        self.with_sample(|sample| fit(sample, &self.params, context).unwrap())
+        self.with_sample(|sample| {
+            fit(sample, &self.params, &|| unreachable!("every threshold is searched"), context).unwrap()
+        })
     }
 
     /// Every split, as the set of rows that go left.
@@ -205,7 +207,10 @@ fn a_search_that_is_cut_short_brackets_the_optimum() {
 
 fn assert_lanes_match_plain_scans<M: Measure>(sample: Sample, params: &Params) {
     let context = &Context::serial();
-    let columns = candidates::choose(sample, params, context).unwrap().columns;
+    let columns =
+        candidates::choose(sample, params, &|| unreachable!("every threshold is searched"), context)
+            .unwrap()
+            .columns;
     let merged = Merged::new::<M>(sample, &columns, context).unwrap();
     let problem = Problem::<M>::new(sample, columns, merged, params, context).unwrap();
     let (lists, clock) = (Lists::of_all(&problem, context).unwrap(), Clock::start(None, context));
