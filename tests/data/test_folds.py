@@ -7,6 +7,7 @@ from scipy import sparse
 
 import glassfit as gf
 from glassfit import _core
+from glassfit.data.repeats import ranks
 from glassfit.data.training import read_training_data
 
 
@@ -44,6 +45,12 @@ def test_folds_ignore_order_units_and_spelling(rng, target, is_grouped):
     )
     np.testing.assert_array_equal(found, fold_of(X, y, groups=groups)[order])
     assert not np.array_equal(found, fold_of(X, y, groups=groups, seed=1)[order])
+
+
+@pytest.mark.parametrize("n_values", [3, 5000])
+def test_ranks_put_missing_values_last(rng, n_values):
+    values = np.r_[np.nan, -0.0, 0.0, rng.integers(n_values, size=5000), np.nan]
+    np.testing.assert_array_equal(ranks(values), np.unique(values, return_inverse=True)[1])
 
 
 COPIES = {

@@ -9,6 +9,7 @@ import sklearn
 from sklearn import calibration, ensemble, linear_model, model_selection
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_selection import RFECV
+from sklearn.metrics import make_scorer, r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
@@ -65,7 +66,7 @@ def test_wrappers_that_need_a_partition_or_cannot_route_still_work(table, role):
     (X, y), roles = table, {role: ROLES[role]}
     encoded = make_pipeline(TargetEncoder(), gf.Ridge())
     assert gf.cross_validate(encoded, (X[["a"]] > 0).astype(str), y, **roles).mean > 0.3
-    for model in (ensemble.AdaBoostRegressor(gf.Ridge(), n_estimators=2), RFECV(linear_model.Ridge())):
+    for model in (ensemble.AdaBoostRegressor(gf.Ridge(), n_estimators=2), RFECV(gf.Ridge())):
         assert gf.cross_validate(model, X, y, cv=2, **roles).mean > 0.7
     for model in (
         calibration.CalibratedClassifierCV(gf.LogisticRegression(alpha=0.1), ensemble=False, cv=2),
@@ -84,6 +85,21 @@ def test_steps_that_cannot_route_keep_no_role_from_the_others(table, role):
     assert (type(best[0]), list(best[1].roles_)) == (type(encode), [role])
     boosted = make_pipeline(StandardScaler(), ensemble.AdaBoostRegressor(n_estimators=5))
     assert gf.cross_validate(boosted, *table, **roles).mean > 0.5
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.AdaBoostRegressor(gf.Ridge(), n_estimators=2),
+        model_selection.GridSearchCV(gf.Ridge(), {}, scoring=["r2", "explained_variance"], refit="r2"),
+        model_selection.GridSearchCV(gf.Ridge(), {}, scoring=make_scorer(r2_score)),
+        gf.RidgeCV(cv=model_selection.KFold(3, shuffle=True, random_state=0)),
+    ],
+)
+def test_weights_go_with_groups_or_time(table, model, role):
+    roles = {role: ROLES[role], "sample_weight": ROLES["sample_weight"]}
+    assert gf.cross_validate(model, *table, cv=2, **roles).mean > 0.7
 
 
 def test_a_fitted_stack_is_left_as_its_user_made_it(table):
@@ -127,6 +143,8 @@ def test_pos_label_survives_the_recoding_of_classes(table, cls):
         for label in ("bad", None)
     )
     np.testing.assert_array_equal(named, plain)
+    for role, values in ROLES.items():
+        make(cls, pos_label="bad").fit(X, (y == "good") * 1, **{role: values}).predict(X)
     vote = ensemble.VotingClassifier([("a", make(cls, pos_label="bad"))]).fit(X, y)
     with pytest.raises(ValueError, match="pos_label is 'bad'"):
         vote.estimators_[0].set_params(threshold=0.2).predict(X)

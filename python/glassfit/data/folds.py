@@ -227,7 +227,9 @@ class FoldMaker:
         kept = None if self.is_kept is None else np.flatnonzero(self.is_kept)
         # A neighbour stands in for each row that is left out.
         given = response if self.is_kept is None else response.take(np.cumsum(self.is_kept) - 1)
-        if hasattr(cv, "split") and given.groups is not None:
+        # scikit-learn's other splitters would warn that they ignore groups.
+        is_for_groups = isinstance(cv, _NEED_GROUPS) or not type(cv).__module__.startswith("sklearn.")
+        if hasattr(cv, "split") and given.groups is not None and is_for_groups:
             cv = list(cv.split(given.groups, given.target, given.groups))
         return given_splits(cv, given.target, kept)
 

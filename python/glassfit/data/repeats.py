@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
@@ -27,8 +28,8 @@ _MANY_VALUES = 20
 _FEW_REPEATS = 0.01
 #: More copies of every row are the replicates of a design.
 _MOST_ENTRIES = 4
-#: Among so few values, a search is quicker than a sort.
-_MOST_SEARCHED = 1024
+#: Among so few values, a hash table is quicker than a sort.
+_MOST_HASHED = 1024
 #: The smallest count of a table of counts is looked for up to this.
 _LARGEST_LEAST_COUNT = 1000
 
@@ -71,8 +72,8 @@ class Columns:
 
 def ranks(values: AnyArray) -> IntArray:
     """0 for the smallest value, 1 for the next distinct one, and so on. NaN comes last."""
-    if len(np.unique(values[: 2 * _MOST_SEARCHED])) <= _MOST_SEARCHED:
-        return np.searchsorted(np.unique(values), values)
+    if len(np.unique(values[: 2 * _MOST_HASHED])) <= _MOST_HASHED:
+        return pd.factorize(values, sort=True, use_na_sentinel=False)[0]
     order = np.argsort(values)
     ordered, found = values.take(order), np.zeros(len(values), np.intp)
     rises = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
@@ -91,7 +92,7 @@ def joint_ranks(first: IntArray, columns: Iterable[AnyArray]) -> IntArray:
         n_codes = int(codes.max()) + 1
         key, size = key * n_codes + codes, size * n_codes
         # Columns of few values are packed into the key, which saves a sort for each.
-        if size >= len(key) and (n_codes > _MOST_SEARCHED or size > 2**31):
+        if size >= len(key) and (n_codes > _MOST_HASHED or size > 2**31):
             key = key if size == n_codes else ranks(key)
             size = int(key.max()) + 1
     return key

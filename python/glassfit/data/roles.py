@@ -13,7 +13,7 @@ from glassfit.data import vectors
 from glassfit.data.containers import RawTable, is_sparse
 from glassfit.data.labels import factorize_values
 from glassfit.data.schema import column_name, find_column
-from glassfit.data.times import ranks, read_times
+from glassfit.data.times import read_times
 
 #: By role that was given: its column's name, its position where X has no names, or None for an array.
 RoleColumns: TypeAlias = dict[str, str | int | None]
@@ -45,7 +45,7 @@ _READERS: dict[str, Callable[[pd.Series, str], AnyArray]] = {
     "trials": _whole_numbers,
     "event": _flags,
     "groups": group_codes,
-    "time": lambda cells, name: ranks(read_times(cells, name)),
+    "time": lambda cells, name: pd.factorize(read_times(cells, name), sort=True)[0],
 }
 ROLES = tuple(_READERS)
 #: For these a single number is every row's value. For the others it is a column's position.

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import AnyArray
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, content_type, native
 from glassfit.data.codings import Durations
 from glassfit.data.dates import DURATION_TEXT, as_dates
@@ -25,8 +24,3 @@ def read_times(cells: pd.Series, name: str) -> pd.Series:
     if content in DATE_TYPES or is_text:
         return as_dates(cells, name)
     return cells.astype(np.int64) if content == "integer" else pd.Series(finite_numbers(cells, name))
-
-
-def ranks(values: pd.Series | AnyArray) -> AnyArray:
-    """0 for the smallest value, 1 for the next distinct one, and so on."""
-    return pd.factorize(values, sort=True)[0]

@@ -156,6 +156,10 @@ class Dataset:
         asked = [(part, part.cv) for part in routing.foreign_validations(model)]
         for part, _ in asked:
             part.cv = self._splits_for(part, needs_partition=routing.needs_partition(part)) or part.cv
+        for part in routing.parts_of(model):
+            if isinstance(part, Estimator) and self._would_leak(cv := getattr(part, "cv", None)):
+                asked.append((part, cv))
+                part.set_params(cv=INNER_FOLDS)
         routing.fit_with_roles(model, self.X, self.response.y, self.response.roles)
         for part, cv in asked:
             part.cv = cv
@@ -167,6 +171,16 @@ class Dataset:
         if isinstance(model, Estimator):
             model.roles_ = model.roles_ | self.named_roles
         return model
+
+    def _would_leak(self, cv: Any) -> bool:
+        """Whether it is a splitter or a list of splits that does not respect the groups or the time."""
+        if isinstance(cv, int | None) or (self.response.groups is None and self.response.time is None):
+            return False
+        try:
+            self.splits(cv)
+        except ValueError:
+            return True
+        return False
 
     def _splits_for(self, part: Any, *, needs_partition: bool) -> list[Split]:
         """For another library's estimator; none where its own splits will do."""

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import sklearn
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -53,8 +53,8 @@ def fit_with_roles(model: Any, X: Any, y: Any, roles: Mapping[str, AnyArray]) ->
         if role not in _OPTIONAL or any(has_fit_parameter(part, role) for part in parts)
     }
     named = {role: values for role, values in roles.items() if has_fit_parameter(model, role)}
-    if len(parts) <= 1 or len(named) == len(roles):
-        model.fit(X, y, **roles)
+    if len(parts) <= 1 or len(named) == len(roles) or isinstance(model, _CANNOT_ROUTE):
+        model.fit(X, y, **{role: v for role, v in roles.items() if role in named or role not in _OPTIONAL})
         return
     finals = [(part, part.final_estimator) for part in parts if isinstance(part, _STACKS)]
     for stack, final in finals:
@@ -91,13 +91,22 @@ def _can_route(step: Any) -> bool:
 
 
 def _request(part: Any, roles: list[str]) -> None:
-    for method in ("fit", "score") if isinstance(part, BaseEstimator) else ():
+    for method in (each for each in ("fit", "score") if hasattr(type(part), f"set_{each}_request")):
         # What an estimator that also routes takes for itself is not public.
         requests = getattr(part._get_metadata_request(), method).requests
         if unset := {role: True for role in roles if requests.get(role, False) is None}:
             getattr(part, f"set_{method}_request")(**unset)
-    if "sample_weight" in roles and isinstance(getattr(part, "scoring", None), str):
-        part.scoring = get_scorer(part.scoring).set_score_request(sample_weight=True)
+    if "sample_weight" in roles and (scoring := getattr(part, "scoring", None)):
+        if isinstance(scoring, list | tuple | set):
+            scoring = {name: name for name in scoring}
+        is_several = isinstance(scoring, dict)
+        part.scoring = {k: _weighted(v) for k, v in scoring.items()} if is_several else _weighted(scoring)
+
+
+def _weighted(scoring: Any) -> Any:
+    scorer = get_scorer(scoring)
+    is_unset = get_routing_for_object(scorer).score.requests.get("sample_weight", False) is None
+    return scorer.set_score_request(sample_weight=True) if is_unset else scorer
 
 
 class _Unrouted:

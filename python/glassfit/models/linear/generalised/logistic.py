@@ -128,8 +128,8 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
         return found if sign > 0 else replace(found, fitted=1 - found.fitted, residuals=-found.residuals)
 
     def _gradients(self, rows: TrainingRows) -> RowGradients:
-        if self._positive is not None:
-            return super()._gradients(rows)
+        if len(self.classes_) == 2:
+            return super()._residuals(rows).by_row()
         shares, response = self._predict_proba(rows.table), rows.response
         weights = np.ones((len(response), 1)) if response.weights is None else response.weights[:, None]
         # For each row and each class that it might have had, the gradient in the later classes' scores.
