@@ -13,9 +13,6 @@ def measure_collinearity(
 def row_squares(
     terms: Table, map: tuple[FloatArray, FloatArray], diagonal: FloatArray | None, runner: Runner
 ) -> FloatArray: ...
-def output_squares(
-    terms: Table, map: tuple[FloatArray, FloatArray], weights: FloatArray, runner: Runner
-) -> FloatArray: ...
 def sandwich(
     terms: Table,
     map: tuple[FloatArray, FloatArray],

@@ -82,8 +82,8 @@ def _dates(cells: pd.Series, name: str) -> EncodedColumn:
 
 def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes) -> EncodedColumn:
     positions, found = factorize(cells, name)
-    if len(found) >= _FEWEST_DECIMALS:
-        texts = as_texts(found)
+    # Dates, times and numbers all have digits, and the patterns that tell them are slow to compile.
+    if len(found) >= _FEWEST_DECIMALS and (texts := as_texts(found)).str.contains("[0-9]").any():
         if (kind := _kind_of_time(texts, name)) is not None:
             notes.add(f"The text of column {name!r} was read as {kind}.")
             if kind == "dates":

@@ -1,6 +1,5 @@
 //! Least squares, and what every unpenalised linear fit asks of its design.
 
-use glassfit_core::data::Weights;
 use glassfit_core::linalg::design::Transform;
 use glassfit_core::linalg::factor;
 use glassfit_core::linalg::statistics::Source;
@@ -22,8 +21,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(independent_terms, module)?)?;
     module.add_function(wrap_pyfunction!(measure_collinearity, module)?)?;
     module.add_function(wrap_pyfunction!(sandwich, module)?)?;
-    module.add_function(wrap_pyfunction!(row_squares, module)?)?;
-    module.add_function(wrap_pyfunction!(output_squares, module)?)
+    module.add_function(wrap_pyfunction!(row_squares, module)?)
 }
 
 /// The operations of one pass of products, of which a processor does about eight at once.
@@ -106,20 +104,6 @@ fn row_squares<'py>(
     let squares =
         runner.run_sized(py, work, |context| transform.row_squares(terms.view(), diagonal, context))?;
     array(py, squares, &[terms.view().n_rows()])
-}
-
-#[pyfunction]
-fn output_squares<'py>(
-    py: Python<'py>,
-    terms: &Table,
-    map: Map,
-    weights: PyReadonlyArray1<f64>,
-    runner: &Runner,
-) -> PyResult<Array<'py>> {
-    let (transform, weights) = (map.transform()?, Weights(Some(weights.as_slice()?)));
-    let n_outputs = transform.matrix.nrows();
-    let squares = runner.run(py, |context| transform.output_squares(terms.view(), weights, context))?;
-    array(py, squares, &[n_outputs])
 }
 
 /// Each row's gradients (rows × scores), curvature factors, cluster and copies.

@@ -129,6 +129,14 @@ impl Rows<'_> {
         }
     }
 
+    /// These rows' entries in `values`.
+    pub fn take(&self, values: &[f64]) -> Vec<f64> {
+        match self {
+            Self::Span(span) => values[span.clone()].to_vec(),
+            Self::Listed(rows) => rows.iter().map(|&row| values[row as usize]).collect(),
+        }
+    }
+
     pub fn part(&self, positions: Range<usize>) -> Self {
         match self {
             Self::Span(span) => Self::Span(span.start + positions.start..span.start + positions.end),

@@ -108,6 +108,14 @@ impl<'a> Indicators<'a> {
         }
     }
 
+    /// The rows whose slot has fewer than `count` rows.
+    pub fn rare_rows(&self, count: usize) -> impl Iterator<Item = u32> {
+        let (mut slots, mut counts) = (Vec::new(), vec![0; self.n_slots()]);
+        self.read(Rows::Span(0..self.codes.n_rows), &mut slots);
+        slots.iter().for_each(|&slot| counts[slot as usize] += 1);
+        (0..).zip(slots).filter(move |&(_, slot)| counts[slot as usize] < count).map(|(row, _)| row)
+    }
+
     /// One term in each slot.
     #[inline(always)]
     pub fn values_by_slot(&self, term: usize) -> Vec<f64> {

@@ -8,7 +8,7 @@ use faer::{ColRef, Mat, MatRef, unzip, zip};
 use super::panels::{PANEL, Panels};
 use crate::Result;
 use crate::data::{Indicators, Reading, Rows, Table};
-use crate::runtime::simd::{dot, vectorised};
+use crate::runtime::simd::{add_scaled, dot, vectorised};
 
 /// One row of a two-way table costs as much as this many products of numbers.
 const TABLE_COST: usize = 16;
@@ -60,8 +60,30 @@ impl<'a> CodedRows<'a> {
         CodedProducts {
             numbers: Mat::zeros(side, side),
             by_level: (0..self.labels.len()).map(|a| Mat::zeros(size(a) * PANEL, side / PANEL)).collect(),
-            tables: self.pairs().map(|(a, b)| Mat::zeros(size(a), size(b))).collect(),
+            tables: self.pairs().map(|(a, b)| vec![0.0; size(a) * size(b)]).collect(),
         }
+    }
+
+    /// The map `matrix` of z, as one of the cells of [`CodedBlock::each_row`].
+    pub fn in_slots(&self, matrix: MatRef<f64>) -> Mat<f64> {
+        let n_places = self.places.len() + self.labels.iter().map(Indicators::n_slots).sum::<usize>();
+        let mut map = Mat::zeros(n_places, matrix.nrows());
+        for (i, row) in matrix.row_iter().enumerate() {
+            let row: Vec<f64> = row.iter().copied().collect();
+            let mut cells: Vec<f64> = self.places.iter().map(|&j| row[j]).collect();
+            self.labels.iter().for_each(|label| cells.extend(self.scores_by_slot(label, &row)));
+            map.col_as_slice_mut(i).copy_from_slice(&cells);
+        }
+        map.transpose().to_owned()
+    }
+
+    /// Σ coefficient · (term − origin) in each slot.
+    #[inline(always)]
+    fn scores_by_slot(&self, label: &Indicators, coefficients: &[f64]) -> Vec<f64> {
+        let mut by_slot = label.scores_by_slot(coefficients);
+        let at_origin = dot(&coefficients[label.terms.clone()], &self.origin[label.terms.clone()]);
+        by_slot.iter_mut().for_each(|score| *score -= at_origin);
+        by_slot
     }
 
     /// Of Σ weight · zz'.
@@ -124,7 +146,8 @@ impl<'a> CodedRows<'a> {
         }
         for ((a, b), table) in self.pairs().zip(&products.tables) {
             let (later, earlier) = (&self.labels[a], &self.labels[b]);
-            let both = self.in_terms(earlier, &self.in_terms(later, table).transpose().to_owned());
+            let table = MatRef::from_column_major_slice(table, later.n_slots(), earlier.n_slots()).to_owned();
+            let both = self.in_terms(earlier, &self.in_terms(later, &table).transpose().to_owned());
             visit_all(earlier, &mut later.terms.clone(), both);
         }
     }
@@ -161,8 +184,8 @@ pub struct CodedProducts {
     numbers: Mat<f64>,
     /// For each column of labels, the numbers' sums in each slot, as panels.
     by_level: Vec<Mat<f64>>,
-    /// For each of [`CodedRows::pairs`], the weight in each two slots.
-    tables: Vec<Mat<f64>>,
+    /// For each of [`CodedRows::pairs`], the weight in each two slots, column after column.
+    tables: Vec<Vec<f64>>,
 }
 
 impl CodedProducts {
@@ -172,8 +195,8 @@ impl CodedProducts {
 
     pub fn merge(&mut self, other: Self) {
         self.numbers += other.numbers;
-        let own = self.by_level.iter_mut().chain(&mut self.tables);
-        own.zip(other.by_level.iter().chain(&other.tables)).for_each(|(sums, added)| *sums += added);
+        self.by_level.iter_mut().zip(&other.by_level).for_each(|(sums, added)| *sums += added);
+        self.tables.iter_mut().zip(&other.tables).for_each(|(sums, added)| add_scaled(sums, 1.0, added));
     }
 }
 
@@ -198,15 +221,13 @@ impl CodedBlock<'_> {
     }
 
     pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
-        let CodedRows { labels, places, origin, .. } = self.design;
+        let CodedRows { labels, places, .. } = self.design;
         self.numbers.scores(&places.iter().map(|&j| coefficients[j]).collect::<Vec<_>>(), scores);
         vectorised(
             #[inline(always)]
             || {
                 for (label, slots) in labels.iter().zip(&self.slots) {
-                    let mut by_slot = label.scores_by_slot(coefficients);
-                    let at_origin = dot(&coefficients[label.terms.clone()], &origin[label.terms.clone()]);
-                    by_slot.iter_mut().for_each(|score| *score -= at_origin);
+                    let by_slot = self.design.scores_by_slot(label, coefficients);
                     scores.iter_mut().zip(slots).for_each(|(score, &slot)| *score += by_slot[slot as usize]);
                 }
             },
@@ -237,9 +258,26 @@ impl CodedBlock<'_> {
             self.numbers.add_by_slot(weights, slots, sums);
         }
         for ((a, b), table) in self.design.pairs().zip(&mut products.tables) {
+            let (table, height) = (&mut table[..], self.design.labels[a].n_slots());
             for ((&row, &column), weight) in self.slots[a].iter().zip(&self.slots[b]).zip(weights) {
-                table[(row as usize, column as usize)] += weight;
+                table[row as usize + height * column as usize] += weight;
             }
+        }
+    }
+
+    /// Visits each row with the place and value of its cells: the numbers, then a 1 in each of its slots.
+    #[inline(always)]
+    pub fn each_row(&self, mut visit: impl FnMut(usize, &[(usize, f64)])) {
+        let (numbers, mut cells) = (self.numbers.to_matrix(self.design.places.len()), Vec::new());
+        for i in 0..numbers.ncols() {
+            cells.clear();
+            cells.extend(numbers.col_as_slice(i).iter().copied().enumerate());
+            let mut first = numbers.nrows();
+            for (label, slots) in self.design.labels.iter().zip(&self.slots) {
+                cells.push((first + slots[i] as usize, 1.0));
+                first += label.n_slots();
+            }
+            visit(i, &cells);
         }
     }
 

@@ -3,6 +3,7 @@
 //! An origin near the means keeps those sums from cancelling, however large a column's level is.
 
 mod coded;
+mod forms;
 mod panels;
 mod sparse;
 mod transform;
@@ -16,6 +17,7 @@ use crate::data::{Column, Rows, Sample, Table, Weights};
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, ensure_memory};
 use coded::{CodedBlock, CodedProducts, CodedRows};
+pub use forms::QuadraticForms;
 use panels::{PANEL, Panels};
 use sparse::SparseRows;
 pub use transform::Transform;

@@ -15,7 +15,7 @@ use rand::RngExt;
 use serde::Deserialize;
 
 use crate::Result;
-use crate::data::{Rows, Sample};
+use crate::data::{Rows, Sample, Table};
 use crate::family::Likelihood;
 use crate::linalg::design::near_means;
 use crate::linalg::factor::reduced::invert_lower;
@@ -95,7 +95,7 @@ impl<'a> Model<'a> {
                 let (n_rows, width) = (sample.n_rows(), sample.table.n_columns() + 1);
                 let origin =
                     if has_intercept { near_means(sample, &Rows::Span(0..n_rows)) } else { vec![0.0; width] };
-                let rows = starting_rows(n_rows, m * width);
+                let rows = starting_rows(sample.table, m * width);
                 (factor(sample, rows.as_deref(), has_intercept, context)?, origin, rows)
             }
             Observations::Batches(source, _) => {
@@ -261,7 +261,9 @@ impl<'a> Model<'a> {
 }
 
 /// Runs of rows from all through a tall table. They only speed a fit up, so their seed is fixed.
-fn starting_rows(n_rows: usize, n_parameters: usize) -> Option<Vec<u32>> {
+/// A rare level, which a sample would miss or show only one outcome of, brings all its rows.
+fn starting_rows(table: &Table, n_parameters: usize) -> Option<Vec<u32>> {
+    let n_rows = table.n_rows();
     if n_rows / STRETCH_ROWS * RUN_ROWS < ROWS_A_PARAMETER * n_parameters.max(20) {
         return None;
     }
@@ -270,7 +272,11 @@ fn starting_rows(n_rows: usize, n_parameters: usize) -> Option<Vec<u32>> {
         let first = stretch.start + RUN_ROWS * random.random_range(0..STRETCH_ROWS / RUN_ROWS);
         first as u32..stretch.end.min(first + RUN_ROWS) as u32
     });
-    Some(runs.collect())
+    let (mut rows, labels) = (Vec::from_iter(runs), table.indicators().0);
+    labels.iter().for_each(|label| rows.extend(label.rare_rows(ROWS_A_PARAMETER * STRETCH_ROWS / RUN_ROWS)));
+    rows.sort();
+    rows.dedup();
+    (4 * rows.len() <= n_rows).then_some(rows)
 }
 
 /// Terms that are clearly independent in some of the rows are so in all.

@@ -6,9 +6,9 @@ use super::block::{Evaluation, PerRow, margins};
 use super::objective::{RowsInMemory, Sums, Task};
 use crate::data::Rows;
 use crate::family::{Family, Likelihood, TargetTotals, residual};
-use crate::linalg::design::{BLOCK_ROWS, Block, Design, Products};
+use crate::linalg::design::{BLOCK_ROWS, Block, Design, Products, QuadraticForms};
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot, vectorised};
+use crate::runtime::simd::{add_scaled, vectorised};
 use crate::{Result, ensure};
 
 /// A number of events is whole if it is this near a whole number, so that shares may have been rounded.
@@ -121,7 +121,7 @@ impl Pass<'_> {
         if let Some(offsets) = self.observed.offsets {
             (0..rows.len()).for_each(|i| scores[0][i] += offsets[rows.get(i)]);
         }
-        let targets = (0..rows.len()).map(|i| self.observed.sample.target[rows.get(i)]).collect();
+        let targets = rows.take(self.observed.sample.target);
         let mut weights = [0.0; BLOCK_ROWS];
         self.observed.sample.weights.read(rows, &mut weights);
         Scored { scores, targets, weights }
@@ -233,20 +233,19 @@ impl Pass<'_> {
 
     /// The gradient of ½ ln det(Hessian), given the F with F'F = Hessian⁻¹.
     fn firth_gradient(&self, covariance_factor: MatRef<f64>) -> Result<Sums> {
-        let (m, width) = (self.likelihood.n_scores(), self.design.width());
+        let m = self.likelihood.n_scores();
+        let forms = QuadraticForms::new(self.design, covariance_factor, self.context)?;
         self.by_block(self.parameters.len(), &|sums, block| {
-            let (found, targets, weights) = self.evaluate(self.score(block));
-            let images: Vec<_> =
-                (0..m).map(|k| block.mapped(covariance_factor.subcols(k * width, width))).collect();
+            let (found, _, weights) = self.evaluate(self.score(block));
             let mut factors = vec![[0.0; BLOCK_ROWS]; m];
             let (mut spread, mut slopes) = (vec![0.0; m * m], vec![0.0; m]);
             vectorised(
                 #[inline(always)]
                 || {
-                    for i in 0..targets.len() {
+                    for (i, forms) in forms.of(block).chunks(m * (m + 1) / 2).enumerate() {
                         for k in 0..m {
                             for l in 0..=k {
-                                spread[k * m + l] = dot(images[k].col_as_slice(i), images[l].col_as_slice(i));
+                                spread[k * m + l] = forms[k * (k + 1) / 2 + l];
                                 spread[l * m + k] = spread[k * m + l];
                             }
                         }
