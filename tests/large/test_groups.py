@@ -116,7 +116,7 @@ def test_each_group_gets_its_own_rows_roles(by_name, parts, rng):
     X = parts[["a", "part", *(names.values() if by_name else [])]]
     roles = names if by_name else {role: parts[name] for role, name in names.items()}
     fitted = gf.fit_groups(gf.PoissonRegression(), X, parts["y"], "part", **roles)
-    predicted = fitted.predict(X, exposure=parts["hours"])
+    predicted = fitted.predict(X, **{} if by_name else {"exposure": parts["hours"]})
     own = parts[parts["part"] == "q"]
     alone = gf.PoissonRegression().fit(
         own[["a"]], own["y"], **{role: own[name] for role, name in names.items()}

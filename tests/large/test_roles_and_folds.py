@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 import glassfit as gf
 from catalogue import output
-from glassfit.large import fitting, folds
+from glassfit.large import folds, linear
 
 
 @pytest.fixture
@@ -109,6 +109,17 @@ def test_errors_are_robust_wherever_they_are_in_memory(frame, rng, write, assert
 
 
 def test_independent_rows_are_not_stored(frame, write, monkeypatch):
-    monkeypatch.delattr(fitting, "mapped")
+    monkeypatch.delattr(linear, "mapped")
     for model in MODELS:
         gf.fit_large(model, write(frame), "y", columns=["a", "b"], sample_weight="w")
+
+
+@pytest.mark.parametrize("cls", [gf.GradientBoostingRegressor, gf.AdditiveRegressor])
+@pytest.mark.parametrize(
+    ("loss", "role"), [("poisson", "exposure"), ("poisson", "offset"), ("binomial", "trials")]
+)
+def test_exposure_offset_and_trials_reach_binned_fits(cls, loss, role, frame, rng, write, assert_same):
+    frame = frame.assign(w=frame["w"] + 1, y=rng.binomial(frame["w"] + 1, frame["a"] / 4))
+    large, small = both(cls(loss=loss), frame, write, **{role: "w"})
+    assert_same(large, small)
+    np.testing.assert_allclose(large.predict(frame), small.predict(frame))

@@ -90,11 +90,8 @@ class ColumnTotals:
         mean, variance = _pooled((ours.mean, ours.deviation**2), (theirs.mean, theirs.deviation**2), share)
         low, high = np.minimum(ours.min, theirs.min), np.maximum(ours.max, theirs.max)
         for j, levels in codings.items():
-            if (
-                isinstance(levels, Levels)
-                and isinstance(earlier := self.schema.coding(j), Levels)
-                and earlier.labels
-            ):
+            earlier = self.schema.coding(j)
+            if isinstance(levels, Levels) and isinstance(earlier, Levels) and earlier.labels:
                 known = dict(zip(earlier.labels, earlier.shares.tolist(), strict=True))
                 shares = np.array([known.get(label, 0.0) for label in levels.labels])
                 shares = (1 - share[j]) * shares + share[j] * levels.shares
@@ -106,12 +103,9 @@ class ColumnTotals:
                     variance[j] = (shares * (codes - mean[j]) ** 2).sum()
         n_missing, is_whole = ours.n_missing + theirs.n_missing, ours.is_whole & theirs.is_whole
         added = later.total_weight / total_weight
+        profile = Profile(n_missing, low, high, mean, np.sqrt(variance), is_whole)
         return type(self)(
-            Schema(
-                self.schema.given_names,
-                codings,
-                Profile(n_missing, low, high, mean, np.sqrt(variance), is_whole),
-            ),
+            Schema(self.schema.given_names, codings, profile),
             self.n_rows + later.n_rows,
             total_weight,
             self.log_weight + later.log_weight,
@@ -148,35 +142,10 @@ def _pooled(first: tuple[Any, Any], second: tuple[Any, Any], share: Any) -> tupl
     return first[0] + gap * share, (1 - share) * (first[1] + share * gap**2) + share * second[1]
 
 
-@dataclass(frozen=True, eq=False)
-class FitReading:
-    """How a fit reads its batches, and what it has to say of their columns."""
-
-    #: With the target's name and classes, and the roles.
-    no_rows: Response
-    keeps_weight_scale: bool
-    seed: int
-    column_notes: list[str]
-
-    @property
-    def has_relative_weights(self) -> bool:
-        return not (self.keeps_weight_scale or self.no_rows.has_frequency_weights)
-
-    def training_data(
-        self,
-        schema: Schema,
-        table: _core.Table,
-        response: Response,
-        n_rows: int,
-        n_given: int,
-        runner: _core.Runner,
-    ) -> TrainingData:
-        """`n_given` counts the rows of weight 0 too."""
-        notes = Notes()
-        note_left_out(notes, n_given - n_rows)
-        notes.sentences += self.column_notes
-        given = RawTable([], n_given, schema.given_names)
-        return TrainingData(schema, table, response, self.seed, runner, notes, given, None)
+def fit_notes(n_left_out: int, on_columns: list[str]) -> Notes:
+    note_left_out(notes := Notes(), n_left_out)
+    notes.sentences += on_columns
+    return notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,11 +155,29 @@ class BatchData(TrainingData):
     totals: ColumnTotals
 
     @classmethod
-    def of(cls, totals: ColumnTotals, reading: FitReading, n_given: int, runner: _core.Runner) -> Self:
-        totals = totals.with_relative_weights() if reading.has_relative_weights else totals
-        table = _core.Table.dense(0, [np.zeros((0, totals.schema.n_columns))])
-        data = reading.training_data(totals.schema, table, reading.no_rows, totals.n_rows, n_given, runner)
-        return cls(**vars(data), totals=totals)
+    def of(
+        cls,
+        totals: ColumnTotals,
+        no_rows: Response,
+        n_given: int,
+        on_columns: list[str],
+        seed: int,
+        runner: _core.Runner,
+    ) -> Self:
+        """`n_given` counts the rows of weight 0 too."""
+        schema, notes = totals.schema, fit_notes(n_given - totals.n_rows, on_columns)
+        table = _core.Table.dense(0, [np.zeros((0, schema.n_columns))])
+        return cls(
+            schema,
+            table,
+            no_rows,
+            seed,
+            runner,
+            notes,
+            RawTable([], n_given, schema.given_names),
+            None,
+            totals,
+        )
 
     @property
     def n_rows(self) -> int:

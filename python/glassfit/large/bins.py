@@ -12,10 +12,9 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
-from glassfit.data.batches import Batch, ColumnTotals
+from glassfit.data.batches import ColumnTotals
 from glassfit.data.schema import level_counts
-from glassfit.large.rows import Rows
-from glassfit.large.source import Part
+from glassfit.large.rows import Rows, SourceBatch
 
 #: The bins of values that fit in a byte beside that of missing ones.
 BYTE_BINS = 255
@@ -52,10 +51,10 @@ class Bins:
                 by_column[j] = _centres(values, thresholds, found.totals.schema.profile.min[j]), thresholds
         return cls(by_column, counts), found.totals
 
-    def code(self, batch: Batch, part: Part) -> list[AnyArray]:
+    def code(self, batch: SourceBatch) -> list[AnyArray]:
         table, thresholds = batch.table, [cuts.tolist() for _, cuts in self.by_column.values()]
         narrow = table.terms([(j, "plain") for j in self.by_column])
-        codes = dict(zip(self.by_column, _core.bin_rows(narrow, thresholds, part.runner), strict=True))
+        codes = dict(zip(self.by_column, _core.bin_rows(narrow, thresholds, batch.runner), strict=True))
         return [
             codes[j] if j in codes else table.column(j).astype(self.dtype) for j in range(table.n_columns)
         ]
@@ -86,9 +85,9 @@ class _BinSample:
     few_values: list[FloatArray | None]
 
     @classmethod
-    def of(cls, share: float, batch: Batch, part: Part) -> Self:
+    def of(cls, share: float, batch: SourceBatch) -> Self:
         # The sample only places the bins, so its seed is fixed.
-        rows = np.flatnonzero(np.random.default_rng(part.number).random(batch.table.n_rows) < share)
+        rows = np.flatnonzero(np.random.default_rng(batch.part.number).random(batch.table.n_rows) < share)
         weights = np.ones(len(rows)) if batch.response.weights is None else batch.response.weights[rows]
         sample, few_values = [], []
         for j in range(batch.table.n_columns):

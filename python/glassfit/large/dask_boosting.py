@@ -13,12 +13,11 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, RowArray
 from glassfit.base.loss_regressor import LossRegressor
-from glassfit.data.batches import Batch, BatchData, ColumnTotals
+from glassfit.data.batches import BatchData, ColumnTotals
 from glassfit.large.bins import Bins
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import BatchFolds, plan_folds
-from glassfit.large.rows import Rows
-from glassfit.large.source import Part
+from glassfit.large.rows import Rows, SourceBatch
 from glassfit.messages import ParameterError, setting
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.boosting.rows import Reading, enough_folds
@@ -49,22 +48,21 @@ class BinnedPartition:
         bins: Bins,
         folds: BatchFolds,
         weight_unit: float | None,
-        batch: Batch,
-        part: Part,
+        batch: SourceBatch,
     ) -> Self:
         """`weight_unit` is the weight that becomes 1; None if all do."""
         response = batch.response
-        weights, parts = np.ones(len(response)), folds.parts_of(batch, part)
+        weights, parts = np.ones(len(response)), folds.parts_of(batch)
         if weight_unit is not None:
             weights = (weights if response.weights is None else response.weights) / weight_unit
         fold_of = np.zeros(len(response), np.uint32) if parts is None else parts.astype(np.uint32)
         sketch = _sketch(response.target, weights, has_classes=response.classes is not None)
         return cls(
-            bins.code(batch, part),
+            bins.code(batch),
             response.target,
             None if weight_unit is None else weights,
             fold_of,
-            part.number,
+            batch.part.number,
             sketch,
         )
 

@@ -12,14 +12,13 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, RowArray
-from glassfit.data.batches import Batch, ColumnTotals
+from glassfit.data.batches import ColumnTotals
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import Bins, joined_columns
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import ResponseData, hashed_parts
-from glassfit.large.rows import Encoder, Rows
-from glassfit.large.source import Part
+from glassfit.large.rows import Encoder, Rows, SourceBatch
 from glassfit.models.trees.forests import Grown, clusters
 
 
@@ -29,14 +28,14 @@ class BinnedRows(NamedTuple):
     blocks: AnyArray
 
 
-def _dealt(encoder: Encoder, bins: Bins, n_blocks: int, batch: Batch, part: Part) -> BinnedRows:
+def _dealt(encoder: Encoder, bins: Bins, n_blocks: int, batch: SourceBatch) -> BinnedRows:
     """As if at random, so that a block stands for all rows however they are sorted. Groups stay whole."""
-    cells, groups = encoder.role_cells(part), encoder.roles.named.get("groups")
+    cells, groups = encoder.role_cells(batch.part), encoder.roles.named.get("groups")
     if groups is None:
-        blocks = hashed_parts(batch, part, n_blocks, encoder.reading.seed)
+        blocks = hashed_parts(batch, n_blocks, encoder.seed)
     else:
         blocks = (pd.util.hash_array(cells[groups].to_numpy(object)) % n_blocks).astype(np.intp)
-    return BinnedRows(bins.code(batch, part), cells, blocks.astype(np.uint32))
+    return BinnedRows(bins.code(batch), cells, blocks.astype(np.uint32))
 
 
 def _blocks(found: list[BinnedRows]) -> list[AnyArray]:
@@ -76,7 +75,7 @@ class DistributedForest:
 
     @classmethod
     def of(cls, rows: Rows, frame: DaskFrame, bins: Bins, totals: ColumnTotals) -> Self:
-        n_rows, classes = totals.n_rows, rows.encoder.reading.no_rows.classes
+        n_rows, classes = totals.n_rows, rows.encoder.no_rows.classes
         n_scores = 1 if classes is None else len(classes)
         _core.ensure_memory(n_rows * (48.0 + 24 * n_scores), f"Predicting {n_rows:,} rows out of bag")
         partitions = frame.started(*rows.task(partial(_dealt, rows.encoder, bins, bins.n_blocks(n_rows))))

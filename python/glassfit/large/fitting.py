@@ -9,10 +9,7 @@ from sklearn.base import clone
 
 from glassfit import _core
 from glassfit.base.estimator import Estimator
-from glassfit.base.families import FAMILIES, Family
-from glassfit.base.family_regressor import FamilyRegressor
-from glassfit.base.linear_model import LinearModel, LinearRegressor
-from glassfit.data.design import has_fixed_terms
+from glassfit.base.linear_model import LinearModel
 from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import find_files
 from glassfit.data.training import TrainingData
@@ -21,17 +18,14 @@ from glassfit.large.cluster import DaskFrame, column_names
 from glassfit.large.dask_boosting import DistributedRows
 from glassfit.large.dask_forests import DistributedForest
 from glassfit.large.files import as_source
-from glassfit.large.gathering import binned, fit_on_worker, mapped
-from glassfit.large.linear import in_passes, summed
+from glassfit.large.gathering import binned, fit_on_worker
+from glassfit.large.linear import linear_data
 from glassfit.large.rows import Roles, Rows, refuse_roles
 from glassfit.large.source import Source, is_dask_frame
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
-from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.penalised.base import ValidatedModel
-from glassfit.models.linear.selection import BestSubsetRegression, StepwiseSelector
+from glassfit.models.linear.selection import StepwiseSelector
 from glassfit.models.trees.forests import Forest
 
 Model = TypeVar("Model", bound=Estimator)
@@ -108,26 +102,24 @@ def fit_source(
     model: Model, opened: Callable[[Report], AbstractContextManager[tuple[Source, Roles]]]
 ) -> Model:
     """Fits `model` in place. A failure leaves it as it was."""
-    fits: list[Fit] = []
+    fit: Fit = model._fit
 
     def read(report: Report) -> TrainingData:
+        nonlocal fit
         source, roles = cleanup.enter_context(opened(report))
         refuse_roles(model, roles.named)
-        data, fit = _prepare(
-            model, Rows.settle(source, roles, model, _family_of(model), _core.Runner(model.n_jobs, report))
-        )
-        fits.append(fit)
+        data, fit = _prepare(model, Rows.learn(source, roles, model, _core.Runner(model.n_jobs, report)))
         return data
 
     with ExitStack() as cleanup, model._fitting_to(read) as data:
-        fits[0](data)
+        fit(data)
     return model
 
 
 def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
     """What the model learns from, and the function that fits it to that."""
     if isinstance(model, LinearModel | StepwiseSelector):
-        return _linear_data(model, rows), model._fit
+        return linear_data(model, rows), model._fit
     bins, totals = Bins.place(rows, int(getattr(model, "max_bins", BYTE_BINS)))
     if isinstance(frame := rows.source, DaskFrame) and frame.client is not None:
         if isinstance(model, Forest):
@@ -139,44 +131,6 @@ def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
             boosted = DistributedRows.of(model, rows, frame, bins, totals)
             return boosted.data, partial(model._fit, rows=boosted)
     return binned(rows, bins, totals), model._fit
-
-
-def _linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingData:
-    """Sums where they give the fit; otherwise all rows."""
-    fitted = model._given if isinstance(model, StepwiseSelector) else model
-    if isinstance(model, GeneralisedModel) and not rows.is_ordered:
-        # Binomial errors allow for uneven weights without the rows.
-        is_exempt = model._family.takes_trials and model.weight_type == "auto"
-        data, may_be_robust = summed(rows, None, "precision" if is_exempt else model.weight_type)
-        return mapped(rows) if may_be_robust and not model.alpha else in_passes(rows, data)
-    if not isinstance(fitted, LinearRegressor):
-        return mapped(rows)
-    selects = isinstance(model, StepwiseSelector | BestSubsetRegression)
-    has_errors = isinstance(model, LinearRegression)
-    if ((has_errors or selects) and rows.is_ordered) or (
-        selects and not has_fixed_terms(rows.schema, has_intercept=fitted.fit_intercept)
-    ):
-        return mapped(rows)
-    data, may_need_robust_errors = summed(rows, _folds_needed(model), model.weight_type)
-    if isinstance(model, IncrementalRegressor):
-        model.seen_ = PartialFitState(
-            data.statistics, data.target_name, data.given.n_rows, rows.encoder.reading.column_notes
-        )
-    # A search among more terms than rows looks at the rows, which are then fewer than their sums.
-    is_wide = selects and 2 * len(data.statistics.design) > data.n_rows
-    return mapped(rows) if is_wide or (has_errors and may_need_robust_errors) else data
-
-
-def _family_of(model: Estimator) -> Family | None:
-    if isinstance(model, FamilyRegressor):
-        return model._family
-    name = getattr(model, "loss", "")
-    return Family.of(name) if name in FAMILIES else None
-
-
-def _folds_needed(model: Any) -> Any:
-    choices = (getattr(model, name, None) for name in ("criterion", "n_components"))
-    return model.cv if isinstance(model, ValidatedModel) or "cv" in choices else None
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from glassfit.data.repeats import Columns
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.large.gathering import mapped_matrix
-from glassfit.large.rows import Encoder, Rows
+from glassfit.large.rows import Encoder, Rows, SourceBatch
 from glassfit.large.source import Part
 
 #: Beyond this many rows, each finds its fold by itself.
@@ -33,7 +33,7 @@ class _SourceColumns:
         self._rows, self._schema, self._read = rows, schema, cache(self._fetch)
 
     def __iter__(self) -> Iterator[AnyArray]:
-        self._schema = self._schema or reduce(ColumnTotals.merge, self._rows.each(_totals)).schema
+        self._schema = self._schema or reduce(ColumnTotals.merge, self._rows.each(ColumnTotals.of)).schema
         return iter(Columns(self._schema, self._read))
 
     def _fetch(self, position: int) -> FloatArray:
@@ -42,10 +42,6 @@ class _SourceColumns:
         parts = list(self._rows.source.each(partial(_column, encoder, position), names))
         stored: FloatArray = mapped_matrix(1, sum(map(len, parts)))[0]
         return np.concatenate(parts, out=stored)
-
-
-def _totals(batch: Batch, part: Part) -> ColumnTotals:
-    return ColumnTotals.of(batch)
 
 
 def _column(encoder: Encoder, position: int, part: Part) -> AnyArray:
@@ -93,14 +89,14 @@ class BatchFolds:
     @property
     def is_partition(self) -> bool:
         """Whether split k tests part k, and trains on all others."""
-        folds = splits_of_folds(np.arange(len(self.splits)), len(self.splits))
-        return [list(map(list, split)) for split in self.splits] == [
-            list(map(list, split)) for split in folds
-        ]
+        parts = set(range(len(self.splits)))
+        return all(
+            [*test] == [k] and [*train] == sorted(parts - {k}) for k, (train, test) in enumerate(self.splits)
+        )
 
-    def parts_of(self, batch: Batch, part: Part) -> AnyArray | None:
+    def parts_of(self, batch: SourceBatch) -> AnyArray | None:
         """As `SufficientStatistics.of` takes them."""
-        return part.marks if self.seed is None else hashed_parts(batch, part, len(self.splits), self.seed)
+        return batch.part.marks if self.seed is None else hashed_parts(batch, len(self.splits), self.seed)
 
     def splits_among(self, parts: list[int]) -> list[Split]:
         """The splits, renumbered for the ascending `parts` that have rows."""
@@ -122,11 +118,11 @@ def row_hashes(batch: Batch, seed: int, n_columns: int) -> AnyArray:
     return hashes
 
 
-def hashed_parts(batch: Batch, part: Part, n_parts: int, seed: int) -> IntArray:
+def hashed_parts(batch: SourceBatch, n_parts: int, seed: int) -> IntArray:
     """A part for each row as if at random, but the same for its copies in any batch."""
     hashes = row_hashes(batch, seed, batch.table.n_columns)
     codes = pd.factorize(hashes)[0]
-    drawn = np.random.default_rng([seed, part.number]).integers(n_parts, size=len(codes))
+    drawn = np.random.default_rng([seed, batch.part.number]).integers(n_parts, size=len(codes))
     return np.where(np.bincount(codes)[codes] > _MOST_COPIES, drawn, (hashes % n_parts).astype(np.intp))
 
 
@@ -138,7 +134,7 @@ def plan_folds(
     if cv is None:
         return BatchFolds([]), None
     if is_number and not rows.is_ordered and rows.source.n_rows > MOST_GATHERED_ROWS:
-        return BatchFolds(splits_of_folds(np.arange(cv), cv), rows.encoder.reading.seed), None
+        return BatchFolds(splits_of_folds(np.arange(cv), cv), rows.encoder.seed), None
     data = ResponseData.of(rows, schema)
     if is_number and divides_rows and (shares := data.fold_maker.held_out_shares(cv)) is not None:
         return BatchFolds(splits_of_folds(np.arange(len(shares)), len(shares))), data.marks(shares.T)
@@ -150,10 +146,8 @@ def plan_folds(
     members[parts] = np.arange(data.n_rows)
 
     def in_parts(side: AnyArray) -> AnyArray:
-        return np.repeat(
-            np.arange(len(members), dtype=np.uint32), np.bincount(side, minlength=data.n_rows)[members]
-        )
+        times = np.bincount(side, minlength=data.n_rows)[members]
+        return np.repeat(np.arange(len(members), dtype=np.uint32), times)
 
-    return BatchFolds([(in_parts(train), in_parts(test)) for train, test in splits]), data.marks(
-        parts.astype(np.uint32)
-    )
+    folds = BatchFolds([(in_parts(train), in_parts(test)) for train, test in splits])
+    return folds, data.marks(parts.astype(np.uint32))

@@ -14,13 +14,12 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import Estimator
-from glassfit.data.batches import Batch, ColumnTotals
+from glassfit.data.batches import ColumnTotals
 from glassfit.data.schema import Schema, assemble
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import Bins, joined_columns
 from glassfit.large.cluster import DaskFrame, listed, worker_runner
-from glassfit.large.rows import Encoder, Rows
-from glassfit.large.source import Part
+from glassfit.large.rows import Encoder, Rows, SourceBatch
 from glassfit.messages import HeldWarning, held_warnings, warn
 from glassfit.sections import fitted_state
 
@@ -52,7 +51,7 @@ def mapped(rows: Rows) -> TrainingData:
     return rows.encoder.training_data(found[0].schema, table, rows.role_cells(), rows.runner)
 
 
-def _cells(batch: Batch, part: Part) -> tuple[list[AnyArray], ColumnTotals]:
+def _cells(batch: SourceBatch) -> tuple[list[AnyArray], ColumnTotals]:
     return list(map(batch.table.column, range(batch.table.n_columns))), ColumnTotals.of(batch)
 
 

@@ -94,16 +94,16 @@ def _refuse_few_rows(model: Any, X: Any, roles: dict[str, Any]) -> None:
         else np.count_nonzero(role_cells(read_table(X), "sample_weight", weights))
     )
     if n_rows < FEWEST_ROWS and "trials" not in roles and getattr(model, "weight_type", None) != "frequency":
-        raise ValueError(f"It has {counted(n_rows, 'row')}, and a model needs {FEWEST_ROWS}.")
+        raise ValueError(f"It has {counted(int(n_rows), 'row')}, and a model needs {FEWEST_ROWS}.")
 
 
 @section("groups")
-class Fits:
+class GroupFits:
     """Dicts go by a group's position in `index`."""
 
     #: The groups, which `joined` sorts, with one index for each column that names them.
     levels: list[pd.Index] = stored("levels", check=lambda fits: fits._covers_its_groups())
-    packed: GroupStatistics | None = stored("packed", default=None)
+    statistics: GroupStatistics | None = stored("packed", default=None)
     models: dict[int, Any] = stored(
         "models", default_factory=dict, check=lambda fits: all(map(is_fitted_model, fits.models.values()))
     )
@@ -128,10 +128,10 @@ class Fits:
         members = np.empty(n_groups, np.intp)
         members[groups] = np.arange(len(groups))
         levels = [pd.Index(column.iloc[members]) for column in labels]
-        packed = GroupStatistics.of(model, read_table(X), y, groups, n_groups) if not roles else None
-        fits, remains = cls(levels, packed), np.ones(n_groups, bool)
-        if packed is not None:
-            remains[packed.positions] = False
+        statistics = GroupStatistics.of(model, read_table(X), y, groups, n_groups) if not roles else None
+        fits, remains = cls(levels, statistics), np.ones(n_groups, bool)
+        if statistics is not None:
+            remains[statistics.positions] = False
         with steps("Groups", int(remains.sum())) as advance:
             for position, rows in rows_of(np.where(remains[groups], groups, -1)) if remains.any() else ():
                 fits._fit_one(position, clone(model), take_rows(X, rows), y.iloc[rows], roles_at(roles, rows))
@@ -164,15 +164,13 @@ class Fits:
             np.argsort(order), np.cumsum([len(part.levels[0]) for part in parts[:-1]], dtype=np.intp)
         )
         pairs = list(zip(parts, places, strict=True))
-        by_group = (
-            {int(new[old]): value for part, new in pairs for old, value in getattr(part, name).items()}
+        by_group: dict[str, Any] = {
+            name: {int(new[old]): value for part, new in pairs for old, value in getattr(part, name).items()}
             for name in ("models", "sizes", "failures", "warnings")
-        )
-        packs = [part.packed for part in parts if part.packed]
-        packed = GroupStatistics.joined(packs, [new for part, new in pairs if part.packed]) if packs else None
-        return cls(
-            [pd.Index(np.asarray(level)[order], name=level.name) for level in levels], packed, *by_group
-        )
+        }
+        in_core = [(part.statistics, new) for part, new in pairs if part.statistics]
+        levels = [pd.Index(np.asarray(level)[order], name=level.name) for level in levels]
+        return cls(levels, GroupStatistics.joined(in_core) if in_core else None, **by_group)
 
     @cached_property
     def index(self) -> pd.Index:
@@ -180,16 +178,16 @@ class Fits:
 
     @cached_property
     def places(self) -> IntArray:
-        """Each group's place in `packed`, or -1; and a last -1, which an unknown group finds."""
+        """Each group's place in `statistics`, or -1; and a last -1, which an unknown group finds."""
         places = np.full(len(self.index) + 1, -1)
-        if self.packed is not None:
-            places[self.packed.positions] = np.arange(len(self.packed.positions))
+        if self.statistics is not None:
+            places[self.statistics.positions] = np.arange(len(self.statistics.positions))
         return places
 
     def _covers_its_groups(self) -> bool:
-        packed = [] if self.packed is None else self.packed.positions.tolist()
+        statistics = [] if self.statistics is None else self.statistics.positions.tolist()
         return (
-            sorted([*packed, *self.models, *self.failures]) == list(range(len(self.index)))
+            sorted([*statistics, *self.models, *self.failures]) == list(range(len(self.index)))
             and self.sizes.keys() == self.models.keys() >= self.warnings.keys()
             and self.index.is_unique
         )
@@ -213,7 +211,8 @@ class Fits:
         new = np.cumsum(is_kept) - 1
         return {
             "levels": [level[is_kept] for level in self.levels],
-            "packed": self.packed and replace(self.packed, positions=new[self.packed.positions]),
+            "statistics": self.statistics
+            and replace(self.statistics, positions=new[self.statistics.positions]),
             "models": {int(new[old]): model for old, model in self.models.items()},
             "sizes": {int(new[old]): size for old, size in self.sizes.items()},
             "warnings": {int(new[old]): "" for old in self.warnings},

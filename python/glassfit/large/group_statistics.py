@@ -62,11 +62,9 @@ class GroupStatistics:
         return cls(schema, vectors.name_of(y), np.array(table.precisions), **arrays)
 
     @classmethod
-    def joined(cls, parts: list[Self], positions: list[IntArray]) -> Self:
-        """`positions` renumbers the groups of each part."""
-        parts = [
-            replace(part, positions=new[part.positions]) for part, new in zip(parts, positions, strict=True)
-        ]
+    def joined(cls, numbered: list[tuple[Self, IntArray]]) -> Self:
+        """Each part comes with the new position of each of its groups."""
+        parts = [replace(part, positions=new[part.positions]) for part, new in numbered]
         by_group = [field.name for field in fields(cls) if "groups" in (field.metadata["shape"] or "")]
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in by_group

@@ -17,7 +17,7 @@ from glassfit.data.design import with_intercept
 from glassfit.data.roles import given_roles
 from glassfit.large.cluster import by_whole_groups
 from glassfit.large.group_fits import (
-    Fits,
+    GroupFits,
     as_index,
     names_in,
     roles_at,
@@ -70,14 +70,14 @@ def fit_groups(
     names, roles = names_in(by), given_roles({"sample_weight": sample_weight} | given)
     refuse_roles(estimator, roles)
     if not is_dask_frame(X):
-        parts = [Fits.of(estimator, y, by, roles, X)]
+        parts = [GroupFits.of(estimator, y, by, roles, X)]
     elif names is None or not all(isinstance(name, str) for name in [y, *roles.values()]):
         raise TypeError(f"With a Dask data frame, {joined(['y', 'by', *roles])} must name its columns.")
     else:
         take_columns(X._meta, names, "by")
-        parts = by_whole_groups(X, names, partial(Fits.of, estimator, y, by, roles))
+        parts = by_whole_groups(X, names, partial(GroupFits.of, estimator, y, by, roles))
     models = GroupModels(estimator=clone(estimator), by=names)
-    models.fits_ = fits = Fits.joined(parts)
+    models.fits_ = fits = GroupFits.joined(parts)
     if fits.failures:
         (group, reason), total = next(iter(models.failures.items())), counted(len(fits.index), "group")
         warn(f"Of {total}, {len(fits.failures):,} could not be fitted (see .failures). {group!r}: {reason}")
@@ -127,7 +127,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
     #: None where the groups came as a label for each row.
     by: list[str] | None = parameter()
 
-    fits_: Fits = fitted("groups")
+    fits_: GroupFits = fitted("groups")
 
     @cached_property
     def models(self) -> Mapping[Hashable, Any]:
@@ -148,9 +148,11 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
             ),
             pd.DataFrame(list(map(_coefficients, fits.models.values())), list(fits.models)),
         ]
-        if fits.packed is not None:
-            pairs = zip(fits.packed.table(self.estimator), sides, strict=True)
-            sides = [pd.concat([packed, others]) if len(others) else packed for packed, others in pairs]
+        if fits.statistics is not None:
+            pairs = zip(fits.statistics.table(self.estimator), sides, strict=True)
+            sides = [
+                pd.concat([statistics, others]) if len(others) else statistics for statistics, others in pairs
+            ]
         measures, coefficients = sides
         coefficients = coefficients.rename(columns={name: f"{name} (term)" for name in measures})
         table = measures.join(coefficients).sort_index()
@@ -175,9 +177,9 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         fits, has_classes = self.fits_, is_classifier(self.estimator)
         predicted = np.full(len(groups), None if has_classes else np.nan)
         is_done = np.zeros(len(groups), bool)
-        if fits.packed is not None and len(rows := np.flatnonzero(fits.places[groups] >= 0)):
+        if fits.statistics is not None and len(rows := np.flatnonzero(fits.places[groups] >= 0)):
             raw: RawTable = read_table(take_rows(X, rows))
-            predicted[rows] = fits.packed.predict(raw, fits.places[groups[rows]])
+            predicted[rows] = fits.statistics.predict(raw, fits.places[groups[rows]])
             is_done = np.isfinite(predicted)
         # A row with a missing or infinite cell goes to its group's own model, to be filled or refused.
         for model, rows in self._by_model(np.where(is_done, -1, groups)):
@@ -235,9 +237,9 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
 
     def _model_at(self, position: int) -> Any:
         fits = self.fits_
-        if fits.packed is None or position in fits.models:
+        if fits.statistics is None or position in fits.models:
             return fits.models[position]
-        return fits.packed.model(self.estimator, fits.places[position])
+        return fits.statistics.model(self.estimator, fits.places[position])
 
 
 def _own_columns(model: Any, X: Any, rows: IntArray) -> Any:

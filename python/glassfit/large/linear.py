@@ -1,6 +1,5 @@
 """Linear models of rows in batches: one pass for squared error, and one for each step of a likelihood."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -8,24 +7,73 @@ from typing import Any
 import numpy as np
 
 from glassfit.arrays import IntArray
+from glassfit.base.linear_model import LinearModel, LinearRegressor
 from glassfit.data.batches import Batch
+from glassfit.data.design import has_fixed_terms
+from glassfit.data.schema import level_counts
 from glassfit.data.statistics import SufficientStatistics, SummedData
+from glassfit.data.training import TrainingData
 from glassfit.large.folds import BatchFolds, plan_folds, row_hashes
-from glassfit.large.rows import Rows
-from glassfit.large.source import Part
+from glassfit.large.gathering import mapped
+from glassfit.large.rows import Rows, SourceBatch
+from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.generalised.problem import LikelihoodBatches
+from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
 from glassfit.models.linear.inference.robust import TOLERATED_DESIGN_EFFECT
+from glassfit.models.linear.least_squares import LinearRegression
+from glassfit.models.linear.penalised.base import ValidatedModel
+from glassfit.models.linear.selection import BestSubsetRegression, StepwiseSelector
 
+#: A pass multiplies every pair of terms. With more, a penalised likelihood does better to store the rows.
+_MOST_PENALISED_TERMS = 1000
 #: Rows are counted in so many buckets, by a hash of their target and so many columns.
 _N_BUCKETS, _HASHED_COLUMNS = 64, 4
 
 
-def summed(rows: Rows, cv: Any, weight_type: str) -> tuple[SummedData, bool]:
-    """With whether the errors of a fit may have to be robust, which only the rows themselves can settle.
+def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingData:
+    """Sums where they give the fit; otherwise all rows."""
+    selects, is_generalised = (
+        isinstance(model, StepwiseSelector | BestSubsetRegression),
+        isinstance(model, GeneralisedModel),
+    )
+    fitted: Any = model._given if isinstance(model, StepwiseSelector) else model
+    has_errors = isinstance(model, LinearRegression) or (is_generalised and not fitted.alpha)
+    n_terms = rows.schema.n_columns + sum(level_counts(rows.schema.codings, rows.schema.n_columns))
+    if (
+        not (is_generalised or isinstance(fitted, LinearRegressor))
+        or (is_generalised and not has_errors and n_terms > _MOST_PENALISED_TERMS)
+        or ((has_errors or selects) and rows.is_ordered)
+        or (selects and not has_fixed_terms(rows.schema, has_intercept=fitted.fit_intercept))
+    ):
+        return mapped(rows)
+    data, is_uneven, is_repeated = _summed(rows, _folds_needed(model))
+    if isinstance(model, IncrementalRegressor):
+        notes = rows.encoder.column_notes
+        model.seen_ = PartialFitState(data.statistics, data.target_name, data.given.n_rows, notes)
+    # Binomial errors allow for uneven weights without the rows.
+    doubts_weights = (
+        is_uneven and model.weight_type == "auto" and not (is_generalised and fitted._family.takes_trials)
+    )
+    may_be_robust = has_errors and (doubts_weights or (is_repeated and model.weight_type != "frequency"))
+    # A search among more terms than rows looks at the rows, which are then fewer than their sums.
+    if may_be_robust or (selects and 2 * len(data.statistics.design) > data.n_rows):
+        return mapped(rows)
+    if not is_generalised:
+        return data
+    if data.response.trials is not None:
+        data = replace(
+            data, statistics=reduce(lambda a, b: a.merge(b, rows.runner), rows.each(_sums_of_shares))
+        )
+    return LikelihoodBatches(**vars(data), each=rows.each)
 
-    They may if the weights are uneven, or if the table seems to be entered several times over.
-    `cv` is None where the fit needs no folds.
-    """
+
+def _folds_needed(model: Any) -> Any:
+    choices = (getattr(model, name, None) for name in ("criterion", "n_components"))
+    return model.cv if isinstance(model, ValidatedModel) or "cv" in choices else None
+
+
+def _summed(rows: Rows, cv: Any) -> tuple[SummedData, bool, bool]:
+    """With whether the weights are uneven, and whether the table seems to be entered several times over."""
     folds, marks = plan_folds(rows, cv)
     statistics, weight_length, counts = reduce(
         lambda a, b: (a[0].merge(b[0], rows.runner), np.hypot(a[1], b[1]), a[2] + b[2]),
@@ -33,34 +81,17 @@ def summed(rows: Rows, cv: Any, weight_type: str) -> tuple[SummedData, bool]:
     )
     totals, splits = statistics.totals, folds.splits_among(sorted(statistics.scatters))
     data = SummedData(**vars(rows.batch_data(totals)), statistics=statistics, splits=splits)
-    is_uneven = (weight_length / totals.total_weight) ** 2 * totals.n_rows > TOLERATED_DESIGN_EFFECT
-    is_repeated = np.gcd.reduce(counts) > 1
-    return data, (is_uneven and weight_type == "auto") or (is_repeated and weight_type != "frequency")
+    design_effect = (weight_length / totals.total_weight) ** 2 * totals.n_rows
+    return data, design_effect > TOLERATED_DESIGN_EFFECT, np.gcd.reduce(counts) > 1
 
 
-def _sums(folds: BatchFolds, batch: Batch, part: Part) -> tuple[SufficientStatistics, float, IntArray]:
+def _sums(folds: BatchFolds, batch: SourceBatch) -> tuple[SufficientStatistics, float, IntArray]:
     """With the root of the sum of squared weights, and the rows in each bucket."""
     weights, buckets = batch.response.weights, row_hashes(batch, 0, _HASHED_COLUMNS) % _N_BUCKETS
     length = np.sqrt(batch.table.n_rows) if weights is None else np.hypot.reduce(weights)
-    return (
-        SufficientStatistics.of(batch, folds.parts_of(batch, part)),
-        length,
-        np.bincount(buckets.astype(np.intp), minlength=_N_BUCKETS),
-    )
+    counts = np.bincount(buckets.astype(np.intp), minlength=_N_BUCKETS)
+    return SufficientStatistics.of(batch, folds.parts_of(batch)), length, counts
 
 
-def in_passes(rows: Rows, data: SummedData) -> LikelihoodBatches:
-    """For a fit by maximum likelihood, which reads the batches again at every step."""
-    if data.response.trials is not None:
-        data = replace(
-            data, statistics=reduce(lambda a, b: a.merge(b, rows.runner), rows.each(_sums_of_shares))
-        )
-    return LikelihoodBatches(**vars(data), each=lambda task: rows.each(partial(_run, task)))
-
-
-def _sums_of_shares(batch: Batch, part: Part) -> SufficientStatistics:
+def _sums_of_shares(batch: Batch) -> SufficientStatistics:
     return SufficientStatistics.of(replace(batch, response=batch.response.per_trial()))
-
-
-def _run(task: Callable[[Batch], bytes], batch: Batch, part: Part) -> bytes:
-    return task(batch)

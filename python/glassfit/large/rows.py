@@ -1,4 +1,4 @@
-"""The first pass, which settles what each column is, and the encoded batches of later ones."""
+"""The first pass, which learns what each column is, and the encoded batches of later ones."""
 
 import inspect
 from collections import Counter
@@ -15,8 +15,9 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.families import Family
+from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.data import vectors
-from glassfit.data.batches import Batch, BatchData, ColumnTotals, FitReading, blank_schema
+from glassfit.data.batches import Batch, BatchData, ColumnTotals, blank_schema, fit_notes
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, NUMBER_TYPES, content_type, factorize
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, read_table
@@ -105,7 +106,7 @@ class Roles:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class LabelCounts:
     """What one column has shown: its labels with their rows, or one of its dates or numbers."""
 
     counts: Counter[Any]
@@ -147,10 +148,18 @@ class Labels:
         return coding
 
 
-def _labels(roles: Roles, marks: dict[str, bool], are_copies: bool, part: Part) -> dict[str, Labels]:
+def _labels(roles: Roles, marks: dict[str, bool], are_copies: bool, part: Part) -> dict[str, LabelCounts]:
     part = roles.counted(part)
     copies = np.ceil(roles.weights(part)) if are_copies and roles.weight else None
-    return {name: Labels.of(part.columns[name], name, copies, marked=mark) for name, mark in marks.items()}
+    return {
+        name: LabelCounts.of(part.columns[name], name, copies, marked=mark) for name, mark in marks.items()
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class SourceBatch(Batch):
+    #: Without its rows of weight 0.
+    part: Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,13 +168,18 @@ class Encoder:
 
     roles: Roles
     schema: Schema
-    reading: FitReading
+    #: With the target's name and classes, and the roles.
+    no_rows: Response
+    column_notes: list[str]
+    #: Whether the fit gets weights of mean 1.
+    has_relative_weights: bool
+    seed: int
     #: It refuses rows while their file is known.
     family: Family | None
 
     def role_cells(self, part: Part) -> pd.DataFrame:
         """The columns of the roles, and the target as numbers: 0 in a row of weight 0."""
-        roles, classes = self.roles, self.reading.no_rows.classes
+        roles, classes = self.roles, self.no_rows.classes
         y = part.columns[roles.target]
         target, counts = np.zeros(len(y)), slice(None) if roles.weight is None else roles.weights(part) > 0
         if len(y := y.iloc[counts]):
@@ -182,7 +196,7 @@ class Encoder:
             read_table(cells), cells[self.roles.target], has_classes=False, **roles
         )
         refuse_no_exposure(response)
-        like = self.reading.no_rows
+        like = self.no_rows
         return replace(response, classes=like.classes, has_frequency_weights=like.has_frequency_weights), kept
 
     def training_data(
@@ -190,11 +204,14 @@ class Encoder:
     ) -> TrainingData:
         """Of all rows, which `table` holds without those of weight 0."""
         response, kept = self.response(cells := pd.concat(role_cells), self.roles.named)
-        response = response.with_relative_weights() if self.reading.has_relative_weights else response
-        data = self.reading.training_data(schema, table, response, len(response), len(cells), runner)
-        return replace(data, kept=kept)
+        response = response.with_relative_weights() if self.has_relative_weights else response
+        notes, given = (
+            fit_notes(len(cells) - len(response), self.column_notes),
+            RawTable([], len(cells), schema.given_names),
+        )
+        return TrainingData(schema, table, response, self.seed, runner, notes, given, kept)
 
-    def run(self, task: Callable[[Batch, Part], T], part: Part) -> list[T]:
+    def run(self, task: Callable[[SourceBatch], T], part: Part) -> list[T]:
         roles, part = self.roles, self.roles.counted(part)
         y = part.columns[roles.target]
         if not len(y):
@@ -209,7 +226,7 @@ class Encoder:
         if self.family is not None:
             self.family.read(response)
         table = self.schema.encode(raw, owner="the model")
-        return [task(Batch(raw, self.schema, table, response, part.runner), part)]
+        return [task(SourceBatch(raw, self.schema, table, response, part.runner, part))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,9 +236,7 @@ class Rows:
     runner: _core.Runner
 
     @classmethod
-    def settle(
-        cls, source: Source, roles: Roles, model: Estimator, family: Family | None, runner: _core.Runner
-    ) -> Self:
+    def learn(cls, source: Source, roles: Roles, model: Estimator, runner: _core.Runner) -> Self:
         """Reads only the columns that are not numbers."""
         names, notes, are_copies = roles.predictors, Notes(), model.weight_type == "frequency"
         marked = roles.marked(model._marked_categories)
@@ -229,7 +244,7 @@ class Rows:
             name: j in marked for j, name in enumerate(names) if j in marked or name not in source.numeric
         }
         marks |= {roles.target: True} if model._has_classes else {}
-        found: dict[str, Labels] = {name: Labels(Counter()) for name in marks}
+        found: dict[str, LabelCounts] = {name: LabelCounts(Counter()) for name in marks}
         if marks:
             parts = source.each(
                 partial(_labels, roles, marks, are_copies), [*marks, *filter(None, [roles.weight])]
@@ -248,8 +263,17 @@ class Rows:
         no_rows = Response(
             np.zeros(0), roles.target, classes, None, are_copies, columns=dict(roles.named), **empty
         )
-        reading = FitReading(no_rows, model._keeps_weight_scale, as_seed(model.random_state), notes.sentences)
-        return cls(source, Encoder(roles, blank_schema(names, codings, len(names)), reading, family), runner)
+        schema, is_relative = (
+            blank_schema(names, codings, len(names)),
+            not (model._keeps_weight_scale or are_copies),
+        )
+        family, seed = (
+            model._family if isinstance(model, FamilyRegressor) else None,
+            as_seed(model.random_state),
+        )
+        return cls(
+            source, Encoder(roles, schema, no_rows, notes.sentences, is_relative, seed, family), runner
+        )
 
     @property
     def schema(self) -> Schema:
@@ -260,7 +284,7 @@ class Rows:
         """Whether the rows have groups or times."""
         return not ORDERING_ROLES.isdisjoint(self.encoder.roles.named)
 
-    def task(self, task: Callable[[Batch, Part], T]) -> tuple[Callable[[Part], list[T]], list[str]]:
+    def task(self, task: Callable[[SourceBatch], T]) -> tuple[Callable[[Part], list[T]], list[str]]:
         """`task` as one on a part, with no result if no row counts, and the columns that it reads."""
         roles = self.encoder.roles
         used = [
@@ -268,7 +292,7 @@ class Rows:
         ]
         return partial(self.encoder.run, task), [*used, *roles.others]
 
-    def each(self, task: Callable[[Batch, Part], T], marks: AnyArray | None = None) -> Iterator[T]:
+    def each(self, task: Callable[[SourceBatch], T], marks: AnyArray | None = None) -> Iterator[T]:
         """One pass, of which at least one batch has rows."""
         is_empty, is_weighted = True, self.encoder.roles.weight is not None
         for results in self.source.each(*self.task(task), marks):
@@ -281,5 +305,7 @@ class Rows:
         return self.source.each(self.encoder.role_cells, self.encoder.roles.others)
 
     def batch_data(self, totals: ColumnTotals) -> BatchData:
-        n_given = totals.n_rows if self.encoder.roles.weight is None else self.source.n_rows
-        return BatchData.of(totals, self.encoder.reading, n_given, self.runner)
+        encoder = self.encoder
+        n_given = totals.n_rows if encoder.roles.weight is None else self.source.n_rows
+        totals = totals.with_relative_weights() if encoder.has_relative_weights else totals
+        return BatchData.of(totals, encoder.no_rows, n_given, encoder.column_notes, encoder.seed, self.runner)

@@ -11,7 +11,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.withholding import without_extremes
-from glassfit.data.batches import Batch, BatchData, FitReading
+from glassfit.data.batches import Batch, BatchData
 from glassfit.data.cells import factorize
 from glassfit.data.codings import NUMBERS, Levels
 from glassfit.data.containers import RawTable, read_table
@@ -48,8 +48,9 @@ class PartialFitState:
     def data(self, model: Estimator, roles: RoleColumns) -> SummedData:
         are_copies = model.weight_type == "frequency"
         no_rows = Response(np.zeros(0), self.target_name, has_frequency_weights=are_copies, columns=roles)
-        reading = FitReading(no_rows, model._keeps_weight_scale, 0, self.column_notes)
-        data = BatchData.of(self.statistics.totals, reading, self.n_given, model._runner())
+        totals = self.statistics.totals
+        totals = totals if are_copies or model._keeps_weight_scale else totals.with_relative_weights()
+        data = BatchData.of(totals, no_rows, self.n_given, self.column_notes, 0, model._runner())
         return SummedData(**vars(data), statistics=self.statistics)
 
     def _in_file(self) -> dict[str, Any]:

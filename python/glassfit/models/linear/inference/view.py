@@ -18,7 +18,6 @@ from glassfit.data.training import TrainingData
 class TermView:
     """All terms of a tall table, and only the independent ones of a wide table."""
 
-    table: _core.Table
     sample: _core.Sample | _core.Statistics
     n_terms: int
     #: None for all.
@@ -35,17 +34,15 @@ class TermView:
     ) -> Self:
         has_intercept = bool(has_intercept)
         if design.n_columns <= design.n_rows:
-            return cls(design, sample_of(design), design.n_columns, None, has_intercept)
+            return cls(sample_of(design), design.n_columns, None, has_intercept)
         positions = _core.independent_terms(sample_of(design), has_intercept, runner)
         narrowed = design.terms([(j, "plain") for j in positions])
-        return cls(
-            narrowed, sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept
-        )
+        return cls(sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept)
 
     @classmethod
     def of_training(cls, data: TrainingData, design: Design, has_intercept: bool) -> Self:
         if isinstance(data, BatchData):
-            return cls(data.table, data.terms(design), len(design), None, bool(has_intercept))
+            return cls(data.terms(design), len(design), None, bool(has_intercept))
         return cls.of(
             design.view(data.table, data.schema, data.runner), data.sample, has_intercept, data.runner
         )
