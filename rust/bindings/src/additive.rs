@@ -12,13 +12,8 @@ use crate::convert::{Array, Plain, array, optional, raise};
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Additive>()?;
-    module.add_function(wrap_pyfunction!(fit_additive, module)?)
-}
-
 #[pyfunction]
-fn fit_additive<'py>(
+pub fn fit_additive<'py>(
     py: Python<'py>,
     sample: &Sample,
     offsets: Option<PyReadonlyArray1<f64>>,
@@ -32,7 +27,7 @@ fn fit_additive<'py>(
         .map(|(train, held_out)| Ok(BagWeights { train: train.as_slice()?, held_out: optional(held_out)? }));
     let splits = splits.collect::<PyResult<Vec<_>>>()?;
     let offsets = optional(&offsets)?;
-    let clusters = clusters.as_ref().map(|all| all.as_slice()).transpose()?;
+    let clusters = optional(&clusters)?;
     let (model, report) = runner
         .run(py, |context| additive::fit(sample.view(), offsets, &splits, clusters, &params.0, context))?;
     Ok((Additive(model), pythonize::pythonize(py, &report)?))

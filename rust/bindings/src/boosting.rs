@@ -11,15 +11,9 @@ use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<BoostingWorkers>()?;
-    module.add_function(wrap_pyfunction!(fit_boosting_distributed, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_boosting, module)?)
-}
-
 /// `held_out` takes the place of `splits`. With neither, every round is kept.
 #[pyfunction]
-fn fit_boosting<'py>(
+pub fn fit_boosting<'py>(
     py: Python<'py>,
     sample: &Sample,
     offsets: Option<PyReadonlyArray1<f64>>,
@@ -40,7 +34,7 @@ fn fit_boosting<'py>(
 
 /// `ask` takes a request to every [`BoostingWorkers`], and adds up their answers.
 #[pyfunction]
-fn fit_boosting_distributed<'py>(
+pub fn fit_boosting_distributed<'py>(
     py: Python<'py>,
     target_sketch: &Sample,
     n_folds: usize,
@@ -69,7 +63,7 @@ fn fields_of(py: Python<'_>, boosted: BoostingFit) -> PyResult<Bound<'_, PyDict>
 
 /// The parts of a table that one worker holds.
 #[pyclass(module = "glassfit._core")]
-struct BoostingWorkers {
+pub struct BoostingWorkers {
     /// They borrow from `_samples`, and are dropped first.
     all: Vec<Worker<'static>>,
     _samples: Vec<Py<Sample>>,

@@ -3,7 +3,9 @@
 use glassfit_core::Error;
 use glassfit_core::data::Fold;
 use numpy::ndarray::ArrayD;
-use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray};
+use numpy::{
+    Element, IntoPyArray, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray,
+};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
@@ -40,7 +42,7 @@ pub fn array<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResul
     Ok(if shaped.len() <= COPIED_CELLS { shaped.to_pyarray(py) } else { shaped.into_pyarray(py) })
 }
 
-pub fn optional<'a>(vector: &'a Option<PyReadonlyArray1<f64>>) -> PyResult<Option<&'a [f64]>> {
+pub fn optional<'a, T: Element>(vector: &'a Option<PyReadonlyArray1<T>>) -> PyResult<Option<&'a [T]>> {
     Ok(vector.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
 }
 

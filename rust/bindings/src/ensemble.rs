@@ -15,10 +15,6 @@ use crate::table::Table;
 const WALK_WORK: usize = 16;
 const SHAPLEY_WORK: usize = 10_000;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<TreeEnsemble>()
-}
-
 #[pyclass(frozen, module = "glassfit._core")]
 pub struct TreeEnsemble(ensemble::TreeEnsemble);
 

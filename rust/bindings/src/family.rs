@@ -8,23 +8,16 @@ use pythonize::pythonize;
 
 use crate::convert::{Plain, optional, raise};
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Family>()?;
-    module.add_class::<Link>()?;
-    module.add_function(wrap_pyfunction!(describe_families, module)?)?;
-    module.add_function(wrap_pyfunction!(describe_links, module)?)
-}
-
 type Given<'py> = PyReadonlyArray1<'py, f64>;
 type Found<'py> = PyResult<Bound<'py, PyArray1<f64>>>;
 
 #[pyfunction]
-fn describe_families(py: Python) -> PyResult<Bound<PyAny>> {
+pub fn describe_families(py: Python) -> PyResult<Bound<PyAny>> {
     Ok(pythonize(py, &Vec::from_iter(family::Family::all()))?)
 }
 
 #[pyfunction]
-fn describe_links(py: Python) -> PyResult<Bound<PyAny>> {
+pub fn describe_links(py: Python) -> PyResult<Bound<PyAny>> {
     Ok(pythonize(py, &family::Link::ALL.map(family::Link::description).to_vec())?)
 }
 
@@ -33,7 +26,7 @@ fn map<'py>(values: Given<'py>, function: impl Fn(f64) -> f64) -> Found<'py> {
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
-struct Link(family::Link);
+pub struct Link(family::Link);
 
 #[pymethods]
 impl Link {
@@ -63,7 +56,7 @@ impl Link {
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
-struct Family(family::Family);
+pub struct Family(family::Family);
 
 #[pymethods]
 impl Family {

@@ -6,22 +6,16 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::convert::{Plain, array, raise};
+use crate::convert::{Plain, array, optional, raise};
 use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_forest, module)?)?;
-    module.add_function(wrap_pyfunction!(grow_forest_part, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_forest_parts, module)?)
-}
 
 /// A forest, and what was measured while it grew.
 type Measured<'py> = (TreeEnsemble, Bound<'py, PyDict>);
 
 #[pyfunction]
-fn fit_forest<'py>(
+pub fn fit_forest<'py>(
     py: Python<'py>,
     sample: &Sample,
     clusters: Option<PyReadonlyArray1<u32>>,
@@ -29,7 +23,7 @@ fn fit_forest<'py>(
     runner: &Runner,
 ) -> PyResult<Measured<'py>> {
     let (sample, settings) = (sample.view(), &settings.0);
-    let clusters = clusters.as_ref().map(|clusters| clusters.as_slice()).transpose()?;
+    let clusters = optional(&clusters)?;
     let fit = |context: &_| {
         forest::shrink(forest::fit(sample, clusters, settings, context)?, sample, settings.task)
     };
@@ -38,20 +32,20 @@ fn fit_forest<'py>(
 
 /// Some of a forest's trees, packed for [`merge_forest_parts`].
 #[pyfunction]
-fn grow_forest_part(
+pub fn grow_forest_part(
     py: Python,
     sample: &Sample,
     clusters: Option<PyReadonlyArray1<u32>>,
     settings: Plain<ForestSettings>,
     runner: &Runner,
 ) -> PyResult<Vec<u8>> {
-    let clusters = clusters.as_ref().map(|clusters| clusters.as_slice()).transpose()?;
+    let clusters = optional(&clusters)?;
     runner.run(py, |context| Ok(forest::fit(sample.view(), clusters, &settings.0, context)?.to_bytes()))
 }
 
 /// `parts` yields each in turn, with the rows that it grew on.
 #[pyfunction]
-fn merge_forest_parts<'py>(
+pub fn merge_forest_parts<'py>(
     sample: &Sample,
     settings: Plain<ForestSettings>,
     parts: Bound<'py, PyAny>,

@@ -22,19 +22,11 @@ use crate::linear::Coefficients;
 use crate::runner::Runner;
 use crate::table::Table;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_generalised, module)?)?;
-    module.add_function(wrap_pyfunction!(answer_generalised, module)?)?;
-    module.add_function(wrap_pyfunction!(profile_generalised, module)?)?;
-    module.add_function(wrap_pyfunction!(invert_generalised, module)?)?;
-    module.add_function(wrap_pyfunction!(marginal_effects, module)?)
-}
-
 type Vector<'py> = Option<PyReadonlyArray1<'py, f64>>;
 
 /// The rows with their offsets and trials, or the sums of squares of batches.
 #[derive(FromPyObject)]
-struct Given<'py>(Observed<'py>, Vector<'py>, Vector<'py>);
+pub struct Given<'py>(Observed<'py>, Vector<'py>, Vector<'py>);
 
 impl Given<'_> {
     fn rows(&self) -> PyResult<RowsInMemory<'_>> {
@@ -47,7 +39,7 @@ impl Given<'_> {
 
 /// With the settings, and for batches a function from a question to their answers.
 #[derive(FromPyObject)]
-struct Posed<'py>(Given<'py>, Plain<Settings>, Option<Py<PyAny>>);
+pub struct Posed<'py>(Given<'py>, Plain<Settings>, Option<Py<PyAny>>);
 
 impl Posed<'_> {
     /// Fits, and goes on to `then`.
@@ -74,7 +66,11 @@ impl Posed<'_> {
 }
 
 #[pyfunction]
-fn fit_generalised<'py>(py: Python<'py>, problem: Posed, runner: &Runner) -> PyResult<Bound<'py, PyDict>> {
+pub fn fit_generalised<'py>(
+    py: Python<'py>,
+    problem: Posed,
+    runner: &Runner,
+) -> PyResult<Bound<'py, PyDict>> {
     let (estimates, measures, likelihood, fit) = problem.fit(py, runner, |model, fit, context| {
         Ok((model.estimates(&fit, context)?, model.measure(&fit, context)?, model.likelihood(), fit))
     })?;
@@ -89,13 +85,13 @@ fn fit_generalised<'py>(py: Python<'py>, problem: Posed, runner: &Runner) -> PyR
 }
 
 #[pyfunction]
-fn answer_generalised(py: Python, batch: Given, question: &[u8], runner: &Runner) -> PyResult<Vec<u8>> {
+pub fn answer_generalised(py: Python, batch: Given, question: &[u8], runner: &Runner) -> PyResult<Vec<u8>> {
     let rows = batch.rows()?;
     runner.run(py, |context| generalised::answer(question, rows, context))
 }
 
 #[pyfunction]
-fn profile_generalised<'py>(
+pub fn profile_generalised<'py>(
     py: Python<'py>,
     problem: Posed,
     coefficients: Vec<usize>,
@@ -108,7 +104,7 @@ fn profile_generalised<'py>(
 }
 
 #[pyfunction]
-fn invert_generalised(
+pub fn invert_generalised(
     py: Python,
     problem: Posed,
     crossing: Plain<Crossing>,
@@ -119,7 +115,7 @@ fn invert_generalised(
 }
 
 #[pyfunction]
-fn marginal_effects<'py>(
+pub fn marginal_effects<'py>(
     py: Python<'py>,
     terms: &Table,
     model: Coefficients,

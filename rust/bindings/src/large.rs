@@ -10,28 +10,17 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, array, raise, row_major};
+use crate::convert::{Array, array, optional, raise, row_major};
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Statistics>()?;
-    module.add_function(wrap_pyfunction!(scatter, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_scatters, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_groups, module)?)?;
-    module.add_function(wrap_pyfunction!(cut_values, module)?)?;
-    module.add_function(wrap_pyfunction!(memory_limit, module)?)?;
-    module.add_function(wrap_pyfunction!(ensure_memory, module)?)?;
-    module.add_function(wrap_pyfunction!(bin_rows, module)?)
-}
-
 #[pyfunction]
-fn memory_limit() -> u64 {
+pub fn memory_limit() -> u64 {
     runtime::memory_limit().unwrap_or(0)
 }
 
 #[pyfunction]
-fn ensure_memory(bytes: f64, purpose: &str) -> PyResult<()> {
+pub fn ensure_memory(bytes: f64, purpose: &str) -> PyResult<()> {
     runtime::ensure_memory(bytes, purpose).map_err(raise)
 }
 
@@ -44,13 +33,13 @@ fn scatter_arrays(py: Python<'_>, scatter: Scatter) -> PyResult<ScatterArrays<'_
 
 /// The weight, the means of [X, y] and the factor of their scatter, over `rows` or over all.
 #[pyfunction]
-fn scatter<'py>(
+pub fn scatter<'py>(
     py: Python<'py>,
     sample: &Sample,
     rows: Option<PyReadonlyArray1<u32>>,
     runner: &Runner,
 ) -> PyResult<ScatterArrays<'py>> {
-    let (sample, listed) = (sample.view(), rows.as_ref().map(|rows| rows.as_slice()).transpose()?);
+    let (sample, listed) = (sample.view(), optional(&rows)?);
     if listed.is_some_and(|rows| rows.iter().any(|&row| row as usize >= sample.n_rows())) {
         return Err(PyValueError::new_err("a fold names a row beyond the batch"));
     }
@@ -59,7 +48,7 @@ fn scatter<'py>(
 }
 
 #[pyfunction]
-fn merge_scatters<'py>(
+pub fn merge_scatters<'py>(
     py: Python<'py>,
     statistics: &Statistics,
     runner: &Runner,
@@ -103,7 +92,7 @@ impl Observed<'_> {
 
 /// The groups that were fitted, as `positions`, and arrays with a row for each of them.
 #[pyfunction]
-fn fit_groups<'py>(
+pub fn fit_groups<'py>(
     py: Python<'py>,
     sample: &Sample,
     groups: PyReadonlyArray1<u32>,
@@ -134,7 +123,7 @@ fn fit_groups<'py>(
 
 /// The thresholds of at most `max_bins` bins.
 #[pyfunction]
-fn cut_values(
+pub fn cut_values(
     values: PyReadonlyArray1<f64>,
     weights: PyReadonlyArray1<f64>,
     max_bins: usize,
@@ -148,7 +137,7 @@ fn cut_values(
 
 /// Each column's bins, with missing cells in the one after the last.
 #[pyfunction]
-fn bin_rows<'py>(
+pub fn bin_rows<'py>(
     py: Python<'py>,
     table: &Table,
     thresholds: Vec<Vec<f64>>,

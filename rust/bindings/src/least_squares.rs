@@ -16,14 +16,6 @@ use crate::large::Observed;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_least_squares, module)?)?;
-    module.add_function(wrap_pyfunction!(independent_terms, module)?)?;
-    module.add_function(wrap_pyfunction!(measure_collinearity, module)?)?;
-    module.add_function(wrap_pyfunction!(sandwich, module)?)?;
-    module.add_function(wrap_pyfunction!(row_squares, module)?)
-}
-
 /// The operations of one pass of products, of which a processor does about eight at once.
 fn products_work(source: Source) -> usize {
     let width = source.n_terms() + 8;
@@ -44,7 +36,7 @@ pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'
 }
 
 #[pyfunction]
-fn fit_least_squares<'py>(
+pub fn fit_least_squares<'py>(
     py: Python<'py>,
     sample: Observed,
     has_intercept: bool,
@@ -59,7 +51,7 @@ fn fit_least_squares<'py>(
 }
 
 #[pyfunction]
-fn independent_terms(
+pub fn independent_terms(
     py: Python,
     sample: &Sample,
     has_intercept: bool,
@@ -69,7 +61,7 @@ fn independent_terms(
 }
 
 #[pyfunction]
-fn measure_collinearity<'py>(
+pub fn measure_collinearity<'py>(
     py: Python<'py>,
     sample: &Sample,
     runner: &Runner,
@@ -83,7 +75,7 @@ fn measure_collinearity<'py>(
 
 /// An origin, and the row-major matrix that maps [x − origin, 1].
 #[derive(FromPyObject)]
-struct Map<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
+pub struct Map<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
 
 impl Map<'_> {
     fn transform(&self) -> PyResult<Transform> {
@@ -92,7 +84,7 @@ impl Map<'_> {
 }
 
 #[pyfunction]
-fn row_squares<'py>(
+pub fn row_squares<'py>(
     py: Python<'py>,
     terms: &Table,
     map: Map,
@@ -108,7 +100,7 @@ fn row_squares<'py>(
 
 /// Each row's gradients (rows × scores), curvature factors, cluster and copies.
 #[derive(FromPyObject)]
-struct RowScores<'py>(
+pub struct RowScores<'py>(
     PyReadonlyArray2<'py, f64>,
     PyReadonlyArray1<'py, f64>,
     Option<PyReadonlyArray1<'py, u32>>,
@@ -116,7 +108,7 @@ struct RowScores<'py>(
 );
 
 #[pyfunction]
-fn sandwich<'py>(
+pub fn sandwich<'py>(
     py: Python<'py>,
     terms: &Table,
     map: Map,
@@ -131,7 +123,7 @@ fn sandwich<'py>(
         n_scores: rows.0.shape()[1],
         gradients: row_major(&rows.0)?,
         curvature_factors: rows.1.as_slice()?,
-        clusters: rows.2.as_ref().map(PyReadonlyArray1::as_slice).transpose()?,
+        clusters: optional(&rows.2)?,
         copies: optional(&rows.3)?,
         power,
         rank,

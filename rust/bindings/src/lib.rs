@@ -24,26 +24,35 @@ mod tree;
 use pyo3::prelude::*;
 
 #[pymodule]
-fn _core(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<runner::Runner>()?;
-    module.add_class::<table::Table>()?;
-    module.add_class::<table::Sample>()?;
-    family::register(module)?;
-    linear::register(module)?;
-    ensemble::register(module)?;
-    members::register(module)?;
-    additive::register(module)?;
-    neural::register(module)?;
-    optimal::register(module)?;
-    proof::register(module)?;
-    least_squares::register(module)?;
-    large::register(module)?;
-    generalised::register(module)?;
-    penalised::register(module)?;
-    selection::register(module)?;
-    tree::register(module)?;
-    forest::register(module)?;
-    boosting::register(module)?;
-    Ok(())
+mod _core {
+    #[pymodule_export]
+    use crate::{
+        additive::{Additive, fit_additive},
+        boosting::{BoostingWorkers, fit_boosting, fit_boosting_distributed},
+        ensemble::TreeEnsemble,
+        family::{Family, Link, describe_families, describe_links},
+        forest::{fit_forest, grow_forest_part, merge_forest_parts},
+        generalised::{
+            answer_generalised, fit_generalised, invert_generalised, marginal_effects, profile_generalised,
+        },
+        large::{
+            Statistics, bin_rows, cut_values, ensure_memory, fit_groups, memory_limit, merge_scatters,
+            scatter,
+        },
+        least_squares::{fit_least_squares, independent_terms, measure_collinearity, row_squares, sandwich},
+        linear::{linear_contributions, linear_scores, probabilities},
+        members::ensemble_members,
+        neural::{Network, Optimiser, fit_network, fit_network_further},
+        optimal::fit_optimal_tree,
+        penalised::{penalised_in_passes, penalised_path, penalised_validation},
+        proof::{Grid, additive_trees, thresholds},
+        runner::Runner,
+        selection::{Stepper, best_subsets, principal_component_regression},
+        table::{Sample, Table},
+        tree::{fit_cart, tree_gains, tree_leaves, tree_nodes},
+    };
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
 }

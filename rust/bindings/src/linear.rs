@@ -8,12 +8,6 @@ use crate::convert::{Array, array, row_major};
 use crate::runner::Runner;
 use crate::table::Table;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(probabilities, module)?)?;
-    module.add_function(wrap_pyfunction!(linear_scores, module)?)?;
-    module.add_function(wrap_pyfunction!(linear_contributions, module)?)
-}
-
 /// Intercepts, and coefficients as a row-major array of outputs × terms.
 #[derive(FromPyObject)]
 pub struct Coefficients<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
@@ -25,7 +19,7 @@ impl Coefficients<'_> {
 }
 
 #[pyfunction]
-fn linear_scores<'py>(
+pub fn linear_scores<'py>(
     py: Python<'py>,
     terms: &Table,
     model: Coefficients,
@@ -39,7 +33,7 @@ fn linear_scores<'py>(
 }
 
 #[pyfunction]
-fn linear_contributions<'py>(
+pub fn linear_contributions<'py>(
     py: Python<'py>,
     terms: &Table,
     model: Coefficients,
@@ -55,7 +49,7 @@ fn linear_contributions<'py>(
 }
 
 #[pyfunction]
-fn probabilities<'py>(
+pub fn probabilities<'py>(
     py: Python<'py>,
     scores: PyReadonlyArray2<f64>,
     runner: &Runner,

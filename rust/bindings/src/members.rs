@@ -8,13 +8,9 @@ use crate::ensemble::TreeEnsemble;
 
 type Members = Vec<(usize, TreeEnsemble)>;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(ensemble_members, module)?)
-}
-
 /// The base, the scale, and each tree as a model of its own with the first output that it adds to.
 #[pyfunction]
-fn ensemble_members(model: &TreeEnsemble) -> PyResult<(Vec<f64>, f64, Members)> {
+pub fn ensemble_members(model: &TreeEnsemble) -> PyResult<(Vec<f64>, f64, Members)> {
     let model = model.model();
     let members = model.members().iter().map(|member| {
         let alone = ensemble::TreeEnsemble::mean_of(model.n_columns(), vec![member.tree.clone()]);

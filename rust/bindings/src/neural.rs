@@ -12,15 +12,8 @@ use crate::convert::{Array, Plain, Splits, array, folds, optional, raise, row_ma
 use crate::runner::Runner;
 use crate::table::Table;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Network>()?;
-    module.add_class::<Optimiser>()?;
-    module.add_function(wrap_pyfunction!(fit_network, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_network_further, module)?)
-}
-
 #[derive(FromPyObject)]
-struct TrainingSet<'py> {
+pub struct TrainingSet<'py> {
     terms: Bound<'py, Table>,
     targets: PyReadonlyArray2<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
@@ -45,7 +38,7 @@ impl TrainingSet<'_> {
 }
 
 #[pyfunction]
-fn fit_network<'py>(
+pub fn fit_network<'py>(
     py: Python<'py>,
     training_set: TrainingSet,
     order: PyReadonlyArray1<u32>,
@@ -62,7 +55,7 @@ fn fit_network<'py>(
 }
 
 #[pyfunction]
-fn fit_network_further(
+pub fn fit_network_further(
     py: Python,
     network: Option<&Network>,
     optimiser: Option<&Optimiser>,
@@ -78,7 +71,7 @@ fn fit_network_further(
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
-struct Network(network::Network);
+pub struct Network(network::Network);
 
 #[pymethods]
 impl Network {
@@ -135,7 +128,7 @@ impl Network {
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
-struct Optimiser(neural::Optimiser);
+pub struct Optimiser(neural::Optimiser);
 
 #[pymethods]
 impl Optimiser {

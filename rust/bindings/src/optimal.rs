@@ -11,12 +11,8 @@ use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_optimal_tree, module)?)
-}
-
 #[pyfunction]
-fn fit_optimal_tree<'py>(
+pub fn fit_optimal_tree<'py>(
     py: Python<'py>,
     sample: &Sample,
     params: Plain<optimal::Params>,

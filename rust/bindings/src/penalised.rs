@@ -14,17 +14,11 @@ use glassfit_core::linalg::statistics::Source;
 const USUAL_FITS: usize = 100;
 const USUAL_STEPS: usize = 10_000;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(penalised_path, module)?)?;
-    module.add_function(wrap_pyfunction!(penalised_in_passes, module)?)?;
-    module.add_function(wrap_pyfunction!(penalised_validation, module)?)
-}
-
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
 /// The rows or their sums, the rows' offsets, and the means and deviations of their terms.
 #[derive(FromPyObject)]
-struct Given<'py>(Observed<'py>, Option<Vector<'py>>, Option<(Vector<'py>, Vector<'py>)>);
+pub struct Given<'py>(Observed<'py>, Option<Vector<'py>>, Option<(Vector<'py>, Vector<'py>)>);
 
 impl Given<'_> {
     /// None for sums, from which only squared error is fitted.
@@ -54,7 +48,7 @@ fn path_fields(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
 }
 
 #[pyfunction]
-fn penalised_path<'py>(
+pub fn penalised_path<'py>(
     py: Python<'py>,
     problem: Given,
     settings: Plain<Settings>,
@@ -79,7 +73,7 @@ fn penalised_path<'py>(
 
 /// A path of one alpha, whose passes `ask` takes.
 #[pyfunction]
-fn penalised_in_passes<'py>(
+pub fn penalised_in_passes<'py>(
     py: Python<'py>,
     source: Observed,
     settings: Plain<Settings>,
@@ -92,7 +86,7 @@ fn penalised_in_passes<'py>(
 }
 
 #[pyfunction]
-fn penalised_validation<'py>(
+pub fn penalised_validation<'py>(
     py: Python<'py>,
     problem: Given,
     settings: Plain<Settings>,

@@ -9,26 +9,20 @@ use crate::convert::{Plain, raise};
 use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Grid>()?;
-    module.add_function(wrap_pyfunction!(thresholds, module)?)?;
-    module.add_function(wrap_pyfunction!(additive_trees, module)?)
-}
-
 #[pyfunction]
-fn thresholds<'py>(py: Python<'py>, model: &TreeEnsemble) -> Vec<Bound<'py, PyArray1<f64>>> {
+pub fn thresholds<'py>(py: Python<'py>, model: &TreeEnsemble) -> Vec<Bound<'py, PyArray1<f64>>> {
     let all = py.detach(|| proof::thresholds(model.model()));
     all.into_iter().map(|column| column.into_pyarray(py)).collect()
 }
 
 #[pyfunction]
-fn additive_trees(model: &Additive) -> PyResult<TreeEnsemble> {
+pub fn additive_trees(model: &Additive) -> PyResult<TreeEnsemble> {
     proof::trees_of(&model.0).map(TreeEnsemble::from).map_err(raise)
 }
 
 /// A model on a grid. `weights` make a score of its outputs, and `seconds` limits a search.
 #[pyclass(frozen, module = "glassfit._core")]
-struct Grid {
+pub struct Grid {
     model: Py<TreeEnsemble>,
     grid: proof::Grid,
     runner: Py<Runner>,

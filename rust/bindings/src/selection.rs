@@ -12,12 +12,6 @@ use crate::convert::{Array, Plain, Splits, array, folds};
 use crate::large::Observed;
 use crate::runner::Runner;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Stepper>()?;
-    module.add_function(wrap_pyfunction!(best_subsets, module)?)?;
-    module.add_function(wrap_pyfunction!(principal_component_regression, module)?)
-}
-
 /// Runs `job` on the moments of all rows and of each fold.
 fn with_moments<T: Send>(
     py: Python,
@@ -32,7 +26,7 @@ fn with_moments<T: Send>(
 }
 
 #[pyclass(module = "glassfit._core")]
-struct Stepper {
+pub struct Stepper {
     stepper: selection::Stepper,
     runner: Py<Runner>,
 }
@@ -77,7 +71,7 @@ impl Stepper {
 }
 
 #[pyfunction]
-fn best_subsets<'py>(
+pub fn best_subsets<'py>(
     py: Python<'py>,
     sample: Observed,
     splits: Splits,
@@ -98,7 +92,7 @@ fn best_subsets<'py>(
 }
 
 #[pyfunction]
-fn principal_component_regression<'py>(
+pub fn principal_component_regression<'py>(
     py: Python<'py>,
     sample: Observed,
     splits: Splits,

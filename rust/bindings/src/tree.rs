@@ -20,16 +20,9 @@ use crate::table::{Sample, Table};
 const CELL_WORK: usize = 20;
 const ROW_WORK: usize = 50;
 
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(fit_cart, module)?)?;
-    module.add_function(wrap_pyfunction!(tree_nodes, module)?)?;
-    module.add_function(wrap_pyfunction!(tree_gains, module)?)?;
-    module.add_function(wrap_pyfunction!(tree_leaves, module)?)
-}
-
 /// The tree, the price of a leaf, and the columns of the pruning table.
 #[pyfunction]
-fn fit_cart<'py>(
+pub fn fit_cart<'py>(
     py: Python<'py>,
     sample: &Sample,
     splits: Splits,
@@ -69,7 +62,7 @@ fn only_tree(model: &TreeEnsemble) -> PyResult<&Tree> {
 
 /// Arrays by node. A leaf has the column and the left child -1.
 #[pyfunction]
-fn tree_nodes<'py>(py: Python<'py>, model: &TreeEnsemble) -> PyResult<Bound<'py, PyDict>> {
+pub fn tree_nodes<'py>(py: Python<'py>, model: &TreeEnsemble) -> PyResult<Bound<'py, PyDict>> {
     let (tree, fields, level_sets) = (only_tree(model)?, PyDict::new(py), PyDict::new(py));
     let nodes = tree.nodes();
     let of_splits = |read: fn(&Node) -> usize| {
@@ -98,7 +91,7 @@ fn tree_nodes<'py>(py: Python<'py>, model: &TreeEnsemble) -> PyResult<Bound<'py,
 
 /// The impurity that each column's splits remove, for each unit of weight.
 #[pyfunction]
-fn tree_gains<'py>(
+pub fn tree_gains<'py>(
     py: Python<'py>,
     model: &TreeEnsemble,
     task: Plain<Task>,
@@ -113,7 +106,7 @@ fn tree_gains<'py>(
 
 /// The node at which each row ends.
 #[pyfunction]
-fn tree_leaves<'py>(
+pub fn tree_leaves<'py>(
     py: Python<'py>,
     model: &TreeEnsemble,
     table: &Table,

@@ -1,3 +1,0 @@
-from ._ensemble import TreeEnsemble
-
-def ensemble_members(model: TreeEnsemble) -> tuple[list[float], float, list[tuple[int, TreeEnsemble]]]: ...
