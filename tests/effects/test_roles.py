@@ -37,6 +37,8 @@ MODELS = {
     "cloglog": (GLM("binomial", "cloglog"), "binomial", "trials exposure"),
     "inverse": (GLM("gamma", "inverse"), "gamma", "offset"),
     "penalised": (GLM("poisson", alpha=0.01), "poisson", "exposure offset"),
+    "boosted": (gf.GradientBoostingRegressor("poisson", n_estimators=20), "poisson", "exposure offset"),
+    "additive": (gf.AdditiveRegressor(loss="binomial"), "binomial", "trials offset"),
     "conformal": (gf.Conformal(GLM("poisson")), "poisson", "exposure offset"),
 }
 

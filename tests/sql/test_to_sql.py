@@ -67,6 +67,7 @@ MODELS = {
     "boosting two": (gf.GradientBoostingClassifier(n_estimators=10, early_stopping=False), "two"),
     "boosting three": (gf.GradientBoostingClassifier(n_estimators=4, early_stopping=False), "three"),
     "additive": (gf.AdditiveRegressor(interactions=3), "number"),
+    "additive tweedie": (gf.AdditiveRegressor(loss="tweedie", power=1.5), "count"),
     "additive three": (gf.AdditiveClassifier(), "three"),
 }
 

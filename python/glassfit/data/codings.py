@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray
-from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, factorize, uncategorised
-from glassfit.data.cells import content_type as content_type
+from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, content_type, factorize, uncategorised
 from glassfit.data.containers import native_order
 from glassfit.data.dates import as_dates, as_durations
 from glassfit.data.labels import TRUTH, Label, LabelIndex, folded, labels_of
