@@ -31,6 +31,7 @@ lint: build $(VENV)/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --allowlist .ci/stubtest-allowlist glassfit._core
 	$(BIN)/python .ci/notices.py | diff --brief THIRD-PARTY-NOTICES -
 	$(BIN)/lint-imports --no-cache
 	cargo clippy --workspace --all-targets --locked -- -D warnings
