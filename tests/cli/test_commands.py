@@ -348,7 +348,9 @@ def test_families_and_their_roles_reach_the_fit_and_its_predictions(
     np.testing.assert_allclose(table[["lower", "upper"]], model.predict_interval(X, 0.9), rtol=1e-5)
 
 
-@pytest.mark.parametrize("command", ["fit --model glm", "compare --time-limit 1"])
+@pytest.mark.parametrize(
+    "command", ["fit --model boosting", "fit --model additive", "compare --time-limit 1"]
+)
 def test_trials_make_any_model_binomial(run, rng, command):
     x, n = rng.normal(size=100), rng.integers(5, 20, 100)
     pd.DataFrame({"x": x, "n": n, "y": rng.binomial(n, 1 / (1 + np.exp(-x)))}).to_csv("data.csv", index=False)
