@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.predictors import Predictor
 from glassfit.base.withholding import (
@@ -37,9 +37,6 @@ from glassfit.results.summary import Summary
 from glassfit.rules import NONE, WEIGHT_TYPE, Rule, whole
 from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import fitted_state
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 JOBS = NONE | whole(1) | Rule("-1 for all cores", whole(-(2**31), -1).allows)
 SEED = (
@@ -166,7 +163,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         table = self._encode(X)
         return self._explanation(table, *self.predictor_.contributions(table, self.schema_, self._runner()))
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The model's main picture."""
         raise NotImplementedError
 

@@ -1,21 +1,18 @@
 """Measures of predicted probabilities."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import AnyArray, VectorLike
+from glassfit.arrays import AnyArray, Axes, VectorLike
 from glassfit.metrics.decisions import decide
 from glassfit.metrics.intervals import auc_interval, design_effect, wilson_interval
 from glassfit.metrics.outcomes import Outcomes, brier_losses, count_observations, log_losses, read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 from glassfit.rules import one_of, real
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CALIBRATION_BINS = _FEW_CASES = 10
 
@@ -95,7 +92,7 @@ class ClassificationMetrics(PrintsAsSummary):
             notes = ["These rows are all of one class, so they say nothing of how the others are classified."]
         return Summary(f"Predictions of {self.subject}", table.dropna(), stats, notes, details)
 
-    def plot(self, ax: "Axes | None" = None, kind: str | None = None, label: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, kind: str | None = None, label: str | None = None) -> Axes:
         """``"roc"`` (the default for two classes), ``"calibration"`` or ``"confusion"``.
 
         Curves drawn on the same axes overlay; `label` names each in the legend.

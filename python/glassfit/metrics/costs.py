@@ -1,19 +1,16 @@
 """A threshold chosen by what each kind of mistake costs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import VectorLike
+from glassfit.arrays import Axes, VectorLike
 from glassfit.metrics.outcomes import read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 from glassfit.rules import real
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +52,7 @@ class ThresholdChoice(PrintsAsSummary):
             notes.insert(0, "At these costs the model does no better than a constant answer.")
         return Summary(f"When to answer {self.subject}", pd.DataFrame({"cost a case": costs}), {}, notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The cost at each threshold, beside the constant answers."""
         from glassfit.metrics import plots
 

@@ -1,20 +1,16 @@
 """Measures of predicted numbers."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import FloatArray, VectorLike
+from glassfit.arrays import Axes, FloatArray, VectorLike
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, name_of, read_vector, read_weights
 from glassfit.metrics.outcomes import count_observations
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import WEIGHT_TYPE, one_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +52,7 @@ class RegressionMetrics(PrintsAsSummary):
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["value", "meaning"])
         return Summary(f"Predictions of {self.target_name}", table, {"n": self.n}, [])
 
-    def plot(self, ax: "Axes | None" = None, kind: str = "residuals") -> "Axes":
+    def plot(self, ax: Axes | None = None, kind: str = "residuals") -> Axes:
         """``"residuals"`` or ``"actual"`` against the predictions, or a ``"histogram"`` of residuals."""
         from glassfit.metrics import plots
 

@@ -3,16 +3,13 @@
 import math
 import textwrap
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from glassfit.arrays import Axes
 from glassfit.messages import counted
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_SENTENCES = 6
 
@@ -102,7 +99,7 @@ class Contrast(PrintsAsSummary):
     def __repr__(self) -> str:
         return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in self.sentences)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The steps from one prediction to the other."""
         from glassfit.results.plots.explanations import waterfall
 

@@ -1,20 +1,17 @@
 """Each column's share of a model's output."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, Axes, FloatArray
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import find_class
 from glassfit.messages import counted
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +76,7 @@ class Explanation(PrintsAsSummary):
         parts = self.values[..., k], float(np.asarray(self.base_value)[k]), self.output[:, k]
         return Explanation(*parts, f"{self.output_name} = {label}", self._schema, self._table)
 
-    def plot(self, ax: "Axes | None" = None, row: int | None = None, label: Any = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, row: int | None = None, label: Any = None) -> Axes:
         """For one `row` (a position), the steps from the base value to its output; else all rows' shares.
 
         With more than two classes it shows `label`, by default the class of highest output.

@@ -1,16 +1,14 @@
 """The outcome of a comparison."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from glassfit.analysis.validation.cross_validation import CrossValidation
 from glassfit.analysis.validation.dataset import Dataset
+from glassfit.arrays import Axes
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +54,7 @@ class Comparison(PrintsAsSummary):
         )
         return Summary(title, self.table, {"n": best.n}, [self.reason, *self.notes])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Accuracy against interpretability."""
         from glassfit.analysis.comparison.plots import comparison
 

@@ -1,21 +1,18 @@
 """How a model's output follows one column while the others stay as they are."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit.analysis.effects.queries import query
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.base.protocol import class_position, output_name
 from glassfit.data.sizes import ensure_cells
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +61,7 @@ class PartialDependence(PrintsAsSummary):
         title = f"Predicted {self.subject} by {self.column}"
         return Summary(title, self.table, {"n": len(self.individual)}, [caveat])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The average, over the curves of some single rows."""
         from glassfit.analysis.effects.plots import dependence
 

@@ -2,23 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit.analysis.effects.queries import Query, query, read_response, remembered
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.arrays import TableLike, VectorLike
+from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.estimator import as_seed
 from glassfit.data import vectors
 from glassfit.data.sizes import ensure_cells
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +57,7 @@ class PermutationImportance(PrintsAsSummary):
         title = f"Fall in {self.scoring} for {self.subject} when a column is shuffled"
         return Summary(title, self.table, {"score": self.score}, notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """A bar for each of the most important columns."""
         from glassfit.results.plots.bars import bars
 

@@ -2,7 +2,7 @@
 
 import decimal
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,9 @@ from scipy import special
 
 from glassfit.analysis.proofs.domains import read_region
 from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
+from glassfit.arrays import Axes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +67,7 @@ class Bounds(PrintsAsSummary):
             title, self.table, {}, [tightness, "They bound the model's answer, not the outcome itself."]
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The proved range, and the part of it that was reached."""
         from glassfit.analysis.proofs.plots import bounds
 

@@ -4,7 +4,7 @@ import decimal
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,13 @@ from glassfit.analysis.proofs.costs import change_costs
 from glassfit.analysis.proofs.domains import Domain, nearest_row, read_domains, trained_domain
 from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
 from glassfit.analysis.proofs.targets import Target, read_target
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.data.codings import Dates, Levels, Numbers
 from glassfit.data.containers import is_sparse, one_row
 from glassfit.data.schema import Schema
 from glassfit.messages import joined
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Beyond this every float is a whole number.
 _LARGEST_COUNT = 2**53
@@ -80,7 +77,7 @@ class Counterfactual(PrintsAsSummary):
             notes = ["The row is there already."]
         return Summary(f"To reach {self.target}", table, {"status": self.status, "cost": self.cost}, notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """A bar for the cost of each change."""
         from glassfit.results.plots.bars import bars
 

@@ -1,21 +1,18 @@
 """Whether a prediction only ever moves one way as a column rises."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit.analysis.proofs.domains import Domain, read_region
 from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.data.codings import Levels
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 from glassfit.rules import FLAG
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SLICE_POINTS = 200
 
@@ -59,7 +56,7 @@ class Monotonicity(PrintsAsSummary):
         verdict = {True: "Proved", False: "Not true", None: "Not settled"}[self.holds]
         return Summary(f"{verdict}: in this region {claim}", self.table, {}, notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The curve, with any counterexample marked."""
         from glassfit.analysis.proofs.plots import monotonicity
 

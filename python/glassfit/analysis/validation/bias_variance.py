@@ -1,7 +1,7 @@
 """Error split into what more data could remove and what it could not."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,13 @@ import pandas as pd
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.resampling import Draws, without_identifiers
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, read_vector
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MANY_COUNTS = 3
 
@@ -73,7 +70,7 @@ class BiasVariance(PrintsAsSummary):
             [meaning, *self.notes],
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """A bar for each part of the error."""
         from glassfit.results.plots.bars import bars
 

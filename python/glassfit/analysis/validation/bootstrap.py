@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from scipy import special
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.findings import Findings, findings_of
 from glassfit.analysis.validation.resampling import Draws, time_blocks, without_identifiers
-from glassfit.arrays import IntArray, TableLike, VectorLike
+from glassfit.arrays import Axes, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.protocol import last_step
 from glassfit.data.containers import indexable, pandas_index, read_table, take_rows
@@ -24,9 +24,6 @@ from glassfit.messages import counted, gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Intervals from the resamples that could be fitted would mislead if more than this share failed.
 _MOST_FAILURES = 0.2
@@ -77,7 +74,7 @@ class Bootstrap(PrintsAsSummary):
         title = f"Bootstrap of the {self.quantity}, with {self.span}"
         return Summary(title, self.table, {"resamples": len(self.samples)}, self.notes, details)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """A histogram of one quantity, or the intervals of several."""
         from glassfit.analysis.validation.plots import resamples
 

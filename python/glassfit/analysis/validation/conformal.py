@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from glassfit.analysis.validation.cross_validation import plan_folds
 from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
-from glassfit.arrays import FloatArray, IntArray, RowArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.protocol import check_roles, outputs_of, require_estimator, roles_of
@@ -27,9 +27,6 @@ from glassfit.results.summary import Summary
 from glassfit.rules import one_of, real
 from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import is_fitted_model
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: The levels whose half-widths a file keeps.
 _SAVED_LEVELS = np.r_[10:50:10, 50:90:5, 68, 90:100, 97.5, 99.5, 99.9] / 100
@@ -230,7 +227,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         title = f"Intervals around the predictions of {self.target_name_} by {type(self.estimator_).__name__}"
         return Summary(title, table, {"n": self.n_held_out_}, [*self.notes_, caveat])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The share of unseen rows within each distance of their prediction."""
         from glassfit.analysis.validation.plots import coverage
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,12 @@ from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.dates import with_dates_as_time
 from glassfit.analysis.validation.folds import Folds, Predictions, Score
 from glassfit.analysis.validation.scoring import Scoring
-from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.data.notes import Notes
 from glassfit.data.vectors import subject_of
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 BASELINE_WORDING = {
     NULL: "using no columns at all",
@@ -112,7 +109,7 @@ class CrossValidation(PrintsAsSummary):
         title = f"Predictions of {self.subject}, by {self.scoring} on unseen rows ({self.method})"
         return Summary(title, self.table, {"n": self.n}, self.shortfalls + self.notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each fold's score, beside those of the baselines."""
         from glassfit.analysis.validation.plots import fold_scores
 

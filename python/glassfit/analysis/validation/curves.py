@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,13 @@ from glassfit.analysis.validation.cross_validation import plan_folds
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds, Score, first_best
 from glassfit.analysis.validation.tuning import with_settings
-from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.data.folds import part_of_weights
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import settings_text
 from glassfit.rules import real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +72,7 @@ class Curve(PrintsAsSummary):
             f"Score ({self.scoring}) by {self.name}", self.table, {"null_score": self.null_score}, self.notes
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The training and the held-out score at each value."""
         from glassfit.analysis.validation.plots import curve
 

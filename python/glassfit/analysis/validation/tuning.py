@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
@@ -13,14 +13,11 @@ from glassfit.analysis.validation.baselines import NULL, baselines
 from glassfit.analysis.validation.cross_validation import CrossValidation, plan_folds, summarise
 from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
 from glassfit.analysis.validation.folds import Folds, Predictions, first_best
-from glassfit.arrays import TableLike, VectorLike
+from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.messages import gathered_warnings, suggestion
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number, settings_text
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +66,7 @@ class Tuning(PrintsAsSummary):
             f"Best for {self.outer.name}: {settings_text(self.best_params)}", self.table, stats, notes
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each setting's score, beside what to expect of the choice."""
         from glassfit.analysis.validation.plots import settings
 

@@ -1,13 +1,13 @@
 """A fitted additive model: its curves and surfaces, as tables and pictures."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, Axes, FloatArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import TablePredictor, suits_its_model
@@ -17,9 +17,6 @@ from glassfit.messages import joined, quoted
 from glassfit.models.additive.terms import Term
 from glassfit.results.summary import Summary
 from glassfit.rules import SEVERAL
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_PLOTTED = 9
 
@@ -128,7 +125,7 @@ class AdditiveModel(Estimator):
         title = f"Additive model of {self._output_name}"
         return Summary(title, table, stats, [*self.notes_, note], details)
 
-    def plot(self, ax: "Axes | None" = None, terms: Sequence[Any] | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, terms: Sequence[Any] | None = None) -> Axes:
         """Curves and heat maps on one scale, in panels that share the place of `ax`.
 
         `terms` lists columns and pairs of columns; by default, the nine most important terms.
@@ -143,7 +140,7 @@ class AdditiveModel(Estimator):
             raise ValueError("terms is empty, so there is nothing to plot.")
         return plot_terms([self._find(ranked, t if SEVERAL.allows(t) else [t]) for t in listed], ax)
 
-    def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_importance(self, ax: Axes | None = None) -> Axes:
         """The terms, ranked by the mean size of their effect."""
         from glassfit.results.plots.bars import bars
 

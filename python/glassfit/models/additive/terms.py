@@ -1,18 +1,14 @@
 """One curve or surface of an additive model, as arrays, a table and a picture."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, Axes, FloatArray
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +87,7 @@ class Term(PrintsAsSummary):
         table[edges] = table[edges].map(lambda edge: repr(float(edge)).removesuffix(".0"), na_action="ignore")
         return Summary(title, table, {"importance": self.importance}, [])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The curve with its band above the data's density, or a pair's heat map."""
         from glassfit.models.additive.plots import plot_terms
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.loss_regressor import trial_sample
 from glassfit.base.monotone import read_directions, unordered_levels
@@ -26,9 +26,6 @@ from glassfit.models.boosting.interactions import INTERACTION_WORDS, read_intera
 from glassfit.models.boosting.rows import BoostedRows, HeldOut, InMemory, Reading
 from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, CV, FLAG, NONE, SEVERAL, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 AUTO = one_of("auto")
 #: A fit was cut short if the last tenth of its rounds removed this share of the first held-out loss.
@@ -161,14 +158,14 @@ class GradientBoosting(Estimator):
         title = f"Gradient boosting of {self._subject}, by {self._loss_name}"
         return Summary(title, table, dict(self.stats_), [*self.notes_, caution])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The columns, by their share of the gain of all splits."""
         from glassfit.results.plots.bars import bars
 
         self._require_fitted()
         return bars(self._importances(), f"share of the gain in predicting {self._subject}", ax)
 
-    def plot_training(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_training(self, ax: Axes | None = None) -> Axes:
         """The loss by round, and where the model stops."""
         from glassfit.models.boosting.plots import training_curve
 

@@ -1,13 +1,13 @@
 """What the network's regressor and classifier share: a fit and its results."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, RowArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, RowArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import NetworkPredictor, suits_its_model
 from glassfit.data.folds import Split
@@ -19,9 +19,6 @@ from glassfit.models.neural.explanation import SampledExplanation
 from glassfit.models.neural.settings import NetworkSettings, latest_splits
 from glassfit.models.neural.training_set import TrainingSet
 from glassfit.results.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _IMPORTANCE_ROWS, _IMPORTANCE_ORDERS = 256, 2
 
@@ -122,7 +119,7 @@ class NetworkModel(NetworkSettings):
             [*self.notes_, note],
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The loss by epoch, in training and on held-out rows."""
         from glassfit.models.neural.plots import plot_loss
 

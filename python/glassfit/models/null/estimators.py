@@ -1,13 +1,11 @@
 """The model to beat: the same answer for every row."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.families import Family, family_for_roles
 from glassfit.base.family_regressor import FamilyRegressor
@@ -16,9 +14,6 @@ from glassfit.base.predictors import TreePredictor
 from glassfit.base.tasks import Classifier
 from glassfit.data.training import TrainingData
 from glassfit.results.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _GAUSSIAN = Family.of("gaussian")
 
@@ -48,7 +43,7 @@ class NullModel(Estimator):
         notes = [*self.notes_, "The model uses no column, and gives every row the same answer."]
         return Summary(f"Null model of {subject}", table, {"n": self.n_rows_}, notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         from glassfit.results.plots.bars import bars
 
         return bars(self.summary().table["prediction"], "The answer for every row", ax)

@@ -11,7 +11,6 @@ from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor, suits_its_model
-from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.rules import NONE, one_of, whole
@@ -60,16 +59,6 @@ class TreeModel(Estimator):
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
         self.n_samples_ = data.n_observations
-
-
-@estimator
-class TreeRegressor(TreeModel, Regressor):
-    """Its leaves hold means."""
-
-
-@estimator
-class TreeClassifier(TreeModel, Classifier):
-    """Its leaves hold the shares of the classes."""
 
 
 @estimator

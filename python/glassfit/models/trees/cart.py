@@ -1,11 +1,12 @@
 """Classification and regression trees: exact greedy splits, pruned by weakest link."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
+from glassfit.arrays import Axes
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.training import TrainingData
@@ -13,9 +14,6 @@ from glassfit.messages import counted, quoted
 from glassfit.models.trees.base import CLASS_CRITERIA, FEWEST_IN_A_LEAF, GreedyGrowth, in_parts
 from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
 from glassfit.rules import CV, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FEWEST_ROWS_TO_VALIDATE = 10
 #: The core tries every set of up to this many levels.
@@ -58,7 +56,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
     pruning_table_: pd.DataFrame = fitted("pruning_table")
     cv_loss_name_: str = fitted("cv_loss_name")
 
-    def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_pruning(self, ax: Axes | None = None) -> Axes:
         """The loss against the number of leaves, with the chosen size marked."""
         from glassfit.models.trees.plots.pruning import draw_pruning
 

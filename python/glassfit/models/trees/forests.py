@@ -4,30 +4,26 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, IntArray, RowArray
+from glassfit.arrays import Axes, FloatArray, IntArray, RowArray
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor, class_shares
+from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import Dates, LeftOut
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.models.trees.base import (
     CLASS_CRITERIA,
     GreedyGrowth,
-    TreeClassifier,
-    TreeRegressor,
     in_parts,
 )
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _COUNT_OR_SHARE = NONE | whole(1) | real(0, 1, ends="(]")
 _FEATURES = one_of("sqrt", "log2") | _COUNT_OR_SHARE
@@ -161,7 +157,7 @@ class Forest(GreedyGrowth):
         table = self.importances_.sort_values("permutation", ascending=False, kind="stable")
         return Summary(f"{type(self).__name__} of {self._subject}", table, stats, [*self.notes_, reading])
 
-    def plot(self, ax: "Axes | None" = None, *, max_columns: int = 20) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, max_columns: int = 20) -> Axes:
         """Out-of-bag permutation importance, with its spread over trees."""
         from glassfit.models.trees.plots.forest import draw_importances
 
@@ -169,7 +165,7 @@ class Forest(GreedyGrowth):
         whole(1).check("max_columns", max_columns)
         return draw_importances(self.importances_, self._subject, self._loss_name, max_columns, ax)
 
-    def plot_errors(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_errors(self, ax: Axes | None = None) -> Axes:
         """Out-of-bag error by number of trees. Where it has levelled off, more trees will not help."""
         from glassfit.models.trees.plots.forest import draw_errors
 
@@ -255,7 +251,7 @@ class Forest(GreedyGrowth):
 
 
 @estimator
-class ForestRegressor(Forest, TreeRegressor):
+class ForestRegressor(Forest, Regressor):
     """A forest whose leaves hold means.
 
     Parameters
@@ -287,7 +283,7 @@ class ForestRegressor(Forest, TreeRegressor):
 
 
 @estimator
-class ForestClassifier(Forest, TreeClassifier):
+class ForestClassifier(Forest, Classifier):
     """A forest whose leaves hold the shares of classes.
 
     Its probabilities are shrunk towards the classes' overall shares as far as out-of-bag rows support.

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, Axes, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import TreePredictor, class_shares
+from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import LeftOut
 from glassfit.data.containers import one_row
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, quoted, warn
-from glassfit.models.trees.base import TreeClassifier, TreeModel, TreeRegressor
+from glassfit.models.trees.base import TreeModel
 from glassfit.models.trees.nodes import Nodes
 from glassfit.models.trees.wording import (
     Conversion,
@@ -27,8 +28,6 @@ from glassfit.results.summary import Summary
 from glassfit.rules import whole
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from glassfit.results.plots.outcomes import Outcomes
 
 _SUMMARY_LEAVES = 32
@@ -121,7 +120,7 @@ class SingleTree(TreeModel):
         title = f"{type(self).__name__} of {self._subject}, with {counted(below[0], 'leaf', 'leaves')}"
         return Summary(title, table, stats | self._measures(), notes)
 
-    def plot(self, ax: "Axes | None" = None, *, row: TableLike = None, max_leaves: int = 16) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, row: TableLike = None, max_leaves: int = 16) -> Axes:
         """The diagram, with each node's size and its mean or class shares.
 
         Parameters
@@ -145,8 +144,8 @@ class SingleTree(TreeModel):
         second: str | int,
         X: TableLike = None,
         y: VectorLike = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """The prediction over two columns. Splits on other columns are averaged by their sizes.
 
         Parameters
@@ -195,7 +194,7 @@ class SingleTree(TreeModel):
 
 
 @estimator
-class SingleTreeRegressor(SingleTree, TreeRegressor):
+class SingleTreeRegressor(SingleTree, Regressor):
     def _predictions_at(self, values: FloatArray) -> tuple[AnyArray, dict[str, FloatArray]]:
         return values[:, 0], {}
 
@@ -206,7 +205,7 @@ class SingleTreeRegressor(SingleTree, TreeRegressor):
 
 
 @estimator
-class SingleTreeClassifier(SingleTree, TreeClassifier):
+class SingleTreeClassifier(SingleTree, Classifier):
     def _predictions_at(self, values: FloatArray) -> tuple[AnyArray, dict[str, FloatArray]]:
         shares = class_shares(values)
         shown = range(len(self.classes_)) if self._positive is None else [self._positive]

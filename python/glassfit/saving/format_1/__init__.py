@@ -6,7 +6,7 @@ the order of their declaration, after the sections inside it.
 
 from fnmatch import fnmatchcase
 
-from glassfit.saving.format_1 import data, ensembles, linear, predictors, roles, wrappers  # noqa: F401 - they declare upgrades
+from glassfit.saving.format_1 import linear, predictors, roles, wrappers  # noqa: F401 - they declare upgrades
 from glassfit.saving.format_1.names import UPGRADES, renamed
 from glassfit.saving.values import Section
 

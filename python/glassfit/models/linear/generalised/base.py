@@ -1,12 +1,12 @@
 """What generalised linear models share: maximum likelihood, or a penalty above alpha 0."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.families import Family
 from glassfit.base.parameters import estimator, fitted, parameter
@@ -34,9 +34,6 @@ from glassfit.models.linear.targets import unreachable_mean
 from glassfit.progress import progress
 from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, FLAG, NONE, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TOL, _MAX_ITER = 1e-8, 500
 
@@ -116,7 +113,7 @@ class GeneralisedModel(InferenceModel):
             return penalised_summary(self, self.solution_)
         return self._summarise(GivenRows(X, y, roles), level, cov, intervals)
 
-    def plot(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
+    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each term's effect with its interval: of a level, or of one standard deviation of a number."""
         self._require_fitted()
         if isinstance(self.solution_, solver.PenalisedFit):

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, critical_value
 from glassfit.base.estimator import require_own
 from glassfit.base.tasks import Classifier
@@ -21,9 +21,6 @@ from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.inference.rows import GivenRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PURPOSE = "inverse_predict"
 _CURVE_POINTS = 200
@@ -67,7 +64,7 @@ class InversePrediction(PrintsAsSummary):
         )
         return Summary(title, pd.DataFrame(cells, [self.column]), {}, self.notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The response curve and the training outcomes, with the estimate and its interval."""
         from glassfit.models.linear.plots.response import plot_response
 

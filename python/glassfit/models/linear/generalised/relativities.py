@@ -1,21 +1,18 @@
 """A model with a log or logit link as a table of ratios by level."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.data.codings import Dates, Durations, Levels
 from glassfit.data.design import IS_MISSING, VALUE, Design
 from glassfit.data.level_order import natural_order
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +45,7 @@ class Relativities(PrintsAsSummary):
         )
         return Summary(title, shown, {"base": self.base}, self.notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each ratio with its interval, over a bar for the level's exposure or share."""
         from glassfit.models.linear.plots.relativities import plot_relativities
 

@@ -1,22 +1,19 @@
 """What each training row does to a fit: its residual, gradient, leverage and influence."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.base.covariance import Estimates, RowGradients
 from glassfit.base.families import Family
 from glassfit.messages import counted
 from glassfit.models.linear.inference.rows import TrainingRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import one_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: A row with less than this left of a leverage of 1 is fitted exactly, whatever its target.
 _NEGLIGIBLE = 1e-9
@@ -58,7 +55,7 @@ class Influence(PrintsAsSummary):
             f"Rows that move the fit of {self.subject} most", self.table.iloc[strongest], stats, notes
         )
 
-    def plot(self, ax: "Axes | None" = None, kind: str = "residuals") -> "Axes":
+    def plot(self, ax: Axes | None = None, kind: str = "residuals") -> Axes:
         """``"residuals"`` or their ``"spread"`` by fitted value, ``"qq"``, or residuals by ``"leverage"``."""
         from glassfit.models.linear.plots.residuals import plot_influence
 

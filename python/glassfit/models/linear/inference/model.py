@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Covariance, Estimates, RowGradients, wald_columns, with_df
 from glassfit.base.families import Family
 from glassfit.base.linear_model import LinearModel
@@ -19,9 +19,6 @@ from glassfit.models.linear.inference.robust import Sandwich, copies_of_whole_ta
 from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.results.summary import Summary
 from glassfit.rules import one_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class UnpenalisedFit(Protocol):
@@ -81,7 +78,7 @@ class InferenceModel(LinearModel):
             self._fitted_name, dispersion, studentize=self._is_least_squares
         )
 
-    def plot(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
+    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each term's effect with its interval: of a level, or of one standard deviation of a number."""
         from glassfit.results.plots.coefficients import plot_terms
 

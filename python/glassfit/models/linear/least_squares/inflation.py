@@ -1,20 +1,17 @@
 """How nearly the columns of a table depend on each other."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import TableLike, VectorLike
+from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.data.containers import read_table
 from glassfit.messages import quoted
 from glassfit.models.linear.least_squares.regression import LinearRegression
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _HIGH_INFLATION = 10
 _MOST_GROUPS = 10
@@ -68,7 +65,7 @@ class Collinearity(PrintsAsSummary):
         stats = {"condition_number": self.condition_number}
         return Summary("Collinearity, and each term's closest other", table, stats, self.notes + notes)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The correlations of the terms with the highest `vif`."""
         from glassfit.models.linear.plots.correlations import plot_correlations
 

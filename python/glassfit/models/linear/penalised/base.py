@@ -1,12 +1,13 @@
 """What penalised estimators share: the penalty's parameters, and choosing it by cross-validation."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
+from glassfit.arrays import Axes
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.folds import Split
@@ -29,9 +30,6 @@ from glassfit.models.linear.penalised.solver import (
 from glassfit.models.linear.penalised.summary import penalised_summary, plot_penalised
 from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, CV, FLAG, NONE, SEVERAL, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 RATIOS = real(0, 1) | SEVERAL
 #: A grid ended too soon if its last tenth still took this share off the held-out loss.
@@ -81,7 +79,7 @@ class PenalisedModel(LinearModel):
         self._require_fitted()
         return penalised_summary(self, self.solution_)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each term's effect: of a level, or of one standard deviation of a number."""
         self._require_fitted()
         return plot_penalised(self, self.solution_, ax)
@@ -153,7 +151,7 @@ class ValidatedModel(PenalisedModel):
         heading = f"Cross-validated {self._loss_name}"
         return replace(summary, details=summary.details | {heading: choices.set_axis(["min", "1se"])})
 
-    def plot_cv(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_cv(self, ax: Axes | None = None) -> Axes:
         """The held-out loss at each alpha, with the choices of both rules."""
         from glassfit.models.linear.plots.paths import plot_validation
 
@@ -161,11 +159,11 @@ class ValidatedModel(PenalisedModel):
         choices = {"min": self.alpha_min_, "1se": self.alpha_1se_}
         return plot_validation(self.cv_table_, choices, self.alpha_, self._loss_name, ax)
 
-    def plot_coefficients(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_coefficients(self, ax: Axes | None = None) -> Axes:
         """Each term's effect at the chosen alpha."""
         return super().plot(ax)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The cross-validation curve, as `plot_cv`."""
         return self.plot_cv(ax)
 

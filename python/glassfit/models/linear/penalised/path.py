@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import JOBS
 from glassfit.base.families import Family
 from glassfit.base.term_model import MISSING
@@ -32,9 +32,6 @@ from glassfit.models.linear.penalised.summary import model_name, score_name
 from glassfit.models.linear.targets import check_classes, unreachable_mean
 from glassfit.progress import progress
 from glassfit.results.summary import PrintsAsSummary, Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,7 +111,7 @@ class RegularizationPath(PrintsAsSummary):
         title = f"{model_name(self._family, self.l1_ratio)} path of {self._subject}"
         return Summary(title, table.iloc[np.argsort(-entries, kind="stable")], stats, [*self.notes, note])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The standardised coefficients against alpha, with the largest named."""
         from glassfit.models.linear.plots.paths import plot_path
 

@@ -1,10 +1,11 @@
 """A penalised fit as a table. It has no tests, because the penalty biases every estimate."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glassfit.arrays import Axes
 from glassfit.base.families import Family
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.tasks import Classifier
@@ -12,9 +13,6 @@ from glassfit.data.design import with_intercept
 from glassfit.messages import counted, quoted
 from glassfit.models.linear.penalised.solver import PenalisedFit
 from glassfit.results.summary import Summary
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_SHOWN = 40
 
@@ -82,7 +80,7 @@ def _notes(model: LinearModel, fit: PenalisedFit) -> list[str]:
     return notes
 
 
-def plot_penalised(model: LinearModel, fit: PenalisedFit, ax: "Axes | None") -> "Axes":
+def plot_penalised(model: LinearModel, fit: PenalisedFit, ax: Axes | None) -> Axes:
     from glassfit.results.plots.coefficients import plot_terms
 
     return plot_terms(

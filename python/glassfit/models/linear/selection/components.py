@@ -1,13 +1,13 @@
 """Regression on principal components."""
 
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.base.covariance import SampleSize
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
@@ -16,9 +16,6 @@ from glassfit.data.training import TrainingData
 from glassfit.messages import counted
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, FLAG, NONE, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _HOW_MANY = one_of("cv") | whole(1) | real(0, 1, ends="()") | NONE
 _MOST_SHOWN = 20
@@ -85,7 +82,7 @@ class PrincipalComponentRegression(LinearRegressor):
         }
         return Summary(title, table, dict(self.stats_), list(self.notes_), details)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The held-out error by number of components, or `plot_variance` if none was measured."""
         from glassfit.models.linear.plots.selection import plot_sizes
 
@@ -95,14 +92,14 @@ class PrincipalComponentRegression(LinearRegressor):
         losses = self.components_table_["cv_loss"]
         return plot_sizes(losses, self.n_components_, "component", "held-out mean squared error", ax)
 
-    def plot_variance(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_variance(self, ax: Axes | None = None) -> Axes:
         """How much of the terms' variance, and of the target's, the first components hold."""
         from glassfit.models.linear.plots.selection import plot_shares
 
         self._require_fitted()
         return plot_shares(self.components_table_, self.n_components_, self.target_name_, ax)
 
-    def plot_coefficients(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_coefficients(self, ax: Axes | None = None) -> Axes:
         """Each term's effect: of a level, or of one standard deviation of a number."""
         from glassfit.results.plots.coefficients import plot_terms
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import TableLike, VectorLike
+from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import LeftOut
@@ -24,9 +24,6 @@ from glassfit.models.linear.selection.selected import SelectedModel
 from glassfit.progress import steps
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, NONE, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _HOW_MANY = NONE | one_of("auto") | whole(1) | real(0, 1, ends="()")
 _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "Forward and backward"}
@@ -103,7 +100,7 @@ class StepwiseSelector(SelectedModel):
         table = inner.table[inner.table.index.get_level_values(-1) != NO_COLUMN]
         return replace(inner, table=table, notes=notes, details=inner.details | {"Steps": steps})
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The criterion after each step. ``estimator_.plot()`` shows the chosen model."""
         from glassfit.models.linear.plots.selection import plot_steps
 

@@ -1,14 +1,14 @@
 """Least squares on the best subset of columns."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
@@ -27,9 +27,6 @@ from glassfit.models.linear.selection.criteria import (
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, NONE, one_of, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CRITERIA = one_of("auto", "bic", "ebic", "aic", "adjusted_r2", "cv")
 
@@ -94,7 +91,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         shown = self.subsets_[["r2", self._heading]].assign(columns=self.subsets_["columns"].map(joined))
         return replace(summary, details={"The best subset of each size": shown})
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":  # type: ignore[override]
+    def plot(self, ax: Axes | None = None) -> Axes:  # type: ignore[override]
         """The criterion of the best subset of each size."""
         from glassfit.models.linear.plots.selection import plot_sizes
 
@@ -102,14 +99,14 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         scores = pd.concat([pd.Series([self.null_score_]), self.subsets_[self._heading]])
         return plot_sizes(scores, int(self.support_.sum()), "column", self._score_name, ax)
 
-    def plot_subsets(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_subsets(self, ax: Axes | None = None) -> Axes:
         """Which columns the best subset of each size has."""
         from glassfit.models.linear.plots.selection import plot_members
 
         self._require_fitted()
         return plot_members(self.subsets_["columns"], int(self.support_.sum()), ax)
 
-    def plot_coefficients(self, ax: "Axes | None" = None, level: float = 0.95) -> "Axes":
+    def plot_coefficients(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each chosen term's effect: of a level, or of one standard deviation of a number."""
         return super().plot(ax, level)
 

@@ -1,1 +1,0 @@
-"""Upgrades of schemas, designs and what every model has."""

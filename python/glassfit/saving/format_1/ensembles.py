@@ -1,1 +1,0 @@
-"""Upgrades of trees, forests, boosting, additive models and networks."""
