@@ -20,6 +20,7 @@ from glassfit.large import GroupModels, fit_groups, fit_large
 from glassfit.messages import DataWarning
 from glassfit.models.additive import AdditiveClassifier, AdditiveRegressor
 from glassfit.models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from glassfit.models.discriminant import LinearDiscriminantAnalysis
 from glassfit.models.linear.generalised import (
     GeneralizedLinearRegression,
     LogisticRegression,
@@ -75,6 +76,7 @@ __all__ = [
     "GroupModels",
     "Lasso",
     "LassoCV",
+    "LinearDiscriminantAnalysis",
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",

@@ -4,6 +4,7 @@ mod additive;
 mod asking;
 mod boosting;
 mod convert;
+mod discriminant;
 mod ensemble;
 mod family;
 mod forest;
@@ -29,6 +30,7 @@ mod _core {
     use crate::{
         additive::{Additive, fit_additive},
         boosting::{BoostingWorkers, fit_boosting, fit_boosting_distributed},
+        discriminant::fit_discriminant,
         ensemble::TreeEnsemble,
         family::{Family, Link, describe_families, describe_links},
         forest::{fit_forest, grow_forest_part, merge_forest_parts},

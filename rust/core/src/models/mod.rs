@@ -2,6 +2,7 @@
 
 pub mod additive;
 pub mod boosting;
+pub mod discriminant;
 pub mod linear;
 pub mod neural;
 pub mod trees;
