@@ -146,6 +146,8 @@ def test_time_is_read_from_its_values_and_not_from_the_order_of_rows(rng):
         gf.LinearRegression().fit(X.iloc[rows], y[rows], time="day") for rows in (order, order[::-1])
     )
     pd.testing.assert_frame_equal(first.summary().table, second.summary().table)
+    later = gf.LinearRegression().fit(X[["x"]], y).summary(X, y, time="day")
+    np.testing.assert_allclose(errors(later), errors(first.summary()))
     assert "autocorrelation" in first.summary().notes[-1]
 
 
@@ -168,10 +170,22 @@ def test_robust_errors_have_the_same_bits_on_any_threads(rng):
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
+def test_separation_makes_no_robust_interval_narrow():
+    X, groups = np.arange(40.0)[:, None], np.arange(40) % 8
+    y = X[:, 0] >= 20
+    with pytest.warns(gf.DataWarning, match="Separation"):
+        plain, robust = (gf.LogisticRegression().fit(X, y, groups=each) for each in (None, groups))
+    assert robust.summary().table["std_error"].isna().all()
+    first, second = (gf.inverse_predict(model, X, y, 0) for model in (plain, robust))
+    assert second.lower <= first.lower < first.upper <= second.upper
+
+
 def test_clusters_need_their_groups(chicks):
     X, y = chicks[["Time"]], chicks["weight"]
     model = gf.LinearRegression().fit(X, y)
     with pytest.raises(ValueError, match="which rows belong together"):
         model.summary(X, y, cov="CR1")
+    with pytest.raises(TypeError, match="Did you mean 'groups'"):
+        model.summary(X, y, group=chicks["Chick"])
     with pytest.raises(ValueError, match="at least two groups"):
         model.summary(X, y, groups=np.ones(len(y)))

@@ -167,7 +167,13 @@ class GeneralisedModel(InferenceModel):
         if kind == "confidence":
             return found.mean_interval(level) if sign > 0 else 1 - found.mean_interval(level)[:, ::-1]
         weights = roles.get("sample_weight", estimates.sample_size.default_weight)
-        return found.observation_interval(level, fit, self._covariances[0], weights, roles.get("trials", 1.0))
+        if not np.all(weights):
+            raise ValueError("A new row's sample_weight must be above 0.")
+        are_trials = (
+            family.takes_trials and fit.weights_are_counts and not estimates.sample_size.has_frequencies
+        )
+        sizes = roles.get("trials", roles.get("sample_weight", 1.0) if are_trials else 1.0)
+        return found.observation_interval(level, fit, self._covariances[0], weights, sizes)
 
     def relativities(self, level: float = 0.95) -> Relativities:
         """What each level, or one unit of a number, multiplies the mean or the odds by."""
@@ -313,8 +319,10 @@ class GeneralisedModel(InferenceModel):
                 raise ValueError(f"Robust errors ({cov}) have no profile intervals. Choose one or the other.")
             if fit.separating is not None and len(fit.separating):
                 for name in columns.keys() - {"estimate"}:
-                    columns[name][:, fit.separating] = np.nan
-                notes.append("A separating term leaves no residuals, and so has no robust error.")
+                    columns[name][:, [*fit.separating, -1]] = np.nan
+                notes.append(
+                    "Separated rows leave no residuals: their terms and the intercept have no error."
+                )
             return columns, notes
         dispersion, df = fit.scale(cov)
         if intervals == "profile" or (intervals == "auto" and fit.uses_firth and fit.converged):

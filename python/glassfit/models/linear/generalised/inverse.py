@@ -18,7 +18,7 @@ from glassfit.data.design import VALUE
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema, assemble
 from glassfit.messages import joined, quoted, warn
 from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.models.linear.inference.rows import GivenRows
+from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real
 
@@ -99,28 +99,21 @@ def inverse_predict(
     held, notes = _held_values(model, at, position)
     rows = model._rows(_PURPOSE, GivenRows(X, y, roles))
     score = float(model._family.score(probability)) * model._sign(_PURPOSE)
-    if covariance.is_robust:
-        estimate, error, lower, upper = _fieller(model, held, position, score, covariance, level)
+    fit = model._unpenalised(_PURPOSE)
+    if not covariance.is_robust:
+        estimate, error, lower, upper = _profile(model, rows, held, position, term, score, level)
     else:
-        problem, one_row = (
-            model._problem(_PURPOSE, rows),
-            _terms_along(model, held, position, held[[position]]),
-        )
-        places = problem.view.places().tolist()
-        at_terms = [float(one_row.column(place)[0]) for place in places]
-        crossing = {"at": at_terms, "term": places.index(term), "score": score}
-        fit = model._unpenalised(_PURPOSE)
-        critical = fit.critical_root(level, covariance.kind)
-        estimate, error, lower, upper = _core.invert_generalised(
-            problem.posed, crossing, critical, model._runner()
-        )
-        error *= float(np.sqrt(fit.scale(covariance.kind)[0]))
+        estimate, error, lower, upper = _fieller(model, held, position, score, covariance, level)
+        if fit.separating is not None:
+            # Separated rows leave no residuals, and so robust errors that are too small.
+            _, plain_error, *limits = _profile(model, rows, held, position, term, score, level)
+            error, lower, upper = max(error, plain_error), min(limits[0], lower), max(limits[1], upper)
 
     tested = schema.profile.min[position], schema.profile.max[position]
     doubts = _doubts(schema, position, (estimate, lower, upper), tested)
     for doubt in doubts:
         warn(doubt)
-    if model._unpenalised(_PURPOSE).uses_firth:
+    if fit.uses_firth:
         notes.append("The estimate and its interval use Firth's correction, as the model does.")
     if rows.response.score_offsets is not None:
         notes.append("Held at an exposure of 1 and an offset of 0.")
@@ -208,6 +201,26 @@ def _by_position(schema: Schema, at: Any) -> dict[int, Any]:
 def _terms_along(model: GeneralisedModel, held: FloatArray, position: int, values: FloatArray) -> _core.Table:
     columns = [values if j == position else np.full(len(values), cell) for j, cell in enumerate(held)]
     return model._design(assemble(columns, model.schema_.codings, len(values)))
+
+
+def _profile(
+    model: GeneralisedModel,
+    rows: TrainingRows,
+    held: FloatArray,
+    position: int,
+    term: int,
+    score: float,
+    level: float,
+) -> tuple[float, float, float, float]:
+    """The estimate, its error, and the limits of the values at which a likelihood ratio accepts `score`."""
+    fit, cov, problem = model._unpenalised(_PURPOSE), model._covariances[0], model._problem(_PURPOSE, rows)
+    one_row, places = _terms_along(model, held, position, held[[position]]), problem.view.places().tolist()
+    at_terms = [float(one_row.column(place)[0]) for place in places]
+    crossing = {"at": at_terms, "term": places.index(term), "score": score}
+    estimate, error, lower, upper = _core.invert_generalised(
+        problem.posed, crossing, fit.critical_root(level, cov), model._runner()
+    )
+    return estimate, error * float(np.sqrt(fit.scale(cov)[0])), lower, upper
 
 
 def _fieller(

@@ -12,6 +12,7 @@ from glassfit.base.families import Family
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator
 from glassfit.data.batches import BatchData
+from glassfit.data.roles import given_roles
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.inference.influence import Influence, Residuals
 from glassfit.models.linear.inference.notes import AFTER_SELECTION, collinearity_notes
@@ -171,7 +172,7 @@ class InferenceModel(LinearModel):
         if response.groups is not None and np.ptp(response.groups):
             self._replace_estimates(robust=sandwich().by_group("CR2"))
         elif response.time is not None and np.ptp(response.time):
-            self._replace_estimates(robust=sandwich().by_time(response.time))
+            self._replace_estimates(robust=sandwich().by_time())
         elif (copies := copies_of_whole_table(data)) is not None:
             self._replace_estimates(robust=sandwich().by_copies(copies))
         elif doubts_weights and has_uneven_weights(response):
@@ -181,9 +182,12 @@ class InferenceModel(LinearModel):
         one_of("auto", *self._covariances, "HC3", "CR1", "CR2").check("cov", cov)
         purpose, given = f"cov={cov!r}", given or GivenRows()
         fit = self._unpenalised(purpose)
-        if cov == "auto" and given.roles.get("groups") is not None:
+        kept, roles = fit.estimates.robust, given_roles(given.roles)
+        if cov == "auto" and "groups" in roles:
             cov = "CR2"
-        elif (kept := fit.estimates.robust) and (cov == "auto" or (cov == kept.kind and given.X is None)):
+        elif cov == "auto" and "time" in roles and "groups" not in self.roles_:
+            return self._sandwich(self._rows("time", given)).by_time()
+        elif kept and (cov == "auto" or (cov == kept.kind and given.X is None)):
             return kept
         if (kind := self._covariances[0] if cov == "auto" else cov) in self._covariances:
             return fit.estimates.model_based(kind, *fit.scale(kind))

@@ -63,9 +63,13 @@ class Sandwich:
         )
         return self._noted(found, note, "group")
 
-    def by_time(self, time: IntArray) -> Covariance:
+    def by_time(self) -> Covariance:
         """CR2 on blocks of consecutive periods, which are the longer the more the gradients persist."""
-        periods = ranks(time)
+        if self.response.time is None or not np.ptp(self.response.time):
+            raise ValueError(
+                f"Errors that allow for autocorrelation need a {setting('time')} of several periods."
+            )
+        periods = ranks(self.response.time)
         sums = np.bincount(periods, self.rows.gradients[:, 0]) / np.sqrt(np.bincount(periods))
         n_periods, correlation = len(sums), float(abs(sums[1:] @ sums[:-1]) / (sums @ sums or 1.0))
         # The estimate is too small by about this much (Kendall, 1954).

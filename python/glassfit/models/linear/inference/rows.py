@@ -12,8 +12,8 @@ from glassfit.base.covariance import SampleSize
 from glassfit.base.linear_model import LinearModel
 from glassfit.data.containers import read_table
 from glassfit.data.response import Response
-from glassfit.data.roles import given_roles, with_remembered
-from glassfit.messages import counted
+from glassfit.data.roles import ROLES, given_roles, with_remembered
+from glassfit.messages import counted, suggestion
 
 _SAME = 1e-6
 #: The roles that change the estimates, and not only their errors.
@@ -27,6 +27,12 @@ class GivenRows:
     X: TableLike = None
     y: VectorLike = None
     roles: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if unknown := sorted(self.roles.keys() - set(ROLES)):
+            raise TypeError(
+                f"There is no argument {unknown[0]!r}.{suggestion(unknown[0], [*ROLES, 'level', 'cov'])}"
+            )
 
 
 @dataclass(frozen=True, eq=False)
