@@ -135,7 +135,7 @@ def test_no_proof_crosses_the_pole_of_the_inverse_link():
 @pytest.mark.parametrize("label", [False, True])
 @pytest.mark.parametrize(
     "model",
-    [*(gf.LogisticRegression(link=link) for link in ("probit", "cloglog"))],
+    [*(gf.LogisticRegression(link=link) for link in ("probit", "cloglog")), gf.LinearDiscriminantAnalysis()],
 )
 def test_either_class_under_any_link(model, label):
     X = TABLE[["x"]]

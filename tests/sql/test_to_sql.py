@@ -59,6 +59,7 @@ MODELS = {
     "poisson": (gf.PoissonRegression(missing="indicator"), "count"),
     "logistic": (gf.LogisticRegression(missing="indicator", pos_label="high"), "two"),
     "multinomial": (gf.LogisticRegression(missing="indicator"), "three"),
+    "discriminant": (gf.LinearDiscriminantAnalysis(missing="indicator"), "three"),
     "tree": (gf.DecisionTreeRegressor(ccp_alpha=0), "number"),
     "tree two": (gf.DecisionTreeClassifier(ccp_alpha=0, min_samples_leaf=5, pos_label="high"), "two"),
     "optimal": (gf.OptimalTreeClassifier(max_depth=2), "two"),
