@@ -56,7 +56,9 @@ class SufficientStatistics:
         if parts is None:
             return cls(totals, {0: scatter(None)})
         if parts.ndim == 1:
-            return cls(totals, {part: scatter(parts == part) for part in np.unique(parts).tolist()})
+            return cls(
+                totals, {part: scatter(parts == part) for part in np.flatnonzero(np.bincount(parts)).tolist()}
+            )
         return cls(totals, {part: scatter(shares) for part, shares in enumerate(parts.T) if shares.any()})
 
     @cached_property

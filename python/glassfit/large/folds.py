@@ -107,12 +107,9 @@ class BatchFolds:
         return [(train, test) for train, test in sides if len(train) and len(test)]
 
 
-def row_hashes(batch: Batch, seed: int, n_columns: int) -> AnyArray:
-    """Of the target and the first columns."""
+def row_hashes(batch: Batch, seed: int = 0) -> AnyArray:
     hashes = np.full(batch.table.n_rows, seed, np.uint64)
-    for cells in chain(
-        [batch.response.target], map(batch.table.column, range(batch.table.n_columns)[:n_columns])
-    ):
+    for cells in chain([batch.response.target], map(batch.table.column, range(batch.table.n_columns))):
         # Adding 0 makes −0 the same as 0.
         hashes = pd.util.hash_array(hashes ^ (cells + 0.0).view(np.uint64))
     return hashes
@@ -120,7 +117,7 @@ def row_hashes(batch: Batch, seed: int, n_columns: int) -> AnyArray:
 
 def hashed_parts(batch: SourceBatch, n_parts: int, seed: int) -> IntArray:
     """A part for each row as if at random, but the same for its copies in any batch."""
-    hashes = row_hashes(batch, seed, batch.table.n_columns)
+    hashes = row_hashes(batch, seed)
     codes = pd.factorize(hashes)[0]
     drawn = np.random.default_rng([seed, batch.part.number]).integers(n_parts, size=len(codes))
     return np.where(np.bincount(codes)[codes] > _MOST_COPIES, drawn, (hashes % n_parts).astype(np.intp))
@@ -138,6 +135,9 @@ def plan_folds(
     data = ResponseData.of(rows, schema)
     if is_number and divides_rows and (shares := data.fold_maker.held_out_shares(cv)) is not None:
         return BatchFolds(splits_of_folds(np.arange(len(shares)), len(shares))), data.marks(shares.T)
+    if is_number and data.response.time is None:
+        fold_of, n_folds = data.fold_maker.assign(cv)
+        return BatchFolds(splits_of_folds(np.arange(n_folds), n_folds)), data.marks(fold_of.astype(np.uint32))
     splits, parts = data.folds(cv), np.zeros(data.n_rows, np.intp)
     for side in (side for split in splits for side in split):
         times = np.bincount(side, minlength=data.n_rows)

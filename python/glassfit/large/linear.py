@@ -5,8 +5,9 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
-from glassfit.arrays import IntArray
+from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.linear_model import LinearModel, LinearRegressor
 from glassfit.data.batches import Batch
 from glassfit.data.design import has_fixed_terms
@@ -26,8 +27,10 @@ from glassfit.models.linear.selection import BestSubsetRegression, StepwiseSelec
 
 #: A pass multiplies every pair of terms. With more, a penalised likelihood does better to store the rows.
 _MOST_PENALISED_TERMS = 1000
-#: Rows are counted in so many buckets, by a hash of their target and so many columns.
-_N_BUCKETS, _HASHED_COLUMNS = 64, 4
+#: Rows are counted in buckets, by so many leading bits of a hash.
+_BUCKET_BITS = 6
+#: Multiplying by it spreads all bits of a number over the leading ones (Knuth).
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingData:
@@ -46,7 +49,7 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
         or (selects and not has_fixed_terms(rows.schema, has_intercept=fitted.fit_intercept))
     ):
         return mapped(rows)
-    data, is_uneven, is_repeated = _summed(rows, _folds_needed(model))
+    data, is_uneven, target_counts = _summed(rows, _folds_needed(model))
     if isinstance(model, IncrementalRegressor):
         notes = rows.encoder.column_notes
         model.seen_ = PartialFitState(data.statistics, data.target_name, data.given.n_rows, notes)
@@ -54,7 +57,9 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
     doubts_weights = (
         is_uneven and model.weight_type == "auto" and not (is_generalised and fitted._family.takes_trials)
     )
-    may_be_robust = has_errors and (doubts_weights or (is_repeated and model.weight_type != "frequency"))
+    may_be_robust = has_errors and (
+        doubts_weights or (model.weight_type != "frequency" and _is_repeated(rows, target_counts))
+    )
     # A search among more terms than rows looks at the rows, which are then fewer than their sums.
     if may_be_robust or (selects and 2 * len(data.statistics.design) > data.n_rows):
         return mapped(rows)
@@ -72,8 +77,8 @@ def _folds_needed(model: Any) -> Any:
     return model.cv if isinstance(model, ValidatedModel) or "cv" in choices else None
 
 
-def _summed(rows: Rows, cv: Any) -> tuple[SummedData, bool, bool]:
-    """With whether the weights are uneven, and whether the table seems to be entered several times over."""
+def _summed(rows: Rows, cv: Any) -> tuple[SummedData, bool, IntArray]:
+    """With whether the weights are uneven, and the rows in each bucket of the target."""
     folds, marks = plan_folds(rows, cv)
     statistics, weight_length, counts = reduce(
         lambda a, b: (a[0].merge(b[0], rows.runner), np.hypot(a[1], b[1]), a[2] + b[2]),
@@ -82,15 +87,30 @@ def _summed(rows: Rows, cv: Any) -> tuple[SummedData, bool, bool]:
     totals, splits = statistics.totals, folds.splits_among(sorted(statistics.scatters))
     data = SummedData(**vars(rows.batch_data(totals)), statistics=statistics, splits=splits)
     design_effect = (weight_length / totals.total_weight) ** 2 * totals.n_rows
-    return data, design_effect > TOLERATED_DESIGN_EFFECT, np.gcd.reduce(counts) > 1
+    return data, design_effect > TOLERATED_DESIGN_EFFECT, counts
 
 
 def _sums(folds: BatchFolds, batch: SourceBatch) -> tuple[SufficientStatistics, float, IntArray]:
     """With the root of the sum of squared weights, and the rows in each bucket."""
-    weights, buckets = batch.response.weights, row_hashes(batch, 0, _HASHED_COLUMNS) % _N_BUCKETS
-    length = np.sqrt(batch.table.n_rows) if weights is None else np.hypot.reduce(weights)
-    counts = np.bincount(buckets.astype(np.intp), minlength=_N_BUCKETS)
+    weights, counts = (
+        batch.response.weights,
+        _bucket_counts((batch.response.target + 0.0).view(np.uint64) * _GOLDEN),
+    )
+    length = np.sqrt(batch.table.n_rows) if weights is None else linalg.norm(weights, check_finite=False)
     return SufficientStatistics.of(batch, folds.parts_of(batch)), length, counts
+
+
+def _bucket_counts(hashes: AnyArray) -> IntArray:
+    return np.bincount((hashes >> (64 - _BUCKET_BITS)).view(np.int64), minlength=2**_BUCKET_BITS)
+
+
+def _is_repeated(rows: Rows, target_counts: IntArray) -> bool:
+    """Whether the table seems to be entered several times over. Its target alone nearly always clears it."""
+    return np.gcd.reduce(target_counts) > 1 and np.gcd.reduce(sum(rows.each(_row_counts))) > 1
+
+
+def _row_counts(batch: Batch) -> IntArray:
+    return _bucket_counts(row_hashes(batch))
 
 
 def _sums_of_shares(batch: Batch) -> SufficientStatistics:
