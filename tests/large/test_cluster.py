@@ -353,3 +353,10 @@ def test_a_forest_never_tests_a_row_on_trees_that_saw_its_like(roles, client, rn
     assert model.row_blocks_.max() > 0
     assert (model.row_blocks_.reshape(4, 600) == model.row_blocks_[:600]).all()
     assert model.oob_score_ < 0.05
+
+
+@pytest.mark.usefixtures("_one_block")
+def test_a_forest_of_a_table_of_counts_is_that_in_memory(client, assert_same):
+    table = pd.DataFrame({"a": np.repeat(np.arange(6.0), 2), "w": [9, 1, 7, 3, 5, 4, 4, 6, 2, 8, 1, 9]})
+    y, model = pd.Series([0, 1] * 6, name="y"), gf.RandomForestClassifier(9, weight_type="frequency")
+    assert_same(gf.fit_large(model, spread(table, y), "y", sample_weight="w"), model.fit(table, y, "w"))

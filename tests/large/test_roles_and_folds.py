@@ -91,10 +91,21 @@ def test_rows_that_repeat_by_nature_are_in_every_fold(rng, write, monkeypatch):
     assert model.cv_table_["loss"].item() == pytest.approx(0.16, abs=0.015)
 
 
-def test_a_table_of_counts_validates_as_in_memory(write, assert_same):
+@pytest.mark.parametrize("weight_type", ["auto", "frequency"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        gf.LassoCV(),
+        gf.LogisticRegressionCV(alphas=5),
+        gf.GradientBoostingClassifier(learning_rate=0.5),
+        gf.RandomForestClassifier(5),
+    ],
+    ids=repr,
+)
+def test_a_table_of_counts_validates_as_in_memory(model, weight_type, write, assert_same):
     table = pd.DataFrame({"a": np.repeat(np.arange(6.0), 2), "b": np.repeat([0.0, 1], 6), "y": [0.0, 1] * 6})
     table["w"] = [90, 10, 70, 30, 55, 45, 40, 60, 20, 80, 5, 95]
-    assert_same(*both(gf.LassoCV(weight_type="frequency"), table, write, sample_weight="w"))
+    assert_same(*both(clone(model).set_params(weight_type=weight_type), table, write, sample_weight="w"))
 
 
 def test_errors_are_robust_wherever_they_are_in_memory(frame, rng, write, assert_same):

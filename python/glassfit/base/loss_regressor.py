@@ -124,8 +124,7 @@ def _thinned(data: TrainingData) -> TrainingData:
         response, rows = replace(response, trials=trials).take(np.flatnonzero(trials)), rows[trials > 0]
     elif whole.exposure is not None:
         response = replace(response, exposure=whole.exposure / _PARTS)
-    given = data.given.take_rows(rows if data.kept is None else data.kept[rows])
-    return replace(data, table=data.schema.encode(given), response=response, given=given, kept=None)
+    return data.with_rows(rows, response)
 
 
 def mean_trials(response: Response) -> float:

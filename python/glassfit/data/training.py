@@ -177,9 +177,12 @@ class TrainingData:
         response = self.response.take(rows)
         assert response.weights is not None
         response = replace(response, weights=shares[fold_of, rows] * response.weights)
+        return self.with_rows(rows, response), splits_of_folds(fold_of, len(shares))
+
+    def with_rows(self, rows: IntArray, response: Response) -> Self:
+        """The predictors of some of the rows that count, with a response of their own."""
         given = self.given.take_rows(rows if self.kept is None else self.kept[rows])
-        data = replace(self, table=self.schema.encode(given), response=response, given=given, kept=None)
-        return data, splits_of_folds(fold_of, len(shares))
+        return replace(self, table=self.schema.encode(given), response=response, given=given, kept=None)
 
 
 def read_training_data(

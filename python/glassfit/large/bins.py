@@ -68,9 +68,13 @@ class Bins:
         return [np.zeros(n_rows, kind) for kind in kinds]
 
     def table(self, columns: list[AnyArray]) -> _core.Table:
-        blocks: list[Any] = [cells[:, None] for cells in columns]
+        blocks: list[Any] = [aligned(cells)[:, None] for cells in columns]
         for j, (values, thresholds) in self.by_column.items():
-            blocks[j] = columns[j], np.append(values, [np.nan] * (BYTE_BINS + 1 - len(values))), thresholds
+            blocks[j] = (
+                columns[j],
+                np.append(values, [np.nan] * (BYTE_BINS + 1 - len(values))),
+                aligned(thresholds),
+            )
         return _core.Table.dense(len(columns[0]), blocks).with_levels(self.level_counts)
 
 
@@ -101,6 +105,11 @@ class _BinSample:
         pairs = zip(self.few_values, other.few_values, strict=True)
         few_values = [None if a is None or b is None else _few(np.append(a, b)) for a, b in pairs]
         return type(self)(self.totals.merge(other.totals), self.samples + other.samples, few_values)
+
+
+def aligned(values: Any) -> Any:
+    """As the core needs an array, which it may not be once it has travelled. None stays None."""
+    return None if values is None else np.require(values, requirements=["C", "A"])
 
 
 def joined_columns(partitions: Sequence[Sequence[list[AnyArray]]]) -> list[AnyArray]:

@@ -14,7 +14,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, RowArray
 from glassfit.base.loss_regressor import LossRegressor
 from glassfit.data.batches import BatchData, ColumnTotals
-from glassfit.large.bins import Bins
+from glassfit.large.bins import Bins, aligned
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import BatchFolds, plan_folds
 from glassfit.large.rows import Rows, SourceBatch
@@ -102,16 +102,13 @@ class WorkerPartitions:
         with self._lock:
             if self._in_core is None:
                 self._in_core = _core.BoostingWorkers(
-                    [
-                        (
-                            reading.sample(self._bins.table(p.columns), p.target, p.weights),
-                            p.fold_of,
-                            p.number,
-                        )
-                        for p in self._partitions
-                    ]
+                    [self._for_core(each, reading) for each in self._partitions]
                 )
             return [self._in_core.answer(request, worker_runner()) for request in requests]
+
+    def _for_core(self, rows: BinnedPartition, reading: Reading) -> tuple[_core.Sample, RowArray, int]:
+        sample = reading.sample(self._bins.table(rows.columns), aligned(rows.target), aligned(rows.weights))
+        return sample, aligned(rows.fold_of), rows.number
 
 
 def _totals(by_worker: list[Answers]) -> Answers:

@@ -15,7 +15,7 @@ from glassfit.arrays import AnyArray, FloatArray, RowArray
 from glassfit.data.batches import ColumnTotals
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
-from glassfit.large.bins import Bins, joined_columns
+from glassfit.large.bins import Bins, aligned, joined_columns
 from glassfit.large.cluster import DaskFrame, worker_runner
 from glassfit.large.folds import ResponseData, hashed_parts
 from glassfit.large.rows import Encoder, Rows, SourceBatch
@@ -51,12 +51,12 @@ def _joined(encoder: Encoder, schema: Schema, bins: Bins, shares: list[Any]) -> 
     """A block's columns, target, weights, and the clusters of rows that are drawn together."""
     columns, cells = zip(*chain.from_iterable(shares), strict=True)
     whole = joined_columns([columns])
-    data = encoder.training_data(schema, bins.table(whole), cells, worker_runner(1))
+    data = encoder.training_data(schema, whole, bins.table, cells, worker_runner(1))
     return whole, data.target, data.weights, clusters(data)
 
 
 def _grow(bins: Bins, block: tuple[Any, ...], settings: dict[str, Any]) -> bytes:
-    columns, target, weights, row_clusters = block
+    columns, (target, weights, row_clusters) = block[0], map(aligned, block[1:])
     settings = settings | {"n_draws": min(settings["n_draws"], len(target))}
     return _core.grow_forest_part(
         _core.Sample(bins.table(columns), target, weights), row_clusters, settings, worker_runner(1)

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
+from glassfit.data.batches import ColumnTotals
 from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import find_files
 from glassfit.data.training import TrainingData
@@ -18,6 +19,7 @@ from glassfit.large.cluster import DaskFrame, column_names
 from glassfit.large.dask_boosting import DistributedRows
 from glassfit.large.dask_forests import DistributedForest
 from glassfit.large.files import as_source
+from glassfit.large.folds import ResponseData
 from glassfit.large.gathering import binned, fit_on_worker
 from glassfit.large.linear import linear_data
 from glassfit.large.rows import Roles, Rows, refuse_roles
@@ -122,15 +124,23 @@ def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
         return linear_data(model, rows), model._fit
     bins, totals = Bins.place(rows, int(getattr(model, "max_bins", BYTE_BINS)))
     if isinstance(frame := rows.source, DaskFrame) and frame.client is not None:
-        if isinstance(model, Forest):
+        is_one_block = bins.n_blocks(totals.n_rows) == 1
+        # Only a fit that has all rows can divide those of a table of counts into their cases.
+        if isinstance(model, Forest) and not (
+            is_one_block and totals.is_weighted and _has_counts(rows, totals)
+        ):
             forest = DistributedForest.of(rows, frame, bins, totals)
             return forest.data, partial(model._fit, grow=forest.grow)
-        if bins.n_blocks(totals.n_rows) == 1:
+        if is_one_block:
             return rows.batch_data(totals), partial(fit_on_worker, model, rows, frame, bins)
         if isinstance(model, GradientBoosting):
             boosted = DistributedRows.of(model, rows, frame, bins, totals)
             return boosted.data, partial(model._fit, rows=boosted)
     return binned(rows, bins, totals), model._fit
+
+
+def _has_counts(rows: Rows, totals: ColumnTotals) -> bool:
+    return ResponseData.of(rows, totals.schema).fold_maker.counts is not None
 
 
 @contextmanager

@@ -15,9 +15,8 @@ from glassfit.data.batches import Batch, ColumnTotals
 from glassfit.data.folds import Split, splits_of_folds
 from glassfit.data.repeats import Columns
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData
 from glassfit.large.gathering import mapped_matrix
-from glassfit.large.rows import Encoder, Rows, SourceBatch
+from glassfit.large.rows import Encoder, GatheredData, Rows, SourceBatch
 from glassfit.large.source import Part
 
 #: Beyond this many rows, each finds its fold by itself.
@@ -50,7 +49,7 @@ def _column(encoder: Encoder, position: int, part: Part) -> AnyArray:
 
 
 @dataclass(frozen=True, eq=False)
-class ResponseData(TrainingData):
+class ResponseData(GatheredData):
     """The responses of all rows, whose columns stay in the source. `table` has only their shape."""
 
     source_columns: _SourceColumns
@@ -61,7 +60,9 @@ class ResponseData(TrainingData):
         cells = list(rows.role_cells())
         if not cells:
             raise ValueError("The source has no rows.")
-        data = rows.encoder.training_data(schema or rows.schema, _core.Table.dense(0, []), cells, rows.runner)
+        data = rows.encoder.training_data(
+            schema or rows.schema, [], partial(_core.Table.dense, 0), cells, rows.runner
+        )
         table = _core.Table.dense(data.n_rows, [np.broadcast_to(0.0, (data.n_rows, rows.schema.n_columns))])
         return cls(**vars(replace(data, table=table)), source_columns=_SourceColumns(rows, schema))
 

@@ -32,7 +32,7 @@ def binned(rows: Rows, bins: Bins, totals: ColumnTotals) -> TrainingData:
     columns = bins.blank(totals.n_rows)
     if _fill(columns, rows.each(bins.code)) != totals.n_rows:
         raise ValueError("The source changed while it was read.")
-    data = rows.encoder.training_data(totals.schema, bins.table(columns), rows.role_cells(), rows.runner)
+    data = rows.encoder.training_data(totals.schema, columns, bins.table, rows.role_cells(), rows.runner)
     pa.default_memory_pool().release_unused()
     return data
 
@@ -47,8 +47,17 @@ def mapped(rows: Rows) -> TrainingData:
             yield columns
 
     n_rows = _fill(list(stored), batches())
-    table = assemble(list(stored[:, :n_rows]), rows.schema.codings, n_rows)
-    return rows.encoder.training_data(found[0].schema, table, rows.role_cells(), rows.runner)
+    return rows.encoder.training_data(
+        found[0].schema,
+        list(stored[:, :n_rows]),
+        partial(_table, rows.schema),
+        rows.role_cells(),
+        rows.runner,
+    )
+
+
+def _table(schema: Schema, columns: list[AnyArray]) -> _core.Table:
+    return assemble(columns, schema.codings, len(columns[0]))
 
 
 def _cells(batch: SourceBatch) -> tuple[list[AnyArray], ColumnTotals]:
@@ -97,7 +106,7 @@ def _fit(
     columns: list[AnyArray],
     cells: Sequence[list[pd.DataFrame]],
 ) -> tuple[Estimator, list[HeldWarning]]:
-    data = encoder.training_data(schema, bins.table(columns), chain.from_iterable(cells), worker_runner())
+    data = encoder.training_data(schema, columns, bins.table, chain.from_iterable(cells), worker_runner())
     with held_warnings() as held, model._fitting_to(lambda _: data):
         model._fit(data)
     return model, list(held.values())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ from glassfit.large.source import Part, Source
 from glassfit.messages import ParameterError, suggestion
 
 T = TypeVar("T")
+AsTable: TypeAlias = Callable[[list[AnyArray]], _core.Table]
 
 #: A column's labels are counted until there are more than this.
 MOST_LABELS = 100_000
@@ -157,6 +158,20 @@ def _labels(roles: Roles, marks: dict[str, bool], are_copies: bool, part: Part) 
 
 
 @dataclass(frozen=True, eq=False)
+class GatheredData(TrainingData):
+    """Encoded rows, without the user's own cells."""
+
+    stored: list[AnyArray]
+    as_table: AsTable
+
+    def with_rows(self, rows: IntArray, response: Response) -> Self:
+        stored, given = [cells[rows] for cells in self.stored], replace(self.given, n_rows=len(rows))
+        return replace(
+            self, table=self.as_table(stored), response=response, given=given, kept=None, stored=stored
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class SourceBatch(Batch):
     #: Without its rows of weight 0.
     part: Part
@@ -200,16 +215,23 @@ class Encoder:
         return replace(response, classes=like.classes, has_frequency_weights=like.has_frequency_weights), kept
 
     def training_data(
-        self, schema: Schema, table: _core.Table, role_cells: Iterable[pd.DataFrame], runner: _core.Runner
-    ) -> TrainingData:
-        """Of all rows, which `table` holds without those of weight 0."""
+        self,
+        schema: Schema,
+        columns: list[AnyArray],
+        as_table: AsTable,
+        role_cells: Iterable[pd.DataFrame],
+        runner: _core.Runner,
+    ) -> GatheredData:
+        """Of all rows, which `columns` hold without those of weight 0."""
         response, kept = self.response(cells := pd.concat(role_cells), self.roles.named)
         response = response.with_relative_weights() if self.has_relative_weights else response
         notes, given = (
             fit_notes(len(cells) - len(response), self.column_notes),
             RawTable([], len(cells), schema.given_names),
         )
-        return TrainingData(schema, table, response, self.seed, runner, notes, given, kept)
+        return GatheredData(
+            schema, as_table(columns), response, self.seed, runner, notes, given, kept, columns, as_table
+        )
 
     def run(self, task: Callable[[SourceBatch], T], part: Part) -> list[T]:
         roles, part = self.roles, self.roles.counted(part)
