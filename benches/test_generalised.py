@@ -37,3 +37,22 @@ def test_relativities(timed, linear_table):
     levels, counts = X.round(), np.random.default_rng(0).poisson(np.exp(1 + y / y.std()))
     model = gf.PoissonRegression(categorical_features=range(5))
     timed(lambda: model.fit(levels.clip(-2, 2), counts, exposure=2).relativities())
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "gamma", "tweedie"])
+def test_overdispersed_family(timed, linear_table, family):
+    X, y = linear_table(200_000, 20)
+    rng = np.random.default_rng(0)
+    amounts = rng.gamma(2, np.exp(y / y.std()))
+    target = amounts if family == "gamma" else rng.poisson(amounts)
+    timed(gf.GeneralizedLinearRegression(family).fit, X, target)
+
+
+def test_probit(timed, linear_table):
+    timed(gf.LogisticRegression(link="probit").fit, *linear_table(200_000, 20, classes=True))
+
+
+def test_tweedie_path(timed, linear_table):
+    X, y = linear_table(20_000, 200)
+    counts = np.random.default_rng(0).poisson(np.exp(y / y.std()))
+    timed(lambda: gf.regularization_path(X, counts, "tweedie", eps=1e-3))

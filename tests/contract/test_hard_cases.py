@@ -220,7 +220,7 @@ def separation(cls):
         assert_adds_up(make(cls).fit(X, y).explain(X))
         return
     with pytest.warns(gf.DataWarning, match="Separation: 'x'"):
-        model = cls().fit(X, y if classifies(cls) else 1 - y)
+        model = make(cls, family="poisson").fit(X, y if classifies(cls) else 1 - y)
     # Firth's correction adds a half to each count.
     expected = (5.5 / 0.5) / (10.5 / 10.5) if classifies(cls) else (0.5 / 5) / (10.5 / 20)
     assert model.coef_.item() == pytest.approx(np.log(expected))

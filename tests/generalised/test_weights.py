@@ -84,6 +84,9 @@ TABLES = {
     "menarche": stacked_menarche,
     "admissions": lambda: frequencies("UCBAdmissions", ["Gender", "Dept"], "Admit"),
     "titanic": lambda: frequencies("Titanic", ["Class", "Sex", "Age"], "Survived"),
+    "admissions without departments": lambda: frequencies("UCBAdmissions", ["Gender"], "Admit"),
+    "titanic without ages": lambda: frequencies("Titanic", ["Class", "Sex"], "Survived"),
+    "four classes without sex": lambda: frequencies("HairEyeColor", ["Hair"], "Eye"),
     "four classes": lambda: frequencies("HairEyeColor", ["Hair", "Sex"], "Eye"),
     "two by two": lambda: (pd.DataFrame({"dose": [0, 0, 1, 1]}), np.array([0, 1, 0, 1]), [90, 10, 70, 30]),
 }
@@ -103,7 +106,8 @@ def test_a_table_of_counts_has_the_errors_of_its_rows(name):
 def test_a_table_without_one_of_its_columns_is_still_a_table(rng):
     rows = pd.DataFrame({name: rng.integers(0, 4, 5000) for name in "abc"})
     rows["y"] = rows["a"] + rng.logistic(size=5000) > 1.5
-    table = rows.value_counts().reset_index()
+    table = rows.value_counts().reset_index().query("a != b or c > 1 or y")
+    rows = table.loc[table.index.repeat(table["count"])]
     found = gf.LogisticRegression().fit(table[["a", "b"]], table["y"], table["count"]).summary().table
     pd.testing.assert_frame_equal(
         found, gf.LogisticRegression().fit(rows[["a", "b"]], rows["y"]).summary().table

@@ -16,10 +16,10 @@ def simulate(rng, n_rows=60, n_columns=6):
     return X, X[:, 0] - X[:, 1] + rng.normal(size=n_rows)
 
 
-def assert_table_matches(model, losses):
-    losses = np.array(losses)
-    np.testing.assert_allclose(model.cv_table_["loss"], losses.mean(axis=0), rtol=1e-5)
-    std_errors = losses.std(axis=0, ddof=1) / np.sqrt(len(losses))
+def assert_table_matches(model, losses, fold_weights=None):
+    mean = np.average(losses, 0, fold_weights)
+    np.testing.assert_allclose(model.cv_table_["loss"], mean, rtol=1e-5)
+    std_errors = np.sqrt(np.average((losses - mean) ** 2, 0, fold_weights) / (len(losses) - 1))
     np.testing.assert_allclose(model.cv_table_["std_error"], std_errors, rtol=1e-4)
 
 
@@ -43,7 +43,8 @@ def test_each_fold_is_a_fit_to_its_rows_alone(name, n_columns, cv, store, rng):
         predicted = plain(alpha, **options).fit(X[train], y[train], weights[train]).predict(X[test])
         return np.average((y[test] - predicted) ** 2, weights=weights[test])
 
-    assert_table_matches(model, [[loss(alpha, *split) for alpha in ALPHAS] for split in cv.split(X)])
+    losses = [[loss(alpha, *split) for alpha in ALPHAS] for split in cv.split(X)]
+    assert_table_matches(model, losses, [weights[test].sum() for _, test in cv.split(X)])
     assert model.alpha_ == ALPHAS[model.cv_table_["loss"].argmin()]
     np.testing.assert_allclose(
         model.coef_, plain(model.alpha_, **options).fit(X, y, weights).coef_, atol=1e-6
@@ -121,7 +122,9 @@ def test_a_class_that_a_fold_lacks_is_not_scored_there(rng):
     y, cv = np.digitize(y, [-0.7, 0.7]) + 1, KFold(3)
     y[0] = 0
     model = gf.LogisticRegressionCV(alphas=ALPHAS, cv=cv).fit(X, y)
-    assert_table_matches(model, [log_losses(X, y, *split, alphas=ALPHAS) for split in cv.split(X)])
+    assert_table_matches(
+        model, [log_losses(X, y, *split, alphas=ALPHAS) for split in cv.split(X)], [19, 20, 20]
+    )
 
 
 def test_a_fold_with_one_class_is_left_out(rng):

@@ -148,7 +148,8 @@ def copies_of_whole_table(data: TrainingData) -> IntArray | None:
         return None
     # Nearly every table is cleared by its first or last row, after a column or two.
     like_first = like_last = np.ones(data.n_rows, bool)
-    for column in chain([data.target], map(data.table.column, range(data.schema.n_columns))):
+    weights = [] if data.weights is None else [data.weights]
+    for column in chain([data.target], weights, map(data.table.column, range(data.schema.n_columns))):
         like_first, like_last = (
             like & (np.isnan(column) if np.isnan(cell) else column == cell)
             for like, cell in ((like_first, column[0]), (like_last, column[-1]))

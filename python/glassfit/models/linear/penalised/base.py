@@ -127,7 +127,7 @@ class ValidatedModel(PenalisedModel):
     l1_ratio_ : float
         The lasso's share of the penalty.
     cv_table_ : DataFrame
-        For each `alpha`, descending: the mean held-out `loss` over the folds, its `std_error`, and the
+        For each `alpha`, descending: the mean `loss` of the held-out rows, its `std_error`, and the
         `n_terms` in the fit to all rows.
     """
 

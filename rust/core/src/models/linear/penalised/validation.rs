@@ -24,7 +24,7 @@ pub enum Choice {
 pub struct Validation {
     /// Descending.
     pub alphas: Vec<f64>,
-    /// The mean over the folds of the held-out mean deviance, and its standard error.
+    /// The held-out mean deviance, in which each fold counts by its weight, and its standard error.
     pub deviances: Vec<f64>,
     pub std_errors: Vec<f64>,
     /// The terms that the fit to all rows uses.
@@ -39,22 +39,34 @@ pub struct Validation {
     pub chosen: Path,
 }
 
-/// A fold's held-out deviance at each α, and whether all its fits converged.
-type Curve = (Vec<f64>, bool);
+/// One fold's held-out deviance at each α.
+#[derive(Clone)]
+struct Curve {
+    deviances: Vec<f64>,
+    /// Of the held-out rows.
+    weight: f64,
+    converged: bool,
+}
 
-fn curve(solver: &mut dyn Solver, alphas: &[f64], context: &Context) -> Result<Curve> {
+fn curve(solver: &mut dyn Solver, weight: f64, alphas: &[f64], context: &Context) -> Result<Curve> {
     let fits = solver.fit(alphas, context)?;
-    Ok((fits.iter().map(|fit| fit.held_out_deviance).collect(), fits.iter().all(|fit| fit.converged)))
+    let deviances = fits.iter().map(|fit| fit.held_out_deviance).collect();
+    Ok(Curve { deviances, weight, converged: fits.iter().all(|fit| fit.converged) })
 }
 
 impl Validation {
     fn new(fits: &[Fit], solver: &dyn Solver, curves: &[Curve], choice: Choice) -> Result<Self> {
-        let count = curves.len() as f64;
+        let total: f64 = curves.iter().map(|curve| curve.weight).sum();
         let (deviances, std_errors): (Vec<f64>, Vec<f64>) = (0..fits.len())
             .map(|k| {
-                let mean = curves.iter().map(|curve| curve.0[k]).sum::<f64>() / count;
-                let length = curves.iter().map(|curve| curve.0[k] - mean).fold(0.0, f64::hypot);
-                (mean, length / (count * (count - 1.0)).sqrt())
+                let folds = || curves.iter().map(|curve| (curve.weight / total, curve.deviances[k]));
+                let mean = folds()
+                    .map(|(share, deviance)| share * deviance)
+                    .reduce(|a, b| a + b)
+                    .unwrap_or(f64::NAN);
+                let length =
+                    folds().map(|(share, deviance)| share.sqrt() * (deviance - mean)).fold(0.0, f64::hypot);
+                (mean, length / (curves.len() as f64 - 1.0).sqrt())
             })
             .unzip();
         // A tie, to within rounding, goes to the larger α.
@@ -77,7 +89,7 @@ impl Validation {
             least,
             one_standard_error,
             n_folds: curves.len(),
-            folds_converged: curves.iter().all(|curve| curve.1),
+            folds_converged: curves.iter().all(|curve| curve.converged),
             chosen: Path::of(&fits[chosen..=chosen], solver)?,
         })
     }
@@ -148,7 +160,7 @@ pub fn cross_validate_moments(
     let curves = |alphas: &[f64]| {
         context.map(folds, |fold| {
             let (train, test) = (source.moments(fold.train, context)?, source.moments(fold.test, context)?);
-            curve(&mut Tall::new(&train, settings, Some(&test), context)?, alphas, context)
+            curve(&mut Tall::new(&train, settings, Some(&test), context)?, test.weight, alphas, context)
         })
     };
     let mut solver = Tall::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
@@ -191,6 +203,7 @@ fn curves_of_parts(
     if let [held_out] = parts {
         return Ok(vec![curve(
             &mut Tall::new(outside, settings, Some(held_out), context)?,
+            held_out.weight,
             alphas,
             context,
         )?]);
@@ -240,5 +253,7 @@ fn curve_from_rows(
     let target = renumbered.as_deref().unwrap_or(sample.target);
     let sample = Sample { table: sample.table, target, weights: Weights(Some(&train)) };
     let problem = Problem { sample, spreads: None, ..problem };
-    problem.solve(&settings, Some(&test), context, |solver| curve(solver, alphas, context)).map(Some)
+    problem
+        .solve(&settings, Some(&test), context, |solver| curve(solver, test.iter().sum(), alphas, context))
+        .map(Some)
 }
