@@ -7,7 +7,7 @@ use glassfit_core::data::Weights;
 use glassfit_core::family::{Family, Link};
 use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::generalised::{
-    self, Crossing, Fit, Model, Observations, RowsInMemory, Settings, effects,
+    self, Crossing, Fit, LikelihoodSettings, Model, Observations, RowsInMemory, effects,
 };
 use glassfit_core::runtime::Context;
 use numpy::PyReadonlyArray1;
@@ -39,7 +39,7 @@ impl Given<'_> {
 
 /// With the settings, and for batches a function from a question to their answers.
 #[derive(FromPyObject)]
-pub struct Posed<'py>(Given<'py>, Plain<Settings>, Option<Py<PyAny>>);
+pub struct Posed<'py>(Given<'py>, Plain<LikelihoodSettings>, Option<Py<PyAny>>);
 
 impl Posed<'_> {
     /// Fits, and goes on to `then`.

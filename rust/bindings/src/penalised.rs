@@ -1,6 +1,6 @@
 //! Penalised paths and their cross-validation.
 
-use glassfit_core::models::linear::penalised::{self, Alphas, Choice, Path, Problem, Settings};
+use glassfit_core::models::linear::penalised::{self, Alphas, Choice, Path, PenaltySettings, Problem};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -51,7 +51,7 @@ fn path_fields(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
 pub fn penalised_path<'py>(
     py: Python<'py>,
     problem: Given,
-    settings: Plain<Settings>,
+    settings: Plain<PenaltySettings>,
     alphas: Plain<Alphas>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
@@ -76,7 +76,7 @@ pub fn penalised_path<'py>(
 pub fn penalised_in_passes<'py>(
     py: Python<'py>,
     source: Observed,
-    settings: Plain<Settings>,
+    settings: Plain<PenaltySettings>,
     alpha: f64,
     ask: Py<PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
@@ -89,7 +89,7 @@ pub fn penalised_in_passes<'py>(
 pub fn penalised_validation<'py>(
     py: Python<'py>,
     problem: Given,
-    settings: Plain<Settings>,
+    settings: Plain<PenaltySettings>,
     alphas: Plain<Alphas>,
     splits: Splits,
     choice: Plain<Choice>,

@@ -44,7 +44,7 @@ pub const MOST_SHAPE_ROUNDS: usize = 50;
 const EDGE: f64 = 1e-6;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
-pub struct Settings {
+pub struct LikelihoodSettings {
     pub family: Likelihood,
     /// Whether the family's shape is only a start.
     pub estimates_shape: bool,
@@ -59,7 +59,7 @@ pub struct Settings {
 /// A problem with its aliased terms set aside, and in a basis where the rest keep their digits.
 pub struct Model<'a> {
     observations: Observations<'a>,
-    settings: Settings,
+    settings: LikelihoodSettings,
     objective: Objective<'a>,
     totals: Totals,
     /// The positions in [terms, 1] that have a coefficient, with the intercept's first.
@@ -88,7 +88,11 @@ impl Fit {
 }
 
 impl<'a> Model<'a> {
-    pub fn new(observations: Observations<'a>, settings: Settings, context: &Context) -> Result<Self> {
+    pub fn new(
+        observations: Observations<'a>,
+        settings: LikelihoodSettings,
+        context: &Context,
+    ) -> Result<Self> {
         let (has_intercept, m) = (settings.has_intercept, settings.family.n_scores());
         let (factor, mut origin, starting_rows) = match observations {
             Observations::Memory(RowsInMemory { sample, .. }) => {
@@ -200,7 +204,8 @@ impl<'a> Model<'a> {
     }
 
     fn newton(&self, firth: Option<f64>) -> Newton<'_> {
-        let (Settings { tol, max_iter, .. }, objective, free) = (self.settings, &self.objective, &self.free);
+        let (LikelihoodSettings { tol, max_iter, .. }, objective, free) =
+            (self.settings, &self.objective, &self.free);
         let tol = if firth.is_some() { tol.max(FINEST_FIRTH_TOL) } else { tol };
         Newton { objective, free, rows: None, firth, held: None, detects_separation: false, tol, max_iter }
     }

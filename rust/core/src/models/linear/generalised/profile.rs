@@ -9,9 +9,9 @@ use crate::runtime::simd::{add_scaled, dot};
 use crate::{Result, ensure};
 
 const MOST_TRIALS: usize = 60;
-const MOST_LEGS: usize = 24;
+const MOST_STAGES: usize = 24;
 /// Newton's steps for one constrained fit, and for all those of one limit.
-const MOST_LEG_STEPS: usize = 100;
+const MOST_STAGE_STEPS: usize = 100;
 const MOST_STEPS: usize = 1000;
 const RELATIVE_ERROR: f64 = 1e-7;
 
@@ -47,11 +47,11 @@ impl Model<'_> {
             let held = self.in_parameters(weights);
             let (estimate, error) = estimate_and_error(&fit.outcome.point, &held);
             let limit = |side: f64| {
-                let mut path = Path::new(self, fit, context);
+                let mut path = Profile::new(self, fit, context);
                 let distance = distance_to(critical, error, |d| path.rise(&held, estimate + side * d));
                 distance.map(|distance| estimate + side * distance)
             };
-            let at_zero = Path::new(self, fit, context).rise(&held, 0.0)?;
+            let at_zero = Profile::new(self, fit, context).rise(&held, 0.0)?;
             let lower = if at_zero.is_nan() { at_zero } else { limit(-1.0)? };
             let upper = if lower.is_nan() { lower } else { limit(1.0)? };
             Ok([lower, upper, at_zero.copysign(estimate)])
@@ -84,9 +84,9 @@ impl Model<'_> {
         let slope = dot(&of_slope, &point.parameters);
         let offset = (crossing.score - dot(&row_at(0.0), &point.parameters)) / slope;
         let error = estimate_and_error(point, &row_at(offset)).1 / slope.abs();
-        let is_bounded = Path::new(self, fit, context).rise(&of_slope, 0.0)? > critical;
+        let is_bounded = Profile::new(self, fit, context).rise(&of_slope, 0.0)? > critical;
         let limit = |side: f64| -> Result<f64> {
-            let mut path = Path::new(self, fit, context);
+            let mut path = Profile::new(self, fit, context);
             let rise = |distance: f64| path.rise(&row_at(offset + side * distance), crossing.score);
             let distance = if is_bounded { distance_to(critical, error, rise)? } else { f64::INFINITY };
             Ok(origin[term] + offset + side * distance)
@@ -100,7 +100,7 @@ fn estimate_and_error(point: &Point, combination: &[f64]) -> (f64, f64) {
 }
 
 /// Constrained fits, each of which starts from the one before.
-struct Path<'a> {
+struct Profile<'a> {
     model: &'a Model<'a>,
     fit: &'a Fit,
     last: Point,
@@ -108,7 +108,7 @@ struct Path<'a> {
     context: &'a Context,
 }
 
-impl<'a> Path<'a> {
+impl<'a> Profile<'a> {
     fn new(model: &'a Model<'a>, fit: &'a Fit, context: &'a Context) -> Self {
         Self { model, fit, last: fit.outcome.point.clone(), steps_left: MOST_STEPS, context }
     }
@@ -116,10 +116,10 @@ impl<'a> Path<'a> {
     /// The root of the likelihood-ratio statistic for held · parameters = `value`.
     fn rise(&mut self, held: &[f64], value: f64) -> Result<f64> {
         let free = self.model.newton(self.fit.firth);
-        let newton = Newton { held: Some(held), tol: RELATIVE_ERROR, max_iter: MOST_LEG_STEPS, ..free };
-        // Where a fit fails from so far away, the path gets there in shorter legs.
+        let newton = Newton { held: Some(held), tol: RELATIVE_ERROR, max_iter: MOST_STAGE_STEPS, ..free };
+        // Where a fit fails from so far away, the path gets there in shorter stages.
         let mut share: f64 = 1.0;
-        for _ in 0..MOST_LEGS {
+        for _ in 0..MOST_STAGES {
             if self.steps_left == 0 {
                 break;
             }

@@ -5,7 +5,7 @@
 
 use super::factor::{Factor, JOINING};
 use super::kernels::{ABREAST, Group, padded};
-use super::penalty::{Goal, Price, steepest};
+use super::penalty::{CoordinatePenalty, StoppingRule, steepest};
 use crate::Result;
 use crate::runtime::{Context, chunks};
 
@@ -47,38 +47,38 @@ impl ActiveSet {
     /// Moves `values` to the minimum and `gradient` (the quadratic's) with them. Returns the rounds.
     pub fn minimise(
         &mut self,
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &mut [f64],
-        goal: Goal,
+        stopping: StoppingRule,
         context: &Context,
     ) -> Result<usize> {
-        self.follow(prices, values, context)?;
-        let threshold = goal.rounding.max(1e-4 * goal.slope);
-        let (mut slope, mut is_settled) = (steepest(prices, values, gradient), false);
-        for round in 0..goal.max_steps {
+        self.follow(penalties, values, context)?;
+        let threshold = stopping.rounding.max(1e-4 * stopping.slope);
+        let (mut slope, mut is_settled) = (steepest(penalties, values, gradient), false);
+        for round in 0..stopping.max_steps {
             if slope <= threshold || slope.is_nan() {
                 return Ok(round);
             }
-            let mut joining = self.steepest_outsiders(prices, values, gradient, threshold);
+            let mut joining = self.steepest_outsiders(penalties, values, gradient, threshold);
             if !is_settled && joining.len() > FEW {
                 // Most of these would turn back once the members have moved.
-                joining.retain(|&j| prices[j].absolute == 0.0);
+                joining.retain(|&j| penalties[j].absolute == 0.0);
             }
             // Only at the members' own minimum does a dependent coordinate's slope say that it helps.
             let pressing = joining.first().copied().filter(|_| is_settled);
-            self.join(&joining, prices, pressing, context)?;
+            self.join(&joining, penalties, pressing, context)?;
             let before = values.to_vec();
-            self.descend(prices, values, gradient, context)?;
+            self.descend(penalties, values, gradient, context)?;
             self.add_changes(values, &before, gradient, context)?;
-            let earlier = std::mem::replace(&mut slope, steepest(prices, values, gradient));
+            let earlier = std::mem::replace(&mut slope, steepest(penalties, values, gradient));
             let has_same_members = values.iter().zip(&before).all(|(&a, &b)| (a == 0.0) == (b == 0.0));
             if is_settled && has_same_members && slope > 0.9 * earlier {
                 return Ok(round + 1);
             }
             is_settled = true;
         }
-        Ok(goal.max_steps)
+        Ok(stopping.max_steps)
     }
 
     /// gradient += matrix · (values − before).
@@ -105,9 +105,9 @@ impl ActiveSet {
     }
 
     /// Makes the members the coordinates that are not 0. One that depends on the others stays put.
-    fn follow(&mut self, prices: &[Price], values: &[f64], context: &Context) -> Result<()> {
-        self.squares.resize(prices.len(), 0.0);
-        if self.factor.members().iter().any(|&j| self.squares[j] != prices[j].square) {
+    fn follow(&mut self, penalties: &[CoordinatePenalty], values: &[f64], context: &Context) -> Result<()> {
+        self.squares.resize(penalties.len(), 0.0);
+        if self.factor.members().iter().any(|&j| self.squares[j] != penalties[j].square) {
             self.factor.clear();
         }
         for position in (0..self.factor.members().len()).rev() {
@@ -115,11 +115,11 @@ impl ActiveSet {
                 self.factor.remove(position);
             }
         }
-        let joining: Vec<usize> = self.outsiders().filter(|&j| values[j] != 0.0).collect();
-        self.join(&joining, prices, None, context)
+        let joining: Vec<usize> = self.excluded().filter(|&j| values[j] != 0.0).collect();
+        self.join(&joining, penalties, None, context)
     }
 
-    fn outsiders(&self) -> impl Iterator<Item = usize> + use<> {
+    fn excluded(&self) -> impl Iterator<Item = usize> + use<> {
         let mut is_member = vec![false; self.len()];
         self.factor.members().iter().for_each(|&j| is_member[j] = true);
         (0..self.len()).filter(move |&j| !is_member[j])
@@ -128,14 +128,15 @@ impl ActiveSet {
     /// Coordinates without a corner all join, and in order, so that of aliased ones the later stays 0.
     fn steepest_outsiders(
         &self,
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         values: &[f64],
         gradient: &[f64],
         threshold: f64,
     ) -> Vec<usize> {
-        let excess = |j: usize| prices[j].slope(values[j], gradient[j]).abs();
-        let steep = self.outsiders().filter(|&j| excess(j) > threshold);
-        let (mut joining, mut cornered): (Vec<_>, Vec<_>) = steep.partition(|&j| prices[j].absolute == 0.0);
+        let excess = |j: usize| penalties[j].slope(values[j], gradient[j]).abs();
+        let steep = self.excluded().filter(|&j| excess(j) > threshold);
+        let (mut joining, mut cornered): (Vec<_>, Vec<_>) =
+            steep.partition(|&j| penalties[j].absolute == 0.0);
         // Rounded, so that of repeated columns the first joins.
         cornered.sort_by(|&a, &b| (excess(b) as f32).total_cmp(&(excess(a) as f32)));
         joining.extend(cornered.iter().take(FEW + self.factor.members().len() / 4));
@@ -145,12 +146,12 @@ impl ActiveSet {
     fn join(
         &mut self,
         joining: &[usize],
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         pressing: Option<usize>,
         context: &Context,
     ) -> Result<()> {
-        joining.iter().for_each(|&j| self.squares[j] = prices[j].square);
-        let entry = |i: usize, j: usize| self.matrix[j][i] + if i == j { prices[j].square } else { 0.0 };
+        joining.iter().for_each(|&j| self.squares[j] = penalties[j].square);
+        let entry = |i: usize, j: usize| self.matrix[j][i] + if i == j { penalties[j].square } else { 0.0 };
         for part in joining.chunks(JOINING) {
             context.check()?;
             self.factor.extend(part, entry, pressing);
@@ -161,12 +162,12 @@ impl ActiveSet {
     /// Minimises over the members, none of which may change sign.
     fn descend(
         &mut self,
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &[f64],
         context: &Context,
     ) -> Result<()> {
-        let downhill = |&j: &usize| -prices[j].slope(values[j], gradient[j]);
+        let downhill = |&j: &usize| -penalties[j].slope(values[j], gradient[j]);
         let mut pulls: Vec<f64> = self.factor.members().iter().map(downhill).collect();
         loop {
             context.check()?;
@@ -178,17 +179,18 @@ impl ActiveSet {
             let members = self.factor.members();
             let turns_back = |&i: &usize| {
                 let j = members[i];
-                values[j] == 0.0 && prices[j].absolute > 0.0 && step[i] * gradient[j].signum() >= 0.0
+                values[j] == 0.0 && penalties[j].absolute > 0.0 && step[i] * gradient[j].signum() >= 0.0
             };
             let mut leaving: Vec<usize> = (0..members.len()).filter(turns_back).collect();
             if leaving.is_empty() {
                 let moves = members.iter().zip(&step).enumerate();
-                let blocked = moves.filter(|&(_, (&j, &change))| prices[j].blocks(values[j], change));
+                let blocked = moves.filter(|&(_, (&j, &change))| penalties[j].blocks(values[j], change));
                 let reaches = blocked.map(|(i, (&j, change))| (i, -values[j] / change));
                 let first = reaches.min_by(|a, b| a.1.total_cmp(&b.1));
                 let share = first.map_or(1.0, |(_, share)| share);
                 for (i, (&j, change)) in members.iter().zip(&step).enumerate() {
-                    if first.is_some_and(|(at, _)| at == i) || prices[j].blocks(values[j], share * change) {
+                    if first.is_some_and(|(at, _)| at == i) || penalties[j].blocks(values[j], share * change)
+                    {
                         values[j] = 0.0;
                         leaving.push(i);
                     } else {

@@ -19,7 +19,7 @@ pub enum Alphas {
 
 /// The values of α at which a problem's fits change.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Extent {
+pub struct AlphaRange {
     /// Where the first penalised term enters; infinite without an absolute penalty.
     pub entry: f64,
     /// Where the squared penalty halves a lone term's coefficient, over the terms.
@@ -27,7 +27,7 @@ pub struct Extent {
     pub most_halving: f64,
 }
 
-impl Extent {
+impl AlphaRange {
     /// An α that leaves all or nearly all of the penalised terms out; 1 if α changes nothing.
     fn top(self) -> f64 {
         let top = if self.entry.is_finite() { self.entry } else { 1e3 * self.most_halving };
@@ -41,7 +41,7 @@ impl Extent {
 }
 
 impl Alphas {
-    pub(super) fn descending(&self, extent: Extent) -> Result<Vec<f64>> {
+    pub(super) fn descending(&self, alpha_range: AlphaRange) -> Result<Vec<f64>> {
         match *self {
             Self::Given(ref alphas) => {
                 ensure!(
@@ -56,7 +56,7 @@ impl Alphas {
                 ensure!(count > 0, "alphas must be 1 or more");
                 ensure!(eps > 0.0 && eps < 1.0, "eps must be between 0 and 1");
                 ensure_memory(count as f64 * 4.0 * size_of::<Fit>() as f64, "a path of so many alphas")?;
-                Ok(extent.grid(count, eps))
+                Ok(alpha_range.grid(count, eps))
             }
             Self::Budget(_) => Err(Error::Invalid("a budget has no grid of alphas to validate".into())),
         }
@@ -66,7 +66,7 @@ impl Alphas {
         if let Self::Budget(budget) = *self {
             return Ok(vec![spend(budget, solver, context)?]);
         }
-        let descending = self.descending(solver.extent())?;
+        let descending = self.descending(solver.alpha_range())?;
         context.plan(descending.len());
         let fits = solver.fit(&descending, context)?;
         let Self::Given(given) = self else { return Ok(fits) };
@@ -82,14 +82,14 @@ fn spend(budget: f64, solver: &mut dyn Solver, context: &Context) -> Result<Fit>
     const STRIDE: f64 = 4.0;
     const CLOSE: f64 = 1e-10;
     ensure!(budget >= 0.0, "budget must be 0 or more");
-    let extent = solver.extent();
+    let alpha_range = solver.alpha_range();
     if budget == 0.0 {
-        return Ok(Fit { alpha: extent.entry, ..solver.null_fit().clone() });
+        return Ok(Fit { alpha: alpha_range.entry, ..solver.null_fit().clone() });
     }
-    let negligible = 1e-12 * extent.top().min(extent.least_halving);
+    let negligible = 1e-12 * alpha_range.top().min(alpha_range.least_halving);
     let mut fit_at = |alpha: f64| Ok::<_, Error>(solver.fit(&[alpha], context)?.remove(0));
 
-    let mut within = fit_at(extent.top())?;
+    let mut within = fit_at(alpha_range.top())?;
     while within.penalty > budget && within.alpha < f64::MAX / STRIDE {
         within = fit_at(within.alpha * STRIDE)?;
     }

@@ -1,9 +1,9 @@
 //! A penalised likelihood of rows that the fit does not hold: one pass for each proximal Newton step.
 
 use super::active_set::ActiveSet;
-use super::newton::RUNAWAY;
-use super::penalty::{Coordinate, Goal, Penalty, steepest, total};
-use super::{Fit, Path, Settings};
+use super::newton::DIVERGING_STEP;
+use super::penalty::{Coordinate, Penalty, StoppingRule, steepest, total};
+use super::{Fit, Path, PenaltySettings};
 use crate::family::{Dispersion, Likelihood};
 use crate::linalg::moments::Moments;
 use crate::linalg::statistics::Source;
@@ -95,7 +95,7 @@ impl Passes<'_> {
 pub fn fit_in_batches(
     source: Source,
     batches: &dyn Batches,
-    settings: &Settings,
+    settings: &PenaltySettings,
     alpha: f64,
 ) -> Result<Path> {
     let (context, n_terms) = (&Context::serial(), source.n_terms());
@@ -112,7 +112,7 @@ pub fn fit_in_batches(
 fn fit(
     observations: Observations,
     penalty: &Penalty,
-    settings: &Settings,
+    settings: &PenaltySettings,
     alpha: f64,
     context: &Context,
 ) -> Result<Path> {
@@ -129,7 +129,8 @@ fn fit(
     let start_of = |at: &Coordinate| if at.term == n_terms { null_scores[at.output] } else { 0.0 };
     let mut start: Vec<f64> = passes.coordinates.iter().map(start_of).collect();
 
-    let (prices, mut here) = (penalty.prices(&passes.coordinates, alpha), passes.at(&start, &start)?);
+    let (penalties, mut here) =
+        (penalty.of_coordinates(&passes.coordinates, alpha), passes.at(&start, &start)?);
     ensure!(here.loss.is_finite(), "{NO_VALID_START}");
     let family = likelihood.family();
     let dispersion =
@@ -137,16 +138,19 @@ fn fit(
             true => passes.mean_deviance(&start)?.max(1e-12 * here.scale),
             false => 1.0,
         };
-    let goal = Goal::new(settings, (dispersion * here.curvature).sqrt(), &prices);
-    let is_level = |here: &Quadratic, values: &[f64]| steepest(&prices, values, &here.gradient) <= goal.slope;
+    let stopping = StoppingRule::new(settings, (dispersion * here.curvature).sqrt(), &penalties);
+    let is_level =
+        |here: &Quadratic, values: &[f64]| steepest(&penalties, values, &here.gradient) <= stopping.slope;
     let (mut values, mut n_steps) = (start.clone(), 0);
     while !is_level(&here, &start) && n_steps < MOST_PASSES.min(settings.max_iter) {
         if values == start {
             let (mut quadratic, mut gradient) = (ActiveSet::new(here.matrix.clone()), here.gradient.clone());
-            quadratic.minimise(&prices, &mut values, &mut gradient, goal, context)?;
+            quadratic.minimise(&penalties, &mut values, &mut gradient, stopping, context)?;
         }
-        let (there, before) = (passes.at(&values, &start)?, here.loss + total(&prices, &start));
-        if there.loss + total(&prices, &values) <= before + 1e-13 * (before.abs() + here.scale + dispersion) {
+        let (there, before) = (passes.at(&values, &start)?, here.loss + total(&penalties, &start));
+        if there.loss + total(&penalties, &values)
+            <= before + 1e-13 * (before.abs() + here.scale + dispersion)
+        {
             (here, start) = (there, values.clone());
         } else {
             values.iter_mut().zip(&start).for_each(|(value, start)| *value = start + 0.3 * (*value - start));
@@ -154,10 +158,10 @@ fn fit(
         n_steps += 1;
     }
     let has_free_term = passes.coordinates.iter().any(|at| at.term < n_terms && penalty.is_free(at.term));
-    let can_run_away = has_free_term && family.is_none_or(|family| family.link().tail_steepness().is_some());
+    let can_diverge = has_free_term && family.is_none_or(|family| family.link().tail_steepness().is_some());
     let fit = Fit {
         deviance: passes.mean_deviance(&start)?,
-        converged: is_level(&here, &start) && !(can_run_away && here.moved >= RUNAWAY),
+        converged: is_level(&here, &start) && !(can_diverge && here.moved >= DIVERGING_STEP),
         n_steps,
         ..penalty.fit(alpha, &passes.coordinates, &start, &vec![0.0; likelihood.n_outputs()])
     };

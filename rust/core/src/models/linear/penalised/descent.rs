@@ -5,7 +5,7 @@
 
 use super::columns::Columns;
 use super::hessian::Curvature;
-use super::penalty::{Coordinate, Goal, Price};
+use super::penalty::{Coordinate, CoordinatePenalty, StoppingRule};
 use crate::Result;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
@@ -130,10 +130,10 @@ impl<'a> Descent<'a> {
     /// Moves `values`, at which the quadratic has `gradient`, to the minimum. Returns the passes made.
     pub fn minimise(
         &self,
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &[f64],
-        goal: Goal,
+        stopping: StoppingRule,
         context: &Context,
     ) -> Result<usize> {
         let mut shift = self.at_rest();
@@ -141,17 +141,17 @@ impl<'a> Descent<'a> {
         let all: Vec<usize> = (usize::from(self.follower.is_some())..values.len()).collect();
         let (mut members, mut is_whole) = (all.clone(), true);
         let (mut n_passes, mut earlier, mut n_crawls) = (0, f64::INFINITY, 0);
-        while n_passes < goal.max_steps {
+        while n_passes < stopping.max_steps {
             let mut slope: f64 = 0.0;
             for part in members.chunks(256) {
                 context.check()?;
-                slope = slope.max(self.sweep(part, prices, values, gradient, &mut shift));
+                slope = slope.max(self.sweep(part, penalties, values, gradient, &mut shift));
             }
             n_passes += 1;
             // A sweep sees each slope before its move, so what it leaves is smaller by the going rate.
             let rate = if earlier.is_finite() { (slope / earlier).min(1.0) } else { 1.0 };
             earlier = slope;
-            if slope * rate <= goal.slope || !slope.is_finite() {
+            if slope * rate <= stopping.slope || !slope.is_finite() {
                 break;
             }
             if is_whole {
@@ -161,8 +161,8 @@ impl<'a> Descent<'a> {
             is_whole = n_crawls == 3;
             if is_whole {
                 members.retain(|&j| values[j] != 0.0);
-                let rest = Goal { max_steps: goal.max_steps - n_passes, ..goal };
-                n_passes += self.leap(&members, prices, values, gradient, &mut shift, rest, context)?;
+                let rest = StoppingRule { max_steps: stopping.max_steps - n_passes, ..stopping };
+                n_passes += self.leap(&members, penalties, values, gradient, &mut shift, rest, context)?;
                 (members, earlier, n_crawls) = (all.clone(), f64::INFINITY, 0);
             }
         }
@@ -176,7 +176,7 @@ impl<'a> Descent<'a> {
     fn sweep(
         &self,
         members: &[usize],
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &[f64],
         shift: &mut Shift,
@@ -187,11 +187,12 @@ impl<'a> Descent<'a> {
                 let mut steepest: f64 = 0.0;
                 for &j in members {
                     self.visit(j, shift, true, |change| {
-                        let (price, old, curvature) = (prices[j], values[j], self.axes[j].curvature);
-                        steepest = steepest.max(price.slope(old, gradient[j] + change).abs());
+                        let (term_penalty, old, curvature) =
+                            (penalties[j], values[j], self.axes[j].curvature);
+                        steepest = steepest.max(term_penalty.slope(old, gradient[j] + change).abs());
                         let pull = curvature * old - (gradient[j] + change);
-                        values[j] = (pull.abs() - price.absolute).max(0.0).copysign(pull)
-                            / (curvature + price.square);
+                        values[j] = (pull.abs() - term_penalty.absolute).max(0.0).copysign(pull)
+                            / (curvature + term_penalty.square);
                         values[j] - old
                     });
                 }
@@ -206,11 +207,11 @@ impl<'a> Descent<'a> {
     fn leap(
         &self,
         members: &[usize],
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &[f64],
         shift: &mut Shift,
-        goal: Goal,
+        stopping: StoppingRule,
         context: &Context,
     ) -> Result<usize> {
         let each = |of: &dyn Fn(usize, usize) -> f64| -> Vec<f64> {
@@ -220,20 +221,21 @@ impl<'a> Descent<'a> {
             let mut shift = self.at_rest();
             self.apply(members, vector, &mut shift);
             let product = self.gradient_changes(members, &mut shift);
-            each(&|i, j| product[i] + prices[j].square * vector[i])
+            each(&|i, j| product[i] + penalties[j].square * vector[i])
         };
         let changes = self.gradient_changes(members, shift);
-        let pulls = each(&|i, j| -prices[j].slope(values[j], gradient[j] + changes[i]));
+        let pulls = each(&|i, j| -penalties[j].slope(values[j], gradient[j] + changes[i]));
         let (mut step, mut direction) = (vec![0.0; members.len()], vec![0.0; members.len()]);
         let (mut residual, mut earlier, mut n_passes) = (pulls.clone(), f64::INFINITY, 0);
         let first_block = |step: &[f64]| {
-            let reaches =
-                each(&|i, j| if prices[j].blocks(values[j], step[i]) { -values[j] / step[i] } else { 1.0 });
+            let reaches = each(&|i, j| {
+                if penalties[j].blocks(values[j], step[i]) { -values[j] / step[i] } else { 1.0 }
+            });
             reaches.into_iter().fold(1.0, f64::min)
         };
-        while n_passes < goal.max_steps && residual.iter().any(|r| r.abs() > 0.5 * goal.slope) {
+        while n_passes < stopping.max_steps && residual.iter().any(|r| r.abs() > 0.5 * stopping.slope) {
             context.check()?;
-            let eased = each(&|i, j| residual[i] / (self.axes[j].curvature + prices[j].square));
+            let eased = each(&|i, j| residual[i] / (self.axes[j].curvature + penalties[j].square));
             let size = dot(&eased, &residual);
             direction = each(&|i, _| eased[i] + size / earlier * direction[i]);
             let product = times_matrix(&direction);
@@ -252,7 +254,7 @@ impl<'a> Descent<'a> {
         let changes = loop {
             context.check()?;
             let changes = each(&|i, j| {
-                if prices[j].blocks(values[j], share * step[i]) { -values[j] } else { share * step[i] }
+                if penalties[j].blocks(values[j], share * step[i]) { -values[j] } else { share * step[i] }
             });
             if share <= safe || 0.5 * dot(&changes, &times_matrix(&changes)) < dot(&changes, &pulls) {
                 break changes;

@@ -30,8 +30,8 @@ use crate::linalg::statistics::Source;
 use crate::models::linear::generalised::{MOST_SHAPE_ROUNDS, Objective, Observations, RowsInMemory};
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
+use alphas::AlphaRange;
 pub use alphas::Alphas;
-use alphas::Extent;
 pub use batches::fit_in_batches;
 use columns::Columns;
 use penalty::Penalty;
@@ -43,7 +43,7 @@ pub use validation::{Choice, Validation, cross_validate, cross_validate_moments}
 const SHAPE_TOL: f64 = 1e-5;
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Settings {
+pub struct PenaltySettings {
     pub family: Likelihood,
     /// Whether the family's shape is only a start. A path estimates it at its lightest penalty.
     pub estimates_shape: bool,
@@ -61,7 +61,7 @@ pub struct Settings {
     pub max_iter: usize,
 }
 
-impl Settings {
+impl PenaltySettings {
     /// Whether the loss is the squared error.
     fn is_quadratic(&self) -> bool {
         self.family == Likelihood::Single(Family::GAUSSIAN)
@@ -97,7 +97,7 @@ pub struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn check(&self, settings: &Settings) -> Result<()> {
+    fn check(&self, settings: &PenaltySettings) -> Result<()> {
         let (n_terms, target) = (self.sample.table.n_columns(), self.sample.target);
         settings.check(n_terms)?;
         let fits = |offsets: &[f64]| settings.family.family().is_some() && offsets.len() == target.len();
@@ -110,7 +110,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Whether one matrix of all products costs less than the passes that screening would make.
-    fn suits_moments(&self, settings: &Settings) -> bool {
+    fn suits_moments(&self, settings: &PenaltySettings) -> bool {
         let (table, n_terms) = (self.sample.table, self.sample.table.n_columns());
         let most_terms = if settings.l1_ratio == 0.0 { hessian::MOST_COORDINATES } else { 1024 };
         let is_tall = || n_terms <= most_terms && n_terms * n_terms <= stored_cells(table);
@@ -119,7 +119,7 @@ impl<'a> Problem<'a> {
 
     fn solve<T>(
         &self,
-        settings: &Settings,
+        settings: &PenaltySettings,
         held_out: Option<&[f64]>,
         context: &Context,
         job: impl FnOnce(&mut dyn Solver) -> Result<T>,
@@ -135,7 +135,7 @@ impl<'a> Problem<'a> {
         job(&mut Screened::new(columns, problem, settings, held_out, context)?)
     }
 
-    fn columns(&self, settings: &Settings, context: &Context) -> Result<Columns<'a>> {
+    fn columns(&self, settings: &PenaltySettings, context: &Context) -> Result<Columns<'a>> {
         let Sample { table, weights, .. } = self.sample;
         let measured: (Vec<f64>, Vec<f64>) = match self.spreads {
             Some(_) => Default::default(),
@@ -174,7 +174,7 @@ trait Solver: Send {
     /// The fit of the intercept and the free terms alone.
     fn null_fit(&self) -> &Fit;
 
-    fn extent(&self) -> Extent;
+    fn alpha_range(&self) -> AlphaRange;
 
     /// Each fit starts from the one before, so `alphas` should descend.
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>>;
@@ -227,9 +227,9 @@ impl Path {
     /// The result of `fit`; if the settings ask for it, at the shape that suits its lightest penalty best.
     fn with_shape(
         observations: Observations,
-        settings: &Settings,
+        settings: &PenaltySettings,
         context: &Context,
-        fit: impl Fn(&Settings) -> Result<Self>,
+        fit: impl Fn(&PenaltySettings) -> Result<Self>,
     ) -> Result<Self> {
         let mut path = fit(settings)?;
         if !settings.estimates_shape {
@@ -242,7 +242,7 @@ impl Path {
             let at = lightest.unwrap_or(0);
             let parameters = [&path.coefficients[at * n_terms..][..n_terms], &[path.intercepts[at]]].concat();
             let change = objective.estimate_shape(&parameters, context)?;
-            path = fit(&Settings { family: objective.likelihood, ..settings.clone() })?;
+            path = fit(&PenaltySettings { family: objective.likelihood, ..settings.clone() })?;
             path.shape = objective.likelihood.family().and_then(Family::shape);
             if change < SHAPE_TOL {
                 return Ok(path);
@@ -253,7 +253,12 @@ impl Path {
     }
 }
 
-pub fn path(problem: Problem, settings: &Settings, alphas: &Alphas, context: &Context) -> Result<Path> {
+pub fn path(
+    problem: Problem,
+    settings: &PenaltySettings,
+    alphas: &Alphas,
+    context: &Context,
+) -> Result<Path> {
     problem.check(settings)?;
     if problem.suits_moments(settings) {
         return path_of_moments(Source::Rows(problem.sample), settings, alphas, context);
@@ -267,12 +272,12 @@ pub fn path(problem: Problem, settings: &Settings, alphas: &Alphas, context: &Co
 /// A squared-error path, which needs no rows.
 pub fn path_of_moments(
     source: Source,
-    settings: &Settings,
+    settings: &PenaltySettings,
     alphas: &Alphas,
     context: &Context,
 ) -> Result<Path> {
     let settings = &settings.for_alphas(alphas);
     let mut solver =
-        tall::Tall::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
+        tall::MomentSolver::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
     Path::of(&alphas.fit(&mut solver, context)?, &solver)
 }

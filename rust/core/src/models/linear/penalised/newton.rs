@@ -11,19 +11,19 @@ use super::columns::Columns;
 use super::descent::{Axis, Descent};
 use super::hessian::{Curvature, cost_in_passes};
 use super::passes::Sweep;
-use super::penalty::{Coordinate, Goal, Price, steepest, total};
-use super::response::{Response, Shares};
-use super::{Fit, Settings};
+use super::penalty::{Coordinate, CoordinatePenalty, StoppingRule, steepest, total};
+use super::response::{BlockLoss, RelativeWeights};
+use super::{Fit, PenaltySettings};
 use crate::models::linear::generalised::NO_VALID_START;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
 
 const MOST_NEWTON_STEPS: usize = 200;
-const MOST_RETREATS: usize = 60;
+const MOST_SHORTENINGS: usize = 60;
 const USUAL_PASSES: usize = 100;
 /// Scores that move this far in a step, though no slope is left, are on their way to infinity.
-pub const RUNAWAY: f64 = 0.3;
+pub const DIVERGING_STEP: f64 = 0.3;
 
 pub struct Newton<'a> {
     pub columns: Columns<'a>,
@@ -31,11 +31,11 @@ pub struct Newton<'a> {
     pub values: Vec<f64>,
     /// Of the mean loss.
     pub gradient: Vec<f64>,
-    settings: &'a Settings,
-    response: Response<'a>,
-    shares: Shares<'a>,
+    settings: &'a PenaltySettings,
+    response: BlockLoss<'a>,
+    shares: RelativeWeights<'a>,
     /// The rows that are only scored, and their least loss.
-    held_out: Option<(Shares<'a>, f64)>,
+    held_out: Option<(RelativeWeights<'a>, f64)>,
     least_loss: f64,
     spread: f64,
     /// Block after block.
@@ -48,9 +48,9 @@ pub struct Newton<'a> {
     wasted_steps: usize,
     /// The most passes that descent has needed for one α. A matrix that costs no more is formed.
     most_passes: usize,
-    has_run_away: bool,
+    has_diverged: bool,
     /// The change in the gradient that the matrix did not forecast, over the latest fit.
-    surprise: Vec<f64>,
+    forecast_error: Vec<f64>,
     /// The α of the two latest fits.
     latest_alphas: [f64; 2],
 }
@@ -59,10 +59,10 @@ impl<'a> Newton<'a> {
     /// Starts from the intercepts alone.
     pub fn new(
         columns: Columns<'a>,
-        response: Response<'a>,
-        shares: Shares<'a>,
-        held_out: Option<Shares<'a>>,
-        settings: &'a Settings,
+        response: BlockLoss<'a>,
+        shares: RelativeWeights<'a>,
+        held_out: Option<RelativeWeights<'a>>,
+        settings: &'a PenaltySettings,
         context: &Context,
     ) -> Result<Self> {
         let values = if settings.fit_intercept { response.start.clone() } else { Vec::new() };
@@ -83,8 +83,8 @@ impl<'a> Newton<'a> {
             axes: Vec::new(),
             wasted_steps: 0,
             most_passes: USUAL_PASSES,
-            has_run_away: false,
-            surprise: Vec::new(),
+            has_diverged: false,
+            forecast_error: Vec::new(),
             latest_alphas: [f64::INFINITY; 2],
             columns,
             response,
@@ -109,8 +109,8 @@ impl<'a> Newton<'a> {
         self.curvature.weights.iter().flatten().sum::<f64>() / self.n_outputs() as f64
     }
 
-    pub fn goal(&self, prices: &[Price]) -> Goal {
-        Goal::new(self.settings, self.spread, prices)
+    pub fn stopping(&self, penalties: &[CoordinatePenalty]) -> StoppingRule {
+        StoppingRule::new(self.settings, self.spread, penalties)
     }
 
     fn blocks(&self) -> impl Iterator<Item = (Range<usize>, &[f64])> {
@@ -141,7 +141,7 @@ impl<'a> Newton<'a> {
             retain(&mut self.coordinates, kept);
             retain(&mut self.values, kept);
             retain(&mut self.axes, kept);
-            retain(&mut self.surprise, kept);
+            retain(&mut self.forecast_error, kept);
             self.matrix.retain(kept);
         }
         self.coordinates.extend(joining);
@@ -200,20 +200,20 @@ impl<'a> Newton<'a> {
         self.curvature = Curvature { weights, probabilities };
         (self.matrix, self.wasted_steps) = (ActiveSet::new(Vec::new()), 0);
         self.axes.clear();
-        self.surprise.clear();
+        self.forecast_error.clear();
     }
 
     /// The minimum over the working set.
     pub fn fit(&mut self, alpha: f64, context: &Context) -> Result<Fit> {
-        let prices = self.columns.penalty.prices(&self.coordinates, alpha);
+        let penalties = self.columns.penalty.of_coordinates(&self.coordinates, alpha);
         let [earlier, latest] = self.latest_alphas;
         self.latest_alphas = [latest, alpha];
-        // A surprise repeats only where α takes a like stride.
+        // An error of the forecast repeats only where α takes a like stride.
         let stride = (latest / alpha).ln() / (earlier / latest).ln();
         if !(0.8..1.25).contains(&stride) {
-            self.surprise.clear();
+            self.forecast_error.clear();
         }
-        let (converged, n_steps) = self.minimise(&prices, context)?;
+        let (converged, n_steps) = self.minimise(&penalties, context)?;
         let level = vec![self.response.level; self.n_outputs()];
         let held_out_deviance = self.held_out.map_or(f64::NAN, |(shares, least)| {
             let losses = self.blocks().map(|(rows, scores)| {
@@ -224,29 +224,29 @@ impl<'a> Newton<'a> {
         Ok(Fit {
             deviance: 2.0 * (self.loss - self.least_loss).max(0.0),
             held_out_deviance,
-            converged: converged && !self.has_run_away,
+            converged: converged && !self.has_diverged,
             n_steps,
             ..self.columns.penalty.fit(alpha, &self.coordinates, &self.values, &level)
         })
     }
 
     /// Whether it converged, and the steps that it took.
-    fn minimise(&mut self, prices: &[Price], context: &Context) -> Result<(bool, usize)> {
-        let (goal, is_quadratic) = (self.goal(prices), self.settings.is_quadratic());
+    fn minimise(&mut self, penalties: &[CoordinatePenalty], context: &Context) -> Result<(bool, usize)> {
+        let (stopping, is_quadratic) = (self.stopping(penalties), self.settings.is_quadratic());
         let matrix_cost = cost_in_passes(&self.columns, &self.coordinates);
-        let is_unpriced = |(at, price): (&Coordinate, &Price)| {
-            at.term < self.columns.penalty.n_terms() && price.of(1.0) == 0.0
+        let is_unpenalised = |(at, term_penalty): (&Coordinate, &CoordinatePenalty)| {
+            at.term < self.columns.penalty.n_terms() && term_penalty.of(1.0) == 0.0
         };
-        let can_run_away = self.coordinates.iter().zip(prices).any(is_unpriced);
+        let can_diverge = self.coordinates.iter().zip(penalties).any(is_unpenalised);
         let (mut n_steps, mut moved, mut earlier) = (0, 0.0, f64::INFINITY);
         for step in 0..MOST_NEWTON_STEPS {
-            let (slope, is_running) =
-                (steepest(prices, &self.values, &self.gradient), can_run_away && moved >= RUNAWAY);
-            if slope <= goal.slope && (!is_running || slope <= 10.0 * goal.rounding) {
-                self.has_run_away |= is_running;
+            let (slope, is_diverging) =
+                (steepest(penalties, &self.values, &self.gradient), can_diverge && moved >= DIVERGING_STEP);
+            if slope <= stopping.slope && (!is_diverging || slope <= 10.0 * stopping.rounding) {
+                self.has_diverged |= is_diverging;
                 return Ok((true, n_steps));
             }
-            if n_steps >= goal.max_steps {
+            if n_steps >= stopping.max_steps {
                 break;
             }
             let has_matrix = matrix_cost <= self.most_passes;
@@ -260,12 +260,13 @@ impl<'a> Newton<'a> {
             }
             earlier = slope;
 
-            let (start, rest) = (self.values.clone(), Goal { max_steps: goal.max_steps - n_steps, ..goal });
-            let expected = if step == 0 { std::mem::take(&mut self.surprise) } else { Vec::new() };
+            let (start, rest) =
+                (self.values.clone(), StoppingRule { max_steps: stopping.max_steps - n_steps, ..stopping });
+            let expected = if step == 0 { std::mem::take(&mut self.forecast_error) } else { Vec::new() };
             let mut forecast = None;
             if has_matrix {
-                let aim = Goal { slope: goal.slope.min(slope), ..rest };
-                let (n_rounds, gradient) = self.step_by_matrix(prices, &expected, aim, context)?;
+                let aim = StoppingRule { slope: stopping.slope.min(slope), ..rest };
+                let (n_rounds, gradient) = self.step_by_matrix(penalties, &expected, aim, context)?;
                 n_steps += n_rounds.max(1);
                 if is_quadratic {
                     self.gradient = gradient;
@@ -275,41 +276,42 @@ impl<'a> Newton<'a> {
                 forecast = Some((self.values.clone(), gradient));
             } else {
                 // Unless the quadratic is the loss itself, its exact minimum is not worth finding.
-                let aim = (0.4 * goal.slope.min(slope)).max(if is_quadratic { 0.0 } else { 0.02 * slope });
+                let aim =
+                    (0.4 * stopping.slope.min(slope)).max(if is_quadratic { 0.0 } else { 0.02 * slope });
                 let aim = if is_slow { 0.1 * aim } else { aim };
                 let max_steps = rest.max_steps.min(matrix_cost.saturating_sub(n_steps).max(1));
                 let descent = Descent::new(&self.columns, &self.curvature, &self.coordinates, &mut self.axes);
                 n_steps += descent.minimise(
-                    prices,
+                    penalties,
                     &mut self.values,
                     &self.gradient,
-                    Goal { slope: aim, max_steps, ..goal },
+                    StoppingRule { slope: aim, max_steps, ..stopping },
                     context,
                 )?;
                 self.most_passes = self.most_passes.max(n_steps);
             }
-            match self.search(prices, start, context)? {
+            match self.search(penalties, start, context)? {
                 Some(change) => moved = change,
                 // A step that relied on an expectation need not lead downhill.
                 None if !expected.is_empty() => {}
                 None => break,
             }
             if let Some((_, forecast)) = forecast.filter(|(values, _)| *values == self.values) {
-                self.surprise.resize(forecast.len(), 0.0);
-                add_scaled(&mut self.surprise, 1.0, &self.gradient);
-                add_scaled(&mut self.surprise, -1.0, &forecast);
+                self.forecast_error.resize(forecast.len(), 0.0);
+                add_scaled(&mut self.forecast_error, 1.0, &self.gradient);
+                add_scaled(&mut self.forecast_error, -1.0, &forecast);
             }
         }
         Ok((false, n_steps))
     }
 
-    /// Allows for an `expected` surprise. Returns the rounds taken, and the gradient that the
+    /// Allows for an `expected` error of the forecast. Returns the rounds taken, and the gradient that the
     /// quadratic alone forecasts.
     fn step_by_matrix(
         &mut self,
-        prices: &[Price],
+        penalties: &[CoordinatePenalty],
         expected: &[f64],
-        goal: Goal,
+        stopping: StoppingRule,
         context: &Context,
     ) -> Result<(usize, Vec<f64>)> {
         let known = self.matrix.len();
@@ -319,21 +321,26 @@ impl<'a> Newton<'a> {
         }
         let mut gradient = self.gradient.clone();
         add_scaled(&mut gradient, 1.0, expected);
-        let n_rounds = self.matrix.minimise(prices, &mut self.values, &mut gradient, goal, context)?;
+        let n_rounds = self.matrix.minimise(penalties, &mut self.values, &mut gradient, stopping, context)?;
         add_scaled(&mut gradient, -1.0, expected);
         Ok((n_rounds, gradient))
     }
 
     /// Draws `values` back towards `start` until the objective has fallen. Returns the largest change
     /// in a score, or nothing if no step helps.
-    fn search(&mut self, prices: &[Price], start: Vec<f64>, context: &Context) -> Result<Option<f64>> {
-        let before = self.loss + total(prices, &start);
+    fn search(
+        &mut self,
+        penalties: &[CoordinatePenalty],
+        start: Vec<f64>,
+        context: &Context,
+    ) -> Result<Option<f64>> {
+        let before = self.loss + total(penalties, &start);
         let rounding = 1e-13 * (before.abs() + self.response.loss_size);
         let mut moved: f64 = 0.0;
-        for retreats in 0..MOST_RETREATS {
+        for shortenings in 0..MOST_SHORTENINGS {
             moved = moved.max(self.evaluate(true, context)?);
-            if self.loss + total(prices, &self.values) <= before + rounding {
-                self.wasted_steps += retreats;
+            if self.loss + total(penalties, &self.values) <= before + rounding {
+                self.wasted_steps += shortenings;
                 return Ok(Some(moved));
             }
             self.values

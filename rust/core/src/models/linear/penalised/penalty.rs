@@ -1,6 +1,6 @@
 //! The penalty, and the units in which the solvers see the terms.
 
-use super::{Extent, Fit, Settings};
+use super::{AlphaRange, Fit, PenaltySettings};
 
 /// Slopes below this share of the residual's spread are rounding.
 const ROUNDING: f64 = 1e-13;
@@ -29,7 +29,7 @@ pub struct Penalty {
 impl Penalty {
     /// A term that `is_sparse` stays uncentred if its mean is no larger than its spread.
     pub fn new(
-        settings: &Settings,
+        settings: &PenaltySettings,
         (means, deviations): (&[f64], &[f64]),
         total_weight: f64,
         is_sparse: impl Fn(usize) -> bool,
@@ -78,32 +78,32 @@ impl Penalty {
 
     /// An infinite α holds every penalised term at 0.
     #[inline]
-    pub fn price(&self, term: usize, alpha: f64) -> Price {
+    pub fn of_term(&self, term: usize, alpha: f64) -> CoordinatePenalty {
         if alpha == f64::INFINITY {
-            return Price { absolute: if self.is_free(term) { 0.0 } else { alpha }, square: 0.0 };
+            return CoordinatePenalty { absolute: if self.is_free(term) { 0.0 } else { alpha }, square: 0.0 };
         }
         let alpha = alpha * self.alpha_unit;
-        Price {
+        CoordinatePenalty {
             absolute: alpha * self.l1_ratio * self.absolute_weights[term],
             square: (alpha * (1.0 - self.l1_ratio) * self.square_weights[term]).min(f64::MAX),
         }
     }
 
-    pub fn prices(&self, coordinates: &[Coordinate], alpha: f64) -> Vec<Price> {
-        coordinates.iter().map(|at| self.price(at.term, alpha)).collect()
+    pub fn of_coordinates(&self, coordinates: &[Coordinate], alpha: f64) -> Vec<CoordinatePenalty> {
+        coordinates.iter().map(|at| self.of_term(at.term, alpha)).collect()
     }
 
     /// From each term's slope and the loss's mean curvature, both at the null fit.
-    pub fn extent(&self, slopes: impl Iterator<Item = (usize, f64)>, curvature: f64) -> Extent {
-        let mut extent = Extent { entry: 0.0, least_halving: f64::INFINITY, most_halving: 0.0 };
+    pub fn alpha_range(&self, slopes: impl Iterator<Item = (usize, f64)>, curvature: f64) -> AlphaRange {
+        let mut alpha_range = AlphaRange { entry: 0.0, least_halving: f64::INFINITY, most_halving: 0.0 };
         for (term, slope) in slopes.filter(|&(term, _)| !self.is_free(term)) {
-            let price = self.price(term, 1.0);
-            let entry = if self.l1_ratio > 0.0 { slope.abs() / price.absolute } else { f64::INFINITY };
-            extent.entry = extent.entry.max(entry);
-            extent.least_halving = extent.least_halving.min(curvature / price.square);
-            extent.most_halving = extent.most_halving.max(curvature / price.square);
+            let term_penalty = self.of_term(term, 1.0);
+            let entry = if self.l1_ratio > 0.0 { slope.abs() / term_penalty.absolute } else { f64::INFINITY };
+            alpha_range.entry = alpha_range.entry.max(entry);
+            alpha_range.least_halving = alpha_range.least_halving.min(curvature / term_penalty.square);
+            alpha_range.most_halving = alpha_range.most_halving.max(curvature / term_penalty.square);
         }
-        extent
+        alpha_range
     }
 
     /// The solvers' coefficients in the user's units. `level` was taken off the target.
@@ -117,7 +117,7 @@ impl Penalty {
             let coefficient = value * self.gains[at.term];
             fit.coefficients.push((at.output * self.n_terms() + at.term, coefficient));
             fit.intercepts[at.output] -= coefficient * self.centres[at.term];
-            fit.penalty += self.price(at.term, 1.0).of(value) / self.alpha_unit;
+            fit.penalty += self.of_term(at.term, 1.0).of(value) / self.alpha_unit;
         }
         if level.len() > 1 {
             self.centre_classes(&mut fit);
@@ -149,12 +149,12 @@ impl Penalty {
 
 /// The penalty on one coordinate: absolute · |b| + square · b²/2.
 #[derive(Debug, Clone, Copy)]
-pub struct Price {
+pub struct CoordinatePenalty {
     pub absolute: f64,
     pub square: f64,
 }
 
-impl Price {
+impl CoordinatePenalty {
     #[inline]
     pub fn of(self, value: f64) -> f64 {
         if value == 0.0 { 0.0 } else { (self.absolute + 0.5 * self.square * value.abs()) * value.abs() }
@@ -177,19 +177,23 @@ impl Price {
     }
 }
 
-pub fn total(prices: &[Price], values: &[f64]) -> f64 {
-    prices.iter().zip(values).map(|(price, &value)| price.of(value)).sum()
+pub fn total(penalties: &[CoordinatePenalty], values: &[f64]) -> f64 {
+    penalties.iter().zip(values).map(|(term_penalty, &value)| term_penalty.of(value)).sum()
 }
 
 /// The measure of optimality. It is NaN if any slope is.
-pub fn steepest(prices: &[Price], values: &[f64], gradient: &[f64]) -> f64 {
-    let slopes = prices.iter().zip(values).zip(gradient).map(|((price, &b), &g)| price.slope(b, g).abs());
+pub fn steepest(penalties: &[CoordinatePenalty], values: &[f64], gradient: &[f64]) -> f64 {
+    let slopes = penalties
+        .iter()
+        .zip(values)
+        .zip(gradient)
+        .map(|((term_penalty, &b), &g)| term_penalty.slope(b, g).abs());
     slopes.max_by(f64::total_cmp).unwrap_or(0.0)
 }
 
 /// When a solver may stop.
 #[derive(Debug, Clone, Copy)]
-pub struct Goal {
+pub struct StoppingRule {
     /// The steepest slope that counts as converged.
     pub slope: f64,
     /// No slope below this is worth following.
@@ -197,10 +201,11 @@ pub struct Goal {
     pub max_steps: usize,
 }
 
-impl Goal {
-    /// `spread` is the null residual's. A light penalty tightens the goal, or it would go unfelt.
-    pub fn new(settings: &Settings, spread: f64, prices: &[Price]) -> Self {
-        let strengths = prices.iter().map(|price| price.absolute + price.square * spread);
+impl StoppingRule {
+    /// `spread` is the null residual's. A light penalty tightens the stopping rule, or it would go unfelt.
+    pub fn new(settings: &PenaltySettings, spread: f64, penalties: &[CoordinatePenalty]) -> Self {
+        let strengths =
+            penalties.iter().map(|term_penalty| term_penalty.absolute + term_penalty.square * spread);
         let lightest = strengths.filter(|&strength| strength > 0.0).fold(f64::INFINITY, f64::min);
         let rounding = ROUNDING * spread;
         let slope = (settings.tol * spread.min(1e4 * lightest)).max(100.0 * rounding);

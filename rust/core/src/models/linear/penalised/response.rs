@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{Problem, Settings};
+use super::{PenaltySettings, Problem};
 use crate::data::Weights;
 use crate::family::elementary::exp;
 use crate::family::{Likelihood, TargetTotals};
@@ -12,7 +12,7 @@ use crate::runtime::simd::{add_scaled, dot, vectorised};
 
 const BLOCK_ROWS: usize = 1024;
 
-pub struct Response<'a> {
+pub struct BlockLoss<'a> {
     likelihood: Likelihood,
     target: Cow<'a, [f64]>,
     offsets: Option<&'a [f64]>,
@@ -29,12 +29,12 @@ pub struct Response<'a> {
 
 /// Row weights that sum to 1.
 #[derive(Clone, Copy)]
-pub struct Shares<'a> {
+pub struct RelativeWeights<'a> {
     weights: Weights<'a>,
     pub total: f64,
 }
 
-impl<'a> Shares<'a> {
+impl<'a> RelativeWeights<'a> {
     pub fn new(weights: Weights<'a>, n_rows: usize) -> Self {
         Self { weights, total: weights.0.map_or(n_rows as f64, |weights| weights.iter().sum()) }
     }
@@ -52,8 +52,8 @@ impl<'a> Shares<'a> {
     }
 }
 
-impl<'a> Response<'a> {
-    pub fn new(problem: Problem<'a>, settings: &Settings, shares: Shares) -> Self {
+impl<'a> BlockLoss<'a> {
+    pub fn new(problem: Problem<'a>, settings: &PenaltySettings, shares: RelativeWeights) -> Self {
         let (target, offsets, likelihood) = (problem.sample.target, problem.offsets, settings.family);
         let mut response = Self {
             likelihood,
@@ -98,7 +98,7 @@ impl<'a> Response<'a> {
     }
 
     /// The mean loss of a perfect fit, from which a deviance counts.
-    pub fn least_loss(&self, shares: Shares) -> f64 {
+    pub fn least_loss(&self, shares: RelativeWeights) -> f64 {
         let Likelihood::Single(family) = self.likelihood else { return 0.0 };
         let of_block = |rows: Range<usize>| {
             let mut losses = vec![0.0; rows.len()];

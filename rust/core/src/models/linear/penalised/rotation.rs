@@ -14,7 +14,7 @@ use super::columns::Columns;
 use super::hessian::MOST_COORDINATES;
 use super::penalty::Coordinate;
 use super::screening::{FEW_TERMS, Screened};
-use super::{Extent, Fit, Problem, Settings, Solver};
+use super::{AlphaRange, Fit, PenaltySettings, Problem, Solver};
 use crate::Result;
 use crate::data::{Cells, Sample, Table};
 use crate::runtime::Context;
@@ -24,7 +24,7 @@ const BLOCK_TERMS: usize = 256;
 /// Beyond this ratio of penalties, the rows' products would lose the more heavily penalised terms.
 const WIDEST_RATIO: f64 = 1e6;
 
-pub fn may_pay(table: &Table, settings: &Settings) -> bool {
+pub fn may_pay(table: &Table, settings: &PenaltySettings) -> bool {
     let is_wide = table.n_columns() > (2 * table.n_rows()).max(FEW_TERMS);
     let fits = table.n_rows() * settings.family.n_outputs() <= MOST_COORDINATES;
     settings.l1_ratio == 0.0 && is_wide && fits && !table.is_sparse()
@@ -47,7 +47,7 @@ impl<'a> Rotation<'a> {
         let (penalty, n_rows) = (&columns.penalty, columns.n_rows());
         let entering = (0..penalty.n_terms()).filter(|&term| penalty.can_enter(term));
         let (free, penalised): (Vec<_>, Vec<_>) = entering.partition(|&term| penalty.is_free(term));
-        let squares = || penalised.iter().map(|&term| penalty.price(term, 1.0).square);
+        let squares = || penalised.iter().map(|&term| penalty.of_term(term, 1.0).square);
         let is_even = squares().fold(0.0, f64::max) <= WIDEST_RATIO * squares().fold(f64::INFINITY, f64::min);
         if penalised.len() <= n_rows || !is_even {
             return Ok(None);
@@ -111,7 +111,7 @@ impl<'a> Rotation<'a> {
     pub fn solve<T>(
         &self,
         problem: Problem,
-        settings: &Settings,
+        settings: &PenaltySettings,
         held_out: Option<&[f64]>,
         context: &Context,
         job: impl FnOnce(&mut dyn Solver) -> Result<T>,
@@ -122,15 +122,16 @@ impl<'a> Rotation<'a> {
         let problem =
             Problem { sample: Sample { table: &table, ..problem.sample }, spreads: None, ..problem };
         let factors = (0..table.n_columns()).map(|j| f64::from(j < self.pivots.len())).collect();
-        let settings = Settings { standardize: false, penalty_factors: Some(factors), ..settings.clone() };
+        let settings =
+            PenaltySettings { standardize: false, penalty_factors: Some(factors), ..settings.clone() };
         let inner =
             Screened::new(problem.columns(&settings, context)?, problem, &settings, held_out, context)?;
-        let null_fit = self.turn_back(vec![inner.null_fit().clone()], context)?.remove(0);
+        let null_fit = self.to_original_terms(vec![inner.null_fit().clone()], context)?.remove(0);
         job(&mut Rotated { rotation: self, inner, null_fit, needs_coefficients: held_out.is_none() })
     }
 
     /// Coefficients c of F are Z'd, for any d with F'd = c. One such d is 0 outside the pivots.
-    fn turn_back(&self, fits: Vec<Fit>, context: &Context) -> Result<Vec<Fit>> {
+    fn to_original_terms(&self, fits: Vec<Fit>, context: &Context) -> Result<Vec<Fit>> {
         let (rank, width, n_outputs) = (self.pivots.len(), self.terms.ncols(), fits[0].intercepts.len());
         let mut rotated = Mat::<f64>::zeros(width, fits.len() * n_outputs);
         for (k, fit) in fits.iter().enumerate() {
@@ -179,14 +180,14 @@ impl Solver for Rotated<'_> {
         &self.null_fit
     }
 
-    fn extent(&self) -> Extent {
+    fn alpha_range(&self) -> AlphaRange {
         let terms = self.rotation.penalised.iter().map(|&(term, _)| (term, 0.0));
-        self.rotation.columns.penalty.extent(terms, self.inner.null_curvature)
+        self.rotation.columns.penalty.alpha_range(terms, self.inner.null_curvature)
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
         let fits = self.inner.fit(alphas, context)?;
-        if self.needs_coefficients { self.rotation.turn_back(fits, context) } else { Ok(fits) }
+        if self.needs_coefficients { self.rotation.to_original_terms(fits, context) } else { Ok(fits) }
     }
 
     fn deviations(&self) -> &[f64] {

@@ -9,15 +9,15 @@ use super::kernels::{BUNDLE, Line};
 use super::newton::Newton;
 use super::passes::products;
 use super::penalty::Coordinate;
-use super::response::{Response, Shares};
-use super::{Extent, Fit, Problem, Settings, Solver};
+use super::response::{BlockLoss, RelativeWeights};
+use super::{AlphaRange, Fit, PenaltySettings, Problem, Solver};
 use crate::Result;
 use crate::data::Weights;
 use crate::runtime::{Context, ensure_memory};
 
 /// So few terms all join the working set at once.
 pub const FEW_TERMS: usize = 64;
-/// A coordinate joins if its slope is expected to reach this share of its price.
+/// A coordinate joins if its slope is expected to reach this share of its penalty.
 const NEARLY: f64 = 0.95;
 /// One at 0 may leave when its slope is below this share.
 const IDLE: f64 = 0.75;
@@ -26,7 +26,7 @@ const REACH: f64 = 0.6;
 
 /// A coordinate outside the working set, with its gradient at the two latest α that were checked.
 #[derive(Clone, Copy)]
-struct Outsider {
+struct Excluded {
     at: Coordinate,
     earlier: f64,
     latest: f64,
@@ -37,13 +37,13 @@ struct Outsider {
 pub struct Screened<'a> {
     newton: Newton<'a>,
     /// Output after output, and by term within each.
-    outsiders: Vec<Outsider>,
-    /// The α of the outsiders' `earlier` and `latest`.
+    excluded: Vec<Excluded>,
+    /// The α of the excluded coordinates' `earlier` and `latest`.
     checked: (f64, f64),
     /// For each output, the slopes in the rows' scores of the fits since the last pass.
     lines: Vec<Vec<Line>>,
     null_fit: Fit,
-    extent: Extent,
+    alpha_range: AlphaRange,
     pub null_curvature: f64,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Screened<'a> {
     pub fn new(
         columns: Columns<'a>,
         problem: Problem<'a>,
-        settings: &'a Settings,
+        settings: &'a PenaltySettings,
         held_out: Option<&'a [f64]>,
         context: &Context,
     ) -> Result<Self> {
@@ -61,7 +61,7 @@ impl<'a> Screened<'a> {
         let bytes =
             (n_rows + n_terms) as f64 * n_outputs as f64 * if n_terms > FEW_TERMS { 96.0 } else { 24.0 };
         ensure_memory(bytes, &format!("a fit of {n_outputs} scores for each row"))?;
-        let shares = Shares::new(weights, n_rows);
+        let shares = RelativeWeights::new(weights, n_rows);
         let penalty = &columns.penalty;
         let entering =
             (0..n_outputs).flat_map(|output| (0..n_terms).map(move |term| Coordinate { term, output }));
@@ -69,35 +69,35 @@ impl<'a> Screened<'a> {
             .filter(|at| penalty.can_enter(at.term))
             .partition(|at| n_terms <= FEW_TERMS || penalty.is_free(at.term));
 
-        let response = Response::new(problem, settings, shares);
-        let held_out = held_out.map(|weights| Shares::new(Weights(Some(weights)), n_rows));
+        let response = BlockLoss::new(problem, settings, shares);
+        let held_out = held_out.map(|weights| RelativeWeights::new(Weights(Some(weights)), n_rows));
         let mut newton = Newton::new(columns, response, shares, held_out, settings, context)?;
         let null_curvature = newton.mean_curvature();
         newton.regroup(None, &joining, context)?;
         let mut solver = Self {
             null_fit: newton.fit(f64::INFINITY, context)?,
             newton,
-            outsiders: others
+            excluded: others
                 .into_iter()
-                .map(|at| Outsider { at, earlier: 0.0, latest: 0.0, is_due: false })
+                .map(|at| Excluded { at, earlier: 0.0, latest: 0.0, is_due: false })
                 .collect(),
             checked: (f64::INFINITY, f64::INFINITY),
             lines: Vec::new(),
-            extent: Extent::default(),
+            alpha_range: AlphaRange::default(),
             null_curvature,
         };
         solver.record(0);
         solver.check(&[f64::INFINITY], context)?;
         let Newton { coordinates, gradient, columns, .. } = &solver.newton;
         let inside = coordinates.iter().map(|at| at.term).zip(gradient.iter().copied());
-        let outside = solver.outsiders.iter().map(|outsider| (outsider.at.term, outsider.latest));
-        solver.extent = columns.penalty.extent(inside.chain(outside), null_curvature);
+        let outside = solver.excluded.iter().map(|candidate| (candidate.at.term, candidate.latest));
+        solver.alpha_range = columns.penalty.alpha_range(inside.chain(outside), null_curvature);
         Ok(solver)
     }
 
     /// Keeps the current fit's slopes for the next pass.
     fn record(&mut self, lane: usize) {
-        if self.outsiders.is_empty() {
+        if self.excluded.is_empty() {
             return;
         }
         let n_rows = self.newton.columns.n_rows();
@@ -107,31 +107,33 @@ impl<'a> Screened<'a> {
         });
     }
 
-    /// The number of the recorded fits, from the first, that no outsider would have entered.
+    /// The number of the recorded fits, from the first, that no excluded coordinate would have entered.
     fn check(&mut self, alphas: &[f64], context: &Context) -> Result<usize> {
         let (columns, last) = (&self.newton.columns, alphas.len() - 1);
         let mut n_sound = alphas.len();
-        let slack = 1e3 * self.newton.goal(&[]).rounding;
-        for outsiders in self.outsiders.chunk_by_mut(|a, b| a.at.output == b.at.output) {
-            let terms: Vec<usize> = outsiders.iter().map(|outsider| outsider.at.term).collect();
-            let products = products(columns, &terms, &self.lines[outsiders[0].at.output], context)?;
-            for (outsider, gradients) in outsiders.iter_mut().zip(products) {
-                let price = columns.penalty.price(outsider.at.term, 1.0).absolute;
-                let entry =
-                    alphas.iter().zip(gradients).position(|(alpha, g)| g.abs() > alpha * price + slack);
+        let slack = 1e3 * self.newton.stopping(&[]).rounding;
+        for excluded in self.excluded.chunk_by_mut(|a, b| a.at.output == b.at.output) {
+            let terms: Vec<usize> = excluded.iter().map(|candidate| candidate.at.term).collect();
+            let products = products(columns, &terms, &self.lines[excluded[0].at.output], context)?;
+            for (candidate, gradients) in excluded.iter_mut().zip(products) {
+                let term_penalty = columns.penalty.of_term(candidate.at.term, 1.0).absolute;
+                let entry = alphas
+                    .iter()
+                    .zip(gradients)
+                    .position(|(alpha, g)| g.abs() > alpha * term_penalty + slack);
                 n_sound = n_sound.min(entry.unwrap_or(n_sound));
-                outsider.is_due = entry.is_some();
-                outsider.earlier = if last > 0 { gradients[last / 2] } else { outsider.latest };
-                outsider.latest = gradients[last];
+                candidate.is_due = entry.is_some();
+                candidate.earlier = if last > 0 { gradients[last / 2] } else { candidate.latest };
+                candidate.latest = gradients[last];
             }
         }
         self.checked = (if last > 0 { alphas[last / 2] } else { self.checked.1 }, alphas[last]);
         Ok(n_sound)
     }
 
-    /// Lets in the outsiders that fits down to `alpha` are likely to need. The working set at most
-    /// doubles, since one newcomer often does the work of many.
-    fn newcomers(&mut self, alpha: f64) -> Vec<Coordinate> {
+    /// Lets in the excluded coordinates that fits down to `alpha` are likely to need. The working set at most
+    /// doubles, since one new coordinate often does the work of many.
+    fn entering(&mut self, alpha: f64) -> Vec<Coordinate> {
         let (earlier, latest) = self.checked;
 
         let trend = if earlier > latest && latest.is_finite() {
@@ -140,43 +142,45 @@ impl<'a> Screened<'a> {
             0.0
         };
         let penalty = &self.newton.columns.penalty;
-        let urge = |outsider: &Outsider| {
-            let expected = outsider.latest + trend * (outsider.latest - outsider.earlier);
-            let price = penalty.price(outsider.at.term, alpha).absolute;
-            let urge = if price > 0.0 { expected.abs() / price } else { f64::INFINITY };
-            if outsider.is_due { 1.0 + urge } else { urge }
+        let priority = |candidate: &Excluded| {
+            let expected = candidate.latest + trend * (candidate.latest - candidate.earlier);
+            let term_penalty = penalty.of_term(candidate.at.term, alpha).absolute;
+            let priority = if term_penalty > 0.0 { expected.abs() / term_penalty } else { f64::INFINITY };
+            if candidate.is_due { 1.0 + priority } else { priority }
         };
-        let mut urges: Vec<f64> = self.outsiders.iter().map(urge).filter(|&urge| urge >= NEARLY).collect();
+        let mut priorities: Vec<f64> =
+            self.excluded.iter().map(priority).filter(|&priority| priority >= NEARLY).collect();
         let most = self.newton.coordinates.len().max(2 * FEW_TERMS);
-        let least = if urges.len() > most {
-            *urges.select_nth_unstable_by(most, |a, b| b.total_cmp(a)).1
+        let least = if priorities.len() > most {
+            *priorities.select_nth_unstable_by(most, |a, b| b.total_cmp(a)).1
         } else {
             NEARLY
         };
-        self.outsiders
-            .extract_if(.., |outsider| urge(outsider) >= least)
-            .map(|outsider| outsider.at)
+        self.excluded
+            .extract_if(.., |candidate| priority(candidate) >= least)
+            .map(|candidate| candidate.at)
             .collect()
     }
 
     /// Which coordinates stay, if enough are idle at `alpha` for their leaving to pay.
     fn release_idle(&mut self, alpha: f64) -> Option<Vec<bool>> {
         let Newton { coordinates, values, gradient, columns, .. } = &self.newton;
-        let price = |j: usize| columns.penalty.price(coordinates[j].term, alpha).absolute;
-        let kept: Vec<bool> =
-            (0..values.len()).map(|j| values[j] != 0.0 || gradient[j].abs() >= IDLE * price(j)).collect();
+        let term_penalty = |j: usize| columns.penalty.of_term(coordinates[j].term, alpha).absolute;
+        let kept: Vec<bool> = (0..values.len())
+            .map(|j| values[j] != 0.0 || gradient[j].abs() >= IDLE * term_penalty(j))
+            .collect();
         let idle = || (0..kept.len()).filter(|&j| !kept[j]);
         if idle().count() < (kept.len() / 4).max(4 * FEW_TERMS) {
             return None;
         }
-        let outsider = |j: usize| Outsider {
+        let candidate = |j: usize| Excluded {
             at: coordinates[j],
             earlier: gradient[j],
             latest: gradient[j],
             is_due: false,
         };
-        self.outsiders.extend(idle().map(outsider));
-        self.outsiders.sort_by_key(|outsider| (outsider.at.output, outsider.at.term));
+        self.excluded.extend(idle().map(candidate));
+        self.excluded.sort_by_key(|candidate| (candidate.at.output, candidate.at.term));
         Some(kept)
     }
 }
@@ -186,8 +190,8 @@ impl Solver for Screened<'_> {
         &self.null_fit
     }
 
-    fn extent(&self) -> Extent {
-        self.extent
+    fn alpha_range(&self) -> AlphaRange {
+        self.alpha_range
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
@@ -196,7 +200,7 @@ impl Solver for Screened<'_> {
         while let rest @ [first, ..] = &alphas[fits.len()..] {
             let count = rest.iter().take(BUNDLE).take_while(|&&alpha| alpha >= REACH * first).count();
             let batch = &rest[..count];
-            let joining = self.newcomers(batch[count - 1]);
+            let joining = self.entering(batch[count - 1]);
             // Leaving only after progress rules out a cycle.
             let kept = if n_sound > 0 && !has_stepped_back { self.release_idle(*first) } else { None };
             if has_stepped_back || kept.is_some() || !joining.is_empty() {

@@ -1,15 +1,15 @@
 //! Squared-error fits from the moments alone.
 
 use super::active_set::ActiveSet;
-use super::penalty::{Coordinate, Goal, Penalty, steepest};
-use super::{Extent, Fit, Settings, Solver};
+use super::penalty::{Coordinate, Penalty, StoppingRule, steepest};
+use super::{AlphaRange, Fit, PenaltySettings, Solver};
 use crate::linalg::moments::Moments;
 use crate::runtime::Context;
 use crate::runtime::simd::{dot, vectorised};
 use crate::{Result, ensure};
 
-pub struct Tall<'a> {
-    settings: &'a Settings,
+pub struct MomentSolver<'a> {
+    settings: &'a PenaltySettings,
     held_out: Option<&'a Moments>,
     penalty: Penalty,
     coordinates: Vec<Coordinate>,
@@ -20,13 +20,13 @@ pub struct Tall<'a> {
     origin: (Vec<f64>, f64),
     level: f64,
     null_fit: Fit,
-    extent: Extent,
+    alpha_range: AlphaRange,
 }
 
-impl<'a> Tall<'a> {
+impl<'a> MomentSolver<'a> {
     pub fn new(
         moments: &Moments,
-        settings: &'a Settings,
+        settings: &'a PenaltySettings,
         held_out: Option<&'a Moments>,
         context: &Context,
     ) -> Result<Self> {
@@ -55,25 +55,25 @@ impl<'a> Tall<'a> {
             level: if settings.fit_intercept { means[target] } else { 0.0 },
             penalty,
             null_fit: Fit::default(),
-            extent: Extent::default(),
+            alpha_range: AlphaRange::default(),
         };
         solver.null_fit = solver.fit_one(f64::INFINITY, context)?;
-        solver.extent = solver.penalty.extent(terms.into_iter().zip(solver.gradient.clone()), 1.0);
+        solver.alpha_range = solver.penalty.alpha_range(terms.into_iter().zip(solver.gradient.clone()), 1.0);
         Ok(solver)
     }
 
     fn fit_one(&mut self, alpha: f64, context: &Context) -> Result<Fit> {
-        let prices = self.penalty.prices(&self.coordinates, alpha);
+        let penalties = self.penalty.of_coordinates(&self.coordinates, alpha);
         let (origin_gradient, origin_error) = &self.origin;
-        let goal = Goal::new(self.settings, origin_error.sqrt(), &prices);
+        let stopping = StoppingRule::new(self.settings, origin_error.sqrt(), &penalties);
         let n_steps =
-            self.quadratic.minimise(&prices, &mut self.values, &mut self.gradient, goal, context)?;
+            self.quadratic.minimise(&penalties, &mut self.values, &mut self.gradient, stopping, context)?;
         let fit = self.penalty.fit(alpha, &self.coordinates, &self.values, &[self.level]);
         let change = dot(&self.values, origin_gradient) + dot(&self.values, &self.gradient);
         Ok(Fit {
             deviance: (origin_error + change).max(0.0),
             held_out_deviance: self.held_out.map_or(f64::NAN, |moments| mean_squared_error(&fit, moments)),
-            converged: steepest(&prices, &self.values, &self.gradient) <= goal.slope,
+            converged: steepest(&penalties, &self.values, &self.gradient) <= stopping.slope,
             n_steps,
             ..fit
         })
@@ -98,13 +98,13 @@ fn mean_squared_error(fit: &Fit, moments: &Moments) -> f64 {
     )
 }
 
-impl Solver for Tall<'_> {
+impl Solver for MomentSolver<'_> {
     fn null_fit(&self) -> &Fit {
         &self.null_fit
     }
 
-    fn extent(&self) -> Extent {
-        self.extent
+    fn alpha_range(&self) -> AlphaRange {
+        self.alpha_range
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {

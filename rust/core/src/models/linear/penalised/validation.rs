@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::tall::Tall;
-use super::{Alphas, Fit, Path, Problem, Settings, Solver, stored_cells};
+use super::tall::MomentSolver;
+use super::{Alphas, Fit, Path, PenaltySettings, Problem, Solver, stored_cells};
 use crate::data::{Fold, Sample, Weights, is_partition};
 use crate::family::Likelihood;
 use crate::linalg::moments::Moments;
@@ -104,7 +104,7 @@ fn validate(
     context: &Context,
     curves: impl FnOnce(&[f64]) -> Result<Vec<Curve>> + Send,
 ) -> Result<Validation> {
-    let alphas = alphas.descending(solver.extent())?;
+    let alphas = alphas.descending(solver.alpha_range())?;
     context.plan(alphas.len() * (n_folds + 1));
     let (fits, curves) = context.join(|| solver.fit(&alphas, context), || curves(&alphas));
     Validation::new(&fits?, solver, &curves?, choice)
@@ -112,7 +112,7 @@ fn validate(
 
 pub fn cross_validate(
     problem: Problem,
-    settings: &Settings,
+    settings: &PenaltySettings,
     alphas: &Alphas,
     folds: &[Fold],
     choice: Choice,
@@ -142,7 +142,7 @@ pub fn cross_validate(
 /// Squared-error validation, which needs no rows.
 pub fn cross_validate_moments(
     source: Source,
-    settings: &Settings,
+    settings: &PenaltySettings,
     alphas: &Alphas,
     folds: &[Fold],
     choice: Choice,
@@ -160,17 +160,23 @@ pub fn cross_validate_moments(
     let curves = |alphas: &[f64]| {
         context.map(folds, |fold| {
             let (train, test) = (source.moments(fold.train, context)?, source.moments(fold.test, context)?);
-            curve(&mut Tall::new(&train, settings, Some(&test), context)?, test.weight, alphas, context)
+            curve(
+                &mut MomentSolver::new(&train, settings, Some(&test), context)?,
+                test.weight,
+                alphas,
+                context,
+            )
         })
     };
-    let mut solver = Tall::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
+    let mut solver =
+        MomentSolver::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
     validate(&mut solver, alphas, choice, folds.len(), context, curves)
 }
 
 /// Each of `parts` is held out in turn.
 fn cross_validate_partition(
     parts: &[Moments],
-    settings: &Settings,
+    settings: &PenaltySettings,
     alphas: &Alphas,
     choice: Choice,
     context: &Context,
@@ -178,7 +184,7 @@ fn cross_validate_partition(
     let parts: Vec<&Moments> = parts.iter().filter(|part| part.weight > 0.0).collect();
     ensure!(!parts.is_empty(), "there are no rows to fit");
     let none = Moments::empty(parts[0].means.len() - 1);
-    let mut solver = Tall::new(&merged(&none, &parts), settings, None, context)?;
+    let mut solver = MomentSolver::new(&merged(&none, &parts), settings, None, context)?;
     let curves = |alphas: &[f64]| match parts.len() {
         1 => Ok(Vec::new()),
         _ => curves_of_parts(&parts, &none, settings, alphas, context),
@@ -196,13 +202,13 @@ fn merged(start: &Moments, parts: &[&Moments]) -> Moments {
 fn curves_of_parts(
     parts: &[&Moments],
     outside: &Moments,
-    settings: &Settings,
+    settings: &PenaltySettings,
     alphas: &[f64],
     context: &Context,
 ) -> Result<Vec<Curve>> {
     if let [held_out] = parts {
         return Ok(vec![curve(
-            &mut Tall::new(outside, settings, Some(held_out), context)?,
+            &mut MomentSolver::new(outside, settings, Some(held_out), context)?,
             held_out.weight,
             alphas,
             context,
@@ -217,7 +223,7 @@ fn curves_of_parts(
 /// class or no counts to learn from, or with nothing to score, has no curve.
 fn curve_from_rows(
     problem: Problem,
-    settings: &Settings,
+    settings: &PenaltySettings,
     fold: &Fold,
     alphas: &[f64],
     context: &Context,
