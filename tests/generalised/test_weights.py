@@ -106,8 +106,8 @@ def test_a_table_of_counts_has_the_errors_of_its_rows(name):
 def test_a_table_without_one_of_its_columns_is_still_a_table(rng):
     rows = pd.DataFrame({name: rng.integers(0, 4, 5000) for name in "abc"})
     rows["y"] = rows["a"] + rng.logistic(size=5000) > 1.5
-    table = rows.value_counts().reset_index().query("a != b or c > 1 or y")
-    rows = table.loc[table.index.repeat(table["count"])]
+    # The two classes have different numbers of rows, so only their residuals show a table.
+    table = rows.assign(c=rows["c"].where(rows["y"], rows["c"] // 2)).value_counts().reset_index()
     found = gf.LogisticRegression().fit(table[["a", "b"]], table["y"], table["count"]).summary().table
     pd.testing.assert_frame_equal(
         found, gf.LogisticRegression().fit(rows[["a", "b"]], rows["y"]).summary().table
