@@ -120,7 +120,8 @@ impl Link {
         let value = self.mean(score);
         match self {
             Self::Identity => (value.into(), 1.0, 0.0),
-            Self::Log => (Mean { value, complement: -score.exp_m1() }, value, 1.0),
+            Self::Log if score.abs() < 1e-3 => (Mean { value, complement: -score.exp_m1() }, value, 1.0),
+            Self::Log => (value.into(), value, 1.0),
             Self::Logit => {
                 let mean = Mean::probability(value, self.mean(-score));
                 (mean, mean.value * mean.complement, mean.complement - mean.value)

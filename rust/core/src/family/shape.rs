@@ -6,6 +6,8 @@ use crate::data::Weights;
 
 /// The step of the central differences, in the logarithm of the shape.
 const DIFFERENCE: f64 = 2e-4;
+/// The part of the likelihood that no mean changes is worked out once for each count below this.
+const SMALL_COUNTS: u32 = 64;
 const LONGEST_STEP: f64 = 2.0;
 const MOST_STEPS: usize = 100;
 /// The search ends where a longest step would add less than this to a row's log-likelihood. The
@@ -13,13 +15,18 @@ const MOST_STEPS: usize = 100;
 const NEGLIGIBLE_GAIN: f64 = 1e-8;
 
 impl Family {
-    /// The first two derivatives of one row's log-likelihood in the logarithm of the shape.
-    pub fn shape_derivatives(self, target: f64, mean: f64) -> [f64; 2] {
-        let [below, at, above] = [-DIFFERENCE, 0.0, DIFFERENCE].map(|step| {
-            let family = Self { shape: self.shape * step.exp(), ..self };
-            family.saturated_log_likelihood(target, 1.0) - 0.5 * family.deviance(target, mean.into())
-        });
-        [(above - below) / (2.0 * DIFFERENCE), (above - 2.0 * at + below) / DIFFERENCE.powi(2)]
+    /// A function from a row's target and mean to the first two derivatives of its log-likelihood in the
+    /// logarithm of the shape.
+    pub fn shape_derivatives(self) -> impl Fn(f64, f64) -> [f64; 2] + Sync {
+        let near = [-DIFFERENCE, 0.0, DIFFERENCE].map(|step| Self { shape: self.shape * step.exp(), ..self });
+        let saturated = move |y: f64| near.map(|family| family.saturated_log_likelihood(y, 1.0));
+        let of_small_counts: Vec<_> = (0..SMALL_COUNTS).map(|count| saturated(f64::from(count))).collect();
+        move |y, mean| {
+            let known = of_small_counts.get(y as usize).filter(|_| y as usize as f64 == y);
+            let saturated = known.copied().unwrap_or_else(|| saturated(y));
+            let [below, at, above] = [0, 1, 2].map(|k| saturated[k] - 0.5 * near[k].deviance(y, mean.into()));
+            [(above - below) / (2.0 * DIFFERENCE), (above - 2.0 * at + below) / DIFFERENCE.powi(2)]
+        }
     }
 
     /// Newton's method on the mean over the rows of [`Self::shape_derivatives`].
@@ -49,9 +56,9 @@ impl Family {
             return Ok(self);
         }
         self.maximise_shape(|family| {
-            let (mut sums, mut total) = ([0.0; 2], 0.0);
+            let (mut sums, mut total, derivatives) = ([0.0; 2], 0.0, family.shape_derivatives());
             for (row, (&target, &mean)) in targets.iter().zip(means).enumerate() {
-                let (weight, [slope, curvature]) = (weights.get(row), family.shape_derivatives(target, mean));
+                let (weight, [slope, curvature]) = (weights.get(row), derivatives(target, mean));
                 (sums, total) = ([sums[0] + weight * slope, sums[1] + weight * curvature], total + weight);
             }
             Ok(sums.map(|sum| sum / total))

@@ -1,6 +1,7 @@
 //! The special functions that densities and their integrals are made of.
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+use std::sync::LazyLock;
 
 pub use libm::lgamma as ln_gamma;
 
@@ -34,8 +35,13 @@ pub fn x_ln_ratio(x: f64, y: f64) -> f64 {
 
 /// ln Γ(x + 1) − (x ln x − x), which stays small where both parts are large.
 pub fn stirling_gap(x: f64) -> f64 {
+    static OF_COUNTS: LazyLock<[f64; STIRLING_FROM as usize]> =
+        LazyLock::new(|| std::array::from_fn(|k| directly(k as f64)));
+    fn directly(x: f64) -> f64 {
+        ln_gamma(x + 1.0) - x_ln_ratio(x, 1.0) + x
+    }
     if x < STIRLING_FROM {
-        return ln_gamma(x + 1.0) - x_ln_ratio(x, 1.0) + x;
+        return if x as usize as f64 == x { OF_COUNTS[x as usize] } else { directly(x) };
     }
     let square = (x * x).recip();
     let series = 1.0 / 12.0 - square * (1.0 / 360.0 - square * (1.0 / 1260.0 - square / 1680.0));

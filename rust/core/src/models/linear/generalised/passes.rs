@@ -98,10 +98,7 @@ impl<'a> Passes<'a> {
                 pass.null_model(*precision, *weights_are_copies)
             }
             Task::Cells { key, share } => pass.cells(key, *share),
-            Task::ShapeDerivatives => pass.by_row(|family, _, y, score, weight| {
-                let [slope, curvature] = family.shape_derivatives(y, family.link().mean(score));
-                [weight, weight * slope, weight * curvature]
-            }),
+            Task::ShapeDerivatives => pass.shape_derivatives(),
             Task::Extents => pass.extents(),
         }
     }
@@ -273,6 +270,16 @@ impl Pass<'_> {
             let (copies, own) = if weights_are_copies { (weight / trials, trials) } else { (1.0, weight) };
             let deviance = family.deviance(y, family.link().at(score).0);
             [weight * deviance, copies * family.saturated_log_likelihood(y, own * precision)]
+        })
+    }
+
+    /// The weight, and the sums of [`Family::shape_derivatives`].
+    fn shape_derivatives(&self) -> Result<Sums> {
+        let derivatives = self.likelihood.family().map(Family::shape_derivatives);
+        self.by_row(|family, _, y, score, weight| {
+            let [slope, curvature] =
+                derivatives.as_ref().map_or([0.0; 2], |of| of(y, family.link().mean(score)));
+            [weight, weight * slope, weight * curvature]
         })
     }
 

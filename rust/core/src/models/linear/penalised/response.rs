@@ -126,14 +126,15 @@ impl<'a> BlockLoss<'a> {
     /// The block's share of the mean loss. `slopes` gets its derivative in each score.
     pub fn assess(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
         if let Likelihood::Single(family) = self.likelihood {
-            let (mut losses, mut unused) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
+            let mut buffer = vec![0.0; 2 * rows.len()];
+            let (losses, hessians) = buffer.split_at_mut(rows.len());
             let scores = self.with_offsets(rows.clone(), scores);
-            family.derivatives(&scores, &self.target[rows], [&mut losses, slopes, &mut unused]);
+            family.derivatives(&scores, &self.target[rows], [losses, slopes, hessians]);
             return vectorised(
                 #[inline(always)]
                 || {
                     slopes.iter_mut().zip(shares).for_each(|(slope, share)| *slope *= share);
-                    dot(&losses, shares)
+                    dot(losses, shares)
                 },
             );
         }
