@@ -36,6 +36,7 @@ lint: build $(VENV)/lint.installed
 	$(BIN)/lint-imports --no-cache
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check rust/core/src/family/distributions/*.rs
 
 docs: build $(VENV)/docs.installed
 	rm -rf docs/reference build/doctrees build/site
