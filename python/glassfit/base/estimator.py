@@ -184,6 +184,11 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         return "identity"
 
     @property
+    def _orientation(self) -> int:
+        """-1 where results are about the class whose probability falls as the score rises."""
+        return -1 if getattr(self, "_positive", None) == 0 else 1
+
+    @property
     def _predicting(self) -> tuple["Estimator", list[int]]:
         """The model whose columns `predictor_` reads, and their positions among this one's."""
         return self, list(range(self.n_features_in_))

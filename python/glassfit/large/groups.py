@@ -259,5 +259,5 @@ def _coefficients(model: Any) -> dict[str, float]:
     """About `pos_label`, as in the model's summary; none with more than two classes."""
     if not isinstance(model, LinearModel) or np.size(model.intercept_) > 1:
         return {}
-    values = np.append(model.intercept_, model.coef_) * (-1 if getattr(model, "_positive", 1) == 0 else 1)
+    values = np.append(model.intercept_, model.coef_) * model._orientation
     return dict(zip(with_intercept(model.term_names_), values.tolist(), strict=True))

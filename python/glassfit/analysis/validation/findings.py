@@ -42,7 +42,7 @@ def findings_of(model: Any) -> Findings:
     if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:
         values = np.r_[np.ravel(getattr(last, "intercept_", 0.0)), np.ravel(last.coef_)]
         names = with_intercept(_names(model, len(values) - 1))
-        return Findings(pd.Series(values * _orientation(last), names), "coefficients")
+        return Findings(pd.Series(values * getattr(last, "_orientation", 1), names), "coefficients")
     if hasattr(last, "feature_importances_"):
         importances = np.asarray(last.feature_importances_)
         first_split = _first_split(model) if hasattr(model, "_nodes") else None
@@ -75,15 +75,10 @@ def _names(model: Any, count: int) -> list[str]:
     return [column_name(given, j) for j in range(count)]
 
 
-def _orientation(model: Any) -> int:
-    """-1 if `pos_label` is the first class, since `coef_` is about the second."""
-    return -1 if getattr(model, "_positive", 1) == 0 else 1
-
-
 def _coefficients(model: Any) -> Findings:
     """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
-    values = np.column_stack([model.predictor_.intercepts, model.predictor_.coefficients]) * _orientation(
-        model
+    values = (
+        np.column_stack([model.predictor_.intercepts, model.predictor_.coefficients]) * model._orientation
     )
     firsts = {
         j: coding.labels[:1] for j, coding in model.schema_.codings.items() if isinstance(coding, Levels)

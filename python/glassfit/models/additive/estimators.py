@@ -60,10 +60,6 @@ class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
     def _score_names(self) -> AnyArray | None:
         return self.classes_ if self._positive is None else None
 
-    @property
-    def _sign(self) -> float:
-        return -1.0 if self._positive == 0 else 1.0
-
     def _core_loss(self) -> Any:
         return {"classes": len(self.classes_)}
 

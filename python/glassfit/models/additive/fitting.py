@@ -64,7 +64,7 @@ class BoostedAdditiveModel(AdditiveModel):
     def _fit(self, data: TrainingData) -> None:
         schema = data.schema
         self.directions_ = [
-            way and int(self._sign) * way for way in read_directions(self.monotonic_cst, schema)
+            way and self._orientation * way for way in read_directions(self.monotonic_cst, schema)
         ]
         if any(self.directions_) and data.n_classes > 2:
             raise ValueError(f"monotonic_cst is for a number or two classes, but y has {data.n_classes}.")

@@ -79,10 +79,10 @@ class AdditiveModel(Estimator):
             Term(
                 tuple(parts["columns"]),
                 tuple(parts["thresholds"]),
-                self._sign * parts["values"] + 0.0,
-                None if parts["band"] is None else np.sort(self._sign * parts["band"], axis=0) + 0.0,
+                self._orientation * parts["values"] + 0.0,
+                None if parts["band"] is None else np.sort(self._orientation * parts["band"], axis=0) + 0.0,
                 parts["weights"],
-                self._sign * parts["at_new_label"] + 0.0,
+                self._orientation * parts["at_new_label"] + 0.0,
                 self._output_name,
                 self._score_names,
                 self.schema_,
@@ -98,7 +98,7 @@ class AdditiveModel(Estimator):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The whole model: the output is the intercept plus one effect from each other table."""
-        terms, intercepts = self.terms(), self._sign * self.model_.intercepts
+        terms, intercepts = self.terms(), self._orientation * self.model_.intercepts
         of_class = {} if self._score_names is None else {"class": self._score_names}
         tables = {"(intercept)": pd.DataFrame(of_class | {"effect": intercepts})}
         return tables | {term.name: term.table for term in terms}
@@ -115,7 +115,7 @@ class AdditiveModel(Estimator):
             },
             index=pd.Index([term.name for term in terms], name="term"),
         )
-        intercepts = self._sign * self.model_.intercepts
+        intercepts = self._orientation * self.model_.intercepts
         stats = self.stats_ | {"intercept": float(intercepts[0])}
         details: dict[str, pd.DataFrame | str] = {}
         if self._score_names is not None:
@@ -163,8 +163,3 @@ class AdditiveModel(Estimator):
     @property
     def _score_names(self) -> AnyArray | None:
         return None
-
-    @property
-    def _sign(self) -> float:
-        """Turns the core's scores into what results are about."""
-        return 1.0

@@ -182,11 +182,6 @@ class GradientBoosting(Estimator):
         return 1.0
 
     @property
-    def _orientation(self) -> int:
-        """-1 where results are about the class whose probability falls as the score rises."""
-        return 1
-
-    @property
     def _level(self) -> float | None:
         """The quantile that the loss predicts, if it predicts one."""
         return None

@@ -149,7 +149,3 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier):
     @property
     def _loss_name(self) -> str:
         return "log loss"
-
-    @property
-    def _orientation(self) -> int:
-        return -1 if self._positive == 0 else 1
