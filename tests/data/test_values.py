@@ -224,7 +224,13 @@ def test_dotted_labels_are_levels(layout):
     assert len(gf.NullRegressor().fit(X, np.arange(60)).schema_.coding(0).labels) == 12
 
 
-@pytest.mark.parametrize("layout", ["%d.%m.%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y %H:%M", "%Y/%m/%d"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *("%d.%m.%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y %H:%M", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y"),
+        *("%d%b%Y:%H:%M:%S", "%a, %d %b %Y %H:%M:%S GMT", "%Y%m%dT%H%M%SZ", "%Y-%m-%d %H:%M CET"),
+    ],
+)
 def test_dates_in_a_local_layout_are_never_taken_for_labels(layout):
     days = pd.date_range("2024-01-01", periods=20).repeat(2)
     with pytest.raises(ValueError, match="'c' holds dates written as text"):

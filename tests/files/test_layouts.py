@@ -49,7 +49,15 @@ def test_a_compressed_file_is_read(read):
 
 @pytest.mark.parametrize(
     "labels",
-    ["São_Paulo Zürich", "café crème", "Coruña £5", "20°C µm m³", "Straße Größe", "città d\u2019été"],
+    [
+        "São_Paulo Zürich",
+        "café crème",
+        "Coruña £5",
+        "20°C µm m³",
+        "Straße Größe",
+        "città d\u2019été",
+        "Tromsø Mañé cœur façade Kæmpe",
+    ],
 )
 def test_western_european_text_is_read(read, labels):
     with pytest.warns(DataWarning, match="Western European"):
@@ -65,6 +73,11 @@ def test_western_european_text_is_read(read, labels):
         ("cp1250", "Łódź Kraków"),
         ("cp1250", "Wrocław Poznań"),
         ("cp1250", "Plzeň Budějovice"),
+        ("cp1250", "Třebíč Brno"),
+        ("cp1250", "Gdańsk Kraków"),
+        ("cp1250", "Petrović Horvat"),
+        ("cp1251", "\u041c \u0416"),
+        ("cp1257", "Rīga Cēsis"),
         ("cp1250", "Győr Pécs"),
         ("cp1253", "Αθήνα Πάτρα"),
         ("cp1254", "İzmir Muğla"),
@@ -172,6 +185,8 @@ def test_a_repeated_header_is_no_row(read):
     with pytest.warns(DataWarning, match="line 5 repeats the header"):
         found = read(CLEAN + "\ufeff" + CLEAN)
     assert found.to_dict("list") == {name: 2 * values for name, values in EXPECTED.items()}
+    with pytest.warns(DataWarning, match="line 3 repeats the header"):
+        assert read("size,y\nS,no\nSize,Y\nL,yes\n")["y"].tolist() == ["no", "yes"]
     assert len(read("a,b\na,b\nb,c\nc,a\n")) == 3
 
 
@@ -187,3 +202,15 @@ def test_no_row_to_predict_is_lost(read):
     assert read('x\n1\n\n""\n3\n', codings=codings).index.tolist() == [2, 3, 4, 5]
     with pytest.warns(DataWarning, match="ends in 2 empty rows"):
         assert len(read("x,z\n1,2\n,\n,\n", codings=codings)) == 1
+
+
+def test_a_dotted_month_is_no_decimal(column):
+    assert column("11.2023", "12.2023", "01.2024") == list(pd.date_range("2023-11", periods=3, freq="MS"))
+    assert column("01.2024", "03.5") == [1.2024, 3.5]
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b\n1,2\n3,4,,\n5,6\n", "a,b\n1,2,\n3,4\n5,6,\n", "a,b,\n1,2,\n3,4\n5,6\n"]
+)
+def test_only_some_rows_may_end_in_separators(read, text):
+    assert read(text).to_dict("list") == {"a": [1, 3, 5], "b": [2, 4, 6]}

@@ -36,6 +36,9 @@ LAYOUTS = {
     "several": (lambda d: [d, summary(d, "Sum"), summary(d, "Mean", "mean")], "32,33"),
     "subtotals": (lambda d: by_site(d, lambda s, r: [r, summary(r, "Total")]), "12,23,34"),
     "subtotals above": (lambda d: by_site(d, lambda s, r: [summary(r, f"Total {s}"), r]), "2,13,24"),
+    "first, by another name": (lambda d: [summary(d, "World"), d], "2"),
+    "unlabelled subtotals": (lambda d: by_site(d, lambda s, r: [r, summary(r, "")]), "12,23,34"),
+    "subtotals under the group's label": (lambda d: by_site(d, lambda s, r: [summary(r, s), r]), "2,13,24"),
     "two levels": (
         lambda d: [*by_site(d, lambda s, r: [r, summary(r, f"{s} Total")]), summary(d, "Total")],
         "12,23,34,35",
@@ -71,3 +74,10 @@ def test_a_total_is_found_beside_cases_with_such_labels(read, sales):
 @pytest.mark.parametrize("cells", [[0.1, 0.2, 0.3], [5, 5], [0, 1, 0, 1, 2], [1, 2, 4, 8, 15]])
 def test_a_small_sum_is_chance(column, cells):
     assert column(*cells) == cells
+
+
+def test_the_means_of_groups_are_no_cases(read, rng):
+    sales = pd.DataFrame({"site": np.repeat(["a", "b", "c"], 10), "x": rng.normal(size=30), "y": 1})
+    text = pd.concat(by_site(sales, lambda s, r: [r, summary(r, "Average", "mean")])).to_csv(index=False)
+    with pytest.raises(ValueError, match="skip_lines='12,23,34'"):
+        read(text)

@@ -49,7 +49,7 @@ def exhaustive(splits, y, weights, model):
 
     @cache
     def is_allowed(rows):
-        return sum(sizes[row] for row in rows) >= model._least_leaf
+        return sum(sizes[row] for row in rows) >= model._least_leaf(model.n_samples_)
 
     @cache
     def best(rows, depth):

@@ -160,3 +160,12 @@ def test_an_outlier_gets_no_leaf(seed):
     model = gf.OptimalTreeRegressor().fit(X, 2 * X[:, 0] + X[:, 1] + rng.standard_t(2, 400))
     assert model.rules()["n"].min() >= 10
     assert model.score(new, 2 * new[:, 0] + new[:, 1]) > 0.2
+
+
+@pytest.mark.parametrize("cls", [gf.OptimalTreeRegressor, gf.OptimalTreeClassifier])
+def test_copies_of_rows_give_the_same_tree(rng, cls):
+    X, y = rng.normal(size=(150, 4)), rng.normal(size=150)
+    y = y > 0 if cls is gf.OptimalTreeClassifier else y
+    once, copied = cls().fit(X, y), cls().fit(X.repeat(8, axis=0), y.repeat(8))
+    assert copied.leaf_penalty_ == once.leaf_penalty_
+    assert copied.objective_ == pytest.approx(once.objective_)

@@ -103,3 +103,9 @@ def test_scikit_learns_selectors_are_refused_unless_terms_are_columns(table, wra
     assert wrapper(gf.LinearRegression()).fit(X, y).get_support()[1]
     with pytest.raises(ValueError, match="StepwiseSelector"):
         wrapper(gf.LinearRegression(categorical_features=[0])).fit(X.assign(x0=1), y).get_support()
+
+
+def test_best_subsets_takes_copies_of_rows_for_no_further_evidence(rng):
+    X, y = rng.normal(size=(60, 8)), rng.normal(size=60)
+    model = gf.BestSubsetRegression().fit(X.repeat(6, axis=0), y.repeat(6))
+    assert model.support_.tolist() == gf.BestSubsetRegression("cv").fit(X, y).support_.tolist()

@@ -172,3 +172,9 @@ def test_a_table_of_counts_fits_as_its_rows_do(cls, weight_type):
     written_out = cls().fit(rows[columns], rows["Survived"])
     losses = [log_loss(rows["Survived"], m.predict_proba(rows[columns])) for m in (counted, written_out)]
     assert losses[0] == pytest.approx(losses[1], rel=0.02)
+
+
+def test_a_forest_in_time_prints_no_score_of_interpolation(rng):
+    days, walk = np.arange(200.0), rng.normal(size=200).cumsum()
+    model = gf.RandomForestRegressor(10).fit(days[:, None], walk, time=days)
+    assert list(model.summary().stats) == ["n", "trees", "max_features"]

@@ -148,3 +148,9 @@ def test_pos_label_survives_the_recoding_of_classes(table, cls):
     vote = ensemble.VotingClassifier([("a", make(cls, pos_label="bad"))]).fit(X, y)
     with pytest.raises(ValueError, match="pos_label is 'bad'"):
         vote.estimators_[0].set_params(threshold=0.2).predict(X)
+
+
+def test_weights_reach_a_search_that_makes_its_own_scorer(rng):
+    X, groups = rng.normal(size=(60, 3)), np.arange(60) // 3
+    model = RFECV(gf.LinearRegression())
+    assert gf.cross_validate(model, X, X[:, 0], groups=groups, sample_weight=1 + groups % 2).mean > 0.99

@@ -8,6 +8,10 @@ from glassfit.messages import quoted
 
 MONTH_TEXT = r"\d{4}-(?:0[1-9]|1[0-2])"
 DAY_TEXT = rf"{MONTH_TEXT}-\d\d"
+MONTH_NAME = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 #: What follows the hour.
 CLOCK_TEXT = r":[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
 ZONE_TEXT = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"

@@ -17,7 +17,7 @@ from glassfit.data.cells import (
     native,
 )
 from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
-from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, NO_TIME, TIME_TEXT, as_dates
+from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, MONTH_NAME, NO_TIME, TIME_TEXT, as_dates
 from glassfit.data.labels import Label, Time, Value, identities, labels_of
 from glassfit.data.notes import Notes
 from glassfit.data.vectors import are_counts
@@ -30,7 +30,10 @@ _DOTTED, _THOUSANDS = r"\s*\d+(?:\.\d+){2,}\s*", r"\s*\d{1,3}(?:\.\d{3})+\s*"
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _LOCAL_DATE = (
     rf"(?:{_DAY}[-/.]{_DAY}[-/.](?:19|20)\d\d|(?:19|20)\d\d[/.]{_DAY}[/.]{_DAY}|{_DAY}/{_DAY}/\d\d"
-    r"|[0-3]\d\.[01]\d\.\d\d)(?: \d\d?:\d\d.*)?"
+    rf"|[0-3]\d\.[01]\d\.\d\d|(?i:(?:[a-z]+,? )?(?:{_DAY}[- ]?{MONTH_NAME}|{MONTH_NAME} {_DAY},?)[- ]?\d\d+)"
+    r")(?:[ ,:]+\d\d?:\d\d.*)?"
+    # Near ISO 8601: without separators, or with the name of a zone.
+    r"|\d{8}T\d{4}.*|\d{4}-\d\d-\d\d[ T][\d:.]+(?: [A-Z]{1,3}T|\S*\[.*\])"
 )
 _TEXT_OF = {"dates": DATE_TEXT, "times of day": TIME_TEXT, "durations": DURATION_TEXT}
 
@@ -113,7 +116,7 @@ def _kind_of_time(texts: pd.Series, name: str) -> str | None:
         return None
     texts = texts.str.strip()
     texts = texts[~texts.isin(NO_TIME)]
-    if texts.str.fullmatch(_LOCAL_DATE).sum() >= max(_FEW_LABELS, 0.75 * len(texts)):
+    if texts.str.fullmatch(f"(?:{_LOCAL_DATE})").sum() >= max(_FEW_LABELS, 0.75 * len(texts)):
         raise ValueError(
             f"Column {name!r} holds dates written as text, such as {quoted(texts.iloc[:3])}. Convert it with "
             f"pandas.to_datetime and the format that they have, or {_list_it()} if these are labels."

@@ -57,8 +57,9 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
     doubts_weights = (
         is_uneven and model.weight_type == "auto" and not (is_generalised and fitted._family.takes_trials)
     )
-    may_be_robust = has_errors and (
-        doubts_weights or (model.weight_type != "frequency" and _is_repeated(rows, target_counts))
+    counts_copies_once = (has_errors or selects) and model.weight_type != "frequency"
+    may_be_robust = (has_errors and doubts_weights) or (
+        counts_copies_once and _is_repeated(rows, target_counts)
     )
     # A search among more terms than rows looks at the rows, which are then fewer than their sums.
     if may_be_robust or (selects and 2 * len(data.statistics.design) > data.n_rows):

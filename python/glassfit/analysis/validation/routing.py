@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import sklearn
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import TransformerMixin, clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
@@ -17,6 +17,7 @@ from sklearn.ensemble import (
     VotingClassifier,
     VotingRegressor,
 )
+from sklearn.feature_selection import RFECV
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
@@ -96,7 +97,11 @@ def _request(part: Any, roles: list[str]) -> None:
         requests = getattr(part._get_metadata_request(), method).requests
         if unset := {role: True for role in roles if requests.get(role, False) is None}:
             getattr(part, f"set_{method}_request")(**unset)
-    if "sample_weight" in roles and (scoring := getattr(part, "scoring", None)):
+    scoring = getattr(part, "scoring", None)
+    if isinstance(part, RFECV) and not scoring:
+        # It makes this scorer itself, and would ask no weights for it.
+        scoring = "accuracy" if is_classifier(part) else "r2"
+    if "sample_weight" in roles and scoring:
         if isinstance(scoring, list | tuple | set):
             scoring = {name: name for name in scoring}
         is_several = isinstance(scoring, dict)

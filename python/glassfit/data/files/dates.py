@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from glassfit.arrays import AnyArray
-from glassfit.data.dates import parse_dates
+from glassfit.data.dates import MONTH_NAME, parse_dates
 from glassfit.data.files.cells import Array, blanked, concatenated, matches, parts
 
 #: The layouts of a day that depend on the order of day, month and year, with spaces between the parts.
@@ -17,16 +17,12 @@ _PLAIN_LAYOUTS = (
 #: Years of two digits start here unless the user says otherwise. The last 29 are as likely a century earlier.
 _FIRST_YEAR, DOUBTFUL_FROM = 1969, np.datetime64("2040")
 
-_MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
 _DAYS = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/]\d\d|\d\d?[-/]\d{4}",
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}[-/]\d\d|\d\d?[-/]\d{4}|\d\d\.\d{4}",
     # With points, a short year needs the other parts in full, or 1.2.10 would be a date.
     r"\d\d?[-/]\d\d?[-/](?:\d\d){1,2}|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d",
-    rf"\d\d?\.?[-/ ]?{_MONTH}[-/ ]?(?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}}",
-    rf"{_MONTH}[- ]\d{{4}}|{_MONTH}-\d\d|\d{{4}}[- ]{_MONTH}(?:[- ]\d\d?)?",
+    rf"\d\d?\.?[-/ ]?{MONTH_NAME}[-/ ]?(?:\d\d){{1,2}}|{MONTH_NAME} \d\d?,? \d{{4}}",
+    rf"{MONTH_NAME}[- ]\d{{4}}|{MONTH_NAME}-\d\d|\d{{4}}[- ]{MONTH_NAME}(?:[- ]\d\d?)?",
 )
 CLOCK = r"(?i)(?P<hour>\d+)(?P<minute>:[0-5]\d)(?P<second>:[0-5]\d(?:[.,]\d+)?)? ?(?P<half>[ap]m)?"
 _ZONE = r"Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?"
@@ -34,6 +30,7 @@ _DATE = rf"(?i)(?P<day>{'|'.join(_DAYS)})(?:(?:T|,? +)(?P<clock>\d[\d:.]+(?: ?[a
 ISO = r"\d{4}-(?:0[1-9]|1[0-2])(?:-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?)?"
 ZONED = rf"(?i).*:.*(?:{_ZONE})"
 DOTTED = r"\d\d?\..*"
+DOTTED_MONTH = r"(?:0[1-9]|1[0-2])\.(?:19|20)\d\d"
 SHORT_YEAR = r"(?:\D*\d\d?\b)*\D*(?:[ T]\d\d?:.*)?|\d\d?\pL+\d\d"
 
 

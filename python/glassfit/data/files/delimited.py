@@ -76,7 +76,7 @@ class Delimited:
         # Separators at the end of the header, or of the rows, stand for no column.
         first, n_named = below[0][1] if below else cells, max(at for at, name in enumerate(names, 1) if name)
         width = len(names) if count_filled(first[len(names) :]) else max(len(first), n_named)
-        self._n_headed = min(width, len(names))
+        self._n_headed, self._n_named = min(width, len(names)), n_named
         quoted_lines = sum(line.count(self._quote) > 1 for line in sample.split("\n"))
         self.header = replace(
             header, names=(names + ("",) * width)[:width], quotes_text=2 * quoted_lines > len(head) + 1
@@ -157,6 +157,10 @@ class Delimited:
                 check_utf8=False,
             ),
         )
+        if mended := {row.text: line for row in ragged if (line := self._with_all_separators(row))}:
+            evened = "\n".join(mended.get(line, line) for line in self._unpadded(text).split("\n"))
+            if evened != self._unpadded(text):
+                return self._parsed(start, evened)
         columns = [column.combine_chunks() for column in table.columns]
         is_whole = np.ones(len(table) + len(ragged), bool)
         is_whole[[row.number - 1 for row in ragged]] = False
@@ -183,6 +187,13 @@ class Delimited:
             empty[empty] = np.array(text.split("\n"), object)[kept[empty] - start] == ""
             cells = cells.without(empty)
         return cells, int(lines[-1]), unfinished
+
+    def _with_all_separators(self, row: Any) -> str | None:
+        """A ragged row's line at the table's width, if only the separators at its end differ."""
+        line, surplus = str(row.text), int(row.actual_columns - row.expected_columns)
+        if surplus > 0:
+            return line[:-surplus] if line.endswith(self._separator * surplus) else None
+        return line + self._separator * -surplus if row.actual_columns >= self._n_named else None
 
     def _refuse_swallowed_rows(self, columns: list[Array], lines: IntArray, breaks: IntArray) -> None:
         """Two stray quotation marks make one cell of all the rows between them."""

@@ -79,6 +79,9 @@ def _kinds(column: Column) -> Iterator[tuple[str, AnyArray]]:
         found = dict(_among_numbers(text))
     held = flags(text.is_valid())
     numbers = held if is_plain else found["number"]
+    # 01.2024 is a month, unless other cells are plain decimals.
+    if (matches(first := text[:_FIRST_CELLS], dates.DOTTED_MONTH) == held[:_FIRST_CELLS]).all():
+        found, numbers = ({}, np.zeros_like(held)) if matches(first, "0.*").any() else (found, numbers)
     found |= {
         "gap": column.gaps,
         "value": held,

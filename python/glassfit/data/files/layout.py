@@ -1,10 +1,12 @@
 """Which rows of a text file or a sheet are the header, and which are cases."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow.compute as pc
 
 from glassfit.arrays import AnyArray
 from glassfit.data.files.cells import Cells, Header, among, flags, folded, tidy_name
@@ -66,10 +68,11 @@ def empty_rows(cells: Cells) -> AnyArray:
 
 def without_repeated_header(cells: Cells) -> Cells:
     """Files that were joined, and pages of a report, each bring their header."""
-    named = [(name, column) for name, column in zip(cells.names, cells.columns, strict=True) if name]
+    named = [(name.lower(), column) for name, column in zip(cells.names, cells.columns, strict=True) if name]
     if not named or not all(column.is_text and column.plain_numbers is None for _, column in named):
         return cells
     names = [name for name, _ in named]
+    named = [(name, replace(column, values=pc.utf8_lower(column.values))) for name, column in named]
     are_names = np.array([column.by_row(among(column.values, names)) for _, column in named])
     repeats = np.asarray(are_names.all(axis=0))
     # Where the names are also labels, they occur in other rows too.

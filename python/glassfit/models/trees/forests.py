@@ -142,13 +142,15 @@ class Forest(GreedyGrowth):
     def summary(self) -> Summary:
         """The columns by importance, and the fit to rows that each tree did not see."""
         self._require_fitted()
-        stats = {
+        stats: dict[str, Any] = {
             "n": self.n_samples_,
             "trees": self.ensemble_.n_trees,
             "max_features": self.max_features_,
-            f"oob_{self._score_name}": self.oob_score_,
-            f"oob_{self.oob_errors_.columns[0]}": self.oob_errors_.iloc[-1, 0],
         }
+        # In time, the trees that did not draw a row still saw its neighbours on both sides.
+        if "time" not in self.roles_:
+            stats[f"oob_{self._score_name}"] = self.oob_score_
+            stats[f"oob_{self.oob_errors_.columns[0]}"] = self.oob_errors_.iloc[-1, 0]
         reading = (
             f"'permutation' is the rise in a tree's out-of-bag {self._loss_name} when the column is "
             "shuffled, and 'std' its spread over trees. Columns that stand in for each other share it. "

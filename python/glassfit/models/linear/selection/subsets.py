@@ -10,10 +10,12 @@ from scipy import special
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.batches import BatchData
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined
+from glassfit.models.linear.inference.robust import copies_of_whole_table
 from glassfit.models.linear.least_squares.fit import fit_least_squares
 from glassfit.models.linear.least_squares.regression import LeastSquaresModel
 from glassfit.models.linear.selection.criteria import (
@@ -46,7 +48,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
     ----------
     criterion : {"auto", "bic", "ebic", "aic", "adjusted_r2", "cv"}, default "auto"
         ``"auto"`` is BIC, or the extended BIC where terms are more than half as many as rows; with
-        `groups` or `time` it is ``"cv"``.
+        `groups` or `time`, or for a table that was entered several times, it is ``"cv"``.
         ``"cv"`` repeats the search in each fold, and chooses the size by held-out squared error.
     max_features : int, optional
         The most columns in a subset. A small one makes a search of many columns quick.
@@ -132,7 +134,9 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         n_terms = len(self.terms_)
         default = "ebic" if 2 * n_terms > gaussian.n else "bic"
         # Information criteria take every row for independent evidence.
-        default = default if data.response.groups is None and data.response.time is None else "cv"
+        is_copied = not isinstance(data, BatchData) and copies_of_whole_table(data) is not None
+        if is_copied or data.response.groups is not None or data.response.time is not None:
+            default = "cv"
         self.criterion_ = default if self.criterion == "auto" else self.criterion
         penalties = self._penalties(gaussian, data.table)
         search = {

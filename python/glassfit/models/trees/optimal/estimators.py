@@ -10,6 +10,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.data.observations import observation_weights
 from glassfit.data.training import TrainingData
 from glassfit.messages import setting
 from glassfit.models.trees.base import FEWEST_IN_A_LEAF
@@ -20,7 +21,7 @@ from glassfit.rules import NONE, one_of, real, whole
 _MOST_DEPTH = 32
 
 
-def _price_of_chance(data: TrainingData, n_rows: float, least_leaf: int) -> float:
+def _price_of_chance(data: TrainingData, n_rows: float, least_leaf: float) -> float:
     """About what the luckiest of rows × columns splits gains on noise, to two digits.
 
     A split's gain in RSS/TSS is χ²/n, or under heavy tails what the smallest leaf gains from the most
@@ -118,22 +119,26 @@ class OptimalTree(SingleTree):
         self._require_fitted()
         return coverage_table(self.schema_, self.coverage_)
 
-    @property
-    def _least_leaf(self) -> int:
+    def _least_leaf(self, n_distinct: int) -> int:
         if self.min_samples_leaf != "auto":
             return int(self.min_samples_leaf)
         if self._has_classes or self.leaf_penalty != "auto":
             return 1
-        return min(max(FEWEST_IN_A_LEAF, math.isqrt(self.n_samples_) // 2), max(self.n_samples_ // 2, 1))
+        least = min(max(FEWEST_IN_A_LEAF, math.isqrt(n_distinct) // 2), max(n_distinct // 2, 1))
+        return least * self.n_samples_ // n_distinct
 
     def _fit(self, data: TrainingData, time_spent: float = 0.0) -> None:
         task: dict[str, object] = {
             "criterion": "gini" if data.n_classes else "squared_error",
             "n_classes": data.n_classes,
         }
-        is_auto = self.leaf_penalty == "auto"
+        # The copies of a row are no further evidence for a split.
+        n_distinct = (
+            self.n_samples_ if data.response.has_frequency_weights else len(observation_weights(data))
+        )
+        least_leaf, is_auto = self._least_leaf(n_distinct), self.leaf_penalty == "auto"
         self.leaf_penalty_ = (
-            _price_of_chance(data, float(self.n_samples_), self._least_leaf)
+            _price_of_chance(data, float(n_distinct), least_leaf * n_distinct / self.n_samples_)
             if is_auto
             else float(self.leaf_penalty)
         )
@@ -141,7 +146,7 @@ class OptimalTree(SingleTree):
             "task": task,
             "max_depth": int(self.max_depth),
             "leaf_penalty": self.leaf_penalty_,
-            "min_samples_leaf": self._least_leaf,
+            "min_samples_leaf": least_leaf,
             "thresholds": self.thresholds,
             "time_limit": None if self.time_limit is None else float(self.time_limit),
             "time_spent": time_spent,
@@ -152,12 +157,12 @@ class OptimalTree(SingleTree):
         self.objective_, self.lower_bound_ = found["objective"], found["lower_bound"]
         self.is_optimal_, self.greedy_objective_ = found["is_optimal"], found["start_objective"]
         self.training_loss_, self.coverage_ = found["loss"], found["coverage"]
-        self._note_proof(data, found["is_rushed"])
+        self._note_proof(data, least_leaf, found["is_rushed"])
 
-    def _note_proof(self, data: TrainingData, is_rushed: bool) -> None:
+    def _note_proof(self, data: TrainingData, least_leaf: int, is_rushed: bool) -> None:
         rivals = f"trees of depth {self.max_depth} or less"
-        if self._least_leaf > 1:
-            rivals += f" with at least {self._least_leaf:,} rows in each leaf"
+        if least_leaf > 1:
+            rivals += f" with at least {least_leaf:,} rows in each leaf"
         rivals += " that use the searched splits"
         objective = f"{'error rate' if data.n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
         if self.is_optimal_:
@@ -182,7 +187,7 @@ class OptimalTree(SingleTree):
             data.notes.add(
                 f"No split was found that is worth its price. Lower {setting('leaf_penalty')}{otherwise}."
             )
-        if self._least_leaf > 1 and not data.has_whole_weights:
+        if least_leaf > 1 and not data.has_whole_weights:
             data.notes.add("min_samples_leaf counts rows, whatever their weights.")
 
     def _measures(self) -> dict[str, Any]:
