@@ -237,7 +237,8 @@ class GeneralisedModel(InferenceModel):
     def _fit(self, data: TrainingData) -> None:
         family, forces_firth = self._family, not isinstance(self.firth, str) and self.firth
         if forces_firth and self.alpha > 0:
-            raise ValueError("firth=True is for alpha=0. A penalty keeps the estimates finite by itself.")
+            problem = f"{setting('firth', True)} is for {setting('alpha', 0)}."
+            raise ValueError(f"{problem} A penalty keeps the estimates finite by itself.")
         if forces_firth and not family.can_be_separated:
             raise ParameterError("firth", f"is for models that rows can separate, unlike {family.title}.")
         constant = unreachable_mean(family, data) if self.fit_intercept else None

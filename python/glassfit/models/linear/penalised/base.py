@@ -12,7 +12,7 @@ from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted
+from glassfit.messages import counted, setting
 from glassfit.models.linear.penalised.solver import (
     EPS,
     GRID,
@@ -237,5 +237,5 @@ class ValidatedModel(PenalisedModel):
         if not found["folds_converged"]:
             data.notes.not_converged(
                 "Some fits in the folds did not converge, so the held-out losses are approximate. Raise "
-                "max_iter, or leave out the smallest alphas."
+                f"{setting('max_iter')}, or leave out the smallest alphas."
             )

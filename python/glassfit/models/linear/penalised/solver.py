@@ -119,7 +119,7 @@ def report_convergence(data: TrainingData, path: Mapping[str, Any], objective: O
     where = f"alpha = {path['alphas'][first]:.4g}"
     where += f" and {counted(len(failed) - 1, 'smaller value')}" if len(failed) > 1 else ""
     if path["n_steps"][first] >= objective.max_iter:
-        advice = f"It stopped at max_iter={objective.max_iter}; raise that, or alpha."
+        advice = f"It stopped at {setting('max_iter', objective.max_iter)}; raise that, or alpha."
     elif objective.family.reaches_invalid_means:
         advice = f"A mean may be at the end of its range. Use the {objective.family.links[0]} link."
     elif not objective.family.can_be_separated:
