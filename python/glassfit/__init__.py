@@ -2,42 +2,41 @@
 
 from glassfit import metrics
 from glassfit._core import __version__
-from glassfit.analysis.comparison import compare
-from glassfit.analysis.effects import contrast, partial_dependence, permutation_importance, support
-from glassfit.analysis.export import to_sql
-from glassfit.analysis.proofs import check_monotone, counterfactual, prediction_bounds
-from glassfit.analysis.validation import (
-    Conformal,
-    add_lags,
-    bias_variance,
-    bootstrap,
-    cross_validate,
-    learning_curve,
-    tune,
-    validation_curve,
-)
-from glassfit.large import GroupModels, fit_groups, fit_large
+from glassfit.analysis.comparison.compare import compare
+from glassfit.analysis.effects.contrast import contrast
+from glassfit.analysis.effects.dependence import partial_dependence
+from glassfit.analysis.effects.importance import permutation_importance
+from glassfit.analysis.effects.support import support
+from glassfit.analysis.export.export import to_sql
+from glassfit.analysis.proofs.bounds import prediction_bounds
+from glassfit.analysis.proofs.counterfactual import counterfactual
+from glassfit.analysis.proofs.monotone import check_monotone
+from glassfit.analysis.validation.bias_variance import bias_variance
+from glassfit.analysis.validation.bootstrap import bootstrap
+from glassfit.analysis.validation.conformal import Conformal
+from glassfit.analysis.validation.cross_validation import cross_validate
+from glassfit.analysis.validation.curves import learning_curve, validation_curve
+from glassfit.analysis.validation.lags import add_lags
+from glassfit.analysis.validation.tuning import tune
+from glassfit.large.fitting import fit_large
+from glassfit.large.groups import GroupModels, fit_groups
 from glassfit.messages import DataWarning
 from glassfit.models.additive import AdditiveClassifier, AdditiveRegressor
 from glassfit.models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from glassfit.models.discriminant import LinearDiscriminantAnalysis
-from glassfit.models.linear.generalised import (
-    GeneralizedLinearRegression,
-    LogisticRegression,
-    LogisticRegressionCV,
-    PoissonRegression,
-    inverse_predict,
-)
+from glassfit.models.linear.generalised.inverse import inverse_predict
+from glassfit.models.linear.generalised.logistic import LogisticRegression
+from glassfit.models.linear.generalised.logistic_cv import LogisticRegressionCV
+from glassfit.models.linear.generalised.regression import GeneralizedLinearRegression, PoissonRegression
 from glassfit.models.linear.least_squares import LinearRegression, collinearity
-from glassfit.models.linear.penalised import (
+from glassfit.models.linear.penalised.path import RegularizationPath, regularization_path
+from glassfit.models.linear.penalised.regressors import (
     ElasticNet,
     ElasticNetCV,
     Lasso,
     LassoCV,
-    RegularizationPath,
     Ridge,
     RidgeCV,
-    regularization_path,
 )
 from glassfit.models.linear.selection import (
     BestSubsetRegression,
@@ -55,7 +54,7 @@ from glassfit.models.trees import (
     RandomForestRegressor,
 )
 from glassfit.models.trees.optimal import OptimalTreeClassifier, OptimalTreeRegressor
-from glassfit.reporting import report
+from glassfit.reporting.report import report
 from glassfit.saving.files import load, save
 
 __all__ = [

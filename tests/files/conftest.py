@@ -1,8 +1,10 @@
 import pandas as pd
 import pytest
 
-from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import File
+from glassfit.data.files.options import Reading
+from glassfit.data.files.survey import Survey
+from glassfit.data.files.table import Table
 
 
 @pytest.fixture

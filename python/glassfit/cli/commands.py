@@ -23,8 +23,8 @@ from glassfit.cli.models import build, family_settings, require_relativities, ta
 from glassfit.cli.outputs import check_outputs
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, open_training, read_training
-from glassfit.data.files import Reading
 from glassfit.data.files.finding import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.data.files.options import Reading
 from glassfit.data.files.writing import csv_header, csv_lines
 from glassfit.results.summary import Summary
 

@@ -10,8 +10,8 @@ import pandas as pd
 from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.cli.training import Columns, Roles, Task
-from glassfit.data.files import Table
 from glassfit.data.files.finding import COMPRESSED_SUFFIXES, WORKBOOK_SUFFIXES
+from glassfit.data.files.table import Table
 from glassfit.large import rows
 from glassfit.large.files import Files, as_source
 from glassfit.large.fitting import fit_source, refuse_unsupported

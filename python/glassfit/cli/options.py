@@ -11,8 +11,7 @@ import click
 
 from glassfit.cli.predictions import Request
 from glassfit.cli.training import Roles
-from glassfit.data.files import Reading
-from glassfit.data.files.options import ORDERS
+from glassfit.data.files.options import ORDERS, Reading
 from glassfit.messages import suggestion
 from glassfit.rules import WEIGHT_TYPE
 

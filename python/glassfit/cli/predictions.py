@@ -9,15 +9,17 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.effects import support
+from glassfit.analysis.effects.support import support
 from glassfit.base.estimator import innermost, require_own
 from glassfit.base.protocol import check_roles, roles_of
 from glassfit.cli.large import is_too_large
 from glassfit.data.codings import NUMBERS, LeftOut, Levels
-from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.cells import Cells, Header, match
 from glassfit.data.files.finding import File
+from glassfit.data.files.options import Reading
 from glassfit.data.files.spellings import AsNumbers, Spelling
+from glassfit.data.files.survey import Survey
+from glassfit.data.files.table import Table
 from glassfit.data.files.writing import csv_header, csv_lines
 from glassfit.data.roles import given_roles, read_role
 from glassfit.data.schema import Schema

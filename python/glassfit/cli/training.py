@@ -12,10 +12,12 @@ import pandas as pd
 
 from glassfit.analysis.comparison.families import has_classes
 from glassfit.data.cells import content_type
-from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.cells import Header, match
 from glassfit.data.files.finding import File
+from glassfit.data.files.options import Reading
 from glassfit.data.files.spellings import Spelling
+from glassfit.data.files.survey import Survey
+from glassfit.data.files.table import Table
 from glassfit.data.roles import ROLES
 from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 

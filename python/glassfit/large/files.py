@@ -10,8 +10,8 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray
-from glassfit.data.files import Table
 from glassfit.data.files.spellings import Spelling
+from glassfit.data.files.table import Table
 from glassfit.large.source import Part
 
 T = TypeVar("T")

@@ -11,8 +11,10 @@ from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
 from glassfit.data.batches import ColumnTotals
-from glassfit.data.files import Reading, Survey, Table
 from glassfit.data.files.finding import find_files
+from glassfit.data.files.options import Reading
+from glassfit.data.files.survey import Survey
+from glassfit.data.files.table import Table
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import BYTE_BINS, Bins
 from glassfit.large.cluster import DaskFrame, column_names

@@ -60,10 +60,8 @@ def take_labels(X: Any, by: Any) -> tuple[Any, list[pd.Series]]:
 def take_roles(model: Any, X: Any, roles: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Each role as a series. A name stays one for glassfit's own models, which remember it."""
     taken, names = {}, [given for given in roles.values() if isinstance(given, str)]
-    rest, is_own = (
-        take_columns(X, names, joined(roles, "or"))[0] if names else X,
-        isinstance(model, PickledInFormat),
-    )
+    rest = take_columns(X, names, joined(roles, "or"))[0] if names else X
+    is_own = isinstance(model, PickledInFormat)
     for role, given in roles.items():
         taken[role] = given if is_own and isinstance(given, str) else role_cells(read_table(X), role, given)
     return X if is_own else rest, taken

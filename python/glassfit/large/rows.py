@@ -225,10 +225,8 @@ class Encoder:
         """Of all rows, which `columns` hold without those of weight 0."""
         response, kept = self.response(cells := pd.concat(role_cells), self.roles.named)
         response = response.with_relative_weights() if self.has_relative_weights else response
-        notes, given = (
-            fit_notes(len(cells) - len(response), self.column_notes),
-            RawTable([], len(cells), schema.given_names),
-        )
+        notes = fit_notes(len(cells) - len(response), self.column_notes)
+        given = RawTable([], len(cells), schema.given_names)
         return GatheredData(
             schema, as_table(columns), response, self.seed, runner, notes, given, kept, columns, as_table
         )
@@ -285,14 +283,10 @@ class Rows:
         no_rows = Response(
             np.zeros(0), roles.target, classes, None, are_copies, columns=dict(roles.named), **empty
         )
-        schema, is_relative = (
-            blank_schema(names, codings, len(names)),
-            not (model._keeps_weight_scale or are_copies),
-        )
-        family, seed = (
-            model._family if isinstance(model, FamilyRegressor) else None,
-            as_seed(model.random_state),
-        )
+        schema = blank_schema(names, codings, len(names))
+        is_relative = not (model._keeps_weight_scale or are_copies)
+        family = model._family if isinstance(model, FamilyRegressor) else None
+        seed = as_seed(model.random_state)
         return cls(
             source, Encoder(roles, schema, no_rows, notes.sentences, is_relative, seed, family), runner
         )

@@ -163,10 +163,8 @@ def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
     what = "the error rate" if show is percent else "the average error"
     for column, condition, rows in _groups(evidence):
         if rows.sum() >= _FEWEST_IN_A_GROUP:
-            mean, shares = (
-                np.average(errors[rows], weights=weights[rows]),
-                weights[rows] / weights[rows].sum(),
-            )
+            mean = np.average(errors[rows], weights=weights[rows])
+            shares = weights[rows] / weights[rows].sum()
             chance = _WEAK_STANDARD_ERRORS * errors.std() * np.linalg.norm(shares)
             if mean > max(_WEAK_RATIO * overall, overall + chance, found.get(column, (0, ""))[0]):
                 text = (

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from glassfit.analysis.effects import partial_dependence, permutation_importance
+from glassfit.analysis.effects.dependence import partial_dependence
+from glassfit.analysis.effects.importance import permutation_importance
 from glassfit.analysis.effects.plots import dependence
 from glassfit.analysis.effects.queries import query
 from glassfit.base.predictors import TablePredictor

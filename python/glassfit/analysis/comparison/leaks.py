@@ -42,10 +42,8 @@ def _giveaways(data: Dataset, schema: Schema) -> list[str]:
     if not np.ptp(target[tested]) or not np.ptp(target[~tested]):
         return []
     settings = {"ccp_alpha": 0.0, "max_leaf_nodes": 64, "n_jobs": 1}
-    tree, actual = (
-        entries("fit")["tree"].build(classify=sample.response.classes is not None, **settings),
-        target[tested],
-    )
+    tree = entries("fit")["tree"].build(classify=sample.response.classes is not None, **settings)
+    actual = target[tested]
 
     def skill(column: pd.DataFrame) -> float:
         predicted = tree.fit(column[~tested], target[~tested]).predict(column[tested])

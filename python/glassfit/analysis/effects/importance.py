@@ -105,10 +105,8 @@ def permutation_importance(
     if asked.n_rows < 2:
         raise ValueError("Shuffling needs at least two rows in X.")
     roles = remembered(model, X, sample_weight=sample_weight, exposure=exposure, offset=offset, trials=trials)
-    response, scorer = (
-        read_response(model, X, y, roles).per_trial(),
-        Scoring.choose(scoring, model, asked.classes),
-    )
+    response = read_response(model, X, y, roles).per_trial()
+    scorer = Scoring.choose(scoring, model, asked.classes)
 
     def score(columns: list[Any]) -> float:
         # A scorer that asked the model itself would not pass the roles on.

@@ -32,9 +32,9 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
     title = plain(f"Predicted {result.subject}")
     if isinstance(result.observed.dtype, pd.CategoricalDtype):
         return _by_label(result, title, ax)
-    ax, grid = (
-        axes(ax, (5.5, 3.7)),
-        _on_axis(result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)),
+    ax = axes(ax, (5.5, 3.7))
+    grid = _on_axis(
+        result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)
     )
     if result.classes is None and not shows_rows:
         table = result.table
@@ -49,10 +49,8 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
             alpha=0.3,
             linewidth=0.6,
         )
-        handles, names = (
-            [*ax.plot(grid, result.average, color=BLUE, linewidth=2.5), singles[0]],
-            ["Average", "Single rows"],
-        )
+        handles = [*ax.plot(grid, result.average, color=BLUE, linewidth=2.5), singles[0]]
+        names = ["Average", "Single rows"]
     else:
         handles = [
             ax.plot(grid, curve, markevery=4, **_style(k))[0] for k, curve in enumerate(result.average.T)

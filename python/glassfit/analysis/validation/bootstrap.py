@@ -121,10 +121,8 @@ def bootstrap(
     else:
         data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
         draws, fitted = Draws.of(data, splits_frequencies=True), data.fit(estimator)
-        original, measure = (
-            findings_of(fitted),
-            partial(_refit, estimator, without_identifiers(data, fitted), draws),
-        )
+        original = findings_of(fitted)
+        measure = partial(_refit, estimator, without_identifiers(data, fitted), draws)
         is_unbiased = original.quantity == "coefficients" and _is_plain_fit(last_step(fitted))
     ensure_cells((n_resamples, len(original.values)), "Keeping every resample", bytes_each=16)
     found, failures = [], []

@@ -101,10 +101,8 @@ def _trace(
 
     with gathered_warnings(notes), steps(f"Varying {name}", len(values) * len(folds)) as done:
         scores = [folds.run(partial(fit_and_score, value), done).score for value in values]
-    by_fold, null_score = (
-        np.reshape(train_scores, (len(values), -1)),
-        null_predictions(folds, estimator).value,
-    )
+    by_fold = np.reshape(train_scores, (len(values), -1))
+    null_score = null_predictions(folds, estimator).value
     return Curve(name, values, by_fold, scores, null_score, folds.scoring.title, notes)
 
 

@@ -152,10 +152,8 @@ class Scoring:
             raise ValueError(
                 f"The tested rows have only one class, {y.tolist()[0]!r}, and so no {self.title}."
             )
-        classes, methods = (
-            self.classes,
-            answers | {"predict" if self.classes is None else "predict_proba": outputs},
-        )
+        classes = self.classes
+        methods = answers | {"predict" if self.classes is None else "predict_proba": outputs}
         if classes is not None and self.positive is not None and self.name:
             # Named scorers take the label 1 for the positive one.
             y, methods["predict"] = ((each == classes[self.positive]) * 1 for each in (y, methods["predict"]))
@@ -163,10 +161,8 @@ class Scoring:
             if not self.positive:
                 methods["predict_proba"] = outputs[:, ::-1]
                 methods |= {key: -answers[key] for key in answers.keys() & {"decision_function"}}
-        stored, weighting = (
-            _Stored(methods, X, classes),
-            {} if weights is None else {"sample_weight": weights},
-        )
+        stored = _Stored(methods, X, classes)
+        weighting = {} if weights is None else {"sample_weight": weights}
         score = float(self._function(stored, X, y, **weighting))
         return np.nan if stored.was_asked_of_others else score
 

@@ -4,9 +4,3 @@ Reading has three steps, so that a file of any size can be taken in batches: a `
 cells, a `Survey` of all of them settles how each column is written, and the table converts each
 batch by those spellings.
 """
-
-from glassfit.data.files.options import Reading
-from glassfit.data.files.survey import Survey
-from glassfit.data.files.table import Table
-
-__all__ = ["Reading", "Survey", "Table"]

@@ -4,14 +4,11 @@ from dataclasses import replace
 
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.registry import Entry, register
-from glassfit.models.linear.generalised import (
-    GeneralizedLinearRegression,
-    LogisticRegression,
-    LogisticRegressionCV,
-    PoissonRegression,
-)
+from glassfit.models.linear.generalised.logistic import LogisticRegression
+from glassfit.models.linear.generalised.logistic_cv import LogisticRegressionCV
+from glassfit.models.linear.generalised.regression import GeneralizedLinearRegression, PoissonRegression
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.penalised import LassoCV, RidgeCV
+from glassfit.models.linear.penalised.regressors import LassoCV, RidgeCV
 
 _LASSO = Entry(
     name="lasso",

@@ -69,10 +69,8 @@ class StreamingNetwork(NetworkModel):
                 return
             if self.weight_type != "frequency":
                 weights = weights * (np.count_nonzero(weights) / weights.sum())
-        training_set, params = (
-            self._training_set(table, targets, weights),
-            self._params(n_rows, "adam", self.seed_),
-        )
+        training_set = self._training_set(table, targets, weights)
+        params = self._params(n_rows, "adam", self.seed_)
         network = getattr(self, "network_", None)
         outcome = _core.fit_network_further(network, self.optimiser_, training_set, params, self._runner())
         if outcome is None:

@@ -26,10 +26,8 @@ def plot_relativities(found: "Relativities", ax: Axes | None) -> Axes:
         title += f"\nThe {_MOST_SHOWN} commonest of {len(table):,}"
         commonest = np.argsort(-table[amount].fillna(np.inf).to_numpy(), kind="stable")[:_MOST_SHOWN]
         table = table.iloc[np.sort(commonest)]
-    ax, heights = (
-        named_rows(ax, [f"{column}: {level}" for column, level in table.index]),
-        np.arange(len(table)),
-    )
+    ax = named_rows(ax, [f"{column}: {level}" for column, level in table.index])
+    heights = np.arange(len(table))
     lengths = (_LONGEST_BAR * table[amount] / table[amount].max()).fillna(0)
     ax.barh(heights, lengths, 0.6, color="#E4E4E4", transform=ax.get_yaxis_transform(), zorder=0)
     columns = table.index.get_level_values(0)

@@ -30,10 +30,8 @@ def plot_steps(
     names = [
         f"{'+' if action == 'add' else '−'} {name}" for action, name in shown[["action", "column"]].to_numpy()
     ]
-    scores, colours = (
-        shown.iloc[:, -1].tolist(),
-        [BLUE if action == "add" else ORANGE for action in shown["action"]],
-    )
+    scores = shown.iloc[:, -1].tolist()
+    colours = [BLUE if action == "add" else ORANGE for action in shown["action"]]
     if len(shown) == len(steps) and not is_test:
         names, scores, colours = ["start", *names], [start, *scores], [GREY, *colours]
     ax, heights = named_rows(ax, names), np.arange(len(names))

@@ -14,7 +14,7 @@ from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, held_warnings
-from glassfit.models.linear.generalised import LogisticRegression
+from glassfit.models.linear.generalised.logistic import LogisticRegression
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
 from glassfit.models.linear.selection.refitting import NO_COLUMN, SubsetFitter

@@ -76,12 +76,10 @@ def draw_diagram(nodes: Nodes, outcomes: Outcomes, path: list[int], max_leaves: 
 
 def _texts(nodes: Nodes, outcomes: Outcomes, opened: set[int]) -> dict[int, tuple[list[str], list[str]]]:
     """For each node from left to right, the lines of its condition and of its facts."""
-    wording, below, sizes, texts = (
-        PlainWording(nodes.schema, shortens=True),
-        nodes.leaves_below(),
-        nodes.sizes,
-        {},
-    )
+    wording = PlainWording(nodes.schema, shortens=True)
+    below = nodes.leaves_below()
+    sizes = nodes.sizes
+    texts = {}
     for node, parent, regions in nodes.walk(opened):
         column = int(nodes.column[parent])
         condition = (
