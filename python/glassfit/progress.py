@@ -7,7 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
+
+#: Is called with the steps done and planned (0 if unknown).
+Reporter: TypeAlias = Callable[[int, int], None]
 
 _QUIET_SECONDS = 2.0
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
@@ -34,8 +37,8 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function to call with the steps done and planned (0 if unknown)."""
+def progress(title: str) -> Iterator[Reporter]:
+    """Shows a bar once the work has taken a while."""
     start, is_nested = time.monotonic(), _is_nested.get()
     bar: Any = None
 

@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.validation import has_fit_parameter
 
 from catalogue import each, make, numeric_table, output
 
@@ -43,6 +44,14 @@ def test_nothing_works_before_a_fit(cls):
     for call in (model.summary, model.plot, lambda: model.explain([[1.0]])):
         with pytest.raises(NotFittedError):
             call()
+
+
+@each()
+@pytest.mark.parametrize("role", ["exposure", "offset", "trials", "event"])
+def test_a_role_that_the_fit_lacks_is_named(cls, role):
+    if not has_fit_parameter(cls, role):
+        with pytest.raises(ValueError, match=f"^{role} is not for {cls.__name__}, whose fit does not"):
+            make(cls).fit(np.eye(3), [0, 1, 1], **{role: np.ones(3)})
 
 
 @each()

@@ -117,7 +117,7 @@ def test_the_users_own_requests_are_kept(table):
             make_pipeline(scaler, gf.Ridge()), *table, {"memory": [None]}, sample_weight=weights
         ).best
     np.testing.assert_allclose(best[0].mean_, table[0].mean())
-    assert best[1].had_weights_
+    assert "sample_weight" in best[1].roles_
 
 
 def test_another_librarys_inner_folds_keep_copies_together(rng):

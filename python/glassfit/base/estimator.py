@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
-from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
+from glassfit.base.parameters import check_parameters, estimator, fitted, parameter, require_fitted
 from glassfit.base.predictors import Predictor
 from glassfit.base.withholding import (
     FEWEST_ROWS,
@@ -20,18 +19,16 @@ from glassfit.base.withholding import (
     without_mentions,
     without_splits,
 )
-from glassfit.data.containers import RawTable, read_row, read_table
+from glassfit.data.containers import RawTable, read_table
 from glassfit.data.roles import (
     ROLES,
-    given_roles,
-    read_roles,
-    with_remembered,
+    read_remembered,
     without_roles_by_position,
 )
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, read_training_data
 from glassfit.messages import UnfamiliarWarning, counted, warn
-from glassfit.progress import progress
+from glassfit.progress import Reporter, progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, WEIGHT_TYPE, Rule, whole
@@ -84,8 +81,6 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         The name of the target's series, or ``"y"``.
     n_training_rows_ : int
         The rows that were given, those of weight 0 included.
-    had_weights_ : bool
-        Whether a row that counts had a weight other than 1.
     roles_ : dict
         For each further argument that `fit` had, such as ``"exposure"``: the column that it named, or None
         if it was an array. Later calls take a named role from that column.
@@ -107,7 +102,6 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     notes_: list[str] = fitted("notes")
     n_data_notes_: int = fitted("n_data_notes")
     n_training_rows_: int = fitted("n_training_rows")
-    had_weights_: bool = fitted("had_weights")
     roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
     file_settings_: dict[str, str | int | list[str]] = fitted("file_settings", optional=True)
     n_features_in_: int = fitted("n_features_in", shape="columns")
@@ -218,30 +212,25 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _fitting(
         self, X: TableLike, y: VectorLike, sample_weight: VectorLike, **roles: Any
     ) -> AbstractContextManager[TrainingData]:
-        return self._fitting_to(
-            lambda report: read_training_data(
-                X,
-                y,
-                sample_weight,
-                has_classes=self._has_classes,
-                categorical_features=self._marked_categories,
-                weight_type=self.weight_type,
-                keeps_weight_scale=self._keeps_weight_scale,
-                seed=as_seed(self.random_state),
-                runner=_core.Runner(self.n_jobs, report),
-                **roles,
-            )
-        )
+        return self._fitting_to(partial(self._read_training, X, y, sample_weight=sample_weight, **roles))
+
+    def _read_training(
+        self, X: TableLike, y: VectorLike, report: Reporter | None, **given: Any
+    ) -> TrainingData:
+        """`given` has the roles, and any options of `read_training_data` that are not the model's own."""
+        own = {
+            "has_classes": self._has_classes,
+            "categorical_features": self._marked_categories,
+            "weight_type": self.weight_type,
+            "keeps_weight_scale": self._keeps_weight_scale,
+            "seed": as_seed(self.random_state),
+        }
+        return read_training_data(X, y, runner=_core.Runner(self.n_jobs, report), **own | given)
 
     @contextmanager
-    def _fitting_to(
-        self, read: Callable[[Callable[[int, int], None]], TrainingData]
-    ) -> Iterator[TrainingData]:
+    def _fitting_to(self, read: Callable[[Reporter], TrainingData]) -> Iterator[TrainingData]:
         """Surrounds a fit. One that fails or is interrupted leaves the earlier fit in place."""
         check_parameters(self)
-        if isinstance(vars(self).get("cv"), Iterator):
-            # Once spent, it could be neither fitted with again nor saved.
-            self.set_params(cv=list(vars(self)["cv"]))
         with self._all_or_nothing(), progress(type(self).__name__) as report:
             self._replace_fitted({})
             data = read(report)
@@ -266,7 +255,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _remember(self, data: TrainingData) -> None:
         self.schema_, self.target_name_, self.notes_ = data.schema, data.target_name, data.notes.sentences
         self.n_training_rows_, self.n_features_in_ = data.given.n_rows, data.schema.n_columns
-        self.had_weights_, self.roles_ = data.is_weighted, dict(data.response.columns)
+        self.roles_ = dict(data.response.columns)
         labels = data.given.labels
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
@@ -299,15 +288,13 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         return without_labels(self.schema_, unused, in_use, self.n_training_rows_)
 
     def _require_fitted(self) -> None:
-        if "schema_" not in self.__dict__:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        require_fitted(self)
 
     def _runner(self) -> _core.Runner:
         return _core.Runner(self.n_jobs)
 
     def _encode(self, X: TableLike) -> _core.Table:
         """The checked columns of a table to predict from. One that is encoded already passes as it is."""
-        self._require_fitted()
         if isinstance(X, _core.Table):
             return X
         if self.roles_ and self.schema_.given_names is None:
@@ -318,13 +305,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         return table
 
     def _read_roles(self, X: TableLike, **roles: VectorLike) -> dict[str, AnyArray]:
-        """Of new rows: each role that is given, or that named a column in training."""
-        self._require_fitted()
-        if not (wanted := given_roles(with_remembered(self.roles_, roles))):
-            return {}
-        if isinstance(X, _core.Table):
-            return read_roles(RawTable([], X.n_rows), wanted)
-        return read_roles(read_row(X) if isinstance(X, pd.Series) else read_table(X), wanted)
+        return read_remembered(self.roles_, X, **roles)
 
     def _check_gaps(self, table: _core.Table, raw: RawTable) -> None:
         schema, profile = self.schema_, Profile(**table.profile(None, self._runner()))
@@ -361,5 +342,5 @@ def require_own(model: Any, function: str) -> Estimator:
     inner = innermost(model)
     if not isinstance(inner, Estimator):
         raise TypeError(f"{function} needs a fitted glassfit model, but got {type(model).__name__}.")
-    inner._require_fitted()
+    require_fitted(inner)
     return inner

@@ -155,10 +155,6 @@ class Family:
         return self.bounds == (0, 1)
 
     @property
-    def takes_exposure(self) -> bool:
-        return LINKS[self.link].takes_exposure
-
-    @property
     def variance_power(self) -> float | None:
         """p, if the variance is the mean to the power p."""
         return self._in_core.variance_power
@@ -188,10 +184,6 @@ class Family:
 
     def mean(self, scores: Any) -> FloatArray:
         return LINKS[self.link].mean(scores)
-
-    def mean_slope(self, scores: Any) -> FloatArray:
-        """The derivative of the mean in the score."""
-        return LINKS[self.link].mean_slope(scores)
 
     def variance(self, means: Any) -> FloatArray:
         """At a weight and a dispersion of 1."""
@@ -233,7 +225,7 @@ class Family:
         if trials is not None and not self.takes_trials:
             owners = [repr(name) for name in FAMILIES if self.of(name).takes_trials]
             raise ParameterError("trials", f"is for the family {joined(owners, 'or')}, not {self.name!r}.")
-        if exposure is not None and not self.takes_exposure:
+        if exposure is not None and not LINKS[self.link].takes_exposure:
             links = joined((name for name, link in LINKS.items() if link.takes_exposure), "or")
             raise ParameterError(
                 "exposure",
@@ -246,7 +238,7 @@ class Family:
         self.check_roles(exposure=response.exposure, trials=response.trials)
         if response.exposure is not None:
             problem = f"{response.describe('exposure')} is 0"
-            response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate; drop them.")
+            response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
         shares = response.per_trial()
         has_numbers = response.classes is None and len(response) > 0
         if has_numbers and not self.allows([shares.target.min(), shares.target.max()]).all():

@@ -11,12 +11,9 @@ from glassfit.base.parameters import estimator
 from glassfit.base.tasks import Regressor
 from glassfit.data.containers import read_table
 from glassfit.data.response import Response, score_offsets
-from glassfit.data.roles import with_remembered
+from glassfit.data.roles import SCORE_ROLES, with_remembered
 from glassfit.data.training import TrainingData
 from glassfit.messages import setting
-
-#: What a role is at prediction, where it is neither given nor the name of a column.
-_NEUTRAL = {"exposure": 1, "offset": 0}
 
 
 @estimator
@@ -62,11 +59,9 @@ class FamilyRegressor(Regressor):
         """
         if exposure is None and offset is None and not self.__dict__.get("roles_"):
             return super().predict(X)
-        roles = self._read_roles(X, exposure=exposure, offset=offset)
-        if (offsets := score_offsets(roles.get("exposure"), roles.get("offset"))) is None:
+        if (offsets := self._read_offsets(X, exposure, offset)) is None:
             return super().predict(X)
-        self._family.check_roles(exposure=roles.get("exposure"))
-        means = self._family.mean(self._scores(self._encode(X))[:, 0] + offsets)
+        means = self._means(self._scores(self._encode(X)), offsets)
         return np.where(np.isneginf(offsets), 0.0, means)
 
     def score(
@@ -95,11 +90,19 @@ class FamilyRegressor(Regressor):
         """That of the fit; before one, that of the parameters."""
         raise NotImplementedError
 
+    def _read_offsets(self, X: TableLike, exposure: VectorLike, offset: VectorLike) -> FloatArray | None:
+        roles = self._read_roles(X, exposure=exposure, offset=offset)
+        self._family.check_roles(exposure=roles.get("exposure"))
+        return score_offsets(roles.get("exposure"), roles.get("offset"))
+
+    def _means(self, scores: FloatArray, offsets: FloatArray | None) -> FloatArray:
+        return self._family.mean(scores[:, 0] if offsets is None else scores[:, 0] + offsets)
+
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        for role in (role for role in _NEUTRAL if role in self.roles_):
+        for role in (role for role in SCORE_ROLES if role in self.roles_):
             data.notes.add(
-                f"The fit had an {role}. At predict it is {_NEUTRAL[role]}, unless given or in its column."
+                f"The fit had an {role}. At predict it is {SCORE_ROLES[role]}, unless given or in its column."
             )
 
     def __sklearn_tags__(self) -> Any:

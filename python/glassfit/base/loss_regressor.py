@@ -88,8 +88,7 @@ class LossRegressor(FamilyRegressor):
         if family.needs_shape:
             with held_warnings():
                 super()._fit(replace(data, notes=Notes()), *arguments, **options)
-            offsets = data.response.score_offsets
-            means = family.mean(self._scores(data.table)[:, 0] + (0.0 if offsets is None else offsets))
+            means = self._means(self._scores(data.table), data.response.score_offsets)
             self.shape_ = family.with_estimated_shape(data.target, means, data.weights).shape
             data.notes.add(
                 f"The {family.shape_name} of the {family.adjective} is estimated at {self.shape_:.3g}."

@@ -1,12 +1,16 @@
 """Parameters and fitted attributes declared once: type, default, what is allowed and how it is saved."""
 
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, Literal, TypeVar, dataclass_transform, overload
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING, Field, dataclass, field, fields
+from typing import Any, Literal, NoReturn, TypeVar, dataclass_transform, overload
+
+from sklearn.exceptions import NotFittedError
 
 from glassfit.base.docstrings import complete_docstring
+from glassfit.data.roles import ROLES, refuse_roles
 from glassfit.rules import Rule
-from glassfit.sections import register, stored
+from glassfit.sections import fitted_state, register, stored
 
 T = TypeVar("T")
 
@@ -49,10 +53,47 @@ def estimator(target: Any) -> Any:
 
 def _completed(cls: type[T]) -> type[T]:
     cls.__doc__ = complete_docstring(cls)
-    return dataclass(kw_only=True, repr=False, eq=False)(cls)
+    unset = [name for name, value in vars(cls).items() if isinstance(value, Field) and not value.init]
+    cls = dataclass(kw_only=True, repr=False, eq=False)(cls)
+    for name in unset:
+        setattr(cls, name, _Unset(name))
+    for method in vars(cls).keys() & {"fit", "partial_fit"}:
+        setattr(cls, method, _refusing_roles(vars(cls)[method]))
+    return cls
+
+
+@dataclass(frozen=True)
+class _Unset:
+    """What a model finds in place of a fitted attribute that it lacks."""
+
+    name: str
+
+    def __get__(self, model: object, cls: type) -> NoReturn:
+        if model is not None:
+            require_fitted(model)
+        raise AttributeError(f"{cls.__name__!r} object has no attribute {self.name!r}")
+
+
+def require_fitted(model: object) -> None:
+    if not fitted_state(model):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+
+
+def _refusing_roles(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """The signature stays as it is, since scikit-learn reads there which roles to route to it."""
+
+    @functools.wraps(fit)
+    def checked(model: Any, *arguments: Any, **options: Any) -> Any:
+        refuse_roles(model, options.keys() & ROLES, fit.__name__)
+        return fit(model, *arguments, **options)
+
+    return checked
 
 
 def check_parameters(model: Any) -> None:
     for declared in fields(model):
         if rule := declared.metadata.get("rule"):
             rule.check(declared.name, getattr(model, declared.name))
+    if isinstance(getattr(model, "cv", None), Iterator):
+        # Once spent, it could be neither fitted with again nor saved.
+        model.cv = list(model.cv)

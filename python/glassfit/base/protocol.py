@@ -9,12 +9,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import innermost
-from glassfit.data.roles import RoleColumns, given_roles
+from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles
 from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.messages import quoted, setting
-
-#: The roles that change what the target means, as they read in a sentence.
-FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"}
 
 
 def require_estimator(estimator: Any, name: str = "estimator") -> None:
@@ -44,11 +41,6 @@ def roles_of(model: Any) -> RoleColumns:
     """The roles of a model's fit, with the columns that they named."""
     inner = final_model(model)
     return getattr(inner, "roles_", {}) | getattr(model, "roles_", {})
-
-
-def predicts_rates(model: Any) -> bool:
-    """Whether it was fitted with an exposure, so that `predict` is for one unit of it."""
-    return "exposure" in roles_of(model)
 
 
 def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:

@@ -16,7 +16,7 @@ from glassfit.large import rows
 from glassfit.large.files import Files, as_source
 from glassfit.large.fitting import fit_source, refuse_unsupported
 from glassfit.large.source import Part
-from glassfit.progress import progress
+from glassfit.progress import Reporter, progress
 
 #: A file is fitted in memory while its cells take less than this share of it, as the fit makes copies.
 _MEMORY_SHARE = 1 / 8
@@ -58,7 +58,7 @@ def fit_in_batches(
             **columns.roles,
         )
 
-        def opened(report: Callable[[int, int], None]) -> nullcontext[tuple[Files, rows.Roles]]:
+        def opened(report: Reporter) -> nullcontext[tuple[Files, rows.Roles]]:
             table.report = report
             return nullcontext((source, used))
 

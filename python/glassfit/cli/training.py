@@ -18,7 +18,7 @@ from glassfit.data.files.options import Reading
 from glassfit.data.files.spellings import Spelling
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
-from glassfit.data.roles import ROLES
+from glassfit.data.roles import ORDERING_ROLES, ROLES
 from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 
 #: A target with no more whole numbers than this may be meant as classes.
@@ -90,7 +90,7 @@ class Columns:
         labelled = [*self.categorical, *filter(None, [self.roles.get("groups")])]
         numeric = [
             *self.numeric,
-            *(name for role, name in self.roles.items() if role not in ("groups", "time")),
+            *(name for role, name in self.roles.items() if role not in ORDERING_ROLES),
         ]
         survey = Survey(table, numeric)
         if unnamed := [str(at + 1) for at in sorted(survey.unnamed_columns)]:

@@ -1,6 +1,7 @@
 """Rows that arrive a batch at a time, and what a fit needs to know of all of them."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -154,6 +155,14 @@ class BatchData(TrainingData):
 
     totals: ColumnTotals
 
+    n_rows = property(attrgetter("totals.n_rows"))
+    total_weight = property(attrgetter("totals.total_weight"))
+    log_weight = property(attrgetter("totals.log_weight"))
+    is_weighted = property(attrgetter("totals.is_weighted"))
+    target_mean = property(attrgetter("totals.target_mean"))
+    target_variance = property(attrgetter("totals.target_variance"))
+    missing_shares = property(attrgetter("totals.missing_shares"))
+
     @classmethod
     def of(
         cls,
@@ -167,46 +176,9 @@ class BatchData(TrainingData):
         """`n_given` counts the rows of weight 0 too."""
         schema, notes = totals.schema, fit_notes(n_given - totals.n_rows, on_columns)
         table = _core.Table.dense(0, [np.zeros((0, schema.n_columns))])
-        return cls(
-            schema,
-            table,
-            no_rows,
-            seed,
-            runner,
-            notes,
-            RawTable([], n_given, schema.given_names),
-            None,
-            totals,
-        )
-
-    @property
-    def n_rows(self) -> int:
-        return self.totals.n_rows
-
-    @property
-    def total_weight(self) -> float:
-        return self.totals.total_weight
-
-    @property
-    def log_weight(self) -> float:
-        return self.totals.log_weight
-
-    @property
-    def is_weighted(self) -> bool:
-        return self.totals.is_weighted
+        given = RawTable([], n_given, schema.given_names)
+        return cls(schema, table, no_rows, seed, runner, notes, given, None, totals)
 
     @property
     def has_whole_weights(self) -> bool:
         return not self.is_weighted or (self.response.has_frequency_weights and self.totals.has_whole_weights)
-
-    @property
-    def target_mean(self) -> float:
-        return self.totals.target_mean
-
-    @property
-    def target_variance(self) -> float:
-        return self.totals.target_variance
-
-    @property
-    def missing_shares(self) -> FloatArray:
-        return self.totals.missing_shares

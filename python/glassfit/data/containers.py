@@ -72,9 +72,6 @@ class RawTable:
         index = pd.Index(rows) if self.index is None else self.index[rows]
         return replace(self, cells=cells, n_rows=len(rows), index=index)
 
-    def describe_row(self, position: int) -> str:
-        return describe_row(position, self.index)
-
 
 def describe_row(position: int, index: pd.Index | None) -> str:
     return f"row {position if index is None else index[position : position + 1].tolist()[0]!r}"

@@ -41,29 +41,22 @@ class Response:
     index: pd.Index | None = None
 
     @classmethod
-    def read(
-        cls, raw: RawTable, y: VectorLike, *, has_classes: bool, weight_type: str = "auto", **roles: Any
-    ) -> Self:
-        """Of all rows of `raw`, whose columns the roles may name."""
-        return cls._read(raw, y, has_classes, weight_type, roles, drops_weightless=False)[0]
+    def read(cls, raw: RawTable, y: VectorLike, **options: Any) -> Self:
+        """Of all rows of `raw`, whose columns the roles may name. `options` are as in `read_counted`."""
+        return cls.read_counted(raw, y, drops_weightless=False, **options)[0]
 
     @classmethod
     def read_counted(
-        cls, raw: RawTable, y: VectorLike, *, has_classes: bool, weight_type: str = "auto", **roles: Any
-    ) -> tuple[Self, IntArray | None]:
-        """Without the rows of weight 0, which are not checked; and the others' positions, unless all."""
-        return cls._read(raw, y, has_classes, weight_type, roles, drops_weightless=True)
-
-    @classmethod
-    def _read(
         cls,
         raw: RawTable,
         y: VectorLike,
+        *,
         has_classes: bool,
-        weight_type: str,
-        roles: dict[str, Any],
-        drops_weightless: bool,
+        weight_type: str = "auto",
+        drops_weightless: bool = True,
+        **roles: Any,
     ) -> tuple[Self, IntArray | None]:
+        """Without the rows of weight 0, which are not checked; and the others' positions, unless all."""
         if y is None:
             raise ValueError("The model requires y to be passed, but the target y is None.")
         roles, index = given_roles(roles), pandas_index(y) if raw.index is None else raw.index
@@ -102,13 +95,18 @@ class Response:
         return len(self.target)
 
     @property
-    def n_observations(self) -> float:
-        """The rows, with frequency weights counted as copies."""
-        return (
-            float(self.weights.sum())
-            if self.has_frequency_weights and self.weights is not None
-            else len(self)
-        )
+    def row_weights(self) -> FloatArray:
+        """`weights`, or else ones."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def n_observations(self) -> int:
+        """The rows of a weight above 0, with frequency weights counted as copies."""
+        return vectors.count_observations(self.row_weights, are_frequencies=self.has_frequency_weights)
+
+    @property
+    def mean_trials(self) -> float:
+        return 1.0 if self.trials is None else float(np.average(self.trials, weights=self.weights))
 
     def take(self, rows: RowArray | IntArray) -> Self:
         taken = {name: values[rows] for name in _BY_ROW if (values := getattr(self, name)) is not None}

@@ -1,6 +1,7 @@
 """The arguments that hold a value for each row. Each is an array or the name of a column of X."""
 
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -8,12 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit import _core
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data import vectors
-from glassfit.data.containers import RawTable, is_sparse
+from glassfit.data.containers import RawTable, is_sparse, read_row, read_table
 from glassfit.data.labels import factorize_values
 from glassfit.data.schema import column_name, find_column
 from glassfit.data.times import read_times
+from glassfit.messages import ParameterError, suggestion
 
 #: By role that was given: its column's name, its position where X has no names, or None for an array.
 RoleColumns: TypeAlias = dict[str, str | int | None]
@@ -48,6 +51,12 @@ _READERS: dict[str, Callable[[pd.Series, str], AnyArray]] = {
     "time": lambda cells, name: pd.factorize(read_times(cells, name), sort=True)[0],
 }
 ROLES = tuple(_READERS)
+#: Those that change what the target means, as they read in a sentence.
+FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"}
+#: Those that a prediction takes, each with its value where it is neither given nor the name of a column.
+SCORE_ROLES = {"exposure": 1, "offset": 0}
+#: Those that say which rows belong together or come first.
+ORDERING_ROLES = ("groups", "time")
 #: For these a single number is every row's value. For the others it is a column's position.
 _AMOUNTS = ("sample_weight", "exposure", "offset", "trials")
 
@@ -55,6 +64,23 @@ _AMOUNTS = ("sample_weight", "exposure", "offset", "trials")
 def given_roles(roles: Mapping[str, Any]) -> dict[str, Any]:
     """Those that have a value. ``time=False`` says that the rows have no order."""
     return {role: given for role, given in roles.items() if given is not None and given is not False}
+
+
+def all_roles(roles: Mapping[str, Any], *also: str) -> dict[str, Any]:
+    """A function's ``**roles``, with None for each that is absent. They may hold the arguments `also`."""
+    for name in sorted(roles.keys() - {*ROLES, *also}):
+        raise TypeError(f"There is no argument {name!r}.{suggestion(name, [*ROLES, *also])}")
+    return dict.fromkeys(ROLES) | dict(roles)
+
+
+def refuse_roles(model: Any, roles: Iterable[str], method: str = "fit") -> None:
+    """Those that the model's method does not take."""
+    taken = inspect.signature(getattr(model, method)).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+        for role in (role for role in roles if role not in taken):
+            hint = " It is for a model with a family, such as PoissonRegression." * (role in FAMILY_ROLES)
+            problem = f"is not for {type(model).__name__}, whose {method} does not take it.{hint}"
+            raise ParameterError(role, problem)
 
 
 def column_of(raw: RawTable, role: str, given: Any) -> int | None:
@@ -109,3 +135,12 @@ def with_remembered(columns: RoleColumns, roles: Mapping[str, Any]) -> dict[str,
     """`roles`, where each that is None takes the column that it had in training, if it had one."""
     names = {role: column_name(None, c) if isinstance(c, int) else c for role, c in columns.items()}
     return {role: names.get(role) if given is None else given for role, given in roles.items()}
+
+
+def read_remembered(columns: RoleColumns, X: TableLike, **roles: Any) -> dict[str, AnyArray]:
+    """Of new rows: each role that is given, or that named one of the `columns` in training."""
+    if not (wanted := given_roles(with_remembered(columns, roles))):
+        return {}
+    if isinstance(X, _core.Table):
+        return read_roles(RawTable([], X.n_rows), wanted)
+    return read_roles(read_row(X) if isinstance(X, pd.Series) else read_table(X), wanted)

@@ -12,7 +12,15 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data.cells import NUMBER_TYPES, content_type
 from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, Numbers, TimesOfDay
-from glassfit.data.containers import RawTable, cells_by_name, lendable, matrix_view, read_row, read_table
+from glassfit.data.containers import (
+    RawTable,
+    cells_by_name,
+    describe_row,
+    lendable,
+    matrix_view,
+    read_row,
+    read_table,
+)
 from glassfit.data.vectors import LARGEST
 from glassfit.messages import UnfamiliarWarning, counted, joined, quoted, setting, suggestion, warn, written
 from glassfit.sections import section, stored
@@ -246,5 +254,5 @@ def refuse_infinite(schema: Schema, table: _core.Table, profile: Profile, raw: R
         rows = np.flatnonzero(np.isinf(table.column(position)))
         raise ValueError(
             f"Column {schema.name(position)!r} holds infinity in {counted(len(rows), 'row')}, first in "
-            f"{raw.describe_row(int(rows[0]))}. Replace it with a number or a missing value."
+            f"{describe_row(int(rows[0]), raw.index)}. Replace it with a number or a missing value."
         )

@@ -19,7 +19,7 @@ from glassfit.data.inference import EncodedColumn, learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
-from glassfit.data.roles import without_roles
+from glassfit.data.roles import RoleColumns, without_roles
 from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
 from glassfit.messages import counted, setting
 
@@ -141,11 +141,11 @@ class TrainingData:
         series = vectors.read_vector(values, name, self.given.n_rows, self.given.index)
         return series if self.kept is None else series.iloc[self.kept]
 
-    def spread_to_given(self, values: FloatArray) -> FloatArray:
-        """Values for the rows that count, with NaN for each row of weight 0."""
+    def spread_to_given(self, values: AnyArray, fill: float = np.nan) -> AnyArray:
+        """Values for the rows that count, with `fill` for each row of weight 0."""
         if self.kept is None:
             return values
-        spread = np.full((self.given.n_rows, *values.shape[1:]), np.nan)
+        spread = np.full((self.given.n_rows, *values.shape[1:]), fill, values.dtype)
         spread[self.kept] = values
         return spread
 
@@ -213,32 +213,26 @@ def read_training_data(
             f"y has {len(classes):,} classes in {len(response):,} rows, too few rows to learn each. To "
             "predict a number, use a regressor."
         )
-    refuse_no_exposure(response)
     raw = given if kept is None else given.take_rows(kept)
-    marks = _marks_among(categorical_features, whole, given)
+    marks = marks_among_predictors(categorical_features, whole, response.columns)
     schema, table = learn_schema(raw, marks, relative.weights, notes, runner)
     if response.weights is not None:
         _refuse_extreme_weights(float(response.weights.max()), schema.profile, response.target)
     return TrainingData(schema, table, response, seed, runner, notes, given, kept)
 
 
-def _marks_among(categorical_features: Any, whole: RawTable, predictors: RawTable) -> Any:
+def marks_among_predictors(categorical_features: Any, whole: RawTable, columns: RoleColumns) -> Any:
     """The user marks columns of the whole table, which may include those of roles."""
-    if predictors is whole or whole.names is None or predictors.names is None:
+    if categorical_features is None or not (taken := set(columns.values()) - {None}):
         return categorical_features
-    return list({whole.names[j] for j in marked_columns(categorical_features, whole)} & set(predictors.names))
+    marked = marked_columns(categorical_features, whole)
+    return [j in marked for j, name in enumerate(whole.names or range(whole.n_columns)) if name not in taken]
 
 
 def refuse_empty(raw: RawTable) -> None:
     if 0 in (shape := (raw.n_rows, raw.n_columns)):
         empty = "sample" if raw.n_rows == 0 else "feature"
         raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
-
-
-def refuse_no_exposure(response: Response) -> None:
-    if response.exposure is not None:
-        problem = f"{response.describe('exposure')} is 0"
-        response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
 
 
 def note_left_out(notes: Notes, n_rows: int) -> None:

@@ -127,6 +127,10 @@ def are_counts(weights: FloatArray) -> bool:
     return is_whole(weights) and bool((weights < 2**53).all())
 
 
+def count_observations(weights: FloatArray, *, are_frequencies: bool) -> int:
+    return round(weights.sum()) if are_frequencies else int(np.count_nonzero(weights))
+
+
 def name_of(target: pd.Series) -> str:
     return target.name if isinstance(target.name, str) and target.name else "y"
 

@@ -92,7 +92,7 @@ class _BinSample:
     def of(cls, share: float, batch: SourceBatch) -> Self:
         # The sample only places the bins, so its seed is fixed.
         rows = np.flatnonzero(np.random.default_rng(batch.part.number).random(batch.table.n_rows) < share)
-        weights = np.ones(len(rows)) if batch.response.weights is None else batch.response.weights[rows]
+        weights = batch.response.row_weights[rows]
         sample, few_values = [], []
         for j in range(batch.table.n_columns):
             cells = batch.table.column(j)

@@ -15,6 +15,7 @@ from glassfit.arrays import AnyArray
 from glassfit.data.files.cells import refuse_repeats
 from glassfit.large.source import Part
 from glassfit.messages import quoted
+from glassfit.progress import Reporter
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ _FETCHED_AT_ONCE = 4
 class DaskFrame:
     """Leaving it frees the cluster of the tasks and rows that a traceback would otherwise keep there."""
 
-    def __init__(self, frame: Any, names: Sequence[str], report: Callable[[int, int], None]) -> None:
+    def __init__(self, frame: Any, names: Sequence[str], report: Reporter) -> None:
         """`names` are the columns that any pass will read."""
         from dask import config
         from dask.base import get_scheduler

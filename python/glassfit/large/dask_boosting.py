@@ -51,10 +51,8 @@ class BinnedPartition:
         batch: SourceBatch,
     ) -> Self:
         """`weight_unit` is the weight that becomes 1; None if all do."""
-        response = batch.response
-        weights, parts = np.ones(len(response)), folds.parts_of(batch)
-        if weight_unit is not None:
-            weights = (weights if response.weights is None else response.weights) / weight_unit
+        response, parts = batch.response, folds.parts_of(batch)
+        weights = np.ones(len(response)) if weight_unit is None else response.row_weights / weight_unit
         fold_of = np.zeros(len(response), np.uint32) if parts is None else parts.astype(np.uint32)
         sketch = _sketch(response.target, weights, has_classes=response.classes is not None)
         return cls(

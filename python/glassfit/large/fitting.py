@@ -15,6 +15,7 @@ from glassfit.data.files.finding import find_files
 from glassfit.data.files.options import Reading
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
+from glassfit.data.roles import all_roles, refuse_roles
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import BYTE_BINS, Bins
 from glassfit.large.cluster import DaskFrame, column_names
@@ -24,16 +25,16 @@ from glassfit.large.files import as_source
 from glassfit.large.folds import ResponseData
 from glassfit.large.gathering import binned, fit_on_worker
 from glassfit.large.linear import linear_data
-from glassfit.large.rows import Roles, Rows, refuse_roles
+from glassfit.large.rows import Roles, Rows
 from glassfit.large.source import Source, is_dask_frame
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection import StepwiseSelector
 from glassfit.models.trees.forests import Forest
+from glassfit.progress import Reporter
 
 Model = TypeVar("Model", bound=Estimator)
-Report: TypeAlias = Callable[[int, int], None]
 Fit: TypeAlias = Callable[[TrainingData], None]
 
 
@@ -43,13 +44,8 @@ def fit_large(
     target: str,
     *,
     columns: Any = None,
-    sample_weight: str | None = None,
-    exposure: str | None = None,
-    offset: str | None = None,
-    trials: str | None = None,
-    groups: str | None = None,
-    time: str | None = None,
     reading: Mapping[str, Any] | None = None,
+    **roles: str | None,
 ) -> Model:
     """A copy of `estimator`, fitted to rows that need not fit in memory.
 
@@ -66,21 +62,14 @@ def fit_large(
         The column to predict.
     columns : list of str, optional
         The predictors; by default every column without another role.
-    sample_weight, exposure, offset, trials, groups, time : str, optional
-        The columns that hold those arguments of `fit`.
     reading : dict, optional
         How the files are written, where they leave it open: `encoding`, `separator`, `header_line`,
         `skip_lines`, `decimal`, `date_order`, `first_year`, `missing_values` and `numeric`.
+    **roles : str, optional
+        The columns that hold `sample_weight`, `exposure`, `offset`, `trials`, `groups` and `time` for `fit`.
     """
     refuse_unsupported(estimator)
-    roles: dict[str, Any] = {
-        "exposure": exposure,
-        "offset": offset,
-        "trials": trials,
-        "groups": groups,
-        "time": time,
-    }
-    roles_among = partial(Roles.among, columns=columns, target=target, sample_weight=sample_weight, **roles)
+    roles_among = partial(Roles.among, columns=columns, target=target, **all_roles(roles))
     model: Model = clone(estimator)
     return fit_source(
         model, partial(_opened, model, source, Reading.of(**reading or {}), target, roles_among)
@@ -103,12 +92,12 @@ def refuse_unsupported(model: Any) -> None:
 
 
 def fit_source(
-    model: Model, opened: Callable[[Report], AbstractContextManager[tuple[Source, Roles]]]
+    model: Model, opened: Callable[[Reporter], AbstractContextManager[tuple[Source, Roles]]]
 ) -> Model:
     """Fits `model` in place. A failure leaves it as it was."""
     fit: Fit = model._fit
 
-    def read(report: Report) -> TrainingData:
+    def read(report: Reporter) -> TrainingData:
         nonlocal fit
         source, roles = cleanup.enter_context(opened(report))
         refuse_roles(model, roles.named)
@@ -152,7 +141,7 @@ def _opened(
     reading: Reading,
     target: str,
     roles_among: Callable[[tuple[str, ...]], Roles],
-    report: Report,
+    report: Reporter,
 ) -> Iterator[tuple[Source, Roles]]:
     if is_dask_frame(source):
         roles = roles_among(column_names(source))

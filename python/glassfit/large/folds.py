@@ -70,14 +70,6 @@ class ResponseData(GatheredData):
     def columns(self) -> _SourceColumns:
         return self.source_columns
 
-    def marks(self, values: AnyArray) -> AnyArray:
-        """Values of the rows that count, for a pass over all."""
-        if self.kept is None:
-            return values
-        marks = np.zeros((self.given.n_rows, *values.shape[1:]), values.dtype)
-        marks[self.kept] = values
-        return marks
-
 
 @dataclass(frozen=True, eq=False)
 class BatchFolds:
@@ -135,10 +127,14 @@ def plan_folds(
         return BatchFolds(splits_of_folds(np.arange(cv), cv), rows.encoder.seed), None
     data = ResponseData.of(rows, schema)
     if is_number and divides_rows and (shares := data.fold_maker.held_out_shares(cv)) is not None:
-        return BatchFolds(splits_of_folds(np.arange(len(shares)), len(shares))), data.marks(shares.T)
+        return BatchFolds(splits_of_folds(np.arange(len(shares)), len(shares))), data.spread_to_given(
+            shares.T, 0
+        )
     if is_number and data.response.time is None:
         fold_of, n_folds = data.fold_maker.assign(cv)
-        return BatchFolds(splits_of_folds(np.arange(n_folds), n_folds)), data.marks(fold_of.astype(np.uint32))
+        return BatchFolds(splits_of_folds(np.arange(n_folds), n_folds)), data.spread_to_given(
+            fold_of.astype(np.uint32), 0
+        )
     splits, parts = data.folds(cv), np.zeros(data.n_rows, np.intp)
     for side in (side for split in splits for side in split):
         times = np.bincount(side, minlength=data.n_rows)
@@ -151,4 +147,4 @@ def plan_folds(
         return np.repeat(np.arange(len(members), dtype=np.uint32), times)
 
     folds = BatchFolds([(in_parts(train), in_parts(test)) for train, test in splits])
-    return folds, data.marks(parts.astype(np.uint32))
+    return folds, data.spread_to_given(parts.astype(np.uint32), 0)

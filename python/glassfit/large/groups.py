@@ -14,7 +14,7 @@ from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.data.containers import RawTable, indexable, read_table, take_rows
 from glassfit.data.design import with_intercept
-from glassfit.data.roles import given_roles
+from glassfit.data.roles import all_roles, given_roles, refuse_roles
 from glassfit.large.cluster import by_whole_groups
 from glassfit.large.group_fits import (
     GroupFits,
@@ -26,7 +26,6 @@ from glassfit.large.group_fits import (
     take_labels,
     take_roles,
 )
-from glassfit.large.rows import refuse_roles
 from glassfit.large.source import is_dask_frame
 from glassfit.messages import counted, joined, quoted, warn
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -38,17 +37,7 @@ _MOST_SHOWN = 20
 
 
 def fit_groups(
-    estimator: Any,
-    X: TableLike,
-    y: VectorLike,
-    by: Any,
-    sample_weight: VectorLike = None,
-    *,
-    exposure: VectorLike = None,
-    offset: VectorLike = None,
-    trials: VectorLike = None,
-    groups: VectorLike = None,
-    time: VectorLike = None,
+    estimator: Any, X: TableLike, y: VectorLike, by: Any, sample_weight: VectorLike = None, **roles: Any
 ) -> "GroupModels":
     """Fit a copy of `estimator` to each group's rows. A group that fails does not stop the rest.
 
@@ -57,8 +46,8 @@ def fit_groups(
     estimator : regressor or classifier
         `LinearRegression` on columns of numbers, without further roles, fits all groups at once in the core.
     X : table or Dask data frame
-    y, sample_weight, exposure, offset, trials, groups, time : a value for each row, or a column's name
-        Each group's `fit` gets its own rows' values.
+    y, sample_weight, **roles : a value for each row, or a column's name
+        Each group's `fit` gets its own rows' values. Roles are its further arguments, such as `exposure`.
     by : name of a column, list of names, or a label for each row
         Named columns are not predictors.
     """
@@ -66,8 +55,7 @@ def fit_groups(
         raise TypeError(f"estimator must be an instance such as LinearRegression(), but it is {estimator!r}.")
     if isinstance(estimator, Estimator):
         check_parameters(estimator)
-    given = {"exposure": exposure, "offset": offset, "trials": trials, "groups": groups, "time": time}
-    names, roles = names_in(by), given_roles({"sample_weight": sample_weight} | given)
+    names, roles = names_in(by), given_roles(all_roles(roles) | {"sample_weight": sample_weight})
     refuse_roles(estimator, roles)
     if not is_dask_frame(X):
         parts = [GroupFits.of(estimator, y, by, roles, X)]

@@ -107,7 +107,7 @@ def _bucket_counts(hashes: AnyArray) -> IntArray:
 
 def _is_repeated(rows: Rows, target_counts: IntArray) -> bool:
     """Whether the table seems to be entered several times over. Its target alone nearly always clears it."""
-    return np.gcd.reduce(target_counts) > 1 and np.gcd.reduce(sum(rows.each(_row_counts))) > 1
+    return bool(np.gcd.reduce(target_counts) > 1 and np.gcd.reduce(sum(rows.each(_row_counts))) > 1)
 
 
 def _row_counts(batch: Batch) -> IntArray:

@@ -1,6 +1,5 @@
 """The first pass, which learns what each column is, and the encoded batches of later ones."""
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -24,19 +23,17 @@ from glassfit.data.containers import RawTable, read_table
 from glassfit.data.inference import learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
-from glassfit.data.roles import given_roles, read_role
+from glassfit.data.roles import ORDERING_ROLES, given_roles, read_role
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData, marked_columns, refuse_no_exposure, refuse_only_identifiers
+from glassfit.data.training import TrainingData, marked_columns, refuse_only_identifiers
 from glassfit.large.source import Part, Source
-from glassfit.messages import ParameterError, suggestion
+from glassfit.messages import suggestion
 
 T = TypeVar("T")
 AsTable: TypeAlias = Callable[[list[AnyArray]], _core.Table]
 
 #: A column's labels are counted until there are more than this.
 MOST_LABELS = 100_000
-#: The roles that say which rows belong together or come first.
-ORDERING_ROLES = frozenset({"groups", "time"})
 
 
 @contextmanager
@@ -46,14 +43,6 @@ def _in_column(name: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"Column {name!r}: {error}") from None
-
-
-def refuse_roles(model: Any, roles: Iterable[str], method: str = "fit") -> None:
-    """Those that the model's method does not take."""
-    taken = inspect.signature(getattr(model, method)).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
-        for role in (role for role in roles if role not in taken):
-            raise ParameterError(role, f"is not for {type(model).__name__}, whose {method} does not take it.")
 
 
 @dataclass(frozen=True)
@@ -205,12 +194,11 @@ class Encoder:
         cells = {name: part.columns[name].array for name in roles.others} | {roles.target: target}
         return pd.DataFrame(cells, part.columns[roles.target].index, copy=False)
 
-    def response(self, cells: pd.DataFrame, roles: dict[str, str]) -> tuple[Response, IntArray | None]:
+    def response(self, cells: pd.DataFrame, roles: dict[str, Any]) -> tuple[Response, IntArray | None]:
         """Of `role_cells`, with the positions of the rows that count unless they are all."""
         response, kept = Response.read_counted(
             read_table(cells), cells[self.roles.target], has_classes=False, **roles
         )
-        refuse_no_exposure(response)
         like = self.no_rows
         return replace(response, classes=like.classes, has_frequency_weights=like.has_frequency_weights), kept
 
@@ -298,7 +286,7 @@ class Rows:
     @property
     def is_ordered(self) -> bool:
         """Whether the rows have groups or times."""
-        return not ORDERING_ROLES.isdisjoint(self.encoder.roles.named)
+        return not self.encoder.roles.named.keys().isdisjoint(ORDERING_ROLES)
 
     def task(self, task: Callable[[SourceBatch], T]) -> tuple[Callable[[Part], list[T]], list[str]]:
         """`task` as one on a part, with no result if no row counts, and the columns that it reads."""

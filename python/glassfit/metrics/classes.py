@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import AnyArray, Axes, VectorLike
+from glassfit.data.vectors import count_observations
 from glassfit.metrics.decisions import decide
 from glassfit.metrics.intervals import auc_interval, design_effect, wilson_interval
-from glassfit.metrics.outcomes import Outcomes, brier_losses, count_observations, log_losses, read_outcomes
+from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
 from glassfit.rules import one_of, real

@@ -7,8 +7,7 @@ import pandas as pd
 
 from glassfit.arrays import Axes, FloatArray, VectorLike
 from glassfit.data.containers import pandas_index
-from glassfit.data.vectors import finite_numbers, name_of, read_vector, read_weights
-from glassfit.metrics.outcomes import count_observations
+from glassfit.data.vectors import count_observations, finite_numbers, name_of, read_vector, read_weights
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import WEIGHT_TYPE, one_of
 

@@ -12,6 +12,7 @@ from glassfit.data.roles import group_codes
 from glassfit.data.vectors import (
     are_counts,
     class_target,
+    count_observations,
     finite_numbers,
     name_of,
     positions_in,
@@ -62,10 +63,6 @@ class Outcomes:
         return (
             totals.round().astype(np.int64) if self.are_frequencies and are_counts(self.weights) else totals
         )
-
-
-def count_observations(weights: FloatArray, *, are_frequencies: bool) -> int:
-    return round(weights.sum()) if are_frequencies else int(np.count_nonzero(weights))
 
 
 def read_outcomes(

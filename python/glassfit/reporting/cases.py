@@ -13,8 +13,8 @@ from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
 from glassfit.data.containers import indexable, one_row, pandas_index, read_table, take_rows
-from glassfit.data.roles import read_roles
-from glassfit.reporting.evidence import SCORE_ROLES, Evidence
+from glassfit.data.roles import SCORE_ROLES, read_roles
+from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
 from glassfit.results.plots.svg import picture

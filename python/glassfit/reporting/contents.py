@@ -14,6 +14,7 @@ from glassfit.base.predictors import TablePredictor
 from glassfit.base.protocol import roles_of
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.containers import is_sparse, take_rows
+from glassfit.data.roles import ORDERING_ROLES
 from glassfit.data.schema import Schema
 from glassfit.messages import counted, joined
 from glassfit.reporting.evidence import Evidence
@@ -52,7 +53,7 @@ def data_section(evidence: Evidence) -> Section:
         f"The table has {counted(n_rows, 'row')} and {counted(schema.n_columns, 'column')} to predict from."
     )
     notes = [*(own._data_notes if own else [])]
-    if aside := [column for role, column in evidence.named_roles.items() if role in ("groups", "time")]:
+    if aside := [column for role, column in evidence.named_roles.items() if role in ORDERING_ROLES]:
         notes.append(f"{joined(map(str, aside))} served to split the rows for testing.")
     if not evidence.shows_rows:
         notes.append(
@@ -96,7 +97,7 @@ def model_section(evidence: Evidence) -> Section:
 def _ignored_roles(evidence: Evidence) -> list[str]:
     """Those that make the training rows dependent, and that the model's fit was not told of."""
     given = evidence.training.response.roles if evidence.training else {}
-    return [role for role in ("groups", "time") if role in given and role not in roles_of(evidence.own)]
+    return [role for role in ORDERING_ROLES if role in given and role not in roles_of(evidence.own)]
 
 
 def influence(evidence: Evidence) -> tuple[pd.Series, str]:
@@ -110,9 +111,7 @@ def influence(evidence: Evidence) -> tuple[pd.Series, str]:
         measured = f"Average effect on {explanation.output_name}"
     elif evidence.evaluation is not None:
         data = evidence.evaluation.data.take(_sample(len(evidence.evaluation)))
-        roles = {
-            role: values for role, values in data.response.roles.items() if role not in ("groups", "time")
-        }
+        roles = {role: values for role, values in data.response.roles.items() if role not in ORDERING_ROLES}
         shuffled = permutation_importance(evidence.model, data.X, data.response.y, n_repeats=3, **roles)
         ranked, measured = shuffled.importances, f"Fall in {shuffled.scoring} on these rows when shuffled"
     else:

@@ -45,7 +45,7 @@ class Evaluation:
 
     @property
     def weights(self) -> FloatArray:
-        return np.ones(len(self)) if self.response.weights is None else self.response.weights
+        return self.response.row_weights
 
     @cached_property
     def measures(self) -> Measures:

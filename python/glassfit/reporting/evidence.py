@@ -14,20 +14,17 @@ from glassfit.analysis.validation.cross_validation import CrossValidation, cross
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
-from glassfit.base.protocol import FAMILY_ROLES, last_step, roles_of
+from glassfit.base.protocol import last_step, roles_of
 from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.notes import Notes
-from glassfit.data.roles import read_roles
+from glassfit.data.roles import FAMILY_ROLES, SCORE_ROLES, read_roles
 from glassfit.data.schema import Schema
 from glassfit.data.training import learn_schema
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted
 from glassfit.reporting.disclosure import disclosed_model, disclosed_schema, with_few_labels
 from glassfit.reporting.evaluation import Evaluation
-
-#: The roles that a prediction takes.
-SCORE_ROLES = ("exposure", "offset")
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +123,7 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
         validation = cross_validate(_refittable(model), table, response.y, **arrays)
     except ValueError as error:
         return replace(evidence, doubts=(f"It could not be tested on unseen rows. {error}",))
-    if response.weights is None and evidence.own is not None and evidence.own.had_weights_:
+    if "sample_weight" in roles_of(evidence.own).keys() - roles.keys():
         evidence = replace(
             evidence, doubts=("It was fitted with weights, but tested by refits without them.",)
         )
@@ -136,7 +133,6 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
 def _schema(model: Any, X: Any) -> Schema:
     inner = innermost(model)
     if isinstance(inner, Estimator):
-        inner._require_fitted()
         return inner.schema_
     if X is None:
         raise ValueError(f"A report on a {type(model).__name__} needs X.")

@@ -9,6 +9,7 @@ from glassfit.analysis.comparison.result import Comparison
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.atomic import write_atomically
 from glassfit.base.protocol import last_step
+from glassfit.data.roles import all_roles
 from glassfit.messages import gathered_warnings
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
@@ -46,12 +47,7 @@ def report(
     title: str | None = None,
     unseen: bool | None = None,
     show_rows: bool = False,
-    time: Any = None,
-    groups: Any = None,
-    sample_weight: VectorLike = None,
-    exposure: Any = None,
-    offset: Any = None,
-    trials: Any = None,
+    **roles: Any,
 ) -> Report:
     """A page on a fitted model or on the result of `compare`, for a reader who does not program.
 
@@ -72,8 +68,8 @@ def report(
     show_rows : bool, default False
         Whether to draw single rows, and to give every label and exact range. By default points are
         binned, and labels that the model does not use or that few rows have are withheld.
-    time, groups, sample_weight, exposure, offset, trials
-        As in `cross_validate`, and by default the columns that the fit named.
+    **roles
+        `time`, `groups` and the others of `cross_validate`; by default the columns that the fit named.
 
     Returns
     -------
@@ -85,17 +81,8 @@ def report(
     # What the fit warned of is in the page already, and would be repeated by every refit.
     with gathered_warnings([], repeat=False):
         gather = of_comparison if isinstance(model, Comparison) else of_model
-        roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset, "trials": trials}
-        evidence = gather(model, X, y, unseen=unseen, sample_weight=sample_weight, **roles)
+        evidence = gather(model, X, y, unseen=unseen, **all_roles(roles))
         parts = sections(replace(evidence, shows_rows=show_rows), cases)
-    evaluation = evidence.evaluation
-    target = (
-        evaluation.data.response.name
-        if evaluation
-        else getattr(last_step(evidence.model), "target_name_", "y")
-    )
-    return Report(
-        render(
-            "report.html", title=title or f"Predicting {target}", sections=parts, version=_core.__version__
-        )
-    )
+    target = getattr(last_step(evidence.model), "target_name_", "y")
+    title = title or f"Predicting {evidence.evaluation.data.response.name if evidence.evaluation else target}"
+    return Report(render("report.html", title=title, sections=parts, version=_core.__version__))

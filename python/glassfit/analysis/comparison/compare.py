@@ -22,12 +22,11 @@ from glassfit.analysis.validation.dates import with_dates_as_time
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
-from glassfit.base.protocol import FAMILY_ROLES
 from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import read_table
 from glassfit.data.notes import Notes
-from glassfit.data.roles import given_roles
-from glassfit.data.training import marked_columns
+from glassfit.data.roles import FAMILY_ROLES, given_roles
+from glassfit.data.training import marks_among_predictors
 from glassfit.messages import ParameterError, gathered_warnings, quoted, setting
 from glassfit.results.text import number
 from glassfit.rules import NONE, Rule, one_of, real
@@ -108,7 +107,8 @@ def compare(
     roles |= {"time": time, "groups": groups}
     data = Dataset.read(X, y, has_classes=classify, by=by, random_state=random_state, **roles)
     shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": data.seed}
-    shared["categorical_features"] = _among_predictors(categorical_features, X, data)
+    marks = marks_among_predictors(categorical_features, read_table(X), data.response.columns)
+    shared["categorical_features"] = marks
     candidates = family_table.candidates(names, models or {}, data.response, shared)
 
     # A fault in the data shows here, as an error, and not as the failure of every family.
@@ -165,16 +165,6 @@ def compare(
         notes=notes.sentences,
         _data=data,
     )
-
-
-def _among_predictors(categorical_features: Any, X: TableLike, data: Dataset) -> Any:
-    """Positions and flags count the columns of `X`, from which the time and the groups are then taken."""
-    if categorical_features is None or not data.named_roles:
-        return categorical_features
-    raw = read_table(X)
-    marked = marked_columns(categorical_features, raw)
-    names = raw.names or range(raw.n_columns)
-    return [j in marked for j, name in enumerate(names) if name not in data.named_roles.values()]
 
 
 def _with_dates_as_time(data: Dataset, shared: dict[str, Any], cv: Any, notes: Notes) -> Dataset:

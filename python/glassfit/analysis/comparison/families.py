@@ -9,11 +9,12 @@ from sklearn.base import is_classifier
 
 from glassfit.arrays import VectorLike
 from glassfit.base.families import family_for_amounts, family_for_roles
-from glassfit.base.protocol import FAMILY_ROLES, check_roles, final_model, require_estimator
+from glassfit.base.protocol import check_roles, final_model, require_estimator
 from glassfit.base.registry import NULL, Entry, entries, entry_of
 from glassfit.data.cells import content_type
 from glassfit.data.inference import refuse_measurements
 from glassfit.data.response import Response
+from glassfit.data.roles import FAMILY_ROLES
 from glassfit.data.vectors import name_of, read_vector
 from glassfit.messages import ParameterError, setting
 

@@ -14,7 +14,7 @@ from glassfit.analysis.effects.shapley import MOST_EXACT_PLAYERS, n_plays, shapl
 from glassfit.analysis.effects.support import support
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator, as_seed
-from glassfit.base.protocol import class_position, output_name, predicts_rates
+from glassfit.base.protocol import class_position, output_name, roles_of
 from glassfit.data.containers import is_sparse, one_row
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import written
@@ -101,7 +101,7 @@ def contrast(
         subject=output_name(model, position, first.roles),
         doubts=list(dict.fromkeys(filter(None, doubts))),
         is_probability=first.classes is not None,
-        typical_error=None if predicts_rates(latest) else getattr(latest, "_typical_error", None),
+        typical_error=None if "exposure" in roles_of(latest) else getattr(latest, "_typical_error", None),
     )
 
 

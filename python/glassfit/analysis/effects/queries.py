@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from glassfit.analysis.validation.dataset import predictors
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import innermost
-from glassfit.base.protocol import FAMILY_ROLES, check_roles, classes_of, final_model, outputs_of, roles_of
+from glassfit.base.protocol import check_roles, classes_of, final_model, outputs_of, roles_of
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data import vectors
 from glassfit.data.cells import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.response import Response
-from glassfit.data.roles import given_roles, read_roles, role_columns, with_remembered
+from glassfit.data.roles import FAMILY_ROLES, given_roles, read_roles, role_columns, with_remembered
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
 from glassfit.messages import quoted

@@ -18,10 +18,10 @@ from glassfit.base.estimator import require_own
 from glassfit.base.families import LINKS, Link
 from glassfit.base.predictors import LinearPredictor, NetworkPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of, roles_of
+from glassfit.data.roles import SCORE_ROLES
 from glassfit.rules import NONE, real
 
 TIME_LIMIT = NONE | real(0)
-_NEUTRAL = {"exposure": 1.0, "offset": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +66,8 @@ class ProofModel:
                 "frame, or give the roles as arrays."
             )
         #: By role, the column that the fit named, and the value that it is held at.
-        self.role_names = {r: c for r, c in roles_of(model).items() if r in _NEUTRAL and c is not None}
-        self.roles: dict[str, Any] = {role: _NEUTRAL[role] for role in self.role_names}
+        self.role_names = {r: c for r, c in roles_of(model).items() if r in SCORE_ROLES and c is not None}
+        self.roles: dict[str, Any] = {role: float(SCORE_ROLES[role]) for role in self.role_names}
         self.prover: Prover
         match inner.predictor_:
             case LinearPredictor() as predictor:
@@ -86,7 +86,7 @@ class ProofModel:
         if not isinstance(cells, Mapping):
             return cells
         for role, name in self.role_names.items():
-            value = self.roles[role] = cells.get(name, _NEUTRAL[role])
+            value = self.roles[role] = cells.get(name, float(SCORE_ROLES[role]))
             real(0 if role == "exposure" else -np.inf, np.inf, ends="()").check(f"The {role} {name!r}", value)
         return {name: cell for name, cell in cells.items() if name not in self.role_names.values()}
 
@@ -117,7 +117,7 @@ class ProofModel:
         return class_position(self.inner, label, required=True)
 
     def name(self, position: int | None) -> str:
-        about = output_name(self.inner, position, [r for r, v in self.roles.items() if v != _NEUTRAL[r]])
+        about = output_name(self.inner, position, [r for r, v in self.roles.items() if v != SCORE_ROLES[r]])
         return f"prediction of {about}" if self.classes is None else about
 
     def scale(self, position: int | None) -> Scale | None:

@@ -69,7 +69,7 @@ def null_predictions(folds: Folds, estimator: Any) -> Predictions:
 
 
 def _mean(response: Response) -> Any:
-    weights = np.ones(len(response)) if response.weights is None else response.weights
+    weights = response.row_weights
     if response.classes is not None:
         return np.bincount(response.target.astype(np.intp), weights, len(response.classes)) / weights.sum()
     return (

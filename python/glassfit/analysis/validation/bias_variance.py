@@ -107,7 +107,7 @@ def bias_variance(
     whole(10).check("n_resamples", n_resamples)
     data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
     draws, response = Draws.of(data, splits_frequencies=False), data.response.per_trial()
-    weights = np.ones(len(data)) if response.weights is None else response.weights
+    weights = response.row_weights
     positive = Scoring.choose(None, estimator, response.classes).positive
     # Rows × outputs; two classes need only one of their probabilities.
     kept = slice(None) if positive is None else slice(positive, positive + 1)

@@ -17,7 +17,7 @@ from glassfit.arrays import Axes, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.protocol import last_step
 from glassfit.data.containers import indexable, pandas_index, read_table, take_rows
-from glassfit.data.roles import given_roles, read_role, role_cells
+from glassfit.data.roles import ORDERING_ROLES, given_roles, read_role, role_cells
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.vectors import read_vector
 from glassfit.messages import counted, gathered_warnings
@@ -193,7 +193,7 @@ def _of_statistic(
         )
 
     units = np.arange(n_rows)
-    if role := next((role for role in ("groups", "time") if role in roles), None):
+    if role := next((role for role in ORDERING_ROLES if role in roles), None):
         codes = read_role(role_cells(read_table(pd.DataFrame(X)), role, roles[role]), role, roles[role])
         units = codes if role == "groups" else time_blocks(codes)
     draws = Draws(units)

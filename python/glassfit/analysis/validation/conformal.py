@@ -1,7 +1,6 @@
 """Prediction intervals for any regressor, from its errors on unseen rows."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from glassfit.analysis.validation.cross_validation import plan_folds
 from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
@@ -18,9 +16,9 @@ from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.protocol import check_roles, outputs_of, require_estimator, roles_of
 from glassfit.base.withholding import without_mentions, without_splits
-from glassfit.data.containers import indexable, read_table
+from glassfit.data.containers import indexable
 from glassfit.data.folds import runs
-from glassfit.data.roles import ROLES, given_roles, read_role, role_cells, with_remembered
+from glassfit.data.roles import ROLES, given_roles, read_remembered
 from glassfit.messages import gathered_warnings, held_warnings
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
@@ -108,9 +106,6 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
             As in `cross_validate`.
         """
         check_parameters(self)
-        if isinstance(self.cv, Iterator):
-            # Once spent, it could be neither fitted with again nor saved.
-            self.cv = list(self.cv)
         roles = {"time": time, "groups": groups, "exposure": exposure, "offset": offset}
         require_estimator(self.estimator)
         if is_classifier(self.estimator):
@@ -160,17 +155,13 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         return changed | without_splits(self)
 
     def _predictors(self, X: TableLike) -> Any:
-        check_is_fitted(self)
-        return (
-            predictors(indexable(X), self.roles_) if any(c is not None for c in self.roles_.values()) else X
-        )
+        has_role_columns = any(column is not None for column in self.roles_.values())
+        return predictors(indexable(X), self.roles_) if has_role_columns else X
 
     def _read_roles(self, X: TableLike, **roles: Any) -> dict[str, FloatArray]:
-        check_is_fitted(self)
-        wanted = given_roles(with_remembered(self.roles_, roles))
-        for role in wanted.keys() - self.roles_.keys():
+        for role in given_roles(roles).keys() - self.roles_.keys():
             raise ValueError(f"{role} was given, but this Conformal was fitted without it.")
-        return {role: read_role(role_cells(read_table(X), role, v), role, v) for role, v in wanted.items()}
+        return read_remembered(self.roles_, X, **roles)
 
     def predict(self, X: TableLike, exposure: Any = None, *, offset: Any = None) -> FloatArray:
         """The estimator's predictions. `exposure` and `offset` are as in `predict_interval`."""
@@ -201,7 +192,6 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     def half_width(self, level: float = 0.95) -> float:
         """How far an interval reaches to each side of its prediction, at an exposure of 1."""
-        check_is_fitted(self)
         real(0, 1, ends="()").check("level", level)
         if level > (most := self.levels_[-1]) + _ROUNDING:
             needed, found = math.ceil(level / (1 - level) - 1e-9), math.floor(most / (1 - most) + 1e-6)
@@ -214,13 +204,11 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     def explain(self, X: TableLike) -> Explanation:
         """The estimator's own explanation."""
-        table = self._predictors(X)
-        explanation: Explanation = self.estimator_.explain(table)
+        explanation: Explanation = self.estimator_.explain(self._predictors(X))
         return explanation
 
     def summary(self) -> Summary:
         """The half-widths at the usual levels."""
-        check_is_fitted(self)
         levels = [level for level in (0.5, 0.8, 0.9, 0.95, 0.99) if level <= self.levels_[-1] + _ROUNDING]
         table = pd.DataFrame({"plus or minus": {f"{level:.0%}": self.half_width(level) for level in levels}})
         caveat = "The intervals hold on average over rows like the training rows, not for each kind of row."
@@ -231,7 +219,6 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
         """The share of unseen rows within each distance of their prediction."""
         from glassfit.analysis.validation.plots import coverage
 
-        check_is_fitted(self)
         return coverage(self.errors_, self.levels_, self.target_name_, ax)
 
     def __sklearn_tags__(self) -> Any:

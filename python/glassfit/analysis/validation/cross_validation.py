@@ -189,7 +189,7 @@ def summarise(
         subject=subject_of(response.name, response.classes, folds.scoring.positive),
         splits=[(train.astype(np.intp), test.astype(np.intp)) for train, test in folds.splits],
         references=references,
-        n=folds.data.n_observations,
+        n=response.n_observations,
         name=name,
         scoring=folds.scoring.title,
         method=folds.method,

@@ -25,13 +25,12 @@ from glassfit.data.folds import FoldMaker, Split, runs, splits_of_folds
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
-from glassfit.data.roles import ROLES, RoleColumns, group_codes, role_cells, with_remembered
+from glassfit.data.roles import ROLES, RoleColumns, all_roles, group_codes, role_cells, with_remembered
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.times import read_times
 from glassfit.data.training import learn_schema
 from glassfit.messages import counted, held_warnings
-from glassfit.metrics.outcomes import count_observations
 from glassfit.rules import CV, WEIGHT_TYPE, one_of, real
 
 OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")
@@ -63,8 +62,7 @@ class Dataset:
         by: Any = None,
         **roles: Any,
     ) -> Self:
-        for name in roles.keys() - {*ROLES, "weight_type"}:
-            raise TypeError(f"There is no argument {name!r}.")
+        roles = all_roles(roles, "weight_type")
         WEIGHT_TYPE.check("weight_type", roles.setdefault("weight_type", "auto"))
         raw = read_table(X := indexable(X))
         if raw.n_rows < 2:
@@ -137,12 +135,6 @@ class Dataset:
     def splits(self, cv: Any) -> list[Split]:
         OUTER_CV.check("cv", cv)
         return [(self.counted[train], self.counted[test]) for train, test in self.fold_maker.splits(cv)]
-
-    @property
-    def n_observations(self) -> int:
-        """As a fit counts them."""
-        weights = np.ones(len(self)) if self.response.weights is None else self.response.weights
-        return count_observations(weights, are_frequencies=self.response.has_frequency_weights)
 
     def fit(self, estimator: Any) -> Any:
         """A fitted copy. Whatever validates inside it keeps groups and copies whole, and respects time."""

@@ -27,11 +27,9 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from sklearn.utils.validation import has_fit_parameter
 
 from glassfit.arrays import AnyArray
-from glassfit.data.roles import ROLES
+from glassfit.data.roles import ORDERING_ROLES, ROLES
 from glassfit.saving.pickles import PickledInFormat
 
-#: These only say how to validate, so a model that does not take them is fitted without.
-_OPTIONAL = ("groups", "time")
 _CANNOT_ROUTE = (AdaBoostClassifier, AdaBoostRegressor, TargetEncoder)
 _STACKS = (StackingClassifier, StackingRegressor)
 
@@ -48,14 +46,17 @@ def fit_with_roles(model: Any, X: Any, y: Any, roles: Mapping[str, AnyArray]) ->
     Each part gets the roles that it takes, unless the user has set its request.
     """
     parts = parts_of(model) if roles else []
+    # Groups and times only say how to validate, so a model that does not take them is fitted without.
     roles = {
         role: values
         for role, values in roles.items()
-        if role not in _OPTIONAL or any(has_fit_parameter(part, role) for part in parts)
+        if role not in ORDERING_ROLES or any(has_fit_parameter(part, role) for part in parts)
     }
     named = {role: values for role, values in roles.items() if has_fit_parameter(model, role)}
     if len(parts) <= 1 or len(named) == len(roles) or isinstance(model, _CANNOT_ROUTE):
-        model.fit(X, y, **{role: v for role, v in roles.items() if role in named or role not in _OPTIONAL})
+        model.fit(
+            X, y, **{role: v for role, v in roles.items() if role in named or role not in ORDERING_ROLES}
+        )
         return
     finals = [(part, part.final_estimator) for part in parts if isinstance(part, _STACKS)]
     for stack, final in finals:
@@ -68,7 +69,7 @@ def fit_with_roles(model: Any, X: Any, y: Any, roles: Mapping[str, AnyArray]) ->
             for part in reversed(parts_of(model)):
                 _request(part, list(roles))
             named |= {role: roles[role] for role in get_routing_for_object(model).consumes("fit", roles)}
-        for role in roles.keys() - named.keys() - set(_OPTIONAL):
+        for role in roles.keys() - named.keys() - set(ORDERING_ROLES):
             raise ValueError(f"{role} was given, but cannot reach any part of this {type(model).__name__}.")
         model.fit(X, y, **named)
     for stack, final in finals:

@@ -41,7 +41,7 @@ class Bagging:
     @classmethod
     def of(cls, data: TrainingData, cv: Any) -> Self:
         """Splits by time and the user's own only validate, since they may never train on some rows."""
-        weights, folds = np.ones(data.n_rows) if data.weights is None else data.weights, data.fold_maker
+        weights, folds = data.response.row_weights, data.fold_maker
         if (size := written_out_size(data)) is None:
             largest = (totals := observation_weights(data)).max()
             ratios = totals / largest

@@ -74,7 +74,6 @@ class AdditiveModel(Estimator):
 
     def terms(self) -> list[Term]:
         """Every curve and surface, the most important first. With two classes they are about `pos_label`."""
-        self._require_fitted()
         terms = [
             Term(
                 tuple(parts["columns"]),

@@ -146,7 +146,6 @@ class GradientBoosting(Estimator):
 
     def summary(self) -> Summary:
         """Each column's importance and constraint, with the loss in training and on held-out rows."""
-        self._require_fitted()
         table = self._importances().to_frame()
         if self.directions_.any():
             words = np.array(["", "rises", "falls"])[self._orientation * self.directions_]
@@ -162,14 +161,12 @@ class GradientBoosting(Estimator):
         """The columns, by their share of the gain of all splits."""
         from glassfit.results.plots.bars import bars
 
-        self._require_fitted()
         return bars(self._importances(), f"share of the gain in predicting {self._subject}", ax)
 
     def plot_training(self, ax: Axes | None = None) -> Axes:
         """The loss by round, and where the model stops."""
         from glassfit.models.boosting.plots import training_curve
 
-        self._require_fitted()
         return training_curve(self.training_curve_, self.n_iter_, f"{self._loss_name} of {self._subject}", ax)
 
     @property

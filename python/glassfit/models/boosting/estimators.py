@@ -12,7 +12,7 @@ from glassfit.base.monotone import read_directions
 from glassfit.base.parameters import estimator, parameter
 from glassfit.base.tasks import ScoringClassifier
 from glassfit.data import vectors
-from glassfit.data.response import Response, score_offsets
+from glassfit.data.response import Response
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import positions_in
 from glassfit.messages import setting
@@ -73,12 +73,8 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
         self, X: TableLike, exposure: VectorLike = None, *, offset: VectorLike = None
     ) -> Iterator[FloatArray]:
         """The prediction after each round."""
-        roles = self._read_roles(X, exposure=exposure, offset=offset)
-        self._family.check_roles(exposure=roles.get("exposure"))
-        offsets = score_offsets(roles.get("exposure"), roles.get("offset"))
-        return (
-            self._family.mean(s[:, 0] + (0.0 if offsets is None else offsets)) for s in self._staged_scores(X)
-        )
+        offsets = self._read_offsets(X, exposure, offset)
+        return (self._means(scores, offsets) for scores in self._staged_scores(X))
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)

@@ -86,7 +86,6 @@ class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):  # type: i
 
     def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
         """``LD1``, ``LD2`` and so on."""
-        self._require_fitted()
         return np.array(self._discriminant_names[: self.n_components], dtype=object)
 
     def summary(self) -> Summary:
@@ -94,7 +93,6 @@ class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):  # type: i
 
         With more than two classes, the log-odds are of each later class against the first.
         """
-        self._require_fitted()
         estimates = np.column_stack([self.intercept_, self.coef_])
         index = terms = pd.Index(with_intercept(self.term_names_), name="term")
         if self._positive is None:
@@ -127,7 +125,6 @@ class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):  # type: i
         """The classes along the first one or two discriminants, as the model takes them to be spread."""
         from glassfit.models.discriminant.plots import plot_classes
 
-        self._require_fitted()
         centres = pd.DataFrame(
             (self.means_ - self.xbar_) @ self.scalings_, self.classes_, self._discriminant_names
         )

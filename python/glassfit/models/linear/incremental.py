@@ -22,15 +22,14 @@ from glassfit.data.response import Response
 from glassfit.data.roles import (
     RoleColumns,
     given_roles,
-    read_role,
-    role_cells,
+    read_roles,
     role_columns,
     with_remembered,
     without_roles,
 )
 from glassfit.data.schema import Schema
 from glassfit.data.statistics import SufficientStatistics, SummedData
-from glassfit.data.training import marked_columns, read_training_data, refuse_empty
+from glassfit.data.training import marked_columns, refuse_empty
 from glassfit.messages import setting, warn
 from glassfit.sections import section, stored
 
@@ -130,16 +129,7 @@ class IncrementalRegressor(LinearRegressor):
     ) -> SummedData:
         runner, columns = self._runner(), role_columns(whole, roles)
         if earlier is None:
-            first = read_training_data(
-                whole,
-                y,
-                has_classes=False,
-                categorical_features=self.categorical_features,
-                weight_type=self.weight_type,
-                keeps_weight_scale=True,
-                runner=runner,
-                **roles,
-            )
+            first = self._read_training(whole, y, None, keeps_weight_scale=True, **roles)
             statistics = SufficientStatistics.of(
                 Batch(first.given, first.schema, first.table, first.response, runner)
             )
@@ -148,7 +138,7 @@ class IncrementalRegressor(LinearRegressor):
             return self.seen_.data(self, columns)
         refuse_empty(whole)
         self.seen_ = replace(earlier, n_given=earlier.n_given + whole.n_rows)
-        if all(read_role(role_cells(whole, role, given), role, given).any() for role, given in roles.items()):
+        if all(weights.any() for weights in read_roles(whole, roles).values()):
             response, kept = Response.read_counted(whole, y, has_classes=False, **roles)
             raw, added = without_roles(whole if kept is None else whole.take_rows(kept), columns), Notes()
             schema = earlier.schema_for(raw, self, added)

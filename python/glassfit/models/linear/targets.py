@@ -12,11 +12,10 @@ def unreachable_mean(family: Family, data: TrainingData) -> float | None:
     """The value of every target, if only an infinite score gives it. No penalty holds the intercept then."""
     if data.classes is not None or not family.can_be_separated:
         return None
-    mean = (data.statistics.totals if isinstance(data, SummedData) else data).target_mean
-    mean /= (
-        1.0
-        if data.response.trials is None or isinstance(data, SummedData)
-        else np.average(data.response.trials, weights=data.weights)
+    mean = (
+        data.statistics.totals.target_mean
+        if isinstance(data, SummedData)
+        else data.target_mean / data.response.mean_trials
     )
     return mean if mean in family.bounds and np.isinf(family.score(mean)) else None
 

@@ -95,7 +95,6 @@ class NetworkModel(NetworkSettings):
 
     def summary(self) -> Summary:
         """The columns by importance, with the network's size and losses."""
-        self._require_fitted()
         table = pd.DataFrame(
             {"importance": self.feature_importances_}, index=pd.Index(self.schema_.names, name="column")
         )
@@ -123,7 +122,6 @@ class NetworkModel(NetworkSettings):
         """The loss by epoch, in training and on held-out rows."""
         from glassfit.models.neural.plots import plot_loss
 
-        self._require_fitted()
         curves = {"training": self.loss_curve_, "held out": self.validation_curve_}
         return plot_loss(curves, self.best_epoch_, self._loss_name, self._subject, ax)
 

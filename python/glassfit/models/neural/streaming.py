@@ -6,11 +6,9 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, TableLike, VectorLike
-from glassfit.base.estimator import as_seed
 from glassfit.base.parameters import check_parameters, estimator
 from glassfit.base.predictors import NetworkPredictor
 from glassfit.data.containers import read_table
-from glassfit.data.training import read_training_data
 from glassfit.data.vectors import non_negative_numbers, numeric_target, read_vector
 from glassfit.models.neural.model import NetworkModel, diverged
 
@@ -34,16 +32,7 @@ class StreamingNetwork(NetworkModel):
     def _start_stream(
         self, X: TableLike, outputs: list[VectorLike], sample_weight: VectorLike, classes: AnyArray | None
     ) -> None:
-        data = read_training_data(
-            X,
-            outputs[0],
-            sample_weight,
-            has_classes=False,
-            categorical_features=self.categorical_features,
-            weight_type=self.weight_type,
-            seed=as_seed(self.random_state),
-            runner=self._runner(),
-        )
+        data = self._read_training(X, outputs[0], None, sample_weight=sample_weight, has_classes=False)
         self._remember(replace(data, response=replace(data.response, classes=classes)))
         self.n_data_notes_ = len(self.notes_)
         self.output_names_ += [str(column.name) for column in outputs[1:]]

@@ -105,7 +105,6 @@ class NullRegressor(NullModel, FamilyRegressor):
         )
 
     def summary(self) -> Summary:
-        self._require_fitted()
         return self._summary(self.target_name_, [self.target_name_])
 
 
@@ -122,5 +121,4 @@ class NullClassifier(NullModel, Classifier):
         return self._constant("identity", self.answer_[1:] if len(self.answer_) == 2 else self.answer_)
 
     def summary(self) -> Summary:
-        self._require_fitted()
         return self._summary(self._subject, self.classes_.tolist())

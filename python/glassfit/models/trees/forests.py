@@ -141,7 +141,6 @@ class Forest(GreedyGrowth):
 
     def summary(self) -> Summary:
         """The columns by importance, and the fit to rows that each tree did not see."""
-        self._require_fitted()
         stats: dict[str, Any] = {
             "n": self.n_samples_,
             "trees": self.ensemble_.n_trees,
@@ -163,7 +162,6 @@ class Forest(GreedyGrowth):
         """Out-of-bag permutation importance, with its spread over trees."""
         from glassfit.models.trees.plots.forest import draw_importances
 
-        self._require_fitted()
         whole(1).check("max_columns", max_columns)
         return draw_importances(self.importances_, self._subject, self._loss_name, max_columns, ax)
 
@@ -171,7 +169,6 @@ class Forest(GreedyGrowth):
         """Out-of-bag error by number of trees. Where it has levelled off, more trees will not help."""
         from glassfit.models.trees.plots.forest import draw_errors
 
-        self._require_fitted()
         return draw_errors(self.oob_errors_, self._subject, self._loss_name, ax)
 
     def _fit(self, data: TrainingData, grow: Callable[[dict[str, Any]], Grown] | None = None) -> None:
@@ -221,11 +218,8 @@ class Forest(GreedyGrowth):
         )
         always_drawn = ~scored
         if grown.blocks is not None:
-            given = data.spread_to_given(grown.blocks[0].astype(np.float64))
-            self.row_blocks_, self.tree_blocks_ = (
-                np.nan_to_num(given, nan=-1).astype(np.intp),
-                grown.blocks[1],
-            )
+            self.row_blocks_ = data.spread_to_given(grown.blocks[0].astype(np.intp), -1)
+            self.tree_blocks_ = grown.blocks[1]
             always_drawn &= np.isin(*grown.blocks)
             data.notes.add(_who_saw_what(*grown.blocks))
         if always_drawn.any():

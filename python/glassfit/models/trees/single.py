@@ -176,7 +176,6 @@ class SingleTree(TreeModel):
         return {}
 
     def _nodes(self) -> Nodes:
-        self._require_fitted()
         return Nodes.of(self.ensemble_, self.schema_, self._fewest_rows_shown)
 
     def _node_table(self, nodes: Nodes, heading: str, texts: dict[int, str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ def _roles(section: Section) -> None:
     state = section.state
     if "had_weights" not in state:
         return
-    had = {"sample_weight": state["had_weights"], "exposure": state.pop("had_exposure", False)}
+    had = {"sample_weight": state.pop("had_weights"), "exposure": state.pop("had_exposure", False)}
     state["roles"] = {role: None for role, was_given in had.items() if was_given}
-    if state["had_weights"]:
+    if had["sample_weight"]:
         section.parameters.setdefault("weight_type", "frequency")

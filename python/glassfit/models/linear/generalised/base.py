@@ -106,7 +106,6 @@ class GeneralisedModel(InferenceModel):
             By default from the standard errors, but from the likelihood's profile after Firth's correction.
             Profiles that the fit did not keep need the training rows.
         """
-        self._require_fitted()
         one_of("auto", "wald", "profile").check("intervals", intervals)
         is_plain = cov in ("auto", *self._covariances) and intervals == "auto"
         if isinstance(self.solution_, solver.PenalisedFit) and is_plain:
@@ -115,7 +114,6 @@ class GeneralisedModel(InferenceModel):
 
     def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each term's effect with its interval: of a level, or of one standard deviation of a number."""
-        self._require_fitted()
         if isinstance(self.solution_, solver.PenalisedFit):
             return plot_penalised(self, self.solution_, ax)
         return super().plot(ax, level)
@@ -177,8 +175,7 @@ class GeneralisedModel(InferenceModel):
 
     def relativities(self, level: float = 0.95) -> Relativities:
         """What each level, or one unit of a number, multiplies the mean or the odds by."""
-        self._require_fitted()
-        if (ratio := self._family.ratio) is None:
+        if (ratio := self.family_.ratio) is None:
             raise ValueError(f"relativities needs the log or the logit link, not {self._family.link!r}.")
         sign = self._sign("relativities")
         rows, summary = LevelRows.of(self.terms_, self.schema_), self.summary(level=level)
@@ -298,7 +295,6 @@ class GeneralisedModel(InferenceModel):
         return solver.PenalisedFit.of(path, data, objective, data.statistics.totals.total_weight)
 
     def _unpenalised(self, purpose: str) -> LikelihoodFit:
-        self._require_fitted()
         if isinstance(self.solution_, solver.PenalisedFit):
             raise ValueError(f"{purpose} needs a fit with alpha=0, because a penalty biases every estimate.")
         return self.solution_

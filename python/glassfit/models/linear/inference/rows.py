@@ -12,12 +12,10 @@ from glassfit.base.covariance import SampleSize
 from glassfit.base.linear_model import LinearModel
 from glassfit.data.containers import read_table
 from glassfit.data.response import Response
-from glassfit.data.roles import ROLES, given_roles, with_remembered
-from glassfit.messages import counted, suggestion
+from glassfit.data.roles import FAMILY_ROLES, all_roles, given_roles, with_remembered
+from glassfit.messages import counted
 
 _SAME = 1e-6
-#: The roles that change the estimates, and not only their errors.
-_FITTED_ROLES = ("exposure", "offset", "trials")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +27,7 @@ class GivenRows:
     roles: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if unknown := sorted(self.roles.keys() - set(ROLES)):
-            raise TypeError(
-                f"There is no argument {unknown[0]!r}.{suggestion(unknown[0], [*ROLES, 'level', 'cov'])}"
-            )
+        all_roles(self.roles, "level", "cov")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +47,7 @@ class TrainingRows:
         if raw is None or y is None:
             raise ValueError(f"{purpose} needs the training rows again. Pass X and y.")
         roles = given_roles(with_remembered(model.roles_, dict.fromkeys(model.roles_) | given.roles))
-        for role in _FITTED_ROLES:
+        for role in FAMILY_ROLES:
             if (role in roles) != (role in model.roles_):
                 raise ValueError(f"Pass {role} with the training rows if, and only if, the fit had one.")
         weight_type = "frequency" if sample_size.has_frequencies else "auto"
@@ -62,7 +57,7 @@ class TrainingRows:
         table = model._encode(raw if kept is None else raw.take_rows(kept))
         rows = cls(table, model._design(table), response)
         if not rows._match(model, sample_size):
-            was_weighted = model.had_weights_ or sample_size.n_rows < model.n_training_rows_
+            was_weighted = "sample_weight" in model.roles_ or sample_size.n_rows < model.n_training_rows_
             needed = "X and y" + ", with their sample_weight" * was_weighted
             raise ValueError(
                 f"{purpose} needs the rows that the model was fitted to, and these differ. Pass the same "

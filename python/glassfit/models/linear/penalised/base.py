@@ -76,12 +76,10 @@ class PenalisedModel(LinearModel):
 
     def summary(self) -> Summary:
         """The estimates, in the user's units and standardised. A penalised fit has no p-values."""
-        self._require_fitted()
         return penalised_summary(self, self.solution_)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each term's effect: of a level, or of one standard deviation of a number."""
-        self._require_fitted()
         return plot_penalised(self, self.solution_, ax)
 
     def _objective(self, l1_ratio: float, *, summed_loss: bool = False) -> Objective:
@@ -155,7 +153,6 @@ class ValidatedModel(PenalisedModel):
         """The held-out loss at each alpha, with the choices of both rules."""
         from glassfit.models.linear.plots.paths import plot_validation
 
-        self._require_fitted()
         choices = {"min": self.alpha_min_, "1se": self.alpha_1se_}
         return plot_validation(self.cv_table_, choices, self.alpha_, self._loss_name, ax)
 

@@ -26,7 +26,6 @@ from glassfit.models.linear.penalised.solver import (
     fitted_family,
     report_convergence,
     requested,
-    weight_with_trials,
 )
 from glassfit.models.linear.penalised.summary import model_name, score_name
 from glassfit.models.linear.targets import check_classes, unreachable_mean
@@ -222,7 +221,7 @@ def regularization_path(
         path["alphas"],
         intercepts,
         coefs,
-        path["deviances"] * weight_with_trials(data),
+        path["deviances"] * (data.total_weight * data.response.mean_trials),
         np.array(path["converged"]),
         float(l1_ratio),
         data.classes,

@@ -178,7 +178,7 @@ class PenalisedFit:
             path["coefs"][0],
             path["deviations"],
             data.n_observations,
-            mean_deviance * (total_weight or weight_with_trials(data)),
+            mean_deviance * (total_weight or data.total_weight * data.response.mean_trials),
             r2,
             path["converged"][0],
             max(path["n_steps"][0], 1),
@@ -187,11 +187,6 @@ class PenalisedFit:
 
 def fitted_family(objective: Objective, path: Mapping[str, Any]) -> Family:
     return objective.family if path["shape"] is None else replace(objective.family, shape=path["shape"])
-
-
-def weight_with_trials(data: TrainingData) -> float:
-    trials = data.response.trials
-    return data.total_weight * (1.0 if trials is None else float(np.average(trials, weights=data.weights)))
 
 
 def target_variance(data: TrainingData, *, centred: bool) -> float:

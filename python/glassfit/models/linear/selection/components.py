@@ -67,7 +67,6 @@ class PrincipalComponentRegression(LinearRegressor):
 
     def summary(self) -> Summary:
         """Each term's `estimate`, and its `standardized` effect: that of one standard deviation."""
-        self._require_fitted()
         table = pd.DataFrame(
             {
                 "estimate": np.append(self.intercept_, self.coef_),
@@ -86,7 +85,6 @@ class PrincipalComponentRegression(LinearRegressor):
         """The held-out error by number of components, or `plot_variance` if none was measured."""
         from glassfit.models.linear.plots.selection import plot_sizes
 
-        self._require_fitted()
         if "cv_loss" not in self.components_table_:
             return self.plot_variance(ax)
         losses = self.components_table_["cv_loss"]
@@ -96,7 +94,6 @@ class PrincipalComponentRegression(LinearRegressor):
         """How much of the terms' variance, and of the target's, the first components hold."""
         from glassfit.models.linear.plots.selection import plot_shares
 
-        self._require_fitted()
         return plot_shares(self.components_table_, self.n_components_, self.target_name_, ax)
 
     def plot_coefficients(self, ax: Axes | None = None) -> Axes:

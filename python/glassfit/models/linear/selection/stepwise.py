@@ -85,7 +85,6 @@ class StepwiseSelector(SelectedModel):
 
     def summary(self, X: TableLike = None, y: VectorLike = None, *arguments: Any, **options: Any) -> Summary:
         """The chosen model's summary, which gets any arguments, with the steps that led to it."""
-        self._require_fitted()
         # The least of many p-values guides the search, but is no test.
         steps = self.steps_.rename(columns={"p_value": "criterion"})
         if not isinstance(self.estimator_, Estimator):
@@ -104,7 +103,6 @@ class StepwiseSelector(SelectedModel):
         """The criterion after each step. ``estimator_.plot()`` shows the chosen model."""
         from glassfit.models.linear.plots.selection import plot_steps
 
-        self._require_fitted()
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
     def _fit(self, data: TrainingData) -> None:

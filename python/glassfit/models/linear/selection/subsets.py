@@ -97,7 +97,6 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         """The criterion of the best subset of each size."""
         from glassfit.models.linear.plots.selection import plot_sizes
 
-        self._require_fitted()
         scores = pd.concat([pd.Series([self.null_score_]), self.subsets_[self._heading]])
         return plot_sizes(scores, int(self.support_.sum()), "column", self._score_name, ax)
 
@@ -105,7 +104,6 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         """Which columns the best subset of each size has."""
         from glassfit.models.linear.plots.selection import plot_members
 
-        self._require_fitted()
         return plot_members(self.subsets_["columns"], int(self.support_.sum()), ax)
 
     def plot_coefficients(self, ax: Axes | None = None, level: float = 0.95) -> Axes:

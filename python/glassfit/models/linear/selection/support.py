@@ -10,5 +10,4 @@ class SelectsColumns:
 
     def get_support(self, indices: bool = False) -> AnyArray:
         """A flag for each column of X that says whether it was chosen, or the chosen positions."""
-        self._require_fitted()  # type: ignore[attr-defined]
         return np.flatnonzero(self.support_) if indices else self.support_.copy()

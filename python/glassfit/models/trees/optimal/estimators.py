@@ -116,7 +116,6 @@ class OptimalTree(SingleTree):
         A split is a threshold, or the levels on one side, where None is a missing value. The tree's
         own thresholds part the training rows as these do, but lie midway between a node's rows.
         """
-        self._require_fitted()
         return coverage_table(self.schema_, self.coverage_)
 
     def _least_leaf(self, n_distinct: int) -> int:
