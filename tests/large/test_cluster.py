@@ -116,6 +116,8 @@ def test_boosted_quantiles_come_from_sketches(client, fleet):
     model = gf.GradientBoostingRegressor("quantile", quantile=0.8, n_estimators=8, max_leaf_nodes=4)
     on_cluster = gf.fit_large(model, spread(X, y), "cost")
     gaps = y - on_cluster.predict(X)
+    assert np.mean(gaps < 0) == pytest.approx(0.8, abs=0.01)
+    gaps += on_cluster.stats_["calibration_shift"]
     assert np.maximum(0.8 * gaps, -0.2 * gaps).mean() == pytest.approx(on_cluster.stats_["training_loss"])
     assert on_cluster.stats_ == pytest.approx(model.fit(X, y).stats_, rel=0.01)
 

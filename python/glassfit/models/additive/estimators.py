@@ -1,7 +1,7 @@
 """The additive model as a regressor and as a classifier."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from glassfit.arrays import AnyArray
 from glassfit.base.families import LINKS
@@ -51,6 +51,11 @@ class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
 @estimator("model.additive_classifier")
 class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
     """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
+
+    _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
+        ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
+        "in a table of a few rows, a weighted row and its copies can fall into different bags",
+    )
 
     @property
     def _output_name(self) -> str:

@@ -1,6 +1,6 @@
 """Fitting an additive model by boosting, in bags."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +37,8 @@ class BoostedAdditiveModel(AdditiveModel):
     max_iter : int, default 2000
         The most rounds of boosting. Held-out loss ends it sooner.
     cv : int, splitter or list of splits, default 8
-        The splits that end the boosting and judge the pairs. Five or more folds are also the bags
-        that are averaged; otherwise eight shuffled bags train beside the splits.
+        The splits that end the boosting and choose the pairs. Five or more shuffled folds are also the
+        bags that are averaged; otherwise eight shuffled bags train beside the splits.
 
     Attributes
     ----------
@@ -55,11 +55,6 @@ class BoostedAdditiveModel(AdditiveModel):
     cv: Any = parameter(default=N_BAGS, rule=CV)
 
     n_iter_: int = fitted("n_iter")
-
-    _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
-        ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
-        "repeated rows are dealt into different bags, and a weighted row into one",
-    )
 
     def _fit(self, data: TrainingData) -> None:
         schema = data.schema

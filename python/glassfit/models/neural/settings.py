@@ -86,7 +86,7 @@ class NetworkSettings(TermModel):
         return [int(size) for size in np.ravel(self.hidden_layer_sizes)]
 
     def _stops_early(self, data: TrainingData) -> bool:
-        n_rows = written_out_size(data) or data.n_rows
+        n_rows = written_out_size(data) or data.n_observations
         by_default = bool(self._hidden_sizes) and n_rows >= _FEWEST_ROWS_TO_STOP_EARLY
         return by_default if self.early_stopping == "auto" else bool(self.early_stopping)
 

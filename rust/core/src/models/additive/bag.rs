@@ -75,9 +75,9 @@ impl StepSize {
     pub fn of_round(round: usize, first_rate: f64) -> Self {
         const GROWTH: f64 = 1.08;
         // Until the rate has grown this far there is no momentum, which would overshoot.
-        let calm_rounds = (-first_rate.ln() / GROWTH.ln()).max(30.0);
+        let warm_up_rounds = (-first_rate.ln() / GROWTH.ln()).max(30.0);
         let rate = (first_rate * GROWTH.powf(round as f64)).min(1e3);
-        Self { rate, momentum: (1.0 - calm_rounds / round as f64).clamp(0.0, 0.9) }
+        Self { rate, momentum: (1.0 - warm_up_rounds / round as f64).clamp(0.0, 0.9) }
     }
 
     /// Adds `step` to `velocity`, but never more than half way to the least loss along it.

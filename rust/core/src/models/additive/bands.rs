@@ -86,7 +86,14 @@ impl<'a> Residuals<'a> {
     pub fn corrections(&self, curves: &[(&Axis, Vec<&[f64]>)], context: &Context) -> Result<Vec<Correction>> {
         let (n_scores, n_rows) = (self.in_sample.len(), sum(self.weights));
         let most_functions = (MOST_UNKNOWNS / n_scores).max(2);
-        let n_pieces = ((PIECES * n_rows.cbrt()).round() as usize).clamp(1, most_functions.min(MOST_LEVELS));
+        // A class or a rare event says less than a measured number does.
+        let information = 2.0
+            * self.in_sample.iter().map(|rows| Sums::total(rows).hessian).fold(0.0, f64::max)
+            / self.dispersion;
+        let n_pieces = ((PIECES
+            * if self.target.is_quadratic() { n_rows } else { n_rows.min(information) }.cbrt())
+        .round() as usize)
+            .clamp(1, most_functions.min(MOST_LEVELS));
         let bases =
             curves.iter().map(|(axis, _)| Basis::new(axis, n_pieces, most_functions.min(MOST_LEVELS)));
         // With nearly as many unknowns as rows, the step would say nothing about any curve.
@@ -230,16 +237,25 @@ impl<'a> Basis<'a> {
         let (x, n_bins) = (&axis.positions, axis.n_bins());
         let (mut values, mut is_pooled) = (vec![[(0, 1.0), (0, 0.0)]; n_bins], vec![false; n_bins]);
         if x.len() > n_pieces + 1 {
-            let knot = |index: usize| (index * (x.len() - 1) + n_pieces / 2) / n_pieces;
-            for piece in 0..n_pieces {
-                let (low, high) = (knot(piece), knot(piece + 1));
+            // Knots are at quantiles of the rows, so that sparse values share a piece.
+            let piece_weight = sum(&axis.weights[..x.len()]) / n_pieces as f64;
+            let (mut knots, mut below) = (vec![0], axis.weights[0]);
+            for bin in 1..x.len() {
+                let pieces_below = |weight: f64| ((weight / piece_weight + 1e-6) as usize).min(n_pieces - 1);
+                let earlier = pieces_below(below);
+                below += axis.weights[bin];
+                if pieces_below(below) > earlier || bin + 1 == x.len() {
+                    knots.push(bin);
+                }
+            }
+            for (piece, (&low, &high)) in knots.iter().zip(&knots[1..]).enumerate() {
                 for bin in low..=high {
                     let along = (x[bin] - x[low]) / (x[high] - x[low]);
                     values[bin] = [(piece, 1.0 - along), (piece + 1, along)];
                 }
             }
-            values[n_bins - 1][0].0 = n_pieces + 1;
-            return Self { axis, size: n_pieces + 2, values, is_pooled };
+            values[n_bins - 1][0].0 = knots.len();
+            return Self { axis, size: knots.len() + 1, values, is_pooled };
         }
         let mut commonest = Vec::from_iter(0..n_bins);
         commonest.sort_by(|&a, &b| axis.weights[b].total_cmp(&axis.weights[a]));

@@ -78,7 +78,7 @@ impl<'a> Booster<'a> {
             })?;
             context.advance(1);
             let now = BestRound { n_rounds: round, loss: losses.iter().sum(), converged: false };
-            // Splits that only judge may hold out a period or group whose level no bag can know, and
+            // Splits that only validate may hold out a period or group whose level no bag can know, and
             // that would drown the gain from effects that are plainly there.
             let is_too_soon = self.bags.len() > self.params.n_averaged && step_size.rate < 0.5;
             if now.loss < best.loss || is_too_soon {

@@ -53,7 +53,7 @@ pub struct AdditiveParams {
     pub seed: u64,
 }
 
-/// Each row's weight in one bag, and among the rows that judge it, if any do.
+/// Each row's weight in one bag, and among its validation rows, if it has any.
 #[derive(Debug, Clone, Copy)]
 pub struct BagWeights<'a> {
     pub train: &'a [f64],
@@ -114,7 +114,7 @@ pub fn fit(
     booster.learners.extend(given.iter().map(|[first, second]| Surface(first, second).into()));
     let pair_gains = add_pairs(&mut booster, &sides, &active, &weights, params.max_found_pairs, context)?;
     if booster.learners.len() > axes.len() {
-        // The curves have chased what the pairs explain, so all start again together.
+        // The curves have fitted part of what the pairs explain, so all start again together.
         active.extend(axes.len()..booster.learners.len());
         booster.restore(&[], context)?;
         outcome = booster.run(&active, params.learning_rate, PATIENCE, context)?;

@@ -11,7 +11,7 @@ use crate::runtime::Context;
 const SHORTLIST: usize = 64;
 /// The search ends when this many pairs have been tried in vain.
 const MOST_FAILURES: usize = 6;
-/// A trial only has to show a gain, so it is hastier than the fit.
+/// A trial only has to show a gain, so it takes larger steps and stops sooner than the fit.
 const TRIAL_RATE: f64 = 0.5;
 const TRIAL_PATIENCE: usize = 5;
 /// A pair that takes away a smaller share of the loss is not worth reading, however certain.
