@@ -65,10 +65,13 @@ impl Stepper {
 
     fn candidates<'py>(&self, py: Python<'py>, columns: Vec<usize>) -> PyResult<Array<'py>> {
         let job = |context: &_| self.stepper.candidates(&columns, context);
-        let candidates = self.runner.get().run_sized(py, self.stepper.size(), job)?;
+        let fits = self.runner.get().run_sized(py, self.stepper.size(), job)?;
         array(py, candidates.iter().flat_map(numbers).collect(), &[candidates.len(), 3])
     }
 }
+
+/// The subsets, their fits, whether they are proved the best, and the fit of all columns.
+type FoundSubsets<'py> = (Vec<Vec<usize>>, Array<'py>, bool, [f64; 3]);
 
 #[pyfunction]
 pub fn best_subsets<'py>(
@@ -77,18 +80,13 @@ pub fn best_subsets<'py>(
     splits: Splits,
     search: Plain<SubsetSearch>,
     runner: &Runner,
-) -> PyResult<(Vec<Vec<usize>>, Array<'py>, bool, [f64; 3])> {
+) -> PyResult<FoundSubsets<'py>> {
     let (full, best) = with_moments(py, &sample, &splits, runner, |moments, context| {
         Ok((moments.full_fit(search.0.intercept, context)?, search.0.run(&moments, context)?))
     })?;
-    let candidates = best.subsets.iter().flat_map(|subset| numbers(&subset.fit)).collect();
-    let candidates = array(py, candidates, &[best.subsets.len(), 3])?;
-    Ok((
-        best.subsets.into_iter().map(|subset| subset.columns).collect(),
-        candidates,
-        best.is_exact,
-        numbers(&full),
-    ))
+    let fits = best.subsets.iter().flat_map(|subset| numbers(&subset.fit)).collect();
+    let fits = array(py, fits, &[best.subsets.len(), 3])?;
+    Ok((best.subsets.into_iter().map(|subset| subset.columns).collect(), fits, best.is_exact, numbers(&full)))
 }
 
 #[pyfunction]
