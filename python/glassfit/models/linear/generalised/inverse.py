@@ -110,9 +110,9 @@ def inverse_predict(
             error, lower, upper = max(error, plain_error), min(limits[0], lower), max(limits[1], upper)
 
     tested = schema.profile.min[position], schema.profile.max[position]
-    doubts = _doubts(schema, position, (estimate, lower, upper), tested)
-    for doubt in doubts:
-        warn(doubt)
+    cautions = _warnings(schema, position, (estimate, lower, upper), tested)
+    for caution in cautions:
+        warn(caution)
     if fit.uses_firth:
         notes.append("The estimate and its interval use Firth's correction, as the model does.")
     if rows.response.score_offsets is not None:
@@ -140,7 +140,7 @@ def inverse_predict(
         model._subject,
         pd.DataFrame({"value": coding.decode(grid)} | curve),
         pd.DataFrame(outcomes),
-        notes + doubts,
+        notes + cautions,
     )
 
 
@@ -260,17 +260,17 @@ def _response(
     return {name: model._family.mean(scores + side * margins) for name, side in sides.items()}
 
 
-def _doubts(
+def _warnings(
     schema: Schema, position: int, found: tuple[float, float, float], tested: tuple[float, float]
 ) -> list[str]:
-    (estimate, lower, upper), name, doubts = found, schema.name(position), []
+    (estimate, lower, upper), name, cautions = found, schema.name(position), []
     if np.isinf(lower):
-        doubts.append(
+        cautions.append(
             f"The effect of {name!r} cannot be told from 0 at this level, so the interval has no limits."
         )
     elif np.isnan(lower + upper):
-        doubts.append("The search for a limit of the interval did not converge.")
+        cautions.append("The search for a limit of the interval did not converge.")
     if not tested[0] <= estimate <= tested[1]:
         low, high = (schema.show(position, end) for end in tested)
-        doubts.append(f"The estimate is an extrapolation: {name!r} was only seen from {low} to {high}.")
-    return doubts
+        cautions.append(f"The estimate is an extrapolation: {name!r} was only seen from {low} to {high}.")
+    return cautions

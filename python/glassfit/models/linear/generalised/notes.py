@@ -6,7 +6,7 @@ from glassfit.base.linear_model import LinearModel
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted, setting
 from glassfit.models.linear.generalised.fit import LikelihoodFit
-from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
+from glassfit.models.linear.inference.notes import aliasing_notes, saturated_note, weight_notes
 
 _FIRTH = "The estimates use Firth's correction, which keeps them finite and reduces their bias."
 #: A shape of this many times the mean count adds nothing that could be measured to the variance.
@@ -22,7 +22,7 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
             "alone, and the likelihood, AIC and BIC mean little."
         )
     if not estimates.df_residual and fit.nominal_dispersion is None:
-        notes.warn(no_freedom_note(estimates))
+        notes.warn(saturated_note(estimates))
     elif not estimates.df_residual and fit.dispersion is not None:
         notes.add("There are no residual degrees of freedom, so the errors cannot allow for overdispersion.")
     if fit.has_estimated_shape and fit.converged and _has_run_off(fit):

@@ -173,7 +173,7 @@ class InferenceModel(LinearModel):
             self._replace_estimates(robust=sandwich().by_group("CR2"))
         elif response.time is not None and np.ptp(response.time):
             self._replace_estimates(robust=sandwich().by_time())
-        elif (copies := copies_of_whole_table(data)) is not None:
+        elif (copies := copies_of_whole_table(data, self._scores)) is not None:
             self._replace_estimates(robust=sandwich().by_copies(copies))
         elif doubts_weights and has_uneven_weights(response):
             self._replace_estimates(robust=sandwich().by_weighted_row())

@@ -42,7 +42,7 @@ def aliasing_notes(estimates: Estimates, names: list[str]) -> list[str]:
     ]
 
 
-def no_freedom_note(estimates: Estimates) -> str:
+def saturated_note(estimates: Estimates) -> str:
     return (
         f"There are no residual degrees of freedom: {counted(estimates.rank, 'coefficient')} from "
         f"{counted(estimates.sample_size.n, 'row')} fit any y exactly, so there are no errors, tests or "

@@ -1,11 +1,13 @@
 """Errors that hold where rows are not independent, or do not vary as the model says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
+from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.covariance import Covariance, Estimates, RowGradients, with_df
 from glassfit.data.repeats import ranks
@@ -139,17 +141,22 @@ def has_uneven_weights(response: Response) -> bool:
     return bool(relative @ relative > TOLERATED_DESIGN_EFFECT * len(relative))
 
 
-def copies_of_whole_table(data: TrainingData) -> IntArray | None:
+def copies_of_whole_table(
+    data: TrainingData, scores_of: Callable[[_core.Table], FloatArray]
+) -> IntArray | None:
     """Each row's original, if the table was entered several times over.
 
     Other repeats cannot be told from a table of counts that was written out, whose rows do all count.
     """
     if data.response.has_frequency_weights or data.n_rows < 2 * _FEWEST_COPIED:
         return None
-    # Nearly every table is cleared by its first or last row, after a column or two.
+    # Nearly every table is cleared by its first or last row, after a column or two. The scores, which
+    # are only computed if needed, stand for all the others.
     like_first = like_last = np.ones(data.n_rows, bool)
     weights = [] if data.weights is None else [data.weights]
-    for column in chain([data.target], weights, map(data.table.column, range(data.schema.n_columns))):
+    first_columns = map(data.table.column, range(min(data.schema.n_columns, 2)))
+    scores = (scores_of(table)[:, 0] for table in [data.table])
+    for column in chain([data.target], weights, first_columns, scores):
         like_first, like_last = (
             like & (np.isnan(column) if np.isnan(cell) else column == cell)
             for like, cell in ((like_first, column[0]), (like_last, column[-1]))

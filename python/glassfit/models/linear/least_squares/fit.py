@@ -10,7 +10,7 @@ from glassfit.arrays import FloatArray
 from glassfit.base.covariance import Estimates, SampleSize, information_criteria
 from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.inference.notes import aliasing_notes, no_freedom_note, weight_notes
+from glassfit.models.linear.inference.notes import aliasing_notes, saturated_note, weight_notes
 from glassfit.models.linear.inference.view import TermView
 from glassfit.sections import section, stored
 
@@ -83,7 +83,7 @@ def fit_least_squares(data: TrainingData, design: Design, *, fit_intercept: bool
         data.notes.add("Without an intercept, r2 measures the fit against predicting 0, not the mean.")
     size = np.hypot(np.sqrt(total), sample_size.target_mean * np.sqrt(sample_size.total_weight))
     if not estimates.df_residual:
-        data.notes.warn(no_freedom_note(estimates))
+        data.notes.warn(saturated_note(estimates))
     elif np.sqrt(squares) <= _ROUNDING * size:
         data.notes.add(
             f"The terms fit {data.target_name} exactly, so the errors and tests show only rounding."

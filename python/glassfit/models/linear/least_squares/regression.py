@@ -12,7 +12,7 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.incremental import IncrementalRegressor
 from glassfit.models.linear.inference.model import InferenceModel
-from glassfit.models.linear.inference.notes import no_freedom_note
+from glassfit.models.linear.inference.notes import saturated_note
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
 from glassfit.rules import FLAG, one_of
 
@@ -52,7 +52,7 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
         one_of("prediction", "confidence").check("kind", kind)
         table, estimates = self._encode(X), self.solution_.estimates
         if not estimates.df_residual:
-            raise ValueError(no_freedom_note(estimates))
+            raise ValueError(saturated_note(estimates))
         if kind == "confidence":
             self._testable("An interval for the mean")
         design, runner, covariance = self._design(table), self._runner(), self._covariance()

@@ -115,7 +115,7 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
             name = type(self.estimator_).__name__
             raise TypeError(f"explain needs a glassfit estimator, not {name}. Use gf.contrast instead.")
         ensure_cells((table.n_rows, table.n_columns), "the explanation")
-        inner, chosen = self.estimator_.explain(self._narrowed(table)), self.get_support(indices=True)
+        inner, chosen = self.estimator_.explain(self._chosen_table(table)), self.get_support(indices=True)
         values = np.zeros((table.n_rows, table.n_columns, *inner.values.shape[2:]))
         values[:, chosen] = inner.values[:, : len(chosen)]
         return replace(inner, values=values, _schema=self.schema_, _table=table)
@@ -187,10 +187,10 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         return model
 
     def _ask(self, method: str, X: TableLike, **options: Any) -> AnyArray:
-        table = self._narrowed(self._encode(X))
+        table = self._chosen_table(self._encode(X))
         return np.asarray(getattr(self.estimator_, method)(table, **options))
 
-    def _narrowed(self, table: _core.Table) -> Any:
+    def _chosen_table(self, table: _core.Table) -> Any:
         """An encoded table as `estimator_` takes it."""
         chosen = self.get_support(indices=True).tolist()
         if not chosen:
