@@ -169,3 +169,11 @@ def test_copies_of_rows_give_the_same_tree(rng, cls):
     once, copied = cls().fit(X, y), cls().fit(X.repeat(8, axis=0), y.repeat(8))
     assert copied.leaf_penalty_ == once.leaf_penalty_
     assert copied.objective_ == pytest.approx(once.objective_)
+
+
+def test_an_outlier_that_would_defeat_the_bounds_narrows_the_search(rng):
+    X = rng.normal(size=(400, 3))
+    y = X[:, 0] + rng.normal(size=400)
+    assert set(gf.OptimalTreeRegressor().fit(X, y).searched_splits()["covers"]) == {"every split"}
+    y[0] = 50
+    assert "every split" not in set(gf.OptimalTreeRegressor().fit(X, y).searched_splits()["covers"])

@@ -105,13 +105,13 @@ fn every(
     suggested: &[Suggested],
     context: &Context,
 ) -> Result<Option<Vec<Coded>>> {
-    let (mut columns, mut cuts) = (Vec::new(), Vec::new());
+    let (mut columns, mut cuts, bisects) = (Vec::new(), Vec::new(), !has_outlier(sample, params));
     for block in chunks(0..sample.table.n_columns(), 2 * context.threads()) {
         let coded = |column: usize| Coded::every(sample, column, params.task, &suggested[column]);
         columns.extend(context.map(block.clone(), coded)?);
         if params.thresholds == Thresholds::Auto {
             cuts.extend(columns[block].iter().flat_map(Coded::cuts).filter(|&n_cuts| n_cuts > 0));
-            if !is_affordable(&cuts, sample.n_rows(), params) {
+            if !is_affordable(&cuts, sample.n_rows(), params, bisects) {
                 return Ok(None);
             }
         }
@@ -119,13 +119,25 @@ fn every(
     Ok(Some(columns))
 }
 
+/// Whether a row would be worth a leaf that it may not have. Bounds come from trees with leaves of any
+/// size, and then rule out few cuts.
+fn has_outlier(sample: Sample, params: &Params) -> bool {
+    let rows = || sample.target.iter().enumerate().map(|(row, &y)| (sample.weights.get(row), y));
+    let mean = rows().map(|(weight, y)| weight * y).sum::<f64>() / sample.total_weight();
+    let squares = || rows().map(|(weight, y)| weight * (y - mean).powi(2));
+    params.task.n_classes == 0
+        && params.min_samples_leaf > 1
+        && squares().fold(0.0, f64::max) > 2.0 * params.leaf_penalty * squares().sum::<f64>()
+}
+
 /// Whether searching axes with so many `cuts` is quick, or no slower than searching a guess.
-fn is_affordable(cuts: &[usize], n_rows: usize, params: &Params) -> bool {
+fn is_affordable(cuts: &[usize], n_rows: usize, params: &Params, bisects: bool) -> bool {
     if params.max_depth == 1 || cuts.iter().sum::<usize>() <= n_guesses(params.max_depth) {
         return true;
     }
     // On noisy data, bisection tries about this many of an axis's cuts.
-    let probes: f64 = cuts.iter().map(|&n_cuts| (n_cuts as f64).min(4.0 * (n_cuts as f64).sqrt())).sum();
+    let tried = |n_cuts: f64| if bisects { n_cuts.min(4.0 * n_cuts.sqrt()) } else { n_cuts };
+    let probes: f64 = cuts.iter().map(|&n_cuts| tried(n_cuts as f64)).sum();
     let seconds_a_step = match params.task.n_classes {
         0 => 3e-9,
         2 => 0.3e-9,
