@@ -66,7 +66,7 @@ impl Stepper {
     fn candidates<'py>(&self, py: Python<'py>, columns: Vec<usize>) -> PyResult<Array<'py>> {
         let job = |context: &_| self.stepper.candidates(&columns, context);
         let fits = self.runner.get().run_sized(py, self.stepper.size(), job)?;
-        array(py, candidates.iter().flat_map(numbers).collect(), &[candidates.len(), 3])
+        array(py, fits.iter().flat_map(numbers).collect(), &[fits.len(), 3])
     }
 }
 
