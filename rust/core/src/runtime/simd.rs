@@ -1,12 +1,34 @@
 //! Vector instructions chosen at run time, and the kernels that most models share.
 
-/// Runs `kernel` compiled for the widest vector instructions of this processor.
+use std::sync::LazyLock;
+
+use pulp::Arch;
+
+/// The widest vector instructions of this processor, or AVX2 if `GLASSFIT_NO_AVX512` is set.
+#[inline(always)]
+pub fn instructions() -> Arch {
+    static CHOSEN: LazyLock<Arch> = LazyLock::new(|| match Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(wide) if std::env::var_os("GLASSFIT_NO_AVX512").is_some() => Arch::V3(*wide),
+        widest => widest,
+    });
+    *CHOSEN
+}
+
+/// For kernels that are written for AVX-512 alone.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn avx512() -> Option<pulp::x86::V4> {
+    if let Arch::V4(wide) = instructions() { Some(wide) } else { None }
+}
+
+/// Runs `kernel` compiled for [`instructions`].
 ///
 /// Mark the closure and everything it calls `#[inline(always)]`: a call that is not inlined is
 /// compiled for the baseline processor.
 #[inline(always)]
 pub fn vectorised<T>(kernel: impl FnOnce() -> T) -> T {
-    pulp::Arch::new().dispatch(kernel)
+    instructions().dispatch(kernel)
 }
 
 /// Independent partial sums in a reduction: enough to fill four 512-bit registers.

@@ -253,7 +253,7 @@ impl<'a> Panels<'a> {
     }
 
     pub fn add_products(&mut self, weights: Option<&[f64]>, lower: &mut Mat<f64>) {
-        pulp::Arch::new().dispatch(AddProducts { panels: self, weights, lower });
+        crate::runtime::simd::instructions().dispatch(AddProducts { panels: self, weights, lower });
     }
 }
 

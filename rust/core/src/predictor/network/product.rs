@@ -5,7 +5,7 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 /// Rows of the right factor and of the result are padded to a multiple of this.
 pub const PADDING: usize = 8;
@@ -72,7 +72,7 @@ pub struct Product<'a> {
 
 impl Product<'_> {
     pub fn run(self) {
-        Arch::new().dispatch(self);
+        crate::runtime::simd::instructions().dispatch(self);
     }
 
     #[inline(always)]

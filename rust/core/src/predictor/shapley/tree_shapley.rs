@@ -9,7 +9,7 @@
 //! edge credits its column with that sum times its change in g, so the cost is edges × points. Rows
 //! lie side by side in vectors, and a row's values do not depend on its neighbours.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::edges::EdgeList;
 pub use super::edges::mean_values;
@@ -50,8 +50,15 @@ pub fn shapley_values(
     context.map(blocks, |(rows, out)| {
         let (n_rows, stride) = (rows.len(), rows.len().next_multiple_of(GROUP_ROWS));
         let cells = tested.read(table, rows, stride);
-        let credits =
-            Arch::new().dispatch(Block { members, tested, cells, n_rows, stride, n_outputs, context })?;
+        let credits = crate::runtime::simd::instructions().dispatch(Block {
+            members,
+            tested,
+            cells,
+            n_rows,
+            stride,
+            n_outputs,
+            context,
+        })?;
         for (row, out) in out.chunks_mut(width).enumerate() {
             for (place, &column) in tested.columns.iter().enumerate() {
                 for output in 0..n_outputs {

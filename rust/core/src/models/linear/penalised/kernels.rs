@@ -55,17 +55,17 @@ impl<'a> Group<'a> {
 
     /// out += Σ scale · (term − centre).
     pub fn add_to(&self, scales: [f64; ABREAST], out: &mut [f64]) {
-        pulp::Arch::new().dispatch(AddTo(self, scales, out));
+        crate::runtime::simd::instructions().dispatch(AddTo(self, scales, out));
     }
 
     /// Each (term − centre) · vector.
     pub fn dots(&self, vector: &[f64]) -> [f64; ABREAST] {
-        pulp::Arch::new().dispatch(Dots(self, vector))
+        crate::runtime::simd::instructions().dispatch(Dots(self, vector))
     }
 
     /// Each (term − centre) times each of the vectors that `lines` interleaves.
     pub fn products(&self, lines: &[Line]) -> [Line; ABREAST] {
-        pulp::Arch::new().dispatch(Products(self, lines))
+        crate::runtime::simd::instructions().dispatch(Products(self, lines))
     }
 
     #[inline(always)]

@@ -174,7 +174,7 @@ pub fn products(columns: &Columns, terms: &[usize], lines: &[Line], context: &Co
     let task_terms = (terms.len() / 16).clamp(32, 512).next_multiple_of(ABREAST);
     let mut products = vec![[0.0; BUNDLE]; terms.len()];
     context.map(terms.chunks(task_terms).zip(products.chunks_mut(task_terms)), |(terms, sums)| {
-        pulp::Arch::new().dispatch(Products { columns, terms, lines, sums });
+        crate::runtime::simd::instructions().dispatch(Products { columns, terms, lines, sums });
         for (sum, &term) in sums.iter_mut().zip(terms) {
             *sum = sum.map(|value| value * columns.penalty.gains[term]);
         }

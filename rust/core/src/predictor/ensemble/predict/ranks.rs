@@ -118,7 +118,7 @@ mod permuted {
                 let at = |node: usize| ((2 * node + 1) << (height - depth - 1)) - 1;
                 chunked((0..1 << depth).map(|node| thresholds.get(at(node)).copied().unwrap_or(f64::NAN)))
             };
-            Some(Self { simd: V4::try_new()?, levels: (0..height).map(level).collect() })
+            Some(Self { simd: crate::runtime::simd::avx512()?, levels: (0..height).map(level).collect() })
         }
 
         /// Returns the number of cells that it has served.

@@ -21,7 +21,7 @@ impl Values {
     /// Returns the number of rows that it has served.
     #[cfg(target_arch = "x86_64")]
     fn add_by_permutes(&self, exits: &[u8], sums: &mut [f64]) -> usize {
-        match (pulp::x86::V4::try_new(), self.0.len()) {
+        match (crate::runtime::simd::avx512(), self.0.len()) {
             (Some(simd), 1) => add_looked_up::<1>(simd, &self.0, exits, sums),
             (Some(simd), 2) => add_looked_up::<2>(simd, &self.0, exits, sums),
             (Some(simd), 4) => add_looked_up::<4>(simd, &self.0, exits, sums),

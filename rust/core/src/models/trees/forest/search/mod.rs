@@ -8,8 +8,6 @@ mod chance;
 mod histograms;
 mod pairs;
 
-use pulp::Arch;
-
 use self::chance::{Squares, credit};
 use self::histograms::Slots;
 use self::pairs::SumsUpTo;
@@ -226,7 +224,7 @@ impl<'a> Search<'a> {
                     words = &self.class_words;
                 }
                 let lefts = &mut self.lefts.0;
-                Arch::new().dispatch(SumsUpTo {
+                crate::runtime::simd::instructions().dispatch(SumsUpTo {
                     keys: &tags[start..],
                     n_runs: runs.len(),
                     words,

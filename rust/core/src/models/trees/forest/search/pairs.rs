@@ -43,7 +43,12 @@ mod tests {
         for len in 1..40 {
             let keys: Vec<u64> = (0..3 * len as u64 + 8).map(|i| i * i % 17).collect();
             let (words, mut sums): (Vec<u64>, _) = ((0..len).map(|i| 1 << i).collect(), vec![0; keys.len()]);
-            pulp::Arch::new().dispatch(SumsUpTo { keys: &keys, n_runs: 3, words: &words, sums: &mut sums });
+            crate::runtime::simd::instructions().dispatch(SumsUpTo {
+                keys: &keys,
+                n_runs: 3,
+                words: &words,
+                sums: &mut sums,
+            });
             for at in 0..3 * len {
                 let run = keys[at / len * len..].iter().zip(&words);
                 assert_eq!(sums[at], run.filter(|(key, _)| **key <= keys[at]).map(|(_, word)| word).sum());
