@@ -17,6 +17,7 @@ def stored(
     shape: str | None = None,
     check: Callable[[Any], Any] | None = None,
     absent: Any = MISSING,
+    own_axes: bool = False,
     **options: Any,
 ) -> Any:
     """Declares a field that is saved under `key`. Loading holds it to its annotation, `shape` and `check`.
@@ -31,13 +32,13 @@ def stored(
         Given the object that has the field, whether the field agrees with the rest.
     absent : optional
         Its value where a file is older than the field.
+    own_axes : bool, default False
+        Whether the field is a section whose names of axes are its own.
     **options
         Those of `dataclasses.field`.
     """
-    return field(
-        metadata={"key": key, "shape": shape, "check": check, "absent": absent} | options.pop("metadata", {}),
-        **options,
-    )
+    metadata = {"key": key, "shape": shape, "check": check, "absent": absent, "own_axes": own_axes}
+    return field(metadata=metadata | options.pop("metadata", {}), **options)
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(stored,))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import has_fit_parameter
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
@@ -20,6 +21,10 @@ from glassfit.base.withholding import (
     without_splits,
 )
 from glassfit.data.containers import RawTable, read_table
+from glassfit.data.formula import Formula
+from glassfit.data.formula.derivation import Derivation
+from glassfit.data.formula.schema import row_labels
+from glassfit.data.formula.target import read_target
 from glassfit.data.roles import (
     ROLES,
     read_remembered,
@@ -27,7 +32,7 @@ from glassfit.data.roles import (
 )
 from glassfit.data.schema import Profile, Schema, refuse_infinite
 from glassfit.data.training import TrainingData, read_training_data
-from glassfit.messages import UnfamiliarWarning, counted, warn
+from glassfit.messages import UnfamiliarWarning, counted, held_warnings, warn
 from glassfit.progress import Reporter, progress
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
@@ -36,6 +41,7 @@ from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import fitted_state
 
 JOBS = NONE | whole(1) | Rule("-1 for all cores", whole(-(2**31), -1).allows)
+FORMULA = NONE | Rule('text such as "y ~ a * b"', lambda value: isinstance(value, str))
 SEED = (
     NONE
     | whole(0, 2**63 - 1)
@@ -56,6 +62,8 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
+    formula : str, optional
+        The terms in R's notation, such as ``"breaks ~ wool * tension"``. With a left side, y may be left out.
     categorical_features : names, positions or flags, optional
         Columns to treat as categories, beside those that hold text, categories or booleans.
     weight_type : {"auto", "precision", "frequency"}, default "auto"
@@ -70,7 +78,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     n_features_in_ : int
-        The columns of the training table.
+        The columns of the training table; with a formula, those that its right side reads.
     feature_names_in_ : ndarray of str
         Their names, if all are text.
     schema_ : Schema
@@ -92,6 +100,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         How many of the first `notes_` are about the data, and not about the fit.
     """
 
+    formula: str | None = parameter(default=None, rule=FORMULA)
     categorical_features: Any = parameter(default=None)
     weight_type: str = parameter(default="auto", rule=WEIGHT_TYPE)
     n_jobs: int | None = parameter(default=None, rule=JOBS)
@@ -104,8 +113,15 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     n_training_rows_: int = fitted("n_training_rows")
     roles_: dict[str, str | int | None] = fitted("roles", check=lambda model: set(model.roles_) <= set(ROLES))
     file_settings_: dict[str, str | int | list[str]] = fitted("file_settings", optional=True)
-    n_features_in_: int = fitted("n_features_in", shape="columns")
-    feature_names_in_: AnyArray = fitted("feature_names_in", shape="columns", optional=True)
+    n_features_in_: int = fitted(
+        "n_features_in",
+        check=lambda model: model.n_features_in_ == model.schema_.n_columns or model._derivation,
+    )
+    feature_names_in_: AnyArray = fitted(
+        "feature_names_in",
+        optional=True,
+        check=lambda model: model.feature_names_in_.shape == (model.n_features_in_,),
+    )
 
     #: scikit-learn's estimator checks that cannot hold for this model, each with the reason.
     _waived_checks: ClassVar[dict[str, str]] = {}
@@ -116,6 +132,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     _fewest_rows_shown = 0
     #: Whether the fit gets its weights as they were given, and not at a mean of 1.
     _keeps_weight_scale: ClassVar[bool] = False
+    #: Whether a formula's labels are coded for coefficients, and whether it may have terms with a bar.
+    _has_contrasts: ClassVar[bool] = False
+    _takes_bars: ClassVar[bool] = False
     #: The code of a label that training did not have. Trees score it as missing.
     _unknown_label: ClassVar[float] = np.nan
     #: Where a value goes that is missing at prediction in a column that had none in training.
@@ -129,7 +148,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         *,
         groups: VectorLike = None,
@@ -185,7 +204,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     @property
     def _predicting(self) -> tuple["Estimator", list[int]]:
         """The model whose columns `predictor_` reads, and their positions among this one's."""
-        return self, list(range(self.n_features_in_))
+        return self, list(range(self.schema_.n_columns))
 
     @property
     def _axis_lengths(self) -> dict[str, int]:
@@ -209,6 +228,28 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     def _marked_categories(self) -> Any:
         return self.categorical_features
 
+    @property
+    def _formula(self) -> str | None:
+        return self.formula
+
+    @property
+    def _derivation(self) -> Derivation | None:
+        return getattr(self.__dict__.get("schema_"), "derivation", None)
+
+    @property
+    def _takes_offset(self) -> bool:
+        """Whether a formula may have one."""
+        return has_fit_parameter(self, "offset")  # type: ignore[no-any-return]
+
+    @property
+    def _has_intercept(self) -> bool:
+        """Either `fit_intercept` or a formula can take it away."""
+        derivation = self._derivation
+        return bool(getattr(self, "fit_intercept", True)) if derivation is None else derivation.has_intercept
+
+    def _target(self, X: TableLike, y: VectorLike) -> VectorLike:
+        return read_target(self._formula, X, y)
+
     def _fitting(
         self, X: TableLike, y: VectorLike, sample_weight: VectorLike, **roles: Any
     ) -> AbstractContextManager[TrainingData]:
@@ -224,6 +265,9 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
             "weight_type": self.weight_type,
             "keeps_weight_scale": self._keeps_weight_scale,
             "seed": as_seed(self.random_state),
+            "formula": self._formula,
+            "has_intercept": self._has_intercept,
+            "has_contrasts": self._has_contrasts,
         }
         return read_training_data(X, y, runner=_core.Runner(self.n_jobs, report), **own | given)
 
@@ -259,11 +303,23 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         labels = data.given.labels
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
-        self._refuse_missing(data.schema.profile)
+        if data.formula is not None:
+            self._check_formula(data.formula)
+            self.n_features_in_, self.feature_names_in_ = data.given.n_columns, np.array(labels, dtype=object)
+        self._refuse_missing(data.schema.source.profile)
+
+    def _check_formula(self, formula: Formula) -> None:
+        name = type(self).__name__
+        if formula.bars and not self._takes_bars:
+            formula.bars[0].node.refuse(
+                f"has a term with a bar, which is for MixedRegression, not for {name}."
+            )
+        if formula.offsets and not self._takes_offset:
+            formula.offsets[0].node.refuse(f"has an offset, which {name} does not take.")
 
     def _refuse_missing(self, profile: Profile) -> None:
         if not self._accepts_missing:
-            self.schema_.refuse_missing(profile)
+            self.schema_.source.refuse_missing(profile)
 
     def _in_file(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():
@@ -297,18 +353,35 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         """The checked columns of a table to predict from. One that is encoded already passes as it is."""
         if isinstance(X, _core.Table):
             return X
-        if self.roles_ and self.schema_.given_names is None:
+        schema, table = self.schema_, self._encode_source(X)
+        return table if schema.source is schema else schema.derive(table, row_labels(X))
+
+    def _encode_source(self, X: TableLike) -> _core.Table:
+        """The user's columns, before a formula derives any."""
+        schema, X = self.schema_.source, self.schema_.named(X)
+        if self.roles_ and schema.given_names is None:
             X = without_roles_by_position(read_table(X), self.roles_, self.n_features_in_)
-        table = self.schema_.encode(X, unknown=self._unknown_label, owner=type(self).__name__)
-        if not table.all_finite(self._runner(), self.schema_.profile.n_missing):
+        table = schema.encode(X, unknown=self._unknown_label, owner=type(self).__name__)
+        if not table.all_finite(self._runner(), schema.profile.n_missing):
             self._check_gaps(table, read_table(X))
         return table
 
     def _read_roles(self, X: TableLike, **roles: VectorLike) -> dict[str, AnyArray]:
-        return read_remembered(self.roles_, X, **roles)
+        """Of new rows. An `offset` that is asked for includes the formula's."""
+        found = read_remembered(self.roles_, X, **roles)
+        if "offset" in roles and (own := self._formula_offset(X)) is not None:
+            found["offset"] = found.get("offset", 0.0) + own
+        return found
+
+    def _formula_offset(self, X: TableLike) -> FloatArray | None:
+        """None for a table that is encoded already, whose caller has taken care of it."""
+        if (derivation := self._derivation) is None or not derivation.offsets or isinstance(X, _core.Table):
+            return None
+        with held_warnings():
+            return derivation.offset(self._encode_source(X), row_labels(X))
 
     def _check_gaps(self, table: _core.Table, raw: RawTable) -> None:
-        schema, profile = self.schema_, Profile(**table.profile(None, self._runner()))
+        schema, profile = self.schema_.source, Profile(**table.profile(None, self._runner()))
         refuse_infinite(schema, table, profile, raw)
         self._refuse_missing(profile)
         # A new label is coded as missing for some models, and has had a warning of its own.

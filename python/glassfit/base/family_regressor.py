@@ -23,7 +23,7 @@ class FamilyRegressor(Regressor):
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         exposure: VectorLike = None,
         *,
@@ -57,7 +57,7 @@ class FamilyRegressor(Regressor):
 
         `exposure` and `offset` come from the columns that `fit` named. Otherwise they are 1 and 0 by default.
         """
-        if exposure is None and offset is None and not self.__dict__.get("roles_"):
+        if exposure is None and offset is None and not self.__dict__.get("roles_") and self.formula is None:
             return super().predict(X)
         if (offsets := self._read_offsets(X, exposure, offset)) is None:
             return super().predict(X)
@@ -67,7 +67,7 @@ class FamilyRegressor(Regressor):
     def score(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         exposure: VectorLike = None,
         *,
@@ -81,7 +81,11 @@ class FamilyRegressor(Regressor):
             raise ValueError(f"The model was fitted with {setting(role)}, so score needs that too.")
         self._family.check_roles(trials=roles["trials"])
         actual = Response.read(
-            read_table(X), y, has_classes=False, sample_weight=sample_weight, trials=roles["trials"]
+            read_table(X),
+            self._target(X, y),
+            has_classes=False,
+            sample_weight=sample_weight,
+            trials=roles["trials"],
         ).per_trial()
         return float(r2_score(actual.target, predicted, sample_weight=actual.weights))
 

@@ -62,7 +62,7 @@ class LinearModel(TermModel):
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
         self.terms_ = data.learn_design(
-            fills_missing=self._accepts_missing, has_intercept=getattr(self, "fit_intercept", True)
+            fills_missing=self._accepts_missing, has_intercept=self._has_intercept
         )
         self.predictor_ = LinearPredictor(self._link, self.terms_, np.zeros(0), np.zeros((0, 0)))
 

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from glassfit.arrays import AnyArray, FloatArray
-from glassfit.base.estimator import innermost
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import Estimator, innermost
+from glassfit.data.formula.target import read_target
 from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles
 from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.messages import quoted, setting
@@ -41,6 +42,18 @@ def roles_of(model: Any) -> RoleColumns:
     """The roles of a model's fit, with the columns that they named."""
     inner = final_model(model)
     return getattr(inner, "roles_", {}) | getattr(model, "roles_", {})
+
+
+def formula_of(model: Any) -> str | None:
+    """Of a model, fitted or not, or of the one that it wraps."""
+    while not isinstance(model := last_step(model), Estimator) and hasattr(model, "estimator"):
+        model = model.estimator
+    return model._formula if isinstance(model, Estimator) else None
+
+
+def target_of(model: Any, X: TableLike, y: VectorLike) -> VectorLike:
+    """The left side of the model's formula, if it has one; else `y`."""
+    return read_target(formula_of(model), X, y)
 
 
 def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:

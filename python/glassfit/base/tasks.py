@@ -42,12 +42,14 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """A number for each row."""
         predictor = self.__dict__.get("predictor_")
         few: FloatArray | None = predictor and predictor.predict_few(X, self.schema_)
-        return self._predict(self._encode(X)) if few is None else few
+        predicted = self._predict(self._encode(X)) if few is None else few
+        offset = None if self.formula is None else self._formula_offset(X)
+        return predicted if offset is None else predicted + offset
 
-    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+    def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
         """R² on the given rows."""
         predicted = self.predict(X)
-        actual, weights = _aligned(X, y, sample_weight, len(predicted))
+        actual, weights = _aligned(X, self._target(X, y), sample_weight, len(predicted))
         return float(r2_score(finite_numbers(actual, "y"), predicted, sample_weight=weights))
 
     @property
@@ -97,16 +99,19 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: TableLike) -> FloatArray:
         """Rows × `classes_`."""
-        return self._predict_proba(self._encode(X))
+        table, offset = self._encode(X), self._formula_offset(X)
+        if offset is None:
+            return self._predict_proba(table)
+        return self.predictor_.probabilities(self._scores(table) + offset[:, None], self._runner())
 
     def predict(self, X: TableLike) -> AnyArray:
         """A label for each row: of two classes by `threshold`, and of more the most probable."""
         return self._decide(self.predict_proba(X))
 
-    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+    def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
         """Accuracy on the given rows."""
         predicted = self.predict(X)
-        actual, weights = _aligned(X, y, sample_weight, len(predicted))
+        actual, weights = _aligned(X, self._target(X, y), sample_weight, len(predicted))
         refuse_missing(actual.isna().to_numpy(), actual, "y")
         actual = respelt(actual, pd.Index(self.classes_), "y")
         return float(accuracy_score(np.array(actual.tolist()), predicted, sample_weight=weights))
@@ -120,9 +125,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return labels
 
     def _remember(self, data: TrainingData) -> None:
-        super()._remember(data)
         assert data.classes is not None
         self.classes_ = data.classes
+        super()._remember(data)
         if not self._may_be_recoded:
             self._positive  # noqa: B018 - refuses a wrong pos_label before the work starts
 
@@ -175,7 +180,8 @@ class ScoringClassifier(Classifier):
 
     def decision_function(self, X: TableLike) -> FloatArray:
         """The log-odds of the second class; with more than two, a score for each class."""
-        scores = self._scores(self._encode(X))
+        scores, offset = self._scores(self._encode(X)), self._formula_offset(X)
+        scores = scores if offset is None else scores + offset[:, None]
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @property

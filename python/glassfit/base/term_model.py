@@ -32,6 +32,7 @@ class TermModel(Estimator):
 
     missing: str = parameter(default="error", rule=MISSING)
 
+    _has_contrasts: ClassVar[bool] = True
     _unknown_label: ClassVar[float] = UNKNOWN_LEVEL
     _newly_missing_rule: ClassVar[str] = "They are scored at the column's training mean."
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels
+from glassfit.data.formula.derivation import LabelFactor
+from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.labels import Label
-from glassfit.data.schema import Schema
+from glassfit.data.schema import UNKNOWN_LEVEL, Schema
+from glassfit.data.sizes import dense_cells
 from glassfit.messages import joined, quoted
 from glassfit.sections import section, stored
 
@@ -58,6 +61,17 @@ class IsMissing(_OfColumn):
 Expression: TypeAlias = Value | Indicator | IsMissing
 
 
+class FormulaTerm(NamedTuple):
+    """A term in R's sense, such as ``wool:tension``, with all its coefficients."""
+
+    name: str
+    factors: tuple[str, ...]
+    #: The user's columns that it is computed from.
+    columns: tuple[str, ...]
+    #: Among the terms of the design.
+    positions: IntArray
+
+
 @section("design")
 class Design:
     """One entry a term. The terms of a column are neighbours."""
@@ -77,11 +91,11 @@ class Design:
         if not schema.codings and not schema.profile.n_missing.any():
             positions = np.arange(schema.n_columns)
             return cls(positions, np.full_like(positions, VALUE), schema.profile.mean, fills_missing)
-        whole = _coded_whole(schema, has_intercept)
+        whole, marked = _coded_whole(schema, has_intercept), _marked_missing(schema)
         entries = [
             (j, *term)
             for j in range(schema.n_columns)
-            for term in _terms_of(schema, j, missing_shares[j], int(j != whole))
+            for term in _terms_of(schema, j, missing_shares[j] if j in marked else None, int(j not in whole))
         ]
         owners, levels, means = np.array(entries).reshape(-1, 3).T
         return cls(owners.astype(np.intp), levels.astype(np.intp), means.copy(), fills_missing)
@@ -107,7 +121,22 @@ class Design:
 
     def names(self, schema: Schema) -> list[str]:
         """``age``, ``famhist[Present]``, ``income is missing``."""
-        return list(map(str, self.expressions(schema)))
+        names, of_levels = schema.names, {j: schema.level_names(j) for j in schema.label_counts}
+        return [
+            of_levels[j][level] if level >= 0 else names[j] if level == VALUE else str(IsMissing(names[j]))
+            for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
+        ]
+
+    def formula_terms(self, schema: Schema) -> list[FormulaTerm]:
+        """Those that have coefficients. Without a formula, each column is one."""
+        if not isinstance(schema, DerivedSchema):
+            return [FormulaTerm(n := schema.name(j), (n,), (n,), own) for j, own in _runs(self.owners)]
+        derivation, found = schema.derivation, []
+        for k, own in _runs(derivation.owners[self.owners]):
+            term = derivation.terms[k]
+            factors = tuple(factor.name for factor in derivation.factors_of(term))
+            found.append(FormulaTerm(derivation.name(term), factors, derivation.columns_of(term), own))
+        return found
 
     def view(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> _core.Table:
         """The design matrix of an encoded table, without an intercept. Nothing is copied.
@@ -122,7 +151,39 @@ class Design:
         if not (schema.codings or gaps.any()) and len(self) == schema.n_columns:
             return table
         entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
-        return table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
+        terms = table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
+        return (
+            self._with_new_labels(terms, table, schema, runner)
+            if isinstance(schema, DerivedSchema)
+            else terms
+        )
+
+    def _with_new_labels(
+        self, terms: _core.Table, table: _core.Table, schema: DerivedSchema, runner: _core.Runner
+    ) -> _core.Table:
+        """In an interaction, a new label is an average one beside the others, which no code can stand for."""
+        crossed = [j for j in schema.label_counts if len(schema.term(j).factors) > 1]
+        if not crossed:
+            return terms
+        lowest = table.terms([(j, "plain") for j in crossed]).profile(None, runner)["min"]
+        for j in (j for j, code in zip(crossed, lowest, strict=True) if code < UNKNOWN_LEVEL):
+            if len(own := np.flatnonzero((self.owners == j) & (self.levels >= 0))):
+                term, codes, cells = schema.term(j), table.column(j), dense_cells(terms, own.tolist(), "X")
+                is_new = codes < UNKNOWN_LEVEL
+                products = schema.derivation.products(
+                    term, schema.derivation.factor_codes(term, codes[is_new])
+                )
+                cells[is_new] = products[:, self.levels[own] - any(term.are_contrasts)]
+                places = np.arange(len(self))
+                places[own] = len(self) + np.arange(len(own))
+                both = _core.Table.beside([terms, _core.Table.dense(len(cells), [cells])])
+                terms = both.terms([(k, "plain") for k in places.tolist()])
+        return terms
+
+
+def _runs(owners: IntArray) -> Iterator[tuple[int, IntArray]]:
+    values, starts = np.unique(owners, return_index=True)
+    return zip(values.tolist(), np.split(np.arange(len(owners)), starts[1:]), strict=False)
 
 
 def with_intercept(names: list[str]) -> list[str]:
@@ -135,21 +196,33 @@ def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
     return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2
 
 
-def _coded_whole(schema: Schema, has_intercept: bool) -> int | None:
-    """Without an intercept, the first column of labels has a term for every level, as in R."""
-    levelled = (j for j, coding in schema.codings.items() if isinstance(coding, Levels))
-    return None if has_intercept else min(levelled, default=None)
+def _coded_whole(schema: Schema, has_intercept: bool) -> set[int]:
+    """Those with a term for every level, as in R: without an intercept, the first column of labels."""
+    if isinstance(schema, DerivedSchema):
+        return {j for j in schema.label_counts if not any(schema.term(j).are_contrasts)}
+    return set() if has_intercept else set(sorted(schema.label_counts)[:1])
+
+
+def _marked_missing(schema: Schema) -> set[int]:
+    """Those that get an "is missing" term: of derived columns that lack the same rows, only the first."""
+    gaps = np.flatnonzero(schema.profile.n_missing).tolist()
+    if not isinstance(schema, DerivedSchema):
+        return set(gaps)
+    derivation = schema.derivation
+    lacking = {name for name, j in derivation.positions.items() if schema.source.profile.n_missing[j]}
+    causes = {frozenset(lacking.intersection(derivation.columns_of(schema.term(j)))): j for j in gaps[::-1]}
+    return set(causes.values())
 
 
 def _terms_of(
-    schema: Schema, position: int, missing_share: float, first_level: int
+    schema: Schema, position: int, missing_share: float | None, first_level: int
 ) -> Iterator[tuple[int, float]]:
     coding, profile = schema.coding(position), schema.profile
     if isinstance(coding, Levels):
         yield from list(enumerate(coding.shares.tolist()))[first_level:]
     elif not isinstance(coding, LeftOut):
         yield VALUE, profile.mean[position]
-    if profile.n_missing[position]:
+    if missing_share is not None:
         yield IS_MISSING, missing_share
 
 
@@ -172,14 +245,26 @@ def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntAr
     return {"filled": mean} if gaps[position] else "plain"
 
 
-def coding_notes(schema: Schema, *, has_intercept: bool) -> Iterator[str]:
-    whole = _coded_whole(schema, has_intercept)
-    levelled = {
-        schema.name(j): c.labels for j, c in schema.codings.items() if isinstance(c, Levels) and j != whole
+def _references(schema: Schema, has_intercept: bool) -> dict[int, int]:
+    """By the user's column, the code of the label that some term leaves out."""
+    if not isinstance(schema, DerivedSchema):
+        return dict.fromkeys(schema.label_counts.keys() - _coded_whole(schema, has_intercept), 0)
+    derivation = schema.derivation
+    return {
+        derivation.positions[factor.name]: factor.reference
+        for term in derivation.terms
+        for factor, is_contrast in zip(derivation.factors_of(term), term.are_contrasts, strict=True)
+        if is_contrast and isinstance(factor, LabelFactor)
     }
-    if baselines := [f"{name} = {labels[0]}" for name, labels in levelled.items() if len(labels) > 1]:
-        yield f"Each level is compared with its column's first: {joined(baselines)}."
-    if single := [name for name, labels in levelled.items() if len(labels) == 1]:
+
+
+def coding_notes(schema: Schema, *, has_intercept: bool) -> Iterator[str]:
+    references, schema = _references(schema, has_intercept), schema.source
+    levelled = {j: c.labels for j, c in schema.codings.items() if isinstance(c, Levels) and j in references}
+    if baselines := [f"{schema.name(j)} = {own[references[j]]}" for j, own in levelled.items() if own[1:]]:
+        which = "reference" if any(references.values()) else "first"
+        yield f"Each level is compared with its column's {which}: {joined(baselines)}."
+    if single := [schema.name(j) for j, labels in levelled.items() if len(labels) == 1]:
         yield f"With only one label, {quoted(single)} can explain nothing."
     if timed := [schema.name(j) for j, c in schema.codings.items() if isinstance(c, Dates | Durations)]:
         yield f"The effect of {quoted(timed)} is for one day; dates count from 1970-01-01."

@@ -58,7 +58,9 @@ class Response:
     ) -> tuple[Self, IntArray | None]:
         """Without the rows of weight 0, which are not checked; and the others' positions, unless all."""
         if y is None:
-            raise ValueError("The model requires y to be passed, but the target y is None.")
+            raise ValueError(
+                "The model requires y to be passed, but the target y is None. A formula may name it."
+            )
         roles, index = given_roles(roles), pandas_index(y) if raw.index is None else raw.index
         series = vectors.read_vector(y, "y", raw.n_rows, index)
         cells = {role: role_cells(raw, role, given, index) for role, given in roles.items()}
@@ -128,6 +130,13 @@ class Response:
     def score_offsets(self) -> FloatArray | None:
         """What is added to each row's score: its offset, and the logarithm of its exposure."""
         return score_offsets(self.exposure, self.offset)
+
+    def with_offset(self, more: FloatArray | None) -> Self:
+        return (
+            self
+            if more is None
+            else replace(self, offset=more if self.offset is None else self.offset + more)
+        )
 
     def per_trial(self) -> Self:
         """Successes as proportions, with their trials multiplied into the weights."""

@@ -66,6 +66,24 @@ class Schema:
         """By position, for each column of labels."""
         return {j: len(coding.labels) for j, coding in self.codings.items() if isinstance(coding, Levels)}
 
+    @property
+    def source(self) -> "Schema":
+        """The user's columns, which are these unless a formula derived them."""
+        return self
+
+    def named(self, X: TableLike) -> TableLike:
+        """As `source` takes it."""
+        return X
+
+    def derive(self, table: _core.Table, index: pd.Index | None = None) -> _core.Table:
+        """These columns, from a table that `source` has encoded. Errors name rows by `index`."""
+        return table
+
+    def level_names(self, position: int) -> list[str]:
+        """Of the term of each label: ``famhist[Present]``."""
+        name = self.name(position)
+        return [f"{name}[{label}]" for label in getattr(self.coding(position), "labels", ())]
+
     def name(self, position: int) -> str:
         return column_name(self.given_names, position)
 

@@ -1,7 +1,7 @@
 """The arguments of a fit, checked and turned into the core's sample."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,12 +15,25 @@ from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
 from glassfit.data.design import Design, coding_notes
 from glassfit.data.folds import FoldMaker, Split, splits_of_folds
+from glassfit.data.formula import Formula, parse
+from glassfit.data.formula.derivation import NO_COLUMN
+from glassfit.data.formula.learning import learn_derivation
+from glassfit.data.formula.schema import DerivedSchema, with_names
+from glassfit.data.formula.target import read_target
 from glassfit.data.inference import EncodedColumn, learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
-from glassfit.data.roles import RoleColumns, without_roles
-from glassfit.data.schema import Profile, Schema, assemble, column_name, find_column, refuse_infinite
+from glassfit.data.roles import RoleColumns, given_roles, role_columns, without_roles
+from glassfit.data.schema import (
+    Profile,
+    Schema,
+    assemble,
+    column_name,
+    find_column,
+    level_counts,
+    refuse_infinite,
+)
 from glassfit.messages import counted, setting
 
 #: How far weights may carry a value beyond the limits on values.
@@ -42,6 +55,7 @@ class TrainingData:
     #: The user's predictors, with the rows of weight 0, and the positions of the ones that count.
     given: RawTable
     kept: IntArray | None
+    formula: Formula | None = field(default=None, kw_only=True)
 
     @property
     def target(self) -> FloatArray:
@@ -195,16 +209,30 @@ def read_training_data(
     weight_type: str = "auto",
     keeps_weight_scale: bool = False,
     seed: int = 0,
+    formula: str | None = None,
+    has_intercept: bool = True,
+    has_contrasts: bool = True,
     runner: _core.Runner,
     **roles: Any,
 ) -> TrainingData:
-    """Weights get a mean of 1, unless they are frequencies or the model `keeps_weight_scale`."""
-    whole, notes = read_table(X), Notes()
+    """Weights get a mean of 1, unless they are frequencies or the model `keeps_weight_scale`.
+
+    `has_intercept` and `has_contrasts` say how the model wants the labels of a `formula` coded.
+    """
+    whole, notes, parsed = read_table(X), Notes(), None
     refuse_empty(whole)
+    if formula is not None:
+        is_array, whole = whole.names is None, with_names(whole)
+        parsed = parse(formula, whole.names, set(role_columns(whole, given_roles(roles)).values()))
+        parsed = replace(parsed, has_intercept=has_intercept and parsed.has_intercept)
+        y = read_target(formula, whole, y)
     response, kept = Response.read_counted(
         whole, y, has_classes=has_classes, weight_type=weight_type, sample_weight=sample_weight, **roles
     )
-    refuse_empty(given := without_roles(whole, response.columns))
+    if parsed is None:
+        refuse_empty(given := without_roles(whole, response.columns))
+    else:
+        given = only_columns(whole, parsed.columns)
     note_left_out(notes, given.n_rows - len(response))
     relative = response.with_relative_weights()
     response, classes = response if keeps_weight_scale else relative, response.classes
@@ -214,11 +242,56 @@ def read_training_data(
             "predict a number, use a regressor."
         )
     raw = given if kept is None else given.take_rows(kept)
-    marks = marks_among_predictors(categorical_features, whole, response.columns)
-    schema, table = learn_schema(raw, marks, relative.weights, notes, runner)
+    if parsed is None:
+        marks = marks_among_predictors(categorical_features, whole, response.columns)
+        schema, table = learn_schema(raw, marks, relative.weights, notes, runner)
+    else:
+        marked = {column_name(whole.names, j) for j in marked_columns(categorical_features, whole)}
+        schema, table, offset = learn_formula(parsed, raw, marked, notes, runner, relative, has_contrasts)
+        schema, response = replace(schema, numbers_columns=is_array), response.with_offset(offset)
     if response.weights is not None:
         _refuse_extreme_weights(float(response.weights.max()), schema.profile, response.target)
-    return TrainingData(schema, table, response, seed, runner, notes, given, kept)
+    return TrainingData(schema, table, response, seed, runner, notes, given, kept, formula=parsed)
+
+
+def learn_formula(
+    formula: Formula,
+    raw: RawTable,
+    marked: set[str],
+    notes: Notes,
+    runner: _core.Runner,
+    response: Response | None = None,
+    has_contrasts: bool = True,
+) -> tuple[DerivedSchema, _core.Table, FloatArray | None]:
+    """The schema, the derived columns and the sum of the offsets. `marked` names columns of labels."""
+    weights = None if response is None else response.weights
+    copies = weights if response is not None and response.has_frequency_weights else None
+    if (raw := only_columns(raw, replace(formula, bars=()).columns)).n_columns:
+        marked = marked | {factor.name for factor in formula.factors if factor.function == "C"}
+        source, table = learn_schema(
+            raw, [name in marked for name in raw.names or ()], weights, notes, runner
+        )
+    else:
+        table = _core.Table.dense(raw.n_rows, [np.zeros((raw.n_rows, 1))])
+        source = Schema((NO_COLUMN,), {0: LeftOut()}, Profile(**table.profile(weights, runner)))
+    derivation, derived = learn_derivation(
+        formula, source, table, raw.index, weights, copies, has_contrasts=has_contrasts
+    )
+    refuse_extremes(schema := DerivedSchema.learn(derivation, derived, weights, runner))
+    derived = (
+        derived if derived is table else derived.with_levels(level_counts(schema.codings, schema.n_columns))
+    )
+    return schema, derived, derivation.offset(table, raw.index)
+
+
+def only_columns(raw: RawTable, names: Iterable[str]) -> RawTable:
+    """In the order of the table."""
+    wanted, own = set(names), raw.names or ()
+    kept = [j for j, name in enumerate(own) if name in wanted]
+    if len(kept) == raw.n_columns:
+        return raw
+    cells = raw.cells[:, kept] if raw.is_matrix else [raw.cells[j] for j in kept]
+    return replace(raw, cells=cells, labels=tuple(own[j] for j in kept))
 
 
 def marks_among_predictors(categorical_features: Any, whole: RawTable, columns: RoleColumns) -> Any:

@@ -74,7 +74,7 @@ def _check_shapes(whole: Any, lengths: dict[str, int]) -> None:
     for key, field, value in _held(whole):
         if value is not None and (axes := field.metadata.get("shape")) and not _fits(value, axes, lengths):
             raise ValueError(f"{key} of {KINDS[type(whole)]} does not have the shape ({axes})")
-        if type(value) in KINDS and not parameter_fields(value.__class__):
+        if type(value) in KINDS and not (parameter_fields(value.__class__) or field.metadata.get("own_axes")):
             _check_shapes(value, lengths)
 
 

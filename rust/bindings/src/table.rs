@@ -171,6 +171,12 @@ impl Table {
         Self::borrowing(view, vec![rows.into_any(), values.into_any()])
     }
 
+    #[staticmethod]
+    fn beside(tables: Vec<Bound<Self>>) -> PyResult<Self> {
+        let view = data::Table::beside(&tables.iter().map(|table| &table.get().view).collect::<Vec<_>>());
+        Self::borrowing(view, tables.into_iter().map(Bound::into_any).collect())
+    }
+
     /// The same cells, where a count above 0 marks the codes of that many unordered levels.
     fn with_levels(this: Bound<Self>, counts: Vec<u32>) -> PyResult<Self> {
         let kinds = counts.iter().map(|&n| if n == 0 { Kind::Ordered } else { Kind::Levels(n) });

@@ -67,7 +67,7 @@ class AdditiveModel(Estimator):
 
     @property
     def feature_importances_(self) -> FloatArray:
-        importances = np.zeros(self.n_features_in_)
+        importances = np.zeros(self.schema_.n_columns)
         for term in self.terms():
             importances[list(term.columns)] += term.importance / len(term.columns)
         return importances

@@ -130,7 +130,7 @@ class GradientBoosting(Estimator):
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         *,
         groups: VectorLike = None,

@@ -43,7 +43,7 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         exposure: VectorLike = None,
         *,

@@ -30,28 +30,29 @@ class MLPRegressor(StreamingNetwork, Regressor):
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         *,
         groups: VectorLike = None,
         time: VectorLike = None,
     ) -> Self:
         """Fit to a table as it comes, and to a target of one or more columns."""
-        first, *others = target_columns(y, X)
+        first, *others = target_columns(self._target(X, y), X)
         with self._fitting(X, first, sample_weight, groups=groups, time=time) as data:
             self._fit(data, tuple(others))
         return self
 
-    def partial_fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+    def partial_fit(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> Self:
         """One more epoch, on these rows. The first call fixes the columns, their labels and their scale."""
-        self._learn_further(X, target_columns(y, X), sample_weight)
+        self._learn_further(X, target_columns(self._target(X, y), X), sample_weight)
         return self
 
-    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+    def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
         """R² on the given rows; with several outputs, its mean."""
         predicted = self.predict(X)
         columns = (
-            read_vector(column, "y", len(predicted), pandas_index(X)) for column in target_columns(y, X)
+            read_vector(column, "y", len(predicted), pandas_index(X))
+            for column in target_columns(self._target(X, y), X)
         )
         actual = np.column_stack([numeric_target(column) for column in columns])
         weights = read_weights(sample_weight, len(predicted), pandas_index(X))
@@ -88,13 +89,13 @@ class MLPClassifier(StreamingNetwork, ScoringClassifier):
     """A multilayer perceptron for two or more classes, by log loss. It scales its own inputs."""
 
     def partial_fit(
-        self, X: TableLike, y: VectorLike, classes: VectorLike = None, sample_weight: VectorLike = None
+        self, X: TableLike, y: VectorLike = None, classes: VectorLike = None, sample_weight: VectorLike = None
     ) -> Self:
         """One more epoch, on these rows. The first call fixes the columns, their labels and their scale.
 
         If its `y` lacks a class that later rows have, it needs them all in `classes`.
         """
-        labels = read_vector(y, "y", index=pandas_index(X))
+        labels = read_vector(self._target(X, y), "y", index=pandas_index(X))
         codes, found = class_target(labels)
         known = found if classes is None else class_target(read_vector(classes, "classes"))[1]
         if self.__sklearn_is_fitted__():

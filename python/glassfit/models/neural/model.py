@@ -188,7 +188,7 @@ class NetworkModel(NetworkSettings):
     def _importances(self, training_set: TrainingSet, rows: RowArray) -> FloatArray:
         rows = np.random.default_rng(self.seed_).choice(rows, min(len(rows), _IMPORTANCE_ROWS), replace=False)
         values, _ = self.predictor_.shapley(
-            training_set.terms, rows.tolist(), self.n_features_in_, _IMPORTANCE_ORDERS, self._runner()
+            training_set.terms, rows.tolist(), self.schema_.n_columns, _IMPORTANCE_ORDERS, self._runner()
         )
         weights = (
             None

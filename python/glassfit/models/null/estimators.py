@@ -36,7 +36,7 @@ class NullModel(Estimator):
     _newly_missing_rule = "The null model ignores them."
 
     def _constant(self, link: str, scores: FloatArray) -> TreePredictor:
-        return TreePredictor(link, _core.TreeEnsemble.constant(self.n_features_in_, scores.tolist()))
+        return TreePredictor(link, _core.TreeEnsemble.constant(self.schema_.n_columns, scores.tolist()))
 
     def _summary(self, subject: str, names: list[object]) -> Summary:
         table = pd.DataFrame({"prediction": self.answer_}, index=names)

@@ -175,7 +175,9 @@ class Forest(GreedyGrowth):
         """`grow` takes the core's place where `data` lacks the columns."""
         whole_rows, parts = data, None if grow else in_parts(data, _N_PARTS)
         data = parts[0] if parts else data
-        columns = [j for j in range(self.n_features_in_) if not isinstance(self.schema_.coding(j), LeftOut)]
+        columns = [
+            j for j in range(self.schema_.n_columns) if not isinstance(self.schema_.coding(j), LeftOut)
+        ]
         self.max_features_, n_draws = self._n_features(len(columns)), _count(self.max_samples, data.n_rows)
         if n_draws > data.n_rows:
             raise ValueError(f"max_samples is {n_draws:,}, but X has only {counted(data.n_rows, 'row')}.")

@@ -91,7 +91,7 @@ class SingleTree(TreeModel):
         }
         if len(conditions) == 1:
             used = next(
-                j for j in range(self.n_features_in_) if not isinstance(self.schema_.coding(j), LeftOut)
+                j for j in range(self.schema_.n_columns) if not isinstance(self.schema_.coding(j), LeftOut)
             )
             conditions[0] = f"{wording.operand(used)}.notna() or {wording.operand(used)}.isna()"
         return self._node_table(nodes, "conditions", conditions).rename_axis("leaf")

@@ -55,8 +55,11 @@ def can_be_queried(name: str) -> bool:
 def learn_conversions(data: TrainingData) -> dict[int, Conversion]:
     """For each column whose name alone does not compare with a literal."""
     conversions: dict[int, Conversion] = {}
+    places = {name: j for j, name in enumerate(data.given.names or data.schema.names)}
     for position, coding in data.schema.codings.items():
-        cells = data.given.series(position)
+        if data.schema.name(position) not in places:
+            continue
+        cells = data.given.series(places[data.schema.name(position)])
         is_native = isinstance(cells.dtype, np.dtype | pd.DatetimeTZDtype) and cells.dtype.kind in "Mm"
         if isinstance(coding, Levels):
             if coding.from_objects:

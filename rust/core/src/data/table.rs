@@ -69,6 +69,14 @@ impl<'a> Table<'a> {
         Self::new(n_rows, cells)
     }
 
+    /// The columns of several tables, in order.
+    pub fn beside(tables: &[&Self]) -> Result<Self> {
+        let n_rows = tables.first().map_or(0, |table| table.n_rows);
+        ensure!(tables.iter().all(|table| table.n_rows == n_rows), "the tables differ in their rows");
+        let columns: Vec<_> = tables.iter().flat_map(|table| &table.columns).copied().collect();
+        Ok(Self { n_rows, is_sparse: has_sparse(&columns), columns, row_major: None })
+    }
+
     pub fn with_kinds(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         for (column, kind) in self.columns.iter_mut().zip(kinds) {
             column.kind = kind;

@@ -238,7 +238,7 @@ class GeneralisedModel(InferenceModel):
             raise ValueError(f"{problem} A penalty keeps the estimates finite by itself.")
         if forces_firth and not family.can_be_separated:
             raise ParameterError("firth", f"is for models that rows can separate, unlike {family.title}.")
-        constant = unreachable_mean(family, data) if self.fit_intercept else None
+        constant = unreachable_mean(family, data) if self._has_intercept else None
         if self.alpha > 0 and constant is None:
             self.solution_ = self._fit_penalised(data)
             intercepts, coefs = self.solution_.intercepts, self.solution_.coefs
@@ -257,7 +257,7 @@ class GeneralisedModel(InferenceModel):
     def _fit_likelihood(self, data: TrainingData, constant: float | None) -> LikelihoodFit:
         size = SampleSize.of(data)
         settings = {
-            "has_intercept": bool(self.fit_intercept),
+            "has_intercept": bool(self._has_intercept),
             "has_frequency_weights": size.has_frequencies,
             "firth": None if isinstance(self.firth, str) else bool(self.firth),
             "tol": float(self.tol or _TOL),
@@ -282,7 +282,7 @@ class GeneralisedModel(InferenceModel):
             self._family,
             l1_ratio=self.l1_ratio,
             standardize=self.standardize,
-            fit_intercept=self.fit_intercept,
+            fit_intercept=self._has_intercept,
             penalty_factor=self.penalty_factor,
             tol=self.tol or solver.TOL,
             max_iter=self.max_iter or solver.MAX_ITER,

@@ -89,6 +89,10 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
         return Family.of("binomial", self.link)
 
     @property
+    def _takes_offset(self) -> bool:
+        return len(self.classes_) == 2
+
+    @property
     def _covariances(self) -> tuple[str, ...]:
         return ("classical",)
 

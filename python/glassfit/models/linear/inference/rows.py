@@ -41,7 +41,7 @@ class TrainingRows:
     @classmethod
     def read(cls, model: LinearModel, sample_size: SampleSize, purpose: str, given: GivenRows) -> Self:
         """`purpose` says in an error what the rows are needed for. y may be left as a column of X."""
-        raw, y = None if given.X is None else read_table(given.X), given.y
+        raw, y = None if given.X is None else read_table(given.X), model._target(given.X, given.y)
         if y is None and raw is not None and model.target_name_ in (names := raw.names or ()):
             y = raw.series(names.index(model.target_name_))
         if raw is None or y is None:
@@ -54,7 +54,8 @@ class TrainingRows:
         response, kept = Response.read_counted(
             raw, y, has_classes=model._has_classes, weight_type=weight_type, **roles
         )
-        table = model._encode(raw if kept is None else raw.take_rows(kept))
+        table = model._encode(raw := raw if kept is None else raw.take_rows(kept))
+        response = response.with_offset(model._formula_offset(raw))
         rows = cls(table, model._design(table), response)
         if not rows._match(model, sample_size):
             was_weighted = "sample_weight" in model.roles_ or sample_size.n_rows < model.n_training_rows_

@@ -65,7 +65,8 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
                 share = np.nan_to_num(variances / (variances + noise))
             variances, df = variances + noise, 1 / (share / df + (1 - share) / variance_df)
         margins = critical_value(level, df) * np.sqrt(variances)
-        return np.asarray(self._predict(table)[:, None] + np.outer(margins, [-1, 1]))
+        centres = self._predict(table) + self._read_roles(X, offset=None).get("offset", 0.0)
+        return np.asarray(centres[:, None] + np.outer(margins, [-1, 1]))
 
     @property
     def _family(self) -> Family:
@@ -108,7 +109,11 @@ class LinearRegression(LeastSquaresModel, IncrementalRegressor):
     Of terms that are exactly dependent, the later is aliased: it gets coefficient 0 and no test.
     """
 
+    @property
+    def _takes_offset(self) -> bool:
+        return True
+
     def _fit(self, data: TrainingData) -> None:
-        self.solution_ = fit_least_squares(data, self.terms_, fit_intercept=self.fit_intercept)
+        self.solution_ = fit_least_squares(data, self.terms_, fit_intercept=self._has_intercept)
         self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept
         self._allow_for_dependence(data)

@@ -87,7 +87,7 @@ class PenalisedModel(LinearModel):
             LOG_LOSS if self._has_classes else SQUARED_ERROR,
             l1_ratio=l1_ratio,
             standardize=self.standardize,
-            fit_intercept=self.fit_intercept,
+            fit_intercept=self._has_intercept,
             penalty_factor=self.penalty_factor,
             tol=self.tol,
             max_iter=self.max_iter,

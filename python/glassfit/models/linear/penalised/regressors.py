@@ -116,7 +116,9 @@ class ElasticNetCV(ValidatedModel, LinearRegressor):
         ratio = self.l1_ratio
         if isinstance(ratio, str):
             spread = (
-                math.sqrt(target_variance(data, centred=self.fit_intercept)) if is_count(self.alphas) else 1.0
+                math.sqrt(target_variance(data, centred=self._has_intercept))
+                if is_count(self.alphas)
+                else 1.0
             )
             ratio = spread / (1 + spread) if spread else 0.5
         self._validate(data, self._mixes(ratio))

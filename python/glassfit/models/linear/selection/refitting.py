@@ -14,14 +14,13 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import RawTable, is_sparse
+from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import dense_cells
 from glassfit.data.statistics import SummedData
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.inference.model import InferenceModel
 
-#: A model of no columns is fitted to one of zeros, by this name.
-NO_COLUMN = "(no column)"
 _BY_COLUMN = ("penalty_factor", "monotonic_cst")
 
 

@@ -18,11 +18,12 @@ from glassfit.base.tasks import Classifier, Regressor
 from glassfit.base.term_model import MISSING
 from glassfit.base.withholding import without_labels
 from glassfit.data.containers import indexable, read_table
+from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.selection.refitting import NO_COLUMN, decoded
+from glassfit.models.linear.selection.refitting import decoded
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.explanation import Explanation
 from glassfit.rules import NONE, Rule

@@ -12,12 +12,13 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
+from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, held_warnings
 from glassfit.models.linear.generalised.logistic import LogisticRegression
 from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
-from glassfit.models.linear.selection.refitting import NO_COLUMN, SubsetFitter
+from glassfit.models.linear.selection.refitting import SubsetFitter
 from glassfit.models.linear.selection.scorers import LeastSquaresScorer, RefitScorer, is_least_squares
 from glassfit.models.linear.selection.search import Scorer, Search
 from glassfit.models.linear.selection.selected import SelectedModel

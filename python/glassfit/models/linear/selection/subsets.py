@@ -123,12 +123,12 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         return super()._table(columns).loc[self.solution_.estimates.in_rows(is_chosen)]
 
     def _fit(self, data: TrainingData) -> None:
-        if not has_fixed_terms(data.schema, has_intercept=self.fit_intercept):
+        if not has_fixed_terms(data.schema, has_intercept=self._has_intercept):
             raise ValueError(
                 "fit_intercept=False cannot be used with several columns of labels, since each subset would "
                 "code them differently. Keep the intercept, or use StepwiseSelector."
             )
-        gaussian = GaussianLikelihood.of(data, fit_intercept=self.fit_intercept)
+        gaussian = GaussianLikelihood.of(data, fit_intercept=self._has_intercept)
         n_terms = len(self.terms_)
         default = "ebic" if 2 * n_terms > gaussian.n else "bic"
         # Information criteria take every row for independent evidence.
@@ -210,6 +210,6 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
 
     def _fit_chosen(self, data: TrainingData) -> None:
         terms = np.flatnonzero(self.support_[self.terms_.owners])
-        fit = fit_least_squares(data, self.terms_.take(terms), fit_intercept=self.fit_intercept)
+        fit = fit_least_squares(data, self.terms_.take(terms), fit_intercept=self._has_intercept)
         self.solution_ = replace(fit, estimates=fit.estimates.among(len(self.terms_), terms))
         self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept

@@ -98,7 +98,7 @@ class OptimalTree(SingleTree):
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         *,
         groups: VectorLike = None,
