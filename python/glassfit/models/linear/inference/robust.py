@@ -142,7 +142,7 @@ def has_uneven_weights(response: Response) -> bool:
 
 
 def copies_of_whole_table(
-    data: TrainingData, scores_of: Callable[[_core.Table], FloatArray]
+    data: TrainingData, scores_of: Callable[[_core.Table], FloatArray] | None = None
 ) -> IntArray | None:
     """Each row's original, if the table was entered several times over.
 
@@ -154,8 +154,9 @@ def copies_of_whole_table(
     # are only computed if needed, stand for all the others.
     like_first = like_last = np.ones(data.n_rows, bool)
     weights = [] if data.weights is None else [data.weights]
-    first_columns = map(data.table.column, range(min(data.schema.n_columns, 2)))
-    scores = (scores_of(table)[:, 0] for table in [data.table])
+    n_read = data.schema.n_columns if scores_of is None else min(data.schema.n_columns, 2)
+    first_columns = map(data.table.column, range(n_read))
+    scores = (score(data.table)[:, 0] for score in [scores_of] if score)
     for column in chain([data.target], weights, first_columns, scores):
         like_first, like_last = (
             like & (np.isnan(column) if np.isnan(cell) else column == cell)
