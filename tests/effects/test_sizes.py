@@ -20,7 +20,7 @@ def wide():
     [
         lambda model, X: gf.permutation_importance(model, X, np.ones(N)),
         lambda model, X: model.explain(X),
-        lambda model, X: gf.cross_validate(model, X, np.ones(N), cv="loo"),
+        lambda model, X: gf.cross_validate(model, X, np.arange(N), cv="loo"),
     ],
 )
 def test_it_is_refused_with_the_numbers(wide, request_):
