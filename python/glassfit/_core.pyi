@@ -184,9 +184,9 @@ def sandwich(
     map: tuple[FloatArray, FloatArray],
     rows: tuple[FloatArray, FloatArray, RowArray | None, FloatArray | None],
     power: float,
-    contrasts: FloatArray,
+    tested: tuple[FloatArray, Sequence[tuple[int, int]]],
     runner: Runner,
-) -> tuple[FloatArray, FloatArray, list[float]]: ...
+) -> tuple[FloatArray, FloatArray, list[float], list[tuple[float, float] | None]]: ...
 
 #: A weight, the means of [X, y], and a matrix R whose R'R is their centred products.
 _Scatter: TypeAlias = tuple[float, FloatArray, FloatArray]

@@ -1,7 +1,9 @@
 """Coefficients with their covariance of each kind, and the tests and intervals that follow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from itertools import accumulate, pairwise
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,10 @@ LEVEL = real(0, 1, ends="()")
 _LEVERAGE_POWERS = {"CR1": 0.0, "CR2": 0.5, "HC3": 1.0}
 #: A coefficient has no robust error if more than this share of its variance leaves no residual.
 _UNIDENTIFIED = 1e-9
+
+#: Of a robust test of several contrasts: the degrees of freedom in an average direction, and the number
+#: of directions that a cluster informs at once.
+JointDf: TypeAlias = tuple[float, float]
 
 
 @section("inference.counts", eq=True)
@@ -82,6 +88,32 @@ class Covariance:
         is_tested = ~np.isnan(self.df.ravel()[positions])
         return np.where(np.outer(is_tested, is_tested), factor.T @ factor, np.nan)
 
+    def contrast_factor(self, contrasts: FloatArray) -> FloatArray:
+        """F, where F'F is the covariance of these combinations of the flattened coefficients."""
+        centred = self._centred(contrasts)
+        factor = _flat(self.factor) @ centred.T
+        if self.diagonal is None:
+            return np.asarray(factor)
+        return np.vstack([factor, (centred[:, :-1] * np.sqrt(self.diagonal)).T])
+
+    def contrast_df(self, contrasts: FloatArray) -> FloatArray:
+        """As `score_df`. NaN for a comparison that involves a coefficient without a test."""
+        variances = _squares(self.factor, self.diagonal)
+        df = np.where(np.isnan(self.df), self.origin_df, self.df)
+        df[:, -1] = self.origin_df
+        shares = np.square(self._centred(contrasts)) * variances.ravel()
+        total, weighted = shares.sum(axis=1), shares @ (1 / df.ravel())
+        found = np.divide(total, weighted, out=np.full_like(total, self.origin_df), where=weighted > 0)
+        is_untested = (np.isnan(self.df) & (variances > 0)).ravel()
+        rests_on_untested = shares[:, is_untested].sum(axis=1) > _UNIDENTIFIED * total
+        found = self.origin_df if (df == self.origin_df).all() else found
+        return np.where(rests_on_untested & (contrasts[:, -1] == 0), np.nan, found)
+
+    def _centred(self, contrasts: FloatArray) -> FloatArray:
+        """The same contrasts, of the coefficients about `origin`."""
+        by_score = contrasts.reshape(len(contrasts), *self.df.shape)
+        return _flat(by_score - by_score[..., -1:] * np.append(self.origin, 0))
+
     def score_variances(self, design: _core.Table, runner: _core.Runner) -> FloatArray:
         """The variance of each row's score."""
         return _core.row_squares(
@@ -132,6 +164,8 @@ class Estimates:
     is_selected: bool = stored("is_selected", absent=False, default=False)
     #: The rest of the inverse of the information, as in `Covariance`.
     diagonal: FloatArray | None = stored("diagonal", shape="terms", absent=None, default=None)
+    #: For each aliased term, coefficients that give every training row a score of 0. A wide fit has none.
+    aliases: FloatArray | None = stored("aliases", shape="_ terms+1", absent=None, default=None)
 
     @property
     def variances(self) -> FloatArray:
@@ -171,6 +205,7 @@ class Estimates:
             origin=spread(self.origin),
             inflation=spread(self.inflation),
             diagonal=None if self.diagonal is None else spread(self.diagonal),
+            aliases=None,
         )
 
     def model_based(self, kind: str, dispersion: float, df: float) -> Covariance:
@@ -196,10 +231,37 @@ class Estimates:
         """
         whole = _whole(self.covariance_factor, self.diagonal)
         factor, centred = (_about(whole, self.origin, at) for at in (0, centre))
-        whitening = whole.transpose(1, 0, 2).reshape(-1, factor.shape[2])
-        seen, unseen, df = _core.sandwich(
+        contrasts = np.column_stack([_flat(factor), centred[:, 0, -1]])
+        seen, unseen, df, _ = self._core_sandwich(kind, rows, clusters, copies, contrasts)
+        is_tested = _squares(np.tensordot(unseen, factor, 1)) < _UNIDENTIFIED * _squares(factor)
+        each_df = np.where(is_tested, np.reshape(df[:-1], is_tested.shape), np.nan)
+        robust = np.tensordot(np.vstack([seen, np.sqrt(np.nan_to_num(dispersion)) * unseen]), centred, 1)
+        sees_centre = np.square(unseen @ centred[:, 0, -1]).sum() < _squares(centred)[0, -1] / 2
+        origin_df = df[-1] if sees_centre else float(self.df_residual)
+        return Covariance(kind, robust, centre, each_df, origin_df, float(self.df_residual))
+
+    def joint_df(
+        self, rows: RowGradients, clusters: IntArray, hypotheses: Sequence[FloatArray]
+    ) -> list[JointDf | None]:
+        """Of CR2, for each matrix of independent contrasts; None where that would take too long."""
+        factor = _flat(_about(_whole(self.covariance_factor, self.diagonal), self.origin, 0))
+        contrasts = np.hstack([np.linalg.qr(factor @ each.T)[0] for each in hypotheses])
+        runs = list(pairwise(accumulate(map(len, hypotheses), initial=0)))
+        return self._core_sandwich("CR2", rows, clusters, None, contrasts, runs)[-1]
+
+    def _core_sandwich(
+        self,
+        kind: str,
+        rows: RowGradients,
+        clusters: IntArray | None,
+        copies: FloatArray | None,
+        contrasts: FloatArray,
+        hypotheses: Sequence[tuple[int, int]] = (),
+    ) -> tuple[FloatArray, FloatArray, list[float], list[JointDf | None]]:
+        whole = _whole(self.covariance_factor, self.diagonal)
+        return _core.sandwich(
             rows.design,
-            (self.origin, np.ascontiguousarray(whitening)),
+            (self.origin, np.ascontiguousarray(whole.transpose(1, 0, 2).reshape(-1, whole.shape[2]))),
             (
                 np.ascontiguousarray(rows.gradients),
                 rows.curvature_factors.ravel(),
@@ -207,15 +269,9 @@ class Estimates:
                 copies,
             ),
             _LEVERAGE_POWERS[kind],
-            np.ascontiguousarray(np.column_stack([_flat(factor), centred[:, 0, -1]])),
+            (np.ascontiguousarray(contrasts), hypotheses),
             rows.runner,
         )
-        is_tested = _squares(np.tensordot(unseen, factor, 1)) < _UNIDENTIFIED * _squares(factor)
-        each_df = np.where(is_tested, np.reshape(df[:-1], is_tested.shape), np.nan)
-        robust = np.tensordot(np.vstack([seen, np.sqrt(np.nan_to_num(dispersion)) * unseen]), centred, 1)
-        sees_centre = np.square(unseen @ centred[:, 0, -1]).sum() < _squares(centred)[0, -1] / 2
-        origin_df = df[-1] if sees_centre else float(self.df_residual)
-        return Covariance(kind, robust, centre, each_df, origin_df, float(self.df_residual))
 
     def in_rows(self, values: AnyArray) -> AnyArray:
         """An array of coefficients in the order of a table's rows."""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from glassfit.arrays import AnyArray, IntArray
+from glassfit.base.inference.robust import TOLERATED_DESIGN_EFFECT
 from glassfit.base.linear_model import LinearModel, LinearRegressor
 from glassfit.data.batches import Batch
 from glassfit.data.design import has_fixed_terms
@@ -20,7 +21,6 @@ from glassfit.large.rows import Rows, SourceBatch
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.generalised.problem import LikelihoodBatches
 from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
-from glassfit.models.linear.inference.robust import TOLERATED_DESIGN_EFFECT
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.penalised.base import ValidatedModel
 from glassfit.models.linear.selection import BestSubsetRegression, StepwiseSelector

@@ -6,7 +6,7 @@ use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::collinearity;
 use glassfit_core::models::linear::estimates::Estimates;
 use glassfit_core::models::linear::least_squares::LeastSquares;
-use glassfit_core::models::linear::sandwich::Sandwich;
+use glassfit_core::models::linear::sandwich::{JointDf, Sandwich};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -23,7 +23,7 @@ fn products_work(source: Source) -> usize {
 }
 
 pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'_, PyDict>> {
-    let (Estimates { coefficients, origin, covariance_factor, inflation }, fields) =
+    let (Estimates { coefficients, origin, covariance_factor, inflation, aliases }, fields) =
         (estimates, PyDict::new(py));
     let p = origin.len();
     let n_scores = coefficients.len() / (p + 1);
@@ -32,6 +32,9 @@ pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'
     fields.set_item("covariance_factor", array(py, cells, &[covariance_factor.nrows(), n_scores, p + 1])?)?;
     fields.set_item("origin", array(py, origin, &[p])?)?;
     fields.set_item("inflation", array(py, inflation, &[p])?)?;
+    if let n_aliased @ 1.. = aliases.len() / (p + 1) {
+        fields.set_item("aliases", array(py, aliases, &[n_aliased, p + 1])?)?;
+    }
     Ok(fields)
 }
 
@@ -114,9 +117,10 @@ pub fn sandwich<'py>(
     map: Map,
     rows: RowScores,
     power: f64,
-    contrasts: PyReadonlyArray2<f64>,
+    tested: (PyReadonlyArray2<f64>, Vec<(usize, usize)>),
     runner: &Runner,
-) -> PyResult<(Array<'py>, Array<'py>, Vec<f64>)> {
+) -> PyResult<(Array<'py>, Array<'py>, Vec<f64>, Vec<JointDf>)> {
+    let (contrasts, hypotheses) = tested;
     let rank = contrasts.shape()[0];
     let sandwich = Sandwich {
         whitening: map.transform()?,
@@ -128,6 +132,7 @@ pub fn sandwich<'py>(
         power,
         rank,
         contrasts: row_major(&contrasts)?,
+        hypotheses: hypotheses.into_iter().map(|(start, end)| start..end).collect(),
     };
     let work = terms.n_cells().saturating_mul(8 * rank);
     let found = runner.run_sized(py, work, |context| sandwich.estimate(terms.view(), context))?;
@@ -135,5 +140,5 @@ pub fn sandwich<'py>(
         let cells = matrix.row_iter().flat_map(|row| row.iter().copied()).collect();
         array(py, cells, &[matrix.nrows(), rank])
     });
-    Ok((factor?, unidentified?, found.df))
+    Ok((factor?, unidentified?, found.df, found.joint_df))
 }

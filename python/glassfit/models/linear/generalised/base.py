@@ -9,6 +9,8 @@ from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.families import Family
+from glassfit.base.inference.model import InferenceModel
+from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.batches import BatchData
 from glassfit.data.response import score_offsets
@@ -26,8 +28,6 @@ from glassfit.models.linear.generalised.intervals import ScoreEstimates
 from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_notes, profile_notes
 from glassfit.models.linear.generalised.problem import LikelihoodBatches, Problem
 from glassfit.models.linear.generalised.relativities import LevelRows, Relativities, exposure_by_term
-from glassfit.models.linear.inference.model import InferenceModel
-from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.models.linear.penalised import solver
 from glassfit.models.linear.penalised.summary import penalised_summary, plot_penalised
 from glassfit.models.linear.targets import unreachable_mean

@@ -11,6 +11,7 @@ from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, critical_value
 from glassfit.base.estimator import require_own
+from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.tasks import Classifier
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import read_table
@@ -18,7 +19,6 @@ from glassfit.data.design import VALUE
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema, assemble
 from glassfit.messages import joined, quoted, warn
 from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import real
 

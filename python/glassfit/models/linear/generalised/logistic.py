@@ -10,6 +10,8 @@ from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.covariance import RowGradients
 from glassfit.base.families import LINKS, Family
+from glassfit.base.inference.influence import Residuals
+from glassfit.base.inference.rows import TrainingRows
 from glassfit.base.linear_model import LinearClassifier
 from glassfit.base.parameters import estimator, parameter
 from glassfit.data.codings import Levels
@@ -18,8 +20,6 @@ from glassfit.data.design import VALUE
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import read_weights
 from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.models.linear.inference.influence import Residuals
-from glassfit.models.linear.inference.rows import TrainingRows
 from glassfit.models.linear.targets import check_classes
 from glassfit.rules import one_of
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from glassfit.base.inference.notes import aliasing_notes, saturated_note, weight_notes
 from glassfit.base.linear_model import LinearModel
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted, setting
 from glassfit.models.linear.generalised.fit import LikelihoodFit
-from glassfit.models.linear.inference.notes import aliasing_notes, saturated_note, weight_notes
 
 _FIRTH = "The estimates use Firth's correction, which keeps them finite and reduces their bias."
 #: A shape of this many times the mean count adds nothing that could be measured to the variance.

@@ -10,12 +10,12 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.families import Family
+from glassfit.base.inference.view import TermView
 from glassfit.data.batches import Batch
 from glassfit.data.design import Design
 from glassfit.data.response import Response
 from glassfit.data.schema import Schema
 from glassfit.data.statistics import SummedData
-from glassfit.models.linear.inference.view import TermView
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,10 +9,10 @@ from scipy import special
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import Estimates, SampleSize, information_criteria
+from glassfit.base.inference.notes import aliasing_notes, saturated_note, weight_notes
+from glassfit.base.inference.view import TermView
 from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.inference.notes import aliasing_notes, saturated_note, weight_notes
-from glassfit.models.linear.inference.view import TermView
 from glassfit.sections import section, stored
 
 #: Residuals below this share of the target's size are rounding errors.

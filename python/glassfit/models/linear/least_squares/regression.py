@@ -7,12 +7,12 @@ import numpy as np
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import Family
+from glassfit.base.inference.model import InferenceModel
+from glassfit.base.inference.notes import saturated_note
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.incremental import IncrementalRegressor
-from glassfit.models.linear.inference.model import InferenceModel
-from glassfit.models.linear.inference.notes import saturated_note
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
 from glassfit.rules import FLAG, one_of
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from glassfit import _core
 from glassfit.arrays import RowArray
 from glassfit.base.estimator import Estimator
+from glassfit.base.inference.model import InferenceModel
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import RawTable, is_sparse
@@ -19,7 +20,6 @@ from glassfit.data.schema import Schema
 from glassfit.data.sizes import dense_cells
 from glassfit.data.statistics import SummedData
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.inference.model import InferenceModel
 
 _BY_COLUMN = ("penalty_factor", "monotonic_cst")
 

@@ -10,13 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from glassfit import _core
 from glassfit.arrays import RowArray
 from glassfit.base.covariance import SampleSize
+from glassfit.base.inference.model import InferenceModel
 from glassfit.base.protocol import outputs_of
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.training import TrainingData
 from glassfit.messages import held_warnings, setting
 from glassfit.metrics.outcomes import log_losses
-from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.criteria import GaussianLikelihood, SubsetScores, widths
 from glassfit.models.linear.selection.refitting import SubsetFitter

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, require_own
+from glassfit.base.inference.model import InferenceModel
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.predictors import Predictor
 from glassfit.base.tasks import Classifier, Regressor
@@ -21,7 +22,6 @@ from glassfit.data.containers import indexable, read_table
 from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
-from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.selection.refitting import decoded
 from glassfit.models.linear.selection.support import SelectsColumns

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.inference.model import InferenceModel
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
@@ -16,7 +17,6 @@ from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, held_warnings
 from glassfit.models.linear.generalised.logistic import LogisticRegression
-from glassfit.models.linear.inference.model import InferenceModel
 from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
 from glassfit.models.linear.selection.refitting import SubsetFitter
 from glassfit.models.linear.selection.scorers import LeastSquaresScorer, RefitScorer, is_least_squares

@@ -9,13 +9,13 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
+from glassfit.base.inference.robust import copies_of_whole_table
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.batches import BatchData
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined
-from glassfit.models.linear.inference.robust import copies_of_whole_table
 from glassfit.models.linear.least_squares.fit import fit_least_squares
 from glassfit.models.linear.least_squares.regression import LeastSquaresModel
 from glassfit.models.linear.selection.criteria import (

@@ -151,6 +151,19 @@ impl Factor {
         coefficients
     }
 
+    /// For each aliased term in turn, coefficients of [x, 1] that give every row a score of 0.
+    pub fn aliases(&self) -> Vec<f64> {
+        let (p, mut cells) = (self.n_terms(), Vec::new());
+        for term in self.aliased() {
+            let mut relation =
+                if self.squares(term) > 0.0 { self.regression(term) } else { vec![0.0; p + 1] };
+            relation[term] = -1.0;
+            relation[p] -= dot(&relation[..p], &self.origin[..p]);
+            cells.extend(relation);
+        }
+        cells
+    }
+
     /// The map to rows whose weighted products are the identity: a root of the inverse products.
     pub fn whitening(&self) -> Transform {
         let mut matrix = Mat::zeros(self.inverse.nrows(), self.n_terms() + 1);

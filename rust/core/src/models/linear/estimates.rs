@@ -12,6 +12,8 @@ pub struct Estimates {
     pub covariance_factor: Mat<f64>,
     /// Each term's variance inflation factor; 0 if it is aliased.
     pub inflation: Vec<f64>,
+    /// As from [`crate::linalg::factor::Factor::aliases`].
+    pub aliases: Vec<f64>,
 }
 
 /// Turns one score's coefficients of [x − origin, 1] into those of [x, 1].

@@ -43,7 +43,14 @@ pub struct Sandwich<'a> {
     pub rank: usize,
     /// Rank × contrasts, row-major: those whose degrees of freedom are wanted.
     pub contrasts: &'a [f64],
+    /// Runs of orthonormal contrasts that are tested together.
+    pub hypotheses: Vec<Range<usize>>,
 }
+
+/// Two measures of how a hypothesis's estimated covariance D varies, unless they cost too much:
+/// Satterthwaite's degrees of freedom in an average direction, and the number of directions that a cluster
+/// informs at once. For a Wishart matrix they are its degrees of freedom and its side.
+pub type JointDf = Option<(f64, f64)>;
 
 /// Each factor F stands for F'F, in whitened coordinates.
 pub struct RobustCovariance {
@@ -52,6 +59,8 @@ pub struct RobustCovariance {
     pub unidentified: Mat<f64>,
     /// For each contrast.
     pub df: Vec<f64>,
+    /// For each hypothesis.
+    pub joint_df: Vec<JointDf>,
 }
 
 /// Some neighbouring clusters.
@@ -122,7 +131,11 @@ impl Sandwich<'_> {
                 && self.whitening.matrix.nrows() == rank * self.n_scores
                 && self.gradients.len() == n_rows * self.n_scores
                 && self.curvature_factors.len() == self.gradients.len() * self.depth()
-                && self.clusters.is_none_or(|codes| codes.len() == n_rows),
+                && self.clusters.is_none_or(|codes| codes.len() == n_rows)
+                && self
+                    .hypotheses
+                    .iter()
+                    .all(|run| run.start < run.end && run.end <= self.contrasts().ncols()),
             "the model's covariance does not match the rows of X"
         );
         let clusters = Clusters::new(self.clusters, n_rows);
@@ -148,11 +161,16 @@ impl Sandwich<'_> {
                 if is_exact { cross_terms(&totals.loadings, j, rank) } else { along * along - fourth };
             Ok(sum * sum / (squares + across.max(0.0)))
         })?;
+        let joint_df = context.map(self.hypotheses.iter(), |run| {
+            let work = ((clusters.len() * run.len()) as f64).powi(2) * rank as f64;
+            Ok((is_exact && work <= EXACT_WORK).then(|| joint_df(&totals.loadings, run.clone(), rank)))
+        })?;
         let factor = |products| eigen_factor(products, context).map(|columns| columns.transpose().to_owned());
         Ok(RobustCovariance {
             factor: factor(totals.covariance)?,
             unidentified: factor(totals.unidentified)?,
             df,
+            joint_df,
         })
     }
 
@@ -308,20 +326,46 @@ impl Totals {
     }
 }
 
-/// Σ (t·t')² over every two different clusters.
-fn cross_terms(batches: &[Loadings], contrast: usize, rank: usize) -> f64 {
-    let mut vectors = Mat::<f64>::zeros(rank, batches.iter().map(|batch| batch.0.spans.len()).sum());
-    let clusters =
-        batches.iter().flat_map(|batch| batch.0.spans.iter().map(move |span| (batch, span.clone())));
-    for (at, (Loadings(batch, loadings), span)) in clusters.enumerate() {
-        for k in span {
-            add_scaled(
-                vectors.col_as_slice_mut(at),
-                loadings[(contrast, k)],
-                batch.directions.col_as_slice(k),
-            );
+/// Each cluster's batch and span.
+fn each_cluster(batches: &[Loadings]) -> impl Iterator<Item = (&Loadings, Range<usize>)> {
+    batches.iter().flat_map(|batch| batch.0.spans.iter().map(move |span| (batch, span.clone())))
+}
+
+/// A column t for each of the contrasts, for one cluster after another.
+fn cluster_vectors(batches: &[Loadings], contrasts: Range<usize>, rank: usize) -> Mat<f64> {
+    let mut vectors = Mat::<f64>::zeros(rank, each_cluster(batches).count() * contrasts.len());
+    for (at, (Loadings(batch, loadings), span)) in each_cluster(batches).enumerate() {
+        for (place, contrast) in contrasts.clone().enumerate() {
+            let vector = vectors.col_as_slice_mut(at * contrasts.len() + place);
+            span.clone()
+                .for_each(|k| add_scaled(vector, loadings[(contrast, k)], batch.directions.col_as_slice(k)));
         }
     }
+    vectors
+}
+
+/// D is a sum over clusters of uu', for normal vectors u whose covariances G give its moments.
+fn joint_df(batches: &[Loadings], contrasts: Range<usize>, rank: usize) -> (f64, f64) {
+    let (q, vectors) = (contrasts.len(), cluster_vectors(batches, contrasts.clone(), rank));
+    let (mut trace, mut trace_variance, mut cell_variances) = (0.0, 0.0, 0.0);
+    for (at, (Loadings(_, loadings), span)) in each_cluster(batches).enumerate() {
+        let own = loadings.get(contrasts.clone(), span);
+        let mut covariances = -(vectors.subcols(at * q, q).transpose() * &vectors);
+        matmul(covariances.subcols_mut(at * q, q), Accum::Add, own, own.transpose(), 1.0, Par::Seq);
+        trace += covariances.subcols(at * q, q).diagonal().column_vector().sum();
+        trace_variance += 2.0 * covariances.squared_norm_l2();
+        for pair in (0..vectors.ncols()).step_by(q).map(|first| covariances.subcols(first, q)) {
+            cell_variances += (0..q).map(|s| pair.row(s) * pair.col(s)).sum::<f64>();
+            cell_variances += pair.diagonal().column_vector().sum().powi(2);
+        }
+    }
+    let df = 2.0 * trace * trace * (1.0 + 2.0 / q as f64) / (trace_variance + 2.0 * cell_variances);
+    (df, 2.0 * cell_variances / trace_variance - 1.0)
+}
+
+/// Σ (t·t')² over every two different clusters.
+fn cross_terms(batches: &[Loadings], contrast: usize, rank: usize) -> f64 {
+    let vectors = cluster_vectors(batches, contrast..contrast + 1, rank);
     let products =
         if vectors.ncols() < rank { vectors.transpose() * &vectors } else { &vectors * vectors.transpose() };
     products.squared_norm_l2()

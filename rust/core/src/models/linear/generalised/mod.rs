@@ -66,6 +66,7 @@ pub struct Model<'a> {
     kept: Vec<usize>,
     free: Vec<usize>,
     inflation: Vec<f64>,
+    aliases: Vec<f64>,
     starting_rows: Option<Vec<u32>>,
 }
 
@@ -121,7 +122,17 @@ impl<'a> Model<'a> {
         objective.ensure_room(context)?;
         let free = (0..m).flat_map(|score| free.iter().map(move |index| score * (p + 1) + index)).collect();
         let (totals, inflation) = (Totals::new(&objective, context)?, factor.inflation());
-        Ok(Self { observations, settings, objective, totals, kept, free, inflation, starting_rows })
+        Ok(Self {
+            observations,
+            settings,
+            objective,
+            totals,
+            kept,
+            free,
+            inflation,
+            aliases: factor.aliases(),
+            starting_rows,
+        })
     }
 
     pub fn likelihood(&self) -> Likelihood {
@@ -187,7 +198,7 @@ impl<'a> Model<'a> {
             true => self.inflation_in_fit(&covariance_factor, context)?,
             false => self.inflation.clone(),
         };
-        Ok(Estimates { coefficients, origin, covariance_factor, inflation })
+        Ok(Estimates { coefficients, origin, covariance_factor, inflation, aliases: self.aliases.clone() })
     }
 
     /// With each row weighted by its curvature in the first score, so that terms which go together

@@ -73,7 +73,13 @@ pub fn fit(sample: Sample, context: &Context) -> Result<Option<LeastSquares>> {
     }
     let level = origin.remove(p);
     let mut fit = LeastSquares {
-        estimates: Estimates { coefficients: Vec::new(), origin, covariance_factor, inflation },
+        estimates: Estimates {
+            coefficients: Vec::new(),
+            origin,
+            covariance_factor,
+            inflation,
+            aliases: Vec::new(),
+        },
         diagonal: Some(diagonal),
         residual_squares: reduced.leftover[rank],
         total_squares: centred_squares(p).max(0.0),

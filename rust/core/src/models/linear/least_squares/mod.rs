@@ -54,7 +54,13 @@ impl LeastSquares {
         coefficients[p] += origin[p];
         let Transform { origin, matrix: covariance_factor } = factor.whitening();
         Self {
-            estimates: Estimates { coefficients, origin, covariance_factor, inflation: factor.inflation() },
+            estimates: Estimates {
+                coefficients,
+                origin,
+                covariance_factor,
+                inflation: factor.inflation(),
+                aliases: factor.aliases(),
+            },
             diagonal: None,
             residual_squares: factor.leftover(p),
             total_squares: factor.squares(p),

@@ -10,8 +10,8 @@ from glassfit import _core
 from glassfit.arrays import Axes, FloatArray
 from glassfit.base.covariance import Estimates, RowGradients
 from glassfit.base.families import Family
+from glassfit.base.inference.rows import TrainingRows
 from glassfit.messages import counted
-from glassfit.models.linear.inference.rows import TrainingRows
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import one_of
 
@@ -57,7 +57,7 @@ class Influence(PrintsAsSummary):
 
     def plot(self, ax: Axes | None = None, kind: str = "residuals") -> Axes:
         """``"residuals"`` or their ``"spread"`` by fitted value, ``"qq"``, or residuals by ``"leverage"``."""
-        from glassfit.models.linear.plots.residuals import plot_influence
+        from glassfit.results.plots.residuals import plot_influence
 
         one_of("residuals", "spread", "qq", "leverage").check("kind", kind)
         return plot_influence(self, kind, ax)

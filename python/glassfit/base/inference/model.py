@@ -1,23 +1,26 @@
 """What every linear model with errors and tests can be asked."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Covariance, Estimates, RowGradients, wald_columns, with_df
 from glassfit.base.families import Family
+from glassfit.base.inference.contrasts import Inference
+from glassfit.base.inference.influence import Influence, Residuals
+from glassfit.base.inference.notes import AFTER_SELECTION, collinearity_notes, saturated_note
+from glassfit.base.inference.robust import Sandwich, copies_of_whole_table, has_uneven_weights
+from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator
 from glassfit.data.batches import BatchData
 from glassfit.data.roles import given_roles
 from glassfit.data.training import TrainingData
-from glassfit.models.linear.inference.influence import Influence, Residuals
-from glassfit.models.linear.inference.notes import AFTER_SELECTION, collinearity_notes
-from glassfit.models.linear.inference.robust import Sandwich, copies_of_whole_table, has_uneven_weights
-from glassfit.models.linear.inference.rows import GivenRows, TrainingRows
 from glassfit.results.summary import Summary
 from glassfit.rules import one_of
 
@@ -195,6 +198,31 @@ class InferenceModel(LinearModel):
         if kind == "HC3":
             return with_df(sandwich.by_row(), fit.scale(kind)[1])
         return sandwich.by_group(kind, is_least_squares=self._is_least_squares)
+
+    def _inference(self, purpose: str, given: GivenRows, cov: str = "auto") -> Inference:
+        fit = self._testable(purpose)
+        if not fit.estimates.df_residual and np.isfinite(fit.scale(self._covariances[0])[1]):
+            raise ValueError(saturated_note(fit.estimates))
+        covariance, rows = (
+            self._covariance(cov, given),
+            None if given.X is None else self._rows(purpose, given),
+        )
+        return Inference(
+            coefficients=fit.estimates.coefficients,
+            covariance=covariance,
+            aliases=fit.estimates.aliases,
+            link=self._link,
+            subject=self._fitted_name,
+            joint_df=self._sandwich(rows).joint_df if rows and covariance.kind == "CR2" else None,
+            design=rows.design if rows else None,
+            deviance=self._refitted_deviance(rows) if rows else None,
+            dispersion=1.0 if covariance.is_robust else fit.scale(covariance.kind)[0],
+            is_least_squares=self._is_least_squares,
+        )
+
+    def _refitted_deviance(self, rows: TrainingRows) -> Callable[[_core.Table, bool], float] | None:
+        """As `Inference.deviance`."""
+        return None
 
     def _tests(
         self, covariance: Covariance, given: GivenRows, level: float, intervals: str

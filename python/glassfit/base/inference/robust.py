@@ -1,6 +1,6 @@
 """Errors that hold where rows are not independent, or do not vary as the model says."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -9,7 +9,7 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
-from glassfit.base.covariance import Covariance, Estimates, RowGradients, with_df
+from glassfit.base.covariance import Covariance, Estimates, JointDf, RowGradients, with_df
 from glassfit.data.repeats import ranks
 from glassfit.data.response import Response
 from glassfit.data.training import TrainingData
@@ -19,8 +19,8 @@ from glassfit.messages import counted, setting
 _BLOCK_BIAS = 0.08
 _FEWEST_BLOCKS = 4
 #: Weights that are no precisions make variances too small by about Kish's design effect. Up to this
-#: one, the errors of R are kept whatever the residuals say.
-TOLERATED_DESIGN_EFFECT = 1.4
+#: one a 5% test rejects at most 7% of the time, and the errors of R are kept whatever the residuals say.
+TOLERATED_DESIGN_EFFECT = 1.175
 #: The normal quantile of a one-sided test at 1%.
 _CLEAR = 2.33
 #: Fewer distinct rows may all occur in pairs by chance.
@@ -71,18 +71,13 @@ class Sandwich:
             raise ValueError(
                 f"Errors that allow for autocorrelation need a {setting('time')} of several periods."
             )
-        periods = ranks(self.response.time)
-        sums = np.bincount(periods, self.rows.gradients[:, 0]) / np.sqrt(np.bincount(periods))
-        n_periods, correlation = len(sums), float(abs(sums[1:] @ sums[:-1]) / (sums @ sums or 1.0))
-        # The estimate is too small by about this much (Kendall, 1954).
-        unbiased = min(correlation + (1 + 3 * correlation) / n_periods, 0.999)
-        length = max(2 * unbiased / (1 - unbiased**2) / _BLOCK_BIAS, n_periods ** (1 / 3))
-        n_blocks = min(max(int(n_periods / length), _FEWEST_BLOCKS), n_periods)
+        blocks, correlation = self._blocks_of_time()
         note = (
-            f"The errors are robust to autocorrelation: they are clustered (CR2) in {n_blocks:,} blocks of "
-            f"consecutive periods, since neighbouring residuals have a correlation of {correlation:.2f}."
+            f"The errors are robust to autocorrelation: they are clustered (CR2) in {blocks.max() + 1:,} "
+            "blocks of consecutive periods, since neighbouring residuals have a correlation of "
+            f"{correlation:.2f}."
         )
-        return self._noted(self._clustered("CR2", periods * n_blocks // n_periods), note, "block")
+        return self._noted(self._clustered("CR2", blocks), note, "block")
 
     def by_copies(self, copies: IntArray) -> Covariance:
         note = (
@@ -104,6 +99,27 @@ class Sandwich:
             f"HC3. {setting('weight_type', 'precision')} takes them for precisions, as R does."
         )
         return replace(found, notes=(note, *found.notes[1:]))
+
+    def joint_df(self, hypotheses: Sequence[FloatArray]) -> list[JointDf | None]:
+        """As `Estimates.joint_df`, for the groups or else the blocks of time, if the rows have either."""
+        groups, time = self.response.groups, self.response.time
+        if groups is not None and np.ptp(groups):
+            return self.estimates.joint_df(self.rows, ranks(groups), hypotheses)
+        if time is not None and np.ptp(time):
+            return self.estimates.joint_df(self.rows, self._blocks_of_time()[0], hypotheses)
+        return [None] * len(hypotheses)
+
+    def _blocks_of_time(self) -> tuple[IntArray, float]:
+        """Each row's block, and the correlation of neighbouring periods."""
+        assert self.response.time is not None
+        periods = ranks(self.response.time)
+        sums = np.bincount(periods, self.rows.gradients[:, 0]) / np.sqrt(np.bincount(periods))
+        n_periods, correlation = len(sums), float(abs(sums[1:] @ sums[:-1]) / (sums @ sums or 1.0))
+        # The estimate is too small by about this much (Kendall, 1954).
+        unbiased = min(correlation + (1 + 3 * correlation) / n_periods, 0.999)
+        length = max(2 * unbiased / (1 - unbiased**2) / _BLOCK_BIAS, n_periods ** (1 / 3))
+        n_blocks = min(max(int(n_periods / length), _FEWEST_BLOCKS), n_periods)
+        return periods * n_blocks // n_periods, correlation
 
     @cached_property
     def _pearson_squares(self) -> FloatArray:

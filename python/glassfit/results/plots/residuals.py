@@ -10,7 +10,7 @@ from glassfit.arrays import FloatArray
 from glassfit.results.plots.canvas import BLUE, GREY, ORANGE, RED, axes, label, legend, thinned
 
 if TYPE_CHECKING:
-    from glassfit.models.linear.inference.influence import Influence
+    from glassfit.base.inference.influence import Influence
 
 _N_NAMED = 3
 _ROWS_A_BIN, _MOST_BINS = 15, 12

@@ -65,5 +65,6 @@ class TermView:
             self.has_intercept,
             sample_size,
             diagonal=found.get("diagonal"),
+            aliases=found.get("aliases"),
         )
         return estimates if self.positions is None else estimates.among(self.n_terms, self.positions)

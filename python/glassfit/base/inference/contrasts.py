@@ -1,0 +1,37 @@
+"""What a linear model tells `gf.anova` and `gf.marginal_means`, through its method `_inference`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from glassfit import _core
+from glassfit.arrays import FloatArray
+from glassfit.base.covariance import Covariance, JointDf
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Inference:
+    """A contrast is a row of weights for the flattened `coefficients`."""
+
+    #: Scores × (the model's `terms_`, then the intercept). An aliased term, or an intercept that the model
+    #: lacks, has 0 and no variance. Most models have one score.
+    coefficients: FloatArray
+    covariance: Covariance
+    #: As in `Estimates`.
+    aliases: FloatArray | None = None
+    #: From the mean to the score.
+    link: str = "identity"
+    #: What the inverse link of the score is, such as ``median hours``.
+    subject: str
+    #: Satterthwaite's degrees of freedom of each contrast, in a mixed model.
+    contrast_df: Callable[[FloatArray], FloatArray] | None = None
+    #: With clustered errors, those of each matrix of contrasts.
+    joint_df: Callable[[Sequence[FloatArray]], list[JointDf | None]] | None = None
+    #: The terms of the training rows, if those were given.
+    design: _core.Table | None = None
+    #: −2 log-likelihood, up to a constant, of the training rows on any terms, with an intercept or without.
+    #: Tests of terms are then by likelihood ratio, unless the covariance is robust, and otherwise Wald's.
+    deviance: Callable[[_core.Table, bool], float] | None = None
+    #: That of `covariance`, which divides a difference of deviances.
+    dispersion: float = 1.0
+    #: Whether tests of terms come with sums of squares.
+    is_least_squares: bool = False
