@@ -32,8 +32,10 @@ def frame(rng):
         lambda rows: rows.iloc[0],
         lambda rows: rows.iloc[0].to_dict(),
         pl.from_pandas,
+        lambda rows: pl.from_pandas(rows).to_dicts(),
+        lambda rows: {name: column.to_numpy()[0] for name, column in rows.items()},
     ],
-    ids=["frame", "reordered", "series", "dict", "polars"],
+    ids=["frame", "reordered", "series", "dict", "polars", "records", "numpy scalars"],
 )
 def test_a_row_in_any_form_is_encoded_as_in_its_table(frame, form):
     schema = gf.NullRegressor(categorical_features=["n3"]).fit(frame, np.arange(len(frame))).schema_
@@ -58,6 +60,19 @@ def test_an_array_is_read_in_place_only_as_what_it_is(form):
     X = np.array([[1.0, 2.0, -1.0], [4.0, 5.0, 6.0]])
     table = gf.NullRegressor().fit(X, [0, 1]).schema_.encode(form(X))
     np.testing.assert_array_equal(table.column(2), np.ma.filled(form(X).astype(float), np.nan)[:, 2])
+
+
+def test_a_dict_is_predicted_as_in_its_table_with_gaps_and_many_levels(rng):
+    labels = rng.choice(np.array([None, *(f"site {k}" for k in range(150))]), 3000)
+    X = pd.DataFrame({"site": labels, "kind": rng.choice(["a", "b", "c"], 3000), "x": rng.normal(size=3000)})
+    y = np.sin(pd.factorize(labels)[0]) + X["x"] * (X["kind"] == "b")
+    model = gf.GradientBoostingRegressor(n_estimators=40, early_stopping=False).fit(X, y)
+    alone = [model.predict(row)[0] for row in X[:600].to_dict("records")]
+    np.testing.assert_array_equal(alone, model.predict(X[:600]))
+    with pytest.raises(ValueError, match="lacks 1 column"):
+        model.predict({"kind": "a", "x": 0.0})
+    with pytest.warns(gf.DataWarning, match="missing values in 'x'"):
+        model.predict({"site": None, "kind": "a", "x": None})
 
 
 def test_cells_may_be_missing_only_where_that_is_allowed():

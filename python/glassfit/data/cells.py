@@ -6,16 +6,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from glassfit.arrays import AnyArray, IntArray
+from glassfit import _core
+from glassfit.arrays import IntArray
 
 NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "complex", "empty")
 DATE_TYPES = ("date", "datetime", "datetime64", "period")
 DURATION_TYPES = ("timedelta", "timedelta64")
+#: pandas factorizes fewer cells in the time that it takes to hand them to the core.
 _MANY_CELLS = 8192
 
 
 def content_type(cells: pd.Series) -> str:
     return pd.api.types.infer_dtype(native(cells), skipna=True)
+
+
+def starts_with_text(cells: pd.Series) -> bool:
+    """Then the column is text or mixed, which `content_type` reads every object to find."""
+    return cells.dtype == object and len(cells) > 0 and isinstance(cells.iloc[0], str)
 
 
 def native(cells: pd.Series) -> pd.Series:
@@ -40,8 +47,11 @@ def factorize(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
     """Each cell's position among the distinct values (-1 where it is missing), and those values."""
     cells = native(cells)
     try:
-        if cells.dtype == object and (shared := _factorize_shared(cells.to_numpy())):
-            return shared
+        if len(cells) >= _MANY_CELLS and (stored := _distinct_in_storage(cells)):
+            # pandas says which of these are missing, or equal in value.
+            positions, rows = stored
+            merged, found = pd.factorize(cells.iloc[rows])
+            return positions if len(found) == len(rows) else merged.take(positions), found
         return pd.factorize(cells.astype(np.float32) if cells.dtype == np.float16 else cells)
     except (TypeError, NotImplementedError):
         raise TypeError(
@@ -50,15 +60,25 @@ def factorize(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
         ) from None
 
 
-def _factorize_shared(cells: AnyArray) -> tuple[IntArray, pd.Index] | None:
-    """For cells that are mostly the same few objects, whose addresses are quicker to compare than text."""
-    if len(cells) < _MANY_CELLS or 2 * len(set(map(id, cells[:_MANY_CELLS]))) > _MANY_CELLS:
+def _distinct_in_storage(cells: pd.Series) -> tuple[IntArray, IntArray] | None:
+    """Each cell's position among those that are stored differently, and the first row of each of those."""
+    dtype = cells.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _core.distinct_integers(cells.cat.codes.to_numpy().astype(np.int64))
+    if isinstance(dtype, np.dtype) and dtype.kind in "biu":
+        return _core.distinct_integers(np.require(cells.to_numpy(), np.int64, "CA"))
+    if not pd.api.types.is_string_dtype(dtype):
         return None
-    objects, distinct = pd.factorize(np.frombuffer(cells.tobytes(), np.intp))
-    rows = np.empty(len(distinct), np.intp)
-    rows[objects] = np.arange(len(cells))
-    positions, found = pd.factorize(pd.Series(cells[rows], dtype=object))
-    return positions.take(objects), found
+    if not isinstance(cells.array, pd.arrays.ArrowExtensionArray):
+        return _core.distinct_objects(np.require(cells.array, object, "CA"))
+    texts = pa.array(cells).cast(pa.large_string())
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    _, offsets, text = texts.buffers()
+    return _core.distinct_texts(
+        np.require(np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), requirements="A"),
+        np.frombuffer(text or b"", np.uint8),
+        np.asarray(texts.is_null()) if texts.null_count else None,
+    )
 
 
 def as_texts(values: pd.Index) -> pd.Series:

@@ -1,6 +1,7 @@
 """How the cells of a column become numbers, and those numbers become the user's values again."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -8,7 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, content_type, factorize, uncategorised
 from glassfit.data.containers import native_order
 from glassfit.data.dates import as_dates, as_durations
@@ -125,12 +126,14 @@ class Levels:
     def index(self) -> LabelIndex:
         return LabelIndex(self.labels)
 
-    def encode(self, cells: pd.Series, name: str, unknown: float = np.nan) -> FloatArray:
+    def encode(self, cells: pd.Series, name: str, unknown: float = np.nan) -> AnyArray:
         positions, found = factorize(cells, name)
-        encoded: FloatArray = np.array([*self._codes(labels_of(found), name, unknown), np.nan]).take(
-            positions
-        )
-        return encoded
+        return self.at(positions, self._codes(labels_of(found), name, unknown))
+
+    def at(self, positions: IntArray, codes: Sequence[float]) -> AnyArray:
+        """Each row's entry in `codes`, or NaN at -1; in 32 bits where those hold every code."""
+        width = np.float32 if len(self.labels) <= 2**24 else np.float64
+        return np.array([*codes, np.nan], width).take(positions, mode="wrap")
 
     def _codes(self, found: list[Label], name: str, unknown: float) -> list[float]:
         codes = dict(zip(found, self.index.find(found), strict=True))

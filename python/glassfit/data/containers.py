@@ -12,7 +12,7 @@ from scipy import sparse
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, IntArray, TableLike
-from glassfit.data.cells import native
+from glassfit.data.cells import factorize, native
 from glassfit.messages import quoted
 
 #: A series takes as long to make as this many cells take to copy.
@@ -124,14 +124,17 @@ def read_row(row: Mapping[Any, Any] | pd.Series) -> RawTable:
 
 
 def cells_by_name(X: TableLike) -> Mapping[Any, Any] | None:
-    """The cells of a dict, a series or a pandas frame that may be one row."""
+    """The cells of what may be one row: a dict, a list of one, a series, or a pandas or polars frame."""
     if type(X) is dict:
         return X
-    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
-        return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
-    return (
-        X.to_dict() if isinstance(X, pd.Series) and X.index.dtype.kind == "O" and X.index.is_unique else None
-    )
+    if isinstance(X, pd.DataFrame):
+        is_row = len(X) == 1 and X.columns.is_unique
+        return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True)) if is_row else None
+    if isinstance(X, pd.Series):
+        return X.to_dict() if X.index.dtype.kind == "O" and X.index.is_unique else None
+    if nw.dependencies.is_polars_dataframe(X) and len(X) == 1:
+        return X.row(0, named=True)
+    return X[0] if type(X) is list and len(X) == 1 and type(X[0]) is dict else None
 
 
 def indexable(X: TableLike) -> Any:
@@ -190,7 +193,9 @@ def from_narwhals(column: Any) -> pd.Series | AnyArray:
         return numbers
     if dtype == nw.Categorical and column.implementation.is_polars():
         # Its order is that in which the process first saw each label, which nobody declared.
-        return pd.Series(column.cast(nw.String).to_pandas(), dtype="category")
+        positions, found = factorize(column.cast(nw.String).to_pandas(), column.name)
+        labels = pd.Categorical.from_codes(positions, found).reorder_categories(found.sort_values())
+        return pd.Series(labels, name=column.name)
     # narwhals would send an Arrow dictionary through numpy, and lose its order.
     return pd.Series((column.to_native() if column.implementation.is_pyarrow() else column).to_pandas())
 
@@ -265,9 +270,10 @@ def _from_matrix(matrix: Any) -> RawTable:
 
 def lendable(block: AnyArray) -> AnyArray:
     """The block itself if the core can read it in place, else a copy that it can."""
-    if block.dtype not in _FLOATS:
-        return block.astype(np.float64)
     flags = block.flags
+    if block.dtype not in _FLOATS:
+        is_column = block.shape[1] == 1 and flags.contiguous and flags.aligned
+        return block if is_column and block.dtype == np.int64 else block.astype(np.float64)
     runs_forwards = flags.forc or all(step >= 0 and step % block.itemsize == 0 for step in block.strides)
     return block if flags.aligned and runs_forwards else block.copy()
 

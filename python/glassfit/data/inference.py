@@ -1,11 +1,13 @@
 """Deciding, from the training cells, what a column is."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.cells import (
     DATE_TYPES,
@@ -15,6 +17,7 @@ from glassfit.data.cells import (
     content_type,
     factorize,
     native,
+    starts_with_text,
 )
 from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.dates import DATE_TEXT, DURATION_TEXT, MONTH_NAME, NO_TIME, TIME_TEXT, as_dates
@@ -35,6 +38,8 @@ _LOCAL_DATE = (
     # Near ISO 8601: without separators, or with the name of a zone.
     r"|\d{8}T\d{4}.*|\d{4}-\d\d-\d\d[ T][\d:.]+(?: [A-Z]{1,3}T|\S*\[.*\])"
 )
+#: Every date, time and number has a digit, which follows a space unless the text starts with no letter.
+_VALUE_LIKE = re.compile(r"(?s)\d|(?:[^A-Za-z]|[^ ]* ).*\d|\s*(?:NaT\s*)?$")
 _TEXT_OF = {"dates": DATE_TEXT, "times of day": TIME_TEXT, "durations": DURATION_TEXT}
 
 #: Text with fewer distinct values than this is never taken for identifiers or whole-number measurements.
@@ -56,7 +61,7 @@ def learn_column(
 ) -> EncodedColumn:
     """`marked` says that the user listed the column in `categorical_features`."""
     cells = native(cells)
-    content = content_type(cells)
+    content = "string" if starts_with_text(cells) else content_type(cells)
     coding: Coding
     if marked or content in ("categorical", "boolean"):
         return _levels(cells, *factorize(cells, name), weights)
@@ -85,8 +90,8 @@ def _dates(cells: pd.Series, name: str) -> EncodedColumn:
 
 def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes) -> EncodedColumn:
     positions, found = factorize(cells, name)
-    # Dates, times and numbers all have digits, and the patterns that tell them are slow to compile.
-    if len(found) >= _FEWEST_DECIMALS and (texts := as_texts(found)).str.contains("[0-9]").any():
+    if len(found) >= _FEWEST_DECIMALS and _may_be_values(found):
+        texts = as_texts(found)
         if (kind := _kind_of_time(texts, name)) is not None:
             notes.add(f"The text of column {name!r} was read as {kind}.")
             if kind == "dates":
@@ -95,7 +100,9 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
             return EncodedColumn(coding, coding.encode(cells, name))
         refuse_measurements(texts, name, _list_it())
     present = positions >= 0
-    n_rows = weights[present].sum() if weights is not None and are_counts(weights) else present.sum()
+    n_rows = (
+        weights[present].sum() if weights is not None and are_counts(weights) else np.count_nonzero(present)
+    )
     if len(found) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
         notes.warn(
             f"Column {name!r} was left out: with {len(found):,} labels in {counted(n_rows, 'row')}, it "
@@ -104,6 +111,11 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
         )
         return EncodedColumn(LeftOut(), np.broadcast_to(0.0, len(cells)))
     return _levels(cells, positions, found, weights)
+
+
+def _may_be_values(found: pd.Index) -> bool:
+    """A quick look, since the patterns that tell dates, times and numbers are slow to compile."""
+    return 2 * sum(map(bool, map(_VALUE_LIKE.match, map(str, found.tolist())))) >= len(found)
 
 
 def _list_it() -> str:
@@ -166,28 +178,37 @@ def _levels(
     identity = dict(zip(spellings, identities(spellings), strict=True))
     declared = cells.dtype if isinstance(cells.dtype, pd.CategoricalDtype) else None
     if declared is None:
-        in_order = sorted(identity, key=lambda label: _sort_key(label, identity[label]))
+        in_order = _sorted(identity)
     else:
         in_order = [label for label in labels_of(declared.categories) if label in identity]
-    levels: dict[Value | str, tuple[int, Label]] = {}
+    firsts: dict[Value | str, Label] = {}
     for label in in_order:
-        levels.setdefault(identity[label], (len(levels), label))
-    codes = np.array([levels[identity[label]][0] for label in spellings], np.intp)
-    totals = np.bincount(codes, np.bincount(positions + 1, weights, len(codes) + 1)[1:])
+        firsts.setdefault(identity[label], label)
+    code_of = dict(zip(firsts, range(len(firsts)), strict=True))
+    codes = [code_of[identity[label]] for label in spellings]
+    if weights is None:
+        by_spelling = _core.count_positions(positions, len(codes))
+    else:
+        by_spelling = np.bincount(positions + 1, weights, len(codes) + 1)[1:]
+    totals = np.bincount(np.array(codes, np.intp), by_spelling)
     coding = Levels(
-        labels=tuple(label for _, label in levels.values()),
+        labels=tuple(firsts.values()),
         shares=totals / (totals.sum() or 1),
         ordered=bool(declared is not None and declared.ordered),
-        from_objects=any(
+        from_objects=found.inferred_type != "string"
+        and any(
             isinstance(label, str) and not isinstance(cell, str)
             for label, cell in zip(spellings, found.tolist(), strict=True)
         ),
     )
-    return EncodedColumn(coding, np.append(codes, np.nan).take(positions))
+    return EncodedColumn(coding, coding.at(positions, codes))
 
 
-def _sort_key(label: Label, identity: Value | str) -> tuple[int, Time | tuple[()], Label]:
+def _sorted(identity: dict[Label, Value | str]) -> list[Label]:
     """Numbers, then dates and durations in the order of time, then other text."""
-    if isinstance(identity, Time):
-        return 1, identity, label
-    return 2 * isinstance(label, str), (), label
+    times = {label: value for label, value in identity.items() if isinstance(value, Time)}
+    return [
+        *sorted(label for label in identity if not isinstance(label, str)),
+        *sorted(times, key=lambda label: (times[label], label)),
+        *sorted(label for label in identity if isinstance(label, str) and label not in times),
+    ]

@@ -22,6 +22,8 @@ K = TypeVar("K", bound=Hashable)
 
 NUMBER_TEXT = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
 _NUMBER, _DATE, _DURATION = map(re.compile, (NUMBER_TEXT, DATE_TEXT, DURATION_TEXT))
+#: Of any text that spells a value.
+_START = re.compile(r"\s*(?:[-+.\d]|(?i:true|false))")
 #: How a program prints a number. Other digits, as in "007" and "1.10", may be a code of their own.
 _PRINTED_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.0+|\.\d*[1-9])?|True|False")
 TRUTH = {"true": 1, "false": 0}
@@ -64,8 +66,10 @@ def labels_of(distinct: pd.Index) -> list[Label]:
 
 def values_of(labels: Sequence[Label]) -> list[Value | None]:
     """The number, date or duration that each label spells, if any. True and False are 1 and 0."""
-    values: list[Value | None] = [_number(label) if isinstance(label, str) else label for label in labels]
-    texts = {j: label.strip() for j, label in enumerate(labels) if isinstance(label, str)}
+    values: list[Value | None] = [None if isinstance(label, str) else label for label in labels]
+    texts = {j: text.strip() for j, text in enumerate(labels) if isinstance(text, str) and _START.match(text)}
+    for j, text in texts.items():
+        values[j] = _number(text)
     if dates := {j: text for j, text in texts.items() if _DATE.fullmatch(text)}:
         series = pd.Series(dates)
         zoned = have_zones(series)
@@ -78,7 +82,7 @@ def values_of(labels: Sequence[Label]) -> list[Value | None]:
 
 
 def _number(text: str) -> int | float | None:
-    if not _NUMBER.fullmatch(text := text.strip()):
+    if not _NUMBER.fullmatch(text):
         return TRUTH.get(text.lower())
     return int(number) if (number := decimal.Decimal(text)) == int(number) else float(number)
 

@@ -1,8 +1,8 @@
 """The training columns, which travel with a model and turn later tables into the same numbers."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data.cells import NUMBER_TYPES, content_type
-from glassfit.data.codings import NUMBERS, Coding, Dates, Durations, LeftOut, Levels, Numbers, TimesOfDay
+from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels, Numbers, TimesOfDay
 from glassfit.data.containers import (
     RawTable,
     cells_by_name,
@@ -100,7 +100,7 @@ class Schema:
             table := _core.Table.in_place(X, len(self.profile.mean))
         ):
             return table
-        if self.given_names and (cells := cells_by_name(X)) and (table := self._encode_plain_row(cells)):
+        if table := self.encode_plain_row(X):
             return table
         is_row = isinstance(X, pd.Series) and not set(self.given_names or ()).isdisjoint(map(str, X.index))
         raw = read_row(X) if is_row else read_table(X)
@@ -111,23 +111,38 @@ class Schema:
         columns = [self._encode_source(raw, source, j, unknown) for j, source in enumerate(sources)]
         return assemble(columns, self.codings, raw.n_rows)
 
-    def _encode_plain_row(self, cells: Mapping[Any, Any]) -> _core.Table | None:
-        """Without pandas, if the row holds only numbers and labels that are spelt as in training."""
-        row = []
-        for name, coding in self._named_codings:
-            cell = 0.0 if isinstance(coding, LeftOut) else cells.get(name)
-            if isinstance(coding, Levels):
-                cell = coding.index.exact.get(cell) if isinstance(cell, str | int | float) else None
-            elif isinstance(coding, Dates | Durations):
-                cell = None if cell is None or np.ndim(cell) else coding.encode(pd.Series([cell]), name)[0]
-            if not isinstance(cell, float | int):
-                return None
-            row.append(cell)
-        return _core.Table.dense(1, [np.array([row], np.float64)]).with_levels(self._level_counts)
+    def encode_plain_row(self, X: TableLike) -> _core.Table | None:
+        """Without pandas, if `X` is one named row whose labels are spelt as in training."""
+        if not (names := self.given_names) or not (cells := cells_by_name(X)):
+            return None
+        row = [*map(cells.get, names)]
+        try:
+            for position, read in self._cell_readers:
+                row[position] = read(row[position])
+        except TypeError:
+            return None
+        if table := _core.Table.row(row, self._level_counts):
+            return table
+        for position, name in enumerate(names):
+            given, cell = cells.get(name, ""), row[position]
+            if cell is None and (given is None or (isinstance(given, float) and math.isnan(given))):
+                row[position] = math.nan
+            elif isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
+                row[position] = cell.item()
+        return _core.Table.row(row, self._level_counts)
 
     @cached_property
-    def _named_codings(self) -> list[tuple[str, Coding]]:
-        return [(name, self.coding(j)) for j, name in enumerate(self.names)]
+    def _cell_readers(self) -> list[tuple[int, Callable[[Any], float | None]]]:
+        """For each column that is not plain numbers. They give None for a cell that needs a closer look."""
+        return [
+            (j, coding.index.exact.get if isinstance(coding, Levels) else partial(self._read_cell, j))
+            for j, coding in self.codings.items()
+        ]
+
+    def _read_cell(self, position: int, cell: Any) -> float | None:
+        if isinstance(self.coding(position), LeftOut):
+            return 0.0
+        return None if cell is None or np.ndim(cell) else self.encode_column(pd.Series([cell]), position)[0]
 
     @cached_property
     def _level_counts(self) -> list[int]:

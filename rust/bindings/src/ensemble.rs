@@ -87,10 +87,11 @@ impl TreeEnsemble {
         array(py, outputs, &[table.n_rows(), self.n_outputs()])
     }
 
-    /// The one output for a few rows of a plain array, in a single call, since making Python objects
+    /// The one output for a few rows of a plain array or a table, in a single call, since making Python objects
     /// on the way would take most of the time. None if anything about them needs a closer look.
-    fn predict_few<'py>(&self, py: Python<'py>, matrix: Bound<PyAny>) -> Option<Bound<'py, PyArray1<f64>>> {
-        let (table, context) = (Table::in_place(matrix, self.n_columns())?, Context::serial());
+    fn predict_few<'py>(&self, py: Python<'py>, rows: Bound<PyAny>) -> Option<Bound<'py, PyArray1<f64>>> {
+        let (lent, context) = (Table::in_place(rows.clone(), self.n_columns()), Context::serial());
+        let table = lent.as_ref().or_else(|| rows.cast().ok().map(Bound::get))?;
         let work = table.view().n_rows().saturating_mul(self.n_trees() * WALK_WORK + self.n_columns());
         if self.n_outputs() != 1 || work >= INLINE_WORK || !all_finite(table.view(), &context).ok()? {
             return None;

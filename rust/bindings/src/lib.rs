@@ -5,6 +5,7 @@ mod asking;
 mod boosting;
 mod convert;
 mod discriminant;
+mod distinct;
 mod ensemble;
 mod family;
 mod forest;
@@ -31,6 +32,7 @@ mod _core {
         additive::{Additive, fit_additive},
         boosting::{BoostingWorkers, fit_boosting, fit_boosting_distributed},
         discriminant::fit_discriminant,
+        distinct::{count_positions, distinct_integers, distinct_objects, distinct_texts},
         ensemble::TreeEnsemble,
         family::{Family, Link, describe_families, describe_links},
         forest::{fit_forest, grow_forest_part, merge_forest_parts},

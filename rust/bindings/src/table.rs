@@ -7,7 +7,7 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyTuple};
 
 use crate::convert::{Plain, optional, raise};
 use crate::runner::Runner;
@@ -62,6 +62,8 @@ unsafe fn columns_of<T: Element + 'static>(
 enum Matrix<'py> {
     Wide(Bound<'py, PyArray2<f64>>),
     Narrow(Bound<'py, PyArray2<f32>>),
+    /// One column, without gaps.
+    Whole(Bound<'py, PyArray2<i64>>),
     /// One column's codes, values and thresholds.
     Coded(Bound<'py, PyTuple>),
 }
@@ -71,6 +73,8 @@ impl<'py> Matrix<'py> {
     fn of(block: Bound<'py, PyAny>) -> PyResult<Self> {
         let matrix = block.cast().map(|wide| Self::Wide(wide.clone()));
         let matrix = matrix.or_else(|_| block.cast().map(|narrow| Self::Narrow(narrow.clone())));
+        let whole = |column: &Bound<'py, PyArray2<i64>>| Self::Whole(column.clone());
+        let matrix = matrix.or_else(|_| block.cast().map(whole));
         Ok(matrix.or_else(|_| block.cast().map(|parts| Self::Coded(parts.clone())))?)
     }
 }
@@ -85,6 +89,10 @@ unsafe fn coded_column(parts: &Bound<PyTuple>) -> PyResult<Vec<Cells<'static>>> 
     let values =
         values.try_into().map_err(|_| PyValueError::new_err("the core needs a value for each code"))?;
     Ok(vec![Cells::Coded(CodedCells { codes, values, thresholds })])
+}
+
+fn kinds(level_counts: &[u32]) -> impl Iterator<Item = Kind> {
+    level_counts.iter().map(|&n| if n == 0 { Kind::Ordered } else { Kind::Levels(n) })
 }
 
 #[pyclass(frozen, module = "glassfit._core")]
@@ -129,6 +137,12 @@ impl Table {
                     Matrix::Wide(m) => {
                         (columns_of(m, |values, stride| Cells::F64 { values, stride }), m.as_any())
                     }
+                    Matrix::Whole(m) if m.shape()[1] == 1 && m.is_contiguous() => {
+                        (columns_of(m, |values, _| Cells::I64(values)), m.as_any())
+                    }
+                    Matrix::Whole(_) => {
+                        return Err(PyValueError::new_err("the core needs a contiguous column"));
+                    }
                     Matrix::Coded(parts) => (coded_column(parts), parts.as_any()),
                     Matrix::Narrow(m) => {
                         (columns_of(m, |values, stride| Cells::F32 { values, stride }), m.as_any())
@@ -150,6 +164,18 @@ impl Table {
         let &[n_rows, width] = matrix.cast_exact::<PyUntypedArray>().ok()?.shape() else { return None };
         let block = Matrix::of(matrix).ok().filter(|_| width == n_columns)?;
         Self::of_blocks(n_rows, &[block]).ok()
+    }
+
+    /// One row, with the `counts` of `with_levels`. None unless every cell is a float or an int.
+    #[staticmethod]
+    fn row(cells: Bound<PyList>, counts: Vec<u32>) -> Option<Self> {
+        let is_number =
+            |cell: &Bound<PyAny>| cell.is_instance_of::<PyFloat>() || cell.is_instance_of::<PyInt>();
+        let numbers = cells.iter().map(|cell| is_number(&cell).then(|| cell.extract().ok())?);
+        let row = PyArray1::<f64>::from_slice(cells.py(), &numbers.collect::<Option<Vec<_>>>()?);
+        // SAFETY: the table owns the row.
+        let view = data::Table::dense(unsafe { span(&row) }.ok()?, 1, Layout::RowMajor);
+        Self::borrowing(view.map(|view| view.with_kinds(kinds(&counts))), vec![row.into_any()]).ok()
     }
 
     /// Matrices side by side.
@@ -179,8 +205,7 @@ impl Table {
 
     /// The same cells, where a count above 0 marks the codes of that many unordered levels.
     fn with_levels(this: Bound<Self>, counts: Vec<u32>) -> PyResult<Self> {
-        let kinds = counts.iter().map(|&n| if n == 0 { Kind::Ordered } else { Kind::Levels(n) });
-        let view = this.get().view.clone().with_kinds(kinds);
+        let view = this.get().view.clone().with_kinds(kinds(&counts));
         Self::borrowing(Ok(view), vec![this.into_any()])
     }
 

@@ -31,7 +31,8 @@ class TreePredictor(Predictor):
         return self.ensemble.predict(table, runner)
 
     def predict_few(self, X: TableLike, schema: Schema) -> FloatArray | None:
-        scores = None if schema.codings or schema.given_names else self.ensemble.predict_few(X)
+        is_plain = not (schema.codings or schema.given_names)
+        scores = self.ensemble.predict_few(X if is_plain else schema.encode_plain_row(X))
         return scores if scores is None or self.link == "identity" else self.means(scores)
 
     def unused_labels(self, schema: Schema) -> dict[int, list[int]]:

@@ -68,6 +68,9 @@ class DerivedSchema(Schema):
     def encode(self, X: TableLike, *, unknown: float = np.nan, owner: str = "the model") -> _core.Table:
         return self.derive(self.source.encode(self.named(X), unknown=unknown, owner=owner), row_labels(X))
 
+    def encode_plain_row(self, X: TableLike) -> _core.Table | None:
+        return None
+
     def level_names(self, position: int) -> list[str]:
         if len((term := self.term(position)).factors) == 1:
             return super().level_names(position)

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::Deserialize;
 
 use super::CodedCells;
+use crate::runtime::simd::vectorised;
 
 /// The code of a label that training never saw, for models that tell it from a missing one.
 pub const UNKNOWN_LEVEL: f64 = -1.0;
@@ -48,6 +49,7 @@ pub enum Cells<'a> {
         values: &'a [f32],
         stride: usize,
     },
+    I64(&'a [i64]),
     Sparse(SparseCells<'a>),
     Coded(CodedCells<'a>),
 }
@@ -161,9 +163,11 @@ impl<'a> Column<'a> {
     /// The relative error that storage may have put in a cell. For 64 bits it allows for a trip
     /// through text with 15 digits.
     pub fn precision(&self) -> f64 {
+        let are_codes =
+            self.kind != Kind::Ordered || matches!(self.reading, Reading::Level { .. } | Reading::IsMissing);
         match self.cells {
-            Cells::F32 { .. } => f64::from(f32::EPSILON) / 2.0,
-            Cells::F64 { .. } | Cells::Sparse(_) | Cells::Coded(_) => 1e-14,
+            Cells::F32 { .. } if !are_codes => f64::from(f32::EPSILON) / 2.0,
+            _ => 1e-14,
         }
     }
 
@@ -211,8 +215,9 @@ impl<'a> Column<'a> {
         let rows = rows.into();
         let out = &mut out[..rows.len()];
         match self.cells {
-            Cells::F64 { values, stride } => read_dense(values, stride, rows, out),
-            Cells::F32 { values, stride } => read_dense(values, stride, rows, out),
+            Cells::F64 { values, stride } => read_dense(values, stride, rows, out, |cell| cell),
+            Cells::F32 { values, stride } => read_dense(values, stride, rows, out, f64::from),
+            Cells::I64(values) => read_dense(values, 1, rows, out, |cell| cell as f64),
             Cells::Sparse(cells) => read_sparse(cells, rows, out),
             Cells::Coded(cells) => cells.read(rows, out),
         }
@@ -221,21 +226,20 @@ impl<'a> Column<'a> {
 }
 
 #[inline]
-fn read_dense<T: Copy + Into<f64>>(values: &[T], stride: usize, rows: Rows, out: &mut [f64]) {
+fn read_dense<T: Copy>(values: &[T], stride: usize, rows: Rows, out: &mut [f64], widen: impl Fn(T) -> f64) {
     match rows {
-        Rows::Span(span) if stride == 1 => {
-            for (out, &value) in out.iter_mut().zip(&values[span]) {
-                *out = value.into();
-            }
-        }
+        Rows::Span(span) if stride == 1 => vectorised(
+            #[inline(always)]
+            || out.iter_mut().zip(&values[span]).for_each(|(out, &value)| *out = widen(value)),
+        ),
         Rows::Span(span) => {
             for (out, row) in out.iter_mut().zip(span) {
-                *out = values[row * stride].into();
+                *out = widen(values[row * stride]);
             }
         }
         Rows::Listed(rows) => {
             for (out, &row) in out.iter_mut().zip(rows) {
-                *out = values[row as usize * stride].into();
+                *out = widen(values[row as usize * stride]);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Column, Table};
+use super::{Cells, Column, Reading, Table};
 use crate::Result;
 use crate::runtime::simd::{LANES, vectorised};
 use crate::runtime::{Context, chunks};
@@ -32,7 +32,9 @@ pub fn all_finite(table: &Table, context: &Context) -> Result<bool> {
         return context.reduce(0..n_rows, TASK_CELLS / n_columns, &of_rows, &both);
     }
     let (mut in_place, mut to_read) = (Vec::new(), Vec::<&Column>::new());
-    for column in table.columns() {
+    let is_whole =
+        |column: &Column| matches!((column.cells, column.reading), (Cells::I64(_), Reading::Plain));
+    for column in table.columns().iter().filter(|column| !is_whole(column)) {
         match column.as_slice().or(column.as_sparse().map(|sparse| sparse.values)) {
             Some(cells) => in_place.push(cells),
             None => to_read.push(column),

@@ -30,8 +30,9 @@ fn level(column: &Column) -> Option<(usize, [f64; 2])> {
 
 fn continues(first: &Column, second: &Column) -> bool {
     let place = |column: &Column| match column.cells {
-        Cells::F64 { values, stride } => Some((values.as_ptr(), stride)),
-        Cells::F32 { .. } | Cells::Sparse(_) | Cells::Coded(_) => None,
+        Cells::F64 { values, stride } => Some((values.as_ptr().addr(), stride)),
+        Cells::F32 { values, stride } => Some((values.as_ptr().addr(), stride)),
+        Cells::I64(_) | Cells::Sparse(_) | Cells::Coded(_) => None,
     };
     level(first).zip(level(second)).is_some_and(|(a, b)| a.0 < b.0)
         && place(first).is_some_and(|cells| Some(cells) == place(second))

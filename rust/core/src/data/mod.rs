@@ -3,6 +3,7 @@
 pub mod bins;
 mod coded;
 mod column;
+pub mod distinct;
 mod finite;
 mod indicators;
 mod profile;

@@ -8,6 +8,7 @@ use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, chunks};
 
 const BLOCK_ROWS: usize = 2048;
+const LONG_BLOCK_ROWS: usize = 16 * BLOCK_ROWS;
 const TASK_CELLS: usize = 1 << 18;
 /// A task that copies its cells is smaller, so that the copy stays in the cache.
 const WIDENED_CELLS: usize = 1 << 14;
@@ -142,12 +143,13 @@ pub fn profile(table: &Table, weights: Weights, context: &Context) -> Result<Vec
         };
         return context.reduce(0..n_rows, BLOCK_ROWS, &band, &merge);
     }
-    let counted = (0..n_rows).map(|row| weights.get(row)).filter(|&weight| weight > 0.0);
+    let n_counted = if table.is_sparse() { n_rows } else { 0 };
+    let counted = (0..n_counted).map(|row| weights.get(row)).filter(|&weight| weight > 0.0);
     let all_rows = counted.fold((0, 0.0), |(n, sum), weight| (n + 1, sum + weight));
     let parts = context.map(
         table.columns().chunks(TASK_CELLS.div_ceil(n_rows.max(1)).max(n_columns / 256)),
         |columns| {
-            let mut scratch = vec![0.0; 2 * BLOCK_ROWS];
+            let mut scratch = vec![0.0; BLOCK_ROWS + n_rows.clamp(BLOCK_ROWS, LONG_BLOCK_ROWS)];
             let each = |column: &Column| match column.cells {
                 Cells::Sparse(sparse) => {
                     profile_sparse(sparse, column.reading, weights, all_rows, &mut scratch)
@@ -170,9 +172,9 @@ fn profile_plain(cells: &[f64], n_columns: usize) -> Option<Vec<Profile>> {
     vectorised(
         #[inline(always)]
         || {
-            cells
-                .chunks(n_lanes)
-                .for_each(|run| add_run(run, &origin, &mut min, &mut max, &mut sum, &mut squares))
+            for run in cells.chunks(n_lanes) {
+                add_run(run, &origin, &mut min, &mut max, &mut sum, &mut squares);
+            }
         },
     );
     let weight = (cells.len() / n_columns) as f64;
@@ -233,9 +235,8 @@ fn profile_rows(values: &[f64], n_columns: usize, weights: Weights) -> Vec<Profi
 }
 
 fn profile_dense(column: &Column, rows: Range<usize>, weights: Weights, scratch: &mut [f64]) -> Profile {
-    let (cells, cell_weights) = scratch.split_at_mut(BLOCK_ROWS);
-    let block_rows =
-        if column.as_slice().is_some() && weights.0.is_none() { 16 * BLOCK_ROWS } else { BLOCK_ROWS };
+    let (cell_weights, cells) = scratch.split_at_mut(BLOCK_ROWS);
+    let block_rows = if !column.is_strided() && weights.0.is_none() { LONG_BLOCK_ROWS } else { BLOCK_ROWS };
     chunks(rows, block_rows).fold(Profile::EMPTY, |mut profile, rows| {
         let cells = match column.as_slice() {
             Some(values) => &values[rows.clone()],

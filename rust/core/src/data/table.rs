@@ -208,6 +208,7 @@ fn covers(cells: Cells, n_rows: usize) -> bool {
     match cells {
         Cells::F64 { values, stride } => reaches(values.len(), stride),
         Cells::F32 { values, stride } => reaches(values.len(), stride),
+        Cells::I64(values) => reaches(values.len(), 1),
         Cells::Coded(cells) => reaches(cells.codes.len(), 1),
         Cells::Sparse(SparseCells { rows, values }) => {
             rows.len() == values.len()

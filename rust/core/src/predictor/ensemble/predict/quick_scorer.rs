@@ -4,6 +4,7 @@
 //! leaves on its left, whether or not the row reaches it, and the row's leaf is the first that is
 //! left. A column's splits are sorted by threshold, so a cell applies a prefix of them. They
 //! come in stages, and the joint effect up to each is kept, so only one stage goes split by split.
+//! The joint effect of the tests on a column's levels is kept for each level.
 
 use std::ops::Range;
 
@@ -20,6 +21,8 @@ const USUAL_LINES: usize = 32;
 const MOST_CELLS: usize = 1 << 16;
 /// A split has a mask for every word of its left side, which in larger trees are too many.
 const MOST_LEAVES: usize = 16 * WORD;
+/// The most lines that a column keeps for its levels: 8 MB.
+const MOST_LEVEL_LINES: usize = 1 << 17;
 /// Roughly the processor's cycles for a level of a walk, a column and a mask.
 const LEVEL_COST: f64 = 12.0;
 const COLUMN_COST: f64 = 20.0;
@@ -53,13 +56,31 @@ impl Mask {
         let word = self.word as usize;
         words[word / LINE].0[word % LINE] &= std::hint::select_unpredictable(goes_left, u64::MAX, self.kept);
     }
+
+    #[inline(always)]
+    fn apply_test(&self, cell: f64, members: &[Member], words: &mut [Words]) {
+        let tree = &members[usize::from(self.member)].tree;
+        self.apply(tree.goes_left(&tree.nodes()[usize::from(self.node)], cell), words);
+    }
+
+    /// The codes that its test tells apart.
+    fn n_levels(&self, members: &[Member]) -> usize {
+        let tree = &members[usize::from(self.member)].tree;
+        match tree.test(&tree.nodes()[usize::from(self.node)]) {
+            Test::InLevels(words) => WORD * words.len(),
+            Test::Below(_) => 0,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
 struct ColumnSplits {
     /// By threshold, padded to whole stages.
     ordered: Vec<Mask>,
+    /// The tests on levels, unless there are few enough levels for `by_level`.
     on_levels: Vec<Mask>,
+    /// Levels × lines: what those tests leave. The last two stand for any further level and a missing one.
+    by_level: Vec<Words>,
     /// The last threshold of each stage but the last, padded with NaN to whole lines.
     stage_ends: Vec<f64>,
     /// Stages × lines: what the stages before each one leave.
@@ -130,13 +151,15 @@ impl QuickScorer {
         }
         let n_lines = n_bits.div_ceil(WORD * LINE);
         let stride = n_lines.max(4);
-        let n_on_levels = splits.iter().flatten().filter(|mask| mask.threshold.is_nan()).count();
-        let n_masks = splits.len() * (stride + n_lines) + 2 * n_on_levels;
-        if COLUMN_COST * splits.len() as f64 + MASK_COST * n_masks as f64 > walk_cost {
+        let cost = splits.len() as f64 * (COLUMN_COST + MASK_COST * (stride + n_lines) as f64);
+        if cost > walk_cost {
             return None;
         }
-        let columns = splits.into_iter().map(|masks| ColumnSplits::new(masks, n_lines, stride)).collect();
-        Some(Self { columns, n_lines, stride, terms, values })
+        let columns: Vec<_> =
+            splits.into_iter().map(|masks| ColumnSplits::new(masks, members, n_lines, stride)).collect();
+        let n_on_levels: usize = columns.iter().map(|column| column.on_levels.len()).sum();
+        let is_quicker = cost + 2.0 * MASK_COST * n_on_levels as f64 <= walk_cost;
+        is_quicker.then_some(Self { columns, n_lines, stride, terms, values })
     }
 
     /// Writes each output's sum for the row that has `cell(place)` in each tested column.
@@ -167,8 +190,8 @@ impl QuickScorer {
 }
 
 impl ColumnSplits {
-    fn new(masks: Vec<Mask>, n_lines: usize, stride: usize) -> Self {
-        let (on_levels, mut ordered): (Vec<_>, Vec<_>) =
+    fn new(masks: Vec<Mask>, members: &[Member], n_lines: usize, stride: usize) -> Self {
+        let (mut on_levels, mut ordered): (Vec<_>, Vec<_>) =
             masks.into_iter().partition(|mask| mask.threshold.is_nan());
         ordered.sort_unstable_by(|a, b| a.threshold.total_cmp(&b.threshold));
         ordered.resize(ordered.len().max(1).next_multiple_of(stride), Mask::NONE);
@@ -180,7 +203,17 @@ impl ColumnSplits {
             stage_ends.push(stage[stride - 1].threshold);
         }
         stage_ends.resize(stage_ends.len().next_multiple_of(LINE), f64::NAN);
-        Self { ordered, on_levels, stage_ends, before_stages }
+        let n_levels = on_levels.iter().map(|mask| mask.n_levels(members)).max();
+        let mut by_level = Vec::new();
+        if let Some(n_levels) = n_levels.filter(|n_levels| (n_levels + 2) * n_lines <= MOST_LEVEL_LINES) {
+            by_level.resize((n_levels + 2) * n_lines, Words::FULL);
+            let cells = (0..=n_levels).map(|code| code as f64).chain([f64::NAN]);
+            for (cell, left) in cells.zip(by_level.chunks_mut(n_lines)) {
+                on_levels.iter().for_each(|mask| mask.apply_test(cell, members, left));
+            }
+            on_levels = Vec::new();
+        }
+        Self { ordered, on_levels, by_level, stage_ends, before_stages }
     }
 
     /// No branch depends on a cell that is present.
@@ -188,21 +221,22 @@ impl ColumnSplits {
     fn apply(&self, cell: f64, stride: usize, members: &[Member], lines: &mut [Words], words: &mut [Words]) {
         let stage = self.stage_ends.iter().filter(|&&end| end <= cell).count();
         intersect(lines, &self.before_stages[stage * lines.len()..]);
-        let by_test = |mask: &Mask, words: &mut [Words]| {
-            let tree = &members[usize::from(mask.member)].tree;
-            mask.apply(tree.goes_left(&tree.nodes()[usize::from(mask.node)], cell), words);
-        };
+        if !self.by_level.is_empty() {
+            let missing = self.by_level.len() / lines.len() - 1;
+            let level = if cell.is_nan() { missing } else { (cell as usize).min(missing - 1) };
+            intersect(lines, &self.by_level[level * lines.len()..]);
+        }
         if cell.is_nan() {
             self.ordered
                 .iter()
                 .take_while(|mask| !mask.threshold.is_nan())
-                .for_each(|mask| by_test(mask, words));
+                .for_each(|mask| mask.apply_test(cell, members, words));
         } else {
             for mask in &self.ordered[stage * stride..][..stride] {
                 mask.apply(cell < mask.threshold, words);
             }
         }
-        self.on_levels.iter().for_each(|mask| by_test(mask, words));
+        self.on_levels.iter().for_each(|mask| mask.apply_test(cell, members, words));
     }
 }
 
