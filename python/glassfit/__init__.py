@@ -24,6 +24,7 @@ from glassfit.messages import DataWarning
 from glassfit.models.additive import AdditiveClassifier, AdditiveRegressor
 from glassfit.models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from glassfit.models.discriminant import LinearDiscriminantAnalysis
+from glassfit.models.forecast import Forecaster
 from glassfit.models.linear.generalised.inverse import inverse_predict
 from glassfit.models.linear.generalised.logistic import LogisticRegression
 from glassfit.models.linear.generalised.logistic_cv import LogisticRegressionCV
@@ -69,6 +70,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "ElasticNet",
     "ElasticNetCV",
+    "Forecaster",
     "GeneralizedLinearRegression",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",

@@ -410,9 +410,15 @@ def innermost(model: Any) -> Any:
     return model if inner is None or isinstance(model, Estimator) else inner
 
 
+def refuse_other_models(model: Any) -> None:
+    """Those of glassfit's that do not predict a table's rows, each with its own reason."""
+    if reason := getattr(model, "_is_no_model_of_rows", None):
+        raise TypeError(f"A {type(model).__name__} cannot be used here: {reason}.")
+
+
 def require_own(model: Any, function: str) -> Estimator:
     """A fitted glassfit estimator, for what has to look inside a model."""
-    inner = innermost(model)
+    refuse_other_models(inner := innermost(model))
     if not isinstance(inner, Estimator):
         raise TypeError(f"{function} needs a fitted glassfit model, but got {type(model).__name__}.")
     require_fitted(inner)

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
-from glassfit.base.estimator import Estimator, innermost
+from glassfit.base.estimator import Estimator, innermost, refuse_other_models
 from glassfit.data.formula.target import read_target
 from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles
 from glassfit.data.vectors import find_class, positive_class, subject_of
@@ -18,6 +18,7 @@ from glassfit.messages import quoted, setting
 def require_estimator(estimator: Any, name: str = "estimator") -> None:
     if isinstance(estimator, type) or not all(hasattr(estimator, method) for method in ("fit", "get_params")):
         raise TypeError(f"{name} must be a model such as gf.LinearRegression(), but it is {estimator!r}.")
+    refuse_other_models(estimator)
 
 
 def last_step(model: Any) -> Any:

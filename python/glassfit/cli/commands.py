@@ -18,14 +18,14 @@ from glassfit.base.estimator import innermost
 from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.registry import entries
 from glassfit.cli import options
+from glassfit.cli.forecast import forecast
 from glassfit.cli.large import fit_in_batches, is_too_large
 from glassfit.cli.models import build, family_settings, require_relativities, task_of
-from glassfit.cli.outputs import check_outputs
+from glassfit.cli.outputs import check_outputs, require_csv
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, open_training, read_training
-from glassfit.data.files.finding import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from glassfit.data.files.options import Reading
-from glassfit.data.files.writing import csv_header, csv_lines
+from glassfit.data.files.writing import csv_table
 from glassfit.results.summary import Summary
 
 
@@ -33,6 +33,9 @@ from glassfit.results.summary import Summary
 @click.version_option(gf.__version__, prog_name="glassfit")
 def glassfit() -> None:
     """Models that a person can read, check and defend, from a CSV, TSV, Parquet or Excel file."""
+
+
+glassfit.add_command(forecast)
 
 
 @glassfit.command(short_help="Try every family of model and recommend one.")
@@ -148,10 +151,7 @@ def fit(
         model = estimator(table).fit(**rows)
         model.file_settings_ = table.file_settings
     if relativities:
-        ratios = model.relativities().table.reset_index()
-        write_atomically(
-            relativities, b"".join([csv_header(ratios), csv_lines(c for _, c in ratios.items())])
-        )
+        write_atomically(relativities, csv_table(model.relativities().table.reset_index()))
     if save:
         gf.save(model, save)
     if report:
@@ -178,9 +178,10 @@ def predict(
 ) -> None:
     """Write the rows of DATA as CSV, with a saved MODEL's prediction for each."""
     check_outputs({"--output": output}, [model, data])
-    if output and output.suffix.lower() in WORKBOOK_SUFFIXES + PARQUET_SUFFIXES:
-        raise ValueError(f"--output writes CSV. Name it {output.with_suffix('.csv').name!r}, say.")
+    require_csv(output)
     fitted = gf.load(model)
+    if isinstance(fitted, gf.Forecaster):
+        raise ValueError(f"{model} holds a Forecaster. Give it to glassfit forecast --update.")
     if threshold is not None:
         if not hasattr(fitted, "threshold"):
             raise ValueError(f"--threshold is for classes, and {model} holds a {type(fitted).__name__}.")

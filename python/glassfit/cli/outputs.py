@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from glassfit.data.files.finding import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
     """`outputs` are by option."""
@@ -22,6 +24,11 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) ->
         if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise ValueError(f"{refusal}: it is read-only.")
         taken[path] = f"also given to {option}"
+
+
+def require_csv(output: Path | None) -> None:
+    if output and output.suffix.lower() in WORKBOOK_SUFFIXES + PARQUET_SUFFIXES:
+        raise ValueError(f"--output writes CSV. Name it {output.with_suffix('.csv').name!r}, say.")
 
 
 def _is_same(first: Path, second: Path) -> bool:

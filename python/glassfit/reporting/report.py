@@ -11,6 +11,7 @@ from glassfit.atomic import write_atomically
 from glassfit.base.protocol import last_step
 from glassfit.data.roles import all_roles
 from glassfit.messages import gathered_warnings
+from glassfit.models.forecast import Forecaster
 from glassfit.reporting.evidence import of_comparison, of_model
 from glassfit.results.html import render
 from glassfit.rules import FLAG
@@ -53,7 +54,8 @@ def report(
 
     Parameters
     ----------
-    model : fitted estimator or Comparison
+    model : fitted estimator, Comparison or Forecaster
+        A forecaster takes `horizon`, `level` and `future`, and as `cases` the series to draw.
     X : table, optional
     y : a value for each row, optional
         Rows to judge the model by. A comparison needs none.
@@ -75,9 +77,13 @@ def report(
     -------
     Report
     """
+    from glassfit.reporting.forecast import forecast_sections
     from glassfit.reporting.sections import sections
 
     FLAG.check("show_rows", show_rows)
+    if isinstance(model, Forecaster):
+        parts = forecast_sections(model, roles.pop("future", X), cases, **roles)
+        return _page(title or f"Forecasting {model.series_.columns.target}", parts)
     # What the fit warned of is in the page already, and would be repeated by every refit.
     with gathered_warnings([], repeat=False):
         gather = of_comparison if isinstance(model, Comparison) else of_model
@@ -85,4 +91,8 @@ def report(
         parts = sections(replace(evidence, shows_rows=show_rows), cases)
     target = getattr(last_step(evidence.model), "target_name_", "y")
     title = title or f"Predicting {evidence.evaluation.data.response.name if evidence.evaluation else target}"
-    return Report(render("report.html", title=title, sections=parts, version=_core.__version__))
+    return _page(title, parts)
+
+
+def _page(title: str, sections: list[Any]) -> Report:
+    return Report(render("report.html", title=title, sections=sections, version=_core.__version__))

@@ -1,6 +1,5 @@
 """The shares of a change in a prediction, and the sentences that tell them."""
 
-import math
 import textwrap
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import pandas as pd
 from glassfit.arrays import Axes
 from glassfit.messages import counted
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.results.text import number
+from glassfit.results.text import amount, number
 
 _MOST_SENTENCES = 6
 
@@ -80,14 +79,11 @@ class Contrast(PrintsAsSummary):
         return said + [f"Distrust this: {doubt}." for doubt in self.doubts]
 
     def _amount(self, value: float, sign: str = "") -> str:
-        """To the decimals that give the largest movement three digits, so that shares visibly add up."""
         scale = 100 if self.is_probability else 1
-        largest = scale * (
-            max(abs(self.change), abs(self.model_change), *self.contributions.abs()) or abs(value)
+        largest = max(abs(self.change), abs(self.model_change), *self.contributions.abs()) or abs(value)
+        return amount(scale * value, scale * largest, sign) + (
+            "%" if self.is_probability and not sign else ""
         )
-        decimals = max(2 - math.floor(math.log10(largest)), 0) if largest else 0
-        text = f"{scale * value:{sign},.{decimals}f}" if decimals <= 8 else f"{scale * value:{sign}.3g}"
-        return text + ("%" if self.is_probability and not sign else "")
 
     def _share(self, value: float) -> str:
         return self._amount(value, "+") + (" percentage points" if self.is_probability else "")

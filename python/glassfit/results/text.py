@@ -24,6 +24,12 @@ def number(value: object, digits: int = 4) -> str:
     return f"{float(value) + 0.0:.{digits}g}"
 
 
+def amount(value: float, largest: float, sign: str = "") -> str:
+    """To the decimals that give the `largest` movement three digits, so that shares visibly add up."""
+    decimals = max(2 - math.floor(math.log10(largest)), 0) if largest else 0
+    return f"{value:{sign},.{decimals}f}" if decimals <= 8 else f"{value:{sign}.3g}"
+
+
 def percent(share: float) -> str:
     """Rounded, but never to a certainty that is not one."""
     if 0 < share < 0.001 or 0.999 < share < 1:

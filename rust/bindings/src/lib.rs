@@ -8,6 +8,7 @@ mod discriminant;
 mod distinct;
 mod ensemble;
 mod family;
+mod forecast;
 mod forest;
 mod generalised;
 mod large;
@@ -35,6 +36,7 @@ mod _core {
         distinct::{count_positions, distinct_integers, distinct_objects, distinct_texts},
         ensemble::TreeEnsemble,
         family::{Family, Link, describe_families, describe_links},
+        forecast::{Forecaster, season_length},
         forest::{fit_forest, grow_forest_part, merge_forest_parts},
         generalised::{
             answer_generalised, fit_generalised, invert_generalised, marginal_effects, profile_generalised,

@@ -9,19 +9,16 @@ import pandas as pd
 
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds, Predictions, Score
-from glassfit.analysis.validation.lags import period_numbers
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base import registry
 from glassfit.base.families import Family
 from glassfit.base.protocol import final_model
+from glassfit.data.periods import Calendar
 from glassfit.data.response import Response
 
 NULL, LAST_PERIOD, LAST_SEASON = "null model", "same as last period", "same as last season"
 #: Series may start late, end early and have gaps, but fill this share of their periods.
 _LEAST_FILLED = 0.25
-#: The days from one period to the next, and the periods of a season: a day, a week or a year.
-_SEASONS = {1 / 96: 96, 1 / 48: 48, 1 / 24: 24, 1: 7, 7: 52, 30.5: 12, 91.3: 4}
-_WORKING_WEEK = 5
 
 
 def baselines(folds: Folds, estimator: Any) -> dict[str, Score]:
@@ -102,13 +99,8 @@ def _seasons(data: Dataset) -> tuple[IntArray, list[int]]:
     # Times that are unevenly spaced have no season.
     with suppress(ValueError):
         if times is not None and times.notna().all():
-            periods = period_numbers(times.reset_index(drop=True), one_series)
-            if times.dtype.kind != "M":
-                return periods, sorted(_SEASONS.values())
-            step = (times.max() - times.min()) / pd.Timedelta(days=1) / np.ptp(periods)
-            if 1.1 < step < 1.6:
-                return periods, [_WORKING_WEEK]
-            return periods, [season for days, season in _SEASONS.items() if abs(step / days - 1) < 0.05]
+            calendar = Calendar.of(times.reset_index(drop=True), one_series)
+            return calendar.count(calendar.instants(times)), calendar.season_lengths
     return one_series, []
 
 

@@ -29,6 +29,10 @@ def csv_header(names: Iterable[str]) -> Any:
     return csv_lines(Column(pa.array([name], TEXT)) for name in names)
 
 
+def csv_table(table: pd.DataFrame) -> bytes:
+    return b"".join([csv_header(table.columns), csv_lines(cells for _, cells in table.items())])
+
+
 def _column(values: Any) -> Column:
     cells = pd.Series(values, copy=False)
     if cells.dtype.kind == "f":

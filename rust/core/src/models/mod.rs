@@ -3,6 +3,7 @@
 pub mod additive;
 pub mod boosting;
 pub mod discriminant;
+pub mod forecast;
 pub mod linear;
 pub mod neural;
 pub mod trees;
