@@ -183,6 +183,10 @@ FITS = {
     **_each("exposure", of_counts, "PoissonRegression", exposure=HOURS),
     **_each("exposure-penalised", of_counts, "PoissonRegression", {"alpha": 0.1}, exposure=HOURS),
     **_each("poisson", of_counts, "GradientBoostingRegressor", {"loss": "poisson"}),
+    **_each(
+        "formula", plain, "LinearRegression DecisionTreeRegressor", FEW, formula="site * (worn + ns(size, 2))"
+    ),
+    **_each("formula", plain, "PoissonRegression", formula="site + poly(size, 2) + offset(abs(count) / 9)"),
     **_each("gamma", plain, "GradientBoostingRegressor", FEW, loss="gamma"),
     **_each("median", plain, "GradientBoostingRegressor", FEW, loss="absolute_error"),
     **_each("quantile", plain, "GradientBoostingRegressor", FEW, loss="quantile", quantile=0.9),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -13,6 +14,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter, require_fitted
 from glassfit.base.predictors import Predictor
+from glassfit.base.predictors.formula_shares import by_source
 from glassfit.base.withholding import (
     FEWEST_ROWS,
     without_extremes,
@@ -22,7 +24,7 @@ from glassfit.base.withholding import (
 )
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.formula import Formula
-from glassfit.data.formula.derivation import Derivation
+from glassfit.data.formula.derivation import NO_COLUMN, Derivation
 from glassfit.data.formula.schema import row_labels
 from glassfit.data.formula.target import read_target
 from glassfit.data.roles import (
@@ -173,8 +175,18 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
         A linear model gives coefficient × (value − training mean). An additive model gives the column's
         curve plus half of each of its pairs. Trees give path-dependent Shapley values.
         """
-        table = self._encode(X)
-        return self._explanation(table, *self.predictor_.contributions(table, self.schema_, self._runner()))
+        if (derivation := self._derivation) is None:
+            table = self._encode(X)
+            return self._explanation(
+                table, *self.predictor_.contributions(table, self.schema_, self._runner())
+            )
+        table, index = self._encode_source(X), row_labels(X)
+        derivation.offset(table, index)
+        derived = self.predictor_.contributions(
+            self.schema_.derive(table, index), self.schema_, self._runner()
+        )
+        shares = by_source(derived, self.predictor_, derivation, table)
+        return replace(self._explanation(table, *shares), _schema=derivation.source)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The model's main picture."""
@@ -204,7 +216,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     @property
     def _predicting(self) -> tuple["Estimator", list[int]]:
         """The model whose columns `predictor_` reads, and their positions among this one's."""
-        return self, list(range(self.schema_.n_columns))
+        return self, list(range(self.schema_.source.n_columns))
 
     @property
     def _axis_lengths(self) -> dict[str, int]:
@@ -305,17 +317,14 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(data.schema.names, dtype=object)
         if data.formula is not None:
             self._check_formula(data.formula)
-            self.n_features_in_, self.feature_names_in_ = data.given.n_columns, np.array(labels, dtype=object)
+        if data.schema.source is not data.schema:
+            own = [name for name in data.schema.source.names if name != NO_COLUMN]
+            names = own if data.formula is None else data.given.labels or ()
+            self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, dtype=object)
         self._refuse_missing(data.schema.source.profile)
 
     def _check_formula(self, formula: Formula) -> None:
-        name = type(self).__name__
-        if formula.bars and not self._takes_bars:
-            formula.bars[0].node.refuse(
-                f"has a term with a bar, which is for MixedRegression, not for {name}."
-            )
-        if formula.offsets and not self._takes_offset:
-            formula.offsets[0].node.refuse(f"has an offset, which {name} does not take.")
+        formula.check_taker(type(self).__name__, takes_bars=self._takes_bars, takes_offset=self._takes_offset)
 
     def _refuse_missing(self, profile: Profile) -> None:
         if not self._accepts_missing:

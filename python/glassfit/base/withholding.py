@@ -10,6 +10,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.codings import Levels
+from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.schema import Schema
 from glassfit.sections import section, stored
 
@@ -46,6 +47,9 @@ def without_labels(
     schema: Schema, unused: Mapping[int, Sequence[int]], printed: Iterable[int], n_rows: int
 ) -> Schema:
     """`unused` has the codes that score as a new label does, and `printed` the columns of a summary."""
+    if isinstance(schema, DerivedSchema):
+        printed = schema.source_codes(dict.fromkeys(printed, ()))
+        return schema.with_source(without_labels(schema.source, schema.source_codes(unused), printed, n_rows))
     codings, printed = dict(schema.codings), set(printed)
     for j, levels in schema.codings.items():
         if isinstance(levels, Levels) and (codes := list(unused.get(j, ()))):
@@ -57,7 +61,7 @@ def without_labels(
 
 def without_mentions(notes: Iterable[str], before: Schema, after: Schema) -> list[str]:
     """With each label that `after` withholds replaced, in the three ways that messages write one."""
-    text = "\0".join(notes)
+    text, before, after = "\0".join(notes), before.source, after.source
     for j, levels in after.codings.items():
         if isinstance(levels, Levels) and isinstance(own := before.coding(j), Levels):
             for code in levels.withheld:
@@ -73,6 +77,8 @@ def without_mentions(notes: Iterable[str], before: Schema, after: Schema) -> lis
 
 
 def without_extremes(schema: Schema, n_rows: int) -> Schema:
+    if schema.source is not schema:
+        schema = schema.with_source(without_extremes(schema.source, n_rows))
     profile = schema.profile
     has_labels = np.array([isinstance(schema.coding(j), Levels) for j in range(schema.n_columns)])
     low, high = rounded_outwards(

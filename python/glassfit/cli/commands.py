@@ -72,6 +72,7 @@ def compare(
         table.X,
         table.y,
         **table.roles,
+        formula=roles.formula,
         task="classification" if table.classify else "regression",
         pos_label=table.positive,
         categorical_features=table.categorical or None,
@@ -139,6 +140,7 @@ def fit(
     chosen = family_settings(entry, roles, family, link) | dict(settings)
     roles = replace(roles, task=task_of(entry, roles, has_family=family is not None))
     shared: dict[str, Any] = {"weight_type": weight_type or "auto", "random_state": seed, "n_jobs": jobs}
+    shared["formula"] = roles.formula
     estimator = partial(build, entry, chosen, shared)
     rows: dict[str, Any] = {}
     model: Any

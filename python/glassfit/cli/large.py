@@ -43,7 +43,10 @@ def fit_in_batches(
             spellings, settings = columns.spellings(table)
             source = cleanup.enter_context(as_source(table, spellings, jobs))
         table.report = lambda done, planned: None
-        model = build(Task.of(_values_of(source, columns.target), columns, roles))
+        used = rows.Roles.among(
+            source.names, tuple(columns.predictors), columns.target, roles.formula, **columns.roles
+        )
+        model = build(Task.of(_values_of(source, used), columns, roles))
         try:
             refuse_unsupported(model)
         except ValueError:
@@ -51,12 +54,6 @@ def fit_in_batches(
                 f"{type(model).__name__} cannot read {table.header.source} in batches. Use another "
                 "--model, such as boosting or additive, or pass --in-memory."
             ) from None
-        used = rows.Roles.among(
-            source.names,
-            tuple(columns.predictors),
-            columns.target,
-            **columns.roles,
-        )
 
         def opened(report: Reporter) -> nullcontext[tuple[Files, rows.Roles]]:
             table.report = report
@@ -66,10 +63,10 @@ def fit_in_batches(
         return model
 
 
-def _values_of(source: Files, target: str) -> pd.Series:
+def _values_of(source: Files, roles: rows.Roles) -> pd.Series:
     """Some of the target's cells, with all of its values if those are few."""
     found: list[pd.Series] = []
-    for cells in source.each(partial(_column, target), [target]):
+    for cells in source.each(partial(_target, roles), roles.others):
         first, distinct = found or (cells[: 2 * _SHOWN_VALUES], cells[:0])
         found = [first, pd.concat([distinct, cells]).drop_duplicates()[:_SHOWN_VALUES]]
         if len(found[1]) == _SHOWN_VALUES:
@@ -77,5 +74,5 @@ def _values_of(source: Files, target: str) -> pd.Series:
     return pd.Series(pd.concat(found)).dropna()
 
 
-def _column(name: str, part: Part) -> pd.Series:
-    return part.columns[name]
+def _target(roles: rows.Roles, part: Part) -> pd.Series:
+    return roles.counted(part).columns[roles.target]

@@ -106,7 +106,10 @@ reading_options = gathered(
 role_options = gathered(
     Roles,
     "roles",
-    column("--target", "The column to predict.", required=True),
+    column("--target", "The column to predict, unless --formula names it."),
+    click.option(
+        "--formula", metavar="TEXT", help="The terms in R's notation, such as 'y ~ a * b + log(x)'."
+    ),
     click.option(
         "--task",
         type=Named(["auto", "regression", "classification"]),

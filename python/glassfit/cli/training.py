@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,9 @@ from glassfit.data.files.options import Reading
 from glassfit.data.files.spellings import Spelling
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
+from glassfit.data.formula.factors import check_column
+from glassfit.data.formula.target import read_target, target_columns
+from glassfit.data.formula.terms import left_side, named_columns, parse
 from glassfit.data.roles import ORDERING_ROLES, ROLES
 from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 
@@ -33,7 +36,8 @@ _TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''
 class Roles:
     """What the user says of the columns. Each field is an option."""
 
-    target: str
+    target: str | None = None
+    formula: str | None = None
     task: str = "auto"
     positive: str | None = None
     drop: tuple[str, ...] = ()
@@ -47,6 +51,16 @@ class Roles:
     groups: str | None = None
     no_time: bool = False
     skip_missing_target: bool = False
+
+    @property
+    def targets(self) -> list[str]:
+        """The columns that the target is, or is computed from."""
+        stated = list(target_columns(self.formula))
+        if self.target is None and not stated:
+            raise ValueError("Name the column to predict with --target, or on the left side of --formula.")
+        if stated and self.target not in (None, *stated):
+            raise ValueError(f"--target is {self.target!r}, but --formula predicts {quoted(stated)}.")
+        return stated or [str(self.target)]
 
     @property
     def named(self) -> dict[str, str]:
@@ -69,7 +83,10 @@ class Columns:
 
     @classmethod
     def of(cls, header: Header, roles: Roles) -> Self:
-        target = header.find(roles.target, "--target names")
+        if roles.formula is not None and (left := left_side(roles.formula)) is not None:
+            for name in left.columns:
+                check_column(name, left.node, header.names)
+        target = header.find(roles.targets[0], "--target names")
         found = {role: header.find(name, f"{setting(role)} names") for role, name in roles.named.items()}
         dropped = _listed(header, roles.drop, "--drop")
         categorical = _listed(header, roles.categorical, "--categorical")
@@ -78,6 +95,18 @@ class Columns:
         _refuse_two_roles(categorical_features=categorical, numeric=numeric)
         unused_index = set(header.index_names) - {target, *found.values(), *categorical, *numeric}
         names = [name for name in header.names if name and name not in {*dropped, *unused_index}]
+        if roles.formula is not None:
+            stated = named_columns(roles.formula) | set(roles.targets)
+            offered = [name for name in header.names if name in {*names, *stated} - set(dropped)]
+            formula = parse(roles.formula, offered, {target, *found.values()})
+            names = [name for name in offered if name in {target, *found.values(), *stated, *formula.columns}]
+            groups = {name for bar in formula.bars for name in bar.group} - set(
+                replace(formula, bars=()).columns
+            )
+            categorical += sorted((formula.labelled | groups) - {*categorical, *numeric})
+            categorical, numeric = (
+                [name for name in each if name in names] for each in (categorical, numeric)
+            )
         task = "classification" if target in categorical else roles.task
         return cls(names, target, found, categorical, numeric, task)
 
@@ -129,7 +158,7 @@ class Training(Task):
 
 
 def open_training(path: Path, reading: Reading, roles: Roles, jobs: int | None = None) -> Table:
-    return Table([File(path)], reading, [roles.target], n_jobs=jobs)
+    return Table([File(path)], reading, roles.targets, n_jobs=jobs)
 
 
 def read_training(table: Table, roles: Roles) -> Training:
@@ -140,9 +169,10 @@ def read_training(table: Table, roles: Roles) -> Training:
     frame = pd.concat(frame for _, frame in table.frames(spellings))
     frame = _with_target(frame, target, header, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
-    y = frame.pop(target)
-    X = _without_blanks(frame, keep=others)
-    if set(X) <= set(others):
+    y = read_target(roles.formula, frame, None) if target_columns(roles.formula) else frame[target]
+    stated = named_columns(roles.formula)
+    X = _without_blanks(frame.drop(columns=list({target} - stated)), keep=(*others, *stated))
+    if set(X) <= set(others) and roles.formula is None:
         raise ValueError(f"{header.source} has no column to predict {target!r} from.")
     task = Task.of(y, columns, roles)
     marked = [name for name in task.categorical if name in X]

@@ -66,7 +66,9 @@ class ColumnTotals:
                 codes = np.nan_to_num(table.column(j), nan=len(coding.labels)).astype(np.intp)
                 sums = np.bincount(codes, weights, len(coding.labels) + 1)[:-1]
                 codings[j] = replace(coding, shares=sums / (sums.sum() or 1))
-        schema = Schema(batch.schema.given_names, codings, Profile(**table.profile(weights, batch.runner)))
+        schema = replace(
+            batch.schema, codings=codings, profile=Profile(**table.profile(weights, batch.runner))
+        )
         refuse_infinite(schema, table, schema.profile, batch.raw)
         refuse_extremes(schema)
         rows = TrainingData(schema, table, batch.response, 0, batch.runner, Notes(), batch.raw, None)
@@ -88,7 +90,7 @@ class ColumnTotals:
         ours, theirs, codings = self.schema.profile, later.schema.profile, dict(later.schema.codings)
         added_weights, total_weight = later._present_weights, self.total_weight + later.total_weight
         share = added_weights / np.maximum(self._present_weights + added_weights, np.finfo(float).tiny)
-        mean, variance = _pooled((ours.mean, ours.deviation**2), (theirs.mean, theirs.deviation**2), share)
+        mean, variance = pooled((ours.mean, ours.deviation**2), (theirs.mean, theirs.deviation**2), share)
         low, high = np.minimum(ours.min, theirs.min), np.maximum(ours.max, theirs.max)
         for j, levels in codings.items():
             earlier = self.schema.coding(j)
@@ -106,13 +108,13 @@ class ColumnTotals:
         added = later.total_weight / total_weight
         profile = Profile(n_missing, low, high, mean, np.sqrt(variance), is_whole)
         return type(self)(
-            Schema(self.schema.given_names, codings, profile),
+            replace(later.schema, codings=codings, profile=profile),
             self.n_rows + later.n_rows,
             total_weight,
             self.log_weight + later.log_weight,
             self.is_weighted or later.is_weighted,
             self.has_whole_weights and later.has_whole_weights,
-            *_pooled(
+            *pooled(
                 (self.target_mean, self.target_variance), (later.target_mean, later.target_variance), added
             ),
             self.missing_shares + (later.missing_shares - self.missing_shares) * added,
@@ -137,7 +139,7 @@ class ColumnTotals:
         return np.where(is_empty, 0.0, self.total_weight * (1 - self.missing_shares))
 
 
-def _pooled(first: tuple[Any, Any], second: tuple[Any, Any], share: Any) -> tuple[Any, Any]:
+def pooled(first: tuple[Any, Any], second: tuple[Any, Any], share: Any) -> tuple[Any, Any]:
     """The mean and variance of two parts, of which the second has this share of the weight."""
     gap = second[0] - first[0]
     return first[0] + gap * share, (1 - share) * (first[1] + share * gap**2) + share * second[1]

@@ -9,7 +9,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels
-from glassfit.data.formula.derivation import LabelFactor
+from glassfit.data.formula.derivation import Derivation, LabelFactor
 from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.labels import Label
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
@@ -127,12 +127,16 @@ class Design:
             for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
         ]
 
+    def by_term(self, derivation: Derivation) -> Iterator[tuple[int, IntArray]]:
+        """The place of each of a formula's terms that has coefficients, and the positions of those."""
+        return _runs(derivation.owners[self.owners])
+
     def formula_terms(self, schema: Schema) -> list[FormulaTerm]:
         """Those that have coefficients. Without a formula, each column is one."""
         if not isinstance(schema, DerivedSchema):
             return [FormulaTerm(n := schema.name(j), (n,), (n,), own) for j, own in _runs(self.owners)]
         derivation, found = schema.derivation, []
-        for k, own in _runs(derivation.owners[self.owners]):
+        for k, own in self.by_term(derivation):
             term = derivation.terms[k]
             factors = tuple(factor.name for factor in derivation.factors_of(term))
             found.append(FormulaTerm(derivation.name(term), factors, derivation.columns_of(term), own))
@@ -167,13 +171,14 @@ class Design:
             return terms
         lowest = table.terms([(j, "plain") for j in crossed]).profile(None, runner)["min"]
         for j in (j for j, code in zip(crossed, lowest, strict=True) if code < UNKNOWN_LEVEL):
-            if len(own := np.flatnonzero((self.owners == j) & (self.levels >= 0))):
+            if len(own := np.flatnonzero(self.owners == j)):
                 term, codes, cells = schema.term(j), table.column(j), dense_cells(terms, own.tolist(), "X")
                 is_new = codes < UNKNOWN_LEVEL
                 products = schema.derivation.products(
                     term, schema.derivation.factor_codes(term, codes[is_new])
                 )
-                cells[is_new] = products[:, self.levels[own] - any(term.are_contrasts)]
+                levels = self.levels[own]
+                cells[is_new] = products[:, (levels - any(term.are_contrasts)).clip(0)] * (levels >= 0)
                 places = np.arange(len(self))
                 places[own] = len(self) + np.arange(len(own))
                 both = _core.Table.beside([terms, _core.Table.dense(len(cells), [cells])])

@@ -71,6 +71,10 @@ class Schema:
         """The user's columns, which are these unless a formula derived them."""
         return self
 
+    def with_source(self, source: "Schema") -> "Schema":
+        """After some labels or ranges of the user's columns were withheld."""
+        return source
+
     def named(self, X: TableLike) -> TableLike:
         """As `source` takes it."""
         return X

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +15,9 @@ from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, matrix_view, read_table
 from glassfit.data.design import Design, coding_notes
 from glassfit.data.folds import FoldMaker, Split, splits_of_folds
-from glassfit.data.formula import Formula, parse
-from glassfit.data.formula.derivation import NO_COLUMN
-from glassfit.data.formula.learning import learn_derivation
+from glassfit.data.formula import Factor, Formula, parse
+from glassfit.data.formula.derivation import NO_COLUMN, NumberFactor
+from glassfit.data.formula.learning import learn_derivation, learn_numbers
 from glassfit.data.formula.schema import DerivedSchema, with_names
 from glassfit.data.formula.target import read_target
 from glassfit.data.inference import EncodedColumn, learn_column
@@ -142,6 +142,12 @@ class TrainingData:
             self.schema, self.missing_shares, fills_missing=fills_missing, has_intercept=has_intercept
         )
 
+    def less_offset(self) -> Self:
+        """For least squares, which takes an offset from the target."""
+        if (offset := self.response.offset) is None:
+            return self
+        return replace(self, response=replace(self.response, target=self.target - offset, offset=None))
+
     def terms(self, design: Design) -> _core.Sample | _core.Statistics:
         """What a squared-error fit of `design` learns from."""
         return self.sample(design.view(self.table, self.schema, self.runner))
@@ -223,7 +229,8 @@ def read_training_data(
     refuse_empty(whole)
     if formula is not None:
         is_array, whole = whole.names is None, with_names(whole)
-        parsed = parse(formula, whole.names, set(role_columns(whole, given_roles(roles)).values()))
+        reserved = role_columns(whole, given_roles(roles | {"sample_weight": sample_weight}))
+        parsed = parse(formula, whole.names, set(reserved.values()))
         parsed = replace(parsed, has_intercept=has_intercept and parsed.has_intercept)
         y = read_target(formula, whole, y)
     response, kept = Response.read_counted(
@@ -267,16 +274,23 @@ def learn_formula(
     weights = None if response is None else response.weights
     copies = weights if response is not None and response.has_frequency_weights else None
     if (raw := only_columns(raw, replace(formula, bars=()).columns)).n_columns:
-        marked = marked | {factor.name for factor in formula.factors if factor.function == "C"}
+        marked = marked | formula.labelled
         source, table = learn_schema(
             raw, [name in marked for name in raw.names or ()], weights, notes, runner
         )
     else:
         table = _core.Table.dense(raw.n_rows, [np.zeros((raw.n_rows, 1))])
         source = Schema((NO_COLUMN,), {0: LeftOut()}, Profile(**table.profile(weights, runner)))
-    derivation, derived = learn_derivation(
-        formula, source, table, raw.index, weights, copies, has_contrasts=has_contrasts
-    )
+    known: dict[str, FloatArray] = {}
+
+    def computed(factor: Factor) -> NumberFactor:
+        cells = cache(lambda name: table.column(source.position(name)))
+        values = factor.expression.checked_values(cells, factor.name, raw.index)
+        learnt, known[factor.name] = learn_numbers(factor, values, weights, copies)
+        return learnt
+
+    derivation = learn_derivation(formula, source, computed, has_contrasts=has_contrasts)
+    derived = derivation.derive(table, raw.index, known)
     refuse_extremes(schema := DerivedSchema.learn(derivation, derived, weights, runner))
     derived = (
         derived if derived is table else derived.with_levels(level_counts(schema.codings, schema.n_columns))

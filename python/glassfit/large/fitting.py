@@ -15,6 +15,8 @@ from glassfit.data.files.finding import find_files
 from glassfit.data.files.options import Reading
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
+from glassfit.data.formula import Formula
+from glassfit.data.formula.target import target_columns
 from glassfit.data.roles import all_roles, refuse_roles
 from glassfit.data.training import TrainingData
 from glassfit.large.bins import BYTE_BINS, Bins
@@ -23,6 +25,7 @@ from glassfit.large.dask_boosting import DistributedRows
 from glassfit.large.dask_forests import DistributedForest
 from glassfit.large.files import as_source
 from glassfit.large.folds import ResponseData
+from glassfit.large.formulas import with_derived_columns
 from glassfit.large.gathering import binned, fit_on_worker
 from glassfit.large.linear import linear_data
 from glassfit.large.rows import Roles, Rows
@@ -41,7 +44,7 @@ Fit: TypeAlias = Callable[[TrainingData], None]
 def fit_large(
     estimator: Model,
     source: Any,
-    target: str,
+    target: str | None = None,
     *,
     columns: Any = None,
     reading: Mapping[str, Any] | None = None,
@@ -59,7 +62,7 @@ def fit_large(
     source : path, folder, pattern, list of those, or Dask data frame
         Files are Parquet or CSV, all with the same columns.
     target : str
-        The column to predict.
+        The column to predict, unless the estimator's formula names it.
     columns : list of str, optional
         The predictors; by default every column without another role.
     reading : dict, optional
@@ -69,7 +72,9 @@ def fit_large(
         The columns that hold `sample_weight`, `exposure`, `offset`, `trials`, `groups` and `time` for `fit`.
     """
     refuse_unsupported(estimator)
-    roles_among = partial(Roles.among, columns=columns, target=target, **all_roles(roles))
+    roles_among = partial(
+        Roles.among, columns=columns, target=target, formula=estimator._formula, **all_roles(roles)
+    )
     model: Model = clone(estimator)
     return fit_source(
         model, partial(_opened, model, source, Reading.of(**reading or {}), target, roles_among)
@@ -80,6 +85,8 @@ def refuse_unsupported(model: Any) -> None:
     if not isinstance(model, Estimator):
         raise TypeError(f"fit_large needs a glassfit estimator, but got {model!r}.")
     if isinstance(model, StepwiseSelector):
+        if model._formula is not None:
+            raise ValueError("fit_large cannot select a formula's terms stepwise. Use BestSubsetRegression.")
         is_supported = type(model._given) is LinearRegression
     else:
         is_supported = isinstance(model, LinearModel | GradientBoosting | Forest | AdditiveModel)
@@ -96,15 +103,22 @@ def fit_source(
 ) -> Model:
     """Fits `model` in place. A failure leaves it as it was."""
     fit: Fit = model._fit
+    formula: Formula | None = None
 
     def read(report: Reporter) -> TrainingData:
-        nonlocal fit
+        nonlocal fit, formula
         source, roles = cleanup.enter_context(opened(report))
         refuse_roles(model, roles.named)
-        data, fit = _prepare(model, Rows.learn(source, roles, model, _core.Runner(model.n_jobs, report)))
+        rows = Rows.learn(source, roles, model, _core.Runner(model.n_jobs, report))
+        if roles.formula is not None:
+            rows = with_derived_columns(rows, roles.formula, model)
+        data, fit = _prepare(model, rows)
+        formula = roles.formula
         return data
 
     with ExitStack() as cleanup, model._fitting_to(read) as data:
+        if formula is not None:
+            model._check_formula(formula)
         fit(data)
     return model
 
@@ -139,23 +153,26 @@ def _opened(
     model: Estimator,
     source: Any,
     reading: Reading,
-    target: str,
+    target: str | None,
     roles_among: Callable[[tuple[str, ...]], Roles],
     report: Reporter,
 ) -> Iterator[tuple[Source, Roles]]:
     if is_dask_frame(source):
         roles = roles_among(column_names(source))
-        with DaskFrame(source, (*roles.predictors, *roles.others), report) as frame:
+        with DaskFrame(source, tuple(dict.fromkeys([*roles.predictors, *roles.others])), report) as frame:
             yield frame, roles
         return
-    table = Table(find_files(source), reading, [str(target)], n_jobs=model.n_jobs, report=report)
+    wanted = list(target_columns(model._formula)) or [str(target)]
+    table = Table(find_files(source), reading, wanted, n_jobs=model.n_jobs, report=report)
     roles = roles_among(
         tuple(name for name in table.header.names if name not in ("", *table.header.index_names))
     )
     marked = [roles.predictors[j] for j in roles.marked(model._marked_categories)]
     numeric = [table.header.find(name, "numeric names") for name in reading.numeric]
     survey = Survey(table, numeric)
-    spellings = survey.infer([*roles.predictors, *roles.others], categorical=marked, numeric=numeric)
+    spellings = survey.infer(
+        list(dict.fromkeys([*roles.predictors, *roles.others])), categorical=marked, numeric=numeric
+    )
     with as_source(table, spellings, model.n_jobs) as files:
         yield files, roles
     model.file_settings_ = survey.settings(spellings)

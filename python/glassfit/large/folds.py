@@ -37,10 +37,17 @@ class _SourceColumns:
 
     def _fetch(self, position: int) -> FloatArray:
         encoder = self._rows.encoder
-        names = list(filter(None, [encoder.roles.predictors[position], encoder.roles.weight]))
-        parts = list(self._rows.source.each(partial(_column, encoder, position), names))
+        if encoder.roles.formula is None:
+            names = list(filter(None, [encoder.roles.predictors[position], encoder.roles.weight]))
+            parts = list(self._rows.source.each(partial(_column, encoder, position), names))
+        else:
+            parts = list(self._rows.each(partial(_derived_column, position)))
         stored: FloatArray = mapped_matrix(1, sum(map(len, parts)))[0]
         return np.concatenate(parts, out=stored)
+
+
+def _derived_column(position: int, batch: Batch) -> AnyArray:
+    return batch.table.column(position)
 
 
 def _column(encoder: Encoder, position: int, part: Part) -> AnyArray:

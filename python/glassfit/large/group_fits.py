@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from glassfit.arrays import IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
+from glassfit.base.protocol import target_of
 from glassfit.base.withholding import FEWEST_ROWS
 from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
@@ -114,6 +115,8 @@ class GroupFits:
     @classmethod
     def of(cls, model: Any, y: VectorLike, by: Any, roles: dict[str, Any], X: TableLike) -> Self:
         X, labels = take_labels(indexable(X), by)
+        if y is None and (y := target_of(model, X, y)) is None:
+            raise ValueError("There is no target. Pass y, or a formula that names it.")
         X, y = _take_vector(X, y, "y")
         X, roles = take_roles(model, X, roles)
         if 0 in X.shape:

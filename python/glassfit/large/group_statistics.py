@@ -46,7 +46,12 @@ class GroupStatistics:
         is_plain = all(
             isinstance(cells, np.ndarray | pd.Series) and cells.dtype.kind in "iuf" for cells in [*columns, y]
         )
-        if type(model) is not LinearRegression or model.categorical_features is not None or not is_plain:
+        if (
+            type(model) is not LinearRegression
+            or model.categorical_features is not None
+            or model.formula is not None
+            or not is_plain
+        ):
             return None
         schema, target = blank_schema(raw.names, {}, raw.n_columns), y.to_numpy(np.float64, na_value=np.nan)
         sample = _core.Sample(table := schema.encode(raw), np.require(target, requirements=["C", "A"]), None)

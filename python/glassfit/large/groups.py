@@ -12,6 +12,7 @@ from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLik
 from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
+from glassfit.base.protocol import formula_of
 from glassfit.data.containers import RawTable, indexable, read_table, take_rows
 from glassfit.data.design import with_intercept
 from glassfit.data.roles import all_roles, given_roles, refuse_roles
@@ -37,7 +38,12 @@ _MOST_SHOWN = 20
 
 
 def fit_groups(
-    estimator: Any, X: TableLike, y: VectorLike, by: Any, sample_weight: VectorLike = None, **roles: Any
+    estimator: Any,
+    X: TableLike,
+    y: VectorLike = None,
+    by: Any = None,
+    sample_weight: VectorLike = None,
+    **roles: Any,
 ) -> "GroupModels":
     """Fit a copy of `estimator` to each group's rows. A group that fails does not stop the rest.
 
@@ -48,6 +54,7 @@ def fit_groups(
     X : table or Dask data frame
     y, sample_weight, **roles : a value for each row, or a column's name
         Each group's `fit` gets its own rows' values. Roles are its further arguments, such as `exposure`.
+        A formula may name y instead.
     by : name of a column, list of names, or a label for each row
         Named columns are not predictors.
     """
@@ -55,11 +62,15 @@ def fit_groups(
         raise TypeError(f"estimator must be an instance such as LinearRegression(), but it is {estimator!r}.")
     if isinstance(estimator, Estimator):
         check_parameters(estimator)
+    if by is None:
+        raise TypeError("fit_groups needs by: the column, or the labels, that tell the groups apart.")
     names, roles = names_in(by), given_roles(all_roles(roles) | {"sample_weight": sample_weight})
     refuse_roles(estimator, roles)
     if not is_dask_frame(X):
         parts = [GroupFits.of(estimator, y, by, roles, X)]
-    elif names is None or not all(isinstance(name, str) for name in [y, *roles.values()]):
+    elif names is None or not all(
+        isinstance(name, str) for name in [formula_of(estimator) if y is None else y, *roles.values()]
+    ):
         raise TypeError(f"With a Dask data frame, {joined(['y', 'by', *roles])} must name its columns.")
     else:
         take_columns(X._meta, names, "by")

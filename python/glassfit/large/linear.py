@@ -46,7 +46,15 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
         not (is_generalised or isinstance(fitted, LinearRegressor))
         or (is_generalised and not has_errors and n_terms > _MOST_PENALISED_TERMS)
         or ((has_errors or selects) and rows.is_ordered)
-        or (selects and not has_fixed_terms(rows.schema, has_intercept=fitted.fit_intercept))
+        or (rows.encoder.roles.offsets and not is_generalised)
+        or (
+            selects
+            and not has_fixed_terms(
+                rows.schema,
+                has_intercept=fitted.fit_intercept
+                and getattr(rows.encoder.roles.formula, "has_intercept", True),
+            )
+        )
     ):
         return mapped(rows)
     data, is_uneven, target_counts = _summed(rows, _folds_needed(model))

@@ -20,6 +20,10 @@ from glassfit.data.batches import Batch, BatchData, ColumnTotals, blank_schema, 
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, NUMBER_TYPES, content_type, factorize
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, read_table
+from glassfit.data.formula import Factor, Formula
+from glassfit.data.formula.factors import check_column
+from glassfit.data.formula.target import computed_cells
+from glassfit.data.formula.terms import left_side, parse
 from glassfit.data.inference import learn_column
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
@@ -34,6 +38,8 @@ AsTable: TypeAlias = Callable[[list[AnyArray]], _core.Table]
 
 #: A column's labels are counted until there are more than this.
 MOST_LABELS = 100_000
+#: Among the cells of the roles, the sum of a formula's offsets.
+_OFFSET = "(offset)"
 
 
 @contextmanager
@@ -53,9 +59,21 @@ class Roles:
     target: str
     #: By further argument of `fit`.
     named: dict[str, str]
+    formula: Formula | None = None
 
     @classmethod
-    def among(cls, names: tuple[str, ...], columns: Any, target: str, **roles: Any) -> Self:
+    def among(
+        cls,
+        names: tuple[str, ...],
+        columns: Any,
+        target: str | None,
+        formula: str | None = None,
+        **roles: Any,
+    ) -> Self:
+        if formula is not None:
+            return cls._of_formula(names, columns, target, formula, roles)
+        if target is None:
+            raise ValueError("There is no target. Name its column, or give a formula with a left side.")
         listed = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
         named = given_roles(roles)
         for role, name in [("target", target), *named.items(), *(("columns", name) for name in listed)]:
@@ -71,28 +89,69 @@ class Roles:
             raise ValueError(f"There is no column to predict {target!r} from.")
         return cls(predictors, target, named)
 
+    @classmethod
+    def _of_formula(
+        cls, names: tuple[str, ...], columns: Any, target: str | None, text: str, roles: dict[str, Any]
+    ) -> Self:
+        if (left := left_side(text)) is not None:
+            for name in left.columns:
+                check_column(name, left.node, names)
+            if target not in (None, left.name, *left.columns):
+                left.node.refuse(f"names the target {left.name!r}, and not {target!r}.")
+        plain = cls.among(names, columns, target if left is None else left.columns[0], **roles)
+        formula = parse(text, names, set(names) - set(plain.predictors))
+        if plain.target in formula.columns and left is None:
+            raise ValueError(f"Column {plain.target!r} is named twice. Give each column one role.")
+        if not (predictors := tuple(filter(set(formula.columns).__contains__, names))):
+            raise ValueError(f"There is no column to predict {plain.target!r} from.")
+        is_computed = left is not None and not left.expression.is_column
+        return cls(predictors, left.name if left and is_computed else plain.target, plain.named, formula)
+
+    @property
+    def left(self) -> Factor | None:
+        """The target, if it is computed from columns."""
+        left = self.formula.target if self.formula else None
+        return None if left is None or left.expression.is_column else left
+
+    @property
+    def offsets(self) -> tuple[Factor, ...]:
+        return self.formula.offsets if self.formula else ()
+
+    @property
+    def target_columns(self) -> tuple[str, ...]:
+        return self.left.columns if self.left else (self.target,)
+
     @property
     def weight(self) -> str | None:
         return self.named.get("sample_weight")
 
     @property
     def others(self) -> list[str]:
-        return [self.target, *dict.fromkeys(self.named.values())]
+        of_offsets = (name for offset in self.offsets for name in offset.columns)
+        return list(dict.fromkeys([*self.target_columns, *self.named.values(), *of_offsets]))
 
     def marked(self, categorical_features: Any) -> set[int]:
-        return marked_columns(
+        marked = marked_columns(
             categorical_features, RawTable([None] * len(self.predictors), 0, self.predictors)
         )
+        return marked | set(map(self.predictors.index, self.formula.labelled if self.formula else ()))
 
     def weights(self, part: Part) -> FloatArray:
         return read_role(part.columns[str(self.weight)], "sample_weight", self.weight)
 
     def counted(self, part: Part) -> Part:
-        """Without its rows of weight 0."""
-        if self.weight is None or (kept := self.weights(part) > 0).all():
+        """Without its rows of weight 0, and with the target if that is computed from its columns."""
+        if self.weight is not None and not (kept := self.weights(part) > 0).all():
+            columns = {name: cells[kept] for name, cells in part.columns.items()}
+            part = replace(part, columns=columns, marks=None if part.marks is None else part.marks[kept])
+        if (
+            self.left is None
+            or self.target in part.columns
+            or not part.columns.keys() >= set(self.left.columns)
+        ):
             return part
-        columns = {name: cells[kept] for name, cells in part.columns.items()}
-        return replace(part, columns=columns, marks=None if part.marks is None else part.marks[kept])
+        target = computed_cells(self.left, part.columns, part.columns[self.left.columns[0]].index)
+        return replace(part, columns={**part.columns, self.target: target})
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,21 +243,38 @@ class Encoder:
     def role_cells(self, part: Part) -> pd.DataFrame:
         """The columns of the roles, and the target as numbers: 0 in a row of weight 0."""
         roles, classes = self.roles, self.no_rows.classes
-        y = part.columns[roles.target]
-        target, counts = np.zeros(len(y)), slice(None) if roles.weight is None else roles.weights(part) > 0
-        if len(y := y.iloc[counts]):
+        index = part.columns[roles.target_columns[0]].index
+        target, counts = (
+            np.zeros(len(index)),
+            slice(None) if roles.weight is None else roles.weights(part) > 0,
+        )
+        counted = roles.counted(
+            replace(
+                part,
+                columns={n: part.columns[n] for n in {*roles.others, roles.target} & part.columns.keys()},
+            )
+        )
+        if len(y := counted.columns[roles.target]):
             with _in_column(roles.target):
                 target[counts] = (
                     vectors.numeric_target(y) if classes is None else vectors.positions_in(y, classes)
                 )
         cells = {name: part.columns[name].array for name in roles.others} | {roles.target: target}
-        return pd.DataFrame(cells, part.columns[roles.target].index, copy=False)
+        if roles.offsets:
+            cells[_OFFSET] = offset = np.zeros(len(index))
+            for each in roles.offsets:
+                offset[counts] += vectors.finite_numbers(
+                    computed_cells(each, counted.columns, y.index), each.name
+                )
+        return pd.DataFrame(cells, index, copy=False)
 
     def response(self, cells: pd.DataFrame, roles: dict[str, Any]) -> tuple[Response, IntArray | None]:
         """Of `role_cells`, with the positions of the rows that count unless they are all."""
         response, kept = Response.read_counted(
             read_table(cells), cells[self.roles.target], has_classes=False, **roles
         )
+        if self.roles.offsets:
+            response = response.with_offset(cells[_OFFSET].to_numpy()[slice(None) if kept is None else kept])
         like = self.no_rows
         return replace(response, classes=like.classes, has_frequency_weights=like.has_frequency_weights), kept
 
@@ -254,9 +330,9 @@ class Rows:
         marks |= {roles.target: True} if model._has_classes else {}
         found: dict[str, LabelCounts] = {name: LabelCounts(Counter()) for name in marks}
         if marks:
-            parts = source.each(
-                partial(_labels, roles, marks, are_copies), [*marks, *filter(None, [roles.weight])]
-            )
+            read = (n for name in marks for n in (roles.target_columns if name == roles.target else [name]))
+            needed = list(dict.fromkeys([*read, *filter(None, [roles.weight])]))
+            parts = source.each(partial(_labels, roles, marks, are_copies), needed)
             found = reduce(lambda a, b: {name: a[name].merge(b[name]) for name in a}, parts, found)
         learnt = {j: found[n].coding(n, notes, marked=j in marked) for j, n in enumerate(names) if n in found}
         codings = {j: coding for j, coding in learnt.items() if coding != NUMBERS}
@@ -268,6 +344,7 @@ class Rows:
             with _in_column(roles.target):
                 classes = vectors.read_target(found[roles.target].cells(), has_classes=True)[1]
         empty: dict[str, Any] = {role: np.zeros(0) for role in roles.named if role != "sample_weight"}
+        empty |= {"offset": np.zeros(0)} if roles.offsets else {}
         no_rows = Response(
             np.zeros(0), roles.target, classes, None, are_copies, columns=dict(roles.named), **empty
         )
@@ -292,9 +369,11 @@ class Rows:
         """`task` as one on a part, with no result if no row counts, and the columns that it reads."""
         roles = self.encoder.roles
         used = [
-            name for j, name in enumerate(roles.predictors) if not isinstance(self.schema.coding(j), LeftOut)
+            name
+            for j, name in enumerate(roles.predictors)
+            if not isinstance(self.schema.source.coding(j), LeftOut)
         ]
-        return partial(self.encoder.run, task), [*used, *roles.others]
+        return partial(self.encoder.run, task), list(dict.fromkeys([*used, *roles.others]))
 
     def each(self, task: Callable[[SourceBatch], T], marks: AnyArray | None = None) -> Iterator[T]:
         """One pass, of which at least one batch has rows."""

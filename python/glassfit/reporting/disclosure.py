@@ -41,6 +41,8 @@ def with_few_labels(schema: Schema, n_rows: int) -> Schema:
 
 def disclosed_schema(schema: Schema, n_rows: int) -> Schema:
     """With placeholders for the labels of few rows, and with ranges rounded outwards."""
+    if schema.source is not schema:
+        schema = schema.with_source(disclosed_schema(schema.source, n_rows))
     codings, profile = dict(schema.codings), schema.profile
     for j, levels in schema.codings.items():
         if isinstance(levels, Levels):

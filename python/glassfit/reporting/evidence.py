@@ -14,9 +14,11 @@ from glassfit.analysis.validation.cross_validation import CrossValidation, cross
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
-from glassfit.base.protocol import last_step, roles_of
+from glassfit.base.protocol import formula_of, last_step, roles_of, target_of
 from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
+from glassfit.data.formula.schema import with_names
+from glassfit.data.formula.target import read_target, target_columns
 from glassfit.data.notes import Notes
 from glassfit.data.roles import FAMILY_ROLES, SCORE_ROLES, read_roles
 from glassfit.data.schema import Schema
@@ -58,7 +60,7 @@ class Evidence:
     @cached_property
     def shown_schema(self) -> Schema:
         if self.shown is not None:
-            return self.shown.schema_
+            return self.shown.schema_.source
         n_rows = self.X.shape[0]
         return (
             self.schema if self.shows_rows else disclosed_schema(with_few_labels(self.schema, n_rows), n_rows)
@@ -74,6 +76,10 @@ def of_comparison(
     """Rows other than the comparison's own are a test of the chosen model, as in `of_model`."""
     name, data = board.recommended_name or board.best_name, board._data
     model = board.best if board.recommended is None else board.recommended
+    if X is not None and (
+        y is not None or set(target_columns(data.formula)) <= set(read_table(X).names or ())
+    ):
+        y = read_target(data.formula, X, y)
     if y is not None and not np.array_equal(read_vector(y, "y").to_numpy(), data.response.y.to_numpy()):
         named = {
             role: column for role, column in data.named_roles.items() if column in getattr(X, "columns", ())
@@ -95,7 +101,10 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
     named = {role: column for role, column in given.items() if isinstance(column, str)}
     if X is None:
         return Evidence(model, _schema(model, X), named_roles=named)
-    roles = remembered(model, X := indexable(X), **given)
+    X = indexable(X) if formula_of(model) is None else indexable(with_names(read_table(X)))
+    if y is not None or set(target_columns(formula_of(model))) <= set(read_table(X).names or ()):
+        y = target_of(model, X, y)
+    roles = remembered(model, X, **given)
     table = predictors_of(model, X, roles)
     offsets = read_roles(read_table(X), {role: roles[role] for role in SCORE_ROLES if role in roles})
     evidence = Evidence(model, _schema(model, table), table, offsets, named_roles=named)
@@ -133,7 +142,7 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
 def _schema(model: Any, X: Any) -> Schema:
     inner = innermost(model)
     if isinstance(inner, Estimator):
-        return inner.schema_
+        return inner.schema_.source
     if X is None:
         raise ValueError(f"A report on a {type(model).__name__} needs X.")
     return learn_schema(read_table(X), None, None, Notes(), _core.Runner())[0]
@@ -145,7 +154,7 @@ def _may_be_training_rows(model: Estimator | None, X: Any) -> bool:
         return True
     if X.shape[0] < 0.8 * model.n_training_rows_:
         return False
-    given, trained = model._encode(X).profile(None, model._runner()), model.schema_.profile
+    given, trained = model._encode_source(X).profile(None, model._runner()), model.schema_.source.profile
     ends, trained_ends = np.r_[-given["min"], given["max"]], np.r_[-trained.min, trained.max]
     return bool((ends <= trained_ends).all() or (ends >= trained_ends).all())
 

@@ -22,8 +22,13 @@ from glassfit.analysis.validation.dates import with_dates_as_time
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.estimator import FORMULA
+from glassfit.base.protocol import formula_of
 from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import read_table
+from glassfit.data.formula.schema import with_names
+from glassfit.data.formula.target import read_target, refuse_other_targets, target_columns
+from glassfit.data.formula.terms import left_side, named_columns, parse
 from glassfit.data.notes import Notes
 from glassfit.data.roles import FAMILY_ROLES, given_roles
 from glassfit.data.training import marks_among_predictors
@@ -36,7 +41,7 @@ _MODELS = NONE | Rule("a dict of estimators by name", lambda value: isinstance(v
 
 def compare(
     X: TableLike,
-    y: VectorLike,
+    y: VectorLike = None,
     models: Mapping[str, Any] | None = None,
     scoring: Any = None,
     tolerance: float | None = None,
@@ -45,6 +50,7 @@ def compare(
     groups: Any = None,
     time_limit: float | None = 300.0,
     *,
+    formula: str | None = None,
     families: Iterable[str] | None = None,
     task: str = "auto",
     cv: Any = 5,
@@ -60,7 +66,7 @@ def compare(
     Parameters
     ----------
     X : table
-    y : a value for each row
+    y : a value for each row, unless `formula` or that of one of `models` names it
     models : dict, optional
         Estimators of your own to add, by name.
     scoring : str or callable, optional
@@ -75,6 +81,8 @@ def compare(
     time_limit : float or None, default 300
         Seconds. A family that cannot finish is marked so. A model of another library cannot be
         stopped within a fold.
+    formula : str, optional
+        For every family's estimator.
     families : list of str, optional
         The rows of the table to try; all by default.
     task : {"auto", "regression", "classification"}, default "auto"
@@ -99,16 +107,26 @@ def compare(
     names = [families] if isinstance(families, str) else list(families)
     for name in names:
         one_of(*known).check("Each of families", name)
+    FORMULA.check("formula", formula)
+    formulas = [formula, *map(formula_of, (models or {}).values())]
+    y = _target(formulas, X, y)
     has_family = not FAMILY_ROLES.keys().isdisjoint(given_roles(roles))
     classify = not has_family and family_table.has_classes(y) if task == "auto" else task == "classification"
     if pos_label is not None and not classify:
         problem = f"is for classes, and y is taken as numbers. Pass {setting('task', 'classification')}."
         raise ParameterError("pos_label", problem)
     roles |= {"time": time, "groups": groups}
-    data = Dataset.read(X, y, has_classes=classify, by=by, random_state=random_state, **roles)
+    data = Dataset.read(
+        X, y, has_classes=classify, by=by, formulas=formulas, random_state=random_state, **roles
+    )
     shared = {"missing": "indicator", "pos_label": pos_label, "n_jobs": n_jobs, "random_state": data.seed}
-    marks = marks_among_predictors(categorical_features, read_table(X), data.response.columns)
-    shared["categorical_features"] = marks
+    taken = data.response.columns | {name: name for name in target_columns(data.formula)}
+    kept = {role: None if name in named_columns(formula) else name for role, name in taken.items()}
+    raw = with_names(read_table(X)) if read_table(data.X).names else read_table(X)
+    shared |= {
+        "categorical_features": marks_among_predictors(categorical_features, raw, kept),
+        "formula": formula,
+    }
     candidates = family_table.candidates(names, models or {}, data.response, shared)
 
     # A fault in the data shows here, as an error, and not as the failure of every family.
@@ -117,7 +135,7 @@ def compare(
     unsuited = [name for name in names if name not in {candidate.name for candidate in candidates}]
     if unsuited := [name for name in unsuited if is_asked or name != family_table.LOG_LINEAR]:
         notes.add(f"Left out for not suiting the target or its roles: {quoted(unsuited)}.")
-    leaks = note_leaks(data, null.schema_, notes)
+    leaks = note_leaks(data, null.schema_.source, notes)
     end = start + (time_limit or math.inf)
     data = _with_dates_as_time(data, shared, cv, notes)
     scorer = Scoring.choose(
@@ -165,6 +183,20 @@ def compare(
         notes=notes.sentences,
         _data=data,
     )
+
+
+def _target(formulas: list[str | None], X: TableLike, y: VectorLike) -> VectorLike:
+    """The first formula is that of the families. A model of the user's cannot change a y that is given."""
+    refuse_other_targets(formulas)
+    for offset in parse(formulas[0], with_names(read_table(X)).names).offsets if formulas[0] else ():
+        offset.node.refuse(
+            f"has an offset, which compare takes as {setting('offset')} or {setting('exposure')}."
+        )
+    stated = next(filter(target_columns, formulas), None)
+    left = left_side(stated) if stated and stated != formulas[0] and y is not None else None
+    if left and not (left.expression.is_column or getattr(y, "name", None) == left.name):
+        left.node.refuse(f"predicts {left.name}, and the other models y. Leave y out to compare on that.")
+    return read_target(stated, X, y)
 
 
 def _with_dates_as_time(data: Dataset, shared: dict[str, Any], cv: Any, notes: Notes) -> Dataset:

@@ -33,6 +33,8 @@ class Candidate:
 
 def has_classes(y: VectorLike) -> bool:
     """Whether a target is labels: text, categories, booleans, or numbers of only two values."""
+    if y is None:
+        raise ValueError("There is no target. Pass y, or a formula that names it.")
     series = read_vector(y, "y").dropna()
     if content_type(series) in ("string", "mixed", "mixed-integer"):
         refuse_measurements(

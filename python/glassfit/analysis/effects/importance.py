@@ -67,7 +67,7 @@ class PermutationImportance(PrintsAsSummary):
 def permutation_importance(
     model: Any,
     X: TableLike,
-    y: VectorLike,
+    y: VectorLike = None,
     *,
     scoring: Any = None,
     n_repeats: int = 10,

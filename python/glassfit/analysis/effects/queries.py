@@ -10,17 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from glassfit.analysis.validation.dataset import predictors
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
-from glassfit.base.estimator import innermost
-from glassfit.base.protocol import check_roles, classes_of, final_model, outputs_of, roles_of
+from glassfit.base.estimator import Estimator, innermost
+from glassfit.base.protocol import check_roles, classes_of, final_model, outputs_of, roles_of, target_of
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data import vectors
 from glassfit.data.cells import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
+from glassfit.data.formula.schema import with_names
+from glassfit.data.formula.terms import named_columns
 from glassfit.data.response import Response
 from glassfit.data.roles import FAMILY_ROLES, given_roles, read_roles, role_columns, with_remembered
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
-from glassfit.messages import quoted
+from glassfit.data.training import only_columns
+from glassfit.messages import held_warnings, quoted
 
 
 def remembered(model: Any, X: TableLike, **roles: Any) -> dict[str, Any]:
@@ -39,6 +42,10 @@ def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
     names = (
         inner.schema_.given_names if hasattr(inner, "schema_") else getattr(inner, "feature_names_in_", None)
     )
+    if isinstance(inner, Estimator) and inner._formula is not None:
+        # A refit needs the columns that the formula takes out, too.
+        wanted = {*inner.feature_names_in_, *named_columns(inner._formula)}
+        return indexable(only_columns(with_names(read_table(X)), wanted))
     if names is not None and isinstance(X, pd.DataFrame):
         by_name = {str(label): label for label in X.columns}
         return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
@@ -48,7 +55,7 @@ def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
 
 def read_response(model: Any, X: TableLike, y: VectorLike, roles: dict[str, Any]) -> Response:
     """Of rows to judge a fitted model by: in its classes, which need not all occur."""
-    raw, classes = read_table(X), classes_of(model)
+    raw, classes, y = read_table(X), classes_of(model), target_of(model, X, y)
     check_roles(model, dict.fromkeys(FAMILY_ROLES) | roles, refits=False)
     if classes is not None:
         series = vectors.read_vector(y, "y", raw.n_rows, raw.index)
@@ -156,12 +163,33 @@ class _ForeignQuery(Query):
         return values.astype(np.float64 if dtype.kind in "iu" else dtype).array
 
 
+class _FormulaQuery(_ForeignQuery):
+    """The model derives its terms and offsets from frames of the user's columns."""
+
+    def __init__(self, model: Estimator, X: TableLike) -> None:
+        super().__init__(model, indexable(with_names(read_table(X))))
+        self._schema = model.schema_.source
+        self.X = pd.DataFrame(self.X)[self.names]
+
+    def as_values(self, position: int, column: Any) -> pd.Series:
+        if (name := self.names[position]) not in self._schema.names:
+            return super().as_values(position, column)
+        j = self._schema.position(name)
+        with held_warnings():
+            return self._schema.coding(j).decode(self._schema.encode_column(pd.Series(column), j))
+
+    def as_column(self, position: int, values: pd.Series) -> Any:
+        return values.array
+
+
 def query(model: Any, X: TableLike, exposure: Any = None, offset: Any = None) -> Query:
     if not hasattr(model, "predict") or isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is {model!r}.")
     inner, roles = innermost(model), remembered(model, X, exposure=exposure, offset=offset)
     has_role_columns = any(column is not None for column in roles_of(model).values())
     table = predictors_of(model, indexable(X), {}) if has_role_columns else X
+    if isinstance(inner, Estimator) and inner._formula is not None:
+        return _FormulaQuery(inner, table).add_roles(X, roles)
     if isinstance(inner, Regressor | Classifier):
         return _OwnQuery(inner, table).add_roles(X, roles)
     if hasattr(inner, "fit"):

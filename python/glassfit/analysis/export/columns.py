@@ -48,6 +48,10 @@ class Columns:
         self._checks.append(f"{(number := self.number(name))} >= 0")
         return number
 
+    def require(self, condition: str) -> None:
+        if condition not in self._checks:
+            self._checks.append(condition)
+
     def checked(self, expression: str) -> str:
         """NULL in the rows where a column that was read holds something else than it did in training."""
         if not self._checks:
@@ -73,10 +77,14 @@ class Columns:
         for code, value in enumerate(values):
             sharing[value].append(code)
         branches = [(self.has_label(position, codes), value) for value, codes in sharing.items()]
+        return case([(self.is_missing(position), missing), *branches], unknown)
+
+    def is_missing(self, position: int) -> str:
+        """Of a column of labels."""
         is_missing = f"{self._name(position)} IS NULL"
         if not any(isinstance(label, str) for label in self.labels(position) or ()):
             is_missing += f" OR LOWER({self.dialect.as_text(self._name(position))}) IN ('', 'nan')"
-        return case([(is_missing, missing), *branches], unknown)
+        return is_missing
 
     def _name(self, position: int) -> str:
         return self.dialect.name(self.schema.name(position))

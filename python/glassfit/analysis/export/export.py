@@ -7,14 +7,16 @@ from glassfit.analysis.export.additive import additive_scores
 from glassfit.analysis.export.columns import Columns
 from glassfit.analysis.export.dialects import DIALECTS
 from glassfit.analysis.export.expressions import total
+from glassfit.analysis.export.formulas import DerivedColumns
 from glassfit.analysis.export.linear import linear_scores
 from glassfit.analysis.export.links import MEANS, softmax
 from glassfit.analysis.export.trees import tree_output
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.predictors import LinearPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import check_roles, class_position, roles_of
+from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.roles import RoleColumns, given_roles, with_remembered
-from glassfit.data.schema import Schema, column_name
+from glassfit.data.schema import UNKNOWN_LEVEL, Schema, column_name
 from glassfit.rules import one_of
 
 
@@ -47,8 +49,14 @@ def to_sql(
     one_of(*DIALECTS).check("dialect", dialect)
     inner, _ = (own := require_own(model, "to_sql"))._predicting
     position, link = class_position(inner, label, required=True), inner.predictor_.link
-    columns = Columns(_as_in_table(inner.schema_, own, roles_of(model)), DIALECTS[dialect])
-    scores, sql = _scores(inner, columns), columns.dialect
+    columns = Columns(_as_in_table(inner.schema_.source, own, roles_of(model)), DIALECTS[dialect])
+    if isinstance(inner.schema_, DerivedSchema):
+        averages = inner._unknown_label == UNKNOWN_LEVEL
+        derived = DerivedColumns(inner.schema_, columns, averages_new_labels=averages)
+        scores = [total([score, *derived.offsets()]) for score in _scores(inner, derived)]
+    else:
+        scores = _scores(inner, columns)
+    sql = columns.dialect
     roles = _role_columns(model, exposure=exposure, offset=offset)
     if "offset" in roles:
         scores = [total([score, columns.number(roles["offset"])]) for score in scores]
@@ -82,6 +90,8 @@ def _role_columns(model: Any, **given: Any) -> dict[str, str]:
 
 def _scores(model: Estimator, columns: Columns) -> list[str]:
     match model.predictor_:
+        case LinearPredictor() as predictor if isinstance(columns, DerivedColumns):
+            return columns.linear_scores(predictor)
         case LinearPredictor() as predictor:
             return linear_scores(predictor, columns)
         case TablePredictor(tables=tables):

@@ -108,6 +108,8 @@ def prediction_bounds(
     limits = np.array([top.bound for top in found]).reshape(2, -1) * [[-1], [1]]
     rows = subject.widened(np.array([top.cells for top in found]), [domain.first for domain in domains])
     reached = subject.predictions(rows, position)
+    if np.isnan(reached).any():
+        raise ValueError("The formula cannot be computed in this region. Narrow the region.")
     rows, attained = rows[[reached.argmin(), reached.argmax()]], (float(reached.min()), float(reached.max()))
     if scale is None:
         # A softmax probability rises with its lead over each other class, so each lead's limit bounds it.

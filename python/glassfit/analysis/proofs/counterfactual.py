@@ -126,7 +126,7 @@ def counterfactual(
     """
     TIME_LIMIT.check("time_limit", time_limit)
     subject, given = ProofModel(model, "counterfactual"), one_row(row, "row")
-    schema, table = subject.schema, subject.own._encode(given)
+    schema, table = subject.schema, subject.own._encode_source(given)
     start = np.array([table.column(j)[0] for j in range(schema.n_columns)])
     if isinstance(given, pd.DataFrame):
         subject.hold_roles(given.iloc[0].to_dict())

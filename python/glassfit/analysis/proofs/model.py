@@ -9,6 +9,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.analysis.proofs.domains import Domain
+from glassfit.analysis.proofs.formulas import DerivedProver, LinearFormulaProver
 from glassfit.analysis.proofs.linear import LinearProver
 from glassfit.analysis.proofs.provers import Prover, as_table
 from glassfit.analysis.proofs.sampled import SampledSearch
@@ -56,7 +57,7 @@ class ProofModel:
 
     def __init__(self, model: Any, function: str) -> None:
         self.own = require_own(model, function)
-        self.schema, (self.inner, self.columns) = self.own.schema_, self.own._predicting
+        self.schema, (self.inner, self.columns) = self.own.schema_.source, self.own._predicting
         self.classes = classes_of(inner := self.inner)
         if self.classes is None and inner.predictor_.n_scores > 1:
             raise ValueError(f"{function} needs a model of one output, and this one predicts several.")
@@ -80,6 +81,21 @@ class ProofModel:
                 self.prover = TreeProver(inner, trees)
             case predictor:
                 raise TypeError(f"{function} cannot reason about a model of the form {predictor.form!r}.")
+        #: None also for a formula that only lists columns, of which the provers above know enough.
+        self._derivation = derivation = inner._derivation
+        if derivation is None:
+            return
+        if (
+            derivation.terms
+            and not derivation.offsets
+            and len(set(derivation.plain_columns) - {None}) == len(derivation.terms)
+        ):
+            self.columns = [self.columns[j] for j in derivation.plain_columns if j is not None]
+            self._derivation = None
+        elif isinstance(inner.predictor_, LinearPredictor):
+            self.prover = LinearFormulaProver(inner, derivation, inner.predictor_)
+        else:
+            self.prover = DerivedProver(inner, derivation, self.prover)
 
     def hold_roles(self, cells: Any) -> Any:
         """Takes the exposure and the offset from a dict by column, and gives back the rest of it."""
@@ -138,8 +154,16 @@ class ProofModel:
 
     def outputs(self, rows: FloatArray) -> FloatArray:
         """The model's own predictions, or probabilities, which have the last word on any witness."""
-        table = as_table(self.inner.schema_, rows[:, self.columns])
-        return outputs_of(self.inner, table, self.classes, **self.roles)
+        if (derivation := self._derivation) is None:
+            table = as_table(self.inner.schema_, rows[:, self.columns])
+            return outputs_of(self.inner, table, self.classes, **self.roles)
+        table = as_table(derivation.source, rows[:, self.columns])
+        is_defined = ~derivation.is_undefined(table)
+        outputs = np.full(len(rows) if self.classes is None else (len(rows), len(self.classes)), np.nan)
+        if is_defined.any():
+            frame = derivation.source.decode(table)[is_defined]
+            outputs[is_defined] = outputs_of(self.inner, frame, self.classes, **self.roles)
+        return outputs
 
     def predictions(self, rows: FloatArray, position: int | None) -> FloatArray:
         return self.outputs(rows) if position is None else self.outputs(rows)[:, position]

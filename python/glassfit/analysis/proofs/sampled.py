@@ -29,7 +29,7 @@ class SampledSearch(Prover):
             pairs[1, :, column] = self._anywhere([domains[column]])[:, 0]
             pairs[:, :, column].sort(axis=0)
             lower, higher = (self._outputs(rows) @ weights for rows in pairs)
-            falls = lower - higher - _ROUNDING * np.abs(lower)
+            falls = np.nan_to_num(lower - higher - _ROUNDING * np.abs(lower))
             if falls.max() > 0:
                 return pairs[:, falls.argmax()], False
         return None, False

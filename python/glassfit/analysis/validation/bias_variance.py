@@ -80,7 +80,7 @@ class BiasVariance(PrintsAsSummary):
 def bias_variance(
     estimator: Any,
     X: TableLike,
-    y: VectorLike,
+    y: VectorLike = None,
     *,
     n_resamples: int = 50,
     truth: VectorLike = None,
@@ -93,7 +93,7 @@ def bias_variance(
     ----------
     estimator : estimator
     X : table
-    y : a value for each row
+    y : a value for each row, unless a formula names it
     n_resamples : int, default 50
     truth : values, optional
         In a simulation, each row's true mean, or its true probability of `pos_label`.

@@ -17,6 +17,8 @@ from glassfit.arrays import Axes, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.protocol import last_step
 from glassfit.data.containers import indexable, pandas_index, read_table, take_rows
+from glassfit.data.formula.derivation import Derivation
+from glassfit.data.formula.learning import bases_of
 from glassfit.data.roles import ORDERING_ROLES, given_roles, read_role, role_cells
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.vectors import read_vector
@@ -122,7 +124,13 @@ def bootstrap(
         data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
         draws, fitted = Draws.of(data, splits_frequencies=True), data.fit(estimator)
         original = findings_of(fitted)
-        measure = partial(_refit, estimator, without_identifiers(data, fitted), draws)
+        measure = partial(
+            _refit,
+            estimator,
+            without_identifiers(data, fitted),
+            draws,
+            getattr(last_step(fitted), "_derivation", None),
+        )
         is_unbiased = original.quantity == "coefficients" and _is_plain_fit(last_step(fitted))
     ensure_cells((n_resamples, len(original.values)), "Keeping every resample", bytes_each=16)
     found, failures = [], []
@@ -162,8 +170,11 @@ def bootstrap(
     )
 
 
-def _refit(estimator: Any, data: Dataset, draws: Draws, counts: IntArray) -> Findings:
-    return findings_of(draws.take(data, counts).fit(estimator))
+def _refit(
+    estimator: Any, data: Dataset, draws: Draws, derivation: Derivation | None, counts: IntArray
+) -> Findings:
+    with bases_of(derivation):
+        return findings_of(draws.take(data, counts).fit(estimator))
 
 
 def _is_plain_fit(model: Any) -> bool:

@@ -14,7 +14,7 @@ from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
 from glassfit.arrays import Axes, FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
-from glassfit.base.protocol import check_roles, outputs_of, require_estimator, roles_of
+from glassfit.base.protocol import check_roles, formula_of, outputs_of, require_estimator, roles_of
 from glassfit.base.withholding import without_mentions, without_splits
 from glassfit.data.containers import indexable
 from glassfit.data.folds import runs
@@ -86,7 +86,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
     def fit(
         self,
         X: TableLike,
-        y: VectorLike,
+        y: VectorLike = None,
         sample_weight: VectorLike = None,
         *,
         time: Any = None,
@@ -156,7 +156,11 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
 
     def _predictors(self, X: TableLike) -> Any:
         has_role_columns = any(column is not None for column in self.roles_.values())
-        return predictors(indexable(X), self.roles_) if has_role_columns else X
+        return (
+            predictors(indexable(X), self.roles_)
+            if has_role_columns and formula_of(self.estimator_) is None
+            else X
+        )
 
     def _read_roles(self, X: TableLike, **roles: Any) -> dict[str, FloatArray]:
         for role in given_roles(roles).keys() - self.roles_.keys():

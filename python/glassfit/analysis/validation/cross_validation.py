@@ -119,7 +119,7 @@ class CrossValidation(PrintsAsSummary):
 def cross_validate(
     estimator: Any,
     X: TableLike,
-    y: VectorLike,
+    y: VectorLike = None,
     cv: Any = 5,
     scoring: Any = None,
     time: Any = None,
@@ -136,7 +136,7 @@ def cross_validate(
     estimator : estimator
         It is copied for each fit, and not changed.
     X : table
-    y : a value for each row
+    y : a value for each row, unless a formula names it
     cv : int, float, "loo", splitter or list of splits, default 5
         A number of folds (shuffled, and stratified for classes), a share of the rows to hold out,
         or leave-one-out.

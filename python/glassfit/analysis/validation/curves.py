@@ -14,6 +14,7 @@ from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds, Score, first_best
 from glassfit.analysis.validation.tuning import with_settings
 from glassfit.arrays import Axes, FloatArray, IntArray, TableLike, VectorLike
+from glassfit.base.protocol import formula_of, require_estimator
 from glassfit.data.folds import part_of_weights
 from glassfit.messages import gathered_warnings
 from glassfit.progress import steps
@@ -109,9 +110,9 @@ def _trace(
 def validation_curve(
     estimator: Any,
     X: TableLike,
-    y: VectorLike,
-    parameter: str,
-    values: Iterable[Any],
+    y: VectorLike = None,
+    parameter: str = "",
+    values: Iterable[Any] = (),
     *,
     cv: Any = 5,
     scoring: Any = None,
@@ -124,7 +125,7 @@ def validation_curve(
     ----------
     estimator : estimator
     X : table
-    y : a value for each row
+    y : a value for each row, unless a formula names it
     parameter : str
         Its name, as in `set_params`.
     values : list
@@ -136,11 +137,13 @@ def validation_curve(
     -------
     Curve
     """
-    folds, notes = plan_folds(estimator, X, y, cv, scoring, random_state=random_state, **roles)
     tried = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if not tried:
         raise ValueError("values is empty.")
-    with_settings(estimator, {parameter: tried[0]})
+    require_estimator(estimator)
+    formulas = [formula_of(with_settings(estimator, {parameter: value})) for value in tried]
+    options = {"random_state": random_state, "formulas": formulas, **roles}
+    folds, notes = plan_folds(estimator, X, y, cv, scoring, **options)
     curve = _trace(
         folds,
         estimator,
@@ -163,7 +166,7 @@ def validation_curve(
 def learning_curve(
     estimator: Any,
     X: TableLike,
-    y: VectorLike,
+    y: VectorLike = None,
     sizes: Iterable[float] = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0),
     *,
     cv: Any = 5,
@@ -177,7 +180,7 @@ def learning_curve(
     ----------
     estimator : estimator
     X : table
-    y : a value for each row
+    y : a value for each row, unless a formula names it
     sizes : list of int or float
         Numbers of training rows, or shares of the smallest fold's. With `time` they are the latest rows.
     cv, scoring, random_state, **roles

@@ -1,6 +1,6 @@
 """Predictors with their response, to be split and fitted to many times."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,16 +16,29 @@ from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.protocol import (
     check_roles,
     final_model,
+    formula_of,
     outputs_of,
     require_estimator,
     roles_of,
 )
 from glassfit.data.containers import indexable, is_sparse, read_table, take_rows
 from glassfit.data.folds import FoldMaker, Split, runs, splits_of_folds
+from glassfit.data.formula.schema import with_names
+from glassfit.data.formula.target import read_target, refuse_other_targets, target_columns
+from glassfit.data.formula.terms import named_columns
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
-from glassfit.data.roles import ROLES, RoleColumns, all_roles, group_codes, role_cells, with_remembered
+from glassfit.data.roles import (
+    ROLES,
+    RoleColumns,
+    all_roles,
+    given_roles,
+    group_codes,
+    role_cells,
+    role_columns,
+    with_remembered,
+)
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.times import read_times
@@ -50,6 +63,10 @@ class Dataset:
     times: pd.Series | None = None
     #: Whether the user neither named a time nor said that there is none.
     may_find_time: bool = False
+    #: One whose left side the response is.
+    formula: str | None = None
+    #: Columns of roles or of the target that X keeps, for those models alone whose formulas name them.
+    reserved: frozenset[str] = frozenset()
 
     @classmethod
     def read(
@@ -60,11 +77,20 @@ class Dataset:
         has_classes: bool,
         random_state: Any = 0,
         by: Any = None,
+        formulas: Sequence[str | None] = (),
         **roles: Any,
     ) -> Self:
         roles = all_roles(roles, "weight_type")
         WEIGHT_TYPE.check("weight_type", roles.setdefault("weight_type", "auto"))
-        raw = read_table(X := indexable(X))
+        formula = next(filter(target_columns, formulas), None)
+        if formula is not None or (
+            any(formulas)
+            and set(role_columns(read_table(X), given_roles({role: roles[role] for role in ROLES})).values())
+            - {None}
+        ):
+            # Without names, the others would move up when a column is taken out.
+            X = X if read_table(X).names else with_names(read_table(X))
+        raw, y = read_table(X := indexable(X)), read_target(formula, X, y)
         if raw.n_rows < 2:
             raise ValueError(
                 f"At least two rows are needed, but the table has {counted(raw.n_rows, 'sample')}."
@@ -76,8 +102,10 @@ class Dataset:
             )
         series = response.groups if by is None else group_codes(role_cells(raw, "by", by), "by")
         times = None if response.time is None else read_times(role_cells(raw, "time", roles["time"]), "time")
-        X, seed = predictors(X, response.columns), as_seed(random_state)
-        return cls(X, response, seed, series, times, may_find_time=roles.get("time") is None)
+        taken = {*response.columns.values(), *target_columns(formula)}
+        reserved = frozenset(name for each in formulas for name in named_columns(each) if name in taken)
+        X, seed = without_columns(X, taken - reserved), as_seed(random_state)
+        return cls(X, response, seed, series, times, roles.get("time") is None, formula, reserved)
 
     @classmethod
     def for_estimator(cls, estimator: Any, X: TableLike, y: VectorLike, **options: Any) -> Self:
@@ -87,6 +115,8 @@ class Dataset:
         own = getattr(final_model(estimator), "weight_type", "auto")
         options["weight_type"] = options.get("weight_type") or own
         check_roles(estimator, options, refits=True)
+        options["formulas"] = [*options.get("formulas", ()), formula_of(estimator)]
+        refuse_other_targets(options["formulas"])
         return cls.read(X, y, has_classes=is_classifier(estimator), **options)
 
     def __len__(self) -> int:
@@ -98,7 +128,16 @@ class Dataset:
 
     def take(self, rows: RowArray | IntArray, response: Response | None = None) -> Self:
         """To fit or to predict. `response` is that of the rows, if it is at hand."""
-        return type(self)(take_rows(self.X, rows), response or self.response.take(rows), self.seed)
+        return type(self)(
+            take_rows(self.X, rows), response or self.response.take(rows), self.seed, reserved=self.reserved
+        )
+
+    def table_for(self, model: Any) -> Any:
+        return (
+            without_columns(self.X, self.reserved - named_columns(formula_of(model)))
+            if self.reserved
+            else self.X
+        )
 
     def with_response(self, **changes: Any) -> Self:
         return replace(self, response=replace(self.response, **changes))
@@ -152,7 +191,7 @@ class Dataset:
             if isinstance(part, Estimator) and self._would_leak(cv := getattr(part, "cv", None)):
                 asked.append((part, cv))
                 part.set_params(cv=INNER_FOLDS)
-        routing.fit_with_roles(model, self.X, self.response.y, self.response.roles)
+        routing.fit_with_roles(model, self.table_for(model), self.response.y, self.response.roles)
         for part, cv in asked:
             part.cv = cv
         return model
@@ -192,12 +231,18 @@ class Dataset:
     def outputs(self, model: Any) -> FloatArray:
         """What a fitted model says of these rows: with their exposure and offset, and per trial."""
         response = self.response
-        return outputs_of(model, self.X, response.classes, exposure=response.exposure, offset=response.offset)
+        return outputs_of(
+            model, self.table_for(model), response.classes, exposure=response.exposure, offset=response.offset
+        )
 
 
 def predictors(X: Any, columns: RoleColumns) -> Any:
     """An `indexable` table without the columns that roles name."""
-    if not (taken := set(columns.values()) - {None}):
+    return without_columns(X, set(columns.values()))
+
+
+def without_columns(X: Any, columns: Set[object]) -> Any:
+    if not (taken := columns - {None}):
         return X
     if isinstance(X, pd.DataFrame):
         return X.drop(columns=[label for label in X if label in taken or str(label) in taken])

@@ -72,6 +72,8 @@ def _first_split(model: Any) -> tuple[str, Any]:
 def _names(model: Any, count: int) -> list[str]:
     transformed = isinstance(model, Pipeline) and len(model) > 1
     given = model[:-1].get_feature_names_out() if transformed else getattr(model, "feature_names_in_", None)
+    if getattr(last_step(model), "_derivation", None):
+        given = last_step(model).schema_.names
     return [column_name(given, j) for j in range(count)]
 
 
@@ -89,6 +91,11 @@ def _coefficients(model: Any) -> Findings:
         set(firsts.items()),
         *({(j, firsts.get(j, is_constant[j]))} for j in model.terms_.owners.tolist()),
     ]
+    if (source := model.schema_.source) is not model.schema_:
+        references = {
+            (source.name(j), c.labels[:1]) for j, c in source.codings.items() if isinstance(c, Levels)
+        }
+        against = [facts | references for facts in against]
     prefixes = [""] if len(values) == 1 else [f"{label}: " for label in classes]
     names = [prefix + term for prefix in prefixes for term in with_intercept(model.term_names_)]
     premises = {

@@ -12,6 +12,7 @@ from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
 from glassfit.data.codings import LeftOut
+from glassfit.data.containers import read_table
 from glassfit.data.folds import part_of_weights, runs
 from glassfit.data.repeats import ranks
 
@@ -75,11 +76,14 @@ def time_blocks(time: IntArray) -> IntArray:
 
 def without_identifiers(data: Dataset, fitted: Any) -> Dataset:
     """Blanks the columns that `fitted` left out. In a resample they repeat, and would pass for labels."""
-    codings = fitted.schema_.codings if isinstance(fitted, Estimator) else {}
+    codings = fitted.schema_.source.codings if isinstance(fitted, Estimator) else {}
     positions = [j for j, coding in codings.items() if isinstance(coding, LeftOut)]
     if not positions:
         return data
     X = pd.DataFrame(data.X).copy()
+    if (names := read_table(X).names) and fitted.schema_.given_names:
+        left_out = set(map(fitted.schema_.source.name, positions))
+        positions = [j for j, name in enumerate(names) if name in left_out]
     for position in positions:
         X.isetitem(position, np.full(len(X), ""))
     return replace(data, X=X)

@@ -14,6 +14,7 @@ from glassfit.analysis.validation.cross_validation import CrossValidation, plan_
 from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
 from glassfit.analysis.validation.folds import Folds, Predictions, first_best
 from glassfit.arrays import Axes, TableLike, VectorLike
+from glassfit.base.protocol import formula_of, require_estimator
 from glassfit.messages import gathered_warnings, suggestion
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -83,8 +84,8 @@ def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
 def tune(
     estimator: Any,
     X: TableLike,
-    y: VectorLike,
-    grid: Any,
+    y: VectorLike = None,
+    grid: Any = None,
     *,
     cv: Any = 5,
     scoring: Any = None,
@@ -97,7 +98,7 @@ def tune(
     ----------
     estimator : estimator
     X : table
-    y : a value for each row
+    y : a value for each row, unless a formula names it
     grid : dict of lists, or a list of those
         Such as ``{"max_depth": [2, 4, 8]}``. Ties go to the first combination.
     cv, scoring, random_state, **roles
@@ -107,11 +108,15 @@ def tune(
     -------
     Tuning
     """
-    folds, notes = plan_folds(estimator, X, y, cv, scoring, random_state=random_state, **roles)
-    combinations = list(ParameterGrid(grid))
+    if grid is None and isinstance(y, Mapping):
+        y, grid = None, y
+    combinations = list(ParameterGrid([] if grid is None else grid))
     if not combinations:
         raise ValueError("grid is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
+    require_estimator(estimator)
     candidates = [with_settings(estimator, settings) for settings in combinations]
+    options = {"random_state": random_state, "formulas": [*map(formula_of, candidates)], **roles}
+    folds, notes = plan_folds(estimator, X, y, cv, scoring, **options)
 
     def try_all(on: Folds, done: Callable[[], None]) -> tuple[int, list[Predictions]]:
         results = []

@@ -1,5 +1,7 @@
 """What to distrust in a table of coefficients."""
 
+from collections import Counter
+
 import numpy as np
 
 from glassfit.arrays import FloatArray
@@ -83,4 +85,12 @@ def _inflation_by_other_columns(model: LinearModel, estimates: Estimates) -> Flo
     shares = np.where(terms.levels >= 0, terms.means, 0.0)
     baseline = np.maximum(1 - np.bincount(terms.owners, shares)[terms.owners], np.finfo(float).eps)
     own = np.maximum((1 - shares) * (shares + baseline) / baseline, 1)
-    return np.asarray(estimates.inflation / own)
+    inflation = np.asarray(estimates.inflation / own)
+    if model._derivation is not None:
+        # Nor does the overlap of an interaction or a power with its own columns.
+        stated = terms.formula_terms(model.schema_)
+        uses = Counter(name for term in stated for name in term.columns)
+        for term in stated:
+            if max(map(uses.__getitem__, term.columns)) > 1 or np.ptp(terms.owners[term.positions]):
+                inflation[term.positions] = 1
+    return inflation

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, IntArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.codings import Levels
 from glassfit.data.containers import matrix_view
 from glassfit.data.formula.bases import Basis
@@ -138,6 +138,12 @@ class Derivation:
         counts = [1 if self.is_of_labels(term) else math.prod(self.widths(term)) for term in self.terms]
         return np.repeat(np.arange(len(counts)), counts)
 
+    @property
+    def shares_columns(self) -> bool:
+        """Whether some derived column cannot change while the others stay."""
+        names = [name for k in self.owners.tolist() for name in self.columns_of(self.terms[k])]
+        return len(set(names)) < len(names)
+
     def product_names(self, term: Term) -> list[str]:
         """Such as ``sex[M]:log2(dose)`` and ``poly(x, 2)[1]``."""
         parts = []
@@ -161,7 +167,7 @@ class Derivation:
         return self.positions[first.columns[0]] if is_plain and not others else None
 
     @cached_property
-    def _plain_columns(self) -> list[int | None]:
+    def plain_columns(self) -> list[int | None]:
         return [self.plain_column(term) for term in self.terms]
 
     def cells(self, table: _core.Table) -> Cells:
@@ -169,12 +175,12 @@ class Derivation:
         return cache(lambda name: table.column(self.positions[name]))
 
     def derive(
-        self, table: _core.Table, index: pd.Index | None, known: Mapping[int, FloatArray] | None = None
+        self, table: _core.Table, index: pd.Index | None, known: Mapping[str, FloatArray] | None = None
     ) -> _core.Table:
         """`known` has the values of any factors that are computed already. Errors name rows by `index`."""
         if not len(self.owners):
             return _core.Table.dense(table.n_rows, [np.zeros((table.n_rows, 1))])
-        if self._plain_columns == list(range(table.n_columns)):
+        if self.plain_columns == list(range(table.n_columns)):
             return table
         cells = self.cells(table)
 
@@ -182,16 +188,25 @@ class Derivation:
         def values(k: int) -> FloatArray:
             if isinstance(factor := self.factors[k], LabelFactor):
                 return cells(factor.name)
-            if known and k in known:
-                return known[k]
+            if known and factor.name in known:
+                return known[factor.name]
             return factor.of(factor.expression.checked_values(cells, factor.name, index))
 
         return _core.Table.beside(
             [
                 self._block(term, [*map(values, term.factors)]) if j is None else table.terms([(j, "plain")])
-                for term, j in zip(self.terms, self._plain_columns, strict=True)
+                for term, j in zip(self.terms, self.plain_columns, strict=True)
             ]
         )
+
+    def is_undefined(self, table: _core.Table) -> AnyArray:
+        """For each row, whether it has no missing cell and yet no value of some factor or offset."""
+        cells, found = self.cells(table), np.zeros(table.n_rows, bool)
+        for each in (*self.factors, *self.offsets):
+            if isinstance(each, NumberFactor) and not each.expression.is_column:
+                is_missing = np.any([np.isnan(cells(name)) for name in each.columns], axis=0)
+                found |= np.isnan(each.expression.values(cells)) & ~is_missing
+        return found
 
     def offset(self, table: _core.Table, index: pd.Index | None) -> FloatArray | None:
         cells = self.cells(table)
@@ -221,7 +236,7 @@ class Derivation:
         return np.asarray(result).T
 
     def factor_codes(self, term: Term, cell_codes: FloatArray) -> list[FloatArray]:
-        """Each factor's codes, in rows whose cell has a new label. See `_cell_codes`."""
+        """Each factor's codes, in rows whose cell has a new label. See `cell_codes`."""
         places = np.unravel_index((UNKNOWN_LEVEL - 1 - cell_codes).astype(np.intp), self._radices(term))
         return [place.astype(np.float64) + UNKNOWN_LEVEL for place in places]
 
@@ -231,7 +246,7 @@ class Derivation:
     def _block(self, term: Term, values: list[FloatArray]) -> _core.Table:
         n_rows, factors = len(values[0]), self.factors_of(term)
         if self.is_of_labels(term):
-            return _core.Table.dense(n_rows, [self._cell_codes(term, values)[:, None]])
+            return _core.Table.dense(n_rows, [self.cell_codes(term, values)[:, None]])
         widths = zip(factors, self.widths(term), strict=True)
         n_cells = math.prod(width for factor, width in widths if isinstance(factor, LabelFactor))
         if self.has_contrasts and n_cells >= _SPARSE_CELLS:
@@ -251,7 +266,7 @@ class Derivation:
                 places[codes], places[-2] = np.arange(len(codes)) * strides[k], np.nan
                 yield places.take(np.fmax(values[k], -2).astype(np.intp))
 
-    def _cell_codes(self, term: Term, values: list[FloatArray]) -> FloatArray:
+    def cell_codes(self, term: Term, values: list[FloatArray]) -> FloatArray:
         """With contrasts, 0 stands for every cell that has no product.
 
         Below `UNKNOWN_LEVEL` are the cells with a new label, in which the other labels still count.

@@ -1,6 +1,7 @@
 """What a formula multiplies together: a column, or a function of columns."""
 
 import math
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,13 @@ class Factor:
     #: Its other arguments.
     options: tuple[tuple[str, Any], ...] = ()
     node: Node = field(compare=False, kw_only=True)
+
+    def __str__(self) -> str:
+        """As a formula would have it."""
+        if self.node.kind != "dot":
+            return self.node.source[self.node.start : self.node.end]
+        name = self.columns[0]
+        return name if name.isidentifier() else "`" + re.sub(r"([\\`])", r"\\\1", name) + "`"
 
     @property
     def name(self) -> str:

@@ -1,10 +1,10 @@
 """What a formula learns from the training rows: how each term is coded, and the constants of its factors."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
-
-import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
@@ -16,41 +16,61 @@ from glassfit.data.formula.terms import Formula
 from glassfit.data.schema import Schema
 from glassfit.messages import ParameterError, quoted, suggestion
 
+_KEPT_BASES: ContextVar[Derivation | None] = ContextVar("kept_bases", default=None)
+
+
+@contextmanager
+def bases_of(derivation: Derivation | None) -> Iterator[None]:
+    """Fits inside keep these polynomials and splines, so that their coefficients mean the same."""
+    token = _KEPT_BASES.set(derivation)
+    try:
+        yield
+    finally:
+        _KEPT_BASES.reset(token)
+
+
+def has_basis(factor: Factor) -> bool:
+    return factor.function in ("poly", "ns")
+
+
+def learn_numbers(
+    factor: Factor, values: FloatArray, weights: FloatArray | None, copies: FloatArray | None
+) -> tuple[NumberFactor, FloatArray]:
+    """With its rows × functions, from the `values` of its expression. `copies` are frequency weights."""
+    basis = None
+    if has_basis(factor):
+        kept = {each.name: each for each in getattr(_KEPT_BASES.get(), "factors", ())}
+        basis = kept[factor.name].basis if factor.name in kept else learn_basis(factor, values, copies)
+    functions = values[:, None] if basis is None else basis(values)
+    means = _core.Table.dense(len(values), [functions]).profile(weights, _core.Runner(1))["mean"]
+    return NumberFactor(factor.name, factor.expression, basis, means), functions
+
 
 def learn_derivation(
-    formula: Formula,
-    source: Schema,
-    table: _core.Table,
-    index: pd.Index | None,
-    weights: FloatArray | None = None,
-    copies: FloatArray | None = None,
-    *,
-    has_contrasts: bool = True,
-) -> tuple[Derivation, _core.Table]:
-    """With the derived columns of `table`, which `source` has encoded. `copies` are frequency weights."""
+    formula: Formula, source: Schema, computed: Callable[[Factor], NumberFactor], *, has_contrasts: bool
+) -> Derivation:
+    """`computed` learns a factor that is more than a column."""
     empty = Derivation(source, (), (), (), formula.has_intercept, has_contrasts)
-    cells, computed = empty.cells(table), {}
     codings = {name: source.coding(j) for name, j in empty.positions.items()}
 
-    def learnt(factor: Factor, position: int = -1) -> LabelFactor | NumberFactor:
+    def learnt(factor: Factor) -> LabelFactor | NumberFactor:
         first, is_column = codings[factor.columns[0]], factor.expression.is_column
         if isinstance(first, Levels) and is_column and factor.function in ("", "C"):
             return LabelFactor(factor.columns[0], _reference(factor, first))
-        if is_column and not (factor.function or isinstance(first, Levels)):
+        if is_column and not factor.function:
             mean = source.profile.mean[[empty.positions[factor.columns[0]]]]
             return NumberFactor(factor.name, factor.expression, None, mean)
         for name in factor.columns:
             if isinstance(levels := codings[name], Levels | LeftOut) and not _is_flag(levels):
                 factor.node.refuse(f"computes with {name!r}, which holds labels and not numbers.")
-        values = factor.expression.checked_values(cells, factor.name, index)
-        basis = learn_basis(factor, values, copies) if factor.function in ("poly", "ns") else None
-        functions = computed[position] = values[:, None] if basis is None else basis(values)
-        means = _core.Table.dense(len(values), [functions]).profile(weights, _core.Runner(1))["mean"]
-        return NumberFactor(factor.name, factor.expression, basis, means)
+        return computed(factor)
 
+    for factor in formula.also_bare:
+        if all(type(label) in (int, float) for label in getattr(codings.get(factor.name), "labels", [""])):
+            factor.node.refuse(f"takes {factor.name!r} both for numbers and for labels. Write it one way.")
     used = [term for term in formula.terms if not any(_is_left_out(each, codings) for each in term)]
     places = {factor: k for k, factor in enumerate(dict.fromkeys(each for term in used for each in term))}
-    factors = tuple(learnt(factor, k) for factor, k in places.items())
+    factors = tuple(map(learnt, places))
     terms = [[places[factor] for factor in term] for term in used]
     are_labels = [isinstance(factor, LabelFactor) for factor in factors]
     derivation = replace(
@@ -63,7 +83,7 @@ def learn_derivation(
         widest = derivation.name(max(derivation.terms, key=lambda term: math.prod(derivation.widths(term))))
         problem = f"needs {count:,} coefficients, most for {widest}; the limit is {MOST_COEFFICIENTS:,}."
         raise ParameterError("formula", problem)
-    return derivation, derivation.derive(table, index, computed)
+    return derivation
 
 
 def _is_left_out(factor: Factor, codings: dict[str, Coding]) -> bool:

@@ -1,6 +1,7 @@
 """The schema of a model with a formula: the derived columns, and the user's behind them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -52,6 +53,24 @@ class DerivedSchema(Schema):
     @property
     def source(self) -> Schema:
         return self.derivation.source
+
+    def with_source(self, source: Schema) -> Self:
+        derivation = replace(self.derivation, source=source)
+        names, codings = derived_columns(derivation)
+        for j, levels in self.codings.items():
+            if isinstance(levels, Levels) and isinstance(renamed := codings[j], Levels):
+                codings[j] = replace(renamed, shares=levels.shares)
+        return replace(self, given_names=names, codings=codings, derivation=derivation)
+
+    def source_codes(self, codes: Mapping[int, Sequence[int]]) -> dict[int, list[int]]:
+        """Codes by derived column as codes by the user's column, for those that are in no other term."""
+        derivation, found = self.derivation, {}
+        uses = Counter(name for term in derivation.terms for name in derivation.columns_of(term))
+        for j, own in codes.items():
+            factor, *others = derivation.factors_of(self.term(j))
+            if isinstance(factor, LabelFactor) and not others and uses[factor.name] == 1:
+                found[derivation.positions[factor.name]] = derivation.codes(factor, False)[list(own)].tolist()
+        return found
 
     def term(self, position: int) -> Term:
         return _term(self.derivation, position)

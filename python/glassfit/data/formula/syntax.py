@@ -11,6 +11,7 @@ from glassfit.messages import ParameterError
 MOST_CHARACTERS, MOST_DEPTH = 100_000, 32
 #: Of a long formula, an error shows this much on either side of the place.
 _CONTEXT = 40
+_TOO_DEEP = f"is nested too deeply; the limit on its depth is {MOST_DEPTH}."
 
 # formulaic's own tokenizer leaves the inside of a call to Python, whose names and powers are not R's.
 _TOKEN = re.compile(
@@ -88,6 +89,8 @@ def _in_order(source: str) -> Iterator[tuple[str, str, Node]]:
     A call is an operator between a name and a bracket. Other brackets call the function without a name.
     """
     opened: list[Node] = []
+    # By depth of brackets, the powers and signs that wait for an operand.
+    waiting = [0] * (MOST_DEPTH + 2)
     last, wants_operand = Node("symbol", "", source, 0, 0), True
     for word in _words(source):
         symbol = word.value if word.kind == "symbol" else None
@@ -97,13 +100,14 @@ def _in_order(source: str) -> Iterator[tuple[str, str, Node]]:
             word.refuse(
                 f"cannot hold {symbol!r}. If it is part of a column's name, put the name in backticks."
             )
+        if symbol in _INFIXES:
+            waiting[len(opened)] = waiting[len(opened)] + 1 if symbol == "^" or wants_operand else 0
         if symbol == "(" and (wants_operand or last.kind == "name"):
             if wants_operand:
                 yield "operand", "", Node("name", "", source, word.start, word.start)
             yield from (("operator", "call", word), ("bracket", "(", word))
             opened.append(word)
-            if len(opened) > MOST_DEPTH:
-                word.refuse(f"is nested too deeply; the limit on its depth is {MOST_DEPTH}.")
+            waiting[len(opened)] = 0
         elif wants_operand and symbol in ("+", "-"):
             if symbol == "-":
                 yield "operator", "^sign" if last.value == "^" else "sign", word
@@ -120,6 +124,8 @@ def _in_order(source: str) -> Iterator[tuple[str, str, Node]]:
             yield "bracket", ")", word
         else:
             yield "operand" if symbol is None else "operator", symbol or "", word
+        if len(opened) + sum(waiting[: len(opened) + 1]) > MOST_DEPTH:
+            word.refuse(_TOO_DEEP)
         last, wants_operand = word, symbol not in (None, ")")
     if wants_operand:
         last.refuse(f"ends after {last.text!r}, where a term should follow." if last.end else "is empty.")
@@ -162,7 +168,7 @@ class _Converter:
             return next(self._places)
         # Each bracket can hold a chain of every precedence.
         if depth > 4 * MOST_DEPTH:
-            next(self._places).refuse(f"is nested too deeply; the limit on its depth is {MOST_DEPTH}.")
+            next(self._places).refuse(_TOO_DEEP)
         if tree.operator.symbol in _PREFIXES:
             sign, inner = next(self._places), self.convert(tree.args[0], depth + 1)
             return Node(sign.value, "", sign.source, sign.start, inner.end, (inner,))

@@ -1,5 +1,7 @@
 """The target that a formula's left side names."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -16,6 +18,13 @@ from glassfit.data.roles import role_cells
 def target_columns(formula: str | None) -> tuple[str, ...]:
     target = left_side(formula) if isinstance(formula, str) else None
     return () if target is None else target.columns
+
+
+def refuse_other_targets(formulas: Iterable[str | None]) -> None:
+    """Scores of y and of log(y) cannot be compared."""
+    targets = [target for text in formulas if isinstance(text, str) and (target := left_side(text))]
+    for other in (each for each in targets if each.expression != targets[0].expression):
+        other.node.refuse(f"predicts {other.name}, which cannot be scored beside {targets[0].name}.")
 
 
 def read_target(formula: str | None, X: TableLike, y: VectorLike) -> VectorLike:
@@ -46,9 +55,14 @@ def _evaluated(target: Factor, raw: RawTable, supplied: dict[str, pd.Series]) ->
     cells = {n: supplied[n] if n in supplied else role_cells(raw, "formula", n) for n in target.columns}
     if target.expression.is_column:
         return cells[target.columns[0]].rename(target.name)
-    numbers = {name: NUMBERS.encode(each, name).astype(np.float64) for name, each in cells.items()}
-    values = target.expression.checked_values(numbers.__getitem__, target.name, raw.index)
-    return pd.Series(values, raw.index, name=target.name)
+    return computed_cells(target, cells, raw.index)
+
+
+def computed_cells(factor: Factor, cells: Mapping[str, pd.Series], index: pd.Index | None) -> pd.Series:
+    """An expression of the user's own cells, which must be numbers."""
+    numbers = {name: NUMBERS.encode(cells[name], name).astype(np.float64) for name in factor.columns}
+    values = factor.expression.checked_values(numbers.__getitem__, factor.name, index)
+    return pd.Series(values, index, name=factor.name)
 
 
 def _agree(given: pd.Series, own: pd.Series) -> bool:

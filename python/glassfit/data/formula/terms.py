@@ -20,11 +20,30 @@ class Formula:
     has_intercept: bool
     offsets: tuple[Factor, ...] = ()
     bars: tuple["Bar", ...] = ()
+    #: Where a column stands bare that is inside C() elsewhere.
+    also_bare: tuple[Factor, ...] = ()
+
+    def __str__(self) -> str:
+        """With its terms written out, and without bars."""
+        terms = [":".join(map(str, term)) for term in (*self.terms, *zip(self.offsets))]
+        right = " + ".join(terms or ["1"] if self.has_intercept else ["0", *terms])
+        return f"{self.target} ~ {right}" if self.target else f"~ {right}"
+
+    def check_taker(self, name: str, *, takes_bars: bool = False, takes_offset: bool = False) -> None:
+        if self.bars and not takes_bars:
+            self.bars[0].node.refuse(f"has a term with a bar, which is for MixedRegression, not for {name}.")
+        if self.offsets and not takes_offset:
+            self.offsets[0].node.refuse(f"has an offset, which {name} does not take.")
 
     @property
     def factors(self) -> list[Factor]:
         """Those of the terms."""
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @property
+    def labelled(self) -> set[str]:
+        """The columns inside C()."""
+        return {factor.name for factor in self.factors if factor.function == "C"}
 
     @property
     def columns(self) -> list[str]:
@@ -68,6 +87,18 @@ def left_side(text: str) -> Factor | None:
     return target
 
 
+def named_columns(text: str | None) -> set[str]:
+    """All names on the right side."""
+    return set(_names(_sides(text)[1])) if isinstance(text, str) else set()
+
+
+def _names(node: Node) -> Iterator[str]:
+    if node.kind == "name":
+        yield node.value
+    for operand in node.operands[node.is_chain("=") :]:
+        yield from _names(operand)
+
+
 def _sides(text: str) -> tuple[Node | None, Node]:
     tree = syntax_tree(text)
     if tree.kind == "~":
@@ -79,11 +110,9 @@ def _sides(text: str) -> tuple[Node | None, Node]:
     return tree.operands[0], tree.operands[1]
 
 
-def _group_names(node: Node, is_group: bool = False) -> Iterator[str]:
-    if is_group and node.kind == "name":
-        yield node.value
+def _group_names(node: Node) -> Iterator[str]:
     for k, operand in enumerate(node.operands):
-        yield from _group_names(operand, is_group or (k > 0 and node.is_chain("|", "||")))
+        yield from _names(operand) if k and node.is_chain("|", "||") else _group_names(operand)
 
 
 class _Expansion:
@@ -93,7 +122,7 @@ class _Expansion:
         self._columns, self._others = columns, others
         self._bits: dict[Factor, int] = {}
         self._factors: dict[Factor, Factor] = {}
-        self._named: dict[Factor, Factor] = {}
+        self._bare: list[Factor] = []
         self._has_intercept = True
         self._offsets: dict[Factor, None] = {}
         self._bars: list[Bar] = []
@@ -105,7 +134,10 @@ class _Expansion:
             if bits.bit_count() > MOST_DEPTH:
                 node.refuse(f"has an interaction of {bits.bit_count()} factors; the limit is {MOST_DEPTH}.")
             terms.append(tuple(factors[k] for k in _places(bits)))
-        return Formula(target, tuple(terms), self._has_intercept, tuple(self._offsets), tuple(self._bars))
+        bare = tuple(factor for factor in self._bare if self._factors[factor].function == "C")
+        return Formula(
+            target, tuple(terms), self._has_intercept, tuple(self._offsets), tuple(self._bars), bare
+        )
 
     def _most_terms(self, node: Node) -> int:
         """As if no two were equal and none were removed. It refuses too many, and expands nothing."""
@@ -162,16 +194,20 @@ class _Expansion:
         return []
 
     def _bit(self, factor: Factor, is_named: bool) -> int:
-        """A column inside C() is also the one that a dot brings in, or a minus takes out."""
+        """A column inside C() is the same factor as the bare column."""
         key = Factor(factor.expression, node=factor.node) if factor.function == "C" else factor
         self._factors.setdefault(key, factor)
         if is_named:
-            known = self._named.setdefault(key, factor)
-            if known.function != factor.function:
-                factor.node.refuse(f"has {factor.name!r} both inside C() and bare. Write it one way.")
-            if known.options and factor.options not in ((), known.options):
+            self._bare += [factor] * (key is factor)
+            known = self._factors[key]
+            if (
+                known.function == "C" == factor.function
+                and known.options
+                and factor.options not in ((), known.options)
+            ):
                 factor.node.refuse(f"gives {factor.name!r} two reference labels.")
-            self._factors[key] = self._named[key] = known if known.options or not factor.options else factor
+            if factor.function == "C" and not known.options:
+                self._factors[key] = factor
         return self._bits.setdefault(key, 1 << len(self._bits))
 
     def _chain(self, node: Node, adds: bool, stands_alone: bool) -> list[int]:

@@ -193,7 +193,7 @@ class GradientBoosting(Estimator):
         """A role that named a column of X is read from that column of `X_val`."""
         if all(given is None for given in (X_val, y_val, *roles.values())):
             return None
-        if X_val is None or y_val is None:
+        if X_val is None or (y_val := self._target(X_val, y_val)) is None:
             raise ValueError("Validation rows need both X_val and y_val.")
         if not self.early_stopping:
             raise ValueError("X_val is for early stopping, but early_stopping is False.")
@@ -206,6 +206,8 @@ class GradientBoosting(Estimator):
                 raise ValueError(f"Pass both {role} and {role}_val, or neither.")
             if given is not None:
                 found[role] = read_role(role_cells(raw, role, given), role, given)
+        if (offset := self._formula_offset(X_val)) is not None:
+            found["offset"] = found.get("offset", 0.0) + offset
         weights = found.pop("sample_weight", None)
         if weights is not None and not weights.any():
             raise ValueError("Every sample_weight_val is zero, so there are no rows to validate on.")

@@ -11,7 +11,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.withholding import without_extremes
-from glassfit.data.batches import Batch, BatchData
+from glassfit.data.batches import Batch, BatchData, pooled
 from glassfit.data.cells import factorize
 from glassfit.data.codings import NUMBERS, Levels
 from glassfit.data.containers import RawTable, read_table
@@ -27,10 +27,10 @@ from glassfit.data.roles import (
     with_remembered,
     without_roles,
 )
-from glassfit.data.schema import Schema
+from glassfit.data.schema import UNKNOWN_LEVEL, Profile, Schema
 from glassfit.data.statistics import SufficientStatistics, SummedData
 from glassfit.data.training import marked_columns, refuse_empty
-from glassfit.messages import setting, warn
+from glassfit.messages import held_warnings, setting, warn
 from glassfit.sections import section, stored
 
 
@@ -56,6 +56,27 @@ class PartialFitState:
         totals = self.statistics.totals
         totals = replace(totals, schema=without_extremes(totals.schema, totals.n_rows))
         return {"statistics": replace(self.statistics, totals=totals)}
+
+    def derived_schema_for(self, raw: RawTable, response: Response, model: Estimator) -> Schema:
+        """With the ranges and the missing cells of the user's columns in `raw` added."""
+        schema = self.statistics.totals.schema
+        source, runner = schema.source, model._runner()
+        with held_warnings():
+            table = source.encode(schema.named(raw), unknown=UNKNOWN_LEVEL, owner=type(model).__name__)
+        later = Profile(**table.profile(response.weights, runner))
+        for j in (j for j in source.label_counts if later.min[j] == UNKNOWN_LEVEL):
+            raise ValueError(
+                f"Column {source.name(j)!r} has a label that the first rows lacked. With a formula, "
+                "partial_fit needs every label in its first call; gf.fit_large does not."
+            )
+        old, seen = source.profile, self.statistics.totals.total_weight
+        share = (weight := response.row_weights.sum()) / (seen + weight) * (later.min <= later.max)
+        mean, variance = pooled((old.mean, old.deviation**2), (later.mean, later.deviation**2), share)
+        low, high = np.minimum(old.min, later.min), np.maximum(old.max, later.max)
+        profile = Profile(
+            old.n_missing + later.n_missing, low, high, mean, np.sqrt(variance), old.is_whole & later.is_whole
+        )
+        return schema.with_source(replace(source, profile=profile))
 
     def schema_for(self, raw: RawTable, model: Estimator, notes: Notes) -> Schema:
         """With the new labels of `raw`, and the kind of each column that has had no value yet."""
@@ -110,11 +131,11 @@ class IncrementalRegressor(LinearRegressor):
 
     seen_: PartialFitState = fitted("batches", optional=True)
 
-    def partial_fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+    def partial_fit(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> Self:
         """Adds rows, and gives the fit to all rows of all calls.
 
         A column's first values fix its kind. It continues from `gf.fit_large`, but not from `fit`, which
-        keeps no sums of its rows.
+        keeps no sums of its rows. With a formula, the first rows fix the labels and the constants.
         """
         earlier: PartialFitState | None = vars(self).get("seen_")
         if earlier is None and self.__sklearn_is_fitted__():
@@ -130,6 +151,8 @@ class IncrementalRegressor(LinearRegressor):
         runner, columns = self._runner(), role_columns(whole, roles)
         if earlier is None:
             first = self._read_training(whole, y, None, keeps_weight_scale=True, **roles)
+            if first.formula is not None:
+                first.formula.check_taker("partial_fit")
             statistics = SufficientStatistics.of(
                 Batch(first.given, first.schema, first.table, first.response, runner)
             )
@@ -139,9 +162,12 @@ class IncrementalRegressor(LinearRegressor):
         refuse_empty(whole)
         self.seen_ = replace(earlier, n_given=earlier.n_given + whole.n_rows)
         if all(weights.any() for weights in read_roles(whole, roles).values()):
-            response, kept = Response.read_counted(whole, y, has_classes=False, **roles)
-            raw, added = without_roles(whole if kept is None else whole.take_rows(kept), columns), Notes()
-            schema = earlier.schema_for(raw, self, added)
+            response, kept = Response.read_counted(whole, self._target(whole, y), has_classes=False, **roles)
+            raw, added = whole if kept is None else whole.take_rows(kept), Notes()
+            if self.formula is None:
+                schema = earlier.schema_for(raw := without_roles(raw, columns), self, added)
+            else:
+                schema = earlier.derived_schema_for(raw, response, self)
             batch = Batch(raw, schema, schema.encode(raw, owner=type(self).__name__), response, runner)
             statistics = earlier.statistics.merge(SufficientStatistics.of(batch), runner)
             self.seen_ = replace(

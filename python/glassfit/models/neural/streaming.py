@@ -40,7 +40,7 @@ class StreamingNetwork(NetworkModel):
         data.notes.add("The labels and the scale of each column are those of the first rows given.")
 
     def _continue_stream(self, X: TableLike, outputs: list[VectorLike], sample_weight: VectorLike) -> None:
-        schema, raw = self.schema_, read_table(X)
+        schema, raw = self.schema_.source, read_table(self.schema_.named(X))
         sources = schema.sources(raw, type(self).__name__)
         for j in filter(schema.was_empty, range(schema.n_columns)):
             if raw.series(sources[j]).notna().any():

@@ -41,6 +41,11 @@ class LogisticModel(LinearClassifier):
         logit). With more than two classes, each
         class has a row for each term, and the bound is its widest gap to another class's coefficient.
         """
+        if (derivation := self._derivation) and (derivation.offsets or derivation.shares_columns):
+            raise ValueError(
+                "marginal_effects changes one term at a time, but this formula has an offset or terms that "
+                "share a column. Use gf.marginal_means or gf.partial_dependence."
+            )
         table, (intercepts, coefs) = self._encode(X), self._coefficients()
         weights, positive = read_weights(sample_weight, table.n_rows, pandas_index(X)), self._positive
         link = LINKS[self.predictor_.link]

@@ -1,6 +1,5 @@
 """A least-squares fit to any terms, with its table and measures."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,12 +73,7 @@ class LeastSquaresFit:
 
 def fit_least_squares(data: TrainingData, design: Design, *, fit_intercept: bool) -> LeastSquaresFit:
     """Fits the terms in `design`, which may be any of a model's, and adds its notes to `data`."""
-    sample_size, response = SampleSize.of(data), data.response
-    if response.offset is not None:
-        data = replace(
-            data, response=replace(response, target=response.target - response.offset, offset=None)
-        )
-    view = TermView.of_training(data, design, fit_intercept)
+    view, sample_size = TermView.of_training(data.less_offset(), design, fit_intercept), SampleSize.of(data)
     found, squares, total = _core.fit_least_squares(view.sample, view.has_intercept, data.runner)
     estimates = view.estimates(found, sample_size)
     data.notes.sentences += weight_notes(data, sample_size) + aliasing_notes(

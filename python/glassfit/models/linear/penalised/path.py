@@ -1,6 +1,6 @@
 """Every fit from the heaviest penalty to the lightest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -127,12 +127,13 @@ class RegularizationPath(PrintsAsSummary):
 
 def regularization_path(
     X: TableLike,
-    y: VectorLike,
+    y: VectorLike = None,
     family: str = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = None,
     standardize: bool = True,
     *,
+    formula: str | None = None,
     link: str | None = None,
     power: float | None = None,
     theta: float | None = None,
@@ -168,6 +169,8 @@ def regularization_path(
         As for `GeneralizedLinearRegression.fit`.
     pos_label : label, optional
         Of two classes, the one that the path is about; by default the second.
+    formula : str, optional
+        As in the estimators, but without an offset.
     sample_weight, fit_intercept, penalty_factor, eps, tol, max_iter, missing, categorical_features, n_jobs
         As for `LassoCV`.
     """
@@ -199,11 +202,16 @@ def regularization_path(
             offset=offset,
             trials=trials,
             categorical_features=categorical_features,
+            formula=formula,
+            has_intercept=fit_intercept,
             runner=_core.Runner(n_jobs, report),
         )
+        if data.formula is not None:
+            data.formula.check_taker("regularization_path")
+            objective = replace(objective, fit_intercept=data.formula.has_intercept)
         positive = None if data.classes is None else positive_class(data.classes, pos_label)
         if missing == "error":
-            data.schema.refuse_missing(data.schema.profile)
+            data.schema.source.refuse_missing(data.schema.source.profile)
         if has_classes:
             check_classes(chosen, data, positive)
         if (value := unreachable_mean(chosen, data)) is not None:

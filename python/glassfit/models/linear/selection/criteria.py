@@ -8,7 +8,6 @@ from scipy import special
 
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import SampleSize
-from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
 from glassfit.messages import setting
 
@@ -83,11 +82,6 @@ class GaussianLikelihood:
         return SubsetScores(
             loss, deviance, n_parameters, np.ones(len(found)), self.n, estimates_dispersion=True
         )
-
-
-def widths(terms: Design, n_columns: int) -> list[int]:
-    """The number of terms of each column."""
-    return list(np.bincount(terms.owners, minlength=n_columns).tolist())
 
 
 def first_lowest(scores: FloatArray, tolerance: float) -> int:

@@ -15,11 +15,14 @@ from glassfit.base.inference.model import InferenceModel
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import RawTable, is_sparse
+from glassfit.data.formula import Formula
 from glassfit.data.formula.derivation import NO_COLUMN
+from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import dense_cells
 from glassfit.data.statistics import SummedData
 from glassfit.data.training import TrainingData
+from glassfit.messages import ParameterError
 
 _BY_COLUMN = ("penalty_factor", "monotonic_cst")
 
@@ -68,7 +71,10 @@ class SubsetFitter:
             response = replace(response, groups=None, time=None)
         if response.has_frequency_weights:
             model.weight_type = "frequency"
-        return model.fit(self.table(columns, rows), response.y, **response.roles)
+        roles = {
+            role: values for role, values in response.roles.items() if role != "offset" or not data.formula
+        }
+        return model.fit(self.table(columns, rows), response.y, **roles)
 
     def _model(self, columns: list[int]) -> Any:
         prototype = self.prototype
@@ -92,3 +98,51 @@ class SubsetFitter:
         pairs = setting.items() if isinstance(setting, Mapping) else enumerate(setting)
         by_position = {schema.position(column, name): value for column, value in pairs}
         return {schema.name(j): by_position[j] for j in columns if j in by_position}
+
+
+class TermFitter(SubsetFitter):
+    """Chooses among a formula's terms. Each copy gets a formula of those, and the user's columns."""
+
+    def __init__(
+        self, prototype: Estimator, data: TrainingData, formula: Formula, schema: DerivedSchema
+    ) -> None:
+        self.prototype, self.data, self._formula, self._source = prototype, data, formula, schema.source
+        self._given = replace(
+            data.given if data.kept is None else data.given.take_rows(data.kept), index=None
+        )
+        by_name = {":".join(factor.name for factor in term): term for term in formula.terms}
+        self._names = [*map(schema.derivation.name, schema.derivation.terms)]
+        self._terms = [by_name[name] for name in self._names]
+        self._is_array = schema.numbers_columns
+
+    def table(self, columns: list[int], rows: RowArray | None = None) -> Any:
+        return (
+            self._given if rows is None else replace(self._given.take_rows(rows.astype(np.intp)), index=None)
+        )
+
+    def fit(self, columns: list[int], rows: RowArray | None = None) -> Any:
+        model = super().fit(columns, rows)
+        model.schema_ = replace(model.schema_, numbers_columns=self._is_array)
+        return model
+
+    def _model(self, columns: list[int]) -> Any:
+        chosen = replace(self._formula, terms=tuple(self._terms[k] for k in columns if self._terms))
+        marked = [name for j in self._source.label_counts if (name := self._source.name(j)) in chosen.columns]
+        model = clone(self.prototype).set_params(formula=str(chosen), categorical_features=marked or None)
+        left = {name for k, name in enumerate(self._names) if k not in columns}
+        for name in _BY_COLUMN:
+            if isinstance(setting := getattr(model, name, None), Mapping):
+                setattr(model, name, {key: value for key, value in setting.items() if key not in left})
+        return model
+
+
+def fitter_for(prototype: Any, data: TrainingData, formula: str | None) -> SubsetFitter:
+    if formula is None:
+        return SubsetFitter(prototype, data)
+    if not isinstance(prototype, Estimator):
+        raise ParameterError(
+            "formula", f"needs a glassfit estimator to select for, not {type(prototype).__name__}."
+        )
+    assert data.formula is not None
+    assert isinstance(data.schema, DerivedSchema)
+    return TermFitter(prototype, data, data.formula, data.schema)

@@ -18,7 +18,8 @@ from glassfit.data.training import TrainingData
 from glassfit.messages import held_warnings, setting
 from glassfit.metrics.outcomes import log_losses
 from glassfit.models.linear.least_squares import LinearRegression
-from glassfit.models.linear.selection.criteria import GaussianLikelihood, SubsetScores, widths
+from glassfit.models.linear.selection.candidates import Candidates
+from glassfit.models.linear.selection.criteria import GaussianLikelihood, SubsetScores
 from glassfit.models.linear.selection.refitting import SubsetFitter
 
 
@@ -31,17 +32,19 @@ def is_least_squares(model: Any) -> bool:
 class LeastSquaresScorer:
     """Least squares, from one pass over the rows."""
 
-    def __init__(self, model: Any, data: TrainingData, cv: Any) -> None:
+    def __init__(self, model: Any, data: TrainingData, cv: Any, offered: Candidates) -> None:
+        has_intercept = model.fit_intercept if data.formula is None else data.formula.has_intercept
+        data = data.less_offset()
         terms = replace(data, notes=Notes()).learn_design(
             fills_missing=bool(data.schema.profile.n_missing.any()),
-            has_intercept=model.fit_intercept,
+            has_intercept=has_intercept,
         )
-        self._data, self._gaussian = data, GaussianLikelihood.of(data, fit_intercept=model.fit_intercept)
+        self._data, self._gaussian = data, GaussianLikelihood.of(data, fit_intercept=has_intercept)
         divided, folds = (data, []) if cv is None else data.validation(cv)
         self._stepper = _core.Stepper(
             divided.terms(terms),
             folds,
-            widths(terms, data.schema.n_columns),
+            offered.widths(terms),
             self._gaussian.has_intercept,
             data.runner,
         )

@@ -40,6 +40,8 @@ class Search:
     significance: float
     #: The number of columns to end with, or None to end when no step helps.
     n_wanted: int | None
+    #: For each candidate, those that must be selected while it is; empty if there are none.
+    needs: list[list[int]] = field(default_factory=list)
 
     selected: set[int] = field(default_factory=set)
     _visited: set[frozenset[int]] = field(default_factory=set)
@@ -96,6 +98,9 @@ class Search:
     def _best(self, current: SubsetScores, *, adds: bool) -> Step | None:
         """Of columns that tie, the first is added and the last is dropped."""
         columns = [column for column in self.candidates if (column in self.selected) != adds]
+        if self.needs:
+            held = {needed for column in self.selected for needed in self.needs[column]}
+            columns = [j for j in columns if j not in held and self.selected.issuperset(self.needs[j])]
         if not columns:
             return None
         columns = columns if adds else columns[::-1]

@@ -15,6 +15,7 @@ from glassfit.base.estimator import Estimator, require_own
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.predictors import Predictor
+from glassfit.base.protocol import formula_of
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.base.term_model import MISSING
 from glassfit.base.withholding import without_labels
@@ -51,7 +52,8 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         "support",
         shape="columns",
         check=lambda model: (
-            model.support_.dtype == bool and model.estimator_.n_features_in_ == max(model.support_.sum(), 1)
+            model.support_.dtype == bool
+            and max(model.estimator_.n_features_in_, 1) == max(model.support_.sum(), 1)
         ),
     )
 
@@ -67,7 +69,13 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
     def transform(self, X: TableLike) -> Any:
         """The chosen columns: of a data frame as a pandas frame, of an array or sparse matrix as such."""
         self._encode(X)
-        return self._chosen_cells(X)
+        return self._chosen_cells(self._named(X))
+
+    def _named(self, X: TableLike) -> TableLike:
+        return self.estimator_.schema_.named(X) if self._formula and "estimator_" in vars(self) else X
+
+    def _encode_source(self, X: TableLike) -> _core.Table:
+        return super()._encode_source(self._named(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
         """The names of the chosen columns."""
@@ -105,7 +113,7 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
             )
         return self._ask("predict_interval", X, level=level, **options)
 
-    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+    def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
         """R², or the accuracy of a classifier."""
         return (Classifier if self._has_classes else Regressor).score(cast(Any, self), X, y, sample_weight)
 
@@ -116,7 +124,10 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
             name = type(self.estimator_).__name__
             raise TypeError(f"explain needs a glassfit estimator, not {name}. Use gf.contrast instead.")
         ensure_cells((table.n_rows, table.n_columns), "the explanation")
-        inner, chosen = self.estimator_.explain(self._chosen_table(table)), self.get_support(indices=True)
+        inner, chosen = (
+            self.estimator_.explain(X if self._formula else self._chosen_table(table)),
+            self.get_support(indices=True),
+        )
         values = np.zeros((table.n_rows, table.n_columns, *inner.values.shape[2:]))
         values[:, chosen] = inner.values[:, : len(chosen)]
         return replace(inner, values=values, _schema=self.schema_, _table=table)
@@ -134,6 +145,25 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
             if self.estimator is not None and _MODEL.allows(self.estimator)
             else LinearRegression()
         )
+
+    @property
+    def _formula(self) -> str | None:
+        return self.formula if self.formula is not None else formula_of(self._given)
+
+    @property
+    def _has_intercept(self) -> bool:
+        return (
+            super()._has_intercept if self._derivation else bool(getattr(self._given, "fit_intercept", True))
+        )
+
+    @property
+    def _has_contrasts(self) -> bool:  # type: ignore[override]
+        return bool(getattr(self._given, "_has_contrasts", False))
+
+    @property
+    def _takes_offset(self) -> bool:
+        """The estimator's own fits refuse one that it does not take."""
+        return True
 
     @property
     def _has_classes(self) -> bool:  # type: ignore[override]
@@ -175,7 +205,7 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         counts = self.schema_.label_counts
         unused = {j: range(count) for j, count in counts.items() if j not in chosen}
         schema, own = without_labels(self.schema_, unused, (), self.n_training_rows_), inner._schema_in_file()
-        codings = {j: own.coding(at) for at, j in enumerate(chosen) if j in counts}
+        codings = {j: own.source.coding(at) for at, j in enumerate(chosen) if j in counts}
         return replace(schema, codings=schema.codings | codings)
 
     def _prototype(self) -> Any:
@@ -188,7 +218,7 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         return model
 
     def _ask(self, method: str, X: TableLike, **options: Any) -> AnyArray:
-        table = self._chosen_table(self._encode(X))
+        table = X if self._formula else self._chosen_table(self._encode(X))
         return np.asarray(getattr(self.estimator_, method)(table, **options))
 
     def _chosen_table(self, table: _core.Table) -> Any:

@@ -11,14 +11,14 @@ from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.parameters import estimator, fitted, parameter
-from glassfit.data.codings import LeftOut
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, held_warnings
 from glassfit.models.linear.generalised.logistic import LogisticRegression
+from glassfit.models.linear.selection.candidates import Candidates
 from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
-from glassfit.models.linear.selection.refitting import SubsetFitter
+from glassfit.models.linear.selection.refitting import fitter_for
 from glassfit.models.linear.selection.scorers import LeastSquaresScorer, RefitScorer, is_least_squares
 from glassfit.models.linear.selection.search import Scorer, Search
 from glassfit.models.linear.selection.selected import SelectedModel
@@ -35,7 +35,8 @@ class StepwiseSelector(SelectedModel):
     """Adds or drops one column at a time, then fits `estimator` to the chosen ones.
 
     A categorical column enters whole. Least squares reads the rows once; any other estimator is
-    refitted for every column that is tried.
+    refitted for every column that is tried. With a formula, its own or the estimator's, it chooses among the
+    terms, and a term enters only after its lower-order terms. `estimator_` then has the chosen formula.
 
     Parameters
     ----------
@@ -92,10 +93,10 @@ class StepwiseSelector(SelectedModel):
             title = f"Columns chosen for {type(self.estimator_).__name__} of {self.target_name_}"
             return Summary(title, steps, {"n_columns": int(self.support_.sum())}, self.notes_)
         if X is not None or y is not None or arguments:
-            arguments = (None if X is None else self._named_cells(X), y, *arguments)
+            arguments = (X if X is None or self._formula else self._named_cells(X), y, *arguments)
         inner = self.estimator_.summary(*arguments, **options)
         # The fit of a model without columns has notes on the stand-in for one.
-        notes = inner.notes[0 if self.support_.any() else len(self.estimator_.notes_) :]
+        notes = inner.notes[0 if self.support_.any() or self._formula else len(self.estimator_.notes_) :]
         notes = list(dict.fromkeys(self.notes_ + notes))
         table = inner.table[inner.table.index.get_level_values(-1) != NO_COLUMN]
         return replace(inner, table=table, notes=notes, details=inner.details | {"Steps": steps})
@@ -109,39 +110,47 @@ class StepwiseSelector(SelectedModel):
     def _fit(self, data: TrainingData) -> None:
         if self._weights_are_counts(data):
             data = replace(data, response=replace(data.response, has_frequency_weights=True))
-        fitter = SubsetFitter(self._prototype(), data)
+        fitter, offered = fitter_for(self._prototype(), data, self._formula), Candidates.of(data.schema)
         cv = self.cv if self.criterion == "cv" else None
         uses_moments = is_least_squares(fitter.prototype) and has_fixed_terms(
-            data.schema, has_intercept=fitter.prototype.fit_intercept
+            data.schema, has_intercept=self._has_intercept
         )
         scorer: Scorer = (
-            LeastSquaresScorer(fitter.prototype, data, cv)
+            LeastSquaresScorer(fitter.prototype, data, cv, offered)
             if uses_moments
             else RefitScorer(fitter, None if cv is None else data.folds(cv))
         )
-        candidates = [j for j in range(self.n_features_in_) if not isinstance(data.schema.coding(j), LeftOut)]
         search = Search(
             scorer,
-            candidates,
+            offered.usable,
             self.direction,
             self.criterion,
             self.significance,
-            self._n_wanted(len(candidates)),
+            self._n_wanted(len(offered.usable)),
+            offered.needs,
         )
-        self._take_steps(search)
-        self.support_ = np.isin(np.arange(self.n_features_in_), list(search.selected))
+        self._take_steps(search, offered.names)
         self.estimator_ = fitter.fit(sorted(search.selected))
+        if data.formula is None:
+            self.support_ = np.isin(offered.owners, list(search.selected))
+        else:
+            # The chosen model has a formula of its own, and the selector hands it the user's columns.
+            self.schema_, self.n_features_in_ = data.schema.source, data.schema.source.n_columns
+            self.feature_names_in_ = np.array(self.schema_.names, dtype=object)
+            self.support_ = np.isin(self.feature_names_in_, self.estimator_.feature_names_in_)
         if isinstance(self.estimator_, InferenceModel) and self.estimator_._has_tests:
             full_variance = scorer.full_variance() if isinstance(scorer, LeastSquaresScorer) else None
             self.estimator_._mark_selected(full_variance)
-        self._note_search(data, search)
+        self._note_search(data, search, offered.noun)
 
     def _weights_are_counts(self, data: TrainingData) -> bool:
         """As `estimator` reads them on all columns: with fewer, a table of counts may not look like one."""
         model = self._prototype()
         if isinstance(model, LogisticRegression) and data.is_weighted and not model.alpha:
             with held_warnings():
-                full = SubsetFitter(model, data).fit(list(range(self.n_features_in_)))
+                full = fitter_for(model, data, self._formula).fit(
+                    list(range(len(Candidates.of(data.schema).names)))
+                )
             return bool(full.solution_.weights_are_counts)
         return getattr(model, "weight_type", None) == "frequency"
 
@@ -155,7 +164,7 @@ class StepwiseSelector(SelectedModel):
             )
         return int(asked) if isinstance(asked, Integral) else max(int(asked * n_candidates + 1e-9), 1)
 
-    def _take_steps(self, search: Search) -> None:
+    def _take_steps(self, search: Search, names: list[str]) -> None:
         start, rows = search.start(), []
         if self.direction == "backward" and not np.isfinite(start):
             raise ValueError(
@@ -166,7 +175,7 @@ class StepwiseSelector(SelectedModel):
             for step in search.steps():
                 score = step.p_value if self.criterion == "p" else step.score
                 action = "add" if step.adds else "drop"
-                rows.append((action, self.schema_.name(step.column), len(search.selected), score))
+                rows.append((action, names[step.column], len(search.selected), score))
                 advance()
         heading = {"cv": "cv_loss", "p": "p_value"}.get(self.criterion, self.criterion)
         index = pd.RangeIndex(1, len(rows) + 1, name="step")
@@ -177,10 +186,10 @@ class StepwiseSelector(SelectedModel):
             self.criterion, f"held-out {loss if self._has_classes else 'mean squared error'}"
         )
 
-    def _note_search(self, data: TrainingData, search: Search) -> None:
+    def _note_search(self, data: TrainingData, search: Search, noun: str) -> None:
         n_chosen, n_offered = len(search.selected), len(search.candidates)
         how = f"{_DIRECTIONS[self.direction]} selection by {self.score_name_}"
-        data.notes.add(f"{how} chose {n_chosen:,} of {counted(n_offered, 'column')}.")
+        data.notes.add(f"{how} chose {n_chosen:,} of {counted(n_offered, noun)}.")
         if not isinstance(self.estimator_, InferenceModel) or not self.estimator_._has_tests:
             data.notes.add("The same rows chose the columns, so measures of fit are optimistic.")
         if search.n_wanted not in (None, n_chosen):

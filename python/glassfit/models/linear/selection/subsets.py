@@ -18,13 +18,13 @@ from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined
 from glassfit.models.linear.least_squares.fit import fit_least_squares
 from glassfit.models.linear.least_squares.regression import LeastSquaresModel
+from glassfit.models.linear.selection.candidates import Candidates
 from glassfit.models.linear.selection.criteria import (
     TIE,
     TITLES,
     GaussianLikelihood,
     first_lowest,
     too_lenient_note,
-    widths,
 )
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.summary import Summary
@@ -43,6 +43,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
     """Finds the best columns of every number by branch and bound, and fits the best of those.
 
     The search is exact, or says that it ran out of time. A categorical column enters whole.
+    With a formula it chooses among the terms, and a term enters only with its lower-order terms.
 
     Parameters
     ----------
@@ -98,17 +99,21 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         from glassfit.models.linear.plots.selection import plot_sizes
 
         scores = pd.concat([pd.Series([self.null_score_]), self.subsets_[self._heading]])
-        return plot_sizes(scores, int(self.support_.sum()), "column", self._score_name, ax)
+        return plot_sizes(scores, self._n_chosen, "column", self._score_name, ax)
 
     def plot_subsets(self, ax: Axes | None = None) -> Axes:
         """Which columns the best subset of each size has."""
         from glassfit.models.linear.plots.selection import plot_members
 
-        return plot_members(self.subsets_["columns"], int(self.support_.sum()), ax)
+        return plot_members(self.subsets_["columns"], self._n_chosen, ax)
 
     def plot_coefficients(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each chosen term's effect: of a level, or of one standard deviation of a number."""
         return super().plot(ax, level)
+
+    @property
+    def _n_chosen(self) -> int:
+        return len(np.unique(Candidates.of(self.schema_).owners[self.support_]))
 
     @property
     def _heading(self) -> str:
@@ -137,8 +142,10 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
             default = "cv"
         self.criterion_ = default if self.criterion == "auto" else self.criterion
         penalties = self._penalties(gaussian, data.table)
+        offered = Candidates.of(data.schema)
         search = {
-            "widths": widths(self.terms_, self.n_features_in_),
+            "widths": offered.widths(self.terms_),
+            "needs": offered.needs,
             "penalties": penalties.tolist(),
             "largest_size": int(min(self.max_features or n_terms, len(penalties) - 1)),
             "intercept": gaussian.has_intercept,
@@ -148,14 +155,14 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         subsets, found, self.is_optimal_, full = _core.best_subsets(
             divided.terms(self.terms_), folds, search, data.runner
         )
-        table = self._tabulate(subsets, found, gaussian)
+        table = self._tabulate(subsets, found, gaussian, offered)
         self.subsets_, self.null_score_ = table.iloc[1:], float(table[self._heading].iloc[0])
         scores = np.nan_to_num(table[self._heading].to_numpy()) * (
             -1 if self.criterion_ == "adjusted_r2" else 1
         )
         scale = {"cv": scores.min(), "adjusted_r2": 1 + scores.min()}.get(self.criterion_, gaussian.n)
-        self.support_ = np.isin(np.arange(self.n_features_in_), subsets[first_lowest(scores, TIE * scale)])
-        self._note_search(data, gaussian)
+        self.support_ = np.isin(offered.owners, subsets[first_lowest(scores, TIE * scale)])
+        self._note_search(data, gaussian, offered)
         self._fit_chosen(data)
         self._mark_selected(gaussian.full_variance(data, full))
 
@@ -172,12 +179,12 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         return np.exp(ranks * (max(np.log(n), 0) if self.criterion_ in ("bic", "ebic") else 2) / n)
 
     def _tabulate(
-        self, subsets: list[list[int]], found: FloatArray, gaussian: GaussianLikelihood
+        self, subsets: list[list[int]], found: FloatArray, gaussian: GaussianLikelihood, offered: Candidates
     ) -> pd.DataFrame:
         fits, (rss, ranks, _) = gaussian.scores(found), found.T
         sizes, df_total = np.array([len(subset) for subset in subsets]), gaussian.n - gaussian.has_intercept
         columns = {
-            "columns": [tuple(map(self.schema_.name, subset)) for subset in subsets],
+            "columns": [tuple(offered.names[k] for k in subset) for subset in subsets],
             "n_terms": ranks.astype(np.intp),
             "rss": rss,
             "r2": 1 - rss / rss[0],
@@ -186,16 +193,16 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
             "bic": fits.by("bic"),
         }
         if self.criterion_ == "ebic":
-            n_columns = len(np.unique(self.terms_.owners))
+            n_columns = np.count_nonzero(offered.widths(self.terms_))
             log_choices = -np.log1p(n_columns) - special.betaln(n_columns - sizes + 1, sizes + 1)
             columns["ebic"] = fits.by("bic") + 2 * log_choices
         if self.criterion_ == "cv":
             columns["cv_loss"] = fits.loss
         return pd.DataFrame(columns, pd.Index(sizes, name="size"))
 
-    def _note_search(self, data: TrainingData, gaussian: GaussianLikelihood) -> None:
-        chosen = f"{self.support_.sum():,} of {counted(self.n_features_in_, 'column')}"
-        largest = counted(max(self.subsets_.index, default=0), "column")
+    def _note_search(self, data: TrainingData, gaussian: GaussianLikelihood, offered: Candidates) -> None:
+        chosen = f"{self._n_chosen:,} of {counted(len(offered.names), offered.noun)}"
+        largest = counted(max(self.subsets_.index, default=0), offered.noun)
         if self.is_optimal_:
             data.notes.add(f"Of all subsets of up to {largest}, {self._score_name} chose {chosen}.")
         else:

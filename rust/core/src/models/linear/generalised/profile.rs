@@ -15,12 +15,12 @@ const MOST_STAGE_STEPS: usize = 100;
 const MOST_STEPS: usize = 1000;
 const RELATIVE_ERROR: f64 = 1e-7;
 
-/// Where a score reaches a value, as one term varies and the others are held.
+/// Where a score reaches a value, as the terms move along a line.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Crossing {
-    /// A value for every term. That of the varying one is not used.
+    /// Each term's value at the start of the line, and its change in one step.
     pub at: Vec<f64>,
-    pub term: usize,
+    pub direction: Vec<f64>,
     pub score: f64,
 }
 
@@ -58,8 +58,8 @@ impl Model<'_> {
         })
     }
 
-    /// The estimate, its delta-method standard error, and its profile limits. Those are infinite if
-    /// the term's slope might be 0, since no bounded interval then holds every plausible value.
+    /// In steps: the estimate, its delta-method standard error, and its profile limits. Those are infinite
+    /// if the slope might be 0, since no bounded interval then holds every plausible value.
     pub fn invert(
         &self,
         fit: &Fit,
@@ -67,20 +67,20 @@ impl Model<'_> {
         critical: f64,
         context: &Context,
     ) -> Result<[f64; 4]> {
-        let (origin, term, point) = (&self.objective.origin, crossing.term, &fit.outcome.point);
+        let (origin, point) = (&self.objective.origin, &fit.outcome.point);
         ensure!(
             self.objective.likelihood.n_scores() == 1
                 && crossing.at.len() == origin.len()
-                && term < origin.len(),
+                && crossing.direction.len() == origin.len(),
             "the values to hold do not match the model's terms"
         );
         let row_at = |offset: f64| {
             let mut row: Vec<f64> =
                 crossing.at.iter().zip(origin).map(|(x, origin)| x - origin).chain([1.0]).collect();
-            row[term] = offset;
+            add_scaled(&mut row[..origin.len()], offset, &crossing.direction);
             self.in_parameters(row)
         };
-        let of_slope = self.in_parameters((0..=origin.len()).map(|j| f64::from(j == term)).collect());
+        let of_slope = self.in_parameters(crossing.direction.iter().copied().chain([0.0]).collect());
         let slope = dot(&of_slope, &point.parameters);
         let offset = (crossing.score - dot(&row_at(0.0), &point.parameters)) / slope;
         let error = estimate_and_error(point, &row_at(offset)).1 / slope.abs();
@@ -89,9 +89,9 @@ impl Model<'_> {
             let mut path = Profile::new(self, fit, context);
             let rise = |distance: f64| path.rise(&row_at(offset + side * distance), crossing.score);
             let distance = if is_bounded { distance_to(critical, error, rise)? } else { f64::INFINITY };
-            Ok(origin[term] + offset + side * distance)
+            Ok(offset + side * distance)
         };
-        Ok([origin[term] + offset, error, limit(-1.0)?, limit(1.0)?])
+        Ok([offset, error, limit(-1.0)?, limit(1.0)?])
     }
 }
 

@@ -26,6 +26,9 @@ pub struct SubsetSearch {
     /// Subsets of one size are ranked by RSS × the penalty of their rank, which never falls. A rank
     /// that has no penalty is not allowed.
     pub penalties: Vec<f64>,
+    /// For each column, the others that a subset with it must have. Empty if there are none.
+    #[serde(default)]
+    pub needs: Vec<Vec<usize>>,
     pub largest_size: usize,
     pub intercept: bool,
     /// In seconds.
@@ -94,7 +97,7 @@ impl SubsetSearch {
         let stack_bytes: f64 =
             (0..=largest).map(|kept| 16.0 * (n_terms.saturating_sub(kept) as f64).powi(2)).sum();
         ensure_memory(stack_bytes, &format!("a search of {n_terms} terms with max_features={largest}"))?;
-        let mut incumbents = Incumbents::new(&self.penalties, largest);
+        let mut incumbents = Incumbents::new(&self.penalties, &self.needs, largest);
         incumbents.update(&[], &[], 0, 1.0);
         let mut stacks = vec![Vec::new(); ((STACKS_BYTES / stack_bytes) as usize).clamp(1, MOST_STACKS)];
         if self.widths.iter().any(|&width| width >= MANY_TERMS) {

@@ -24,13 +24,19 @@ pub struct Incumbent {
 #[derive(Debug, Clone)]
 pub struct Incumbents<'a> {
     penalties: &'a [f64],
+    needs: &'a [Vec<usize>],
     by_size: Vec<Incumbent>,
 }
 
 impl<'a> Incumbents<'a> {
-    pub fn new(penalties: &'a [f64], largest: usize) -> Self {
+    pub fn new(penalties: &'a [f64], needs: &'a [Vec<usize>], largest: usize) -> Self {
         let none = Incumbent { columns: Vec::new(), rank: 0, rss: f64::INFINITY, to_beat: f64::INFINITY };
-        Self { penalties, by_size: vec![none; largest + 1] }
+        Self { penalties, needs, by_size: vec![none; largest + 1] }
+    }
+
+    /// Whether all that these columns need is available.
+    fn allows(&self, columns: &[usize], is_available: impl Fn(&usize) -> bool) -> bool {
+        columns.iter().filter_map(|&column| self.needs.get(column)).flatten().all(is_available)
     }
 
     #[inline(always)]
@@ -43,7 +49,8 @@ impl<'a> Incumbents<'a> {
     #[inline(always)]
     pub fn update(&mut self, kept: &[usize], added: &[usize], rank: usize, rss: f64) {
         let size = kept.len() + added.len();
-        if self.is_improved_by(size, rank, rss) {
+        let has = |column: &usize| kept.contains(column) || added.contains(column);
+        if self.is_improved_by(size, rank, rss) && self.allows(kept, has) && self.allows(added, has) {
             let rss = rss.max(EXACT_FIT);
             let to_beat = rss * self.penalties[rank] * (1.0 - TIE);
             self.by_size[size] = Incumbent { columns: [kept, added].concat(), rank, rss, to_beat };
@@ -118,7 +125,8 @@ impl Node {
             self.drop_aliased(limits)?;
         }
         self.sizes.end = self.sizes.end.min(self.kept.len() + self.free.len() + 1);
-        if self.sizes.is_empty() {
+        let may_have = |j: &usize| self.kept.contains(j) || self.free.iter().any(|free| free.column == *j);
+        if self.sizes.is_empty() || !incumbents.allows(&self.kept, may_have) {
             return Ok(());
         }
         let strongest = self.try_singles(incumbents, limits)?;
