@@ -1,11 +1,13 @@
 """Measures of predicted probabilities."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, VectorLike
 from glassfit.data.vectors import count_observations
 from glassfit.metrics.decisions import decide
@@ -161,9 +163,9 @@ def classification(
         confusion=pd.DataFrame(
             counts, pd.Index(outcomes.classes, name="actual"), pd.Index(outcomes.classes, name="predicted")
         ),
-        accuracy=float(np.average(called == actual, weights=weights)),
-        log_loss=float(np.average(log_losses(actual, probabilities), weights=weights)),
-        brier=float(np.average(brier_losses(actual, probabilities), weights=weights)),
+        accuracy=float(counts.trace() / counts.sum()),
+        log_loss=outcomes.mean(log_losses(actual, probabilities)),
+        brier=outcomes.mean(brier_losses(actual, probabilities)),
         calibration=_calibration(outcomes, level),
         subject=outcomes.subject,
         threshold=threshold,
@@ -175,41 +177,36 @@ def classification(
 
 def _ranking(outcomes: Outcomes, level: float) -> dict[str, Any]:
     """The ROC curve, and its area with the variance of DeLong et al. (1988). Ties count a half."""
-    distinct, place, positives, negatives = outcomes.counts_by_probability()
-    positives_upto, negatives_upto = positives.cumsum(), negatives.cumsum()
-    n_positive, n_negative = positives_upto[-1], negatives_upto[-1]
-    beaten = (negatives_upto - negatives / 2) / n_negative
-    beating = 1 - (positives_upto - positives / 2) / n_positive
-    auc = float(positives @ beaten / n_positive)
-
-    is_positive = outcomes.actual == outcomes.positive
-    sizes = outcomes.effective_size(is_positive), outcomes.effective_size(~is_positive)
-    deviations = np.where(is_positive, beaten[place], beating[place]) - auc
-    influences = deviations * outcomes.weights / np.where(is_positive, n_positive, n_negative)
-    squares = influences**2 / outcomes.weights if outcomes.are_frequencies else influences**2
-    variance = float(np.bincount(~is_positive, squares) @ [size / max(size - 1, 1e-9) for size in sizes])
-    effect = design_effect(influences, outcomes.groups, level)
-    interval = auc_interval(auc, variance * effect, (sizes[0] / effect, sizes[1] / effect), level)
-    roc = {
-        "threshold": np.r_[distinct[::-1], -np.inf],
-        "fpr": np.r_[1 - negatives_upto[::-1] / n_negative, 1],
-        "tpr": np.r_[1 - positives_upto[::-1] / n_positive, 1],
-    }
-    return {"auc": auc, "auc_interval": interval, "roc": pd.DataFrame(roc)}
+    predicted, happened, weights, groups = outcomes.ranked
+    auc, totals, squares, roc, influences = _core.rank_cases(
+        predicted, happened, weights, outcomes.are_frequencies, groups is not None
+    )
+    negatives, positives = (
+        totals
+        if outcomes.are_frequencies
+        else (outcomes.effective_size(weights[rows]) for rows in (~happened, happened))
+    )
+    variance = sum(
+        own * size / max(size - 1, 1e-9) for own, size in zip(squares, (negatives, positives), strict=True)
+    )
+    effect = design_effect(influences, groups, level)
+    interval = auc_interval(auc, variance * effect, (positives / effect, negatives / effect), level)
+    curve = pd.DataFrame(dict(zip(("threshold", "fpr", "tpr"), roc, strict=True)), copy=False)
+    return {"auc": auc, "auc_interval": interval, "roc": curve}
 
 
 def _calibration(outcomes: Outcomes, level: float) -> pd.DataFrame:
-    """`lower` and `upper` are Wilson's interval for the observed share."""
-    weights, everyone = outcomes.weights, np.arange(len(outcomes.weights))
-    about = outcomes.probabilities.argmax(axis=1) if outcomes.positive is None else outcomes.positive
-    predicted, happened = outcomes.probabilities[everyone, about], outcomes.actual == about
-    n_bins = int(np.clip(outcomes.effective_size(everyone) // _FEW_CASES, 1, _CALIBRATION_BINS))
-    ends = np.quantile(predicted, np.arange(1, n_bins) / n_bins, weights=weights, method="inverted_cdf")
-    bins, table = np.searchsorted(ends, predicted), []
-    for rows in (np.flatnonzero(bins == each) for each in np.flatnonzero(np.bincount(bins))):
-        mean, share = (np.average(values[rows], weights=weights[rows]) for values in (predicted, happened))
-        groups = None if outcomes.groups is None else outcomes.groups[rows]
-        effect = design_effect(weights[rows] * (happened[rows] - share), groups, level)
-        n = count_observations(weights[rows], are_frequencies=outcomes.are_frequencies)
-        table.append((mean, share, n, *wilson_interval(share, outcomes.effective_size(rows) / effect, level)))
+    """`lower` and `upper` are Wilson's interval for the observed share. Equal probabilities share a bin."""
+    predicted, happened, weights, groups = outcomes.ranked
+    n_bins = int(np.clip(outcomes.effective_size(weights) // _FEW_CASES, 1, _CALIBRATION_BINS))
+    below = weights.cumsum()
+    ends = predicted[np.searchsorted(np.divide(below, below[-1], out=below), np.arange(1, n_bins) / n_bins)]
+    table = []
+    for start, stop in pairwise(np.unique([0, *np.searchsorted(predicted, ends, "right"), len(weights)])):
+        rows = slice(start, stop)
+        own = weights[rows]
+        mean, share = (np.average(values[rows], weights=own) for values in (predicted, happened))
+        effect = 1.0 if groups is None else design_effect(own * (happened[rows] - share), groups[rows], level)
+        n = count_observations(own, are_frequencies=outcomes.are_frequencies)
+        table.append((mean, share, n, *wilson_interval(share, outcomes.effective_size(own) / effect, level)))
     return pd.DataFrame(table, columns=["predicted", "observed", "n", "lower", "upper"])

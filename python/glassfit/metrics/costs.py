@@ -92,7 +92,7 @@ def choose_threshold(
     outcomes = read_outcomes(y, probability, pos_label, sample_weight, weight_type=weight_type)
     if outcomes.positive is None:
         raise ValueError(f"A threshold is for two classes, but y has {len(outcomes.classes)}.")
-    distinct, _, positives, negatives = outcomes.counts_by_probability()
+    distinct, positives, negatives = outcomes.counts_by_probability()
     misses = np.r_[0, positives.cumsum()]
     false_alarms = np.r_[negatives[::-1].cumsum()[::-1], 0]
     costs = (miss_cost * misses + false_alarm_cost * false_alarms) / outcomes.weights.sum()

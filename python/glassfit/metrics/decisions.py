@@ -13,4 +13,4 @@ def decide(probabilities: FloatArray, positive: int | None, threshold: float) ->
     if positive is None:
         return np.asarray(probabilities.argmax(axis=1))
     THRESHOLD.check("threshold", threshold)
-    return np.where(probabilities[:, positive] > threshold, positive, 1 - positive)
+    return np.asarray((probabilities[:, positive] > threshold) == bool(positive), np.intp)

@@ -1,9 +1,9 @@
 """Intervals for shares and for the area under the ROC curve."""
 
 import numpy as np
-from scipy import optimize, special
 
 from glassfit.arrays import FloatArray, IntArray
+from glassfit.deferred import optimize, special
 
 #: From so many misranked cases in the smaller class on, the AUC is close to normal.
 _ENOUGH_MISRANKED = 25
@@ -14,8 +14,10 @@ _ENDS = (1e-12, 1 - 1e-12)
 
 def effective_size(weights: FloatArray, *, are_frequencies: bool) -> float:
     """How many rows of equal weight would be as precise (Kish 1965)."""
+    if are_frequencies:
+        return float(weights.sum())
     ratios = weights / weights.max()
-    return float(weights.sum() if are_frequencies else ratios.sum() ** 2 / (ratios @ ratios))
+    return float(ratios.sum() ** 2 / (ratios @ ratios))
 
 
 def design_effect(influences: FloatArray, groups: IntArray | None, level: float = 0.95) -> float:

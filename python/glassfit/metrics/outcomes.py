@@ -1,7 +1,8 @@
 """Actual classes beside predicted probabilities, checked."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,15 @@ from glassfit.metrics.intervals import effective_size
 from glassfit.rules import WEIGHT_TYPE
 
 
+class Ranked(NamedTuple):
+    """Rows in the order of a class's probability."""
+
+    predicted: FloatArray
+    happened: AnyArray
+    weights: FloatArray
+    groups: IntArray | None
+
+
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     #: Positions in `classes`.
@@ -42,21 +52,44 @@ class Outcomes:
     are_frequencies: bool
     groups: IntArray | None
 
-    def counts_by_probability(self) -> tuple[FloatArray, IntArray, FloatArray, FloatArray]:
-        """The distinct probabilities, ascending; each row's among them; their positives and negatives."""
-        distinct, place = np.unique(self.probabilities[:, self.positive], return_inverse=True)
-        positives, negatives = (
-            np.bincount(place, self.weights * rows).astype(np.float64)
-            for rows in (self.actual == self.positive, self.actual != self.positive)
-        )
-        return distinct, place, positives, negatives
+    @cached_property
+    def ranked(self) -> Ranked:
+        """About `pos_label`; with more than two classes, about each row's likeliest."""
+        if self.positive is None:
+            predicted, happened = (
+                self.probabilities.max(axis=1),
+                self.probabilities.argmax(axis=1) == self.actual,
+            )
+        else:
+            predicted, happened = self.probabilities[:, self.positive], self.actual == self.positive
+        if self.groups is not None or self.weights.min() < self.weights.max():
+            order = np.argsort(predicted)
+            groups = None if self.groups is None else self.groups[order]
+            return Ranked(predicted[order], happened[order], self.weights[order], groups)
+        # Sorting is far quicker than finding an order. Probabilities are in the order of their bits.
+        keys = predicted.view(np.uint64) << 1
+        keys |= happened
+        keys.sort()
+        happened = (keys.astype(np.uint8) & 1).view(bool)
+        keys >>= 1
+        return Ranked(keys.view(np.float64), happened, self.weights, None)
+
+    def counts_by_probability(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The distinct probabilities, ascending, with their positives and negatives."""
+        predicted, happened, weights, _ = self.ranked
+        starts = np.flatnonzero(np.r_[True, predicted[1:] > predicted[:-1]])
+        positives, negatives = (np.add.reduceat(weights * rows, starts) for rows in (happened, ~happened))
+        return predicted[starts], positives, negatives
 
     @property
     def n_observations(self) -> int:
         return count_observations(self.weights, are_frequencies=self.are_frequencies)
 
-    def effective_size(self, rows: AnyArray) -> float:
-        return effective_size(self.weights[rows], are_frequencies=self.are_frequencies)
+    def effective_size(self, weights: FloatArray) -> float:
+        return effective_size(weights, are_frequencies=self.are_frequencies)
+
+    def mean(self, by_row: FloatArray) -> float:
+        return float(np.einsum("i,i", by_row, self.weights) / self.weights.sum())
 
     def as_counts(self, totals: AnyArray) -> AnyArray:
         """Sums of weights, as integers where they count rows."""
@@ -82,9 +115,9 @@ def read_outcomes(
     weights = read_weights(sample_weight, len(series), pandas_index(y))
     WEIGHT_TYPE.check("weight_type", weight_type)
     are_frequencies = weights is None or weight_type == "frequency"
+    counts = slice(None) if weights is None else weights > 0
     weights = np.ones(len(series)) if weights is None else weights
-    counts = weights > 0
-    found = class_target(series[counts])[1]
+    codes, found = class_target(series.iloc[counts])
     if not len(found):
         raise ValueError("y has no rows to measure.")
     classes = found if classes is None else np.asarray(classes)
@@ -93,7 +126,7 @@ def read_outcomes(
             f"y has only one class, {found.tolist()[0]!r}. Choosing a threshold needs rows of both; "
             "to measure these rows, give `classification` the model's classes_ as `classes`."
         )
-    actual = positions_in(series[counts], classes).astype(np.intp)
+    actual = (codes if classes is found else positions_in(series.iloc[counts], classes)).astype(np.intp)
     positive = positive_class(classes, pos_label)
     if isinstance(probability, pd.DataFrame):
         given = [column for _, column in probability.items()]
@@ -104,17 +137,22 @@ def read_outcomes(
             f"y has {len(classes)} classes, but probability has {counted(len(given), 'column')}."
         )
     columns = [
-        finite_numbers(read_vector(c, "probability", len(series), pandas_index(y))[counts], "probability")
+        finite_numbers(
+            read_vector(c, "probability", len(series), pandas_index(y)).iloc[counts], "probability"
+        )
         for c in given
     ]
     if len(columns) == 1:
         columns.insert(1 - (positive or 0), 1 - columns[0])
-    probabilities = np.column_stack(columns)
-    if probabilities.min() < -1e-12 or probabilities.max() > 1 + 1e-12:
+    probabilities = np.stack(columns).T
+    if (lowest := probabilities.min()) < -1e-12 or probabilities.max() > 1 + 1e-12:
         raise ValueError("probability must lie between 0 and 1. Pass predict_proba's output, not scores.")
+    probabilities = probabilities.clip(0) if lowest < 0 else probabilities
     subject = subject_of(name_of(series), classes, positive)
     if groups is not None:
-        groups = group_codes(read_vector(groups, "groups", len(series), pandas_index(y))[counts], "groups")
+        groups = group_codes(
+            read_vector(groups, "groups", len(series), pandas_index(y)).iloc[counts], "groups"
+        )
     return Outcomes(
         actual, probabilities, weights[counts], classes, positive, subject, are_frequencies, groups
     )
@@ -122,13 +160,15 @@ def read_outcomes(
 
 def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
     """For each row. A probability of 0 costs as much as the machine's epsilon, as in scikit-learn."""
-    of_actual = probabilities[np.arange(len(actual)), actual]
-    losses: FloatArray = -np.log(np.maximum(of_actual, np.finfo(np.float64).eps))
-    return losses
+    losses: FloatArray = probabilities[np.arange(len(actual)), actual]
+    np.log(np.maximum(losses, np.finfo(np.float64).eps, out=losses), out=losses)
+    return np.negative(losses, out=losses)
 
 
 def brier_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
     """For each row: the squared error of one class's probability, or the sum over more than two."""
-    n_classes = probabilities.shape[1]
-    losses: FloatArray = ((probabilities - np.eye(n_classes)[actual]) ** 2).sum(axis=1)
-    return losses / 2 if n_classes == 2 else losses
+    losses = np.zeros(len(actual))
+    for position, own in enumerate(probabilities.T):
+        errors = np.subtract(own, actual == position, dtype=np.float64)
+        losses += np.square(errors, out=errors)
+    return np.divide(losses, 2, out=losses) if probabilities.shape[1] == 2 else losses

@@ -19,6 +19,7 @@ mod neural;
 mod optimal;
 mod penalised;
 mod proof;
+mod ranking;
 mod runner;
 mod selection;
 mod table;
@@ -52,6 +53,7 @@ mod _core {
         optimal::fit_optimal_tree,
         penalised::{penalised_in_passes, penalised_path, penalised_validation},
         proof::{Grid, additive_trees, thresholds},
+        ranking::rank_cases,
         runner::Runner,
         selection::{Stepper, best_subsets, principal_component_regression},
         table::{Sample, Table},

@@ -1,3 +1,4 @@
 //! Questions about a fitted predictor.
 
 pub mod proof;
+pub mod ranking;
