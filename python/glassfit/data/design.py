@@ -147,11 +147,11 @@ class Design:
 
         The terms of a column of labels all read its codes, from which the core takes their sums.
         """
-        gaps = (
-            table.profile(None, runner)["n_missing"]
-            if self.fills_missing
-            else np.zeros(table.n_columns, np.intp)
-        )
+        gaps = np.zeros(table.n_columns, np.intp)
+        if self.fills_missing:
+            used = np.unique(self.owners)
+            read = table if len(used) == len(gaps) else table.terms([(j, "plain") for j in used.tolist()])
+            gaps[used] = read.profile(None, runner)["n_missing"]
         if not (schema.codings or gaps.any()) and len(self) == schema.n_columns:
             return table
         entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)

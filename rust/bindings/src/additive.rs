@@ -76,6 +76,10 @@ impl Additive {
         each.collect()
     }
 
+    fn using(&self, columns: Vec<usize>) -> Self {
+        Self(self.0.using(&columns))
+    }
+
     fn scores<'py>(&self, py: Python<'py>, table: &Table, runner: &Runner) -> PyResult<Array<'py>> {
         let scores =
             runner.run_sized(py, self.work(table), |context| self.0.scores(table.view(), context))?;

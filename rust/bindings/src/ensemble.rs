@@ -4,7 +4,7 @@ use glassfit_core::data::all_finite;
 use glassfit_core::persist::Saved;
 use glassfit_core::predictor::ensemble;
 use glassfit_core::runtime::Context;
-use numpy::PyArray1;
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::convert::{Array, array, raise};
@@ -67,6 +67,10 @@ impl TreeEnsemble {
         self.0.n_outputs()
     }
 
+    fn using(&self, columns: Vec<usize>) -> Option<Self> {
+        self.0.using(&columns).map(Self)
+    }
+
     fn unused_levels(&self, n_levels: Vec<usize>) -> Vec<Vec<usize>> {
         self.0.unused_levels(&n_levels)
     }
@@ -90,6 +94,16 @@ impl TreeEnsemble {
     /// The one output for a few rows of a plain array or a table, in a single call, since making Python objects
     /// on the way would take most of the time. None if anything about them needs a closer look.
     fn predict_few<'py>(&self, py: Python<'py>, rows: Bound<PyAny>) -> Option<Bound<'py, PyArray1<f64>>> {
+        if let Ok(matrix) = rows.cast_exact::<PyUntypedArray>()
+            && matrix.shape().first() == Some(&1)
+            && let Ok(matrix) = matrix.cast::<PyArray2<f64>>()
+            // SAFETY: this thread keeps the GIL, and runs no Python, while it reads the row.
+            && let Ok(row) = unsafe { matrix.as_slice() }
+            && row.iter().fold(true, |all, cell| all & cell.is_finite())
+            && let Some(output) = self.0.predict_row(row)
+        {
+            return Some(PyArray1::from_slice(py, &[output]));
+        }
         let (lent, context) = (Table::in_place(rows.clone(), self.n_columns()), Context::serial());
         let table = lent.as_ref().or_else(|| rows.cast().ok().map(Bound::get))?;
         let work = table.view().n_rows().saturating_mul(self.n_trees() * WALK_WORK + self.n_columns());

@@ -108,23 +108,21 @@ def permutation_importance(
     response = read_response(model, X, y, roles).per_trial()
     scorer = Scoring.choose(scoring, model, asked.classes)
 
-    def score(columns: list[Any]) -> float:
+    def score(model: Any, table: Any) -> float:
         # A scorer that asked the model itself would not pass the roles on.
-        itself = () if asked.roles else (asked.model, asked.table(columns))
-        return scorer.score(asked.outputs(columns), response.target, response.weights, *itself)
+        itself = () if asked.roles else (model, table)
+        outputs = asked.outputs_for(model, table, asked.columns)
+        return scorer.score(outputs, response.target, response.weights, *itself)
 
-    intact = score(asked.columns)
+    intact = score(asked.model, asked.table(asked.columns))
     blocks, generator = _blocks(asked, together), np.random.default_rng(as_seed(random_state))
-    ensure_cells((len(blocks), n_repeats), "Keeping every shuffle")
+    ensure_cells((len(blocks) + asked.n_rows, n_repeats), "Keeping every shuffle")
+    orders = [generator.permutation(asked.n_rows) for _ in range(n_repeats)]
     falls = np.empty((len(blocks), n_repeats))
     with steps("Shuffling", falls.size) as done:
-        for repeat in range(n_repeats):
-            order = generator.permutation(asked.n_rows)
-            for k, block in enumerate(blocks):
-                columns = [
-                    column.take(order) if j in block else column for j, column in enumerate(asked.columns)
-                ]
-                falls[k, repeat] = intact - score(columns)
+        for k, block in enumerate(blocks):
+            for repeat, shuffled in enumerate(asked.shuffled(block, orders)):
+                falls[k, repeat] = intact - score(*shuffled)
                 done()
     names = pd.Index([" + ".join(asked.names[j] for j in block) for block in blocks], name="column")
     subject = vectors.subject_of(response.name, asked.classes, scorer.positive)

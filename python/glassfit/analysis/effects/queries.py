@@ -1,7 +1,9 @@
 """Asking any fitted model about rows that are put together from the columns of others."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -97,8 +99,18 @@ class Query(ABC):
 
     def outputs(self, columns: list[Any]) -> FloatArray:
         """Predictions, or rows × classes of probabilities."""
+        return self.outputs_for(self.model, self.table(columns), columns)
+
+    def outputs_for(self, model: Any, table: Any, columns: list[Any]) -> FloatArray:
+        """With the exposure and offset that are in `columns`."""
         roles = dict(zip(self.roles, columns[self.n_predictors :], strict=True))
-        return outputs_of(self.model, self.table(columns), self.classes, **roles)
+        return outputs_of(model, table, self.classes, **roles)
+
+    def shuffled(self, block: list[int], orders: list[IntArray]) -> Iterator[tuple[Any, Any]]:
+        """For each order of the columns in `block`, a model and a table to ask it about before the next."""
+        for order in orders:
+            columns = [c.take(order) if j in block else c for j, c in enumerate(self.columns)]
+            yield self.model, self.table(columns)
 
     @abstractmethod
     def table(self, columns: list[Any]) -> Any:
@@ -124,6 +136,45 @@ class _OwnQuery(Query):
 
     def table(self, columns: list[Any]) -> Any:
         return assemble(columns[: self.n_predictors], self.schema.codings, len(columns[0]))
+
+    @cached_property
+    def _table(self) -> Any:
+        """It reads `columns` in place."""
+        return self.table(self.columns)
+
+    @cached_property
+    def _scores(self) -> FloatArray:
+        scores: FloatArray = self.model._scores(self._table)
+        return scores
+
+    def shuffled(self, block: list[int], orders: list[IntArray]) -> Iterator[tuple[Any, Any]]:
+        model, intact = self._rescoring(block), {j: self.columns[j].copy() for j in block}
+        for order in orders:
+            for j, cells in intact.items():
+                cells.take(order, out=self.columns[j], mode="clip")
+            yield model, self._table
+        for j, cells in intact.items():
+            self.columns[j][:] = cells
+
+    def _rescoring(self, block: list[int]) -> Any:
+        """A copy of the model that, for this table, works out only what the columns in `block` can change."""
+        model, runner = self.model, self.model._runner()
+        has_own_scores = "predictor_" in vars(model) and type(model)._scores is Regressor._scores
+        if not has_own_scores or (part := model.predictor_.using(block)) is None:
+            return model
+        whole, before = self._scores, part.scores(self._table, self.schema, runner)
+
+        def scores(table: Any) -> Any:
+            is_known = table is self._table
+            return (
+                whole + (part.scores(table, self.schema, runner) - before)
+                if is_known
+                else model._scores(table)
+            )
+
+        copy = object.__new__(type(model))
+        vars(copy).update(vars(model), _scores=scores)
+        return copy
 
     def as_values(self, position: int, column: Any) -> pd.Series:
         return self.schema.coding(position).decode(column)

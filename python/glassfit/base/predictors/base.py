@@ -1,6 +1,6 @@
 """What every form of predictor gives: scores, contributions, a link and a size."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -47,6 +47,10 @@ class Predictor:
 
     def predict_few(self, X: TableLike, schema: Schema) -> FloatArray | None:
         """The one mean of a few rows that need no encoding, if the form has a quicker way to it."""
+        return None
+
+    def using(self, columns: list[int]) -> Self | None:
+        """The part of the scores that these columns have a say in, if it is quicker to find than the whole."""
         return None
 
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:

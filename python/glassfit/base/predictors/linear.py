@@ -1,6 +1,7 @@
 """An intercept, plus a coefficient times each term."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -35,6 +36,11 @@ class LinearPredictor(Predictor):
         terms = self.design.view(table, schema, runner)
         scores = _core.linear_scores(terms, (self.intercepts, self.coefficients), runner).T
         return _finite(scores, table, schema, runner)
+
+    def using(self, columns: list[int]) -> Self | None:
+        terms = np.flatnonzero(np.isin(self.design.owners, columns))
+        own = np.ascontiguousarray(self.coefficients[:, terms])
+        return replace(self, design=self.design.take(terms), coefficients=own) if len(terms) else None
 
     def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
         """A new label gets its column's average effect, so a column with any effect needs all its labels."""

@@ -1,6 +1,7 @@
 """An intercept, plus a value looked up for each column and for each of a few pairs."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -37,6 +38,9 @@ class TablePredictor(Predictor):
 
     def scores(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> FloatArray:
         return self.tables.scores(table, runner)
+
+    def using(self, columns: list[int]) -> Self:
+        return replace(self, tables=self.tables.using(columns))
 
     def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
         terms = self.tables.terms()

@@ -1,6 +1,7 @@
 """A sum of trees: one tree, a forest, a boosted model, or none at all."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
@@ -34,6 +35,10 @@ class TreePredictor(Predictor):
         is_plain = not (schema.codings or schema.given_names)
         scores = self.ensemble.predict_few(X if is_plain else schema.encode_plain_row(X))
         return scores if scores is None or self.link == "identity" else self.means(scores)
+
+    def using(self, columns: list[int]) -> Self | None:
+        trees = self.ensemble.using(columns)
+        return None if trees is None else replace(self, ensemble=trees)
 
     def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
         counts = schema.label_counts

@@ -128,6 +128,17 @@ impl Additive {
         self.has_labels.len()
     }
 
+    /// For scoring alone: the terms that read any of `columns`.
+    pub fn using(&self, columns: &[usize]) -> Self {
+        let reads = |term: &&Term| term.columns.iter().any(|column| columns.contains(column));
+        Self {
+            intercepts: vec![0.0; self.intercepts.len()],
+            terms: self.terms.iter().filter(reads).cloned().collect(),
+            has_labels: self.has_labels.clone(),
+            ..*self
+        }
+    }
+
     fn is_new_label(&self, column: usize, value: f64) -> bool {
         self.has_labels[column] && value == UNKNOWN_LEVEL
     }

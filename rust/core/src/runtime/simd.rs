@@ -22,6 +22,16 @@ pub fn avx512() -> Option<pulp::x86::V4> {
     if let Arch::V4(wide) = instructions() { Some(wide) } else { None }
 }
 
+/// Whether [`instructions`] are those of AVX-512.
+#[inline(always)]
+pub fn has_widest_vectors() -> bool {
+    match instructions() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(_) => true,
+        _ => false,
+    }
+}
+
 /// Runs `kernel` compiled for [`instructions`].
 ///
 /// Mark the closure and everything it calls `#[inline(always)]`: a call that is not inlined is

@@ -10,7 +10,7 @@ use super::predict::{Layouts, Prediction};
 use crate::data::Table;
 use crate::persist::{Saved, are_moderate};
 use crate::predictor::shapley::tree_shapley::{mean_values, shapley_values};
-use crate::predictor::tree::Tree;
+use crate::predictor::tree::{Node, Tree};
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
 
@@ -100,6 +100,28 @@ impl TreeEnsemble {
         self.predict_trees(table, 0..self.members.len(), context)
     }
 
+    /// The one output of a row, without the making of a table. None unless the trees are small.
+    pub fn predict_row(&self, row: &[f64]) -> Option<f64> {
+        (self.n_outputs() == 1 && row.len() == self.n_columns).then_some(())?;
+        let (tested, mut sum) = (self.tested(), [0.0]);
+        let scorer = self.derived.layouts.quick_scorer(&self.members, 1, tested)?;
+        scorer.sum(&self.members, |place| row[tested.columns[place]], &mut sum);
+        Some(self.scale * sum[0] + self.base[0])
+    }
+
+    /// Only the trees that test any of `columns`. None if those are most of them.
+    pub fn using(&self, columns: &[usize]) -> Option<Self> {
+        let tests = |node: &Node| !node.is_leaf() && columns.contains(&node.column());
+        let users: Vec<_> =
+            self.members.iter().filter(|member| member.tree.nodes().iter().any(tests)).collect();
+        (2 * users.len() <= self.members.len()).then(|| Self {
+            members: users.into_iter().cloned().collect(),
+            base: vec![0.0; self.n_outputs()],
+            derived: Derived::default(),
+            ..*self
+        })
+    }
+
     /// Rows × outputs: the share of a range of trees. The base counts with a range that starts at
     /// 0, so consecutive ranges add up to the prediction.
     pub fn predict_trees(&self, table: &Table, trees: Range<usize>, context: &Context) -> Result<Vec<f64>> {
@@ -150,7 +172,11 @@ impl TreeEnsemble {
     fn tested_columns(&self, table: &Table) -> Result<&TestedColumns> {
         let n_columns = self.n_columns;
         ensure!(table.n_columns() == n_columns, "X has {} columns, not {n_columns}", table.n_columns());
-        Ok(self.derived.tested.get_or_init(|| TestedColumns::of(&self.members, n_columns)))
+        Ok(self.tested())
+    }
+
+    fn tested(&self) -> &TestedColumns {
+        self.derived.tested.get_or_init(|| TestedColumns::of(&self.members, self.n_columns))
     }
 }
 

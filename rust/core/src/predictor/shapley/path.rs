@@ -4,10 +4,14 @@ use pulp::Simd;
 
 use super::edges::{Edge, EdgeList};
 use crate::Result;
-use crate::predictor::tree::Test;
+use crate::predictor::tree::{Node, Test, Tree};
 use crate::runtime::{Context, ensure_memory};
 
 const EDGES_BETWEEN_CHECKS: usize = 4096;
+/// A tree with no more factors than this keeps them for all rows. A larger one keeps those of one path.
+const MOST_KEPT_FACTORS: usize = 1 << 14;
+/// A longer set of levels is quicker to look up row by row.
+const MOST_WORDS_IN_VECTORS: usize = 4;
 
 type Rows<S, const V: usize> = [<S as Simd>::f64s; V];
 type Flags<S, const V: usize> = [<S as Simd>::m64s; V];
@@ -48,8 +52,13 @@ pub struct Path<S: Simd, const V: usize> {
     fractions: Vec<f64>,
     /// s.
     passes: Vec<Flags<S, V>>,
-    /// For each point.
+    /// The rows that the edge's split sends left.
+    lefts: Vec<Flags<S, V>>,
+    /// Where the edge's `factors` start, which are one for each point.
+    starts: Vec<usize>,
     factors: Vec<Factors>,
+    keeps_factors: bool,
+    has_factors: bool,
     /// Πf, for each point.
     products: Vec<Rows<S, V>>,
     /// Σ value·Πf over the finished leaves below, for each output and point.
@@ -58,8 +67,23 @@ pub struct Path<S: Simd, const V: usize> {
 
 impl<S: Simd, const V: usize> Path<S, V> {
     pub fn new(simd: S) -> Self {
-        let (edges, fractions, passes, factors, products, sums) = Default::default();
-        Self { simd, n_points: 0, n_outputs: 0, edges, fractions, passes, factors, products, sums }
+        let (edges, fractions, passes, lefts, starts, factors, products, sums) = Default::default();
+        let (n_points, n_outputs, keeps_factors, has_factors) = Default::default();
+        Self {
+            simd,
+            n_points,
+            n_outputs,
+            edges,
+            fractions,
+            passes,
+            lefts,
+            starts,
+            factors,
+            keeps_factors,
+            has_factors,
+            products,
+            sums,
+        }
     }
 
     #[inline(always)]
@@ -72,7 +96,11 @@ impl<S: Simd, const V: usize> Path<S, V> {
         self.edges.resize(n_depths, 0);
         self.fractions.resize(n_depths, 1.0);
         self.passes.resize(n_depths, [self.simd.equal_f64s(one, one); V]);
-        self.factors.resize(n_products, NEUTRAL);
+        self.lefts.resize(n_depths, self.passes[0]);
+        self.starts.resize(n_depths, 0);
+        let n_factors = (list.edges.len() + 1) * self.n_points;
+        (self.keeps_factors, self.has_factors) = (n_factors <= MOST_KEPT_FACTORS, false);
+        self.factors.resize(if self.keeps_factors { n_factors } else { n_products }, NEUTRAL);
         self.factors[..self.n_points].fill(NEUTRAL);
         self.products.resize(n_products, [one; V]);
         self.products[..self.n_points].fill([one; V]);
@@ -97,7 +125,10 @@ impl<S: Simd, const V: usize> Path<S, V> {
             }
             self.edges[edge.depth] = index;
             self.test(list, edge, &cells[edge.place * step]);
-            self.weigh(list, edge);
+            self.starts[edge.depth] = if self.keeps_factors { index + 1 } else { edge.depth } * self.n_points;
+            if !self.has_factors {
+                self.weigh(list, edge);
+            }
             let child = &list.tree.nodes()[edge.child];
             if !child.is_leaf() {
                 self.descend(edge);
@@ -121,6 +152,7 @@ impl<S: Simd, const V: usize> Path<S, V> {
                 }
             }
         }
+        self.has_factors = self.keeps_factors;
         Ok(())
     }
 
@@ -128,29 +160,14 @@ impl<S: Simd, const V: usize> Path<S, V> {
     #[inline(always)]
     fn test(&mut self, &EdgeList { tree, .. }: &EdgeList, edge: &Edge, cells: &Rows<S, V>) {
         let (simd, split) = (self.simd, &tree.nodes()[edge.split]);
-        // A level stands in as 0 if it goes left, and 1 if not.
-        let mut sides;
-        let (cells, threshold) = match tree.test(split) {
-            Test::Below(threshold) => (cells, threshold),
-            Test::InLevels(_) => {
-                sides = *cells;
-                for cell in bytemuck::cast_slice_mut::<_, f64>(&mut sides) {
-                    *cell = f64::from(!tree.goes_left(split, *cell));
-                }
-                (&sides, 0.5)
-            }
-        };
-        let (threshold, mut passes) = (simd.splat_f64s(threshold), self.passes[edge.earlier]);
+        // The left edge comes first, and nothing between the two is at their depth.
         let is_left = edge.child == split.left();
-        for (passes, &cells) in passes.iter_mut().zip(cells) {
-            // No comparison holds for a missing value.
-            let goes = match (is_left, split.missing_left()) {
-                (true, false) => simd.less_than_f64s(cells, threshold),
-                (false, false) => simd.not_m64s(simd.less_than_f64s(cells, threshold)),
-                (false, true) => simd.less_than_or_equal_f64s(threshold, cells),
-                (true, true) => simd.not_m64s(simd.less_than_or_equal_f64s(threshold, cells)),
-            };
-            *passes = simd.and_m64s(*passes, goes);
+        if is_left {
+            self.lefts[edge.depth] = go_left(simd, tree, split, cells);
+        }
+        let mut passes = self.passes[edge.earlier];
+        for (passes, &left) in passes.iter_mut().zip(&self.lefts[edge.depth]) {
+            *passes = simd.and_m64s(*passes, if is_left { left } else { simd.not_m64s(left) });
         }
         self.passes[edge.depth] = passes;
     }
@@ -159,9 +176,8 @@ impl<S: Simd, const V: usize> Path<S, V> {
     fn weigh(&mut self, list: &EdgeList, &Edge { depth, earlier, fraction, .. }: &Edge) {
         let z = self.fractions[earlier] * fraction;
         self.fractions[depth] = z;
-        let (above, here) = self.factors.split_at_mut(depth * self.n_points);
-        for ((factors, before), point) in
-            here.iter_mut().zip(&above[earlier * self.n_points..]).zip(&list.rule)
+        let (above, here) = self.factors.split_at_mut(self.starts[depth]);
+        for ((factors, before), point) in here.iter_mut().zip(&above[self.starts[earlier]..]).zip(&list.rule)
         {
             let (failing, passing) = ((1.0 - point.t) * z, (1.0 - point.t) * z + point.t);
             let inverse = passing.recip();
@@ -183,7 +199,7 @@ impl<S: Simd, const V: usize> Path<S, V> {
         let (passes, passed) = (self.passes[depth], self.passes[earlier]);
         let (above, here) = self.products.split_at_mut(depth * n);
         for ((products, parents), &factors) in
-            here.iter_mut().zip(&above[(depth - 1) * n..]).zip(&self.factors[depth * n..])
+            here.iter_mut().zip(&above[(depth - 1) * n..]).zip(&self.factors[self.starts[depth]..])
         {
             for v in 0..V {
                 let unpassing = choose(simd, passed[v], factors.failing_ratio, fraction);
@@ -202,7 +218,7 @@ impl<S: Simd, const V: usize> Path<S, V> {
         let sums = &mut self.sums[((depth - 1) * self.n_outputs + output) * n..][..n];
         let mut earned = [simd.splat_f64s(0.0); V];
         for ((sums, parents), &factors) in
-            sums.iter_mut().zip(&self.products[(depth - 1) * n..]).zip(&self.factors[depth * n..])
+            sums.iter_mut().zip(&self.products[(depth - 1) * n..]).zip(&self.factors[self.starts[depth]..])
         {
             for v in 0..V {
                 let unpassing = choose(simd, passed[v], value * factors.failing_ratio, value * fraction);
@@ -222,7 +238,8 @@ impl<S: Simd, const V: usize> Path<S, V> {
         let passes = self.passes[depth];
         let (parents, sums) = self.sums[(depth - 1) * size + output * n..].split_at_mut(size);
         let mut earned = [simd.splat_f64s(0.0); V];
-        for ((parents, sums), &factors) in parents.iter_mut().zip(&sums[..n]).zip(&self.factors[depth * n..])
+        for ((parents, sums), &factors) in
+            parents.iter_mut().zip(&sums[..n]).zip(&self.factors[self.starts[depth]..])
         {
             for v in 0..V {
                 earned[v] = simd.mul_add_e_f64s(sums[v], factors.credit(simd, passes[v]), earned[v]);
@@ -230,6 +247,51 @@ impl<S: Simd, const V: usize> Path<S, V> {
             }
         }
         pay(simd, self.passes[earlier], earned, credits);
+    }
+}
+
+#[inline(always)]
+fn go_left<S: Simd, const V: usize>(simd: S, tree: &Tree, split: &Node, cells: &Rows<S, V>) -> Flags<S, V> {
+    // A level stands in as 0 if it goes left, and 1 if not.
+    let mut sides;
+    let (cells, threshold) = match tree.test(split) {
+        Test::Below(threshold) => (cells, threshold),
+        Test::InLevels(words) => {
+            sides = *cells;
+            let sides_of = bytemuck::cast_slice_mut::<_, f64>(&mut sides);
+            match words.len() {
+                ..=MOST_WORDS_IN_VECTORS => find_sides(words, sides_of),
+                _ => sides_of.iter_mut().for_each(|cell| *cell = f64::from(!tree.goes_left(split, *cell))),
+            }
+            (&sides, 0.5)
+        }
+    };
+    let threshold = simd.splat_f64s(threshold);
+    let mut lefts = [simd.equal_f64s(threshold, threshold); V];
+    for (left, &cells) in lefts.iter_mut().zip(cells) {
+        // No comparison holds for a missing value.
+        *left = match split.missing_left() {
+            true => simd.not_m64s(simd.less_than_or_equal_f64s(threshold, cells)),
+            false => simd.less_than_f64s(cells, threshold),
+        };
+    }
+    lefts
+}
+
+/// Replaces each code by 0 if it is in the set `words`, and by 1 if not. A missing one stays.
+#[inline(always)]
+fn find_sides(words: &[u64], cells: &mut [f64]) {
+    const WHOLE_IN_LOW_BITS: f64 = (1u64 << 52) as f64;
+    let set: [u64; MOST_WORDS_IN_VECTORS] = std::array::from_fn(|k| words.get(k).copied().unwrap_or(0));
+    for cell in cells {
+        let code = (if *cell > 0.0 { *cell } else { 0.0 } + WHOLE_IN_LOW_BITS).to_bits()
+            - WHOLE_IN_LOW_BITS.to_bits();
+        let mut word = 0;
+        for (k, &own) in set.iter().enumerate() {
+            word |= if code / 64 == k as u64 { own } else { 0 };
+        }
+        let side = if word >> (code % 64) & 1 == 1 { 0.0 } else { 1.0 };
+        *cell = if cell.is_nan() { *cell } else { side };
     }
 }
 

@@ -34,12 +34,14 @@ struct RankLane {
     missing: u8,
 }
 
-/// The answers of up to eight tests on levels, one to a bit.
+/// The lanes whose bytes one look-up fetches. Each has the answers of up to eight tests on levels.
+const LANES_IN_A_WORD: usize = 4;
+
 #[derive(Debug, Clone)]
-struct LevelLane {
-    /// The last stands for all further codes.
-    by_code: Vec<u8>,
-    missing: u8,
+struct LevelLanes {
+    /// The answers, one to a bit. The last two entries stand for all further codes and for a missing one.
+    by_code: Vec<u32>,
+    n_lanes: usize,
 }
 
 /// Its rank lanes come before its level lanes.
@@ -48,7 +50,7 @@ struct ColumnCoder {
     column: usize,
     ranker: Ranker,
     rank_lanes: Vec<RankLane>,
-    level_lanes: Vec<LevelLane>,
+    level_lanes: Vec<LevelLanes>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -73,7 +75,9 @@ impl Coder {
         let (mut coder, mut tests) = (Self::default(), vec![ByteTest::default(); splits.len()]);
         for (column, (ordered, levelled)) in by_column {
             let (ranker, rank_lanes) = coder.rank_lanes(&ordered, &mut tests);
-            let level_lanes = levelled.chunks(8).map(|eight| coder.level_lane(eight, &mut tests)).collect();
+            let n_codes = 64 * levelled.iter().map(|(_, words, _)| words.len()).max().unwrap_or(0);
+            let in_words = levelled.chunks(8 * LANES_IN_A_WORD);
+            let level_lanes = in_words.map(|splits| coder.level_lanes(splits, n_codes, &mut tests)).collect();
             coder.columns.push(ColumnCoder { column, ranker, rank_lanes, level_lanes });
         }
         (coder, tests)
@@ -99,24 +103,29 @@ impl Coder {
         (Ranker::new(thresholds), lanes)
     }
 
-    fn level_lane(&mut self, splits: &[(usize, &[u64], u8)], tests: &mut [ByteTest]) -> LevelLane {
-        let n_words = splits.iter().map(|(_, words, _)| words.len()).max().unwrap_or(0);
-        let mut lane = LevelLane { by_code: vec![u8::MAX; 64 * n_words + 1], missing: 0 };
+    fn level_lanes(
+        &mut self,
+        splits: &[(usize, &[u64], u8)],
+        n_codes: usize,
+        tests: &mut [ByteTest],
+    ) -> LevelLanes {
+        let mut by_code = vec![u32::MAX; n_codes + 2];
         for (bit, &(index, words, missing)) in splits.iter().enumerate() {
-            for (code, byte) in lane.by_code[..64 * words.len()].iter_mut().enumerate() {
-                *byte ^= ((words[code / 64] >> (code % 64) & 1) as u8) << bit;
+            for (code, answers) in by_code[..64 * words.len()].iter_mut().enumerate() {
+                *answers ^= ((words[code / 64] >> (code % 64) & 1) as u32) << bit;
             }
-            lane.missing |= missing & 1 << bit;
-            tests[index] = ByteTest { lane: self.n_lanes as u32, mask: 1 << bit, limit: 0 };
+            by_code[n_codes + 1] ^= u32::from(missing == 0) << bit;
+            tests[index] = ByteTest { lane: (self.n_lanes + bit / 8) as u32, mask: 1 << (bit % 8), limit: 0 };
         }
-        self.n_lanes += 1;
-        lane
+        let n_lanes = splits.len().div_ceil(8);
+        self.n_lanes += n_lanes;
+        LevelLanes { by_code, n_lanes }
     }
 
     /// Roughly the processor's cycles for one row.
     pub fn cost(&self) -> f64 {
         let of_column = |coder: &ColumnCoder| {
-            coder.ranker.cost() + 0.3 * coder.rank_lanes.len() as f64 + coder.level_lanes.len() as f64
+            coder.ranker.cost() + 0.3 * coder.rank_lanes.len() as f64 + 2.0 * coder.level_lanes.len() as f64
         };
         self.columns.iter().map(of_column).sum()
     }
@@ -151,16 +160,24 @@ impl ColumnCoder {
                 }
             },
         );
-        if self.level_lanes.is_empty() {
-            return;
+        let Some(first) = self.level_lanes.first() else { return };
+        let (codes, missing) = (ranks, first.by_code.len() as u32 - 1);
+        for (code, &cell) in codes.iter_mut().zip(cells) {
+            *code = if cell.is_nan() { missing } else { (cell as u32).min(missing - 1) };
         }
-        let codes = ranks;
-        codes.iter_mut().zip(cells).for_each(|(code, &cell)| *code = cell as u32);
-        for (LevelLane { by_code, missing }, lane) in self.level_lanes.iter().zip(lanes) {
-            for ((byte, &code), cell) in lane.0.iter_mut().zip(&*codes).zip(cells) {
-                *byte =
-                    if cell.is_nan() { *missing } else { by_code[(code as usize).min(by_code.len() - 1)] };
-            }
+        let mut answers = [0; TILE_ROWS];
+        for LevelLanes { by_code, n_lanes } in &self.level_lanes {
+            answers.iter_mut().zip(&*codes).for_each(|(answers, &code)| *answers = by_code[code as usize]);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (byte, lane) in (0..*n_lanes as u32).zip(&mut *lanes) {
+                        for (cell, answers) in lane.0.iter_mut().zip(&answers) {
+                            *cell = (answers >> (8 * byte)) as u8;
+                        }
+                    }
+                },
+            );
         }
     }
 }

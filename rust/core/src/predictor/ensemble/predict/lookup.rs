@@ -7,8 +7,13 @@ use std::arch::x86_64::{__m512d, __m512i};
 pub const CHUNK: usize = 16;
 
 #[derive(Debug, Clone, Copy, Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Chunk(pub [f64; CHUNK]);
+
+// SAFETY: the numbers fill it without padding, and any bits are numbers.
+unsafe impl bytemuck::Zeroable for Chunk {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Chunk {}
 
 /// Padded with zeros to a power of two of chunks.
 pub fn chunked(numbers: impl ExactSizeIterator<Item = f64>) -> Vec<Chunk> {

@@ -19,12 +19,14 @@ use std::sync::OnceLock;
 use lanes::{Lane, TILE_ROWS};
 use quick_scorer::QuickScorer;
 use tops::TreeTops;
+use values::{TOGETHER, Values};
 use walk::Traversal;
 
 use super::Member;
 use super::columns::TestedColumns;
 use crate::Result;
 use crate::data::Table;
+use crate::runtime::simd::has_widest_vectors;
 use crate::runtime::{Context, chunks};
 
 /// The more rows go through a large tree in one go, the more of its nodes are found in the cache.
@@ -41,6 +43,17 @@ const FEWEST_ROWS_IN_VECTORS: usize = 32;
 pub struct Layouts {
     tops: OnceLock<TreeTops>,
     quick_scorer: OnceLock<Option<QuickScorer>>,
+}
+
+impl Layouts {
+    pub fn quick_scorer(
+        &self,
+        members: &[Member],
+        n_outputs: usize,
+        tested: &TestedColumns,
+    ) -> Option<&QuickScorer> {
+        self.quick_scorer.get_or_init(|| QuickScorer::of(members, n_outputs, tested)).as_ref()
+    }
 }
 
 pub struct Prediction<'a> {
@@ -63,10 +76,7 @@ impl Prediction<'_> {
         let is_few = table.n_rows() < FEWEST_ROWS_IN_VECTORS;
         if is_few
             && self.trees.len() == self.members.len()
-            && let Some(quick_scorer) = self
-                .layouts
-                .quick_scorer
-                .get_or_init(|| QuickScorer::of(self.members, self.n_outputs, self.tested))
+            && let Some(quick_scorer) = self.layouts.quick_scorer(self.members, self.n_outputs, self.tested)
         {
             for (row, out) in out.chunks_mut(self.n_outputs).enumerate() {
                 let cell = |place: usize| match (table.as_row_major(), self.tested.columns[place]) {
@@ -139,7 +149,20 @@ impl Prediction<'_> {
     ) -> Result<()> {
         let (n_rows, mut traversal) = (sums.len() / self.n_outputs, Traversal::default());
         let mut exits = vec![Lane::ZERO; n_rows.div_ceil(TILE_ROWS)];
-        for tree in self.trees.clone() {
+        let (mut trees, mut together) = (self.trees.clone(), [Lane::ZERO; TOGETHER]);
+        if self.n_outputs == 1 && n_rows <= TILE_ROWS && !has_widest_vectors() {
+            while trees.len() >= TOGETHER
+                && let [Some(a), Some(b), Some(c), Some(d)] =
+                    std::array::from_fn(|k| tops.of_tree(trees.start + k).only_values())
+            {
+                context.check()?;
+                for (exits, tree) in together.chunks_mut(1).zip(&mut trees) {
+                    tops.of_tree(tree).route(lanes, exits);
+                }
+                Values::add_together([a, b, c, d], &together, sums);
+            }
+        }
+        for tree in trees {
             context.check()?;
             let (member, top) = (&self.members[tree], tops.of_tree(tree));
             top.route(lanes, &mut exits);

@@ -12,7 +12,7 @@ use super::lanes::{ByteTest, Coder, Lane, TILE_ROWS};
 use super::values::Values;
 use crate::predictor::ensemble::Member;
 use crate::predictor::tree::{Test, Tree};
-use crate::runtime::simd::vectorised;
+use crate::runtime::simd::{has_widest_vectors, vectorised};
 
 /// Roughly the processor's cycles for one row: a level of a walk, and a split of a top.
 const LEVEL_COST: f64 = 5.0;
@@ -86,14 +86,20 @@ impl TreeTop {
     pub fn route(&self, lanes: &[Lane], exits: &mut [Lane]) {
         let n_lanes = lanes.len() / exits.len();
         for (tile, exits) in exits.iter_mut().enumerate() {
-            vectorised(
-                #[inline(always)]
-                || match self.has_levels {
-                    true => route_tile::<true>(&self.moves, &lanes[tile * n_lanes..], exits),
-                    false => route_tile::<false>(&self.moves, &lanes[tile * n_lanes..], exits),
-                },
-            );
+            let lanes = &lanes[tile * n_lanes..];
+            // The exits must stay in registers.
+            match (self.has_levels, has_widest_vectors()) {
+                (true, true) => route_tile::<true, TILE_ROWS>(&self.moves, lanes, exits),
+                (false, true) => route_tile::<false, TILE_ROWS>(&self.moves, lanes, exits),
+                (true, false) => route_tile::<true, { TILE_ROWS / 2 }>(&self.moves, lanes, exits),
+                (false, false) => route_tile::<false, { TILE_ROWS / 2 }>(&self.moves, lanes, exits),
+            }
         }
+    }
+
+    /// Those of a whole tree of one output.
+    pub fn only_values(&self) -> Option<&Values> {
+        self.values.first().filter(|_| self.values.len() == 1)
     }
 
     /// Adds the leaves at `exits` to `sums`, which is outputs × rows.
@@ -106,15 +112,23 @@ impl TreeTop {
 
 /// Only tests on levels need their masks, which are a quarter of the work.
 #[inline(always)]
-fn route_tile<const HAS_LEVELS: bool>(moves: &[Move], lanes: &[Lane], out: &mut Lane) {
-    let mut exits = [0; TILE_ROWS];
-    for &Move { test, from, to } in moves {
-        let mask = if HAS_LEVELS { test.mask } else { u8::MAX };
-        for (exit, &byte) in exits.iter_mut().zip(&lanes[test.lane as usize].0) {
-            *exit = if (*exit == from) & (byte & mask > test.limit) { to } else { *exit };
-        }
-    }
-    out.0 = exits;
+fn route_tile<const HAS_LEVELS: bool, const ROWS: usize>(moves: &[Move], lanes: &[Lane], out: &mut Lane) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (part, out) in out.0.as_chunks_mut::<ROWS>().0.iter_mut().enumerate() {
+                let mut exits = [0; ROWS];
+                for &Move { test, from, to } in moves {
+                    let mask = if HAS_LEVELS { test.mask } else { u8::MAX };
+                    let bytes = &lanes[test.lane as usize].0.as_chunks::<ROWS>().0[part];
+                    for (exit, &byte) in exits.iter_mut().zip(bytes) {
+                        *exit = if (*exit == from) & (byte & mask > test.limit) { to } else { *exit };
+                    }
+                }
+                *out = exits;
+            }
+        },
+    );
 }
 
 /// The tops of all of a model's trees, on lanes that they share.

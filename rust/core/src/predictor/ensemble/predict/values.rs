@@ -1,6 +1,10 @@
 //! Adding the values of leaves that bytes name.
 
+use super::lanes::Lane;
 use super::lookup::{CHUNK, Chunk, chunked};
+
+/// Without AVX-512, a row's sum stays in a register for so many trees.
+pub const TOGETHER: usize = 4;
 
 /// Up to 256 values.
 #[derive(Debug, Clone)]
@@ -15,6 +19,14 @@ impl Values {
         let (done, last) = (self.add_by_permutes(exits, sums), self.0.len() - 1);
         for (sum, &exit) in sums[done..].iter_mut().zip(&exits[done..]) {
             *sum += self.0[(usize::from(exit) / CHUNK) & last].0[usize::from(exit) % CHUNK];
+        }
+    }
+
+    /// As [`Self::add`] for each of several trees in turn.
+    pub fn add_together(trees: [&Self; TOGETHER], exits: &[Lane; TOGETHER], sums: &mut [f64]) {
+        let values = trees.map(|tree| bytemuck::cast_slice::<_, f64>(&tree.0));
+        for (row, sum) in (0..exits[0].0.len()).zip(sums) {
+            *sum = (0..TOGETHER).fold(*sum, |sum, k| sum + values[k][usize::from(exits[k].0[row])]);
         }
     }
 
