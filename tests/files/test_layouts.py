@@ -32,6 +32,13 @@ SAME = {
     "blank lines": "\n" + CLEAN.replace("\nZ", "\n  \n\nZ") + ",,\n,,\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in the header only": CLEAN.replace("\n", ",\n", 1),
+    **{
+        f"trailing separators on lines {chosen}": "".join(
+            line + "," * chosen.count(at) + "\n" for at, line in enumerate(CLEAN.splitlines())
+        )
+        for chosen in [(1,), (2,), (0, 2), (0, 1), (1, 2, 2), (1, 1, 2), (0, 0, 2)]
+    },
+    "a trailing separator and a space on one line": CLEAN.replace("\nZ", ", \nZ"),
     "decomposed accent": CLEAN.replace("Zürich", unicodedata.normalize("NFD", "Zürich"), 1),
     "padded with NUL": CLEAN.replace("Paulo", "Paulo\0"),
     "no-break space": CLEAN.replace(" ", "\u00a0"),

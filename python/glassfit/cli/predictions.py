@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -12,7 +13,8 @@ import pandas as pd
 from glassfit.analysis.effects.support import support
 from glassfit.base.estimator import innermost, require_own
 from glassfit.base.protocol import check_roles, roles_of
-from glassfit.cli.large import is_too_large
+from glassfit.base.tasks import Classifier
+from glassfit.cli.training import is_too_large
 from glassfit.data.codings import NUMBERS, LeftOut, Levels
 from glassfit.data.files.cells import Cells, Header, match
 from glassfit.data.files.finding import File
@@ -76,17 +78,25 @@ def _write(
 ) -> None:
     """`kept` are the input's columns, by position. What many batches warn of is said once."""
     n_rows, n_doubtful, first_doubt = 0, 0, ""
-    with held_warnings() as held:
+    with held_warnings() as held, ThreadPoolExecutor(1) as writer:
+        writing = None
         for cells, understood, added in results:
             if not n_rows:
                 output.write(csv_header(_output_names(list(kept.values()), list(added))))
             given = (understood.get(name, cells.columns[at]) for at, name in kept.items())
-            output.write(csv_lines([*given, *added.values()]))
+            # One batch is written while the next is predicted.
+            if writing:
+                writing.result()
+            writing = writer.submit(
+                lambda columns: output.write(csv_lines(columns)), [*given, *added.values()]
+            )
             if len(doubtful := np.flatnonzero(~np.asarray(added["supported"]))) and not n_doubtful:
                 first_doubt = (
                     f"{cells.header.unit} {cells.lines[doubtful[0]]}: {added['reason'][doubtful[0]]}"
                 )
             n_rows, n_doubtful = n_rows + len(cells.lines), n_doubtful + len(doubtful)
+    if writing:
+        writing.result()
     for warning in held.values():
         warn(*warning)
     if n_doubtful:
@@ -178,13 +188,15 @@ def _added(
     if "exposure" in roles_of(model):
         amounts = {"exposure": 1.0} | amounts
     scales = {role: amounts[role] for role in ("exposure", "offset") if role in amounts}
-    added = {"prediction": inner.predict(X, **scales)}
+    probabilities = inner.predict_proba(X) if hasattr(inner, "classes_") else None
+    follows = probabilities is not None and type(inner).predict is Classifier.predict
+    added = {"prediction": inner._decide(probabilities) if follows else inner.predict(X, **scales)}
     if added["prediction"].ndim > 1:
         raise ValueError("The model has several outputs, and the command line predicts one. Use Python.")
     if np.ndim(scales.get("exposure", 1)):
         added["rate"] = inner.predict(X, **scales | {"exposure": 1.0})
-    if hasattr(inner, "classes_"):
-        by_class = zip(inner.classes_.tolist(), inner.predict_proba(X).T, strict=True)
+    if probabilities is not None:
+        by_class = zip(inner.classes_.tolist(), probabilities.T, strict=True)
         added |= {f"probability_{label}": own for label, own in by_class}
     if request.interval is not None:
         kind = given_roles({"kind": request.interval_kind})

@@ -71,7 +71,11 @@ def _distinct_in_storage(cells: pd.Series) -> tuple[IntArray, IntArray] | None:
         return None
     if not isinstance(cells.array, pd.arrays.ArrowExtensionArray):
         return _core.distinct_objects(np.require(cells.array, object, "CA"))
-    texts = pa.array(cells).cast(pa.large_string())
+    return distinct_texts(pa.array(cells).cast(pa.large_string()))
+
+
+def distinct_texts(texts: Any) -> tuple[IntArray, IntArray]:
+    """Of Arrow's large strings, among which null is one more value."""
     texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     _, offsets, text = texts.buffers()
     return _core.distinct_texts(

@@ -8,10 +8,13 @@ from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.data.cells import distinct_texts
 from glassfit.messages import quoted, setting, suggestion
 
 #: An Arrow array.
@@ -73,8 +76,8 @@ class Column:
         """Without the differences that nobody can see."""
         column = cls(cells)
         if 2 * len(cells[:_GLANCE].unique()) <= min(len(cells), _GLANCE):
-            found = cells.dictionary_encode(null_encoding="encode")
-            column = cls(found.dictionary, found.indices.to_numpy())
+            codes, rows = distinct_texts(cells)
+            column = cls(cells.take(rows), codes)
         return column if column.plain_numbers is not None else cls(tidy(column.values), column.codes)
 
     @property
@@ -95,8 +98,8 @@ class Column:
         """The rows whose flag is set."""
         if self.codes is None:
             return type(self)(self.values.filter(rows))
-        used = pa.array(self.codes[rows]).dictionary_encode()
-        return type(self)(self.values.take(used.dictionary), used.indices.to_numpy())
+        codes, used = pd.factorize(self.codes[rows])
+        return type(self)(self.values.take(used), codes)
 
     def blanked(self, by_value: AnyArray) -> Self:
         return type(self)(blanked(self.values, by_value), self.codes) if by_value.any() else self
@@ -104,7 +107,11 @@ class Column:
     @cached_property
     def counts(self) -> IntArray:
         """The rows of each value."""
-        return np.ones(len(self.values), np.intp) if self.codes is None else np.bincount(self.codes)
+        return (
+            np.ones(len(self.values), np.intp)
+            if self.codes is None
+            else _core.count_positions(self.codes, len(self.values))
+        )
 
     @cached_property
     def plain_numbers(self) -> FloatArray | None:

@@ -161,7 +161,9 @@ class Delimited:
             evened = "\n".join(mended.get(line, line) for line in self._unpadded(text).split("\n"))
             if evened != self._unpadded(text):
                 return self._parsed(start, evened)
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
         is_whole = np.ones(len(table) + len(ragged), bool)
         is_whole[[row.number - 1 for row in ragged]] = False
         lines = start + np.arange(len(is_whole))

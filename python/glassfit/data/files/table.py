@@ -45,7 +45,7 @@ class Table:
     ) -> None:
         self.reading, self._to_predict = reading, to_predict
         self._readers = [(file, _open(file.path, reading, wanted, n_jobs)) for file in files]
-        self._held: list[Cells] | None = None
+        self._holds, self._held = False, list[Cells]()
         #: Gets the rows that a pass has read, and all of them or 0.
         self.report, self._reads_ahead = report, n_jobs != 1
         self._parquet = [reader for _, reader in self._readers if isinstance(reader, Parquet)]
@@ -78,26 +78,29 @@ class Table:
         return files[0].kinds[name] if files else None
 
     def hold(self) -> None:
-        """Reads the files once for all later passes."""
-        self._held = list(self.batches())
+        """The next whole pass keeps its batches for all later ones."""
+        self._holds = True
 
     def batches(self, names: Collection[str] | None = None) -> Iterator[Cells]:
         """From the start at each call, with at least the columns in `names`."""
-        if self._held is not None:
+        if self._held:
             yield from self._held
             return
-        n_rows = 0
+        n_rows, kept, names = 0, [], None if self._holds else names
         batches = _read_ahead(self._read(names)) if self._reads_ahead else self._read(names)
         for cells in batches:
             if not cells.header.declares_types:
                 cells = self._cases(without_repeated_header(cells))
             if len(cells.lines):
                 self.report(n_rows := n_rows + len(cells.lines), self.n_declared_rows)
-                yield replace(
+                cells = replace(
                     cells, columns=tuple(without_missing_values(c, self.reading) for c in cells.columns)
                 )
+                kept += [cells] * self._holds
+                yield cells
         if not n_rows:
             raise ValueError(f"{self.header.source} has column names but no rows.")
+        self._held = kept
 
     def frames(
         self, spellings: Mapping[str, Spelling], *, all_columns: bool = False

@@ -16,6 +16,7 @@ _WORDS = (
 #: Labels that a summary may have, though a case may have them too.
 _SUSPECT = rf"(?i)(?:{_WORDS}|all)(?:[ :].*)?|.* \(?(?:{_WORDS})\)?:?"
 _MOST_LISTED = 200
+_BLOCK_ROWS = 1 << 14
 
 
 class Totals:
@@ -31,22 +32,31 @@ class Totals:
 
     def add(self, cells: Cells, frame: pd.DataFrame) -> None:
         columns = [c.to_numpy(float, na_value=0) for _, c in frame.items() if c.dtype.kind in "iuf"]
-        numbers = np.nan_to_num(np.reshape(columns, (len(columns), len(frame))), posinf=0, neginf=0)
+        numbers = np.reshape(columns, (len(columns), len(frame)))
+        numbers[~np.isfinite(numbers)] = 0
         if (suspects := cells.rows_with(_SUSPECT)).any():
             self._suspect_lines += cells.lines[suspects][: _MOST_LISTED - len(self._suspect_lines)].tolist()
             self._named_lines += cells.lines[cells.rows_with(rf"(?i)(?:{_WORDS}):?")][:5].tolist()
             self._has_means |= _are_means(numbers, np.flatnonzero(suspects))
         self._last_line = cells.lines[-1]
+        for start in range(0, len(frame), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            self._add_numbers(numbers[:, rows], suspects[rows], cells.lines[rows])
+
+    def _add_numbers(self, numbers: FloatArray, suspects: AnyArray, lines: IntArray) -> None:
+        sizes = abs(numbers)
         self._total = self._total + numbers.sum(axis=1)
         self._suspect_total = self._suspect_total + numbers[:, suspects].sum(axis=1)
-        self._largest = np.maximum(self._largest, _largest(numbers[:, ~suspects]))
-        self._largest_suspect = np.maximum(self._largest_suspect, _largest(numbers[:, suspects]))
+        large = (sizes > abs(self._top).min(axis=1, keepdims=True)).any(axis=0)
         values, lines = (
             np.hstack([np.broadcast_to(part, (len(numbers), part.shape[-1])) for part in parts])
-            for parts in ((self._top, numbers), (self._top_lines, cells.lines))
+            for parts in ((self._top, numbers[:, large]), (self._top_lines, lines[large]))
         )
         top = np.argpartition(abs(values), -_MOST_LISTED)[:, -_MOST_LISTED:]
         self._top, self._top_lines = np.take_along_axis(values, top, 1), np.take_along_axis(lines, top, 1)
+        self._largest_suspect = np.maximum(self._largest_suspect, sizes[:, suspects].max(axis=1, initial=0))
+        sizes[:, suspects] = 0
+        self._largest = np.maximum(self._largest, sizes.max(axis=1))
 
     def refuse(self, *, by_name: bool) -> None:
         """With `by_name`, also rows with labels such as Total that only the last few have."""
@@ -92,7 +102,3 @@ def _are_means(numbers: FloatArray, rows: IntArray) -> bool:
         for a, b in pairwise(rows[:_MOST_LISTED])
     )
     return bool(np.all(list(fits), axis=0).any())
-
-
-def _largest(numbers: FloatArray) -> FloatArray:
-    return np.asarray(abs(numbers).max(axis=1, initial=0))

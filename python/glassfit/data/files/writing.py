@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from glassfit.data.cells import factorize
 from glassfit.data.files.cells import TEXT, Array, Column, concatenated, matches
 from glassfit.data.files.numbers import MARKS, Numerals
 
@@ -37,10 +38,10 @@ def _column(values: Any) -> Column:
     cells = pd.Series(values, copy=False)
     if cells.dtype.kind == "f":
         return Column(pa.array(cells))
-    codes, found = pd.factorize(cells, use_na_sentinel=False)
+    codes, found = factorize(cells, "")
     distinct = pd.Series(found)
     text = distinct.astype(object).astype(str) if cells.dtype.kind == "O" else distinct.astype(str)
-    return Column(pa.array(text.to_numpy(object), TEXT, mask=distinct.isna().to_numpy()), codes)
+    return Column(pa.array([*text, None], TEXT), np.where(codes < 0, len(text), codes))
 
 
 def _as_text(column: Column) -> Array:
