@@ -16,7 +16,8 @@ from glassfit.models.trees.cart import DecisionTree
 from glassfit.models.trees.forests import Forest
 from glassfit.models.trees.optimal.estimators import OptimalTree
 
-CLASSES = [v for _, v in sorted(vars(gf).items()) if isinstance(v, type) and issubclass(v, Estimator)]
+EXPORTS = [getattr(gf, name) for name in sorted(gf.__all__)]
+CLASSES = [v for v in EXPORTS if isinstance(v, type) and issubclass(v, Estimator)]
 
 #: Settings that keep the tests quick, for whichever estimator has them.
 QUICK = {"n_estimators": 15}

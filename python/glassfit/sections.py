@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar, dataclass_transform
 
 T = TypeVar("T")
@@ -59,6 +60,16 @@ def register(cls: type[T], kind: str) -> type[T]:
         raise TypeError(f"Two classes have the kind {kind!r}.")
     KINDS[cls] = kind
     return cls
+
+
+def class_of(kind: str) -> type[Any] | None:
+    """A class is registered when it is imported, and the package imports its exports only on demand."""
+    package = import_module("glassfit")
+    for name in package.__all__:
+        if kind in CLASSES:
+            break
+        getattr(package, name)
+    return CLASSES.get(kind)
 
 
 @cache

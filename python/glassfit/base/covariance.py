@@ -7,13 +7,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.design import with_intercept
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
+from glassfit.deferred import special
 from glassfit.rules import real
 from glassfit.sections import section, stored
 

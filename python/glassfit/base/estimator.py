@@ -7,14 +7,20 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import has_fit_parameter
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
-from glassfit.base.parameters import check_parameters, estimator, fitted, parameter, require_fitted
+from glassfit.base.parameters import (
+    check_parameters,
+    estimator,
+    fitted,
+    has_fit_parameter,
+    parameter,
+    require_fitted,
+)
 from glassfit.base.predictors import Predictor
 from glassfit.base.predictors.formula_shares import by_source
+from glassfit.base.sklearn_bases import BaseEstimator
 from glassfit.base.withholding import (
     FEWEST_ROWS,
     without_extremes,
@@ -59,7 +65,7 @@ def as_seed(random_state: Any) -> int:
 
 
 @estimator
-class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
+class Estimator(PickledInFormat, BaseEstimator):
     """A model supplies `_fit`, which sets `predictor_`, and `summary` and `plot`.
 
     Parameters
@@ -251,7 +257,7 @@ class Estimator(PickledInFormat, BaseEstimator):  # type: ignore[misc]
     @property
     def _takes_offset(self) -> bool:
         """Whether a formula may have one."""
-        return has_fit_parameter(self, "offset")  # type: ignore[no-any-return]
+        return has_fit_parameter(self, "offset")
 
     @property
     def _has_intercept(self) -> bool:

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.families import Family
@@ -13,6 +12,7 @@ from glassfit.data.containers import read_table
 from glassfit.data.response import Response, score_offsets
 from glassfit.data.roles import SCORE_ROLES, with_remembered
 from glassfit.data.training import TrainingData
+from glassfit.deferred import sklearn
 from glassfit.messages import setting
 
 
@@ -87,7 +87,7 @@ class FamilyRegressor(Regressor):
             sample_weight=sample_weight,
             trials=roles["trials"],
         ).per_trial()
-        return float(r2_score(actual.target, predicted, sample_weight=actual.weights))
+        return float(sklearn.metrics.r2_score(actual.target, predicted, sample_weight=actual.weights))
 
     @property
     def _family(self) -> Family:

@@ -1,14 +1,14 @@
 """Parameters and fitted attributes declared once: type, default, what is allowed and how it is saved."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, Field, dataclass, field, fields
 from typing import Any, Literal, NoReturn, TypeVar, dataclass_transform, overload
 
-from sklearn.exceptions import NotFittedError
-
 from glassfit.base.docstrings import complete_docstring
 from glassfit.data.roles import ROLES, refuse_roles
+from glassfit.deferred import sklearn
 from glassfit.rules import Rule
 from glassfit.sections import fitted_state, register, stored
 
@@ -76,7 +76,13 @@ class _Unset:
 
 def require_fitted(model: object) -> None:
     if not fitted_state(model):
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+        raise sklearn.exceptions.NotFittedError(
+            f"This {type(model).__name__} is not fitted yet. Call fit first."
+        )
+
+
+def has_fit_parameter(model: Any, name: str) -> bool:
+    return hasattr(model, "fit") and name in inspect.signature(model.fit).parameters
 
 
 def _refusing_roles(fit: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost, refuse_other_models
+from glassfit.base.parameters import has_fit_parameter
 from glassfit.data.formula.target import read_target
 from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles
 from glassfit.data.vectors import find_class, positive_class, subject_of
+from glassfit.deferred import is_instance
 from glassfit.messages import quoted, setting
 
 
@@ -21,9 +21,13 @@ def require_estimator(estimator: Any, name: str = "estimator") -> None:
     refuse_other_models(estimator)
 
 
+def _is_pipeline(model: Any) -> bool:
+    return is_instance(model, "sklearn.pipeline", "Pipeline")
+
+
 def last_step(model: Any) -> Any:
     """The model itself, unless it is a pipeline."""
-    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+    return last_step(model[-1]) if _is_pipeline(model) else model
 
 
 def final_model(model: Any) -> Any:
@@ -116,9 +120,9 @@ def outputs_of(model: Any, X: Any, classes: AnyArray | None, **roles: FloatArray
     `roles` are the rows' exposure and offset.
     """
     roles = given_roles(roles)
-    while roles and (isinstance(model, Pipeline) or hasattr(model, "best_estimator_")):
-        X = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
-        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
+    while roles and (_is_pipeline(model) or hasattr(model, "best_estimator_")):
+        X = model[:-1].transform(X) if _is_pipeline(model) and len(model) > 1 else X
+        model = model[-1] if _is_pipeline(model) else model.best_estimator_
     if classes is None:
         predicted = np.asarray(model.predict(X, **roles), dtype=np.float64)
         if predicted.size != len(predicted):

@@ -1,10 +1,14 @@
 """The kinds of model, by name. Services find models here, and import no class of theirs."""
 
+import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
-from sklearn.utils.validation import has_fit_parameter
+from glassfit.base.parameters import has_fit_parameter
+from glassfit.sections import parameter_fields
 
 #: `gf.compare`, and ``glassfit fit --model``.
 Service: TypeAlias = Literal["compare", "fit"]
@@ -50,10 +54,9 @@ class Entry:
 
     def build(self, *, classify: bool, **shared: Any) -> Any:
         """An unfitted estimator, with those of the `shared` settings that it has."""
-        model = self.estimator_class(classify=classify)()
-        known = model.get_params(deep=False)
-        return model.set_params(
-            **{key: v for key, v in (shared | dict(self.settings)).items() if key in known}
+        cls = self.estimator_class(classify=classify)
+        return cls(
+            **{key: v for key, v in (shared | dict(self.settings)).items() if key in parameter_fields(cls)}
         )
 
 
@@ -62,16 +65,29 @@ _ENTRIES: list[Entry] = []
 
 def register(*added: Entry) -> None:
     _ENTRIES.extend(added)
-    _ENTRIES.sort(key=lambda entry: entry.readability_rank)
+    # Ties must not follow the order in which a program happens to import the families.
+    _ENTRIES.sort(key=lambda entry: (entry.readability_rank, _family(entry)))
+
+
+def _family(entry: Entry) -> list[str]:
+    return (entry.regressor or entry.classifier).__module__.split(".")[:3]
+
+
+@cache
+def _import_families() -> None:
+    for family in pkgutil.iter_modules(import_module("glassfit.models").__path__):
+        import_module(f"glassfit.models.{family.name}")
 
 
 def entries(service: Service) -> dict[str, Entry]:
     """By name, from the easiest to read to the hardest."""
+    _import_families()
     return {entry.name: entry for entry in _ENTRIES if service in entry.services}
 
 
 def entry_of(estimator: Any) -> Entry | None:
     """The most readable kind that an estimator belongs to; None for another library's."""
+    _import_families()
     for entry in _ENTRIES:
         classes = tuple(filter(None, (entry.regressor, entry.classifier)))
         if entry.recognises(estimator) if entry.recognises else isinstance(estimator, classes):

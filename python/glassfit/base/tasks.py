@@ -4,14 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.families import LINKS
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.sklearn_bases import ClassifierMixin, RegressorMixin
 from glassfit.data.containers import pandas_index
 from glassfit.data.labels import respelt
 from glassfit.data.training import TrainingData
@@ -23,6 +22,7 @@ from glassfit.data.vectors import (
     refuse_missing,
     subject_of,
 )
+from glassfit.deferred import sklearn
 from glassfit.metrics.decisions import THRESHOLD, decide
 from glassfit.results.explanation import Explanation
 
@@ -35,7 +35,7 @@ def _aligned(
 
 
 @estimator
-class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+class Regressor(RegressorMixin, Estimator):
     """A model of a number."""
 
     def predict(self, X: TableLike) -> FloatArray:
@@ -50,7 +50,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """R² on the given rows."""
         predicted = self.predict(X)
         actual, weights = _aligned(X, self._target(X, y), sample_weight, len(predicted))
-        return float(r2_score(finite_numbers(actual, "y"), predicted, sample_weight=weights))
+        return float(sklearn.metrics.r2_score(finite_numbers(actual, "y"), predicted, sample_weight=weights))
 
     @property
     def _typical_error(self) -> float | None:
@@ -69,7 +69,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
 
 @estimator
-class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Estimator):
     """A model of a label. It fits with the classes in sorted order.
 
     Parameters
@@ -114,7 +114,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         actual, weights = _aligned(X, self._target(X, y), sample_weight, len(predicted))
         refuse_missing(actual.isna().to_numpy(), actual, "y")
         actual = respelt(actual, pd.Index(self.classes_), "y")
-        return float(accuracy_score(np.array(actual.tolist()), predicted, sample_weight=weights))
+        return float(
+            sklearn.metrics.accuracy_score(np.array(actual.tolist()), predicted, sample_weight=weights)
+        )
 
     def _predict_proba(self, table: _core.Table) -> FloatArray:
         return self.predictor_.probabilities(self._scores(table), self._runner())

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.codings import Levels
 from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.schema import Schema
+from glassfit.deferred import is_instance
 from glassfit.sections import section, stored
 
 #: The means and spreads of fewer rows are those rows.
@@ -36,8 +36,8 @@ class WithheldSplits:
 
 
 def without_splits(model: Any) -> dict[str, Any]:
-    cv = getattr(model, "cv", None)
-    if isinstance(cv, PredefinedSplit):
+    cv: Any = getattr(model, "cv", None)
+    if is_instance(cv, "sklearn.model_selection", "PredefinedSplit"):
         return {"cv": WithheldSplits(cv.get_n_splits())}
     is_listed = isinstance(cv, Sequence | np.ndarray) and not isinstance(cv, str)
     return {"cv": WithheldSplits(len(cv))} if is_listed and cv is not None else {}

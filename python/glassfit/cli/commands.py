@@ -19,11 +19,10 @@ from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.forecast import forecast
-from glassfit.cli.large import fit_in_batches, is_too_large
 from glassfit.cli.models import build, family_settings, require_relativities, task_of
 from glassfit.cli.outputs import check_outputs, require_csv
 from glassfit.cli.predictions import Request, write_predictions
-from glassfit.cli.training import Roles, open_training, read_training
+from glassfit.cli.training import Roles, is_too_large, open_training, read_training
 from glassfit.data.files.options import Reading
 from glassfit.data.files.writing import csv_table
 from glassfit.results.summary import Summary
@@ -146,6 +145,9 @@ def fit(
     model: Any
     file = open_training(data, reading, roles, jobs)
     if is_too_large(file, data) if in_batches is None else in_batches:
+        # It is slow to import.
+        from glassfit.cli.large import fit_in_batches
+
         model = fit_in_batches(file, roles, jobs, estimator)
     else:
         table = read_training(file, roles)

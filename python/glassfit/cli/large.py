@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
-from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.cli.training import Columns, Roles, Task
-from glassfit.data.files.finding import COMPRESSED_SUFFIXES, WORKBOOK_SUFFIXES
 from glassfit.data.files.table import Table
 from glassfit.large import rows
 from glassfit.large.files import Files, as_source
@@ -18,18 +15,8 @@ from glassfit.large.fitting import fit_source, refuse_unsupported
 from glassfit.large.source import Part
 from glassfit.progress import Reporter, progress
 
-#: A file is fitted in memory while its cells take less than this share of it, as the fit makes copies.
-_MEMORY_SHARE = 1 / 8
-_COMPRESSION = 4
 #: Enough of the target's first cells, and of its distinct values, to tell classes from numbers.
 _SHOWN_VALUES = 1000
-
-
-def is_too_large(table: Table, path: Path) -> bool:
-    suffix = path.suffix.lower()
-    size = 8 * table.n_declared_rows * len(table.header.names) or path.stat().st_size
-    size *= _COMPRESSION if suffix in COMPRESSED_SUFFIXES else 1
-    return suffix not in WORKBOOK_SUFFIXES and 0 < _MEMORY_SHARE * _core.memory_limit() < size
 
 
 def fit_in_batches(

@@ -6,6 +6,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.registry import Entry, entries
 from glassfit.cli.training import Roles, Task
 from glassfit.messages import joined, setting, suggestion
+from glassfit.sections import parameter_fields
 
 
 def family_settings(entry: Entry, roles: Roles, family: str | None, link: str | None) -> dict[str, str]:
@@ -46,9 +47,9 @@ def build(entry: Entry, settings: dict[str, Any], shared: dict[str, Any], data: 
     """The model must have all `settings`, and gets those of the `shared` ones that it has."""
     shared = shared | {"pos_label": data.positive, "categorical_features": data.categorical or None}
     model: Estimator = entry.build(classify=data.classify, missing="indicator", **shared)
-    known = model.get_params()
+    known = parameter_fields(type(model))
     for unknown in settings.keys() - known.keys():
         hint = suggestion(unknown, known) or f" It has {', '.join(known)}."
         raise ValueError(f"{type(model).__name__} has no setting {unknown!r}.{hint}")
-    model.set_params(**settings)
+    vars(model).update(settings)
     return model

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from glassfit import _core
 from glassfit.analysis.comparison.families import has_classes
 from glassfit.data.cells import content_type
 from glassfit.data.files.cells import Header, match
-from glassfit.data.files.finding import File
+from glassfit.data.files.finding import COMPRESSED_SUFFIXES, WORKBOOK_SUFFIXES, File
 from glassfit.data.files.options import Reading
 from glassfit.data.files.spellings import Spelling
 from glassfit.data.files.survey import Survey
@@ -24,6 +25,9 @@ from glassfit.data.formula.terms import left_side, named_columns, parse
 from glassfit.data.roles import ORDERING_ROLES, ROLES
 from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 
+#: A file is fitted in memory while its cells take less than this share of it, as the fit makes copies.
+_MEMORY_SHARE = 1 / 8
+_COMPRESSION = 4
 #: A target with no more whole numbers than this may be meant as classes.
 _FEW_CLASSES = 5
 _GAPS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "?")
@@ -159,6 +163,13 @@ class Training(Task):
 
 def open_training(path: Path, reading: Reading, roles: Roles, jobs: int | None = None) -> Table:
     return Table([File(path)], reading, roles.targets, n_jobs=jobs)
+
+
+def is_too_large(table: Table, path: Path) -> bool:
+    suffix = path.suffix.lower()
+    size = 8 * table.n_declared_rows * len(table.header.names) or path.stat().st_size
+    size *= _COMPRESSION if suffix in COMPRESSED_SUFFIXES else 1
+    return suffix not in WORKBOOK_SUFFIXES and 0 < _MEMORY_SHARE * _core.memory_limit() < size
 
 
 def read_training(table: Table, roles: Roles) -> Training:

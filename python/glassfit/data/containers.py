@@ -5,14 +5,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, IntArray, TableLike
 from glassfit.data.cells import factorize, native
+from glassfit.deferred import is_instance, nw
 from glassfit.messages import quoted
 
 #: A series takes as long to make as this many cells take to copy.
@@ -78,7 +77,7 @@ def describe_row(position: int, index: pd.Index | None) -> str:
 
 
 def is_sparse(X: object) -> bool:
-    return sparse.issparse(X)
+    return is_instance(X, "scipy.sparse", "sparray") or is_instance(X, "scipy.sparse", "spmatrix")
 
 
 def _is_plain(dtype: object) -> bool:
@@ -132,7 +131,7 @@ def cells_by_name(X: TableLike) -> Mapping[Any, Any] | None:
         return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True)) if is_row else None
     if isinstance(X, pd.Series):
         return X.to_dict() if X.index.dtype.kind == "O" and X.index.is_unique else None
-    if nw.dependencies.is_polars_dataframe(X) and len(X) == 1:
+    if is_instance(X, "polars", "DataFrame") and len(X) == 1:
         return X.row(0, named=True)
     return X[0] if type(X) is list and len(X) == 1 and type(X[0]) is dict else None
 

@@ -8,23 +8,23 @@ from itertools import chain, filterfalse, islice
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.model_selection import (
-    GroupKFold,
-    GroupShuffleSplit,
-    LeaveOneGroupOut,
-    LeavePGroupsOut,
-    StratifiedGroupKFold,
-)
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
 from glassfit.data.repeats import Cells, joint_ranks, may_number_rows, ranks, ranks_by_first, whole_counts
 from glassfit.data.response import Response
 from glassfit.data.sizes import ensure_cells
+from glassfit.deferred import is_instance
 from glassfit.messages import setting
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[RowArray, RowArray]
-_NEED_GROUPS = (GroupKFold, GroupShuffleSplit, LeaveOneGroupOut, LeavePGroupsOut, StratifiedGroupKFold)
+_NEED_GROUPS = (
+    "GroupKFold",
+    "GroupShuffleSplit",
+    "LeaveOneGroupOut",
+    "LeavePGroupsOut",
+    "StratifiedGroupKFold",
+)
 #: A table of counts is written out as about so many rows at most.
 _MOST_WRITTEN_OUT = 2_000_000
 #: Fewer kinds of group are the replicates of a design.
@@ -228,7 +228,7 @@ class FoldMaker:
         # A neighbour stands in for each row that is left out.
         given = response if self.is_kept is None else response.take(np.cumsum(self.is_kept) - 1)
         # scikit-learn's other splitters would warn that they ignore groups.
-        is_for_groups = isinstance(cv, _NEED_GROUPS) or not type(cv).__module__.startswith("sklearn.")
+        is_for_groups = _needs_groups(cv) or not type(cv).__module__.startswith("sklearn.")
         if hasattr(cv, "split") and given.groups is not None and is_for_groups:
             cv = list(cv.split(given.groups, given.target, given.groups))
         return given_splits(cv, given.target, kept)
@@ -266,6 +266,10 @@ def splits_of_folds(fold_of: AnyArray, n_folds: int) -> list[Split]:
     return [_split(~held_out, held_out) for held_out in (fold_of == fold for fold in range(n_folds))]
 
 
+def _needs_groups(cv: Any) -> bool:
+    return any(is_instance(cv, "sklearn.model_selection", name) for name in _NEED_GROUPS)
+
+
 def _split(train: AnyArray, test: AnyArray) -> Split:
     return np.flatnonzero(train).astype(np.uint32), np.flatnonzero(test).astype(np.uint32)
 
@@ -295,7 +299,7 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
 
 
 def _splits_of(splitter: Any, target: FloatArray) -> Iterator[Any]:
-    if isinstance(splitter, _NEED_GROUPS):
+    if _needs_groups(splitter):
         raise ValueError(
             f"cv is a {type(splitter).__name__}, but there are no groups to give it. "
             f"Pass {setting('groups')} too."

@@ -1,7 +1,6 @@
 """What a fit has to tell its user."""
 
-from sklearn.exceptions import ConvergenceWarning
-
+from glassfit.deferred import sklearn
 from glassfit.messages import warn
 
 
@@ -20,4 +19,4 @@ class Notes:
 
     def not_converged(self, sentence: str) -> None:
         self.add(sentence)
-        warn(sentence, ConvergenceWarning)
+        warn(sentence, sklearn.exceptions.ConvergenceWarning)

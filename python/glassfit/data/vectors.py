@@ -2,17 +2,15 @@
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
 
 from glassfit.arrays import AnyArray, FloatArray, VectorLike
 from glassfit.data.cells import content_type
 from glassfit.data.codings import NUMBERS
-from glassfit.data.containers import describe_row, from_narwhals, native_order, to_array
+from glassfit.data.containers import describe_row, from_narwhals, is_sparse, native_order, to_array
 from glassfit.data.labels import LabelIndex, factorize_values, labels_of
+from glassfit.deferred import nw, sklearn
 from glassfit.messages import counted, quoted, setting, suggestion, warn
 
 #: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
@@ -49,7 +47,7 @@ def _misaligned(first: pd.Index, second: pd.Index) -> bool:
 def _as_series(values: Any, name: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
-    if sparse.issparse(values):
+    if is_sparse(values):
         raise TypeError(f"{name} must be dense, but it is a sparse matrix.")
     if isinstance(values, pd.api.extensions.ExtensionArray | pd.Index | np.ma.MaskedArray):
         return pd.Series(values)
@@ -63,7 +61,7 @@ def _as_series(values: Any, name: str) -> pd.Series:
     array = native_order(to_array(values))
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         message = "A column-vector y was passed when a 1d array was expected. It was read as y.ravel()."
-        warn(message, DataConversionWarning)
+        warn(message, sklearn.exceptions.DataConversionWarning)
         array = array[:, 0]
     if array.ndim != 1:
         raise ValueError(

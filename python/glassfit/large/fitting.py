@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from sklearn.base import clone
-
 from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
@@ -19,6 +17,7 @@ from glassfit.data.formula import Formula
 from glassfit.data.formula.target import target_columns
 from glassfit.data.roles import all_roles, refuse_roles
 from glassfit.data.training import TrainingData
+from glassfit.deferred import sklearn
 from glassfit.large.bins import BYTE_BINS, Bins
 from glassfit.large.cluster import DaskFrame, column_names
 from glassfit.large.dask_boosting import DistributedRows
@@ -75,7 +74,7 @@ def fit_large(
     roles_among = partial(
         Roles.among, columns=columns, target=target, formula=estimator._formula, **all_roles(roles)
     )
-    model: Model = clone(estimator)
+    model: Model = sklearn.clone(estimator)
     return fit_source(
         model, partial(_opened, model, source, Reading.of(**reading or {}), target, roles_among)
     )

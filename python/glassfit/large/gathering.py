@@ -9,7 +9,6 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.base import clone
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
@@ -17,6 +16,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.data.batches import ColumnTotals
 from glassfit.data.schema import Schema, assemble
 from glassfit.data.training import TrainingData
+from glassfit.deferred import sklearn
 from glassfit.large.bins import Bins, joined_columns
 from glassfit.large.cluster import DaskFrame, listed, worker_runner
 from glassfit.large.rows import Encoder, Rows, SourceBatch
@@ -92,7 +92,9 @@ def fit_on_worker(model: Estimator, rows: Rows, frame: DaskFrame, bins: Bins, da
     encoder = rows.encoder
     columns = frame.submit(joined_columns, frame.started(*rows.task(bins.code)))
     cells = frame.started(partial(listed, encoder.role_cells), encoder.roles.others)
-    fitted, warnings = frame.submit(_fit, clone(model), encoder, data.schema, bins, columns, cells).result()
+    fitted, warnings = frame.submit(
+        _fit, sklearn.clone(model), encoder, data.schema, bins, columns, cells
+    ).result()
     model._replace_fitted(fitted_state(fitted))
     for message, category in warnings:
         warn(message, category)

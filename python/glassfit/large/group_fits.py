@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from glassfit.arrays import IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
@@ -20,6 +19,7 @@ from glassfit.data import vectors
 from glassfit.data.containers import indexable, read_table, take_rows
 from glassfit.data.labels import factorize_values, respelt
 from glassfit.data.roles import role_cells
+from glassfit.deferred import sklearn
 from glassfit.large.group_statistics import GroupStatistics
 from glassfit.messages import counted, held_warnings, joined, suggestion
 from glassfit.progress import steps
@@ -135,7 +135,9 @@ class GroupFits:
             remains[statistics.positions] = False
         with steps("Groups", int(remains.sum())) as advance:
             for position, rows in rows_of(np.where(remains[groups], groups, -1)) if remains.any() else ():
-                fits._fit_one(position, clone(model), take_rows(X, rows), y.iloc[rows], roles_at(roles, rows))
+                fits._fit_one(
+                    position, sklearn.clone(model), take_rows(X, rows), y.iloc[rows], roles_at(roles, rows)
+                )
                 advance()
         return fits
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
@@ -16,6 +15,7 @@ from glassfit.data.containers import RawTable
 from glassfit.data.design import with_intercept
 from glassfit.data.schema import Profile, Schema
 from glassfit.data.statistics import Scatter, SufficientStatistics
+from glassfit.deferred import sklearn
 from glassfit.models.linear.incremental import PartialFitState
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.sections import section, stored
@@ -120,7 +120,7 @@ class GroupStatistics:
             self.precisions,
         )
         statistics = SufficientStatistics(totals, {0: Scatter(n_rows, means, self.root[place])})
-        model: LinearRegression = clone(prototype)
+        model: LinearRegression = sklearn.clone(prototype)
         with model._fitting_to(
             lambda _: PartialFitState(statistics, self.target_name, n_rows, []).data(model, {})
         ) as data:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
@@ -16,6 +15,7 @@ from glassfit.base.protocol import formula_of
 from glassfit.data.containers import RawTable, indexable, read_table, take_rows
 from glassfit.data.design import with_intercept
 from glassfit.data.roles import all_roles, given_roles, refuse_roles
+from glassfit.deferred import sklearn
 from glassfit.large.cluster import by_whole_groups
 from glassfit.large.group_fits import (
     GroupFits,
@@ -75,7 +75,7 @@ def fit_groups(
     else:
         take_columns(X._meta, names, "by")
         parts = by_whole_groups(X, names, partial(GroupFits.of, estimator, y, by, roles))
-    models = GroupModels(estimator=clone(estimator), by=names)
+    models = GroupModels(estimator=sklearn.clone(estimator), by=names)
     models.fits_ = fits = GroupFits.joined(parts)
     if fits.failures:
         (group, reason), total = next(iter(models.failures.items())), counted(len(fits.index), "group")
@@ -160,7 +160,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
     @property
     def classes_(self) -> AnyArray:
         """Those of any group."""
-        if not is_classifier(self.estimator):
+        if not sklearn.base.is_classifier(self.estimator):
             raise AttributeError(f"{type(self.estimator).__name__} has no classes.")
         return np.unique(np.concatenate([model.classes_ for model in self.fits_.models.values()] or [[]]))
 
@@ -173,7 +173,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
         X, groups = self._groups(X, by)
         refuse_roles(self.estimator, roles := given_roles(roles), "predict")
         X, roles = take_roles(self.estimator, X, roles)
-        fits, has_classes = self.fits_, is_classifier(self.estimator)
+        fits, has_classes = self.fits_, sklearn.base.is_classifier(self.estimator)
         predicted = np.full(len(groups), None if has_classes else np.nan)
         is_done = np.zeros(len(groups), bool)
         if fits.statistics is not None and len(rows := np.flatnonzero(fits.places[groups] >= 0)):

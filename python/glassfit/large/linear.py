@@ -5,7 +5,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.inference.robust import TOLERATED_DESIGN_EFFECT
@@ -15,6 +14,7 @@ from glassfit.data.design import has_fixed_terms
 from glassfit.data.schema import level_counts
 from glassfit.data.statistics import SufficientStatistics, SummedData
 from glassfit.data.training import TrainingData
+from glassfit.deferred import linalg
 from glassfit.large.folds import BatchFolds, plan_folds, row_hashes
 from glassfit.large.gathering import mapped
 from glassfit.large.rows import Rows, SourceBatch

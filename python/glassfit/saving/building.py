@@ -12,7 +12,7 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
 from glassfit.saving.values import Section
-from glassfit.sections import CLASSES, KINDS, parameter_fields, state_fields
+from glassfit.sections import KINDS, class_of, parameter_fields, state_fields
 
 _CELLS: dict[Any, type] = {
     FloatArray: np.float64,
@@ -24,7 +24,7 @@ _CELLS: dict[Any, type] = {
 
 def build(section: Section) -> Any:
     """The sections inside it are built already. A model without state is one that is not fitted."""
-    cls: Any = section.kind if isinstance(section.kind, type) else CLASSES.get(section.kind)
+    cls: Any = section.kind if isinstance(section.kind, type) else class_of(section.kind)
     if cls is None:
         raise ValueError(f"it holds the unknown kind {reprlib.repr(section.kind)}")
     built, parameters = object.__new__(cls), parameter_fields(cls)

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import model_selection
 
 from glassfit.arrays import AnyArray
+from glassfit.deferred import sklearn
 from glassfit.sections import KINDS, parameter_fields, state_fields
 
 #: Of lists and objects in JSON. A model inside another takes about ten levels.
@@ -48,7 +48,7 @@ def map_sections(change: Callable[[Section], Any], value: Any) -> Any:
 
 
 def _splitter_class(name: str) -> Any:
-    cls = vars(model_selection).get(name)
+    cls = vars(sklearn.model_selection).get(name)
     return cls if isinstance(cls, type) and hasattr(cls, "get_n_splits") else None
 
 
@@ -111,7 +111,7 @@ class Encoder:
                 return self.section(value)
             case _ if type(value).__module__ == "glassfit._core" and hasattr(value, "from_bytes"):
                 return {"block": self._block(value.to_bytes())}
-            case _ if _splitter_class(name) is type(value):
+            case _ if hasattr(value, "get_n_splits") and _splitter_class(name) is type(value):
                 pairs = [list(pair) for pair in _splitter_arguments(value).items()]
                 return {"splitter": self.encode([name, pairs], place)}
         return self._as_foreign(value, place)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from glassfit.arrays import VectorLike
 from glassfit.base.families import family_for_amounts, family_for_roles
@@ -16,6 +15,7 @@ from glassfit.data.inference import refuse_measurements
 from glassfit.data.response import Response
 from glassfit.data.roles import FAMILY_ROLES
 from glassfit.data.vectors import name_of, read_vector
+from glassfit.deferred import sklearn
 from glassfit.messages import ParameterError, setting
 
 LOG_LINEAR, _LOG_LINEAR_DESCRIPTION = "log-linear", "a product of one factor for each column"
@@ -96,7 +96,7 @@ def candidates(
         check_roles(estimator, response.roles, refits=True)
         if name == NULL:
             raise ValueError(f"The name {NULL!r} is kept for the model that uses no columns. Choose another.")
-        if is_classifier(estimator) != classify:
+        if sklearn.base.is_classifier(estimator) != classify:
             kind, taken = ("classifier", "classes") if classify else ("regressor", "numbers")
             raise ValueError(f"models[{name!r}] must be a {kind}, since y is taken as {taken}. See task.")
         # It follows its own kind. One that cannot be looked into comes last.

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
 
 from glassfit.arrays import FloatArray, RowArray
 from glassfit.base.loss_regressor import mean_trials
@@ -13,6 +12,7 @@ from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.repeats import ranks
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
+from glassfit.deferred import special
 
 #: Each row's weight in training, and among the held-out rows if the bag is validated.
 Bag: TypeAlias = tuple[FloatArray, FloatArray | None]
@@ -63,7 +63,7 @@ class Bagging:
             averaged = [(train, None) for train, _ in shuffled(N_BAGS)]
         clusters = _clusters(data) if size is None or folds.counts is None else None
         degrees = np.inf if clusters is None else max(int(clusters.max()), 1)
-        critical_value = float(stdtrit(degrees, (1 + BAND_LEVEL) / 2))
+        critical_value = float(special.stdtrit(degrees, (1 + BAND_LEVEL) / 2))
         return cls(weights, bags + averaged, len(averaged or bags), clusters, critical_value)
 
 

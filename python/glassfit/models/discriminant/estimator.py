@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import TransformerMixin
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, TableLike
 from glassfit.base.linear_model import LinearClassifier
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.sklearn_bases import TransformerMixin
 from glassfit.data.design import with_intercept
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import find_class
@@ -33,7 +33,7 @@ _FEWEST_AVERAGED = 3
 
 
 @estimator("model.linear_discriminant_analysis")
-class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):  # type: ignore[misc]
+class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):
     """Takes each class to be normal, with its own means and a common covariance, as `MASS::lda` does.
 
     Of terms that are exactly dependent, the later is aliased and gets coefficient 0.

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from glassfit import _core
 from glassfit.arrays import Axes, TableLike
 from glassfit.base.estimator import JOBS
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
+from glassfit.base.sklearn_bases import BaseEstimator
 from glassfit.models.forecast.backtest import METHODS, Backtest, backtest
 from glassfit.models.forecast.columns import Columns, as_frame
 from glassfit.models.forecast.intervals import forecasts
@@ -46,7 +46,7 @@ _YEARS = (1000, 2200)
 
 
 @estimator("model.forecaster")
-class Forecaster(PickledInFormat, BaseEstimator):  # type: ignore[misc]
+class Forecaster(PickledInFormat, BaseEstimator):
     """Forecasts of one series or many, as level, trend, season, drivers and events.
 
     Each series gets a weighted mean of exponential smoothing, Theta, pooled regression or methods for

@@ -1,10 +1,10 @@
 """The limits of a forecast, from its standard deviation."""
 
 import numpy as np
-from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
+from glassfit.deferred import special
 from glassfit.models.forecast.panel import Panel
 
 #: Forecasts' errors have heavier tails than normal ones. The deviations are calibrated at this quantile.

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
@@ -13,6 +12,7 @@ from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
 from glassfit.data.labels import LabelIndex
 from glassfit.data.vectors import class_target, numeric_target, read_vector, read_weights
+from glassfit.deferred import sklearn
 from glassfit.messages import joined, quoted
 from glassfit.models.neural.streaming import StreamingNetwork
 from glassfit.models.neural.training_set import labelled_like, target_columns
@@ -56,7 +56,7 @@ class MLPRegressor(StreamingNetwork, Regressor):
         )
         actual = np.column_stack([numeric_target(column) for column in columns])
         weights = read_weights(sample_weight, len(predicted), pandas_index(X))
-        return float(r2_score(actual, predicted, sample_weight=weights))
+        return float(sklearn.metrics.r2_score(actual, predicted, sample_weight=weights))
 
     def _explanation(
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray

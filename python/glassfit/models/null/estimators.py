@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
 
 from glassfit import _core
 from glassfit.arrays import Axes, FloatArray
@@ -13,6 +12,7 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TreePredictor
 from glassfit.base.tasks import Classifier
 from glassfit.data.training import TrainingData
+from glassfit.deferred import optimize
 from glassfit.results.summary import Summary
 
 _GAUSSIAN = Family.of("gaussian")

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.base.covariance import Estimates, SampleSize, critical_value, information_criteria
 from glassfit.base.families import Family
+from glassfit.deferred import special
 from glassfit.models.linear.generalised.problem import Problem
 from glassfit.sections import section, stored
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import LINKS, Family
+from glassfit.deferred import special
 from glassfit.models.linear.generalised.fit import LikelihoodFit
 
 #: Of Gauss and Hermite's rule, over the error of a score.

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
@@ -12,6 +11,7 @@ from glassfit.base.inference.notes import aliasing_notes, saturated_note, weight
 from glassfit.base.inference.view import TermView
 from glassfit.data.design import Design
 from glassfit.data.training import TrainingData
+from glassfit.deferred import special
 from glassfit.sections import section, stored
 
 #: Residuals below this share of the target's size are rounding errors.

@@ -1,0 +1,122 @@
+from . import metrics
+from ._core import __version__
+from .analysis.comparison.compare import compare
+from .analysis.effects.contrast import contrast
+from .analysis.effects.dependence import partial_dependence
+from .analysis.effects.importance import permutation_importance
+from .analysis.effects.support import support
+from .analysis.export.export import to_sql
+from .analysis.proofs.bounds import prediction_bounds
+from .analysis.proofs.counterfactual import counterfactual
+from .analysis.proofs.monotone import check_monotone
+from .analysis.validation.bias_variance import bias_variance
+from .analysis.validation.bootstrap import bootstrap
+from .analysis.validation.conformal import Conformal
+from .analysis.validation.cross_validation import cross_validate
+from .analysis.validation.curves import learning_curve, validation_curve
+from .analysis.validation.lags import add_lags
+from .analysis.validation.tuning import tune
+from .large.fitting import fit_large
+from .large.groups import GroupModels, fit_groups
+from .messages import DataWarning
+from .models.additive import AdditiveClassifier, AdditiveRegressor
+from .models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from .models.discriminant import LinearDiscriminantAnalysis
+from .models.forecast import Forecaster
+from .models.linear.generalised.inverse import inverse_predict
+from .models.linear.generalised.logistic import LogisticRegression
+from .models.linear.generalised.logistic_cv import LogisticRegressionCV
+from .models.linear.generalised.regression import GeneralizedLinearRegression, PoissonRegression
+from .models.linear.least_squares import LinearRegression, collinearity
+from .models.linear.penalised.path import RegularizationPath, regularization_path
+from .models.linear.penalised.regressors import (
+    ElasticNet,
+    ElasticNetCV,
+    Lasso,
+    LassoCV,
+    Ridge,
+    RidgeCV,
+)
+from .models.linear.selection import (
+    BestSubsetRegression,
+    PrincipalComponentRegression,
+    StepwiseSelector,
+)
+from .models.neural import MLPClassifier, MLPRegressor
+from .models.null import NullClassifier, NullRegressor
+from .models.trees import (
+    BaggingClassifier,
+    BaggingRegressor,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from .models.trees.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+from .reporting.report import report
+from .saving.files import load, save
+
+__all__ = [
+    "AdditiveClassifier",
+    "AdditiveRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
+    "BestSubsetRegression",
+    "Conformal",
+    "DataWarning",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ElasticNet",
+    "ElasticNetCV",
+    "Forecaster",
+    "GeneralizedLinearRegression",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "GroupModels",
+    "Lasso",
+    "LassoCV",
+    "LinearDiscriminantAnalysis",
+    "LinearRegression",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "MLPClassifier",
+    "MLPRegressor",
+    "NullClassifier",
+    "NullRegressor",
+    "OptimalTreeClassifier",
+    "OptimalTreeRegressor",
+    "PoissonRegression",
+    "PrincipalComponentRegression",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "RegularizationPath",
+    "Ridge",
+    "RidgeCV",
+    "StepwiseSelector",
+    "__version__",
+    "add_lags",
+    "bias_variance",
+    "bootstrap",
+    "check_monotone",
+    "collinearity",
+    "compare",
+    "contrast",
+    "counterfactual",
+    "cross_validate",
+    "fit_groups",
+    "fit_large",
+    "inverse_predict",
+    "learning_curve",
+    "load",
+    "metrics",
+    "partial_dependence",
+    "permutation_importance",
+    "prediction_bounds",
+    "regularization_path",
+    "report",
+    "save",
+    "support",
+    "to_sql",
+    "tune",
+    "validation_curve",
+]
