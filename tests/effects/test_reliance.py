@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import linear_model
+from sklearn.pipeline import make_pipeline
 
 import glassfit as gf
 from catalogue import mixed_table
@@ -77,3 +78,25 @@ def test_the_grid_follows_a_thin_tail(rng):
     grid = gf.partial_dependence(gf.LinearRegression().fit(X, X[:, 0]), X, 0).grid
     assert len(grid) <= 30
     assert grid.diff().max() < 12
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gf.Ridge(missing="indicator"),
+        gf.AdditiveRegressor(),
+        gf.GradientBoostingRegressor(n_estimators=30, max_depth=1, early_stopping=False),
+        gf.GradientBoostingClassifier(n_estimators=10, max_depth=1, early_stopping=False),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_rescoring_part_of_a_model_gives_what_whole_predictions_do(model, rng):
+    X = pd.DataFrame(rng.normal(size=(300, 4)), columns=list("abcd")).assign(kind=rng.choice([*"xyz"], 300))
+    y = X["a"] + X["b"] * (1 + X["c"]) + (X["kind"] == "y")
+    y = np.digitize(y, [0, 1]) if hasattr(model, "predict_proba") else y
+    X.loc[::9, "b"] = np.nan
+    whole = make_pipeline(model.fit(X, y))
+    own, plain = (
+        gf.permutation_importance(m, X, y, n_repeats=2, together=["c", "d"]) for m in (model, whole)
+    )
+    np.testing.assert_allclose(own.repeats, plain.repeats, atol=1e-12)

@@ -54,7 +54,7 @@ mod _core {
         penalised::{penalised_in_passes, penalised_path, penalised_validation},
         proof::{Grid, additive_trees, thresholds},
         ranking::rank_cases,
-        runner::Runner,
+        runner::{Runner, instruction_set},
         selection::{Stepper, best_subsets, principal_component_regression},
         table::{Sample, Table},
         tree::{fit_cart, tree_gains, tree_leaves, tree_nodes},

@@ -1,13 +1,18 @@
 //! Running the core without the GIL, with Ctrl-C and progress.
 
 use glassfit_core::Result;
-use glassfit_core::runtime::{Context, supervise, thread_count};
+use glassfit_core::runtime::{Context, simd, supervise, thread_count};
 use pyo3::prelude::*;
 
 use crate::convert::raise;
 
 /// Below this many simple operations, waking the pool costs more than it saves.
 pub const INLINE_WORK: usize = 200_000;
+
+#[pyfunction]
+pub fn instruction_set() -> &'static str {
+    simd::instruction_set()
+}
 
 #[pyclass(frozen, module = "glassfit._core")]
 pub struct Runner {

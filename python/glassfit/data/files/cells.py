@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -52,9 +52,9 @@ class Header:
 
     def find(self, name: str, wanted_by: str) -> str:
         """The file's own spelling of a column's name."""
-        named = [own for own in self.names if own]
-        if found := match(name, named):
+        if found := match(name, self.names):
             return found
+        named = [own for own in self.names if own]
         hint = suggestion(name, named) or (
             f" It has {quoted(named)}. If those are not its names, see {setting('header_line')} and "
             f"{setting('separator')}."
@@ -167,10 +167,10 @@ def refuse_repeats(names: Iterable[str], where: str) -> None:
         raise ValueError(f"{where}: more than one column is named {quoted(repeated)}. Rename the repeats.")
 
 
-def match(name: str, names: Iterable[str]) -> str | None:
+def match(name: str, names: Collection[str]) -> str | None:
     """The one of `names` that is `name`, or else the only one that differs just in case and spacing."""
-    alike = [own for own in names if folded(own) == folded(name)]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+    alike = [name] if name in names else [own for own in names if folded(own) == folded(name)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def folded(name: str) -> str:

@@ -22,6 +22,19 @@ pub fn avx512() -> Option<pulp::x86::V4> {
     if let Arch::V4(wide) = instructions() { Some(wide) } else { None }
 }
 
+/// For reports of timings.
+pub fn instruction_set() -> &'static str {
+    match instructions() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        Arch::V3(_) => "AVX2",
+        #[cfg(target_arch = "aarch64")]
+        Arch::Neon(_) => "NEON",
+        _ => "no vector instructions",
+    }
+}
+
 /// Whether [`instructions`] are those of AVX-512.
 #[inline(always)]
 pub fn has_widest_vectors() -> bool {
