@@ -69,7 +69,8 @@ _STAND_INS = (BaseEstimator, RegressorMixin, ClassifierMixin, TransformerMixin)
 
 
 def _descendants(cls: type) -> Iterator[type]:
-    for child in cls.__subclasses__():
+    children: list[type] = cls.__subclasses__()
+    for child in children:
         yield child
         yield from _descendants(child)
 

@@ -47,7 +47,7 @@ def build(entry: Entry, settings: dict[str, Any], shared: dict[str, Any], data: 
     """The model must have all `settings`, and gets those of the `shared` ones that it has."""
     shared = shared | {"pos_label": data.positive, "categorical_features": data.categorical or None}
     model: Estimator = entry.build(classify=data.classify, missing="indicator", **shared)
-    known = parameter_fields(type(model))
+    known = parameter_fields(entry.estimator_class(classify=data.classify))
     for unknown in settings.keys() - known.keys():
         hint = suggestion(unknown, known) or f" It has {', '.join(known)}."
         raise ValueError(f"{type(model).__name__} has no setting {unknown!r}.{hint}")

@@ -66,11 +66,11 @@ def _distinct_in_storage(cells: pd.Series) -> tuple[IntArray, IntArray] | None:
     if isinstance(dtype, pd.CategoricalDtype):
         return _core.distinct_integers(cells.cat.codes.to_numpy().astype(np.int64))
     if isinstance(dtype, np.dtype) and dtype.kind in "biu":
-        return _core.distinct_integers(np.require(cells.to_numpy(), np.int64, "CA"))
+        return _core.distinct_integers(np.require(cells.to_numpy(), np.int64, ["C", "A"]))
     if not pd.api.types.is_string_dtype(dtype):
         return None
     if not isinstance(cells.array, pd.arrays.ArrowExtensionArray):
-        return _core.distinct_objects(np.require(cells.array, object, "CA"))
+        return _core.distinct_objects(np.require(cells.array, object, ["C", "A"]))
     return distinct_texts(pa.array(cells).cast(pa.large_string()))
 
 

@@ -132,7 +132,7 @@ def cells_by_name(X: TableLike) -> Mapping[Any, Any] | None:
     if isinstance(X, pd.Series):
         return X.to_dict() if X.index.dtype.kind == "O" and X.index.is_unique else None
     if is_instance(X, "polars", "DataFrame") and len(X) == 1:
-        return X.row(0, named=True)
+        return dict(X.row(0, named=True))
     return X[0] if type(X) is list and len(X) == 1 and type(X[0]) is dict else None
 
 

@@ -101,7 +101,9 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
         refuse_measurements(texts, name, _list_it())
     present = positions >= 0
     n_rows = (
-        weights[present].sum() if weights is not None and are_counts(weights) else np.count_nonzero(present)
+        weights[present].sum()
+        if weights is not None and are_counts(weights)
+        else int(np.count_nonzero(present))
     )
     if len(found) >= max(_FEW_LABELS, _IDENTIFIER_SHARE * n_rows):
         notes.warn(

@@ -50,7 +50,7 @@ class Predictor:
         return None
 
     def using(self, columns: list[int]) -> Self | None:
-        """The part of the scores that depends on these columns, if it is quicker to find than the whole."""
+        """The part of the scores that depends on these columns, if that is quicker than the whole."""
         return None
 
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
