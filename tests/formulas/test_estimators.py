@@ -47,6 +47,11 @@ def test_interactions_and_curves_survive_a_file(cls, rows, tmp_path):
     assert_allclose(loaded.explain(rows).values, model.explain(rows).values)
 
 
+@each(lambda cls: is_a(cls, "regressor") and not is_a(cls, "network"))
+def test_a_formula_may_have_no_term(cls, rows):
+    assert np.ptp(make(cls, formula="y ~ 1").fit(rows).predict(rows[["z"]])) == 0
+
+
 def test_a_file_withholds_labels_that_a_formulas_model_does_not_use(rows, tmp_path):
     rows = rows.assign(name=[f"secret{k % 40}" for k in range(len(rows))])
     model = gf.Lasso(0.3, formula="y ~ log(x) + name")

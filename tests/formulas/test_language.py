@@ -179,11 +179,22 @@ def test_the_target_can_be_given_in_each_way(rows):
     expected, X = fit("log(y) ~ x", rows).coef_, rows[["x"]]
     for arguments in [(X, rows.y), (X, rows.y.to_numpy()), (rows, rows.y), (rows, np.log(rows.y))]:
         assert_allclose(fit("log(y) ~ x", *arguments).coef_, expected)
+    assert_allclose(fit("y ~ x", X[::-1], rows.y.to_numpy()[::-1]).coef_, fit("y ~ x", rows).coef_)
     assert_allclose(fit("~ x", X, np.log(rows.y)).coef_, expected)
     with pytest.raises(ValueError, match="y holds other values"):
         fit("y ~ x", rows, rows.z)
     with pytest.raises(ValueError, match="y is None"):
         fit("x", rows)
+
+
+def test_rows_of_weight_0_are_not_computed(rows):
+    counts = rows.index % 3 > 0
+    spoilt = rows.assign(x=rows.x.where(counts, -1), y=rows.y.where(counts, -1), weight=1.0 * counts)
+    found, expected = (
+        fit("log(y) ~ log(x)", spoilt, sample_weight="weight"),
+        fit("log(y) ~ log(x)", rows[counts]),
+    )
+    assert_allclose(found.summary(spoilt, cov="HC3").table, expected.summary(rows[counts], cov="HC3").table)
 
 
 def test_any_container_will_do(rows):

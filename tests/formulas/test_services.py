@@ -33,6 +33,12 @@ def test_a_role_can_be_a_term_too(rows):
     assert_allclose(conformal.predict(rows), model("y ~ x + block").fit(rows).predict(rows))
 
 
+def test_an_array_keeps_the_numbers_of_its_columns(rows):
+    cells = rows[["y", "z", "x"]].to_numpy()
+    conformal = gf.Conformal(model("x0 ~ log(x2)"), cv=2).fit(cells)
+    assert_allclose(conformal.predict(cells), model("y ~ log(x)").fit(rows).predict(rows))
+
+
 def test_the_bootstrap_keeps_the_basis_of_a_polynomial(rows):
     exact = rows.assign(y=rows.x**2)
     table = gf.bootstrap(model("y ~ poly(x, 2)"), exact, n_resamples=5).table

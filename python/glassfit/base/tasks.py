@@ -42,9 +42,9 @@ class Regressor(RegressorMixin, Estimator):
         """A number for each row."""
         predictor = self.__dict__.get("predictor_")
         few: FloatArray | None = predictor and predictor.predict_few(X, self.schema_)
-        predicted = self._predict(self._encode(X)) if few is None else few
-        offset = None if self.formula is None else self._formula_offset(X)
-        return predicted if offset is None else predicted + offset
+        if self.formula is not None and (offset := self._formula_offset(X)) is not None:
+            return self.predictor_.means(self._scores(self._encode(X))[:, 0] + offset)
+        return self._predict(self._encode(X)) if few is None else few
 
     def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
         """R² on the given rows."""

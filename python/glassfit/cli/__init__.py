@@ -48,4 +48,6 @@ def _describe(error: Exception) -> str:
 
 
 def _say(kind: str, message: str) -> None:
-    click.echo(f"{kind}: {' '.join(line.strip() for line in message.splitlines())}", err=True)
+    points_at_a_place = message.endswith("^")
+    text = message if points_at_a_place else " ".join(line.strip() for line in message.splitlines())
+    click.echo(f"{kind}: {text}", err=True)

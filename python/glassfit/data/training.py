@@ -226,13 +226,14 @@ def read_training_data(
     `has_intercept` and `has_contrasts` say how the model wants the labels of a `formula` coded.
     """
     whole, notes, parsed = read_table(X), Notes(), None
-    refuse_empty(whole)
+    if formula is None or not whole.n_rows:
+        refuse_empty(whole)
     if formula is not None:
         is_array, whole = whole.names is None, with_names(whole)
         reserved = role_columns(whole, given_roles(roles | {"sample_weight": sample_weight}))
-        parsed = parse(formula, whole.names, set(reserved.values()))
+        parsed = parse(formula, whole.names or (), set(reserved.values()))
         parsed = replace(parsed, has_intercept=has_intercept and parsed.has_intercept)
-        y = read_target(formula, whole, y)
+        y = read_target(formula, whole, y, sample_weight)
     response, kept = Response.read_counted(
         whole, y, has_classes=has_classes, weight_type=weight_type, sample_weight=sample_weight, **roles
     )

@@ -77,7 +77,7 @@ def of_comparison(
     name, data = board.recommended_name or board.best_name, board._data
     model = board.best if board.recommended is None else board.recommended
     if X is not None and (
-        y is not None or set(target_columns(data.formula)) <= set(read_table(X).names or ())
+        y is not None or set(target_columns(data.formula)) <= set(with_names(read_table(X)).names or ())
     ):
         y = read_target(data.formula, X, y)
     if y is not None and not np.array_equal(read_vector(y, "y").to_numpy(), data.response.y.to_numpy()):
@@ -101,8 +101,8 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
     named = {role: column for role, column in given.items() if isinstance(column, str)}
     if X is None:
         return Evidence(model, _schema(model, X), named_roles=named)
-    X = indexable(X) if formula_of(model) is None else indexable(with_names(read_table(X)))
-    if y is not None or set(target_columns(formula_of(model))) <= set(read_table(X).names or ()):
+    X = indexable(X)
+    if y is not None or set(target_columns(formula_of(model))) <= set(with_names(read_table(X)).names or ()):
         y = target_of(model, X, y)
     roles = remembered(model, X, **given)
     table = predictors_of(model, X, roles)

@@ -1,7 +1,7 @@
 """Asking any fitted model about rows that are put together from the columns of others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -21,7 +21,14 @@ from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.terms import named_columns
 from glassfit.data.response import Response
-from glassfit.data.roles import FAMILY_ROLES, given_roles, read_roles, role_columns, with_remembered
+from glassfit.data.roles import (
+    FAMILY_ROLES,
+    given_roles,
+    read_roles,
+    role_cells,
+    role_columns,
+    with_remembered,
+)
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import only_columns
@@ -46,13 +53,19 @@ def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
     )
     if isinstance(inner, Estimator) and inner._formula is not None:
         # A refit needs the columns that the formula takes out, too.
-        wanted = {*inner.feature_names_in_, *named_columns(inner._formula)}
-        return indexable(only_columns(with_names(read_table(X)), wanted))
+        return _frame_of(X, {*inner.feature_names_in_, *named_columns(inner._formula)})
     if names is not None and isinstance(X, pd.DataFrame):
         by_name = {str(label): label for label in X.columns}
         return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
     has_more = X.shape[1] > getattr(inner, "n_features_in_", X.shape[1])
     return predictors(X, roles_of(model) | role_columns(read_table(X), roles)) if has_more else X
+
+
+def _frame_of(X: TableLike, names: Iterable[str]) -> pd.DataFrame:
+    """Those of the columns that X has, by the names that a formula has for them."""
+    raw = only_columns(with_names(read_table(X)), names)
+    index = pd.RangeIndex(raw.n_rows) if raw.index is None else raw.index
+    return pd.DataFrame({name: role_cells(raw, "formula", name).array for name in raw.names or ()}, index)
 
 
 def read_response(model: Any, X: TableLike, y: VectorLike, roles: dict[str, Any]) -> Response:
@@ -218,7 +231,7 @@ class _FormulaQuery(_ForeignQuery):
     """The model derives its terms and offsets from frames of the user's columns."""
 
     def __init__(self, model: Estimator, X: TableLike) -> None:
-        super().__init__(model, indexable(with_names(read_table(X))))
+        super().__init__(model, _frame_of(X, model.feature_names_in_))
         self._schema = model.schema_.source
         self.X = pd.DataFrame(self.X)[self.names]
 

@@ -23,7 +23,7 @@ from glassfit.base.protocol import (
 )
 from glassfit.data.containers import indexable, is_sparse, read_table, take_rows
 from glassfit.data.folds import FoldMaker, Split, runs, splits_of_folds
-from glassfit.data.formula.schema import with_names
+from glassfit.data.formula.schema import DerivedSchema, with_names
 from glassfit.data.formula.target import read_target, refuse_other_targets, target_columns
 from glassfit.data.formula.terms import named_columns
 from glassfit.data.notes import Notes
@@ -36,7 +36,6 @@ from glassfit.data.roles import (
     given_roles,
     group_codes,
     role_cells,
-    role_columns,
     with_remembered,
 )
 from glassfit.data.schema import Schema
@@ -67,6 +66,8 @@ class Dataset:
     formula: str | None = None
     #: Columns of roles or of the target that X keeps, for those models alone whose formulas name them.
     reserved: frozenset[str] = frozenset()
+    #: Whether X was an array, whose columns got the names that a formula has for them.
+    was_array: bool = False
 
     @classmethod
     def read(
@@ -83,13 +84,21 @@ class Dataset:
         roles = all_roles(roles, "weight_type")
         WEIGHT_TYPE.check("weight_type", roles.setdefault("weight_type", "auto"))
         formula = next(filter(target_columns, formulas), None)
-        if formula is not None or (
+        was_array = any(formulas) and not is_sparse(X) and read_table(X).names is None
+        if (
             any(formulas)
-            and set(role_columns(read_table(X), given_roles({role: roles[role] for role in ROLES})).values())
-            - {None}
+            and is_sparse(X)
+            and (
+                formula
+                or any(
+                    isinstance(each, str | int)
+                    for each in given_roles({role: roles[role] for role in ROLES}).values()
+                )
+            )
         ):
-            # Without names, the others would move up when a column is taken out.
-            X = X if read_table(X).names else with_names(read_table(X))
+            raise ValueError("To validate a formula on a sparse X, give y and the roles as arrays.")
+        # Without names, the others would move up when a column is taken out.
+        X = with_names(read_table(X)) if was_array else X
         raw, y = read_table(X := indexable(X)), read_target(formula, X, y)
         if raw.n_rows < 2:
             raise ValueError(
@@ -105,7 +114,7 @@ class Dataset:
         taken = {*response.columns.values(), *target_columns(formula)}
         reserved = frozenset(name for each in formulas for name in named_columns(each) if name in taken)
         X, seed = without_columns(X, taken - reserved), as_seed(random_state)
-        return cls(X, response, seed, series, times, roles.get("time") is None, formula, reserved)
+        return cls(X, response, seed, series, times, roles.get("time") is None, formula, reserved, was_array)
 
     @classmethod
     def for_estimator(cls, estimator: Any, X: TableLike, y: VectorLike, **options: Any) -> Self:
@@ -129,7 +138,11 @@ class Dataset:
     def take(self, rows: RowArray | IntArray, response: Response | None = None) -> Self:
         """To fit or to predict. `response` is that of the rows, if it is at hand."""
         return type(self)(
-            take_rows(self.X, rows), response or self.response.take(rows), self.seed, reserved=self.reserved
+            take_rows(self.X, rows),
+            response or self.response.take(rows),
+            self.seed,
+            reserved=self.reserved,
+            was_array=self.was_array,
         )
 
     def table_for(self, model: Any) -> Any:
@@ -194,6 +207,8 @@ class Dataset:
         routing.fit_with_roles(model, self.table_for(model), self.response.y, self.response.roles)
         for part, cv in asked:
             part.cv = cv
+        if self.was_array and isinstance(schema := getattr(model, "schema_", None), DerivedSchema):
+            model.schema_ = replace(schema, numbers_columns=True)
         return model
 
     def refit(self, estimator: Any) -> Any:

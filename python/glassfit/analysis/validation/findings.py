@@ -35,8 +35,10 @@ class Findings:
 
 def findings_of(model: Any) -> Findings:
     last = last_step(model)
-    if isinstance(getattr(last, "predictor_", None), LinearPredictor) and (
-        last is model or last.schema_.given_names
+    if (
+        isinstance(getattr(last, "predictor_", None), LinearPredictor)
+        and hasattr(last, "terms_")
+        and (last is model or last.schema_.given_names)
     ):
         return _coefficients(last)
     if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:

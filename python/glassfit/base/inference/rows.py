@@ -11,6 +11,7 @@ from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.covariance import SampleSize
 from glassfit.base.linear_model import LinearModel
 from glassfit.data.containers import read_table
+from glassfit.data.formula.target import read_target
 from glassfit.data.response import Response
 from glassfit.data.roles import FAMILY_ROLES, all_roles, given_roles, with_remembered
 from glassfit.messages import counted
@@ -41,7 +42,9 @@ class TrainingRows:
     @classmethod
     def read(cls, model: LinearModel, sample_size: SampleSize, purpose: str, given: GivenRows) -> Self:
         """`purpose` says in an error what the rows are needed for. y may be left as a column of X."""
-        raw, y = None if given.X is None else read_table(given.X), model._target(given.X, given.y)
+        raw, y = None if given.X is None else read_table(given.X), given.y
+        weights = with_remembered(model.roles_, {"sample_weight": given.roles.get("sample_weight")})
+        y = read_target(model._formula, raw, y, **weights)
         if y is None and raw is not None and model.target_name_ in (names := raw.names or ()):
             y = raw.series(names.index(model.target_name_))
         if raw is None or y is None:

@@ -11,7 +11,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
 from glassfit.data.codings import NUMBERS, Coding, LeftOut, Levels
-from glassfit.data.containers import RawTable, read_table
+from glassfit.data.containers import RawTable, read_row, read_table
 from glassfit.data.formula.derivation import NO_COLUMN, Derivation, LabelFactor, Term, crossed
 from glassfit.data.schema import Profile, Schema, column_name, level_counts
 from glassfit.sections import section, stored
@@ -76,6 +76,9 @@ class DerivedSchema(Schema):
         return _term(self.derivation, position)
 
     def named(self, X: TableLike) -> TableLike:
+        if self.source.given_names == (NO_COLUMN,):
+            raw = read_row(X) if isinstance(X, pd.Series) else read_table(X)
+            return RawTable(np.zeros((raw.n_rows, 1)), raw.n_rows, (NO_COLUMN,), raw.index)
         return with_names(read_table(X)) if self.numbers_columns else X
 
     def derive(self, table: _core.Table, index: pd.Index | None = None) -> _core.Table:

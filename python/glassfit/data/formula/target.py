@@ -12,7 +12,7 @@ from glassfit.data.containers import RawTable, read_table
 from glassfit.data.formula.factors import Factor, check_column
 from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.terms import left_side
-from glassfit.data.roles import role_cells
+from glassfit.data.roles import read_role, role_cells
 
 
 def target_columns(formula: str | None) -> tuple[str, ...]:
@@ -27,10 +27,13 @@ def refuse_other_targets(formulas: Iterable[str | None]) -> None:
         other.node.refuse(f"predicts {other.name}, which cannot be scored beside {targets[0].name}.")
 
 
-def read_target(formula: str | None, X: TableLike, y: VectorLike) -> VectorLike:
+def read_target(
+    formula: str | None, X: TableLike, y: VectorLike, sample_weight: VectorLike = None
+) -> VectorLike:
     """The left side for the rows of X; `y` itself if there is none.
 
     A `y` stands for the left side's column where X lacks it, unless it is named as the whole left side.
+    Nothing is computed in rows whose `sample_weight` is 0.
     """
     if not isinstance(formula, str) or X is None or (target := left_side(formula)) is None:
         return y
@@ -39,22 +42,28 @@ def read_target(formula: str | None, X: TableLike, y: VectorLike) -> VectorLike:
     if y is None:
         for name in absent:
             check_column(name, target.node, raw.names)
-        return _evaluated(target, raw, {})
+        return _evaluated(target, raw, {}, sample_weight)
     given = vectors.read_vector(y, "y", raw.n_rows, raw.index)
+    given = given if raw.index is None else given.set_axis(raw.index)
     if given.name == target.name and not target.expression.is_column:
         return given
     for name in absent[1:]:
         check_column(name, target.node, raw.names)
-    found = _evaluated(target, raw, dict.fromkeys(absent, given))
+    found = _evaluated(target, raw, dict.fromkeys(absent, given), sample_weight)
     if not (absent or _agree(given, found) or _agree(given, role_cells(raw, "formula", target.columns[0]))):
         target.node.refuse(f"names the target {target.name!r}, but y holds other values. Leave y out.")
     return given.rename(target.name) if not absent and target.expression.is_column else found
 
 
-def _evaluated(target: Factor, raw: RawTable, supplied: dict[str, pd.Series]) -> pd.Series:
+def _evaluated(
+    target: Factor, raw: RawTable, supplied: dict[str, pd.Series], weights: VectorLike
+) -> pd.Series:
     cells = {n: supplied[n] if n in supplied else role_cells(raw, "formula", n) for n in target.columns}
     if target.expression.is_column:
         return cells[target.columns[0]].rename(target.name)
+    if weights is not None:
+        counts = read_role(role_cells(raw, "sample_weight", weights), "sample_weight", weights) > 0
+        cells = {name: own.where(counts) for name, own in cells.items()}
     return computed_cells(target, cells, raw.index)
 
 
@@ -69,7 +78,7 @@ def _agree(given: pd.Series, own: pd.Series) -> bool:
     """scikit-learn's tools pass classes as 0, 1 and so on."""
     if given.dtype.kind in "biuf" and own.dtype.kind in "biuf":
         first, second = (each.to_numpy(np.float64, na_value=np.nan) for each in (given, own))
-        if np.allclose(first, second, rtol=1e-6, atol=0, equal_nan=True):
+        if (np.isclose(first, second, rtol=1e-6, atol=0) | np.isnan(second)).all():
             return True
         if given.dtype.kind == "f":
             return False

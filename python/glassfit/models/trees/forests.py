@@ -178,7 +178,10 @@ class Forest(GreedyGrowth):
         columns = [
             j for j in range(self.schema_.n_columns) if not isinstance(self.schema_.coding(j), LeftOut)
         ]
-        self.max_features_, n_draws = self._n_features(len(columns)), _count(self.max_samples, data.n_rows)
+        self.max_features_, n_draws = (
+            self._n_features(len(columns) or 1),
+            _count(self.max_samples, data.n_rows),
+        )
         if n_draws > data.n_rows:
             raise ValueError(f"max_samples is {n_draws:,}, but X has only {counted(data.n_rows, 'row')}.")
         settings = {

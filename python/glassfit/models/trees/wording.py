@@ -55,7 +55,7 @@ def can_be_queried(name: str) -> bool:
 def learn_conversions(data: TrainingData) -> dict[int, Conversion]:
     """For each column whose name alone does not compare with a literal."""
     conversions: dict[int, Conversion] = {}
-    places = {name: j for j, name in enumerate(data.given.names or data.schema.names)}
+    places = {name: j for j, name in enumerate(data.given.names or data.schema.names[: data.given.n_columns])}
     for position, coding in data.schema.codings.items():
         if data.schema.name(position) not in places:
             continue
