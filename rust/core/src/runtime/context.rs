@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::awake;
 use crate::{Error, Result};
 
 const RAN: &str = "every task has run";
@@ -116,8 +117,20 @@ impl Context {
     fn both(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
         match self.threads {
             1 => (first(), second()),
+            _ if awake::is_awake() => (awake::join(first, second), ()),
             _ => rayon::join(first, second),
         };
+    }
+
+    /// For a job that shares many very short steps among up to `width` threads.
+    pub fn in_short_steps<T>(&self, width: usize, job: impl FnOnce() -> T) -> T {
+        let n_helpers = width.min(self.threads).saturating_sub(1);
+        if n_helpers == 0 {
+            return job();
+        }
+        let (mut job, mut result) = (Some(job), None);
+        awake::with_helpers(n_helpers, &mut || result = job.take().map(|job| job()));
+        result.expect(RAN)
     }
 
     /// For a library's routine of about `work` operations, which cannot look for cancellation. A
@@ -168,7 +181,10 @@ impl Context {
 /// be half of the library.
 #[inline(never)]
 fn in_parallel(n_tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-    (0..n_tasks).into_par_iter().with_max_len(1).for_each(task);
+    match awake::is_awake() {
+        true => awake::for_each(0..n_tasks, task),
+        false => (0..n_tasks).into_par_iter().with_max_len(1).for_each(task),
+    }
 }
 
 /// Consecutive ranges of at most `size` items that cover `range`.

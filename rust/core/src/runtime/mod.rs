@@ -1,5 +1,6 @@
 //! Threads, cancellation, time limits, progress, memory, seeds and vector instructions.
 
+mod awake;
 mod context;
 mod deadline;
 mod memory;

@@ -93,6 +93,17 @@ pub fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {
     }
 }
 
+/// For kernels that are written for AVX2, which then also serve where there is AVX-512.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn avx2() -> Option<pulp::x86::V3> {
+    match instructions() {
+        Arch::V4(wide) => Some(*wide),
+        Arch::V3(simd) => Some(simd),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
