@@ -4,6 +4,7 @@ use crate::family::distribution::{Description, Dispersion, Distribution, Range};
 use crate::family::elementary::{exp, ln_1p};
 use crate::family::special::{beta_cdf, ln_beta, stirling_gap, x_ln_ratio};
 use crate::family::{Link, Loss, Mean, Point, Points};
+use crate::runtime::simd::vectorised;
 
 pub struct Binomial;
 
@@ -72,8 +73,36 @@ pub struct Logistic;
 impl Loss for Logistic {
     #[inline(always)]
     fn at(self, score: f64, target: f64) -> Point {
-        // Written in the rarer class's probability, which keeps its digits at any score.
-        let odds = exp(-score.abs());
+        Self::at_odds(Self::rarer_odds(score), score, target)
+    }
+
+    /// In two loops, whose shorter chains of dependent steps the processor can overlap.
+    fn evaluate(self, scores: &[f64], targets: &[f64], [values, gradients, hessians]: Points) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (value, &score) in values.iter_mut().zip(scores) {
+                    *value = Self::rarer_odds(score);
+                }
+                let points = values.iter_mut().zip(gradients).zip(hessians);
+                for (((value, gradient), hessian), (&score, &y)) in points.zip(scores.iter().zip(targets)) {
+                    let point = Self::at_odds(*value, score, y);
+                    (*value, *gradient, *hessian) = (point.value, point.gradient, point.hessian);
+                }
+            },
+        );
+    }
+}
+
+impl Logistic {
+    #[inline(always)]
+    fn rarer_odds(score: f64) -> f64 {
+        exp(-score.abs())
+    }
+
+    /// Written in the rarer class's probability, which keeps its digits at any score.
+    #[inline(always)]
+    fn at_odds(odds: f64, score: f64, target: f64) -> Point {
         let commoner = 1.0 / (1.0 + odds);
         let rarer = odds * commoner;
         let (favoured, signed) = if score < 0.0 { (0.0, rarer) } else { (1.0, -rarer) };
