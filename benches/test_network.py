@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 import glassfit as gf
@@ -16,3 +18,9 @@ def test_fit(timed, curved_table, activation):
 
 def test_fit_wide_layers(timed, curved_table):
     timed(network((256, 256)).fit, *curved_table(10_000))
+
+
+def test_thousands_of_levels(timed, rows):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3000, size=rows(20_000))
+    timed(network((16,)).fit, pd.DataFrame({"part": pd.Categorical(codes)}), rng.standard_normal(3000)[codes])

@@ -235,3 +235,13 @@ def test_partial_fit_takes_classes_that_come_later(rng):
     for _ in range(20):
         model.partial_fit(X, y)
     assert model.score(X, y) > 0.9
+
+
+@unconverged
+def test_a_wide_table_of_indicators_trains_as_if_it_were_kept_whole(rng):
+    X = np.eye(200)[rng.integers(200, size=600)]
+    y, weights = X @ rng.normal(size=200), rng.choice([0.5, 1, 1.5], 600)
+    model = gf.MLPRegressor((4,), solver="lbfgs", max_iter=5, early_stopping=False)
+    # Without zeros, every cell differs from the usual row.
+    expected = model.fit(X + 1, y, weights).predict(X + 1)
+    np.testing.assert_allclose(model.fit(X, y, weights).predict(X), expected, atol=1e-8)

@@ -6,6 +6,7 @@
 mod objective;
 mod optimiser;
 mod quasi_newton;
+mod stored;
 mod train;
 
 pub use objective::TrainingSet;

@@ -1,16 +1,17 @@
 //! What training minimises: the weighted mean loss, plus alpha · Σ weight² / (2 · total weight).
 
+use super::stored::StoredRows;
 use crate::data::{Table, Weights};
 use crate::family::{Logistic, Loss, Squared, softmax};
 use crate::predictor::network::layers::{Architecture, BLOCK_ROWS, Layer, Pass};
 use crate::predictor::network::product::{Aligned, Strided};
 use crate::predictor::network::{Network, Scaling};
+use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
-use crate::runtime::{Context, chunks, zeros};
 use crate::{Result, ensure};
 
 /// Below this many products, a part of a batch is not worth handing to a thread.
-const PART_WORK: usize = 1 << 20;
+const PART_WORK: usize = 1 << 18;
 pub const MOST_PARTS: usize = 8;
 
 /// Rows to learn from.
@@ -28,9 +29,9 @@ pub struct TrainingSet<'a> {
     pub input_order: &'a [usize],
 }
 
-/// Standardised rows, each in one piece for the shuffled reads of training: inputs, targets, weight.
+/// Standardised rows: inputs, targets, weight.
 pub struct Examples {
-    cells: Vec<f64>,
+    rows: StoredRows,
     stride: usize,
     n_inputs: usize,
     has_classes: bool,
@@ -49,8 +50,10 @@ impl Examples {
             "y does not match the {n_rows} rows of X and the network's {n_targets} outputs"
         );
         let stride = n_inputs + n_targets + 1;
-        let mut cells = zeros(n_rows, stride, "the network's scaled copy of X")?;
-        context.map(chunks(0..n_rows, 4096).zip(cells.chunks_mut(4096 * stride)), |(rows, cells)| {
+        let mut usual = vec![0.0; stride];
+        network.inputs.standardise(&mut usual);
+        usual[stride - 1] = 1.0;
+        let write = |rows: std::ops::Range<usize>, cells: &mut [f64]| {
             network.read_inputs(training_set.terms, rows.clone().into(), stride, cells);
             for (row, cells) in rows.zip(cells.chunks_mut(stride)) {
                 let targets = &mut cells[n_inputs..stride - 1];
@@ -60,25 +63,13 @@ impl Examples {
                 }
                 cells[stride - 1] = training_set.weights.get(row);
             }
-            Ok(())
-        })?;
-        Ok(Self { cells, stride, n_inputs, has_classes: training_set.has_classes })
+        };
+        let rows = StoredRows::new(n_rows, usual, write, context)?;
+        Ok(Self { rows, stride, n_inputs, has_classes: training_set.has_classes })
     }
 
     pub fn total_weight(&self, rows: &[u32]) -> f64 {
-        rows.iter().map(|&row| self.cells[(row as usize + 1) * self.stride - 1]).sum()
-    }
-
-    fn gather(&self, rows: &[u32], block: &mut Vec<f64>) {
-        let example = |row: u32| &self.cells[row as usize * self.stride..][..self.stride];
-        // Touching every cache line first lets the waits for memory overlap.
-        let mut touched = 0;
-        for cell in (0..self.stride).step_by(8).chain([self.stride - 1]) {
-            rows.iter().for_each(|&row| touched ^= self.cells[row as usize * self.stride + cell].to_bits());
-        }
-        std::hint::black_box(touched);
-        block.clear();
-        rows.iter().for_each(|&row| block.extend_from_slice(example(row)));
+        rows.iter().map(|&row| self.rows.last_cell(row)).sum()
     }
 
     /// One row's weighted loss. Its scores become that loss's gradient, times `factor`.
@@ -101,6 +92,11 @@ impl Examples {
         scores.iter_mut().for_each(|score| *score *= weight * factor);
         weight * loss
     }
+}
+
+/// How many threads can share a batch: a power of two, which they mostly divide evenly.
+pub fn n_parts(n_rows: usize, n_parameters: usize) -> usize {
+    1 << (n_rows * n_parameters / PART_WORK).min(n_rows / 48).clamp(1, MOST_PARTS).ilog2()
 }
 
 struct Worker {
@@ -155,8 +151,7 @@ impl<'a> Objective<'a> {
     }
 
     fn visit(&mut self, parameters: &[f64], rows: &[u32], backward: bool, context: &Context) -> Result<f64> {
-        let n_parts = (rows.len() * parameters.len() / PART_WORK).min(rows.len() / 48).clamp(1, MOST_PARTS);
-        let parts = rows.chunks(rows.len().div_ceil(n_parts));
+        let parts = rows.chunks(rows.len().div_ceil(n_parts(rows.len(), parameters.len())));
         let (n_parts, examples) = (parts.len(), self.examples);
         while self.workers.len() < n_parts {
             let pass = Pass::new(self.architecture);
@@ -170,7 +165,7 @@ impl<'a> Objective<'a> {
             let mut loss = 0.0;
             for rows in rows.chunks(BLOCK_ROWS) {
                 context.check()?;
-                examples.gather(rows, block);
+                examples.rows.gather(rows, block);
                 let inputs = Strided::rows(block, examples.stride);
                 pass.forward(parameters, inputs, rows.len());
                 for (example, scores) in block.chunks_exact(examples.stride).zip(pass.scores()) {
@@ -214,7 +209,10 @@ mod tests {
                 row[n_inputs] = random.random_range(0..n_scores.max(2)) as f64;
             }
         }
-        let (examples, rows) = (Examples { cells, stride, n_inputs, has_classes }, Vec::from_iter(0..n_rows));
+        let (examples, rows) = (
+            Examples { rows: StoredRows::Whole { cells, stride }, stride, n_inputs, has_classes },
+            Vec::from_iter(0..n_rows),
+        );
         let mut objective = Objective::new(&examples, architecture, &rows, 0.7);
         let parameters = architecture.random_parameters(&mut random);
         let gradient = objective.gradient(&parameters, &rows, context).unwrap().1.to_vec();

@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::objective::{Examples, MOST_PARTS, Objective, TrainingSet};
+use super::objective::{Examples, MOST_PARTS, Objective, TrainingSet, n_parts};
 use super::optimiser::{Optimiser, Solver};
 use super::quasi_newton::{self, QuasiNewton};
 use crate::data::Fold;
@@ -94,12 +94,15 @@ impl<'a> Trainer<'a> {
         if n_batches > 1 {
             self.rows.shuffle(&mut self.random);
         }
-        for index in 0..n_batches {
-            let batch = &self.rows[index * n_rows / n_batches..(index + 1) * n_rows / n_batches];
-            let (loss, gradient) = self.objective.gradient(&self.optimiser.position, batch, context)?;
-            self.optimiser.step(gradient, params, &mut self.parameters, n_batches);
-            total += loss * batch.len() as f64;
-        }
+        context.in_short_steps(n_parts(n_rows / n_batches, self.parameters.len()), || -> Result<()> {
+            for index in 0..n_batches {
+                let batch = &self.rows[index * n_rows / n_batches..(index + 1) * n_rows / n_batches];
+                let (loss, gradient) = self.objective.gradient(&self.optimiser.position, batch, context)?;
+                self.optimiser.step(gradient, params, &mut self.parameters, n_batches);
+                total += loss * batch.len() as f64;
+            }
+            Ok(())
+        })?;
         Ok(if all_finite(&self.parameters) { total / n_rows as f64 } else { f64::INFINITY })
     }
 
