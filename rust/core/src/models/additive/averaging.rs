@@ -10,6 +10,7 @@ const RIDGE_ROWS: f64 = 1.0;
 
 /// Weighted sums over the rows of one cell, or over all rows of their products with a shape.
 #[derive(Debug, Clone, Copy, Default)]
+#[repr(C, align(32))]
 pub struct Sums {
     /// Of the residual, which is the negative gradient.
     pub residual: f64,
@@ -17,6 +18,8 @@ pub struct Sums {
     pub hessian: f64,
     /// Of the squared residual: the empirical variance of `residual`.
     pub variance: f64,
+    /// Fills a vector register, so that a sum takes one store.
+    pub padding: f64,
 }
 
 impl Sums {
@@ -26,6 +29,7 @@ impl Sums {
             residual: weight * row_residual,
             hessian: weight * row_hessian,
             variance: weight * row_residual * row_residual,
+            padding: 0.0,
         }
     }
 
@@ -35,6 +39,7 @@ impl Sums {
             residual: self.residual + other.residual,
             hessian: self.hessian + other.hessian,
             variance: self.variance + other.variance,
+            padding: self.padding + other.padding,
         }
     }
 

@@ -10,7 +10,7 @@ use super::curve::Curve;
 use super::surface::Surface;
 use super::target::Target;
 use crate::Result;
-use crate::runtime::simd::dot;
+use crate::runtime::simd::{dot, vectorised};
 use crate::runtime::{Context, Generator};
 
 /// No step moves a log-odds or a log-mean further: beyond this, the quadratic of the loss means little.
@@ -156,8 +156,10 @@ impl<'a> Bag<'a> {
     ) -> Result<()> {
         let n_rows = target.values.len();
         let (mut order, mut sums, mut step) = (active.to_vec(), Vec::new(), Vec::new());
+        let mut softmax = target.softmax(&self.scores);
         for score in 0..target.start.len() {
-            let noise = target.residuals(&self.scores, score, self.split.train, &mut self.rows);
+            let noise =
+                target.residuals(&self.scores, softmax.as_ref(), score, self.split.train, &mut self.rows);
             if noise.row_hessian.is_nan() || noise.row_hessian < 1e-30 {
                 continue;
             }
@@ -207,10 +209,12 @@ impl<'a> Bag<'a> {
                     *value += *step;
                 }
             }
-            let last = self.moved.iter().zip(pending.unwrap_or_default());
-            for (score, (moved, &cell)) in self.scores[score * n_rows..].iter_mut().zip(last) {
+            let (own, last) = (&mut self.scores[score * n_rows..][..n_rows], pending.unwrap_or_default());
+            softmax.iter_mut().for_each(|softmax| softmax.add(-1.0, own));
+            for (score, (moved, &cell)) in own.iter_mut().zip(self.moved.iter().zip(last)) {
                 *score += moved + step[cell as usize];
             }
+            softmax.iter_mut().for_each(|softmax| softmax.add(1.0, own));
         }
         Ok(())
     }
@@ -232,9 +236,14 @@ fn move_and_sum(
     codes: &[u32],
     sums: &mut [Sums],
 ) {
-    for (((&row, moved), &earlier), &cell) in rows.iter().zip(moved).zip(earlier).zip(codes) {
-        *moved += step[earlier as usize];
-        sums[cell as usize] =
-            sums[cell as usize].plus(Sums { residual: row.residual - row.hessian * *moved, ..row });
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            for (((row, moved), &earlier), &cell) in rows.iter().zip(moved).zip(earlier).zip(codes) {
+                *moved += step[earlier as usize];
+                let cell = &mut sums[cell as usize];
+                *cell = cell.plus(Sums { residual: row.residual - row.hessian * *moved, ..*row });
+            }
+        },
+    );
 }

@@ -60,9 +60,10 @@ impl<'a> Residuals<'a> {
         out_of_bag: &[f64],
     ) -> Self {
         let at = |scores: &[f64]| -> (Vec<_>, Vec<_>) {
+            let softmax = target.softmax(scores);
             let of_score = |score| {
                 let mut rows = Vec::new();
-                (target.residuals(scores, score, weights, &mut rows).dispersion, rows)
+                (target.residuals(scores, softmax.as_ref(), score, weights, &mut rows).dispersion, rows)
             };
             (0..target.start.len()).map(of_score).unzip()
         };

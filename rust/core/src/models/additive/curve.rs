@@ -64,7 +64,12 @@ impl Curve {
                 let variance = bin.variance * (1.0 - 2.0 * share) + all.variance * share * share;
                 (
                     prior,
-                    Sums { residual: bin.residual, hessian: bin.hessian * (1.0 - share), variance },
+                    Sums {
+                        residual: bin.residual,
+                        hessian: bin.hessian * (1.0 - share),
+                        variance,
+                        padding: 0.0,
+                    },
                     f64::MIN,
                 )
             }
@@ -148,6 +153,7 @@ fn against_neighbours(sums: &[Sums]) -> Vec<Sums> {
             residual: bin.residual - share * window.residual,
             hessian: bin.hessian * (1.0 - share),
             variance: bin.variance * (1.0 - share),
+            padding: 0.0,
         }
     };
     sums.iter().enumerate().map(contrast).collect()
@@ -236,7 +242,7 @@ impl<'a> CumulativeSums<'a> {
         let all = &self.before[self.positions.len()][0];
         let mean = first[1] / all[1].max(f64::MIN_POSITIVE);
         let centred = |lane: usize| second[lane] - mean * (2.0 * first[lane] - mean * all[lane]);
-        Sums { residual: first[0] - mean * all[0], hessian: centred(1), variance: centred(2) }
+        Sums { residual: first[0] - mean * all[0], hessian: centred(1), variance: centred(2), padding: 0.0 }
     }
 }
 
@@ -272,6 +278,7 @@ mod tests {
                         residual: x * bin.residual,
                         hessian: x * x * bin.hessian,
                         variance: x * x * bin.variance,
+                        padding: 0.0,
                     })
                 });
                 let gaps = [

@@ -166,9 +166,9 @@ pub fn fit(
 /// Single precision hides the order in which rows were summed.
 fn associations(axes: &[Axis], target: &Target, weights: &[f64], context: &Context) -> Result<Vec<f32>> {
     let (start, mut rows) = (add_up(&Vec::new(), &[], target), Vec::new());
-    let mut totals = vec![0.0; axes.len()];
+    let (mut totals, softmax) = (vec![0.0; axes.len()], target.softmax(&start));
     for score in 0..target.start.len() {
-        let dispersion = target.residuals(&start, score, weights, &mut rows).dispersion;
+        let dispersion = target.residuals(&start, softmax.as_ref(), score, weights, &mut rows).dispersion;
         context.map(axes.iter().zip(&mut totals), |(axis, total)| {
             let (mut bins, mut cumulative) = (vec![Sums::default(); axis.n_bins()], Sums::default());
             sum_cells(&rows, axis.codes.iter().copied(), &mut bins);

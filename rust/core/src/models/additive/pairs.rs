@@ -58,8 +58,9 @@ fn rank<'a>(
     let scores = add_up(&booster.average(), &booster.learners, booster.target);
     let (mut ranked, mut rows) =
         (Vec::from_iter(candidates.iter().map(|&surface| (f64::NEG_INFINITY, surface))), Vec::new());
+    let softmax = booster.target.softmax(&scores);
     for score in 0..booster.target.start.len() {
-        let noise = booster.target.residuals(&scores, score, weights, &mut rows);
+        let noise = booster.target.residuals(&scores, softmax.as_ref(), score, weights, &mut rows);
         context.map(ranked.chunks_mut(8), |ranked| {
             let mut candidate_shapes = CandidateShapes::default();
             for (best, surface) in ranked {

@@ -103,7 +103,7 @@ impl Surface<'_> {
             let all =
                 residuals.col_as_slice(i).iter().zip(hessians.col_as_slice(i)).zip(variances.col_as_slice(i));
             let shapes = second.priors.iter().zip(all).map(|(prior, ((&residual, &hessian), &variance))| {
-                (first_prior * prior, Sums { residual, hessian, variance }, f64::MIN)
+                (first_prior * prior, Sums { residual, hessian, variance, padding: 0.0 }, f64::MIN)
             });
             candidate_shapes.add(noise, shapes);
         }

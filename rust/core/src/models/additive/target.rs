@@ -7,7 +7,7 @@ use super::averaging::{ResidualScale, Sums};
 use crate::data::Sample;
 use crate::family::elementary::exp;
 use crate::runtime::chunks;
-use crate::runtime::simd::{sum, vectorised};
+use crate::runtime::simd::{add_scaled, sum, vectorised};
 use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 
 const BLOCK_ROWS: usize = 512;
@@ -50,11 +50,9 @@ impl Target {
     pub fn losses(&self, scores: &[f64], losses: &mut Vec<f64>) {
         losses.clear();
         losses.extend(self.least_losses.iter().map(|least| -least));
-        if self.start.len() > 1 {
-            let n_rows = losses.len();
+        if let Some(Softmax { tops, totals }) = self.softmax(scores) {
             for (row, (loss, &class)) in losses.iter_mut().zip(&self.values).enumerate() {
-                let own = scores[class as usize * n_rows + row];
-                *loss = scores.chunks(n_rows).map(|scores| exp(scores[row] - own)).sum::<f64>().ln();
+                *loss = totals[row].ln() + (tops[row] - scores[class as usize * tops.len() + row]);
             }
             return;
         }
@@ -65,18 +63,24 @@ impl Target {
         );
     }
 
-    /// Each row's weighted residual and Hessian in one score.
+    /// None for a single score.
+    pub fn softmax(&self, scores: &[f64]) -> Option<Softmax> {
+        (self.start.len() > 1).then(|| Softmax::of(scores, self.values.len()))
+    }
+
+    /// Each row's weighted residual and Hessian in one score. `softmax` is that of `scores`.
     pub fn residuals(
         &self,
         scores: &[f64],
+        softmax: Option<&Softmax>,
         score: usize,
         weights: &[f64],
         rows: &mut Vec<Sums>,
     ) -> ResidualScale {
         let n_rows = self.values.len();
         rows.resize(n_rows, Sums::default());
-        if self.start.len() > 1 {
-            self.class_residuals(scores, score, weights, rows);
+        if let Some(softmax) = softmax {
+            self.class_residuals(&scores[score * n_rows..][..n_rows], softmax, score, weights, rows);
         } else {
             self.evaluate(
                 scores,
@@ -111,25 +115,64 @@ impl Target {
         }
     }
 
-    fn class_residuals(&self, scores: &[f64], score: usize, weights: &[f64], rows: &mut [Sums]) {
-        let (own, mut inverses) = (&scores[score * rows.len()..][..rows.len()], vec![0.0; rows.len()]);
+    fn class_residuals(
+        &self,
+        own: &[f64],
+        softmax: &Softmax,
+        score: usize,
+        weights: &[f64],
+        rows: &mut [Sums],
+    ) {
+        let mut chances = softmax.exponentials(own);
         vectorised(
             #[inline(always)]
             || {
-                for others in scores.chunks(rows.len()) {
-                    inverses
-                        .iter_mut()
-                        .zip(others)
-                        .zip(own)
-                        .for_each(|((total, other), own)| *total += exp(other - own));
-                }
-                for (((row, inverse), &class), &weight) in
-                    rows.iter_mut().zip(inverses).zip(&self.values).zip(weights)
+                // Rounding in a total that was kept up to date may leave it below one of its terms.
+                chances.iter_mut().zip(&softmax.totals).for_each(|(p, total)| *p /= total.max(*p));
+                for (((row, &p), &class), &weight) in
+                    rows.iter_mut().zip(&chances).zip(&self.values).zip(weights)
                 {
-                    let p = 1.0 / inverse;
                     *row = Sums::of_row(f64::from(class == score as f64) - p, p * (1.0 - p), weight);
                 }
             },
         );
+    }
+}
+
+/// Each row's Σ exp(score − top) over the classes, found once so that a class costs the same among any number.
+pub struct Softmax {
+    tops: Vec<f64>,
+    totals: Vec<f64>,
+}
+
+impl Softmax {
+    fn of(scores: &[f64], n_rows: usize) -> Self {
+        let mut softmax = Self { tops: scores[..n_rows].to_vec(), totals: vec![0.0; n_rows] };
+        for scores in scores.chunks(n_rows) {
+            for (top, &score) in softmax.tops.iter_mut().zip(scores) {
+                *top = if score > *top { score } else { *top };
+            }
+        }
+        scores.chunks(n_rows).for_each(|scores| softmax.add(1.0, scores));
+        softmax
+    }
+
+    /// Adds one class's `scores` to the totals, or with a `sign` of -1 takes them out.
+    pub fn add(&mut self, sign: f64, scores: &[f64]) {
+        let exponentials = self.exponentials(scores);
+        add_scaled(&mut self.totals, sign, &exponentials);
+    }
+
+    fn exponentials(&self, scores: &[f64]) -> Vec<f64> {
+        let mut all = scores.to_vec();
+        vectorised(
+            #[inline(always)]
+            || {
+                for (value, top) in all.iter_mut().zip(&self.tops) {
+                    *value = exp(*value - top);
+                }
+            },
+        );
+        all
     }
 }
