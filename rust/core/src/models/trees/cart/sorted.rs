@@ -79,14 +79,27 @@ fn sort(keys: &mut Vec<u64>, kind: Kind, [entries, spare]: &mut [Vec<Entry>; 2])
     let present = keys.iter().filter(|&&key| key != MISSING_KEY);
     let (low, high) = present.fold((u64::MAX, 0), |(low, high), &key| (low.min(key), high.max(key)));
     let shift = 32u32.saturating_sub(high.saturating_sub(low).leading_zeros());
+    let mut dropped_bits = 0;
     for ((entry, &key), row) in entries.iter_mut().zip(&*keys).zip(0..) {
         let head = if key == MISSING_KEY { u64::from(MISSING) } else { (key - low) >> shift };
         *entry = head << 32 | row;
+        dropped_bits |= if key == MISSING_KEY { 0 } else { (key - low) & ((1 << shift) - 1) };
     }
+    // Heads that order the rows in full, as those of small whole numbers do, spare a look at each key.
+    let are_whole =
+        kind == Kind::Ordered && dropped_bits == 0 && high.saturating_sub(low) >> shift < MISSING.into();
     if entries.len() < RADIX_ROWS {
         entries.sort_unstable();
     } else {
         radix_sort(entries, spare);
+    }
+    if are_whole {
+        let (mut previous, mut count) = (0, 0);
+        for entry in entries.iter_mut().take_while(|entry| rank(**entry) != MISSING) {
+            count += u64::from(rank(*entry) != previous);
+            (previous, *entry) = (rank(*entry), count << 32 | row(*entry) as u64);
+        }
+        return std::mem::swap(keys, entries);
     }
     let mut next_rank = 0;
     for tied in entries.chunk_by_mut(|a, b| rank(*a) == rank(*b)) {
