@@ -10,7 +10,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.parameters import estimator, fitted, parameter
-from glassfit.data.observations import observation_weights
+from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.training import TrainingData
 from glassfit.messages import setting
 from glassfit.models.trees.base import FEWEST_IN_A_LEAF
@@ -131,11 +131,11 @@ class OptimalTree(SingleTree):
             "criterion": "gini" if data.n_classes else "squared_error",
             "n_classes": data.n_classes,
         }
-        # The copies of a row are no further evidence for a split.
-        n_distinct = (
-            self.n_samples_ if data.response.has_frequency_weights else len(observation_weights(data))
-        )
-        least_leaf, is_auto = self._least_leaf(n_distinct), self.leaf_penalty == "auto"
+        is_auto, n_distinct = self.leaf_penalty == "auto", self.n_samples_
+        if is_auto:
+            # The copies of a row are no further evidence for a split.
+            n_distinct = round(written_out_size(data) or len(observation_weights(data)))
+        least_leaf = self._least_leaf(n_distinct)
         self.leaf_penalty_ = (
             _price_of_chance(data, float(n_distinct), least_leaf * n_distinct / self.n_samples_)
             if is_auto
