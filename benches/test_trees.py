@@ -46,3 +46,9 @@ def test_sparse(timed, rows, name):
     rng = np.random.default_rng(0)
     X = sparse.random_array((rows(5000), 1000), density=0.01, rng=rng, format="csc")
     timed(CLASSIFIERS[name].fit, X, X @ rng.standard_normal(1000) > 0)
+
+
+def test_forest_on_many_sparse_columns(timed, rows):
+    timed(
+        gf.RandomForestRegressor(n_estimators=4, max_features="sqrt").fit, *simulated.scattered(rows(20_000))
+    )

@@ -126,7 +126,8 @@ def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
     """What the model learns from, and the function that fits it to that."""
     if isinstance(model, LinearModel | StepwiseSelector):
         return linear_data(model, rows), model._fit
-    bins, totals = Bins.place(rows, int(getattr(model, "max_bins", BYTE_BINS)))
+    max_bins: int | str = getattr(model, "max_bins", "auto")
+    bins, totals = Bins.place(rows, BYTE_BINS if max_bins == "auto" else int(max_bins))
     if isinstance(frame := rows.source, DaskFrame) and frame.client is not None:
         is_one_block = bins.n_blocks(totals.n_rows) == 1
         # Only a fit that has all rows can divide those of a table of counts into their cases.

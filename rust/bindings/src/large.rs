@@ -147,7 +147,9 @@ pub fn bin_rows<'py>(
     let binned = runner.run(py, |context| Binned::new(table.view(), &edges, context))?;
     let bytes = |codes: &Codes| match codes {
         Codes::Bytes(codes) => Ok(PyArray1::from_slice(py, codes)),
-        Codes::Wide(_) => Err(PyValueError::new_err("a column has more bins than fit a byte")),
+        Codes::Wide(_) | Codes::Sparse(_) => {
+            Err(PyValueError::new_err("a column has more bins than fit a byte"))
+        }
     };
     binned.columns().iter().map(bytes).collect()
 }

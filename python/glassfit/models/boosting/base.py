@@ -62,8 +62,9 @@ class GradientBoosting(Estimator):
         The share of rows that each tree sees: all of up to 200,000, and 45% of a million.
     max_features : float or "auto", default "auto"
         The share of columns that each split sees: half for a small table, all for a large one.
-    max_bins : int, default 255
-        The most bins of a numeric column. Categories keep all their labels.
+    max_bins : int or "auto", default "auto"
+        The most bins of a numeric column: 255, and in a table of over 255 columns fewer for one that has
+        few rows to place them by. Categories keep all their labels.
     early_stopping : bool or "auto", default "auto"
         Whether held-out rows choose the number of rounds. ``"auto"`` is true unless `n_estimators`
         is given and `X_val` is not.
@@ -103,7 +104,7 @@ class GradientBoosting(Estimator):
     split_noise: float = parameter(default=3.0, rule=real(0, 1e6))
     subsample: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
     max_features: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
-    max_bins: int = parameter(default=255, rule=whole(2, 255))
+    max_bins: int | str = parameter(default="auto", rule=AUTO | whole(2, sizing.MOST_BINS))
     early_stopping: bool | str = parameter(default="auto", rule=AUTO | FLAG)
     cv: Any = parameter(default=3, rule=CV)
     n_iter_no_change: int = parameter(default=30, rule=whole(1))
@@ -296,7 +297,8 @@ class GradientBoosting(Estimator):
             "column_share": sizing.column_share(n)
             if self.max_features == "auto"
             else float(self.max_features),
-            "max_bins": int(self.max_bins),
+            "max_bins": sizing.MOST_BINS if self.max_bins == "auto" else int(self.max_bins),
+            "least_bin_weight": sizing.bin_rows(len(data.schema.names)) if self.max_bins == "auto" else 0.0,
             "interactions": read_interactions(self.interaction_cst, data.schema),
             "seed": data.seed,
         }

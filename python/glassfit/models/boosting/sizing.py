@@ -6,6 +6,7 @@ from typing import Any
 #: The size of table for which the first number in each formula holds.
 _TYPICAL_ROWS = 2000
 _ROWS_SEEN_WHOLE = 200_000
+MOST_BINS = 255
 MOST_ROUNDS = 1000
 ROUNDS_WITHOUT_STOPPING = 200
 #: Inner folds are used in turn until they hold out this many rows.
@@ -42,6 +43,11 @@ def row_share(n_rows: int) -> float:
 
 def column_share(n: float) -> float:
     return _scaled(0.5, n, 0.25, 0.5, 1)
+
+
+def bin_rows(n_columns: int) -> float:
+    """The more columns, the more of their fine thresholds win by chance alone."""
+    return 0.0 if n_columns < 256 else min(n_columns / 128, 32.0)
 
 
 def may_overfit(n: float, params: dict[str, Any]) -> bool:

@@ -205,7 +205,7 @@ impl<'a> Column<'a> {
     /// One cell. [`Self::read`] is much faster for many.
     pub fn get(&self, row: usize) -> f64 {
         let mut cell = [0.0];
-        self.read(row..row + 1, &mut cell);
+        self.read(&[row as u32][..], &mut cell);
         cell[0]
     }
 

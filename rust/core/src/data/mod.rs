@@ -19,5 +19,5 @@ pub use indicators::{Indicators, RowsByLevel};
 pub use profile::{Profile, profile};
 pub use sample::{Fold, Sample, Weights, is_partition, standardise};
 pub use table::{Layout, Table};
-pub use threshold::between;
+pub use threshold::{between, sort_key};
 pub use whole::seems_whole;

@@ -21,6 +21,13 @@ pub fn between(below: f64, above: f64) -> f64 {
     [tidy.unwrap_or(lowered), middle].into_iter().find(|&t| below < t && t <= above).unwrap_or(above)
 }
 
+/// An integer that orders as [`f64::total_cmp`] does, and sorts faster.
+#[inline(always)]
+pub fn sort_key(value: f64) -> i64 {
+    let bits = value.to_bits() as i64;
+    bits ^ (bits >> 63 & i64::MAX)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

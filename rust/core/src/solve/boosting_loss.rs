@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Weights;
+use crate::data::{Weights, sort_key};
 use crate::family::elementary::exp;
 use crate::family::{Family, Link, Loss, Point, Points, Quantile, TargetTotals};
+use crate::runtime::chunks;
 use crate::{Result, ensure};
 
 /// Rows that lack a class, or all lie at one end of a family's range, start as if they had this many more.
@@ -200,20 +201,68 @@ fn mean(weighted: impl Iterator<Item = (f64, f64)>) -> f64 {
 /// The number that minimises the pinball loss of (value, weight) pairs, or the middle of the range
 /// that does. It reorders them, and takes linear time.
 pub fn quantile(pairs: &mut [(f64, f64)], level: f64) -> f64 {
-    let total: f64 = pairs.iter().map(|&(_, weight)| weight).sum();
+    let total = total_weight(pairs);
+    let margin = 1e-12 * total * level.min(1.0 - level);
+    let (mut rest, mut rank) = (pairs, level * total);
+    while let Some((n_kept, below)) = narrow(rest, rank, margin) {
+        (rest, rank) = (&mut rest[..n_kept], rank - below);
+    }
     let mut first_beyond = |mut weight: f64| {
-        let mut rest = &mut *pairs;
+        let mut rest = &mut *rest;
         while rest.len() > 1 {
             let half = rest.len() / 2;
-            rest.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0));
+            rest.select_nth_unstable_by_key(half, |pair| sort_key(pair.0));
             let (low, high) = rest.split_at_mut(half);
-            let low_weight: f64 = low.iter().map(|&(_, weight)| weight).sum();
+            let low_weight = total_weight(low);
             (rest, weight) = if low_weight > weight { (low, weight) } else { (high, weight - low_weight) };
         }
         rest.first().map_or(0.0, |&(value, _)| value)
     };
-    let margin = 1e-12 * total * level.min(1.0 - level);
-    first_beyond(level * total - margin).midpoint(first_beyond(level * total + margin))
+    first_beyond(rank - margin).midpoint(first_beyond(rank + margin))
+}
+
+/// In four sums, which do not wait for each other.
+fn total_weight(pairs: &[(f64, f64)]) -> f64 {
+    let (fours, rest) = pairs.as_chunks::<4>();
+    let sums = fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + four[at].1));
+    sums.into_iter().chain(rest.iter().map(|pair| pair.1)).sum()
+}
+
+/// Moves to the front the pairs between two values that a sample puts around the weight `rank`
+/// (Floyd and Rivest 1975). Returns their number and the weight below them, if that is a help.
+fn narrow(pairs: &mut [(f64, f64)], rank: f64, margin: f64) -> Option<(usize, f64)> {
+    if pairs.len() < 256 {
+        return None;
+    }
+    let stride = (pairs.len() as f64).sqrt() as usize / 2;
+    let mut sample = Vec::from_iter(pairs.iter().step_by(stride).copied());
+    sample.sort_unstable_by_key(|pair| sort_key(pair.0));
+    let mut reached = 0.0;
+    let is_below = |&&(_, weight): &&(f64, f64)| {
+        reached += weight * stride as f64;
+        reached < rank
+    };
+    let middle = sample.iter().take_while(is_below).count();
+    let reach = 2 + 3 * (middle * (sample.len() - middle) / sample.len()).isqrt();
+    let low = middle.checked_sub(reach).map_or(f64::NEG_INFINITY, |at| sample[at].0);
+    let high = sample.get(middle + reach).map_or(f64::INFINITY, |pair| pair.0);
+    let (mut n_kept, mut below) = (0, 0.0);
+    let mut places = [0u8; 256];
+    for block in chunks(0..pairs.len(), places.len()) {
+        let mut n_places = 0;
+        for (place, &(value, weight)) in pairs[block.clone()].iter().enumerate() {
+            below += f64::from_bits(weight.to_bits() & u64::from(value < low).wrapping_neg());
+            places[n_places % 256] = place as u8;
+            n_places += usize::from((low <= value) & (value <= high));
+        }
+        for &place in &places[..n_places] {
+            pairs.swap(n_kept, block.start + usize::from(place));
+            n_kept += 1;
+        }
+    }
+    let within = total_weight(&pairs[..n_kept]);
+    let holds_rank = below < rank - 2.0 * margin && rank + 2.0 * margin < below + within;
+    (holds_rank && 4 * n_kept < 3 * pairs.len()).then_some((n_kept, below))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Column, Kind, SparseCells, Table, Weights, between};
+use crate::data::{Column, Kind, SparseCells, Table, Weights, between, sort_key};
 use crate::runtime::{Context, chunks, generator};
 use crate::{Result, ensure};
 
@@ -53,21 +53,50 @@ impl Edges {
     }
 }
 
-/// The edges of every column. Ordered ones get at most `max_bins` bins of values; levels are never
+/// How many bins of values an ordered column may have.
+#[derive(Debug, Clone, Copy)]
+pub struct BinLimit {
+    pub max_bins: usize,
+    /// The rows that lack a column's commonest value get a bin for each time this weight, if that is fewer.
+    pub least_weight: f64,
+}
+
+impl From<usize> for BinLimit {
+    fn from(max_bins: usize) -> Self {
+        Self { max_bins, least_weight: 0.0 }
+    }
+}
+
+impl BinLimit {
+    /// Each of the weights in `values` stands for `unit`.
+    fn of(self, values: &[(f64, f64)], unit: f64) -> usize {
+        const FEWEST: usize = 4;
+        if self.least_weight == 0.0 {
+            return self.max_bins;
+        }
+        let weights = || values.iter().map(|&(_, weight)| weight);
+        let others = unit * (weights().sum::<f64>() - weights().fold(0.0, f64::max));
+        ((others / self.least_weight * (1.0 + 1e-9) + 2.0) as usize).max(FEWEST).min(self.max_bins)
+    }
+}
+
+/// The edges of every column. Ordered ones get bins of values up to `limit`; levels are never
 /// merged, and a coded column keeps its own. Weights count as copies of a row.
 pub fn learn_edges(
     table: &Table,
     weights: Weights,
-    max_bins: usize,
+    limit: impl Into<BinLimit>,
     context: &Context,
 ) -> Result<Vec<Edges>> {
+    let limit @ BinLimit { max_bins, .. } = limit.into();
     ensure!(max_bins >= 2, "max_bins must be at least 2, not {max_bins}");
     let present: Vec<u32> =
         (0..table.n_rows() as u32).filter(|&row| weights.get(row as usize) > 0.0).collect();
     let is_sampled = present.len() > SAMPLED_ROWS;
-    let (rows, row_weights) = match is_sampled {
-        true => (sample_rows(&present, weights), Weights(None)),
-        false => (present, weights),
+    let total = || present.iter().map(|&row| weights.get(row as usize)).sum::<f64>();
+    let (unit, rows, row_weights) = match is_sampled {
+        true => (total() / SAMPLED_ROWS as f64, sample_rows(&present, weights), Weights(None)),
+        false => (1.0, present, weights),
     };
     let counted = table.is_sparse().then(|| Counted::new(table.n_rows(), &rows, row_weights));
     context.map(table.columns(), |column| {
@@ -77,20 +106,23 @@ pub fn learn_edges(
         if let Some(fixed) = column.fixed_thresholds() {
             return Ok(Edges::Thresholds(fixed.to_vec()));
         }
-        let mut pairs: Vec<(f64, f64)> = match column.as_sparse().zip(counted.as_ref()) {
-            Some((cells, counted)) => counted.pairs(cells),
+        let mut values = match column.as_sparse().zip(counted.as_ref()) {
+            Some((cells, counted)) => distinct(counted.pairs(cells)),
             None => {
                 let mut cells = vec![0.0; rows.len()];
                 column.read(&rows[..], &mut cells);
-                cells.into_iter().zip(rows.iter().map(|&row| row_weights.get(row as usize))).collect()
+                match row_weights.0 {
+                    Some(weights) => distinct(
+                        cells.into_iter().zip(rows.iter().map(|&row| weights[row as usize])).collect(),
+                    ),
+                    None => tally(cells),
+                }
             }
         };
-        pairs.retain(|(cell, _)| !cell.is_nan());
-        let mut values = distinct(pairs);
         if is_sampled && values.len() <= max_bins {
             add_rare_values(column, weights, &mut values, max_bins);
         }
-        Ok(Edges::Thresholds(thresholds(&values, max_bins)))
+        Ok(Edges::Thresholds(thresholds(&values, limit.of(&values, unit))))
     })
 }
 
@@ -138,25 +170,44 @@ fn sample_rows(present: &[u32], weights: Weights) -> Vec<u32> {
 
 /// Adds the values that a sample missed, until they prove too many for a bin each.
 fn add_rare_values(column: &Column, weights: Weights, values: &mut Vec<(f64, f64)>, max_bins: usize) {
-    let mut cells = [0.0; 1024];
-    for rows in chunks(0..column.n_rows, cells.len()) {
-        column.read(rows.clone(), &mut cells);
-        for (row, &cell) in rows.zip(&cells) {
+    // A table of known values by hash spares nearly every cell the search.
+    let mut known = [f64::NAN; 1 << 10];
+    let mut has_room_after = |row: usize, cell: f64| {
+        let slot = &mut known[(cell.to_bits().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
+        if *slot != cell && !cell.is_nan() && weights.get(row) > 0.0 {
+            *slot = cell;
             let place = values.partition_point(|&(value, _)| value < cell);
-            let is_known = values.get(place).is_some_and(|&(value, _)| value == cell);
-            if !is_known && !cell.is_nan() && weights.get(row) > 0.0 {
+            if values.get(place).is_none_or(|&(value, _)| value != cell) {
                 values.insert(place, (cell, 1.0));
-                if values.len() > max_bins {
-                    return;
-                }
             }
         }
-    }
+        values.len() <= max_bins
+    };
+    match column.as_sparse().filter(|cells| cells.rows.len() <= column.n_rows / 2) {
+        Some(cells) => cells.within(0..column.n_rows).all(|(row, cell)| has_room_after(row, cell)),
+        None => {
+            let mut cells = [0.0; 1024];
+            chunks(0..column.n_rows, cells.len()).all(|rows| {
+                column.read(rows.clone(), &mut cells);
+                rows.zip(&cells).all(|(row, &cell)| has_room_after(row, cell))
+            })
+        }
+    };
+}
+
+/// As [`distinct`], for cells of weight 1.
+fn tally(cells: Vec<f64>) -> Vec<(f64, f64)> {
+    let mut keys =
+        Vec::from_iter(cells.into_iter().filter(|cell| !cell.is_nan()).map(|cell| sort_key(cell + 0.0)));
+    keys.sort_unstable();
+    // The key is its own inverse.
+    let value = |key: i64| f64::from_bits(sort_key(f64::from_bits(key as u64)) as u64);
+    keys.chunk_by(|a, b| a == b).map(|run| (value(run[0]), run.len() as f64)).collect()
 }
 
 /// Ascending distinct values with their total weights.
 fn distinct(mut values: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
-    values.retain(|&(_, weight)| weight > 0.0);
+    values.retain(|&(value, weight)| weight > 0.0 && !value.is_nan());
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     values.dedup_by(|next, kept| {
         let is_same = next.0 == kept.0;

@@ -4,6 +4,8 @@
 
 mod codes;
 mod edges;
+mod sparse;
 
 pub use codes::{Binned, Codes};
-pub use edges::{BYTE_BINS, Edges, learn_edges};
+pub use edges::{BYTE_BINS, BinLimit, Edges, learn_edges};
+pub use sparse::{RowLists, SparseCodes};

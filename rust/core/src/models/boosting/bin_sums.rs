@@ -5,14 +5,14 @@ use std::ops::AddAssign;
 
 use super::binned_rows::BinnedRows;
 use super::derivatives::{Cell, Derivatives, PACKED_ROWS, unpack};
-use super::tiles::{Bundle, Tile};
+use super::tiles::{Bundle, TILE_BYTES, Tile};
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, prefetch};
 
 /// Room for any byte, and padding that keeps the columns' first bins out of one cache set.
 const SLOTS: usize = 256 + 24;
 /// How many rows ahead memory is asked for.
-const LOOKAHEAD: usize = 24;
+const LOOKAHEAD: usize = 48;
 /// Tiles are shared among threads from this many cells on.
 const SHARED_CELLS: usize = 1 << 16;
 
@@ -25,10 +25,12 @@ pub struct Batch<'a> {
     pub derivatives: &'a Derivatives,
 }
 
-/// One tile's sums. `words` is scratch space, and zero between uses.
+/// One tile's sums. Packed rows gather in `words`, which are moved to `cells` before they overflow.
 struct TileSums {
     cells: Vec<[Cell; SLOTS]>,
     words: Vec<[Wrapping<u64>; SLOTS]>,
+    /// The rows that `words` hold.
+    n_packed: usize,
 }
 
 /// A [`Cell`] for each code of each bundle, and for each bin of each wide column.
@@ -44,6 +46,7 @@ impl BinSums {
         let for_tile = |tile: &Tile| TileSums {
             cells: vec![[Cell::default(); SLOTS]; tile.bundles.len()],
             words: Vec::new(),
+            n_packed: 0,
         };
         let for_wide = |&column: &usize| vec![Cell::default(); data.edges[column].n_bins()];
         Self {
@@ -64,6 +67,11 @@ impl BinSums {
                 cells[codes.get(batch.first_row + row)] += batch.derivatives.cell(row);
             }
         }
+    }
+
+    /// Completes the sums, after the last rows.
+    pub fn flush(&mut self, data: &BinnedRows) {
+        self.tiles.iter_mut().zip(&data.by_row.tiles).for_each(|(sums, tile)| sums.flush(&tile.bundles));
     }
 
     /// Hands `take` each column with the cells of its first bins, which it must empty. Any further
@@ -142,39 +150,60 @@ fn add_tiles(sums: &mut [TileSums], tiles: &[Tile], batch: Batch, context: &Cont
     }
     for (sums, tile) in sums.iter_mut().zip(tiles) {
         let Batch { first_row, rows, derivatives, .. } = batch;
-        let Some(steps) = derivatives.steps else {
+        if !derivatives.is_packed() {
             vectorised(
                 #[inline(always)]
                 || {
-                    scatter(&mut sums.cells, tile, first_row, rows, &derivatives.slopes, |row| {
-                        derivatives.cell(row)
+                    scatter(&mut sums.cells, tile, first_row, rows, &derivatives.exact, |row| {
+                        derivatives.exact_cell(row)
                     })
                 },
             );
             continue;
-        };
+        }
         sums.words.resize(tile.bundles.len(), [Wrapping(0); SLOTS]);
-        let words = &derivatives.words[..];
-        for rows in rows.chunks(PACKED_ROWS) {
-            scatter(&mut sums.words, tile, first_row, rows, words, |row| Wrapping(words[row]));
-            vectorised(
-                #[inline(always)]
-                || sums.flush(steps, &tile.bundles),
-            );
+        let mut rest = rows;
+        while let (rows @ [_, ..], later) = rest.split_at(rest.len().min(PACKED_ROWS - sums.n_packed)) {
+            SCATTER_WORDS[tile.bundles.len() - 1](&mut sums.words, tile, first_row, rows, &derivatives.words);
+            (sums.n_packed, rest) = (sums.n_packed + rows.len(), later);
+            if sums.n_packed == PACKED_ROWS {
+                sums.flush(&tile.bundles);
+            }
         }
     }
 }
 
 impl TileSums {
-    #[inline(always)]
-    fn flush(&mut self, steps: Cell, bundles: &[Bundle]) {
-        for ((cells, words), bundle) in self.cells.iter_mut().zip(&mut self.words).zip(bundles) {
-            for (cell, word) in cells[..bundle.n_codes()].iter_mut().zip(words) {
-                *cell += unpack(std::mem::take(word).0, steps);
-            }
+    fn flush(&mut self, bundles: &[Bundle]) {
+        if std::mem::take(&mut self.n_packed) == 0 {
+            return;
         }
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((cells, words), bundle) in self.cells.iter_mut().zip(&mut self.words).zip(bundles) {
+                    for (cell, word) in cells[..bundle.n_codes()].iter_mut().zip(words) {
+                        *cell += unpack(std::mem::take(word).0);
+                    }
+                }
+            },
+        );
     }
 }
+
+type ScatterWords = fn(&mut [[Wrapping<u64>; SLOTS]], &Tile, usize, &[u32], &[u64]);
+
+/// One for each number of bundles, so that a row's loop is unrolled in full.
+const SCATTER_WORDS: [ScatterWords; TILE_BYTES] = {
+    macro_rules! of_widths {
+        ($($width:literal)*) => {
+            [$(|sums, tile, first_row, rows, words| {
+                scatter(&mut sums[..$width], tile, first_row, rows, words, |row| Wrapping(words[row]))
+            }),*]
+        };
+    }
+    of_widths!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
+};
 
 /// Adds each row's `amount`, which is read from `source`, to its code in every bundle.
 #[inline(always)]
@@ -189,10 +218,14 @@ fn scatter<T: Copy + AddAssign, S>(
     const UNROLLED: usize = 8;
     let (codes, width, stride) = (tile.rows_from(first_row), sums.len(), tile.stride);
     let (groups, rest) = sums.as_chunks_mut::<UNROLLED>();
+    let ask_for = |&row: &u32| {
+        prefetch(codes.as_ptr().wrapping_add(row as usize * stride));
+        prefetch(source.as_ptr().wrapping_add(row as usize));
+    };
+    rows.iter().take(LOOKAHEAD).for_each(ask_for);
     for (place, &row) in rows.iter().enumerate() {
-        if let Some(&ahead) = rows.get(place + LOOKAHEAD) {
-            prefetch(codes.as_ptr().wrapping_add(ahead as usize * stride));
-            prefetch(source.as_ptr().wrapping_add(ahead as usize));
+        if let Some(ahead) = rows.get(place + LOOKAHEAD) {
+            ask_for(ahead);
         }
         let amount = amount(row as usize);
         let (code_groups, code_rest) = codes[row as usize * stride..][..width].as_chunks::<UNROLLED>();

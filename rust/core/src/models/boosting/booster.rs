@@ -12,7 +12,7 @@ use crate::Result;
 use crate::data::bins::Edges;
 use crate::predictor::tree::Tree;
 use crate::runtime::{Context, generator};
-use crate::solve::boosting_loss::{TargetScale, quantile};
+use crate::solve::boosting_loss::TargetScale;
 
 pub struct Booster<'a> {
     params: &'a BoostingParams,
@@ -43,16 +43,11 @@ impl<'a> Booster<'a> {
         let (&BoostingParams { loss, row_share, .. }, mut random) =
             (params, generator(params.seed, model as u64));
         let base = loss.best_constant(targets.in_training(units));
+        let rows = rows(RowParams { loss, units, base: base.clone(), row_share, seed: random.random() });
         Self {
             params,
-            rows: Box::new(rows(RowParams {
-                loss,
-                units,
-                base: base.clone(),
-                row_share,
-                seed: random.random(),
-            })),
-            grower: Grower::new(params, edges, random),
+            grower: Grower::new(params, edges, rows.layout(), random),
+            rows: Box::new(rows),
             weights: [0.0; 2],
             base,
             keeps_trees: model == 0,
@@ -67,12 +62,12 @@ impl<'a> Booster<'a> {
     pub fn round(&mut self, grows: bool, context: &Context) -> Result<()> {
         let mut all = Totals::default();
         for output in 0..self.base.len() {
-            let mut root = grows.then(|| self.grower.blank_histogram());
-            let totals = self.rows.start(output, root.as_mut(), context)?;
-            all = all + totals;
-            if let Some(root) = root {
-                self.add_tree(root, totals, context)?;
-            }
+            context.in_short_steps(self.rows.width(), || {
+                let mut root = grows.then(|| self.grower.blank_histogram());
+                let totals = self.rows.start(output, root.as_mut(), context)?;
+                all = all + totals;
+                root.map_or(Ok(()), |root| self.add_tree(root, totals, context))
+            })?;
         }
         self.weights = all.weights;
         self.losses.push(all.losses);
@@ -111,9 +106,7 @@ impl<'a> Booster<'a> {
         let mut owned = vec![Vec::new(); tree.nodes().len()];
         log.owners.iter().enumerate().for_each(|(node, &at)| owned[at].push(node));
         let groups: Vec<_> = leaves(tree).map(|at| std::mem::take(&mut owned[at])).collect();
-        let residuals = leaves(tree).zip(self.rows.residuals(&log.cuts, &groups, context)?);
-        let steps =
-            context.map(residuals, |(at, mut residuals)| Ok((at, quantile(&mut residuals, level))))?;
+        let steps = leaves(tree).zip(self.rows.quantiles(&log.cuts, &groups, level, context)?).collect();
         set_leaves(tree, steps);
         make_monotone(tree, &self.params.directions);
         Ok(())

@@ -1,11 +1,18 @@
 //! What each row of a shard adds to a histogram, exactly or packed in one word.
 
-use super::partition::resize_exactly;
-
 /// Σ slope, Σ curvature and Σ 1 under the rows' weights. The fourth number fills a vector register.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[repr(align(32))]
 pub struct Cell(pub [f64; 4]);
+
+impl Cell {
+    pub const ONES: Self = Self([1.0; 4]);
+
+    #[inline(always)]
+    pub fn times(self, factors: Self) -> Self {
+        Self(std::array::from_fn(|lane| self.0[lane] * factors.0[lane]))
+    }
+}
 
 impl std::ops::AddAssign for Cell {
     #[inline(always)]
@@ -23,85 +30,123 @@ pub const PACKED_ROWS: usize = (1 << COUNT_BITS) - 1;
 const SLOPE_STEPS: f64 = ((1 << (63 - SLOPE_SHIFT - COUNT_BITS)) - 1) as f64;
 const CURVATURE_STEPS: f64 = ((1 << (CURVATURE_BITS - COUNT_BITS)) - 1) as f64;
 /// Packing is refused unless an average row spans this many steps, as outliers would prevent.
-const LEAST_STEPS: f64 = 16.0;
+const LEAST_STEPS: u64 = 16;
+const SIZE_BITS: u32 = u32::MAX >> 1;
 /// Adding 1.5 · 2⁵² rounds a number to an integer, and leaves it in the low bits.
 const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
-/// The largest and the summed size of a set of numbers, in lanes.
+/// The largest sizes of some slopes and curvatures, as the bits of single precision, which order as they do.
 #[derive(Clone, Copy, Default)]
-pub struct Magnitudes {
-    largest: [f64; 16],
-    total: [f64; 16],
+pub struct Largest([u32; 2]);
+
+impl Largest {
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self([self.0[0].max(other.0[0]), self.0[1].max(other.0[1])])
+    }
+
+    /// What one step of each field of a word stands for, if single precision held the numbers.
+    pub fn steps(self) -> Option<Cell> {
+        let [slope, curvature] = self.0.map(|bits| f64::from(f32::from_bits(bits)));
+        [slope, curvature].iter().all(|size| (1e-25..1e35).contains(size)).then_some(Cell([
+            slope / SLOPE_STEPS,
+            curvature / CURVATURE_STEPS,
+            1.0,
+            0.0,
+        ]))
+    }
 }
 
-impl Magnitudes {
-    #[inline(always)]
-    pub fn add(&mut self, values: &[f64]) {
-        let (blocks, rest) = values.as_chunks();
-        let mut last = [0.0; 16];
-        last[..rest.len()].copy_from_slice(rest);
-        for block in blocks {
-            self.add_lanes(block);
-        }
-        self.add_lanes(&last);
-    }
+/// Some packed rows: the steps that their slopes and their curvatures span, and their number.
+pub type Spans = [u64; 3];
 
-    #[inline(always)]
-    fn add_lanes(&mut self, values: &[f64; 16]) {
-        for ((largest, total), value) in self.largest.iter_mut().zip(&mut self.total).zip(values) {
-            *largest = if value.abs() > *largest { value.abs() } else { *largest };
-            *total += value.abs();
-        }
-    }
-
-    /// The size of one of `steps`, if that is fine enough for `n_values`.
-    fn step(&self, steps: f64, n_values: usize) -> Option<f64> {
-        let step = self.largest.into_iter().fold(0.0, f64::max) / steps;
-        let mean = self.total.iter().sum::<f64>() / n_values as f64;
-        (step.is_normal() && mean >= LEAST_STEPS * step).then_some(step)
-    }
+pub fn is_fine_enough(parts: &[Spans]) -> bool {
+    let [slopes, curvatures, n_rows] =
+        std::array::from_fn(|at| parts.iter().map(|part| part[at]).sum::<u64>());
+    slopes.min(curvatures) >= LEAST_STEPS * n_rows
 }
 
 #[derive(Default)]
 pub struct Derivatives {
-    /// How fast each row's loss falls as its score rises.
-    pub slopes: Vec<f64>,
-    pub curvatures: Vec<f64>,
+    /// How fast each row's loss falls as its score rises, and its curvature.
+    pub exact: Vec<[f64; 2]>,
     /// Empty if they are all 1.
     pub weights: Vec<f64>,
+    /// In place of `exact`. Until they are packed, each holds the two numbers in single precision.
     pub words: Vec<u64>,
-    /// What one step of each field of `words` stands for, while they are in use.
-    pub steps: Option<Cell>,
 }
 
 impl Derivatives {
-    pub fn resize(&mut self, n_rows: usize) {
-        resize_exactly(&mut self.slopes, n_rows);
-        resize_exactly(&mut self.curvatures, n_rows);
+    pub fn restart(&mut self, n_rows: usize, will_pack: bool) {
+        resize_exactly(&mut self.exact, if will_pack { 0 } else { n_rows });
+        resize_exactly(&mut self.words, if will_pack { n_rows } else { 0 });
     }
 
+    pub fn is_packed(&self) -> bool {
+        !self.words.is_empty()
+    }
+
+    /// Sets those of the rows from `first` on, and returns the largest of any that will be packed.
+    #[inline(always)]
+    pub fn store(&mut self, first: usize, slopes: &[f64], curvatures: &[f64]) -> Largest {
+        let pairs = slopes.iter().zip(curvatures);
+        if !self.is_packed() {
+            self.exact[first..]
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(pair, (&slope, &curvature))| *pair = [slope, curvature]);
+            return Largest::default();
+        }
+        let (words, narrow) =
+            (&mut self.words[first..][..slopes.len()], |value: f64| u64::from((value as f32).to_bits()));
+        for (word, (&slope, &curvature)) in words.iter_mut().zip(pairs) {
+            *word = narrow(slope) | narrow(curvature) << 32;
+        }
+        // Each in a loop of its own, or none would be vectorised.
+        let (mut slope, mut curvature) = (0, 0);
+        for &word in &*words {
+            slope = slope.max(word as u32 & SIZE_BITS);
+        }
+        for &word in &*words {
+            curvature = curvature.max((word >> 32) as u32 & SIZE_BITS);
+        }
+        Largest([slope, curvature])
+    }
+
+    /// In steps, if the rows are packed.
     #[inline(always)]
     pub fn cell(&self, row: usize) -> Cell {
-        let weight = self.weights.get(row).copied().unwrap_or(1.0);
-        Cell([self.slopes[row] * weight, self.curvatures[row] * weight, weight, 0.0])
+        if self.is_packed() { unpack(self.words[row]) } else { self.exact_cell(row) }
     }
 
-    /// Rounds rows of weight 1 to words, up or down at random so that sums stay unbiased.
     #[inline(always)]
-    pub fn pack(&mut self, [slopes, curvatures]: &[Magnitudes; 2], key: u32) {
-        let n_rows = self.slopes.len();
-        let steps = slopes.step(SLOPE_STEPS, n_rows).zip(curvatures.step(CURVATURE_STEPS, n_rows));
-        self.steps = steps.map(|(slope, curvature)| Cell([slope, curvature, 1.0, 0.0]));
-        let Some((slope_step, curvature_step)) = steps else { return };
-        let (per_slope, per_curvature) = (slope_step.recip(), curvature_step.recip());
-        resize_exactly(&mut self.words, n_rows);
-        let rows = self.words.iter_mut().zip(self.slopes.iter().zip(&self.curvatures));
-        for (row, (word, (slope, curvature))) in rows.enumerate() {
-            let bits = scramble(row, key);
-            *word = (round(slope * per_slope, bits >> 16) << SLOPE_SHIFT)
-                .wrapping_add(round(curvature * per_curvature, bits & 0xFFFF) << COUNT_BITS | 1);
-        }
+    pub fn exact_cell(&self, row: usize) -> Cell {
+        let ([slope, curvature], weight) = (self.exact[row], self.weights.get(row).copied().unwrap_or(1.0));
+        Cell([slope * weight, curvature * weight, weight, 0.0])
     }
+
+    /// Rounds rows of weight 1 to whole steps, up or down at random so that sums stay unbiased.
+    #[inline(always)]
+    pub fn pack(&mut self, Cell([slope_step, curvature_step, ..]): Cell, key: u32) -> Spans {
+        let (mut slopes, mut curvatures) = (0, 0);
+        let (per_slope, per_curvature) = (slope_step.recip(), curvature_step.recip());
+        let wide = |bits: u64| f64::from(f32::from_bits(bits as u32));
+        for (row, word) in self.words.iter_mut().enumerate() {
+            let bits = scramble(row, key);
+            let slope = round(wide(*word) * per_slope, bits >> 16);
+            let curvature = round(wide(*word >> 32) * per_curvature, bits & 0xFFFF);
+            *word = (slope << SLOPE_SHIFT).wrapping_add(curvature << COUNT_BITS | 1);
+            slopes += (slope as i64).unsigned_abs();
+            curvatures += curvature;
+        }
+        [slopes, curvatures, self.words.len() as u64]
+    }
+}
+
+/// Without the doubling that a few more rows would otherwise bring about.
+fn resize_exactly<T: Clone + Default>(values: &mut Vec<T>, length: usize) {
+    values.reserve_exact(length.saturating_sub(values.len()));
+    values.resize(length, T::default());
 }
 
 /// Random bits for a row under a key. Unlike a generator's, they do not wait for the last row's.
@@ -119,12 +164,18 @@ fn round(value: f64, bits: u32) -> u64 {
     (value + dither + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits())
 }
 
-/// What a sum of words stands for.
+/// A sum of words, in steps. These are whole numbers, and so add up exactly in any order.
 #[inline(always)]
-pub fn unpack(sum: u64, steps: Cell) -> Cell {
+pub fn unpack(sum: u64) -> Cell {
     const SHIFTS: [u32; 4] = [SLOPE_SHIFT, COUNT_BITS, 0, 0];
-    const MASKS: [i64; 4] = [-1, (1 << CURVATURE_BITS) - 1, (1 << COUNT_BITS) - 1, 0];
-    Cell(std::array::from_fn(|lane| (sum as i64 >> SHIFTS[lane] & MASKS[lane]) as f64 * steps.0[lane]))
+    const MASKS: [u64; 4] = [u64::MAX, (1 << CURVATURE_BITS) - 1, (1 << COUNT_BITS) - 1, 0];
+    // AVX2 can neither shift nor convert a signed word, so each field becomes the low bits of 2⁵².
+    const BASE: f64 = (1u64 << 52) as f64;
+    const ZEROS: [f64; 4] = [BASE + (1 << (63 - SLOPE_SHIFT)) as f64, BASE, BASE, BASE];
+    let unsigned = sum ^ 1 << 63;
+    Cell(std::array::from_fn(|lane| {
+        f64::from_bits(unsigned >> SHIFTS[lane] & MASKS[lane] | BASE.to_bits()) - ZEROS[lane]
+    }))
 }
 
 #[cfg(test)]
@@ -132,17 +183,13 @@ mod tests {
     use super::*;
 
     fn packed_sum(slope: impl Fn(usize) -> f64, curvature: impl Fn(usize) -> f64) -> Option<[f64; 4]> {
-        let mut rows = Derivatives {
-            slopes: (0..PACKED_ROWS).map(slope).collect(),
-            curvatures: (0..PACKED_ROWS).map(curvature).collect(),
-            ..Derivatives::default()
-        };
-        let mut magnitudes = [Magnitudes::default(); 2];
-        magnitudes[0].add(&rows.slopes);
-        magnitudes[1].add(&rows.curvatures);
-        rows.pack(&magnitudes, 7);
-        rows.steps
-            .map(|steps| unpack(rows.words.iter().fold(0, |sum, &word| word.wrapping_add(sum)), steps).0)
+        let slopes = Vec::from_iter((0..PACKED_ROWS).map(slope));
+        let curvatures = Vec::from_iter((0..PACKED_ROWS).map(curvature));
+        let mut rows = Derivatives::default();
+        rows.restart(PACKED_ROWS, true);
+        let steps = rows.store(0, &slopes, &curvatures).steps()?;
+        is_fine_enough(&[rows.pack(steps, 7)]).then_some(())?;
+        Some(unpack(rows.words.iter().fold(0, |sum, &word| word.wrapping_add(sum))).times(steps).0)
     }
 
     #[test]

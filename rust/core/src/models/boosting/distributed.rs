@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use super::BoostingParams;
 use super::booster::Booster;
-use super::histogram::Histogram;
+use super::histogram::{Histogram, Layout};
 use super::request::{Request, SKETCH_SIZE, Statistic, mismatch, sketched};
 use super::rows::{Cut, Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
@@ -15,6 +16,7 @@ use crate::Result;
 use crate::data::Sample;
 use crate::data::bins::learn_edges;
 use crate::runtime::Context;
+use crate::solve::boosting_loss::quantile;
 
 /// The sum of every worker's [`answer`](super::answer), unless one has none.
 pub type Answer = Option<Vec<f64>>;
@@ -35,10 +37,12 @@ pub fn fit_distributed(
     let (context, targets) = (&Context::serial(), Targets::of(target_sketch, None, Vec::new()));
     let units = params.loss.scale(target_sketch.target, target_sketch.weights);
     let edges = learn_edges(target_sketch.table, target_sketch.weights, params.max_bins, context)?;
+    let layout = Arc::new(Layout::new(&edges, None));
     let booster = |model: usize| {
         let ((ask, requests), (answers, replies)) = (channel(), channel());
         let link = Channel { requests, completion: ask.clone(), answers };
         let rows = |row_params| Workers {
+            layout: layout.clone(),
             ask,
             replies,
             model,
@@ -112,6 +116,7 @@ impl Drop for CompletionGuard {
 
 /// One model's rows. A finished tree goes out with the next request.
 struct Workers {
+    layout: Arc<Layout>,
     ask: Sender<Option<Vec<u8>>>,
     replies: Receiver<Result<Answer>>,
     model: usize,
@@ -145,6 +150,14 @@ impl Workers {
 }
 
 impl Rows for Workers {
+    fn layout(&self) -> Arc<Layout> {
+        self.layout.clone()
+    }
+
+    fn width(&self) -> usize {
+        1
+    }
+
     fn is_remote(&self) -> bool {
         true
     }
@@ -167,9 +180,15 @@ impl Rows for Workers {
         Ok(())
     }
 
-    fn residuals(&mut self, cuts: &[Cut], groups: &[Vec<usize>], _: &Context) -> Result<Vec<Residuals>> {
+    fn quantiles(
+        &mut self,
+        cuts: &[Cut],
+        groups: &[Vec<usize>],
+        level: f64,
+        _: &Context,
+    ) -> Result<Vec<f64>> {
         let sums = self.ask(cuts, Statistic::Residuals(groups.into()), groups.len() * SKETCH_SIZE)?;
-        Ok(sums.chunks(SKETCH_SIZE).map(sketched).collect())
+        Ok(sums.chunks(SKETCH_SIZE).map(|sums| quantile(&mut sketched(sums), level)).collect())
     }
 
     fn all_residuals(&mut self, held_out: bool, _: &Context) -> Result<Residuals> {

@@ -9,12 +9,15 @@ use super::scores::{RowCounts, Targets};
 use super::shards::{Part, Shards};
 use super::training::{BoostingFit, RunRounds, assemble, train};
 use super::{BoostingParams, Interactions, Schedule};
-use crate::data::bins::{Edges, learn_edges};
+use crate::data::bins::{BinLimit, Binned, Edges, learn_edges};
 use crate::data::{Fold, Sample};
 use crate::predictor::ensemble::TreeEnsemble;
 use crate::runtime::{Context, ensure_memory};
 use crate::solve::boosting_loss::BoostingLoss;
 use crate::{Error, Result};
+
+/// Models that run side by side keep the threads busier. Those of a longer table take turns, to save memory.
+const MOST_ROWS_IN_STEP: usize = 1 << 19;
 
 /// The rows that decide how many rounds to keep.
 #[derive(Clone, Copy)]
@@ -44,8 +47,10 @@ pub fn fit<'a>(
     ensure_memory(bytes_needed(sample, folds.len() + 1, params), "boosting")?;
 
     let units = params.loss.scale(sample.target, sample.weights);
-    let edges: Arc<[Edges]> = learn_edges(sample.table, sample.weights, params.max_bins, context)?.into();
-    let data = Arc::new(BinnedRows::new(sample.table, edges.clone(), params.row_share, context)?);
+    let limit = BinLimit { max_bins: params.max_bins, least_weight: params.least_bin_weight };
+    let edges: Arc<[Edges]> = learn_edges(sample.table, sample.weights, limit, context)?.into();
+    let binned = Binned::compact(sample.table, &edges, context)?;
+    let data = Arc::new(BinnedRows::new(binned, edges.clone(), params.row_share, context)?);
     let part = |copies| Part { data: data.clone(), targets: Targets::of(sample, offsets, copies), number: 0 };
     let booster = |model: usize, parts: &[Part<'a>]| {
         Booster::new((params, &edges, units), model, &parts[0].targets, |row_params| {
@@ -54,7 +59,8 @@ pub fn fit<'a>(
     };
     let mut parts = vec![part(Vec::new())];
     if let Some((rows, offsets)) = given {
-        let data = Arc::new(BinnedRows::new(rows.table, edges.clone(), 0.0, context)?);
+        let data =
+            Arc::new(BinnedRows::held_out(Binned::compact(rows.table, &edges, context)?, edges.clone()));
         parts.push(Part {
             data,
             targets: Targets::of(rows, offsets, vec![[0, 1]; rows.n_rows()]),
@@ -65,8 +71,7 @@ pub fn fit<'a>(
     for fold in folds {
         boosters.push(booster(1 + boosters.len(), &[part(copies_in(fold, sample.n_rows())?)]));
     }
-    // Short data gives threads little to share, so its models run side by side. Long data saves the memory.
-    let is_in_step = folds.is_empty() || data.shard_spans().count() == 1;
+    let is_in_step = folds.is_empty() || sample.n_rows() <= MOST_ROWS_IN_STEP;
     if is_in_step {
         boosters.push(booster(0, &parts));
     }
@@ -105,6 +110,7 @@ pub fn fit_shallow(
         row_share: 1.0,
         column_share: 1.0,
         max_bins: 255,
+        least_bin_weight: 0.0,
         directions: vec![0; sample.table.n_columns()],
         interactions: Interactions::Any,
         seed: 0,
@@ -126,12 +132,14 @@ fn copies_in(fold: &Fold, n_rows: usize) -> Result<Vec<RowCounts>> {
 
 fn bytes_needed(sample: Sample, n_models: usize, params: &BoostingParams) -> f64 {
     const STATE_A_ROW: f64 = 44.0;
-    let (n_rows, n_columns) = (sample.n_rows() as f64, sample.table.n_columns() as f64);
+    const BYTES_A_STORED_CELL: f64 = 10.0;
+    let (n_dense, n_stored) = Binned::compact_size(sample.table);
+    let (n_rows, n_columns) = (sample.n_rows() as f64, n_dense as f64);
     let (shared, sampled_rows) = match BinnedRows::sums_in_place(params.row_share) {
         true => (2.0 * n_columns, STATE_A_ROW),
         false => (n_columns, params.row_share * (STATE_A_ROW + 2.0 * n_columns)),
     };
     let scores = 4.0 + 8.0 * params.loss.n_outputs() as f64;
     let a_model = n_rows * (sampled_rows + scores) + n_columns * BinSums::BYTES_A_COLUMN as f64;
-    n_rows * shared + n_models as f64 * a_model
+    n_rows * shared + n_stored as f64 * BYTES_A_STORED_CELL + n_models as f64 * a_model
 }

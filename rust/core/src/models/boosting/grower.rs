@@ -3,6 +3,8 @@
 //! Remote rows are asked at once about every split that may yet be taken. The tree
 //! is the same, and takes one call for each level in place of one for each leaf.
 
+use std::sync::Arc;
+
 use super::BoostingParams;
 use super::histogram::{Histogram, Layout};
 use super::rows::{Cut, Rows};
@@ -44,7 +46,7 @@ struct Node {
 pub struct Grower<'a> {
     params: &'a BoostingParams,
     edges: &'a [Edges],
-    layout: Layout,
+    layout: Arc<Layout>,
     splitter: Splitter<'a>,
     nodes: Vec<Node>,
     cuts: Vec<Cut>,
@@ -53,11 +55,16 @@ pub struct Grower<'a> {
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(params: &'a BoostingParams, edges: &'a [Edges], random: Generator) -> Self {
+    pub fn new(
+        params: &'a BoostingParams,
+        edges: &'a [Edges],
+        layout: Arc<Layout>,
+        random: Generator,
+    ) -> Self {
         Self {
             params,
             edges,
-            layout: Layout::new(edges),
+            layout,
             splitter: Splitter::new(params, edges, random),
             nodes: Vec::new(),
             cuts: Vec::new(),
@@ -167,7 +174,7 @@ impl<'a> Grower<'a> {
             rows.sum(&self.cuts, &mut wanted, context)?;
         }
         for (large, mut histogram, sibling) in remainders {
-            histogram.subtract(&wanted[sibling].1);
+            histogram.subtract(&wanted[sibling].1, context);
             self.consider(large, histogram, context)?;
         }
         wanted.into_iter().try_for_each(|(node, histogram)| self.consider(node, histogram, context))

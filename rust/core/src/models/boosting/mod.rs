@@ -21,6 +21,8 @@ mod shard;
 mod shards;
 mod split;
 mod splitter;
+mod stored_cells;
+mod tails;
 mod tiles;
 mod training;
 mod worker;

@@ -46,6 +46,8 @@ pub struct BoostingParams {
     /// The share of columns that each split sees.
     pub column_share: f64,
     pub max_bins: usize,
+    /// A column has a bin for about this many of the rows that lack its commonest value, or more.
+    pub least_bin_weight: f64,
     /// For each column: 1 if the score may only rise with it, -1 if only fall, else 0.
     pub directions: Vec<i8>,
     pub interactions: Interactions,

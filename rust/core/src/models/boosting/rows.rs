@@ -4,10 +4,11 @@
 //! 2k + 2. Every call lists all cuts of the present tree so far.
 
 use std::ops::Add;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::histogram::Histogram;
+use super::histogram::{Histogram, Layout};
 use super::split::LeftBins;
 use crate::Result;
 use crate::data::bins::Edges;
@@ -15,6 +16,12 @@ use crate::runtime::Context;
 use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 
 pub trait Rows: Send {
+    /// That of the histograms which the rows fill.
+    fn layout(&self) -> Arc<Layout>;
+
+    /// How many threads can share a call.
+    fn width(&self) -> usize;
+
     /// Whether a call costs so much that it should also serve the splits that may come next.
     fn is_remote(&self) -> bool;
 
@@ -24,9 +31,14 @@ pub trait Rows: Send {
     /// Fills the histogram of each wanted node.
     fn sum(&mut self, cuts: &[Cut], wanted: &mut [(usize, Histogram)], context: &Context) -> Result<()>;
 
-    /// For each group of nodes, the residuals of the rows that it learns from, with their weights.
-    fn residuals(&mut self, cuts: &[Cut], groups: &[Vec<usize>], context: &Context)
-    -> Result<Vec<Residuals>>;
+    /// For each group of nodes, a quantile of the residuals of the rows that it learns from.
+    fn quantiles(
+        &mut self,
+        cuts: &[Cut],
+        groups: &[Vec<usize>],
+        level: f64,
+        context: &Context,
+    ) -> Result<Vec<f64>>;
 
     /// The residuals of the held-out rows, or else of the training rows, at the present scores.
     fn all_residuals(&mut self, held_out: bool, context: &Context) -> Result<Residuals>;

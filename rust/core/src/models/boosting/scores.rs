@@ -1,15 +1,17 @@
 //! A shard's scores, and the loss and its derivatives at them.
 
+use std::f64::consts::LN_2;
 use std::ops::Range;
 
 use super::rows::{RowParams, Totals};
 use crate::data::{Sample, Weights};
 use crate::family::elementary::exp;
-use crate::runtime::chunks;
-use crate::runtime::simd::{dot, sum, sum_pairs};
+use crate::runtime::simd::{add_scaled, sum, vectorised};
+use crate::runtime::{chunks, prefetch};
 use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
+use crate::solve::splits::criterion::log2;
 
-const BLOCK_ROWS: usize = 512;
+pub const BLOCK_ROWS: usize = 128;
 const TRAINING: usize = 0;
 const HELD_OUT: usize = 1;
 
@@ -113,15 +115,27 @@ impl<'a> Scores<'a> {
         &mut self.scores[output * n_rows..][..n_rows]
     }
 
-    /// With the row's weight in training.
-    pub fn residual(&self, row: usize) -> (f64, f64) {
-        (self.units.of(self.targets.target[row]) - self.scores[row], self.targets.training_weight(row))
+    pub fn residuals(&self) -> Vec<f64> {
+        let (mut residuals, units) = (self.scores[..self.n_rows()].to_vec(), self.units);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (residual, &y) in residuals.iter_mut().zip(self.targets.target) {
+                    *residual = units.of(y) - *residual;
+                }
+            },
+        );
+        residuals
     }
 
     /// Those of one side's rows, with their weights.
     pub fn all_residuals(&self, held_out: bool) -> impl Iterator<Item = (f64, f64)> {
         let side = if held_out { HELD_OUT } else { TRAINING };
-        let all = (0..self.n_rows()).map(move |row| (self.residual(row).0, self.targets.weight(row, side)));
+        let all = self
+            .residuals()
+            .into_iter()
+            .enumerate()
+            .map(move |(row, residual)| (residual, self.targets.weight(row, side)));
         all.filter(|&(_, weight)| weight > 0.0)
     }
 
@@ -136,6 +150,9 @@ impl<'a> Scores<'a> {
         let is_new_round = self.normalised_round.replace(round) != Some(round);
         let mut totals = if output == 0 { self.fixed } else { Totals::default() };
         let mut blocks = [[0.0; BLOCK_ROWS]; 6];
+        // Each has a partial sum for every place in a block.
+        let [mut held_out_losses, mut training_losses, mut curvature, mut squared_slopes] =
+            [[0.0; BLOCK_ROWS]; 4];
         for rows in chunks(0..self.n_rows(), BLOCK_ROWS) {
             let [losses, slopes, curvatures, shifted, target, weights] = &mut blocks;
             let (losses, slopes) = (&mut losses[..rows.len()], &mut slopes[..rows.len()]);
@@ -143,6 +160,9 @@ impl<'a> Scores<'a> {
             if is_new_round && !self.normalisers.is_empty() {
                 self.normalise(rows.clone());
             }
+            prefetch_all(&self.scores[output * self.n_rows() + rows.end..]);
+            prefetch_all(&self.targets.target[rows.end..]);
+            prefetch_all(self.normalisers.get(rows.end..).unwrap_or_default());
             let mut scores = &self.scores[output * self.n_rows()..][rows.clone()];
             if let Some(normalisers) = self.normalisers.get(rows.clone()) {
                 for ((shifted, score), normaliser) in shifted.iter_mut().zip(scores).zip(normalisers) {
@@ -157,18 +177,18 @@ impl<'a> Scores<'a> {
             slopes.iter_mut().for_each(|gradient| *gradient = -*gradient);
             if !self.targets.copies.is_empty() {
                 let held_out = self.targets.block(rows.clone(), HELD_OUT, weights);
-                totals.losses[HELD_OUT] += weighted_sum(losses, held_out);
+                add_weighted(&mut held_out_losses, losses, held_out);
             }
             let training = self.targets.block(rows.clone(), TRAINING, weights);
-            totals.losses[TRAINING] += weighted_sum(losses, training);
-            totals.curvature += weighted_sum(curvatures, training);
-            totals.squared_slopes += match training {
-                Some(weights) => sum_pairs(slopes, weights, |slope, weight| slope * slope * weight),
-                None => dot(slopes, slopes),
-            };
+            add_weighted(&mut training_losses, losses, training);
+            add_weighted(&mut curvature, curvatures, training);
+            losses.iter_mut().zip(&*slopes).for_each(|(square, slope)| *square = slope * slope);
+            add_weighted(&mut squared_slopes, losses, training);
             take(rows, slopes, curvatures);
         }
-        totals
+        totals.losses[HELD_OUT] += sum(&held_out_losses);
+        totals.losses[TRAINING] += sum(&training_losses);
+        Totals { curvature: sum(&curvature), squared_slopes: sum(&squared_slopes), ..totals }
     }
 
     #[inline(always)]
@@ -177,6 +197,7 @@ impl<'a> Scores<'a> {
         let (tops, mut totals) = (&mut self.normalisers[rows.clone()], [0.0; BLOCK_ROWS]);
         tops.fill(f64::NEG_INFINITY);
         for scores in self.scores.chunks(n_rows) {
+            prefetch_all(&scores[rows.end..]);
             tops.iter_mut().zip(&scores[rows.clone()]).for_each(|(top, score)| *top = top.max(*score));
         }
         for scores in self.scores.chunks(n_rows) {
@@ -184,14 +205,26 @@ impl<'a> Scores<'a> {
                 *total += exp(score - top);
             }
         }
-        tops.iter_mut().zip(totals).for_each(|(top, total)| *top += total.ln());
+        tops.iter_mut().zip(&totals).for_each(|(top, &total)| *top += LN_2 * log2(total));
     }
 }
 
 #[inline(always)]
-fn weighted_sum(values: &[f64], weights: Option<&[f64]>) -> f64 {
+fn add_weighted(sums: &mut [f64], values: &[f64], weights: Option<&[f64]>) {
     match weights {
-        Some(weights) => dot(values, weights),
-        None => sum(values),
+        Some(weights) => {
+            for ((sum, value), weight) in sums.iter_mut().zip(values).zip(weights) {
+                *sum += value * weight;
+            }
+        }
+        None => add_scaled(sums, 1.0, values),
+    }
+}
+
+/// Asks for the first block of `values`, to arrive while the present one is worked on.
+#[inline(always)]
+pub fn prefetch_all<T>(values: &[T]) {
+    if let Some(block) = values.first_chunk::<BLOCK_ROWS>() {
+        (0..size_of_val(block) / 64).for_each(|line| prefetch(block.as_ptr().wrapping_byte_add(64 * line)));
     }
 }

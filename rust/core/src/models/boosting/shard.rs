@@ -1,187 +1,197 @@
 //! A span of rows that draws each tree's sample, sums them, and follows the tree.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::bin_sums::{Batch, BinSums};
+use super::bin_sums::Batch;
 use super::binned_rows::BinnedRows;
-use super::derivatives::{Derivatives, Magnitudes, scramble};
-use super::partition::{BinnedSplit, Partition, part};
-use super::rows::{RowParams, Totals};
-use super::scores::{Scores, Targets};
+use super::derivatives::{Cell, Derivatives, Largest, Spans, scramble};
+use super::partition::{BinnedSplit, Partition, bits_of};
+use super::rows::{Residuals, RowParams, Totals};
+use super::scores::{BLOCK_ROWS, Scores, Targets, prefetch_all};
 use crate::Result;
 use crate::runtime::simd::vectorised;
-use crate::runtime::{Context, chunks, generator};
+use crate::runtime::{Context, generator};
 
-/// Smaller shards sum exactly, as packing would save them little.
-const LEAST_PACKED_ROWS: usize = 1 << 14;
-/// Rows that go down a finished tree together: few enough that their bins stay in cache.
-const FOLLOWING_ROWS: usize = 1 << 13;
+/// A copy of the rows that the present tree learns from.
+struct Excerpt {
+    rows: Vec<u32>,
+    data: BinnedRows<'static>,
+}
 
 pub struct Shard<'a> {
     data: Arc<BinnedRows<'a>>,
-    first_row: usize,
+    span: Range<usize>,
     pub scores: Scores<'a>,
     seed: u64,
+    rounding_key: u32,
     /// Whether every training row has weight 1.
-    is_even: bool,
-    /// The first `n_drawn` are the present tree's sample, ascending. Without an excerpt, the
-    /// other rows follow.
-    order: Vec<u32>,
-    n_drawn: usize,
-    /// A copy of the sampled rows. Their places in it then number them in `derivatives` and `sampled_rows`.
-    excerpt: Option<BinnedRows<'static>>,
+    pub is_even: bool,
+    /// A bit for each training row.
+    training: Vec<u64>,
+    /// With an excerpt, the next three fields number rows by their places in it.
+    excerpt: Option<Excerpt>,
+    /// A bit for each row that the present tree learns from. The others only follow it.
+    drawn: Vec<u64>,
     derivatives: Derivatives,
-    sampled_rows: Partition,
-    /// Scratch space for rows that only follow a tree.
-    other_rows: Partition,
+    partition: Partition,
 }
 
 impl<'a> Shard<'a> {
     pub fn new(
         data: Arc<BinnedRows<'a>>,
-        first_row: usize,
+        span: Range<usize>,
         rows: Targets<'a>,
         row_params: &RowParams,
         seed: u64,
     ) -> Self {
-        let weights = || (0..rows.target.len()).map(|row| rows.training_weight(row));
+        let weights = || (0..span.len()).map(|row| rows.training_weight(row));
         let (is_even, mut derivatives) = (weights().all(|w| w == 0.0 || w == 1.0), Derivatives::default());
-        if data.is_summed_in_place {
-            derivatives.resize(rows.target.len());
-            derivatives.weights.extend(weights().filter(|_| !is_even));
+        if data.is_summed_in_place && !is_even {
+            derivatives.weights.extend(weights());
         }
         Self {
+            training: bits_of(span.len(), |row| rows.training_weight(row) > 0.0),
             data,
-            first_row,
+            span,
             scores: Scores::new(rows, row_params),
             seed,
+            rounding_key: 0,
             is_even,
-            order: Vec::new(),
-            n_drawn: 0,
             excerpt: None,
+            drawn: Vec::new(),
             derivatives,
-            sampled_rows: Partition::default(),
-            other_rows: Partition::default(),
+            partition: Partition::default(),
         }
     }
 
-    /// Puts a random `share` of the training rows in the root of a new tree, and finds their derivatives.
-    pub fn start(&mut self, round: usize, output: usize, share: f64, context: &Context) -> Result<Totals> {
+    /// Begins a tree, which learns from a random `share` of the training rows.
+    pub fn start(&mut self, round: usize, output: usize, share: f64, context: &Context) -> Result<()> {
         let [drawing_key, rounding_key] = generator(self.seed, (round as u64) << 24 ^ output as u64).random();
-        if share < 1.0 || self.order.is_empty() {
-            self.draw(share, drawing_key);
+        self.rounding_key = rounding_key;
+        self.drawn.clone_from(&self.training);
+        if share < 1.0 {
+            let limit = (share * f64::from(u32::MAX)) as u32;
+            let chosen = vectorised(
+                #[inline(always)]
+                || bits_of(self.span.len(), |row| scramble(row, drawing_key) <= limit),
+            );
+            self.drawn.iter_mut().zip(chosen).for_each(|(drawn, chosen)| *drawn &= chosen);
         }
-        match self.data.is_summed_in_place {
-            true => self.sampled_rows.restart(self.order[..self.n_drawn].iter().copied()),
-            false => self.copy_sample(context)?,
-        }
-        Ok(vectorised(
-            #[inline(always)]
-            || self.differentiate(round, output, rounding_key),
-        ))
-    }
-
-    fn draw(&mut self, share: f64, key: u32) {
-        let (targets, limit) = (&self.scores.targets, (share * f64::from(u32::MAX)) as u32);
-        let rows = 0..targets.target.len() as u32;
-        self.order.resize(rows.len(), 0);
-        self.n_drawn = match targets.copies.is_empty() && targets.weights.0.is_none() {
-            true => part(rows, &mut self.order, |row| scramble(row, key) <= limit),
-            false => part(rows, &mut self.order, |row| {
-                (scramble(row, key) <= limit) & (targets.training_weight(row) > 0.0)
-            }),
-        };
+        self.partition.restart(self.span.len());
+        if self.data.is_summed_in_place { Ok(()) } else { self.copy_sample(context) }
     }
 
     fn copy_sample(&mut self, context: &Context) -> Result<()> {
-        (self.order, self.excerpt) = (self.order[..self.n_drawn].to_vec(), None);
-        self.excerpt = Some(self.data.excerpt(self.first_row, &self.order, context)?);
-        self.sampled_rows.restart(0..self.n_drawn as u32);
-        self.derivatives.resize(self.n_drawn);
+        self.excerpt = None;
+        let rows = self.partition.rows(0, &self.drawn, &mut Vec::new()).to_vec();
+        self.drawn.fill(u64::MAX);
+        self.partition.restart(rows.len());
         if !self.is_even {
             let weight = |&row: &u32| self.scores.targets.training_weight(row as usize);
-            self.derivatives.weights = self.order.iter().map(weight).collect();
+            self.derivatives.weights = rows.iter().map(weight).collect();
         }
+        self.excerpt = Some(Excerpt { data: self.data.excerpt(self.span.start, &rows, context)?, rows });
         Ok(())
     }
 
-    #[inline(always)]
-    fn differentiate(&mut self, round: usize, output: usize, key: u32) -> Totals {
-        let may_pack = self.is_even && self.scores.n_rows() >= LEAST_PACKED_ROWS;
-        let (kept, drawn) = (&mut self.derivatives, self.excerpt.as_ref().map(|_| &self.order[..]));
-        let (mut magnitudes, mut place) = ([Magnitudes::default(); 2], 0);
-        let totals = self.scores.differentiate(
-            round,
-            output,
+    /// Finds the rows' derivatives and, if it `will_pack` them, the largest.
+    pub fn differentiate(&mut self, round: usize, output: usize, will_pack: bool) -> (Totals, Largest) {
+        let (kept, drawn) = (&mut self.derivatives, self.excerpt.as_ref().map(|excerpt| &excerpt.rows[..]));
+        kept.restart(self.partition.n_rows(0), will_pack);
+        let (mut largest, mut first, mut taken) = (Largest::default(), 0, [[0.0; BLOCK_ROWS]; 2]);
+        let totals = vectorised(
             #[inline(always)]
-            |rows, slopes, curvatures| {
-                let first = place;
-                if let Some(drawn) = drawn {
-                    for at in drawn[first..].iter().map(|&row| row as usize - rows.start) {
-                        let (Some(&slope), Some(&curvature)) = (slopes.get(at), curvatures.get(at)) else {
-                            break;
-                        };
-                        (kept.slopes[place], kept.curvatures[place]) = (slope, curvature);
-                        place += 1;
-                    }
-                } else {
-                    place = rows.end;
-                    kept.slopes[rows.clone()].copy_from_slice(slopes);
-                    kept.curvatures[rows].copy_from_slice(curvatures);
-                }
-                if may_pack {
-                    magnitudes[0].add(&kept.slopes[first..place]);
-                    magnitudes[1].add(&kept.curvatures[first..place]);
-                }
+            || {
+                self.scores.differentiate(
+                    round,
+                    output,
+                    #[inline(always)]
+                    |rows, slopes, curvatures| {
+                        let (mut slopes, mut curvatures) = (slopes, curvatures);
+                        if let Some(drawn) = drawn {
+                            let mut n_taken = 0;
+                            for row in drawn[first..]
+                                .iter()
+                                .map(|&row| row as usize)
+                                .take_while(|&row| row < rows.end)
+                            {
+                                taken[0][n_taken] = slopes[row - rows.start];
+                                taken[1][n_taken] = curvatures[row - rows.start];
+                                n_taken += 1;
+                            }
+                            (slopes, curvatures) = (&taken[0][..n_taken], &taken[1][..n_taken]);
+                        }
+                        largest = largest.max(kept.store(first, slopes, curvatures));
+                        first += slopes.len();
+                        prefetch_all(kept.words.get(first..).unwrap_or_default());
+                    },
+                )
             },
         );
-        if may_pack {
-            kept.pack(&magnitudes, key);
-        }
-        totals
+        (totals, largest)
+    }
+
+    pub fn pack(&mut self, steps: Cell) -> Spans {
+        vectorised(
+            #[inline(always)]
+            || self.derivatives.pack(steps, self.rounding_key),
+        )
     }
 
     pub fn follow(&mut self, splits: &[BinnedSplit]) {
         match &self.excerpt {
-            Some(excerpt) => self.sampled_rows.follow(splits, &excerpt.by_column, 0),
-            None => self.sampled_rows.follow(splits, &self.data.by_column, self.first_row),
+            Some(Excerpt { rows, data }) => self.partition.follow(splits, &data.by_column, 0..rows.len()),
+            None => self.partition.follow(splits, &self.data.by_column, self.span.clone()),
         }
     }
 
-    pub fn n_sampled(&self, node: usize) -> usize {
-        self.sampled_rows.rows(node).len()
+    pub fn n_rows(&self, node: usize) -> usize {
+        self.partition.n_rows(node)
     }
 
-    pub fn add_to_sums(&self, node: usize, bin_sums: &mut BinSums, context: &Context) {
-        let (data, first_row) = self.excerpt.as_ref().map_or((&*self.data, self.first_row), |copy| (copy, 0));
-        let batch =
-            Batch { data, first_row, rows: self.sampled_rows.rows(node), derivatives: &self.derivatives };
-        bin_sums.add_rows(batch, context);
+    /// The rows from which `node` learns, listed in `room`.
+    pub fn batch<'s>(&'s self, node: usize, room: &'s mut Vec<u32>) -> Batch<'s> {
+        let (data, first_row) =
+            self.excerpt.as_ref().map_or((&*self.data, self.span.start), |copy| (&copy.data, 0));
+        Batch {
+            data,
+            first_row,
+            rows: self.partition.rows(node, &self.drawn, room),
+            derivatives: &self.derivatives,
+        }
     }
 
-    /// The residual and the weight of each row from which `node` learns.
-    pub fn residuals(&self, node: usize) -> impl Iterator<Item = (f64, f64)> {
-        let row = |place: u32| if self.excerpt.is_some() { self.order[place as usize] } else { place };
-        self.sampled_rows.rows(node).iter().map(move |&place| self.scores.residual(row(place) as usize))
+    /// For each group of nodes, the residual and the weight of each row from which it learns.
+    pub fn residuals(&self, groups: &[Vec<usize>]) -> Vec<Residuals> {
+        let (mut all, mut room) = (self.scores.residuals(), Vec::new());
+        if let Some(Excerpt { rows, .. }) = &self.excerpt {
+            all = rows.iter().map(|&row| all[row as usize]).collect();
+        }
+        let (all, weights) = (&all[..], &self.derivatives.weights[..]);
+        let of_group = |nodes: &Vec<usize>| {
+            let mut residuals = Vec::new();
+            for &node in nodes {
+                let places =
+                    self.partition.rows(node, &self.drawn, &mut room).iter().map(|&place| place as usize);
+                residuals
+                    .extend(places.map(|place| (all[place], weights.get(place).copied().unwrap_or(1.0))));
+            }
+            residuals
+        };
+        groups.iter().map(of_group).collect()
     }
 
     /// Adds a finished tree, of whose `splits` the sampled rows have taken the first `n_taken`.
-    pub fn add(&mut self, splits: &[BinnedSplit], n_taken: usize, steps: &[f64], output: usize) {
-        let (scores, columns) = (self.scores.of_output(output), &self.data.by_column);
-        let n_others = scores.len() - if self.excerpt.is_some() { 0 } else { self.n_drawn };
-        if self.excerpt.is_none() {
-            self.sampled_rows.follow(&splits[n_taken..], columns, self.first_row);
-            self.sampled_rows.add_steps(steps, scores);
+    pub fn add(&mut self, splits: &[BinnedSplit], mut n_taken: usize, steps: &[f64], output: usize) {
+        if self.excerpt.take().is_some() {
+            self.partition.restart(self.span.len());
+            n_taken = 0;
         }
-        for block in chunks(0..n_others, FOLLOWING_ROWS) {
-            match self.excerpt {
-                Some(_) => self.other_rows.restart(block.start as u32..block.end as u32),
-                None => self.other_rows.restart(self.order[self.n_drawn..][block].iter().copied()),
-            }
-            self.other_rows.follow(splits, columns, self.first_row);
-            self.other_rows.add_steps(steps, scores);
-        }
+        self.follow(&splits[n_taken..]);
+        self.partition.add_steps(steps, self.scores.of_output(output));
+        self.partition.restart(0);
     }
 }

@@ -6,6 +6,7 @@ use rand::RngExt;
 
 use super::bin_sums::BinSums;
 use super::binned_rows::BinnedRows;
+use super::derivatives::{Cell, Largest, is_fine_enough};
 use super::histogram::{Histogram, Layout};
 use super::partition::BinnedSplit;
 use super::rows::{Cut, Residuals, RowParams, Rows, Totals, TreeUpdate};
@@ -13,9 +14,14 @@ use super::scores::Targets;
 use super::shard::Shard;
 use crate::Result;
 use crate::runtime::{Context, generator};
+use crate::solve::boosting_loss::quantile;
 
 /// Shards share a node's work among threads from this many rows on.
-const SHARED_ROWS: usize = 1 << 13;
+const SHARED_ROWS: usize = 1 << 12;
+/// Each thread can have about this much of a histogram to fill and scan.
+const SHARED_HISTOGRAM_BYTES: usize = 1 << 18;
+/// Shorter tables sum exactly, as packing would save them little.
+const LEAST_PACKED_ROWS: usize = 1 << 14;
 
 /// A table's rows, as one model counts them.
 pub struct Part<'a> {
@@ -25,13 +31,21 @@ pub struct Part<'a> {
     pub number: u64,
 }
 
+struct Scratch {
+    sums: BinSums,
+    rows: Vec<u32>,
+}
+
 pub struct Shards<'a> {
     /// Of the first part, which alone trains.
     data: Arc<BinnedRows<'a>>,
-    pub layout: Layout,
+    pub layout: Arc<Layout>,
     all: Vec<Shard<'a>>,
-    /// Scratch space, one for each shard.
-    all_sums: Vec<BinSums>,
+    /// One for each run of shards that is summed apart.
+    scratch: Vec<Scratch>,
+    tail_sums: Vec<Cell>,
+    /// What one step stands for, if the present tree's derivatives are packed.
+    steps: Option<Cell>,
     row_share: f64,
     n_outputs: usize,
     /// The trees that the scores hold.
@@ -49,7 +63,7 @@ impl<'a> Shards<'a> {
             all.extend(part.data.shard_spans().map(|span| {
                 Shard::new(
                     part.data.clone(),
-                    span.start,
+                    span.clone(),
                     part.targets.within(span),
                     row_params,
                     random.random(),
@@ -57,8 +71,13 @@ impl<'a> Shards<'a> {
             }));
         }
         Self {
-            layout: Layout::new(&data.edges),
-            all_sums: all.iter().map(|_| BinSums::new(&data)).collect(),
+            layout: Arc::new(Layout::new(
+                &data.edges,
+                data.stored.as_ref().map(|stored| stored.tails.clone()),
+            )),
+            scratch: Vec::new(),
+            tail_sums: Vec::new(),
+            steps: None,
             data,
             all,
             row_share: row_params.row_share,
@@ -84,54 +103,111 @@ impl<'a> Shards<'a> {
         context.map(&mut self.all, run).map(drop)
     }
 
+    /// For each group of nodes, a `measure` of the residuals of the rows that it learns from.
+    pub fn of_residuals<T: Send>(
+        &mut self,
+        cuts: &[Cut],
+        groups: &[Vec<usize>],
+        context: &Context,
+        measure: impl Fn(Residuals) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let n_known = self.learn(cuts);
+        self.each(context, |shard, splits| shard.follow(&splits[n_known..]))?;
+        // One shard after another, since all its nodes read the same cache lines.
+        let by_shard = context.map(&self.all, |shard| Ok(shard.residuals(groups)))?;
+        context.map(0..groups.len(), |group| {
+            Ok(measure(Vec::from_iter(by_shard.iter().map(|groups| &groups[group][..])).concat()))
+        })
+    }
+
     /// Takes the splits from `n_known` on, and sums `node` while its rows are in cache.
-    fn fill(&mut self, n_known: usize, node: usize, histogram: &mut Histogram, context: &Context) {
-        let splits = &self.splits[n_known..];
-        let visit = |shard: &mut Shard, bin_sums: &mut BinSums| {
+    fn fill(
+        &mut self,
+        n_known: usize,
+        node: usize,
+        histogram: &mut Histogram,
+        context: &Context,
+    ) -> Result<()> {
+        let (splits, data) = (&self.splits[n_known..], &*self.data);
+        // Whole steps add up alike in any order, so the threads alone decide how to share those.
+        let n_runs = self.all.len().min(if self.steps.is_some() { context.threads() } else { usize::MAX });
+        while self.scratch.len() < n_runs {
+            self.scratch.push(Scratch { sums: BinSums::new(data), rows: Vec::new() });
+        }
+        let visit = |shard: &mut Shard, Scratch { sums, rows }: &mut Scratch| {
             shard.follow(splits);
-            shard.add_to_sums(node, bin_sums, context);
+            sums.add_rows(shard.batch(node, rows), context);
         };
-        let busiest = splits.first().map_or(node, |split| split.node);
-        visit_halves(&mut self.all, &mut self.all_sums, &self.data, busiest, context, &visit);
-        histogram.drain(&mut self.all_sums[0], &self.data, &self.layout);
+        let (busiest, units) =
+            (splits.first().map_or(node, |split| split.node), self.steps.unwrap_or(Cell::ONES));
+        visit_halves(&mut self.all, &mut self.scratch[..n_runs], data, busiest, context, &visit);
+        histogram.drain(&mut self.scratch[0].sums, units, data, &self.layout);
+        let Some(stored) = &data.stored else { return Ok(()) };
+        let mut rooms = vec![Vec::new(); self.all.len()];
+        let batches =
+            Vec::from_iter(self.all.iter().zip(&mut rooms).map(|(shard, room)| shard.batch(node, room)));
+        stored.sum(&batches, units, &mut self.tail_sums, histogram.tails_mut(&self.layout), context)
     }
 }
 
 impl Rows for Shards<'_> {
+    fn layout(&self) -> Arc<Layout> {
+        self.layout.clone()
+    }
+
+    fn width(&self) -> usize {
+        self.all.len().max(self.layout.bytes() / SHARED_HISTOGRAM_BYTES)
+    }
+
     fn is_remote(&self) -> bool {
         false
     }
 
     fn start(&mut self, output: usize, root: Option<&mut Histogram>, context: &Context) -> Result<Totals> {
         let (round, share) = (self.n_trees / self.n_outputs, self.row_share);
-        let by_shard = context.map(&mut self.all, |shard| shard.start(round, output, share, context))?;
-        self.output = Some(output);
-        self.splits.clear();
-        if let Some(root) = root {
-            self.fill(0, 0, root, context);
+        let may_pack =
+            self.data.by_column.n_rows() >= LEAST_PACKED_ROWS && self.all.iter().all(|shard| shard.is_even);
+        let by_shard = context.map(&mut self.all, |shard| {
+            shard.start(round, output, share, context)?;
+            Ok(shard.differentiate(round, output, may_pack))
+        })?;
+        let (mut totals, mut largest) = (Totals::default(), Largest::default());
+        for (more_totals, more_largest) in by_shard {
+            (totals, largest) = (totals + more_totals, largest.max(more_largest));
         }
-        Ok(by_shard.into_iter().fold(Totals::default(), |a, b| a + b))
+        (self.output, self.steps) = (Some(output), largest.steps());
+        self.splits.clear();
+        if let Some(steps) = self.steps
+            && !is_fine_enough(&context.map(&mut self.all, |shard| Ok(shard.pack(steps)))?)
+        {
+            self.steps = None;
+        }
+        if may_pack && self.steps.is_none() {
+            self.each(context, |shard, _| _ = shard.differentiate(round, output, false))?;
+        }
+        if let Some(root) = root {
+            self.fill(0, 0, root, context)?;
+        }
+        Ok(totals)
     }
 
     fn sum(&mut self, cuts: &[Cut], wanted: &mut [(usize, Histogram)], context: &Context) -> Result<()> {
         for (node, histogram) in wanted {
             context.check()?;
             let n_known = self.learn(cuts);
-            self.fill(n_known, *node, histogram, context);
+            self.fill(n_known, *node, histogram, context)?;
         }
         Ok(())
     }
 
-    fn residuals(
+    fn quantiles(
         &mut self,
         cuts: &[Cut],
         groups: &[Vec<usize>],
+        level: f64,
         context: &Context,
-    ) -> Result<Vec<Residuals>> {
-        let n_known = self.learn(cuts);
-        self.each(context, |shard, splits| shard.follow(&splits[n_known..]))?;
-        let of_node = |&node: &usize| self.all.iter().flat_map(move |shard| shard.residuals(node));
-        context.map(groups, |nodes| Ok(nodes.iter().flat_map(of_node).collect()))
+    ) -> Result<Vec<f64>> {
+        self.of_residuals(cuts, groups, context, |mut residuals| quantile(&mut residuals, level))
     }
 
     fn all_residuals(&mut self, held_out: bool, _: &Context) -> Result<Residuals> {
@@ -149,24 +225,33 @@ impl Rows for Shards<'_> {
 }
 
 /// Runs `visit` on every shard with sums to add to, and leaves their total in the first.
-/// The work is about that of the rows of `node`.
+/// The work is about that of the rows of `node`. There are no more sums than shards.
 fn visit_halves(
     shards: &mut [Shard],
-    all_sums: &mut [BinSums],
+    scratch: &mut [Scratch],
     data: &BinnedRows,
     node: usize,
     context: &Context,
-    visit: &(impl Fn(&mut Shard, &mut BinSums) + Sync),
+    visit: &(impl Fn(&mut Shard, &mut Scratch) + Sync),
 ) {
-    if shards.len() == 1 || shards.iter().map(|shard| shard.n_sampled(node)).sum::<usize>() < SHARED_ROWS {
-        return shards.iter_mut().for_each(|shard| visit(shard, &mut all_sums[0]));
+    let n_rows: usize = shards.iter().map(|shard| shard.n_rows(node)).sum();
+    if scratch.len() == 1 || n_rows < SHARED_ROWS {
+        shards.iter_mut().for_each(|shard| visit(shard, &mut scratch[0]));
+        return scratch[0].sums.flush(data);
     }
-    let half = shards.len() / 2;
-    let ((first, second), (first_sums, second_sums)) =
-        (shards.split_at_mut(half), all_sums.split_at_mut(half));
+    let (n_sums, n_first) = (scratch.len(), scratch.len() / 2);
+    let mut reached = 0;
+    let is_in_first = |shard: &&Shard| {
+        reached += shard.n_rows(node);
+        (reached - shard.n_rows(node) / 2) * n_sums <= n_rows * n_first
+    };
+    let middle =
+        shards.iter().take_while(is_in_first).count().clamp(n_first, shards.len() - (n_sums - n_first));
+    let ((first, second), (first_scratch, second_scratch)) =
+        (shards.split_at_mut(middle), scratch.split_at_mut(n_first));
     context.join(
-        || visit_halves(first, first_sums, data, node, context, visit),
-        || visit_halves(second, second_sums, data, node, context, visit),
+        || visit_halves(first, first_scratch, data, node, context, visit),
+        || visit_halves(second, second_scratch, data, node, context, visit),
     );
-    first_sums[0].absorb(&mut second_sums[0], data);
+    first_scratch[0].sums.absorb(&mut second_scratch[0].sums, data);
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BoostingParams;
 use super::constraints::Bounds;
-use super::histogram::{CumulativeSums, LANES, NodeSums, group_at};
+use super::histogram::{Block, CumulativeSums, LANES, NodeSums, group_at};
 use crate::data::bins::Edges;
 use crate::runtime::Generator;
 use crate::solve::splits::criterion::{Criterion, SquaredError, Sums, TIE, beats, order_levels};
@@ -22,12 +22,12 @@ use crate::solve::splits::criterion::{Criterion, SquaredError, Sums, TIE, beats,
 /// Keeps a value finite where the loss has no curvature left.
 const LEAST_L2: f64 = 1e-12;
 /// A count below this share of another is what subtraction left of nothing.
-const ROUNDING: f64 = 1e-11;
+pub const ROUNDING: f64 = 1e-11;
 /// At 1, every column would have the same odds; a little more is due to one that candidates more.
-const PRIOR_STRENGTH: f64 = 0.85;
+pub const PRIOR_STRENGTH: f64 = 0.85;
 /// A scan reads its noise from one of this many places in a table.
 const NOISE_STARTS: usize = 2048;
-const NOISE_SPAN: usize = 512;
+pub const NOISE_SPAN: usize = 512;
 
 /// Standard Gumbel draws, made once for a model.
 pub struct GumbelNoise(Vec<f64>);
@@ -37,8 +37,14 @@ impl GumbelNoise {
         Self((0..NOISE_STARTS + NOISE_SPAN).map(|_| -(-random.sample::<f64, _>(Open01).ln()).ln()).collect())
     }
 
-    pub fn draw(&self, random: &mut Generator) -> &[f64] {
-        &self.0[random.random_range(0..NOISE_STARTS)..][..NOISE_SPAN]
+    /// A start for [`Self::from`].
+    pub fn draw(random: &mut Generator) -> usize {
+        random.random_range(0..NOISE_STARTS)
+    }
+
+    #[inline(always)]
+    pub fn from(&self, start: usize) -> &[f64] {
+        &self.0[start..][..NOISE_SPAN]
     }
 }
 
@@ -75,12 +81,12 @@ pub struct SplitCriterion {
 }
 
 impl SplitCriterion {
-    pub fn new(params: &BoostingParams, chance_gain: f64, bounds: Bounds) -> Self {
+    pub fn new(params: &BoostingParams, chance_gain: f64, noise_share: f64, bounds: Bounds) -> Self {
         Self {
             criterion: SquaredError { l2: params.l2.max(LEAST_L2) },
             least_count: params.min_leaf_weight * (1.0 - 1e-9),
             chance_gain,
-            temperature: params.split_noise * chance_gain,
+            temperature: noise_share * params.split_noise * chance_gain,
             bounds,
         }
     }
@@ -156,15 +162,16 @@ impl SplitCriterion {
         missing_bin: usize,
         cumulative: CumulativeSums,
         noise: &[f64],
-        gain: impl Fn(Sums, Sums) -> f64,
+        gain: impl Fn(Sums, Sums) -> f64 + Copy,
     ) -> Option<Split> {
         let (total, missing) = (cumulative.total(), cumulative.within(missing_bin));
         let has_missing = missing.count > ROUNDING * total.count;
-        let (mut noisy_gain, mut bin) = self.scan(cumulative, NodeSums::default(), noise, &gain);
+        let (mut noisy_gain, mut bin) = self.scan(cumulative.0, total, NodeSums::default(), noise, gain);
         let mut left = cumulative.through(bin);
         let mut missing_left = !has_missing && is_larger(left, total - left);
         if has_missing {
-            let (other_gain, other_bin) = self.scan(cumulative, missing, &noise[NOISE_SPAN / 2..], &gain);
+            let (other_gain, other_bin) =
+                self.scan(cumulative.0, total, missing, &noise[NOISE_SPAN / 2..], gain);
             if beats(other_gain, noisy_gain) {
                 (noisy_gain, bin, missing_left) = (other_gain, other_bin, true);
                 left = cumulative.through(bin) + missing;
@@ -181,18 +188,51 @@ impl SplitCriterion {
         })
     }
 
+    /// The gain of parting `side` from the rest of `total`; 0 unless the rest's value lies in `direction`.
+    #[inline(always)]
+    pub fn gain(&self, side: NodeSums, total: NodeSums, direction: f64) -> f64 {
+        match direction == 0.0 && self.bounds == Bounds::NONE {
+            true => self.criterion.gain(side.sums, (total - side).sums),
+            false => self.bounded_gain(side.sums, (total - side).sums, direction),
+        }
+    }
+
+    /// As [`Self::scan`], for any sets of the rows of `total`. A set whose noise is NaN is passed over.
+    #[inline(always)]
+    pub fn best_side(&self, sides: &[Block], total: NodeSums, noise: &[f64]) -> (f64, usize) {
+        let none = NodeSums::default();
+        match self.bounds == Bounds::NONE {
+            true => self.scan(
+                sides,
+                total,
+                none,
+                noise,
+                #[inline(always)]
+                |side, rest| self.criterion.gain(side, rest),
+            ),
+            false => self.scan(
+                sides,
+                total,
+                none,
+                noise,
+                #[inline(always)]
+                |side, rest| self.bounded_gain(side, rest, 0.0),
+            ),
+        }
+    }
+
     /// The highest noisy gain and its bin, where `extra` joins the left side; −∞ if there is no split.
     #[inline(always)]
     fn scan(
         &self,
-        cumulative: CumulativeSums,
+        lefts: &[Block],
+        total: NodeSums,
         extra: NodeSums,
         noise: &[f64],
-        gain: &impl Fn(Sums, Sums) -> f64,
+        gain: impl Fn(Sums, Sums) -> f64,
     ) -> (f64, usize) {
-        let total = cumulative.total();
         let (mut noisy_gains, mut places) = ([f64::NEG_INFINITY; LANES], [0; LANES]);
-        for (place, (block, noise)) in cumulative.0.iter().zip(noise.as_chunks::<LANES>().0).enumerate() {
+        for (place, (block, noise)) in lefts.iter().zip(noise.as_chunks::<LANES>().0).enumerate() {
             for lane in 0..LANES {
                 let left = group_at(block, lane) + extra;
                 let right = total - left;
@@ -226,24 +266,21 @@ impl SplitCriterion {
     ) -> Option<Split> {
         let total = cumulative.total();
         let group = |level: u32| cumulative.within(level as usize);
-        let mut levels: Vec<u32> =
-            (0..=n_levels).filter(|&level| group(level).count > ROUNDING * total.count).collect();
+        let mut levels = Vec::with_capacity(n_levels as usize + 1);
+        levels.extend((0..=n_levels).filter(|&level| group(level).count > ROUNDING * total.count));
         if levels.len() < 2 {
             return None;
         }
         let centre = total.sums.sum / (total.sums.weight.max(0.0) + self.criterion.l2);
         // In single precision, so that levels with equal sums keep their order whatever the rounding.
-        order_levels(&mut levels, self.criterion.l2, |level| {
+        order_levels(&mut levels, self.criterion.l2, &mut Vec::new(), |level| {
             let Sums { weight, sum } = group(level).sums;
             Sums { weight: f64::from(weight.max(0.0) as f32), sum: f64::from((sum - centre * weight) as f32) }
         });
         let (mut left, mut best) = (NodeSums::default(), None::<(f64, f64, usize, NodeSums)>);
         for (place, (&level, noise)) in levels.iter().zip(noise.iter().rev().cycle()).enumerate() {
             left = left + group(level);
-            let gain = match self.bounds == Bounds::NONE {
-                true => self.criterion.gain(left.sums, (total - left).sums),
-                false => self.bounded_gain(left.sums, (total - left).sums, 0.0),
-            };
+            let gain = self.gain(left, total, 0.0);
             let noisy_gain = gain + self.temperature * noise;
             if self.allows(left, total - left, gain) && best.is_none_or(|(most, ..)| beats(noisy_gain, most))
             {
@@ -270,6 +307,6 @@ impl SplitCriterion {
 }
 
 /// A tie goes to the first.
-fn is_larger(first: NodeSums, second: NodeSums) -> bool {
+pub fn is_larger(first: NodeSums, second: NodeSums) -> bool {
     !beats(second.count, first.count)
 }

@@ -7,6 +7,7 @@ use super::BoostingParams;
 use super::constraints::Bounds;
 use super::histogram::{CumulativeSums, Histogram, Layout, NodeSums};
 use super::split::{GumbelNoise, Split, SplitCriterion};
+use super::tails::TailSearch;
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::runtime::simd::vectorised;
@@ -34,9 +35,12 @@ pub struct Splitter<'a> {
     noise: GumbelNoise,
     random: Generator,
     chance_gain: f64,
-    /// The columns in an order that follows from their content. Random draws go by this order.
+    noise_share: f64,
+    /// The dense columns in an order that follows from their content. Random draws go by this order.
     order: Vec<usize>,
     columns: Vec<usize>,
+    /// Each drawn column in the high half, and the start of its noise in the low half.
+    drawn: Vec<u64>,
 }
 
 impl<'a> Splitter<'a> {
@@ -47,17 +51,21 @@ impl<'a> Splitter<'a> {
             noise: GumbelNoise::new(&mut random),
             random,
             chance_gain: 0.0,
+            noise_share: 1.0,
             order: Vec::new(),
             columns: Vec::new(),
+            drawn: Vec::new(),
         }
     }
 
     /// Begins a tree. `chance_gain` is the mean gain of a split that is unrelated to the target.
     pub fn root(&mut self, (histogram, layout): (&Histogram, &Layout), chance_gain: f64) -> Leaf {
         if self.order.is_empty() {
+            self.noise_share = layout.tails.as_ref().map_or(1.0, |tails| tails.noise_share());
             let key = |j: usize| association(histogram.column(layout, j), &self.edges[j]);
-            let keys = Vec::from_iter((0..self.edges.len()).map(key));
-            self.order.extend(0..keys.len());
+            let keys =
+                Vec::from_iter((0..self.edges.len()).map(|j| if layout.is_dense(j) { key(j) } else { 0.0 }));
+            self.order.extend((0..keys.len()).filter(|&j| layout.is_dense(j)));
             self.order.sort_by(|&a, &b| keys[b].total_cmp(&keys[a]));
         }
         let group = histogram.column(layout, self.order[0]).total();
@@ -91,7 +99,7 @@ impl<'a> Splitter<'a> {
     }
 
     fn criterion(&self, bounds: Bounds) -> SplitCriterion {
-        SplitCriterion::new(self.params, self.chance_gain, bounds)
+        SplitCriterion::new(self.params, self.chance_gain, self.noise_share, bounds)
     }
 
     pub fn may_split(&self, leaf: &Leaf) -> bool {
@@ -111,21 +119,33 @@ impl<'a> Splitter<'a> {
         let (params, edges, criterion) = (self.params, self.edges, self.criterion(leaf.bounds));
         let mut random = generator(leaf.seed, 0);
         params.interactions.allowed_after(&leaf.path, &self.order, &mut self.columns);
+        self.columns.retain(|&column| layout.is_dense(column));
         let n_drawn = (params.column_share * self.columns.len() as f64).ceil().max(1.0) as usize;
         if n_drawn < self.columns.len() {
             self.columns.shuffle(&mut random);
         }
+        let among_tails = |column_share: f64| {
+            let Some(tails) = &layout.tails else { return Ok(None) };
+            let search =
+                TailSearch { params, criterion, total: leaf.group, noise: &self.noise, column_share };
+            search.best(tails, histogram.tails(layout), &leaf.path, generator(leaf.seed, 2), context)
+        };
+        let of_tails = among_tails(params.column_share)?;
         // Further columns are drawn only while none has a split.
         for columns in self.columns.chunks(n_drawn) {
-            let mut drawn: Vec<_> =
-                columns.iter().map(|&column| (column, self.noise.draw(&mut random))).collect();
-            drawn.sort_unstable_by_key(|&(column, _)| column);
+            self.drawn.clear();
+            self.drawn.extend(
+                columns.iter().map(|&column| (column as u64) << 32 | GumbelNoise::draw(&mut random) as u64),
+            );
+            self.drawn.sort_unstable();
+            let (drawn, noise) = (&self.drawn, &self.noise);
             let scan = |places: std::ops::Range<usize>| {
                 Ok(vectorised(
                     #[inline(always)]
                     || {
                         let mut best = None;
-                        for &(column, noise) in &drawn[places] {
+                        for &key in &drawn[places] {
+                            let (column, noise) = ((key >> 32) as usize, noise.from(key as u32 as usize));
                             let cumulative = histogram.column(layout, column);
                             best = better(
                                 best,
@@ -142,11 +162,12 @@ impl<'a> Splitter<'a> {
                     },
                 ))
             };
-            if let Some(split) = context.reduce(0..drawn.len(), TASK_COLUMNS, &scan, &better)? {
-                return Ok(Some(split));
+            let found = context.reduce(0..drawn.len(), TASK_COLUMNS, &scan, &better)?;
+            if found.is_some() || of_tails.is_some() {
+                return Ok(better(found, of_tails));
             }
         }
-        Ok(None)
+        if of_tails.is_none() && params.column_share < 1.0 { among_tails(1.0) } else { Ok(of_tails) }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::data::bins::{Binned, Codes};
 use crate::runtime::Context;
 
 /// The histograms of this many bytes about fit the fastest cache.
-const TILE_BYTES: usize = 32;
+pub const TILE_BYTES: usize = 32;
 const CACHE_LINE: usize = 64;
 const TRANSPOSED_ROWS: usize = 1 << 11;
 /// Parting a shared byte's sums again must cost far less than the rows that it saves.
@@ -59,6 +59,7 @@ impl Tile {
     }
 }
 
+#[derive(Default)]
 pub struct Tiles {
     pub tiles: Vec<Tile>,
     /// The columns that are in no tile, because their levels overflow a byte.
@@ -75,6 +76,7 @@ impl Tiles {
                     narrow.push((column, usize::from(bins.iter().fold(0, |top, &bin| bin.max(top))) + 1))
                 }
                 Codes::Wide(_) => wide_columns.push(column),
+                Codes::Sparse(_) => {}
             }
         }
         let mut bundles = bundle(narrow, (binned.n_rows() / ROWS_A_SHARED_CODE).min(256));

@@ -11,7 +11,7 @@ use super::rows::Rows;
 use super::scores::Targets;
 use super::shards::{Part, Shards};
 use crate::data::Sample;
-use crate::data::bins::{BYTE_BINS, learn_edges};
+use crate::data::bins::{BYTE_BINS, Binned, learn_edges};
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
 use crate::{Result, ensure};
@@ -42,10 +42,12 @@ impl<'a> Worker<'a> {
         let data = match &self.data {
             Some(data) => data,
             None => {
-                let edges = learn_edges(sample.table, sample.weights, BYTE_BINS, context)?.into();
+                let edges = learn_edges(sample.table, sample.weights, BYTE_BINS, context)?;
+                // Workers would not agree on which columns are sparse.
+                let binned = Binned::new(sample.table, &edges, context)?;
                 self.data.insert(Arc::new(BinnedRows::new(
-                    sample.table,
-                    edges,
+                    binned,
+                    edges.into(),
                     row_params.row_share,
                     context,
                 )?))
@@ -85,7 +87,7 @@ impl<'a> Worker<'a> {
             }
             Statistic::AllResiduals { held_out } => sketch(&rows.all_residuals(*held_out, context)?),
             Statistic::Residuals(groups) => {
-                rows.residuals(cuts, groups, context)?.iter().flat_map(sketch).collect()
+                rows.of_residuals(cuts, groups, context, |residuals| sketch(&residuals))?.concat()
             }
         }))
     }

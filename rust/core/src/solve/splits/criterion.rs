@@ -9,6 +9,7 @@ use std::ops::{Add, AddAssign, Sub};
 
 use serde::Deserialize;
 
+use crate::data::sort_key;
 use crate::family::elementary::ln_1p;
 
 /// A group of rows, in one output.
@@ -123,7 +124,7 @@ impl Criterion for Entropy {
 
 /// For positive x, as arithmetic that vectorises.
 #[inline(always)]
-fn log2(x: f64) -> f64 {
+pub fn log2(x: f64) -> f64 {
     const FRACTION: u64 = (1 << 52) - 1;
     let exponent = (x.to_bits() >> 52) as i32 - 1023;
     let mantissa = f64::from_bits(x.to_bits() & FRACTION | 1f64.to_bits());
@@ -185,16 +186,19 @@ pub fn beats(gain: f64, best: f64) -> bool {
     gain - TIE * gain.abs() > best
 }
 
-/// Sorts levels by sum/(weight + `smoothing`), and equal ones by code.
+/// Sorts levels by sum/(weight + `smoothing`), and equal ones by code. `keys` is scratch space.
 ///
 /// With one output and no smoothing, the best set of levels is a prefix of this order under every
 /// criterion here (Fisher 1958; Breiman et al. 1984, theorem 4.5).
-pub fn order_levels(levels: &mut [u32], smoothing: f64, sums_of: impl Fn(u32) -> Sums) {
-    let mean = |level| {
+#[inline]
+pub fn order_levels(levels: &mut [u32], smoothing: f64, keys: &mut Vec<i128>, sums_of: impl Fn(u32) -> Sums) {
+    keys.clear();
+    keys.extend(levels.iter().map(|&level| {
         let Sums { weight, sum } = sums_of(level);
-        sum / (weight + smoothing) + 0.0
-    };
-    levels.sort_unstable_by(|&a, &b| mean(a).total_cmp(&mean(b)).then(a.cmp(&b)));
+        i128::from(sort_key(sum / (weight + smoothing) + 0.0)) << 64 | i128::from(level)
+    }));
+    keys.sort_unstable();
+    levels.iter_mut().zip(keys).for_each(|(level, key)| *level = *key as u32);
 }
 
 #[cfg(test)]

@@ -49,6 +49,7 @@ pub struct LevelTable {
     pub sums: Vec<f64>,
     n_outputs: usize,
     order: Vec<u32>,
+    keys: Vec<i128>,
     running: Vec<f64>,
     /// The best set so far, as positions in `levels`.
     chosen: Vec<u32>,
@@ -67,6 +68,17 @@ impl LevelTable {
         self.levels.push(Level { code, rows: 0, weight: 0.0 });
         self.sums.resize(self.sums.len() + self.n_outputs, 0.0);
         self.levels.len() - 1
+    }
+
+    /// Adds a level with all its rows, and their sums in each output.
+    #[inline(always)]
+    pub fn push(&mut self, code: u32, rows: usize, by_output: impl Iterator<Item = Sums>) {
+        let mut weight = 0.0;
+        for sums in by_output {
+            weight += sums.weight;
+            self.sums.push(sums.sum);
+        }
+        self.levels.push(Level { code, rows, weight });
     }
 
     #[inline]
@@ -130,7 +142,7 @@ impl LevelTable {
         self.order.clear();
         self.order.extend(0..self.levels.len() as u32);
         let (levels, sums) = (&self.levels, &self.running);
-        order_levels(&mut self.order, 0.0, |at| Sums {
+        order_levels(&mut self.order, 0.0, &mut self.keys, |at| Sums {
             weight: levels[at as usize].weight,
             sum: sums[at as usize],
         });

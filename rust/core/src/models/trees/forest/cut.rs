@@ -8,6 +8,14 @@ use crate::solve::splits::levels::LevelSet;
 /// From this many rows on, a column's own bytes are faster to read than those of whole rows.
 const MANY_ROWS: usize = 256;
 
+/// Scratch space for [`Cut::mark`].
+#[derive(Default)]
+pub struct Marks {
+    marks: Vec<u8>,
+    /// A byte for each row of the table, and zero between uses.
+    differences: Vec<u8>,
+}
+
 #[derive(Debug, Clone)]
 pub enum Cut {
     /// `bin` is the last on the left.
@@ -28,25 +36,48 @@ impl Cut {
         columns: &Columns,
         column: usize,
         rows: impl ExactSizeIterator<Item = u32>,
-        marks: &'m mut Vec<u8>,
+        Marks { marks, differences }: &'m mut Marks,
     ) -> &'m [u8] {
         let (codes, missing) = (columns.binned.column(column), columns.edges[column].missing_bin());
         marks.clear();
         match (self, codes) {
+            (Self::Levels(set), Codes::Bytes(codes)) => {
+                let (codes, mut words) = (&codes[..], [0; 4]);
+                words[..set.words.len()].copy_from_slice(&set.words);
+                words[missing / 64] &= !(1 << (missing % 64));
+                words[missing / 64] |= u64::from(set.missing_left) << (missing % 64);
+                let mark = move |code: u8| (!words[usize::from(code / 64)] >> (code % 64) & 1) as u8;
+                marks.extend(rows.map(move |row| mark(codes[row as usize])));
+            }
+            (&Self::After { missing_left, .. }, Codes::Sparse(codes)) => {
+                let mark = |bin: u8| {
+                    if bin == missing as u8 { MISSING_BIN } else { bin }.wrapping_add(missing_left.into())
+                };
+                if 16 * rows.len() < codes.rows.len() {
+                    marks.extend(rows.map(|row| mark(codes.get(row as usize))));
+                } else {
+                    let (n_rows, of_common) = (columns.binned.n_rows(), mark(codes.common_bin));
+                    differences.resize(n_rows, 0);
+                    codes.within(0..n_rows).for_each(|(row, bin)| differences[row] = mark(bin) ^ of_common);
+                    marks.extend(rows.map(|row| differences[row as usize] ^ of_common));
+                    codes.rows.iter().for_each(|&row| differences[row as usize] = 0);
+                }
+            }
             (Self::Levels(set), _) => marks.extend(rows.map(|row| match codes.get(row as usize) {
                 code if code == missing => u8::from(!set.missing_left),
                 code => u8::from(!set.goes_left(code as u32)),
             })),
             (&Self::After { missing_left, .. }, Codes::Bytes(codes)) if rows.len() >= MANY_ROWS => {
-                marks.extend(rows.map(|row| codes[row as usize]));
+                let codes = &codes[..];
+                marks.extend(rows.map(move |row| codes[row as usize]));
                 let mark = |bin: u8| {
                     if bin == missing as u8 { MISSING_BIN } else { bin }.wrapping_add(missing_left.into())
                 };
                 marks.iter_mut().for_each(|bin| *bin = mark(*bin));
             }
             (&Self::After { missing_left, .. }, _) => {
-                let bins = columns.rows();
-                marks.extend(rows.map(move |row| bins.cell(row, column).wrapping_add(missing_left.into())));
+                let (bins, place) = (columns.rows(), columns.places[column]);
+                marks.extend(rows.map(move |row| bins.cell(row, place).wrapping_add(missing_left.into())));
             }
         }
         marks

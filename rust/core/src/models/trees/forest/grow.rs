@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use rand::RngExt;
 
+use super::ForestSettings;
 use super::columns::Columns;
+use super::cut::{Cut, Marks};
+use super::draws::ColumnDraws;
 use super::search::{Candidate, NodeSummary, Search};
-use super::{ForestSettings, Sampling};
 use crate::Result;
 use crate::data::Sample;
 use crate::predictor::tree::Tree;
-use crate::runtime::{Context, Generator, chunks};
+use crate::runtime::{Context, Generator};
 use crate::solve::splits::frontier::Frontier;
 use crate::solve::splits::levels::is_larger;
 use crate::solve::splits::task::{ScaledRow, Units, has_whole_weights};
@@ -46,17 +48,15 @@ pub struct Grower<'a> {
     /// The fewest different rows in a leaf, however often each is drawn.
     least_cases: usize,
     search: Search<'a>,
-    /// The columns that this tree may use.
-    allowed: Vec<usize>,
+    draws: ColumnDraws,
     /// How often each row is drawn; later, its leaf.
     by_row: Vec<u32>,
-    marks: Vec<u8>,
-    cases: Vec<ScaledRow>,
-    right_cases: Vec<ScaledRow>,
-    undrawn: Vec<u32>,
-    right_undrawn: Vec<u32>,
-    /// Each node's range of `undrawn`.
-    undrawn_at: Vec<Range<usize>>,
+    marks: Marks,
+    /// A split moves a node's rows to the same places in the other of two buffers, so its depth says which.
+    cases: [Vec<ScaledRow>; 2],
+    undrawn: [Vec<u32>; 2],
+    /// Each node's buffer of `undrawn`, and its range there.
+    undrawn_at: Vec<(usize, Range<usize>)>,
     values: Vec<f64>,
 }
 
@@ -90,13 +90,11 @@ impl<'a> Grower<'a> {
                 false => settings.limits.min_samples_leaf as usize,
             },
             search: Search::new(columns, settings.task),
-            allowed: Vec::new(),
+            draws: ColumnDraws::default(),
             by_row: vec![0; n_rows],
-            marks: Vec::new(),
-            cases: vec![ScaledRow::default(); n_rows + 1],
-            right_cases: vec![ScaledRow::default(); n_rows],
-            undrawn: vec![0; n_rows + 1],
-            right_undrawn: vec![0; n_rows],
+            marks: Marks::default(),
+            cases: std::array::from_fn(|_| vec![ScaledRow::default(); n_rows + 1]),
+            undrawn: std::array::from_fn(|_| vec![0; n_rows + 1]),
             undrawn_at: Vec::new(),
             values: vec![0.0; settings.task.n_outputs()],
         }
@@ -105,16 +103,11 @@ impl<'a> Grower<'a> {
     pub fn grow(&mut self, random: &mut Generator) -> Result<GrownTree> {
         let n_columns = self.columns.edges.len();
         let n_drawn = self.draw_rows(random)?;
-        self.allowed.clone_from(&self.settings.columns);
-        if self.settings.feature_sampling == Sampling::Tree {
-            let n_kept = self.settings.max_features.min(self.allowed.len());
-            draw_columns(&mut self.allowed, 0..n_kept, random);
-            self.allowed.truncate(n_kept);
-        }
+        self.draws.start_tree(self.settings, self.columns, random);
         let (mut tree, mut gains) = (Tree::new(self.values.len()), vec![0.0; n_columns]);
         let mut frontier = Frontier::new(self.settings.limits);
-        let summary = NodeSummary::of(&self.cases[..n_drawn]);
-        self.set_leaf(&mut tree, 0, 0..n_drawn, summary);
+        let summary = NodeSummary::of(&self.cases[0][..n_drawn]);
+        self.set_leaf(&mut tree, 0, 0..n_drawn, 0, summary);
         self.open(0, 0..n_drawn, 0, summary, &mut frontier, random);
         while let Some(open) = frontier.pop(tree.n_leaves()) {
             self.context.check()?;
@@ -130,10 +123,14 @@ impl<'a> Grower<'a> {
         const DRAWN: u32 = u32::MAX;
         let leaves = &mut self.by_row;
         leaves.fill(DRAWN);
-        for (node, rows) in tree.nodes().iter().zip(&self.undrawn_at).filter(|(node, _)| node.is_leaf()) {
-            self.undrawn[rows.clone()].iter().for_each(|&row| leaves[row as usize] = node.leaf() as u32);
+        for (node, (buffer, rows)) in
+            tree.nodes().iter().zip(&self.undrawn_at).filter(|(node, _)| node.is_leaf())
+        {
+            self.undrawn[*buffer][rows.clone()]
+                .iter()
+                .for_each(|&row| leaves[row as usize] = node.leaf() as u32);
         }
-        let (mut found, mut len) = (vec![(0, 0); self.undrawn_at[0].len() + 1], 0);
+        let (mut found, mut len) = (vec![(0, 0); self.undrawn_at[0].1.len() + 1], 0);
         for (row, &leaf) in (0..).zip(&*leaves) {
             found[len] = (row, leaf);
             len += usize::from(leaf != DRAWN);
@@ -158,12 +155,12 @@ impl<'a> Grower<'a> {
         let mut n_drawn = 0;
         for (row, &draws) in self.by_row.iter().enumerate() {
             let case = self.units.case(self.sample, row);
-            self.cases[n_drawn] = ScaledRow { weight: case.weight * f64::from(draws), ..case };
-            self.undrawn[row - n_drawn] = case.row;
+            self.cases[0][n_drawn] = ScaledRow { weight: case.weight * f64::from(draws), ..case };
+            self.undrawn[0][row - n_drawn] = case.row;
             n_drawn += usize::from(draws > 0);
         }
         self.undrawn_at.clear();
-        self.undrawn_at.push(0..self.by_row.len() - n_drawn);
+        self.undrawn_at.push((0, 0..self.by_row.len() - n_drawn));
         Ok(n_drawn)
     }
 
@@ -175,35 +172,44 @@ impl<'a> Grower<'a> {
         random: &mut Generator,
     ) {
         let (OpenLeaf { node, rows, depth, split }, columns) = (open, self.columns);
-        let (column, mut cut, others) = (split.column, split.cut, self.undrawn_at[node].clone());
-        let cases = &mut self.cases[rows.clone()];
+        let (column, mut cut, (buffer, others)) = (split.column, split.cut, self.undrawn_at[node].clone());
+        let (cases, parted) = from_and_to(&mut self.cases, buffer, rows.clone());
         let marks = cut.mark(columns, column, cases.iter().map(|case| case.row), &mut self.marks);
-        let n_left = partition(cases, marks, cut.last_left(), &mut self.right_cases);
-        let summaries = [&cases[..n_left], &cases[n_left..]].map(NodeSummary::of);
+        let n_left = partition(cases, marks, cut.last_left(), parted);
+        let summaries = [NodeSummary::of(&parted[..n_left]), NodeSummary::of(&parted[n_left..])];
         let left_is_larger = is_larger(summaries[0].weight, summaries[0].weight + summaries[1].weight);
         cut.settle(marks, left_is_larger);
 
-        let undrawn = &mut self.undrawn[others.clone()];
+        let (undrawn, parted) = from_and_to(&mut self.undrawn, buffer, others.clone());
         let marks = cut.mark(columns, column, undrawn.iter().copied(), &mut self.marks);
-        let others_middle =
-            others.start + partition(undrawn, marks, cut.last_left(), &mut self.right_undrawn);
-        self.undrawn_at.extend([others.start..others_middle, others_middle..others.end]);
+        let others_middle = others.start + partition(undrawn, marks, cut.last_left(), parted);
+        self.undrawn_at
+            .extend([(1 - buffer, others.start..others_middle), (1 - buffer, others_middle..others.end)]);
 
         let (test, missing_left) = cut.test(&columns.edges[column]);
         let (left, middle) = (tree.split(node, column, test, missing_left), rows.start + n_left);
         for (side, rows) in [rows.start..middle, middle..rows.end].into_iter().enumerate() {
-            self.set_leaf(tree, left + side, rows.clone(), summaries[side]);
+            self.set_leaf(tree, left + side, rows.clone(), depth + 1, summaries[side]);
             self.open(left + side, rows, depth + 1, summaries[side], frontier, random);
         }
     }
 
     #[inline]
-    fn set_leaf(&mut self, tree: &mut Tree, node: usize, rows: Range<usize>, summary: NodeSummary) {
+    fn set_leaf(
+        &mut self,
+        tree: &mut Tree,
+        node: usize,
+        rows: Range<usize>,
+        depth: u32,
+        summary: NodeSummary,
+    ) {
         if let [value] = &mut self.values[..] {
             *value = summary.mean;
         } else {
             self.values.fill(0.0);
-            self.cases[rows].iter().for_each(|case| self.values[case.target as usize] += case.weight);
+            self.cases[depth as usize % 2][rows]
+                .iter()
+                .for_each(|case| self.values[case.target as usize] += case.weight);
             self.values.iter_mut().for_each(|value| *value /= summary.weight);
         }
         tree.set_leaf(node, summary.weight * self.units.weight, &self.values);
@@ -224,16 +230,18 @@ impl<'a> Grower<'a> {
         if summary.high - summary.low < f64::MIN_POSITIVE || !self.settings.limits.allows_split(size, depth) {
             return;
         }
-        let cases = &self.cases[rows.clone()];
+        let cases = &self.cases[depth as usize % 2][rows.clone()];
         if cases.len() < 2 * self.least_cases {
             return;
         }
-        self.search.start(cases, summary, self.least_weight);
-        for drawn in chunks(0..self.allowed.len(), self.settings.max_features) {
-            draw_columns(&mut self.allowed, drawn.clone(), random);
-            while let Some(split) = self.search.best(cases, &self.allowed[drawn.clone()]) {
-                // The search sees only weights, and one row can have that of several.
-                match short_side(cases, &split, self.least_cases, self.columns, &mut self.marks) {
+        let counts_rows = self.search.start(cases, summary, self.least_weight, self.least_cases);
+        self.draws.start_node(cases, self.columns, random);
+        while let Some(drawn) = self.draws.next(random) {
+            while let Some(split) = self.search.best(cases, drawn) {
+                // One row can have the weight of several.
+                let least =
+                    if counts_rows || matches!(split.cut, Cut::Levels(_)) { 1 } else { self.least_cases };
+                match short_side(cases, &split, least, self.columns, &mut self.marks) {
                     Some(weight) => self.search.exclude_sides_up_to(weight),
                     None => return frontier.push(split.gain, OpenLeaf { node, rows, depth, split }),
                 }
@@ -249,45 +257,41 @@ fn short_side(
     split: &Candidate,
     least: usize,
     columns: &Columns,
-    marks: &mut Vec<u8>,
+    marks: &mut Marks,
 ) -> Option<f64> {
     if least < 2 {
         return None;
     }
-    let (mut is_enough, mut counts, mut weights) = (false, [0; 2], [0.0; 2]);
-    for block in cases.chunks(64) {
+    let (mut n_seen, mut n_right) = (0, 0);
+    for block in cases.chunks(32) {
         let marks = split.cut.mark(columns, split.column, block.iter().map(|case| case.row), marks);
-        for (case, &mark) in block.iter().zip(marks.iter()) {
-            let side = usize::from(mark > split.cut.last_left());
-            counts[side] += 1;
-            weights[side] += case.weight;
-        }
-        is_enough = counts[0].min(counts[1]) >= least;
-        if is_enough {
-            break;
+        n_right += marks.iter().filter(|&&mark| mark > split.cut.last_left()).count();
+        n_seen += block.len();
+        if n_right.min(n_seen - n_right) >= least {
+            return None;
         }
     }
-    (!is_enough).then(|| weights[usize::from(counts[1] < least)])
+    let marks = split.cut.mark(columns, split.column, cases.iter().map(|case| case.row), marks);
+    let is_short = |mark: u8| (mark > split.cut.last_left()) == (n_right < least);
+    Some(cases.iter().zip(marks).filter(|(_, mark)| is_short(**mark)).map(|(case, _)| case.weight).sum())
 }
 
-/// Fills `places` with columns drawn from there on, in random order, so that ties favour none.
-#[inline]
-fn draw_columns(columns: &mut [usize], places: Range<usize>, random: &mut Generator) {
-    for place in places {
-        columns.swap(place, random.random_range(place as u32..columns.len() as u32) as usize);
-    }
+#[inline(always)]
+fn from_and_to<T>([first, second]: &mut [Vec<T>; 2], from: usize, rows: Range<usize>) -> (&[T], &mut [T]) {
+    let (from, to) = if from == 0 { (first, second) } else { (second, first) };
+    (&from[rows.clone()], &mut to[rows])
 }
 
-/// Moves the items marked at most `last_left` to the front, keeps each side's order, and counts the left.
+/// Fills `parted` from the front with the items marked at most `last_left`, and from the back with the
+/// others, with one store each and no branch. Counts the left.
 #[inline(never)]
-fn partition<T: Copy>(items: &mut [T], marks: &[u8], last_left: u8, right: &mut [T]) -> usize {
-    let mut n_right = 0;
-    for (i, &mark) in marks[..items.len()].iter().enumerate() {
-        let item = items[i];
-        (items[i - n_right], right[n_right]) = (item, item);
-        n_right += usize::from(mark > last_left);
+fn partition<T: Copy>(items: &[T], marks: &[u8], last_left: u8, parted: &mut [T]) -> usize {
+    let (mut n_left, n_items) = (0, items.len());
+    let (marks, parted) = (&marks[..n_items], &mut parted[..n_items]);
+    for at in 0..n_items {
+        let is_left = marks[at] <= last_left;
+        parted[n_left + std::hint::select_unpredictable(is_left, 0, n_items - 1 - at)] = items[at];
+        n_left += usize::from(is_left);
     }
-    let n_left = items.len() - n_right;
-    items[n_left..].copy_from_slice(&right[..n_right]);
     n_left
 }

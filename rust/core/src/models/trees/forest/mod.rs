@@ -2,6 +2,7 @@
 
 mod columns;
 mod cut;
+mod draws;
 mod grow;
 mod merging;
 mod out_of_bag;

@@ -122,7 +122,7 @@ impl Coded {
             sums[code as usize] += Sums { weight, sum: weight * outcome(y) };
         }
         let (mut sorted, mut order) = (present.to_vec(), vec![0; self.n_codes]);
-        order_levels(&mut sorted, 0.0, |code| sums[code as usize]);
+        order_levels(&mut sorted, 0.0, &mut Vec::new(), |code| sums[code as usize]);
         sorted.iter().zip(0..).for_each(|(&code, rank)| order[code as usize] = rank);
         order
     }

@@ -12,31 +12,54 @@ const FEW_LEVELS: usize = 5;
 /// A set of levels whose gain keeps less than this share is no split at all.
 const LEAST_CREDIT: f64 = 0.1;
 
-/// Sums over the rows of a node.
-#[derive(Debug, Default)]
-pub struct Squares {
-    /// Σ w², for each level. A row that was drawn twice is one observation, not two.
-    pub weights: Vec<f64>,
-    /// Σ w·y².
-    pub targets: f64,
+/// How a node's levels differ.
+#[derive(Clone, Copy)]
+pub struct Variation {
+    /// The sum of squares between the levels, and what chance gives it for each unit of variance.
+    between: f64,
+    expected: f64,
+    /// Σ w² / Σ w over the node.
+    overall: f64,
 }
 
-/// The share of its gain that a split on these levels deserves, if it deserves any.
-pub fn credit(table: &LevelTable, squares: &Squares, weight: f64, sums: &[f64]) -> Option<f64> {
-    if table.levels.len() <= FEW_LEVELS {
+impl Variation {
+    /// `squares` is Σ w² for each level: a row that was drawn twice is one observation, not two.
+    pub fn of(table: &LevelTable, squares: &[f64], weight: f64, sums: &[f64]) -> Self {
+        let overall = squares.iter().sum::<f64>() / weight;
+        let (mut between, mut expected) = (-score(sums, weight), -overall);
+        for (position, (level, squared)) in table.levels.iter().zip(squares).enumerate() {
+            between += score(table.sums_of(position), level.weight);
+            expected += squared / level.weight;
+        }
+        Self { between, expected, overall }
+    }
+
+    /// No split of the levels removes more squared error, allowing for rounding.
+    pub fn most_between(self, weight: f64) -> f64 {
+        self.between * (1.0 + 1e-6) + 1e-12 * weight
+    }
+}
+
+fn score(sums: &[f64], weight: f64) -> f64 {
+    sums.iter().map(|sum| sum * sum).sum::<f64>() / weight
+}
+
+/// The share of its gain that a split on these levels deserves, if it deserves any. `squared_targets`
+/// gives the node's Σ w·y².
+pub fn credit(
+    Variation { between, expected, overall }: Variation,
+    n_levels: usize,
+    squared_targets: impl FnOnce() -> f64,
+    weight: f64,
+    sums: &[f64],
+) -> Option<f64> {
+    if n_levels <= FEW_LEVELS {
         return Some(1.0);
     }
-    let score = |sums: &[f64], weight: f64| sums.iter().map(|sum| sum * sum).sum::<f64>() / weight;
-    let overall = squares.weights.iter().sum::<f64>() / weight;
-    let (mut between, mut expected) = (-score(sums, weight), -overall);
-    for (position, (level, squared)) in table.levels.iter().zip(&squares.weights).enumerate() {
-        between += score(table.sums_of(position), level.weight);
-        expected += squared / level.weight;
-    }
-    let variance = (squares.targets - score(sums, weight)) / (weight - overall);
+    let variance = (squared_targets() - score(sums, weight)) / (weight - overall);
     let ratio = between / (variance * expected);
     let per_level = (sums.iter().filter(|&&sum| sum > 0.0).count().max(2) - 1) as f64;
-    let [of_all, of_few] = [table.levels.len(), FEW_LEVELS].map(|n| per_level * (n - 1) as f64);
+    let [of_all, of_few] = [n_levels, FEW_LEVELS].map(|n| per_level * (n - 1) as f64);
     let credit = as_surprising(ratio, of_all, of_few) * of_few / (ratio * of_all);
     (credit >= LEAST_CREDIT).then(|| credit.min(1.0))
 }

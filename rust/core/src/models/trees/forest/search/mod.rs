@@ -6,18 +6,19 @@
 
 mod chance;
 mod histograms;
+mod levels;
 mod pairs;
 
-use self::chance::{Squares, credit};
 use self::histograms::Slots;
+use self::levels::LEVEL_HEAD;
 use self::pairs::SumsUpTo;
 use super::columns::{Columns, Exceptions};
 use super::cut::Cut;
 use crate::data::bins::Edges;
 use crate::runtime::simd::vectorised;
-use crate::solve::splits::criterion::{Sums, beats};
+use crate::solve::splits::criterion::{Impurity, Sums};
 use crate::solve::splits::cuts::{BLOCK, Cuts, Lane, PADDING};
-use crate::solve::splits::levels::{Effort, LevelTable, MISSING};
+use crate::solve::splits::levels::LevelTable;
 use crate::solve::splits::task::{ScaledRow, Task, unit_of};
 
 /// A sum in the high half and a weight in the low half.
@@ -31,10 +32,38 @@ const ROW_WEIGHT: f64 = (1 << 20) as f64;
 /// Adding 2⁵² rounds a number to an integer, and leaves it in the low bits.
 const ROUNDER: f64 = (1u64 << 52) as f64;
 const ROUNDED_GAIN: f64 = 1e-14;
-/// A tag is a column in the high half and a bin in the low byte. Under this flag the byte is the
+/// A tag is a column's place in the high half and a bin in the low byte. Under this flag the byte is the
 /// bin plus one, which wraps the missing values round to the front.
 const MISSING_LEFT: u64 = 1 << 8;
-const UNSEEN: u32 = u32::MAX;
+/// The words of a node of at most this many rows can count them in these bits of the weight.
+const COUNT_BITS: u32 = 127;
+
+/// How a node's words count its rows.
+#[derive(Debug, Clone, Copy, Default)]
+struct Counts {
+    /// [`COUNT_BITS`], or 0 if they do not.
+    bits: u32,
+    /// The least count on the left, and how many more it may have.
+    least: u32,
+    slack: u32,
+}
+
+impl Counts {
+    #[inline(always)]
+    fn weight(self, word: Word) -> u32 {
+        word as u32 & !self.bits
+    }
+
+    #[inline(always)]
+    fn unpack(self, word: Word) -> Sums {
+        Sums { weight: f64::from(self.weight(word) as i32), sum: f64::from((word >> 32) as i32) }
+    }
+
+    #[inline(always)]
+    fn allows(self, left: Word) -> bool {
+        (left as u32 & self.bits).wrapping_sub(self.least) <= self.slack
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -71,6 +100,10 @@ pub struct Search<'a> {
     columns: &'a Columns<'a>,
     cuts: Cuts,
     words: Vec<Word>,
+    counts: Counts,
+    /// The sum of `words`, with one output.
+    total: Word,
+    least_rows: usize,
     /// The output that each row adds to, where there are several.
     outputs: Vec<u32>,
     /// Turns a gain in rounded numbers into one in the cases' units.
@@ -83,22 +116,35 @@ pub struct Search<'a> {
     places: Vec<u32>,
     has_places: bool,
     ordered: Vec<usize>,
+    sparse: Vec<usize>,
+    /// For each column, one more than its place in `sparse`, and zero between uses.
+    ranks: Vec<u32>,
+    /// The node's stored cells: the rank, the bin and the row's place, from the high bits to the low.
+    cells: Vec<u128>,
     /// Tags without their bins: one for each column, and another if it has missing values.
     runs: Vec<u64>,
     class_words: Vec<Word>,
     lefts: Box<Lane<Word>>,
     levels: LevelTable,
-    squares: Squares,
-    /// Where each code is in `levels`; `UNSEEN` between uses.
-    positions: Vec<u32>,
+    /// For each code, as [`LEVEL_HEAD`] says, and zero between uses.
+    by_level: Vec<u64>,
+    seen: Vec<u32>,
+    squares: Vec<f64>,
+    squared_targets: Option<f64>,
+    /// The most that the criterion gains for a unit of squared error, if there is a most.
+    most_gain_a_variation: Option<f64>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(columns: &'a Columns<'a>, task: Task) -> Self {
+        let most_codes = columns.edges.iter().map(Edges::n_bins).max().unwrap_or(0);
         Self {
             columns,
             cuts: Cuts::new(task.criterion, task.n_outputs()),
             words: Vec::new(),
+            counts: Counts::default(),
+            total: 0,
+            least_rows: 1,
             outputs: Vec::new(),
             gain_unit: 1.0,
             weight_scale: 1.0,
@@ -106,39 +152,69 @@ impl<'a> Search<'a> {
             places: vec![0; columns.binned.n_rows()],
             has_places: false,
             ordered: Vec::new(),
+            sparse: Vec::new(),
+            ranks: vec![0; columns.edges.len()],
+            cells: Vec::new(),
             runs: Vec::new(),
             class_words: Vec::new(),
             lefts: Box::default(),
             levels: LevelTable::default(),
-            squares: Squares::default(),
-            positions: vec![UNSEEN; columns.edges.iter().map(Edges::n_bins).max().unwrap_or(0)],
+            by_level: vec![0; most_codes * (LEVEL_HEAD + task.n_outputs())],
+            seen: vec![0; most_codes + 1],
+            squares: Vec::new(),
+            squared_targets: None,
+            most_gain_a_variation: match task.criterion {
+                Impurity::Gini if task.n_outputs() == 1 => Some(2.0),
+                Impurity::Gini | Impurity::SquaredError => Some(1.0),
+                Impurity::Entropy | Impurity::Error => None,
+            },
         }
     }
 
-    /// Rounds the rows of a node whose targets differ.
+    /// Rounds the rows of a node whose targets differ. Returns whether cuts of ordered columns will leave
+    /// `least_rows` on each side, as those of levels always do.
     #[inline]
     pub fn start(
         &mut self,
         cases: &[ScaledRow],
         NodeSummary { weight, low, high, .. }: NodeSummary,
         least_weight: f64,
-    ) {
+        least_rows: usize,
+    ) -> bool {
         // A power of two, so that whole weights stay exact.
         let scale = unit_of(&[NODE_WEIGHT.min(ROW_WEIGHT * cases.len() as f64) / weight]);
         let round = |x: f64| (x + ROUNDER).to_bits() as u32 as Word;
         let (node, mut range) = (&mut self.cuts.node, high - low);
-        self.words.clear();
-        self.has_places = false;
+        (self.has_places, self.squared_targets, self.least_rows) = (false, None, least_rows);
+        self.counts = Counts::default();
         if node.sums.len() == 1 {
-            let (to_share, mut total) = (1.0 / range, 0);
-            self.words.extend(cases.iter().map(|case| {
-                let weight = (case.weight * scale).max(1.0);
-                let word = round(weight * ((case.target - low) * to_share)) << 32 | round(weight);
-                total += word;
-                word
-            }));
-            (node.weight, node.sums[0]) = (unpack(total).weight, unpack(total).sum);
+            if least_rows > 1 && cases.len() <= COUNT_BITS as usize {
+                let slack = cases.len().saturating_sub(2 * least_rows) as u32;
+                self.counts = Counts { bits: COUNT_BITS, least: least_rows as u32, slack };
+            }
+            // Weights are then rounded to multiples of `step`.
+            let (step, count) = (f64::from(self.counts.bits + 1), u64::from(self.counts.bits & 1));
+            let (to_share, rounder) = (1.0 / range, if count == 0 { 0.0 } else { ROUNDER * step });
+            self.words.resize(cases.len(), 0);
+            let words = &mut self.words[..];
+            let total = vectorised(
+                #[inline(always)]
+                move || {
+                    let mut total = 0;
+                    for (word, case) in words.iter_mut().zip(cases) {
+                        let weight = case.weight * scale;
+                        let weight = if weight > step { weight } else { step } + rounder - rounder;
+                        *word =
+                            round(weight * ((case.target - low) * to_share)) << 32 | round(weight) | count;
+                        total += *word;
+                    }
+                    total
+                },
+            );
+            let Sums { weight, sum } = self.counts.unpack(total);
+            (node.weight, node.sums[0], self.total) = (weight, sum, total);
         } else {
+            self.words.clear();
             self.words.extend(cases.iter().map(|case| round((case.weight * scale).max(1.0)) * (1 << 32 | 1)));
             self.outputs.clear();
             self.outputs.extend(cases.iter().map(|case| case.target as u32));
@@ -146,12 +222,13 @@ impl<'a> Search<'a> {
             self.words
                 .iter()
                 .zip(&self.outputs)
-                .for_each(|(&word, &k)| node.sums[k as usize] += unpack(word).sum);
+                .for_each(|(&word, &k)| node.sums[k as usize] += self.counts.unpack(word).sum);
             (node.weight, range) = (node.sums.iter().sum(), 1.0);
         }
         node.least_weight = (least_weight * scale).max(1.0);
         node.least_gain = ROUNDED_GAIN * node.weight;
         (self.gain_unit, self.weight_scale) = (range * range / scale, scale);
+        self.counts.bits != 0
     }
 
     /// Later searches of this node offer only splits whose sides are both heavier than `weight`.
@@ -162,25 +239,31 @@ impl<'a> Search<'a> {
 
     #[inline]
     pub fn best(&mut self, cases: &[ScaledRow], columns: &[usize]) -> Option<Candidate> {
-        let (mut ordered, mut best) = (std::mem::take(&mut self.ordered), None);
+        let (mut ordered, all) = (std::mem::take(&mut self.ordered), self.columns);
         ordered.clear();
-        for &column in columns {
-            match self.columns.edges[column] {
-                Edges::Thresholds(_) => ordered.push(column),
-                Edges::Levels(n_levels) => self.try_levels(cases, column, n_levels, &mut best),
-            }
+        self.sparse.clear();
+        for &column in columns.iter().filter(|&&column| matches!(all.edges[column], Edges::Thresholds(_))) {
+            if all.is_sparse(column) { self.sparse.push(column) } else { ordered.push(column) }
         }
         match cases.len() <= FEW_ROWS {
             true => self.compare_rows(cases, &ordered),
             false => self.count_bins(cases, &ordered),
         }
         self.ordered = ordered;
-        if let Some(found) = self.cuts.take_best()
-            && best.as_ref().is_none_or(|best| beats(found.gain, best.gain))
-        {
+        if !self.sparse.is_empty() {
+            self.count_stored(cases);
+        }
+        let mut best = self.cuts.take_best().map(|found| {
             let missing_left = found.tag & MISSING_LEFT != 0;
             let cut = Cut::After { bin: (found.tag as u8).wrapping_sub(missing_left.into()), missing_left };
-            best = Some(Candidate { gain: found.gain, column: (found.tag >> 32) as usize, cut });
+            Candidate { gain: found.gain, column: all.at_place[(found.tag >> 32) as usize], cut }
+        });
+        // Levels win a tie with a threshold, and so does the first drawn with a later one.
+        for &column in columns.iter().rev() {
+            if let Edges::Levels(n_levels) = all.edges[column] {
+                let rival = best.as_ref().map_or(0.0, |best| best.gain);
+                best = self.try_levels(cases, column, n_levels, rival).or(best);
+            }
         }
         best.map(|best| Candidate { gain: best.gain * self.gain_unit, ..best })
     }
@@ -190,14 +273,15 @@ impl<'a> Search<'a> {
         let (n_rows, bins) = (cases.len(), self.columns.rows());
         self.runs.clear();
         for &column in columns {
+            let place = self.columns.places[column];
             if let Some(Exceptions { common_bin, .. }) = &self.columns.exceptions[column]
-                && cases.iter().all(|case| bins.cell(case.row, column) == common_bin)
+                && cases.iter().all(|case| bins.cell(case.row, place) == common_bin)
             {
                 continue;
             }
-            self.runs.push((column as u64) << 32);
+            self.runs.push((place as u64) << 32);
             if self.columns.has_missing[column] {
-                self.runs.push((column as u64) << 32 | MISSING_LEFT);
+                self.runs.push((place as u64) << 32 | MISSING_LEFT);
             }
         }
         for runs in self.runs.chunks(BLOCK / n_rows) {
@@ -230,63 +314,39 @@ impl<'a> Search<'a> {
                     words,
                     sums: lefts,
                 });
-                unpack_all(lefts, &mut weights.0[start..], &mut sums.0[start..], *len - start, is_first);
+                unpack_all(
+                    lefts,
+                    self.counts,
+                    &mut weights.0[start..],
+                    &mut sums.0[start..],
+                    *len - start,
+                    is_first,
+                );
                 is_first = false;
             }
         }
     }
-
-    #[inline(never)]
-    fn try_levels(
-        &mut self,
-        cases: &[ScaledRow],
-        column: usize,
-        n_levels: u32,
-        best: &mut Option<Candidate>,
-    ) {
-        let (codes, levels, squares) =
-            (self.columns.binned.column(column), &mut self.levels, &mut self.squares);
-        levels.clear(self.cuts.sums.len());
-        squares.weights.clear();
-        squares.targets = 0.0;
-        for (i, (case, &word)) in cases.iter().zip(&self.words).enumerate() {
-            let (code, row) = (codes.get(case.row as usize), unpack(word));
-            if self.positions[code] == UNSEEN {
-                self.positions[code] =
-                    levels.open(if code as u32 == n_levels { MISSING } else { code as u32 }) as u32;
-                squares.weights.push(0.0);
-            }
-            let position = self.positions[code] as usize;
-            levels.add(position, self.outputs.get(i).map_or(0, |&output| output as usize), row);
-            squares.weights[position] += row.weight * row.weight;
-            squares.targets += row.sum * row.sum / row.weight;
-        }
-        levels.levels.iter().for_each(|level| self.positions[level.code.min(n_levels) as usize] = UNSEEN);
-        if let Some(credit) = credit(levels, squares, self.cuts.node.weight, &self.cuts.node.sums)
-            && let Some(gain) = levels.search(&mut self.cuts, 1, Effort::Quick).map(|gain| gain * credit)
-            && best.as_ref().is_none_or(|best| beats(gain, best.gain))
-        {
-            *best = Some(Candidate { gain, column, cut: Cut::Levels(levels.chosen_set(n_levels)) });
-        }
-    }
-}
-
-#[inline(always)]
-fn unpack(word: Word) -> Sums {
-    Sums { weight: f64::from(word as i32), sum: f64::from((word >> 32) as i32) }
 }
 
 /// Writes one output's sums of `len` candidates. Their weights add up over the outputs.
 #[inline(always)]
-fn unpack_all(words: &[Word], weights: &mut [f64], sums: &mut [f64], len: usize, is_first: bool) {
+fn unpack_all(
+    words: &[Word],
+    counts: Counts,
+    weights: &mut [f64],
+    sums: &mut [f64],
+    len: usize,
+    is_first: bool,
+) {
     vectorised(
         #[inline(always)]
         || {
             for ((weight, sum), &word) in
                 weights.iter_mut().zip(sums).zip(&words[..len.next_multiple_of(PADDING)])
             {
-                *weight = unpack(word).weight + if is_first { 0.0 } else { *weight };
-                *sum = unpack(word).sum;
+                let left = counts.unpack(if counts.allows(word) { word } else { 0 });
+                *weight = left.weight + if is_first { 0.0 } else { *weight };
+                *sum = left.sum;
             }
         },
     )
@@ -337,7 +397,7 @@ mod tests {
                 let cases: Vec<ScaledRow> = (0..n_rows).map(|row| units.case(sample, row)).collect();
                 let columns = Columns::new(sample, &context).unwrap();
                 let mut search = Search::new(&columns, task);
-                search.start(&cases, NodeSummary::of(&cases), 4.0);
+                search.start(&cases, NodeSummary::of(&cases), 4.0, 1);
                 let found =
                     search.best(&cases, &Vec::from_iter(0..WIDTH)).unwrap().gain / sample.total_weight();
                 assert!((found - exact).abs() <= 1e-4 * exact + 1e-12, "{found} is not {exact}");
