@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import glassfit as gf
 from catalogue import make
 
+SMALL = {"n_estimators": 3, "max_leaf_nodes": 20, "max_bins": 6, "interactions": 0}
 TERMS = (
     "C(a, 'q') * flag + a:ns(x, 3) + poly(z, 2):log2(x) + I(x^2 / (1 + abs(z)) - -1) + I(x^-0.5 * flag)"
     " + sqrt(x):exp(z) + I(z >= 0) + I(x^z) + log1p(x) + log10(x)"
@@ -28,7 +29,7 @@ def rows(rng):
 @pytest.mark.parametrize("cls", [gf.LinearRegression, gf.RandomForestRegressor, gf.AdditiveRegressor])
 def test_sql_has_the_models_terms(database, rows, cls):
     rows.loc[:5, "x"] = rows.loc[4:9, "a"] = None
-    model = make(cls, formula=f"y ~ {TERMS}", missing="indicator", n_estimators=3).fit(rows)
+    model = make(cls, formula=f"y ~ {TERMS}", missing="indicator", **SMALL).fit(rows)
     later = rows[:40].assign(x=rows.x[:40] * 1.3, a=rows.a[:40].mask(rows.index[:40] > 32, "new"))
     database.load(later)
     assert_allclose(database.predict(model), model.predict(later), rtol=1e-8)
