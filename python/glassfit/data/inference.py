@@ -44,6 +44,8 @@ _TEXT_OF = {"dates": DATE_TEXT, "times of day": TIME_TEXT, "durations": DURATION
 
 #: Text with fewer distinct values than this is never taken for identifiers or whole-number measurements.
 _FEW_LABELS = 10
+#: From this many labels on, it pays to look at them all at once.
+_MANY_LABELS = 300
 #: Decimals are taken for measurements from this many on.
 _FEWEST_DECIMALS = 4
 #: The share of rows with a label of their own from which text is taken for identifiers.
@@ -176,9 +178,45 @@ def _levels(
     cells: pd.Series, positions: IntArray, found: pd.Index, weights: FloatArray | None
 ) -> EncodedColumn:
     """The spellings of one value are one level, whose label is the first of them in order."""
-    spellings = labels_of(found)
-    identity = dict(zip(spellings, identities(spellings), strict=True))
     declared = cells.dtype if isinstance(cells.dtype, pd.CategoricalDtype) else None
+    if declared is None and _have_one_spelling(found):
+        order = found.argsort()
+        spellings, codes = [], np.empty_like(order)
+        labels, codes[order] = tuple(found[order].tolist()), np.arange(len(order))
+    else:
+        labels, codes = _merged(spellings := labels_of(found), declared)
+    if weights is None:
+        by_spelling = _core.count_positions(positions, len(codes))
+    else:
+        by_spelling = np.bincount(positions + 1, weights, len(codes) + 1)[1:]
+    totals = np.bincount(codes, by_spelling)
+    coding = Levels(
+        labels=labels,
+        shares=totals / (totals.sum() or 1),
+        ordered=bool(declared is not None and declared.ordered),
+        from_objects=found.inferred_type != "string"
+        and any(
+            isinstance(label, str) and not isinstance(cell, str)
+            for label, cell in zip(spellings, found, strict=False)
+        ),
+    )
+    return EncodedColumn(coding, coding.at(positions, codes.tolist()))
+
+
+def _have_one_spelling(found: pd.Index) -> bool:
+    """Whether they are integers, or many texts that spell no number, date or duration."""
+    if found.dtype.kind in "iu":
+        return True
+    if len(found) < _MANY_LABELS or found.inferred_type != "string":
+        return False
+    return not as_texts(found).str.match("[^A-Za-z]|(?i:true|false)").any()
+
+
+def _merged(
+    spellings: list[Label], declared: pd.CategoricalDtype | None
+) -> tuple[tuple[Label, ...], IntArray]:
+    """The labels in order, and each spelling's position among them."""
+    identity = dict(zip(spellings, identities(spellings), strict=True))
     if declared is None:
         in_order = _sorted(identity)
     else:
@@ -187,23 +225,7 @@ def _levels(
     for label in in_order:
         firsts.setdefault(identity[label], label)
     code_of = dict(zip(firsts, range(len(firsts)), strict=True))
-    codes = [code_of[identity[label]] for label in spellings]
-    if weights is None:
-        by_spelling = _core.count_positions(positions, len(codes))
-    else:
-        by_spelling = np.bincount(positions + 1, weights, len(codes) + 1)[1:]
-    totals = np.bincount(np.array(codes, np.intp), by_spelling)
-    coding = Levels(
-        labels=tuple(firsts.values()),
-        shares=totals / (totals.sum() or 1),
-        ordered=bool(declared is not None and declared.ordered),
-        from_objects=found.inferred_type != "string"
-        and any(
-            isinstance(label, str) and not isinstance(cell, str)
-            for label, cell in zip(spellings, found.tolist(), strict=True)
-        ),
-    )
-    return EncodedColumn(coding, coding.at(positions, codes))
+    return tuple(firsts.values()), np.array([code_of[identity[label]] for label in spellings], np.intp)
 
 
 def _sorted(identity: dict[Label, Value | str]) -> list[Label]:
