@@ -187,6 +187,14 @@ def fit_network_further(
     runner: Runner,
 ) -> tuple[Network, Optimiser, float] | None: ...
 def fit_discriminant(sample: Sample, priors: Sequence[float], runner: Runner) -> dict[str, Any]: ...
+def fit_mixed(
+    sample: Sample,
+    offsets: FloatArray | None,
+    trials: FloatArray | None,
+    groupings: Sequence[tuple[str, RowArray, int, Table, Sequence[int]]],
+    settings: Mapping[str, Any],
+    runner: Runner,
+) -> dict[str, Any]: ...
 def fit_least_squares(
     sample: Sample | Statistics, has_intercept: bool, runner: Runner
 ) -> tuple[dict[str, FloatArray], float, float]: ...

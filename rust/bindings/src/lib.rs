@@ -15,6 +15,7 @@ mod large;
 mod least_squares;
 mod linear;
 mod members;
+mod mixed;
 mod neural;
 mod optimal;
 mod penalised;
@@ -49,6 +50,7 @@ mod _core {
         least_squares::{fit_least_squares, independent_terms, measure_collinearity, row_squares, sandwich},
         linear::{linear_contributions, linear_scores, probabilities},
         members::ensemble_members,
+        mixed::fit_mixed,
         neural::{Network, Optimiser, fit_network, fit_network_further},
         optimal::fit_optimal_tree,
         penalised::{penalised_in_passes, penalised_path, penalised_validation},

@@ -4,4 +4,5 @@ pub mod design;
 pub mod eigen;
 pub mod factor;
 pub mod moments;
+pub mod sparse_cholesky;
 pub mod statistics;

@@ -5,5 +5,6 @@ pub mod boosting;
 pub mod discriminant;
 pub mod forecast;
 pub mod linear;
+pub mod mixed;
 pub mod neural;
 pub mod trees;

@@ -104,6 +104,25 @@ pub fn avx2() -> Option<pulp::x86::V3> {
     }
 }
 
+/// As [`add_scaled`], for so few values that a vectorised loop would leave them all to its scalar end.
+#[inline(always)]
+pub fn add_scaled_few(y: &mut [f64], scale: f64, x: &[f64]) {
+    #[inline(always)]
+    fn by<'y, 'x, const N: usize>(y: &'y mut [f64], scale: f64, x: &'x [f64]) -> (&'y mut [f64], &'x [f64]) {
+        let ((ys, y), (xs, x)) = (y.as_chunks_mut::<N>(), x.as_chunks::<N>());
+        for (y, &x) in ys.iter_mut().zip(xs) {
+            let mut sums = *y;
+            (0..N).for_each(|k| sums[k] += scale * x[k]);
+            *y = sums;
+        }
+        (y, x)
+    }
+    let x = &x[..y.len()];
+    let (y, x) = by::<4>(y, scale, x);
+    let (y, x) = by::<2>(y, scale, x);
+    by::<1>(y, scale, x);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

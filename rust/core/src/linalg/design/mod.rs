@@ -168,6 +168,16 @@ impl<'a> Design<'a> {
         })
     }
 
+    /// scores = z · coefficients for a span of rows, on this thread.
+    pub fn scores(&self, rows: Range<usize>, coefficients: &[f64], scores: &mut [f64]) {
+        let mut block = self.block(rows.len());
+        for (part, scores) in chunks(rows.clone(), BLOCK_ROWS).zip(scores.chunks_mut(BLOCK_ROWS)) {
+            let next = part.end..rows.end.min(part.end + BLOCK_ROWS);
+            block.load(Rows::Span(part), Rows::Span(next));
+            block.scores(coefficients, scores);
+        }
+    }
+
     fn block(&self, n_rows: usize) -> Block<'_> {
         let cells = match &self.storage {
             Storage::Dense => Stored::Dense(Panels::new(self.width(), n_rows.min(BLOCK_ROWS))),
