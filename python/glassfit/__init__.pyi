@@ -42,6 +42,7 @@ from .models.linear.selection import (
     PrincipalComponentRegression,
     StepwiseSelector,
 )
+from .models.mixed import MixedRegression
 from .models.neural import MLPClassifier, MLPRegressor
 from .models.null import NullClassifier, NullRegressor
 from .models.trees import (
@@ -81,6 +82,7 @@ __all__ = [
     "LogisticRegressionCV",
     "MLPClassifier",
     "MLPRegressor",
+    "MixedRegression",
     "NullClassifier",
     "NullRegressor",
     "OptimalTreeClassifier",

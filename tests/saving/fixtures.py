@@ -126,6 +126,13 @@ def with_groups():
     return model.fit(X, y, groups=np.arange(len(y)) % 12)
 
 
+def with_random_effects(family):
+    model, X, y = posed(
+        gf.MixedRegression, FEW, formula="size + (size | line) + (1 | site/worn)", family=family
+    )
+    return model.fit(X.assign(line=ROW // 12), np.round(y + ROW // 12 % 7))
+
+
 def separated():
     model, X, y = posed(gf.LogisticRegression)
     return model.fit(X, np.where(X["site"] == "south", "yes", y))
@@ -173,6 +180,7 @@ FITS = {
         "LogisticRegressionCV DecisionTreeClassifier RandomForestClassifier MLPClassifier NullClassifier",
         FEW,
     ),
+    **{f"MixedRegression-{name}": partial(with_random_effects, name) for name in ("gaussian", "poisson")},
     **_each("streamed", streamed, "LinearRegression MLPRegressor"),
     **_each("streamed", streamed, "Ridge MLPClassifier", FEW),
     **_each("streamed-with-weights", streamed, "LinearRegression", FEW, "whole"),

@@ -277,3 +277,18 @@ def test_what_cannot_be_written_is_refused():
         gf.to_sql(gf.Ridge().fit(pd.DataFrame({"a": [1, 2, 4], "A": [2, 1, 0]}), [1, 2, 3]))
     with pytest.raises(TypeError, match="MLPRegressor"):
         gf.to_sql(gf.MLPRegressor(early_stopping=True).fit(X[["order"]], SIGNAL))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_mixed_model_reads_its_groups(database, family):
+    rng, row = np.random.default_rng(0), np.arange(120)
+    table = pd.DataFrame(
+        {"x": rng.uniform(1, 3, 120), "unit": row // 10, "side": np.array(["l", "r's"])[row % 2]}
+    )
+    table["y"] = rng.poisson(np.exp(2 + np.sin(row // 10) * table["x"] / 2 + np.cos(row // 10) * (row % 2)))
+    formula = "y ~ x + (log(x) | unit) + (1 | unit:side) + (1 | serial)"
+    formula = formula if family == "poisson" else "y ~ 1 + (0 + x + side | unit)"
+    model = gf.MixedRegression(formula=formula, family=family).fit(table.assign(serial=row))
+    new = table.assign(unit=(table["unit"] + 3).mask(row % 7 == 0))
+    database.load(new)
+    np.testing.assert_allclose(database.predict(model), model.predict(new), 1e-10)

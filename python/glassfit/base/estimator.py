@@ -225,6 +225,11 @@ class Estimator(PickledInFormat, BaseEstimator):
         return self, list(range(self.schema_.source.n_columns))
 
     @property
+    def _input_schema(self) -> Schema:
+        """Of all the user's columns that a prediction reads."""
+        return self.schema_.source
+
+    @property
     def _axis_lengths(self) -> dict[str, int]:
         """Of the axes in the shapes of saved arrays that follow from the target."""
         return {"scores": 1, "contrasts": 1, "answers": 1}

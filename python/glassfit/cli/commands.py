@@ -19,7 +19,7 @@ from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.forecast import forecast
-from glassfit.cli.models import build, family_settings, require_relativities, task_of
+from glassfit.cli.models import build, choose_entry, family_settings, require_relativities, task_of
 from glassfit.cli.outputs import check_outputs, require_csv
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, is_too_large, open_training, read_training
@@ -91,7 +91,12 @@ def compare(
 
 @glassfit.command()
 @click.argument("data", type=options.existing_file)
-@click.option("--model", "name", type=options.Named(entries("fit")), required=True)
+@click.option(
+    "--model",
+    "name",
+    type=options.Named(entries("fit")),
+    help="Needed unless --formula has a term with a bar.",
+)
 @click.option("--family", type=options.Named(FAMILIES), help="The target's distribution.")
 @click.option("--link", type=options.Named(LINKS), help="The function of the mean that the terms add up to.")
 @options.role_options
@@ -116,7 +121,7 @@ def compare(
 @options.reading_options
 def fit(
     data: Path,
-    name: str,
+    name: str | None,
     family: str | None,
     link: str | None,
     roles: Roles,
@@ -133,7 +138,7 @@ def fit(
 ) -> None:
     """Fit one model and print its summary."""
     check_outputs({"--report": report, "--save": save, "--relativities": relativities}, [data])
-    entry = entries("fit")[name]
+    entry = choose_entry(name, roles.formula)
     if relativities:
         require_relativities(entry)
     chosen = family_settings(entry, roles, family, link) | dict(settings)

@@ -2,11 +2,24 @@
 
 from typing import Any
 
+import click
+
 from glassfit.base.estimator import Estimator
 from glassfit.base.registry import Entry, entries
 from glassfit.cli.training import Roles, Task
+from glassfit.data.formula import parse
 from glassfit.messages import joined, setting, suggestion
 from glassfit.sections import parameter_fields
+
+
+def choose_entry(name: str | None, formula: str | None) -> Entry:
+    """A formula with a bar chooses the model that takes one."""
+    offered = entries("fit")
+    if name is None and formula is not None and parse(formula).bars:
+        return next(entry for entry in offered.values() if getattr(entry.regressor, "_takes_bars", False))
+    if name is None:
+        raise click.UsageError(f"Missing option '--model'. Choose from {', '.join(offered)}.")
+    return offered[name]
 
 
 def family_settings(entry: Entry, roles: Roles, family: str | None, link: str | None) -> dict[str, str]:

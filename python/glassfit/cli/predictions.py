@@ -44,7 +44,7 @@ class Request:
 def write_predictions(model: Any, path: Path, reading: Reading, request: Request, output: IO[bytes]) -> None:
     """As CSV, a batch at a time."""
     inner = require_own(model, "predict")
-    schema, trained = inner.schema_.source, getattr(inner, "file_settings_", {})
+    schema, trained = inner._input_schema, getattr(inner, "file_settings_", {})
     usual = Reading.of(**{name: value for name, value in trained.items() if name != "percentages"})
     reading = replace(reading, missing_values=(*reading.missing_values, *usual.missing_values))
     used = [j for j in range(schema.n_columns) if not isinstance(schema.coding(j), LeftOut)]

@@ -10,7 +10,8 @@ from glassfit.analysis.effects.dependence import partial_dependence
 from glassfit.analysis.effects.importance import permutation_importance
 from glassfit.analysis.effects.plots import dependence
 from glassfit.analysis.effects.queries import query
-from glassfit.base.predictors import TablePredictor
+from glassfit.base.estimator import Estimator
+from glassfit.base.predictors import MixedPredictor, TablePredictor
 from glassfit.base.protocol import roles_of
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels, TimesOfDay
 from glassfit.data.containers import is_sparse, take_rows
@@ -90,14 +91,22 @@ def model_section(evidence: Evidence) -> Section:
         )
         return Section("The model", [caution, replace(summary, table=table, stats={}, details={})])
     # For a model that chose its own settings, `plot` shows the choosing.
-    drawn = picture(getattr(own, "plot_coefficients", own.plot), f"{summary.title}.")
-    return Section("The model", [Pictures([drawn]), caution, summary])
+    drawn = [picture(getattr(own, "plot_coefficients", own.plot), f"{summary.title}.")]
+    if _has_group_effects(own):
+        drawn.append(picture(own.plot, "How far each group lies from the population."))
+    return Section("The model", [Pictures(drawn), caution, summary])
+
+
+def _has_group_effects(model: Estimator | None) -> bool:
+    predictor = getattr(model, "predictor_", None)
+    return isinstance(predictor, MixedPredictor) and any(each.values.any() for each in predictor.groupings)
 
 
 def _ignored_roles(evidence: Evidence) -> list[str]:
     """Those that make the training rows dependent, and that the model's fit was not told of."""
     given = evidence.training.response.roles if evidence.training else {}
-    return [role for role in ORDERING_ROLES if role in given and role not in roles_of(evidence.own)]
+    told = {*roles_of(evidence.own), *["groups"] * getattr(evidence.own, "_takes_bars", False)}
+    return [role for role in ORDERING_ROLES if role in given and role not in told]
 
 
 def influence(evidence: Evidence) -> tuple[pd.Series, str]:

@@ -1,11 +1,13 @@
 """What a page may show of the training data, so that it gives away no row."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.estimator import Estimator
+from glassfit.base.predictors import MixedPredictor
 from glassfit.base.withholding import FEWEST_ROWS, without_labels, without_mentions
 from glassfit.data.codings import Dates, Durations, Levels, Numbers
 from glassfit.data.schema import Schema
@@ -28,6 +30,11 @@ def disclosed_model(model: Estimator) -> Estimator:
     shown.schema_ = disclosed_schema(model._schema_in_file(), model.n_training_rows_)
     shown.notes_ = without_mentions(model.notes_, model.schema_, shown.schema_)
     shown._fewest_rows_shown = FEWEST_SHOWN
+    if isinstance(predictor := vars(model).get("predictor_"), MixedPredictor):
+        # The labels of many groups are likely to name people.
+        disclosed = partial(disclosed_schema, n_rows=model.n_training_rows_)
+        groups = tuple(disclosed(with_few_labels(each, model.n_training_rows_)) for each in predictor.groups)
+        shown.__dict__["predictor_"] = replace(predictor.with_effect_schemas(disclosed), groups=groups)
     if isinstance(inner := vars(model).get("estimator_"), Estimator):
         shown.__dict__["estimator_"] = disclosed_model(inner)
     return shown

@@ -60,7 +60,7 @@ class Evidence:
     @cached_property
     def shown_schema(self) -> Schema:
         if self.shown is not None:
-            return self.shown.schema_.source
+            return self.shown._input_schema
         n_rows = self.X.shape[0]
         return (
             self.schema if self.shows_rows else disclosed_schema(with_few_labels(self.schema, n_rows), n_rows)
@@ -142,7 +142,7 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
 def _schema(model: Any, X: Any) -> Schema:
     inner = innermost(model)
     if isinstance(inner, Estimator):
-        return inner.schema_.source
+        return inner._input_schema
     if X is None:
         raise ValueError(f"A report on a {type(model).__name__} needs X.")
     return learn_schema(read_table(X), None, None, Notes(), _core.Runner())[0]

@@ -35,8 +35,8 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
     DataFrame
         With the rows of `X`: `supported`, and the `reason`, which is empty for a supported row.
     """
-    own = require_own(model, "support").schema_
-    schema, raw = own.source, read_table(own.named(X))
+    own = require_own(model, "support")
+    schema, raw = own._input_schema, read_table(own.schema_.named(X))
     if schema.given_names is None:
         raw = without_roles_by_position(raw, roles_of(model), schema.n_columns)
     return support_in(schema, raw)

@@ -26,6 +26,12 @@ class Columns:
             if len(names) > 1:
                 raise ValueError(f"The database cannot tell the columns {quoted(names)} apart. Rename one.")
 
+    def beside(self, schema: Schema) -> "Columns":
+        """Further columns of the same table, whose checks join these."""
+        others = Columns(schema, self.dialect)
+        others._checks = self._checks
+        return others
+
     def labels(self, position: int) -> tuple[Label, ...] | None:
         coding = self.schema.coding(position)
         return coding.labels if isinstance(coding, Levels) else None

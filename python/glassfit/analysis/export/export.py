@@ -10,9 +10,10 @@ from glassfit.analysis.export.expressions import total
 from glassfit.analysis.export.formulas import DerivedColumns
 from glassfit.analysis.export.linear import linear_scores
 from glassfit.analysis.export.links import MEANS, softmax
+from glassfit.analysis.export.mixed import group_scores
 from glassfit.analysis.export.trees import tree_output
 from glassfit.base.estimator import Estimator, require_own
-from glassfit.base.predictors import LinearPredictor, TablePredictor, TreePredictor
+from glassfit.base.predictors import LinearPredictor, MixedPredictor, TablePredictor, TreePredictor
 from glassfit.base.protocol import check_roles, class_position, roles_of
 from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.roles import RoleColumns, given_roles, with_remembered
@@ -35,7 +36,7 @@ def to_sql(
 
     Parameters
     ----------
-    model : a fitted linear, tree, forest, additive or boosted model
+    model : a fitted linear, mixed, tree, forest, additive or boosted model
     dialect : {"sqlite", "postgres", "duckdb"}, default "sqlite"
     label : class, optional
         The one whose probability is wanted. With two classes it is `pos_label` by default.
@@ -56,6 +57,8 @@ def to_sql(
         scores = [total([score, *derived.offsets()]) for score in _scores(inner, derived)]
     else:
         scores = _scores(inner, columns)
+    if isinstance(predictor := inner.predictor_, MixedPredictor) and predictor.reads_groups:
+        scores = [total([*scores, *group_scores(predictor, columns)])]
     sql = columns.dialect
     roles = _role_columns(model, exposure=exposure, offset=offset)
     if "offset" in roles:

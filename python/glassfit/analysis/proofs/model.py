@@ -17,7 +17,13 @@ from glassfit.analysis.proofs.trees import TreeProver
 from glassfit.arrays import FloatArray
 from glassfit.base.estimator import require_own
 from glassfit.base.families import LINKS, Link
-from glassfit.base.predictors import LinearPredictor, NetworkPredictor, TablePredictor, TreePredictor
+from glassfit.base.predictors import (
+    LinearPredictor,
+    MixedPredictor,
+    NetworkPredictor,
+    TablePredictor,
+    TreePredictor,
+)
 from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of, roles_of
 from glassfit.data.roles import SCORE_ROLES
 from glassfit.rules import NONE, real
@@ -71,6 +77,11 @@ class ProofModel:
         self.roles: dict[str, Any] = {role: float(SCORE_ROLES[role]) for role in self.role_names}
         self.prover: Prover
         match inner.predictor_:
+            case MixedPredictor(reads_groups=True):
+                raise TypeError(
+                    f"{function} cannot reason about {type(inner).__name__}, since each of its groups "
+                    "has its own effects and a new group may have any."
+                )
             case LinearPredictor() as predictor:
                 self.prover = LinearProver(inner, predictor)
             case NetworkPredictor():

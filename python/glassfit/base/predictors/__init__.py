@@ -2,12 +2,14 @@
 
 from glassfit.base.predictors.base import Predictor, class_shares, suits_its_model
 from glassfit.base.predictors.linear import LinearPredictor
+from glassfit.base.predictors.mixed import MixedPredictor
 from glassfit.base.predictors.network import NetworkPredictor
 from glassfit.base.predictors.tables import TablePredictor
 from glassfit.base.predictors.trees import TreePredictor
 
 __all__ = [
     "LinearPredictor",
+    "MixedPredictor",
     "NetworkPredictor",
     "Predictor",
     "TablePredictor",

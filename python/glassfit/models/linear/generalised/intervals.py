@@ -7,15 +7,12 @@ import numpy as np
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import LINKS, Family
+from glassfit.base.mixture import LARGEST_MEAN, Mixture
 from glassfit.deferred import special
 from glassfit.models.linear.generalised.fit import LikelihoodFit
 
 #: Of Gauss and Hermite's rule, over the error of a score.
 _N_NODES = 9
-#: The width, in standard deviations of the observation, at which the search for a quantile ends.
-_PRECISION = 1e-7
-_MOST_STEPS = 1000
-_LARGEST_MEAN = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +57,8 @@ class ScoreEstimates:
         critical = critical_value(level, df)
         errors = self.errors * critical_value(level, np.minimum(self.df, df)) / critical
         nodes, shares = np.polynomial.hermite_e.hermegauss(_N_NODES)
-        means = np.minimum(self._means(np.outer(nodes, errors)), _LARGEST_MEAN)
-        mixture = _Mixture(
+        means = np.minimum(self._means(np.outer(nodes, errors)), LARGEST_MEAN)
+        mixture = Mixture(
             family, means, shares / shares.sum(), *np.broadcast_arrays(dispersions, sizes, errors)[:2]
         )
         return np.column_stack([mixture.quantile(special.ndtr(side * critical)) for side in (-1, 1)])
@@ -72,37 +69,3 @@ class ScoreEstimates:
         if family.bounds[0] >= 0:
             scores = scores.clip(*np.sort(family.score(family.bounds)))
         return family.mean(scores).clip(*family.bounds)
-
-
-@dataclass(frozen=True, eq=False)
-class _Mixture:
-    family: Family
-    #: Components × rows.
-    means: FloatArray
-    shares: FloatArray
-    dispersions: FloatArray
-    sizes: FloatArray
-
-    def quantile(self, probability: float) -> FloatArray:
-        """For each row, the least target whose distribution function reaches `probability`. By bisection."""
-        family, sizes = self.family, self.sizes
-        deviations = np.sqrt(self.dispersions * sizes * family.variance(self.means))
-        # By Chebyshev's inequality, each component has its quantile within this reach of its mean.
-        reach = deviations / np.sqrt(min(probability, 1 - probability))
-        low, high = (sizes * self.means - reach).min(axis=0), (sizes * self.means + reach).max(axis=0)
-        width = _PRECISION * deviations[len(deviations) // 2]
-        if family.is_discrete:
-            low, high, width = np.floor(low) - 1, np.ceil(high), np.ones(len(low))
-        for _ in range(_MOST_STEPS):
-            if not len(rows := np.flatnonzero(high - low > width)):
-                break
-            middle = (low[rows] + high[rows]) / 2
-            middle = np.floor(middle) if family.is_discrete else middle
-            means, trials = self.means[:, rows], sizes[rows]
-            means, trials = (means, trials) if family.takes_trials else (means * trials, np.ones(1))
-            is_reached = (
-                self.shares @ family.cdf(middle, means, self.dispersions[rows], trials) >= probability
-            )
-            high[rows[is_reached]], low[rows[~is_reached]] = middle[is_reached], middle[~is_reached]
-        # A family may have a mass at its least value, which the search only approaches.
-        return np.where(high - width < family.bounds[0], family.bounds[0], high / sizes).clip(*family.bounds)

@@ -1,0 +1,84 @@
+"""The call of the core, and the reading of its answer."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from glassfit import _core
+from glassfit.base.covariance import SampleSize
+from glassfit.base.families import Family
+from glassfit.base.inference.view import TermView
+from glassfit.base.predictors.mixed import Grouping
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted
+from glassfit.models.mixed.fit import GroupVariances, MixedFit
+from glassfit.models.mixed.groupings import TrainingGrouping
+
+
+def fit_mixed(
+    data: TrainingData,
+    design: _core.Table,
+    groupings: Sequence[TrainingGrouping],
+    family: Family,
+    has_intercept: bool,
+    reml: bool,
+) -> tuple[MixedFit, tuple[Grouping, ...], float]:
+    """The fit, its predictor's groupings, and Pearson's statistic if that can show overdispersion."""
+    sample_size, is_gaussian = SampleSize.of(data), family.dispersion == "estimated"
+    # A Poisson fit would otherwise change with the scale of its weights. Binomial weights are trials.
+    given = data.response if is_gaussian or family.takes_trials else data.response.with_relative_weights()
+    response, trials = family.read(given), given.trials
+    if family.takes_trials and trials is None and not sample_size.has_frequencies:
+        trials = given.weights
+    if is_gaussian:
+        _refuse_unidentified(groupings, sample_size.n)
+    elif not np.ptp(response.target) and response.target[0] in family.bounds:
+        raise ValueError(
+            f"{response.describe('y')} is at the end of its range in every row, so no estimate is finite."
+        )
+    settings = {
+        "family": family.spec,
+        "has_intercept": has_intercept,
+        "is_restricted": reml and is_gaussian,
+        "has_frequencies": sample_size.has_frequencies,
+    }
+    terms = TermView.of(
+        design,
+        lambda table: _core.Sample(table, response.target, response.weights),
+        has_intercept,
+        data.runner,
+    )
+    in_core = [each.for_core() for each in groupings]
+    found = _core.fit_mixed(
+        cast("_core.Sample", terms.sample), response.score_offsets, trials, in_core, settings, data.runner
+    )
+    kept, variances, estimates = [], [], terms.estimates(found, sample_size)
+    for each, own in zip(groupings, found["random_effects"], strict=True):
+        levels = slice(0 if each.is_by_row else None)
+        kept.append(
+            Grouping(each.name, each.columns, each.codes[levels], each.effects, own["values"][levels])
+        )
+        variances.append(GroupVariances.of(own, each, levels))
+    fit = MixedFit(
+        family,
+        reml and is_gaussian,
+        estimates,
+        found["variance_errors"],
+        tuple(variances),
+        found["dispersion"],
+        found["log_likelihood"],
+        max(estimates.df_residual - found["effective_df"], 0.0),
+        found["has_converged"],
+    )
+    return fit, tuple(kept), np.nan if family.takes_trials and trials is None else found["pearson"]
+
+
+def _refuse_unidentified(groupings: Sequence[TrainingGrouping], n: float) -> None:
+    """With a residual variance, each level needs more observations than effects."""
+    for each in (each for each in groupings if len(each.codes) * sum(each.blocks) >= n):
+        raise ValueError(
+            f"{each.name!r} has {counted(len(each.codes), 'group')} with "
+            f"{counted(sum(each.blocks), 'effect')} each, in {counted(n, 'row')}, so their variance cannot "
+            "be told from that of the residuals. A group needs more rows than effects."
+        )
