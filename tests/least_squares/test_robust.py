@@ -20,6 +20,19 @@ def errors(summary):
     return summary.table["std_error"].to_numpy()
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_copies_of_a_table_have_the_errors_of_groups(rng, n_classes):
+    X = rng.normal(size=(120, 2))
+    y = X[:, 0] + rng.normal(size=120)
+    y = np.digitize(y, [0, 1][: n_classes - 1]) if n_classes else y
+    model, rows = gf.LogisticRegression if n_classes else gf.LinearRegression, rng.permutation(360) % 120
+    copied, grouped = (model().fit(X[rows], y[rows], groups=groups).summary() for groups in (None, rows))
+    assert "several times" in " ".join(copied.notes)
+    np.testing.assert_allclose(
+        *(each.table[["std_error", "p_value"]] for each in (copied, grouped)), rtol=1e-6
+    )
+
+
 def test_least_squares_matches_r(chicks, tmp_path):
     """vcovCL with its defaults and with type HC2, and vcovHC."""
     model = gf.LinearRegression().fit(chicks.drop(columns="weight"), chicks["weight"], groups="Chick")

@@ -84,7 +84,7 @@ class Sandwich:
             f"The table holds each of its {copies.max() + 1:,} rows several times, so the errors count the "
             f"copies of a row as one (CR2). {setting('weight_type', 'frequency')} counts them all."
         )
-        return self._noted(self._clustered("CR2", copies), note, "row")
+        return self._noted(self._clustered("CR2", copies, are_copies=True), note, "row")
 
     def by_weighted_row(self) -> Covariance | None:
         """HC3, if heavy rows vary clearly more than they would if their weights were precisions."""
@@ -129,8 +129,9 @@ class Sandwich:
         )
         return np.asarray(gradients**2 / np.where(curvatures > 0, curvatures, np.inf))
 
-    def _clustered(self, kind: str, clusters: IntArray) -> Covariance:
-        found = self.estimates.sandwich(kind, self.rows, self.dispersion, self.centre, clusters)
+    def _clustered(self, kind: str, clusters: IntArray, *, are_copies: bool = False) -> Covariance:
+        rows, codes = _merged(self.rows, clusters) if are_copies else (self.rows, clusters)
+        found = self.estimates.sandwich(kind, rows, self.dispersion, self.centre, codes)
         # The dispersion is a sum over clusters, whose spread gives its degrees of freedom.
         sums, sizes = np.bincount(clusters, self._pearson_squares), np.bincount(clusters)
         spread = (
@@ -147,6 +148,20 @@ class Sandwich:
                 f"{counted(n_untested, 'coefficient')} that a single {unit} decides."
             )
         return replace(covariance, notes=tuple(notes))
+
+
+def _merged(rows: RowGradients, copies: IntArray) -> tuple[RowGradients, IntArray]:
+    """One of a row's copies takes the gradient and curvature of all. The others get -1, and are not read."""
+    codes, chosen = np.full(len(copies), -1), np.empty(copies.max() + 1, np.intp)
+    chosen[copies] = np.arange(len(copies))
+    codes[chosen] = np.arange(len(chosen))
+    gradients, factors = rows.gradients.copy(), rows.curvature_factors.copy()
+    gradients[chosen] = np.column_stack([np.bincount(copies, own) for own in rows.gradients.T])
+    sizes = np.einsum("ijk,ijk->i", factors, factors)
+    factors[chosen] *= np.sqrt(np.bincount(copies, sizes) / np.where(sizes[chosen] > 0, sizes[chosen], 1))[
+        :, None, None
+    ]
+    return replace(rows, gradients=gradients, curvature_factors=factors), codes
 
 
 def has_uneven_weights(response: Response) -> bool:

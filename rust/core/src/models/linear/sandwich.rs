@@ -34,7 +34,7 @@ pub struct Sandwich<'a> {
     pub gradients: &'a [f64],
     /// For each row, a row-major matrix C with a column for each score. C'C is its weighted curvature.
     pub curvature_factors: &'a [f64],
-    /// Each row's cluster, numbered from 0. None makes every row a cluster.
+    /// Each row's cluster, numbered from 0, or `u32::MAX` to leave it out. None makes every row a cluster.
     pub clusters: Option<&'a [u32]>,
     /// By cluster: how many independent copies of it the weights stand for.
     pub copies: Option<&'a [f64]>,
@@ -95,7 +95,9 @@ impl Clusters {
     fn new(codes: Option<&[u32]>, n_rows: usize) -> Self {
         let mut rows: Vec<u32> = (0..n_rows as u32).collect();
         let code = |row: u32| codes.map_or(row, |codes| codes[row as usize]);
+        rows.retain(|&row| code(row) != u32::MAX);
         rows.sort_by_key(|&row| code(row));
+        let n_rows = rows.len();
         let starts = (0..=n_rows).filter(|&i| i == 0 || i == n_rows || code(rows[i]) != code(rows[i - 1]));
         Self { starts: starts.collect(), rows }
     }
