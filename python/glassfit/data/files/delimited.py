@@ -39,6 +39,20 @@ _LONGEST_CELL = 1 << 26
 _NO_SEPARATOR, _END = "\x1f", "\x1e"
 
 
+def _dialect(sample: str, separators: list[str], path: Path) -> tuple[str, str, str]:
+    """The separator, quotation mark and escape character, each empty if there is none."""
+    lines = "\n".join(sample[: 4 * _SAMPLE_CHARACTERS].split("\n")[: 2 * HEAD_ROWS]).replace("\0", "")
+    marks = set(re.sub(r"""[^\n,;\t|'"\\~]""", "", re.sub(r'"[\w .+-]*"', "", lines)).splitlines())
+    # Lines that have the same separators and no other mark leave no doubt. The detector is slow to import.
+    if len(marks) == 1 and len(used := set(marks.pop())) == 1 and used <= set(separators):
+        return used.pop(), "", ""
+    import clevercsv
+
+    if (found := clevercsv.Detector().detect(lines, delimiters=separators)) is None:
+        raise ValueError(f"What separates the cells of {path} is unclear. Pass {setting('separator')}.")
+    return found.delimiter or "", found.quotechar or "", found.escapechar or ""
+
+
 class Delimited:
     """A text file. Its first lines settle the encoding, the dialect and the header.
 
@@ -47,9 +61,6 @@ class Delimited:
     """
 
     def __init__(self, path: Path, reading: Reading, wanted: Collection[str]) -> None:
-        # It takes a tenth of a second to import.
-        import clevercsv
-
         self._path, self._reading = path, reading
         with pa.input_stream(path) as file:
             self._encoding = reading.encoding or encoding_of(file.read(_ENCODING_BYTES), path)
@@ -57,14 +68,12 @@ class Delimited:
         start, sample = next((block for block in blocks if block[1].strip()), (1, ""))
         if not sample:
             raise ValueError(f"{path} is empty.")
-        separators = [reading.separator] if reading.separator else _SEPARATORS
-        first_lines = "\n".join(sample[: 4 * _SAMPLE_CHARACTERS].split("\n")[: 2 * HEAD_ROWS])
-        dialect = clevercsv.Detector().detect(first_lines.replace("\0", ""), delimiters=separators)
-        if dialect is None:
-            raise ValueError(f"What separates the cells of {path} is unclear. Pass {setting('separator')}.")
-        self._separator = reading.separator or dialect.delimiter or _NO_SEPARATOR
+        separator, quote, escape = _dialect(
+            sample, [reading.separator] if reading.separator else _SEPARATORS, path
+        )
+        self._separator = reading.separator or separator or _NO_SEPARATOR
         # The sample may have no cell in quotation marks, and later lines some.
-        self._quote, self._escape = dialect.quotechar or '"', dialect.escapechar or None
+        self._quote, self._escape = quote or '"', escape or None
 
         header = Header(str(path), separator=self._separator)
         head = first_rows(self._rows(start, sample))
