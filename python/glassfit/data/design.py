@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -154,8 +155,11 @@ class Design:
             gaps[used] = read.profile(None, runner)["n_missing"]
         if not (schema.codings or gaps.any()) and len(self) == schema.n_columns:
             return table
-        entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
-        terms = table.terms([(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries])
+        if (key := (schema, (gaps > 0).tobytes())) not in (latest := _READINGS.get(self, {})):
+            entries = zip(self.owners.tolist(), self.levels.tolist(), self.means.tolist(), strict=True)
+            readings = [(j, _reading(schema, j, level, mean, gaps)) for j, level, mean in entries]
+            _READINGS[self] = latest = {key: _core.Readings(readings)}
+        terms = table.read_as(latest[key])
         return (
             self._with_new_labels(terms, table, schema, runner)
             if isinstance(schema, DerivedSchema)
@@ -184,6 +188,10 @@ class Design:
                 both = _core.Table.beside([terms, _core.Table.dense(len(cells), [cells])])
                 terms = both.terms([(k, "plain") for k in places.tolist()])
         return terms
+
+
+#: Each design's latest, since with thousands of levels they take far longer to make than a prediction.
+_READINGS = WeakKeyDictionary[Design, dict[tuple[Schema, bytes], _core.Readings]]()
 
 
 def _runs(owners: IntArray) -> Iterator[tuple[int, IntArray]]:

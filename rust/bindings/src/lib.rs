@@ -58,7 +58,7 @@ mod _core {
         ranking::rank_cases,
         runner::{Runner, instruction_set},
         selection::{Stepper, best_subsets, principal_component_regression},
-        table::{Sample, Table},
+        table::{Readings, Sample, Table},
         tree::{fit_cart, tree_gains, tree_leaves, tree_nodes},
     };
 

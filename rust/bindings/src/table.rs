@@ -213,6 +213,11 @@ impl Table {
         Self::borrowing(this.get().view.terms(&terms.0), vec![this.into_any()])
     }
 
+    /// As `terms`, with a list that was converted once.
+    fn read_as(this: Bound<Self>, readings: &Readings) -> PyResult<Self> {
+        Self::borrowing(this.get().view.terms(&readings.0), vec![this.into_any()])
+    }
+
     #[getter]
     fn precisions(&self) -> Vec<f64> {
         self.view.columns().iter().map(data::Column::precision).collect()
@@ -279,6 +284,17 @@ impl Table {
         fields
             .set_item("is_whole", PyArray1::from_iter(py, each.map(|(c, own)| data::seems_whole(c, own))))?;
         Ok(fields)
+    }
+}
+
+#[pyclass(frozen, module = "glassfit._core")]
+pub struct Readings(Vec<(usize, Reading)>);
+
+#[pymethods]
+impl Readings {
+    #[new]
+    fn new(terms: Plain<Vec<(usize, Reading)>>) -> Self {
+        Self(terms.0)
     }
 }
 

@@ -119,13 +119,12 @@ def partial_dependence(
     rows = np.sort(np.random.default_rng(as_seed(random_state)).permutation(asked.n_rows)[:max_rows])
     n_outputs = 1 if asked.classes is None else len(asked.classes)
     ensure_cells((len(rows), len(values) * n_outputs), "A curve for each row", bytes_each=16)
-    columns, cells = asked.rows(rows), asked.as_column(position, values)
+    asked.columns, cells = asked.rows(rows), asked.as_column(position, values)
     if observed.dtype.kind in "Mm":
         values = asked.as_values(position, cells)
     curves = []
-    for k in range(len(values)):
-        columns[position] = cells.take(np.full(len(rows), k))
-        outputs = asked.outputs(columns)
+    for varied in asked.varied({position: cells}, (np.full(len(rows), k) for k in range(len(values)))):
+        outputs = asked.outputs_for(*varied, asked.columns)
         curves.append(outputs if chosen is None else outputs[:, chosen])
     classes = asked.classes.tolist() if asked.classes is not None and chosen is None else None
     return PartialDependence(

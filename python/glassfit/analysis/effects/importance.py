@@ -121,7 +121,7 @@ def permutation_importance(
     falls = np.empty((len(blocks), n_repeats))
     with steps("Shuffling", falls.size) as done:
         for k, block in enumerate(blocks):
-            for repeat, shuffled in enumerate(asked.shuffled(block, orders)):
+            for repeat, shuffled in enumerate(asked.varied({j: asked.columns[j] for j in block}, orders)):
                 falls[k, repeat] = intact - score(*shuffled)
                 done()
     names = pd.Index([" + ".join(asked.names[j] for j in block) for block in blocks], name="column")

@@ -119,10 +119,10 @@ class Query(ABC):
         roles = dict(zip(self.roles, columns[self.n_predictors :], strict=True))
         return outputs_of(model, table, self.classes, **roles)
 
-    def shuffled(self, block: list[int], orders: list[IntArray]) -> Iterator[tuple[Any, Any]]:
-        """For each order of the columns in `block`, a model and a table to ask it about before the next."""
+    def varied(self, cells: dict[int, Any], orders: Iterable[IntArray]) -> Iterator[tuple[Any, Any]]:
+        """With some columns taken from `cells` in each order: a model and a table to use before the next."""
         for order in orders:
-            columns = [c.take(order) if j in block else c for j, c in enumerate(self.columns)]
+            columns = [cells[j].take(order) if j in cells else c for j, c in enumerate(self.columns)]
             yield self.model, self.table(columns)
 
     @abstractmethod
@@ -160,14 +160,15 @@ class _OwnQuery(Query):
         scores: FloatArray = self.model._scores(self._table)
         return scores
 
-    def shuffled(self, block: list[int], orders: list[IntArray]) -> Iterator[tuple[Any, Any]]:
-        model, intact = self._rescoring(block), {j: self.columns[j].copy() for j in block}
+    def varied(self, cells: dict[int, Any], orders: Iterable[IntArray]) -> Iterator[tuple[Any, Any]]:
+        model, intact = self._rescoring(list(cells)), {j: self.columns[j].copy() for j in cells}
+        sources = {j: np.array(own) for j, own in cells.items()}
         for order in orders:
-            for j, cells in intact.items():
-                cells.take(order, out=self.columns[j], mode="clip")
+            for j, own in sources.items():
+                own.take(order, out=self.columns[j], mode="clip")
             yield model, self._table
-        for j, cells in intact.items():
-            self.columns[j][:] = cells
+        for j, own in intact.items():
+            self.columns[j][:] = own
 
     def _rescoring(self, block: list[int]) -> Any:
         """A copy of the model that, for this table, works out only what the columns in `block` can change."""
