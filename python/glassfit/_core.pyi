@@ -200,6 +200,38 @@ def fit_mixed(
     settings: Mapping[str, Any],
     runner: Runner,
 ) -> dict[str, Any]: ...
+
+#: A distribution and whether it is of the logarithm; each row's lower bound, event and upper bound.
+_Censored: TypeAlias = tuple[tuple[str, bool], FloatArray, FloatArray, FloatArray | None]
+#: Each row's time, event, weight and stratum.
+_Followed: TypeAlias = tuple[FloatArray, FloatArray, FloatArray | None, RowArray | None]
+#: With the rule for ties, the origin and the coefficients.
+_CoxRows: TypeAlias = tuple[Table, _Followed, str, Sequence[float], Sequence[float]]
+
+def fit_lifetimes(
+    sample: Sample, lives: _Censored, settings: Mapping[str, Any], runner: Runner
+) -> dict[str, Any]: ...
+def lifetime_rows(lives: _Censored, locations: FloatArray, scale: float, runner: Runner) -> FloatArray: ...
+def lifetime_limits(
+    terms: Table,
+    unknown: tuple[Sequence[Any], tuple[FloatArray, FloatArray], FloatArray],
+    question: object,
+    values: FloatArray,
+    tail: float,
+    runner: Runner,
+) -> FloatArray: ...
+def fit_cox(
+    sample: Sample,
+    lives: _Followed,
+    settings: Mapping[str, Any],
+    penalty: Mapping[str, Any] | None,
+    runner: Runner,
+) -> dict[str, Any]: ...
+def cox_derivatives(
+    rows: _CoxRows, time_factors: Sequence[FloatArray], runner: Runner
+) -> list[tuple[list[float], FloatArray]]: ...
+def cox_residuals(rows: _CoxRows, by_term: bool, runner: Runner) -> list[FloatArray]: ...
+def concordance(lives: _Followed, predicted_lives: FloatArray, runner: Runner) -> float: ...
 def fit_least_squares(
     sample: Sample | Statistics, has_intercept: bool, runner: Runner
 ) -> tuple[dict[str, FloatArray], float, float]: ...

@@ -81,7 +81,7 @@ pub fn measure_collinearity<'py>(
 pub struct Map<'py>(PyReadonlyArray1<'py, f64>, PyReadonlyArray2<'py, f64>);
 
 impl Map<'_> {
-    fn transform(&self) -> PyResult<Transform> {
+    pub fn transform(&self) -> PyResult<Transform> {
         Transform::from_rows(self.0.as_slice()?.to_vec(), row_major(&self.1)?).map_err(raise)
     }
 }

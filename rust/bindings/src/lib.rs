@@ -13,6 +13,7 @@ mod forest;
 mod generalised;
 mod large;
 mod least_squares;
+mod lifetimes;
 mod linear;
 mod members;
 mod mixed;
@@ -48,6 +49,10 @@ mod _core {
             scatter,
         },
         least_squares::{fit_least_squares, independent_terms, measure_collinearity, row_squares, sandwich},
+        lifetimes::{
+            concordance, cox_derivatives, cox_residuals, fit_cox, fit_lifetimes, lifetime_limits,
+            lifetime_rows,
+        },
         linear::{linear_contributions, linear_scores, probabilities},
         members::ensemble_members,
         mixed::fit_mixed,

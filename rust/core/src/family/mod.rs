@@ -11,7 +11,7 @@ mod likelihood;
 mod link;
 mod loss;
 mod shape;
-mod special;
+pub mod special;
 #[cfg(test)]
 mod tests;
 mod totals;

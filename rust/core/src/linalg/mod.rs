@@ -6,3 +6,4 @@ pub mod factor;
 pub mod moments;
 pub mod sparse_cholesky;
 pub mod statistics;
+pub mod terms;

@@ -4,6 +4,7 @@ pub mod additive;
 pub mod boosting;
 pub mod discriminant;
 pub mod forecast;
+pub mod lifetimes;
 pub mod linear;
 pub mod mixed;
 pub mod neural;

@@ -20,6 +20,9 @@ pub enum BoostingLoss {
     Quantile(f64),
     /// Log loss over this many classes. Two classes share one output.
     Classes(usize),
+    /// Half the deviance of Weibull lives of this shape, whose median is e^score. A target is the time
+    /// of a failure, or minus the time at which the unit was censored.
+    Weibull(f64),
 }
 
 /// A model learns (y − centre)/scale, so that no setting or tolerance depends on the target's units.
@@ -50,7 +53,7 @@ impl BoostingLoss {
     pub fn n_outputs(self) -> usize {
         match self {
             Self::Classes(n_classes @ 3..) => n_classes,
-            Self::Classes(_) | Self::Family(_) | Self::Quantile(_) => 1,
+            Self::Classes(_) | Self::Family(_) | Self::Quantile(_) | Self::Weibull(_) => 1,
         }
     }
 
@@ -70,6 +73,9 @@ impl BoostingLoss {
         match self {
             Self::Family(family) => family.check(targets)?,
             Self::Quantile(level) => ensure!(level > 0.0 && level < 1.0, "quantile must be between 0 and 1"),
+            Self::Weibull(shape) => {
+                ensure!(shape > 0.0 && targets.iter().all(|y| y.is_normal()), "a Weibull life is above 0");
+            }
             Self::Classes(n) => {
                 ensure!(
                     n > 1 && targets.iter().all(|y| (0.0..n as f64).contains(y)),
@@ -92,6 +98,10 @@ impl BoostingLoss {
         };
         match self {
             Self::Classes(_) => unit,
+            Self::Weibull(_) => {
+                let scale = mean(weighted.map(|(y, weight)| (y.abs(), weight)));
+                TargetScale { scale, score_shift: scale.ln(), loss_factor: 2.0, ..unit }
+            }
             Self::Quantile(level) => about(quantile(&mut weighted.collect::<Vec<_>>(), level)),
             Self::Family(family) => {
                 let power = family.variance_power();
@@ -131,6 +141,14 @@ impl BoostingLoss {
                 }
                 vec![family.start(&totals)]
             }
+            Self::Weibull(shape) => {
+                let (mut hazard, mut failures) = (0.0, 0.0);
+                for (y, weight, offset) in rows {
+                    hazard += weight * Weibull(shape).at(offset, -y.abs()).value;
+                    failures += weight * f64::from(y > 0.0);
+                }
+                vec![(hazard / if failures > 0.0 { failures } else { PSEUDO_ROWS }).ln() / shape]
+            }
             Self::Classes(n_classes) => {
                 let mut totals = vec![0.0; n_classes];
                 rows.for_each(|(class, weight, _)| totals[class as usize] += weight);
@@ -150,6 +168,9 @@ impl BoostingLoss {
         match self {
             Self::Family(family) => family.least_losses(targets, losses),
             Self::Quantile(_) | Self::Classes(_) => losses.fill(0.0),
+            Self::Weibull(_) => {
+                losses.iter_mut().zip(targets).for_each(|(loss, &y)| *loss = f64::from(y > 0.0))
+            }
         }
     }
 
@@ -159,6 +180,7 @@ impl BoostingLoss {
             Self::Family(family) => family.link().tail_steepness().map_or(f64::INFINITY, |steep| 3.0 / steep),
             Self::Quantile(_) => f64::INFINITY,
             Self::Classes(_) => 10.0,
+            Self::Weibull(shape) => 3.0 / shape,
         }
     }
 
@@ -168,6 +190,7 @@ impl BoostingLoss {
         match self {
             Self::Family(family) => family.derivatives(scores, targets, points),
             Self::Quantile(level) => Quantile(level).evaluate(scores, targets, points),
+            Self::Weibull(shape) => Weibull(shape).evaluate(scores, targets, points),
             Self::Classes(..=2) => Family::BINOMIAL.derivatives(scores, targets, points),
             Self::Classes(_) => OneClass(output as f64).evaluate(scores, targets, points),
         }
@@ -184,6 +207,23 @@ impl Loss for OneClass {
         let (probability, is_class) = (exp(score), f64::from(target == self.0));
         let hessian = probability * (1.0 - probability);
         Point { value: -is_class * score, gradient: probability - is_class, hessian }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Weibull(f64);
+
+impl Loss for Weibull {
+    #[inline(always)]
+    fn at(self, score: f64, target: f64) -> Point {
+        let (shape, failed) = (self.0, f64::from(target > 0.0));
+        let z = shape * (target.abs().ln() - score) + std::f64::consts::LN_2.ln();
+        let hazard = exp(z);
+        Point {
+            value: hazard - failed * z,
+            gradient: shape * (failed - hazard),
+            hessian: shape * shape * hazard,
+        }
     }
 }
 

@@ -178,6 +178,17 @@ impl<'a> Design<'a> {
         }
     }
 
+    /// Visits the blocks of `rows` in order, on this thread.
+    pub fn each_block(&self, rows: &Rows, context: &Context, mut visit: impl FnMut(&Block)) -> Result<()> {
+        let mut block = self.block(rows.len());
+        for part in chunks(0..rows.len(), BLOCK_ROWS) {
+            context.check()?;
+            block.load(rows.part(part), Rows::Span(0..0));
+            visit(&block);
+        }
+        Ok(())
+    }
+
     fn block(&self, n_rows: usize) -> Block<'_> {
         let cells = match &self.storage {
             Storage::Dense => Stored::Dense(Panels::new(self.width(), n_rows.min(BLOCK_ROWS))),

@@ -1,0 +1,163 @@
+//! Newton's method with a line search, for a smooth convex loss whose Hessian fits in memory.
+
+use faer::Mat;
+
+use crate::Result;
+use crate::linalg::factor::reduced::{Reduced, invert_lower, solve};
+use crate::runtime::Context;
+use crate::runtime::simd::{add_scaled, dot};
+
+/// A direction with less than this share of its curvature left is lost in rounding.
+const LEAST_PIVOT: f64 = 1e-12;
+/// The relative rounding error that is allowed in the loss.
+const SLACK: f64 = 1e-12;
+const MOST_HALVINGS: usize = 60;
+/// Near a minimum the decrement falls quadratically. One that is this small and has only fallen by
+/// a constant factor for [`SLOW_STEPS`] steps is that of an asymptote.
+const FLAT_DECREMENT: f64 = 1e-7;
+const SLOW_STEPS: usize = 4;
+
+/// A negative log-likelihood at some parameters. Outside its domain the loss is not finite.
+pub struct Derivatives {
+    pub loss: f64,
+    pub gradient: Vec<f64>,
+    /// Only its lower triangle is read.
+    pub hessian: Mat<f64>,
+}
+
+impl Derivatives {
+    pub fn outside_domain(n_parameters: usize) -> Self {
+        let hessian = Mat::zeros(n_parameters, n_parameters);
+        Self { loss: f64::INFINITY, gradient: vec![0.0; n_parameters], hessian }
+    }
+}
+
+pub type Objective<'a> = dyn FnMut(&[f64]) -> Result<Derivatives> + 'a;
+
+/// A Hessian, factored over the parameters in which it has curvature.
+pub struct Information {
+    pub parameters: Vec<usize>,
+    lower: Mat<f64>,
+}
+
+impl Information {
+    /// Of the `free` parameters, a later one is passed over if the earlier ones leave it no curvature.
+    pub fn new(hessian: &Mat<f64>, free: &[usize], context: &Context) -> Result<Self> {
+        let cell = |a: usize, b: usize| hessian[(free[a].max(free[b]), free[a].min(free[b]))];
+        let reduced = Reduced::of_products(
+            Mat::from_fn(free.len(), free.len(), cell),
+            free.len(),
+            LEAST_PIVOT,
+            context,
+        )?;
+        Ok(Self { parameters: reduced.kept.iter().map(|&k| free[k]).collect(), lower: reduced.lower() })
+    }
+
+    /// Hessian⁻¹ · vector.
+    pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
+        let mut cells: Vec<f64> = self.parameters.iter().map(|&index| vector[index]).collect();
+        solve(self.lower.as_ref(), &mut cells);
+        let mut solution = vec![0.0; vector.len()];
+        self.parameters.iter().zip(cells).for_each(|(&index, cell)| solution[index] = cell);
+        solution
+    }
+
+    /// F, with F'F = Hessian⁻¹. Its first k rows are the F of the first k parameters, given the others.
+    pub fn covariance_factor(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
+        let inverse = invert_lower(self.lower.as_ref(), context)?;
+        let mut covariance_factor = Mat::zeros(inverse.nrows(), n_parameters);
+        for (k, &index) in self.parameters.iter().enumerate() {
+            covariance_factor.col_mut(index).copy_from(inverse.col(k));
+        }
+        Ok(covariance_factor)
+    }
+
+    /// ½ ln det(Hessian).
+    pub fn half_log_determinant(&self) -> f64 {
+        (0..self.lower.nrows()).map(|k| self.lower[(k, k)].ln()).sum()
+    }
+}
+
+pub struct Minimum {
+    pub parameters: Vec<f64>,
+    pub loss: f64,
+    pub information: Information,
+    pub n_iterations: usize,
+    pub converged: bool,
+    /// A direction in which the loss falls without end. The other parameters have then converged.
+    pub runaway: Option<Vec<f64>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Newton<'a> {
+    /// The parameters that may move.
+    pub free: &'a [usize],
+    /// It stops when a step would lower the loss by less than half of this.
+    pub least_decrement: f64,
+    pub max_iter: usize,
+}
+
+impl Newton<'_> {
+    pub fn minimise(&self, objective: &mut Objective, start: Vec<f64>, context: &Context) -> Result<Minimum> {
+        let found = objective(&start)?;
+        self.descend(objective, start, found, context)
+    }
+
+    /// From parameters whose derivatives are at hand.
+    pub fn descend(
+        &self,
+        objective: &mut Objective,
+        mut parameters: Vec<f64>,
+        mut found: Derivatives,
+        context: &Context,
+    ) -> Result<Minimum> {
+        let (mut earlier_decrement, mut n_slow, mut n_iterations) = (f64::INFINITY, 0, 0);
+        loop {
+            n_iterations += 1;
+            context.advance(1);
+            let information = Information::new(&found.hessian, self.free, context)?;
+            let step = Vec::from_iter(information.solve(&found.gradient).into_iter().map(|cell| -cell));
+            let decrement = -dot(&step, &found.gradient);
+            n_slow = if (0.1..0.9).contains(&(decrement / earlier_decrement)) { n_slow + 1 } else { 0 };
+            let runs_away = n_slow >= SLOW_STEPS && decrement <= FLAT_DECREMENT;
+            let is_at_floor = decrement >= earlier_decrement && decrement <= SLACK * found.loss.abs();
+            let converged =
+                found.loss.is_finite() && (runs_away || is_at_floor || decrement <= self.least_decrement);
+            let next = match !converged && found.loss.is_finite() && n_iterations < self.max_iter {
+                true => line_search(objective, &parameters, found.loss, &step, decrement)?,
+                false => None,
+            };
+            let Some(next) = next else {
+                if converged {
+                    add_scaled(&mut parameters, 1.0, &step);
+                    found.loss -= decrement / 2.0;
+                }
+                let (loss, runaway) = (found.loss, runs_away.then_some(step));
+                return Ok(Minimum { parameters, loss, information, n_iterations, converged, runaway });
+            };
+            ((parameters, found), earlier_decrement) = (next, decrement);
+        }
+    }
+}
+
+/// The first of ever shorter steps that lowers the loss by a fair share of the `decrement`.
+pub fn line_search(
+    objective: &mut Objective,
+    from: &[f64],
+    loss: f64,
+    step: &[f64],
+    decrement: f64,
+) -> Result<Option<(Vec<f64>, Derivatives)>> {
+    let mut length = 1.0;
+    for _ in 0..MOST_HALVINGS {
+        let mut parameters = from.to_vec();
+        add_scaled(&mut parameters, length, step);
+        let found = objective(&parameters)?;
+        if found.loss <= loss - 1e-4 * length * decrement + SLACK * (loss.abs() + 1.0) {
+            return Ok(Some((parameters, found)));
+        }
+        // An exponential can overshoot by many orders of magnitude.
+        length *= if found.loss - loss < 1e3 * decrement { 0.5 } else { 0.2 };
+    }
+    Ok(None)
+}
