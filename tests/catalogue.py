@@ -10,6 +10,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
 from glassfit.models.additive.model import AdditiveModel
 from glassfit.models.boosting.base import GradientBoosting
+from glassfit.models.lifetimes.base import LifetimeModel
 from glassfit.models.neural.model import NetworkModel
 from glassfit.models.null.estimators import NullModel
 from glassfit.models.trees.cart import DecisionTree
@@ -37,6 +38,7 @@ def each(keep=lambda cls: True):
 
 FAMILIES = {
     "linear": (LinearModel, gf.StepwiseSelector),
+    "lifetime": LifetimeModel,
     "tree": DecisionTree,
     "optimal": OptimalTree,
     "forest": Forest,

@@ -23,6 +23,7 @@ from .models.additive import AdditiveClassifier, AdditiveRegressor
 from .models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from .models.discriminant import LinearDiscriminantAnalysis
 from .models.forecast import Forecaster
+from .models.lifetimes import CoxRegression, LifetimeRegression, kaplan_meier
 from .models.linear.generalised.inverse import inverse_predict
 from .models.linear.generalised.logistic import LogisticRegression
 from .models.linear.generalised.logistic_cv import LogisticRegressionCV
@@ -64,6 +65,7 @@ __all__ = [
     "BaggingRegressor",
     "BestSubsetRegression",
     "Conformal",
+    "CoxRegression",
     "DataWarning",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
@@ -76,6 +78,7 @@ __all__ = [
     "GroupModels",
     "Lasso",
     "LassoCV",
+    "LifetimeRegression",
     "LinearDiscriminantAnalysis",
     "LinearRegression",
     "LogisticRegression",
@@ -108,6 +111,7 @@ __all__ = [
     "fit_groups",
     "fit_large",
     "inverse_predict",
+    "kaplan_meier",
     "learning_curve",
     "load",
     "metrics",

@@ -82,7 +82,7 @@ def mixed_scales(cls):
     signal, X = Z.sum(axis=1), Z * [1e7, 1]
     y = (
         target_for(cls, signal)
-        if classifies(cls)
+        if classifies(cls) or is_a(cls, "lifetime")
         else np.exp(signal)
         if is_a(cls, "PoissonRegression")
         else signal
@@ -91,7 +91,7 @@ def mixed_scales(cls):
     # Without noise to stop it, an additive model goes on for so long that rounding builds up.
     tolerance = 5e-3 if is_a(cls, "AdditiveRegressor") else 1e-5
     np.testing.assert_allclose(output(model, X), output(unpruned(cls).fit(Z, y), Z), atol=tolerance)
-    if is_a(cls, "linear") and not classifies(cls):
+    if is_a(cls, "linear") and not is_a(cls, "classifier", "lifetime"):
         np.testing.assert_allclose(getattr(model, "estimator_", model).coef_, [1e-7, 1], rtol=1e-3)
 
 
@@ -162,7 +162,8 @@ def category_codes(cls):
 
 def digits_as_text(cls):
     codes = np.arange(120) % 3
-    y = target_for(cls, codes == 1)
+    # Lives that never overlap would give a Cox model no finite estimate.
+    y = target_for(cls, (codes == 1) + is_a(cls, "CoxRegression") * np.sin(np.arange(120)))
     digits, words = (
         pd.DataFrame({"zone": np.array(names)[codes]}) for names in (["01", "02", "10"], list("abc"))
     )
@@ -235,7 +236,7 @@ def aliased_column(cls):
     if hasattr(model, "get_support"):
         assert not model.get_support()[2]
     elif "p_value" in summary.table:
-        assert summary.table["p_value"].isna().tolist() == [False, False, False, True]
+        assert summary.table.index[summary.table["p_value"].isna()].tolist() == ["c"]
         assert summary.table.loc["c", "estimate"] == 0
         assert any("Aliased" in note and "'c'" in note for note in summary.notes)
     else:
@@ -408,6 +409,7 @@ NO_COEFFICIENTS = dict.fromkeys(
     ["null", "tree", "optimal", "forest", "boosting", "additive", "network"], "it estimates no coefficients"
 )
 NO_SHIFT = {"PoissonRegression": "a count is never negative, and has a true zero"}
+NO_ZERO = {"lifetime": "a life is above 0, and one without noise has no finite estimate"}
 
 
 def lacking(parameter, reason):
@@ -416,16 +418,16 @@ def lacking(parameter, reason):
 
 #: Each case's check, and the kinds of estimator (see `is_a`) that it does not apply to, with the reason.
 CASES = {
-    "large values": (partial(step_is_found, x=20240103 + STEP), BLIND),
-    "small values": (partial(step_is_found, x=1e-9 * ROW), BLIND),
-    "small step": (partial(step_is_found, x=ROW, height=1e-9), OF_NUMBERS),
+    "large values": (partial(step_is_found, x=20240103 + STEP), BLIND | NO_ZERO),
+    "small values": (partial(step_is_found, x=1e-9 * ROW), BLIND | NO_ZERO),
+    "small step": (partial(step_is_found, x=ROW, height=1e-9), OF_NUMBERS | NO_ZERO),
     "large level": (partial(step_is_found, x=ROW, level=1e9), OF_NUMBERS),
     "extremes": (partial(step_is_found, x=1e130 * ROW, level=1e-130, height=1e-130), OF_NUMBERS),
     "huge step": (partial(step_is_found, x=ROW, level=1e139, height=1e139), OF_NUMBERS),
     "adjacent numbers": (partial(step_is_found, x=1 + STEP * np.finfo(float).eps), NO_PATHS),
     "mixed scales": (mixed_scales, {}),
     "timestamp beside a signal": (timestamp_beside_a_signal, {}),
-    "small target": (small_target, OF_NUMBERS | NO_SHIFT),
+    "small target": (small_target, OF_NUMBERS | NO_SHIFT | NO_ZERO),
     "on the threshold": (on_the_threshold, NO_RULES),
     "rounded rule": (rounded_rule, NO_RULES),
     "column order": (column_order, {}),
@@ -433,13 +435,13 @@ CASES = {
     "digits as text": (digits_as_text, {}),
     "nullable types": (nullable_types, {}),
     "byte order and strides": (byte_order_and_strides, {}),
-    "missing only at prediction": (missing_only_at_prediction, {}),
-    "separation": (separation, {}),
+    "missing only at prediction": (missing_only_at_prediction, NO_ZERO),
+    "separation": (separation, NO_ZERO),
     "aliased column": (aliased_column, NO_COEFFICIENTS),
     "zero weights": (zero_weights, {}),
     "constant fold": (constant_fold, lacking("cv", "it does not validate inside a fit")),
     "one column": (one_column, {}),
-    "one class": (one_class, {}),
+    "one class": (one_class, NO_ZERO),
     "one-standard-error rule": (one_standard_error_rule, lacking("rule", "it has no such rule")),
     "deep attribution": (deep_attribution, SHALLOW),
     "deep tree": (deep_tree, SHALLOW),

@@ -83,9 +83,11 @@ def test_the_units_of_the_target_do_not_matter(cls, seed):
     scale, shift = [(1e-30, 1e6), (1, 1e5), (1e30, 1e4)][seed % 3]
     # An even mix has an l1_ratio of s / (1 + s), which floats can tell from 1 only so far.
     scale = min(scale, 1e9) if is_a(cls, "ElasticNetCV") else scale
-    shift = 0 if is_a(cls, "PoissonRegression") else shift
+    shift = 0 if is_a(cls, "PoissonRegression", "lifetime") else shift
     plain, scaled = ({"alpha": 0.05 * unit} if is_a(cls, "Lasso") else {} for unit in (1, scale))
     converted = fit(cls, X, (y + shift) * scale, **scaled).predict(X)
+    # A hazard ratio has no units.
+    scale = 1 if is_a(cls, "CoxRegression") else scale
     np.testing.assert_allclose(converted / scale - shift, fit(cls, X, y, **plain).predict(X), atol=1e-4)
 
 

@@ -99,7 +99,7 @@ REQUESTS = {
     ),
     "an explanation": (
         lambda cls: fit(cls, diagonal(20, 500), **QUICKEST).explain(diagonal(500 * MILLION, 500)),
-        for_each(["regressor"], but=["BestSubsetRegression"]),
+        for_each(["regressor"], but=["BestSubsetRegression", "LifetimeRegression"]),
     ),
 }
 

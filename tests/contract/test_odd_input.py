@@ -81,7 +81,8 @@ def test_odd_tables_give_finite_answers(cls, name):
             continue
         predicted = output(model.fit(X, y, sample_weight=weights), X)
         assert np.isfinite(predicted).all()
-        assert classifies(cls) or np.average(np.abs(predicted / unit - 2), weights=weights) < 1
+        has_no_units = is_a(cls, "classifier", "CoxRegression")
+        assert has_no_units or np.average(np.abs(predicted / unit - 2), weights=weights) < 1
         assert np.isfinite(getattr(model, "feature_importances_", 0)).all()
         assert_adds_up(model.explain(X))
         assert str(model.summary())

@@ -28,7 +28,12 @@ def test_explanation_adds_up_to_the_output(cls):
     assert explanation.values.shape == X.shape
     assert_adds_up(explanation)
     predicted = model.predict_proba(X)[:, 1] if classifies(cls) else model.predict(X)
-    inverse_link = {"log-odds": lambda s: 1 / (1 + np.exp(-s)), "log-mean": np.exp}
+    inverse_link = {
+        "log-odds": lambda s: 1 / (1 + np.exp(-s)),
+        "log-mean": np.exp,
+        "log-median": np.exp,
+        "log-hazard": np.exp,
+    }
     scale = explanation.output_name.split(" of ")[0]
     np.testing.assert_allclose(inverse_link.get(scale, np.asarray)(explanation.output), predicted, atol=1e-12)
 
@@ -80,7 +85,7 @@ def test_a_saved_model_is_whole(cls, medium, tmp_path):
     np.testing.assert_array_equal(copy.explain(X).values, model.explain(X).values)
 
 
-@each(lambda cls: is_a(cls, "linear"))
+@each(lambda cls: is_a(cls, "linear") and not is_a(cls, "CoxRegression"))
 def test_a_column_named_intercept_is_told_from_the_intercept(cls):
     X, y = mixed_table(cls)
     table = make(cls, alpha=0.0).fit(X.rename(columns={"size": "intercept"}), y).summary().table

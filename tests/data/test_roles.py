@@ -50,7 +50,7 @@ def test_taking_rows_takes_every_role():
         ({"exposure": [1, -1, 1, 1]}, "exposure is negative"),
         ({"exposure": "yeras"}, "exposure names 'yeras'.*Did you mean 'years'"),
         ({"groups": ["a", None, "b", "b"]}, "groups is missing"),
-        ({"event": "n"}, r"event \('n'\) is not 0 or 1"),
+        ({"event": "n"}, r"event \('n'\) must be yes or no"),
     ],
 )
 def test_a_bad_role_is_named(roles, message):

@@ -12,6 +12,7 @@ from glassfit.base.predictors import LinearPredictor, suits_its_model
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.base.term_model import TermModel
 from glassfit.base.withholding import without_labels
+from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 
@@ -61,10 +62,11 @@ class LinearModel(TermModel):
 
     def _remember(self, data: TrainingData) -> None:
         super()._remember(data)
-        self.terms_ = data.learn_design(
-            fills_missing=self._accepts_missing, has_intercept=self._has_intercept
-        )
+        self.terms_ = self._learn_design(data)
         self.predictor_ = LinearPredictor(self._link, self.terms_, np.zeros(0), np.zeros((0, 0)))
+
+    def _learn_design(self, data: TrainingData) -> Design:
+        return data.learn_design(fills_missing=self._accepts_missing, has_intercept=self._has_intercept)
 
     def _schema_in_file(self) -> Schema:
         """The summary has a row for every term, and an interval may depend on one whose estimate is 0."""

@@ -9,7 +9,7 @@ from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost, refuse_other_models
 from glassfit.base.parameters import has_fit_parameter
 from glassfit.data.formula.target import read_target
-from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles
+from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles, model_with
 from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.deferred import is_instance
 from glassfit.messages import quoted, setting
@@ -61,6 +61,17 @@ def target_of(model: Any, X: TableLike, y: VectorLike) -> VectorLike:
     return read_target(formula_of(model), X, y)
 
 
+def is_of_lifetimes(model: Any) -> bool:
+    """Whether it is judged by the likelihood and the order of censored lives, through its `_lives`."""
+    return bool(getattr(final_model(model), "_is_of_lifetimes", False))
+
+
+def refuse_lifetimes(model: Any, service: str, remedy: str) -> None:
+    if is_of_lifetimes(model):
+        name = type(final_model(model)).__name__
+        raise ValueError(f"{service} is not for a model of lifetimes, such as this {name}. {remedy}")
+
+
 def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
     """Counts are never compared with rates, nor a prediction of counts multiplied again."""
     inner, given = final_model(model), given_roles(roles)
@@ -72,9 +83,7 @@ def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
                     f"This {name} was fitted with {FAMILY_ROLES[role]}. Pass {setting(role)} here too."
                 )
         elif refits and not has_fit_parameter(inner, role):
-            raise ValueError(
-                f"{role} is for a model with a family, such as PoissonRegression, not for {name}."
-            )
+            raise ValueError(f"{role} is for {model_with(role)}, not for {name}.")
         elif not refits and role not in had:
             raise ValueError(f"{role} was given, but this {name} was fitted without it.")
 
@@ -96,6 +105,8 @@ def output_name(model: Any, position: int | None, known: Collection[str] = ()) -
     name = getattr(last_step(model), "target_name_", "y")
     if (classes := classes_of(model)) is not None:
         return f"probability of {subject_of(name, classes, position)}"
+    if is_of_lifetimes(model):
+        return str(final_model(model)._fitted_name)
     units = {"trials": " per trial", "exposure": " per unit of exposure", "offset": " at an offset of 0"}
     return name + "".join(
         unit for role, unit in units.items() if role in roles_of(model) and role not in known
@@ -114,15 +125,21 @@ def class_position(model: Any, label: Any, *, required: bool = False) -> int | N
     return position
 
 
+def unwrapped(model: Any, X: Any) -> tuple[Any, Any]:
+    """The model inside any fitted pipelines and searches, and the table that reaches it."""
+    while _is_pipeline(model) or hasattr(model, "best_estimator_"):
+        X = model[:-1].transform(X) if _is_pipeline(model) and len(model) > 1 else X
+        model = model[-1] if _is_pipeline(model) else model.best_estimator_
+    return model, X
+
+
 def outputs_of(model: Any, X: Any, classes: AnyArray | None, **roles: FloatArray | None) -> FloatArray:
     """Predictions, or probabilities of all `classes`: 0 for one that the model never saw.
 
     `roles` are the rows' exposure and offset.
     """
     roles = given_roles(roles)
-    while roles and (_is_pipeline(model) or hasattr(model, "best_estimator_")):
-        X = model[:-1].transform(X) if _is_pipeline(model) and len(model) > 1 else X
-        model = model[-1] if _is_pipeline(model) else model.best_estimator_
+    model, X = unwrapped(model, X) if roles else (model, X)
     if classes is None:
         predicted = np.asarray(model.predict(X, **roles), dtype=np.float64)
         if predicted.size != len(predicted):

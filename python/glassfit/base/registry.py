@@ -36,6 +36,8 @@ class Entry:
     family_parameter: str | None = None
     #: What stands in for it where there is an exposure, an offset or trials.
     with_roles: "Entry | None" = None
+    #: Whether it is only for lifetimes.
+    needs_lifetimes: bool = False
     #: Whether a user's estimator is of this kind; by default, whether it is of its classes.
     recognises: Callable[[Any], bool] | None = None
 

@@ -16,6 +16,7 @@ import glassfit as gf
 from glassfit.atomic import replacing, write_atomically
 from glassfit.base.estimator import innermost
 from glassfit.base.families import FAMILIES, LINKS
+from glassfit.base.lifetimes import DISTRIBUTIONS
 from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.forecast import forecast
@@ -97,7 +98,7 @@ def compare(
     type=options.Named(entries("fit")),
     help="Needed unless --formula has a term with a bar.",
 )
-@click.option("--family", type=options.Named(FAMILIES), help="The target's distribution.")
+@click.option("--family", type=options.Named([*FAMILIES, *DISTRIBUTIONS]), help="The target's distribution.")
 @click.option("--link", type=options.Named(LINKS), help="The function of the mean that the terms add up to.")
 @options.role_options
 @options.weight_type_option

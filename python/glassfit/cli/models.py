@@ -27,7 +27,10 @@ def family_settings(entry: Entry, roles: Roles, family: str | None, link: str | 
     if family and not entry.family_parameter:
         others = [name for name, other in entries("fit").items() if other.family_parameter]
         raise ValueError(f"--family is for --model {joined(others, 'or')}, not {entry.name}.")
-    family = family or ("binomial" if roles.trials else "poisson" if roles.exposure else None)
+    implied = (
+        "binomial" if roles.trials else "poisson" if roles.exposure else "weibull" if roles.event else None
+    )
+    family = family or implied
     return {
         name: value for name, value in ((entry.family_parameter, family), ("link", link)) if name and value
     }

@@ -22,7 +22,7 @@ from glassfit.data.files.table import Table
 from glassfit.data.formula.factors import check_column
 from glassfit.data.formula.target import read_target, target_columns
 from glassfit.data.formula.terms import left_side, named_columns, parse
-from glassfit.data.roles import ORDERING_ROLES, ROLES
+from glassfit.data.roles import CENSORING_ROLES, ORDERING_ROLES, ROLES
 from glassfit.messages import counted, joined, quoted, setting, suggestion, warn
 
 #: A file is fitted in memory while its cells take less than this share of it, as the fit makes copies.
@@ -51,6 +51,9 @@ class Roles:
     exposure: str | None = None
     offset: str | None = None
     trials: str | None = None
+    event: str | None = None
+    failed: str | None = None
+    upper: str | None = None
     time: str | None = None
     groups: str | None = None
     no_time: bool = False
@@ -112,6 +115,7 @@ class Columns:
                 [name for name in each if name in names] for each in (categorical, numeric)
             )
         task = "classification" if target in categorical else roles.task
+        task = "regression" if task == "auto" and found.keys() & CENSORING_ROLES else task
         return cls(names, target, found, categorical, numeric, task)
 
     @property
@@ -120,10 +124,10 @@ class Columns:
 
     def spellings(self, table: Table) -> tuple[dict[str, Spelling], dict[str, Any]]:
         """How each column is written, and what a model keeps of that."""
-        labelled = [*self.categorical, *filter(None, [self.roles.get("groups")])]
+        labelled = [*self.categorical, *filter(None, map(self.roles.get, ("groups", "event")))]
         numeric = [
             *self.numeric,
-            *(name for role, name in self.roles.items() if role not in ORDERING_ROLES),
+            *(name for role, name in self.roles.items() if role not in (*ORDERING_ROLES, "event")),
         ]
         survey = Survey(table, numeric)
         if unnamed := [str(at + 1) for at in sorted(survey.unnamed_columns)]:
@@ -183,12 +187,25 @@ def read_training(table: Table, roles: Roles) -> Training:
     y = read_target(roles.formula, frame, None) if target_columns(roles.formula) else frame[target]
     stated = named_columns(roles.formula)
     X = _without_blanks(frame.drop(columns=list({target} - stated)), keep=(*others, *stated))
-    if set(X) <= set(others) and roles.formula is None:
+    if roles.failed is not None:
+        X = _with_failures(X, columns.roles.get("event"), roles.failed)
+    if set(X) <= set(others) and roles.formula is None and columns.roles.keys().isdisjoint(CENSORING_ROLES):
         raise ValueError(f"{header.source} has no column to predict {target!r} from.")
     task = Task.of(y, columns, roles)
     marked = [name for name in task.categorical if name in X]
     given = ({"time": False} if roles.no_time else {}) | columns.roles
     return Training(task.classify, task.positive, marked, X, y, given, settings)
+
+
+def _with_failures(X: pd.DataFrame, event: str | None, failed: str) -> pd.DataFrame:
+    if event is None:
+        raise ValueError("--failed is a value of the column that --event names. Pass that too.")
+    labels = {str(label).removesuffix(".0"): label for label in X[event].dropna().unique().tolist()}
+    if not (found := match(failed.removesuffix(".0"), labels)):
+        raise ValueError(
+            f"--failed is {failed!r}, but {event!r} holds {quoted(labels)}.{suggestion(failed, labels)}"
+        )
+    return X.assign(**{event: (X[event] == labels[found]).astype(float).where(X[event].notna())})
 
 
 def _listed(header: Header, given: Iterable[str], option: str) -> list[str]:

@@ -1,6 +1,6 @@
 """The terms of a linear model, learnt from a table: its columns in treatment coding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
@@ -271,8 +271,10 @@ def _references(schema: Schema, has_intercept: bool) -> dict[int, int]:
     }
 
 
-def coding_notes(schema: Schema, *, has_intercept: bool) -> Iterator[str]:
-    references, schema = _references(schema, has_intercept), schema.source
+def coding_notes(schema: Schema, *, has_intercept: bool, without: Sequence[int] = ()) -> Iterator[str]:
+    references, unused = _references(schema, has_intercept), set(map(schema.name, without))
+    schema = schema.source
+    references = {j: code for j, code in references.items() if schema.name(j) not in unused}
     levelled = {j: c.labels for j, c in schema.codings.items() if isinstance(c, Levels) and j in references}
     if baselines := [f"{schema.name(j)} = {own[references[j]]}" for j, own in levelled.items() if own[1:]]:
         which = "reference" if any(references.values()) else "first"

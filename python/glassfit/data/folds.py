@@ -141,7 +141,7 @@ class FoldMaker:
     @cached_property
     def _cells(self) -> Cells:
         response = self.response
-        roles = (response.exposure, response.offset, response.trials, response.event)
+        roles = (response.exposure, response.offset, response.trials, response.event, response.upper)
         further = [values for values in roles if values is not None]
         return Cells.of(response, lambda: chain(self.columns, further))
 

@@ -8,12 +8,14 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, VectorLike
 from glassfit.data import vectors
+from glassfit.data.censoring import with_open_ends_closed
 from glassfit.data.containers import RawTable, pandas_index
 from glassfit.data.roles import RoleColumns, given_roles, read_role, role_cells, role_columns
 
 #: So that a row whose weight is tiny beside the largest still has one.
 _LEAST_RATIO = 1e-300
-_BY_ROW = ("target", "weights", "exposure", "offset", "trials", "event", "groups", "time")
+_ROLES = ("exposure", "offset", "trials", "event", "upper", "groups", "time")
+_BY_ROW = ("target", "weights", "lower", *_ROLES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,10 @@ class Response:
     columns: RoleColumns = field(default_factory=dict)
     #: What errors call the rows; by default their positions.
     index: pd.Index | None = None
+    #: The time by which a life had ended; missing or infinite where none is known.
+    upper: FloatArray | None = None
+    #: y as it was given, if some lives have no lower bound. Their target is then the upper one.
+    lower: FloatArray | None = None
 
     @classmethod
     def read(cls, raw: RawTable, y: VectorLike, **options: Any) -> Self:
@@ -69,6 +75,8 @@ class Response:
             kept = np.flatnonzero(weights)
             series, cells = series.iloc[kept], {role: values.iloc[kept] for role, values in cells.items()}
             weights, index = weights[kept], pd.Index(kept) if index is None else index[kept]
+        found = {role: read_role(values, role, roles[role]) for role, values in cells.items()}
+        series, lower = with_open_ends_closed(series, found["upper"]) if "upper" in found else (series, None)
         target, classes = vectors.read_target(series, has_classes=has_classes)
         response = cls(
             target,
@@ -78,9 +86,11 @@ class Response:
             weight_type == "frequency",
             columns=role_columns(raw, roles),
             index=index,
-            **{role: read_role(values, role, roles[role]) for role, values in cells.items()},
+            lower=lower,
+            **found,
         )
         response._check_trials()
+        response._check_bounds()
         return response, kept
 
     def _check_trials(self) -> None:
@@ -91,6 +101,42 @@ class Response:
             self.target > self.trials,
             f"{self.describe('y')} has more successes than {self.describe('trials')}",
             "y counts the successes, and trials the successes and failures together.",
+        )
+
+    def _check_bounds(self) -> None:
+        if self.upper is None:
+            return
+        upper, y = self.describe("upper"), self.describe("y")
+        self.refuse(self.upper < self.target, f"{upper} is below {y}", "A failure lies between y and upper.")
+        if self.event is not None:
+            is_between = np.isfinite(self.upper) & ~(self.upper <= self.y.to_numpy())
+            self.refuse(
+                np.where(self.event > 0, np.isposinf(self.upper), is_between),
+                f"{upper} contradicts {self.describe('event')}",
+                "A unit that failed has a finite upper bound or none, and a censored one has none above y.",
+            )
+
+    @property
+    def ended(self) -> FloatArray:
+        """1 where a life is known to have ended, and 0 where it was still running."""
+        if self.event is not None:
+            return self.event
+        return np.ones(len(self)) if self.upper is None else np.isfinite(self.upper).astype(np.float64)
+
+    @property
+    def bounds(self) -> tuple[FloatArray, FloatArray]:
+        """Of each life. They are equal for a failure at a known time, and infinite where there is none."""
+        low = self.target if self.lower is None else np.fmax(self.lower, -np.inf)
+        high = self.target if self.upper is None else np.fmax(self.upper, self.target)
+        return low, np.where(self.ended > 0, high, np.inf)
+
+    @property
+    def typical_times(self) -> FloatArray:
+        """The target; for a failure between two bounds, their middle."""
+        return (
+            self.target
+            if self.upper is None
+            else np.where(self.ended > 0, (self.target + self.bounds[1]) / 2, self.target)
         )
 
     def __len__(self) -> int:
@@ -118,12 +164,12 @@ class Response:
     def y(self) -> pd.Series:
         """The target in the user's own labels."""
         values = self.target if self.classes is None else self.classes[self.target.astype(np.intp)]
-        return pd.Series(values, self.index, name=self.name)
+        return pd.Series(values if self.lower is None else self.lower, self.index, name=self.name)
 
     @property
     def roles(self) -> dict[str, AnyArray]:
         """The roles that were given, as arrays for an estimator's `fit`."""
-        found = {name: getattr(self, name) for name in _BY_ROW[2:]} | {"sample_weight": self.weights}
+        found = {name: getattr(self, name) for name in _ROLES} | {"sample_weight": self.weights}
         return given_roles(found)
 
     @property

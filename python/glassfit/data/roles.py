@@ -12,6 +12,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike
 from glassfit.data import vectors
+from glassfit.data.censoring import event_flags, upper_bounds
 from glassfit.data.containers import RawTable, is_sparse, read_row, read_table
 from glassfit.data.labels import factorize_values
 from glassfit.data.schema import column_name, find_column
@@ -35,35 +36,36 @@ def _whole_numbers(cells: pd.Series, name: str) -> FloatArray:
     return numbers
 
 
-def _flags(cells: pd.Series, name: str) -> FloatArray:
-    numbers = vectors.finite_numbers(cells, name)
-    vectors.refuse_rows(~np.isin(numbers, (0, 1)), cells.index, f"{name} is not 0 or 1", "Use True or False.")
-    return numbers
-
-
 _READERS: dict[str, Callable[[pd.Series, str], AnyArray]] = {
     "sample_weight": vectors.non_negative_numbers,
     "exposure": vectors.non_negative_numbers,
     "offset": vectors.finite_numbers,
     "trials": _whole_numbers,
-    "event": _flags,
+    "event": event_flags,
+    "upper": upper_bounds,
     "groups": group_codes,
     "time": lambda cells, name: pd.factorize(read_times(cells, name), sort=True)[0],
 }
 ROLES = tuple(_READERS)
-#: Those that change what the target means, as they read in a sentence.
-FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"}
+#: Those that say what is known of a lifetime, as they read in a sentence.
+CENSORING_ROLES = {"event": "censoring", "upper": "upper bounds"}
+#: All that change what the target means.
+FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"} | CENSORING_ROLES
 #: Those that a prediction takes, each with its value where it is neither given nor the name of a column.
 SCORE_ROLES = {"exposure": 1, "offset": 0}
 #: Those that say which rows belong together or come first.
 ORDERING_ROLES = ("groups", "time")
 #: For these a single number is every row's value. For the others it is a column's position.
-_AMOUNTS = ("sample_weight", "exposure", "offset", "trials")
+_AMOUNTS = ("sample_weight", "exposure", "offset", "trials", "upper")
 
 
 def given_roles(roles: Mapping[str, Any]) -> dict[str, Any]:
     """Those that have a value. ``time=False`` says that the rows have no order."""
-    return {role: given for role, given in roles.items() if given is not None and given is not False}
+    return {
+        role: given
+        for role, given in roles.items()
+        if given is not None and (given is not False or role == "event")
+    }
 
 
 def all_roles(roles: Mapping[str, Any], *also: str) -> dict[str, Any]:
@@ -73,19 +75,27 @@ def all_roles(roles: Mapping[str, Any], *also: str) -> dict[str, Any]:
     return dict.fromkeys(ROLES) | dict(roles)
 
 
+def model_with(role: str) -> str:
+    """What takes one of `FAMILY_ROLES`."""
+    if role in CENSORING_ROLES:
+        return "a model of lifetimes, such as LifetimeRegression"
+    return "a model with a family, such as PoissonRegression"
+
+
 def refuse_roles(model: Any, roles: Iterable[str], method: str = "fit") -> None:
     """Those that the model's method does not take."""
     taken = inspect.signature(getattr(model, method)).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
         for role in (role for role in roles if role not in taken):
-            hint = " It is for a model with a family, such as PoissonRegression." * (role in FAMILY_ROLES)
+            hint = f" It is for {model_with(role)}." * (role in FAMILY_ROLES)
             problem = f"is not for {type(model).__name__}, whose {method} does not take it.{hint}"
             raise ParameterError(role, problem)
 
 
 def column_of(raw: RawTable, role: str, given: Any) -> int | None:
     """The position of the column that `given` names, if it names one."""
-    if isinstance(given, str) or (isinstance(given, Integral) and role not in _AMOUNTS):
+    is_position = isinstance(given, Integral) and not isinstance(given, bool) and role not in _AMOUNTS
+    if isinstance(given, str) or is_position:
         return find_column(given, raw.names or [column_name(None, j) for j in range(raw.n_columns)], role)
     return None
 

@@ -1,6 +1,6 @@
 """The arguments of a fit, checked and turned into the core's sample."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Self
@@ -135,12 +135,15 @@ class TrainingData:
         gaps -= np.average(gaps, weights=self.weights)
         return float(np.average(gaps * gaps, weights=self.weights))
 
-    def learn_design(self, *, fills_missing: bool, has_intercept: bool = True) -> Design:
-        """The terms of the columns, whose coding goes into the notes."""
-        self.notes.sentences += coding_notes(self.schema, has_intercept=has_intercept)
-        return Design.of(
+    def learn_design(
+        self, *, fills_missing: bool, has_intercept: bool = True, without: Sequence[int] = ()
+    ) -> Design:
+        """The terms of the columns but those `without`, whose coding goes into the notes."""
+        self.notes.sentences += coding_notes(self.schema, has_intercept=has_intercept, without=without)
+        design = Design.of(
             self.schema, self.missing_shares, fills_missing=fills_missing, has_intercept=has_intercept
         )
+        return design.take(np.flatnonzero(~np.isin(design.owners, without))) if without else design
 
     def less_offset(self) -> Self:
         """For least squares, which takes an offset from the target."""

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from glassfit import _core
 from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearModel
+from glassfit.base.protocol import refuse_lifetimes
 from glassfit.data.batches import ColumnTotals
 from glassfit.data.files.finding import find_files
 from glassfit.data.files.options import Reading
@@ -83,6 +84,7 @@ def fit_large(
 def refuse_unsupported(model: Any) -> None:
     if not isinstance(model, Estimator):
         raise TypeError(f"fit_large needs a glassfit estimator, but got {model!r}.")
+    refuse_lifetimes(model, "fit_large", "Its fit needs all rows in memory, and little more. Use fit.")
     if isinstance(model, StepwiseSelector):
         if model._formula is not None:
             raise ValueError("fit_large cannot select a formula's terms stepwise. Use BestSubsetRegression.")

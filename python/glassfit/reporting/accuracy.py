@@ -10,8 +10,9 @@ import pandas as pd
 from glassfit.data.codings import LeftOut, Levels
 from glassfit.metrics import ClassificationMetrics, RegressionMetrics
 from glassfit.reporting.disclosure import FEWEST_SHOWN, rounded_outwards
-from glassfit.reporting.evaluation import Evaluation, Measures
+from glassfit.reporting.evaluation import Evaluation
 from glassfit.reporting.evidence import Evidence
+from glassfit.reporting.lifetimes import LifetimeMeasures
 from glassfit.reporting.page import Heading, Pictures, Section
 from glassfit.reporting.plots import binned_curves, binned_regression
 from glassfit.results.plots.svg import Picture, picture
@@ -22,6 +23,8 @@ _HEADINGS = {
     "about": "What it is",
     "score": "Score",
     "std_error": "Standard error",
+    "concordance": "Concordance",
+    "log_likelihood": "Log-likelihood",
     "new_subjects": "On new subjects",
     "size": "Parts to read",
     "remark": "",
@@ -32,6 +35,8 @@ _WEAK_RATIO, _WEAK_STANDARD_ERRORS, _FEWEST_IN_A_GROUP = 1.5, 3.5, 20
 
 def headline(evaluation: Evaluation) -> dict[str, str]:
     measures = evaluation.measures
+    if isinstance(measures, LifetimeMeasures):
+        return measures.headline()
     if isinstance(measures, RegressionMetrics):
         return {
             "average error": number(measures.mae, 3),
@@ -51,6 +56,8 @@ def _commonest_share(measures: ClassificationMetrics) -> float:
 
 def verdict(evaluation: Evaluation) -> str:
     measures, rows = evaluation.measures, evaluation.rows
+    if isinstance(measures, LifetimeMeasures):
+        return measures.verdict(rows)
     if isinstance(measures, RegressionMetrics):
         guess = "their mean" if evaluation.response.exposure is None else "the overall rate"
         return (
@@ -118,7 +125,12 @@ def _pictures(evidence: Evidence, rows: str, *, has_intervals: bool) -> list[Pic
     evaluation = evidence.evaluation or evidence.training
     if evaluation is None or (len(evaluation) < FEWEST_SHOWN and not evidence.shows_rows):
         return []
-    measures, captions = evaluation.measures, _captions(evaluation.measures, rows)
+    if isinstance(measures := evaluation.measures, LifetimeMeasures):
+        caption = (
+            f"The share of units that lasted, by predicted life, on {rows}. A good model parts the curves."
+        )
+        return [picture(measures.plot, caption)]
+    captions = _captions(measures, rows)
     if isinstance(measures, ClassificationMetrics):
         measures = measures if evidence.shows_rows else binned_curves(measures, evaluation)
         if not has_intervals:
@@ -135,7 +147,7 @@ def _pictures(evidence: Evidence, rows: str, *, has_intervals: bool) -> list[Pic
     return [picture(partial(measures.plot, kind=kind), text) for kind, text in captions.items()]
 
 
-def _captions(measures: Measures, rows: str) -> dict[str, str]:
+def _captions(measures: RegressionMetrics | ClassificationMetrics, rows: str) -> dict[str, str]:
     if isinstance(measures, RegressionMetrics):
         return {
             "actual": f"Actual against predicted values, on {rows}. Perfect predictions lie on the line.",
@@ -152,7 +164,7 @@ def _captions(measures: Measures, rows: str) -> dict[str, str]:
 
 def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
     """The labels, and the lowest and highest fifths of columns, where errors are clearly largest."""
-    if evidence.evaluation is None:
+    if evidence.evaluation is None or evidence.evaluation.lives:
         return []
     errors, weights = evidence.evaluation.errors, evidence.evaluation.weights
     overall = np.average(errors, weights=weights)

@@ -1,6 +1,6 @@
 """A model's predictions beside what really happened."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from glassfit import metrics
 from glassfit.analysis.validation.dataset import Dataset
+from glassfit.analysis.validation.lifetimes import lifetime_answers
 from glassfit.arrays import FloatArray, IntArray
-from glassfit.base.protocol import decision_rule
+from glassfit.base.protocol import decision_rule, is_of_lifetimes
 from glassfit.data.response import Response
 from glassfit.metrics.decisions import decide
+from glassfit.reporting.lifetimes import LifetimeMeasures
 
-Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics
+Measures = metrics.RegressionMetrics | metrics.ClassificationMetrics | LifetimeMeasures
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +28,20 @@ class Evaluation:
     rows: str = ""
     #: How they were predicted, in words.
     method: str = ""
+    #: For a model of lifetimes, its `lifetime_answers`.
+    lives: dict[str, FloatArray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Any, data: Dataset, outputs: FloatArray) -> Self:
+        lives = lifetime_answers(model, data.X, data.response) if is_of_lifetimes(model) else {}
+        return cls(model, data, outputs, lives=lives)
 
     def __len__(self) -> int:
         return len(self.data)
 
     def take(self, rows: IntArray) -> Self:
-        return replace(self, data=self.data.take(rows), outputs=self.outputs[rows])
+        lives = {answer: values[rows] for answer, values in self.lives.items()}
+        return replace(self, data=self.data.take(rows), outputs=self.outputs[rows], lives=lives)
 
     @cached_property
     def response(self) -> Response:
@@ -50,6 +60,8 @@ class Evaluation:
     @cached_property
     def measures(self) -> Measures:
         response, classes = self.response, self.response.classes
+        if self.lives:
+            return LifetimeMeasures(self.lives, response)
         weighting: dict[str, Any] = {"sample_weight": response.weights}
         weighting["weight_type"] = "frequency" if response.has_frequency_weights else "auto"
         if classes is None:

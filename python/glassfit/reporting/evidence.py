@@ -86,7 +86,7 @@ def of_comparison(
         }
         roles |= {role: column for role, column in named.items() if roles.get(role) is None}
         return replace(of_model(model, X, y, unseen=unseen, **roles), comparison=board)
-    training, validation = Evaluation(model, data, data.outputs(model)), board.validations[name]
+    training, validation = Evaluation.of(model, data, data.outputs(model)), board.validations[name]
     offsets = {role: values for role, values in data.response.roles.items() if role in SCORE_ROLES}
     evidence = Evidence(model, _schema(model, data.X), data.X, offsets, comparison=board)
     return _validated(replace(evidence, named_roles=data.named_roles), training, validation)
@@ -115,7 +115,7 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
         return replace(evidence, doubts=(doubt,))
     response = read_response(model, X, y, roles)
     data = Dataset(table, replace(response, name=getattr(last_step(model), "target_name_", response.name)), 0)
-    direct = Evaluation(model, data, data.outputs(innermost(model)))
+    direct = Evaluation.of(model, data, data.outputs(innermost(model)))
     if unseen or (unseen is None and not _may_be_training_rows(evidence.own, table)):
         count = counted(len(data.counted), "row")
         rows = f"{count} that it had not seen" if unseen else f"the {count} supplied for testing"
@@ -171,7 +171,7 @@ def _counted(evaluation: Evaluation) -> Evaluation:
 
 def _validated(evidence: Evidence, training: Evaluation, validation: CrossValidation) -> Evidence:
     rows = np.unique(np.concatenate([test for _, test in validation.splits]))
-    evaluation = _counted(replace(training, outputs=validation.outputs).take(rows))
+    evaluation = _counted(replace(training, outputs=validation.outputs, lives=validation.lives).take(rows))
     method = (
         f"The rows were split ({validation.method}). Each part was predicted by a model that was fitted "
         "in the same way without it."

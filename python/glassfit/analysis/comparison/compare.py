@@ -20,6 +20,7 @@ from glassfit.analysis.validation.cross_validation import BASELINE_WORDING, summ
 from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
 from glassfit.analysis.validation.dates import with_dates_as_time
 from glassfit.analysis.validation.folds import Folds
+from glassfit.analysis.validation.lifetimes import LIFETIME_SCORES
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import FORMULA
@@ -71,13 +72,14 @@ def compare(
         Estimators of your own to add, by name.
     scoring : str or callable, optional
         A scikit-learn scorer; by default R², negative log loss, or with an exposure, an offset or trials
-        the negative deviance.
+        the negative deviance. With `event` or `upper` it is ``"log_likelihood"`` or ``"concordance"``.
     tolerance : float, optional
         How far below the best score is good enough; by default one standard error of the difference.
     require : float, optional
         The score that is good enough, whatever the best is.
     time, groups, cv, by, **roles
-        As in `cross_validate`. With `exposure`, `offset` or `trials`, the models are those that take it.
+        As in `cross_validate`. With `exposure`, `offset`, `trials`, `event` or `upper`, the models are those
+        that take it.
     time_limit : float or None, default 300
         Seconds. A family that cannot finish is marked so. A model of another library cannot be
         stopped within a fold.
@@ -131,13 +133,22 @@ def compare(
 
     # A fault in the data shows here, as an error, and not as the failure of every family.
     notes, null = Notes(), data.fit(candidates[0].estimator)
-    notes.sentences += null._data_notes
+    reader = null
+    if is_censored := family_table.is_censored(data.response):
+        # The null model of lifetimes reads no column.
+        plain = data.with_response(event=None, upper=None, lower=None)
+        reader = plain.fit(entries("compare")[NULL].build(classify=False, **shared))
+    notes.sentences += reader._data_notes
     unsuited = [name for name in names if name not in {candidate.name for candidate in candidates}]
-    if unsuited := [name for name in unsuited if is_asked or name != family_table.LOG_LINEAR]:
+    special = [
+        family_table.LOG_LINEAR,
+        *(name for name, each in entries("compare").items() if each.needs_lifetimes),
+    ]
+    if unsuited := [name for name in unsuited if is_asked or is_censored or name not in special]:
         notes.add(f"Left out for not suiting the target or its roles: {quoted(unsuited)}.")
-    leaks = note_leaks(data, null.schema_.source, notes)
+    leaks = note_leaks(data, reader.schema_.source, notes)
     end = start + (time_limit or math.inf)
-    data = _with_dates_as_time(data, shared, cv, notes)
+    data = data if is_censored else _with_dates_as_time(data, shared, cv, notes)
     scorer = Scoring.choose(
         scoring or family_table.default_scoring(data.response), null, data.response.classes
     )
@@ -159,6 +170,12 @@ def compare(
             f"hard. {setting('scoring', 'neg_brier_score')} is milder."
         )
     table = _table(trials, verdict, refitted)
+    validations = {name: summarise(t.predictions, name, t.notes, references) for name, t in finished.items()}
+    if folds.scoring.is_of_lifetimes:
+        [other] = set(LIFETIME_SCORES) - {folds.scoring.name}
+        table.insert(
+            2, other, pd.Series({name: each.lifetime_scores[other] for name, each in validations.items()})
+        )
     if subjects := _on_new_subjects([t.candidate for t in finished.values()], folds, cv, end):
         column, scores = subjects
         table.insert(2, "new_subjects", pd.Series(scores))
@@ -175,9 +192,7 @@ def compare(
         recommended=refitted.get(verdict.recommended),
         recommended_name=verdict.recommended,
         reason=verdict.reason,
-        validations={
-            name: summarise(t.predictions, name, t.notes, references) for name, t in finished.items()
-        },
+        validations=validations,
         descriptions={candidate.name: candidate.description for candidate in candidates},
         leaks=leaks,
         notes=notes.sentences,

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from glassfit.analysis.validation.lifetimes import without_predictors
 from glassfit.arrays import VectorLike
 from glassfit.base.families import family_for_amounts, family_for_roles
-from glassfit.base.protocol import check_roles, final_model, require_estimator
+from glassfit.base.protocol import check_roles, final_model, is_of_lifetimes, require_estimator
 from glassfit.base.registry import NULL, Entry, entries, entry_of
 from glassfit.data.cells import content_type
 from glassfit.data.inference import refuse_measurements
 from glassfit.data.response import Response
-from glassfit.data.roles import FAMILY_ROLES
+from glassfit.data.roles import CENSORING_ROLES, FAMILY_ROLES
 from glassfit.data.vectors import name_of, read_vector
 from glassfit.deferred import sklearn
 from glassfit.messages import ParameterError, setting
@@ -45,6 +46,10 @@ def has_classes(y: VectorLike) -> bool:
     return series.nunique() == 2 and all(float(value).is_integer() for value in series.unique())
 
 
+def is_censored(response: Response) -> bool:
+    return not CENSORING_ROLES.keys().isdisjoint(response.roles)
+
+
 def default_scoring(response: Response) -> str | None:
     family = family_for_roles(response)
     return None if family == "gaussian" else f"neg_mean_{family}_deviance"
@@ -58,9 +63,11 @@ def offered(response: Response) -> dict[str, tuple[Entry, str]]:
             needed.pop(), f"is for a target of numbers. Pass {setting('task', 'regression')}."
         )
     family, skewed, found = family_for_roles(response), _family_if_skewed(response), {}
+    family = "weibull" if is_censored(response) else family
     for name, plain in entries("compare").items():
         entry = plain.with_roles if needed and plain.with_roles else plain
-        if all(entry.takes(role, classify=classify) for role in needed):
+        suits = is_censored(response) or not entry.needs_lifetimes
+        if suits and all(entry.takes(role, classify=classify) for role in needed):
             found[name] = entry, family
         if name == "linear" and plain.with_roles and skewed and not needed:
             found[LOG_LINEAR] = replace(plain.with_roles, description=_LOG_LINEAR_DESCRIPTION), skewed
@@ -82,6 +89,9 @@ def candidates(
     """In order of interpretability. `shared` settings go to every family that has them."""
     ranked: list[tuple[float, Candidate]] = []
     classify = response.classes is not None
+    if is_censored(response):
+        null = entries("compare")[NULL]
+        ranked.append((0, Candidate(NULL, without_predictors(**shared), null.description, null.fit_order)))
     for name, (entry, family) in offered(response).items():
         if name in (*names, NULL) and name not in own:
             settings = (
@@ -94,6 +104,8 @@ def candidates(
     for name, estimator in own.items():
         require_estimator(estimator, f"models[{name!r}]")
         check_roles(estimator, response.roles, refits=True)
+        if is_of_lifetimes(estimator) and not is_censored(response):
+            raise ValueError(f"models[{name!r}] is of lifetimes. To compare those, pass {setting('event')}.")
         if name == NULL:
             raise ValueError(f"The name {NULL!r} is kept for the model that uses no columns. Choose another.")
         if sklearn.base.is_classifier(estimator) != classify:

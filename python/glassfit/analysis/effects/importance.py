@@ -76,6 +76,8 @@ def permutation_importance(
     exposure: Any = None,
     offset: Any = None,
     trials: Any = None,
+    event: Any = None,
+    upper: Any = None,
     random_state: Any = 0,
 ) -> PermutationImportance:
     """The fall in score when a column is shuffled, best measured on rows that the model has not seen.
@@ -92,7 +94,7 @@ def permutation_importance(
         Shuffles of each column.
     together : lists of columns, optional
         Each list is shuffled as one, such as ``[["height", "weight"]]`` for correlated columns.
-    sample_weight, exposure, offset, trials : column name or values, optional
+    sample_weight, exposure, offset, trials, event, upper : column name or values, optional
         As in `fit`, and by default the columns that it named. They are never shuffled.
     random_state : int, default 0
 
@@ -104,13 +106,22 @@ def permutation_importance(
     asked = query(model, X, exposure, offset)
     if asked.n_rows < 2:
         raise ValueError("Shuffling needs at least two rows in X.")
-    roles = remembered(model, X, sample_weight=sample_weight, exposure=exposure, offset=offset, trials=trials)
+    roles = remembered(
+        model,
+        X,
+        sample_weight=sample_weight,
+        exposure=exposure,
+        offset=offset,
+        trials=trials,
+        event=event,
+        upper=upper,
+    )
     response = read_response(model, X, y, roles).per_trial()
     scorer = Scoring.choose(scoring, model, asked.classes)
 
     def score(model: Any, table: Any) -> float:
         # A scorer that asked the model itself would not pass the roles on.
-        itself = () if asked.roles else (model, table)
+        itself = () if asked.roles else (model, table, response)
         outputs = asked.outputs_for(model, table, asked.columns)
         return scorer.score(outputs, response.target, response.weights, *itself)
 

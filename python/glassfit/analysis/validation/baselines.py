@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import pandas as pd
 
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds, Predictions, Score
+from glassfit.analysis.validation.lifetimes import without_predictors
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base import registry
 from glassfit.base.families import Family
 from glassfit.base.protocol import final_model
 from glassfit.data.periods import Calendar
 from glassfit.data.response import Response
+from glassfit.messages import held_warnings
 
 NULL, LAST_PERIOD, LAST_SEASON = "null model", "same as last period", "same as last season"
 #: Series may start late, end early and have gaps, but fill this share of their periods.
@@ -24,7 +27,8 @@ _LEAST_FILLED = 0.25
 def baselines(folds: Folds, estimator: Any) -> dict[str, Score]:
     null, data = null_predictions(folds, estimator), folds.data
     found, response = {NULL: null.score}, data.response.per_trial()
-    if response.time is None or response.classes is not None or response.offset is not None:
+    can_repeat = response.classes is None and response.offset is None and not folds.scoring.is_of_lifetimes
+    if response.time is None or not can_repeat:
         return found
     series = find_series(data.X, response.time) if data.series is None else data.series
 
@@ -45,6 +49,13 @@ def baselines(folds: Folds, estimator: Any) -> dict[str, Score]:
 def null_predictions(folds: Folds, estimator: Any) -> Predictions:
     """Each fold's training mean or rate, or its classes' shares."""
     data, tested = folds.data, folds.tested
+    if folds.scoring.is_of_lifetimes:
+        with held_warnings():
+            found = folds.run(partial(Dataset.fit, estimator=without_predictors(estimator)))
+        # Lives that differ by fold would rank the pooled rows.
+        return replace(
+            found, answers=[each | {"life": np.zeros(len(each["life"]))} for each in found.answers]
+        )
     if tested.offset is not None:
         family = getattr(final_model(estimator), "_family", None)
         settings = (

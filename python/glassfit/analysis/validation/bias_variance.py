@@ -10,6 +10,7 @@ from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.resampling import Draws, without_identifiers
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
+from glassfit.base.protocol import refuse_lifetimes
 from glassfit.data.containers import pandas_index
 from glassfit.data.vectors import finite_numbers, read_vector
 from glassfit.messages import gathered_warnings
@@ -105,6 +106,7 @@ def bias_variance(
     BiasVariance
     """
     whole(10).check("n_resamples", n_resamples)
+    refuse_lifetimes(estimator, "bias_variance", "A censored row has no squared error. Use learning_curve.")
     data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
     draws, response = Draws.of(data, splits_frequencies=False), data.response.per_trial()
     weights = response.row_weights

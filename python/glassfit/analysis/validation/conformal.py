@@ -14,7 +14,14 @@ from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
 from glassfit.arrays import Axes, FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
-from glassfit.base.protocol import check_roles, formula_of, outputs_of, require_estimator, roles_of
+from glassfit.base.protocol import (
+    check_roles,
+    formula_of,
+    outputs_of,
+    refuse_lifetimes,
+    require_estimator,
+    roles_of,
+)
 from glassfit.base.withholding import without_mentions, without_splits
 from glassfit.data.containers import indexable
 from glassfit.data.folds import runs
@@ -112,6 +119,7 @@ class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore
             raise TypeError(
                 f"Conformal needs a regressor, but {type(self.estimator).__name__} is a classifier."
             )
+        refuse_lifetimes(self.estimator, "Conformal", "A censored row has no error. See predict_quantile.")
         if "trials" in roles_of(self.estimator):
             raise ValueError(
                 "Conformal has no intervals for successes in trials. Use the model's predict_interval."

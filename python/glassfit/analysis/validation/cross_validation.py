@@ -11,6 +11,7 @@ from glassfit.analysis.validation.baselines import LAST_PERIOD, LAST_SEASON, NUL
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.dates import with_dates_as_time
 from glassfit.analysis.validation.folds import Folds, Predictions, Score
+from glassfit.analysis.validation.lifetimes import LIFETIME_SCORES, lifetime_score
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import Axes, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.data.notes import Notes
@@ -49,6 +50,8 @@ class CrossValidation(PrintsAsSummary):
         The `score` and `std_error` of the model and of each baseline.
     notes : list of str
         Why the folds ran forward in time, if nobody asked; and what the fits warned of.
+    lifetime_scores : dict
+        For a model of lifetimes, its mean `log_likelihood` and its `concordance`.
     """
 
     score: Score
@@ -65,6 +68,9 @@ class CrossValidation(PrintsAsSummary):
     #: Whether each fold tested only later times than it trained on.
     is_forward: bool
     notes: list[str]
+    lifetime_scores: dict[str, float]
+    #: For lifetimes, the `lifetime_answers` of each row in its given order.
+    lives: dict[str, FloatArray]
 
     @property
     def predictions(self) -> FloatArray:
@@ -107,7 +113,7 @@ class CrossValidation(PrintsAsSummary):
 
     def summary(self) -> Summary:
         title = f"Predictions of {self.subject}, by {self.scoring} on unseen rows ({self.method})"
-        return Summary(title, self.table, {"n": self.n}, self.shortfalls + self.notes)
+        return Summary(title, self.table, {"n": self.n} | self.lifetime_scores, self.shortfalls + self.notes)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each fold's score, beside those of the baselines."""
@@ -141,7 +147,8 @@ def cross_validate(
         A number of folds (shuffled, and stratified for classes), a share of the rows to hold out,
         or leave-one-out.
     scoring : str or callable, optional
-        A scikit-learn scorer; by default R², or negative log loss.
+        A scikit-learn scorer; by default R², or negative log loss. Lifetimes have ``"log_likelihood"``, which
+        is their default, and ``"concordance"``.
     time : column name, values or False, optional
         Each fold trains only on earlier times than it tests. The column is not a predictor. By default a
         column of dates serves if the model does clearly worse forward along it; False always shuffles.
@@ -153,9 +160,9 @@ def cross_validate(
     random_state : int, default 0
         The seed of the folds.
     **roles
-        `sample_weight`, `exposure`, `offset` and `trials`, each a column name or values, for the fits and
-        the scores; and `weight_type`, by default the estimator's. A fitted estimator brings the roles that
-        it was given by name.
+        `sample_weight`, `exposure`, `offset`, `trials`, `event` and `upper`, each a column name or values,
+        for the fits and the scores; and `weight_type`, by default the estimator's. A fitted estimator brings
+        the roles that it was given by name.
 
     Returns
     -------
@@ -182,6 +189,7 @@ def summarise(
     predictions: Predictions, name: str, notes: list[str], references: dict[str, Score]
 ) -> CrossValidation:
     folds, response = predictions.folds, predictions.folds.data.response
+    pooled = predictions.pooled if folds.scoring.is_of_lifetimes else {}
     return CrossValidation(
         score=predictions.score,
         outputs=predictions.in_row_order(),
@@ -195,4 +203,8 @@ def summarise(
         method=folds.method,
         is_forward=response.time is not None,
         notes=notes,
+        lifetime_scores={
+            name: lifetime_score(name, pooled, folds.tested.weights) for name in LIFETIME_SCORES if pooled
+        },
+        lives={answer: predictions.in_row_order(answer) for answer in pooled},
     )

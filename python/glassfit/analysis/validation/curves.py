@@ -96,7 +96,7 @@ def _trace(
         actual = seen.response.per_trial()
         asked = model if actual.score_offsets is None else None
         train_scores.append(
-            folds.scoring.score(seen.outputs(model), actual.target, actual.weights, asked, seen.X)
+            folds.scoring.score(seen.outputs(model), actual.target, actual.weights, asked, seen.X, actual)
         )
         return model
 

@@ -11,6 +11,7 @@ from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
 from glassfit.analysis.validation.folds import Folds
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import FloatArray, IntArray
+from glassfit.base.protocol import is_of_lifetimes
 from glassfit.data.codings import Dates
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import ranks
@@ -25,6 +26,9 @@ _MOST_COLUMNS, _MOST_ROWS, _FEWEST_ROWS = 3, 20_000, 12
 def with_dates_as_time(data: Dataset, estimator: Any, cv: Any, notes: Notes) -> Dataset:
     """With a column of dates as its time, if the estimator does clearly worse forward along it."""
     if not data.may_find_time or not isinstance(cv, int | float | np.number | str) or data.encoded is None:
+        return data
+    if is_of_lifetimes(estimator):
+        # Units that started later are censored sooner, which is no drift.
         return data
     schema, table = data.encoded
     dates = [j for j, coding in schema.codings.items() if isinstance(coding, Dates)][:_MOST_COLUMNS]

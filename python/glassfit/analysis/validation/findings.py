@@ -81,9 +81,7 @@ def _names(model: Any, count: int) -> list[str]:
 
 def _coefficients(model: Any) -> Findings:
     """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
-    values = (
-        np.column_stack([model.predictor_.intercepts, model.predictor_.coefficients]) * model._orientation
-    )
+    values = np.column_stack([np.ravel(model.intercept_), model.predictor_.coefficients]) * model._orientation
     firsts = {
         j: coding.labels[:1] for j, coding in model.schema_.codings.items() if isinstance(coding, Levels)
     }

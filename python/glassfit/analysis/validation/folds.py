@@ -102,9 +102,9 @@ class Predictions:
             return float(np.average(np.array(self.scores)[folds.fold_of[rows]], weights=weights))
         return score
 
-    def in_row_order(self) -> FloatArray:
+    def in_row_order(self, answer: str = "outputs") -> FloatArray:
         """NaN for a row that was never tested, and the mean for one tested more than once."""
-        rows, outputs = self.folds.rows, self.pooled["outputs"]
+        rows, outputs = self.folds.rows, self.pooled[answer]
         counts = np.bincount(rows, minlength=len(self.folds.data))
         totals = np.zeros((len(counts), *outputs.shape[1:]))
         np.add.at(totals, rows, outputs)
@@ -176,7 +176,7 @@ class Folds:
             score = (
                 self.scoring.score(outputs, actual.target, actual.weights, model, rows.X) if asks else np.nan
             )
-            return self.scoring.answers(outputs, model, rows.X), score
+            return self.scoring.answers(outputs, model, rows.X, actual), score
         except ValueError as error:
             raise ValueError(f"In fold {fold + 1} of {len(self)}: {error}") from error
 

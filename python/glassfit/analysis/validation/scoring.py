@@ -8,13 +8,16 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 
+from glassfit.analysis.validation.lifetimes import LIFETIME_SCORES, lifetime_answers, lifetime_score
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.families import FAMILIES, Family
-from glassfit.base.protocol import decision_rule
-from glassfit.messages import ParameterError, quoted, suggestion
+from glassfit.base.protocol import decision_rule, is_of_lifetimes
+from glassfit.data.response import Response
+from glassfit.messages import ParameterError, quoted, setting, suggestion
 from glassfit.metrics.decisions import decide
 from glassfit.metrics.numbers import r_squared
 from glassfit.metrics.outcomes import brier_losses, log_losses
+from glassfit.rules import one_of
 
 #: What a model says of some rows: its ``outputs``, and by method whatever else a scorer asks for.
 Answers: TypeAlias = dict[str, AnyArray]
@@ -69,6 +72,13 @@ class Scoring:
     @classmethod
     def choose(cls, scoring: Any, model: Any, classes: AnyArray | None) -> Self:
         """By default R², or negative log loss; accuracy for a classifier without probabilities."""
+        if is_of_lifetimes(model) and not callable(scoring):
+            one_of(*LIFETIME_SCORES).check("scoring", scoring := scoring or LIFETIME_SCORES[0])
+            return cls(scoring, None)
+        if scoring in LIFETIME_SCORES:
+            raise ParameterError(
+                "scoring", f"{scoring!r} is for lifetimes. Pass {setting('event')}, with a model of them."
+            )
         if scoring is None:
             has_probabilities = hasattr(model, "predict_proba")
             scoring = "r2" if classes is None else "neg_log_loss" if has_probabilities else "accuracy"
@@ -95,18 +105,29 @@ class Scoring:
     @property
     def title(self) -> str:
         name = self.name or getattr(self.scorer, "__name__", "score")
-        return _TITLES.get(name, name.replace("neg_", "negative ").replace("_", " "))
+        return _TITLES.get(
+            name, name.replace("neg_", "negative ").replace("log_lik", "log-lik").replace("_", " ")
+        )
 
     @property
     def is_mean(self) -> bool:
         """Whether it is a mean over rows, and so is defined for any number of them."""
-        return self.name in (*_LOSSES, "accuracy") or self.name.startswith("neg_mean_")
+        return self.name in (*_LOSSES, "accuracy", "log_likelihood") or self.name.startswith("neg_mean_")
 
     @property
     def is_of_ranks(self) -> bool:
         return self.name.startswith(("roc_auc", "average_precision"))
 
-    def answers(self, outputs: FloatArray, model: Any = None, X: Any = None) -> Answers:
+    @property
+    def is_of_lifetimes(self) -> bool:
+        return self.name in LIFETIME_SCORES
+
+    def answers(
+        self, outputs: FloatArray, model: Any = None, X: Any = None, actual: Response | None = None
+    ) -> Answers:
+        """Those of lifetimes depend on what is `actual`."""
+        if self.is_of_lifetimes and actual is not None:
+            return {"outputs": outputs} | lifetime_answers(model, X, actual)
         if self.classes is None or self.scorer in _LOSSES:
             return {"outputs": outputs}
         if model is None:
@@ -129,16 +150,19 @@ class Scoring:
         weights: FloatArray | None,
         model: Any = None,
         X: Any = None,
+        actual: Response | None = None,
     ) -> float:
-        """A function gets `model` and `X` where the caller has them."""
+        """A function gets `model` and `X` where the caller has them. Lifetimes need those, and `actual`."""
         if model is None or not callable(self.scorer):
-            return self.of_answers(self.answers(outputs, model, X), target, weights, X)
+            return self.of_answers(self.answers(outputs, model, X, actual), target, weights, X)
         y = target if self.classes is None else self.classes[target.astype(np.intp)]
         return float(self.scorer(model, X, y, **({} if weights is None else {"sample_weight": weights})))
 
     def of_answers(self, answers: Answers, target: FloatArray, weights: FloatArray | None, X: Any) -> float:
         """NaN if a function asks about other rows than `X`."""
         outputs = answers["outputs"]
+        if self.is_of_lifetimes:
+            return lifetime_score(self.name, answers, weights)
         if self.classes is None and self.name == "r2":
             return r_squared(float(np.average((outputs - target) ** 2, weights=weights)), target, weights)
         if self.classes is None and self.name in _DEVIANCES:

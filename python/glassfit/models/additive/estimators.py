@@ -21,6 +21,8 @@ class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
 
     @property
     def _output_name(self) -> str:
+        if self._is_of_lifetimes:
+            return f"log-median of {self.target_name_}"
         scale = LINKS[self._link].scale()
         return self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
 
@@ -30,8 +32,8 @@ class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
         return None if math.isnan(error) else error
 
     def _least_dispersion(self, data: TrainingData) -> float:
-        """Counts are taken to vary at least as much as their family says."""
-        are_counts = self._family.is_discrete and data.has_whole_target
+        """Counts and failures are taken to vary at least as much as their family says."""
+        are_counts = self._is_of_lifetimes or (self._family.is_discrete and data.has_whole_target)
         return 1 / mean_trials(data.response) if are_counts else 0.0
 
     def _measures(self, report: dict[str, Any]) -> dict[str, float]:

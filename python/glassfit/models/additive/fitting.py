@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from glassfit import _core
-from glassfit.base.loss_regressor import mean_trials
+from glassfit.base.loss_regressor import mean_trials, trial_sample
 from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import TablePredictor
@@ -82,7 +82,7 @@ class BoostedAdditiveModel(AdditiveModel):
             "seed": data.seed,
         }
         table = data.table.with_levels(unordered_levels(schema, self.directions_))
-        sample = _core.Sample(table, data.response.per_trial().target, bagging.weights)
+        sample = _core.Sample(table, trial_sample(data.response)[0], bagging.weights)
         tables, report = _core.fit_additive(
             sample, data.response.score_offsets, bagging.bags, bagging.clusters, params, data.runner
         )

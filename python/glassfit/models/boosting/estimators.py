@@ -32,7 +32,8 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
         ``"absolute_error"`` predicts the median, and ``"quantile"`` a quantile. The mean is predicted by
         squared error, or by the deviance of a family: ``"gaussian"``, ``"binomial"``, ``"poisson"``,
         ``"negative_binomial"``, ``"gamma"`` or ``"tweedie"``. The trees add up to the log-odds for the
-        binomial family, and to the logarithm of the mean for the last four.
+        binomial family, and to the logarithm of the mean for the last four. ``"weibull"`` is for lifetimes
+        with an `event`, and predicts their median.
     quantile : float, optional
         The level that ``loss="quantile"`` predicts, between 0 and 1.
     """
@@ -49,6 +50,7 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
         *,
         offset: VectorLike = None,
         trials: VectorLike = None,
+        event: VectorLike = None,
         groups: VectorLike = None,
         time: VectorLike = None,
         X_val: TableLike = None,
@@ -57,6 +59,7 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
         exposure_val: VectorLike = None,
         offset_val: VectorLike = None,
         trials_val: VectorLike = None,
+        event_val: VectorLike = None,
     ) -> Self:
         """Fit to a table as it comes. Each role is an array, or the name of a column of X.
 
@@ -64,8 +67,8 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
         counterpart for those rows, such as `exposure_val`.
         """
         roles = {"exposure": exposure, "offset": offset, "trials": trials, "groups": groups, "time": time}
-        with self._fitting(X, y, sample_weight, **roles) as data:
-            roles = {"exposure": exposure_val, "offset": offset_val, "trials": trials_val}
+        with self._fitting(X, y, sample_weight, event=event, **roles) as data:
+            roles = {"exposure": exposure_val, "offset": offset_val, "trials": trials_val, "event": event_val}
             self._fit(data, held_out=self._held_out(X_val, y_val, sample_weight=sample_weight_val, **roles))
         return self
 
@@ -94,7 +97,7 @@ class GradientBoostingRegressor(LossRegressor, GradientBoosting):
 
     def _held_out_response(self, y_val: pd.Series, **roles: Any) -> Response:
         response = Response(vectors.finite_numbers(y_val, "y_val"), "y_val", index=y_val.index, **roles)
-        self._family.read(response)
+        self._check_response(response)
         return response
 
     @property

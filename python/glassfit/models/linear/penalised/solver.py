@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.families import Family
 from glassfit.base.parameters import check_parameters, parameter
+from glassfit.base.penalty_factors import non_negative, penalty_factors
 from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
@@ -50,7 +50,9 @@ class Objective:
             "l1_ratio": float(self.l1_ratio),
             "standardize": bool(self.standardize),
             "fit_intercept": bool(self.fit_intercept),
-            "penalty_factors": None if factors is None else _factors(factors, schema)[terms.owners].tolist(),
+            "penalty_factors": None
+            if factors is None
+            else penalty_factors(factors, schema)[terms.owners].tolist(),
             "summed_loss": self.summed_loss,
             "tol": float(self.tol),
             "max_iter": int(self.max_iter),
@@ -65,31 +67,6 @@ class Objective:
         return problem, self.settings(data.schema, terms, data.n_classes)
 
 
-def _factors(given: Any, schema: Schema) -> FloatArray:
-    """One for each of the user's columns."""
-    factors = np.ones(schema.n_columns)
-    if isinstance(given, Mapping | pd.Series):
-        by_column: dict[Any, Any] = dict(given.items())
-        positions = [schema.position(column, "penalty_factor") for column in by_column]
-        values = list(by_column.values())
-    else:
-        positions, values = list(range(schema.n_columns)), list(given)
-    if len(values) != len(positions):
-        raise ValueError(
-            f"penalty_factor has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
-            "Give one for each column of X, or a dict by column."
-        )
-    factors[positions] = _non_negative(values, "penalty_factor")
-    return factors
-
-
-def _non_negative(values: Any, name: str) -> FloatArray:
-    numbers = np.asarray(values)
-    if numbers.ndim != 1 or numbers.dtype.kind not in "biuf" or not (numbers >= 0).all():
-        raise ValueError(f"{name} must hold only numbers that are 0 or more.")
-    return numbers.astype(np.float64)
-
-
 def default_eps(data: TrainingData, n_terms: int) -> float:
     return WIDE_EPS if data.n_observations <= n_terms else TALL_EPS
 
@@ -101,7 +78,7 @@ def requested(alphas: Any, eps: float, n_kept: int) -> dict[str, Any]:
         count = int(alphas or 100)
         request = {"grid": {"count": count, "eps": float(eps)}}
     else:
-        given = _non_negative(list(alphas), "alphas").tolist()
+        given = non_negative(list(alphas), "alphas").tolist()
         count, request = len(given), {"given": given}
     ensure_cells((count, n_kept), "keeping the coefficients of so many alphas", bytes_each=16)
     return request

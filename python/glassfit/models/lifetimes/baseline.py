@@ -1,0 +1,153 @@
+"""The baseline hazard of a Cox model, and the survival curves that follow from it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from glassfit.arrays import AnyArray, FloatArray, IntArray
+from glassfit.sections import section, stored
+
+#: A model file keeps no step of fewer failures, whose time and size would give a unit away.
+FEWEST_IN_A_STEP = 5
+_MOST_STEPS_IN_FILE = 50
+#: The bands are searched at so many steps, and then between two of them.
+_SCANNED_STEPS = 128
+
+
+@section("lifetimes.baseline")
+class Baseline:
+    """The cumulative hazard of a unit whose terms are at their means. Steps are by stratum, then by time."""
+
+    strata: IntArray = stored("strata", shape="steps")
+    times: FloatArray = stored("times", shape="steps")
+    failures: FloatArray = stored("failures", shape="steps")
+    hazards: FloatArray = stored("hazards", shape="steps")
+    #: At known coefficients.
+    variances: FloatArray = stored("variances", shape="steps")
+    #: The hazard's gradient in the coefficients is −(offset + slope · hazard), by the step's run.
+    runs: IntArray = stored(
+        "runs", shape="steps", check=lambda own: ((own.runs >= 0) & (own.runs < len(own.slopes))).all()
+    )
+    offsets: FloatArray = stored("offsets", shape="runs terms")
+    slopes: FloatArray = stored("slopes", shape="runs terms")
+
+    @classmethod
+    def of(
+        cls,
+        found: tuple[FloatArray, IntArray, FloatArray],
+        keys: IntArray,
+        move: FloatArray,
+        risk: float,
+    ) -> Self:
+        """From the core's steps. `keys` are by its codes of strata.
+
+        `move` leads from its origin to the means, where a unit has the `risk`.
+        """
+        steps, starts, drifts = found
+        runs = len(starts) - np.searchsorted(starts.astype(np.intp), np.arange(len(steps)), "right")[::-1]
+        codes, times, failures, rises, variances = steps[::-1].T
+        last = np.r_[np.flatnonzero(np.diff(runs)), len(runs) - 1]
+        # The core has the strata in the opposite order.
+        strata = keys[codes.astype(np.intp)]
+        hazards, variances = _cumulative(np.column_stack([risk * rises, risk**2 * variances]), codes).T
+        of_runs = np.bincount(runs, rises)[:, None]
+        slopes = (
+            np.divide(drifts[::-1, :-1], of_runs, out=np.zeros_like(drifts[:, :-1]), where=of_runs > 0) - move
+        )
+        offsets = _cumulative(slopes * risk * of_runs, codes[last]) - slopes * hazards[last, None]
+        unsorted = cls(strata, times, failures, hazards, variances, runs, offsets, slopes)
+        return unsorted._take(np.argsort(strata, kind="stable"))
+
+    def _take(self, steps: IntArray) -> Self:
+        by_step = ("strata", "times", "failures", "hazards", "variances", "runs")
+        return replace(self, **{name: getattr(self, name)[steps] for name in by_step})
+
+    def spans(self, strata: IntArray) -> tuple[IntArray, IntArray]:
+        """Where each stratum's steps start and end."""
+        return np.searchsorted(self.strata, strata), np.searchsorted(self.strata, strata, "right")
+
+    def step_at(self, strata: IntArray, times: FloatArray) -> IntArray:
+        """The last up to each time; −1 before the first."""
+        # Complex numbers sort by their real part first.
+        steps = np.searchsorted(self.strata + 1j * self.times, strata + 1j * times, "right") - 1
+        return np.where(steps >= self.spans(strata)[0], steps, -1)
+
+    def _pool_ends(self, size: Callable[[float, int], float]) -> IntArray:
+        """The last steps of pools with at least `size` failures, given their stratum's failures and steps."""
+        totals, ends = np.r_[0.0, np.cumsum(self.failures)], []
+        for start, end in zip(*self.spans(np.unique(self.strata)), strict=True):
+            least = size(totals[end] - totals[start], end - start) - 1e-6
+            while totals[end] - totals[start] >= least:
+                start = np.searchsorted(totals, totals[start] + least)
+                ends.append(start - 1 if totals[end] - totals[start] >= least else end - 1)
+        return np.array(ends, np.intp)
+
+    def pooled(self) -> Self:
+        """With steps of several failures, each at their mean time. A stratum with too few has none."""
+        ends = self._pool_ends(
+            lambda total, n_steps: max(
+                FEWEST_IN_A_STEP, total / _MOST_STEPS_IN_FILE * (n_steps > _MOST_STEPS_IN_FILE)
+            )
+        )
+        pooled, is_kept = self._take(ends), np.isin(self.strata, self.strata[ends])
+        pools = np.searchsorted(ends, np.flatnonzero(is_kept))
+        weights, gaps = self.failures[is_kept], self.times[is_kept] - pooled.times[pools]
+        failures, shifts = (
+            np.bincount(pools, each, len(ends)).astype(np.float64) for each in (weights, weights * gaps)
+        )
+        # A run's own offset and slope would give away the terms of the unit that left the risk set.
+        drifts = self.offsets[pooled.runs] + self.slopes[pooled.runs] * pooled.hazards[:, None]
+        return replace(
+            pooled,
+            times=pooled.times + shifts / failures,
+            failures=failures,
+            runs=np.arange(len(ends)),
+            offsets=drifts,
+            slopes=np.zeros_like(drifts),
+        )
+
+    def first_steps(self, strata: IntArray, has_passed: Callable[[IntArray], AnyArray]) -> FloatArray:
+        """For each row, the first time at whose step it `has_passed`; NaN if it never has."""
+        start, end = self.spans(strata)
+        low, high = start - 1, end.copy()
+        for share in np.linspace(1, 0, min(int((end - start).max()), _SCANNED_STEPS))[::-1]:
+            steps = start + np.rint(share * (end - 1 - start)).astype(np.intp)
+            is_open, passed = high == end, has_passed(steps)
+            low, high = np.where(is_open & ~passed, steps, low), np.where(is_open & passed, steps, high)
+        while (is_open := high - low > 1).any():
+            passed = has_passed(middle := np.where(is_open, (low + high) // 2, start))
+            low, high = np.where(is_open & ~passed, middle, low), np.where(is_open & passed, middle, high)
+        return np.where(high < end, self.times[np.minimum(high, end - 1)], np.nan)
+
+    def smoothed(
+        self, strata: IntArray, times: FloatArray, risks: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Each row's hazard, cumulative hazard and median, where the hazard is constant over pools of steps.
+
+        The last goes on for ever. A stratum of few failures or none has the mean hazard of all.
+        """
+        ends = self._pool_ends(lambda total, _: max(total ** (2 / 3), FEWEST_IN_A_STEP))
+        knots, last = self._take(ends[self.times[ends] > 0]), self.spans(np.unique(self.strata))[1] - 1
+        rates = np.full(len(times), self.hazards[last].sum() / (self.times[last].sum() or 1.0))
+        hazards, medians = rates * times, np.log(2) / (risks * rates)
+        for stratum, rows in pd.Series(strata).groupby(strata).indices.items():
+            if (own := slice(*knots.spans(np.array(stratum)))).stop > own.start:
+                x, y = np.r_[0.0, knots.times[own]], np.r_[0.0, knots.hazards[own]]
+                slopes, halving = np.diff(y) / np.diff(x), np.log(2) / risks[rows]
+                piece = np.searchsorted(x[1:-1], times[rows])
+                rates[rows], hazards[rows] = (
+                    slopes[piece],
+                    y[piece] + slopes[piece] * (times[rows] - x[piece]),
+                )
+                piece = np.searchsorted(y[1:-1], halving)
+                medians[rows] = x[piece] + (halving - y[piece]) / slopes[piece]
+        return risks * rates, risks * hazards, medians
+
+
+def _cumulative(values: FloatArray, strata: FloatArray) -> FloatArray:
+    if not values.size or strata[0] == strata[-1]:
+        return np.cumsum(values, axis=0)
+    return pd.DataFrame(values).groupby(strata).cumsum().to_numpy()
