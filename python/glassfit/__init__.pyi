@@ -6,6 +6,10 @@ from .analysis.effects.dependence import partial_dependence
 from .analysis.effects.importance import permutation_importance
 from .analysis.effects.support import support
 from .analysis.export.export import to_sql
+from .analysis.planning.planner import plan_runs
+from .analysis.planning.power import power
+from .analysis.planning.sample_size import runs_needed
+from .analysis.planning.sequential import next_runs
 from .analysis.proofs.bounds import prediction_bounds
 from .analysis.proofs.counterfactual import counterfactual
 from .analysis.proofs.monotone import check_monotone
@@ -115,11 +119,15 @@ __all__ = [
     "learning_curve",
     "load",
     "metrics",
+    "next_runs",
     "partial_dependence",
     "permutation_importance",
+    "plan_runs",
+    "power",
     "prediction_bounds",
     "regularization_path",
     "report",
+    "runs_needed",
     "save",
     "support",
     "to_sql",

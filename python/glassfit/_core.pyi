@@ -232,6 +232,30 @@ def cox_derivatives(
 ) -> list[tuple[list[float], FloatArray]]: ...
 def cox_residuals(rows: _CoxRows, by_term: bool, runner: Runner) -> list[FloatArray]: ...
 def concordance(lives: _Followed, predicted_lives: FloatArray, runner: Runner) -> float: ...
+def optimal_runs(
+    groups: Sequence[tuple[Any, ...]],
+    matrices: tuple[FloatArray, FloatArray, FloatArray | None],
+    sizes: Sequence[int],
+    effort: float,
+    seed: int,
+    runner: Runner,
+) -> list[int] | None: ...
+def simulate_tests(
+    distribution: tuple[Mapping[str, Any], float, float],
+    runs: tuple[FloatArray, Sequence[int], FloatArray],
+    n_tested: int,
+    n_tests: int,
+    seed: int,
+    runner: Runner,
+) -> FloatArray: ...
+def next_shots(
+    made: tuple[FloatArray, FloatArray, FloatArray],
+    candidates: tuple[FloatArray, int, Sequence[bool]],
+    goal: tuple[Mapping[str, Any], float, bool | None],
+    n_shots: int,
+    seed: int,
+    runner: Runner,
+) -> list[int]: ...
 def fit_least_squares(
     sample: Sample | Statistics, has_intercept: bool, runner: Runner
 ) -> tuple[dict[str, FloatArray], float, float]: ...

@@ -22,6 +22,7 @@ from glassfit.cli import options
 from glassfit.cli.forecast import forecast
 from glassfit.cli.models import build, choose_entry, family_settings, require_relativities, task_of
 from glassfit.cli.outputs import check_outputs, require_csv
+from glassfit.cli.planning import plan
 from glassfit.cli.predictions import Request, write_predictions
 from glassfit.cli.training import Roles, is_too_large, open_training, read_training
 from glassfit.data.files.options import Reading
@@ -36,6 +37,7 @@ def glassfit() -> None:
 
 
 glassfit.add_command(forecast)
+glassfit.add_command(plan)
 
 
 @glassfit.command(short_help="Try every family of model and recommend one.")

@@ -20,6 +20,7 @@ mod mixed;
 mod neural;
 mod optimal;
 mod penalised;
+mod planning;
 mod proof;
 mod ranking;
 mod runner;
@@ -59,6 +60,7 @@ mod _core {
         neural::{Network, Optimiser, fit_network, fit_network_further},
         optimal::fit_optimal_tree,
         penalised::{penalised_in_passes, penalised_path, penalised_validation},
+        planning::{next_shots, optimal_runs, simulate_tests},
         proof::{Grid, additive_trees, thresholds},
         ranking::rank_cases,
         runner::{Runner, instruction_set},

@@ -1,0 +1,1 @@
+"""Which runs to make, how many, and which next."""
