@@ -196,7 +196,7 @@ def fit_mixed(
     sample: Sample,
     offsets: FloatArray | None,
     trials: FloatArray | None,
-    groupings: Sequence[tuple[str, RowArray, int, Table, Sequence[int]]],
+    groupings: Sequence[tuple[str, RowArray, int, Sequence[tuple[bool, Table]], Sequence[int]]],
     settings: Mapping[str, Any],
     runner: Runner,
 ) -> dict[str, Any]: ...

@@ -22,9 +22,9 @@ def draw(rng, family, scores):
 
 def p_values_in_core(X, y, group, family):
     """Without the cost of reading a table."""
-    terms, ones = (_core.Table.dense(len(y), [cells]) for cells in (X, np.ones((len(y), 1))))
+    terms = _core.Table.dense(len(y), [X])
     settings = {"family": family, "has_intercept": True, "is_restricted": True, "has_frequencies": False}
-    grouping = ("group", group.astype(np.uint32), 10, ones, [1])
+    grouping = ("group", group.astype(np.uint32), 10, [(True, terms.terms([]))], [1])
     found = _core.fit_mixed(_core.Sample(terms, y, None), None, None, [grouping], settings, _core.Runner(1))
     arrays = (found[key] for key in ("coefficients", "covariance_factor", "origin", "inflation"))
     fit = MixedFit(

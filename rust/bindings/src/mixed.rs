@@ -3,6 +3,7 @@
 use glassfit_core::data::Weights;
 use glassfit_core::models::mixed::{Grouping, MixedFit, MixedSettings, RandomEffects};
 use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -10,8 +11,9 @@ use crate::convert::{Plain, array, optional};
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
-/// The fields of a [`Grouping`], in their order.
-type GivenGrouping<'py> = (String, PyReadonlyArray1<'py, u32>, usize, Bound<'py, Table>, Vec<usize>);
+/// The fields of a [`Grouping`], in their order. Its effects are tables, each with an intercept or without.
+type GivenGrouping<'py> =
+    (String, PyReadonlyArray1<'py, u32>, usize, Vec<(bool, Bound<'py, Table>)>, Vec<usize>);
 
 #[pyfunction]
 pub fn fit_mixed<'py>(
@@ -24,8 +26,17 @@ pub fn fit_mixed<'py>(
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (offsets, trials, mut views) = (optional(&offsets)?, Weights(optional(&trials)?), Vec::new());
-    for (name, codes, n_levels, effects, blocks) in &groupings {
-        let (name, codes, effects) = (name.clone(), codes.as_slice()?, effects.get().view());
+    for (name, codes, n_levels, tables, blocks) in &groupings {
+        let mut effects = Vec::new();
+        for (has_intercept, table) in tables {
+            let table = table.get().view();
+            if table.n_rows() != sample.view().n_rows() {
+                return Err(PyValueError::new_err("the random effects need a value for each row"));
+            }
+            effects.extend(has_intercept.then_some(None));
+            effects.extend(table.columns().iter().copied().map(Some));
+        }
+        let (name, codes) = (name.clone(), codes.as_slice()?);
         views.push(Grouping { name, codes, n_levels: *n_levels, effects, blocks: blocks.clone() });
     }
     let fit = runner

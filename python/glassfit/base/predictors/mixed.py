@@ -20,11 +20,6 @@ from glassfit.sections import section, stored
 NEW = -1
 
 
-def effect_matrix(effects: ModelMatrix, X: TableLike, n_rows: int) -> FloatArray:
-    """An intercept alone reads nothing of X."""
-    return effects.matrix(X) if len(effects.design) else np.ones((n_rows, int(effects.has_intercept)))
-
-
 @section("predictor.grouping")
 class Grouping:
     """A level is a combination of labels in some columns of `MixedPredictor.groups`."""
@@ -53,8 +48,8 @@ class Grouping:
         return self._index.get_indexer(pd.MultiIndex.from_arrays(codes))
 
     def matrix(self, X: TableLike, n_rows: int) -> FloatArray:
-        """Rows × effects."""
-        return np.hstack([effect_matrix(each, X, n_rows) for each in self.effects])
+        """Rows × effects. An intercept alone reads nothing of X."""
+        return np.hstack([each.matrix(X) if len(each.design) else np.ones((n_rows, 1)) for each in self.effects])
 
     def scores(self, matrix: FloatArray, levels: IntArray) -> FloatArray:
         values = np.vstack([self.values, np.zeros(self.values.shape[1])])

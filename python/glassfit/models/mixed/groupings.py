@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import FloatArray, IntArray
-from glassfit.base.predictors.mixed import effect_matrix
+from glassfit.arrays import IntArray, RowArray
 from glassfit.data.codings import LeftOut
 from glassfit.data.containers import RawTable
 from glassfit.data.design import IS_MISSING, Design
@@ -33,16 +32,17 @@ class TrainingGrouping:
     effects: tuple[ModelMatrix, ...]
     #: The sizes of the runs of effects that may be correlated.
     blocks: list[int]
-    levels: IntArray
-    matrices: list[FloatArray]
+    levels: RowArray
+    #: The terms of each of `effects`.
+    tables: tuple[_core.Table, ...]
 
     @property
     def is_by_row(self) -> bool:
         return len(self.codes) == len(self.levels)
 
     def for_core(self) -> tuple[Any, ...]:
-        effects = _core.Table.dense(len(self.levels), self.matrices)
-        return self.name, self.levels.astype(np.uint32), len(self.codes), effects, self.blocks
+        effects = [(each.has_intercept, table) for each, table in zip(self.effects, self.tables, strict=True)]
+        return self.name, self.levels, len(self.codes), effects, self.blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class GroupingLearner:
         codes, levels = _combinations(table, columns, schema.label_counts)
         if len(codes) < 2:
             bars[0].node.refuse(f"needs two groups or more, but {bars[0].name!r} has one label.")
-        effects, matrices = zip(*(self._effects(bar.effects) for bar in bars), strict=True)
+        effects, tables = zip(*(self._effects(bar.effects) for bar in bars), strict=True)
         names: list[str] = []
         for bar, each in zip(bars, effects, strict=True):
             if not each.names:
@@ -94,15 +94,17 @@ class GroupingLearner:
                 )
             names += each.names
         blocks = [size for bar, each in zip(bars, effects, strict=True) for size in _blocks(bar, each)]
-        return TrainingGrouping(bars[0].name, columns, codes, effects, blocks, levels, list(matrices))
+        return TrainingGrouping(bars[0].name, columns, codes, effects, blocks, levels, tables)
 
-    def _effects(self, formula: Formula) -> tuple[ModelMatrix, FloatArray]:
-        schema, _, _ = learn_formula(formula, self.raw, self.marked, Notes(), self.data.runner)
+    def _effects(self, formula: Formula) -> tuple[ModelMatrix, _core.Table]:
+        raw = self.raw if formula.terms else self.raw.take_rows(np.arange(1))
+        schema, table, _ = learn_formula(formula, raw, self.marked, Notes(), self.data.runner)
+        if not self.fills_missing:
+            schema.source.refuse_missing(schema.source.profile)
         design = Design.of(schema, np.zeros(schema.n_columns), fills_missing=self.fills_missing)
-        effects = ModelMatrix(
-            schema, design.take(np.flatnonzero(design.levels != IS_MISSING)), formula.has_intercept
-        )
-        return effects, effect_matrix(effects, self.raw, self.raw.n_rows)
+        design = design.take(np.flatnonzero(design.levels != IS_MISSING))
+        terms = design.view(table, schema, self.data.runner) if formula.terms else self.data.table.terms([])
+        return ModelMatrix(schema, design, formula.has_intercept), terms
 
 
 def joined_schema(schemas: Sequence[Schema], names: Sequence[str]) -> Schema:
@@ -120,12 +122,13 @@ def joined_schema(schemas: Sequence[Schema], names: Sequence[str]) -> Schema:
     return Schema(tuple(names), codings, Profile(*profile))
 
 
-def _combinations(table: _core.Table, columns: IntArray, counts: dict[int, int]) -> tuple[IntArray, IntArray]:
+def _combinations(table: _core.Table, columns: IntArray, counts: dict[int, int]) -> tuple[IntArray, RowArray]:
     """Those of the columns' codes that occur, in order, and each row's position among them."""
     first, *others = columns.tolist()
-    codes, levels = np.arange(counts[first])[:, None], table.column(first).astype(np.intp)
+    codes, levels = np.arange(counts[first])[:, None], table.column(first).astype(np.uint32)
     for j in others:
-        levels, keys = pd.factorize(levels * counts[j] + table.column(j).astype(np.intp), sort=True)
+        found, keys = pd.factorize(levels.astype(np.intp) * counts[j] + table.column(j).astype(np.intp), sort=True)
+        levels = found.astype(np.uint32)
         codes = np.column_stack([codes[keys // counts[j]], keys % counts[j]])
     return codes, levels
 

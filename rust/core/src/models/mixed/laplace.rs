@@ -140,16 +140,20 @@ impl Laplace<'_, '_> {
             *score = self.family.link().score((trials * target[row] + prior) / (trials + 1.0));
         }
         let (mut theta, mut effects) = (structure.uniform(1.0), vec![0.0; structure.n_effects]);
-        let (mut working, mut found, mut last_loss) = (vec![0.0; target.len()], None, f64::INFINITY);
+        let (mut found, mut last_loss) = (None, f64::INFINITY);
         for step in 0..MOST_WORKING_STEPS {
             let loss = self.differentiate(&effects)?;
+            // The working target borrows the room of the gradients.
+            let mut working = std::mem::take(&mut self.gradients);
             for (row, working) in working.iter_mut().enumerate() {
                 let offset = self.offsets.map_or(0.0, |offsets| offsets[row]);
                 self.curvatures[row] = self.curvatures[row].max(LEAST_WEIGHT);
-                *working = self.fixed[row] - offset - self.gradients[row] / self.curvatures[row];
+                *working = self.fixed[row] - offset - *working / self.curvatures[row];
             }
             structure.add_scores(&effects, 0..target.len(), &mut working);
-            let Some(profile) = self.working_profile(theta.clone(), &working)? else { break };
+            let profile = self.working_profile(theta.clone(), &working)?;
+            self.gradients = working;
+            let Some(profile) = profile else { break };
             let scoring = Scoring::new(self.system, &profile.at.gradient, None);
             let ((next, change), of_theta) = (scoring.step(), scoring.hessian());
             self.modes = profile.modes();

@@ -5,16 +5,20 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use faer::{Col, Mat};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Col, ColRef, Mat, Par, Side};
 
-use crate::data::{Table, Weights};
+use crate::data::{Column, Weights};
+use crate::linalg::design::BLOCK_ROWS;
 use crate::linalg::sparse_cholesky::{Lists, Pattern};
-use crate::runtime::simd::{add_scaled, add_scaled_few, dot, vectorised};
-use crate::runtime::{Context, zeros};
-use crate::{Result, ensure};
+use crate::runtime::simd::{add_scaled_few, vectorised};
+use crate::runtime::{Context, chunks, zeros};
+use crate::{Error, Result, ensure};
 
 /// Each evaluation takes the fourth power of a grouping's effects for each level.
 const MOST_EFFECTS: usize = 20;
+/// An effect follows from the earlier ones if they leave less than this share of its squares.
+const DEPENDENT: f64 = 1e-12;
 
 /// One grouping of the rows, as the caller states it.
 pub struct Grouping<'a> {
@@ -22,10 +26,28 @@ pub struct Grouping<'a> {
     /// Each row's level.
     pub codes: &'a [u32],
     pub n_levels: usize,
-    /// A column for each effect that varies by level.
-    pub effects: &'a Table<'a>,
+    /// A column for each effect that varies by level; None for an intercept.
+    pub effects: Vec<Option<Column<'a>>>,
     /// The sizes of the runs of effects that may be correlated.
     pub blocks: Vec<usize>,
+}
+
+impl Grouping<'_> {
+    /// Writes the effects less their `origins` to the first rows of `cells`.
+    fn read(&self, rows: Range<usize>, origins: &[f64], cells: &mut Mat<f64>) {
+        for (j, (effect, origin)) in self.effects.iter().zip(origins).enumerate() {
+            let cells = &mut cells.col_as_slice_mut(j)[..rows.len()];
+            match effect {
+                Some(column) => column.read(rows.clone(), cells),
+                None => cells.fill(1.0),
+            }
+            cells.iter_mut().for_each(|cell| *cell -= origin);
+        }
+    }
+
+    fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.blocks.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size)..*end))
+    }
 }
 
 /// A grouping whose effects are orthonormal within each block, so that their units do not matter.
@@ -42,44 +64,58 @@ pub struct Term<'a> {
 
 impl<'a> Term<'a> {
     fn new(grouping: &Grouping<'a>, start: usize, weights: Weights, total: f64) -> Result<Self> {
-        let &Grouping { ref name, codes, n_levels, effects, ref blocks } = grouping;
-        let (n_rows, size) = (codes.len(), effects.n_columns());
+        let &Grouping { ref name, codes, n_levels, ref effects, ref blocks } = grouping;
+        let (n_rows, size) = (codes.len(), effects.len());
         ensure!(
             size <= MOST_EFFECTS,
             "{size} effects vary by {name:?}, and at most {MOST_EFFECTS} can. For a column of many labels, \
              write (1 | {name}) + (1 | {name}:column)"
         );
         let are_known = codes.iter().all(|&code| (code as usize) < n_levels);
-        let is_whole = size > 0 && size == blocks.iter().sum::<usize>() && n_rows == effects.n_rows();
+        let is_whole = size > 0 && size == blocks.iter().sum::<usize>();
         ensure!(are_known && is_whole, "the grouping {name:?} does not match its effects");
-        let mut values = zeros(n_rows, size, "the random effects' design")?;
-        let (mut basis, mut first) = (Mat::<f64>::identity(size, size), 0);
-        let product = |a: &[f64], b: &[f64]| match weights.0 {
-            Some(weights) => a.iter().zip(b).zip(weights).map(|((a, b), weight)| a * b * weight).sum::<f64>(),
-            None => dot(a, b),
-        } / total;
-        for &block in blocks {
-            let mut done: Vec<Vec<f64>> = Vec::new();
-            for j in first..first + block {
-                let mut column = effects.column(j).values().into_owned();
-                let given = product(&column, &column).sqrt();
-                for (k, earlier) in (first..).zip(&done) {
-                    let share = product(&column, earlier);
-                    add_scaled(&mut column, -share, earlier);
-                    (0..size).for_each(|i| basis[(i, j)] -= share * basis[(i, k)]);
-                }
-                let length = product(&column, &column).sqrt();
-                ensure!(
-                    length > 1e-11 * given,
-                    "an effect that varies by {name:?} is constant, or follows from the others. Leave it out"
-                );
-                column.iter_mut().for_each(|cell| *cell /= length);
-                (0..size).for_each(|i| basis[(i, j)] /= length);
-                values[j..].iter_mut().step_by(size).zip(&column).for_each(|(value, &cell)| *value = cell);
-                done.push(column);
+        // In a block with an intercept, a far-off column such as a date is taken about its first value.
+        let (mut origins, mut shift) = (vec![0.0; size], Mat::<f64>::identity(size, size));
+        for span in grouping.spans().filter(|span| effects[span.start].is_none()) {
+            for j in span.clone().skip(1) {
+                origins[j] = effects[j].map_or(0.0, |column| column.get(0));
+                shift[(span.start, j)] = -origins[j];
             }
-            first += block;
         }
+        let (mut cells, mut products) = (Mat::zeros(BLOCK_ROWS, size), Mat::<f64>::zeros(size, size));
+        for rows in chunks(0..n_rows, BLOCK_ROWS) {
+            grouping.read(rows.clone(), &origins, &mut cells);
+            let cells = cells.subrows(0, rows.len());
+            products += match weights.0 {
+                Some(all) => cells.transpose() * (ColRef::from_slice(&all[rows]).as_diagonal() * cells),
+                None => cells.transpose() * cells,
+            };
+        }
+        let mut whitening = Mat::<f64>::identity(size, size) * total.sqrt();
+        for span in grouping.spans() {
+            let own = products.get(span.clone(), span.clone());
+            let root = own.llt(Side::Lower).ok();
+            let root = root
+                .filter(|root| (0..span.len()).all(|j| root.L()[(j, j)].powi(2) > DEPENDENT * own[(j, j)]));
+            let root = root.ok_or_else(|| {
+                Error::Invalid(format!(
+                    "an effect that varies by {name:?} is constant, or follows from the others. Leave it out"
+                ))
+            })?;
+            root.L().transpose().solve_upper_triangular_in_place(whitening.get_mut(span.clone(), span));
+        }
+        let (mut values, mut whitened) = (zeros(n_rows, size, "the random effects' design")?, cells.clone());
+        for (rows, values) in chunks(0..n_rows, BLOCK_ROWS).zip(values.chunks_mut(BLOCK_ROWS * size)) {
+            grouping.read(rows, &origins, &mut cells);
+            matmul(&mut whitened, Accum::Replace, &cells, &whitening, 1.0, Par::Seq);
+            for j in 0..size {
+                values
+                    .chunks_exact_mut(size)
+                    .zip(whitened.col_as_slice(j))
+                    .for_each(|(row, &cell)| row[j] = cell);
+            }
+        }
+        let basis = shift * whitening;
         Ok(Self { codes, n_levels, size, start, values, basis })
     }
 
@@ -228,11 +264,9 @@ impl<'a> Structure<'a> {
             ensure!(n_effects < u32::MAX as usize, "there are too many random effects");
             first_nodes.push(firsts.len() as u32);
             firsts.extend(term.span(1).step_by(term.size).map(|first| first as u32));
-            let mut end = 0;
-            for &block in &grouping.blocks {
-                end += block;
-                for column in end - block..end {
-                    parameters.extend((column..end).map(|row| Parameter { term: index, row, column }));
+            for span in grouping.spans() {
+                for column in span.clone() {
+                    parameters.extend((column..span.end).map(|row| Parameter { term: index, row, column }));
                 }
             }
             terms.push(term);
