@@ -172,6 +172,7 @@ def test_what_to_distrust_is_said(herds, sleep):
     assert "times as much as the Poisson" in notes(
         fit("y ~ trt + (1 | subject)", data("MASS", "epil"), "poisson")
     )
+    assert "no random effects" in notes(fit("Reaction ~ Days", sleep))
     assert "only 4 groups" in notes(fit("incidence ~ (1 | period)", herds))
     assert "Aliased" in notes(fit("Reaction ~ Days + I(2 * Days) + (1 | Subject)", sleep))
     with pytest.warns(gf.DataWarning, match=r"no finite estimate for 'period\[4\]'"):
@@ -187,7 +188,6 @@ def test_what_to_distrust_is_said(herds, sleep):
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
-        ("Reaction ~ Days", "gaussian", "needs a term with a bar"),
         ("Reaction ~ (1 | one)", "gaussian", "two groups or more"),
         ("Reaction ~ (1 | Subject:Days)", "gaussian", "cannot be told from that of the residuals"),
         ("Reaction ~ (1 | gaps)", "gaussian", "column 'gaps' is missing .*3"),

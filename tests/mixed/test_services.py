@@ -40,6 +40,13 @@ def test_effects_include_the_groups(sleep, model):
         gf.prediction_bounds(model)
 
 
+def test_a_model_of_groups_alone(sleep):
+    model = gf.MixedRegression(formula="Reaction ~ (1 | Subject)").fit(sleep)
+    assert_allclose(model.explain(sleep).values[:, 0] + model.intercept_, model.predict(sleep))
+    assert gf.support(model, sleep)["supported"].all()
+    assert_allclose(model.predict(sleep.iloc[0]), model.predict(sleep)[:1])
+
+
 def test_a_report_names_no_group(sleep):
     table = sleep.assign(Subject="person " + sleep["Subject"].astype(str))
     page = gf.report(gf.MixedRegression(formula=FORMULA).fit(table), table).html

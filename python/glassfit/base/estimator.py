@@ -376,6 +376,10 @@ class Estimator(PickledInFormat, BaseEstimator):
         schema, table = self.schema_, self._encode_source(X)
         return table if schema.source is schema else schema.derive(table, row_labels(X))
 
+    def _named_input(self, X: TableLike) -> TableLike:
+        """X as `_input_schema` reads it."""
+        return self.schema_.named(X)
+
     def _encode_source(self, X: TableLike) -> _core.Table:
         """The user's columns, before a formula derives any."""
         schema, X = self.schema_.source, self.schema_.named(X)

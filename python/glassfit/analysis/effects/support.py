@@ -36,7 +36,7 @@ def support(model: Any, X: TableLike) -> pd.DataFrame:
         With the rows of `X`: `supported`, and the `reason`, which is empty for a supported row.
     """
     own = require_own(model, "support")
-    schema, raw = own._input_schema, read_table(own.schema_.named(X))
+    schema, raw = own._input_schema, read_table(own._named_input(X))
     if schema.given_names is None:
         raw = without_roles_by_position(raw, roles_of(model), schema.n_columns)
     return support_in(schema, raw)

@@ -49,7 +49,9 @@ class Grouping:
 
     def matrix(self, X: TableLike, n_rows: int) -> FloatArray:
         """Rows × effects. An intercept alone reads nothing of X."""
-        return np.hstack([each.matrix(X) if len(each.design) else np.ones((n_rows, 1)) for each in self.effects])
+        return np.hstack(
+            [each.matrix(X) if len(each.design) else np.ones((n_rows, 1)) for each in self.effects]
+        )
 
     def scores(self, matrix: FloatArray, levels: IntArray) -> FloatArray:
         values = np.vstack([self.values, np.zeros(self.values.shape[1])])

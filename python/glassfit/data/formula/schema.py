@@ -42,7 +42,9 @@ class DerivedSchema(Schema):
                 codes = np.fmax(table.column(j) + 1, 0).astype(np.intp)
                 totals = np.bincount(codes, weights, len(coding.labels) + 1)[1:]
                 codings[j] = replace(coding, shares=totals / (totals.sum() or 1))
-        return cls(names, codings, Profile(**table.profile(weights, runner)), derivation, numbers_columns)
+        is_source = derivation.plain_columns == list(range(derivation.source.n_columns))
+        profile = derivation.source.profile if is_source else Profile(**table.profile(weights, runner))
+        return cls(names, codings, profile, derivation, numbers_columns)
 
     @property
     def is_well_formed(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from glassfit.base.withholding import without_extremes
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.design import VALUE
 from glassfit.data.formula import parse
+from glassfit.data.formula.schema import DerivedSchema, with_names
 from glassfit.data.roles import given_roles, role_cells
 from glassfit.data.schema import Schema, column_name
 from glassfit.data.training import TrainingData, marked_columns
@@ -155,7 +156,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
         LEVEL.check("level", level)
         table, fit, predictor = self._encode(X), self.solution_, self.predictor_
         scores = self._scores(table)[:, 0] + self._offsets(X, exposure, offset)
-        named, levels = self.schema_.named(X), []
+        named, levels = self._named_input(X), []
         if kind == "prediction" or not population:
             levels = predictor.levels(named, len(scores), are_new=population)
         matrices = [each.matrix(named, len(scores)) for each in predictor.groupings[: len(levels)]]
@@ -188,7 +189,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
             return fixed
         with held_warnings():
             schema, scores = self._input_schema, self._group_scores(X, len(fixed.output))
-            table = schema.encode(self.schema_.named(X), unknown=self._unknown_label)
+            table = schema.encode(self._named_input(X), unknown=self._unknown_label)
         values = fixed.to_frame().reindex(columns=schema.names, fill_value=0.0).to_numpy(copy=True)
         for grouping, own in zip(self.predictor_.groupings, scores, strict=True):
             values[:, schema.position(self.predictor_.groups[0].name(int(grouping.columns[-1])))] += own
@@ -291,6 +292,11 @@ class MixedRegression(LinearModel, FamilyRegressor):
     def _link(self) -> str:
         return self._family.link
 
+    def _named_input(self, X: TableLike) -> TableLike:
+        if not self.predictor_.reads_groups:
+            return super()._named_input(X)
+        return with_names(read_table(X)) if cast("DerivedSchema", self.schema_).numbers_columns else X
+
     def _offsets(self, X: TableLike, exposure: VectorLike, offset: VectorLike) -> FloatArray | float:
         offsets = self._read_offsets(X, exposure, offset)
         return 0.0 if offsets is None else offsets
@@ -298,7 +304,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
     def _group_scores(self, X: TableLike, n_rows: int) -> list[FloatArray]:
         if not self.predictor_.reads_groups:
             return []
-        X = self.schema_.named(X)
+        X = self._named_input(X)
         pairs = zip(self.predictor_.groupings, self.predictor_.levels(X, n_rows), strict=True)
         return [each.scores(each.matrix(X, n_rows), levels) for each, levels in pairs]
 
@@ -331,10 +337,6 @@ class MixedRegression(LinearModel, FamilyRegressor):
             name = groups if isinstance(groups, str) else "groups"
             raw = RawTable([role_cells(whole, "groups", groups)], whole.n_rows, (name,), whole.index)
             bars = (replace(parse("(1 | groups)").bars[0], group=(name,)),)
-        if not bars and data.formula is not None and groups is None:
-            raise ParameterError(
-                "formula", "needs a term with a bar, such as (1 | unit), to say which rows belong together."
-            )
         if not bars:
             data.notes.add(notes.NO_GROUPS)
             return (), []

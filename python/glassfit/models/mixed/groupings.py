@@ -127,7 +127,9 @@ def _combinations(table: _core.Table, columns: IntArray, counts: dict[int, int])
     first, *others = columns.tolist()
     codes, levels = np.arange(counts[first])[:, None], table.column(first).astype(np.uint32)
     for j in others:
-        found, keys = pd.factorize(levels.astype(np.intp) * counts[j] + table.column(j).astype(np.intp), sort=True)
+        found, keys = pd.factorize(
+            levels.astype(np.intp) * counts[j] + table.column(j).astype(np.intp), sort=True
+        )
         levels = found.astype(np.uint32)
         codes = np.column_stack([codes[keys // counts[j]], keys % counts[j]])
     return codes, levels
