@@ -175,6 +175,17 @@ def test_the_same_bits_at_any_thread_count(rng, shape):
     np.testing.assert_array_equal(one.predict(X), three.predict(X))
 
 
+@pytest.mark.parametrize(("n_rows", "subsample"), [(600, 1.0), (600, 0.2), (34_000, 0.7)])
+def test_classes_grown_at_once_have_the_bits_of_those_grown_in_turn(rng, n_rows, subsample):
+    X = rng.normal(size=(n_rows, 3))
+    y = np.digitize(X[:, 0] * X[:, 1] + rng.normal(size=n_rows), [-1, 0, 0.5, 1])
+    settings = {"n_estimators": 4, "subsample": subsample, "early_stopping": True}
+    one, *others = (gf.GradientBoostingClassifier(**settings, n_jobs=n).fit(X, y) for n in (1, 2, 7))
+    for other in others:
+        np.testing.assert_array_equal(other.predict_proba(X), one.predict_proba(X))
+        np.testing.assert_array_equal(other.training_curve_, one.training_curve_)
+
+
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("n_rows", [3000, 70_000])
 def test_a_copy_of_few_drawn_rows_teaches_what_the_table_would(rng, n_rows, is_weighted):

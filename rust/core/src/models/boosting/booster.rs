@@ -5,7 +5,6 @@ use rand::RngExt;
 use super::BoostingParams;
 use super::constraints::make_monotone;
 use super::grower::{CutLog, Grower, GrownTree};
-use super::histogram::Histogram;
 use super::rows::{Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
 use crate::Result;
@@ -14,10 +13,17 @@ use crate::predictor::tree::Tree;
 use crate::runtime::{Context, generator};
 use crate::solve::boosting_loss::TargetScale;
 
-pub struct Booster<'a> {
+struct TreeBuilder<'a> {
     params: &'a BoostingParams,
-    rows: Box<dyn Rows + 'a>,
+    rows: Box<dyn Rows<'a>>,
     grower: Grower<'a>,
+    /// For a quantile that will be calibrated, each round's update.
+    updates: Vec<TreeUpdate>,
+}
+
+pub struct Booster<'a> {
+    /// The first alone, or one for each thread that grows the trees of some outputs.
+    builders: Vec<TreeBuilder<'a>>,
     /// The total weight, in training and held out.
     pub weights: [f64; 2],
     pub base: Vec<f64>,
@@ -26,15 +32,14 @@ pub struct Booster<'a> {
     pub trees: Vec<GrownTree>,
     /// The summed loss before each round, in training and held out.
     pub losses: Vec<[f64; 2]>,
-    /// For a quantile that will be calibrated: each round's update, and at the end the residuals.
-    updates: Vec<TreeUpdate>,
+    /// At the end, for a quantile that will be calibrated.
     pub residuals: Residuals,
 }
 
 impl<'a> Booster<'a> {
     /// Model 0 is that of all rows, and alone keeps its trees; the others are the folds'. It starts
     /// from the best constant for `targets`.
-    pub fn new<R: Rows + 'a>(
+    pub fn new<R: Rows<'a>>(
         (params, edges, units): (&'a BoostingParams, &'a [Edges], TargetScale),
         model: usize,
         targets: &Targets,
@@ -44,30 +49,45 @@ impl<'a> Booster<'a> {
             (params, generator(params.seed, model as u64));
         let base = loss.best_constant(targets.in_training(units));
         let rows = rows(RowParams { loss, units, base: base.clone(), row_share, seed: random.random() });
+        let grower = Grower::new(params, edges, rows.layout(), random);
         Self {
-            params,
-            grower: Grower::new(params, edges, rows.layout(), random),
-            rows: Box::new(rows),
+            builders: vec![TreeBuilder { params, rows: Box::new(rows), grower, updates: Vec::new() }],
             weights: [0.0; 2],
             base,
             keeps_trees: model == 0,
             trees: Vec::new(),
             losses: Vec::new(),
-            updates: Vec::new(),
             residuals: Vec::new(),
         }
     }
 
     /// Records the present loss and then, if `grows`, adds a tree for each output.
     pub fn round(&mut self, grows: bool, context: &Context) -> Result<()> {
+        let (round, n_outputs) = (self.losses.len(), self.base.len());
+        // The first tree settles the order of the columns, which twins copy.
+        while round == 1
+            && self.builders.len() < n_outputs.min(context.threads())
+            && let Some(twin) = self.builders[0].twin()
+        {
+            self.builders.push(twin);
+        }
+        let n_builders = if grows { self.builders.len() } else { 1 };
+        let run = |(number, builder): (usize, &mut TreeBuilder)| {
+            let (mut found, width) = (Vec::new(), if n_builders == 1 { builder.rows.width() } else { 1 });
+            for output in 0..n_outputs {
+                match output % n_builders == number {
+                    true => found
+                        .push(context.in_short_steps(width, || builder.tree(round, output, grows, context))?),
+                    false => builder.skip_tree(),
+                }
+            }
+            Ok(found.into_iter())
+        };
+        let mut by_builder = context.map(self.builders[..n_builders].iter_mut().enumerate(), run)?;
         let mut all = Totals::default();
-        for output in 0..self.base.len() {
-            context.in_short_steps(self.rows.width(), || {
-                let mut root = grows.then(|| self.grower.blank_histogram());
-                let totals = self.rows.start(output, root.as_mut(), context)?;
-                all = all + totals;
-                root.map_or(Ok(()), |root| self.add_tree(root, totals, context))
-            })?;
+        for (totals, tree) in (0..n_outputs).filter_map(|output| by_builder[output % n_builders].next()) {
+            all = all + totals;
+            self.trees.extend(tree.filter(|_| self.keeps_trees));
         }
         self.weights = all.weights;
         self.losses.push(all.losses);
@@ -76,29 +96,55 @@ impl<'a> Booster<'a> {
 
     /// Takes the trees beyond `n_rounds` out of the scores, and fills `residuals`.
     pub fn find_residuals(&mut self, n_rounds: usize, held_out: bool, context: &Context) -> Result<()> {
-        for mut update in self.updates.split_off(n_rounds) {
+        let TreeBuilder { rows, updates, .. } = &mut self.builders[0];
+        for mut update in updates.split_off(n_rounds) {
             update.steps.iter_mut().for_each(|step| *step = -*step);
-            self.rows.add(update, context)?;
+            rows.add(update, context)?;
         }
-        self.residuals = self.rows.all_residuals(held_out, context)?;
+        self.residuals = rows.all_residuals(held_out, context)?;
         Ok(())
     }
+}
 
-    fn add_tree(&mut self, root: Histogram, totals: Totals, context: &Context) -> Result<()> {
+impl TreeBuilder<'_> {
+    fn twin(&self) -> Option<Self> {
+        Some(Self {
+            params: self.params,
+            rows: self.rows.twin()?,
+            grower: self.grower.twin(),
+            updates: Vec::new(),
+        })
+    }
+
+    fn skip_tree(&mut self) {
+        self.rows.skip_tree();
+        self.grower.skip_tree();
+    }
+
+    /// The totals at the present scores and, if it `grows`, the tree that it then adds to them.
+    fn tree(
+        &mut self,
+        round: usize,
+        output: usize,
+        grows: bool,
+        context: &Context,
+    ) -> Result<(Totals, Option<GrownTree>)> {
+        let mut root = grows.then(|| self.grower.blank_histogram());
+        let totals = self.rows.start(output, root.as_mut(), context)?;
+        let Some(root) = root else { return Ok((totals, None)) };
         let chance_gain = totals.squared_slopes / totals.curvature.max(f64::MIN_POSITIVE);
         let (mut grown, log) = self.grower.grow(root, &mut *self.rows, chance_gain, context)?;
         if let Some(level) = self.params.loss.level() {
             self.refit_leaves(&mut grown.tree, &log, level, context)?;
         }
-        let (rate, steps) = (self.params.learning_rate.at(self.losses.len()), grown.tree.node_values());
+        let (rate, steps) = (self.params.learning_rate.at(round), grown.tree.node_values());
         let shrunken = leaves(&grown.tree).map(|at| (at, rate * steps[at])).collect();
         set_leaves(&mut grown.tree, shrunken);
         let steps = log.owners.iter().map(|&at| rate * steps[at]).collect();
         let update = TreeUpdate { cuts: log.cuts, steps };
         self.updates.extend(self.params.loss.level_to_calibrate().map(|_| update.clone()));
         self.rows.add(update, context)?;
-        self.trees.extend(self.keeps_trees.then_some(grown));
-        Ok(())
+        Ok((totals, Some(grown)))
     }
 
     /// The pinball loss has no curvature to size a step by, so each leaf takes its residuals' quantile.

@@ -149,7 +149,7 @@ impl Workers {
     }
 }
 
-impl Rows for Workers {
+impl Rows<'_> for Workers {
     fn layout(&self) -> Arc<Layout> {
         self.layout.clone()
     }

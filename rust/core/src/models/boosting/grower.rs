@@ -73,6 +73,23 @@ impl<'a> Grower<'a> {
         }
     }
 
+    /// One that will draw the same random numbers for each later tree.
+    pub fn twin(&self) -> Self {
+        Self {
+            layout: self.layout.clone(),
+            splitter: self.splitter.clone(),
+            nodes: Vec::new(),
+            cuts: Vec::new(),
+            spare_histograms: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// Passes over a tree that a twin grows.
+    pub fn skip_tree(&mut self) {
+        self.splitter.next_seed();
+    }
+
     pub fn blank_histogram(&mut self) -> Histogram {
         self.spare_histograms.pop().unwrap_or_else(|| Histogram::new(&self.layout))
     }
@@ -81,7 +98,7 @@ impl<'a> Grower<'a> {
     pub fn grow(
         &mut self,
         root: Histogram,
-        rows: &mut dyn Rows,
+        rows: &mut dyn Rows<'a>,
         chance_gain: f64,
         context: &Context,
     ) -> Result<(GrownTree, CutLog)> {
@@ -153,7 +170,7 @@ impl<'a> Grower<'a> {
         &mut self,
         batch: &[usize],
         goes_on: bool,
-        rows: &mut dyn Rows,
+        rows: &mut dyn Rows<'a>,
         context: &Context,
     ) -> Result<()> {
         let (mut wanted, mut remainders) = (Vec::new(), Vec::new());

@@ -15,12 +15,20 @@ use crate::data::bins::Edges;
 use crate::runtime::Context;
 use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 
-pub trait Rows: Send {
+pub trait Rows<'a>: Send + 'a {
     /// That of the histograms which the rows fill.
     fn layout(&self) -> Arc<Layout>;
 
     /// How many threads can share a call.
     fn width(&self) -> usize;
+
+    /// Rows that share these scores, to grow the trees of other outputs at the same time, if that pays.
+    fn twin(&self) -> Option<Box<dyn Rows<'a>>> {
+        None
+    }
+
+    /// Passes over a tree that a twin grows.
+    fn skip_tree(&mut self) {}
 
     /// Whether a call costs so much that it should also serve the splits that may come next.
     fn is_remote(&self) -> bool;

@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::rows::{RowParams, Totals};
 use crate::data::{Sample, Weights};
@@ -71,15 +72,14 @@ impl<'a> Targets<'a> {
     }
 }
 
+/// The trees of one round's outputs may grow at once, and each then locks only its own scores.
 pub struct Scores<'a> {
     pub targets: Targets<'a>,
     loss: BoostingLoss,
     units: TargetScale,
-    /// Outputs × rows.
-    scores: Vec<f64>,
-    /// With several outputs, each row's ln Σ exp(score) as the round `normalised_round` began.
-    normalisers: Vec<f64>,
-    normalised_round: Option<usize>,
+    by_output: Vec<Mutex<Vec<f64>>>,
+    /// With several outputs, a round and each row's ln Σ exp(score) as it began.
+    normalisers: Mutex<Option<(usize, Arc<Vec<f64>>)>>,
     /// The part of the first output's totals that no score changes.
     fixed: Totals,
 }
@@ -99,24 +99,22 @@ impl<'a> Scores<'a> {
                 }
             }
         }
-        let mut scores = Vec::with_capacity(base.len() * n_rows);
-        base.iter()
-            .for_each(|&score| scores.extend(targets.in_training(units).map(|(.., offset)| score + offset)));
-        let normalisers = vec![0.0; if base.len() > 1 { n_rows } else { 0 }];
-        Self { targets, loss, units, scores, normalisers, normalised_round: None, fixed }
+        let starting_at =
+            |score: &f64| Vec::from_iter(targets.in_training(units).map(|(.., offset)| score + offset));
+        let by_output = base.iter().map(starting_at).map(Mutex::new).collect();
+        Self { targets, loss, units, by_output, normalisers: Mutex::default(), fixed }
     }
 
     pub fn n_rows(&self) -> usize {
         self.targets.target.len()
     }
 
-    pub fn of_output(&mut self, output: usize) -> &mut [f64] {
-        let n_rows = self.n_rows();
-        &mut self.scores[output * n_rows..][..n_rows]
+    pub fn of_output(&self, output: usize) -> MutexGuard<'_, Vec<f64>> {
+        self.by_output[output].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn residuals(&self) -> Vec<f64> {
-        let (mut residuals, units) = (self.scores[..self.n_rows()].to_vec(), self.units);
+        let (mut residuals, units) = (self.of_output(0).clone(), self.units);
         vectorised(
             #[inline(always)]
             || {
@@ -142,12 +140,13 @@ impl<'a> Scores<'a> {
     /// Hands `take` the slopes and curvatures of one block of rows after another.
     #[inline(always)]
     pub fn differentiate(
-        &mut self,
+        &self,
         round: usize,
         output: usize,
         mut take: impl FnMut(Range<usize>, &[f64], &[f64]),
     ) -> Totals {
-        let is_new_round = self.normalised_round.replace(round) != Some(round);
+        let (normalisers, all_scores) = (self.normalisers(round), self.of_output(output));
+        let (normalisers, all_scores) = (&normalisers[..], &all_scores[..]);
         let mut totals = if output == 0 { self.fixed } else { Totals::default() };
         let mut blocks = [[0.0; BLOCK_ROWS]; 6];
         // Each has a partial sum for every place in a block.
@@ -157,14 +156,11 @@ impl<'a> Scores<'a> {
             let [losses, slopes, curvatures, shifted, target, weights] = &mut blocks;
             let (losses, slopes) = (&mut losses[..rows.len()], &mut slopes[..rows.len()]);
             let curvatures = &mut curvatures[..rows.len()];
-            if is_new_round && !self.normalisers.is_empty() {
-                self.normalise(rows.clone());
-            }
-            prefetch_all(&self.scores[output * self.n_rows() + rows.end..]);
+            prefetch_all(&all_scores[rows.end..]);
             prefetch_all(&self.targets.target[rows.end..]);
-            prefetch_all(self.normalisers.get(rows.end..).unwrap_or_default());
-            let mut scores = &self.scores[output * self.n_rows()..][rows.clone()];
-            if let Some(normalisers) = self.normalisers.get(rows.clone()) {
+            prefetch_all(normalisers.get(rows.end..).unwrap_or_default());
+            let mut scores = &all_scores[rows.clone()];
+            if let Some(normalisers) = normalisers.get(rows.clone()) {
                 for ((shifted, score), normaliser) in shifted.iter_mut().zip(scores).zip(normalisers) {
                     *shifted = score - normaliser;
                 }
@@ -191,21 +187,33 @@ impl<'a> Scores<'a> {
         Totals { curvature: sum(&curvature), squared_slopes: sum(&squared_slopes), ..totals }
     }
 
+    /// Empty for a single output. The round's first caller finds them, before any of its trees is added.
     #[inline(always)]
-    fn normalise(&mut self, rows: Range<usize>) {
-        let n_rows = self.n_rows();
-        let (tops, mut totals) = (&mut self.normalisers[rows.clone()], [0.0; BLOCK_ROWS]);
-        tops.fill(f64::NEG_INFINITY);
-        for scores in self.scores.chunks(n_rows) {
-            prefetch_all(&scores[rows.end..]);
-            tops.iter_mut().zip(&scores[rows.clone()]).for_each(|(top, score)| *top = top.max(*score));
+    fn normalisers(&self, round: usize) -> Arc<Vec<f64>> {
+        let mut known = self.normalisers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, normalisers)) =
+            known.as_ref().filter(|(of, _)| *of == round || self.by_output.len() == 1)
+        {
+            return normalisers.clone();
         }
-        for scores in self.scores.chunks(n_rows) {
-            for ((total, top), score) in totals.iter_mut().zip(&*tops).zip(&scores[rows.clone()]) {
-                *total += exp(score - top);
+        let mut all = known.take().map(|(_, earlier)| Arc::unwrap_or_clone(earlier)).unwrap_or_default();
+        all.resize(if self.by_output.len() > 1 { self.n_rows() } else { 0 }, 0.0);
+        let by_output = Vec::from_iter((0..self.by_output.len()).map(|output| self.of_output(output)));
+        for (rows, tops) in chunks(0..all.len(), BLOCK_ROWS).zip(all.chunks_mut(BLOCK_ROWS)) {
+            let mut totals = [0.0; BLOCK_ROWS];
+            tops.fill(f64::NEG_INFINITY);
+            for scores in &by_output {
+                prefetch_all(&scores[rows.end..]);
+                tops.iter_mut().zip(&scores[rows.clone()]).for_each(|(top, score)| *top = top.max(*score));
             }
+            for scores in &by_output {
+                for ((total, top), score) in totals.iter_mut().zip(&*tops).zip(&scores[rows.clone()]) {
+                    *total += exp(score - top);
+                }
+            }
+            tops.iter_mut().zip(&totals).for_each(|(top, &total)| *top += LN_2 * log2(total));
         }
-        tops.iter_mut().zip(&totals).for_each(|(top, &total)| *top += LN_2 * log2(total));
+        known.insert((round, Arc::new(all))).1.clone()
     }
 }
 

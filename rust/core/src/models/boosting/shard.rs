@@ -24,7 +24,7 @@ struct Excerpt {
 pub struct Shard<'a> {
     data: Arc<BinnedRows<'a>>,
     span: Range<usize>,
-    pub scores: Scores<'a>,
+    pub scores: Arc<Scores<'a>>,
     seed: u64,
     rounding_key: u32,
     /// Whether every training row has weight 1.
@@ -56,7 +56,7 @@ impl<'a> Shard<'a> {
             training: bits_of(span.len(), |row| rows.training_weight(row) > 0.0),
             data,
             span,
-            scores: Scores::new(rows, row_params),
+            scores: Arc::new(Scores::new(rows, row_params)),
             seed,
             rounding_key: 0,
             is_even,
@@ -64,6 +64,21 @@ impl<'a> Shard<'a> {
             drawn: Vec::new(),
             derivatives,
             partition: Partition::default(),
+        }
+    }
+
+    /// The same rows and scores, for other trees.
+    pub fn twin(&self) -> Self {
+        Self {
+            data: self.data.clone(),
+            span: self.span.clone(),
+            scores: self.scores.clone(),
+            training: self.training.clone(),
+            excerpt: None,
+            drawn: Vec::new(),
+            derivatives: Derivatives { weights: self.derivatives.weights.clone(), ..Derivatives::default() },
+            partition: Partition::default(),
+            ..*self
         }
     }
 
@@ -191,7 +206,7 @@ impl<'a> Shard<'a> {
             n_taken = 0;
         }
         self.follow(&splits[n_taken..]);
-        self.partition.add_steps(steps, self.scores.of_output(output));
+        self.partition.add_steps(steps, &mut self.scores.of_output(output));
         self.partition.restart(0);
     }
 }

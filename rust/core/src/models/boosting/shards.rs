@@ -20,6 +20,9 @@ use crate::solve::boosting_loss::quantile;
 const SHARED_ROWS: usize = 1 << 12;
 /// Each thread can have about this much of a histogram to fill and scan.
 const SHARED_HISTOGRAM_BYTES: usize = 1 << 18;
+/// With more rows, or larger histograms, one tree keeps the threads busy, and a twin would only cost memory.
+const MOST_TWINNED_ROWS: usize = 1 << 20;
+const MOST_TWINNED_BYTES: usize = 1 << 20;
 /// Shorter tables sum exactly, as packing would save them little.
 const LEAST_PACKED_ROWS: usize = 1 << 14;
 
@@ -150,13 +153,33 @@ impl<'a> Shards<'a> {
     }
 }
 
-impl Rows for Shards<'_> {
+impl<'a> Rows<'a> for Shards<'a> {
     fn layout(&self) -> Arc<Layout> {
         self.layout.clone()
     }
 
     fn width(&self) -> usize {
         self.all.len().max(self.layout.bytes() / SHARED_HISTOGRAM_BYTES)
+    }
+
+    fn twin(&self) -> Option<Box<dyn Rows<'a>>> {
+        let is_small =
+            self.data.by_column.n_rows() <= MOST_TWINNED_ROWS && self.layout.bytes() <= MOST_TWINNED_BYTES;
+        is_small.then(|| -> Box<dyn Rows<'a>> {
+            Box::new(Self {
+                data: self.data.clone(),
+                layout: self.layout.clone(),
+                all: self.all.iter().map(Shard::twin).collect(),
+                scratch: Vec::new(),
+                tail_sums: Vec::new(),
+                splits: Vec::new(),
+                ..*self
+            })
+        })
+    }
+
+    fn skip_tree(&mut self) {
+        self.n_trees += 1;
     }
 
     fn is_remote(&self) -> bool {

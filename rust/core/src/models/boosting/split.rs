@@ -30,6 +30,7 @@ const NOISE_STARTS: usize = 2048;
 pub const NOISE_SPAN: usize = 512;
 
 /// Standard Gumbel draws, made once for a model.
+#[derive(Clone)]
 pub struct GumbelNoise(Vec<f64>);
 
 impl GumbelNoise {

@@ -29,6 +29,7 @@ pub struct Leaf {
     path: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub struct Splitter<'a> {
     params: &'a BoostingParams,
     edges: &'a [Edges],
@@ -70,8 +71,13 @@ impl<'a> Splitter<'a> {
         }
         let group = histogram.column(layout, self.order[0]).total();
         self.chance_gain = chance_gain;
-        let (value, seed) = (self.criterion(Bounds::NONE).value(group.sums), self.random.random());
+        let (value, seed) = (self.criterion(Bounds::NONE).value(group.sums), self.next_seed());
         Leaf { group, value, seed, depth: 0, bounds: Bounds::NONE, path: Vec::new() }
+    }
+
+    /// That of a tree's root.
+    pub fn next_seed(&mut self) -> u64 {
+        self.random.random()
     }
 
     pub fn children(&self, parent: &Leaf, split: &Split) -> [Leaf; 2] {
