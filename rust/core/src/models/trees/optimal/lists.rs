@@ -85,6 +85,14 @@ impl Lists {
         for list in &self.lists {
             lists.push(list.axis, slacks, |entries| {
                 let (mut count, mut step) = (0, 0);
+                // The entries of a column of two values have no steps to carry.
+                if list.cuts.len() == 1 {
+                    for &entry in self.entries(list) {
+                        entries[count] = entry;
+                        count += usize::from(keeps(entry.point()));
+                    }
+                    return count;
+                }
                 for entry in self.entries(list) {
                     let kept = u32::from(keeps(entry.point()));
                     entries[count] = Entry(entry.0 | step);
