@@ -47,7 +47,7 @@ def column_share(n: float) -> float:
 
 def bin_rows(n_columns: int) -> float:
     """The more columns, the more of their fine thresholds win by chance alone."""
-    return 0.0 if n_columns < 256 else min(n_columns / 128, 32.0)
+    return 0.0 if n_columns < 256 else min(n_columns / 128, 16.0)
 
 
 def may_overfit(n: float, params: dict[str, Any]) -> bool:

@@ -48,11 +48,11 @@ pub struct Tails {
 }
 
 impl Tails {
-    /// The largest of n draws grows as ln n. With this share of the noise, a split among so many
-    /// columns strays no further from the best than it would among a usual number.
+    /// The share of the usual noise that splits get. The largest of n draws grows as ln n, and a rare
+    /// column has few thresholds for noise to average, so on such tables much of it only wastes splits.
     pub fn noise_share(&self) -> f64 {
         const USUAL_COLUMNS: f64 = 32.0;
-        (USUAL_COLUMNS.ln() / (self.columns.len() as f64).ln()).min(1.0)
+        (USUAL_COLUMNS.ln() / (self.columns.len() as f64).ln()).min(1.0).powi(2)
     }
 
     /// Adds a column's slots, and returns for each bin those that its rows start in.
