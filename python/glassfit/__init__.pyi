@@ -10,6 +10,8 @@ from .analysis.planning.planner import plan_runs
 from .analysis.planning.power import power
 from .analysis.planning.sample_size import runs_needed
 from .analysis.planning.sequential import next_runs
+from .analysis.factors.anova import anova
+from .analysis.factors.means import marginal_means
 from .analysis.proofs.bounds import prediction_bounds
 from .analysis.proofs.counterfactual import counterfactual
 from .analysis.proofs.monotone import check_monotone
@@ -104,6 +106,7 @@ __all__ = [
     "StepwiseSelector",
     "__version__",
     "add_lags",
+    "anova",
     "bias_variance",
     "bootstrap",
     "check_monotone",
@@ -118,6 +121,7 @@ __all__ = [
     "kaplan_meier",
     "learning_curve",
     "load",
+    "marginal_means",
     "metrics",
     "next_runs",
     "partial_dependence",

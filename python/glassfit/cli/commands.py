@@ -21,6 +21,7 @@ from glassfit.base.registry import entries
 from glassfit.cli import options
 from glassfit.cli.forecast import forecast
 from glassfit.cli.models import build, choose_entry, family_settings, require_relativities, task_of
+from glassfit.cli.factors import Questions, question_options
 from glassfit.cli.outputs import check_outputs, require_csv
 from glassfit.cli.planning import plan
 from glassfit.cli.predictions import Request, write_predictions
@@ -108,6 +109,7 @@ def compare(
 @options.show_rows_option
 @options.output("--save", "Write the fitted model.")
 @options.output("--relativities", "Write what each level multiplies the mean or the odds by, as CSV.")
+@question_options
 @click.option(
     "--set",
     "settings",
@@ -133,6 +135,7 @@ def fit(
     show_rows: bool,
     save: Path | None,
     relativities: Path | None,
+    questions: Questions,
     settings: tuple[tuple[str, Any], ...],
     weight_type: str | None,
     in_batches: bool | None,
@@ -162,13 +165,14 @@ def fit(
         rows = {"X": table.X, "y": table.y, **table.roles}
         model = estimator(table).fit(**rows)
         model.file_settings_ = table.file_settings
+    answers = list(questions.answers(model, rows))
     if relativities:
         write_atomically(relativities, csv_table(model.relativities().table.reset_index()))
     if save:
         gf.save(model, save)
     if report:
         gf.report(model, **rows, show_rows=show_rows).save(report)
-    _print(model.summary())
+    _print(model.summary(), *answers)
 
 
 @glassfit.command(short_help="Add a saved model's predictions to a table.")
@@ -211,6 +215,6 @@ def _standard_output() -> Iterator[IO[bytes]]:
         shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _print(summary: Summary) -> None:
+def _print(*summaries: Summary) -> None:
     """In UTF-8 even where the output is a file on Windows, whose code page lacks the minus sign."""
-    click.echo(str(summary).encode())
+    click.echo("\n\n".join(map(str, summaries)).encode())

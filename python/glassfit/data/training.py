@@ -56,6 +56,8 @@ class TrainingData:
     given: RawTable
     kept: IntArray | None
     formula: Formula | None = field(default=None, kw_only=True)
+    #: The user's table, with the columns that are no predictors.
+    whole: RawTable | None = field(default=None, kw_only=True)
 
     @property
     def target(self) -> FloatArray:
@@ -205,7 +207,7 @@ class TrainingData:
     def with_rows(self, rows: IntArray, response: Response) -> Self:
         """The predictors of some of the rows that count, with a response of their own."""
         given = self.given.take_rows(rows if self.kept is None else self.kept[rows])
-        return replace(self, table=self.schema.encode(given), response=response, given=given, kept=None)
+        return replace(self, table=self.schema.encode(given), response=response, given=given, kept=None, whole=None)
 
 
 def read_training_data(
@@ -262,7 +264,7 @@ def read_training_data(
         schema, response = replace(schema, numbers_columns=is_array), response.with_offset(offset)
     if response.weights is not None:
         _refuse_extreme_weights(float(response.weights.max()), schema.profile, response.target)
-    return TrainingData(schema, table, response, seed, runner, notes, given, kept, formula=parsed)
+    return TrainingData(schema, table, response, seed, runner, notes, given, kept, formula=parsed, whole=whole)
 
 
 def learn_formula(

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from glassfit.results.plots.canvas import (
     BLUE,
-    COLOURS,
+    on_axis,
+    series_style,
     GREY,
     axes,
     date_ticks,
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _MOST_CURVES = 40
 _MOST_LEVELS = 25
-_MARKERS = "osD^vP*"
 
 
 def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool = True) -> Axes:
@@ -33,7 +33,7 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
     if isinstance(result.observed.dtype, pd.CategoricalDtype):
         return _by_label(result, title, ax)
     ax = axes(ax, (5.5, 3.7))
-    grid = _on_axis(
+    grid = on_axis(
         result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)
     )
     if result.classes is None and not shows_rows:
@@ -53,11 +53,11 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
         names = ["Average", "Single rows"]
     else:
         handles = [
-            ax.plot(grid, curve, markevery=4, **_style(k))[0] for k, curve in enumerate(result.average.T)
+            ax.plot(grid, curve, markevery=4, **series_style(k))[0] for k, curve in enumerate(result.average.T)
         ]
         names = [label(name) for name in result.classes]
     if shows_rows:
-        present = _on_axis(result.observed.dropna().sort_values())
+        present = on_axis(result.observed.dropna().sort_values())
         rug, foot = present.iloc[thinned(len(present), 100)], ax.get_xaxis_transform()
         ax.plot(rug, np.full(len(rug), 0.015), "|", color="black", alpha=0.35, transform=foot)
     if grid.dtype.kind == "M":
@@ -68,14 +68,6 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
     return legend(ax, above=True, handles=handles, labels=names)
 
 
-def _on_axis(values: pd.Series) -> pd.Series:
-    return values.dt.total_seconds() / 86_400 if values.dtype.kind == "m" else values
-
-
-def _style(k: int) -> dict[str, Any]:
-    return {"color": COLOURS[k % len(COLOURS)], "marker": _MARKERS[(k + k // len(COLOURS)) % len(_MARKERS)]}
-
-
 def _by_label(result: "PartialDependence", title: str, ax: Axes | None) -> Axes:
     table = result.table
     if len(table) > _MOST_LEVELS:
@@ -84,7 +76,7 @@ def _by_label(result: "PartialDependence", title: str, ax: Axes | None) -> Axes:
     ax.set(xlabel=title, ylabel=label(result.column))
     if result.classes is not None:
         handles = [
-            ax.plot(table[name], rows, linestyle="", **_style(k))[0] for k, name in enumerate(result.classes)
+            ax.plot(table[name], rows, linestyle="", **series_style(k))[0] for k, name in enumerate(result.classes)
         ]
         return legend(ax, above=True, handles=handles, labels=[label(name) for name in result.classes])
     ax.plot(table["average"], rows, "o", color=BLUE, label="Average", zorder=3)

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.covariance import Covariance, JointDf
 
 
@@ -16,12 +18,16 @@ class Inference:
     #: lacks, has 0 and no variance. Most models have one score.
     coefficients: FloatArray
     covariance: Covariance
+    #: If `covariance` may be robust: the model's own, at a dispersion of 1.
+    model_based: Covariance | None = None
     #: As in `Estimates`.
     aliases: FloatArray | None = None
     #: From the mean to the score.
     link: str = "identity"
     #: What the inverse link of the score is, such as ``median hours``.
     subject: str
+    #: −1 where the subject is 1 less the inverse link.
+    sign: int = 1
     #: Satterthwaite's degrees of freedom of each contrast, in a mixed model.
     contrast_df: Callable[[FloatArray], FloatArray] | None = None
     #: With clustered errors, those of each matrix of contrasts.
@@ -35,3 +41,8 @@ class Inference:
     dispersion: float = 1.0
     #: Whether tests of terms come with sums of squares.
     is_least_squares: bool = False
+
+    @property
+    def is_estimated(self) -> AnyArray:
+        """In the shape of the coefficients."""
+        return np.asarray(~np.isnan((self.model_based or self.covariance).df))

@@ -19,7 +19,8 @@ from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator
 from glassfit.data.batches import BatchData
-from glassfit.data.roles import given_roles
+from glassfit.data.roles import ORDERING_ROLES, given_roles
+from glassfit.base.inference.design_notes import design_notes
 from glassfit.data.training import TrainingData
 from glassfit.results.summary import Summary
 from glassfit.rules import one_of
@@ -161,10 +162,14 @@ class InferenceModel(LinearModel):
         return Sandwich(fit.estimates, self._gradients(rows), rows.response, dispersion, self.terms_.means)
 
     def _allow_for_dependence(self, data: TrainingData) -> None:
-        """Keeps robust errors as the default wherever the rows show that the model's own would be wrong."""
+        """Keeps robust errors as the default wherever the rows show that the model's own would be wrong.
+
+        What else is doubtful in the layout of the rows goes into the notes.
+        """
         if isinstance(data, BatchData) or not self._has_tests:
             return
         estimates, response = self._unpenalised("A robust error").estimates, data.response
+        data.notes.sentences += design_notes(data, self.terms_, has_aliases=estimates.aliased.any())
         if not (estimates.df_residual and estimates.covariance_factor.any()):
             return
 
@@ -207,13 +212,16 @@ class InferenceModel(LinearModel):
             self._covariance(cov, given),
             None if given.X is None else self._rows(purpose, given),
         )
+        is_clustered = rows and covariance.kind == "CR2" and rows.response.roles.keys() & ORDERING_ROLES
         return Inference(
             coefficients=fit.estimates.coefficients,
             covariance=covariance,
+            model_based=fit.estimates.model_based("classical", 1.0, np.inf),
             aliases=fit.estimates.aliases,
             link=self._link,
             subject=self._fitted_name,
-            joint_df=self._sandwich(rows).joint_df if rows and covariance.kind == "CR2" else None,
+            sign=self._orientation,
+            joint_df=self._sandwich(rows).joint_df if rows and is_clustered else None,
             design=rows.design if rows else None,
             deviance=self._refitted_deviance(rows) if rows else None,
             dispersion=1.0 if covariance.is_robust else fit.scale(covariance.kind)[0],

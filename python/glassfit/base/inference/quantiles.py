@@ -1,6 +1,10 @@
 """The arguments and the result that every `predict_quantile` and `predict_exceedance` share."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
+from scipy import special
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import pandas_index, read_row, read_table
@@ -22,3 +26,18 @@ def read_limits(X: TableLike, value: VectorLike) -> FloatArray:
 def estimate_frame(X: TableLike, estimate: FloatArray, lower: FloatArray, upper: FloatArray) -> pd.DataFrame:
     index = None if isinstance(X, pd.Series) else pandas_index(X)
     return pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}, index)
+
+
+def dispersion_ratios(level: float, df: float) -> FloatArray:
+    """The limits of a variance that has these degrees of freedom, as multiples of its estimate."""
+    return np.ones(2) if np.isinf(df) else df / special.chdtri(df, np.array([1 - level, 1 + level]) / 2)
+
+
+def combined_limits(estimates: FloatArray, *at_limits: Sequence[FloatArray] | FloatArray) -> FloatArray:
+    """Lower and upper limits, from the estimates at the two limits of each of some independent parameters.
+
+    Their distances on each side add in squares: Zou and Donner's recovery of variance estimates (MOVER).
+    """
+    gaps = np.array(at_limits) - estimates
+    below, above = (np.hypot.reduce(side, axis=0) for side in (gaps.min(1).clip(None, 0), gaps.max(1).clip(0)))
+    return np.array([estimates - below, estimates + above])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
@@ -13,6 +14,7 @@ from glassfit.arrays import IntArray
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
 BLUE, ORANGE, GREEN, RED, _, SKY, _ = COLOURS
 GREY = "#777777"
+_MARKERS = "osD^vP*"
 
 #: Marks axes whose figure takes the size that the plot asks for, as in a report.
 ANY_SIZE = "glassfit-any-size"
@@ -55,6 +57,14 @@ def slant(names: Sequence[str], room: int) -> dict[str, Any]:
 def date_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def on_axis(values: pd.Series) -> pd.Series:
+    return values.dt.total_seconds() / 86_400 if values.dtype.kind == "m" else values
+
+
+def series_style(k: int) -> dict[str, Any]:
+    return {"color": COLOURS[k % len(COLOURS)], "marker": _MARKERS[(k + k // len(COLOURS)) % len(_MARKERS)]}
 
 
 def thinned(n_points: int, most: int = 1000) -> IntArray:

@@ -1,5 +1,7 @@
 """What generalised linear models share: maximum likelihood, or a penalty above alpha 0."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.families import Family
+from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.parameters import estimator, fitted, parameter
@@ -24,7 +27,7 @@ from glassfit.models.linear.generalised.fit import (
     fit_constant,
     fit_likelihood,
 )
-from glassfit.models.linear.generalised.intervals import ScoreEstimates
+from glassfit.models.linear.generalised.intervals import Outcomes, ScoreEstimates
 from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_notes, profile_notes
 from glassfit.models.linear.generalised.problem import LikelihoodBatches, Problem
 from glassfit.models.linear.generalised.relativities import LevelRows, Relativities, exposure_by_term
@@ -141,37 +144,43 @@ class GeneralisedModel(InferenceModel):
         """
         kinds = ("confidence",) if self._has_classes else ("prediction", "confidence")
         one_of(*kinds).check("kind", kind := kind or kinds[0])
-        fit, family = self._unpenalised("predict_interval"), self._family
-        estimates, sign = self._testable("predict_interval").estimates, self._sign("predict_interval")
-        if not fit.converged or not estimates.df_residual:
-            raise ValueError("predict_interval needs a fit that converged, to more rows than coefficients.")
-        given = {"exposure": exposure, "offset": offset} | (
-            {"trials": trials} if kind == "prediction" else {}
-        )
-        roles = self._read_roles(X, **given, **given_roles({"sample_weight": sample_weight}))
-        family.check_roles(exposure=roles.get("exposure"), trials=roles.get("trials"))
-        if kind == "prediction" and "trials" in self.roles_ and "trials" not in roles:
-            raise ValueError(
-                f"The share of new trials that succeed depends on their number. Pass {setting('trials')}."
-            )
+        roles = {"sample_weight": sample_weight, "exposure": exposure, "offset": offset, "trials": trials}
+        if kind == "prediction":
+            return self._outcomes("predict_interval", X, roles).interval(level)
+        limits = self._score_estimates("predict_interval", X, exposure, offset).mean_interval(level)
+        return limits if self._sign("predict_interval") > 0 else 1 - limits[:, ::-1]
+
+    def _score_estimates(self, purpose: str, X: TableLike, exposure: Any, offset: Any) -> ScoreEstimates:
+        fit, family = self._unpenalised(purpose), self._family
+        self._sign(purpose)
+        if not self._testable(purpose).estimates.df_residual or not fit.converged:
+            raise ValueError(f"{purpose} needs a fit that converged, to more rows than coefficients.")
+        roles = self._read_roles(X, exposure=exposure, offset=offset)
+        family.check_roles(exposure=roles.get("exposure"))
         table, runner, covariance = self._encode(X), self._runner(), self._covariance()
         design, offsets = self._design(table), score_offsets(roles.get("exposure"), roles.get("offset"))
-        found = ScoreEstimates(
+        return ScoreEstimates(
             family,
             self._scores(table)[:, 0] + (0.0 if offsets is None else offsets),
             np.sqrt(covariance.score_variances(design, runner)),
             covariance.score_df(design, runner),
         )
-        if kind == "confidence":
-            return found.mean_interval(level) if sign > 0 else 1 - found.mean_interval(level)[:, ::-1]
-        weights = roles.get("sample_weight", estimates.sample_size.default_weight)
-        if not np.all(weights):
+
+    def _outcomes(self, purpose: str, X: TableLike, given: dict[str, Any]) -> Outcomes:
+        scores = self._score_estimates(purpose, X, given["exposure"], given["offset"])
+        fit, family = self._unpenalised(purpose), self._family
+        size, weighted = fit.estimates.sample_size, given_roles({"sample_weight": given["sample_weight"]})
+        roles = self._read_roles(X, trials=given["trials"], **weighted)
+        family.check_roles(trials=roles.get("trials"))
+        if "trials" in self.roles_ and "trials" not in roles:
+            raise ValueError(
+                f"The share of new trials that succeed depends on their number. Pass {setting('trials')}."
+            )
+        if not np.all(weights := roles.get("sample_weight", size.default_weight)):
             raise ValueError("A new row's sample_weight must be above 0.")
-        are_trials = (
-            family.takes_trials and fit.weights_are_counts and not estimates.sample_size.has_frequencies
-        )
-        sizes = roles.get("trials", roles.get("sample_weight", 1.0) if are_trials else 1.0)
-        return found.observation_interval(level, fit, self._covariances[0], weights, sizes)
+        are_trials = family.takes_trials and fit.weights_are_counts and not size.has_frequencies
+        trials = roles.get("trials", roles.get("sample_weight", 1.0) if are_trials else 1.0)
+        return Outcomes(scores, fit, self._covariances[0], self._covariance().dispersion_df, weights, trials)
 
     def relativities(self, level: float = 0.95) -> Relativities:
         """What each level, or one unit of a number, multiplies the mean or the odds by."""
@@ -305,6 +314,29 @@ class GeneralisedModel(InferenceModel):
         if not fit.converged:
             raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
         return Problem.of_rows(rows.design, rows.response, fit.family, fit.settings, self._runner())
+
+    def _inference(self, purpose: str, given: GivenRows, cov: str = "auto") -> Inference:
+        found, fit = super()._inference(purpose, given, cov), self._unpenalised(purpose)
+        if not fit.converged:
+            raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
+        if fit.separating is None or not found.covariance.is_robust:
+            return found
+        # Separated rows leave no residuals.
+        df = found.covariance.df.copy()
+        df[:, fit.separating] = np.nan
+        return replace(found, covariance=replace(found.covariance, df=df))
+
+    def _refitted_deviance(self, rows: TrainingRows) -> Callable[[_core.Table, bool], float]:
+        """Without Firth's correction: under separation the deviance has a limit, though no estimate has."""
+        fit, runner = self._unpenalised("A test"), self._runner()
+
+        def deviance(terms: _core.Table, has_intercept: bool) -> float:
+            settings = fit.settings | {"has_intercept": has_intercept, "firth": False}
+            problem = Problem.of_rows(terms, rows.response, fit.family, settings, runner)
+            found = _core.fit_generalised(problem.posed, runner)
+            return found["measures"]["deviance"] if found["converged"] or found["separating"] else np.nan
+
+        return deviance
 
     def _tests(
         self, covariance: Covariance, given: GivenRows, level: float, intervals: str

@@ -1,10 +1,11 @@
-"""Intervals for the mean of a generalised linear model, and for a new observation."""
+"""Intervals for the mean of a generalised linear model, and the distribution of a new observation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from glassfit.arrays import FloatArray
+from glassfit.base.inference.quantiles import combined_limits, dispersion_ratios
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import LINKS, Family
 from glassfit.base.mixture import LARGEST_MEAN, Mixture
@@ -13,6 +14,11 @@ from glassfit.models.linear.generalised.fit import LikelihoodFit
 
 #: Of Gauss and Hermite's rule, over the error of a score.
 _N_NODES = 9
+#: Of an estimated quantile, in standard deviations of the observation.
+_FINE_PRECISION = 1e-12
+_LEAST_CHANCE = 1e-15
+#: With less of an excess over the variance of Poisson counts, there is none to speak of.
+_LEAST_EXCESS = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,44 +34,95 @@ class ScoreEstimates:
         """Wald's interval for the score, through the inverse link."""
         family, margins = self.family, critical_value(level, self.df) * self.errors
         sign = 1 if LINKS[family.link].is_increasing else -1
-        lower, means, upper = (self._means(side * sign * margins) for side in (-1, 0, 1))
+        lower, means, upper = (self.means(side * sign * margins) for side in (-1, 0, 1))
         # Scores on both sides of a pole of the link leave the mean without a limit.
         return np.column_stack(
             [np.where(lower > means, -np.inf, lower), np.where(upper < means, np.inf, upper)]
         )
 
-    def observation_interval(
-        self,
-        level: float,
-        fit: LikelihoodFit,
-        cov: str,
-        weights: FloatArray | float,
-        trials: FloatArray | float,
-    ) -> FloatArray:
-        """Quantiles of the family's distribution, averaged over the error of the score."""
-        family, (dispersion, df) = self.family, fit.scale(cov)
-        # A discrete target is a count divided by its size.
-        if not family.is_discrete:
-            sizes, dispersions = np.ones(1), dispersion / np.atleast_1d(weights)
-        elif fit.nominal_dispersion is not None:
-            sizes, dispersions = np.atleast_1d(trials), np.array([dispersion / fit.nominal_dispersion])
-        else:
-            sizes, dispersions = np.atleast_1d(trials * weights / dispersion), np.ones(1)
-        sizes = np.maximum(sizes.round(), 1) if family.takes_trials else sizes
-        # Student's tails are matched at the level: the dispersion's by the probability, the score's by its
-        # error.
-        critical = critical_value(level, df)
-        errors = self.errors * critical_value(level, np.minimum(self.df, df)) / critical
-        nodes, shares = np.polynomial.hermite_e.hermegauss(_N_NODES)
-        means = np.minimum(self._means(np.outer(nodes, errors)), LARGEST_MEAN)
-        mixture = Mixture(
-            family, means, shares / shares.sum(), *np.broadcast_arrays(dispersions, sizes, errors)[:2]
-        )
-        return np.column_stack([mixture.quantile(special.ndtr(side * critical)) for side in (-1, 1)])
-
-    def _means(self, changes: FloatArray) -> FloatArray:
+    def means(self, changes: FloatArray | float) -> FloatArray:
         """A score beyond the link's range for this family gives the nearest valid mean."""
         family, scores = self.family, self.scores + changes
         if family.bounds[0] >= 0:
             scores = scores.clip(*np.sort(family.score(family.bounds)))
         return family.mean(scores).clip(*family.bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """New observations. Their quantiles and chances come as estimates, lower limits and upper limits."""
+
+    scores: ScoreEstimates
+    fit: LikelihoodFit
+    #: The kind of errors that trusts the model.
+    cov: str
+    #: No more than this inform the dispersion.
+    dispersion_df: float
+    weights: FloatArray | float
+    trials: FloatArray | float
+
+    def interval(self, level: float) -> FloatArray:
+        """Quantiles of the family's distribution, averaged over the error of the score."""
+        scores, (dispersion, df) = self.scores, self.fit.scale(self.cov)
+        # Student's tails are matched at the level: the dispersion's by the probability, the score's by its
+        # error.
+        critical = critical_value(level, df)
+        errors = scores.errors * critical_value(level, np.minimum(scores.df, df)) / critical
+        nodes, shares = np.polynomial.hermite_e.hermegauss(_N_NODES)
+        mixture = self._mixture(scores.family, scores.means(np.outer(nodes, errors)), shares, dispersion)
+        return np.column_stack([mixture.quantile(special.ndtr(side * critical)) for side in (-1, 1)])
+
+    def quantile(self, q: float, level: float) -> FloatArray:
+        own, others = self._distributions(level)
+        estimates, family = own.quantile(q, _FINE_PRECISION), self.scores.family
+        found = np.array([[each.quantile(q) for each in pair] for pair in others])
+        limits = combined_limits(estimates, *found)
+        if family.is_discrete:
+            counts = np.round(limits * own.sizes, 9)
+            limits = np.array([np.floor(counts[0]), np.ceil(counts[1])]) / own.sizes
+        elif family.bounds[0] == 0:
+            rows = (found > 0).all(axis=(0, 1)) & (estimates > 0)
+            limits[:, rows] = np.exp(combined_limits(np.log(estimates[rows]), *np.log(found[..., rows])))
+        return np.vstack([estimates, limits.clip(*family.bounds)])
+
+    def exceedance(self, values: FloatArray, level: float) -> FloatArray:
+        own, others = self._distributions(level)
+        estimates = own.exceedance(values)
+        found = np.array([[each.exceedance(values) for each in pair] for pair in others])
+        centre, around = (special.ndtri(each.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)) for each in (estimates, found))
+        lower, upper = np.where((found == estimates).all(axis=(0, 1)), estimates, special.ndtr(combined_limits(centre, *around)))
+        return np.array([estimates, np.minimum(lower, estimates), np.maximum(upper, estimates)])
+
+    def _distributions(self, level: float) -> tuple[Mixture, list[list[Mixture]]]:
+        """That of the estimates; and those at the two limits of the score, and of the dispersion or shape."""
+        scores, fit, (dispersion, df) = self.scores, self.fit, self.fit.scale(self.cov)
+        family, means, mean = scores.family, scores.means(0.0), fit.estimates.sample_size.target_mean
+
+        def at(family: Family, means: FloatArray, dispersion: float) -> Mixture:
+            return self._mixture(family, means[None], np.ones(1), dispersion)
+
+        others = [[at(family, each, dispersion) for each in scores.mean_interval(level).T]]
+        if fit.has_estimated_shape and family.shape:
+            # A negative binomial's variance is the mean times 1 + mean/theta.
+            ratios = dispersion_ratios(level, self.dispersion_df / (1 + 1 / family.shape))
+            shapes = mean / np.maximum(ratios * (1 + mean / family.shape) - 1, _LEAST_EXCESS)
+            others.append([at(replace(family, shape=shape), means, dispersion) for shape in shapes.tolist()])
+        elif np.isfinite(df):
+            # Skewed observations say less of their variance than normal ones.
+            power, unit = family.variance_power or 0, dispersion / fit.estimates.sample_size.default_weight
+            excess = power * (power - 1) / 2 * unit * mean ** (power - 2) if power > 1 else 0
+            ratios = dispersion_ratios(level, min(df / (1 + excess), self.dispersion_df))
+            others.append([at(family, means, max(ratio * dispersion, fit.nominal_dispersion or 0)) for ratio in ratios])
+        return at(family, means, dispersion), others
+
+    def _mixture(self, family: Family, means: FloatArray, shares: FloatArray, dispersion: float) -> Mixture:
+        # A discrete target is a count divided by its size.
+        if not family.is_discrete:
+            sizes, dispersions = np.ones(1), dispersion / np.atleast_1d(self.weights)
+        elif (nominal := self.fit.nominal_dispersion) is not None:
+            sizes, dispersions = np.atleast_1d(self.trials), np.array([dispersion / nominal])
+        else:
+            sizes, dispersions = np.atleast_1d(self.trials * self.weights / dispersion), np.ones(1)
+        sizes = np.maximum(sizes.round(), 1) if family.takes_trials else sizes
+        by_row = np.broadcast_arrays(dispersions, sizes, means[0])[:2]
+        return Mixture(family, means.clip(-LARGEST_MEAN, LARGEST_MEAN), shares / shares.sum(), *by_row)

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.base.parameters import estimator, parameter
@@ -15,6 +18,44 @@ from glassfit.rules import one_of
 @estimator
 class GeneralisedRegressor(GeneralisedModel, FamilyRegressor):
     """A linear model of the link of a mean."""
+
+    def predict_quantile(
+        self,
+        X: TableLike,
+        q: float,
+        level: float = 0.95,
+        *,
+        sample_weight: VectorLike = None,
+        exposure: VectorLike = None,
+        offset: VectorLike = None,
+        trials: VectorLike = None,
+    ) -> pd.DataFrame:
+        """For each row, the least value that a share `q` of new observations do not exceed.
+
+        The frame has `estimate lower upper`. The further arguments are as in `predict_interval`.
+        """
+        QUANTILE.check("q", q)
+        roles = {"sample_weight": sample_weight, "exposure": exposure, "offset": offset, "trials": trials}
+        return estimate_frame(X, *self._outcomes("predict_quantile", X, roles).quantile(q, level))
+
+    def predict_exceedance(
+        self,
+        X: TableLike,
+        value: VectorLike,
+        level: float = 0.95,
+        *,
+        sample_weight: VectorLike = None,
+        exposure: VectorLike = None,
+        offset: VectorLike = None,
+        trials: VectorLike = None,
+    ) -> pd.DataFrame:
+        """For each row, the chance that a new observation is above `value`: `estimate lower upper`.
+
+        `value` is one number, one for each row, or the name of a column of X. With `trials` it is a share.
+        """
+        roles = {"sample_weight": sample_weight, "exposure": exposure, "offset": offset, "trials": trials}
+        outcomes = self._outcomes("predict_exceedance", X, roles)
+        return estimate_frame(X, *outcomes.exceedance(read_limits(X, value), level))
 
     def _explanation(
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import critical_value
@@ -14,6 +15,8 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.incremental import IncrementalRegressor
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
+from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.models.linear.least_squares.outcomes import NormalOutcomes
 from glassfit.rules import FLAG, one_of
 
 
@@ -67,6 +70,43 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
         margins = critical_value(level, df) * np.sqrt(variances)
         centres = self._predict(table) + self._read_roles(X, offset=None).get("offset", 0.0)
         return np.asarray(centres[:, None] + np.outer(margins, [-1, 1]))
+
+    def predict_quantile(
+        self, X: TableLike, q: float, level: float = 0.95, *, sample_weight: VectorLike = None
+    ) -> pd.DataFrame:
+        """For each row, the value that a share `q` of new observations stay below: `estimate lower upper`.
+
+        The limits are tolerance limits, from the noncentral t. `sample_weight` is as in `predict_interval`.
+        """
+        QUANTILE.check("q", q)
+        return estimate_frame(X, *self._outcomes("predict_quantile", X, sample_weight).quantile(q, level))
+
+    def predict_exceedance(
+        self, X: TableLike, value: VectorLike, level: float = 0.95, *, sample_weight: VectorLike = None
+    ) -> pd.DataFrame:
+        """For each row, the chance that a new observation is above `value`: `estimate lower upper`.
+
+        `value` is one number, one for each row, or the name of a column of X.
+        """
+        outcomes = self._outcomes("predict_exceedance", X, sample_weight)
+        return estimate_frame(X, *outcomes.exceedance(read_limits(X, value), level))
+
+    def _outcomes(self, purpose: str, X: TableLike, sample_weight: VectorLike) -> NormalOutcomes:
+        if not (estimates := self._testable(purpose).estimates).df_residual:
+            raise ValueError(saturated_note(estimates))
+        table, runner, covariance = self._encode(X), self._runner(), self._covariance()
+        given = {} if sample_weight is None else self._read_roles(X, sample_weight=sample_weight)
+        if not np.all(weights := given.get("sample_weight", estimates.sample_size.default_weight)):
+            raise ValueError("A new row's sample_weight must be above 0.")
+        design = self._design(table)
+        return NormalOutcomes(
+            self._predict(table) + self._read_roles(X, offset=None).get("offset", 0.0),
+            np.sqrt(covariance.score_variances(design, runner)),
+            covariance.score_df(design, runner),
+            np.broadcast_to(np.sqrt(self.solution_.variance / weights), table.n_rows),
+            covariance.dispersion_df,
+            not covariance.is_robust,
+        )
 
     @property
     def _family(self) -> Family:

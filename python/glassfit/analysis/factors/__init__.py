@@ -1,0 +1,1 @@
+"""Which factors of a linear model matter, and how their levels differ."""
