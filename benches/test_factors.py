@@ -8,7 +8,9 @@ import glassfit as gf
 @pytest.fixture
 def trial(rows):
     rng, n_rows = np.random.default_rng(0), rows(200_000)
-    table = pd.DataFrame({name: pd.Categorical(rng.integers(n, size=n_rows)) for name, n in {"a": 3, "b": 4, "c": 10}.items()})
+    table = pd.DataFrame(
+        {name: pd.Categorical(rng.integers(n, size=n_rows)) for name, n in {"a": 3, "b": 4, "c": 10}.items()}
+    )
     return table.assign(x=rng.normal(size=n_rows), y=rng.poisson(3, n_rows))
 
 

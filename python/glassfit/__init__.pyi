@@ -6,12 +6,12 @@ from .analysis.effects.dependence import partial_dependence
 from .analysis.effects.importance import permutation_importance
 from .analysis.effects.support import support
 from .analysis.export.export import to_sql
+from .analysis.factors.anova import anova
+from .analysis.factors.means import marginal_means
 from .analysis.planning.planner import plan_runs
 from .analysis.planning.power import power
 from .analysis.planning.sample_size import runs_needed
 from .analysis.planning.sequential import next_runs
-from .analysis.factors.anova import anova
-from .analysis.factors.means import marginal_means
 from .analysis.proofs.bounds import prediction_bounds
 from .analysis.proofs.counterfactual import counterfactual
 from .analysis.proofs.monotone import check_monotone
@@ -35,6 +35,7 @@ from .models.linear.generalised.logistic import LogisticRegression
 from .models.linear.generalised.logistic_cv import LogisticRegressionCV
 from .models.linear.generalised.regression import GeneralizedLinearRegression, PoissonRegression
 from .models.linear.least_squares import LinearRegression, collinearity
+from .models.linear.ordinal.regression import OrdinalRegression
 from .models.linear.penalised.path import RegularizationPath, regularization_path
 from .models.linear.penalised.regressors import (
     ElasticNet,
@@ -44,6 +45,7 @@ from .models.linear.penalised.regressors import (
     Ridge,
     RidgeCV,
 )
+from .models.linear.quantile.regression import QuantileRegression
 from .models.linear.selection import (
     BestSubsetRegression,
     PrincipalComponentRegression,
@@ -96,8 +98,10 @@ __all__ = [
     "NullRegressor",
     "OptimalTreeClassifier",
     "OptimalTreeRegressor",
+    "OrdinalRegression",
     "PoissonRegression",
     "PrincipalComponentRegression",
+    "QuantileRegression",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RegularizationPath",

@@ -218,7 +218,8 @@ def separation(cls):
     X = pd.DataFrame({"x": np.repeat([0.0, 1.0], [20, 5])})
     y = np.r_[np.arange(20) % 2, np.ones(5)]
     if not has(cls, "firth"):
-        assert_adds_up(make(cls).fit(X, y).explain(X))
+        model = separable(make(cls), X, y) if is_a(cls, "OrdinalRegression") else make(cls).fit(X, y)
+        assert_adds_up(model.explain(X))
         return
     with pytest.warns(gf.DataWarning, match="Separation: 'x'"):
         model = make(cls, family="poisson").fit(X, y if classifies(cls) else 1 - y)

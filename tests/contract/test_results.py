@@ -44,7 +44,8 @@ def test_many_classes_add_an_axis(cls):
     y = np.where(np.arange(len(y)) % 4 == 0, "maybe", y)
     model = make(cls).fit(X, y)
     explanation = model.explain(X)
-    assert explanation.values.shape == (*X.shape, 3)
+    # Ordered classes share one score.
+    assert explanation.values.shape == (X.shape if is_a(cls, "OrdinalRegression") else (*X.shape, 3))
     assert_adds_up(explanation)
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert "maybe" in str(model.summary()) + str(explanation)
@@ -85,7 +86,7 @@ def test_a_saved_model_is_whole(cls, medium, tmp_path):
     np.testing.assert_array_equal(copy.explain(X).values, model.explain(X).values)
 
 
-@each(lambda cls: is_a(cls, "linear") and not is_a(cls, "CoxRegression"))
+@each(lambda cls: is_a(cls, "linear") and not is_a(cls, "CoxRegression", "OrdinalRegression"))
 def test_a_column_named_intercept_is_told_from_the_intercept(cls):
     X, y = mixed_table(cls)
     table = make(cls, alpha=0.0).fit(X.rename(columns={"size": "intercept"}), y).summary().table

@@ -11,7 +11,9 @@ UNIT = np.repeat(np.arange(10), 12)
 
 
 def layout(between):
-    return pd.DataFrame({"between": pd.Categorical(UNIT % between), "within": pd.Categorical(np.arange(120) % 4)})
+    return pd.DataFrame(
+        {"between": pd.Categorical(UNIT % between), "within": pd.Categorical(np.arange(120) % 4)}
+    )
 
 
 def test_a_balanced_factor_within_groups_gets_hotellings_test(rng):
@@ -34,19 +36,31 @@ def test_a_factor_between_groups_gets_johansens_test(rng):
     assert found.loc["between", "p_value"] == pytest.approx(stats.f.sf(wald / (2 + a / 2), 2, 8 / (3 * a)))
 
 
-@pytest.mark.parametrize(("cls", "between"), [(gf.LinearRegression, 3), (gf.LinearRegression, 4), (gf.PoissonRegression, 3)])
+@pytest.mark.parametrize(
+    ("cls", "between"), [(gf.LinearRegression, 3), (gf.LinearRegression, 4), (gf.PoissonRegression, 3)]
+)
 def test_five_percent_with_ten_groups(rng, cls, between):
     """A share of 500 fits has a standard error of 0.01."""
     X, p_values = layout(between), []
     for _ in range(500):
         effects = rng.normal(size=10)[UNIT] + rng.normal(0, 0.5, (10, 4))[UNIT, np.arange(120) % 4]
-        y = effects + rng.normal(size=120) if cls is gf.LinearRegression else rng.poisson(5 * np.exp(effects / 4))
+        y = (
+            effects + rng.normal(size=120)
+            if cls is gf.LinearRegression
+            else rng.poisson(5 * np.exp(effects / 4))
+        )
         p_values.append(gf.anova(cls().fit(X, y, groups=UNIT), X, y, groups=UNIT).table["p_value"])
     np.testing.assert_allclose(np.mean(np.array(p_values) < 0.05, axis=0), 0.05, atol=0.02)
 
 
 def test_what_too_few_groups_inform_has_no_test(rng):
-    X = pd.DataFrame({"x": rng.normal(size=120), "unit": pd.Categorical(UNIT), "visit": pd.Categorical(np.arange(120) % 12)})
+    X = pd.DataFrame(
+        {
+            "x": rng.normal(size=120),
+            "unit": pd.Categorical(UNIT),
+            "visit": pd.Categorical(np.arange(120) % 12),
+        }
+    )
     found = gf.anova(gf.LinearRegression().fit(X, y := rng.normal(size=120), groups=UNIT), X, y, groups=UNIT)
     assert found.table["p_value"].isna().tolist() == [False, True, True]
     assert "too few independent groups" in " ".join(found.notes)

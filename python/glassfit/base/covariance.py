@@ -190,6 +190,10 @@ class Estimates:
     def df_residual(self) -> float:
         return max(self.sample_size.n * len(self.coefficients) - self.rank, 0)
 
+    def whole_factor(self, origin: FloatArray | float) -> FloatArray:
+        """The `covariance_factor` with any `diagonal` in it, about another origin."""
+        return _about(_whole(self.covariance_factor, self.diagonal), self.origin, origin)
+
     def among(self, n_terms: int, positions: IntArray) -> Self:
         """As estimates for `n_terms`, of which these have the `positions` and the others are aliased."""
 
@@ -229,8 +233,7 @@ class Estimates:
         The degrees of freedom are Satterthwaite's. What one cluster alone decides leaves no residual:
         it keeps the variance of the model at `dispersion`, and coefficients that rest on it have no test.
         """
-        whole = _whole(self.covariance_factor, self.diagonal)
-        factor, centred = (_about(whole, self.origin, at) for at in (0, centre))
+        factor, centred = self.whole_factor(0), self.whole_factor(centre)
         contrasts = np.column_stack([_flat(factor), centred[:, 0, -1]])
         seen, unseen, df, _ = self._core_sandwich(kind, rows, clusters, copies, contrasts)
         is_tested = _squares(np.tensordot(unseen, factor, 1)) < _UNIDENTIFIED * _squares(factor)
@@ -244,7 +247,7 @@ class Estimates:
         self, rows: RowGradients, clusters: IntArray, hypotheses: Sequence[FloatArray]
     ) -> list[JointDf | None]:
         """Of CR2, for each matrix of independent contrasts; None where that would take too long."""
-        factor = _flat(_about(_whole(self.covariance_factor, self.diagonal), self.origin, 0))
+        factor = _flat(self.whole_factor(0))
         contrasts = np.hstack([np.linalg.qr(factor @ each.T)[0] for each in hypotheses])
         runs = list(pairwise(accumulate(map(len, hypotheses), initial=0)))
         return self._core_sandwich("CR2", rows, clusters, None, contrasts, runs)[-1]

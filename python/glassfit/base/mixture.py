@@ -29,7 +29,9 @@ class Mixture:
         # By Chebyshev's inequality, each component has its quantile within this reach of its mean.
         reach = deviations / np.sqrt(min(probability, 1 - probability))
         low, high = (sizes * self.means - reach).min(axis=0), (sizes * self.means + reach).max(axis=0)
-        width = np.maximum(precision * deviations[len(deviations) // 2], 4 * np.spacing(np.maximum(-low, high)))
+        width = np.maximum(
+            precision * deviations[len(deviations) // 2], 4 * np.spacing(np.maximum(-low, high))
+        )
         if family.is_discrete:
             low, high, width = np.floor(low) - 1, np.ceil(high), np.ones(len(low))
         for _ in range(_MOST_STEPS):

@@ -38,6 +38,8 @@ class Entry:
     with_roles: "Entry | None" = None
     #: Whether it is only for lifetimes.
     needs_lifetimes: bool = False
+    #: Whether `compare` tries it unasked, given the response and the name of the score; by default always.
+    suits: Callable[[Any, Any], bool] | None = None
     #: Whether a user's estimator is of this kind; by default, whether it is of its classes.
     recognises: Callable[[Any], bool] | None = None
 

@@ -19,9 +19,9 @@ from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.lifetimes import DISTRIBUTIONS
 from glassfit.base.registry import entries
 from glassfit.cli import options
+from glassfit.cli.factors import Questions, question_options
 from glassfit.cli.forecast import forecast
 from glassfit.cli.models import build, choose_entry, family_settings, require_relativities, task_of
-from glassfit.cli.factors import Questions, question_options
 from glassfit.cli.outputs import check_outputs, require_csv
 from glassfit.cli.planning import plan
 from glassfit.cli.predictions import Request, write_predictions

@@ -49,9 +49,20 @@ question_options = gathered(
     "questions",
     click.option("--anova", is_flag=True, help="Also print a test of each term."),
     click.option("--anova-type", "type", type=click.IntRange(1, 3), metavar="N", help="1, 2 (default) or 3."),
-    column("--means", "Also print its levels' marginal means, and compare them. Repeatable.", "column", multiple=True),
+    column(
+        "--means",
+        "Also print its levels' marginal means, and compare them. Repeatable.",
+        "column",
+        multiple=True,
+    ),
     column("--by", "For --means: give them within each of its values. Repeatable.", multiple=True),
-    click.option("--at", type=setting, metavar="COLUMN=VALUE", multiple=True, help="For --means: a value to hold. Repeatable."),
+    click.option(
+        "--at",
+        type=setting,
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="For --means: a value to hold. Repeatable.",
+    ),
     click.option("--adjust", type=Named(ADJUSTMENTS), help="For --means: how to allow for many comparisons."),
     click.option("--reference", metavar="LABEL", help="For --means: compare each level with this one alone."),
 )

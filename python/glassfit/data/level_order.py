@@ -8,8 +8,14 @@ _SEQUENCES = (
     "jan feb mar apr may jun jul aug sep oct nov dec",
     "monday tuesday wednesday thursday friday saturday sunday",
     "mon tue wed thu fri sat sun",
-    "none low mid medium high",
+    "none very_low low mid middle medium moderate high very_high",
     "small medium large",
+    "none slight mild moderate severe",
+    "very_poor very_bad poor bad fair average good very_good excellent",
+    "strongly_disagree disagree neutral agree strongly_agree",
+    "very_dissatisfied dissatisfied neutral satisfied very_satisfied",
+    "never rarely sometimes often usually always",
+    "no maybe yes",
 )
 _BELOW = re.compile(r"^\s*(<=?|≤|under|below|less than|up to)\s*(?=\W?\d)")
 _ABOVE = re.compile(r"^\s*(>=?|≥|over|above|more than)\s*(?=\W?\d)")
@@ -23,11 +29,19 @@ def natural_order(labels: Sequence[object]) -> list[int]:
     texts = [label for label in labels if isinstance(label, str)]
     if len(texts) < len(labels) or texts != sorted(texts):
         return list(range(len(labels)))
-    texts = [text.casefold() for text in texts]
-    for words in map(str.split, _SEQUENCES):
-        if set(texts) <= set(words):
-            return sorted(range(len(texts)), key=lambda at: words.index(texts[at]))
-    return sorted(range(len(texts)), key=lambda at: _key(texts[at]))
+    if words := known_sequence(texts):
+        return sorted(range(len(texts)), key=lambda at: words.index(_word(texts[at])))
+    return sorted(range(len(texts)), key=lambda at: _key(texts[at].casefold()))
+
+
+def known_sequence(texts: Sequence[str]) -> list[str] | None:
+    """A run of words, such as the months or the answers of a survey, that has all these."""
+    found = set(map(_word, texts))
+    return next((words for words in map(str.split, _SEQUENCES) if found <= set(words)), None)
+
+
+def _word(text: str) -> str:
+    return "_".join(text.casefold().split())
 
 
 def _key(text: str) -> list[tuple[float, int, str]]:

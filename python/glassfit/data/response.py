@@ -26,6 +26,10 @@ class Response:
     target: FloatArray
     name: str = "y"
     classes: AnyArray | None = None
+    #: The positions of the classes in the order of a categorical target, unless it only sorts them.
+    declared_order: IntArray | None = field(default=None, kw_only=True)
+    #: Whether that target was ordered.
+    is_ordered: Any = field(default=False, kw_only=True)
     #: None where every weight is 1.
     weights: FloatArray | None = None
     #: Whether a weight is a number of copies of its row. Otherwise only the weights' ratios matter.
@@ -84,6 +88,8 @@ class Response:
             classes,
             None if kept is not None and np.all(weights == 1) else weights,
             weight_type == "frequency",
+            declared_order=_declared_order(series, classes),
+            is_ordered=bool(getattr(series.dtype, "ordered", False)),
             columns=role_columns(raw, roles),
             index=index,
             lower=lower,
@@ -164,6 +170,9 @@ class Response:
     def y(self) -> pd.Series:
         """The target in the user's own labels."""
         values = self.target if self.classes is None else self.classes[self.target.astype(np.intp)]
+        if self.classes is not None and self.declared_order is not None:
+            declared = pd.CategoricalDtype(pd.Index(self.classes[self.declared_order]), self.is_ordered)
+            return pd.Series(values, self.index, declared, self.name)
         return pd.Series(values if self.lower is None else self.lower, self.index, name=self.name)
 
     @property
@@ -207,6 +216,15 @@ class Response:
     def refuse(self, bad: AnyArray, problem: str, remedy: str) -> None:
         """Raises an error that names the first of the `bad` rows, if there are any."""
         vectors.refuse_rows(bad, self.index, problem, remedy)
+
+
+def _declared_order(series: pd.Series, classes: AnyArray | None) -> IntArray | None:
+    if classes is None or not isinstance(dtype := series.dtype, pd.CategoricalDtype):
+        return None
+    if not dtype.ordered and dtype.categories.is_monotonic_increasing:
+        return None
+    used = pd.Series(series.cat.remove_unused_categories().cat.categories)
+    return np.asarray(pd.unique(vectors.positions_in(used, classes).astype(np.intp)))
 
 
 def score_offsets(exposure: FloatArray | None, offset: FloatArray | None) -> FloatArray | None:

@@ -10,7 +10,9 @@ from glassfit.data.repeats import joint_ranks
 
 #: Fewer values are kinds rather than individuals, unless the column's name says otherwise.
 _FEWEST_SUBJECTS, _FEWEST_NAMED_SUBJECTS = 15, 5
-_WORDS = frozenset("id subject subj patient participant person customer user specimen serial".split())
+_WORDS = frozenset(
+    ["id", "subject", "subj", "patient", "participant", "person", "customer", "user", "specimen", "serial"]
+)
 
 
 def words_of(name: str) -> set[str]:

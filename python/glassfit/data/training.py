@@ -207,7 +207,9 @@ class TrainingData:
     def with_rows(self, rows: IntArray, response: Response) -> Self:
         """The predictors of some of the rows that count, with a response of their own."""
         given = self.given.take_rows(rows if self.kept is None else self.kept[rows])
-        return replace(self, table=self.schema.encode(given), response=response, given=given, kept=None, whole=None)
+        return replace(
+            self, table=self.schema.encode(given), response=response, given=given, kept=None, whole=None
+        )
 
 
 def read_training_data(
@@ -264,7 +266,9 @@ def read_training_data(
         schema, response = replace(schema, numbers_columns=is_array), response.with_offset(offset)
     if response.weights is not None:
         _refuse_extreme_weights(float(response.weights.max()), schema.profile, response.target)
-    return TrainingData(schema, table, response, seed, runner, notes, given, kept, formula=parsed, whole=whole)
+    return TrainingData(
+        schema, table, response, seed, runner, notes, given, kept, formula=parsed, whole=whole
+    )
 
 
 def learn_formula(

@@ -19,9 +19,11 @@ mod members;
 mod mixed;
 mod neural;
 mod optimal;
+mod ordinal;
 mod penalised;
 mod planning;
 mod proof;
+mod quantile;
 mod ranking;
 mod runner;
 mod selection;
@@ -59,9 +61,11 @@ mod _core {
         mixed::fit_mixed,
         neural::{Network, Optimiser, fit_network, fit_network_further},
         optimal::fit_optimal_tree,
+        ordinal::{fit_ordinal, ordinal_derivatives},
         penalised::{penalised_in_passes, penalised_path, penalised_validation},
         planning::{next_shots, optimal_runs, simulate_tests},
         proof::{Grid, additive_trees, thresholds},
+        quantile::fit_quantiles,
         ranking::rank_cases,
         runner::{Runner, instruction_set},
         selection::{Stepper, best_subsets, principal_component_regression},

@@ -129,6 +129,10 @@ def compare(
         "categorical_features": marks_among_predictors(categorical_features, raw, kept),
         "formula": formula,
     }
+    by_target = {
+        name: kind.suits(data.response, scoring) for name, kind in entries("compare").items() if kind.suits
+    }
+    names = [name for name in names if is_asked or by_target.get(name, True)]
     candidates = family_table.candidates(names, models or {}, data.response, shared)
 
     # A fault in the data shows here, as an error, and not as the failure of every family.

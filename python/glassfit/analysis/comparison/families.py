@@ -67,7 +67,8 @@ def offered(response: Response) -> dict[str, tuple[Entry, str]]:
     for name, plain in entries("compare").items():
         entry = plain.with_roles if needed and plain.with_roles else plain
         suits = is_censored(response) or not entry.needs_lifetimes
-        if suits and all(entry.takes(role, classify=classify) for role in needed):
+        has_task = (entry.classifier if classify else entry.regressor) is not None
+        if suits and has_task and all(entry.takes(role, classify=classify) for role in needed):
             found[name] = entry, family
         if name == "linear" and plain.with_roles and skewed and not needed:
             found[LOG_LINEAR] = replace(plain.with_roles, description=_LOG_LINEAR_DESCRIPTION), skewed

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 
 from glassfit.results.plots.canvas import (
     BLUE,
-    on_axis,
-    series_style,
     GREY,
     axes,
     date_ticks,
     label,
     legend,
     named_rows,
+    on_axis,
     plain,
+    series_style,
     thinned,
 )
 
@@ -33,9 +33,7 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
     if isinstance(result.observed.dtype, pd.CategoricalDtype):
         return _by_label(result, title, ax)
     ax = axes(ax, (5.5, 3.7))
-    grid = on_axis(
-        result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float)
-    )
+    grid = on_axis(result.grid.astype(result.observed.dtype if result.observed.dtype.kind in "Mm" else float))
     if result.classes is None and not shows_rows:
         table = result.table
         band = ax.fill_between(grid, table["lower"], table["upper"], color=GREY, alpha=0.2, linewidth=0)
@@ -53,7 +51,8 @@ def dependence(result: "PartialDependence", ax: Axes | None, *, shows_rows: bool
         names = ["Average", "Single rows"]
     else:
         handles = [
-            ax.plot(grid, curve, markevery=4, **series_style(k))[0] for k, curve in enumerate(result.average.T)
+            ax.plot(grid, curve, markevery=4, **series_style(k))[0]
+            for k, curve in enumerate(result.average.T)
         ]
         names = [label(name) for name in result.classes]
     if shows_rows:
@@ -76,7 +75,8 @@ def _by_label(result: "PartialDependence", title: str, ax: Axes | None) -> Axes:
     ax.set(xlabel=title, ylabel=label(result.column))
     if result.classes is not None:
         handles = [
-            ax.plot(table[name], rows, linestyle="", **series_style(k))[0] for k, name in enumerate(result.classes)
+            ax.plot(table[name], rows, linestyle="", **series_style(k))[0]
+            for k, name in enumerate(result.classes)
         ]
         return legend(ax, above=True, handles=handles, labels=[label(name) for name in result.classes])
     ax.plot(table["average"], rows, "o", color=BLUE, label="Average", zorder=3)

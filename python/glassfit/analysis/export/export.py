@@ -9,11 +9,17 @@ from glassfit.analysis.export.dialects import DIALECTS
 from glassfit.analysis.export.expressions import total
 from glassfit.analysis.export.formulas import DerivedColumns
 from glassfit.analysis.export.linear import linear_scores
-from glassfit.analysis.export.links import MEANS, softmax
+from glassfit.analysis.export.links import MEANS, ordered_class, softmax
 from glassfit.analysis.export.mixed import group_scores
 from glassfit.analysis.export.trees import tree_output
 from glassfit.base.estimator import Estimator, require_own
-from glassfit.base.predictors import LinearPredictor, MixedPredictor, TablePredictor, TreePredictor
+from glassfit.base.predictors import (
+    LinearPredictor,
+    MixedPredictor,
+    OrdinalPredictor,
+    TablePredictor,
+    TreePredictor,
+)
 from glassfit.base.protocol import check_roles, class_position, roles_of
 from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.roles import RoleColumns, given_roles, with_remembered
@@ -64,7 +70,9 @@ def to_sql(
     if "offset" in roles:
         scores = [total([score, columns.number(roles["offset"])]) for score in scores]
     factor = f" * {columns.amount(roles['exposure'])}" if "exposure" in roles else ""
-    if position is not None and link == "logit":
+    if position is not None and isinstance(inner.predictor_, OrdinalPredictor):
+        mean = ordered_class(inner.predictor_, scores[0], position, sql)
+    elif position is not None and link == "logit":
         mean = softmax([sql.literal(0)] * (len(scores) == 1) + scores, position, sql)
     elif position is not None and len(scores) > 1:
         mean = MEANS[link](scores[position], factor, sql)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
-from scipy import special
 
 from glassfit.analysis.export.dialects import Dialect
 from glassfit.analysis.export.expressions import total
+from glassfit.base.predictors import OrdinalPredictor
+from glassfit.deferred import special
 
 #: The normal tail, without its exponential, is this close to a polynomial: about 1e-14 of itself.
 _TAIL_DEGREE = 22
@@ -51,3 +52,17 @@ MEANS: dict[str, Callable[[str, str, Dialect], str]] = {
     "cloglog": lambda score, factor, dialect: _cloglog(dialect.exp(score) + factor, dialect),
     "inverse": lambda score, _, dialect: f"({dialect.literal(1)} / NULLIF({score}, 0))",
 }
+
+
+def ordered_class(predictor: OrdinalPredictor, score: str, position: int, dialect: Dialect) -> str:
+    """The chance of a class up to this one, less that of a lower class."""
+    mean, literal, rank = MEANS[predictor.link], dialect.literal, predictor.order.tolist().index(position)
+
+    def up_to(k: int) -> str:
+        if not 0 <= k < len(predictor.thresholds):
+            return literal(float(k >= 0))
+        if predictor.is_mirrored:
+            return f"({literal(1)} - {mean(f'({score} - {literal(predictor.thresholds[k])})', '', dialect)})"
+        return mean(f"({literal(predictor.thresholds[k])} - {score})", "", dialect)
+
+    return f"({up_to(rank)} - {up_to(rank - 1)})"

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glassfit import _core
 from glassfit.analysis.factors.hypotheses import Hypotheses, Hypothesis
@@ -15,6 +14,7 @@ from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.covariance import Covariance
 from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.rows import GivenRows
+from glassfit.deferred import special
 from glassfit.messages import ParameterError, quoted, setting
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import one_of, whole
@@ -99,17 +99,25 @@ def anova(
     covariance, runner = inference.covariance, model._runner()
     has_likelihood = inference.deviance is not None and not covariance.is_robust
     if test == "LR" and not has_likelihood:
-        raise ParameterError("test", "is 'LR', which needs a fit by maximum likelihood without robust errors.")
+        raise ParameterError(
+            "test", "is 'LR', which needs a fit by maximum likelihood without robust errors."
+        )
     model_based = inference.model_based or covariance
     metric = model_based if inference.contrast_df is None else _unweighted(inference, runner)
     hypotheses = Hypotheses(model.terms_, model.schema_, inference, metric).of_type(type)
     tests, is_ratio = JointTests(inference, model_based, runner), has_likelihood and test != "Wald"
-    asked = {k: each.contrasts for k, each in enumerate(hypotheses) if each.contrasts is not None and len(each.contrasts)}
+    asked = {
+        k: each.contrasts
+        for k, each in enumerate(hypotheses)
+        if each.contrasts is not None and len(each.contrasts)
+    }
     if is_ratio:
         df = covariance.origin_df if test == "F" else np.inf
         found = {k: Statistic(tests.likelihood_ratio(hypotheses[k]), df) for k in asked}
     else:
-        joint = inference.joint_df(list(asked.values())) if inference.joint_df and asked else [None] * len(asked)
+        joint = (
+            inference.joint_df(list(asked.values())) if inference.joint_df and asked else [None] * len(asked)
+        )
         found = {k: tests.wald(asked[k], each) for k, each in zip(asked, joint, strict=True)}
     is_f = test == "F" or (not is_ratio and bool(np.isfinite(covariance.origin_df) or inference.contrast_df))
     table, stats = _table(hypotheses, [found.get(k, UNTESTED) for k in range(len(hypotheses))], is_f=is_f), {}
@@ -117,7 +125,10 @@ def anova(
         squares = [tests.squares(asked[k]) if k in asked else np.nan for k in range(len(hypotheses))]
         table.insert(0, "sum_squares", np.array(squares))
         df = covariance.dispersion_df
-        stats = {"df_residual": int(df) if df % 1 == 0 else df, "residual_sum_squares": inference.dispersion * df}
+        stats = {
+            "df_residual": int(df) if df % 1 == 0 else df,
+            "residual_sum_squares": inference.dispersion * df,
+        }
     elif is_ratio and inference.dispersion != 1:
         stats = {"dispersion": inference.dispersion}
     name = "F" if is_f else "chi-square"
@@ -137,10 +148,14 @@ def _unweighted(inference: Inference, runner: _core.Runner) -> Covariance:
 
 
 def _table(hypotheses: list[Hypothesis], statistics: list[Statistic], *, is_f: bool) -> pd.DataFrame:
-    df = np.array([len(each.term.positions if each.contrasts is None else each.contrasts) for each in hypotheses], int)
+    df = np.array(
+        [len(each.term.positions if each.contrasts is None else each.contrasts) for each in hypotheses], int
+    )
     values, denominators = np.reshape(statistics, (-1, 2)).T
     ratios = values / np.maximum(df, 1)
-    p_values = np.where(np.isinf(denominators), special.chdtrc(df, values), special.fdtrc(df, denominators, ratios))
+    p_values = np.where(
+        np.isinf(denominators), special.chdtrc(df, values), special.fdtrc(df, denominators, ratios)
+    )
     columns = {"df_denominator": denominators, "statistic": ratios} if is_f else {"statistic": values}
     index = pd.Index([each.term.name for each in hypotheses], name="term")
     return pd.DataFrame({"df": df, **columns, "p_value": p_values}, index)
@@ -148,16 +163,25 @@ def _table(hypotheses: list[Hypothesis], statistics: list[Statistic], *, is_f: b
 
 def _notes(hypotheses: list[Hypothesis], table: pd.DataFrame, inference: Inference) -> list[str]:
     notes, terms, covariance = [], table.index, inference.covariance
-    is_undefined, is_aliased = np.array([each.contrasts is None for each in hypotheses], bool), table["df"] == 0
+    is_undefined, is_aliased = (
+        np.array([each.contrasts is None for each in hypotheses], bool),
+        table["df"] == 0,
+    )
     if is_undefined.any():
         notes.append(
-            f"There is no test of type 3 for {quoted(terms[is_undefined])}, since it would average over cells "
-            f"that the rows cannot estimate. {setting('type', 2)} needs no such cells."
+            f"There is no test of type 3 for {quoted(terms[is_undefined])}, since it would average over "
+            f"cells that the rows cannot estimate. {setting('type', 2)} needs no such cells."
         )
     if is_aliased.any():
-        notes.append(f"Other terms leave nothing of {quoted(terms[is_aliased])} to test: it is confounded with them.")
+        notes.append(
+            f"Other terms leave nothing of {quoted(terms[is_aliased])} to test: it is confounded with them."
+        )
     if len(untested := terms[table["p_value"].isna() & ~is_undefined & ~is_aliased]):
-        cause = "too few independent groups or rows inform it" if covariance.is_robust else "it has no finite estimate or error"
+        cause = (
+            "too few independent groups or rows inform it"
+            if covariance.is_robust
+            else "it has no finite estimate or error"
+        )
         notes.append(f"There is no test of {quoted(untested)}: {cause}.")
     if covariance.kind == "CR2":
         if len(rough := terms[(table["df"] > 1) & (table["df_denominator"] < _FEWEST_DF)]):

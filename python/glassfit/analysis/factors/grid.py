@@ -33,14 +33,20 @@ class ReferenceGrid:
     chosen: list[int]
 
     @classmethod
-    def of(cls, schema: Schema, columns: list[int], by: list[int], at: Mapping[Any, Any], weights: str) -> Self:
+    def of(
+        cls, schema: Schema, columns: list[int], by: list[int], at: Mapping[Any, Any], weights: str
+    ) -> Self:
         chosen = {schema.position(name, "at"): given for name, given in at.items()}
         values, shares = [], []
         for j in range(schema.n_columns):
             coding, profile = schema.coding(j), schema.profile
             if isinstance(coding, LeftOut) and (j in chosen or j in columns or j in by):
                 raise ValueError(f"Column {schema.name(j)!r} was left out of the model, as row identifiers.")
-            own = read_values(schema, j, chosen[j], "at") if j in chosen else _default(schema, j, j in columns, j in by)
+            own = (
+                read_values(schema, j, chosen[j], "at")
+                if j in chosen
+                else _default(schema, j, j in columns, j in by)
+            )
             share = np.ones(len(own))
             if weights == "proportional" and isinstance(coding, Levels):
                 share = coding.shares[own.astype(np.intp)]
@@ -79,7 +85,9 @@ class ReferenceGrid:
             design = model._design(model.schema_.derive(source))
             offsets = derivation.offset(source, None) if derivation else None
         except ValueError as error:
-            raise ValueError(f"The formula has no value on the grid of means. {error} Choose values with at.") from None
+            raise ValueError(
+                f"The formula has no value on the grid of means. {error} Choose values with at."
+            ) from None
 
         def averaged(column: FloatArray, key: tuple[int, ...]) -> FloatArray:
             sizes = [len(self.values[j]) for j in key]
@@ -106,7 +114,9 @@ class ReferenceGrid:
 
 
 def _offset_columns(model: Any) -> list[str]:
-    return [name for each in (model._derivation.offsets if model._derivation else ()) for name in each.columns]
+    return [
+        name for each in (model._derivation.offsets if model._derivation else ()) for name in each.columns
+    ]
 
 
 def read_values(schema: Schema, position: int, given: Any, parameter: str) -> FloatArray:
@@ -114,10 +124,14 @@ def read_values(schema: Schema, position: int, given: Any, parameter: str) -> Fl
     with held_warnings():
         values = schema.encode_column(cells, position, UNKNOWN_LEVEL).astype(np.float64)
     if not len(values) or not np.isfinite(values).all():
-        raise ParameterError(parameter, f"needs one or more values of {name!r}, none of them missing or infinite.")
+        raise ParameterError(
+            parameter, f"needs one or more values of {name!r}, none of them missing or infinite."
+        )
     if isinstance(coding := schema.coding(position), Levels):
         for label in cells[values < 0].tolist()[:1]:
-            raise ParameterError(parameter, f"has {label!r}, which is no label of {name!r}.{suggestion(label, coding.labels)}")
+            raise ParameterError(
+                parameter, f"has {label!r}, which is no label of {name!r}.{suggestion(label, coding.labels)}"
+            )
     return np.asarray(pd.unique(values))
 
 

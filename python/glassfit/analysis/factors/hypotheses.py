@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from glassfit.analysis.factors.models import is_estimable
 from glassfit.arrays import FloatArray, IntArray
@@ -16,6 +15,7 @@ from glassfit.data.formula.derivation import Derivation, LabelFactor, Term
 from glassfit.data.formula.schema import DerivedSchema
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
+from glassfit.deferred import linalg
 
 #: A term takes part in a relation of aliases from this share of the largest part.
 _LEAST_PART = 1e-6
@@ -67,8 +67,9 @@ class Hypotheses:
         is_kept, n_scores = rows.any(axis=1), len(self.inference.coefficients)
         rows, places = rows[is_kept], np.repeat(owners[is_kept], n_scores)
         rows = np.einsum("kj,st->kstj", rows, np.eye(n_scores)).reshape(len(places), n_scores * rows.shape[1])
-        if len(rows):
-            # Each contrast is freed of the later ones, as by Doolittle's elimination.
+        if len(rows) and (len(last) > 1 or len(self.terms) == 1):
+            # Each contrast is freed of the later ones, as by Doolittle's elimination. lmerTest's degrees
+            # of freedom depend on this choice of contrasts, and on a last term keeping its own.
             triangle = np.linalg.qr(self.metric.contrast_factor(rows[::-1]), mode="r")
             unit = triangle / np.diag(triangle)[:, None]
             rows = linalg.solve_triangular(unit, rows[::-1], trans="T")[::-1]
@@ -83,7 +84,7 @@ class Hypotheses:
     def _coefficients(self, last: IntArray) -> FloatArray:
         """What those at the `last` positions would be if their terms came last; 0 for one then aliased."""
         rows, aliases = self._own(last), self.inference.aliases
-        if aliases is None:
+        if aliases is None or not len(aliases):
             return rows
         relations = aliases * self._scales
         relations = relations / np.abs(relations[:, :-1]).max(axis=1, keepdims=True)
@@ -102,7 +103,9 @@ class Hypotheses:
     def _scales(self) -> FloatArray:
         """About what a unit of each coefficient adds to a score."""
         deviations = np.where(self.design.levels >= 0, 1.0, self.schema.profile.deviation[self.design.owners])
-        return np.append(np.where((deviations > 0) & (self.design.levels != IS_MISSING), deviations, 1.0), 1.0)
+        return np.append(
+            np.where((deviations > 0) & (self.design.levels != IS_MISSING), deviations, 1.0), 1.0
+        )
 
     def _unweighted(self, term: FormulaTerm) -> Hypothesis:
         """Type 3: the term's coefficients if every column of labels had contrasts that sum to zero."""
@@ -120,7 +123,7 @@ class Hypotheses:
         is_of_all_cells = has_intercept and _sum_coded(derivation, own, Term((), ())) is not None
         if is_of_all_cells or not np.delete(contrasts, term.positions, axis=1).any():
             return self._in_sequence([term], 1)[0]
-        contrasts = np.kron(np.eye(len(self.inference.coefficients)), contrasts)
+        contrasts = np.kron(np.eye(len(self.inference.coefficients)), contrasts).astype(np.float64)
         return Hypothesis(term, contrasts if is_estimable(contrasts, self.inference).all() else None, None)
 
     def _derived(self, term: FormulaTerm) -> Term:
@@ -151,6 +154,8 @@ def _sum_coded(derivation: Derivation, tested: Term, other: Term) -> FloatArray 
         elif k not in mine:
             block /= len(derivation.coding(factor).labels)
         else:
-            rows, columns = (derivation.codes(factor, of[k])[at[k]] for of, at in zip((mine, theirs), places, strict=True))
+            rows, columns = (
+                derivation.codes(factor, of[k])[at[k]] for of, at in zip((mine, theirs), places, strict=True)
+            )
             block *= (rows[:, None] == columns) - 1.0 * mine[k] * (columns == factor.reference)
     return block

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from glassfit import _core
 from glassfit.analysis.factors.hypotheses import Hypothesis
@@ -14,6 +13,7 @@ from glassfit.arrays import FloatArray
 from glassfit.base.covariance import Covariance, JointDf
 from glassfit.base.inference.contrasts import Inference
 from glassfit.data.sizes import ensure_cells
+from glassfit.deferred import linalg
 
 #: A robust covariance is singular below this ratio of its standard errors, where the model's are equal.
 _SINGULAR = 1e-6
@@ -45,7 +45,9 @@ class JointTests:
         each_df = covariance.contrast_df(contrasts)
         if len(errors) < len(contrasts) or not errors[-1] > _SINGULAR * errors[0] or np.isnan(each_df).any():
             return UNTESTED
-        value = float(np.square(directions @ (standardised @ self.inference.coefficients.ravel()) / errors).sum())
+        value = float(
+            np.square(directions @ (standardised @ self.inference.coefficients.ravel()) / errors).sum()
+        )
         if self.inference.contrast_df is not None:
             return Statistic(value, self._satterthwaite(contrasts, self.inference.contrast_df))
         df = float(each_df[0] if (each_df == each_df[0]).all() else 1 / np.mean(1 / each_df))
@@ -81,7 +83,9 @@ class JointTests:
     def _deviance_without(self) -> Callable[[frozenset[int]], float]:
         design = self._design
         return cache(
-            lambda gone: self._deviance(design.terms([(j, "plain") for j in range(design.n_columns) if j not in gone]))
+            lambda gone: self._deviance(
+                design.terms([(j, "plain") for j in range(design.n_columns) if j not in gone])
+            )
         )
 
     def _constrained_deviance(self, hypothesis: Hypothesis) -> float:

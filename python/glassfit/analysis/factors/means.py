@@ -38,7 +38,7 @@ class _Scores:
 
     @property
     def values(self) -> FloatArray:
-        return self.contrasts @ self.inference.coefficients[0] + self.offsets
+        return np.asarray(self.contrasts @ self.inference.coefficients[0] + self.offsets)
 
     def means(self, scores: FloatArray) -> FloatArray:
         link = LINKS[self.inference.link]
@@ -79,10 +79,10 @@ class MarginalMeans(PrintsAsSummary):
 
     def summary(self) -> Summary:
         shown = self.table.drop(columns="df") if not np.isfinite(self.table["df"]).any() else self.table
-        index = pd.MultiIndex.from_arrays([self._shown(name) for name in (*self.by, *self.columns[::-1])])
-        index.names = [*self.by, *self.columns[::-1]]
-        title = f"Marginal means of {self.subject} by {joined(index.names)}, with {100 * self.level:g}% intervals"
-        return Summary(title, shown.drop(columns=index.names).set_axis(index), {}, self.notes)
+        names = [*self.by, *self.columns[::-1]]
+        index = pd.MultiIndex.from_arrays(list(map(self._shown, names)), names=names)
+        title = f"Marginal means of {self.subject} by {joined(names)}, with {100 * self.level:g}% intervals"
+        return Summary(title, shown.drop(columns=names).set_axis(index), {}, self.notes)
 
     def pairs(self, adjust: str = "tukey", *, reference: Any = None, kind: str = "auto") -> pd.DataFrame:
         """Every two means compared, within each value of `by`.
@@ -106,28 +106,42 @@ class MarginalMeans(PrintsAsSummary):
         one_of(*ADJUSTMENTS).check("adjust", adjust)
         one_of("auto", "difference").check("kind", kind)
         if adjust == "dunnett" and reference is None:
-            raise ParameterError("adjust", f"is 'dunnett', which needs the control as {setting('reference')}.")
+            raise ParameterError(
+                "adjust", f"is 'dunnett', which needs the control as {setting('reference')}."
+            )
         adjust = "dunnett" if adjust == "tukey" and reference is not None else adjust
         scores, (first, second) = self._scores, self._pairs(reference)
         link = LINKS[scores.inference.link]
         ratio = _RATIOS.get(link.name) if kind == "auto" else None
         values, contrasts = scores.inference.sign * scores.values, scores.inference.sign * scores.contrasts
         if kind == "difference":
-            values, contrasts = scores.means(scores.values), link.mean_slope(scores.values)[:, None] * contrasts
+            values, contrasts = (
+                scores.means(scores.values),
+                link.mean_slope(scores.values)[:, None] * contrasts,
+            )
         differences = contrasts[first.ravel()] - contrasts[second.ravel()]
         factor, errors, df = scores.errors(differences)
-        estimates = np.where(is_estimable(differences, scores.inference), (values[first] - values[second]).ravel(), np.nan)
+        estimates = np.where(
+            is_estimable(differences, scores.inference), (values[first] - values[second]).ravel(), np.nan
+        )
         statistics = estimates / np.where(errors > 0, errors, np.nan)
         p_values, margins = np.full((2, len(estimates)), np.nan)
         for family in np.arange(len(estimates)).reshape(first.shape):
             if len(rows := family[~np.isnan(statistics[family])]):
-                p_values[rows], critical = adjusted(statistics[rows], df[rows], factor[:, rows], adjust, self.level, len(family))
+                p_values[rows], critical = adjusted(
+                    statistics[rows], df[rows], factor[:, rows], adjust, self.level, len(family)
+                )
                 margins[rows] = critical * errors[rows]
         limits = estimates - margins, estimates + margins
         if ratio:
             with np.errstate(over="ignore"):
-                estimates, errors, limits = np.exp(estimates), np.exp(estimates) * errors, tuple(np.exp(limits))
-        names = np.array(list(map(" ".join, zip(*map(self._named, self.columns), strict=True))), object)
+                estimates, errors, limits = (
+                    np.exp(estimates),
+                    np.exp(estimates) * errors,
+                    tuple(np.exp(limits)),
+                )
+        texts = map(" ".join, zip(*map(self._named, self.columns), strict=True))
+        names = np.array([text if set(text).isdisjoint("+-*/") else f"({text})" for text in texts], object)
         frame = self.table[self.by].iloc[first.ravel()].reset_index(drop=True)
         frame = frame.assign(
             contrast=(names[first] + (" / " if ratio else " - ") + names[second]).ravel(),
@@ -140,10 +154,12 @@ class MarginalMeans(PrintsAsSummary):
             upper=limits[1],
         )
         is_plain = kind == "difference" or link.name == "identity"
-        return frame.rename_axis(columns=ratio or ("difference" if is_plain else f"difference in {link.scale()}"))
+        return frame.rename_axis(
+            columns=ratio or ("difference" if is_plain else f"difference in {link.scale()}")
+        )
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The means with their intervals: an interaction plot with `by`, and curves with bands for a number."""
+        """The means with intervals: an interaction plot with `by`, and curves with bands for a number."""
         from glassfit.analysis.factors.plots import plot_means
 
         return plot_means(self, ax)
@@ -163,11 +179,16 @@ class MarginalMeans(PrintsAsSummary):
         if n_means < 2:
             raise ValueError(f"pairs needs two or more values of {quoted(self.columns)}.")
         n_pairs = len(self.table) * (n_means // 2 if reference is None else 1)
-        ensure_cells((n_pairs, self._scores.contrasts.shape[1] + _PAIR_CELLS), "All pairs of means", bytes_each=48)
+        ensure_cells(
+            (n_pairs, self._scores.contrasts.shape[1] + _PAIR_CELLS), "All pairs of means", bytes_each=48
+        )
         if reference is None:
             first, second = np.triu_indices(n_means, 1)
         else:
-            found = np.flatnonzero(grid.values[grid.focal[0]] == read_values(grid.schema, grid.focal[0], [reference], "reference"))
+            found = np.flatnonzero(
+                grid.values[grid.focal[0]]
+                == read_values(grid.schema, grid.focal[0], [reference], "reference")
+            )
             if n_columns > 1 or not len(found):
                 raise ParameterError("reference", "must be one of the values of a single column of means.")
             first, second = np.delete(np.arange(n_means), found), np.repeat(found, n_means - 1)
@@ -236,11 +257,16 @@ def marginal_means(
         )
     schema = model.schema_.source
     columns, within = (
-        [schema.position(each, name) for each in (given if SEVERAL.allows(given) else [given] * (given is not None))]
+        [
+            schema.position(each, name)
+            for each in (given if SEVERAL.allows(given) else [given] * (given is not None))
+        ]
         for name, given in (("column", column), ("by", by))
     )
     if not columns or len(set(columns + within)) < len(columns + within):
-        raise ValueError(f"{setting('column')} needs one or more columns, and none may be repeated there or in {setting('by')}.")
+        raise ValueError(
+            f"{setting('column')} needs one or more columns, none repeated there or in {setting('by')}."
+        )
     grid = ReferenceGrid.of(schema, columns, within, at, weights)
     scores = _Scores(inference, *grid.contrasts(model))
     names = [name + "_" * (name in _MEASURES) for name in map(schema.name, grid.focal)]
@@ -248,7 +274,9 @@ def marginal_means(
     factors = {name: schema.coding(j).decode(grid.values[j][places]) for name, (j, places) in cells}
     table = pd.DataFrame(factors | _measures(scores, level))
     notes = [*_notes(model, grid, table, weights, inference.link), *fit_notes(model, inference)]
-    return MarginalMeans(table, names[: len(columns)], names[len(columns) :], level, inference.subject, notes, grid, scores)
+    return MarginalMeans(
+        table, names[: len(columns)], names[len(columns) :], level, inference.subject, notes, grid, scores
+    )
 
 
 def _measures(scores: _Scores, level: float) -> dict[str, Any]:
@@ -266,22 +294,29 @@ def _measures(scores: _Scores, level: float) -> dict[str, Any]:
 def _notes(model: Any, grid: ReferenceGrid, table: pd.DataFrame, weights: str, link: str) -> list[str]:
     schema, notes = grid.schema, []
     terms = model.terms_.formula_terms(model.schema_)
-    others = sorted({schema.position(name) for term in terms for name in term.columns}.union(grid.chosen) - set(grid.focal))
+    others = sorted(
+        {schema.position(name) for term in terms for name in term.columns}.union(grid.chosen)
+        - set(grid.focal)
+    )
     if averaged := [schema.name(j) for j in others if len(grid.values[j]) > 1]:
         scale = "" if link == "identity" else f", on the scale of the {LINKS[link].scale()}"
         notes.append(f"The means are averaged over {quoted(averaged)} with {weights} weights{scale}.")
-    if held := [f"{schema.name(j)} = {schema.show(j, grid.values[j][0])}" for j in others if len(grid.values[j]) == 1]:
+    if held := [
+        f"{schema.name(j)} = {schema.show(j, grid.values[j][0])}" for j in others if len(grid.values[j]) == 1
+    ]:
         notes.append(f"They hold {joined(held)}.")
     if units := [unit for role, unit in _UNITS.items() if role in roles_of(model)]:
         notes.append(f"They are {joined(units)}.")
     if grid.averages_offset(model):
         notes.append(f"The offset is at its training mean, unless {setting('at')} gives its column a value.")
     focal = set(map(schema.name, grid.focal))
-    if mixed := [term.name for term in terms if focal & set(term.columns) and set(averaged) & set(term.columns)]:
+    if mixed := [
+        term.name for term in terms if focal & set(term.columns) and set(averaged) & set(term.columns)
+    ]:
         notes.append(f"The averages hide the interaction {quoted(mixed)}, which {setting('by')} would show.")
     if n_unknown := int(table["estimate"].isna().sum()):
         notes.append(
-            f"Not estimable: {counted(n_unknown, 'mean')}, which would rest on a cell without rows or on terms "
-            f"that are confounded. Restrict the grid with {setting('at')}, or drop the interaction."
+            f"Not estimable: {counted(n_unknown, 'mean')}, which would rest on a cell without rows or on "
+            f"terms that are confounded. Restrict the grid with {setting('at')}, or drop the interaction."
         )
     return notes

@@ -19,13 +19,14 @@ def inference_of(model: Any, function: str, given: GivenRows, cov: str) -> tuple
     if not hasattr(own, "_inference"):
         raise ValueError(
             f"{function} needs a model with standard errors, such as LinearRegression, and "
-            f"{type(own).__name__} has none. gf.permutation_importance and gf.partial_dependence serve any model."
+            f"{type(own).__name__} has none. gf.permutation_importance and gf.partial_dependence serve "
+            "any model."
         )
     inference: Inference = own._inference(function, given, cov)
     if inference.aliases is None and not inference.is_estimated[:, :-1].all():
         raise ValueError(
-            f"{function} needs to know how the aliased terms depend on the others, which this fit did not keep. "
-            "Fit again, with more rows than terms and a target that varies."
+            f"{function} needs to know how the aliased terms depend on the others, which this fit did not "
+            "keep. Fit again, with more rows than terms and a target that varies."
         )
     return own, inference
 

@@ -4,17 +4,17 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import p_values
+from glassfit.deferred import optimize, special, stats
 
 ADJUSTMENTS = ("tukey", "dunnett", "sidak", "bonferroni", "holm", "fdr", "scheffe", "none")
 #: Beyond this range of normal values, its tail is 0 in floating point.
 _WIDEST_RANGE = 52.0
 _N_NODES, _ROWS_AT_ONCE = 512, 2048
 #: From here on, a standard error counts as known.
-_MOST_DF = 1e7
+_MOST_DF = 1e10
 _MOST_FOR_DUNNETT = 50
 
 
@@ -32,29 +32,33 @@ def adjusted(
         return single, _student(alpha, df)
     if adjust == "scheffe":
         rank, finite = np.linalg.matrix_rank(factor / np.linalg.norm(factor, axis=0)), np.minimum(df, 1e10)
-        return special.fdtrc(rank, finite, sizes**2 / rank), np.sqrt(rank * special.fdtri(rank, finite, level))
+        return special.fdtrc(rank, finite, sizes**2 / rank), np.sqrt(
+            rank * special.fdtri(rank, finite, level)
+        )
     with np.errstate(divide="ignore"):
         independent = -np.expm1(n * np.log1p(-single))
     if adjust == "sidak":
         return independent, _student(sidak, df)
     if adjust in ("tukey", "dunnett"):
-        from scipy.optimize import newton
-
         if adjust == "dunnett" and len(sizes) == 1:
             return single, _student(alpha, df)
         tail = _tukey((1 + np.sqrt(1 + 8 * n)) / 2) if adjust == "tukey" else _dunnett(factor)
         distinct, places = np.unique(df, return_inverse=True)
-        logs = newton(
-            lambda logs: np.log(tail(np.exp(np.atleast_1d(logs)), distinct) / alpha).reshape(np.shape(logs)),
-            np.log(_student(sidak, distinct)).squeeze(),
-            tol=1e-9 if adjust == "tukey" else 1e-4,
+
+        def excess(logs: Any) -> Any:
+            return np.log(tail(np.exp(np.atleast_1d(logs)), distinct) / alpha).reshape(np.shape(logs))
+
+        logs = optimize.newton(
+            excess, np.log(_student(sidak, distinct)).squeeze(), tol=1e-9 if adjust == "tukey" else 1e-4
         )
         return tail(sizes, df).clip(single, np.minimum(n * single, 1)), np.exp(np.atleast_1d(logs))[places]
     order, found = np.argsort(single, kind="stable"), np.minimum(n * single, 1)
     if adjust == "holm":
         found[order] = np.maximum.accumulate((n - np.arange(len(order))) * single[order]).clip(0, 1)
     elif adjust == "fdr":
-        found[order] = np.minimum.accumulate((n * single[order] / np.arange(1, len(order) + 1))[::-1])[::-1].clip(0, 1)
+        found[order] = np.minimum.accumulate((n * single[order] / np.arange(1, len(order) + 1))[::-1])[
+            ::-1
+        ].clip(0, 1)
     return found, _student(alpha / n, df)
 
 
@@ -81,28 +85,34 @@ def _tukey(n_means: float) -> Any:
 
     def tail(sizes: FloatArray, df: FloatArray) -> FloatArray:
         if len(sizes) > _ROWS_AT_ONCE:
-            return np.concatenate([tail(*part) for part in zip(np.array_split(sizes, 2), np.array_split(df, 2), strict=True)])
+            return np.concatenate(
+                [tail(*part) for part in zip(np.array_split(sizes, 2), np.array_split(df, 2), strict=True)]
+            )
         ranges, df = np.sqrt(2) * sizes.clip(0, 1e100), np.minimum(df, _MOST_DF)
         peak = -np.log1p(np.minimum(sizes, 1e100) ** 2 / df) / 2
         low, high = peak - 6 / np.sqrt(df) - 22 / df, np.log1p(11 / np.sqrt(df) + 60 / df) / 2
-        logs, half = np.linspace(low, high, _N_NODES), df / 2
-        weights = np.log(2) + half * np.log(half) - half - special.gammaln(half) + df * (logs - np.expm1(2 * logs) / 2)
-        tails = log_tail(np.minimum(ranges * np.exp(logs), _WIDEST_RANGE))
-        return np.asarray(np.exp(weights + tails).sum(axis=0) * (logs[1] - logs[0]))
+        logs = np.linspace(low, high, _N_NODES)
+        weights = special.softmax(df * (logs - np.expm1(2 * logs) / 2), axis=0)
+        return np.asarray(
+            (weights * np.exp(log_tail(np.minimum(ranges * np.exp(logs), _WIDEST_RANGE)))).sum(axis=0)
+        )
 
     return tail
 
 
 def _dunnett(factor: FloatArray) -> Any:
     """The chance that the largest of these correlated t's is beyond a size, to about four decimals."""
-    from scipy.stats import multivariate_t
-
     if (n := factor.shape[1]) > _MOST_FOR_DUNNETT:
-        raise ValueError(f"Dunnett's adjustment takes up to {_MOST_FOR_DUNNETT} comparisons, not {n:,}. Use 'sidak'.")
+        raise ValueError(
+            f"Dunnett's adjustment takes up to {_MOST_FOR_DUNNETT} comparisons, not {n:,}. Use 'sidak'."
+        )
     unit = factor / np.linalg.norm(factor, axis=0)
 
-    def beyond(size: float, df: float) -> float:
-        limits, joint = np.full(n, size), multivariate_t(None, unit.T @ unit, min(df, _MOST_DF), allow_singular=True)
+    def beyond(size: float, df: Any) -> float:
+        limits, joint = (
+            np.full(n, size),
+            stats.multivariate_t(None, unit.T @ unit, np.minimum(df, _MOST_DF), allow_singular=True),
+        )
         return max(1 - float(joint.cdf(limits, lower_limit=-limits, maxpts=20_000, random_state=0)), 1e-300)
 
     return np.vectorize(beyond)

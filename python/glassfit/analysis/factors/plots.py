@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from glassfit.results.plots.bars import bars
 from glassfit.results.plots.canvas import (
@@ -67,7 +67,9 @@ def plot_means(result: "MarginalMeans", ax: Axes | None) -> Axes:
         return ax
     lines = list(zip(*map(result._shown, others), strict=True))
     names = [label(", ".join(lines[start])) for start in starts]
-    return legend(ax, above=True, handles=handles, labels=names, title=label(", ".join(others)), alignment="left")
+    return legend(
+        ax, above=True, handles=handles, labels=names, title=label(", ".join(others)), alignment="left"
+    )
 
 
 def plot_pairs(result: "MarginalMeans", pairs: pd.DataFrame, adjust: str, ax: Axes | None) -> Axes:
@@ -75,7 +77,11 @@ def plot_pairs(result: "MarginalMeans", pairs: pd.DataFrame, adjust: str, ax: Ax
     if result.by:
         groups = dict.fromkeys(zip(*map(result._shown, result.by), strict=True))
         each = len(pairs) // len(groups)
-        within = [", ".join(map(" ".join, zip(result.by, group, strict=True))) for group in groups for _ in range(each)]
+        within = [
+            ", ".join(map(" ".join, zip(result.by, group, strict=True)))
+            for group in groups
+            for _ in range(each)
+        ]
         names = [f"{group}: {name}" for group, name in zip(within, names, strict=True)]
     kind = "" if adjust == "none" else " simultaneous"
     title = f"{sentence_case(measure)}: {label(result.subject)}\nwith {100 * result.level:g}%{kind} interval"
@@ -83,9 +89,10 @@ def plot_pairs(result: "MarginalMeans", pairs: pd.DataFrame, adjust: str, ax: Ax
     ax.axvline(int(is_ratio), color=GREY, linewidth=0.8)
     if is_ratio:
         ax.set_xscale("log")
-        is_narrow = ax.get_xlim()[1] < 10 * ax.get_xlim()[0]
-        ax.xaxis.set_major_formatter(written := FuncFormatter(lambda value, _: number(float(value), 3)))
-        ax.xaxis.set_minor_formatter(written if is_narrow else NullFormatter())
+        if ax.get_xlim()[1] < 10 * ax.get_xlim()[0]:
+            ax.xaxis.set_major_locator(MaxNLocator(6))
+        ax.xaxis.set_major_formatter(lambda value, _: number(float(value), 3))
+        ax.xaxis.set_minor_formatter(NullFormatter())
     return ax
 
 

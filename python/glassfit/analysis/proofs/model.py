@@ -21,6 +21,7 @@ from glassfit.base.predictors import (
     LinearPredictor,
     MixedPredictor,
     NetworkPredictor,
+    OrdinalPredictor,
     TablePredictor,
     TreePredictor,
 )
@@ -56,6 +57,19 @@ class Scale:
         ends = np.sort(self.link.mean([0.0 if self.has_pole else -np.inf, np.inf]))
         mean = np.clip(1 - prediction if self.is_complement else prediction, *ends) + 0.0
         return float(self.weights.sum() * (self.link.score(mean) - self.shift))
+
+
+def _ordered_scale(predictor: OrdinalPredictor, position: int | None) -> Scale:
+    if position not in predictor.order[[0, -1]] or (
+        predictor.link == "cloglog" and not predictor.is_mirrored
+    ):
+        raise ValueError(
+            "Proofs about OrdinalRegression are for its lowest or highest class, whose probability never "
+            "turns back as the score rises, and for the logit, probit or loglog link."
+        )
+    is_lowest = bool(position == predictor.order[0])
+    shift = -float(predictor.thresholds[0 if is_lowest else -1])
+    return Scale(np.array([-1.0 if is_lowest else 1.0]), LINKS[predictor.link], is_lowest, shift)
 
 
 class ProofModel:
@@ -150,6 +164,8 @@ class ProofModel:
     def scale(self, position: int | None) -> Scale | None:
         """None where the probability depends on several scores; see `leads`."""
         link, n_scores = LINKS[self.inner.predictor_.link], self.inner.predictor_.n_scores
+        if isinstance(predictor := self.inner.predictor_, OrdinalPredictor):
+            return _ordered_scale(predictor, position)
         if n_scores > 1:
             return None if link.name == "logit" else Scale(np.eye(n_scores)[position], link, False, 0.0)
         is_complement = position == 0
@@ -160,6 +176,8 @@ class ProofModel:
 
     def leads(self, position: int) -> list[FloatArray]:
         """A class's output less that of each other class, in their order."""
+        if isinstance(self.inner.predictor_, OrdinalPredictor):
+            raise ValueError("For OrdinalRegression, target is a range of the probability of the label.")
         unit = np.eye(len(self.classes if self.classes is not None else ()))
         return [unit[position] - other for k, other in enumerate(unit) if k != position]
 

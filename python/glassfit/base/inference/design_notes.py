@@ -16,13 +16,15 @@ from glassfit.data.subjects import could_be_subjects, has_attributes, is_named_a
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, held_warnings, joined, quoted, setting
 
-_LABEL_WORDS = frozenset(
-    "block blk batch lot site plot rep replicate group treatment trt diet operator machine lab centre center "
-    "region type variety supplier vendor brand method model line shift team code category class".split()
-)
-_AMOUNT_WORDS = frozenset(
-    "time t x day days week weeks month year years hour hours age dose n no num count size length rate".split()
-)
+_LABEL_WORDS = {
+    *("block", "blk", "batch", "lot", "site", "plot", "rep", "replicate", "group", "treatment", "trt"),
+    *("diet", "operator", "machine", "lab", "centre", "center", "region", "type", "variety", "supplier"),
+    *("vendor", "brand", "method", "model", "line", "shift", "team", "code", "category", "class"),
+}
+_AMOUNT_WORDS = {
+    *("time", "t", "x", "day", "days", "week", "weeks", "month", "year", "years", "hour", "hours", "age"),
+    *("dose", "n", "num", "count", "size", "length", "rate"),
+}
 _MOST_LABELS = 30
 #: Subjects are looked for in tables up to this size, where the search costs about what a fit does.
 _MOST_ROWS, _MOST_COLUMNS = 10_000, 40
@@ -31,13 +33,17 @@ _MOST_CELLS = 1_000_000
 
 def design_notes(data: TrainingData, design: Design, *, has_aliases: bool) -> list[str]:
     subject = _subject(data) if data.response.groups is None else None
-    notes = [] if subject is None else [
-        f"Column {subject!r} looks like the identifier of a subject that was measured repeatedly. The errors "
-        f"take the rows for independent, and so may be far too small. Pass {setting('groups', subject)}, or "
-        "fit a mixed model."
-    ]
+    notes = []
+    if subject is not None:
+        notes.append(
+            f"Column {subject!r} looks like the identifier of a subject that was measured repeatedly. The "
+            "errors take the rows for independent, and so may be far too small. Pass "
+            f"{setting('groups', subject)}, or fit a mixed model."
+        )
     if numbered := [name for name in _numbered_labels(data) if name != subject]:
-        remedy = f"write C({numbered[0]})" if data.formula else f"pass {setting('categorical_features', numbered)}"
+        remedy = (
+            f"write C({numbered[0]})" if data.formula else f"pass {setting('categorical_features', numbered)}"
+        )
         notes.append(
             f"The whole numbers in {quoted(numbered)} look like labels, but were fitted as a straight line. "
             f"If they are labels, {remedy}."
@@ -49,7 +55,9 @@ def _numbered_labels(data: TrainingData) -> Iterator[str]:
     """A few whole numbers, with the name of a label or else running from 1 in equally many rows each."""
     schema, profile = data.schema, data.schema.profile
     counts = profile.max - profile.min + 1
-    for j in np.flatnonzero(profile.is_whole & (counts >= 3) & (counts <= min(_MOST_LABELS, data.n_rows / 2))).tolist():
+    for j in np.flatnonzero(
+        profile.is_whole & (counts >= 3) & (counts <= min(_MOST_LABELS, data.n_rows / 2))
+    ).tolist():
         name, count = schema.name(j), counts[j]
         words = words_of(name)
         if not isinstance(schema.coding(j), Numbers) or name not in (schema.source.given_names or ()):
@@ -63,7 +71,12 @@ def _numbered_labels(data: TrainingData) -> Iterator[str]:
 def _subject(data: TrainingData) -> str | None:
     """Among the predictors, and the columns that a formula leaves out."""
     table, schema = data.table, data.schema
-    if data.n_rows > _MOST_ROWS or table.is_sparse or table.n_columns > _MOST_COLUMNS or not schema.given_names:
+    if (
+        data.n_rows > _MOST_ROWS
+        or table.is_sparse
+        or table.n_columns > _MOST_COLUMNS
+        or not schema.given_names
+    ):
         return None
     codes, found = cache(lambda j: ranks(table.column(j))), []
     spans = schema.profile.max - schema.profile.min + 1
@@ -73,9 +86,11 @@ def _subject(data: TrainingData) -> str | None:
         if schema.name(j) in schema.source.names and isinstance(schema.coding(j), Levels | Numbers)
     }
     # What a formula derives from a column is constant within its values by construction.
-    candidates = {name: each for name, each in candidates.items() if not data.formula or _occurs_once(data, name)}
+    candidates = {
+        name: each for name, each in candidates.items() if not data.formula or _occurs_once(data, name)
+    }
     for name, (own, has_effects) in (candidates | dict(_unused(data))).items():
-        if could_be_subjects(name, int(own.max()) + 1, len(own)) and not words_of(name) & _AMOUNT_WORDS - {"no"}:
+        if could_be_subjects(name, int(own.max()) + 1, len(own)) and not words_of(name) & _AMOUNT_WORDS:
             # With an effect for each subject, only what is constant within subjects is tested wrongly.
             is_named = is_named_as_subject(name) and not has_effects
             others = (each for each in map(codes, range(table.n_columns)) if each.max() < own.max())
@@ -103,7 +118,8 @@ def _unused(data: TrainingData) -> Iterator[tuple[str, tuple[IntArray, bool]]]:
 
 def _empty_cells(data: TrainingData, design: Design) -> Iterator[str]:
     """Of each interaction of labels, unless one within it has empty cells too."""
-    source, told = data.schema.source, []
+    source = data.schema.source
+    told: list[set[int]] = []
     for term in design.formula_terms(data.schema):
         columns = [j for j in map(source.position, term.columns) if j in source.label_counts]
         sizes = [source.label_counts[j] for j in columns]
@@ -117,7 +133,10 @@ def _empty_cells(data: TrainingData, design: Design) -> Iterator[str]:
         if n_empty := int(is_empty.sum()):
             told.append(set(columns))
             cells = [
-                ", ".join(f"{source.name(j)} = {source.show(j, code)}" for j, code in zip(columns, cell, strict=True))
+                ", ".join(
+                    f"{source.name(j)} = {source.show(j, code)}"
+                    for j, code in zip(columns, cell, strict=True)
+                )
                 for cell in np.argwhere(is_empty)[:3].tolist()
             ]
             listed = joined([f"({cell})" for cell in cells] + ["others"] * (n_empty > len(cells)))

@@ -12,6 +12,7 @@ from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Covariance, Estimates, RowGradients, wald_columns, with_df
 from glassfit.base.families import Family
 from glassfit.base.inference.contrasts import Inference
+from glassfit.base.inference.design_notes import design_notes
 from glassfit.base.inference.influence import Influence, Residuals
 from glassfit.base.inference.notes import AFTER_SELECTION, collinearity_notes, saturated_note
 from glassfit.base.inference.robust import Sandwich, copies_of_whole_table, has_uneven_weights
@@ -20,7 +21,6 @@ from glassfit.base.linear_model import LinearModel
 from glassfit.base.parameters import estimator
 from glassfit.data.batches import BatchData
 from glassfit.data.roles import ORDERING_ROLES, given_roles
-from glassfit.base.inference.design_notes import design_notes
 from glassfit.data.training import TrainingData
 from glassfit.results.summary import Summary
 from glassfit.rules import one_of
@@ -88,7 +88,7 @@ class InferenceModel(LinearModel):
         from glassfit.results.plots.coefficients import plot_terms
 
         table = self.summary(level=level).table
-        return plot_terms(self.terms_, self.schema_, table, self._family.score_name(self._about), ax, level)
+        return plot_terms(self.terms_, self.schema_, table, self._score_name, ax, level)
 
     @property
     def _family(self) -> Family:
@@ -120,6 +120,15 @@ class InferenceModel(LinearModel):
     def _about(self) -> str:
         """The subject of the table, whose scores may compare classes."""
         return self._subject
+
+    @property
+    def _score_name(self) -> str:
+        return self._family.score_name(self._about)
+
+    @property
+    def _takes_weights_for_precisions(self) -> bool:
+        """Whether the model's own errors would be wrong for weights that are none."""
+        return not self._family.takes_trials
 
     @property
     def _fitted_name(self) -> str:
@@ -169,14 +178,14 @@ class InferenceModel(LinearModel):
         if isinstance(data, BatchData) or not self._has_tests:
             return
         estimates, response = self._unpenalised("A robust error").estimates, data.response
-        data.notes.sentences += design_notes(data, self.terms_, has_aliases=estimates.aliased.any())
+        data.notes.sentences += design_notes(data, self.terms_, has_aliases=bool(estimates.aliased.any()))
         if not (estimates.df_residual and estimates.covariance_factor.any()):
             return
 
         def sandwich() -> Sandwich:
             return self._sandwich(TrainingRows(data.table, self._design(data.table), response))
 
-        doubts_weights = self.weight_type == "auto" and not self._family.takes_trials
+        doubts_weights = self.weight_type == "auto" and self._takes_weights_for_precisions
         if response.groups is not None and np.ptp(response.groups):
             self._replace_estimates(robust=sandwich().by_group("CR2"))
         elif response.time is not None and np.ptp(response.time):

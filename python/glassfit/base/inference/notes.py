@@ -20,6 +20,11 @@ AFTER_SELECTION = (
     "optimistic, so there are no tests or intervals of them. To test the chosen columns, fit them to other "
     "rows. To judge the whole procedure, use gf.cross_validate."
 )
+#: It takes the setting for frequencies.
+RELATIVE_WEIGHTS = (
+    "Weights were read as relative: tests count the rows, whatever the weights' scale. If each row stands "
+    "for that many cases, pass {}."
+)
 
 
 def weight_notes(data: TrainingData, sample_size: SampleSize) -> list[str]:

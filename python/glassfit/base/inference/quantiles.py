@@ -1,15 +1,16 @@
 """The arguments and the result that every `predict_quantile` and `predict_exceedance` share."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.data.containers import pandas_index, read_row, read_table
 from glassfit.data.roles import role_cells
 from glassfit.data.vectors import finite_numbers
+from glassfit.deferred import special
 from glassfit.rules import real
 
 QUANTILE = real(0, 1, ends="()")
@@ -19,7 +20,7 @@ def read_limits(X: TableLike, value: VectorLike) -> FloatArray:
     """For each row, from one number, an array or the name of a column."""
     raw = read_row(X) if isinstance(X, pd.Series) else read_table(X)
     # A whole number would be taken for a column's position.
-    value = float(value) if pd.api.types.is_number(value) else value
+    value = float(value) if isinstance(value, Integral) else value
     return finite_numbers(role_cells(raw, "value", value), "value")
 
 
@@ -39,5 +40,7 @@ def combined_limits(estimates: FloatArray, *at_limits: Sequence[FloatArray] | Fl
     Their distances on each side add in squares: Zou and Donner's recovery of variance estimates (MOVER).
     """
     gaps = np.array(at_limits) - estimates
-    below, above = (np.hypot.reduce(side, axis=0) for side in (gaps.min(1).clip(None, 0), gaps.max(1).clip(0)))
+    below, above = (
+        np.hypot.reduce(side, axis=0) for side in (gaps.min(1).clip(None, 0), gaps.max(1).clip(0))
+    )
     return np.array([estimates - below, estimates + above])

@@ -4,6 +4,7 @@ from glassfit.base.predictors.base import Predictor, class_shares, suits_its_mod
 from glassfit.base.predictors.linear import LinearPredictor
 from glassfit.base.predictors.mixed import MixedPredictor
 from glassfit.base.predictors.network import NetworkPredictor
+from glassfit.base.predictors.ordinal import OrdinalPredictor
 from glassfit.base.predictors.tables import TablePredictor
 from glassfit.base.predictors.trees import TreePredictor
 
@@ -11,6 +12,7 @@ __all__ = [
     "LinearPredictor",
     "MixedPredictor",
     "NetworkPredictor",
+    "OrdinalPredictor",
     "Predictor",
     "TablePredictor",
     "TreePredictor",

@@ -39,6 +39,8 @@ from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, FLAG, NONE, one_of, real, whole
 
 _TOL, _MAX_ITER = 1e-8, 500
+#: Each step leaves about a third of what separated rows add to the deviance.
+_TO_LIMIT = {"ignores_separation": True, "tol": 1e-6, "max_iter": 50}
 
 
 @estimator
@@ -334,7 +336,11 @@ class GeneralisedModel(InferenceModel):
             settings = fit.settings | {"has_intercept": has_intercept, "firth": False}
             problem = Problem.of_rows(terms, rows.response, fit.family, settings, runner)
             found = _core.fit_generalised(problem.posed, runner)
-            return found["measures"]["deviance"] if found["converged"] or found["separating"] else np.nan
+            if found["separating"] is not None:
+                found = _core.fit_generalised(replace(problem, settings=settings | _TO_LIMIT).posed, runner)
+            elif not found["converged"]:
+                return np.nan
+            return float(found["measures"]["deviance"])
 
         return deviance
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glassfit.arrays import FloatArray
-from glassfit.base.inference.quantiles import combined_limits, dispersion_ratios
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import LINKS, Family
+from glassfit.base.inference.quantiles import combined_limits, dispersion_ratios
 from glassfit.base.mixture import LARGEST_MEAN, Mixture
 from glassfit.deferred import special
 from glassfit.models.linear.generalised.fit import LikelihoodFit
@@ -89,8 +89,12 @@ class Outcomes:
         own, others = self._distributions(level)
         estimates = own.exceedance(values)
         found = np.array([[each.exceedance(values) for each in pair] for pair in others])
-        centre, around = (special.ndtri(each.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)) for each in (estimates, found))
-        lower, upper = np.where((found == estimates).all(axis=(0, 1)), estimates, special.ndtr(combined_limits(centre, *around)))
+        centre, around = (
+            special.ndtri(each.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)) for each in (estimates, found)
+        )
+        lower, upper = np.where(
+            (found == estimates).all(axis=(0, 1)), estimates, special.ndtr(combined_limits(centre, *around))
+        )
         return np.array([estimates, np.minimum(lower, estimates), np.maximum(upper, estimates)])
 
     def _distributions(self, level: float) -> tuple[Mixture, list[list[Mixture]]]:
@@ -112,7 +116,9 @@ class Outcomes:
             power, unit = family.variance_power or 0, dispersion / fit.estimates.sample_size.default_weight
             excess = power * (power - 1) / 2 * unit * mean ** (power - 2) if power > 1 else 0
             ratios = dispersion_ratios(level, min(df / (1 + excess), self.dispersion_df))
-            others.append([at(family, means, max(ratio * dispersion, fit.nominal_dispersion or 0)) for ratio in ratios])
+            others.append(
+                [at(family, means, max(ratio * dispersion, fit.nominal_dispersion or 0)) for ratio in ratios]
+            )
         return at(family, means, dispersion), others
 
     def _mixture(self, family: Family, means: FloatArray, shares: FloatArray, dispersion: float) -> Mixture:

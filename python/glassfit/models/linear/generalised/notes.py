@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glassfit.base.inference.notes import aliasing_notes, saturated_note, weight_notes
+from glassfit.base.inference.notes import RELATIVE_WEIGHTS, aliasing_notes, saturated_note, weight_notes
 from glassfit.base.linear_model import LinearModel
 from glassfit.data.training import TrainingData
 from glassfit.messages import joined, quoted, setting
@@ -67,10 +67,7 @@ def _weight_notes(data: TrainingData, fit: LikelihoodFit) -> list[str]:
         return weight_notes(data, size)
     if fit.weights_are_counts:
         return ["The rows form a table of counts, so the weights were read as numbers of trials."]
-    return [
-        "Weights were read as relative: tests count the rows, whatever the weights' scale. If each row "
-        f"stands for that many cases, pass {setting('weight_type', 'frequency')}."
-    ]
+    return [RELATIVE_WEIGHTS.format(setting("weight_type", "frequency"))]
 
 
 def _blamed(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 
 from glassfit import _core
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
+from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
 from glassfit.base.parameters import estimator, parameter
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.results.explanation import Explanation

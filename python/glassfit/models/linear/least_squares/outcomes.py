@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import critical_value
 from glassfit.base.inference.quantiles import combined_limits, dispersion_ratios
+from glassfit.deferred import special
 
 #: Beyond these the noncentral t is slow to compute, and combined limits are as good.
 _MOST_EXACT_DF, _MOST_NONCENTRALITY = 500, 60
@@ -45,7 +45,9 @@ class NormalOutcomes:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(np.nan_to_num(special.ndtr(np.vstack([gaps, limits]) / self.deviations)))
 
-    def _exactly(self, limits: FloatArray, gaps: FloatArray, invert: Callable[[FloatArray], FloatArray]) -> FloatArray:
+    def _exactly(
+        self, limits: FloatArray, gaps: FloatArray, invert: Callable[[FloatArray], FloatArray]
+    ) -> FloatArray:
         """Where it can, `invert` gives the limits from the `gaps`, both in standard errors."""
         if self.is_classical and self.deviation_df <= _MOST_EXACT_DF:
             rows = np.abs(gaps) < _MOST_NONCENTRALITY * self.errors

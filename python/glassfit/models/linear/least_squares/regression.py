@@ -10,12 +10,12 @@ from glassfit.base.covariance import critical_value
 from glassfit.base.families import Family
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import saturated_note
+from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
 from glassfit.models.linear.incremental import IncrementalRegressor
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
 from glassfit.models.linear.least_squares.outcomes import NormalOutcomes
 from glassfit.rules import FLAG, one_of
 

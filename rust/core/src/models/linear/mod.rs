@@ -4,6 +4,8 @@ pub mod collinearity;
 pub mod estimates;
 pub mod generalised;
 pub mod least_squares;
+pub mod ordinal;
 pub mod penalised;
+pub mod quantile;
 pub mod sandwich;
 pub mod selection;

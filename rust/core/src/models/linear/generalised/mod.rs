@@ -52,6 +52,9 @@ pub struct LikelihoodSettings {
     pub has_frequency_weights: bool,
     /// None uses Firth's correction only under separation.
     pub firth: Option<bool>,
+    /// Goes on under separation, towards the limit of the deviance.
+    #[serde(default)]
+    pub ignores_separation: bool,
     pub tol: f64,
     pub max_iter: usize,
 }
@@ -223,7 +226,7 @@ impl<'a> Model<'a> {
 
     fn maximise_likelihood(&self, context: &Context) -> Result<Outcome> {
         let (start, newton) = (self.null_parameters(), self.newton(None));
-        let detecting = Newton { detects_separation: true, ..newton.clone() };
+        let detecting = Newton { detects_separation: !self.settings.ignores_separation, ..newton.clone() };
         if let Some(rows) = &self.starting_rows {
             // Stopping within the sampling error keeps a level that is pure in these rows from running off.
             let tol = (rows.len() as f64).sqrt().recip();

@@ -1,0 +1,1 @@
+"""Ordered classes, by cumulative link models."""
