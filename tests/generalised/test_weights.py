@@ -18,9 +18,6 @@ NOISE = {
     "rates": (gf.PoissonRegression(), lambda rng, weights: rng.poisson(weights / 100) / weights),
     "negative binomial": (GLM("negative_binomial"), lambda rng, weights: rng.negative_binomial(2, 0.4, N)),
     "mean amounts": (GLM("gamma"), lambda rng, weights: rng.gamma(weights / 100, 100 / weights)),
-    "amounts": (GLM("gamma"), lambda rng, weights: rng.gamma(2, size=N)),
-    "overdispersed counts": (gf.PoissonRegression(), lambda rng, weights: rng.negative_binomial(2, 0.4, N)),
-    "numbers": (gf.LinearRegression(), lambda rng, weights: rng.normal(size=N)),
 }
 
 

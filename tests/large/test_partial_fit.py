@@ -12,7 +12,7 @@ import glassfit as gf
 @pytest.mark.parametrize("model", [gf.LinearRegression(), gf.Ridge(30)], ids=repr)
 def test_batches_give_the_fit_to_all_rows(model, weight, fleet, assert_same):
     X, y, weights = fleet[0], fleet[1]["cost"], fleet[1].get(weight)
-    model = clone(model).set_params(missing="indicator", weight_type="precision")
+    model = clone(model).set_params(missing="indicator")
     growing = clone(model)
     for rows in np.split(np.arange(len(X)), [200, 900, 1200]):
         growing.partial_fit(X.iloc[rows], y[rows], None if weights is None else weights[rows])

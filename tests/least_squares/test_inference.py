@@ -16,8 +16,8 @@ def table(rng):
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
-def test_precision_weights_match_statsmodels(table, fit_intercept):
-    (X, y), weights = table, 1 / (table[0]["c"].to_numpy() ** 2 + 0.1)
+def test_precision_weights_match_statsmodels(table, rng, fit_intercept):
+    (X, y), weights = table, rng.uniform(0.2, 4, 60)
     design = sm.add_constant(X) if fit_intercept else X
     model, peer = (
         gf.LinearRegression(fit_intercept=fit_intercept).fit(X, y, weights),

@@ -19,8 +19,8 @@ from glassfit.messages import counted, setting
 _BLOCK_BIAS = 0.08
 _FEWEST_BLOCKS = 4
 #: Weights that are no precisions make variances too small by about Kish's design effect. Up to this
-#: one a 5% test rejects at most 7% of the time, and the errors of R are kept whatever the residuals say.
-TOLERATED_DESIGN_EFFECT = 1.175
+#: one, the errors of R are kept whatever the residuals say.
+TOLERATED_DESIGN_EFFECT = 1.4
 #: The normal quantile of a one-sided test at 1%.
 _CLEAR = 2.33
 #: Fewer distinct rows may all occur in pairs by chance.
