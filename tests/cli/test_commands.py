@@ -287,7 +287,7 @@ def test_predict_gives_the_same_in_any_batches_and_nothing_after_a_mistake(run, 
     run(f"{FIT_THROUGH} --save m")
     whole = run("predict m data.csv --explain")
     monkeypatch.setattr("glassfit.data.files.delimited._BATCH_CHARACTERS", 1500)
-    monkeypatch.setattr("glassfit.cli.large._MEMORY_SHARE", 1e-12)
+    monkeypatch.setattr("glassfit.cli.training._MEMORY_SHARE", 1e-12)
     assert run("predict m data.csv --explain") == whole
     Path("data.csv").write_text(Path("data.csv").read_text() + "fast,01,2024-01-01,1,1,No\n")
     assert (run("predict m data.csv").out, run("predict m data.csv --output o.csv").status) == ("", 2)
