@@ -49,9 +49,14 @@ def load():
 
 
 @pytest.fixture
-def rows(request, load):
+def scale(request, load):
+    return load.share_of_rows * request.config.getoption("--scale")
+
+
+@pytest.fixture
+def rows(scale):
     """Scales a row count."""
-    return lambda n: max(int(n * load.share_of_rows * request.config.getoption("--scale")), 200)
+    return lambda n: max(int(n * scale), 200)
 
 
 @lru_cache(maxsize=3)

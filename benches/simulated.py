@@ -4,18 +4,18 @@ import numpy as np
 from scipy import sparse
 
 
-def linear(n_rows, n_columns, *, classes=False, order="C"):
+def linear(n_rows, n_columns, *, classes=False, order="C", seed=0):
     """Correlated normal columns, of which the first twenty matter."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X = rng.standard_normal((n_rows, n_columns)) + 0.65 * rng.standard_normal((n_rows, 1))
     signal = X[:, :20] @ rng.uniform(-1, 1, min(20, n_columns))
     y = (rng.logistic(size=n_rows) < signal) * 1.0 if classes else signal + 1.5 * rng.standard_normal(n_rows)
     return np.asarray(X, order=order), y
 
 
-def scattered(n_rows):
+def scattered(n_rows, seed=0):
     """Twice as many columns as rows, and 100 stored cells a row."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     cells = tuple(rng.integers(size, size=100 * n_rows, dtype=np.int32) for size in (n_rows, 2 * n_rows))
     X = sparse.csc_matrix((rng.standard_normal(100 * n_rows), cells), shape=(n_rows, 2 * n_rows))
     return X, X[:, : n_rows // 25] @ rng.standard_normal(n_rows // 25) + rng.standard_normal(n_rows)
