@@ -38,3 +38,16 @@ def test_logistic(timed, labelled, n_classes, firth):
 def test_penalised_logistic(timed, labelled):
     X, y = labelled(100_000, 16, 3, 100)
     timed(gf.LogisticRegressionCV(alphas=20).fit, X, y > 0)
+
+
+@pytest.mark.parametrize("n_levels", [1000, 10_000])
+@pytest.mark.parametrize("cls", [gf.LogisticRegression, gf.BestSubsetRegression, gf.StepwiseSelector])
+@pytest.mark.filterwarnings("ignore:Separation")
+def test_very_many_levels(timed, labelled, cls, n_levels):
+    X, y = labelled(400_000, n_levels, 8)
+    timed(cls().fit, X, y > 0 if cls is gf.LogisticRegression else y)
+
+
+@pytest.mark.parametrize("cls", [gf.PrincipalComponentRegression, gf.RidgeCV, gf.LassoCV])
+def test_every_level_as_a_term(timed, labelled, cls):
+    timed(cls().fit, *labelled(60_000, 1000))

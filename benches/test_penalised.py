@@ -35,3 +35,8 @@ def test_lasso_cv(timed, linear_table):
 
 def test_wide_ridge_cv(timed, linear_table):
     timed(gf.RidgeCV().fit, *linear_table(1000, 3000))
+
+
+@pytest.mark.parametrize("n_columns", [100, 1000])
+def test_lasso_at_one_alpha(timed, linear_table, n_columns):
+    timed(gf.Lasso(0.1).fit, *linear_table(20_000, n_columns))

@@ -63,7 +63,10 @@ QUICKEST = {"max_iter": 1, "hidden_layer_sizes": 2, "interactions": 0, "cv": 2, 
 
 #: Each needs hundreds of gigabytes or more: the request, and the estimators to make it of.
 REQUESTS = {
-    "a million levels": (lambda cls: fit(cls, levels(MILLION)), [gf.LinearRegression]),
+    "two columns of many levels": (
+        lambda cls: fit(cls, levels(100_000).eval("other = part")),
+        [gf.LinearRegression, gf.LogisticRegression, gf.BestSubsetRegression],
+    ),
     "terms": (lambda cls: fit(cls, diagonal(300_000, 300_000)), UNPENALISED + SELECTING + EVERY_CELL),
     "dense terms": (lambda cls: fit(cls, np.random.default_rng(0).random((4, 200_000))), SELECTING),
     "terms as they arrive": (

@@ -7,7 +7,7 @@ from scipy import sparse
 
 import glassfit as gf
 from glassfit import _core
-from glassfit.data.repeats import ranks
+from glassfit.data.repeats import joint_ranks, ranks
 from glassfit.data.training import read_training_data
 
 
@@ -153,3 +153,13 @@ def test_a_running_number_alone_makes_no_copies(rng):
     X = pd.DataFrame({"day": np.arange(200), "is_late": rng.random(200) < 0.5})
     assert len(np.unique(data_of(X, rng.random(200) < 0.3).fold_maker.units)) == 200
     assert len(np.unique(data_of(X[["day"]], rng.poisson(2, 200)).fold_maker.units)) == 200
+
+
+def test_joint_ranks_order_by_each_column_in_turn_and_read_no_more_than_they_need(rng):
+    first, columns = rng.integers(3, size=300), rng.choice([-np.inf, -2.5, -0.0, 0.0, 1.0, np.nan], (3, 300))
+    cells = np.column_stack([first, *np.nan_to_num(columns + 0.0, nan=9, neginf=-9)])
+    expected = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+    np.testing.assert_array_equal(joint_ranks(first, columns), expected)
+    remaining = iter([np.arange(300), np.zeros(300)])
+    joint_ranks(first, remaining)
+    assert len(list(remaining)) == 1

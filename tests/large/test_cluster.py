@@ -64,7 +64,7 @@ def spread(*columns, n_partitions=4):
         (gf.LassoCV(missing="indicator"), "cost"),
         (gf.PoissonRegression(missing="indicator"), "faults"),
         (gf.LogisticRegression(missing="indicator", alpha=0.01, tol=1e-11), "failed"),
-        (gf.LogisticRegressionCV(missing="indicator", alphas=5), "failed"),
+        (gf.LogisticRegressionCV(missing="indicator", alphas=5, tol=1e-11), "failed"),
         (gf.GradientBoostingClassifier(n_estimators=4), "failed"),
         (gf.GradientBoostingClassifier(n_estimators=2, max_leaf_nodes=None, max_depth=3), "state"),
         (gf.GradientBoostingRegressor("poisson", n_estimators=3, monotonic_cst={"worn": -1}), "faults"),
@@ -203,6 +203,30 @@ def test_an_interrupted_fit_leaves_the_workers_idle_and_empty(client, fleet, mon
         gf.fit_large(endless, spread(fleet[0], fleet[1]["cost"]), "cost")
     wait_until(lambda: set(states()) <= earlier)
     assert interruption.traceback
+
+
+def test_validated_classes_in_stretches_of_alphas_and_with_counts(client, fleet):
+    X, y, copies = fleet[0][["noise", "grade", "worn"]], fleet[1]["state"], fleet[1]["copies"]
+    model = gf.LogisticRegressionCV(alphas=21, eps=0.05, cv=3, weight_type="frequency", tol=1e-10)
+    on_cluster = gf.fit_large(model, spread(X, y, copies, n_partitions=2), "state", sample_weight="copies")
+    model.fit(X, y, sample_weight=copies)
+    pd.testing.assert_frame_equal(on_cluster.cv_table_, model.cv_table_, rtol=1e-7)
+    np.testing.assert_allclose(on_cluster.predict_proba(X), model.predict_proba(X), rtol=1e-6)
+
+
+def test_validated_logistic_regression_sends_sums_and_not_rows(client, rng, monkeypatch):
+    received, gather = [], client.gather
+
+    def measured(futures, **options):
+        results = gather(futures, **options)
+        received.append(len(pickle.dumps(results)))
+        return results
+
+    frame = pd.DataFrame(rng.random((50_000, 20))).add_prefix("x").assign(y=rng.random(50_000) < 0.5)
+    monkeypatch.setattr(client, "gather", measured)
+    gf.fit_large(gf.LogisticRegressionCV(alphas=2, cv=2), spread(frame, n_partitions=2), "y")
+    # The folds need the target, and a column to tell the rows apart.
+    assert 0 < sum(received) < frame.memory_usage().sum() / 4
 
 
 def test_what_boosting_sends_to_the_client_does_not_grow_with_the_rows(client, rng, monkeypatch):

@@ -184,7 +184,7 @@ class Estimates:
     @property
     def rank(self) -> int:
         """The number of coefficients that were estimated."""
-        return int(self.is_estimated.sum())
+        return len(self.coefficients) * (int(np.count_nonzero(self.inflation)) + self.has_intercept)
 
     @property
     def df_residual(self) -> float:

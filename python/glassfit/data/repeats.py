@@ -82,20 +82,11 @@ def ranks(values: AnyArray) -> IntArray:
 
 
 def joint_ranks(first: IntArray, columns: Iterable[AnyArray]) -> IntArray:
-    """The ranks of the rows by `first`, then by each column. None is read once all rows differ."""
-    key, remaining = first, iter(columns)
-    size = int(key.max()) + 1
-    while size != len(key) or np.bincount(key).max() > 1:
-        if (column := next(remaining, None)) is None:
-            return ranks(key)
-        codes = ranks(column)
-        n_codes = int(codes.max()) + 1
-        key, size = key * n_codes + codes, size * n_codes
-        # Columns of few values are packed into the key, which saves a sort for each.
-        if size >= len(key) and (n_codes > _MOST_HASHED or size > 2**31):
-            key = key if size == n_codes else ranks(key)
-            size = int(key.max()) + 1
-    return key
+    """The ranks of the rows by the ranks `first`, then by each column. None is read once all rows differ."""
+    if first.max() + 1 == len(first) and np.bincount(first).max() == 1:
+        return first
+    cells = (np.ascontiguousarray(column, np.float64) for column in columns)
+    return _core.joint_ranks(np.ascontiguousarray(first, np.intp), cells)
 
 
 def ranks_by_first(codes: IntArray, order: IntArray, weights: FloatArray | None) -> IntArray:

@@ -84,6 +84,8 @@ def model_with(role: str) -> str:
 
 def refuse_roles(model: Any, roles: Iterable[str], method: str = "fit") -> None:
     """Those that the model's method does not take."""
+    if not (roles := list(roles)):
+        return
     taken = inspect.signature(getattr(model, method)).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
         for role in (role for role in roles if role not in taken):

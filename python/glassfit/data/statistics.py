@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, FloatArray, RowArray
 from glassfit.data.batches import Batch, BatchData, ColumnTotals
 from glassfit.data.codings import Levels
 from glassfit.data.design import Design, Expression, Indicator, IsMissing
@@ -42,24 +42,14 @@ class SufficientStatistics:
         totals, weights = ColumnTotals.of(batch), batch.response.weights
         terms = _design_of(totals).view(batch.table, totals.schema, batch.runner)
 
-        def scatter(shares: AnyArray | None) -> Scatter:
-            own = (
-                weights
-                if shares is None or shares.dtype == bool
-                else shares * (1 if weights is None else weights)
-            )
-            rows = None if shares is None else np.flatnonzero(shares).astype(np.uint32)
+        def scatter(part: int) -> Scatter:
+            rows, own = (None, weights) if parts is None else rows_of_part(parts, part, weights)
             return Scatter(
                 *_core.scatter(_core.Sample(terms, batch.response.target, own), rows, batch.runner)
             )
 
-        if parts is None:
-            return cls(totals, {0: scatter(None)})
-        if parts.ndim == 1:
-            return cls(
-                totals, {part: scatter(parts == part) for part in np.flatnonzero(np.bincount(parts)).tolist()}
-            )
-        return cls(totals, {part: scatter(shares) for part, shares in enumerate(parts.T) if shares.any()})
+        sizes = [1] if parts is None else np.bincount(parts) if parts.ndim == 1 else parts.any(axis=0)
+        return cls(totals, {part: scatter(part) for part in np.flatnonzero(sizes).tolist()})
 
     @cached_property
     def design(self) -> Design:
@@ -102,6 +92,16 @@ class SufficientStatistics:
             return Scatter(scatter.weight, cells[1], cells[2:])
 
         return {part: convert(scatter) for part, scatter in self.scatters.items()}
+
+
+def rows_of_part(
+    parts: AnyArray, part: int, weights: FloatArray | None
+) -> tuple[RowArray, FloatArray | None]:
+    """With the weight that every row has in it. `parts` is as in `SufficientStatistics.of`."""
+    if parts.ndim == 1:
+        return np.flatnonzero(parts == part).astype(np.uint32), weights
+    shares = parts[:, part]
+    return np.flatnonzero(shares).astype(np.uint32), shares * (1.0 if weights is None else weights)
 
 
 def _design_of(totals: ColumnTotals) -> Design:

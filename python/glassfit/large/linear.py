@@ -15,11 +15,13 @@ from glassfit.data.schema import level_counts
 from glassfit.data.statistics import SufficientStatistics, SummedData
 from glassfit.data.training import TrainingData
 from glassfit.deferred import linalg
+from glassfit.large.cluster import DaskFrame
 from glassfit.large.folds import BatchFolds, plan_folds, row_hashes
 from glassfit.large.gathering import mapped
 from glassfit.large.rows import Rows, SourceBatch
+from glassfit.models.linear.batches import LikelihoodBatches
 from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.models.linear.generalised.problem import LikelihoodBatches
+from glassfit.models.linear.generalised.logistic_cv import LogisticRegressionCV
 from glassfit.models.linear.incremental import IncrementalRegressor, PartialFitState
 from glassfit.models.linear.least_squares import LinearRegression
 from glassfit.models.linear.penalised.base import ValidatedModel
@@ -42,6 +44,8 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
     fitted: Any = model._given if isinstance(model, StepwiseSelector) else model
     has_errors = isinstance(model, LinearRegression) or (is_generalised and not fitted.alpha)
     n_terms = rows.schema.n_columns + sum(level_counts(rows.schema.codings, rows.schema.n_columns))
+    if isinstance(model, LogisticRegressionCV) and not rows.encoder.roles.offsets:
+        return _validated_likelihood(model, rows, n_terms)
     if (
         not (is_generalised or isinstance(fitted, LinearRegressor))
         or (is_generalised and not has_errors and n_terms > _MOST_PENALISED_TERMS)
@@ -57,7 +61,7 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
         )
     ):
         return mapped(rows)
-    data, is_uneven, target_counts = _summed(rows, _folds_needed(model))
+    data, is_uneven, target_counts = _summed(rows, *plan_folds(rows, _folds_needed(model)))
     if isinstance(model, IncrementalRegressor):
         notes = rows.encoder.column_notes
         model.seen_ = PartialFitState(data.statistics, data.target_name, data.given.n_rows, notes)
@@ -81,14 +85,24 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
     return LikelihoodBatches(**vars(data), each=rows.each)
 
 
+def _validated_likelihood(model: LogisticRegressionCV, rows: Rows, n_terms: int) -> TrainingData:
+    """Its many passes suit a cluster, whose rows must stay there. Files are read only once."""
+    n_classes = len(rows.encoder.no_rows.classes if rows.encoder.no_rows.classes is not None else ())
+    is_on_cluster = isinstance(rows.source, DaskFrame) and rows.source.client is not None
+    if not is_on_cluster or n_terms * (n_classes - 1) > _MOST_PENALISED_TERMS:
+        return mapped(rows)
+    folds, marks = plan_folds(rows, model.cv)
+    data = _summed(rows, folds, marks)[0]
+    return LikelihoodBatches(**vars(data), each=partial(rows.each, marks=marks), parts_of=folds.parts_of)
+
+
 def _folds_needed(model: Any) -> Any:
     choices = (getattr(model, name, None) for name in ("criterion", "n_components"))
     return model.cv if isinstance(model, ValidatedModel) or "cv" in choices else None
 
 
-def _summed(rows: Rows, cv: Any) -> tuple[SummedData, bool, IntArray]:
+def _summed(rows: Rows, folds: BatchFolds, marks: AnyArray | None) -> tuple[SummedData, bool, IntArray]:
     """With whether the weights are uneven, and the rows in each bucket of the target."""
-    folds, marks = plan_folds(rows, cv)
     statistics, weight_length, counts = reduce(
         lambda a, b: (a[0].merge(b[0], rows.runner), np.hypot(a[1], b[1]), a[2] + b[2]),
         rows.each(partial(_sums, folds), marks),

@@ -22,6 +22,9 @@ use crate::linear::Coefficients;
 use crate::runner::Runner;
 use crate::table::Table;
 
+const USUAL_STEPS: usize = 500;
+const FITS_A_PROFILE: usize = 1000;
+
 type Vector<'py> = Option<PyReadonlyArray1<'py, f64>>;
 
 /// The rows with their offsets and trials, or the sums of squares of batches.
@@ -42,11 +45,12 @@ impl Given<'_> {
 pub struct Posed<'py>(Given<'py>, Plain<LikelihoodSettings>, Option<Py<PyAny>>);
 
 impl Posed<'_> {
-    /// Fits, and goes on to `then`.
+    /// Fits, and goes on to `then`. That makes about `n_fits` in all.
     fn fit<T: Send>(
         &self,
         py: Python,
         runner: &Runner,
+        n_fits: usize,
         then: impl FnOnce(&Model, Fit, &Context) -> glassfit_core::Result<T> + Send,
     ) -> PyResult<T> {
         let (source, settings) = (self.0.0.view(), self.1.0);
@@ -61,7 +65,11 @@ impl Posed<'_> {
             });
         }
         let rows = self.0.rows()?;
-        runner.run(py, |context| job(Observations::Memory(rows), context))
+        let width = (source.n_terms() + 1).saturating_mul(settings.family.n_scores());
+        // A job on this thread cannot be interrupted, so one that may take very many steps counts as long.
+        let factors = [width, width, n_fits, settings.max_iter.div_ceil(USUAL_STEPS)];
+        let work = factors.into_iter().fold(source.n_units(), usize::saturating_mul);
+        runner.run_sized(py, work, |context| job(Observations::Memory(rows), context))
     }
 }
 
@@ -71,7 +79,7 @@ pub fn fit_generalised<'py>(
     problem: Posed,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (estimates, measures, likelihood, fit) = problem.fit(py, runner, |model, fit, context| {
+    let (estimates, measures, likelihood, fit) = problem.fit(py, runner, 1, |model, fit, context| {
         Ok((model.estimates(&fit, context)?, model.measure(&fit, context)?, model.likelihood(), fit))
     })?;
     let fields = estimate_fields(py, estimates)?;
@@ -85,9 +93,17 @@ pub fn fit_generalised<'py>(
 }
 
 #[pyfunction]
-pub fn answer_generalised(py: Python, batch: Given, question: &[u8], runner: &Runner) -> PyResult<Vec<u8>> {
+pub fn answer_generalised(
+    py: Python,
+    batch: Given,
+    parts: Vec<(PyReadonlyArray1<u32>, Vector)>,
+    question: &[u8],
+    runner: &Runner,
+) -> PyResult<Vec<u8>> {
     let rows = batch.rows()?;
-    runner.run(py, |context| generalised::answer(question, rows, context))
+    let parts = parts.iter().map(|(own, weights)| Ok((own.as_slice()?, optional(weights)?)));
+    let parts = parts.collect::<PyResult<Vec<_>>>()?;
+    runner.run(py, |context| generalised::answer(question, rows, &parts, context))
 }
 
 #[pyfunction]
@@ -98,8 +114,10 @@ pub fn profile_generalised<'py>(
     critical: f64,
     runner: &Runner,
 ) -> PyResult<Array<'py>> {
-    let found = problem
-        .fit(py, runner, |model, fit, context| model.profile(&fit, &coefficients, critical, context))?;
+    let found =
+        problem.fit(py, runner, FITS_A_PROFILE * (coefficients.len() + 1), |model, fit, context| {
+            model.profile(&fit, &coefficients, critical, context)
+        })?;
     array(py, found.into_flattened(), &[coefficients.len(), 3])
 }
 
@@ -111,7 +129,9 @@ pub fn invert_generalised(
     critical: f64,
     runner: &Runner,
 ) -> PyResult<[f64; 4]> {
-    problem.fit(py, runner, |model, fit, context| model.invert(&fit, &crossing.0, critical, context))
+    problem.fit(py, runner, FITS_A_PROFILE, |model, fit, context| {
+        model.invert(&fit, &crossing.0, critical, context)
+    })
 }
 
 #[pyfunction]

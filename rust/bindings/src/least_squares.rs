@@ -23,7 +23,7 @@ fn products_work(source: Source) -> usize {
 }
 
 pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'_, PyDict>> {
-    let (Estimates { coefficients, origin, covariance_factor, inflation, aliases }, fields) =
+    let (Estimates { coefficients, origin, covariance_factor, diagonal, inflation, aliases }, fields) =
         (estimates, PyDict::new(py));
     let p = origin.len();
     let n_scores = coefficients.len() / (p + 1);
@@ -31,6 +31,7 @@ pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'
     fields.set_item("coefficients", array(py, coefficients, &[n_scores, p + 1])?)?;
     fields.set_item("covariance_factor", array(py, cells, &[covariance_factor.nrows(), n_scores, p + 1])?)?;
     fields.set_item("origin", array(py, origin, &[p])?)?;
+    fields.set_item("diagonal", diagonal.map(|cells| cells.into_pyarray(py)))?;
     fields.set_item("inflation", array(py, inflation, &[p])?)?;
     if let n_aliased @ 1.. = aliases.len() / (p + 1) {
         fields.set_item("aliases", array(py, aliases, &[n_aliased, p + 1])?)?;
@@ -48,9 +49,21 @@ pub fn fit_least_squares<'py>(
     let source = sample.view();
     let job = |context: &_| LeastSquares::fit(source, has_intercept, context);
     let fit = runner.run_sized(py, products_work(source), job)?;
-    let fields = estimate_fields(py, fit.estimates)?;
-    fields.set_item("diagonal", fit.diagonal.map(|cells| cells.into_pyarray(py)))?;
-    Ok((fields, fit.residual_squares, fit.total_squares))
+    Ok((estimate_fields(py, fit.estimates)?, fit.residual_squares, fit.total_squares))
+}
+
+#[pyfunction]
+pub fn absorbed_aliases<'py>(
+    py: Python<'py>,
+    sample: &Sample,
+    runner: &Runner,
+) -> PyResult<(Vec<usize>, Array<'py>)> {
+    let sample = sample.view();
+    let work = factor::absorbed::many_levels(sample.table).map_or(0, |_| usize::MAX);
+    let (terms, relations) =
+        runner.run_sized(py, work, |context| factor::nested::absorbed_aliases(sample, context))?;
+    let relations = array(py, relations, &[terms.len(), sample.table.n_columns() + 1])?;
+    Ok((terms, relations))
 }
 
 #[pyfunction]

@@ -25,6 +25,7 @@ mod planning;
 mod proof;
 mod quantile;
 mod ranking;
+mod row_order;
 mod runner;
 mod selection;
 mod table;
@@ -51,7 +52,10 @@ mod _core {
             Statistics, bin_rows, cut_values, ensure_memory, fit_groups, memory_limit, merge_scatters,
             scatter,
         },
-        least_squares::{fit_least_squares, independent_terms, measure_collinearity, row_squares, sandwich},
+        least_squares::{
+            absorbed_aliases, fit_least_squares, independent_terms, measure_collinearity, row_squares,
+            sandwich,
+        },
         lifetimes::{
             concordance, cox_derivatives, cox_residuals, fit_cox, fit_lifetimes, lifetime_limits,
             lifetime_rows,
@@ -67,6 +71,7 @@ mod _core {
         proof::{Grid, additive_trees, thresholds},
         quantile::fit_quantiles,
         ranking::rank_cases,
+        row_order::joint_ranks,
         runner::{Runner, instruction_set},
         selection::{Stepper, best_subsets, principal_component_regression},
         table::{Readings, Sample, Table},

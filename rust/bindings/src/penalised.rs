@@ -85,7 +85,9 @@ pub fn penalised_in_passes<'py>(
     path_fields(py, asking(py, &ask, job)?)
 }
 
+/// With `ask`, batches take the passes.
 #[pyfunction]
+#[expect(clippy::too_many_arguments)]
 pub fn penalised_validation<'py>(
     py: Python<'py>,
     problem: Given,
@@ -93,6 +95,7 @@ pub fn penalised_validation<'py>(
     alphas: Plain<Alphas>,
     splits: Splits,
     choice: Plain<Choice>,
+    ask: Option<Py<PyAny>>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (source, problem) = (problem.0.view(), problem.view()?);
@@ -103,7 +106,12 @@ pub fn penalised_validation<'py>(
         }
         None => penalised::cross_validate_moments(source, &settings.0, &alphas.0, &folds, choice.0, context),
     };
-    let validation = runner.run(py, job)?;
+    let validation = match &ask {
+        Some(ask) => asking(py, ask, |batches| {
+            penalised::cross_validate_batches(source, batches, &settings.0, &alphas.0, &folds, choice.0)
+        })?,
+        None => runner.run(py, job)?,
+    };
     let fields = PyDict::new(py);
     fields.set_item("alphas", validation.alphas)?;
     fields.set_item("deviances", validation.deviances)?;

@@ -1,7 +1,9 @@
 //! Stepwise selection, best subsets and principal components.
 
+use glassfit_core::data::Fold;
+use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::selection::{
-    self, ComponentSettings, SplitMoments, SubsetFit, SubsetSearch,
+    self, Candidates, ComponentSettings, SplitMoments, SubsetFit, SubsetSearch,
 };
 use glassfit_core::runtime::Context;
 use numpy::IntoPyArray;
@@ -12,17 +14,16 @@ use crate::convert::{Array, Plain, Splits, array, folds};
 use crate::large::Observed;
 use crate::runner::Runner;
 
-/// Runs `job` on the moments of all rows and of each fold.
-fn with_moments<T: Send>(
+fn with_folds<T: Send>(
     py: Python,
     sample: &Observed,
     splits: &Splits,
     runner: &Runner,
-    job: impl FnOnce(SplitMoments, &Context) -> glassfit_core::Result<T> + Send,
+    job: impl FnOnce(Source, &[Fold], &Context) -> glassfit_core::Result<T> + Send,
 ) -> PyResult<T> {
     let sample = sample.view();
     let folds = folds(splits, sample.n_units())?;
-    runner.run(py, |context| job(SplitMoments::of(sample, &folds, context)?, context))
+    runner.run(py, |context| job(sample, &folds, context))
 }
 
 #[pyclass(module = "glassfit._core")]
@@ -46,8 +47,10 @@ impl Stepper {
         intercept: bool,
         runner: Py<Runner>,
     ) -> PyResult<Self> {
-        let start = |moments, _: &_| selection::Stepper::new(moments, &widths, intercept);
-        Ok(Self { stepper: with_moments(py, &sample, &splits, runner.get(), start)?, runner })
+        let stepper = with_folds(py, &sample, &splits, runner.get(), |source, folds, context| {
+            selection::Stepper::new(Candidates::of(source, folds, &widths, intercept, context)?, intercept)
+        })?;
+        Ok(Self { stepper, runner })
     }
 
     fn toggle(&mut self, py: Python, column: usize) -> PyResult<()> {
@@ -81,8 +84,9 @@ pub fn best_subsets<'py>(
     search: Plain<SubsetSearch>,
     runner: &Runner,
 ) -> PyResult<FoundSubsets<'py>> {
-    let (full, best) = with_moments(py, &sample, &splits, runner, |moments, context| {
-        Ok((moments.full_fit(search.0.intercept, context)?, search.0.run(&moments, context)?))
+    let (full, best) = with_folds(py, &sample, &splits, runner, |source, folds, context| {
+        let candidates = Candidates::of(source, folds, &search.0.widths, search.0.may_absorb(), context)?;
+        Ok((candidates.full_fit(search.0.intercept, context)?, search.0.run(&candidates, context)?))
     })?;
     let fits = best.subsets.iter().flat_map(|subset| numbers(&subset.fit)).collect();
     let fits = array(py, fits, &[best.subsets.len(), 3])?;
@@ -97,8 +101,9 @@ pub fn principal_component_regression<'py>(
     settings: Plain<ComponentSettings>,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let fit =
-        with_moments(py, &sample, &splits, runner, |moments, context| settings.0.fit(&moments, context))?;
+    let fit = with_folds(py, &sample, &splits, runner, |source, folds, context| {
+        settings.0.fit(&SplitMoments::of(source, folds, context)?, context)
+    })?;
     let fields = PyDict::new(py);
     fields.set_item("loadings", array(py, fit.loadings, &[fit.n_components, fit.coefficients.len()])?)?;
     fields.set_item("intercept", fit.intercept)?;

@@ -25,6 +25,7 @@ TOLERATED_DESIGN_EFFECT = 1.4
 _CLEAR = 2.33
 #: Fewer distinct rows may all occur in pairs by chance.
 _FEWEST_COPIED = 20
+_FIRST_COLUMNS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,20 +182,20 @@ def copies_of_whole_table(
     """
     if data.response.has_frequency_weights or data.n_rows < 2 * _FEWEST_COPIED:
         return None
-    # Nearly every table is cleared by its first or last row, after a column or two. The scores, which
+    # Nearly every table is cleared by its first or last row, after a few columns. The scores, which
     # are only computed if needed, stand for all the others.
-    like_first = like_last = np.ones(data.n_rows, bool)
     weights = [] if data.weights is None else [data.weights]
-    n_read = data.schema.n_columns if scores_of is None else min(data.schema.n_columns, 2)
+    n_read = data.schema.n_columns if scores_of is None else min(data.schema.n_columns, _FIRST_COLUMNS)
     first_columns = map(data.table.column, range(n_read))
     scores = (score(data.table)[:, 0] for score in [scores_of] if score)
-    for column in chain([data.target], weights, first_columns, scores):
+    # Each begins with the row that the others are like.
+    like_first, like_last = (np.flatnonzero(data.target == data.target[end]) for end in (0, -1))
+    like_last, columns = like_last[::-1], chain(weights, first_columns, scores)
+    while min(sizes := (len(like_first), len(like_last))) > 1 and (column := next(columns, None)) is not None:
         like_first, like_last = (
-            like & (np.isnan(column) if np.isnan(cell) else column == cell)
-            for like, cell in ((like_first, column[0]), (like_last, column[-1]))
+            rows[np.isnan(cells) if np.isnan(cells[0]) else cells == cells[0]]
+            for rows, cells in ((like_first, column[like_first]), (like_last, column[like_last]))
         )
-        if min(sizes := (np.count_nonzero(like_first), np.count_nonzero(like_last))) == 1:
-            return None
     if np.gcd(*sizes) == 1:
         return None
     counts = np.bincount(copies := data.fold_maker.copies)

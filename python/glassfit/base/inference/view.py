@@ -1,7 +1,7 @@
 """The terms that an unpenalised fit has to see, and its estimates for all terms."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,13 +16,15 @@ from glassfit.data.training import TrainingData
 
 @dataclass(frozen=True, eq=False)
 class TermView:
-    """All terms of a tall table, and only the independent ones of a wide table."""
+    """All terms of a tall table; only the independent ones of a wide table, or beside very many levels."""
 
     sample: _core.Sample | _core.Statistics
     n_terms: int
     #: None for all.
     positions: IntArray | None
     has_intercept: bool
+    #: Those of `Estimates`, if they are known of the terms that were left out.
+    aliases: FloatArray | None = None
 
     @classmethod
     def of(
@@ -33,11 +35,17 @@ class TermView:
         runner: _core.Runner,
     ) -> Self:
         has_intercept = bool(has_intercept)
-        if design.n_columns <= design.n_rows:
-            return cls(sample_of(design), design.n_columns, None, has_intercept)
-        positions = _core.independent_terms(sample_of(design), has_intercept, runner)
+        sample, aliases = sample_of(design), None
+        if design.n_columns > design.n_rows:
+            positions = _core.independent_terms(sample, has_intercept, runner)
+        elif has_intercept and (found := _core.absorbed_aliases(sample, runner))[0]:
+            positions, aliases = np.delete(np.arange(design.n_columns), found[0]).tolist(), found[1]
+        else:
+            return cls(sample, design.n_columns, None, has_intercept)
         narrowed = design.terms([(j, "plain") for j in positions])
-        return cls(sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept)
+        return cls(
+            sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept, aliases
+        )
 
     @classmethod
     def of_training(cls, data: TrainingData, design: Design, has_intercept: bool) -> Self:
@@ -67,4 +75,6 @@ class TermView:
             diagonal=found.get("diagonal"),
             aliases=found.get("aliases"),
         )
-        return estimates if self.positions is None else estimates.among(self.n_terms, self.positions)
+        if self.positions is None:
+            return estimates
+        return replace(estimates.among(self.n_terms, self.positions), aliases=self.aliases)

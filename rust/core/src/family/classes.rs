@@ -1,7 +1,7 @@
 //! The probabilities of classes, from their scores.
 
 use super::Link;
-use super::elementary::exp;
+use super::elementary::{exp, ln};
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
@@ -17,6 +17,35 @@ pub fn softmax(scores: &mut [f64]) -> f64 {
     let total: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|score| *score /= total);
     top + total.ln()
+}
+
+/// Writes the probabilities of scores that lie class after class, so that rows fill the vectors.
+/// Returns each row's ln Σ exp(score).
+pub fn softmax_by_class(n_rows: usize, scores: &[f64], probabilities: &mut [f64]) -> Vec<f64> {
+    let (mut tops, mut totals) = (scores[..n_rows].to_vec(), vec![0.0; n_rows]);
+    vectorised(
+        #[inline(always)]
+        || {
+            for scores in scores.chunks(n_rows) {
+                for (top, &score) in tops.iter_mut().zip(scores) {
+                    *top = if score > *top { score } else { *top };
+                }
+            }
+            for (scores, out) in scores.chunks(n_rows).zip(probabilities.chunks_mut(n_rows)) {
+                for (((out, total), score), top) in out.iter_mut().zip(&mut totals).zip(scores).zip(&tops) {
+                    *out = exp(score - top);
+                    *total += *out;
+                }
+            }
+            for out in probabilities.chunks_mut(n_rows) {
+                for (out, total) in out.iter_mut().zip(&totals) {
+                    *out /= total;
+                }
+            }
+            tops.iter_mut().zip(&totals).for_each(|(top, &total)| *top += ln(total));
+        },
+    );
+    tops
 }
 
 /// Rows × classes, from rows × `n_scores`. A single score is the log-odds of the second of two.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Link, Mean, Points};
+use crate::runtime::simd::vectorised;
 
 /// `shape` is the value of the family's [`Shape`], and means nothing to a family without one.
 pub trait Distribution: Sync {
@@ -24,6 +25,33 @@ pub trait Distribution: Sync {
     /// The log-likelihood of a target at a mean equal to it, where its variance is that of
     /// [`Self::variance`] divided by `precision`. For a count, the target is the mean of that many.
     fn saturated_log_likelihood(&self, shape: f64, target: f64, precision: f64) -> f64;
+
+    /// [`Self::saturated_log_likelihood`] for a block of rows, in place of their precisions.
+    fn saturated_log_likelihoods(&self, shape: f64, targets: &[f64], precisions: &mut [f64]) {
+        for (cell, &target) in precisions.iter_mut().zip(targets) {
+            *cell = self.saturated_log_likelihood(shape, target, *cell);
+        }
+    }
+
+    /// For a block of rows, [`Self::deviance`] and [`Self::variance`]. It vectorises where they are inlined.
+    fn deviances(
+        &self,
+        shape: f64,
+        targets: &[f64],
+        means: &[Mean],
+        [deviances, variances]: [&mut [f64]; 2],
+    ) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((deviance, variance), (&y, &mean)) in
+                    deviances.iter_mut().zip(variances).zip(targets.iter().zip(means))
+                {
+                    (*deviance, *variance) = (self.deviance(shape, y, mean), self.variance(shape, mean).0);
+                }
+            },
+        );
+    }
 
     /// The chance that a new target is at most `value`, which is not below the range, where its variance
     /// is `dispersion` times that of the family. Only a share has `trials`, and `value` then counts successes.

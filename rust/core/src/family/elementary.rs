@@ -1,6 +1,6 @@
 //! Exponential and logarithm as plain arithmetic, which vectorises where a library call cannot.
 
-use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, SQRT_2};
 
 /// ln 2 in two parts. The first has trailing zeros, so its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3FE6_2E42_FEE0_0000);
@@ -61,17 +61,43 @@ pub fn ln_1p(x: f64) -> f64 {
     offset + ratio * polynomial(ratio * ratio, &ATANH_SERIES)
 }
 
+/// ln x for x of 0 or more, to a few units in the last place.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    const TWO_TO_54: f64 = (1u64 << 54) as f64;
+    let (normal, scaling) = if x < f64::MIN_POSITIVE { (x * TWO_TO_54, 54.0) } else { (x, 0.0) };
+    // The exponent of x · √2, which leaves a factor between 1/√2 and √2.
+    let biased = normal.to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits()) >> 52;
+    let factor = f64::from_bits(normal.to_bits().wrapping_sub(biased << 52).wrapping_add(1f64.to_bits()));
+    let exponent = f64::from_bits(ROUNDER.to_bits() + biased) - ROUNDER - 1023.0 - scaling;
+    let ratio = (factor - 1.0) / (factor + 1.0);
+    let value =
+        exponent * LN_2_HIGH + (exponent * LN_2_LOW + ratio * polynomial(ratio * ratio, &ATANH_SERIES));
+    let beyond = if x == 0.0 {
+        f64::NEG_INFINITY
+    } else if x > 0.0 {
+        x
+    } else {
+        f64::NAN
+    };
+    if x > 0.0 && x < f64::INFINITY { value } else { beyond }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn both_match_the_standard_library() {
+    fn all_match_the_standard_library() {
         for k in -70_000..=70_000 {
             let x = f64::from(k) * 0.010_03;
             assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15, "exp({x})");
             let small = (-x.abs()).exp();
             assert!((ln_1p(small) / small.ln_1p() - 1.0).abs() < 1e-15, "ln_1p({small})");
+            for y in [x.exp(), 1.0 + small, small * 1e-10] {
+                assert!((ln(y) - y.ln()).abs() <= 1e-15 * y.ln().abs(), "ln({y})");
+            }
         }
+        assert_eq!([0.0, f64::INFINITY].map(ln), [f64::NEG_INFINITY, f64::INFINITY]);
     }
 }

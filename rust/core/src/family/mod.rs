@@ -18,8 +18,9 @@ mod totals;
 
 use serde::{Deserialize, Serialize};
 
+use crate::runtime::simd::vectorised;
 use crate::{Error, Result, ensure};
-pub use classes::{probabilities, softmax};
+pub use classes::{probabilities, softmax, softmax_by_class};
 use distribution::Distribution;
 pub use distribution::{Description, Dispersion, Range, Shape};
 use distributions::REGISTERED;
@@ -162,7 +163,7 @@ impl Family {
         for (i, (&score, &target)) in scores.iter().zip(targets).enumerate() {
             let (mean, slope, _) = self.link.at(score);
             let per_variance = slope / self.variance(mean);
-            (values[i], gradients[i], hessians[i]) = match self.is_valid(mean) {
+            (values[i], gradients[i], hessians[i]) = match is_valid(self.description().targets, mean) {
                 true => {
                     let value = 0.5 * self.deviance(target, mean);
                     (value, -residual(target, mean) * per_variance, slope * per_variance)
@@ -180,11 +181,15 @@ impl Family {
         [values, gradients, hessians]: Points,
     ) {
         self.derivatives(scores, targets, [values, gradients, hessians]);
-        if self.has_default_link() && !self.is_canonical() {
-            hessians
-                .iter_mut()
-                .zip(scores)
-                .for_each(|(hessian, &score)| *hessian = self.information(score).0);
+        if self.link == Link::Log && self.variance_power() == Some(2.0) {
+            hessians[..scores.len()].fill(1.0);
+        } else if self.has_default_link() && !self.is_canonical() {
+            // The Hessian is linear in the target, so its expectation is its value at the mean.
+            let mut room = [scores; 3].concat();
+            let (means, unused) = room.split_at_mut(scores.len());
+            let (values, gradients) = unused.split_at_mut(scores.len());
+            self.link.means(means);
+            self.derivatives(scores, means, [values, gradients, hessians]);
         }
     }
 
@@ -223,11 +228,37 @@ impl Family {
 
     /// The unit deviance. It is infinite where the mean cannot give the target.
     pub fn deviance(self, target: f64, mean: Mean) -> f64 {
-        match self.is_valid(mean) {
-            true => self.distribution.deviance(self.shape, target, mean).max(0.0),
-            false if target == mean.value => 0.0,
-            false => f64::INFINITY,
-        }
+        let deviance = self.distribution.deviance(self.shape, target, mean);
+        deviance_within(self.description().targets, target, mean, deviance)
+    }
+
+    /// For a block of rows: [`Self::deviance`], and the square of Pearson's residual.
+    pub fn residual_squares(self, scores: &[f64], targets: &[f64], [deviances, pearsons]: [&mut [f64]; 2]) {
+        let range = self.description().targets;
+        let means: Vec<Mean> = if range.high.is_finite() {
+            scores.iter().map(|&score| self.link.at(score).0).collect()
+        } else {
+            let mut values = scores.to_vec();
+            self.link.means(&mut values);
+            values.into_iter().map(Mean::from).collect()
+        };
+        self.distribution.deviances(self.shape, targets, &means, [deviances, pearsons]);
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((deviance, pearson), (&y, &mean)) in
+                    deviances.iter_mut().zip(pearsons).zip(targets.iter().zip(&means))
+                {
+                    *deviance = deviance_within(range, y, mean, *deviance);
+                    *pearson = residual(y, mean).powi(2) / pearson.max(f64::MIN_POSITIVE);
+                }
+            },
+        );
+    }
+
+    /// [`Self::saturated_log_likelihood`] for a block of rows, in place of their precisions.
+    pub fn saturated_log_likelihoods(self, targets: &[f64], precisions: &mut [f64]) {
+        self.distribution.saturated_log_likelihoods(self.shape, targets, precisions);
     }
 
     /// Less `precision` times half the unit deviance, this is the log-likelihood of a target whose
@@ -255,14 +286,22 @@ impl Family {
     fn has_default_link(self) -> bool {
         self.link == self.description().links[0]
     }
+}
 
-    fn is_valid(self, Mean { value, complement }: Mean) -> bool {
-        let Range { low, high, .. } = self.description().targets;
-        value > low && (value < high || (value == high && complement > 0.0))
-    }
+#[inline(always)]
+fn is_valid(Range { low, high, .. }: Range, Mean { value, complement }: Mean) -> bool {
+    (value > low) & ((value < high) | ((value == high) & (complement > 0.0)))
+}
+
+/// A distribution's `deviance`, which holds only for a valid mean.
+#[inline(always)]
+fn deviance_within(range: Range, target: f64, mean: Mean, deviance: f64) -> f64 {
+    let beyond = if target == mean.value { 0.0 } else { f64::INFINITY };
+    if is_valid(range, mean) { deviance.max(0.0) } else { beyond }
 }
 
 /// target − mean, which keeps its digits where both are near 1.
+#[inline(always)]
 pub fn residual(target: f64, mean: Mean) -> f64 {
     if target == 1.0 { mean.complement } else { target - mean.value }
 }

@@ -29,8 +29,10 @@ pub fn normal_quantile(probability: f64) -> f64 {
 }
 
 /// x · ln(x / y), which is 0 at x = 0.
+#[inline(always)]
 pub fn x_ln_ratio(x: f64, y: f64) -> f64 {
-    if x > 0.0 { x * (x / y).ln() } else { 0.0 }
+    let product = x * super::elementary::ln(x / y);
+    if x > 0.0 { product } else { 0.0 }
 }
 
 /// ln Γ(x + 1) − (x ln x − x), which stays small where both parts are large.

@@ -123,9 +123,10 @@ fn sum_terms(
         }
         return;
     }
-    let mut cells = vec![0.0; sums.len()];
+    let (mut cells, mut slots) = (vec![0.0; sums.len()], Vec::new());
     for label in labels {
-        label.each_cell(rows.clone().into(), |i, term, x| sums[i] += coefficients[term] * x);
+        label.read(rows.clone().into(), &mut slots);
+        label.add_scores(&slots, coefficients, sums);
     }
     for (column, coefficient) in numbers.iter().map(|&term| (terms.column(term), coefficients[term])) {
         if coefficient == 0.0 {

@@ -73,6 +73,21 @@ pub fn sum_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     eighths.iter().sum::<f64>() + rest
 }
 
+/// The greatest of 0 and each term(aᵢ, bᵢ) that is a number. For use inside [`vectorised`].
+#[inline(always)]
+pub fn greatest_of_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let greater = |most: f64, value: f64| if value > most { value } else { most };
+    let (a_blocks, a_rest) = a.as_chunks::<LANES>();
+    let (b_blocks, b_rest) = b[..a.len()].as_chunks::<LANES>();
+    let mut most = [0.0; LANES];
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        for lane in 0..LANES {
+            most[lane] = greater(most[lane], term(a[lane], b[lane]));
+        }
+    }
+    a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).chain(most).fold(0.0, greater)
+}
+
 /// For use inside [`vectorised`].
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {

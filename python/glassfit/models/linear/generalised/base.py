@@ -20,6 +20,7 @@ from glassfit.data.response import score_offsets
 from glassfit.data.roles import given_roles
 from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, setting
+from glassfit.models.linear.batches import LikelihoodBatches
 from glassfit.models.linear.generalised.fit import (
     KEPT_LEVEL,
     LikelihoodFit,
@@ -29,7 +30,7 @@ from glassfit.models.linear.generalised.fit import (
 )
 from glassfit.models.linear.generalised.intervals import Outcomes, ScoreEstimates
 from glassfit.models.linear.generalised.notes import add_fit_notes, dispersion_notes, profile_notes
-from glassfit.models.linear.generalised.problem import LikelihoodBatches, Problem
+from glassfit.models.linear.generalised.problem import Problem
 from glassfit.models.linear.generalised.relativities import LevelRows, Relativities, exposure_by_term
 from glassfit.models.linear.penalised import solver
 from glassfit.models.linear.penalised.summary import penalised_summary, plot_penalised

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,29 +10,9 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.families import Family
 from glassfit.base.inference.view import TermView
-from glassfit.data.batches import Batch
 from glassfit.data.design import Design
 from glassfit.data.response import Response
-from glassfit.data.schema import Schema
-from glassfit.data.statistics import SummedData
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LikelihoodBatches(SummedData):
-    """Its `statistics` are of the response as the family reads it: of shares, weighted by their trials."""
-
-    #: Runs a picklable task on every batch.
-    each: Callable[[Callable[[Batch], bytes]], Iterator[bytes]]
-
-    def asker(self, design: Design, family: Family) -> Callable[[bytes], Iterator[bytes]]:
-        return lambda question: self.each(partial(_answer, design, self.schema, family, question))
-
-
-def _answer(design: Design, schema: Schema, family: Family, question: bytes, batch: Batch) -> bytes:
-    shares = family.read(batch.response)
-    sample = _core.Sample(design.view(batch.table, schema, batch.runner), shares.target, shares.weights)
-    rows = sample, shares.score_offsets, batch.response.trials
-    return _core.answer_generalised(rows, question, batch.runner)
+from glassfit.models.linear.batches import LikelihoodBatches
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.folds import Split
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, setting
+from glassfit.models.linear.batches import LikelihoodBatches
 from glassfit.models.linear.penalised.solver import (
     EPS,
     GRID,
@@ -202,10 +203,11 @@ class ValidatedModel(PenalisedModel):
         n_terms, posed = len(self.terms_), objective.posed(data, self.terms_)
         # A lasso keeps no more terms than there are rows.
         n_kept = data.n_scores * (min(n_terms, data.n_rows) if objective.l1_ratio == 1 else n_terms)
+        ask = data.asker(self.terms_, objective.family) if isinstance(data, LikelihoodBatches) else None
 
         def down_to(eps: float) -> dict[str, Any]:
             request = requested(self.alphas, eps, n_kept)
-            return _core.penalised_validation(*posed, request, folds, self.rule, data.runner)
+            return _core.penalised_validation(*posed, request, folds, self.rule, ask, data.runner)
 
         found = down_to(eps := self.eps or default_eps(data, n_terms))
         losses = found["deviances"]

@@ -1,9 +1,10 @@
 //! Positive amounts whose standard deviation is proportional to their mean.
 
 use crate::family::distribution::{Description, Dispersion, Distribution, Range};
-use crate::family::elementary::exp;
+use crate::family::elementary::{exp, ln};
 use crate::family::special::{gamma_cdf, stirling_gap};
 use crate::family::{Link, Loss, Mean, Point, Points};
+use crate::runtime::simd::vectorised;
 
 #[derive(Clone, Copy)]
 pub struct Gamma;
@@ -36,13 +37,29 @@ impl Distribution for Gamma {
         Some(2.0)
     }
 
+    #[inline(always)]
     fn deviance(&self, _: f64, target: f64, mean: Mean) -> f64 {
         let ratio = target / mean.value;
-        2.0 * (ratio - 1.0 - ratio.ln())
+        2.0 * (ratio - 1.0 - ln(ratio))
     }
 
     fn saturated_log_likelihood(&self, _: f64, target: f64, precision: f64) -> f64 {
         (precision / target).ln() - stirling_gap(precision)
+    }
+
+    /// Most rows have the precision of the row before.
+    fn saturated_log_likelihoods(&self, _: f64, targets: &[f64], precisions: &mut [f64]) {
+        let mut latest = (f64::NAN, 0.0);
+        for precision in precisions.iter_mut() {
+            if *precision != latest.0 {
+                latest = (*precision, self.saturated_log_likelihood(0.0, 1.0, *precision));
+            }
+            *precision = latest.1;
+        }
+        vectorised(
+            #[inline(always)]
+            || precisions.iter_mut().zip(targets).for_each(|(cell, &target)| *cell -= ln(target)),
+        );
     }
 
     fn cdf(&self, _: f64, value: f64, mean: f64, dispersion: f64, _: f64) -> f64 {

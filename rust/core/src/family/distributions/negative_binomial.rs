@@ -36,6 +36,7 @@ impl Distribution for NegativeBinomial {
         None
     }
 
+    #[inline(always)]
     fn deviance(&self, theta: f64, y: f64, Mean { value: mean, .. }: Mean) -> f64 {
         2.0 * (x_ln_ratio(y, mean) - (y + theta) * ((y - mean) / (mean + theta)).ln_1p())
     }

@@ -36,6 +36,7 @@ impl Distribution for Poisson {
         Some(1.0)
     }
 
+    #[inline(always)]
     fn deviance(&self, _: f64, target: f64, mean: Mean) -> f64 {
         2.0 * (x_ln_ratio(target, mean.value) - (target - mean.value))
     }

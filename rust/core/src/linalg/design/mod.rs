@@ -4,6 +4,8 @@
 
 mod coded;
 mod forms;
+mod in_place;
+mod level_sums;
 mod panels;
 mod sparse;
 mod transform;
@@ -13,11 +15,13 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 
 use crate::Result;
-use crate::data::{Column, Rows, Sample, Table, Weights};
+use crate::data::{Rows, Sample, Table, Weights};
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, ensure_memory};
-use coded::{CodedBlock, CodedProducts, CodedRows};
+use coded::{CodedBlock, CodedRows};
 pub use forms::QuadraticForms;
+use in_place::RowsInPlace;
+use level_sums::LevelSums;
 use panels::{PANEL, Panels};
 use sparse::SparseRows;
 pub use transform::Transform;
@@ -79,7 +83,7 @@ impl<'a> Design<'a> {
         let (m, side) = (n_scores as f64, self.width().next_multiple_of(PANEL) as f64);
         let cells = (m * self.width() as f64).powi(2).max(m * (m + 1.0) / 2.0 * side * side);
         let partial_cells = match &self.storage {
-            Storage::Coded(coded) => m * (m + 1.0) / 2.0 * coded.cells().1 as f64,
+            Storage::Coded(coded) => m * (m + 1.0) / 2.0 * coded.groups.cells(coded.places.len()).0 as f64,
             Storage::Dense | Storage::Sparse(_) => cells,
         };
         let mut purpose = format!("the matrix of products of {} terms", self.table.n_columns());
@@ -94,19 +98,21 @@ impl<'a> Design<'a> {
 
     /// Enough rows that a task's work outweighs merging its products.
     fn task_rows(&self, n_rows: usize) -> usize {
-        let (cells_a_row, cells) = match &self.storage {
-            Storage::Dense => (1, 0),
-            Storage::Sparse(sparse) => (sparse.products_per_row(), self.width().pow(2)),
-            Storage::Coded(coded) => coded.cells(),
+        let (cells, cells_a_row) = match &self.storage {
+            Storage::Dense => (0, 1),
+            Storage::Sparse(sparse) => (self.width().pow(2), sparse.products_per_row()),
+            Storage::Coded(coded) => coded.groups.cells(coded.places.len()),
         };
-        (n_rows / 16).clamp(1024, 1 << 15).max(4 * (cells / cells_a_row))
+        // Two tasks are quicker than one for as long as each has more work in its rows.
+        let worth_halving = n_rows.div_ceil(2).max(cells / cells_a_row / 2);
+        (n_rows / 16).clamp(1024, 1 << 15).max(worth_halving.min(4 * (cells / cells_a_row)))
     }
 
     /// Sums of no rows, for [`Block::add_products`].
     pub fn products(&self) -> Products {
         let side = self.width().next_multiple_of(PANEL);
         Products(match &self.storage {
-            Storage::Coded(coded) => Sums::Coded(coded.products()),
+            Storage::Coded(coded) => Sums::Coded(coded.groups.zeros(coded.places.len())),
             Storage::Dense | Storage::Sparse(_) => Sums::Lower(Mat::zeros(side, side)),
         })
     }
@@ -125,7 +131,7 @@ impl<'a> Design<'a> {
     }
 
     /// The `columns` of the matrix of `products`, which are all but those of the indicators `levels`.
-    /// None unless each of those has rows, and no row has two.
+    /// None if a row has two of those.
     pub fn border(&self, products: &Products, levels: &Range<usize>, columns: &[usize]) -> Option<Mat<f64>> {
         let (Sums::Coded(sums), Storage::Coded(coded)) = (&products.0, &self.storage) else { return None };
         coded.border(sums, levels, columns)
@@ -190,7 +196,12 @@ impl<'a> Design<'a> {
     }
 
     fn block(&self, n_rows: usize) -> Block<'_> {
+        let is_plain =
+            self.target.is_none() && self.basis.is_none() && self.origin.len() >= in_place::FEWEST_COLUMNS;
         let cells = match &self.storage {
+            Storage::Dense if let Some(values) = self.table.as_row_major().filter(|_| is_plain) => {
+                Stored::InPlace(RowsInPlace::new(self, values))
+            }
             Storage::Dense => Stored::Dense(Panels::new(self.width(), n_rows.min(BLOCK_ROWS))),
             Storage::Sparse(rows) => Stored::Sparse(rows),
             Storage::Coded(rows) => Stored::Coded(rows.block(n_rows.min(BLOCK_ROWS))),
@@ -208,21 +219,24 @@ pub struct Block<'a> {
 
 enum Stored<'a> {
     Dense(Panels<'a>),
+    InPlace(RowsInPlace<'a>),
     Sparse(&'a SparseRows),
     Coded(CodedBlock<'a>),
 }
 
 impl<'a> Block<'a> {
-    fn load(&mut self, rows: Rows<'a>, next: Rows) {
-        if let Stored::Dense(panels) = &mut self.cells {
-            panels.load(self.design.table, self.design.target, &self.design.origin, &rows);
-            panels.expect(self.design.table, next);
-            if let Some(basis) = &self.design.basis {
-                panels.replace(&(basis * panels.to_matrix(basis.ncols())));
+    fn load(&mut self, rows: Rows<'a>, next: Rows<'a>) {
+        match &mut self.cells {
+            Stored::Dense(panels) => {
+                panels.load(self.design.table, self.design.target, &self.design.origin, &rows);
+                panels.expect(self.design.table, next);
+                if let Some(basis) = &self.design.basis {
+                    panels.replace(&(basis * panels.to_matrix(basis.ncols())));
+                }
             }
-        }
-        if let Stored::Coded(coded) = &mut self.cells {
-            coded.load(self.design.target, &rows);
+            Stored::InPlace(in_place) => in_place.load(rows.clone(), next),
+            Stored::Sparse(_) => {}
+            Stored::Coded(coded) => coded.load(self.design.target, &rows),
         }
         self.rows = rows;
     }
@@ -235,6 +249,7 @@ impl<'a> Block<'a> {
     pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
         match &self.cells {
             Stored::Dense(panels) => panels.scores(coefficients, scores),
+            Stored::InPlace(in_place) => in_place.scores(coefficients, scores),
             Stored::Sparse(sparse) => sparse.scores(&self.rows, coefficients, scores),
             Stored::Coded(coded) => coded.scores(coefficients, scores),
         }
@@ -244,6 +259,7 @@ impl<'a> Block<'a> {
     pub fn to_matrix(&self) -> Mat<f64> {
         match &self.cells {
             Stored::Dense(panels) => panels.to_matrix(self.design.width()),
+            Stored::InPlace(in_place) => in_place.to_matrix(),
             Stored::Sparse(sparse) => sparse.to_matrix(&self.rows, self.design.width()),
             Stored::Coded(coded) => coded.to_matrix(&self.rows),
         }
@@ -252,7 +268,7 @@ impl<'a> Block<'a> {
     /// matrix · z, in one column for each row.
     pub fn mapped(&self, matrix: MatRef<f64>) -> Mat<f64> {
         match &self.cells {
-            Stored::Dense(_) => matrix * self.to_matrix(),
+            Stored::Dense(_) | Stored::InPlace(_) => matrix * self.to_matrix(),
             Stored::Sparse(sparse) => sparse.mapped(&self.rows, matrix),
             Stored::Coded(coded) => coded.mapped(&self.rows, matrix),
         }
@@ -262,6 +278,7 @@ impl<'a> Block<'a> {
     pub fn add_sums(&self, factors: &[f64], sums: &mut [f64]) {
         match &self.cells {
             Stored::Dense(panels) => panels.add_sums(factors, sums),
+            Stored::InPlace(in_place) => in_place.add_sums(factors, sums),
             Stored::Sparse(sparse) => sparse.add_sums(&self.rows, factors, sums),
             Stored::Coded(coded) => coded.add_sums(factors, sums),
         }
@@ -271,6 +288,7 @@ impl<'a> Block<'a> {
     pub fn add_products(&mut self, weights: Option<&[f64]>, products: &mut Products) {
         match (&mut self.cells, &mut products.0) {
             (Stored::Dense(panels), Sums::Lower(lower)) => panels.add_products(weights, lower),
+            (Stored::InPlace(in_place), Sums::Lower(lower)) => in_place.add_products(weights, lower),
             (Stored::Sparse(sparse), Sums::Lower(lower)) => sparse.add_products(&self.rows, weights, lower),
             (Stored::Coded(coded), Sums::Coded(sums)) => coded.add_products(weights, sums),
             _ => unreachable!("{OTHER_DESIGN}"),
@@ -286,7 +304,7 @@ pub struct Products(Sums);
 enum Sums {
     /// Padded to whole panels. Cells above the diagonal mean nothing.
     Lower(Mat<f64>),
-    Coded(CodedProducts),
+    Coded(LevelSums),
 }
 
 impl Products {
@@ -305,8 +323,8 @@ impl Products {
 
 /// A point near the weighted means of the columns and, last, the target, from about √n of `rows`.
 ///
-/// It is exact for a constant column, whose sums are then exactly 0. It is 0 for a sparse column
-/// that is mostly zeros, which loses at most a bit that way.
+/// It is exact for a constant column, whose sums are then exactly 0. It is 0 for a level or a sparse
+/// column that is mostly zeros, which loses at most a bit that way.
 pub fn near_means(sample: Sample, rows: &Rows) -> Vec<f64> {
     let (n_rows, weight) = (rows.len(), |row: u32| sample.weights.get(row as usize));
     if n_rows == 0 {
@@ -326,12 +344,21 @@ pub fn near_means(sample: Sample, rows: &Rows) -> Vec<f64> {
     };
     let mean = |cells: &[f64]| cells[0] + average(cells, &|cell| cell - cells[0]);
     let mut cells = vec![0.0; chosen.len()];
-    let of_column = |column: &Column| {
-        column.read(&chosen[..], &mut cells);
+    let (mut origin, mut slots) = (vec![0.0; sample.table.n_columns()], Vec::new());
+    let (labels, mut centred) = sample.table.indicators();
+    for label in labels {
+        let (n_terms, mut by_slot) = (label.terms.len(), vec![0.0; label.n_slots()]);
+        label.read(Rows::Listed(&chosen), &mut slots);
+        slots.iter().zip(&shares).for_each(|(&slot, share)| by_slot[slot as usize] += share);
+        let substituted: f64 = by_slot[n_terms + 1..].iter().sum();
+        centred
+            .extend(label.terms.zip(by_slot).filter(|(_, share)| share + substituted > 0.5).map(|(j, _)| j));
+    }
+    for j in centred {
+        sample.table.column(j).read(&chosen[..], &mut cells);
         let stays_sparse = sample.table.is_sparse() && average(&cells, &|cell| f64::from(cell == 0.0)) > 0.5;
-        if stays_sparse { 0.0 } else { mean(&cells) }
-    };
-    let mut origin: Vec<f64> = sample.table.columns().iter().map(of_column).collect();
+        origin[j] = if stays_sparse { 0.0 } else { mean(&cells) };
+    }
     origin.push(mean(&chosen.iter().map(|&row| sample.target[row as usize]).collect::<Vec<_>>()));
     origin
 }

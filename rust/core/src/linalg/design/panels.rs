@@ -6,7 +6,7 @@ use faer::Mat;
 use pulp::{Simd, WithSimd};
 
 use super::BLOCK_ROWS;
-use crate::data::{Column, Rows, Table};
+use crate::data::{Column, RUN, Rows, Table, common_slot};
 use crate::runtime::prefetch_far;
 use crate::runtime::simd::vectorised;
 
@@ -150,12 +150,25 @@ impl<'a> Panels<'a> {
                     }
                 };
             }
-            let (shift, sources) = (line_of(origin, panel), sources.map(|source| &source[..n_rows]));
-            for (i, line) in lines_mut(&mut self.cells, panel, n_rows).iter_mut().enumerate() {
-                *line = std::array::from_fn(|lane| sources[lane][i] - shift[lane]);
-                one_line_at_a_time();
-            }
+            interleave(sources, line_of(origin, panel), lines_mut(&mut self.cells, panel, n_rows));
         }
+    }
+
+    /// Takes the first rows of `matrix` as they are.
+    pub fn load_matrix(&mut self, matrix: &Mat<f64>, n_rows: usize) {
+        self.n_rows = n_rows;
+        vectorised(
+            #[inline(always)]
+            || {
+                for panel in 0..self.cells.ncols() {
+                    let mut sources: [&[f64]; PANEL] = [&[0.0; BLOCK_ROWS]; PANEL];
+                    for (source, j) in sources.iter_mut().zip(panel * PANEL..matrix.ncols()) {
+                        *source = matrix.col_as_slice(j);
+                    }
+                    interleave(sources, [0.0; PANEL], lines_mut(&mut self.cells, panel, n_rows));
+                }
+            },
+        );
     }
 
     #[inline(always)]
@@ -243,9 +256,21 @@ impl<'a> Panels<'a> {
             || {
                 for panel in 0..self.cells.ncols() {
                     let sums: &mut [Line] = sums.col_as_slice_mut(panel).as_chunks_mut().0;
-                    let rows = lines(&self.cells, panel, self.n_rows).iter().zip(weights).zip(slots);
-                    for ((&line, &weight), &slot) in rows {
-                        add_product(&mut sums[slot as usize], line, [weight; PANEL]);
+                    let runs = lines(&self.cells, panel, self.n_rows).chunks(RUN).zip(weights.chunks(RUN));
+                    for ((lines, weights), slots) in runs.zip(slots.chunks(RUN)) {
+                        let rows = lines.iter().zip(weights);
+                        if let Some(slot) = common_slot(slots) {
+                            let mut sum = [0.0; PANEL];
+                            for (&line, &weight) in rows {
+                                add_product(&mut sum, line, [weight; PANEL]);
+                                one_line_at_a_time();
+                            }
+                            add_product(&mut sums[slot], sum, [1.0; PANEL]);
+                            continue;
+                        }
+                        for ((&line, &weight), &slot) in rows.zip(slots) {
+                            add_product(&mut sums[slot as usize], line, [weight; PANEL]);
+                        }
                     }
                 }
             },
@@ -254,6 +279,18 @@ impl<'a> Panels<'a> {
 
     pub fn add_products(&mut self, weights: Option<&[f64]>, lower: &mut Mat<f64>) {
         crate::runtime::simd::instructions().dispatch(AddProducts { panels: self, weights, lower });
+    }
+}
+
+/// Turns columns, less `shift`, into lines.
+#[inline(always)]
+fn interleave(mut sources: [&[f64]; PANEL], shift: Line, lines: &mut [Line]) {
+    for source in &mut sources {
+        *source = &source[..lines.len()];
+    }
+    for (i, line) in lines.iter_mut().enumerate() {
+        *line = std::array::from_fn(|lane| sources[lane][i] - shift[lane]);
+        one_line_at_a_time();
     }
 }
 

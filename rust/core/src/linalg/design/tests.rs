@@ -39,7 +39,7 @@ fn codes_give_what_their_indicators_do() {
         let [found, expected] = [&coded, &dense].map(|table| {
             let design = Design::new(table, Some(&target), vector(width - 1)).unwrap();
             assert_eq!(matches!(design.storage, Storage::Coded(_)), std::ptr::eq(table, &coded));
-            let root = Mat::from_fn(4, 2 * width, |i, j| ((3 * i + j * j) as f64).sin() / 9.0);
+            let root = Mat::from_fn(width, 2 * width, |i, j| ((3 * i + j * j) as f64).sin() / 30.0);
             let forms = QuadraticForms::new(&design, root.as_ref(), &Context::serial()).unwrap();
             let add = |(results, products): &mut (Vec<f64>, Products), block: &mut Block| {
                 let (mut scores, mut sums) = (vec![0.0; block.rows().len()], vec![0.0; width]);
@@ -47,7 +47,7 @@ fn codes_give_what_their_indicators_do() {
                 block.add_sums(&factors, &mut sums);
                 block.add_products(Some(&factors), products);
                 results.extend([scores, sums].concat());
-                results.extend(forms.of(block));
+                results.extend(forms.of(block).concat());
                 for matrix in [block.to_matrix(), block.mapped(matrix.as_ref())] {
                     results.extend(matrix.col_iter().flat_map(|column| column.iter()));
                 }

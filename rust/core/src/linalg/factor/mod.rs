@@ -4,6 +4,8 @@
 //! elsewhere. A term is aliased when rounding in the data could account for all that sets it apart
 //! from the earlier terms, so a term that is merely ill-conditioned stays.
 
+pub mod absorbed;
+pub mod nested;
 pub mod reduced;
 mod triangle;
 

@@ -46,15 +46,19 @@ impl Reduced {
                 leftover.push(column[0].max(0.0));
                 let stored = cells.col_as_slice_mut(j);
                 stored.fill(0.0);
-                if j < n_candidates && column[0] > least * lengths[j] {
+                if j < n_candidates && column[0] > least * lengths[j].max(0.0) {
                     let length = column[0].sqrt();
                     stored[j..].iter_mut().zip(column).for_each(|(stored, cell)| *stored = cell / length);
                     kept.push(j);
                 }
             }
         }
-        let coordinates = Mat::from_fn(side, kept.len(), |i, k| cells[(i, kept[k])]);
-        Ok(Self { kept, coordinates, leftover })
+        for (k, &j) in kept.iter().enumerate().filter(|&(k, &j)| k < j) {
+            let (mut to, from) = cells.as_mut().two_cols_mut(k, j);
+            to.copy_from(from);
+        }
+        cells.truncate(side, kept.len());
+        Ok(Self { kept, coordinates: cells, leftover })
     }
 
     /// From the upper triangle of the columns' QR factorisation. Each candidate has the length of
@@ -94,6 +98,10 @@ impl Reduced {
     /// L, where LL' is the products of the kept columns.
     pub fn lower(&self) -> Mat<f64> {
         Mat::from_fn(self.kept.len(), self.kept.len(), |i, k| self.coordinates[(self.kept[i], k)])
+    }
+
+    pub fn into_lower(self) -> Mat<f64> {
+        if self.kept.len() == self.coordinates.nrows() { self.coordinates } else { self.lower() }
     }
 }
 

@@ -10,6 +10,8 @@ pub struct Estimates {
     pub origin: Vec<f64>,
     /// F, where F'F is the covariance, at a dispersion of 1, of the coefficients of [x − origin, 1].
     pub covariance_factor: Mat<f64>,
+    /// Added to the diagonal of the terms' covariance. It is 0 wherever the origin is not.
+    pub diagonal: Option<Vec<f64>>,
     /// Each term's variance inflation factor; 0 if it is aliased.
     pub inflation: Vec<f64>,
     /// As from [`crate::linalg::factor::Factor::aliases`].

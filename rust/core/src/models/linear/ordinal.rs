@@ -132,6 +132,7 @@ pub fn fit(sample: Sample, settings: OrdinalSettings, context: &Context) -> Resu
         converged: best.converged,
         separating: best.runaway.map(|direction| terms.moved_by(&direction)),
         estimates: Estimates {
+            diagonal: None,
             coefficients: about_origin
                 .chunks(width)
                 .flat_map(|score| about_zero(score.to_vec(), origin))

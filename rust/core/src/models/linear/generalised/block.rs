@@ -1,8 +1,8 @@
 //! What a likelihood says of a block of rows.
 
-use crate::family::{Likelihood, softmax};
+use crate::family::{Likelihood, softmax_by_class};
 use crate::linalg::design::BLOCK_ROWS;
-use crate::runtime::simd::{dot, sum, sum_pairs, vectorised};
+use crate::runtime::simd::{add_scaled, dot, greatest_of_pairs, sum, sum_pairs, vectorised};
 
 /// One number for each row of a block.
 pub type PerRow = [f64; BLOCK_ROWS];
@@ -51,61 +51,107 @@ impl Evaluation {
         }
     }
 
-    /// For the row `i` at a weight of 1, the derivative in each score of trace(`spread` · curvature).
-    #[inline(always)]
-    pub fn curvature_slopes(&self, likelihood: Likelihood, i: usize, spread: &[f64], slopes: &mut [f64]) {
+    /// For each score and each of the first `n_rows`, at a weight of 1: the derivative of
+    /// trace(spread · curvature). `spread` has the cells of a lower triangle, row after row.
+    pub fn curvature_slopes(
+        &self,
+        likelihood: Likelihood,
+        n_rows: usize,
+        mut spread: Vec<PerRow>,
+    ) -> Vec<PerRow> {
         if let Likelihood::Single(family) = likelihood {
-            slopes[0] = family.information(self.fitted[0][i]).1 * spread[0];
-            return;
+            let rows = spread[0].iter_mut().zip(&self.fitted[0][..n_rows]);
+            rows.for_each(|(cell, &score)| *cell *= family.information(score).1);
+            return spread;
         }
-        let (m, means) = (slopes.len(), || self.fitted.iter().map(|means| means[i]));
-        for (k, slope) in slopes.iter_mut().enumerate() {
-            let along_means: f64 = spread[k * m..].iter().zip(means()).map(|(cell, mean)| cell * mean).sum();
-            *slope = spread[k * m + k] - 2.0 * along_means;
-        }
-        let average: f64 = slopes.iter().zip(means()).map(|(slope, mean)| slope * mean).sum();
-        slopes.iter_mut().zip(means()).for_each(|(slope, mean)| *slope = mean * (*slope - average));
+        let cell = |k: usize, l: usize| &spread[k.max(l) * (k.max(l) + 1) / 2 + k.min(l)];
+        let mut slopes = Vec::from_iter((0..self.fitted.len()).map(|k| *cell(k, k)));
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut average = [0.0; BLOCK_ROWS];
+                for (k, slopes) in slopes.iter_mut().enumerate() {
+                    for (l, means) in self.fitted.iter().enumerate() {
+                        slopes
+                            .iter_mut()
+                            .zip(cell(k, l))
+                            .zip(means)
+                            .for_each(|((slope, x), p)| *slope -= 2.0 * x * p);
+                    }
+                    average
+                        .iter_mut()
+                        .zip(&*slopes)
+                        .zip(&self.fitted[k])
+                        .for_each(|((sum, x), p)| *sum += x * p);
+                }
+                for (slopes, means) in slopes.iter_mut().zip(&self.fitted) {
+                    slopes
+                        .iter_mut()
+                        .zip(means)
+                        .zip(&average)
+                        .for_each(|((slope, p), mean)| *slope = p * (*slope - mean));
+                }
+            },
+        );
+        slopes
     }
 
     #[inline(always)]
     fn of_classes(&mut self, targets: &[f64], weights: &PerRow, losses: &mut PerRow) {
-        let mut row = vec![0.0; self.fitted.len() + 1];
-        for (i, &target) in targets.iter().enumerate() {
-            row[0] = 0.0;
-            row[1..].iter_mut().zip(&self.fitted).for_each(|(cell, scores)| *cell = scores[i]);
-            let observed = row[target as usize];
-            losses[i] = softmax(&mut row) - observed;
-            for (k, &mean) in row[1..].iter().enumerate() {
-                self.fitted[k][i] = mean;
-                self.slopes[k][i] = weights[i] * (mean - f64::from(target as usize == k + 1));
-                self.curvatures[k][i] = weights[i] * mean * (1.0 - mean);
+        let n_rows = targets.len();
+        let mut scores = vec![0.0; n_rows];
+        self.fitted.iter().for_each(|own| scores.extend_from_slice(&own[..n_rows]));
+        let mut means = vec![0.0; scores.len()];
+        losses[..n_rows].copy_from_slice(&softmax_by_class(n_rows, &scores, &mut means));
+        add_scaled(losses, -1.0, &of_own_class(&self.fitted, targets));
+        for (k, means) in means.chunks(n_rows).skip(1).enumerate() {
+            self.fitted[k][..n_rows].copy_from_slice(means);
+            let outputs = self.slopes[k].iter_mut().zip(&mut self.curvatures[k]);
+            for ((slope, curvature), ((mean, weight), &y)) in
+                outputs.zip(means.iter().zip(weights).zip(targets))
+            {
+                *slope = weight * (mean - f64::from(y == (k + 1) as f64));
+                *curvature = weight * mean * (1.0 - mean);
             }
         }
     }
 }
 
+/// Each row's score for its own class. That of the first class is 0.
+#[inline(always)]
+fn of_own_class(scores: &[PerRow], targets: &[f64]) -> PerRow {
+    let mut own = [0.0; BLOCK_ROWS];
+    for (k, scores) in scores.iter().enumerate() {
+        for ((own, &score), &y) in own.iter_mut().zip(scores).zip(targets) {
+            *own += if y == (k + 1) as f64 { score } else { 0.0 };
+        }
+    }
+    own
+}
+
 /// The most by which changes in the scores harm the fit of a row, and the most by which they favour one.
 /// Any change harms a target that a finite score fits best.
 pub fn margins(likelihood: Likelihood, changes: &[PerRow], targets: &[f64]) -> [f64; 2] {
-    let (mut least, mut greatest) = (0.0, 0.0);
-    let mut note = |margin: f64| {
-        least = if margin < least { margin } else { least };
-        greatest = if margin > greatest { margin } else { greatest };
-    };
-    match likelihood {
-        Likelihood::Single(family) => {
-            let [low, high] = family.unreachable_targets();
-            for (&y, &change) in targets.iter().zip(&changes[0]) {
-                let side = f64::from(y == high) - f64::from(y == low);
-                note(side * change - (1.0 - side.abs()) * change.abs());
+    vectorised(
+        #[inline(always)]
+        || match likelihood {
+            Likelihood::Single(family) => {
+                let [low, high] = family.unreachable_targets();
+                let margin = |y: f64, change: f64| {
+                    let side = f64::from(y == high) - f64::from(y == low);
+                    side * change - (1.0 - side.abs()) * change.abs()
+                };
+                let harm = greatest_of_pairs(targets, &changes[0], |y, change| -margin(y, change));
+                [harm, greatest_of_pairs(targets, &changes[0], margin)]
             }
-        }
-        Likelihood::Multinomial(n_classes) => {
-            for (i, &target) in targets.iter().enumerate() {
-                let change = |class: usize| class.checked_sub(1).map_or(0.0, |score| changes[score][i]);
-                (0..n_classes).for_each(|class| note(change(target as usize) - change(class)));
+            Likelihood::Multinomial(_) => {
+                let (own, mut most) = (&of_own_class(changes, targets)[..targets.len()], [0.0f64; 2]);
+                for other in changes.iter().chain([&[0.0; BLOCK_ROWS]]) {
+                    most[0] = most[0].max(greatest_of_pairs(own, other, |own, other| other - own));
+                    most[1] = most[1].max(greatest_of_pairs(own, other, |own, other| own - other));
+                }
+                most
             }
-        }
-    }
-    [-least, greatest]
+        },
+    )
 }

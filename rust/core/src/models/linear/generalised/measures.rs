@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::newton::{Newton, Point};
-use super::objective::{Objective, Task};
+use super::objective::{Objective, Sums, Task};
 use super::{Model, tables};
 use crate::Result;
 use crate::family::{Dispersion, Likelihood, TargetTotals};
@@ -26,11 +26,15 @@ pub struct Totals {
 
 impl Totals {
     pub fn new(objective: &Objective, context: &Context) -> Result<Self> {
-        let sums = objective.sums(Task::Totals, &[], context)?;
+        Ok(Self::of(&objective.sums(Task::Totals, &[], context)?, objective.likelihood))
+    }
+
+    /// From the sums of [`Task::Totals`].
+    pub fn of(sums: &Sums, likelihood: Likelihood) -> Self {
         let [weight, target, size, offset, exposure, n_rows, sample_weight, counts @ ..] = sums.first::<12>();
         let [is_weighted, has_trials, has_offsets, has_fractions, has_fractional_events] =
             counts.map(|n| n > 0.0);
-        Ok(Self {
+        Self {
             target: TargetTotals { weight, target, size, offset, exposure },
             n_rows,
             sample_weight,
@@ -39,11 +43,21 @@ impl Totals {
             has_offsets,
             has_whole_targets: !has_fractions,
             has_whole_events: !has_fractional_events,
-            class_weights: match objective.likelihood {
+            class_weights: match likelihood {
                 Likelihood::Multinomial(_) => sums.added[12..].to_vec(),
                 Likelihood::Single(_) => vec![weight - target, target],
             },
-        })
+        }
+    }
+
+    /// Whether the model without terms has a finite estimate, as it has not if a class is lacking.
+    pub fn can_learn(&self, likelihood: Likelihood) -> bool {
+        match likelihood {
+            Likelihood::Single(family) => {
+                !family.unreachable_targets().contains(&(self.target.target / self.target.weight))
+            }
+            Likelihood::Multinomial(_) => !self.class_weights.contains(&0.0),
+        }
     }
 
     /// The scores of the model without terms; with offsets, near them.

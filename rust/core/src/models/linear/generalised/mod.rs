@@ -2,39 +2,42 @@
 
 mod block;
 pub mod effects;
+mod information;
 mod measures;
 mod newton;
 mod objective;
 mod passes;
 mod profile;
 mod separation;
+mod start;
 mod tables;
 
 use faer::{ColRef, Mat};
-use rand::RngExt;
 use serde::Deserialize;
 
 use crate::Result;
-use crate::data::{Rows, Sample, Table};
+use crate::data::{Rows, Sample};
 use crate::family::Likelihood;
 use crate::linalg::design::near_means;
+use crate::linalg::factor::absorbed::{inflations, many_levels};
 use crate::linalg::factor::reduced::invert_lower;
 use crate::linalg::factor::{Factor, precisions};
 use crate::linalg::moments::Moments;
 use crate::models::linear::estimates::{Estimates, about_zero};
-use crate::runtime::{Context, chunks, generator};
+use crate::models::linear::least_squares::absorbed;
+use crate::runtime::Context;
+use crate::runtime::simd::add_scaled;
 pub use measures::{Measures, Totals};
 pub use newton::NO_VALID_START;
 use newton::{Newton, Outcome};
-pub use objective::{Batches, Objective, Observations, RowsInMemory, Task, answer};
+pub use objective::{
+    Batches, Derivatives, Objective, Observations, Part, Request, RowsInMemory, Sums, Task, answer,
+};
 pub use profile::Crossing;
+use start::starting_rows;
 
-/// A tall fit starts on one run of rows from each stretch.
-const RUN_ROWS: usize = 16;
-const STRETCH_ROWS: usize = 256;
-/// The start is worth its cost from this many of its rows for each parameter.
-const ROWS_A_PARAMETER: usize = 50;
 const MOST_STARTING_STEPS: usize = 20;
+const MOST_NEAR_STEPS: usize = 40;
 /// Firth's gradient passes through an inverse, and so has fewer digits than the likelihood's.
 const FINEST_FIRTH_TOL: f64 = 1e-8;
 /// The coefficients and the shape are fitted in turn, until the shape changes by less than this share.
@@ -97,45 +100,22 @@ impl<'a> Model<'a> {
         settings: LikelihoodSettings,
         context: &Context,
     ) -> Result<Self> {
-        let (has_intercept, m) = (settings.has_intercept, settings.family.n_scores());
-        let (factor, mut origin, starting_rows) = match observations {
-            Observations::Memory(RowsInMemory { sample, .. }) => {
-                let (n_rows, width) = (sample.n_rows(), sample.table.n_columns() + 1);
-                let origin =
-                    if has_intercept { near_means(sample, &Rows::Span(0..n_rows)) } else { vec![0.0; width] };
-                let rows = starting_rows(sample.table, m * width);
-                (factor(sample, rows.as_deref(), has_intercept, context)?, origin, rows)
-            }
-            Observations::Batches(source, _) => {
-                let factor = source.factor(has_intercept, context)?;
-                let origin = factor.origin().to_vec();
-                (factor, origin, None)
-            }
+        let m = settings.family.n_scores();
+        let starting_rows = match observations {
+            Observations::Memory(rows) => starting_rows(rows.sample.table, m, context)?,
+            Observations::Batches(..) => None,
         };
-        let p = factor.n_terms();
-        origin.truncate(p);
-        let kept: Vec<usize> = factor.kept().collect();
-        let (mut free, mut basis) = (kept.clone(), None);
-        if !factor.is_well_conditioned() {
-            let mut matrix = factor.whitening().about(origin.clone()).matrix;
-            matrix.resize_with(p + 1, p + 1, |_, _| 0.0);
-            (basis, free) = (Some(matrix), (0..free.len()).collect());
-        }
-        let objective = Objective::new(observations, settings.family, origin, basis)?;
+        let Posed { objective, kept, inflation, aliases } = match absorbing(observations, settings, context)?
+        {
+            Some(found) => found,
+            None => factored(observations, settings, starting_rows.as_deref(), context)?,
+        };
         objective.ensure_room(context)?;
-        let free = (0..m).flat_map(|score| free.iter().map(move |index| score * (p + 1) + index)).collect();
-        let (totals, inflation) = (Totals::new(&objective, context)?, factor.inflation());
-        Ok(Self {
-            observations,
-            settings,
-            objective,
-            totals,
-            kept,
-            free,
-            inflation,
-            aliases: factor.aliases(),
-            starting_rows,
-        })
+        let of_score = if objective.basis.is_some() { Vec::from_iter(0..kept.len()) } else { kept.clone() };
+        let width = objective.width();
+        let free = (0..m).flat_map(|score| of_score.iter().map(move |index| score * width + index)).collect();
+        let totals = Totals::new(&objective, context)?;
+        Ok(Self { observations, settings, objective, totals, kept, free, inflation, aliases, starting_rows })
     }
 
     pub fn likelihood(&self) -> Likelihood {
@@ -146,12 +126,12 @@ impl<'a> Model<'a> {
         let mut outcome = self.maximise_likelihood(context)?;
         let blame =
             |direction: Vec<f64>| separation::separating_terms(self, &self.coefficients(&direction), context);
-        let separating = outcome.separation.take().map(blame).transpose()?;
+        let separating = outcome.separation.clone().map(blame).transpose()?;
         let mut firth = None;
         if self.settings.firth.unwrap_or(separating.is_some()) {
             firth = Some(self.measures(&outcome.point, context)?.weight_unit);
-            let start = if outcome.converged { outcome.point.parameters } else { self.null_parameters() };
-            outcome = self.newton(firth).minimise_near(start, &self.totals, context)?;
+            outcome =
+                self.maximise_firths(outcome, separating.as_ref().map_or(0, Vec::len), firth, context)?;
         }
         let mut is_settled = !self.settings.estimates_shape;
         for _ in 0..MOST_SHAPE_ROUNDS {
@@ -197,11 +177,24 @@ impl<'a> Model<'a> {
         let about_origin = self.coefficients(&point.parameters);
         let coefficients =
             about_origin.chunks(width).flat_map(|score| about_zero(score.to_vec(), &origin)).collect();
-        let inflation = match point.information.is_complete {
-            true => self.inflation_in_fit(&covariance_factor, context)?,
-            false => self.inflation.clone(),
+        let diagonal = point.information.diagonal(origin.len());
+        let inflation = match (point.information.is_complete, &diagonal) {
+            (true, None) => self.inflation_in_fit(&covariance_factor, context)?,
+            (true, Some(diagonal)) => {
+                let found = self.objective.derivatives(&point.parameters, true, None, None, context)?;
+                let (levels, border) = found.border().expect("a diagonal is of absorbed levels");
+                inflations(border, &levels, &covariance_factor, diagonal)
+            }
+            (false, _) => self.inflation.clone(),
         };
-        Ok(Estimates { coefficients, origin, covariance_factor, inflation, aliases: self.aliases.clone() })
+        Ok(Estimates {
+            coefficients,
+            origin,
+            covariance_factor,
+            diagonal,
+            inflation,
+            aliases: self.aliases.clone(),
+        })
     }
 
     /// With each row weighted by its curvature in the first score, so that terms which go together
@@ -243,6 +236,35 @@ impl<'a> Model<'a> {
         detecting.minimise_near(start, &self.totals, context)
     }
 
+    /// After the search for the likelihood's maximum, in which `n_separating` terms ran off.
+    fn maximise_firths(
+        &self,
+        plain: Outcome,
+        n_separating: usize,
+        firth: Option<f64>,
+        context: &Context,
+    ) -> Result<Outcome> {
+        let (newton, Outcome { point, converged, separation, .. }) = (self.newton(firth), plain);
+        // A small table's objective may have several maxima, of which the one nearest no effect is wanted.
+        if let Some(step) = separation.filter(|_| self.objective.has_cheap_gradients()) {
+            // Each step back raises the expected number of the missing outcomes e times. Firth's
+            // correction adds half of one for each term.
+            let wanted = 0.5 * firth.unwrap_or(1.0) * n_separating.max(1) as f64;
+            let (mut start, n_steps) = (point.parameters.clone(), (wanted / point.decrement()).ln());
+            add_scaled(&mut start, -n_steps.max(0.0), &step);
+            let outcome = Newton { max_iter: newton.max_iter.min(MOST_NEAR_STEPS), ..newton }
+                .minimise(start, context)?;
+            if outcome.converged {
+                return Ok(outcome);
+            }
+        }
+        newton.minimise_near(
+            if converged { point.parameters } else { self.null_parameters() },
+            &self.totals,
+            context,
+        )
+    }
+
     /// The best fit that has no terms.
     fn null_parameters(&self) -> Vec<f64> {
         let (mut parameters, width) = (vec![0.0; self.objective.n_parameters()], self.objective.width());
@@ -279,23 +301,62 @@ impl<'a> Model<'a> {
     }
 }
 
-/// Runs of rows from all through a tall table. They only speed a fit up, so their seed is fixed.
-/// A rare level, which a sample would miss or show only one outcome of, brings all its rows.
-fn starting_rows(table: &Table, n_parameters: usize) -> Option<Vec<u32>> {
-    let n_rows = table.n_rows();
-    if n_rows / STRETCH_ROWS * RUN_ROWS < ROWS_A_PARAMETER * n_parameters.max(20) {
-        return None;
-    }
-    let mut random = generator(0, 0);
-    let runs = chunks(0..n_rows, STRETCH_ROWS).flat_map(|stretch| {
-        let first = stretch.start + RUN_ROWS * random.random_range(0..STRETCH_ROWS / RUN_ROWS);
-        first as u32..stretch.end.min(first + RUN_ROWS) as u32
+/// The parts of a [`Model`] that follow from its terms.
+struct Posed<'a> {
+    objective: Objective<'a>,
+    kept: Vec<usize>,
+    inflation: Vec<f64>,
+    aliases: Vec<f64>,
+}
+
+/// For one score and a column of very many levels, wherever least squares can absorb them.
+fn absorbing<'a>(
+    observations: Observations<'a>,
+    settings: LikelihoodSettings,
+    context: &Context,
+) -> Result<Option<Posed<'a>>> {
+    let (Observations::Memory(RowsInMemory { sample, .. }), true, 1) =
+        (observations, settings.has_intercept, settings.family.n_scores())
+    else {
+        return Ok(None);
+    };
+    let Some(fit) = absorbed::fit(sample, context)? else { return Ok(None) };
+    let (p, Estimates { origin, inflation, aliases, .. }) = (sample.table.n_columns(), fit.estimates);
+    let mut objective = Objective::new(observations, settings.family, origin, None)?;
+    objective.absorb(many_levels(sample.table));
+    Ok(Some(Posed { objective, kept: [p].into_iter().chain(0..p).collect(), inflation, aliases }))
+}
+
+fn factored<'a>(
+    observations: Observations<'a>,
+    LikelihoodSettings { family, has_intercept, .. }: LikelihoodSettings,
+    starting_rows: Option<&[u32]>,
+    context: &Context,
+) -> Result<Posed<'a>> {
+    let factor = match observations {
+        Observations::Memory(rows) => factor(rows.sample, starting_rows, has_intercept, context)?,
+        Observations::Batches(source, _) => source.factor(has_intercept, context)?,
+    };
+    let mut origin = match observations {
+        Observations::Memory(RowsInMemory { sample, .. }) if has_intercept => {
+            near_means(sample, &Rows::Span(0..sample.n_rows()))
+        }
+        Observations::Memory(_) | Observations::Batches(..) => factor.origin().to_vec(),
+    };
+    let p = factor.n_terms();
+    origin.truncate(p);
+    let basis = (!factor.is_well_conditioned()).then(|| {
+        let mut matrix = factor.whitening().about(origin.clone()).matrix;
+        matrix.resize_with(p + 1, p + 1, |_, _| 0.0);
+        matrix
     });
-    let (mut rows, labels) = (Vec::from_iter(runs), table.indicators().0);
-    labels.iter().for_each(|label| rows.extend(label.rare_rows(ROWS_A_PARAMETER * STRETCH_ROWS / RUN_ROWS)));
-    rows.sort();
-    rows.dedup();
-    (4 * rows.len() <= n_rows).then_some(rows)
+    let objective = Objective::new(observations, family, origin, basis)?;
+    Ok(Posed {
+        objective,
+        kept: factor.kept().collect(),
+        inflation: factor.inflation(),
+        aliases: factor.aliases(),
+    })
 }
 
 /// Terms that are clearly independent in some of the rows are so in all.

@@ -3,20 +3,16 @@
 //! Its Hessian is the expected one. Secants supply the curvature that this leaves out: that of Firth's
 //! penalty, and that of the residuals under a link that is not canonical.
 
-use faer::{Mat, Scale};
-
 use super::Totals;
+use super::information::Information;
 use super::objective::{Derivatives, Objective, Task, cells};
 use super::separation::{Existence, SeparationDetector};
 use crate::family::Family;
-use crate::linalg::factor::reduced::{Reduced, invert_lower, solve};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::solve::secants::{Secants, difference};
 use crate::{Error, Result};
 
-/// A direction with less than this share of its curvature left is lost in rounding.
-const LEAST_PIVOT: f64 = 1e-13;
 /// The relative rounding error that is allowed in the objective.
 const SLACK: f64 = 1e-12;
 /// A relative decrement below this that no longer falls has reached the rounding floor.
@@ -26,36 +22,10 @@ const MOST_DOUBLINGS: usize = 30;
 pub const NO_VALID_START: &str = "With this link, no start was found at which every row has a valid mean. \
     Fit an intercept, or use the family's default link.";
 const REMEMBERED_STEPS: usize = 12;
-
-/// The Hessian of the loss, factored over the parameters in which it has curvature.
-#[derive(Clone)]
-pub struct Information {
-    parameters: Vec<usize>,
-    lower: Mat<f64>,
-    /// It is of all the rows, and has curvature in every free parameter.
-    pub is_complete: bool,
-}
-
-impl Information {
-    /// Hessian⁻¹ · vector.
-    pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
-        let mut cells: Vec<f64> = self.parameters.iter().map(|&index| vector[index]).collect();
-        solve(self.lower.as_ref(), &mut cells);
-        let mut solution = vec![0.0; vector.len()];
-        self.parameters.iter().zip(cells).for_each(|(&index, cell)| solution[index] = cell);
-        solution
-    }
-
-    /// F, with F'F = Hessian⁻¹.
-    pub fn covariance_factor(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
-        let inverse = invert_lower(self.lower.as_ref(), context)?;
-        let mut covariance_factor = Mat::zeros(inverse.nrows(), n_parameters);
-        for (k, &index) in self.parameters.iter().enumerate() {
-            covariance_factor.col_mut(index).copy_from(inverse.col(k));
-        }
-        Ok(covariance_factor)
-    }
-}
+/// A Hessian serves again after a step that changes the scores by less than this, in root mean square,
+/// and for as long as it shrinks each step to less than this share of the one before.
+const SHORT_STEP: f64 = 0.05;
+const QUICK_RATE: f64 = 0.1;
 
 #[derive(Clone)]
 pub struct Point {
@@ -65,8 +35,17 @@ pub struct Point {
     /// The loss, with Firth's penalty where that is used.
     pub value: f64,
     pub information: Information,
+    /// Whether `information` is of all the rows at these parameters.
+    is_fresh: bool,
     gradient: Vec<f64>,
     scale: f64,
+}
+
+impl Point {
+    /// Twice the fall in the objective that Newton's step promises.
+    pub fn decrement(&self) -> f64 {
+        dot(&self.gradient, &self.information.solve(&self.gradient))
+    }
 }
 
 pub struct Outcome {
@@ -96,7 +75,7 @@ pub struct Newton<'a> {
 
 impl Newton<'_> {
     pub fn minimise(&self, start: Vec<f64>, context: &Context) -> Result<Outcome> {
-        let (mut point, _) = self.evaluate(start, None, context)?;
+        let (mut point, _) = self.evaluate(start, None, None, context)?;
         self.complete_gradient(&mut point, context)?;
         self.descend(point, context)
     }
@@ -111,7 +90,7 @@ impl Newton<'_> {
         };
         let score = family.start(&totals.target.without_offsets());
         let found = self.objective.projection(score, context)?;
-        let mut start = self.factor(&found, context)?.solve(&found.gradient);
+        let mut start = Information::new(&found, self.free, context)?.solve(&found.gradient);
         start.iter_mut().for_each(|cell| *cell = -*cell);
         for _ in 0..MOST_DOUBLINGS {
             if self.objective.derivatives(&start, false, None, None, context)?.loss.is_finite() {
@@ -124,12 +103,9 @@ impl Newton<'_> {
 
     /// Goes on from a fit of the likelihood to some of the rows, whose Hessian serves for a first step.
     pub fn minimise_after(&self, partial: Point, context: &Context) -> Result<Outcome> {
-        let Point { parameters, mut information, scale: partial_scale, .. } = partial;
-        let Derivatives { loss, gradient, scale, .. } =
-            self.objective.derivatives(&parameters, false, None, self.rows, context)?;
-        information.lower *= Scale((scale / partial_scale).sqrt());
-        information.is_complete = false;
-        self.descend(Point { parameters, loss, value: loss, information, gradient, scale }, context)
+        let (mut point, _) = self.evaluate(partial.parameters, None, Some(&partial.information), context)?;
+        point.information = point.information.scaled(point.scale / partial.scale);
+        self.descend(point, context)
     }
 
     fn descend(&self, mut point: Point, context: &Context) -> Result<Outcome> {
@@ -137,6 +113,10 @@ impl Newton<'_> {
         let mut detector =
             SeparationDetector::new(self.detects_separation.then_some(likelihood), point.scale);
         let is_exact = self.firth.is_none() && likelihood.family().is_none_or(Family::is_canonical);
+        let has_cheap_gradients = self.firth.is_none()
+            && self.held.is_none()
+            && self.rows.is_none()
+            && self.objective.has_cheap_gradients();
         let (mut secants, mut earlier_decrement) = (Secants::default(), f64::INFINITY);
         let (mut n_iterations, mut converged) = (0, false);
         while n_iterations < self.max_iter && point.value.is_finite() {
@@ -147,13 +127,27 @@ impl Newton<'_> {
             let is_at_floor =
                 decrement <= FLOOR * point.scale && decrement >= earlier_decrement && secants.is_empty();
             if detector.existence == Existence::Finite
+                && point.is_fresh
                 && (decrement <= self.tol.powi(2) * point.scale || is_at_floor)
             {
                 add_scaled(&mut point.parameters, 1.0, &step);
                 converged = true;
                 break;
             }
-            let next = self.search(&point, &step, decrement, &mut detector, context)?;
+            // The last point needs its own Hessian, for the errors.
+            let size = (decrement / point.scale).sqrt();
+            let rate = if point.is_fresh && is_exact { size } else { (decrement / earlier_decrement).sqrt() };
+            let keeps_hessian = has_cheap_gradients
+                && n_iterations < self.max_iter
+                && !detector.suspects()
+                && size < SHORT_STEP
+                && size * rate > self.tol
+                && (point.is_fresh || (detector.existence == Existence::Finite && rate < QUICK_RATE));
+            let next = self.search(&point, (&step, decrement), keeps_hessian, &mut detector, context)?;
+            if next.is_none() && !point.is_fresh {
+                point = self.evaluate(point.parameters, None, None, context)?.0;
+                continue;
+            }
             if next.is_none() && !secants.is_empty() {
                 secants.clear();
                 continue;
@@ -168,47 +162,45 @@ impl Newton<'_> {
             }
             (point, earlier_decrement) = (next, decrement);
         }
+        if !point.is_fresh && point.value.is_finite() {
+            point = self.evaluate(point.parameters, None, None, context)?.0;
+        }
         Ok(Outcome { point, n_iterations, converged, separation: detector.separation() })
     }
 
-    /// Also gives the margins of the watched step. The gradient is still to be completed.
+    /// Also gives the margins of the watched step. The gradient is still to be completed. An `earlier`
+    /// Hessian stands in for the point's own.
     fn evaluate(
         &self,
         parameters: Vec<f64>,
         watched: Option<&[f64]>,
+        earlier: Option<&Information>,
         context: &Context,
     ) -> Result<(Point, [f64; 2])> {
-        let found = self.objective.derivatives(&parameters, true, watched, self.rows, context)?;
-        let information = self.factor(&found, context)?;
-        let lower = &information.lower;
+        let is_fresh = earlier.is_none();
+        let found = self.objective.derivatives(&parameters, is_fresh, watched, self.rows, context)?;
+        let information =
+            earlier.cloned().map_or_else(|| Information::new(&found, self.free, context), Ok)?;
+        let Derivatives { loss, gradient, scale, margins, .. } = found;
         let value = match (self.firth, information.is_complete) {
-            (None, _) => found.loss,
-            (Some(strength), true) => {
-                found.loss - strength * (0..lower.nrows()).map(|k| lower[(k, k)].ln()).sum::<f64>()
-            }
+            (None, _) => loss,
+            (Some(strength), true) => loss - strength * information.half_ln_determinant(),
             (Some(_), false) => f64::INFINITY,
         };
-        let (loss, gradient, scale) = (found.loss, found.gradient, found.scale);
-        Ok((Point { parameters, loss, value, information, gradient, scale }, found.margins))
-    }
-
-    fn factor(&self, found: &Derivatives, context: &Context) -> Result<Information> {
-        let reduced = Reduced::of_products(found.hessian(self.free), self.free.len(), LEAST_PIVOT, context)?;
-        let parameters: Vec<usize> = reduced.kept.iter().map(|&k| self.free[k]).collect();
-        Ok(Information {
-            is_complete: parameters.len() == self.free.len(),
-            parameters,
-            lower: reduced.lower(),
-        })
+        Ok((Point { parameters, loss, value, information, is_fresh, gradient, scale }, margins))
     }
 
     /// Adds Firth's part, and takes out the part that only presses on the constraint.
     fn complete_gradient(&self, point: &mut Point, context: &Context) -> Result<()> {
         if let Some(strength) = self.firth {
-            let covariance_factor =
-                cells(&point.information.covariance_factor(point.parameters.len(), context)?);
-            let sums =
-                self.objective.sums(Task::FirthGradient { covariance_factor }, &point.parameters, context)?;
+            let (information, n) = (&point.information, point.parameters.len());
+            let (covariance_factor, diagonal) =
+                (cells(&information.covariance_factor(n, context)?), information.diagonal(n));
+            let sums = self.objective.sums(
+                Task::FirthGradient { covariance_factor, diagonal },
+                &point.parameters,
+                context,
+            )?;
             add_scaled(&mut point.gradient, -strength, &sums.added);
         }
         if let Some(held) = self.held {
@@ -232,8 +224,8 @@ impl Newton<'_> {
     fn search(
         &self,
         from: &Point,
-        step: &[f64],
-        decrement: f64,
+        (step, decrement): (&[f64], f64),
+        keeps_hessian: bool,
         detector: &mut SeparationDetector,
         context: &Context,
     ) -> Result<Option<Point>> {
@@ -243,9 +235,18 @@ impl Newton<'_> {
             let mut parameters = from.parameters.clone();
             add_scaled(&mut parameters, length, step);
             let watched = (attempt == 0 && detector.existence == Existence::Unknown).then_some(step);
-            let (point, margins) = self.evaluate(parameters, watched, context)?;
+            let earlier = (keeps_hessian && attempt == 0).then_some(&from.information);
+            let (point, margins) = self.evaluate(parameters, watched, earlier, context)?;
             if watched.is_some() {
-                detector.observe(step, margins, decrement, from.information.is_complete);
+                detector.observe(step, margins, decrement, from.is_fresh && from.information.is_complete);
+                if let Some(length) = detector.leap(margins, decrement) {
+                    let mut parameters = from.parameters.clone();
+                    add_scaled(&mut parameters, length, step);
+                    let farther = self.evaluate(parameters, None, None, context)?.0;
+                    if farther.value < point.value.min(from.value) && farther.information.is_complete {
+                        return Ok(Some(farther));
+                    }
+                }
             }
             if point.value <= from.value - 1e-4 * length * decrement + slack {
                 let may_lengthen = self.firth.is_some() && attempt == 0;
@@ -274,7 +275,7 @@ impl Newton<'_> {
         while decrement > FLOOR.sqrt() * from.scale && from.value - best.value > 0.8 * length * decrement {
             let mut parameters = best.parameters.clone();
             add_scaled(&mut parameters, length, step);
-            match self.evaluate(parameters, None, context)? {
+            match self.evaluate(parameters, None, None, context)? {
                 (longer, _) if longer.value < best.value => (best, length) = (longer, 2.0 * length),
                 _ => break,
             }

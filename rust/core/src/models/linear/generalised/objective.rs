@@ -3,17 +3,22 @@
 //! A fit poses a [`Task`]. Rows in memory answer it at once; otherwise every batch answers the same
 //! [`Question`] from its own rows, and the [`Sums`] merge.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use faer::{Mat, MatRef};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::passes::Passes;
-use crate::data::{Rows, Sample};
+use crate::data::{Rows, Sample, Weights};
 use crate::family::{Family, Likelihood};
 use crate::linalg::statistics::Source;
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
 use crate::{Error, Result, ensure};
+
+const MANY_CELLS: usize = 1 << 18;
 
 pub trait Batches: Sync {
     /// Hands `take` the [`answer`] of every batch to `question`, in a fixed order.
@@ -38,9 +43,10 @@ pub enum Observations<'a> {
 }
 
 /// What a pass sums. [`Passes`] has a method for each, which says what its sums are.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
     Totals,
+    Loss,
     Derivatives {
         with_hessian: bool,
         watched_step: Option<Vec<f64>>,
@@ -51,6 +57,7 @@ pub enum Task {
     /// A matrix lies column after column.
     FirthGradient {
         covariance_factor: Vec<f64>,
+        diagonal: Option<Vec<f64>>,
     },
     Residuals,
     MeansAtEdge {
@@ -67,6 +74,19 @@ pub enum Task {
     ShapeDerivatives,
     Extents,
 }
+
+/// A task at some parameters.
+#[derive(Serialize, Deserialize)]
+pub struct Request<'a> {
+    pub task: Task,
+    pub parameters: Vec<f64>,
+    /// Some of the rows in memory, or of the [`Part`]s of each batch. By default all.
+    pub units: Option<Cow<'a, [u32]>>,
+}
+
+/// The rows of a batch that are on the same side of every fold, and if they have only a share of their
+/// weight there, all rows' weights.
+pub type Part<'a> = (&'a [u32], Option<&'a [f64]>);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sums {
@@ -103,26 +123,41 @@ pub struct Derivatives {
     /// Of the watched step, as in [`super::block::margins`].
     pub margins: [f64; 2],
     /// The Hessian's blocks on and below the diagonal, row after row. Each is a packed lower triangle.
+    /// With absorbed levels, the columns of all other parameters.
     blocks: Vec<f64>,
     width: usize,
+    absorbed: Option<Range<usize>>,
 }
 
 impl Derivatives {
-    fn new(Sums { mut added, greatest, .. }: Sums, n_parameters: usize, width: usize) -> Self {
-        let head: Vec<f64> = added.drain(..2 + n_parameters).collect();
+    pub fn new(Sums { mut added, greatest, .. }: Sums, objective: &Objective) -> Self {
+        let head: Vec<f64> = added.drain(..2 + objective.n_parameters()).collect();
         let (gradient, margins) = (head[2..].to_vec(), [greatest[0], greatest[1]]);
-        Self { loss: head[0], scale: head[1], gradient, margins, blocks: added, width }
+        let (width, absorbed) = (objective.width(), objective.absorbed());
+        Self { loss: head[0], scale: head[1], gradient, margins, blocks: added, width, absorbed }
     }
 
-    /// Its rows and columns for these parameters.
+    /// The lower triangle of its rows and columns for these parameters, unless levels are absorbed.
     pub fn hessian(&self, parameters: &[usize]) -> Mat<f64> {
-        let width = self.width;
+        let (width, mut lower) = (self.width, Mat::zeros(parameters.len(), parameters.len()));
         let places: Vec<_> = parameters.iter().map(|index| (index / width, index % width)).collect();
-        Mat::from_fn(places.len(), places.len(), |a, b| {
-            let ((k, i), (l, j)) = (places[a].max(places[b]), places[a].min(places[b]));
-            let (block, row, column) = (k * (k + 1) / 2 + l, i.max(j), i.min(j));
-            self.blocks[block * width * (width + 1) / 2 + column * (2 * width - column - 1) / 2 + row]
-        })
+        for (b, &second) in places.iter().enumerate() {
+            for (cell, &first) in lower.col_as_slice_mut(b)[b..].iter_mut().zip(&places[b..]) {
+                let (k, l) = (first.0.max(second.0), first.0.min(second.0));
+                let (block, row, column) =
+                    (k * (k + 1) / 2 + l, first.1.max(second.1), first.1.min(second.1));
+                *cell = self.blocks
+                    [block * (width * (width + 1) / 2) + column * (2 * width - column - 1) / 2 + row];
+            }
+        }
+        lower
+    }
+
+    /// The absorbed levels, and the Hessian's columns for the other parameters.
+    pub fn border(&self) -> Option<(Range<usize>, MatRef<'_, f64>)> {
+        let levels = self.absorbed.clone()?;
+        let border = MatRef::from_column_major_slice(&self.blocks, self.width, self.width - levels.len());
+        Some((levels, border))
     }
 }
 
@@ -141,12 +176,11 @@ enum Reader<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Question {
+struct Question<'a> {
     likelihood: Likelihood,
     origin: Vec<f64>,
     basis: Option<Vec<f64>>,
-    parameters: Vec<f64>,
-    task: Task,
+    requests: Vec<Request<'a>>,
 }
 
 impl<'a> Objective<'a> {
@@ -195,6 +229,26 @@ impl<'a> Objective<'a> {
         self.likelihood.n_scores() * self.width()
     }
 
+    /// For one score and rows in memory: eliminates the indicators `levels` first, and never forms their
+    /// products. Their origin must be 0, and no row may have two.
+    pub fn absorb(&mut self, levels: Option<Range<usize>>) {
+        if let Reader::Memory(passes) = &mut self.reader {
+            passes.absorbed = levels;
+        }
+    }
+
+    fn absorbed(&self) -> Option<Range<usize>> {
+        match &self.reader {
+            Reader::Memory(passes) => passes.absorbed.clone(),
+            Reader::Batches(_) => None,
+        }
+    }
+
+    /// Whether a pass without the Hessian saves enough to be worth further steps.
+    pub fn has_cheap_gradients(&self) -> bool {
+        matches!(&self.reader, Reader::Memory(passes) if passes.n_rows() * self.n_parameters() >= MANY_CELLS)
+    }
+
     /// Fails if the machine cannot hold the partial sums of a pass.
     pub fn ensure_room(&self, context: &Context) -> Result<()> {
         match &self.reader {
@@ -207,29 +261,38 @@ impl<'a> Objective<'a> {
         self.sums_within(None, task, parameters, context)
     }
 
-    /// `rows` chooses among rows in memory.
     fn sums_within(
         &self,
-        rows: Option<&[u32]>,
+        units: Option<&[u32]>,
         task: Task,
         parameters: &[f64],
         context: &Context,
     ) -> Result<Sums> {
+        let request = Request { task, parameters: parameters.to_vec(), units: units.map(Cow::Borrowed) };
+        Ok(self.sums_of_each(vec![request], context)?.remove(0))
+    }
+
+    /// Batches answer them all in one pass.
+    pub fn sums_of_each(&self, requests: Vec<Request>, context: &Context) -> Result<Vec<Sums>> {
         match &self.reader {
-            Reader::Memory(passes) => {
-                let rows = rows.map_or(Rows::Span(0..passes.n_rows()), Rows::Listed);
-                passes.run(&task, self.likelihood, parameters, &rows, context)
-            }
+            Reader::Memory(passes) => context.map(requests, |Request { task, parameters, units }| {
+                let rows = units.as_deref().map_or(Rows::Span(0..passes.n_rows()), Rows::Listed);
+                passes.run(&task, self.likelihood, &parameters, &rows, context)
+            }),
             Reader::Batches(batches) => {
                 let (origin, basis) = (self.origin.clone(), self.basis.as_ref().map(cells));
-                let (likelihood, parameters) = (self.likelihood, parameters.to_vec());
-                let mut sums = Sums::default();
+                let mut all = Vec::from_iter(requests.iter().map(|_| Sums::default()));
                 batches.ask(
-                    &encode(&Question { likelihood, origin, basis, parameters, task }),
-                    &mut |answer| decode(answer).map(|found| sums.merge(found)),
+                    &encode(&Question { likelihood: self.likelihood, origin, basis, requests }),
+                    &mut |answer| {
+                        all.iter_mut()
+                            .zip(decode::<Vec<Sums>>(answer)?)
+                            .for_each(|(sums, found)| sums.merge(found));
+                        Ok(())
+                    },
                 )?;
-                ensure!(sums.added.len() + sums.greatest.len() > 0, "no batch has rows");
-                Ok(sums)
+                ensure!(all.iter().all(|sums| !sums.added.is_empty()), "no batch has rows");
+                Ok(all)
             }
         }
     }
@@ -243,17 +306,13 @@ impl<'a> Objective<'a> {
         context: &Context,
     ) -> Result<Derivatives> {
         let task = Task::Derivatives { with_hessian, watched_step: watched_step.map(<[f64]>::to_vec) };
-        Ok(Derivatives::new(
-            self.sums_within(rows, task, parameters, context)?,
-            parameters.len(),
-            self.width(),
-        ))
+        Ok(Derivatives::new(self.sums_within(rows, task, parameters, context)?, self))
     }
 
     /// At parameters of 0, those of half the weighted squared distance of the terms' score from `score`.
     pub fn projection(&self, score: f64, context: &Context) -> Result<Derivatives> {
         let sums = self.sums(Task::Projection { score }, &vec![0.0; self.width()], context)?;
-        Ok(Derivatives::new(sums, self.width(), self.width()))
+        Ok(Derivatives::new(sums, self))
     }
 
     /// Takes the shape of greatest likelihood at these parameters, and returns the change in its logarithm.
@@ -272,18 +331,47 @@ impl<'a> Objective<'a> {
 }
 
 /// One batch's part of a pass.
-pub fn answer(question: &[u8], rows: RowsInMemory, context: &Context) -> Result<Vec<u8>> {
-    let Question { likelihood, origin, basis, parameters, task } = decode(question)?;
+pub fn answer(question: &[u8], rows: RowsInMemory, parts: &[Part], context: &Context) -> Result<Vec<u8>> {
+    let Question { likelihood, origin, basis, requests } = decode(question)?;
     let width = origin.len() + 1;
     ensure!(
         [1, rows.sample.table.n_columns() + 1].contains(&width),
         "a batch does not match the model's terms"
     );
     let basis = basis.map(|cells| MatRef::from_column_major_slice(&cells, width, width).to_owned());
-    Objective::of_terms(Observations::Memory(rows), likelihood, (origin, basis), |objective| {
-        objective.ensure_room(context)?;
-        Ok(encode(&objective.sums(task, &parameters, context)?))
-    })
+    let is_among_rows = |(own, _): &Part| own.iter().all(|&row| (row as usize) < rows.sample.n_rows());
+    ensure!(parts.iter().all(is_among_rows), "a batch does not have the rows of its folds");
+    let mut all = Vec::from_iter(requests.iter().map(|_| Sums::default()));
+    let of_parts = (0..).zip(parts).filter(|(_, (own, _))| !own.is_empty());
+    for (part, own, weights) in
+        of_parts.map(|(k, &(own, weights))| (Some(k), Some(own), weights)).chain([(None, None, None)])
+    {
+        let sample =
+            Sample::new(rows.sample.table, rows.sample.target, Weights(weights.or(rows.sample.weights.0)))?;
+        let observations = Observations::Memory(RowsInMemory { sample, ..rows });
+        let times = |request: &Request| match &request.units {
+            Some(units) => units.iter().filter(|&&unit| Some(unit) == part).count(),
+            None => usize::from(part.is_none()),
+        };
+        if requests.iter().all(|request| times(request) == 0) {
+            continue;
+        }
+        Objective::of_terms(observations, likelihood, (origin.clone(), basis.clone()), |objective| {
+            objective.ensure_room(context)?;
+            for (sums, request) in all.iter_mut().zip(&requests) {
+                for _ in 0..times(request) {
+                    sums.merge(objective.sums_within(
+                        own,
+                        request.task.clone(),
+                        &request.parameters,
+                        context,
+                    )?);
+                }
+            }
+            Ok(())
+        })?;
+    }
+    Ok(encode(&all))
 }
 
 /// Column after column.

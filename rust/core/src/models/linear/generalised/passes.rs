@@ -1,14 +1,18 @@
 //! The sums of each [`Task`], over rows in memory.
 
+use std::ops::Range;
+
 use faer::{Mat, MatRef};
 
 use super::block::{Evaluation, PerRow, margins};
-use super::objective::{RowsInMemory, Sums, Task};
+use super::objective::{RowsInMemory, Sums, Task, cells};
 use crate::data::Rows;
-use crate::family::{Family, Likelihood, TargetTotals, residual};
+use crate::family::elementary::exp;
+use crate::family::{Family, Likelihood};
 use crate::linalg::design::{BLOCK_ROWS, Block, Design, Products, QuadraticForms};
-use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, vectorised};
+use crate::linalg::factor::absorbed::other_places;
+use crate::runtime::simd::{add_scaled, dot, sum, sum_pairs, vectorised};
+use crate::runtime::{Context, chunks};
 use crate::{Result, ensure};
 
 /// A number of events is whole if it is this near a whole number, so that shares may have been rounded.
@@ -18,12 +22,15 @@ const TOTALS_ROWS: usize = 1 << 15;
 pub struct Passes<'a> {
     design: Design<'a>,
     rows: RowsInMemory<'a>,
+    /// As in [`super::Objective::absorb`].
+    pub absorbed: Option<Range<usize>>,
 }
 
 /// One pass, at some parameters.
 struct Pass<'a> {
     design: &'a Design<'a>,
     observed: RowsInMemory<'a>,
+    absorbed: Option<&'a Range<usize>>,
     likelihood: Likelihood,
     parameters: &'a [f64],
     rows: &'a Rows<'a>,
@@ -34,7 +41,20 @@ struct Pass<'a> {
 struct Scored {
     scores: Vec<PerRow>,
     targets: Vec<f64>,
-    weights: PerRow,
+    weights: Box<PerRow>,
+}
+
+impl Scored {
+    /// The weighted sums of [`Family::residual_squares`].
+    fn residual_squares(&self, family: Family) -> [f64; 2] {
+        let (mut deviances, mut pearsons) = ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
+        family.residual_squares(
+            &self.scores[0][..self.targets.len()],
+            &self.targets,
+            [&mut deviances, &mut pearsons],
+        );
+        [dot(&deviances, &self.weights[..]), dot(&pearsons, &self.weights[..])]
+    }
 }
 
 impl<'a> Passes<'a> {
@@ -48,7 +68,7 @@ impl<'a> Passes<'a> {
         if let Some(basis) = basis {
             design = design.in_basis(basis);
         }
-        Ok(Self { design, rows })
+        Ok(Self { design, rows, absorbed: None })
     }
 
     pub fn n_rows(&self) -> usize {
@@ -56,7 +76,10 @@ impl<'a> Passes<'a> {
     }
 
     pub fn ensure_room(&self, likelihood: Likelihood, context: &Context) -> Result<()> {
-        self.design.ensure_room(self.n_rows(), likelihood.n_scores(), context)
+        match self.absorbed {
+            Some(_) => Ok(()),
+            None => self.design.ensure_room(self.n_rows(), likelihood.n_scores(), context),
+        }
     }
 
     pub fn run(
@@ -67,7 +90,8 @@ impl<'a> Passes<'a> {
         rows: &Rows,
         context: &Context,
     ) -> Result<Sums> {
-        let pass = Pass { design: &self.design, observed: self.rows, likelihood, parameters, rows, context };
+        let (design, observed, absorbed) = (&self.design, self.rows, self.absorbed.as_ref());
+        let pass = Pass { design, observed, absorbed, likelihood, parameters, rows, context };
         match task {
             Task::Totals => pass.totals(),
             Task::Derivatives { with_hessian, watched_step } => {
@@ -80,19 +104,21 @@ impl<'a> Passes<'a> {
                     Scored { scores: vec![[0.0; BLOCK_ROWS]], targets, ..squared.score(block) }
                 })
             }
-            Task::FirthGradient { covariance_factor } => {
+            Task::FirthGradient { covariance_factor: cells, diagonal } => {
                 let n = parameters.len();
-                pass.firth_gradient(MatRef::from_column_major_slice(
-                    covariance_factor,
-                    covariance_factor.len() / n,
-                    n,
-                ))
+                pass.firth_gradient(
+                    MatRef::from_column_major_slice(cells, cells.len() / n, n),
+                    diagonal.as_deref(),
+                )
             }
-            Task::MeansAtEdge { within } => pass.by_row(|family, _, y, score, _| {
+            Task::MeansAtEdge { within } => pass.by_row(|family, y, score, _| {
                 [f64::from(
                     family.reachable_ends().contains(&y) && (family.link().mean(score) - y).abs() < *within,
                 )]
             }),
+            Task::Loss => {
+                pass.by_block(1, &|sums, block| sums.added[0] += pass.evaluate(pass.score(block)).0.loss)
+            }
             Task::Residuals => pass.residuals(),
             Task::NullModel { precision, weights_are_copies } => {
                 pass.null_model(*precision, *weights_are_copies)
@@ -119,12 +145,15 @@ impl Pass<'_> {
             (0..rows.len()).for_each(|i| scores[0][i] += offsets[rows.get(i)]);
         }
         let targets = rows.take(self.observed.sample.target);
-        let mut weights = [0.0; BLOCK_ROWS];
-        self.observed.sample.weights.read(rows, &mut weights);
+        let mut weights = Box::new([1.0; BLOCK_ROWS]);
+        weights[rows.len()..].fill(0.0);
+        if self.observed.sample.weights.0.is_some() {
+            self.observed.sample.weights.read(rows, &mut weights[..]);
+        }
         Scored { scores, targets, weights }
     }
 
-    fn evaluate(&self, Scored { scores, targets, weights }: Scored) -> (Evaluation, Vec<f64>, PerRow) {
+    fn evaluate(&self, Scored { scores, targets, weights }: Scored) -> (Evaluation, Vec<f64>, Box<PerRow>) {
         (Evaluation::new(self.likelihood, scores, &targets, &weights), targets, weights)
     }
 
@@ -139,49 +168,77 @@ impl Pass<'_> {
         self.design.pass(self.rows, self.context, start, |sums, block| add(sums, block), Sums::merge)
     }
 
-    /// Sums the `terms` of each row, given its family, position, target, score and weight. With several
-    /// classes there are none, and the first sum is the deviance.
-    fn by_row<const N: usize>(
+    /// Sums the `terms` of each block of a family's rows. With several classes, the first sum is the deviance.
+    fn by_family<const N: usize>(
         &self,
-        terms: impl Fn(Family, usize, f64, f64, f64) -> [f64; N] + Sync,
+        terms: impl Fn(Family, Rows, &Scored) -> [f64; N] + Sync,
     ) -> Result<Sums> {
         self.by_block(N, &|sums, block| match (self.likelihood, self.score(block)) {
-            (Likelihood::Single(family), Scored { scores, targets, weights }) => {
-                for (i, &y) in targets.iter().enumerate() {
-                    add_scaled(
-                        &mut sums.added,
-                        1.0,
-                        &terms(family, block.rows().get(i), y, scores[0][i], weights[i]),
-                    );
-                }
+            (Likelihood::Single(family), scored) => {
+                add_scaled(&mut sums.added, 1.0, &terms(family, block.rows(), &scored))
             }
             (Likelihood::Multinomial(_), scored) => sums.added[0] += 2.0 * self.evaluate(scored).0.loss,
         })
     }
 
+    /// As [`Self::by_family`], given each row's target, score and weight.
+    fn by_row<const N: usize>(
+        &self,
+        terms: impl Fn(Family, f64, f64, f64) -> [f64; N] + Sync,
+    ) -> Result<Sums> {
+        self.by_family(|family, _, Scored { scores, targets, weights }| {
+            let mut sums = [0.0; N];
+            for (i, &y) in targets.iter().enumerate() {
+                add_scaled(&mut sums, 1.0, &terms(family, y, scores[0][i], weights[i]));
+            }
+            sums
+        })
+    }
+
     /// As [`super::measures::Totals::new`] reads them.
     fn totals(&self) -> Result<Sums> {
-        let RowsInMemory { sample, offsets, trials } = self.observed;
-        let is_fraction = |x: f64, within: f64| f64::from((x - (x + 0.5) as i64 as f64).abs() > within);
-        let part = |rows: std::ops::Range<usize>| {
-            let (mut target, mut counts) = (TargetTotals::default(), [0.0; 7]);
-            let mut classes = vec![0.0; self.likelihood.n_outputs()];
-            for row in rows {
-                let (y, weight, n) =
-                    (sample.target[row], sample.weights.get(row), trials.map_or(1.0, |n| n[row]));
-                target.add(weight, TargetTotals::of_row(y, offsets.map(|offsets| offsets[row])));
-                let flags = [weight != n, n != 1.0, offsets.is_some()].map(f64::from);
-                let fractions = [is_fraction(y, 0.0), is_fraction(weight * y, WHOLE_WITHIN)];
-                let own = [1.0, weight / n, flags[0], flags[1], flags[2], fractions[0], fractions[1]];
-                add_scaled(&mut counts, 1.0, &own);
-                if classes.len() > 1 {
-                    classes[y as usize] += weight;
+        let (RowsInMemory { sample, offsets, trials }, n_outputs) =
+            (self.observed, self.likelihood.n_outputs());
+        let is_fraction = |x: f64, within: f64| f64::from((x - x.round_ties_even()).abs() > within);
+        let part = |positions: Range<usize>| {
+            let (mut sums, mut weights) = (vec![0.0; 12 + n_outputs], [0.0; BLOCK_ROWS]);
+            for rows in chunks(positions, BLOCK_ROWS).map(|positions| self.rows.part(positions)) {
+                let (y, n) =
+                    (rows.take(sample.target), trials.map_or(vec![1.0; rows.len()], |all| rows.take(all)));
+                let (shifts, n_rows) = (offsets.map(|all| rows.take(all)), rows.len() as f64);
+                sample.weights.read(rows, &mut weights);
+                vectorised(
+                    #[inline(always)]
+                    || {
+                        let (w, total) = (&weights[..y.len()], sum(&weights[..y.len()]));
+                        let [offset, exposure] = match &shifts {
+                            Some(shifts) => [dot(w, shifts), sum_pairs(w, shifts, |w, shift| w * exp(shift))],
+                            None => [0.0, total],
+                        };
+                        let own = [
+                            total,
+                            dot(w, &y),
+                            sum_pairs(w, &y, |w, y| w * y.abs()),
+                            offset,
+                            exposure,
+                            n_rows,
+                            sum_pairs(w, &n, |w, n| w / n),
+                            sum_pairs(w, &n, |w, n| f64::from(w != n)),
+                            sum_pairs(w, &n, |_, n| f64::from(n != 1.0)),
+                            f64::from(shifts.is_some()),
+                            sum_pairs(w, &y, |_, y| is_fraction(y, 0.0)),
+                            sum_pairs(w, &y, |w, y| is_fraction(w * y, WHOLE_WITHIN)),
+                        ];
+                        add_scaled(&mut sums, 1.0, &own);
+                    },
+                );
+                if n_outputs > 1 {
+                    y.iter().zip(weights).for_each(|(&class, weight)| sums[12 + class as usize] += weight);
                 }
             }
-            let TargetTotals { weight, target, size, offset, exposure } = target;
-            Ok(Sums::of([&[weight, target, size, offset, exposure][..], &counts, &classes].concat()))
+            Ok(Sums::of(sums))
         };
-        self.context.reduce(0..sample.n_rows(), TOTALS_ROWS, &part, &|mut sums, more| {
+        self.context.reduce(0..self.rows.len(), TOTALS_ROWS, &part, &|mut sums, more| {
             sums.merge(more);
             sums
         })
@@ -207,7 +264,17 @@ impl Pass<'_> {
             for (k, curvatures) in found.curvatures.iter().enumerate().filter(|_| with_hessian) {
                 let products = &mut products[k * (k + 1) / 2..];
                 for (other, products) in found.fitted[..k].iter().zip(&mut *products) {
-                    let across: PerRow = std::array::from_fn(|i| -weights[i] * found.fitted[k][i] * other[i]);
+                    let mut across = *weights;
+                    vectorised(
+                        #[inline(always)]
+                        || {
+                            across
+                                .iter_mut()
+                                .zip(&found.fitted[k])
+                                .zip(other)
+                                .for_each(|((cell, p), q)| *cell *= -p * q)
+                        },
+                    );
                     block.add_products(Some(&across), products);
                 }
                 block.add_products(Some(curvatures), &mut products[k]);
@@ -222,61 +289,59 @@ impl Pass<'_> {
                 sums.merge(other.0);
                 products.iter_mut().zip(other.1).for_each(|(block, added)| block.merge(added));
             })?;
-        for lower in products.into_iter().map(|block| self.design.lower_triangle(block)) {
-            (0..lower.ncols()).for_each(|j| sums.added.extend(&lower.col_as_slice(j)[j..]));
-        }
+        let packed = self.context.map(products, |block| {
+            let Some(levels) = self.absorbed else {
+                let lower = self.design.lower_triangle(block);
+                return Ok(Vec::from_iter((0..lower.ncols()).map(|j| &lower.col_as_slice(j)[j..])).concat());
+            };
+            let border = self.design.border(&block, levels, &other_places(levels, self.design.width()));
+            Ok(cells(&border.expect("no row has two of the absorbed levels")))
+        })?;
+        packed.iter().for_each(|cells| sums.added.extend_from_slice(cells));
         Ok(sums)
     }
 
-    /// The gradient of ½ ln det(Hessian), given the F with F'F = Hessian⁻¹.
-    fn firth_gradient(&self, covariance_factor: MatRef<f64>) -> Result<Sums> {
-        let m = self.likelihood.n_scores();
+    /// The gradient of ½ ln det(Hessian), given the F and the `diagonal` of levels that make up Hessian⁻¹.
+    fn firth_gradient(&self, covariance_factor: MatRef<f64>, diagonal: Option<&[f64]>) -> Result<Sums> {
         let forms = QuadraticForms::new(self.design, covariance_factor, self.context)?;
         self.by_block(self.parameters.len(), &|sums, block| {
-            let (found, _, weights) = self.evaluate(self.score(block));
-            let mut factors = vec![[0.0; BLOCK_ROWS]; m];
-            let (mut spread, mut slopes) = (vec![0.0; m * m], vec![0.0; m]);
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (i, forms) in forms.of(block).chunks(m * (m + 1) / 2).enumerate() {
-                        for k in 0..m {
-                            for l in 0..=k {
-                                spread[k * m + l] = forms[k * (k + 1) / 2 + l];
-                                spread[l * m + k] = spread[k * m + l];
-                            }
-                        }
-                        found.curvature_slopes(self.likelihood, i, &spread, &mut slopes);
-                        (0..m).for_each(|k| factors[k][i] = 0.5 * weights[i] * slopes[k]);
-                    }
-                },
-            );
+            let ((found, targets, weights), mut spread) = (self.evaluate(self.score(block)), forms.of(block));
+            if let Some(diagonal) = diagonal {
+                // An indicator is its own square.
+                add_scaled(&mut spread[0], 1.0, &self.scores(block, diagonal)[0]);
+            }
+            let mut factors = found.curvature_slopes(self.likelihood, targets.len(), spread);
+            for factors in &mut factors {
+                factors.iter_mut().zip(*weights).for_each(|(factor, weight)| *factor *= 0.5 * weight);
+            }
             self.add_sums(block, &factors, &mut sums.added);
         })
     }
 
     /// The deviance, and Pearson's statistic.
     fn residuals(&self) -> Result<Sums> {
-        self.by_row(|family, _, y, score, weight| {
-            let mean = family.link().at(score).0;
-            [weight * family.deviance(y, mean), weight * (residual(y, mean).powi(2) / family.variance(mean))]
-        })
+        self.by_family(|family, _, scored| scored.residual_squares(family))
     }
 
     /// The deviance, and the log-likelihood of a perfect fit at a dispersion of 1 / `precision`.
     fn null_model(&self, precision: f64, weights_are_copies: bool) -> Result<Sums> {
-        self.by_row(|family, row, y, score, weight| {
-            let trials = self.observed.trials.map_or(1.0, |trials| trials[row]);
-            let (copies, own) = if weights_are_copies { (weight / trials, trials) } else { (1.0, weight) };
-            let deviance = family.deviance(y, family.link().at(score).0);
-            [weight * deviance, copies * family.saturated_log_likelihood(y, own * precision)]
+        self.by_family(|family, rows, scored| {
+            let (weights, ones) = (scored.weights[..rows.len()].to_vec(), vec![1.0; rows.len()]);
+            let (copies, mut cells) = match self.observed.trials.map(|all| rows.take(all)) {
+                _ if !weights_are_copies => (ones, weights),
+                Some(trials) => (weights.iter().zip(&trials).map(|(weight, n)| weight / n).collect(), trials),
+                None => (weights, ones),
+            };
+            cells.iter_mut().for_each(|own| *own *= precision);
+            family.saturated_log_likelihoods(&scored.targets, &mut cells);
+            [scored.residual_squares(family)[0], dot(&copies, &cells)]
         })
     }
 
     /// The weight, and the sums of [`Family::shape_derivatives`].
     fn shape_derivatives(&self) -> Result<Sums> {
         let derivatives = self.likelihood.family().map(Family::shape_derivatives);
-        self.by_row(|family, _, y, score, weight| {
+        self.by_row(|family, y, score, weight| {
             let [slope, curvature] =
                 derivatives.as_ref().map_or([0.0; 2], |of| of(y, family.link().mean(score)));
             [weight, weight * slope, weight * curvature]
@@ -309,15 +374,47 @@ impl Pass<'_> {
             (self.observed.sample, self.likelihood.family().map(Family::unreachable_targets));
         let class_of =
             |y: f64| ends.map_or(y as usize, |ends| ends.iter().position(|&end| end == y).unwrap_or(2));
-        let by_term = self.context.map(sample.table.columns(), |column| {
-            let mut extents = vec![[f64::NEG_INFINITY; 2]; self.likelihood.n_outputs().max(3)];
-            for (&cell, &y) in column.values().iter().zip(sample.target) {
-                let [below, above] = &mut extents[class_of(y)];
-                (*below, *above) = (below.max(-cell), above.max(cell));
-            }
-            Ok(extents.into_flattened())
+        let (classes, nowhere) = (
+            Vec::from_iter(sample.target.iter().map(|&y| class_of(y) as u32)),
+            vec![[f64::NEG_INFINITY; 2]; self.likelihood.n_outputs().max(3)],
+        );
+        let widen =
+            |[below, above]: &mut [f64; 2], cell: f64| (*below, *above) = (below.max(-cell), above.max(cell));
+        let ((labels, numbers), mut slots) = (sample.table.indicators(), Vec::new());
+        let mut by_term = vec![nowhere.clone(); sample.table.n_columns()];
+        let of_numbers = self.context.map(&numbers, |&j| {
+            let (mut extents, cells) = (nowhere.clone(), sample.table.column(j).values());
+            cells.iter().zip(&classes).for_each(|(&cell, &class)| widen(&mut extents[class as usize], cell));
+            Ok(extents)
         })?;
-        Ok(Sums { greatest: by_term.concat(), ..Sums::of([0.0]) })
+        numbers.iter().zip(of_numbers).for_each(|(&j, extents)| by_term[j] = extents);
+        for label in labels {
+            let (n_terms, mut is_seen) =
+                (label.terms.len(), vec![vec![false; label.n_slots()]; nowhere.len()]);
+            label.read(Rows::Span(0..sample.n_rows()), &mut slots);
+            slots
+                .iter()
+                .zip(&classes)
+                .for_each(|(&slot, &class)| is_seen[class as usize][slot as usize] = true);
+            for (class, is_seen) in is_seen.iter().enumerate() {
+                let n_levels = is_seen[..=n_terms].iter().filter(|&&is_seen| is_seen).count();
+                for (own, j) in label.terms.clone().enumerate() {
+                    let [missing, unknown] = label.substitutes().each_ref().map(|values| values[own]);
+                    let has_others = n_levels > usize::from(is_seen[own]);
+                    let cells = [
+                        (is_seen[own], 1.0),
+                        (has_others, 0.0),
+                        (is_seen[n_terms + 1], missing),
+                        (is_seen[n_terms + 2], unknown),
+                    ];
+                    cells
+                        .into_iter()
+                        .filter(|cell| cell.0)
+                        .for_each(|(_, cell)| widen(&mut by_term[j][class], cell));
+                }
+            }
+        }
+        Ok(Sums { greatest: by_term.concat().into_flattened(), ..Sums::of([0.0]) })
     }
 }
 

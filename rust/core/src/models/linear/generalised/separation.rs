@@ -14,6 +14,7 @@ const SMALL_MARGIN: f64 = 0.4;
 const FLAT: f64 = 1e-10;
 /// A term takes part in a direction if it moves the scores by this share of what the chief one does.
 const LEAST_PART: f64 = 1e-3;
+const LONGEST_LEAP: f64 = 12.0;
 const MOST_PRUNED: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,6 +30,7 @@ pub struct SeparationDetector {
     scale: f64,
     small_margin: f64,
     n_flat_steps: usize,
+    was_long: bool,
     last_step: Vec<f64>,
 }
 
@@ -47,6 +49,7 @@ impl SeparationDetector {
             scale,
             small_margin: SMALL_MARGIN / steepness.unwrap_or(1.0),
             n_flat_steps: 0,
+            was_long: false,
             last_step: Vec::new(),
         }
     }
@@ -54,6 +57,7 @@ impl SeparationDetector {
     /// `is_newtons` says that the step came from the complete Hessian.
     pub fn observe(&mut self, step: &[f64], [harm, greatest]: [f64; 2], decrement: f64, is_newtons: bool) {
         let is_small = harm.max(greatest) < self.small_margin;
+        self.was_long = !is_small && is_newtons;
         if is_small && is_newtons {
             self.existence = Existence::Finite;
             return;
@@ -66,6 +70,20 @@ impl SeparationDetector {
         if is_harmless(1e-14) || (self.n_flat_steps >= 2 && is_harmless(1e-3)) || self.n_flat_steps >= 10 {
             self.existence = Existence::Separated;
         }
+    }
+
+    /// Whether the latest step was long, as it is under separation.
+    pub fn suspects(&self) -> bool {
+        self.existence == Existence::Unknown && self.was_long
+    }
+
+    /// Under separation a step gains only a factor of e, so one that hardly harms any row is worth trying
+    /// at this length, which goes most of the way to where the likelihood is flat.
+    pub fn leap(&self, [harm, greatest]: [f64; 2], decrement: f64) -> Option<f64> {
+        let length = (decrement / (FLAT * self.scale)).ln().min(LONGEST_LEAP);
+        let has_exponential_tail = self.small_margin == SMALL_MARGIN;
+        (self.suspects() && has_exponential_tail && harm <= 1e-3 * greatest.min(1.0) && length > 3.0)
+            .then_some(length)
     }
 
     pub fn separation(self) -> Option<Vec<f64>> {

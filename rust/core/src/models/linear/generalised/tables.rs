@@ -31,8 +31,11 @@ pub fn design_effect(
     let (objective, n_rows) = (&model.objective, model.totals.n_rows);
     // A sum of independent combinations of the terms, in which every term has a like part.
     let covariance_factor = point.information.covariance_factor(point.parameters.len(), context)?;
+    let (diagonal, rank) = (point.information.diagonal(objective.width()), covariance_factor.nrows());
+    let share_of = |k: usize| (k as f64 + 2.0).sin();
     let mix = |j: usize| {
-        covariance_factor.col(j).iter().enumerate().map(|(k, cell)| cell * (k as f64 + 2.0).sin()).sum()
+        let own = diagonal.as_ref().map_or(0.0, |diagonal| diagonal[j].sqrt() * share_of(rank + j));
+        own + covariance_factor.col(j).iter().enumerate().map(|(k, cell)| cell * share_of(k)).sum::<f64>()
     };
     let key = (0..objective.width()).map(mix).collect();
     let share = if may_be_table { MOST_ROWS / n_rows } else { 0.0 };

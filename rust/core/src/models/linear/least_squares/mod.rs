@@ -1,6 +1,6 @@
 //! Least squares: near the cost of X'X on well-conditioned data, and accurate on any.
 
-mod absorbed;
+pub(super) mod absorbed;
 pub mod groups;
 mod refine;
 
@@ -20,8 +20,6 @@ const REFINED_SHARE: f64 = 1e-6;
 
 pub struct LeastSquares {
     pub estimates: Estimates,
-    /// Added to the diagonal of the terms' covariance. It is 0 wherever the origin is not.
-    pub diagonal: Option<Vec<f64>>,
     pub residual_squares: f64,
     /// About the mean, or about 0 without an intercept.
     pub total_squares: f64,
@@ -58,10 +56,10 @@ impl LeastSquares {
                 coefficients,
                 origin,
                 covariance_factor,
+                diagonal: None,
                 inflation: factor.inflation(),
                 aliases: factor.aliases(),
             },
-            diagonal: None,
             residual_squares: factor.leftover(p),
             total_squares: factor.squares(p),
         }
@@ -75,7 +73,7 @@ impl LeastSquares {
             .enumerate()
             .for_each(|(j, &sum)| add_scaled(&mut coordinates, sum, covariance_factor.col_as_slice(j)));
         let own = |j: usize| {
-            self.diagonal.as_ref().and_then(|cells| cells.get(j)).map_or(0.0, |cell| cell * sums[j])
+            self.estimates.diagonal.as_ref().and_then(|cells| cells.get(j)).map_or(0.0, |cell| cell * sums[j])
         };
         (0..sums.len()).map(|j| dot(&coordinates, covariance_factor.col_as_slice(j)) + own(j)).collect()
     }

@@ -31,6 +31,10 @@ impl ActiveSet {
         self.matrix.len()
     }
 
+    pub fn entry(&self, i: usize, j: usize) -> f64 {
+        self.matrix[j][i]
+    }
+
     /// Makes room for further coordinates, whose entries the caller then sets.
     pub fn grow(&mut self, size: usize) -> &mut [Vec<f64>] {
         self.matrix.resize(size, Vec::new());
@@ -82,7 +86,7 @@ impl ActiveSet {
     }
 
     /// gradient += matrix · (values − before).
-    fn add_changes(
+    pub fn add_changes(
         &self,
         values: &[f64],
         before: &[f64],

@@ -9,6 +9,9 @@ use crate::data::{SparseCells, Table};
 use crate::runtime::simd::sum_pairs;
 use crate::runtime::{Context, chunks, prefetch_far};
 
+/// A sparse term is fetched while so many earlier ones are read.
+pub const AHEAD: usize = 3;
+
 /// Some rows of a term, before its gain. The methods are for use inside `vectorised`, and their
 /// slices hold the same rows.
 #[derive(Clone, Copy)]
@@ -178,6 +181,15 @@ impl<'a> Columns<'a> {
     pub fn expect(&self, term: usize, rows: Range<usize>) {
         if let Some(cells) = self.contiguous(term) {
             cells[rows].iter().step_by(LINE).for_each(|cell| prefetch_far(cell));
+        }
+    }
+
+    /// Starts to fetch the first stored cells of a sparse term.
+    #[inline(always)]
+    pub fn expect_stored(&self, term: usize) {
+        if let Some(cells) = self.sparse(term) {
+            cells.values.iter().step_by(LINE).take(16).for_each(|cell| prefetch_far(cell));
+            cells.rows.iter().step_by(2 * LINE).take(8).for_each(|cell| prefetch_far(cell));
         }
     }
 

@@ -3,7 +3,7 @@
 //! Coordinate descent finds which coordinates are not 0. Where it then crawls, conjugate gradients
 //! finish those off. A move touches only a term's stored cells.
 
-use super::columns::Columns;
+use super::columns::{AHEAD, Columns};
 use super::hessian::Curvature;
 use super::penalty::{Coordinate, CoordinatePenalty, StoppingRule};
 use crate::Result;
@@ -39,6 +39,8 @@ pub struct Descent<'a> {
     /// A lone intercept, which is the first coordinate, follows every move to its own minimum. That
     /// does for sparse terms what centring does for dense ones.
     follower: Option<f64>,
+    /// The weight of every row, if they are alike, which saves a look-up for each stored cell.
+    even_weight: Option<f64>,
 }
 
 impl<'a> Descent<'a> {
@@ -63,7 +65,16 @@ impl<'a> Descent<'a> {
             let curvature = (curvature - followed).max(1e-12 * curvature).max(f64::MIN_POSITIVE);
             axes.push(Axis { curvature, coupling });
         }
-        Self { columns, curvature, coordinates, axes, follower: follows.then(|| axes[0].curvature) }
+        let first = curvature.weights[0][0];
+        let even_weight = curvature.weights.iter().flatten().all(|&weight| weight == first).then_some(first);
+        Self {
+            columns,
+            curvature,
+            coordinates,
+            axes,
+            follower: follows.then(|| axes[0].curvature),
+            even_weight,
+        }
     }
 
     fn at_rest(&self) -> Shift {
@@ -91,7 +102,10 @@ impl<'a> Descent<'a> {
         if change == 0.0 {
             return;
         }
-        piece.add_to(&mut shift.weighted[output], change * gain, Some(weights));
+        match self.even_weight {
+            Some(weight) => piece.add_to(&mut shift.weighted[output], change * gain * weight, None),
+            None => piece.add_to(&mut shift.weighted[output], change * gain, Some(weights)),
+        }
         if let Some(probabilities) = probabilities {
             piece.add_to(&mut shift.expected, change * gain, Some(probabilities));
         }
@@ -185,7 +199,10 @@ impl<'a> Descent<'a> {
             #[inline(always)]
             || {
                 let mut steepest: f64 = 0.0;
-                for &j in members {
+                for (k, &j) in members.iter().enumerate() {
+                    if let Some(&later) = members.get(k + AHEAD) {
+                        self.columns.expect_stored(self.coordinates[later].term);
+                    }
                     self.visit(j, shift, true, |change| {
                         let (term_penalty, old, curvature) =
                             (penalties[j], values[j], self.axes[j].curvature);

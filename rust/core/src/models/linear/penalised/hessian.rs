@@ -13,7 +13,7 @@ use crate::runtime::{Context, chunks};
 
 /// The side of the largest matrix that is formed.
 pub const MOST_COORDINATES: usize = 4096;
-const TILE: usize = 128;
+const TILE: usize = 512;
 const BLOCK_ROWS: usize = 256;
 
 /// In the scores of outputs k and m of a row: weights[k] · ([k = m] − probabilities[m]).

@@ -144,19 +144,23 @@ impl WithSimd for Products<'_> {
         let Self(group, lines) = self;
         let (mut cells, mut products) = (group.cells, [[0.0; BUNDLE]; ABREAST]);
         cells.iter_mut().for_each(|cells| *cells = &cells[..lines.len()]);
-        for part in 0..BUNDLE / S::F64_LANES {
+        // Eight sums are under way at once: of fewer terms, where a line takes several vectors.
+        let per_line = BUNDLE / S::F64_LANES;
+        for first in (0..ABREAST).step_by(S::F64_LANES) {
             let mut sums = [simd.splat_f64s(0.0); ABREAST];
             for (i, line) in lines.iter().enumerate() {
-                prefetch_far(group.upcoming[i % ABREAST].wrapping_add(i - i % ABREAST));
-                let factors = S::as_simd_f64s(line).0[part];
-                for k in 0..ABREAST {
+                if first == 0 {
+                    prefetch_far(group.upcoming[i % ABREAST].wrapping_add(i - i % ABREAST));
+                }
+                for (k, sum) in sums.iter_mut().enumerate() {
+                    let (term, factors) = (first + k / per_line, S::as_simd_f64s(line).0[k % per_line]);
                     let centred =
-                        simd.sub_f64s(simd.splat_f64s(cells[k][i]), simd.splat_f64s(group.centres[k]));
-                    sums[k] = simd.mul_add_e_f64s(centred, factors, sums[k]);
+                        simd.sub_f64s(simd.splat_f64s(cells[term][i]), simd.splat_f64s(group.centres[term]));
+                    *sum = simd.mul_add_e_f64s(centred, factors, *sum);
                 }
             }
-            for k in 0..ABREAST {
-                S::as_mut_simd_f64s(&mut products[k]).0[part] = sums[k];
+            for (k, sum) in sums.into_iter().enumerate() {
+                S::as_mut_simd_f64s(&mut products[first + k / per_line]).0[k % per_line] = sum;
             }
         }
         products

@@ -3,11 +3,11 @@
 //! A fit minimises the mean loss + α · Σ factor · (ρ·|b| + (1 − ρ)·b²/2). Every loss is reduced to
 //! penalised quadratics, which [`active_set`] solves exactly where their matrix is worth forming
 //! and [`descent`] solves where it is not. [`tall`] has one quadratic, from the moments; [`newton`]
-//! makes them from the rows, over the few terms that [`screening`] lets in.
+//! makes them from the rows, over the few terms that [`screening`] lets in; [`summed`] makes them from
+//! the sums of passes, over all terms.
 
 mod active_set;
 mod alphas;
-mod batches;
 mod columns;
 mod descent;
 mod factor;
@@ -19,7 +19,9 @@ mod penalty;
 mod response;
 mod rotation;
 mod screening;
+mod summed;
 mod tall;
+mod tracks;
 mod validation;
 
 use serde::Deserialize;
@@ -32,11 +34,11 @@ use crate::runtime::{Context, zeros};
 use crate::{Result, ensure};
 use alphas::AlphaRange;
 pub use alphas::Alphas;
-pub use batches::fit_in_batches;
 use columns::Columns;
 use penalty::Penalty;
 use rotation::Rotation;
 use screening::Screened;
+pub use summed::{cross_validate_batches, fit_in_batches};
 pub use validation::{Choice, Validation, cross_validate, cross_validate_moments};
 
 /// The coefficients and the shape are fitted in turn, until the shape changes by less than this share.
@@ -109,12 +111,25 @@ impl<'a> Problem<'a> {
         settings.family.check(target)
     }
 
+    fn observations(&self) -> Observations<'a> {
+        Observations::Memory(RowsInMemory { sample: self.sample, offsets: self.offsets, trials: None })
+    }
+
     /// Whether one matrix of all products costs less than the passes that screening would make.
     fn suits_moments(&self, settings: &PenaltySettings) -> bool {
         let (table, n_terms) = (self.sample.table, self.sample.table.n_columns());
-        let most_terms = if settings.l1_ratio == 0.0 { hessian::MOST_COORDINATES } else { 1024 };
+        let is_dense_ridge = settings.l1_ratio == 0.0 && 2 * table.indicators().1.len() > n_terms;
+        let most_terms = if is_dense_ridge { hessian::MOST_COORDINATES } else { 1024 };
         let is_tall = || n_terms <= most_terms && n_terms * n_terms <= stored_cells(table);
         settings.is_quadratic() && self.offsets.is_none() && (n_terms <= screening::FEW_TERMS || is_tall())
+    }
+
+    /// Whether a lasso at one α is likely to leave out enough terms that passes cost less than all products.
+    fn is_worth_screening(&self, settings: &PenaltySettings, alphas: &Alphas) -> bool {
+        let table = self.sample.table;
+        let fewest = if table.has_whole_rows() { 640 } else { 400 };
+        let is_single = matches!(alphas, Alphas::Given(given) if given.len() == 1 && given[0] > 0.0);
+        is_single && settings.l1_ratio > 0.0 && table.n_columns() > fewest && table.indicators().0.is_empty()
     }
 
     fn solve<T>(
@@ -260,11 +275,13 @@ pub fn path(
     context: &Context,
 ) -> Result<Path> {
     problem.check(settings)?;
-    if problem.suits_moments(settings) {
+    if problem.suits_moments(settings) && !problem.is_worth_screening(settings, alphas) {
         return path_of_moments(Source::Rows(problem.sample), settings, alphas, context);
     }
-    let rows = RowsInMemory { sample: problem.sample, offsets: problem.offsets, trials: None };
-    Path::with_shape(Observations::Memory(rows), &settings.for_alphas(alphas), context, |settings| {
+    if summed::suits(problem.sample.table, settings) {
+        return summed::path(problem.observations(), settings, alphas, context);
+    }
+    Path::with_shape(problem.observations(), &settings.for_alphas(alphas), context, |settings| {
         problem.solve(settings, None, context, |solver| Path::of(&alphas.fit(solver, context)?, solver))
     })
 }

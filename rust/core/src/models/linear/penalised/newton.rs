@@ -168,7 +168,7 @@ impl<'a> Newton<'a> {
                 moved = self.response.largest_change(&slopes, scores).max(moved);
                 loss += self.response.assess(rows.clone(), &shares, scores, &mut slopes);
                 if with_gradient {
-                    sweep.add_gradient(rows, &slopes, &mut gradient);
+                    sweep.add_gradient(rows, &slopes, &mut gradient, context)?;
                 }
             }
             Ok((loss, moved, gradient))

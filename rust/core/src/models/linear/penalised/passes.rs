@@ -5,12 +5,14 @@ use std::ops::Range;
 use faer::Mat;
 use pulp::{Simd, WithSimd};
 
-use super::columns::{Columns, Piece};
+use super::columns::{AHEAD, Columns, Piece};
 use super::kernels::{ABREAST, BUNDLE, Group, Line, add_line, padded};
 use super::penalty::Coordinate;
 use crate::Result;
 use crate::runtime::simd::{add_scaled, vectorised};
 use crate::runtime::{Context, chunks, prefetch_far};
+
+const TASK_TERMS: usize = 1024;
 
 /// The coordinates of one output, by their positions and terms.
 #[derive(Default)]
@@ -93,7 +95,8 @@ impl<'a> Sweep<'a> {
                         let scale = |k: usize| dense.0[part.clone()].get(k).map_or(0.0, |&j| coefficients[j]);
                         group.add_to(std::array::from_fn(scale), scores);
                     });
-                    for (&j, &term) in sparse.0.iter().zip(&sparse.1) {
+                    for (k, (&j, &term)) in sparse.0.iter().zip(&sparse.1).enumerate() {
+                        sparse.1.get(k + AHEAD).inspect(|&&later| columns.expect_stored(later));
                         columns.piece(term, rows.clone(), &mut Vec::new()).add_to(
                             scores,
                             coefficients[j],
@@ -117,7 +120,13 @@ impl<'a> Sweep<'a> {
     }
 
     /// Adds each coordinate's term times its output's `slopes` to `gradient`.
-    pub fn add_gradient(&self, rows: Range<usize>, slopes: &[f64], gradient: &mut [f64]) {
+    pub fn add_gradient(
+        &self,
+        rows: Range<usize>,
+        slopes: &[f64],
+        gradient: &mut [f64],
+        context: &Context,
+    ) -> Result<()> {
         let (columns, n_terms, gains) =
             (self.columns, self.columns.penalty.n_terms(), &self.columns.penalty.gains);
         match &self.route {
@@ -128,10 +137,14 @@ impl<'a> Sweep<'a> {
                             gradient[dense.0[k]] += gains[dense.1[k]] * dot;
                         }
                     });
-                    for (&j, &term) in sparse.0.iter().zip(&sparse.1) {
-                        gradient[j] +=
-                            gains[term] * columns.piece(term, rows.clone(), &mut Vec::new()).dot(slopes);
-                    }
+                    let dots = context.map(sparse.1.chunks(TASK_TERMS), |terms| {
+                        let dot = |(k, &term): (usize, &usize)| {
+                            terms.get(k + AHEAD).inspect(|&&later| columns.expect_stored(later));
+                            gains[term] * columns.piece(term, rows.clone(), &mut Vec::new()).dot(slopes)
+                        };
+                        Ok(Vec::from_iter(terms.iter().enumerate().map(dot)))
+                    })?;
+                    sparse.0.iter().zip(dots.iter().flatten()).for_each(|(&j, dot)| gradient[j] += dot);
                 }
             }
             Route::ByRows { coefficients, cells } => {
@@ -147,6 +160,7 @@ impl<'a> Sweep<'a> {
                 }
             }
         }
+        Ok(())
     }
 
     /// Visits a few centred rows at a time, with their positions in `rows`.

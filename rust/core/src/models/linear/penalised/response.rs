@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::{PenaltySettings, Problem};
 use crate::data::Weights;
-use crate::family::elementary::exp;
-use crate::family::{Likelihood, TargetTotals};
+use crate::family::{Likelihood, TargetTotals, softmax_by_class};
 use crate::runtime::chunks;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
 
@@ -169,32 +168,4 @@ impl<'a> BlockLoss<'a> {
         }
         scores
     }
-}
-
-/// Writes the probabilities of scores that lie class after class, so that rows fill the vectors.
-/// Returns each row's ln Σ exp(score).
-fn softmax_by_class(n_rows: usize, scores: &[f64], probabilities: &mut [f64]) -> Vec<f64> {
-    let (mut tops, mut totals) = (scores[..n_rows].to_vec(), vec![0.0; n_rows]);
-    vectorised(
-        #[inline(always)]
-        || {
-            for scores in scores.chunks(n_rows) {
-                for (top, &score) in tops.iter_mut().zip(scores) {
-                    *top = if score > *top { score } else { *top };
-                }
-            }
-            for (scores, out) in scores.chunks(n_rows).zip(probabilities.chunks_mut(n_rows)) {
-                for (((out, total), score), top) in out.iter_mut().zip(&mut totals).zip(scores).zip(&tops) {
-                    *out = exp(score - top);
-                    *total += *out;
-                }
-            }
-            for out in probabilities.chunks_mut(n_rows) {
-                for (out, total) in out.iter_mut().zip(&totals) {
-                    *out /= total;
-                }
-            }
-        },
-    );
-    tops.iter().zip(totals).map(|(top, total)| top + total.ln()).collect()
 }

@@ -1,12 +1,18 @@
 //! Squared-error fits from the moments alone.
 
+use faer::Mat;
+
 use super::active_set::ActiveSet;
 use super::penalty::{Coordinate, Penalty, StoppingRule, steepest};
 use super::{AlphaRange, Fit, PenaltySettings, Solver};
+use crate::linalg::eigen::eigenpairs;
 use crate::linalg::moments::Moments;
 use crate::runtime::Context;
 use crate::runtime::simd::{dot, vectorised};
 use crate::{Result, ensure};
+
+const MANY_ALPHAS: usize = 20;
+const MANY_TERMS: usize = 100;
 
 pub struct MomentSolver<'a> {
     settings: &'a PenaltySettings,
@@ -57,17 +63,44 @@ impl<'a> MomentSolver<'a> {
             null_fit: Fit::default(),
             alpha_range: AlphaRange::default(),
         };
-        solver.null_fit = solver.fit_one(f64::INFINITY, context)?;
+        solver.null_fit = solver.fit_one(f64::INFINITY, false, context)?;
         solver.alpha_range = solver.penalty.alpha_range(terms.into_iter().zip(solver.gradient.clone()), 1.0);
         Ok(solver)
     }
 
-    fn fit_one(&mut self, alpha: f64, context: &Context) -> Result<Fit> {
+    /// Coordinates × alphas. Every α of a ridge penalty would need a factor of its own, where one
+    /// eigendecomposition serves them all.
+    fn ridge_path(&self, alphas: &[f64], context: &Context) -> Result<Option<Mat<f64>>> {
+        let (size, is_free) = (self.coordinates.len(), |at: &Coordinate| self.penalty.is_free(at.term));
+        let is_long = alphas.len() >= MANY_ALPHAS && size >= MANY_TERMS && !alphas.contains(&0.0);
+        if self.settings.l1_ratio > 0.0 || !is_long || self.coordinates.iter().any(is_free) {
+            return Ok(None);
+        }
+        let scales = Vec::from_iter(
+            self.penalty.of_coordinates(&self.coordinates, 1.0).iter().map(|own| own.square.sqrt().recip()),
+        );
+        let products = Mat::from_fn(size, size, |i, j| scales[i] * self.quadratic.entry(i, j) * scales[j]);
+        let (values, vectors) = eigenpairs(products, context)?;
+        let steps = Mat::from_fn(size, values.len(), |i, k| scales[i] * vectors[(i, k)]);
+        let pulls = Vec::from_iter((0..values.len()).map(|k| -dot(steps.col_as_slice(k), &self.origin.0)));
+        Ok(Some(steps * Mat::from_fn(values.len(), alphas.len(), |k, a| pulls[k] / (values[k] + alphas[a]))))
+    }
+
+    fn fit_one(&mut self, alpha: f64, is_guessed: bool, context: &Context) -> Result<Fit> {
         let penalties = self.penalty.of_coordinates(&self.coordinates, alpha);
         let (origin_gradient, origin_error) = &self.origin;
         let stopping = StoppingRule::new(self.settings, origin_error.sqrt(), &penalties);
         let n_steps =
-            self.quadratic.minimise(&penalties, &mut self.values, &mut self.gradient, stopping, context)?;
+            match is_guessed && steepest(&penalties, &self.values, &self.gradient) <= 1e-3 * stopping.slope {
+                true => 1,
+                false => self.quadratic.minimise(
+                    &penalties,
+                    &mut self.values,
+                    &mut self.gradient,
+                    stopping,
+                    context,
+                )?,
+            };
         let fit = self.penalty.fit(alpha, &self.coordinates, &self.values, &[self.level]);
         let change = dot(&self.values, origin_gradient) + dot(&self.values, &self.gradient);
         Ok(Fit {
@@ -108,7 +141,22 @@ impl Solver for MomentSolver<'_> {
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
-        alphas.iter().map(|&alpha| self.fit_one(alpha, context).inspect(|_| context.advance(1))).collect()
+        let guesses = self.ridge_path(alphas, context)?;
+        let fit = |(k, &alpha): (usize, &f64)| {
+            if let Some(guesses) = &guesses {
+                self.values.copy_from_slice(guesses.col_as_slice(k));
+                self.gradient.clone_from(&self.origin.0);
+                self.quadratic.add_changes(
+                    &self.values,
+                    &vec![0.0; self.values.len()],
+                    &mut self.gradient,
+                    context,
+                )?;
+            }
+            context.advance(1);
+            self.fit_one(alpha, guesses.is_some(), context)
+        };
+        alphas.iter().enumerate().map(fit).collect()
     }
 
     fn deviations(&self) -> &[f64] {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::tall::MomentSolver;
-use super::{Alphas, Fit, Path, PenaltySettings, Problem, Solver, stored_cells};
+use super::{Alphas, Fit, Path, PenaltySettings, Problem, Solver, stored_cells, summed};
 use crate::data::{Fold, Sample, Weights, is_partition};
 use crate::family::Likelihood;
 use crate::linalg::moments::Moments;
@@ -41,11 +41,11 @@ pub struct Validation {
 
 /// One fold's held-out deviance at each α.
 #[derive(Clone)]
-struct Curve {
-    deviances: Vec<f64>,
+pub struct Curve {
+    pub deviances: Vec<f64>,
     /// Of the held-out rows.
-    weight: f64,
-    converged: bool,
+    pub weight: f64,
+    pub converged: bool,
 }
 
 fn curve(solver: &mut dyn Solver, weight: f64, alphas: &[f64], context: &Context) -> Result<Curve> {
@@ -55,7 +55,7 @@ fn curve(solver: &mut dyn Solver, weight: f64, alphas: &[f64], context: &Context
 }
 
 impl Validation {
-    fn new(fits: &[Fit], solver: &dyn Solver, curves: &[Curve], choice: Choice) -> Result<Self> {
+    pub(super) fn new(fits: &[Fit], solver: &dyn Solver, curves: &[Curve], choice: Choice) -> Result<Self> {
         let total: f64 = curves.iter().map(|curve| curve.weight).sum();
         let (deviances, std_errors): (Vec<f64>, Vec<f64>) = (0..fits.len())
             .map(|k| {
@@ -120,6 +120,14 @@ pub fn cross_validate(
 ) -> Result<Validation> {
     problem.check(settings)?;
     let (sample, table) = (problem.sample, problem.sample.table);
+    if summed::suits(table, settings) {
+        let validation =
+            summed::cross_validate(problem.observations(), settings, alphas, folds, choice, context)?;
+        // Only a fit to the rows can score a fold on the classes that it has.
+        if validation.n_folds == folds.len() || settings.family.family().is_some() {
+            return Ok(validation);
+        }
+    }
     if !problem.suits_moments(settings) {
         // Folds side by side would multiply the memory of a tall fit, whose passes are parallel anyway.
         let abreast = if table.is_sparse() || table.n_rows() < 1 << 14 { folds.len().max(1) } else { 1 };

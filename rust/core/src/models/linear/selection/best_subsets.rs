@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::branch::{Incumbent, Incumbents, Node};
+use super::branch::{Incumbents, Node};
+use super::candidates::Candidates;
 use super::gram::{Gram, Limits, MANY_TERMS, Scaling};
+use super::spans;
 use super::stepwise::{Regression, SubsetFit};
-use super::{SplitMoments, spans};
 use crate::linalg::moments::Moments;
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, Deadline, ensure_memory};
@@ -52,40 +53,75 @@ pub struct BestSubsets {
 }
 
 impl SubsetSearch {
-    pub fn run(&self, moments: &SplitMoments, context: &Context) -> Result<BestSubsets> {
-        let (spans, start) = (moments.spans(&self.widths)?, Instant::now());
+    /// A column that needs others, or is needed, cannot be searched apart from them.
+    pub fn may_absorb(&self) -> bool {
+        self.intercept && self.needs.iter().all(Vec::is_empty)
+    }
+
+    /// With an absorbed column, each search is made without it and with it.
+    pub fn run(&self, candidates: &Candidates, context: &Context) -> Result<BestSubsets> {
+        let Candidates { moments, widths, absorbed } = candidates;
+        let (spans, start) = (moments.spans(widths)?, Instant::now());
         ensure!(
             !self.penalties.is_empty() && self.penalties.is_sorted(),
             "penalties must not fall with the rank"
         );
-        let (mut searches_left, mut is_exact) = (moments.folds.len() + 1, true);
-        let mut search = |moments| -> Result<Vec<Incumbent>> {
-            let seconds = self.time_limit.map(|limit| limit - start.elapsed().as_secs_f64());
-            let deadline = Deadline::after(seconds.map(|seconds| seconds / searches_left as f64));
-            let (incumbents, ended) = self.search(moments, Limits { context, deadline })?;
-            (searches_left, is_exact) = (searches_left - 1, is_exact && ended);
-            Ok(incumbents.found().cloned().collect())
+        let sides = Vec::from_iter([None].into_iter().chain(absorbed.iter().map(Some)));
+        let (mut searches_left, mut is_exact) = ((moments.folds.len() + 1) * sides.len(), true);
+        // Of all rows, or of a fold's training rows. Each subset has the error on that fold's other rows.
+        let mut search = |fold: Option<usize>| -> Result<Vec<Subset>> {
+            let mut found = Vec::new();
+            for side in &sides {
+                let seconds = self.time_limit.map(|limit| limit - start.elapsed().as_secs_f64());
+                let deadline = Deadline::after(seconds.map(|seconds| seconds / searches_left as f64));
+                searches_left -= 1;
+                let n_absorbed = side.map_or(0, |side| side.ranks[fold.map_or(0, |fold| fold + 1)]);
+                if side.is_some()
+                    && (self.largest_size == 0 || !(1..self.penalties.len()).contains(&n_absorbed))
+                {
+                    continue;
+                }
+                let own = Self {
+                    widths: widths.clone(),
+                    needs: self.needs.clone(),
+                    penalties: self.penalties[n_absorbed..].to_vec(),
+                    largest_size: self.largest_size - usize::from(side.is_some()),
+                    ..*self
+                };
+                let moments = side.map_or(moments, |side| &side.moments);
+                let fold = fold.map(|fold| &moments.folds[fold]);
+                let train = fold.map_or(&moments.whole, |fold| &fold.train);
+                let (incumbents, ended) = own.search(train, Limits { context, deadline })?;
+                is_exact &= ended;
+                let unit = Scaling::of(train, self.intercept).target_unit();
+                let regression = fold.map(|fold| Regression::of_fold(fold, self.intercept));
+                for incumbent in incumbents.found() {
+                    let terms = Vec::from_iter(incumbent.columns.iter().flat_map(|&j| spans[j].clone()));
+                    let cv_error =
+                        regression.as_ref().map_or(Ok(0.0), |fit| fit.held_out_error(&terms, context))?;
+                    let mut columns =
+                        Vec::from_iter(incumbent.columns.iter().copied().chain(side.map(|side| side.column)));
+                    columns.sort_unstable();
+                    let fit =
+                        SubsetFit { rank: incumbent.rank + n_absorbed, rss: incumbent.rss * unit, cv_error };
+                    found.push(Subset { columns, fit });
+                }
+            }
+            let cost = |subset: &Subset| subset.fit.rss * self.penalties[subset.fit.rank];
+            found.sort_by(|a, b| a.columns.len().cmp(&b.columns.len()).then(cost(a).total_cmp(&cost(b))));
+            found.dedup_by_key(|subset| subset.columns.len());
+            Ok(found)
         };
-        let incumbents = search(&moments.whole)?;
-        let mut errors = vec![0.0; incumbents.len()];
-        for fold in &moments.folds {
-            let (own, regression) = (search(&fold.train)?, Regression::of_fold(fold, self.intercept));
-            for (error, incumbent) in errors.iter_mut().zip(&incumbents) {
-                let fitting = own.partition_point(|own| own.columns.len() <= incumbent.columns.len());
-                let terms: Vec<usize> =
-                    own[fitting - 1].columns.iter().flat_map(|&j| spans[j].clone()).collect();
-                *error += regression.held_out_error(&terms, context)?;
+        let mut subsets = search(None)?;
+        for fold in 0..moments.folds.len() {
+            let own = search(Some(fold))?;
+            for subset in &mut subsets {
+                let fitting = own.partition_point(|own| own.columns.len() <= subset.columns.len());
+                subset.fit.cv_error += own[fitting - 1].fit.cv_error;
             }
         }
-        let unit = Scaling::of(&moments.whole, self.intercept).target_unit();
-        let subset = |(Incumbent { mut columns, rank, rss, .. }, error): (Incumbent, f64)| {
-            columns.sort_unstable();
-            Subset {
-                columns,
-                fit: SubsetFit { rank, rss: rss * unit, cv_error: error / moments.held_out_weight() },
-            }
-        };
-        Ok(BestSubsets { subsets: incumbents.into_iter().zip(errors).map(subset).collect(), is_exact })
+        subsets.iter_mut().for_each(|subset| subset.fit.cv_error /= moments.held_out_weight());
+        Ok(BestSubsets { subsets, is_exact })
     }
 
     /// Stacks are searched in rounds of fixed work, and share incumbents and nodes only between

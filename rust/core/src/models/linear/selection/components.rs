@@ -3,10 +3,11 @@
 use faer::Mat;
 use serde::Deserialize;
 
-use super::gram::{ALIASED, EXACT_FIT, Gram, Scaling};
+use super::gram::{ALIASED, EXACT_FIT, Gram, MANY_TERMS, Scaling};
 use super::{FoldMoments, SplitMoments};
 use crate::Result;
 use crate::linalg::eigen::eigenpairs;
+use crate::linalg::factor::reduced::Reduced;
 use crate::linalg::moments::Moments;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
@@ -67,13 +68,7 @@ impl Components {
         let size = |j: usize| if standardize { 1.0 } else { scaling.lengths[j] * gram.diagonal(j) / longest };
         let sizes: Vec<f64> = (0..p).map(size).collect();
 
-        // With the covariances as FF', the eigenproblem is only as large as the rank.
-        let columns = pivoted_cholesky(&gram, context)?;
-        let factor = Mat::from_fn(p, columns.len(), |j, k| columns[k][j] * sizes[j]);
-        let work = 2.0 * p as f64 * (columns.len() as f64).powi(2);
-        let (products, factor) = context.outwait(work, move || (factor.transpose() * &factor, factor))?;
-        let (variances, directions) = eigenpairs(products, context)?;
-        let mut loadings = context.outwait(work, move || factor * directions)?;
+        let (variances, mut loadings) = principal_axes(&gram, &sizes, standardize, context)?;
         let (mut steps, mut gains) = (Mat::zeros(p, variances.len()), Vec::new());
         for (k, variance) in variances.iter().enumerate() {
             let loading = loadings.col_as_slice_mut(k);
@@ -106,6 +101,33 @@ impl Components {
         }
         Ok(errors.iter().map(|error| error * self.scaling.target_unit()).collect())
     }
+}
+
+/// The eigenpairs of the products of the terms, each of which has the length in `sizes`.
+fn principal_axes(
+    gram: &Gram,
+    sizes: &[f64],
+    are_equal: bool,
+    context: &Context,
+) -> Result<(Vec<f64>, Mat<f64>)> {
+    let p = gram.n_terms();
+    if are_equal && p >= MANY_TERMS {
+        let products = Mat::from_fn(p, p, |i, j| gram.row(j)[i]);
+        let rank = Reduced::of_products(products.clone(), p, ALIASED, context)?.kept.len();
+        if 2 * rank > p {
+            let (mut variances, mut loadings) = eigenpairs(products, context)?;
+            variances.truncate(rank);
+            loadings.truncate(p, variances.len());
+            return Ok((variances, loadings));
+        }
+    }
+    // With the covariances as FF', the eigenproblem is only as large as the rank, and small terms keep their digits.
+    let columns = pivoted_cholesky(gram, context)?;
+    let factor = Mat::from_fn(p, columns.len(), |j, k| columns[k][j] * sizes[j]);
+    let work = 2.0 * p as f64 * (columns.len() as f64).powi(2);
+    let (products, factor) = context.outwait(work, move || (factor.transpose() * &factor, factor))?;
+    let (variances, directions) = eigenpairs(products, context)?;
+    Ok((variances, context.outwait(work, move || factor * directions)?))
 }
 
 /// The columns of a pivoted Cholesky factor of the terms' block: as many as its rank.

@@ -4,11 +4,13 @@
 
 mod best_subsets;
 mod branch;
+mod candidates;
 mod components;
 mod gram;
 mod stepwise;
 
 pub use best_subsets::{BestSubsets, Subset, SubsetSearch};
+pub use candidates::Candidates;
 pub use components::{ComponentCount, ComponentFit, ComponentSettings};
 pub use stepwise::{Stepper, SubsetFit};
 
@@ -58,7 +60,7 @@ impl SplitMoments {
     }
 
     /// Of all the terms.
-    pub fn full_fit(&self, intercept: bool, context: &Context) -> Result<SubsetFit> {
+    fn full_fit(&self, intercept: bool, context: &Context) -> Result<SubsetFit> {
         let p = self.n_terms();
         let factor = Factor::of_moments(&self.whole, &vec![0.0; p], intercept, context)?;
         Ok(SubsetFit { rss: factor.leftover(p), rank: p - factor.aliased().count(), cv_error: f64::NAN })

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::candidates::Candidates;
 use super::gram::{ALIASED, EXACT_FIT, Gram, Limits, SAFE_INFLATION, Scaling};
 use super::{FoldMoments, SplitMoments};
 use crate::linalg::moments::Moments;
@@ -17,6 +18,12 @@ pub struct SubsetFit {
     pub rank: usize,
     /// The weighted mean of all folds' squared held-out errors; NaN without folds.
     pub cv_error: f64,
+}
+
+impl SubsetFit {
+    pub(super) fn with_terms(self, n_absorbed: usize) -> Self {
+        Self { rank: self.rank + n_absorbed, ..self }
+    }
 }
 
 /// One regression, and its error on held-out rows if it has any.
@@ -104,6 +111,58 @@ impl Regression {
 /// Keeps the fit to all rows, and that of each fold, in step with a selection that starts empty.
 #[derive(Debug)]
 pub struct Stepper {
+    /// Without the absorbed column and, if there is one, with it.
+    sweeps: Vec<Sweeps>,
+    absorbed: Option<usize>,
+}
+
+impl Stepper {
+    pub fn new(Candidates { moments, widths, absorbed }: Candidates, intercept: bool) -> Result<Self> {
+        let mut stepper = Self { sweeps: vec![Sweeps::new(moments, &widths, intercept, 0)?], absorbed: None };
+        if let Some(absorbed) = absorbed {
+            stepper.sweeps.push(Sweeps::new(absorbed.moments, &widths, intercept, absorbed.ranks[0])?);
+            stepper.absorbed = Some(absorbed.column);
+        }
+        Ok(stepper)
+    }
+
+    pub fn full_fit(&self, context: &Context) -> Result<SubsetFit> {
+        let Sweeps { moments, intercept, n_absorbed, .. } = &self.sweeps[self.sweeps.len() - 1];
+        Ok(moments.full_fit(*intercept, context)?.with_terms(*n_absorbed))
+    }
+
+    /// The number of cells that a step changes.
+    pub fn size(&self) -> usize {
+        self.sweeps.iter().map(|own| (2 * own.regressions.len() - 1) * own.moments.n_terms().pow(2)).sum()
+    }
+
+    /// Adds a column that is out, or drops one that is in.
+    pub fn toggle(&mut self, column: usize, context: &Context) -> Result<()> {
+        self.sweeps.iter_mut().try_for_each(|sweeps| sweeps.toggle(column, context))
+    }
+
+    fn in_use(&self) -> usize {
+        usize::from(self.absorbed.is_some_and(|column| self.sweeps[0].selected[column]))
+    }
+
+    pub fn current(&self) -> SubsetFit {
+        self.sweeps[self.in_use()].current()
+    }
+
+    /// What toggling each of `columns` on its own would give.
+    pub fn candidates(&self, columns: &[usize], context: &Context) -> Result<Vec<SubsetFit>> {
+        let mut fits = self.sweeps[self.in_use()].candidates(columns, context)?;
+        for (fit, _) in fits.iter_mut().zip(columns).filter(|&(_, &column)| Some(column) == self.absorbed) {
+            *fit = self.sweeps[1 - self.in_use()].current();
+        }
+        Ok(fits)
+    }
+}
+
+#[derive(Debug)]
+struct Sweeps {
+    /// The rank of what was absorbed into the moments.
+    n_absorbed: usize,
     moments: SplitMoments,
     intercept: bool,
     spans: Vec<Range<usize>>,
@@ -112,11 +171,10 @@ pub struct Stepper {
     regressions: Vec<Regression>,
 }
 
-impl Stepper {
-    /// `widths` has the number of terms of each column.
-    pub fn new(moments: SplitMoments, widths: &[usize], intercept: bool) -> Result<Self> {
+impl Sweeps {
+    fn new(moments: SplitMoments, widths: &[usize], intercept: bool, n_absorbed: usize) -> Result<Self> {
         let (spans, selected) = (moments.spans(widths)?, vec![false; widths.len()]);
-        let mut stepper = Self { moments, intercept, spans, selected, regressions: Vec::new() };
+        let mut stepper = Self { n_absorbed, moments, intercept, spans, selected, regressions: Vec::new() };
         stepper.restart();
         Ok(stepper)
     }
@@ -128,15 +186,6 @@ impl Stepper {
         self.regressions.extend(folds.map(|fold| Regression::of_fold(fold, self.intercept)));
     }
 
-    pub fn full_fit(&self, context: &Context) -> Result<SubsetFit> {
-        self.moments.full_fit(self.intercept, context)
-    }
-
-    /// The number of cells that a step changes.
-    pub fn size(&self) -> usize {
-        (2 * self.regressions.len() - 1) * self.moments.n_terms().pow(2)
-    }
-
     fn selected_terms(&self) -> impl Iterator<Item = usize> {
         self.spans.iter().zip(&self.selected).filter(|(_, on)| **on).flat_map(|(span, _)| span.clone())
     }
@@ -146,8 +195,7 @@ impl Stepper {
         Ok(())
     }
 
-    /// Adds a column that is out, or drops one that is in.
-    pub fn toggle(&mut self, column: usize, context: &Context) -> Result<()> {
+    fn toggle(&mut self, column: usize, context: &Context) -> Result<()> {
         self.check(&[column])?;
         self.selected[column] ^= true;
         let leaving = if self.selected[column] { 0..0 } else { self.spans[column].clone() };
@@ -159,12 +207,11 @@ impl Stepper {
         context.map(&mut self.regressions, |fit| fit.change(leaving.clone(), &wanted, context)).map(drop)
     }
 
-    pub fn current(&self) -> SubsetFit {
+    fn current(&self) -> SubsetFit {
         self.fit(self.regressions.iter().map(|fit| (fit.error(), 0)).collect())
     }
 
-    /// What toggling each of `columns` on its own would give.
-    pub fn candidates(&self, columns: &[usize], context: &Context) -> Result<Vec<SubsetFit>> {
+    fn candidates(&self, columns: &[usize], context: &Context) -> Result<Vec<SubsetFit>> {
         self.check(columns)?;
         let by_fit = context.map(&self.regressions, |fit| {
             // A selected term that is aliased may take the place of one that leaves.
@@ -186,7 +233,7 @@ impl Stepper {
         let held_out: f64 = by_fit[1..].iter().map(|&(error, _)| error).sum();
         SubsetFit {
             rss: by_fit[0].0,
-            rank: self.regressions[0].rank().saturating_add_signed(by_fit[0].1),
+            rank: self.n_absorbed + self.regressions[0].rank().saturating_add_signed(by_fit[0].1),
             cv_error: held_out / self.moments.held_out_weight(),
         }
     }

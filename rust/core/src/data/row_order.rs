@@ -1,0 +1,69 @@
+//! The ranks of rows by one column after another. A column costs only as much as the rows that still tie.
+
+use std::ops::Range;
+
+use crate::{Result, ensure};
+
+pub struct RowOrder {
+    /// The rows, from the lowest up.
+    order: Vec<u32>,
+    /// The runs of two or more places in `order` whose rows tie.
+    ties: Vec<Range<u32>>,
+}
+
+/// A whole number that sorts as `value` does, with NaN last.
+fn sort_key(value: f64) -> u64 {
+    let bits = if value.is_nan() { f64::NAN.abs() } else { value + 0.0 }.to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+impl RowOrder {
+    /// Each of the `first` ranks is below their number.
+    pub fn new(first: &[isize]) -> Result<Self> {
+        let n_rows = first.len();
+        let top = first.iter().fold(0, |top, &rank| top.max(rank as usize));
+        ensure!(top < n_rows && u32::try_from(n_rows).is_ok(), "the ranks do not match the rows");
+        let (mut starts, mut order) = (vec![0u32; top + 2], vec![0; n_rows]);
+        first.iter().for_each(|&rank| starts[rank as usize + 1] += 1);
+        (1..starts.len()).for_each(|rank| starts[rank] += starts[rank - 1]);
+        let ties = starts.windows(2).map(|ends| ends[0]..ends[1]).filter(|run| run.len() > 1).collect();
+        for (row, &rank) in (0..).zip(first) {
+            order[starts[rank as usize] as usize] = row;
+            starts[rank as usize] += 1;
+        }
+        Ok(Self { order, ties })
+    }
+
+    pub fn has_ties(&self) -> bool {
+        !self.ties.is_empty()
+    }
+
+    pub fn break_ties(&mut self, column: &[f64]) -> Result<()> {
+        ensure!(column.len() == self.order.len(), "the column does not match the rows");
+        let mut keyed = Vec::new();
+        for run in std::mem::take(&mut self.ties) {
+            let (rows, mut start) = (&mut self.order[run.start as usize..run.end as usize], run.start);
+            keyed.clear();
+            keyed.extend(rows.iter().map(|&row| (sort_key(column[row as usize]), row)));
+            keyed.sort_unstable_by_key(|&(key, _)| key);
+            rows.iter_mut().zip(&keyed).for_each(|(row, sorted)| *row = sorted.1);
+            for alike in keyed.chunk_by(|a, b| a.0 == b.0) {
+                let end = start + alike.len() as u32;
+                self.ties.extend((alike.len() > 1).then_some(start..end));
+                start = end;
+            }
+        }
+        Ok(())
+    }
+
+    /// 0 for the lowest rows, 1 for the next, and so on.
+    pub fn ranks(&self) -> Vec<isize> {
+        let (mut rises, mut ranks, mut rank) = (vec![true; self.order.len()], vec![0; self.order.len()], -1);
+        self.ties.iter().for_each(|run| rises[run.start as usize + 1..run.end as usize].fill(false));
+        for (&row, rises) in self.order.iter().zip(rises) {
+            rank += isize::from(rises);
+            ranks[row as usize] = rank;
+        }
+        ranks
+    }
+}

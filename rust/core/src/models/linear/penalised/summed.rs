@@ -1,0 +1,345 @@
+//! Penalised likelihoods from the sums of passes: of batches, which the fit does not hold, and of tall
+//! tables of labels, whose whole Hessian costs little more than their gradient.
+
+use std::borrow::Cow;
+use std::sync::{Mutex, PoisonError};
+
+use super::penalty::Penalty;
+use super::tracks::{Track, Training};
+use super::validation::{Choice, Curve, Validation};
+use super::{AlphaRange, Alphas, Fit, Path, PenaltySettings, Solver};
+use crate::Result;
+use crate::data::{Fold, Rows, Sample, SortedRows, Table, Weights};
+use crate::family::Dispersion;
+use crate::linalg::design::near_means;
+use crate::linalg::moments::Moments;
+use crate::linalg::statistics::Source;
+use crate::models::linear::generalised::{
+    Batches, Derivatives, Objective, Observations, Request, RowsInMemory, Task, Totals,
+};
+use crate::runtime::Context;
+
+const FEWEST_ROWS: usize = 4096;
+const MOST_NUMBERS: usize = 32;
+const MOST_COORDINATES: usize = 1024;
+/// The passes for so many α repay a sorted copy of the rows.
+const MANY_ALPHAS: usize = 8;
+/// Batches take stretches of so many α side by side, since a pass over them has a cost of its own;
+/// unless the Hessians of a fold's stretches would have more than so many cells.
+const STRETCH: usize = 20;
+const MOST_CELLS: usize = 1 << 18;
+
+/// Whether the table has labels, and so many rows that a pass costs more than factoring its Hessian.
+pub fn suits(table: &Table, settings: &PenaltySettings) -> bool {
+    let (n_coordinates, n_numbers) =
+        (table.n_columns() * settings.family.n_outputs(), table.indicators().1.len());
+    let is_tall = table.n_rows() >= FEWEST_ROWS.max(n_coordinates.saturating_pow(2) / 8);
+    let has_labels = !table.is_sparse() && n_numbers <= MOST_NUMBERS && 2 * n_numbers < table.n_columns();
+    is_tall && has_labels && n_coordinates <= MOST_COORDINATES && !settings.is_quadratic()
+}
+
+struct Passes<'a> {
+    observations: Observations<'a>,
+    objective: Objective<'a>,
+    source: Source<'a>,
+    settings: &'a PenaltySettings,
+    /// Of all the rows.
+    moments: Moments,
+}
+
+fn request(task: Task, parameters: Vec<f64>, units: Option<&[u32]>) -> Request<'_> {
+    Request { task, parameters, units: units.map(Cow::Borrowed) }
+}
+
+impl<'a> Passes<'a> {
+    fn new(observations: Observations<'a>, settings: &'a PenaltySettings, context: &Context) -> Result<Self> {
+        let source = match observations {
+            Observations::Memory(rows) => Source::Rows(rows.sample),
+            Observations::Batches(source, _) => source,
+        };
+        settings.check(source.n_terms())?;
+        let moments = source.moments(0..source.n_units(), context)?;
+        let mut origin = match source {
+            _ if !settings.fit_intercept => vec![0.0; source.n_terms()],
+            Source::Rows(sample) => near_means(sample, &Rows::Span(0..sample.n_rows())),
+            Source::Parts(_) => moments.means.clone(),
+        };
+        origin.truncate(source.n_terms());
+        Ok(Self {
+            observations,
+            objective: Objective::new(observations, settings.family, origin, None)?,
+            source,
+            settings,
+            moments,
+        })
+    }
+
+    /// Each learns its own scales.
+    fn trainings<'u>(&self, units: &[Option<&'u [u32]>], context: &Context) -> Result<Vec<Training<'u>>> {
+        let requests = units.iter().map(|&units| request(Task::Totals, Vec::new(), units)).collect();
+        context.map(units.iter().zip(self.objective.sums_of_each(requests, context)?), |(&units, sums)| {
+            let own = units.map(|units| self.source.moments(units, context)).transpose()?;
+            let (Moments { weight, means, scatter }, p) =
+                (own.as_ref().unwrap_or(&self.moments), self.source.n_terms());
+            let deviations = Vec::from_iter((0..p).map(|j| (scatter[(j, j)] / weight).sqrt()));
+            let mut penalty = Penalty::new(self.settings, (&means[..p], &deviations), *weight, |_| false);
+            penalty.centres[..p].copy_from_slice(&self.objective.origin);
+            Ok(Training::new(units, penalty, Totals::of(&sums, self.settings.family), self.settings.family))
+        })
+    }
+
+    /// That of the model without terms, where the family does not fix it.
+    fn dispersion(&self, whole: &Training, context: &Context) -> Result<f64> {
+        if self
+            .settings
+            .family
+            .family()
+            .is_none_or(|family| family.description().dispersion != Dispersion::Estimated)
+        {
+            return Ok(1.0);
+        }
+        let start = whole.parameters(&whole.start());
+        let scale = self.objective.derivatives(&start, false, None, None, context)?.scale;
+        Ok(self.objective.sums(Task::Residuals, &start, context)?.added[0].max(1e-12 * scale)
+            / whole.totals.target.weight)
+    }
+
+    /// Runs `job` on an objective whose rows are a copy of `units`, sorted for many passes.
+    fn sorted<T>(
+        &self,
+        rows: RowsInMemory,
+        units: Option<&[u32]>,
+        job: impl FnOnce(&Objective) -> Result<T>,
+    ) -> Result<T> {
+        let (sample, origin) = (rows.sample, self.objective.origin.clone());
+        let sorted = SortedRows::of(sample.table, units.map_or(Rows::Span(0..sample.n_rows()), Rows::Listed));
+        let take = |values: &[f64]| Rows::Listed(&sorted.order).take(values);
+        let (table, target, [weights, offsets, trials]) = (
+            sorted.table()?,
+            take(sample.target),
+            [sample.weights.0, rows.offsets, rows.trials].map(|each| each.map(take)),
+        );
+        let sample = Sample::new(&table, &target, Weights(weights.as_deref()))?;
+        let rows = RowsInMemory { sample, offsets: offsets.as_deref(), trials: trials.as_deref() };
+        job(&Objective::new(Observations::Memory(rows), self.settings.family, origin, None)?)
+    }
+
+    /// Fits the α that each track has planned.
+    fn run(&self, tracks: &mut [Track], context: &Context) -> Result<()> {
+        let Observations::Memory(rows) = self.observations else {
+            return run_abreast(&self.objective, tracks, true, context);
+        };
+        let run = |track: &mut [Track]| match track[0].n_planned() < MANY_ALPHAS {
+            true => run_abreast(&self.objective, track, true, context),
+            false => {
+                self.sorted(rows, track[0].training.units, |own| run_abreast(own, track, false, context))
+            }
+        };
+        // No more copies are alive than there are threads.
+        let queue = Mutex::new(tracks.chunks_mut(1));
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        context.map(0..context.threads(), |_| std::iter::from_fn(next).try_for_each(run)).map(drop)
+    }
+
+    /// The fits to all rows, with their deviances.
+    fn measured(&self, fits: Vec<(Fit, Vec<f64>)>, whole: &Training, context: &Context) -> Result<Vec<Fit>> {
+        let Some((last, parameters)) = fits.last() else { return Ok(Vec::new()) };
+        let deviance =
+            self.objective.sums(Task::Residuals, parameters, context)?.added[0] / whole.totals.target.weight;
+        let least = last.deviance;
+        Ok(fits
+            .into_iter()
+            .map(|(fit, _)| Fit { deviance: (deviance + (fit.deviance - least)).max(0.0), ..fit })
+            .collect())
+    }
+
+    /// Of each fold's fits, on its `tests`.
+    fn curves(
+        &self,
+        fits: &[Vec<(Fit, Vec<f64>)>],
+        tests: &[Option<&[u32]>],
+        context: &Context,
+    ) -> Result<Vec<Curve>> {
+        let requests = |fits: &[(Fit, Vec<f64>)], test| {
+            let losses = fits.iter().map(|(_, parameters)| request(Task::Loss, parameters.clone(), test));
+            let first =
+                [request(Task::Totals, Vec::new(), test), request(Task::Residuals, fits[0].1.clone(), test)];
+            Vec::from_iter(first.into_iter().chain(losses))
+        };
+        let folds = fits.iter().zip(tests);
+        let sums =
+            match self.observations {
+                Observations::Memory(rows) => context.map(folds, |(fits, &test)| {
+                    self.sorted(rows, test, |own| own.sums_of_each(requests(fits, None), context))
+                })?,
+                Observations::Batches(..) => {
+                    vec![self.objective.sums_of_each(
+                        folds.flat_map(|(fits, &test)| requests(fits, test)).collect(),
+                        context,
+                    )?]
+                }
+            };
+        let mut sums = sums.into_iter().flatten().map(|sums| sums.added[0]);
+        let curve = |fits: &Vec<(Fit, Vec<f64>)>| {
+            let own = Vec::from_iter(sums.by_ref().take(2 + fits.len()));
+            let (weight, first_deviance, losses) = (own[0], own[1], &own[2..]);
+            let deviances =
+                losses.iter().map(|loss| (first_deviance + 2.0 * (loss - losses[0])) / weight).collect();
+            Curve { deviances, weight, converged: fits.iter().all(|(fit, _)| fit.converged) }
+        };
+        Ok(fits.iter().map(curve).filter(|curve| curve.weight > 0.0).collect())
+    }
+}
+
+/// The tracks share each pass. Unless they are to `choose_units`, the objective has only theirs.
+fn run_abreast(
+    objective: &Objective,
+    tracks: &mut [Track],
+    choose_units: bool,
+    context: &Context,
+) -> Result<()> {
+    loop {
+        let (mut waiting, mut requests) = (Vec::new(), Vec::new());
+        for track in tracks.iter_mut() {
+            if let Some((task, parameters)) = track.request(context)? {
+                requests.push(request(task, parameters, track.training.units.filter(|_| choose_units)));
+                waiting.push(track);
+            }
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        for (track, sums) in waiting.into_iter().zip(objective.sums_of_each(requests, context)?) {
+            track.receive(&Derivatives::new(sums, objective))?;
+        }
+    }
+}
+
+struct SummedSolver<'a> {
+    passes: &'a Passes<'a>,
+    track: Track<'a>,
+    dispersion: f64,
+    null_fit: Fit,
+    alpha_range: AlphaRange,
+}
+
+impl<'a> SummedSolver<'a> {
+    fn new(passes: &'a Passes<'a>, whole: &'a Training<'a>, context: &Context) -> Result<Self> {
+        let dispersion = passes.dispersion(whole, context)?;
+        let track = Track::new(whole, passes.settings, dispersion);
+        Ok(Self { passes, track, dispersion, null_fit: Fit::default(), alpha_range: AlphaRange::default() })
+    }
+
+    /// Given α need neither the null fit nor the range, which cost passes.
+    fn ready_for(mut self, alphas: &Alphas, context: &Context) -> Result<Self> {
+        if !matches!(alphas, Alphas::Given(_)) {
+            self.null_fit = self.fit(&[f64::INFINITY], context)?.remove(0);
+            self.alpha_range = self.track.alpha_range();
+        }
+        Ok(self)
+    }
+}
+
+impl Solver for SummedSolver<'_> {
+    fn null_fit(&self) -> &Fit {
+        &self.null_fit
+    }
+
+    fn alpha_range(&self) -> AlphaRange {
+        self.alpha_range
+    }
+
+    fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
+        self.track.plan(alphas);
+        self.passes.run(std::slice::from_mut(&mut self.track), context)?;
+        self.passes.measured(self.track.take_fits(), self.track.training, context)
+    }
+
+    fn deviations(&self) -> &[f64] {
+        &self.track.training.penalty.deviations
+    }
+}
+
+pub fn path(
+    observations: Observations,
+    settings: &PenaltySettings,
+    alphas: &Alphas,
+    context: &Context,
+) -> Result<Path> {
+    Path::with_shape(observations, &settings.for_alphas(alphas), context, |settings| {
+        let passes = Passes::new(observations, settings, context)?;
+        let whole = passes.trainings(&[None], context)?.remove(0);
+        let mut solver = SummedSolver::new(&passes, &whole, context)?.ready_for(alphas, context)?;
+        Path::of(&alphas.fit(&mut solver, context)?, &solver)
+    })
+}
+
+/// The fit at one α. `source` has the sums of squares of the batches' terms.
+pub fn fit_in_batches(
+    source: Source,
+    batches: &dyn Batches,
+    settings: &PenaltySettings,
+    alpha: f64,
+) -> Result<Path> {
+    path(Observations::Batches(source, batches), settings, &Alphas::Given(vec![alpha]), &Context::serial())
+}
+
+/// The `folds` list the parts of `source`.
+pub fn cross_validate_batches(
+    source: Source,
+    batches: &dyn Batches,
+    settings: &PenaltySettings,
+    alphas: &Alphas,
+    folds: &[Fold],
+    choice: Choice,
+) -> Result<Validation> {
+    cross_validate(
+        Observations::Batches(source, batches),
+        settings,
+        alphas,
+        folds,
+        choice,
+        &Context::serial(),
+    )
+}
+
+/// A fold whose training rows lack a class, or have no counts, is not scored.
+pub fn cross_validate(
+    observations: Observations,
+    settings: &PenaltySettings,
+    alphas: &Alphas,
+    folds: &[Fold],
+    choice: Choice,
+    context: &Context,
+) -> Result<Validation> {
+    let passes = Passes::new(observations, settings, context)?;
+    let units = Vec::from_iter([None].into_iter().chain(folds.iter().map(|fold| Some(fold.train))));
+    let trainings = passes.trainings(&units, context)?;
+    let solver = SummedSolver::new(&passes, &trainings[0], context)?.ready_for(alphas, context)?;
+    let alphas = alphas.descending(solver.alpha_range)?;
+    let scored =
+        trainings[1..].iter().zip(folds).filter(|(training, _)| training.totals.can_learn(settings.family));
+    let (of_folds, tests): (Vec<_>, Vec<_>) =
+        scored.map(|(training, fold)| (training, Some(fold.test))).unzip();
+
+    let n_stretches = match observations {
+        Observations::Memory(_) => 1,
+        Observations::Batches(..) => {
+            (MOST_CELLS / passes.objective.n_parameters().pow(2)).clamp(1, alphas.len().div_ceil(STRETCH))
+        }
+    };
+    let (stretches, mut tracks) = (alphas.chunks(alphas.len().div_ceil(n_stretches)), Vec::new());
+    for training in [&trainings[0]].into_iter().chain(of_folds) {
+        for stretch in stretches.clone() {
+            let mut track = Track::new(training, settings, solver.dispersion);
+            track.plan(stretch);
+            tracks.push(track);
+        }
+        context.plan(alphas.len());
+    }
+    passes.run(&mut tracks, context)?;
+    let joined = |tracks: &mut [Track]| tracks.iter_mut().flat_map(Track::take_fits).collect();
+    let mut fits: Vec<Vec<_>> = tracks.chunks_mut(stretches.len()).map(joined).collect();
+    let whole = passes.measured(fits.remove(0), &trainings[0], context)?;
+    Validation::new(&whole, &solver, &passes.curves(&fits, &tests, context)?, choice)
+}
