@@ -181,6 +181,11 @@ def test_what_to_distrust_is_said(herds, sleep):
             herds.assign(incidence=herds["incidence"] * (herds["period"] < 4)),
             "poisson",
         )
+    assert "'period' look like labels" in notes(
+        fit("incidence ~ period + (1 | herd)", herds.assign(period=1 + np.arange(56) % 4))
+    )
+    with pytest.warns(gf.DataWarning, match="divide the rows alike"):
+        fit("Reaction ~ (1 | Subject) + (1 | twin)", sleep.assign(twin=sleep["Subject"] + 1))
     with pytest.warns(ConvergenceWarning, match="explain y exactly"):
         fit("y ~ Days + (1 | Subject)", sleep.assign(y=sleep["Subject"] + sleep["Days"]))
 
@@ -188,6 +193,7 @@ def test_what_to_distrust_is_said(herds, sleep):
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
+        ("Reaction ~ C(Subject) + (1 | Subject)", "gaussian", "as a fixed term too"),
         ("Reaction ~ (1 | one)", "gaussian", "two groups or more"),
         ("Reaction ~ (1 | Subject:Days)", "gaussian", "cannot be told from that of the residuals"),
         ("Reaction ~ (1 | gaps)", "gaussian", "column 'gaps' is missing .*3"),

@@ -31,6 +31,22 @@ def test_validation_scores_known_groups_or_new_ones(sleep, model):
     assert known.mean > 0.6 > 0.35 > new.mean
 
 
+def test_the_bootstrap_draws_whole_groups(sleep, model):
+    found = gf.bootstrap(model, sleep, n_resamples=80).table["std_error"]
+    assert_allclose(found, model.summary().table["std_error"], 0.2)
+    by_role = gf.bootstrap(
+        gf.MixedRegression(), sleep[["Days"]], sleep["Reaction"], groups=sleep["Subject"], n_resamples=80
+    )
+    assert_allclose(by_role.table["std_error"], found, 1e-4)
+    with pytest.raises(ValueError, match="needs them to be nested"):
+        gf.bootstrap(gf.MixedRegression(formula="Reaction ~ (1 | Subject) + (1 | Days)"), sleep)
+
+
+def test_batches_are_refused(model):
+    with pytest.raises(ValueError, match="cannot fit MixedRegression"):
+        gf.fit_large(model, "rows.csv")
+
+
 def test_effects_include_the_groups(sleep, model):
     first, second = sleep.iloc[[0]], sleep.iloc[[15]]
     change = model.predict(second) - model.predict(first)

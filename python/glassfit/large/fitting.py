@@ -85,6 +85,10 @@ def refuse_unsupported(model: Any) -> None:
     if not isinstance(model, Estimator):
         raise TypeError(f"fit_large needs a glassfit estimator, but got {model!r}.")
     refuse_lifetimes(model, "fit_large", "Its fit needs all rows in memory, and little more. Use fit.")
+    if model._takes_bars:
+        raise ValueError(
+            f"fit_large cannot fit {type(model).__name__}, which needs all rows of a group at once. Use fit."
+        )
     if isinstance(model, StepwiseSelector):
         if model._formula is not None:
             raise ValueError("fit_large cannot select a formula's terms stepwise. Use BestSubsetRegression.")

@@ -12,7 +12,7 @@ from scipy import special
 
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.findings import Findings, findings_of
-from glassfit.analysis.validation.resampling import Draws, time_blocks, without_identifiers
+from glassfit.analysis.validation.resampling import Draws, draws_for, time_blocks, without_identifiers
 from glassfit.arrays import Axes, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.protocol import last_step
@@ -108,7 +108,8 @@ def bootstrap(
     random_state : int, default 0
     **roles
         As in `cross_validate`. The rows of one of the `groups` are drawn together, and without groups
-        those of a run of periods in `time`. Frequencies are drawn one by one.
+        those of a run of periods in `time`. Frequencies are drawn one by one. A mixed model's
+        outermost groups are drawn whole.
 
     Returns
     -------
@@ -122,7 +123,7 @@ def bootstrap(
         (draws, original, measure), is_unbiased = _of_statistic(estimator, X, y, given_roles(roles)), True
     else:
         data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
-        draws, fitted = Draws.of(data, splits_frequencies=True), data.fit(estimator)
+        draws = draws_for(data, fitted := data.fit(estimator))
         original = findings_of(fitted)
         measure = partial(
             _refit,

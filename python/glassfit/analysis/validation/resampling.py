@@ -11,9 +11,13 @@ import pandas as pd
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.arrays import IntArray
 from glassfit.base.estimator import Estimator
+from glassfit.base.predictors import MixedPredictor
+from glassfit.base.protocol import last_step
 from glassfit.data.codings import LeftOut
 from glassfit.data.containers import read_table
 from glassfit.data.folds import part_of_weights, runs
+from glassfit.data.formula.schema import with_names
+from glassfit.data.labels import factorize_values
 from glassfit.data.repeats import ranks
 
 _FEWEST_RUNS = 5
@@ -67,6 +71,49 @@ class Draws:
             return data.take(np.repeat(np.arange(len(data)), counts))
         rows = np.flatnonzero(counts)
         return data.take(rows, part_of_weights(data.response.take(rows), counts[rows] / self.entries()[rows]))
+
+
+class GroupDraws(Draws):
+    """For a mixed model: its outermost groups, of which each draw is a new group with labels of its own."""
+
+    def __init__(self, data: Dataset, fitted: Estimator, predictor: MixedPredictor) -> None:
+        rows, outer, self._codes = data.counted, data.response.groups, {}
+        if predictor.reads_groups:
+            raw = with_names(read_table(data.X))
+            kept = [each for each in predictor.levels(raw, len(data)) if each.max() >= 0]
+            outer = outer if outer is not None else kept[-1] if kept else np.arange(len(data))
+            of_effects = (each.schema for grouping in predictor.groupings for each in grouping.effects)
+            fixed = {name for schema in (fitted.schema_, *of_effects) for name in schema.source.names}
+            free = {j: name for j, name in enumerate(predictor.groups[0].names) if name not in fixed}
+            if any(free.keys().isdisjoint(each.columns) for each in predictor.groupings) or any(
+                pd.Series(outer[rows]).groupby(levels[rows]).nunique().max() > 1 for levels in kept
+            ):
+                raise ValueError(
+                    f"bootstrap draws the groups of a {type(fitted).__name__} whole, which needs them to be "
+                    "nested, and to be no fixed terms as well. Use the intervals of its summary."
+                )
+            positions = [(raw.names or ()).index(name) for name in free.values()]
+            self._codes = {j: factorize_values(raw.series(j), "groups")[0] for j in positions}
+        assert outer is not None
+        units = np.full(len(data), -1)
+        units[rows] = ranks(outer[rows])
+        super().__init__(units)
+
+    def take(self, data: Dataset, counts: IntArray) -> Dataset:
+        rows = np.repeat(np.arange(len(data)), counts)
+        copies = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
+        taken = data.take(rows)
+        X = pd.DataFrame(taken.X).copy() if self._codes else taken.X
+        for position, codes in self._codes.items():
+            X.isetitem(position, codes[rows] + len(data) * copies)
+        return replace(taken, X=X).with_response(groups=self._units[rows] + len(data) * copies)
+
+
+def draws_for(data: Dataset, fitted: Any) -> Draws:
+    predictor = getattr(last_step(fitted), "predictor_", None)
+    if isinstance(predictor, MixedPredictor) and predictor.groupings:
+        return GroupDraws(data, last_step(fitted), predictor)
+    return Draws.of(data, splits_frequencies=True)
 
 
 def time_blocks(time: IntArray) -> IntArray:

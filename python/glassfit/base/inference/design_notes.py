@@ -32,7 +32,8 @@ _MOST_CELLS = 1_000_000
 
 
 def design_notes(data: TrainingData, design: Design, *, has_aliases: bool) -> list[str]:
-    subject = _subject(data) if data.response.groups is None else None
+    has_groups = data.response.groups is not None or (data.formula is not None and data.formula.bars)
+    subject = None if has_groups else _subject(data)
     notes = []
     if subject is not None:
         notes.append(

@@ -11,6 +11,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, TableLike
 from glassfit.base.predictors.linear import LinearPredictor
+from glassfit.data.codings import LeftOut
 from glassfit.data.model_matrix import ModelMatrix
 from glassfit.data.schema import Schema
 from glassfit.messages import UnfamiliarWarning, held_warnings, warn
@@ -46,6 +47,9 @@ class Grouping:
         """Of each row of the encoded group columns."""
         codes = [np.nan_to_num(groups.column(j), nan=NEW).astype(np.intp) for j in self.columns.tolist()]
         return self._index.get_indexer(pd.MultiIndex.from_arrays(codes))
+
+    def without_levels(self) -> Self:
+        return replace(self, codes=self.codes[:0], values=self.values[:0])
 
     def matrix(self, X: TableLike, n_rows: int) -> FloatArray:
         """Rows × effects. An intercept alone reads nothing of X."""
@@ -90,6 +94,10 @@ class MixedPredictor(LinearPredictor):
             for each in self.groupings
             for j, codes in zip(each.columns.tolist(), each.codes.T, strict=True)
         )
+
+    def without_levels(self) -> Self:
+        groups = tuple(replace(each, codings=dict.fromkeys(each.codings, LeftOut())) for each in self.groups)
+        return replace(self, groups=groups, groupings=tuple(each.without_levels() for each in self.groupings))
 
     def with_effect_schemas(self, change: Callable[[Schema], Schema]) -> Self:
         def changed(grouping: Grouping) -> Grouping:

@@ -12,6 +12,7 @@ from glassfit.base.covariance import LEVEL, Covariance, critical_value
 from glassfit.base.families import Family
 from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.base.inference.contrasts import Inference
+from glassfit.base.inference.design_notes import design_notes
 from glassfit.base.inference.notes import aliasing_notes
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.linear_model import LinearModel
@@ -377,7 +378,10 @@ class MixedRegression(LinearModel, FamilyRegressor):
             for note in notes.separation_notes(fit, names, ranges):
                 data.notes.warn(note)
             data.notes.sentences += notes.overdispersion_notes(fit, pearson)
+        for note in notes.twin_notes(kept, fit):
+            data.notes.warn(note)
         data.notes.sentences += aliasing_notes(fit.estimates, names)
+        data.notes.sentences += design_notes(data, self.terms_, has_aliases=bool(fit.estimates.aliased.any()))
         data.notes.sentences += [note for pair in self._groupings for note in notes.grouping_notes(*pair)]
         if groupings:
             data.notes.sentences += [notes.POPULATION_ONLY] * (not has_bars) + [notes.method_note(fit)]
@@ -387,5 +391,9 @@ class MixedRegression(LinearModel, FamilyRegressor):
     def _in_file(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():
             return super()._in_file()
-        rounded = partial(without_extremes, n_rows=self._n_rows_seen)
-        return super()._in_file() | {"predictor_": self.predictor_.with_effect_schemas(rounded)}
+        fit, rounded = self.solution_, partial(without_extremes, n_rows=self._n_rows_seen)
+        predictor = self.predictor_.with_effect_schemas(rounded)
+        if not predictor.reads_groups:
+            predictor = predictor.without_levels()
+            fit = replace(fit, variances=tuple(each.without_levels() for each in fit.variances))
+        return super()._in_file() | {"predictor_": predictor, "solution_": fit}

@@ -44,12 +44,14 @@ class GroupVariances:
     nestings: tuple[Nesting, ...] = stored("nestings")
 
     @classmethod
-    def of(cls, found: dict[str, Any], grouping: TrainingGrouping, kept: slice) -> Self:
-        nestings = [
-            Nesting(k, levels[kept].astype(np.intp), cells[kept]) for k, levels, cells in found["covariances"]
-        ]
+    def of(cls, found: dict[str, Any], grouping: TrainingGrouping) -> Self:
+        nestings = [Nesting(k, levels.astype(np.intp), cells) for k, levels, cells in found["covariances"]]
         sizes = tuple(grouping.blocks), found["rank"], len(grouping.codes)
-        return cls(found["factor"], *sizes, found["loadings"][kept], tuple(nestings))
+        return cls(found["factor"], *sizes, found["loadings"], tuple(nestings))
+
+    def without_levels(self) -> Self:
+        nestings = (Nesting(each.grouping, each.levels[:0], each.covariances[:0]) for each in self.nestings)
+        return replace(self, loadings=self.loadings[:0], nestings=tuple(nestings))
 
     @property
     def covariance(self) -> FloatArray:

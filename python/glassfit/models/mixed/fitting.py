@@ -55,11 +55,10 @@ def fit_mixed(
     )
     kept, variances, estimates = [], [], terms.estimates(found, sample_size)
     for each, own in zip(groupings, found["random_effects"], strict=True):
-        levels = slice(0 if each.is_by_row else None)
-        kept.append(
-            Grouping(each.name, each.columns, each.codes[levels], each.effects, own["values"][levels])
-        )
-        variances.append(GroupVariances.of(own, each, levels))
+        grouping = Grouping(each.name, each.columns, each.codes, each.effects, own["values"])
+        spread = GroupVariances.of(own, each)
+        kept.append(grouping.without_levels() if each.is_by_row else grouping)
+        variances.append(spread.without_levels() if each.is_by_row else spread)
     fit = MixedFit(
         family,
         reml and is_gaussian,

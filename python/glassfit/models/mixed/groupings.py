@@ -93,8 +93,19 @@ class GroupingLearner:
                     f"lets {name!r} vary by {bar.name!r} twice. Write 0 + to leave out an intercept."
                 )
             names += each.names
+        if "intercept" in names and set(bars[0].group) in self._fixed_cells:
+            bars[0].node.refuse(
+                f"has {bars[0].name!r} as a fixed term too, which leaves nothing for a random intercept."
+            )
         blocks = [size for bar, each in zip(bars, effects, strict=True) for size in _blocks(bar, each)]
         return TrainingGrouping(bars[0].name, columns, codes, effects, blocks, levels, tables)
+
+    @property
+    def _fixed_cells(self) -> list[set[str]]:
+        """The columns of each fixed term that has only labels."""
+        terms = self.data.formula.terms if self.data.formula else ()
+        each = ({name for factor in term for name in factor.columns} for term in terms)
+        return [columns for columns in each if columns <= self.marked]
 
     def _effects(self, formula: Formula) -> tuple[ModelMatrix, _core.Table]:
         raw = self.raw if formula.terms else self.raw.take_rows(np.arange(1))

@@ -1,6 +1,6 @@
 """What a statistician would say of a mixed model's fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -54,6 +54,17 @@ def grouping_notes(grouping: Grouping, variances: GroupVariances) -> Iterator[st
         )
     elif variances.n_levels < _FEW_GROUPS:
         yield f"With only {counted(variances.n_levels, 'group')}, the variance of {name} is poorly known."
+
+
+def twin_notes(groupings: Sequence[Grouping], fit: MixedFit) -> Iterator[str]:
+    for grouping, variances in zip(groupings, fit.variances, strict=True):
+        for k in (nesting.grouping for nesting in variances.nestings[1:]):
+            shared = set(grouping.effect_names) & set(groupings[k].effect_names)
+            if shared and fit.variances[k].n_levels == variances.n_levels:
+                yield (
+                    f"{grouping.name!r} and {groupings[k].name!r} divide the rows alike, so only the sum of "
+                    "their variances means anything. Leave one out."
+                )
 
 
 def method_note(fit: MixedFit) -> str:
