@@ -26,7 +26,6 @@ out <- list(
 )
 fit <- survreg(Surv(time, status) ~ age + sex + ecog, lung, cluster = inst, control = tight)
 out$weibull_clustered <- unname(sqrt(diag(vcov(fit))))
-out$weibull_anova <- car::Anova(survreg(Surv(time, status) ~ age + sex + ecog, lung, control = tight))[["LR Chisq"]]
 
 of_coxph <- function(formula, ties) {
   fit <- coxph(formula, lung, ties = ties, eps = 1e-11, model = TRUE)
@@ -57,7 +56,6 @@ out$cox <- list(
   strata = of_coxph(Surv(months, status) ~ age + strata(sex) + ecog, "efron")
 )
 out$cox_weighted <- unname(coef(coxph(Surv(months, status) ~ age + sex + ecog, lung, weights = count, eps = 1e-11)))
-out$cox_anova <- car::Anova(coxph(Surv(time, status) ~ age + sex + ecog, lung, eps = 1e-11))[["LR Chisq"]]
 
 out$survfit <- sapply(c("log", "log-log", "plain"), simplify = FALSE, function(band) {
   fit <- survfit(Surv(time, status) ~ ecog, lung, conf.type = band)

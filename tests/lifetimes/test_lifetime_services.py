@@ -63,6 +63,19 @@ def test_compare_and_its_report(bearings):
     assert "pairs of units ranked rightly" in gf.report(board).html
 
 
+def test_compare_chooses_a_distribution_without_predictors(rng):
+    lives = rng.lognormal(size=400)
+    assert (
+        gf.compare(pd.DataFrame({"failed": lives < 5}), lives.clip(max=5), event="failed").best_name
+        == "lognormal"
+    )
+
+
+def test_only_a_cox_model_takes_a_time_of_zero(lung):
+    board = gf.compare(lung[["sex"]], lung["months"] - 1, event=lung["died"], families=["weibull", "cox"])
+    assert board.table["score"].notna().to_dict() == {"null": True, "weibull": False, "cox": True}
+
+
 @each_model
 def test_other_services(cls, lung):
     X, y = lung[["age", "sex", "died"]], lung["time"]
@@ -72,8 +85,13 @@ def test_other_services(cls, lung):
     assert gf.permutation_importance(model, X, y, n_repeats=2).importances.idxmax() == "sex"
     assert np.isfinite(gf.learning_curve(model, X, y, sizes=[0.5, 1.0], cv=2).train_scores).all()
     assert len(gf.fit_groups(cls(), X, y, "sex", event="died").table) == 2
+    means = gf.marginal_means(model, "sex").table["estimate"]
+    np.testing.assert_allclose(
+        means, model.predict(pd.DataFrame({"age": X["age"].mean(), "sex": ["f", "m"]}))
+    )
     for refused in (
         lambda: gf.bias_variance(model, X, y),
+        lambda: gf.StepwiseSelector(cls()).fit(X, y),
         lambda: gf.Conformal(model).fit(X, y),
         lambda: gf.fit_large(model, "a.csv", "time"),
     ):
@@ -125,14 +143,17 @@ def test_pictures(motors, lung):
 
 def test_the_command_line(lung, tmp_path, capsys):
     lung[["time", "status", "age", "sex"]].to_csv(coded := tmp_path / "lung.csv", index=False)
+    saved, out = str(tmp_path / "model.glassfit"), str(tmp_path / "out.csv")
     command = ["fit", str(coded), "--target", "time", "--event", "status", "--model"]
     assert main([*command, "weibull"]) != 0
     assert "--failed 2" in capsys.readouterr().err
-    assert not main([*command, "cox", "--failed", "2", "--save", saved := str(tmp_path / "model.glassfit")])
+    assert not main([*command, "cox", "--failed", "2", "--save", saved])
     assert gf.load(saved).coef_ == pytest.approx(
         gf.CoxRegression(formula="time ~ age + sex").fit(lung, event="died").coef_
     )
-    assert not main(["predict", saved, str(coded)])
+    assert not main(["predict", saved, str(coded), "--quantile", "0.1", "--output", out])
+    written = pd.read_csv(out)[["quantile", "quantile_lower", "quantile_upper"]]
+    np.testing.assert_allclose(written, gf.load(saved).predict_quantile(lung, 0.1))
     lung[["low", "high"]].to_csv(bounds := tmp_path / "bounds.csv", index=False)
     assert not main(["fit", str(bounds), "--target", "low", "--upper", "high", "--model", "lognormal"])
     assert "failed between two bounds" in " ".join(capsys.readouterr().out.split())

@@ -15,6 +15,8 @@ from glassfit.data.roles import CENSORING_ROLES, RoleColumns, given_roles, with_
 from glassfit.deferred import special
 from glassfit.messages import setting
 
+#: The formula of one distribution for all units.
+NO_TERMS = "~ 1"
 #: Times this near, as a share of their size, differ only by rounding. The core has the same rule.
 _SAME_TIME = 1e-10
 

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class LinearModel(TermModel):
     """
 
     predictor_: LinearPredictor = fitted("predictor", check=suits_its_model)
+
+    #: False where the intercept only centres the scores.
+    _reports_intercept: ClassVar[bool] = True
 
     @property
     def coef_(self) -> FloatArray:

@@ -150,6 +150,10 @@ request_options = gathered(
         type=Named(["prediction", "confidence"]),
         help="Limits of a new outcome, or of the mean.",
     ),
+    click.option("--quantile", type=float, metavar="Q", help="Add this quantile: 0.1 is the B10 life."),
+    click.option(
+        "--exceedance", type=float, metavar="VALUE", help="Add the chance of an outcome above this."
+    ),
     column(
         "--exposure", "The time or distance to predict each count for, if it is not named as in training."
     ),

@@ -39,6 +39,8 @@ class Request:
     trials: str | None = None
     interval: float | None = None
     interval_kind: str | None = None
+    quantile: float | None = None
+    exceedance: float | None = None
 
 
 def write_predictions(model: Any, path: Path, reading: Reading, request: Request, output: IO[bytes]) -> None:
@@ -201,6 +203,13 @@ def _added(
     if request.interval is not None:
         kind = given_roles({"kind": request.interval_kind})
         added["lower"], added["upper"] = model.predict_interval(X, request.interval, **amounts, **kind).T
+    for name, asked in given_roles({"quantile": request.quantile, "exceedance": request.exceedance}).items():
+        if not hasattr(inner, f"predict_{name}"):
+            raise ValueError(f"--{name} is not for a {type(inner).__name__}, which gives no distribution.")
+        found = getattr(inner, f"predict_{name}")(
+            X, asked, **amounts, **given_roles({"level": request.interval})
+        )
+        added |= {f"{name}_{part}".removesuffix("_estimate"): found[part].to_numpy() for part in found}
     added |= {str(name): found.array for name, found in support(inner, X).items()}
     return added | (_shares(inner.explain(X), added["prediction"], used) if request.explain else {})
 

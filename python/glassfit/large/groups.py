@@ -259,4 +259,5 @@ def _coefficients(model: Any) -> dict[str, float]:
     if not isinstance(model, LinearModel) or np.size(model.intercept_) > 1:
         return {}
     values = np.append(model.intercept_, model.coef_) * model._orientation
-    return dict(zip(with_intercept(model.term_names_), values.tolist(), strict=True))
+    named = list(zip(with_intercept(model.term_names_), values.tolist(), strict=True))
+    return dict(named if model._reports_intercept else named[1:])

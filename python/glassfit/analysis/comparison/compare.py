@@ -24,6 +24,7 @@ from glassfit.analysis.validation.lifetimes import LIFETIME_SCORES
 from glassfit.analysis.validation.scoring import Scoring
 from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.estimator import FORMULA
+from glassfit.base.lifetimes import NO_TERMS
 from glassfit.base.protocol import formula_of
 from glassfit.base.registry import NULL, entries
 from glassfit.data.containers import read_table
@@ -31,7 +32,7 @@ from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.target import read_target, refuse_other_targets, target_columns
 from glassfit.data.formula.terms import left_side, named_columns, parse
 from glassfit.data.notes import Notes
-from glassfit.data.roles import FAMILY_ROLES, given_roles
+from glassfit.data.roles import CENSORING_ROLES, FAMILY_ROLES, ROLES, given_roles, role_columns, without_roles
 from glassfit.data.training import marks_among_predictors
 from glassfit.messages import ParameterError, gathered_warnings, quoted, setting
 from glassfit.results.text import number
@@ -118,6 +119,13 @@ def compare(
         problem = f"is for classes, and y is taken as numbers. Pass {setting('task', 'classification')}."
         raise ParameterError("pos_label", problem)
     roles |= {"time": time, "groups": groups}
+    if formula is None and _has_only_lifetimes(X, roles):
+        formula = formulas[0] = NO_TERMS
+        names = [
+            name
+            for name in names
+            if is_asked or getattr(entries("compare").get(name), "needs_lifetimes", False)
+        ]
     data = Dataset.read(
         X, y, has_classes=classify, by=by, formulas=formulas, random_state=random_state, **roles
     )
@@ -216,6 +224,12 @@ def _target(formulas: list[str | None], X: TableLike, y: VectorLike) -> VectorLi
     if left and not (left.expression.is_column or getattr(y, "name", None) == left.name):
         left.node.refuse(f"predicts {left.name}, and the other models y. Leave y out to compare on that.")
     return read_target(stated, X, y)
+
+
+def _has_only_lifetimes(X: TableLike, roles: dict[str, Any]) -> bool:
+    """Whether there are no predictors, so that only distributions can be compared."""
+    given, raw = {role: cells for role, cells in given_roles(roles).items() if role in ROLES}, read_table(X)
+    return bool(given.keys() & CENSORING_ROLES) and not without_roles(raw, role_columns(raw, given)).n_columns
 
 
 def _with_dates_as_time(data: Dataset, shared: dict[str, Any], cv: Any, notes: Notes) -> Dataset:

@@ -92,7 +92,9 @@ def candidates(
     classify = response.classes is not None
     if is_censored(response):
         null = entries("compare")[NULL]
-        ranked.append((0, Candidate(NULL, without_predictors(**shared), null.description, null.fit_order)))
+        ranked.append(
+            (0, Candidate(NULL, without_predictors(response, **shared), null.description, null.fit_order))
+        )
     for name, (entry, family) in offered(response).items():
         if name in (*names, NULL) and name not in own:
             settings = (

@@ -30,7 +30,7 @@ def note_leaks(data: Dataset, schema: Schema, notes: Notes) -> list[str]:
 def _giveaways(data: Dataset, schema: Schema) -> list[str]:
     """The columns from which alone a tree predicts the target, or its rank, almost without error."""
     rows = data.counted[np.argsort(data.fold_maker.copies, stable=True)]
-    if len(rows) < _FEWEST_ROWS or is_sparse(data.X):
+    if len(rows) < _FEWEST_ROWS or is_sparse(data.X) or not data.X.shape[1]:
         return []
     sample = data.take(np.random.default_rng(data.seed).permutation(rows)[:_MOST_ROWS])
     target = (

@@ -51,11 +51,7 @@ def null_predictions(folds: Folds, estimator: Any) -> Predictions:
     data, tested = folds.data, folds.tested
     if folds.scoring.is_of_lifetimes:
         with held_warnings():
-            found = folds.run(partial(Dataset.fit, estimator=without_predictors(estimator)))
-        # Lives that differ by fold would rank the pooled rows.
-        return replace(
-            found, answers=[each | {"life": np.zeros(len(each["life"]))} for each in found.answers]
-        )
+            return folds.run(partial(Dataset.fit, estimator=without_predictors(data.response, estimator)))
     if tested.offset is not None:
         family = getattr(final_model(estimator), "_family", None)
         settings = (

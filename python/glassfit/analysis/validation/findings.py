@@ -104,4 +104,5 @@ def _coefficients(model: Any) -> Findings:
     terms = zip(model.term_names_, model.terms_.owners, model.terms_.levels, strict=True)
     steps = {term: float(model.schema_.profile.deviation[j]) for term, j, level in terms if level == VALUE}
     steps = {prefix + term: step for prefix in prefixes for term, step in steps.items()}
-    return Findings(pd.Series(values.ravel(), names), "coefficients", premises, steps=steps)
+    found = pd.Series(values.ravel(), names)
+    return Findings(found if model._reports_intercept else found[1:], "coefficients", premises, steps=steps)

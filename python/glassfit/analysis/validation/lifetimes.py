@@ -6,7 +6,7 @@ import numpy as np
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base import registry
-from glassfit.base.lifetimes import concordance
+from glassfit.base.lifetimes import NO_TERMS, concordance
 from glassfit.base.protocol import final_model, unwrapped
 from glassfit.data.response import Response
 
@@ -20,7 +20,8 @@ def lifetime_answers(model: Any, X: Any, actual: Response) -> dict[str, AnyArray
     inner = final_model(inner)
     lives, log_likelihoods = inner._lives(inner._encode(X), actual)
     return {
-        "life": lives,
+        # Without predictors, lives that differ by fold would rank the pooled rows.
+        "life": lives if inner.n_features_in_ else np.zeros(len(lives)),
         "log_likelihood": log_likelihoods,
         "time": actual.typical_times,
         "ended": actual.ended,
@@ -33,11 +34,16 @@ def lifetime_score(name: str, answers: dict[str, AnyArray], weights: FloatArray 
     return float(np.average(answers["log_likelihood"], weights=weights))
 
 
-def without_predictors(estimator: Any = None, **settings: Any) -> Any:
-    """The null model: of the estimator's kind and distribution if it has one, and otherwise a Weibull."""
-    inner = final_model(estimator)
-    if (entry := registry.entry_of(inner)) and entry.needs_lifetimes:
+def without_predictors(response: Response, estimator: Any = None, **settings: Any) -> Any:
+    """The null model, of the estimator's kind and distribution if it has those.
+
+    Otherwise it is a Weibull, unless a time of 0 leaves only Cox's model.
+    """
+    inner, offered = final_model(estimator), registry.entries("fit")
+    kinds = (entry for entry in offered.values() if entry.needs_lifetimes and entry.regressor is type(inner))
+    entry = next(
+        kinds, offered["cox" if response.upper is None and not response.target.all() else "lifetime"]
+    )
+    if entry.regressor is type(inner):
         settings |= {name: getattr(inner, name, None) for name in ("distribution", "shape", "scale")}
-    else:
-        entry = registry.entries("fit")["lifetime"]
-    return entry.build(classify=False, **settings | {"formula": "~ 1"})
+    return entry.build(classify=False, **settings | {"formula": NO_TERMS})

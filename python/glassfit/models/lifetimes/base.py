@@ -13,7 +13,7 @@ from glassfit.base.families import Family
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import aliasing_notes, weight_notes
 from glassfit.base.inference.rows import GivenRows
-from glassfit.base.lifetimes import concordance, read_lives
+from glassfit.base.lifetimes import NO_TERMS, concordance, read_lives
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.tasks import Regressor
 from glassfit.data.containers import RawTable, pandas_index, read_table
@@ -34,8 +34,6 @@ from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import real, whole
 from glassfit.sections import section, stored
-
-_NO_TERMS = "~ 1"
 
 
 @section("lifetimes.fit")
@@ -169,14 +167,16 @@ class LifetimeModel(InferenceModel, Regressor):
         return self._with_ratios(super()._summarise(given, level, cov))
 
     def _with_ratios(self, summary: Summary) -> Summary:
-        if self._link != "log":
+        if self._link != "log" or not len(self.terms_):
             return summary
         table = summary.table
         is_term = table.index.isin(np.array(self.term_names_, object)[~self.solution_.estimates.aliased])
         with np.errstate(over="ignore"):
-            return replace(
-                summary, table=table.assign(**{self._ratio: np.exp(table["estimate"]).where(is_term)})
-            )
+            ratios = np.exp(table["estimate"])
+        # A step of 1 in a term such as 1 / kelvin has no ratio that a float can hold.
+        return replace(
+            summary, table=table.assign(**{self._ratio: ratios.where(is_term & np.isfinite(ratios))})
+        )
 
     def _explanation(
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
@@ -195,7 +195,7 @@ class LifetimeModel(InferenceModel, Regressor):
             raw, {role: cells for role, cells in given_roles(given).items() if role in ROLES}
         )
         if X is None or (is_meant and not without_roles(raw, named).n_columns):
-            given.setdefault("formula", self._formula or _NO_TERMS)
+            given.setdefault("formula", self._formula or NO_TERMS)
         if X is not None and is_meant and not raw.n_columns:
             raw = replace(raw, cells=np.zeros((raw.n_rows, 1)), labels=None)
         return super()._read_training(raw, y, report, **given)

@@ -59,7 +59,7 @@ class Baseline:
         )
         offsets = _cumulative(slopes * risk * of_runs, codes[last]) - slopes * hazards[last, None]
         unsorted = cls(strata, times, failures, hazards, variances, runs, offsets, slopes)
-        return unsorted._take(np.argsort(strata, kind="stable"))
+        return unsorted if len(keys) == 1 else unsorted._take(np.argsort(strata, kind="stable"))
 
     def _take(self, steps: IntArray) -> Self:
         by_step = ("strata", "times", "failures", "hazards", "variances", "runs")
@@ -113,7 +113,7 @@ class Baseline:
         """For each row, the first time at whose step it `has_passed`; NaN if it never has."""
         start, end = self.spans(strata)
         low, high = start - 1, end.copy()
-        for share in np.linspace(1, 0, min(int((end - start).max()), _SCANNED_STEPS))[::-1]:
+        for share in np.linspace(1, 0, min(int((end - start).max(initial=0)), _SCANNED_STEPS))[::-1]:
             steps = start + np.rint(share * (end - 1 - start)).astype(np.intp)
             is_open, passed = high == end, has_passed(steps)
             low, high = np.where(is_open & ~passed, steps, low), np.where(is_open & passed, steps, high)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from decimal import ROUND_CEILING, Context
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -66,6 +67,8 @@ class CoxRegression(LifetimeModel):
         What `baseline` and the curves are computed from.
     strata_ : list of int
         The positions of the strata's columns.
+    horizon_ : float
+        The longest time in training, rounded up.
     ties_ : str
         The approximation that was used.
     alpha_ : float
@@ -85,11 +88,13 @@ class CoxRegression(LifetimeModel):
     strata_: list[int] = fitted(
         "strata", check=lambda model: set(model.strata_) <= model.schema_.label_counts.keys()
     )
+    horizon_: float = fitted("horizon")
     ties_: str = fitted("ties")
     alpha_: float = fitted("alpha")
     proportionality_: pd.DataFrame = fitted("proportionality", optional=True)
 
     _ratio = "hazard_ratio"
+    _reports_intercept = False
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
         "With more columns than rows the failures can be ordered perfectly, so no estimate is finite.",
@@ -127,8 +132,8 @@ class CoxRegression(LifetimeModel):
         """
         table = self._encode(X := self._table_of(X, np.size(value)))
         times, strata = read_limits(X, value), self._known_strata(table)
-        if (times > (last := self.baseline_.times.max())).any():
-            warn(f"A Cox model knows nothing after its last failure, at {last:g}, so its curves stay flat.")
+        if (times > self.horizon_).any():
+            warn(f"No unit was followed beyond {self.horizon_:g}, so the curves only stay flat there.")
         steps = self.baseline_.step_at(strata, times)
         return estimate_frame(
             X, *np.exp(-np.where(steps < 0, 0.0, self._hazards(table, level)(steps)))[[0, 2, 1]]
@@ -351,6 +356,7 @@ class CoxRegression(LifetimeModel):
         refuse_no_failures(
             response, f"For a lower bound on it, use LifetimeRegression with a stated {setting('shape')}."
         )
+        self.horizon_ = float(Context(2, ROUND_CEILING).create_decimal(repr(float(response.target.max()))))
         self.ties_, self.alpha_ = self.ties, float(self.alpha)
         histories, keys = self._histories(data.table, response)
         found = self._core_fit(design, histories, response, data.runner)

@@ -444,6 +444,7 @@ class LifetimeRegression(LifetimeModel):
 
 
 _EXACT = (
-    "The terms fit every failure exactly, so the spread of lives cannot be estimated, and there are no "
-    "errors or intervals. Use more failures or fewer terms, or state the {shape}."
+    "The spread of lives cannot be estimated: the terms fit every failure exactly, or all units were "
+    "inspected at one time. There are no errors or intervals. Use more failures or fewer terms, or state "
+    "the {shape}."
 )

@@ -11,6 +11,7 @@ from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.protocol import refuse_lifetimes
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.training import TrainingData
@@ -108,6 +109,7 @@ class StepwiseSelector(SelectedModel):
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
     def _fit(self, data: TrainingData) -> None:
+        refuse_lifetimes(self._prototype(), "StepwiseSelector", "Use gf.anova, or a penalised CoxRegression.")
         if self._weights_are_counts(data):
             data = replace(data, response=replace(data.response, has_frequency_weights=True))
         fitter, offered = fitter_for(self._prototype(), data, self._formula), Candidates.of(data.schema)

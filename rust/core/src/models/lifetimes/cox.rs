@@ -70,6 +70,7 @@ pub fn fit(sample: Sample, histories: Histories, settings: CoxSettings, context:
     let (null_loss, least_decrement) = (null.loss, settings.tol.powi(2) * likelihood.n_failures());
     let mut objective = |parameters: &[f64]| {
         let found;
+        baseline = Baseline::default();
         (found, baseline, _) = at(parameters)?;
         Ok(found)
     };

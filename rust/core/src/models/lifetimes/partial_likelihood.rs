@@ -216,6 +216,7 @@ impl<'a> PartialLikelihood<'a> {
         let (width, unit) = (self.design.width(), (-risks.shift).exp());
         let run_length = (self.sets.times.len() * width).div_ceil(MOST_DRIFT_CELLS);
         let (mut products, mut baseline) = (OuterProducts::new(width), Baseline::default());
+        baseline.steps.reserve_exact(self.sets.times.len());
         self.sweep(risks, by_slot, context, |position, of_all, of_failed| {
             let (time, (total, TieSums { first, second, .. })) =
                 (&self.sets.times[position], risks.by_time[position]);
