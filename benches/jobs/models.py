@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from jobs.arrays import linear
 from jobs.contenders import Data, Job, call, scaled
-from jobs.frames import SCHEDULE, against_glum, flights
+from jobs.frames import SCHEDULE, against_glum, check_loss, flights
 from jobs.rscript import timed_in_r
 
 
@@ -59,12 +60,32 @@ def likelihood(path, **settings):
     return contender
 
 
+def clm(data):
+    """It converges only on standardised numbers."""
+    numbers = data.X.drop(columns=data.extra)
+    rows = data.X.assign(**numbers / numbers.std(), y=data.y)
+    return partial(
+        timed_in_r, "ordinal", "clm(ordered(y) ~ ., data = rows)", "-logLik(model)", rows=rows
+    ), np.sum
+
+
 def against_survival(path, function):
     def survival(data):
         fit, inputs = f"{function}(Surv(y, failed) ~ X)", {"X": data.X, "y": data.y, "failed": data.extra}
         return partial(timed_in_r, "survival", fit, "-logLik(model)", **inputs), np.sum
 
     return Job(lifetimes, likelihood(path), "R survival", survival)
+
+
+def our_quantile(data):
+    model = call("glassfit.QuantileRegression", quantile=0.9)
+    return lambda: model.fit(data.X, data.y), lambda _: check_loss(data.y, model.predict(data.X))
+
+
+def quantreg(data):
+    X, fit = np.column_stack([np.ones(len(data.y)), data.X]), "rq.fit(X, y, tau = 0.9, method = 'pfn')"
+    work = partial(timed_in_r, "quantreg", fit, "model$coefficients", X=X, y=data.y)
+    return work, lambda coefficients: check_loss(data.y, X @ coefficients)
 
 
 def against_glmm(table, formula, family="gaussian"):
@@ -80,6 +101,10 @@ JOBS = {
     "gamma": against_glum(
         flights("shifted", numbers=SCHEDULE), "glassfit.GeneralizedLinearRegression", "gamma", family="gamma"
     ),
+    "ordinal": Job(
+        flights("band", 50_000), likelihood("glassfit.OrdinalRegression"), "R ordinal", clm, share=0.5
+    ),
+    "quantile": Job(linear(500_000, 20), our_quantile, "R quantreg", quantreg),
     "weibull": against_survival("glassfit.LifetimeRegression", "survreg"),
     "cox": against_survival("glassfit.CoxRegression", "coxph"),
     "mixed-crossed": against_glmm(
