@@ -14,9 +14,9 @@ def test_forty_runs_of_ten_factors(timed, criterion):
 
 
 def test_simulated_power(timed):
-    timed(gf.power, gf.plan_runs(FACTORS, runs=64), effect=(0.5, 0.8), family="binomial")
+    timed(gf.power, gf.plan_runs(FACTORS, runs=64), None, (0.5, 0.8), 0.05, "binomial")
 
 
 def test_next_shot(timed):
     X = pd.DataFrame({"speed": np.linspace(850, 950, 23)})
-    timed(gf.next_runs, gf.LogisticRegression(), X, np.arange(23) + np.resize([0, 5], 23) > 13, goal=0.5)
+    timed(gf.next_runs, gf.LogisticRegression(), X, np.arange(23) + np.resize([0, 5], 23) > 13, 1, 0.5)

@@ -142,6 +142,17 @@ def test_the_optimum_of_a_probability_and_of_any_model(rng):
     assert gf.next_runs(model, X, y, goal="maximum")["x"].item() == pytest.approx(6, abs=1)
 
 
+def test_the_longest_life_is_sought_by_its_prediction(rng):
+    data = pd.DataFrame(
+        {"load": np.resize([1.0, 2, 3], 30), "failed": np.resize([True, True, False, True], 30)}
+    )
+    data["hours"] = rng.weibull(3, 30) * 100 / data["load"]
+    model = gf.LifetimeRegression(formula="hours ~ load")
+    assert gf.next_runs(model, data, goal="maximum", event="failed")["load"].item() == 1
+    with pytest.raises(ValueError, match="not LifetimeRegression"):
+        gf.next_runs(model, data, event="failed")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

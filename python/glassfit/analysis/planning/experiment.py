@@ -39,9 +39,10 @@ class Experiment:
 
     @cached_property
     def family(self) -> Family | None:
-        """That of a linear model with tests, of one mean a row."""
-        family = getattr(self.model, "_chosen_family", None) or getattr(self.model, "_family", None)
-        return family if isinstance(family, Family) and hasattr(self.model, "influence") else None
+        """That of least squares or a generalised linear model, whose information the runs are chosen by."""
+        if getattr(self.model, "_is_least_squares", False):
+            return Family.of("gaussian")
+        return getattr(self.model, "_chosen_family", None)
 
     @cached_property
     def formula(self) -> Formula:
@@ -148,8 +149,7 @@ class Experiment:
     @cached_property
     def information(self) -> FloatArray:
         """The information of each run so far, at a dispersion of 1."""
-        assert self.family is not None
-        return self.family.information(self.made_scores) * self.response.row_weights
+        return np.asarray(self.fitted._family.information(self.made_scores) * self.response.row_weights)
 
 
 def _read_hits(y: VectorLike, X: Any, pos_label: Any) -> pd.Series:

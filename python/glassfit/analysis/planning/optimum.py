@@ -10,7 +10,6 @@ from sklearn.base import clone
 from glassfit.analysis.planning.experiment import Experiment
 from glassfit.analysis.planning.region import Region
 from glassfit.arrays import FloatArray
-from glassfit.base.families import Family
 from glassfit.base.protocol import class_position, outputs_of
 from glassfit.messages import held_warnings
 from glassfit.progress import steps
@@ -26,8 +25,8 @@ def runs_for_optimum(experiment: Experiment, n: int, sign: int, seed: int) -> pd
 
     It is sought on a grid, and then along each range that the grid has only coarsely.
     """
-    factors, family, random = experiment.factors, experiment.family, np.random.default_rng(seed)
-    means = _refitted(experiment, random) if family is None else _sampled(experiment, family, random)
+    factors = experiment.factors
+    means = (_refitted if experiment.family is None else _sampled)(experiment, np.random.default_rng(seed))
     region = Region.of(factors, experiment.constraints, experiment.basis, as_one_grid=True)
     grid, made = region.grids[0].table[list(factors)], experiment.made.drop_duplicates()
     made = made[
@@ -56,10 +55,10 @@ def _most_promising(draws: FloatArray, best: FloatArray) -> int:
     return int(ties[len(ties) // 2])
 
 
-def _sampled(experiment: Experiment, family: Family, random: np.random.Generator) -> Draws:
+def _sampled(experiment: Experiment, random: np.random.Generator) -> Draws:
     """With coefficients from their normal approximation."""
     basis, response, dispersion = experiment.basis, experiment.response, 1.0
-    df = len(response) - basis.n_columns
+    family, df = experiment.fitted._family, len(response) - basis.n_columns
     if family.dispersion == "estimated":
         means = family.mean(experiment.made_scores)
         squares = np.square(response.target - (means if df else response.target.mean()))
@@ -73,6 +72,8 @@ def _sampled(experiment: Experiment, family: Family, random: np.random.Generator
 def _refitted(experiment: Experiment, random: np.random.Generator) -> Draws:
     """By fits with random weights, which are the Bayesian bootstrap."""
     response, models = experiment.response, []
+    if response.classes is not None and len(response.classes) > 2:
+        raise ValueError(f"An optimum is of a number or of two classes, but y has {len(response.classes)}.")
     with held_warnings(), steps("Refitting", _N_REFITS) as advance:
         for _ in range(_N_REFITS):
             weights = {"sample_weight": response.row_weights * random.exponential(size=len(response))}
@@ -80,7 +81,7 @@ def _refitted(experiment: Experiment, random: np.random.Generator) -> Draws:
             model = clone(experiment.model).set_params(weight_type="precision")
             models.append(model.fit(X, experiment.y, **response.roles | weights))
             advance()
-    position = class_position(models[0], None, required=True)
+    position = class_position(models[0], None)
     averages = {role: each.mean() for role, each in response.roles.items() if role in ("exposure", "offset")}
 
     def means(runs: pd.DataFrame) -> FloatArray:

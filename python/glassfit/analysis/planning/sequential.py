@@ -50,8 +50,8 @@ def next_runs(
     n : int, default 1
         How many runs will be made before the next call.
     goal : {"precision", "maximum", "minimum"} or float, default "precision"
-        Precise coefficients; the highest or lowest mean; or a probability whose threshold is sought, such
-        as 0.5 for the V50 of a sensitivity test.
+        Precise coefficients; the highest or lowest prediction; or a probability whose threshold is sought,
+        such as 0.5 for the V50 of a sensitivity test.
     region : dict by column, optional
         A range ``(low, high)``, a list of labels, a set of numbers, or one value. Other columns take what
         they have had in X.
@@ -122,8 +122,9 @@ def _runs_for_precision(experiment: Experiment, n: int, seed: int, n_jobs: int |
     is_local = is_local and experiment.can_be_fitted
     region = Region.of(experiment.factors, experiment.constraints, basis, as_one_grid=is_local)
     weights = np.zeros(0) if experiment.X is None else experiment.response.row_weights
-    if family is not None and is_local:
-        information = family.information(experiment.scores(region.grids[0].table)) * weights.mean()
+    if is_local:
+        scores = experiment.scores(region.grids[0].table)
+        information = experiment.fitted._family.information(scores) * weights.mean()
         weights = experiment.information
         scales = np.sqrt(np.nan_to_num(information / weights.mean()).clip(0, 1e8))
     known = basis.matrix(experiment.made) * np.sqrt(weights * len(weights) / (weights.sum() or 1))[:, None]
