@@ -85,9 +85,9 @@ def backtest(
         raise ValueError(
             f"A backtest of {setting('horizon', horizon)} needs {horizon + FEWEST_PERIODS} periods."
         )
-    # The origins stay in the later half of what precedes the last one, and a horizon apart at most.
+    # The origins stay in the later half of the history. A whole horizon apart, they might share a month.
     cuts = horizon + np.unique(
-        np.linspace(0, min(room // 2, horizon * (n_origins - 1)), n_origins).astype(int)
+        np.linspace(0, min(room // 2, max(horizon - 1, 1) * (n_origins - 1)), n_origins).astype(int)
     )
     found: dict[str, list[FloatArray]] = defaultdict(list)
     with steps("Backtest", len(cuts)) as done:

@@ -51,7 +51,7 @@ def fit_notes(model: _core.Forecaster, index: SeriesIndex, panel: Panel) -> Iter
         f"A season needs {2 * season} periods, so {{}} got none.": (panel.lengths < 2 * season)
         & (season > 1),
         "Every value is 0 in {}, and so are the forecast and its limits.": ~any_of(np.abs(panel.values) > 0),
-        "Demand is intermittent in {}: the forecast is its mean rate, and most periods will differ from it.": (
+        "Demand is intermittent in {}, so the forecast is a mean rate, which few periods will equal.": (
             traits["order_chance"] > 0
         ),
         "Values far from their neighbours in {} were taken for one-offs, which do not recur.": (

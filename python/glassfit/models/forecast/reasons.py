@@ -63,7 +63,7 @@ class ForecastReasons(PrintsAsSummary):
     def sentences(self) -> list[str]:
         shares = self.contributions.sort_values(key=abs, ascending=False, kind="stable")
         scale = max(abs(self.change), shares.abs().max()) or abs(self.after)
-        first = f"Of {self.subject}, {self.names[1]} is {amount(self.after, scale)}"
+        first = f"For {self.subject}, {self.names[1]} is {amount(self.after, scale)}"
         if self.names[0] is not None:
             side = "above" if self.change >= 0 else "below"
             first += f", which is {amount(abs(self.change), scale)} {side} {self.names[0]}"

@@ -77,7 +77,7 @@ class SeriesIndex:
 
     def title(self, position: int) -> str:
         cells = ", ".join(f"{name} {self.labels[name].iloc[position]}" for name in self.labels)
-        return f"{self.columns.target} for {cells}" if cells else self.columns.target
+        return f"{self.columns.target} of {cells}" if cells else self.columns.target
 
     def find(self, labels: pd.DataFrame) -> IntArray:
         """The position of each row's series, or -1. Labels match by value."""

@@ -124,8 +124,9 @@ impl Combination {
         let mut noise = Noise::of(cleaned.power, &errors, &cleaned.precisions);
         let spent = (cleaned.season.indices.len() + cleaned.regression.coefficients.len()) as f64;
         noise.variance *= noise.count / (noise.count - spent).max(noise.count / 2.0);
-        if noise.count < 2.0 {
-            noise.variance = (smoothers[0].level / 2.0).powi(2);
+        // So few values may agree by chance.
+        if noise.count < FEWEST_FOR_TREND as f64 {
+            noise.variance = noise.variance.max((smoothers[0].level / 2.0 / noise.count).powi(2));
         }
         let last = cleaned.one_offs.last().filter(|one_off| one_off.0 + 1 == series.values.len());
         let mut fitted = Self {
