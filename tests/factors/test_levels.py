@@ -26,14 +26,14 @@ def test_a_balanced_factor_within_groups_gets_hotellings_test(rng):
         np.testing.assert_allclose(found[["df_denominator", "statistic"]], [7, squared * 7 / 27])
 
 
-def test_a_factor_between_groups_gets_johansens_test(rng):
+def test_a_factor_between_groups_gets_johansens_test_to_second_order(rng):
     X, y = layout(3)[["between"]], rng.normal(size=120)
     means = pd.Series(y.reshape(10, 12).mean(axis=1)).groupby(np.arange(10) % 3)
     weights, sizes = means.size() / means.var(), means.size()
     wald = weights @ (means.mean() - np.average(means.mean(), weights=weights)) ** 2
     a = ((1 - sizes / 10) ** 2 / (sizes - 1)).sum()
     found = gf.anova(gf.LinearRegression().fit(X, y, groups=UNIT), X, y, groups=UNIT).table
-    assert found.loc["between", "p_value"] == pytest.approx(stats.f.sf(wald / (2 + a / 2), 2, 8 / (3 * a)))
+    assert found.loc["between", "p_value"] == pytest.approx(stats.f.sf(wald / 2 / (1 + a / 4 + (a / 4) ** 2), 2, 8 / (3 * a)))
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,11 @@ def _clustered(value: float, n_contrasts: int, df: float, width: float) -> Stati
 
     It is Satterthwaite's t for one contrast, Hotelling's exact T² where every cluster informs all contrasts
     alike, and Johansen's form of Welch's test where each informs one, as for a factor between clusters.
+    That form is of first order, and rejects too often with few clusters a level. Its scale here has the next
+    term of the series for 1 / (1 − excess).
     """
     if not (left := df - (width - 1)) > 0:
         return UNTESTED
-    return Statistic(value / (1 + ((n_contrasts + 2) * (width + 1) / (width + 2) - 2) / left), left)
+    excess = ((n_contrasts + 2) * (width + 1) / (width + 2) - 2) / left
+    between = (n_contrasts - width) / max(n_contrasts - 1, 1)
+    return Statistic(value / (1 + excess + between * excess**2), left)

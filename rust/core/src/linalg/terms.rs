@@ -22,6 +22,8 @@ pub struct Terms<'a> {
     pub inflation: Vec<f64>,
     /// As [`Factor::aliases`].
     pub aliases: Vec<f64>,
+    /// Maps the design's rows to coordinates in which their weighted products are the identity.
+    pub whitening: Mat<f64>,
     /// Each term's root sum of squares about its mean.
     lengths: Vec<f64>,
 }
@@ -35,18 +37,27 @@ impl<'a> Terms<'a> {
             origin.fill(0.0);
         }
         let (mut design, kept) = (Design::new(sample.table, None, origin)?, Vec::from_iter(factor.kept()));
+        let mut whitening = factor.whitening().about(design.origin().to_vec()).matrix;
         if !factor.is_well_conditioned() {
-            let whitening = factor.whitening().about(design.origin().to_vec()).matrix;
             let mut basis = Mat::zeros(p + 1, p + 1);
             basis[(p, p)] = 1.0;
-            for (row, &place) in whitening.row_iter().zip(&kept).filter(|&(_, &place)| place < p) {
-                basis.row_mut(place).copy_from(row);
+            for (mut row, &place) in whitening.row_iter_mut().zip(&kept).filter(|&(_, &place)| place < p) {
+                basis.row_mut(place).copy_from(&row);
+                row.fill(0.0);
+                row[place] = 1.0;
             }
             design = design.in_basis(basis);
         }
         design.ensure_room(sample.n_rows(), 1, context)?;
         let lengths = (0..p).map(|term| factor.squares(term).sqrt()).collect();
-        Ok(Self { design, kept, inflation: factor.inflation(), aliases: factor.aliases(), lengths })
+        Ok(Self {
+            design,
+            kept,
+            inflation: factor.inflation(),
+            aliases: factor.aliases(),
+            whitening,
+            lengths,
+        })
     }
 
     /// With the design's parameters turned into the coefficients of [terms − origin, 1].

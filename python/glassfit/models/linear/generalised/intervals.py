@@ -100,6 +100,9 @@ class Outcomes:
     def _distributions(self, level: float) -> tuple[Mixture, list[list[Mixture]]]:
         """That of the estimates; and those at the two limits of the score, and of the dispersion or shape."""
         scores, fit, (dispersion, df) = self.scores, self.fit, self.fit.scale(self.cov)
+        if fit.has_estimated_shape:
+            df = min(fit.estimates.df_residual, self.dispersion_df)
+            scores = replace(scores, df=np.minimum(scores.df, df))
         family, means, mean = scores.family, scores.means(0.0), fit.estimates.sample_size.target_mean
 
         def at(family: Family, means: FloatArray, dispersion: float) -> Mixture:
@@ -108,7 +111,9 @@ class Outcomes:
         others = [[at(family, each, dispersion) for each in scores.mean_interval(level).T]]
         if fit.has_estimated_shape and family.shape:
             # A negative binomial's variance is the mean times 1 + mean/theta.
-            ratios = dispersion_ratios(level, self.dispersion_df / (1 + 1 / family.shape))
+            # Its estimate by maximum likelihood does not allow for the coefficients.
+            unbiased = fit.estimates.sample_size.n / fit.estimates.df_residual
+            ratios = unbiased * dispersion_ratios(level, df / (1 + 1 / family.shape))
             shapes = mean / np.maximum(ratios * (1 + mean / family.shape) - 1, _LEAST_EXCESS)
             others.append([at(replace(family, shape=shape), means, dispersion) for shape in shapes.tolist()])
         elif np.isfinite(df):

@@ -8,17 +8,16 @@ mod interior_point;
 mod program;
 mod vertex;
 
-use faer::Mat;
+use faer::{Mat, Scale};
 use rand::RngExt;
 
 use super::estimates::about_zero;
-use crate::Result;
 use crate::data::{Rows, Sample};
-use crate::linalg::design::{BLOCK_ROWS, Block, Products};
+use crate::linalg::design::{BLOCK_ROWS, Block};
 use crate::linalg::terms::Terms;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::runtime::{Context, generator};
-use crate::solve::newton::Information;
+use crate::{Result, ensure};
 use program::{MergedRow, Program};
 
 /// A sample has one row in so many, and at least so many rows for each coefficient.
@@ -48,20 +47,11 @@ pub fn fit(
     quantiles: &[f64],
     context: &Context,
 ) -> Result<Vec<Solution>> {
+    ensure!(!quantiles.is_empty(), "a fit needs a quantile");
     let terms = Terms::new(sample, has_intercept, context)?;
     let problem = Problem::new(&terms, sample, has_intercept, context)?;
-    let (all, n_rows) = (Part { rows: Rows::Span(0..sample.n_rows()), size: None }, sample.n_rows() as f64);
-    let mut solutions: Vec<Solution> = Vec::new();
-    for &quantile in quantiles {
-        solutions.push(match solutions.first() {
-            None => problem.solve(&all, quantile)?,
-            Some(first) => {
-                let gap = (quantile - quantiles[0]).abs();
-                let share = 2.0 * (1.6 * gap + BAND_ERRORS * (gap * problem.rank() / n_rows).sqrt());
-                problem.refine(&all, quantile, first.coefficients.clone(), share)?
-            }
-        });
-    }
+    let all = Part { rows: Rows::Span(0..sample.n_rows()), size: None, merged: Vec::new() };
+    let mut solutions = problem.solve(&all, quantiles)?;
     for solution in &mut solutions {
         let mut coefficients = terms.coefficients(&solution.coefficients);
         coefficients.iter_mut().for_each(|coefficient| *coefficient *= problem.scale);
@@ -93,6 +83,8 @@ pub struct Problem<'a> {
 struct Part<'r> {
     rows: Rows<'r>,
     size: Option<f64>,
+    /// If the rows are those near a fit: the others below it, and those above.
+    merged: Vec<MergedRow>,
 }
 
 /// The rows near a fit, and the others merged by their side of it.
@@ -110,28 +102,22 @@ impl<'a> Problem<'a> {
     ) -> Result<Self> {
         let (design, all) = (&terms.design, Rows::Span(0..sample.n_rows()));
         let unit = sample.total_weight() / sample.n_rows() as f64;
-        let add = |(products, total): &mut (Products, Vec<f64>), block: &mut Block| {
-            let weights = Vec::from_iter(
-                (0..block.rows().len()).map(|i| sample.weights.get(block.rows().get(i)) / unit),
-            );
-            block.add_sums(&weights, total);
-            block.add_products(sample.weights.0.map(|_| &weights[..]), products);
-        };
-        let merge = |sums: &mut (Products, Vec<f64>), (products, total): (Products, Vec<f64>)| {
-            sums.0.merge(products);
-            add_scaled(&mut sums.1, 1.0, &total);
-        };
-        let (products, total) =
-            design.pass(&all, context, || (design.products(), vec![0.0; design.width()]), add, merge)?;
-        let whitening = Information::new(&design.lower_triangle(products), &terms.kept, context)?
-            .covariance_factor(design.width(), context)?;
-        let add = |lengths: &mut Vec<f64>, block: &mut Block| {
-            let images = block.mapped(whitening.as_ref());
+        let whitening = &terms.whitening * Scale(unit.sqrt());
+        let add = |(lengths, total): &mut (Vec<f64>, Vec<f64>), block: &mut Block| {
+            let (images, mut weights) = (block.mapped(whitening.as_ref()), [0.0; BLOCK_ROWS]);
             lengths.extend(
                 (0..images.ncols()).map(|i| dot(images.col_as_slice(i), images.col_as_slice(i)).sqrt()),
             );
+            sample.weights.read(block.rows(), &mut weights);
+            block.add_sums(&weights[..images.ncols()], total);
         };
-        let lengths = design.pass(&all, context, Vec::new, add, Vec::extend)?;
+        let merge = |sums: &mut (Vec<f64>, Vec<f64>), (lengths, total): (Vec<f64>, Vec<f64>)| {
+            sums.0.extend(lengths);
+            add_scaled(&mut sums.1, 1.0, &total);
+        };
+        let (lengths, mut total) =
+            design.pass(&all, context, || (Vec::new(), vec![0.0; design.width()]), add, merge)?;
+        total.iter_mut().for_each(|cell| *cell /= unit);
         let mut some = Vec::from_iter(sample.target.iter().copied().step_by(sample.n_rows().isqrt()));
         some.sort_by(f64::total_cmp);
         let centre = if has_intercept { some[some.len() / 2] } else { 0.0 };
@@ -160,11 +146,11 @@ impl<'a> Problem<'a> {
         self.sample.weights.get(row) / self.unit / self.chance(row, part.size)
     }
 
-    fn solve(&self, part: &Part, quantile: f64) -> Result<Solution> {
-        let (size, spread) = (part.rows.len() as f64 / THINNING, quantile * (1.0 - quantile));
+    fn solve(&self, part: &Part, quantiles: &[f64]) -> Result<Vec<Solution>> {
+        let (size, spread) = (part.rows.len() as f64 / THINNING, quantiles[0] * (1.0 - quantiles[0]));
         let share = 2.0 * BAND_ERRORS * (spread * self.rank() / size).sqrt();
         if !(share < WIDEST_BAND && 4.0 * spread * size > ROWS_A_COEFFICIENT * self.rank()) {
-            return self.refine(part, quantile, vec![0.0; self.terms.design.width()], 1.0);
+            return self.solve_whole(part, quantiles, &vec![0.0; self.terms.design.width()]);
         }
         // The sample only speeds the fit up, so its seed is fixed.
         let mut random = generator(0, part.rows.len() as u64);
@@ -174,30 +160,51 @@ impl<'a> Problem<'a> {
         let rows = Vec::from_iter(
             (0..part.rows.len()).map(|i| part.rows.get(i)).filter(is_drawn).map(|row| row as u32),
         );
-        let rough = self.solve(&Part { rows: Rows::Listed(&rows), size: Some(size) }, quantile)?;
-        self.refine(part, quantile, rough.coefficients, share)
+        let sample = Part { rows: Rows::Listed(&rows), size: Some(size), merged: Vec::new() };
+        let rough = self.solve(&sample, &quantiles[..1])?.remove(0);
+        self.refine(part, quantiles, rough.coefficients, share)
     }
 
-    /// The exact solution, which is expected to leave all but a `share` of the rows on their side of `start`.
-    fn refine(&self, part: &Part, quantile: f64, mut start: Vec<f64>, mut share: f64) -> Result<Solution> {
+    /// The exact solutions. The first is expected to leave all but a `share` of the rows on their side of `start`.
+    fn refine(
+        &self,
+        part: &Part,
+        quantiles: &[f64],
+        mut start: Vec<f64>,
+        mut share: f64,
+    ) -> Result<Vec<Solution>> {
+        let widest_gap = quantiles.iter().fold(0.0, |gap, quantile| (quantile - quantiles[0]).abs().max(gap));
         let mut has_narrowed = false;
-        while share < WIDEST_BAND {
-            let (reach, rounding) = self.reach(part, &start, share)?;
-            let Division { near, sides } = self.divide(part, &start, reach + rounding)?;
-            let solution = Program::new(self, part, &near, sides.into()).solve(quantile, &start)?;
-            let n_crossed =
-                self.count_crossed(part, &start, &solution.coefficients, (reach + rounding, rounding))?;
-            if n_crossed == 0 && solution.converged {
-                return Ok(solution);
+        while share + 2.0 * widest_gap < WIDEST_BAND {
+            let (reach, rounding) = self.reach(part, &start, share + 2.0 * widest_gap)?;
+            let Division { near, mut sides } = self.divide(part, &start, reach + rounding)?;
+            sides.iter_mut().zip(&part.merged).for_each(|(side, farther)| side.merge(farther));
+            let band = Part { rows: Rows::Listed(&near), size: part.size, merged: sides.into() };
+            let mut solutions = self.solve_whole(&band, quantiles, &start)?;
+            let n_crossed = self.count_crossed(part, &start, &solutions, (reach + rounding, rounding))?;
+            let converged = solutions.iter().all(|solution| solution.converged);
+            if n_crossed == 0 && converged {
+                return Ok(solutions);
             }
             // A solution that only a few rows contradict is far closer than its start was.
-            let is_close = 20 * n_crossed < near.len() && solution.converged;
+            let is_close = 20 * n_crossed < near.len() && converged;
             share *= if is_close && !has_narrowed { 0.4 } else { 2.0 };
             has_narrowed |= is_close;
-            start = if is_close { solution.coefficients } else { start };
+            start = if is_close { solutions.remove(0).coefficients } else { start };
         }
+        self.solve_whole(part, quantiles, &start)
+    }
+
+    /// The first quantile without a further reduction, and the others from there.
+    fn solve_whole(&self, part: &Part, quantiles: &[f64], start: &[f64]) -> Result<Vec<Solution>> {
         let rows = Vec::from_iter((0..part.rows.len()).map(|i| part.rows.get(i) as u32));
-        Program::new(self, part, &rows, Vec::new()).solve(quantile, &start)
+        let first = Program::new(self, part, &rows).solve(quantiles[0], start)?;
+        let others = self.context.map(&quantiles[1..], |&quantile| {
+            let n_between = (quantile - quantiles[0]).abs() * self.lengths.len() as f64;
+            let n_near = 2.0 * (1.5 * n_between + BAND_ERRORS * (n_between * self.rank()).sqrt());
+            self.refine(part, &[quantile], first.coefficients.clone(), n_near / rows.len() as f64)
+        })?;
+        Ok([first].into_iter().chain(others.into_iter().flatten()).collect())
     }
 
     fn residuals(&self, block: &Block, coefficients: &[f64]) -> [f64; BLOCK_ROWS] {
@@ -255,22 +262,25 @@ impl<'a> Problem<'a> {
         self.terms.design.pass(&part.rows, self.context, start, add, merge)
     }
 
-    /// The rows that were beyond the reach of one fit, and are on the other side of the next.
+    /// The rows that were beyond the reach of one fit, and are on the other side of any of the next.
     fn count_crossed(
         &self,
         part: &Part,
         from: &[f64],
-        to: &[f64],
+        to: &[Solution],
         (reach, rounding): (f64, f64),
     ) -> Result<usize> {
         let add = |count: &mut usize, block: &mut Block| {
-            let (before, after, rows) =
-                (self.residuals(block, from), self.residuals(block, to), block.rows());
-            let has_crossed = |&i: &usize| {
-                let length = self.lengths[rows.get(i)];
-                before[i].abs() > reach * length && before[i].signum() * after[i] < -rounding * length
-            };
-            *count += (0..rows.len()).filter(has_crossed).count();
+            let (before, rows) = (self.residuals(block, from), block.rows());
+            for after in to.iter().map(|solution| self.residuals(block, &solution.coefficients)) {
+                let has_crossed = |&i: &usize| {
+                    let length = || self.lengths[rows.get(i)];
+                    before[i] * after[i] < 0.0
+                        && before[i].abs() > reach * length()
+                        && after[i].abs() > rounding * length()
+                };
+                *count += (0..rows.len()).filter(has_crossed).count();
+            }
         };
         self.terms.design.pass(&part.rows, self.context, || 0, add, |count, more| *count += more)
     }

@@ -31,18 +31,13 @@ pub struct Program<'a> {
     /// Ascending.
     pub rows: &'a [u32],
     pub weights: Vec<f64>,
-    merged: Vec<MergedRow>,
+    merged: &'a [MergedRow],
 }
 
 impl<'a> Program<'a> {
-    pub(super) fn new(
-        problem: &'a Problem<'a>,
-        part: &Part,
-        rows: &'a [u32],
-        merged: Vec<MergedRow>,
-    ) -> Self {
+    pub(super) fn new(problem: &'a Problem<'a>, part: &'a Part, rows: &'a [u32]) -> Self {
         let weights = rows.iter().map(|&row| problem.weight(row as usize, part)).collect();
-        Self { problem, rows, weights, merged }
+        Self { problem, rows, weights, merged: &part.merged }
     }
 
     pub fn solve(&self, quantile: f64, start: &[f64]) -> Result<Solution> {
