@@ -26,6 +26,8 @@ from glassfit.messages import counted
 from glassfit.metrics.intervals import effective_size
 from glassfit.rules import WEIGHT_TYPE
 
+_BAND_ROWS = 512
+
 
 class Ranked(NamedTuple):
     """Rows in the order of a class's probability."""
@@ -131,7 +133,7 @@ def read_outcomes(
     if isinstance(probability, pd.DataFrame):
         given = [column for _, column in probability.items()]
     else:
-        given = list(np.asarray(probability).T) if np.ndim(probability) == 2 else [probability]
+        given = _columns_of(np.asarray(probability)) if np.ndim(probability) == 2 else [probability]
     if len(given) != len(classes) and (len(given) != 1 or positive is None):
         raise ValueError(
             f"y has {len(classes)} classes, but probability has {counted(len(given), 'column')}."
@@ -156,6 +158,14 @@ def read_outcomes(
     return Outcomes(
         actual, probabilities, weights[counts], classes, positive, subject, are_frequencies, groups
     )
+
+
+def _columns_of(matrix: AnyArray) -> list[AnyArray]:
+    """Copied in bands of rows, since a whole column of a wide matrix misses the cache at every cell."""
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for start in range(0, len(matrix), _BAND_ROWS):
+        columns[:, start : start + _BAND_ROWS] = matrix[start : start + _BAND_ROWS].T
+    return list(columns)
 
 
 def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
