@@ -91,7 +91,21 @@ def _continued(model, rows):
     }
 
 
+def forecast_questions(model):
+    future = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=4, freq="MS"), "hours": [2, 1, 4, 3]})
+    later = future[:1].assign(line=10, y=31.0)
+    return {
+        "predict": lambda: model.predict(3, future=future),
+        "predict_total": lambda: model.predict_total(3, 0.8, future),
+        "summary": lambda: _summary(model.summary()),
+        "why": lambda: model.why("2024-02", "2023-12", series=10, future=future).table,
+        "update": lambda: model.update(later).predict(2, future=future),
+    }
+
+
 def questions(model):
+    if isinstance(model, gf.Forecaster):
+        return forecast_questions(model)
     rows = rows_for(model)
     return {
         "predict": lambda: model.predict(rows),

@@ -158,6 +158,16 @@ def grouped_with_a_failure():
     return gf.fit_groups(model, X, np.where(X["site"] == "west", "no", y), by="site")
 
 
+def forecaster():
+    """Enough series to pool, of which the first is intermittent."""
+    rng, t = np.random.default_rng(0), np.tile(np.arange(36), 11)
+    table = pd.DataFrame({"line": np.repeat(np.arange(11), 36), "hours": rng.integers(1, 5, len(t))})
+    table["day"] = pd.date_range("2021-01-01", periods=36, freq="MS")[t]
+    table["y"] = rng.poisson(20 + t / 3 + 6 * np.sin(t * np.pi / 6) + 3 * table["hours"])
+    table.loc[table["line"] == 0, ["hours", "y"]] = np.c_[np.ones(36, int), rng.poisson(0.5, 36)]
+    return gf.Forecaster().fit(table, "y", "day", "line", drivers="hours")
+
+
 def _each(suffix, fit, classes, *arguments, **settings):
     return {
         f"{name}-{suffix}": partial(fit, getattr(gf, name), *arguments, **settings)
@@ -242,6 +252,7 @@ FITS = {
     "StepwiseSelector-logistic": lambda: gf.StepwiseSelector(
         gf.LogisticRegression(), criterion="aic", missing="indicator"
     ).fit(*posed(gf.LogisticRegression)[1:]),
+    "Forecaster": forecaster,
     "Conformal": conformal,
     "Conformal-exposure": partial(conformal, gf.PoissonRegression, FEW, exposure="hours"),
     "Conformal-time": partial(conformal, gf.Ridge, FEW, time="hours"),
