@@ -142,7 +142,7 @@ def _changed_array(cells, chance):
 
 def _uses(model):
     if isinstance(model, gf.Forecaster):
-        return forecast_questions(model)
+        return answers.forecast_questions(model)
     many, row, quick = pd.concat([ROWS] * 14, ignore_index=True), ROWS.iloc[[0]], {"time_limit": 0.05}
     target = "yes" if hasattr(model, "classes_") else (12, 13)
     return {
