@@ -198,6 +198,6 @@ def test_the_time_limit_interrupts_a_column_of_many_levels(rng):
     """Without an intercept, the column is not absorbed."""
     X, y = with_many_levels(rng, 400)
     with pytest.warns(ConvergenceWarning, match="ran out of time"):
-        model = gf.BestSubsetRegression(time_limit=0, fit_intercept=False).fit(X, y)
+        model = gf.BestSubsetRegression(time_limit=0, fit_intercept=False).fit(X.astype({"half": float}), y)
     assert model.subsets_["columns"].map(len).tolist() == [1, 2, 3, 4]
     assert "part" not in model.subsets_["columns"].sum()

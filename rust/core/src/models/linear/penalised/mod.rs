@@ -11,6 +11,7 @@ mod alphas;
 mod columns;
 mod descent;
 mod factor;
+mod forecast;
 mod hessian;
 mod kernels;
 mod newton;

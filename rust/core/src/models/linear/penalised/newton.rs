@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::active_set::{ActiveSet, retain};
 use super::columns::Columns;
 use super::descent::{Axis, Descent};
+use super::forecast::ForecastErrors;
 use super::hessian::{Curvature, cost_in_passes};
 use super::passes::Sweep;
 use super::penalty::{Coordinate, CoordinatePenalty, StoppingRule, steepest, total};
@@ -49,8 +50,7 @@ pub struct Newton<'a> {
     /// The most passes that descent has needed for one α. A matrix that costs no more is formed.
     most_passes: usize,
     has_diverged: bool,
-    /// The change in the gradient that the matrix did not forecast, over the latest fit.
-    forecast_error: Vec<f64>,
+    forecast_error: ForecastErrors,
     /// The α of the two latest fits.
     latest_alphas: [f64; 2],
 }
@@ -84,7 +84,7 @@ impl<'a> Newton<'a> {
             wasted_steps: 0,
             most_passes: USUAL_PASSES,
             has_diverged: false,
-            forecast_error: Vec::new(),
+            forecast_error: ForecastErrors::default(),
             latest_alphas: [f64::INFINITY; 2],
             columns,
             response,
@@ -141,7 +141,7 @@ impl<'a> Newton<'a> {
             retain(&mut self.coordinates, kept);
             retain(&mut self.values, kept);
             retain(&mut self.axes, kept);
-            retain(&mut self.forecast_error, kept);
+            self.forecast_error.retain(kept);
             self.matrix.retain(kept);
         }
         self.coordinates.extend(joining);
@@ -262,7 +262,7 @@ impl<'a> Newton<'a> {
 
             let (start, rest) =
                 (self.values.clone(), StoppingRule { max_steps: stopping.max_steps - n_steps, ..stopping });
-            let expected = if step == 0 { std::mem::take(&mut self.forecast_error) } else { Vec::new() };
+            let expected = if step == 0 { self.forecast_error.advance() } else { Vec::new() };
             let mut forecast = None;
             if has_matrix {
                 let aim = StoppingRule { slope: stopping.slope.min(slope), ..rest };
@@ -297,9 +297,7 @@ impl<'a> Newton<'a> {
                 None => break,
             }
             if let Some((_, forecast)) = forecast.filter(|(values, _)| *values == self.values) {
-                self.forecast_error.resize(forecast.len(), 0.0);
-                add_scaled(&mut self.forecast_error, 1.0, &self.gradient);
-                add_scaled(&mut self.forecast_error, -1.0, &forecast);
+                self.forecast_error.add(&self.gradient, &forecast);
             }
         }
         Ok((false, n_steps))

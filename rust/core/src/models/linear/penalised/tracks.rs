@@ -3,6 +3,7 @@
 //! A track reads no row. It asks for one pass at a time, so that several tracks can share their passes.
 
 use super::active_set::ActiveSet;
+use super::forecast::ForecastErrors;
 use super::newton::DIVERGING_STEP;
 use super::penalty::{Coordinate, CoordinatePenalty, Penalty, StoppingRule, steepest, total};
 use super::{AlphaRange, Fit, PenaltySettings};
@@ -123,8 +124,7 @@ pub struct Track<'a> {
     fits: Vec<(Fit, Vec<f64>)>,
     /// The passes for the current α, and for the one before.
     n_passes: [usize; 2],
-    /// The change in the gradient that the matrix did not forecast, at the current α. The next expects it again.
-    forecast_error: Vec<f64>,
+    forecast_error: ForecastErrors,
     can_diverge: bool,
 }
 
@@ -144,7 +144,7 @@ impl<'a> Track<'a> {
             alphas: Vec::new(),
             fits: Vec::new(),
             n_passes: [0, usize::MAX],
-            forecast_error: Vec::new(),
+            forecast_error: ForecastErrors::default(),
             can_diverge: has_free_term
                 && likelihood.family().is_none_or(|family| family.link().tail_steepness().is_some()),
         }
@@ -219,8 +219,7 @@ impl<'a> Track<'a> {
             // An error of the forecast repeats only where α takes a like stride.
             let stride = |k: usize| (self.alphas[k - 1] / self.alphas[k]).ln();
             let is_on_path = k >= 2 && (0.8..1.25).contains(&(stride(k) / stride(k - 1)));
-            let mut expected =
-                if n_passes == 0 { std::mem::take(&mut self.forecast_error) } else { Vec::new() };
+            let mut expected = if n_passes == 0 { self.forecast_error.advance() } else { Vec::new() };
             expected.truncate(if is_on_path { usize::MAX } else { 0 });
             let (mut values, mut forecast) = (here.values.clone(), here.gradient.clone());
             add_scaled(&mut forecast, 1.0, &expected);
@@ -265,8 +264,7 @@ impl<'a> Track<'a> {
             self.null_curvature = if self.here.is_none() { curvature } else { self.null_curvature };
         }
         let gradient = self.training.means(&found.gradient);
-        self.forecast_error.resize(gradient.len(), 0.0);
-        add_scaled(&mut self.forecast_error, 1.0, &difference(&gradient, &forecast));
+        self.forecast_error.add(&gradient, &forecast);
         let moved = found.margins[0].max(found.margins[1]);
         self.here = Some(Point { values, loss, scale: found.scale / weight, gradient, moved });
         Ok(())

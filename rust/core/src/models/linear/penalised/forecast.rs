@@ -1,0 +1,39 @@
+//! Along a path, what a quadratic model failed to foresee at the latest α is expected again at the next.
+
+use super::active_set::retain;
+use crate::runtime::simd::{add_scaled, dot};
+
+/// Changes in the gradient that the matrix did not forecast.
+#[derive(Default)]
+pub struct ForecastErrors {
+    /// Over the current α, and over the one before.
+    current: Vec<f64>,
+    earlier: Vec<f64>,
+}
+
+impl ForecastErrors {
+    pub fn add(&mut self, gradient: &[f64], forecast: &[f64]) {
+        self.current.resize(forecast.len(), 0.0);
+        add_scaled(&mut self.current, 1.0, gradient);
+        add_scaled(&mut self.current, -1.0, forecast);
+    }
+
+    /// Starts the next α, and gives the error to expect of its first step: the latest, grown or shrunk
+    /// as that was from the one before.
+    pub fn advance(&mut self) -> Vec<f64> {
+        let n = self.earlier.len().min(self.current.len());
+        let ratio = dot(&self.current[..n], &self.earlier) / dot(&self.earlier[..n], &self.earlier);
+        let ratio = if (0.5..2.0).contains(&ratio) { ratio } else { 1.0 };
+        self.earlier = std::mem::take(&mut self.current);
+        self.earlier.iter().map(|error| ratio * error).collect()
+    }
+
+    pub fn retain(&mut self, kept: &[bool]) {
+        retain(&mut self.current, kept);
+        retain(&mut self.earlier, kept);
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+}
