@@ -76,7 +76,7 @@ def test_limits_of_quantiles_and_of_chances_agree(groups, lung):
 def test_tests_hold_their_level_with_ten_groups(cls, rng):
     """A column that is constant within each batch has no effect. Classical errors reject in over half."""
     groups, rejections = np.repeat(np.arange(10), 15), []
-    for _ in range(120):
+    for _ in range(300):
         lives = np.exp(0.6 * rng.normal(size=10))[groups] * rng.weibull(2, 150)
         model = cls(n_jobs=1).fit(
             rng.normal(size=10)[groups, None], lives.clip(max=2), event=lives < 2, groups=groups
