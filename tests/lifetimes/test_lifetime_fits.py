@@ -178,7 +178,9 @@ def test_a_penalised_fit_is_optimal(l1_ratio, n_columns, rng):
 
 
 def test_kaplan_meier_by_name_with_counts(lung):
-    counted = gf.kaplan_meier("time", "died", "sex", data=pl.from_pandas(lung), sample_weight="count")
+    counted = gf.kaplan_meier(
+        "time", "died", "sex", data=pl.from_pandas(lung), sample_weight="count", weight_type="frequency"
+    )
     copies = lung.loc[lung.index.repeat(lung["count"])]
     written_out = gf.kaplan_meier(copies["time"], copies["died"], copies["sex"])
     pd.testing.assert_frame_equal(counted.table, written_out.table)
@@ -193,3 +195,12 @@ def test_kaplan_meier_at_its_edges():
     np.testing.assert_array_equal(running.at([7])["survival"], [np.nan, 1])
     with pytest.raises(ValueError, match="negative"):
         gf.kaplan_meier([-1, 2])
+
+
+def test_the_log_rank_test_holds_its_level_under_weights_of_any_scale(rng):
+    by, p_values = np.arange(100) % 2, []
+    for _ in range(150):
+        times, weights = rng.exponential(size=100), rng.integers(50, 500, 100)
+        p_values.append(gf.kaplan_meier(times, by=by, sample_weight=weights).p_value)
+    assert 0.01 < np.mean(np.array(p_values) < 0.05) < 0.11
+    assert gf.kaplan_meier(times, by=by, sample_weight=weights / 1e4).p_value == pytest.approx(p_values[-1])

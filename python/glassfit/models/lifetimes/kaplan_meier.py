@@ -1,6 +1,7 @@
 """Survival curves that assume no distribution, and the log-rank test."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -172,6 +173,7 @@ def kaplan_meier(
     *,
     data: TableLike = None,
     sample_weight: VectorLike = None,
+    weight_type: str = "auto",
     level: float = 0.95,
     band: str = "log",
 ) -> KaplanMeier:
@@ -188,7 +190,10 @@ def kaplan_meier(
     data : table, optional
         With it, the other arguments may name its columns.
     sample_weight : optional
-        The number of units that each row stands for.
+        How much each row counts beside the others of its group.
+    weight_type : {"auto", "precision", "frequency"}, default "auto"
+        With ``"frequency"``, a weight is the number of units that its row stands for. Otherwise each group
+        counts as its effective number of units, by Kish's formula, whatever the scale of the weights.
     level : float, default 0.95
     band : {"log", "log-log", "plain"}, default "log"
         The scale on which the pointwise intervals are symmetric.
@@ -198,6 +203,7 @@ def kaplan_meier(
     KaplanMeier
     """
     one_of("log", "log-log", "plain").check("band", band)
+    one_of("auto", "precision", "frequency").check("weight_type", weight_type)
     for name, given in {"y": y, "event": event, "by": by, "sample_weight": sample_weight}.items():
         if isinstance(given, str) and data is None:
             raise ParameterError(name, f"names the column {given!r}, so pass its table as data.")
@@ -206,17 +212,20 @@ def kaplan_meier(
         raise ValueError("y is empty: a curve needs at least one unit.")
     y = role_cells(raw, "y", y).rename(y) if isinstance(y, str) else y
     response, kept = Response.read_counted(
-        raw, y, has_classes=False, event=event, sample_weight=sample_weight
+        raw, y, has_classes=False, weight_type=weight_type, event=event, sample_weight=sample_weight
     )
     refuse_negative_times(response)
-    times, ended, weights = response.target, response.ended, response.row_weights
+    times, ended = response.target, response.ended
     if by is None:
+        weights = _in_units(response, [np.arange(len(times))]).row_weights
         return KaplanMeier(
             {"all": _curve(RiskTable.of(times, ended, weights), level, band)}, None, response.name, level
         )
     cells = role_cells(raw, "by", by)
     title, cells = by if isinstance(by, str) else cells.name, cells if kept is None else cells.iloc[kept]
     rows = _rows_by_group(cells)
+    response = _in_units(response, rows.values())
+    weights = response.row_weights
     curves = {
         group: _curve(RiskTable.of(times[own], ended[own], weights[own]), level, band)
         for group, own in rows.items()
@@ -225,6 +234,17 @@ def kaplan_meier(
     return KaplanMeier(
         curves, name, response.name, level, *(_log_rank(response, rows, name) if len(rows) > 1 else ())
     )
+
+
+def _in_units(response: Response, groups: Iterable[IntArray]) -> Response:
+    """With weights that add up to each group's effective number of units."""
+    if response.weights is None or response.has_frequency_weights:
+        return response
+    weights = np.empty_like(response.weights)
+    for rows in groups:
+        own = response.weights[rows] / response.weights[rows].max()
+        weights[rows] = own * own.sum() / (own @ own)
+    return replace(response, weights=weights)
 
 
 def _rows_by_group(cells: pd.Series) -> dict[Any, IntArray]:
