@@ -208,3 +208,12 @@ def test_what_to_distrust_is_said(herds, sleep):
 def test_bad_input_is_refused_by_name(sleep, formula, family, message):
     with pytest.raises(ValueError, match=message):
         fit(formula, sleep.assign(one=1, gaps=sleep["Days"].mask(sleep.index == 3)), family)
+
+
+def test_a_table_that_was_entered_twice_is_no_further_evidence(rng):
+    table = pd.DataFrame({"x": rng.normal(size=60), "y": rng.normal(size=60), "unit": np.arange(60) % 10})
+    model, twice = gf.MixedRegression(formula="y ~ x + (1 | unit)"), pd.concat([table] * 2)
+    with pytest.raises(ValueError, match="each of its rows 2 times"):
+        model.fit(twice)
+    assert model.fit(twice.assign(unit=np.arange(120) // 6)).n_training_rows_ == 120
+    assert model.set_params(weight_type="frequency").fit(twice).n_training_rows_ == 120

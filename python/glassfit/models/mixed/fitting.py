@@ -8,10 +8,12 @@ import numpy as np
 from glassfit import _core
 from glassfit.base.covariance import SampleSize
 from glassfit.base.families import Family
+from glassfit.base.inference.robust import copies_of_whole_table
 from glassfit.base.inference.view import TermView
 from glassfit.base.predictors.mixed import Grouping
+from glassfit.data.repeats import joint_ranks
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted
+from glassfit.messages import counted, setting
 from glassfit.models.mixed.fit import GroupVariances, MixedFit
 from glassfit.models.mixed.groupings import TrainingGrouping
 
@@ -26,6 +28,7 @@ def fit_mixed(
 ) -> tuple[MixedFit, tuple[Grouping, ...], float]:
     """The fit, its predictor's groupings, and Pearson's statistic if that can show overdispersion."""
     sample_size, is_gaussian = SampleSize.of(data), family.dispersion == "estimated"
+    _refuse_copies(data, groupings)
     # A Poisson fit would otherwise change with the scale of its weights. Binomial weights are trials.
     given = data.response if is_gaussian or family.takes_trials else data.response.with_relative_weights()
     response, trials = family.read(given), given.trials
@@ -71,6 +74,18 @@ def fit_mixed(
         found["has_converged"],
     )
     return fit, tuple(kept), np.nan if family.takes_trials and trials is None else found["pearson"]
+
+
+def _refuse_copies(data: TrainingData, groupings: Sequence[TrainingGrouping]) -> None:
+    """They would count as further evidence, and shrink every error."""
+    if (copies := copies_of_whole_table(data)) is None:
+        return
+    counts = np.bincount(joint_ranks(copies, (each.levels for each in groupings)))
+    if (times := np.gcd.reduce(counts)) > 1:
+        raise ValueError(
+            f"The table holds each of its rows {times} times, which would make the errors too small. Drop "
+            f"the copies, or pass {setting('weight_type', 'frequency')} if each is an observation of its own."
+        )
 
 
 def _refuse_unidentified(groupings: Sequence[TrainingGrouping], n: float) -> None:
