@@ -192,3 +192,17 @@ def test_along_a_curve_the_limits_are_where_the_band_crosses():
     peaked = BUDWORMS.assign(dead=[1, 9, 17, 18, 9, 2] * 2)
     with pytest.raises(ValueError, match="more than once"):
         gf.inverse_predict(budworm_model("dead ~ poly(log(dose), 2)", peaked), peaked, column="dose")
+
+
+@pytest.mark.parametrize("terms", ["x + who:kind", "x + who * kind"])
+@pytest.mark.parametrize(
+    "model", [gf.DecisionTreeRegressor(max_depth=1), gf.Lasso(alpha=0.3)], ids=["tree", "lasso"]
+)
+@pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
+def test_a_file_withholds_the_labels_of_an_unused_interaction(model, terms, rng, tmp_path):
+    who = [f"patient{k % 20}" for k in range(120)]
+    table = pd.DataFrame({"x": rng.normal(size=120), "who": who, "kind": rng.choice(["a", "b", "c"], 120)})
+    model.set_params(formula=f"y ~ {terms}").fit(table.assign(y=np.sign(table["x"])))
+    gf.save(model, path := tmp_path / "model.glassfit")
+    assert b"patient" not in path.read_bytes()
+    np.testing.assert_array_equal(gf.load(path).predict(table), model.predict(table))

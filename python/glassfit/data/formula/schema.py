@@ -1,6 +1,6 @@
 """The schema of a model with a formula: the derived columns, and the user's behind them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
@@ -65,14 +65,25 @@ class DerivedSchema(Schema):
         return replace(self, given_names=names, codings=codings, derivation=derivation)
 
     def source_codes(self, codes: Mapping[int, Sequence[int]]) -> dict[int, list[int]]:
-        """Codes by derived column as codes by the user's column, for those that are in no other term."""
-        derivation, found = self.derivation, {}
+        """From codes by derived column: by the user's column, the labels that are in no other cell."""
+        derivation = self.derivation
+        found: dict[int, list[set[int]]] = defaultdict(list)
         uses = Counter(name for term in derivation.terms for name in derivation.columns_of(term))
         for j, own in codes.items():
-            factor, *others = derivation.factors_of(self.term(j))
-            if isinstance(factor, LabelFactor) and not others and uses[factor.name] == 1:
-                found[derivation.positions[factor.name]] = derivation.codes(factor, False)[list(own)].tolist()
-        return found
+            if not derivation.is_of_labels(term := self.term(j)):
+                continue
+            factors = derivation.factors_of(term)
+            labels = np.indices([len(derivation.coding(each).labels) for each in factors], np.float64)
+            cells = derivation.cell_codes(term, [each.ravel() for each in labels])
+            is_given = np.isin(cells, own).reshape(labels.shape[1:])
+            for axis, factor in enumerate(factors):
+                are_all = is_given.all(axis=tuple(k for k in range(len(factors)) if k != axis))
+                found[derivation.positions[factor.name]].append(set(np.flatnonzero(are_all).tolist()))
+        return {
+            j: sorted(set.intersection(*each))
+            for j, each in found.items()
+            if len(each) == uses[self.source.name(j)]
+        }
 
     def term(self, position: int) -> Term:
         return _term(self.derivation, position)
