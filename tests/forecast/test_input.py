@@ -7,6 +7,7 @@ import pytest
 
 import glassfit as gf
 from forecast.tables import SEASON, by_series, fit, long_table, seasonal, with_drivers
+from glassfit.cli import main
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,10 @@ def test_the_period_and_the_season_follow_from_the_dates(rng, freq, zone, season
         (lambda months: months.dt.date, pd.Timestamp("2025-01-01")),
         (lambda months: months.dt.to_period("M"), pd.Period("2025-01")),
         (lambda months: months.dt.year * 100 + months.dt.month, 202501),
+        (lambda months: months.dt.year * 100.0 + months.dt.month, 202501),
+        (lambda months: months.dt.strftime("%Y %b"), pd.Timestamp("2025-01-01")),
+        (lambda months: months.dt.strftime("%B %Y"), pd.Timestamp("2025-01-01")),
+        (lambda months: months.dt.strftime("%YM%m"), pd.Timestamp("2025-01-01")),
         (lambda months: (months.dt.year - 2020) * 12 + months.dt.month, 61),
     ],
 )
@@ -157,3 +162,62 @@ def test_functions_for_models_of_rows_refuse_it(rng, use):
     table = long_table(seasonal(rng))
     with pytest.raises(TypeError, match=r"Forecaster cannot be used here.*backtest"):
         use(fit(table), table[["month"]], table["demand"])
+
+
+@pytest.mark.parametrize(
+    ("times", "following", "step"),
+    [
+        ([f"{2010 + k // 4} Q{k % 4 + 1}" for k in range(20)], "2015Q1", 1),
+        ([f"Q{k % 4 + 1} {2010 + k // 4}" for k in range(20)], "Q2 2015", 2),
+        (pd.date_range("2020-11-02", periods=20, freq="7D").strftime("%G-W%V"), "2021-W12", 1),
+        (pd.period_range("2010Q1", periods=20, freq="Q-MAR"), "2015Q2", 2),
+        (1949 + np.arange(20) / 12, "1950-10", 2),
+        (1949 + np.arange(20), "1970", 2),
+    ],
+)
+def test_periods_are_asked_for_as_people_write_them(times, following, step):
+    model = gf.Forecaster().fit(pd.DataFrame({"t": times, "y": np.arange(20.0)}), "y", "t")
+    assert model.why(following).after == pytest.approx(model.predict(step)["forecast"].iloc[-1])
+
+
+def test_weeks_that_holidays_moved_are_weeks(rng):
+    table = long_table(seasonal(rng), freq="W-THU")
+    days = np.tile(np.isin(np.arange(60), [9, 59]) * -1 + np.isin(np.arange(60), [30]), 3)
+    moved = table.assign(month=table["month"] + pd.to_timedelta(days, "D"))
+    pd.testing.assert_frame_equal(fit(moved).predict(3), fit(table).predict(3))
+
+
+def test_uneven_periods_and_closed_days_are_not_taken_for_gaps(rng):
+    with pytest.raises(ValueError, match=r"A0000.*number the periods"):
+        fit(long_table(seasonal(rng), freq="SMS"))
+    days = long_table(seasonal(rng), start="2024-01-01", freq="D")
+    with pytest.raises(ValueError, match=r"no row for 2024-02-25 in .*A0000.*gaps='zero'"):
+        fit(days[days["month"].dt.day_name() != "Sunday"])
+
+
+def test_a_misspelt_event_is_not_taken_for_none(rng):
+    past, future = with_drivers(rng)
+    with pytest.raises(ValueError, match="Did you mean 'Strike'"):
+        fit(past, events="strike").predict(3, future=future.rename(columns={"strike": "Strike"}))
+
+
+def test_the_command_takes_a_short_plan_for_all_and_a_saved_models_columns(
+    rng, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    past, future = with_drivers(rng)
+    old, new, plan = (
+        past[past["month"] < "2024-12"],
+        past[past["month"] == "2024-12"],
+        future[["month", "hours"]][:4],
+    )
+    model = fit(old, drivers="hours", events="strike")
+    gf.save(model, "old.glassfit")
+    new.to_csv("new.csv", index=False)
+    plan.to_csv("plan.csv", index=False)
+    words = ["forecast", "new.csv", "--update", "old.glassfit", "--future", "plan.csv"]
+    assert main([*words, "--output", "out.csv"]) == 0
+    expected = model.update(new).predict(4, future=plan)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["forecast"], expected["forecast"])
+    assert main([*words, "--target", "hours"]) == 2
+    assert "keeps the model's columns" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """``glassfit forecast``."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,13 @@ from glassfit.data.files.options import Reading
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
 from glassfit.data.files.writing import csv_table
-from glassfit.messages import setting
+from glassfit.messages import quoted, setting
 
 
 @click.command(short_help="Forecast one series or many.")
 @click.argument("data", type=options.existing_file)
-@options.column("--target", "The column to forecast.", required=True)
-@options.column("--time", "Each row's period.", required=True)
+@options.column("--target", "The column to forecast.")
+@options.column("--time", "Each row's period.")
 @options.column("--by", "What tells the series apart. Repeatable.", multiple=True)
 @options.column("--driver", "Numbers that move the target. Repeatable.", "drivers", multiple=True)
 @options.column("--event", "1 in the periods of a one-off event. Repeatable.", "events", multiple=True)
@@ -37,7 +38,9 @@ from glassfit.messages import setting
 )
 @click.option("--gaps", type=options.Named(["missing", "zero"]), help="What a period without a value is.")
 @click.option("--season-length", type=click.IntRange(1), metavar="N", help="By default from the dates.")
-@click.option("--update", type=options.existing_file, metavar="MODEL", help="Continue this saved model.")
+@click.option(
+    "--update", type=options.existing_file, metavar="MODEL", help="Continue this model, with its columns."
+)
 @options.output("--output", "Write the CSV here, not to standard output.")
 @options.report_option
 @options.output("--save", "Write the fitted model.")
@@ -64,17 +67,26 @@ def forecast(
         {"--output": output, "--report": report, "--save": save}, filter(None, [data, future, update])
     )
     require_csv(output)
-    frame, columns = _read(data, reading, jobs, named)
     if update is None:
+        for role in (role for role in ("target", "time") if named[role] is None):
+            raise click.UsageError(f"Missing option '--{role}'.")
+        frame, columns = _read(data, reading, jobs, named)
         model = gf.Forecaster(season_length=season_length or "auto", gaps=gaps or "auto", n_jobs=jobs)
         model.fit(frame, **columns | {"target": columns["target"][0], "time": columns["time"][0]})
     elif isinstance(earlier := gf.load(update), gf.Forecaster):
+        if season_length not in (None, earlier.season_length_):
+            raise ValueError(f"--update keeps the season of {earlier.season_length_} periods. Fit again.")
+        named = _columns_of(earlier, named)
+        frame = _read(data, reading, jobs, named, optional=["events"])[0]
         model = earlier.set_params(gaps=gaps or earlier.gaps, n_jobs=jobs).update(frame)
     else:
         raise ValueError(f"--update takes a forecaster, and {update} holds a {type(earlier).__name__}.")
     if future is not None:
-        frame = _read(future, reading, jobs, {role: named[role] for role in named if role != "target"})[0]
-    asked: dict[str, Any] = {"horizon": horizon or model._usual_horizon, "level": level}
+        del named["target"]
+        frame = _read(
+            future, reading, jobs, named, optional=["by", "events"] if named["drivers"] else ["by"]
+        )[0]
+    asked: dict[str, Any] = {"horizon": horizon or model._usual_horizon(frame), "level": level}
     table = (model.predict_total if total else model.predict)(**asked, future=frame)
     if save:
         gf.save(model, save)
@@ -89,16 +101,31 @@ def forecast(
             click.echo(f"Note: {note}", err=True)
 
 
+def _columns_of(model: Any, named: dict[str, Any]) -> dict[str, Any]:
+    """The model's own, with which those that are named must agree."""
+    own = {role: getattr(model.series_.columns, role) for role in named}
+    own["drivers"] = [name for name in own["drivers"] if name not in own["events"]]
+    for role, given in named.items():
+        if given and set(_listed(given)) != set(_listed(own[role])):
+            raise ValueError(
+                f"--update keeps the model's columns: {setting(role)} cannot be {quoted(_listed(given))}."
+            )
+    return own
+
+
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
 def _read(
-    path: Path, reading: Reading, jobs: int | None, named: dict[str, Any]
+    path: Path, reading: Reading, jobs: int | None, named: dict[str, Any], optional: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The named columns, and the file's own names for them."""
+    """The named columns, and the file's own names for them. It may lack those of an `optional` role."""
     table = Table([File(path)], reading, [named["time"]], n_jobs=jobs)
+    present = {name.strip().lower() for name in table.header.names}
+    named = named | {role: [name for name in named[role] if name.lower() in present] for role in optional}
     columns = {
-        role: [
-            table.header.find(name, f"{setting(role)} names")
-            for name in ([each] if isinstance(each, str) else each)
-        ]
+        role: [table.header.find(name, f"{setting(role)} names") for name in _listed(each)]
         for role, each in named.items()
     }
     table.hold()

@@ -9,6 +9,8 @@ from glassfit.arrays import AnyArray, IntArray
 from glassfit.sections import section, stored
 
 _WEEKS_THAT_SHOW_A_WORKING_WEEK = 3
+#: Dates are weekly, some moved by a holiday, if this share of so many gaps or more are whole weeks.
+_WHOLE_WEEKS, _FEWEST_WEEKS = 2 / 3, 8
 _DAY = 86_400_000_000
 _QUARTERS = "quarters"
 #: Whole numbers that are dates: the digits after the year, and their layout.
@@ -23,7 +25,7 @@ class Calendar:
     #: That of "clock" is a microsecond.
     unit: Literal["month", "day", "working day", "clock", "number"] = stored("unit")
     step: float = stored("step", check=lambda calendar: 0 < calendar.step < 2**62)
-    #: Of numbers that are not whole, one that a period starts at.
+    #: Of numbers that are not whole, one that a period starts at. Of weeks whose day varies, a usual day.
     origin: float | None = stored("origin", default=None)
     #: How whole numbers spell dates.
     layout: str | None = stored("layout", default=None)
@@ -42,7 +44,10 @@ class Calendar:
             times = _written_dates(times, layout)
         unit, step = _dates_step(times, series)
         zone, ends = times.dt.tz and str(times.dt.tz), bool(times.dt.is_month_end.all())
-        return cls(unit, step, None, layout, zone or None, ends)
+        origin = _usual_weekday(times, series) if unit in ("day", "working day") and step < 7 else None
+        if origin is not None:
+            unit, step = "day", 7
+        return cls(unit, step, origin, layout, zone or None, ends)
 
     def instants(self, times: pd.Series) -> AnyArray:
         """Numbers, or times without a zone: local ones, but for a clock those of Greenwich."""
@@ -62,7 +67,8 @@ class Calendar:
     def count(self, instants: AnyArray) -> IntArray:
         """Whole numbers that rise by 1 from each period to the next."""
         if self.origin is not None:
-            return np.asarray(np.round((instants - self.origin) / self.step), np.int64)
+            numbers = instants if self.unit == "number" else _day_numbers(instants)
+            return np.asarray(np.round((numbers - self.origin) / self.step), np.int64)
         if self.unit == "working day":
             return np.asarray(np.busday_count(np.datetime64(0, "D"), instants.astype("datetime64[D]")))
         kind = {"month": "datetime64[M]", "day": "datetime64[D]"}.get(self.unit, instants.dtype)
@@ -72,6 +78,9 @@ class Calendar:
         steps = n_periods * self.step
         if self.unit == "number":
             return np.asarray(instants + steps)
+        if self.origin is not None:
+            usual = self.count(instants) * int(self.step) + int(self.origin)
+            steps = steps + usual - _day_numbers(instants)
         if self.unit in ("day", "clock"):
             return np.asarray(instants + steps * np.timedelta64(_DAY if self.unit == "day" else 1, "us"))
         days = instants.astype("datetime64[D]")
@@ -182,8 +191,20 @@ def _dates_step(dates: pd.Series, series: IntArray) -> tuple[Any, int]:
     return "day", step
 
 
+def _usual_weekday(dates: pd.Series, series: IntArray) -> float | None:
+    """If the dates are one a week, and mostly on that day."""
+    days = _day_numbers(dates.dt.tz_localize(None).to_numpy())
+    gaps, usual = _gaps(days, series), int(np.bincount(days % 7).argmax())
+    is_weekly = len(gaps) >= _FEWEST_WEEKS and np.mean(gaps % 7 == 0) >= _WHOLE_WEEKS
+    return float(usual) if is_weekly and _one_row_each((days - usual + 3) // 7, dates, series) else None
+
+
+def _day_numbers(instants: AnyArray) -> IntArray:
+    return instants.astype("datetime64[D]").astype(np.int64)
+
+
 def _one_row_each(units: AnyArray, times: pd.Series, series: IntArray) -> bool:
-    """Whether no series has two different times in one day or month."""
+    """Whether no series has two different times in one day, week or month."""
     rows = pd.DataFrame(
         {"series": series, "unit": units.view(np.int64), "time": times.to_numpy()}
     ).drop_duplicates()

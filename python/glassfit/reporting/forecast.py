@@ -21,7 +21,7 @@ def forecast_sections(
     model: Forecaster, future: TableLike, series: Any, horizon: int | None = None, level: float = 0.9
 ) -> list[Section]:
     """`series` lists those to draw; by default the largest."""
-    index, horizon = model.series_, model._usual_horizon if horizon is None else horizon
+    index, horizon = model.series_, model._usual_horizon(future) if horizon is None else horizon
     totals, by_size = model.predict_total(horizon, level, future), model._by_size
     span, sure = f"the next {counted(horizon, index.calendar.period_name)}", f"{percent(level)} interval"
     conclusion, drawn = Section("Conclusion"), Section("The forecasts, and why")

@@ -71,7 +71,7 @@ class Columns:
 
     def numbers(self, frame: pd.DataFrame, name: str) -> FloatArray:
         """NaN where they are missing, but an event's are then 0."""
-        if name in self.events and name not in frame:
+        if name in self.events and name.strip().lower() not in {own.strip().lower() for own in frame.columns}:
             return np.zeros(len(frame))
         numbers = np.asarray(NUMBERS.encode(self.of(frame, name), name), np.float64)
         is_extreme = np.abs(numbers) > vectors.LARGEST

@@ -58,7 +58,7 @@ class Forecaster(PickledInFormat, BaseEstimator):
         The periods in a season, or 1 for none. By default it follows from the dates.
     gaps : {"auto", "missing", "zero"}, default "auto"
         Whether a period without a value is unknown or 0. By default it is unknown, but a table that
-        looks like a list of orders is refused.
+        looks like a list of orders, or of opening days, is refused.
     methods : list of str, optional
         Some of ``"level" "damped" "trend" "theta" "pooled" "croston" "tsb"``; by default all. A series that
         none of them suits gets ``"level"``.
@@ -127,9 +127,9 @@ class Forecaster(PickledInFormat, BaseEstimator):
         )
         index, history = index.extended(rows, gaps_are_zeros=self.gaps == "zero")
         del rows
-        if self.gaps == "auto":
-            refuse_doubtful_gaps(index, history, len(frame))
         season = self._season_length(index, history)
+        if self.gaps == "auto":
+            refuse_doubtful_gaps(index, history, len(frame), season)
         settings = {
             "season_length": season,
             "cycle_length": index.calendar.year_length if self.season_length == "auto" else None,
@@ -237,7 +237,7 @@ class Forecaster(PickledInFormat, BaseEstimator):
                 "A model from a file holds no history to backtest on. Fit it to the table again."
             )
         if horizon is None:
-            horizon = int(np.clip(self.history_.lengths.max() // 4, 1, self._usual_horizon))
+            horizon = int(np.clip(self.history_.lengths.max() // 4, 1, self._usual_horizon()))
         HORIZON.check("horizon", horizon)
         _LEVEL.check("level", level)
         whole(1, 1000).check("n_origins", n_origins)
@@ -277,7 +277,7 @@ class Forecaster(PickledInFormat, BaseEstimator):
 
         one_of("forecast", "parts").check("kind", kind)
         _LEVEL.check("level", level)
-        index, horizon = self.series_, self._usual_horizon if horizon is None else horizon
+        index, horizon = self.series_, self._usual_horizon(future) if horizon is None else horizon
         HORIZON.check("horizon", horizon)
         own = self._one(int(self._by_size[0]) if series is None else index.position(series))
         panel, shown = own.future(future, horizon), max(8 * horizon, 3 * self.season_length_)
@@ -316,9 +316,12 @@ class Forecaster(PickledInFormat, BaseEstimator):
             cells, labels.set_index([*labels]).index if len(labels.columns) else None, list(names)
         )
 
-    @property
-    def _usual_horizon(self) -> int:
-        return int(np.clip(self.season_length_, 6, 48))
+    def _usual_horizon(self, future: TableLike = None) -> int:
+        """A season, or as far as the drivers are planned."""
+        usual, columns = int(np.clip(self.season_length_, 6, 48)), self.series_.columns
+        if future is None or columns.drivers == columns.events:
+            return usual
+        return min(usual, max(self.series_.n_planned(future), 1))
 
     @property
     def _by_size(self) -> Any:

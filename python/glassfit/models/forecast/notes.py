@@ -14,19 +14,36 @@ from glassfit.models.forecast.series import SeriesIndex
 
 #: The core gives a series with fewer values no trend.
 _FEWEST_FOR_TREND = 5
-_MANY_GAPS = 0.25
+_MANY_GAPS, _MOSTLY_GAPS = 0.25, 0.5
+#: A period of the season that has no row so many times running is not missing by accident.
+_SEASONS_THAT_SHOW_A_CLOSURE = 4
 
 
-def refuse_doubtful_gaps(index: SeriesIndex, panel: Panel, n_rows: int) -> None:
+def refuse_doubtful_gaps(index: SeriesIndex, panel: Panel, n_rows: int, season: int) -> None:
     """A list of orders has no row for a period without any, and skipping those would overstate demand."""
-    present = panel.values[~np.isnan(panel.values)]
-    if n_rows <= (1 - _MANY_GAPS) * len(panel.values) and present.min() > 0 and is_whole(present):
-        n_gaps = np.add.reduceat(np.isnan(panel.values), panel.starts[:-1], dtype=np.intp)
+    if n_rows >= len(panel.values):
+        return
+    is_gap = np.isnan(panel.values)
+    position = int((n_gaps := np.add.reduceat(is_gap, panel.starts[:-1], dtype=np.intp)).argmax())
+    present, own, name = panel.values[~is_gap], np.isnan(panel.take(position).values), index.name(position)
+    many = f"Many periods have no row, {n_gaps.max():,} of them in {name}"
+    choice = (
+        f"Pass {setting('gaps', 'zero')} if there was nothing in those periods, or "
+        f"{setting('gaps', 'missing')} if their values are unknown."
+    )
+    if n_rows <= (1 - _MOSTLY_GAPS) * len(is_gap):
         raise ValueError(
-            f"Many periods have no row, {n_gaps.max():,} of them in {index.name(int(n_gaps.argmax()))}, "
-            f"and no row has a 0. Pass {setting('gaps', 'zero')} if there was nothing in those periods, or "
-            f"{setting('gaps', 'missing')} if their values are unknown."
+            f"{many}, where {index.describe(position, 1)} follows {index.describe(position, 0)}. {choice} "
+            "If each row is the next period, number the periods 1, 2, 3 instead."
         )
+    if n_rows <= (1 - _MANY_GAPS) * len(is_gap) and present.min() > 0 and is_whole(present):
+        raise ValueError(f"{many}, and no row has a 0. {choice}")
+    if len(own) >= _SEASONS_THAT_SHOW_A_CLOSURE * season:
+        for back in np.flatnonzero(np.bincount(np.arange(len(own)) % season, ~own[::-1]) == 0)[:1]:
+            raise ValueError(
+                f"There is no row for {index.describe(position, -back)} in {name}, nor for that "
+                f"{index.calendar.period_name} of any other season. {choice}"
+            )
 
 
 def fit_notes(model: _core.Forecaster, index: SeriesIndex, panel: Panel) -> Iterator[str]:

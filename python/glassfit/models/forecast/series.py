@@ -114,10 +114,26 @@ class SeriesIndex:
 
     def steps_to(self, period: Any, position: int, name: str) -> int:
         """From the series' last period; 1 for the next."""
-        if isinstance(period, str) and "Q" in period.upper():
-            period = pd.Period(period)
-        instant = self.calendar.instants(read_times(pd.Series([period]), name).rename(name))
+        if isinstance(period, str) and self.frequency and "Q" in period.upper():
+            period = pd.Period(period, self.frequency)
+        if (
+            isinstance(period, str)
+            and self.calendar.unit == "number"
+            and period.replace(".", "", 1).isdigit()
+        ):
+            period = float(period)
+        time = read_times(pd.Series([period]), name)
+        if time.dtype.kind == "M" and self.calendar.unit == "number" and self.calendar.step < 1:
+            # Fractions of a year, as in R's time series.
+            time = time.dt.year + (time.dt.month - 1) / 12 + (time.dt.day - 1) / 365.25
+        instant = self.calendar.instants(time.rename(name))
         return int(self.calendar.count(instant)[0] - self.calendar.count(self.ends[[position]])[0])
+
+    def n_planned(self, future: TableLike) -> int:
+        """How many periods `future` reaches beyond the latest series."""
+        times = _distinct_times(as_frame(future, "future"), self.columns)[1]
+        last = self.calendar.count(self.ends).max()
+        return int(self.calendar.count(self.calendar.instants(times)).max(initial=last) - last)
 
     def describe(self, position: int, steps: int) -> str:
         return self.calendar.describe(self.calendar.after(self.ends[[position]], steps)[0])
@@ -202,9 +218,8 @@ class SeriesIndex:
         """`first_steps` lead from each series' end to its first cell."""
         for column, name in zip(panel.drivers.T, self.columns.drivers, strict=True):
             column[is_needed] = 0 if name in self.columns.events else np.nan
-            column[cells] = (
-                self.columns.numbers(rows.frame, name)[kept] if name in rows.frame else column[cells]
-            )
+            if name in rows.frame or name in self.columns.events:
+                column[cells] = self.columns.numbers(rows.frame, name)[kept]
             if len(lacking := np.flatnonzero(np.isnan(column) & is_needed)):
                 position = int(np.searchsorted(panel.starts, lacking[0], "right")) - 1
                 when = self.describe(position, first_steps[position] + lacking[0] - panel.starts[position])
