@@ -182,7 +182,9 @@ _WEIGHTED = """
 FITS = {
     **{cls.__name__: partial(plain, cls) for cls in CLASSES},
     **_each(
-        "three-classes", of_three_classes, "LogisticRegression GradientBoostingClassifier AdditiveClassifier"
+        "three-classes",
+        of_three_classes,
+        "LogisticRegression OrdinalRegression GradientBoostingClassifier AdditiveClassifier",
     ),
     **_each(
         "three-classes",

@@ -30,8 +30,6 @@ from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, SEVERAL, one_of, real, whole
 
-_MOST_CLASSES = 300
-
 
 @estimator("model.ordinal_regression")
 class OrdinalRegression(InferenceModel, Classifier):
@@ -115,11 +113,6 @@ class OrdinalRegression(InferenceModel, Classifier):
     def _fit(self, data: TrainingData) -> None:
         if not self._has_intercept:
             raise ParameterError("formula", "cannot remove the intercept, whose place the thresholds take.")
-        if data.n_classes > _MOST_CLASSES:
-            raise ValueError(
-                f"OrdinalRegression takes up to {_MOST_CLASSES} classes, and y has {data.n_classes:,}. For a "
-                "number, use a regressor such as QuantileRegression."
-            )
         order, weights, size = class_order(data, self.order), data.weights, SampleSize.of(data)
         self.predictor_ = predictor = OrdinalPredictor(
             self._link, self.terms_, np.zeros(1), np.zeros((1, 0)), np.zeros(0), order, self.link == "loglog"
