@@ -29,7 +29,9 @@ def X(rng):
 @pytest.mark.parametrize("truth", TRUTHS)
 def test_the_simplest_true_form_is_recommended(X, rng, truth):
     board = gf.compare(X, TRUTHS[truth](X) + rng.normal(size=len(X)), tolerance=0.02)
-    assert board.table.index.tolist() == list(entries("compare"))
+    assert board.table.index.tolist() == [
+        name for name, kind in entries("compare").items() if not (kind.suits or kind.needs_lifetimes)
+    ]
     assert board.table[["score", "std_error", "size"]].notna().all(axis=None)
     assert board.recommended_name.split()[-1] == truth
     assert board.best_name == board.table["score"].idxmax()

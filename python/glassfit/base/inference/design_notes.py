@@ -14,7 +14,7 @@ from glassfit.data.design import Design
 from glassfit.data.repeats import ranks
 from glassfit.data.subjects import could_be_subjects, has_attributes, is_named_as_subject, words_of
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted, held_warnings, joined, quoted, setting
+from glassfit.messages import counted, held_warnings, joined, quoted
 
 _LABEL_WORDS = {
     *("block", "blk", "batch", "lot", "site", "plot", "rep", "replicate", "group", "treatment", "trt"),
@@ -38,16 +38,13 @@ def design_notes(data: TrainingData, design: Design, *, has_aliases: bool) -> li
     if subject is not None:
         notes.append(
             f"Column {subject!r} looks like the identifier of a subject that was measured repeatedly. The "
-            "errors take the rows for independent, and so may be far too small. Pass "
-            f"{setting('groups', subject)}, or fit a mixed model."
+            "errors take the rows for independent, and so may be far too small. Give it to the fit as "
+            "its groups, or fit a mixed model."
         )
     if numbered := [name for name in _numbered_labels(data) if name != subject]:
-        remedy = (
-            f"write C({numbered[0]})" if data.formula else f"pass {setting('categorical_features', numbered)}"
-        )
         notes.append(
             f"The whole numbers in {quoted(numbered)} look like labels, but were fitted as a straight line. "
-            f"If they are labels, {remedy}."
+            f"If they are labels, mark them as categorical, or write C({numbered[0]}) in a formula."
         )
     return notes + (list(_empty_cells(data, design)) if has_aliases else [])
 
