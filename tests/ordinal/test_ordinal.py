@@ -213,3 +213,39 @@ def test_the_command_line_fits_and_predicts(homes, tmp_path, capsys):
     assert "Low|Medium" in capsys.readouterr().out
     assert main(["predict", saved, rows, "--explain"]) == 0
     assert "probability_Medium" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("label", ["tin", "silver", "gold", None])
+def test_intervals_follow_from_the_covariance_by_the_delta_method(grades, link, label):
+    X, y = grades
+    model, new = gf.OrdinalRegression(link).fit(X, y), X[:6]
+    terms = np.column_stack([new["x"], new["site"] == "b", new["site"] == "c"])
+    ranks = [model.order_.tolist().index(each) for each in ([label] * 6 if label else model.predict(new))]
+    cdf = {
+        "logit": special.expit,
+        "probit": special.ndtr,
+        "cloglog": lambda z: -np.expm1(-np.exp(z)),
+        "loglog": lambda z: np.exp(-np.exp(-z)),
+    }[link]
+
+    def log_odds(values):
+        below = cdf(np.r_[-np.inf, values[:3], np.inf] - (terms @ values[3:])[:, None])
+        return special.logit(np.diff(below)[range(6), ranks])
+
+    values = model.summary().table["estimate"].to_numpy()
+    slopes = np.array([log_odds(values + step) - log_odds(values - step) for step in 1e-4 * np.eye(6)]) / 2e-4
+    errors = np.sqrt(np.diag(slopes.T @ model.covariance().to_numpy() @ slopes))
+    expected = special.expit(log_odds(values)[:, None] + np.outer(errors, special.ndtri([0.05, 0.95])))
+    np.testing.assert_allclose(model.predict_interval(new, 0.9, label=label), expected, atol=1e-6)
+
+
+def test_two_classes_have_the_intervals_of_a_logistic_regression(grades):
+    X, y = grades[0], grades[1] > "bronze"
+    ordinal, logistic = (model.fit(X, y) for model in (gf.OrdinalRegression(), gf.LogisticRegression()))
+    np.testing.assert_allclose(ordinal.predict_interval(X), logistic.predict_interval(X), rtol=1e-6)
+
+
+def test_the_bootstrap_lists_no_intercept(grades):
+    table = gf.bootstrap(gf.OrdinalRegression(), *grades, n_resamples=3).table
+    assert table.index.tolist() == ["x", "site[b]", "site[c]"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import Covariance, RowGradients, SampleSize
+from glassfit.base.covariance import LEVEL, Covariance, RowGradients, SampleSize, critical_value
 from glassfit.base.families import Family
 from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.influence import Residuals
@@ -19,10 +19,12 @@ from glassfit.base.inference.notes import RELATIVE_WEIGHTS, aliasing_notes
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.predictors import OrdinalPredictor, suits_its_model
+from glassfit.base.protocol import class_position
 from glassfit.base.tasks import Classifier
 from glassfit.data.observations import written_out_size
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import are_counts
+from glassfit.deferred import special
 from glassfit.messages import ParameterError, quoted, setting
 from glassfit.models.linear.ordinal.fit import OrdinalFit, fit_ordinal, maximise, ranks_of
 from glassfit.models.linear.ordinal.order import class_order
@@ -72,6 +74,7 @@ class OrdinalRegression(InferenceModel, Classifier):
     predictor_: OrdinalPredictor = fitted("predictor", check=suits_its_model)
     solution_: OrdinalFit = fitted("fit")
 
+    _reports_intercept = False
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
         "With more columns than rows the classes are separated, and no finite fit is the best.",
@@ -103,6 +106,47 @@ class OrdinalRegression(InferenceModel, Classifier):
     ) -> pd.DataFrame:
         """Of the thresholds and coefficients in `summary`, which has the same arguments."""
         return super().covariance(X, y, cov, **roles) * np.outer(self._signs, self._signs)
+
+    def predict_interval(
+        self, X: TableLike, level: float = 0.95, kind: str = "confidence", *, label: Any = None
+    ) -> FloatArray:
+        """Rows × (lower, upper), for the probability of a class, by the delta method on its log-odds.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+        kind : {"confidence"}, default "confidence"
+        label : optional
+            The class. By default it is `pos_label` of two classes, and else the one that `predict` gives.
+        """
+        one_of("confidence").check("kind", kind)
+        LEVEL.check("level", level)
+        table, covariance, runner = self._encode(X), self._covariance(), self._runner()
+        scores, design = self._scores(table), self._design(table)
+        chances, position = self.predictor_.probabilities(scores, runner), class_position(self, label)
+        classes = chances.argmax(axis=1) if position is None else np.full(len(chances), position)
+        ranks, chance = np.argsort(self.predictor_.order)[classes], chances[np.arange(len(classes)), classes]
+        # The derivatives of the log-probability in the scores of the thresholds above and below the class.
+        above, below = _core.ordinal_derivatives(
+            self._settings["cumulative"], self.thresholds_.tolist(), ranks * 1.0, scores[:, 0].copy()
+        ).T[:2]
+        variances = np.zeros(len(ranks))
+        for rank in np.unique(ranks):
+            rows, pair = (
+                ranks == rank,
+                covariance.factor[:, np.clip([rank, rank - 1], 0, chances.shape[1] - 2)],
+            )
+            upper, lower = (
+                replace(covariance, factor=pair[:, [k]]).score_variances(design, runner) for k in (0, 1)
+            )
+            # The two scores differ by a constant, whose variance gives their covariance.
+            gap = np.square(pair[:, 0] - pair[:, 1]).sum()
+            variances[rows] = ((above + below) * (above * upper + below * lower) - above * below * gap)[rows]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = np.where((chance > 0) & (chance < 1), np.sqrt(variances.clip(0)) / (1 - chance), np.inf)
+            margins = np.outer(critical_value(level, covariance.score_df(design, runner)) * errors, [-1, 1])
+        centres = np.where(np.isfinite(errors), special.logit(chance), 0.0)
+        return np.asarray(special.expit(centres[:, None] + margins))
 
     def plot_probabilities(self, ax: Axes | None = None) -> Axes:
         """The chance of each class along the score."""
