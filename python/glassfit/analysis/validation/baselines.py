@@ -47,7 +47,7 @@ def baselines(folds: Folds, estimator: Any) -> dict[str, Score]:
 
 
 def null_predictions(folds: Folds, estimator: Any) -> Predictions:
-    """Each fold's training mean or rate, or its classes' shares."""
+    """Each fold's training mean, rate or quantile, or its classes' shares."""
     data, tested = folds.data, folds.tested
     if folds.scoring.is_of_lifetimes:
         with held_warnings():
@@ -66,6 +66,9 @@ def null_predictions(folds: Folds, estimator: Any) -> Predictions:
             for fold, (train, test) in enumerate(folds.splits)
         ]
         return folds.of_outputs(np.concatenate(by_fold))
+    if (quantile := folds.scoring.quantile) is not None:
+        constants = [_quantile(folds.training(fold), quantile) for fold in range(len(folds))]
+        return folds.of_outputs(np.array(constants)[folds.fold_of])
     # Shares that differ by fold would rank the pooled rows, and against their classes.
     parts = [tested] * len(folds) if folds.scoring.is_of_ranks else map(folds.training, range(len(folds)))
     outputs = np.array([_mean(part.per_trial()) for part in parts])[folds.fold_of]
@@ -81,6 +84,12 @@ def _mean(response: Response) -> Any:
         @ response.target
         / (weights.sum() if response.exposure is None else weights @ response.exposure)
     )
+
+
+def _quantile(response: Response, quantile: float) -> float:
+    order = np.argsort(response.target)
+    totals = np.cumsum(response.row_weights[order])
+    return float(response.target[order[np.searchsorted(totals, quantile * totals[-1])]])
 
 
 def _earlier_values(response: Response, series: IntArray, periods: IntArray, lag: int | None) -> FloatArray:

@@ -11,7 +11,7 @@ from sklearn.utils import ClassifierTags
 from glassfit.analysis.validation.lifetimes import LIFETIME_SCORES, lifetime_answers, lifetime_score
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.families import FAMILIES, Family
-from glassfit.base.protocol import decision_rule, is_of_lifetimes
+from glassfit.base.protocol import decision_rule, final_model, is_of_lifetimes
 from glassfit.data.response import Response
 from glassfit.messages import ParameterError, quoted, setting, suggestion
 from glassfit.metrics.decisions import decide
@@ -32,6 +32,7 @@ _LOSSES = {"neg_log_loss": log_losses, "neg_brier_score": brier_losses}
 _DEVIANCES = {
     f"neg_mean_{name}_deviance": family for name in FAMILIES if not (family := Family.of(name)).needs_shape
 }
+_PINBALL = "neg_mean_pinball_loss"
 _RATIOS = ("f1", "precision", "recall", "jaccard")
 _FOR_MANY_CLASSES = {"roc_auc": "roc_auc_ovr"} | {name: f"{name}_macro" for name in _RATIOS}
 
@@ -68,10 +69,18 @@ class Scoring:
     classes: AnyArray | None
     positive: int | None = None
     threshold: float = 0.5
+    #: That of the pinball loss.
+    quantile: float | None = None
 
     @classmethod
     def choose(cls, scoring: Any, model: Any, classes: AnyArray | None) -> Self:
-        """By default R², or negative log loss; accuracy for a classifier without probabilities."""
+        """By default R², or negative log loss; accuracy for a classifier without probabilities.
+
+        Models of lifetimes and of a quantile have scores of their own.
+        """
+        quantile = getattr(final_model(model), "_target_quantile", None)
+        if quantile is not None and scoring in (None, _PINBALL):
+            return cls(_PINBALL, None, quantile=quantile)
         if is_of_lifetimes(model) and not callable(scoring):
             one_of(*LIFETIME_SCORES).check("scoring", scoring := scoring or LIFETIME_SCORES[0])
             return cls(scoring, None)
@@ -163,6 +172,10 @@ class Scoring:
         outputs = answers["outputs"]
         if self.is_of_lifetimes:
             return lifetime_score(self.name, answers, weights)
+        if self.quantile is not None:
+            return -float(
+                metrics.mean_pinball_loss(target, outputs, sample_weight=weights, alpha=self.quantile)
+            )
         if self.classes is None and self.name == "r2":
             return r_squared(float(np.average((outputs - target) ** 2, weights=weights)), target, weights)
         if self.classes is None and self.name in _DEVIANCES:

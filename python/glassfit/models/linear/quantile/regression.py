@@ -91,7 +91,7 @@ class QuantileRegression(InferenceModel, Regressor):
 
     solution_: QuantileFit = fitted("fit")
 
-    def predict_interval(self, X: TableLike, level: float = 0.95, *, kind: str = "confidence") -> FloatArray:
+    def predict_interval(self, X: TableLike, level: float = 0.95, kind: str = "confidence") -> FloatArray:
         """Rows × (lower, upper), for the quantile itself. For a new observation, fit two quantiles.
 
         Parameters
@@ -107,6 +107,10 @@ class QuantileRegression(InferenceModel, Regressor):
         errors = np.sqrt(covariance.score_variances(design, runner))
         margins = critical_value(level, covariance.score_df(design, runner)) * errors
         return np.asarray(self._predict(table)[:, None] + np.outer(margins, [-1, 1]))
+
+    @property
+    def _target_quantile(self) -> float:
+        return self.quantile
 
     def _fit(self, data: TrainingData) -> None:
         quantile, design, size, runner = (
