@@ -157,3 +157,12 @@ def test_the_command_line(lung, tmp_path, capsys):
     lung[["low", "high"]].to_csv(bounds := tmp_path / "bounds.csv", index=False)
     assert not main(["fit", str(bounds), "--target", "low", "--upper", "high", "--model", "lognormal"])
     assert "failed between two bounds" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_command_line_reads_strata_that_the_formula_does_not_name(lung, tmp_path):
+    lung.to_csv(table := tmp_path / "lung.csv", index=False)
+    saved = str(tmp_path / "model.glassfit")
+    options = ["--formula", "time ~ age", "--event", "died", "--set", "strata=sex", "--save", saved]
+    assert not main(["fit", str(table), "--model", "cox", *options])
+    expected = gf.CoxRegression("sex", formula="time ~ age").fit(lung, event="died")
+    assert gf.load(saved).coef_ == pytest.approx(expected.coef_)

@@ -74,3 +74,9 @@ def test_a_mistake_gets_one_line(run, options, message):
     status, out, err = run(f"plan {FACTORS} {options}")
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_existing_whole_plots_need_their_factors(run, tmp_path):
+    sheet = tmp_path / "made.csv"
+    assert not run(f"plan {FACTORS} --hard-to-change plate --runs 8 --output '{sheet}'")[0]
+    assert "with --hard-to-change" in run(f"plan {FACTORS} --runs 4 --existing '{sheet}'")[2]

@@ -148,7 +148,9 @@ def fit(
     if relativities:
         require_relativities(entry)
     chosen = family_settings(entry, roles, family, link) | dict(settings)
-    roles = replace(roles, task=task_of(entry, roles, has_family=family is not None))
+    values = (each for _, value in settings for each in (value if isinstance(value, list) else [value]))
+    task = task_of(entry, roles, has_family=family is not None)
+    roles = replace(roles, task=task, mentioned=tuple(map(str, values)))
     shared: dict[str, Any] = {"weight_type": weight_type or "auto", "random_state": seed, "n_jobs": jobs}
     shared["formula"] = roles.formula
     estimator = partial(build, entry, chosen, shared)

@@ -122,6 +122,8 @@ def plan(
     shared: dict[str, Any] = {"random_state": seed, "n_jobs": jobs}
     design |= {"whole_plots": dict.fromkeys(hard_to_change, whole_plots), **shared}
     design["existing"] = None if existing is None else _read_runs(existing, reading, given)
+    if existing and not hard_to_change and WHOLE_PLOT in set(design["existing"]) - set(given):
+        raise ValueError("--existing has whole plots. Name their factors with --hard-to-change.")
     test = {"effect": effect, "alpha": alpha, "family": family, **dict(settings)}
     if runs is None and effect is not None:
         runs = int(gf.runs_needed(given, formula, power=power, **test, **design))

@@ -38,7 +38,7 @@ _TYPESET = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''
 
 @dataclass(frozen=True)
 class Roles:
-    """What the user says of the columns. Each field is an option."""
+    """What the user says of the columns. Each field but the last is an option."""
 
     target: str | None = None
     formula: str | None = None
@@ -58,6 +58,8 @@ class Roles:
     groups: str | None = None
     no_time: bool = False
     skip_missing_target: bool = False
+    #: What the model's settings hold. A column among it is read even if the formula does not name it.
+    mentioned: tuple[str, ...] = ()
 
     @property
     def targets(self) -> list[str]:
@@ -106,7 +108,8 @@ class Columns:
             stated = named_columns(roles.formula) | set(roles.targets)
             offered = [name for name in header.names if name in {*names, *stated} - set(dropped)]
             formula = parse(roles.formula, offered, {target, *found.values()})
-            names = [name for name in offered if name in {target, *found.values(), *stated, *formula.columns}]
+            needed = {target, *found.values(), *stated, *formula.columns, *roles.mentioned}
+            names = [name for name in offered if name in needed]
             groups = {name for bar in formula.bars for name in bar.group} - set(
                 replace(formula, bars=()).columns
             )
