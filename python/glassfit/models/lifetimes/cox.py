@@ -153,7 +153,7 @@ class CoxRegression(LifetimeModel):
         )
         return estimate_frame(X, estimate, lower, np.nan_to_num(upper, nan=np.nan if self.alpha_ else np.inf))
 
-    def predict_interval(self, X: TableLike, level: float = 0.95, *, kind: str = "confidence") -> FloatArray:
+    def predict_interval(self, X: TableLike, level: float = 0.95, kind: str = "confidence") -> FloatArray:
         """Rows × (lower, upper): for the hazard ratio, or with ``kind="prediction"`` for a new unit's life.
 
         The latter is the middle of the estimated curve, and is infinite where that ends too high.

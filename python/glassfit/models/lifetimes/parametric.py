@@ -144,7 +144,7 @@ class LifetimeRegression(LifetimeModel):
             X, *law.standard.survival(np.vstack([estimate, self._limits(table, "survival", z, level)[::-1]]))
         )
 
-    def predict_interval(self, X: TableLike, level: float = 0.95, *, kind: str = "prediction") -> FloatArray:
+    def predict_interval(self, X: TableLike, level: float = 0.95, kind: str = "prediction") -> FloatArray:
         """Rows × (lower, upper): for one new unit's life, or with ``kind="confidence"`` for the median."""
         one_of("prediction", "confidence").check("kind", kind)
         if kind == "confidence":

@@ -10,6 +10,7 @@ from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
 from glassfit.base.parameters import estimator, parameter
+from glassfit.messages import ParameterError
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.results.explanation import Explanation
 from glassfit.rules import one_of
@@ -55,7 +56,13 @@ class GeneralisedRegressor(GeneralisedModel, FamilyRegressor):
         """
         roles = {"sample_weight": sample_weight, "exposure": exposure, "offset": offset, "trials": trials}
         outcomes = self._outcomes("predict_exceedance", X, roles)
-        return estimate_frame(X, *outcomes.exceedance(read_limits(X, value), level))
+        limits = read_limits(X, value)
+        if self._family.takes_trials and (limits > 1).any():
+            raise ParameterError(
+                "value",
+                f"is a share of the trials, at most 1, but it is {limits.max():g}. Divide it by them.",
+            )
+        return estimate_frame(X, *outcomes.exceedance(limits, level))
 
     def _explanation(
         self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray

@@ -40,7 +40,7 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
     solution_: LeastSquaresFit = fitted("fit")
 
     def predict_interval(
-        self, X: TableLike, level: float = 0.95, *, kind: str = "prediction", sample_weight: VectorLike = None
+        self, X: TableLike, level: float = 0.95, kind: str = "prediction", *, sample_weight: VectorLike = None
     ) -> FloatArray:
         """Rows × (lower, upper).
 

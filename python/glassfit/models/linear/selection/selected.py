@@ -104,13 +104,16 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         return self._ask("decision_function", X)
 
     @_inner_has("predict_interval")  # type: ignore[untyped-decorator]
-    def predict_interval(self, X: TableLike, level: float = 0.95, **options: Any) -> FloatArray:
+    def predict_interval(
+        self, X: TableLike, level: float = 0.95, kind: str | None = None, **options: Any
+    ) -> FloatArray:
         """For a new observation after least squares, widened for the selection."""
         self._require_fitted()
         if not isinstance(self.estimator_, InferenceModel):
             raise ValueError(
                 "Intervals from inside a selector are too narrow. Wrap it in gf.Conformal instead."
             )
+        options |= {} if kind is None else {"kind": kind}
         return self._ask("predict_interval", X, level=level, **options)
 
     def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
