@@ -215,7 +215,12 @@ def compare(
 def _target(formulas: list[str | None], X: TableLike, y: VectorLike) -> VectorLike:
     """The first formula is that of the families. A model of the user's cannot change a y that is given."""
     refuse_other_targets(formulas)
-    for offset in parse(formulas[0], with_names(read_table(X)).names).offsets if formulas[0] else ():
+    shared = parse(formulas[0], with_names(read_table(X)).names) if formulas[0] else None
+    for bar in shared.bars if shared else ():
+        bar.node.refuse(
+            f"has a term with a bar, which the families cannot take. Give its column as {setting('groups')}."
+        )
+    for offset in shared.offsets if shared else ():
         offset.node.refuse(
             f"has an offset, which compare takes as {setting('offset')} or {setting('exposure')}."
         )

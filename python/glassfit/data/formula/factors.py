@@ -17,6 +17,8 @@ _INSTEAD = {
     "cbind": " Put the successes on the left side, and give the number of trials as the role 'trials'.",
     "Surv": " Put the time on the left side, and say which rows failed by the role 'event'.",
     "Error": " For a split plot, use MixedRegression with a term such as (1 | block/plot).",
+    "strata": " Give the column to CoxRegression as its parameter 'strata'.",
+    "cluster": " Give the column as the role 'groups'.",
     "relevel": ' Write C(x, reference="b").',
     "bs": " ns(x, 4) is a natural spline.",
 }
