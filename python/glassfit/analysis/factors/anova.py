@@ -12,6 +12,7 @@ from glassfit.analysis.factors.joint import UNTESTED, JointTests, Statistic
 from glassfit.analysis.factors.models import fit_notes, inference_of
 from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.covariance import Covariance
+from glassfit.base.estimator import Estimator
 from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.rows import GivenRows
 from glassfit.deferred import special
@@ -95,6 +96,10 @@ def anova(
     one_of("auto", "LR", "F", "Wald").check("test", test)
     if X is None:
         raise ValueError("anova needs the training rows again. Pass X and y.")
+    if isinstance(X, Estimator):
+        raise TypeError(
+            "anova tests the terms of one model. Pass the larger model, and then its training rows as X."
+        )
     model, inference = inference_of(model, "anova", GivenRows(X, y, roles), cov)
     covariance, runner = inference.covariance, model._runner()
     has_likelihood = inference.deviance is not None and not covariance.is_robust
