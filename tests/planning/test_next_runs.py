@@ -173,3 +173,9 @@ def test_errors_name_the_cause(arguments, message):
     given = {"model": gf.LogisticRegression(), "X": pd.DataFrame({"speed": [800, 900]}), "y": [0, 1]}
     with pytest.raises(ValueError, match=message):
         gf.next_runs(**given | {"goal": 0.5, "region": REGION} | arguments)
+
+
+def test_the_highest_hazard_is_not_taken_for_the_longest_life():
+    runs = pd.DataFrame({"load": [1, 2, 3, 4, 5, 6], "hours": [9, 5, 8, 3, 4, 1]})
+    with pytest.raises(ValueError, match="CoxRegression predicts a hazard"):
+        gf.next_runs(gf.CoxRegression(formula="hours ~ load"), runs, goal="maximum")

@@ -108,6 +108,9 @@ def next_runs(
         raise ParameterError(
             "goal", f"'precision' is for least squares and generalised linear models, not {name}."
         )
+    if goal != "precision" and getattr(model, "_predicts_hazard", False):
+        problem = f"{goal!r} is of a life, and {name} predicts a hazard. Use LifetimeRegression."
+        raise ParameterError("goal", problem)
     if goal == "precision" and is_binomial and is_undecided(experiment):
         return next_shots(experiment, 0.5, stimulus, increasing, n, seed, n_jobs)
     if goal == "precision" or not experiment.can_be_fitted:

@@ -95,6 +95,7 @@ class CoxRegression(LifetimeModel):
 
     _ratio = "hazard_ratio"
     _reports_intercept = False
+    _predicts_hazard = True
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
         "With more columns than rows the failures can be ordered perfectly, so no estimate is finite.",
