@@ -217,3 +217,20 @@ def test_a_table_that_was_entered_twice_is_no_further_evidence(rng):
         model.fit(twice)
     assert model.fit(twice.assign(unit=np.arange(120) // 6)).n_training_rows_ == 120
     assert model.set_params(weight_type="frequency").fit(twice).n_training_rows_ == 120
+
+
+def test_true_precisions_and_tables_of_counts_keep_their_errors(rng):
+    table = pd.DataFrame({"x": rng.integers(0, 3, 600), "unit": np.arange(600) % 10})
+    table["w"] = rng.lognormal(0, 1, 600)
+    table["y"] = (1 + table["x"]) * rng.normal(size=10)[table["unit"]] + rng.normal(size=600) / table[
+        "w"
+    ] ** 0.5
+    auto, told = (
+        gf.MixedRegression(formula="y ~ x + (x || unit)", weight_type=kind).fit(table, sample_weight="w")
+        for kind in ("auto", "precision")
+    )
+    assert_allclose(auto.covariance(), told.covariance())
+    rows = table[["x", "unit"]].assign(y=rng.random(600) < 0.3 + 0.04 * table["unit"])
+    model = gf.MixedRegression(formula="y ~ x + (1 | unit)", family="binomial")
+    counted = model.fit(rows.value_counts().reset_index(), sample_weight="count").covariance()
+    assert_allclose(counted, model.fit(rows).covariance(), 1e-2)

@@ -59,3 +59,16 @@ def test_intervals_cover_new_rows_of_known_and_new_groups(family):
         lower, upper = model.predict_interval(table[80:], 0.9).T
         covered.append(((lower <= y[80:]) & (y[80:] <= upper)).reshape(2, -1).mean(axis=1))
     assert np.mean(covered, axis=0) == pytest.approx([0.9, 0.9], abs=0.035)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
+def test_weights_that_are_no_precisions_do_not_make_noise_significant(family):
+    rng, p_values = np.random.default_rng(0), []
+    model = gf.MixedRegression(formula="y ~ x + (1 | unit)", family=family)
+    for _ in range(100):
+        table = pd.DataFrame({"x": rng.normal(size=100), "unit": np.arange(100) % 10})
+        table["y"] = rng.integers(0, 2, 100) if family == "binomial" else rng.poisson(3, 100)
+        weights = np.ceil(rng.lognormal(3, 1.2, 100))
+        p_values.append(model.fit(table, sample_weight=weights).summary().table["p_value"]["x"])
+    assert np.mean(np.array(p_values) < 0.05) < 0.1

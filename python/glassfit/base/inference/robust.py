@@ -89,10 +89,7 @@ class Sandwich:
 
     def by_weighted_row(self) -> Covariance | None:
         """HC3, if heavy rows vary clearly more than they would if their weights were precisions."""
-        weights, squares = self.response.weights, self._pearson_squares
-        assert weights is not None
-        relative, mean_square = weights / weights.mean() - 1, squares.mean()
-        if not relative @ squares > _CLEAR * mean_square * np.sqrt(2 * relative @ relative):
+        if not are_no_precisions(self.response.row_weights, self._pearson_squares):
             return None
         found = self.by_row()
         note = (
@@ -167,10 +164,19 @@ def _merged(rows: RowGradients, copies: IntArray) -> tuple[RowGradients, IntArra
 
 def has_uneven_weights(response: Response) -> bool:
     """Whether it would matter if the weights were no precisions."""
-    if (weights := response.weights) is None:
-        return False
+    return response.weights is not None and design_effect(response.weights) > TOLERATED_DESIGN_EFFECT
+
+
+def design_effect(weights: FloatArray) -> float:
+    """Kish's: the factor by which the weights raise the variance of a mean of rows that vary alike."""
     relative = weights / weights.mean()
-    return bool(relative @ relative > TOLERATED_DESIGN_EFFECT * len(relative))
+    return float(relative @ relative / len(relative))
+
+
+def are_no_precisions(weights: FloatArray, squares: FloatArray) -> bool:
+    """Whether the weighted squares of Pearson's residuals clearly rise with the weights."""
+    relative = weights / weights.mean() - 1
+    return bool(relative @ squares > _CLEAR * squares.mean() * np.sqrt(2 * relative @ relative))
 
 
 def copies_of_whole_table(

@@ -33,6 +33,7 @@ from glassfit.models.mixed.fit import GroupVariances, MixedFit
 from glassfit.models.mixed.fitting import fit_mixed
 from glassfit.models.mixed.groupings import GroupingLearner, TrainingGrouping, joined_schema
 from glassfit.models.mixed.intervals import ScoreErrors, count_interval, effect_errors
+from glassfit.models.mixed.weights import allowing_for_weights
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import FLAG, one_of
@@ -368,6 +369,8 @@ class MixedRegression(LinearModel, FamilyRegressor):
                 kept,
             ),
         )
+        if self.weight_type == "auto" and data.weights is not None:
+            self.solution_ = allowing_for_weights(fit, data, self._scores(data.table)[:, 0], groupings, kept)
         names, is_value = self.term_names_, self.terms_.levels == VALUE
         if not fit.converged:
             data.notes.not_converged(notes.NOT_CONVERGED)

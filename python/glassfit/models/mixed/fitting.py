@@ -16,6 +16,7 @@ from glassfit.data.training import TrainingData
 from glassfit.messages import counted, setting
 from glassfit.models.mixed.fit import GroupVariances, MixedFit
 from glassfit.models.mixed.groupings import TrainingGrouping
+from glassfit.models.mixed.weights import weights_are_trials
 
 
 def fit_mixed(
@@ -29,10 +30,11 @@ def fit_mixed(
     """The fit, its predictor's groupings, and Pearson's statistic if that can show overdispersion."""
     sample_size, is_gaussian = SampleSize.of(data), family.dispersion == "estimated"
     _refuse_copies(data, groupings)
-    # A Poisson fit would otherwise change with the scale of its weights. Binomial weights are trials.
-    given = data.response if is_gaussian or family.takes_trials else data.response.with_relative_weights()
+    # A fit without a dispersion would otherwise change with the scale of its weights.
+    are_trials = weights_are_trials(data, groupings, family)
+    given = data.response if is_gaussian or are_trials else data.response.with_relative_weights()
     response, trials = family.read(given), given.trials
-    if family.takes_trials and trials is None and not sample_size.has_frequencies:
+    if are_trials and trials is None:
         trials = given.weights
     if is_gaussian:
         _refuse_unidentified(groupings, sample_size.n)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import IntArray, RowArray
+from glassfit.arrays import FloatArray, IntArray, RowArray
 from glassfit.data.codings import LeftOut
 from glassfit.data.containers import RawTable
 from glassfit.data.design import IS_MISSING, Design
@@ -39,6 +39,14 @@ class TrainingGrouping:
     @property
     def is_by_row(self) -> bool:
         return len(self.codes) == len(self.levels)
+
+    def matrix(self) -> FloatArray:
+        """Rows × effects."""
+        columns = []
+        for each, table in zip(self.effects, self.tables, strict=True):
+            columns += [np.ones(len(self.levels))] * each.has_intercept
+            columns += map(table.column, range(len(each.design)))
+        return np.column_stack(columns)
 
     def for_core(self) -> tuple[Any, ...]:
         effects = [(each.has_intercept, table) for each, table in zip(self.effects, self.tables, strict=True)]

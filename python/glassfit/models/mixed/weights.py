@@ -1,0 +1,65 @@
+"""What weights mean in a mixed model, and errors that allow for those that are no precisions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from glassfit.arrays import AnyArray, FloatArray
+from glassfit.base.families import Family
+from glassfit.base.inference.robust import are_no_precisions, design_effect, has_uneven_weights
+from glassfit.base.predictors.mixed import Grouping
+from glassfit.data.repeats import Cells
+from glassfit.data.training import TrainingData
+from glassfit.messages import setting
+from glassfit.models.mixed.fit import MixedFit
+from glassfit.models.mixed.groupings import TrainingGrouping
+
+
+def weights_are_trials(data: TrainingData, groupings: Sequence[TrainingGrouping], family: Family) -> bool:
+    """They are for shares of successes and in a table of counts, but not for rows of single outcomes."""
+    response = data.response
+    if not family.takes_trials or response.weights is None or response.has_frequency_weights:
+        return False
+    if response.trials is not None or not np.isin(response.target, (0, 1)).all():
+        return True
+    columns: list[AnyArray] = [each.levels for each in groupings]
+    columns += map(data.table.column, range(data.schema.n_columns))
+    return Cells.of(response, lambda: columns).is_cross_table()
+
+
+def allowing_for_weights(
+    fit: MixedFit,
+    data: TrainingData,
+    fixed_scores: FloatArray,
+    groupings: Sequence[TrainingGrouping],
+    fitted: Sequence[Grouping],
+) -> MixedFit:
+    """With larger errors of the fixed effects, if the weights are uneven and heavy rows do not vary less."""
+    response = data.response
+    if response.has_frequency_weights or not has_uneven_weights(response):
+        return fit
+    if weights_are_trials(data, groupings, fit.family):
+        return fit
+    scores = fixed_scores + (0 if response.score_offsets is None else response.score_offsets)
+    for rows, own in zip(groupings, fitted, strict=True):
+        if not rows.is_by_row:
+            scores += own.scores(rows.matrix(), rows.levels.astype(np.intp))
+    means, weights = fit.family.mean(scores), response.row_weights
+    variances = fit.family.variance(means)
+    squares = weights * (response.target - means) ** 2 / np.where(variances > 0, variances, np.inf)
+    if not are_no_precisions(weights, squares):
+        return fit
+    widening, factor = design_effect(weights) ** 0.5, fit.estimates.covariance_factor
+    data.notes.add(
+        "Rows of greater weight do not vary less, so the weights are no precisions, and the errors are "
+        f"{widening:.2f} times as large, by Kish's design effect. {setting('weight_type', 'precision')} "
+        "takes them for precisions, as lme4 does."
+    )
+    widened = []
+    for each in fit.variances:
+        loadings = each.loadings.copy()
+        loadings[..., : len(factor)] *= widening
+        widened.append(replace(each, loadings=loadings))
+    estimates = replace(fit.estimates, covariance_factor=factor * widening)
+    return replace(fit, estimates=estimates, variances=tuple(widened))
