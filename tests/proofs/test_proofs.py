@@ -68,10 +68,14 @@ def test_bounds_and_counterfactuals_with_many_classes(cls, rng):
         rtol=1e-11,
         atol=0,
     )
-    for label in set(model.predict(X)):
-        assert model.predict(gf.counterfactual(model, X.iloc[0], label, time_limit=1).row) == [label]
     with pytest.raises(ValueError, match="Pass label="):
         gf.prediction_bounds(model, REGION)
+    if cls is gf.OrdinalRegression:
+        with pytest.raises(ValueError, match="For OrdinalRegression, target is a range"):
+            gf.counterfactual(model, X.iloc[0], "no")
+        return
+    for label in set(model.predict(X)):
+        assert model.predict(gf.counterfactual(model, X.iloc[0], label, time_limit=1).row) == [label]
 
 
 def test_bounds_still_hold_when_time_runs_out(rng):

@@ -130,6 +130,7 @@ def read_outcomes(
         )
     actual = (codes if classes is found else positions_in(series.iloc[counts], classes)).astype(np.intp)
     positive = positive_class(classes, pos_label)
+    given: list[Any]
     if isinstance(probability, pd.DataFrame):
         given = [column for _, column in probability.items()]
     else:

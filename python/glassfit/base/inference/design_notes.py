@@ -46,7 +46,7 @@ def design_notes(data: TrainingData, design: Design, *, has_aliases: bool) -> li
             f"The whole numbers in {quoted(numbered)} look like labels, but were fitted as a straight line. "
             f"If they are labels, mark them as categorical, or write C({numbered[0]}) in a formula."
         )
-    return notes + (list(_empty_cells(data, design)) if has_aliases else [])
+    return notes + (list(_empty_cells(data, design)) if has_aliases and data.formula else [])
 
 
 def _numbered_labels(data: TrainingData) -> Iterator[str]:
@@ -118,7 +118,7 @@ def _empty_cells(data: TrainingData, design: Design) -> Iterator[str]:
     """Of each interaction of labels, unless one within it has empty cells too."""
     source = data.schema.source
     told: list[set[int]] = []
-    for term in design.formula_terms(data.schema):
+    for term in filter(lambda term: len(term.columns) > 1, design.formula_terms(data.schema)):
         columns = [j for j in map(source.position, term.columns) if j in source.label_counts]
         sizes = [source.label_counts[j] for j in columns]
         if len(columns) < 2 or math.prod(sizes) > _MOST_CELLS or any(each <= set(columns) for each in told):
