@@ -36,6 +36,7 @@ def test_the_period_and_the_season_follow_from_the_dates(rng, freq, zone, season
     [
         (lambda months: months.dt.strftime("%Y-%m"), pd.Timestamp("2025-01-01")),
         (lambda months: months.dt.strftime("%Y-%m-15").astype("category"), pd.Timestamp("2025-01-15")),
+        (lambda months: pd.Categorical(months, ordered=True), pd.Timestamp("2025-01-01")),
         (lambda months: months.dt.date, pd.Timestamp("2025-01-01")),
         (lambda months: months.dt.to_period("M"), pd.Period("2025-01")),
         (lambda months: months.dt.year * 100 + months.dt.month, 202501),
@@ -173,6 +174,7 @@ def test_functions_for_models_of_rows_refuse_it(rng, use):
         (pd.period_range("2010Q1", periods=20, freq="Q-MAR"), "2015Q2", 2),
         (1949 + np.arange(20) / 12, "1950-10", 2),
         (1949 + np.arange(20), "1970", 2),
+        (pd.date_range("1949", periods=20, freq="YS"), 1970, 2),
     ],
 )
 def test_periods_are_asked_for_as_people_write_them(times, following, step):

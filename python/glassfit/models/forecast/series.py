@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, IntArray, TableLike
 from glassfit.data import vectors
-from glassfit.data.cells import factorize
+from glassfit.data.cells import factorize, uncategorised
 from glassfit.data.labels import LabelIndex, labels_of
 from glassfit.data.periods import Calendar
 from glassfit.data.times import read_times
@@ -37,7 +37,7 @@ class Rows:
 def _distinct_times(frame: pd.DataFrame, columns: Columns) -> tuple[IntArray, pd.Series]:
     places, found = factorize(cells := columns.of(frame, columns.time), columns.time)
     vectors.refuse_missing(places < 0, cells, f"The time column {columns.time!r}")
-    return places, read_times(pd.Series(found), columns.time).rename(columns.time)
+    return places, read_times(uncategorised(pd.Series(found)), columns.time).rename(columns.time)
 
 
 @section("forecast.series")
@@ -122,6 +122,8 @@ class SeriesIndex:
             and period.replace(".", "", 1).isdigit()
         ):
             period = float(period)
+        if isinstance(period, int) and self.calendar.period_name == "year":
+            period = str(period)
         time = read_times(pd.Series([period]), name)
         if time.dtype.kind == "M" and self.calendar.unit == "number" and self.calendar.step < 1:
             # Fractions of a year, as in R's time series.
