@@ -161,3 +161,11 @@ def test_threads_units_and_the_order_of_rows_do_not_matter(rng):
     pd.testing.assert_frame_equal(shuffled, first, check_exact=True)
     scaled = fit(table.assign(demand=table["demand"] * 1e-9)).predict(6)
     np.testing.assert_allclose(scaled[["forecast", "upper"]] * 1e9, first[["forecast", "upper"]], rtol=1e-6)
+
+
+def test_an_off_season_is_no_intermittent_demand(rng):
+    means = np.tile([0, 0, 0, 0, 30, 90, 120, 100, 40, 0, 0, 0], 6)
+    values = rng.poisson(means, (200, 72))
+    forecasts = fit(long_table(values[:, :60])).predict(12)
+    np.testing.assert_allclose(by_series(forecasts).mean(axis=0), means[:12], atol=2)
+    assert abs(coverage(forecasts, values[:, 60:])[4:9].mean() - 0.9) < 0.05

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
-use super::intermittent::{Intermittent, before_launch};
+use super::intermittent::{Intermittent, before_launch, has_off_season};
 use super::noise::Noise;
 use super::outliers::{FAR, one_offs};
 use super::panel::{Series, count, mean};
@@ -28,7 +28,7 @@ pub struct Cleaned {
     pub intermittent: Option<Intermittent>,
     pub season: Season,
     pub adjusted: Vec<f64>,
-    power: f64,
+    noise: Noise,
     precisions: Vec<f64>,
 }
 
@@ -36,7 +36,8 @@ impl Cleaned {
     pub fn of(series: Series, settings: &Settings) -> Self {
         let mut given = series.values.to_vec();
         given[..before_launch(series.values)].fill(f64::NAN);
-        let mut intermittent = Intermittent::fit(&given);
+        let mut intermittent =
+            Intermittent::fit(&given).filter(|_| !has_off_season(&given, settings.season_length));
         let without = |regression: &Regression| -> Vec<f64> {
             (0..given.len()).map(|t| given[t] - regression.total(t, series.drivers_at(t), settings)).collect()
         };
@@ -57,8 +58,8 @@ impl Cleaned {
         intermittent.take_if(|_| regression.coefficients.iter().any(|&size| size != 0.0));
         let season = Season::estimate(&values, settings.season_length);
         let adjusted = season.adjusted(&values);
-        let (power, precisions) = Noise::precisions(&adjusted, &season);
-        Self { values, regression, one_offs, intermittent, season, adjusted, power, precisions }
+        let (noise, precisions) = Noise::of(&values, &adjusted, &season);
+        Self { values, regression, one_offs, intermittent, season, adjusted, noise, precisions }
     }
 
     pub fn smoothing(&self) -> Smoothing<'_> {
@@ -121,7 +122,12 @@ impl Combination {
         }
         let mut lags = LagAverages::default();
         cleaned.adjusted.iter().for_each(|&value| lags.advance(value));
-        let mut noise = Noise::of(cleaned.power, &errors, &cleaned.precisions);
+        let mut noise = cleaned.noise.clone();
+        // The zeros of an off season say nothing of the noise within the season.
+        let is_closed = |t: usize| is_smooth && cleaned.season.exists() && cleaned.values[t] == 0.0;
+        for t in (0..errors.len()).filter(|&t| !is_closed(t)) {
+            noise.add(errors[t] * errors[t] * cleaned.precisions[t]);
+        }
         let spent = (cleaned.season.indices.len() + cleaned.regression.coefficients.len()) as f64;
         noise.variance *= noise.count / (noise.count - spent).max(noise.count / 2.0);
         // So few values may agree by chance.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::panel::count;
+use super::season::Season;
 use super::smoothing::Smoother;
 
 /// From this share of zeros, orders are on average 1.33 periods apart (Syntetos, Boylan and Croston 2005).
@@ -35,6 +36,15 @@ pub fn before_launch(values: &[f64]) -> usize {
     // The chance of such a run, with the share of zeros unknown beforehand.
     let chance: f64 = (1..=n_before).map(|k| (zeros + k as f64) / (n_after + 1.0 + k as f64)).product();
     if chance < UNLIKELY { first } else { 0 }
+}
+
+/// Whether the zeros are those of periods that have them in every season, and not intermittent demand.
+pub fn has_off_season(values: &[f64], length: usize) -> bool {
+    let is_open = |first: &usize| values[*first..].iter().step_by(length).any(|&value| value > 0.0);
+    let open = (0..length.min(values.len()))
+        .filter(is_open)
+        .flat_map(|first| values[first..].iter().step_by(length));
+    zero_share(&Vec::from_iter(open.copied())) < SPARSE_SHARE && Season::estimate(values, length).exists()
 }
 
 impl Intermittent {

@@ -7,12 +7,16 @@ use super::season::{Season, moving_average};
 
 /// The mean square forgets at this rate, since noise changes over the years.
 const FORGETTING: f64 = 0.03;
+/// Noise stops shrinking below this share of the series' mean.
+const LEAST_SHARE: f64 = 0.02;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Noise {
     /// The deviation grows as the forecast to this power: 0 for additive errors, and 1 for multiplicative.
     #[serde(rename = "power")]
     pub power: f64,
+    #[serde(rename = "least_size")]
+    pub least_size: f64,
     /// Of one-step errors, where the forecast is 1.
     #[serde(rename = "variance")]
     pub variance: f64,
@@ -21,13 +25,15 @@ pub struct Noise {
 }
 
 impl Noise {
-    /// The likeliest power, and the precision that it gives each period.
-    pub fn precisions(adjusted: &[f64], season: &Season) -> (f64, Vec<f64>) {
-        let levels = moving_average(&interpolated(adjusted), 5);
-        let sizes: Vec<f64> = levels.iter().enumerate().map(|(t, &level)| season.added(t, level)).collect();
-        if count(adjusted) < 8 || sizes.iter().chain(adjusted).any(|&size| size <= 0.0) {
-            return (0.0, vec![1.0; adjusted.len()]);
+    /// With the likeliest power and no errors yet, and the precision that it gives each period.
+    pub fn of(values: &[f64], adjusted: &[f64], season: &Season) -> (Self, Vec<f64>) {
+        let least_size = LEAST_SHARE * mean(values.iter().copied());
+        let even = Self { power: 0.0, least_size, variance: 0.0, count: 0.0 };
+        if count(values) < 8 || least_size <= 0.0 || values.iter().any(|&value| value < 0.0) {
+            return (even, vec![1.0; values.len()]);
         }
+        let levels = moving_average(&interpolated(adjusted), 5);
+        let sizes = Vec::from_iter((0..values.len()).map(|t| season.added(t, levels[t]).max(least_size)));
         let error = |t: usize| season.added(t, adjusted[t]) - season.added(t, adjusted[t - 1]);
         let log_size = mean((1..sizes.len()).map(|t| (sizes[t] + 0.0 * error(t)).ln()));
         let deviance = |power: f64| {
@@ -36,13 +42,7 @@ impl Noise {
         };
         let scored = [0.5, 0.0, 1.0].map(|power| (deviance(power), power));
         let power = scored.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |best| best.1);
-        (power, sizes.iter().map(|&size| scale(size, power).powi(-2)).collect())
-    }
-
-    pub fn of(power: f64, errors: &[f64], precisions: &[f64]) -> Self {
-        let mut noise = Self { power, variance: 0.0, count: 0.0 };
-        errors.iter().zip(precisions).for_each(|(error, precision)| noise.add(error * error * precision));
-        noise
+        (Self { power, ..even }, sizes.iter().map(|&size| scale(size, power).powi(-2)).collect())
     }
 
     pub fn add(&mut self, square: f64) {
@@ -53,7 +53,7 @@ impl Noise {
     }
 
     pub fn scale(&self, size: f64) -> f64 {
-        scale(size.abs(), self.power)
+        scale(size.max(self.least_size), self.power)
     }
 }
 

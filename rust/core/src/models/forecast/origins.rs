@@ -101,7 +101,9 @@ impl<'a> Origins<'a> {
                     fit.forecasts(later, shared, as_totals).into_iter().enumerate()
                 {
                     actual = later.values[step] + if as_totals { actual } else { 0.0 };
-                    counts.add(step + 1, as_totals, (actual - forecast) / deviation);
+                    if actual != 0.0 {
+                        counts.add(step + 1, as_totals, (actual - forecast) / deviation);
+                    }
                 }
             }
         }
