@@ -79,10 +79,8 @@ def _family(entry: Entry) -> list[str]:
 
 @cache
 def _import_families() -> None:
-    models = import_module("glassfit.models")
-    for found in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
-        if found.ispkg:
-            import_module(found.name)
+    for family in pkgutil.iter_modules(import_module("glassfit.models").__path__):
+        import_module(f"glassfit.models.{family.name}")
 
 
 def entries(service: Service) -> dict[str, Entry]:

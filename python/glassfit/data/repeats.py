@@ -6,6 +6,7 @@ spelling of the labels, except where columns or labels are spread exactly alike.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -155,9 +156,7 @@ class Cells:
         sizes = np.bincount(self.codes, counts).astype(np.intp)
         if sizes.sum() - len(sizes) <= _FEW_REPEATS * sizes.sum():
             return sizes
-        common = int(np.gcd.reduce(sizes))
-        is_entered_again = len(sizes) >= _MANY_VALUES and (common <= _MOST_ENTRIES or np.ptp(sizes) > 0)
-        return np.where(self.are_copies(sizes), sizes, common if is_entered_again else 1)
+        return np.where(self.are_copies(sizes), sizes, times_entered(sizes))
 
     def are_copies(self, sizes: IntArray) -> AnyArray:
         """For each cell, whether so many rows in it are beyond chance."""
@@ -187,6 +186,32 @@ class Cells:
         are_copies = differing <= 0.1 * sizes[improbable].sum() * (1 - np.sum((by_outcome / n_rows) ** 2))
         expected: FloatArray = np.where(improbable & are_copies, if_independent, alike) * share
         return expected
+
+
+def hashed_rows(table: _core.Table, others: Iterable[FloatArray], seed: int = 0) -> AnyArray:
+    """Equal for rows that are equal in the table and in the `others`."""
+    hashes = np.full(table.n_rows, seed, np.uint64)
+    for cells in chain(others, map(table.column, range(table.n_columns))):
+        # Adding 0 makes −0 the same as 0.
+        hashes = pd.util.hash_array(hashes ^ (cells + 0.0).view(np.uint64))
+    return hashes
+
+
+def times_entered(sizes: IntArray) -> int:
+    """How often a whole table was entered, from the number of rows like each distinct one."""
+    common = int(np.gcd.reduce(sizes))
+    return common if len(sizes) >= _MANY_VALUES and (common <= _MOST_ENTRIES or np.ptp(sizes) > 0) else 1
+
+
+def originals(table: _core.Table, others: Iterable[FloatArray]) -> IntArray | None:
+    """Each row's original, if a narrow table was plainly entered several times. It needs no order."""
+    if table.n_columns > _MOST_COLUMNS:
+        return None
+    codes = pd.factorize(hashed_rows(table, others))[0]
+    if (n_entries := times_entered(np.bincount(codes))) == 1:
+        return None
+    codes[np.argsort(codes, kind="stable")] = np.arange(len(codes)) // n_entries
+    return codes
 
 
 def may_number_rows(column: AnyArray) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.batches import Batch, ColumnTotals
 from glassfit.data.folds import Split, splits_of_folds
-from glassfit.data.repeats import Columns
+from glassfit.data.repeats import Columns, hashed_rows
 from glassfit.data.schema import Schema
 from glassfit.large.gathering import mapped_matrix
 from glassfit.large.rows import Encoder, GatheredData, Rows, SourceBatch
@@ -108,11 +107,7 @@ class BatchFolds:
 
 
 def row_hashes(batch: Batch, seed: int = 0) -> AnyArray:
-    hashes = np.full(batch.table.n_rows, seed, np.uint64)
-    for cells in chain([batch.response.target], map(batch.table.column, range(batch.table.n_columns))):
-        # Adding 0 makes −0 the same as 0.
-        hashes = pd.util.hash_array(hashes ^ (cells + 0.0).view(np.uint64))
-    return hashes
+    return hashed_rows(batch.table, [batch.response.target], seed)
 
 
 def hashed_parts(batch: SourceBatch, n_parts: int, seed: int) -> IntArray:

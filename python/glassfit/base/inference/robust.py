@@ -10,8 +10,9 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.covariance import Covariance, Estimates, JointDf, RowGradients, with_df
-from glassfit.data.repeats import ranks
+from glassfit.data.repeats import originals, ranks
 from glassfit.data.response import Response
+from glassfit.data.roles import ORDERING_ROLES
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, setting
 
@@ -204,5 +205,8 @@ def copies_of_whole_table(
         )
     if np.gcd(*sizes) == 1:
         return None
+    amounts = (values for role, values in data.response.roles.items() if role not in ORDERING_ROLES)
+    if (copies := originals(data.table, [data.target, *amounts])) is not None:
+        return copies
     counts = np.bincount(copies := data.fold_maker.copies)
     return copies if len(counts) >= _FEWEST_COPIED and np.gcd.reduce(counts) > 1 else None

@@ -1,6 +1,7 @@
 """Single trees, bagging and random forests."""
 
 import math
+from dataclasses import replace
 
 from glassfit.base.registry import Entry, register
 from glassfit.models.trees.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -10,6 +11,7 @@ from glassfit.models.trees.forests import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from glassfit.models.trees.optimal import OptimalTreeClassifier, OptimalTreeRegressor
 
 __all__ = [
     "BaggingClassifier",
@@ -59,3 +61,12 @@ register(
         fit_order=7,
     ),
 )
+_OPTIMAL = Entry(
+    name="optimal-tree",
+    description="a few yes-or-no questions, chosen by a full search",
+    readability_rank=2,
+    regressor=OptimalTreeRegressor,
+    classifier=OptimalTreeClassifier,
+    services=("fit",),
+)
+register(_OPTIMAL, replace(_OPTIMAL, name="optimal tree", services=("compare",), fit_order=9))
