@@ -169,20 +169,24 @@ impl<'a> Batch<'a> {
     /// before some point of class c: only that point's class needs an update.
     #[inline(always)]
     fn many_classes<T: Count>(&self, errors: &Errors) -> Losses {
-        let zeros = || vec![[Lanes::<T>::ZERO; 2]; errors.n_classes];
-        let (mut totals, mut counts, mut gains, bits) = (zeros(), zeros(), zeros(), lane_bits(0));
+        // A pass reads one record for a point, and one for its class.
+        let empty =
+            ClassCounts { count: [Lanes::<T>::ZERO; 2], gain: [Lanes::ZERO; 2], total: [Lanes::ZERO; 2] };
+        let (mut classes, bits) = (vec![empty; errors.n_classes], lane_bits(0));
+        let mut points = vec![(0, 0, T::ZERO); self.masks.len()];
         for point in self.lists.points() {
-            let weight = Lanes::shared(T::narrow(errors.weight(point)), self.masks[point], bits);
-            let total = &mut totals[errors.classes[point] as usize];
+            let (mask, class, weight) =
+                (self.masks[point], errors.classes[point], T::narrow(errors.weight(point)));
+            points[point] = (mask, class, weight);
+            let (weight, total) = (Lanes::shared(weight, mask, bits), &mut classes[class as usize].total);
             *total = [total[0].plus(weight[0]), total[1].plus(weight[1])];
         }
         for entries in self.passes() {
-            counts.fill([Lanes::ZERO; 2]);
             let (mut leading, mut at_cut) = ([Lanes::ZERO; 2], [Lanes::ZERO; 2]);
             for entry in entries {
-                let (point, class) = (entry.point(), errors.classes[entry.point()] as usize);
-                let weight = Lanes::shared(T::narrow(errors.weight(point)), self.masks[point], bits);
-                let (count, gain) = (&mut counts[class], &mut gains[class]);
+                let (mask, class, weight) = points[entry.point()];
+                let weight = Lanes::shared(weight, mask, bits);
+                let ClassCounts { count, gain, .. } = &mut classes[class as usize];
                 for side in 0..2 {
                     at_cut[side] = at_cut[side].max(leading[side].only_if(entry.steps_up()));
                     gain[side] = gain[side].max(at_cut[side].minus(count[side]));
@@ -190,12 +194,13 @@ impl<'a> Batch<'a> {
                     leading[side] = leading[side].max(count[side]);
                 }
             }
-            for (gain, count) in gains.iter_mut().zip(&counts) {
+            for ClassCounts { count, gain, .. } in &mut classes {
                 *gain = [gain[0].max(leading[0].minus(count[0])), gain[1].max(leading[1].minus(count[1]))];
+                *count = [Lanes::ZERO; 2];
             }
         }
         let [mut weight, mut as_leaf, mut as_stump] = [[Lanes::<T>::ZERO; 2]; 3];
-        for (total, gain) in totals.iter().zip(&gains) {
+        for ClassCounts { total, gain, .. } in &classes {
             for side in 0..2 {
                 weight[side] = weight[side].plus(total[side]);
                 as_leaf[side] = as_leaf[side].max(total[side]);
@@ -208,6 +213,14 @@ impl<'a> Batch<'a> {
             (weight - as_leaf, weight - as_stump)
         })
     }
+}
+
+/// Of one class, on the left and the right of each lane's cut.
+#[derive(Clone, Copy)]
+struct ClassCounts<T> {
+    count: [Lanes<T>; 2],
+    gain: [Lanes<T>; 2],
+    total: [Lanes<T>; 2],
 }
 
 /// The bit of each lane, from `first` on. A compiler that knew them would test each in its own

@@ -10,11 +10,13 @@ use std::ops::Range;
 
 use crate::predictor::ensemble::{Member, TestedColumns};
 use crate::predictor::tree::{Test, Tree};
+use crate::runtime::prefetch;
 use crate::runtime::simd::vectorised;
 
 const WORD: usize = u64::BITS as usize;
 /// The words in a cache line.
 const LINE: usize = 8;
+const COLUMNS_AHEAD: usize = 32;
 /// The bits of models up to this size are kept on the stack.
 const USUAL_LINES: usize = 32;
 /// Beyond so many leaves and values, the layout does not stay in the cache.
@@ -150,7 +152,7 @@ impl QuickScorer {
             n_bits += tree.n_leaves();
         }
         let n_lines = n_bits.div_ceil(WORD * LINE);
-        let stride = n_lines.max(4);
+        let stride = (n_lines / 2).max(4);
         let cost = splits.len() as f64 * (COLUMN_COST + MASK_COST * (stride + n_lines) as f64);
         if cost > walk_cost {
             return None;
@@ -174,8 +176,15 @@ impl QuickScorer {
         vectorised(
             #[inline(always)]
             || {
-                for (place, column) in self.columns.iter().enumerate() {
-                    column.apply(cell(place), self.stride, members, lines, words);
+                // The stages of many columns are on their way from memory before the first is applied.
+                for (first, columns) in (0..).step_by(COLUMNS_AHEAD).zip(self.columns.chunks(COLUMNS_AHEAD)) {
+                    let mut stages = [0; COLUMNS_AHEAD];
+                    for (k, column) in columns.iter().enumerate() {
+                        stages[k] = column.stage_of(cell(first + k), self.stride, self.n_lines);
+                    }
+                    for (k, column) in columns.iter().enumerate() {
+                        column.apply(cell(first + k), stages[k], self.stride, members, lines, words);
+                    }
                 }
                 intersect(lines, words);
                 for (sum, terms) in sums.iter_mut().zip(&self.terms) {
@@ -216,10 +225,25 @@ impl ColumnSplits {
         Self { ordered, on_levels, by_level, stage_ends, before_stages }
     }
 
+    #[inline(always)]
+    fn stage_of(&self, cell: f64, stride: usize, n_lines: usize) -> usize {
+        let stage = self.stage_ends.iter().filter(|&&end| end <= cell).count();
+        prefetch(&self.before_stages[stage * n_lines]);
+        prefetch(&self.ordered[stage * stride]);
+        stage
+    }
+
     /// No branch depends on a cell that is present.
     #[inline(always)]
-    fn apply(&self, cell: f64, stride: usize, members: &[Member], lines: &mut [Words], words: &mut [Words]) {
-        let stage = self.stage_ends.iter().filter(|&&end| end <= cell).count();
+    fn apply(
+        &self,
+        cell: f64,
+        stage: usize,
+        stride: usize,
+        members: &[Member],
+        lines: &mut [Words],
+        words: &mut [Words],
+    ) {
         intersect(lines, &self.before_stages[stage * lines.len()..]);
         if !self.by_level.is_empty() {
             let missing = self.by_level.len() / lines.len() - 1;
