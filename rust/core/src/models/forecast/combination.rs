@@ -28,6 +28,7 @@ pub struct Cleaned {
     pub intermittent: Option<Intermittent>,
     pub season: Season,
     pub adjusted: Vec<f64>,
+    has_off_season: bool,
     noise: Noise,
     precisions: Vec<f64>,
 }
@@ -36,8 +37,9 @@ impl Cleaned {
     pub fn of(series: Series, settings: &Settings) -> Self {
         let mut given = series.values.to_vec();
         given[..before_launch(series.values)].fill(f64::NAN);
-        let mut intermittent =
-            Intermittent::fit(&given).filter(|_| !has_off_season(&given, settings.season_length));
+        let mut intermittent = Intermittent::fit(&given);
+        let has_off_season =
+            intermittent.take_if(|_| has_off_season(&given, settings.season_length)).is_some();
         let without = |regression: &Regression| -> Vec<f64> {
             (0..given.len()).map(|t| given[t] - regression.total(t, series.drivers_at(t), settings)).collect()
         };
@@ -58,8 +60,18 @@ impl Cleaned {
         intermittent.take_if(|_| regression.coefficients.iter().any(|&size| size != 0.0));
         let season = Season::estimate(&values, settings.season_length);
         let adjusted = season.adjusted(&values);
-        let (noise, precisions) = Noise::of(&values, &adjusted, &season);
-        Self { values, regression, one_offs, intermittent, season, adjusted, noise, precisions }
+        let (noise, precisions) = Noise::of(&values, &adjusted, &season, has_off_season);
+        Self {
+            values,
+            regression,
+            one_offs,
+            intermittent,
+            season,
+            adjusted,
+            has_off_season,
+            noise,
+            precisions,
+        }
     }
 
     pub fn smoothing(&self) -> Smoothing<'_> {
@@ -124,7 +136,7 @@ impl Combination {
         cleaned.adjusted.iter().for_each(|&value| lags.advance(value));
         let mut noise = cleaned.noise.clone();
         // The zeros of an off season say nothing of the noise within the season.
-        let is_closed = |t: usize| is_smooth && cleaned.season.exists() && cleaned.values[t] == 0.0;
+        let is_closed = |t: usize| cleaned.has_off_season && cleaned.values[t] == 0.0;
         for t in (0..errors.len()).filter(|&t| !is_closed(t)) {
             noise.add(errors[t] * errors[t] * cleaned.precisions[t]);
         }

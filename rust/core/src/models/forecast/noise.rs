@@ -26,10 +26,11 @@ pub struct Noise {
 
 impl Noise {
     /// With the likeliest power and no errors yet, and the precision that it gives each period.
-    pub fn of(values: &[f64], adjusted: &[f64], season: &Season) -> (Self, Vec<f64>) {
+    pub fn of(values: &[f64], adjusted: &[f64], season: &Season, has_off_season: bool) -> (Self, Vec<f64>) {
         let least_size = LEAST_SHARE * mean(values.iter().copied());
         let even = Self { power: 0.0, least_size, variance: 0.0, count: 0.0 };
-        if count(values) < 8 || least_size <= 0.0 || values.iter().any(|&value| value < 0.0) {
+        let is_positive = has_off_season || !values.iter().any(|&value| value <= 0.0);
+        if count(values) < 8 || least_size <= 0.0 || !is_positive {
             return (even, vec![1.0; values.len()]);
         }
         let levels = moving_average(&interpolated(adjusted), 5);

@@ -101,7 +101,8 @@ impl<'a> Origins<'a> {
                     fit.forecasts(later, shared, as_totals).into_iter().enumerate()
                 {
                     actual = later.values[step] + if as_totals { actual } else { 0.0 };
-                    if actual != 0.0 {
+                    // A zero that was expected, as in an off season, says nothing of the intervals' width.
+                    if actual != 0.0 || forecast > deviation {
                         counts.add(step + 1, as_totals, (actual - forecast) / deviation);
                     }
                 }
