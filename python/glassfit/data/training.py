@@ -132,10 +132,7 @@ class TrainingData:
 
     @property
     def target_variance(self) -> float:
-        """With divisor n. It is exactly 0 for a constant."""
-        gaps = self.target - self.target[0]
-        gaps -= np.average(gaps, weights=self.weights)
-        return float(np.average(gaps * gaps, weights=self.weights))
+        return vectors.variance(self.target, self.weights)
 
     def learn_design(
         self, *, fills_missing: bool, has_intercept: bool = True, without: Sequence[int] = ()

@@ -116,6 +116,18 @@ def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None)
     return None if (weights == 1).all() else weights
 
 
+def dot(first: FloatArray, second: FloatArray) -> float:
+    """Without BLAS, whose threads keep spinning afterwards on the cores that the next step needs."""
+    return float(np.einsum("i,i", first, second))
+
+
+def variance(values: FloatArray, weights: FloatArray | None) -> float:
+    """With divisor n. It is exactly 0 for a constant."""
+    gaps = values - values[0]
+    gaps -= np.average(gaps, weights=weights)
+    return float(np.average(gaps * gaps, weights=weights))
+
+
 def is_whole(numbers: FloatArray) -> bool:
     return bool((numbers == np.floor(numbers)).all())
 

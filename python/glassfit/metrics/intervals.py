@@ -3,6 +3,7 @@
 import numpy as np
 
 from glassfit.arrays import FloatArray, IntArray
+from glassfit.data.vectors import dot
 from glassfit.deferred import optimize, special
 
 #: From so many misranked cases in the smaller class on, the AUC is close to normal.
@@ -17,7 +18,7 @@ def effective_size(weights: FloatArray, *, are_frequencies: bool) -> float:
     if are_frequencies:
         return float(weights.sum())
     ratios = weights / weights.max()
-    return float(ratios.sum() ** 2 / (ratios @ ratios))
+    return float(ratios.sum() ** 2 / dot(ratios, ratios))
 
 
 def design_effect(influences: FloatArray, groups: IntArray | None, level: float = 0.95) -> float:
@@ -28,7 +29,7 @@ def design_effect(influences: FloatArray, groups: IntArray | None, level: float 
     if len(totals) < 2:
         return np.inf
     widening = special.stdtrit(len(totals) - 1, (1 + level) / 2) / special.ndtri((1 + level) / 2)
-    return max(float(widening**2 * len(totals) * totals.var(ddof=1) / (influences @ influences)), 1.0)
+    return max(float(widening**2 * len(totals) * totals.var(ddof=1) / dot(influences, influences)), 1.0)
 
 
 def wilson_interval(share: float, size: float, level: float) -> tuple[float, float]:

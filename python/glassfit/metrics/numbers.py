@@ -7,7 +7,14 @@ import pandas as pd
 
 from glassfit.arrays import Axes, FloatArray, VectorLike
 from glassfit.data.containers import pandas_index
-from glassfit.data.vectors import count_observations, finite_numbers, name_of, read_vector, read_weights
+from glassfit.data.vectors import (
+    count_observations,
+    finite_numbers,
+    name_of,
+    read_vector,
+    read_weights,
+    variance,
+)
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import WEIGHT_TYPE, one_of
 
@@ -63,7 +70,7 @@ def r_squared(squared_error: float, actual: FloatArray, weights: FloatArray | No
     """From a mean squared error. For a constant target it is 1 if that is only rounding, and else 0."""
     if not np.ptp(actual):
         return float(np.sqrt(squared_error) <= 1e-9 * abs(actual[0]))
-    return float(1 - squared_error / np.cov(actual, aweights=weights, ddof=0))
+    return float(1 - squared_error / variance(actual, weights))
 
 
 def regression(

@@ -14,6 +14,7 @@ from glassfit.data.containers import take_rows
 from glassfit.data.folds import Split, part_of_weights, runs
 from glassfit.data.repeats import ranks
 from glassfit.data.response import Response
+from glassfit.data.vectors import variance
 from glassfit.messages import warn
 
 #: A smaller fold has no score of its own, unless that is a mean over rows.
@@ -216,7 +217,7 @@ class Folds:
         is_shuffled = tested.time is None and tested.groups is None
         if is_shuffled and all(len(part) >= _FEWEST_ROWS_TO_SCORE and np.ptp(part) for part in parts):
             return None
-        return float(np.cov(tested.target, aweights=tested.weights, ddof=0))
+        return variance(tested.target, tested.weights)
 
     @cached_property
     def blocks(self) -> IntArray:

@@ -14,6 +14,7 @@ from glassfit.data.repeats import originals, ranks
 from glassfit.data.response import Response
 from glassfit.data.roles import ORDERING_ROLES
 from glassfit.data.training import TrainingData
+from glassfit.data.vectors import dot
 from glassfit.messages import counted, setting
 
 #: Blocks of time are so long that correlation across their ends is at most this share of the variance.
@@ -171,13 +172,13 @@ def has_uneven_weights(response: Response) -> bool:
 def design_effect(weights: FloatArray) -> float:
     """Kish's: the factor by which the weights raise the variance of a mean of rows that vary alike."""
     relative = weights / weights.mean()
-    return float(relative @ relative / len(relative))
+    return dot(relative, relative) / len(relative)
 
 
 def are_no_precisions(weights: FloatArray, squares: FloatArray) -> bool:
     """Whether the weighted squares of Pearson's residuals clearly rise with the weights."""
     relative = weights / weights.mean() - 1
-    return bool(relative @ squares > _CLEAR * squares.mean() * np.sqrt(2 * relative @ relative))
+    return bool(dot(relative, squares) > _CLEAR * squares.mean() * np.sqrt(2 * dot(relative, relative)))
 
 
 def copies_of_whole_table(

@@ -12,6 +12,7 @@ from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.repeats import ranks
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
+from glassfit.data.vectors import dot
 from glassfit.deferred import special
 
 #: Each row's weight in training, and among the held-out rows if the bag is validated.
@@ -45,7 +46,7 @@ class Bagging:
         if (size := written_out_size(data)) is None:
             largest = (totals := observation_weights(data)).max()
             ratios = totals / largest
-            weights = weights / largest * (ratios.sum() / (ratios @ ratios))
+            weights = weights / largest * (ratios.sum() / dot(ratios, ratios))
         else:
             weights = weights * (size / data.total_weight)
         if (trials := data.response.trials) is not None:
