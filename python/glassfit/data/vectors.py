@@ -116,7 +116,7 @@ def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None)
     return None if (weights == 1).all() else weights
 
 
-def dot(first: FloatArray, second: FloatArray) -> float:
+def dot(first: FloatArray, second: AnyArray) -> float:
     """Without BLAS, whose threads keep spinning afterwards on the cores that the next step needs."""
     return float(np.einsum("i,i", first, second))
 

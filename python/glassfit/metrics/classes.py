@@ -9,7 +9,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, VectorLike
-from glassfit.data.vectors import count_observations
+from glassfit.data.vectors import count_observations, dot
 from glassfit.metrics.decisions import decide
 from glassfit.metrics.intervals import auc_interval, design_effect, wilson_interval
 from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
@@ -199,13 +199,16 @@ def _calibration(outcomes: Outcomes, level: float) -> pd.DataFrame:
     """`lower` and `upper` are Wilson's interval for the observed share. Equal probabilities share a bin."""
     predicted, happened, weights, groups = outcomes.ranked
     n_bins = int(np.clip(outcomes.effective_size(weights) // _FEW_CASES, 1, _CALIBRATION_BINS))
-    below = weights.cumsum()
-    ends = predicted[np.searchsorted(np.divide(below, below[-1], out=below), np.arange(1, n_bins) / n_bins)]
+    if weights.min() == weights.max():
+        ends = predicted[(np.arange(1, n_bins) * len(weights) - 1) // n_bins]
+    else:
+        below = weights.cumsum()
+        ends = predicted[np.searchsorted(below / below[-1], np.arange(1, n_bins) / n_bins)]
     table = []
     for start, stop in pairwise(np.unique([0, *np.searchsorted(predicted, ends, "right"), len(weights)])):
         rows = slice(start, stop)
         own = weights[rows]
-        mean, share = (np.average(values[rows], weights=own) for values in (predicted, happened))
+        mean, share = np.array([dot(own, values[rows]) for values in (predicted, happened)]) / own.sum()
         effect = 1.0 if groups is None else design_effect(own * (happened[rows] - share), groups[rows], level)
         n = count_observations(own, are_frequencies=outcomes.are_frequencies)
         table.append((mean, share, n, *wilson_interval(share, outcomes.effective_size(own) / effect, level)))

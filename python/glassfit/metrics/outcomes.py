@@ -14,6 +14,7 @@ from glassfit.data.vectors import (
     are_counts,
     class_target,
     count_observations,
+    dot,
     finite_numbers,
     name_of,
     positions_in,
@@ -91,7 +92,7 @@ class Outcomes:
         return effective_size(weights, are_frequencies=self.are_frequencies)
 
     def mean(self, by_row: FloatArray) -> float:
-        return float(np.einsum("i,i", by_row, self.weights) / self.weights.sum())
+        return dot(by_row, self.weights) / float(self.weights.sum())
 
     def as_counts(self, totals: AnyArray) -> AnyArray:
         """Sums of weights, as integers where they count rows."""
@@ -178,8 +179,7 @@ def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
 
 def brier_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
     """For each row: the squared error of one class's probability, or the sum over more than two."""
-    losses = np.zeros(len(actual))
+    losses, errors = np.zeros(len(actual)), np.empty(len(actual))
     for position, own in enumerate(probabilities.T):
-        errors = np.subtract(own, actual == position, dtype=np.float64)
-        losses += np.square(errors, out=errors)
+        losses += np.square(np.subtract(own, actual == position, out=errors), out=errors)
     return np.divide(losses, 2, out=losses) if probabilities.shape[1] == 2 else losses
