@@ -1,6 +1,7 @@
 //! Optimisers and split searches that several families of models share.
 
 pub mod boosting_loss;
+pub mod information;
 pub mod newton;
 pub mod quasi_newton;
 pub(crate) mod secants;

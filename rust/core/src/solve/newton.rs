@@ -2,8 +2,8 @@
 
 use faer::Mat;
 
+use super::information::Information;
 use crate::Result;
-use crate::linalg::factor::reduced::{Reduced, invert_lower, solve};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 
@@ -34,48 +34,10 @@ impl Derivatives {
 
 pub type Objective<'a> = dyn FnMut(&[f64]) -> Result<Derivatives> + 'a;
 
-/// A Hessian, factored over the parameters in which it has curvature.
-pub struct Information {
-    pub parameters: Vec<usize>,
-    lower: Mat<f64>,
-}
-
-impl Information {
-    /// Of the `free` parameters, a later one is passed over if the earlier ones leave it no curvature.
-    pub fn new(hessian: &Mat<f64>, free: &[usize], context: &Context) -> Result<Self> {
-        let cell = |a: usize, b: usize| hessian[(free[a].max(free[b]), free[a].min(free[b]))];
-        let reduced = Reduced::of_products(
-            Mat::from_fn(free.len(), free.len(), cell),
-            free.len(),
-            LEAST_PIVOT,
-            context,
-        )?;
-        Ok(Self { parameters: reduced.kept.iter().map(|&k| free[k]).collect(), lower: reduced.lower() })
-    }
-
-    /// Hessian⁻¹ · vector.
-    pub fn solve(&self, vector: &[f64]) -> Vec<f64> {
-        let mut cells: Vec<f64> = self.parameters.iter().map(|&index| vector[index]).collect();
-        solve(self.lower.as_ref(), &mut cells);
-        let mut solution = vec![0.0; vector.len()];
-        self.parameters.iter().zip(cells).for_each(|(&index, cell)| solution[index] = cell);
-        solution
-    }
-
-    /// F, with F'F = Hessian⁻¹. Its first k rows are the F of the first k parameters, given the others.
-    pub fn covariance_factor(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
-        let inverse = invert_lower(self.lower.as_ref(), context)?;
-        let mut covariance_factor = Mat::zeros(inverse.nrows(), n_parameters);
-        for (k, &index) in self.parameters.iter().enumerate() {
-            covariance_factor.col_mut(index).copy_from(inverse.col(k));
-        }
-        Ok(covariance_factor)
-    }
-
-    /// ½ ln det(Hessian).
-    pub fn half_log_determinant(&self) -> f64 {
-        (0..self.lower.nrows()).map(|k| self.lower[(k, k)].ln()).sum()
-    }
+/// Of the `free` parameters, from the lower triangle of the whole Hessian.
+pub fn information(hessian: &Mat<f64>, free: &[usize], context: &Context) -> Result<Information> {
+    let cell = |a: usize, b: usize| hessian[(free[a].max(free[b]), free[a].min(free[b]))];
+    Information::new(Mat::from_fn(free.len(), free.len(), cell), free, LEAST_PIVOT, context)
 }
 
 pub struct Minimum {
@@ -115,7 +77,7 @@ impl Newton<'_> {
         loop {
             n_iterations += 1;
             context.advance(1);
-            let information = Information::new(&found.hessian, self.free, context)?;
+            let information = information(&found.hessian, self.free, context)?;
             let step = Vec::from_iter(information.solve(&found.gradient).into_iter().map(|cell| -cell));
             let decrement = -dot(&step, &found.gradient);
             n_slow = if (0.1..0.9).contains(&(decrement / earlier_decrement)) { n_slow + 1 } else { 0 };

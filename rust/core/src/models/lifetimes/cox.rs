@@ -13,7 +13,7 @@ use crate::linalg::moments::Moments;
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
-use crate::solve::newton::{Information, Newton};
+use crate::solve::newton::{Newton, information};
 use crate::{Result, ensure};
 
 /// A term is aliased if the risk sets and the earlier terms leave it less than this share of its squares.
@@ -66,7 +66,7 @@ pub fn fit(sample: Sample, histories: Histories, settings: CoxSettings, context:
     let (null, mut baseline, squares) = at(&vec![0.0; width])?;
     let free = varying_within_risk_sets(&null.hessian, &squares, &terms.kept[1..], context)?;
     let score_statistic =
-        dot(&Information::new(&null.hessian, &free, context)?.solve(&null.gradient), &null.gradient);
+        dot(&information(&null.hessian, &free, context)?.solve(&null.gradient), &null.gradient);
     let (null_loss, least_decrement) = (null.loss, settings.tol.powi(2) * likelihood.n_failures());
     let mut objective = |parameters: &[f64]| {
         let found;

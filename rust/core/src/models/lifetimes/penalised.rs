@@ -5,7 +5,7 @@ use faer::Mat;
 use crate::Result;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
-use crate::solve::newton::{Derivatives, Information, Objective, line_search};
+use crate::solve::newton::{Derivatives, Objective, information, line_search};
 use crate::solve::secants::difference;
 
 const MOST_SWEEPS: usize = 2000;
@@ -106,7 +106,7 @@ impl ElasticNet {
     ) -> Result<()> {
         let active = Vec::from_iter(self.free.iter().copied().filter(|&j| at[j] != 0.0));
         let descent = Vec::from_iter((0..at.len()).map(|j| -slopes[j] - self.l1[j].copysign(at[j])));
-        let step = Information::new(hessian, &active, context)?.solve(&descent);
+        let step = information(hessian, &active, context)?.solve(&descent);
         let crossings = active.iter().filter(|&&j| self.l1[j] > 0.0 && at[j] * step[j] < 0.0);
         let length = crossings.map(|&j| -at[j] / step[j]).fold(1.0, f64::min);
         active.iter().for_each(|&j| move_to(j, at[j] + length * step[j], at, slopes, hessian));

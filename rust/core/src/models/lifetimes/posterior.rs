@@ -112,7 +112,7 @@ fn grid(
             let found =
                 newton.minimise(&mut |at| likelihood.derivatives(at, &rows, context), guess, context)?;
             let log_density =
-                -found.loss - found.information.half_log_determinant() - free.len() as f64 * alpha.ln();
+                -found.loss - found.information.half_ln_determinant() - free.len() as f64 * alpha.ln();
             let is_regular = found.converged && found.information.parameters.len() == free.len();
             if step > 0 && (!is_regular || log_density < peak - NEGLIGIBLE) {
                 break;

@@ -2,7 +2,6 @@
 
 mod block;
 pub mod effects;
-mod information;
 mod measures;
 mod newton;
 mod objective;

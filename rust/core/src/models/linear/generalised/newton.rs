@@ -4,12 +4,12 @@
 //! penalty, and that of the residuals under a link that is not canonical.
 
 use super::Totals;
-use super::information::Information;
 use super::objective::{Derivatives, Objective, Task, cells};
 use super::separation::{Existence, SeparationDetector};
 use crate::family::Family;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
+use crate::solve::information::Information;
 use crate::solve::secants::{Secants, difference};
 use crate::{Error, Result};
 
@@ -90,7 +90,7 @@ impl Newton<'_> {
         };
         let score = family.start(&totals.target.without_offsets());
         let found = self.objective.projection(score, context)?;
-        let mut start = Information::new(&found, self.free, context)?.solve(&found.gradient);
+        let mut start = found.information(self.free, context)?.solve(&found.gradient);
         start.iter_mut().for_each(|cell| *cell = -*cell);
         for _ in 0..MOST_DOUBLINGS {
             if self.objective.derivatives(&start, false, None, None, context)?.loss.is_finite() {
@@ -179,8 +179,7 @@ impl Newton<'_> {
     ) -> Result<(Point, [f64; 2])> {
         let is_fresh = earlier.is_none();
         let found = self.objective.derivatives(&parameters, is_fresh, watched, self.rows, context)?;
-        let information =
-            earlier.cloned().map_or_else(|| Information::new(&found, self.free, context), Ok)?;
+        let information = earlier.cloned().map_or_else(|| found.information(self.free, context), Ok)?;
         let Derivatives { loss, gradient, scale, margins, .. } = found;
         let value = match (self.firth, information.is_complete) {
             (None, _) => loss,

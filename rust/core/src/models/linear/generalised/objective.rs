@@ -13,9 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::passes::Passes;
 use crate::data::{Rows, Sample, Weights};
 use crate::family::{Family, Likelihood};
+use crate::linalg::factor::absorbed::{AbsorbedLevels, other_places};
 use crate::linalg::statistics::Source;
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
+use crate::solve::information::Information;
 use crate::{Error, Result, ensure};
 
 const MANY_CELLS: usize = 1 << 18;
@@ -129,7 +131,20 @@ pub struct Derivatives {
     absorbed: Option<Range<usize>>,
 }
 
+/// A direction with less than this share of its curvature left is lost in rounding.
+const LEAST_PIVOT: f64 = 1e-13;
+
 impl Derivatives {
+    /// Where levels are absorbed, every parameter is `free`.
+    pub fn information(&self, free: &[usize], context: &Context) -> Result<Information> {
+        let Some((levels, border)) = self.border() else {
+            return Information::new(self.hessian(free), free, LEAST_PIVOT, context);
+        };
+        let others = other_places(&levels, border.nrows());
+        let (absorbed, reduced) = AbsorbedLevels::new(border, levels, (others.len(), LEAST_PIVOT), context)?;
+        Ok(Information::of(reduced, &others, Some(absorbed)))
+    }
+
     pub fn new(Sums { mut added, greatest, .. }: Sums, objective: &Objective) -> Self {
         let head: Vec<f64> = added.drain(..2 + objective.n_parameters()).collect();
         let (gradient, margins) = (head[2..].to_vec(), [greatest[0], greatest[1]]);

@@ -6,7 +6,7 @@
 use super::program::{Program, loss};
 use crate::Result;
 use crate::runtime::simd::add_scaled;
-use crate::solve::newton::Information;
+use crate::solve::newton;
 
 /// The duality gap ends at this share of the loss. Rounding may stop it anywhere below the looser one.
 const TOL: f64 = 1e-13;
@@ -90,7 +90,7 @@ pub fn minimise(program: &Program, quantile: f64, start: &[f64]) -> Result<Inter
                 Vec::from_iter(each().map(|((row, aim), d)| d * (aim.0 - aim.1) + (quantile - row.s)));
             let (sums, products) = program.sums(&factors, information.is_none().then_some(&curvatures))?;
             if let Some(products) = products {
-                information = Some(Information::new(&products, &problem.terms.kept, problem.context)?);
+                information = Some(newton::information(&products, &problem.terms.kept, problem.context)?);
             }
             let coefficients = information.as_ref().expect("the first call factors").solve(&sums);
             let (mut dual, mut primal) = (STEP_SHARE, STEP_SHARE);

@@ -2,19 +2,15 @@
 
 use faer::{Mat, Scale};
 
-use super::objective::Derivatives;
 use crate::Result;
-use crate::linalg::factor::absorbed::{AbsorbedLevels, other_places};
+use crate::linalg::factor::absorbed::AbsorbedLevels;
 use crate::linalg::factor::reduced::{Reduced, invert_lower, solve};
 use crate::runtime::Context;
-
-/// A direction with less than this share of its curvature left is lost in rounding.
-const LEAST_PIVOT: f64 = 1e-13;
 
 /// The Hessian of the loss, factored over the parameters in which it has curvature.
 #[derive(Clone)]
 pub struct Information {
-    parameters: Vec<usize>,
+    pub parameters: Vec<usize>,
     lower: Mat<f64>,
     /// Further parameters, which were eliminated before those.
     absorbed: Option<AbsorbedLevels>,
@@ -23,18 +19,13 @@ pub struct Information {
 }
 
 impl Information {
-    /// Where levels are absorbed, every parameter is `free`.
-    pub fn new(found: &Derivatives, free: &[usize], context: &Context) -> Result<Self> {
-        let Some((levels, border)) = found.border() else {
-            let reduced = Reduced::of_products(found.hessian(free), free.len(), LEAST_PIVOT, context)?;
-            return Ok(Self::of(reduced, free, None));
-        };
-        let others = other_places(&levels, border.nrows());
-        let (absorbed, reduced) = AbsorbedLevels::new(border, levels, (others.len(), LEAST_PIVOT), context)?;
-        Ok(Self::of(reduced, &others, Some(absorbed)))
+    /// From the Hessian of the `free` parameters. One is passed over if the earlier ones leave it less than
+    /// `least_pivot` of its curvature.
+    pub fn new(hessian: Mat<f64>, free: &[usize], least_pivot: f64, context: &Context) -> Result<Self> {
+        Ok(Self::of(Reduced::of_products(hessian, free.len(), least_pivot, context)?, free, None))
     }
 
-    fn of(reduced: Reduced, candidates: &[usize], absorbed: Option<AbsorbedLevels>) -> Self {
+    pub fn of(reduced: Reduced, candidates: &[usize], absorbed: Option<AbsorbedLevels>) -> Self {
         let parameters: Vec<usize> = reduced.kept.iter().map(|&k| candidates[k]).collect();
         let is_complete =
             parameters.len() == candidates.len() && absorbed.as_ref().is_none_or(AbsorbedLevels::is_complete);
@@ -66,7 +57,8 @@ impl Information {
         solution
     }
 
-    /// F, where Hessian⁻¹ is F'F plus [`Self::diagonal`].
+    /// F, where Hessian⁻¹ is F'F plus [`Self::diagonal`]. Without absorbed levels, its first k rows are the F of
+    /// the first k parameters, given the others.
     pub fn covariance_factor(&self, n_parameters: usize, context: &Context) -> Result<Mat<f64>> {
         let inverse = invert_lower(self.lower.as_ref(), context)?;
         let mut covariance_factor = Mat::zeros(inverse.nrows(), n_parameters);
