@@ -46,14 +46,15 @@ autosummary_context = {"results": dict(_results())}
 
 
 def _skip(app, what, name, member, skip, options):
-    """Leaves out scikit-learn's own methods, and the fields that a class's docstring is there to list."""
+    """Leaves out the methods of scikit-learn and of int, and the fields that a class's docstring lists."""
     document = app.env.current_document
     if not document.autodoc_class:
         return skip
     owner = getattr(sys.modules[document.autodoc_module], document.autodoc_class)
     is_field = hasattr(owner, "fit") and name in getattr(owner, "__dataclass_fields__", ())
     is_listed = re.search(rf"^\s*(\w+, )*{name}(, \w+)* : ", owner.__doc__, re.M) is not None
-    return skip or is_field or is_listed or getattr(member, "__module__", "").startswith("sklearn")
+    is_foreign = str(getattr(member, "__module__", "")).startswith(("sklearn", "glassfit.base.sklearn_bases"))
+    return skip or is_field or is_listed or is_foreign or (issubclass(owner, int) and hasattr(int, name))
 
 
 def setup(app):

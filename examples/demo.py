@@ -9,7 +9,7 @@ from pathlib import Path
 
 import glassfit as gf
 from glassfit.cli.training import Roles, open_training, read_training
-from glassfit.data.files import Reading
+from glassfit.data.files.options import Reading
 
 REPORT = Path("build", "report.html")
 

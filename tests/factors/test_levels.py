@@ -33,7 +33,9 @@ def test_a_factor_between_groups_gets_johansens_test_to_second_order(rng):
     wald = weights @ (means.mean() - np.average(means.mean(), weights=weights)) ** 2
     a = ((1 - sizes / 10) ** 2 / (sizes - 1)).sum()
     found = gf.anova(gf.LinearRegression().fit(X, y, groups=UNIT), X, y, groups=UNIT).table
-    assert found.loc["between", "p_value"] == pytest.approx(stats.f.sf(wald / 2 / (1 + a / 4 + (a / 4) ** 2), 2, 8 / (3 * a)))
+    assert found.loc["between", "p_value"] == pytest.approx(
+        stats.f.sf(wald / 2 / (1 + a / 4 + (a / 4) ** 2), 2, 8 / (3 * a))
+    )
 
 
 @pytest.mark.parametrize(
