@@ -129,8 +129,8 @@ def _curve(term: "Term", ax: Axes) -> list[Any]:
         for bins, edges in layout.stretches():
             if layout.labels is not None or bins[0] < 0:
                 places = edges[:-1] + np.diff(edges) * (0.5 + nudge)
-                errors = (values - low)[bins], (high - values)[bins]
-                handle: Any = ax.errorbar(places, values[bins], np.asarray(errors), fmt="o", color=colour, markersize=4)
+                errors = np.array([values - low, high - values])[:, bins]
+                handle: Any = ax.errorbar(places, values[bins], errors, fmt="o", color=colour, markersize=4)
             else:
                 ax.stairs(
                     high[bins], edges, baseline=low[bins], fill=True, color=colour, alpha=0.22, linewidth=0
