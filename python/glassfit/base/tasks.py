@@ -40,10 +40,10 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict(self, X: TableLike) -> FloatArray:
         """A number for each row."""
-        predictor = self.__dict__.get("predictor_")
-        few: FloatArray | None = predictor and predictor.predict_few(X, self.schema_)
         if self.formula is not None and (offset := self._formula_offset(X)) is not None:
             return self.predictor_.means(self._scores(self._encode(X))[:, 0] + offset)
+        predictor = self.__dict__.get("predictor_")
+        few: FloatArray | None = predictor and predictor.predict_few(X, self.schema_)
         return self._predict(self._encode(X)) if few is None else few
 
     def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:

@@ -17,6 +17,7 @@ from glassfit.data.files.options import Reading
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
 from glassfit.data.files.writing import csv_table
+from glassfit.data.schema import listed_columns
 from glassfit.messages import quoted, setting
 
 
@@ -106,15 +107,11 @@ def _columns_of(model: Any, named: dict[str, Any]) -> dict[str, Any]:
     own = {role: getattr(model.series_.columns, role) for role in named}
     own["drivers"] = [name for name in own["drivers"] if name not in own["events"]]
     for role, given in named.items():
-        if given and set(_listed(given)) != set(_listed(own[role])):
+        if given and set(names := listed_columns(given)) != set(listed_columns(own[role])):
             raise ValueError(
-                f"--update keeps the model's columns: {setting(role)} cannot be {quoted(_listed(given))}."
+                f"--update keeps the model's columns: {setting(role)} cannot be {quoted(names)}."
             )
     return own
-
-
-def _listed(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def _read(
@@ -125,7 +122,7 @@ def _read(
     present = {name.strip().lower() for name in table.header.names}
     named = named | {role: [name for name in named[role] if name.lower() in present] for role in optional}
     columns = {
-        role: [table.header.find(name, f"{setting(role)} names") for name in _listed(each)]
+        role: [table.header.find(name, f"{setting(role)} names") for name in listed_columns(each)]
         for role, each in named.items()
     }
     table.hold()

@@ -263,6 +263,11 @@ def column_name(names: Sequence[str] | None, position: int) -> str:
     return f"x{position}" if names is None else names[position]
 
 
+def listed_columns(given: Any) -> list[Any]:
+    """From None, one name or position, or several."""
+    return [] if given is None else [given] if isinstance(given, str | int) else list(given)
+
+
 def find_column(column: Any, names: Sequence[str], parameter: str) -> int:
     """A name, or else a position."""
     if str(column) in names:

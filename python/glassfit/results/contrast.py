@@ -1,6 +1,5 @@
 """The shares of a change in a prediction, and the sentences that tell them."""
 
-import textwrap
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,7 +7,7 @@ import pandas as pd
 from glassfit.arrays import Axes
 from glassfit.messages import counted
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.results.text import amount, number
+from glassfit.results.text import amount, number, sentences_text
 
 _MOST_SENTENCES = 6
 
@@ -93,7 +92,7 @@ class Contrast(PrintsAsSummary):
         return Summary(f"Why the predicted {self.subject} changed", self.table, stats, self.sentences)
 
     def __repr__(self) -> str:
-        return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in self.sentences)
+        return sentences_text(self.sentences)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The steps from one prediction to the other."""

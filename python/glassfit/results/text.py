@@ -1,7 +1,8 @@
 """Numbers and tables as a person reads them."""
 
 import math
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -63,3 +64,8 @@ def table_text(table: pd.DataFrame, most_rows: int = 80) -> str:
 
 def settings_text(settings: Mapping[Any, Any]) -> str:
     return ", ".join(f"{name}={number(value) or value}" for name, value in settings.items())
+
+
+def sentences_text(sentences: Iterable[str]) -> str:
+    """Each starts a line, and a long one continues indented."""
+    return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in sentences)

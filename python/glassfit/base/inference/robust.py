@@ -16,6 +16,7 @@ from glassfit.data.roles import ORDERING_ROLES
 from glassfit.data.training import TrainingData
 from glassfit.data.vectors import dot
 from glassfit.messages import counted, setting
+from glassfit.metrics.intervals import effective_size
 
 #: Blocks of time are so long that correlation across their ends is at most this share of the variance.
 _BLOCK_BIAS = 0.08
@@ -171,8 +172,7 @@ def has_uneven_weights(response: Response) -> bool:
 
 def design_effect(weights: FloatArray) -> float:
     """Kish's: the factor by which the weights raise the variance of a mean of rows that vary alike."""
-    relative = weights / weights.mean()
-    return dot(relative, relative) / len(relative)
+    return len(weights) / effective_size(weights, are_frequencies=False)
 
 
 def are_no_precisions(weights: FloatArray, squares: FloatArray) -> bool:

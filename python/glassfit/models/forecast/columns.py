@@ -11,7 +11,7 @@ from glassfit.data import vectors
 from glassfit.data.codings import NUMBERS
 from glassfit.data.containers import indexable
 from glassfit.data.labels import factorize_values
-from glassfit.data.schema import find_column
+from glassfit.data.schema import find_column, listed_columns
 from glassfit.messages import setting, suggestion
 from glassfit.sections import section, stored
 
@@ -27,10 +27,6 @@ def as_frame(data: TableLike, name: str) -> pd.DataFrame:
         frame = frame.rename_axis("time")
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     return (frame.reset_index(levels) if levels else frame).rename(columns=str)
-
-
-def _listed(names: Any) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
 
 
 @section("forecast.columns")
@@ -52,7 +48,9 @@ class Columns:
             if len(dated) != 1:
                 raise ValueError(f"Name the column that holds each row's period in {setting('time')}.")
             time = dated[0]
-        given = {"target": [target], "time": [time]} | {role: _listed(each) for role, each in several.items()}
+        given = {"target": [target], "time": [time]} | {
+            role: listed_columns(each) for role, each in several.items()
+        }
         found = {
             role: [names[find_column(name, names, role)] for name in each] for role, each in given.items()
         }

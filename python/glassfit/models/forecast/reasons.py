@@ -1,13 +1,12 @@
 """Why a forecast is what it is, differs from another period, or was revised."""
 
-import textwrap
 from dataclasses import dataclass
 
 import pandas as pd
 
 from glassfit.arrays import Axes
 from glassfit.results.summary import PrintsAsSummary, Summary
-from glassfit.results.text import amount
+from glassfit.results.text import amount, sentences_text
 
 LEVEL, TREND, SEASON, ONE_OFF, NOISE, FLOOR = "level", "trend", "season", "one-off", "noise", "floor at 0"
 _WORDS = {
@@ -80,7 +79,7 @@ class ForecastReasons(PrintsAsSummary):
         return Summary(f"The parts of {self.subject}", self.table, stats, self.sentences)
 
     def __repr__(self) -> str:
-        return "\n".join(textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in self.sentences)
+        return sentences_text(self.sentences)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The steps from the one figure to the other."""
