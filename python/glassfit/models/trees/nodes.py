@@ -11,22 +11,8 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.data.codings import Levels
+from glassfit.data.conditions import Region
 from glassfit.data.schema import Schema
-
-
-@dataclass(frozen=True)
-class Region:
-    """Cells of one column: numbers in [low, high) or some levels, and perhaps the missing ones."""
-
-    low: float = -math.inf
-    high: float = math.inf
-    #: None for a column of numbers or dates.
-    codes: frozenset[int] | None = None
-    missing: bool = True
-
-    @property
-    def has_values(self) -> bool:
-        return self.low < self.high if self.codes is None else bool(self.codes)
 
 
 @dataclass(frozen=True, eq=False)

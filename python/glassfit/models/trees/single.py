@@ -12,18 +12,18 @@ from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import TreePredictor, class_shares
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import LeftOut
-from glassfit.data.containers import one_row
-from glassfit.data.training import TrainingData
-from glassfit.messages import counted, quoted, warn
-from glassfit.models.trees.base import TreeModel
-from glassfit.models.trees.nodes import Nodes
-from glassfit.models.trees.wording import (
+from glassfit.data.conditions import (
     Conversion,
     PlainWording,
     QueryWording,
     can_be_queried,
     learn_conversions,
 )
+from glassfit.data.containers import one_row
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted, quoted, warn
+from glassfit.models.trees.base import TreeModel
+from glassfit.models.trees.nodes import Nodes
 from glassfit.results.summary import Summary
 from glassfit.rules import whole
 

@@ -3,6 +3,7 @@
 pub mod bins;
 mod coded;
 mod column;
+mod condition;
 pub mod distinct;
 mod finite;
 mod indicators;
@@ -16,6 +17,7 @@ mod whole;
 
 pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
+pub use condition::{Condition, Region};
 pub use finite::all_finite;
 pub use indicators::{Indicators, RUN, RowsByLevel, add_by_slot, common_slot};
 pub use profile::{Profile, profile};
@@ -23,5 +25,5 @@ pub use row_order::RowOrder;
 pub use sample::{Fold, Sample, Weights, is_partition, standardise};
 pub use sorted::SortedRows;
 pub use table::{Layout, Table};
-pub use threshold::{between, sort_key};
+pub use threshold::{between, roundest, sort_key};
 pub use whole::seems_whole;

@@ -21,6 +21,33 @@ pub fn between(below: f64, above: f64) -> f64 {
     [tidy.unwrap_or(lowered), middle].into_iter().find(|&t| below < t && t <= above).unwrap_or(above)
 }
 
+/// The roundest number t with `below` < t ≤ `above`: zero, or else a multiple of the largest step
+/// among ..., 100, 50, 10, 5, 1, 0.5, ... Of several, it is the nearest to the middle.
+pub fn roundest(below: f64, above: f64) -> f64 {
+    if below < 0.0 && 0.0 <= above {
+        return 0.0;
+    }
+    let narrow = |value: f64| f64::from(value as f32);
+    // A 32-bit column is compared with a printed rule in 32 bits.
+    let is_narrow = narrow(below) == below && narrow(above) == above;
+    let fits = |t: f64| below < t && t <= above && !(is_narrow && narrow(t) <= below);
+    let middle = below.midpoint(above);
+    let first_digit = below.abs().max(above.abs()).log10().floor() as i32;
+    for exponent in (first_digit.saturating_sub(14)..=first_digit.min(308)).rev() {
+        for step in [5.0, 1.0] {
+            let steps = middle / (step * 10f64.powi(exponent));
+            let other = if steps.round() < steps { 1.0 } else { -1.0 };
+            // Reading the decimal gives the number that prints as it.
+            let decimal = |count: f64| format!("{}e{exponent}", count * step).parse().ok();
+            let mut nearest = [steps.round(), steps.round() + other].into_iter().filter_map(decimal);
+            if let Some(t) = nearest.find(|&t| fits(t)) {
+                return t;
+            }
+        }
+    }
+    above
+}
+
 /// An integer that orders as [`f64::total_cmp`] does, and sorts faster.
 #[inline(always)]
 pub fn sort_key(value: f64) -> i64 {
@@ -38,6 +65,22 @@ mod tests {
         assert_eq!(between(20240104.0, 20240106.0), 20240105.0);
         for below in [-1e140, -0.3, 0.0, 5e-324, 1e-9, 1.0, 20240103.0] {
             assert_eq!(between(below, below.next_up()), below.next_up());
+        }
+    }
+
+    #[test]
+    fn the_roundest_number_parts_its_cells() {
+        let cases = [
+            (3.0, 4.0, 4.0),
+            (-2.0, 7.0, 0.0),
+            (36.2, 41.0, 40.0),
+            (0.121, 0.17, 0.15),
+            (-1320.0, -980.0, -1000.0),
+        ];
+        assert!(cases.into_iter().all(|(below, above, round)| roundest(below, above) == round));
+        assert_eq!(roundest(0.7f32.into(), 0.8f32.into()), 0.8);
+        for below in [-1e140, -0.3, 0.0, 5e-324, 1e-9, 1.0, 20240103.0] {
+            assert_eq!(roundest(below, below.next_up()), below.next_up());
         }
     }
 

@@ -8,8 +8,8 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 
+from glassfit.data.conditions import PlainWording
 from glassfit.models.trees.nodes import Nodes
-from glassfit.models.trees.wording import PlainWording
 from glassfit.results.plots.canvas import GREY, RED, axes, label, plain
 from glassfit.results.plots.outcomes import SCALE, Outcomes
 from glassfit.results.text import number

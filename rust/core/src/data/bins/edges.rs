@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Column, Kind, SparseCells, Table, Weights, between, sort_key};
+use crate::data::{Column, Kind, SparseCells, Table, Weights, between, roundest, sort_key};
 use crate::runtime::{Context, chunks, generator};
 use crate::{Result, ensure};
 
@@ -88,7 +88,34 @@ pub fn learn_edges(
     limit: impl Into<BinLimit>,
     context: &Context,
 ) -> Result<Vec<Edges>> {
-    let limit @ BinLimit { max_bins, .. } = limit.into();
+    edges_by(table, weights, limit.into(), &thresholds, context)
+}
+
+/// As [`learn_edges`], with thresholds that a person would choose. To reach a rounder number, each may
+/// pass the share `slack` of its column's weight, but never goes more than halfway to its neighbour.
+/// A threshold that passes no cell divides the training rows in the same way in any units.
+pub fn round_edges(
+    table: &Table,
+    weights: Weights,
+    limit: impl Into<BinLimit>,
+    slack: f64,
+    context: &Context,
+) -> Result<Vec<Edges>> {
+    let place = |values: &[(f64, f64)], max_bins| rounded(values, &thresholds(values, max_bins), slack);
+    edges_by(table, weights, limit.into(), &place, context)
+}
+
+/// Gives the thresholds for ascending (value, weight) pairs and a number of bins.
+type Placement<'a> = dyn Fn(&[(f64, f64)], usize) -> Vec<f64> + Sync + 'a;
+
+fn edges_by(
+    table: &Table,
+    weights: Weights,
+    limit: BinLimit,
+    place: &Placement,
+    context: &Context,
+) -> Result<Vec<Edges>> {
+    let max_bins = limit.max_bins;
     ensure!(max_bins >= 2, "max_bins must be at least 2, not {max_bins}");
     let present: Vec<u32> =
         (0..table.n_rows() as u32).filter(|&row| weights.get(row as usize) > 0.0).collect();
@@ -122,7 +149,7 @@ pub fn learn_edges(
         if is_sampled && values.len() <= max_bins {
             add_rare_values(column, weights, &mut values, max_bins);
         }
-        Ok(Edges::Thresholds(thresholds(&values, limit.of(&values, unit))))
+        Ok(Edges::Thresholds(place(&values, limit.of(&values, unit))))
     })
 }
 
@@ -238,6 +265,25 @@ fn thresholds(values: &[(f64, f64)], max_bins: usize) -> Vec<f64> {
     cuts
 }
 
+fn rounded(values: &[(f64, f64)], cuts: &[f64], slack: f64) -> Vec<f64> {
+    let total: f64 = values.iter().map(|&(_, weight)| weight).sum();
+    let starts = cuts.iter().map(|&cut| values.partition_point(|&(value, _)| value < cut));
+    let starts: Vec<usize> = [0].into_iter().chain(starts).chain([values.len()]).collect();
+    // The first value, going into a bin from its end, that a threshold may not pass.
+    let barrier = |bin: &mut dyn ExactSizeIterator<Item = &(f64, f64)>| {
+        let (most, mut passed) = ((bin.len() - 1) / 2, 0.0);
+        let stop = bin.enumerate().find(|&(at, &(_, weight))| {
+            passed += weight;
+            at == most || passed > slack * total * (1.0 + 1e-9)
+        });
+        stop.map_or(f64::NAN, |(_, &(value, _))| value)
+    };
+    let moved = starts.windows(3).map(|at| {
+        roundest(barrier(&mut values[at[0]..at[1]].iter().rev()), barrier(&mut values[at[1]..at[2]].iter()))
+    });
+    moved.collect()
+}
+
 /// The weight of a bin, once every value heavier than that has taken just one.
 fn full_bin(values: &[(f64, f64)], max_bins: usize) -> f64 {
     let (mut full, mut n_heavy) = (f64::INFINITY, 0);
@@ -270,6 +316,14 @@ mod tests {
         let mut long = vec![0.0; 8 * SAMPLED_ROWS];
         long[100..104].copy_from_slice(&[2.0, 4.0, 6.0, 8.0]);
         assert_eq!(learn(&long, None, 9), Edges::Thresholds(vec![1.0, 3.0, 5.0, 7.0]));
+    }
+
+    #[test]
+    fn round_thresholds_move_only_within_their_slack() {
+        let values: Vec<_> = (0..1000).map(|at| (f64::from(at) + 3.5, 1.0)).collect();
+        let cuts = thresholds(&values, 4);
+        assert_eq!(rounded(&values, &cuts, 0.0), [253.0, 503.0, 753.0]);
+        assert_eq!(rounded(&values, &cuts, 0.005), [250.0, 500.0, 750.0]);
     }
 
     #[test]

@@ -7,5 +7,5 @@ mod edges;
 mod sparse;
 
 pub use codes::{Binned, Codes};
-pub use edges::{BYTE_BINS, BinLimit, Edges, learn_edges};
+pub use edges::{BYTE_BINS, BinLimit, Edges, learn_edges, round_edges};
 pub use sparse::{RowLists, SparseCodes};

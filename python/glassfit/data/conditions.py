@@ -1,4 +1,4 @@
-"""A region of a column in words: exactly for `DataFrame.query`, or plainly for a reader."""
+"""A condition on one column, and its text: exactly for `DataFrame.query`, or plainly for a reader."""
 
 import keyword
 import math
@@ -14,7 +14,6 @@ from glassfit.data.codings import Dates, Durations, Levels, TimesOfDay
 from glassfit.data.schema import Schema
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted
-from glassfit.models.trees.nodes import Region
 
 #: Thresholds of more significant digits than this may be shortened in a picture.
 _SHORT_DIGITS = 10
@@ -37,6 +36,21 @@ _CONVERSIONS: dict[Conversion | None, str] = {
     "date": ".astype('datetime64[us]')",
     "zoned date": ".astype('datetime64[us, UTC]')",
 }
+
+
+@dataclass(frozen=True)
+class Region:
+    """Cells of one column: numbers in [low, high) or some levels, and perhaps the missing ones."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    #: None for a column of numbers or dates.
+    codes: frozenset[int] | None = None
+    missing: bool = True
+
+    @property
+    def has_values(self) -> bool:
+        return self.low < self.high if self.codes is None else bool(self.codes)
 
 
 def query_name(name: str) -> str:
