@@ -5,7 +5,7 @@ from .analysis.effects.contrast import contrast
 from .analysis.effects.dependence import partial_dependence
 from .analysis.effects.importance import permutation_importance
 from .analysis.effects.support import support
-from .analysis.export.export import to_sql
+from .analysis.export.sql import to_sql
 from .analysis.factors.anova import anova
 from .analysis.factors.means import marginal_means
 from .analysis.planning.planner import plan_runs

@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import glassfit as gf
-from glassfit.analysis.export.dialects import DIALECTS
-from glassfit.analysis.export.expressions import decision, fork
+from glassfit.analysis.export.sql_dialects import DIALECTS
 from glassfit.base.families import LINKS
 from glassfit.models.null import NullClassifier, NullRegressor
 
@@ -182,12 +181,14 @@ def test_thousands_of_trees(database):
 
 
 def test_a_bushy_tree_leaves_sqlite_room_for_the_query_around_it():
+    sqlite = DIALECTS["sqlite"]
+
     def bush(low, high):
         if (middle := (low + high) // 2) == low:
             return str(low)
-        return fork(f"x < {middle}", bush(low, middle), bush(middle, high), "1")
+        return sqlite.fork(f"x < {middle}", bush(low, middle), bush(middle, high))
 
-    query = f"SELECT {'(' * 40}{decision(bush(0, 2**13))}{')' * 40} FROM (SELECT ? AS x)"
+    query = f"SELECT {'(' * 40}{sqlite.decision(bush(0, 2**13))}{')' * 40} FROM (SELECT ? AS x)"
     connection = sqlite3.connect(":memory:")
     assert all(connection.execute(query, [x]).fetchone() == (x,) for x in range(0, 2**13, 7))
     connection.close()

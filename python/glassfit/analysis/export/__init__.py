@@ -1,1 +1,1 @@
-"""A fitted model as one SQL expression."""
+"""A fitted model as an expression: in SQL, or in JavaScript for the calculator of a report."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.analysis.export.columns import Columns
-from glassfit.analysis.export.expressions import case, total
+from glassfit.analysis.export.expressions import Part
 from glassfit.arrays import FloatArray
 from glassfit.data.codings import LeftOut
 
@@ -16,15 +16,17 @@ _BLOCK = 16
 Axis = tuple[int, FloatArray | None]
 
 
-def additive_scores(model: _core.Additive, columns: Columns) -> list[str]:
+def additive_parts(model: _core.Additive, columns: Columns) -> list[list[Part]]:
     literal, terms = columns.dialect.literal, model.terms()
     scores = []
     for k, intercept in enumerate(model.intercepts):
-        parts = [literal(intercept)]
+        parts = [Part(literal(intercept))]
         for term in terms:
             axes = list(zip(term["columns"], term["thresholds"], strict=True))
-            parts.append(_look_up(term["values"][k], axes, literal(term["at_new_label"][k]), columns))
-        scores.append(total([part for part in parts if part != literal(0)] or parts[:1]))
+            value = _look_up(term["values"][k], axes, literal(term["at_new_label"][k]), columns)
+            if value != literal(0):
+                parts.append(columns.part(value, term["columns"]))
+        scores.append(parts)
     return scores
 
 
@@ -41,13 +43,13 @@ def _look_up(values: FloatArray, axes: Sequence[Axis], unknown: str, columns: Co
             bins = [bins[at] for at in np.searchsorted(thresholds, np.arange(len(labels)), side="right")]
         return columns.by_label(position, bins, missing=missing, unknown=unknown)
     assert thresholds is not None
-    cell = columns.value(position)
+    cell, dialect = columns.value(position), columns.dialect
     steps = [
-        (f"{cell} < {columns.dialect.literal(threshold)}", value)
+        (f"{cell} < {dialect.literal(threshold)}", value)
         for threshold, value, after in zip(thresholds, bins, bins[1:], strict=False)
         if value != after
     ]
     if len(steps) > 2 * _BLOCK:
         blocks = [steps[at : at + _BLOCK] for at in range(0, len(steps), _BLOCK)]
-        steps = [(last, case(before, value)) for *before, (last, value) in blocks]
-    return case([(f"{cell} IS NULL", missing), *steps], bins[-1])
+        steps = [(last, dialect.case(before, value)) for *before, (last, value) in blocks]
+    return dialect.case([(dialect.is_null(cell), missing), *steps], bins[-1])

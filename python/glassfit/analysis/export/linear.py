@@ -5,19 +5,19 @@ from itertools import groupby
 import numpy as np
 
 from glassfit.analysis.export.columns import Columns
-from glassfit.analysis.export.expressions import total
+from glassfit.analysis.export.expressions import Part
 from glassfit.arrays import FloatArray
 from glassfit.base.predictors import LinearPredictor
 from glassfit.data.design import IS_MISSING, VALUE
 
 
-def linear_scores(predictor: LinearPredictor, columns: Columns) -> list[str]:
+def linear_parts(predictor: LinearPredictor, columns: Columns) -> list[list[Part]]:
     scores = []
     for intercept, coefficients in zip(predictor.intercepts, predictor.coefficients, strict=True):
-        parts = [columns.dialect.literal(intercept)]
+        parts = [Part(columns.dialect.literal(intercept))]
         for position, terms in groupby(np.flatnonzero(coefficients), predictor.design.owners.__getitem__):
             parts.append(_effect(predictor, columns, int(position), list(terms), coefficients))
-        scores.append(total(parts))
+        scores.append(parts)
     return scores
 
 
@@ -27,7 +27,7 @@ def _effect(
     position: int,
     terms: list[np.intp],
     coefficients: FloatArray,
-) -> str:
+) -> Part:
     """What one column adds. A missing cell gives NULL where the model would refuse it."""
     literal, labels = columns.dialect.literal, columns.labels(position)
     levels, means = predictor.design.levels[terms], predictor.design.means[terms]
@@ -37,6 +37,8 @@ def _effect(
     missing = literal(filled) if predictor.design.fills_missing else "NULL"
     if labels is not None:
         values = [literal(by_level.get(code, 0.0)) for code in range(len(labels))]
-        return columns.by_label(position, values, missing=missing, unknown=literal(at_means.sum()))
-    product = f"{literal(by_level.get(VALUE, 0.0))} * {columns.value(position)}"
-    return f"COALESCE({product}, {missing})" if predictor.design.fills_missing else product
+        effect = columns.by_label(position, values, missing=missing, unknown=literal(at_means.sum()))
+    else:
+        effect = f"{literal(by_level.get(VALUE, 0.0))} * {columns.value(position)}"
+        effect = f"COALESCE({effect}, {missing})" if predictor.design.fills_missing else effect
+    return columns.part(effect, [position], at_means.sum())

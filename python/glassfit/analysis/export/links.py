@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from glassfit.analysis.export.dialects import Dialect
-from glassfit.analysis.export.expressions import total
+from glassfit.analysis.export.expressions import Dialect, polynomial, total
 from glassfit.base.predictors import OrdinalPredictor
 from glassfit.deferred import special
 
@@ -28,19 +27,17 @@ def _cloglog(hazard: str, dialect: Dialect) -> str:
 
 
 def _probit(score: str, dialect: Dialect) -> str:
-    """Most databases lack erf. A subquery names the score, which the polynomial needs many times."""
+    """Most databases lack erf. The score has a name, because the polynomial needs it many times."""
 
     def scaled_tail(u: np.ndarray) -> np.ndarray:
         return np.asarray(special.erfcx(4 * (1 + u) / (1 - u) / np.sqrt(2)) * 4 / (1 - u))
 
     series = Chebyshev.interpolate(scaled_tail, _TAIL_DEGREE).convert(kind=Polynomial)
-    polynomial, *lower = map(dialect.literal, series.coef[::-1])
     z, u = "glassfit_score", "glassfit_ratio"
-    for coefficient in lower:
-        polynomial = f"({polynomial} * {u} + {coefficient})"
-    tail = f"{polynomial} / (ABS({z}) + 4) * {dialect.exp(f'-{z} * {z} / 2')}"
-    named = f"SELECT {z}, (ABS({z}) - 4) / (ABS({z}) + 4) AS {u} FROM (SELECT {score} AS {z}) AS scores"
-    return f"(SELECT ABS(CASE WHEN {z} > 0 THEN 1 ELSE 0 END - {tail}) FROM ({named}) AS ratios)"
+    scaled = polynomial(map(dialect.literal, series.coef[::-1]), u)
+    tail = f"{scaled} / (ABS({z}) + 4) * {dialect.exp(f'-{z} * {z} / 2')}"
+    value = f"ABS({dialect.case([(f'{z} > 0', '1')], '0')} - {tail})"
+    return dialect.let(value, {z: score}, {u: f"(ABS({z}) - 4) / (ABS({z}) + 4)"})
 
 
 #: Each takes the score, and a factor of its exponential: the exposure, or nothing.

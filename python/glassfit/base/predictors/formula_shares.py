@@ -1,6 +1,7 @@
 """The contributions of a formula's derived columns, shared among the user's."""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations
 
@@ -74,18 +75,25 @@ def _shapley(term: WeightedTerm, derivation: Derivation, cells: Cells) -> tuple[
                 sums = np.einsum("nk...,nk->n...", sums, functions(each, known.intersection(each.columns)))
         return sums
 
-    n, start = len(columns), worth(frozenset())[0]
-    shares = np.zeros((len(cells(columns[0])), n, len(start)))
+    start = worth(frozenset())[0]
+    shares = np.zeros((len(cells(columns[0])), len(columns), len(start)))
+    for members, weights in coalitions(len(columns)):
+        shares += weights[:, None] * (worth(frozenset(columns[j] for j in members)) - start)[:, None]
+    return start, shares
+
+
+def coalitions(n: int) -> Iterator[tuple[Sequence[int], FloatArray]]:
+    """Sets of the n columns, each with the weight of its gain over the empty set in every column's share."""
     if n > _MOST_EXACT_COLUMNS:
         # An order and its reverse are exact for sums and for products of two.
         for order in (range(n), range(n)[::-1]):
-            steps = [worth(frozenset(columns[j] for j in order[:k])) for k in range(n + 1)]
-            for k, j in enumerate(order):
-                shares[:, j] += (steps[k + 1] - steps[k]) / 2
-        return start, shares
+            for size in range(1, n + 1):
+                weights = np.zeros(n)
+                weights[order[size - 1]], weights[list(order[size : size + 1])] = 0.5, -0.5
+                yield order[:size], weights
+        return
     for size in range(1, n + 1):
         for members in combinations(range(n), size):
-            factors = np.full(n, -1 / (n * math.comb(n - 1, size)) if size < n else 0.0)
-            factors[list(members)] = 1 / (n * math.comb(n - 1, size - 1))
-            shares += factors[:, None] * (worth(frozenset(columns[j] for j in members)) - start)[:, None]
-    return start, shares
+            weights = np.full(n, -1 / (n * math.comb(n - 1, size)) if size < n else 0.0)
+            weights[list(members)] = 1 / (n * math.comb(n - 1, size - 1))
+            yield members, weights

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glassfit.analysis.export.dialects import Dialect
+from glassfit.analysis.export.sql_dialects import SQL
 from glassfit.data.codings import Levels
 from glassfit.data.labels import Label, Time, Value, folded, is_fraction_text, narrowed
 
@@ -14,7 +14,7 @@ from glassfit.data.labels import Label, Time, Value, folded, is_fraction_text, n
 Test = tuple[str, str]
 
 
-def level_tests(levels: Levels, column: str, dialect: Dialect) -> dict[str, dict[int, str]]:
+def level_tests(levels: Levels, column: str, dialect: SQL) -> dict[str, dict[int, str]]:
     """By expression and level, the literals that it may equal. Any one test that holds finds the level."""
     index, exact = levels.index, dialect.as_text(column)
     loose, alike = f"LOWER(TRIM({exact}, {dialect.spaces}))", Counter(map(_likeness, levels.labels))
@@ -51,7 +51,7 @@ def level_tests(levels: Levels, column: str, dialect: Dialect) -> dict[str, dict
     return found
 
 
-def _time_or_null(column: str, time: Time, label: Label, levels: Levels, dialect: Dialect) -> str:
+def _time_or_null(column: str, time: Time, label: Label, levels: Levels, dialect: SQL) -> str:
     if time.kind == "duration" and levels.from_objects and "day" in str(label):
         dialect.require_durations(column)
     return (
@@ -59,7 +59,7 @@ def _time_or_null(column: str, time: Time, label: Label, levels: Levels, dialect
     )
 
 
-def _near(number: str, value: float, dialect: Dialect) -> Test:
+def _near(number: str, value: float, dialect: SQL) -> Test:
     """A whole number itself; for a fraction, whatever rounds to the same 32 bits."""
     narrow = np.float32(value) if abs(value) < 2**24 else np.float32(0)
     if narrow.is_integer():
@@ -70,7 +70,7 @@ def _near(number: str, value: float, dialect: Dialect) -> Test:
     return f"{number} BETWEEN {dialect.literal(low)} AND {dialect.literal(high)}", ""
 
 
-def _lower_cases(label: str, dialect: Dialect) -> list[str]:
+def _lower_cases(label: str, dialect: SQL) -> list[str]:
     text = label.strip(" \t\n\r\u00a0")
     if text.isascii():
         return [dialect.text(text.lower())]

@@ -1,12 +1,18 @@
-"""What differs between databases: names, literals, and how a cell becomes a number or a time."""
+"""SQL, and what differs between databases: names, literals, and how a cell becomes a number or a time."""
 
+import math
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from glassfit.analysis.export.expressions import Dialect, Fork
 from glassfit.data.dates import CLOCK_TEXT, DAY_TEXT, MONTH_TEXT, ZONE_TEXT
 from glassfit.data.labels import NUMBER_TEXT, TimeKind
 
 #: PostgreSQL stops with an error where exp overflows or underflows.
 _LARGEST_EXPONENT = 700
+#: Before version 3.46, SQLite's parser has a stack of 100 entries, of which a nested CASE takes six.
+_NESTED_CASES = 6
+_SYMBOLS = {"==": "=", "!=": "<>"}
 _UNITS = r"[-+]?\d+ (?:year|mon|month|day)s?,?"
 _TIME_TEXTS: dict[TimeKind, str] = {
     "date": rf"{MONTH_TEXT}|{DAY_TEXT}(?:[ T]\d\d{CLOCK_TEXT})?",
@@ -15,9 +21,8 @@ _TIME_TEXTS: dict[TimeKind, str] = {
 }
 
 
-class Dialect:
-    """Values are 64-bit floats throughout, so no integer division or decimal type comes into it."""
-
+class SQL(Dialect):
+    conjunction, disjunction, never = "AND", "OR", "1 = 0"
     #: What is trimmed from a label: space, tab, line ends and the no-break space.
     spaces: ClassVar[str]
     #: One under which only the same characters are equal.
@@ -34,8 +39,47 @@ class Dialect:
     def text(self, text: str) -> str:
         return _enclosed(text, "'")
 
-    def literal(self, number: float) -> str:
-        raise NotImplementedError
+    def fails(self, condition: str) -> str:
+        return f"({condition}) IS NOT {self.true}"
+
+    def is_null(self, value: str) -> str:
+        return f"{value} IS NULL"
+
+    def equal(self, first: str, second: str) -> str:
+        return f"{first} = {second}"
+
+    def comparison(self, first: str, operator: str, second: str) -> str:
+        condition = f"{first} {_SYMBOLS.get(operator, operator)} {second}"
+        return f"({self.literal(1)} * CAST(({condition}) AS INTEGER))"
+
+    def decision(self, root: Fork | str) -> str:
+        """Where a tree would nest too far, each CASE takes several of its levels, joined by AND."""
+        if isinstance(root, str):
+            return root
+        levels_a_case, parts = math.ceil(root.nesting / _NESTED_CASES), ["CASE"]
+
+        def write(node: Fork | str, above: str, levels_left: int) -> None:
+            """The branches of one CASE for the rows that meet `above`, which is empty or ends in AND."""
+            while not isinstance(node, str):
+                condition, branch, node, _ = node
+                if isinstance(branch, str):
+                    parts.append(f" WHEN {above}{condition} THEN {branch}")
+                elif levels_left > 1:
+                    write(branch, f"{above}{condition} AND ", levels_left - 1)
+                else:
+                    parts.append(f" WHEN {above}{condition} THEN CASE")
+                    write(branch, "", levels_a_case)
+            parts.append(f" WHEN {above.removesuffix(' AND ')} THEN {node}" if above else f" ELSE {node} END")
+
+        write(root, "", levels_a_case)
+        return "".join(parts)
+
+    def let(self, body: str, *layers: Mapping[str, str]) -> str:
+        source = ""
+        for layer in filter(None, layers):
+            selected = ["*"] * bool(source) + [f"{value} AS {name}" for name, value in layer.items()]
+            source = f" FROM (SELECT {', '.join(selected)}{source}) AS glassfit_values"
+        return f"(SELECT {body}{source})" if source else body
 
     def as_text(self, column: str) -> str:
         return f"(CAST({column} AS TEXT) COLLATE {self.collation})"
@@ -71,8 +115,9 @@ class Dialect:
     def require_durations(self, column: str) -> None:
         """Refuses a column of durations, if the database has no type for them."""
 
-    def exp(self, power: str) -> str:
-        return f"EXP({power})"
+    def _case(self, branches: Sequence[tuple[str, str]], otherwise: str) -> str:
+        whens = " ".join(f"WHEN {condition} THEN {value}" for condition, value in branches)
+        return f"CASE {whens} ELSE {otherwise} END"
 
     def _time_text(self, column: str) -> str:
         return f"NULLIF(TRIM(CAST({column} AS TEXT)), '')"
@@ -83,7 +128,7 @@ class Dialect:
         return f"{text} ~ '^({pattern.replace('(?:', '(')})$'"
 
 
-class SQLite(Dialect):
+class SQLite(SQL):
     spaces = "CHAR(32, 9, 10, 13, 160)"
     collation = "BINARY"
     # TRUE would mean a column of that name, if there is one.
@@ -148,7 +193,7 @@ class SQLite(Dialect):
         return f"LTRIM(SUBSTR(TRIM({column}), {1 if kind == 'duration' else 11}), 'T0123456789:. ')"
 
 
-class PostgreSQL(Dialect):
+class PostgreSQL(SQL):
     spaces = r"E' \t\n\r\u00a0'"
     collation = '"default"'
 
@@ -187,7 +232,7 @@ class PostgreSQL(Dialect):
         return f"NULLIF(TRIM(TO_JSON({column}) #>> '{{}}'), '')"
 
 
-class DuckDB(Dialect):
+class DuckDB(SQL):
     spaces = "CONCAT(' ', CHR(9), CHR(10), CHR(13), CHR(160))"
     collation = "C"
 
@@ -210,7 +255,7 @@ class DuckDB(Dialect):
         return f"CAST(EPOCH_US({time}) AS DOUBLE)"
 
 
-DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgres": PostgreSQL(), "duckdb": DuckDB()}
+DIALECTS: dict[str, SQL] = {"sqlite": SQLite(), "postgres": PostgreSQL(), "duckdb": DuckDB()}
 
 
 def _enclosed(text: str, quote: str) -> str:
