@@ -24,7 +24,7 @@ from .analysis.validation.lags import add_lags
 from .analysis.validation.tuning import tune
 from .large.fitting import fit_large
 from .large.groups import GroupModels, fit_groups
-from .messages import DataWarning
+from .messages import DataWarning, ParameterError
 from .models.additive import AdditiveClassifier, AdditiveRegressor
 from .models.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from .models.discriminant import LinearDiscriminantAnalysis
@@ -64,6 +64,7 @@ from .models.trees import (
 )
 from .models.trees.optimal import OptimalTreeClassifier, OptimalTreeRegressor
 from .reporting.report import report
+from .results.workbooks import to_excel
 from .saving.files import load, save
 
 __all__ = [
@@ -99,6 +100,7 @@ __all__ = [
     "OptimalTreeClassifier",
     "OptimalTreeRegressor",
     "OrdinalRegression",
+    "ParameterError",
     "PoissonRegression",
     "PrincipalComponentRegression",
     "QuantileRegression",
@@ -138,6 +140,7 @@ __all__ = [
     "runs_needed",
     "save",
     "support",
+    "to_excel",
     "to_sql",
     "tune",
     "validation_curve",

@@ -11,9 +11,12 @@ from catalogue import assert_adds_up, classifies, each, is_a, make, mixed_table,
 
 
 @each()
-def test_summary(cls):
+def test_summary(cls, tmp_path):
     X, y = mixed_table(cls)
-    summary = make(cls).fit(X, pd.Series(y, name="outcome")).summary()
+    model = make(cls).fit(X, pd.Series(y, name="outcome"))
+    summary = model.summary()
+    model.to_excel(tmp_path / "model.xlsx")
+    assert pd.read_excel(tmp_path / "model.xlsx", "Notes", engine="openpyxl")["note"][0] == summary.title
     assert len(summary.table)
     assert summary.stats["n"] == len(X)
     assert all(note.endswith(".") for note in summary.notes)

@@ -43,7 +43,7 @@ from glassfit.data.training import TrainingData, read_training_data
 from glassfit.messages import UnfamiliarWarning, counted, held_warnings, warn
 from glassfit.progress import Reporter, progress
 from glassfit.results.explanation import Explanation
-from glassfit.results.summary import Summary
+from glassfit.results.summary import Summary, WritesExcel
 from glassfit.rules import NONE, WEIGHT_TYPE, Rule, whole
 from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import fitted_state
@@ -65,7 +65,7 @@ def as_seed(random_state: Any) -> int:
 
 
 @estimator
-class Estimator(PickledInFormat, BaseEstimator):
+class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
     """A model supplies `_fit`, which sets `predictor_`, and `summary` and `plot`.
 
     Parameters

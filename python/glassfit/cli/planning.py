@@ -19,7 +19,7 @@ from glassfit.data.files.finding import File
 from glassfit.data.files.options import Reading
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
-from glassfit.data.files.writing import csv_table, workbook
+from glassfit.data.files.writing import csv_table
 from glassfit.data.formula.target import target_columns
 from glassfit.messages import counted, quoted
 
@@ -131,11 +131,12 @@ def plan(
     summaries = [found.summary()] + ([] if effect is None else [gf.power(found, **test | shared).summary()])
     sheet = found.table.reindex(columns=[*found.table.columns, *targets], fill_value=np.nan)
     is_workbook = output is not None and output.suffix.lower() == ".xlsx"
-    content = workbook(sheet) if is_workbook else csv_table(sheet)
     if output is None:
-        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.write(csv_table(sheet))
+    elif is_workbook:
+        gf.to_excel({"Runs": sheet}, output)
     else:
-        write_atomically(output, content)
+        write_atomically(output, csv_table(sheet))
     written = [] if output is None else [f"Wrote {counted(len(sheet), 'run')} to {output}."]
     click.echo("\n\n".join([*map(str, summaries), *written]).encode(), err=output is None)
 

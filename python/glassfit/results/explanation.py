@@ -68,6 +68,18 @@ class Explanation(PrintsAsSummary):
         title = f"Shares of {self.output_name}, for {counted(len(self.values), 'row')}"
         return Summary(title, table.iloc[order], stats, [])
 
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        """A row for each case, and for each class if there are more than two."""
+        parts = []
+        for one in [self] if self.classes is None else map(self.for_class, self.classes.tolist()):
+            rows = one.to_frame().rename_axis("row")
+            rows.insert(0, "base_value", one.base_value, allow_duplicates=True)
+            rows.insert(rows.shape[1], "output", one.output, allow_duplicates=True)
+            parts.append(rows)
+        labels = None if self.classes is None else self.classes.tolist()
+        shares = parts[0] if labels is None else pd.concat(parts, keys=labels, names=["class"])
+        return {"": shares, "Summary": self.summary().table}
+
     def for_class(self, label: Any) -> "Explanation":
         """With more than two classes, the explanation of one of them."""
         if self.classes is None:

@@ -1,8 +1,9 @@
 """A fitted model, or any other result, as a table with measures and notes."""
 
+import os
 import textwrap
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -13,8 +14,31 @@ _WIDTH = 100
 _UNBREAKABLE_SPACE = "\N{NO-BREAK SPACE}"
 
 
+class WritesExcel:
+    """Gives `to_excel` to whatever has a `summary()`."""
+
+    def to_excel(self, path: str | os.PathLike[str]) -> None:
+        """Write the tables, measures and notes to an Excel workbook, as `gf.to_excel` does."""
+        # It is slow to import.
+        from glassfit.results.workbooks import to_excel
+
+        to_excel(self, path)
+
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        """The sheets by heading. The first is the main table, and has the heading ``""``.
+
+        A result's own `table` takes the place of its summary's, which may be shortened for reading.
+        """
+        tables = cast(PrintsAsSummary, self).summary()._excel_tables()
+        if isinstance(whole := getattr(self, "table", None), pd.DataFrame):
+            if not set(tables[""].columns) <= {*whole.columns, *whole.index.names}:
+                tables["Summary"] = tables[""]
+            tables[""] = whole
+        return tables
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
+class Summary(WritesExcel):
     """What `summary` gives. It prints in a terminal and shows in a notebook.
 
     Attributes
@@ -55,9 +79,15 @@ class Summary:
     def _repr_html_(self) -> str:
         return render("summary.html", summary=self)
 
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return {"": self.table} | {
+            heading: pd.DataFrame({heading: detail.splitlines()}) if isinstance(detail, str) else detail
+            for heading, detail in self.details.items()
+        }
 
-class PrintsAsSummary:
-    """Gives a result that has a `summary()` its printed and notebook forms."""
+
+class PrintsAsSummary(WritesExcel):
+    """Gives a result that has a `summary()` its printed, notebook and Excel forms."""
 
     def summary(self) -> Summary:
         """The result as a table with measures and notes, which is also how it prints."""

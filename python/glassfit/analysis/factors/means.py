@@ -26,6 +26,8 @@ _UNITS = {"exposure": "for one unit of exposure", "offset": "at an offset of 0"}
 #: A row of a table of pairs takes about the memory of so many terms.
 _PAIR_CELLS = 10
 _MEASURES = ("estimate", "std_error", "df", "lower", "upper", "contrast", "statistic", "p_value")
+#: A workbook compares every two of at most so many means.
+_MOST_PAIRED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,17 @@ class MarginalMeans(PrintsAsSummary):
         index = pd.MultiIndex.from_arrays(list(map(self._shown, names)), names=names)
         title = f"Marginal means of {self.subject} by {joined(names)}, with {100 * self.level:g}% intervals"
         return Summary(title, shown.drop(columns=names).set_axis(index), {}, self.notes)
+
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        """With the pairs of a column of labels."""
+        compared = self.table[self.columns[0]]
+        if (
+            compared.dtype != "category"
+            or not 1 < len(self.table.drop_duplicates(self.columns)) <= _MOST_PAIRED
+        ):
+            return {"": self.table}
+        pairs = self.pairs()
+        return {"": self.table, f"Each {pairs.columns.name} (Tukey)": pairs}
 
     def pairs(self, adjust: str = "tukey", *, reference: Any = None, kind: str = "auto") -> pd.DataFrame:
         """Every two means compared, within each value of `by`.

@@ -15,14 +15,14 @@ from glassfit.analysis.planning.power import PlannedTest, Power
 from glassfit.arrays import Axes
 from glassfit.base.covariance import LEVEL
 from glassfit.messages import ParameterError, counted, setting
-from glassfit.results.summary import Summary
+from glassfit.results.summary import Summary, WritesExcel
 
 _OF_THE_TEST = ("link", "trials", "dispersion", "theta", "n_simulations")
 #: Of the searches that only narrow down the number of runs.
 _QUICK_EFFORT = 0.02
 
 
-class RunsNeeded(int):
+class RunsNeeded(int, WritesExcel):
     """What `runs_needed` gives: the number of runs, as an `int` that has these attributes too.
 
     Attributes
@@ -53,6 +53,9 @@ class RunsNeeded(int):
         found = self._found.summary()
         title = f"{counted(int(self), 'run')} give each term a power of {self._target:g} or more"
         return Summary(title, found.table, found.stats, found.notes)
+
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return super()._excel_tables() | ({} if self.plan is None else {"Runs": self.plan.table})
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each term's power against the number of runs."""

@@ -28,7 +28,7 @@ from glassfit.data.folds import runs
 from glassfit.data.roles import ROLES, given_roles, read_remembered
 from glassfit.messages import gathered_warnings, held_warnings
 from glassfit.results.explanation import Explanation
-from glassfit.results.summary import Summary
+from glassfit.results.summary import Summary, WritesExcel
 from glassfit.rules import one_of, real
 from glassfit.saving.pickles import PickledInFormat
 from glassfit.sections import is_fitted_model
@@ -41,7 +41,7 @@ _N_RUNS, _SHORTEST_HALF_LIFE = 10, 15
 
 
 @estimator("model.conformal")
-class Conformal(PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class Conformal(WritesExcel, PickledInFormat, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Adds `predict_interval` to a regressor: its prediction ± a quantile of its held-out errors.
 
     Intervals cover their share of new rows that are like the training rows. They have one width,

@@ -1,6 +1,5 @@
 """Files that are safe to open in a spreadsheet. CSV is UTF-8, with commas, decimal points and ISO dates."""
 
-import io
 from collections.abc import Iterable
 from typing import Any
 
@@ -33,31 +32,6 @@ def csv_header(names: Iterable[str]) -> Any:
 
 def csv_table(table: pd.DataFrame) -> bytes:
     return b"".join([csv_header(table.columns), csv_lines(cells for _, cells in table.items())])
-
-
-def workbook(table: pd.DataFrame) -> bytes:
-    """An Excel file of one sheet, in which text is never a formula."""
-    from openpyxl import Workbook
-    from openpyxl.utils.exceptions import IllegalCharacterError
-
-    book, content = Workbook(), io.BytesIO()
-    sheet = book.worksheets[0]
-    try:
-        for row in [
-            table.columns.tolist(),
-            *table.astype(object).where(table.notna(), None).to_numpy().tolist(),
-        ]:
-            sheet.append(row)
-    except IllegalCharacterError:
-        raise ValueError(f"Excel cannot hold the control character in {row!r}.") from None
-    for column in sheet.columns:
-        for cell in (cell for cell in column if isinstance(cell.value, str)):
-            cell.data_type = "s"
-        width = max(len(str(cell.value)) for cell in column)
-        sheet.column_dimensions[column[0].column_letter].width = min(width + 4, 60)
-    sheet.freeze_panes = "A2"
-    book.save(content)
-    return content.getvalue()
 
 
 def _column(values: Any) -> Column:

@@ -66,6 +66,9 @@ class Backtest(PrintsAsSummary):
             "Forecasts from earlier origins", self.overall, {}, self.sentences + self.notes, details
         )
 
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return {"": self.table, "All horizons": self.overall}
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """The error by horizon, beside that of the naive forecasts."""
         from glassfit.models.forecast.plots import errors

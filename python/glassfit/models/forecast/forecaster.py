@@ -21,7 +21,7 @@ from glassfit.models.forecast.parts import LONGEST_HORIZON, OneSeries
 from glassfit.models.forecast.reasons import ForecastReasons
 from glassfit.models.forecast.series import SeriesIndex
 from glassfit.progress import progress
-from glassfit.results.summary import Summary
+from glassfit.results.summary import Summary, WritesExcel
 from glassfit.rules import NONE, Rule, one_of, real, whole
 from glassfit.saving.pickles import PickledInFormat
 
@@ -46,7 +46,7 @@ _YEARS = (1000, 2200)
 
 
 @estimator("model.forecaster")
-class Forecaster(PickledInFormat, BaseEstimator):
+class Forecaster(WritesExcel, PickledInFormat, BaseEstimator):
     """Forecasts of one series or many, as level, trend, season, drivers and events.
 
     Each series gets a weighted mean of exponential smoothing, Theta, pooled regression or methods for
@@ -76,6 +76,8 @@ class Forecaster(PickledInFormat, BaseEstimator):
         By series and driver, the `estimate` of what one more unit adds, and its `std_error`.
     notes_ : list of str
         What was done with gaps, short series and odd values.
+    file_settings_ : dict
+        If the command line fitted it: how its file was written, which ``--update`` goes by.
     """
 
     season_length: int | str = parameter(default="auto", rule=whole(1, LONGEST_HORIZON) | one_of("auto"))
@@ -90,6 +92,7 @@ class Forecaster(PickledInFormat, BaseEstimator):
     series_: SeriesIndex = fitted("series")
     history_: Panel = fitted("history")
     notes_: list[str] = fitted("notes")
+    file_settings_: dict[str, str | int | list[str]] = fitted("file_settings", optional=True)
 
     #: Why the functions for models of rows refuse it.
     _is_no_model_of_rows = "it forecasts whole series. Use its own predict, backtest and why"
@@ -244,6 +247,10 @@ class Forecaster(PickledInFormat, BaseEstimator):
         return backtest(
             self.history_, self.states_.settings(), horizon, n_origins, level, _core.Runner(self.n_jobs)
         )
+
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        effects = {"Effects": self.effects_} if self.series_.columns.drivers else {}
+        return super()._excel_tables() | effects | {"Weights": self.weights_}
 
     def summary(self) -> Summary:
         """The methods with their mean weights, the drivers' effects, and notes on the series."""

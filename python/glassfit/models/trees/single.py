@@ -96,6 +96,9 @@ class SingleTree(TreeModel):
             conditions[0] = f"{wording.operand(used)}.notna() or {wording.operand(used)}.isna()"
         return self._node_table(nodes, "conditions", conditions).rename_axis("leaf")
 
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return super()._excel_tables() | {"Rules": self.rules()}
+
     def summary(self) -> Summary:
         """The tree as an outline; of a large one, the splits that hold most rows."""
         nodes, wording = self._nodes(), PlainWording(self.schema_)

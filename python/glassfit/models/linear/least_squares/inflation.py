@@ -39,6 +39,9 @@ class Collinearity(PrintsAsSummary):
     aliased: list[list[str]]
     notes: list[str]
 
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return super()._excel_tables() | {"Correlations": self.correlation}
+
     def summary(self) -> Summary:
         correlation, terms = self.correlation.to_numpy(), self.vif.index
         table = self.vif.to_frame()

@@ -88,6 +88,9 @@ class RegularizationPath(PrintsAsSummary):
             self.coefs.reshape(len(self.alphas), -1), pd.Index(self.alphas, name="alpha"), columns
         )
 
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return super()._excel_tables() | {"Path": self.to_frame()}
+
     def summary(self) -> Summary:
         """The terms in their order of entry, with their coefficients at the lightest penalty."""
         coefs, lightest = self.coefs.reshape(len(self.alphas), -1), self.alphas.argmin()
