@@ -1,6 +1,8 @@
 from . import metrics
 from ._core import __version__
 from .analysis.comparison.compare import compare
+from .analysis.decisions.audit import audit
+from .analysis.decisions.reasons import reasons
 from .analysis.effects.contrast import contrast
 from .analysis.effects.dependence import partial_dependence
 from .analysis.effects.importance import permutation_importance
@@ -113,6 +115,7 @@ __all__ = [
     "__version__",
     "add_lags",
     "anova",
+    "audit",
     "bias_variance",
     "bootstrap",
     "check_monotone",
@@ -135,6 +138,7 @@ __all__ = [
     "plan_runs",
     "power",
     "prediction_bounds",
+    "reasons",
     "regularization_path",
     "report",
     "runs_needed",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost, refuse_other_models
 from glassfit.base.parameters import has_fit_parameter
 from glassfit.data.formula.target import read_target
@@ -13,6 +13,7 @@ from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles, model_wi
 from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.deferred import is_instance
 from glassfit.messages import quoted, setting
+from glassfit.metrics.decisions import decide, least_cost_threshold, read_costs
 
 
 def require_estimator(estimator: Any, name: str = "estimator") -> None:
@@ -88,13 +89,32 @@ def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
             raise ValueError(f"{role} was given, but this {name} was fitted without it.")
 
 
-def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
-    """The position of the positive class, and the threshold, of a model or of one that it wraps."""
+def _deciding(model: Any) -> Any:
+    """The model, or one that it wraps, whose parameters say how probabilities become classes."""
     while not hasattr(model := last_step(model), "pos_label") and hasattr(model, "estimator"):
         model = model.estimator
-    threshold = getattr(model, "threshold", None) if hasattr(model, "pos_label") else None
+    return model if hasattr(model, "pos_label") else None
+
+
+def costs_of(model: Any, classes: AnyArray) -> FloatArray | None:
+    """Actual × predicted classes, if the model or one that it wraps has `costs`."""
+    model = _deciding(model)
     positive = positive_class(classes, getattr(model, "pos_label", None))
-    return positive, threshold if isinstance(threshold, float | int) else 0.5
+    return read_costs(getattr(model, "costs", None), classes, positive)
+
+
+def decision_rule(model: Any, classes: AnyArray) -> tuple[int | None, float]:
+    """The position of the positive class, and the threshold, of a model or of one that it wraps."""
+    model = _deciding(model)
+    positive = positive_class(classes, getattr(model, "pos_label", None))
+    threshold = given if isinstance(given := getattr(model, "threshold", None), float | int) else 0.5
+    return positive, least_cost_threshold(threshold, costs_of(model, classes), positive)
+
+
+def decisions_of(model: Any, probabilities: FloatArray, classes: AnyArray | None = None) -> IntArray:
+    """The position of the class that the model's threshold or costs choose for each row."""
+    classes = np.asarray(model.classes_) if classes is None else classes
+    return decide(probabilities, *decision_rule(model, classes), costs_of(model, classes))
 
 
 def output_name(model: Any, position: int | None, known: Collection[str] = ()) -> str:

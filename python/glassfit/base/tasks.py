@@ -23,7 +23,7 @@ from glassfit.data.vectors import (
     subject_of,
 )
 from glassfit.deferred import sklearn
-from glassfit.metrics.decisions import THRESHOLD, decide
+from glassfit.metrics.decisions import COSTS, THRESHOLD, decide, least_cost_threshold, read_costs
 from glassfit.results.explanation import Explanation
 
 
@@ -79,6 +79,10 @@ class Classifier(ClassifierMixin, Estimator):
     pos_label : label, optional
         With two classes, the one that every table, plot and sentence is about; by default the last
         of `classes_`. `predict_proba`, `decision_function` and `coef_` do not depend on it.
+    costs : dict or table, optional
+        What mistakes cost, such as ``{"bad": 5, "good": 1}`` by the actual class, or ``{("bad", "good"): 5}``
+        by the actual and the predicted class. `predict` then gives the class of least expected cost, in
+        place of using `threshold`. The fit and the probabilities do not depend on it.
 
     Attributes
     ----------
@@ -88,6 +92,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     threshold: float = parameter(default=0.5, rule=THRESHOLD)
     pos_label: Any = parameter(default=None)
+    costs: Any = parameter(default=None, rule=COSTS)
 
     classes_: AnyArray = fitted(
         "classes",
@@ -105,7 +110,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self.predictor_.probabilities(self._scores(table) + offset[:, None], self._runner())
 
     def predict(self, X: TableLike) -> AnyArray:
-        """A label for each row: of two classes by `threshold`, and of more the most probable."""
+        """A label for each row: by `costs`, else of two classes by `threshold` and of more the likeliest."""
         return self._decide(self.predict_proba(X))
 
     def score(self, X: TableLike, y: VectorLike = None, sample_weight: VectorLike = None) -> float:
@@ -122,8 +127,11 @@ class Classifier(ClassifierMixin, Estimator):
         return self.predictor_.probabilities(self._scores(table), self._runner())
 
     def _decide(self, probabilities: FloatArray) -> AnyArray:
-        positive = 1 if self._may_be_recoded and self.threshold == 0.5 else self._positive
-        labels: AnyArray = self.classes_[decide(probabilities, positive, self.threshold)]
+        is_symmetric = self.threshold == 0.5 and self.costs is None
+        positive = 1 if self._may_be_recoded and is_symmetric else self._positive
+        costs = read_costs(self.costs, self.classes_, positive)
+        threshold = least_cost_threshold(self.threshold, costs, positive)
+        labels: AnyArray = self.classes_[decide(probabilities, positive, threshold, costs)]
         return labels
 
     def _remember(self, data: TrainingData) -> None:
@@ -132,6 +140,9 @@ class Classifier(ClassifierMixin, Estimator):
         super()._remember(data)
         if not self._may_be_recoded:
             self._positive  # noqa: B018 - refuses a wrong pos_label before the work starts
+        if self.costs is not None and self.classes_.tolist() != list(range(len(self.classes_))):
+            # The same for wrong costs, unless a tool of scikit-learn's may have numbered the labels.
+            self._decide(np.empty((0, len(self.classes_))))
 
     @property
     def _may_be_recoded(self) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, VectorLike
 from glassfit.data.vectors import count_observations, dot
-from glassfit.metrics.decisions import decide
+from glassfit.metrics.decisions import decide, least_cost_threshold, read_costs
 from glassfit.metrics.intervals import auc_interval, design_effect, wilson_interval
 from glassfit.metrics.outcomes import Outcomes, brier_losses, log_losses, read_outcomes
 from glassfit.results.summary import PrintsAsSummary, Summary
@@ -41,7 +41,9 @@ class ClassificationMetrics(PrintsAsSummary):
     auc_interval : (float, float)
         DeLong's interval; where few cases are misranked, a score interval.
     log_loss, brier : float
-        The mean surprise at the actual class, and the mean squared error of the probabilities.
+        The mean of −log(probability of the actual class), and the probabilities' mean squared error.
+    cost : float
+        The mean cost of a case; NaN without `costs`.
     roc : DataFrame
         `fpr` and `tpr` when cases above each `threshold` are called positive.
     calibration : DataFrame
@@ -61,6 +63,7 @@ class ClassificationMetrics(PrintsAsSummary):
     pos_label: Any = None
     tpr: float = np.nan
     tnr: float = np.nan
+    cost: float = np.nan
     auc: float = np.nan
     auc_interval: tuple[float, float] = (np.nan, np.nan)
     roc: pd.DataFrame | None = None
@@ -83,7 +86,8 @@ class ClassificationMetrics(PrintsAsSummary):
             "tnr": "share of the others that is cleared",
             "fpr": "share of the others that is a false alarm",
             "auc": f"chance of ranking a case above a non-case ({interval})",
-            "log_loss": "surprise at the actual class; lower is better",
+            "cost": "mean cost of a case",
+            "log_loss": "mean of −log(probability of the actual class); lower is better",
             "brier": "squared error of the probabilities; lower is better",
         }
         table = pd.DataFrame({"value": {name: getattr(self, name) for name in meanings}, "meaning": meanings})
@@ -118,6 +122,7 @@ def classification(
     groups: VectorLike = None,
     level: float = 0.95,
     classes: AnyArray | None = None,
+    costs: Any = None,
 ) -> ClassificationMetrics:
     """The confusion matrix, rates, ROC curve, calibration and losses.
 
@@ -140,6 +145,8 @@ def classification(
         Of the intervals.
     classes : list, optional
         What the columns of `probability` stand for, if `y` lacks some of them.
+    costs : dict or table, optional
+        As for a classifier. Each case is then called the class of least expected cost.
 
     Returns
     -------
@@ -149,7 +156,9 @@ def classification(
     real(0, 1, ends="()").check("level", level)
     outcomes = read_outcomes(y, probability, pos_label, sample_weight, classes, weight_type, groups)
     actual, probabilities, positive = outcomes.actual, outcomes.probabilities, outcomes.positive
-    called = decide(probabilities, positive, threshold)
+    matrix = read_costs(costs, outcomes.classes, positive)
+    threshold = least_cost_threshold(threshold, matrix, positive)
+    called = decide(probabilities, positive, threshold, matrix)
     k, weights = len(outcomes.classes), outcomes.weights
     counts = outcomes.as_counts(np.bincount(actual * k + called, weights, k * k)).reshape(k, k)
     binary: dict[str, Any] = {}
@@ -164,6 +173,7 @@ def classification(
             counts, pd.Index(outcomes.classes, name="actual"), pd.Index(outcomes.classes, name="predicted")
         ),
         accuracy=float(counts.trace() / counts.sum()),
+        cost=np.nan if matrix is None else float((counts * matrix).sum() / counts.sum()),
         log_loss=outcomes.mean(log_losses(actual, probabilities)),
         brier=outcomes.mean(brier_losses(actual, probabilities)),
         calibration=_calibration(outcomes, level),

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glassfit.arrays import FloatArray
+
 
 def number(value: object, digits: int = 4) -> str:
     """Significant digits, without an exponent in the range that people write out."""
@@ -23,6 +25,15 @@ def number(value: object, digits: int = 4) -> str:
     if 10 ** (digits - 1) <= abs(float(value)) < 1e12:
         return f"{float(value):,.0f}"
     return f"{float(value) + 0.0:.{digits}g}"
+
+
+def significant(values: FloatArray, digits: int) -> FloatArray:
+    """Rounded to so many significant digits."""
+    sizes = np.where(np.isfinite(values) & (np.abs(values) > 1e-290), np.abs(values), 1)
+    places = digits - 1 - np.floor(np.log10(sizes))
+    # Whole powers of ten are exact, where their inverses are not.
+    up, down = 10 ** places.clip(0), 10 ** (-places).clip(0)
+    return np.asarray(np.round(values * up / down) / up * down)
 
 
 def amount(value: float, largest: float, sign: str = "") -> str:

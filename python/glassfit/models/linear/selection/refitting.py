@@ -79,7 +79,7 @@ class SubsetFitter:
     def _model(self, columns: list[int]) -> Any:
         prototype = self.prototype
         if not columns and not isinstance(prototype, LinearModel):
-            rule = ("pos_label", "threshold") if isinstance(prototype, Estimator) else ()
+            rule = ("pos_label", "threshold", "costs") if isinstance(prototype, Estimator) else ()
             settings = {name: getattr(prototype, name) for name in rule if hasattr(prototype, name)}
             return entries("compare")[NULL].build(classify=self.data.classes is not None, **settings)
         model = clone(prototype)

@@ -1,0 +1,1 @@
+"""The grounds of a decision, and how decisions fall on groups of people or things."""
