@@ -155,6 +155,14 @@ def test_measurements_as_text_are_refused_unless_marked(cells, message):
     assert isinstance(read_column(cells, categorical_features=["c"])[0], Levels)
 
 
+def test_a_scale_of_numbers_and_usual_words_is_labels():
+    numbers = ["0", "0.5", "1", "2", "3", "5"] * 20
+    assert len(read_column(numbers + ["some"] * 40)[0].labels) == 7
+    for stray in (["some"] * 2, ["n/a"] * 40, ["NULL"] * 40):
+        with pytest.raises(ValueError, match="holds numbers and also the text"):
+            read_column(numbers + stray)
+
+
 def test_identifiers_are_left_out_but_counted_groups_are_not():
     X = pd.DataFrame({"x": range(12), "name": list("abcdefghijkl")})
     with pytest.warns(DataWarning, match="'name' was left out"):

@@ -48,6 +48,8 @@ _FEW_LABELS = 10
 _MANY_LABELS = 300
 #: Decimals are taken for measurements from this many on.
 _FEWEST_DECIMALS = 4
+#: A mixture of numbers and words is a scale of answers within these limits, and otherwise an error.
+_MOST_ANSWERS, _ROWS_AN_ANSWER, _WORDS_SHARE = 20, 10, 0.1
 #: The share of rows with a label of their own from which text is taken for identifiers.
 _IDENTIFIER_SHARE = 0.95
 
@@ -100,7 +102,8 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
                 return _dates(cells, name)
             coding = Durations() if kind == "durations" else TimesOfDay()
             return EncodedColumn(coding, coding.encode(cells, name))
-        refuse_measurements(texts, name, _list_it())
+        if not _is_scale(texts, positions):
+            refuse_measurements(texts, name, _list_it())
     present = positions >= 0
     n_rows = (
         weights[present].sum()
@@ -120,6 +123,16 @@ def _text(cells: pd.Series, name: str, weights: FloatArray | None, notes: Notes)
 def _may_be_values(found: pd.Index) -> bool:
     """A quick look, since the patterns that tell dates, times and numbers are slow to compile."""
     return 2 * sum(map(bool, map(_VALUE_LIKE.match, map(str, found.tolist())))) >= len(found)
+
+
+def _is_scale(texts: pd.Series, positions: IntArray) -> bool:
+    """Whether the texts are a few much repeated answers, such as 1, 2, 5 and "some", and words are usual."""
+    if len(texts) > _MOST_ANSWERS:
+        return False
+    counts = _core.count_positions(positions, len(texts))
+    are_words = texts.str.contains("[A-Za-z]{2}") & ~texts.str.fullmatch(r"(?i)\W*(?:na|nan|null)\W*")
+    n_words = counts[are_words.to_numpy(bool)].sum()
+    return bool(_ROWS_AN_ANSWER * len(texts) <= counts.sum() <= n_words / _WORDS_SHARE)
 
 
 def _list_it() -> str:
