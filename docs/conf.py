@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+import typing
 from pathlib import Path
 
 import glassfit
@@ -37,7 +38,8 @@ def _results():
     """The class of glassfit's own that each public function returns, which is shown on its page."""
     for module in (glassfit, glassfit.metrics):
         for name, function in inspect.getmembers(module, inspect.isfunction):
-            result = inspect.signature(function).return_annotation
+            returned = inspect.signature(function).return_annotation
+            result = (typing.get_args(returned) or [returned])[0]
             if inspect.isclass(result) and result.__module__.startswith("glassfit."):
                 yield name, (result.__module__, result.__name__)
 

@@ -32,7 +32,7 @@ from .models.boosting import GradientBoostingClassifier, GradientBoostingRegress
 from .models.discriminant import LinearDiscriminantAnalysis
 from .models.forecast import Forecaster
 from .models.lifetimes import CoxRegression, LifetimeRegression, kaplan_meier
-from .models.linear.generalised.inverse import inverse_predict
+from .models.linear.generalised.inverse.prediction import inverse_predict
 from .models.linear.generalised.logistic import LogisticRegression
 from .models.linear.generalised.logistic_cv import LogisticRegressionCV
 from .models.linear.generalised.regression import GeneralizedLinearRegression, PoissonRegression

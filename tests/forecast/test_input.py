@@ -223,3 +223,32 @@ def test_the_command_takes_a_short_plan_for_all_and_a_saved_models_columns(
     np.testing.assert_allclose(pd.read_csv("out.csv")["forecast"], expected["forecast"])
     assert main([*words, "--target", "hours"]) == 2
     assert "keeps the model's columns" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("freq", "parts"),
+    [
+        ("MS", lambda t: {"year": t.year, "month": t.month}),
+        ("MS", lambda t: {"year": t.year * 1.0, "month": t.strftime("%b")}),
+        ("QS", lambda t: {"year": t.year, "qtr": t.quarter}),
+        ("QS", lambda t: {"year": t.year, "period": "Q" + t.quarter.astype(str)}),
+        ("W-MON", lambda t: {name: t.isocalendar()[name].to_numpy() for name in ("year", "week")}),
+        ("D", lambda t: {"year": t.year, "month": t.month, "day": t.day}),
+    ],
+)
+def test_a_period_may_be_in_several_columns(rng, tmp_path, freq, parts):
+    times, y = pd.date_range("2020-10-01", periods=40, freq=freq), rng.random(40)
+    names, table = list(parts(times)), pd.DataFrame(parts(times) | {"y": y})
+    whole = gf.Forecaster().fit(pd.DataFrame({"_".join(names): times, "y": y})[:38], "y")
+    gf.save(gf.Forecaster().fit(table[:38].sample(frac=1, random_state=0), "y", names), tmp_path / "m")
+    later = pd.DataFrame({"_".join(names): times, "y": y})[38:]
+    for rows in (table[38:], later):
+        pd.testing.assert_frame_equal(
+            gf.load(tmp_path / "m").update(rows).predict(3), whole.update(later).predict(3)
+        )
+
+
+def test_columns_that_make_no_period_are_refused():
+    table = pd.DataFrame({"year": 2020, "month": [11, 12, 13], "y": 1.0})
+    with pytest.raises(ValueError, match=r"columns year and month must be .* but they hold 2020, 13"):
+        gf.Forecaster().fit(table, "y", ["year", "month"])

@@ -10,7 +10,7 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
 from glassfit.base.lifetimes import concordance, read_lives, refuse_no_failures
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.weibull_loss import N_FOLDS, WEIBULL, fitted_shape, held_out_shape, signed_times
@@ -98,9 +98,9 @@ class LossRegressor(FamilyRegressor):
         actual = read_lives(self.roles_, X, self._target(X, y), sample_weight=sample_weight, event=event)
         return concordance(actual.target, actual.ended, self.predict(X), actual.weights)
 
+    @for_each_quantile
     def predict_quantile(self, X: TableLike, q: float) -> pd.DataFrame:
         """With the Weibull loss, the time by which the share `q` of such units fail. It has no limits."""
-        QUANTILE.check("q", q)
         lives = self.predict(X) * np.exp(
             (WEIBULL.standard.quantile(q) - WEIBULL.median) / self._weibull_shape
         )

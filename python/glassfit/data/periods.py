@@ -108,6 +108,11 @@ class Calendar:
 
     def describe(self, instant: Any) -> str:
         time = self.times(np.array([instant])).iloc[0]
+        if self.unit == "number" and round(1 / self.step, 1) in (4, 12) and 1000 < time < 2200:
+            # Fractions of a year, as in R's time series.
+            year, month = divmod(round(12 * time), 12)
+            if abs(12 * time - round(12 * time)) < 0.1:
+                return f"{year}-{month + 1:02}"
         if not isinstance(time, pd.Timestamp):
             return f"{time:.10g}"
         return time.strftime({"month": "%Y-%m", "clock": "%Y-%m-%d %H:%M"}.get(self.unit, "%Y-%m-%d"))

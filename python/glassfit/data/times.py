@@ -57,3 +57,30 @@ def _in_iso(texts: pd.Series, name: str) -> pd.Series:
 def _month(name: str) -> str:
     months = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
     return f"{months.index(name[:3].lower()) + 1:02}"
+
+
+def joined_periods(year: pd.Series, within: pd.Series, day: pd.Series | None = None) -> pd.Series:
+    """Dates from a column of years, one of months, quarters or ISO weeks, and perhaps one of days.
+
+    The second column holds quarters if its name starts with q, and weeks if it starts with w.
+    """
+    parts = pd.concat([year, within] if day is None else [year, within, day], axis=1)
+    for name, cells in parts.items():
+        refuse_missing(cells.isna().to_numpy(), cells, f"The time column {name!r}")
+    places = parts.groupby(list(parts), sort=False, observed=True).ngroup().to_numpy()
+    distinct = parts.iloc[np.unique(places, return_index=True)[1]].astype(str)
+    texts = [cells.str.strip().str.removesuffix(".0") for _, cells in distinct.items()]
+    letter = {"q": "Q", "w": "W"}.get(str(within.name)[:1].lower(), "")
+    second = texts[1].str.replace(
+        r"^\d+$", lambda found: f"{letter}{int(found[0]):0{2 - len(letter)}}", regex=True
+    )
+    name = " and ".join(map(str, parts))
+    dates = pd.to_datetime(_in_iso(texts[0] + "-" + second, name), format="ISO8601", errors="coerce")
+    if day is not None:
+        dates = pd.to_datetime(dates.dt.strftime("%Y-%m-") + texts[2], format="%Y-%m-%d", errors="coerce")
+    for row in np.flatnonzero(dates.isna())[:1]:
+        raise ValueError(
+            f"The time columns {name} must be a year, then a month, quarter or week, then any day, "
+            f"but they hold {', '.join(distinct.iloc[row])}."
+        )
+    return pd.Series(dates.to_numpy()[places], year.index)

@@ -1,7 +1,9 @@
 """The arguments and the result that every `predict_quantile` and `predict_exceedance` share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,30 @@ from glassfit.deferred import special
 from glassfit.rules import real
 
 QUANTILE = real(0, 1, ends="()")
+
+
+def read_probabilities(name: str, given: Any) -> list[float]:
+    """From one probability or a list of them."""
+    listed = list(given) if np.ndim(given) == 1 and len(given) else [given]
+    for each in listed:
+        QUANTILE.check(name, each)
+    return [float(each) for each in listed]
+
+
+def for_each_quantile(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.DataFrame]:
+    """Checks the `q` of `predict_quantile`. A list of them adds a level `q` to the result's index."""
+
+    @wraps(method)
+    def predict_quantile(self: Any, X: TableLike, q: Any, *args: Any, **options: Any) -> pd.DataFrame:
+        shares = read_probabilities("q", q)
+        frames = [method(self, X, each, *args, **options) for each in shares]
+        if np.ndim(q) == 0:
+            return frames[0]
+        table = pd.concat([frame.assign(q=each) for frame, each in zip(frames, shares, strict=True)])
+        by_row = np.arange(len(table)).reshape(len(shares), -1).T.ravel()
+        return table.iloc[by_row].set_index("q", append=True)
+
+    return predict_quantile
 
 
 def read_limits(X: TableLike, value: VectorLike) -> FloatArray:

@@ -12,6 +12,7 @@ from glassfit.data.codings import NUMBERS
 from glassfit.data.containers import indexable
 from glassfit.data.labels import factorize_values
 from glassfit.data.schema import find_column, listed_columns
+from glassfit.data.times import joined_periods
 from glassfit.messages import setting, suggestion
 from glassfit.sections import section, stored
 
@@ -37,6 +38,10 @@ class Columns:
     #: The events are among them.
     drivers: list[str] = stored("drivers", shape="drivers")
     events: list[str] = stored("events")
+    #: The columns, such as a year and a month, that `time` is made from, if it is not one of the table's.
+    time_parts: list[str] = stored(
+        "time_parts", absent=[], check=lambda own: len(own.time_parts) in (0, 2, 3)
+    )
 
     @classmethod
     def among(cls, frame: pd.DataFrame, target: Any, time: Any, **several: Any) -> Self:
@@ -48,9 +53,13 @@ class Columns:
             if len(dated) != 1:
                 raise ValueError(f"Name the column that holds each row's period in {setting('time')}.")
             time = dated[0]
-        given = {"target": [target], "time": [time]} | {
-            role: listed_columns(each) for role, each in several.items()
+        given = {"target": [target]} | {
+            role: listed_columns(each) for role, each in ({"time": time} | several).items()
         }
+        if not 1 <= len(given["time"]) <= 3:
+            raise ValueError(
+                f"{setting('time')} must name one column, or those of a year, a month and any day."
+            )
         found = {
             role: [names[find_column(name, names, role)] for name in each] for role, each in given.items()
         }
@@ -60,7 +69,14 @@ class Columns:
                 raise ValueError(f"Column {name!r} is named twice. Give each column one role.")
             if name in RESULT_COLUMNS and name in (*found["by"], *found["time"]):
                 raise ValueError(f"Forecasts have a column {name!r} of their own. Rename yours.")
-        return cls(used[0], used[1], found["by"], found["drivers"] + found["events"], found["events"])
+        parts, drivers = found["time"] if len(found["time"]) > 1 else [], found["drivers"] + found["events"]
+        return cls(used[0], "_".join(found["time"]), found["by"], drivers, found["events"], parts)
+
+    def times(self, frame: pd.DataFrame) -> pd.Series:
+        """A later table may give either the parts or the column that they make, as forecasts have it."""
+        if not self.time_parts or (self.time in frame and not set(self.time_parts) <= set(frame)):
+            return self.of(frame, self.time)
+        return joined_periods(*(self.of(frame, name) for name in self.time_parts))
 
     def of(self, frame: pd.DataFrame, name: str) -> pd.Series:
         if name not in frame:

@@ -101,7 +101,7 @@ class Forecaster(WritesExcel, PickledInFormat, BaseEstimator):
         self,
         data: TableLike,
         target: str,
-        time: str | None = None,
+        time: Any = None,
         by: Any = None,
         *,
         drivers: Any = None,
@@ -114,8 +114,9 @@ class Forecaster(WritesExcel, PickledInFormat, BaseEstimator):
         data : data frame
         target : column name
             Rows where it is missing are gaps, or at a series' end its future.
-        time : column name, optional
-            Dates or numbers; by default the only column or index of dates.
+        time : column name or names, optional
+            Dates or numbers; by default the only column or index of dates. It may also be a year with a
+            month, a quarter or a week, such as ``["year", "month"]``, or a year, a month and a day.
         by : column name or names, optional
             What tells the series apart.
         drivers : column name or names, optional

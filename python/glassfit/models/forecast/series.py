@@ -35,7 +35,7 @@ class Rows:
 
 
 def _distinct_times(frame: pd.DataFrame, columns: Columns) -> tuple[IntArray, pd.Series]:
-    places, found = factorize(cells := columns.of(frame, columns.time), columns.time)
+    places, found = factorize(cells := columns.times(frame), columns.time)
     vectors.refuse_missing(places < 0, cells, f"The time column {columns.time!r}")
     return places, read_times(uncategorised(pd.Series(found)), columns.time).rename(columns.time)
 
@@ -63,8 +63,8 @@ class SeriesIndex:
         (series, labels), (places, times) = columns.series_of(frame), _distinct_times(frame, columns)
         sample = np.flatnonzero(series % -(-len(frame) // _CALENDAR_ROWS) == 0)
         calendar = Calendar.of(times.iloc[places[sample]].reset_index(drop=True), series[sample])
-        instants, dtype = calendar.instants(times), frame[columns.time].dtype
-        frequency = frame[columns.time].iloc[0].freqstr if isinstance(dtype, pd.PeriodDtype) else None
+        instants, first = calendar.instants(times), columns.times(frame[:1]).iloc[0]
+        frequency = first.freqstr if isinstance(first, pd.Period) else None
         return cls(columns, calendar, labels, instants[:0], frequency), Rows(frame, series, instants, places)
 
     def __len__(self) -> int:

@@ -11,7 +11,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Estimates, SampleSize, critical_value
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.lifetimes import concordance, refuse_negative_times, refuse_no_failures
 from glassfit.base.parameters import estimator, fitted, parameter
@@ -140,12 +140,12 @@ class CoxRegression(LifetimeModel):
             X, *np.exp(-np.where(steps < 0, 0.0, self._hazards(table, level)(steps)))[[0, 2, 1]]
         )
 
+    @for_each_quantile
     def predict_quantile(self, X: TableLike, q: float, level: float = 0.95) -> pd.DataFrame:
         """The time by which the share `q` of such units fail, as `estimate lower upper`.
 
         It is NaN if the curve never falls so far, and the upper limit is then infinite.
         """
-        QUANTILE.check("q", q)
         table = self._encode(X := self._table_of(X))
         strata, hazards = self._known_strata(table), self._hazards(table, level)
         estimate, upper, lower = (

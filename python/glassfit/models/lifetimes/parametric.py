@@ -11,7 +11,7 @@ from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Covariance, Estimates, SampleSize, critical_value
 from glassfit.base.inference.contrasts import Inference
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.inference.view import TermView
 from glassfit.base.lifetimes import DISTRIBUTIONS, Distribution, refuse_no_failures
@@ -122,9 +122,9 @@ class LifetimeRegression(LifetimeModel):
         """The median life of each row."""
         return super().predict(self._table_of(X))
 
+    @for_each_quantile
     def predict_quantile(self, X: TableLike, q: float, level: float = 0.95) -> pd.DataFrame:
         """The time by which the share `q` of such units fail, as `estimate lower upper`. 0.1 gives B10."""
-        QUANTILE.check("q", q)
         table = self._encode(X := self._table_of(X))
         z = np.full(table.n_rows, self._distribution.standard.quantile(q))
         estimate = z if self._has_failures else np.full_like(z, np.inf)

@@ -1,5 +1,6 @@
 """Regression with effects that differ from group to group."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self, cast
@@ -27,7 +28,7 @@ from glassfit.data.formula.schema import DerivedSchema, with_names
 from glassfit.data.roles import given_roles, role_cells
 from glassfit.data.schema import Schema, column_name
 from glassfit.data.training import TrainingData, marked_columns
-from glassfit.messages import ParameterError, held_warnings, setting
+from glassfit.messages import ParameterError, held_warnings, quoted, setting
 from glassfit.models.mixed import notes, tables
 from glassfit.models.mixed.fit import GroupVariances, MixedFit
 from glassfit.models.mixed.fitting import fit_mixed
@@ -127,6 +128,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
         """
         scores = self._scores(self._encode(X))[:, 0] + self._offsets(X, exposure, offset)
         if not population:
+            self._require_groups(X)
             scores += sum(self._group_scores(X, len(scores)))
         return np.where(np.isneginf(scores), 0.0, self._family.mean(scores))
 
@@ -159,6 +161,8 @@ class MixedRegression(LinearModel, FamilyRegressor):
         table, fit, predictor = self._encode(X), self.solution_, self.predictor_
         scores = self._scores(table)[:, 0] + self._offsets(X, exposure, offset)
         named, levels = self._named_input(X), []
+        if not population:
+            self._require_groups(X)
         if kind == "prediction" or not population:
             levels = predictor.levels(named, len(scores), are_new=population)
         matrices = [each.matrix(named, len(scores)) for each in predictor.groupings[: len(levels)]]
@@ -298,6 +302,15 @@ class MixedRegression(LinearModel, FamilyRegressor):
         if not self.predictor_.reads_groups:
             return super()._named_input(X)
         return with_names(read_table(X)) if cast("DerivedSchema", self.schema_).numbers_columns else X
+
+    def _require_groups(self, X: TableLike) -> None:
+        if self.predictor_.reads_groups and isinstance(X, pd.DataFrame | Mapping):
+            names = set(self.predictor_.groups[0].names)
+            if names.isdisjoint(map(str, X)):
+                raise ValueError(
+                    f"X lacks {quoted(sorted(names))}, which MixedRegression needs. For a new group, or for "
+                    "the population, pass population=True."
+                )
 
     def _offsets(self, X: TableLike, exposure: VectorLike, offset: VectorLike) -> FloatArray | float:
         offsets = self._read_offsets(X, exposure, offset)

@@ -8,7 +8,7 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
 from glassfit.base.parameters import estimator, parameter
 from glassfit.messages import ParameterError
 from glassfit.models.linear.generalised.base import GeneralisedModel
@@ -20,6 +20,7 @@ from glassfit.rules import one_of
 class GeneralisedRegressor(GeneralisedModel, FamilyRegressor):
     """A linear model of the link of a mean."""
 
+    @for_each_quantile
     def predict_quantile(
         self,
         X: TableLike,
@@ -35,7 +36,6 @@ class GeneralisedRegressor(GeneralisedModel, FamilyRegressor):
 
         The frame has `estimate lower upper`. The further arguments are as in `predict_interval`.
         """
-        QUANTILE.check("q", q)
         roles = {"sample_weight": sample_weight, "exposure": exposure, "offset": offset, "trials": trials}
         return estimate_frame(X, *self._outcomes("predict_quantile", X, roles).quantile(q, level))
 

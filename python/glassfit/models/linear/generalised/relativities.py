@@ -72,9 +72,8 @@ class LevelRows:
         for j in np.unique(design.owners).tolist():
             coding = schema.coding(j)
             if isinstance(coding, Levels):
-                rows += [
-                    (j, str(coding.labels[k]), term_of.get((j, k), -1)) for k in natural_order(coding.labels)
-                ]
+                order = _reading_order(coding, schema.source, schema.name(j))
+                rows += [(j, str(coding.labels[k]), term_of.get((j, k), -1)) for k in order]
             unit = "per day" if isinstance(coding, Dates | Durations) else "per unit"
             named = {VALUE: unit, IS_MISSING: "(missing)"}
             rows += [(j, name, term_of[j, code]) for code, name in named.items() if (j, code) in term_of]
@@ -98,6 +97,16 @@ class LevelRows:
         design, is_gap = self.design, self.design.levels == IS_MISSING
         missing = np.bincount(design.owners, design.means * is_gap)[design.owners]
         return self.totals(np.where(is_gap, design.means, design.means * (1 - missing)), 1.0)
+
+
+def _reading_order(coding: Levels, source: Schema, name: str) -> list[int]:
+    """A formula moves its reference label to the front, so the order is taken from the user's column."""
+    own = source.coding(source.position(name)) if name in source.names else coding
+    labels = (
+        own.labels if isinstance(own, Levels) and len(own.labels) == len(coding.labels) else coding.labels
+    )
+    positions = {label: k for k, label in enumerate(coding.labels)}
+    return [positions[labels[k]] for k in natural_order(labels)]
 
 
 def exposure_by_term(data: TrainingData, design: Design) -> FloatArray | None:

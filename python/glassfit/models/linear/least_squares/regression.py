@@ -10,7 +10,7 @@ from glassfit.base.covariance import critical_value
 from glassfit.base.families import Family
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import saturated_note
-from glassfit.base.inference.quantiles import QUANTILE, estimate_frame, read_limits
+from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
@@ -71,6 +71,7 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
         centres = self._predict(table) + self._read_roles(X, offset=None).get("offset", 0.0)
         return np.asarray(centres[:, None] + np.outer(margins, [-1, 1]))
 
+    @for_each_quantile
     def predict_quantile(
         self, X: TableLike, q: float, level: float = 0.95, *, sample_weight: VectorLike = None
     ) -> pd.DataFrame:
@@ -78,7 +79,6 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
 
         The limits are tolerance limits, from the noncentral t. `sample_weight` is as in `predict_interval`.
         """
-        QUANTILE.check("q", q)
         return estimate_frame(X, *self._outcomes("predict_quantile", X, sample_weight).quantile(q, level))
 
     def predict_exceedance(
