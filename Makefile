@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN))/python
 
-.PHONY: demo test test-oldest lint docs check-wheel check-packages bench bench-peers build
+.PHONY: demo test test-oldest lint docs pictures check-wheel check-packages bench bench-peers build
 
 demo: build
 	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)") $(if $(TARGET),"$(TARGET)")
@@ -14,7 +14,7 @@ test: build $(VENV)/test.installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # With the lowest version that pyproject.toml allows of each dependency. TESTS=tests runs the whole suite.
-TESTS ?= tests/test_docs.py tests/data tests/files tests/cli tests/contract/test_protocol.py \
+TESTS ?= tests/manual tests/data tests/files tests/cli tests/contract/test_protocol.py \
 	tests/large/test_cluster.py tests/saving/test_released.py tests/trees/test_rules.py tests/validation/test_lags.py
 # Old matplotlib calls names that pyparsing has deprecated, and old Dask warns when a test sets its client aside.
 OLD_WARNINGS := -W ignore::pyparsing.PyparsingDeprecationWarning -W "ignore:Running on a single-machine scheduler"
@@ -42,6 +42,9 @@ docs: build $(VENV)/docs.installed
 	rm -rf docs/reference build/doctrees build/site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir build/doctrees docs build/site
 	@echo "The manual is in build/site/index.html."
+
+pictures: build
+	$(BIN)/python docs/_site/pictures.py
 
 check-wheel: build
 	rm -rf dist

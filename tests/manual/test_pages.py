@@ -1,25 +1,21 @@
 """The Python in the README and the manual runs, page by page, and what they point to exists."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 import glassfit as gf
+from manual.pages import EXAMPLES, PAGES, ROOT, code_of, run
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-
-
-def code_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S))
+# test_examples.py runs the worked examples.
+WITH_CODE = [page for page in PAGES if code_of(page) and page.parent != EXAMPLES]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.stem)
 @pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile(code_of(page), str(page), "exec"), {})
+    run(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
