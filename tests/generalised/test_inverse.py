@@ -17,11 +17,11 @@ def shots(rng):
     return X, pd.Series(rng.logistic(size=90) < scores, name="through")
 
 
-def test_the_estimate_and_error_are_those_of_r(coris, r):
-    X, y = coris[0][["age"]], coris[1]
-    found = gf.inverse_predict(gf.LogisticRegression().fit(X, y), X, y, "age")
+def test_the_estimate_and_error_are_those_of_r(workers, r):
+    X, y = workers[0][["inc"]], workers[1]
+    found = gf.inverse_predict(gf.LogisticRegression().fit(X, y), X, y, "inc")
     assert {"estimate": found.estimate, "std_error": found.std_error} == pytest.approx(
-        r["coris_age_at_half"], rel=1e-7
+        r["workers_income_at_half"], rel=1e-7
     )
 
 
@@ -105,3 +105,20 @@ def test_the_rows_that_it_asks_for_include_those_of_weight_zero(rng):
     model = gf.LogisticRegression().fit(X, y, sample_weight=weights)
     with pytest.raises(ValueError, match="the same 60 rows of X and y, with their sample_weight"):
         gf.inverse_predict(model, X, y, 0)
+
+
+def test_several_probabilities_and_groups_give_a_table_of_the_single_estimates(shots):
+    X, y = shots
+    model = gf.LogisticRegression().fit(X, y)
+    found = gf.inverse_predict(model, X, y, "speed", [0.5, 0.7], at={"angle": 10}, by="plate")
+    assert found.table.index.tolist() == [("thick", 0.5), ("thick", 0.7), ("thin", 0.5), ("thin", 0.7)]
+    for (plate, probability), row in found.table.iterrows():
+        one = gf.inverse_predict(model, X, y, "speed", probability, at={"angle": 10, "plate": plate})
+        assert row.tolist() == [one.estimate, one.std_error, one.lower, one.upper]
+        assert one.outcomes["is_shown"].tolist() == (X["plate"] == plate).tolist()
+    assert "Held at angle = 10." in str(found)
+    assert [text.get_text() for text in found.plot().get_legend().texts] == ["plate = thick", "plate = thin"]
+    with pytest.raises(ValueError, match="by must name columns of labels, but 'angle'"):
+        gf.inverse_predict(model, X, y, "speed", by="angle")
+    with pytest.warns(gf.DataWarning, match="For probability 0.9999: The estimate is an extrapolation"):
+        gf.inverse_predict(model, X, y, "speed", [0.5, 0.9999])

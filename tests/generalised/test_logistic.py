@@ -27,29 +27,33 @@ def coded(X):
     return sm.add_constant(dummies[["dose", "site_b", "site_c", "z"]])
 
 
-def test_the_table_is_that_of_r(coris, r):
-    expected, summary = r["coris_logistic"], gf.LogisticRegression().fit(*coris).summary()
-    assert summary.table.index[[0, 5]].tolist() == ["intercept", "famhist[Present]"]
-    # R takes its errors from the iterate before the last, which moves its least p-value by 8e-7.
+def test_the_table_is_that_of_r(workers, r):
+    expected, summary = r["workers_logistic"], gf.LogisticRegression().fit(*workers).summary()
+    assert summary.table.index[[0, 4]].tolist() == ["intercept", "wc[yes]"]
     for column in ("estimate", "std_error", "p_value"):
         np.testing.assert_allclose(summary.table[column], expected[column], rtol=1e-6)
     np.testing.assert_allclose(summary.table["odds_ratio"], np.exp(expected["estimate"]))
     for name in ("log_likelihood", "deviance", "aic", "bic"):
         assert summary.stats[name] == pytest.approx(expected[name], rel=1e-10)
-    assert (summary.stats["df_residual"], summary.stats["converged"]) == (452, True)
-    assert "'obesity' (VIF" in summary.notes[-1]
+    assert (summary.stats["df_residual"], summary.stats["converged"]) == (745, True)
 
 
-def test_a_penalty_gives_glmnet_and_no_tests(coris, r):
-    expected = r["coris_lasso"]
+def test_a_sign_that_collinearity_makes_unreliable_is_noted(workers, rng):
+    X, y = workers
+    notes = gf.LogisticRegression().fit(X.assign(twin=X["age"] + rng.normal(size=len(X))), y).summary().notes
+    assert "'twin' (VIF" in notes[-1]
+
+
+def test_a_penalty_gives_glmnet_and_no_tests(workers, r):
+    expected = r["workers_lasso"]
     for alpha, coefs in zip(expected["alpha"], expected["coefs"], strict=True):
-        table = gf.LogisticRegression(alpha=alpha).fit(*coris).summary().table
+        table = gf.LogisticRegression(alpha=alpha).fit(*workers).summary().table
         np.testing.assert_allclose(table["estimate"], coefs, atol=1e-5)
         assert "p_value" not in table
     with pytest.raises(ValueError, match="alpha=0"):
-        gf.LogisticRegression(alpha=0.1).fit(*coris).summary(*coris, cov="HC3")
+        gf.LogisticRegression(alpha=0.1).fit(*workers).summary(*workers, cov="HC3")
     with pytest.raises(ValueError, match="firth=True is for alpha=0"):
-        gf.LogisticRegression(alpha=0.1, firth=True).fit(*coris)
+        gf.LogisticRegression(alpha=0.1, firth=True).fit(*workers)
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])

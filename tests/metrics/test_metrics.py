@@ -56,11 +56,11 @@ def test_the_whole_output_of_predict_proba_is_accepted(cases):
     assert str(both) == str(gf.metrics.classification(y, probability, pos_label="fail"))
 
 
-def test_the_auc_interval_is_rs(coris, r):
-    X, y = coris
+def test_the_auc_interval_is_rs(workers, r):
+    X, y = workers
     result = gf.metrics.classification(y, gf.LogisticRegression().fit(X, y).predict_proba(X)[:, 1])
     low, high = result.auc_interval
-    np.testing.assert_allclose([low, result.auc, high], r["coris_auc_delong"], rtol=1e-9)
+    np.testing.assert_allclose([low, result.auc, high], r["workers_auc_delong"], rtol=1e-9)
 
 
 def test_calibrated_probabilities_lie_in_their_intervals(rng):

@@ -8,7 +8,7 @@ from sklearn import linear_model
 import glassfit as gf
 
 
-@pytest.mark.parametrize(("table", "family"), [("prostate", "gaussian"), ("coris", "binomial")])
+@pytest.mark.parametrize(("table", "family"), [("swiss", "gaussian"), ("workers", "binomial")])
 def test_paths_match_glmnet(table, family, r, request):
     expected = r[f"{table}_lasso"]
     path = gf.regularization_path(*request.getfixturevalue(table), family, alphas=expected["alpha"])
@@ -17,10 +17,10 @@ def test_paths_match_glmnet(table, family, r, request):
     np.testing.assert_array_equal(found == 0, np.array(expected["coefs"]) == 0)
 
 
-def test_the_lasso_matches_glmnet(prostate, r):
-    for alpha, expected in zip(r["prostate_lasso"]["alpha"], r["prostate_lasso"]["coefs"], strict=True):
+def test_the_lasso_matches_glmnet(swiss, r):
+    for alpha, expected in zip(r["swiss_lasso"]["alpha"], r["swiss_lasso"]["coefs"], strict=True):
         np.testing.assert_allclose(
-            gf.Lasso(alpha).fit(*prostate).summary().table["estimate"], expected, atol=1e-6
+            gf.Lasso(alpha).fit(*swiss).summary().table["estimate"], expected, atol=1e-6
         )
 
 
@@ -41,10 +41,10 @@ def test_without_scaling_alpha_means_what_it_does_in_scikit_learn(name, shape, f
 
 
 @pytest.mark.parametrize("cls", [gf.Ridge, gf.Lasso, gf.ElasticNet])
-def test_no_penalty_is_least_squares(cls, prostate, r):
-    summary = cls(0).fit(*prostate).summary()
-    np.testing.assert_allclose(summary.table["estimate"], r["prostate_least_squares"]["estimate"], rtol=1e-9)
-    assert summary.stats["r2"] == pytest.approx(r["prostate_least_squares"]["r2"], rel=1e-9)
+def test_no_penalty_is_least_squares(cls, swiss, r):
+    summary = cls(0).fit(*swiss).summary()
+    np.testing.assert_allclose(summary.table["estimate"], r["swiss_least_squares"]["estimate"], rtol=1e-9)
+    assert summary.stats["r2"] == pytest.approx(r["swiss_least_squares"]["r2"], rel=1e-9)
 
 
 def test_no_penalty_is_maximum_likelihood_for_counts_with_exposure(rng):

@@ -58,17 +58,16 @@ def test_leaving_one_out_matches_the_ridge_formula(rng):
     assert_table_matches(model, (((y - hat @ y) / (1 - np.diag(hat))) ** 2)[:, None])
 
 
-def test_the_one_standard_error_rule_takes_the_grid_in_any_order(prostate, rng):
+def test_the_one_standard_error_rule_takes_the_grid_in_any_order(swiss, rng):
     grid = np.geomspace(1e-3, 1, 30)
     models = [
-        gf.LassoCV(alphas=each, rule="1se").fit(*prostate)
-        for each in (grid, grid[::-1], rng.permutation(grid))
+        gf.LassoCV(alphas=each, rule="1se").fit(*swiss) for each in (grid, grid[::-1], rng.permutation(grid))
     ]
     table = models[0].cv_table_
     best = table.loc[table["loss"].idxmin()]
     expected = table.loc[table["loss"] <= best["loss"] + best["std_error"], "alpha"].max()
     assert [model.alpha_ for model in models] == [expected] * 3
-    assert expected > best["alpha"] == models[0].alpha_min_ == gf.LassoCV(alphas=grid).fit(*prostate).alpha_
+    assert expected > best["alpha"] == models[0].alpha_min_ == gf.LassoCV(alphas=grid).fit(*swiss).alpha_
 
 
 @pytest.mark.parametrize("n_columns", [1, 100])
@@ -79,10 +78,10 @@ def test_a_constant_fold_is_an_intercept_alone(n_columns, rng):
     assert np.isfinite(gf.LassoCV().fit(X, y).cv_table_).all(axis=None)
 
 
-def test_a_list_of_ratios_gives_the_best_of_them(prostate):
+def test_a_list_of_ratios_gives_the_best_of_them(swiss):
     ratios = [0.1, 0.6, 1.0]
-    losses = [gf.ElasticNetCV(l1_ratio=ratio).fit(*prostate).cv_table_["loss"].min() for ratio in ratios]
-    assert gf.ElasticNetCV(l1_ratio=ratios).fit(*prostate).l1_ratio_ == ratios[np.argmin(losses)]
+    losses = [gf.ElasticNetCV(l1_ratio=ratio).fit(*swiss).cv_table_["loss"].min() for ratio in ratios]
+    assert gf.ElasticNetCV(l1_ratio=ratios).fit(*swiss).l1_ratio_ == ratios[np.argmin(losses)]
 
 
 @pytest.mark.parametrize("l1_ratio", ["auto", 0.5])

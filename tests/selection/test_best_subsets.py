@@ -38,8 +38,8 @@ def random_table(seed):
     return X, cells @ (rng.normal(size=9) * rng.random(9) ** 2) + rng.normal(size=n)
 
 
-def test_prostate_matches_leaps(prostate, r):
-    subsets, expected = gf.BestSubsetRegression().fit(*prostate).subsets_, r["prostate_best_subsets"]
+def test_swiss_matches_leaps(swiss, r):
+    subsets, expected = gf.BestSubsetRegression().fit(*swiss).subsets_, r["swiss_best_subsets"]
     np.testing.assert_allclose(subsets["rss"], expected["rss"], rtol=1e-10)
     assert [list(names) for names in subsets["columns"]] == list(expected["columns"].values())
 
@@ -96,8 +96,8 @@ def test_the_default_criterion_resists_chance_on_a_wide_table(rng):
     assert (model.criterion_, model.get_support(indices=True).tolist()) == ("ebic", [5, 50])
 
 
-def test_the_chosen_fit_is_least_squares_on_its_columns(coris):
-    X, y = coris[0].drop(columns="ldl").assign(chd=coris[1].map({0: "no", 1: "yes"})), coris[0]["ldl"]
+def test_the_chosen_fit_is_least_squares_on_its_columns(workers):
+    X, y = workers[0].drop(columns="inc").assign(lfp=workers[1].map({0: "no", 1: "yes"})), workers[0]["inc"]
     model = gf.BestSubsetRegression("aic").fit(X, y)
     plain = gf.LinearRegression().fit(X.loc[:, model.get_support()], y)
     pd.testing.assert_frame_equal(model.summary().table, plain.summary().table[["estimate"]])

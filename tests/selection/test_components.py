@@ -36,8 +36,8 @@ def test_it_is_least_squares_on_the_singular_vectors(rng, shape, standardize, n_
     assert model.summary().stats["r2"] == pytest.approx(truth.score(X, y))
 
 
-def test_all_components_give_least_squares(coris):
-    X, y = coris
+def test_all_components_give_least_squares(workers):
+    X, y = workers
     model, plain = gf.PrincipalComponentRegression(None).fit(X, y), gf.LinearRegression().fit(X, y)
     np.testing.assert_allclose(model.coef_, plain.coef_)
     stats = model.summary().stats

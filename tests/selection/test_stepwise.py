@@ -36,9 +36,11 @@ def table(rng):
     return X, (X["a"] + X["b"] + 0.6 * (X["site"] == "west") + 0.5 * rng.normal(size=90)).rename("y")
 
 
-def test_coris_matches_r_step(coris, r):
-    selector = gf.StepwiseSelector(gf.LogisticRegression(), direction="backward", criterion="aic").fit(*coris)
-    assert chosen(selector) == [name.removesuffix("Present") for name in r["coris_backward_aic"]]
+def test_workers_matches_r_step(workers, r):
+    selector = gf.StepwiseSelector(gf.LogisticRegression(), direction="backward", criterion="aic").fit(
+        *workers
+    )
+    assert chosen(selector) == r["workers_backward_aic"]
     assert selector.steps_["aic"].iloc[-1] == pytest.approx(selector.summary().stats["aic"])
 
 

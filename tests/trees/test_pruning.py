@@ -10,9 +10,9 @@ import glassfit as gf
 from catalogue import output
 
 
-def test_the_sequence_is_rparts(prostate, r):
-    expected = r["prostate_pruning_min_leaf_5"]
-    table = gf.DecisionTreeRegressor(min_samples_leaf=5).fit(*prostate).pruning_table_
+def test_the_sequence_is_rparts(swiss, r):
+    expected = r["swiss_pruning_min_leaf_5"]
+    table = gf.DecisionTreeRegressor(min_samples_leaf=5).fit(*swiss).pruning_table_
     assert table["leaves"].tolist() == expected["leaves"]
     np.testing.assert_allclose(table["impurity"] / table["impurity"][0], expected["relative_rss"], rtol=1e-10)
 
