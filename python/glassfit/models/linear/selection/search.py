@@ -26,7 +26,8 @@ class Step(NamedTuple):
     adds: bool
     #: Of the selection after the step.
     score: float
-    p_value: float
+    #: The p-value if that is the criterion, and otherwise the score.
+    shown: float
     #: The criterion favours the step.
     helps: bool
 
@@ -105,7 +106,8 @@ class Search:
             return None
         columns = columns if adds else columns[::-1]
         fits, tolerance = self.scorer.candidates(columns), self._tolerance(current)
-        scores, p_values = fits.by(self.criterion), fits.p_values(current)
+        scores = fits.by(self.criterion)
+        shown = fits.p_values(current) if self.criterion == "p" else scores
         eligible = np.isfinite(scores)
         # A column that adds no term to the others is the last to enter and the first to leave.
         preferred = eligible & ((fits.n_parameters == current.n_parameters) != adds)
@@ -113,12 +115,12 @@ class Search:
         if not eligible.any():
             return None
         if self.criterion == "p":
-            extreme = p_values[eligible].min() if adds else p_values[eligible].max()
-            eligible &= np.isclose(p_values, extreme, rtol=1e-6, atol=0)
+            extreme = shown[eligible].min() if adds else shown[eligible].max()
+            eligible &= np.isclose(shown, extreme, rtol=1e-6, atol=0)
         best = first_lowest(np.where(eligible, scores, np.inf), tolerance)
         if self.criterion == "p":
-            helps = (p_values[best] < self.significance) == adds
+            helps = (shown[best] < self.significance) == adds
         else:
             change = scores[best] - current.by(self.criterion)[0]
             helps = change < -tolerance - self._chance_gain(current) if adds else change <= tolerance
-        return Step(columns[best], adds, float(scores[best]), float(p_values[best]), bool(helps))
+        return Step(columns[best], adds, float(scores[best]), float(shown[best]), bool(helps))

@@ -109,10 +109,11 @@ class StepwiseSelector(SelectedModel):
         return plot_steps(self.steps_, self.start_score_, self.score_name_, self.significance, ax)
 
     def _fit(self, data: TrainingData) -> None:
-        refuse_lifetimes(self._prototype(), "StepwiseSelector", "Use gf.anova, or a penalised CoxRegression.")
-        if self._weights_are_counts(data):
+        prototype = self._prototype()
+        refuse_lifetimes(prototype, "StepwiseSelector", "Use gf.anova, or a penalised CoxRegression.")
+        if self._weights_are_counts(prototype, data):
             data = replace(data, response=replace(data.response, has_frequency_weights=True))
-        fitter, offered = fitter_for(self._prototype(), data, self._formula), Candidates.of(data.schema)
+        fitter, offered = fitter_for(prototype, data, self._formula), Candidates.of(data.schema)
         cv = self.cv if self.criterion == "cv" else None
         uses_moments = is_least_squares(fitter.prototype) and has_fixed_terms(
             data.schema, has_intercept=self._has_intercept
@@ -145,9 +146,8 @@ class StepwiseSelector(SelectedModel):
             self.estimator_._mark_selected(full_variance)
         self._note_search(data, search, offered.noun)
 
-    def _weights_are_counts(self, data: TrainingData) -> bool:
+    def _weights_are_counts(self, model: Any, data: TrainingData) -> bool:
         """As `estimator` reads them on all columns: with fewer, a table of counts may not look like one."""
-        model = self._prototype()
         if isinstance(model, LogisticRegression) and data.is_weighted and not model.alpha:
             with held_warnings():
                 full = fitter_for(model, data, self._formula).fit(
@@ -175,13 +175,14 @@ class StepwiseSelector(SelectedModel):
             )
         with steps(type(self).__name__, 0) as advance:
             for step in search.steps():
-                score = step.p_value if self.criterion == "p" else step.score
                 action = "add" if step.adds else "drop"
-                rows.append((action, names[step.column], len(search.selected), score))
+                rows.append((action, names[step.column], len(search.selected), step.shown))
                 advance()
         heading = {"cv": "cv_loss", "p": "p_value"}.get(self.criterion, self.criterion)
         index = pd.RangeIndex(1, len(rows) + 1, name="step")
-        self.steps_ = pd.DataFrame(rows, index, ["action", "column", "n_columns", heading])
+        kinds = {"action": object, "column": object, "n_columns": np.int64, heading: np.float64}
+        cells = {name: np.array([row[k] for row in rows], kind) for k, (name, kind) in enumerate(kinds.items())}
+        self.steps_ = pd.DataFrame(cells, index, copy=False)
         self.start_score_ = np.nan if self.criterion == "p" else start
         loss = "log loss" if hasattr(self._given, "predict_proba") else "error rate"
         self.score_name_ = TITLES.get(
