@@ -11,7 +11,7 @@ demo: build
 
 test: build $(VENV)/test.installed
 	cargo test --release --locked
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --junitxml build/tests.xml
 
 # With the lowest version that pyproject.toml allows of each dependency. TESTS=tests runs the whole suite.
 TESTS ?= tests/manual tests/data tests/files tests/cli tests/contract/test_protocol.py \

@@ -28,10 +28,10 @@ jobs:
           - { name: windows-x86-64, runner: windows-latest }
           - { name: source, runner: ubuntu-24.04 }
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: rustup update --no-self-update stable && rustup default stable
@@ -46,11 +46,13 @@ jobs:
       - run: python .ci/check_package.py dist/*
       - name: The tests pass with the wheel
         if: matrix.name != 'source'
+        env:
+          PYTHONUTF8: "1"
         run: |
           python -m pip install "pip>=25.1"
           python -m pip install dist/*.whl --group test
-          python -m pytest
-      - uses: actions/upload-artifact@v6
+          python -m pytest --numprocesses auto
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.name }}
           path: dist
@@ -62,7 +64,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true

@@ -153,7 +153,9 @@ def bytes_in_use():
 
 
 @each()
-@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
+@pytest.mark.skipif(
+    sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33"
+)
 def test_fits_failed_fits_and_loads_do_not_leak(cls):
     X, y = numeric_table(cls, n_rows=2000)
     small = {"n_estimators": 3, "hidden_layer_sizes": (), "interactions": 0, "alphas": 5, "max_depth": 2}

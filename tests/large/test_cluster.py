@@ -1,12 +1,12 @@
 import itertools
 import os
 import pickle
-import signal
 import time
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
@@ -361,7 +361,7 @@ def test_a_worker_that_is_ended_in_mid_tree_changes_nothing(subsample, workers, 
         if next(trips) == 9:
             (holder, *_) = client.who_has(self.workers[:1])[self.workers[0].key]
             ended.append(client.run(os.getpid, workers=[holder])[holder])
-            os.kill(ended[0], signal.SIGKILL)
+            psutil.Process(ended[0]).kill()
         return ask(self, reading, questions)
 
     monkeypatch.setattr(dask_boosting.DistributedRows, "_ask", end_a_worker_and_ask)
