@@ -125,25 +125,31 @@ class Baseline:
     def smoothed(
         self, strata: IntArray, times: FloatArray, risks: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Each row's hazard, cumulative hazard and median, where the hazard is constant over pools of steps.
+        """Each row's hazard, cumulative hazard and median, under a Weibull curve for each pool of steps.
 
-        The last goes on for ever. A stratum of few failures or none has the mean hazard of all.
+        A constant hazard would not do: under strong effects the baseline grows by many powers of ten within
+        a pool. The first and the last curve go on for ever. A stratum of few failures or none has the mean
+        hazard of all.
         """
         ends = self._pool_ends(lambda total, _: max(total ** (2 / 3), FEWEST_IN_A_STEP))
-        knots, last = self._take(ends[self.times[ends] > 0]), self.spans(np.unique(self.strata))[1] - 1
+        firsts = np.flatnonzero((self.times > 0) & np.isin(self.strata, self.strata[ends]))
+        steps = np.union1d(ends, firsts[np.unique(self.strata[firsts], return_index=True)[1]])
+        knots, last = self._take(steps[self.times[steps] > 0]), self.spans(np.unique(self.strata))[1] - 1
         rates = np.full(len(times), self.hazards[last].sum() / (self.times[last].sum() or 1.0))
         hazards, medians = rates * times, np.log(2) / (risks * rates)
         for stratum, rows in pd.Series(strata).groupby(strata).indices.items():
             if (own := slice(*knots.spans(np.array(stratum)))).stop > own.start:
-                x, y = np.r_[0.0, knots.times[own]], np.r_[0.0, knots.hazards[own]]
-                slopes, halving = np.diff(y) / np.diff(x), np.log(2) / risks[rows]
-                piece = np.searchsorted(x[1:-1], times[rows])
-                rates[rows], hazards[rows] = (
-                    slopes[piece],
-                    y[piece] + slopes[piece] * (times[rows] - x[piece]),
-                )
+                x, y = knots.times[own], knots.hazards[own]
+                shapes = np.diff(np.log(y)) / np.diff(np.log(x)) if len(x) > 1 else np.ones(1)
+                # A curve has no finite density at a time of 0, which gets the mean rate up to the first knot.
+                is_later = times[rows] > 0
+                at, halving = np.where(is_later, times[rows], x[0]), np.log(2) / risks[rows]
+                piece = np.searchsorted(x[1:-1], at)
+                reached = y[piece] * (at / x[piece]) ** shapes[piece]
+                rates[rows] = np.where(is_later, shapes[piece], 1) * reached / at
+                hazards[rows] = is_later * reached
                 piece = np.searchsorted(y[1:-1], halving)
-                medians[rows] = x[piece] + (halving - y[piece]) / slopes[piece]
+                medians[rows] = x[piece] * (halving / y[piece]) ** (1 / shapes[piece])
         return risks * rates, risks * hazards, medians
 
 
