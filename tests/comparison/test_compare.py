@@ -6,7 +6,7 @@ from sklearn import linear_model, neighbors
 import glassfit as gf
 from catalogue import mixed_table
 from glassfit.analysis.comparison.families import has_classes
-from glassfit.analysis.comparison.verdict import decide
+from glassfit.analysis.comparison.verdict import Standard, decide
 from glassfit.analysis.validation.folds import Score
 from glassfit.base.registry import entries
 from glassfit.progress import OutOfTime, deadline
@@ -29,9 +29,13 @@ def X(rng):
 @pytest.mark.parametrize("truth", TRUTHS)
 def test_the_simplest_true_form_is_recommended(X, rng, truth):
     board = gf.compare(X, TRUTHS[truth](X) + rng.normal(size=len(X)), tolerance=0.02)
-    assert board.table.index.tolist() == [
-        name for name, kind in entries("compare").items() if not (kind.suits or kind.needs_lifetimes)
-    ]
+    assert set(board.table.index) >= {
+        name
+        for name, kind in entries("compare").items()
+        if kind.regressor and not (kind.suits or kind.needs_lifetimes)
+    }
+    assert board.table.index[-3:].tolist() == board.opaque == ["forest", "boosting", "network"]
+    assert board.table["size"][:-3].is_monotonic_increasing
     assert board.table[["score", "std_error", "size"]].notna().all(axis=None)
     assert board.recommended_name.split()[-1] == truth
     assert board.best_name == board.table["score"].idxmax()
@@ -42,7 +46,7 @@ def test_scores_are_those_of_cross_validation_on_the_same_folds():
     X, y = mixed_table(gf.LogisticRegression)
     own = gf.LogisticRegression(alpha=0.05)
     board = gf.compare(X, y, {"mine": own}, families=QUICK, groups="count", pos_label="no")
-    assert board.table.index.tolist() == ["null", "small tree", "linear", "mine"]
+    assert set(board.table.index) == {"null", "small tree", "linear", "mine"}
     np.testing.assert_allclose(
         board.validations["mine"].scores, gf.cross_validate(own, X, y, groups="count").scores
     )
@@ -73,7 +77,7 @@ def test_the_rule(tolerance, require, expected):
         "close": best + np.array([0.03, -0.04, -0.02]),
         "best": best,
     }
-    verdict = decide(as_scores(scores), "R²", tolerance, require)
+    verdict = decide(as_scores(scores), "R²", Standard(tolerance, require))
     assert (verdict.best, verdict.recommended) == ("best", expected)
     assert "0.7" in verdict.reason
 
@@ -86,7 +90,7 @@ def test_an_erratic_model_is_not_preferred_to_a_simpler_one_that_scores_better()
         "erratic": best + np.array([0.2, -0.3, -0.05]),
         "best": best,
     }
-    verdict = decide(as_scores(scores), "R²", None, None)
+    verdict = decide(as_scores(scores), "R²", Standard())
     assert verdict.recommended == "steady"
     assert "easier to read than 'erratic'" in verdict.reason
 

@@ -22,8 +22,10 @@ class Entry:
     name: str
     #: For a reader who does not program.
     description: str
-    #: 0 for the null model, and higher for models that are harder to read.
+    #: 0 for the null model, and higher for kinds that are harder to read at the same size.
     readability_rank: float
+    #: Whether nobody could read a model of this kind, whatever its size.
+    is_opaque: bool = False
     regressor: type | None = None
     classifier: type | None = None
     #: What distinguishes it from its classes' defaults. Each class gets those that it has.

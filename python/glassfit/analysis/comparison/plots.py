@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 def comparison(result: "Comparison", ax: Axes | None) -> Axes:
     table = result.table.dropna(subset="score")
-    ax, rows = named_rows(ax, table.index.tolist()), np.arange(len(table))
+    sizes = {name: f"{size:,.0f}" for name, size in table["size"].items()} | dict.fromkeys(
+        result.opaque, "opaque"
+    )
+    ax, rows = named_rows(ax, [f"{name} ({sizes[name]})" for name in table.index]), np.arange(len(table))
     scores, errors = table["score"].to_numpy(), table["std_error"].fillna(0).to_numpy()
     # A model far worse than using no columns would squeeze the others together.
     null, best = scores[0], scores.max()
@@ -29,7 +32,5 @@ def comparison(result: "Comparison", ax: Axes | None) -> Axes:
     if result.recommended_name is not None:
         row = table.index.tolist().index(result.recommended_name)
         ax.plot(scores[row], row, "*", color=RED, markersize=15, zorder=5, label="Recommended")
-    ax.set(
-        xlabel=score_title(result.validations[result.best_name].scoring), ylabel="Harder ← to read → easier"
-    )
+    ax.set(xlabel=score_title(result.validations[result.best_name].scoring), ylabel="Model (size to read)")
     return legend(ax, above=True)

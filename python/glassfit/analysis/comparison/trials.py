@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from glassfit.analysis.comparison.families import Candidate, size_of
 from glassfit.analysis.validation.dataset import Dataset
 from glassfit.analysis.validation.folds import Folds, Predictions
@@ -29,11 +27,6 @@ class Trial:
     #: Empty once every fold is scored, and there are `predictions`.
     failure: str = OUT_OF_TIME
     predictions: Predictions = field(init=False)
-
-    @property
-    def was_sure_and_wrong(self) -> bool:
-        actual = self.predictions.folds.tested.target.astype(np.intp)
-        return not self.predictions.pooled["outputs"][np.arange(len(actual)), actual].all()
 
     def refit_seconds(self, folds: Folds) -> float:
         """A forecast from the last fold that was fitted, with a margin."""

@@ -45,6 +45,8 @@ class Directions:
     #: For each row, its position in `options`.
     chosen: IntArray
     scale: str
+    #: The position of the option that every row has, whatever its prediction. Several classes have none.
+    adverse: int | None = None
 
     def amounts(self, sizes: FloatArray) -> FloatArray:
         """The rounded numbers that sentences give for some sizes of each row. A factor is negated.
@@ -100,29 +102,30 @@ def _of_two_classes(
         adverse = positive
     if adverse is None:
         return Directions(options, decisions_of(model, _probabilities(model, X, classes)), scale)
-    return Directions(options, np.full(len(explanation.output), adverse), scale)
+    return Directions(options, np.full(len(explanation.output), adverse), scale, adverse)
 
 
 def _of_several_classes(
     name: str, classes: AnyArray, probabilities: FloatArray, towards: IntArray, scale: str
 ) -> Directions:
-    """A class's score means nothing alone, so it is measured against that of the likeliest other class."""
-    unit = np.eye(len(classes))
-    outcomes = [subject_of(name, classes, k) for k in range(len(classes))]
     if scale == "probability":
-        options = [
-            Direction(own, unit[k], scale, f"the probability of {own}") for k, own in enumerate(outcomes)
-        ]
+        options = [class_direction(name, classes, k, k, scale) for k in range(len(classes))]
         return Directions(options, towards, scale)
     probabilities[np.arange(len(towards)), towards] = -1
     pairs, chosen = np.unique(towards * len(classes) + probabilities.argmax(axis=1), return_inverse=True)
     options = [
-        Direction(
-            outcomes[k], unit[k] - unit[rival], "log-odds", f"the odds of {outcomes[k]} over {classes[rival]}"
-        )
-        for k, rival in (divmod(pair, len(classes)) for pair in pairs.tolist() or [1])
+        class_direction(name, classes, k, rival, scale) for k, rival in (divmod(pair, len(classes)) for pair in pairs.tolist() or [1])
     ]
     return Directions(options, chosen, "log-odds")
+
+
+def class_direction(name: str, classes: AnyArray, position: int, rival: int, scale: str) -> Direction:
+    """Towards one of several classes. A score means nothing alone, so it is measured against the `rival`."""
+    unit, outcome = np.eye(len(classes)), subject_of(name, classes, position)
+    if scale == "probability":
+        return Direction(outcome, unit[position], scale, f"the probability of {outcome}")
+    quantity = f"the odds of {outcome} over {classes[rival]}"
+    return Direction(outcome, unit[position] - unit[rival], "log-odds", quantity)
 
 
 def _along_one_score(model: Estimator, explanation: Explanation, scale: str, against: Any) -> Directions:
@@ -153,4 +156,5 @@ def _along_one_score(model: Estimator, explanation: Explanation, scale: str, aga
         is_high = rising * (explanation.output - explanation.base_value) > 0
         return Directions(options, is_high.astype(np.intp), scale)
     one_of(*_ENDS).check("against", against)
-    return Directions(options, np.full(len(explanation.output), _ENDS.index(against)), scale)
+    adverse = _ENDS.index(against)
+    return Directions(options, np.full(len(explanation.output), adverse), scale, adverse)

@@ -1,6 +1,7 @@
 """Fitting on each split, and scoring the pooled predictions."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -103,6 +104,10 @@ class Predictions:
             return float(np.average(np.array(self.scores)[folds.fold_of[rows]], weights=weights))
         return score
 
+    def on(self, folds: "Folds") -> "Predictions":
+        """For the same splits with another score, which needs only the outputs."""
+        return folds.of_outputs(self.pooled["outputs"])
+
     def in_row_order(self, answer: str = "outputs") -> FloatArray:
         """NaN for a row that was never tested, and the mean for one tested more than once."""
         rows, outputs = self.folds.rows, self.pooled[answer]
@@ -140,6 +145,12 @@ class Folds:
 
     def __len__(self) -> int:
         return len(self.splits)
+
+    def scored_by(self, scoring: Scoring) -> "Folds":
+        """The same splits of classes, with another score."""
+        other = copy(self)
+        other.scoring = scoring
+        return other
 
     @property
     def divides_counts(self) -> bool:

@@ -1,6 +1,6 @@
 """Scores of stored predictions. Higher is always better."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 
 from glassfit.analysis.validation.lifetimes import LIFETIME_SCORES, lifetime_answers, lifetime_score
-from glassfit.arrays import AnyArray, FloatArray
+from glassfit.arrays import AnyArray, FloatArray, IntArray
 from glassfit.base.families import FAMILIES, Family
-from glassfit.base.protocol import decision_rule, final_model, is_of_lifetimes
+from glassfit.base.protocol import costs_of, decision_rule, final_model, is_of_lifetimes
 from glassfit.data.response import Response
 from glassfit.messages import ParameterError, quoted, setting, suggestion
-from glassfit.metrics.decisions import decide
+from glassfit.metrics.decisions import decide, least_cost_threshold, read_costs
 from glassfit.metrics.numbers import r_squared
 from glassfit.metrics.outcomes import brier_losses, log_losses
 from glassfit.rules import one_of
@@ -32,7 +32,7 @@ _LOSSES = {"neg_log_loss": log_losses, "neg_brier_score": brier_losses}
 _DEVIANCES = {
     f"neg_mean_{name}_deviance": family for name in FAMILIES if not (family := Family.of(name)).needs_shape
 }
-_PINBALL = "neg_mean_pinball_loss"
+_PINBALL, _COST = "neg_mean_pinball_loss", "neg_mean_cost"
 _RATIOS = ("f1", "precision", "recall", "jaccard")
 _FOR_MANY_CLASSES = {"roc_auc": "roc_auc_ovr"} | {name: f"{name}_macro" for name in _RATIOS}
 
@@ -71,6 +71,8 @@ class Scoring:
     threshold: float = 0.5
     #: That of the pinball loss.
     quantile: float | None = None
+    #: Actual × predicted classes. They decide for every model, and `threshold` agrees with them.
+    costs: FloatArray | None = None
 
     @classmethod
     def choose(cls, scoring: Any, model: Any, classes: AnyArray | None) -> Self:
@@ -88,10 +90,15 @@ class Scoring:
             raise ParameterError(
                 "scoring", f"{scoring!r} is for lifetimes. Pass {setting('event')}, with a model of them."
             )
+        costs = None if classes is None else costs_of(model, classes)
+        if scoring == _COST and costs is None:
+            raise ParameterError("scoring", f"{_COST!r} is for a classifier with {setting('costs')}.")
         if scoring is None:
             has_probabilities = hasattr(model, "predict_proba")
             scoring = "r2" if classes is None else "neg_log_loss" if has_probabilities else "accuracy"
-        if not callable(scoring) and scoring not in (names := [*metrics.get_scorer_names(), *_DEVIANCES]):
+        if not callable(scoring) and scoring not in (
+            names := [*metrics.get_scorer_names(), *_DEVIANCES, _COST]
+        ):
             hint = suggestion(scoring, names) or f" Usual ones are {quoted(_TITLES)}."
             raise ParameterError("scoring", f"must be a function or a scorer's name, not {scoring!r}.{hint}")
         if classes is None and scoring in (*_LOSSES, "roc_auc", "accuracy"):
@@ -104,7 +111,20 @@ class Scoring:
             )
         if classes is None:
             return cls(scoring, None)
-        return cls(scoring, classes, *decision_rule(model, classes))
+        return cls(
+            scoring, classes, *decision_rule(model, classes), costs=costs if scoring == _COST else None
+        )
+
+    def with_costs(self, costs: Any, *, as_score: bool) -> Self:
+        """Every model then decides by the costs. With `as_score`, the score is their negative mean."""
+        if self.classes is None:
+            raise ParameterError(
+                "costs",
+                f"is for classes, and y is taken as numbers. Pass {setting('task', 'classification')}.",
+            )
+        matrix = read_costs(costs, self.classes, self.positive)
+        threshold = least_cost_threshold(0.5, matrix, self.positive)
+        return replace(self, scorer=_COST if as_score else self.scorer, threshold=threshold, costs=matrix)
 
     @property
     def name(self) -> str:
@@ -137,13 +157,10 @@ class Scoring:
         """Those of lifetimes depend on what is `actual`."""
         if self.is_of_lifetimes and actual is not None:
             return {"outputs": outputs} | lifetime_answers(model, X, actual)
-        if self.classes is None or self.scorer in _LOSSES:
+        if self.classes is None or self.scorer in (*_LOSSES, _COST):
             return {"outputs": outputs}
-        if model is None:
-            return {
-                "outputs": outputs,
-                "predict": self.classes[decide(outputs, self.positive, self.threshold)],
-            }
+        if model is None or self.costs is not None:
+            return {"outputs": outputs, "predict": self.classes[self._decide(outputs)]}
         answers = {"outputs": outputs, "predict": np.asarray(model.predict(X))}
         if hasattr(model, "decision_function") and (
             callable(self.scorer) or not hasattr(model, "predict_proba")
@@ -151,6 +168,9 @@ class Scoring:
             margins = np.asarray(model.decision_function(X))
             answers |= {"decision_function": margins} if len(model.classes_) == len(self.classes) else {}
         return answers
+
+    def _decide(self, outputs: FloatArray) -> IntArray:
+        return decide(outputs, self.positive, self.threshold, self.costs)
 
     def score(
         self,
@@ -182,6 +202,10 @@ class Scoring:
             if not _DEVIANCES[self.name].allows([target.min(), target.max()]).all():
                 raise ParameterError("scoring", f"{self.name!r} does not suit the range of y.")
             return -float(np.average(_DEVIANCES[self.name].deviance(target, outputs), weights=weights))
+        if self.name == _COST and self.costs is not None:
+            return -float(
+                np.average(self.costs[target.astype(np.intp), self._decide(outputs)], weights=weights)
+            )
         if self.name in _LOSSES:
             return -float(np.average(_LOSSES[self.name](target.astype(np.intp), outputs), weights=weights))
         y = target if self.classes is None else self.classes[target.astype(np.intp)]

@@ -25,7 +25,8 @@ class TablePredictor(Predictor):
 
     @property
     def size(self) -> int:
-        return sum(bool(term["values"][:, term["weights"] > 0].any()) for term in self.tables.terms())
+        terms = (term for term in self.tables.terms() if term["values"].any())
+        return 1 + sum(int(np.count_nonzero(term["weights"])) for term in terms)
 
     def suits(self, schema: Schema) -> bool:
         return self.tables.n_columns == schema.n_columns and all(

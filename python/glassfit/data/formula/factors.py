@@ -38,8 +38,7 @@ class Factor:
         """As a formula would have it."""
         if self.node.kind != "dot":
             return self.node.source[self.node.start : self.node.end]
-        name = self.columns[0]
-        return name if name.isidentifier() else "`" + re.sub(r"([\\`])", r"\\\1", name) + "`"
+        return written_name(self.columns[0])
 
     @property
     def name(self) -> str:
@@ -50,6 +49,11 @@ class Factor:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.expression.columns
+
+
+def written_name(column: str) -> str:
+    """In backticks, if it needs them."""
+    return column if column.isidentifier() else "`" + re.sub(r"([\\`])", r"\\\1", column) + "`"
 
 
 def column_factor(name: str, node: Node) -> Factor:

@@ -10,6 +10,7 @@ register(
         name="boosting",
         description="a sum of many trees, too many to read",
         readability_rank=8,
+        is_opaque=True,
         regressor=GradientBoostingRegressor,
         classifier=GradientBoostingClassifier,
         fit_order=6,

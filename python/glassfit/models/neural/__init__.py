@@ -11,6 +11,7 @@ _MLP = Entry(
     name="mlp",
     description="a neural network, which nobody can read",
     readability_rank=9,
+    is_opaque=True,
     regressor=MLPRegressor,
     classifier=MLPClassifier,
     services=("fit",),

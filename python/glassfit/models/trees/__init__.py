@@ -56,6 +56,7 @@ register(
         name="forest",
         description="an average of many trees, too many to read",
         readability_rank=7,
+        is_opaque=True,
         regressor=RandomForestRegressor,
         classifier=RandomForestClassifier,
         fit_order=7,
