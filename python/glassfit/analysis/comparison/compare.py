@@ -172,6 +172,10 @@ def compare(
     special = [*family_table.mixed_entries()] if is_censored else special
     if unsuited := [name for name in unsuited if is_asked or name not in special]:
         notes.add(f"Left out for not suiting the target or its roles: {quoted(unsuited)}.")
+    if terms.has_bars and classify:
+        notes.add(
+            f"To try a mixed model of two classes, write them as 0 and 1 and pass {setting('trials', 1)}."
+        )
     leaks = note_leaks(data, reader.schema_.source, notes)
     end = start + (time_limit or math.inf)
     data = data if is_censored else _with_dates_as_time(data, shared, cv, notes)

@@ -96,7 +96,7 @@ def _choose(
     if chosen != enough:
         why = f"it is easier to read than {enough!r}, which {test}, and scores no worse"
     elif chosen == best and require is None:
-        why = f"it is {accurate}, and nothing easier to read {within} it"
+        why = f"it is {accurate}" + f", and nothing easier to read {within} it" * (chosen != NULL)
     else:
         why = f"it is the easiest model to read that {test}"
     said = [f"{chosen!r} is recommended: {why}.", f"Its {scoring} on unseen rows is {number(means[chosen])}"]

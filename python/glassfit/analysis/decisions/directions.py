@@ -114,7 +114,8 @@ def _of_several_classes(
     probabilities[np.arange(len(towards)), towards] = -1
     pairs, chosen = np.unique(towards * len(classes) + probabilities.argmax(axis=1), return_inverse=True)
     options = [
-        class_direction(name, classes, k, rival, scale) for k, rival in (divmod(pair, len(classes)) for pair in pairs.tolist() or [1])
+        class_direction(name, classes, k, rival, scale)
+        for k, rival in (divmod(pair, len(classes)) for pair in pairs.tolist() or [1])
     ]
     return Directions(options, chosen, "log-odds")
 
