@@ -120,16 +120,18 @@ class Covariance:
             design, (self.origin, np.ascontiguousarray(self.factor[:, 0])), self.diagonal, runner
         )
 
+    def df_weights(self) -> tuple[FloatArray, FloatArray] | None:
+        """The variances about `origin`, and each over its degrees of freedom; None if those are all equal."""
+        df = np.append(self.df[0, :-1], np.nan)
+        df, variances = np.where(np.isnan(df), self.origin_df, df), _squares(self.factor, self.diagonal)[0]
+        return None if (df == self.origin_df).all() else (variances, variances / df)
+
     def score_df(self, design: _core.Table, runner: _core.Runner) -> FloatArray | float:
         """For each row, the harmonic mean of its terms' degrees of freedom, weighted by their variances."""
-        df = np.append(self.df[0, :-1], np.nan)
-        df = np.where(np.isnan(df), self.origin_df, df)
-        if (df == self.origin_df).all():
+        if (weights := self.df_weights()) is None:
             return self.origin_df
-        variances = _squares(self.factor, self.diagonal)[0]
         total, weighted = (
-            _core.row_squares(design, (self.origin, np.diag(np.sqrt(each))), None, runner)
-            for each in (variances, variances / df)
+            _core.row_squares(design, (self.origin, np.diag(np.sqrt(each))), None, runner) for each in weights
         )
         return np.divide(total, weighted, out=np.full_like(total, self.origin_df), where=weighted > 0)
 

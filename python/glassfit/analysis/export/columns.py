@@ -16,6 +16,10 @@ class Scope:
 
     #: The start of every name. No column's name starts so.
     prefix: str
+    #: A leaf of less training weight gives NULL, since its value would give its rows away.
+    fewest_rows: int = 0
+    #: The share of the training weight that is in such leaves, summed over the trees.
+    withheld_share: float = 0.0
     #: By expression, the name under which it is computed once.
     names: dict[str, str] = field(default_factory=dict)
     #: The conditions under which the model would refuse a row, in order and without repeats.

@@ -17,6 +17,11 @@ Nodes = dict[str, Any]
 def tree_parts(ensemble: _core.TreeEnsemble, columns: Columns) -> list[list[Part]]:
     literal, (base, scale, members) = columns.dialect.literal, _core.ensemble_members(ensemble)
     every = [(first, _core.tree_nodes(tree)) for first, tree in members]
+    for _, nodes in every:
+        weights = nodes["weight"]
+        if (are_small := (nodes["left"] < 0) & (weights < columns.scope.fewest_rows))[1:].any():
+            nodes["values"] = np.where(are_small[:, None], np.nan, nodes["values"])
+            columns.scope.withheld_share += weights[are_small].sum() / weights[0]
     scores = []
     for output, start in enumerate(base):
         trees = [
@@ -87,9 +92,10 @@ def _shapley(trees: list[tuple[Nodes, Any]], scale: float, columns: Columns) -> 
                 factor = columns.named(f"[{position},{dialect.literal(own)},{met}]")
                 paths[child] = path | {position: (own, factor)}
         for leaf, path in paths.items():
-            if path and values[leaf]:
+            # A constant has no shares, so a leaf that is left out counts as the tree's mean.
+            if abs(value := scale * (values[leaf] - values[0])) > 0:
                 factors = ",".join(factor for _, factor in path.values())
-                leaves.append(f"[{dialect.literal(scale * values[leaf])},{factors}]")
+                leaves.append(f"[{dialect.literal(value)},{factors}]")
                 longest = max(longest, len(path))
     points, sizes = np.polynomial.legendre.leggauss((longest + 1) // 2)
     rule = np.column_stack([(points + 1) / 2, sizes / 2]).tolist()

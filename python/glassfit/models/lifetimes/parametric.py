@@ -366,9 +366,14 @@ class LifetimeRegression(LifetimeModel):
             return np.vstack(
                 [values + shift, endless] if question == "quantile" else [-endless, values - shift]
             )
-        covariance, own = self._covariance(), self.posterior_
-        if not covariance.factor.any() and self.solution_.estimates.rank:
+        if not self._covariance().factor.any() and self.solution_.estimates.rank:
             return np.full((2, len(values)), np.nan)
+        unknown, tail = self._uncertainty(level)
+        return _core.lifetime_limits(self._design(table), unknown, question, values, tail, self._runner()).T
+
+    def _uncertainty(self, level: float) -> tuple[Any, float]:
+        """As the core's `Uncertainty` has it, and the probability beyond each limit."""
+        covariance, own = self._covariance(), self.posterior_
         factor, of_scale = covariance.factor[:, 0] / self.scale_, self._scale_factor(covariance)
         nodes: Any = [own.weights, own.ratios, own.shifts.ravel(), own.skew]
         if covariance.is_robust:
@@ -378,8 +383,7 @@ class LifetimeRegression(LifetimeModel):
             factor, of_scale = factor[of_scale == 0], of_scale[of_scale == 0]
         df = np.nanmin(np.append(covariance.df, covariance.origin_df))
         unknown = nodes, (covariance.origin, np.ascontiguousarray(factor)), -of_scale
-        tail = float(special.ndtr(-critical_value(level, df)))
-        return _core.lifetime_limits(self._design(table), unknown, question, values, tail, self._runner()).T
+        return unknown, float(special.ndtr(-critical_value(level, df)))
 
     def _scale_factor(self, covariance: Covariance) -> FloatArray:
         return getattr(covariance, "scale_factor", self.posterior_.scale_factor)
