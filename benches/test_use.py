@@ -6,6 +6,8 @@ import pytest
 
 import glassfit as gf
 import simulated
+from glassfit.reporting.calculator import calculator
+from glassfit.reporting.evidence import Evidence
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -49,3 +51,8 @@ def test_predict_row_by_row(timed, curved_table, family):
 def test_save_and_load(timed, curved_table, tmp_path):
     model, path = gf.RandomForestRegressor(n_estimators=20).fit(*curved_table(20_000)), tmp_path / "forest"
     timed(lambda: (gf.save(model, path), gf.load(path)))
+
+
+@pytest.mark.parametrize("family", ["linear", "tree", "additive"])
+def test_write_the_calculator(timed, family):
+    timed(calculator, Evidence(model := fitted(family), model.schema_))

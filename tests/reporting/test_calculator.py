@@ -303,6 +303,12 @@ def test_wrappers_of_scikit_learn(browser, name, cls):
     assert_predicts(drive(browser, ROWS), model, ROWS)
 
 
+def test_a_column_of_hundreds_of_labels_keeps_its_interval(browser, rng):
+    rows = pd.DataFrame({"lot": [f"lot {k % 300}" for k in range(900)], "x": rng.normal(size=900)})
+    model = gf.LinearRegression().fit(rows, rng.normal(size=900))
+    assert_agrees(browser, model, rows[:3].assign(lot=["lot 0", "lot 299", "new"]), "prediction")
+
+
 def test_values_on_a_threshold_and_beside_it(browser):
     instants = pd.Timestamp("1969-12-31 23:59:59.99") + pd.to_timedelta(2 * np.arange(12), "ms")
     for cells in (0.1 + np.arange(12) * np.spacing(0.1), np.arange(12, dtype=np.float32) / 10, instants):
@@ -326,6 +332,8 @@ def test_a_very_deep_tree_and_times_of_day(browser):
 def test_an_arrays_columns_and_an_exposure_without_a_column(browser, rng):
     cells = rng.uniform(1, 2, size=(100, 3))
     rows, y = pd.DataFrame(cells[:4]).add_prefix("x"), rng.poisson(5, 100)
+    load(browser, model := gf.LinearRegression(formula="~ x0 * x2").fit(cells, y))
+    assert_predicts(drive(browser, rows), model, cells[:4])
     load(browser, model := gf.PoissonRegression().fit(cells, y, exposure="x0"))
     assert_predicts(drive(browser, rows), model, cells[:4])
     load(browser, model := gf.Conformal(gf.PoissonRegression(), cv=2).fit(cells, y, exposure=cells[:, 0]))

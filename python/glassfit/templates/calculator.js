@@ -23,6 +23,7 @@ const number = (x, digits) => !isFinite(x) ? "no limit"
   : (ABS(x) >= 10 ** (digits - 1) ? Math.round(x) : rounded(x, digits) + 0).toLocaleString("en", {maximumFractionDigits: 20});
 const percent = p => p > 0 && p < 0.001 ? "under 0.1%" : p > 0.999 && p < 1 ? "over 99.9%" : (100 * p).toFixed(1) + "%";
 const datum = (x, text = page.isShare && isFinite(x) ? percent(x) : number(x, 4)) => make("data", [text], {value: x});
+const whole = x => datum(x, String(x));
 const bar = (children, size) => make("li", children, {style: "--size:" + size});
 
 const inputs = page.inputs.map(own => ({...own, field: byId(own.place), slider: byId(own.place + "-slider")}));
@@ -60,14 +61,17 @@ function reasons({shares, direction}, cells) {
 }
 
 function show(result, cells) {
-  const {outputs, choice, intervals, shares} = result, k = page.positive ?? choice, hasClasses = outputs.length > 1;
+  const {outputs, choice, intervals, points, shares} = result, k = page.positive ?? choice, hasClasses = outputs.length > 1;
   const decision = ["Decision: ", make("data", [page.subjects[choice]], {value: choice}), page.threshold && ` (the threshold is ${page.threshold})`];
   byId("result").replaceChildren(
     make("p", [`${hasClasses ? "Probability of" : "Predicted"} ${page.subjects[k]}: `, datum(outputs[k])], {className: "calc-output"}),
+    ...points.length ? [make("p", ["Total points: ", whole(SUM(points.map(([, x]) => x)))], {className: "calc-total"})] : [],
     ...intervals.filter(([, low]) => !isNaN(low)).map(([label, low, high]) => make("p", [label + ": ", datum(low), " to ", datum(high)], {className: "calc-interval"})),
     ...hasClasses ? [make("p", decision, {className: "calc-decision"})] : []);
   if (outputs.length > 2) byId("classes").replaceChildren(
     make("h4", ["Probabilities"]), make("ul", outputs.map((p, j) => bar([page.subjects[j] + ": ", datum(p)], p))));
+  if (points.length) byId("points").replaceChildren(
+    make("h4", ["Points"]), make("ul", points.map(([name, x]) => make("li", [name + ": ", whole(x)]))));
   byId("reasons").replaceChildren(...reasons(result, cells));
   byId("shares")?.replaceChildren(...inputs.filter(own => !own.is_role).map(own =>
     make("tr", [make("th", [own.name], {scope: "row"}), ...shares[own.place].map(x => make("td", [datum(x, number(x, 4))]))])));

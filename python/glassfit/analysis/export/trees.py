@@ -17,7 +17,8 @@ Nodes = dict[str, Any]
 def tree_parts(ensemble: _core.TreeEnsemble, columns: Columns) -> list[list[Part]]:
     literal, (base, scale, members) = columns.dialect.literal, _core.ensemble_members(ensemble)
     every = [(first, _core.tree_nodes(tree)) for first, tree in members]
-    for _, nodes in every:
+    # Without a base, as in a tree or a forest, a leaf's value is the mean target of its rows.
+    for _, nodes in [] if any(base) else every:
         weights = nodes["weight"]
         if (are_small := (nodes["left"] < 0) & (weights < columns.scope.fewest_rows))[1:].any():
             nodes["values"] = np.where(are_small[:, None], np.nan, nodes["values"])
@@ -36,6 +37,13 @@ def tree_parts(ensemble: _core.TreeEnsemble, columns: Columns) -> list[list[Part
             parts.append(Part(value, partial(_shapley, trees, scale, columns)))
         scores.append(parts)
     return scores
+
+
+def stump_values(ensemble: _core.TreeEnsemble, columns: Columns) -> Iterator[tuple[int, str]]:
+    """Of trees that have one split and one output: each one's column and unscaled value."""
+    for _, tree in _core.ensemble_members(ensemble)[2]:
+        nodes = _core.tree_nodes(tree)
+        yield int(nodes["column"][0]), _tree(nodes, nodes["values"][:, 0].tolist(), columns)
 
 
 def _tree(nodes: Nodes, values: list[float], columns: Columns) -> str:

@@ -28,6 +28,7 @@ from glassfit.arrays import TableLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.protocol import classes_of, output_name, roles_of
 from glassfit.base.withholding import FEWEST_ROWS
+from glassfit.data.roles import given_roles, with_remembered
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import subject_of
 from glassfit.messages import held_warnings, joined, setting
@@ -108,6 +109,7 @@ def _calculator(evidence: Evidence, *, has_reasons: bool, has_interval: bool) ->
         "outputs": array(map(member.columns.checked, found.outputs)),
         "choice": found.choice or "0",
         "intervals": array(intervals),
+        "points": array(array([JAVASCRIPT.data(name), own]) for name, own in found.points().items()),
         "shares": reasons.shares,
         "direction": reasons.direction,
     }
@@ -145,8 +147,9 @@ def _shown_schema(evidence: Evidence) -> Schema:
 
 def _no_rows(model: Estimator) -> TableLike:
     """A table of the model's columns, for learning what it would answer without showing it any row."""
-    schema, columns = model._input_schema, [each for each in model.roles_.values() if each is not None]
-    if schema.given_names is None or getattr(model.schema_, "numbers_columns", False):
+    schema = model._input_schema
+    columns = given_roles(with_remembered(model.roles_, dict.fromkeys(model.roles_))).values()
+    if schema.given_names is None:
         return np.zeros((0, model.n_features_in_ + len(set(columns))))
     return pd.DataFrame(dict.fromkeys([*schema.names, *columns], np.zeros(0)))
 

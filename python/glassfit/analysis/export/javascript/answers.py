@@ -8,10 +8,11 @@ import numpy as np
 
 from glassfit.analysis.export.columns import Scope
 from glassfit.analysis.export.expressions import Part, total
-from glassfit.analysis.export.forms import as_in_table, model_output, score_parts
+from glassfit.analysis.export.forms import as_in_table, model_output, predictor_columns, score_parts
 from glassfit.analysis.export.javascript.columns import FieldColumns, Fields
 from glassfit.analysis.export.javascript.dialect import JAVASCRIPT, array, literal
 from glassfit.analysis.export.links import softmax
+from glassfit.analysis.export.trees import stump_values
 from glassfit.base.estimator import Estimator, innermost
 from glassfit.base.predictors import MixedPredictor
 from glassfit.base.protocol import class_position, classes_of, costs_of, decision_rule, roles_of
@@ -70,6 +71,16 @@ class Answer:
                     found[name][k].append(share)
         divisor = self.members[0].inner._orientation * len(self.members)
         return {name: [f"{total(own or ['0'])} / {divisor}" for own in each] for name, each in found.items()}
+
+    def points(self) -> dict[str, str]:
+        """Of a scorecard, those that each of its columns earns."""
+        (member, *others), found = self.members, defaultdict[str, list[str]](list)
+        predictor: Any = member.inner.predictor_
+        if hasattr(predictor, "totals") and not others:
+            columns = predictor_columns(member.inner, member.columns)
+            for position, value in stump_values(predictor.ensemble, columns):
+                found[columns.schema.name(position)].append(value)
+        return {name: f"{member.inner._orientation} * {total(own)} + 0" for name, own in found.items()}
 
 
 def without_searches(model: Any) -> Any:

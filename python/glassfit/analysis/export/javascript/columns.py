@@ -66,12 +66,17 @@ class FieldColumns(Columns):
     def has_label(self, position: int, codes: Sequence[int]) -> str:
         if position not in self._cells:
             self._cells[position] = self._cells_by_code(position)
-        if not (cells := [cell for code in codes for cell in self._cells[position].get(code, ())]):
-            return self.dialect.never
-        cell = self._typed(self.schema.name(position))
-        if len(cells) == 1:
-            return self.dialect.equal(cell, self.dialect.literal(cells[0]))
-        return f"{self.dialect.numbers(cells)}.includes({cell})"
+        name, found = self.schema.name(position), self._cells[position]
+        j, dialect = self._positions[name], self.dialect
+        if isinstance(coding := self.fields.schema.coding(j), LeftOut):
+            return dialect.never
+        cell, cells = self._typed(name), [cell for code in codes for cell in found.get(code, ())]
+        if len(cells) <= 1:
+            return dialect.equal(cell, dialect.literal(cells[0])) if cells else dialect.never
+        if isinstance(coding, Levels) and len(cells) > len(coding.labels) / 2 + 2:
+            others = sorted(self.fields.offered(j).keys() - cells)
+            return f"({cell} >= 0 && !{dialect.numbers(others)}.includes({cell}))"
+        return f"{dialect.numbers(cells)}.includes({cell})"
 
     def is_missing(self, position: int) -> str:
         name = self.schema.name(position)
@@ -83,11 +88,11 @@ class FieldColumns(Columns):
         levels, j = self.schema.coding(position), self._positions[self.schema.name(position)]
         assert isinstance(levels, Levels)
         found = defaultdict[int, list[float]](list)
-        if isinstance(coding := self.fields.schema.coding(j), Levels):
+        if isinstance(self.fields.schema.coding(j), Levels):
             offered = self.fields.offered(j)
             for cell, code in zip(offered, levels.index.find(offered.values()), strict=True):
                 found[code].append(cell)
-        elif not isinstance(coding, LeftOut):
+        elif not isinstance(self.fields.schema.coding(j), LeftOut):
             codes = sorted(set(range(len(levels.labels))).difference(levels.withheld))
             cells = self.fields.schema.encode_column(pd.Series([levels.labels[code] for code in codes]), j)
             found.update({code: [cell] for code, cell in zip(codes, cells.tolist(), strict=True)})
