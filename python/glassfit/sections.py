@@ -1,6 +1,7 @@
 """What a model file holds of an object: a section, with a kind and keys that outlast names in the code."""
 
-from collections.abc import Callable
+import pkgutil
+from collections.abc import Callable, Iterator
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache
 from importlib import import_module
@@ -64,12 +65,18 @@ def register(cls: type[T], kind: str) -> type[T]:
 
 def class_of(kind: str) -> type[Any] | None:
     """A class is registered when it is imported, and the package imports its exports only on demand."""
-    package = import_module("glassfit")
-    for name in package.__all__:
+    for _ in () if kind in CLASSES else _import_in_turn():
         if kind in CLASSES:
             break
-        getattr(package, name)
     return CLASSES.get(kind)
+
+
+def _import_in_turn() -> Iterator[object]:
+    """The families of models go first, since some other exports are slow to import."""
+    for family in pkgutil.iter_modules(import_module("glassfit.models").__path__):
+        yield import_module(f"glassfit.models.{family.name}")
+    package = import_module("glassfit")
+    yield from (getattr(package, name) for name in package.__all__)
 
 
 @cache

@@ -15,6 +15,12 @@ assert main("fit a.csv --target y --model boosting --save model".split()) == 0
 assert main("predict model a.csv --output b.csv".split()) == 0
 assert not {"sklearn", "scipy.stats", "scipy.sparse", "scipy.optimize", "matplotlib"} & set(sys.modules)
 """
+LOADING = """
+import sys
+import glassfit
+
+assert type(glassfit.load("model")).__name__ == "GradientBoostingRegressor" and "sklearn" not in sys.modules
+"""
 INHERITING_LATE = """
 import sys
 import glassfit as gf
@@ -44,10 +50,7 @@ def run(script, folder):
 
 def test_the_command_line_fits_and_predicts_without_them(tmp_path):
     run(WITHOUT_SLOW_LIBRARIES, tmp_path)
-    run(
-        "import glassfit; assert type(glassfit.load('model')).__name__ == 'GradientBoostingRegressor'",
-        tmp_path,
-    )
+    run(LOADING, tmp_path)
 
 
 @pytest.mark.parametrize(
