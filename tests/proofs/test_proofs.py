@@ -68,7 +68,7 @@ def test_bounds_and_counterfactuals_with_many_classes(cls, rng):
         rtol=1e-11,
         atol=0,
     )
-    with pytest.raises(ValueError, match="Pass label="):
+    with pytest.raises(ValueError, match="Pass label to say"):
         gf.prediction_bounds(model, REGION)
     if cls is gf.OrdinalRegression:
         with pytest.raises(ValueError, match="For OrdinalRegression, target is a range"):

@@ -268,7 +268,7 @@ def test_an_absent_column_is_an_error(database):
 def test_what_cannot_be_written_is_refused():
     with pytest.raises(ValueError, match="postgres"):
         gf.to_sql(fitted("linear"), "postgresql")
-    with pytest.raises(ValueError, match="Pass label="):
+    with pytest.raises(ValueError, match="Pass label to say"):
         gf.to_sql(fitted("multinomial"))
     with pytest.raises(ValueError, match="Did you mean 'high'"):
         gf.to_sql(fitted("logistic"), label="hihg")

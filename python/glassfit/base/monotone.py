@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema, level_counts
-from glassfit.messages import counted
+from glassfit.messages import ParameterError, counted
 
 
 def read_directions(monotonic_cst: Any, schema: Schema) -> list[int]:
@@ -17,14 +17,15 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> list[int]:
     for position, direction in _by_position(monotonic_cst, schema):
         name = schema.name(position)
         if not isinstance(direction, Real) or direction not in (-1, 0, 1):
-            raise ValueError(
-                f"monotonic_cst must be 1 (rises), -1 (falls) or 0, but for {name!r} it is {direction!r}."
+            raise ParameterError(
+                "monotonic_cst", f"must be 1 (rises), -1 (falls) or 0, but for {name!r} it is {direction!r}."
             )
         coding = schema.coding(position)
         if direction and isinstance(coding, Levels) and not _has_order(coding):
-            raise ValueError(
-                f"monotonic_cst needs an order, and the labels of {name!r} have none. Make the column an "
-                "ordered categorical."
+            raise ParameterError(
+                "monotonic_cst",
+                f"needs an order, and the labels of {name!r} have none. Make the column an "
+                "ordered categorical.",
             )
         directions[position] = int(float(direction))
     return directions
@@ -37,9 +38,10 @@ def _by_position(monotonic_cst: Any, schema: Schema) -> Iterable[tuple[int, obje
         return [(schema.position(column, "monotonic_cst"), value) for column, value in monotonic_cst.items()]  # type: ignore[arg-type]
     values = list(monotonic_cst)
     if len(values) != schema.n_columns:
-        raise ValueError(
-            f"monotonic_cst has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
-            "To constrain only some, give a dict by column."
+        raise ParameterError(
+            "monotonic_cst",
+            f"has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
+            "To constrain only some, give a dict by column.",
         )
     return enumerate(values)
 

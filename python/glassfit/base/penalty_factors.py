@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import FloatArray
 from glassfit.data.schema import Schema
-from glassfit.messages import counted
+from glassfit.messages import ParameterError, counted
 
 
 def penalty_factors(given: Any, schema: Schema) -> FloatArray:
@@ -21,9 +21,10 @@ def penalty_factors(given: Any, schema: Schema) -> FloatArray:
     else:
         positions, values = list(range(schema.n_columns)), list(given)
     if len(values) != len(positions):
-        raise ValueError(
-            f"penalty_factor has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
-            "Give one for each column of X, or a dict by column."
+        raise ParameterError(
+            "penalty_factor",
+            f"has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
+            "Give one for each column of X, or a dict by column.",
         )
     factors[positions] = non_negative(values, "penalty_factor")
     return factors

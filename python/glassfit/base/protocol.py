@@ -12,7 +12,7 @@ from glassfit.data.formula.target import read_target
 from glassfit.data.roles import FAMILY_ROLES, RoleColumns, given_roles, model_with
 from glassfit.data.vectors import find_class, positive_class, subject_of
 from glassfit.deferred import is_instance
-from glassfit.messages import quoted, setting
+from glassfit.messages import ParameterError, quoted, setting
 from glassfit.metrics.decisions import decide, least_cost_threshold, read_costs
 
 
@@ -137,11 +137,15 @@ def class_position(model: Any, label: Any, *, required: bool = False) -> int | N
     """Of `label`, or else of `pos_label`. None for numbers and, unless `required`, for many classes."""
     if (classes := classes_of(model)) is None:
         if label is not None:
-            raise ValueError(f"label is for classifiers, and {type(model).__name__} predicts a number.")
+            raise ParameterError(
+                "label", f"is for classifiers, and {type(model).__name__} predicts a number."
+            )
         return None
     position = decision_rule(model, classes)[0] if label is None else find_class(classes, label, "label")
     if position is None and required:
-        raise ValueError(f"Pass label= to say whose probability is meant: {quoted(classes.tolist())}.")
+        raise ValueError(
+            f"Pass {setting('label')} to say whose probability is meant: {quoted(classes.tolist())}."
+        )
     return position
 
 

@@ -23,6 +23,7 @@ from glassfit.data.vectors import (
     subject_of,
 )
 from glassfit.deferred import sklearn
+from glassfit.messages import ParameterError
 from glassfit.metrics.decisions import COSTS, THRESHOLD, decide, least_cost_threshold, read_costs
 from glassfit.results.explanation import Explanation
 
@@ -163,7 +164,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _positive(self) -> int | None:
         """The position of `pos_label` in `classes_`; None with more than two classes."""
         if len(self.classes_) > 2 and self.threshold != 0.5:
-            raise ValueError(f"threshold is for two classes, but y has {len(self.classes_)}.")
+            raise ParameterError("threshold", f"is for two classes, but y has {len(self.classes_)}.")
         return positive_class(self.classes_, self.pos_label)
 
     @property

@@ -14,7 +14,7 @@ from glassfit.data.repeats import Cells, joint_ranks, may_number_rows, ranks, ra
 from glassfit.data.response import Response
 from glassfit.data.sizes import ensure_cells
 from glassfit.deferred import is_instance
-from glassfit.messages import setting
+from glassfit.messages import ParameterError, setting
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[RowArray, RowArray]
@@ -292,17 +292,18 @@ def given_splits(cv: Any, target: FloatArray, kept: IntArray | None) -> list[Spl
         if len(train) and len(test):
             splits.append((train.astype(np.uint32), test.astype(np.uint32)))
     if not splits:
-        raise ValueError(
-            "cv gave no split with both training and test rows. If it is a generator, make it a list."
+        raise ParameterError(
+            "cv", "gave no split with both training and test rows. If it is a generator, make it a list."
         )
     return splits
 
 
 def _splits_of(splitter: Any, target: FloatArray) -> Iterator[Any]:
     if _needs_groups(splitter):
-        raise ValueError(
-            f"cv is a {type(splitter).__name__}, but there are no groups to give it. "
-            f"Pass {setting('groups')} too."
+        raise ParameterError(
+            "cv",
+            f"is a {type(splitter).__name__}, but there are no groups to give it. "
+            f"Pass {setting('groups')} too.",
         )
     rows = np.empty((len(target), 1))
     if hasattr(splitter, "get_n_splits"):

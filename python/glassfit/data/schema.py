@@ -22,7 +22,17 @@ from glassfit.data.containers import (
     read_table,
 )
 from glassfit.data.vectors import LARGEST
-from glassfit.messages import UnfamiliarWarning, counted, joined, quoted, setting, suggestion, warn, written
+from glassfit.messages import (
+    ParameterError,
+    UnfamiliarWarning,
+    counted,
+    joined,
+    quoted,
+    setting,
+    suggestion,
+    warn,
+    written,
+)
 from glassfit.sections import section, stored
 
 #: The code of a new label for models that tell it from a missing one; the core's `UNKNOWN_LEVEL`.
@@ -274,7 +284,9 @@ def find_column(column: Any, names: Sequence[str], parameter: str) -> int:
         return names.index(str(column))
     if isinstance(column, int | np.integer) and 0 <= column < len(names):
         return int(column)
-    raise ValueError(f"{parameter} names {column!r}, which is not a column of X.{suggestion(column, names)}")
+    raise ParameterError(
+        parameter, f"names {column!r}, which is not a column of X.{suggestion(column, names)}"
+    )
 
 
 def level_counts(codings: dict[int, Coding], n_columns: int) -> list[int]:

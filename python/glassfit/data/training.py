@@ -34,7 +34,7 @@ from glassfit.data.schema import (
     level_counts,
     refuse_infinite,
 )
-from glassfit.messages import counted, setting
+from glassfit.messages import ParameterError, counted, setting
 
 #: How far weights may carry a value beyond the limits on values.
 _HEADROOM = 1e8
@@ -372,8 +372,8 @@ def marked_columns(categorical_features: Any, raw: RawTable) -> set[int]:
     marks = list(categorical_features) if several else [categorical_features]
     if marks and all(isinstance(mark, bool | np.bool_) for mark in marks):
         if len(marks) != raw.n_columns:
-            raise ValueError(
-                f"categorical_features has {len(marks)} flags for {counted(raw.n_columns, 'column')}."
+            raise ParameterError(
+                "categorical_features", f"has {len(marks)} flags for {counted(raw.n_columns, 'column')}."
             )
         return set(np.flatnonzero(marks).tolist())
     names = raw.names or [column_name(None, j) for j in range(raw.n_columns)]

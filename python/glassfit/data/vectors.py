@@ -11,7 +11,7 @@ from glassfit.data.codings import NUMBERS
 from glassfit.data.containers import describe_row, from_narwhals, is_sparse, native_order, to_array
 from glassfit.data.labels import LabelIndex, factorize_values, labels_of
 from glassfit.deferred import nw, sklearn
-from glassfit.messages import counted, quoted, setting, suggestion, warn
+from glassfit.messages import ParameterError, counted, quoted, setting, suggestion, warn
 
 #: Sums of squares of larger magnitudes overflow, and those of smaller spreads vanish.
 LARGEST, SMALLEST_SPREAD = 1e140, 1e-140
@@ -184,8 +184,8 @@ def positive_class(classes: AnyArray, pos_label: Any) -> int | None:
 def find_class(classes: AnyArray, label: Any, parameter: str) -> int:
     labels = classes.tolist()
     if np.ndim(label) or (position := LabelIndex(labels).find([label])[0]) < 0:
-        raise ValueError(
-            f"{parameter} is {label!r}, but the classes are {quoted(labels)}.{suggestion(label, labels)}"
+        raise ParameterError(
+            parameter, f"is {label!r}, but the classes are {quoted(labels)}.{suggestion(label, labels)}"
         )
     return position
 

@@ -10,7 +10,7 @@ from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import find_class
-from glassfit.messages import counted
+from glassfit.messages import ParameterError, counted
 from glassfit.results.summary import PrintsAsSummary, Summary
 
 
@@ -83,7 +83,7 @@ class Explanation(PrintsAsSummary):
     def for_class(self, label: Any) -> "Explanation":
         """With more than two classes, the explanation of one of them."""
         if self.classes is None:
-            raise ValueError(f"label is {label!r}, but this explanation has only one output.")
+            raise ParameterError("label", f"is {label!r}, but this explanation has only one output.")
         k = find_class(self.classes, label, "label")
         parts = self.values[..., k], float(np.asarray(self.base_value)[k]), self.output[:, k]
         return Explanation(*parts, f"{self.output_name} = {label}", self._schema, self._table)

@@ -10,7 +10,7 @@ import pandas as pd
 from glassfit.arrays import FloatArray
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema
-from glassfit.messages import held_warnings, joined, quoted, suggestion
+from glassfit.messages import held_warnings, joined, quoted, setting, suggestion
 
 #: Dates survive the way to the user and back to within a microsecond.
 _TWO_MICROSECONDS = 2 / 86_400e6
@@ -79,7 +79,7 @@ def read_domains(schema: Schema, limits: Any, parameter: str) -> dict[int, Domai
         raise TypeError(f"{parameter} must be a dict such as {{'age': (30, 60), 'site': ['north']}}.")
     positions = {schema.position(column, parameter): limit for column, limit in (limits or {}).items()}
     return {
-        j: _read_domain(schema, j, limit, f"{parameter}[{schema.name(j)!r}]")
+        j: _read_domain(schema, j, limit, f"{setting(parameter)}[{schema.name(j)!r}]")
         for j, limit in positions.items()
     }
 

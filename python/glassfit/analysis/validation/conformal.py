@@ -26,7 +26,7 @@ from glassfit.base.withholding import without_mentions, without_splits
 from glassfit.data.containers import indexable
 from glassfit.data.folds import runs
 from glassfit.data.roles import ROLES, given_roles, read_remembered
-from glassfit.messages import gathered_warnings, held_warnings
+from glassfit.messages import gathered_warnings, held_warnings, setting
 from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary, WritesExcel
 from glassfit.rules import one_of, real
@@ -209,8 +209,8 @@ class Conformal(WritesExcel, PickledInFormat, RegressorMixin, BaseEstimator):  #
             needed, found = math.ceil(level / (1 - level) - 1e-9), math.floor(most / (1 - most) + 1e-6)
             worth = "" if found >= self.n_held_out_ else f", which are worth {found} independent ones"
             raise ValueError(
-                f"level={level} needs {needed} held-out rows, and there are {self.n_held_out_}{worth}. "
-                "Lower it."
+                f"{setting('level', level)} needs {needed} held-out rows, and there are "
+                f"{self.n_held_out_}{worth}. Lower it."
             )
         return float(self.errors_[np.searchsorted(self.levels_, level - _ROUNDING)])
 

@@ -16,7 +16,7 @@ from glassfit.analysis.validation.tuning import with_settings
 from glassfit.arrays import Axes, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.protocol import formula_of, require_estimator
 from glassfit.data.folds import part_of_weights
-from glassfit.messages import gathered_warnings
+from glassfit.messages import ParameterError, gathered_warnings
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import settings_text
@@ -139,7 +139,7 @@ def validation_curve(
     """
     tried = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if not tried:
-        raise ValueError("values is empty.")
+        raise ParameterError("values", "is empty.")
     require_estimator(estimator)
     formulas = [formula_of(with_settings(estimator, {parameter: value})) for value in tried]
     options = {"random_state": random_state, "formulas": formulas, **roles}
@@ -202,7 +202,7 @@ def learning_curve(
         (whole(2, most) if is_count else real(0, 1, ends="(]")).check("Each of sizes", size)
         counts.add(int(size) if is_count else max(round(size * most), min(most, 4)))
     if not counts:
-        raise ValueError("sizes is empty.")
+        raise ParameterError("sizes", "is empty.")
 
     def fit(count: int, part: Dataset) -> tuple[Any, Dataset]:
         seen = (

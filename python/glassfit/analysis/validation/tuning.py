@@ -15,7 +15,7 @@ from glassfit.analysis.validation.dataset import INNER_FOLDS, Dataset
 from glassfit.analysis.validation.folds import Folds, Predictions, first_best
 from glassfit.arrays import Axes, TableLike, VectorLike
 from glassfit.base.protocol import formula_of, require_estimator
-from glassfit.messages import gathered_warnings, suggestion
+from glassfit.messages import ParameterError, gathered_warnings, suggestion
 from glassfit.progress import steps
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number, settings_text
@@ -112,7 +112,7 @@ def tune(
         y, grid = None, y
     combinations = list(ParameterGrid([] if grid is None else grid))
     if not combinations:
-        raise ValueError("grid is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
+        raise ParameterError("grid", "is empty. Give the settings to try, such as {'max_depth': [2, 4, 8]}.")
     require_estimator(estimator)
     candidates = [with_settings(estimator, settings) for settings in combinations]
     options = {"random_state": random_state, "formulas": [*map(formula_of, candidates)], **roles}

@@ -53,12 +53,12 @@ class Sandwich:
         """CR2; or CR1 as `sandwich::vcovCL` has it, which corrects least squares for its coefficients too."""
         if self.response.groups is None:
             raise ValueError(
-                f"cov={kind!r} needs to know which rows belong together. Pass {setting('groups')}."
+                f"{setting('cov', kind)} needs to know which rows belong together. Pass {setting('groups')}."
             )
         groups = ranks(self.response.groups)
         n, n_groups = self.estimates.sample_size.n, int(groups.max()) + 1
         if n_groups < 2:
-            raise ValueError(f"cov={kind!r} needs at least two groups, but all rows are in one.")
+            raise ValueError(f"{setting('cov', kind)} needs at least two groups, but all rows are in one.")
         found = self._clustered(kind, groups)
         if kind == "CR1":
             for_rank = (n - 1) / (self.estimates.df_residual or np.nan) if is_least_squares else 1.0

@@ -12,6 +12,7 @@ from glassfit.arrays import Axes, TableLike
 from glassfit.base.estimator import JOBS
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
 from glassfit.base.sklearn_bases import BaseEstimator
+from glassfit.messages import ParameterError, setting
 from glassfit.models.forecast.backtest import METHODS, Backtest, backtest
 from glassfit.models.forecast.columns import Columns, as_frame
 from glassfit.models.forecast.intervals import forecasts
@@ -221,9 +222,12 @@ class Forecaster(WritesExcel, PickledInFormat, BaseEstimator):
         if previous is None:
             return own.why(period, against, future)
         if not isinstance(previous, Forecaster) or against is not None:
-            raise ValueError("previous must be an earlier Forecaster, and cannot be combined with against.")
+            raise ParameterError(
+                "previous",
+                f"must be an earlier Forecaster, and cannot be combined with {setting('against')}.",
+            )
         if previous.series_.columns.drivers != self.series_.columns.drivers:
-            raise ValueError("previous has other drivers or events, so its parts cannot be compared.")
+            raise ParameterError("previous", "has other drivers or events, so its parts cannot be compared.")
         labels = tuple(self.series_.labels.iloc[own.position]) or None
         return own.revision(period, previous._one(previous.series_.position(labels)), future, previous_future)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
-from glassfit.messages import counted
+from glassfit.messages import ParameterError, counted
 from glassfit.models.forecast.backtest import METHODS
 from glassfit.models.forecast.panel import Panel
 from glassfit.models.forecast.reasons import FLOOR, LEVEL, NOISE, ONE_OFF, SEASON, TREND, ForecastReasons
@@ -99,9 +99,10 @@ class OneSeries:
     ) -> ForecastReasons:
         steps, their_steps = self.steps_to(period, "period"), previous.steps_to(period, "period")
         if (n_new := their_steps - steps) < 0 or their_steps < 1:
-            raise ValueError(
-                f"previous must end before {self.when(steps)} and no later than this model, but it has "
-                f"{self.index.name(self.position)} up to {previous.when(0)}."
+            raise ParameterError(
+                "previous",
+                f"must end before {self.when(steps)} and no later than this model, but it has "
+                f"{self.index.name(self.position)} up to {previous.when(0)}.",
             )
         after, drivers = self.at(steps, data)
         planned = drivers if previous_data is None else previous.at(their_steps, previous_data)[1]

@@ -16,7 +16,7 @@ from glassfit.base.predictors import TreePredictor, class_shares
 from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import Dates, LeftOut
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted
+from glassfit.messages import ParameterError, counted
 from glassfit.models.trees.base import (
     CLASS_CRITERIA,
     GreedyGrowth,
@@ -183,7 +183,9 @@ class Forest(GreedyGrowth):
             _count(self.max_samples, data.n_rows),
         )
         if n_draws > data.n_rows:
-            raise ValueError(f"max_samples is {n_draws:,}, but X has only {counted(data.n_rows, 'row')}.")
+            raise ParameterError(
+                "max_samples", f"is {n_draws:,}, but X has only {counted(data.n_rows, 'row')}."
+            )
         settings = {
             **self._growth(data),
             "n_trees": int(self.n_estimators),

@@ -16,6 +16,7 @@ from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.training import read_training_data
 from glassfit.data.vectors import positive_class, subject_of
+from glassfit.messages import ParameterError
 from glassfit.models.linear.penalised.solver import (
     EPS,
     GRID,
@@ -185,7 +186,9 @@ def regularization_path(
     EPS.check("eps", eps)
     JOBS.check("n_jobs", n_jobs)
     if pos_label is not None and not has_classes:
-        raise ValueError(f"pos_label is for family='binomial' without trials, but family is {family!r}.")
+        raise ParameterError(
+            "pos_label", f"is for family='binomial' without trials, but family is {family!r}."
+        )
     objective = Objective(
         chosen,
         l1_ratio=l1_ratio,

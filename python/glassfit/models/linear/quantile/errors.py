@@ -12,6 +12,7 @@ from glassfit.base.inference.robust import Sandwich
 from glassfit.base.inference.view import TermView
 from glassfit.data.response import Response
 from glassfit.deferred import special
+from glassfit.messages import setting
 
 #: Below this share of the mean absolute residual, a residual or a gap between fits is rounding error.
 _ROUNDING = 1.5e-8
@@ -73,7 +74,7 @@ class QuantileErrors:
     def from_order(self) -> Covariance | None:
         """For errors of one distribution, from the slope of the ordered residuals near 0."""
         if self.response.has_frequency_weights and self.response.weights is not None:
-            raise ValueError("cov='iid' needs single rows, and these have frequency weights.")
+            raise ValueError(f"{setting('cov', 'iid')} needs single rows, and these have frequency weights.")
         residuals, n, rank = self.residuals * self._precisions, len(self.residuals), self.estimates.rank
         n_exact = int(np.count_nonzero(np.abs(self.residuals) <= self._rounding))
         places = n_exact + np.arange(max(rank + 1, int(np.ceil(n * bandwidth(self.quantile, n)))) + 1)

@@ -15,7 +15,7 @@ from glassfit.base.protocol import refuse_lifetimes
 from glassfit.data.design import has_fixed_terms
 from glassfit.data.formula.derivation import NO_COLUMN
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted, held_warnings
+from glassfit.messages import ParameterError, counted, held_warnings
 from glassfit.models.linear.generalised.logistic import LogisticRegression
 from glassfit.models.linear.selection.candidates import Candidates
 from glassfit.models.linear.selection.criteria import TITLES, too_lenient_note
@@ -161,8 +161,9 @@ class StepwiseSelector(SelectedModel):
         if asked is None or isinstance(asked, str):
             return None
         if asked > n_candidates:
-            raise ValueError(
-                f"n_features_to_select is {asked}, but X has only {counted(n_candidates, 'usable column')}."
+            raise ParameterError(
+                "n_features_to_select",
+                f"is {asked}, but X has only {counted(n_candidates, 'usable column')}.",
             )
         return int(asked) if isinstance(asked, Integral) else max(int(asked * n_candidates + 1e-9), 1)
 
@@ -181,7 +182,9 @@ class StepwiseSelector(SelectedModel):
         heading = {"cv": "cv_loss", "p": "p_value"}.get(self.criterion, self.criterion)
         index = pd.RangeIndex(1, len(rows) + 1, name="step")
         kinds = {"action": object, "column": object, "n_columns": np.int64, heading: np.float64}
-        cells = {name: np.array([row[k] for row in rows], kind) for k, (name, kind) in enumerate(kinds.items())}
+        cells = {
+            name: np.array([row[k] for row in rows], kind) for k, (name, kind) in enumerate(kinds.items())
+        }
         self.steps_ = pd.DataFrame(cells, index, copy=False)
         self.start_score_ = np.nan if self.criterion == "p" else start
         loss = "log loss" if hasattr(self._given, "predict_proba") else "error rate"

@@ -18,7 +18,7 @@ from glassfit.data.codings import LeftOut, Levels
 from glassfit.data.containers import read_table
 from glassfit.data.roles import SCORE_ROLES
 from glassfit.data.schema import UNKNOWN_LEVEL, Schema, listed_columns
-from glassfit.messages import joined, quoted, warn
+from glassfit.messages import ParameterError, joined, quoted, setting, warn
 from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.generalised.inverse.axis import Axis
 from glassfit.models.linear.generalised.inverse.limits import PURPOSE, crossing, response_curve
@@ -114,7 +114,7 @@ def _groups(schema: Schema, grouping: list[int]) -> list[tuple[int, ...]]:
     for j in grouping:
         if j not in schema.label_counts:
             raise ValueError(
-                f"by must name columns of labels, but {schema.name(j)!r} is none. Put it in `at`."
+                f"by must name columns of labels, but {schema.name(j)!r} is none. Put it in {setting('at')}."
             )
     counts = [schema.label_counts[j] for j in grouping]
     if math.prod(counts) > _MOST_GROUPS:
@@ -189,7 +189,9 @@ def _checked(given: Any, column: str | int | None) -> tuple[GeneralisedModel, in
     schema = model.schema_.source
     if isinstance(schema.coding(position := schema.position(column)), Levels | LeftOut):
         name = schema.name(position)
-        raise ValueError(f"column must hold numbers or dates, but {name!r} holds labels. Put it in `at`.")
+        raise ParameterError(
+            "column", f"must hold numbers or dates, but {name!r} holds labels. Put it in `at`."
+        )
     return model, position
 
 
@@ -203,8 +205,8 @@ def _held_values(model: GeneralisedModel, at: Any, varied: list[int]) -> tuple[F
         if j in given:
             held[j] = schema.encode_column(pd.Series([given[j]]), j, UNKNOWN_LEVEL)[0]
             if np.isinf(held[j]) or (np.isnan(held[j]) and not model._accepts_missing):
-                raise ValueError(
-                    f"at gives {given[j]!r} for {name!r}. Give a value, or leave the column out."
+                raise ParameterError(
+                    "at", f"gives {given[j]!r} for {name!r}. Give a value, or leave the column out."
                 )
             stated.append(f"{name} = {schema.show(j, held[j])}")
         else:
@@ -221,7 +223,7 @@ def _by_position(schema: Schema, at: Any, ignores_others: bool) -> dict[int, Any
         return {schema.position(name, "at"): value for name, value in given.items()}
     row = read_table([at] if np.ndim(at) == 1 else at)
     if row.n_rows != 1 or (row.names is None and row.n_columns != schema.n_columns):
-        raise ValueError("at must be a dict by column, or one row of X.")
+        raise ParameterError("at", "must be a dict by column, or one row of X.")
     names = row.names or schema.names
     wanted = [(j, name) for j, name in enumerate(names) if name in schema.names or not ignores_others]
     return {schema.position(name, "at"): row.series(j).iloc[0] for j, name in wanted}
