@@ -4,7 +4,7 @@ import difflib
 import inspect
 import traceback
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -23,7 +23,15 @@ class UnfamiliarWarning(DataWarning):
 
 
 class ParameterError(ValueError):
-    """The value of `parameter` is not allowed. The message is its name and then `problem`."""
+    """The value of a parameter is not allowed.
+
+    Attributes
+    ----------
+    parameter : str
+        Its name, with which the message starts. The command line shows its own option in that place.
+    problem : str
+        The rest of the message.
+    """
 
     def __init__(self, parameter: str, problem: str) -> None:
         super().__init__(parameter, problem)
@@ -33,21 +41,32 @@ class ParameterError(ValueError):
         return f"{setting(self.parameter)} {self.problem}"
 
 
-def _in_python(parameter: str, *values: object) -> str:
-    return "=".join([parameter, *map(repr, values)])
+class Notation:
+    """How the user sets a parameter. This is Python's way, and each command has its own."""
+
+    def write(self, parameter: str, *value: object) -> str:
+        return "=".join([parameter, *map(repr, value)])
+
+    def offers(self, parameter: str) -> bool:
+        return True
 
 
 #: The last one is in use. It is not by thread, since a command's fits may run on several.
-_notations: list[Callable[..., str]] = [_in_python]
+_notations = [Notation()]
 
 
 def setting(parameter: str, *value: object) -> str:
     """A parameter, with or without a value, as the user types it: ``n_jobs=2``, or ``--jobs 2``."""
-    return _notations[-1](parameter, *value)
+    return _notations[-1].write(parameter, *value)
+
+
+def advice(sentence: str, parameter: str, *value: object) -> str:
+    """`sentence` with the setting in place of ``{}``, or nothing if the command has no such option."""
+    return sentence.format(setting(parameter, *value)) if _notations[-1].offers(parameter) else ""
 
 
 @contextmanager
-def settings_written_by(notation: Callable[..., str]) -> Iterator[None]:
+def settings_written_in(notation: Notation) -> Iterator[None]:
     _notations.append(notation)
     try:
         yield

@@ -1,56 +1,13 @@
-import io
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.csv
 import pytest
 
 import glassfit as gf
 from glassfit.base.registry import entries
-from glassfit.cli import main
-
-
-@dataclass
-class Result:
-    status: int
-    out: str
-    err: str
-
-    @property
-    def table(self):
-        assert self.status == 0, self.err
-        types = pyarrow.csv.ConvertOptions(column_types={"zone": "string"})
-        return pyarrow.csv.read_csv(io.BytesIO(self.out.encode()), convert_options=types).to_pandas()
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda line: Result(main(line.split()), *capsys.readouterr())
-
-
-@pytest.fixture
-def shots(run, rng):
-    """Simulated, and saved as data.csv."""
-    n = 120
-    frame = pd.DataFrame(
-        {
-            "speed": rng.normal(800, 90, n).round(2),
-            "zone": rng.choice(["01", "02", "10"], n),
-            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n), "D"),
-            "lot": rng.integers(1, 7, n),
-        }
-    )
-    frame["depth"] = (frame["speed"] / 50 + 2 * (frame["zone"] == "02") + rng.normal(size=n)).round(2)
-    frame["through"] = np.where(frame["depth"] + rng.normal(size=n) > 16.5, "Yes", "No")
-    frame.loc[3, "speed"] = np.nan
-    frame.to_csv("data.csv", index=False)
-    return frame
-
 
 FIT_DEPTH = "fit data.csv --target depth --drop through --model linear"
 FIT_THROUGH = "fit data.csv --target through --drop depth --model logistic"
@@ -64,7 +21,7 @@ def test_fit_prints_what_the_library_gives_from_any_kind_of_file(run, shots):
     shots.to_excel("data.xlsx", index=False)
     shots.to_parquet("data.parquet")
     for name in ("data.csv", "german.csv", "data.xlsx", "data.parquet"):
-        assert run(FIT_DEPTH.replace("data.csv", name)) == Result(0, f"{model.summary()}\n", "")
+        assert run(FIT_DEPTH.replace("data.csv", name)) == (0, f"{model.summary()}\n", "")
 
 
 CASES = [
@@ -105,7 +62,7 @@ def test_predict_keeps_rows_and_reads_columns_as_the_model_did(run, shots):
 
 def test_predict_writes_a_file_that_can_be_predicted_again(run, shots):
     run(f"{FIT_DEPTH} --save m")
-    assert run("predict m data.csv --output out.csv") == Result(0, "", "")
+    assert run("predict m data.csv --output out.csv") == (0, "", "")
     table = run("predict m out.csv").table
     assert table["prediction"].tolist() == table["input_prediction"].tolist()
 
@@ -193,11 +150,34 @@ def test_what_is_left_out_is_told_in_plain_lines(run, shots):
         ("fit data.csv --target depth --model glm --save out --relativities r.csv", "log or the logit link"),
         (f"{FIT_DEPTH} --family gamma", "--family is for --model"),
         (f"{FIT_DEPTH} --set n_jobs=0", "--jobs must be"),
+        (f"{FIT_DEPTH} --by zone", "--by is for --means"),
+        (f"{FIT_DEPTH} --audit", "with --by"),
+        (f"{FIT_DEPTH} --costs Yes=5", "--costs is not for a LinearRegression"),
+        (f"{FIT_THROUGH} --costs Yess=5", "--costs names 'Yess'"),
+        (f"{FIT_THROUGH} --costs 5", "such as bad=5,good=1"),
+        (f"{FIT_THROUGH} --inverse sped", "--inverse names 'sped'"),
+        (f"{FIT_THROUGH} --inverse speed --probability 2", "--probability must"),
+        (f"{FIT_THROUGH} --inverse zone", "--inverse must hold numbers"),
+        (f"{FIT_THROUGH} --order No", "each class once"),
+        (f"{FIT_DEPTH} --means zone --level 95", "--level must"),
+        (f"{FIT_DEPTH} --anova --in-batches", "--anova needs the rows"),
+        (f"{FIT_DEPTH} --test-hazards", "is for --model cox"),
+        (f"{FIT_DEPTH} --plot a.doc", ".png, .svg or .pdf"),
+        ("predict m data.csv --interval 1", "--interval must"),
+        ("predict m data.csv --quantile 2", "--quantile must"),
+        ("predict m data.csv --reasons --against Yes", "--against"),
+        ("audit m lacking.csv --by zone", "no column 'speed'"),
+        ("contrast m data.csv", "Pass --before and --after"),
+        ("counterfactual m data.csv --line 1 --at-least 3", "line 1 holds no case"),
+        ("counterfactual m data.csv --line 2 --to Yes", "--to is for classes"),
+        ("counterfactual m data.csv --line 2 --at-least 3 --vary sped", "--vary names 'sped'"),
+        ("prove m --region zone=7", "--region"),
+        ("sql m --label Yes", "--label is for classifiers"),
         ("predict m data.csv --offset lot", "fitted without"),
         ("predict m data.csv --interval-kind confidence", "needs --interval"),
         ("predict data.csv data.csv", "data.csv"),
         ("predict m data.csv --output m", "it is an input"),
-        ("predict m data.csv --output out.xlsx", "writes CSV"),
+        ("predict m data.csv --output out.xls", "writes CSV, .xlsx or .parquet"),
         ("predict m data.csv --threshold 0.2", "is for classes"),
         ("predict m lacking.csv --output out.csv", "no column 'speed', which the model needs"),
     ],
@@ -287,7 +267,6 @@ def test_predict_gives_the_same_in_any_batches_and_nothing_after_a_mistake(run, 
     run(f"{FIT_THROUGH} --save m")
     whole = run("predict m data.csv --explain")
     monkeypatch.setattr("glassfit.data.files.delimited._BATCH_CHARACTERS", 1500)
-    monkeypatch.setattr("glassfit.cli.training._MEMORY_SHARE", 1e-12)
     assert run("predict m data.csv --explain") == whole
     Path("data.csv").write_text(Path("data.csv").read_text() + "fast,01,2024-01-01,1,1,No\n")
     assert (run("predict m data.csv").out, run("predict m data.csv --output o.csv").status) == ("", 2)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold
 
 import glassfit as gf
-from glassfit.cli.commands import glassfit
+from glassfit.cli.commands import program
 
 FORMULA = "log(y) ~ a * log(x) + z"
 
@@ -138,10 +138,10 @@ def test_the_command_line_takes_a_formula(rows, tmp_path, reading):
     formula = "log(y) ~ a * log(x) + C(block)"
     run = CliRunner(catch_exceptions=False).invoke
     printed = run(
-        glassfit, ["fit", data, "--model", "linear", "--formula", formula, "--save", saved, reading]
+        program(), ["fit", data, "--model", "linear", "--formula", formula, "--save", saved, reading]
     )
     assert "a[q]:log(x)" in printed.output
-    run(glassfit, ["predict", saved, data, "--explain", "--output", out])
+    run(program(), ["predict", saved, data, "--explain", "--output", out])
     written = pd.read_csv(out)
     assert_allclose(written["prediction"], model(formula).fit(rows).predict(rows))
     assert {"share_x", "share_a", "share_block"} <= set(written)

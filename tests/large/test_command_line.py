@@ -24,7 +24,7 @@ def fit(fleet, tmp_path, monkeypatch):
 def test_a_file_too_large_for_memory_gives_the_same_model(line, fit, monkeypatch, assert_same):
     assert fit(f"{line} --save small.glassfit") == 0
     monkeypatch.setattr(training, "_MEMORY_SHARE", 1e-9)
-    monkeypatch.delattr("glassfit.cli.commands.read_training")
+    monkeypatch.delattr("glassfit.cli.fit.read_training")
     assert fit(f"{line} --save large.glassfit") == 0
     assert_same(gf.load("large.glassfit"), gf.load("small.glassfit"))
 

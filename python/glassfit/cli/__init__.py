@@ -1,42 +1,66 @@
 """The command line."""
 
+import gc
+import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import click
 
-from glassfit.cli.commands import glassfit
-from glassfit.cli.wording import as_option
-from glassfit.messages import settings_written_by
+from glassfit.cli.commands import program
 
-_MISTAKE, _INTERRUPTED = 2, 130
+_MISTAKE, _SIGNALLED = 2, 128
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and gives its exit status. A mistake gets one line, and a success its warnings."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    with settings_written_by(partial(as_option, glassfit.commands.get("".join(words[:1]), glassfit))):
-        return _run(words)
+    if arguments is not None:
+        return _run(list(arguments))
+    # Imports make many objects and no garbage, so collecting is wasted time, at the start and at the exit.
+    gc.set_threshold(200_000)
+    # Arrow's own allocator keeps freed memory from numpy, which raises the peak and costs page faults.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    status = _run(sys.argv[1:])
+    gc.freeze()
+    return status
 
 
 def _run(arguments: list[str]) -> int:
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        commands = program("".join(arguments[:1]))
+        with _stopping_cleanly(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            status = glassfit.main(arguments, "glassfit", standalone_mode=False)
+            status = commands.main(arguments, "glassfit", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return _MISTAKE
-    except click.Abort:
-        return _INTERRUPTED
+    except (click.Abort, KeyboardInterrupt):
+        return _SIGNALLED + signal.SIGINT
     except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:
         _say("Error", _describe(error))
         return _MISTAKE
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         _say("Warning", message)
     return int(status or 0)
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """A request to stop becomes an exception, as Ctrl-C does, so that unfinished files are removed."""
+    with ExitStack() as cleanup:
+        for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+            # A signal that is ignored, as under nohup, stays so.
+            if (
+                threading.current_thread() is threading.main_thread()
+                and signal.getsignal(number) == signal.SIG_DFL
+            ):
+                signal.signal(number, lambda number, frame: sys.exit(_SIGNALLED + number))
+                cleanup.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _describe(error: Exception) -> str:

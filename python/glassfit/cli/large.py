@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -24,7 +25,9 @@ def fit_in_batches(
 ) -> Estimator:
     if roles.skip_missing_target:
         raise ValueError("--skip-missing-target needs all rows in memory. Leave it out, or pass --in-memory.")
-    columns = Columns.of(table.header, roles)
+    if roles.order:
+        raise ValueError("--order needs all rows in memory. Leave it out, or pass --in-memory.")
+    columns = Columns.of(table.header, replace(roles, by=()))
     with ExitStack() as cleanup:
         with progress("Reading") as table.report:
             spellings, settings = columns.spellings(table)

@@ -1,7 +1,7 @@
-"""``glassfit plan``: a run sheet to fill in."""
+"""``glassfit plan`` and ``power``: a run sheet to fill in, and what it can find."""
 
-import re
-import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +11,48 @@ import pandas as pd
 
 import glassfit as gf
 from glassfit.analysis.planning.strata import BLOCK, WHOLE_PLOT
-from glassfit.atomic import write_atomically
-from glassfit.base.families import FAMILIES
-from glassfit.cli import options
-from glassfit.cli.outputs import check_outputs
+from glassfit.base.families import FAMILIES, LINKS
+from glassfit.cli import options, values
+from glassfit.cli.command import Section, column, command, given, option
+from glassfit.cli.outputs import OUTPUTS, WRITING, Outputs, plot_option, show, write_frame
+from glassfit.cli.training import listed_columns
+from glassfit.cli.values import InputFile, Named, OutputFile
 from glassfit.data.files.finding import File
 from glassfit.data.files.options import Reading
 from glassfit.data.files.survey import Survey
 from glassfit.data.files.table import Table
-from glassfit.data.files.writing import csv_table
 from glassfit.data.formula.target import target_columns
+from glassfit.data.formula.terms import named_columns
 from glassfit.messages import counted, quoted
 
-#: A leading zero marks a code.
-_NUMBER = r"\s*[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*"
+
+@dataclass(frozen=True)
+class RunSheet:
+    """Where runs are written. People type results into such a file, so it is not replaced unasked."""
+
+    output: Path | None
+    overwrite: bool
+
+    def __post_init__(self) -> None:
+        if self.output and self.output.exists() and not self.overwrite:
+            raise ValueError(
+                f"{self.output} exists, and may hold results. Choose another name, or pass --overwrite."
+            )
+
+    def write(self, runs: pd.DataFrame, results: Sequence[Any]) -> None:
+        write_frame(self.output, runs)
+        if said := [*results, *[f"Wrote {counted(len(runs), 'run')} to {self.output}."] * bool(self.output)]:
+            show(said, err=self.output is None)
 
 
 def factor(text: str) -> tuple[str, Any]:
-    """``speed=800:1200``, ``plate=A,B`` or ``layers=1,2,4``."""
-    name, _, values = text.partition("=")
-    if name.strip() and (ends := re.fullmatch(rf"({_NUMBER})(?::|\.\.)({_NUMBER})", values)):
-        return name.strip(), (float(ends[1]), float(ends[2]))
-    items = [item.strip() for item in values.split(",")]
-    if not name.strip() or len(items) < 2 or not all(items):
+    """A whole range, or two values or more."""
+    name, limits = values.limits(text)
+    if len(limits) < 2 or None in limits:
         raise ValueError(
             f"{text!r} is neither a range, such as speed=800:1200, nor a list, such as plate=A,B."
         )
-    return name.strip(), list(map(float, items)) if all(re.fullmatch(_NUMBER, i) for i in items) else items
+    return name, sorted(limits) if isinstance(limits, set) else limits
 
 
 def effect(text: str) -> Any:
@@ -45,116 +60,218 @@ def effect(text: str) -> Any:
     return sizes[0] if len(sizes) == 1 else sizes
 
 
-@click.command(short_help="Write a sheet of the runs to make in a test.")
-@click.option(
-    "--factor",
-    "factors",
-    type=factor,
-    metavar="NAME=VALUES",
+def _test(settings: tuple[tuple[str, Any], ...], **others: Any) -> dict[str, Any]:
+    return given(**others) | dict(settings)
+
+
+SHEET_OPTIONS = [
+    option(
+        "--output",
+        "Write the runs to a .csv or .xlsx file, and not to standard output.",
+        type=OutputFile(".csv", ".xlsx"),
+    ),
+    option("--overwrite", "Replace a sheet that exists, with any results in it."),
+]
+ALLOWED = option(
+    "--allowed",
+    "What every run must meet, such as 'speed * load < 4000'.",
+    metavar="CONDITION",
     multiple=True,
-    required=True,
-    help="A range, speed=800:1200, or a list, plate=A,B. Repeatable.",
 )
-@click.option(
-    "--formula", default=".", metavar="TEXT", help="The model to be fitted; by default main effects."
+_FORMULA = option(
+    "--formula", "The model that will be fitted; by default main effects.", default=".", metavar="TEXT"
 )
-@click.option("--runs", type=int, metavar="N", help="How many to make; with --effect, by default enough.")
-@options.output("--output", "Write the sheet here, as .csv or .xlsx, not to standard output.")
-@click.option("--overwrite", is_flag=True, help="Replace a sheet that exists, and any results in it.")
-@options.column("--target", "An empty column for the outcome. Repeatable.", "targets", multiple=True)
-@click.option("--criterion", type=options.Named("DI"), default="D", help="Precise effects, or predictions.")
-@click.option("--allowed", metavar="CONDITION", multiple=True, help="What every run must meet. Repeatable.")
-@click.option("--existing", type=options.existing_file, metavar="FILE", help="Runs already made.")
-@click.option("--blocks", type=int, metavar="N", help="How many days or batches the runs are made in.")
-@click.option("--hard-to-change", metavar="NAME", multiple=True, help="A factor set once a whole plot.")
-@click.option("--whole-plots", type=int, metavar="N", help="How often the hard-to-change factors are set.")
-@click.option("--variance-ratio", type=float, default=1.0, metavar="R", help="Between whole plots to within.")
-@click.option("--effect", type=effect, metavar="SIZE", help="In standard deviations, or two means: 0.5,0.8.")
-@click.option("--power", type=float, default=0.8, metavar="P", help="What enough runs reach; 0.8 by default.")
-@click.option(
-    "--alpha", type=float, default=0.05, metavar="P", help="The significance level; 0.05 by default."
+_VARIANCE_RATIO = option(
+    "--variance-ratio",
+    "The variance between whole plots over that within them; 1 by default.",
+    type=float,
+    metavar="R",
 )
-@click.option(
-    "--family", type=options.Named(FAMILIES), default="gaussian", help="The outcome's distribution."
+_POWER = "Finding the power"
+_TEST = Section(
+    _POWER,
+    [
+        option(
+            "--effect",
+            "The effect to find, in standard deviations of the noise. For another family than the "
+            "Gaussian, give the two means, such as 0.5,0.8.",
+            type=effect,
+            metavar="SIZE",
+        ),
+        option("--alpha", "The significance level; 0.05 by default.", type=float, metavar="P"),
+        option("--family", "The distribution of the outcome.", type=Named(FAMILIES)),
+        option("--link", "The link of that family.", type=Named(LINKS)),
+        option(
+            "--set",
+            "One of trials, dispersion, theta and n_simulations.",
+            "settings",
+            type=values.setting,
+            metavar="NAME=VALUE",
+            multiple=True,
+        ),
+    ],
+    ("test", _test),
 )
-@click.option(
-    "--set",
-    "settings",
-    type=options.setting,
-    metavar="NAME=VALUE",
-    multiple=True,
-    help="For the power: link, trials, dispersion, theta or n_simulations.",
+_DESIGN = [
+    option(
+        "--factor",
+        "A range, speed=800:1200, or a list, plate=A,B.",
+        "factors",
+        type=factor,
+        metavar="NAME=VALUES",
+        multiple=True,
+        required=True,
+    ),
+    _FORMULA,
+    option(
+        "--runs",
+        "How many runs to make. With --effect, the default is enough of them.",
+        type=int,
+        metavar="N",
+    ),
+    column("--target", "An empty column for the outcome.", "targets", multiple=True),
+    option("--criterion", "D (the default) makes effects precise, and I predictions.", type=Named("DI")),
+    ALLOWED,
+    option("--existing", "A file of the runs that have been made already.", type=InputFile()),
+    option("--blocks", "The number of days or batches in which the runs are made.", type=int, metavar="N"),
+    option(
+        "--hard-to-change", "A factor that is set once for each whole plot.", metavar="NAME", multiple=True
+    ),
+    option("--whole-plots", "How often the hard-to-change factors are set.", type=int, metavar="N"),
+    _VARIANCE_RATIO,
+]
+
+
+@command(
+    "",
+    Section("Stating the test", _DESIGN),
+    _TEST,
+    Section(
+        _POWER,
+        [option("--power", "The power that enough runs reach; 0.8 by default.", type=float, metavar="P")],
+    ),
+    Section(WRITING, SHEET_OPTIONS, ("run_sheet", RunSheet)),
+    Section(WRITING, [plot_option], ("outputs", Outputs)),
+    options.READING,
+    options.RUNNING,
+    examples="""
+        --factor speed=800:1200 --factor plate=steel,ceramic --runs 12 --output runs.xlsx
+        --factor speed=800:1200 --factor plate=steel,ceramic --formula "depth ~ speed * plate" --effect 1.5
+    """,
 )
-@options.seed_option
-@options.jobs_option
-@options.reading_options
-def plan(
+def plan_command(
     factors: tuple[tuple[str, Any], ...],
     formula: str,
     runs: int | None,
-    output: Path | None,
-    overwrite: bool,
     targets: tuple[str, ...],
     existing: Path | None,
     hard_to_change: tuple[str, ...],
     whole_plots: int | None,
-    effect: Any,
-    power: float,
-    alpha: float,
-    family: str,
-    settings: tuple[tuple[str, Any], ...],
-    seed: int,
-    jobs: int | None,
+    test: dict[str, Any],
+    power: float | None,
+    run_sheet: RunSheet,
+    outputs: Outputs,
     reading: Reading,
     **design: Any,
 ) -> None:
-    """Write the runs of an optimal plan in random order, with an empty column for their outcomes."""
-    _check_output(output, existing, overwrite=overwrite)
+    """Plan the runs of a test, and write them as a sheet to fill in.
+
+    The runs are an optimal design in random order, with an empty column for their outcomes.
+    """
     targets = targets or target_columns(formula) or ("response",)
     names = [*(name for name, _ in factors), *targets]
     if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
         raise ValueError(f"{quoted(repeated)} is given twice among the factors and the target.")
     if whole_plots is not None and not hard_to_change:
         raise ValueError("--whole-plots needs --hard-to-change, to name the factors that they hold fixed.")
-    if effect is None and (settings or family != "gaussian"):
-        raise ValueError("--family and --set are for the power, which needs --effect.")
-    given = dict(factors)
-    shared: dict[str, Any] = {"random_state": seed, "n_jobs": jobs}
-    design |= {"whole_plots": dict.fromkeys(hard_to_change, whole_plots), **shared}
-    design["existing"] = None if existing is None else _read_runs(existing, reading, given)
-    if existing and not hard_to_change and WHOLE_PLOT in set(design["existing"]) - set(given):
-        raise ValueError("--existing has whole plots. Name their factors with --hard-to-change.")
-    test = {"effect": effect, "alpha": alpha, "family": family, **dict(settings)}
-    if runs is None and effect is not None:
-        runs = int(gf.runs_needed(given, formula, power=power, **test, **design))
-    found = gf.plan_runs(given, formula, runs, **design)
-    summaries = [found.summary()] + ([] if effect is None else [gf.power(found, **test | shared).summary()])
-    sheet = found.table.reindex(columns=[*found.table.columns, *targets], fill_value=np.nan)
-    is_workbook = output is not None and output.suffix.lower() == ".xlsx"
-    if output is None:
-        sys.stdout.buffer.write(csv_table(sheet))
-    elif is_workbook:
-        gf.to_excel({"Runs": sheet}, output)
-    else:
-        write_atomically(output, csv_table(sheet))
-    written = [] if output is None else [f"Wrote {counted(len(sheet), 'run')} to {output}."]
-    click.echo("\n\n".join([*map(str, summaries), *written]).encode(), err=output is None)
+    if (test or power) and "effect" not in test:
+        raise ValueError(
+            "--alpha, --family, --link, --power and --set are for the power, which needs --effect."
+        )
+    ranges, design = (
+        dict(factors),
+        given(**design) | {"whole_plots": dict.fromkeys(hard_to_change, whole_plots)},
+    )
+    if existing:
+        labels = [name for name in ranges if isinstance(ranges[name][0], str)]
+        design["existing"] = _read_runs(
+            Table([File(existing)], reading, list(ranges)), ranges, labels, "--factor"
+        )
+        if not hard_to_change and WHOLE_PLOT in set(design["existing"]) - set(ranges):
+            raise ValueError("--existing has whole plots. Name their factors with --hard-to-change.")
+    if runs is None and test:
+        runs = int(gf.runs_needed(ranges, formula, **given(power=power), **test, **design))
+    results: list[Any] = [found := gf.plan_runs(ranges, formula, runs, **design)]
+    if test:
+        results.append(
+            gf.power(found, **test, random_state=design["random_state"], n_jobs=design.get("n_jobs"))
+        )
+    outputs.draw(results[-1])
+    run_sheet.write(found.table.reindex(columns=[*found.table.columns, *targets], fill_value=np.nan), results)
 
 
-def _check_output(output: Path | None, existing: Path | None, *, overwrite: bool) -> None:
-    check_outputs({"--output": output}, [existing] if existing else [])
-    if output and output.suffix.lower() not in (".csv", ".xlsx"):
-        raise ValueError(f"--output writes .csv or .xlsx. Name it {output.with_suffix('.csv').name!r}, say.")
-    if output and output.exists() and not overwrite:
-        raise ValueError(f"{output} exists, and may hold results. Choose another name, or pass --overwrite.")
+@command(
+    "DATA",
+    Section(
+        "Stating the test",
+        [
+            option(
+                "--formula",
+                "The model that will be fitted, such as 'speed * plate'.",
+                required=True,
+                metavar="TEXT",
+            ),
+            column(
+                "--categorical", "A factor whose numbers are labels.", "categorical_features", multiple=True
+            ),
+            _VARIANCE_RATIO,
+        ],
+    ),
+    _TEST,
+    Section(
+        _POWER,
+        [
+            option(
+                "--power", "Also find how often to repeat the runs for this power.", type=float, metavar="P"
+            )
+        ],
+    ),
+    OUTPUTS,
+    options.READING,
+    options.RUNNING,
+    examples="runs.xlsx --formula 'speed * plate' --effect 1.5",
+)
+def power_command(
+    data: Path,
+    formula: str,
+    categorical_features: tuple[str, ...],
+    test: dict[str, Any],
+    power: float | None,
+    outputs: Outputs,
+    reading: Reading,
+    **more: Any,
+) -> None:
+    """Find the chance that the runs in a sheet will detect an effect."""
+    if "effect" not in test:
+        raise click.UsageError("Missing option '--effect'.")
+    stated = sorted(named_columns(formula) - set(target_columns(formula)))
+    table = Table([File(data)], reading, stated)
+    names = stated or [name for name in table.header.names if name not in ("", *target_columns(formula))]
+    runs = _read_runs(
+        table, names, listed_columns(table.header, categorical_features, "--categorical"), "--formula"
+    )
+    results: dict[str, Any] = {"Power": gf.power(runs, formula, **test, **given(**more))}
+    if power is not None:
+        results["Runs needed"] = gf.runs_needed(runs, formula, power=power, **test, **given(**more))
+    outputs.deliver(results)
 
 
-def _read_runs(path: Path, reading: Reading, factors: dict[str, Any]) -> pd.DataFrame:
-    table = Table([File(path)], reading, list(factors))
+def _read_runs(table: Table, factors: Collection[str], labelled: Collection[str], flag: str) -> pd.DataFrame:
+    """The factors, under the names given here, and any blocks and whole plots."""
     table.hold()
-    names = {table.header.find(name, "--factor names"): name for name in factors}
-    labels = [own for own, name in names.items() if isinstance(factors[name][0], str)]
-    numbers = [own for own in names if own not in labels]
-    labels += [name for name in (BLOCK, WHOLE_PLOT) if name in table.header.names and name not in names]
-    spellings = Survey(table, numbers).infer([*numbers, *labels], categorical=labels, numeric=numbers)
-    return pd.concat(frame for _, frame in table.frames(spellings)).rename(columns=names)
+    names = {table.header.find(name, f"{flag} names"): name for name in factors}
+    strata = [name for name in (BLOCK, WHOLE_PLOT) if name in table.header.names and name not in names]
+    labels = [own for own, name in names.items() if name in labelled]
+    spellings = Survey(table).infer([*names, *strata], categorical=[*labels, *strata])
+    runs = pd.concat(frame for _, frame in table.frames(spellings))
+    return runs.astype(dict.fromkeys(labels, "category")).rename(columns=names)

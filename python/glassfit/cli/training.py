@@ -9,10 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from click import Option
 
 from glassfit import _core
 from glassfit.analysis.comparison.families import has_classes
-from glassfit.data.cells import content_type
+from glassfit.cli import options
+from glassfit.cli.command import Section, column, option
+from glassfit.cli.values import Named
+from glassfit.data.cells import content_type, factorize
 from glassfit.data.files.cells import Header, match
 from glassfit.data.files.finding import COMPRESSED_SUFFIXES, WORKBOOK_SUFFIXES, File
 from glassfit.data.files.options import Reading
@@ -43,10 +47,13 @@ class Roles:
     target: str | None = None
     formula: str | None = None
     task: str = "auto"
-    positive: str | None = None
+    pos_label: str | None = None
+    order: str | None = None
     drop: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
+    categorical_features: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    by: tuple[str, ...] = ()
+    weight_type: str | None = None
     sample_weight: str | None = None
     exposure: str | None = None
     offset: str | None = None
@@ -77,11 +84,64 @@ class Roles:
         return {role: name for role in ROLES if (name := getattr(self, role, None)) is not None}
 
 
+ROLE_OPTIONS = Section(
+    "Naming the columns",
+    [
+        column("--target", "The column to predict, unless --formula names it."),
+        option(
+            "--formula",
+            "The terms in R's notation, such as 'y ~ a * b + log(x) + (1 | site)'.",
+            metavar="TEXT",
+        ),
+        option(
+            "--task",
+            "By default a target of labels, or of two whole numbers, is classes.",
+            type=Named(["auto", "regression", "classification"]),
+            default="auto",
+        ),
+        option("--positive", "Of two classes, the one that results are about.", "pos_label", metavar="CLASS"),
+        option("--order", "Ordered classes from the lowest, such as low,medium,high.", metavar="CLASSES"),
+        column("--drop", "A column not to learn from, or several with commas.", multiple=True),
+        column(
+            "--categorical", "A column of labels, however they look.", "categorical_features", multiple=True
+        ),
+        column("--numeric", "A column of numbers, however they look.", multiple=True),
+        column(
+            "--by",
+            "Give results for each of its groups. It stays a predictor unless it is dropped.",
+            multiple=True,
+        ),
+        column("--weight", "The weight of each row.", "sample_weight"),
+        options.weight_type,
+        column("--exposure", "For a model of rates, the time or distance over which each row was counted."),
+        column("--offset", "What is added to each row's score, on the scale of the link."),
+        column("--trials", "The number of trials, of which the target counts the successes."),
+        column("--event", "For lifetimes, yes where the unit failed and no where it was still running."),
+        option("--failed", "The value of --event that is a failure, such as 2.", metavar="LABEL"),
+        column(
+            "--upper",
+            "For lifetimes known only to lie in an interval, the time by which the unit had failed.",
+        ),
+        column(
+            "--groups", "Rows that belong together. Errors allow for it, and validation is on other groups."
+        ),
+        column("--time", "The order of the rows. Errors allow for it, and validation is on later times."),
+        option("--no-time", "Say that the rows have no order, though a column holds dates."),
+        option("--skip-missing-target", "Leave out the rows that have no target."),
+    ],
+    ("roles", Roles),
+)
+
+
+def role_options(*names: str) -> list[Option]:
+    return [each for each in ROLE_OPTIONS.options if each.name in names]
+
+
 @dataclass(frozen=True)
 class Columns:
     """The file's own names for those in `Roles`."""
 
-    #: All that are read.
+    #: All that the fit gets.
     names: list[str]
     target: str
     #: By argument of `fit`.
@@ -89,6 +149,7 @@ class Columns:
     categorical: list[str]
     numeric: list[str]
     task: str
+    by: list[str]
 
     @classmethod
     def of(cls, header: Header, roles: Roles) -> Self:
@@ -97,9 +158,9 @@ class Columns:
                 check_column(name, left.node, header.names)
         target = header.find(roles.targets[0], "--target names")
         found = {role: header.find(name, f"{setting(role)} names") for role, name in roles.named.items()}
-        dropped = _listed(header, roles.drop, "--drop")
-        categorical = _listed(header, roles.categorical, "--categorical")
-        numeric = _listed(header, roles.numeric, "--numeric")
+        dropped = listed_columns(header, roles.drop, "--drop")
+        categorical = listed_columns(header, roles.categorical_features, "--categorical")
+        numeric = listed_columns(header, roles.numeric, "--numeric")
         _refuse_two_roles(target=[target], **{role: [name] for role, name in found.items()}, drop=dropped)
         _refuse_two_roles(categorical_features=categorical, numeric=numeric)
         unused_index = set(header.index_names) - {target, *found.values(), *categorical, *numeric}
@@ -119,7 +180,8 @@ class Columns:
             )
         task = "classification" if target in categorical else roles.task
         task = "regression" if task == "auto" and found.keys() & CENSORING_ROLES else task
-        return cls(names, target, found, categorical, numeric, task)
+        task = "classification" if task == "auto" and roles.order else task
+        return cls(names, target, found, categorical, numeric, task, listed_columns(header, roles.by, "--by"))
 
     @property
     def predictors(self) -> list[str]:
@@ -137,7 +199,9 @@ class Columns:
             warn(f"Left out for having no name: column {joined(unnamed)}.")
         if index := [name for name in table.header.index_names if name not in self.names]:
             warn(f"Left out as the index of a pandas frame: {quoted(index)}.")
-        spellings = survey.infer(self.names, categorical=labelled, numeric=numeric)
+        spellings = survey.infer(
+            [*dict.fromkeys(self.names + self.by)], categorical=labelled, numeric=numeric
+        )
         return spellings, survey.settings(spellings)
 
 
@@ -152,20 +216,37 @@ class Task:
     @staticmethod
     def of(y: pd.Series, columns: Columns, roles: Roles) -> "Task":
         classify = _is_classes(y, columns.task, is_declared=columns.target in columns.categorical)
-        positive = None if roles.positive is None else _class_named(roles.positive, y, classify=classify)
+        positive = (
+            None
+            if roles.pos_label is None
+            else _class_named(roles.pos_label, y, "--positive", classify=classify)
+        )
         return Task(classify, positive, [name for name in columns.categorical if name in columns.predictors])
 
 
 @dataclass(frozen=True, eq=False)
-class Training(Task):
-    """Rows are indexed by their lines in the file."""
+class TrainingRows:
+    """They are indexed by their lines in the file."""
 
+    columns: Columns
     #: The predictors, and the columns that `roles` names.
     X: pd.DataFrame
     y: pd.Series
     #: The further arguments of `fit`.
     roles: dict[str, Any]
+    #: The columns of ``--by``.
+    groups: pd.DataFrame | None
     file_settings: dict[str, Any]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those of `fit`."""
+        return {"X": self.X, "y": self.y, **self.roles}
+
+
+@dataclass(frozen=True, eq=False)
+class Training(TrainingRows):
+    task: Task
 
 
 def open_training(path: Path, reading: Reading, roles: Roles, jobs: int | None = None) -> Table:
@@ -179,40 +260,56 @@ def is_too_large(table: Table, path: Path) -> bool:
     return suffix not in WORKBOOK_SUFFIXES and 0 < _MEMORY_SHARE * _core.memory_limit() < size
 
 
-def read_training(table: Table, roles: Roles) -> Training:
+def read_rows(table: Table, roles: Roles) -> TrainingRows:
     header, columns = table.header, Columns.of(table.header, roles)
     table.hold()
     spellings, settings = columns.spellings(table)
-    target, others = columns.target, tuple(columns.roles.values())
     frame = pd.concat(frame for _, frame in table.frames(spellings))
-    frame = _with_target(frame, target, header, skip=roles.skip_missing_target)
+    frame = with_target(frame, columns.target, header, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
-    y = read_target(roles.formula, frame, None) if target_columns(roles.formula) else frame[target]
+    groups, frame = frame[columns.by] if columns.by else None, frame[columns.names]
+    y = read_target(roles.formula, frame, None) if target_columns(roles.formula) else frame[columns.target]
     stated = named_columns(roles.formula)
-    X = _without_blanks(frame.drop(columns=list({target} - stated)), keep=(*others, *stated))
+    X = frame.drop(columns=list({columns.target} - stated))
+    X = _without_blanks(X, keep=(*columns.roles.values(), *stated))
     if roles.failed is not None:
         X = _with_failures(X, columns.roles.get("event"), roles.failed)
-    if set(X) <= set(others) and roles.formula is None and columns.roles.keys().isdisjoint(CENSORING_ROLES):
-        raise ValueError(f"{header.source} has no column to predict {target!r} from.")
-    task = Task.of(y, columns, roles)
-    marked = [name for name in task.categorical if name in X]
-    given = ({"time": False} if roles.no_time else {}) | columns.roles
-    return Training(task.classify, task.positive, marked, X, y, given, settings)
+    return TrainingRows(
+        columns, X, y, ({"time": False} if roles.no_time else {}) | columns.roles, groups, settings
+    )
+
+
+def read_training(table: Table, roles: Roles) -> Training:
+    rows = read_rows(table, roles)
+    columns, named = rows.columns, rows.columns.roles
+    if (
+        set(rows.X) <= set(named.values())
+        and roles.formula is None
+        and named.keys().isdisjoint(CENSORING_ROLES)
+    ):
+        raise ValueError(f"{table.header.source} has no column to predict {columns.target!r} from.")
+    task = Task.of(rows.y, columns, roles)
+    task = replace(task, categorical=[name for name in task.categorical if name in rows.X])
+    y = rows.y if roles.order is None else _in_order(rows.y, roles.order, classify=task.classify)
+    return Training(columns, rows.X, y, rows.roles, rows.groups, rows.file_settings, task)
+
+
+def _in_order(y: pd.Series, order: str, *, classify: bool) -> pd.Series:
+    classes = [_class_named(text.strip(), y, "--order", classify=classify) for text in order.split(",")]
+    if not len(classes) == len(set(classes)) == y.nunique():
+        raise ValueError(f"--order must name each class once: {quoted(y.unique().tolist())}.")
+    return y.astype(pd.CategoricalDtype(classes, ordered=True))
 
 
 def _with_failures(X: pd.DataFrame, event: str | None, failed: str) -> pd.DataFrame:
     if event is None:
         raise ValueError("--failed is a value of the column that --event names. Pass that too.")
-    labels = {str(label).removesuffix(".0"): label for label in X[event].dropna().unique().tolist()}
-    if not (found := match(failed.removesuffix(".0"), labels)):
-        raise ValueError(
-            f"--failed is {failed!r}, but {event!r} holds {quoted(labels)}.{suggestion(failed, labels)}"
-        )
-    return X.assign(**{event: (X[event] == labels[found]).astype(float).where(X[event].notna())})
+    has_failed = X[event] == _label_named(failed, X[event], "--failed")
+    return X.assign(**{event: has_failed.astype(float).where(X[event].notna())})
 
 
-def _listed(header: Header, given: Iterable[str], option: str) -> list[str]:
-    """Commas part names, except in a name that has them."""
+def listed_columns(header: Header, given: Iterable[str], option: str) -> list[str]:
+    """Commas separate names, except in a name that has them."""
     names = (name for text in given for name in ([text] if match(text, header.names) else text.split(",")))
     return [header.find(name, f"{option} names") for name in names]
 
@@ -227,7 +324,7 @@ def _refuse_two_roles(**columns: Iterable[str | None]) -> None:
                 )
 
 
-def _with_target(frame: pd.DataFrame, target: str, header: Header, *, skip: bool) -> pd.DataFrame:
+def with_target(frame: pd.DataFrame, target: str, header: Header, *, skip: bool) -> pd.DataFrame:
     lines = frame.index[frame[target].isna()]
     if len(lines) == len(frame):
         raise ValueError(f"The target {target!r} has no values in {header.source}.")
@@ -247,10 +344,13 @@ def _without_blanks(frame: pd.DataFrame, keep: tuple[str, ...]) -> pd.DataFrame:
 
 
 def _warn_of_spellings(frame: pd.DataFrame) -> None:
-    for name, column in frame.items():
-        if content_type(column) == "string" and len(labels := column.unique()) <= _MOST_COMPARED:
+    for name, cells in frame.items():
+        if (
+            content_type(cells) == "string"
+            and len(labels := factorize(cells, str(name))[1]) <= _MOST_COMPARED
+        ):
             alike = defaultdict(list)
-            for label in pd.Series(labels).dropna():
+            for label in labels:
                 alike[_appearance(str(label))].append(label)
             if pairs := [" / ".join(map(repr, same)) for same in alike.values() if len(same) > 1]:
                 warn(f"Column {name!r} has labels that look alike, and were kept apart: {joined(pairs)}.")
@@ -295,12 +395,16 @@ def _is_classes(y: pd.Series, task: str, *, is_declared: bool) -> bool:
     return classify
 
 
-def _class_named(text: str, y: pd.Series, *, classify: bool) -> Any:
+def _class_named(text: str, y: pd.Series, flag: str, *, classify: bool) -> Any:
     if not classify:
-        raise ValueError(f"--positive is for classes, and the target {y.name!r} is taken as numbers.")
-    classes = {str(label).removesuffix(".0"): label for label in y.unique().tolist()}
-    if found := match(text.removesuffix(".0"), classes):
-        return classes[found]
+        raise ValueError(f"{flag} is for classes, and the target {y.name!r} is taken as numbers.")
+    return _label_named(text, y, flag)
+
+
+def _label_named(text: str, cells: pd.Series, flag: str) -> Any:
+    labels = {str(label).removesuffix(".0"): label for label in cells.dropna().unique().tolist()}
+    if found := match(text.removesuffix(".0"), labels):
+        return labels[found]
     raise ValueError(
-        f"--positive is {text!r}, but the classes are {quoted(classes)}.{suggestion(text, classes)}"
+        f"{flag} is {text!r}, but {cells.name!r} holds {quoted(labels)}.{suggestion(text, labels)}"
     )

@@ -52,7 +52,9 @@ def support_in(schema: Schema, raw: RawTable, *, names_ranges: bool = True) -> p
             reasons[rows & ~supported] += "; "
             reasons[rows] += f"{schema.name(position)} " + reason
             supported &= ~rows
-    return pd.DataFrame({"supported": supported, "reason": reasons}, raw.index)
+    # Most rows have no reason, and pandas is slow to convert each empty text.
+    texts = pd.Series(["", *reasons[~supported]]).array.take(np.cumsum(~supported) * ~supported)
+    return pd.DataFrame({"supported": supported, "reason": texts}, raw.index)
 
 
 def _doubts(

@@ -145,7 +145,6 @@ class Cells:
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     lines: IntArray
-    ends_file: bool = True
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.names.index(name)]

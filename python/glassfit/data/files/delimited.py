@@ -60,10 +60,10 @@ class Delimited:
     a space, and takes the rest of the file for a cell whose quotation mark is never closed.
     """
 
-    def __init__(self, path: Path, reading: Reading, wanted: Collection[str]) -> None:
+    def __init__(self, path: Path, reading: Reading, wanted: Collection[str], usual: Reading) -> None:
         self._path, self._reading = path, reading
         with pa.input_stream(path) as file:
-            self._encoding = reading.encoding or encoding_of(file.read(_ENCODING_BYTES), path)
+            self._encoding = reading.encoding or encoding_of(file.read(_ENCODING_BYTES), path, usual.encoding)
         blocks = self._blocks(reading.header_line or 1, _SAMPLE_CHARACTERS)
         start, sample = next((block for block in blocks if block[1].strip()), (1, ""))
         if not sample:
@@ -86,18 +86,19 @@ class Delimited:
         first, n_named = below[0][1] if below else cells, max(at for at, name in enumerate(names, 1) if name)
         width = len(names) if count_filled(first[len(names) :]) else max(len(first), n_named)
         self._n_headed, self._n_named = min(width, len(names)), n_named
+        self._cell_characters = len(sample) / (sample.count("\n") * width)
         quoted_lines = sum(line.count(self._quote) > 1 for line in sample.split("\n"))
         self.header = replace(
             header, names=(names + ("",) * width)[:width], quotes_text=2 * quoted_lines > len(head) + 1
         )
 
-    def batches(self, names: Collection[str] | None) -> Iterator[Cells]:
-        """Of all columns, whichever `names` are needed."""
-        unfinished = ""
-        for line, block in self._blocks(self._first_line, _BATCH_CHARACTERS):
+    def batches(self, names: Collection[str] | None, n_cells: int) -> Iterator[Cells]:
+        """Of all columns, whichever `names` are needed. Each has about `n_cells` at most."""
+        unfinished, size = "", min(int(n_cells * self._cell_characters), _BATCH_CHARACTERS)
+        for line, block in self._blocks(self._first_line, size):
             start = line - unfinished.count("\n")
             cells, unfinished_line, unfinished = self._parsed(start, unfinished + block)
-            yield replace(cells, ends_file=len(block) < _BATCH_CHARACTERS)
+            yield cells
             if len(unfinished) > _LONGEST_CELL:
                 break
         if unfinished:

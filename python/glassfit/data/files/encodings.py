@@ -19,11 +19,16 @@ _NOT_WESTERN = (
 _WINDOWS = [*(f"cp{number}" for number in (*range(1250, 1258), 932, 949, 950)), "gb18030"]
 
 
-def encoding_of(start: bytes, path: Path) -> str:
-    """Unicode or Western European. Tables have too little prose for a detector, which only makes offers."""
+def encoding_of(start: bytes, path: Path, usual: str | None = None) -> str:
+    """Unicode, or else the `usual` encoding of this source, or else Western European.
+
+    Tables have too little prose for a detector, which only makes offers.
+    """
     with suppress(UnicodeError):
         codecs.getincrementaldecoder(unicode := json.detect_encoding(start))().decode(start)
         return unicode
+    if usual and not codecs.lookup(usual).name.startswith("utf"):
+        return usual
     words = b" ".join(dict.fromkeys(re.findall(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]*", start)))
     if not re.search(_NOT_WESTERN, words):
         warn(f"{path} is not Unicode. It was read as Western European, with {words[:30].decode('cp1252')!r}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
+import pyarrow.compute as pc
 
 from glassfit.arrays import AnyArray
 from glassfit.data.files import dates
@@ -74,13 +75,25 @@ class Evidence(defaultdict[str, Examples]):
 def _kinds(column: Column) -> Iterator[tuple[str, AnyArray]]:
     """Flags of the column's values, or of the first of them."""
     text, is_plain = column.without_gaps.values, column.without_gaps.plain_numbers is not None
+    held = flags(text.is_valid())
+    if is_plain and _are_plain_integers(text):
+        yield from {
+            "gap": column.gaps,
+            "value": held,
+            "number": held,
+            "unit ": held,
+            "not date": held,
+        }.items()
+        return
     found = dict(_among_numbers(text[:_FIRST_CELLS])) if is_plain else {}
     if not np.any(found.get("mark .")):
-        found = dict(_among_numbers(text))
-    held = flags(text.is_valid())
+        found = dict(_among_numbers(text)) if is_plain or _has_numerals(text) else {"number": held & False}
     numbers = held if is_plain else found["number"]
     # 01.2024 is a month, unless other cells are plain decimals.
-    if (matches(first := text[:_FIRST_CELLS], dates.DOTTED_MONTH) == held[:_FIRST_CELLS]).all():
+    if (
+        numbers.any()
+        and (matches(first := text[:_FIRST_CELLS], dates.DOTTED_MONTH) == held[:_FIRST_CELLS]).all()
+    ):
         found, numbers = ({}, np.zeros_like(held)) if matches(first, "0.*").any() else (found, numbers)
     found |= {
         "gap": column.gaps,
@@ -90,9 +103,24 @@ def _kinds(column: Column) -> Iterator[tuple[str, AnyArray]]:
         "not date": held,
     }
     if found["not number"].any():
-        found |= {kind: matches(text, pattern) for kind, pattern in _WORDS.items()} | dict(_among_dates(text))
-        found["not date"] = held & ~found["date"]
+        found |= {kind: matches(text, pattern) for kind, pattern in _WORDS.items()}
+        # Every date has two digits in a row, and most labels have not.
+        if matches(text, r"(?s).*\d\d.*").any():
+            found |= dict(_among_dates(text))
+            found["not date"] = held & ~found["date"]
     yield from found.items()
+
+
+def _are_plain_integers(numbers: Array) -> bool:
+    """Without a decimal mark, an exponent or the look of a code. It is much quicker than the patterns."""
+    digits = pc.ascii_ltrim(numbers, "-")
+    lengths = pc.binary_length(digits)
+    is_code = pc.or_(pc.and_(pc.starts_with(digits, "0"), pc.greater(lengths, 1)), pc.greater(lengths, 15))
+    return bool(pc.all(pc.and_not(pc.ascii_is_decimal(digits), is_code)).as_py())
+
+
+def _has_numerals(text: Array) -> bool:
+    return bool(matches(text, r"(?is)[^a-z]*(?:\d|inf).*").any())
 
 
 def _among_numbers(text: Array) -> Iterator[tuple[str, AnyArray]]:

@@ -24,6 +24,8 @@ _LONGEST_NAME = 31
 #: Excel keeps 15 digits, and has no true dates before March 1900.
 _LARGEST_WHOLE, _FIRST_DAY = 10**15, dt.datetime(1900, 3, 1)
 _NARROWEST, _WIDEST = 9, 90
+#: So many rows at a time become Python objects.
+_SLICE_ROWS = 10_000
 _SCIENTIFIC = "0.00E+00"
 
 #: A value that Excel can hold, or None for an empty cell, with its number format.
@@ -67,7 +69,9 @@ def _sheet_name(wanted: str, taken: Iterable[str]) -> str:
 
 def _write_sheet(sheet: Any, batches: Iterable[pd.DataFrame], style: Callable[..., Any]) -> None:
     row, are_wrapped = 0, list[bool]()
-    for batch in batches:
+    for batch in (
+        each.iloc[at : at + _SLICE_ROWS] for each in batches for at in range(0, len(each) or 1, _SLICE_ROWS)
+    ):
         check_size(max(row - 1, 0) + len(batch), batch.shape[1])
         columns = [_cells(cells) for _, cells in batch.items()]
         if not row:

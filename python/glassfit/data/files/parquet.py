@@ -1,5 +1,6 @@
 """Parquet, whose columns have declared types."""
 
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -35,8 +36,8 @@ class Parquet:
             self._path, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
         )
 
-    def batches(self, names: Collection[str] | None) -> Iterator[Cells]:
-        start, size = 1, max(_BATCH_CELLS // len(self._stored), 256)
+    def batches(self, names: Collection[str] | None, n_cells: int = sys.maxsize) -> Iterator[Cells]:
+        start, size = 1, max(min(n_cells, _BATCH_CELLS) // len(self._stored), 256)
         pairs = zip(self._stored, self.header.names, strict=True)
         own = {stored: name for stored, name in pairs if names is None or name in names}
         with self._open() as file:

@@ -45,6 +45,7 @@ def misfit(where: str, line: int, name: str, cell: str, holds: str, or_else: str
     )
 
 
+@dataclass(frozen=True)
 class Spelling:
     """How one column is written. This one is for a column whose type the file declares."""
 

@@ -1,7 +1,6 @@
 """Settling how each column of a file is written, from all of its cells."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -9,10 +8,10 @@ import pyarrow as pa
 
 from glassfit.data.codings import Coding, Dates, Durations, Levels
 from glassfit.data.files import dates
-from glassfit.data.files.cells import TEXT, Column, matches
+from glassfit.data.files.cells import TEXT, Cells, Column, matches
 from glassfit.data.files.evidence import Evidence, Examples
 from glassfit.data.files.numbers import MARKS
-from glassfit.data.files.options import ORDERS, Reading
+from glassfit.data.files.options import ORDERS
 from glassfit.data.files.spellings import (
     AsDates,
     AsKnownLabels,
@@ -24,35 +23,48 @@ from glassfit.data.files.spellings import (
     misfit,
 )
 from glassfit.data.files.table import Table
-from glassfit.messages import quoted, setting, warn, written
+from glassfit.messages import advice, quoted, setting, warn, written
 
 
 class Survey:
     """One pass over a table's text. What it keeps does not grow with the rows.
 
-    Of Parquet, whose text is labels, only the columns in `parsed` are examined. `usual` is how a
-    model's training file was written, which settles what this one leaves open.
+    Of Parquet, whose text is labels, only the columns in `parsed` are examined. A caller that makes the pass
+    itself gives the first `batches`, and adds the others as they come.
     """
 
-    def __init__(self, table: Table, parsed: Collection[str] = (), usual: Reading | None = None) -> None:
-        self._reading, self._header, self._usual = table.reading, table.header, usual or Reading()
-        evidence = defaultdict[str, Evidence](Evidence)
+    def __init__(
+        self, table: Table, parsed: Collection[str] = (), batches: Iterable[Cells] | None = None
+    ) -> None:
+        self._parsed = parsed
+        self._reading, self._header, self._usual = table.reading, table.header, table.usual
+        self._evidence = dict[str, Evidence]()
         #: Where the first row is, if it has only text.
         self._first_row = ""
         is_typed = table.header.declares_types
         #: The positions of the columns that have values but no name.
         self.unnamed_columns = {at for at, name in enumerate(table.header.names) if is_typed and not name}
-        for cells in table.batches(parsed if is_typed else None) if parsed or not is_typed else ():
-            if not evidence and not any(c.values[0].is_valid for c in cells.columns if not c.is_text):
-                self._first_row = cells.header.at(cells.lines[0])
-            for at, (name, column) in enumerate(zip(cells.names, cells.columns, strict=True)):
-                if not name and column.values.null_count < len(column.values):
-                    self.unnamed_columns.add(at)
-                is_partition = name not in cells.header.names
-                if name and column.is_text and (name in parsed or not (is_typed or is_partition)):
-                    evidence[name].add(cells, column)
-        self._evidence = dict(evidence)
-        self._measured = [seen for seen in evidence.values() if seen["number"] and not seen["not number"]]
+        if batches is None:
+            batches = table.batches(parsed if is_typed else None) if parsed or not is_typed else ()
+        for cells in batches:
+            self.add(cells)
+
+    def add(self, cells: Cells, needed: Collection[str] | None = None) -> None:
+        """A column that is not `needed` matters only while it shows how numbers or dates are written."""
+        if not self._evidence and not any(c.values[0].is_valid for c in cells.columns if not c.is_text):
+            self._first_row = cells.header.at(cells.lines[0])
+        for at, (name, column) in enumerate(zip(cells.names, cells.columns, strict=True)):
+            if not name and column.values.null_count < len(column.values):
+                self.unnamed_columns.add(at)
+            holds_labels = self._header.declares_types or name not in cells.header.names
+            if name and column.is_text and (name in self._parsed or not holds_labels):
+                seen = self._evidence.setdefault(name, Evidence())
+                if needed is None or name in needed or not (seen["not number"] and seen["not date"]):
+                    seen.add(cells, column)
+
+    @property
+    def _measured(self) -> list[Evidence]:
+        return [seen for seen in self._evidence.values() if seen["number"] and not seen["not number"]]
 
     @property
     def marks(self) -> set[str]:
@@ -62,10 +74,19 @@ class Survey:
 
     def settings(self, spellings: Mapping[str, Spelling]) -> dict[str, Any]:
         """What a model keeps of its training file, so that files to predict from are read alike."""
+        marks, orders = self.marks, {self._reading.date_order} - {None}
+        for name, how in spellings.items():
+            seen = self._evidence.get(name, Evidence())
+            if isinstance(how, AsNumbers) and seen["two ways"]:
+                marks.add(how.decimal)
+            # 2024-01-31 and 31 Jan 2024 say nothing about how this source would write 01/02/2024.
+            if isinstance(how, AsDates) and (len(_orders(seen)) == 1 or _two_ways(seen, ORDERS)):
+                orders.add(how.order)
         found = {
+            "encoding": self._reading.encoding,
             "missing_values": list(self._reading.missing_values),
-            "decimal": "".join(self.marks) if len(self.marks) == 1 else None,
-            "date_order": self._reading.date_order,
+            "decimal": marks.pop() if len(marks) == 1 else None,
+            "date_order": orders.pop() if len(orders) == 1 else None,
             "first_year": self._reading.first_year,
             "percentages": [name for name, how in spellings.items() if getattr(how, "are_percentages", 0)],
         }
@@ -140,10 +161,10 @@ class Survey:
             return AsNumbers() if are_whole else AsLabels()
         if not (seen["not number"] or are_codes):
             return self._numbers(name)
-        if_labels = f"{setting('categorical_features', [name])} if the column holds labels"
+        if_labels = advice(", or pass {} if the column holds labels", "categorical_features", [name])
 
         def refusal(stray: Examples, holds: str) -> ValueError:
-            return misfit(stray.where, stray.line, name, stray.cell, holds, f", or {if_labels}")
+            return misfit(stray.where, stray.line, name, stray.cell, holds, if_labels)
 
         if seen.is_mostly("date"):
             if seen["not date"]:
@@ -154,16 +175,15 @@ class Survey:
         if seen.is_mostly("with unit") and seen["with unit"].is_varied:
             raise ValueError(
                 f"{self._cite(name, seen['with unit'])}, a number with a unit. Move the unit to the column's "
-                f"name, or pass {if_labels}."
+                f"name{if_labels}."
             )
         if seen.is_mostly("number") and not are_codes and (seen["number"].is_varied or has_fractions):
             raise refusal(seen["not number"], AsNumbers.holds)
         if seen["number"].is_varied if are_codes else seen.is_mostly("number"):
             odd = seen["code" if are_codes else "not number"]
-            advice = setting("numeric", [name]) if are_codes else setting("missing_values", [odd.cell])
-            warn(
-                f"{self._cite(name, odd)}, so it was read as labels. For numbers, pass {advice}.", column=name
-            )
+            remedy = ("numeric", [name]) if are_codes else ("missing_values", [odd.cell])
+            for_numbers = advice(" For numbers, pass {}.", *remedy)
+            warn(f"{self._cite(name, odd)}, so it was read as labels.{for_numbers}", column=name)
         return self._labels(name)
 
     def _labels(self, name: str) -> AsLabels:
@@ -171,11 +191,8 @@ class Survey:
         words = self._evidence[name]["gap"].distinct - {"None", "none"}
         among_numbers = {word for other in self._measured for word in other["gap"].distinct}
         if gaps := sorted(words & {"#N/A", *among_numbers}):
-            warn(
-                f"Column {name!r}: read {quoted(gaps)} as missing. To keep it as a label, pass "
-                f"{setting('categorical_features', [name])}.",
-                column=name,
-            )
+            to_keep = advice(" To keep it as a label, pass {}.", "categorical_features", [name])
+            warn(f"Column {name!r}: read {quoted(gaps)} as missing.{to_keep}", column=name)
         if (kept := sorted(words - set(gaps))) and not self._header.quotes_text:
             warn(
                 f"Column {name!r} has {quoted(kept)} among its labels. If that stands for no value, pass "
@@ -226,8 +243,8 @@ class Survey:
                 "digits as 1930 to 2029."
             )
         if not first_year and (short := seen["short year"]):
-            advice = f"For another century, pass {setting('first_year')}"
-            warn(f"{self._cite(name, short)}, read as {_day(short, order)}. {advice}.", column=name)
+            remedy = f"For another century, pass {setting('first_year')}"
+            warn(f"{self._cite(name, short)}, read as {_day(short, order)}. {remedy}.", column=name)
         return AsDates(order, bool(seen["zoned"]), first_year)
 
     def _date_order(self, name: str) -> str:
@@ -248,13 +265,12 @@ class Survey:
         # Nobody who writes 1,5 and 01.02.2024 puts the month first.
         if given or (seen["dotted"] and self.marks == {","} and "dmy" in orders):
             return given or "dmy"
-        for first, second in combinations(orders, 2):
-            if cell := seen[f"{first} or {second}"]:
-                raise ValueError(
-                    f"{self._cite(name, cell)}, which could be {_day(cell, first)} or {_day(cell, second)}. "
-                    f"Pass {setting('date_order', first)} for the first or {setting('date_order', second)} "
-                    "for the second."
-                )
+        for first, second, cell in _two_ways(seen, orders):
+            raise ValueError(
+                f"{self._cite(name, cell)}, which could be {_day(cell, first)} or {_day(cell, second)}. "
+                f"Pass {setting('date_order', first)} for the first or {setting('date_order', second)} "
+                "for the second."
+            )
         return orders[0]
 
     def _cite(self, name: str, first: Examples, *more: Examples) -> str:
@@ -269,6 +285,11 @@ def _units(seen: Evidence) -> dict[str, Examples]:
 def _orders(seen: Evidence) -> list[str]:
     """The orders of day, month and year that every date allows."""
     return [order for order in ORDERS if not seen[f"against {order}"]]
+
+
+def _two_ways(seen: Evidence, orders: Iterable[str]) -> list[tuple[str, str, Examples]]:
+    """The cells that are different dates in two of the orders."""
+    return [(a, b, cell) for a, b in combinations(orders, 2) if (cell := seen[f"{a} or {b}"])]
 
 
 def _only(examples: Examples) -> Column:

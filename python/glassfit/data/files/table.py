@@ -1,12 +1,13 @@
 """One or several files with the same columns, read in batches."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ class Table:
     """`wanted` are names that the header is known to hold.
 
     With `to_predict`, every row is kept that a result must line up with, even if it is empty.
+    `trained` is what a model keeps of its training file, which settles what these leave open.
     """
 
     def __init__(
@@ -40,11 +42,18 @@ class Table:
         wanted: Collection[str] = (),
         *,
         to_predict: bool = False,
+        trained: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         report: Callable[[int, int], None] = lambda done, planned: None,
     ) -> None:
-        self.reading, self._to_predict = reading, to_predict
-        self._readers = [(file, _open(file.path, reading, wanted, n_jobs)) for file in files]
+        self.usual = Reading.of(
+            **{key: value for key, value in (trained or {}).items() if key != "percentages"}
+        )
+        missing_values = (*self.usual.missing_values, *reading.missing_values)
+        self.reading, self._to_predict = replace(reading, missing_values=missing_values), to_predict
+        #: About the most that a batch has. The readers have limits of their own.
+        self.batch_cells = sys.maxsize
+        self._readers = [(file, _open(file.path, reading, wanted, self.usual, n_jobs)) for file in files]
         self._holds, self._held = False, list[Cells]()
         #: Gets the rows that a pass has read, and all of them or 0.
         self.report, self._reads_ahead = report, n_jobs != 1
@@ -88,9 +97,7 @@ class Table:
             return
         n_rows, kept, names = 0, [], None if self._holds else names
         batches = _read_ahead(self._read(names)) if self._reads_ahead else self._read(names)
-        for cells in batches:
-            if not cells.header.declares_types:
-                cells = self._cases(without_repeated_header(cells))
+        for cells in batches if self.header.declares_types else self._cases(batches):
             if len(cells.lines):
                 self.report(n_rows := n_rows + len(cells.lines), self.n_declared_rows)
                 cells = replace(
@@ -103,11 +110,11 @@ class Table:
         self._held = kept
 
     def frames(
-        self, spellings: Mapping[str, Spelling], *, all_columns: bool = False
+        self, spellings: Mapping[str, Spelling], batches: Iterable[Cells] | None = None
     ) -> Iterator[tuple[Cells, pd.DataFrame]]:
         """Each batch, and its columns that `spellings` names, converted and indexed by line."""
         totals = Totals(self.header)
-        for cells in self.batches(None if all_columns else spellings):
+        for cells in self.batches(spellings) if batches is None else batches:
             frame = convert(cells, spellings, self.reading)
             if not cells.header.declares_types:
                 if cells.header.source != totals.header.source:
@@ -121,7 +128,7 @@ class Table:
         for file, reader in self._readers:
             labels = _labels(file, reader.header.names)
             with _naming(file.path):
-                for cells in reader.batches(names):
+                for cells in reader.batches(names, self.batch_cells):
                     cells = (
                         cells.without(self.reading.skips(cells.lines)) if self.reading.skip_lines else cells
                     )
@@ -129,20 +136,24 @@ class Table:
                     added = (Column(pa.array([label], TEXT), codes) for label in labels.values())
                     yield replace(cells, names=(*cells.names, *labels), columns=(*cells.columns, *added))
 
-    def _cases(self, cells: Cells) -> Cells:
-        empty = empty_rows(cells)
-        if self._to_predict:
-            # Spreadsheets save formatted rows below a table. Leaving those out moves no other row.
-            empty = np.logical_and.accumulate(empty[::-1])[::-1] & cells.ends_file
-            if empty.any():
-                warn(
-                    f"{cells.header.source} ends in {counted(empty.sum(), 'empty row')}, with no prediction."
-                )
-        return cells.without(empty)
+    def _cases(self, batches: Iterable[Cells]) -> Iterator[Cells]:
+        """Spreadsheets save formatted rows below a table. Leaving those out moves no other row."""
+        below = list[Cells]()
+        for cells in map(without_repeated_header, batches):
+            empty = empty_rows(cells)
+            if self._to_predict:
+                empty = np.logical_and.accumulate(empty[::-1])[::-1]
+                if not empty.all():
+                    yield from below
+                    below.clear()
+                below += [cells.without(~empty)] if empty.any() else []
+            yield cells.without(empty)
+        if n_empty := sum(len(cells.lines) for cells in below):
+            warn(f"{self.header.source} ends in {counted(n_empty, 'empty row')}, with no prediction.")
 
 
 def _open(
-    path: Path, reading: Reading, wanted: Collection[str], n_jobs: int | None
+    path: Path, reading: Reading, wanted: Collection[str], usual: Reading, n_jobs: int | None
 ) -> Delimited | Parquet | Workbook:
     suffix = path.suffix.lower()
     if reading.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
@@ -152,7 +163,9 @@ def _open(
     with _naming(path):
         if suffix in PARQUET_SUFFIXES:
             return Parquet(path, use_threads=n_jobs != 1)
-        return (Workbook if suffix in WORKBOOK_SUFFIXES else Delimited)(path, reading, wanted)
+        if suffix in WORKBOOK_SUFFIXES:
+            return Workbook(path, reading, wanted)
+        return Delimited(path, reading, wanted, usual)
 
 
 def _labels(file: File, stored: Collection[str]) -> dict[str, str | None]:

@@ -53,7 +53,8 @@ class Workbook:
         columns = tuple(map(_column, grid[line:][kept].T))
         self._cells = Cells(self.header, self.header.names, columns, lines[kept])
 
-    def batches(self, names: Collection[str] | None) -> Iterator[Cells]:
+    def batches(self, names: Collection[str] | None, n_cells: int) -> Iterator[Cells]:
+        """The whole sheet, which is in memory already."""
         yield self._cells
 
 
