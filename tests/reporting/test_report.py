@@ -2,31 +2,24 @@ import json
 import re
 import shutil
 import subprocess
-from html.parser import HTMLParser
+from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import ensemble
 
 import glassfit as gf
 from catalogue import each, make, mixed_table
 from glassfit.reporting.disclosure import bin_numbers
+from reporting.pages import Page
 
 HOSTILE = ["R&D <5", "dose [mg], day", "$x$", "</script>", "=1+1", '<img src="x" onerror="alert(1)">']
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
+JARGON = (
+    r"surprise|impurity|oob_|brier|log[ _-](loss|odds|likelihood)|std_error|p_value|deviance|"
+    r"\bnan\b|\binf\b|\bNone\b"
+)
 
 
 def hostile_report(kind):
@@ -43,7 +36,11 @@ def test_every_model_has_a_whole_small_offline_report(cls):
     X, y = mixed_table(cls)
     html = gf.report(make(cls).fit(X, y), X, y, cases=[0]).html
     page = Page(html)
-    assert re.findall("<h2>(.*)</h2>", html)[:4] == ["Conclusion", "The data", "How good it is", "The model"]
+    titles = re.findall("<h2>(.*)</h2>", html)
+    assert (titles[0], titles[-1]) == ("Conclusion", "Technical details")
+    assert {"How well it predicts", "Where not to trust it"} <= set(titles)
+    assert all(label in page.sections["Conclusion"] for label in ("The question", "The answer", "How sure"))
+    assert not re.search(JARGON, page.unfolded, re.IGNORECASE)
     assert "240 rows that it had not seen" in page.text
     assert all(attributes["aria-label"] for tag, attributes in page.tags if tag == "svg")
     links = [
@@ -90,7 +87,9 @@ def test_weak_spots_and_unsupported_cases_are_named(rng):
 def test_a_foreign_model(rng):
     X = pd.DataFrame(rng.normal(size=(100, 2)), columns=["signal", "noise"])
     model = ensemble.RandomForestRegressor(5, random_state=0).fit(X, X["signal"])
-    assert "depend most on signal." in Page(gf.report(model, X, X["signal"], X.head(2)).html).text
+    page = Page(gf.report(model, X, X["signal"], X.head(2)))
+    low, high, change = page.numbers("As signal rises from # to #,") + page.numbers(": # more (95% interval")
+    assert change == pytest.approx(high - low, abs=0.2)
 
 
 def test_a_notebook_gets_the_page_in_a_frame():
@@ -123,7 +122,9 @@ def test_a_browser_finds_no_error_no_request_and_names_as_text(kind, tmp_path):
     assert [request["url"] for request in started if request["initiator"] != "not an origin"] == []
     page = Page(browser.stdout)
     assert all(name in page.text for name in HOSTILE)
-    assert not {"script", "img", "i"} & {tag for tag, _ in page.tags}
+    tags = [tag for tag, _ in page.tags]
+    assert not {"img", "i"} & set(tags)
+    assert tags.count("script") <= 1
 
 
 def test_a_single_test_row_with_a_gap():
@@ -213,6 +214,47 @@ def test_only_intervals_that_hold_their_level_are_printed():
     assert auc_interval not in (page := gf.report(model, X[:160], y[:160]).html)
     assert "p_value" in page
     assert "p_value" not in gf.report(model, X[:160], y[:160], groups=np.arange(160) // 8).html
-    curves = gf.AdditiveClassifier().fit(X[:160], y[:160])
-    assert "effect on" in gf.report(curves).html
-    assert "would not hold" in gf.report(curves, X[:160], y[:160], groups=np.arange(160) // 8).html
+    drivers = Page(gf.report(gf.DecisionTreeClassifier().fit(X[:160], y[:160]), X[160:], y[160:])).sections
+    assert "95% interval" not in drivers["What drives it"]
+
+
+@pytest.mark.parametrize("source", ["/home/ann/private/loans.csv", r"C:\Users\ann\private\loans.csv"])
+def test_the_foot_names_the_file_and_never_its_folder(source):
+    X, y = mixed_table(gf.LinearRegression)
+    page = Page(gf.report(gf.NullRegressor().fit(X, y), source=source))
+    assert f"Data: loans.csv, 240 rows. Made on {date.today()} with glassfit {gf.__version__}." in page.text
+    assert "private" not in page.html
+
+
+def test_enormous_names_and_many_cases_stay_under_a_megabyte(rng):
+    X = pd.DataFrame(rng.normal(size=(150, 3)), columns=[letter * 30_000 for letter in "<é>"])
+    X["site"] = np.resize([f"{k}{'&' * 30_000}" for k in range(5)], 150)
+    y = np.where(X.iloc[:, 0] + rng.normal(size=150) > 0, "a" * 30_000, "b" * 30_000)
+    page = Page(gf.report(gf.LogisticRegression().fit(X, y), X, y, X, by="site"))
+    assert len(page.html.encode()) < 1_000_000
+    assert "too large for this page" in page.text
+    assert "It assumes that conditions" in page.sections["Where not to trust it"]
+
+
+def test_a_wide_sparse_table_has_its_drivers(rng):
+    X = sparse.random(300, 400, 0.05, "csr", random_state=0).tolil()
+    X[:, 77] = (signal := rng.normal(size=(300, 1)))
+    model = gf.Lasso(alpha=0.1).fit(X.tocsr(), y := 3 * signal[:, 0] + rng.normal(size=300))
+    assert "As x77 rises" in Page(gf.report(model, X.tocsr(), y)).sections["Conclusion"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"costs": (5, 1)}, "costs is for a model of classes"),
+        ({"readable_only": True}, "readable_only chooses among the models of a comparison"),
+        ({"by": "sight"}, "Did you mean 'site'"),
+        ({"by": "site", "X": None, "y": None}, "by needs X and y"),
+        ({"source": 3}, "source must be"),
+        ({"title": 3}, "title must be"),
+    ],
+)
+def test_wrong_options_are_named(options, message):
+    X, y = mixed_table(gf.LinearRegression)
+    with pytest.raises((ValueError, TypeError), match=message):
+        gf.report(gf.LinearRegression().fit(X, y), **{"X": X, "y": y} | options)

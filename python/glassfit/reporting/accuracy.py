@@ -1,204 +1,220 @@
-"""How good the model is, and where it is worst."""
-
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+"""How often the model is right, or how far off it is: overall, by class and at other thresholds."""
 
 import numpy as np
-import pandas as pd
 
-from glassfit.data.codings import LeftOut, Levels
-from glassfit.metrics import ClassificationMetrics, RegressionMetrics
-from glassfit.reporting.disclosure import FEWEST_SHOWN, rounded_outwards
+from glassfit.messages import counted
+from glassfit.reporting.disclosure import FEWEST_SHOWN
 from glassfit.reporting.evaluation import Evaluation
 from glassfit.reporting.evidence import Evidence
-from glassfit.reporting.lifetimes import LifetimeMeasures
-from glassfit.reporting.page import Heading, Pictures, Section
-from glassfit.reporting.plots import binned_curves, binned_regression
-from glassfit.results.plots.svg import Picture, picture
-from glassfit.results.text import number, percent
+from glassfit.reporting.page import Block, Figure, Figures, Heading, Note, Pictures, Section, Table
+from glassfit.reporting.plots import binned_outcomes, survival_by_predicted_life
+from glassfit.reporting.wording import Estimate, quantile_of, share, short
+from glassfit.results.plots.svg import picture
+from glassfit.results.text import number
 
-_MOST_CLASSES_DRAWN = 30
-_HEADINGS = {
-    "about": "What it is",
-    "score": "Score",
-    "std_error": "Standard error",
-    "concordance": "Concordance",
-    "log_likelihood": "Log-likelihood",
-    "new_subjects": "On new subjects",
-    "size": "Parts to read",
-    "remark": "",
-}
-#: A group of rows is a weak spot if its error is this many times the average, and that is not chance.
-_WEAK_RATIO, _WEAK_STANDARD_ERRORS, _FEWEST_IN_A_GROUP = 1.5, 3.5, 20
+_MOST_CLASSES = 30
+_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+_FEWEST_FOR_THRESHOLDS = 100
 
 
-def headline(evaluation: Evaluation) -> dict[str, str]:
-    measures = evaluation.measures
-    if isinstance(measures, LifetimeMeasures):
-        return measures.headline()
-    if isinstance(measures, RegressionMetrics):
+def headline(evidence: Evidence, evaluation: Evaluation) -> dict[str, Figure]:
+    if evaluation.lives:
+        concordance = evaluation.lifetime_score()
+        return (
+            {} if np.isnan(concordance) else {"of pairs of units ranked rightly": Figure(share(concordance))}
+        )
+    if (rule := evaluation.rule) is None:
+        return _headline_of_numbers(evaluation)
+    right, figures = evaluation.share(1 - evaluation.errors), {}
+    if rule.costs is not None:
+        figures["average cost of a case"] = evaluation.mean(evaluation.losses).headline(short)
+    figures["of all cases classified rightly"] = right.headline(share)
+    if rule.positive is not None:
+        name, is_positive = evidence.classes[rule.positive], evaluation.actual == rule.positive
+        rates = {
+            f"of the “{name}” cases caught": is_positive,
+            "of the other cases wrongly flagged": ~is_positive,
+        }
+        flagged = evaluation.decided == rule.positive
+        return figures | {
+            text: evaluation.share(flagged, among).headline(share)
+            for text, among in rates.items()
+            if among.any()
+        }
+    k, caught = weakest_class(evaluation)
+    return figures | {
+        f"of the “{evidence.classes[k]}” cases caught, the fewest of any class": caught.headline(share)
+    }
+
+
+def _headline_of_numbers(evaluation: Evaluation) -> dict[str, Figure]:
+    name = evaluation.response.name
+    if (quantile := quantile_of(evaluation.model)) is not None:
+        below = evaluation.share(evaluation.response.target <= evaluation.outputs)
         return {
-            "average error": number(measures.mae, 3),
-            "or less, for 9 errors in 10": number(evaluation.error_of_nine_in_ten, 3),
-        } | ({} if np.isnan(measures.r2) else {"of the variation explained": percent(max(measures.r2, 0))})
-    figures = {"classified rightly": percent(measures.accuracy)}
-    if measures.pos_label is None:
-        return figures | {"right by always naming the commonest class": percent(_commonest_share(measures))}
-    rates = {f"of {measures.subject} caught": measures.tpr, "of the others falsely flagged": measures.fpr}
-    return figures | {text: percent(rate) for text, rate in rates.items() if not np.isnan(rate)}
+            f"of actual values were at or below the estimate; the aim is {share(quantile)}": below.headline(
+                share
+            )
+        }
+    figures = {
+        f"average error in {name}": evaluation.mean(evaluation.errors).headline(short),
+        "or less was the error in 9 cases of 10": Figure(short(evaluation.error_of_nine_in_ten)),
+    }
+    explained = getattr(evaluation.measures, "r2", np.nan)
+    return figures | ({} if np.isnan(explained) else {"of the variation explained": Figure(share(explained))})
 
 
-def _commonest_share(measures: ClassificationMetrics) -> float:
-    counts = measures.confusion.to_numpy().sum(axis=1)
-    return float(counts.max() / counts.sum())
+def weakest_class(evaluation: Evaluation) -> tuple[int, Estimate]:
+    """Of those with enough rows to tell, the class that is caught least often, and how often."""
+    actual = evaluation.actual
+    sizes, totals = np.bincount(actual, evaluation.counts), np.bincount(actual, evaluation.weights)
+    missed = np.bincount(actual, evaluation.weights * evaluation.errors) / np.where(totals, totals, 1)
+    k = int(np.where(sizes >= min(FEWEST_SHOWN, sizes.max()), missed, -1).argmax())
+    return k, evaluation.share(1 - evaluation.errors, actual == k)
 
 
-def verdict(evaluation: Evaluation) -> str:
-    measures, rows = evaluation.measures, evaluation.rows
-    if isinstance(measures, LifetimeMeasures):
-        return measures.verdict(rows)
-    if isinstance(measures, RegressionMetrics):
+def verdict(evidence: Evidence, evaluation: Evaluation) -> str:
+    """The model beside an answer that uses no column."""
+    rows = evaluation.rows
+    if evaluation.lives:
+        if np.isnan(concordance := evaluation.lifetime_score()):
+            return f"On {rows}, too few units failed to tell whether it ranks their lives rightly."
+        return (
+            f"On {rows}, it said rightly which of two units would fail first in {share(concordance)} of "
+            "the pairs where that is known. Guessing would get 50%."
+        )
+    loss = float(np.average(evaluation.losses, weights=evaluation.weights))
+    if (quantile := quantile_of(evaluation.model)) not in (None, 0.5):
+        below = np.average(evaluation.response.target <= evaluation.outputs, weights=evaluation.weights)
+        return (
+            f"Its estimate is a level that {share(quantile or 0)} of cases should not exceed, and not an "
+            f"average. On {rows}, {share(float(below))} stayed within it."
+        )
+    if evaluation.rule is None:
         guess = "their mean" if evaluation.response.exposure is None else "the overall rate"
         return (
-            f"On {rows}, its estimates of {measures.target_name} were off by {number(measures.mae, 3)} on "
+            f"On {rows}, its estimates of {evaluation.response.name} were off by {number(loss, 3)} on "
             f"average. Always guessing {guess} would be off by {number(evaluation.error_of_guessing, 3)}."
         )
-    share = _commonest_share(measures)
-    beside = (
-        "They are all of one class, so this says nothing of how it classifies any other."
-        if share == 1
-        else f"Always naming the commonest class would get {percent(share)}."
+    shares, right = evaluation.class_shares, 1 - np.average(evaluation.errors, weights=evaluation.weights)
+    opening = f"On {rows}, it classified {share(float(right))} rightly"
+    if np.count_nonzero(shares) == 1:
+        return f"{opening}. They are all of one class, so this says nothing of how it classifies any other."
+    if evaluation.costs is None:
+        commonest = evidence.classes[shares.argmax()]
+        return f"{opening}. Always answering “{commonest}” would get {share(shares.max())}."
+    constant = shares @ evaluation.costs
+    return (
+        f"{opening}, at an average cost of {short(loss)} a case. Always answering "
+        f"“{evidence.classes[constant.argmin()]}” would cost {short(constant.min())}."
     )
-    return f"On {rows}, it classified {percent(measures.accuracy)} rightly. {beside}"
 
 
-def section(evidence: Evidence) -> Section:
-    result, evaluation = Section("How good it is"), evidence.evaluation
-    columns = (
-        {"Unseen rows" if evidence.validation else "Test rows": evaluation.measures} if evaluation else {}
-    )
-    seen = (
-        "Training rows (flattering)"
-        if evidence.own
-        else "The given rows (flattering if it was fitted to them)"
-    )
-    columns |= {seen: evidence.training.measures} if evidence.training else {}
-    if not columns:
-        result.blocks.append("It was not tested against known outcomes, so this report cannot say.")
+def section(evidence: Evidence, *, has_headline: bool) -> Section:
+    """`has_headline` is for a page whose conclusion has other figures in their place."""
+    result = Section("How well it predicts")
+    if (evaluation := evidence.evaluation) is None or not evidence.has_columns:
         return result
-    measures = next(iter(columns.values()))
-    described = measures.summary().table
-    is_forward = evidence.validation is not None and evidence.validation.is_forward
-    is_independent = evaluation is not None and evaluation.response.time is None and not is_forward
-    if "auc" in described.index and (evidence.validation or not is_independent):
-        # Its interval is for one model on independent rows. Across the models of folds it covers about 85%.
-        described.loc["auc", "meaning"] = "chance of ranking a case above a non-case"
-    table = pd.DataFrame({name: each.summary().table["value"] for name, each in columns.items()})
-    # A bias that is only rounding shows as 0.
-    table = table.mask((table.index == "bias")[:, None] & (table.abs() < 1e-9 * table.iloc[1]), 0.0)
-    table.index = pd.Index(
-        described["meaning"].str[0].str.upper() + described["meaning"].str[1:], name="Measure"
-    )
-    rows = "unseen rows" if evidence.validation else "test rows" if evaluation else "training rows"
-    result.blocks += [
-        evaluation.method if evaluation else "These are training figures, and new rows will do worse.",
-        table,
-    ]
-    result.blocks.append(Pictures(_pictures(evidence, rows, has_intervals=is_independent)))
-    if board := evidence.comparison:
-        scoring = board.validations[board.best_name].scoring
-        remarks = board.table["remark"].map(evidence.disclosed, na_action="ignore")
-        tried = board.table.assign(about=pd.Series(board.descriptions), remark=remarks)
-        tried = tried.filter(list(_HEADINGS)).rename(columns=_HEADINGS).rename_axis("Model")
-        caption = f"Each model's {scoring} on unseen rows. The higher in the list, the easier it is to read."
-        result.blocks += [
-            Heading("Against the other models"),
-            board.reason,
-            Pictures([picture(board.plot, caption)]),
-            tried,
-        ]
+    result.blocks.append(f"These results are for {evaluation.rows}. {evaluation.method}")
+    result.blocks.append(Figures(headline(evidence, evaluation) if has_headline else {}))
+    if evaluation.rule is not None:
+        result.blocks += _by_class(evidence, evaluation) + _by_threshold(evidence, evaluation)
+    if len(evaluation) >= FEWEST_SHOWN and hasattr(
+        evidence.model, "predict_proba" if evaluation.rule else "predict"
+    ):
+        result.blocks += _against_outcomes(evidence, evaluation)
     return result
 
 
-def _pictures(evidence: Evidence, rows: str, *, has_intervals: bool) -> list[Picture]:
-    evaluation = evidence.evaluation or evidence.training
-    if evaluation is None or (len(evaluation) < FEWEST_SHOWN and not evidence.shows_rows):
-        return []
-    if isinstance(measures := evaluation.measures, LifetimeMeasures):
-        caption = (
-            f"The share of units that lasted, by predicted life, on {rows}. A good model parts the curves."
+def _by_class(evidence: Evidence, evaluation: Evaluation) -> list[Block]:
+    actual, decided, classes = evaluation.actual, evaluation.decided, evidence.classes
+    sizes = np.bincount(actual, evaluation.counts, len(classes))
+    largest = set(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES].tolist())
+    rows: list[list[str | Figure]] = []
+    for k in (k for k in evidence.class_order if k in largest and sizes[k]):
+        row: list[str | Figure] = [str(classes[k]), Figure(f"{sizes[k]:,.0f}")]
+        row.append(evaluation.share(decided == k, actual == k).cell(share))
+        row.append(
+            evaluation.share(actual == k, decided == k).cell(share) if k in decided else Figure("never given")
         )
-        return [picture(measures.plot, caption)]
-    captions = _captions(measures, rows)
-    if isinstance(measures, ClassificationMetrics):
-        measures = measures if evidence.shows_rows else binned_curves(measures, evaluation)
-        if not has_intervals:
-            table = measures.calibration
-            measures = replace(
-                measures, calibration=table.assign(lower=table["observed"], upper=table["observed"])
-            )
-    elif not evidence.shows_rows:
-        key = "A dot is the mean of rows with like predictions, and its bar their standard deviation."
-        return [
-            picture(partial(binned_regression, evaluation, kind), f"{text} {key}")
-            for kind, text in captions.items()
-        ]
-    return [picture(partial(measures.plot, kind=kind), text) for kind, text in captions.items()]
-
-
-def _captions(measures: RegressionMetrics | ClassificationMetrics, rows: str) -> dict[str, str]:
-    if isinstance(measures, RegressionMetrics):
-        return {
-            "actual": f"Actual against predicted values, on {rows}. Perfect predictions lie on the line.",
-            "residuals": f"Errors on {rows}. A bend or a funnel shows where the model is less reliable.",
-        }
-    captions = {
-        "confusion": f"How many {rows} of each class were given each answer. The diagonal is right.",
-        "calibration": f"Stated probabilities against what happened, on {rows}. Honest ones lie on the line.",
-        "roc": f"Cases caught against false alarms at every threshold, on {rows}. The line is guessing.",
-    }
-    hidden = {"roc": measures.roc is None, "confusion": len(measures.confusion) > _MOST_CLASSES_DRAWN}
-    return {kind: text for kind, text in captions.items() if not hidden.get(kind)}
-
-
-def weak_spots(evidence: Evidence, most: int = 3) -> list[str]:
-    """The labels, and the lowest and highest fifths of columns, where errors are clearly largest."""
-    if evidence.evaluation is None or evidence.evaluation.lives:
-        return []
-    errors, weights = evidence.evaluation.errors, evidence.evaluation.weights
-    overall = np.average(errors, weights=weights)
-    found: dict[str, tuple[float, str]] = {}
-    show = (
-        partial(number, digits=3) if isinstance(evidence.evaluation.measures, RegressionMetrics) else percent
+        mistakes = np.bincount(decided, evaluation.weights * (actual == k) * evaluation.errors)
+        rows.append(
+            [*row, str(classes[mistakes.argmax()]) if mistakes.any() else ""][: 4 + (len(classes) > 2)]
+        )
+    headings = [
+        evidence.scale.target,
+        "Cases",
+        "Caught",
+        "Right when it gives this answer",
+        "Most often taken for",
+    ]
+    left_out = f" Only the {_MOST_CLASSES} largest classes are listed." * bool(
+        np.count_nonzero(sizes) > _MOST_CLASSES
     )
-    what = "the error rate" if show is percent else "the average error"
-    for column, condition, rows in _groups(evidence):
-        if rows.sum() >= _FEWEST_IN_A_GROUP:
-            mean = np.average(errors[rows], weights=weights[rows])
-            shares = weights[rows] / weights[rows].sum()
-            chance = _WEAK_STANDARD_ERRORS * errors.std() * np.linalg.norm(shares)
-            if mean > max(_WEAK_RATIO * overall, overall + chance, found.get(column, (0, ""))[0]):
-                text = (
-                    f"Where {column} is {condition} ({rows.sum():,} rows), {what} is {show(mean)}, "
-                    f"against {show(overall)} overall."
-                )
-                found[column] = (mean, text)
-    return [text for _, text in sorted(found.values(), reverse=True)[:most]]
+    return [
+        Heading("By class"),
+        Table(headings[: 4 + (len(classes) > 2)], rows),
+        Note(
+            "“Caught” is the share of a class that the model named. Small figures are 95% "
+            f"intervals.{left_out}"
+        ),
+    ]
 
 
-def _groups(evidence: Evidence) -> Iterator[tuple[str, str, np.ndarray]]:
-    assert evidence.evaluation is not None
-    table, schema = evidence.schema.encode(evidence.evaluation.data.X), evidence.shown_schema
-    for j in range(0 if table.is_sparse else schema.n_columns):
-        name, cells, coding = schema.name(j), table.column(j), schema.coding(j)
-        present = cells[~np.isnan(cells)]
-        yield name, "missing", np.isnan(cells)
-        if isinstance(coding, Levels):
-            for code in np.flatnonzero(np.bincount(present.astype(np.intp)) >= _FEWEST_IN_A_GROUP).tolist():
-                yield name, schema.show(j, code), cells == code
-        elif len(present) and not isinstance(coding, LeftOut):
-            low, high = np.quantile(present, [0.2, 0.8], method="nearest")
-            low, high = (low, high) if evidence.shows_rows else rounded_outwards(schema, j, low, high)
-            yield name, f"at most {schema.show(j, low)}", cells <= low
-            yield name, f"at least {schema.show(j, high)}", cells >= high
+def _by_threshold(evidence: Evidence, evaluation: Evaluation) -> list[Block]:
+    rule, weights = evaluation.rule, evaluation.weights
+    if rule is None or rule.positive is None or len(evaluation) < _FEWEST_FOR_THRESHOLDS:
+        return []
+    chances, is_positive = evaluation.outputs[:, rule.positive], evaluation.actual == rule.positive
+    if is_positive.all() or not is_positive.any() or np.isin(chances, (0, 1)).all():
+        return []
+    # For a rare class the usual thresholds would all flag nothing.
+    near = [float(f"{factor * evaluation.class_shares[rule.positive]:.1g}") for factor in (0.5, 1, 2)]
+    others = {*_THRESHOLDS, *(each for each in near if each < _THRESHOLDS[0])}
+    thresholds = sorted({rule.threshold, *(each for each in others if share(each) != share(rule.threshold))})
+    rows: list[list[str | Figure]] = []
+    for threshold in thresholds:
+        flagged = chances > threshold
+        rates = (np.average(flagged, weights=weights * among) for among in (True, is_positive, ~is_positive))
+        row: list[str | Figure] = [share(threshold) + " (in use)" * (threshold == rule.threshold)]
+        row += [Figure(share(float(rate))) for rate in rates]
+        if rule.costs is not None:
+            paid = rule.costs[evaluation.actual, (flagged == bool(rule.positive)).astype(np.intp)]
+            row.append(Figure(short(float(np.average(paid, weights=weights)))))
+        rows.append(row)
+    name = evidence.classes[rule.positive]
+    headings = [
+        "Flag above",
+        "Cases flagged",
+        f"“{name}” cases caught",
+        "Others wrongly flagged",
+        "Average cost",
+    ]
+    return [
+        Heading("With another threshold"),
+        f"A lower threshold catches more of the “{name}” cases, and raises more false alarms.",
+        Table(headings[: len(rows[0])], rows, thresholds.index(rule.threshold)),
+    ]
+
+
+def _against_outcomes(evidence: Evidence, evaluation: Evaluation) -> list[Block]:
+    if evaluation.lives:
+        caption = (
+            "Units are grouped by their predicted life. The further apart the lines, the better the model."
+        )
+        drawn = picture(lambda ax: survival_by_predicted_life(evaluation, ax), caption)
+    elif quantile_of(evidence.model) not in (None, 0.5):
+        return []
+    elif evidence.shows_rows and evaluation.rule is None:
+        caption = (
+            f"Each dot is one of {counted(min(len(evaluation), 1000), 'row')}. Exact predictions "
+            "lie on the line."
+        )
+        drawn = picture(lambda ax: evaluation.measures.plot(ax, kind="actual"), caption)
+    else:
+        caption = (
+            "Each dot is a group of cases with like predictions. Dots on the line were right on average."
+        )
+        caption += "" if evaluation.is_probability else " A bar covers about two thirds of the group's cases."
+        drawn = picture(lambda ax: binned_outcomes(evaluation, ax), caption)
+    return [Heading("Predictions against what happened"), Pictures([drawn])]

@@ -6,27 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.decisions.reasons import reasons
 from glassfit.analysis.effects.contrast import contrast
 from glassfit.analysis.effects.queries import predictors_of, remembered
 from glassfit.analysis.effects.support import support_in
 from glassfit.arrays import AnyArray, IntArray
 from glassfit.base.estimator import innermost
-from glassfit.base.protocol import class_position, classes_of, output_name, outputs_of
+from glassfit.base.protocol import classes_of, output_name, outputs_of
 from glassfit.data.containers import indexable, one_row, pandas_index, read_table, take_rows
 from glassfit.data.roles import SCORE_ROLES, read_roles
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.page import Block, Heading, Pictures, Points, Section
 from glassfit.results.contrast import Contrast
+from glassfit.results.plots.canvas import sentence_case
 from glassfit.results.plots.svg import picture
 from glassfit.results.text import number, percent
 
-_MOST_CASES, _MOST_DRAWN = 200, 8
+_MOST_CASES = 200
 _FEWEST_ERRORS_FOR_A_RANGE = 20
-_SCALES = {
-    "log-odds": " On this scale 0 is an even chance, and each step of 0.7 doubles the odds.",
-    "log-mean": " On this scale each step of 0.7 doubles the estimate.",
-    "score": " The class with the highest score is the answer.",
-}
 
 
 def section(evidence: Evidence, cases: Any) -> Section:
@@ -34,13 +31,11 @@ def section(evidence: Evidence, cases: Any) -> Section:
     result = Section("The cases asked about")
     if cases is None:
         return result
-    if isinstance(cases, Contrast) or (
-        isinstance(cases, list) and all(isinstance(c, Contrast) for c in cases)
-    ):
+    if are_contrasts(cases):
         for each in cases if isinstance(cases, list) else [cases]:
             result.blocks += _contrast(each, "Why the answer changed")
         return result
-    rows, roles = _rows(evidence, cases)
+    rows, roles = case_rows(evidence, cases)
     if rows.shape[0] > _MOST_CASES:
         raise ValueError(f"cases has {rows.shape[0]:,} rows, and a report shows at most {_MOST_CASES}.")
     index = pandas_index(rows)
@@ -50,24 +45,14 @@ def section(evidence: Evidence, cases: Any) -> Section:
         doubts = support_in(evidence.schema, read_table(rows), names_ranges=evidence.shows_rows)[
             "reason"
         ].tolist()
-    for k, (name, answer, doubt) in enumerate(
-        zip(names, _answers(evidence, rows, roles), doubts, strict=True)
-    ):
-        result.blocks += [Heading(name), answer]
-        if doubt:
-            result.blocks.append(
-                Points([f"This case is unlike the training data: {doubt}."], is_warning=True)
-            )
-        if evidence.own and k < _MOST_DRAWN:
-            explanation = evidence.own.explain(take_rows(rows, np.array([k])))
-            scale = _SCALES.get(explanation.output_name.split(" of ")[0], "")
-            answer = (
-                f"predicted {output_name(evidence.own, None)}"
-                if evidence.own.roles_.keys() & SCORE_ROLES
-                else "answer"
-            )
-            caption = f"{name}: the steps from an average row to its {answer}.{scale}"
-            result.blocks.append(Pictures([picture(explanation.plot, caption)]))
+    grounds = reasons(evidence.own, rows).words.to_numpy().tolist() if evidence.own else [[]] * len(names)
+    for name, answer, doubt, own in zip(names, _answers(evidence, rows, roles), doubts, grounds, strict=True):
+        result.blocks += [
+            Heading(name),
+            answer,
+            Points([f"{reason}." for reason in own if reason]),
+            Points([f"This case is unlike the training data: {doubt}."] * bool(doubt), is_warning=True),
+        ]
     if len(names) == 2:
         pair = (take_rows(rows, np.array([k])) for k in range(2))
         change = replace(
@@ -77,7 +62,11 @@ def section(evidence: Evidence, cases: Any) -> Section:
     return result
 
 
-def _rows(evidence: Evidence, cases: Any) -> tuple[Any, dict[str, AnyArray]]:
+def are_contrasts(cases: Any) -> bool:
+    return all(isinstance(each, Contrast) for each in (cases if isinstance(cases, list) else [cases]))
+
+
+def case_rows(evidence: Evidence, cases: Any) -> tuple[Any, dict[str, AnyArray]]:
     """The cases' predictors, and their exposure and offset where these are known."""
     if isinstance(cases, pd.Series):
         cases = one_row(cases, "cases")
@@ -106,15 +95,17 @@ def _positions(evidence: Evidence, cases: Any) -> IntArray:
 
 def _answers(evidence: Evidence, rows: Any, roles: dict[str, AnyArray]) -> list[str]:
     model, evaluation = innermost(evidence.model), evidence.evaluation
-    if (classes := classes_of(model)) is not None:
-        outputs, chosen = outputs_of(model, rows, classes), class_position(model, None)
-        followed = outputs.argmax(axis=1) if chosen is None else np.full(len(outputs), chosen)
+    if (rule := evidence.rule) is not None:
+        outputs = outputs_of(model, rows, classes_of(model))
+        decided = rule.decide(outputs).tolist()
+        followed = decided if rule.positive is None else [rule.positive] * len(outputs)
         return [
-            f"The model answers {answer}. The {output_name(model, k)} is {percent(row[k])}."
-            for answer, row, k in zip(model.predict(rows), outputs, followed.tolist(), strict=True)
+            f"The model answers {evidence.classes[answer]}. "
+            f"{sentence_case(evidence.scale.subjects[k])} is {percent(row[k])}."
+            for answer, row, k in zip(decided, outputs, followed, strict=True)
         ]
     margin = ""
-    if evaluation and not roles and len(evaluation) >= _FEWEST_ERRORS_FOR_A_RANGE:
+    if evaluation and not (roles or evaluation.lives) and len(evaluation) >= _FEWEST_ERRORS_FOR_A_RANGE:
         within = number(evaluation.error_of_nine_in_ten, 3)
         margin = f" In testing, nine estimates in ten were within {within} of the truth."
     estimates, subject = outputs_of(model, rows, None, **roles), output_name(model, None, roles)

@@ -5,28 +5,38 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from glassfit import _core
 from glassfit.analysis.comparison.result import Comparison
+from glassfit.analysis.decisions.groups import read_by
 from glassfit.analysis.effects.queries import predictors_of, read_response, remembered
 from glassfit.analysis.validation.cross_validation import CrossValidation, cross_validate
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.arrays import TableLike, VectorLike
+from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
-from glassfit.base.protocol import formula_of, last_step, roles_of, target_of
+from glassfit.base.parameters import require_fitted
+from glassfit.base.protocol import classes_of, decision_rule, formula_of, last_step, roles_of, target_of
 from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.target import read_target, target_columns
 from glassfit.data.notes import Notes
-from glassfit.data.roles import FAMILY_ROLES, SCORE_ROLES, read_roles
+from glassfit.data.response import Response
+from glassfit.data.roles import FAMILY_ROLES, ORDERING_ROLES, SCORE_ROLES, read_roles
 from glassfit.data.schema import Schema
 from glassfit.data.training import learn_schema
 from glassfit.data.vectors import read_vector
-from glassfit.messages import counted
+from glassfit.messages import ParameterError, counted
+from glassfit.metrics.decisions import read_costs
 from glassfit.reporting.disclosure import disclosed_model, disclosed_schema, with_few_labels
-from glassfit.reporting.evaluation import Evaluation
+from glassfit.reporting.evaluation import DecisionRule, Evaluation
+from glassfit.reporting.wording import Scale
+from glassfit.results.summary import Summary
+
+#: A larger table is tested on one fifth of its rows, which is precise enough and takes one refit.
+_MOST_ROWS_FOR_FOLDS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +47,8 @@ class Evidence:
     X: Any = None
     #: Their exposure and offset, where known.
     roles: dict[str, Any] = field(default_factory=dict)
+    #: The same rows with their outcomes, where known.
+    given: Dataset | None = None
     #: On rows that the model had not seen, and on its own.
     evaluation: Evaluation | None = None
     training: Evaluation | None = None
@@ -46,6 +58,54 @@ class Evidence:
     #: The roles that were given as the name of a column.
     named_roles: dict[str, Any] = field(default_factory=dict)
     shows_rows: bool = False
+    #: The rows that the model was fitted to, if they were given.
+    fitted_to: Dataset | None = None
+    #: Actual × predicted classes, if they were given in place of the model's own.
+    costs: FloatArray | None = None
+    #: For each row of `X`, the groups whose results the reader asked for.
+    by: pd.DataFrame | None = None
+
+    @property
+    def has_columns(self) -> bool:
+        """False for a model of one sample, such as ``hours ~ 1``."""
+        return bool(getattr(self.own, "n_features_in_", 1))
+
+    @property
+    def response(self) -> Response | None:
+        """Of the rows of `X`."""
+        return self.given.response if self.given else None
+
+    @property
+    def rule(self) -> DecisionRule | None:
+        return DecisionRule.of(self.model, self.costs)
+
+    @property
+    def classes(self) -> list[Any]:
+        return [] if (classes := classes_of(self.model)) is None else classes.tolist()
+
+    @property
+    def class_order(self) -> list[int]:
+        """The positions of the classes, from the lowest if they have an order."""
+        if (order := getattr(getattr(self.own, "predictor_", None), "order", None)) is None and self.response:
+            order = self.response.declared_order
+        is_whole = order is not None and len(order) == len(self.classes)
+        return order.tolist() if is_whole else list(range(len(self.classes)))  # type: ignore[union-attr]
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale.of(self.model, self.response.name if self.response else None)
+
+    @cached_property
+    def ignored_roles(self) -> list[str]:
+        """Those that make the training rows dependent, and that the model's fit was not told of."""
+        given = self.fitted_to.response.roles if self.fitted_to else {}
+        told = {*roles_of(self.own), *["groups"] * getattr(self.own, "_takes_bars", False)}
+        return [role for role in ORDERING_ROLES if role in given and role not in told]
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        """Of the model, as the page may describe it."""
+        return self.shown.summary() if self.shown else None
 
     @property
     def own(self) -> Estimator | None:
@@ -71,9 +131,10 @@ class Evidence:
 
 
 def of_comparison(
-    board: Comparison, X: TableLike, y: VectorLike, *, unseen: bool | None, **roles: Any
+    board: Comparison, X: TableLike, y: VectorLike, *, unseen: bool | None, by: Any, **roles: Any
 ) -> Evidence:
     """Rows other than the comparison's own are a test of the chosen model, as in `of_model`."""
+    costs = None if board.costs is None else board.costs.to_numpy(np.float64)
     name, data = board.recommended_name or board.best_name, board._data
     model = board.best if board.recommended is None else board.recommended
     if X is not None and (
@@ -85,29 +146,46 @@ def of_comparison(
             role: column for role, column in data.named_roles.items() if column in getattr(X, "columns", ())
         }
         roles |= {role: column for role, column in named.items() if roles.get(role) is None}
-        return replace(of_model(model, X, y, unseen=unseen, **roles), comparison=board)
-    training, validation = Evaluation.of(model, data, data.outputs(model)), board.validations[name]
+        tested = of_model(model, X, y, unseen=unseen, costs=costs, by=by, **roles)
+        return replace(tested, comparison=board, fitted_to=data)
+    training, validation = Evaluation.of(model, data, data.outputs(model), costs), board.validations[name]
     offsets = {role: values for role, values in data.response.roles.items() if role in SCORE_ROLES}
-    evidence = Evidence(model, _schema(model, data.X), data.X, offsets, comparison=board)
-    return _validated(replace(evidence, named_roles=data.named_roles), training, validation)
+    evidence = Evidence(model, _schema(model, data.X), data.X, offsets, data, comparison=board, costs=costs)
+    if by is not None:
+        table = read_table(data.X if X is None else X)
+        if table.n_rows != len(data):
+            raise ValueError(f"X has {counted(table.n_rows, 'row')}, but the comparison had {len(data):,}.")
+        evidence = replace(evidence, by=read_by(table, by))
+    return _validated(replace(evidence, named_roles=data.named_roles, fitted_to=data), training, validation)
 
 
-def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **given: Any) -> Evidence:
+def of_model(
+    model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, costs: Any, by: Any, **given: Any
+) -> Evidence:
     """`given` are the roles."""
     if not hasattr(model, "predict"):
         raise TypeError(f"report needs a fitted model or a comparison, but got {type(model).__name__}.")
     if X is None and y is not None:
         raise ValueError("y was given without X.")
+    if isinstance(innermost(model), Estimator):
+        require_fitted(innermost(model))
     named = {role: column for role, column in given.items() if isinstance(column, str)}
-    if X is None:
-        return Evidence(model, _schema(model, X), named_roles=named)
-    X = indexable(X)
-    if y is not None or set(target_columns(formula_of(model))) <= set(with_names(read_table(X)).names or ()):
+    if costs is not None:
+        costs = _read_costs(costs, model)
+        model = _with_costs(model, costs)
+    X = None if X is None else indexable(X)
+    if X is not None and (
+        y is not None or set(target_columns(formula_of(model))) <= set(with_names(read_table(X)).names or ())
+    ):
         y = target_of(model, X, y)
+    if by is not None and y is None:
+        raise ParameterError("by", "needs X and y, since it compares predictions with known outcomes.")
+    if X is None:
+        return Evidence(model, _schema(model, X), named_roles=named, costs=costs)
     roles = remembered(model, X, **given)
     table = predictors_of(model, X, roles)
     offsets = read_roles(read_table(X), {role: roles[role] for role in SCORE_ROLES if role in roles})
-    evidence = Evidence(model, _schema(model, table), table, offsets, named_roles=named)
+    evidence = Evidence(model, _schema(model, table), table, offsets, named_roles=named, costs=costs)
     if y is None:
         return evidence
     for role in sorted(FAMILY_ROLES.keys() & roles_of(model).keys() - roles.keys()):
@@ -115,7 +193,8 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
         return replace(evidence, doubts=(doubt,))
     response = read_response(model, X, y, roles)
     data = Dataset(table, replace(response, name=getattr(last_step(model), "target_name_", response.name)), 0)
-    direct = Evaluation.of(model, data, data.outputs(innermost(model)))
+    direct = Evaluation.of(model, data, data.outputs(innermost(model)), costs)
+    evidence = replace(evidence, given=data, by=None if by is None else read_by(read_table(X), by))
     if unseen or (unseen is None and not _may_be_training_rows(evidence.own, table)):
         count = counted(len(data.counted), "row")
         rows = f"{count} that it had not seen" if unseen else f"the {count} supplied for testing"
@@ -124,12 +203,15 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
         )
         caveat = "If it was fitted to any of the rows supplied for testing, these figures flatter it."
         return replace(evidence, evaluation=evaluation, doubts=() if unseen else (caveat,))
-    evidence = replace(evidence, training=_counted(direct))
+    evidence = replace(evidence, training=_counted(direct), fitted_to=data)
+    if not evidence.has_columns:
+        return evidence
     if not hasattr(model, "fit"):
         return replace(evidence, doubts=("It cannot be refitted here, so it was not tested on unseen rows.",))
     arrays: dict[str, Any] = response.roles | ({"time": False} if given.get("time") is False else {})
     try:
-        validation = cross_validate(_refittable(model), table, response.y, **arrays)
+        cv = 5 if len(data) <= _MOST_ROWS_FOR_FOLDS else 0.2
+        validation = cross_validate(refittable(model), table, response.y, cv, **arrays)
     except ValueError as error:
         return replace(evidence, doubts=(f"It could not be tested on unseen rows. {error}",))
     if "sample_weight" in roles_of(evidence.own).keys() - roles.keys():
@@ -137,6 +219,21 @@ def of_model(model: Any, X: TableLike, y: VectorLike, *, unseen: bool | None, **
             evidence, doubts=("It was fitted with weights, but tested by refits without them.",)
         )
     return _validated(evidence, direct, validation)
+
+
+def _read_costs(costs: Any, model: Any) -> FloatArray | None:
+    if (classes := classes_of(model)) is None:
+        raise ParameterError("costs", "is for a model of classes, and this one predicts a number.")
+    return read_costs(costs, classes, decision_rule(model, classes)[0])
+
+
+def _with_costs(model: Any, costs: FloatArray | None) -> Any:
+    """A copy of a glassfit model that decides by them, so that the case calculator does too."""
+    if not isinstance(own := innermost(model), Estimator):
+        return model
+    copy = object.__new__(type(own))
+    vars(copy).update(vars(own), threshold=0.5, costs=costs, roles_=roles_of(model))
+    return copy
 
 
 def _schema(model: Any, X: Any) -> Schema:
@@ -159,7 +256,7 @@ def _may_be_training_rows(model: Estimator | None, X: Any) -> bool:
     return bool((ends <= trained_ends).all() or (ends >= trained_ends).all())
 
 
-def _refittable(model: Any) -> Any:
+def refittable(model: Any) -> Any:
     """Splits that list the training rows do not fit a part of them."""
     copy = clone(innermost(model))
     return copy.set_params(cv=5) if isinstance(getattr(copy, "cv", None), list | tuple) else copy
@@ -169,13 +266,32 @@ def _counted(evaluation: Evaluation) -> Evaluation:
     return evaluation if evaluation.weights.all() else evaluation.take(np.flatnonzero(evaluation.weights))
 
 
-def _validated(evidence: Evidence, training: Evaluation, validation: CrossValidation) -> Evidence:
-    rows = np.unique(np.concatenate([test for _, test in validation.splits]))
-    evaluation = _counted(replace(training, outputs=validation.outputs, lives=validation.lives).take(rows))
-    method = (
-        f"The rows were split ({validation.method}). Each part was predicted by a model that was fitted "
-        "in the same way without it."
+def held_out(training: Evaluation, validation: CrossValidation) -> Evaluation:
+    """`training` is of all the rows that `validation` split."""
+    tested = np.zeros(len(training), bool)
+    for _, test in validation.splits:
+        tested[test] = True
+    return _counted(
+        replace(training, outputs=validation.outputs, lives=validation.lives).take(np.flatnonzero(tested))
     )
+
+
+def _validated(evidence: Evidence, training: Evaluation, validation: CrossValidation) -> Evidence:
+    evaluation = held_out(training, validation)
+    kept = " Rows of one group stayed together." * (training.response.groups is not None)
+    if validation.is_forward:
+        method = "Later rows were predicted by a model that was fitted in the same way to earlier rows only."
+    elif len(validation.splits) == 1:
+        method = (
+            "These rows were set aside, and predicted by a model that was fitted in the same way to the rest."
+        )
+    else:
+        method = (
+            f"The rows were split into {len(validation.splits):,} parts, and each part was "
+            "predicted by a model "
+            "that was fitted in the same way without it."
+        )
+    method += kept
     evaluation = replace(
         evaluation, rows=f"{counted(len(evaluation), 'row')} that it had not seen", method=method
     )

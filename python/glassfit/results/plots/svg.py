@@ -16,6 +16,7 @@ from glassfit.results.plots.canvas import ANY_SIZE
 
 _GEOMETRY = ("d", "x", "y", "width", "height")
 _LONG_DECIMALS = re.compile(r"(\.\d\d)\d+")
+_LONGEST_LABEL = 500
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
@@ -27,20 +28,21 @@ class Picture:
     width: int
 
 
-def picture(draw: Callable[[Axes], object], caption: str) -> Picture:
-    """`caption` is also the text alternative. Text stays text, in the reader's own fonts."""
+def picture(draw: Callable[[Axes], object], caption: str, size: tuple[float, float] | None = None) -> Picture:
+    """`caption` is also the text alternative. Text stays text, in the reader's own fonts.
+
+    `size` is in inches; by default the plot chooses it.
+    """
     settings = {"svg.fonttype": "none", "svg.hashsalt": caption}
     with style.context("default"), rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", message="Glyph .* missing")
-        figure, buffer = Figure(layout="constrained"), io.StringIO()
-        draw(figure.add_subplot(gid=ANY_SIZE))
+        figure, buffer = Figure(size, layout="constrained"), io.StringIO()
+        draw(figure.add_subplot(gid=None if size else ANY_SIZE))
         figure.savefig(buffer, format="svg", metadata=_NO_METADATA)
     root = ElementTree.fromstring(buffer.getvalue())
     for element in root.iter():
         _trim(element)
-    root.attrib = {"viewBox": root.attrib["viewBox"], "role": "img", "aria-label": caption}
-    root.insert(0, ElementTree.Element("title"))
-    root[0].text = caption
+    root.attrib = {"viewBox": root.attrib["viewBox"], "role": "img", "aria-label": caption[:_LONGEST_LABEL]}
     return Picture(
         Markup(ElementTree.tostring(root, encoding="unicode")), caption, round(figure.get_figwidth() * 96)
     )

@@ -1,0 +1,129 @@
+"""How the results differ between groups of rows."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from glassfit.analysis.decisions.audit import audit_outputs
+from glassfit.analysis.decisions.groups import group_rows
+from glassfit.data.codings import Levels
+from glassfit.messages import joined, written
+from glassfit.reporting.disclosure import FEWEST_SHOWN
+from glassfit.reporting.effects import Effects
+from glassfit.reporting.evaluation import Evaluation
+from glassfit.reporting.evidence import Evidence
+from glassfit.reporting.grids import Grid
+from glassfit.reporting.page import Block, Figure, Heading, Note, Points, Section, Table
+from glassfit.reporting.wording import Estimate, quantile_of, share, short
+
+_MOST_GROUPS, _MOST_UNASKED, _FEWEST_ROWS_UNASKED = 30, 14, 100
+_OTHERS = "(all others)"
+
+
+def section(evidence: Evidence, effects: Effects) -> Section:
+    """By each column that was asked for, or else by one that matters."""
+    result = Section("Results by group")
+    if (evaluation := evidence.evaluation) is None:
+        return result
+    if evidence.by is not None:
+        columns = evidence.by.iloc[evaluation.positions]
+    elif effects.curves and len(evaluation) >= _FEWEST_ROWS_UNASKED and not evaluation.lives:
+        columns = _unasked(evidence, evaluation, [curve.grid for curve in effects.curves])
+    else:
+        return result
+    for name in columns:
+        by = _pooled(columns[[name]], evaluation, 1 if evidence.shows_rows else FEWEST_SHOWN)
+        if by is None:
+            result.blocks.append(f"The groups of {name} are too small to show.")
+        else:
+            blocks = _of_lifetimes(evaluation, by) if evaluation.lives else _audited(evidence, evaluation, by)
+            result.blocks += [Heading(f"By {name}"), *blocks]
+    return result
+
+
+def _unasked(evidence: Evidence, evaluation: Evaluation, grids: list[Grid]) -> pd.DataFrame:
+    """The most important column of a few labels, or else the most important of all."""
+    few = (grid for grid in grids if 0 < evidence.schema.label_counts.get(grid.position, 0) <= _MOST_UNASKED)
+    grid = next(few, grids[0])
+    cells = evidence.schema.encode(evaluation.data.X).column(grid.position).astype(np.float64)
+    if isinstance(coding := grid.schema.coding(grid.position), Levels):
+        return pd.DataFrame({grid.name: coding.decode(cells)})
+    upto = grid.shares.cumsum() / (grid.shares.sum() or 1)
+    places = np.unique(np.searchsorted(upto, [0.25, 0.5, 0.75]).clip(0, len(upto) - 2))
+    cuts = [grid.texts[place] for place in places]
+    between = (f"over {low} up to {high}" for low, high in pairwise(cuts))
+    labels = pd.Index([f"up to {cuts[0]}", *between, f"over {cuts[-1]}"])
+    codes = np.where(np.isnan(cells), -1, np.searchsorted(grid.values[places], cells))
+    return pd.DataFrame({grid.name: pd.Categorical.from_codes(codes, labels)})
+
+
+def _pooled(by: pd.DataFrame, evaluation: Evaluation, fewest: int) -> pd.DataFrame | None:
+    """With the smallest groups as one. None if no group can be named."""
+    codes, labels = group_rows(by)
+    sizes = np.bincount(codes, evaluation.counts)
+    by_size = np.argsort(-sizes, kind="stable")
+    named = [k for k in by_size[:_MOST_GROUPS].tolist() if sizes[k] >= fewest]
+    if 0 < sizes.sum() - sizes[named].sum() < fewest and named:
+        # The rest would be too few rows to show, so it joins the smallest group.
+        named.pop()
+    if not named:
+        return None
+    named.sort()
+    places = np.full(len(sizes), len(named))
+    places[named] = np.arange(len(named))
+    texts = pd.Series([*(written(labels[k]) for k in named), _OTHERS])
+    pooled = pd.Categorical(texts.to_numpy()[places[codes]], texts.unique()).remove_unused_categories()
+    return pd.DataFrame({by.columns[0]: pooled})
+
+
+def _audited(evidence: Evidence, evaluation: Evaluation, by: pd.DataFrame) -> list[Block]:
+    rule = evaluation.rule
+    audit = audit_outputs(
+        evaluation.data.response,
+        evaluation.outputs,
+        by,
+        evaluation.decided if rule else None,
+        rule.positive if rule else None,
+        quantile=quantile_of(evidence.model),
+        has_probabilities=hasattr(evidence.model, "predict_proba"),
+    )
+    if rule is None:
+        measures = {"observed": "Actual average", "predicted": "Predicted average", "mae": "Average error"}
+    elif rule.positive is None:
+        measures = {"error": "Mistakes"}
+    else:
+        name = evidence.classes[rule.positive]
+        measures = {"observed": f"Were “{name}”", "flagged": "Flagged", "fnr": f"“{name}” cases missed"}
+        measures |= {"fpr": "Others wrongly flagged"}
+    write = share if evaluation.is_probability else short
+    rows: list[list[str | Figure]] = []
+    for group, found in (*audit.table.iterrows(), ("All", audit.overall)):
+        cells = (
+            Estimate(
+                *found[
+                    [each, f"{each}_lower", f"{each}_upper"][: 1 if each in ("observed", "predicted") else 3]
+                ]
+            )
+            for each in measures
+        )
+        rows.append([str(group), Figure(f"{found['n']:,.0f}"), *(cell.cell(write) for cell in cells)])
+    findings = [each.replace("mean absolute error", "average error") for each in audit.findings]
+    if rule and (rule.positive is None or evidence.by is None):
+        # Flags are bound to differ by a column that matters, and many classes have too many findings.
+        findings = [each for each in findings if each.startswith("The error rate")]
+    return [
+        Table([str(by.columns[0]), "Cases", *measures.values()], rows, len(rows) - 1),
+        Note("Small figures are 95% intervals."),
+        Points(findings),
+    ]
+
+
+def _of_lifetimes(evaluation: Evaluation, by: pd.DataFrame) -> list[Block]:
+    codes, labels = group_rows(by)
+    rows: list[list[str | Figure]] = []
+    for code, label in enumerate(labels):
+        own = evaluation.take(np.flatnonzero(codes == code))
+        counts = (Figure(f"{each:,.0f}") for each in (own.counts.sum(), own.counts @ own.response.ended))
+        rows.append([str(label), *counts, Figure(share(own.lifetime_score()))])
+    return [Table([joined(map(str, by.columns)), "Units", "Failed", "Pairs ranked rightly"], rows)]
