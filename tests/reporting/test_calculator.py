@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -58,9 +59,8 @@ def browser(tmp_path_factory):
 
 def section(model, X=None, y=None, *, show_rows=True, **roles):
     """The calculator alone, since a whole report takes far longer to draw."""
-    evidence = of_model(model, X, y, unseen=True, **all_roles(roles))
-    object.__setattr__(evidence, "shows_rows", show_rows)
-    return calculator(evidence)
+    evidence = of_model(model, X, y, unseen=True, costs=None, by=None, **all_roles(roles))
+    return calculator(replace(evidence, shows_rows=show_rows))
 
 
 def load(browser, model, *data, **options):
@@ -480,3 +480,23 @@ def test_a_larger_ensemble_does_without_its_reasons(browser):
     assert "too large for the page to give its reasons" in html
     assert len(html.encode()) <= 400_000
     assert_predicts(drive(browser, ROWS), model, ROWS)
+
+
+def test_a_whole_report_fits_a_phone_and_decides_by_its_costs(browser):
+    model, data, y = hostile_model()
+    html = gf.report(model, data, y, unseen=True, costs=(costs := {HOSTILE[2]: 4})).html
+    assert len(html.encode()) < 1_000_000
+    browser.send(
+        "Emulation.setDeviceMetricsOverride", width=360, height=640, deviceScaleFactor=1, mobile=False
+    )
+    browser.open(html)
+    shown, plain = drive(browser, data[:12]), model.predict(data[:12])
+    edges = browser.run(
+        "() => [...document.querySelectorAll('#calc :is(label, input, select, li, p)')]"
+        ".map(each => each.getBoundingClientRect().right)"
+    )
+    browser.send("Emulation.clearDeviceMetricsOverride")
+    assert_predicts(shown, model.set_params(costs=costs), data[:12])
+    assert (model.predict(data[:12]) != plain).any()
+    assert max(edges) <= 360
+    assert browser.run("() => [document.scripts.length, document.images.length]") == [1, 0]
