@@ -81,7 +81,9 @@ def test_proofs(fitted):
     assert gf.check_monotone(model, "x", {"x": (-0.9, 0.9)}).holds == rises
 
     goal = np.quantile(predicted[:2001], 0.7) - 1e-9
-    found = gf.counterfactual(model, {"x": -0.9, "site": "a"} | held, (goal, None), vary=["x"])
+    found = gf.counterfactual(
+        model, {"x": -0.9, "site": "a"} | held, (goal, None), vary=["x"], rounded=False, min_rows=1
+    )
     assert found.status == "optimal"
     assert model.predict(found.row)[0] == pytest.approx(found.after)
     assert found.row["x"].iloc[0] == pytest.approx(grid["x"][np.argmax(predicted >= goal)], abs=1e-3)
@@ -128,7 +130,7 @@ def test_no_proof_crosses_the_pole_of_the_inverse_link():
     with pytest.raises(ValueError, match="infinite where the score is 0"):
         gf.check_monotone(model, "x", {"x": (0, 50)})
     for target in ((100, None), (None, 0.1)):
-        found = gf.counterfactual(model, {"x": 0.0}, target, bounds={"x": (-50, 50)})
+        found = gf.counterfactual(model, {"x": 0.0}, target, bounds={"x": (-50, 50)}, rounded=False)
         assert found.after == pytest.approx(max(filter(None, target)), rel=1e-4)
 
 
@@ -145,5 +147,7 @@ def test_either_class_under_any_link(model, label):
     assert (bounds.lower, bounds.upper) == pytest.approx((probabilities.min(), probabilities.max()))
     assert gf.check_monotone(model, "x", increasing=label, label=label).holds
     start = X.iloc[[probabilities.argmin()]]
-    assert gf.counterfactual(model, start, (0.7, None), label=label).after == pytest.approx(0.7)
-    assert gf.counterfactual(model, start, label).after == pytest.approx(0.5)
+    assert gf.counterfactual(model, start, (0.7, None), label=label, rounded=False).after == pytest.approx(
+        0.7
+    )
+    assert gf.counterfactual(model, start, label, rounded=False).after == pytest.approx(0.5)

@@ -11,6 +11,7 @@ import glassfit as gf
 from catalogue import classifies, each, make, mixed_table, output, target_for
 
 provable = each(lambda cls: not cls.__name__.startswith("MLP"))
+EXACT = {"rounded": False, "min_rows": 1}
 REGION = {"size": (35, 90), "site": ["south", "west"], "day": ("2024-03-01", "2024-10-01"), "worn": True}
 
 
@@ -148,7 +149,7 @@ def test_counterfactuals_match_enumeration(cls):
         costs = ((grid[["a", "b"]] - row[["a", "b"]].astype(float)).abs() / spread).sum(axis=1) + (
             grid["c"] != row["c"]
         )
-        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, whole=[])
+        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, whole=[], **EXACT)
         assert result.status == ("optimal" if reaches.any() else "impossible")
         if reaches.any():
             # A linear model's answer lies between the grid's points.
@@ -204,7 +205,7 @@ def test_counts_stay_whole_and_match_enumeration(cls):
         reaches = answers == target if classifies(cls) else (answers >= 11.5) & (answers <= 11.8)
         costs = ((grid[["a", "b"]] - row[["a", "b"]].iloc[0]).abs() / spread).sum(axis=1)
         costs += grid["c"] != row["c"].item()
-        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3.7)})
+        result = gf.counterfactual(model, row, target, bounds={"b": (0, 3.7)}, min_rows=1)
         assert result.status == ("optimal" if reaches.any() else "impossible")
         if reaches.any():
             assert result.cost == pytest.approx(costs[reaches].min())
@@ -215,11 +216,15 @@ def test_counts_stay_whole_and_match_enumeration(cls):
 def test_a_count_of_any_size_takes_the_least_whole_step(scale, rng):
     X = pd.DataFrame({"parts": rng.integers(0, 50 * scale, 100), "other": rng.normal(size=100)})
     model = gf.Ridge(1e-12).fit(X, 3 * X["parts"] + 1e-3 * X["other"])
-    result = gf.counterfactual(model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None), whole="parts")
+    result = gf.counterfactual(
+        model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None), whole="parts", **EXACT
+    )
     # The solver's cost is within 1e-6 of the least.
     assert 0 <= result.row["parts"].item() - (20 * scale + 1) <= 1e-6 * X["parts"].std()
     assert result.row["parts"].dtype == np.int64
-    measured = gf.counterfactual(model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None), vary="parts")
+    measured = gf.counterfactual(
+        model, {"parts": 0, "other": 0.0}, (60 * scale + 1, None), vary="parts", whole=[], **EXACT
+    )
     assert measured.row["parts"].item() == pytest.approx(20 * scale + 1 / 3, rel=1e-5)
 
 
@@ -240,7 +245,10 @@ def test_a_network_is_searched_nearly_as_well_as_its_linear_twin_is_solved():
     # Without a hidden layer its log-odds are linear, so least squares recovers them.
     twin = gf.LinearRegression().fit(X, network.decision_function(X))
     for _, row in X[network.predict(X) == "no"].head(4).iterrows():
-        found, least = gf.counterfactual(network, row, "yes"), gf.counterfactual(twin, row, (0, None)).cost
+        found, least = (
+            gf.counterfactual(network, row, "yes", **EXACT),
+            gf.counterfactual(twin, row, (0, None), **EXACT).cost,
+        )
         assert (found.status, network.predict(found.row)[0]) == ("feasible", "yes")
         assert least - 1e-4 <= found.cost <= 1.01 * least
     assert gf.counterfactual(network, row, "yes", vary=[]).status == "impossible"

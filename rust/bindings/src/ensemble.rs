@@ -71,6 +71,10 @@ impl TreeEnsemble {
         self.0.using(&columns).map(Self)
     }
 
+    fn beside_pooled(&self, min_cover: f64) -> Option<Self> {
+        self.0.beside_pooled(min_cover).map(Self)
+    }
+
     fn unused_levels(&self, n_levels: Vec<usize>) -> Vec<Vec<usize>> {
         self.0.unused_levels(&n_levels)
     }

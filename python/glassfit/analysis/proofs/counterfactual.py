@@ -1,32 +1,34 @@
 """The smallest allowed change that gets a wanted answer."""
 
-import decimal
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glassfit.analysis.proofs.allowed import allowed_domains, default_min_rows, whole_columns
 from glassfit.analysis.proofs.costs import change_costs
-from glassfit.analysis.proofs.domains import Domain, nearest_row, read_domains, trained_domain
+from glassfit.analysis.proofs.domains import Domain, nearest_row
+from glassfit.analysis.proofs.linear import LinearProver
 from glassfit.analysis.proofs.model import TIME_LIMIT, ProofModel
+from glassfit.analysis.proofs.rounding import round_choices, rounded_row
+from glassfit.analysis.proofs.sampled import SampledSearch
 from glassfit.analysis.proofs.targets import Target, read_target
-from glassfit.arrays import Axes, FloatArray
-from glassfit.data.codings import Dates, Levels, Numbers
+from glassfit.arrays import AnyArray, Axes, FloatArray
+from glassfit.base.estimator import require_own
+from glassfit.data.codings import Numbers
 from glassfit.data.containers import is_sparse, one_row
 from glassfit.data.schema import Schema
-from glassfit.messages import joined
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.results.text import number
+from glassfit.rules import FLAG, NONE
+from glassfit.rules import whole as whole_number
 
-#: Beyond this every float is a whole number.
-_LARGEST_COUNT = 2**53
-#: Whole numbers that range further are as likely to be rounded measurements, such as ages.
-_WIDEST_SMALL_COUNT = 20
+#: Goals that only come close to a target are raised by these log-odds until it is met.
+_WIDENING = [(margin, False) for margin in (0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4)]
 _MEANINGS = {
-    "optimal": "No allowed change costs less.",
+    "optimal": "No allowed change costs less, apart from the rounding of its values.",
     "feasible": "The search ended before it could prove that no allowed change costs less.",
     "impossible": "No allowed change reaches the target.",
     "unknown": "The search ended with neither a change nor a proof that there is none.",
@@ -95,11 +97,14 @@ def counterfactual(
     bounds: Any = None,
     *,
     whole: Any = None,
+    rounded: bool = True,
+    min_rows: int | None = None,
     label: Any = None,
     time_limit: float | None = 10.0,
 ) -> Counterfactual:
     """The change of least cost, Σ|Δ|/SD and 1 for each label, that takes a row to `target`.
 
+    It proposes round values that the training data support, and the proposed row truly reaches the target.
     For a network the change is searched for and not proved least, so it is at best ``"feasible"``.
 
     Parameters
@@ -111,10 +116,16 @@ def counterfactual(
     vary : columns, optional
         Those that may change; by default all. A missing number stays missing.
     bounds : dict by column, optional
-        A range or the allowed labels; by default the training range, and the row's own value.
+        A range or the allowed labels; by default those that `min_rows` allows, and the row's own value.
     whole : columns, optional
-        Those that must stay whole numbers. By default, dates without a time, and small counts: columns
-        whose training values were whole and at most 20 apart.
+        Those that must stay whole numbers. By default, all whose training values were whole, and dates
+        without a time.
+    rounded : bool, default True
+        Whether values are round, which adds at most 0.1 to the cost of each. Otherwise they only just reach
+        the target.
+    min_rows : int, optional
+        The fewest training rows that a change may rest on: in a label, beyond a value, or in the leaf of a
+        tree. It is 10 by default, or a twentieth of a smaller table. 1 allows all that training had.
     label : class, optional
         The one whose probability a range is of; by default `pos_label`.
     time_limit : float or None, default 10
@@ -125,14 +136,19 @@ def counterfactual(
     Counterfactual
     """
     TIME_LIMIT.check("time_limit", time_limit)
-    subject, given = ProofModel(model, "counterfactual"), one_row(row, "row")
+    FLAG.check("rounded", rounded)
+    (NONE | whole_number(0)).check("min_rows", min_rows)
+    n_rows = require_own(model, "counterfactual")._n_rows_seen
+    min_rows = default_min_rows(n_rows) if min_rows is None else min_rows
+    subject, given = ProofModel(model, "counterfactual", min_rows), one_row(row, "row")
     schema, table = subject.schema, subject.own._encode_source(given)
     start = np.array([table.column(j)[0] for j in range(schema.n_columns)])
     if isinstance(given, pd.DataFrame):
         subject.hold_roles(given.iloc[0].to_dict())
     wanted = read_target(subject, target, label)
-    domains, notes = _allowed(schema, start, vary, bounds, whole)
-    found, status = _search(subject, wanted, start, domains, time_limit)
+    domains, notes = allowed_domains(schema, start, vary, bounds, whole, n_rows, min_rows)
+    counts = whole_columns(schema, whole) if rounded else None
+    found, status = _search(subject, wanted, start, domains, counts, time_limit)
     cells = start if found is None else found
     costs = np.array([change_costs(schema, j, start[j], cells[j : j + 1])[0] for j in range(len(start))])
     changed = np.flatnonzero(costs).tolist()
@@ -148,7 +164,7 @@ def counterfactual(
         after=np.nan if found is None else after,
         subject=subject.name(wanted.class_position),
         target=wanted.description,
-        moves=_in_words(schema, wanted, start, cells, changed),
+        moves=[_in_words(schema, j, start[j], cells[j]) for j in changed],
         notes=notes,
     )
 
@@ -165,99 +181,61 @@ def _with_cells(given: Any, new: pd.DataFrame, positions: list[int]) -> pd.DataF
     return row
 
 
-def _columns(schema: Schema, named: Any, parameter: str) -> set[int]:
-    return {
-        schema.position(column, parameter) for column in ([named] if isinstance(named, str | int) else named)
-    }
-
-
-def _counts(schema: Schema) -> set[int]:
-    profile = schema.profile
-    return {
-        j
-        for j in np.flatnonzero(profile.is_whole).tolist()
-        if profile.max[j] - profile.min[j] <= _WIDEST_SMALL_COUNT or isinstance(schema.coding(j), Dates)
-    }
-
-
-def _allowed(
-    schema: Schema, start: FloatArray, vary: Any, bounds: Any, whole: Any
-) -> tuple[list[Domain], list[str]]:
-    free = range(schema.n_columns) if vary is None else _columns(schema, vary, "vary")
-    counts = _counts(schema) if whole is None else _columns(schema, whole, "whole")
-    limits, domains, stuck = read_domains(schema, bounds, "bounds"), [], []
-    for j, cell in enumerate(start.tolist()):
-        usual = trained_domain(schema, j)
-        if j not in free:
-            domain = Domain.of([cell])
-        elif np.isnan(cell) and not isinstance(schema.coding(j), Levels):
-            domain = Domain.of([cell])
-            stuck.append(schema.name(j))
-        elif j in limits:
-            domain = limits[j]
-        elif usual.choices is None or (
-            whole is not None and j not in counts and not isinstance(schema.coding(j), Levels)
-        ):
-            ends = [schema.profile.min[j], schema.profile.max[j], cell]
-            domain = Domain(min(ends), max(ends))
-        else:
-            domain = Domain.of([*usual.choices[~np.isnan(usual.choices)], cell])
-        is_count = j in counts and cell.is_integer() and abs(cell) < _LARGEST_COUNT
-        domains.append(domain.whole_numbers() if is_count else domain)
-    notes = [f"Missing in the row, and left so: {joined(stuck)}."] if stuck else []
-    if any(domains[j].choices is None and j not in limits for j in free):
-        notes.append("Columns without `bounds` were kept within their training range.")
-    if kept := [schema.name(j) for j, domain in enumerate(domains) if domain.is_whole]:
-        notes.append(f"Kept to whole numbers (`whole` chooses which are): {joined(kept)}.")
-    return domains, notes
-
-
 def _search(
-    subject: ProofModel, wanted: Target, start: FloatArray, domains: list[Domain], seconds: float | None
+    subject: ProofModel,
+    wanted: Target,
+    start: FloatArray,
+    domains: list[Domain],
+    whole: set[int] | None,
+    seconds: float | None,
 ) -> tuple[FloatArray | None, str]:
+    """`whole` is None if the values are not to be rounded."""
     # Columns that the model does not use move only if their bounds demand it.
-    closest = nearest_row(start, domains)
-    used, goals = subject.used(domains), [goal for goal in wanted.goals if goal.floor > -np.inf]
-    if wanted.is_met(closest):
+    closest, schema = nearest_row(start, domains), subject.schema
+    goals = [goal for goal in wanted.goals if goal.floor > -np.inf]
+    if wanted.is_met(closest[None])[0]:
         return closest, "optimal"
-    is_fixed = all(domain.choices is not None and len(domain.choices) == 1 for domain in used)
-    if is_fixed or not goals or any(goal.floor == np.inf for goal in goals):
+    if all(domain.choices is not None and len(domain.choices) == 1 for domain in subject.used(domains)):
         return None, "impossible"
-    began = time.monotonic()
-    for is_retry in (False, True):
-        left = None if seconds is None else max(seconds - (time.monotonic() - began), 0.01)
-        cells, is_proved = subject.prover.nearest(
-            goals, start[subject.columns], used, left, is_retry=is_retry
+    if not goals or any(goal.floor == np.inf for goal in goals):
+        return None, "impossible" if wanted.is_exact else "unknown"
+    end = time.monotonic() + (np.inf if seconds is None else seconds)
+
+    def accepts(rows: FloatArray) -> AnyArray:
+        return np.asarray(wanted.is_met(rows) & subject.is_supported(goals, rows))
+
+    def nearest(within: list[Domain]) -> tuple[FloatArray | None, bool]:
+        for margin, is_retry in [(0.0, False), (0.0, True)] if wanted.is_exact else _WIDENING:
+            raised = [replace(goal, floor=goal.floor + margin) for goal in goals]
+            left = None if seconds is None else max(end - time.monotonic(), 0.01)
+            cells, is_proved = subject.prover.nearest(
+                subject.for_prover(raised),
+                start[subject.columns],
+                subject.used(within),
+                left,
+                is_retry=is_retry,
+            )
+            if cells is None or wanted.is_met((cells := subject.widened(cells, closest))[None])[0]:
+                return cells, is_proved and wanted.is_exact
+        return None, False
+
+    found, is_proved = None, True
+    if whole is not None and not isinstance(subject.prover, LinearProver | SampledSearch):
+        # Between thresholds that lie close together, the cheapest row could be one that nobody can type.
+        found, is_proved = nearest(
+            [round_choices(schema, j, own, start[j], is_whole=j in whole) for j, own in enumerate(domains)]
         )
-        if cells is None:
-            return None, "impossible" if is_proved else "unknown"
-        if wanted.is_met(subject.widened(cells, closest)):
-            return subject.widened(cells, closest), "optimal" if is_proved else "feasible"
-    return None, "unknown"
+    if found is None and is_proved:
+        found, is_proved = nearest(domains)
+    if found is None:
+        return None, "impossible" if is_proved else "unknown"
+    if whole is not None:
+        found = rounded_row(schema, start, found, domains, whole, accepts)
+    return found, "optimal" if is_proved else "feasible"
 
 
-def _in_words(
-    schema: Schema, wanted: Target, start: FloatArray, cells: FloatArray, changed: list[int]
-) -> list[str]:
-    """Numbers are rounded only so far that the row, typed in as it is printed, still reaches the target."""
-    typed, moves = cells.copy(), []
-    for j in changed:
-        text = schema.show(j, cells[j])
-        if isinstance(schema.coding(j), Numbers):
-            for rounded in _roundings(float(cells[j]), start[j]):
-                typed[j] = rounded
-                if wanted.is_met(typed):
-                    break
-            text = repr(float(typed[j])).removesuffix(".0")
-        moves.append(f"{schema.show(j, start[j])} → {text}")
-    return moves
-
-
-def _roundings(value: float, start: float) -> Iterator[float]:
-    """From six digits (more for a small change) to all: the nearest, and the one a little further."""
-    fewest = 6 + int(np.log10(max(abs(value / (value - start)) / 100, 1)))
-    onwards = decimal.ROUND_CEILING if value > start else decimal.ROUND_FLOOR
-    for digits in range(15 if value.is_integer() else fewest, 17):
-        for rounding in (decimal.ROUND_HALF_EVEN, onwards):
-            yield float(decimal.Context(digits, rounding).create_decimal(repr(value)))
-    yield value
+def _in_words(schema: Schema, position: int, before: float, after: float) -> str:
+    """A new number has all its digits, so that it still reaches the target when it is typed in."""
+    is_number = isinstance(schema.coding(position), Numbers) and not np.isnan(after)
+    text = repr(float(after)).removesuffix(".0") if is_number else schema.show(position, after)
+    return f"{schema.show(position, before)} → {text}"

@@ -1,7 +1,7 @@
 """A model for proofs: which prover reasons about it, and how its outputs become predictions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from glassfit import _core
 from glassfit.analysis.proofs.domains import Domain
 from glassfit.analysis.proofs.formulas import DerivedProver, LinearFormulaProver
 from glassfit.analysis.proofs.linear import LinearProver
-from glassfit.analysis.proofs.provers import Prover, as_table
+from glassfit.analysis.proofs.provers import Goal, Prover, as_table
 from glassfit.analysis.proofs.sampled import SampledSearch
 from glassfit.analysis.proofs.trees import TreeProver
-from glassfit.arrays import FloatArray
+from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import require_own
 from glassfit.base.families import LINKS, Link
 from glassfit.base.predictors import (
@@ -75,7 +75,8 @@ def _ordered_scale(predictor: OrdinalPredictor, position: int | None) -> Scale:
 class ProofModel:
     """Rows here are arrays of the core's numbers, with a cell for each of the user's columns."""
 
-    def __init__(self, model: Any, function: str) -> None:
+    def __init__(self, model: Any, function: str, min_rows: int = 1) -> None:
+        """With `min_rows`, the prover may get further scores, which `for_prover` holds to the same goals."""
         self.own = require_own(model, function)
         self.schema, (self.inner, self.columns) = self.own.schema_.source, self.own._predicting
         self.classes = classes_of(inner := self.inner)
@@ -89,6 +90,10 @@ class ProofModel:
         #: By role, the column that the fit named, and the value that it is held at.
         self.role_names = {r: c for r, c in roles_of(model).items() if r in SCORE_ROLES and c is not None}
         self.roles: dict[str, Any] = {role: float(SCORE_ROLES[role]) for role in self.role_names}
+        self._has_pooled = False
+        if min_rows > 1 and (doubled := inner.predictor_.beside_pooled(min_rows)) is not None:
+            inner, self._has_pooled = object.__new__(type(inner)), True
+            vars(inner).update(vars(self.inner), predictor_=doubled)
         self.prover: Prover
         match inner.predictor_:
             case MixedPredictor(reads_groups=True):
@@ -121,6 +126,24 @@ class ProofModel:
             self.prover = LinearFormulaProver(inner, derivation, inner.predictor_)
         else:
             self.prover = DerivedProver(inner, derivation, self.prover)
+
+    def for_prover(self, goals: list[Goal]) -> list[Goal]:
+        """Each goal must also be met without the parts of the model that rest on few rows."""
+        if not self._has_pooled:
+            return goals
+        return [
+            replace(goal, weights=np.outer(half, goal.weights).ravel())
+            for goal in goals
+            for half in np.eye(2)
+        ]
+
+    def is_supported(self, goals: list[Goal], rows: FloatArray) -> AnyArray:
+        """Whether each row meets the goals without those parts, but for rounding."""
+        if not self._has_pooled:
+            return np.ones(len(rows), bool)
+        pooled = np.hsplit(self.prover._outputs(rows[:, self.columns]), 2)[1]
+        margins = np.min([pooled @ goal.weights - goal.floor for goal in goals], axis=0)
+        return np.asarray(margins >= -1e-12 * np.abs(pooled).sum(axis=1))
 
     def hold_roles(self, cells: Any) -> Any:
         """Takes the exposure and the offset from a dict by column, and gives back the rest of it."""

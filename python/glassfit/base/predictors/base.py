@@ -53,6 +53,13 @@ class Predictor:
         """The part of the scores that depends on these columns, if that is quicker than the whole."""
         return None
 
+    def beside_pooled(self, min_rows: int) -> Self | None:
+        """Its scores, and then what they would be without any part that rests on fewer training rows.
+
+        None where it has no such part.
+        """
+        return None
+
     def contributions(self, table: _core.Table, schema: Schema, runner: _core.Runner) -> Contributions:
         raise NotImplementedError
 

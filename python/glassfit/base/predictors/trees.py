@@ -40,6 +40,10 @@ class TreePredictor(Predictor):
         trees = self.ensemble.using(columns)
         return None if trees is None else replace(self, ensemble=trees)
 
+    def beside_pooled(self, min_rows: int) -> Self | None:
+        trees = self.ensemble.beside_pooled(min_rows)
+        return None if trees is None else replace(self, ensemble=trees)
+
     def unused_labels(self, schema: Schema) -> dict[int, list[int]]:
         counts = schema.label_counts
         unused = self.ensemble.unused_levels([counts.get(j, 0) for j in range(schema.n_columns)])

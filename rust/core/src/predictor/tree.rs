@@ -158,6 +158,27 @@ impl Tree {
         }
     }
 
+    /// A copy without the splits that set apart less than `min_cover`. Those rows follow the other
+    /// child, and where both children are that small they become one leaf.
+    pub fn pooled(&self, min_cover: f64) -> Tree {
+        let (covers, values, k) = (self.node_covers(), self.node_values(), self.n_outputs);
+        let (mut pooled, mut pending) = (Tree::new(k), vec![(0, 0)]);
+        while let Some((to, from)) = pending.pop() {
+            let source = &self.nodes[from];
+            let is_large = |side: usize| !source.is_leaf() && covers[source.left() + side] >= min_cover;
+            match (is_large(0), is_large(1)) {
+                (false, false) => pooled.set_leaf(to, covers[from], &values[from * k..][..k]),
+                (true, false) => pending.push((to, source.left())),
+                (false, true) => pending.push((to, source.left() + 1)),
+                (true, true) => {
+                    let left = pooled.split(to, source.column(), self.test(source), source.missing_left());
+                    pending.extend([(left + 1, source.left() + 1), (left, source.left())]);
+                }
+            }
+        }
+        pooled
+    }
+
     /// Multiplies every leaf's values.
     pub fn scale_values(&mut self, factor: f64) {
         self.values.iter_mut().for_each(|value| *value *= factor);

@@ -122,6 +122,23 @@ impl TreeEnsemble {
         })
     }
 
+    /// With twice the outputs: its own, and then those of its trees without the splits that set
+    /// apart less than `min_cover`. None if there are no such splits.
+    pub fn beside_pooled(&self, min_cover: f64) -> Option<Self> {
+        let pool = |member: &Member| Member {
+            tree: member.tree.pooled(min_cover),
+            first_output: member.first_output + self.n_outputs(),
+        };
+        let pooled: Vec<_> = self.members.iter().map(pool).collect();
+        let differs = pooled.iter().zip(&self.members).any(|(a, b)| a.tree.n_leaves() < b.tree.n_leaves());
+        differs.then(|| Self {
+            members: self.members.iter().cloned().chain(pooled).collect(),
+            base: self.base.repeat(2),
+            derived: Derived::default(),
+            ..*self
+        })
+    }
+
     /// Rows × outputs: the share of a range of trees. The base counts with a range that starts at
     /// 0, so consecutive ranges add up to the prediction.
     pub fn predict_trees(&self, table: &Table, trees: Range<usize>, context: &Context) -> Result<Vec<f64>> {
