@@ -1,5 +1,7 @@
 """What a comparison ranks by: costs, size, and formulas that not every family takes."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,7 +38,9 @@ def test_costs_set_the_score_and_the_saved_decisions(X, rng, labels, tmp_path):
     model = gf.load(tmp_path / "model")
     assert model.predict(X).tolist() == (model.predict_proba(X) @ costs).idxmin(axis=1).tolist()
     plain = gf.compare(X, y, families=QUICK, sample_weight=weights)
-    pd.testing.assert_frame_equal(plain.reconsider(costs=costs).table, board.table)
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(plain)).reconsider(costs=costs).table, board.table
+    )
     assert (plain.best.threshold, plain.best.costs, plain.costs) == (0.5, None, None)
 
 

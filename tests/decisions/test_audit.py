@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -39,6 +41,7 @@ def test_rates_and_their_intervals_agree_with_scikit_learn_and_scipy(lender, rng
             expected = [hits / size, *stats.binomtest(hits, size).proportion_ci()]
             assert own[[name, f"{name}_lower", f"{name}_upper"]].tolist() == pytest.approx(expected)
         assert own["calibration"] == pytest.approx(lender.predict_proba(X[rows])[:, 0].mean() - (fn + tp) / n)
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
     assert result.overall["error"] == pytest.approx(1 - lender.score(X, y))
 
 

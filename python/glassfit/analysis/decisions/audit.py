@@ -64,6 +64,7 @@ class Audit(PrintsAsSummary):
     notes: list[str]
     subject: str
     level: float
+    #: For their titles and formats; the intervals are in the table.
     _measures: dict[str, Measure]
 
     def summary(self) -> Summary:
@@ -140,6 +141,10 @@ def audit(
     if isinstance(inner, Estimator):
         require_fitted(inner)
     refuse_lifetimes(model, "audit", "Compare groups with gf.kaplan_meier, or validate within each.")
+    if by is None and isinstance(y, str):
+        y, by = None, y
+    if not read_table(X).n_rows:
+        raise ValueError("X has no rows, so there is nothing to audit.")
     roles = all_roles(roles, "weight_type")
     weight_type = roles.pop("weight_type", None)
     roles, columns = remembered(model, X, **roles), read_by(read_table(X), by)
@@ -269,7 +274,7 @@ def audit_outputs(
         notes=notes,
         subject=subject_of(response.name, classes, positive),
         level=level,
-        _measures=measures,
+        _measures={name: replace(own, _interval=None) for name, own in measures.items()},
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -130,6 +130,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.response)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which holds tables of the core."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @property
     def named_roles(self) -> dict[str, Any]:
