@@ -95,6 +95,13 @@ def test_a_turn_and_a_missing_value_are_told(rng):
     assert page.numbers("Where age is missing, predicted age is #.") == [100]
 
 
+def test_a_narrow_peak_is_told_even_without_an_interval():
+    X = pd.DataFrame({"x": np.arange(36.0)})
+    y = pd.Series(1.0 * X["x"].between(15, 20), name="y")
+    page = Page(gf.report(gf.DecisionTreeRegressor(ccp_alpha=0).fit(X, y), X, y))
+    assert page.numbers("predicted y rises from # to #: # more. From there") == [0, 1, 1]
+
+
 def test_noise_is_called_chance(rng):
     X = pd.DataFrame({"site": rng.choice(list("abcdefgh"), 160)})
     y = rng.normal(size=160)

@@ -60,7 +60,10 @@ def _headline_of_numbers(evaluation: Evaluation) -> dict[str, Figure]:
         f"average error in {name}": evaluation.mean(evaluation.errors).headline(short),
         "or less was the error in 9 cases of 10": Figure(short(evaluation.error_of_nine_in_ten)),
     }
-    explained = getattr(evaluation.measures, "r2", np.nan)
+    # With an exposure, the size of the rows alone would explain most of it.
+    explained = (
+        getattr(evaluation.measures, "r2", np.nan) if evaluation.response.score_offsets is None else np.nan
+    )
     return figures | ({} if np.isnan(explained) else {"of the variation explained": Figure(share(explained))})
 
 

@@ -45,11 +45,15 @@ def section(evidence: Evidence, cases: Any) -> Section:
         doubts = support_in(evidence.schema, read_table(rows), names_ranges=evidence.shows_rows)[
             "reason"
         ].tolist()
-    grounds = reasons(evidence.own, rows).words.to_numpy().tolist() if evidence.own else [[]] * len(names)
-    for name, answer, doubt, own in zip(names, _answers(evidence, rows, roles), doubts, grounds, strict=True):
+    found = reasons(evidence.own, rows) if evidence.own else None
+    grounds = found.table[["outcome", *found.words]].to_numpy().tolist() if found else [[""]] * len(names)
+    for name, answer, doubt, (outcome, *own) in zip(
+        names, _answers(evidence, rows, roles), doubts, grounds, strict=True
+    ):
         result.blocks += [
             Heading(name),
             answer,
+            f"These count most towards {outcome}:" * any(own),
             Points([f"{reason}." for reason in own if reason]),
             Points([f"This case is unlike the training data: {doubt}."] * bool(doubt), is_warning=True),
         ]

@@ -106,6 +106,10 @@ def _choice(evidence: Evidence) -> list[str]:
 
 def _decision(evidence: Evidence) -> str:
     """What to do with a case."""
+    if evidence.rule and not hasattr(evidence.model, "predict_proba"):
+        return ""
+    if evidence.comparison and evidence.comparison.recommended_name == NULL:
+        return _constant_answer(evidence)
     if (rule := evidence.rule) is None:
         tested = evidence.evaluation
         if (
@@ -136,6 +140,15 @@ def _decision(evidence: Evidence) -> str:
         rule.costs[1 - rule.positive, rule.positive],
     )
     return f"{said} That is cheapest when a miss costs {short(miss)} and a false alarm {short(false_alarm)}."
+
+
+def _constant_answer(evidence: Evidence) -> str:
+    if (tested := evidence.evaluation) is None or tested.lives or tested.response.score_offsets is not None:
+        return ""
+    average = np.average(tested.outputs, axis=0, weights=tested.weights)
+    if evidence.rule is None:
+        return f"That answer is {evidence.scale.value(float(average))}."
+    return f"That answer is “{evidence.classes[evidence.rule.decide(average[None])[0]]}”."
 
 
 def _sureness(evidence: Evidence, findings: Findings) -> list[Block]:

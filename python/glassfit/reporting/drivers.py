@@ -74,10 +74,16 @@ def _key(evidence: Evidence, effects: Effects) -> str:
     ]
     if any(curve.spread for curve in effects.curves):
         said.append("Bands and whiskers are 95% intervals.")
+        if not all(curve.spread for curve in effects.curves):
+            said.append("An effect without one cannot be told apart from those of other columns.")
+        if any(curve.grid.scale == "labels" and len(curve.grid.values) > 2 for curve in effects.curves):
+            said.append(
+                "The interval between the highest and the lowest label is widened for picking them out."
+            )
     elif evidence.fitted_to is None:
         said.append("There are no intervals, because the page was made without the training data.")
     else:
-        said.append("The data is too small for intervals.")
+        said.append("The data is too small or too uneven for intervals, so these sizes are rough.")
     if evidence.X is None:
         said.append("The averages are over made-up cases with each training column's mean and spread.")
     else:
@@ -130,22 +136,22 @@ def _stops(curve: Curve, output: int, places: np.ndarray) -> list[int]:
     inner = max(beyond, key=beyond.__getitem__)
     stops = [first, int(places[inner]), last]
     legs = (curve.difference(stops[k], stops[k + 1], output, 3) for k in range(2))
-    turns = beyond[inner] > _TURN * np.ptp(heights) and not any(leg.may_be_zero for leg in legs)
+    is_clear = not any(leg.may_be_zero for leg in legs)
+    # With level ends there is nothing else to tell.
+    turns = beyond[inner] > (_TURN if is_clear else 0.95) * np.ptp(heights)
     return stops if turns else [first, last]
 
 
 def _of_numbers(curve: Curve, subject: str, stops: list[int], output: int) -> str:
     grid, scale, texts = curve.grid, curve.scale, curve.grid.texts
     goes = "goes" if isinstance(grid.schema.coding(grid.position), Dates) else "rises"
-    said = []
+    said: list[str] = []
     for start, end in pairwise(stops):
         before, after = curve.values[[start, end], output]
         change = f"from {scale.value(before, after - before)} to {scale.value(after, after - before)}"
         size = _size(curve, (start, end, output, len(stops)))
         verb = "rises" if after > before else "falls"
-        if before == after:
-            said.append(f"At a {grid.name} of {texts[start]} and of {texts[end]}, {subject} is the same.")
-        elif said:
+        if said:
             said.append(f"From there to {texts[end]} it {verb} {change}: {size}.")
         else:
             said.append(

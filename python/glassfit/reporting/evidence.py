@@ -224,6 +224,8 @@ def of_model(
 def _read_costs(costs: Any, model: Any) -> FloatArray | None:
     if (classes := classes_of(model)) is None:
         raise ParameterError("costs", "is for a model of classes, and this one predicts a number.")
+    if not hasattr(model, "predict_proba"):
+        raise ParameterError("costs", f"needs probabilities, and this {type(model).__name__} gives none.")
     return read_costs(costs, classes, decision_rule(model, classes)[0])
 
 

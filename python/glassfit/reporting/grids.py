@@ -88,12 +88,13 @@ class Grid:
 
 
 def shown(schema: Schema, position: int, value: float) -> str:
-    """As `Schema.show`, with separators of thousands except in what may be a year."""
+    """As `Schema.show`, with separators of thousands except in years, and no time of day in a long span."""
     if isinstance(schema.coding(position), Numbers) and np.isfinite(value):
         profile = schema.profile
         separator = "" if _YEARS[0] <= profile.min[position] and profile.max[position] <= _YEARS[1] else ","
         return with_minus(f"{value:{separator}.12g}")
-    return schema.show(position, value)
+    text, span = schema.show(position, value), schema.profile.max[position] - schema.profile.min[position]
+    return text.partition(" ")[0] if isinstance(schema.coding(position), Dates) and span > 60 else text
 
 
 def _values(
@@ -119,7 +120,8 @@ def _values(
         and is_shared.sum() > 1
         and counts[is_shared].sum() > 0.9 * counts.sum()
     ):
-        own = distinct[is_shared]
+        is_usual = is_shared & (distinct >= low) & (distinct <= high)
+        own = distinct[is_usual if is_usual.sum() > 1 and counts.sum() * _TAIL > FEWEST_SHOWN else is_shared]
         if isinstance(coding, Numbers):
             own = np.unique([float(f"{value:.7g}") if value % 1 else value for value in own.tolist()])
         return own, "log" if is_log and own[0] > 0 else "linear"
@@ -128,7 +130,7 @@ def _values(
     is_whole = bool(schema.profile.is_whole[position])
     if is_log:
         return _log_steps(low, high, is_whole=is_whole), "log"
-    if is_skewed and len(distinct) > _MOST_STEPS:
+    if is_skewed and len(distinct) > _MOST_STEPS and not (is_whole and high - low <= 2 * _MOST_STEPS):
         # A value that most rows share would otherwise take most of the steps.
         evened = np.minimum(counts, counts.sum() / _MOST_STEPS) * ((distinct >= low) & (distinct <= high))
         upto = evened.cumsum() / evened.sum()

@@ -8,7 +8,7 @@ import pandas as pd
 from glassfit.analysis.decisions.audit import audit_outputs
 from glassfit.analysis.decisions.groups import group_rows
 from glassfit.data.codings import Levels
-from glassfit.messages import joined, written
+from glassfit.messages import counted, joined, written
 from glassfit.reporting.disclosure import FEWEST_SHOWN
 from glassfit.reporting.effects import Effects
 from glassfit.reporting.evaluation import Evaluation
@@ -33,12 +33,13 @@ def section(evidence: Evidence, effects: Effects) -> Section:
     else:
         return result
     for name in columns:
-        by = _pooled(columns[[name]], evaluation, 1 if evidence.shows_rows else FEWEST_SHOWN)
-        if by is None:
-            result.blocks.append(f"The groups of {name} are too small to show.")
-        else:
-            blocks = _of_lifetimes(evaluation, by) if evaluation.lives else _audited(evidence, evaluation, by)
-            result.blocks += [Heading(f"By {name}"), *blocks]
+        groups = _shown_groups(columns[[name]], evaluation, 1 if evidence.shows_rows else FEWEST_SHOWN)
+        result.blocks.append(Heading(f"By {name}"))
+        if len(rows := np.flatnonzero(groups.notna())):
+            own, by = evaluation.take(rows), groups.iloc[rows].cat.remove_unused_categories().to_frame(name)
+            result.blocks += _of_lifetimes(own, by) if own.lives else _audited(evidence, own, by)
+        if n_hidden := len(groups) - len(rows):
+            result.blocks.append(Note(f"Groups too small to show hold {counted(n_hidden, 'more row')}."))
     return result
 
 
@@ -58,23 +59,17 @@ def _unasked(evidence: Evidence, evaluation: Evaluation, grids: list[Grid]) -> p
     return pd.DataFrame({grid.name: pd.Categorical.from_codes(codes, labels)})
 
 
-def _pooled(by: pd.DataFrame, evaluation: Evaluation, fewest: int) -> pd.DataFrame | None:
-    """With the smallest groups as one. None if no group can be named."""
+def _shown_groups(by: pd.DataFrame, evaluation: Evaluation, fewest: int) -> pd.Series:
+    """Each row's group, with the smallest pooled. It is missing where even the pool is too small."""
     codes, labels = group_rows(by)
     sizes = np.bincount(codes, evaluation.counts)
-    by_size = np.argsort(-sizes, kind="stable")
-    named = [k for k in by_size[:_MOST_GROUPS].tolist() if sizes[k] >= fewest]
-    if 0 < sizes.sum() - sizes[named].sum() < fewest and named:
-        # The rest would be too few rows to show, so it joins the smallest group.
-        named.pop()
-    if not named:
-        return None
-    named.sort()
-    places = np.full(len(sizes), len(named))
-    places[named] = np.arange(len(named))
-    texts = pd.Series([*(written(labels[k]) for k in named), _OTHERS])
-    pooled = pd.Categorical(texts.to_numpy()[places[codes]], texts.unique()).remove_unused_categories()
-    return pd.DataFrame({by.columns[0]: pooled})
+    named = np.sort(
+        [k for k in np.argsort(-sizes, kind="stable")[:_MOST_GROUPS] if sizes[k] >= fewest]
+    ).astype(np.intp)
+    is_pooled = len(named) and np.delete(sizes, named).sum() >= fewest
+    texts = np.full(len(sizes), _OTHERS if is_pooled else None, object)
+    texts[named] = [written(labels[k]) for k in named.tolist()]
+    return pd.Series(pd.Categorical(texts[codes], list(dict.fromkeys([*texts[named], _OTHERS]))))
 
 
 def _audited(evidence: Evidence, evaluation: Evaluation, by: pd.DataFrame) -> list[Block]:

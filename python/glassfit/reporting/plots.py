@@ -17,6 +17,7 @@ from glassfit.reporting.evaluation import Evaluation
 from glassfit.reporting.grids import Grid, shown
 from glassfit.results.plots.canvas import (
     BLUE,
+    DASHES,
     GREY,
     axes,
     label,
@@ -33,11 +34,10 @@ _DENSITY = 0.14
 _DENSITY_COLOUR = "#b9c0c7"
 _SURVIVAL_POINTS = 11
 _LIFE_GROUPS = {1: ["All"], 2: ["Shorter", "Longer"], 3: ["Shortest", "Middle", "Longest"]}
-_DASHES = ("-", "--", ":", "-.")
 
 
 def line_style(k: int) -> dict[str, Any]:
-    return {"color": series_style(k)["color"], "linestyle": _DASHES[k % len(_DASHES)], "linewidth": 2}
+    return {"color": series_style(k)["color"], "linestyle": DASHES[k % len(DASHES)], "linewidth": 2}
 
 
 def _percent(value: float, _: int) -> str:
@@ -55,7 +55,8 @@ def _fix_margins(ax: Axes) -> None:
 
 
 def number_ticks(axis: Any, *, is_probability: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    is_crowded = axis.axis_name == "x" and np.abs(axis.get_view_interval()).max() >= 1e4
+    axis.set_major_locator(MaxNLocator(3 if is_crowded else 6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(_percent if is_probability else "{x:,.10g}")
 
 

@@ -114,7 +114,13 @@ def _gap(readable: Evaluation, opaque: Evaluation, choice: str) -> str:
     def write(value: float) -> str:
         return Scale("", [], True, False).size(value, gap.value) if is_rate else beside(value, gap.value)
 
-    unit = "more mistakes in 100 cases" if is_rate else "more a case" if readable.rule else "more error"
+    unit = (
+        "more mistakes in 100 cases"
+        if is_rate
+        else "more a case"
+        if readable.rule
+        else "more in average error"
+    )
     chance = ", which could be chance" * gap.may_be_zero
     return f"{choice} costs {write(gap.value)} {unit}{gap.interval(write)}{chance}."
 

@@ -81,8 +81,10 @@ def rounded(value: float) -> str:
 
 
 def beside(value: float, change: float) -> str:
-    """With enough decimals to show a `change` of this size."""
-    return with_minus(amount(value, 3 * abs(change or value)))
+    """With as many digits as show a `change` of this size."""
+    size = 3 * abs(change or value)
+    step = 10 ** (math.floor(math.log10(size)) - 3) if 1e4 <= size < math.inf else 0
+    return with_minus(amount(round(value / step) * step if step else value, size if size < math.inf else 0))
 
 
 def share(value: float) -> str:
@@ -117,7 +119,8 @@ class Scale:
         target = target or getattr(last_step(model), "target_name_", "y")
         roles, link = roles_of(model), link_of(model)
         if (classes := classes_of(model)) is not None:
-            return cls(target, [f"the chance that {target} is {each}" for each in classes], True, False)
+            what = "the chance" if hasattr(model, "predict_proba") else "the share of answers"
+            return cls(target, [f"{what} that {target} is {each}" for each in classes], True, False)
         if "trials" in roles or link in _PROBABILITY_LINKS:
             return cls(target, [f"the chance of {target}"], True, False)
         subject = f"predicted {target}"

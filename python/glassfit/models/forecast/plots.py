@@ -7,7 +7,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from glassfit.models.forecast.reasons import LEVEL, NOISE, TREND
-from glassfit.results.plots.canvas import BLUE, COLOURS, GREY, ORANGE, axes, date_ticks, label, legend, plain
+from glassfit.results.plots.canvas import (
+    BLUE,
+    COLOURS,
+    DASHES,
+    GREY,
+    ORANGE,
+    axes,
+    date_ticks,
+    label,
+    legend,
+    plain,
+)
 
 
 def _over_time(ax: Axes | None, times: pd.Index, time: str, title: str) -> Axes:
@@ -39,7 +50,9 @@ def parts(table: pd.DataFrame, now: Any, time: str, title: str, ax: Axes | None)
     }
     lines = ax.plot(table.sum(axis=1, skipna=False), color="black", linewidth=1)
     for k, values in enumerate(shown.values()):
-        lines += ax.plot(values, color=COLOURS[k % len(COLOURS)], linewidth=1.5)
+        lines += ax.plot(
+            values, color=COLOURS[k % len(COLOURS)], linewidth=1.5, linestyle=DASHES[k % len(DASHES)]
+        )
     ax.axvline(now, color=GREY, linewidth=0.8, linestyle="--")
     ax.axhline(0, color=GREY, linewidth=0.8)
     return legend(ax, above=True, handles=lines, labels=["history and forecast", *map(label, shown)])

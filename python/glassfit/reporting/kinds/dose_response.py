@@ -139,7 +139,10 @@ def _findings(
         Pictures([picture(draw, caption)]),
     ]
     result.sections.append(Section(f"The response to {grid.name}", blocks))  # type: ignore[arg-type]
-    return result
+    is_test = prefix or response.trials is not None or evidence.schema.n_columns == 1
+    has_costs = evidence.rule is not None and evidence.rule.costs is not None
+    # Any small classifier has such a point, but its reader's question is how to treat a case.
+    return result if is_test and not has_costs else Findings(sections=result.sections)
 
 
 def _plot(

@@ -64,7 +64,6 @@ def _findings(evidence: Evidence, tests: Anova, settings: dict[str, FloatArray])
     model: Any = evidence.own
     table, target = tests.table, evidence.scale.target
     columns = {term.name: term.columns for term in model.terms_.formula_terms(model.schema_)}
-    words = {name: f"{joined(own)} together" if len(own) > 1 else name for name, own in columns.items()}
     strongest = [
         name for name in table["p_value"].sort_values(kind="stable").index if table["p_value"][name] < 0.05
     ]
@@ -87,7 +86,7 @@ def _findings(evidence: Evidence, tests: Anova, settings: dict[str, FloatArray])
             f"The effect of {first} depends on {joined(others)}, so its average effect can mislead."
         )
     result.grounds.append(f"It rests on {counted(model.n_training_rows_, 'observation')}.")
-    result.sections.append(Section("Which factors matter", _tests(tests, words)))
+    result.sections.append(Section("Which factors matter", _tests(tests, columns)))
     result.folds.append(
         Fold(
             "Analysis of variance",
@@ -103,10 +102,17 @@ def _findings(evidence: Evidence, tests: Anova, settings: dict[str, FloatArray])
     return result
 
 
-def _tests(tests: Anova, words: dict[str, str]) -> list[Block]:
+def _tests(tests: Anova, columns: dict[str, tuple[str, ...]]) -> list[Block]:
     table, rows = tests.table, []
+    words = {name: f"{joined(own)} together" if len(own) > 1 else name for name, own in columns.items()}
+    shown = [columns[name] for name in table.index[table["p_value"] < 0.05]]
     for name, p_value in table["p_value"].items():
         verdict = next((text for limit, text in _VERDICTS.items() if p_value < limit), "Cannot be told")
+        own = set(columns[str(name)])
+        if p_value >= 0.05 and (
+            partners := {each for term in shown if own < set(term) for each in term} - own
+        ):
+            verdict = f"Through {joined(sorted(partners))}"
         rows.append(
             [
                 words.get(str(name), str(name)),

@@ -67,7 +67,7 @@ def findings(evidence: Evidence, effects: Effects, cases: Any) -> Findings | Non
     end = float(np.nanmax([np.median(reach[np.isfinite(reach)]) if np.isfinite(reach).any() else 0, longest]))
     if end > 0 and not np.isinf(early.value):
         draw = partial(_plot, model, rows, names, np.linspace(0, float(f"{end:.2g}"), _CURVE_POINTS))
-        caption = "The share of units that are expected to last. The dotted line is the B10 level."
+        caption = "The share of units that are expected to last. The thin line at 90% marks the B10 life."
         blocks.append(Pictures([picture(draw, caption + " Bands are 95% intervals." * early.has_interval)]))
     result.sections.append(Section("How long units last", blocks))
     return result

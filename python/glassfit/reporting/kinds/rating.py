@@ -37,6 +37,8 @@ def findings(evidence: Evidence) -> Findings | None:
         f"Start from a base of {short(found.base)}, and multiply it by one figure for each "
         "factor in the rating table."
     ]
+    if "offset" in model.roles_ or (model._derivation and model._derivation.offsets):
+        result.answers.append("The base is at an offset of 0, so multiply by the case's own exposure too.")
     blocks: list[Block] = [
         (
             f"{sentence_case(subject)} is {short(found.base)} where {base}. Each other level "

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from glassfit.base.families import LINKS
 from glassfit.base.predictors import TreePredictor
-from glassfit.messages import counted
+from glassfit.messages import counted, joined
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.kinds.findings import Findings
-from glassfit.reporting.page import Block, Figure, Heading, Pictures, Section, Table
-from glassfit.reporting.wording import share, short
+from glassfit.reporting.page import Block, Figure, Heading, Note, Pictures, Section, Table
+from glassfit.reporting.wording import link_of, share, short
 from glassfit.results.plots.svg import picture
+from glassfit.results.text import number
 
-_MOST_LEAVES, _MOST_RULES = 16, 60
+_MOST_LEAVES, _MOST_RULES, _MOST_SCORES = 16, 60, 6
 
 
 def findings(evidence: Evidence) -> Findings | None:
@@ -73,4 +75,45 @@ def _scorecard(evidence: Evidence, model: Any) -> Findings | None:
 
 
 def _rule_set(evidence: Evidence, model: Any) -> Findings | None:
-    return None
+    if (summary := evidence.summary) is None or summary.table.empty:
+        return None
+    table, link, rule = summary.table.head(_MOST_RULES), link_of(model), evidence.rule
+    added = table.filter(regex=r"^add(\[|$)").iloc[:, :_MOST_SCORES]
+    starts = [value for name, value in summary.stats.items() if name.startswith("intercept")]
+    rows: list[list[str | Figure]] = [["to start with", *map(number, starts[:_MOST_SCORES]), Figure("")]]
+    for condition, cells, n_rows in zip(table["if"], added.to_numpy().tolist(), table["n"], strict=True):
+        rows.append([condition, *cells, Figure(f"{n_rows:,.0f}")])
+    headings = ["Add" if name == "add" else f"Add to {str(name)[4:-1]}" for name in added]
+    answer = f"Add up those of the {counted(len(summary.table), 'rule')} that hold for a case."
+    if len(starts) > 1:
+        meaning = "Each class has a total of its own, and the class with the highest total is the likeliest."
+    elif link == "identity":
+        meaning = f"The total is {evidence.scale.subjects[0]}."
+    else:
+        subject = evidence.scale.subjects[rule.positive or 0 if rule else 0]
+        totals = np.round(starts[0]) * (not evidence.scale.is_probability) + np.array([-2, -1, 0, 1, 2])
+        pairs = (
+            f"{evidence.scale.value(mean)} at {short(total)}"
+            for total, mean in zip(totals, LINKS[link].mean(totals), strict=True)
+        )
+        meaning = f"The total gives {subject}: {joined(pairs)}."
+        if rule and rule.positive is not None and 0 < rule.threshold < 1:
+            cut = short(round(float(LINKS[link].score(rule.threshold)), 3))
+            answer = (
+                f"{answer[:-1]}, and flag it as “{evidence.classes[rule.positive]}” above a total of {cut}."
+            )
+    blocks: list[Block] = [
+        f"Add to the first line every rule that holds for the case. {meaning}",
+        Table(["Where", *headings, "Training rows"], rows),
+    ]
+    if len(table) < len(summary.table) or len(starts) > _MOST_SCORES:
+        blocks.append(
+            Note("The table is too large to give whole, and shows only the first rules and classes.")
+        )
+    if added.map(lambda cell: "×" in cell).to_numpy().any():
+        blocks.append(
+            Note(
+                "A column's value counts only up to the ends of the data, and adds nothing if it is missing."
+            )
+        )
+    return Findings(answers=[answer], sections=[Section("The rules", blocks)])

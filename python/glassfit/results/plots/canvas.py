@@ -14,6 +14,8 @@ from glassfit.arrays import IntArray
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
 BLUE, ORANGE, GREEN, RED, _, SKY, _ = COLOURS
 GREY = "#777777"
+#: So that lines can be told apart without colour.
+DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^vP*"
 
 #: Marks axes whose figure takes the size that the plot asks for, as in a report.
