@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import glassfit as gf
 from reporting.pages import Page
@@ -54,6 +55,15 @@ def test_costs_set_the_threshold_and_the_figures(board, loans, is_board):
     assert page.numbers("at an average cost of # a case") == pytest.approx([cost], abs=1e-3)
     assert page.numbers("This model costs # a case") == pytest.approx([cost], abs=1e-3)
     assert (model.threshold, model.costs) == (0.5, None)
+
+
+def test_costs_reach_a_model_of_another_library(loans):
+    X, y = loans
+    model = LogisticRegression().fit(X, y)
+    page = Page(gf.report(model, X, y, X[:1], costs={"good": 3}, unseen=True))
+    cost = np.where(y == "good", 3 * (chances := model.predict_proba(X)[:, 1] <= 0.25), ~chances).mean()
+    assert page.numbers("at an average cost of # a case") == pytest.approx([cost], abs=1e-3)
+    assert "The model is a LogisticRegression." in page.text
 
 
 def test_a_weak_class_is_on_the_first_screen(rng):

@@ -66,10 +66,7 @@ def _choice(evidence: Evidence) -> list[str]:
     """Which model to use, and why."""
     if (board := evidence.comparison) is None:
         entry = entry_of(evidence.own)
-        what = (
-            "The model is "
-            f"{entry.description if entry else 'a ' + type(evidence.own or evidence.model).__name__}."
-        )
+        what = f"The model is {entry.description if entry else 'a ' + evidence.class_name}."
         if evidence.validation is None:
             return [what]
         if evidence.validation.shortfalls:

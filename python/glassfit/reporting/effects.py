@@ -39,7 +39,8 @@ class Curve:
 
     def difference(self, start: int, end: int, output: int, n_points: int = 2) -> Estimate:
         """Between two places of the grid, which were the widest apart among `n_points`."""
-        return self._contrast(start, end, output, np.ones(2), self.values[[start, end], output], n_points)
+        found = self._contrast(start, end, output, np.ones(2), self.values[[start, end], output], n_points)
+        return Estimate(*np.clip(found, -1, 1).tolist()) if self.scale.is_probability else found
 
     def ratio(self, start: int, end: int, output: int, n_points: int = 2) -> Estimate:
         ends = self.values[[start, end], output]

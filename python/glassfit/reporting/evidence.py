@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from glassfit import _core
+from glassfit.analysis.comparison.least_cost import LeastCostClassifier, deciding_by
 from glassfit.analysis.comparison.result import Comparison
 from glassfit.analysis.decisions.groups import read_by
 from glassfit.analysis.effects.queries import predictors_of, read_response, remembered
@@ -64,6 +65,11 @@ class Evidence:
     costs: FloatArray | None = None
     #: For each row of `X`, the groups whose results the reader asked for.
     by: pd.DataFrame | None = None
+
+    @property
+    def class_name(self) -> str:
+        model = self.model.estimator_ if isinstance(self.model, LeastCostClassifier) else self.model
+        return type(innermost(model)).__name__
 
     @property
     def has_columns(self) -> bool:
@@ -230,11 +236,13 @@ def _read_costs(costs: Any, model: Any) -> FloatArray | None:
 
 
 def _with_costs(model: Any, costs: FloatArray | None) -> Any:
-    """A copy of a glassfit model that decides by them, so that the case calculator does too."""
-    if not isinstance(own := innermost(model), Estimator):
-        return model
-    copy = object.__new__(type(own))
-    vars(copy).update(vars(own), threshold=0.5, costs=costs, roles_=roles_of(model))
+    """A copy that decides by them, so that the case calculator does too."""
+    classes = np.asarray(model.classes_)
+    positive = decision_rule(model, classes)[0]
+    table = pd.DataFrame(costs, pd.Index(classes), pd.Index(classes))
+    copy = deciding_by(innermost(model), table, None if positive is None else classes.tolist()[positive])
+    if isinstance(copy, Estimator):
+        copy.roles_ = roles_of(model)
     return copy
 
 

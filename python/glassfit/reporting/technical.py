@@ -49,7 +49,7 @@ def section(evidence: Evidence, effects: Effects, folds: list[Fold]) -> Section:
 
 def _model(evidence: Evidence) -> list[Block]:
     if (summary := evidence.summary) is None or evidence.shown is None:
-        return [f"It is a {type(evidence.model).__name__}, which cannot be shown here."]
+        return [f"It is a {evidence.class_name}, which cannot be shown here."]
     caution = f"{summary.title}. Measures of fit here are training figures unless they say otherwise."
     if "standardized" in summary.table and (unused := summary.table["estimate"] == 0).any():
         summary = replace(summary, table=summary.table[~unused], details={})

@@ -53,11 +53,15 @@ def _settings(evidence: Evidence) -> dict[str, FloatArray] | None:
     if not model.n_features_in_ > 0 or schema.n_columns > _MOST_FACTORS or model.roles_.keys() & SCORE_ROLES:
         return None
     table = model._encode_source(X)
-    settings = {name: np.unique(table.column(j)).astype(np.float64) for j, name in enumerate(schema.names)}
+    found = {name: np.unique(table.column(j), return_counts=True) for j, name in enumerate(schema.names)}
+    settings = {name: values.astype(np.float64) for name, (values, _) in found.items()}
     most = _MOST_SETTINGS if schema.label_counts else _MOST_NUMERIC_SETTINGS
     is_designed = all(len(each) <= most and np.isfinite(each).all() for each in settings.values())
     is_repeated = all(2 * len(each) <= table.n_rows for each in settings.values())
-    return settings if is_designed and is_repeated and model._formula_offset(X) is None else None
+    if not (is_designed and is_repeated and model._formula_offset(X) is None):
+        return None
+    # A number that one row alone has is that row's own value, and no setting.
+    return {name: own[(found[name][1] > 1) | evidence.shows_rows] for name, own in settings.items()}
 
 
 def _findings(evidence: Evidence, tests: Anova, settings: dict[str, FloatArray]) -> Findings:
