@@ -62,9 +62,11 @@ BENCH_OPTIONS ?= --benchmark-autosave $(if $(wildcard .benchmarks/*/0001_*),--be
 bench: build $(VENV)/test.installed
 	$(BIN)/pytest benches $(BENCH_OPTIONS)
 
-bench-peers: build $(VENV)-peers/installed $(VENV)-old-numpy/installed $(VENV)-specialists/installed
+bench-peers: build $(VENV)-peers/installed $(VENV)-old-numpy/installed $(VENV)-specialists/installed \
+  $(VENV)-risk-scores/installed
 	$(BIN)/python benches/peers.py --peers $(VENV)-peers/bin/python \
-	  --old-numpy $(VENV)-old-numpy/bin/python --specialists $(VENV)-specialists/bin/python
+	  --old-numpy $(VENV)-old-numpy/bin/python --specialists $(VENV)-specialists/bin/python \
+	  --risk-scores $(VENV)-risk-scores/bin/python
 
 # Peers get environments of their own, because they pin other versions of numpy.
 $(VENV)-%/installed: pyproject.toml | $(BIN)/python

@@ -20,7 +20,12 @@ from jobs import GROUPS, JOBS, rscript
 
 MOST_RUNS, MOST_SECONDS = 6, 1.5
 #: The peers that need an environment of their own, and its option.
-ENVIRONMENTS = {"adelie": "old_numpy", "glmm": "specialists", "statsforecast": "specialists"}
+ENVIRONMENTS = {
+    "adelie": "old_numpy",
+    "glmm": "specialists",
+    "statsforecast": "specialists",
+    "fasterrisk": "risk_scores",
+}
 
 
 def release_of(package):
@@ -97,6 +102,7 @@ def main():
         "--old-numpy", default=sys.executable, help="one that has adelie, which needs numpy 1"
     )
     parser.add_argument("--specialists", default=sys.executable, help="one that has glmm and statsforecast")
+    parser.add_argument("--risk-scores", default=sys.executable, help="one that has fasterrisk")
     parser.add_argument("--side", choices=["ours", "peer"], help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.jobs) - {*GROUPS, *JOBS}:

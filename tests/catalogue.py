@@ -44,6 +44,7 @@ FAMILIES = {
     "forest": Forest,
     "boosting": GradientBoosting,
     "additive": AdditiveModel,
+    "scorecard": gf.ScorecardClassifier,
     "network": NetworkModel,
     "null": NullModel,
 }
@@ -60,6 +61,10 @@ def is_a(cls, *kinds):
 
 def classifies(cls):
     return is_classifier(make(cls))
+
+
+def takes_many_classes(cls):
+    return classifies(cls) and make(cls).__sklearn_tags__().classifier_tags.multi_class
 
 
 def fills_missing(cls):
@@ -115,7 +120,7 @@ def random_table(cls, seed):
         X["x1"] = X["x1"].mask(rng.random(n_rows) < 0.2)
     noisy = signal.to_numpy() / signal.std() + 0.7 * rng.normal(size=n_rows)
     if classifies(cls):
-        return X, pd.qcut(noisy, 2 + seed % 2, labels=False)
+        return X, pd.qcut(noisy, 2 + seed % 2 * takes_many_classes(cls), labels=False)
     return X, noisy - noisy.min() + 1
 
 

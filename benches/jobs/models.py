@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+import simulated
 from jobs.arrays import linear
 from jobs.contenders import Data, Job, call, scaled
 from jobs.frames import SCHEDULE, against_glum, check_loss, flights
@@ -124,6 +125,31 @@ def auto_theta(data):
     return partial(runner.forecast, df=data.X, h=18, level=[90]), partial(scaled_error, data, "AutoTheta")
 
 
+def deciles(seed, scale):
+    """Yes-or-no conditions at the deciles of ten columns."""
+    X, y = simulated.curved(scaled(20_000, scale), classes=True, seed=seed)
+    cuts = np.quantile(X[:, :10], np.arange(1, 10) / 10, axis=0)
+    return Data(1.0 * (X[:, None, :10] <= cuts).reshape(len(X), -1), y)
+
+
+def log_loss(data, scores):
+    return np.mean(np.logaddexp(0, scores) - data.y * scores)
+
+
+def our_scorecard(data):
+    model = call("glassfit.ScorecardClassifier", max_conditions=7, max_points=5)
+    return partial(model.fit, data.X, data.y), lambda _: log_loss(data, model.decision_function(data.X))
+
+
+def fasterrisk(data):
+    def work():
+        search = call("fasterrisk.fasterrisk.RiskScoreOptimizer", X=data.X, y=2 * data.y - 1, k=7)
+        search.optimize()
+        return search.get_models(0)
+
+    return work, lambda card: log_loss(data, (card[1] + data.X @ card[2]) / card[0])
+
+
 SLOPES = "y ~ x + a + b + c + (x | unit)"
 
 JOBS = {
@@ -141,5 +167,6 @@ JOBS = {
     ),
     "mixed-slopes": against_glmm(repeated("gaussian"), SLOPES),
     "mixed-binomial": against_glmm(repeated("binomial"), SLOPES, "binomial"),
+    "scorecard": Job(deciles, our_scorecard, "fasterrisk", fasterrisk),
     "forecast": Job(monthly_series, our_forecast, "statsforecast", auto_theta),
 }

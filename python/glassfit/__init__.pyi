@@ -1,5 +1,6 @@
 from . import metrics
 from ._core import __version__
+from .analysis.alternatives.search import alternatives
 from .analysis.comparison.compare import compare
 from .analysis.decisions.audit import audit
 from .analysis.decisions.reasons import reasons
@@ -56,6 +57,7 @@ from .models.linear.selection import (
 from .models.mixed import MixedRegression
 from .models.neural import MLPClassifier, MLPRegressor
 from .models.null import NullClassifier, NullRegressor
+from .models.scorecard import ScorecardClassifier
 from .models.trees import (
     BaggingClassifier,
     BaggingRegressor,
@@ -111,9 +113,11 @@ __all__ = [
     "RegularizationPath",
     "Ridge",
     "RidgeCV",
+    "ScorecardClassifier",
     "StepwiseSelector",
     "__version__",
     "add_lags",
+    "alternatives",
     "anova",
     "audit",
     "bias_variance",

@@ -119,12 +119,14 @@ def printed_thresholds(model):
     if is_a(type(model), "additive"):
         lines = str(model.term(0)).split("\n\n")[1].splitlines()
         return [float(line.split()[1]) for line in lines[2:]]
+    if is_a(type(model), "scorecard"):
+        return [float(condition.split()[2]) for condition in model.summary().table.index]
     return [float(line.split("<")[1].split()[0]) for line in str(model.summary()).splitlines() if "<" in line]
 
 
 def on_the_threshold(cls):
-    # An additive model learns nothing from one row of each.
-    copies = 20 if is_a(cls, "additive") else 1
+    # An additive model or a scorecard learns nothing from one row of each.
+    copies = 20 if is_a(cls, "additive", "scorecard") else 1
     X = pd.DataFrame({"x": np.repeat([0.1, 0.2], copies)})
     model = unpruned(cls).fit(X, np.repeat([0, 1], copies))
     [threshold] = printed_thresholds(model)
@@ -208,7 +210,7 @@ def missing_only_at_prediction(cls):
         model = separable(unpruned(cls, missing="indicator"), X, X[:, 0])
         with pytest.warns(gf.DataWarning, match=r"'x0' \(1 row\), where training had none"):
             found = model.explain([[np.nan]])
-        is_tree = is_a(cls, "tree", "optimal", "forest", "boosting")
+        is_tree = is_a(cls, "tree", "optimal", "forest", "boosting", "scorecard")
         assert found.output == pytest.approx(
             model.explain([[larger]]).output if is_tree else found.base_value
         )
@@ -357,6 +359,8 @@ def time_limit(cls):
     X = rng.normal(size=(600, 8 if is_a(cls, "optimal") else 150))
     y = 1 * (X[:, 0] + 2 * rng.normal(size=600) > 0)
     model = make(cls, max_depth=6, leaf_penalty=0.001, thresholds="all", time_limit=1)
+    if is_a(cls, "scorecard"):
+        model.set_params(max_conditions=4, exhaustive=True)
     with pytest.warns(ConvergenceWarning, match=" 1 s"):
         model.fit(X, y)
     assert not model.is_optimal_
@@ -404,10 +408,11 @@ NO_RULES = BLIND | {
     "forest": "it prints no rules",
     "boosting": "it prints no rules",
 }
-NO_PATHS = BLIND | dict.fromkeys(["linear", "additive", "network"], "it has no tree")
+NO_PATHS = BLIND | dict.fromkeys(["linear", "additive", "scorecard", "network"], "it has no tree")
 SHALLOW = NO_PATHS | {"optimal": "it is at most 32 deep"}
 NO_COEFFICIENTS = dict.fromkeys(
-    ["null", "tree", "optimal", "forest", "boosting", "additive", "network"], "it estimates no coefficients"
+    ["null", "tree", "optimal", "forest", "boosting", "additive", "scorecard", "network"],
+    "it estimates no coefficients",
 )
 NO_SHIFT = {"PoissonRegression": "a count is never negative, and has a true zero"}
 NO_ZERO = {"lifetime": "a life is above 0, and one without noise has no finite estimate"}

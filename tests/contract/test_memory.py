@@ -77,7 +77,7 @@ REQUESTS = {
     "trees": (lambda cls: fit(cls, SMALL, n_estimators=MOST), for_each(["forest", "boosting"])),
     "classes": (
         lambda cls: fit(cls, tall(400_000), n_classes=200_000, hidden_layer_sizes=MILLION),
-        for_each(["classifier"], but=["null"]),
+        for_each(["classifier"], but=["null", "scorecard"]),
     ),
     "alphas": (lambda cls: fit(cls, SMALL, alphas=MOST), [gf.LassoCV, gf.LogisticRegressionCV]),
     "alphas of many terms": (
@@ -98,7 +98,7 @@ REQUESTS = {
         lambda cls: fit(cls, tall(600), 200, n_estimators=1, alpha=1.0, **QUICKEST).predict(
             diagonal(500 * MILLION, 1)
         ),
-        for_each(["classifier"], but=["LogisticRegressionCV"]),
+        for_each(["classifier"], but=["LogisticRegressionCV", "scorecard"]),
     ),
     "an explanation": (
         lambda cls: fit(cls, diagonal(20, 500), **QUICKEST).explain(diagonal(500 * MILLION, 500)),

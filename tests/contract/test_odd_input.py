@@ -17,6 +17,7 @@ from catalogue import (
     mixed_table,
     numeric_table,
     output,
+    takes_many_classes,
 )
 
 
@@ -73,7 +74,11 @@ def odd_tables(rng):
 def test_odd_tables_give_finite_answers(cls, name):
     for seed in range(2):
         X, unit, weights = odd_tables(rng := np.random.default_rng(seed))[name]
-        y = np.arange(len(X)) % (2 + seed) if classifies(cls) else unit * rng.uniform(1, 3, len(X))
+        y = (
+            np.arange(len(X)) % (2 + seed * takes_many_classes(cls))
+            if classifies(cls)
+            else unit * rng.uniform(1, 3, len(X))
+        )
         model = make(cls, missing="indicator")
         if name == "one row" and classifies(cls):
             with pytest.raises(ValueError, match="only one class"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import glassfit as gf
-from catalogue import assert_adds_up, classifies, each, is_a, make, mixed_table, output
+from catalogue import assert_adds_up, classifies, each, is_a, make, mixed_table, output, takes_many_classes
 
 
 @each()
@@ -41,7 +41,7 @@ def test_explanation_adds_up_to_the_output(cls):
     np.testing.assert_allclose(inverse_link.get(scale, np.asarray)(explanation.output), predicted, atol=1e-12)
 
 
-@each(classifies)
+@each(takes_many_classes)
 def test_many_classes_add_an_axis(cls):
     X, y = mixed_table(cls)
     y = np.where(np.arange(len(y)) % 4 == 0, "maybe", y)

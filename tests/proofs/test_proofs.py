@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import glassfit as gf
-from catalogue import classifies, each, make, mixed_table, output, target_for
+from catalogue import classifies, each, make, mixed_table, output, takes_many_classes, target_for
 
 provable = each(lambda cls: not cls.__name__.startswith("MLP"))
 EXACT = {"rounded": False, "min_rows": 1}
@@ -52,7 +52,7 @@ def test_bounds_hold_and_are_attained(cls, rng):
     assert "Proved" in str(bounds)
 
 
-@each(lambda cls: classifies(cls) and not cls.__name__.startswith("MLP"))
+@each(lambda cls: takes_many_classes(cls) and not cls.__name__.startswith("MLP"))
 def test_bounds_and_counterfactuals_with_many_classes(cls, rng):
     X, y = mixed_table(cls)
     model = make(cls, n_estimators=6).fit(
@@ -126,7 +126,7 @@ def test_one_small_dip_is_found():
 
 
 def small_table(cls):
-    """Whole numbers, so that every threshold is a half."""
+    """Whole numbers, so that every threshold is a half or a whole number."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
         {"a": rng.integers(0, 7, 400), "b": rng.integers(0, 5, 400), "c": rng.choice(list("xyz"), 400)}
@@ -138,7 +138,10 @@ def small_table(cls):
 def test_counterfactuals_match_enumeration(cls):
     X, y = small_table(cls)
     model = make(cls, n_estimators=6, alpha=0.01).fit(X, y)
-    steps = [np.r_[np.arange(0, top + 0.01, 0.025), np.arange(0.5, top) - 1e-9].round(9) for top in (6, 3)]
+    steps = [
+        np.r_[np.arange(0, top + 0.01, 0.025), np.arange(0.5, top + 0.1, 0.5) - 1e-9].round(9)
+        for top in (6, 3)
+    ]
     grid = pd.MultiIndex.from_product([*steps, list("xyz")], names=list("abc")).to_frame(index=False)
     answers, spread = model.predict(grid), X[["a", "b"]].std(ddof=0)
     for _, row in X.head(5).iterrows():

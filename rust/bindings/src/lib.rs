@@ -27,6 +27,7 @@ mod quantile;
 mod ranking;
 mod row_order;
 mod runner;
+mod scorecard;
 mod selection;
 mod table;
 mod tree;
@@ -64,7 +65,7 @@ mod _core {
         members::ensemble_members,
         mixed::fit_mixed,
         neural::{Network, Optimiser, fit_network, fit_network_further},
-        optimal::fit_optimal_tree,
+        optimal::{fit_optimal_tree, tree_alternatives},
         ordinal::{fit_ordinal, ordinal_derivatives},
         penalised::{penalised_in_passes, penalised_path, penalised_validation},
         planning::{next_shots, optimal_runs, simulate_tests},
@@ -73,6 +74,7 @@ mod _core {
         ranking::rank_cases,
         row_order::joint_ranks,
         runner::{Runner, instruction_set},
+        scorecard::fit_scorecard,
         selection::{Stepper, best_subsets, principal_component_regression},
         table::{Readings, Sample, Table},
         tree::{fit_cart, tree_gains, tree_leaves, tree_nodes},

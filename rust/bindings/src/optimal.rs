@@ -3,6 +3,7 @@
 use glassfit_core::models::boosting;
 use glassfit_core::models::trees::optimal;
 use glassfit_core::predictor::ensemble;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -10,6 +11,7 @@ use crate::convert::{Plain, raise};
 use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
+use crate::tree::only_tree;
 
 #[pyfunction]
 pub fn fit_optimal_tree<'py>(
@@ -36,4 +38,29 @@ pub fn fit_optimal_tree<'py>(
     fields.set_item("is_rushed", fit.is_rushed)?;
     fields.set_item("coverage", pythonize::pythonize(py, &fit.coverage)?)?;
     Ok(fields)
+}
+
+/// Each tree with its loss, whether they are all that there are, and whether the search ended in time.
+type Alternatives = (Vec<(TreeEnsemble, f64)>, bool, bool);
+
+#[pyfunction]
+pub fn tree_alternatives(
+    py: Python,
+    sample: &Sample,
+    params: Plain<optimal::Params>,
+    model: &TreeEnsemble,
+    tolerance: f64,
+    max_models: usize,
+    runner: &Runner,
+) -> PyResult<Alternatives> {
+    let (sample, n_columns) = (sample.view(), sample.view().table.n_columns());
+    if n_columns != model.model().n_columns() {
+        return Err(PyValueError::new_err("X does not have the model's columns"));
+    }
+    let request = optimal::Request { reference: only_tree(model)?, tolerance, max_models };
+    let found = runner.run(py, |context| optimal::alternatives(sample, &params.0, request, context))?;
+    let models = found.trees.into_iter().map(|(tree, loss)| {
+        Ok((ensemble::TreeEnsemble::mean_of(n_columns, vec![tree]).map_err(raise)?.into(), loss))
+    });
+    Ok((models.collect::<PyResult<_>>()?, found.is_complete, found.is_finished))
 }

@@ -53,7 +53,7 @@ pub fn fit_cart<'py>(
     Ok((model.into(), ccp_alpha, table))
 }
 
-fn only_tree(model: &TreeEnsemble) -> PyResult<&Tree> {
+pub fn only_tree(model: &TreeEnsemble) -> PyResult<&Tree> {
     match model.model().members() {
         [only] => Ok(&only.tree),
         _ => Err(PyValueError::new_err("the model is not a single tree")),

@@ -7,17 +7,22 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import Axes
+from glassfit.base.alternatives import Found, Request
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.codings import Levels
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted, quoted
+from glassfit.messages import counted, quoted, setting
 from glassfit.models.trees.base import CLASS_CRITERIA, FEWEST_IN_A_LEAF, GreedyGrowth, in_parts
+from glassfit.models.trees.optimal import OptimalTreeClassifier, OptimalTreeRegressor
 from glassfit.models.trees.single import SingleTree, SingleTreeClassifier, SingleTreeRegressor
 from glassfit.rules import CV, one_of, real, whole
+from glassfit.sections import parameter_fields
 
 _FEWEST_ROWS_TO_VALIDATE = 10
 #: The core tries every set of up to this many levels.
 _MOST_ENUMERATED = 12
+#: The alternatives to a deeper tree are too many to search.
+_SMALL_DEPTH = 4
 
 
 @estimator
@@ -97,6 +102,18 @@ class DecisionTree(GreedyGrowth, SingleTree):
         self._note_levels(data)
         if not divided.has_whole_weights:
             data.notes.add("In the table, n is a sum of weights. The limits on sizes count rows.")
+
+    def _alternatives(self, request: Request) -> Found:
+        """Those to the optimal tree of the same depth."""
+        if (depth := max(self.get_depth(), 1)) > _SMALL_DEPTH:
+            raise ValueError(
+                f"alternatives takes trees of depth {_SMALL_DEPTH} or less, but this {type(self).__name__} "
+                f"has depth {depth}. Fit it with a lower {setting('max_depth')}."
+            )
+        cls = OptimalTreeClassifier if self._has_classes else OptimalTreeRegressor
+        shared = parameter_fields(cls).keys() & self.get_params().keys()
+        settings: dict[str, Any] = {name: getattr(self, name) for name in shared} | {"max_depth": depth}
+        return cls(**settings)._alternatives(request)
 
     def _note_pruning(self, data: TrainingData, n_folds: int) -> None:
         choice = (

@@ -169,10 +169,28 @@ class SingleTree(TreeModel):
 
     def _keep(self, data: TrainingData, tree: _core.TreeEnsemble, task: dict[str, object]) -> None:
         """`task` is the core's: the `criterion` that importance is measured in, and `n_classes`."""
-        self.predictor_, self.conversions_ = TreePredictor(self._link, tree), learn_conversions(data)
+        self.conversions_ = learn_conversions(data)
         self.had_numbered_columns_ = data.given.labels is not None and data.given.names is None
-        gains = _core.tree_gains(tree, task)
+        self._keep_tree(tree, task)
+
+    def _keep_tree(self, tree: _core.TreeEnsemble, task: dict[str, object]) -> None:
+        self.predictor_, gains = TreePredictor(self._link, tree), _core.tree_gains(tree, task)
         self.feature_importances_ = gains / (gains.sum() or 1)
+
+    def _splits_in_words(self) -> str:
+        """In one line, with the further splits on each side in brackets: ``a < 1 (b < 2) else (c < 3)``."""
+        nodes, wording = self._nodes(), PlainWording(self.schema_, shortens=True)
+        texts = dict.fromkeys(range(len(nodes.left)), "")
+        for node, parent, regions in reversed(list(nodes.walk())):
+            if node and node == nodes.left[parent]:
+                column = int(nodes.column[parent])
+                sides = (
+                    f" {word}({texts[at]})" for word, at in (("", node), ("else ", node + 1)) if texts[at]
+                )
+                texts[parent] = (
+                    f"{self.schema_.name(column)} {wording.test(column, regions[column])}{''.join(sides)}"
+                )
+        return texts[0] or "no split"
 
     def _measures(self) -> dict[str, Any]:
         """What the way of growing adds to the summary's stats."""

@@ -8,4 +8,5 @@ pub mod lifetimes;
 pub mod linear;
 pub mod mixed;
 pub mod neural;
+pub mod scorecard;
 pub mod trees;

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
+from glassfit.base.alternatives import Found, Request
 from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.families import Family
 from glassfit.base.inference.contrasts import Inference
@@ -20,6 +21,7 @@ from glassfit.data.response import score_offsets
 from glassfit.data.roles import given_roles
 from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, setting
+from glassfit.models.linear.alternatives import subsets_within
 from glassfit.models.linear.batches import LikelihoodBatches
 from glassfit.models.linear.generalised.fit import (
     KEPT_LEVEL,
@@ -305,6 +307,9 @@ class GeneralisedModel(InferenceModel):
         ask = data.asker(self.terms_, self._family)
         path = _core.penalised_in_passes(data.terms(self.terms_), settings, float(self.alpha), ask)
         return solver.PenalisedFit.of(path, data, objective, data.statistics.totals.total_weight)
+
+    def _alternatives(self, request: Request) -> Found:
+        return subsets_within(self, request)
 
     def _unpenalised(self, purpose: str) -> LikelihoodFit:
         if isinstance(self.solution_, solver.PenalisedFit):

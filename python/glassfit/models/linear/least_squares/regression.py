@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.base.alternatives import Found, Request
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import Family
 from glassfit.base.inference.model import InferenceModel
@@ -14,6 +15,7 @@ from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile,
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.training import TrainingData
+from glassfit.models.linear.alternatives import subsets_within
 from glassfit.models.linear.incremental import IncrementalRegressor
 from glassfit.models.linear.least_squares.fit import LeastSquaresFit, fit_least_squares
 from glassfit.models.linear.least_squares.outcomes import NormalOutcomes
@@ -157,3 +159,6 @@ class LinearRegression(LeastSquaresModel, IncrementalRegressor):
         self.solution_ = fit_least_squares(data, self.terms_, fit_intercept=self._has_intercept)
         self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept
         self._allow_for_dependence(data)
+
+    def _alternatives(self, request: Request) -> Found:
+        return subsets_within(self, request)

@@ -9,6 +9,7 @@ from scipy import special
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
+from glassfit.base.alternatives import Found, Request
 from glassfit.base.inference.robust import copies_of_whole_table
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.batches import BatchData
@@ -16,8 +17,9 @@ from glassfit.data.design import has_fixed_terms
 from glassfit.data.sizes import dense_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, joined
+from glassfit.models.linear.alternatives import subsets_within
 from glassfit.models.linear.least_squares.fit import fit_least_squares
-from glassfit.models.linear.least_squares.regression import LeastSquaresModel
+from glassfit.models.linear.least_squares.regression import LeastSquaresModel, LinearRegression
 from glassfit.models.linear.selection.candidates import Candidates
 from glassfit.models.linear.selection.criteria import (
     TIE,
@@ -29,6 +31,7 @@ from glassfit.models.linear.selection.criteria import (
 from glassfit.models.linear.selection.support import SelectsColumns
 from glassfit.results.summary import Summary
 from glassfit.rules import CV, NONE, one_of, real, whole
+from glassfit.sections import parameter_fields
 
 _CRITERIA = one_of("auto", "bic", "ebic", "aic", "adjusted_r2", "cv")
 
@@ -220,3 +223,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         fit = fit_least_squares(data, self.terms_.take(terms), fit_intercept=self._has_intercept)
         self.solution_ = replace(fit, estimates=fit.estimates.among(len(self.terms_), terms))
         self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept
+
+    def _alternatives(self, request: Request) -> Found:
+        whole = LinearRegression(**{name: getattr(self, name) for name in parameter_fields(LinearRegression)})
+        return subsets_within(whole, request, self.fit(request.X, request.y, **request.roles))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
+from glassfit.base.alternatives import Alternative, Found, Request, variant
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.training import TrainingData
@@ -127,6 +128,16 @@ class OptimalTree(SingleTree):
         return least * self.n_samples_ // n_distinct
 
     def _fit(self, data: TrainingData, time_spent: float = 0.0) -> None:
+        params: dict[str, Any] = self._pose(data) | {"time_spent": time_spent}
+        found = _core.fit_optimal_tree(data.sample(), params, data.runner)
+        self._keep(data, found["model"], params["task"])
+        self.objective_, self.lower_bound_ = found["objective"], found["lower_bound"]
+        self.is_optimal_, self.greedy_objective_ = found["is_optimal"], found["start_objective"]
+        self.training_loss_, self.coverage_ = found["loss"], found["coverage"]
+        self._note_proof(data, params["min_samples_leaf"], found["is_rushed"])
+
+    def _pose(self, data: TrainingData) -> dict[str, Any]:
+        """Sets `leaf_penalty_`, and gives the core's parameters."""
         task: dict[str, object] = {
             "criterion": "gini" if data.n_classes else "squared_error",
             "n_classes": data.n_classes,
@@ -141,29 +152,60 @@ class OptimalTree(SingleTree):
             if is_auto
             else float(self.leaf_penalty)
         )
-        params = {
+        return {
             "task": task,
             "max_depth": int(self.max_depth),
             "leaf_penalty": self.leaf_penalty_,
             "min_samples_leaf": least_leaf,
             "thresholds": self.thresholds,
             "time_limit": None if self.time_limit is None else float(self.time_limit),
-            "time_spent": time_spent,
+            "time_spent": 0.0,
             "memory_limit": float(self.memory_limit),
         }
-        found = _core.fit_optimal_tree(data.sample(), params, data.runner)
-        self._keep(data, found["model"], task)
-        self.objective_, self.lower_bound_ = found["objective"], found["lower_bound"]
-        self.is_optimal_, self.greedy_objective_ = found["is_optimal"], found["start_objective"]
-        self.training_loss_, self.coverage_ = found["loss"], found["coverage"]
-        self._note_proof(data, least_leaf, found["is_rushed"])
+
+    def _alternatives(self, request: Request) -> Found:
+        self.memory_limit = request.memory_limit
+        if (seconds := request.seconds_left) is not None:
+            # The other half is for listing the alternatives.
+            self.time_limit = max(min(self.time_limit or seconds, seconds / 2), 1e-3)
+        with self._fitting(request.X, request.y, **{"sample_weight": None} | request.roles) as data:
+            self._fit(data)
+            params: dict[str, Any] = self._pose(data) | {"time_limit": request.seconds_left}
+            trees, is_complete, is_finished = _core.tree_alternatives(
+                data.sample(), params, self.ensemble_, request.tolerance, request.max_models, data.runner
+            )
+        listed = [self._alternative(tree, loss, params["task"]) for tree, loss in trees]
+        if not listed or listed[0].loss > self.objective_ + 1e-9:
+            own = self._alternative(self.ensemble_, self.training_loss_, params["task"])
+            listed = [own, *listed][: request.max_models]
+        splits = (
+            "every split"
+            if self.thresholds == "all"
+            else "the model's thresholds and 10 to 32 bins of each column"
+        )
+        scope = (
+            f"The search is among trees of depth {self.max_depth} or less, with {splits}. Of trees that test "
+            "the same columns at the same places, it lists the best."
+        )
+        return Found(listed, self.objective_, self._objective_name, "tree", scope, is_complete, is_finished)
+
+    def _alternative(self, tree: _core.TreeEnsemble, loss: float, task: dict[str, object]) -> Alternative:
+        objective = loss + self.leaf_penalty_ * tree.n_leaves
+        note = "This tree is one of several that fit nearly equally well."
+        model = variant(self, note, objective_=objective, training_loss_=loss, is_optimal_=False)
+        model._keep_tree(tree, task)
+        return Alternative(model._splits_in_words(), objective, tree.n_leaves, model)
+
+    @property
+    def _objective_name(self) -> str:
+        return f"{'error rate' if self._has_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
 
     def _note_proof(self, data: TrainingData, least_leaf: int, is_rushed: bool) -> None:
         rivals = f"trees of depth {self.max_depth} or less"
         if least_leaf > 1:
             rivals += f" with at least {least_leaf:,} rows in each leaf"
         rivals += " that use the searched splits"
-        objective = f"{'error rate' if data.n_classes else 'RSS/TSS'} + {self.leaf_penalty_:g} × leaves"
+        objective = self._objective_name
         if self.is_optimal_:
             data.notes.add(f"Proved optimal: of the {rivals}, none has a lower {objective}.")
         else:

@@ -8,6 +8,7 @@ use super::splits::{Coded, Coverage, Suggested};
 use super::stumps::LANES;
 use super::{Params, Thresholds};
 use crate::Result;
+use crate::data::bins::{Edges, learn_edges};
 use crate::data::{Kind, Layout, Sample, Table, Weights};
 use crate::models::trees::cart;
 use crate::predictor::ensemble::TreeEnsemble;
@@ -24,6 +25,8 @@ const LEAST_SAMPLE: usize = 1000;
 const BUDGET: (f64, f64, f64) = (1e-4, 0.1, 5.0);
 /// A set of levels needs a sorted list to itself, and so counts as this many thresholds.
 const PRICE_OF_A_SET: usize = 4;
+/// The fewest and the most bins of a column in the search for alternatives.
+const SPREAD_BINS: (usize, usize) = (10, 32);
 
 pub struct Candidates {
     pub start: Tree,
@@ -53,10 +56,7 @@ pub fn choose(
         }
         None => grow(sample, params, context)?,
     };
-    let mut suggested = vec![Suggested::default(); n_columns];
-    start.nodes().iter().filter(|node| !node.is_leaf()).for_each(|split| {
-        Question::of(&start, split, sample.table).add_to(&mut suggested[split.column()]);
-    });
+    let mut suggested = splits_of(&start, sample.table);
     let is_rushed = short_limit.is_some();
     let every = match params.thresholds {
         Thresholds::All | Thresholds::Auto if !is_rushed => every(sample, params, &suggested, context)?,
@@ -74,6 +74,30 @@ pub fn choose(
     let mut coverage = vec![Coverage::Nothing; n_columns];
     columns.iter().for_each(|coded| coverage[coded.column] = coded.coverage.clone());
     Ok(Candidates { start, columns, coverage, is_rushed })
+}
+
+/// The splits of a tree, and others spread evenly over every column, so that any column can stand in.
+pub fn around(tree: &Tree, sample: Sample, params: &Params, context: &Context) -> Result<Vec<Coded>> {
+    let max_bins =
+        (n_guesses(params.max_depth) / sample.table.n_columns()).clamp(SPREAD_BINS.0, SPREAD_BINS.1);
+    let edges = learn_edges(sample.table, sample.weights, max_bins, context)?;
+    let columns = splits_of(tree, sample.table).into_iter().zip(edges).enumerate();
+    context.map(columns, |(column, (mut suggested, edges))| match edges {
+        Edges::Thresholds(spread) if params.thresholds != Thresholds::All => {
+            spread.into_iter().for_each(|own| Question::Below(own.to_bits()).add_to(&mut suggested));
+            Ok(Coded::suggested(sample, column, &suggested))
+        }
+        _ => Coded::every(sample, column, params.task, &suggested),
+    })
+}
+
+/// By column.
+fn splits_of(tree: &Tree, table: &Table) -> Vec<Suggested> {
+    let mut suggested = vec![Suggested::default(); table.n_columns()];
+    for split in tree.nodes().iter().filter(|node| !node.is_leaf()) {
+        Question::of(tree, split, table).add_to(&mut suggested[split.column()]);
+    }
+    suggested
 }
 
 fn grow(sample: Sample, params: &Params, context: &Context) -> Result<Tree> {

@@ -3,8 +3,9 @@
 //! `candidates` chooses the splits to search and `splits` puts them in one form. `search`
 //! solves sets of rows by dynamic programming: `frontier` rules out cuts by their neighbours,
 //! `stumps` solves the last two levels, and `cache` remembers. `convert` reads CART's tree
-//! as the start and writes the result as a flat tree.
+//! as the start and writes the result as a flat tree. `alternatives` lists the trees that are nearly as good.
 
+mod alternatives;
 mod cache;
 mod candidates;
 mod clock;
@@ -21,6 +22,7 @@ mod stumps;
 #[cfg(test)]
 mod tests;
 
+pub use alternatives::{Request, alternatives};
 use serde::Deserialize;
 pub use splits::Coverage;
 
@@ -93,6 +95,18 @@ pub fn fit(
     reference: candidates::Reference,
     context: &Context,
 ) -> Result<Fit> {
+    check(sample, params)?;
+    let n_cells = sample.n_rows() as f64 * sample.table.n_columns() as f64;
+    let finishing = n_cells * FINISHING_A_CELL;
+    let clock = Clock::start(params.time_limit.map(|limit| limit - params.time_spent - finishing), context);
+    let candidates = candidates::choose(sample, params, reference, context)?;
+    match params.task.n_classes {
+        0 => fit_by::<Squares>(sample, params, candidates, &clock, context),
+        _ => fit_by::<Errors>(sample, params, candidates, &clock, context),
+    }
+}
+
+fn check(sample: Sample, params: &Params) -> Result<()> {
     params.task.check(sample)?;
     ensure!((1..=MOST_DEPTH).contains(&params.max_depth), "max_depth must be from 1 to {MOST_DEPTH}");
     ensure!(params.leaf_penalty >= 0.0, "leaf_penalty must not be negative");
@@ -101,14 +115,7 @@ pub fn fit(
         "every row needs a weight above 0"
     );
     let n_cells = sample.n_rows() as f64 * sample.table.n_columns() as f64;
-    ensure_memory(4.0 * n_cells, "an optimal tree, which ranks every cell of X,")?;
-    let finishing = n_cells * FINISHING_A_CELL;
-    let clock = Clock::start(params.time_limit.map(|limit| limit - params.time_spent - finishing), context);
-    let candidates = candidates::choose(sample, params, reference, context)?;
-    match params.task.n_classes {
-        0 => fit_by::<Squares>(sample, params, candidates, &clock, context),
-        _ => fit_by::<Errors>(sample, params, candidates, &clock, context),
-    }
+    ensure_memory(4.0 * n_cells, "an optimal tree, which ranks every cell of X,")
 }
 
 fn fit_by<M: Measure>(

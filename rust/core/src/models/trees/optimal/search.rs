@@ -90,7 +90,13 @@ impl<M: Measure> Search<'_, M> {
         self.solve(part, goal, &mut self.masks())
     }
 
-    fn masks(&self) -> Vec<u32> {
+    /// The least cost of a tree within `depth`, or else a bound on it that reaches `ceiling`.
+    pub fn lower_bound(&self, part: &Part<M>, depth: usize, ceiling: Cost, masks: &mut Masks) -> Cost {
+        let goal = Goal { depth, ceiling, is_limited: self.problem.least_size.is_some(), is_shared: false };
+        self.solve(part, goal, masks).lower
+    }
+
+    pub fn masks(&self) -> Vec<u32> {
         vec![0; self.problem.examples.len()]
     }
 

@@ -1,0 +1,1 @@
+"""The models that are nearly as good as a given one."""
