@@ -13,7 +13,7 @@ use faer::{Accum, Mat, MatRef, Par};
 use crate::data::{Rows, Table};
 use crate::linalg::design::{BLOCK_ROWS, Block, Design, Transform};
 use crate::linalg::eigen::eigenpairs;
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
 
@@ -79,9 +79,9 @@ struct Loadings(Batch, Mat<f64>);
 struct Totals {
     covariance: Mat<f64>,
     unidentified: Mat<f64>,
-    /// By contrast, over clusters: the sums of v, v², τ² and τ⁴, where v is the variance of the
+    /// Each by contrast, over clusters: the sums of v, v², τ² and τ⁴, where v is the variance of the
     /// cluster's term and τ the component of its t along the contrast.
-    moments: Vec<[f64; 4]>,
+    moments: [Vec<f64>; 4],
     loadings: Vec<Loadings>,
 }
 
@@ -147,18 +147,21 @@ impl Sandwich<'_> {
 
         let (design, matrix) = self.whitening.clone().design(table)?;
         let (batches, is_exact) = (clusters.batches(), self.can_be_exact(&clusters));
+        let inverse_lengths: Vec<f64> =
+            self.contrasts().col_iter().map(|each| 1.0 / each.norm_l2()).collect();
         let task = |part: Range<usize>| {
             let mut totals = Totals::zeros(rank, self.contrasts().ncols());
             for members in &batches[part] {
                 let batch = self.read(&design, matrix.as_ref(), &clusters, members.clone(), context)?;
-                let loadings = self.add(batch, members.start, &mut totals);
+                let loadings = self.add(batch, members.start, &inverse_lengths, &mut totals);
                 totals.loadings.extend(is_exact.then_some(loadings));
             }
             Ok(totals)
         };
         let grain = batches.len().div_ceil(MOST_TASKS);
         let totals = context.reduce(0..batches.len(), grain, &task, &Totals::merge)?;
-        let df = context.map(totals.moments.iter().enumerate(), |(j, &[sum, squares, along, fourth])| {
+        let df = context.map(0..inverse_lengths.len(), |j| {
+            let [sum, squares, along, fourth] = totals.moments.each_ref().map(|sums| sums[j]);
             let across =
                 if is_exact { cross_terms(&totals.loadings, j, rank) } else { along * along - fourth };
             Ok(sum * sum / (squares + across.max(0.0)))
@@ -263,15 +266,43 @@ impl Sandwich<'_> {
         Ok(Batch { gradients, directions: directions.subcols(0, end).to_owned(), spans })
     }
 
-    /// Adds a batch whose first cluster is `first`.
-    fn add(&self, mut batch: Batch, first: usize, totals: &mut Totals) -> Loadings {
+    /// Adds a batch whose first cluster is `first`. The `inverse_lengths` are those of the contrasts.
+    fn add(&self, mut batch: Batch, first: usize, inverse_lengths: &[f64], totals: &mut Totals) -> Loadings {
         let mut loadings = self.contrasts().transpose() * &batch.directions;
-        let lengths: Vec<f64> = self.contrasts().col_iter().map(|contrast| contrast.norm_l2()).collect();
-        let mut own = vec![(0.0, 0.0); lengths.len()];
-        for (at, span) in batch.spans.iter().enumerate().filter(|_| self.power > 0.0) {
+        if self.power > 0.0 {
+            vectorised(
+                #[inline(always)]
+                || self.correct(&mut batch, &mut loadings, first, inverse_lengths, totals),
+            );
+        }
+        matmul(
+            &mut totals.covariance,
+            Accum::Add,
+            &batch.gradients,
+            batch.gradients.transpose(),
+            1.0,
+            Par::Seq,
+        );
+        Loadings(batch, loadings)
+    }
+
+    /// Scales each cluster's gradient and loadings for its leverage, and adds its moments.
+    #[inline(always)]
+    fn correct(
+        &self,
+        batch: &mut Batch,
+        loadings: &mut Mat<f64>,
+        first: usize,
+        inverse_lengths: &[f64],
+        totals: &mut Totals,
+    ) {
+        let n = inverse_lengths.len();
+        let (mut variances, mut alongs) = (vec![0.0; n], vec![0.0; n]);
+        for (at, span) in batch.spans.iter().enumerate() {
             let copies = self.copies.map_or(1.0, |copies| copies[first + at]);
             let gradient = batch.gradients.col_as_slice_mut(at);
-            own.fill((0.0, 0.0));
+            variances.fill(0.0);
+            alongs.fill(0.0);
             for k in span.clone() {
                 let direction = batch.directions.col_as_slice(k);
                 let squares = dot(direction, direction);
@@ -285,44 +316,43 @@ impl Sandwich<'_> {
                     let change = (scale - 1.0) * dot(direction, gradient) / squares;
                     add_scaled(gradient, change, direction);
                 }
-                for (loading, (variance, along)) in loadings.col_as_slice_mut(k).iter_mut().zip(&mut own) {
+                let own = variances.iter_mut().zip(&mut alongs);
+                for (loading, (variance, along)) in loadings.col_as_slice_mut(k).iter_mut().zip(own) {
                     *along += *loading * *loading * scale;
                     *loading *= scale;
                     *variance += *loading * *loading * left;
                 }
             }
-            gradient.iter_mut().for_each(|cell| *cell /= copies.sqrt());
-            for ((sums, (variance, along)), length) in totals.moments.iter_mut().zip(&own).zip(&lengths) {
-                let square = (along / length).powi(2) / copies;
-                add_scaled(
-                    sums,
-                    1.0,
-                    &[*variance, variance * variance / copies, square, square * square / copies],
-                );
+            let (share, root) = (1.0 / copies, 1.0 / copies.sqrt());
+            for cell in gradient {
+                *cell *= root;
+            }
+            // Slices of one length let the loop vectorise.
+            let [sums, squares, along, fourth] = totals.moments.each_mut().map(|sums| &mut sums[..n]);
+            for j in 0..n {
+                let square = (alongs[j] * inverse_lengths[j]).powi(2) * share;
+                sums[j] += variances[j];
+                squares[j] += variances[j] * variances[j] * share;
+                along[j] += square;
+                fourth[j] += square * square * share;
             }
         }
-        matmul(
-            &mut totals.covariance,
-            Accum::Add,
-            &batch.gradients,
-            batch.gradients.transpose(),
-            1.0,
-            Par::Seq,
-        );
-        Loadings(batch, loadings)
     }
 }
 
 impl Totals {
     fn zeros(rank: usize, n_contrasts: usize) -> Self {
         let (covariance, unidentified) = (Mat::zeros(rank, rank), Mat::zeros(rank, rank));
-        Self { covariance, unidentified, moments: vec![[0.0; 4]; n_contrasts], loadings: Vec::new() }
+        let moments = std::array::from_fn(|_| vec![0.0; n_contrasts]);
+        Self { covariance, unidentified, moments, loadings: Vec::new() }
     }
 
     fn merge(mut self, other: Self) -> Self {
         self.covariance += other.covariance;
         self.unidentified += other.unidentified;
-        add_scaled(self.moments.as_flattened_mut(), 1.0, other.moments.as_flattened());
+        for (sums, others) in self.moments.iter_mut().zip(&other.moments) {
+            add_scaled(sums, 1.0, others);
+        }
         self.loadings.extend(other.loadings);
         self
     }
