@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import click
 
@@ -18,23 +18,13 @@ _MISTAKE, _SIGNALLED = 2, 128
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and gives its exit status. A mistake gets one line, and a success its warnings."""
-    if arguments is not None:
-        return _run(list(arguments))
-    # Imports make many objects and no garbage, so collecting is wasted time, at the start and at the exit.
-    gc.set_threshold(200_000)
-    # Arrow's own allocator keeps freed memory from numpy, which raises the peak and costs page faults.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    status = _run(sys.argv[1:])
-    gc.freeze()
-    return status
-
-
-def _run(arguments: list[str]) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        commands = program("".join(arguments[:1]))
+        with _starting_quickly() if arguments is None else nullcontext():
+            commands = program("".join(words[:1]))
         with _stopping_cleanly(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            status = commands.main(arguments, "glassfit", standalone_mode=False)
+            status = commands.main(words, "glassfit", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return _MISTAKE
@@ -46,6 +36,18 @@ def _run(arguments: list[str]) -> int:
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         _say("Warning", message)
     return int(status or 0)
+
+
+@contextmanager
+def _starting_quickly() -> Iterator[None]:
+    """Surrounds the imports of a process that is the program's own."""
+    # Arrow's allocator keeps freed memory from numpy, which raises the peak and costs page faults.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Imports make many objects and no garbage, so the collector need not look at them, now or at the exit.
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 @contextmanager

@@ -265,6 +265,7 @@ def read_rows(table: Table, roles: Roles) -> TrainingRows:
     table.hold()
     spellings, settings = columns.spellings(table)
     frame = pd.concat(frame for _, frame in table.frames(spellings))
+    table.release()
     frame = with_target(frame, columns.target, header, skip=roles.skip_missing_target)
     _warn_of_spellings(frame)
     groups, frame = frame[columns.by] if columns.by else None, frame[columns.names]

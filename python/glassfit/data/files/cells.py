@@ -132,8 +132,13 @@ class Column:
     def gaps(self) -> AnyArray:
         return self.matching(GAP_WORDS)
 
-    @cached_property
+    @property
     def without_gaps(self) -> Self:
+        """A column that cached itself would outlive its batch, until the next collection of cycles."""
+        return self._without_gaps if self.gaps.any() else self
+
+    @cached_property
+    def _without_gaps(self) -> Self:
         return self.blanked(self.gaps)
 
 

@@ -90,6 +90,9 @@ class Table:
         """The next whole pass keeps its batches for all later ones."""
         self._holds = True
 
+    def release(self) -> None:
+        self._holds, self._held = False, []
+
     def batches(self, names: Collection[str] | None = None) -> Iterator[Cells]:
         """From the start at each call, with at least the columns in `names`."""
         if self._held:
