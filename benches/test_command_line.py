@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow.csv
 import pytest
 
+import glassfit as gf
 import simulated
 from glassfit.cli import main
 
@@ -13,6 +14,7 @@ JOBS = {
     "arrow": lambda: pyarrow.csv.read_csv("data.csv").to_pandas(),
     "fit": lambda: main(FIT),
     "predict": lambda: main(["predict", "model.glassfit", "data.csv", "--output", "scored.csv"]),
+    "reasons": lambda: main(["predict", "model.glassfit", "data.csv", "--reasons", "--output", "scored.csv"]),
 }
 
 
@@ -26,3 +28,9 @@ def test_csv_file(timed, job, tmp_path, monkeypatch):
     )
     assert main(FIT) == 0
     timed(JOBS[job])
+
+
+def test_workbook(timed, tmp_path):
+    X, y = simulated.curved(20_000)
+    table = pd.DataFrame(X[:, :8]).add_prefix("x").assign(site="north", y=y)
+    timed(lambda: gf.to_excel(table, tmp_path / "table.xlsx"))

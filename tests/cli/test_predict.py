@@ -132,6 +132,11 @@ def test_an_interrupted_run_keeps_the_earlier_output_and_leaves_nothing(run, sho
     assert Path(name).read_text() == "earlier"
 
 
+def test_a_scorecard_gives_its_points(run, shots):
+    run(FIT.replace("logistic", "scorecard"))
+    assert run("predict m data.csv").table["points"].tolist() == list(gf.load("m").points(shots))
+
+
 def test_costs_move_the_threshold(run, shots):
     run(FIT)
     run(f"{FIT.replace('save m', 'save costly')} --costs Yes=4")

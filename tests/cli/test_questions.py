@@ -66,6 +66,21 @@ def test_fit_audits_held_out_predictions_by_a_column_that_is_no_predictor(run, d
     assert printed(run(f"{FIT} --audit --by lot")).endswith(f"{held_out}\n\n{audit}\n")
 
 
+def test_fit_lists_the_alternatives(run, data):
+    model = gf.LinearRegression().fit(X := data[["speed", "zone", "lot"]], data["depth"])
+    out = printed(
+        run("fit data.csv --target depth --drop day,through --model linear --alternatives --tolerance 0.1")
+    )
+    assert out.endswith(f"{gf.alternatives(model, X, data['depth'], 0.1)}\n")
+
+
+def test_compare_saves_a_readable_model_that_decides_by_the_costs(run, data):
+    options = "--costs Yes=4 --readable-only --time-limit 2 --save m --report r.html --by zone"
+    assert "mean cost" in printed(run(f"compare data.csv --formula 'through ~ speed' {options}"))
+    assert gf.load("m").threshold == pytest.approx(0.2)
+    assert all(words in Path("r.html").read_text("utf-8") for words in ("data.csv", "zone"))
+
+
 def test_classes_take_their_order(run, data):
     data.assign(grade=pd.qcut(data["depth"], 3, ["dent", "crack", "hole"])).to_csv("data.csv", index=False)
     printed(run("fit data.csv --formula 'grade ~ speed' --model ordinal --order dent,Crack,hole --save m"))

@@ -73,7 +73,7 @@ def compare_command(
         **criteria | running,
     )
     if report:
-        gf.report(board, show_rows=show_rows).save(report)
+        gf.report(board, source=data, by=table.groups, show_rows=show_rows).save(report)
     outputs.deliver({"Comparison": board})
     if save:
         if board.recommended is None:

@@ -79,8 +79,8 @@ def fit_command(
     # Whatever can be refused comes before the first file is written.
     results, pictured = questions.answers(model, table, roles.by, running["random_state"])
     ratios = model.relativities() if relativities else None
-    rows: dict[str, Any] = {} if table is None else table.arguments
-    page = gf.report(model, **rows, show_rows=show_rows) if report else None
+    rows: dict[str, Any] = {} if table is None else table.arguments | {"by": table.groups}
+    page = gf.report(model, **rows, source=data, show_rows=show_rows) if report else None
     if save:
         gf.save(model, save)
     if relativities:

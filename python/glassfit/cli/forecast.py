@@ -156,7 +156,7 @@ def forecast_command(
     if save:
         gf.save(model, save)
     if report:
-        gf.report(model, frame, **asked).save(report)
+        gf.report(model, frame, **asked, source=data).save(report)
     if outputs.output and outputs.output.suffix.lower() == ".xlsx":
         gf.to_excel({"Forecasts": table, **answers, "Model": model}, outputs.output)
     else:

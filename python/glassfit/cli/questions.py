@@ -107,6 +107,11 @@ class Questions:
         if self.inverse:
             with _column_from("inverse"):
                 yield "Inverse prediction", self._inverse(model, rows, self.inverse, by)
+        if self.alternatives:
+            yield (
+                "Alternatives",
+                gf.alternatives(model, rows["X"], rows["y"], **given(tolerance=self.tolerance)),
+            )
 
     def _inverse(self, model: Any, rows: dict[str, Any], name: str, by: Sequence[str]) -> Any:
         at = self._held(model)

@@ -94,7 +94,7 @@ def audit_command(
     }
     audit = gf.audit(fitted, **rows, **given(**asked))
     if report:
-        gf.report(fitted, rows["X"], rows["y"], show_rows=show_rows).save(report)
+        gf.report(fitted, **rows, source=data, show_rows=show_rows).save(report)
     outputs.deliver({"Audit": audit})
 
 

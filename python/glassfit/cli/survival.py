@@ -10,6 +10,7 @@ from glassfit.cli.command import Section, column, command, given, option
 from glassfit.cli.outputs import OUTPUTS, Outputs
 from glassfit.cli.training import Roles, open_training, read_rows, role_options
 from glassfit.data.files.options import Reading
+from glassfit.messages import written
 from glassfit.results.summary import Summary
 
 _COLUMNS = [
@@ -64,7 +65,9 @@ def survival_command(
     by: Any = rows.groups
     if by is not None:
         by = (
-            by.iloc[:, 0] if by.shape[1] == 1 else by.astype(str).agg(", ".join, axis=1).rename(", ".join(by))
+            by.iloc[:, 0]
+            if by.shape[1] == 1
+            else by.astype(object).fillna("missing").map(written).agg(", ".join, axis=1).rename(", ".join(by))
         )
     cells = {role: rows.X[name] for role, name in rows.roles.items()}
     curves = gf.kaplan_meier(rows.y, by=by, **cells, **given(weight_type=roles.weight_type, level=level))
@@ -73,5 +76,6 @@ def survival_command(
         title = f"The time by which {100 * share:g}% had failed"
         results[f"Quantile {share:g}"] = Summary(title, curves.quantile(share), {}, [])
     if times:
-        results["Survival"] = Summary("The share that lasts beyond each time", curves.at(list(times)), {}, [])
+        shares = curves.at(list(times)).set_index([*filter(None, [curves.by]), "time"])
+        results["Survival"] = Summary("The share that lasts beyond each time", shares, {}, [])
     outputs.deliver(results, curves)
