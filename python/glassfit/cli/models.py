@@ -9,7 +9,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.families import FAMILIES, LINKS
 from glassfit.base.lifetimes import DISTRIBUTIONS
 from glassfit.base.registry import Entry, entries
-from glassfit.cli import options, values
+from glassfit.cli import options
 from glassfit.cli.command import Section, given, option
 from glassfit.cli.training import Roles, Task
 from glassfit.cli.values import Named
@@ -98,14 +98,7 @@ MODEL_OPTIONS = Section(
         option("--family", "The distribution of the target.", type=Named([*FAMILIES, *DISTRIBUTIONS])),
         option("--link", "The function of the mean that the terms add up to.", type=Named(LINKS)),
         options.costs,
-        option(
-            "--set",
-            "Any parameter of the estimator, such as max_depth=3. The value is JSON or text.",
-            "settings",
-            type=values.setting,
-            metavar="NAME=VALUE",
-            multiple=True,
-        ),
+        options.settings("Any parameter of the estimator, such as max_depth=3. The value is JSON or text."),
     ],
     ("choice", Choice),
 )

@@ -60,3 +60,8 @@ label = option(
 save = option("--save", "Write the model to this file.", type=OutputFile())
 report = option("--report", "Write an HTML page for a reader who does not program.", type=OutputFile())
 show_rows = option("--show-rows", "Let the report draw single rows and name rare labels.")
+
+
+def settings(help: str) -> click.Option:
+    """``--set``, which reaches the parameters that have no option of their own."""
+    return option("--set", help, "settings", type=values.setting, metavar="NAME=VALUE", multiple=True)

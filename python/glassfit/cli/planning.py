@@ -101,14 +101,7 @@ _TEST = Section(
         option("--alpha", "The significance level; 0.05 by default.", type=float, metavar="P"),
         option("--family", "The distribution of the outcome.", type=Named(FAMILIES)),
         option("--link", "The link of that family.", type=Named(LINKS)),
-        option(
-            "--set",
-            "One of trials, dispersion, theta and n_simulations.",
-            "settings",
-            type=values.setting,
-            metavar="NAME=VALUE",
-            multiple=True,
-        ),
+        options.settings("One of trials, dispersion, theta and n_simulations."),
     ],
     ("test", _test),
 )
