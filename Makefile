@@ -44,7 +44,7 @@ docs: build $(VENV)/docs.installed
 	@echo "The manual is in build/site/index.html."
 
 pictures: build
-	$(BIN)/python docs/_site/pictures.py
+	$(BIN)/python tests/manual/pages.py
 
 check-wheel: build
 	rm -rf dist

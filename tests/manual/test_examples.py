@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from manual.pages import EXAMPLES, code_of, run
+from manual.pages import EXAMPLES, code_of, run, run_commands
 
 R = json.loads(Path(__file__).with_name("r_figures.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
@@ -74,3 +75,27 @@ def test_repeated_measures(example):
     # lmerTest differentiates numerically for its degrees of freedom.
     assert_allclose(np.log(found["tests"].table["p_value"]), np.log(expected["p_values"]), rtol=1e-4)
     assert_contrasts(found["gaps"], expected["gaps"], 1e-4)
+
+
+def test_credit(example):
+    found = example("credit")
+    card, loans = found["card"], found["loans"]
+    by_hand = sum(line.points * loans.eval(line.condition) for line in card.card_.itertuples())
+    odds = np.divide(*card.predict_proba(loans)[:, ::-1].T)
+    assert_allclose(np.log2(odds / odds[0]), (by_hand - by_hand[0]) / 20, atol=1e-9)
+    assert len(card.card_) == 10
+    assert found["auc"].mean == pytest.approx(0.82, abs=0.01)
+    assert found["reasons"].words.iloc[0].str.contains("Status = bad").all()
+    assert card.predict(found["change"].row).tolist() == ["good"]
+
+
+def test_command_line(example):
+    example("command-line")
+    run_commands(EXAMPLES / "command-line.md")
+    queues, classes = pd.read_excel("queues.xlsx", engine="calamine"), np.array(["F", "L", "M", "VF"])
+    chances = queues[[f"probability_{name}" for name in classes]].to_numpy()
+    expected_costs = chances @ (np.array([[1], [4], [2], [1]]) * (1 - np.eye(4)))
+    assert queues["prediction"].tolist() == classes[expected_costs.argmin(axis=1)].tolist()
+    assert (queues["prediction"] == queues["class"]).mean() > 0.6
+    assert queues["reason_1"].notna().mean() > 0.9
+    assert "Where not to trust it" in Path("jobs.html").read_text(encoding="utf-8")
