@@ -22,6 +22,7 @@ pub fn fit_scorecard<'py>(
     fields.set_item("cards", cards.collect::<Vec<_>>())?;
     fields.set_item("max_points", fit.max_points)?;
     fields.set_item("n_candidates", fit.n_candidates)?;
+    fields.set_item("is_smoothed", fit.is_smoothed)?;
     fields.set_item("is_exact", fit.is_exact)?;
     fields.set_item("is_finished", fit.is_finished)?;
     Ok(fields)

@@ -53,6 +53,9 @@ class ScorecardClassifier(ScoringClassifier):
     max_bins : int, optional
         A column of numbers or dates offers the round thresholds between at most so many bins: by default 32,
         or 64 in a table of up to 200 rows.
+    smoothing : bool, default True
+        Where smooth curves fit better than steps, choose the card for targets that are moved halfway to those
+        curves, so that luck moves its thresholds less. An exhaustive search does not.
     exhaustive : bool or "auto", default "auto"
         Whether to try every set of conditions, which proves the card the best. "auto" does so if it is quick.
     time_limit : float or None, default 60
@@ -90,6 +93,7 @@ class ScorecardClassifier(ScoringClassifier):
     condition_penalty: float | str = parameter(default="auto", rule=one_of("auto") | real(0))
     min_samples_leaf: int = parameter(default=10, rule=whole(1))
     max_bins: int | None = parameter(default=None, rule=NONE | whole(2, 255))
+    smoothing: bool = parameter(default=True, rule=FLAG, absent=False)
     exhaustive: bool | str = parameter(default="auto", rule=one_of("auto") | FLAG)
     time_limit: float | None = parameter(default=60.0, rule=NONE | real(0, ends="(]"))
     memory_limit: float = parameter(default=1500, rule=real(0, ends="(]"))
@@ -224,6 +228,7 @@ class ScorecardClassifier(ScoringClassifier):
             "min_samples_leaf": float(self.min_samples_leaf),
             "weights_are_counts": n_written is not None or data.response.has_frequency_weights,
             "max_bins": self.max_bins and int(self.max_bins),
+            "smoothing": bool(self.smoothing),
             "exhaustive": None if isinstance(self.exhaustive, str) else bool(self.exhaustive),
             "time_limit": self.time_limit and float(self.time_limit),
             "memory_limit": float(self.memory_limit),
@@ -262,6 +267,8 @@ class ScorecardClassifier(ScoringClassifier):
             data.notes.add(f"Proved optimal: no card made of the {candidates}{limit} is better.")
         else:
             data.notes.add(f"The search among {candidates} finished, but does not prove this card the best.")
+        if found["is_smoothed"]:
+            data.notes.add("The conditions were chosen on smoothed targets, so that luck moves them less.")
         if not n_conditions:
             data.notes.add(
                 "No condition is worth its place, so every row gets the same probability. To admit weaker "

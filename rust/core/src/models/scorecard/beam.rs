@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::patterns::{RIDGE, covariance};
+use super::candidates::Candidate;
+use super::patterns::{RIDGE, inverse};
 use super::rows::{Groups, Sums, WIDTH};
 use super::search::Search;
 use crate::Result;
@@ -41,19 +42,22 @@ struct Move {
     change: f64,
 }
 
+/// Whether a candidate is to be left out.
+type Exclusion<'a> = dyn Fn(&Candidate) -> bool + Sync + 'a;
+
 pub struct Beam<'a> {
     search: &'a Search<'a>,
-    excluded_column: Option<usize>,
+    excludes: &'a Exclusion<'a>,
     /// Every set that has been fitted, by its ascending candidates.
     pub sets: BTreeMap<Vec<usize>, Relaxed>,
 }
 
 impl<'a> Beam<'a> {
     /// Grows sets one condition at a time, and then improves the best. False if time ran out.
-    pub fn run(search: &'a Search<'a>, excluded_column: Option<usize>) -> Result<(Self, bool)> {
+    pub fn run(search: &'a Search<'a>, excludes: &'a Exclusion<'a>) -> Result<(Self, bool)> {
         let empty = search.rows.group(&[]).patterns().fit(&[], None, vec![0.0])?;
         let empty = Relaxed { objective: empty.loss, coefficients: empty.parameters, is_expanded: false };
-        let mut beam = Self { search, excluded_column, sets: BTreeMap::from([(Vec::new(), empty)]) };
+        let mut beam = Self { search, excludes, sets: BTreeMap::from([(Vec::new(), empty)]) };
         for size in 0..search.params.max_conditions {
             // Two conditions may help only together, so the search goes one size beyond the last gain.
             if beam.best(1, |_, _| true)[0].len() + 1 < size {
@@ -116,7 +120,7 @@ impl<'a> Beam<'a> {
         let groups = rows.group(set);
         let patterns = groups.patterns();
         let fit = patterns.fit(&patterns.terms(0..set.len()), None, self.sets[set].coefficients.clone())?;
-        let moves = self.moves(set, &groups, &fit.parameters, &covariance(&fit));
+        let moves = self.moves(set, &groups, &fit.parameters, &inverse(&fit.information, set.len() + 1));
         let mut found = Vec::new();
         for Move { removed, added, .. } in self.shortlist(moves, n_fitted) {
             let kept = (0..set.len()).filter(|&bit| Some(bit) != removed);
@@ -185,10 +189,7 @@ impl<'a> Beam<'a> {
             cross.iter_mut().enumerate().for_each(|(at, cell)| *cell = sum(at + 1));
             slopes.iter_mut().zip(covariance).for_each(|(slope, row)| *slope = inner(row, &cross));
             let information = cross[0] + RIDGE - inner(&cross, &slopes);
-            if information <= ALIASED * cross[0]
-                || set.contains(&index)
-                || Some(candidate.column) == self.excluded_column
-            {
+            if information <= ALIASED * cross[0] || set.contains(&index) || (self.excludes)(candidate) {
                 continue;
             }
             let coefficient = -sum(0) / information;
@@ -212,10 +213,10 @@ impl<'a> Beam<'a> {
     /// For each candidate, its gradient and then its cells of the Hessian beside the intercept and each
     /// condition of the set, in blocks of [`WIDTH`].
     fn derivatives(&self, groups: &Groups, coefficients: &[f64]) -> Vec<Vec<Sums>> {
-        let of_groups = Vec::from_iter(groups.masks.iter().flat_map(|&mask| {
+        let of_groups = Vec::from_iter(groups.masks.iter().map(|&mask| {
             let met = coefficients[1..].iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
             let score = coefficients[0] + met.map(|(_, coefficient)| coefficient).sum::<f64>();
-            [0.0, 1.0].map(|class| (mask, Logistic.at(score, class)))
+            (mask, Logistic.at(score, 0.0))
         }));
         let block = |first: usize| {
             let values = of_groups.iter().map(|&(mask, point)| {
@@ -226,7 +227,7 @@ impl<'a> Beam<'a> {
                     _ => 0.0,
                 }))
             });
-            self.search.rows.sums(groups, &Vec::from_iter(values))
+            self.search.rows.sums(groups, &Vec::from_iter(values), first == 0)
         };
         (0..=coefficients.len()).step_by(WIDTH).map(block).collect()
     }

@@ -31,6 +31,8 @@ pub struct Candidate {
     /// The sign that its points must have, or 0.
     pub sign: i32,
     pub penalty: f64,
+    /// Whether it is among every second threshold of a column that has many, which smooth risks do not need.
+    pub is_fine: bool,
     /// Of the rows that meet it.
     pub weight: f64,
 }
@@ -41,6 +43,10 @@ pub struct ColumnBins {
     pub order: Vec<usize>,
     /// The bin with most rows, whose sums follow from the others'.
     pub commonest: usize,
+    /// Of each bin.
+    pub weights: Vec<f64>,
+    /// The mean square of the bins' shares of positive rows, which grows with the column's own effect.
+    pub strength: f64,
     /// Where its bins start among those of all columns.
     pub first_slot: usize,
     pub candidates: Range<usize>,
@@ -102,16 +108,22 @@ impl Candidates {
         let listed = context.map(edges.into_iter().enumerate(), |(column, edges)| {
             let totals = totals(sample, bins.column(column), edges.n_bins());
             let order = order(&edges, &totals);
-            let own = of_column(column, matches!(edges, Edges::Levels(_)), &order, &totals, params);
-            let commonest = (0..totals.len()).max_by_key(|&bin| totals[bin].n_rows as u64).unwrap_or(0);
-            Ok((edges, order, commonest, own))
+            let own = of_column(column, &edges, &order, &totals, params);
+            Ok((edges, order, totals, own))
         })?;
         let (mut columns, mut all, mut n_slots) = (Vec::new(), Vec::new(), 0);
-        for (edges, order, commonest, own) in listed {
+        for (edges, order, totals, own) in listed {
             let (first_slot, candidates) = (n_slots, all.len()..all.len() + own.len());
+            let commonest = (0..totals.len()).max_by_key(|&bin| totals[bin].n_rows as u64).unwrap_or(0);
+            let squares = totals
+                .iter()
+                .filter(|bin| bin.weight > 0.0)
+                .map(|bin| bin.positive / bin.weight * bin.positive);
+            let strength = squares.sum::<f64>() / sum(&totals).weight;
+            let weights = totals.iter().map(|bin| bin.weight).collect();
             n_slots += edges.n_bins();
             all.extend(own);
-            columns.push(ColumnBins { edges, order, commonest, first_slot, candidates });
+            columns.push(ColumnBins { edges, order, commonest, weights, strength, first_slot, candidates });
         }
         Ok(Self { columns, all, n_slots })
     }
@@ -139,6 +151,17 @@ impl Candidates {
     pub fn penalty(&self, conditions: &[usize]) -> f64 {
         conditions.iter().map(|&index| self.all[index].penalty).sum()
     }
+}
+
+/// After the first, thresholds are taken in pairs, of which the less round one is fine.
+fn is_fine(edges: &Edges, at: usize) -> bool {
+    let Edges::Thresholds(cuts) = edges else { return false };
+    let first = at.saturating_sub(1) / 2 * 2 + 1;
+    if at == 0 || cuts.len() <= BINS / 2 || first + 1 == cuts.len() {
+        return false;
+    }
+    let round = roundest(cuts[first].next_down(), cuts[first + 1]);
+    (at == first) == (round - cuts[first] > cuts[first + 1] - round)
 }
 
 fn totals(sample: Sample, codes: &Codes, n_bins: usize) -> Vec<Totals> {
@@ -178,12 +201,12 @@ fn order(edges: &Edges, totals: &[Totals]) -> Vec<usize> {
 /// Of a threshold, that is the side without the missing cells, and otherwise the side with fewer rows.
 fn of_column(
     column: usize,
-    has_labels: bool,
+    edges: &Edges,
     order: &[usize],
     totals: &[Totals],
     params: &Params,
 ) -> Vec<Candidate> {
-    let (n_bins, all) = (order.len(), sum(totals));
+    let (n_bins, all, has_labels) = (order.len(), sum(totals), matches!(edges, Edges::Levels(_)));
     let size = |own: Totals| if params.weights_are_counts { own.weight } else { own.n_rows };
     let is_enough = |size: f64| size >= params.min_samples_leaf * (1.0 - 1e-9);
     let within = |span: &Range<usize>, missing: bool| {
@@ -220,6 +243,7 @@ fn of_column(
         missing: *missing,
         sign: side * params.directions[column],
         penalty: params.condition_penalty.unwrap_or_else(|| chance(span.len())),
+        is_fine: *side != 0 && is_fine(edges, if *side > 0 { span.start } else { span.end } - 1),
         weight: within(span, *missing).weight,
     };
     sets.iter().map(candidate).collect()

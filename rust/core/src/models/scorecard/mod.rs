@@ -3,7 +3,7 @@
 //! The objective is the weighted log loss, plus a penalty for each condition and a slight ridge.
 //! `candidates` lists the conditions, and `rows` groups the rows by those that they meet. `beam`
 //! looks for good sets of conditions with real coefficients, `points` finds a set's best whole
-//! points, and `search` combines the two.
+//! points, and `search` combines the two. `smoothing` takes some of the luck out of the thresholds.
 
 mod beam;
 mod candidates;
@@ -11,12 +11,13 @@ mod patterns;
 mod points;
 mod rows;
 mod search;
+mod smoothing;
 
 use serde::Deserialize;
 
 use self::candidates::Candidates;
 use self::points::Card;
-use self::rows::Rows;
+use self::rows::{Index, Rows};
 use self::search::Search;
 use crate::data::bins::Binned;
 use crate::data::{Region, Sample};
@@ -44,6 +45,8 @@ pub struct Params {
     pub min_samples_leaf: f64,
     /// Whether `min_samples_leaf` counts weight, and not rows.
     pub weights_are_counts: bool,
+    /// Whether a search that is not exhaustive may choose the card on smoothed targets.
+    pub smoothing: bool,
     pub max_bins: Option<usize>,
     /// Whether to try every set of conditions; by default, if that is quick.
     pub exhaustive: Option<bool>,
@@ -68,6 +71,7 @@ pub struct Fit {
     pub cards: Vec<(TreeEnsemble, f64)>,
     pub max_points: Option<i32>,
     pub n_candidates: usize,
+    pub is_smoothed: bool,
     /// Whether every card was tried or ruled out.
     pub is_exact: bool,
     /// Whether the search ended within the time limit.
@@ -83,13 +87,21 @@ pub fn fit(sample: Sample, params: &Params, context: &Context) -> Result<Fit> {
     let edges = candidates::edges(sample, params, context)?;
     let bins = Binned::new(table, &edges, context)?;
     let candidates = Candidates::new(sample, &bins, edges, params, context)?;
-    let rows = Rows::new(sample, &bins, &candidates, spare_bytes, context)?;
+    let index = Index::new(&bins, &candidates, spare_bytes, context)?;
+    let rows = Rows {
+        sample,
+        total_weight: sample.total_weight(),
+        bins: &bins,
+        candidates: &candidates,
+        index: &index,
+    };
     let found = Search { rows: &rows, params, deadline, context }.run()?;
     let finish = |card: &Card| Ok((to_trees(card, &rows)?, card.loss / rows.total_weight));
     Ok(Fit {
         cards: found.cards.iter().map(finish).collect::<Result<_>>()?,
         max_points: found.max_points,
         n_candidates: candidates.all.len(),
+        is_smoothed: found.is_smoothed,
         is_exact: found.is_exact,
         is_finished: found.is_finished,
     })

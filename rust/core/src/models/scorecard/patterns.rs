@@ -6,6 +6,7 @@ use crate::Result;
 use crate::family::{Logistic, Loss};
 use crate::runtime::Context;
 use crate::runtime::simd::{LANES, add_scaled, dot, vectorised};
+use crate::solve::information::Information;
 use crate::solve::newton::{Derivatives, Minimum, Newton};
 
 /// A normal prior with a standard deviation of 10 on each condition's log-odds keeps them finite.
@@ -100,9 +101,8 @@ impl Patterns {
     }
 }
 
-/// The rows of the inverse Hessian.
-pub fn covariance(fit: &Minimum) -> Vec<Vec<f64>> {
-    let size = fit.parameters.len();
+/// By rows.
+pub fn inverse(hessian: &Information, size: usize) -> Vec<Vec<f64>> {
     let unit = |at: usize| Vec::from_iter((0..size).map(|other| f64::from(other == at)));
-    (0..size).map(|at| fit.information.solve(&unit(at))).collect()
+    (0..size).map(|at| hessian.solve(&unit(at))).collect()
 }

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use faer::{Mat, Side};
 
-use super::patterns::{Patterns, RIDGE, Term, covariance};
+use super::patterns::{Patterns, RIDGE, Term, inverse};
 use super::rows::Rows;
 use crate::Result;
 use crate::runtime::simd::add_scaled;
@@ -70,7 +70,7 @@ impl<'a> Rounding<'a> {
         if self.conditions.is_empty() {
             return Ok((Some(self.card(&[], scale, 1.0)?), true));
         }
-        let covariance = covariance(&self.fit);
+        let covariance = inverse(&self.fit.information, self.conditions.len() + 1);
         let Some(mut lattice) = Lattice::new(self, &covariance, scale, !proves) else {
             return Ok((None, false));
         };
@@ -110,7 +110,7 @@ impl<'a> Rounding<'a> {
     }
 
     /// Fits the intercept, and the slope unless `scale` fixes it.
-    fn card(&self, points: &[i32], scale: Scale, slope: f64) -> Result<Card> {
+    pub fn card(&self, points: &[i32], scale: Scale, slope: f64) -> Result<Card> {
         let mut totals = vec![0.0; self.patterns.masks.len()];
         self.terms
             .iter()

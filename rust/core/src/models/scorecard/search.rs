@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::beam::{BATCH, Beam};
+use super::candidates::Candidate;
 use super::points::{Card, Rounding, Scale};
 use super::rows::Rows;
+use super::smoothing::smooth;
 use super::{Alternatives, Params};
 use crate::Result;
+use crate::data::Sample;
 use crate::runtime::{Context, Deadline};
 
 /// The limits on points that are tried in turn where the caller sets none.
 const LIMITS: [i32; 5] = [5, 10, 20, 50, 100];
-/// Rounding loses next to nothing if it adds less than this share of the objective.
-const ROUNDING_LOSS: f64 = 1e-3;
+/// Rounding loses next to nothing if it adds less than the first of these, plus the second times the objective.
+const ROUNDING_LOSS: (f64, f64) = (0.25, 1e-4);
 /// Of the beam's sets, at most so many are given whole points.
 const MOST_ROUNDED: usize = 200;
 /// Trying every set is quick if sets × (rows + `ROWS_PER_FIT`) is below this.
@@ -23,6 +26,8 @@ const ROWS_PER_FIT: f64 = 10_000.0;
 const SETS_PER_ROUND: usize = 64;
 /// When looking for alternatives, so many neighbours of each kind are fitted.
 const WIDE_SHORTLIST: usize = 32;
+/// A condition has its points and its threshold.
+const PARAMETERS_PER_CONDITION: f64 = 2.0;
 /// More than the ridge can differ between two cards of like loss.
 const RIDGE_SLACK: f64 = 1.0;
 
@@ -37,6 +42,7 @@ pub struct Found {
     /// The best, and then any alternatives by their loss.
     pub cards: Vec<Card>,
     pub max_points: Option<i32>,
+    pub is_smoothed: bool,
     pub is_exact: bool,
     pub is_finished: bool,
 }
@@ -60,19 +66,44 @@ impl Search<'_> {
     }
 
     pub fn run(&self) -> Result<Found> {
-        let (beam, _) = Beam::run(self, None)?;
-        let scale = self.scale(&beam)?;
+        let (beam, _) = Beam::run(self, &|_| false)?;
+        let mut scale = self.scale(&beam)?;
         let mut cards = self.best_of(&beam, scale)?;
         let is_exhaustive = self.params.exhaustive.unwrap_or_else(|| self.is_quick());
         let mut is_exact = is_exhaustive && self.try_every_set(&mut cards)?;
         let mut cards = Vec::from_iter(cards.by_columns.into_values());
+        let smoothed =
+            if self.params.smoothing && !is_exhaustive { self.on_smoothed_targets(&cards[0])? } else { None };
+        let is_smoothed = smoothed.is_some();
+        if let Some(found) = smoothed {
+            (cards[0], scale) = found;
+        }
         if let Some(wanted) = self.params.alternatives {
             let (others, is_complete) = self.alternatives(beam, &cards[0], scale, wanted, is_exhaustive)?;
             cards.extend(others);
             is_exact &= is_complete;
         }
         let is_finished = is_exact || !self.deadline.has_passed();
-        Ok(Found { cards, max_points: scale.max_points, is_exact, is_finished })
+        Ok(Found { cards, max_points: scale.max_points, is_smoothed, is_exact, is_finished })
+    }
+
+    /// The best card for smoothed targets, with its intercept and slope fitted to the true ones. None if the
+    /// steps of `rival` promise to predict as well as smooth curves do.
+    fn on_smoothed_targets(&self, rival: &Card) -> Result<Option<(Card, Scale)>> {
+        let expected_loss = rival.loss + PARAMETERS_PER_CONDITION * rival.conditions.len() as f64;
+        let smoothed = smooth(self.rows, self.deadline, self.context)?;
+        let Some(smoothed) = smoothed.filter(|own| own.expected_loss < expected_loss) else {
+            return Ok(None);
+        };
+        let rows = Rows { sample: Sample { target: &smoothed.targets, ..self.rows.sample }, ..*self.rows };
+        let search = Search { rows: &rows, ..*self };
+        let (beam, true) = Beam::run(&search, &|candidate| candidate.is_fine)? else { return Ok(None) };
+        let scale = search.scale(&beam)?;
+        let Some(found) = search.best_of(&beam, scale)?.by_columns.into_values().next() else {
+            return Ok(None);
+        };
+        let set = Rounding::new(self.rows, &found.conditions, vec![0.0; found.conditions.len() + 1])?;
+        Ok(Some((set.card(&found.points, scale, found.slope)?, scale)).filter(|(card, _)| card.slope > 0.0))
     }
 
     fn scale(&self, beam: &Beam) -> Result<Scale> {
@@ -82,7 +113,11 @@ impl Search<'_> {
             let rounding = Rounding::new(self.rows, set, beam.sets[set].coefficients.clone())?;
             for limit in LIMITS {
                 scale.max_points = Some(limit);
-                if rounding.best(scale, rounding.bound() * (1.0 + ROUNDING_LOSS), false)?.0.is_some() {
+                if rounding
+                    .best(scale, ROUNDING_LOSS.0 + rounding.bound() * (1.0 + ROUNDING_LOSS.1), false)?
+                    .0
+                    .is_some()
+                {
                     break;
                 }
             }
@@ -188,7 +223,8 @@ impl Search<'_> {
         self.offer(best.clone(), &mut cards);
         // These come first, so that even a list that is cut short shows which columns can be spared.
         for &column in BTreeSet::from_iter(&own_columns) {
-            let (without, is_in_time) = Beam::run(self, Some(column))?;
+            let excludes = |candidate: &Candidate| candidate.column == column;
+            let (without, is_in_time) = Beam::run(self, &excludes)?;
             if is_in_time {
                 let found = self.best_of(&without, scale)?.by_columns.into_values();
                 found.for_each(|card| self.offer(card, &mut cards));
