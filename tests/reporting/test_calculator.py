@@ -43,6 +43,7 @@ DRIVE = """cases => cases.map(cells => {
     choice: all(".calc-decision").flatMap(values)[0],
     reasons: all(".calc-towards li").map(item => item.textContent),
     shares: all("#calc-details tbody tr").map(row => [row.firstChild.textContent, values(row)]),
+    points: all(".calc-total, #calc-points li").flatMap(values).map(Number),
     outside: outside.hidden ? "" : outside.textContent,
     text: document.getElementById("calc-result").textContent,
   };
@@ -301,6 +302,14 @@ def test_wrappers_of_scikit_learn(browser, name, cls):
     model = wrap(make(cls, ccp_alpha=0, min_samples_leaf=10, **FILLED)).fit(X, y)
     load(browser, model, X)
     assert_predicts(drive(browser, ROWS), model, ROWS)
+
+
+@pytest.mark.parametrize("settings", [{"max_points": 5}, {"points_to_double": 20, "pos_label": "bad"}])
+def test_a_scorecard_shows_its_points(browser, settings):
+    model = gf.ScorecardClassifier(max_conditions=6, condition_penalty=1, **settings).fit(X, TWO)
+    points = np.array([each["points"] for each in assert_agrees(browser, model, ROWS)])
+    assert points[:, 0].tolist() == points[:, 1:].sum(axis=1).tolist() == model.points(ROWS).tolist()
+    assert points.shape[1] == 1 + model.card_["column"].nunique()
 
 
 def test_a_column_of_hundreds_of_labels_keeps_its_interval(browser, rng):
