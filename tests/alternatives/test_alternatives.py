@@ -1,5 +1,6 @@
 """Nearly equal linear models and trees, against enumeration. Those of scorecards are with their search."""
 
+import pickle
 from itertools import combinations, product
 
 import numpy as np
@@ -81,7 +82,7 @@ def test_columns_that_stand_in_for_each_other_are_named(table):
     assert "Either 'load' or 'twin' can go" in str(found)
     assert "Every one uses 'heat [C]'" in str(found)
     assert found.plot(Figure().add_subplot()).has_data()
-    last = found.models[-1]
+    last = pickle.loads(pickle.dumps(found)).models[-1]
     np.testing.assert_array_equal(clone(last).fit(X, y).predict(X), last.predict(X))
 
 
@@ -160,7 +161,7 @@ def test_limits_cut_the_list_short_and_say_so(rng):
     X = rng.normal(size=(400, 25))
     y = X[:, 0] + rng.normal(size=400)
     model = gf.LinearRegression().fit(X, y)
-    for limit in ({"max_models": 30}, {"memory_limit": 0.6}):
+    for limit in ({"max_models": 30}, {"memory_limit": 0.75}):
         found = gf.alternatives(model, X, y, 0.5, **limit)
         assert (len(found.models), found.complete) == (30, False)
         assert (found.reliance["least"] > 0).tolist() == [True] + 24 * [False]

@@ -84,6 +84,12 @@ def test_a_file_keeps_the_card(table, tmp_path):
     pd.testing.assert_frame_equal(loaded.risk_table_, model.risk_table_)
 
 
+def test_the_bootstrap_shows_which_columns_keep_their_place(table):
+    X, y = table[0][["worn"]].assign(noise=np.arange(2500) % 50), table[1]
+    found = gf.bootstrap(gf.ScorecardClassifier(1), X, y, n_resamples=5)
+    assert found.table["estimate"].to_dict() == {"worn": 1, "noise": 0}
+
+
 def test_the_pictures_show_the_points_and_the_risks(table):
     model = gf.ScorecardClassifier(4).fit(*table)
     bars = model.plot(Figure().add_subplot()).patches

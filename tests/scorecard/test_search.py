@@ -144,7 +144,7 @@ def test_thresholds_are_round_and_the_card_ranks_well_on_new_applicants():
     thresholds = model.card_["condition"].str.extract(r"[<=] (\d+)")[0].dropna()
     assert (thresholds.str.strip("0").str.len() <= 2).all()
     assert len(str(model.summary()).splitlines()) <= 50
-    assert gf.cross_validate(model, X, y, scoring="roc_auc").mean > 0.81
+    assert gf.cross_validate(model, X, y, scoring="roc_auc").mean > 0.815
 
 
 def endless(rng, **settings):

@@ -64,6 +64,7 @@ class Alternatives(PrintsAsSummary):
     """
 
     _found: Found
+    _max_models: int
     reliance_by_model: pd.DataFrame
     tolerance: float
     subject: str
@@ -143,7 +144,10 @@ class Alternatives(PrintsAsSummary):
             lines.append(f"The smallest is models[{smallest}]: {table['description'][smallest]}.")
         if not self.complete:
             reason = "The search does not prove that these are all"
-            reason = reason if found.is_finished else f"The {setting('time_limit')} ended the search"
+            if not found.is_finished or len(table) >= self._max_models:
+                reason = (
+                    f"The search stopped at {setting('max_models' if found.is_finished else 'time_limit')}"
+                )
             lines.append(f"{reason}, so the range of reliance on a column may be wider.")
         return lines
 

@@ -80,7 +80,7 @@ def alternatives(
             sklearn.exceptions.ConvergenceWarning,
         )
     found.alternatives.sort(key=lambda alternative: alternative.loss)
-    return Alternatives(found, _reliance(found, own, X), float(tolerance), own._subject)
+    return Alternatives(found, request.max_models, _reliance(found, own, X), float(tolerance), own._subject)
 
 
 def _training_columns(own: Estimator, X: TableLike, roles: dict[str, Any]) -> TableLike:

@@ -4,7 +4,7 @@ Leaving out a column never lowers the deviance. So the search starts from all th
 further from a subset that is already too poor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -44,11 +44,7 @@ def subsets_within(model: LinearModel, request: Request, selected: LinearModel |
     whole, _ = search.fit(frozenset())
     own = whole.loss if selected is None else _deviance(selected) / data.total_weight
     limit = own * (1 + request.tolerance) + _ROUNDING * search.fit(frozenset(search.columns))[0].loss
-    room = (
-        request.memory_limit
-        * 1e6
-        / (_BYTES_PER_MODEL + 8 * len(model.terms_) ** 2 * (not search.shares_terms))
-    )
+    room = request.memory_limit * 1e6 / (_BYTES_PER_MODEL + 8 * model.predictor_.coefficients.size**2)
     found, most, is_complete = [whole], min(request.max_models, room), True
     with steps("Alternatives", request.max_models) as done:
         for alternative in search.within(limit):
@@ -118,8 +114,9 @@ class _Search:
     def fit(self, dropped: frozenset[str]) -> tuple[Alternative, float]:
         """With a loss that no smaller subset goes below."""
         kept, data = [name for name in self.columns if name not in dropped], self._data
+        refit = self._refitter(dropped)
         with held_warnings():
-            model = self._on_shared_terms(dropped) if self.shares_terms else self._refit(dropped)
+            model = self._on_shared_terms(dropped) if self.shares_terms else refit()
         deviance = least = _deviance(model)
         if not getattr(model.solution_, "converged", True):
             self.has_converged = False
@@ -127,9 +124,7 @@ class _Search:
             # Firth's estimates do not minimise the deviance, so the bound is the deviance's limit.
             rows = self._rows_of(model)
             least = min(deviance, model._refitted_deviance(rows)(rows.design, model._has_intercept))
-        if self.shares_terms:
-            del model.solution_
-        complete = partial(self._refit, dropped) if self.shares_terms else None
+        complete = refit if self.shares_terms else None
         loss, description = deviance / data.total_weight, ", ".join(kept) or "no column"
         return Alternative(description, loss, len(kept), model, complete), least / data.total_weight
 
@@ -149,9 +144,11 @@ class _Search:
         model._fit(replace(self._data, notes=Notes()))
         return model
 
-    def _refit(self, dropped: frozenset[str]) -> Any:
-        """Its formula names its columns, so it takes the whole table, and so does any copy that is fitted."""
+    def _refitter(self, dropped: frozenset[str]) -> Callable[[], Any]:
         terms = (term for term in self._formula.terms if all(dropped.isdisjoint(own.columns) for own in term))
-        formula = str(replace(self._formula, terms=tuple(terms)))
-        model = sklearn.base.clone(self._model).set_params(formula=formula)
-        return model.fit(self._request.X, self._request.y, **self._request.roles)
+        return partial(_refit, self._model, str(replace(self._formula, terms=tuple(terms))), self._request)
+
+
+def _refit(model: LinearModel, formula: str, request: Request) -> Any:
+    """Its formula names its columns, so it takes the whole table, and so does any copy that is fitted."""
+    return sklearn.base.clone(model).set_params(formula=formula).fit(request.X, request.y, **request.roles)

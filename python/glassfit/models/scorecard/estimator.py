@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import Axes, IntArray, TableLike
+from glassfit.arrays import Axes, FloatArray, IntArray, TableLike
 from glassfit.base.alternatives import Alternative, Found, Request, variant
 from glassfit.base.monotone import read_directions, unordered_levels
 from glassfit.base.parameters import estimator, fitted, parameter
@@ -74,6 +74,8 @@ class ScorecardClassifier(ScoringClassifier):
         The log-odds of `pos_label` at a total of 0.
     points_to_double_ : float
         So many more points double those odds.
+    feature_importances_ : ndarray
+        Each column's share of the points' sizes, each times the standard deviation of its condition.
     is_optimal_ : bool
         Whether it is proved that no card made of the candidate conditions is better.
     directions_ : list of int
@@ -137,6 +139,13 @@ class ScorecardClassifier(ScoringClassifier):
     @property
     def points_to_double_(self) -> float:
         return math.log(2) / self.predictor_.slope
+
+    @property
+    def feature_importances_(self) -> FloatArray:
+        sizes = np.zeros(self.schema_.n_columns)
+        for item in self._items():
+            sizes[item.column] += abs(item.points) * math.sqrt(item.share * (1 - item.share))
+        return sizes / (sizes.sum() or 1)
 
     def points(self, X: TableLike) -> IntArray:
         """Each row's total: the sum of the points of the conditions that it meets."""
