@@ -53,6 +53,7 @@ pub fn fit_boosting_distributed<'py>(
 fn fields_of(py: Python<'_>, boosted: BoostingFit) -> PyResult<Bound<'_, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("model", TreeEnsemble::from(boosted.model))?;
+    fields.set_item("n_rounds", boosted.n_rounds)?;
     fields.set_item("training_loss", boosted.training_loss.into_pyarray(py))?;
     fields.set_item("held_out_loss", boosted.held_out_loss.into_pyarray(py))?;
     fields.set_item("has_converged", boosted.has_converged)?;

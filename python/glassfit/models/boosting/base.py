@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.response import Response
 from glassfit.data.roles import read_role, role_cells, with_remembered
 from glassfit.data.training import TrainingData
-from glassfit.messages import counted, setting
+from glassfit.messages import ParameterError, counted, setting
 from glassfit.models.boosting import sizing
 from glassfit.models.boosting.interactions import INTERACTION_WORDS, read_interactions
 from glassfit.models.boosting.rows import BoostedRows, HeldOut, InMemory, Reading
@@ -42,9 +43,13 @@ class GradientBoosting(Estimator):
     ----------
     n_estimators : int, optional
         Rounds, each of one tree (with more than two classes, one for each). With early stopping it
-        is the limit. By default at most 1,000, or 200 without early stopping.
+        is the limit. By default at most 1,000 (700 for the longest tables), or 200 without early stopping.
     learning_rate : float or "auto", default "auto"
         The share of each tree that is added. ``"auto"`` follows the number of rows and of rounds.
+    linear_start : bool or "auto", default "auto"
+        Whether boosting starts from half of a shrunken linear model, written as one small tree for each
+        column. It needs early stopping, and a loss other than a quantile's. ``"auto"`` is true for up to
+        50,000 rows of 2 to 1,000 columns, unless the rounds, the rate or a limit on the trees is given.
     max_leaf_nodes : int, None or "auto", default "auto"
         From 12 to 64, by the number of rows.
     max_depth : int, optional
@@ -55,9 +60,10 @@ class GradientBoosting(Estimator):
         Added to a leaf's curvature, which for squared error is its number of rows.
     path_smoothing : float, default 5
         A node's value is averaged with its parent's, which counts as this many rows.
-    split_noise : float, default 3
+    split_noise : float or "auto", default "auto"
         Splits whose gains differ by about this many times what chance gives are chosen among at
-        random, which smooths the model. 0 always takes the best.
+        random, which smooths the model. 0 always takes the best. ``"auto"`` is 3, or 1.5 after a
+        linear start.
     subsample : float or "auto", default "auto"
         The share of rows that each tree sees: all of up to 200,000, and 45% of a million.
     max_features : float or "auto", default "auto"
@@ -81,7 +87,7 @@ class GradientBoosting(Estimator):
     Attributes
     ----------
     n_iter_ : int
-        The rounds in the model.
+        The rounds in the model. The trees of a linear start count as part of the first.
     training_curve_ : DataFrame
         The mean loss by round, in `training` and, with early stopping, `held_out`.
     feature_importances_ : array
@@ -96,12 +102,13 @@ class GradientBoosting(Estimator):
 
     n_estimators: int | None = parameter(default=None, rule=NONE | whole(1))
     learning_rate: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
+    linear_start: bool | str = parameter(default="auto", rule=AUTO | FLAG, absent=False)
     max_leaf_nodes: int | str | None = parameter(default="auto", rule=AUTO | NONE | whole(2))
     max_depth: int | None = parameter(default=None, rule=NONE | whole(1))
     min_samples_leaf: int | str = parameter(default="auto", rule=AUTO | whole(1))
     l2_regularization: float = parameter(default=1.0, rule=real(0))
     path_smoothing: float = parameter(default=5.0, rule=real(0))
-    split_noise: float = parameter(default=3.0, rule=real(0, 1e6))
+    split_noise: float | str = parameter(default="auto", rule=AUTO | real(0, 1e6))
     subsample: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
     max_features: float | str = parameter(default="auto", rule=AUTO | real(0, 1, ends="(]"))
     max_bins: int | str = parameter(default="auto", rule=AUTO | whole(2, sizing.MOST_BINS))
@@ -113,7 +120,10 @@ class GradientBoosting(Estimator):
 
     predictor_: TreePredictor = fitted("predictor", check=suits_its_model)
     n_iter_: int = fitted(
-        "n_iter", check=lambda model: model.n_iter_ * model.ensemble_.n_outputs == model.ensemble_.n_trees
+        "n_iter",
+        check=lambda model: (
+            0 <= model._n_start_trees <= model.ensemble_.n_columns * model.ensemble_.n_outputs
+        ),
     )
     training_curve_: pd.DataFrame = fitted(
         "training_curve", check=lambda model: "training" in model.training_curve_
@@ -127,6 +137,10 @@ class GradientBoosting(Estimator):
     @property
     def ensemble_(self) -> _core.TreeEnsemble:
         return self.predictor_.ensemble
+
+    @property
+    def _n_start_trees(self) -> int:
+        return self.ensemble_.n_trees - self.n_iter_ * self.ensemble_.n_outputs
 
     def fit(
         self,
@@ -252,13 +266,15 @@ class GradientBoosting(Estimator):
         self, data: TrainingData, rows: BoostedRows, n: float, held_out: str | None, stops_early: bool
     ) -> None:
         """The rows amount to `n` observations. `held_out` names those that validate, if any do."""
+        starts_linear = self._starts_linear(data, rows, n, stops_early) and held_out is not None
         stops_early, unit = stops_early and held_out is not None, data.total_weight / n
         directions = [d and self._orientation * d for d in read_directions(self.monotonic_cst, data.schema)]
         reading = Reading(unordered_levels(data.schema, directions), 1.0 if math.isclose(unit, 1) else unit)
-        result = rows.boost(reading, self._params(data, n, stops_early) | {"directions": directions})
+        params = self._params(data, n, stops_early, starts_linear)
+        result = rows.boost(reading, params | {"directions": directions})
 
         self.predictor_, self.directions_ = TreePredictor(self._link, result["model"]), np.array(directions)
-        self.n_iter_ = self.ensemble_.n_trees // self.ensemble_.n_outputs
+        self.n_iter_ = result["n_rounds"]
         self.feature_importances_ = result["gains"] / (result["gains"].sum() or 1.0)
         sides = ["training", "held_out"][: 1 + (held_out is not None)]
         losses = {side: self._loss_unit * result[f"{side}_loss"] for side in sides}
@@ -267,6 +283,8 @@ class GradientBoosting(Estimator):
         self.stats_ |= {f"{side}_loss": float(loss[self.n_iter_]) for side, loss in losses.items()}
         if stops_early:
             self._report_stopping(data, losses["held_out"], result["has_converged"], held_out)
+        if self._n_start_trees:
+            self.stats_["linear_start_trees"] = self._n_start_trees
         if result["shift"] is not None:
             self.stats_["calibration_shift"] = result["shift"]
             data.notes.add(
@@ -274,14 +292,34 @@ class GradientBoosting(Estimator):
                 f"level on {held_out or 'the training rows'}. The losses are those before that."
             )
 
-    def _params(self, data: TrainingData, n: float, stops_early: bool) -> dict[str, Any]:
-        default_rounds = sizing.MOST_ROUNDS if stops_early else sizing.ROUNDS_WITHOUT_STOPPING
+    def _starts_linear(self, data: TrainingData, rows: BoostedRows, n: float, wants_stopping: bool) -> bool:
+        """Whether the settings ask for a linear start. It is made only if there are rows to validate on."""
+        obstacles = {
+            "needs early stopping, whose held-out rows choose its shrinkage.": not wants_stopping,
+            "is not available for the absolute and quantile losses.": self._level is not None,
+            "is not for boosting more rows than one worker holds.": not isinstance(rows, InMemory),
+        }
+        obstacle = next((problem for problem, applies in obstacles.items() if applies), None)
+        if self.linear_start == "auto":
+            sizes = (self.learning_rate, self.max_leaf_nodes, self.min_samples_leaf)
+            is_default = sizes == ("auto",) * 3 and self.n_estimators is None and self.max_depth is None
+            return obstacle is None and is_default and sizing.suits_linear_start(n, len(data.schema.names))
+        if self.linear_start and obstacle is not None:
+            raise ParameterError("linear_start", obstacle)
+        return bool(self.linear_start)
+
+    def _params(
+        self, data: TrainingData, n: float, stops_early: bool, starts_linear: bool = False
+    ) -> dict[str, Any]:
+        noise = sizing.split_noise(starts_linear) if self.split_noise == "auto" else self.split_noise
+        default_rounds = sizing.most_rounds(n) if stops_early else sizing.ROUNDS_WITHOUT_STOPPING
         n_rounds = int(self.n_estimators or default_rounds)
         rate, leaves, leaf_rows = self.learning_rate, self.max_leaf_nodes, self.min_samples_leaf
         return {
             "loss": self._core_loss(),
             "n_rounds": n_rounds,
             "patience": int(self.n_iter_no_change) if stops_early else None,
+            "start_share": sizing.START_SHARE if starts_linear else 0.0,
             "learning_rate": sizing.learning_rate(n, n_rounds, stops_early)
             if rate == "auto"
             else sizing.constant_rate(float(rate)),
@@ -292,7 +330,7 @@ class GradientBoosting(Estimator):
             ),
             "l2": float(self.l2_regularization),
             "smoothing": float(self.path_smoothing),
-            "split_noise": float(self.split_noise),
+            "split_noise": float(noise),
             "row_share": sizing.row_share(data.n_rows) if self.subsample == "auto" else float(self.subsample),
             "column_share": sizing.column_share(n)
             if self.max_features == "auto"
@@ -328,7 +366,7 @@ class GradientBoosting(Estimator):
 
     def _staged_scores(self, X: TableLike) -> Iterator[FloatArray]:
         table, scores = self._encode(X), np.zeros(1)
-        n_outputs = self.ensemble_.n_outputs
-        for start in range(0, self.ensemble_.n_trees, n_outputs):
-            scores = scores + self.ensemble_.predict(table, self._runner(), start, start + n_outputs)
+        ends = self._n_start_trees + self.ensemble_.n_outputs * np.arange(1, self.n_iter_ + 1)
+        for start, end in pairwise([0, *ends.tolist()]):
+            scores = scores + self.ensemble_.predict(table, self._runner(), start, end)
             yield scores

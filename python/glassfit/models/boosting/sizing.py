@@ -7,8 +7,9 @@ from typing import Any
 _TYPICAL_ROWS = 2000
 _ROWS_SEEN_WHOLE = 200_000
 MOST_BINS = 255
-MOST_ROUNDS = 1000
 ROUNDS_WITHOUT_STOPPING = 200
+#: The share of a linear model from which boosting starts.
+START_SHARE = 0.5
 #: Inner folds are used in turn until they hold out this many rows.
 ENOUGH_HELD_OUT = 5000
 #: With so many rows for each leaf that is fitted in full, a quantile is calibrated on the training rows.
@@ -17,6 +18,21 @@ _ROWS_A_LEAF_WITHOUT_OVERFIT = 200
 
 def _scaled(typical: float, n: float, power: float, low: float, high: float) -> float:
     return min(max(typical * math.pow(n / _TYPICAL_ROWS, power), low), high)
+
+
+def most_rounds(n: float) -> int:
+    """From 50,000 rows on, a round is costly, and the rate is high enough for fewer to do."""
+    return round(_scaled(2236, n, -0.25, 700, 1000))
+
+
+def suits_linear_start(n: float, n_columns: int) -> bool:
+    """Trees need no help with more rows or with one column. More columns would make the start too large."""
+    return n <= 50_000 and 1 < n_columns <= 1000
+
+
+def split_noise(starts_linear: bool) -> float:
+    """A linear start does part of the smoothing that the noise is for."""
+    return 1.5 if starts_linear else 3.0
 
 
 def constant_rate(rate: float) -> dict[str, float]:
@@ -29,7 +45,7 @@ def learning_rate(n: float, n_rounds: int, stops_early: bool) -> dict[str, float
     if not stops_early:
         return constant_rate(even)
     first = max(_scaled(0.04, n, 0.15, 0.02, 0.1), even)
-    return {"first": first, "rise": _scaled(4e-4, n, -0.4, 5e-5, 4e-4), "last": max(first, 0.3)}
+    return {"first": first, "rise": _scaled(4e-4, n, -0.4, 2e-4, 4e-4), "last": max(first, 0.3)}
 
 
 def max_leaves(n: float) -> int:

@@ -7,6 +7,7 @@ use super::constraints::make_monotone;
 use super::grower::{CutLog, Grower, GrownTree};
 use super::rows::{Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
+use super::start::Start;
 use crate::Result;
 use crate::data::bins::Edges;
 use crate::predictor::tree::Tree;
@@ -28,6 +29,11 @@ pub struct Booster<'a> {
     pub weights: [f64; 2],
     pub base: Vec<f64>,
     keeps_trees: bool,
+    /// The trees of the linear start, each with its output, and the updates of those not yet in the scores.
+    pub start_trees: Vec<(usize, GrownTree)>,
+    start_updates: Vec<TreeUpdate>,
+    /// The start counts as part of the first round, so these are recorded as the losses before it.
+    constant_losses: Option<[f64; 2]>,
     /// Rounds × outputs.
     pub trees: Vec<GrownTree>,
     /// The summed loss before each round, in training and held out.
@@ -38,16 +44,20 @@ pub struct Booster<'a> {
 
 impl<'a> Booster<'a> {
     /// Model 0 is that of all rows, and alone keeps its trees; the others are the folds'. It starts
-    /// from the best constant for `targets`.
+    /// from the best constant for `targets`, plus `start`.
     pub fn new<R: Rows<'a>>(
         (params, edges, units): (&'a BoostingParams, &'a [Edges], TargetScale),
         model: usize,
-        targets: &Targets,
+        (targets, start): (&Targets, Start),
         rows: impl FnOnce(RowParams) -> R,
     ) -> Self {
         let (&BoostingParams { loss, row_share, .. }, mut random) =
             (params, generator(params.seed, model as u64));
-        let base = loss.best_constant(targets.in_training(units));
+        let mut base = loss.best_constant(targets.in_training(units));
+        base.iter_mut().zip(start.intercepts).for_each(|(score, intercept)| *score += intercept);
+        let (mut start_trees, start_updates): (Vec<_>, _) =
+            start.trees.into_iter().map(|(output, grown, update)| ((output, grown), update)).unzip();
+        start_trees.retain(|(_, grown)| grown.tree.n_leaves() > 1);
         let rows = rows(RowParams { loss, units, base: base.clone(), row_share, seed: random.random() });
         let grower = Grower::new(params, edges, rows.layout(), random);
         Self {
@@ -55,6 +65,9 @@ impl<'a> Booster<'a> {
             weights: [0.0; 2],
             base,
             keeps_trees: model == 0,
+            start_trees,
+            start_updates,
+            constant_losses: start.constant_losses,
             trees: Vec::new(),
             losses: Vec::new(),
             residuals: Vec::new(),
@@ -64,6 +77,9 @@ impl<'a> Booster<'a> {
     /// Records the present loss and then, if `grows`, adds a tree for each output.
     pub fn round(&mut self, grows: bool, context: &Context) -> Result<()> {
         let (round, n_outputs) = (self.losses.len(), self.base.len());
+        for update in self.start_updates.drain(..) {
+            self.builders[0].rows.add(update, context)?;
+        }
         // The first tree settles the order of the columns, which twins copy.
         while round == 1
             && self.builders.len() < n_outputs.min(context.threads())
@@ -90,7 +106,7 @@ impl<'a> Booster<'a> {
             self.trees.extend(tree.filter(|_| self.keeps_trees));
         }
         self.weights = all.weights;
-        self.losses.push(all.losses);
+        self.losses.push(self.constant_losses.take().unwrap_or(all.losses));
         Ok(())
     }
 

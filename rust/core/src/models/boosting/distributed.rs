@@ -11,6 +11,7 @@ use super::histogram::{Histogram, Layout};
 use super::request::{Request, SKETCH_SIZE, Statistic, mismatch, sketched};
 use super::rows::{Cut, Residuals, RowParams, Rows, Totals, TreeUpdate};
 use super::scores::Targets;
+use super::start::Start;
 use super::training::{BoostingFit, RunRounds, assemble, train};
 use crate::Result;
 use crate::data::Sample;
@@ -51,7 +52,7 @@ pub fn fit_distributed(
             n_told: 0,
             output: 0,
         };
-        (Booster::new((params, &edges, units), model, &targets, rows), link)
+        (Booster::new((params, &edges, units), model, (&targets, Start::default()), rows), link)
     };
     let (mut boosters, links): (Vec<_>, Vec<_>) = (0..=n_folds).map(booster).unzip();
     let together = |boosters: &mut [Booster], run_rounds: &RunRounds| {

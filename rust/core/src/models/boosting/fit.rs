@@ -7,6 +7,7 @@ use super::binned_rows::BinnedRows;
 use super::booster::Booster;
 use super::scores::{RowCounts, Targets};
 use super::shards::{Part, Shards};
+use super::start::linear_starts;
 use super::training::{BoostingFit, RunRounds, assemble, train};
 use super::{BoostingParams, Interactions, Schedule};
 use crate::data::bins::{BinLimit, Binned, Edges, learn_edges};
@@ -52,11 +53,6 @@ pub fn fit<'a>(
     let binned = Binned::compact(sample.table, &edges, context)?;
     let data = Arc::new(BinnedRows::new(binned, edges.clone(), params.row_share, context)?);
     let part = |copies| Part { data: data.clone(), targets: Targets::of(sample, offsets, copies), number: 0 };
-    let booster = |model: usize, parts: &[Part<'a>]| {
-        Booster::new((params, &edges, units), model, &parts[0].targets, |row_params| {
-            Shards::new(parts, &row_params)
-        })
-    };
     let mut parts = vec![part(Vec::new())];
     if let Some((rows, offsets)) = given {
         let data =
@@ -67,20 +63,27 @@ pub fn fit<'a>(
             number: 1,
         });
     }
-    let mut boosters = Vec::new();
+    let mut models = vec![parts];
     for fold in folds {
-        boosters.push(booster(1 + boosters.len(), &[part(copies_in(fold, sample.n_rows())?)]));
+        models.push(vec![part(copies_in(fold, sample.n_rows())?)]);
     }
+    let mut starts = linear_starts(&models, params, units, context)?;
+    let mut booster = |model: usize| {
+        let (parts, start) = (std::mem::take(&mut models[model]), std::mem::take(&mut starts[model]));
+        let rows = |row_params| Shards::new(&parts, &row_params);
+        Booster::new((params, &edges, units), model, (&parts[0].targets, start), rows)
+    };
+    let mut boosters = Vec::from_iter((1..=folds.len()).map(&mut booster));
     let is_in_step = folds.is_empty() || sample.n_rows() <= MOST_ROWS_IN_STEP;
     if is_in_step {
-        boosters.push(booster(0, &parts));
+        boosters.push(booster(0));
     }
     let in_parallel =
         |boosters: &mut [Booster], run_rounds: &RunRounds| context.map(boosters, run_rounds).map(drop);
     let selection = train(&mut boosters, params.n_rounds, params, context, in_parallel)?;
     if !is_in_step {
         boosters.clear();
-        boosters.push(booster(0, &parts));
+        boosters.push(booster(0));
         let n_rounds = selection.held_out_loss.len().saturating_sub(1).max(1);
         train(&mut boosters, n_rounds, params, context, in_parallel)?;
     }
@@ -100,6 +103,7 @@ pub fn fit_shallow(
         loss,
         n_rounds: (60 / loss.n_outputs()).max(3),
         patience: None,
+        start_share: 0.0,
         learning_rate: Schedule { first: 0.1, rise: 0.0, last: 0.1 },
         max_leaves: Some(8),
         max_depth: Some(max_depth.min(4)),

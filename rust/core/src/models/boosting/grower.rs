@@ -246,7 +246,7 @@ impl<'a> Grower<'a> {
 const CANDIDATE: &str = "a candidate is a leaf of the tree that has a split";
 
 /// Writes a cut of bins as a split of values, and returns its left child.
-fn add_split(tree: &mut Tree, place: usize, cut: &Cut, edges: &[Edges]) -> usize {
+pub fn add_split(tree: &mut Tree, place: usize, cut: &Cut, edges: &[Edges]) -> usize {
     if let (LeftBins::Through(bin), Edges::Thresholds(thresholds)) = (&cut.left_bins, &edges[cut.column]) {
         let threshold = thresholds.get(*bin).copied().unwrap_or(f64::INFINITY);
         return tree.split(place, cut.column, Test::Below(threshold), cut.missing_left);

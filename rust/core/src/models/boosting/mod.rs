@@ -21,6 +21,7 @@ mod shard;
 mod shards;
 mod split;
 mod splitter;
+mod start;
 mod stored_cells;
 mod tails;
 mod tiles;

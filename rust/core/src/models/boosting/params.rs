@@ -32,6 +32,8 @@ pub struct BoostingParams {
     /// Validation ends the fit after at least this many rounds without progress. With `None` all
     /// rounds are kept, and validation only calibrates a quantile.
     pub patience: Option<usize>,
+    /// The share of a linear model from which boosting starts. It needs held-out rows in this process.
+    pub start_share: f64,
     pub learning_rate: Schedule,
     pub max_leaves: Option<usize>,
     pub max_depth: Option<usize>,

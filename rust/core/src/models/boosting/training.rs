@@ -16,6 +16,8 @@ const PATIENCE_SHARE: f64 = 0.15;
 
 pub struct BoostingFit {
     pub model: TreeEnsemble,
+    /// The rounds that were kept. Their trees follow those of the linear start.
+    pub n_rounds: usize,
     /// The mean loss after 0, 1, ... rounds, including those that were tried and not kept.
     pub training_loss: Vec<f64>,
     /// Empty without validation.
@@ -106,14 +108,16 @@ pub fn assemble(
     let (loss, n_columns) = (params.loss, params.directions.len());
     let n_trees = n_rounds * loss.n_outputs();
     let (mut members, mut gains) = (Vec::new(), vec![0.0; n_columns]);
-    for (place, grown) in booster.trees.into_iter().take(n_trees).enumerate() {
+    let boosted = (0..loss.n_outputs()).cycle().zip(booster.trees).take(n_trees);
+    for (first_output, grown) in booster.start_trees.into_iter().chain(boosted) {
         grown.gains.iter().for_each(|&(column, gain)| gains[column] += gain);
-        members.push(Member { tree: grown.tree, first_output: place % loss.n_outputs() });
+        members.push(Member { tree: grown.tree, first_output });
     }
     let TargetScale { score_shift: offset, score_factor: scale, loss_factor: factor, .. } = units;
     let base = booster.base.iter().map(|score| offset + scale * (score + shift.unwrap_or(0.0))).collect();
     Ok(BoostingFit {
         model: TreeEnsemble::new(n_columns, base, scale, members)?,
+        n_rounds,
         training_loss: booster.losses.iter().map(|loss| factor * (loss[0] / booster.weights[0])).collect(),
         held_out_loss: held_out_loss.iter().map(|loss| factor * loss).collect(),
         has_converged,
