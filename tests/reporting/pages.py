@@ -39,7 +39,7 @@ class Page(HTMLParser):
 
     def numbers(self, pattern, section=None):
         """Those that stand for each ``#`` in `pattern`."""
-        expression = re.escape(pattern).replace(r"\#", r"([−+]?[\d,]*\.?\d+(?:e[+-]\d+)?)")
+        expression = re.escape(pattern).replace(r"\#", r"([-−+]?[\d,]*\.?\d+(?:e[+-]\d+)?)")
         found = re.search(expression, self.text if section is None else self.sections[section])
         assert found, f"{pattern!r} is not in {self.unfolded}"
         return [float(each.replace(",", "").replace("−", "-")) for each in found.groups()]

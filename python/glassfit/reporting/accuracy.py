@@ -119,6 +119,7 @@ def section(evidence: Evidence, *, has_headline: bool) -> Section:
     if (evaluation := evidence.evaluation) is None or not evidence.has_columns:
         return result
     result.blocks.append(f"These results are for {evaluation.rows}. {evaluation.method}")
+    has_headline |= quantile_of(evidence.model) is not None
     result.blocks.append(Figures(headline(evidence, evaluation) if has_headline else {}))
     if evaluation.rule is not None:
         result.blocks += _by_class(evidence, evaluation) + _by_threshold(evidence, evaluation)

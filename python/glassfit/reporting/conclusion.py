@@ -49,7 +49,9 @@ def _question(evidence: Evidence, effects: Effects) -> str:
     names = list(dict.fromkeys([*effects.importances.index, *evidence.schema.names[: 2 * _MOST_NAMED]]))
     rest = evidence.schema.n_columns - _MOST_NAMED
     known = joined(names if rest <= 1 else [*names[:_MOST_NAMED], counted(rest, "other column")])
-    if rule is None:
+    if (quantile := quantile_of(evidence.model)) not in (None, 0.5):
+        asked = f"what level will {target} stay within for {share(quantile or 0)} of such cases"
+    elif rule is None:
         asked = (
             f"what is {evidence.scale.subjects[0]}"
             if evidence.scale.is_probability

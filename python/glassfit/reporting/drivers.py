@@ -47,11 +47,12 @@ def section(evidence: Evidence, effects: Effects) -> Section:
     others = f" {counted(rest, 'other column moves', 'other columns move')} it less, or not at all." * (
         rest > 0
     )
-    result.blocks += [
-        f"Each bar is how far {moved} typically moves{unit}, when that column alone is given another "
-        f"case's value.{others}",
-        Bars(bars),
-    ]
+    if evidence.schema.n_columns > 1:
+        result.blocks += [
+            f"Each bar is how far {moved} typically moves{unit}, when that column alone is given another "
+            f"case's value.{others}",
+            Bars(bars),
+        ]
     if not effects.curves:
         return result
     pictures = []

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import TableLike
 from glassfit.base.covariance import critical_value
-from glassfit.messages import counted, joined
+from glassfit.messages import ParameterError, counted, joined
 from glassfit.models.forecast import Forecaster
 from glassfit.models.forecast.backtest import COMBINATION, FEWEST_PERIODS, NAIVE, SEASONAL_NAIVE, Backtest
 from glassfit.reporting.page import (
@@ -26,7 +26,7 @@ from glassfit.reporting.page import (
 from glassfit.reporting.wording import LEVEL, Estimate, share, short
 from glassfit.results.plots.svg import picture
 
-_MOST_DRAWN, _MOST_LISTED, _MOST_PERIODS = 4, 50, 24
+_MOST_DRAWN, _MOST_LISTED, _MOST_FOLDED, _MOST_PERIODS = 4, 12, 200, 24
 _CAUTION = "It continues past patterns. It knows of no change that the data or the drivers do not show."
 _METHODS = {
     COMBINATION: "This forecast",
@@ -49,6 +49,10 @@ def sections(
     index, horizon = model.series_, model._usual_horizon(future) if horizon is None else horizon
     totals, by_size = model.predict_total(horizon, level, future), model._by_size
     asked = series if isinstance(series, list) else [series]
+    if len(asked) > _MOST_LISTED:
+        raise ParameterError(
+            "cases", f"has {len(asked):,} series, and a report draws at most {_MOST_LISTED}."
+        )
     chosen = by_size[:_MOST_DRAWN].tolist() if series is None else [*map(index.position, asked)]
     forecasts = model.predict(horizon, level, future)
     past = None
@@ -63,14 +67,9 @@ def sections(
         Entry("What drives it", [Points(_drivers(model, int(by_size[0]), future))]),
         Entry("Take care", [Points(cautions[:2])]),
     ]
-    listed = [[index.title(k), *_cells(totals.iloc[k])] for k in by_size[:_MOST_LISTED].tolist()]
-    largest = [
-        f"These are the totals over {span}, for {len(listed):,} of the {len(index):,} series.",
-        Table(["Series", "Forecast", f"{share(level)} interval"], listed),
-    ]
     drawn = [
         block
-        for position in chosen[:_MOST_LISTED]
+        for position in chosen
         for block in _series(model, position, forecasts.iloc[position * horizon :][:horizon], level, future)
     ]
     folds: list[Block] = [Fold("The methods and their weights", [model.summary()])]
@@ -79,7 +78,7 @@ def sections(
         folds.append(Fold("The backtest", [past.overall, chart, Points(past.notes)]))
     return [
         Section("Conclusion", [*conclusion]),
-        Section("The largest series", largest * (len(index) > 1)),  # type: ignore[arg-type]
+        Section("The largest series", _totals(model, totals, span, level) if len(index) > 1 else []),
         Section("The forecasts, and why", drawn[: 4 * _MOST_DRAWN]),
         Section("How well it predicted the past", _tested(past)),
         Section("Where not to trust it", [Points([*cautions, *model.notes_])]),
@@ -120,6 +119,19 @@ def _answer(
         ),
         f"The chance that the total exceeds {short(totals['upper'][0])} is about {share((1 - level) / 2)}.",
         Figures(figures),
+    ]
+
+
+def _totals(model: Forecaster, totals: pd.DataFrame, span: str, level: float) -> list[Block]:
+    index = model.series_
+    names = [", ".join(map(str, index.labels.iloc[k])) for k in model._by_size[:_MOST_FOLDED].tolist()]
+    rows = [[name, *_cells(totals.iloc[k])] for name, k in zip(names, model._by_size.tolist(), strict=False)]
+    headings = [", ".join(map(str, index.labels.columns)), "Forecast", f"{share(level)} interval"]
+    further = Table(headings, rows[_MOST_LISTED:])
+    return [
+        f"These are the totals of {index.columns.target} over {span}.",
+        Table(headings, rows[:_MOST_LISTED]),
+        Fold(f"The next {len(further.rows):,} of the {len(index):,} series", [further]),
     ]
 
 

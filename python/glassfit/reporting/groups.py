@@ -19,6 +19,8 @@ from glassfit.reporting.wording import Estimate, quantile_of, share, short
 
 _MOST_GROUPS, _MOST_UNASKED, _FEWEST_ROWS_UNASKED = 30, 14, 100
 _OTHERS = "(all others)"
+#: These only describe a group, and get no interval.
+_MEANS = ("observed", "predicted")
 
 
 def section(evidence: Evidence, effects: Effects) -> Section:
@@ -73,17 +75,19 @@ def _shown_groups(by: pd.DataFrame, evaluation: Evaluation, fewest: int) -> pd.S
 
 
 def _audited(evidence: Evidence, evaluation: Evaluation, by: pd.DataFrame) -> list[Block]:
-    rule = evaluation.rule
+    rule, quantile = evaluation.rule, quantile_of(evidence.model)
     audit = audit_outputs(
         evaluation.data.response,
         evaluation.outputs,
         by,
         evaluation.decided if rule else None,
         rule.positive if rule else None,
-        quantile=quantile_of(evidence.model),
+        quantile=quantile,
         has_probabilities=hasattr(evidence.model, "predict_proba"),
     )
-    if rule is None:
+    if quantile is not None:
+        measures = {"predicted": "Average estimate", "calibration": "At or below their estimate"}
+    elif rule is None:
         measures = {"observed": "Actual average", "predicted": "Predicted average", "mae": "Average error"}
     elif rule.positive is None:
         measures = {"error": "Mistakes"}
@@ -91,19 +95,24 @@ def _audited(evidence: Evidence, evaluation: Evaluation, by: pd.DataFrame) -> li
         name = evidence.classes[rule.positive]
         measures = {"observed": f"Were “{name}”", "flagged": "Flagged", "fnr": f"“{name}” cases missed"}
         measures |= {"fpr": "Others wrongly flagged"}
-    write = share if evaluation.is_probability else short
-    rows: list[list[str | Figure]] = []
-    for group, found in (*audit.table.iterrows(), ("All", audit.overall)):
-        cells = (
-            Estimate(
-                *found[
-                    [each, f"{each}_lower", f"{each}_upper"][: 1 if each in ("observed", "predicted") else 3]
-                ]
-            )
-            for each in measures
+
+    def cell(found: pd.Series, measure: str) -> Figure:
+        estimate = (
+            Estimate(*found[[measure, f"{measure}_lower", f"{measure}_upper"]])
+            if measure not in _MEANS
+            else Estimate(found[measure])
         )
-        rows.append([str(group), Figure(f"{found['n']:,.0f}"), *(cell.cell(write) for cell in cells)])
+        if measure == "calibration":
+            return Estimate(*np.add(estimate, quantile or 0)).cell(share)
+        return estimate.cell(share if evaluation.is_probability else short)
+
+    rows: list[list[str | Figure]] = [
+        [str(group), Figure(f"{found['n']:,.0f}"), *(cell(found, measure) for measure in measures)]
+        for group, found in (*audit.table.iterrows(), ("All", audit.overall))
+    ]
     findings = [each.replace("mean absolute error", "average error") for each in audit.findings]
+    if quantile is not None:
+        findings = [each for each in findings if "average error" not in each]
     if rule and (rule.positive is None or evidence.by is None):
         # Flags are bound to differ by a column that matters, and many classes have too many findings.
         findings = [each for each in findings if each.startswith("The error rate")]

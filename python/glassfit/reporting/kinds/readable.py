@@ -10,7 +10,7 @@ from glassfit.messages import counted, joined
 from glassfit.reporting.evidence import Evidence
 from glassfit.reporting.kinds.findings import Findings
 from glassfit.reporting.page import Block, Figure, Heading, Note, Pictures, Section, Table
-from glassfit.reporting.wording import link_of, share, short
+from glassfit.reporting.wording import link_of, share, short, with_minus
 from glassfit.results.plots.svg import picture
 from glassfit.results.text import number
 
@@ -64,6 +64,7 @@ def _scorecard(evidence: Evidence, model: Any) -> Findings | None:
     blocks: list[Block] = [
         "Add up the points of every line that holds for the case, and look up the total.",
         Table(["Condition", "Points", "Share of cases"], lines),
+        Note("A missing value meets no condition, unless the line says so."),
         Heading("What a total means"),
         Table(
             ["Total", f"Chance of “{name}”", ""],
@@ -84,7 +85,8 @@ def _rule_set(evidence: Evidence, model: Any) -> Findings | None:
     for condition, cells, n_rows in zip(table["if"], added.to_numpy().tolist(), table["n"], strict=True):
         rows.append([condition, *cells, Figure(f"{n_rows:,.0f}")])
     headings = ["Add" if name == "add" else f"Add to {str(name)[4:-1]}" for name in added]
-    answer = f"Add up those of the {counted(len(summary.table), 'rule')} that hold for a case."
+    start = with_minus(number(starts[0])) if len(starts) == 1 else "each class's first figure"
+    answer = f"Add to {start} those of the {counted(len(summary.table), 'rule')} that hold for a case."
     if len(starts) > 1:
         meaning = "Each class has a total of its own, and the class with the highest total is the likeliest."
     elif link == "identity":
