@@ -135,6 +135,11 @@ class Covariance:
         )
         return np.divide(total, weighted, out=np.full_like(total, self.origin_df), where=weighted > 0)
 
+    def score_margins(self, design: _core.Table, level: float, runner: _core.Runner) -> FloatArray:
+        """The half-width of each row's confidence interval for its score."""
+        errors = np.sqrt(self.score_variances(design, runner))
+        return np.asarray(critical_value(level, self.score_df(design, runner)) * errors)
+
 
 @dataclass(frozen=True, eq=False)
 class RowGradients:
@@ -341,6 +346,15 @@ def wald_columns(
         "p_value": p_values(statistics, df),
         "lower": estimates - margins,
         "upper": estimates + margins,
+    }
+
+
+def negated(columns: dict[str, Any], where: AnyArray | bool = True) -> dict[str, Any]:
+    """The `wald_columns` of estimates with the opposite sign."""
+    sources = {"estimate": "estimate", "statistic": "statistic", "lower": "upper", "upper": "lower"}
+    return {
+        name: np.where(where, 0.0 - columns[sources[name]], values) if name in sources else values
+        for name, values in columns.items()
     }
 
 

@@ -18,7 +18,7 @@ from glassfit.base.parameters import (
     parameter,
     require_fitted,
 )
-from glassfit.base.predictors import Predictor
+from glassfit.base.predictors import Contributions, Predictor
 from glassfit.base.predictors.formula_shares import by_source
 from glassfit.base.sklearn_bases import BaseEstimator
 from glassfit.base.withholding import (
@@ -184,7 +184,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         if (derivation := self._derivation) is None:
             table = self._encode(X)
             return self._explanation(
-                table, *self.predictor_.contributions(table, self.schema_, self._runner())
+                table, self.predictor_.contributions(table, self.schema_, self._runner())
             )
         table, index = self._encode_source(X), row_labels(X)
         derivation.offset(table, index)
@@ -192,7 +192,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
             self.schema_.derive(table, index), self.schema_, self._runner()
         )
         shares = by_source(derived, self.predictor_, derivation, table)
-        return replace(self._explanation(table, *shares), _schema=derivation.source)
+        return replace(self._explanation(table, shares), _schema=derivation.source)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The model's main picture."""
@@ -204,9 +204,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
     def _scores(self, table: _core.Table) -> FloatArray:
         return self.predictor_.scores(table, self.schema_, self._runner())
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, scores: FloatArray
-    ) -> Explanation:
+    def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
         raise NotImplementedError
 
     @property
@@ -362,9 +360,6 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         unused = self.predictor_.unused_labels(self.schema_)
         in_use = [j for j, codes in unused.items() if len(codes) < self.schema_.label_counts[j]]
         return without_labels(self.schema_, unused, in_use, self.n_training_rows_)
-
-    def _require_fitted(self) -> None:
-        require_fitted(self)
 
     def _runner(self) -> _core.Runner:
         return _core.Runner(self.n_jobs)

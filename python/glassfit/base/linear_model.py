@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
-from glassfit.arrays import FloatArray
+from glassfit.arrays import Axes, FloatArray
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.predictors import LinearPredictor, suits_its_model
 from glassfit.base.tasks import Regressor, ScoringClassifier
@@ -82,6 +83,16 @@ class LinearModel(TermModel):
     def _coefficients(self) -> tuple[FloatArray, FloatArray]:
         return self.predictor_.intercepts, self.predictor_.coefficients
 
+    @property
+    def _about(self) -> str:
+        """The subject of the table of coefficients."""
+        return self._subject
+
+    def _plot_terms(self, table: pd.DataFrame, scale: str, ax: Axes | None, level: float = 0.95) -> Axes:
+        from glassfit.results.plots.coefficients import plot_terms
+
+        return plot_terms(self.terms_, self.schema_, table, scale, ax, level)
+
 
 @estimator
 class LinearRegressor(LinearModel, Regressor):
@@ -99,3 +110,7 @@ class LinearClassifier(LinearModel, ScoringClassifier):
     intercept_ : ndarray
         One for each row of `coef_`.
     """
+
+    @property
+    def _about(self) -> str:
+        return self._subject if self._positive is not None else f"{self._subject} against {self.classes_[0]}"

@@ -19,7 +19,6 @@ from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, held_warnings, setting
-from glassfit.results.explanation import Explanation
 from glassfit.rules import one_of
 
 LOSSES = ("squared_error", *FAMILIES, "weibull")
@@ -127,15 +126,9 @@ class LossRegressor(FamilyRegressor):
     def _fitted_name(self) -> str:
         return f"median {self.target_name_}" if self._is_of_lifetimes else self.target_name_
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
-        found = super()._explanation(table, values, base, output)
-        return (
-            replace(found, output_name=f"log-median of {self.target_name_}")
-            if self._is_of_lifetimes
-            else found
-        )
+    @property
+    def _output_name(self) -> str:
+        return f"log-median of {self.target_name_}" if self._is_of_lifetimes else super()._output_name
 
     def _lives(self, table: _core.Table, response: Response) -> tuple[FloatArray, FloatArray]:
         medians = self._scores(table)[:, 0]

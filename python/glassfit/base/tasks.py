@@ -10,6 +10,7 @@ from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator
 from glassfit.base.families import LINKS
 from glassfit.base.parameters import estimator, fitted, parameter
+from glassfit.base.predictors import Contributions
 from glassfit.base.sklearn_bases import ClassifierMixin, RegressorMixin
 from glassfit.data.containers import pandas_index
 from glassfit.data.labels import respelt
@@ -61,12 +62,17 @@ class Regressor(RegressorMixin, Estimator):
     def _predict(self, table: _core.Table) -> FloatArray:
         return self.predictor_.means(self._scores(table)[:, 0])
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
+    @property
+    def _output_name(self) -> str:
+        """What an explanation adds up to."""
         scale = LINKS[self.predictor_.link].scale()
-        name = self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
-        return Explanation(values[..., 0], float(base[0]), output[..., 0], name, self.schema_, table)
+        return self.target_name_ if scale == "prediction" else f"{scale} of {self.target_name_}"
+
+    def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
+        values, base, output = shares
+        return Explanation(
+            values[..., 0], float(base[0]), output[..., 0], self._output_name, self.schema_, table
+        )
 
 
 @estimator
@@ -172,12 +178,10 @@ class Classifier(ClassifierMixin, Estimator):
         """What results are about: ``chd = 1``, or only the target's name with more than two classes."""
         return subject_of(self.target_name_, self.classes_, self._positive)
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
+    def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
         """About `pos_label`."""
         scale = LINKS[self.predictor_.link].scale().replace("prediction", "probability")
-        name = f"{scale} of {self._subject}"
+        name, (values, base, output) = f"{scale} of {self._subject}", shares
         if self._positive is None:
             # Only the differences between classes' scores are log-odds.
             name = name.replace("log-odds", "score", 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,7 @@ class InferenceModel(LinearModel):
         solution_: Any
 
     _keeps_weight_scale = True
+    _is_least_squares = False
 
     def summary(
         self, X: TableLike = None, y: VectorLike = None, level: float = 0.95, cov: str = "auto", **roles: Any
@@ -78,21 +79,18 @@ class InferenceModel(LinearModel):
     ) -> Influence:
         """Each training row's residual, leverage and Cook's distance, with diagnostic plots."""
         rows = self._rows("influence", GivenRows(X, y, roles | {"sample_weight": sample_weight}))
-        dispersion = self._unpenalised("influence").scale(self._covariances[0])[0]
+        dispersion = self.solution_.scale(self._covariances[0])[0]
         return self._residuals(rows).influence(
             self._fitted_name, dispersion, studentize=self._is_least_squares
         )
 
     def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each term's effect with its interval: of a level, or of one standard deviation of a number."""
-        from glassfit.results.plots.coefficients import plot_terms
-
-        table = self.summary(level=level).table
-        return plot_terms(self.terms_, self.schema_, table, self._score_name, ax, level)
+        return self._plot_terms(self.summary(level=level).table, self._score_name, ax, level)
 
     @property
     def _family(self) -> Family:
-        raise NotImplementedError
+        return Family("gaussian", "identity")
 
     @property
     def _title(self) -> str:
@@ -105,21 +103,12 @@ class InferenceModel(LinearModel):
 
     def _unpenalised(self, purpose: str) -> UnpenalisedFit:
         """The fit, or an error that says why `purpose` cannot be served."""
-        raise NotImplementedError
+        return cast(UnpenalisedFit, self.solution_)
 
     @property
     def _has_tests(self) -> bool:
         """Whether the fit is `_unpenalised`."""
         return True
-
-    @property
-    def _is_least_squares(self) -> bool:
-        return False
-
-    @property
-    def _about(self) -> str:
-        """The subject of the table, whose scores may compare classes."""
-        return self._subject
 
     @property
     def _score_name(self) -> str:
@@ -136,7 +125,7 @@ class InferenceModel(LinearModel):
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
         """From arrays in the shape of the coefficients."""
-        estimates = self._unpenalised("A table").estimates
+        estimates = self.solution_.estimates
         cells = {name: estimates.in_rows(values) for name, values in columns.items()}
         return pd.DataFrame(cells, self._row_labels(estimates.row_names(self.term_names_)))
 
@@ -144,8 +133,8 @@ class InferenceModel(LinearModel):
         return terms
 
     def _residuals(self, rows: TrainingRows) -> Residuals:
-        estimates = self._unpenalised("A residual").estimates
-        return Residuals.of(rows, estimates, self._family, self._scores(rows.table)[:, 0], self._runner())
+        scores = self._scores(rows.table)[:, 0]
+        return Residuals.of(rows, self.solution_.estimates, self._family, scores, self._runner())
 
     def _gradients(self, rows: TrainingRows) -> RowGradients:
         return self._residuals(rows).by_row()
@@ -166,7 +155,7 @@ class InferenceModel(LinearModel):
         self._replace_estimates(is_selected=True, robust=None)
 
     def _sandwich(self, rows: TrainingRows) -> Sandwich:
-        fit = self._unpenalised("A robust error")
+        fit = self.solution_
         dispersion = fit.scale(self._covariances[0])[0]
         return Sandwich(fit.estimates, self._gradients(rows), rows.response, dispersion, self.terms_.means)
 
@@ -177,7 +166,7 @@ class InferenceModel(LinearModel):
         """
         if isinstance(data, BatchData) or not self._has_tests:
             return
-        estimates, response = self._unpenalised("A robust error").estimates, data.response
+        estimates, response = self.solution_.estimates, data.response
         data.notes.sentences += design_notes(data, self.terms_, has_aliases=bool(estimates.aliased.any()))
         if not (estimates.df_residual and estimates.covariance_factor.any()):
             return
@@ -245,7 +234,7 @@ class InferenceModel(LinearModel):
         self, covariance: Covariance, given: GivenRows, level: float, intervals: str
     ) -> tuple[dict[str, FloatArray], list[str]]:
         """The columns of the summary in the shape of the coefficients, and notes on them."""
-        coefficients = self._unpenalised("A test").estimates.coefficients
+        coefficients = self.solution_.estimates.coefficients
         return wald_columns(coefficients, covariance.errors(), covariance.df, level), list(covariance.notes)
 
     def _summarise(self, given: GivenRows, level: float, cov: str, intervals: str = "auto") -> Summary:

@@ -1,13 +1,13 @@
 """Normal classes with one covariance matrix, which a linear predictor tells apart."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from glassfit import _core
-from glassfit.arrays import AnyArray, FloatArray, TableLike
+from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike
 from glassfit.base.linear_model import LinearClassifier
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.sklearn_bases import TransformerMixin
@@ -17,9 +17,6 @@ from glassfit.data.vectors import find_class
 from glassfit.messages import ParameterError, quoted
 from glassfit.results.summary import Summary
 from glassfit.rules import NONE, Rule, real, whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PRIORS = NONE | Rule(
     "positive numbers, as a list or a dict by class",
@@ -114,14 +111,11 @@ class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):
         title = f"Linear discriminant analysis: the log-odds of {self._about}"
         return Summary(title, table, {"n": self.n_observations_} | stats, list(self.notes_), details)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each term's effect on the log-odds: of a level, or of one standard deviation of a number."""
-        from glassfit.results.plots.coefficients import plot_terms
+        return self._plot_terms(self.summary().table, f"log-odds of {self._about}", ax)
 
-        table = self.summary().table
-        return plot_terms(self.terms_, self.schema_, table, f"log-odds of {self._about}", ax)
-
-    def plot_discriminants(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_discriminants(self, ax: Axes | None = None) -> Axes:
         """The classes along the first one or two discriminants, as the model takes them to be spread."""
         from glassfit.models.discriminant.plots import plot_classes
 
@@ -129,10 +123,6 @@ class LinearDiscriminantAnalysis(TransformerMixin, LinearClassifier):
             (self.means_ - self.xbar_) @ self.scalings_, self.classes_, self._discriminant_names
         )
         return plot_classes(centres, self.priors_, self.explained_variance_ratio_, self.target_name_, ax)
-
-    @property
-    def _about(self) -> str:
-        return self._subject if self._positive is not None else f"{self._subject} against {self.classes_[0]}"
 
     @property
     def _discriminant_names(self) -> list[str]:

@@ -9,7 +9,6 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import Estimates, information_criteria
-from glassfit.base.families import Family
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import aliasing_notes, weight_notes
 from glassfit.base.inference.rows import GivenRows
@@ -30,7 +29,6 @@ from glassfit.data.vectors import read_vector
 from glassfit.deferred import special
 from glassfit.messages import counted, quoted, setting
 from glassfit.progress import Reporter
-from glassfit.results.explanation import Explanation
 from glassfit.results.summary import Summary
 from glassfit.rules import real, whole
 from glassfit.sections import section, stored
@@ -121,13 +119,7 @@ class LifetimeModel(InferenceModel, Regressor):
 
     def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each term's effect with its interval; without terms, the survival curve."""
-        from glassfit.results.plots.coefficients import plot_terms
-
-        if not len(self.terms_):
-            return self.plot_survival(ax=ax, level=level)
-        return plot_terms(
-            self.terms_, self.schema_, self.summary(level=level).table, self._score_name, ax, level
-        )
+        return super().plot(ax, level) if len(self.terms_) else self.plot_survival(ax=ax, level=level)
 
     def plot_survival(self, X: TableLike = None, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """The survival curve of each of a few rows, with its band; by default, that of a typical unit."""
@@ -142,15 +134,6 @@ class LifetimeModel(InferenceModel, Regressor):
             "Use residuals."
         )
 
-    @property
-    def _score_name(self) -> str:
-        raise NotImplementedError
-
-    @property
-    def _family(self) -> Family:
-        """For the shared summary, to which `_summarise` adds the ratios."""
-        return Family.of("gaussian")
-
     def _concordance(self, table: _core.Table, response: Response) -> float:
         return concordance(
             response.typical_times, response.ended, self._scores(table)[:, 0], response.weights
@@ -159,9 +142,6 @@ class LifetimeModel(InferenceModel, Regressor):
     def _plotted_times(self, X: TableLike) -> FloatArray:
         """Those at which the survival curves of some rows are drawn."""
         raise NotImplementedError
-
-    def _unpenalised(self, purpose: str) -> LifetimeFit:
-        return self.solution_
 
     def _summarise(self, given: GivenRows, level: float, cov: str, intervals: str = "auto") -> Summary:
         return self._with_ratios(super()._summarise(given, level, cov))
@@ -178,10 +158,9 @@ class LifetimeModel(InferenceModel, Regressor):
             summary, table=table.assign(**{self._ratio: ratios.where(is_term & np.isfinite(ratios))})
         )
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
-        return replace(super()._explanation(table, values, base, output), output_name=self._score_name)
+    @property
+    def _output_name(self) -> str:
+        return self._score_name
 
     def _read_training(
         self, X: TableLike, y: VectorLike, report: Reporter | None, **given: Any

@@ -93,6 +93,9 @@ class CoxRegression(LifetimeModel):
     alpha_: float = fitted("alpha")
     proportionality_: pd.DataFrame = fitted("proportionality", optional=True)
 
+    _link = "log"
+    _title = "Cox regression"
+    _fitted_name = "hazard ratio"
     _ratio = "hazard_ratio"
     _reports_intercept = False
     _predicts_hazard = True
@@ -165,11 +168,8 @@ class CoxRegression(LifetimeModel):
             ends = [self.predict_quantile(X, (1 + side * level) / 2)["estimate"] for side in (-1, 1)]
             return np.column_stack([ends[0].fillna(self.baseline_.times.max()), ends[1].fillna(np.inf)])
         self._testable("An interval")
-        table, covariance = self._encode(self._table_of(X)), self._covariance()
-        design, runner = self._design(table), self._runner()
-        margins = critical_value(level, covariance.score_df(design, runner)) * np.sqrt(
-            covariance.score_variances(design, runner)
-        )
+        table = self._encode(self._table_of(X))
+        margins = self._covariance().score_margins(self._design(table), level, self._runner())
         return self.predictor_.means(self._scores(table) + np.outer(margins, [-1, 1]))
 
     def baseline(self) -> pd.DataFrame:
@@ -231,18 +231,6 @@ class CoxRegression(LifetimeModel):
         return ProportionalHazards(
             self._drift_tests(rows, scale), residuals, times, coefficients, self.target_name_
         )
-
-    @property
-    def _link(self) -> str:
-        return "log"
-
-    @property
-    def _title(self) -> str:
-        return "Cox regression"
-
-    @property
-    def _fitted_name(self) -> str:
-        return "hazard ratio"
 
     @property
     def _score_name(self) -> str:

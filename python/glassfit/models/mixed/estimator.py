@@ -203,7 +203,6 @@ class MixedRegression(LinearModel, FamilyRegressor):
 
     def summary(self, level: float = 0.95) -> Summary:
         """Each fixed term's `estimate std_error statistic p_value lower upper df`, and the random effects."""
-        self._require_fitted()
         fit, groupings = self.solution_, self.predictor_.groupings
         table = tables.fixed_table(fit, self.term_names_, level)
         kind = "linear" if fit.is_gaussian else fit.family.adjective
@@ -250,14 +249,10 @@ class MixedRegression(LinearModel, FamilyRegressor):
 
     def plot_coefficients(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Each fixed effect with its interval: of a level, or of one standard deviation of a number."""
-        from glassfit.results.plots.coefficients import plot_terms
-
-        table = self.summary(level).table
-        return plot_terms(self.terms_, self.schema_, table, self._family.score_name(self._subject), ax, level)
+        return self._plot_terms(self.summary(level).table, self._family.score_name(self._subject), ax, level)
 
     @property
     def variance_components_(self) -> pd.DataFrame:
-        self._require_fitted()
         return pd.DataFrame(
             tables.components(self.solution_, self.predictor_.groupings), columns=["group", "term", "sd"]
         )
@@ -278,7 +273,6 @@ class MixedRegression(LinearModel, FamilyRegressor):
 
     @property
     def _groupings(self) -> list[tuple[Grouping, GroupVariances]]:
-        self._require_fitted()
         return list(zip(self.predictor_.groupings, self.solution_.variances, strict=True))
 
     @property
@@ -324,7 +318,6 @@ class MixedRegression(LinearModel, FamilyRegressor):
         return [each.scores(each.matrix(X, n_rows), levels) for each, levels in pairs]
 
     def _covariance(self) -> Covariance:
-        self._require_fitted()
         return self.solution_.covariance()
 
     def _inference(self, purpose: str, given: GivenRows, cov: str = "auto") -> Inference:

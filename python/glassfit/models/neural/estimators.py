@@ -8,6 +8,7 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.parameters import estimator
+from glassfit.base.predictors import Contributions
 from glassfit.base.tasks import Regressor, ScoringClassifier
 from glassfit.data.containers import pandas_index
 from glassfit.data.labels import LabelIndex
@@ -58,13 +59,11 @@ class MLPRegressor(StreamingNetwork, Regressor):
         weights = read_weights(sample_weight, len(predicted), pandas_index(X))
         return float(sklearn.metrics.r2_score(actual, predicted, sample_weight=weights))
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
+    def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
         if len(self.output_names_) == 1:
-            return super()._explanation(table, values, base, output)
+            return super()._explanation(table, shares)
         names = np.array(self.output_names_, dtype=object)
-        return Explanation(values, base, output, self._subject, self.schema_, table, names)
+        return Explanation(*shares, self._subject, self.schema_, table, names)
 
     @property
     def _axis_lengths(self) -> dict[str, int]:

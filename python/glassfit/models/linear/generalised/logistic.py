@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import TableLike, VectorLike
-from glassfit.base.covariance import RowGradients
+from glassfit.base.covariance import RowGradients, negated
 from glassfit.base.families import LINKS, Family
 from glassfit.base.inference.influence import Residuals
 from glassfit.base.inference.rows import TrainingRows
@@ -89,6 +89,8 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
 
     link: str = parameter(default="logit", rule=one_of(*_LINKS))
 
+    _covariances = ("classical",)
+
     @property
     def _chosen_family(self) -> Family:
         return Family.of("binomial", self.link)
@@ -96,14 +98,6 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
     @property
     def _takes_offset(self) -> bool:
         return len(self.classes_) == 2
-
-    @property
-    def _covariances(self) -> tuple[str, ...]:
-        return ("classical",)
-
-    @property
-    def _about(self) -> str:
-        return self._subject if self._positive is not None else f"{self._subject} against {self.classes_[0]}"
 
     @property
     def _fitted_name(self) -> str:
@@ -115,12 +109,7 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
         super()._fit(data)
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
-        if self._positive == 0:
-            sources = {"estimate": "estimate", "statistic": "statistic", "lower": "upper", "upper": "lower"}
-            columns = columns | {
-                name: 0.0 - columns[source] for name, source in sources.items() if name in columns
-            }
-        return super()._table(columns)
+        return super()._table(negated(columns) if self._positive == 0 else columns)
 
     def _sign(self, purpose: str) -> int:
         if self._positive is None:

@@ -1,18 +1,14 @@
 """Generalised linear regression in any family, and its Poisson case."""
 
-from dataclasses import replace
-
 import pandas as pd
 
-from glassfit import _core
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.families import FAMILIES, Family
 from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
 from glassfit.base.parameters import estimator, parameter
 from glassfit.messages import ParameterError
 from glassfit.models.linear.generalised.base import GeneralisedModel
-from glassfit.results.explanation import Explanation
 from glassfit.rules import one_of
 
 
@@ -64,11 +60,9 @@ class GeneralisedRegressor(GeneralisedModel, FamilyRegressor):
             )
         return estimate_frame(X, *outcomes.exceedance(limits, level))
 
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
-        explanation = super()._explanation(table, values, base, output)
-        return replace(explanation, output_name=self._family.score_name(self.target_name_))
+    @property
+    def _output_name(self) -> str:
+        return self._score_name
 
 
 @estimator("model.generalized_linear_regression")
@@ -117,6 +111,4 @@ class PoissonRegression(GeneralisedRegressor):
     never smaller than Poisson's. A level that has only zeros is named, and gets Firth's correction.
     """
 
-    @property
-    def _chosen_family(self) -> Family:
-        return Family.of("poisson")
+    _chosen_family = Family.of("poisson")

@@ -8,7 +8,6 @@ import pandas as pd
 from glassfit.arrays import FloatArray, TableLike, VectorLike
 from glassfit.base.alternatives import Found, Request
 from glassfit.base.covariance import critical_value
-from glassfit.base.families import Family
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import saturated_note
 from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile, read_limits
@@ -40,6 +39,8 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
     fit_intercept: bool = parameter(default=True, rule=FLAG)
 
     solution_: LeastSquaresFit = fitted("fit")
+
+    _is_least_squares = True
 
     def predict_interval(
         self, X: TableLike, level: float = 0.95, kind: str = "prediction", *, sample_weight: VectorLike = None
@@ -111,20 +112,8 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
         )
 
     @property
-    def _family(self) -> Family:
-        return Family("gaussian", "identity")
-
-    @property
-    def _is_least_squares(self) -> bool:
-        return True
-
-    @property
     def _typical_error(self) -> float | None:
         return float(np.sqrt(self.solution_.variance)) if self.solution_.estimates.df_residual else None
-
-    def _unpenalised(self, purpose: str) -> LeastSquaresFit:
-        self._require_fitted()
-        return self.solution_
 
     def _mark_selected(self, full_variance: tuple[float, float] | None = None) -> None:
         super()._mark_selected()
@@ -151,9 +140,7 @@ class LinearRegression(LeastSquaresModel, IncrementalRegressor):
     Of terms that are exactly dependent, the later is aliased: it gets coefficient 0 and no test.
     """
 
-    @property
-    def _takes_offset(self) -> bool:
-        return True
+    _takes_offset = True
 
     def _fit(self, data: TrainingData) -> None:
         self.solution_ = fit_least_squares(data, self.terms_, fit_intercept=self._has_intercept)

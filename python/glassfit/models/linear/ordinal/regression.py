@@ -10,7 +10,7 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
-from glassfit.base.covariance import LEVEL, Covariance, RowGradients, SampleSize, critical_value
+from glassfit.base.covariance import LEVEL, Covariance, RowGradients, SampleSize, critical_value, negated
 from glassfit.base.families import Family
 from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.influence import Residuals
@@ -18,7 +18,7 @@ from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import RELATIVE_WEIGHTS, aliasing_notes
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.parameters import estimator, fitted, parameter
-from glassfit.base.predictors import OrdinalPredictor, suits_its_model
+from glassfit.base.predictors import Contributions, OrdinalPredictor, suits_its_model
 from glassfit.base.protocol import class_position
 from glassfit.base.tasks import Classifier
 from glassfit.data.observations import written_out_size
@@ -249,28 +249,17 @@ class OrdinalRegression(InferenceModel, Classifier):
             [-1.0 * self._orientation, self._orientation], [len(self.thresholds_), len(self.terms_)]
         )
 
-    def _unpenalised(self, purpose: str) -> OrdinalFit:
-        self._require_fitted()
-        return self.solution_
-
-    def _explanation(
-        self, table: _core.Table, values: FloatArray, base: FloatArray, output: FloatArray
-    ) -> Explanation:
+    def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
         """Of the one score. With two classes it is measured from the threshold, towards `pos_label`."""
         sign, origin = self._orientation, 0.0 if self._positive is None else self.thresholds_[0]
-        shares, start = sign * values[..., 0] + 0.0, float(sign * (base[0] - origin))
-        return Explanation(shares, start, start + shares.sum(axis=1), self._score_name, self.schema_, table)
+        values, start = sign * shares.values[..., 0] + 0.0, float(sign * (shares.base[0] - origin))
+        return Explanation(values, start, start + values.sum(axis=1), self._score_name, self.schema_, table)
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
         """The thresholds, and then the terms."""
         cells = {name: np.append(each[:, -1], each[0, :-1]) for name, each in columns.items()}
         if "position" not in cells:
-            turned = {"estimate": "estimate", "statistic": "statistic", "lower": "upper", "upper": "lower"}
-            cells |= {
-                name: np.where(self._signs > 0, cells[name], 0.0 - cells[other])
-                for name, other in turned.items()
-                if name in cells
-            }
+            cells = negated(cells, self._signs < 0)
         cuts = [f"{low}|{high}" for low, high in pairwise(self.order_[:: self._orientation].tolist())]
         return pd.DataFrame(cells, pd.Index([*cuts, *self.term_names_], name="term"))
 

@@ -81,12 +81,4 @@ def _notes(model: LinearModel, fit: PenalisedFit) -> list[str]:
 
 
 def plot_penalised(model: LinearModel, fit: PenalisedFit, ax: Axes | None) -> Axes:
-    from glassfit.results.plots.coefficients import plot_terms
-
-    return plot_terms(
-        model.terms_,
-        model.schema_,
-        _table(model, fit),
-        score_name(fit.family, model._subject, len(fit.coefs)),
-        ax,
-    )
+    return model._plot_terms(_table(model, fit), score_name(fit.family, model._subject, len(fit.coefs)), ax)

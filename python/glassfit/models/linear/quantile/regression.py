@@ -7,8 +7,7 @@ import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray, TableLike
-from glassfit.base.covariance import Covariance, Estimates, SampleSize, critical_value, information_criteria
-from glassfit.base.families import Family
+from glassfit.base.covariance import Covariance, Estimates, SampleSize, information_criteria
 from glassfit.base.inference.influence import Residuals
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.notes import aliasing_notes, saturated_note
@@ -91,6 +90,10 @@ class QuantileRegression(InferenceModel, Regressor):
 
     solution_: QuantileFit = fitted("fit")
 
+    _title = "Quantile regression"
+    _covariances = ("nid", "ker", "iid")
+    _takes_weights_for_precisions = False
+
     def predict_interval(self, X: TableLike, level: float = 0.95, kind: str = "confidence") -> FloatArray:
         """Rows × (lower, upper), for the quantile itself. For a new observation, fit two quantiles.
 
@@ -103,9 +106,7 @@ class QuantileRegression(InferenceModel, Regressor):
         table, runner, covariance = self._encode(X), self._runner(), self._covariance()
         if np.isnan(covariance.df).all():
             raise ValueError(_NO_DENSITY)
-        design = self._design(table)
-        errors = np.sqrt(covariance.score_variances(design, runner))
-        margins = critical_value(level, covariance.score_df(design, runner)) * errors
+        margins = covariance.score_margins(self._design(table), level, runner)
         return np.asarray(self._predict(table)[:, None] + np.outer(margins, [-1, 1]))
 
     @property
@@ -176,14 +177,6 @@ class QuantileRegression(InferenceModel, Regressor):
             notes.not_converged("The fit did not converge. Look for extreme values in X, y or the weights.")
 
     @property
-    def _family(self) -> Family:
-        return Family("gaussian", "identity")
-
-    @property
-    def _title(self) -> str:
-        return "Quantile regression"
-
-    @property
     def _about(self) -> str:
         return f"the {self._fitted_name}"
 
@@ -191,18 +184,6 @@ class QuantileRegression(InferenceModel, Regressor):
     def _fitted_name(self) -> str:
         quantile = self.solution_.quantile
         return f"{'median' if quantile == 0.5 else f'{quantile:g} quantile'} of {self.target_name_}"
-
-    @property
-    def _covariances(self) -> tuple[str, ...]:
-        return ("nid", "ker", "iid")
-
-    @property
-    def _takes_weights_for_precisions(self) -> bool:
-        return False
-
-    def _unpenalised(self, purpose: str) -> QuantileFit:
-        self._require_fitted()
-        return self.solution_
 
     def _errors(self, rows: TrainingRows) -> QuantileErrors:
         fit, residuals = self.solution_, rows.response.target - self._predict(rows.table)

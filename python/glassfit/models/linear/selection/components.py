@@ -98,9 +98,7 @@ class PrincipalComponentRegression(LinearRegressor):
 
     def plot_coefficients(self, ax: Axes | None = None) -> Axes:
         """Each term's effect: of a level, or of one standard deviation of a number."""
-        from glassfit.results.plots.coefficients import plot_terms
-
-        return plot_terms(self.terms_, self.schema_, self.summary().table, self.target_name_, ax)
+        return self._plot_terms(self.summary().table, self.target_name_, ax)
 
     @property
     def _typical_error(self) -> float | None:

@@ -79,7 +79,6 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
 
     def get_feature_names_out(self, input_features: Any = None) -> AnyArray:
         """The names of the chosen columns."""
-        self._require_fitted()
         names = self.schema_.names if input_features is None else tuple(input_features)
         if len(names) != self.n_features_in_:
             raise ValueError(
@@ -108,7 +107,6 @@ class SelectedModel(SelectsColumns, TransformerMixin, Estimator):  # type: ignor
         self, X: TableLike, level: float = 0.95, kind: str | None = None, **options: Any
     ) -> FloatArray:
         """For a new observation after least squares, widened for the selection."""
-        self._require_fitted()
         if not isinstance(self.estimator_, InferenceModel):
             raise ValueError(
                 "Intervals from inside a selector are too narrow. Wrap it in gf.Conformal instead."

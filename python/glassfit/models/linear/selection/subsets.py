@@ -102,7 +102,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         from glassfit.models.linear.plots.selection import plot_sizes
 
         scores = pd.concat([pd.Series([self.null_score_]), self.subsets_[self._heading]])
-        return plot_sizes(scores, self._n_chosen, "column", self._score_name, ax)
+        return plot_sizes(scores, self._n_chosen, "column", self._criterion_name, ax)
 
     def plot_subsets(self, ax: Axes | None = None) -> Axes:
         """Which columns the best subset of each size has."""
@@ -123,7 +123,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         return "cv_loss" if self.criterion_ == "cv" else self.criterion_
 
     @property
-    def _score_name(self) -> str:
+    def _criterion_name(self) -> str:
         return TITLES.get(self.criterion_, "held-out mean squared error")
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
@@ -207,11 +207,11 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         chosen = f"{self._n_chosen:,} of {counted(len(offered.names), offered.noun)}"
         largest = counted(max(self.subsets_.index, default=0), offered.noun)
         if self.is_optimal_:
-            data.notes.add(f"Of all subsets of up to {largest}, {self._score_name} chose {chosen}.")
+            data.notes.add(f"Of all subsets of up to {largest}, {self._criterion_name} chose {chosen}.")
         else:
             data.notes.not_converged(
                 f"The search ran out of time after {self.time_limit:g} s, so its subsets are the best found "
-                f"and not proved the best. Among them {self._score_name} chose {chosen}. Raise time_limit, "
+                f"and not proved the best. Among them {self._criterion_name} chose {chosen}. Raise time_limit, "
                 "or lower max_features."
             )
         is_unbounded = self.max_features is None and len(self.terms_) > gaussian.most_terms

@@ -134,9 +134,7 @@ def _never_reached(axis: Axis) -> ValueError:
 
 
 def _margins(axis: Axis, values: FloatArray, covariance: Covariance, level: float) -> FloatArray:
-    design, runner = axis.terms(values), axis.model._runner()
-    critical = critical_value(level, covariance.score_df(design, runner))
-    return np.asarray(critical * np.sqrt(covariance.score_variances(design, runner)))
+    return covariance.score_margins(axis.terms(values), level, axis.model._runner())
 
 
 def response_curve(axis: Axis, values: FloatArray, covariance: Covariance, level: float) -> dict[str, Any]:
