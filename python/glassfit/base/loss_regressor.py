@@ -14,7 +14,6 @@ from glassfit.base.inference.quantiles import estimate_frame, for_each_quantile,
 from glassfit.base.lifetimes import concordance, read_lives, refuse_no_failures
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.weibull_loss import N_FOLDS, WEIBULL, fitted_shape, held_out_shape, signed_times
-from glassfit.data.codings import Levels
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.training import TrainingData
@@ -223,13 +222,13 @@ class LossRegressor(FamilyRegressor):
 
 def _is_saturated(data: TrainingData, family: Family) -> bool:
     """Whether the table gives one total of counts for each label, so that no row can validate another."""
-    response, codings = data.response, list(data.schema.codings.values())
+    response, counts = data.response, data.schema.label_counts
     return (
         (response.trials is not None or response.exposure is not None)
         and family.dispersion == "at_least_one"
         and data.has_whole_target
-        and data.schema.n_columns == sum(isinstance(coding, Levels) for coding in codings)
-        and any(isinstance(coding, Levels) and len(coding.labels) == data.n_rows for coding in codings)
+        and data.schema.n_columns == len(counts)
+        and data.n_rows in counts.values()
     )
 
 

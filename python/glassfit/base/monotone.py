@@ -1,20 +1,18 @@
 """The user's monotone constraints, by column position."""
 
-from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-import pandas as pd
-
 from glassfit.data.codings import Levels
 from glassfit.data.schema import Schema, level_counts
-from glassfit.messages import ParameterError, counted
+from glassfit.messages import ParameterError
 
 
 def read_directions(monotonic_cst: Any, schema: Schema) -> list[int]:
     """1, -1 or 0 for each column."""
     directions = [0] * schema.n_columns
-    for position, direction in _by_position(monotonic_cst, schema):
+    given = {} if monotonic_cst is None else schema.by_column(monotonic_cst, "monotonic_cst")
+    for position, direction in given.items():
         name = schema.name(position)
         if not isinstance(direction, Real) or direction not in (-1, 0, 1):
             raise ParameterError(
@@ -29,21 +27,6 @@ def read_directions(monotonic_cst: Any, schema: Schema) -> list[int]:
             )
         directions[position] = int(float(direction))
     return directions
-
-
-def _by_position(monotonic_cst: Any, schema: Schema) -> Iterable[tuple[int, object]]:
-    if monotonic_cst is None:
-        return []
-    if isinstance(monotonic_cst, Mapping | pd.Series):
-        return [(schema.position(column, "monotonic_cst"), value) for column, value in monotonic_cst.items()]  # type: ignore[arg-type]
-    values = list(monotonic_cst)
-    if len(values) != schema.n_columns:
-        raise ParameterError(
-            "monotonic_cst",
-            f"has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
-            "To constrain only some, give a dict by column.",
-        )
-    return enumerate(values)
 
 
 def _has_order(levels: Levels) -> bool:

@@ -1,33 +1,19 @@
 """The parameter `penalty_factor` of penalised models."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from glassfit.arrays import FloatArray
+from glassfit.data.design import Design
 from glassfit.data.schema import Schema
-from glassfit.messages import ParameterError, counted
 
 
-def penalty_factors(given: Any, schema: Schema) -> FloatArray:
-    """One for each of the user's columns."""
-    factors = np.ones(schema.n_columns)
-    if isinstance(given, Mapping | pd.Series):
-        by_column: dict[Any, Any] = dict(given.items())
-        positions = [schema.position(column, "penalty_factor") for column in by_column]
-        values = list(by_column.values())
-    else:
-        positions, values = list(range(schema.n_columns)), list(given)
-    if len(values) != len(positions):
-        raise ParameterError(
-            "penalty_factor",
-            f"has {counted(len(values), 'value')} for {counted(schema.n_columns, 'column')}. "
-            "Give one for each column of X, or a dict by column.",
-        )
-    factors[positions] = non_negative(values, "penalty_factor")
-    return factors
+def penalty_factors(given: Any, schema: Schema, terms: Design) -> list[float]:
+    """Each term has the factor of its column."""
+    factors, by_column = np.ones(schema.n_columns), schema.by_column(given, "penalty_factor")
+    factors[list(by_column)] = non_negative(list(by_column.values()), "penalty_factor")
+    return list(factors[terms.owners].tolist())
 
 
 def non_negative(values: Any, name: str) -> FloatArray:

@@ -51,8 +51,8 @@ def without_labels(
         printed = schema.source_codes(dict.fromkeys(printed, ()))
         return schema.with_source(without_labels(schema.source, schema.source_codes(unused), printed, n_rows))
     codings, printed = dict(schema.codings), set(printed)
-    for j, levels in schema.codings.items():
-        if isinstance(levels, Levels) and (codes := list(unused.get(j, ()))):
+    for j, levels in schema.levels.items():
+        if codes := list(unused.get(j, ())):
             are_common = n_rows * levels.shares[codes].min() >= _FEWEST_OF_A_PRINTED_LABEL
             if not (j in printed and len(codes) <= _MOST_PRINTED and are_common):
                 codings[j] = levels.withholding(codes)
@@ -62,8 +62,8 @@ def without_labels(
 def without_mentions(notes: Iterable[str], before: Schema, after: Schema) -> list[str]:
     """With each label that `after` withholds replaced, in the three ways that messages write one."""
     text, before, after = "\0".join(notes), before.source, after.source
-    for j, levels in after.codings.items():
-        if isinstance(levels, Levels) and isinstance(own := before.coding(j), Levels):
+    for j, levels in after.levels.items():
+        if isinstance(own := before.coding(j), Levels):
             for code in levels.withheld:
                 label, name = own.labels[code], after.name(j)
                 if str(label) not in text and repr(label) not in text:

@@ -61,11 +61,8 @@ class ColumnTotals:
     @classmethod
     def of(cls, batch: Batch) -> Self:
         table, weights, codings = batch.table, batch.response.weights, dict(batch.schema.codings)
-        for j, coding in codings.items():
-            if isinstance(coding, Levels):
-                codes = np.nan_to_num(table.column(j), nan=len(coding.labels)).astype(np.intp)
-                sums = np.bincount(codes, weights, len(coding.labels) + 1)[:-1]
-                codings[j] = replace(coding, shares=sums / (sums.sum() or 1))
+        for j, levels in batch.schema.levels.items():
+            codings[j] = levels.with_shares_in(table.column(j), weights)
         schema = replace(
             batch.schema, codings=codings, profile=Profile(**table.profile(weights, batch.runner))
         )

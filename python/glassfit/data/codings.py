@@ -152,6 +152,10 @@ class Levels:
             warn(message, UnfamiliarWarning, column=name)
         return [codes[label] if codes[label] >= 0 else respelt.get(label, unknown) for label in found]
 
+    def with_shares_in(self, codes: FloatArray, weights: FloatArray | None) -> Self:
+        totals = np.bincount(np.fmax(codes + 1, 0).astype(np.intp), weights, len(self.labels) + 1)[1:]
+        return replace(self, shares=totals / (totals.sum() or 1))
+
     def withholding(self, codes: list[int]) -> Self:
         """With placeholders for these labels, but for any that would then be read as another."""
         hidden = {code for code in codes if not isinstance(self.labels[code], bool)}

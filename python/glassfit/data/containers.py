@@ -66,7 +66,10 @@ class RawTable:
     def _column(self, position: int) -> Any:
         return self.cells[:, position] if self.is_matrix else self.cells[position]
 
-    def take_rows(self, rows: IntArray) -> Self:
+    def take_rows(self, rows: IntArray | None) -> Self:
+        """None takes all."""
+        if rows is None:
+            return self
         cells = self.cells[rows] if self.is_matrix else [take_rows(column, rows) for column in self.cells]
         index = pd.Index(rows) if self.index is None else self.index[rows]
         return replace(self, cells=cells, n_rows=len(rows), index=index)

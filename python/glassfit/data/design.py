@@ -1,7 +1,7 @@
 """The terms of a linear model, learnt from a table: its columns in treatment coding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -22,44 +22,9 @@ from glassfit.sections import section, stored
 VALUE, IS_MISSING = -1, -2
 
 
-@dataclass(frozen=True)
-class _OfColumn:
-    column: str
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """Those that the term is computed from."""
-        return (self.column,)
-
-
-@dataclass(frozen=True)
-class Value(_OfColumn):
-    """A column's number."""
-
-    def __str__(self) -> str:
-        return self.column
-
-
-@dataclass(frozen=True)
-class Indicator(_OfColumn):
-    """1 where a column has this label."""
-
-    label: Label
-
-    def __str__(self) -> str:
-        return f"{self.column}[{self.label}]"
-
-
-@dataclass(frozen=True)
-class IsMissing(_OfColumn):
-    """1 where a column has no value."""
-
-    def __str__(self) -> str:
-        return f"{self.column} is missing"
-
-
-#: How a term is computed from the user's columns. It is the same in any design that has the term.
-Expression: TypeAlias = Value | Indicator | IsMissing
+#: A column's name, and a label with the code 0, or else None with `VALUE` or `IS_MISSING`. It identifies
+#: a term in any design that has it.
+TermKey: TypeAlias = tuple[str, Label | None, int]
 
 
 class FormulaTerm(NamedTuple):
@@ -106,7 +71,7 @@ class Design:
 
     def suits(self, schema: Schema) -> bool:
         """Whether each term's column and level are in `schema`."""
-        counts = {j: len(c.labels) for j, c in schema.codings.items() if isinstance(c, Levels)}
+        counts = schema.label_counts
         return all(
             0 <= j < schema.n_columns
             and (level == IS_MISSING or level in (range(counts[j]) if j in counts else [VALUE]))
@@ -116,15 +81,18 @@ class Design:
     def take(self, terms: IntArray) -> Self:
         return replace(self, owners=self.owners[terms], levels=self.levels[terms], means=self.means[terms])
 
-    def expressions(self, schema: Schema) -> list[Expression]:
-        pairs = zip(self.owners.tolist(), self.levels.tolist(), strict=True)
-        return [_expression(schema, j, level) for j, level in pairs]
+    def keys(self, schema: Schema) -> list[TermKey]:
+        levelled = schema.levels
+        return [
+            (schema.name(j), levelled[j].labels[level], 0) if level >= 0 else (schema.name(j), None, level)
+            for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
+        ]
 
     def names(self, schema: Schema) -> list[str]:
         """``age``, ``famhist[Present]``, ``income is missing``."""
         names, of_levels = schema.names, {j: schema.level_names(j) for j in schema.label_counts}
         return [
-            of_levels[j][level] if level >= 0 else names[j] if level == VALUE else str(IsMissing(names[j]))
+            of_levels[j][level] if level >= 0 else names[j] if level == VALUE else f"{names[j]} is missing"
             for j, level in zip(self.owners.tolist(), self.levels.tolist(), strict=True)
         ]
 
@@ -206,7 +174,7 @@ def with_intercept(names: list[str]) -> list[str]:
 
 def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
     """Whether each column has the same terms whichever others are in the model."""
-    return has_intercept or sum(isinstance(coding, Levels) for coding in schema.codings.values()) < 2
+    return has_intercept or len(schema.levels) < 2
 
 
 def _coded_whole(schema: Schema, has_intercept: bool) -> set[int]:
@@ -239,13 +207,6 @@ def _terms_of(
         yield IS_MISSING, missing_share
 
 
-def _expression(schema: Schema, position: int, level: int) -> Expression:
-    name, coding = schema.name(position), schema.coding(position)
-    if level == IS_MISSING:
-        return IsMissing(name)
-    return Indicator(name, coding.labels[level]) if isinstance(coding, Levels) else Value(name)
-
-
 def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntArray) -> object:
     coding = schema.coding(position)
     if isinstance(coding, Levels):
@@ -275,7 +236,7 @@ def coding_notes(schema: Schema, *, has_intercept: bool, without: Sequence[int] 
     references, unused = _references(schema, has_intercept), set(map(schema.name, without))
     schema = schema.source
     references = {j: code for j, code in references.items() if schema.name(j) not in unused}
-    levelled = {j: c.labels for j, c in schema.codings.items() if isinstance(c, Levels) and j in references}
+    levelled = {j: levels.labels for j, levels in schema.levels.items() if j in references}
     if baselines := [f"{schema.name(j)} = {own[references[j]]}" for j, own in levelled.items() if own[1:]]:
         which = "reference" if any(references.values()) else "first"
         yield f"Each level is compared with its column's {which}: {joined(baselines)}."

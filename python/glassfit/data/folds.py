@@ -189,8 +189,7 @@ class FoldMaker:
         low, width = target.min(), np.ptp(target)
         if self._has_classes or not width:
             return 0
-        frequencies = self.response.weights if self.response.has_frequency_weights else None
-        return int(1000 * math.e * np.average(target - low, weights=frequencies) / width)
+        return int(1000 * math.e * np.average(target - low, weights=self.response.frequencies) / width)
 
     def _forward(self, cv: Any, periods: IntArray) -> list[Split]:
         """Equal runs of periods are tested in turn, each after training on all that came before."""

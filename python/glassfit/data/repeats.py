@@ -14,7 +14,6 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray
-from glassfit.data.codings import Levels
 from glassfit.data.response import Response
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import is_whole
@@ -47,8 +46,7 @@ class Columns:
 
     def __iter__(self) -> Iterator[AnyArray]:
         """Floats for numbers, and integers for labels."""
-        profile = self.schema.profile
-        labels = {j: coding for j, coding in self.schema.codings.items() if isinstance(coding, Levels)}
+        profile, labels = self.schema.profile, self.schema.levels
         with np.errstate(all="ignore"):
             width = profile.max - profile.min
             centre, variance = (profile.mean - profile.min) / width, (profile.deviation / width) ** 2

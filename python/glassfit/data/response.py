@@ -154,6 +154,11 @@ class Response:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
+    def frequencies(self) -> FloatArray | None:
+        """`weights`, if they are numbers of copies."""
+        return self.weights if self.has_frequency_weights else None
+
+    @property
     def n_observations(self) -> int:
         """The rows of a weight above 0, with frequency weights counted as copies."""
         return vectors.count_observations(self.row_weights, are_frequencies=self.has_frequency_weights)

@@ -1,7 +1,7 @@
 """The training columns, which travel with a model and turn later tables into the same numbers."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -72,9 +72,13 @@ class Schema:
         return self.given_names or tuple(map(self.name, range(self.n_columns)))
 
     @property
+    def levels(self) -> dict[int, Levels]:
+        """The coding of each categorical column, by position."""
+        return {j: coding for j, coding in self.codings.items() if isinstance(coding, Levels)}
+
+    @property
     def label_counts(self) -> dict[int, int]:
-        """By position, for each column of labels."""
-        return {j: len(coding.labels) for j, coding in self.codings.items() if isinstance(coding, Levels)}
+        return {j: len(levels.labels) for j, levels in self.levels.items()}
 
     @property
     def source(self) -> "Schema":
@@ -107,6 +111,16 @@ class Schema:
     def position(self, column: str | int, parameter: str = "column") -> int:
         """The position of a column that the user names in `parameter`."""
         return find_column(column, self.names, parameter)
+
+    def by_column(self, given: Any, parameter: str) -> dict[int, Any]:
+        """The values of a parameter by position, from a dict by column or from a list for all columns."""
+        if isinstance(given, Mapping | pd.Series):
+            pairs: Iterable[tuple[Any, Any]] = given.items()
+            return {self.position(column, parameter): value for column, value in pairs}
+        if len(values := list(given)) != self.n_columns:
+            found = f"has {counted(len(values), 'value')} for {counted(self.n_columns, 'column')}"
+            raise ParameterError(parameter, f"{found}. Give one for each column of X, or a dict by column.")
+        return dict(enumerate(values))
 
     def encode(self, X: TableLike, *, unknown: float = np.nan, owner: str = "the model") -> _core.Table:
         """`X` in the training columns' order and codes. A new label gets the code `unknown`."""

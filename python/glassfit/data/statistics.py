@@ -10,8 +10,7 @@ import numpy as np
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, RowArray
 from glassfit.data.batches import Batch, BatchData, ColumnTotals
-from glassfit.data.codings import Levels
-from glassfit.data.design import Design, Expression, Indicator, IsMissing
+from glassfit.data.design import IS_MISSING, Design, TermKey
 from glassfit.data.folds import Split
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema
@@ -66,26 +65,26 @@ class SufficientStatistics:
 
     def in_terms(self, design: Design, schema: Schema) -> dict[int, Scatter]:
         """The scatters of other terms of the same columns. A term that these rows lack is 0 in them."""
-        own, wanted = self.design.expressions(self.totals.schema), design.expressions(schema)
+        own, wanted = self.design.keys(self.totals.schema), design.keys(schema)
         first_levels = {
-            Indicator(self.totals.schema.name(j), levels.labels[0]): (self.design.owners == j)
+            (self.totals.schema.name(j), levels.labels[0], 0): (self.design.owners == j)
             & (self.design.levels > 0)
-            for j, levels in self.totals.schema.codings.items()
-            if isinstance(levels, Levels) and levels.labels
+            for j, levels in self.totals.schema.levels.items()
+            if levels.labels
         }
 
         def convert(scatter: Scatter) -> Scatter:
             # A term is a column of these cells: its value where the user's cell is missing, its mean, and R.
             cells = np.vstack([np.append(self.design.means, 0), scatter.means, scatter.factor])
             ones, zeros = np.arange(len(cells)) < 2, np.zeros(len(cells))
-            known: dict[Expression, FloatArray] = dict(zip(own, cells.T, strict=False))
+            known: dict[TermKey, FloatArray] = dict(zip(own, cells.T, strict=False))
             known |= {
                 first: ones - cells[:, :-1][:, others].sum(axis=1) for first, others in first_levels.items()
             }
 
-            def filled(term: Expression, fill: float) -> FloatArray:
-                values = known.get(term, zeros)
-                gaps = zeros if isinstance(term, IsMissing) else known.get(IsMissing(term.column), zeros)
+            def filled(term: TermKey, fill: float) -> FloatArray:
+                values, (column, _, level) = known.get(term, zeros), term
+                gaps = zeros if level == IS_MISSING else known.get((column, None, IS_MISSING), zeros)
                 return np.asarray(values + (fill - values[0]) * gaps)
 
             cells = np.column_stack([*map(filled, wanted, design.means), cells[:, -1]])

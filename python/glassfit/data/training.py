@@ -253,7 +253,7 @@ def read_training_data(
             f"y has {len(classes):,} classes in {len(response):,} rows, too few rows to learn each. To "
             "predict a number, use a regressor."
         )
-    raw = given if kept is None else given.take_rows(kept)
+    raw = given.take_rows(kept)
     if parsed is None:
         marks = marks_among_predictors(categorical_features, whole, response.columns)
         schema, table = learn_schema(raw, marks, relative.weights, notes, runner)
@@ -279,7 +279,7 @@ def learn_formula(
 ) -> tuple[DerivedSchema, _core.Table, FloatArray | None]:
     """The schema, the derived columns and the sum of the offsets. `marked` names columns of labels."""
     weights = None if response is None else response.weights
-    copies = weights if response is not None and response.has_frequency_weights else None
+    copies = None if response is None else response.frequencies
     if (raw := only_columns(raw, replace(formula, bars=()).columns)).n_columns:
         marked = marked | formula.labelled
         source, table = learn_schema(

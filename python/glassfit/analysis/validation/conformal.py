@@ -247,7 +247,7 @@ def _calibrate(data: Dataset, rows: RowArray, outputs: FloatArray) -> tuple[Floa
     tested = data.response.take(rows)
     # The spread of a count grows with the root of its exposure.
     sizes = np.abs(outputs - tested.target) / (1.0 if tested.exposure is None else np.sqrt(tested.exposure))
-    frequencies = tested.weights if tested.has_frequency_weights else None
+    frequencies = tested.frequencies
     weights = (1.0 if frequencies is None else frequencies) / np.bincount(rows)[rows]
     units = data.fold_maker.units[np.searchsorted(data.counted, rows)]
     if tested.time is not None:

@@ -82,9 +82,7 @@ def _names(model: Any, count: int) -> list[str]:
 def _coefficients(model: Any) -> Findings:
     """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
     values = np.column_stack([np.ravel(model.intercept_), model.predictor_.coefficients]) * model._orientation
-    firsts = {
-        j: coding.labels[:1] for j, coding in model.schema_.codings.items() if isinstance(coding, Levels)
-    }
+    firsts = {j: levels.labels[:1] for j, levels in model.schema_.levels.items()}
     classes = getattr(model, "classes_", np.array([])).tolist()
     is_constant = (model.schema_.profile.deviation == 0).tolist()
     against = [
@@ -92,9 +90,7 @@ def _coefficients(model: Any) -> Findings:
         *({(j, firsts.get(j, is_constant[j]))} for j in model.terms_.owners.tolist()),
     ]
     if (source := model.schema_.source) is not model.schema_:
-        references = {
-            (source.name(j), c.labels[:1]) for j, c in source.codings.items() if isinstance(c, Levels)
-        }
+        references = {(source.name(j), levels.labels[:1]) for j, levels in source.levels.items()}
         against = [facts | references for facts in against]
     prefixes = [""] if len(values) == 1 else [f"{label}: " for label in classes]
     names = [prefix + term for prefix in prefixes for term in with_intercept(model.term_names_)]

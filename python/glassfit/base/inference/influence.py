@@ -98,8 +98,7 @@ class Residuals:
         return RowGradients(self.rows.design, gradients[:, None], factors[:, None, None], self.runner)
 
     def influence(self, subject: str, dispersion: float, *, studentize: bool = False) -> Influence:
-        estimates, response, df = self.estimates, self.rows.response, self.estimates.df_residual
-        copies = response.weights if response.has_frequency_weights else None
+        estimates, copies, df = self.estimates, self.rows.response.frequencies, self.estimates.df_residual
         precisions = self.weights if copies is None else self.weights / copies
         variances = estimates.model_based("classical", 1.0, df).score_variances(self.rows.design, self.runner)
         leverage = precisions * self.information * variances

@@ -44,7 +44,7 @@ class Sandwich:
 
     def by_row(self) -> Covariance:
         """HC3."""
-        copies = self.response.weights if self.response.has_frequency_weights else None
+        copies = self.response.frequencies
         found = self.estimates.sandwich("HC3", self.rows, self.dispersion, self.centre, copies=copies)
         note = "The errors are HC3: they hold even if the variance differs from row to row."
         return self._noted(found, note, "row")

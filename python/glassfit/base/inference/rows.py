@@ -57,7 +57,7 @@ class TrainingRows:
         response, kept = Response.read_counted(
             raw, y, has_classes=model._has_classes, weight_type=weight_type, **roles
         )
-        table = model._encode(raw := raw if kept is None else raw.take_rows(kept))
+        table = model._encode(raw := raw.take_rows(kept))
         response = response.with_offset(model._formula_offset(raw))
         rows = cls(table, model._design(table), response)
         if not rows._match(model, sample_size):

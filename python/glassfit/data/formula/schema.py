@@ -39,9 +39,7 @@ class DerivedSchema(Schema):
         names, codings = derived_columns(derivation)
         for j, coding in codings.items():
             if isinstance(coding, Levels) and derivation.plain_column(_term(derivation, j)) is None:
-                codes = np.fmax(table.column(j) + 1, 0).astype(np.intp)
-                totals = np.bincount(codes, weights, len(coding.labels) + 1)[1:]
-                codings[j] = replace(coding, shares=totals / (totals.sum() or 1))
+                codings[j] = coding.with_shares_in(table.column(j), weights)
         is_source = derivation.plain_columns == list(range(derivation.source.n_columns))
         profile = derivation.source.profile if is_source else Profile(**table.profile(weights, runner))
         return cls(names, codings, profile, derivation, numbers_columns)

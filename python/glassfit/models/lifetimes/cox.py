@@ -324,20 +324,16 @@ class CoxRegression(LifetimeModel):
     ) -> dict[str, Any]:
         settings, penalty = {"ties": self._core_ties(response), **self._core_limits}, None
         if self.alpha_:
+            factors = {} if self.penalty_factor is None else self.penalty_factor
             penalty = {
                 "alpha": self.alpha_,
                 "l1_ratio": float(self.l1_ratio),
                 "standardize": bool(self.standardize),
+                "factors": penalty_factors(factors, self.schema_, self.terms_),
             }
-            penalty |= {"factors": self._penalty_factors()}
         return _core.fit_cox(
             _core.Sample(terms, response.target, histories[2]), histories, settings, penalty, runner
         )
-
-    def _penalty_factors(self) -> Any:
-        if self.penalty_factor is None:
-            return [1.0] * len(self.terms_)
-        return penalty_factors(self.penalty_factor, self.schema_)[self.terms_.owners].tolist()
 
     def _fit(self, data: TrainingData) -> None:
         response, design, means = data.response, self._design(data.table), self.terms_.means

@@ -60,7 +60,7 @@ class ProportionalHazards(PrintsAsSummary):
 
 def time_scale(response: Response, transform: str) -> FloatArray:
     """For each row's time."""
-    times, copies = response.target, response.weights if response.has_frequency_weights else None
+    times, copies = response.target, response.frequencies
     if transform == "log":
         response.refuse((times == 0) & (response.ended > 0), "A failure's time is 0", "It has no logarithm.")
         return np.log(np.where(times > 0, times, times.max()))

@@ -131,7 +131,7 @@ class _Search:
     def _rows_of(self, model: Any) -> TrainingRows:
         data, table = self._data, self._data.table
         if not self.shares_terms:
-            table = model._encode(data.given if data.kept is None else data.given.take_rows(data.kept))
+            table = model._encode(data.given.take_rows(data.kept))
         return TrainingRows(table, model._design(table), data.response)
 
     def _on_shared_terms(self, dropped: frozenset[str]) -> Any:

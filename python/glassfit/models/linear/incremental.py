@@ -163,7 +163,7 @@ class IncrementalRegressor(LinearRegressor):
         self.seen_ = replace(earlier, n_given=earlier.n_given + whole.n_rows)
         if all(weights.any() for weights in read_roles(whole, roles).values()):
             response, kept = Response.read_counted(whole, self._target(whole, y), has_classes=False, **roles)
-            raw, added = whole if kept is None else whole.take_rows(kept), Notes()
+            raw, added = whole.take_rows(kept), Notes()
             if self.formula is None:
                 schema = earlier.schema_for(raw := without_roles(raw, columns), self, added)
             else:

@@ -350,7 +350,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
             return (), []
         marked = {column_name(whole.names, j) for j in marked_columns(self.categorical_features, whole)}
         marked |= {data.schema.source.name(j) for j in data.schema.source.label_counts}
-        raw = raw if data.kept is None else raw.take_rows(data.kept)
+        raw = raw.take_rows(data.kept)
         schema, groupings = GroupingLearner(data, raw, marked, self._accepts_missing).learn(bars)
         return (schema,), groupings
 

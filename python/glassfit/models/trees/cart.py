@@ -9,7 +9,6 @@ from glassfit import _core
 from glassfit.arrays import Axes
 from glassfit.base.alternatives import Found, Request
 from glassfit.base.parameters import estimator, fitted, parameter
-from glassfit.data.codings import Levels
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, quoted, setting
 from glassfit.models.trees.base import CLASS_CRITERIA, FEWEST_IN_A_LEAF, GreedyGrowth, in_parts
@@ -129,9 +128,10 @@ class DecisionTree(GreedyGrowth, SingleTree):
     def _note_levels(self, data: TrainingData) -> None:
         many = [
             self.schema_.name(j)
-            for j, coding in self.schema_.codings.items()
-            if isinstance(coding, Levels) and not coding.ordered and len(coding.labels) > _MOST_ENUMERATED
-            if self.feature_importances_[j] > 0
+            for j, levels in self.schema_.levels.items()
+            if not levels.ordered
+            and len(levels.labels) > _MOST_ENUMERATED
+            and self.feature_importances_[j] > 0
         ]
         if many:
             data.notes.add(f"Distrust splits on {quoted(many)}: among many levels, some set fits by chance.")

@@ -114,8 +114,8 @@ def exposure_by_term(data: TrainingData, design: Design) -> FloatArray | None:
     response = data.response
     if (amounts := response.trials if response.exposure is None else response.exposure) is None:
         return None
-    if response.has_frequency_weights and response.weights is not None:
-        amounts = amounts * response.weights
+    if response.frequencies is not None:
+        amounts = amounts * response.frequencies
     totals = np.append(np.zeros(len(design)), amounts.sum())
     for j in np.unique(design.owners[design.levels != VALUE]).tolist():
         cells, terms = data.table.column(j), np.flatnonzero((design.owners == j) & (design.levels != VALUE))

@@ -50,9 +50,7 @@ class Objective:
             "l1_ratio": float(self.l1_ratio),
             "standardize": bool(self.standardize),
             "fit_intercept": bool(self.fit_intercept),
-            "penalty_factors": None
-            if factors is None
-            else penalty_factors(factors, schema)[terms.owners].tolist(),
+            "penalty_factors": None if factors is None else penalty_factors(factors, schema, terms),
             "summed_loss": self.summed_loss,
             "tol": float(self.tol),
             "max_iter": int(self.max_iter),

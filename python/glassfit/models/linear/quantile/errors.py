@@ -73,7 +73,7 @@ class QuantileErrors:
 
     def from_order(self) -> Covariance | None:
         """For errors of one distribution, from the slope of the ordered residuals near 0."""
-        if self.response.has_frequency_weights and self.response.weights is not None:
+        if self.response.frequencies is not None:
             raise ValueError(f"{setting('cov', 'iid')} needs single rows, and these have frequency weights.")
         residuals, n, rank = self.residuals * self._precisions, len(self.residuals), self.estimates.rank
         n_exact = int(np.count_nonzero(np.abs(self.residuals) <= self._rounding))
@@ -124,10 +124,7 @@ class QuantileErrors:
     @cached_property
     def _kernel_densities(self) -> FloatArray:
         """As in quantreg, the bandwidth is that of the residuals times their weights."""
-        residuals, copies = (
-            self.residuals * self._precisions,
-            self.response.weights if self.response.has_frequency_weights else None,
-        )
+        residuals, copies = self.residuals * self._precisions, self.response.frequencies
         method = "linear" if copies is None else "inverted_cdf"
         quartiles = np.quantile(residuals, [0.25, 0.75], weights=copies, method=method)  # type: ignore[call-overload]
         deviation = np.sqrt(np.cov(residuals, aweights=copies))

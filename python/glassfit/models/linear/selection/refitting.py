@@ -41,7 +41,7 @@ class SubsetFitter:
         self.prototype, self.data = prototype, data
         self._matrix = None
         if data.given.is_matrix and not data.schema.codings:
-            self._matrix = (data.given if data.kept is None else data.given.take_rows(data.kept)).cells
+            self._matrix = data.given.take_rows(data.kept).cells
 
     def table(self, columns: list[int], rows: RowArray | None = None) -> Any:
         schema, taken = self.data.schema, slice(None) if rows is None else rows
@@ -93,10 +93,7 @@ class SubsetFitter:
 
     def _of_columns(self, setting: Any, name: str, columns: list[int]) -> dict[str, Any]:
         schema = self.data.schema
-        if not isinstance(setting, Mapping) and len(setting) != schema.n_columns:
-            raise ValueError(f"{name} has {len(setting)} values for {schema.n_columns} columns.")
-        pairs = setting.items() if isinstance(setting, Mapping) else enumerate(setting)
-        by_position = {schema.position(column, name): value for column, value in pairs}
+        by_position = schema.by_column(setting, name)
         return {schema.name(j): by_position[j] for j in columns if j in by_position}
 
 
@@ -107,9 +104,7 @@ class TermFitter(SubsetFitter):
         self, prototype: Estimator, data: TrainingData, formula: Formula, schema: DerivedSchema
     ) -> None:
         self.prototype, self.data, self._formula, self._source = prototype, data, formula, schema.source
-        self._given = replace(
-            data.given if data.kept is None else data.given.take_rows(data.kept), index=None
-        )
+        self._given = replace(data.given.take_rows(data.kept), index=None)
         by_name = {":".join(factor.name for factor in term): term for term in formula.terms}
         self._names = [*map(schema.derivation.name, schema.derivation.terms)]
         self._terms = [by_name[name] for name in self._names]

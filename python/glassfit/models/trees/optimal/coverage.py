@@ -58,10 +58,7 @@ def describe_coverage(schema: Schema, coverage: list[Coverage], n_classes: int) 
 
 
 def _describe_all(schema: Schema, kinds: list[str], n_classes: int) -> str:
-    has_levels = any(
-        isinstance(coding, Levels) and not coding.ordered and kinds[j] == "every"
-        for j, coding in schema.codings.items()
-    )
+    has_levels = any(not levels.ordered and kinds[j] == "every" for j, levels in schema.levels.items())
     covered = ["all thresholds"] + ["all sets of levels"] * has_levels
     covered += ["missing values on either side"] * bool(schema.profile.n_missing.any())
     sentence = f"The search covers {joined(covered)}"

@@ -219,8 +219,7 @@ def _held_values(model: GeneralisedModel, at: Any, varied: list[int]) -> tuple[F
 
 def _by_position(schema: Schema, at: Any, ignores_others: bool) -> dict[int, Any]:
     if at is None or isinstance(at, Mapping | pd.Series):
-        given: dict[Any, Any] = {} if at is None else dict(at.items())
-        return {schema.position(name, "at"): value for name, value in given.items()}
+        return {} if at is None else schema.by_column(at, "at")
     row = read_table([at] if np.ndim(at) == 1 else at)
     if row.n_rows != 1 or (row.names is None and row.n_columns != schema.n_columns):
         raise ParameterError("at", "must be a dict by column, or one row of X.")
