@@ -292,15 +292,7 @@ class GeneralisedModel(InferenceModel):
         return fit
 
     def _fit_penalised(self, data: TrainingData) -> solver.PenalisedFit:
-        objective = solver.Objective(
-            self._family,
-            l1_ratio=self.l1_ratio,
-            standardize=self.standardize,
-            fit_intercept=self._has_intercept,
-            penalty_factor=self.penalty_factor,
-            tol=self.tol or solver.TOL,
-            max_iter=self.max_iter or solver.MAX_ITER,
-        )
+        objective = solver.Objective.of(self, self._family, self.l1_ratio)
         if not isinstance(data, LikelihoodBatches):
             return solver.fit_penalised(data, self.terms_, objective, self.alpha)
         settings = objective.settings(data.schema, self.terms_, data.n_classes)
@@ -316,17 +308,18 @@ class GeneralisedModel(InferenceModel):
             raise ValueError(f"{purpose} needs a fit with alpha=0, because a penalty biases every estimate.")
         return self.solution_
 
+    def _converged(self, purpose: str) -> LikelihoodFit:
+        if not (fit := self._unpenalised(purpose)).converged:
+            raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
+        return fit
+
     def _problem(self, purpose: str, rows: TrainingRows) -> Problem:
         """The one that the fit solved."""
-        fit = self._unpenalised(purpose)
-        if not fit.converged:
-            raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
+        fit = self._converged(purpose)
         return Problem.of_rows(rows.design, rows.response, fit.family, fit.settings, self._runner())
 
     def _inference(self, purpose: str, given: GivenRows, cov: str = "auto") -> Inference:
-        found, fit = super()._inference(purpose, given, cov), self._unpenalised(purpose)
-        if not fit.converged:
-            raise ValueError(f"{purpose} needs a fit that converged. See the notes of summary().")
+        found, fit = super()._inference(purpose, given, cov), self._converged(purpose)
         if fit.separating is None or not found.covariance.is_robust:
             return found
         # Separated rows leave no residuals.

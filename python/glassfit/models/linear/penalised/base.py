@@ -84,21 +84,12 @@ class PenalisedModel(LinearModel):
         return plot_penalised(self, self.solution_, ax)
 
     def _objective(self, l1_ratio: float, *, summed_loss: bool = False) -> Objective:
-        return Objective(
-            LOG_LOSS if self._has_classes else SQUARED_ERROR,
-            l1_ratio=l1_ratio,
-            standardize=self.standardize,
-            fit_intercept=self._has_intercept,
-            penalty_factor=self.penalty_factor,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            summed_loss=summed_loss,
-        )
+        family = LOG_LOSS if self._has_classes else SQUARED_ERROR
+        return Objective.of(self, family, l1_ratio, summed_loss=summed_loss)
 
     def _keep(self, fit: PenalisedFit) -> None:
         self.solution_, self.alpha_, self.n_iter_ = fit, fit.alpha, fit.n_steps
-        self.coef_ = fit.coefs if self._has_classes else fit.coefs[0]
-        self.intercept_ = fit.intercepts if self._has_classes else float(fit.intercepts[0])
+        self.coef_, self.intercept_ = fit.coefs, fit.intercepts
 
 
 @estimator
@@ -193,7 +184,7 @@ class ValidatedModel(PenalisedModel):
         self.alpha_min_, self.alpha_1se_ = (
             found["alphas"][found[k]] for k in ("least", "one_standard_error")
         )
-        self.l1_ratio_ = float(objective.l1_ratio)
+        self.l1_ratio_ = objective.l1_ratio
         self._note_choice(data, found, len(folds))
         self._keep(PenalisedFit.of(found["chosen"], data, objective))
 

@@ -1,6 +1,6 @@
 """Every fit from the heaviest penalty to the lightest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,17 +9,15 @@ import pandas as pd
 
 from glassfit import _core
 from glassfit.arrays import AnyArray, Axes, FloatArray, TableLike, VectorLike
-from glassfit.base.estimator import JOBS
 from glassfit.base.families import Family
-from glassfit.base.term_model import MISSING
+from glassfit.base.parameters import estimator
 from glassfit.data.design import Design
+from glassfit.data.formula import Formula
 from glassfit.data.schema import Schema
-from glassfit.data.training import read_training_data
 from glassfit.data.vectors import positive_class, subject_of
 from glassfit.messages import ParameterError
+from glassfit.models.linear.penalised.base import ValidatedModel
 from glassfit.models.linear.penalised.solver import (
-    EPS,
-    GRID,
     MAX_ITER,
     TOL,
     Objective,
@@ -30,7 +28,6 @@ from glassfit.models.linear.penalised.solver import (
 )
 from glassfit.models.linear.penalised.summary import model_name, score_name
 from glassfit.models.linear.targets import check_classes, unreachable_mean
-from glassfit.progress import progress
 from glassfit.results.summary import PrintsAsSummary, Summary
 
 
@@ -129,6 +126,14 @@ class RegularizationPath(PrintsAsSummary):
         return [f"{label}: {term}" for term in self.terms for label in self.classes]
 
 
+@estimator
+class PathModel(ValidatedModel):
+    """Checks the arguments and reads the table in the same way as `LassoCV`."""
+
+    def _check_formula(self, formula: Formula) -> None:
+        formula.check_taker("regularization_path")
+
+
 def regularization_path(
     X: TableLike,
     y: VectorLike = None,
@@ -181,48 +186,32 @@ def regularization_path(
     chosen = Family.of(family, link, power=power, theta=theta)
     chosen.check_roles(exposure=exposure, trials=trials)
     has_classes = chosen.takes_trials and trials is None
-    MISSING.check("missing", missing)
-    GRID.check("alphas", alphas)
-    EPS.check("eps", eps)
-    JOBS.check("n_jobs", n_jobs)
+
     if pos_label is not None and not has_classes:
         raise ParameterError(
             "pos_label", f"is for family='binomial' without trials, but family is {family!r}."
         )
-    objective = Objective(
-        chosen,
-        l1_ratio=l1_ratio,
+    model = PathModel(
+        formula=formula,
+        alphas=alphas,
+        eps=eps,
         standardize=standardize,
         fit_intercept=fit_intercept,
         penalty_factor=penalty_factor,
         tol=tol,
         max_iter=max_iter,
+        missing=missing,
+        categorical_features=categorical_features,
+        n_jobs=n_jobs,
     )
-    with progress("regularization_path") as report:
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            has_classes=has_classes,
-            exposure=exposure,
-            offset=offset,
-            trials=trials,
-            categorical_features=categorical_features,
-            formula=formula,
-            has_intercept=fit_intercept,
-            runner=_core.Runner(n_jobs, report),
-        )
-        if data.formula is not None:
-            data.formula.check_taker("regularization_path")
-            objective = replace(objective, fit_intercept=data.formula.has_intercept)
+    roles = {"exposure": exposure, "offset": offset, "trials": trials}
+    with model._fitting(X, y, sample_weight, has_classes=has_classes, **roles) as data:
+        objective, terms = Objective.of(model, chosen, l1_ratio), model.terms_
         positive = None if data.classes is None else positive_class(data.classes, pos_label)
-        if missing == "error":
-            data.schema.source.refuse_missing(data.schema.source.profile)
         if has_classes:
             check_classes(chosen, data, positive)
         if (value := unreachable_mean(chosen, data)) is not None:
             raise ValueError(f"Every {data.target_name} is {value:g}, so no term has an effect to trace.")
-        terms = data.learn_design(fills_missing=missing == "indicator", has_intercept=fit_intercept)
         request = requested(alphas, eps or default_eps(data, len(terms)), len(terms) * data.n_scores)
         path = _core.penalised_path(*objective.posed(data, terms), request, data.runner)
     report_convergence(data, path, objective)

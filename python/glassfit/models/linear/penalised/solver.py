@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.families import Family
-from glassfit.base.parameters import check_parameters, parameter
 from glassfit.base.penalty_factors import non_negative, penalty_factors
 from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
 from glassfit.messages import counted, setting
-from glassfit.rules import BY_COLUMN, FLAG, NONE, SEVERAL, real, whole
+from glassfit.rules import NONE, SEVERAL, real, whole
 from glassfit.sections import section, stored
 
 TOL, MAX_ITER = 1e-7, 10_000
@@ -32,29 +31,28 @@ class Objective:
     """What is minimised, but for alpha. The binomial family serves any number of classes."""
 
     family: Family
-    l1_ratio: float = parameter(default=1.0, rule=real(0, 1))
-    standardize: bool = parameter(default=True, rule=FLAG)
-    fit_intercept: bool = parameter(default=True, rule=FLAG)
-    penalty_factor: Any = parameter(default=None, rule=NONE | BY_COLUMN)  # noqa: RUF009 - it makes a field
-    tol: float = parameter(default=TOL, rule=real(0, ends="(]"))
-    max_iter: int = parameter(default=MAX_ITER, rule=whole(1))
+    l1_ratio: float
+    standardize: bool
+    fit_intercept: bool
+    penalty_factor: Any
+    tol: float
+    max_iter: int
     #: Ridge regression's convention: RSS + alpha·‖b‖², whatever the number of rows.
-    summed_loss: bool = False
+    summed_loss: bool
 
-    def __post_init__(self) -> None:
-        check_parameters(self)
+    @classmethod
+    def of(cls, model: Any, family: Family, l1_ratio: float, *, summed_loss: bool = False) -> Self:
+        """With the other settings from the model's parameters."""
+        real(0, 1).check("l1_ratio", l1_ratio)
+        options = bool(model.standardize), bool(model._has_intercept), model.penalty_factor
+        limits = float(model.tol or TOL), int(model.max_iter or MAX_ITER)
+        return cls(family, float(l1_ratio), *options, *limits, summed_loss)
 
     def settings(self, schema: Schema, terms: Design, n_classes: int = 0) -> dict[str, Any]:
-        factors = self.penalty_factor
-        return self.family.settings(n_classes) | {
-            "l1_ratio": float(self.l1_ratio),
-            "standardize": bool(self.standardize),
-            "fit_intercept": bool(self.fit_intercept),
-            "penalty_factors": None if factors is None else penalty_factors(factors, schema, terms),
-            "summed_loss": self.summed_loss,
-            "tol": float(self.tol),
-            "max_iter": int(self.max_iter),
-        }
+        factors = None if self.penalty_factor is None else penalty_factors(self.penalty_factor, schema, terms)
+        names = ("l1_ratio", "standardize", "fit_intercept", "summed_loss", "tol", "max_iter")
+        own = {name: getattr(self, name) for name in names}
+        return self.family.settings(n_classes) | own | {"penalty_factors": factors}
 
     def posed(self, data: TrainingData, terms: Design) -> tuple[Any, dict[str, Any]]:
         """The core's problem and settings."""
@@ -146,9 +144,9 @@ class PenalisedFit:
         return cls(
             fitted_family(objective, path),
             float(path["alphas"][0]),
-            float(objective.l1_ratio),
-            bool(objective.standardize),
-            bool(objective.fit_intercept),
+            objective.l1_ratio,
+            objective.standardize,
+            objective.fit_intercept,
             path["intercepts"][0],
             path["coefs"][0],
             path["deviations"],

@@ -211,8 +211,8 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
         else:
             data.notes.not_converged(
                 f"The search ran out of time after {self.time_limit:g} s, so its subsets are the best found "
-                f"and not proved the best. Among them {self._criterion_name} chose {chosen}. Raise time_limit, "
-                "or lower max_features."
+                f"and not proved the best. Among them {self._criterion_name} chose {chosen}. "
+                "Raise time_limit, or lower max_features."
             )
         is_unbounded = self.max_features is None and len(self.terms_) > gaussian.most_terms
         if is_unbounded and self.criterion_ not in ("cv", "ebic"):
