@@ -1,6 +1,6 @@
 """The terms that an unpenalised fit has to see, and its estimates for all terms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +19,8 @@ class TermView:
     """All terms of a tall table; only the independent ones of a wide table, or beside very many levels."""
 
     sample: _core.Sample | _core.Statistics
+    #: The terms of `sample`, if it has rows.
+    table: _core.Table
     n_terms: int
     #: None for all.
     positions: IntArray | None
@@ -30,30 +32,28 @@ class TermView:
     def of(
         cls,
         design: _core.Table,
-        sample_of: Callable[[_core.Table], _core.Sample],
+        target: FloatArray,
+        weights: FloatArray | None,
         has_intercept: bool,
         runner: _core.Runner,
     ) -> Self:
-        has_intercept = bool(has_intercept)
-        sample, aliases = sample_of(design), None
-        if design.n_columns > design.n_rows:
+        sample, n_terms, aliases = _core.Sample(design, target, weights), design.n_columns, None
+        if n_terms > design.n_rows:
             positions = _core.independent_terms(sample, has_intercept, runner)
         elif has_intercept and (found := _core.absorbed_aliases(sample, runner))[0]:
-            positions, aliases = np.delete(np.arange(design.n_columns), found[0]).tolist(), found[1]
+            positions, aliases = np.delete(np.arange(n_terms), found[0]).tolist(), found[1]
         else:
-            return cls(sample, design.n_columns, None, has_intercept)
+            return cls(sample, design, n_terms, None, has_intercept)
         narrowed = design.terms([(j, "plain") for j in positions])
-        return cls(
-            sample_of(narrowed), design.n_columns, np.array(positions, np.intp), has_intercept, aliases
-        )
+        sample = _core.Sample(narrowed, target, weights)
+        return cls(sample, narrowed, n_terms, np.array(positions, np.intp), has_intercept, aliases)
 
     @classmethod
     def of_training(cls, data: TrainingData, design: Design, has_intercept: bool) -> Self:
         if isinstance(data, BatchData):
-            return cls(data.terms(design), len(design), None, bool(has_intercept))
-        return cls.of(
-            design.view(data.table, data.schema, data.runner), data.sample, has_intercept, data.runner
-        )
+            return cls(data.terms(design), data.table, len(design), None, has_intercept)
+        terms = design.view(data.table, data.schema, data.runner)
+        return cls.of(terms, data.target, data.weights, has_intercept, data.runner)
 
     def places(self, extra: int = 0) -> IntArray:
         """Where the terms of the view, and `extra` entries after them, are among all."""
@@ -62,13 +62,10 @@ class TermView:
 
     def estimates(self, found: Mapping[str, FloatArray], sample_size: SampleSize) -> Estimates:
         """From the core's fit to the terms of the view."""
-        coefficients, factor, origin = (
-            found[name] for name in ("coefficients", "covariance_factor", "origin")
-        )
         estimates = Estimates(
-            coefficients,
-            factor,
-            origin,
+            found["coefficients"],
+            found["covariance_factor"],
+            found["origin"],
             found["inflation"],
             self.has_intercept,
             sample_size,

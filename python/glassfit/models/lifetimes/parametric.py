@@ -278,15 +278,14 @@ class LifetimeRegression(LifetimeModel):
             )
         if not response.ended.any():
             return self._bound_life(data, scale)
-        design = self._design(data.table)
-        view = TermView.of(design, data.sample, self._has_intercept, data.runner)
-        terms = (
-            design
-            if view.positions is None
-            else design.terms([(j, "plain") for j in view.positions.tolist()])
-        )
+        view = TermView.of_training(data, self.terms_, self._has_intercept)
         found = law.fit(
-            terms, response, data.runner, scale=scale, has_intercept=view.has_intercept, **self._core_limits
+            view.table,
+            response,
+            data.runner,
+            scale=scale,
+            has_intercept=view.has_intercept,
+            **self._core_limits,
         )
         coefficients, factor = found["coefficients"], found["covariance_factor"]
         coefficients[-1] -= coefficients[:-1] @ found["origin"]

@@ -48,12 +48,7 @@ def fit_mixed(
         "is_restricted": reml and is_gaussian,
         "has_frequencies": sample_size.has_frequencies,
     }
-    terms = TermView.of(
-        design,
-        lambda table: _core.Sample(table, response.target, response.weights),
-        has_intercept,
-        data.runner,
-    )
+    terms = TermView.of(design, response.target, response.weights, has_intercept, data.runner)
     in_core = [each.for_core() for each in groupings]
     found = _core.fit_mixed(
         cast("_core.Sample", terms.sample), response.score_offsets, trials, in_core, settings, data.runner

@@ -36,12 +36,7 @@ class Problem:
         runner: _core.Runner,
     ) -> Self:
         shares, n_classes = family.read(response), 0 if response.classes is None else len(response.classes)
-        view = TermView.of(
-            terms,
-            lambda table: _core.Sample(table, shares.target, shares.weights),
-            settings["has_intercept"],
-            runner,
-        )
+        view = TermView.of(terms, shares.target, shares.weights, settings["has_intercept"], runner)
         return cls(view, family, n_classes, settings, shares.score_offsets, response.trials)
 
     @classmethod

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from glassfit import _core
-from glassfit.arrays import FloatArray
 from glassfit.base.covariance import Estimates, SampleSize, information_criteria
 from glassfit.base.inference.notes import aliasing_notes, saturated_note, weight_notes
 from glassfit.base.inference.view import TermView
@@ -28,14 +27,6 @@ class LeastSquaresFit:
     log_precision: float = stored("log_precision")
     #: After selection: the variance and its degrees of freedom in the fit to all columns, if that has any.
     full_variance: tuple[float, float] | None = stored("full_variance", absent=None, default=None)
-
-    @property
-    def coef(self) -> FloatArray:
-        return np.array(self.estimates.coefficients[0, :-1])
-
-    @property
-    def intercept(self) -> float:
-        return float(self.estimates.coefficients[0, -1])
 
     @property
     def variance(self) -> float:

@@ -115,6 +115,10 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
     def _typical_error(self) -> float | None:
         return float(np.sqrt(self.solution_.variance)) if self.solution_.estimates.df_residual else None
 
+    def _keep(self, fit: LeastSquaresFit) -> None:
+        coefficients = fit.estimates.coefficients[0]
+        self.solution_, self.coef_, self.intercept_ = fit, coefficients[:-1], coefficients[-1]
+
     def _mark_selected(self, full_variance: tuple[float, float] | None = None) -> None:
         super()._mark_selected()
         self.solution_ = replace(self.solution_, full_variance=full_variance)
@@ -143,8 +147,7 @@ class LinearRegression(LeastSquaresModel, IncrementalRegressor):
     _takes_offset = True
 
     def _fit(self, data: TrainingData) -> None:
-        self.solution_ = fit_least_squares(data, self.terms_, fit_intercept=self._has_intercept)
-        self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept
+        self._keep(fit_least_squares(data, self.terms_, fit_intercept=self._has_intercept))
         self._allow_for_dependence(data)
 
     def _alternatives(self, request: Request) -> Found:

@@ -56,7 +56,7 @@ def maximise(
     settings: dict[str, Any],
     runner: _core.Runner,
 ) -> tuple[TermView, dict[str, Any]]:
-    view = TermView.of(terms, lambda table: _core.Sample(table, ranks, weights), True, runner)
+    view = TermView.of(terms, ranks, weights, True, runner)
     assert isinstance(view.sample, _core.Sample)
     return view, _core.fit_ordinal(view.sample, settings, runner)
 

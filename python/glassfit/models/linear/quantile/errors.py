@@ -42,8 +42,7 @@ def inverse_products(
     runner: _core.Runner,
 ) -> Estimates:
     """With the inverse of X'WX as their covariance, and coefficients of 0."""
-    zeros = np.zeros(design.n_rows)
-    view = TermView.of(design, lambda table: _core.Sample(table, zeros, weights), has_intercept, runner)
+    view = TermView.of(design, np.zeros(design.n_rows), weights, has_intercept, runner)
     return view.estimates(_core.fit_least_squares(view.sample, has_intercept, runner)[0], size)
 
 

@@ -221,8 +221,7 @@ class BestSubsetRegression(SelectsColumns, LeastSquaresModel):
     def _fit_chosen(self, data: TrainingData) -> None:
         terms = np.flatnonzero(self.support_[self.terms_.owners])
         fit = fit_least_squares(data, self.terms_.take(terms), fit_intercept=self._has_intercept)
-        self.solution_ = replace(fit, estimates=fit.estimates.among(len(self.terms_), terms))
-        self.coef_, self.intercept_ = self.solution_.coef, self.solution_.intercept
+        self._keep(replace(fit, estimates=fit.estimates.among(len(self.terms_), terms)))
 
     def _alternatives(self, request: Request) -> Found:
         whole = LinearRegression(**{name: getattr(self, name) for name in parameter_fields(LinearRegression)})
