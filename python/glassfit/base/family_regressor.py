@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from glassfit.arrays import FloatArray, TableLike, VectorLike
+from glassfit.arrays import AnyArray, FloatArray, TableLike, VectorLike
+from glassfit.base.estimator import Estimator
 from glassfit.base.families import Family
 from glassfit.base.parameters import estimator
 from glassfit.base.tasks import Regressor
 from glassfit.data.containers import read_table
 from glassfit.data.response import Response, score_offsets
-from glassfit.data.roles import SCORE_ROLES, with_remembered
+from glassfit.data.roles import SCORE_ROLES, given_roles, with_remembered
 from glassfit.data.training import TrainingData
 from glassfit.deferred import sklearn
 from glassfit.messages import setting
@@ -113,3 +114,16 @@ class FamilyRegressor(Regressor):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self._family.bounds[0] >= 0
         return tags
+
+
+def read_sizes(
+    model: Estimator, family: Family, X: TableLike, trials: VectorLike, sample_weight: VectorLike
+) -> dict[str, AnyArray]:
+    """The trials and weights of new rows, on which the spread of an observation depends."""
+    roles = model._read_roles(X, trials=trials, **given_roles({"sample_weight": sample_weight}))
+    family.check_roles(trials=roles.get("trials"))
+    if "trials" in model.roles_ and "trials" not in roles:
+        raise ValueError(
+            f"The share of new trials that succeed depends on their number. Pass {setting('trials')}."
+        )
+    return roles

@@ -14,7 +14,7 @@ from glassfit.data.containers import RawTable
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.schema import Profile, Schema, refuse_infinite
-from glassfit.data.training import TrainingData, note_left_out, refuse_extremes
+from glassfit.data.training import TrainingData, initial_notes, refuse_extremes
 from glassfit.sections import section, stored
 
 #: Weights whose geometric mean is this near their mean are equal but for rounding.
@@ -84,11 +84,10 @@ class ColumnTotals:
 
     def merge(self, later: Self) -> Self:
         """`later` may know more labels, and the kind of a column that was missing in all these rows."""
-        ours, theirs, codings = self.schema.profile, later.schema.profile, dict(later.schema.codings)
+        codings = dict(later.schema.codings)
         added_weights, total_weight = later._present_weights, self.total_weight + later.total_weight
         share = added_weights / np.maximum(self._present_weights + added_weights, np.finfo(float).tiny)
-        mean, variance = pooled((ours.mean, ours.deviation**2), (theirs.mean, theirs.deviation**2), share)
-        low, high = np.minimum(ours.min, theirs.min), np.maximum(ours.max, theirs.max)
+        profile = pooled_profile(self.schema.profile, later.schema.profile, share)
         for j, levels in codings.items():
             earlier = self.schema.coding(j)
             if isinstance(levels, Levels) and isinstance(earlier, Levels) and earlier.labels:
@@ -99,11 +98,11 @@ class ColumnTotals:
                 if levels.labels != earlier.labels:
                     # Codes have changed their meaning.
                     codes = np.arange(len(shares))
-                    low[j], high[j], mean[j] = 0, codes[-1], (shares * codes).sum()
-                    variance[j] = (shares * (codes - mean[j]) ** 2).sum()
-        n_missing, is_whole = ours.n_missing + theirs.n_missing, ours.is_whole & theirs.is_whole
+                    profile.min[j], profile.max[j], profile.mean[j] = 0, codes[-1], (shares * codes).sum()
+                    profile.deviation[j] = np.sqrt((shares * (codes - profile.mean[j]) ** 2).sum())
+
         added = later.total_weight / total_weight
-        profile = Profile(n_missing, low, high, mean, np.sqrt(variance), is_whole)
+
         return type(self)(
             replace(later.schema, codings=codings, profile=profile),
             self.n_rows + later.n_rows,
@@ -142,10 +141,11 @@ def pooled(first: tuple[Any, Any], second: tuple[Any, Any], share: Any) -> tuple
     return first[0] + gap * share, (1 - share) * (first[1] + share * gap**2) + share * second[1]
 
 
-def fit_notes(n_left_out: int, on_columns: list[str]) -> Notes:
-    note_left_out(notes := Notes(), n_left_out)
-    notes.sentences += on_columns
-    return notes
+def pooled_profile(first: Profile, second: Profile, share: FloatArray) -> Profile:
+    mean, variance = pooled((first.mean, first.deviation**2), (second.mean, second.deviation**2), share)
+    low, high = np.minimum(first.min, second.min), np.maximum(first.max, second.max)
+    n_missing, is_whole = first.n_missing + second.n_missing, first.is_whole & second.is_whole
+    return Profile(n_missing, low, high, mean, np.sqrt(variance), is_whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,7 @@ class BatchData(TrainingData):
         runner: _core.Runner,
     ) -> Self:
         """`n_given` counts the rows of weight 0 too."""
-        schema, notes = totals.schema, fit_notes(n_given - totals.n_rows, on_columns)
+        schema, notes = totals.schema, initial_notes(n_given - totals.n_rows, on_columns)
         table = _core.Table.dense(0, [np.zeros((0, schema.n_columns))])
         given = RawTable([], n_given, schema.given_names)
         return cls(schema, table, no_rows, seed, runner, notes, given, None, totals)

@@ -1,5 +1,7 @@
 """What a fit has to tell its user."""
 
+from collections.abc import Iterable
+
 from glassfit.deferred import sklearn
 from glassfit.messages import warn
 
@@ -7,8 +9,8 @@ from glassfit.messages import warn
 class Notes:
     """Sentences on what was done to the data and what to distrust. Every summary repeats them."""
 
-    def __init__(self) -> None:
-        self.sentences: list[str] = []
+    def __init__(self, sentences: Iterable[str] = ()) -> None:
+        self.sentences = list(sentences)
 
     def add(self, sentence: str) -> None:
         self.sentences.append(sentence)

@@ -229,7 +229,7 @@ def read_training_data(
 
     `has_intercept` and `has_contrasts` say how the model wants the labels of a `formula` coded.
     """
-    whole, notes, parsed = read_table(X), Notes(), None
+    whole, parsed = read_table(X), None
     if formula is None or not whole.n_rows:
         refuse_empty(whole)
     if formula is not None:
@@ -245,7 +245,7 @@ def read_training_data(
         refuse_empty(given := without_roles(whole, response.columns))
     else:
         given = only_columns(whole, parsed.columns)
-    note_left_out(notes, given.n_rows - len(response))
+    notes = initial_notes(given.n_rows - len(response))
     relative = response.with_relative_weights()
     response, classes = response if keeps_weight_scale else relative, response.classes
     if classes is not None and len(classes) > max(_FEW_CLASSES, response.n_observations / 2):
@@ -329,9 +329,9 @@ def refuse_empty(raw: RawTable) -> None:
         raise ValueError(f"X is empty: it has 0 {empty}(s) (shape={shape}) while a minimum of 1 is required.")
 
 
-def note_left_out(notes: Notes, n_rows: int) -> None:
-    if n_rows:
-        notes.add(f"Left out for a weight of 0: {counted(n_rows, 'row')}.")
+def initial_notes(n_left_out: int, on_columns: Sequence[str] = ()) -> Notes:
+    left_out = [f"Left out for a weight of 0: {counted(n_left_out, 'row')}."] if n_left_out else []
+    return Notes([*left_out, *on_columns])
 
 
 def learn_schema(

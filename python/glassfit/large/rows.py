@@ -16,7 +16,7 @@ from glassfit.base.estimator import Estimator, as_seed
 from glassfit.base.families import Family
 from glassfit.base.family_regressor import FamilyRegressor
 from glassfit.data import vectors
-from glassfit.data.batches import Batch, BatchData, ColumnTotals, blank_schema, fit_notes
+from glassfit.data.batches import Batch, BatchData, ColumnTotals, blank_schema
 from glassfit.data.cells import DATE_TYPES, DURATION_TYPES, NUMBER_TYPES, content_type, factorize
 from glassfit.data.codings import NUMBERS, Coding, LeftOut
 from glassfit.data.containers import RawTable, read_table
@@ -29,7 +29,7 @@ from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.roles import ORDERING_ROLES, given_roles, read_role
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData, marked_columns, refuse_only_identifiers
+from glassfit.data.training import TrainingData, initial_notes, marked_columns, refuse_only_identifiers
 from glassfit.large.source import Part, Source
 from glassfit.messages import suggestion
 
@@ -289,7 +289,7 @@ class Encoder:
         """Of all rows, which `columns` hold without those of weight 0."""
         response, kept = self.response(cells := pd.concat(role_cells), self.roles.named)
         response = response.with_relative_weights() if self.has_relative_weights else response
-        notes = fit_notes(len(cells) - len(response), self.column_notes)
+        notes = initial_notes(len(cells) - len(response), self.column_notes)
         given = RawTable([], len(cells), schema.given_names)
         return GatheredData(
             schema, as_table(columns), response, self.seed, runner, notes, given, kept, columns, as_table

@@ -83,12 +83,13 @@ def _renamed(old: Section) -> Section:
 
 
 def _move_schema_into_totals(section: Section) -> None:
-    """Format 1 kept the profile and the labels' weights apart from the schema,  and a design in each scatter."""
+    """Format 1 kept the profile and the labels' weights apart from the schema."""
     schema, statistics = section.state.pop("schema"), section.state["statistics"].state
     totals, (scatter,) = statistics["totals"].state, statistics["cross_products"].values()
     schema.state["profile"] = totals.pop("profile")
     for j, weights in totals.pop("level_weights").items():
         schema.state["codings"][j].state["shares"] = weights / (weights.sum() or 1)
+    # Each scatter had a design of its own.
     del scatter.state["design"]
     totals["schema"], totals["missing_shares"] = (
         schema,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from glassfit.analysis.validation.dataset import predictors
+from glassfit.analysis.validation.dataset import without_columns
 from glassfit.arrays import FloatArray, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, innermost
 from glassfit.base.protocol import check_roles, classes_of, final_model, outputs_of, roles_of, target_of
@@ -58,7 +58,9 @@ def predictors_of(model: Any, X: Any, roles: dict[str, Any]) -> Any:
         by_name = {str(label): label for label in X.columns}
         return X[[by_name[name] for name in names if name in by_name]] if by_name.keys() & set(names) else X
     has_more = X.shape[1] > getattr(inner, "n_features_in_", X.shape[1])
-    return predictors(X, roles_of(model) | role_columns(read_table(X), roles)) if has_more else X
+    if not has_more:
+        return X
+    return without_columns(X, set((roles_of(model) | role_columns(read_table(X), roles)).values()))
 
 
 def _frame_of(X: TableLike, names: Iterable[str]) -> pd.DataFrame:

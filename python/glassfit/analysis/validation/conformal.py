@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils import get_tags
 
 from glassfit.analysis.validation.cross_validation import plan_folds
-from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, predictors
+from glassfit.analysis.validation.dataset import OUTER_CV, Dataset, without_columns
 from glassfit.arrays import Axes, FloatArray, IntArray, RowArray, TableLike, VectorLike
 from glassfit.base.estimator import SEED, Estimator
 from glassfit.base.parameters import check_parameters, estimator, fitted, parameter
@@ -163,11 +163,9 @@ class Conformal(WritesExcel, PickledInFormat, RegressorMixin, BaseEstimator):  #
         return changed | without_splits(self)
 
     def _predictors(self, X: TableLike) -> Any:
-        has_role_columns = any(column is not None for column in self.roles_.values())
+        columns = set(self.roles_.values()) - {None}
         return (
-            predictors(indexable(X), self.roles_)
-            if has_role_columns and formula_of(self.estimator_) is None
-            else X
+            without_columns(indexable(X), columns) if columns and formula_of(self.estimator_) is None else X
         )
 
     def _read_roles(self, X: TableLike, **roles: Any) -> dict[str, FloatArray]:

@@ -31,7 +31,6 @@ from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
 from glassfit.data.roles import (
     ROLES,
-    RoleColumns,
     all_roles,
     given_roles,
     group_codes,
@@ -253,11 +252,6 @@ class Dataset:
         return outputs_of(
             model, self.table_for(model), response.classes, exposure=response.exposure, offset=response.offset
         )
-
-
-def predictors(X: Any, columns: RoleColumns) -> Any:
-    """An `indexable` table without the columns that roles name."""
-    return without_columns(X, set(columns.values()))
 
 
 def without_columns(X: Any, columns: Set[object]) -> Any:

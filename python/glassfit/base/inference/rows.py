@@ -87,6 +87,3 @@ class TrainingRows:
     @property
     def index(self) -> pd.Index:
         return pd.RangeIndex(len(self.response)) if self.response.index is None else self.response.index
-
-    def sample(self, design: _core.Table) -> _core.Sample:
-        return _core.Sample(design, self.response.target, self.response.weights)

@@ -27,13 +27,7 @@ class DerivedSchema(Schema):
 
     @classmethod
     def learn(
-        cls,
-        derivation: Derivation,
-        table: _core.Table,
-        weights: FloatArray | None,
-        runner: _core.Runner,
-        *,
-        numbers_columns: bool = False,
+        cls, derivation: Derivation, table: _core.Table, weights: FloatArray | None, runner: _core.Runner
     ) -> Self:
         """`table` has the derived columns of the training rows."""
         names, codings = derived_columns(derivation)
@@ -42,7 +36,7 @@ class DerivedSchema(Schema):
                 codings[j] = coding.with_shares_in(table.column(j), weights)
         is_source = derivation.plain_columns == list(range(derivation.source.n_columns))
         profile = derivation.source.profile if is_source else Profile(**table.profile(weights, runner))
-        return cls(names, codings, profile, derivation, numbers_columns)
+        return cls(names, codings, profile, derivation, numbers_columns=False)
 
     @property
     def is_well_formed(self) -> bool:

@@ -11,7 +11,7 @@ from glassfit.base.estimator import Estimator
 from glassfit.base.linear_model import LinearRegressor
 from glassfit.base.parameters import estimator, fitted
 from glassfit.base.withholding import without_extremes
-from glassfit.data.batches import Batch, BatchData, pooled
+from glassfit.data.batches import Batch, BatchData, pooled_profile
 from glassfit.data.cells import factorize
 from glassfit.data.codings import NUMBERS, Levels
 from glassfit.data.containers import RawTable, read_table
@@ -69,14 +69,9 @@ class PartialFitState:
                 f"Column {source.name(j)!r} has a label that the first rows lacked. With a formula, "
                 "partial_fit needs every label in its first call; gf.fit_large does not."
             )
-        old, seen = source.profile, self.statistics.totals.total_weight
+        seen = self.statistics.totals.total_weight
         share = (weight := response.row_weights.sum()) / (seen + weight) * (later.min <= later.max)
-        mean, variance = pooled((old.mean, old.deviation**2), (later.mean, later.deviation**2), share)
-        low, high = np.minimum(old.min, later.min), np.maximum(old.max, later.max)
-        profile = Profile(
-            old.n_missing + later.n_missing, low, high, mean, np.sqrt(variance), old.is_whole & later.is_whole
-        )
-        return schema.with_source(replace(source, profile=profile))
+        return schema.with_source(replace(source, profile=pooled_profile(source.profile, later, share)))
 
     def schema_for(self, raw: RawTable, model: Estimator, notes: Notes) -> Schema:
         """With the new labels of `raw`, and the kind of each column that has had no value yet."""

@@ -11,7 +11,7 @@ import pandas as pd
 from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.covariance import LEVEL, Covariance, critical_value
 from glassfit.base.families import Family
-from glassfit.base.family_regressor import FamilyRegressor
+from glassfit.base.family_regressor import FamilyRegressor, read_sizes
 from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.design_notes import design_notes
 from glassfit.base.inference.notes import aliasing_notes
@@ -25,10 +25,10 @@ from glassfit.data.containers import RawTable, read_table
 from glassfit.data.design import VALUE
 from glassfit.data.formula import parse
 from glassfit.data.formula.schema import DerivedSchema, with_names
-from glassfit.data.roles import given_roles, role_cells
+from glassfit.data.roles import role_cells
 from glassfit.data.schema import Schema, column_name
 from glassfit.data.training import TrainingData, marked_columns
-from glassfit.messages import ParameterError, held_warnings, quoted, setting
+from glassfit.messages import ParameterError, held_warnings, quoted
 from glassfit.models.mixed import notes, tables
 from glassfit.models.mixed.fit import GroupVariances, MixedFit
 from glassfit.models.mixed.fitting import fit_mixed
@@ -170,12 +170,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
             scores += grouping.scores(matrix, own)
         errors = ScoreErrors.of(fit, self._design(table), matrices, levels, self._runner())
         if kind == "prediction":
-            roles = self._read_roles(X, trials=trials, **given_roles({"sample_weight": sample_weight}))
-            fit.family.check_roles(trials=roles.get("trials"))
-            if "trials" in self.roles_ and "trials" not in roles:
-                raise ValueError(
-                    f"The share of new trials that succeed depends on their number. Pass {setting('trials')}."
-                )
+            roles = read_sizes(self, fit.family, X, trials, sample_weight)
             if not fit.is_gaussian:
                 return count_interval(fit.family, scores, errors, level, roles.get("trials", 1.0))
             with np.errstate(divide="ignore"):

@@ -17,6 +17,7 @@ from glassfit.base.tasks import Classifier, Regressor
 from glassfit.data.codings import Dates, LeftOut
 from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, counted
+from glassfit.metrics.numbers import r_squared
 from glassfit.models.trees.base import (
     CLASS_CRITERIA,
     GreedyGrowth,
@@ -277,12 +278,7 @@ class ForestRegressor(Forest, Regressor):
         return measured["prediction"][:, 0], {"mean_squared_error": measured["squared_error"]}
 
     def _score_of(self, target: FloatArray, predicted: FloatArray, weights: FloatArray | None) -> float:
-        error = np.average((target - predicted) ** 2, weights=weights)
-        if np.ptp(target) == 0:
-            return float(error == 0)
-        return float(
-            1 - error / np.average((target - np.average(target, weights=weights)) ** 2, weights=weights)
-        )
+        return r_squared(float(np.average((target - predicted) ** 2, weights=weights)), target, weights)
 
 
 @estimator

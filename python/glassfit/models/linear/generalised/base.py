@@ -12,13 +12,13 @@ from glassfit.arrays import Axes, FloatArray, TableLike, VectorLike
 from glassfit.base.alternatives import Found, Request
 from glassfit.base.covariance import Covariance, SampleSize, p_values
 from glassfit.base.families import Family
+from glassfit.base.family_regressor import read_sizes
 from glassfit.base.inference.contrasts import Inference
 from glassfit.base.inference.model import InferenceModel
 from glassfit.base.inference.rows import GivenRows, TrainingRows
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.data.batches import BatchData
 from glassfit.data.response import score_offsets
-from glassfit.data.roles import given_roles
 from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, setting
 from glassfit.models.linear.alternatives import subsets_within
@@ -174,13 +174,8 @@ class GeneralisedModel(InferenceModel):
     def _outcomes(self, purpose: str, X: TableLike, given: dict[str, Any]) -> Outcomes:
         scores = self._score_estimates(purpose, X, given["exposure"], given["offset"])
         fit, family = self._unpenalised(purpose), self._family
-        size, weighted = fit.estimates.sample_size, given_roles({"sample_weight": given["sample_weight"]})
-        roles = self._read_roles(X, trials=given["trials"], **weighted)
-        family.check_roles(trials=roles.get("trials"))
-        if "trials" in self.roles_ and "trials" not in roles:
-            raise ValueError(
-                f"The share of new trials that succeed depends on their number. Pass {setting('trials')}."
-            )
+        size = fit.estimates.sample_size
+        roles = read_sizes(self, family, X, given["trials"], given["sample_weight"])
         if not np.all(weights := roles.get("sample_weight", size.default_weight)):
             raise ValueError("A new row's sample_weight must be above 0.")
         are_trials = family.takes_trials and fit.weights_are_counts and not size.has_frequencies
