@@ -105,6 +105,8 @@ def test_groups_come_in_many_forms(lender, rng):
     np.testing.assert_array_equal(gf.audit(lender, pl.from_pandas(X), y.to_numpy(), "sex").table, by_name)
     both = gf.audit(lender, X, y, ["sex", X["x"] > 0]).table
     assert both["n"].tolist() == X.groupby(["sex", X["x"] > 0], dropna=False).size().tolist()
+    days = np.resize(["Fri", "Mon", "Tue", "Tue"], len(X))
+    assert list(gf.audit(lender, X, y, days).table["n"].items()) == [("Mon", 75), ("Tue", 150), ("Fri", 75)]
     ages = gf.audit(lender, X, y, "age").table
     assert len(ages) == 5
     assert ages["n"].iloc[0] == (X["age"] < int(ages.index[0].removeprefix("under "))).sum()

@@ -9,6 +9,7 @@ import pandas as pd
 from glassfit.arrays import IntArray
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.labels import factorize_values
+from glassfit.data.level_order import natural_order
 from glassfit.data.roles import role_cells
 from glassfit.messages import ParameterError, written
 
@@ -62,6 +63,9 @@ def _levels(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
         is_sortable = pd.api.types.infer_dtype(found) not in ("mixed", "mixed-integer")
         order = np.argsort(found if is_sortable else found.astype(str))
         codes, labels = np.append(np.argsort(order), -1)[codes], found[order].tolist()
+    if not getattr(cells.dtype, "ordered", False) and cells.dtype.kind not in "iufmM":
+        places = natural_order(labels)
+        codes, labels = np.append(np.argsort(places), -1)[codes], [labels[k] for k in places]
     if (codes < 0).any():
         label = MISSING if MISSING not in labels else f"({MISSING})"
         codes, labels = np.where(codes < 0, len(labels), codes), [*labels, label]

@@ -138,7 +138,10 @@ def findings(measures: dict[str, Measure], names: list[str], level: float) -> li
         elif len(names) > 1:
             unclear.append(f"the {measure.title}")
     if unclear:
-        said.append(f"No two groups differ by more than chance explains in {joined(unclear, 'or')}.")
+        are_all = len(unclear) == sum(each.test == "groups" for each in tested)
+        which = "any of these measures" if are_all else "the other measures"
+        which = unclear[0] if len(unclear) == 1 else which
+        said.append(f"No two groups differ by more than chance explains in {which}.")
     calibrations = [each for each in tested if each.test == "zero"]
     if calibrations and not any(_biases(each, names, alpha / len(names)) for each in calibrations):
         said.append("No group's predictions are clearly too high or too low on average.")
