@@ -19,7 +19,7 @@ class DataWarning(UserWarning):
 
 
 class UnfamiliarWarning(DataWarning):
-    """Rows to predict hold a label or a gap that training did not."""
+    """Rows to predict have a new label, or missing values in a column that was complete in training."""
 
 
 class ParameterError(ValueError):
@@ -79,7 +79,7 @@ class HeldWarning(NamedTuple):
     category: type[Warning]
 
 
-#: By the line that warned and the column that it was about. Each thread has its own.
+#: The held warnings, keyed by the line that warned and by the column. Each thread has its own.
 _held: ContextVar[dict[Hashable, HeldWarning] | None] = ContextVar("held", default=None)
 
 
@@ -115,7 +115,7 @@ def held_warnings() -> Iterator[dict[Hashable, HeldWarning]]:
 def gathered_warnings(notes: list[str], *, repeat: bool = True) -> Iterator[None]:
     """Many fits say the same thing. Each kind of warning becomes one note, and is raised once.
 
-    Labels and gaps that only a fold's test rows have are to be expected, and are only noted.
+    New labels and missing values in a fold's test rows are expected, so they become notes only.
     """
     with held_warnings() as held:
         yield

@@ -22,7 +22,7 @@ def stored(
     own_axes: bool = False,
     **options: Any,
 ) -> Any:
-    """Declares a field that is saved under `key`. Loading holds it to its annotation, `shape` and `check`.
+    """Declares a field that is saved under `key`. Loading checks its annotation, `shape` and `check`.
 
     Parameters
     ----------
@@ -81,13 +81,13 @@ def _import_in_turn() -> Iterator[object]:
 
 @cache
 def parameter_fields(cls: Any) -> dict[str, Field[Any]]:
-    """By name, which is public, and so can serve as their key."""
+    """The fields of the parameters by name. A name is public and stable, so it is also the key."""
     return {each.name: each for each in fields(cls) if "key" not in each.metadata}
 
 
 @cache
 def state_fields(cls: Any) -> dict[str, Field[Any]]:
-    """By key."""
+    """The fields of the fitted state, by their key in a file."""
     return {each.metadata["key"]: each for each in fields(cls) if "key" in each.metadata}
 
 

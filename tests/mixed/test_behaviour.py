@@ -195,7 +195,7 @@ def test_what_to_distrust_is_said(herds, sleep):
     [
         ("Reaction ~ C(Subject) + (1 | Subject)", "gaussian", "as a fixed term too"),
         ("Reaction ~ (1 | one)", "gaussian", "two groups or more"),
-        ("Reaction ~ (1 | Subject:Days)", "gaussian", "cannot be told from that of the residuals"),
+        ("Reaction ~ (1 | Subject:Days)", "gaussian", "cannot be separated from the residual"),
         ("Reaction ~ (1 | gaps)", "gaussian", "column 'gaps' is missing .*3"),
         ("Reaction ~ (gaps | Subject)", "gaussian", "gaps"),
         ("Reaction ~ (1 | Subject) + (Days | Subject)", "gaussian", "'intercept' vary by 'Subject' twice"),

@@ -1,4 +1,4 @@
-"""What a model that can list its near equals is asked, and what it answers."""
+"""The request and the result of a search for models that fit nearly as well as a given one."""
 
 from collections.abc import Callable
 from copy import copy
@@ -16,7 +16,7 @@ Model = TypeVar("Model", bound=Estimator)
 class Request:
     X: TableLike
     y: VectorLike
-    #: Those that are given, by the names of the arguments of `fit`.
+    #: The roles that were given, keyed by the names of the arguments of `fit`.
     roles: dict[str, Any]
     #: The share by which a loss may exceed the model's own.
     tolerance: float
@@ -46,7 +46,7 @@ class Alternative:
 @dataclass(frozen=True, eq=False)
 class Found:
     alternatives: list[Alternative]
-    #: That of the model itself, on the rows of the request.
+    #: The loss of the original model on the rows of the request.
     loss: float
     loss_name: str
     #: What one alternative is, such as ``"scorecard"``.

@@ -20,11 +20,11 @@ from glassfit.sections import section, stored
 LEVEL = real(0, 1, ends="()")
 #: For each kind of sandwich, the power of one minus the leverage that divides the gradients.
 _LEVERAGE_POWERS = {"CR1": 0.0, "CR2": 0.5, "HC3": 1.0}
-#: A coefficient has no robust error if more than this share of its variance leaves no residual.
+#: A coefficient has no robust error if clusters with a leverage of 1 give over this share of its variance.
 _UNIDENTIFIED = 1e-9
 
-#: Of a robust test of several contrasts: the degrees of freedom in an average direction, and the number
-#: of directions that a cluster informs at once.
+#: For a robust joint test of several contrasts: the mean degrees of freedom of one contrast, and the
+#: effective number of contrasts that one cluster informs.
 JointDf: TypeAlias = tuple[float, float]
 
 
@@ -36,7 +36,7 @@ class SampleSize:
     total_weight: float = stored("total_weight")
     #: A weight is a number of copies of its row, and not the inverse of its variance.
     has_frequencies: bool = stored("are_copies")
-    #: With the two sums above, this tells the training rows from others.
+    #: With the row count and the total weight, it shows whether a table is the training table.
     target_mean: float = stored("target_mean")
     #: The weight of a new row that is given none.
     default_weight: float = stored("default_weight", absent=1.0, default=1.0)
@@ -57,7 +57,7 @@ class SampleSize:
 class Covariance:
     """One kind of covariance of the coefficients, with the degrees of freedom of its tests."""
 
-    #: As the `cov` of a summary names it.
+    #: A value of the summary's `cov` argument, such as "classical" or "CR2".
     kind: str = stored("kind")
     #: F, where F'F is the covariance of the coefficients of [terms − origin, 1]. It keeps digits that
     #: the covariance itself would lose.
@@ -65,7 +65,7 @@ class Covariance:
     origin: FloatArray = stored("origin", shape="terms")
     #: For each coefficient; NaN where it has no test.
     df: FloatArray = stored("df", shape="contrasts terms+1")
-    #: Of the score at `origin`, and of the dispersion.
+    #: The degrees of freedom of the linear predictor at `origin`, and of the dispersion.
     origin_df: float = stored("origin_df")
     dispersion_df: float = stored("dispersion_df")
     notes: tuple[str, ...] = stored("notes", default=())
@@ -78,12 +78,12 @@ class Covariance:
         return self.kind in _LEVERAGE_POWERS
 
     def errors(self) -> FloatArray:
-        """In the shape of the coefficients."""
+        """The standard errors, in the shape of the coefficients."""
         variances = _squares(_about(self.factor, self.origin, 0), self.diagonal)
         return np.where(np.isnan(self.df), np.nan, np.sqrt(variances))
 
     def matrix(self, positions: IntArray) -> FloatArray:
-        """Of the coefficients at these positions in their flattened array."""
+        """The covariance matrix of the coefficients at these positions in the flattened array."""
         factor = _flat(_about(_whole(self.factor, self.diagonal), self.origin, 0))[:, positions]
         is_tested = ~np.isnan(self.df.ravel()[positions])
         return np.where(np.outer(is_tested, is_tested), factor.T @ factor, np.nan)
@@ -97,7 +97,7 @@ class Covariance:
         return np.vstack([factor, (centred[:, :-1] * np.sqrt(self.diagonal)).T])
 
     def contrast_df(self, contrasts: FloatArray) -> FloatArray:
-        """As `score_df`. NaN for a comparison that involves a coefficient without a test."""
+        """Each contrast's degrees of freedom, as in `score_df`; NaN if it has an untested coefficient."""
         variances = _squares(self.factor, self.diagonal)
         df = np.where(np.isnan(self.df), self.origin_df, self.df)
         df[:, -1] = self.origin_df
@@ -110,7 +110,7 @@ class Covariance:
         return np.where(rests_on_untested & (contrasts[:, -1] == 0), np.nan, found)
 
     def _centred(self, contrasts: FloatArray) -> FloatArray:
-        """The same contrasts, of the coefficients about `origin`."""
+        """The same contrasts, expressed in the coefficients of the terms centred at `origin`."""
         by_score = contrasts.reshape(len(contrasts), *self.df.shape)
         return _flat(by_score - by_score[..., -1:] * np.append(self.origin, 0))
 
@@ -167,7 +167,7 @@ class Estimates:
     sample_size: SampleSize = stored("counts")
     #: The default covariance, where the model's own would be wrong for the training rows.
     robust: Covariance | None = stored("robust", absent=None, default=None)
-    #: The same rows chose the terms, so that no test or interval of them holds its level.
+    #: Whether the terms were selected on the training rows, which invalidates tests and intervals.
     is_selected: bool = stored("is_selected", absent=False, default=False)
     #: The rest of the inverse of the information, as in `Covariance`.
     diagonal: FloatArray | None = stored("diagonal", shape="terms", absent=None, default=None)
@@ -176,7 +176,7 @@ class Estimates:
 
     @property
     def variances(self) -> FloatArray:
-        """About `origin`, at a dispersion of 1."""
+        """The variances of the coefficients, for terms centred at `origin` and a dispersion of 1."""
         return _squares(self.covariance_factor, self.diagonal)
 
     @property
@@ -202,7 +202,7 @@ class Estimates:
         return _about(_whole(self.covariance_factor, self.diagonal), self.origin, origin)
 
     def among(self, n_terms: int, positions: IntArray) -> Self:
-        """As estimates for `n_terms`, of which these have the `positions` and the others are aliased."""
+        """The estimates placed at `positions` among `n_terms` terms. The other terms count as aliased."""
 
         def spread(values: FloatArray, n_extra: int = 0) -> FloatArray:
             wider = np.zeros((*values.shape[:-1], n_terms + n_extra))
@@ -237,8 +237,8 @@ class Estimates:
     ) -> Covariance:
         """The covariance about `centre` if only `clusters`, or by default rows, are independent.
 
-        The degrees of freedom are Satterthwaite's. What one cluster alone decides leaves no residual:
-        it keeps the variance of the model at `dispersion`, and coefficients that rest on it have no test.
+        The degrees of freedom are Satterthwaite's. A cluster with a leverage of 1 has no residual,
+        so it keeps its model-based variance, and the coefficients that depend on it get no test.
         """
         factor, centred = self.whole_factor(0), self.whole_factor(centre)
         contrasts = np.column_stack([_flat(factor), centred[:, 0, -1]])
@@ -253,7 +253,7 @@ class Estimates:
     def joint_df(
         self, rows: RowGradients, clusters: IntArray, hypotheses: Sequence[FloatArray]
     ) -> list[JointDf | None]:
-        """Of CR2, for each matrix of independent contrasts; None where that would take too long."""
+        """The CR2 degrees of freedom of each joint hypothesis; None where they would take too long."""
         factor = _flat(self.whole_factor(0))
         contrasts = np.hstack([np.linalg.qr(factor @ each.T)[0] for each in hypotheses])
         runs = list(pairwise(accumulate(map(len, hypotheses), initial=0)))
@@ -322,7 +322,7 @@ def _flat(factor: FloatArray) -> FloatArray:
 
 
 def critical_value(level: float, df: FloatArray | float) -> Any:
-    """Of a two-sided interval: Student's, or the normal one for infinite `df`."""
+    """The critical value of a two-sided interval: Student's t, or normal for infinite `df`."""
     LEVEL.check("level", level)
     tail = (1 - level) / 2
     return -np.where(np.isinf(df), special.ndtri(tail), special.stdtrit(df, tail))[()]

@@ -1,4 +1,4 @@
-"""The life of an estimator: checked input, a fit that is all or nothing, and saved state."""
+"""The base class of all estimators: input checks, fits that leave no partial state, and saving."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -103,7 +103,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
     file_settings_ : dict
         If the rows came from files: how those were written, which ``glassfit predict`` goes by.
     notes_ : list of str
-        What was done to the data, and what to distrust. `summary` repeats them.
+        How the data were prepared, and warnings about the fit. `summary` repeats them.
     n_data_notes_ : int
         How many of the first `notes_` are about the data, and not about the fit.
     """
@@ -140,7 +140,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
     _fewest_rows_shown = 0
     #: Whether the fit gets its weights as they were given, and not at a mean of 1.
     _keeps_weight_scale: ClassVar[bool] = False
-    #: Whether a formula's labels are coded for coefficients, and whether it may have terms with a bar.
+    #: Whether a formula's factors use treatment contrasts, and whether it may have random effects.
     _has_contrasts: ClassVar[bool] = False
     _takes_bars: ClassVar[bool] = False
     #: The code of a label that training did not have. Trees score it as missing.
@@ -162,10 +162,10 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         groups: VectorLike = None,
         time: VectorLike = None,
     ) -> Self:
-        """Fit to a table as it comes.
+        """Fit the model to a raw table.
 
         Each further argument is an array, or the name of a column of X, which is then no predictor.
-        Whatever validates inside the fit keeps `groups` whole, and runs forward in `time`.
+        Cross-validation inside the fit never splits one of the `groups`, and runs forward in `time`.
         """
         with self._fitting(X, y, sample_weight, groups=groups, time=time) as data:
             self._fit(data)
@@ -176,7 +176,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         raise NotImplementedError
 
     def explain(self, X: TableLike) -> Explanation:
-        """Each column's share of each row's score, which the result names: the prediction, or its link.
+        """Each column's contribution to each row's prediction, on the scale of the link.
 
         A linear model gives coefficient × (value − training mean). An additive model gives the column's
         curve plus half of each of its pairs. Trees give path-dependent Shapley values.
@@ -195,7 +195,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         return replace(self._explanation(table, shares), _schema=derivation.source)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The model's main picture."""
+        """Draw the model's main plot."""
         raise NotImplementedError
 
     def _fit(self, data: TrainingData) -> None:
@@ -209,7 +209,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
 
     @property
     def _link(self) -> str:
-        """That of the predictor which a fit makes."""
+        """The link of the predictor that a fit creates."""
         return "identity"
 
     @property
@@ -224,12 +224,12 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
 
     @property
     def _input_schema(self) -> Schema:
-        """Of all the user's columns that a prediction reads."""
+        """The schema of all the user's columns that a prediction reads."""
         return self.schema_.source
 
     @property
     def _axis_lengths(self) -> dict[str, int]:
-        """Of the axes in the shapes of saved arrays that follow from the target."""
+        """The lengths of the saved arrays' axes that depend on the target."""
         return {"scores": 1, "contrasts": 1, "answers": 1}
 
     @property
@@ -259,12 +259,12 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
 
     @property
     def _takes_offset(self) -> bool:
-        """Whether a formula may have one."""
+        """Whether a formula may have an offset."""
         return has_fit_parameter(self, "offset")
 
     @property
     def _has_intercept(self) -> bool:
-        """Either `fit_intercept` or a formula can take it away."""
+        """False if either `fit_intercept` or the formula removes the intercept."""
         derivation = self._derivation
         return bool(getattr(self, "fit_intercept", True)) if derivation is None else derivation.has_intercept
 
@@ -294,7 +294,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
 
     @contextmanager
     def _fitting_to(self, read: Callable[[Reporter], TrainingData]) -> Iterator[TrainingData]:
-        """Surrounds a fit. One that fails or is interrupted leaves the earlier fit in place."""
+        """The context of a fit. If the fit fails or is interrupted, the earlier fit stays in place."""
         check_parameters(self)
         with self._all_or_nothing(), progress(type(self).__name__) as report:
             self._replace_fitted({})
@@ -346,7 +346,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         if (n_rows := self._n_rows_seen) < FEWEST_ROWS and not are_totals:
             raise ValueError(
                 f"Nothing was saved: this {type(self).__name__} was fitted to {counted(n_rows, 'row')}, "
-                f"which its file would give away. Fit it to {FEWEST_ROWS} or more, or use pickle."
+                f"which its file would disclose. Fit it to {FEWEST_ROWS} or more, or use pickle."
             )
         schema = without_extremes(self._schema_in_file(), n_rows)
         notes = without_mentions(self.notes_, self.schema_, schema)
@@ -386,7 +386,7 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         return table
 
     def _read_roles(self, X: TableLike, **roles: VectorLike) -> dict[str, AnyArray]:
-        """Of new rows. An `offset` that is asked for includes the formula's."""
+        """The roles of new rows. A requested `offset` includes the formula's offset."""
         found = read_remembered(self.roles_, X, **roles)
         if "offset" in roles and (own := self._formula_offset(X)) is not None:
             found["offset"] = found.get("offset", 0.0) + own
@@ -430,13 +430,13 @@ def innermost(model: Any) -> Any:
 
 
 def refuse_other_models(model: Any) -> None:
-    """Those of glassfit's that do not predict a table's rows, each with its own reason."""
+    """Raises an error for a glassfit model that does not predict rows, such as a forecaster."""
     if reason := getattr(model, "_is_no_model_of_rows", None):
         raise TypeError(f"A {type(model).__name__} cannot be used here: {reason}.")
 
 
 def require_own(model: Any, function: str) -> Estimator:
-    """A fitted glassfit estimator, for what has to look inside a model."""
+    """The fitted glassfit estimator, for a function that needs the model's internals."""
     refuse_other_models(inner := innermost(model))
     if not isinstance(inner, Estimator):
         raise TypeError(f"{function} needs a fitted glassfit model, but got {type(model).__name__}.")

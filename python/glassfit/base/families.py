@@ -34,7 +34,7 @@ class Link:
     takes_exposure: bool
     is_increasing: bool
     _title: str | None
-    #: Templates, in the words of a family.
+    #: Templates that a family's description fills in.
     _scale: str
     _ratio: str | None
 
@@ -122,7 +122,7 @@ class Family:
 
     @property
     def links(self) -> list[str]:
-        """Those that the family takes, with its default first."""
+        """The links that the family allows, with its default first."""
         return list(self._description["links"])
 
     @property
@@ -146,7 +146,7 @@ class Family:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """Of the target and its mean."""
+        """The lower and upper bounds of the target and of its mean."""
         return self._description["targets"]["low"], self._description["targets"]["high"]
 
     @property
@@ -171,7 +171,7 @@ class Family:
         return not all(low <= mean <= high for mean in self.mean([-2.0, -0.5, 0.5, 2.0]))
 
     def settings(self, n_classes: int = 0) -> dict[str, Any]:
-        """Its part of a linear solver's settings."""
+        """The family's entries in the settings of a linear solver."""
         likelihood = {"multinomial": n_classes} if n_classes > 2 else self.spec
         return {"family": likelihood, "estimates_shape": self.needs_shape}
 
@@ -186,11 +186,11 @@ class Family:
         return LINKS[self.link].mean(scores)
 
     def variance(self, means: Any) -> FloatArray:
-        """At a weight and a dispersion of 1."""
+        """The variance function: the variance at a weight and a dispersion of 1."""
         return _by_cell(self._in_core.variance, means)
 
     def deviance(self, targets: Any, means: Any) -> FloatArray:
-        """Of each row, at a weight of 1."""
+        """The unit deviance of each row."""
         return _by_cell(self._in_core.deviance, targets, means)
 
     def gradient(self, targets: Any, scores: Any) -> FloatArray:
@@ -215,7 +215,7 @@ class Family:
     def with_estimated_shape(
         self, targets: FloatArray, means: FloatArray, weights: FloatArray | None
     ) -> Self:
-        """With the shape of greatest likelihood at these means, if it `needs_shape`."""
+        """The family with the maximum-likelihood shape at these means, if it `needs_shape`."""
         if not self.needs_shape:
             return self
         targets, means = np.ascontiguousarray(targets), np.ascontiguousarray(means)
@@ -234,11 +234,13 @@ class Family:
             )
 
     def read(self, response: Response) -> Response:
-        """Refuses what the family cannot fit, by row. Successes come back as shares, weighted by trials."""
+        """Checks the targets for this family, and turns successes into proportions weighted by trials."""
         self.check_roles(exposure=response.exposure, trials=response.trials)
         if response.exposure is not None:
             problem = f"{response.describe('exposure')} is 0"
-            response.refuse(response.exposure == 0, problem, "Such rows say nothing of a rate. Drop them.")
+            response.refuse(
+                response.exposure == 0, problem, "Such rows hold no information about a rate. Drop them."
+            )
         shares = response.per_trial()
         has_numbers = response.classes is None and len(response) > 0
         if has_numbers and not self.allows([shares.target.min(), shares.target.max()]).all():

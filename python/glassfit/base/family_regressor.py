@@ -33,7 +33,7 @@ class FamilyRegressor(Regressor):
         groups: VectorLike = None,
         time: VectorLike = None,
     ) -> Self:
-        """Fit to a table as it comes.
+        """Fit the model to a raw table.
 
         Each further argument is an array, or the name of a column of X, which is then no predictor.
 
@@ -92,7 +92,7 @@ class FamilyRegressor(Regressor):
 
     @property
     def _family(self) -> Family:
-        """That of the fit; before one, that of the parameters."""
+        """The fitted family, or before a fit the one that the parameters name."""
         raise NotImplementedError
 
     def _read_offsets(self, X: TableLike, exposure: VectorLike, offset: VectorLike) -> FloatArray | None:

@@ -51,7 +51,7 @@ class Distribution:
 
     @property
     def median(self) -> float:
-        """Of z."""
+        """The median of the standardised variable z."""
         return float(self.standard.quantile(0.5))
 
     def scaled(self, times: Any) -> Any:
@@ -74,11 +74,11 @@ class Distribution:
             (response.target == 0) & ((high == 0) | np.isinf(high)),
             f"{response.describe('y')} is 0",
             f"A {self.title} life is above 0. For a failure before the first inspection, give that time as "
-            f"{setting('upper')}. A unit that never ran says nothing, so drop it.",
+            f"{setting('upper')}. Drop any unit that never ran, since it holds no information.",
         )
 
     def lives(self, response: Response) -> Any:
-        """As the core takes them."""
+        """The distribution and the censored times, in the form that the core takes."""
         lower, upper = (response.target, None) if response.upper is None else response.bounds
         lower = np.maximum(lower, 0.0) if self.is_log and response.lower is not None else lower
         return (self.standard.name, self.is_log), lower, response.ended, upper
@@ -136,7 +136,7 @@ class RiskTable:
 
 
 def read_lives(remembered: RoleColumns, X: TableLike, y: VectorLike, **roles: Any) -> Response:
-    """Of rows to judge a model by, with the roles that are given or that its fit named."""
+    """The response of test rows, with the roles that are given or that the fit remembers."""
     roles = given_roles(with_remembered(remembered, dict.fromkeys(CENSORING_ROLES) | roles))
     if roles.keys().isdisjoint(CENSORING_ROLES):
         for role in remembered.keys() & CENSORING_ROLES:
@@ -163,7 +163,7 @@ def concordance(
     weights: FloatArray | None = None,
     strata: IntArray | None = None,
 ) -> float:
-    """Harrell's: of the pairs where one unit is known to have failed first, the share ranked so."""
+    """Harrell's C: the share of comparable pairs of units whose predicted order is correct."""
     times, ended, lives = (np.ascontiguousarray(each, np.float64) for each in (times, ended, lives))
     codes = None if strata is None else np.unique(strata, return_inverse=True)[1].astype(np.uint32)
     return _core.concordance((times, ended, weights, codes), lives, _core.Runner())

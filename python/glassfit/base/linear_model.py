@@ -73,7 +73,7 @@ class LinearModel(TermModel):
         return data.learn_design(fills_missing=self._accepts_missing, has_intercept=self._has_intercept)
 
     def _schema_in_file(self) -> Schema:
-        """The summary has a row for every term, and an interval may depend on one whose estimate is 0."""
+        """Keeps the labels of all estimated terms, since the summary and the intervals need them."""
         unused, schema = self.predictor_.unused_labels(self.schema_), self.schema_
         if hasattr(vars(self).get("solution_"), "estimates"):
             estimated = vars(self).get("support_", np.ones(schema.n_columns, bool))

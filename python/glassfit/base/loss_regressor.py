@@ -26,7 +26,7 @@ _PARTS = 24
 
 @estimator
 class LossRegressor(FamilyRegressor):
-    """It precedes the model among the bases of a class.
+    """Adds the `loss` parameter. It must come before the model's own class in a list of bases.
 
     Parameters
     ----------
@@ -36,9 +36,9 @@ class LossRegressor(FamilyRegressor):
         binomial family, and to the logarithm of the mean for the last four. ``"weibull"`` is for lifetimes
         with an `event`: the model adds up to the logarithm of the median life.
     power : float, optional
-        Of the mean, in the Tweedie variance: between 1 and 2, and 1.5 by default.
+        The Tweedie variance is the mean to this power: between 1 and 2, and 1.5 by default.
     theta : float, optional
-        Of the negative binomial, whose variance is mean + mean²/theta. By default it is estimated.
+        The negative binomial variance is mean + mean²/theta. By default theta is estimated.
 
     Attributes
     ----------
@@ -68,7 +68,7 @@ class LossRegressor(FamilyRegressor):
         groups: VectorLike = None,
         time: VectorLike = None,
     ) -> Self:
-        """Fit to a table as it comes. Each role is an array, or the name of a column of X.
+        """Fit the model to a raw table. Each role is an array, or the name of a column of X.
 
         `exposure`, `offset` and `trials` are as in `GeneralizedLinearRegression`, and `event` as in
         `LifetimeRegression`.
@@ -148,9 +148,9 @@ class LossRegressor(FamilyRegressor):
 
     @property
     def _family(self) -> Family:
-        """A loss that names no family is of any number, and has the identity for its link."""
+        """A loss that is not a family's deviance counts as Gaussian, with the identity link."""
         if self._is_of_lifetimes:
-            # It has the same link and the same range.
+            # The gamma family has the same link and range as the Weibull loss.
             return Family.of("gamma")
         loss = vars(self).get("loss_", self.loss)
         return replace(Family.of(loss if loss in FAMILIES else "gaussian"), shape=vars(self).get("shape_"))
@@ -203,7 +203,7 @@ class LossRegressor(FamilyRegressor):
             data.response, f"For a lower bound, use LifetimeRegression with a stated {setting('shape')}."
         )
         self.shape_, cv = fitted_shape(data.response), vars(self)["cv"]
-        # Splits that list rows are for the fit to all.
+        # Explicit splits index the whole table, so they cannot serve for fits to part of it.
         self.set_params(cv=cv if isinstance(cv, int) else N_FOLDS)
 
         def scores_after_fit(part: TrainingData, table: _core.Table) -> FloatArray:
@@ -233,7 +233,7 @@ def _is_saturated(data: TrainingData, family: Family) -> bool:
 
 
 def _thinned(data: TrainingData) -> TrainingData:
-    """Each event falls in one of equal parts of its row. Binomial and Poisson parts are independent."""
+    """Binomial or Poisson thinning: each row's events are divided at random among independent parts."""
     rng, rows = np.random.default_rng(data.seed), np.argsort(data.fold_maker.copies).repeat(_PARTS)
 
     def divided(counts: FloatArray) -> FloatArray:

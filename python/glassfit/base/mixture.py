@@ -23,7 +23,7 @@ class Mixture:
     sizes: FloatArray
 
     def quantile(self, probability: float, precision: float = _PRECISION) -> FloatArray:
-        """For each row, the least target whose distribution function reaches `probability`. By bisection."""
+        """For each row, the smallest value whose distribution function reaches `probability`."""
         family, sizes = self.family, self.sizes
         deviations = np.sqrt(self.dispersions * sizes * family.variance(self.means))
         # By Chebyshev's inequality, each component has its quantile within this reach of its mean.

@@ -64,7 +64,7 @@ def _completed(cls: type[T]) -> type[T]:
 
 @dataclass(frozen=True)
 class _Unset:
-    """What a model finds in place of a fitted attribute that it lacks."""
+    """A descriptor that raises the right error when a fitted attribute has not been set."""
 
     name: str
 
@@ -101,5 +101,5 @@ def check_parameters(model: Any) -> None:
         if rule := declared.metadata.get("rule"):
             rule.check(declared.name, getattr(model, declared.name))
     if isinstance(getattr(model, "cv", None), Iterator):
-        # Once spent, it could be neither fitted with again nor saved.
+        # An exhausted iterator could be neither used in another fit nor saved.
         model.cv = list(model.cv)

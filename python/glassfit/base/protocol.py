@@ -40,7 +40,7 @@ def final_model(model: Any) -> Any:
 
 
 def classes_of(model: Any) -> AnyArray | None:
-    """Of a fitted model; None if it predicts numbers."""
+    """The classes of a fitted model; None for a regressor."""
     return np.asarray(model.classes_) if hasattr(model, "classes_") else None
 
 
@@ -51,7 +51,7 @@ def roles_of(model: Any) -> RoleColumns:
 
 
 def formula_of(model: Any) -> str | None:
-    """Of a model, fitted or not, or of the one that it wraps."""
+    """The formula of a model, fitted or not, or of the model that it wraps."""
     while not isinstance(model := last_step(model), Estimator) and hasattr(model, "estimator"):
         model = model.estimator
     return model._formula if isinstance(model, Estimator) else None
@@ -63,7 +63,7 @@ def target_of(model: Any, X: TableLike, y: VectorLike) -> VectorLike:
 
 
 def is_of_lifetimes(model: Any) -> bool:
-    """Whether it is judged by the likelihood and the order of censored lives, through its `_lives`."""
+    """Whether it is a survival model, which is scored through its `_lives` method."""
     return bool(getattr(final_model(model), "_is_of_lifetimes", False))
 
 
@@ -74,7 +74,7 @@ def refuse_lifetimes(model: Any, service: str, remedy: str) -> None:
 
 
 def check_roles(model: Any, roles: Mapping[str, Any], *, refits: bool) -> None:
-    """Counts are never compared with rates, nor a prediction of counts multiplied again."""
+    """Refuses roles that differ from the fit's, so that counts are never mixed up with rates."""
     inner, given = final_model(model), given_roles(roles)
     name, had = type(inner).__name__, roles_of(model)
     for role in filter(roles.__contains__, FAMILY_ROLES):
@@ -134,7 +134,7 @@ def output_name(model: Any, position: int | None, known: Collection[str] = ()) -
 
 
 def class_position(model: Any, label: Any, *, required: bool = False) -> int | None:
-    """Of `label`, or else of `pos_label`. None for numbers and, unless `required`, for many classes."""
+    """The position of `label` or `pos_label`; None for a regressor, or many classes if not `required`."""
     if (classes := classes_of(model)) is None:
         if label is not None:
             raise ParameterError(

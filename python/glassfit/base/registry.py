@@ -20,7 +20,7 @@ class Entry:
     """A kind of model. Its package registers it when it is imported."""
 
     name: str
-    #: For a reader who does not program.
+    #: A description for readers who do not program.
     description: str
     #: 0 for the null model, and higher for kinds that are harder to read at the same size.
     readability_rank: float
@@ -32,11 +32,11 @@ class Entry:
     settings: Mapping[str, Any] = field(default_factory=dict)
     #: The services that offer it under `name`.
     services: tuple[Service, ...] = ("compare", "fit")
-    #: Its turn under a time limit: the quick and the usually accurate go first.
+    #: Its place in the order of fits under a time limit. Fast and usually accurate models go first.
     fit_order: float = 1
     #: The regressor's parameter that takes the name of a family, if it has one.
     family_parameter: str | None = None
-    #: What stands in for it where there is an exposure, an offset or trials.
+    #: The entry that replaces it when there is an exposure, an offset or trials.
     with_roles: "Entry | None" = None
     #: Whether it is only for lifetimes.
     needs_lifetimes: bool = False

@@ -19,7 +19,7 @@ _INHERITED = re.compile(
 
 
 class _Placeholder:
-    """Its methods serve until then, and are then removed."""
+    """Its methods import `sklearn.base`, and are removed once that has been imported."""
 
     def __repr__(self) -> str:
         import_module(_MODULE)

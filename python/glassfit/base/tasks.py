@@ -153,7 +153,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def _may_be_recoded(self) -> bool:
-        """scikit-learn's tools fit to 0 and 1 for the labels. Only what needs `pos_label` then refuses it."""
+        """Whether a scikit-learn tool may have replaced the labels by 0 and 1, so `pos_label` is absent."""
         return (
             self.classes_.dtype.kind in "iu"
             and self.classes_.tolist() == [0, 1]
@@ -179,7 +179,7 @@ class Classifier(ClassifierMixin, Estimator):
         return subject_of(self.target_name_, self.classes_, self._positive)
 
     def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
-        """About `pos_label`."""
+        """With two classes, the explanation is for `pos_label`."""
         scale = LINKS[self.predictor_.link].scale().replace("prediction", "probability")
         name, (values, base, output) = f"{scale} of {self._subject}", shares
         if self._positive is None:

@@ -15,7 +15,7 @@ MISSING = one_of("error", "indicator")
 
 @estimator
 class TermModel(Estimator):
-    """A model that sees the columns in treatment coding, and has no place for a missing value.
+    """A model that uses treatment coding, and cannot use missing values unless they are filled.
 
     Parameters
     ----------

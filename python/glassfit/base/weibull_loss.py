@@ -26,7 +26,7 @@ def signed_times(response: Response) -> FloatArray:
 
 
 def fitted_shape(response: Response, scores: FloatArray | None = None) -> float:
-    """That of a Weibull regression on the scores, whose own shape need not have been right."""
+    """The shape of a Weibull regression on the scores, which need not be correctly scaled."""
     cells = np.zeros(len(response)) if scores is None else scores
     found = WEIBULL.fit(_core.Table.dense(len(cells), [cells[:, None]]), response, _core.Runner(1))
     return min(1 / float(found["scale"]), _LARGEST_SHAPE)
@@ -35,7 +35,7 @@ def fitted_shape(response: Response, scores: FloatArray | None = None) -> float:
 def held_out_shape(
     data: TrainingData, scores_after_fit: Callable[[TrainingData, _core.Table], FloatArray]
 ) -> float | None:
-    """From the scores of rows that a fit did not see, since on its own rows lives vary too little.
+    """The shape from held-out scores, since residuals on the training rows are too small.
 
     `scores_after_fit` fits to some rows, and scores a table. None if too few failures can be held out.
     """

@@ -1,4 +1,4 @@
-"""What a model file leaves out, so that it gives away no training row."""
+"""What a model file leaves out, so that it discloses no training row."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from glassfit.data.schema import Schema
 from glassfit.deferred import is_instance
 from glassfit.sections import section, stored
 
-#: The means and spreads of fewer rows are those rows.
+#: The means and standard deviations of fewer rows than this would disclose the rows.
 FEWEST_ROWS = 3
 #: With fewer cells than this, a column's two extremes are more than a tenth of it.
 _FEWEST_FOR_EXTREMES = 20
@@ -60,7 +60,7 @@ def without_labels(
 
 
 def without_mentions(notes: Iterable[str], before: Schema, after: Schema) -> list[str]:
-    """With each label that `after` withholds replaced, in the three ways that messages write one."""
+    """The notes with every withheld label replaced, in each of the three forms that notes use."""
     text, before, after = "\0".join(notes), before.source, after.source
     for j, levels in after.levels.items():
         if isinstance(own := before.coding(j), Levels):
@@ -88,7 +88,7 @@ def without_extremes(schema: Schema, n_rows: int) -> Schema:
 
 
 def rounded_outwards(low: FloatArray, high: FloatArray, n_cells: AnyArray) -> tuple[FloatArray, FloatArray]:
-    """The ranges of few cells, widened to the first digit of their width."""
+    """Rounds the ranges of small samples outwards, to the first significant digit of their width."""
     is_widened = (n_cells < _FEWEST_FOR_EXTREMES) & (low < high)
     steps = 10 ** np.floor(np.log10(np.where(is_widened, high - low, 1)))
     return (

@@ -22,7 +22,7 @@ _EQUAL_WEIGHTS = 1e-12
 
 
 def blank_schema(names: tuple[str, ...] | None, codings: dict[int, Coding], n_columns: int) -> Schema:
-    """One that can encode, before it is known what the columns hold."""
+    """A schema with an empty profile, which can encode rows before their statistics are known."""
     zeros = np.zeros(n_columns)
     return Schema(
         names, codings, Profile(zeros.astype(np.intp), zeros, zeros, zeros, zeros, zeros.astype(bool))
@@ -42,9 +42,9 @@ class Batch:
 
 @section("batches.totals")
 class ColumnTotals:
-    """Counts and sums of rows, which merge."""
+    """Summary statistics of a batch of rows, which can be merged with those of other batches."""
 
-    #: With the profile of these rows, and the shares of their labels.
+    #: It holds the profile of these rows and the shares of their labels.
     schema: Schema = stored("schema")
     n_rows: int = stored("n_rows")
     total_weight: float = stored("total_weight", check=lambda totals: totals.total_weight > 0)
@@ -118,7 +118,7 @@ class ColumnTotals:
         )
 
     def with_relative_weights(self) -> Self:
-        """As for weights of mean 1."""
+        """The totals after the weights are rescaled to a mean of 1."""
         log_weight = self.log_weight - self.n_rows * float(np.log(self.total_weight / self.n_rows))
         is_weighted = log_weight < -_EQUAL_WEIGHTS * self.n_rows
         return replace(

@@ -21,12 +21,12 @@ def content_type(cells: pd.Series) -> str:
 
 
 def starts_with_text(cells: pd.Series) -> bool:
-    """Then the column is text or mixed, which `content_type` reads every object to find."""
+    """A fast test for a text or mixed column, since `content_type` would read every object."""
     return cells.dtype == object and len(cells) > 0 and isinstance(cells.iloc[0], str)
 
 
 def native(cells: pd.Series) -> pd.Series:
-    """In pandas' own types, where Arrow's would hide a NaN, an order of labels or a kind of value."""
+    """Converts Arrow types to pandas' own, where they would hide NaN, category order or the value type."""
     if not isinstance(cells.dtype, pd.ArrowDtype):
         return cells
     kind, types = cells.dtype.pyarrow_dtype, pa.types
@@ -75,7 +75,7 @@ def _distinct_in_storage(cells: pd.Series) -> tuple[IntArray, IntArray] | None:
 
 
 def distinct_texts(texts: Any) -> tuple[IntArray, IntArray]:
-    """Of Arrow's large strings, among which null is one more value."""
+    """The distinct values of an Arrow large-string array. Null counts as one value."""
     texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     _, offsets, text = texts.buffers()
     return _core.distinct_texts(
@@ -86,7 +86,7 @@ def distinct_texts(texts: Any) -> tuple[IntArray, IntArray]:
 
 
 def as_texts(values: pd.Index) -> pd.Series:
-    """In Arrow's strings, whose methods run no Python for each cell."""
+    """The values as Arrow strings, whose methods are vectorised."""
     is_text = pd.api.types.is_string_dtype(values) and values.inferred_type == "string"
     texts: Any = values if is_text else [str(value) for value in values]
     return pd.Series(texts, dtype="string[pyarrow]")

@@ -91,7 +91,7 @@ def _meanings(labels: list[object], name: str) -> FloatArray:
 
 
 def upper_bounds(cells: pd.Series, name: str) -> FloatArray:
-    """Missing or infinite where a life has none."""
+    """The upper bounds of lifetimes, which are missing or infinite for censored units."""
     return np.ascontiguousarray(NUMBERS.encode(cells, name), dtype=np.float64)
 
 

@@ -157,7 +157,7 @@ class Levels:
         return replace(self, shares=totals / (totals.sum() or 1))
 
     def withholding(self, codes: list[int]) -> Self:
-        """With placeholders for these labels, but for any that would then be read as another."""
+        """Replaces these labels by placeholders, except any that would then match another label."""
         hidden = {code for code in codes if not isinstance(self.labels[code], bool)}
         shown = LabelIndex(label for code, label in enumerate(self.labels) if code not in hidden)
         foldings = set(map(folded, shown.labels))

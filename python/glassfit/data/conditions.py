@@ -59,7 +59,7 @@ def query_name(name: str) -> str:
 
 
 def can_be_queried(name: str) -> bool:
-    """pandas has no way to write these names: it reads them as something else."""
+    """False for a name that `DataFrame.query` would misread, even in backticks."""
     is_respelt = name.isidentifier() and unicodedata.normalize("NFKC", name) != name
     has_controls = any(unicodedata.category(letter) in ("Cc", "Zl", "Zp") for letter in name)
     needs_pandas_3 = name.isdigit() or any(letter in name for letter in "`'\"#")
@@ -67,7 +67,7 @@ def can_be_queried(name: str) -> bool:
 
 
 def learn_conversions(data: TrainingData) -> dict[int, Conversion]:
-    """For each column whose name alone does not compare with a literal."""
+    """The conversion that each column needs before a query can compare it with a literal."""
     conversions: dict[int, Conversion] = {}
     places = {name: j for j, name in enumerate(data.given.names or data.schema.names[: data.given.n_columns])}
     for position, coding in data.schema.codings.items():
@@ -99,7 +99,7 @@ def _has_other_fractions(levels: Levels, cells: pd.Series) -> bool:
 
 
 def threshold_text(schema: Schema, column: int, threshold: float) -> str:
-    """In full, so that comparing with the text is comparing with the threshold."""
+    """The threshold at full precision, so that the text gives the same comparisons."""
     coding = schema.coding(column)
     if not isinstance(coding, Dates | Durations):
         return repr(threshold).removesuffix(".0")
@@ -117,7 +117,7 @@ class QueryWording:
     conversions: dict[int, Conversion]
     #: The frame's column labels are their positions.
     is_numbered: bool
-    #: Also route what training lacked: missing values in a complete column, and new labels.
+    #: Whether clauses also cover values that training lacked: missing values and new labels.
     complete: bool
 
     def operand(self, column: int) -> str:

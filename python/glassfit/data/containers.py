@@ -1,4 +1,4 @@
-"""Whatever holds the user's table, reduced to a numeric matrix or a list of columns."""
+"""Reads any supported table into a numeric matrix or a list of columns."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -14,7 +14,7 @@ from glassfit.data.cells import factorize, native
 from glassfit.deferred import is_instance, nw
 from glassfit.messages import quoted
 
-#: A series takes as long to make as this many cells take to copy.
+#: Creating a pandas series takes about as long as copying this many cells.
 _SERIES_CELLS = 2000
 #: Fewer columns of one type are taken from a pandas frame more quickly one by one.
 _SEVERAL_COLUMNS = 6
@@ -67,7 +67,7 @@ class RawTable:
         return self.cells[:, position] if self.is_matrix else self.cells[position]
 
     def take_rows(self, rows: IntArray | None) -> Self:
-        """None takes all."""
+        """With None, all rows are kept."""
         if rows is None:
             return self
         cells = self.cells[rows] if self.is_matrix else [take_rows(column, rows) for column in self.cells]
@@ -194,7 +194,7 @@ def from_narwhals(column: Any) -> pd.Series | AnyArray:
         numbers: AnyArray = (column.cast(nw.String).cast(nw.Float64) if is_decimal else column).to_numpy()
         return numbers
     if dtype == nw.Categorical and column.implementation.is_polars():
-        # Its order is that in which the process first saw each label, which nobody declared.
+        # polars orders these categories by first appearance, which is not an order that the user chose.
         positions, found = factorize(column.cast(nw.String).to_pandas(), column.name)
         labels = pd.Categorical.from_codes(positions, found).reorder_categories(found.sort_values())
         return pd.Series(labels, name=column.name)

@@ -34,13 +34,13 @@ class FormulaTerm(NamedTuple):
     factors: tuple[str, ...]
     #: The user's columns that it is computed from.
     columns: tuple[str, ...]
-    #: Among the terms of the design.
+    #: The positions of its coefficients in the design.
     positions: IntArray
 
 
 @section("design")
 class Design:
-    """One entry a term. The terms of a column are neighbours."""
+    """Each array has one entry for each term. The terms of one column are adjacent."""
 
     #: The position of the term's column.
     owners: IntArray = stored("columns", shape="terms")
@@ -101,7 +101,7 @@ class Design:
         return _runs(derivation.owners[self.owners])
 
     def formula_terms(self, schema: Schema) -> list[FormulaTerm]:
-        """Those that have coefficients. Without a formula, each column is one."""
+        """The formula terms that have coefficients. Without a formula, each column is one term."""
         if not isinstance(schema, DerivedSchema):
             return [FormulaTerm(n := schema.name(j), (n,), (n,), own) for j, own in _runs(self.owners)]
         derivation, found = schema.derivation, []
@@ -137,7 +137,7 @@ class Design:
     def _with_new_labels(
         self, terms: _core.Table, table: _core.Table, schema: DerivedSchema, runner: _core.Runner
     ) -> _core.Table:
-        """In an interaction, a new label is an average one beside the others, which no code can stand for."""
+        """Fills interactions that have a new label with the average over that factor's levels."""
         crossed = [j for j in schema.label_counts if len(schema.term(j).factors) > 1]
         if not crossed:
             return terms
@@ -158,7 +158,7 @@ class Design:
         return terms
 
 
-#: Each design's latest, since with thousands of levels they take far longer to make than a prediction.
+#: Caches each design's latest readings, which with thousands of levels cost more than a prediction.
 _READINGS = WeakKeyDictionary[Design, dict[tuple[Schema, bytes], _core.Readings]]()
 
 
@@ -178,14 +178,14 @@ def has_fixed_terms(schema: Schema, *, has_intercept: bool) -> bool:
 
 
 def _coded_whole(schema: Schema, has_intercept: bool) -> set[int]:
-    """Those with a term for every level, as in R: without an intercept, the first column of labels."""
+    """The columns with a term for every level. As in R, that is the first factor without an intercept."""
     if isinstance(schema, DerivedSchema):
         return {j for j in schema.label_counts if not any(schema.term(j).are_contrasts)}
     return set() if has_intercept else set(sorted(schema.label_counts)[:1])
 
 
 def _marked_missing(schema: Schema) -> set[int]:
-    """Those that get an "is missing" term: of derived columns that lack the same rows, only the first."""
+    """The columns that get an "is missing" term. Of derived columns with the same gaps, only the first."""
     gaps = np.flatnonzero(schema.profile.n_missing).tolist()
     if not isinstance(schema, DerivedSchema):
         return set(gaps)
@@ -215,7 +215,7 @@ def _reading(schema: Schema, position: int, level: int, mean: float, gaps: IntAr
         return {"level": {"code": code, "share": mean, "fill": fill}}
     if level == IS_MISSING:
         return "is_missing"
-    # Only a column that needs filling gives up being read in place.
+    # A column without missing values is read in place.
     return {"filled": mean} if gaps[position] else "plain"
 
 

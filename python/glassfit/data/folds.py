@@ -25,9 +25,9 @@ _NEED_GROUPS = (
     "LeavePGroupsOut",
     "StratifiedGroupKFold",
 )
-#: A table of counts is written out as about so many rows at most.
+#: A frequency table is expanded to at most about this many rows.
 _MOST_WRITTEN_OUT = 2_000_000
-#: Fewer kinds of group are the replicates of a design.
+#: With fewer distinct groups than this, identical groups are taken for replicates and not merged.
 _FEWEST_MERGED_GROUPS = 5
 
 
@@ -42,10 +42,10 @@ class FoldMaker:
 
     #: Without rows of weight 0.
     response: Response
-    #: What else tells rows apart, such as `repeats.Columns`. It is iterated several times.
+    #: The predictor columns, such as `repeats.Columns`, which identify copies. It is iterated repeatedly.
     columns: Iterable[AnyArray]
     seed: int
-    #: Which of the user's rows these are, unless all. Given splits count the user's rows.
+    #: Marks the user's rows of positive weight, unless that is all. Explicit splits index the user's rows.
     is_kept: AnyArray | None = None
 
     def splits(self, cv: Any) -> list[Split]:
@@ -69,7 +69,7 @@ class FoldMaker:
                 self._merged(ranks(self.response.groups)), cells.codes, self.response.weights
             )
         if self._is_cross_table and (patterns := cells.patterns()).max() > 0:
-            # To test one outcome of a pattern after training on the others is worse than guessing.
+            # The rows of a covariate pattern stay together, or its other outcomes would mislead the fit.
             return patterns[cells.codes]
         return self.copies
 
@@ -84,7 +84,7 @@ class FoldMaker:
         return by_row
 
     def _merged(self, groups: IntArray) -> IntArray:
-        """With one number for groups that hold copies of the same rows."""
+        """The group codes, with one code for groups that hold copies of the same rows."""
         if self.copies.max() + 1 == len(groups):
             return groups
         sums = (np.bincount(groups, self.copies.astype(np.float64) ** power) for power in (0, 1, 2))
@@ -93,7 +93,7 @@ class FoldMaker:
 
     @property
     def _has_row_numbers(self) -> bool:
-        """Whether some column was needed to tell the rows apart, and one of the first may be their number."""
+        """Whether the target has ties, and one of the first two columns may be a row number."""
         cells = self._cells
         return cells.outcomes.max() + 1 < len(cells) and any(map(may_number_rows, islice(cells.columns(), 2)))
 
@@ -155,7 +155,7 @@ class FoldMaker:
         return weights is not None and bool(np.ptp(weights)) and self._cells.is_cross_table()
 
     def _written_out(self, counts: IntArray | None) -> tuple[IntArray, IntArray]:
-        """The rows in order, each as often as it counts, and the independent unit of each entry."""
+        """The sorted rows, each repeated by its count, and the independent unit of each entry."""
         cells, weights = self._cells, self.response.weights
         rows = np.argsort(joint_ranks(cells.codes, [] if weights is None else [weights]), stable=True)
         rows = rows if counts is None else np.repeat(rows, counts[rows])
@@ -164,11 +164,11 @@ class FoldMaker:
         return rows, np.cumsum(place % cells.bundle_sizes(counts)[codes] == 0) - 1
 
     def _deal(self, cv: Any, units: IntArray, outcomes: IntArray) -> tuple[IntArray, int]:
-        """Deals the shuffled units out class by class, which works however rare a class is."""
+        """Assigns shuffled units to folds in rotation, class by class, so that even rare classes spread."""
         n_units = int(units.max()) + 1
         order = np.random.default_rng([self.seed, self._salt]).permutation(n_units)
         if self._has_classes:
-            # A unit of several classes goes by its rarest.
+            # A unit with several classes is stratified by its rarest class.
             rarity = np.argsort(np.argsort(np.bincount(outcomes), stable=True))
             strata = np.full(n_units, len(rarity) - 1, np.min_scalar_type(len(rarity)))
             np.minimum.at(strata, units, rarity.astype(strata.dtype)[outcomes])
@@ -184,7 +184,7 @@ class FoldMaker:
 
     @cached_property
     def _salt(self) -> int:
-        """Without it, every table of one size would give each fold the same quantiles of its target."""
+        """A seed from the target, so that tables of one size do not all get the same quantiles in a fold."""
         target = self.response.target
         low, width = target.min(), np.ptp(target)
         if self._has_classes or not width:
@@ -224,7 +224,7 @@ class FoldMaker:
             of_periods = given_splits(cv, np.zeros(periods.max() + 1), None)
             return [_split(np.isin(periods, train), np.isin(periods, test)) for train, test in of_periods]
         kept = None if self.is_kept is None else np.flatnonzero(self.is_kept)
-        # A neighbour stands in for each row that is left out.
+        # The splitter needs all the user's rows, so a neighbouring row replaces each row of weight 0.
         given = response if self.is_kept is None else response.take(np.cumsum(self.is_kept) - 1)
         # scikit-learn's other splitters would warn that they ignore groups.
         is_for_groups = _needs_groups(cv) or not type(cv).__module__.startswith("sklearn.")
@@ -246,7 +246,7 @@ class FoldMaker:
 
 
 def part_of_weights(response: Response, shares: FloatArray) -> Response:
-    """With a share of each row's weight. Whole frequencies stay whole."""
+    """The response with each weight multiplied by its share. Whole frequencies stay whole."""
     weights = shares if response.weights is None else shares * response.weights
     is_whole = response.has_frequency_weights and np.allclose(weights, weights.round(), rtol=1e-12, atol=0)
     return replace(response, weights=weights.round() if is_whole else weights)

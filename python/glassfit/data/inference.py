@@ -29,7 +29,7 @@ from glassfit.messages import counted, quoted, setting
 _NUMBER = r"\s*[-+<>]?[$€£]?(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
 #: Digits in threes, as in 1.250.000, group thousands. Other dotted digits are a version or an address.
 _DOTTED, _THOUSANDS = r"\s*\d+(?:\.\d+){2,}\s*", r"\s*\d{1,3}(?:\.\d{3})+\s*"
-#: Which part is the day and which the month only the user can say.
+#: Only the user can say which part is the day and which is the month.
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _LOCAL_DATE = (
     rf"(?:{_DAY}[-/.]{_DAY}[-/.](?:19|20)\d\d|(?:19|20)\d\d[/.]{_DAY}[/.]{_DAY}|{_DAY}/{_DAY}/\d\d"

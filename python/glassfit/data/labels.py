@@ -101,7 +101,7 @@ def identities(labels: Sequence[Label]) -> list[Value | str]:
 
 
 def factorize_values(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
-    """As `factorize`, but the spellings of a value share a position, and the first of them as text stays."""
+    """As `factorize`, but different spellings of one value share a code and the first spelling."""
     positions, found = factorize(cells, name)
     if found.dtype.kind not in "OU" or len(set(keys := identities(labels_of(found)))) == len(found):
         return positions, found
@@ -112,7 +112,7 @@ def factorize_values(cells: pd.Series, name: str) -> tuple[IntArray, pd.Index]:
 
 
 def respelt(cells: pd.Series, known: pd.Index, name: str) -> pd.Series:
-    """With each cell that is the value of one of the distinct `known` spelt as that one is."""
+    """The cells, with each one that equals a `known` label in value replaced by that label."""
     positions, found = factorize(cells, name)
     places = LabelIndex(labels_of(known)).find(labels_of(found))
     values = [cell if place < 0 else known[place] for cell, place in zip(found, places, strict=True)]

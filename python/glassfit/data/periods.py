@@ -22,10 +22,10 @@ _NAMES = {("month", 3): "quarter", ("month", 12): "year", ("day", 7): "week", ("
 
 @section("calendar")
 class Calendar:
-    #: That of "clock" is a microsecond.
+    #: The unit of `step`. For "clock" it is a microsecond.
     unit: Literal["month", "day", "working day", "clock", "number"] = stored("unit")
     step: float = stored("step", check=lambda calendar: 0 < calendar.step < 2**62)
-    #: Of numbers that are not whole, one that a period starts at. Of weeks whose day varies, a usual day.
+    #: For fractional numbers, the start of some period. For weeks whose day varies, the usual weekday.
     origin: float | None = stored("origin", default=None)
     #: How whole numbers spell dates.
     layout: str | None = stored("layout", default=None)
@@ -34,7 +34,7 @@ class Calendar:
 
     @classmethod
     def of(cls, times: pd.Series, series: IntArray) -> Self:
-        """From what `read_times` gives. Only the gaps within each of the `series` count."""
+        """Infers the calendar of times from `read_times`. Only gaps within each of the `series` count."""
         if times.dtype.kind == "f":
             return cls("number", _fractional_step(times, series), float(times.min()))
         layout = None
@@ -134,7 +134,7 @@ class Calendar:
 
     @property
     def year_length(self) -> float | None:
-        """For days, whose season is a week."""
+        """The periods in a year, for daily data, whose main season is a week."""
         return {"day": 365.25, "working day": 260.9}.get(self.unit) if self.step == 1 else None
 
 
@@ -163,7 +163,7 @@ def _gaps(moments: AnyArray, series: IntArray) -> AnyArray:
 
 
 def _step(moments: AnyArray, series: IntArray) -> tuple[int, bool]:
-    """The largest that divides every gap, and whether some gap is just one step."""
+    """The greatest common divisor of the gaps, and whether some gap equals it."""
     gaps = _gaps(moments.astype(np.int64), series)
     step = int(np.gcd.reduce(gaps)) if len(gaps) else 1
     return step, bool((gaps == step).any())
@@ -197,7 +197,7 @@ def _dates_step(dates: pd.Series, series: IntArray) -> tuple[Any, int]:
 
 
 def _usual_weekday(dates: pd.Series, series: IntArray) -> float | None:
-    """If the dates are one a week, and mostly on that day."""
+    """The usual weekday, if the dates are weekly and mostly on that day; otherwise None."""
     days = _day_numbers(dates.dt.tz_localize(None).to_numpy())
     gaps, usual = _gaps(days, series), int(np.bincount(days % 7).argmax())
     is_weekly = len(gaps) >= _FEWEST_WEEKS and np.mean(gaps % 7 == 0) >= _WHOLE_WEEKS

@@ -18,30 +18,30 @@ from glassfit.data.response import Response
 from glassfit.data.schema import Schema
 from glassfit.data.vectors import is_whole
 
-#: Of a wider table, only so many columns are compared one by one.
+#: At most this many columns are compared one by one.
 _MOST_COLUMNS = 64
-#: A repeat is beyond chance if fewer rows like it than this are to be expected.
+#: Duplicate rows count as copies if fewer such rows than this are expected by chance.
 _BEYOND_CHANCE = 0.05
-#: Numbers of so many distinct values are measurements, which do not repeat by nature.
+#: A column with this many distinct numbers is continuous, so its values should not repeat by chance.
 _MANY_VALUES = 20
-#: Repeats in a smaller share of the rows stay together untested, which costs natural ones nothing.
+#: If a smaller share of the rows are duplicates, they are kept together without a test.
 _FEW_REPEATS = 0.01
-#: More copies of every row are the replicates of a design.
+#: If every row occurs more often than this, the rows are taken for replicates of a design.
 _MOST_ENTRIES = 4
 #: Among so few values, a hash table is quicker than a sort.
 _MOST_HASHED = 1024
-#: The smallest count of a table of counts is looked for up to this.
+#: The largest value that is tried for the smallest count of a frequency table.
 _LARGEST_LEAST_COUNT = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """The columns that tell rows apart, the most telling first. Each is read only when it is needed."""
+    """The columns by which rows are compared, the most varied first. Each is read only when needed."""
 
     schema: Schema
     #: All the rows of the column at a position, in the core's numbers.
     read: Callable[[int], FloatArray]
-    #: Where it is in memory, the whole table, so that the columns of a wide one are all compared.
+    #: The whole table if it is in memory, so that all columns of a wide table can be compared.
     table: _core.Table | None = None
 
     def __iter__(self) -> Iterator[AnyArray]:
@@ -134,7 +134,7 @@ class Cells:
         return joint_ranks(np.zeros(len(rows), np.intp), (column[rows] for column in self.columns()))
 
     def is_cross_table(self) -> bool:
-        """Whether the rows list outcomes by pattern of predictors, as a table of counts does.
+        """Whether the rows form a contingency table, which lists the outcomes of each covariate pattern.
 
         Most patterns then have several of a few outcomes, and most cells have equally many rows.
         """
@@ -157,14 +157,14 @@ class Cells:
         return np.where(self.are_copies(sizes), sizes, times_entered(sizes))
 
     def are_copies(self, sizes: IntArray) -> AnyArray:
-        """For each cell, whether so many rows in it are beyond chance."""
+        """For each distinct row, whether it occurs more often than chance would explain."""
         expected = self._expected(sizes)
         # Where most repeats are copies, less evidence is needed of the others.
         is_mostly_copied = np.median(expected[sizes > 1]) < _BEYOND_CHANCE
         return np.asarray(expected < (sizes / 2 if is_mostly_copied else _BEYOND_CHANCE))
 
     def _expected(self, sizes: IntArray) -> FloatArray:
-        """For each cell, how many rows like it chance would give."""
+        """For each distinct row, the number of occurrences that is expected by chance."""
         rows, patterns, n_rows = self._examples(), self.patterns(), sizes.sum()
         alike, outcomes = np.bincount(patterns, sizes)[patterns], self.outcomes[rows]
         if_independent = np.full(len(sizes), float(n_rows))
@@ -196,13 +196,13 @@ def hashed_rows(table: _core.Table, others: Iterable[FloatArray], seed: int = 0)
 
 
 def times_entered(sizes: IntArray) -> int:
-    """How often a whole table was entered, from the number of rows like each distinct one."""
+    """How many times a whole table was duplicated, from the count of each distinct row."""
     common = int(np.gcd.reduce(sizes))
     return common if len(sizes) >= _MANY_VALUES and (common <= _MOST_ENTRIES or np.ptp(sizes) > 0) else 1
 
 
 def originals(table: _core.Table, others: Iterable[FloatArray]) -> IntArray | None:
-    """Each row's original, if a narrow table was plainly entered several times. It needs no order."""
+    """As `FoldMaker.copies` for a narrow table that was duplicated whole. Hashing makes it faster."""
     if table.n_columns > _MOST_COLUMNS:
         return None
     codes = pd.factorize(hashed_rows(table, others))[0]
@@ -213,7 +213,7 @@ def originals(table: _core.Table, others: Iterable[FloatArray]) -> IntArray | No
 
 
 def may_number_rows(column: AnyArray) -> bool:
-    """Whether it may be a running number, which tells even copies apart."""
+    """Whether the column may be a row number, which would hide that rows are copies."""
     return column.dtype.kind == "f" and is_whole(column[:100]) and bool(np.ptp(column) >= len(column) - 1)
 
 

@@ -1,4 +1,4 @@
-"""All that a table says of its rows besides the predictors: the target, and the roles that go with it."""
+"""The target and the roles: everything that a fit knows about a row besides its predictors."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -12,7 +12,7 @@ from glassfit.data.censoring import with_open_ends_closed
 from glassfit.data.containers import RawTable, pandas_index
 from glassfit.data.roles import RoleColumns, given_roles, read_role, role_cells, role_columns
 
-#: So that a row whose weight is tiny beside the largest still has one.
+#: The smallest relative weight, so that a tiny weight does not underflow to 0.
 _LEAST_RATIO = 1e-300
 _ROLES = ("exposure", "offset", "trials", "event", "upper", "groups", "time")
 _BY_ROW = ("target", "weights", "lower", *_ROLES)
@@ -43,7 +43,7 @@ class Response:
     groups: IntArray | None = None
     time: IntArray | None = None
     columns: RoleColumns = field(default_factory=dict)
-    #: What errors call the rows; by default their positions.
+    #: The row labels for error messages; by default the positions.
     index: pd.Index | None = None
     #: The time by which a life had ended; missing or infinite where none is known.
     upper: FloatArray | None = None
@@ -52,7 +52,7 @@ class Response:
 
     @classmethod
     def read(cls, raw: RawTable, y: VectorLike, **options: Any) -> Self:
-        """Of all rows of `raw`, whose columns the roles may name. `options` are as in `read_counted`."""
+        """The response of all rows of `raw`, including those of weight 0. See `read_counted`."""
         return cls.read_counted(raw, y, drops_weightless=False, **options)[0]
 
     @classmethod
@@ -66,7 +66,7 @@ class Response:
         drops_weightless: bool = True,
         **roles: Any,
     ) -> tuple[Self, IntArray | None]:
-        """Without the rows of weight 0, which are not checked; and the others' positions, unless all."""
+        """The response of the rows of positive weight, and their positions (None if that is all rows)."""
         if y is None:
             raise ValueError(
                 "The model requires y to be passed, but the target y is None. A formula may name it."
@@ -131,7 +131,7 @@ class Response:
 
     @property
     def bounds(self) -> tuple[FloatArray, FloatArray]:
-        """Of each life. They are equal for a failure at a known time, and infinite where there is none."""
+        """The lower and upper bound of each life: equal for an exact failure, and infinite if unknown."""
         low = self.target if self.lower is None else np.fmax(self.lower, -np.inf)
         high = self.target if self.upper is None else np.fmax(self.upper, self.target)
         return low, np.where(self.ended > 0, high, np.inf)
@@ -206,7 +206,7 @@ class Response:
         return replace(self, target=self.target / self.trials, weights=weights, trials=None)
 
     def with_relative_weights(self) -> Self:
-        """With weights of mean 1, unless they are numbers of copies."""
+        """The response with its weights rescaled to a mean of 1, unless they are frequencies."""
         if self.weights is None or self.has_frequency_weights:
             return self
         # Dividing by the largest first gives the same bits for whole weights at any scale.

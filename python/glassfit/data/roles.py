@@ -47,20 +47,20 @@ _READERS: dict[str, Callable[[pd.Series, str], AnyArray]] = {
     "time": lambda cells, name: pd.factorize(read_times(cells, name), sort=True)[0],
 }
 ROLES = tuple(_READERS)
-#: Those that say what is known of a lifetime, as they read in a sentence.
+#: The roles that describe censoring, each with its wording in messages.
 CENSORING_ROLES = {"event": "censoring", "upper": "upper bounds"}
-#: All that change what the target means.
+#: The roles that change what the target means.
 FAMILY_ROLES = {"exposure": "an exposure", "offset": "an offset", "trials": "trials"} | CENSORING_ROLES
-#: Those that a prediction takes, each with its value where it is neither given nor the name of a column.
+#: The roles that a prediction takes, each with its default value.
 SCORE_ROLES = {"exposure": 1, "offset": 0}
-#: Those that say which rows belong together or come first.
+#: The roles that say which rows belong together or come first.
 ORDERING_ROLES = ("groups", "time")
 #: For these a single number is every row's value. For the others it is a column's position.
 _AMOUNTS = ("sample_weight", "exposure", "offset", "trials", "upper")
 
 
 def given_roles(roles: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that have a value. ``time=False`` says that the rows have no order."""
+    """The roles that have a value. ``time=False`` says that the rows have no order."""
     return {
         role: given
         for role, given in roles.items()
@@ -76,14 +76,14 @@ def all_roles(roles: Mapping[str, Any], *also: str) -> dict[str, Any]:
 
 
 def model_with(role: str) -> str:
-    """What takes one of `FAMILY_ROLES`."""
+    """The kind of model that takes one of `FAMILY_ROLES`, for error messages."""
     if role in CENSORING_ROLES:
         return "a model of lifetimes, such as LifetimeRegression"
     return "a model with a family, such as PoissonRegression"
 
 
 def refuse_roles(model: Any, roles: Iterable[str], method: str = "fit") -> None:
-    """Those that the model's method does not take."""
+    """Raises an error for any role that the model's method does not take."""
     if not (roles := list(roles)):
         return
     taken = inspect.signature(getattr(model, method)).parameters
@@ -150,7 +150,7 @@ def with_remembered(columns: RoleColumns, roles: Mapping[str, Any]) -> dict[str,
 
 
 def read_remembered(columns: RoleColumns, X: TableLike, **roles: Any) -> dict[str, AnyArray]:
-    """Of new rows: each role that is given, or that named one of the `columns` in training."""
+    """The roles of new rows: those that are given, and those that named a column in training."""
     if not (wanted := given_roles(with_remembered(columns, roles))):
         return {}
     if isinstance(X, _core.Table):

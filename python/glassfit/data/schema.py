@@ -86,11 +86,11 @@ class Schema:
         return self
 
     def with_source(self, source: "Schema") -> "Schema":
-        """After some labels or ranges of the user's columns were withheld."""
+        """The schema with `source` replaced, after some of its labels or ranges were withheld."""
         return source
 
     def named(self, X: TableLike) -> TableLike:
-        """As `source` takes it."""
+        """X with the column names that `source` expects."""
         return X
 
     def derive(self, table: _core.Table, index: pd.Index | None = None) -> _core.Table:
@@ -98,7 +98,7 @@ class Schema:
         return table
 
     def level_names(self, position: int) -> list[str]:
-        """Of the term of each label: ``famhist[Present]``."""
+        """The name of each label's term, such as ``famhist[Present]``."""
         name = self.name(position)
         return [f"{name}[{label}]" for label in getattr(self.coding(position), "labels", ())]
 
@@ -140,7 +140,7 @@ class Schema:
         return assemble(columns, self.codings, raw.n_rows)
 
     def encode_plain_row(self, X: TableLike) -> _core.Table | None:
-        """Without pandas, if `X` is one named row whose labels are spelt as in training."""
+        """A fast path for one named row whose labels are spelt as in training; otherwise None."""
         if not (names := self.given_names) or not (cells := cells_by_name(X)):
             return None
         row = [*map(cells.get, names)]
@@ -161,7 +161,7 @@ class Schema:
 
     @cached_property
     def _cell_readers(self) -> list[tuple[int, Callable[[Any], float | None]]]:
-        """For each column that is not plain numbers. They give None for a cell that needs a closer look."""
+        """A reader for each coded column. It gives None for a cell that needs the general path."""
         return [
             (j, coding.index.exact.get if isinstance(coding, Levels) else partial(self._read_cell, j))
             for j, coding in self.codings.items()
@@ -288,7 +288,7 @@ def column_name(names: Sequence[str] | None, position: int) -> str:
 
 
 def listed_columns(given: Any) -> list[Any]:
-    """From None, one name or position, or several."""
+    """A list of columns, from None, from one name or position, or from several."""
     return [] if given is None else [given] if isinstance(given, str | int) else list(given)
 
 
@@ -304,7 +304,7 @@ def find_column(column: Any, names: Sequence[str], parameter: str) -> int:
 
 
 def level_counts(codings: dict[int, Coding], n_columns: int) -> list[int]:
-    """Of each column of unordered labels; 0 for the others."""
+    """The number of levels of each unordered categorical column, and 0 for the others."""
     counts = [0] * n_columns
     for position, coding in codings.items():
         if isinstance(coding, Levels) and not coding.ordered:

@@ -96,7 +96,7 @@ class SufficientStatistics:
 def rows_of_part(
     parts: AnyArray, part: int, weights: FloatArray | None
 ) -> tuple[RowArray, FloatArray | None]:
-    """With the weight that every row has in it. `parts` is as in `SufficientStatistics.of`."""
+    """The rows of a part, and the weights of all rows in it. See `SufficientStatistics.of`."""
     if parts.ndim == 1:
         return np.flatnonzero(parts == part).astype(np.uint32), weights
     shares = parts[:, part]
@@ -133,7 +133,7 @@ class SummedData(BatchData):
         return self, list(self.splits)
 
     def narrowed(self, columns: list[int], no_column: str) -> Self:
-        """With only these columns; without any, with one of zeros named `no_column`."""
+        """The data of only these columns. With none, it has one column of zeros named `no_column`."""
 
         def taken(values: Any) -> Any:
             return values[columns] if columns else np.zeros(1, values.dtype)

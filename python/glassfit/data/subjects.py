@@ -1,4 +1,4 @@
-"""Whether a column says whose each row is: a patient, a specimen or a shop."""
+"""Detects columns that identify subjects, such as patients, specimens or shops."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ import numpy as np
 from glassfit.arrays import IntArray
 from glassfit.data.repeats import joint_ranks
 
-#: Fewer values are kinds rather than individuals, unless the column's name says otherwise.
+#: A column with fewer values is taken for categories, unless its name suggests subjects.
 _FEWEST_SUBJECTS, _FEWEST_NAMED_SUBJECTS = 15, 5
 _WORDS = frozenset(
     ["id", "subject", "subj", "patient", "participant", "person", "customer", "user", "specimen", "serial"]
@@ -16,7 +16,7 @@ _WORDS = frozenset(
 
 
 def words_of(name: str) -> set[str]:
-    """Of ``PatientID`` or ``plot_no``."""
+    """The lower-case words of a name such as ``PatientID`` or ``plot_no``."""
     return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
 
 
@@ -31,7 +31,7 @@ def could_be_subjects(name: str, n_values: int, n_rows: int) -> bool:
 
 
 def has_attributes(own: IntArray, others: Iterable[IntArray]) -> bool:
-    """Whether another column is constant within each value, without being a band of it as of an age."""
+    """Whether another column is constant within each subject, and is not just a binning of this one."""
     for other in others:
         if other is not own and other.any() and joint_ranks(own, [other]).max() == own.max():
             sizes, steps = np.bincount(own), np.diff(other[np.unique(own, return_index=True)[1]])

@@ -56,7 +56,7 @@ class TrainingData:
     given: RawTable
     kept: IntArray | None
     formula: Formula | None = field(default=None, kw_only=True)
-    #: The user's table, with the columns that are no predictors.
+    #: The user's whole table, including the columns that are not predictors.
     whole: RawTable | None = field(default=None, kw_only=True)
 
     @property
@@ -145,7 +145,7 @@ class TrainingData:
         return design.take(np.flatnonzero(~np.isin(design.owners, without))) if without else design
 
     def less_offset(self) -> Self:
-        """For least squares, which takes an offset from the target."""
+        """The data with the offset subtracted from the target, for least squares."""
         if (offset := self.response.offset) is None:
             return self
         return replace(self, response=replace(self.response, target=self.target - offset, offset=None))
@@ -173,7 +173,7 @@ class TrainingData:
 
     @property
     def columns(self) -> Iterable[AnyArray]:
-        """Those that tell rows apart."""
+        """The columns by which rows are compared, to find copies and to assign folds."""
         return Columns(self.schema, self.table.column, self.table)
 
     @cached_property
@@ -306,7 +306,7 @@ def learn_formula(
 
 
 def only_columns(raw: RawTable, names: Iterable[str]) -> RawTable:
-    """In the order of the table."""
+    """The named columns, in the order of the table."""
     wanted, own = set(names), raw.names or ()
     kept = [j for j, name in enumerate(own) if name in wanted]
     if len(kept) == raw.n_columns:

@@ -103,7 +103,7 @@ def non_negative_numbers(series: pd.Series, name: str) -> FloatArray:
 
 
 def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None) -> FloatArray | None:
-    """None where every weight is 1."""
+    """The checked weights, or None if every weight is 1."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -117,12 +117,12 @@ def read_weights(sample_weight: VectorLike, n_rows: int, index: pd.Index | None)
 
 
 def dot(first: FloatArray, second: AnyArray) -> float:
-    """Without BLAS, whose threads keep spinning afterwards on the cores that the next step needs."""
+    """A dot product without BLAS, whose idle threads would compete with the core's."""
     return float(np.einsum("i,i", first, second))
 
 
 def variance(values: FloatArray, weights: FloatArray | None) -> float:
-    """With divisor n. It is exactly 0 for a constant."""
+    """The weighted variance with divisor n. It is exactly 0 for a constant."""
     gaps = values - values[0]
     gaps -= np.average(gaps, weights=weights)
     return float(np.average(gaps * gaps, weights=weights))

@@ -1,4 +1,4 @@
-"""Where each column's bins lie, found in one pass, and batches at a byte a cell."""
+"""Finds each column's bins in one pass, and encodes batches at one byte a cell."""
 
 import math
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from glassfit.data.batches import ColumnTotals
 from glassfit.data.schema import level_counts
 from glassfit.large.rows import Rows, SourceBatch
 
-#: The bins of values that fit in a byte beside that of missing ones.
+#: The most bins that fit in a byte, which also needs a code for missing values.
 BYTE_BINS = 255
-#: Binned rows that take no more are one block, which a worker can hold with the state of a fit.
+#: The largest block of binned rows, which one worker can hold together with the state of a fit.
 _BLOCK_BYTES = 1 << 28
-#: So few cells are kept as they are, which gives exactly the model of `fit`.
+#: A table of at most this many cells is not binned, so it gives exactly the model of `fit`.
 _UNBINNED_CELLS = 1 << 20
 _SAMPLED_ROWS = 1 << 17
 #: A column that has too many values for a bin each nearly always shows it in this many cells.
@@ -32,7 +32,7 @@ class Bins:
     #: A value in each bin and the thresholds between them, for each column whose bins fit a byte.
     by_column: dict[int, tuple[FloatArray, FloatArray]]
     level_counts: list[int]
-    #: That of the other columns' cells.
+    #: The type of the cells in the columns that are not binned.
     dtype: type = np.float32
 
     @classmethod
@@ -80,10 +80,10 @@ class Bins:
 
 @dataclass(frozen=True, eq=False)
 class _BinSample:
-    """What batches show of where the bins should lie."""
+    """A mergeable sample of the batches, from which the bins are placed."""
 
     totals: ColumnTotals
-    #: By batch and column: sampled values in order, over their weights. No row can be read from them.
+    #: By batch and column: the sorted sample above its weights. Sorting means that no row is disclosed.
     samples: list[list[FloatArray]]
     #: By column, its distinct values while each can have a bin.
     few_values: list[FloatArray | None]
@@ -108,12 +108,12 @@ class _BinSample:
 
 
 def aligned(values: Any) -> Any:
-    """As the core needs an array, which it may not be once it has travelled. None stays None."""
+    """The array made contiguous and aligned, which it may not be after a transfer. None stays None."""
     return None if values is None else np.require(values, requirements=["C", "A"])
 
 
 def joined_columns(partitions: Sequence[Sequence[list[AnyArray]]]) -> list[AnyArray]:
-    """Of the results of tasks, each a list of batches."""
+    """Concatenates each column over the results of tasks, each of which is a list of batches."""
     return [np.concatenate(cells) for cells in zip(*chain.from_iterable(partitions), strict=True)]
 
 

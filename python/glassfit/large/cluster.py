@@ -24,7 +24,7 @@ _FETCHED_AT_ONCE = 4
 
 
 class DaskFrame:
-    """Leaving it frees the cluster of the tasks and rows that a traceback would otherwise keep there."""
+    """As a context manager, it releases its futures on exit, which a traceback would keep alive."""
 
     def __init__(self, frame: Any, names: Sequence[str], report: Reporter) -> None:
         """`names` are the columns that any pass will read."""
@@ -95,7 +95,7 @@ class DaskFrame:
         return groups.values()
 
     def in_turn(self, futures: list[Any]) -> Iterator[Any]:
-        """Their results, of which this process holds only a few at a time. It uses up the list."""
+        """Yields the futures' results, fetching a few at a time. It empties the list."""
         n_planned = len(futures)
         while futures:
             yield from self.client.gather(futures[:_FETCHED_AT_ONCE])
@@ -120,7 +120,7 @@ def column_names(frame: Any) -> tuple[str, ...]:
 
 
 def worker_runner(n_threads: int | None = None) -> _core.Runner:
-    """For a long task, which ends once nobody waits for it. By default it has its worker to itself."""
+    """A runner that stops when its Dask task is cancelled. By default it uses all the worker's threads."""
     from distributed import Reschedule, get_worker
 
     worker = get_worker()

@@ -22,12 +22,12 @@ from glassfit.messages import ParameterError, setting
 from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.boosting.rows import Reading, enough_folds
 
-#: Sums for each request; None where rows lack the trees that it takes as known.
+#: The sums for each request; None if the worker lacks trees that the request assumes.
 Answers: TypeAlias = list[FloatArray | None]
 
 #: The client adds up no more answers than this; workers add up the rest first.
 _ANSWERS_AT_ONCE = 8
-#: A partition's target is known to the client by the means of this many quantile groups.
+#: Each partition summarises its target for the client by the means of this many quantile groups.
 _TARGET_GROUPS = 256
 _TOO_MANY_ROWS = "is not for boosting more rows than one worker holds. Fit from files instead."
 
@@ -66,7 +66,7 @@ class BinnedPartition:
 
 
 def _sketch(target: FloatArray, weights: FloatArray, *, has_classes: bool) -> FloatArray:
-    """Classes keep their totals. Numbers keep their mean and their extremes, and nearly their quantiles."""
+    """A weighted summary of the target. It keeps class totals, or the mean, range and rough quantiles."""
     order = np.argsort(target)
     y, weights = target[order], weights[order]
     if has_classes:
@@ -157,12 +157,12 @@ class DistributedRows:
         return self.n_folds
 
     def boost(self, reading: Reading, settings: dict[str, Any]) -> dict[str, Any]:
-        # Of this table the core reads only the bins' thresholds.
+        # The core reads only the bins' thresholds from this table.
         sketch = reading.sample(self.bins.table(self.bins.blank(self.sketch.shape[1])), *self.sketch)
         return _core.fit_boosting_distributed(sketch, self.n_folds, settings, partial(self._ask, reading))
 
     def _ask(self, reading: Reading, requests: list[bytes]) -> Answers:
-        """With one task for each worker, Dask has no reason to move any, and their rows with them."""
+        """Sends one task to each worker, so that Dask has no reason to move rows between workers."""
         answers = self.frame.map(
             partial(WorkerPartitions.answer, requests=requests, reading=reading), self.workers
         )

@@ -29,7 +29,7 @@ class BinnedRows(NamedTuple):
 
 
 def _dealt(encoder: Encoder, bins: Bins, n_blocks: int, batch: SourceBatch) -> BinnedRows:
-    """As if at random, so that a block stands for all rows however they are sorted. Groups stay whole."""
+    """Assigns rows to blocks by hash, so that each block is a random sample. Groups stay whole."""
     cells, groups = encoder.role_cells(batch.part), encoder.roles.named.get("groups")
     if groups is None:
         blocks = hashed_parts(batch, n_blocks, encoder.seed)

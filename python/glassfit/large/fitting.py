@@ -1,4 +1,4 @@
-"""Which way each estimator takes rows that do not fit in memory."""
+"""`fit_large`: chooses how each estimator reads rows that do not fit in memory."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -136,7 +136,7 @@ def _prepare(model: Estimator, rows: Rows) -> tuple[TrainingData, Fit]:
     bins, totals = Bins.place(rows, BYTE_BINS if max_bins == "auto" else int(max_bins))
     if isinstance(frame := rows.source, DaskFrame) and frame.client is not None:
         is_one_block = bins.n_blocks(totals.n_rows) == 1
-        # Only a fit that has all rows can divide those of a table of counts into their cases.
+        # Splitting the counts of a frequency table needs all its rows in one place.
         if isinstance(model, Forest) and not (
             is_one_block and totals.is_weighted and _has_counts(rows, totals)
         ):

@@ -1,4 +1,4 @@
-"""The folds of rows in batches: those that the same rows would have in memory."""
+"""Folds for rows that are read in batches. They match the folds of the same rows in memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,14 +18,14 @@ from glassfit.large.gathering import mapped_matrix
 from glassfit.large.rows import Encoder, GatheredData, Rows, SourceBatch
 from glassfit.large.source import Part
 
-#: Beyond this many rows, each finds its fold by itself.
+#: Beyond this many rows, a hash of each row decides its fold.
 MOST_GATHERED_ROWS = 20_000_000
-#: Rows that occur more often in one batch repeat by nature, and are no copies.
+#: Rows that occur more often than this in one batch are taken for natural repeats, not copies.
 _MOST_COPIES = 4
 
 
 class _SourceColumns:
-    """The columns that tell rows apart. Each takes a pass, once it is asked for."""
+    """The columns by which rows are compared. Each is read on demand, in a pass of its own."""
 
     def __init__(self, rows: Rows, schema: Schema | None) -> None:
         self._rows, self._schema, self._read = rows, schema, cache(self._fetch)
@@ -82,7 +82,7 @@ class BatchFolds:
     """Splits of parts. A part is the rows that are on the same side of every split."""
 
     splits: list[Split]
-    #: Given, if each row finds its part by itself.
+    #: The seed of the hash, if a hash of each row decides its part.
     seed: int | None = None
 
     @property
@@ -94,7 +94,7 @@ class BatchFolds:
         )
 
     def parts_of(self, batch: SourceBatch) -> AnyArray | None:
-        """As `SufficientStatistics.of` takes them."""
+        """The part of each row, in the form that `SufficientStatistics.of` takes."""
         return batch.part.marks if self.seed is None else hashed_parts(batch, len(self.splits), self.seed)
 
     def splits_among(self, parts: list[int]) -> list[Split]:
@@ -111,7 +111,7 @@ def row_hashes(batch: Batch, seed: int = 0) -> AnyArray:
 
 
 def hashed_parts(batch: SourceBatch, n_parts: int, seed: int) -> IntArray:
-    """A part for each row as if at random, but the same for its copies in any batch."""
+    """A pseudo-random part for each row, which is the same for its copies in any batch."""
     hashes = row_hashes(batch, seed)
     codes = pd.factorize(hashes)[0]
     drawn = np.random.default_rng([seed, batch.part.number]).integers(n_parts, size=len(codes))
@@ -121,7 +121,7 @@ def hashed_parts(batch: SourceBatch, n_parts: int, seed: int) -> IntArray:
 def plan_folds(
     rows: Rows, cv: Any, schema: Schema | None = None, *, divides_rows: bool = True
 ) -> tuple[BatchFolds, AnyArray | None]:
-    """With the marks of a pass. If it `divides_rows`, a table of counts shares each among the folds."""
+    """The folds, and each row's part. With `divides_rows`, a frequency table's counts are split."""
     is_number = isinstance(cv, int | np.integer)
     if cv is None:
         return BatchFolds([]), None

@@ -25,7 +25,7 @@ from glassfit.sections import fitted_state
 
 
 def binned(rows: Rows, bins: Bins, totals: ColumnTotals) -> TrainingData:
-    """In this process, at a byte a cell."""
+    """All rows in memory, binned to one byte a cell."""
     _core.ensure_memory(
         float(totals.n_rows) * (rows.schema.n_columns + 16), f"Binning {totals.n_rows:,} rows"
     )
@@ -38,7 +38,7 @@ def binned(rows: Rows, bins: Bins, totals: ColumnTotals) -> TrainingData:
 
 
 def mapped(rows: Rows) -> TrainingData:
-    """In a temporary file, of which the system keeps in memory only what it has room for."""
+    """All rows in a memory-mapped temporary file."""
     stored, found = mapped_matrix(rows.schema.n_columns, rows.source.n_rows), list[ColumnTotals]()
 
     def batches() -> Iterable[list[AnyArray]]:
@@ -65,7 +65,7 @@ def _cells(batch: SourceBatch) -> tuple[list[AnyArray], ColumnTotals]:
 
 
 def _fill(columns: list[AnyArray], batches: Iterable[list[AnyArray]]) -> int:
-    """Gives the number of rows."""
+    """Copies the batches into the columns, and returns the number of rows."""
     end = 0
     for batch in batches:
         span = slice(end, end := end + len(batch[0]))
@@ -88,7 +88,7 @@ def mapped_matrix(n_columns: int, n_rows: int) -> FloatArray:
 
 
 def fit_on_worker(model: Estimator, rows: Rows, frame: DaskFrame, bins: Bins, data: TrainingData) -> None:
-    """For binned rows that one worker of a cluster can hold. `data` has their totals."""
+    """Fits on one worker of a cluster, which must have room for all binned rows."""
     encoder = rows.encoder
     columns = frame.submit(joined_columns, frame.started(*rows.task(bins.code)))
     cells = frame.started(partial(listed, encoder.role_cells), encoder.roles.others)

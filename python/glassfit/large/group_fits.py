@@ -31,7 +31,7 @@ _CATCHING = threading.RLock()
 
 
 def names_in(by: Any) -> list[str] | None:
-    """None for a label for each row; so a list of text is taken for names, and an array for labels."""
+    """The column names in `by`, or None if it holds a label for each row."""
     is_listed = isinstance(by, list | tuple) and 0 < len(set(map(str, by))) == len(by)
     if is_listed and all(isinstance(name, str) for name in by):
         return list(by)
@@ -85,7 +85,7 @@ def rows_of(groups: IntArray) -> Iterator[tuple[int, IntArray]]:
 
 
 def _refuse_few_rows(model: Any, X: Any, roles: dict[str, Any]) -> None:
-    """Their model would be those rows, unless they are totals."""
+    """A model of so few rows would disclose them, unless the rows are totals."""
     weights = roles.get("sample_weight")
     n_rows = (
         X.shape[0]
@@ -98,7 +98,7 @@ def _refuse_few_rows(model: Any, X: Any, roles: dict[str, Any]) -> None:
 
 @section("groups")
 class GroupFits:
-    """Dicts go by a group's position in `index`."""
+    """The fits of all groups. The dicts are keyed by a group's position in `index`."""
 
     #: The groups, which `joined` sorts, with one index for each column that names them.
     levels: list[pd.Index] = stored("levels", check=lambda fits: fits._covers_its_groups())
@@ -157,7 +157,7 @@ class GroupFits:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """Of parts that share no group. Categories keep their order if all parts declare the same."""
+        """Joins parts that share no group. Categories keep their order if all parts declare the same."""
         if not parts:
             raise ValueError("X has no rows.")
         by_level = zip(*(part.levels for part in parts), strict=True)
@@ -209,7 +209,7 @@ class GroupFits:
         return positions
 
     def _in_file(self) -> dict[str, Any]:
-        """Without the groups that failed, and without the text of warnings, which may quote cells."""
+        """A file omits the groups that failed and the text of warnings, which may quote cells."""
         is_kept = ~np.isin(np.arange(len(self.index)), list(self.failures))
         new = np.cumsum(is_kept) - 1
         return {

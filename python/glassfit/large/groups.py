@@ -63,7 +63,7 @@ def fit_groups(
     if isinstance(estimator, Estimator):
         check_parameters(estimator)
     if by is None:
-        raise TypeError("fit_groups needs by: the column, or the labels, that tell the groups apart.")
+        raise TypeError("fit_groups needs by: the column, or the labels, that identify the groups.")
     names, roles = names_in(by), given_roles(all_roles(roles) | {"sample_weight": sample_weight})
     refuse_roles(estimator, roles)
     if not is_dask_frame(X):
@@ -159,7 +159,7 @@ class GroupModels(PrintsAsSummary, PickledInFormat):
 
     @property
     def classes_(self) -> AnyArray:
-        """Those of any group."""
+        """The union of the groups' classes."""
         if not sklearn.base.is_classifier(self.estimator):
             raise AttributeError(f"{type(self.estimator).__name__} has no classes.")
         return np.unique(np.concatenate([model.classes_ for model in self.fits_.models.values()] or [[]]))
@@ -255,7 +255,7 @@ def _measures(model: Any) -> dict[str, Any]:
 
 
 def _coefficients(model: Any) -> dict[str, float]:
-    """About `pos_label`, as in the model's summary; none with more than two classes."""
+    """The coefficients for `pos_label`, as in the summary; empty with more than two classes."""
     if not isinstance(model, LinearModel) or np.size(model.intercept_) > 1:
         return {}
     values = np.append(model.intercept_, model.coef_) * model._orientation

@@ -36,7 +36,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingData:
-    """Sums where they give the fit; otherwise all rows."""
+    """Sufficient statistics if the model can be fitted from them, and otherwise all rows."""
     selects, is_generalised = (
         isinstance(model, StepwiseSelector | BestSubsetRegression),
         isinstance(model, GeneralisedModel),
@@ -86,7 +86,7 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
 
 
 def _validated_likelihood(model: LogisticRegressionCV, rows: Rows, n_terms: int) -> TrainingData:
-    """Its many passes suit a cluster, whose rows must stay there. Files are read only once."""
+    """On a cluster it makes many passes, so that rows stay there. Files are read once and mapped."""
     n_classes = len(rows.encoder.no_rows.classes if rows.encoder.no_rows.classes is not None else ())
     is_on_cluster = isinstance(rows.source, DaskFrame) and rows.source.client is not None
     if not is_on_cluster or n_terms * (n_classes - 1) > _MOST_PENALISED_TERMS:
@@ -102,7 +102,7 @@ def _folds_needed(model: Any) -> Any:
 
 
 def _summed(rows: Rows, folds: BatchFolds, marks: AnyArray | None) -> tuple[SummedData, bool, IntArray]:
-    """With whether the weights are uneven, and the rows in each bucket of the target."""
+    """The summed data, whether the weights are uneven, and the row count of each target bucket."""
     statistics, weight_length, counts = reduce(
         lambda a, b: (a[0].merge(b[0], rows.runner), np.hypot(a[1], b[1]), a[2] + b[2]),
         rows.each(partial(_sums, folds), marks),
@@ -114,7 +114,7 @@ def _summed(rows: Rows, folds: BatchFolds, marks: AnyArray | None) -> tuple[Summ
 
 
 def _sums(folds: BatchFolds, batch: SourceBatch) -> tuple[SufficientStatistics, float, IntArray]:
-    """With the root of the sum of squared weights, and the rows in each bucket."""
+    """A batch's statistics, the norm of its weights, and the row count of each target bucket."""
     weights, counts = (
         batch.response.weights,
         _bucket_counts((batch.response.target + 0.0).view(np.uint64) * _GOLDEN),
@@ -128,7 +128,7 @@ def _bucket_counts(hashes: AnyArray) -> IntArray:
 
 
 def _is_repeated(rows: Rows, target_counts: IntArray) -> bool:
-    """Whether the table seems to be entered several times over. Its target alone nearly always clears it."""
+    """Whether the whole table seems duplicated. The target alone nearly always rules that out."""
     return bool(np.gcd.reduce(target_counts) > 1 and np.gcd.reduce(sum(rows.each(_row_counts))) > 1)
 
 

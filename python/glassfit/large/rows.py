@@ -38,13 +38,13 @@ AsTable: TypeAlias = Callable[[list[AnyArray]], _core.Table]
 
 #: A column's labels are counted until there are more than this.
 MOST_LABELS = 100_000
-#: Among the cells of the roles, the sum of a formula's offsets.
+#: The name of the extra role column that holds the sum of a formula's offsets.
 _OFFSET = "(offset)"
 
 
 @contextmanager
 def _in_column(name: str) -> Iterator[None]:
-    """Errors inside speak of an argument of `fit`, which is here a column."""
+    """Adds the column's name to errors, which otherwise name only an argument of `fit`."""
     try:
         yield
     except ValueError as error:
@@ -57,7 +57,7 @@ class Roles:
 
     predictors: tuple[str, ...]
     target: str
-    #: By further argument of `fit`.
+    #: The column of each role, such as `sample_weight`.
     named: dict[str, str]
     formula: Formula | None = None
 
@@ -140,7 +140,7 @@ class Roles:
         return read_role(part.columns[str(self.weight)], "sample_weight", self.weight)
 
     def counted(self, part: Part) -> Part:
-        """Without its rows of weight 0, and with the target if that is computed from its columns."""
+        """The part without its rows of weight 0, and with the target added if a formula computes it."""
         if self.weight is not None and not (kept := self.weights(part) > 0).all():
             columns = {name: cells[kept] for name, cells in part.columns.items()}
             part = replace(part, columns=columns, marks=None if part.marks is None else part.marks[kept])
@@ -156,7 +156,7 @@ class Roles:
 
 @dataclass(frozen=True, eq=False)
 class LabelCounts:
-    """What one column has shown: its labels with their rows, or one of its dates or numbers."""
+    """The row count of each label in a column, or an example cell if it holds dates or numbers."""
 
     counts: Counter[Any]
     example: pd.Series | None = None
@@ -172,7 +172,7 @@ class LabelCounts:
         return cls(Counter(dict(zip(found, counts.tolist(), strict=True))), None, declared)
 
     def merge(self, other: Self) -> Self:
-        """Declared categories hold only if all parts agree on them. It uses up `self`."""
+        """Declared categories are kept only if all parts agree on them. It modifies `self`."""
         if not self.counts and self.example is None:
             return other
         if len(self.counts) <= MOST_LABELS:
@@ -231,13 +231,13 @@ class Encoder:
 
     roles: Roles
     schema: Schema
-    #: With the target's name and classes, and the roles.
+    #: An empty response that carries the target's name, its classes and the roles.
     no_rows: Response
     column_notes: list[str]
     #: Whether the fit gets weights of mean 1.
     has_relative_weights: bool
     seed: int
-    #: It refuses rows while their file is known.
+    #: Checks the targets of each batch, so that an error can name the file.
     family: Family | None
 
     def role_cells(self, part: Part) -> pd.DataFrame:
@@ -269,7 +269,7 @@ class Encoder:
         return pd.DataFrame(cells, index, copy=False)
 
     def response(self, cells: pd.DataFrame, roles: dict[str, Any]) -> tuple[Response, IntArray | None]:
-        """Of `role_cells`, with the positions of the rows that count unless they are all."""
+        """The response from `role_cells`, and the positions of the rows of positive weight (None for all)."""
         response, kept = Response.read_counted(
             read_table(cells), cells[self.roles.target], has_classes=False, **roles
         )
@@ -286,7 +286,7 @@ class Encoder:
         role_cells: Iterable[pd.DataFrame],
         runner: _core.Runner,
     ) -> GatheredData:
-        """Of all rows, which `columns` hold without those of weight 0."""
+        """The training data of all rows. `columns` must already omit the rows of weight 0."""
         response, kept = self.response(cells := pd.concat(role_cells), self.roles.named)
         response = response.with_relative_weights() if self.has_relative_weights else response
         notes = initial_notes(len(cells) - len(response), self.column_notes)
@@ -366,7 +366,7 @@ class Rows:
         return not self.encoder.roles.named.keys().isdisjoint(ORDERING_ROLES)
 
     def task(self, task: Callable[[SourceBatch], T]) -> tuple[Callable[[Part], list[T]], list[str]]:
-        """`task` as one on a part, with no result if no row counts, and the columns that it reads."""
+        """Wraps `task` to run on a raw part, and gives the names of the columns that it reads."""
         roles = self.encoder.roles
         used = [
             name
@@ -376,7 +376,7 @@ class Rows:
         return partial(self.encoder.run, task), list(dict.fromkeys([*used, *roles.others]))
 
     def each(self, task: Callable[[SourceBatch], T], marks: AnyArray | None = None) -> Iterator[T]:
-        """One pass, of which at least one batch has rows."""
+        """Runs `task` on every batch, and raises an error if there are no rows."""
         is_empty, is_weighted = True, self.encoder.roles.weight is not None
         for results in self.source.each(*self.task(task), marks):
             is_empty = is_empty and not results

@@ -1,4 +1,4 @@
-"""What a large fit asks of wherever its rows are."""
+"""The interface that files and Dask frames offer to a large fit."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Some rows, where they are stored."""
+    """One partition of a Dask frame, or one batch of a file."""
 
     columns: Mapping[str, pd.Series]
     #: Its place among the parts.

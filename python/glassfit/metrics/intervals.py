@@ -6,7 +6,7 @@ from glassfit.arrays import FloatArray, IntArray
 from glassfit.data.vectors import dot
 from glassfit.deferred import optimize, special
 
-#: From so many misranked cases in the smaller class on, the AUC is close to normal.
+#: With this many misranked cases in the smaller class, the AUC is close to normally distributed.
 _ENOUGH_MISRANKED = 25
 #: How many misranked cases the binormal model's variance is worth, beside the measured one.
 _PRIOR_CASES = 2

@@ -57,7 +57,7 @@ class Outcomes:
 
     @cached_property
     def ranked(self) -> Ranked:
-        """About `pos_label`; with more than two classes, about each row's likeliest."""
+        """The rows sorted by the probability of `pos_label`, or with more classes of the likeliest one."""
         if self.positive is None:
             predicted, happened = (
                 self.probabilities.max(axis=1),
@@ -69,7 +69,7 @@ class Outcomes:
             order = np.argsort(predicted)
             groups = None if self.groups is None else self.groups[order]
             return Ranked(predicted[order], happened[order], self.weights[order], groups)
-        # Sorting is far quicker than finding an order. Probabilities are in the order of their bits.
+        # A sort is far faster than an argsort. Non-negative floats sort in the order of their bits.
         keys = predicted.view(np.uint64) << 1
         keys |= happened
         keys.sort()
@@ -163,7 +163,7 @@ def read_outcomes(
 
 
 def _columns_of(matrix: AnyArray) -> list[AnyArray]:
-    """Copied in bands of rows, since a whole column of a wide matrix misses the cache at every cell."""
+    """The columns, copied in blocks of rows, since reading a wide matrix by column misses the cache."""
     columns = np.empty(matrix.shape[::-1], matrix.dtype)
     for start in range(0, len(matrix), _BAND_ROWS):
         columns[:, start : start + _BAND_ROWS] = matrix[start : start + _BAND_ROWS].T
@@ -171,7 +171,7 @@ def _columns_of(matrix: AnyArray) -> list[AnyArray]:
 
 
 def log_losses(actual: IntArray, probabilities: FloatArray) -> FloatArray:
-    """For each row. A probability of 0 costs as much as the machine's epsilon, as in scikit-learn."""
+    """Each row's log loss. Probabilities are clipped at machine epsilon, as in scikit-learn."""
     losses: FloatArray = probabilities[np.arange(len(actual)), actual]
     np.log(np.maximum(losses, np.finfo(np.float64).eps, out=losses), out=losses)
     return np.negative(losses, out=losses)

@@ -41,7 +41,7 @@ class Contrast(PrintsAsSummary):
     subject: str
     is_probability: bool
     typical_error: float | None
-    #: How the rows are unlike the training data.
+    #: The ways in which the rows differ from the training data.
     doubts: list[str]
 
     @property

@@ -37,13 +37,13 @@ def significant(values: FloatArray, digits: int) -> FloatArray:
 
 
 def amount(value: float, largest: float, sign: str = "") -> str:
-    """To the decimals that give the `largest` movement three digits, so that shares visibly add up."""
+    """The value with enough decimals to show `largest` to three digits, so that shares add up."""
     decimals = max(2 - math.floor(math.log10(largest)), 0) if largest else 0
     return f"{value:{sign},.{decimals}f}" if decimals <= 8 else f"{value:{sign}.3g}"
 
 
 def percent(share: float) -> str:
-    """Rounded, but never to a certainty that is not one."""
+    """A rounded percentage, which is never 0% or 100% unless that is exact."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.095 else f"{share:.0%}"

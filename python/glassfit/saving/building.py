@@ -1,4 +1,4 @@
-"""From a section to its object, held to what the class declares of each field."""
+"""Builds objects from sections, and checks each field against its declaration."""
 
 import copy
 import reprlib

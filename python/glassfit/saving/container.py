@@ -12,7 +12,7 @@ from glassfit.saving import format_1
 from glassfit.saving.values import Decoder, Encoder, Section, map_sections
 
 MAGIC = b"GLASSFIT"
-#: From each version to the next.
+#: The migration from each version to the next.
 _MIGRATIONS = (format_1.upgrade,)
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 

@@ -232,7 +232,7 @@ class Decoder:
         is_plain = len(shape) <= _MOST_AXES and all(type(n) is int and n >= 0 for n in shape)
         if not is_plain or math.prod(shape) != len(cells):
             raise ValueError(f"an array of {len(cells):,} cells has the shape {reprlib.repr(shape)}")
-        # No cell vouches for the other axes of an empty array.
+        # The file's size does not bound the other axes of an empty array.
         if math.prod(filter(None, shape)) > max(len(cells), self._n_bytes, 1):
             raise ValueError(f"an empty array has the shape {shape}")
         return cells.reshape(shape)

@@ -41,7 +41,7 @@ def baselines(folds: Folds, estimator: Any) -> dict[str, Score]:
     periods, seasons = _seasons(data)
     earlier = [values for season in seasons if np.isnan(values := repeating(periods, season)).mean() <= 0.5]
     tried = [folds.of_outputs(np.where(np.isnan(values), last, values)) for values in earlier]
-    # Numbers do not say how long a season is, so one counts only if it is better than none.
+    # Plain numbers imply no season length, so a season is used only if it beats the last period.
     tried = [each for each in tried if len(seasons) == 1 or each.value > found[LAST_PERIOD].value]
     return found | ({LAST_SEASON: max(tried, key=lambda each: each.value).score} if tried else {})
 
@@ -69,7 +69,7 @@ def null_predictions(folds: Folds, estimator: Any) -> Predictions:
     if (quantile := folds.scoring.quantile) is not None:
         constants = [_quantile(folds.training(fold), quantile) for fold in range(len(folds))]
         return folds.of_outputs(np.array(constants)[folds.fold_of])
-    # Shares that differ by fold would rank the pooled rows, and against their classes.
+    # Class shares that differ by fold would rank the pooled rows, in the opposite order to their classes.
     parts = [tested] * len(folds) if folds.scoring.is_of_ranks else map(folds.training, range(len(folds)))
     outputs = np.array([_mean(part.per_trial()) for part in parts])[folds.fold_of]
     return folds.of_outputs(outputs if tested.exposure is None else outputs * tested.exposure)
@@ -121,7 +121,7 @@ def _seasons(data: Dataset) -> tuple[IntArray, list[int]]:
 
 
 def find_series(X: Any, periods: IntArray) -> IntArray:
-    """Codes by the fewest labels that give each series one row a period; one series if none do.
+    """Series codes from the coarsest labels that give one row a period; a single series if none do.
 
     Each column of labels or whole numbers is tried alone, and the columns of labels together.
     """

@@ -1,4 +1,4 @@
-"""Error split into what more data could remove and what it could not."""
+"""The bias-variance decomposition of the prediction error, by the bootstrap."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -128,7 +128,7 @@ def bias_variance(
         data = without_identifiers(data, data.fit(estimator))
         for counts in draws.resamples(n_resamples, data.seed):
             done()
-            # One count of many has next to no part in the fit, so such rows judge every resample.
+            # One case of a large count hardly affects the fit, so such rows are tested in every resample.
             unseen = np.flatnonzero(((counts == 0) | (draws.entries() > _MANY_COUNTS)) & (weights > 0))
             if len(unseen) and (response.classes is None or np.ptp(response.target[counts > 0])):
                 outputs = data.take(unseen).outputs(draws.take(data, counts).fit(estimator))
@@ -148,7 +148,7 @@ def bias_variance(
         return float(np.average(parts.sum(axis=1), weights=weights[judged]))
 
     def systematic(offset: Any) -> float:
-        """A mean of few fits still varies, which is taken out."""
+        """The squared mean error, corrected for the variance of a mean of few fits."""
         return max(overall((mean_error + offset) ** 2 - variance / n_fits), 0.0)
 
     rest = systematic(0)

@@ -30,7 +30,7 @@ from glassfit.rules import real, whole
 #: Intervals from the resamples that could be fitted would mislead if more than this share failed.
 _MOST_FAILURES = 0.2
 
-#: From how often each row is drawn.
+#: Computes the quantities from the number of times that each row is drawn.
 _Measure = Callable[[IntArray], Findings]
 
 

@@ -36,7 +36,7 @@ from glassfit.sections import is_fitted_model
 #: The levels whose half-widths a file keeps.
 _SAVED_LEVELS = np.r_[10:50:10, 50:90:5, 68, 90:100, 97.5, 99.5, 99.9] / 100
 _ROUNDING = 1e-12
-#: In time, errors are measured run by run against those before. So many rows halve an error's influence.
+#: With a time, errors are rescaled in this many runs of periods, with a half-life of at least so many rows.
 _N_RUNS, _SHORTEST_HALF_LIFE = 10, 15
 
 
@@ -70,7 +70,7 @@ class Conformal(WritesExcel, PickledInFormat, RegressorMixin, BaseEstimator):  #
     n_held_out_ : int
         The rows that they come from.
     root_mean_squared_error_ : float
-        Of all of them.
+        The root mean square of all held-out errors.
     roles_ : dict
         As in the other estimators.
     """
@@ -254,7 +254,7 @@ def _calibrate(data: Dataset, rows: RowArray, outputs: FloatArray) -> tuple[Floa
     shares = np.cumsum(weights[order]) / weights.sum()
     n = round(float(weights.sum()), 6)
     if len(np.unique(units)) < n and (frequencies is None or data.fold_maker.held_out_shares(2) is None):
-        # Rows whose large errors come together are worth fewer.
+        # If large errors cluster within units, the effective sample size is smaller.
         is_large = shares > 0.9
         share = np.average(is_large, weights=weights[order])
         totals = np.bincount(units[order], weights[order] * (is_large - share))
@@ -263,7 +263,7 @@ def _calibrate(data: Dataset, rows: RowArray, outputs: FloatArray) -> tuple[Floa
 
 
 def _at_latest_scale(sizes: FloatArray, time: IntArray) -> FloatArray:
-    """Errors grow or shrink over time. Each keeps its ratio to the errors before it, but of the latest."""
+    """Divides each error by the typical error before it, and multiplies it by the latest typical error."""
     run = runs(time, _N_RUNS)
     counts = np.bincount(run)
     decay = 0.5 ** min(counts.mean() / _SHORTEST_HALF_LIFE, 1)

@@ -1,4 +1,4 @@
-"""One estimator's score on unseen rows, beside what knowing nothing would score."""
+"""Cross-validation of one estimator, with baselines to compare it with."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +49,7 @@ class CrossValidation(PrintsAsSummary):
     table : DataFrame
         The `score` and `std_error` of the model and of each baseline.
     notes : list of str
-        Why the folds ran forward in time, if nobody asked; and what the fits warned of.
+        The fits' warnings, and the reason if the folds ran forward along a column of dates.
     lifetime_scores : dict
         For a model of lifetimes, its mean `log_likelihood` and its `concordance`.
     """

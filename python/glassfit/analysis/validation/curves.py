@@ -216,7 +216,7 @@ def learning_curve(
     if len(counts) > 1:
         earlier = int(np.abs(np.array(curve.values[:-1]) - curve.values[-1] / 2).argmin())
         last, before = curve.held_out[-1], curve.held_out[earlier]
-        # A gain that is sure but tiny beside what the model has achieved does not pay for new data.
+        # A significant gain counts only if it is at least 1% of the model's gain over the null model.
         rising = last.is_clearly_above(before) and (last - before).value > 0.01 * abs(
             last.value - curve.null_score
         )
@@ -244,7 +244,7 @@ def _some_counts(rows: Dataset, count: int) -> Dataset:
 
 
 def _order_of_use(rows: Dataset) -> IntArray:
-    """Latest first in time; else shuffled unit by unit, so that every start holds each class."""
+    """The order in which rows are added: latest first in time, or else shuffled and stratified."""
     response, units = rows.response, rows.fold_maker.units
     shuffled = np.lexsort(
         (rows.fold_maker.copies, np.random.default_rng(rows.seed).permutation(len(rows))[units])

@@ -45,7 +45,7 @@ from glassfit.messages import counted, held_warnings
 from glassfit.rules import CV, WEIGHT_TYPE, one_of, real
 
 OUTER_CV = CV | real(0, 1, ends="()") | one_of("loo")
-#: Of a validation inside another, unless a number was asked for.
+#: The default number of folds in a nested cross-validation.
 INNER_FOLDS = 5
 
 
@@ -61,7 +61,7 @@ class Dataset:
     times: pd.Series | None = None
     #: Whether the user neither named a time nor said that there is none.
     may_find_time: bool = False
-    #: One whose left side the response is.
+    #: The formula whose left side gave the response, if there is one.
     formula: str | None = None
     #: Columns of roles or of the target that X keeps, for those models alone whose formulas name them.
     reserved: frozenset[str] = frozenset()
@@ -139,7 +139,7 @@ class Dataset:
         return {role: column for role, column in self.response.columns.items() if column is not None}
 
     def take(self, rows: RowArray | IntArray, response: Response | None = None) -> Self:
-        """To fit or to predict. `response` is that of the rows, if it is at hand."""
+        """Some of the rows, for fitting or predicting. Pass their `response` if it is already known."""
         return type(self)(
             take_rows(self.X, rows),
             response or self.response.take(rows),
@@ -166,14 +166,14 @@ class Dataset:
 
     @cached_property
     def encoded(self) -> tuple[Schema, _core.Table] | None:
-        """None for predictors that only another library's model can read, such as free text."""
+        """The schema and the encoded predictors; None if glassfit cannot read them, as with free text."""
         with held_warnings(), suppress(ValueError, TypeError):
             return learn_schema(read_table(self.X), None, self.response.weights, Notes(), _core.Runner())
         return None
 
     @cached_property
     def fold_maker(self) -> FoldMaker:
-        """Of the `counted` rows."""
+        """The fold maker of the rows of positive weight."""
         is_kept = np.bincount(self.counted, minlength=len(self)) > 0
         rows = self if is_kept.all() else self.take(self.counted)
         columns: Iterable[AnyArray] = []
@@ -232,7 +232,7 @@ class Dataset:
         return False
 
     def _splits_for(self, part: Any, *, needs_partition: bool) -> list[Split]:
-        """For another library's estimator; none where its own splits will do."""
+        """Inner splits for another library's estimator; empty if its own splits are safe."""
         time, n_folds = self.response.time, part.cv if isinstance(part.cv, int) else INNER_FOLDS
         if time is not None and not needs_partition:
             return self.splits(n_folds)
@@ -247,7 +247,7 @@ class Dataset:
         return self.splits(n_folds)
 
     def outputs(self, model: Any) -> FloatArray:
-        """What a fitted model says of these rows: with their exposure and offset, and per trial."""
+        """A fitted model's predictions for these rows: with their exposure and offset, and per trial."""
         response = self.response
         return outputs_of(
             model, self.table_for(model), response.classes, exposure=response.exposure, offset=response.offset

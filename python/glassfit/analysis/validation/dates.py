@@ -1,4 +1,4 @@
-"""Whether a column of dates that nobody named as `time` makes shuffled folds flatter a model."""
+"""Detects drift along a column of dates, which would make shuffled folds optimistic."""
 
 from dataclasses import replace
 from functools import partial
@@ -17,14 +17,14 @@ from glassfit.data.notes import Notes
 from glassfit.data.repeats import ranks
 from glassfit.messages import held_warnings, setting
 
-#: Forward is clearly worse if its squared errors are so many times as large, by so many standard errors.
-#: A larger ratio needs fewer, down to the least.
+#: Forward validation is clearly worse if its squared errors are this many times larger, and the gap is this
+#: many standard errors. A larger ratio needs fewer standard errors, down to the last value.
 _WORSE_RATIO, _STANDARD_ERRORS, _LEAST_STANDARD_ERRORS = 1.15, 4.0, 1.5
 _MOST_COLUMNS, _MOST_ROWS, _FEWEST_ROWS = 3, 20_000, 12
 
 
 def with_dates_as_time(data: Dataset, estimator: Any, cv: Any, notes: Notes) -> Dataset:
-    """With a column of dates as its time, if the estimator does clearly worse forward along it."""
+    """The data with a column of dates as its time, if the estimator does clearly worse along it."""
     if not data.may_find_time or not isinstance(cv, int | float | np.number | str) or data.encoded is None:
         return data
     if is_of_lifetimes(estimator):
@@ -77,7 +77,7 @@ def _worsening(timed: Dataset, estimator: Any) -> float:
 
 
 def _is_autocorrelated(errors: FloatArray, time: IntArray) -> bool:
-    """Whether each period's errors lean the same way as those of the period before."""
+    """Whether the mean errors of consecutive periods are positively correlated."""
     means = pd.Series(errors).groupby(time).mean().dropna().to_numpy()
     size = means @ means
     return bool(means[1:] @ means[:-1] > size * max(_STANDARD_ERRORS / np.sqrt(len(means)), 0.3))

@@ -1,4 +1,4 @@
-"""The numbers of a fitted model that a person would quote, and so wants intervals for."""
+"""The quantities of a fitted model that the bootstrap gives intervals for."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,7 +26,7 @@ class Findings:
     steps: dict[str, float] = field(default_factory=dict)
 
     def comparable_with(self, original: "Findings") -> pd.Series:
-        """Without the values that mean something else in a resample that lacks a rare label or value."""
+        """The values, without any whose meaning changed because the resample lacks a rare label or value."""
         changed = [
             name for name, facts in self.premises.items() if original.premises.get(name, facts) - facts
         ]
@@ -80,7 +80,7 @@ def _names(model: Any, count: int) -> list[str]:
 
 
 def _coefficients(model: Any) -> Findings:
-    """About `pos_label`, as in the summary; with more than two classes, named ``class: term``."""
+    """The coefficients for `pos_label`, or with more than two classes named ``class: term``."""
     values = np.column_stack([np.ravel(model.intercept_), model.predictor_.coefficients]) * model._orientation
     firsts = {j: levels.labels[:1] for j, levels in model.schema_.levels.items()}
     classes = getattr(model, "classes_", np.array([])).tolist()

@@ -21,13 +21,13 @@ from glassfit.messages import warn
 #: A smaller fold has no score of its own, unless that is a mean over rows.
 _FEWEST_ROWS_TO_SCORE = 10
 _FEW_COPIES = 0.1
-#: Of the jackknife. A long table has fewer, since each block costs a pass.
+#: The number of jackknife blocks. A long table gets fewer, since each block costs a pass.
 _MOST_BLOCKS, _FEWEST_BLOCKS, _JACKKNIFE_ROWS = 50, 10, 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """Of the pooled predictions of all folds."""
+    """The score of the pooled predictions of all folds."""
 
     value: float
     by_fold: FloatArray
@@ -48,7 +48,7 @@ class Score:
             return Score(self.value - other.value, self.by_fold - other.by_fold, blocks)
 
     def is_clearly_above(self, other: "Score") -> bool:
-        """By more than a standard error of the difference."""
+        """Whether this score is higher by more than one standard error of the difference."""
         gap = self - other
         return bool(gap.value > np.nan_to_num(gap.std_error) + rounding_error(self.value))
 
@@ -65,11 +65,11 @@ def first_best(scores: Iterable[float]) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One model's, of the test rows of each fold."""
+    """One model's predictions for the test rows of each fold."""
 
     folds: "Folds"
     answers: list[Answers]
-    #: By fold. Where NaN, it is taken from the answers.
+    #: The score of each fold. Where it is NaN, it is computed from the answers.
     scores: list[float]
 
     @cached_property
@@ -105,7 +105,7 @@ class Predictions:
         return score
 
     def on(self, folds: "Folds") -> "Predictions":
-        """For the same splits with another score, which needs only the outputs."""
+        """These predictions under `folds`, which has the same splits and another score."""
         return folds.of_outputs(self.pooled["outputs"])
 
     def in_row_order(self, answer: str = "outputs") -> FloatArray:
@@ -157,7 +157,7 @@ class Folds:
         return self._shares is not None
 
     def rows_of(self, fold: int) -> IntArray:
-        """Among the tested rows."""
+        """The positions of a fold's rows among all tested rows."""
         return np.arange(self._ends[fold], self._ends[fold + 1])
 
     def training(self, fold: int) -> Response:
@@ -193,7 +193,7 @@ class Folds:
             raise ValueError(f"In fold {fold + 1} of {len(self)}: {error}") from error
 
     def of_outputs(self, outputs: FloatArray) -> Predictions:
-        """From an output for each tested row."""
+        """Predictions from an array with an output for each tested row."""
         return self.predictions(
             [(self.scoring.answers(part), np.nan) for part in np.split(outputs, self._ends[1:-1])]
         )
@@ -220,7 +220,7 @@ class Folds:
 
     @cached_property
     def shared_variance(self) -> float | None:
-        """What a fold's R² is measured against where its own variance would not stand for the target's."""
+        """The pooled variance for each fold's R², where small or unshuffled folds would misstate it."""
         tested = self.tested
         if self.scoring.name != "r2" or tested.classes is not None or not np.ptp(tested.target):
             return None

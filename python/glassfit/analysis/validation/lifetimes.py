@@ -1,4 +1,4 @@
-"""Judging a model of censored lifetimes, whose predictions cannot be set against the targets."""
+"""Scores for survival models, whose predictions cannot be compared directly with censored targets."""
 
 from typing import Any
 

@@ -62,7 +62,7 @@ class Draws:
             yield np.append(generator.multinomial(self.size, chances), 0)[self._units]
 
     def entries(self) -> IntArray:
-        """Of each row."""
+        """The number of entries that each row stands for."""
         return np.append(self._entries, 0)[self._units]
 
     def take(self, data: Dataset, counts: IntArray) -> Dataset:

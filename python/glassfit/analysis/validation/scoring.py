@@ -19,7 +19,7 @@ from glassfit.metrics.numbers import r_squared
 from glassfit.metrics.outcomes import brier_losses, log_losses
 from glassfit.rules import one_of
 
-#: What a model says of some rows: its ``outputs``, and by method whatever else a scorer asks for.
+#: A model's predictions for some rows: its ``outputs``, and the results of other methods that a scorer calls.
 Answers: TypeAlias = dict[str, AnyArray]
 
 _TITLES = {
@@ -38,7 +38,7 @@ _FOR_MANY_CLASSES = {"roc_auc": "roc_auc_ovr"} | {name: f"{name}_macro" for name
 
 
 class _Stored(BaseEstimator):  # type: ignore[misc]
-    """Stands in for a model before a scorer, with answers that are known already."""
+    """A stand-in model that gives stored predictions to a scorer."""
 
     def __init__(self, answers: Answers, X: Any, classes: AnyArray | None) -> None:
         self.answers, self.X, self.classes_, self.was_asked_of_others = answers, X, classes, False
@@ -69,7 +69,7 @@ class Scoring:
     classes: AnyArray | None
     positive: int | None = None
     threshold: float = 0.5
-    #: That of the pinball loss.
+    #: The quantile of the pinball loss.
     quantile: float | None = None
     #: Actual × predicted classes. They decide for every model, and `threshold` agrees with them.
     costs: FloatArray | None = None
@@ -154,7 +154,7 @@ class Scoring:
     def answers(
         self, outputs: FloatArray, model: Any = None, X: Any = None, actual: Response | None = None
     ) -> Answers:
-        """Those of lifetimes depend on what is `actual`."""
+        """What the scorer needs from a model. For lifetimes that depends on the `actual` response."""
         if self.is_of_lifetimes and actual is not None:
             return {"outputs": outputs} | lifetime_answers(model, X, actual)
         if self.classes is None or self.scorer in (*_LOSSES, _COST):

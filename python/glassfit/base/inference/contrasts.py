@@ -20,9 +20,9 @@ class Inference:
     covariance: Covariance
     #: If `covariance` may be robust: the model's own, at a dispersion of 1.
     model_based: Covariance | None = None
-    #: As in `Estimates`.
+    #: The linear dependencies among the terms, as in `Estimates`.
     aliases: FloatArray | None = None
-    #: From the mean to the score.
+    #: The name of the link function.
     link: str = "identity"
     #: What the inverse link of the score is, such as ``median hours``.
     subject: str
@@ -30,14 +30,14 @@ class Inference:
     sign: int = 1
     #: Satterthwaite's degrees of freedom of each contrast, in a mixed model.
     contrast_df: Callable[[FloatArray], FloatArray] | None = None
-    #: With clustered errors, those of each matrix of contrasts.
+    #: With clustered errors, gives the degrees of freedom of each joint hypothesis.
     joint_df: Callable[[Sequence[FloatArray]], list[JointDf | None]] | None = None
     #: The terms of the training rows, if those were given.
     design: _core.Table | None = None
     #: −2 log-likelihood, up to a constant, of the training rows on any terms, with an intercept or without.
     #: Tests of terms are then by likelihood ratio, unless the covariance is robust, and otherwise Wald's.
     deviance: Callable[[_core.Table, bool], float] | None = None
-    #: That of `covariance`, which divides a difference of deviances.
+    #: The dispersion in `covariance`, which divides a difference of deviances.
     dispersion: float = 1.0
     #: Whether tests of terms come with sums of squares.
     is_least_squares: bool = False

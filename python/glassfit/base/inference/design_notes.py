@@ -1,4 +1,4 @@
-"""What a statistician would notice in the layout of a test, before reading any p-value."""
+"""Notes on the design of an experiment: repeated measures, numeric codes and empty cells."""
 
 import math
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def design_notes(data: TrainingData, design: Design, *, has_aliases: bool) -> li
     if subject is not None:
         notes.append(
             f"Column {subject!r} looks like the identifier of a subject that was measured repeatedly. The "
-            "errors take the rows for independent, and so may be far too small. Give it to the fit as "
+            "errors assume independent rows, and so may be far too small. Give it to the fit as "
             "its groups, or fit a mixed model."
         )
     if numbered := [name for name in _numbered_labels(data) if name != subject]:
@@ -50,7 +50,7 @@ def design_notes(data: TrainingData, design: Design, *, has_aliases: bool) -> li
 
 
 def _numbered_labels(data: TrainingData) -> Iterator[str]:
-    """A few whole numbers, with the name of a label or else running from 1 in equally many rows each."""
+    """Integer columns that look categorical: by their name, or as balanced codes from 1."""
     schema, profile = data.schema, data.schema.profile
     counts = profile.max - profile.min + 1
     for j in np.flatnonzero(
@@ -67,7 +67,7 @@ def _numbered_labels(data: TrainingData) -> Iterator[str]:
 
 
 def _subject(data: TrainingData) -> str | None:
-    """Among the predictors, and the columns that a formula leaves out."""
+    """The column that seems to identify subjects, among the predictors and the unused columns."""
     table, schema = data.table, data.schema
     if (
         data.n_rows > _MOST_ROWS
@@ -115,7 +115,7 @@ def _unused(data: TrainingData) -> Iterator[tuple[str, tuple[IntArray, bool]]]:
 
 
 def _empty_cells(data: TrainingData, design: Design) -> Iterator[str]:
-    """Of each interaction of labels, unless one within it has empty cells too."""
+    """A note for each interaction with empty cells, unless a lower-order one has some too."""
     source = data.schema.source
     told: list[set[int]] = []
     for term in filter(lambda term: len(term.columns) > 1, design.formula_terms(data.schema)):

@@ -22,7 +22,7 @@ _MOST_SHOWN = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Influence(PrintsAsSummary):
-    """It prints the rows that move the fit most.
+    """Regression diagnostics for each training row. Printing it shows the most influential rows.
 
     Attributes
     ----------
@@ -65,13 +65,13 @@ class Influence(PrintsAsSummary):
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """The training rows beside a fit of one score."""
+    """The residuals and derivatives of the training rows, for a model with one linear predictor."""
 
     rows: TrainingRows
     estimates: Estimates
     fitted: FloatArray
     residuals: FloatArray
-    #: With any trials.
+    #: The sample weights, multiplied by any trials.
     weights: FloatArray | float
     #: The first two derivatives of each row's loss in its score, at a weight and a dispersion of 1.
     gradients: FloatArray

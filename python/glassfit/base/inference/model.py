@@ -1,4 +1,4 @@
-"""What every linear model with errors and tests can be asked."""
+"""The base class of linear models that have standard errors, tests and intervals."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -57,7 +57,7 @@ class InferenceModel(LinearModel):
             The training rows, with the further arguments of `fit` unless they named columns. Only robust
             errors that the fit did not keep need them.
         level : float, default 0.95
-            Of the intervals.
+            The confidence level of the intervals.
         cov : {"auto", "classical", "HC3", "CR1", "CR2"}, default "auto"
             By default the errors allow for the `groups` or the `time` that `fit` had. HC3 errors hold if the
             variance differs from row to row; CR1 and CR2 are cluster-robust by `groups`.
@@ -98,7 +98,7 @@ class InferenceModel(LinearModel):
 
     @property
     def _covariances(self) -> tuple[str, ...]:
-        """The kinds of errors that trust the model, with the default first."""
+        """The kinds of model-based covariance, with the default first."""
         return ("classical",)
 
     def _unpenalised(self, purpose: str) -> UnpenalisedFit:
@@ -116,7 +116,7 @@ class InferenceModel(LinearModel):
 
     @property
     def _takes_weights_for_precisions(self) -> bool:
-        """Whether the model's own errors would be wrong for weights that are none."""
+        """Whether the model-based errors assume that the weights are inverse variances."""
         return not self._family.takes_trials
 
     @property
@@ -124,7 +124,7 @@ class InferenceModel(LinearModel):
         return self._subject
 
     def _table(self, columns: dict[str, Any]) -> pd.DataFrame:
-        """From arrays in the shape of the coefficients."""
+        """The table of coefficients, from arrays in the shape of the coefficients."""
         estimates = self.solution_.estimates
         cells = {name: estimates.in_rows(values) for name, values in columns.items()}
         return pd.DataFrame(cells, self._row_labels(estimates.row_names(self.term_names_)))
@@ -151,7 +151,7 @@ class InferenceModel(LinearModel):
         self.solution_ = replace(self.solution_, estimates=replace(self.solution_.estimates, **changes))
 
     def _mark_selected(self, full_variance: tuple[float, float] | None = None) -> None:
-        """The training rows chose the columns. `full_variance` is as in `LeastSquaresFit`."""
+        """Records that the training rows selected the columns. See `LeastSquaresFit.full_variance`."""
         self._replace_estimates(is_selected=True, robust=None)
 
     def _sandwich(self, rows: TrainingRows) -> Sandwich:
@@ -160,9 +160,9 @@ class InferenceModel(LinearModel):
         return Sandwich(fit.estimates, self._gradients(rows), rows.response, dispersion, self.terms_.means)
 
     def _allow_for_dependence(self, data: TrainingData) -> None:
-        """Keeps robust errors as the default wherever the rows show that the model's own would be wrong.
+        """Makes robust errors the default for groups, time series, duplicated tables and sampling weights.
 
-        What else is doubtful in the layout of the rows goes into the notes.
+        Other problems with the design go into the notes.
         """
         if isinstance(data, BatchData) or not self._has_tests:
             return

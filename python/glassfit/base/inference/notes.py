@@ -1,4 +1,4 @@
-"""What to distrust in a table of coefficients."""
+"""Notes on weights, aliasing, saturation and collinearity, for a table of coefficients."""
 
 from collections import Counter
 
@@ -20,7 +20,7 @@ AFTER_SELECTION = (
     "optimistic, so there are no tests or intervals of them. To test the chosen columns, fit them to other "
     "rows. To judge the whole procedure, use gf.cross_validate."
 )
-#: It takes the setting for frequencies.
+#: Its placeholder takes the setting that selects frequency weights.
 RELATIVE_WEIGHTS = (
     "Weights were read as relative: tests count the rows, whatever the weights' scale. If each row stands "
     "for that many cases, pass {}."
@@ -58,7 +58,7 @@ def saturated_note(estimates: Estimates) -> str:
 
 
 def collinearity_notes(model: LinearModel, estimates: Estimates, covariance: Covariance) -> list[str]:
-    """Names each term whose sign is in doubt and would be clear, or much clearer, were it independent."""
+    """Names each term that is not significant and whose variance inflation may be the reason."""
     inflation, errors = _inflation_by_other_columns(model, estimates), covariance.errors()
     strength = np.abs(estimates.coefficients / np.where(errors > 0, errors, np.nan))[:, :-1]
     clear = critical_value(0.95, covariance.df[:, :-1])
@@ -83,7 +83,7 @@ def collinearity_notes(model: LinearModel, estimates: Estimates, covariance: Cov
 
 
 def _inflation_by_other_columns(model: LinearModel, estimates: Estimates) -> FloatArray:
-    """The levels of one column inflate each other by a known factor, which says nothing of the data."""
+    """The variance inflation factors, without the part that is due to the levels of the same column."""
     terms = model.terms_
     if len(np.unique(terms.owners)) < 2:
         return np.ones(len(terms))
@@ -92,7 +92,7 @@ def _inflation_by_other_columns(model: LinearModel, estimates: Estimates) -> Flo
     own = np.maximum((1 - shares) * (shares + baseline) / baseline, 1)
     inflation = np.asarray(estimates.inflation / own)
     if model._derivation is not None:
-        # Nor does the overlap of an interaction or a power with its own columns.
+        # An interaction or a power is collinear with its own columns by construction, so it is ignored.
         stated = terms.formula_terms(model.schema_)
         uses = Counter(name for term in stated for name in term.columns)
         for term in stated:

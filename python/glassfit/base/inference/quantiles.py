@@ -43,7 +43,7 @@ def for_each_quantile(method: Callable[..., pd.DataFrame]) -> Callable[..., pd.D
 
 
 def read_limits(X: TableLike, value: VectorLike) -> FloatArray:
-    """For each row, from one number, an array or the name of a column."""
+    """A limit for each row, from one number, an array or the name of a column."""
     raw = read_row(X) if isinstance(X, pd.Series) else read_table(X)
     # A whole number would be taken for a column's position.
     value = float(value) if isinstance(value, Integral) else value

@@ -1,4 +1,4 @@
-"""Errors that hold where rows are not independent, or do not vary as the model says."""
+"""Robust (sandwich) standard errors, for dependent rows and for unequal variances."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,12 +21,12 @@ from glassfit.metrics.intervals import effective_size
 #: Blocks of time are so long that correlation across their ends is at most this share of the variance.
 _BLOCK_BIAS = 0.08
 _FEWEST_BLOCKS = 4
-#: Weights that are no precisions make variances too small by about Kish's design effect. Up to this
-#: one, the errors of R are kept whatever the residuals say.
+#: Sampling weights that are read as precisions understate variances by about Kish's design effect.
+#: Up to this design effect, R's classical errors are kept without a test of the residuals.
 TOLERATED_DESIGN_EFFECT = 1.4
 #: The normal quantile of a one-sided test at 1%.
 _CLEAR = 2.33
-#: Fewer distinct rows may all occur in pairs by chance.
+#: With fewer distinct rows than this, every row may be duplicated by chance.
 _FEWEST_COPIED = 20
 _FIRST_COLUMNS = 6
 
@@ -50,7 +50,7 @@ class Sandwich:
         return self._noted(found, note, "row")
 
     def by_group(self, kind: str, *, is_least_squares: bool = False) -> Covariance:
-        """CR2; or CR1 as `sandwich::vcovCL` has it, which corrects least squares for its coefficients too."""
+        """CR2, or CR1 as in `sandwich::vcovCL`, with its correction for the rank of least squares."""
         if self.response.groups is None:
             raise ValueError(
                 f"{setting('cov', kind)} needs to know which rows belong together. Pass {setting('groups')}."
@@ -70,7 +70,7 @@ class Sandwich:
         return self._noted(found, note, "group")
 
     def by_time(self) -> Covariance:
-        """CR2 on blocks of consecutive periods, which are the longer the more the gradients persist."""
+        """CR2 on blocks of consecutive periods, whose length grows with the autocorrelation."""
         if self.response.time is None or not np.ptp(self.response.time):
             raise ValueError(
                 f"Errors that allow for autocorrelation need a {setting('time')} of several periods."
@@ -91,13 +91,13 @@ class Sandwich:
         return self._noted(self._clustered("CR2", copies, are_copies=True), note, "row")
 
     def by_weighted_row(self) -> Covariance | None:
-        """HC3, if heavy rows vary clearly more than they would if their weights were precisions."""
+        """HC3, if the residuals show that the weights are not inverse variances."""
         if not are_no_precisions(self.response.row_weights, self._pearson_squares):
             return None
         found = self.by_row()
         note = (
-            "Rows of greater weight do not vary less, so the weights are no precisions, and the errors are "
-            f"HC3. {setting('weight_type', 'precision')} takes them for precisions, as R does."
+            "The residuals show that the weights are not inverse variances, so the standard errors are "
+            f"robust (HC3). {setting('weight_type', 'precision')} treats them as inverse variances, like R."
         )
         return replace(found, notes=(note, *found.notes[1:]))
 
@@ -133,7 +133,7 @@ class Sandwich:
     def _clustered(self, kind: str, clusters: IntArray, *, are_copies: bool = False) -> Covariance:
         rows, codes = _merged(self.rows, clusters) if are_copies else (self.rows, clusters)
         found = self.estimates.sandwich(kind, rows, self.dispersion, self.centre, codes)
-        # The dispersion is a sum over clusters, whose spread gives its degrees of freedom.
+        # The dispersion is a sum over clusters, so their variance gives its degrees of freedom.
         sums, sizes = np.bincount(clusters, self._pearson_squares), np.bincount(clusters)
         spread = (
             np.square(sums / (sums.sum() or 1.0) - sizes / sizes.sum()).sum() * len(sums) / (len(sums) - 1)
@@ -145,8 +145,8 @@ class Sandwich:
         notes = [note]
         if n_untested := int(np.isnan(covariance.df[self.estimates.is_estimated]).sum()):
             notes.append(
-                f"One {unit} alone can show no variance, so there is no error for "
-                f"{counted(n_untested, 'coefficient')} that a single {unit} decides."
+                f"A variance cannot be estimated from one {unit}, so there is no standard error for "
+                f"{counted(n_untested, 'coefficient')} that a single {unit} determines."
             )
         return replace(covariance, notes=tuple(notes))
 
@@ -166,17 +166,17 @@ def _merged(rows: RowGradients, copies: IntArray) -> tuple[RowGradients, IntArra
 
 
 def has_uneven_weights(response: Response) -> bool:
-    """Whether it would matter if the weights were no precisions."""
+    """Whether the weights vary enough that reading them as precisions could mislead."""
     return response.weights is not None and design_effect(response.weights) > TOLERATED_DESIGN_EFFECT
 
 
 def design_effect(weights: FloatArray) -> float:
-    """Kish's: the factor by which the weights raise the variance of a mean of rows that vary alike."""
+    """Kish's design effect: the factor by which unequal weights raise the variance of a mean."""
     return len(weights) / effective_size(weights, are_frequencies=False)
 
 
 def are_no_precisions(weights: FloatArray, squares: FloatArray) -> bool:
-    """Whether the weighted squares of Pearson's residuals clearly rise with the weights."""
+    """A one-sided test of whether the weighted squared Pearson residuals rise with the weights."""
     relative = weights / weights.mean() - 1
     return bool(dot(relative, squares) > _CLEAR * squares.mean() * np.sqrt(2 * dot(relative, relative)))
 
@@ -184,19 +184,19 @@ def are_no_precisions(weights: FloatArray, squares: FloatArray) -> bool:
 def copies_of_whole_table(
     data: TrainingData, scores_of: Callable[[_core.Table], FloatArray] | None = None
 ) -> IntArray | None:
-    """Each row's original, if the table was entered several times over.
+    """A code that the copies of a row share, if the whole table was duplicated; otherwise None.
 
-    Other repeats cannot be told from a table of counts that was written out, whose rows do all count.
+    Other duplicates may come from an expanded frequency table, in which every row is an observation.
     """
     if data.response.has_frequency_weights or data.n_rows < 2 * _FEWEST_COPIED:
         return None
-    # Nearly every table is cleared by its first or last row, after a few columns. The scores, which
-    # are only computed if needed, stand for all the others.
+    # In nearly every table, a few columns show that the first or the last row has no copy. The scores
+    # summarise the remaining columns, and are computed only if needed.
     weights = [] if data.weights is None else [data.weights]
     n_read = data.schema.n_columns if scores_of is None else min(data.schema.n_columns, _FIRST_COLUMNS)
     first_columns = map(data.table.column, range(n_read))
     scores = (score(data.table)[:, 0] for score in [scores_of] if score)
-    # Each begins with the row that the others are like.
+    # The candidate copies of the first and of the last row. Each array begins with that row.
     like_first, like_last = (np.flatnonzero(data.target == data.target[end]) for end in (0, -1))
     like_last, columns = like_last[::-1], chain(weights, first_columns, scores)
     while min(sizes := (len(like_first), len(like_last))) > 1 and (column := next(columns, None)) is not None:

@@ -1,4 +1,4 @@
-"""The training rows, given again for what a fitted model cannot keep."""
+"""The training rows, which the user passes again for results that a fitted model does not store."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -21,7 +21,7 @@ _SAME = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class GivenRows:
-    """As the user passes them, if at all."""
+    """The optional arguments X, y and roles, as the user passed them."""
 
     X: TableLike = None
     y: VectorLike = None
@@ -33,7 +33,7 @@ class GivenRows:
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
-    """Without the rows of weight 0."""
+    """The encoded training rows, without those of weight 0."""
 
     table: _core.Table
     design: _core.Table

@@ -1,4 +1,4 @@
-"""The terms that an unpenalised fit has to see, and its estimates for all terms."""
+"""Drops aliased terms before an unpenalised fit, and maps its estimates back to all terms."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,16 +16,16 @@ from glassfit.data.training import TrainingData
 
 @dataclass(frozen=True, eq=False)
 class TermView:
-    """All terms of a tall table; only the independent ones of a wide table, or beside very many levels."""
+    """The terms to fit: all, or only the independent ones for a wide table or an absorbed factor."""
 
     sample: _core.Sample | _core.Statistics
     #: The terms of `sample`, if it has rows.
     table: _core.Table
     n_terms: int
-    #: None for all.
+    #: The positions of the kept terms; None if all are kept.
     positions: IntArray | None
     has_intercept: bool
-    #: Those of `Estimates`, if they are known of the terms that were left out.
+    #: `Estimates.aliases` for the dropped terms, if they are known.
     aliases: FloatArray | None = None
 
     @classmethod

@@ -22,9 +22,9 @@ class Contributions(NamedTuple):
 
 @section(None)
 class Predictor:
-    """It reads tables that `schema` has encoded. Two classes have one score: that of the second."""
+    """Computes scores from encoded tables. Two classes have one score, which is for the second."""
 
-    #: From the mean to the score. With more than two classes, the inverse of ``"logit"`` is the softmax.
+    #: The link function. With more than two classes, the inverse of ``"logit"`` is the softmax.
     link: str = stored("link", check=lambda predictor: predictor.link in LINKS)
 
     form: ClassVar[str]
@@ -46,7 +46,7 @@ class Predictor:
         raise NotImplementedError
 
     def predict_few(self, X: TableLike, schema: Schema) -> FloatArray | None:
-        """The one mean of a few rows that need no encoding, if the form has a quicker way to it."""
+        """A fast path for a few rows that need no encoding; None if this form or X has none."""
         return None
 
     def using(self, columns: list[int]) -> Self | None:
@@ -80,7 +80,7 @@ class Predictor:
 
 
 def class_shares(means: FloatArray) -> FloatArray:
-    """A column for each class, from those that leave out the first of two."""
+    """A probability column for each class. Two classes arrive as one column, for the second."""
     shares = means.clip(0, 1)
     return np.concatenate([1 - shares, shares], axis=-1) if shares.shape[-1] == 1 else shares
 

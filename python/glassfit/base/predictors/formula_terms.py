@@ -15,7 +15,7 @@ from glassfit.data.formula.derivation import Derivation, LabelFactor, NumberFact
 class WeightedTerm:
     """A weighted sum of a term's products."""
 
-    #: Those of labels first.
+    #: The categorical factors come first.
     factors: Sequence[LabelFactor | NumberFactor]
     #: An axis for each factor, and then scores. That of labels is by code, and ends with a new label.
     weights: FloatArray
@@ -64,7 +64,7 @@ class WeightedTerm:
 def weighted_terms(
     predictor: LinearPredictor, derivation: Derivation
 ) -> Iterator[tuple[WeightedTerm, IntArray]]:
-    """With the positions of each one's coefficients."""
+    """Each term of the formula, with the positions of its coefficients."""
     design, coefficients = predictor.design, predictor.coefficients.T
     for k, own in design.by_term(derivation):
         term, is_mark = derivation.terms[k], design.levels[own] == IS_MISSING

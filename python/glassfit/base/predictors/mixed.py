@@ -44,7 +44,7 @@ class Grouping:
         return pd.MultiIndex.from_arrays(list(self.codes.T))
 
     def levels(self, groups: _core.Table) -> IntArray:
-        """Of each row of the encoded group columns."""
+        """The level of each row, from the encoded group columns."""
         codes = [np.nan_to_num(groups.column(j), nan=NEW).astype(np.intp) for j in self.columns.tolist()]
         return self._index.get_indexer(pd.MultiIndex.from_arrays(codes))
 
@@ -62,7 +62,7 @@ class Grouping:
         return np.asarray(np.einsum("ij,ij->i", matrix, values[levels]))
 
     def labels(self, groups: Schema) -> pd.Index:
-        """Of the levels, with a part for each column."""
+        """The labels of the levels, with one index level for each group column."""
         parts = [
             pd.Index(getattr(groups.coding(j), "labels", ()), name=groups.name(j))[codes]
             for j, codes in zip(self.columns.tolist(), self.codes.T, strict=True)
@@ -72,7 +72,7 @@ class Grouping:
 
 @section("predictor.mixed")
 class MixedPredictor(LinearPredictor):
-    """What it inherits are the population's scores. The groupings add to those, and read the user's table."""
+    """The inherited scores are the fixed effects. The groupings add the random effects."""
 
     #: The columns that say which groups a row is in: one schema, or none without groupings.
     groups: tuple[Schema, ...] = stored("groups", check=lambda own: len(own.groups) == bool(own.groupings))
@@ -107,7 +107,7 @@ class MixedPredictor(LinearPredictor):
         return replace(self, groupings=tuple(map(changed, self.groupings)))
 
     def _encode_groups(self, X: TableLike) -> _core.Table:
-        """A new label is no surprise here, and is coded as missing."""
+        """New groups are expected, so they are coded as missing without a warning."""
         with held_warnings() as held:
             table = self.groups[0].encode(X, owner="MixedRegression")
         for warning in (each for each in held.values() if each.category is not UnfamiliarWarning):

@@ -11,7 +11,7 @@ from glassfit.data.design import Design
 from glassfit.data.schema import Schema
 from glassfit.sections import section, stored
 
-#: Each order of the columns is also walked backwards.
+#: Each sampled permutation of the columns is also used in reverse.
 EXPLAINING_ORDERS = 16
 
 
@@ -19,7 +19,7 @@ EXPLAINING_ORDERS = 16
 class NetworkPredictor(Predictor):
     design: Design = stored("design")
     network: _core.Network = stored("layers")
-    #: Of the orders that contributions are sampled from.
+    #: The seed of the column permutations from which Shapley values are sampled.
     seed: int = stored("seed")
 
     form: ClassVar[str] = "network"

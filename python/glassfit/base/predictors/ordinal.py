@@ -34,6 +34,6 @@ class OrdinalPredictor(LinearPredictor):
             np.pad(each, ((0, 0), (1, 1)), constant_values=ends)
             for each, ends in ((below, (0, 1)), (above, (1, 0)))
         )
-        # Each difference is taken in the nearer tail, where it keeps its digits.
+        # Each difference is taken in the nearer tail, to avoid cancellation.
         by_rank = np.where(below[:, :-1] > 0.5, above[:, :-1] - above[:, 1:], np.diff(below))
         return np.asarray(by_rank.clip(0).take(np.argsort(self.order), axis=1))

@@ -19,7 +19,7 @@ class Basis:
     scale: float = stored("scale", check=lambda basis: basis.scale > 0)
     #: The values of t between which the pieces lie.
     breaks: FloatArray = stored("breaks", shape="pieces+1", check=lambda own: (np.diff(own.breaks) > 0).all())
-    #: Of the powers of t less the start of its piece, the highest first.
+    #: The coefficients of the powers of (t − the start of the piece), with the highest power first.
     coefficients: FloatArray = stored(
         "coefficients", shape="powers pieces functions", check=lambda basis: basis.coefficients.size
     )

@@ -48,7 +48,7 @@ class NumberFactor:
     expression: Expression = stored("expression", check=lambda factor: factor.columns)
     #: If there is one, the factor is its functions of the expression.
     basis: Basis | None = stored("basis")
-    #: In training, of each function or of the expression.
+    #: The training mean of each basis function, or of the expression.
     means: FloatArray = stored("means", shape="functions")
 
     @property
@@ -79,7 +79,7 @@ class Derivation:
     terms: tuple[Term, ...] = stored("terms", check=lambda own: own.is_well_formed)
     offsets: tuple[NumberFactor, ...] = stored("offsets")
     has_intercept: bool = stored("has_intercept")
-    #: Whether it is for a model of coefficients. For others every label and every cell has a code.
+    #: Whether factors use treatment contrasts. Otherwise every label and every cell has a code.
     has_contrasts: bool = stored("has_contrasts")
 
     @property
@@ -102,7 +102,7 @@ class Derivation:
         return {name: j for j, name in enumerate(self.source.names)}
 
     def coding(self, factor: LabelFactor | NumberFactor) -> Any:
-        """That of its first column."""
+        """The coding of the factor's first column."""
         return self.source.coding(self.positions[factor.columns[0]])
 
     def factors_of(self, term: Term) -> list[LabelFactor | NumberFactor]:
@@ -118,7 +118,7 @@ class Derivation:
         return all(isinstance(factor, LabelFactor) for factor in self.factors_of(term))
 
     def codes(self, factor: LabelFactor, is_contrast: bool) -> IntArray:
-        """Those of the labels that a term has, in order."""
+        """The codes of the labels that a term has, in order."""
         others = np.delete(np.arange(len(self.coding(factor).labels)), factor.reference)
         return others if is_contrast else np.append(factor.reference, others)
 
@@ -171,7 +171,7 @@ class Derivation:
         return [self.plain_column(term) for term in self.terms]
 
     def cells(self, table: _core.Table) -> Cells:
-        """Of a table that `source` has encoded."""
+        """A reader of columns by name, for a table that `source` has encoded."""
         return cache(lambda name: table.column(self.positions[name]))
 
     def derive(

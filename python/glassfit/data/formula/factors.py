@@ -35,14 +35,14 @@ class Factor:
     node: Node = field(compare=False, kw_only=True)
 
     def __str__(self) -> str:
-        """As a formula would have it."""
+        """The factor in formula syntax."""
         if self.node.kind != "dot":
             return self.node.source[self.node.start : self.node.end]
         return written_name(self.columns[0])
 
     @property
     def name(self) -> str:
-        """As it was written, but a column goes by its own name."""
+        """The factor's text in the formula, or the column's name for a plain column."""
         is_column = self.function == "C" or (self.node.kind != "call" and self.expression.is_column)
         return self.columns[0] if is_column else self.node.text
 
@@ -52,7 +52,7 @@ class Factor:
 
 
 def written_name(column: str) -> str:
-    """In backticks, if it needs them."""
+    """The column's name, in backticks if it needs them."""
     return column if column.isidentifier() else "`" + re.sub(r"([\\`])", r"\\\1", column) + "`"
 
 
@@ -137,7 +137,7 @@ def _steps(node: Node, columns: Collection[str] | None) -> Iterator[Column | flo
 
 
 def _arguments(call: Node, *names: str) -> dict[str, Node]:
-    """By name. The first is needed."""
+    """The arguments of a call by name. The first of `names` is required."""
     named = [each for each in call.operands if each.is_chain("=") and len(each.operands) == 2]
     given: dict[str, Node] = {}
     for key, value in (each.operands for each in named):

@@ -36,7 +36,7 @@ def has_basis(factor: Factor) -> bool:
 def learn_numbers(
     factor: Factor, values: FloatArray, weights: FloatArray | None, copies: FloatArray | None
 ) -> tuple[NumberFactor, FloatArray]:
-    """With its rows × functions, from the `values` of its expression. `copies` are frequency weights."""
+    """The factor and its rows × functions, from its expression's `values`. `copies` are frequencies."""
     basis = None
     if has_basis(factor):
         kept = {each.name: each for each in getattr(_KEPT_BASES.get(), "factors", ())}
@@ -95,7 +95,7 @@ def _is_left_out(factor: Factor, codings: dict[str, Coding]) -> bool:
 
 
 def _is_flag(coding: object) -> bool:
-    """Its codes are then its values."""
+    """Whether it codes booleans, whose codes equal their values."""
     return isinstance(coding, Levels) and repr(coding.labels) == "(False, True)"
 
 

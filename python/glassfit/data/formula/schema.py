@@ -115,7 +115,7 @@ def with_names(raw: RawTable) -> RawTable:
 
 
 def derived_columns(derivation: Derivation) -> tuple[tuple[str, ...], dict[int, Coding]]:
-    """Their names and codings. The shares of the cells of an interaction are yet to be learnt."""
+    """The names and codings of the derived columns. The shares of interaction cells are still 0."""
     columns = [each for term in derivation.terms for each in _columns(derivation, term)]
     names, codings = zip(*columns or [(NO_COLUMN, LeftOut())], strict=True)
     return names, {j: coding for j, coding in enumerate(codings) if coding != NUMBERS}

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     r"""|(?P<quoted>`(?:[^`\\]|\\.)+`)|(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
     r"""|(?P<symbol>\*\*|\|\||[<>=!]=|%in%|\S))"""
 )
-#: From the loosest. Unary minus is "sign", and binds as a power does if it follows one.
+#: From the lowest precedence. Unary minus is "sign", and binds as a power does if it follows one.
 _PRECEDENCE = (",", "=", "~ one-sided", "| ||", "< > <= >= == !=", "+ -", "* /", "%in%", ":", "sign")
 _POWERS, _PREFIXES = ("^", "^sign"), ("one-sided", "sign", "^sign")
 _INFIXES = {symbol for level in _PRECEDENCE for symbol in level.split()}.difference(_PREFIXES) | {"^"}
@@ -37,7 +37,7 @@ class Node:
     start: int
     end: int
     operands: tuple["Node", ...] = ()
-    #: Those between a chain's operands, which apply from the left.
+    #: The operators between a chain's operands, which apply from the left.
     operators: tuple["Node", ...] = ()
 
     @property
@@ -158,7 +158,7 @@ def _grammar() -> Any:
 
 
 class _Converter:
-    """formulaic's tree has no places, but its tokens are met in the order of the text."""
+    """Adds source positions to formulaic's tree, by visiting its tokens in the order of the text."""
 
     def __init__(self, parts: list[tuple[str, str, Node]]) -> None:
         self._places = (place for _, _, place in parts)

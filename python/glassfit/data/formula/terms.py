@@ -20,7 +20,7 @@ class Formula:
     has_intercept: bool
     offsets: tuple[Factor, ...] = ()
     bars: tuple["Bar", ...] = ()
-    #: Where a column stands bare that is inside C() elsewhere.
+    #: The bare uses of columns that also appear inside C().
     also_bare: tuple[Factor, ...] = ()
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ class Formula:
 
     @property
     def factors(self) -> list[Factor]:
-        """Those of the terms."""
+        """The distinct factors of all terms."""
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 
     @property
@@ -47,7 +47,7 @@ class Formula:
 
     @property
     def columns(self) -> list[str]:
-        """All that the right side reads."""
+        """All the columns that the right side reads."""
         own = [name for factor in (*self.factors, *self.offsets) for name in factor.columns]
         return list(dict.fromkeys(own + [n for bar in self.bars for n in (*bar.effects.columns, *bar.group)]))
 
@@ -140,7 +140,7 @@ class _Expansion:
         )
 
     def _most_terms(self, node: Node) -> int:
-        """As if no two were equal and none were removed. It refuses too many, and expands nothing."""
+        """An upper bound on the number of terms, found without expanding them. Too many are refused."""
         if node.kind == "dot":
             count = len(self._others or ())
         elif node.kind == "number":

@@ -37,14 +37,14 @@ from glassfit.sections import section, stored
 @section("lifetimes.fit")
 class LifetimeFit:
     estimates: Estimates = stored("estimates")
-    #: Of the fit, and of the model without terms.
+    #: The log-likelihoods of the fit and of the model without terms.
     log_likelihood: float = stored("log_likelihood")
     null_log_likelihood: float = stored("null_log_likelihood")
     n_failures: float = stored("n_failures")
-    #: All that were estimated, and those that the model without terms lacks.
+    #: The numbers of all parameters, and of those that the likelihood-ratio test is about.
     n_parameters: int = stored("n_parameters")
     n_tested: int = stored("n_tested")
-    #: The number that BIC counts.
+    #: The sample size in the BIC.
     n_effective: float = stored("n_effective")
     converged: bool = stored("converged")
     further_stats: dict[str, float] = stored("further_stats")
@@ -140,7 +140,7 @@ class LifetimeModel(InferenceModel, Regressor):
         )
 
     def _plotted_times(self, X: TableLike) -> FloatArray:
-        """Those at which the survival curves of some rows are drawn."""
+        """The times at which the survival curves of some rows are drawn."""
         raise NotImplementedError
 
     def _summarise(self, given: GivenRows, level: float, cov: str, intervals: str = "auto") -> Summary:
@@ -217,7 +217,7 @@ class LifetimeModel(InferenceModel, Regressor):
         n_effective: float | None = None,
         further_stats: dict[str, float] | None = None,
     ) -> None:
-        """From the core's `outcome`. `n_other` parameters are no coefficients."""
+        """Stores the fit from the core's `outcome`. `n_other` counts parameters other than coefficients."""
         (log_likelihood, null_log_likelihood), self.n_iter_, converged, unbounded = outcome
         response, names = data.response, self.term_names_
         n_failures = float(

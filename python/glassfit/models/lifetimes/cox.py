@@ -193,7 +193,7 @@ class CoxRegression(LifetimeModel):
     def residuals(
         self, X: TableLike, y: VectorLike = None, kind: str = "martingale", **roles: Any
     ) -> pd.Series | pd.DataFrame:
-        """Those of the training rows, as R has them.
+        """The residuals of the training rows, as R defines them.
 
         Parameters
         ----------
@@ -302,7 +302,7 @@ class CoxRegression(LifetimeModel):
         return strata
 
     def _histories(self, table: _core.Table, response: Response) -> tuple[Any, IntArray]:
-        """As the core takes them, and the strata by its codes."""
+        """The survival data for the core, and the stratum that each of its codes stands for."""
         keys, codes = (
             np.unique(self._strata(table), return_inverse=True)
             if self.strata_
@@ -484,7 +484,7 @@ class CoxRegression(LifetimeModel):
         )
 
     def _lives(self, table: _core.Table, response: Response) -> tuple[FloatArray, FloatArray]:
-        """Under a smoothed baseline, since one of steps gives a new time of failure no density."""
+        """Log medians and log-likelihoods. The baseline is smoothed, since steps have no density."""
         rates, hazards, medians = self.baseline_.smoothed(
             self._strata(table), response.target, self._predict(table)
         )

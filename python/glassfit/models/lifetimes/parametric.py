@@ -28,13 +28,13 @@ from glassfit.rules import NONE, one_of, real
 from glassfit.sections import section, stored
 
 _POSITIVE = NONE | real(0, ends="()")
-#: That of the bound which `predict` gives after a test without failures.
+#: The confidence level of the lower bound that `predict` gives after a test without failures.
 _BOUND_LEVEL = 0.95
 
 
 @section("lifetimes.posterior")
 class Posterior:
-    """What the fit leaves unknown, on a grid of scales. The core's `Posterior` describes the fields."""
+    """The uncertainty of the fit, on a grid of scales. The core's `Posterior` describes the fields."""
 
     weights: FloatArray = stored("weights", shape="nodes")
     ratios: FloatArray = stored("ratios", shape="nodes")
@@ -352,7 +352,7 @@ class LifetimeRegression(LifetimeModel):
         return self.solution_
 
     def _times(self, table: _core.Table, z: FloatArray) -> FloatArray:
-        """From values of z, with a column for each row."""
+        """The times for values of the standardised variable z, which have a column for each row."""
         law = self._distribution
         return np.asarray(law.times(self._scores(table)[:, 0] + self.scale_ * (z - law.median)))
 
@@ -402,7 +402,7 @@ class LifetimeRegression(LifetimeModel):
         return ScaleSandwich.of(estimates, of_scale, rows, by_row, self.terms_.means, self._runner())
 
     def _inference(self, purpose: str, given: GivenRows, cov: str = "auto") -> Inference:
-        """Of the median, which lies a multiple of the scale from the location."""
+        """Inference for the median, which differs from the location by a multiple of the scale."""
         found, shift = super()._inference(purpose, given, cov), self.scale_ * self._distribution.median
         coefficients, factor = found.coefficients.copy(), found.covariance.factor.copy()
         coefficients[0, -1] += shift

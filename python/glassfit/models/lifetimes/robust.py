@@ -29,7 +29,7 @@ class _WiderSandwich(Sandwich):
     own: Estimates
 
     def by_weighted_row(self) -> Covariance:
-        """No weight is a precision here, since censoring and not weight decides what a row tells."""
+        """Always robust, since the weights of censored rows cannot be inverse variances."""
         found = self.by_row()
         note = "The weights are uneven and are not said to be frequencies, so the errors are robust."
         return replace(found, notes=(note, *found.notes[1:]))

@@ -1,4 +1,4 @@
-"""Batches of rows that answer the core's questions about a likelihood."""
+"""Evaluates a likelihood and its derivatives batch by batch, at the core's request."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from glassfit.data.statistics import SummedData, rows_of_part
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LikelihoodBatches(SummedData):
-    """Its `statistics` are of the response as the family reads it: of shares, weighted by their trials."""
+    """With trials, its `statistics` are of the proportions of successes, weighted by the trials."""
 
     #: Runs a picklable task on every batch.
     each: Callable[[Callable[[Any], bytes]], Iterator[bytes]]

@@ -36,11 +36,11 @@ from glassfit.sections import section, stored
 
 @section("batches")
 class PartialFitState:
-    """The rows so far."""
+    """The sufficient statistics of all rows that `partial_fit` has been given."""
 
     statistics: SufficientStatistics = stored("statistics")
     target_name: str = stored("target_name")
-    #: With the rows of weight 0.
+    #: The number of rows, including those of weight 0.
     n_given: int = stored("n_given")
     column_notes: list[str] = stored("column_notes")
 
@@ -58,7 +58,7 @@ class PartialFitState:
         return {"statistics": replace(self.statistics, totals=totals)}
 
     def derived_schema_for(self, raw: RawTable, response: Response, model: Estimator) -> Schema:
-        """With the ranges and the missing cells of the user's columns in `raw` added."""
+        """A formula's schema, updated with the ranges and the missing cells in `raw`."""
         schema = self.statistics.totals.schema
         source, runner = schema.source, model._runner()
         with held_warnings():
@@ -74,7 +74,7 @@ class PartialFitState:
         return schema.with_source(replace(source, profile=pooled_profile(source.profile, later, share)))
 
     def schema_for(self, raw: RawTable, model: Estimator, notes: Notes) -> Schema:
-        """With the new labels of `raw`, and the kind of each column that has had no value yet."""
+        """The schema, extended by the new labels in `raw` and by columns that were empty so far."""
         totals = self.statistics.totals
         schema, codings = totals.schema, dict(totals.schema.codings)
         marked = marked_columns(
@@ -92,7 +92,7 @@ class PartialFitState:
 
 
 def _widened(known: Levels, cells: pd.Series, name: str, *, marked: bool) -> Levels:
-    """In the order that `cells` declare if that has every label, and otherwise sorted."""
+    """Adds the new labels, in the declared order of `cells` if that covers all, and otherwise sorted."""
     found = labels_of(factorize(cells, name)[1])
     if not (new := [label for label, code in zip(found, known.index.find(found), strict=True) if code < 0]):
         return known

@@ -9,7 +9,7 @@ from glassfit.messages import ParameterError
 
 
 def unreachable_mean(family: Family, data: TrainingData) -> float | None:
-    """The value of every target, if only an infinite score gives it. No penalty holds the intercept then."""
+    """The common value of all targets, if only an infinite intercept would fit it; otherwise None."""
     if data.classes is not None or not family.can_be_separated:
         return None
     mean = (

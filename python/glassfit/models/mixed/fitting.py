@@ -74,7 +74,7 @@ def fit_mixed(
 
 
 def _refuse_copies(data: TrainingData, groupings: Sequence[TrainingGrouping]) -> None:
-    """They would count as further evidence, and shrink every error."""
+    """Copies of the whole table would count as new observations, and make every error too small."""
     if (copies := copies_of_whole_table(data)) is None:
         return
     counts = np.bincount(joint_ranks(copies, (each.levels for each in groupings)))
@@ -91,5 +91,5 @@ def _refuse_unidentified(groupings: Sequence[TrainingGrouping], n: float) -> Non
         raise ValueError(
             f"{each.name!r} has {counted(len(each.codes), 'group')} with "
             f"{counted(sum(each.blocks), 'effect')} each, in {counted(n, 'row')}, so their variance cannot "
-            "be told from that of the residuals. A group needs more rows than effects."
+            "be separated from the residual variance. A group needs more rows than effects."
         )

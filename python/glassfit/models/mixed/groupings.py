@@ -142,7 +142,7 @@ def joined_schema(schemas: Sequence[Schema], names: Sequence[str]) -> Schema:
 
 
 def _combinations(table: _core.Table, columns: IntArray, counts: dict[int, int]) -> tuple[IntArray, RowArray]:
-    """Those of the columns' codes that occur, in order, and each row's position among them."""
+    """The combinations of codes that occur, in order, and each row's position among them."""
     first, *others = columns.tolist()
     codes, levels = np.arange(counts[first])[:, None], table.column(first).astype(np.uint32)
     for j in others:
@@ -155,7 +155,7 @@ def _combinations(table: _core.Table, columns: IntArray, counts: dict[int, int])
 
 
 def _blocks(bar: Bar, effects: ModelMatrix) -> Iterator[int]:
-    """As in lme4, a double bar parts terms, and not the labels of one term."""
+    """As in lme4, a double bar makes terms uncorrelated, but not the levels of one term."""
     if bar.is_correlated:
         yield len(effects.names)
     else:

@@ -1,4 +1,4 @@
-"""What a statistician would say of a mixed model's fit."""
+"""Notes on a mixed model's fit: singular fits, few groups, overdispersion and separation."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +14,7 @@ from glassfit.results.text import number
 _FEW_GROUPS = 5
 #: Pearson's statistic beyond this multiple of its degrees of freedom is worth a note, if it is no chance.
 _OVERDISPERSED = 1.2
-#: Over a term's range, on the scale of the link. Only an estimate on its way to infinity has such an error.
+#: A standard error above this, over a term's range and on the link scale, indicates separation.
 _ENDLESS_ERROR = 200.0
 
 NO_GROUPS = (

@@ -1,4 +1,4 @@
-"""What weights mean in a mixed model, and errors that allow for those that are no precisions."""
+"""The meaning of weights in a mixed model, and standard errors that allow for sampling weights."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from glassfit.models.mixed.groupings import TrainingGrouping
 
 
 def weights_are_trials(data: TrainingData, groupings: Sequence[TrainingGrouping], family: Family) -> bool:
-    """They are for shares of successes and in a table of counts, but not for rows of single outcomes."""
+    """True for proportions and for a contingency table, but not for rows of single outcomes."""
     response = data.response
     if not family.takes_trials or response.weights is None or response.has_frequency_weights:
         return False
@@ -35,7 +35,7 @@ def allowing_for_weights(
     groupings: Sequence[TrainingGrouping],
     fitted: Sequence[Grouping],
 ) -> MixedFit:
-    """With larger errors of the fixed effects, if the weights are uneven and heavy rows do not vary less."""
+    """The fit with larger errors of the fixed effects, if uneven weights are not inverse variances."""
     response = data.response
     if response.has_frequency_weights or not has_uneven_weights(response):
         return fit
@@ -52,9 +52,9 @@ def allowing_for_weights(
         return fit
     widening, factor = design_effect(weights) ** 0.5, fit.estimates.covariance_factor
     data.notes.add(
-        "Rows of greater weight do not vary less, so the weights are no precisions, and the errors are "
-        f"{widening:.2f} times as large, by Kish's design effect. {setting('weight_type', 'precision')} "
-        "takes them for precisions, as lme4 does."
+        "The residuals show that the weights are not inverse variances, so the standard errors were "
+        f"multiplied by {widening:.2f}, from Kish's design effect. {setting('weight_type', 'precision')} "
+        "treats them as inverse variances, like lme4."
     )
     widened = []
     for each in fit.variances:

@@ -31,7 +31,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
     Parameters
     ----------
     ccp_alpha : "cv" or float, default "cv"
-        The price of a leaf, in mean impurity. 0 prunes nothing.
+        The cost-complexity penalty for each leaf, in mean impurity. 0 prunes nothing.
     min_samples_leaf : int or "auto", default "auto"
         The fewest rows in a leaf. "auto" is 3, so that no leaf reveals one row's target; but it is 1
         where `ccp_alpha` is a number, which gives scikit-learn's tree.
@@ -43,9 +43,9 @@ class DecisionTree(GreedyGrowth, SingleTree):
     Attributes
     ----------
     ccp_alpha_ : float
-        The price that the tree was pruned at.
+        The penalty at which the tree was pruned.
     pruning_table_ : DataFrame
-        Each subtree that is best at some price: its `leaves`, the lowest such `alpha`, its training
+        Each subtree that is best at some penalty: its `leaves`, the lowest such `alpha`, its training
         `impurity` and, after validation, `cv_loss` and the `cv_std_error` of its gap to the least.
     cv_loss_name_ : str
         What `cv_loss` is.
@@ -103,7 +103,7 @@ class DecisionTree(GreedyGrowth, SingleTree):
             data.notes.add("In the table, n is a sum of weights. The limits on sizes count rows.")
 
     def _alternatives(self, request: Request) -> Found:
-        """Those to the optimal tree of the same depth."""
+        """The alternatives to the optimal tree of the same depth."""
         if (depth := max(self.get_depth(), 1)) > _SMALL_DEPTH:
             raise ValueError(
                 f"alternatives takes trees of depth {_SMALL_DEPTH} or less, but this {type(self).__name__} "
@@ -174,7 +174,7 @@ class DecisionTreeClassifier(DecisionTree, SingleTreeClassifier):
     criterion : {"gini", "entropy", "error"}, default "gini"
         The impurity that each split reduces most.
     prune_criterion : {"impurity", "error"}, default "impurity"
-        Price leaves in the `criterion` and validate by Brier score, or do both by error rate.
+        Prune by the `criterion` and validate by Brier score, or do both by error rate.
     """
 
     criterion: str = parameter(default="gini", rule=CLASS_CRITERIA)

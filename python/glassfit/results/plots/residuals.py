@@ -37,7 +37,7 @@ def plot_influence(influence: "Influence", kind: str, ax: Axes | None) -> Axes:
     if not len(table):
         return ax
 
-    # However many rows are skipped, the strongest are drawn.
+    # The most extreme rows are always drawn, however many others are left out.
     strength = np.nan_to_num(table["cooks_distance"].to_numpy()) if kind == "leverage" else np.abs(y)
     strongest = np.argsort(-strength, kind="stable")[:100]
     shown = np.union1d(thinned(len(table)), strongest)

@@ -42,7 +42,7 @@ from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, FLAG, NONE, one_of, real, whole
 
 _TOL, _MAX_ITER = 1e-8, 500
-#: Each step leaves about a third of what separated rows add to the deviance.
+#: Settings for the deviance's limit under separation. Each step cuts the remaining gap to about a third.
 _TO_LIMIT = {"ignores_separation": True, "tol": 1e-6, "max_iter": 50}
 
 
@@ -65,7 +65,7 @@ class GeneralisedModel(InferenceModel):
     firth : "auto" or bool, default "auto"
         Firth's correction; by default only where no finite estimate exists.
     tol : float, optional
-        The least change in the scores that is worth a step: 1e-8. With a penalty, as in `Lasso`.
+        The fit stops when no score changes by more than this: by default 1e-8. With a penalty, see `Lasso`.
     max_iter : int, optional
         The most steps: 500, or with a penalty 10,000.
 
@@ -217,7 +217,7 @@ class GeneralisedModel(InferenceModel):
 
     @property
     def _chosen_family(self) -> Family:
-        """That of the parameters."""
+        """The family that the parameters name."""
         raise NotImplementedError
 
     @property
@@ -309,7 +309,7 @@ class GeneralisedModel(InferenceModel):
         return fit
 
     def _problem(self, purpose: str, rows: TrainingRows) -> Problem:
-        """The one that the fit solved."""
+        """The problem that the fit solved, on the given training rows."""
         fit = self._converged(purpose)
         return Problem.of_rows(rows.design, rows.response, fit.family, fit.settings, self._runner())
 
@@ -323,7 +323,7 @@ class GeneralisedModel(InferenceModel):
         return replace(found, covariance=replace(found.covariance, df=df))
 
     def _refitted_deviance(self, rows: TrainingRows) -> Callable[[_core.Table, bool], float]:
-        """Without Firth's correction: under separation the deviance has a limit, though no estimate has."""
+        """Refits without Firth's correction, since the deviance has a finite limit even under separation."""
         fit, runner = self._unpenalised("A test"), self._runner()
 
         def deviance(terms: _core.Table, has_intercept: bool) -> float:
@@ -350,7 +350,7 @@ class GeneralisedModel(InferenceModel):
                 for name in columns.keys() - {"estimate"}:
                     columns[name][:, [*fit.separating, -1]] = np.nan
                 notes.append(
-                    "Separated rows leave no residuals: their terms and the intercept have no error."
+                    "Separated rows have no residuals, so their terms and the intercept have no robust error."
                 )
             return columns, notes
         dispersion, df = fit.scale(cov)
@@ -374,7 +374,7 @@ class GeneralisedModel(InferenceModel):
     def _profiles(
         self, fit: LikelihoodFit, given: GivenRows, level: float, cov: str, *, insist: bool
     ) -> FloatArray:
-        """Those that the fit kept; or all of them, from the rows, if they are given or `insist`ed on."""
+        """The stored profiles, or new ones for all coefficients if rows are given or `insist` is set."""
         wanted, critical = fit.estimates.is_estimated, fit.critical_root(level, cov)
         kept = fit.profiles if level == KEPT_LEVEL and cov == self._covariances[0] else None
         kept = np.full((*wanted.shape, 3), np.nan) if kept is None else kept

@@ -15,7 +15,7 @@ from glassfit.sections import section, stored
 
 #: The level of the profile intervals that a fit with Firth's correction keeps.
 KEPT_LEVEL = 0.95
-#: The operations of one pass over the rows, summed over profiles, that a fit spends unasked.
+#: The most work that a fit spends on profile intervals by default, in operations for each pass.
 _PROFILE_WORK = 1e8
 #: Beyond this score, a mean is at the end of its range.
 _FARTHEST_SCORE = 708.0
@@ -27,14 +27,14 @@ class LikelihoodFit:
 
     estimates: Estimates = stored("estimates")
     family: Family = stored("family")
-    #: Those of a `Problem`, for fitting the same rows again.
+    #: The settings of a `Problem`, for fitting the same rows again.
     settings: dict[str, Any] = stored("settings")
     log_likelihood: float = stored("log_likelihood")
     deviance: float = stored("deviance")
     null_deviance: float = stored("null_deviance")
     #: Pearson's estimate. Classes have none.
     dispersion: float | None = stored("dispersion")
-    #: That of counts which vary just as their family says, under these weights. Amounts and rates have none.
+    #: The dispersion of counts without overdispersion, under these weights; None for amounts and rates.
     nominal_dispersion: float | None = stored("nominal_dispersion", absent=1.0)
     #: Whether the sample weights are copies or trials, so that their scale is information.
     weights_are_counts: bool = stored("weights_are_counts", absent=True)
@@ -42,7 +42,7 @@ class LikelihoodFit:
     converged: bool = stored("converged")
     n_steps: int = stored("n_steps")
     uses_firth: bool = stored("uses_firth")
-    #: The terms to blame, if the likelihood has no maximum.
+    #: The terms that cause separation, if the likelihood has no maximum.
     separating: IntArray | None = stored(
         "separating",
         shape="_",
@@ -78,7 +78,7 @@ class LikelihoodFit:
         return float(special.chdtrc(df, df * self.dispersion / nominal))
 
     def stats(self) -> dict[str, Any]:
-        """As R's `glm` has them."""
+        """The measures of fit, as R's `glm` defines them."""
         estimates, family = self.estimates, self.family
         stats: dict[str, Any] = {"n": estimates.sample_size.n, "df_residual": estimates.df_residual}
         stats |= {"deviance": self.deviance, "null_deviance": self.null_deviance}
@@ -91,7 +91,7 @@ class LikelihoodFit:
 
 
 def covariance_kinds(family: Family) -> tuple[str, ...]:
-    """The kinds of errors that trust the model, with the default first."""
+    """The kinds of model-based covariance, with the default first."""
     kinds = {
         "estimated": ("classical",),
         "at_least_one": ("quasi", "classical"),
@@ -122,7 +122,7 @@ def fit_likelihood(problem: Problem, sample_size: SampleSize, runner: _core.Runn
 
 
 def fit_constant(problem: Problem, sample_size: SampleSize, value: float) -> LikelihoodFit:
-    """Targets that all have one `value` at an end of their range predict it, and say nothing of any term."""
+    """The fit to targets that all equal `value`, an end of their range. No effect can be estimated."""
     zeros = np.zeros(len(problem.view.places()))
     coefficients = np.append(zeros, problem.family.score(value).clip(-_FARTHEST_SCORE, _FARTHEST_SCORE))[None]
     found = {
@@ -150,7 +150,7 @@ def fit_constant(problem: Problem, sample_size: SampleSize, value: float) -> Lik
 
 
 def _affordable_profiles(fit: LikelihoodFit) -> AnyArray | None:
-    """Every coefficient, or else those of the separating terms, whose Wald intervals are the worst."""
+    """The coefficients to profile: all if that is cheap enough, or else the separating terms."""
     estimates = fit.estimates
     everything, blamed = estimates.is_estimated, np.zeros(estimates.coefficients.shape, bool)
     if fit.separating is not None:

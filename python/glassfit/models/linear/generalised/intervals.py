@@ -12,12 +12,12 @@ from glassfit.base.mixture import LARGEST_MEAN, Mixture
 from glassfit.deferred import special
 from glassfit.models.linear.generalised.fit import LikelihoodFit
 
-#: Of Gauss and Hermite's rule, over the error of a score.
+#: The nodes of the Gauss-Hermite quadrature over the error of a score.
 _N_NODES = 9
-#: Of an estimated quantile, in standard deviations of the observation.
+#: The tolerance of an estimated quantile, in standard deviations of the observation.
 _FINE_PRECISION = 1e-12
 _LEAST_CHANCE = 1e-15
-#: With less of an excess over the variance of Poisson counts, there is none to speak of.
+#: The smallest overdispersion, relative to the Poisson variance, that the limits use.
 _LEAST_EXCESS = 1e-6
 
 
@@ -54,9 +54,9 @@ class Outcomes:
 
     scores: ScoreEstimates
     fit: LikelihoodFit
-    #: The kind of errors that trusts the model.
+    #: The kind of model-based covariance.
     cov: str
-    #: No more than this inform the dispersion.
+    #: An upper limit on the degrees of freedom of the dispersion.
     dispersion_df: float
     weights: FloatArray | float
     trials: FloatArray | float
@@ -64,8 +64,8 @@ class Outcomes:
     def interval(self, level: float) -> FloatArray:
         """Quantiles of the family's distribution, averaged over the error of the score."""
         scores, (dispersion, df) = self.scores, self.fit.scale(self.cov)
-        # Student's tails are matched at the level: the dispersion's by the probability, the score's by its
-        # error.
+        # A normal mixture imitates Student's t at this level: the dispersion's uncertainty moves the tail
+        # probability, and the score's uncertainty scales its standard error.
         critical = critical_value(level, df)
         errors = scores.errors * critical_value(level, np.minimum(scores.df, df)) / critical
         nodes, shares = np.polynomial.hermite_e.hermegauss(_N_NODES)
@@ -98,7 +98,7 @@ class Outcomes:
         return np.array([estimates, np.minimum(lower, estimates), np.maximum(upper, estimates)])
 
     def _distributions(self, level: float) -> tuple[Mixture, list[list[Mixture]]]:
-        """That of the estimates; and those at the two limits of the score, and of the dispersion or shape."""
+        """The distribution at the estimates, and at the limits of the score and of the dispersion."""
         scores, fit, (dispersion, df) = self.scores, self.fit, self.fit.scale(self.cov)
         if fit.has_estimated_shape:
             df = min(fit.estimates.df_residual, self.dispersion_df)
@@ -117,7 +117,7 @@ class Outcomes:
             shapes = mean / np.maximum(ratios * (1 + mean / family.shape) - 1, _LEAST_EXCESS)
             others.append([at(replace(family, shape=shape), means, dispersion) for shape in shapes.tolist()])
         elif np.isfinite(df):
-            # Skewed observations say less of their variance than normal ones.
+            # Skewed observations estimate their variance less precisely than normal ones.
             power, unit = family.variance_power or 0, dispersion / fit.estimates.sample_size.default_weight
             excess = power * (power - 1) / 2 * unit * mean ** (power - 2) if power > 1 else 0
             ratios = dispersion_ratios(level, min(df / (1 + excess), self.dispersion_df))

@@ -23,7 +23,7 @@ from glassfit.models.linear.generalised.base import GeneralisedModel
 from glassfit.models.linear.targets import check_classes
 from glassfit.rules import one_of
 
-#: Those under which every score is a probability.
+#: The links that map every score to a valid probability.
 _LINKS = [
     link for link in Family.of("binomial").links if not Family.of("binomial", link).reaches_invalid_means
 ]
@@ -31,7 +31,7 @@ _LINKS = [
 
 @estimator
 class LogisticModel(LinearClassifier):
-    """What every logistic regression can say from its coefficients alone."""
+    """The methods of logistic regression that need only the coefficients."""
 
     def marginal_effects(self, X: TableLike, sample_weight: VectorLike = None) -> pd.DataFrame:
         """Each term's average change in the probability of `pos_label` over the rows of X.
@@ -84,7 +84,7 @@ class LogisticRegression(GeneralisedModel, LogisticModel):
     Parameters
     ----------
     link : {"logit", "probit", "cloglog"}, default "logit"
-        What the sum of terms is of the probability. More than two classes need the logit.
+        The link function. More than two classes need the logit.
     """
 
     link: str = parameter(default="logit", rule=one_of(*_LINKS))

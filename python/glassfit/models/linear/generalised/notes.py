@@ -1,4 +1,4 @@
-"""What to distrust in a fit by maximum likelihood."""
+"""Notes on a maximum-likelihood fit: weights, separation, convergence and overdispersion."""
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def _blamed(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:
 
 
 def dispersion_notes(fit: LikelihoodFit, cov: str) -> list[str]:
-    """How counts vary beside what their family says, where the default errors allow for more."""
+    """Notes on overdispersion, for the families whose default errors allow for it."""
     family, nominal = fit.family, fit.nominal_dispersion
     if (
         family.dispersion != "at_least_one"

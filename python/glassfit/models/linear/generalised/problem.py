@@ -1,4 +1,4 @@
-"""What the core fits a likelihood to: rows in memory, or batches that answer its questions."""
+"""A likelihood for the core to maximise, over rows in memory or over batches."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Problem:
     view: TermView
     family: Family
     n_classes: int
-    #: The core's, but for the family.
+    #: The core's settings, apart from the family.
     settings: dict[str, Any]
     offsets: FloatArray | None = None
     trials: FloatArray | None = None

@@ -77,14 +77,14 @@ class GeneralizedLinearRegression(GeneralisedRegressor):
         ``"identity"``, ``"log"``, ``"logit"``, ``"probit"``, ``"cloglog"`` or ``"inverse"``. By default the
         identity for the Gaussian family, the logit for the binomial, and the log for the others.
     power : float, optional
-        Of the mean, in the Tweedie variance: between 1 and 2, and 1.5 by default.
+        The Tweedie variance is the mean to this power: between 1 and 2, and 1.5 by default.
     theta : float, optional
-        Of the negative binomial, whose variance is mean + mean²/theta. By default it is estimated.
+        The negative binomial variance is mean + mean²/theta. By default theta is estimated.
 
     Attributes
     ----------
     theta_ : float
-        That of a negative binomial fit.
+        The theta of a negative binomial fit.
     """
 
     family: str = parameter(default="gaussian", rule=one_of(*FAMILIES), kw_only=False)

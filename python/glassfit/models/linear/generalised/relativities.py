@@ -33,7 +33,7 @@ class Relativities(PrintsAsSummary):
     base: float
     #: What a ratio is, such as ``rate ratio of claims``.
     name: str
-    #: Of the intervals, if there are any.
+    #: The confidence level of the intervals, if there are any.
     level: float | None
     notes: list[str]
 
@@ -87,13 +87,13 @@ class LevelRows:
         return np.append(values, of_base)[self.terms]
 
     def totals(self, by_term: FloatArray, whole: float) -> FloatArray:
-        """A base level has what its column's other levels leave of the `whole`. A number has no total."""
+        """Each row's total. A base level gets the rest of the `whole`, and a number gets NaN."""
         by_term = np.where(self.design.levels == VALUE, np.nan, by_term)
         left = whole - np.bincount(self.design.owners, by_term)[self.columns]
         return np.where(np.equal(self.terms, -1), left, self.by_term(by_term, np.nan))
 
     def shares(self) -> FloatArray:
-        """Of the training weight. A level's mean is its share among the rows that have a label."""
+        """Each level's share of the training weight, including the rows with a missing label."""
         design, is_gap = self.design, self.design.levels == IS_MISSING
         missing = np.bincount(design.owners, design.means * is_gap)[design.owners]
         return self.totals(np.where(is_gap, design.means, design.means * (1 - missing)), 1.0)

@@ -1,4 +1,4 @@
-"""Least squares, and the collinearity that troubles it."""
+"""Least squares, and diagnostics of collinearity."""
 
 from glassfit.models.linear.least_squares.inflation import collinearity
 from glassfit.models.linear.least_squares.regression import LinearRegression

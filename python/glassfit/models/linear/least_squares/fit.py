@@ -38,7 +38,7 @@ class LeastSquaresFit:
         return self.variance, self.estimates.df_residual
 
     def stats(self) -> dict[str, Any]:
-        """As R's `lm` has them."""
+        """The measures of fit, as R's `lm` defines them."""
         estimates, squares = self.estimates, np.float64(self.residual_squares)
         n, df, n_slopes = (
             estimates.sample_size.n,

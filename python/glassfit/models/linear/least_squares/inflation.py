@@ -19,7 +19,7 @@ _MOST_GROUPS = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Collinearity(PrintsAsSummary):
-    """By term, as a linear model codes the columns.
+    """Diagnostics of collinearity for each term, with the columns coded as in a linear model.
 
     Attributes
     ----------

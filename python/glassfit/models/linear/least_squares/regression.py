@@ -124,7 +124,7 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
         self.solution_ = replace(self.solution_, full_variance=full_variance)
 
     def _new_row_variance(self, df: float) -> tuple[float, float]:
-        """With its degrees of freedom, which are `df` unless the columns were selected."""
+        """A new row's variance, and its degrees of freedom: `df`, unless the columns were selected."""
         fit = self.solution_
         if not fit.estimates.is_selected:
             return fit.variance, df
@@ -133,7 +133,7 @@ class LeastSquaresModel(InferenceModel, LinearRegressor):
                 "After selection, a prediction interval needs independent rows, and more of them than there "
                 "were terms to choose from. Wrap the whole procedure in gf.Conformal instead."
             )
-        # The noise that selection took out of the residuals comes back once more in new rows.
+        # Selection lowers the residual variance by about as much as it raises the error on new rows.
         return max(fit.variance, 2 * fit.full_variance[0] - fit.variance), fit.full_variance[1]
 
 

@@ -17,7 +17,7 @@ class OrdinalFit:
     """Its estimates have a score for each threshold, with that threshold's negative as the intercept."""
 
     estimates: Estimates = stored("estimates")
-    #: Of the fit, and of the thresholds alone. Relative weights count as copies at a mean of 1.
+    #: For the fit and for the thresholds alone. Relative weights are rescaled to a mean of 1.
     log_likelihood: float = stored("log_likelihood")
     null_log_likelihood: float = stored("null_log_likelihood")
     #: Whether the weights are numbers of cases. Otherwise only their ratios matter.
@@ -26,14 +26,14 @@ class OrdinalFit:
     dispersion: float = stored("dispersion")
     converged: bool = stored("converged")
     n_steps: int = stored("n_steps")
-    #: For each term, whether it is to blame for a likelihood without a maximum.
+    #: For each term, whether it causes separation.
     is_separating: IntArray = stored("is_separating", shape="terms")
 
     def scale(self, cov: str) -> tuple[float, float]:
         return self.dispersion, np.inf
 
     def stats(self) -> dict[str, Any]:
-        """As R's `polr` has them."""
+        """The measures of fit, as R's `polr` defines them."""
         size, estimates = self.estimates.sample_size, self.estimates
         n = round(size.total_weight) if self.weights_are_counts and not size.has_frequencies else size.n
         n_parameters = len(estimates.coefficients) + int((~estimates.aliased).sum())

@@ -48,7 +48,7 @@ class OrdinalRegression(InferenceModel, Classifier):
         The classes from the lowest to the highest. By default that of a categorical target, of numbers, or
         of words such as low, medium and high.
     tol : float, default 1e-8
-        The least change in the scores that is worth a step.
+        The fit stops when no score changes by more than this.
     max_iter : int, default 200
         The most steps.
 
@@ -104,7 +104,7 @@ class OrdinalRegression(InferenceModel, Classifier):
     def covariance(
         self, X: TableLike = None, y: VectorLike = None, cov: str = "auto", **roles: Any
     ) -> pd.DataFrame:
-        """Of the thresholds and coefficients in `summary`, which has the same arguments."""
+        """The covariance matrix of the thresholds and coefficients. The arguments are as in `summary`."""
         return super().covariance(X, y, cov, **roles) * np.outer(self._signs, self._signs)
 
     def predict_interval(
@@ -216,7 +216,7 @@ class OrdinalRegression(InferenceModel, Classifier):
 
     @property
     def _family(self) -> Family:
-        """It names the exponential of a coefficient, which is no ratio under the plain cloglog link."""
+        """It only names the ratio column of the summary, which the plain cloglog link does not have."""
         is_plain = self.predictor_.link == "cloglog" and not self.predictor_.is_mirrored
         return Family("binomial", "probit" if is_plain else self.predictor_.link)
 
@@ -244,13 +244,13 @@ class OrdinalRegression(InferenceModel, Classifier):
 
     @property
     def _signs(self) -> FloatArray:
-        """What turns each row of the summary from an intercept or a coefficient of the estimates."""
+        """The sign of each row of the summary, relative to the stored intercept or coefficient."""
         return np.repeat(
             [-1.0 * self._orientation, self._orientation], [len(self.thresholds_), len(self.terms_)]
         )
 
     def _explanation(self, table: _core.Table, shares: Contributions) -> Explanation:
-        """Of the one score. With two classes it is measured from the threshold, towards `pos_label`."""
+        """Explains the latent score. With two classes it starts at the threshold and favours `pos_label`."""
         sign, origin = self._orientation, 0.0 if self._positive is None else self.thresholds_[0]
         values, start = sign * shares.values[..., 0] + 0.0, float(sign * (shares.base[0] - origin))
         return Explanation(values, start, start + values.sum(axis=1), self._score_name, self.schema_, table)
@@ -286,7 +286,7 @@ class OrdinalRegression(InferenceModel, Classifier):
             self._settings["cumulative"], self.thresholds_.tolist(), ranks, scores
         )
         above, below, first, second, mixed = (weights[:, None] * found).T
-        # Each row meets two thresholds, or at an end one and a spare column.
+        # Each row depends on two thresholds. The lowest and highest classes use a spare column for one.
         at, upper = np.arange(len(ranks)), ranks.astype(np.intp)
         gradients, factors = (
             np.zeros((len(at), len(self.classes_))),
@@ -310,7 +310,7 @@ class OrdinalRegression(InferenceModel, Classifier):
         return deviance
 
     def _inference(self, purpose: str, given: GivenRows, cov: str = "auto") -> Inference:
-        """Of the latent score, measured from the average threshold as in emmeans."""
+        """Inference for the latent score, measured from the average threshold as in emmeans."""
         found, n_cuts = super()._inference(purpose, given, cov), len(self.thresholds_)
         joint_df = found.joint_df
 

@@ -33,13 +33,13 @@ from glassfit.results.summary import Summary
 from glassfit.rules import BY_COLUMN, CV, FLAG, NONE, SEVERAL, one_of, real, whole
 
 RATIOS = real(0, 1) | SEVERAL
-#: A grid ended too soon if its last tenth still took this share off the held-out loss.
+#: A grid is extended if the held-out loss still fell by this share over its last tenth.
 _STEEP_FALL = 0.1
 
 
 @estimator
 class PenalisedModel(LinearModel):
-    """A linear model whose coefficients have a price.
+    """A linear model with an elastic-net penalty.
 
     Parameters
     ----------
@@ -50,8 +50,8 @@ class PenalisedModel(LinearModel):
     fit_intercept : bool, default True
         The intercept is never penalised.
     tol : float, default 1e-7
-        The steepest slope that the objective may have left in a standardised term, as a share of
-        the spread of the null model's residual.
+        The largest gradient that may remain in a standardised term, relative to the standard
+        deviation of the null model's residuals.
     max_iter : int, default 10,000
         The most solver steps for one alpha.
 
@@ -105,8 +105,8 @@ class ValidatedModel(PenalisedModel):
     rule : {"min", "1se"}, default "min"
         The alpha of least held-out loss, or the largest within one standard error of it.
     eps : float, optional
-        How far a grid falls: to 1e-4 of its start. With more terms than rows it stops at 1e-2, unless
-        the held-out loss is still falling steeply there.
+        The ratio of the smallest alpha in a grid to the largest. By default it is 1e-4; with more terms
+        than rows it is 1e-2, unless the held-out loss is still falling steeply there.
 
     Attributes
     ----------

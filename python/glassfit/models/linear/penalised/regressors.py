@@ -43,7 +43,7 @@ class Lasso(PenalisedRegressor):
     Parameters
     ----------
     alpha : float, default 1
-        The price of the penalty, in the target's units. `LassoCV` chooses it.
+        The strength of the penalty, in the target's units. `LassoCV` chooses it.
     budget : float, optional
         Minimise RSS subject to ‖b‖₁ ≤ budget instead. `alpha_` is the alpha that gives the same fit.
     """
@@ -59,11 +59,11 @@ class ElasticNet(PenalisedRegressor):
     Parameters
     ----------
     alpha : float, default 1
-        The price of the penalty. `ElasticNetCV` chooses it.
+        The strength of the penalty. `ElasticNetCV` chooses it.
     l1_ratio : float, default 0.5
         1 is the lasso. Lower values let correlated terms share an effect.
     budget : float, optional
-        Bounds the bracket above instead. `alpha_` is the alpha that gives the same fit.
+        Constrains the penalty term to at most this instead. `alpha_` then gives the same fit.
     """
 
     l1_ratio: float = parameter(default=0.5, rule=real(0, 1))
@@ -79,7 +79,7 @@ class Ridge(PenalisedRegressor, IncrementalRegressor):
     Parameters
     ----------
     alpha : float, default 1
-        The price of the penalty. `RidgeCV` chooses it.
+        The strength of the penalty. `RidgeCV` chooses it.
     budget : float, optional
         Minimise RSS subject to ‖b‖² ≤ budget instead. `alpha_` is the alpha that gives the same fit.
     """

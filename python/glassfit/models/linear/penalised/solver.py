@@ -1,4 +1,4 @@
-"""The way into the core's penalised solver, for every model that has a penalty."""
+"""The interface to the core's penalised solver, for every model that has a penalty."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from glassfit.rules import NONE, SEVERAL, real, whole
 from glassfit.sections import section, stored
 
 TOL, MAX_ITER = 1e-7, 10_000
-#: How far a grid falls by default. With more terms than rows, light penalties are slow and mostly fit noise.
+#: The default ratio of a grid's smallest alpha to its largest. In wide tables, small alphas overfit.
 TALL_EPS, WIDE_EPS = 1e-4, 1e-2
 SQUARED_ERROR, LOG_LOSS = Family.of("gaussian"), Family.of("binomial")
 GRID = NONE | whole(1) | SEVERAL
@@ -28,7 +28,7 @@ EPS = NONE | real(0, 1, ends="()")
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """What is minimised, but for alpha. The binomial family serves any number of classes."""
+    """The penalised objective, apart from alpha. The binomial family covers any number of classes."""
 
     family: Family
     l1_ratio: float
@@ -135,7 +135,7 @@ class PenalisedFit:
         objective: Objective,
         total_weight: float | None = None,
     ) -> "PenalisedFit":
-        """From a path of one alpha, whose convergence it reports. `total_weight` includes any trials."""
+        """The fit from a path of one alpha. It warns if that did not converge. `total_weight` has trials."""
         report_convergence(data, path, objective)
         mean_deviance, r2 = float(path["deviances"][0]), None
         if objective.family == SQUARED_ERROR and data.response.score_offsets is None:

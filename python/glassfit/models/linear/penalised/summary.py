@@ -28,7 +28,7 @@ def score_name(family: Family, subject: str, n_outputs: int) -> str:
 
 
 def _table(model: LinearModel, fit: PenalisedFit) -> pd.DataFrame:
-    """About `pos_label`; with more than two classes, by class and term."""
+    """The estimates for `pos_label`, or with more than two classes by class and term."""
     first = 0 if fit.fit_intercept else 1
     estimates = np.column_stack([fit.intercepts, fit.coefs])[:, first:]
     index = pd.Index(with_intercept(model.term_names_)[first:], name="term")

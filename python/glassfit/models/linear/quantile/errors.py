@@ -19,7 +19,7 @@ _ROUNDING = 1.5e-8
 
 
 def bandwidth(quantile: float, n: float) -> float:
-    """Hall and Sheather's, in probability."""
+    """The Hall-Sheather bandwidth, on the scale of probability."""
     z = special.ndtri(quantile)
     return float(
         (special.ndtri(0.975) ** 2 * 1.5 * np.exp(-z * z) / (2 * np.pi) / (2 * z * z + 1) / n) ** (1 / 3)
@@ -27,7 +27,7 @@ def bandwidth(quantile: float, n: float) -> float:
 
 
 def neighbours(quantile: float, n: float) -> list[float]:
-    """A bandwidth below and above, halved until both are probabilities."""
+    """The quantiles one bandwidth below and above. The bandwidth is halved until both are in (0, 1)."""
     width = bandwidth(quantile, n)
     while not 0 < quantile - width <= quantile + width < 1:
         width /= 2
@@ -48,7 +48,7 @@ def inverse_products(
 
 @dataclass(frozen=True, eq=False)
 class QuantileErrors:
-    """Each kind is that of quantreg's `summary.rq`, or None where the rows cannot show the density."""
+    """The covariances of quantreg's `summary.rq`. Each is None if the density cannot be estimated."""
 
     quantile: float
     #: Their covariance is the inverse of X'WX.
@@ -59,7 +59,7 @@ class QuantileErrors:
     runner: _core.Runner
 
     def from_spacings(self, spacings: FloatArray) -> Covariance | None:
-        """Hendricks and Koenker's, from each row's gap between the fits at the `neighbours`."""
+        """The Hendricks-Koenker ("nid") covariance, from the gaps between the fits at the `neighbours`."""
         low, high = neighbours(self.quantile, self.estimates.sample_size.n)
         is_apart = spacings > self._rounding
         return self._sandwich(
@@ -67,11 +67,11 @@ class QuantileErrors:
         )
 
     def from_kernel(self) -> Covariance | None:
-        """Powell's."""
+        """Powell's kernel ("ker") covariance."""
         return self._sandwich("ker", self._kernel_densities)
 
     def from_order(self) -> Covariance | None:
-        """For errors of one distribution, from the slope of the ordered residuals near 0."""
+        """The "iid" covariance, from the slope of the ordered residuals near 0."""
         if self.response.frequencies is not None:
             raise ValueError(f"{setting('cov', 'iid')} needs single rows, and these have frequency weights.")
         residuals, n, rank = self.residuals * self._precisions, len(self.residuals), self.estimates.rank
@@ -87,7 +87,7 @@ class QuantileErrors:
     def robust(self, centre: FloatArray) -> Sandwich:
         """For dependent rows, with the kernel's densities, as by Parente and Santos Silva.
 
-        Where those do not show, it has an infinite density, and so no error.
+        If those densities cannot be estimated, the covariance is 0, and the caller reports no errors.
         """
         unknown = self.estimates, np.broadcast_to(self._weights, len(self.residuals)), np.inf
         bread, curvatures, density = self._bread(self._kernel_densities) or unknown

@@ -21,11 +21,11 @@ from glassfit.models.linear.quantile.errors import QuantileErrors, inverse_produ
 from glassfit.rules import FLAG, one_of
 from glassfit.sections import section, stored
 
-#: With fewer rows beyond the quantile for each coefficient, the errors are not to be trusted.
+#: With fewer rows beyond the quantile for each coefficient, the standard errors are unreliable.
 _FEWEST_BEYOND = 5
 _NO_DENSITY = (
-    "Too many rows lie on the fit for the density of the target there to show, so there are no errors or "
-    "tests. gf.bootstrap needs no density."
+    "Too many rows lie exactly on the fit to estimate the density of the target there, so there are no "
+    "standard errors or tests. gf.bootstrap needs no density."
 )
 _KERNEL = (
     "The fits at the neighbouring quantiles meet or cross in too many rows, so the errors are Powell's (ker)."
@@ -206,7 +206,9 @@ class QuantileRegression(InferenceModel, Regressor):
         return self._errors(rows).robust(self.terms_.means)
 
     def _residuals(self, rows: TrainingRows) -> Residuals:
-        raise ValueError("influence is not for a quantile, which no row moves but by its side of the fit.")
+        raise ValueError(
+            "influence is not for quantile regression, where only the sign of a residual matters."
+        )
 
 
 def _pinball(residuals: FloatArray, quantile: float, weights: FloatArray | None) -> float:

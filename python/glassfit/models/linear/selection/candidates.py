@@ -20,7 +20,7 @@ class Candidates:
     names: list[str]
     #: For each of the schema's columns, its candidate.
     owners: IntArray
-    #: Those that may be chosen.
+    #: The positions of the candidates that may be chosen.
     usable: list[int]
     #: For each, its lower-order terms, which must be chosen with it. Empty if there is no formula.
     needs: list[list[int]]

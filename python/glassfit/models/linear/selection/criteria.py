@@ -20,7 +20,7 @@ TIE = 1e-9
 class SubsetScores:
     """Arrays with an entry for each set of columns, and NaN for what was not or cannot be measured."""
 
-    #: Held out.
+    #: The cross-validated loss.
     loss: FloatArray
     #: −2 × log-likelihood.
     deviance: FloatArray
@@ -37,7 +37,7 @@ class SubsetScores:
         return np.where(np.isnan(scores), np.inf, scores)
 
     def p_values(self, current: "SubsetScores") -> FloatArray:
-        """Of the terms by which each set differs from the `current` one."""
+        """The p-values of the terms by which each set differs from the `current` one."""
         grows = self.n_parameters > current.n_parameters
         df = np.abs(self.n_parameters - current.n_parameters)
         gain = np.maximum(np.where(grows, 1, -1) * (current.deviance - self.deviance), 0)
@@ -65,13 +65,13 @@ class GaussianLikelihood:
         return cls(size.n, bool(fit_intercept), 0.0 if size.has_frequencies else data.log_weight)
 
     def full_variance(self, data: TrainingData, found: list[float]) -> tuple[float, float] | None:
-        """From the RSS and rank of all terms. It needs degrees of freedom, and independent rows."""
+        """The variance and its degrees of freedom in the fit to all terms, if it has a valid estimate."""
         df, response = float(self.n - self.has_intercept - found[1]), data.response
         return (found[0] / df, df) if df > 0 and response.groups is None and response.time is None else None
 
     @property
     def most_terms(self) -> int:
-        """The most that leave a residual degree of freedom."""
+        """The largest number of terms that leaves a residual degree of freedom."""
         return max(int(self.n) - 1 - self.has_intercept, 0)
 
     def scores(self, found: FloatArray) -> SubsetScores:

@@ -82,7 +82,7 @@ class RefitScorer:
         return self._measure([self._selected ^ {column} for column in columns])
 
     def _measure(self, selections: list[frozenset[int]]) -> SubsetScores:
-        # What the final fit has to say, it says once.
+        # Only the final fit's warnings are raised.
         with held_warnings() as held:
             for selection in (new for new in selections if new not in self._known):
                 self._known[selection] = (

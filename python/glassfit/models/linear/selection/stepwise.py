@@ -96,7 +96,7 @@ class StepwiseSelector(SelectedModel):
         if X is not None or y is not None or arguments:
             arguments = (X if X is None or self._formula else self._named_cells(X), y, *arguments)
         inner = self.estimator_.summary(*arguments, **options)
-        # The fit of a model without columns has notes on the stand-in for one.
+        # With no chosen columns, the fit's notes are about its placeholder column, and are dropped.
         notes = inner.notes[0 if self.support_.any() or self._formula else len(self.estimator_.notes_) :]
         notes = list(dict.fromkeys(self.notes_ + notes))
         table = inner.table[inner.table.index.get_level_values(-1) != NO_COLUMN]
@@ -147,7 +147,7 @@ class StepwiseSelector(SelectedModel):
         self._note_search(data, search, offered.noun)
 
     def _weights_are_counts(self, model: Any, data: TrainingData) -> bool:
-        """As `estimator` reads them on all columns: with fewer, a table of counts may not look like one."""
+        """Decided on all columns, since a frequency table may not look like one in a subset of them."""
         if isinstance(model, LogisticRegression) and data.is_weighted and not model.alpha:
             with held_warnings():
                 full = fitter_for(model, data, self._formula).fit(

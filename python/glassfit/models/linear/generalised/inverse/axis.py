@@ -53,7 +53,7 @@ class Axis:
 
     @cached_property
     def factors(self) -> list[NumberFactor]:
-        """Those of a formula that vary, with any such offset."""
+        """The formula's factors and offsets that depend on the column."""
         derivation = self.model._derivation
         every = () if derivation is None else (*derivation.factors, *derivation.offsets)
         return [each for each in every if isinstance(each, NumberFactor) and self.name in each.columns]
@@ -83,7 +83,7 @@ class Axis:
         return self.factors[0].expression.values(derivation.cells(self._table(values)))
 
     def from_scale(self, scaled: float) -> float:
-        """Infinite beyond what the function reaches, unless the column's values end there."""
+        """The inverse of `on_scale`. It is infinite for a value that the function never reaches."""
         if self.is_straight or np.isnan(scaled):
             return scaled
         grid, own = self.grid, self.on_scale(self.grid)
@@ -123,7 +123,7 @@ class Axis:
 
 
 def roots(function: Callable[[FloatArray], FloatArray], grid: FloatArray) -> list[float]:
-    """One for each step of `grid` over which the sign changes."""
+    """A root in each interval of `grid` over which the function changes sign."""
     from scipy.optimize import brentq
 
     steps = np.flatnonzero(np.diff(function(grid) > 0))

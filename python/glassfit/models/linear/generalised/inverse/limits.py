@@ -58,7 +58,7 @@ class _Line(NamedTuple):
         return _core.Table.dense(len(steps), [self.at + np.outer(steps, self.direction)])
 
     def in_column(self, axis: Axis, found: Sequence[float]) -> Found:
-        """From an estimate, its error and its limits in steps."""
+        """Converts an estimate, its error and its limits from steps to the column's units."""
         estimate, *limits = (axis.from_scale(self.start + self.step * found[k]) for k in (0, 2, 3))
         if not np.isfinite(estimate):
             raise _never_reached(axis)
@@ -68,7 +68,7 @@ class _Line(NamedTuple):
 
 
 def _profile(axis: Axis, rows: TrainingRows, score: float, level: float) -> Found:
-    """The limits are of the values at which a likelihood ratio accepts `score`."""
+    """Profile limits: they bound the values at which a likelihood-ratio test accepts `score`."""
     model, line = axis.model, _Line.of(axis)
     fit, cov, problem = model._unpenalised(PURPOSE), model._covariances[0], model._problem(PURPOSE, rows)
     places = problem.view.places()
@@ -84,7 +84,7 @@ def _profile(axis: Axis, rows: TrainingRows, score: float, level: float) -> Foun
 
 
 def _fieller(axis: Axis, score: float, covariance: Covariance, level: float) -> Found:
-    """The limits are of the values at which Wald's test accepts `score`."""
+    """Fieller's limits: they bound the values at which a Wald test accepts `score`."""
     runner, line = axis.model._runner(), _Line.of(axis)
     here, further = _core.linear_scores(line.terms(np.arange(2.0)), axis.model._coefficients(), runner)[0]
     slope = further - here

@@ -233,10 +233,10 @@ def _warnings(
 ) -> list[str]:
     (estimate, lower, upper), name, cautions = found, schema.name(position), []
     if np.isinf(lower) != np.isinf(upper):
-        cautions.append("The data set the interval a limit on one side only.")
+        cautions.append("The data bound the interval on one side only.")
     elif np.isinf(lower):
         cautions.append(
-            f"The effect of {name!r} cannot be told from 0 at this level, so the interval has no limits."
+            f"The effect of {name!r} is not significant at this level, so the interval has no limits."
         )
     elif np.isnan(lower + upper):
         cautions.append("The search for a limit of the interval did not converge.")
