@@ -333,7 +333,9 @@ class Estimator(WritesExcel, PickledInFormat, BaseEstimator):
         self._refuse_missing(data.schema.source.profile)
 
     def _check_formula(self, formula: Formula) -> None:
-        formula.check_taker(type(self).__name__, takes_bars=self._takes_bars, takes_offset=self._takes_offset)
+        formula.check_supported(
+            type(self).__name__, takes_bars=self._takes_bars, takes_offset=self._takes_offset
+        )
 
     def _refuse_missing(self, profile: Profile) -> None:
         if not self._accepts_missing:

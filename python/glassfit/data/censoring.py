@@ -95,7 +95,7 @@ def upper_bounds(cells: pd.Series, name: str) -> FloatArray:
     return np.ascontiguousarray(NUMBERS.encode(cells, name), dtype=np.float64)
 
 
-def with_open_ends_closed(y: pd.Series, upper: FloatArray) -> tuple[pd.Series, FloatArray | None]:
+def fill_left_censored(y: pd.Series, upper: FloatArray) -> tuple[pd.Series, FloatArray | None]:
     """A row with only an upper bound gets that for its target. Also gives y as it was, if any did."""
     lower = upper_bounds(y, "y")
     is_open = ~(lower > -np.inf) & np.isfinite(upper)

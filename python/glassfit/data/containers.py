@@ -270,7 +270,7 @@ def _from_matrix(matrix: Any) -> RawTable:
     return RawTable([pd.Series(native_order(column)) for column in matrix.T], matrix.shape[0])
 
 
-def lendable(block: AnyArray) -> AnyArray:
+def readable_block(block: AnyArray) -> AnyArray:
     """The block itself if the core can read it in place, else a copy that it can."""
     flags = block.flags
     if block.dtype not in _FLOATS:
@@ -282,7 +282,7 @@ def lendable(block: AnyArray) -> AnyArray:
 
 def matrix_view(matrix: Any) -> _core.Table:
     if not is_sparse(matrix):
-        return _core.Table.dense(len(matrix), [lendable(matrix)])
+        return _core.Table.dense(len(matrix), [readable_block(matrix)])
     if not matrix.has_canonical_format:
         matrix = matrix.astype(np.float64, copy=True)
         matrix.sum_duplicates()

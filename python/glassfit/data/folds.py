@@ -10,7 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray
-from glassfit.data.repeats import Cells, joint_ranks, may_number_rows, ranks, ranks_by_first, whole_counts
+from glassfit.data.repeats import (
+    DistinctRows,
+    joint_ranks,
+    may_number_rows,
+    ranks,
+    ranks_by_first,
+    whole_counts,
+)
 from glassfit.data.response import Response
 from glassfit.data.sizes import ensure_cells
 from glassfit.deferred import is_instance
@@ -26,7 +33,7 @@ _NEED_GROUPS = (
     "StratifiedGroupKFold",
 )
 #: A frequency table is expanded to at most about this many rows.
-_MOST_WRITTEN_OUT = 2_000_000
+_MOST_EXPANDED_ROWS = 2_000_000
 #: With fewer distinct groups than this, identical groups are taken for replicates and not merged.
 _FEWEST_MERGED_GROUPS = 5
 
@@ -58,7 +65,7 @@ class FoldMaker:
 
     def assign(self, cv: Any) -> tuple[IntArray, int]:
         """Each row's fold, whatever its period, and how many of the first folds are tested."""
-        return self._deal(cv, self.units, self._cells.outcomes)
+        return self._assign_units(cv, self.units, self._cells.outcomes)
 
     @cached_property
     def units(self) -> IntArray:
@@ -78,7 +85,7 @@ class FoldMaker:
         """As `units`, but only copies of a row share a number."""
         if len(self._cells) == len(self.response):
             return self._copies_but_for_row_numbers() if self._has_row_numbers else self._cells.codes
-        rows, units = self._written_out(None)
+        rows, units = self._expanded(None)
         by_row = np.empty_like(units)
         by_row[rows] = units
         return by_row
@@ -99,7 +106,7 @@ class FoldMaker:
 
     def _copies_but_for_row_numbers(self) -> IntArray:
         rows = self._cells
-        cells = Cells.of(self.response, lambda: filterfalse(may_number_rows, rows.columns()))
+        cells = DistinctRows.of(self.response, lambda: filterfalse(may_number_rows, rows.columns()))
         if len(cells) == len(rows):
             return rows.codes
         are_copies = cells.are_copies(np.bincount(cells.codes))[cells.codes]
@@ -114,10 +121,10 @@ class FoldMaker:
         """
         if not isinstance(cv, int | float | np.number) or (counts := self.counts) is None:
             return None
-        most = max(_MOST_WRITTEN_OUT, 10 * len(counts))
+        most = max(_MOST_EXPANDED_ROWS, 10 * len(counts))
         counts = np.ceil(counts * min(most / counts.sum(), 1)).astype(np.intp)
-        rows, units = self._written_out(counts)
-        fold_of, n_folds = self._deal(cv, units, self._cells.outcomes[rows])
+        rows, units = self._expanded(counts)
+        fold_of, n_folds = self._assign_units(cv, units, self._cells.outcomes[rows])
         if not n_folds:
             return None
         ensure_cells((n_folds + 1, len(counts)), "weighing the rows in each split of cv")
@@ -139,11 +146,11 @@ class FoldMaker:
         return whole_counts(weights) if self._is_cross_table else None
 
     @cached_property
-    def _cells(self) -> Cells:
+    def _cells(self) -> DistinctRows:
         response = self.response
         roles = (response.exposure, response.offset, response.trials, response.event, response.upper)
         further = [values for values in roles if values is not None]
-        return Cells.of(response, lambda: chain(self.columns, further))
+        return DistinctRows.of(response, lambda: chain(self.columns, further))
 
     @property
     def _has_classes(self) -> bool:
@@ -154,16 +161,16 @@ class FoldMaker:
         weights = self.response.weights
         return weights is not None and bool(np.ptp(weights)) and self._cells.is_cross_table()
 
-    def _written_out(self, counts: IntArray | None) -> tuple[IntArray, IntArray]:
+    def _expanded(self, counts: IntArray | None) -> tuple[IntArray, IntArray]:
         """The sorted rows, each repeated by its count, and the independent unit of each entry."""
         cells, weights = self._cells, self.response.weights
         rows = np.argsort(joint_ranks(cells.codes, [] if weights is None else [weights]), stable=True)
         rows = rows if counts is None else np.repeat(rows, counts[rows])
         codes = cells.codes[rows]
         place = np.arange(len(rows)) - np.searchsorted(codes, np.arange(len(cells)))[codes]
-        return rows, np.cumsum(place % cells.bundle_sizes(counts)[codes] == 0) - 1
+        return rows, np.cumsum(place % cells.copies_per_observation(counts)[codes] == 0) - 1
 
-    def _deal(self, cv: Any, units: IntArray, outcomes: IntArray) -> tuple[IntArray, int]:
+    def _assign_units(self, cv: Any, units: IntArray, outcomes: IntArray) -> tuple[IntArray, int]:
         """Assigns shuffled units to folds in rotation, class by class, so that even rare classes spread."""
         n_units = int(units.max()) + 1
         order = np.random.default_rng([self.seed, self._salt]).permutation(n_units)

@@ -21,13 +21,13 @@ from glassfit.data.vectors import is_whole
 #: At most this many columns are compared one by one.
 _MOST_COLUMNS = 64
 #: Duplicate rows count as copies if fewer such rows than this are expected by chance.
-_BEYOND_CHANCE = 0.05
+_RARE_BY_CHANCE = 0.05
 #: A column with this many distinct numbers is continuous, so its values should not repeat by chance.
 _MANY_VALUES = 20
 #: If a smaller share of the rows are duplicates, they are kept together without a test.
 _FEW_REPEATS = 0.01
 #: If every row occurs more often than this, the rows are taken for replicates of a design.
-_MOST_ENTRIES = 4
+_MOST_DUPLICATIONS = 4
 #: Among so few values, a hash table is quicker than a sort.
 _MOST_HASHED = 1024
 #: The largest value that is tried for the smallest count of a frequency table.
@@ -98,7 +98,7 @@ def ranks_by_first(codes: IntArray, order: IntArray, weights: FloatArray | None)
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class DistinctRows:
     """The distinct rows of a table, numbered in the order of their content."""
 
     columns: Callable[[], Iterable[AnyArray]]
@@ -146,7 +146,7 @@ class Cells:
         patterns = self.patterns()
         return bool(np.mean(np.bincount(patterns)[patterns] > 1) >= 0.5)
 
-    def bundle_sizes(self, counts: IntArray | None) -> IntArray:
+    def copies_per_observation(self, counts: IntArray | None) -> IntArray:
         """For each cell, how many of its rows are one observation, entered that many times.
 
         `counts` says how many rows each row stands for.
@@ -154,14 +154,14 @@ class Cells:
         sizes = np.bincount(self.codes, counts).astype(np.intp)
         if sizes.sum() - len(sizes) <= _FEW_REPEATS * sizes.sum():
             return sizes
-        return np.where(self.are_copies(sizes), sizes, times_entered(sizes))
+        return np.where(self.are_copies(sizes), sizes, duplication_factor(sizes))
 
     def are_copies(self, sizes: IntArray) -> AnyArray:
         """For each distinct row, whether it occurs more often than chance would explain."""
         expected = self._expected(sizes)
         # Where most repeats are copies, less evidence is needed of the others.
-        is_mostly_copied = np.median(expected[sizes > 1]) < _BEYOND_CHANCE
-        return np.asarray(expected < (sizes / 2 if is_mostly_copied else _BEYOND_CHANCE))
+        is_mostly_copied = np.median(expected[sizes > 1]) < _RARE_BY_CHANCE
+        return np.asarray(expected < (sizes / 2 if is_mostly_copied else _RARE_BY_CHANCE))
 
     def _expected(self, sizes: IntArray) -> FloatArray:
         """For each distinct row, the number of occurrences that is expected by chance."""
@@ -173,13 +173,13 @@ class Cells:
             fewest = _MANY_VALUES if column.dtype.kind == "f" else max(_MANY_VALUES, n_rows / 2)
             is_measured = codes.max() + 1 >= fewest
             if_independent *= (np.bincount(codes, sizes)[codes] - is_measured * alike) / n_rows
-            if if_independent[alike > 1].max() < _BEYOND_CHANCE:
+            if if_independent[alike > 1].max() < _RARE_BY_CHANCE:
                 break
         by_outcome = np.bincount(outcomes, sizes)
         is_measured = not self.has_classes and len(by_outcome) >= _MANY_VALUES
         share = (by_outcome[outcomes] - (is_measured & (alike > sizes)) * sizes) / n_rows
         # Columns that depend on one another repeat improbably too, but not with the same outcome.
-        improbable = (if_independent < _BEYOND_CHANCE) & (alike > 1)
+        improbable = (if_independent < _RARE_BY_CHANCE) & (alike > 1)
         differing = (sizes * (alike - sizes))[improbable] @ (1 / (alike[improbable] - 1))
         are_copies = differing <= 0.1 * sizes[improbable].sum() * (1 - np.sum((by_outcome / n_rows) ** 2))
         expected: FloatArray = np.where(improbable & are_copies, if_independent, alike) * share
@@ -195,10 +195,10 @@ def hashed_rows(table: _core.Table, others: Iterable[FloatArray], seed: int = 0)
     return hashes
 
 
-def times_entered(sizes: IntArray) -> int:
+def duplication_factor(sizes: IntArray) -> int:
     """How many times a whole table was duplicated, from the count of each distinct row."""
     common = int(np.gcd.reduce(sizes))
-    return common if len(sizes) >= _MANY_VALUES and (common <= _MOST_ENTRIES or np.ptp(sizes) > 0) else 1
+    return common if len(sizes) >= _MANY_VALUES and (common <= _MOST_DUPLICATIONS or np.ptp(sizes) > 0) else 1
 
 
 def originals(table: _core.Table, others: Iterable[FloatArray]) -> IntArray | None:
@@ -206,7 +206,7 @@ def originals(table: _core.Table, others: Iterable[FloatArray]) -> IntArray | No
     if table.n_columns > _MOST_COLUMNS:
         return None
     codes = pd.factorize(hashed_rows(table, others))[0]
-    if (n_entries := times_entered(np.bincount(codes))) == 1:
+    if (n_entries := duplication_factor(np.bincount(codes))) == 1:
         return None
     codes[np.argsort(codes, kind="stable")] = np.arange(len(codes)) // n_entries
     return codes

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glassfit.arrays import AnyArray, FloatArray, IntArray, RowArray, VectorLike
 from glassfit.data import vectors
-from glassfit.data.censoring import with_open_ends_closed
+from glassfit.data.censoring import fill_left_censored
 from glassfit.data.containers import RawTable, pandas_index
 from glassfit.data.roles import RoleColumns, given_roles, read_role, role_cells, role_columns
 
@@ -80,7 +80,7 @@ class Response:
             series, cells = series.iloc[kept], {role: values.iloc[kept] for role, values in cells.items()}
             weights, index = weights[kept], pd.Index(kept) if index is None else index[kept]
         found = {role: read_role(values, role, roles[role]) for role, values in cells.items()}
-        series, lower = with_open_ends_closed(series, found["upper"]) if "upper" in found else (series, None)
+        series, lower = fill_left_censored(series, found["upper"]) if "upper" in found else (series, None)
         target, classes = vectors.read_target(series, has_classes=has_classes)
         response = cls(
             target,

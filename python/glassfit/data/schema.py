@@ -16,10 +16,10 @@ from glassfit.data.containers import (
     RawTable,
     cells_by_name,
     describe_row,
-    lendable,
     matrix_view,
     read_row,
     read_table,
+    readable_block,
 )
 from glassfit.data.vectors import LARGEST
 from glassfit.messages import (
@@ -314,7 +314,9 @@ def level_counts(codings: dict[int, Coding], n_columns: int) -> list[int]:
 
 def assemble(columns: list[AnyArray], codings: dict[int, Coding], n_rows: int) -> _core.Table:
     counts = level_counts(codings, len(columns))
-    return _core.Table.dense(n_rows, [lendable(column[:, None]) for column in columns]).with_levels(counts)
+    return _core.Table.dense(n_rows, [readable_block(column[:, None]) for column in columns]).with_levels(
+        counts
+    )
 
 
 def refuse_infinite(schema: Schema, table: _core.Table, profile: Profile, raw: RawTable) -> None:

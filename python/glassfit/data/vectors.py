@@ -166,8 +166,8 @@ def positions_in(series: pd.Series, classes: AnyArray, name: str = "y") -> Float
     """Each row's position among known classes."""
     codes, found = class_target(series)
     positions = np.array(LabelIndex(classes).find(found), dtype=np.float64)
-    if strangers := found[positions < 0].tolist():
-        raise ValueError(f"{name} holds {quoted(strangers)}, but the classes are {quoted(classes.tolist())}.")
+    if unknown := found[positions < 0].tolist():
+        raise ValueError(f"{name} holds {quoted(unknown)}, but the classes are {quoted(classes.tolist())}.")
     return positions[codes.astype(np.intp)]
 
 

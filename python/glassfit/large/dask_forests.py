@@ -28,7 +28,7 @@ class BinnedRows(NamedTuple):
     blocks: AnyArray
 
 
-def _dealt(encoder: Encoder, bins: Bins, n_blocks: int, batch: SourceBatch) -> BinnedRows:
+def _assign_blocks(encoder: Encoder, bins: Bins, n_blocks: int, batch: SourceBatch) -> BinnedRows:
     """Assigns rows to blocks by hash, so that each block is a random sample. Groups stay whole."""
     cells, groups = encoder.role_cells(batch.part), encoder.roles.named.get("groups")
     if groups is None:
@@ -78,7 +78,9 @@ class DistributedForest:
         n_rows, classes = totals.n_rows, rows.encoder.no_rows.classes
         n_scores = 1 if classes is None else len(classes)
         _core.ensure_memory(n_rows * (48.0 + 24 * n_scores), f"Predicting {n_rows:,} rows out of bag")
-        partitions = frame.started(*rows.task(partial(_dealt, rows.encoder, bins, bins.n_blocks(n_rows))))
+        partitions = frame.started(
+            *rows.task(partial(_assign_blocks, rows.encoder, bins, bins.n_blocks(n_rows)))
+        )
         blocks = np.concatenate(
             list(chain.from_iterable(frame.client.gather(frame.map(_blocks, partitions))))
         )

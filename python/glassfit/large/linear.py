@@ -66,11 +66,11 @@ def linear_data(model: LinearModel | StepwiseSelector, rows: Rows) -> TrainingDa
         notes = rows.encoder.column_notes
         model.seen_ = PartialFitState(data.statistics, data.target_name, data.given.n_rows, notes)
     # Binomial errors allow for uneven weights without the rows.
-    doubts_weights = (
+    checks_weights = (
         is_uneven and model.weight_type == "auto" and not (is_generalised and fitted._family.takes_trials)
     )
     counts_copies_once = (has_errors or selects) and model.weight_type != "frequency"
-    may_be_robust = (has_errors and doubts_weights) or (
+    may_be_robust = (has_errors and checks_weights) or (
         counts_copies_once and _is_repeated(rows, target_counts)
     )
     # A search among more terms than rows looks at the rows, which are then fewer than their sums.

@@ -5,7 +5,7 @@ from typing import Any
 from glassfit.reporting import accuracy, cases, cautions, conclusion, drivers, groups, rivals, technical
 from glassfit.reporting.effects import effects_of
 from glassfit.reporting.evidence import Evidence
-from glassfit.reporting.kinds import findings_of
+from glassfit.reporting.kinds import quantities_of
 from glassfit.reporting.page import Section
 
 
@@ -13,7 +13,9 @@ def sections(evidence: Evidence, asked_about: Any, calculator: Section) -> list[
     explained = cases.section(evidence, asked_about)
     effects, others = effects_of(evidence), rivals.rivals_of(evidence)
     has_rows = asked_about is not None and not cases.are_contrasts(asked_about)
-    findings = findings_of(evidence, effects, cases.case_rows(evidence, asked_about)[0] if has_rows else None)
+    findings = quantities_of(
+        evidence, effects, cases.case_rows(evidence, asked_about)[0] if has_rows else None
+    )
     found = [*findings.cautions, *cautions.weaknesses(evidence, effects)]
     return [
         conclusion.section(evidence, effects, findings, rivals.price(evidence, others), found),

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from glassfit.analysis.validation.dataset import Dataset
-from glassfit.analysis.validation.findings import Findings, findings_of
+from glassfit.analysis.validation.quantities import Quantities, quantities_of
 from glassfit.analysis.validation.resampling import Draws, draws_for, time_blocks, without_identifiers
 from glassfit.arrays import Axes, IntArray, TableLike, VectorLike
 from glassfit.base.estimator import Estimator, as_seed
@@ -31,7 +31,7 @@ from glassfit.rules import real, whole
 _MOST_FAILURES = 0.2
 
 #: Computes the quantities from the number of times that each row is drawn.
-_Measure = Callable[[IntArray], Findings]
+_Measure = Callable[[IntArray], Quantities]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,7 +124,7 @@ def bootstrap(
     else:
         data = Dataset.for_estimator(estimator, X, y, random_state=random_state, **roles)
         draws = draws_for(data, fitted := data.fit(estimator))
-        original = findings_of(fitted)
+        original = quantities_of(fitted)
         measure = partial(
             _refit,
             estimator,
@@ -173,9 +173,9 @@ def bootstrap(
 
 def _refit(
     estimator: Any, data: Dataset, draws: Draws, derivation: Derivation | None, counts: IntArray
-) -> Findings:
+) -> Quantities:
     with bases_of(derivation):
-        return findings_of(draws.take(data, counts).fit(estimator))
+        return quantities_of(draws.take(data, counts).fit(estimator))
 
 
 def _is_plain_fit(model: Any) -> bool:
@@ -188,7 +188,7 @@ def _is_plain_fit(model: Any) -> bool:
 
 def _of_statistic(
     statistic: Any, X: Any, y: VectorLike, roles: dict[str, Any]
-) -> tuple[Draws, Findings, _Measure]:
+) -> tuple[Draws, Quantities, _Measure]:
     if not isinstance(X, pd.Series):
         X = np.asarray(X) if len(np.shape(X)) == 1 else indexable(X)
     n_rows = X.shape[0]
@@ -197,10 +197,10 @@ def _of_statistic(
         series = read_vector(y, "y", n_rows, pandas_index(X))
         arguments.append(series if isinstance(y, pd.Series) else series.to_numpy())
 
-    def measure(counts: IntArray) -> Findings:
+    def measure(counts: IntArray) -> Quantities:
         rows = np.repeat(np.arange(n_rows), counts)
         value = statistic(*(take_rows(argument, rows) for argument in arguments))
-        return Findings(
+        return Quantities(
             pd.Series(value, ["statistic"] if np.isscalar(value) else None, dtype=np.float64), "statistic"
         )
 
@@ -212,7 +212,7 @@ def _of_statistic(
     return draws, measure(draws.entries()), measure
 
 
-def _first_splits(found: list[Findings], tail: float) -> pd.DataFrame | None:
+def _first_splits(found: list[Quantities], tail: float) -> pd.DataFrame | None:
     splits = [each.first_split for each in found if each.first_split]
     if not splits:
         return None

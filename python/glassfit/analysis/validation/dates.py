@@ -34,7 +34,9 @@ def with_dates_as_time(data: Dataset, estimator: Any, cv: Any, notes: Notes) -> 
     dates = [j for j, coding in schema.codings.items() if isinstance(coding, Dates)][:_MOST_COLUMNS]
     # A row without a date is only ever trained on.
     timed = {j: data.with_response(time=ranks(np.nan_to_num(table.column(j), nan=-np.inf))) for j in dates}
-    ratio, j = max(((_worsening(each, estimator), j) for j, each in timed.items()), default=(0.0, 0))
+    ratio, j = max(
+        ((_forward_error_ratio(each, estimator), j) for j, each in timed.items()), default=(0.0, 0)
+    )
     if ratio <= _WORSE_RATIO:
         return data
     notes.add(
@@ -45,7 +47,7 @@ def with_dates_as_time(data: Dataset, estimator: Any, cv: Any, notes: Notes) -> 
     return replace(timed[j], times=schema.coding(j).decode(table.column(j)), may_find_time=False)
 
 
-def _worsening(timed: Dataset, estimator: Any) -> float:
+def _forward_error_ratio(timed: Dataset, estimator: Any) -> float:
     """The ratio of squared errors, forward to shuffled; 0 if it may be chance.
 
     The shuffled side has the same times in random order, so that it trains on equally few rows.

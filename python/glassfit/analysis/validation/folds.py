@@ -130,7 +130,7 @@ class Folds:
             self.splits = [(data.counted[each < 1], data.counted[each > 0]) for each in shares]
             self._shares = np.zeros((len(shares), len(data)))
             self._shares[:, data.counted] = shares
-        if self._is_given and data.response.time is None and _parts_copies(data, self.splits):
+        if self._is_given and data.response.time is None and _separates_copies(data, self.splits):
             warn("The splits in cv test copies of rows that they train on. Give cv as a number of folds.")
         if not self.splits:
             raise ValueError(f"Validation is impossible: {_shortage(data.response)}.")
@@ -252,7 +252,7 @@ class Folds:
         return f"{count}, {manner}" if manner else count
 
 
-def _parts_copies(data: Dataset, splits: list[Split]) -> bool:
+def _separates_copies(data: Dataset, splits: list[Split]) -> bool:
     copies = np.full(len(data), -1)
     copies[data.counted] = data.fold_maker.copies
     return any(np.isin(copies[test], copies[train]).mean() > _FEW_COPIES for train, test in splits[:1])

@@ -115,7 +115,7 @@ class InferenceModel(LinearModel):
         return self._family.score_name(self._about)
 
     @property
-    def _takes_weights_for_precisions(self) -> bool:
+    def _assumes_precision_weights(self) -> bool:
         """Whether the model-based errors assume that the weights are inverse variances."""
         return not self._family.takes_trials
 
@@ -174,14 +174,14 @@ class InferenceModel(LinearModel):
         def sandwich() -> Sandwich:
             return self._sandwich(TrainingRows(data.table, self._design(data.table), response))
 
-        doubts_weights = self.weight_type == "auto" and self._takes_weights_for_precisions
+        checks_weights = self.weight_type == "auto" and self._assumes_precision_weights
         if response.groups is not None and np.ptp(response.groups):
             self._replace_estimates(robust=sandwich().by_group("CR2"))
         elif response.time is not None and np.ptp(response.time):
             self._replace_estimates(robust=sandwich().by_time())
         elif (copies := copies_of_whole_table(data, self._scores)) is not None:
             self._replace_estimates(robust=sandwich().by_copies(copies))
-        elif doubts_weights and has_uneven_weights(response):
+        elif checks_weights and has_uneven_weights(response):
             self._replace_estimates(robust=sandwich().by_weighted_row())
 
     def _covariance(self, cov: str = "auto", given: GivenRows | None = None) -> Covariance:

@@ -25,7 +25,7 @@ _FEWEST_BLOCKS = 4
 #: Up to this design effect, R's classical errors are kept without a test of the residuals.
 TOLERATED_DESIGN_EFFECT = 1.4
 #: The normal quantile of a one-sided test at 1%.
-_CLEAR = 2.33
+_CRITICAL_Z = 2.33
 #: With fewer distinct rows than this, every row may be duplicated by chance.
 _FEWEST_COPIED = 20
 _FIRST_COLUMNS = 6
@@ -92,7 +92,7 @@ class Sandwich:
 
     def by_weighted_row(self) -> Covariance | None:
         """HC3, if the residuals show that the weights are not inverse variances."""
-        if not are_no_precisions(self.response.row_weights, self._pearson_squares):
+        if not rejects_precision_weights(self.response.row_weights, self._pearson_squares):
             return None
         found = self.by_row()
         note = (
@@ -175,10 +175,10 @@ def design_effect(weights: FloatArray) -> float:
     return len(weights) / effective_size(weights, are_frequencies=False)
 
 
-def are_no_precisions(weights: FloatArray, squares: FloatArray) -> bool:
+def rejects_precision_weights(weights: FloatArray, squares: FloatArray) -> bool:
     """A one-sided test of whether the weighted squared Pearson residuals rise with the weights."""
     relative = weights / weights.mean() - 1
-    return bool(dot(relative, squares) > _CLEAR * squares.mean() * np.sqrt(2 * dot(relative, relative)))
+    return bool(dot(relative, squares) > _CRITICAL_Z * squares.mean() * np.sqrt(2 * dot(relative, relative)))
 
 
 def copies_of_whole_table(

@@ -29,7 +29,7 @@ class Formula:
         right = " + ".join(terms or ["1"] if self.has_intercept else ["0", *terms])
         return f"{self.target} ~ {right}" if self.target else f"~ {right}"
 
-    def check_taker(self, name: str, *, takes_bars: bool = False, takes_offset: bool = False) -> None:
+    def check_supported(self, name: str, *, takes_bars: bool = False, takes_offset: bool = False) -> None:
         if self.bars and not takes_bars:
             self.bars[0].node.refuse(f"has a term with a bar, which is for MixedRegression, not for {name}.")
         if self.offsets and not takes_offset:

@@ -23,7 +23,7 @@ class LikelihoodBatches(SummedData):
     #: Gives the parts of a batch's rows, as `statistics` were summed. None without folds.
     parts_of: Callable[[Any], AnyArray | None] | None = None
 
-    def asker(self, design: Design, family: Family) -> Callable[[bytes], Iterator[bytes]]:
+    def evaluator(self, design: Design, family: Family) -> Callable[[bytes], Iterator[bytes]]:
         task = partial(_answer, design, self.schema, family, self.parts_of, sorted(self.statistics.scatters))
         return lambda question: self.each(partial(task, question))
 

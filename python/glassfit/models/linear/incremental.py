@@ -147,7 +147,7 @@ class IncrementalRegressor(LinearRegressor):
         if earlier is None:
             first = self._read_training(whole, y, None, keeps_weight_scale=True, **roles)
             if first.formula is not None:
-                first.formula.check_taker("partial_fit")
+                first.formula.check_supported("partial_fit")
             statistics = SufficientStatistics.of(
                 Batch(first.given, first.schema, first.table, first.response, runner)
             )

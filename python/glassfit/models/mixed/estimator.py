@@ -382,7 +382,7 @@ class MixedRegression(LinearModel, FamilyRegressor):
             for note in notes.separation_notes(fit, names, ranges):
                 data.notes.warn(note)
             data.notes.sentences += notes.overdispersion_notes(fit, pearson)
-        for note in notes.twin_notes(kept, fit):
+        for note in notes.confounding_notes(kept, fit):
             data.notes.warn(note)
         data.notes.sentences += aliasing_notes(fit.estimates, names)
         data.notes.sentences += design_notes(data, self.terms_, has_aliases=bool(fit.estimates.aliased.any()))

@@ -24,7 +24,7 @@ class ScoreErrors:
 
     variances: FloatArray
     #: Σ variance / degrees of freedom.
-    doubts: FloatArray
+    variances_per_df: FloatArray
 
     @classmethod
     def of(
@@ -60,13 +60,15 @@ class ScoreErrors:
 
     def plus(self, variances: FloatArray | float, df: FloatArray | float) -> Self:
         with np.errstate(divide="ignore", invalid="ignore"):
-            doubts = np.where(variances > 0, np.divide(variances, df), 0)
-        return type(self)(self.variances + variances, self.doubts + doubts)
+            variances_per_df = np.where(variances > 0, np.divide(variances, df), 0)
+        return type(self)(self.variances + variances, self.variances_per_df + variances_per_df)
 
     def margins(self, level: float) -> FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):
             df = np.where(
-                np.isfinite(self.variances) & (self.doubts > 0), self.variances / self.doubts, np.inf
+                np.isfinite(self.variances) & (self.variances_per_df > 0),
+                self.variances / self.variances_per_df,
+                np.inf,
             )
         return np.asarray(critical_value(level, df) * np.sqrt(self.variances))
 

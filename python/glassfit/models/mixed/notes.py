@@ -56,7 +56,7 @@ def grouping_notes(grouping: Grouping, variances: GroupVariances) -> Iterator[st
         yield f"With only {counted(variances.n_levels, 'group')}, the variance of {name} is poorly known."
 
 
-def twin_notes(groupings: Sequence[Grouping], fit: MixedFit) -> Iterator[str]:
+def confounding_notes(groupings: Sequence[Grouping], fit: MixedFit) -> Iterator[str]:
     for grouping, variances in zip(groupings, fit.variances, strict=True):
         for k in (nesting.grouping for nesting in variances.nestings[1:]):
             shared = set(grouping.effect_names) & set(groupings[k].effect_names)

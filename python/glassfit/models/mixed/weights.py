@@ -7,9 +7,9 @@ import numpy as np
 
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.families import Family
-from glassfit.base.inference.robust import are_no_precisions, design_effect, has_uneven_weights
+from glassfit.base.inference.robust import design_effect, has_uneven_weights, rejects_precision_weights
 from glassfit.base.predictors.mixed import Grouping
-from glassfit.data.repeats import Cells
+from glassfit.data.repeats import DistinctRows
 from glassfit.data.training import TrainingData
 from glassfit.messages import setting
 from glassfit.models.mixed.fit import MixedFit
@@ -25,7 +25,7 @@ def weights_are_trials(data: TrainingData, groupings: Sequence[TrainingGrouping]
         return True
     columns: list[AnyArray] = [each.levels for each in groupings]
     columns += map(data.table.column, range(data.schema.n_columns))
-    return Cells.of(response, lambda: columns).is_cross_table()
+    return DistinctRows.of(response, lambda: columns).is_cross_table()
 
 
 def allowing_for_weights(
@@ -48,7 +48,7 @@ def allowing_for_weights(
     means, weights = fit.family.mean(scores), response.row_weights
     variances = fit.family.variance(means)
     squares = weights * (response.target - means) ** 2 / np.where(variances > 0, variances, np.inf)
-    if not are_no_precisions(weights, squares):
+    if not rejects_precision_weights(weights, squares):
         return fit
     widening, factor = design_effect(weights) ** 0.5, fit.estimates.covariance_factor
     data.notes.add(

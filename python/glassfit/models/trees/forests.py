@@ -54,7 +54,7 @@ def clusters(data: TrainingData) -> RowArray | None:
     return units.astype(np.uint32) if data.response.groups is not None or units.max() >= _FEW_ROWS else None
 
 
-def _who_saw_what(row_blocks: RowArray, tree_blocks: IntArray) -> str:
+def _blocks_note(row_blocks: RowArray, tree_blocks: IntArray) -> str:
     sizes, n_rows = np.bincount(row_blocks), len(row_blocks)
     if len(sizes) == 1:
         return f"The trees grew on a cluster, and each drew its sample from all {counted(n_rows, 'row')}."
@@ -229,7 +229,7 @@ class Forest(GreedyGrowth):
             self.row_blocks_ = data.spread_to_given(grown.blocks[0].astype(np.intp), -1)
             self.tree_blocks_ = grown.blocks[1]
             always_drawn &= np.isin(*grown.blocks)
-            data.notes.add(_who_saw_what(*grown.blocks))
+            data.notes.add(_blocks_note(*grown.blocks))
         if always_drawn.any():
             data.notes.add(
                 f"Every tree drew {counted(always_drawn.sum(), 'row')}, which the out-of-bag figures leave "

@@ -8,7 +8,7 @@ from glassfit.reporting.kinds import dose_response, experiment, lifetime, mixed,
 from glassfit.reporting.kinds.findings import Findings
 
 
-def findings_of(evidence: Evidence, effects: Effects, cases: Any) -> Findings:
+def quantities_of(evidence: Evidence, effects: Effects, cases: Any) -> Findings:
     """`cases` are the rows that the reader asked about, or None."""
     if evidence.own is None:
         return Findings()

@@ -291,7 +291,7 @@ class GeneralisedModel(InferenceModel):
         if not isinstance(data, LikelihoodBatches):
             return solver.fit_penalised(data, self.terms_, objective, self.alpha)
         settings = objective.settings(data.schema, self.terms_, data.n_classes)
-        ask = data.asker(self.terms_, self._family)
+        ask = data.evaluator(self.terms_, self._family)
         path = _core.penalised_in_passes(data.terms(self.terms_), settings, float(self.alpha), ask)
         return solver.PenalisedFit.of(path, data, objective, data.statistics.totals.total_weight)
 

@@ -53,7 +53,7 @@ class LogisticModel(LinearClassifier):
             intercepts, coefs = np.append(0.0, intercepts), np.vstack([np.zeros_like(coefs), coefs])
         design, names = self._design(table), pd.Index(self.term_names_, name="term")
         effects = _core.marginal_effects(
-            design, (intercepts, coefs), link.name, weights, self._switches(), self._runner()
+            design, (intercepts, coefs), link.name, weights, self._indicator_runs(), self._runner()
         )
         if positive is not None:
             bounds = (coefs[positive] - coefs[1 - positive]) * link.mean_slope(0.0)
@@ -64,7 +64,7 @@ class LogisticModel(LinearClassifier):
             frame = pd.DataFrame({"effect": effects.ravel(), "bound": bounds.ravel()}, index)
         return frame.rename_axis(columns=f"P({self._subject})")
 
-    def _switches(self) -> list[tuple[int, int]]:
+    def _indicator_runs(self) -> list[tuple[int, int]]:
         """The runs of terms that are the levels of a column, or that mark a missing number."""
         owners, runs = self.terms_.owners, set()
         for term in np.flatnonzero(self.terms_.levels != VALUE).tolist():

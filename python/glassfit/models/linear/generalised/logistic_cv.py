@@ -21,4 +21,4 @@ class LogisticRegressionCV(ValidatedModel, LogisticModel):
     l1_ratio: Any = parameter(default=1.0, rule=RATIOS)
 
     def _fit(self, data: TrainingData) -> None:
-        self._validate(data, self._mixes(self.l1_ratio))
+        self._validate(data, self._objectives(self.l1_ratio))

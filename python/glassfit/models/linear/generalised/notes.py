@@ -25,15 +25,15 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
         notes.warn(saturated_note(estimates))
     elif not estimates.df_residual and fit.dispersion is not None:
         notes.add("There are no residual degrees of freedom, so the errors cannot allow for overdispersion.")
-    if fit.has_estimated_shape and fit.converged and _has_run_off(fit):
+    if fit.has_estimated_shape and fit.converged and _has_unbounded_shape(fit):
         notes.add(
             f"The likelihood rises with {fit.family.shape_name} without limit: there is no overdispersion, "
             "and the fit is Poisson's."
         )
     if fit.separating is not None:
         problem = (
-            f"Separation: {_blamed(model, fit, names)} can predict {data.target_name} perfectly in some "
-            "rows, so no finite maximum-likelihood estimate exists."
+            f"Separation: {_separating_columns(model, fit, names)} can predict {data.target_name} "
+            "perfectly in some rows, so no finite maximum-likelihood estimate exists."
         )
         if not fit.uses_firth:
             notes.not_converged(
@@ -57,7 +57,7 @@ def add_fit_notes(model: LinearModel, data: TrainingData, fit: LikelihoodFit) ->
         notes.not_converged(f"The fit did not converge. {advice}, or use a penalty (alpha above 0).")
 
 
-def _has_run_off(fit: LikelihoodFit) -> bool:
+def _has_unbounded_shape(fit: LikelihoodFit) -> bool:
     return (fit.family.shape or 0) > _UNLIMITED_SHAPE * max(fit.estimates.sample_size.target_mean, 1)
 
 
@@ -70,7 +70,7 @@ def _weight_notes(data: TrainingData, fit: LikelihoodFit) -> list[str]:
     return [RELATIVE_WEIGHTS.format(setting("weight_type", "frequency"))]
 
 
-def _blamed(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:
+def _separating_columns(model: LinearModel, fit: LikelihoodFit, names: list[str]) -> str:
     assert fit.separating is not None
     owners, phrases = model.terms_.owners[fit.separating], []
     for column in np.unique(owners).tolist():

@@ -44,7 +44,7 @@ class Problem:
         cls, data: LikelihoodBatches, design: Design, family: Family, settings: dict[str, Any]
     ) -> Self:
         view = TermView.of_training(data, design, settings["has_intercept"])
-        return cls(view, family, data.n_classes, settings, ask=data.asker(design, family))
+        return cls(view, family, data.n_classes, settings, ask=data.evaluator(design, family))
 
     @property
     def posed(self) -> Any:

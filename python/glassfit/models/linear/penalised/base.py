@@ -160,7 +160,7 @@ class ValidatedModel(PenalisedModel):
     def _loss_name(self) -> str:
         return "log loss" if self._has_classes else "mean squared error"
 
-    def _mixes(self, l1_ratio: Any) -> list[Objective]:
+    def _objectives(self, l1_ratio: Any) -> list[Objective]:
         ratios = list(l1_ratio) if SEVERAL.allows(l1_ratio) else [l1_ratio]
         if not ratios:
             raise ValueError("l1_ratio is empty. Give one or more numbers from 0 to 1.")
@@ -194,7 +194,7 @@ class ValidatedModel(PenalisedModel):
         n_terms, posed = len(self.terms_), objective.posed(data, self.terms_)
         # A lasso keeps no more terms than there are rows.
         n_kept = data.n_scores * (min(n_terms, data.n_rows) if objective.l1_ratio == 1 else n_terms)
-        ask = data.asker(self.terms_, objective.family) if isinstance(data, LikelihoodBatches) else None
+        ask = data.evaluator(self.terms_, objective.family) if isinstance(data, LikelihoodBatches) else None
 
         def down_to(eps: float) -> dict[str, Any]:
             request = requested(self.alphas, eps, n_kept)

@@ -131,7 +131,7 @@ class PathModel(ValidatedModel):
     """Checks the arguments and reads the table in the same way as `LassoCV`."""
 
     def _check_formula(self, formula: Formula) -> None:
-        formula.check_taker("regularization_path")
+        formula.check_supported("regularization_path")
 
 
 def regularization_path(

@@ -121,7 +121,7 @@ class ElasticNetCV(ValidatedModel, LinearRegressor):
                 else 1.0
             )
             ratio = spread / (1 + spread) if spread else 0.5
-        self._validate(data, self._mixes(ratio))
+        self._validate(data, self._objectives(ratio))
 
 
 @estimator("model.ridge_cv")

@@ -82,7 +82,7 @@ class QuantileErrors:
         nearest = np.sort(residuals[np.argsort(np.abs(residuals), kind="stable")[places]])
         line = _core.Sample(_core.Table.dense(len(places), [places[:, None] / (n - rank)]), nearest, None)
         sparsity = _core.fit_quantiles(line, True, [0.5], self.runner)[0][0][0]
-        return self._meat.model_based("iid", self._spread * sparsity**2, self.estimates.df_residual)
+        return self._meat.model_based("iid", self._sign_variance * sparsity**2, self.estimates.df_residual)
 
     def robust(self, centre: FloatArray) -> Sandwich:
         """For dependent rows, with the kernel's densities, as by Parente and Santos Silva.
@@ -94,10 +94,10 @@ class QuantileErrors:
         signs = np.where(np.abs(self.residuals) > self._rounding, self.quantile - (self.residuals < 0), 0.0)
         gradients = (self._weights * signs / density)[:, None]
         rows = RowGradients(self.design, gradients, np.sqrt(curvatures)[:, None, None], self.runner)
-        return Sandwich(bread, rows, self.response, self._spread / density**2, centre)
+        return Sandwich(bread, rows, self.response, self._sign_variance / density**2, centre)
 
     @property
-    def _spread(self) -> float:
+    def _sign_variance(self) -> float:
         return self.quantile * (1 - self.quantile)
 
     @cached_property
@@ -115,7 +115,7 @@ class QuantileErrors:
 
     @cached_property
     def _meat(self) -> Estimates:
-        """The inverse of the gradient's covariance, but for `_spread`."""
+        """The inverse of the gradient's covariance, but for `_sign_variance`."""
         if self.response.weights is None or self.response.has_frequency_weights:
             return self.estimates
         return self._inverse(np.broadcast_to(self._weights, len(self.residuals)) ** 2)
@@ -163,4 +163,4 @@ class QuantileErrors:
         factor = np.zeros((len(inner), 1, len(is_kept)))
         factor[:, 0, is_kept] = np.linalg.solve((inner / lengths).T, (outer / lengths).T @ outer) / density
         sandwich = replace(bread, covariance_factor=factor, diagonal=None)
-        return sandwich.model_based(kind, self._spread, self.estimates.df_residual)
+        return sandwich.model_based(kind, self._sign_variance, self.estimates.df_residual)

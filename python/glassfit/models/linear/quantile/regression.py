@@ -92,7 +92,7 @@ class QuantileRegression(InferenceModel, Regressor):
 
     _title = "Quantile regression"
     _covariances = ("nid", "ker", "iid")
-    _takes_weights_for_precisions = False
+    _assumes_precision_weights = False
 
     def predict_interval(self, X: TableLike, level: float = 0.95, kind: str = "confidence") -> FloatArray:
         """Rows × (lower, upper), for the quantile itself. For a new observation, fit two quantiles.

@@ -15,25 +15,25 @@ from glassfit.data.schema import column_name
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class Quantities:
     values: pd.Series
     quantity: str
-    #: For each value, the facts that its meaning rests on, such as the label that it is measured against.
-    premises: dict[str, set[Any]] = field(default_factory=dict)
+    #: For each value, what its meaning depends on, such as its reference level.
+    references: dict[str, set[Any]] = field(default_factory=dict)
     #: Of a single tree: the column, and the threshold if it has one.
     first_split: tuple[str, Any] | None = None
     #: For the coefficient of a number, its column's standard deviation.
     steps: dict[str, float] = field(default_factory=dict)
 
-    def comparable_with(self, original: "Findings") -> pd.Series:
+    def comparable_with(self, original: "Quantities") -> pd.Series:
         """The values, without any whose meaning changed because the resample lacks a rare label or value."""
         changed = [
-            name for name, facts in self.premises.items() if original.premises.get(name, facts) - facts
+            name for name, facts in self.references.items() if original.references.get(name, facts) - facts
         ]
         return self.values.drop(changed)
 
 
-def findings_of(model: Any) -> Findings:
+def quantities_of(model: Any) -> Quantities:
     last = last_step(model)
     if (
         isinstance(getattr(last, "predictor_", None), LinearPredictor)
@@ -44,15 +44,15 @@ def findings_of(model: Any) -> Findings:
     if hasattr(last, "coef_") and np.squeeze(last.coef_).ndim <= 1:
         values = np.r_[np.ravel(getattr(last, "intercept_", 0.0)), np.ravel(last.coef_)]
         names = with_intercept(_names(model, len(values) - 1))
-        return Findings(pd.Series(values * getattr(last, "_orientation", 1), names), "coefficients")
+        return Quantities(pd.Series(values * getattr(last, "_orientation", 1), names), "coefficients")
     if hasattr(last, "feature_importances_"):
         importances = np.asarray(last.feature_importances_)
         first_split = _first_split(model) if hasattr(model, "_nodes") else None
-        return Findings(
+        return Quantities(
             pd.Series(importances, _names(model, len(importances))), "importances", {}, first_split
         )
     if hasattr(last, "get_support"):
-        return Findings(
+        return Quantities(
             pd.Series(last.get_support() * 1.0, _names(model, last.n_features_in_)), "chosen columns"
         )
     raise TypeError(
@@ -79,7 +79,7 @@ def _names(model: Any, count: int) -> list[str]:
     return [column_name(given, j) for j in range(count)]
 
 
-def _coefficients(model: Any) -> Findings:
+def _coefficients(model: Any) -> Quantities:
     """The coefficients for `pos_label`, or with more than two classes named ``class: term``."""
     values = np.column_stack([np.ravel(model.intercept_), model.predictor_.coefficients]) * model._orientation
     firsts = {j: levels.labels[:1] for j, levels in model.schema_.levels.items()}
@@ -90,15 +90,17 @@ def _coefficients(model: Any) -> Findings:
         *({(j, firsts.get(j, is_constant[j]))} for j in model.terms_.owners.tolist()),
     ]
     if (source := model.schema_.source) is not model.schema_:
-        references = {(source.name(j), levels.labels[:1]) for j, levels in source.levels.items()}
-        against = [facts | references for facts in against]
+        baselines = {(source.name(j), levels.labels[:1]) for j, levels in source.levels.items()}
+        against = [facts | baselines for facts in against]
     prefixes = [""] if len(values) == 1 else [f"{label}: " for label in classes]
     names = [prefix + term for prefix in prefixes for term in with_intercept(model.term_names_)]
-    premises = {
+    references = {
         name: {tuple(classes), *facts} for name, facts in zip(names, against * len(prefixes), strict=True)
     }
     terms = zip(model.term_names_, model.terms_.owners, model.terms_.levels, strict=True)
     steps = {term: float(model.schema_.profile.deviation[j]) for term, j, level in terms if level == VALUE}
     steps = {prefix + term: step for prefix in prefixes for term, step in steps.items()}
     found = pd.Series(values.ravel(), names)
-    return Findings(found if model._reports_intercept else found[1:], "coefficients", premises, steps=steps)
+    return Quantities(
+        found if model._reports_intercept else found[1:], "coefficients", references, steps=steps
+    )
