@@ -11,10 +11,11 @@ from glassfit.arrays import FloatArray
 from glassfit.data import vectors
 from glassfit.data.codings import Coding, Levels
 from glassfit.data.containers import RawTable
+from glassfit.data.learning import refuse_extremes
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.schema import Profile, Schema, refuse_infinite
-from glassfit.data.training import TrainingData, initial_notes, refuse_extremes
+from glassfit.data.training import TrainingData, initial_notes
 from glassfit.sections import section, stored
 
 #: Weights whose geometric mean is this near their mean are equal but for rounding.

@@ -12,10 +12,10 @@ from glassfit.data.design import IS_MISSING, Design, FormulaTerm, with_intercept
 from glassfit.data.formula import Formula, parse
 from glassfit.data.formula.derivation import LabelFactor
 from glassfit.data.formula.schema import DerivedSchema, row_labels, with_names
+from glassfit.data.learning import learn_formula
 from glassfit.data.notes import Notes
 from glassfit.data.schema import UNKNOWN_LEVEL, Profile, Schema, refuse_infinite
 from glassfit.data.sizes import ensure_cells
-from glassfit.data.training import learn_formula
 from glassfit.sections import section, stored
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,30 +11,29 @@ import pandas as pd
 from glassfit import _core
 from glassfit.arrays import AnyArray, FloatArray, IntArray, TableLike, VectorLike
 from glassfit.data import vectors
-from glassfit.data.codings import NUMBERS, Coding, LeftOut
-from glassfit.data.containers import RawTable, matrix_view, read_table
+from glassfit.data.containers import RawTable, read_table
 from glassfit.data.design import Design, coding_notes
 from glassfit.data.folds import FoldMaker, Split, splits_of_folds
-from glassfit.data.formula import Factor, Formula, parse
-from glassfit.data.formula.derivation import NO_COLUMN, NumberFactor
-from glassfit.data.formula.learning import learn_derivation, learn_numbers
-from glassfit.data.formula.schema import DerivedSchema, with_names
+from glassfit.data.formula import Formula, parse
+from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.target import read_target
-from glassfit.data.inference import EncodedColumn, learn_column
+from glassfit.data.learning import (
+    learn_formula,
+    learn_schema,
+    marked_columns,
+    marks_among_predictors,
+    only_columns,
+)
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
-from glassfit.data.roles import RoleColumns, given_roles, role_columns, without_roles
+from glassfit.data.roles import given_roles, role_columns, without_roles
 from glassfit.data.schema import (
     Profile,
     Schema,
-    assemble,
     column_name,
-    find_column,
-    level_counts,
-    refuse_infinite,
 )
-from glassfit.messages import ParameterError, counted, setting
+from glassfit.messages import counted, setting
 
 #: How far weights may carry a value beyond the limits on values.
 _HEADROOM = 1e8
@@ -268,61 +267,6 @@ def read_training_data(
     )
 
 
-def learn_formula(
-    formula: Formula,
-    raw: RawTable,
-    marked: set[str],
-    notes: Notes,
-    runner: _core.Runner,
-    response: Response | None = None,
-    has_contrasts: bool = True,
-) -> tuple[DerivedSchema, _core.Table, FloatArray | None]:
-    """The schema, the derived columns and the sum of the offsets. `marked` names columns of labels."""
-    weights = None if response is None else response.weights
-    copies = None if response is None else response.frequencies
-    if (raw := only_columns(raw, replace(formula, bars=()).columns)).n_columns:
-        marked = marked | formula.labelled
-        source, table = learn_schema(
-            raw, [name in marked for name in raw.names or ()], weights, notes, runner
-        )
-    else:
-        table = _core.Table.dense(raw.n_rows, [np.zeros((raw.n_rows, 1))])
-        source = Schema((NO_COLUMN,), {0: LeftOut()}, Profile(**table.profile(weights, runner)))
-    known: dict[str, FloatArray] = {}
-
-    def computed(factor: Factor) -> NumberFactor:
-        cells = cache(lambda name: table.column(source.position(name)))
-        values = factor.expression.checked_values(cells, factor.name, raw.index)
-        learnt, known[factor.name] = learn_numbers(factor, values, weights, copies)
-        return learnt
-
-    derivation = learn_derivation(formula, source, computed, has_contrasts=has_contrasts)
-    derived = derivation.derive(table, raw.index, known)
-    refuse_extremes(schema := DerivedSchema.learn(derivation, derived, weights, runner))
-    derived = (
-        derived if derived is table else derived.with_levels(level_counts(schema.codings, schema.n_columns))
-    )
-    return schema, derived, derivation.offset(table, raw.index)
-
-
-def only_columns(raw: RawTable, names: Iterable[str]) -> RawTable:
-    """The named columns, in the order of the table."""
-    wanted, own = set(names), raw.names or ()
-    kept = [j for j, name in enumerate(own) if name in wanted]
-    if len(kept) == raw.n_columns:
-        return raw
-    cells = raw.cells[:, kept] if raw.is_matrix else [raw.cells[j] for j in kept]
-    return replace(raw, cells=cells, labels=tuple(own[j] for j in kept))
-
-
-def marks_among_predictors(categorical_features: Any, whole: RawTable, columns: RoleColumns) -> Any:
-    """The user marks columns of the whole table, which may include those of roles."""
-    if categorical_features is None or not (taken := set(columns.values()) - {None}):
-        return categorical_features
-    marked = marked_columns(categorical_features, whole)
-    return [j in marked for j, name in enumerate(whole.names or range(whole.n_columns)) if name not in taken]
-
-
 def refuse_empty(raw: RawTable) -> None:
     if 0 in (shape := (raw.n_rows, raw.n_columns)):
         empty = "sample" if raw.n_rows == 0 else "feature"
@@ -332,64 +276,6 @@ def refuse_empty(raw: RawTable) -> None:
 def initial_notes(n_left_out: int, on_columns: Sequence[str] = ()) -> Notes:
     left_out = [f"Left out for a weight of 0: {counted(n_left_out, 'row')}."] if n_left_out else []
     return Notes([*left_out, *on_columns])
-
-
-def learn_schema(
-    raw: RawTable, categorical_features: Any, weights: FloatArray | None, notes: Notes, runner: _core.Runner
-) -> tuple[Schema, _core.Table]:
-    names = raw.names
-    marked = marked_columns(categorical_features, raw)
-    codings: dict[int, Coding] = {}
-    if raw.is_matrix and not marked:
-        table = matrix_view(raw.cells)
-    else:
-        learnt = [
-            EncodedColumn(NUMBERS, numbers)
-            if j not in marked and (numbers := raw.numbers(j)) is not None
-            else learn_column(
-                raw.series(j), column_name(names, j), marked=j in marked, weights=weights, notes=notes
-            )
-            for j in range(raw.n_columns)
-        ]
-        codings = {j: column.coding for j, column in enumerate(learnt) if column.coding != NUMBERS}
-        table = assemble([column.values for column in learnt], codings, raw.n_rows)
-    refuse_only_identifiers(codings, raw.n_columns)
-    schema = Schema(names, codings, Profile(**table.profile(weights, runner)))
-    refuse_infinite(schema, table, schema.profile, raw)
-    refuse_extremes(schema)
-    return schema, table
-
-
-def refuse_only_identifiers(codings: dict[int, Coding], n_columns: int) -> None:
-    if sum(isinstance(coding, LeftOut) for coding in codings.values()) == n_columns:
-        raise ValueError("X has only row identifiers, and so nothing to learn from.")
-
-
-def marked_columns(categorical_features: Any, raw: RawTable) -> set[int]:
-    if categorical_features is None:
-        return set()
-    several = isinstance(categorical_features, Iterable) and not isinstance(categorical_features, str)
-    marks = list(categorical_features) if several else [categorical_features]
-    if marks and all(isinstance(mark, bool | np.bool_) for mark in marks):
-        if len(marks) != raw.n_columns:
-            raise ParameterError(
-                "categorical_features", f"has {len(marks)} flags for {counted(raw.n_columns, 'column')}."
-            )
-        return set(np.flatnonzero(marks).tolist())
-    names = raw.names or [column_name(None, j) for j in range(raw.n_columns)]
-    return {find_column(mark, names, "categorical_features") for mark in marks}
-
-
-def refuse_extremes(schema: Schema) -> None:
-    low, high = schema.profile.min, schema.profile.max
-    for position in np.flatnonzero((low < -vectors.LARGEST) | (high > vectors.LARGEST))[:1].tolist():
-        raise ValueError(
-            f"Column {schema.name(position)!r} holds values beyond ±{vectors.LARGEST:g}. Rescale it."
-        )
-    for position in np.flatnonzero((low < high) & (high - low < vectors.SMALLEST_SPREAD))[:1].tolist():
-        raise ValueError(
-            f"Column {schema.name(position)!r} varies by less than {vectors.SMALLEST_SPREAD:g}. Rescale it."
-        )
 
 
 def _refuse_extreme_weights(largest: float, profile: Profile, target: FloatArray) -> None:

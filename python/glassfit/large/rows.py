@@ -25,11 +25,12 @@ from glassfit.data.formula.factors import check_column
 from glassfit.data.formula.target import computed_cells
 from glassfit.data.formula.terms import left_side, parse
 from glassfit.data.inference import learn_column
+from glassfit.data.learning import marked_columns, refuse_only_identifiers
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.roles import ORDERING_ROLES, given_roles, read_role
 from glassfit.data.schema import Schema
-from glassfit.data.training import TrainingData, initial_notes, marked_columns, refuse_only_identifiers
+from glassfit.data.training import TrainingData, initial_notes
 from glassfit.large.source import Part, Source
 from glassfit.messages import suggestion
 

@@ -23,11 +23,11 @@ from glassfit.base.withholding import without_mentions
 from glassfit.data.containers import indexable, read_table
 from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.target import read_target, target_columns
+from glassfit.data.learning import learn_schema
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.roles import FAMILY_ROLES, ORDERING_ROLES, SCORE_ROLES, read_roles
 from glassfit.data.schema import Schema
-from glassfit.data.training import learn_schema
 from glassfit.data.vectors import read_vector
 from glassfit.messages import ParameterError, counted
 from glassfit.metrics.decisions import read_costs

@@ -12,7 +12,7 @@ from glassfit.arrays import TableLike, VectorLike
 from glassfit.base.alternatives import Found, HasAlternatives, Request
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.data.containers import read_table
-from glassfit.data.training import only_columns
+from glassfit.data.learning import only_columns
 from glassfit.deferred import sklearn
 from glassfit.messages import held_warnings, setting, warn
 from glassfit.rules import NONE, real, whole

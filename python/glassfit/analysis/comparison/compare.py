@@ -31,9 +31,9 @@ from glassfit.data.containers import read_table
 from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.target import read_target, refuse_other_targets, target_columns
 from glassfit.data.formula.terms import left_side, named_columns
+from glassfit.data.learning import marks_among_predictors
 from glassfit.data.notes import Notes
 from glassfit.data.roles import CENSORING_ROLES, FAMILY_ROLES, ROLES, given_roles, role_columns, without_roles
-from glassfit.data.training import marks_among_predictors
 from glassfit.messages import ParameterError, quoted, setting
 from glassfit.metrics.decisions import COSTS
 from glassfit.rules import NONE, Rule, one_of, real

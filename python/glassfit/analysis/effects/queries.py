@@ -20,6 +20,7 @@ from glassfit.data.cells import content_type
 from glassfit.data.containers import indexable, is_sparse, read_table
 from glassfit.data.formula.schema import with_names
 from glassfit.data.formula.terms import named_columns
+from glassfit.data.learning import only_columns
 from glassfit.data.response import Response
 from glassfit.data.roles import (
     FAMILY_ROLES,
@@ -31,7 +32,6 @@ from glassfit.data.roles import (
 )
 from glassfit.data.schema import assemble, column_name, find_column
 from glassfit.data.sizes import ensure_cells
-from glassfit.data.training import only_columns
 from glassfit.messages import held_warnings, quoted
 
 

@@ -26,6 +26,7 @@ from glassfit.data.folds import FoldMaker, Split, runs, splits_of_folds
 from glassfit.data.formula.schema import DerivedSchema, with_names
 from glassfit.data.formula.target import read_target, refuse_other_targets, target_columns
 from glassfit.data.formula.terms import named_columns
+from glassfit.data.learning import learn_schema
 from glassfit.data.notes import Notes
 from glassfit.data.repeats import Columns
 from glassfit.data.response import Response
@@ -40,7 +41,6 @@ from glassfit.data.roles import (
 from glassfit.data.schema import Schema
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.times import read_times
-from glassfit.data.training import learn_schema
 from glassfit.messages import counted, held_warnings
 from glassfit.rules import CV, WEIGHT_TYPE, one_of, real
 

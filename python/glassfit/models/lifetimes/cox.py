@@ -1,6 +1,6 @@
 """Cox's proportional hazards model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import ROUND_CEILING, Context
 from typing import Any, ClassVar, Self
@@ -17,28 +17,25 @@ from glassfit.base.lifetimes import concordance, refuse_negative_times, refuse_n
 from glassfit.base.parameters import estimator, fitted, parameter
 from glassfit.base.penalty_factors import penalty_factors
 from glassfit.base.withholding import without_labels
-from glassfit.data.containers import read_table
-from glassfit.data.design import Design
 from glassfit.data.response import Response
-from glassfit.data.schema import Schema, column_name, find_column
-from glassfit.data.training import TrainingData, marked_columns
-from glassfit.messages import ParameterError, counted, quoted, setting, warn
-from glassfit.models.lifetimes.base import LifetimeFit, LifetimeModel
+from glassfit.data.schema import Schema
+from glassfit.data.training import TrainingData
+from glassfit.messages import counted, quoted, setting, warn
+from glassfit.models.lifetimes.base import LifetimeFit
 from glassfit.models.lifetimes.baseline import FEWEST_IN_A_STEP, Baseline
 from glassfit.models.lifetimes.proportionality import TRANSFORMS, ProportionalHazards, score_tests, time_scale
 from glassfit.models.lifetimes.robust import CoxSandwich
-from glassfit.progress import Reporter
+from glassfit.models.lifetimes.strata import StratifiedModel
 from glassfit.results.summary import Summary
-from glassfit.rules import BY_COLUMN, FLAG, NONE, SEVERAL, Rule, one_of, real, whole
+from glassfit.rules import BY_COLUMN, FLAG, NONE, one_of, real
 
-_STRATA = NONE | Rule("a column's name", lambda value: isinstance(value, str)) | whole(0) | SEVERAL
 #: A longer fit leaves the concordance and the test of proportional hazards until they are asked for.
 _MOST_ROWS_DIAGNOSED = 50_000
 _SIGNIFICANT = 0.05
 
 
 @estimator("model.cox_regression")
-class CoxRegression(LifetimeModel):
+class CoxRegression(StratifiedModel):
     """A hazard of any shape, which each term multiplies by a constant factor, as R's `coxph`.
 
     `predict` gives the hazard ratio against a unit whose terms are at their training means. Times and
@@ -46,8 +43,6 @@ class CoxRegression(LifetimeModel):
 
     Parameters
     ----------
-    strata : column name or list of them, optional
-        Each combination of their values has a baseline hazard of its own, and they have no coefficients.
     ties : {"efron", "breslow"}, default "efron"
         The approximation for failures at the same time.
     alpha : float, default 0
@@ -65,8 +60,6 @@ class CoxRegression(LifetimeModel):
         It makes the score 0 at the training means.
     baseline_ : Baseline
         What `baseline` and the curves are computed from.
-    strata_ : list of int
-        The positions of the strata's columns.
     horizon_ : float
         The longest time in training, rounded up.
     ties_ : str
@@ -77,7 +70,6 @@ class CoxRegression(LifetimeModel):
         The table of `test_proportional_hazards`, unless the fit was penalised or had over 50,000 rows.
     """
 
-    strata: Any = parameter(default=None, rule=_STRATA, kw_only=False)
     ties: str = parameter(default="efron", rule=one_of("efron", "breslow"))
     alpha: float = parameter(default=0.0, rule=real(0))
     l1_ratio: float = parameter(default=1.0, rule=real(0, 1))
@@ -85,9 +77,6 @@ class CoxRegression(LifetimeModel):
     penalty_factor: Any = parameter(default=None, rule=NONE | BY_COLUMN)
 
     baseline_: Baseline = fitted("baseline")
-    strata_: list[int] = fitted(
-        "strata", check=lambda model: set(model.strata_) <= model.schema_.label_counts.keys()
-    )
     horizon_: float = fitted("horizon")
     ties_: str = fitted("ties")
     alpha_: float = fitted("alpha")
@@ -246,50 +235,6 @@ class CoxRegression(LifetimeModel):
                 f"{purpose} needs an unpenalised fit, but this one has {setting('alpha', self.alpha_)}."
             )
         return self.solution_
-
-    @property
-    def _strata_names(self) -> list[Any]:
-        is_several = isinstance(self.strata, Iterable) and not isinstance(self.strata, str)
-        return [] if self.strata is None else list(self.strata) if is_several else [self.strata]
-
-    def _read_training(
-        self, X: TableLike, y: VectorLike, report: Reporter | None, **given: Any
-    ) -> TrainingData:
-        """The strata are columns of labels, whether or not a formula names them."""
-        if not self._strata_names:
-            return super()._read_training(X, y, report, **given)
-        raw = read_table(X)
-        names = [column_name(raw.names, j) for j in range(raw.n_columns)]
-        strata = [find_column(name, names, "strata") for name in self._strata_names]
-        given["categorical_features"] = sorted({*marked_columns(self.categorical_features, raw), *strata})
-        if self.formula is not None:
-            given["formula"] = " + ".join([self.formula, *(f"`{names[j]}`" for j in strata)])
-        data = super()._read_training(raw, y, report, **given)
-        for name in (names[j] for j in strata if names[j] not in data.schema.names):
-            raise ParameterError("strata", f"names {name!r}, which has another role.")
-        self.strata_ = [data.schema.position(names[j]) for j in dict.fromkeys(strata)]
-        return data
-
-    def _learn_design(self, data: TrainingData) -> Design:
-        self.strata_ = vars(self).get("strata_", [])
-        for j in (j for j in self.strata_ if data.schema.profile.n_missing[j]):
-            raise ParameterError(
-                "strata", f"names {data.schema.name(j)!r}, which has missing values. Give them a label."
-            )
-        return data.learn_design(fills_missing=self._accepts_missing, without=self.strata_)
-
-    @property
-    def _strata_shape(self) -> list[int]:
-        return [self.schema_.label_counts[j] for j in self.strata_]
-
-    def _strata(self, table: _core.Table) -> IntArray:
-        """A number for each row's stratum; −1 for a label that training did not have."""
-        if not self.strata_:
-            return np.zeros(table.n_rows, np.intp)
-        codes = np.nan_to_num([table.column(j) for j in self.strata_], nan=-1).astype(np.intp)
-        return np.where(
-            (codes < 0).any(axis=0), -1, np.ravel_multi_index(tuple(codes), self._strata_shape, "clip")
-        )
 
     def _known_strata(self, table: _core.Table) -> IntArray:
         strata = self._strata(table)

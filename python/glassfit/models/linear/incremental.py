@@ -17,6 +17,7 @@ from glassfit.data.codings import NUMBERS, Levels
 from glassfit.data.containers import RawTable, read_table
 from glassfit.data.inference import learn_column
 from glassfit.data.labels import labels_of
+from glassfit.data.learning import marked_columns
 from glassfit.data.notes import Notes
 from glassfit.data.response import Response
 from glassfit.data.roles import (
@@ -29,7 +30,7 @@ from glassfit.data.roles import (
 )
 from glassfit.data.schema import UNKNOWN_LEVEL, Profile, Schema
 from glassfit.data.statistics import SufficientStatistics, SummedData
-from glassfit.data.training import marked_columns, refuse_empty
+from glassfit.data.training import refuse_empty
 from glassfit.messages import held_warnings, setting, warn
 from glassfit.sections import section, stored
 

@@ -25,9 +25,10 @@ from glassfit.data.containers import RawTable, read_table
 from glassfit.data.design import VALUE
 from glassfit.data.formula import parse
 from glassfit.data.formula.schema import DerivedSchema, with_names
+from glassfit.data.learning import marked_columns
 from glassfit.data.roles import role_cells
 from glassfit.data.schema import Schema, column_name
-from glassfit.data.training import TrainingData, marked_columns
+from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, held_warnings, quoted
 from glassfit.models.mixed import notes, tables
 from glassfit.models.mixed.fit import GroupVariances, MixedFit

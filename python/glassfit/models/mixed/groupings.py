@@ -13,10 +13,11 @@ from glassfit.data.codings import LeftOut
 from glassfit.data.containers import RawTable
 from glassfit.data.design import IS_MISSING, Design
 from glassfit.data.formula import Bar, Formula
+from glassfit.data.learning import learn_formula, learn_schema, only_columns
 from glassfit.data.model_matrix import ModelMatrix
 from glassfit.data.notes import Notes
 from glassfit.data.schema import Profile, Schema
-from glassfit.data.training import TrainingData, learn_formula, learn_schema, only_columns
+from glassfit.data.training import TrainingData
 
 #: Each two groupings take a number for each row.
 MOST_GROUPINGS = 20
