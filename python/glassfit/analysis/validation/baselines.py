@@ -87,9 +87,7 @@ def _mean(response: Response) -> Any:
 
 
 def _quantile(response: Response, quantile: float) -> float:
-    order = np.argsort(response.target)
-    totals = np.cumsum(response.row_weights[order])
-    return float(response.target[order[np.searchsorted(totals, quantile * totals[-1])]])
+    return float(np.quantile(response.target, quantile, weights=response.row_weights, method="inverted_cdf"))
 
 
 def _earlier_values(response: Response, series: IntArray, periods: IntArray, lag: int | None) -> FloatArray:
