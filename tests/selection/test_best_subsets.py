@@ -108,6 +108,7 @@ def test_the_chosen_fit_is_least_squares_on_its_columns(workers):
     assert any("optimistic" in note for note in model.summary().notes)
     for plot in (model.plot, model.plot_subsets, model.plot_coefficients):
         assert plot(Figure().add_subplot()).has_data()
+    assert f"Change in {model.target_name_}" in model.plot_coefficients(Figure().add_subplot()).get_xlabel()
 
 
 def test_validation_repeats_the_search_in_each_fold():
