@@ -132,7 +132,7 @@ def test_a_level_for_each_group_has_no_error_but_the_slope_has(rng):
     table = model.summary().table.dropna()
     assert table.index.tolist() == ["x"]
     np.testing.assert_allclose(table.loc["x", ["std_error", "df"]], [np.sqrt(covariance[0, 0]), df[0]])
-    assert "a single group decides" in model.summary().notes[-1]
+    assert "a single group determines" in model.summary().notes[-1]
     assert np.isfinite(model.predict_interval(X)).all()
 
 

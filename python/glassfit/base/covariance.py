@@ -185,7 +185,7 @@ class Estimates:
 
     @property
     def is_estimated(self) -> AnyArray:
-        """In the shape of the coefficients."""
+        """Whether each coefficient was estimated, in the shape of the coefficients."""
         return np.tile(np.append(~self.aliased, self.has_intercept), (len(self.coefficients), 1))
 
     @property

@@ -93,7 +93,7 @@ class Family:
 
     @property
     def spec(self) -> dict[str, Any]:
-        """As the core's settings take it."""
+        """The family in the form that the core's settings take."""
         return {"name": self.name, "link": self.link, "shape": self.shape}
 
     @property

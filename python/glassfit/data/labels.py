@@ -22,7 +22,7 @@ K = TypeVar("K", bound=Hashable)
 
 NUMBER_TEXT = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?"
 _NUMBER, _DATE, _DURATION = map(re.compile, (NUMBER_TEXT, DATE_TEXT, DURATION_TEXT))
-#: Of any text that spells a value.
+#: Matches the start of any text that spells a number, a date or a boolean.
 _START = re.compile(r"\s*(?:[-+.\d]|(?i:true|false))")
 #: How a program prints a number. Other digits, as in "007" and "1.10", may be a code of their own.
 _PRINTED_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.0+|\.\d*[1-9])?|True|False")

@@ -32,7 +32,7 @@ from glassfit.messages import counted, joined, quoted, warn
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.saving.pickles import PickledInFormat
 
-#: Of a model's `stats`, those that the table of all groups shows.
+#: The entries of a model's `stats` that the table of all groups shows.
 _MEASURES = ("r2", "sigma", "deviance", "held_out_loss", "oob_r2", "oob_accuracy", "converged")
 _MOST_SHOWN = 20
 

@@ -38,7 +38,7 @@ def to_excel(results: Any, path: str | os.PathLike[str]) -> None:
 
 
 def tables_of(result: Any) -> dict[str, pd.DataFrame]:
-    """With the index as columns. The main table is first, under the heading ``""``."""
+    """A result's tables, with their indexes as columns. The main one is first, with heading ``""``."""
     if isinstance(result, pd.Series):
         result = result.to_frame("value" if result.name is None else result.name)
     if isinstance(result, pd.DataFrame):

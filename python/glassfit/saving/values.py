@@ -17,7 +17,7 @@ from glassfit.arrays import AnyArray
 from glassfit.deferred import sklearn
 from glassfit.sections import KINDS, parameter_fields, state_fields
 
-#: Of lists and objects in JSON. A model inside another takes about ten levels.
+#: The deepest nesting of JSON lists and objects. A model inside another takes about ten levels.
 MOST_DEPTH = 100
 #: So that every whole number converts to a float.
 MOST_BITS = 1023

@@ -117,7 +117,7 @@ class Dataset:
 
     @classmethod
     def for_estimator(cls, estimator: Any, X: TableLike, y: VectorLike, **options: Any) -> Self:
-        """With the roles that the estimator remembers, unless they are given."""
+        """Reads the data with the roles that the estimator remembers, unless others are given."""
         require_estimator(estimator)
         options = with_remembered(roles_of(estimator), dict.fromkeys(ROLES) | options)
         own = getattr(final_model(estimator), "weight_type", "auto")

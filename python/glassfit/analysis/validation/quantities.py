@@ -20,7 +20,7 @@ class Quantities:
     quantity: str
     #: For each value, what its meaning depends on, such as its reference level.
     references: dict[str, set[Any]] = field(default_factory=dict)
-    #: Of a single tree: the column, and the threshold if it has one.
+    #: A single tree's first split: the column, and the threshold if it has one.
     first_split: tuple[str, Any] | None = None
     #: For the coefficient of a number, its column's standard deviation.
     steps: dict[str, float] = field(default_factory=dict)

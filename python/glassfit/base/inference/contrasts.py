@@ -44,5 +44,5 @@ class Inference:
 
     @property
     def is_estimated(self) -> AnyArray:
-        """In the shape of the coefficients."""
+        """Whether each coefficient was estimated, in the shape of the coefficients."""
         return np.asarray(~np.isnan((self.model_based or self.covariance).df))

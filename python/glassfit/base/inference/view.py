@@ -61,7 +61,7 @@ class TermView:
         return np.append(terms, self.n_terms + np.arange(extra))
 
     def estimates(self, found: Mapping[str, FloatArray], sample_size: SampleSize) -> Estimates:
-        """From the core's fit to the terms of the view."""
+        """The estimates for all terms, from the core's fit to the kept terms."""
         estimates = Estimates(
             found["coefficients"],
             found["covariance_factor"],

@@ -14,7 +14,7 @@ from glassfit.sections import section, stored
 
 T = TypeVar("T")
 
-#: Of one argument, by their names in a formula.
+#: The functions of one argument, by their names in a formula.
 FUNCTIONS: dict[str, np.ufunc] = {
     name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
 }

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from glassfit.messages import ParameterError
 
 MOST_CHARACTERS, MOST_DEPTH = 100_000, 32
-#: Of a long formula, an error shows this much on either side of the place.
+#: An error in a long formula shows this many characters on either side of the fault.
 _CONTEXT = 40
 _TOO_DEEP = f"is nested too deeply; the limit on its depth is {MOST_DEPTH}."
 

@@ -42,9 +42,9 @@ class Baseline:
         move: FloatArray,
         risk: float,
     ) -> Self:
-        """From the core's steps. `keys` are by its codes of strata.
+        """Builds it from the core's steps. `keys` gives the stratum of each of the core's codes.
 
-        `move` leads from its origin to the means, where a unit has the `risk`.
+        `move` is the means minus the core's origin, and `risk` the relative risk at the means.
         """
         steps, starts, drifts = found
         runs = len(starts) - np.searchsorted(starts.astype(np.intp), np.arange(len(steps)), "right")[::-1]

@@ -248,7 +248,7 @@ def _in_units(response: Response, groups: Iterable[IntArray]) -> Response:
 
 
 def _rows_by_group(cells: pd.Series) -> dict[Any, IntArray]:
-    """In the order of categories, or else sorted."""
+    """The rows of each group, in the order of the categories or else sorted."""
     codes, labels = factorize_values(cells, "by")
     refuse_missing(codes < 0, cells, "by")
     rows = np.split(

@@ -371,7 +371,7 @@ class LifetimeRegression(LifetimeModel):
         return _core.lifetime_limits(self._design(table), unknown, question, values, tail, self._runner()).T
 
     def _uncertainty(self, level: float) -> tuple[Any, float]:
-        """As the core's `Uncertainty` has it, and the probability beyond each limit."""
+        """The core's `Uncertainty` for this fit, and the tail probability beyond each limit."""
         covariance, own = self._covariance(), self.posterior_
         factor, of_scale = covariance.factor[:, 0] / self.scale_, self._scale_factor(covariance)
         nodes: Any = [own.weights, own.ratios, own.shifts.ravel(), own.skew]

@@ -75,7 +75,7 @@ def time_scale(response: Response, transform: str) -> FloatArray:
 def score_tests(
     fitted_rows: Any, scale: FloatArray, terms: dict[str, IntArray], runner: _core.Runner
 ) -> pd.DataFrame:
-    """Of adding each group of terms times `scale` to the model, and then all of them."""
+    """Score tests for the interaction of each group of terms with `scale`, and a global test."""
     scale = (scale - scale.min()) / (np.ptp(scale) or 1.0)
     derivatives = _core.cox_derivatives(fitted_rows, [np.ones_like(scale), scale, scale**2], runner)
     kept = np.concatenate(list(terms.values()))

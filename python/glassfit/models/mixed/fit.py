@@ -30,7 +30,7 @@ class Nesting:
 
 @section("mixed.variances")
 class GroupVariances:
-    """Of one grouping. A level's effects are `factor` times standard normal ones, whose errors are kept."""
+    """The variances of one grouping. A level's effects are `factor` times standard normal variables."""
 
     factor: FloatArray = stored("factor", shape="effects effects")
     #: The sizes of the runs of effects that may be correlated.

@@ -128,7 +128,7 @@ class GroupingLearner:
 
 
 def joined_schema(schemas: Sequence[Schema], names: Sequence[str]) -> Schema:
-    """Of the named columns, each as the last of the `schemas` that uses it has it."""
+    """A schema of the named columns, each taken from the last of the `schemas` that uses it."""
     columns = sorted(
         ((schema, j) for schema in schemas for j in range(schema.n_columns)),
         key=lambda pair: not isinstance(pair[0].coding(pair[1]), LeftOut),

@@ -20,7 +20,7 @@ _NODES = np.linspace(-4.5, 4.5, 73)
 
 @dataclass(frozen=True, eq=False)
 class ScoreErrors:
-    """By row. Its degrees of freedom are the harmonic mean of its parts', weighted by their variances."""
+    """Each row's variance, whose degrees of freedom are the weighted harmonic mean of its parts'."""
 
     variances: FloatArray
     #: Σ variance / degrees of freedom.

@@ -44,7 +44,7 @@ def _count(size: float | None, available: int) -> int:
 class Grown:
     ensemble: _core.TreeEnsemble
     measured: dict[str, FloatArray]
-    #: Of a forest that was spread over a cluster: the block of each row, and of each tree.
+    #: For a forest that was fitted on a cluster: the block of each row, and of each tree.
     blocks: tuple[RowArray, IntArray] | None = None
 
 

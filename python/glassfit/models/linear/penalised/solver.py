@@ -42,7 +42,7 @@ class Objective:
 
     @classmethod
     def of(cls, model: Any, family: Family, l1_ratio: float, *, summed_loss: bool = False) -> Self:
-        """With the other settings from the model's parameters."""
+        """Takes the remaining settings from the model's parameters."""
         real(0, 1).check("l1_ratio", l1_ratio)
         options = bool(model.standardize), bool(model._has_intercept), model.penalty_factor
         limits = float(model.tol or TOL), int(model.max_iter or MAX_ITER)

@@ -41,7 +41,7 @@ def inverse_products(
     size: SampleSize,
     runner: _core.Runner,
 ) -> Estimates:
-    """With the inverse of X'WX as their covariance, and coefficients of 0."""
+    """Estimates whose covariance is the inverse of X'WX, and whose coefficients are 0."""
     view = TermView.of(design, np.zeros(design.n_rows), weights, has_intercept, runner)
     return view.estimates(_core.fit_least_squares(view.sample, has_intercept, runner)[0], size)
 

@@ -24,7 +24,7 @@ class Scorer(Protocol):
 class Step(NamedTuple):
     column: int
     adds: bool
-    #: Of the selection after the step.
+    #: The score of the selection after the step.
     score: float
     #: The p-value if that is the criterion, and otherwise the score.
     shown: float

@@ -13,7 +13,7 @@ COLUMNS = ("estimate", "std_error", "lower", "upper")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InversePrediction(PrintsAsSummary):
-    """In the column's own units; dates for a column of dates.
+    """An estimate with its interval, in the column's own units or as dates.
 
     Attributes
     ----------
