@@ -113,6 +113,10 @@ def test_with_many_classes_it_follows_the_label():
     assert gf.contrast(model, before, after, label="NORTH").contributions["site"] == -1
     with pytest.raises(ValueError, match="before must be one row, but it has 2"):
         gf.contrast(model, X.head(2), after)
+    as_records = gf.contrast(model, before.to_dict("records"), after.to_dict("records"))
+    assert str(as_records) == str(gf.contrast(model, before, after))
+    with pytest.raises(ValueError, match="before must be one row, but it has 2"):
+        gf.contrast(model, X.head(2).to_dict("records"), after)
 
 
 def test_the_models_of_groups_are_contrasted_as_one():

@@ -156,8 +156,10 @@ def one_row(row: Any, name: str) -> Any:
     """A table of one row, from a series, a dict, a list of cells or a table."""
     if isinstance(row, pd.Series):
         row = row.to_frame().T.infer_objects()
-    elif isinstance(row, list | tuple | np.ndarray) and np.ndim(row) == 1:
-        row = row[None, :] if isinstance(row, np.ndarray) else [row]
+    elif isinstance(row, np.ndarray) and row.ndim == 1:
+        row = row[None, :]
+    elif isinstance(row, list | tuple) and np.ndim(row) == 1 and not (row and isinstance(row[0], Mapping)):
+        row = [row]
     table = indexable(row)
     if table.shape[0] != 1:
         raise ValueError(f"{name} must be one row, but it has {table.shape[0]}.")
