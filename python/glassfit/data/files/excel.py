@@ -69,6 +69,9 @@ def _sheet_name(wanted: str, taken: Iterable[str]) -> str:
 
 def _write_sheet(sheet: Any, batches: Iterable[pd.DataFrame], style: Callable[..., Any]) -> None:
     row, are_wrapped = 0, list[bool]()
+    number_style = cache(lambda layout: style(num_format=layout))
+    # The prefix keeps text from becoming a formula when someone edits its cell.
+    text_style = cache(lambda at, first: style(text_wrap=are_wrapped[at], quote_prefix=first in "=+-@"))
     for batch in (
         each.iloc[at : at + _SLICE_ROWS] for each in batches for at in range(0, len(each) or 1, _SLICE_ROWS)
     ):
@@ -80,11 +83,9 @@ def _write_sheet(sheet: Any, batches: Iterable[pd.DataFrame], style: Callable[..
         for cells in zip(*columns, strict=True):
             for at, (value, layout) in enumerate(cells):
                 if isinstance(value, str):
-                    # The prefix keeps text from becoming a formula when someone edits its cell.
-                    look = style(text_wrap=are_wrapped[at], quote_prefix=value[0] in "=+-@")
-                    sheet.write_string(row, at, value, look)
+                    sheet.write_string(row, at, value, text_style(at, value[0]))
                 elif value is not None:
-                    sheet.write(row, at, value, style(num_format=layout))
+                    sheet.write(row, at, value, number_style(layout))
             row += 1
     sheet.freeze_panes(1, 0)
 
@@ -115,8 +116,16 @@ def _cells(column: pd.Series) -> list[Cell]:
     decimals = _decimals(column.to_numpy(np.float64, na_value=np.nan)) if kind == "f" else None
     has_clock = kind == "M" and bool((column.dropna() != column.dropna().dt.normalize()).any())
     where = f"the column {column.name!r}"
+
+    def convert(value: Any) -> Cell:
+        if decimals is not None and math.isfinite(value):
+            return _number(value, decimals)
+        if type(value) is int and abs(value) < _LARGEST_WHOLE:
+            return value, "0"
+        return _cell(value, decimals, has_clock, where)
+
     return [
-        (None, "") if is_missing else _cell(value, decimals, has_clock, where)
+        (None, "") if is_missing else convert(value)
         for value, is_missing in zip(column.tolist(), column.isna().tolist(), strict=True)
     ]
 
