@@ -6,6 +6,7 @@ mod information;
 mod posterior;
 mod power;
 mod problem;
+mod refits;
 mod search;
 mod sensitivity;
 

@@ -2,14 +2,12 @@
 
 use rand::RngExt;
 
-use super::information::{add_outer, dot, invert, multiply};
+use super::refits::{LANES, Lanes, Refits};
 use crate::family::{Dispersion, Family};
-use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, Generator, chunks, generator};
 use crate::{Result, ensure};
 
 const TESTS_A_TASK: usize = 50;
-const MOST_STEPS: usize = 30;
 /// A fit ends when a step gains less log-likelihood.
 const TOLERANCE: f64 = 1e-5;
 /// The most probability between two knots of a tabulated distribution, unless they are neighbouring counts.
@@ -44,71 +42,58 @@ impl Simulation<'_> {
         context.plan(n_tests);
         let parts = context.map(chunks(0..n_tests, TESTS_A_TASK), |tests| {
             let mut random = generator(seed, tests.start as u64);
-            let test = |_| {
+            let batch = |tests: std::ops::Range<usize>| {
                 context.check()?;
-                context.advance(1);
-                Ok(self.statistic(&samplers, n_terms, &mut random))
+                context.advance(tests.len());
+                Ok(self.batch(tests.len(), &samplers, n_terms, &mut random))
             };
-            tests.map(test).collect::<Result<Vec<f64>>>()
+            Ok(chunks(tests, LANES).map(batch).collect::<Result<Vec<_>>>()?.concat())
         })?;
         Ok(parts.concat())
     }
 
-    fn statistic(&self, samplers: &[&Sampler], n_terms: usize, random: &mut Generator) -> f64 {
-        let (mut targets, mut squares) = (Vec::new(), Vec::new());
-        for (sampler, &copies) in samplers.iter().zip(self.copies) {
-            let draws = (0..copies).map(|_| sampler.draw(random) / self.trials);
-            let (sum, square) = draws.fold((0.0, 0.0), |(sum, square), y| (sum + y, square + y * y));
-            targets.push(sum / copies as f64);
-            squares.push(square - sum * sum / copies as f64);
+    /// The statistics of up to [`LANES`] tests, which are fitted side by side.
+    fn batch(
+        &self,
+        n_tests: usize,
+        samplers: &[&Sampler],
+        n_terms: usize,
+        random: &mut Generator,
+    ) -> Vec<f64> {
+        let mut targets = Vec::from_iter(self.means.iter().map(|&mean| [mean; LANES]));
+        let mut squares: Vec<Lanes> = vec![[0.0; LANES]; targets.len()];
+        for test in 0..n_tests {
+            for (i, (sampler, &copies)) in samplers.iter().zip(self.copies).enumerate() {
+                let draws = (0..copies).map(|_| sampler.draw(random) / self.trials);
+                let (sum, square) = draws.fold((0.0, 0.0), |(sum, square), y| (sum + y, square + y * y));
+                (targets[i][test], squares[i][test]) =
+                    (sum / copies as f64, square - sum * sum / copies as f64);
+            }
         }
+        let refits = Refits {
+            family: self.family,
+            terms: self.terms,
+            weights: &Vec::from_iter(self.copies.iter().map(|&copies| copies as f64 * self.trials)),
+            targets: &targets,
+            least_gain: TOLERANCE * self.dispersion,
+        };
         let middle = self.means.iter().sum::<f64>() / self.means.len() as f64;
-        let mut scores = vec![self.family.link().score(middle); targets.len()];
-        let reduced = self.fit(&targets, &mut scores, n_terms - self.n_tested);
-        let drop = 2.0 * (reduced - self.fit(&targets, &mut scores, n_terms));
-        if self.family.description().dispersion != Dispersion::Estimated {
-            return drop;
-        }
-        let pearson = (0..targets.len()).map(|i| {
-            let mean = self.family.link().at(scores[i]).0;
-            (squares[i] + self.copies[i] as f64 * (targets[i] - mean.value).powi(2))
-                / self.family.variance(mean)
-        });
-        drop * (self.copies.iter().sum::<usize>() as f64 - n_terms as f64) / pearson.sum::<f64>()
-    }
-
-    /// Moves the scores by Newton's method along the first `size` terms, and gives the least loss. That
-    /// converges even where outcomes are separated and the coefficients do not.
-    fn fit(&self, targets: &[f64], scores: &mut Vec<f64>, size: usize) -> f64 {
-        let rows = || self.terms.chunks_exact(self.terms.len() / targets.len()).map(|row| &row[..size]);
-        let weights = Vec::from_iter(self.copies.iter().map(|&copies| copies as f64 * self.trials));
-        let [mut losses, mut gradients, mut hessians] = [(); 3].map(|()| vec![0.0; targets.len()]);
-        self.family.derivatives(scores, targets, [&mut losses, &mut gradients, &mut hessians]);
-        let (mut loss, mut step) = (dot(&losses, &weights), vec![0.0; size]);
-        for _ in 0..MOST_STEPS {
-            let (mut gradient, mut hessian) = (vec![0.0; size], vec![0.0; size * size]);
-            for (i, row) in rows().enumerate() {
-                add_scaled(&mut gradient, weights[i] * gradients[i], row);
-                add_outer(&mut hessian, weights[i] * hessians[i], row, row);
+        let mut scores = vec![[self.family.link().score(middle); LANES]; targets.len()];
+        let [reduced, full] =
+            [n_terms - self.n_tested, n_terms].map(|size| refits.minimise(&mut scores, size));
+        let statistic = |test: usize| {
+            let drop = 2.0 * (reduced[test] - full[test]);
+            if self.family.description().dispersion != Dispersion::Estimated {
+                return drop;
             }
-            hessian.iter_mut().step_by(size + 1).for_each(|cell| *cell += 1e-9 * *cell + 1e-300);
-            if invert(&mut hessian, size).is_none() {
-                break;
-            }
-            multiply(&gradient, &hessian, &mut step);
-            let least_gain = TOLERANCE * self.dispersion;
-            let lengths = (0..20).map(|halvings| 0.5f64.powi(halvings));
-            let found =
-                lengths.take_while(|length| length * dot(&gradient, &step) > least_gain).find_map(|length| {
-                    let trial =
-                        Vec::from_iter(rows().zip(&*scores).map(|(row, s)| s - length * dot(row, &step)));
-                    self.family.derivatives(&trial, targets, [&mut losses, &mut gradients, &mut hessians]);
-                    Some((dot(&losses, &weights), trial)).filter(|(new, _)| *new < loss)
-                });
-            let Some(found) = found else { break };
-            (loss, *scores) = found;
-        }
-        loss
+            let pearson = (0..targets.len()).map(|i| {
+                let mean = self.family.link().at(scores[i][test]).0;
+                (squares[i][test] + self.copies[i] as f64 * (targets[i][test] - mean.value).powi(2))
+                    / self.family.variance(mean)
+            });
+            drop * (self.copies.iter().sum::<usize>() as f64 - n_terms as f64) / pearson.sum::<f64>()
+        };
+        (0..n_tests).map(statistic).collect()
     }
 }
 
