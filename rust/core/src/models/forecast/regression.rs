@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::panel::{Series, count, mean};
+use crate::runtime::simd::{dot, vectorised};
 
 /// How fast the level may wander, as rates of simple smoothing.
 const ALPHAS: [f64; 5] = [0.0, 0.1, 0.3, 0.6, 1.0];
@@ -30,10 +31,20 @@ pub struct Regression {
     pub std_errors: Vec<f64>,
 }
 
-fn regressor(j: usize, t: usize, drivers: &[f64], settings: &Settings) -> f64 {
-    let Some(wave) = j.checked_sub(drivers.len()) else { return drivers[j] };
-    let angle = TAU * (1 + wave / 2) as f64 * t as f64 / settings.cycle_length.unwrap_or(f64::INFINITY);
-    if wave.is_multiple_of(2) { angle.sin() } else { angle.cos() }
+/// The sine and cosine of each harmonic in period `t`, from those of the first by adding angles.
+fn waves(t: usize, settings: &Settings) -> [[f64; 2]; HARMONICS] {
+    let (sine, cosine) = (TAU * t as f64 / settings.cycle_length.unwrap_or(f64::INFINITY)).sin_cos();
+    let mut last = [0.0, 1.0];
+    std::array::from_fn(|_| {
+        last = [last[0] * cosine + last[1] * sine, last[1] * cosine - last[0] * sine];
+        last
+    })
+}
+
+/// The drivers, and then the waves if there are `width` regressors.
+fn regressors(t: usize, drivers: &[f64], width: usize, settings: &Settings) -> impl Iterator<Item = f64> {
+    let waves = if width > drivers.len() { waves(t, settings) } else { Default::default() };
+    (0..width).map(move |j| j.checked_sub(drivers.len()).map_or_else(|| drivers[j], |k| waves[k / 2][k % 2]))
 }
 
 impl Regression {
@@ -44,23 +55,28 @@ impl Regression {
         if width == 0 {
             return Self::default();
         }
-        let column = |j| -> Vec<f64> {
-            (0..values.len())
-                .map(|t| regressor(j, t, series.drivers_at(t), settings) + 0.0 * values[t])
-                .collect()
-        };
-        let mut columns: Vec<Vec<f64>> = (0..width).map(column).collect();
+        let periods = Vec::from_iter((0..values.len()).filter(|&t| !values[t].is_nan()));
+        let mut rows = Vec::with_capacity(periods.len() * (width + 1));
+        for &t in &periods {
+            rows.extend(regressors(t, series.drivers_at(t), width, settings));
+            rows.push(values[t]);
+        }
+        let column = |j: usize| rows.iter().skip(j).step_by(width + 1).copied();
         let is_centred = |j: usize| settings.is_event.get(j) == Some(&false);
-        let centres = (0..width).map(|j| if is_centred(j) { mean(columns[j].iter().copied()) } else { 0.0 });
+        let centres = (0..width).map(|j| if is_centred(j) { mean(column(j)) } else { 0.0 });
         let mut best =
             Self { centres: centres.collect(), coefficients: vec![0.0; width], std_errors: vec![0.0; width] };
-        columns.push(values.to_vec());
+        let mean_squares = Vec::from_iter((0..width).map(|j| mean(column(j).map(|value| value * value))));
         let mut least = f64::INFINITY;
-        for (alpha, n_means) in ALPHAS.iter().flat_map(|&a| [0, 1, settings.season_length].map(|n| (a, n))) {
-            if let Some((criterion, coefficients, std_errors)) = least_squares(&columns, alpha, n_means)
-                && criterion < least
-            {
-                (least, best.coefficients, best.std_errors) = (criterion, coefficients, std_errors);
+        for alpha in ALPHAS.into_iter().filter(|_| periods.len() > 1) {
+            let innovations = Innovations::of(&rows, &periods, alpha, settings.season_length);
+            for n_means in [0, 1, settings.season_length] {
+                if let Some((criterion, coefficients, std_errors)) =
+                    least_squares(&innovations, n_means, &mean_squares)
+                    && criterion < least
+                {
+                    (least, best.coefficients, best.std_errors) = (criterion, coefficients, std_errors);
+                }
             }
         }
         // A wave that the data hardly show is shrunk away.
@@ -77,8 +93,8 @@ impl Regression {
         drivers: &[f64],
         settings: &Settings,
     ) -> impl Iterator<Item = (f64, f64)> {
-        (0..self.coefficients.len()).map(move |j| {
-            let distance = regressor(j, t, drivers, settings) - self.centres[j];
+        regressors(t, drivers, self.coefficients.len(), settings).enumerate().map(move |(j, value)| {
+            let distance = value - self.centres[j];
             (self.coefficients[j] * distance, self.std_errors[j] * distance)
         })
     }
@@ -88,34 +104,65 @@ impl Regression {
     }
 }
 
-/// The errors of simple smoothing, less their mean in each of `n_means` periods of a season.
-///
-/// A straight trend leaves constant errors, and a season periodic ones, so the means remove both.
-fn innovations(values: &[f64], alpha: f64, n_means: usize) -> Vec<f64> {
-    let (mut level, mut seen) = (f64::NAN, 0.0_f64);
-    let mut errors = Vec::with_capacity(values.len());
-    for &value in values {
-        errors.push(value - level);
-        if !value.is_nan() {
-            seen += 1.0;
-            level = if level.is_nan() { value } else { level + alpha.max(1.0 / seen) * (value - level) };
+/// The sums and products of each column's errors under simple smoothing.
+struct Innovations {
+    products: Mat<f64>,
+    /// For each period of a season, the number of errors and their sum by column.
+    seasonal: Vec<(f64, Vec<f64>)>,
+}
+
+impl Innovations {
+    /// `rows` has a row for each of the `periods`. The first only sets the levels.
+    fn of(rows: &[f64], periods: &[usize], alpha: f64, season_length: usize) -> Self {
+        let (width, n) = (rows.len() / periods.len(), periods.len() - 1);
+        let (mut levels, mut errors) = (rows[..width].to_vec(), vec![0.0; width * n]);
+        let mut seasonal = vec![(0.0, vec![0.0; width]); season_length];
+        for (i, (row, t)) in rows.chunks_exact(width).zip(periods).skip(1).enumerate() {
+            let (rate, (count, sums)) = (alpha.max(1.0 / (i + 2) as f64), &mut seasonal[t % season_length]);
+            *count += 1.0;
+            for (j, ((value, level), sum)) in row.iter().zip(&mut levels).zip(sums).enumerate() {
+                let error = value - *level;
+                (errors[j * n + i], *level, *sum) = (error, *level + rate * error, *sum + error);
+            }
         }
+        let mut products = Mat::zeros(width, width);
+        for (i, j) in (0..width).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            let product = vectorised(
+                #[inline(always)]
+                || dot(&errors[i * n..][..n], &errors[j * n..][..n]),
+            );
+            (products[(i, j)], products[(j, i)]) = (product, product);
+        }
+        Self { products, seasonal }
     }
-    for first in 0..n_means.min(errors.len()) {
-        let centre = mean(errors[first..].iter().step_by(n_means).copied());
-        errors[first..].iter_mut().step_by(n_means).for_each(|error| *error -= centre);
+
+    fn total(&self, of: impl Fn(&(f64, Vec<f64>)) -> f64) -> f64 {
+        self.seasonal.iter().map(of).sum()
     }
-    errors.retain(|error| !error.is_nan());
-    errors
+
+    /// The product of two columns' errors, less no mean, one mean, or one for each period of the season.
+    ///
+    /// A straight trend leaves constant errors, and a season periodic ones, so the means remove both.
+    fn product(&self, i: usize, j: usize, n_means: usize) -> f64 {
+        let of_means = match n_means {
+            0 => 0.0,
+            1 => self.total(|own| own.1[i]) * self.total(|own| own.1[j]) / self.total(|own| own.0),
+            _ => self.total(|(count, sums)| sums[i] * sums[j] / count.max(1.0)),
+        };
+        self.products[(i, j)] - of_means
+    }
 }
 
 /// Of the last column's innovations on the others': AICc, the coefficients and their standard errors.
-fn least_squares(columns: &[Vec<f64>], alpha: f64, n_means: usize) -> Option<(f64, Vec<f64>, Vec<f64>)> {
-    let filtered: Vec<Vec<f64>> = columns.iter().map(|column| innovations(column, alpha, n_means)).collect();
-    let product = |i: usize, j: usize| filtered[i].iter().zip(&filtered[j]).map(|(a, b)| a * b).sum::<f64>();
-    let (k, n) = (columns.len() - 1, filtered[0].len() as f64);
+fn least_squares(
+    innovations: &Innovations,
+    n_means: usize,
+    mean_squares: &[f64],
+) -> Option<(f64, Vec<f64>, Vec<f64>)> {
+    let product = |i: usize, j: usize| innovations.product(i, j, n_means);
+    let (k, n) = (mean_squares.len(), innovations.total(|own| own.0));
     let inverse_length = |j: usize| {
-        let size = n * mean(columns[j].iter().map(|value| value * value));
+        let size = n * mean_squares[j];
         if product(j, j) > ALIASED * size { product(j, j).sqrt().recip() } else { 0.0 }
     };
     let scales: Vec<f64> = (0..k).map(inverse_length).collect();
