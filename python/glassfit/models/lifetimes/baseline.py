@@ -109,18 +109,38 @@ class Baseline:
             slopes=np.zeros_like(drifts),
         )
 
-    def first_steps(self, strata: IntArray, has_passed: Callable[[IntArray], AnyArray]) -> FloatArray:
-        """For each row, the first time at whose step it `has_passed`; NaN if it never has."""
+    def first_steps(
+        self,
+        strata: IntArray,
+        has_passed: Callable[[IntArray, IntArray], AnyArray],
+        after: IntArray | None = None,
+    ) -> IntArray:
+        """For each row, the first step at which `has_passed(rows, steps)`, or else its stratum's end.
+
+        Without `after`, a row that has passed stays passed. With it, the search begins after those steps,
+        and a row may pass and fall back again, as a confidence limit can.
+        """
         start, end = self.spans(strata)
-        low, high = start - 1, end.copy()
-        for share in np.linspace(1, 0, min(int((end - start).max(initial=0)), _SCANNED_STEPS))[::-1]:
-            steps = start + np.rint(share * (end - 1 - start)).astype(np.intp)
-            is_open, passed = high == end, has_passed(steps)
-            low, high = np.where(is_open & ~passed, steps, low), np.where(is_open & passed, steps, high)
-        while (is_open := high - low > 1).any():
-            passed = has_passed(middle := np.where(is_open, (low + high) // 2, start))
-            low, high = np.where(is_open & ~passed, middle, low), np.where(is_open & passed, middle, high)
-        return np.where(high < end, self.times[np.minimum(high, end - 1)], np.nan)
+        low, high = start - 1 if after is None else after.copy(), end.copy()
+
+        def narrow(rows: IntArray, steps: IntArray) -> None:
+            passed = has_passed(rows, steps)
+            high[rows[passed]], low[rows[~passed]] = steps[passed], steps[~passed]
+
+        n_scanned = 0 if after is None else min(int((end - start).max(initial=0)), _SCANNED_STEPS)
+        rows, last = np.flatnonzero(high - low > 1), end - 1 - start
+        for share in np.linspace(1, 0, n_scanned)[::-1]:
+            steps = start[rows] + np.rint(share * last[rows]).astype(np.intp)
+            if (is_new := steps > low[rows]).any():
+                narrow(rows[is_new], steps[is_new])
+                rows = rows[high[rows] == end[rows]]
+        while len(rows := np.flatnonzero(high - low > 1)):
+            narrow(rows, (low[rows] + high[rows]) // 2)
+        return high
+
+    def times_at(self, strata: IntArray, steps: IntArray) -> FloatArray:
+        """NaN for a step beyond its stratum."""
+        return np.where(steps < self.spans(strata)[1], self.times.take(steps, mode="clip"), np.nan)
 
     def smoothed(
         self, strata: IntArray, times: FloatArray, risks: FloatArray

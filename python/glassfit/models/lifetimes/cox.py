@@ -129,7 +129,7 @@ class CoxRegression(StratifiedModel):
             warn(f"No unit was followed beyond {self.horizon_:g}, so the curves only stay flat there.")
         steps = self.baseline_.step_at(strata, times)
         return estimate_frame(
-            X, *np.exp(-np.where(steps < 0, 0.0, self._hazards(table, level)(steps)))[[0, 2, 1]]
+            X, *np.exp(-np.where(steps < 0, 0.0, self._hazards(table, level)(slice(None), steps)))[[0, 2, 1]]
         )
 
     @for_each_quantile
@@ -139,11 +139,12 @@ class CoxRegression(StratifiedModel):
         It is NaN if the curve never falls so far, and the upper limit is then infinite.
         """
         table = self._encode(X := self._table_of(X))
-        strata, hazards = self._known_strata(table), self._hazards(table, level)
-        estimate, upper, lower = (
-            self.baseline_.first_steps(strata, lambda steps, k=k: hazards(steps)[k] >= -np.log1p(-q))  # type: ignore[misc]
-            for k in range(3)
-        )
+        own, strata, target = self.baseline_, self._known_strata(table), -np.log1p(-q)
+        steps, hazards = self._quantile_steps(table, q), self._hazards(table, level)
+        # The hazard's lower limit cannot reach the target before its estimate does.
+        early = own.first_steps(strata, lambda *at: hazards(*at)[2] >= target, own.spans(strata)[0] - 1)
+        late = own.first_steps(strata, lambda *at: hazards(*at)[1] >= target, steps - 1)
+        estimate, lower, upper = (own.times_at(strata, each) for each in (steps, early, late))
         return estimate_frame(X, estimate, lower, np.nan_to_num(upper, nan=np.nan if self.alpha_ else np.inf))
 
     def predict_interval(self, X: TableLike, level: float = 0.95, kind: str = "confidence") -> FloatArray:
@@ -154,8 +155,14 @@ class CoxRegression(StratifiedModel):
         one_of("prediction", "confidence").check("kind", kind)
         LEVEL.check("level", level)
         if kind == "prediction":
-            ends = [self.predict_quantile(X, (1 + side * level) / 2)["estimate"] for side in (-1, 1)]
-            return np.column_stack([ends[0].fillna(self.baseline_.times.max()), ends[1].fillna(np.inf)])
+            own, table = self.baseline_, self._encode(self._table_of(X))
+            lower, upper = (
+                own.times_at(self._known_strata(table), self._quantile_steps(table, (1 + side * level) / 2))
+                for side in (-1, 1)
+            )
+            return np.column_stack(
+                [np.nan_to_num(lower, nan=own.times.max()), np.nan_to_num(upper, nan=np.inf)]
+            )
         self._testable("An interval")
         table = self._encode(self._table_of(X))
         margins = self._covariance().score_margins(self._design(table), level, self._runner())
@@ -395,11 +402,17 @@ class CoxRegression(StratifiedModel):
             -2.0 * float(self._core_fit(terms, histories, rows.response, self._runner())["outcome"][0][0])
         )
 
-    def _hazards(self, table: _core.Table, level: float) -> Callable[[IntArray], FloatArray]:
-        """From a step for each row to its cumulative hazard there: (estimate, lower, upper) × rows."""
+    def _quantile_steps(self, table: _core.Table, q: float) -> IntArray:
+        own, risks, target = self.baseline_, self._predict(table), -np.log1p(-q)
+        return own.first_steps(
+            self._known_strata(table), lambda rows, steps: risks[rows] * own.hazards[steps] >= target
+        )
+
+    def _hazards(self, table: _core.Table, level: float) -> Callable[[Any, IntArray], FloatArray]:
+        """Gives the cumulative hazard of some rows, each at its own step: (estimate, lower, upper) × rows."""
         own, risks = self.baseline_, self._predict(table)
         if self.alpha_:
-            return lambda steps: np.outer([1, np.nan, np.nan], risks * own.hazards[steps])
+            return lambda rows, steps: np.outer([1, np.nan, np.nan], risks[rows] * own.hazards[steps])
         covariance = self._covariance()
         factor, critical = (
             np.ascontiguousarray(covariance.factor[:, 0, :-1]),
@@ -407,17 +420,16 @@ class CoxRegression(StratifiedModel):
         )
         images = np.zeros((table.n_rows, 0))
         if len(factor):
-            images = _core.linear_scores(
-                self._design(table), (-factor @ self.terms_.means, factor), self._runner()
-            ).T
+            model = -factor @ self.terms_.means, factor
+            images = np.ascontiguousarray(_core.linear_scores(self._design(table), model, self._runner()).T)
         offsets, slopes = own.offsets @ factor.T, own.slopes @ factor.T
 
-        def at(steps: IntArray) -> FloatArray:
+        def at(rows: Any, steps: IntArray) -> FloatArray:
             hazards, runs = own.hazards[steps], own.runs[steps]
-            gradients = (images - slopes[runs]) * hazards[:, None] - offsets[runs]
+            gradients = (images[rows] - slopes[runs]) * hazards[:, None] - offsets[runs]
             margins = critical * np.sqrt(own.variances[steps] + np.einsum("ij,ij->i", gradients, gradients))
             return np.asarray(
-                risks * np.vstack([hazards, np.maximum(hazards - margins, 0), hazards + margins])
+                risks[rows] * np.vstack([hazards, np.maximum(hazards - margins, 0), hazards + margins])
             )
 
         return at
