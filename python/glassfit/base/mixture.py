@@ -1,54 +1,73 @@
-"""A family's distribution, averaged over an uncertain mean."""
+"""The distribution of a new observation of a family, at a known mean or averaged over an uncertain one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.families import Family
 
-#: The width, in standard deviations of the observation, at which the search for a quantile ends.
-_PRECISION = 1e-7
-_MOST_STEPS = 1000
-LARGEST_MEAN = 1e100
+_LARGEST_MEAN = 1e100
+_GRID = np.linspace(-6, 6, 97)
+#: Nodes and weights for averaging over a standard normal error. The Gauss-Hermite rules of 3 and 9 nodes
+#: give probabilities to about 1e-9 while the mean's error is below these shares of the observation's.
+_RULES = (*map(np.polynomial.hermite_e.hermegauss, (3, 9)), (_GRID, np.exp(-np.square(_GRID) / 2)))
+_RULE_LIMITS = (0.05, 0.5)
+
+
+def valid_means(family: Family, scores: FloatArray) -> FloatArray:
+    """A score beyond the link's range for this family gives the nearest valid mean."""
+    if family.bounds[0] >= 0:
+        scores = scores.clip(*np.sort(family.score(family.bounds)))
+    return family.mean(scores).clip(*family.bounds)
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Observations:
+    """One for each row. A discrete target is a count divided by its size."""
+
     family: Family
-    #: Components × rows.
     means: FloatArray
-    shares: FloatArray
     dispersions: FloatArray
     sizes: FloatArray
+    runner: _core.Runner
 
-    def quantile(self, probability: float, precision: float = _PRECISION) -> FloatArray:
-        """For each row, the smallest value whose distribution function reaches `probability`."""
-        family, sizes = self.family, self.sizes
-        deviations = np.sqrt(self.dispersions * sizes * family.variance(self.means))
-        # By Chebyshev's inequality, each component has its quantile within this reach of its mean.
-        reach = deviations / np.sqrt(min(probability, 1 - probability))
-        low, high = (sizes * self.means - reach).min(axis=0), (sizes * self.means + reach).max(axis=0)
-        width = np.maximum(
-            precision * deviations[len(deviations) // 2], 4 * np.spacing(np.maximum(-low, high))
-        )
-        if family.is_discrete:
-            low, high, width = np.floor(low) - 1, np.ceil(high), np.ones(len(low))
-        for _ in range(_MOST_STEPS):
-            if not len(rows := np.flatnonzero(high - low > width)):
-                break
-            middle = (low[rows] + high[rows]) / 2
-            middle = np.floor(middle) if family.is_discrete else middle
-            is_reached = self._cdf(middle, rows) >= probability
-            high[rows[is_reached]], low[rows[~is_reached]] = middle[is_reached], middle[~is_reached]
-        # A family may have a mass at its least value, which the search only approaches.
-        return np.where(high - width < family.bounds[0], family.bounds[0], high / sizes).clip(*family.bounds)
+    def quantile(self, probability: float) -> FloatArray:
+        """The least target whose distribution function reaches `probability`."""
+        return self._of_mixture(slice(None), self.means[:, None], np.ones(1), [probability])[:, 0]
 
     def exceedance(self, values: FloatArray) -> FloatArray:
-        totals = np.floor(np.round(values * self.sizes, 9)) if self.family.is_discrete else values
-        return np.asarray((1 - self._cdf(totals, np.arange(len(totals)))).clip(0, 1))
+        family, means, sizes = self.family, _moderate(self.means), self.sizes
+        totals = np.floor(np.round(values * sizes, 9)) if family.is_discrete else values
+        means, trials = (means, sizes) if family.takes_trials else (means * sizes, np.ones(1))
+        return 1 - family.cdf(totals, means, self.dispersions, trials)
 
-    def _cdf(self, totals: FloatArray, rows: IntArray) -> FloatArray:
-        means, trials = self.means[:, rows], self.sizes[rows]
-        means, trials = (means, trials) if self.family.takes_trials else (means * trials, np.ones(1))
-        return self.shares @ self.family.cdf(totals, means, self.dispersions[rows], trials)
+    def averaged_quantiles(
+        self, scores: FloatArray, errors: FloatArray, probabilities: Sequence[float]
+    ) -> FloatArray:
+        """Rows × probabilities, where each row's mean comes from a score that has a normal error."""
+        family = self.family
+        with np.errstate(all="ignore"):
+            ends = _moderate(valid_means(family, scores + np.outer([-4, 4], errors)))
+            noise = np.sqrt(self.dispersions / self.sizes * family.variance(ends).min(axis=0))
+            chosen = np.searchsorted(_RULE_LIMITS, np.abs(ends[1] - ends[0]) / 8 / noise)
+        found = np.empty((len(scores), len(probabilities)))
+        for k, (nodes, weights) in enumerate(_RULES):
+            if len(rows := np.flatnonzero(chosen == k)):
+                means = valid_means(family, scores[rows, None] + np.outer(errors[rows], nodes))
+                found[rows] = self._of_mixture(rows, means, weights / weights.sum(), probabilities)
+        return found
+
+    def _of_mixture(
+        self, rows: IntArray | slice, means: FloatArray, shares: FloatArray, probabilities: Sequence[float]
+    ) -> FloatArray:
+        by_row = (_moderate(means).ravel(), self.dispersions[rows], self.sizes[rows])
+        mixtures = (shares, *(np.ascontiguousarray(each, np.float64) for each in by_row))
+        family = _core.Family(self.family.spec)
+        return np.column_stack([family.quantiles(mixtures, each, self.runner) for each in probabilities])
+
+
+def _moderate(means: FloatArray) -> FloatArray:
+    return means.clip(-_LARGEST_MEAN, _LARGEST_MEAN)

@@ -2,11 +2,13 @@
 
 use glassfit_core::data::Weights;
 use glassfit_core::family;
+use glassfit_core::solve::mixture::Mixtures;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 
 use crate::convert::{Plain, optional, raise};
+use crate::runner::Runner;
 
 type Given<'py> = PyReadonlyArray1<'py, f64>;
 type Found<'py> = PyResult<Bound<'py, PyArray1<f64>>>;
@@ -104,6 +106,25 @@ impl Family {
         let rows = rows.zip(dispersions.as_slice()?.iter().zip(trials.as_slice()?));
         let chances = rows.map(|((&value, &mean), (&dispersion, &n))| self.0.cdf(value, mean, dispersion, n));
         Ok(Vec::from_iter(chances).into_pyarray(values.py()))
+    }
+
+    /// `mixtures` are the shares, means, dispersions and sizes.
+    fn quantiles<'py>(
+        &self,
+        py: Python<'py>,
+        mixtures: (Given, Given, Given, Given),
+        probability: f64,
+        runner: &Runner,
+    ) -> Found<'py> {
+        let mixtures = Mixtures {
+            family: self.0,
+            shares: mixtures.0.as_slice()?,
+            means: mixtures.1.as_slice()?,
+            dispersions: mixtures.2.as_slice()?,
+            sizes: mixtures.3.as_slice()?,
+        };
+        let work = 500 * mixtures.means.len();
+        Ok(runner.run_sized(py, work, |context| mixtures.quantiles(probability, context))?.into_pyarray(py))
     }
 
     fn gradient<'py>(&self, targets: Given<'py>, scores: Given) -> Found<'py> {

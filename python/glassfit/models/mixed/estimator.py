@@ -173,7 +173,9 @@ class MixedRegression(LinearModel, FamilyRegressor):
         if kind == "prediction":
             roles = read_sizes(self, fit.family, X, trials, sample_weight)
             if not fit.is_gaussian:
-                return count_interval(fit.family, scores, errors, level, roles.get("trials", 1.0))
+                return count_interval(
+                    fit.family, scores, errors, level, roles.get("trials", 1.0), self._runner()
+                )
             with np.errstate(divide="ignore"):
                 noise = fit.dispersion / roles.get("sample_weight", fit.estimates.sample_size.default_weight)
             errors = errors.plus(noise, fit.df_residual)

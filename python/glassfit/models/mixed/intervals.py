@@ -10,12 +10,8 @@ from glassfit import _core
 from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import Family
-from glassfit.base.mixture import LARGEST_MEAN, Mixture
-from glassfit.deferred import special
+from glassfit.base.mixture import Observations, valid_means
 from glassfit.models.mixed.fit import MixedFit
-
-#: In standard errors of a score. A new group's is too wide for a few nodes of Gauss and Hermite's rule.
-_NODES = np.linspace(-4.5, 4.5, 73)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +70,18 @@ class ScoreErrors:
 
 
 def count_interval(
-    family: Family, scores: FloatArray, errors: ScoreErrors, level: float, trials: FloatArray | float
+    family: Family,
+    scores: FloatArray,
+    errors: ScoreErrors,
+    level: float,
+    trials: FloatArray | float,
+    runner: _core.Runner,
 ) -> FloatArray:
     """Quantiles of a count, or of a share of `trials`, averaged over the error of its score."""
     spreads = errors.margins(level) / critical_value(level, np.inf)
-    means = np.minimum(family.mean(scores + np.outer(_NODES, spreads)), LARGEST_MEAN)
     ones = np.ones(len(scores))
-    mixture = Mixture(family, means, special.softmax(-np.square(_NODES) / 2), ones, ones * trials)
-    return np.column_stack([mixture.quantile((1 + side * level) / 2) for side in (-1, 1)])
+    counts = Observations(family, valid_means(family, scores), ones, ones * trials, runner)
+    return counts.averaged_quantiles(scores, spreads, [(1 - level) / 2, (1 + level) / 2])
 
 
 def effect_errors(fit: MixedFit, position: int) -> FloatArray:

@@ -7,6 +7,8 @@ pub use libm::lgamma as ln_gamma;
 
 /// From here on, four terms of Stirling's series are exact to rounding.
 const STIRLING_FROM: f64 = 30.0;
+/// From this shape on, a gamma variable's cube root is normal to 1e-10, and the series grows long.
+const NEARLY_NORMAL_FROM: f64 = 1e8;
 const MOST_TERMS: u32 = 100_000;
 
 pub fn normal_cdf(x: f64) -> f64 {
@@ -54,6 +56,10 @@ pub fn stirling_gap(x: f64) -> f64 {
 pub fn gamma_cdf(shape: f64, x: f64) -> f64 {
     if x <= 0.0 || x == f64::INFINITY {
         return f64::from(x > 0.0);
+    }
+    if shape > NEARLY_NORMAL_FROM {
+        let spread = 1.0 / (3.0 * shape.sqrt());
+        return normal_cdf((((x - shape) / shape).ln_1p() / 3.0).exp_m1() / spread + spread);
     }
     let factor = (shape - x - x_ln_ratio(shape, x) - stirling_gap(shape)).exp();
     if x < shape + 1.0 {

@@ -180,7 +180,8 @@ class GeneralisedModel(InferenceModel):
             raise ValueError("A new row's sample_weight must be above 0.")
         are_trials = family.takes_trials and fit.weights_are_counts and not size.has_frequencies
         trials = roles.get("trials", roles.get("sample_weight", 1.0) if are_trials else 1.0)
-        return Outcomes(scores, fit, self._covariances[0], self._covariance().dispersion_df, weights, trials)
+        dispersion_df = self._covariance().dispersion_df
+        return Outcomes(scores, fit, self._covariances[0], dispersion_df, weights, trials, self._runner())
 
     def relativities(self, level: float = 0.95) -> Relativities:
         """What each level, or one unit of a number, multiplies the mean or the odds by."""

@@ -4,18 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from glassfit import _core
 from glassfit.arrays import FloatArray
 from glassfit.base.covariance import critical_value
 from glassfit.base.families import LINKS, Family
 from glassfit.base.inference.quantiles import combined_limits, dispersion_ratios
-from glassfit.base.mixture import LARGEST_MEAN, Mixture
+from glassfit.base.mixture import Observations, valid_means
 from glassfit.deferred import special
 from glassfit.models.linear.generalised.fit import LikelihoodFit
 
-#: The nodes of the Gauss-Hermite quadrature over the error of a score.
-_N_NODES = 9
-#: The tolerance of an estimated quantile, in standard deviations of the observation.
-_FINE_PRECISION = 1e-12
 _LEAST_CHANCE = 1e-15
 #: The smallest overdispersion, relative to the Poisson variance, that the limits use.
 _LEAST_EXCESS = 1e-6
@@ -41,11 +38,7 @@ class ScoreEstimates:
         )
 
     def means(self, changes: FloatArray | float) -> FloatArray:
-        """A score beyond the link's range for this family gives the nearest valid mean."""
-        family, scores = self.family, self.scores + changes
-        if family.bounds[0] >= 0:
-            scores = scores.clip(*np.sort(family.score(family.bounds)))
-        return family.mean(scores).clip(*family.bounds)
+        return valid_means(self.family, self.scores + changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +53,7 @@ class Outcomes:
     dispersion_df: float
     weights: FloatArray | float
     trials: FloatArray | float
+    runner: _core.Runner
 
     def interval(self, level: float) -> FloatArray:
         """Quantiles of the family's distribution, averaged over the error of the score."""
@@ -68,13 +62,12 @@ class Outcomes:
         # probability, and the score's uncertainty scales its standard error.
         critical = critical_value(level, df)
         errors = scores.errors * critical_value(level, np.minimum(scores.df, df)) / critical
-        nodes, shares = np.polynomial.hermite_e.hermegauss(_N_NODES)
-        mixture = self._mixture(scores.family, scores.means(np.outer(nodes, errors)), shares, dispersion)
-        return np.column_stack([mixture.quantile(special.ndtr(side * critical)) for side in (-1, 1)])
+        own = self._observations(scores.family, scores.means(0.0), dispersion)
+        return own.averaged_quantiles(scores.scores, errors, special.ndtr([-critical, critical]).tolist())
 
     def quantile(self, q: float, level: float) -> FloatArray:
         own, others = self._distributions(level)
-        estimates, family = own.quantile(q, _FINE_PRECISION), self.scores.family
+        estimates, family = own.quantile(q), self.scores.family
         found = np.array([[each.quantile(q) for each in pair] for pair in others])
         limits = combined_limits(estimates, *found)
         if family.is_discrete:
@@ -97,17 +90,14 @@ class Outcomes:
         )
         return np.array([estimates, np.minimum(lower, estimates), np.maximum(upper, estimates)])
 
-    def _distributions(self, level: float) -> tuple[Mixture, list[list[Mixture]]]:
+    def _distributions(self, level: float) -> tuple[Observations, list[list[Observations]]]:
         """The distribution at the estimates, and at the limits of the score and of the dispersion."""
         scores, fit, (dispersion, df) = self.scores, self.fit, self.fit.scale(self.cov)
         if fit.has_estimated_shape:
             df = min(fit.estimates.df_residual, self.dispersion_df)
             scores = replace(scores, df=np.minimum(scores.df, df))
         family, means, mean = scores.family, scores.means(0.0), fit.estimates.sample_size.target_mean
-
-        def at(family: Family, means: FloatArray, dispersion: float) -> Mixture:
-            return self._mixture(family, means[None], np.ones(1), dispersion)
-
+        at = self._observations
         others = [[at(family, each, dispersion) for each in scores.mean_interval(level).T]]
         if fit.has_estimated_shape and family.shape:
             # A negative binomial's variance is the mean times 1 + mean/theta.
@@ -126,7 +116,7 @@ class Outcomes:
             )
         return at(family, means, dispersion), others
 
-    def _mixture(self, family: Family, means: FloatArray, shares: FloatArray, dispersion: float) -> Mixture:
+    def _observations(self, family: Family, means: FloatArray, dispersion: float) -> Observations:
         # A discrete target is a count divided by its size.
         if not family.is_discrete:
             sizes, dispersions = np.ones(1), dispersion / np.atleast_1d(self.weights)
@@ -135,5 +125,5 @@ class Outcomes:
         else:
             sizes, dispersions = np.atleast_1d(self.trials * self.weights / dispersion), np.ones(1)
         sizes = np.maximum(sizes.round(), 1) if family.takes_trials else sizes
-        by_row = np.broadcast_arrays(dispersions, sizes, means[0])[:2]
-        return Mixture(family, means.clip(-LARGEST_MEAN, LARGEST_MEAN), shares / shares.sum(), *by_row)
+        dispersions, sizes, means = np.broadcast_arrays(dispersions, sizes, means)
+        return Observations(family, means, dispersions, sizes, self.runner)

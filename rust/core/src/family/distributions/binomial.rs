@@ -51,6 +51,9 @@ impl Distribution for Binomial {
         if successes >= trials {
             return 1.0;
         }
+        if trials == 1.0 {
+            return 1.0 - mean;
+        }
         if dispersion <= 1.0 + 1e-6 || trials <= 1.0 {
             return 1.0 - beta_cdf(successes + 1.0, trials - successes, mean);
         }

@@ -10,11 +10,9 @@ use crate::family::special::normal_cdf;
 use crate::linalg::design::{Block, Transform};
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
+use crate::solve::roots::{invert, normal_score};
 use crate::{Result, ensure};
 
-const MOST_DOUBLINGS: usize = 40;
-const MOST_ROOT_STEPS: usize = 100;
-const ROOT_TOL: f64 = 1e-11;
 /// A new life's own spread smooths the integral, so that it needs only every third node, and a coarse
 /// grid of shifts in standard deviations.
 const NODE_STRIDE: usize = 3;
@@ -29,7 +27,7 @@ pub enum Question {
     Quantile,
     /// The true z where t is the value.
     Survival,
-    /// The t of a new life. The value is only where the search starts.
+    /// The t of a new life. The value only has to be finite.
     NewLife(Distribution),
 }
 
@@ -137,46 +135,25 @@ impl<'a> Unit<'a> {
     }
 
     fn limits(&self, question: Question, value: f64, tail: f64) -> [f64; 2] {
-        let both = |chance: &dyn Fn(f64) -> f64, reach: f64| {
-            [tail, 1.0 - tail].map(|p| invert(chance, p, value, reach))
+        let (tails, deviation) = ([tail, 1.0 - tail], self.deviation(value).max(1e-9));
+        let near_value = |chance: &dyn Fn(f64) -> f64| {
+            tails.map(|p| invert(chance, p, value + normal_score(p) * deviation, deviation))
         };
-        let reach = 2.0 * self.deviation(value).max(1e-9);
         match question {
             _ if !value.is_finite() => [value; 2],
-            Question::Quantile => both(&|t| self.chance_above(t, value), reach),
-            Question::Survival => both(&|z| 1.0 - self.chance_above(value, z), reach),
+            Question::Quantile => near_value(&|t| self.chance_above(t, value)),
+            Question::Survival => near_value(&|z| 1.0 - self.chance_above(value, z)),
             Question::NewLife(distribution) => {
                 let (skew, steps) =
                     (self.skew, (-SHIFT_STEPS..=SHIFT_STEPS).map(|k| f64::from(k) * SHIFT_STEP));
                 let grid =
                     steps.map(|v| (((skew * v - (skew * v).exp_m1()) / (skew * skew)).exp(), v + skew / 2.0));
                 let grid = Vec::from_iter(grid.filter(|&(density, _)| density > 1e-7));
-                both(&|t| self.chance_failed(t, distribution, &grid), 2.0)
+                // The search starts from the quantile at the estimates.
+                let known = |t| -(-distribution.cumulative_hazard(t).value).exp_m1();
+                let chance = |t| self.chance_failed(t, distribution, &grid);
+                tails.map(|p| invert(chance, p, invert(known, p, normal_score(p), 1.0), 1.0))
             }
         }
     }
-}
-
-/// Where a rising `chance` is `probability`, by the Illinois method on log-odds; infinite if it never is.
-fn invert(chance: &dyn Fn(f64) -> f64, probability: f64, start: f64, reach: f64) -> f64 {
-    let log_odds = |p: f64| (p.max(1e-300) / (1.0 - p).max(1e-16)).ln();
-    let at = |x: f64| (x, log_odds(chance(x)) - log_odds(probability));
-    let mut near = at(start);
-    let step = -reach.copysign(near.1);
-    let crossing = (0..MOST_DOUBLINGS).find_map(|doublings| {
-        let next = at(start + step * (doublings as f64).exp2());
-        let has_crossed = next.1 * near.1 <= 0.0;
-        near = if has_crossed { near } else { next };
-        has_crossed.then_some(next)
-    });
-    let Some(mut far) = crossing else { return f64::INFINITY.copysign(step) };
-    for _ in 0..MOST_ROOT_STEPS {
-        if far.1.abs() <= ROOT_TOL || far.0 == near.0 {
-            break;
-        }
-        let next = at(far.0 - far.1 * (far.0 - near.0) / (far.1 - near.1));
-        near = if next.1 * far.1 < 0.0 { far } else { (near.0, near.1 / 2.0) };
-        far = next;
-    }
-    far.0
 }
