@@ -1,6 +1,7 @@
 //! The column view: borrowed data of any layout, and what goes with it into a fit.
 
 pub mod bins;
+mod buckets;
 mod coded;
 mod column;
 mod condition;
@@ -15,6 +16,7 @@ mod table;
 mod threshold;
 mod whole;
 
+pub use buckets::Buckets;
 pub use coded::CodedCells;
 pub use column::{Cells, Column, Kind, Reading, Rows, SparseCells, UNKNOWN_LEVEL};
 pub use condition::{Condition, Region};
@@ -25,5 +27,5 @@ pub use row_order::RowOrder;
 pub use sample::{Fold, Sample, Weights, is_partition, standardise};
 pub use sorted::SortedRows;
 pub use table::{Layout, Table};
-pub use threshold::{between, roundest, sort_key};
+pub use threshold::{between, key_with_nan_last, roundest, sort_key};
 pub use whole::seems_whole;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::{Buckets, key_with_nan_last};
 use crate::{Result, ensure};
 
 pub struct RowOrder {
@@ -11,27 +12,15 @@ pub struct RowOrder {
     ties: Vec<Range<u32>>,
 }
 
-/// A whole number that sorts as `value` does, with NaN last.
-fn sort_key(value: f64) -> u64 {
-    let bits = if value.is_nan() { f64::NAN.abs() } else { value + 0.0 }.to_bits();
-    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-}
-
 impl RowOrder {
     /// Each of the `first` ranks is below their number.
     pub fn new(first: &[isize]) -> Result<Self> {
         let n_rows = first.len();
         let top = first.iter().fold(0, |top, &rank| top.max(rank as usize));
         ensure!(top < n_rows && u32::try_from(n_rows).is_ok(), "the ranks do not match the rows");
-        let (mut starts, mut order) = (vec![0u32; top + 2], vec![0; n_rows]);
-        first.iter().for_each(|&rank| starts[rank as usize + 1] += 1);
-        (1..starts.len()).for_each(|rank| starts[rank] += starts[rank - 1]);
-        let ties = starts.windows(2).map(|ends| ends[0]..ends[1]).filter(|run| run.len() > 1).collect();
-        for (row, &rank) in (0..).zip(first) {
-            order[starts[rank as usize] as usize] = row;
-            starts[rank as usize] += 1;
-        }
-        Ok(Self { order, ties })
+        let sorted = Buckets::new(top + 1, first.iter().map(|&rank| rank as u32).zip(0..));
+        let ties = sorted.spans().filter(|run| run.len() > 1).map(|run| run.start as u32..run.end as u32);
+        Ok(Self { ties: ties.collect(), order: sorted.items })
     }
 
     pub fn has_ties(&self) -> bool {
@@ -44,7 +33,7 @@ impl RowOrder {
         for run in std::mem::take(&mut self.ties) {
             let (rows, mut start) = (&mut self.order[run.start as usize..run.end as usize], run.start);
             keyed.clear();
-            keyed.extend(rows.iter().map(|&row| (sort_key(column[row as usize]), row)));
+            keyed.extend(rows.iter().map(|&row| (key_with_nan_last(column[row as usize]), row)));
             keyed.sort_unstable_by_key(|&(key, _)| key);
             rows.iter_mut().zip(&keyed).for_each(|(row, sorted)| *row = sorted.1);
             for alike in keyed.chunk_by(|a, b| a.0 == b.0) {

@@ -1,7 +1,7 @@
 //! A copy of some rows of a table of terms, in the order of their labels. Many passes over them then
 //! read no other rows, and sum whole runs of a level at once.
 
-use super::{Cells, Reading, Rows, Table};
+use super::{Buckets, Cells, Reading, Rows, Table};
 use crate::Result;
 
 pub struct SortedRows {
@@ -22,13 +22,7 @@ impl SortedRows {
             (Vec::from_iter((0..rows.len()).map(|i| rows.get(i) as u32)), Vec::new());
         for label in &labels {
             label.read(Rows::Listed(&order), &mut slots);
-            let mut starts = vec![0; label.n_slots() + 1];
-            slots.iter().for_each(|&slot| starts[slot as usize + 1] += 1);
-            (1..starts.len()).for_each(|slot| starts[slot] += starts[slot - 1]);
-            for (row, &slot) in order.clone().into_iter().zip(&slots) {
-                order[starts[slot as usize]] = row;
-                starts[slot as usize] += 1;
-            }
+            order = Buckets::new(label.n_slots(), slots.iter().copied().zip(order.iter().copied())).items;
         }
         let read = |column: &super::Column| {
             let mut cells = vec![0.0; order.len()];

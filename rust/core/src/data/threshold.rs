@@ -55,6 +55,13 @@ pub fn sort_key(value: f64) -> i64 {
     bits ^ (bits >> 63 & i64::MAX)
 }
 
+/// An integer that orders as the number does. Both zeros have one key, and NaN has `u64::MAX`.
+#[inline(always)]
+pub fn key_with_nan_last(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    if value.is_nan() { u64::MAX } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,4 +8,4 @@ mod sparse;
 
 pub use codes::{Binned, Codes};
 pub use edges::{BYTE_BINS, BinLimit, Edges, learn_edges, round_edges};
-pub use sparse::{RowLists, SparseCodes};
+pub use sparse::SparseCodes;

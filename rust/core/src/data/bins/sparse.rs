@@ -66,34 +66,3 @@ impl SparseCodes {
         self.rows[first..end].iter().zip(&self.bins[first..]).map(|(&row, &bin)| (row as usize, bin))
     }
 }
-
-/// A list for each row, all in one piece of memory.
-pub struct RowLists<T> {
-    starts: Vec<usize>,
-    items: Vec<T>,
-}
-
-impl<T: Copy + Default> RowLists<T> {
-    /// `visit` is called twice, and hands over every item with its row.
-    pub fn new(n_rows: usize, visit: impl Fn(&mut dyn FnMut(u32, T))) -> Self {
-        let mut starts = vec![0; n_rows + 2];
-        visit(&mut |row, _| starts[row as usize + 2] += 1);
-        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        let mut items = vec![T::default(); starts[n_rows + 1]];
-        visit(&mut |row, item| {
-            let next = &mut starts[row as usize + 1];
-            items[*next] = item;
-            *next += 1;
-        });
-        Self { starts, items }
-    }
-
-    #[inline(always)]
-    pub fn of(&self, row: usize) -> &[T] {
-        &self.items[self.starts[row]..self.starts[row + 1]]
-    }
-
-    pub fn n_items(&self) -> usize {
-        self.items.len()
-    }
-}

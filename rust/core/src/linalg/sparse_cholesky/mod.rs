@@ -10,9 +10,9 @@ use std::ops::Range;
 use faer::{Mat, MatMut, MatRef};
 
 use crate::Result;
+use crate::data::Buckets;
 use crate::runtime::simd::{add_scaled_few, vectorised};
 use crate::runtime::{Context, chunks, ensure_memory};
-pub use ordering::Lists;
 
 const COLUMNS_BETWEEN_CHECKS: usize = 256;
 /// Cells in a cache line. Each dense column starts one.
@@ -33,14 +33,14 @@ pub struct Pattern {
 impl Pattern {
     /// Node k has the unknowns `firsts[k]..firsts[k + 1]`. They are joined to each other, and to those of
     /// its neighbours in the symmetric `graph`.
-    pub fn new(firsts: &[u32], graph: Lists, context: &Context) -> Result<Self> {
+    pub fn new(firsts: &[u32], graph: Buckets, context: &Context) -> Result<Self> {
         let (order, fill) = ordering::eliminate(graph, context)?;
         let of_node = |&node: &u32| firsts[node as usize]..firsts[node as usize + 1];
         let unknowns = Vec::from_iter(order.iter().flat_map(of_node));
         let mut columns = vec![0; unknowns.len()];
         (0..).zip(&unknowns).for_each(|(column, &unknown)| columns[unknown as usize] = column);
         let (mut starts, mut rows, mut joined) = (vec![0], Vec::new(), Vec::new());
-        for (turn, node) in order[..fill.len()].iter().enumerate() {
+        for (turn, node) in order[..fill.spans().len()].iter().enumerate() {
             joined.clear();
             joined.extend(
                 [node].into_iter().chain(fill.of(turn)).flat_map(of_node).map(|at| columns[at as usize]),

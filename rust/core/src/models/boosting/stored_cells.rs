@@ -8,7 +8,8 @@ use super::bin_sums::Batch;
 use super::derivatives::Cell;
 use super::histogram::{Block, LANES, set};
 use super::tails::{GROUP_COLUMNS, Tails};
-use crate::data::bins::{Binned, Codes, Edges, RowLists};
+use crate::data::Buckets;
+use crate::data::bins::{Binned, Codes, Edges};
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, prefetch};
 use crate::{Result, ensure};
@@ -24,7 +25,7 @@ const LOOKAHEAD: usize = 8;
 struct Band {
     slots: Range<usize>,
     /// For each row, the slots that its cells start in, counted from the band's first.
-    rows: RowLists<u32>,
+    rows: Buckets,
 }
 
 pub struct StoredCells {
@@ -63,15 +64,13 @@ impl StoredCells {
         let end = |band: usize| marks[marks.partition_point(|mark| mark.2 * n_bands < cost * band)];
         let bands = context.map(0..n_bands, |band| {
             let ((first_column, first_slot, _), (end_column, end_slot, _)) = (end(band), end(band + 1));
-            let rows = RowLists::new(n_rows, |take| {
-                for (codes, slots_of) in &cells[first_column..end_column] {
-                    for (&row, &bin) in codes.rows.iter().zip(&codes.bins) {
-                        let slots = slots_of[usize::from(bin)].into_iter().flatten();
-                        slots.for_each(|slot| take(row, slot - first_slot as u32));
-                    }
-                }
+            let pairs = cells[first_column..end_column].iter().flat_map(|(codes, slots_of)| {
+                codes.rows.iter().zip(&codes.bins).flat_map(move |(&row, &bin)| {
+                    let slots = slots_of[usize::from(bin)].into_iter().flatten();
+                    slots.map(move |slot| (row, slot - first_slot as u32))
+                })
             });
-            Ok(Band { slots: first_slot..end_slot, rows })
+            Ok(Band { slots: first_slot..end_slot, rows: Buckets::new(n_rows, pairs) })
         })?;
         Ok(Some(Self { tails: Arc::new(tails), bands }))
     }

@@ -8,9 +8,9 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, ColRef, Mat, Par, Side};
 
-use crate::data::{Column, Weights};
+use crate::data::{Buckets, Column, Weights};
 use crate::linalg::design::BLOCK_ROWS;
-use crate::linalg::sparse_cholesky::{Lists, Pattern};
+use crate::linalg::sparse_cholesky::Pattern;
 use crate::runtime::simd::{add_scaled_few, vectorised};
 use crate::runtime::{Context, chunks, zeros};
 use crate::{Error, Result, ensure};
@@ -148,8 +148,7 @@ impl<'a> Crossing<'a> {
             let levels = (0..first.n_levels as u32).map(|level| [level; 2]).collect();
             return Self { terms: [g, h], levels, block_of_row: first.codes.into(), positions };
         }
-        let rows =
-            Lists::of_pairs(first.n_levels, first.codes.iter().zip(0..).map(|(&code, row)| [code, row]));
+        let rows = Buckets::new(first.n_levels, first.codes.iter().copied().zip(0u32..));
         let (mut levels, mut block_of_row) = (Vec::new(), vec![0; first.codes.len()]);
         let mut latest = vec![(usize::MAX, 0); second.n_levels];
         for level in 0..first.n_levels {
@@ -276,9 +275,9 @@ impl<'a> Structure<'a> {
         let mut crossings = context.map(pairs, |(g, h)| Ok(Crossing::new(&terms, g, h)))?;
         let edges = crossings[n..].iter().flat_map(|crossing| {
             let [g, h] = crossing.terms.map(|term| first_nodes[term]);
-            crossing.levels.iter().flat_map(move |&[j, k]| [[g + j, h + k], [h + k, g + j]])
+            crossing.levels.iter().flat_map(move |&[j, k]| [(g + j, h + k), (h + k, g + j)])
         });
-        let graph = Lists::of_pairs(firsts.len(), edges);
+        let graph = Buckets::new(firsts.len(), edges);
         firsts.push(n_effects as u32);
         let pattern = Pattern::new(&firsts, graph, context)?;
         for Crossing { terms: pair, levels, positions, .. } in &mut crossings {

@@ -1,7 +1,7 @@
 //! One least-squares fit for each group of rows.
 
 use super::LeastSquares;
-use crate::data::{Layout, Rows, Sample, Table, Weights};
+use crate::data::{Buckets, Layout, Rows, Sample, Table, Weights};
 use crate::linalg::factor::{Factor, precisions};
 use crate::linalg::statistics::Scatter;
 use crate::runtime::{Context, ensure_memory};
@@ -37,9 +37,8 @@ pub fn fit_groups(
     ensure!(groups.len() == sample.n_rows() && groups.iter().all(is_known), "by needs a group for each row");
     let a_group = 16.0 * (sample.table.n_columns() as f64 + 3.0).powi(2);
     ensure_memory(n_groups as f64 * a_group, &format!("fitting {n_groups} groups"))?;
-    let (order, ends) = sort_by_group(groups, n_groups);
-    let starts = std::iter::once(0).chain(ends.iter().copied());
-    let members: Vec<&[u32]> = starts.zip(&ends).map(|(start, &end)| &order[start..end]).collect();
+    let sorted = Buckets::new(n_groups, groups.iter().copied().zip(0u32..));
+    let members = Vec::from_iter((0..n_groups).map(|group| sorted.of(group)));
     let precision = precisions(sample);
     context.plan(n_groups);
     let tasks = context.map(members.chunks((TASK_ROWS * n_groups).div_ceil(groups.len())), |members| {
@@ -48,19 +47,6 @@ pub fn fit_groups(
         fits.collect::<Result<Vec<_>>>()
     })?;
     Ok(tasks.into_iter().flatten().collect())
-}
-
-/// The rows group after group, and where each group ends.
-fn sort_by_group(groups: &[u32], n_groups: usize) -> (Vec<u32>, Vec<usize>) {
-    let mut places = vec![0; n_groups];
-    groups.iter().for_each(|&group| places[group as usize] += 1);
-    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
-    let mut order = vec![0; groups.len()];
-    for (row, &group) in groups.iter().enumerate() {
-        order[places[group as usize]] = row as u32;
-        places[group as usize] += 1;
-    }
-    (order, places)
 }
 
 fn fit_group(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::data::{Column, Kind, Table};
+use crate::data::{Column, Kind, Table, key_with_nan_last};
 use crate::runtime::{Context, chunks};
 use crate::solve::splits::levels::MISSING;
 
@@ -54,7 +54,7 @@ fn read_keys(columns: &[Column], n_rows: usize) -> Vec<Vec<u64>> {
             column.read(rows.clone(), &mut cells);
             let cells = cells[..rows.len()].iter();
             match column.kind() {
-                Kind::Ordered => keys.extend(cells.map(|&cell| number_key(cell))),
+                Kind::Ordered => keys.extend(cells.map(|&cell| key_with_nan_last(cell))),
                 Kind::Levels(n) => {
                     keys.extend(cells.map(|cell| {
                         if (0.0..f64::from(n)).contains(cell) { *cell as u64 } else { MISSING_KEY }
@@ -64,13 +64,6 @@ fn read_keys(columns: &[Column], n_rows: usize) -> Vec<Vec<u64>> {
         }
     }
     lists
-}
-
-/// An integer that orders as the number does.
-#[inline(always)]
-fn number_key(cell: f64) -> u64 {
-    let bits = (cell + 0.0).to_bits();
-    if cell.is_nan() { MISSING_KEY } else { bits ^ ((bits as i64 >> 63) as u64 | 1 << 63) }
 }
 
 /// Turns keys by row into sorted entries. The 32 leading bits that vary are sorted by radix, and

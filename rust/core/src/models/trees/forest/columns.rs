@@ -1,8 +1,8 @@
 //! The binned table, laid out for deep trees.
 
 use crate::Result;
-use crate::data::Sample;
-use crate::data::bins::{BYTE_BINS, Binned, Codes, Edges, RowLists, SparseCodes, learn_edges};
+use crate::data::bins::{BYTE_BINS, Binned, Codes, Edges, SparseCodes, learn_edges};
+use crate::data::{Buckets, Sample};
 use crate::runtime::{Context, chunks, ensure_memory};
 
 /// The byte of a missing value in every ordered column.
@@ -45,7 +45,7 @@ pub struct Columns<'a> {
     pub has_missing: Vec<bool>,
     pub exceptions: Vec<Option<Exceptions>>,
     /// The column and the bin of each row's cells in the sparse columns, if there are any.
-    pub stored: Option<RowLists<(u32, u8)>>,
+    pub stored: Option<Buckets<(u32, u8)>>,
     /// Each column's place, and the column at each place. The dense ones come first.
     pub places: Vec<usize>,
     pub at_place: Vec<usize>,
@@ -102,14 +102,11 @@ impl<'a> Columns<'a> {
                 _ => Exceptions::of(codes, missing),
             })
         })?;
-        let stored = (!sparse.is_empty()).then(|| {
-            RowLists::new(n_rows, |take| {
-                for &column in &sparse {
-                    let cells = exceptions[column].iter().flat_map(|exceptions| &exceptions.cells);
-                    cells.for_each(|&(row, bin)| take(row, (column as u32, bin)));
-                }
-            })
+        let sparse_cells = sparse.iter().flat_map(|&column| {
+            let cells = exceptions[column].iter().flat_map(|exceptions| &exceptions.cells);
+            cells.map(move |&(row, bin)| (row, (column as u32, bin)))
         });
+        let stored = (!sparse.is_empty()).then(|| Buckets::new(n_rows, sparse_cells));
         Ok(Self { edges, binned, has_missing, exceptions, stored, places, at_place, bytes, start, width })
     }
 
@@ -120,7 +117,7 @@ impl<'a> Columns<'a> {
 
     /// About how many cells so many rows have in the sparse columns.
     pub fn n_stored(&self, n_rows: usize) -> usize {
-        let n_cells = self.stored.as_ref().map_or(0, RowLists::n_items);
+        let n_cells = self.stored.as_ref().map_or(0, |stored| stored.items.len());
         (n_cells as f64 * n_rows as f64 / self.binned.n_rows() as f64) as usize
     }
 

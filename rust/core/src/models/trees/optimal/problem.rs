@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::Params;
 use super::measure::{Cost, Measure};
 use super::splits::Coded;
-use crate::data::Sample;
+use crate::data::{Buckets, Sample};
 use crate::runtime::{Context, generator};
 use crate::solve::splits::task::has_whole_weights;
 use crate::{Result, ensure};
@@ -107,15 +107,8 @@ fn refine(groups: &mut [u32], n_groups: usize, codes: &[u32]) -> usize {
 
 /// The positions of `ranks`, in the order of their values.
 pub fn sorted_by(ranks: &[u32]) -> Vec<u32> {
-    let mut starts = vec![0u32; ranks.iter().max().map_or(0, |&last| last as usize + 2)];
-    ranks.iter().for_each(|&rank| starts[rank as usize + 1] += 1);
-    (1..starts.len()).for_each(|rank| starts[rank] += starts[rank - 1]);
-    let mut sorted = vec![0; ranks.len()];
-    for (&rank, position) in ranks.iter().zip(0..) {
-        sorted[starts[rank as usize] as usize] = position;
-        starts[rank as usize] += 1;
-    }
-    sorted
+    let n_ranks = ranks.iter().max().map_or(0, |&last| last as usize + 1);
+    Buckets::new(n_ranks, ranks.iter().copied().zip(0..)).items
 }
 
 impl<M: Measure> Problem<M> {
