@@ -55,7 +55,7 @@ pub fn probabilities(scores: &[f64], n_scores: usize, context: &Context) -> Resu
     let n_classes = n_scores.max(2);
     let mut all = zeros(scores.len() / n_scores, n_classes, "the prediction")?;
     let blocks = scores.chunks(BLOCK_ROWS * n_scores).zip(all.chunks_mut(BLOCK_ROWS * n_classes));
-    context.map(blocks, |(scores, out)| {
+    context.for_each(blocks, |(scores, out)| {
         vectorised(
             #[inline(always)]
             || {
@@ -71,7 +71,6 @@ pub fn probabilities(scores: &[f64], n_scores: usize, context: &Context) -> Resu
                 }
             },
         );
-        Ok(())
     })?;
     Ok(all)
 }

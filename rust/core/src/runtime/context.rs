@@ -20,7 +20,7 @@ pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 ///
 /// Results come back in task order. A job whose tasks depend on the data's shape alone therefore
 /// gives the same bits at any thread count.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Context {
     threads: usize,
     cancelled: AtomicBool,
@@ -35,12 +35,7 @@ impl Context {
     }
 
     pub(super) fn with_threads(threads: usize) -> Self {
-        Self {
-            threads,
-            cancelled: AtomicBool::new(false),
-            done: AtomicU64::new(0),
-            planned: AtomicU64::new(0),
-        }
+        Self { threads, ..Self::default() }
     }
 
     /// For sizing scratch space and schedules. Results must not depend on it.
@@ -101,6 +96,19 @@ impl Context {
             results.push(slot.into_inner().unwrap_or_else(PoisonError::into_inner).1.expect(RAN)?);
         }
         Ok(results)
+    }
+
+    /// As [`Self::map`], for a task that has no result and cannot fail.
+    pub fn for_each<I: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        task: impl Fn(I) + Sync,
+    ) -> Result<()> {
+        let run = |item| {
+            task(item);
+            Ok(())
+        };
+        self.map(items, run).map(drop)
     }
 
     pub fn join<A: Send, B: Send>(

@@ -56,9 +56,8 @@ impl Lifetimes {
             "event and upper need a value for each row"
         );
         let (scaled, mut values) = (|time: f64| if is_log { time.ln() } else { time }, lower.to_vec());
-        context.map(values.chunks_mut(TASK_ROWS), |part| {
+        context.for_each(values.chunks_mut(TASK_ROWS), |part| {
             part.iter_mut().for_each(|time| *time = scaled(*time));
-            Ok(())
         })?;
         let (mut exact, mut widths) = (event.to_vec(), vec![0.0; upper.map_or(0, <[f64]>::len)]);
         for (row, &high) in upper.unwrap_or_default().iter().enumerate() {

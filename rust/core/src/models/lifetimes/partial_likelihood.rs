@@ -91,9 +91,8 @@ impl<'a> PartialLikelihood<'a> {
     pub fn risks(&self, parameters: &[f64], context: &Context) -> Result<Risks> {
         ensure!(parameters.len() == self.design.width(), "the model's coefficients do not match its terms");
         let mut by_row = vec![0.0; self.slots.len()];
-        context.map(by_row.chunks_mut(TASK_ROWS).enumerate(), |(task, scores)| {
+        context.for_each(by_row.chunks_mut(TASK_ROWS).enumerate(), |(task, scores)| {
             self.design.scores(task * TASK_ROWS..task * TASK_ROWS + scores.len(), parameters, scores);
-            Ok(())
         })?;
         let (weights, n_times) = (self.histories.weights, self.sets.times.len());
         let (mut top, mut loss) = (f64::NEG_INFINITY, 0.0);

@@ -189,12 +189,10 @@ impl Laplace<'_, '_> {
         let coefficients =
             Vec::from_iter((self.problem.whitening.matrix.transpose() * whitened).iter().copied());
         let tasks = chunks(0..self.fixed.len(), TASK_ROWS).zip(self.fixed.chunks_mut(TASK_ROWS));
-        let task = |(rows, scores): (std::ops::Range<usize>, &mut [f64])| {
+        self.context.for_each(tasks, |(rows, scores)| {
             self.design.scores(rows.clone(), &coefficients, scores);
             self.offsets.inspect(|offsets| add_scaled(scores, 1.0, &offsets[rows]));
-            Ok(())
-        };
-        self.context.map(tasks, task).map(drop)
+        })
     }
 
     /// Sets the rows' derivatives at these random `effects`, and gives twice the loss.
@@ -271,32 +269,29 @@ impl Laplace<'_, '_> {
         // functions are μ + bend · μ², and under the canonical link a weight's slope is V'(μ) times itself.
         let bend = 4.0 * self.family.variance(Mean { value: 0.5, complement: 0.5 }) - 2.0;
         let covariances = self.system.covariance_blocks();
-        self.context.map(
-            chunks(0..target.len(), TASK_ROWS).zip(self.fixed.chunks_mut(TASK_ROWS)),
-            |(rows, slopes)| {
-                slopes.fill(0.0);
-                structure.add_forms(&covariances, rows.clone(), slopes);
-                let own = target[rows.clone()]
-                    .iter()
-                    .zip(&self.gradients[rows.clone()])
-                    .zip(&self.curvatures[rows.clone()]);
-                let slope = |((y, gradient), curvature): ((&f64, &f64), &f64), weight: f64| {
-                    curvature * (1.0 + 2.0 * bend * (y + gradient / weight))
-                };
-                vectorised(
-                    #[inline(always)]
-                    || match weights.0 {
-                        Some(all) => slopes
-                            .iter_mut()
-                            .zip(own)
-                            .zip(&all[rows])
-                            .for_each(|((form, own), &weight)| *form *= slope(own, weight)),
-                        None => slopes.iter_mut().zip(own).for_each(|(form, own)| *form *= slope(own, 1.0)),
-                    },
-                );
-                Ok(())
-            },
-        )?;
+        let tasks = chunks(0..target.len(), TASK_ROWS).zip(self.fixed.chunks_mut(TASK_ROWS));
+        self.context.for_each(tasks, |(rows, slopes)| {
+            slopes.fill(0.0);
+            structure.add_forms(&covariances, rows.clone(), slopes);
+            let own = target[rows.clone()]
+                .iter()
+                .zip(&self.gradients[rows.clone()])
+                .zip(&self.curvatures[rows.clone()]);
+            let slope = |((y, gradient), curvature): ((&f64, &f64), &f64), weight: f64| {
+                curvature * (1.0 + 2.0 * bend * (y + gradient / weight))
+            };
+            vectorised(
+                #[inline(always)]
+                || match weights.0 {
+                    Some(all) => slopes
+                        .iter_mut()
+                        .zip(own)
+                        .zip(&all[rows])
+                        .for_each(|((form, own), &weight)| *form *= slope(own, weight)),
+                    None => slopes.iter_mut().zip(own).for_each(|(form, own)| *form *= slope(own, 1.0)),
+                },
+            );
+        })?;
         let mut totals = structure.sums(&self.fixed);
         let mut adjoint = self.system.scaled(&totals, 1, true);
         let value = deviance + dot(&adjoint, &rest);

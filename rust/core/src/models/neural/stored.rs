@@ -65,13 +65,8 @@ impl StoredRows {
             }
         }
         let mut cells = zeros(n_rows, stride, PURPOSE)?;
-        context.map(
-            chunks(0..n_rows, TASK_ROWS).zip(cells.chunks_mut(TASK_ROWS * stride)),
-            |(rows, cells)| {
-                write(rows, cells);
-                Ok(())
-            },
-        )?;
+        let tasks = chunks(0..n_rows, TASK_ROWS).zip(cells.chunks_mut(TASK_ROWS * stride));
+        context.for_each(tasks, |(rows, cells)| write(rows, cells))?;
         Ok(Self::Whole { cells, stride })
     }
 

@@ -97,15 +97,13 @@ impl ActiveSet {
         let changes: Vec<f64> = moved.iter().map(|&j| values[j] - before[j]).collect();
         let n_tasks = (moved.len() * self.len() / TASK_CELLS).clamp(1, self.len().div_ceil(1024).max(2));
         let task_rows = self.len().div_ceil(n_tasks).max(1).next_multiple_of(ABREAST);
-        context.map(gradient.chunks_mut(task_rows).enumerate(), |(task, gradient)| {
+        context.for_each(gradient.chunks_mut(task_rows).enumerate(), |(task, gradient)| {
             let column = |&j: &usize| &self.matrix[j][task * task_rows..];
             for part in chunks(0..moved.len(), ABREAST) {
                 let group = Group::of(part.len(), |k| column(&moved[part.start + k]));
                 group.before(moved[part.end..].iter().map(column)).add_to(padded(&changes[part]), gradient);
             }
-            Ok(())
-        })?;
-        Ok(())
+        })
     }
 
     /// Makes the members the coordinates that are not 0. One that depends on the others stays put.

@@ -187,12 +187,11 @@ impl<'a> Sweep<'a> {
 pub fn products(columns: &Columns, terms: &[usize], lines: &[Line], context: &Context) -> Result<Vec<Line>> {
     let task_terms = (terms.len() / 16).clamp(32, 512).next_multiple_of(ABREAST);
     let mut products = vec![[0.0; BUNDLE]; terms.len()];
-    context.map(terms.chunks(task_terms).zip(products.chunks_mut(task_terms)), |(terms, sums)| {
+    context.for_each(terms.chunks(task_terms).zip(products.chunks_mut(task_terms)), |(terms, sums)| {
         crate::runtime::simd::instructions().dispatch(Products { columns, terms, lines, sums });
         for (sum, &term) in sums.iter_mut().zip(terms) {
             *sum = sum.map(|value| value * columns.penalty.gains[term]);
         }
-        Ok(())
     })?;
     Ok(products)
 }

@@ -79,20 +79,16 @@ impl<'a> Columns<'a> {
         };
         let mut bytes = vec![0; n_rows * width + CACHE_LINE];
         let start = bytes.as_ptr().align_offset(CACHE_LINE).min(CACHE_LINE);
-        context.map(
-            chunks(0..n_rows, BLOCK_ROWS).zip(bytes[start..].chunks_mut(BLOCK_ROWS * width)),
-            |(rows, block)| {
-                for (place, (codes, missing)) in at_place[..n_dense].iter().copied().map(ordered).enumerate()
+        let blocks = chunks(0..n_rows, BLOCK_ROWS).zip(bytes[start..].chunks_mut(BLOCK_ROWS * width));
+        context.for_each(blocks, |(rows, block)| {
+            for (place, (codes, missing)) in at_place[..n_dense].iter().copied().map(ordered).enumerate() {
+                for (row, &code) in
+                    block.chunks_exact_mut(width).zip(codes.get(rows.clone()).unwrap_or_default())
                 {
-                    for (row, &code) in
-                        block.chunks_exact_mut(width).zip(codes.get(rows.clone()).unwrap_or_default())
-                    {
-                        row[place] = if code == missing { MISSING_BIN } else { code };
-                    }
+                    row[place] = if code == missing { MISSING_BIN } else { code };
                 }
-                Ok(())
-            },
-        )?;
+            }
+        })?;
         let has_missing =
             (0..n_columns).map(ordered).map(|(codes, missing)| codes.contains(&missing)).collect();
         let exceptions = context.map(0..n_columns, |column| {
