@@ -1,9 +1,9 @@
 //! Triangular factors that pass over every column which the earlier ones already span.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, ColMut, Mat, MatRef, Par};
+use faer::{ColMut, Mat, MatRef};
 
 use crate::Result;
+use crate::linalg::products::{by_strips, update_panel};
 use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::runtime::{Context, chunks};
 
@@ -32,7 +32,7 @@ impl Reduced {
         let lengths: Vec<f64> = (0..side).map(|j| cells[(j, j)]).collect();
         let (mut kept, mut leftover) = (Vec::new(), Vec::new());
         for panel in chunks(0..side, PANEL_COLUMNS) {
-            subtract_earlier_panels(&mut cells, panel.start, panel.len(), context)?;
+            update_panel(cells.as_mut(), panel.clone(), TASK_ROWS, context)?;
             for j in panel.clone() {
                 let mut column = cells.col_as_slice(j)[j..].to_vec();
                 vectorised(
@@ -105,44 +105,12 @@ impl Reduced {
     }
 }
 
-fn subtract_earlier_panels(
-    cells: &mut Mat<f64>,
-    first: usize,
-    width: usize,
-    context: &Context,
-) -> Result<()> {
-    if first == 0 {
-        return Ok(());
-    }
-    let n_rows = cells.nrows() - first;
-    let (earlier, later) = cells.subrows_mut(first, n_rows).split_at_col_mut(first);
-    let (earlier, mut rest) = (earlier.as_ref(), later.subcols_mut(0, width));
-    let mut parts = Vec::new();
-    for rows in chunks(0..n_rows, TASK_ROWS) {
-        let part;
-        (part, rest) = rest.split_at_row_mut(rows.len());
-        parts.push((part, earlier.subrows(rows.start, rows.len())));
-    }
-    let top = earlier.subrows(0, width).transpose();
-    context.map(parts, |(part, left)| {
-        matmul(part, Accum::Add, left, top, -1.0, Par::Seq);
-        Ok(())
-    })?;
-    Ok(())
-}
-
 pub fn invert_lower(lower: MatRef<f64>, context: &Context) -> Result<Mat<f64>> {
     let side = lower.nrows();
     let mut inverse = Mat::<f64>::identity(side, side);
-    let (mut parts, mut rest) = (Vec::new(), inverse.as_mut());
-    for columns in chunks(0..side, PANEL_COLUMNS) {
-        let part;
-        (part, rest) = rest.split_at_col_mut(columns.len());
-        parts.push((columns.start, part));
-    }
-    context.map(parts, |(first, part)| {
-        lower.get(first.., first..).solve_lower_triangular_in_place(part.subrows_mut(first, side - first));
-        Ok(())
+    by_strips(inverse.as_mut().transpose_mut(), PANEL_COLUMNS, context, |first, columns| {
+        let columns = columns.transpose_mut().subrows_mut(first, side - first);
+        lower.get(first.., first..).solve_lower_triangular_in_place(columns);
     })?;
     Ok(inverse)
 }

@@ -5,43 +5,21 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 
 use crate::Result;
+use crate::linalg::products::{by_strips, update_panel};
 use crate::runtime::{Context, chunks};
 
 const PANEL: usize = 96;
 const STRIP: usize = 48;
 
-/// Runs `task` on each strip of rows, with the strip's first row.
-fn by_strips(
-    mut rest: MatMut<f64>,
-    context: &Context,
-    task: impl Fn(usize, MatMut<f64>) + Sync,
-) -> Result<()> {
-    let mut strips = Vec::new();
-    for rows in chunks(0..rest.nrows(), STRIP) {
-        let strip;
-        (strip, rest) = rest.split_at_row_mut(rows.len());
-        strips.push((rows.start, strip));
-    }
-    let run = |(first, strip)| {
-        task(first, strip);
-        Ok(())
-    };
-    context.map(strips, run).map(drop)
-}
-
 /// Replaces the lower triangle by L. False if the matrix is not positive definite.
 pub fn factor(mut cells: MatMut<f64>, context: &Context) -> Result<bool> {
     for panel in chunks(0..cells.nrows(), PANEL) {
-        let (done, rest) = cells.rb_mut().get_mut(panel.start.., ..).split_at_col_mut(panel.start);
-        let (done, mut columns) = (done.rb(), rest.subcols_mut(0, panel.len()));
-        by_strips(columns.rb_mut(), context, |first, strip| {
-            let (own, top) = (done.subrows(first, strip.nrows()), done.subrows(0, panel.len()));
-            matmul(strip, Accum::Add, own, top.transpose(), -1.0, Par::Seq);
-        })?;
+        update_panel(cells.rb_mut(), panel.clone(), STRIP, context)?;
+        let columns = cells.rb_mut().get_mut(panel.start.., panel.clone());
         let (mut top, below) = columns.split_at_row_mut(panel.len());
         let Ok(root) = top.rb().llt(Side::Lower) else { return Ok(false) };
         top.copy_from(root.L());
-        by_strips(below, context, |_, strip| {
+        by_strips(below, STRIP, context, |_, strip| {
             root.L().solve_lower_triangular_in_place(strip.transpose_mut())
         })?;
     }
@@ -55,14 +33,14 @@ pub fn invert(lower: MatRef<f64>, mut inverse: MatMut<f64>, context: &Context) -
         let mut reciprocal = Mat::<f64>::identity(size, size);
         lower.get(panel.clone(), panel.clone()).solve_lower_triangular_in_place(reciprocal.as_mut());
         let mut slopes = Mat::zeros(lower.nrows() - panel.end, size);
-        by_strips(slopes.as_mut(), context, |first, strip| {
+        by_strips(slopes.as_mut(), STRIP, context, |first, strip| {
             let rows = lower.submatrix(panel.end + first, panel.start, strip.nrows(), size);
             matmul(strip, Accum::Replace, rows, &reciprocal, 1.0, Par::Seq);
         })?;
         let corner = inverse.rb_mut().get_mut(panel.start.., panel.start..);
         let (mut own, mut right, mut below, later) = corner.split_at_mut(size, size);
         let later = later.rb();
-        by_strips(below.rb_mut(), context, |first, strip| {
+        by_strips(below.rb_mut(), STRIP, context, |first, strip| {
             let rows = later.subrows(first, strip.nrows());
             matmul(strip, Accum::Replace, rows, &slopes, -1.0, Par::Seq);
         })?;

@@ -4,13 +4,13 @@
 //! hazard at its time. The Hessian is Σ expected · zz', less an outer product of the risk set's mean
 //! for each failure time. Only that second part, and only with many times, reads the rows in their order.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, Par};
+use faer::Mat;
 
 use super::risk_sets::{Histories, RiskSets, TieSums, Ties};
 use crate::data::Rows;
 use crate::family::elementary::exp;
 use crate::linalg::design::{BLOCK_ROWS, Block, Design, Products};
+use crate::linalg::products::add_lower_product;
 use crate::runtime::simd::{add_scaled, vectorised};
 use crate::runtime::{Context, ensure_memory};
 use crate::solve::newton::Derivatives;
@@ -376,8 +376,7 @@ impl OuterProducts {
 
     fn flush(&mut self) {
         let vectors = self.waiting.subcols(0, std::mem::take(&mut self.n_waiting));
-        let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        matmul(&mut self.sum, lower, Accum::Add, vectors, whole, vectors.transpose(), whole, 1.0, Par::Seq);
+        add_lower_product(self.sum.as_mut(), vectors, vectors.transpose());
     }
 
     fn finish(mut self) -> Mat<f64> {

@@ -7,12 +7,12 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 
 use crate::data::{Rows, Table};
 use crate::linalg::design::{BLOCK_ROWS, Block, Design, Transform};
 use crate::linalg::eigen::eigenpairs;
+use crate::linalg::products::add_product;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::runtime::{Context, ensure_memory};
 use crate::{Result, ensure};
@@ -230,7 +230,7 @@ impl Sandwich<'_> {
             // The last column sums the gradients.
             let add = |sums: &mut Mat<f64>, block: &mut Block| {
                 let (gradients, columns) = self.whitened(block, matrix);
-                matmul(sums.subcols_mut(0, rank), Accum::Add, &columns, columns.transpose(), 1.0, Par::Seq);
+                add_product(sums.subcols_mut(0, rank), columns.as_ref(), columns.transpose());
                 for i in 0..gradients.ncols() {
                     add_scaled(sums.col_as_slice_mut(rank), 1.0, gradients.col_as_slice(i));
                 }
@@ -275,14 +275,7 @@ impl Sandwich<'_> {
                 || self.correct(&mut batch, &mut loadings, first, inverse_lengths, totals),
             );
         }
-        matmul(
-            &mut totals.covariance,
-            Accum::Add,
-            &batch.gradients,
-            batch.gradients.transpose(),
-            1.0,
-            Par::Seq,
-        );
+        add_product(totals.covariance.as_mut(), batch.gradients.as_ref(), batch.gradients.transpose());
         Loadings(batch, loadings)
     }
 
@@ -310,7 +303,7 @@ impl Sandwich<'_> {
                 let scale = if left > EXACTLY_FITTED { left.powf(-self.power) } else { 0.0 };
                 if scale == 0.0 {
                     let column = batch.directions.subcols(k, 1);
-                    matmul(&mut totals.unidentified, Accum::Add, column, column.transpose(), 1.0, Par::Seq);
+                    add_product(totals.unidentified.as_mut(), column, column.transpose());
                 }
                 if squares > 0.0 {
                     let change = (scale - 1.0) * dot(direction, gradient) / squares;
@@ -383,7 +376,7 @@ fn joint_df(batches: &[Loadings], contrasts: Range<usize>, rank: usize) -> (f64,
     for (at, (Loadings(_, loadings), span)) in each_cluster(batches).enumerate() {
         let own = loadings.get(contrasts.clone(), span);
         let mut covariances = -(vectors.subcols(at * q, q).transpose() * &vectors);
-        matmul(covariances.subcols_mut(at * q, q), Accum::Add, own, own.transpose(), 1.0, Par::Seq);
+        add_product(covariances.subcols_mut(at * q, q), own, own.transpose());
         trace += covariances.subcols(at * q, q).diagonal().column_vector().sum();
         trace_variance += 2.0 * covariances.squared_norm_l2();
         for pair in (0..vectors.ncols()).step_by(q).map(|first| covariances.subcols(first, q)) {

@@ -8,6 +8,7 @@ use faer::{Mat, Side};
 
 use super::Optimum;
 use super::system::{System, in_columns, mapped};
+use crate::linalg::products::add_product;
 
 pub struct RandomEffects {
     /// F, where FF' is the covariance of a level's effects.
@@ -38,14 +39,7 @@ pub fn summarise(system: &System, optimum: &Optimum) -> (Vec<RandomEffects>, usi
     let solved = in_columns(&optimum.profile.solved, rank + 1).subrows(0, rank);
     let mut loadings = vec![0.0; width * structure.n_effects];
     let mut all = faer::MatMut::from_column_major_slice_mut(&mut loadings, width, structure.n_effects);
-    faer::linalg::matmul::matmul(
-        all.as_mut().subrows_mut(0, rank),
-        faer::Accum::Replace,
-        optimum.root.transpose(),
-        solved,
-        -1.0,
-        faer::Par::Seq,
-    );
+    add_product(all.as_mut().subrows_mut(0, rank), (-&optimum.root).transpose(), solved);
     all.subrows_mut(rank, of_means.nrows()).copy_from(&of_means);
 
     let of_term = |(index, term): (usize, &super::structure::Term)| {

@@ -3,9 +3,9 @@
 //! Penalised quasi-likelihood gives the start. The gradient is exact: one more solve allows for how the
 //! modes, and with them the working weights, move with the parameters.
 
-use faer::{Col, ColRef, Mat, Side};
+use faer::{Col, ColRef, Mat};
 
-use super::profile::{Criterion, Products, Profile};
+use super::profile::{Criterion, Products, Profile, inverse_root};
 use super::scoring::Scoring;
 use super::structure::Parameter;
 use super::system::{System, in_columns};
@@ -90,14 +90,8 @@ pub fn fit(
     let parameter_root = Curvatures::of(&of_theta.to_owned()).inverse_root();
     let shared = between * &parameter_root;
     // As in lme4, the coefficients' errors allow for the uncertain θ, unless that Hessian is not definite.
-    let root = ((of_terms - &shared * shared.transpose()) * 0.5).llt(Side::Lower).map_or_else(
-        |_| profile.root.clone(),
-        |information| {
-            let mut root = Mat::<f64>::identity(rank, rank);
-            information.L().transpose().solve_upper_triangular_in_place(root.as_mut());
-            root
-        },
-    );
+    let information = (of_terms - &shared * shared.transpose()) * 0.5;
+    let root = inverse_root(information.as_ref()).unwrap_or_else(|| profile.root.clone());
     Ok(Optimum {
         coefficients: problem.whitening.matrix.transpose() * point.subrows(n_parameters, rank),
         root,

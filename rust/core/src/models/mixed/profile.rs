@@ -2,7 +2,7 @@
 //!
 //! As in Bates, Mächler, Bolker and Walker (2015), but with its exact gradient.
 
-use faer::{Col, Mat, Side};
+use faer::{Col, Mat, MatRef, Side};
 
 use super::structure::{Parameter, Structure};
 use super::system::{System, in_columns};
@@ -150,9 +150,7 @@ impl Profile {
         let Some(mut value) = system.factor(&products.blocks, context)? else { return Ok(None) };
         let (direct, (solved, left, sums)) =
             system.invert(&products.blocks, context, |system| products.eliminate(system, context))?;
-        let Ok(information) = left.get(..rank, ..rank).llt(Side::Lower) else { return Ok(None) };
-        let mut root = Mat::<f64>::identity(rank, rank);
-        information.L().transpose().solve_upper_triangular_in_place(root.as_mut());
+        let Some(root) = inverse_root(left.get(..rank, ..rank)) else { return Ok(None) };
         let projection = root.transpose() * left.get(..rank, rank);
         let (squares, coefficients) = (left[(rank, rank)] - projection.squared_norm_l2(), &root * projection);
         if criterion.df.is_some() && squares <= LEAST_SHARE * products.corner[(rank, rank)] {
@@ -198,6 +196,13 @@ impl Profile {
         };
         self.slopes.iter().map(of_parameter).collect()
     }
+}
+
+/// The upper triangle K, where KK' is the inverse of `information`; None unless that is positive definite.
+pub fn inverse_root(information: MatRef<f64>) -> Option<Mat<f64>> {
+    let mut root = Mat::<f64>::identity(information.nrows(), information.nrows());
+    information.llt(Side::Lower).ok()?.L().transpose().solve_upper_triangular_in_place(root.as_mut());
+    Some(root)
 }
 
 /// It maps [X, y] to y − Xβ.

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, Par};
+use faer::Mat;
 
 use super::columns::Columns;
 use super::penalty::Coordinate;
 use crate::Result;
+use crate::linalg::products::{add_lower_product, add_product};
 use crate::runtime::simd::vectorised;
 use crate::runtime::{Context, chunks};
 
@@ -74,8 +74,8 @@ impl Curvature {
         let [first, second] = tiles.map(|tile| coordinates[tile[0]].output);
         let mut blocks = tiles.map(|tile| Mat::<f64>::zeros(rows.len().min(BLOCK_ROWS), tile.len()));
         let (mut product, mut buffer) = (Mat::zeros(tiles[0].len(), tiles[1].len()), Vec::new());
-        let (is_symmetric, whole) = (tiles[0] == tiles[1], BlockStructure::Rectangular);
-        let wanted = if is_symmetric { BlockStructure::TriangularLower } else { whole };
+        let is_symmetric = tiles[0] == tiles[1];
+        let add = if is_symmetric { add_lower_product } else { add_product };
         for rows in chunks(rows, BLOCK_ROWS) {
             context.check()?;
             let factors = self.between(first, second, rows.clone());
@@ -98,17 +98,7 @@ impl Curvature {
                 },
             );
             let [left, right] = blocks.each_ref().map(|block| block.subrows(0, rows.len()));
-            matmul(
-                product.as_mut(),
-                wanted,
-                Accum::Add,
-                left.transpose(),
-                whole,
-                right,
-                whole,
-                1.0,
-                Par::Seq,
-            );
+            add(product.as_mut(), left.transpose(), right);
         }
         if is_symmetric {
             for j in 0..product.ncols() {

@@ -6,7 +6,6 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt_pivoting::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{BlockStructure, matmul as triangular_matmul};
 use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
 use faer::{Accum, Mat, Par};
 
@@ -17,6 +16,7 @@ use super::screening::{FEW_TERMS, Screened};
 use super::{AlphaRange, Fit, PenaltySettings, Problem, Solver};
 use crate::Result;
 use crate::data::{Cells, Sample, Table};
+use crate::linalg::products::add_lower_product;
 use crate::runtime::Context;
 
 /// The terms that are read at once.
@@ -56,21 +56,11 @@ impl<'a> Rotation<'a> {
         let mut rotation = Self { columns, penalised, free, terms: Mat::new(), pivots: Vec::new() };
 
         let part = |terms: std::ops::Range<usize>| {
-            let (mut products, whole) = (Mat::<f64>::zeros(n_rows, n_rows), BlockStructure::Rectangular);
+            let mut products = Mat::<f64>::zeros(n_rows, n_rows);
             for terms in rotation.penalised[terms].chunks(BLOCK_TERMS) {
                 context.check()?;
-                let (block, lower) = (rotation.block(terms), BlockStructure::TriangularLower);
-                triangular_matmul(
-                    &mut products,
-                    lower,
-                    Accum::Add,
-                    &block,
-                    whole,
-                    block.transpose(),
-                    whole,
-                    1.0,
-                    Par::Seq,
-                );
+                let block = rotation.block(terms);
+                add_lower_product(products.as_mut(), block.as_ref(), block.transpose());
             }
             Ok(products)
         };
