@@ -240,7 +240,7 @@ impl Table {
 
     /// A copy of one column.
     fn column<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let chosen = self.view.terms(&[(index, Reading::Plain)]).map_err(raise)?;
+        let chosen = self.view.select([index]).map_err(raise)?;
         Ok(chosen.column(0).values().into_owned().into_pyarray(py))
     }
 

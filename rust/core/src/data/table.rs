@@ -111,6 +111,11 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// A view of some of the columns, as they are.
+    pub fn select(&self, columns: impl IntoIterator<Item = usize>) -> Result<Self> {
+        self.terms(&Vec::from_iter(columns.into_iter().map(|index| (index, Reading::Plain))))
+    }
+
     pub fn n_rows(&self) -> usize {
         self.n_rows
     }

@@ -2,10 +2,10 @@
 
 use faer::Mat;
 
-use super::design::{Design, near_means};
+use super::design::{Design, origin_of_terms};
 use super::factor::Factor;
 use crate::Result;
-use crate::data::{Rows, Sample};
+use crate::data::Sample;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
 
@@ -31,11 +31,7 @@ pub struct Terms<'a> {
 impl<'a> Terms<'a> {
     pub fn new(sample: Sample<'a>, has_intercept: bool, context: &Context) -> Result<Self> {
         let (factor, p) = (Factor::of(sample, has_intercept, context)?, sample.table.n_columns());
-        let mut origin = near_means(sample, &Rows::Span(0..sample.n_rows()));
-        origin.truncate(p);
-        if !has_intercept {
-            origin.fill(0.0);
-        }
+        let origin = origin_of_terms(sample, has_intercept);
         let (mut design, kept) = (Design::new(sample.table, None, origin)?, Vec::from_iter(factor.kept()));
         let mut whitening = factor.whitening().about(design.origin().to_vec()).matrix;
         if !factor.is_well_conditioned() {

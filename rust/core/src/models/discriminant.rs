@@ -6,8 +6,8 @@
 
 use faer::Mat;
 
-use crate::data::{Reading, Rows, Sample};
-use crate::linalg::design::{BLOCK_ROWS, Block, Design, near_means};
+use crate::data::{Rows, Sample};
+use crate::linalg::design::{BLOCK_ROWS, Block, Design, origin_of_terms};
 use crate::linalg::eigen::eigenpairs;
 use crate::linalg::factor::{Factor, independent_terms};
 use crate::runtime::simd::dot;
@@ -95,7 +95,7 @@ fn whitening(sample: Sample, context: &Context) -> Result<(Vec<usize>, Mat<f64>)
     let p = sample.table.n_columns();
     let terms =
         if p > sample.n_rows() { independent_terms(sample, true, context)? } else { (0..p).collect() };
-    let table = &sample.table.terms(&terms.iter().map(|&term| (term, Reading::Plain)).collect::<Vec<_>>())?;
+    let table = &sample.table.select(terms.iter().copied())?;
     let factor =
         Factor::of(if terms.len() < p { Sample { table, ..sample } } else { sample }, true, context)?;
     // Its first row and its last column are the intercept's.
@@ -114,8 +114,7 @@ fn class_means(
     context: &Context,
 ) -> Result<(Vec<f64>, Vec<f64>, Mat<f64>)> {
     let (rows, p) = (Rows::Span(0..sample.n_rows()), sample.table.n_columns());
-    let mut origin = near_means(sample, &rows);
-    origin.truncate(p);
+    let origin = origin_of_terms(sample, true);
     let add = |sums: &mut Mat<f64>, block: &mut Block| {
         let (rows, mut factors) = (block.rows(), [0.0; BLOCK_ROWS]);
         for class in 0..n_classes {

@@ -6,7 +6,7 @@ use super::BLOCK_ROWS;
 use super::level_sums::{LevelGroups, LevelSums};
 use super::panels::Panels;
 use crate::Result;
-use crate::data::{Indicators, Reading, Rows, Table};
+use crate::data::{Indicators, Rows, Table};
 use crate::runtime::simd::{add_scaled, dot, sum, vectorised};
 
 /// One row of a two-way table costs as much as this many products of numbers.
@@ -32,7 +32,7 @@ impl<'a> CodedRows<'a> {
         if n_levels.pow(2) <= TABLE_COST * labels.len().pow(2) {
             return Ok(None);
         }
-        let numbers = table.terms(&places.iter().map(|&j| (j, Reading::Plain)).collect::<Vec<_>>())?;
+        let numbers = table.select(places.iter().copied())?;
         places.extend(table.n_columns()..=origin.len());
         let shifted =
             labels.iter().flat_map(|label| label.terms.clone()).filter(|&j| origin[j] != 0.0).collect();

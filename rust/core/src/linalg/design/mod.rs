@@ -174,6 +174,23 @@ impl<'a> Design<'a> {
         })
     }
 
+    /// A pass that adds to a vector of `n_sums` and to one matrix of products, whose lower triangle it gives.
+    pub fn sums_and_products(
+        &self,
+        rows: &Rows,
+        n_sums: usize,
+        context: &Context,
+        add: impl Fn(&mut [f64], &mut Products, &mut Block) + Sync,
+    ) -> Result<(Vec<f64>, Mat<f64>)> {
+        let start = || (vec![0.0; n_sums], self.products());
+        let add = |(sums, products): &mut (Vec<f64>, Products), block: &mut Block| add(sums, products, block);
+        let (sums, products) = self.pass(rows, context, start, add, |(sums, products), more| {
+            add_scaled(sums, 1.0, &more.0);
+            products.merge(more.1);
+        })?;
+        Ok((sums, self.lower_triangle(products)))
+    }
+
     /// scores = z · coefficients for a span of rows, on this thread.
     pub fn scores(&self, rows: Range<usize>, coefficients: &[f64], scores: &mut [f64]) {
         let mut block = self.block(rows.len());
@@ -361,6 +378,16 @@ pub fn near_means(sample: Sample, rows: &Rows) -> Vec<f64> {
     }
     origin.push(mean(&chosen.iter().map(|&row| sample.target[row as usize]).collect::<Vec<_>>()));
     origin
+}
+
+/// The origin of a design without its target: [`near_means`] of all rows, or zeros without an intercept.
+pub fn origin_of_terms(sample: Sample, has_intercept: bool) -> Vec<f64> {
+    let n_terms = sample.table.n_columns();
+    if has_intercept {
+        near_means(sample, &Rows::Span(0..sample.n_rows()))[..n_terms].to_vec()
+    } else {
+        vec![0.0; n_terms]
+    }
 }
 
 #[cfg(test)]

@@ -38,15 +38,17 @@ impl Transform {
 
     /// The squared length of each row's image, plus Σ diagonal · term².
     pub fn row_squares(self, table: &Table, diagonal: Option<&[f64]>, context: &Context) -> Result<Vec<f64>> {
-        let add = |squares: &mut Vec<f64>, _: Rows, images: Mat<f64>| {
+        let ((design, matrix), all) = (self.design(table)?, Rows::Span(0..table.n_rows()));
+        let add = |squares: &mut Vec<f64>, block: &mut Block| {
+            let images = block.mapped(matrix.as_ref());
             squares.extend((0..images.ncols()).map(|i| dot(images.col_as_slice(i), images.col_as_slice(i))));
         };
-        let mut squares = self.pass(table, context, Vec::new(), add, Vec::extend)?;
+        let mut squares = design.pass(&all, context, Vec::new, add, Vec::extend)?;
         let Some(diagonal) = diagonal else { return Ok(squares) };
         ensure!(diagonal.len() == table.n_columns(), "the model's covariance does not match its terms");
         let mut add_square = |i: usize, j: usize, x: f64| squares[i] += diagonal[j] * x * x;
         let (labels, numbers) = table.indicators();
-        labels.iter().for_each(|label| label.each_cell(Rows::Span(0..table.n_rows()), &mut add_square));
+        labels.iter().for_each(|label| label.each_cell(all.clone(), &mut add_square));
         for j in numbers {
             table.column(j).values().iter().enumerate().for_each(|(i, &x)| add_square(i, j, x));
         }
@@ -56,27 +58,21 @@ impl Transform {
     /// For each output, the weighted sum of its squares over the rows.
     pub fn output_squares(self, table: &Table, weights: Weights, context: &Context) -> Result<Vec<f64>> {
         weights.check(table.n_rows())?;
-        let add = |sums: &mut Vec<f64>, rows: Rows, images: Mat<f64>| {
+        let ((design, matrix), all) = (self.design(table)?, Rows::Span(0..table.n_rows()));
+        let add = |sums: &mut Vec<f64>, block: &mut Block| {
+            let (rows, images) = (block.rows(), block.mapped(matrix.as_ref()));
             for i in 0..rows.len() {
                 let weight = weights.get(rows.get(i));
                 sums.iter_mut().zip(images.col_as_slice(i)).for_each(|(sum, x)| *sum += weight * x * x);
             }
         };
-        let start = vec![0.0; self.matrix.nrows()];
-        self.pass(table, context, start, add, |sums, more| add_scaled(sums, 1.0, &more))
-    }
-
-    fn pass(
-        self,
-        table: &Table,
-        context: &Context,
-        start: Vec<f64>,
-        add: impl Fn(&mut Vec<f64>, Rows, Mat<f64>) + Sync,
-        merge: impl Fn(&mut Vec<f64>, Vec<f64>) + Sync,
-    ) -> Result<Vec<f64>> {
-        let (design, matrix) = self.design(table)?;
-        let add = |total: &mut _, block: &mut Block| add(total, block.rows(), block.mapped(matrix.as_ref()));
-        design.pass(&Rows::Span(0..table.n_rows()), context, || start.clone(), add, merge)
+        design.pass(
+            &all,
+            context,
+            || vec![0.0; matrix.nrows()],
+            add,
+            |sums, more| add_scaled(sums, 1.0, &more),
+        )
     }
 
     /// A design that keeps the table's zeros, and the matrix that maps its rows.

@@ -14,7 +14,7 @@ use faer::Mat;
 use super::design::Transform;
 use super::moments::Moments;
 use crate::Result;
-use crate::data::{Column, Reading, Sample};
+use crate::data::{Column, Sample};
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, ensure_memory};
 use reduced::{Reduced, invert_lower};
@@ -204,23 +204,36 @@ impl Factor {
 
     /// Whether the residuals of each aliased term, taken from the rows, are only rounding errors.
     fn confirms_aliases(&self, sample: Sample, context: &Context) -> Result<bool> {
-        let suspects: Vec<usize> = self.aliased().filter(|&term| self.squares(term) > 0.0).collect();
-        if suspects.is_empty() {
-            return Ok(true);
-        }
-        let mut matrix = Mat::zeros(suspects.len(), self.n_terms() + 1);
-        let mut doubts = Vec::new();
-        for (i, &term) in suspects.iter().enumerate() {
+        let mut relations = Vec::new();
+        for term in self.aliased().filter(|&term| self.squares(term) > 0.0) {
             context.check()?;
             let mut relation = self.regression(term);
             relation[term] = -1.0;
-            doubts.push(relation.iter().zip(&self.noise[1..]).map(|(x, noise)| x.abs() * noise).sum::<f64>());
-            matrix.row_mut(i).copy_from(faer::RowRef::from_slice(&relation));
+            relations.push(relation);
         }
-        let residuals = Transform { origin: self.origin[..self.n_terms()].to_vec(), matrix };
-        let squares = residuals.output_squares(sample.table, sample.weights, context)?;
-        Ok(squares.iter().zip(doubts).all(|(squares, doubt)| squares.sqrt() <= doubt))
+        Ok(relations.is_empty()
+            || hold_in_rows(&relations, &self.origin[..self.n_terms()], &self.noise, sample, context)?)
     }
+}
+
+/// Whether each of the `relations`, which are coefficients of [terms − origin, 1], gives the rows scores that
+/// are no larger than the terms' `noise` explains.
+fn hold_in_rows(
+    relations: &[Vec<f64>],
+    origin: &[f64],
+    noise: &[f64],
+    sample: Sample,
+    context: &Context,
+) -> Result<bool> {
+    let matrix = Mat::from_fn(relations.len(), origin.len() + 1, |i, j| relations[i][j]);
+    let squares = Transform { origin: origin.to_vec(), matrix }.output_squares(
+        sample.table,
+        sample.weights,
+        context,
+    )?;
+    let bound =
+        |relation: &[f64]| relation.iter().zip(&noise[1..]).map(|(x, noise)| x.abs() * noise).sum::<f64>();
+    Ok(relations.iter().zip(squares).all(|(relation, squares)| squares.sqrt() <= bound(relation)))
 }
 
 pub fn precisions(sample: Sample) -> Vec<f64> {
@@ -243,10 +256,10 @@ pub fn independent_terms(sample: Sample, has_intercept: bool, context: &Context)
         if found.len() + usize::from(has_intercept) >= sample.n_rows() {
             break;
         }
-        let tried: Vec<_> = found.iter().copied().chain(batch).map(|term| (term, Reading::Plain)).collect();
-        let table = &sample.table.terms(&tried)?;
+        let tried = Vec::from_iter(found.iter().copied().chain(batch));
+        let table = &sample.table.select(tried.iter().copied())?;
         let factor = Factor::of(Sample { table, ..sample }, has_intercept, context)?;
-        found = factor.kept().filter_map(|position| tried.get(position)).map(|&(term, _)| term).collect();
+        found = factor.kept().filter_map(|position| tried.get(position)).copied().collect();
     }
     Ok(found)
 }

@@ -1,13 +1,10 @@
 //! The aliased terms beside a column of very many levels, such as those of a column that is nested in it.
 //! Without them, a fit can absorb the levels.
 
-use faer::{Mat, RowRef};
-
 use super::absorbed::{AbsorbedLevels, border, centred_squares, many_levels, other_places};
-use super::{SUSPECT_SHARE, noise, precisions};
+use super::{SUSPECT_SHARE, hold_in_rows, noise, precisions};
 use crate::Result;
 use crate::data::Sample;
-use crate::linalg::design::Transform;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 
@@ -37,16 +34,7 @@ pub fn absorbed_aliases(sample: Sample, context: &Context) -> Result<(Vec<usize>
 
     let squares = Vec::from_iter((0..p).map(|j| centred_squares(border.as_ref(), &levels, j).max(0.0)));
     let noise = noise(&origin, &[&[border[(p, 0)]], &squares[..]].concat(), &precisions(sample));
-    let mut matrix = Mat::zeros(relations.len(), p + 1);
-    relations
-        .iter()
-        .enumerate()
-        .for_each(|(i, relation)| matrix.row_mut(i).copy_from(RowRef::from_slice(relation)));
-    let residuals =
-        Transform { origin: origin.clone(), matrix }.output_squares(sample.table, sample.weights, context)?;
-    let doubt =
-        |relation: &Vec<f64>| relation.iter().zip(&noise[1..]).map(|(x, noise)| x.abs() * noise).sum::<f64>();
-    if relations.iter().zip(residuals).any(|(relation, squares)| squares.sqrt() > doubt(relation)) {
+    if !hold_in_rows(&relations, &origin, &noise, sample, context)? {
         return Ok(Default::default());
     }
 

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::partial_likelihood::{Baseline, PartialLikelihood};
 use super::penalised::ElasticNet;
 use super::risk_sets::{Histories, Ties};
-use crate::data::{Rows, Sample};
-use crate::linalg::design::{Design, near_means};
+use crate::data::Sample;
+use crate::linalg::design::{Design, origin_of_terms};
 use crate::linalg::factor::reduced::Reduced;
 use crate::linalg::moments::Moments;
 use crate::linalg::terms::Terms;
@@ -129,10 +129,10 @@ pub fn fit_penalised(
     (settings, penalty): (CoxSettings, &CoxPenalty),
     context: &Context,
 ) -> Result<CoxFit> {
-    let (p, all) = (sample.table.n_columns(), Rows::Span(0..sample.n_rows()));
+    let p = sample.table.n_columns();
     ensure!(penalty.factors.len() == p, "every term needs a penalty factor");
-    let Moments { weight, scatter, .. } = Moments::of(sample, all.clone(), context)?;
-    let design = Design::new(sample.table, None, near_means(sample, &all)[..p].to_vec())?;
+    let Moments { weight, scatter, .. } = Moments::of(sample, 0..sample.n_rows(), context)?;
+    let design = Design::new(sample.table, None, origin_of_terms(sample, true))?;
     let likelihood = PartialLikelihood::new(&design, histories, settings.ties)?;
     ensure!(likelihood.n_failures() > 0.0, "a fit needs a failure");
     let at =

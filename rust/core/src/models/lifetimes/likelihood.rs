@@ -3,8 +3,6 @@
 //! Its parameters are γ = coefficients / scale and then α = 1 / scale. In these, z = α·y − γ'x is
 //! linear and the loss is convex (Burridge 1981), so that Newton's method needs no good start.
 
-use faer::Mat;
-
 use super::Distribution;
 use crate::data::{Rows, Weights};
 use crate::linalg::design::{BLOCK_ROWS, Block, Design, Products};
@@ -169,7 +167,7 @@ impl Likelihood<'_> {
             return Ok(Derivatives::outside_domain(width + 1));
         }
         // The sums are the gradient, the Hessian's last row, and the loss.
-        let add = |(sums, products): &mut (Vec<f64>, Products), block: &mut Block| {
+        let add = |sums: &mut [f64], products: &mut Products, block: &mut Block| {
             let (rows, mut scores) = (block.rows(), [0.0; BLOCK_ROWS]);
             block.scores(&parameters[..width], &mut scores);
             let ([slopes, curvatures, mixed], [alpha_gradient, alpha_hessian, loss]) = vectorised(
@@ -182,12 +180,7 @@ impl Likelihood<'_> {
             sums[width] += alpha_gradient;
             add_scaled(&mut sums[2 * width + 1..], 1.0, &[alpha_hessian, loss]);
         };
-        let start = || (vec![0.0; 2 * width + 3], self.design.products());
-        let (sums, products) = self.design.pass(rows, context, start, add, |(sums, products), more| {
-            add_scaled(sums, 1.0, &more.0);
-            products.merge(more.1);
-        })?;
-        let mut hessian: Mat<f64> = self.design.lower_triangle(products);
+        let (sums, mut hessian) = self.design.sums_and_products(rows, 2 * width + 3, context, add)?;
         hessian.resize_with(width + 1, width + 1, |_, j| sums[width + 1 + j]);
         Ok(Derivatives { loss: sums[2 * width + 2], gradient: sums[..=width].to_vec(), hessian })
     }

@@ -157,7 +157,7 @@ impl<'a> PartialLikelihood<'a> {
         let n_cells = hazards.len() * width;
         let sums_by_slot = width <= MOST_SLOT_WIDTH && n_cells <= MOST_SLOT_CELLS;
         // The sums are the gradient, and then those of risk · z in each slot.
-        let add = |(sums, products): &mut (Vec<f64>, Products), block: &mut Block| {
+        let add = |sums: &mut [f64], products: &mut Products, block: &mut Block| {
             let (rows, mut expected, mut excess) = (block.rows(), [0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
             for (i, row) in (0..rows.len()).map(|i| (i, rows.get(i))) {
                 let (slot, own_factor) = (self.slots[row], time_factors.map_or(1.0, |each| each[row]));
@@ -171,13 +171,8 @@ impl<'a> PartialLikelihood<'a> {
             }
             block.add_products(Some(&expected), products);
         };
-        let start = || (vec![0.0; width + usize::from(sums_by_slot) * n_cells], self.design.products());
-        let of_rows = || {
-            self.design.pass(&self.all_rows(), context, start, add, |(sums, products), more| {
-                add_scaled(sums, 1.0, &more.0);
-                products.merge(more.1);
-            })
-        };
+        let n_sums = width + usize::from(sums_by_slot) * n_cells;
+        let of_rows = || self.design.sums_and_products(&self.all_rows(), n_sums, context, add);
         let of_times = |by_slot: Option<&[f64]>| self.products_of_means(risks, by_slot, &factor, context);
         let (of_times, (mut gradient, products)) = if sums_by_slot {
             let found = of_rows()?;
@@ -188,7 +183,6 @@ impl<'a> PartialLikelihood<'a> {
         };
         let (of_means, baseline) = of_times?;
         gradient.truncate(width);
-        let products = self.design.lower_triangle(products);
         let squares = (0..width).map(|j| products[(j, j)]).collect();
         Ok((Derivatives { loss: risks.loss, gradient, hessian: products - of_means }, baseline, squares))
     }

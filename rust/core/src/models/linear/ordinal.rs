@@ -153,45 +153,32 @@ struct Likelihood<'a> {
     unit: f64,
 }
 
-struct Sums {
-    loss: f64,
-    gradient: Vec<f64>,
-    products: Products,
-    /// The Hessian's column for each threshold. Of the thresholds' own block, only the lower triangle.
-    border: Mat<f64>,
-}
-
 impl Likelihood<'_> {
     fn derivatives(&self, parameters: &[f64], context: &Context) -> Result<Derivatives> {
         let (width, n_parameters) = (self.design.width(), parameters.len());
         if !parameters[width..].is_sorted_by(|low, high| low < high) {
             return Ok(Derivatives::outside_domain(n_parameters));
         }
-        let start = || Sums {
-            loss: 0.0,
-            gradient: vec![0.0; n_parameters],
-            products: self.design.products(),
-            border: Mat::zeros(n_parameters, n_parameters - width),
+        let (rows, n_sums) =
+            (Rows::Span(0..self.sample.n_rows()), 1 + n_parameters * (1 + n_parameters - width));
+        let add = |sums: &mut [f64], products: &mut Products, block: &mut Block| {
+            self.add(parameters, sums, products, block)
         };
-        let merge = |sums: &mut Sums, more: Sums| {
-            sums.loss += more.loss;
-            add_scaled(&mut sums.gradient, 1.0, &more.gradient);
-            sums.products.merge(more.products);
-            sums.border += more.border;
-        };
-        let add = |sums: &mut Sums, block: &mut Block| self.add(parameters, sums, block);
-        let Sums { loss, gradient, products, border } =
-            self.design.pass(&Rows::Span(0..self.sample.n_rows()), context, start, add, merge)?;
-        let lower = self.design.lower_triangle(products);
+        let (sums, lower) = self.design.sums_and_products(&rows, n_sums, context, add)?;
+        let (gradient, border) = sums[1..].split_at(n_parameters);
         let hessian = Mat::from_fn(n_parameters, n_parameters, |i, j| match (i < width, j < width) {
             (true, true) => lower[(i, j)],
-            (false, true) => border[(j, i - width)],
-            (_, false) => border[(i, j - width)],
+            (false, true) => border[(i - width) * n_parameters + j],
+            (_, false) => border[(j - width) * n_parameters + i],
         });
-        Ok(Derivatives { loss, gradient, hessian })
+        Ok(Derivatives { loss: sums[0], gradient: gradient.to_vec(), hessian })
     }
 
-    fn add(&self, parameters: &[f64], sums: &mut Sums, block: &mut Block) {
+    /// The `sums` are the loss, the gradient, and the Hessian's column for each threshold. Of the thresholds'
+    /// own block, only the lower triangle is summed.
+    fn add(&self, parameters: &[f64], sums: &mut [f64], products: &mut Products, block: &mut Block) {
+        let ((loss, sums), height) = (sums.split_at_mut(1), parameters.len());
+        let (gradient, border) = sums.split_at_mut(height);
         let (width, rows) = (self.design.width(), block.rows());
         let ((coefficients, thresholds), n) = (parameters.split_at(width), rows.len());
         let [mut scores, mut slopes, mut curvatures] = [[0.0; BLOCK_ROWS]; 3];
@@ -202,36 +189,36 @@ impl Likelihood<'_> {
             let (class, weight) =
                 (self.sample.target[rows.get(i)] as usize, self.sample.weights.get(rows.get(i)) / self.unit);
             let row = self.cumulative.row(thresholds, class, scores[i]);
-            sums.loss += weight * row.loss;
+            loss[0] += weight * row.loss;
             for (side, k) in [class, class.wrapping_sub(1)].into_iter().enumerate() {
                 if k < thresholds.len() {
                     let crossing = -weight * (row.curvature[side] + row.mixed);
-                    sums.gradient[width + k] += weight * row.gradient[side];
-                    sums.border[(width + k, k)] += weight * row.curvature[side];
+                    gradient[width + k] += weight * row.gradient[side];
+                    border[k * height + width + k] += weight * row.curvature[side];
                     slopes[i] -= weight * row.gradient[side];
                     curvatures[i] -= crossing;
                     crossings[i][side] = (k, crossing);
                 }
             }
             if 0 < class && class < thresholds.len() {
-                sums.border[(width + class, class - 1)] += weight * row.mixed;
+                border[(class - 1) * height + width + class] += weight * row.mixed;
             }
         }
-        block.add_sums(&slopes[..n], &mut sums.gradient[..width]);
+        block.add_sums(&slopes[..n], &mut gradient[..width]);
         if thresholds.len() <= FEW_THRESHOLDS {
             for k in 0..thresholds.len() {
                 let of_threshold = |(own, crossing): (usize, f64)| if own == k { crossing } else { 0.0 };
                 let factors = crossings.map(|[upper, lower]| of_threshold(upper) + of_threshold(lower));
-                block.add_sums(&factors[..n], &mut sums.border.col_as_slice_mut(k)[..width]);
+                block.add_sums(&factors[..n], &mut border[k * height..][..width]);
             }
         } else {
             let cells = block.to_matrix();
             for (i, sides) in crossings[..n].iter().enumerate() {
                 for &(k, crossing) in sides.iter().filter(|(k, _)| *k < thresholds.len()) {
-                    add_scaled(sums.border.col_as_slice_mut(k), crossing, cells.col_as_slice(i));
+                    add_scaled(&mut border[k * height..], crossing, cells.col_as_slice(i));
                 }
             }
         }
-        block.add_products(Some(&curvatures[..n]), &mut sums.products);
+        block.add_products(Some(&curvatures[..n]), products);
     }
 }

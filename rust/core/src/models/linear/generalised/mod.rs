@@ -15,9 +15,9 @@ use faer::{ColRef, Mat};
 use serde::Deserialize;
 
 use crate::Result;
-use crate::data::{Rows, Sample};
+use crate::data::Sample;
 use crate::family::Likelihood;
-use crate::linalg::design::near_means;
+use crate::linalg::design::origin_of_terms;
 use crate::linalg::factor::absorbed::{inflations, many_levels};
 use crate::linalg::factor::reduced::invert_lower;
 use crate::linalg::factor::{Factor, precisions};
@@ -336,14 +336,11 @@ fn factored<'a>(
         Observations::Memory(rows) => factor(rows.sample, starting_rows, has_intercept, context)?,
         Observations::Batches(source, _) => source.factor(has_intercept, context)?,
     };
-    let mut origin = match observations {
-        Observations::Memory(RowsInMemory { sample, .. }) if has_intercept => {
-            near_means(sample, &Rows::Span(0..sample.n_rows()))
-        }
-        Observations::Memory(_) | Observations::Batches(..) => factor.origin().to_vec(),
-    };
     let p = factor.n_terms();
-    origin.truncate(p);
+    let origin = match observations {
+        Observations::Memory(rows) => origin_of_terms(rows.sample, has_intercept),
+        Observations::Batches(..) => factor.origin()[..p].to_vec(),
+    };
     let basis = (!factor.is_well_conditioned()).then(|| {
         let mut matrix = factor.whitening().about(origin.clone()).matrix;
         matrix.resize_with(p + 1, p + 1, |_, _| 0.0);

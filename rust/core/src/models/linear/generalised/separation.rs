@@ -3,7 +3,7 @@
 use super::Model;
 use super::objective::{Observations, RowsInMemory, Task};
 use crate::Result;
-use crate::data::{Reading, Sample};
+use crate::data::Sample;
 use crate::family::Likelihood;
 use crate::runtime::Context;
 
@@ -126,8 +126,7 @@ pub fn separating_terms(model: &Model, direction: &[f64], context: &Context) -> 
 fn fewest_needed(model: &Model, mut ranked: Vec<usize>, context: &Context) -> Result<Vec<usize>> {
     let Observations::Memory(rows) = model.observations else { return Ok(ranked) };
     let separates = |terms: &[usize]| -> Result<bool> {
-        let chosen: Vec<_> = terms.iter().map(|&term| (term, Reading::Plain)).collect();
-        let sample = Sample { table: &rows.sample.table.terms(&chosen)?, ..rows.sample };
+        let sample = Sample { table: &rows.sample.table.select(terms.iter().copied())?, ..rows.sample };
         let smaller =
             Model::new(Observations::Memory(RowsInMemory { sample, ..rows }), model.settings, context)?;
         Ok(smaller.maximise_likelihood(context)?.separation.is_some())

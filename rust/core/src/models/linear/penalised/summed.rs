@@ -11,7 +11,7 @@ use super::{AlphaRange, Alphas, Fit, Path, PenaltySettings, Solver};
 use crate::Result;
 use crate::data::{Fold, Rows, Sample, SortedRows, Table, Weights};
 use crate::family::Dispersion;
-use crate::linalg::design::near_means;
+use crate::linalg::design::origin_of_terms;
 use crate::linalg::moments::Moments;
 use crate::linalg::statistics::Source;
 use crate::models::linear::generalised::{
@@ -59,19 +59,13 @@ impl<'a> Passes<'a> {
         };
         settings.check(source.n_terms())?;
         let moments = source.moments(0..source.n_units(), context)?;
-        let mut origin = match source {
-            _ if !settings.fit_intercept => vec![0.0; source.n_terms()],
-            Source::Rows(sample) => near_means(sample, &Rows::Span(0..sample.n_rows())),
-            Source::Parts(_) => moments.means.clone(),
+        let origin = match source {
+            Source::Rows(sample) => origin_of_terms(sample, settings.fit_intercept),
+            Source::Parts(_) if settings.fit_intercept => moments.means[..source.n_terms()].to_vec(),
+            Source::Parts(_) => vec![0.0; source.n_terms()],
         };
-        origin.truncate(source.n_terms());
-        Ok(Self {
-            observations,
-            objective: Objective::new(observations, settings.family, origin, None)?,
-            source,
-            settings,
-            moments,
-        })
+        let objective = Objective::new(observations, settings.family, origin, None)?;
+        Ok(Self { observations, objective, source, settings, moments })
     }
 
     /// Each learns its own scales.

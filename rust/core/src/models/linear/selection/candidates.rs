@@ -7,7 +7,7 @@ use super::gram::{ALIASED, EXACT_FIT};
 use super::stepwise::SubsetFit;
 use super::{FoldMoments, SplitMoments, spans};
 use crate::Result;
-use crate::data::{Fold, Indicators, Reading, Rows, Sample};
+use crate::data::{Fold, Indicators, Rows, Sample};
 use crate::linalg::factor::absorbed::many_levels;
 use crate::linalg::moments::Moments;
 use crate::linalg::statistics::Source;
@@ -48,10 +48,7 @@ impl Candidates {
         };
         widths[column] = 0;
         let others = (0..sample.table.n_columns()).filter(|j| !label.terms.contains(j));
-        let sample = Sample {
-            table: &sample.table.terms(&Vec::from_iter(others.map(|j| (j, Reading::Plain))))?,
-            ..sample
-        };
+        let sample = Sample { table: &sample.table.select(others)?, ..sample };
         let cells = label.n_slots() as f64 * (sample.table.n_columns() + 1) as f64;
         ensure_memory(
             48.0 * cells * context.threads() as f64,

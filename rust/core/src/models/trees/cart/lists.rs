@@ -3,7 +3,7 @@
 
 use super::sorted::{Entry, rank, row, sort_columns, with_row};
 use crate::Result;
-use crate::data::{Column, Kind, Layout, Reading, Sample, Table};
+use crate::data::{Column, Kind, Layout, Sample, Table};
 use crate::runtime::{Context, ensure_memory};
 use crate::solve::splits::levels::MISSING;
 
@@ -28,8 +28,7 @@ pub fn sort_lists(table: &Table, copies: usize, more_bytes: f64, context: &Conte
     let bytes = (copies * size_of::<Entry>()) as f64 * n_entries + more_bytes;
     ensure_memory(bytes, &format!("An exact tree on {n_rows} × {n_columns} cells"))?;
 
-    let terms: Vec<_> = full.iter().map(|&column| (column, Reading::Plain)).collect();
-    let sorted = full.into_iter().zip(sort_columns(&table.terms(&terms)?, context)?);
+    let sorted = full.iter().copied().zip(sort_columns(&table.select(full.iter().copied())?, context)?);
     let mut lists = context.map(thin, |column| without_zeros(table, column))?;
     lists.extend(sorted.map(|(column, entries)| List { column, entries, rank_after_zeros: MISSING }));
     lists.sort_unstable_by_key(|list| list.column);

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::data::bins::Edges;
-use crate::data::{Kind, Reading, Sample};
+use crate::data::{Kind, Sample};
 use crate::models::trees::cart::sorted::{rank, row, sort_columns};
 use crate::runtime::Context;
 use crate::solve::splits::criterion::{Sums, order_levels};
@@ -140,7 +140,7 @@ impl Coded {
 
 /// Each cell's place among the distinct values, and their number, which missing cells get.
 fn value_ranks(sample: Sample, column: usize) -> Result<(Vec<u32>, usize)> {
-    let alone = sample.table.terms(&[(column, Reading::Plain)])?;
+    let alone = sample.table.select([column])?;
     let sorted = sort_columns(&alone, &Context::serial())?.remove(0);
     let n_values = sorted.iter().rfind(|&&entry| rank(entry) != MISSING).map_or(0, |&last| rank(last) + 1);
     let mut ranks = vec![0; sorted.len()];
