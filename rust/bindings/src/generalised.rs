@@ -85,8 +85,8 @@ pub fn fit_generalised<'py>(
     let fields = estimate_fields(py, estimates)?;
     fields.set_item("measures", pythonize::pythonize(py, &measures)?)?;
     fields.set_item("shape", likelihood.family().and_then(Family::shape))?;
-    fields.set_item("n_iterations", fit.n_iterations())?;
-    fields.set_item("converged", fit.converged())?;
+    fields.set_item("n_iterations", fit.n_iterations)?;
+    fields.set_item("converged", fit.converged)?;
     fields.set_item("uses_firth", fit.firth.is_some())?;
     fields.set_item("separating", fit.separating)?;
     Ok(fields)

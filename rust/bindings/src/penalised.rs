@@ -1,6 +1,9 @@
 //! Penalised paths and their cross-validation.
 
+use glassfit_core::linalg::statistics::Source;
+use glassfit_core::models::linear::generalised::Observations;
 use glassfit_core::models::linear::penalised::{self, Alphas, Choice, Path, PenaltySettings, Problem};
+use glassfit_core::runtime::Context;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -9,7 +12,6 @@ use crate::asking::{Asked, asking};
 use crate::convert::{Plain, Splits, array, folds, optional};
 use crate::large::Observed;
 use crate::runner::Runner;
-use glassfit_core::linalg::statistics::Source;
 
 const USUAL_FITS: usize = 100;
 const USUAL_STEPS: usize = 10_000;
@@ -80,8 +82,10 @@ pub fn penalised_in_passes<'py>(
     alpha: f64,
     ask: Py<PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let source = source.view();
-    let job = |batches: &Asked| penalised::fit_in_batches(source, batches, &settings.0, alpha);
+    let (source, alphas, context) = (source.view(), Alphas::Given(vec![alpha]), &Context::serial());
+    let job = |batches: &Asked| {
+        penalised::path_in_passes(Observations::Batches(source, batches), &settings.0, &alphas, context)
+    };
     path_fields(py, asking(py, &ask, job)?)
 }
 
@@ -108,7 +112,8 @@ pub fn penalised_validation<'py>(
     };
     let validation = match &ask {
         Some(ask) => asking(py, ask, |batches| {
-            penalised::cross_validate_batches(source, batches, &settings.0, &alphas.0, &folds, choice.0)
+            let (batches, context) = (Observations::Batches(source, batches), &Context::serial());
+            penalised::cross_validate_in_passes(batches, &settings.0, &alphas.0, &folds, choice.0, context)
         })?,
         None => runner.run(py, job)?,
     };

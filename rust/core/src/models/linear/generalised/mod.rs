@@ -28,7 +28,7 @@ use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
 pub use measures::{Measures, Totals};
 pub use newton::NO_VALID_START;
-use newton::{Newton, Outcome};
+use newton::{Newton, Outcome, Point};
 pub use objective::{
     Batches, Derivatives, Objective, Observations, Part, Request, RowsInMemory, Sums, Task, answer,
 };
@@ -76,21 +76,13 @@ pub struct Model<'a> {
 }
 
 pub struct Fit {
-    outcome: Outcome,
+    point: Point,
+    pub n_iterations: usize,
+    pub converged: bool,
     /// The strength of Firth's penalty, if it was used.
     pub firth: Option<f64>,
     /// The terms to blame, if the likelihood has no maximum.
     pub separating: Option<Vec<usize>>,
-}
-
-impl Fit {
-    pub fn n_iterations(&self) -> usize {
-        self.outcome.n_iterations
-    }
-
-    pub fn converged(&self) -> bool {
-        self.outcome.converged
-    }
 }
 
 impl<'a> Model<'a> {
@@ -143,7 +135,8 @@ impl<'a> Model<'a> {
             outcome.n_iterations += n_earlier;
         }
         outcome.converged &= is_settled && !self.is_at_edge(&outcome.point.parameters, context)?;
-        Ok(Fit { outcome, firth, separating })
+        let Outcome { point, n_iterations, converged, .. } = outcome;
+        Ok(Fit { point, n_iterations, converged, firth, separating })
     }
 
     /// Whether the end of the valid means stopped the fit, so that its gradient is not 0 and no error holds.
@@ -160,12 +153,11 @@ impl<'a> Model<'a> {
     }
 
     pub fn measure(&self, fit: &Fit, context: &Context) -> Result<Measures> {
-        self.measures(&fit.outcome.point, context)
+        self.measures(&fit.point, context)
     }
 
     pub fn estimates(&self, fit: &Fit, context: &Context) -> Result<Estimates> {
-        let (point, origin, width) =
-            (&fit.outcome.point, self.objective.origin.clone(), self.objective.width());
+        let (point, origin, width) = (&fit.point, self.objective.origin.clone(), self.objective.width());
         let mut covariance_factor = point.information.covariance_factor(point.parameters.len(), context)?;
         if let Some(basis) = &self.objective.basis {
             for first in (0..covariance_factor.ncols()).step_by(width) {

@@ -45,7 +45,7 @@ impl Model<'_> {
                 add_scaled(&mut weights[index + 1 - width..], -1.0, origin);
             }
             let held = self.in_parameters(weights);
-            let (estimate, error) = estimate_and_error(&fit.outcome.point, &held);
+            let (estimate, error) = estimate_and_error(&fit.point, &held);
             let limit = |side: f64| {
                 let mut path = Profile::new(self, fit, context);
                 let distance = distance_to(critical, error, |d| path.rise(&held, estimate + side * d));
@@ -67,7 +67,7 @@ impl Model<'_> {
         critical: f64,
         context: &Context,
     ) -> Result<[f64; 4]> {
-        let (origin, point) = (&self.objective.origin, &fit.outcome.point);
+        let (origin, point) = (&self.objective.origin, &fit.point);
         ensure!(
             self.objective.likelihood.n_scores() == 1
                 && crossing.at.len() == origin.len()
@@ -110,7 +110,7 @@ struct Profile<'a> {
 
 impl<'a> Profile<'a> {
     fn new(model: &'a Model<'a>, fit: &'a Fit, context: &'a Context) -> Self {
-        Self { model, fit, last: fit.outcome.point.clone(), steps_left: MOST_STEPS, context }
+        Self { model, fit, last: fit.point.clone(), steps_left: MOST_STEPS, context }
     }
 
     /// The root of the likelihood-ratio statistic for held · parameters = `value`.
@@ -134,7 +134,7 @@ impl<'a> Profile<'a> {
             }
             self.last = outcome.point;
             if share == 1.0 {
-                return Ok((2.0 * (self.last.value - self.fit.outcome.point.value)).max(0.0).sqrt());
+                return Ok((2.0 * (self.last.value - self.fit.point.value)).max(0.0).sqrt());
             }
             share = (2.0 * share).min(1.0);
         }

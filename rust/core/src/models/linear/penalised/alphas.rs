@@ -83,11 +83,11 @@ fn spend(budget: f64, solver: &mut dyn Solver, context: &Context) -> Result<Fit>
     const CLOSE: f64 = 1e-10;
     ensure!(budget >= 0.0, "budget must be 0 or more");
     let alpha_range = solver.alpha_range();
+    let mut fit_at = |alpha: f64| Ok::<_, Error>(solver.fit(&[alpha], context)?.remove(0));
     if budget == 0.0 {
-        return Ok(Fit { alpha: alpha_range.entry, ..solver.null_fit().clone() });
+        return Ok(Fit { alpha: alpha_range.entry, ..fit_at(f64::INFINITY)? });
     }
     let negligible = 1e-12 * alpha_range.top().min(alpha_range.least_halving);
-    let mut fit_at = |alpha: f64| Ok::<_, Error>(solver.fit(&[alpha], context)?.remove(0));
 
     let mut within = fit_at(alpha_range.top())?;
     while within.penalty > budget && within.alpha < f64::MAX / STRIDE {

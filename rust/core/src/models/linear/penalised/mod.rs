@@ -39,7 +39,7 @@ use columns::Columns;
 use penalty::Penalty;
 use rotation::Rotation;
 use screening::Screened;
-pub use summed::{cross_validate_batches, fit_in_batches};
+pub use summed::{cross_validate_in_passes, path_in_passes};
 pub use validation::{Choice, Validation, cross_validate, cross_validate_moments};
 
 /// The coefficients and the shape are fitted in turn, until the shape changes by less than this share.
@@ -187,12 +187,10 @@ struct Fit {
 }
 
 trait Solver: Send {
-    /// The fit of the intercept and the free terms alone.
-    fn null_fit(&self) -> &Fit;
-
     fn alpha_range(&self) -> AlphaRange;
 
-    /// Each fit starts from the one before, so `alphas` should descend.
+    /// Each fit starts from the one before, so `alphas` should descend. An infinite α fits the intercept
+    /// and the free terms alone.
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>>;
 
     /// The terms' standard deviations.
@@ -219,10 +217,7 @@ pub struct Path {
 
 impl Path {
     fn of(fits: &[Fit], solver: &dyn Solver) -> Result<Self> {
-        Self::new(fits, solver.deviations())
-    }
-
-    fn new(fits: &[Fit], deviations: &[f64]) -> Result<Self> {
+        let deviations = solver.deviations();
         let width = deviations.len() * fits.first().map_or(0, |fit| fit.intercepts.len());
         let mut coefficients = zeros(fits.len(), width, "the coefficients of the path")?;
         for (fit, row) in fits.iter().zip(coefficients.chunks_mut(width.max(1))) {
@@ -280,7 +275,7 @@ pub fn path(
         return path_of_moments(Source::Rows(problem.sample), settings, alphas, context);
     }
     if summed::suits(problem.sample.table, settings) {
-        return summed::path(problem.observations(), settings, alphas, context);
+        return path_in_passes(problem.observations(), settings, alphas, context);
     }
     Path::with_shape(problem.observations(), &settings.for_alphas(alphas), context, |settings| {
         problem.solve(settings, None, context, |solver| Path::of(&alphas.fit(solver, context)?, solver))

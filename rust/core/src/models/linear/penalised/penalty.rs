@@ -1,6 +1,7 @@
 //! The penalty, and the units in which the solvers see the terms.
 
 use super::{AlphaRange, Fit, PenaltySettings};
+use crate::linalg::moments::Moments;
 
 /// Slopes below this share of the residual's spread are rounding.
 const ROUNDING: f64 = 1e-13;
@@ -57,6 +58,11 @@ impl Penalty {
         }
         penalty.gains[means.len()] = f64::from(settings.fit_intercept);
         penalty
+    }
+
+    pub fn of_moments(settings: &PenaltySettings, Moments { weight, means, scatter }: &Moments) -> Self {
+        let deviations = Vec::from_iter((0..means.len() - 1).map(|j| (scatter[(j, j)] / weight).sqrt()));
+        Self::new(settings, (&means[..deviations.len()], &deviations), *weight, |_| false)
     }
 
     pub fn n_terms(&self) -> usize {

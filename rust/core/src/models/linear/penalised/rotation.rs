@@ -116,8 +116,7 @@ impl<'a> Rotation<'a> {
             PenaltySettings { standardize: false, penalty_factors: Some(factors), ..settings.clone() };
         let inner =
             Screened::new(problem.columns(&settings, context)?, problem, &settings, held_out, context)?;
-        let null_fit = self.to_original_terms(vec![inner.null_fit().clone()], context)?.remove(0);
-        job(&mut Rotated { rotation: self, inner, null_fit, needs_coefficients: held_out.is_none() })
+        job(&mut Rotated { rotation: self, inner, needs_coefficients: held_out.is_none() })
     }
 
     /// Coefficients c of F are Z'd, for any d with F'd = c. One such d is 0 outside the pivots.
@@ -160,16 +159,11 @@ impl<'a> Rotation<'a> {
 struct Rotated<'a> {
     rotation: &'a Rotation<'a>,
     inner: Screened<'a>,
-    null_fit: Fit,
     /// A fold is only scored.
     needs_coefficients: bool,
 }
 
 impl Solver for Rotated<'_> {
-    fn null_fit(&self) -> &Fit {
-        &self.null_fit
-    }
-
     fn alpha_range(&self) -> AlphaRange {
         let terms = self.rotation.penalised.iter().map(|&(term, _)| (term, 0.0));
         self.rotation.columns.penalty.alpha_range(terms, self.inner.null_curvature)

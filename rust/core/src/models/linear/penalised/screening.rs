@@ -42,7 +42,6 @@ pub struct Screened<'a> {
     checked: (f64, f64),
     /// For each output, the slopes in the rows' scores of the fits since the last pass.
     lines: Vec<Vec<Line>>,
-    null_fit: Fit,
     alpha_range: AlphaRange,
     pub null_curvature: f64,
 }
@@ -74,8 +73,8 @@ impl<'a> Screened<'a> {
         let mut newton = Newton::new(columns, response, shares, held_out, settings, context)?;
         let null_curvature = newton.mean_curvature();
         newton.regroup(None, &joining, context)?;
+        newton.fit(f64::INFINITY, context)?;
         let mut solver = Self {
-            null_fit: newton.fit(f64::INFINITY, context)?,
             newton,
             excluded: others
                 .into_iter()
@@ -186,10 +185,6 @@ impl<'a> Screened<'a> {
 }
 
 impl Solver for Screened<'_> {
-    fn null_fit(&self) -> &Fit {
-        &self.null_fit
-    }
-
     fn alpha_range(&self) -> AlphaRange {
         self.alpha_range
     }

@@ -15,7 +15,7 @@ use crate::linalg::design::origin_of_terms;
 use crate::linalg::moments::Moments;
 use crate::linalg::statistics::Source;
 use crate::models::linear::generalised::{
-    Batches, Derivatives, Objective, Observations, Request, RowsInMemory, Task, Totals,
+    Derivatives, Objective, Observations, Request, RowsInMemory, Task, Totals,
 };
 use crate::runtime::Context;
 
@@ -73,11 +73,8 @@ impl<'a> Passes<'a> {
         let requests = units.iter().map(|&units| request(Task::Totals, Vec::new(), units)).collect();
         context.map(units.iter().zip(self.objective.sums_of_each(requests, context)?), |(&units, sums)| {
             let own = units.map(|units| self.source.moments(units, context)).transpose()?;
-            let (Moments { weight, means, scatter }, p) =
-                (own.as_ref().unwrap_or(&self.moments), self.source.n_terms());
-            let deviations = Vec::from_iter((0..p).map(|j| (scatter[(j, j)] / weight).sqrt()));
-            let mut penalty = Penalty::new(self.settings, (&means[..p], &deviations), *weight, |_| false);
-            penalty.centres[..p].copy_from_slice(&self.objective.origin);
+            let mut penalty = Penalty::of_moments(self.settings, own.as_ref().unwrap_or(&self.moments));
+            penalty.centres[..self.source.n_terms()].copy_from_slice(&self.objective.origin);
             Ok(Training::new(units, penalty, Totals::of(&sums, self.settings.family), self.settings.family))
         })
     }
@@ -123,7 +120,7 @@ impl<'a> Passes<'a> {
         let Observations::Memory(rows) = self.observations else {
             return run_abreast(&self.objective, tracks, true, context);
         };
-        let run = |track: &mut [Track]| match track[0].n_planned() < MANY_ALPHAS {
+        let run = |track: &mut [Track]| match track[0].alphas.len() < MANY_ALPHAS {
             true => run_abreast(&self.objective, track, true, context),
             false => {
                 self.sorted(rows, track[0].training.units, |own| run_abreast(own, track, false, context))
@@ -212,39 +209,34 @@ fn run_abreast(
 struct SummedSolver<'a> {
     passes: &'a Passes<'a>,
     track: Track<'a>,
-    dispersion: f64,
-    null_fit: Fit,
     alpha_range: AlphaRange,
 }
 
 impl<'a> SummedSolver<'a> {
-    fn new(passes: &'a Passes<'a>, whole: &'a Training<'a>, context: &Context) -> Result<Self> {
-        let dispersion = passes.dispersion(whole, context)?;
-        let track = Track::new(whole, passes.settings, dispersion);
-        Ok(Self { passes, track, dispersion, null_fit: Fit::default(), alpha_range: AlphaRange::default() })
-    }
-
-    /// Given α need neither the null fit nor the range, which cost passes.
-    fn ready_for(mut self, alphas: &Alphas, context: &Context) -> Result<Self> {
+    fn new(
+        passes: &'a Passes<'a>,
+        whole: &'a Training<'a>,
+        alphas: &Alphas,
+        context: &Context,
+    ) -> Result<Self> {
+        let track = Track::new(whole, passes.settings, passes.dispersion(whole, context)?);
+        let mut solver = Self { passes, track, alpha_range: AlphaRange::default() };
+        // Given α need neither the null fit nor the range, which cost passes.
         if !matches!(alphas, Alphas::Given(_)) {
-            self.null_fit = self.fit(&[f64::INFINITY], context)?.remove(0);
-            self.alpha_range = self.track.alpha_range();
+            solver.fit(&[f64::INFINITY], context)?;
+            solver.alpha_range = solver.track.alpha_range();
         }
-        Ok(self)
+        Ok(solver)
     }
 }
 
 impl Solver for SummedSolver<'_> {
-    fn null_fit(&self) -> &Fit {
-        &self.null_fit
-    }
-
     fn alpha_range(&self) -> AlphaRange {
         self.alpha_range
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
-        self.track.plan(alphas);
+        self.track.alphas = alphas.to_vec();
         self.passes.run(std::slice::from_mut(&mut self.track), context)?;
         self.passes.measured(self.track.take_fits(), self.track.training, context)
     }
@@ -254,7 +246,7 @@ impl Solver for SummedSolver<'_> {
     }
 }
 
-pub fn path(
+pub fn path_in_passes(
     observations: Observations,
     settings: &PenaltySettings,
     alphas: &Alphas,
@@ -263,42 +255,14 @@ pub fn path(
     Path::with_shape(observations, &settings.for_alphas(alphas), context, |settings| {
         let passes = Passes::new(observations, settings, context)?;
         let whole = passes.trainings(&[None], context)?.remove(0);
-        let mut solver = SummedSolver::new(&passes, &whole, context)?.ready_for(alphas, context)?;
+        let mut solver = SummedSolver::new(&passes, &whole, alphas, context)?;
         Path::of(&alphas.fit(&mut solver, context)?, &solver)
     })
 }
 
-/// The fit at one α. `source` has the sums of squares of the batches' terms.
-pub fn fit_in_batches(
-    source: Source,
-    batches: &dyn Batches,
-    settings: &PenaltySettings,
-    alpha: f64,
-) -> Result<Path> {
-    path(Observations::Batches(source, batches), settings, &Alphas::Given(vec![alpha]), &Context::serial())
-}
-
-/// The `folds` list the parts of `source`.
-pub fn cross_validate_batches(
-    source: Source,
-    batches: &dyn Batches,
-    settings: &PenaltySettings,
-    alphas: &Alphas,
-    folds: &[Fold],
-    choice: Choice,
-) -> Result<Validation> {
-    cross_validate(
-        Observations::Batches(source, batches),
-        settings,
-        alphas,
-        folds,
-        choice,
-        &Context::serial(),
-    )
-}
-
-/// A fold whose training rows lack a class, or have no counts, is not scored.
-pub fn cross_validate(
+/// The `folds` list rows in memory, or the parts of batches. A fold whose training rows lack a class, or
+/// have no counts, is not scored.
+pub fn cross_validate_in_passes(
     observations: Observations,
     settings: &PenaltySettings,
     alphas: &Alphas,
@@ -309,7 +273,7 @@ pub fn cross_validate(
     let passes = Passes::new(observations, settings, context)?;
     let units = Vec::from_iter([None].into_iter().chain(folds.iter().map(|fold| Some(fold.train))));
     let trainings = passes.trainings(&units, context)?;
-    let solver = SummedSolver::new(&passes, &trainings[0], context)?.ready_for(alphas, context)?;
+    let solver = SummedSolver::new(&passes, &trainings[0], alphas, context)?;
     let alphas = alphas.descending(solver.alpha_range)?;
     let scored =
         trainings[1..].iter().zip(folds).filter(|(training, _)| training.totals.can_learn(settings.family));
@@ -325,8 +289,8 @@ pub fn cross_validate(
     let (stretches, mut tracks) = (alphas.chunks(alphas.len().div_ceil(n_stretches)), Vec::new());
     for training in [&trainings[0]].into_iter().chain(of_folds) {
         for stretch in stretches.clone() {
-            let mut track = Track::new(training, settings, solver.dispersion);
-            track.plan(stretch);
+            let mut track = Track::new(training, settings, solver.track.dispersion);
+            track.alphas = stretch.to_vec();
             tracks.push(track);
         }
         context.plan(alphas.len());

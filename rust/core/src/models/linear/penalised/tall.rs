@@ -25,7 +25,6 @@ pub struct MomentSolver<'a> {
     /// The gradient and the mean squared error where every value is 0.
     origin: (Vec<f64>, f64),
     level: f64,
-    null_fit: Fit,
     alpha_range: AlphaRange,
 }
 
@@ -41,8 +40,7 @@ impl<'a> MomentSolver<'a> {
         settings.check(target)?;
         ensure!(settings.is_quadratic(), "only a squared-error model can be fitted from moments");
         ensure!(*weight > 0.0, "there are no rows to fit");
-        let deviations: Vec<f64> = (0..target).map(|j| (scatter[(j, j)] / weight).sqrt()).collect();
-        let penalty = Penalty::new(settings, (&means[..target], &deviations), *weight, |_| false);
+        let penalty = Penalty::of_moments(settings, moments);
         let terms: Vec<usize> = (0..target).filter(|&j| penalty.can_enter(j)).collect();
 
         let uncentred = f64::from(!settings.fit_intercept);
@@ -60,10 +58,9 @@ impl<'a> MomentSolver<'a> {
             gradient,
             level: if settings.fit_intercept { means[target] } else { 0.0 },
             penalty,
-            null_fit: Fit::default(),
             alpha_range: AlphaRange::default(),
         };
-        solver.null_fit = solver.fit_one(f64::INFINITY, false, context)?;
+        solver.fit_one(f64::INFINITY, false, context)?;
         solver.alpha_range = solver.penalty.alpha_range(terms.into_iter().zip(solver.gradient.clone()), 1.0);
         Ok(solver)
     }
@@ -132,10 +129,6 @@ fn mean_squared_error(fit: &Fit, moments: &Moments) -> f64 {
 }
 
 impl Solver for MomentSolver<'_> {
-    fn null_fit(&self) -> &Fit {
-        &self.null_fit
-    }
-
     fn alpha_range(&self) -> AlphaRange {
         self.alpha_range
     }

@@ -113,13 +113,14 @@ pub struct Track<'a> {
     pub training: &'a Training<'a>,
     settings: &'a PenaltySettings,
     /// Of the null model's residual, where the family does not fix it.
-    dispersion: f64,
+    pub dispersion: f64,
     null_curvature: f64,
     /// None before the first pass.
     here: Option<Point>,
     matrix: ActiveSet,
     trial: Option<Trial>,
-    alphas: Vec<f64>,
+    /// The α to fit next, each from the one before.
+    pub alphas: Vec<f64>,
     /// Each with its parameters. Their deviances are twice the mean loss.
     fits: Vec<(Fit, Vec<f64>)>,
     /// The passes for the current α, and for the one before.
@@ -148,15 +149,6 @@ impl<'a> Track<'a> {
             can_diverge: has_free_term
                 && likelihood.family().is_none_or(|family| family.link().tail_steepness().is_some()),
         }
-    }
-
-    /// The α to fit next, each from the one before.
-    pub fn plan(&mut self, alphas: &[f64]) {
-        self.alphas = alphas.to_vec();
-    }
-
-    pub fn n_planned(&self) -> usize {
-        self.alphas.len()
     }
 
     pub fn take_fits(&mut self) -> Vec<(Fit, Vec<f64>)> {

@@ -54,6 +54,15 @@ fn curve(solver: &mut dyn Solver, weight: f64, alphas: &[f64], context: &Context
     Ok(Curve { deviances, weight, converged: fits.iter().all(|fit| fit.converged) })
 }
 
+fn curve_from_moments(
+    [train, test]: [&Moments; 2],
+    settings: &PenaltySettings,
+    alphas: &[f64],
+    context: &Context,
+) -> Result<Curve> {
+    curve(&mut MomentSolver::new(train, settings, Some(test), context)?, test.weight, alphas, context)
+}
+
 impl Validation {
     pub(super) fn new(fits: &[Fit], solver: &dyn Solver, curves: &[Curve], choice: Choice) -> Result<Self> {
         let total: f64 = curves.iter().map(|curve| curve.weight).sum();
@@ -121,8 +130,14 @@ pub fn cross_validate(
     problem.check(settings)?;
     let (sample, table) = (problem.sample, problem.sample.table);
     if summed::suits(table, settings) {
-        let validation =
-            summed::cross_validate(problem.observations(), settings, alphas, folds, choice, context)?;
+        let validation = summed::cross_validate_in_passes(
+            problem.observations(),
+            settings,
+            alphas,
+            folds,
+            choice,
+            context,
+        )?;
         // Only a fit to the rows can score a fold on the classes that it has.
         if validation.n_folds == folds.len() || settings.family.family().is_some() {
             return Ok(validation);
@@ -168,12 +183,7 @@ pub fn cross_validate_moments(
     let curves = |alphas: &[f64]| {
         context.map(folds, |fold| {
             let (train, test) = (source.moments(fold.train, context)?, source.moments(fold.test, context)?);
-            curve(
-                &mut MomentSolver::new(&train, settings, Some(&test), context)?,
-                test.weight,
-                alphas,
-                context,
-            )
+            curve_from_moments([&train, &test], settings, alphas, context)
         })
     };
     let mut solver =
@@ -215,12 +225,7 @@ fn curves_of_parts(
     context: &Context,
 ) -> Result<Vec<Curve>> {
     if let [held_out] = parts {
-        return Ok(vec![curve(
-            &mut MomentSolver::new(outside, settings, Some(held_out), context)?,
-            held_out.weight,
-            alphas,
-            context,
-        )?]);
+        return Ok(vec![curve_from_moments([outside, held_out], settings, alphas, context)?]);
     }
     let (first, second) = parts.split_at(parts.len() / 2);
     let half = |(own, other)| curves_of_parts(own, &merged(outside, other), settings, alphas, context);
