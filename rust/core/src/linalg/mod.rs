@@ -1,5 +1,6 @@
 //! Products and factorisations of a design matrix.
 
+pub(crate) mod column_group;
 pub mod design;
 pub mod eigen;
 pub mod factor;

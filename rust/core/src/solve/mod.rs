@@ -1,5 +1,6 @@
 //! Optimisers and split searches that several families of models share.
 
+pub(crate) mod active_set;
 pub mod boosting_loss;
 pub mod information;
 pub mod mixture;

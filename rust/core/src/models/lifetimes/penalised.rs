@@ -1,16 +1,13 @@
 //! Proximal Newton steps for a smooth loss under an elastic net.
 
-use faer::Mat;
-
 use crate::Result;
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot};
-use crate::solve::newton::{Derivatives, Objective, information, line_search};
+use crate::runtime::simd::dot;
+use crate::solve::active_set::{ActiveSet, CoordinatePenalty, StoppingRule, steepest};
+use crate::solve::newton::{Derivatives, Objective, line_search};
 use crate::solve::secants::difference;
 
-const MOST_SWEEPS: usize = 2000;
-/// Coordinate descent crawls along correlated terms, so after so many sweeps the active set is solved.
-const SWEEPS_A_SOLVE: usize = 10;
+const MOST_ROUNDS: usize = 2000;
 
 /// Σ l1 · |b| + l2 · b² / 2.
 pub struct ElasticNet {
@@ -72,51 +69,23 @@ impl ElasticNet {
         least_decrement: f64,
         context: &Context,
     ) -> Result<(Vec<f64>, bool)> {
-        let (mut at, mut slopes) = (from.to_vec(), gradient.clone());
-        for sweep in 1..=MOST_SWEEPS {
-            context.check()?;
-            let mut decrement = 0.0;
-            for &j in self.free.iter().filter(|&&j| hessian[(j, j)] > 0.0) {
-                let pull = hessian[(j, j)] * at[j] - slopes[j];
-                let best = if pull.abs() > self.l1[j] {
-                    (pull - self.l1[j].copysign(pull)) / hessian[(j, j)]
-                } else {
-                    0.0
-                };
-                decrement += hessian[(j, j)] * (best - at[j]).powi(2);
-                move_to(j, best, &mut at, &mut slopes, hessian);
-            }
-            if decrement <= 1e-4 * least_decrement {
-                return Ok((at, true));
-            }
-            if sweep % SWEEPS_A_SOLVE == 0 {
-                self.solve_active_set(&mut at, &mut slopes, hessian, context)?;
-            }
-        }
-        Ok((at, false))
-    }
-
-    /// Newton's step in the parameters that are not 0, as far as the first change of sign.
-    fn solve_active_set(
-        &self,
-        at: &mut [f64],
-        slopes: &mut [f64],
-        hessian: &Mat<f64>,
-        context: &Context,
-    ) -> Result<()> {
-        let active = Vec::from_iter(self.free.iter().copied().filter(|&j| at[j] != 0.0));
-        let descent = Vec::from_iter((0..at.len()).map(|j| -slopes[j] - self.l1[j].copysign(at[j])));
-        let step = information(hessian, &active, context)?.solve(&descent);
-        let crossings = active.iter().filter(|&&j| self.l1[j] > 0.0 && at[j] * step[j] < 0.0);
-        let length = crossings.map(|&j| -at[j] / step[j]).fold(1.0, f64::min);
-        active.iter().for_each(|&j| move_to(j, at[j] + length * step[j], at, slopes, hessian));
-        Ok(())
-    }
-}
-
-fn move_to(j: usize, value: f64, at: &mut [f64], slopes: &mut [f64], hessian: &Mat<f64>) {
-    if value != at[j] {
-        add_scaled(slopes, value - at[j], hessian.col_as_slice(j));
-        at[j] = value;
+        // Each parameter is scaled to a curvature of 1, so that a squared slope is a decrement.
+        let curved = self.free.iter().filter(|&&j| hessian[(j, j)] > 0.0);
+        let units = Vec::from_iter(curved.map(|&j| (j, hessian[(j, j)].sqrt().recip())));
+        let column = |&(j, unit): &(usize, f64)| {
+            units.iter().map(|&(i, other)| hessian[(i, j)] * (unit * other)).collect()
+        };
+        let penalty =
+            |&(j, unit): &(usize, f64)| CoordinatePenalty { absolute: self.l1[j] * unit, square: 0.0 };
+        let (mut quadratic, penalties) =
+            (ActiveSet::new(units.iter().map(column).collect()), Vec::from_iter(units.iter().map(penalty)));
+        let (mut values, mut slopes): (Vec<f64>, Vec<f64>) =
+            units.iter().map(|&(j, unit)| (from[j] / unit, gradient[j] * unit)).unzip();
+        let slope = least_decrement.sqrt();
+        let stopping = StoppingRule { slope, rounding: 1e-2 * slope, max_steps: MOST_ROUNDS };
+        quadratic.minimise(&penalties, &mut values, &mut slopes, stopping, context)?;
+        let mut minimum = from.to_vec();
+        units.iter().zip(&values).for_each(|(&(j, unit), value)| minimum[j] = value * unit);
+        Ok((minimum, steepest(&penalties, &values, &slopes) <= slope))
     }
 }

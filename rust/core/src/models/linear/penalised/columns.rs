@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::kernels::{ABREAST, Group, LINE};
 use super::penalty::{Coordinate, Penalty};
 use crate::Result;
 use crate::data::{SparseCells, Table};
+use crate::linalg::column_group::{ABREAST, Group, LINE};
 use crate::runtime::simd::sum_pairs;
 use crate::runtime::{Context, chunks, prefetch_far};
 

@@ -5,10 +5,11 @@
 
 use super::columns::{AHEAD, Columns};
 use super::hessian::Curvature;
-use super::penalty::{Coordinate, CoordinatePenalty, StoppingRule};
+use super::penalty::Coordinate;
 use crate::Result;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
+use crate::solve::active_set::{CoordinatePenalty, StoppingRule};
 
 /// Sweeps crawl when they leave more than this share of the slope.
 const CRAWLING: f64 = 0.6;

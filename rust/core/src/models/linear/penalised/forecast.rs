@@ -1,7 +1,7 @@
 //! Along a path, what a quadratic model failed to foresee at the latest α is expected again at the next.
 
-use super::active_set::retain;
 use crate::runtime::simd::{add_scaled, dot};
+use crate::solve::active_set::retain;
 
 /// Changes in the gradient that the matrix did not forecast.
 #[derive(Default)]

@@ -1,19 +1,16 @@
 //! Linear models with an elastic-net penalty, for any family and for several classes.
 //!
 //! A fit minimises the mean loss + α · Σ factor · (ρ·|b| + (1 − ρ)·b²/2). Every loss is reduced to
-//! penalised quadratics, which [`active_set`] solves exactly where their matrix is worth forming
+//! penalised quadratics, which the active-set solver solves exactly where their matrix is worth forming
 //! and [`descent`] solves where it is not. [`tall`] has one quadratic, from the moments; [`newton`]
 //! makes them from the rows, over the few terms that [`screening`] lets in; [`summed`] makes them from
 //! the sums of passes, over all terms.
 
-mod active_set;
 mod alphas;
 mod columns;
 mod descent;
-mod factor;
 mod forecast;
 mod hessian;
-mod kernels;
 mod newton;
 mod passes;
 mod penalty;

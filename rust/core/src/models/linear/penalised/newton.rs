@@ -6,18 +6,18 @@
 
 use std::ops::Range;
 
-use super::active_set::{ActiveSet, retain};
 use super::columns::Columns;
 use super::descent::{Axis, Descent};
 use super::forecast::ForecastErrors;
 use super::hessian::{Curvature, cost_in_passes};
 use super::passes::Sweep;
-use super::penalty::{Coordinate, CoordinatePenalty, StoppingRule, steepest, total};
+use super::penalty::Coordinate;
 use super::response::{BlockLoss, RelativeWeights};
 use super::{Fit, PenaltySettings};
 use crate::models::linear::generalised::NO_VALID_START;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, zeros};
+use crate::solve::active_set::{ActiveSet, CoordinatePenalty, StoppingRule, retain, steepest, total};
 use crate::{Result, ensure};
 
 const MOST_NEWTON_STEPS: usize = 200;
@@ -79,7 +79,7 @@ impl<'a> Newton<'a> {
             scores: zeros(columns.n_rows(), settings.family.n_outputs(), "the scores of the classes")?,
             loss: 0.0,
             curvature: Curvature::default(),
-            matrix: ActiveSet::new(Vec::new()),
+            matrix: ActiveSet::default(),
             axes: Vec::new(),
             wasted_steps: 0,
             most_passes: USUAL_PASSES,
@@ -110,7 +110,7 @@ impl<'a> Newton<'a> {
     }
 
     pub fn stopping(&self, penalties: &[CoordinatePenalty]) -> StoppingRule {
-        StoppingRule::new(self.settings, self.spread, penalties)
+        self.settings.stopping_rule(self.spread, penalties)
     }
 
     fn blocks(&self) -> impl Iterator<Item = (Range<usize>, &[f64])> {
@@ -198,7 +198,7 @@ impl<'a> Newton<'a> {
             }
         }
         self.curvature = Curvature { weights, probabilities };
-        (self.matrix, self.wasted_steps) = (ActiveSet::new(Vec::new()), 0);
+        (self.matrix, self.wasted_steps) = (ActiveSet::default(), 0);
         self.axes.clear();
         self.forecast_error.clear();
     }

@@ -6,9 +6,9 @@ use faer::Mat;
 use pulp::{Simd, WithSimd};
 
 use super::columns::{AHEAD, Columns, Piece};
-use super::kernels::{ABREAST, BUNDLE, Group, Line, add_line, padded};
 use super::penalty::Coordinate;
 use crate::Result;
+use crate::linalg::column_group::{ABREAST, BUNDLE, Group, Line, add_line, padded};
 use crate::runtime::simd::{add_scaled, vectorised};
 use crate::runtime::{Context, chunks, prefetch_far};
 

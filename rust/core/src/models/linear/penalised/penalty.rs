@@ -2,6 +2,7 @@
 
 use super::{AlphaRange, Fit, PenaltySettings};
 use crate::linalg::moments::Moments;
+use crate::solve::active_set::{CoordinatePenalty, StoppingRule};
 
 /// Slopes below this share of the residual's spread are rounding.
 const ROUNDING: f64 = 1e-13;
@@ -153,68 +154,14 @@ impl Penalty {
     }
 }
 
-/// The penalty on one coordinate: absolute · |b| + square · b²/2.
-#[derive(Debug, Clone, Copy)]
-pub struct CoordinatePenalty {
-    pub absolute: f64,
-    pub square: f64,
-}
-
-impl CoordinatePenalty {
-    #[inline]
-    pub fn of(self, value: f64) -> f64 {
-        if value == 0.0 { 0.0 } else { (self.absolute + 0.5 * self.square * value.abs()) * value.abs() }
-    }
-
-    /// The objective's least steep slope in this coordinate, given the loss's. It is 0 in every
-    /// coordinate at the optimum and nowhere else.
-    #[inline]
-    pub fn slope(self, value: f64, gradient: f64) -> f64 {
-        match value == 0.0 {
-            true => (gradient.abs() - self.absolute).max(0.0).copysign(gradient),
-            false => gradient + self.square * value + self.absolute.copysign(value),
-        }
-    }
-
-    /// Whether a move from `value` must stop at 0, where the penalty has a corner.
-    #[inline]
-    pub fn blocks(self, value: f64, change: f64) -> bool {
-        self.absolute > 0.0 && value != 0.0 && (value + change) * value.signum() <= 0.0
-    }
-}
-
-pub fn total(penalties: &[CoordinatePenalty], values: &[f64]) -> f64 {
-    penalties.iter().zip(values).map(|(term_penalty, &value)| term_penalty.of(value)).sum()
-}
-
-/// The measure of optimality. It is NaN if any slope is.
-pub fn steepest(penalties: &[CoordinatePenalty], values: &[f64], gradient: &[f64]) -> f64 {
-    let slopes = penalties
-        .iter()
-        .zip(values)
-        .zip(gradient)
-        .map(|((term_penalty, &b), &g)| term_penalty.slope(b, g).abs());
-    slopes.max_by(f64::total_cmp).unwrap_or(0.0)
-}
-
-/// When a solver may stop.
-#[derive(Debug, Clone, Copy)]
-pub struct StoppingRule {
-    /// The steepest slope that counts as converged.
-    pub slope: f64,
-    /// No slope below this is worth following.
-    pub rounding: f64,
-    pub max_steps: usize,
-}
-
-impl StoppingRule {
+impl PenaltySettings {
     /// `spread` is the null residual's. A light penalty tightens the stopping rule, or it would go unfelt.
-    pub fn new(settings: &PenaltySettings, spread: f64, penalties: &[CoordinatePenalty]) -> Self {
+    pub(super) fn stopping_rule(&self, spread: f64, penalties: &[CoordinatePenalty]) -> StoppingRule {
         let strengths =
             penalties.iter().map(|term_penalty| term_penalty.absolute + term_penalty.square * spread);
         let lightest = strengths.filter(|&strength| strength > 0.0).fold(f64::INFINITY, f64::min);
         let rounding = ROUNDING * spread;
-        let slope = (settings.tol * spread.min(1e4 * lightest)).max(100.0 * rounding);
-        Self { slope, rounding, max_steps: settings.max_iter }
+        let slope = (self.tol * spread.min(1e4 * lightest)).max(100.0 * rounding);
+        StoppingRule { slope, rounding, max_steps: self.max_iter }
     }
 }

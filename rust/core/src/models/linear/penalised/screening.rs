@@ -5,7 +5,6 @@
 //! foretell which terms the next fits need.
 
 use super::columns::Columns;
-use super::kernels::{BUNDLE, Line};
 use super::newton::Newton;
 use super::passes::products;
 use super::penalty::Coordinate;
@@ -13,6 +12,7 @@ use super::response::{BlockLoss, RelativeWeights};
 use super::{AlphaRange, Fit, PenaltySettings, Problem, Solver};
 use crate::Result;
 use crate::data::Weights;
+use crate::linalg::column_group::{BUNDLE, Line};
 use crate::runtime::{Context, ensure_memory};
 
 /// So few terms all join the working set at once.

@@ -2,13 +2,13 @@
 
 use faer::Mat;
 
-use super::active_set::ActiveSet;
-use super::penalty::{Coordinate, Penalty, StoppingRule, steepest};
+use super::penalty::{Coordinate, Penalty};
 use super::{AlphaRange, Fit, PenaltySettings, Solver};
 use crate::linalg::eigen::eigenpairs;
 use crate::linalg::moments::Moments;
 use crate::runtime::Context;
 use crate::runtime::simd::{dot, vectorised};
+use crate::solve::active_set::{ActiveSet, steepest};
 use crate::{Result, ensure};
 
 const MANY_ALPHAS: usize = 20;
@@ -86,7 +86,7 @@ impl<'a> MomentSolver<'a> {
     fn fit_one(&mut self, alpha: f64, is_guessed: bool, context: &Context) -> Result<Fit> {
         let penalties = self.penalty.of_coordinates(&self.coordinates, alpha);
         let (origin_gradient, origin_error) = &self.origin;
-        let stopping = StoppingRule::new(self.settings, origin_error.sqrt(), &penalties);
+        let stopping = self.settings.stopping_rule(origin_error.sqrt(), &penalties);
         let n_steps =
             match is_guessed && steepest(&penalties, &self.values, &self.gradient) <= 1e-3 * stopping.slope {
                 true => 1,

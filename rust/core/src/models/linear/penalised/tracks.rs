@@ -2,15 +2,15 @@
 //!
 //! A track reads no row. It asks for one pass at a time, so that several tracks can share their passes.
 
-use super::active_set::ActiveSet;
 use super::forecast::ForecastErrors;
 use super::newton::DIVERGING_STEP;
-use super::penalty::{Coordinate, CoordinatePenalty, Penalty, StoppingRule, steepest, total};
+use super::penalty::{Coordinate, Penalty};
 use super::{AlphaRange, Fit, PenaltySettings};
 use crate::family::Likelihood;
 use crate::models::linear::generalised::{Derivatives, NO_VALID_START, Task, Totals};
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
+use crate::solve::active_set::{ActiveSet, CoordinatePenalty, steepest, total};
 use crate::solve::secants::difference;
 use crate::{Result, ensure};
 
@@ -140,7 +140,7 @@ impl<'a> Track<'a> {
             dispersion,
             null_curvature: 0.0,
             here: None,
-            matrix: ActiveSet::new(Vec::new()),
+            matrix: ActiveSet::default(),
             trial: Some(Trial { values: training.start(), with_hessian: true, forecast: Vec::new() }),
             alphas: Vec::new(),
             fits: Vec::new(),
@@ -194,7 +194,7 @@ impl<'a> Track<'a> {
     fn advance(&mut self, context: &Context) -> Result<()> {
         let Some(here) = &self.here else { return Ok(()) };
         let (penalties, k, [n_passes, earlier_passes]) = (self.penalties(), self.fits.len(), self.n_passes);
-        let stopping = StoppingRule::new(self.settings, self.spread(), &penalties);
+        let stopping = self.settings.stopping_rule(self.spread(), &penalties);
         let slope = steepest(&penalties, &here.values, &here.gradient);
         if slope <= stopping.slope || n_passes >= MOST_PASSES.min(self.settings.max_iter) {
             let Training { penalty, coordinates, likelihood, .. } = self.training;

@@ -3,17 +3,21 @@
 //! With the signs fixed, the objective is smooth and one solve minimises it. Each round lets the
 //! steepest zero coordinates join, then solves, dropping every coordinate that reaches 0 on the way.
 
-use super::factor::{Factor, JOINING};
-use super::kernels::{ABREAST, Group, padded};
-use super::penalty::{CoordinatePenalty, StoppingRule, steepest};
+mod factor;
+mod penalty;
+
 use crate::Result;
+use crate::linalg::column_group::{ABREAST, Group, padded};
 use crate::runtime::{Context, chunks};
+use factor::{Factor, JOINING};
+pub use penalty::{CoordinatePenalty, StoppingRule, steepest, total};
 
 /// Coordinates that cost less to try than a round does.
 const FEW: usize = 8;
 /// The fewest cells of the matrix that are worth another thread's waking.
 const TASK_CELLS: usize = 1 << 17;
 
+#[derive(Default)]
 pub struct ActiveSet {
     /// Symmetric, as whole columns.
     matrix: Vec<Vec<f64>>,
@@ -24,7 +28,7 @@ pub struct ActiveSet {
 
 impl ActiveSet {
     pub fn new(matrix: Vec<Vec<f64>>) -> Self {
-        Self { matrix, factor: Factor::new(), squares: Vec::new() }
+        Self { matrix, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, Mat, Par};
 
-use super::kernels::{ABREAST, Group};
+use crate::linalg::column_group::{ABREAST, Group};
 use crate::runtime::simd::{add_scaled, vectorised};
 
 /// A coordinate that the members explain to within this share of its curvature depends on them.
@@ -15,6 +15,7 @@ const DEPENDENT: f64 = 1e-12;
 pub const JOINING: usize = 48;
 
 /// L with LL' = the matrix over `members`, in their order.
+#[derive(Default)]
 pub struct Factor {
     members: Vec<usize>,
     /// Column after column, each `capacity` long. Cells above the diagonal mean nothing.
@@ -23,10 +24,6 @@ pub struct Factor {
 }
 
 impl Factor {
-    pub fn new() -> Self {
-        Self { members: Vec::new(), cells: Vec::new(), capacity: 0 }
-    }
-
     pub fn members(&self) -> &[usize] {
         &self.members
     }
@@ -156,7 +153,7 @@ mod tests {
         // Coordinate 70 repeats coordinate 3.
         let original = |i: usize| if i == 70 { 3 } else { i };
         let entry = |i: usize, j: usize| 0.8f64.powi(original(i).abs_diff(original(j)) as i32);
-        let mut factor = Factor::new();
+        let mut factor = Factor::default();
         for joining in (0..90).collect::<Vec<_>>().chunks(JOINING) {
             factor.extend(joining, entry, None);
         }
