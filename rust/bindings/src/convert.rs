@@ -2,6 +2,7 @@
 
 use glassfit_core::Error;
 use glassfit_core::data::Fold;
+use glassfit_core::solve::newton::Outcome;
 use numpy::ndarray::ArrayD;
 use numpy::{
     Element, IntoPyArray, PyArrayDyn, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray,
@@ -32,6 +33,7 @@ impl<'py, T: DeserializeOwned> FromPyObject<'_, 'py> for Plain<T> {
 
 const COPIED_CELLS: usize = 1024;
 
+pub type Vector<'py> = PyReadonlyArray1<'py, f64>;
 pub type Array<'py> = Bound<'py, PyArrayDyn<f64>>;
 
 /// Hands `values` to numpy as a row-major array; a long one without a copy.
@@ -40,6 +42,26 @@ pub fn array<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResul
         ArrayD::from_shape_vec(shape, values).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
     // The owner of a vector that numpy borrows is one more object for the garbage collector to track.
     Ok(if shaped.len() <= COPIED_CELLS { shaped.to_pyarray(py) } else { shaped.into_pyarray(py) })
+}
+
+/// Copies the named fields of a struct into a dict, under their own names.
+macro_rules! set_fields {
+    ($dict:expr, $source:expr, [$($name:ident),+ $(,)?]) => {
+        $($dict.set_item(stringify!($name), $source.$name)?;)+
+    };
+}
+
+/// As [`set_fields`], for vectors of numbers that become arrays.
+macro_rules! set_arrays {
+    ($dict:expr, $source:expr, [$($name:ident),+ $(,)?]) => {$(
+        let shape = [$source.$name.len()];
+        $dict.set_item(stringify!($name), $crate::convert::array($dict.py(), $source.$name, &shape)?)?;
+    )+};
+}
+pub(crate) use {set_arrays, set_fields};
+
+pub fn outcome(outcome: Outcome) -> ([f64; 2], usize, bool, Option<Vec<usize>>) {
+    (outcome.log_likelihoods, outcome.n_iterations, outcome.converged, outcome.unbounded)
 }
 
 pub fn optional<'a, T: Element>(vector: &'a Option<PyReadonlyArray1<T>>) -> PyResult<Option<&'a [T]>> {

@@ -1,10 +1,11 @@
 //! Linear discriminant analysis.
 
+use glassfit_core::linalg::cells_by_row;
 use glassfit_core::models::discriminant::Discriminant;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::array;
+use crate::convert::{array, set_arrays, set_fields};
 use crate::runner::Runner;
 use crate::table::Sample;
 
@@ -20,12 +21,9 @@ pub fn fit_discriminant<'py>(
     for (name, matrix) in
         [("coefficients", &fit.coefficients), ("means", &fit.means), ("scalings", &fit.scalings)]
     {
-        let cells = matrix.row_iter().flat_map(|row| row.iter().copied()).collect();
-        fields.set_item(name, array(py, cells, &[matrix.nrows(), matrix.ncols()])?)?;
+        fields.set_item(name, array(py, cells_by_row(matrix), &[matrix.nrows(), matrix.ncols()])?)?;
     }
-    fields.set_item("intercepts", array(py, fit.intercepts, &[priors.len()])?)?;
-    fields.set_item("between", array(py, fit.between, &[fit.scalings.nrows()])?)?;
-    fields.set_item("aliased", fit.aliased)?;
-    fields.set_item("is_separated", fit.is_separated)?;
+    set_arrays!(fields, fit, [intercepts, between]);
+    set_fields!(fields, fit, [aliased, is_separated]);
     Ok(fields)
 }

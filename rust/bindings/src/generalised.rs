@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::asking::asking;
-use crate::convert::{Array, Plain, array, optional};
+use crate::convert::{Array, Plain, array, optional, set_fields};
 use crate::least_squares::estimate_fields;
 use crate::linear::Coefficients;
 use crate::runner::Runner;
@@ -85,10 +85,8 @@ pub fn fit_generalised<'py>(
     let fields = estimate_fields(py, estimates)?;
     fields.set_item("measures", pythonize::pythonize(py, &measures)?)?;
     fields.set_item("shape", likelihood.family().and_then(Family::shape))?;
-    fields.set_item("n_iterations", fit.n_iterations)?;
-    fields.set_item("converged", fit.converged)?;
+    set_fields!(fields, fit, [n_iterations, converged, separating]);
     fields.set_item("uses_firth", fit.firth.is_some())?;
-    fields.set_item("separating", fit.separating)?;
     Ok(fields)
 }
 

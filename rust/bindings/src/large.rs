@@ -2,6 +2,7 @@
 
 use glassfit_core::data::Rows;
 use glassfit_core::data::bins::{Binned, Codes, Edges};
+use glassfit_core::linalg::cells_by_row;
 use glassfit_core::linalg::statistics::{self, Scatter, Source};
 use glassfit_core::models::linear::least_squares::groups::{self, GroupFit};
 use glassfit_core::runtime;
@@ -27,7 +28,7 @@ pub fn ensure_memory(bytes: f64, purpose: &str) -> PyResult<()> {
 type ScatterArrays<'py> = (f64, Array<'py>, Array<'py>);
 
 fn scatter_arrays(py: Python<'_>, scatter: Scatter) -> PyResult<ScatterArrays<'_>> {
-    let (side, cells) = (scatter.means.len(), scatter.cells());
+    let (side, cells) = (scatter.means.len(), cells_by_row(&scatter.factor));
     Ok((scatter.weight, array(py, scatter.means, &[side])?, array(py, cells, &[side, side])?))
 }
 

@@ -1,17 +1,18 @@
 //! Least squares, and what every unpenalised linear fit asks of its design.
 
+use glassfit_core::linalg::cells_by_row;
 use glassfit_core::linalg::design::Transform;
+use glassfit_core::linalg::estimates::Estimates;
 use glassfit_core::linalg::factor;
 use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::collinearity;
-use glassfit_core::models::linear::estimates::Estimates;
 use glassfit_core::models::linear::least_squares::LeastSquares;
 use glassfit_core::models::linear::sandwich::{JointDf, Sandwich};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, array, optional, raise, row_major};
+use crate::convert::{Array, array, optional, raise, row_major, set_arrays};
 use crate::large::Observed;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
@@ -23,18 +24,17 @@ fn products_work(source: Source) -> usize {
 }
 
 pub fn estimate_fields(py: Python<'_>, estimates: Estimates) -> PyResult<Bound<'_, PyDict>> {
-    let (Estimates { coefficients, origin, covariance_factor, diagonal, inflation, aliases }, fields) =
-        (estimates, PyDict::new(py));
-    let p = origin.len();
-    let n_scores = coefficients.len() / (p + 1);
-    let cells = covariance_factor.row_iter().flat_map(|row| row.iter().copied()).collect();
-    fields.set_item("coefficients", array(py, coefficients, &[n_scores, p + 1])?)?;
-    fields.set_item("covariance_factor", array(py, cells, &[covariance_factor.nrows(), n_scores, p + 1])?)?;
-    fields.set_item("origin", array(py, origin, &[p])?)?;
-    fields.set_item("diagonal", diagonal.map(|cells| cells.into_pyarray(py)))?;
-    fields.set_item("inflation", array(py, inflation, &[p])?)?;
-    if let n_aliased @ 1.. = aliases.len() / (p + 1) {
-        fields.set_item("aliases", array(py, aliases, &[n_aliased, p + 1])?)?;
+    let (fields, width, factor) = (PyDict::new(py), estimates.origin.len() + 1, &estimates.covariance_factor);
+    let n_scores = estimates.coefficients.len() / width;
+    fields.set_item("coefficients", array(py, estimates.coefficients, &[n_scores, width])?)?;
+    fields.set_item(
+        "covariance_factor",
+        array(py, cells_by_row(factor), &[factor.nrows(), n_scores, width])?,
+    )?;
+    fields.set_item("diagonal", estimates.diagonal.map(|cells| cells.into_pyarray(py)))?;
+    set_arrays!(fields, estimates, [origin, inflation]);
+    if let n_aliased @ 1.. = estimates.aliases.len() / width {
+        fields.set_item("aliases", array(py, estimates.aliases, &[n_aliased, width])?)?;
     }
     Ok(fields)
 }
@@ -149,9 +149,7 @@ pub fn sandwich<'py>(
     };
     let work = terms.n_cells().saturating_mul(8 * rank);
     let found = runner.run_sized(py, work, |context| sandwich.estimate(terms.view(), context))?;
-    let [factor, unidentified] = [found.factor, found.unidentified].map(|matrix| {
-        let cells = matrix.row_iter().flat_map(|row| row.iter().copied()).collect();
-        array(py, cells, &[matrix.nrows(), rank])
-    });
+    let [factor, unidentified] = [found.factor, found.unidentified]
+        .map(|matrix| array(py, cells_by_row(&matrix), &[matrix.nrows(), rank]));
     Ok((factor?, unidentified?, found.df, found.joint_df))
 }

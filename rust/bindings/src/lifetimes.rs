@@ -1,6 +1,7 @@
 //! Parametric lifetimes, proportional hazards and concordance.
 
 use glassfit_core::data::Weights;
+use glassfit_core::linalg::cells_by_row;
 use glassfit_core::linalg::design::Design;
 use glassfit_core::models::lifetimes::cox::{self, CoxPenalty, CoxSettings};
 use glassfit_core::models::lifetimes::intervals::{Question, Uncertainty};
@@ -14,12 +15,10 @@ use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, Plain, array, optional};
+use crate::convert::{Array, Plain, Vector, array, optional, outcome, set_arrays, set_fields};
 use crate::least_squares::Map;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
-
-type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
 /// The distribution and whether it is that of the logarithm; then each row's lower bound, event and upper bound.
 #[derive(FromPyObject)]
@@ -63,14 +62,11 @@ pub fn fit_lifetimes<'py>(
     let Posterior { weights, ratios, shifts, skew } = fit.posterior;
     let [weights, ratios, skew] = [weights, ratios, skew].map(|cells| cells.into_pyarray(py));
     fields.set_item("posterior", (weights, ratios, matrix(py, shifts, width)?, skew))?;
-    fields.set_item("coefficients", fit.coefficients.into_pyarray(py))?;
-    fields.set_item("origin", fit.origin.into_pyarray(py))?;
+    set_arrays!(fields, fit, [coefficients, origin, inflation]);
     fields.set_item("covariance_factor", matrix(py, fit.covariance_factor, width + 1)?)?;
-    fields.set_item("inflation", fit.inflation.into_pyarray(py))?;
-    fields.set_item("outcome", (fit.log_likelihoods, fit.n_iterations, fit.converged, fit.unbounded))?;
+    fields.set_item("outcome", outcome(fit.outcome))?;
     fields.set_item("aliases", matrix(py, fit.aliases, width)?)?;
-    fields.set_item("scale", fit.scale)?;
-    fields.set_item("is_exact", fit.is_exact)?;
+    set_fields!(fields, fit, [scale, is_exact]);
     Ok(fields)
 }
 
@@ -132,11 +128,9 @@ pub fn fit_cox<'py>(
         "baseline",
         (steps, baseline.run_starts.into_pyarray(py), matrix(py, baseline.drifts, width)?),
     )?;
-    fields.set_item("coefficients", fit.coefficients.into_pyarray(py))?;
-    fields.set_item("origin", fit.origin.into_pyarray(py))?;
+    set_arrays!(fields, fit, [coefficients, origin, inflation]);
     fields.set_item("covariance_factor", matrix(py, fit.covariance_factor, width)?)?;
-    fields.set_item("inflation", fit.inflation.into_pyarray(py))?;
-    fields.set_item("outcome", (fit.log_likelihoods, fit.n_iterations, fit.converged, fit.unbounded))?;
+    fields.set_item("outcome", outcome(fit.outcome))?;
     fields.set_item("score_statistic", fit.score_statistic)?;
     Ok(fields)
 }
@@ -176,11 +170,11 @@ pub fn cox_derivatives<'py>(
         let risks = likelihood.risks(coefficients, context)?;
         context.map(time_factors, |factors| Ok(likelihood.derivatives(&risks, Some(factors), context)?.0))
     })?;
-    let converted = found.into_iter().map(|each| {
-        let cells = each.hessian.row_iter().flat_map(|row| row.iter().copied()).collect();
-        Ok((each.gradient, matrix(py, cells, each.hessian.ncols())?))
-    });
-    converted.collect()
+    let width = rows.4.len();
+    found
+        .into_iter()
+        .map(|each| Ok((each.gradient, matrix(py, cells_by_row(&each.hessian), width)?)))
+        .collect()
 }
 
 /// Each row's expected failures, and if `by_term` its score and Schoenfeld residuals.

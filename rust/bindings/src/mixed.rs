@@ -1,13 +1,15 @@
 //! Mixed models.
 
 use glassfit_core::data::Weights;
+use glassfit_core::linalg::cells_by_row;
 use glassfit_core::models::mixed::{Grouping, MixedFit, MixedSettings, RandomEffects};
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Plain, array, optional};
+use crate::convert::{Plain, array, optional, set_fields};
+use crate::least_squares::estimate_fields;
 use crate::runner::Runner;
 use crate::table::{Sample, Table};
 
@@ -41,26 +43,10 @@ pub fn fit_mixed<'py>(
     }
     let fit = runner
         .run(py, |context| MixedFit::new(sample.view(), offsets, trials, &views, &settings.0, context))?;
-    let (fields, rank, width) = (PyDict::new(py), fit.covariance_factor.nrows(), fit.coefficients.len());
-    let factor = fit.covariance_factor.row_iter().flat_map(|row| row.iter().copied()).collect();
-    let errors =
-        fit.variance_errors.iter().flat_map(|each| each.row_iter()).flat_map(|row| row.iter().copied());
-    fields.set_item("coefficients", array(py, fit.coefficients, &[1, width])?)?;
-    fields.set_item("covariance_factor", array(py, factor, &[rank, 1, width])?)?;
-    fields.set_item("origin", array(py, fit.origin, &[width - 1])?)?;
-    fields.set_item("inflation", array(py, fit.inflation, &[width - 1])?)?;
-    if let n_aliased @ 1.. = fit.aliases.len() / width {
-        fields.set_item("aliases", array(py, fit.aliases, &[n_aliased, width])?)?;
-    }
-    fields.set_item(
-        "variance_errors",
-        array(py, errors.collect(), &[fit.variance_errors.len(), rank, rank])?,
-    )?;
-    fields.set_item("dispersion", fit.dispersion)?;
-    fields.set_item("log_likelihood", fit.log_likelihood)?;
-    fields.set_item("pearson", fit.pearson)?;
-    fields.set_item("effective_df", fit.effective_df)?;
-    fields.set_item("has_converged", fit.has_converged)?;
+    let (rank, fields) = (fit.estimates.covariance_factor.nrows(), estimate_fields(py, fit.estimates)?);
+    let errors = fit.variance_errors.iter().flat_map(cells_by_row).collect();
+    fields.set_item("variance_errors", array(py, errors, &[fit.variance_errors.len(), rank, rank])?)?;
+    set_fields!(fields, fit, [dispersion, log_likelihood, pearson, effective_df, has_converged]);
     let each = fit.random_effects.into_iter().map(|effects| random_effects(py, effects, fit.n_shared));
     fields.set_item("random_effects", each.collect::<PyResult<Vec<_>>>()?)?;
     Ok(fields)
@@ -69,12 +55,11 @@ pub fn fit_mixed<'py>(
 fn random_effects(py: Python, effects: RandomEffects, n_shared: usize) -> PyResult<Bound<PyDict>> {
     let (fields, size) = (PyDict::new(py), effects.factor.nrows());
     let (n_levels, mut covariances) = (effects.values.len() / size, Vec::new());
-    let factor = effects.factor.row_iter().flat_map(|row| row.iter().copied()).collect();
     for with in effects.covariances {
         let shape = [n_levels, with.blocks.len() / effects.values.len(), size];
         covariances.push((with.grouping, with.levels.into_pyarray(py), array(py, with.blocks, &shape)?));
     }
-    fields.set_item("factor", array(py, factor, &[size, size])?)?;
+    fields.set_item("factor", array(py, cells_by_row(&effects.factor), &[size, size])?)?;
     fields.set_item("rank", effects.rank)?;
     fields.set_item("values", array(py, effects.values, &[n_levels, size])?)?;
     fields.set_item("loadings", array(py, effects.loadings, &[n_levels, size, n_shared])?)?;

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Plain, raise};
+use crate::convert::{Plain, raise, set_fields};
 use crate::ensemble::TreeEnsemble;
 use crate::runner::Runner;
 use crate::table::Sample;
@@ -30,12 +30,7 @@ pub fn fit_optimal_tree<'py>(
     let model = ensemble::TreeEnsemble::mean_of(sample.table.n_columns(), vec![fit.tree]).map_err(raise)?;
     let fields = PyDict::new(py);
     fields.set_item("model", TreeEnsemble::from(model))?;
-    fields.set_item("loss", fit.loss)?;
-    fields.set_item("objective", fit.objective)?;
-    fields.set_item("lower_bound", fit.lower_bound)?;
-    fields.set_item("is_optimal", fit.is_optimal)?;
-    fields.set_item("start_objective", fit.start_objective)?;
-    fields.set_item("is_rushed", fit.is_rushed)?;
+    set_fields!(fields, fit, [loss, objective, lower_bound, is_optimal, start_objective, is_rushed]);
     fields.set_item("coverage", pythonize::pythonize(py, &fit.coverage)?)?;
     Ok(fields)
 }

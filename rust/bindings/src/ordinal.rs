@@ -4,12 +4,10 @@ use glassfit_core::models::linear::ordinal::{self, Cumulative, OrdinalSettings};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, Plain, array};
+use crate::convert::{Array, Plain, Vector, array, outcome};
 use crate::least_squares::estimate_fields;
 use crate::runner::Runner;
 use crate::table::Sample;
-
-type Vector<'py> = numpy::PyReadonlyArray1<'py, f64>;
 
 #[pyfunction]
 pub fn fit_ordinal<'py>(
@@ -20,7 +18,7 @@ pub fn fit_ordinal<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let fit = runner.run(py, |context| ordinal::fit(sample.view(), settings.0, context))?;
     let fields = estimate_fields(py, fit.estimates)?;
-    fields.set_item("outcome", (fit.log_likelihoods, fit.n_iterations, fit.converged, fit.separating))?;
+    fields.set_item("outcome", outcome(fit.outcome))?;
     Ok(fields)
 }
 

@@ -4,19 +4,16 @@ use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::generalised::Observations;
 use glassfit_core::models::linear::penalised::{self, Alphas, Choice, Path, PenaltySettings, Problem};
 use glassfit_core::runtime::Context;
-use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::asking::{Asked, asking};
-use crate::convert::{Plain, Splits, array, folds, optional};
+use crate::convert::{Plain, Splits, Vector, array, folds, optional, set_arrays, set_fields};
 use crate::large::Observed;
 use crate::runner::Runner;
 
 const USUAL_FITS: usize = 100;
 const USUAL_STEPS: usize = 10_000;
-
-type Vector<'py> = PyReadonlyArray1<'py, f64>;
 
 /// The rows or their sums, the rows' offsets, and the means and deviations of their terms.
 #[derive(FromPyObject)]
@@ -38,14 +35,10 @@ fn path_fields(py: Python<'_>, path: Path) -> PyResult<Bound<'_, PyDict>> {
     let (n_alphas, n_terms) = (path.alphas.len(), path.deviations.len());
     let n_outputs = path.intercepts.len() / n_alphas;
     let fields = PyDict::new(py);
-    fields.set_item("alphas", array(py, path.alphas, &[n_alphas])?)?;
+    set_arrays!(fields, path, [alphas, deviations, deviances]);
     fields.set_item("intercepts", array(py, path.intercepts, &[n_alphas, n_outputs])?)?;
     fields.set_item("coefs", array(py, path.coefficients, &[n_alphas, n_outputs, n_terms])?)?;
-    fields.set_item("deviations", array(py, path.deviations, &[n_terms])?)?;
-    fields.set_item("deviances", array(py, path.deviances, &[n_alphas])?)?;
-    fields.set_item("converged", path.converged)?;
-    fields.set_item("n_steps", path.n_steps)?;
-    fields.set_item("shape", path.shape)?;
+    set_fields!(fields, path, [converged, n_steps, shape]);
     Ok(fields)
 }
 
@@ -118,14 +111,8 @@ pub fn penalised_validation<'py>(
         None => runner.run(py, job)?,
     };
     let fields = PyDict::new(py);
-    fields.set_item("alphas", validation.alphas)?;
-    fields.set_item("deviances", validation.deviances)?;
-    fields.set_item("std_errors", validation.std_errors)?;
-    fields.set_item("n_terms", validation.n_terms)?;
-    fields.set_item("least", validation.least)?;
-    fields.set_item("one_standard_error", validation.one_standard_error)?;
-    fields.set_item("n_folds", validation.n_folds)?;
-    fields.set_item("folds_converged", validation.folds_converged)?;
+    set_fields!(fields, validation, [alphas, deviances, std_errors, n_terms, least, one_standard_error]);
+    set_fields!(fields, validation, [n_folds, folds_converged]);
     fields.set_item("chosen", path_fields(py, validation.chosen)?)?;
     Ok(fields)
 }

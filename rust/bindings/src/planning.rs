@@ -2,14 +2,13 @@
 
 use glassfit_core::analysis::planning::{self, Group, Outcomes, Problem, SensitivityTest, Simulation};
 use glassfit_core::family::Family;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::convert::{Plain, row_major};
+use crate::convert::{Plain, Vector, row_major};
 use crate::runner::Runner;
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
-type Vector<'py> = PyReadonlyArray1<'py, f64>;
 type GivenGroup<'py> = (Vec<usize>, Matrix<'py>, Vec<u32>, Vec<u32>, Vec<usize>);
 
 #[pyfunction]

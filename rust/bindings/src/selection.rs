@@ -6,11 +6,10 @@ use glassfit_core::models::linear::selection::{
     self, Candidates, ComponentSettings, SplitMoments, SubsetFit, SubsetSearch,
 };
 use glassfit_core::runtime::Context;
-use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{Array, Plain, Splits, array, folds};
+use crate::convert::{Array, Plain, Splits, array, folds, set_arrays};
 use crate::large::Observed;
 use crate::runner::Runner;
 
@@ -107,10 +106,6 @@ pub fn principal_component_regression<'py>(
     let fields = PyDict::new(py);
     fields.set_item("loadings", array(py, fit.loadings, &[fit.n_components, fit.coefficients.len()])?)?;
     fields.set_item("intercept", fit.intercept)?;
-    fields.set_item("coefficients", fit.coefficients.into_pyarray(py))?;
-    fields.set_item("variance_shares", fit.variance_shares.into_pyarray(py))?;
-    fields.set_item("deviations", fit.deviations.into_pyarray(py))?;
-    fields.set_item("r2", fit.r2.into_pyarray(py))?;
-    fields.set_item("cv_errors", fit.cv_errors.into_pyarray(py))?;
+    set_arrays!(fields, fit, [coefficients, variance_shares, deviations, r2, cv_errors]);
     Ok(fields)
 }

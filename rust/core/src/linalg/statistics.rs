@@ -52,11 +52,6 @@ impl Scatter {
         Self { weight, means: triangle.means(), factor: triangle.upper.get(1.., 1..).to_owned() }
     }
 
-    /// The cells of R, row after row.
-    pub fn cells(&self) -> Vec<f64> {
-        self.factor.row_iter().flat_map(|row| row.iter().copied()).collect()
-    }
-
     pub fn triangle(&self, context: &Context) -> Triangle {
         let Self { weight, means, factor } = self;
         let mut rows = Mat::zeros(factor.nrows() + 1, means.len() + 1);

@@ -4,6 +4,7 @@ use faer::Mat;
 
 use super::information::Information;
 use crate::Result;
+use crate::linalg::terms::Terms;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 
@@ -48,6 +49,24 @@ pub struct Minimum {
     pub converged: bool,
     /// A direction in which the loss falls without end. The other parameters have then converged.
     pub runaway: Option<Vec<f64>>,
+}
+
+/// How a maximum-likelihood fit ended.
+#[derive(Default)]
+pub struct Outcome {
+    /// Of the fit, and of the model without terms.
+    pub log_likelihoods: [f64; 2],
+    pub n_iterations: usize,
+    pub converged: bool,
+    /// The terms that cause it, if the likelihood has no maximum.
+    pub unbounded: Option<Vec<usize>>,
+}
+
+impl Minimum {
+    pub fn outcome(&self, terms: &Terms, log_likelihoods: [f64; 2]) -> Outcome {
+        let unbounded = self.runaway.as_ref().map(|direction| terms.moved_by(direction));
+        Outcome { log_likelihoods, n_iterations: self.n_iterations, converged: self.converged, unbounded }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ use crate::linalg::moments::Moments;
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
-use crate::solve::newton::{Newton, information};
+use crate::solve::newton::{Newton, Outcome, information};
 use crate::{Result, ensure};
 
 /// A term is aliased if the risk sets and the earlier terms leave it less than this share of its squares.
@@ -45,14 +45,9 @@ pub struct CoxFit {
     /// F, row after row, where F'F is the covariance. A penalised fit has none.
     pub covariance_factor: Vec<f64>,
     pub inflation: Vec<f64>,
-    /// Of the fit, and at coefficients of 0.
-    pub log_likelihoods: [f64; 2],
+    pub outcome: Outcome,
     /// Of the score test that every coefficient is 0.
     pub score_statistic: f64,
-    pub n_iterations: usize,
-    pub converged: bool,
-    /// The terms to blame, if the likelihood rises without end.
-    pub unbounded: Option<Vec<usize>>,
     pub baseline: Baseline,
 }
 
@@ -88,11 +83,8 @@ pub fn fit(sample: Sample, histories: Histories, settings: CoxSettings, context:
         origin: terms.design.origin().to_vec(),
         covariance_factor: terms.coefficient_rows(&best.information.covariance_factor(width, context)?),
         inflation: (0..width - 1).map(|j| if free.contains(&j) { terms.inflation[j] } else { 0.0 }).collect(),
-        log_likelihoods: [-best.loss, -null_loss],
+        outcome: best.outcome(&terms, [-best.loss, -null_loss]),
         score_statistic,
-        n_iterations: best.n_iterations,
-        converged: best.converged,
-        unbounded: best.runaway.map(|direction| terms.moved_by(&direction)),
         baseline,
     })
 }
@@ -156,9 +148,12 @@ pub fn fit_penalised(
         coefficients,
         origin: design.origin().to_vec(),
         inflation: vec![1.0; p],
-        log_likelihoods: [-found.loss, -null.loss],
-        n_iterations,
-        converged,
+        outcome: Outcome {
+            log_likelihoods: [-found.loss, -null.loss],
+            n_iterations,
+            converged,
+            unbounded: None,
+        },
         baseline,
         ..CoxFit::default()
     })

@@ -9,7 +9,7 @@ use crate::linalg::design::Design;
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
-use crate::solve::newton::{Minimum, Newton};
+use crate::solve::newton::{Minimum, Newton, Outcome};
 use crate::{Result, ensure};
 
 /// A tall fit starts on the first rows of each stretch, if those hold enough failures for each parameter.
@@ -40,12 +40,7 @@ pub struct ParametricFit {
     pub covariance_factor: Vec<f64>,
     pub inflation: Vec<f64>,
     pub aliases: Vec<f64>,
-    /// Of the fit, and of one with an intercept alone.
-    pub log_likelihoods: [f64; 2],
-    pub n_iterations: usize,
-    pub converged: bool,
-    /// The terms to blame, if the likelihood rises without end.
-    pub unbounded: Option<Vec<usize>>,
+    pub outcome: Outcome,
     /// The terms fit every failure exactly, so that the scale has no estimate above 0.
     pub is_exact: bool,
     pub posterior: Posterior,
@@ -119,10 +114,7 @@ pub fn fit(
         origin: terms.design.origin().to_vec(),
         scale: settings.scale.unwrap_or(alpha.recip()),
         covariance_factor,
-        log_likelihoods: [best.loss, null.loss].map(|loss| -loss - change_of_scale),
-        n_iterations: best.n_iterations,
-        converged: best.converged,
-        unbounded: best.runaway.map(|direction| terms.moved_by(&direction)),
+        outcome: best.outcome(&terms, [best.loss, null.loss].map(|loss| -loss - change_of_scale)),
         is_exact,
         posterior,
         inflation: terms.inflation,

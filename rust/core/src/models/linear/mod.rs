@@ -1,7 +1,6 @@
 //! Models whose score is a weighted sum of terms.
 
 pub mod collinearity;
-pub mod estimates;
 pub mod generalised;
 pub mod least_squares;
 pub mod ordinal;

@@ -6,15 +6,15 @@
 use faer::Mat;
 use serde::Deserialize;
 
-use super::estimates::{Estimates, about_zero};
 use crate::data::{Rows, Sample};
 use crate::family::Link;
 use crate::linalg::design::{BLOCK_ROWS, Block, Design, Products};
+use crate::linalg::estimates::{Estimates, about_zero};
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
 use crate::runtime::ensure_memory;
 use crate::runtime::simd::add_scaled;
-use crate::solve::newton::{Derivatives, Newton};
+use crate::solve::newton::{Derivatives, Newton, Outcome};
 use crate::{Result, ensure};
 
 /// Up to so many thresholds, a sum over a block for each is quicker than writing out its rows.
@@ -78,12 +78,7 @@ pub struct OrdinalSettings {
 pub struct OrdinalFit {
     /// A score for each threshold: the same coefficients, with minus the threshold as the intercept.
     pub estimates: Estimates,
-    /// Of the fit, and of the thresholds alone.
-    pub log_likelihoods: [f64; 2],
-    pub n_iterations: usize,
-    pub converged: bool,
-    /// The terms to blame, if the likelihood has no maximum.
-    pub separating: Option<Vec<usize>>,
+    pub outcome: Outcome,
 }
 
 /// The target holds the classes' ranks, and each rank has a row.
@@ -123,14 +118,9 @@ pub fn fit(sample: Sample, settings: OrdinalSettings, context: &Context) -> Resu
     let rows =
         Vec::from_iter(factor.row_iter().map(|row| by_threshold(&Vec::from_iter(row.iter().copied()))));
     let about_origin = by_threshold(&best.parameters);
+    let of_thresholds = totals.iter().map(|weight| weight * (weight / total).ln()).sum();
     Ok(OrdinalFit {
-        log_likelihoods: [
-            -unit * best.loss,
-            totals.iter().map(|weight| weight * (weight / total).ln()).sum(),
-        ],
-        n_iterations: best.n_iterations,
-        converged: best.converged,
-        separating: best.runaway.map(|direction| terms.moved_by(&direction)),
+        outcome: best.outcome(&terms, [-unit * best.loss, of_thresholds]),
         estimates: Estimates {
             diagonal: None,
             coefficients: about_origin

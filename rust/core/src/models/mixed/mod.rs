@@ -14,6 +14,7 @@ use serde::Deserialize;
 use crate::data::{Sample, Weights};
 use crate::family::Family;
 use crate::linalg::design::Transform;
+use crate::linalg::estimates::{Estimates, about_zero};
 use crate::linalg::factor::Factor;
 use crate::runtime::Context;
 use crate::solve::quasi_newton::Minimum;
@@ -34,17 +35,10 @@ pub struct MixedSettings {
 }
 
 pub struct MixedFit {
-    /// Of [terms, 1]. An aliased term has 0.
-    pub coefficients: Vec<f64>,
-    pub origin: Vec<f64>,
-    /// F, where F'F is the covariance of the coefficients of [terms − origin, 1].
-    pub covariance_factor: Mat<f64>,
-    /// Without random effects; 0 for an aliased term.
-    pub inflation: Vec<f64>,
-    /// As [`Factor::aliases`] gives them.
-    pub aliases: Vec<f64>,
+    /// Their covariance includes the dispersion, and their inflation leaves out the random effects.
+    pub estimates: Estimates,
     /// Matrices D for Satterthwaite's method: the estimate of the variance |c|² of a contrast, where c is
-    /// F times the contrast, itself has the variance Σ (c'Dc)².
+    /// the covariance factor times the contrast, itself has the variance Σ (c'Dc)².
     pub variance_errors: Vec<Mat<f64>>,
     pub dispersion: f64,
     pub log_likelihood: f64,
@@ -140,14 +134,16 @@ impl MixedFit {
                 .sum::<f64>()
         });
         let Transform { origin, matrix } = problem.whitening;
-        let mut coefficients = Vec::from_iter(optimum.coefficients.iter().copied());
-        coefficients[origin.len()] -= crate::runtime::simd::dot(&origin, &coefficients);
-        Ok(Self {
-            coefficients,
+        let estimates = Estimates {
+            coefficients: about_zero(optimum.coefficients.iter().copied().collect(), &origin),
             origin,
             covariance_factor: optimum.root.transpose() * matrix * optimum.dispersion.sqrt(),
+            diagonal: None,
             inflation: factor.inflation(),
             aliases: factor.aliases(),
+        };
+        Ok(Self {
+            estimates,
             variance_errors: variance_errors(&optimum),
             dispersion: optimum.dispersion,
             log_likelihood: optimum.log_likelihood,

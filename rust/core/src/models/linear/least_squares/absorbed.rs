@@ -5,12 +5,12 @@ use faer::Mat;
 use super::LeastSquares;
 use crate::Result;
 use crate::data::Sample;
+use crate::linalg::estimates::{Estimates, about_zero};
 use crate::linalg::factor::absorbed::{
     AbsorbedLevels, border, centred_squares, inflations, many_levels, other_places,
 };
 use crate::linalg::factor::reduced::invert_lower;
 use crate::linalg::factor::{MOST_INFLATION, SUSPECT_SHARE, precisions};
-use crate::models::linear::estimates::{Estimates, about_zero};
 use crate::runtime::Context;
 
 /// Errors of storage may move a coefficient by this share of its standard error at a dispersion of 1.

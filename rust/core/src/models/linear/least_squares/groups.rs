@@ -2,6 +2,7 @@
 
 use super::LeastSquares;
 use crate::data::{Buckets, Layout, Rows, Sample, Table, Weights};
+use crate::linalg::cells_by_row;
 use crate::linalg::factor::{Factor, precisions};
 use crate::linalg::statistics::Scatter;
 use crate::runtime::{Context, ensure_memory};
@@ -20,7 +21,7 @@ pub struct GroupFit {
     pub min: Vec<f64>,
     pub max: Vec<f64>,
     pub means: Vec<f64>,
-    /// As from [`Scatter::cells`].
+    /// [`Scatter::factor`], row after row.
     pub root: Vec<f64>,
 }
 
@@ -77,6 +78,6 @@ fn fit_group(
         column.iter().fold((column[0], column[0]), |(low, high), &cell| (low.min(cell), high.max(cell)))
     };
     let (min, max) = cells.chunks(n_rows).map(extent).unzip();
-    let (coefficients, root, means) = (estimates.coefficients, scatter.cells(), scatter.means);
+    let (coefficients, root, means) = (estimates.coefficients, cells_by_row(&scatter.factor), scatter.means);
     Ok(Some(GroupFit { coefficients, residual_squares, total_squares, min, max, means, root }))
 }

@@ -4,10 +4,10 @@ pub(super) mod absorbed;
 pub mod groups;
 mod refine;
 
-use super::estimates::{Estimates, about_zero};
 use crate::Result;
 use crate::data::Sample;
 use crate::linalg::design::Transform;
+use crate::linalg::estimates::{Estimates, about_zero};
 use crate::linalg::factor::Factor;
 use crate::linalg::statistics::Source;
 use crate::runtime::Context;

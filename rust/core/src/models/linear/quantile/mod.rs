@@ -11,9 +11,9 @@ mod vertex;
 use faer::{Mat, Scale};
 use rand::RngExt;
 
-use super::estimates::about_zero;
 use crate::data::{Rows, Sample};
 use crate::linalg::design::{BLOCK_ROWS, Block};
+use crate::linalg::estimates::about_zero;
 use crate::linalg::terms::Terms;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::runtime::{Context, generator};
