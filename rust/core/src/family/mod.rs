@@ -26,6 +26,7 @@ pub use distribution::{Description, Dispersion, Range, Shape};
 use distributions::REGISTERED;
 pub use distributions::binomial::Logistic;
 pub use distributions::gaussian::Squared;
+pub use distributions::poisson::Poisson;
 pub use likelihood::Likelihood;
 pub use link::{Link, LinkDescription, Mean};
 pub use loss::{Loss, Point, Points, Quantile};

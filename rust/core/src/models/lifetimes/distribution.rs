@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::family::elementary::{exp, ln_1p};
 use crate::family::special::{normal_cdf, normal_density};
-use crate::family::{Loss, Point, Points};
+use crate::family::{Loss, Point, Points, Poisson};
 
 /// From here on, the normal hazard's asymptotic series is exact to rounding.
 const FAR_TAIL: f64 = 35.0;
@@ -14,7 +14,8 @@ const FAR_TAIL: f64 = 35.0;
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Distribution {
-    /// The smallest extreme value, which the logarithm of a Weibull life has.
+    /// The smallest extreme value, which the logarithm of a Weibull life has. Its loss is that of the
+    /// event as a Poisson count with the mean eᶻ.
     Extreme,
     Logistic,
     Normal,
@@ -32,7 +33,7 @@ impl Distribution {
     /// The loss is −ln density where the event is 1, and the cumulative hazard where it is 0.
     pub fn evaluate(self, z: &[f64], events: &[f64], points: Points) {
         match self {
-            Self::Extreme => Extreme.evaluate(z, events, points),
+            Self::Extreme => Poisson.evaluate(z, events, points),
             Self::Logistic => Logistic.evaluate(z, events, points),
             Self::Normal => Normal.evaluate(z, events, points),
         }
@@ -41,7 +42,7 @@ impl Distribution {
     /// −ln(the chance of lasting beyond z).
     pub fn cumulative_hazard(self, z: f64) -> Point {
         match self {
-            Self::Extreme => Extreme.at(z, 0.0),
+            Self::Extreme => Poisson.at(z, 0.0),
             Self::Logistic => Logistic.at(z, 0.0),
             Self::Normal => Normal.at(z, 0.0),
         }
@@ -68,17 +69,6 @@ impl Distribution {
             mixed_hessian: high_pull * (gap_slope + pull) - odds * high.hessian,
             width_hessian: high_pull * (high.gradient + high_pull) - odds * high.hessian,
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Extreme;
-
-impl Loss for Extreme {
-    #[inline(always)]
-    fn at(self, z: f64, event: f64) -> Point {
-        let hazard = exp(z);
-        Point { value: hazard - event * z, gradient: hazard - event, hessian: hazard }
     }
 }
 

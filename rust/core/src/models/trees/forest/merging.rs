@@ -1,5 +1,8 @@
-//! One forest from parts of its trees that grew apart, each on all rows or on some.
+//! One forest from single trees, or from parts that were grown separately, each on all rows or on some.
 
+use std::collections::BTreeMap;
+
+use super::grow::GrownTree;
 use super::out_of_bag::{Errors, OutOfBag};
 use super::permutation::RunningMoments;
 use super::{Fit, ForestSettings, ensure_room};
@@ -24,11 +27,13 @@ impl Saved for Fit {
 
 pub struct Merger<'a> {
     n_rows: usize,
-    units: Units,
+    pub(super) units: Units,
+    /// Trees that have finished before an earlier one, with their permutation importances.
+    early: BTreeMap<usize, (GrownTree, Option<Vec<f64>>)>,
     trees: Vec<Tree>,
     out_of_bag: OutOfBag<'a>,
     errors: Vec<Errors>,
-    /// In units of the first part's total, whose logarithm this is.
+    /// The impurity that each column removes, and the logarithm of its unit: for parts, the first one's total.
     gains: (Vec<f64>, Option<f64>),
     rises: RunningMoments,
 }
@@ -42,12 +47,26 @@ impl<'a> Merger<'a> {
         Ok(Self {
             n_rows: sample.n_rows(),
             units,
+            early: BTreeMap::new(),
             trees: Vec::new(),
             out_of_bag: OutOfBag::new(sample, settings.task, units),
             errors: Vec::new(),
             gains: (vec![0.0; n_columns], None),
             rises: RunningMoments::new(n_columns),
         })
+    }
+
+    /// Takes trees as they finish and adds them up in the order of `index`, whichever threads grew them.
+    pub(super) fn add_tree(&mut self, index: usize, grown: GrownTree, rises: Option<Vec<f64>>) {
+        self.gains.1 = Some(2.0 * self.units.target.ln() + self.units.weight.ln());
+        self.early.insert(index, (grown, rises));
+        while let Some((mut grown, rises)) = self.early.remove(&self.trees.len()) {
+            self.errors.push(self.out_of_bag.add(&grown));
+            self.gains.0.iter_mut().zip(&grown.gains).for_each(|(total, gain)| *total += gain);
+            rises.inspect(|rises| self.rises.add(rises));
+            grown.tree.scale_values(self.units.target);
+            self.trees.push(grown.tree);
+        }
     }
 
     /// Adds the next trees, which grew on `rows`. Beyond the first part, the out-of-bag errors

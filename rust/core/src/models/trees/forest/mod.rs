@@ -10,7 +10,6 @@ mod permutation;
 mod search;
 mod shrinkage;
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -20,13 +19,12 @@ use serde::{Deserialize, Serialize};
 pub use shrinkage::shrink;
 
 use self::columns::Columns;
-use self::grow::{Grower, GrownTree};
-use self::out_of_bag::OutOfBag;
+use self::grow::Grower;
 use crate::data::Sample;
 use crate::predictor::ensemble::TreeEnsemble;
 use crate::predictor::tree::Tree;
 use crate::runtime::{Context, ensure_memory, generator};
-use crate::solve::splits::task::{Limits, Task, Units};
+use crate::solve::splits::task::{Limits, Task};
 use crate::{Result, ensure};
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -81,18 +79,17 @@ pub fn fit(
     context: &Context,
 ) -> Result<Fit> {
     let ForestSettings { task, n_trees, .. } = *settings;
-    task.check(sample)?;
+    let merger = Merger::new(sample, settings)?;
     ensure!(n_trees > 0 && settings.n_draws > 0, "a forest needs at least one tree and one row for it");
     ensure!(settings.max_features > 0, "max_features must be at least 1");
     ensure!(settings.columns.iter().all(|&column| column < sample.table.n_columns()), "X lacks a column");
     let are_numbered =
         |of: &[u32]| of.len() == sample.n_rows() && of.iter().all(|&k| (k as usize) < of.len());
     ensure!(clusters.is_none_or(are_numbered), "every row needs a cluster");
-    ensure_room(settings, sample.n_rows())?;
-    let (columns, units) = (Columns::new(sample, context)?, Units::of(sample, task));
+    let (columns, units) = (Columns::new(sample, context)?, merger.units);
     context.plan(n_trees);
 
-    let (next, forest) = (AtomicUsize::new(0), Mutex::new(Accumulator::new(sample, task, units)));
+    let (next, forest) = (AtomicUsize::new(0), Mutex::new(merger));
     context.map(0..context.threads().min(n_trees), |_| {
         let mut grower = Grower::new(sample, clusters, &columns, units, settings, context);
         while let index = next.fetch_add(1, Relaxed)
@@ -101,12 +98,12 @@ pub fn fit(
             let mut random = generator(settings.seed, (settings.first_tree + index) as u64);
             let grown = grower.grow(&mut random)?;
             let rises = permutation::rises(sample, task, units, &grown, &mut random);
-            forest.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).receive(index, grown, rises);
+            forest.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).add_tree(index, grown, rises);
             context.advance(1);
         }
         Ok(())
     })?;
-    forest.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()).finish(units)
+    forest.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()).finish()
 }
 
 /// Fails if the trees would not fit in memory. Full ones have about a leaf for every third row.
@@ -119,53 +116,4 @@ fn ensure_room(
     let leaves = by_rows.min(by_depth).min(limits.max_leaf_nodes.map_or(f64::INFINITY, |most| most as f64));
     let bytes = n_trees as f64 * (size_of::<Tree>() as f64 + leaves * (40.0 + 8.0 * task.n_outputs() as f64));
     ensure_memory(bytes, &format!("A forest of n_estimators={n_trees}"))
-}
-
-/// Takes trees as they finish and adds them up in their own order, whichever threads grew them.
-struct Accumulator<'a> {
-    early: BTreeMap<usize, (GrownTree, Option<Vec<f64>>)>,
-    trees: Vec<Tree>,
-    out_of_bag: OutOfBag<'a>,
-    errors: Vec<Errors>,
-    gains: Vec<f64>,
-    rises: permutation::RunningMoments,
-}
-
-impl<'a> Accumulator<'a> {
-    fn new(sample: Sample<'a>, task: Task, units: Units) -> Self {
-        Self {
-            early: BTreeMap::new(),
-            trees: Vec::new(),
-            out_of_bag: OutOfBag::new(sample, task, units),
-            errors: Vec::new(),
-            gains: vec![0.0; sample.table.n_columns()],
-            rises: permutation::RunningMoments::new(sample.table.n_columns()),
-        }
-    }
-
-    fn receive(&mut self, index: usize, grown: GrownTree, rises: Option<Vec<f64>>) {
-        self.early.insert(index, (grown, rises));
-        while let Some((grown, rises)) = self.early.remove(&self.trees.len()) {
-            self.errors.push(self.out_of_bag.add(&grown));
-            self.gains.iter_mut().zip(&grown.gains).for_each(|(total, gain)| *total += gain);
-            rises.inspect(|rises| self.rises.add(rises));
-            self.trees.push(grown.tree);
-        }
-    }
-
-    fn finish(mut self, units: Units) -> Result<Fit> {
-        self.trees.iter_mut().for_each(|tree| tree.scale_values(units.target));
-        let (oob_prediction, oob_counts) = self.out_of_bag.finish();
-        let gained = self.gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        Ok(Fit {
-            model: TreeEnsemble::mean_of(self.gains.len(), self.trees)?,
-            oob_prediction,
-            oob_counts,
-            oob_errors: self.errors,
-            impurity_shares: self.gains.iter().map(|gain| gain / gained).collect(),
-            log_impurity: gained.ln() + 2.0 * units.target.ln() + units.weight.ln(),
-            n_permuted: self.rises.n_trees,
-            permutation_rises: self.rises.finish(units.target * units.target),
-        })
-    }
 }
