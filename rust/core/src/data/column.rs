@@ -228,10 +228,9 @@ impl<'a> Column<'a> {
 #[inline]
 fn read_dense<T: Copy>(values: &[T], stride: usize, rows: Rows, out: &mut [f64], widen: impl Fn(T) -> f64) {
     match rows {
-        Rows::Span(span) if stride == 1 => vectorised(
-            #[inline(always)]
-            || out.iter_mut().zip(&values[span]).for_each(|(out, &value)| *out = widen(value)),
-        ),
+        Rows::Span(span) if stride == 1 => {
+            vectorised!(|| out.iter_mut().zip(&values[span]).for_each(|(out, &value)| *out = widen(value)))
+        }
         Rows::Span(span) => {
             for (out, row) in out.iter_mut().zip(span) {
                 *out = widen(values[row * stride]);

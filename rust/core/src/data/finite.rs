@@ -18,16 +18,13 @@ pub fn all_finite(table: &Table, context: &Context) -> Result<bool> {
     if table.has_whole_rows() {
         let of_rows = |rows: Range<usize>| {
             let mut room = Vec::new();
-            Ok(vectorised(
-                #[inline(always)]
-                || {
-                    let mut all = true;
-                    for band in chunks(rows, BAND_CELLS.div_ceil(n_columns)) {
-                        all &= table.whole_rows(band, &mut room).is_some_and(finite);
-                    }
-                    all
-                },
-            ))
+            Ok(vectorised!(|| {
+                let mut all = true;
+                for band in chunks(rows, BAND_CELLS.div_ceil(n_columns)) {
+                    all &= table.whole_rows(band, &mut room).is_some_and(finite);
+                }
+                all
+            }))
         };
         return context.reduce(0..n_rows, TASK_CELLS / n_columns, &of_rows, &both);
     }
@@ -57,10 +54,7 @@ pub fn all_finite(table: &Table, context: &Context) -> Result<bool> {
 }
 
 fn finite(cells: &[f64]) -> bool {
-    vectorised(
-        #[inline(always)]
-        || cells.chunks(8 * LANES).all(|cells| cells.iter().fold(true, |all, x| all & x.is_finite())),
-    )
+    vectorised!(|| cells.chunks(8 * LANES).all(|cells| cells.iter().fold(true, |all, x| all & x.is_finite())))
 }
 
 #[cfg(test)]

@@ -169,14 +169,11 @@ fn profile_plain(cells: &[f64], n_columns: usize) -> Option<Vec<Profile>> {
     let n_lanes = origin.len();
     let (mut min, mut max) = (origin.clone(), origin.clone());
     let (mut sum, mut squares) = (vec![0.0; n_lanes], vec![0.0; n_lanes]);
-    vectorised(
-        #[inline(always)]
-        || {
-            for run in cells.chunks(n_lanes) {
-                add_run(run, &origin, &mut min, &mut max, &mut sum, &mut squares);
-            }
-        },
-    );
+    vectorised!(|| {
+        for run in cells.chunks(n_lanes) {
+            add_run(run, &origin, &mut min, &mut max, &mut sum, &mut squares);
+        }
+    });
     let weight = (cells.len() / n_columns) as f64;
     let of_column = |j: usize| {
         let fold =
@@ -216,21 +213,18 @@ fn add_run(
 fn profile_rows(values: &[f64], n_columns: usize, weights: Weights) -> Vec<Profile> {
     let start = |group: usize| (group * WIDTH).min(n_columns - WIDTH);
     let mut groups: Vec<_> = (0..n_columns.div_ceil(WIDTH)).map(|_| Lanes::<WIDTH>::new()).collect();
-    vectorised(
-        #[inline(always)]
-        || {
-            for band in chunks(0..values.len() / n_columns, 8) {
-                for (group, stored) in groups.iter_mut().enumerate() {
-                    let mut lanes = std::mem::replace(stored, Lanes::new());
-                    for row in band.clone() {
-                        let cells = values[row * n_columns + start(group)..].first_chunk();
-                        lanes.add(cells.expect("a group ends within its row"), &[weights.get(row); WIDTH]);
-                    }
-                    *stored = lanes;
+    vectorised!(|| {
+        for band in chunks(0..values.len() / n_columns, 8) {
+            for (group, stored) in groups.iter_mut().enumerate() {
+                let mut lanes = std::mem::replace(stored, Lanes::new());
+                for row in band.clone() {
+                    let cells = values[row * n_columns + start(group)..].first_chunk();
+                    lanes.add(cells.expect("a group ends within its row"), &[weights.get(row); WIDTH]);
                 }
+                *stored = lanes;
             }
-        },
-    );
+        }
+    });
     (0..n_columns).map(|j| groups[j / WIDTH].profile(j - start(j / WIDTH))).collect()
 }
 
@@ -294,17 +288,14 @@ fn profile_cells(cells: &[f64], weights: &[f64]) -> Profile {
     let (blocks, rest) = cells.as_chunks::<WIDTH>();
     let (weight_blocks, rest_weights) = weights[..cells.len()].as_chunks::<WIDTH>();
     let padded = |part: &[f64]| std::array::from_fn(|i| part.get(i).copied().unwrap_or(0.0));
-    let lanes = vectorised(
-        #[inline(always)]
-        || {
-            let mut lanes = Lanes::<WIDTH>::new();
-            lanes.add(&padded(rest), &padded(rest_weights));
-            for (cells, weights) in blocks.iter().zip(weight_blocks) {
-                lanes.add(cells, weights);
-            }
-            lanes
-        },
-    );
+    let lanes = vectorised!(|| {
+        let mut lanes = Lanes::<WIDTH>::new();
+        lanes.add(&padded(rest), &padded(rest_weights));
+        for (cells, weights) in blocks.iter().zip(weight_blocks) {
+            lanes.add(cells, weights);
+        }
+        lanes
+    });
     (0..WIDTH).fold(Profile::EMPTY, |all, lane| all.merge(lanes.profile(lane)))
 }
 

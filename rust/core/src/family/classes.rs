@@ -23,28 +23,25 @@ pub fn softmax(scores: &mut [f64]) -> f64 {
 /// Returns each row's ln Σ exp(score).
 pub fn softmax_by_class(n_rows: usize, scores: &[f64], probabilities: &mut [f64]) -> Vec<f64> {
     let (mut tops, mut totals) = (scores[..n_rows].to_vec(), vec![0.0; n_rows]);
-    vectorised(
-        #[inline(always)]
-        || {
-            for scores in scores.chunks(n_rows) {
-                for (top, &score) in tops.iter_mut().zip(scores) {
-                    *top = if score > *top { score } else { *top };
-                }
+    vectorised!(|| {
+        for scores in scores.chunks(n_rows) {
+            for (top, &score) in tops.iter_mut().zip(scores) {
+                *top = if score > *top { score } else { *top };
             }
-            for (scores, out) in scores.chunks(n_rows).zip(probabilities.chunks_mut(n_rows)) {
-                for (((out, total), score), top) in out.iter_mut().zip(&mut totals).zip(scores).zip(&tops) {
-                    *out = exp(score - top);
-                    *total += *out;
-                }
+        }
+        for (scores, out) in scores.chunks(n_rows).zip(probabilities.chunks_mut(n_rows)) {
+            for (((out, total), score), top) in out.iter_mut().zip(&mut totals).zip(scores).zip(&tops) {
+                *out = exp(score - top);
+                *total += *out;
             }
-            for out in probabilities.chunks_mut(n_rows) {
-                for (out, total) in out.iter_mut().zip(&totals) {
-                    *out /= total;
-                }
+        }
+        for out in probabilities.chunks_mut(n_rows) {
+            for (out, total) in out.iter_mut().zip(&totals) {
+                *out /= total;
             }
-            tops.iter_mut().zip(&totals).for_each(|(top, &total)| *top += ln(total));
-        },
-    );
+        }
+        tops.iter_mut().zip(&totals).for_each(|(top, &total)| *top += ln(total));
+    });
     tops
 }
 
@@ -56,21 +53,18 @@ pub fn probabilities(scores: &[f64], n_scores: usize, context: &Context) -> Resu
     let mut all = zeros(scores.len() / n_scores, n_classes, "the prediction")?;
     let blocks = scores.chunks(BLOCK_ROWS * n_scores).zip(all.chunks_mut(BLOCK_ROWS * n_classes));
     context.for_each(blocks, |(scores, out)| {
-        vectorised(
-            #[inline(always)]
-            || {
-                if n_scores == 1 {
-                    for (pair, &score) in out.as_chunks_mut().0.iter_mut().zip(scores) {
-                        *pair = [Link::Logit.mean(-score), Link::Logit.mean(score)];
-                    }
-                } else {
-                    out.copy_from_slice(scores);
-                    for row in out.chunks_mut(n_classes) {
-                        softmax(row);
-                    }
+        vectorised!(|| {
+            if n_scores == 1 {
+                for (pair, &score) in out.as_chunks_mut().0.iter_mut().zip(scores) {
+                    *pair = [Link::Logit.mean(-score), Link::Logit.mean(score)];
                 }
-            },
-        );
+            } else {
+                out.copy_from_slice(scores);
+                for row in out.chunks_mut(n_classes) {
+                    softmax(row);
+                }
+            }
+        });
     })?;
     Ok(all)
 }

@@ -41,16 +41,13 @@ pub trait Distribution: Sync {
         means: &[Mean],
         [deviances, variances]: [&mut [f64]; 2],
     ) {
-        vectorised(
-            #[inline(always)]
-            || {
-                for ((deviance, variance), (&y, &mean)) in
-                    deviances.iter_mut().zip(variances).zip(targets.iter().zip(means))
-                {
-                    (*deviance, *variance) = (self.deviance(shape, y, mean), self.variance(shape, mean).0);
-                }
-            },
-        );
+        vectorised!(|| {
+            for ((deviance, variance), (&y, &mean)) in
+                deviances.iter_mut().zip(variances).zip(targets.iter().zip(means))
+            {
+                (*deviance, *variance) = (self.deviance(shape, y, mean), self.variance(shape, mean).0);
+            }
+        });
     }
 
     /// The chance that a new target is at most `value`, which is not below the range, where its variance

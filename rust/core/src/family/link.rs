@@ -102,17 +102,14 @@ impl Link {
 
     /// Turns a block of scores into their means.
     pub fn means(self, scores: &mut [f64]) {
-        vectorised(
-            #[inline(always)]
-            || match self {
-                Self::Identity => {}
-                Self::Log => scores.iter_mut().for_each(|score| *score = Self::Log.mean(*score)),
-                Self::Logit => scores.iter_mut().for_each(|score| *score = Self::Logit.mean(*score)),
-                Self::Probit | Self::Cloglog | Self::Inverse => {
-                    scores.iter_mut().for_each(|score| *score = self.mean(*score));
-                }
-            },
-        );
+        vectorised!(|| match self {
+            Self::Identity => {}
+            Self::Log => scores.iter_mut().for_each(|score| *score = Self::Log.mean(*score)),
+            Self::Logit => scores.iter_mut().for_each(|score| *score = Self::Logit.mean(*score)),
+            Self::Probit | Self::Cloglog | Self::Inverse => {
+                scores.iter_mut().for_each(|score| *score = self.mean(*score));
+            }
+        });
     }
 
     /// The mean, its derivative in the score, and the derivative of the logarithm of that derivative.

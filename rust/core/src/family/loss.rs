@@ -20,16 +20,13 @@ pub trait Loss: Copy + Send + Sync {
     fn at(self, score: f64, target: f64) -> Point;
 
     fn evaluate(self, scores: &[f64], targets: &[f64], [values, gradients, hessians]: Points) {
-        vectorised(
-            #[inline(always)]
-            || {
-                let points = values.iter_mut().zip(gradients).zip(hessians);
-                for (((value, gradient), hessian), (&score, &y)) in points.zip(scores.iter().zip(targets)) {
-                    let point = self.at(score, y);
-                    (*value, *gradient, *hessian) = (point.value, point.gradient, point.hessian);
-                }
-            },
-        );
+        vectorised!(|| {
+            let points = values.iter_mut().zip(gradients).zip(hessians);
+            for (((value, gradient), hessian), (&score, &y)) in points.zip(scores.iter().zip(targets)) {
+                let point = self.at(score, y);
+                (*value, *gradient, *hessian) = (point.value, point.gradient, point.hessian);
+            }
+        });
     }
 }
 

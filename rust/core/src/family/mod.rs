@@ -244,17 +244,14 @@ impl Family {
             values.into_iter().map(Mean::from).collect()
         };
         self.distribution.deviances(self.shape, targets, &means, [deviances, pearsons]);
-        vectorised(
-            #[inline(always)]
-            || {
-                for ((deviance, pearson), (&y, &mean)) in
-                    deviances.iter_mut().zip(pearsons).zip(targets.iter().zip(&means))
-                {
-                    *deviance = deviance_within(range, y, mean, *deviance);
-                    *pearson = residual(y, mean).powi(2) / pearson.max(f64::MIN_POSITIVE);
-                }
-            },
-        );
+        vectorised!(|| {
+            for ((deviance, pearson), (&y, &mean)) in
+                deviances.iter_mut().zip(pearsons).zip(targets.iter().zip(&means))
+            {
+                *deviance = deviance_within(range, y, mean, *deviance);
+                *pearson = residual(y, mean).powi(2) / pearson.max(f64::MIN_POSITIVE);
+            }
+        });
     }
 
     /// [`Self::saturated_log_likelihood`] for a block of rows, in place of their precisions.

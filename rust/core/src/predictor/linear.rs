@@ -42,10 +42,13 @@ impl Linear<'_> {
         let (labels, numbers) = if terms.has_whole_rows() { Default::default() } else { terms.indicators() };
         for (output, scores) in scores.chunks_mut(n_rows.max(1)).enumerate() {
             context.map(scores.chunks_mut(block_rows).enumerate(), |(block, scores)| {
-                vectorised(
-                    #[inline(always)]
-                    || sum_terms(terms, (&labels, &numbers), self.output(output), block * block_rows, scores),
-                );
+                vectorised!(|| sum_terms(
+                    terms,
+                    (&labels, &numbers),
+                    self.output(output),
+                    block * block_rows,
+                    scores
+                ));
                 scores.iter_mut().for_each(|score| *score += self.intercepts[output]);
                 Ok(())
             })?;

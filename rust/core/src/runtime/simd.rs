@@ -45,14 +45,18 @@ pub fn has_widest_vectors() -> bool {
     }
 }
 
-/// Runs `kernel` compiled for [`instructions`].
-///
-/// Mark the closure and everything it calls `#[inline(always)]`: a call that is not inlined is
-/// compiled for the baseline processor.
+/// Runs a `kernel` that is marked `#[inline(always)]`, compiled for [`instructions`].
 #[inline(always)]
 pub fn vectorised<T>(kernel: impl FnOnce() -> T) -> T {
     instructions().dispatch(kernel)
 }
+
+/// Runs a closure compiled for [`instructions`]. It inlines the closure, but everything that the closure
+/// calls must be marked `#[inline(always)]`: a call that is not inlined is compiled for the baseline processor.
+macro_rules! vectorised_closure {
+    ($($kernel:tt)+) => { $crate::runtime::simd::vectorised(#[inline(always)] $($kernel)+) };
+}
+pub(crate) use vectorised_closure as vectorised;
 
 /// Independent partial sums in a reduction: enough to fill four 512-bit registers.
 pub const LANES: usize = 32;
@@ -146,10 +150,7 @@ mod tests {
     fn dot_matches_the_sum_of_squares_formula_at_every_length() {
         for n in 0..200 {
             let values: Vec<f64> = (1..=n).map(f64::from).collect();
-            let sum = vectorised(
-                #[inline(always)]
-                || dot(&values, &values),
-            );
+            let sum = vectorised!(|| dot(&values, &values));
             assert_eq!(sum, f64::from(n * (n + 1) * (2 * n + 1) / 6));
         }
     }

@@ -94,18 +94,15 @@ impl<'a> Exchange<'a> {
         let (problem, size) = (self.problem, self.problem.n_terms);
         let moments = problem.moments.filter(|_| ridge.is_none());
         self.count(problem.n_runs() + size * if moments.is_some() { 3 } else { 1 }, size);
-        let information = vectorised(
-            #[inline(always)]
-            || {
-                let mut matrix = problem.prior.to_vec();
-                matrix.iter_mut().step_by(size + 1).for_each(|cell| *cell += ridge.unwrap_or(0.0));
-                for (run, levels) in levels.chunks_exact(problem.groups.len()).enumerate() {
-                    problem.fill_terms(run, levels, &mut self.terms);
-                    add_outer(&mut matrix, 1.0, &self.terms, &self.terms);
-                }
-                Information::new(matrix, size, moments)
-            },
-        )?;
+        let information = vectorised!(|| {
+            let mut matrix = problem.prior.to_vec();
+            matrix.iter_mut().step_by(size + 1).for_each(|cell| *cell += ridge.unwrap_or(0.0));
+            for (run, levels) in levels.chunks_exact(problem.groups.len()).enumerate() {
+                problem.fill_terms(run, levels, &mut self.terms);
+                add_outer(&mut matrix, 1.0, &self.terms, &self.terms);
+            }
+            Information::new(matrix, size, moments)
+        })?;
         Some(Plan { levels, information })
     }
 
@@ -116,10 +113,7 @@ impl<'a> Exchange<'a> {
         for _ in 0..MOST_PASSES * n_runs {
             self.context.check()?;
             run = (run + 1) % n_runs;
-            let is_better = vectorised(
-                #[inline(always)]
-                || self.improve_run(plan, run, is_fine),
-            );
+            let is_better = vectorised!(|| self.improve_run(plan, run, is_fine));
             n_settled = if is_better { 0 } else { n_settled + 1 };
             if n_settled == n_runs {
                 if !(self.improve_plots(plan, is_fine)? | self.improve_strata(plan)?) {
@@ -284,21 +278,18 @@ impl<'a> Exchange<'a> {
     fn attempt(&mut self, plan: &mut Plan, change: &Change, least: f64) -> bool {
         let (problem, mut information) = (self.problem, plan.information.clone());
         self.count(1 + change.len() * if information.weighted.is_empty() { 4 } else { 10 }, problem.n_terms);
-        let is_estimable = vectorised(
-            #[inline(always)]
-            || {
-                for sign in [1.0, -1.0] {
-                    for (run, new) in change {
-                        let levels = if sign > 0.0 { new } else { self.levels(plan, *run) };
-                        problem.fill_terms(*run, levels, &mut self.terms);
-                        if !information.update(&self.terms, sign, &mut self.scratch) {
-                            return false;
-                        }
+        let is_estimable = vectorised!(|| {
+            for sign in [1.0, -1.0] {
+                for (run, new) in change {
+                    let levels = if sign > 0.0 { new } else { self.levels(plan, *run) };
+                    problem.fill_terms(*run, levels, &mut self.terms);
+                    if !information.update(&self.terms, sign, &mut self.scratch) {
+                        return false;
                     }
                 }
-                true
-            },
-        );
+            }
+            true
+        });
         let is_made = is_estimable && information.merit() - plan.information.merit() > least;
         if is_made {
             plan.information = information;

@@ -34,27 +34,21 @@ pub fn next_shots(
     ensure!(has_shape && test.is_allowed.contains(&true), "a shot needs candidates");
     let draws = test.outcomes.draw_coefficients(&mut generator(seed, 0), context)?;
     let by_term = Vec::from_iter((0..n_terms).flat_map(|term| draws.iter().map(move |draw| draw[term])));
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut chances = vec![0.0; test.is_allowed.len() * N_DRAWS];
-            for (terms, scores) in
-                test.candidates.chunks_exact(n_terms).zip(chances.chunks_exact_mut(N_DRAWS))
-            {
-                multiply(terms, &by_term, scores);
-            }
-            let lines = chances.chunks_exact(test.n_stimuli * N_DRAWS);
-            let mut targets =
-                Vec::from_iter(lines.map(|line| thresholds(line, link.score(test.probability))));
-            let mut slopes = Vec::from_iter(draws.iter().map(|draw| draw[1].abs().ln()));
-            centre(&mut slopes);
-            let variance: f64 = targets.iter().map(|target| dot(target, target)).sum();
-            let scale = (SLOPE_SHARE * variance.max(1e-9) / dot(&slopes, &slopes).max(1e-9)).sqrt();
-            targets.push(slopes.iter().map(|slope| scale * slope).collect());
-            link.means(&mut chances);
-            choose(&mut chances, &targets, test.is_allowed, n_shots, context)
-        },
-    )
+    vectorised!(|| {
+        let mut chances = vec![0.0; test.is_allowed.len() * N_DRAWS];
+        for (terms, scores) in test.candidates.chunks_exact(n_terms).zip(chances.chunks_exact_mut(N_DRAWS)) {
+            multiply(terms, &by_term, scores);
+        }
+        let lines = chances.chunks_exact(test.n_stimuli * N_DRAWS);
+        let mut targets = Vec::from_iter(lines.map(|line| thresholds(line, link.score(test.probability))));
+        let mut slopes = Vec::from_iter(draws.iter().map(|draw| draw[1].abs().ln()));
+        centre(&mut slopes);
+        let variance: f64 = targets.iter().map(|target| dot(target, target)).sum();
+        let scale = (SLOPE_SHARE * variance.max(1e-9) / dot(&slopes, &slopes).max(1e-9)).sqrt();
+        targets.push(slopes.iter().map(|slope| scale * slope).collect());
+        link.means(&mut chances);
+        choose(&mut chances, &targets, test.is_allowed, n_shots, context)
+    })
 }
 
 /// From scores of stimuli × draws: the length of the range in which each draw's is below `level`, centred.

@@ -82,19 +82,16 @@ impl Loss for Logistic {
 
     /// In two loops, whose shorter chains of dependent steps the processor can overlap.
     fn evaluate(self, scores: &[f64], targets: &[f64], [values, gradients, hessians]: Points) {
-        vectorised(
-            #[inline(always)]
-            || {
-                for (value, &score) in values.iter_mut().zip(scores) {
-                    *value = Self::rarer_odds(score);
-                }
-                let points = values.iter_mut().zip(gradients).zip(hessians);
-                for (((value, gradient), hessian), (&score, &y)) in points.zip(scores.iter().zip(targets)) {
-                    let point = Self::at_odds(*value, score, y);
-                    (*value, *gradient, *hessian) = (point.value, point.gradient, point.hessian);
-                }
-            },
-        );
+        vectorised!(|| {
+            for (value, &score) in values.iter_mut().zip(scores) {
+                *value = Self::rarer_odds(score);
+            }
+            let points = values.iter_mut().zip(gradients).zip(hessians);
+            for (((value, gradient), hessian), (&score, &y)) in points.zip(scores.iter().zip(targets)) {
+                let point = Self::at_odds(*value, score, y);
+                (*value, *gradient, *hessian) = (point.value, point.gradient, point.hessian);
+            }
+        });
     }
 }
 

@@ -56,10 +56,7 @@ impl Distribution for Gamma {
             }
             *precision = latest.1;
         }
-        vectorised(
-            #[inline(always)]
-            || precisions.iter_mut().zip(targets).for_each(|(cell, &target)| *cell -= ln(target)),
-        );
+        vectorised!(|| precisions.iter_mut().zip(targets).for_each(|(cell, &target)| *cell -= ln(target)));
     }
 
     fn cdf(&self, _: f64, value: f64, mean: f64, dispersion: f64, _: f64) -> f64 {

@@ -95,35 +95,29 @@ impl CodedBlock<'_> {
     pub fn load(&mut self, target: Option<&[f64]>, rows: &Rows) {
         let CodedRows { labels, numbers, places, origin, .. } = self.design;
         (self.n_rows, self.is_by_rows) = (rows.len(), false);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (k, &j) in places[..places.len() - 1].iter().enumerate() {
-                    let (cells, shift) = (&mut self.numbers.col_as_slice_mut(k)[..rows.len()], origin[j]);
-                    let column = numbers.columns().get(k);
-                    match (column.map_or(target, |column| column.as_slice()), rows) {
-                        (Some(values), Rows::Span(span)) => {
-                            cells
-                                .iter_mut()
-                                .zip(&values[span.clone()])
-                                .for_each(|(cell, x)| *cell = x - shift);
-                        }
-                        (Some(values), Rows::Listed(rows)) => {
-                            for (cell, &row) in cells.iter_mut().zip(*rows) {
-                                *cell = values[row as usize] - shift;
-                            }
-                        }
-                        (None, _) => {
-                            numbers.column(k).read(rows.clone(), cells);
-                            cells.iter_mut().for_each(|cell| *cell -= shift);
+        vectorised!(|| {
+            for (k, &j) in places[..places.len() - 1].iter().enumerate() {
+                let (cells, shift) = (&mut self.numbers.col_as_slice_mut(k)[..rows.len()], origin[j]);
+                let column = numbers.columns().get(k);
+                match (column.map_or(target, |column| column.as_slice()), rows) {
+                    (Some(values), Rows::Span(span)) => {
+                        cells.iter_mut().zip(&values[span.clone()]).for_each(|(cell, x)| *cell = x - shift);
+                    }
+                    (Some(values), Rows::Listed(rows)) => {
+                        for (cell, &row) in cells.iter_mut().zip(*rows) {
+                            *cell = values[row as usize] - shift;
                         }
                     }
+                    (None, _) => {
+                        numbers.column(k).read(rows.clone(), cells);
+                        cells.iter_mut().for_each(|cell| *cell -= shift);
+                    }
                 }
-                for (label, slots) in labels.iter().zip(&mut self.slots) {
-                    label.read(rows.clone(), slots);
-                }
-            },
-        );
+            }
+            for (label, slots) in labels.iter().zip(&mut self.slots) {
+                label.read(rows.clone(), slots);
+            }
+        });
     }
 
     #[inline(always)]
@@ -134,36 +128,30 @@ impl CodedBlock<'_> {
     pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
         let (CodedRows { labels, places, origin, shifted, .. }, scores) =
             (self.design, &mut scores[..self.n_rows]);
-        vectorised(
-            #[inline(always)]
-            || {
-                scores.fill(-shifted.iter().map(|&j| coefficients[j] * origin[j]).sum::<f64>());
-                for (k, &j) in places.iter().enumerate() {
-                    add_scaled(scores, coefficients[j], self.number(k));
-                }
-                for (label, slots) in labels.iter().zip(&self.slots) {
-                    label.add_scores(slots, coefficients, scores);
-                }
-            },
-        );
+        vectorised!(|| {
+            scores.fill(-shifted.iter().map(|&j| coefficients[j] * origin[j]).sum::<f64>());
+            for (k, &j) in places.iter().enumerate() {
+                add_scaled(scores, coefficients[j], self.number(k));
+            }
+            for (label, slots) in labels.iter().zip(&self.slots) {
+                label.add_scores(slots, coefficients, scores);
+            }
+        });
     }
 
     pub fn add_sums(&self, factors: &[f64], sums: &mut [f64]) {
         let (CodedRows { labels, places, origin, shifted, .. }, factors) =
             (self.design, &factors[..self.n_rows]);
-        vectorised(
-            #[inline(always)]
-            || {
-                let total = sum(factors);
-                for (k, &j) in places.iter().enumerate() {
-                    sums[j] += dot(factors, self.number(k));
-                }
-                for (label, slots) in labels.iter().zip(&self.slots) {
-                    label.add_factors(slots, factors, sums);
-                }
-                shifted.iter().for_each(|&j| sums[j] -= origin[j] * total);
-            },
-        );
+        vectorised!(|| {
+            let total = sum(factors);
+            for (k, &j) in places.iter().enumerate() {
+                sums[j] += dot(factors, self.number(k));
+            }
+            for (label, slots) in labels.iter().zip(&self.slots) {
+                label.add_factors(slots, factors, sums);
+            }
+            shifted.iter().for_each(|&j| sums[j] -= origin[j] * total);
+        });
     }
 
     pub fn add_products(&mut self, weights: Option<&[f64]>, sums: &mut LevelSums) {

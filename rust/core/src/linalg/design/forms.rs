@@ -73,43 +73,37 @@ impl<'a> QuadraticForms<'a> {
             Stored::Coded(_) | Stored::Dense(_) | Stored::InPlace(_) | Stored::Sparse(_) => {
                 let images: Vec<_> =
                     (0..self.n_scores).map(|k| block.mapped(self.factor.subcols(k * width, width))).collect();
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        for (forms, (k, l)) in forms.iter_mut().zip(pairs(self.n_scores)) {
-                            for (i, form) in forms[..block.rows.len()].iter_mut().enumerate() {
-                                *form = dot(images[k].col_as_slice(i), images[l].col_as_slice(i));
-                            }
+                vectorised!(|| {
+                    for (forms, (k, l)) in forms.iter_mut().zip(pairs(self.n_scores)) {
+                        for (i, form) in forms[..block.rows.len()].iter_mut().enumerate() {
+                            *form = dot(images[k].col_as_slice(i), images[l].col_as_slice(i));
                         }
-                    },
-                );
+                    }
+                });
             }
         }
         forms
     }
 
     fn of_cells<const N: usize>(&self, coded: &CodedBlock, forms: &mut [[f64; BLOCK_ROWS]]) {
-        vectorised(
-            #[inline(always)]
-            || {
-                coded.each_row(
-                    #[inline(always)]
-                    |i, cells| {
-                        for (by_cells, forms) in self.by_cells.iter().zip(forms.chunks_mut(N)) {
-                            let (by_cells, mut sums) = (by_cells.as_chunks::<N>().0, [0.0; N]);
-                            for (k, &(a, x)) in cells.iter().enumerate() {
-                                let (line, mut inner) = (&by_cells[a * (a + 1) / 2..], [0.0; N]);
-                                for &(b, y) in &cells[..=k] {
-                                    let added = line[b];
-                                    inner = std::array::from_fn(|lane| inner[lane] + y * added[lane]);
-                                }
-                                sums = std::array::from_fn(|lane| sums[lane] + x * inner[lane]);
+        vectorised!(|| {
+            coded.each_row(
+                #[inline(always)]
+                |i, cells| {
+                    for (by_cells, forms) in self.by_cells.iter().zip(forms.chunks_mut(N)) {
+                        let (by_cells, mut sums) = (by_cells.as_chunks::<N>().0, [0.0; N]);
+                        for (k, &(a, x)) in cells.iter().enumerate() {
+                            let (line, mut inner) = (&by_cells[a * (a + 1) / 2..], [0.0; N]);
+                            for &(b, y) in &cells[..=k] {
+                                let added = line[b];
+                                inner = std::array::from_fn(|lane| inner[lane] + y * added[lane]);
                             }
-                            forms.iter_mut().zip(sums).for_each(|(forms, sum)| forms[i] = sum);
+                            sums = std::array::from_fn(|lane| sums[lane] + x * inner[lane]);
                         }
-                    },
-                )
-            },
-        );
+                        forms.iter_mut().zip(sums).for_each(|(forms, sum)| forms[i] = sum);
+                    }
+                },
+            )
+        });
     }
 }

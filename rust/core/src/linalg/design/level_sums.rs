@@ -85,16 +85,13 @@ impl LevelGroups {
     pub fn join(&self, slots: &[Vec<u32>], joint: &mut Vec<Vec<u32>>) {
         joint.resize(self.sizes.len(), Vec::new());
         joint.iter_mut().for_each(Vec::clear);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (member, slots) in self.members.iter().zip(slots) {
-                    let (joint, stride) = (&mut joint[member.group], member.stride as u32);
-                    joint.resize(slots.len(), 0);
-                    joint.iter_mut().zip(slots).for_each(|(joint, slot)| *joint += stride * slot);
-                }
-            },
-        );
+        vectorised!(|| {
+            for (member, slots) in self.members.iter().zip(slots) {
+                let (joint, stride) = (&mut joint[member.group], member.stride as u32);
+                joint.resize(slots.len(), 0);
+                joint.iter_mut().zip(slots).for_each(|(joint, slot)| *joint += stride * slot);
+            }
+        });
     }
 
     pub fn add(&self, numbers: &Panels, joint: &[Vec<u32>], weights: &[f64], sums: &mut LevelSums) {
@@ -102,22 +99,19 @@ impl LevelGroups {
             numbers.add_by_slot(weights, slots, sums);
         }
         for ((g, h), table) in pairs(joint.len()).zip(&mut sums.tables) {
-            vectorised(
-                #[inline(always)]
-                || {
-                    let (mut cells, height) = ([0; BLOCK_ROWS], self.sizes[g]);
-                    if u32::try_from(table.len()).is_err() {
-                        let rows = joint[g].iter().zip(&joint[h]).zip(weights);
-                        return rows.for_each(|((&row, &column), weight)| {
-                            table[row as usize + height * column as usize] += weight
-                        });
-                    }
-                    for (cell, (row, column)) in cells.iter_mut().zip(joint[g].iter().zip(&joint[h])) {
-                        *cell = row + height as u32 * column;
-                    }
-                    add_by_slot(&cells[..joint[g].len()], weights, table);
-                },
-            );
+            vectorised!(|| {
+                let (mut cells, height) = ([0; BLOCK_ROWS], self.sizes[g]);
+                if u32::try_from(table.len()).is_err() {
+                    let rows = joint[g].iter().zip(&joint[h]).zip(weights);
+                    return rows.for_each(|((&row, &column), weight)| {
+                        table[row as usize + height * column as usize] += weight
+                    });
+                }
+                for (cell, (row, column)) in cells.iter_mut().zip(joint[g].iter().zip(&joint[h])) {
+                    *cell = row + height as u32 * column;
+                }
+                add_by_slot(&cells[..joint[g].len()], weights, table);
+            });
         }
     }
 
@@ -242,13 +236,10 @@ impl CodedRows<'_> {
 
     /// Adds the products of `term` with the terms of its own `label` to their places in `column`.
     fn add_products_of(&self, term: usize, label: &Indicators, weights: &[f64], column: &mut [f64]) {
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut sums = label.values_by_slot(term);
-                sums.iter_mut().zip(weights).for_each(|(x, weight)| *x = weight * (*x - self.origin[term]));
-                label.add_sums(&sums, &self.origin, &mut column[label.terms.clone()]);
-            },
-        );
+        vectorised!(|| {
+            let mut sums = label.values_by_slot(term);
+            sums.iter_mut().zip(weights).for_each(|(x, weight)| *x = weight * (*x - self.origin[term]));
+            label.add_sums(&sums, &self.origin, &mut column[label.terms.clone()]);
+        });
     }
 }

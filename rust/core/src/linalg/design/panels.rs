@@ -87,29 +87,26 @@ impl<'a> Panels<'a> {
     pub fn load(&mut self, table: &Table, target: Option<&[f64]>, origin: &[f64], rows: &Rows) {
         self.n_rows = rows.len();
         self.upcoming.clear();
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut room = std::mem::take(&mut self.widened);
-                let whole = match (table.as_row_major(), rows) {
-                    (Some(values), _) => Some((values, rows.clone())),
-                    (None, Rows::Span(span)) => {
-                        table.whole_rows(span.clone(), &mut room).zip(Some(Rows::Span(0..span.len())))
-                    }
-                    (None, Rows::Listed(_)) => None,
-                };
-                match whole {
-                    Some((values, rows)) => self.load_rows(values, table.n_columns(), origin, &rows),
-                    None => self.load_columns(table, origin, rows),
+        vectorised!(|| {
+            let mut room = std::mem::take(&mut self.widened);
+            let whole = match (table.as_row_major(), rows) {
+                (Some(values), _) => Some((values, rows.clone())),
+                (None, Rows::Span(span)) => {
+                    table.whole_rows(span.clone(), &mut room).zip(Some(Rows::Span(0..span.len())))
                 }
-                self.widened = room;
-                if let Some(target) = target {
-                    let place = table.n_columns();
-                    self.fill_column(place, |i| target[rows.get(i)] - origin[place]);
-                }
-                self.fill_column(origin.len(), |_| 1.0);
-            },
-        );
+                (None, Rows::Listed(_)) => None,
+            };
+            match whole {
+                Some((values, rows)) => self.load_rows(values, table.n_columns(), origin, &rows),
+                None => self.load_columns(table, origin, rows),
+            }
+            self.widened = room;
+            if let Some(target) = target {
+                let place = table.n_columns();
+                self.fill_column(place, |i| target[rows.get(i)] - origin[place]);
+            }
+            self.fill_column(origin.len(), |_| 1.0);
+        });
     }
 
     /// Lanes beyond the table's columns get any finite value, and are filled or ignored later.
@@ -157,18 +154,15 @@ impl<'a> Panels<'a> {
     /// Takes the first rows of `matrix` as they are.
     pub fn load_matrix(&mut self, matrix: &Mat<f64>, n_rows: usize) {
         self.n_rows = n_rows;
-        vectorised(
-            #[inline(always)]
-            || {
-                for panel in 0..self.cells.ncols() {
-                    let mut sources: [&[f64]; PANEL] = [&[0.0; BLOCK_ROWS]; PANEL];
-                    for (source, j) in sources.iter_mut().zip(panel * PANEL..matrix.ncols()) {
-                        *source = matrix.col_as_slice(j);
-                    }
-                    interleave(sources, [0.0; PANEL], lines_mut(&mut self.cells, panel, n_rows));
+        vectorised!(|| {
+            for panel in 0..self.cells.ncols() {
+                let mut sources: [&[f64]; PANEL] = [&[0.0; BLOCK_ROWS]; PANEL];
+                for (source, j) in sources.iter_mut().zip(panel * PANEL..matrix.ncols()) {
+                    *source = matrix.col_as_slice(j);
                 }
-            },
-        );
+                interleave(sources, [0.0; PANEL], lines_mut(&mut self.cells, panel, n_rows));
+            }
+        });
     }
 
     #[inline(always)]
@@ -200,81 +194,71 @@ impl<'a> Panels<'a> {
     }
 
     pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
-        vectorised(
-            #[inline(always)]
-            || {
-                let factors: Vec<Line> =
-                    (0..self.cells.ncols()).map(|panel| line_of(coefficients, panel)).collect();
-                for (band, scores) in scores[..self.n_rows].chunks_mut(BAND).enumerate() {
-                    let mut sums = [[0.0; PANEL]; BAND];
-                    for (panel, &factors) in factors.iter().enumerate() {
-                        let lines = &lines(&self.cells, panel, (band + 1) * BAND)[band * BAND..];
-                        for i in 0..BAND {
-                            add_product(&mut sums[i], lines[i], factors);
-                        }
-                        one_line_at_a_time();
+        vectorised!(|| {
+            let factors: Vec<Line> =
+                (0..self.cells.ncols()).map(|panel| line_of(coefficients, panel)).collect();
+            for (band, scores) in scores[..self.n_rows].chunks_mut(BAND).enumerate() {
+                let mut sums = [[0.0; PANEL]; BAND];
+                for (panel, &factors) in factors.iter().enumerate() {
+                    let lines = &lines(&self.cells, panel, (band + 1) * BAND)[band * BAND..];
+                    for i in 0..BAND {
+                        add_product(&mut sums[i], lines[i], factors);
                     }
-                    for (score, s) in scores.iter_mut().zip(&sums) {
-                        *score = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
-                        one_line_at_a_time();
-                    }
+                    one_line_at_a_time();
                 }
-            },
-        );
+                for (score, s) in scores.iter_mut().zip(&sums) {
+                    *score = ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]));
+                    one_line_at_a_time();
+                }
+            }
+        });
     }
 
     pub fn add_sums(&self, factors: &[f64], sums: &mut [f64]) {
         const CHAINS: usize = 4;
         let (factor_sets, last_factors) = factors[..self.n_rows].as_chunks::<CHAINS>();
-        vectorised(
-            #[inline(always)]
-            || {
-                for (panel, sums) in sums.chunks_mut(PANEL).enumerate() {
-                    let (line_sets, last_lines) =
-                        lines(&self.cells, panel, self.n_rows).as_chunks::<CHAINS>();
-                    let mut chains = [[0.0; PANEL]; CHAINS];
-                    for (lines, factors) in line_sets.iter().zip(factor_sets) {
-                        for k in 0..CHAINS {
-                            add_product(&mut chains[k], lines[k], [factors[k]; PANEL]);
-                        }
-                    }
-                    for (&line, &factor) in last_lines.iter().zip(last_factors) {
-                        add_product(&mut chains[0], line, [factor; PANEL]);
-                    }
-                    for (lane, sum) in sums.iter_mut().enumerate() {
-                        *sum += (chains[0][lane] + chains[1][lane]) + (chains[2][lane] + chains[3][lane]);
+        vectorised!(|| {
+            for (panel, sums) in sums.chunks_mut(PANEL).enumerate() {
+                let (line_sets, last_lines) = lines(&self.cells, panel, self.n_rows).as_chunks::<CHAINS>();
+                let mut chains = [[0.0; PANEL]; CHAINS];
+                for (lines, factors) in line_sets.iter().zip(factor_sets) {
+                    for k in 0..CHAINS {
+                        add_product(&mut chains[k], lines[k], [factors[k]; PANEL]);
                     }
                 }
-            },
-        );
+                for (&line, &factor) in last_lines.iter().zip(last_factors) {
+                    add_product(&mut chains[0], line, [factor; PANEL]);
+                }
+                for (lane, sum) in sums.iter_mut().enumerate() {
+                    *sum += (chains[0][lane] + chains[1][lane]) + (chains[2][lane] + chains[3][lane]);
+                }
+            }
+        });
     }
 
     /// Adds each row, times its weight, to the row of the panels `sums` that `slots` names.
     pub fn add_by_slot(&self, weights: &[f64], slots: &[u32], sums: &mut Mat<f64>) {
-        vectorised(
-            #[inline(always)]
-            || {
-                for panel in 0..self.cells.ncols() {
-                    let sums: &mut [Line] = sums.col_as_slice_mut(panel).as_chunks_mut().0;
-                    let runs = lines(&self.cells, panel, self.n_rows).chunks(RUN).zip(weights.chunks(RUN));
-                    for ((lines, weights), slots) in runs.zip(slots.chunks(RUN)) {
-                        let rows = lines.iter().zip(weights);
-                        if let Some(slot) = common_slot(slots) {
-                            let mut sum = [0.0; PANEL];
-                            for (&line, &weight) in rows {
-                                add_product(&mut sum, line, [weight; PANEL]);
-                                one_line_at_a_time();
-                            }
-                            add_product(&mut sums[slot], sum, [1.0; PANEL]);
-                            continue;
+        vectorised!(|| {
+            for panel in 0..self.cells.ncols() {
+                let sums: &mut [Line] = sums.col_as_slice_mut(panel).as_chunks_mut().0;
+                let runs = lines(&self.cells, panel, self.n_rows).chunks(RUN).zip(weights.chunks(RUN));
+                for ((lines, weights), slots) in runs.zip(slots.chunks(RUN)) {
+                    let rows = lines.iter().zip(weights);
+                    if let Some(slot) = common_slot(slots) {
+                        let mut sum = [0.0; PANEL];
+                        for (&line, &weight) in rows {
+                            add_product(&mut sum, line, [weight; PANEL]);
+                            one_line_at_a_time();
                         }
-                        for ((&line, &weight), &slot) in rows.zip(slots) {
-                            add_product(&mut sums[slot as usize], line, [weight; PANEL]);
-                        }
+                        add_product(&mut sums[slot], sum, [1.0; PANEL]);
+                        continue;
+                    }
+                    for ((&line, &weight), &slot) in rows.zip(slots) {
+                        add_product(&mut sums[slot as usize], line, [weight; PANEL]);
                     }
                 }
-            },
-        );
+            }
+        });
     }
 
     pub fn add_products(&mut self, weights: Option<&[f64]>, lower: &mut Mat<f64>) {

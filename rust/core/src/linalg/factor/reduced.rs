@@ -35,14 +35,10 @@ impl Reduced {
             update_panel(cells.as_mut(), panel.clone(), TASK_ROWS, context)?;
             for j in panel.clone() {
                 let mut column = cells.col_as_slice(j)[j..].to_vec();
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        (panel.start..j).for_each(|k| {
-                            add_scaled(&mut column, -cells[(j, k)], &cells.col_as_slice(k)[j..])
-                        })
-                    },
-                );
+                vectorised!(|| {
+                    (panel.start..j)
+                        .for_each(|k| add_scaled(&mut column, -cells[(j, k)], &cells.col_as_slice(k)[j..]))
+                });
                 leftover.push(column[0].max(0.0));
                 let stored = cells.col_as_slice_mut(j);
                 stored.fill(0.0);

@@ -66,17 +66,14 @@ impl Triangle {
     /// Adds `rows`, in which a column has cells only down to its `depth`. Stops short if the job is cancelled.
     fn absorb(&mut self, mut rows: Mat<f64>, depth: impl Fn(usize) -> usize, context: &Context) {
         let upper = &mut self.upper;
-        vectorised(
-            #[inline(always)]
-            || {
-                for j in (0..upper.ncols()).take_while(|_| context.check().is_ok()) {
-                    let mut tail = rows.col_as_slice(j)[..depth(j)].to_vec();
-                    let Some(reflection) = Reflection::onto(&mut upper[(j, j)], &mut tail) else { continue };
-                    for later in j + 1..upper.ncols() {
-                        reflection.apply(&mut upper[(j, later)], rows.col_as_slice_mut(later));
-                    }
+        vectorised!(|| {
+            for j in (0..upper.ncols()).take_while(|_| context.check().is_ok()) {
+                let mut tail = rows.col_as_slice(j)[..depth(j)].to_vec();
+                let Some(reflection) = Reflection::onto(&mut upper[(j, j)], &mut tail) else { continue };
+                for later in j + 1..upper.ncols() {
+                    reflection.apply(&mut upper[(j, later)], rows.col_as_slice_mut(later));
                 }
-            },
-        );
+            }
+        });
     }
 }

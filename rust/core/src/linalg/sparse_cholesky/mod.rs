@@ -202,13 +202,10 @@ impl Pattern {
 
     /// Solves LL'x = `values` in place, for right-hand sides of `width` numbers for each unknown.
     pub fn solve(&self, factor: &[f64], values: &mut [f64], width: usize) {
-        vectorised(
-            #[inline(always)]
-            || match width {
-                1 => self.solve_with(factor, values, 1),
-                _ => self.solve_with(factor, values, width),
-            },
-        );
+        vectorised!(|| match width {
+            1 => self.solve_with(factor, values, 1),
+            _ => self.solve_with(factor, values, width),
+        });
     }
 
     #[inline(always)]

@@ -123,10 +123,7 @@ impl Smoothing<'_> {
         let mut tried = Vec::new();
         for &phi in if form == Form::Damped { &DAMPINGS[..] } else { &[1.0] } {
             let rates = grid(phi);
-            let run = vectorised(
-                #[inline(always)]
-                || self.run(&rates, end, |_| {}),
-            );
+            let run = vectorised!(|| self.run(&rates, end, |_| {}));
             tried.extend(rates.into_iter().zip(run.squares));
         }
         let (rates, mut errors) = (posterior_mean(&tried, count(self.values)), Vec::new());

@@ -170,10 +170,8 @@ impl Likelihood<'_> {
         let add = |sums: &mut [f64], products: &mut Products, block: &mut Block| {
             let (rows, mut scores) = (block.rows(), [0.0; BLOCK_ROWS]);
             block.scores(&parameters[..width], &mut scores);
-            let ([slopes, curvatures, mixed], [alpha_gradient, alpha_hessian, loss]) = vectorised(
-                #[inline(always)]
-                || self.weighted(&rows, self.lifetimes.evaluate(&rows, &scores, alpha)),
-            );
+            let ([slopes, curvatures, mixed], [alpha_gradient, alpha_hessian, loss]) =
+                vectorised!(|| self.weighted(&rows, self.lifetimes.evaluate(&rows, &scores, alpha)));
             block.add_sums(&slopes, &mut sums[..width]);
             block.add_sums(&mixed, &mut sums[width + 1..][..width]);
             block.add_products(Some(&curvatures), products);

@@ -101,10 +101,7 @@ impl<'a> PartialLikelihood<'a> {
             loss -= f64::from(slot & 1) * weights.get(row) * score;
         }
         let shift = top - TOP_SCORE;
-        vectorised(
-            #[inline(always)]
-            || by_row.iter_mut().for_each(|risk| *risk = exp((*risk - top).min(0.0) + TOP_SCORE)),
-        );
+        vectorised!(|| by_row.iter_mut().for_each(|risk| *risk = exp((*risk - top).min(0.0) + TOP_SCORE)));
         let mut by_slot = vec![0.0; 2 * n_times + 1];
         for (row, (risk, &slot)) in by_row.iter_mut().zip(&self.slots).enumerate() {
             *risk *= weights.get(row);
@@ -189,14 +186,11 @@ impl<'a> PartialLikelihood<'a> {
 
     fn add_by_slot(&self, block: &Block, risks: &Risks, sums: &mut [f64]) {
         let (matrix, rows) = (block.to_matrix(), block.rows());
-        vectorised(
-            #[inline(always)]
-            || {
-                for (z, row) in (0..rows.len()).map(|i| (matrix.col_as_slice(i), rows.get(i))) {
-                    add_scaled(&mut sums[self.slots[row] as usize * z.len()..], risks.by_row[row], z);
-                }
-            },
-        );
+        vectorised!(|| {
+            for (z, row) in (0..rows.len()).map(|i| (matrix.col_as_slice(i), rows.get(i))) {
+                add_scaled(&mut sums[self.slots[row] as usize * z.len()..], risks.by_row[row], z);
+            }
+        });
     }
 
     fn products_of_means(

@@ -270,10 +270,7 @@ impl Sandwich<'_> {
     fn add(&self, mut batch: Batch, first: usize, inverse_lengths: &[f64], totals: &mut Totals) -> Loadings {
         let mut loadings = self.contrasts().transpose() * &batch.directions;
         if self.power > 0.0 {
-            vectorised(
-                #[inline(always)]
-                || self.correct(&mut batch, &mut loadings, first, inverse_lengths, totals),
-            );
+            vectorised!(|| self.correct(&mut batch, &mut loadings, first, inverse_lengths, totals));
         }
         add_product(totals.covariance.as_mut(), batch.gradients.as_ref(), batch.gradients.transpose());
         Loadings(batch, loadings)

@@ -274,17 +274,14 @@ impl Laplace<'_, '_> {
             let slope = |((y, gradient), curvature): ((&f64, &f64), &f64), weight: f64| {
                 curvature * (1.0 + 2.0 * bend * (y + gradient / weight))
             };
-            vectorised(
-                #[inline(always)]
-                || match weights.0 {
-                    Some(all) => slopes
-                        .iter_mut()
-                        .zip(own)
-                        .zip(&all[rows])
-                        .for_each(|((form, own), &weight)| *form *= slope(own, weight)),
-                    None => slopes.iter_mut().zip(own).for_each(|(form, own)| *form *= slope(own, 1.0)),
-                },
-            );
+            vectorised!(|| match weights.0 {
+                Some(all) => slopes
+                    .iter_mut()
+                    .zip(own)
+                    .zip(&all[rows])
+                    .for_each(|((form, own), &weight)| *form *= slope(own, weight)),
+                None => slopes.iter_mut().zip(own).for_each(|(form, own)| *form *= slope(own, 1.0)),
+            });
         })?;
         let mut totals = structure.sums(&self.fixed);
         let mut adjoint = self.system.scaled(&totals, 1, true);

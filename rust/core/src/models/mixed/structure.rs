@@ -178,14 +178,11 @@ impl<'a> Crossing<'a> {
 /// Runs `kernel` with the usual sizes of two terms as constants, which unrolls its loops.
 #[inline(always)]
 pub fn with_sizes(sizes: [usize; 2], mut kernel: impl FnMut(usize, usize)) {
-    vectorised(
-        #[inline(always)]
-        || match sizes {
-            [1, 1] => kernel(1, 1),
-            [2, 2] => kernel(2, 2),
-            [first, second] => kernel(first, second),
-        },
-    );
+    vectorised!(|| match sizes {
+        [1, 1] => kernel(1, 1),
+        [2, 2] => kernel(2, 2),
+        [first, second] => kernel(first, second),
+    });
 }
 
 #[inline(always)]

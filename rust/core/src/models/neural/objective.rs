@@ -137,10 +137,11 @@ impl<'a> Objective<'a> {
         let loss = self.visit(parameters, batch, true, context)? / (self.mean_weight * batch.len() as f64);
         let gradient = &mut self.workers[0].gradient;
         for layer in &self.layers {
-            vectorised(
-                #[inline(always)]
-                || add_scaled(&mut gradient[layer.weights()], self.penalty, &parameters[layer.weights()]),
-            );
+            vectorised!(|| add_scaled(
+                &mut gradient[layer.weights()],
+                self.penalty,
+                &parameters[layer.weights()]
+            ));
         }
         Ok((loss, gradient))
     }

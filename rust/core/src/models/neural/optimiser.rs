@@ -69,27 +69,23 @@ impl Optimiser {
         let adam_rate = rate * (1.0 - SECOND_DECAY.powf(steps)).sqrt() / (1.0 - FIRST_DECAY.powf(steps));
         let pull = (10.0 / (steps + 9.0)).max(1.0 / span as f64);
         let Self { position, first, second, .. } = self;
-        vectorised(
-            #[inline(always)]
-            || {
-                let each = position.iter_mut().zip(first).zip(gradient);
-                if params.solver == Solver::Sgd {
-                    for ((position, first), gradient) in each {
-                        *first = flushed(momentum * *first + gradient);
-                        *position = flushed(*position - rate * (momentum * *first + gradient));
-                    }
-                } else {
-                    for (((position, first), gradient), second) in each.zip(second) {
-                        *first = flushed(FIRST_DECAY * *first + (1.0 - FIRST_DECAY) * gradient);
-                        *second =
-                            flushed(SECOND_DECAY * *second + (1.0 - SECOND_DECAY) * gradient * gradient);
-                        *position = flushed(*position - adam_rate * *first / (second.sqrt() + EPSILON));
-                    }
+        vectorised!(|| {
+            let each = position.iter_mut().zip(first).zip(gradient);
+            if params.solver == Solver::Sgd {
+                for ((position, first), gradient) in each {
+                    *first = flushed(momentum * *first + gradient);
+                    *position = flushed(*position - rate * (momentum * *first + gradient));
                 }
-                for (average, position) in average.iter_mut().zip(position) {
-                    *average = flushed(*average + pull * (*position - *average));
+            } else {
+                for (((position, first), gradient), second) in each.zip(second) {
+                    *first = flushed(FIRST_DECAY * *first + (1.0 - FIRST_DECAY) * gradient);
+                    *second = flushed(SECOND_DECAY * *second + (1.0 - SECOND_DECAY) * gradient * gradient);
+                    *position = flushed(*position - adam_rate * *first / (second.sqrt() + EPSILON));
                 }
-            },
-        );
+            }
+            for (average, position) in average.iter_mut().zip(position) {
+                *average = flushed(*average + pull * (*position - *average));
+            }
+        });
     }
 }

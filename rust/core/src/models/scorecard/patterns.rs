@@ -68,31 +68,25 @@ impl Patterns {
             }
             terms.iter().zip(parameters).for_each(|(term, &own)| add_scaled(&mut scores, own, &term.values));
             Logistic.evaluate(&scores, &self.targets, [&mut losses, &mut slopes, &mut curvatures]);
-            let loss = vectorised(
-                #[inline(always)]
-                || {
-                    let (mut loss, scaled) = (dot(&losses, &self.weights), &mut scores[..]);
-                    for ((slope, curvature), weight) in
-                        slopes.iter_mut().zip(&mut curvatures).zip(&self.weights)
-                    {
-                        (*slope, *curvature) = (*slope * weight, *curvature * weight);
+            let loss = vectorised!(|| {
+                let (mut loss, scaled) = (dot(&losses, &self.weights), &mut scores[..]);
+                for ((slope, curvature), weight) in slopes.iter_mut().zip(&mut curvatures).zip(&self.weights)
+                {
+                    (*slope, *curvature) = (*slope * weight, *curvature * weight);
+                }
+                for (a, term) in terms.iter().enumerate() {
+                    loss += term.ridge * parameters[a].powi(2) / 2.0;
+                    gradient[a] = dot(&slopes, &term.values) + term.ridge * parameters[a];
+                    for ((scaled, curvature), value) in scaled.iter_mut().zip(&curvatures).zip(&term.values) {
+                        *scaled = curvature * value;
                     }
-                    for (a, term) in terms.iter().enumerate() {
-                        loss += term.ridge * parameters[a].powi(2) / 2.0;
-                        gradient[a] = dot(&slopes, &term.values) + term.ridge * parameters[a];
-                        for ((scaled, curvature), value) in
-                            scaled.iter_mut().zip(&curvatures).zip(&term.values)
-                        {
-                            *scaled = curvature * value;
-                        }
-                        for b in 0..a + 1 {
-                            hessian[(a, b)] = dot(scaled, &terms[b].values);
-                        }
-                        hessian[(a, a)] += term.ridge;
+                    for b in 0..a + 1 {
+                        hessian[(a, b)] = dot(scaled, &terms[b].values);
                     }
-                    loss
-                },
-            );
+                    hessian[(a, a)] += term.ridge;
+                }
+                loss
+            });
             Ok(Derivatives { loss, gradient, hessian })
         };
         let least_decrement = LEAST_DECREMENT * self.weights.iter().sum::<f64>();

@@ -155,23 +155,20 @@ impl Rows<'_> {
         let of_target = Sums(std::array::from_fn(|lane| -f64::from(has_gradient && lane == 0)));
         let mut by_slot = vec![Sums::default(); self.candidates.n_slots];
         let Sample { weights, target, .. } = self.sample;
-        vectorised(
-            #[inline(always)]
-            || {
-                let by_slot = &mut by_slot[..];
-                for (block, first_row) in self.index.blocks.iter().zip((0..).step_by(BLOCK_ROWS)) {
-                    let mut start = 0;
-                    for (&end, row) in block.ends.iter().zip(first_row..) {
-                        let value = values[groups.of_row[row] as usize].plus(target[row], of_target);
-                        let own = Sums::default().plus(weights.get(row), value);
-                        for &slot in &block.slots[start..end] {
-                            by_slot[slot as usize] = by_slot[slot as usize].plus(1.0, own);
-                        }
-                        start = end;
+        vectorised!(|| {
+            let by_slot = &mut by_slot[..];
+            for (block, first_row) in self.index.blocks.iter().zip((0..).step_by(BLOCK_ROWS)) {
+                let mut start = 0;
+                for (&end, row) in block.ends.iter().zip(first_row..) {
+                    let value = values[groups.of_row[row] as usize].plus(target[row], of_target);
+                    let own = Sums::default().plus(weights.get(row), value);
+                    for &slot in &block.slots[start..end] {
+                        by_slot[slot as usize] = by_slot[slot as usize].plus(1.0, own);
                     }
+                    start = end;
                 }
-            },
-        );
+            }
+        });
         let pairs = groups.weights.iter().zip(values);
         let total = pairs.fold(Sums::default(), |sum, (&[negative, positive], &value)| {
             sum.plus(negative + positive, value).plus(positive, of_target)

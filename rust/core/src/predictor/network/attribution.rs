@@ -95,17 +95,14 @@ impl Network {
         let (mut sums, mut previous) = (self.parameters[first.biases()].to_vec(), base.to_vec());
         for steps in order.chunks(BLOCK_ROWS) {
             let block = pass.first_sums(steps.len());
-            vectorised(
-                #[inline(always)]
-                || {
-                    for ((_, terms), row) in steps.iter().zip(block.chunks_mut(first.width)) {
-                        for term in terms.clone() {
-                            add_scaled(&mut sums, inputs[term], &weights[term * first.width..]);
-                        }
-                        row.copy_from_slice(&sums);
+            vectorised!(|| {
+                for ((_, terms), row) in steps.iter().zip(block.chunks_mut(first.width)) {
+                    for term in terms.clone() {
+                        add_scaled(&mut sums, inputs[term], &weights[term * first.width..]);
                     }
-                },
-            );
+                    row.copy_from_slice(&sums);
+                }
+            });
             pass.finish(&self.parameters);
             for ((column, _), scores) in steps.iter().zip(pass.scores()) {
                 for (k, &score) in scores.iter().enumerate() {

@@ -24,27 +24,21 @@ pub enum Activation {
 
 impl Activation {
     fn apply(self, sums: &mut [f64]) {
-        vectorised(
-            #[inline(always)]
-            || match self {
-                Self::Relu => sums.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x }),
-                Self::Tanh => sums.iter_mut().for_each(|x| *x = 2.0 * Link::Logit.mean(2.0 * *x) - 1.0),
-                Self::Sigmoid => sums.iter_mut().for_each(|x| *x = Link::Logit.mean(*x)),
-            },
-        );
+        vectorised!(|| match self {
+            Self::Relu => sums.iter_mut().for_each(|x| *x = if *x < 0.0 { 0.0 } else { *x }),
+            Self::Tanh => sums.iter_mut().for_each(|x| *x = 2.0 * Link::Logit.mean(2.0 * *x) - 1.0),
+            Self::Sigmoid => sums.iter_mut().for_each(|x| *x = Link::Logit.mean(*x)),
+        });
     }
 
     /// Multiplies each delta by the slope at the unit's value.
     fn chain(self, values: &[f64], deltas: &mut [f64]) {
         let pairs = deltas.iter_mut().zip(values);
-        vectorised(
-            #[inline(always)]
-            || match self {
-                Self::Relu => pairs.for_each(|(delta, &y)| *delta = if y > 0.0 { *delta } else { 0.0 }),
-                Self::Tanh => pairs.for_each(|(delta, &y)| *delta *= 1.0 - y * y),
-                Self::Sigmoid => pairs.for_each(|(delta, &y)| *delta *= y * (1.0 - y)),
-            },
-        );
+        vectorised!(|| match self {
+            Self::Relu => pairs.for_each(|(delta, &y)| *delta = if y > 0.0 { *delta } else { 0.0 }),
+            Self::Tanh => pairs.for_each(|(delta, &y)| *delta *= 1.0 - y * y),
+            Self::Sigmoid => pairs.for_each(|(delta, &y)| *delta *= y * (1.0 - y)),
+        });
     }
 }
 

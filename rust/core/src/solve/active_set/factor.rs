@@ -100,21 +100,18 @@ impl Factor {
         for column in self.cells.chunks_mut(capacity).take(position) {
             column.copy_within(position + 1..size, position);
         }
-        vectorised(
-            #[inline(always)]
-            || {
-                for j in position + 1..size {
-                    let (before, from) = self.cells.split_at_mut(j * capacity);
-                    let (old, new) = (&from[j..size], &mut before[(j - 1) * capacity..][j - 1..size - 1]);
-                    let spare = &mut spare[j - position - 1..];
-                    let length = old[0].hypot(spare[0]);
-                    let (cosine, sine) = (old[0] / length, spare[0] / length);
-                    for ((new, &old), spare) in new.iter_mut().zip(old).zip(spare) {
-                        (*new, *spare) = (cosine * old + sine * *spare, cosine * *spare - sine * old);
-                    }
+        vectorised!(|| {
+            for j in position + 1..size {
+                let (before, from) = self.cells.split_at_mut(j * capacity);
+                let (old, new) = (&from[j..size], &mut before[(j - 1) * capacity..][j - 1..size - 1]);
+                let spare = &mut spare[j - position - 1..];
+                let length = old[0].hypot(spare[0]);
+                let (cosine, sine) = (old[0] / length, spare[0] / length);
+                for ((new, &old), spare) in new.iter_mut().zip(old).zip(spare) {
+                    (*new, *spare) = (cosine * old + sine * *spare, cosine * *spare - sine * old);
                 }
-            },
-        );
+            }
+        });
         self.members.remove(position);
     }
 

@@ -96,10 +96,7 @@ impl Cuts {
 
     #[inline(never)]
     fn score_block(&mut self) {
-        with_criterion!(self.criterion, |criterion| vectorised(
-            #[inline(always)]
-            || self.score_with(criterion)
-        ))
+        with_criterion!(self.criterion, |criterion| vectorised!(|| self.score_with(criterion)))
     }
 
     #[inline(always)]

@@ -22,23 +22,20 @@ impl Evaluation {
         let zeros = vec![[0.0; BLOCK_ROWS]; scores.len()];
         let mut found = Self { loss: 0.0, fitted: scores, slopes: zeros.clone(), curvatures: zeros };
         let mut losses = [0.0; BLOCK_ROWS];
-        vectorised(
-            #[inline(always)]
-            || {
-                match likelihood {
-                    Likelihood::Single(family) => {
-                        let (slopes, curvatures) = (&mut found.slopes[0], &mut found.curvatures[0]);
-                        let scores = &found.fitted[0][..targets.len()];
-                        family.expected_derivatives(scores, targets, [&mut losses, slopes, curvatures]);
-                        for i in 0..BLOCK_ROWS {
-                            (slopes[i], curvatures[i]) = (weights[i] * slopes[i], weights[i] * curvatures[i]);
-                        }
+        vectorised!(|| {
+            match likelihood {
+                Likelihood::Single(family) => {
+                    let (slopes, curvatures) = (&mut found.slopes[0], &mut found.curvatures[0]);
+                    let scores = &found.fitted[0][..targets.len()];
+                    family.expected_derivatives(scores, targets, [&mut losses, slopes, curvatures]);
+                    for i in 0..BLOCK_ROWS {
+                        (slopes[i], curvatures[i]) = (weights[i] * slopes[i], weights[i] * curvatures[i]);
                     }
-                    Likelihood::Multinomial(_) => found.of_classes(targets, weights, &mut losses),
                 }
-                found.loss = dot(&losses, weights);
-            },
-        );
+                Likelihood::Multinomial(_) => found.of_classes(targets, weights, &mut losses),
+            }
+            found.loss = dot(&losses, weights);
+        });
         found
     }
 
@@ -66,33 +63,26 @@ impl Evaluation {
         }
         let cell = |k: usize, l: usize| &spread[k.max(l) * (k.max(l) + 1) / 2 + k.min(l)];
         let mut slopes = Vec::from_iter((0..self.fitted.len()).map(|k| *cell(k, k)));
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut average = [0.0; BLOCK_ROWS];
-                for (k, slopes) in slopes.iter_mut().enumerate() {
-                    for (l, means) in self.fitted.iter().enumerate() {
-                        slopes
-                            .iter_mut()
-                            .zip(cell(k, l))
-                            .zip(means)
-                            .for_each(|((slope, x), p)| *slope -= 2.0 * x * p);
-                    }
-                    average
-                        .iter_mut()
-                        .zip(&*slopes)
-                        .zip(&self.fitted[k])
-                        .for_each(|((sum, x), p)| *sum += x * p);
-                }
-                for (slopes, means) in slopes.iter_mut().zip(&self.fitted) {
+        vectorised!(|| {
+            let mut average = [0.0; BLOCK_ROWS];
+            for (k, slopes) in slopes.iter_mut().enumerate() {
+                for (l, means) in self.fitted.iter().enumerate() {
                     slopes
                         .iter_mut()
+                        .zip(cell(k, l))
                         .zip(means)
-                        .zip(&average)
-                        .for_each(|((slope, p), mean)| *slope = p * (*slope - mean));
+                        .for_each(|((slope, x), p)| *slope -= 2.0 * x * p);
                 }
-            },
-        );
+                average.iter_mut().zip(&*slopes).zip(&self.fitted[k]).for_each(|((sum, x), p)| *sum += x * p);
+            }
+            for (slopes, means) in slopes.iter_mut().zip(&self.fitted) {
+                slopes
+                    .iter_mut()
+                    .zip(means)
+                    .zip(&average)
+                    .for_each(|((slope, p), mean)| *slope = p * (*slope - mean));
+            }
+        });
         slopes
     }
 
@@ -132,26 +122,23 @@ fn of_own_class(scores: &[PerRow], targets: &[f64]) -> PerRow {
 /// The most by which changes in the scores harm the fit of a row, and the most by which they favour one.
 /// Any change harms a target that a finite score fits best.
 pub fn margins(likelihood: Likelihood, changes: &[PerRow], targets: &[f64]) -> [f64; 2] {
-    vectorised(
-        #[inline(always)]
-        || match likelihood {
-            Likelihood::Single(family) => {
-                let [low, high] = family.unreachable_targets();
-                let margin = |y: f64, change: f64| {
-                    let side = f64::from(y == high) - f64::from(y == low);
-                    side * change - (1.0 - side.abs()) * change.abs()
-                };
-                let harm = greatest_of_pairs(targets, &changes[0], |y, change| -margin(y, change));
-                [harm, greatest_of_pairs(targets, &changes[0], margin)]
+    vectorised!(|| match likelihood {
+        Likelihood::Single(family) => {
+            let [low, high] = family.unreachable_targets();
+            let margin = |y: f64, change: f64| {
+                let side = f64::from(y == high) - f64::from(y == low);
+                side * change - (1.0 - side.abs()) * change.abs()
+            };
+            let harm = greatest_of_pairs(targets, &changes[0], |y, change| -margin(y, change));
+            [harm, greatest_of_pairs(targets, &changes[0], margin)]
+        }
+        Likelihood::Multinomial(_) => {
+            let (own, mut most) = (&of_own_class(changes, targets)[..targets.len()], [0.0f64; 2]);
+            for other in changes.iter().chain([&[0.0; BLOCK_ROWS]]) {
+                most[0] = most[0].max(greatest_of_pairs(own, other, |own, other| other - own));
+                most[1] = most[1].max(greatest_of_pairs(own, other, |own, other| own - other));
             }
-            Likelihood::Multinomial(_) => {
-                let (own, mut most) = (&of_own_class(changes, targets)[..targets.len()], [0.0f64; 2]);
-                for other in changes.iter().chain([&[0.0; BLOCK_ROWS]]) {
-                    most[0] = most[0].max(greatest_of_pairs(own, other, |own, other| other - own));
-                    most[1] = most[1].max(greatest_of_pairs(own, other, |own, other| own - other));
-                }
-                most
-            }
-        },
-    )
+            most
+        }
+    })
 }

@@ -207,31 +207,28 @@ impl Pass<'_> {
                     (rows.take(sample.target), trials.map_or(vec![1.0; rows.len()], |all| rows.take(all)));
                 let (shifts, n_rows) = (offsets.map(|all| rows.take(all)), rows.len() as f64);
                 sample.weights.read(rows, &mut weights);
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        let (w, total) = (&weights[..y.len()], sum(&weights[..y.len()]));
-                        let [offset, exposure] = match &shifts {
-                            Some(shifts) => [dot(w, shifts), sum_pairs(w, shifts, |w, shift| w * exp(shift))],
-                            None => [0.0, total],
-                        };
-                        let own = [
-                            total,
-                            dot(w, &y),
-                            sum_pairs(w, &y, |w, y| w * y.abs()),
-                            offset,
-                            exposure,
-                            n_rows,
-                            sum_pairs(w, &n, |w, n| w / n),
-                            sum_pairs(w, &n, |w, n| f64::from(w != n)),
-                            sum_pairs(w, &n, |_, n| f64::from(n != 1.0)),
-                            f64::from(shifts.is_some()),
-                            sum_pairs(w, &y, |_, y| is_fraction(y, 0.0)),
-                            sum_pairs(w, &y, |w, y| is_fraction(w * y, WHOLE_WITHIN)),
-                        ];
-                        add_scaled(&mut sums, 1.0, &own);
-                    },
-                );
+                vectorised!(|| {
+                    let (w, total) = (&weights[..y.len()], sum(&weights[..y.len()]));
+                    let [offset, exposure] = match &shifts {
+                        Some(shifts) => [dot(w, shifts), sum_pairs(w, shifts, |w, shift| w * exp(shift))],
+                        None => [0.0, total],
+                    };
+                    let own = [
+                        total,
+                        dot(w, &y),
+                        sum_pairs(w, &y, |w, y| w * y.abs()),
+                        offset,
+                        exposure,
+                        n_rows,
+                        sum_pairs(w, &n, |w, n| w / n),
+                        sum_pairs(w, &n, |w, n| f64::from(w != n)),
+                        sum_pairs(w, &n, |_, n| f64::from(n != 1.0)),
+                        f64::from(shifts.is_some()),
+                        sum_pairs(w, &y, |_, y| is_fraction(y, 0.0)),
+                        sum_pairs(w, &y, |w, y| is_fraction(w * y, WHOLE_WITHIN)),
+                    ];
+                    add_scaled(&mut sums, 1.0, &own);
+                });
                 if n_outputs > 1 {
                     y.iter().zip(weights).for_each(|(&class, weight)| sums[12 + class as usize] += weight);
                 }
@@ -265,16 +262,13 @@ impl Pass<'_> {
                 let products = &mut products[k * (k + 1) / 2..];
                 for (other, products) in found.fitted[..k].iter().zip(&mut *products) {
                     let mut across = *weights;
-                    vectorised(
-                        #[inline(always)]
-                        || {
-                            across
-                                .iter_mut()
-                                .zip(&found.fitted[k])
-                                .zip(other)
-                                .for_each(|((cell, p), q)| *cell *= -p * q)
-                        },
-                    );
+                    vectorised!(|| {
+                        across
+                            .iter_mut()
+                            .zip(&found.fitted[k])
+                            .zip(other)
+                            .for_each(|((cell, p), q)| *cell *= -p * q)
+                    });
                     block.add_products(Some(&across), products);
                 }
                 block.add_products(Some(curvatures), &mut products[k]);

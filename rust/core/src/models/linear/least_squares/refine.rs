@@ -62,12 +62,7 @@ pub fn residual_sums(
     } else {
         (TASK_CELLS / width).max(BLOCK_ROWS).max(4 * (p - numbers.len()))
     };
-    let part = |rows| {
-        Ok(vectorised(
-            #[inline(always)]
-            || sums_within(sample, (&labels, &numbers), coefficients, rows),
-        ))
-    };
+    let part = |rows| Ok(vectorised!(|| sums_within(sample, (&labels, &numbers), coefficients, rows)));
     let (squares, mut sums) =
         context.reduce(0..sample.n_rows(), grain, &part, &|(squares, mut sums), more| {
             sums.iter_mut().zip(more.1).for_each(|(sum, more)| sum.add_scaled(1.0, more));

@@ -116,29 +116,23 @@ impl<'a> Descent<'a> {
     }
 
     fn apply(&self, members: &[usize], changes: &[f64], shift: &mut Shift) {
-        vectorised(
-            #[inline(always)]
-            || {
-                for (&j, &change) in members.iter().zip(changes) {
-                    self.visit(j, shift, false, |_| change);
-                }
-            },
-        );
+        vectorised!(|| {
+            for (&j, &change) in members.iter().zip(changes) {
+                self.visit(j, shift, false, |_| change);
+            }
+        });
     }
 
     fn gradient_changes(&self, members: &[usize], shift: &mut Shift) -> Vec<f64> {
         let mut changes = vec![0.0; members.len()];
-        vectorised(
-            #[inline(always)]
-            || {
-                for (&j, out) in members.iter().zip(&mut changes) {
-                    self.visit(j, shift, true, |change| {
-                        *out = change;
-                        0.0
-                    });
-                }
-            },
-        );
+        vectorised!(|| {
+            for (&j, out) in members.iter().zip(&mut changes) {
+                self.visit(j, shift, true, |change| {
+                    *out = change;
+                    0.0
+                });
+            }
+        });
         changes
     }
 
@@ -196,27 +190,23 @@ impl<'a> Descent<'a> {
         gradient: &[f64],
         shift: &mut Shift,
     ) -> f64 {
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut steepest: f64 = 0.0;
-                for (k, &j) in members.iter().enumerate() {
-                    if let Some(&later) = members.get(k + AHEAD) {
-                        self.columns.expect_stored(self.coordinates[later].term);
-                    }
-                    self.visit(j, shift, true, |change| {
-                        let (term_penalty, old, curvature) =
-                            (penalties[j], values[j], self.axes[j].curvature);
-                        steepest = steepest.max(term_penalty.slope(old, gradient[j] + change).abs());
-                        let pull = curvature * old - (gradient[j] + change);
-                        values[j] = (pull.abs() - term_penalty.absolute).max(0.0).copysign(pull)
-                            / (curvature + term_penalty.square);
-                        values[j] - old
-                    });
+        vectorised!(|| {
+            let mut steepest: f64 = 0.0;
+            for (k, &j) in members.iter().enumerate() {
+                if let Some(&later) = members.get(k + AHEAD) {
+                    self.columns.expect_stored(self.coordinates[later].term);
                 }
-                steepest
-            },
-        )
+                self.visit(j, shift, true, |change| {
+                    let (term_penalty, old, curvature) = (penalties[j], values[j], self.axes[j].curvature);
+                    steepest = steepest.max(term_penalty.slope(old, gradient[j] + change).abs());
+                    let pull = curvature * old - (gradient[j] + change);
+                    values[j] = (pull.abs() - term_penalty.absolute).max(0.0).copysign(pull)
+                        / (curvature + term_penalty.square);
+                    values[j] - old
+                });
+            }
+            steepest
+        })
     }
 
     /// Conjugate gradients over `members` with their signs fixed, then as much of that step as helps

@@ -79,24 +79,20 @@ impl Curvature {
         for rows in chunks(rows, BLOCK_ROWS) {
             context.check()?;
             let factors = self.between(first, second, rows.clone());
-            vectorised(
-                #[inline(always)]
-                || {
-                    for ((tile, block), factors) in
-                        tiles.iter().zip(&mut blocks).zip([None, Some(&factors[..])])
-                    {
-                        for (j, term) in tile.iter().map(|&at| coordinates[at].term).enumerate() {
-                            if let Some(&later) = tile.get(j + 2) {
-                                columns.expect(coordinates[later].term, rows.clone());
-                            }
-                            let cells = &mut block.col_as_slice_mut(j)[..rows.len()];
-                            cells.fill(0.0);
-                            let piece = columns.piece(term, rows.clone(), &mut buffer);
-                            piece.add_to(cells, columns.penalty.gains[term], factors);
+            vectorised!(|| {
+                for ((tile, block), factors) in tiles.iter().zip(&mut blocks).zip([None, Some(&factors[..])])
+                {
+                    for (j, term) in tile.iter().map(|&at| coordinates[at].term).enumerate() {
+                        if let Some(&later) = tile.get(j + 2) {
+                            columns.expect(coordinates[later].term, rows.clone());
                         }
+                        let cells = &mut block.col_as_slice_mut(j)[..rows.len()];
+                        cells.fill(0.0);
+                        let piece = columns.piece(term, rows.clone(), &mut buffer);
+                        piece.add_to(cells, columns.penalty.gains[term], factors);
                     }
-                },
-            );
+                }
+            });
             let [left, right] = blocks.each_ref().map(|block| block.subrows(0, rows.len()));
             add(product.as_mut(), left.transpose(), right);
         }

@@ -169,15 +169,12 @@ impl<'a> Sweep<'a> {
         let mut centred = Mat::<f64>::zeros(n_terms, ABREAST);
         for band in chunks(0..rows.len(), ABREAST) {
             let cells = &cells[(rows.start + band.start) * n_terms..][..band.len() * n_terms];
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (k, row) in cells.chunks_exact(n_terms).enumerate() {
-                        let out = centred.col_as_slice_mut(k).iter_mut();
-                        out.zip(row).zip(centres).for_each(|((out, x), centre)| *out = x - centre);
-                    }
-                },
-            );
+            vectorised!(|| {
+                for (k, row) in cells.chunks_exact(n_terms).enumerate() {
+                    let out = centred.col_as_slice_mut(k).iter_mut();
+                    out.zip(row).zip(centres).for_each(|((out, x), centre)| *out = x - centre);
+                }
+            });
             visit(band.clone(), &Group::of(band.len(), |k| centred.col_as_slice(k)));
         }
     }

@@ -129,13 +129,10 @@ impl<'a> BlockLoss<'a> {
             let (losses, hessians) = buffer.split_at_mut(rows.len());
             let scores = self.with_offsets(rows.clone(), scores);
             family.derivatives(&scores, &self.target[rows], [losses, slopes, hessians]);
-            return vectorised(
-                #[inline(always)]
-                || {
-                    slopes.iter_mut().zip(shares).for_each(|(slope, share)| *slope *= share);
-                    dot(losses, shares)
-                },
-            );
+            return vectorised!(|| {
+                slopes.iter_mut().zip(shares).for_each(|(slope, share)| *slope *= share);
+                dot(losses, shares)
+            });
         }
         let mut losses = softmax_by_class(rows.len(), scores, slopes);
         for (i, &class) in self.target[rows.clone()].iter().enumerate() {

@@ -115,17 +115,14 @@ fn mean_squared_error(fit: &Fit, moments: &Moments) -> f64 {
     let mut residual = vec![0.0; target + 1];
     fit.coefficients.iter().for_each(|&(j, value)| residual[j] = value);
     residual[target] = -1.0;
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut scatter = 0.0;
-            for (j, &value) in residual.iter().enumerate().filter(|(_, value)| **value != 0.0) {
-                let column = moments.scatter.col_as_slice(j);
-                scatter += value * (value * column[j] + 2.0 * dot(&column[..j], &residual));
-            }
-            scatter.max(0.0) / moments.weight + (fit.intercepts[0] + dot(&residual, &moments.means)).powi(2)
-        },
-    )
+    vectorised!(|| {
+        let mut scatter = 0.0;
+        for (j, &value) in residual.iter().enumerate().filter(|(_, value)| **value != 0.0) {
+            let column = moments.scatter.col_as_slice(j);
+            scatter += value * (value * column[j] + 2.0 * dot(&column[..j], &residual));
+        }
+        scatter.max(0.0) / moments.weight + (fit.intercepts[0] + dot(&residual, &moments.means)).powi(2)
+    })
 }
 
 impl Solver for MomentSolver<'_> {

@@ -186,18 +186,15 @@ fn explore(
     mut work: usize,
     limits: Limits,
 ) -> Result<bool> {
-    let outcome = vectorised(
-        #[inline(always)]
-        || {
-            while work > 0
-                && let Some(node) = stack.pop()
-            {
-                work = work.saturating_sub(node.work());
-                node.visit(incumbents, stack, limits)?;
-            }
-            Ok(())
-        },
-    );
+    let outcome = vectorised!(|| {
+        while work > 0
+            && let Some(node) = stack.pop()
+        {
+            work = work.saturating_sub(node.work());
+            node.visit(incumbents, stack, limits)?;
+        }
+        Ok(())
+    });
     match outcome {
         Err(Error::Cancelled) => limits.context.check().map(|()| false),
         ended => ended.map(|()| true),

@@ -140,14 +140,11 @@ fn pivoted_cholesky(gram: &Gram, context: &Context) -> Result<Vec<Vec<f64>>> {
     {
         context.check()?;
         let (mut column, length) = (gram.row(k)[..p].to_vec(), left[k].sqrt());
-        vectorised(
-            #[inline(always)]
-            || {
-                for earlier in &columns {
-                    add_scaled(&mut column, -earlier[k], earlier);
-                }
-            },
-        );
+        vectorised!(|| {
+            for earlier in &columns {
+                add_scaled(&mut column, -earlier[k], earlier);
+            }
+        });
         for (cell, left) in column.iter_mut().zip(&mut left) {
             *cell /= length;
             *left -= *cell * *cell;

@@ -65,15 +65,12 @@ impl Regression {
                 continue;
             }
             context.check()?;
-            vectorised(
-                #[inline(always)]
-                || {
-                    if let Some(test) = &mut self.test {
-                        test.follow(&self.train, k);
-                    }
-                    self.train.sweep(k);
-                },
-            );
+            vectorised!(|| {
+                if let Some(test) = &mut self.test {
+                    test.follow(&self.train, k);
+                }
+                self.train.sweep(k);
+            });
             self.swept[k] = enters;
         }
         Ok(())

@@ -64,13 +64,10 @@ impl<'a> Batch<'a> {
     pub fn by_sums<M: Measure>(&self, measure: &M, limit: SizeLimit) -> Losses {
         let mut losses = Losses { leaf: [[0; LANES]; 2], split: [[0; LANES]; 2] };
         for first in (0..self.n_lanes).step_by(BLOCK) {
-            vectorised(
-                #[inline(always)]
-                || match limit {
-                    Some(limit) => self.block(measure, Some(limit), first, &mut losses),
-                    None => self.block(measure, None, first, &mut losses),
-                },
-            );
+            vectorised!(|| match limit {
+                Some(limit) => self.block(measure, Some(limit), first, &mut losses),
+                None => self.block(measure, None, first, &mut losses),
+            });
         }
         losses
     }
@@ -117,13 +114,10 @@ impl<'a> Batch<'a> {
     }
 
     fn counting<T: Count>(&self, errors: &Errors) -> Losses {
-        vectorised(
-            #[inline(always)]
-            || match errors.n_classes {
-                2 => self.two_classes::<T>(errors),
-                _ => self.many_classes::<T>(errors),
-            },
-        )
+        vectorised!(|| match errors.n_classes {
+            2 => self.two_classes::<T>(errors),
+            _ => self.many_classes::<T>(errors),
+        })
     }
 
     /// With weights signed by class, a leaf gets right (weight + |sum|)/2. So the best stump cuts

@@ -145,21 +145,15 @@ impl Coder {
 
 impl ColumnCoder {
     fn code(&self, cells: &[f64], ranks: &mut [u32], lanes: &mut std::slice::IterMut<Lane>) {
-        vectorised(
-            #[inline(always)]
-            || {
-                self.ranker.rank(cells, ranks);
-                for (&RankLane { first_rank, missing }, lane) in self.rank_lanes.iter().zip(&mut *lanes) {
-                    for ((byte, rank), cell) in lane.0.iter_mut().zip(&*ranks).zip(cells) {
-                        *byte = if cell.is_nan() {
-                            missing
-                        } else {
-                            rank.saturating_sub(first_rank).min(255) as u8
-                        };
-                    }
+        vectorised!(|| {
+            self.ranker.rank(cells, ranks);
+            for (&RankLane { first_rank, missing }, lane) in self.rank_lanes.iter().zip(&mut *lanes) {
+                for ((byte, rank), cell) in lane.0.iter_mut().zip(&*ranks).zip(cells) {
+                    *byte =
+                        if cell.is_nan() { missing } else { rank.saturating_sub(first_rank).min(255) as u8 };
                 }
-            },
-        );
+            }
+        });
         let Some(first) = self.level_lanes.first() else { return };
         let (codes, missing) = (ranks, first.by_code.len() as u32 - 1);
         for (code, &cell) in codes.iter_mut().zip(cells) {
@@ -168,16 +162,13 @@ impl ColumnCoder {
         let mut answers = [0; TILE_ROWS];
         for LevelLanes { by_code, n_lanes } in &self.level_lanes {
             answers.iter_mut().zip(&*codes).for_each(|(answers, &code)| *answers = by_code[code as usize]);
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (byte, lane) in (0..*n_lanes as u32).zip(&mut *lanes) {
-                        for (cell, answers) in lane.0.iter_mut().zip(&answers) {
-                            *cell = (answers >> (8 * byte)) as u8;
-                        }
+            vectorised!(|| {
+                for (byte, lane) in (0..*n_lanes as u32).zip(&mut *lanes) {
+                    for (cell, answers) in lane.0.iter_mut().zip(&answers) {
+                        *cell = (answers >> (8 * byte)) as u8;
                     }
-                },
-            );
+                }
+            });
         }
     }
 }

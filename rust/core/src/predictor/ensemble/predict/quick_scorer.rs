@@ -173,28 +173,25 @@ impl QuickScorer {
             &mut far
         });
         let (lines, words) = both.split_at_mut(self.n_lines);
-        vectorised(
-            #[inline(always)]
-            || {
-                // The stages of many columns are on their way from memory before the first is applied.
-                for (first, columns) in (0..).step_by(COLUMNS_AHEAD).zip(self.columns.chunks(COLUMNS_AHEAD)) {
-                    let mut stages = [0; COLUMNS_AHEAD];
-                    for (k, column) in columns.iter().enumerate() {
-                        stages[k] = column.stage_of(cell(first + k), self.stride, self.n_lines);
-                    }
-                    for (k, column) in columns.iter().enumerate() {
-                        column.apply(cell(first + k), stages[k], self.stride, members, lines, words);
-                    }
+        vectorised!(|| {
+            // The stages of many columns are on their way from memory before the first is applied.
+            for (first, columns) in (0..).step_by(COLUMNS_AHEAD).zip(self.columns.chunks(COLUMNS_AHEAD)) {
+                let mut stages = [0; COLUMNS_AHEAD];
+                for (k, column) in columns.iter().enumerate() {
+                    stages[k] = column.stage_of(cell(first + k), self.stride, self.n_lines);
                 }
-                intersect(lines, words);
-                for (sum, terms) in sums.iter_mut().zip(&self.terms) {
-                    let value = |&Term { first_bit, first_value }: &Term| {
-                        self.values[first_value as usize + first_set(lines, first_bit as usize)]
-                    };
-                    *sum = terms.iter().fold(0.0, |sum, term| sum + value(term));
+                for (k, column) in columns.iter().enumerate() {
+                    column.apply(cell(first + k), stages[k], self.stride, members, lines, words);
                 }
-            },
-        );
+            }
+            intersect(lines, words);
+            for (sum, terms) in sums.iter_mut().zip(&self.terms) {
+                let value = |&Term { first_bit, first_value }: &Term| {
+                    self.values[first_value as usize + first_set(lines, first_bit as usize)]
+                };
+                *sum = terms.iter().fold(0.0, |sum, term| sum + value(term));
+            }
+        });
     }
 }
 

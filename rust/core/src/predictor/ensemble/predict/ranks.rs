@@ -123,27 +123,24 @@ mod permuted {
 
         /// Returns the number of cells that it has served.
         pub fn rank(&self, cells: &[f64], ranks: &mut [u32]) -> usize {
-            vectorised(
-                #[inline(always)]
-                || {
-                    let (avx, cells) = (self.simd.avx512f, cells.as_chunks::<{ 8 * ABREAST }>().0);
-                    for (&cells, ranks) in cells.iter().zip(ranks.as_chunks_mut::<{ 8 * ABREAST }>().0) {
-                        let (cells, mut nodes) = (cast(cells), [avx._mm512_setzero_si512(); ABREAST]);
-                        for level in &self.levels {
-                            match level.len() {
-                                1 => descend::<1>(self.simd, level, &cells, &mut nodes),
-                                2 => descend::<2>(self.simd, level, &cells, &mut nodes),
-                                4 => descend::<4>(self.simd, level, &cells, &mut nodes),
-                                _ => descend::<8>(self.simd, level, &cells, &mut nodes),
-                            }
-                        }
-                        for (ranks, nodes) in ranks.as_chunks_mut::<8>().0.iter_mut().zip(nodes) {
-                            *ranks = cast(avx._mm512_cvtepi64_epi32(nodes));
+            vectorised!(|| {
+                let (avx, cells) = (self.simd.avx512f, cells.as_chunks::<{ 8 * ABREAST }>().0);
+                for (&cells, ranks) in cells.iter().zip(ranks.as_chunks_mut::<{ 8 * ABREAST }>().0) {
+                    let (cells, mut nodes) = (cast(cells), [avx._mm512_setzero_si512(); ABREAST]);
+                    for level in &self.levels {
+                        match level.len() {
+                            1 => descend::<1>(self.simd, level, &cells, &mut nodes),
+                            2 => descend::<2>(self.simd, level, &cells, &mut nodes),
+                            4 => descend::<4>(self.simd, level, &cells, &mut nodes),
+                            _ => descend::<8>(self.simd, level, &cells, &mut nodes),
                         }
                     }
-                    8 * ABREAST * cells.len()
-                },
-            )
+                    for (ranks, nodes) in ranks.as_chunks_mut::<8>().0.iter_mut().zip(nodes) {
+                        *ranks = cast(avx._mm512_cvtepi64_epi32(nodes));
+                    }
+                }
+                8 * ABREAST * cells.len()
+            })
         }
     }
 

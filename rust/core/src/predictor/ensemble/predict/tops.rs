@@ -113,22 +113,19 @@ impl TreeTop {
 /// Only tests on levels need their masks, which are a quarter of the work.
 #[inline(always)]
 fn route_tile<const HAS_LEVELS: bool, const ROWS: usize>(moves: &[Move], lanes: &[Lane], out: &mut Lane) {
-    vectorised(
-        #[inline(always)]
-        || {
-            for (part, out) in out.0.as_chunks_mut::<ROWS>().0.iter_mut().enumerate() {
-                let mut exits = [0; ROWS];
-                for &Move { test, from, to } in moves {
-                    let mask = if HAS_LEVELS { test.mask } else { u8::MAX };
-                    let bytes = &lanes[test.lane as usize].0.as_chunks::<ROWS>().0[part];
-                    for (exit, &byte) in exits.iter_mut().zip(bytes) {
-                        *exit = if (*exit == from) & (byte & mask > test.limit) { to } else { *exit };
-                    }
+    vectorised!(|| {
+        for (part, out) in out.0.as_chunks_mut::<ROWS>().0.iter_mut().enumerate() {
+            let mut exits = [0; ROWS];
+            for &Move { test, from, to } in moves {
+                let mask = if HAS_LEVELS { test.mask } else { u8::MAX };
+                let bytes = &lanes[test.lane as usize].0.as_chunks::<ROWS>().0[part];
+                for (exit, &byte) in exits.iter_mut().zip(bytes) {
+                    *exit = if (*exit == from) & (byte & mask > test.limit) { to } else { *exit };
                 }
-                *out = exits;
             }
-        },
-    );
+            *out = exits;
+        }
+    });
 }
 
 /// The tops of all of a model's trees, on lanes that they share.

@@ -57,22 +57,17 @@ fn add_looked_up<const CHUNKS: usize>(
 ) -> usize {
     use pulp::cast;
 
-    crate::runtime::simd::vectorised(
-        #[inline(always)]
-        || {
-            // A copy, which can stay in registers.
-            let (avx, chunks): (_, [Chunk; CHUNKS]) =
-                (simd.avx512f, std::array::from_fn(|chunk| chunks[chunk]));
-            let sums = sums.as_chunks_mut::<8>().0;
-            for (sums, &exits) in sums.iter_mut().zip(exits.as_chunks::<8>().0) {
-                let exits = avx._mm512_cvtepu8_epi64(cast([exits, [0; 8]]));
-                *sums = cast(
-                    avx._mm512_add_pd(cast(*sums), super::lookup::look_up::<CHUNKS>(simd, &chunks, exits)),
-                );
-            }
-            8 * sums.len()
-        },
-    )
+    crate::runtime::simd::vectorised!(|| {
+        // A copy, which can stay in registers.
+        let (avx, chunks): (_, [Chunk; CHUNKS]) = (simd.avx512f, std::array::from_fn(|chunk| chunks[chunk]));
+        let sums = sums.as_chunks_mut::<8>().0;
+        for (sums, &exits) in sums.iter_mut().zip(exits.as_chunks::<8>().0) {
+            let exits = avx._mm512_cvtepu8_epi64(cast([exits, [0; 8]]));
+            *sums =
+                cast(avx._mm512_add_pd(cast(*sums), super::lookup::look_up::<CHUNKS>(simd, &chunks, exits)));
+        }
+        8 * sums.len()
+    })
 }
 
 #[cfg(test)]

@@ -174,10 +174,7 @@ impl Search<'_> {
             is_first = false;
         }
         let tags = &mut tags.0[start..][..n_bins.next_multiple_of(PADDING)];
-        vectorised(
-            #[inline(always)]
-            || tags.iter_mut().zip(first_tag..).for_each(|(place, tag)| *place = tag),
-        );
+        vectorised!(|| tags.iter_mut().zip(first_tag..).for_each(|(place, tag)| *place = tag));
     }
 }
 

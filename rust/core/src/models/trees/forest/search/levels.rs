@@ -100,15 +100,12 @@ fn add_rows(
 /// Σ w·y², in fixed point so that the sum vectorises. No target is above 1, and so no term above 2³⁰.
 fn squared_targets(words: &[Word], counts: Counts) -> f64 {
     const UNIT: f64 = (1 << 20) as f64;
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut total = 0u64;
-            for &word in words {
-                let row = counts.unpack(word);
-                total += (row.sum * row.sum * UNIT / row.weight + ROUNDER).to_bits() - ROUNDER.to_bits();
-            }
-            total as f64 / UNIT
-        },
-    )
+    vectorised!(|| {
+        let mut total = 0u64;
+        for &word in words {
+            let row = counts.unpack(word);
+            total += (row.sum * row.sum * UNIT / row.weight + ROUNDER).to_bits() - ROUNDER.to_bits();
+        }
+        total as f64 / UNIT
+    })
 }

@@ -197,20 +197,16 @@ impl<'a> Search<'a> {
             let (to_share, rounder) = (1.0 / range, if count == 0 { 0.0 } else { ROUNDER * step });
             self.words.resize(cases.len(), 0);
             let words = &mut self.words[..];
-            let total = vectorised(
-                #[inline(always)]
-                move || {
-                    let mut total = 0;
-                    for (word, case) in words.iter_mut().zip(cases) {
-                        let weight = case.weight * scale;
-                        let weight = if weight > step { weight } else { step } + rounder - rounder;
-                        *word =
-                            round(weight * ((case.target - low) * to_share)) << 32 | round(weight) | count;
-                        total += *word;
-                    }
-                    total
-                },
-            );
+            let total = vectorised!(move || {
+                let mut total = 0;
+                for (word, case) in words.iter_mut().zip(cases) {
+                    let weight = case.weight * scale;
+                    let weight = if weight > step { weight } else { step } + rounder - rounder;
+                    *word = round(weight * ((case.target - low) * to_share)) << 32 | round(weight) | count;
+                    total += *word;
+                }
+                total
+            });
             let Sums { weight, sum } = self.counts.unpack(total);
             (node.weight, node.sums[0], self.total) = (weight, sum, total);
         } else {
@@ -338,18 +334,15 @@ fn unpack_all(
     len: usize,
     is_first: bool,
 ) {
-    vectorised(
-        #[inline(always)]
-        || {
-            for ((weight, sum), &word) in
-                weights.iter_mut().zip(sums).zip(&words[..len.next_multiple_of(PADDING)])
-            {
-                let left = counts.unpack(if counts.allows(word) { word } else { 0 });
-                *weight = left.weight + if is_first { 0.0 } else { *weight };
-                *sum = left.sum;
-            }
-        },
-    )
+    vectorised!(|| {
+        for ((weight, sum), &word) in
+            weights.iter_mut().zip(sums).zip(&words[..len.next_multiple_of(PADDING)])
+        {
+            let left = counts.unpack(if counts.allows(word) { word } else { 0 });
+            *weight = left.weight + if is_first { 0.0 } else { *weight };
+            *sum = left.sum;
+        }
+    })
 }
 
 #[cfg(test)]
