@@ -1,8 +1,9 @@
 //! Products with several dense terms abreast, which keeps as many streams from memory in flight.
 
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
 use crate::runtime::prefetch_far;
+use crate::runtime::simd::with_simd;
 
 /// The vectors that one pass multiplies with every term. A row of them is a cache line.
 pub const BUNDLE: usize = 8;
@@ -55,17 +56,17 @@ impl<'a> Group<'a> {
 
     /// out += Σ scale · (term − centre).
     pub fn add_to(&self, scales: [f64; ABREAST], out: &mut [f64]) {
-        crate::runtime::simd::instructions().dispatch(AddTo(self, scales, out));
+        with_simd!(|simd| add_to(simd, self, scales, out));
     }
 
     /// Each (term − centre) · vector.
     pub fn dots(&self, vector: &[f64]) -> [f64; ABREAST] {
-        crate::runtime::simd::instructions().dispatch(Dots(self, vector))
+        with_simd!(|simd| dots(simd, self, vector))
     }
 
     /// Each (term − centre) times each of the vectors that `lines` interleaves.
     pub fn products(&self, lines: &[Line]) -> [Line; ABREAST] {
-        crate::runtime::simd::instructions().dispatch(Products(self, lines))
+        with_simd!(|simd| products(simd, self, lines))
     }
 
     #[inline(always)]
@@ -84,87 +85,65 @@ impl<'a> Group<'a> {
     }
 }
 
-struct AddTo<'a>(&'a Group<'a>, [f64; ABREAST], &'a mut [f64]);
-
-impl WithSimd for AddTo<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Self(group, scales, out) = self;
-        let (whole, rest) = S::as_mut_simd_f64s(out);
-        let (cells, centres) = group.vectors(simd, whole.len());
-        for (i, out) in whole.iter_mut().enumerate() {
-            for k in 0..ABREAST {
-                prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
-                let centred = simd.sub_f64s(cells[k][i], centres[k]);
-                *out = simd.mul_add_e_f64s(centred, simd.splat_f64s(scales[k]), *out);
-            }
-        }
-        for (out, row) in rest.iter_mut().zip(whole.len() * S::F64_LANES..) {
-            *out += (0..ABREAST).map(|k| scales[k] * group.centred(k, row)).sum::<f64>();
-        }
-    }
-}
-
-struct Dots<'a>(&'a Group<'a>, &'a [f64]);
-
-impl WithSimd for Dots<'_> {
-    type Output = [f64; ABREAST];
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self(group, vector) = self;
-        let (whole, rest) = S::as_simd_f64s(vector);
-        let (cells, centres) = group.vectors(simd, whole.len());
-        let mut sums = [simd.splat_f64s(0.0); ABREAST];
-        for (i, &factor) in whole.iter().enumerate() {
-            for k in 0..ABREAST {
-                prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
-                sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(cells[k][i], centres[k]), factor, sums[k]);
-            }
-        }
-        let mut dots = [0.0; ABREAST];
+#[inline(always)]
+fn add_to<S: Simd>(simd: S, group: &Group, scales: [f64; ABREAST], out: &mut [f64]) {
+    let (whole, rest) = S::as_mut_simd_f64s(out);
+    let (cells, centres) = group.vectors(simd, whole.len());
+    for (i, out) in whole.iter_mut().enumerate() {
         for k in 0..ABREAST {
-            let last =
-                rest.iter().zip(whole.len() * S::F64_LANES..).map(|(v, row)| v * group.centred(k, row));
-            dots[k] = simd.reduce_sum_f64s(sums[k]) + last.sum::<f64>();
+            prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
+            let centred = simd.sub_f64s(cells[k][i], centres[k]);
+            *out = simd.mul_add_e_f64s(centred, simd.splat_f64s(scales[k]), *out);
         }
-        dots
+    }
+    for (out, row) in rest.iter_mut().zip(whole.len() * S::F64_LANES..) {
+        *out += (0..ABREAST).map(|k| scales[k] * group.centred(k, row)).sum::<f64>();
     }
 }
 
-struct Products<'a>(&'a Group<'a>, &'a [Line]);
+#[inline(always)]
+fn dots<S: Simd>(simd: S, group: &Group, vector: &[f64]) -> [f64; ABREAST] {
+    let (whole, rest) = S::as_simd_f64s(vector);
+    let (cells, centres) = group.vectors(simd, whole.len());
+    let mut sums = [simd.splat_f64s(0.0); ABREAST];
+    for (i, &factor) in whole.iter().enumerate() {
+        for k in 0..ABREAST {
+            prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
+            sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(cells[k][i], centres[k]), factor, sums[k]);
+        }
+    }
+    let mut dots = [0.0; ABREAST];
+    for k in 0..ABREAST {
+        let last = rest.iter().zip(whole.len() * S::F64_LANES..).map(|(v, row)| v * group.centred(k, row));
+        dots[k] = simd.reduce_sum_f64s(sums[k]) + last.sum::<f64>();
+    }
+    dots
+}
 
-impl WithSimd for Products<'_> {
-    type Output = [Line; ABREAST];
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self(group, lines) = self;
-        let (mut cells, mut products) = (group.cells, [[0.0; BUNDLE]; ABREAST]);
-        cells.iter_mut().for_each(|cells| *cells = &cells[..lines.len()]);
-        // Eight sums are under way at once: of fewer terms, where a line takes several vectors.
-        let per_line = BUNDLE / S::F64_LANES;
-        for first in (0..ABREAST).step_by(S::F64_LANES) {
-            let mut sums = [simd.splat_f64s(0.0); ABREAST];
-            for (i, line) in lines.iter().enumerate() {
-                if first == 0 {
-                    prefetch_far(group.upcoming[i % ABREAST].wrapping_add(i - i % ABREAST));
-                }
-                for (k, sum) in sums.iter_mut().enumerate() {
-                    let (term, factors) = (first + k / per_line, S::as_simd_f64s(line).0[k % per_line]);
-                    let centred =
-                        simd.sub_f64s(simd.splat_f64s(cells[term][i]), simd.splat_f64s(group.centres[term]));
-                    *sum = simd.mul_add_e_f64s(centred, factors, *sum);
-                }
+#[inline(always)]
+fn products<S: Simd>(simd: S, group: &Group, lines: &[Line]) -> [Line; ABREAST] {
+    let (mut cells, mut products) = (group.cells, [[0.0; BUNDLE]; ABREAST]);
+    cells.iter_mut().for_each(|cells| *cells = &cells[..lines.len()]);
+    // Eight sums are under way at once: of fewer terms, where a line takes several vectors.
+    let per_line = BUNDLE / S::F64_LANES;
+    for first in (0..ABREAST).step_by(S::F64_LANES) {
+        let mut sums = [simd.splat_f64s(0.0); ABREAST];
+        for (i, line) in lines.iter().enumerate() {
+            if first == 0 {
+                prefetch_far(group.upcoming[i % ABREAST].wrapping_add(i - i % ABREAST));
             }
-            for (k, sum) in sums.into_iter().enumerate() {
-                S::as_mut_simd_f64s(&mut products[first + k / per_line]).0[k % per_line] = sum;
+            for (k, sum) in sums.iter_mut().enumerate() {
+                let (term, factors) = (first + k / per_line, S::as_simd_f64s(line).0[k % per_line]);
+                let centred =
+                    simd.sub_f64s(simd.splat_f64s(cells[term][i]), simd.splat_f64s(group.centres[term]));
+                *sum = simd.mul_add_e_f64s(centred, factors, *sum);
             }
         }
-        products
+        for (k, sum) in sums.into_iter().enumerate() {
+            S::as_mut_simd_f64s(&mut products[first + k / per_line]).0[k % per_line] = sum;
+        }
     }
+    products
 }
 
 /// sum += scale · line.
@@ -191,8 +170,7 @@ mod tests {
             let lines: Vec<Line> = (0..n_rows).map(|i| std::array::from_fn(|t| cell(t, i))).collect();
             let first: Vec<f64> = lines.iter().map(|line| line[0]).collect();
 
-            let (products, dots) =
-                (simd.vectorize(Products(&group, &lines)), simd.vectorize(Dots(&group, &first)));
+            let (products, dots) = (products(simd, &group, &lines), dots(simd, &group, &first));
             for j in 0..ABREAST {
                 let plain: Line =
                     std::array::from_fn(|t| (0..n_rows).map(|i| centred(i, j) * lines[i][t]).sum());
@@ -201,7 +179,7 @@ mod tests {
                 assert_eq!((products[j], by_lines, dots[j]), (plain, plain, plain[0]));
             }
             let mut sums = vec![1.0; n_rows];
-            simd.vectorize(AddTo(&group, dots, &mut sums));
+            add_to(simd, &group, dots, &mut sums);
             for (i, &sum) in sums.iter().enumerate() {
                 assert_eq!(sum, 1.0 + (0..ABREAST).map(|j| dots[j] * centred(i, j)).sum::<f64>());
             }

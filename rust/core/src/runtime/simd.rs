@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pulp::Arch;
+use pulp::{Arch, Simd};
 
 /// The widest vector instructions of this processor, or AVX2 if `GLASSFIT_NO_AVX512` is set.
 #[inline(always)]
@@ -57,6 +57,32 @@ macro_rules! vectorised_closure {
     ($($kernel:tt)+) => { $crate::runtime::simd::vectorised(#[inline(always)] $($kernel)+) };
 }
 pub(crate) use vectorised_closure as vectorised;
+
+/// Runs `kernel` compiled for the instructions of `simd`.
+#[inline(always)]
+pub fn run_with<S: Simd, T>(simd: S, kernel: impl FnOnce(S) -> T) -> T {
+    simd.vectorize(
+        #[inline(always)]
+        || kernel(simd),
+    )
+}
+
+/// As [`vectorised!`], for a kernel that is written in vector operations and is generic over their width.
+macro_rules! with_simd {
+    ($($kernel:tt)+) => {{
+        use $crate::runtime::simd::{instructions, run_with};
+        match instructions() {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V4(simd) => run_with(simd, #[inline(always)] $($kernel)+),
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3(simd) => run_with(simd, #[inline(always)] $($kernel)+),
+            #[cfg(target_arch = "aarch64")]
+            pulp::Arch::Neon(simd) => run_with(simd, #[inline(always)] $($kernel)+),
+            _ => run_with(pulp::Scalar::new(), #[inline(always)] $($kernel)+),
+        }
+    }};
+}
+pub(crate) use with_simd;
 
 /// Independent partial sums in a reduction: enough to fill four 512-bit registers.
 pub const LANES: usize = 32;

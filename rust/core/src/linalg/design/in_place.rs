@@ -1,13 +1,13 @@
 //! A block of dense rows that already lie one after another. Only their products need a copy.
 
 use faer::Mat;
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
 use super::Design;
 use super::panels::Panels;
 use crate::data::Rows;
 use crate::runtime::prefetch_far;
-use crate::runtime::simd::{instructions, sum};
+use crate::runtime::simd::{sum, with_simd};
 
 /// Shorter rows fill too few vectors.
 pub const FEWEST_COLUMNS: usize = 16;
@@ -54,12 +54,12 @@ impl<'a> RowsInPlace<'a> {
     }
 
     pub fn scores(&self, coefficients: &[f64], scores: &mut [f64]) {
-        instructions().dispatch(Scores(self, coefficients, &mut scores[..self.rows[0].len()]));
+        with_simd!(|simd| scores_of(simd, self, coefficients, &mut scores[..self.rows[0].len()]));
     }
 
     pub fn add_sums(&self, factors: &[f64], sums: &mut [f64]) {
         let (factors, width) = (&factors[..self.rows[0].len()], self.design.origin.len());
-        instructions().dispatch(AddSums(self, factors, &mut sums[..width]));
+        with_simd!(|simd| add_sums_of(simd, self, factors, &mut sums[..width]));
         sums[width] += sum(factors);
     }
 
@@ -83,64 +83,48 @@ impl<'a> RowsInPlace<'a> {
     }
 }
 
-struct Scores<'a>(&'a RowsInPlace<'a>, &'a [f64], &'a mut [f64]);
-
-impl WithSimd for Scores<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Self(block, coefficients, scores) = self;
-        let (width, zero) = (block.design.origin.len(), simd.splat_f64s(0.0));
-        let ((origin, last_origin), (slopes, last_slopes)) =
-            (S::as_simd_f64s(&block.design.origin), S::as_simd_f64s(&coefficients[..width]));
-        let (last_origin, last_slopes) =
-            (simd.partial_load_f64s(last_origin), simd.partial_load_f64s(last_slopes));
-        for (band, scores) in scores.chunks_mut(ABREAST).enumerate() {
-            let ((rows, rests), mut sums) = (block.band(simd, band * ABREAST), [zero; ABREAST]);
-            for (j, (&origin, &slopes)) in origin.iter().zip(slopes).enumerate() {
-                for k in 0..ABREAST {
-                    prefetch_far(std::ptr::from_ref(&rows[k][j]).cast::<f64>().wrapping_add(AHEAD * width));
-                    sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(rows[k][j], origin), slopes, sums[k]);
-                }
-            }
-            let mut totals = [coefficients[width]; ABREAST];
+#[inline(always)]
+fn scores_of<S: Simd>(simd: S, block: &RowsInPlace, coefficients: &[f64], scores: &mut [f64]) {
+    let (width, zero) = (block.design.origin.len(), simd.splat_f64s(0.0));
+    let ((origin, last_origin), (slopes, last_slopes)) =
+        (S::as_simd_f64s(&block.design.origin), S::as_simd_f64s(&coefficients[..width]));
+    let (last_origin, last_slopes) =
+        (simd.partial_load_f64s(last_origin), simd.partial_load_f64s(last_slopes));
+    for (band, scores) in scores.chunks_mut(ABREAST).enumerate() {
+        let ((rows, rests), mut sums) = (block.band(simd, band * ABREAST), [zero; ABREAST]);
+        for (j, (&origin, &slopes)) in origin.iter().zip(slopes).enumerate() {
             for k in 0..ABREAST {
-                let sums = simd.mul_add_e_f64s(simd.sub_f64s(rests[k], last_origin), last_slopes, sums[k]);
-                totals[k] += simd.reduce_sum_f64s(sums);
+                prefetch_far(std::ptr::from_ref(&rows[k][j]).cast::<f64>().wrapping_add(AHEAD * width));
+                sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(rows[k][j], origin), slopes, sums[k]);
             }
-            scores.iter_mut().zip(totals).for_each(|(score, total)| *score = total);
         }
+        let mut totals = [coefficients[width]; ABREAST];
+        for k in 0..ABREAST {
+            let sums = simd.mul_add_e_f64s(simd.sub_f64s(rests[k], last_origin), last_slopes, sums[k]);
+            totals[k] += simd.reduce_sum_f64s(sums);
+        }
+        scores.iter_mut().zip(totals).for_each(|(score, total)| *score = total);
     }
 }
 
-struct AddSums<'a>(&'a RowsInPlace<'a>, &'a [f64], &'a mut [f64]);
-
-impl WithSimd for AddSums<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Self(block, factors, sums) = self;
-        let ((origin, last_origin), (sums, last_sums)) =
-            (S::as_simd_f64s(&block.design.origin), S::as_mut_simd_f64s(sums));
-        let (last_origin, mut last) =
-            (simd.partial_load_f64s(last_origin), simd.partial_load_f64s(last_sums));
-        for (band, factors) in factors.chunks(ABREAST).enumerate() {
-            let ((rows, rests), mut scales) =
-                (block.band(simd, band * ABREAST), [simd.splat_f64s(0.0); ABREAST]);
-            for k in 0..ABREAST {
-                scales[k] = simd.splat_f64s(factors.get(k).copied().unwrap_or(0.0));
-                last = simd.mul_add_e_f64s(simd.sub_f64s(rests[k], last_origin), scales[k], last);
-            }
-            for (j, (sum, &origin)) in sums.iter_mut().zip(origin).enumerate() {
-                let mut total = *sum;
-                for k in 0..ABREAST {
-                    total = simd.mul_add_e_f64s(simd.sub_f64s(rows[k][j], origin), scales[k], total);
-                }
-                *sum = total;
-            }
+#[inline(always)]
+fn add_sums_of<S: Simd>(simd: S, block: &RowsInPlace, factors: &[f64], sums: &mut [f64]) {
+    let ((origin, last_origin), (sums, last_sums)) =
+        (S::as_simd_f64s(&block.design.origin), S::as_mut_simd_f64s(sums));
+    let (last_origin, mut last) = (simd.partial_load_f64s(last_origin), simd.partial_load_f64s(last_sums));
+    for (band, factors) in factors.chunks(ABREAST).enumerate() {
+        let ((rows, rests), mut scales) = (block.band(simd, band * ABREAST), [simd.splat_f64s(0.0); ABREAST]);
+        for k in 0..ABREAST {
+            scales[k] = simd.splat_f64s(factors.get(k).copied().unwrap_or(0.0));
+            last = simd.mul_add_e_f64s(simd.sub_f64s(rests[k], last_origin), scales[k], last);
         }
-        simd.partial_store_f64s(last_sums, last);
+        for (j, (sum, &origin)) in sums.iter_mut().zip(origin).enumerate() {
+            let mut total = *sum;
+            for k in 0..ABREAST {
+                total = simd.mul_add_e_f64s(simd.sub_f64s(rows[k][j], origin), scales[k], total);
+            }
+            *sum = total;
+        }
     }
+    simd.partial_store_f64s(last_sums, last);
 }

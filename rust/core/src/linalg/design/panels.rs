@@ -3,12 +3,12 @@
 use std::slice::Chunks;
 
 use faer::Mat;
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
 use super::BLOCK_ROWS;
 use crate::data::{Column, RUN, Rows, Table, common_slot};
 use crate::runtime::prefetch_far;
-use crate::runtime::simd::vectorised;
+use crate::runtime::simd::{vectorised, with_simd};
 
 /// The columns of a panel. A row of it is one cache line.
 pub const PANEL: usize = 8;
@@ -262,7 +262,7 @@ impl<'a> Panels<'a> {
     }
 
     pub fn add_products(&mut self, weights: Option<&[f64]>, lower: &mut Mat<f64>) {
-        crate::runtime::simd::instructions().dispatch(AddProducts { panels: self, weights, lower });
+        with_simd!(|simd| add_products_of(simd, self, weights, lower));
     }
 }
 
@@ -296,58 +296,46 @@ fn one_line_at_a_time() {
     std::hint::black_box(());
 }
 
-struct AddProducts<'a, 'b> {
-    panels: &'a mut Panels<'b>,
-    weights: Option<&'a [f64]>,
-    lower: &'a mut Mat<f64>,
-}
-
-impl WithSimd for AddProducts<'_, '_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let Panels { n_rows, ref cells, ref mut scratch, ref upcoming, .. } = *self.panels;
-        let (n_panels, lower) = (cells.ncols(), self.lower);
-        let group = if S::F64_LANES == PANEL { GROUP } else { 1 };
-        let n_tiles: usize = (0..n_panels).step_by(group).map(|first| n_panels.min(first + group)).sum();
-        let n_pauses = n_tiles * n_rows.div_ceil(STRETCH);
-        let upcoming = &mut upcoming.chunks(upcoming.len() / n_pauses + 1);
-        for first in (0..n_panels).step_by(group) {
-            let size = group.min(n_panels - first);
-            let mut left: [&[Line]; GROUP] = [&[]; GROUP];
-            if let Some(weights) = self.weights {
-                for k in 0..size {
-                    let weighted = lines_mut(scratch, k, n_rows).iter_mut();
-                    for ((out, line), &weight) in weighted.zip(lines(cells, first + k, n_rows)).zip(weights) {
-                        for (out, &vector) in
-                            S::as_mut_simd_f64s(out).0.iter_mut().zip(S::as_simd_f64s(line).0)
-                        {
-                            *out = simd.mul_f64s(vector, simd.splat_f64s(weight));
-                        }
+#[inline(always)]
+fn add_products_of<S: Simd>(simd: S, panels: &mut Panels, weights: Option<&[f64]>, lower: &mut Mat<f64>) {
+    let Panels { n_rows, ref cells, ref mut scratch, ref upcoming, .. } = *panels;
+    let n_panels = cells.ncols();
+    let group = if S::F64_LANES == PANEL { GROUP } else { 1 };
+    let n_tiles: usize = (0..n_panels).step_by(group).map(|first| n_panels.min(first + group)).sum();
+    let n_pauses = n_tiles * n_rows.div_ceil(STRETCH);
+    let upcoming = &mut upcoming.chunks(upcoming.len() / n_pauses + 1);
+    for first in (0..n_panels).step_by(group) {
+        let size = group.min(n_panels - first);
+        let mut left: [&[Line]; GROUP] = [&[]; GROUP];
+        if let Some(weights) = weights {
+            for k in 0..size {
+                let weighted = lines_mut(scratch, k, n_rows).iter_mut();
+                for ((out, line), &weight) in weighted.zip(lines(cells, first + k, n_rows)).zip(weights) {
+                    for (out, &vector) in S::as_mut_simd_f64s(out).0.iter_mut().zip(S::as_simd_f64s(line).0) {
+                        *out = simd.mul_f64s(vector, simd.splat_f64s(weight));
                     }
                 }
             }
-            for (k, left) in left[..size].iter_mut().enumerate() {
-                *left = match self.weights {
-                    Some(_) => lines(scratch, k, n_rows),
-                    None => lines(cells, first + k, n_rows),
-                };
-            }
-            for panel in 0..first + size {
-                // Panels of the group that lie above the diagonal are skipped.
-                let top = first.max(panel);
-                let (left, right) = (&left[top - first..size], lines(cells, panel, n_rows));
-                let corner = (top * PANEL, panel * PANEL);
-                // Each shape keeps its sums within the registers of its processors.
-                match (S::F64_LANES, left.len()) {
-                    (8, 3) => add_tiles::<S, 3, 8>(simd, left, right, corner, lower, upcoming),
-                    (8, 2) => add_tiles::<S, 2, 8>(simd, left, right, corner, lower, upcoming),
-                    (8, _) => add_tiles::<S, 1, 8>(simd, left, right, corner, lower, upcoming),
-                    (4, _) => add_tiles::<S, 2, 4>(simd, left, right, corner, lower, upcoming),
-                    (2, _) => add_tiles::<S, 4, 4>(simd, left, right, corner, lower, upcoming),
-                    _ => add_tiles::<S, 8, 2>(simd, left, right, corner, lower, upcoming),
-                }
+        }
+        for (k, left) in left[..size].iter_mut().enumerate() {
+            *left = match weights {
+                Some(_) => lines(scratch, k, n_rows),
+                None => lines(cells, first + k, n_rows),
+            };
+        }
+        for panel in 0..first + size {
+            // Panels of the group that lie above the diagonal are skipped.
+            let top = first.max(panel);
+            let (left, right) = (&left[top - first..size], lines(cells, panel, n_rows));
+            let corner = (top * PANEL, panel * PANEL);
+            // Each shape keeps its sums within the registers of its processors.
+            match (S::F64_LANES, left.len()) {
+                (8, 3) => add_tiles::<S, 3, 8>(simd, left, right, corner, lower, upcoming),
+                (8, 2) => add_tiles::<S, 2, 8>(simd, left, right, corner, lower, upcoming),
+                (8, _) => add_tiles::<S, 1, 8>(simd, left, right, corner, lower, upcoming),
+                (4, _) => add_tiles::<S, 2, 4>(simd, left, right, corner, lower, upcoming),
+                (2, _) => add_tiles::<S, 4, 4>(simd, left, right, corner, lower, upcoming),
+                _ => add_tiles::<S, 8, 2>(simd, left, right, corner, lower, upcoming),
             }
         }
     }
@@ -413,7 +401,7 @@ mod tests {
             let mut lower = Mat::zeros(width.next_multiple_of(PANEL), width.next_multiple_of(PANEL));
             panels.scores(&factors[..width], &mut scores);
             panels.add_sums(&factors, &mut sums);
-            simd.vectorize(AddProducts { panels: &mut panels, weights: Some(&factors), lower: &mut lower });
+            add_products_of(simd, &mut panels, Some(&factors), &mut lower);
             for (i, &score) in scores.iter().enumerate() {
                 assert_eq!(score, (0..width).map(|j| factors[j] * z(i, j)).sum::<f64>());
             }

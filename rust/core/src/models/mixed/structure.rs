@@ -175,9 +175,14 @@ impl<'a> Crossing<'a> {
     }
 }
 
-/// Runs `kernel` with the usual sizes of two terms as constants, which unrolls its loops.
+/// Runs a closure with the usual sizes of two terms as constants, which unrolls its loops.
+macro_rules! with_sizes {
+    ($sizes:expr, $($kernel:tt)+) => { $crate::models::mixed::structure::run_sized($sizes, #[inline(always)] $($kernel)+) };
+}
+pub(super) use with_sizes;
+
 #[inline(always)]
-pub fn with_sizes(sizes: [usize; 2], mut kernel: impl FnMut(usize, usize)) {
+pub fn run_sized(sizes: [usize; 2], mut kernel: impl FnMut(usize, usize)) {
     vectorised!(|| match sizes {
         [1, 1] => kernel(1, 1),
         [2, 2] => kernel(2, 2),
@@ -317,23 +322,14 @@ impl<'a> Structure<'a> {
     pub fn add_scores(&self, effects: &[f64], rows: Range<usize>, scores: &mut [f64]) {
         for term in &self.terms {
             let (effects, codes) = (&effects[term.span(1)], &term.codes[rows.clone()]);
-            with_sizes(
-                [term.size; 2],
-                #[inline(always)]
-                |size, _| {
-                    let values = term.values(rows.clone(), size);
-                    add_by_row(
-                        scores,
-                        #[inline(always)]
-                        |i| {
-                            short_dot(
-                                &values[i * size..][..size],
-                                &effects[codes[i] as usize * size..][..size],
-                            )
-                        },
-                    );
-                },
-            );
+            with_sizes!([term.size; 2], |size, _| {
+                let values = term.values(rows.clone(), size);
+                add_by_row(
+                    scores,
+                    #[inline(always)]
+                    |i| short_dot(&values[i * size..][..size], &effects[codes[i] as usize * size..][..size]),
+                );
+            });
         }
     }
 
@@ -341,19 +337,15 @@ impl<'a> Structure<'a> {
     pub fn sums(&self, values: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.n_effects];
         for term in &self.terms {
-            with_sizes(
-                [term.size; 2],
-                #[inline(always)]
-                |size, _| {
-                    add_by_run(
-                        term.codes,
-                        size,
-                        &mut sums[term.span(1)],
-                        #[inline(always)]
-                        |row, run| add_scaled_few(run, values[row], term.values(row..row + 1, size)),
-                    );
-                },
-            );
+            with_sizes!([term.size; 2], |size, _| {
+                add_by_run(
+                    term.codes,
+                    size,
+                    &mut sums[term.span(1)],
+                    #[inline(always)]
+                    |row, run| add_scaled_few(run, values[row], term.values(row..row + 1, size)),
+                );
+            });
         }
         sums
     }
@@ -363,19 +355,15 @@ impl<'a> Structure<'a> {
         let (width, rows) = (values.nrows(), first_row..first_row + values.ncols());
         for term in &self.terms {
             let sums = &mut sums[term.span(width)];
-            with_sizes(
-                [term.size; 2],
-                #[inline(always)]
-                |size, _| {
-                    let own = term.values(rows.clone(), size).chunks_exact(size);
-                    for (i, (&level, own)) in term.codes[rows.clone()].iter().zip(own).enumerate() {
-                        for (a, &scale) in own.iter().enumerate() {
-                            let sums = &mut sums[(level as usize * size + a) * width..][..width];
-                            add_scaled_few(sums, scale, values.col_as_slice(i));
-                        }
+            with_sizes!([term.size; 2], |size, _| {
+                let own = term.values(rows.clone(), size).chunks_exact(size);
+                for (i, (&level, own)) in term.codes[rows.clone()].iter().zip(own).enumerate() {
+                    for (a, &scale) in own.iter().enumerate() {
+                        let sums = &mut sums[(level as usize * size + a) * width..][..width];
+                        add_scaled_few(sums, scale, values.col_as_slice(i));
                     }
-                },
-            );
+                }
+            });
         }
     }
 
@@ -383,24 +371,20 @@ impl<'a> Structure<'a> {
     pub fn products(&self, weights: Weights, context: &Context) -> Result<Vec<Vec<f64>>> {
         context.map(&self.crossings, |crossing| {
             let ([g, h], mut blocks) = (self.pair(crossing), vec![0.0; crossing.positions.len()]);
-            with_sizes(
-                [g.size, h.size],
-                #[inline(always)]
-                |m, n| {
-                    add_by_run(
-                        &crossing.block_of_row,
-                        m * n,
-                        &mut blocks,
-                        #[inline(always)]
-                        |row, run| {
-                            let (first, second) = (g.values(row..row + 1, m), h.values(row..row + 1, n));
-                            for b in 0..n {
-                                add_scaled_few(&mut run[b * m..][..m], weights.get(row) * second[b], first);
-                            }
-                        },
-                    );
-                },
-            );
+            with_sizes!([g.size, h.size], |m, n| {
+                add_by_run(
+                    &crossing.block_of_row,
+                    m * n,
+                    &mut blocks,
+                    #[inline(always)]
+                    |row, run| {
+                        let (first, second) = (g.values(row..row + 1, m), h.values(row..row + 1, n));
+                        for b in 0..n {
+                            add_scaled_few(&mut run[b * m..][..m], weights.get(row) * second[b], first);
+                        }
+                    },
+                );
+            });
             Ok(blocks)
         })
     }
@@ -410,24 +394,20 @@ impl<'a> Structure<'a> {
         for (crossing, blocks) in self.crossings.iter().zip(blocks) {
             let ([g, h], times) = (self.pair(crossing), crossing.multiplicity());
             let owners = &crossing.block_of_row[rows.clone()];
-            with_sizes(
-                [g.size, h.size],
-                #[inline(always)]
-                |m, n| {
-                    let (first, second) = (g.values(rows.clone(), m), h.values(rows.clone(), n));
-                    add_by_row(
-                        forms,
-                        #[inline(always)]
-                        |i| {
-                            let (cells, mut form) = (&blocks[owners[i] as usize * m * n..][..m * n], 0.0);
-                            for (b, value) in second[i * n..][..n].iter().enumerate() {
-                                form += value * short_dot(&cells[b * m..][..m], &first[i * m..][..m]);
-                            }
-                            times * form
-                        },
-                    );
-                },
-            );
+            with_sizes!([g.size, h.size], |m, n| {
+                let (first, second) = (g.values(rows.clone(), m), h.values(rows.clone(), n));
+                add_by_row(
+                    forms,
+                    #[inline(always)]
+                    |i| {
+                        let (cells, mut form) = (&blocks[owners[i] as usize * m * n..][..m * n], 0.0);
+                        for (b, value) in second[i * n..][..n].iter().enumerate() {
+                            form += value * short_dot(&cells[b * m..][..m], &first[i * m..][..m]);
+                        }
+                        times * form
+                    },
+                );
+            });
         }
     }
 
@@ -435,22 +415,18 @@ impl<'a> Structure<'a> {
     pub fn subtract_product(&self, blocks: &[Vec<f64>], values: &[f64], width: usize, totals: &mut [f64]) {
         for (crossing, blocks) in self.crossings.iter().zip(blocks) {
             let ([g, h], is_diagonal) = (self.pair(crossing), crossing.is_diagonal());
-            with_sizes(
-                [g.size, h.size],
-                #[inline(always)]
-                |m, n| {
-                    for (&[j, k], cells) in crossing.levels.iter().zip(blocks.chunks_exact(m * n)) {
-                        for (at, &cell) in cells.iter().enumerate() {
-                            let a = (g.start + j as usize * m + at % m) * width;
-                            let b = (h.start + k as usize * n + at / m) * width;
-                            add_scaled_few(&mut totals[a..][..width], -cell, &values[b..][..width]);
-                            if !is_diagonal {
-                                add_scaled_few(&mut totals[b..][..width], -cell, &values[a..][..width]);
-                            }
+            with_sizes!([g.size, h.size], |m, n| {
+                for (&[j, k], cells) in crossing.levels.iter().zip(blocks.chunks_exact(m * n)) {
+                    for (at, &cell) in cells.iter().enumerate() {
+                        let a = (g.start + j as usize * m + at % m) * width;
+                        let b = (h.start + k as usize * n + at / m) * width;
+                        add_scaled_few(&mut totals[a..][..width], -cell, &values[b..][..width]);
+                        if !is_diagonal {
+                            add_scaled_few(&mut totals[b..][..width], -cell, &values[a..][..width]);
                         }
                     }
-                },
-            );
+                }
+            });
         }
     }
 }

@@ -100,26 +100,21 @@ impl<'a> System<'a> {
                 map_into(map.as_ref(), values, products);
                 continue;
             }
-            with_sizes(
-                [term.size; 2],
-                #[inline(always)]
-                |size, _| {
-                    let levels =
-                        values.chunks_exact(size * width).zip(products.chunks_exact_mut(size * width));
-                    for (values, products) in levels {
-                        for row in 0..size {
-                            for (column, &cell) in lambda.row(row).iter().enumerate().take(row + 1) {
-                                let (to, from) = if is_transposed { (column, row) } else { (row, column) };
-                                add_scaled_few(
-                                    &mut products[to * width..][..width],
-                                    cell,
-                                    &values[from * width..],
-                                );
-                            }
+            with_sizes!([term.size; 2], |size, _| {
+                let levels = values.chunks_exact(size * width).zip(products.chunks_exact_mut(size * width));
+                for (values, products) in levels {
+                    for row in 0..size {
+                        for (column, &cell) in lambda.row(row).iter().enumerate().take(row + 1) {
+                            let (to, from) = if is_transposed { (column, row) } else { (row, column) };
+                            add_scaled_few(
+                                &mut products[to * width..][..width],
+                                cell,
+                                &values[from * width..],
+                            );
                         }
                     }
-                },
-            );
+                }
+            });
         }
         products
     }

@@ -5,7 +5,7 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
 /// Rows of the right factor and of the result are padded to a multiple of this.
 pub const PADDING: usize = 8;
@@ -72,7 +72,19 @@ pub struct Product<'a> {
 
 impl Product<'_> {
     pub fn run(self) {
-        crate::runtime::simd::instructions().dispatch(self);
+        crate::runtime::simd::with_simd!(|simd| self.panels(simd));
+    }
+
+    #[inline(always)]
+    fn panels<S: Simd>(mut self, simd: S) {
+        let mut column = 0;
+        while column < self.width {
+            column += match (self.width - column) / S::F64_LANES {
+                4.. if S::REGISTER_COUNT >= 32 => self.panel::<S, 4>(simd, column),
+                2.. => self.panel::<S, 2>(simd, column),
+                _ => self.panel::<S, 1>(simd, column),
+            };
+        }
     }
 
     #[inline(always)]
@@ -123,22 +135,6 @@ impl Product<'_> {
     }
 }
 
-impl WithSimd for Product<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        let mut column = 0;
-        while column < self.width {
-            column += match (self.width - column) / S::F64_LANES {
-                4.. if S::REGISTER_COUNT >= 32 => self.panel::<S, 4>(simd, column),
-                2.. => self.panel::<S, 2>(simd, column),
-                _ => self.panel::<S, 1>(simd, column),
-            };
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -151,7 +147,7 @@ mod tests {
             for left in [Strided::rows(&cells, depth), Strided::rows(&cells, n_rows).transposed()] {
                 let mut out = vec![f64::NAN; n_rows * width];
                 Product { left, right: &right, width, start: Some(&start), out: &mut out }.run();
-                Product { left, right: &right, width, start: None, out: &mut out }.with_simd(pulp::Scalar);
+                Product { left, right: &right, width, start: None, out: &mut out }.panels(pulp::Scalar);
                 for (at, cell) in out.into_iter().enumerate() {
                     let (i, j) = (at / width, at % width);
                     let terms =

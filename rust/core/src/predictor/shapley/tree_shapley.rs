@@ -9,7 +9,7 @@
 //! edge credits its column with that sum times its change in g, so the cost is edges × points. Rows
 //! lie side by side in vectors, and a row's values do not depend on its neighbours.
 
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
 use super::edges::EdgeList;
 pub use super::edges::mean_values;
@@ -50,15 +50,8 @@ pub fn shapley_values(
     context.map(blocks, |(rows, out)| {
         let (n_rows, stride) = (rows.len(), rows.len().next_multiple_of(GROUP_ROWS));
         let cells = tested.read(table, rows, stride);
-        let credits = crate::runtime::simd::instructions().dispatch(Block {
-            members,
-            tested,
-            cells,
-            n_rows,
-            stride,
-            n_outputs,
-            context,
-        })?;
+        let block = Block { members, tested, cells, n_rows, stride, n_outputs, context };
+        let credits = crate::runtime::simd::with_simd!(|simd| block.all_credits(simd))?;
         for (row, out) in out.chunks_mut(width).enumerate() {
             for (place, &column) in tested.columns.iter().enumerate() {
                 for output in 0..n_outputs {
@@ -83,20 +76,16 @@ struct Block<'a> {
     context: &'a Context,
 }
 
-impl WithSimd for Block<'_> {
+impl Block<'_> {
     /// Tested columns × outputs × `stride`.
-    type Output = Result<Vec<f64>>;
-
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+    fn all_credits<S: Simd>(self, simd: S) -> Result<Vec<f64>> {
         match self.n_rows > 2 * S::F64_LANES {
             true => self.credits::<S, VECTORS>(simd),
             false => self.credits::<S, 1>(simd),
         }
     }
-}
 
-impl Block<'_> {
     #[inline(always)]
     fn credits<S: Simd, const V: usize>(&self, simd: S) -> Result<Vec<f64>> {
         // As vectors, the numbers are aligned.

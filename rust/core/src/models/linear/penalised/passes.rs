@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use faer::Mat;
-use pulp::{Simd, WithSimd};
+use pulp::Simd;
 
 use super::columns::{AHEAD, Columns, Piece};
 use super::penalty::Coordinate;
 use crate::Result;
 use crate::linalg::column_group::{ABREAST, BUNDLE, Group, Line, add_line, padded};
-use crate::runtime::simd::{add_scaled, vectorised};
+use crate::runtime::simd::{add_scaled, vectorised, with_simd};
 use crate::runtime::{Context, chunks, prefetch_far};
 
 const TASK_TERMS: usize = 1024;
@@ -185,7 +185,7 @@ pub fn products(columns: &Columns, terms: &[usize], lines: &[Line], context: &Co
     let task_terms = (terms.len() / 16).clamp(32, 512).next_multiple_of(ABREAST);
     let mut products = vec![[0.0; BUNDLE]; terms.len()];
     context.for_each(terms.chunks(task_terms).zip(products.chunks_mut(task_terms)), |(terms, sums)| {
-        crate::runtime::simd::instructions().dispatch(Products { columns, terms, lines, sums });
+        with_simd!(|simd| add_products(simd, columns, terms, lines, sums));
         for (sum, &term) in sums.iter_mut().zip(terms) {
             *sum = sum.map(|value| value * columns.penalty.gains[term]);
         }
@@ -193,52 +193,40 @@ pub fn products(columns: &Columns, terms: &[usize], lines: &[Line], context: &Co
     Ok(products)
 }
 
-struct Products<'a> {
-    columns: &'a Columns<'a>,
-    terms: &'a [usize],
-    lines: &'a [Line],
-    sums: &'a mut [Line],
-}
-
-impl WithSimd for Products<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        const BAND: usize = 8;
-        let Self { columns, terms, lines, sums } = self;
-        if let Some(cells) = columns.as_row_major() {
-            let width = columns.penalty.n_terms();
-            for (band, lines) in cells.chunks(BAND * width).zip(lines.chunks(BAND)) {
-                for (stored, &term) in sums.iter_mut().zip(terms) {
-                    prefetch_far(band.as_ptr().wrapping_add((BAND + term % BAND) * width + term));
-                    let (mut sum, centre) = (*stored, columns.penalty.centres[term]);
-                    for (i, line) in lines.iter().enumerate() {
-                        add_line(simd, &mut sum, band[i * width + term] - centre, line);
-                    }
-                    *stored = sum;
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, columns: &Columns, terms: &[usize], lines: &[Line], sums: &mut [Line]) {
+    const BAND: usize = 8;
+    if let Some(cells) = columns.as_row_major() {
+        let width = columns.penalty.n_terms();
+        for (band, lines) in cells.chunks(BAND * width).zip(lines.chunks(BAND)) {
+            for (stored, &term) in sums.iter_mut().zip(terms) {
+                prefetch_far(band.as_ptr().wrapping_add((BAND + term % BAND) * width + term));
+                let (mut sum, centre) = (*stored, columns.penalty.centres[term]);
+                for (i, line) in lines.iter().enumerate() {
+                    add_line(simd, &mut sum, band[i * width + term] - centre, line);
                 }
+                *stored = sum;
             }
-            return;
         }
-        let (sparse, dense): (Vec<usize>, Vec<usize>) =
-            (0..terms.len()).partition(|&k| columns.is_sparse(terms[k]));
-        let dense_terms: Vec<usize> = dense.iter().map(|&k| terms[k]).collect();
-        for rows in chunks(0..lines.len(), 2048) {
-            columns.each_group(&dense_terms, rows.clone(), |part, group: &Group| {
-                for (&k, product) in dense[part].iter().zip(group.products(&lines[rows.clone()])) {
-                    add_scaled(&mut sums[k], 1.0, &product);
-                }
-            });
-        }
-        for k in sparse {
-            if let Piece::Sparse { cells, .. } = columns.piece(terms[k], 0..lines.len(), &mut Vec::new()) {
-                let mut sum = [0.0; BUNDLE];
-                for (&row, &x) in cells.rows.iter().zip(cells.values) {
-                    add_line(simd, &mut sum, x, &lines[row as usize]);
-                }
-                sums[k] = sum;
+        return;
+    }
+    let (sparse, dense): (Vec<usize>, Vec<usize>) =
+        (0..terms.len()).partition(|&k| columns.is_sparse(terms[k]));
+    let dense_terms: Vec<usize> = dense.iter().map(|&k| terms[k]).collect();
+    for rows in chunks(0..lines.len(), 2048) {
+        columns.each_group(&dense_terms, rows.clone(), |part, group: &Group| {
+            for (&k, product) in dense[part].iter().zip(group.products(&lines[rows.clone()])) {
+                add_scaled(&mut sums[k], 1.0, &product);
             }
+        });
+    }
+    for k in sparse {
+        if let Piece::Sparse { cells, .. } = columns.piece(terms[k], 0..lines.len(), &mut Vec::new()) {
+            let mut sum = [0.0; BUNDLE];
+            for (&row, &x) in cells.rows.iter().zip(cells.values) {
+                add_line(simd, &mut sum, x, &lines[row as usize]);
+            }
+            sums[k] = sum;
         }
     }
 }

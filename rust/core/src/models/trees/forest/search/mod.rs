@@ -11,7 +11,7 @@ mod pairs;
 
 use self::histograms::Slots;
 use self::levels::LEVEL_HEAD;
-use self::pairs::SumsUpTo;
+use self::pairs::sums_up_to;
 use super::columns::{Columns, Exceptions};
 use super::cut::Cut;
 use crate::data::bins::Edges;
@@ -304,12 +304,7 @@ impl<'a> Search<'a> {
                     words = &self.class_words;
                 }
                 let lefts = &mut self.lefts.0;
-                crate::runtime::simd::instructions().dispatch(SumsUpTo {
-                    keys: &tags[start..],
-                    n_runs: runs.len(),
-                    words,
-                    sums: lefts,
-                });
+                sums_up_to(&tags[start..], runs.len(), words, lefts);
                 unpack_all(
                     lefts,
                     self.counts,
