@@ -2,7 +2,9 @@
 
 use glassfit_core::linalg::statistics::Source;
 use glassfit_core::models::linear::generalised::Observations;
-use glassfit_core::models::linear::penalised::{self, Alphas, Choice, Path, PenaltySettings, Problem};
+use glassfit_core::models::linear::penalised::{
+    self, Alphas, Choice, CrossValidation, Path, PenaltySettings, Problem,
+};
 use glassfit_core::runtime::Context;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -97,18 +99,14 @@ pub fn penalised_validation<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (source, problem) = (problem.0.view(), problem.view()?);
     let folds = folds(&splits, source.n_units())?;
-    let job = |context: &_| match problem {
-        Some(problem) => {
-            penalised::cross_validate(problem, &settings.0, &alphas.0, &folds, choice.0, context)
-        }
-        None => penalised::cross_validate_moments(source, &settings.0, &alphas.0, &folds, choice.0, context),
-    };
-    let validation = match &ask {
-        Some(ask) => asking(py, ask, |batches| {
-            let (batches, context) = (Observations::Batches(source, batches), &Context::serial());
-            penalised::cross_validate_in_passes(batches, &settings.0, &alphas.0, &folds, choice.0, context)
-        })?,
-        None => runner.run(py, job)?,
+    let request =
+        CrossValidation { settings: &settings.0, alphas: &alphas.0, folds: &folds, choice: choice.0 };
+    let in_passes =
+        |batches: &Asked| request.in_passes(Observations::Batches(source, batches), &Context::serial());
+    let validation = match (&ask, problem) {
+        (Some(ask), _) => asking(py, ask, in_passes)?,
+        (None, Some(problem)) => runner.run(py, |context| request.of_rows(problem, context))?,
+        (None, None) => runner.run(py, |context| request.of_moments(source, context))?,
     };
     let fields = PyDict::new(py);
     set_fields!(fields, validation, [alphas, deviances, std_errors, n_terms, least, one_standard_error]);

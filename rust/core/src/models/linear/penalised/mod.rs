@@ -36,8 +36,8 @@ use columns::Columns;
 use penalty::Penalty;
 use rotation::Rotation;
 use screening::Screened;
-pub use summed::{cross_validate_in_passes, path_in_passes};
-pub use validation::{Choice, Validation, cross_validate, cross_validate_moments};
+pub use summed::path_in_passes;
+pub use validation::{Choice, CrossValidation, Validation};
 
 /// The coefficients and the shape are fitted in turn, until the shape changes by less than this share.
 const SHAPE_TOL: f64 = 1e-5;

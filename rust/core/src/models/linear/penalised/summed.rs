@@ -6,10 +6,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::penalty::Penalty;
 use super::tracks::{Track, Training};
-use super::validation::{Choice, Curve, Validation};
+use super::validation::{CrossValidation, Curve, Validation};
 use super::{AlphaRange, Alphas, Fit, Path, PenaltySettings, Solver};
 use crate::Result;
-use crate::data::{Fold, Rows, Sample, SortedRows, Table, Weights};
+use crate::data::{Rows, Sample, SortedRows, Table, Weights};
 use crate::family::Dispersion;
 use crate::linalg::design::origin_of_terms;
 use crate::linalg::moments::Moments;
@@ -260,44 +260,42 @@ pub fn path_in_passes(
     })
 }
 
-/// The `folds` list rows in memory, or the parts of batches. A fold whose training rows lack a class, or
-/// have no counts, is not scored.
-pub fn cross_validate_in_passes(
-    observations: Observations,
-    settings: &PenaltySettings,
-    alphas: &Alphas,
-    folds: &[Fold],
-    choice: Choice,
-    context: &Context,
-) -> Result<Validation> {
-    let passes = Passes::new(observations, settings, context)?;
-    let units = Vec::from_iter([None].into_iter().chain(folds.iter().map(|fold| Some(fold.train))));
-    let trainings = passes.trainings(&units, context)?;
-    let solver = SummedSolver::new(&passes, &trainings[0], alphas, context)?;
-    let alphas = alphas.descending(solver.alpha_range)?;
-    let scored =
-        trainings[1..].iter().zip(folds).filter(|(training, _)| training.totals.can_learn(settings.family));
-    let (of_folds, tests): (Vec<_>, Vec<_>) =
-        scored.map(|(training, fold)| (training, Some(fold.test))).unzip();
+impl CrossValidation<'_> {
+    /// The folds list rows in memory, or the parts of batches. A fold whose training rows lack a class, or
+    /// have no counts, is not scored.
+    pub fn in_passes(self, observations: Observations, context: &Context) -> Result<Validation> {
+        let Self { settings, alphas, folds, choice } = self;
+        let passes = Passes::new(observations, settings, context)?;
+        let units = Vec::from_iter([None].into_iter().chain(folds.iter().map(|fold| Some(fold.train))));
+        let trainings = passes.trainings(&units, context)?;
+        let solver = SummedSolver::new(&passes, &trainings[0], alphas, context)?;
+        let alphas = alphas.descending(solver.alpha_range)?;
+        let scored = trainings[1..]
+            .iter()
+            .zip(folds)
+            .filter(|(training, _)| training.totals.can_learn(settings.family));
+        let (of_folds, tests): (Vec<_>, Vec<_>) =
+            scored.map(|(training, fold)| (training, Some(fold.test))).unzip();
 
-    let n_stretches = match observations {
-        Observations::Memory(_) => 1,
-        Observations::Batches(..) => {
-            (MOST_CELLS / passes.objective.n_parameters().pow(2)).clamp(1, alphas.len().div_ceil(STRETCH))
+        let n_stretches = match observations {
+            Observations::Memory(_) => 1,
+            Observations::Batches(..) => {
+                (MOST_CELLS / passes.objective.n_parameters().pow(2)).clamp(1, alphas.len().div_ceil(STRETCH))
+            }
+        };
+        let (stretches, mut tracks) = (alphas.chunks(alphas.len().div_ceil(n_stretches)), Vec::new());
+        for training in [&trainings[0]].into_iter().chain(of_folds) {
+            for stretch in stretches.clone() {
+                let mut track = Track::new(training, settings, solver.track.dispersion);
+                track.alphas = stretch.to_vec();
+                tracks.push(track);
+            }
+            context.plan(alphas.len());
         }
-    };
-    let (stretches, mut tracks) = (alphas.chunks(alphas.len().div_ceil(n_stretches)), Vec::new());
-    for training in [&trainings[0]].into_iter().chain(of_folds) {
-        for stretch in stretches.clone() {
-            let mut track = Track::new(training, settings, solver.track.dispersion);
-            track.alphas = stretch.to_vec();
-            tracks.push(track);
-        }
-        context.plan(alphas.len());
+        passes.run(&mut tracks, context)?;
+        let joined = |tracks: &mut [Track]| tracks.iter_mut().flat_map(Track::take_fits).collect();
+        let mut fits: Vec<Vec<_>> = tracks.chunks_mut(stretches.len()).map(joined).collect();
+        let whole = passes.measured(fits.remove(0), &trainings[0], context)?;
+        Validation::new(&whole, &solver, &passes.curves(&fits, &tests, context)?, choice)
     }
-    passes.run(&mut tracks, context)?;
-    let joined = |tracks: &mut [Track]| tracks.iter_mut().flat_map(Track::take_fits).collect();
-    let mut fits: Vec<Vec<_>> = tracks.chunks_mut(stretches.len()).map(joined).collect();
-    let whole = passes.measured(fits.remove(0), &trainings[0], context)?;
-    Validation::new(&whole, &solver, &passes.curves(&fits, &tests, context)?, choice)
 }

@@ -54,15 +54,6 @@ fn curve(solver: &mut dyn Solver, weight: f64, alphas: &[f64], context: &Context
     Ok(Curve { deviances, weight, converged: fits.iter().all(|fit| fit.converged) })
 }
 
-fn curve_from_moments(
-    [train, test]: [&Moments; 2],
-    settings: &PenaltySettings,
-    alphas: &[f64],
-    context: &Context,
-) -> Result<Curve> {
-    curve(&mut MomentSolver::new(train, settings, Some(test), context)?, test.weight, alphas, context)
-}
-
 impl Validation {
     pub(super) fn new(fits: &[Fit], solver: &dyn Solver, curves: &[Curve], choice: Choice) -> Result<Self> {
         let total: f64 = curves.iter().map(|curve| curve.weight).sum();
@@ -104,132 +95,122 @@ impl Validation {
     }
 }
 
-/// Fits all rows with `solver` beside the `n_folds` that `curves` fits, on the grid of all rows.
-fn validate(
-    solver: &mut dyn Solver,
-    alphas: &Alphas,
-    choice: Choice,
-    n_folds: usize,
-    context: &Context,
-    curves: impl FnOnce(&[f64]) -> Result<Vec<Curve>> + Send,
-) -> Result<Validation> {
-    let alphas = alphas.descending(solver.alpha_range())?;
-    context.plan(alphas.len() * (n_folds + 1));
-    let (fits, curves) = context.join(|| solver.fit(&alphas, context), || curves(&alphas));
-    Validation::new(&fits?, solver, &curves?, choice)
+/// A request to choose α by its held-out deviance.
+#[derive(Clone, Copy)]
+pub struct CrossValidation<'a> {
+    pub settings: &'a PenaltySettings,
+    pub alphas: &'a Alphas,
+    pub folds: &'a [Fold<'a>],
+    pub choice: Choice,
 }
 
-pub fn cross_validate(
-    problem: Problem,
-    settings: &PenaltySettings,
-    alphas: &Alphas,
-    folds: &[Fold],
-    choice: Choice,
-    context: &Context,
-) -> Result<Validation> {
-    problem.check(settings)?;
-    let (sample, table) = (problem.sample, problem.sample.table);
-    if summed::suits(table, settings) {
-        let validation = summed::cross_validate_in_passes(
-            problem.observations(),
-            settings,
-            alphas,
-            folds,
-            choice,
-            context,
-        )?;
-        // Only a fit to the rows can score a fold on the classes that it has.
-        if validation.n_folds == folds.len() || settings.family.family().is_some() {
-            return Ok(validation);
+impl CrossValidation<'_> {
+    pub fn of_rows(self, problem: Problem, context: &Context) -> Result<Validation> {
+        let (Self { settings, folds, .. }, table) = (self, problem.sample.table);
+        problem.check(settings)?;
+        if summed::suits(table, settings) {
+            let validation = self.in_passes(problem.observations(), context)?;
+            // Only a fit to the rows can score a fold on the classes that it has.
+            if validation.n_folds == folds.len() || settings.family.family().is_some() {
+                return Ok(validation);
+            }
         }
-    }
-    if !problem.suits_moments(settings) {
+        if problem.suits_moments(settings) {
+            return self.of_moments(Source::Rows(problem.sample), context);
+        }
         // Folds side by side would multiply the memory of a tall fit, whose passes are parallel anyway.
-        let abreast = if table.is_sparse() || table.n_rows() < 1 << 14 { folds.len().max(1) } else { 1 };
+        let at_once = if table.is_sparse() || table.n_rows() < 1 << 14 { folds.len().max(1) } else { 1 };
         let curves = |alphas: &[f64]| {
             let mut curves = Vec::new();
-            for folds in folds.chunks(abreast) {
-                curves.extend(
-                    context.map(folds, |fold| curve_from_rows(problem, settings, fold, alphas, context))?,
-                );
+            for folds in folds.chunks(at_once) {
+                let of_fold = |fold| curve_from_rows(problem, settings, fold, alphas, context);
+                curves.extend(context.map(folds, of_fold)?);
             }
             Ok(curves.into_iter().flatten().collect())
         };
-        return problem.solve(settings, None, context, |solver| {
-            validate(solver, alphas, choice, folds.len(), context, curves)
-        });
+        problem.solve(settings, None, context, |solver| self.run(solver, folds.len(), context, curves))
     }
-    cross_validate_moments(Source::Rows(sample), settings, alphas, folds, choice, context)
-}
 
-/// Squared-error validation, which needs no rows.
-pub fn cross_validate_moments(
-    source: Source,
-    settings: &PenaltySettings,
-    alphas: &Alphas,
-    folds: &[Fold],
-    choice: Choice,
-    context: &Context,
-) -> Result<Validation> {
-    let room = match source {
-        Source::Rows(sample) => (stored_cells(sample.table) / 4).max(1 << 22),
-        Source::Parts(_) => usize::MAX,
-    };
-    if folds.len() * (source.n_terms() + 1).pow(2) <= room && is_partition(folds, source.n_units(), context)?
-    {
-        let parts = context.map(folds, |fold| source.moments(fold.test, context))?;
-        return cross_validate_partition(&parts, settings, alphas, choice, context);
+    /// For squared error, which needs no rows.
+    pub fn of_moments(self, source: Source, context: &Context) -> Result<Validation> {
+        let (folds, n_units) = (self.folds, source.n_units());
+        let room = match source {
+            Source::Rows(sample) => (stored_cells(sample.table) / 4).max(1 << 22),
+            Source::Parts(_) => usize::MAX,
+        };
+        if folds.len() * (source.n_terms() + 1).pow(2) <= room && is_partition(folds, n_units, context)? {
+            return self
+                .of_partition(&context.map(folds, |fold| source.moments(fold.test, context))?, context);
+        }
+        let curves = |alphas: &[f64]| {
+            context.map(folds, |fold| {
+                let (train, test) =
+                    (source.moments(fold.train, context)?, source.moments(fold.test, context)?);
+                self.curve(&train, &test, alphas, context)
+            })
+        };
+        let mut solver =
+            MomentSolver::new(&source.moments(0..n_units, context)?, self.settings, None, context)?;
+        self.run(&mut solver, folds.len(), context, curves)
     }
-    let curves = |alphas: &[f64]| {
-        context.map(folds, |fold| {
-            let (train, test) = (source.moments(fold.train, context)?, source.moments(fold.test, context)?);
-            curve_from_moments([&train, &test], settings, alphas, context)
-        })
-    };
-    let mut solver =
-        MomentSolver::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
-    validate(&mut solver, alphas, choice, folds.len(), context, curves)
-}
 
-/// Each of `parts` is held out in turn.
-fn cross_validate_partition(
-    parts: &[Moments],
-    settings: &PenaltySettings,
-    alphas: &Alphas,
-    choice: Choice,
-    context: &Context,
-) -> Result<Validation> {
-    let parts: Vec<&Moments> = parts.iter().filter(|part| part.weight > 0.0).collect();
-    ensure!(!parts.is_empty(), "there are no rows to fit");
-    let none = Moments::empty(parts[0].means.len() - 1);
-    let mut solver = MomentSolver::new(&merged(&none, &parts), settings, None, context)?;
-    let curves = |alphas: &[f64]| match parts.len() {
-        1 => Ok(Vec::new()),
-        _ => curves_of_parts(&parts, &none, settings, alphas, context),
-    };
-    validate(&mut solver, alphas, choice, parts.len(), context, curves)
+    /// Each of `parts` is held out in turn.
+    fn of_partition(self, parts: &[Moments], context: &Context) -> Result<Validation> {
+        let parts: Vec<&Moments> = parts.iter().filter(|part| part.weight > 0.0).collect();
+        ensure!(!parts.is_empty(), "there are no rows to fit");
+        let none = Moments::empty(parts[0].means.len() - 1);
+        let mut solver = MomentSolver::new(&merged(&none, &parts), self.settings, None, context)?;
+        let curves = |alphas: &[f64]| match parts.len() {
+            1 => Ok(Vec::new()),
+            _ => self.curves_of_parts(&parts, &none, alphas, context),
+        };
+        self.run(&mut solver, parts.len(), context, curves)
+    }
+
+    /// Fits all rows with `solver` beside the `n_folds` that `curves` fits, on the grid of all rows.
+    fn run(
+        self,
+        solver: &mut dyn Solver,
+        n_folds: usize,
+        context: &Context,
+        curves: impl FnOnce(&[f64]) -> Result<Vec<Curve>> + Send,
+    ) -> Result<Validation> {
+        let alphas = self.alphas.descending(solver.alpha_range())?;
+        context.plan(alphas.len() * (n_folds + 1));
+        let (fits, curves) = context.join(|| solver.fit(&alphas, context), || curves(&alphas));
+        Validation::new(&fits?, solver, &curves?, self.choice)
+    }
+
+    /// Each half trains on the other and on `outside`. Moments are only ever added, so nothing cancels.
+    fn curves_of_parts(
+        self,
+        parts: &[&Moments],
+        outside: &Moments,
+        alphas: &[f64],
+        context: &Context,
+    ) -> Result<Vec<Curve>> {
+        if let [held_out] = parts {
+            return Ok(vec![self.curve(outside, held_out, alphas, context)?]);
+        }
+        let (first, second) = parts.split_at(parts.len() / 2);
+        let half = |(own, other)| self.curves_of_parts(own, &merged(outside, other), alphas, context);
+        Ok(context.map([(first, second), (second, first)], half)?.concat())
+    }
+
+    fn curve(self, train: &Moments, test: &Moments, alphas: &[f64], context: &Context) -> Result<Curve> {
+        curve(
+            &mut MomentSolver::new(train, self.settings, Some(test), context)?,
+            test.weight,
+            alphas,
+            context,
+        )
+    }
 }
 
 fn merged(start: &Moments, parts: &[&Moments]) -> Moments {
     let mut all = start.clone();
     parts.iter().for_each(|part| all.merge(part));
     all
-}
-
-/// Each half trains on the other and on `outside`. Moments are only ever added, so nothing cancels.
-fn curves_of_parts(
-    parts: &[&Moments],
-    outside: &Moments,
-    settings: &PenaltySettings,
-    alphas: &[f64],
-    context: &Context,
-) -> Result<Vec<Curve>> {
-    if let [held_out] = parts {
-        return Ok(vec![curve_from_moments([outside, held_out], settings, alphas, context)?]);
-    }
-    let (first, second) = parts.split_at(parts.len() / 2);
-    let half = |(own, other)| curves_of_parts(own, &merged(outside, other), settings, alphas, context);
-    Ok(context.map([(first, second), (second, first)], half)?.concat())
 }
 
 /// No α changes the loss of a class that training lacks, so its rows are not scored. A fold with one
