@@ -138,6 +138,11 @@ pub fn add_scaled(y: &mut [f64], scale: f64, x: &[f64]) {
     }
 }
 
+/// from + length · step.
+pub fn stepped(from: &[f64], length: f64, step: &[f64]) -> Vec<f64> {
+    from.iter().zip(step).map(|(from, step)| from + length * step).collect()
+}
+
 /// For kernels that are written for AVX2, which then also serve where there is AVX-512.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]

@@ -6,7 +6,7 @@ use super::information::Information;
 use crate::Result;
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::{add_scaled, dot, stepped};
 
 /// A direction with less than this share of its curvature left is lost in rounding.
 const LEAST_PIVOT: f64 = 1e-12;
@@ -131,8 +131,7 @@ pub fn line_search(
 ) -> Result<Option<(Vec<f64>, Derivatives)>> {
     let mut length = 1.0;
     for _ in 0..MOST_HALVINGS {
-        let mut parameters = from.to_vec();
-        add_scaled(&mut parameters, length, step);
+        let parameters = stepped(from, length, step);
         let found = objective(&parameters)?;
         if found.loss <= loss - 1e-4 * length * decrement + SLACK * (loss.abs() + 1.0) {
             return Ok(Some((parameters, found)));

@@ -8,11 +8,11 @@ use super::penalised::ElasticNet;
 use super::risk_sets::{Histories, Ties};
 use crate::data::Sample;
 use crate::linalg::design::{Design, origin_of_terms};
-use crate::linalg::factor::reduced::Reduced;
 use crate::linalg::moments::Moments;
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
+use crate::solve::information::Information;
 use crate::solve::newton::{Newton, Outcome, information};
 use crate::{Result, ensure};
 
@@ -98,11 +98,7 @@ fn varying_within_risk_sets(
 ) -> Result<Vec<usize>> {
     let terms = Vec::from_iter(terms.iter().copied().filter(|&j| hessian[(j, j)] > LEAST_SHARE * squares[j]));
     let cells = Mat::from_fn(terms.len(), terms.len(), |a, b| hessian[(terms[a.max(b)], terms[a.min(b)])]);
-    Ok(Reduced::of_products(cells, terms.len(), LEAST_SHARE, context)?
-        .kept
-        .iter()
-        .map(|&k| terms[k])
-        .collect())
+    Ok(Information::new(cells, &terms, LEAST_SHARE, context)?.parameters)
 }
 
 /// Turns sums of the design's rows into sums of the terms. The basis is triangular in the order `kept`.

@@ -12,8 +12,9 @@ use crate::Result;
 use crate::linalg::design::{BLOCK_ROWS, Block};
 use crate::linalg::terms::Terms;
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::{add_scaled, dot, stepped};
 use crate::solve::newton::{Minimum, Newton};
+use crate::solve::secants::difference;
 
 /// With more failures, and ln(scale) known to within this error, the posterior is as good as normal.
 const MANY_FAILURES: f64 = 300.0;
@@ -66,13 +67,8 @@ impl Posterior {
             true => grid(likelihood, best, &free, &covariances, SPACING * error.min(1.0), context)?,
             false => {
                 // The prior's pull on α.
-                let mut centre = best.parameters.clone();
-                add_scaled(
-                    &mut centre,
-                    -(free.len() as f64 + 1.0).min(0.5 / error.powi(2)) / alpha,
-                    &covariances,
-                );
-                vec![(0.0, centre)]
+                let length = (free.len() as f64 + 1.0).min(0.5 / error.powi(2)) / alpha;
+                vec![(0.0, stepped(&best.parameters, -length, &covariances))]
             }
         };
         let peak = nodes.iter().map(|node| node.0).fold(f64::NEG_INFINITY, f64::max);
@@ -106,9 +102,8 @@ fn grid(
         nodes.reverse();
         let (mut parameters, mut tangent) = (best.parameters.clone(), covariances.to_vec());
         for step in first..MOST_NODES_A_SIDE {
-            let (alpha, mut guess) =
-                (best.parameters[last] * (sign * spacing * step as f64).exp(), parameters.clone());
-            add_scaled(&mut guess, (alpha - parameters[last]) / tangent[last], &tangent);
+            let alpha = best.parameters[last] * (sign * spacing * step as f64).exp();
+            let guess = stepped(&parameters, (alpha - parameters[last]) / tangent[last], &tangent);
             let found =
                 newton.minimise(&mut |at| likelihood.derivatives(at, &rows, context), guess, context)?;
             let log_density =
@@ -118,7 +113,7 @@ fn grid(
                 break;
             }
             if step > 0 {
-                tangent = found.parameters.iter().zip(&parameters).map(|(new, old)| new - old).collect();
+                tangent = difference(&found.parameters, &parameters);
             }
             (peak, parameters) = (peak.max(log_density), found.parameters);
             nodes.push((log_density, parameters.clone()));

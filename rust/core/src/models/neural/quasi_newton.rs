@@ -3,7 +3,7 @@
 use super::objective::Objective;
 use crate::Result;
 use crate::runtime::Context;
-use crate::runtime::simd::dot;
+use crate::runtime::simd::{dot, stepped};
 use crate::solve::secants::{Secants, difference};
 
 pub const MEMORY: usize = 20;
@@ -45,7 +45,7 @@ impl QuasiNewton {
         let mut step = self.secants.step(&here.gradient, <[f64]>::to_vec);
         self.has_arrived = true;
         while (SMALLEST_FALL..f64::MAX).contains(&-dot(&step, &here.gradient)) {
-            let trial: Vec<f64> = parameters.iter().zip(&step).map(|(x, step)| x + step).collect();
+            let trial = stepped(parameters, 1.0, &step);
             let there = Point::at(&trial, objective, rows, context)?;
             if there.value < here.value + 1e-4 * dot(&step, &here.gradient) {
                 let change = difference(&there.gradient, &here.gradient);

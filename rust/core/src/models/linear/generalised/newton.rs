@@ -8,7 +8,7 @@ use super::objective::{Derivatives, Objective, Task, cells};
 use super::separation::{Existence, SeparationDetector};
 use crate::family::Family;
 use crate::runtime::Context;
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::{add_scaled, dot, stepped};
 use crate::solve::information::Information;
 use crate::solve::secants::{Secants, difference};
 use crate::{Error, Result};
@@ -231,17 +231,15 @@ impl Newton<'_> {
         let slack = SLACK * (from.value.abs() + from.scale);
         let mut length = 1.0;
         for attempt in 0..MOST_HALVINGS {
-            let mut parameters = from.parameters.clone();
-            add_scaled(&mut parameters, length, step);
+            let parameters = stepped(&from.parameters, length, step);
             let watched = (attempt == 0 && detector.existence == Existence::Unknown).then_some(step);
             let earlier = (keeps_hessian && attempt == 0).then_some(&from.information);
             let (point, margins) = self.evaluate(parameters, watched, earlier, context)?;
             if watched.is_some() {
                 detector.observe(step, margins, decrement, from.is_fresh && from.information.is_complete);
                 if let Some(length) = detector.leap(margins, decrement) {
-                    let mut parameters = from.parameters.clone();
-                    add_scaled(&mut parameters, length, step);
-                    let farther = self.evaluate(parameters, None, None, context)?.0;
+                    let farther =
+                        self.evaluate(stepped(&from.parameters, length, step), None, None, context)?.0;
                     if farther.value < point.value.min(from.value) && farther.information.is_complete {
                         return Ok(Some(farther));
                     }
@@ -272,9 +270,7 @@ impl Newton<'_> {
     ) -> Result<Point> {
         let mut length = 1.0;
         while decrement > FLOOR.sqrt() * from.scale && from.value - best.value > 0.8 * length * decrement {
-            let mut parameters = best.parameters.clone();
-            add_scaled(&mut parameters, length, step);
-            match self.evaluate(parameters, None, None, context)? {
+            match self.evaluate(stepped(&best.parameters, length, step), None, None, context)? {
                 (longer, _) if longer.value < best.value => (best, length) = (longer, 2.0 * length),
                 _ => break,
             }

@@ -1,7 +1,5 @@
 //! Least squares with a column of very many levels, in memory that grows only with their number.
 
-use faer::Mat;
-
 use super::LeastSquares;
 use crate::Result;
 use crate::data::Sample;
@@ -9,9 +7,9 @@ use crate::linalg::estimates::{Estimates, about_zero};
 use crate::linalg::factor::absorbed::{
     AbsorbedLevels, border, centred_squares, inflations, many_levels, other_places,
 };
-use crate::linalg::factor::reduced::invert_lower;
 use crate::linalg::factor::{MOST_INFLATION, SUSPECT_SHARE, precisions};
 use crate::runtime::Context;
+use crate::solve::information::Information;
 
 /// Errors of storage may move a coefficient by this share of its standard error at a dispersion of 1.
 const MOST_NOISE: f64 = 1e-3;
@@ -21,24 +19,22 @@ const MOST_NOISE: f64 = 1e-3;
 pub fn fit(sample: Sample, context: &Context) -> Result<Option<LeastSquares>> {
     let p = sample.table.n_columns();
     let Some(levels) = many_levels(sample.table) else { return Ok(None) };
-    // The target is the last of them.
-    let others = other_places(&levels, p + 2);
-    let rank = others.len() - 1;
+    // The other terms and the ones, which the target follows in the border.
+    let rank = p + 1 - levels.len();
     let Some((mut origin, border)) = border(sample, &levels, true, context)? else { return Ok(None) };
     let (absorbed, reduced) = AbsorbedLevels::new(border.as_ref(), levels, (rank, SUSPECT_SHARE), context)?;
     if reduced.kept.len() < rank || !absorbed.is_complete() {
         return Ok(None);
     }
 
-    let inverse = invert_lower(reduced.lower().as_ref(), context)?;
-    let (mut covariance_factor, diagonal) = (Mat::zeros(rank, p + 1), absorbed.diagonal(p));
-    for (k, &j) in others[..rank].iter().enumerate() {
-        covariance_factor.col_mut(j.min(p)).copy_from(inverse.col(k));
-    }
-    absorbed.complete(&inverse, &mut covariance_factor);
+    let (levels, diagonal, residual_squares) =
+        (absorbed.levels.clone(), absorbed.diagonal(p), reduced.leftover[rank]);
+    // Without the target, the ones come right after the terms.
+    let information = Information::of(reduced, &other_places(&levels, p + 1), Some(absorbed));
+    let covariance_factor = information.covariance_factor(p + 1, context)?;
 
-    let inflation = inflations(border.as_ref(), &absorbed.levels, &covariance_factor, &diagonal);
-    let squares = |j: usize| centred_squares(border.as_ref(), &absorbed.levels, j);
+    let inflation = inflations(border.as_ref(), &levels, &covariance_factor, &diagonal);
+    let squares = |j: usize| centred_squares(border.as_ref(), &levels, j);
     let is_clear = |(j, precision): (usize, f64)| {
         let error = (border[(p + 1, 0)] * inflation[j] / squares(j)).sqrt();
         inflation[j] <= MOST_INFLATION && precision * origin[j].abs() * error <= MOST_NOISE
@@ -56,7 +52,7 @@ pub fn fit(sample: Sample, context: &Context) -> Result<Option<LeastSquares>> {
             inflation,
             aliases: Vec::new(),
         },
-        residual_squares: reduced.leftover[rank],
+        residual_squares,
         total_squares: squares(p).max(0.0),
     };
     let with_target: Vec<f64> = (0..p).chain([p + 1]).map(|j| border[(j, rank)]).collect();

@@ -167,6 +167,11 @@ fn stored_cells(table: &Table) -> usize {
     each.map(|cells| cells.map_or(table.n_rows(), |cells| cells.rows.len())).sum()
 }
 
+/// Shortens the step from `start` to `values`, after it has failed to lower the objective.
+fn backtrack(values: &mut [f64], start: &[f64]) {
+    values.iter_mut().zip(start).for_each(|(value, start)| *value = start + 0.3 * (*value - start));
+}
+
 /// The solution at one α, in the user's units.
 #[derive(Debug, Clone, Default)]
 struct Fit {

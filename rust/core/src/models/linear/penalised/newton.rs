@@ -13,7 +13,7 @@ use super::hessian::{Curvature, cost_in_passes};
 use super::passes::Sweep;
 use super::penalty::Coordinate;
 use super::response::{BlockLoss, RelativeWeights};
-use super::{Fit, PenaltySettings};
+use super::{Fit, PenaltySettings, backtrack};
 use crate::models::linear::generalised::NO_VALID_START;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, chunks, zeros};
@@ -341,10 +341,7 @@ impl<'a> Newton<'a> {
                 self.wasted_steps += shortenings;
                 return Ok(Some(moved));
             }
-            self.values
-                .iter_mut()
-                .zip(&start)
-                .for_each(|(value, start)| *value = start + 0.3 * (*value - start));
+            backtrack(&mut self.values, &start);
         }
         self.values = start;
         self.evaluate(true, context)?;

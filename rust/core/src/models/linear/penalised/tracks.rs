@@ -5,7 +5,7 @@
 use super::forecast::ForecastErrors;
 use super::newton::DIVERGING_STEP;
 use super::penalty::{Coordinate, Penalty};
-use super::{AlphaRange, Fit, PenaltySettings};
+use super::{AlphaRange, Fit, PenaltySettings, backtrack};
 use crate::family::Likelihood;
 use crate::models::linear::generalised::{Derivatives, NO_VALID_START, Task, Totals};
 use crate::runtime::Context;
@@ -240,10 +240,7 @@ impl<'a> Track<'a> {
             if !has_fallen {
                 // A first step relies on an expectation, and need not lead downhill at all.
                 if self.n_passes[0] > 1 || self.fits.len() < 2 {
-                    values
-                        .iter_mut()
-                        .zip(&here.values)
-                        .for_each(|(value, start)| *value = start + 0.3 * (*value - start));
+                    backtrack(&mut values, &here.values);
                     self.trial = Some(Trial { values, with_hessian: true, forecast: Vec::new() });
                 }
                 return Ok(());

@@ -8,7 +8,7 @@ use super::program::{Program, loss};
 use crate::Result;
 use crate::data::Rows;
 use crate::linalg::design::{BLOCK_ROWS, Block};
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::{dot, stepped};
 
 /// With more coefficients, the interior point's eight or so digits stay.
 const MOST_COEFFICIENTS: usize = 1000;
@@ -106,8 +106,7 @@ pub fn settle(program: &Program, quantile: f64, point: InteriorPoint) -> Result<
         pin(&mut pinned, &[place])?;
     }
 
-    let mut vertex = coefficients.clone();
-    add_scaled(&mut vertex, 1.0, &unwhitened(&pinned.shift));
+    let vertex = stepped(&coefficients, 1.0, &unwhitened(&pinned.shift));
     let is_as_good =
         loss(&program.residuals(&vertex)?, quantile) <= (1.0 + SLACK) * loss(&residuals, quantile);
     Ok(Solution {
