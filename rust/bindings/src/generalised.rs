@@ -42,9 +42,9 @@ impl Given<'_> {
 
 /// With the settings, and for batches a function from a question to their answers.
 #[derive(FromPyObject)]
-pub struct Posed<'py>(Given<'py>, Plain<LikelihoodSettings>, Option<Py<PyAny>>);
+pub struct Problem<'py>(Given<'py>, Plain<LikelihoodSettings>, Option<Py<PyAny>>);
 
-impl Posed<'_> {
+impl Problem<'_> {
     /// Fits, and goes on to `then`. That makes about `n_fits` in all.
     fn fit<T: Send>(
         &self,
@@ -76,7 +76,7 @@ impl Posed<'_> {
 #[pyfunction]
 pub fn fit_generalised<'py>(
     py: Python<'py>,
-    problem: Posed,
+    problem: Problem,
     runner: &Runner,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (estimates, measures, likelihood, fit) = problem.fit(py, runner, 1, |model, fit, context| {
@@ -107,7 +107,7 @@ pub fn answer_generalised(
 #[pyfunction]
 pub fn profile_generalised<'py>(
     py: Python<'py>,
-    problem: Posed,
+    problem: Problem,
     coefficients: Vec<usize>,
     critical: f64,
     runner: &Runner,
@@ -122,7 +122,7 @@ pub fn profile_generalised<'py>(
 #[pyfunction]
 pub fn invert_generalised(
     py: Python,
-    problem: Posed,
+    problem: Problem,
     crossing: Plain<Crossing>,
     critical: f64,
     runner: &Runner,

@@ -32,9 +32,9 @@ impl Censored<'_> {
 
 /// Each row's time, event, weight and stratum.
 #[derive(FromPyObject)]
-pub struct Followed<'py>(Vector<'py>, Vector<'py>, Option<Vector<'py>>, Option<PyReadonlyArray1<'py, u32>>);
+pub struct Lives<'py>(Vector<'py>, Vector<'py>, Option<Vector<'py>>, Option<PyReadonlyArray1<'py, u32>>);
 
-impl Followed<'_> {
+impl Lives<'_> {
     fn view(&self) -> PyResult<Histories<'_>> {
         let (weights, strata) = (Weights(optional(&self.2)?), optional(&self.3)?);
         Ok(Histories { times: self.0.as_slice()?, events: self.1.as_slice()?, weights, strata })
@@ -85,19 +85,20 @@ pub fn lifetime_rows<'py>(
 
 /// A posterior's weights, ratios, shifts and skew; then the factors of the shifts and of the ratio.
 #[derive(FromPyObject)]
-pub struct Unknown<'py>([Vec<f64>; 4], Map<'py>, Vec<f64>);
+pub struct GivenErrors<'py>([Vec<f64>; 4], Map<'py>, Vec<f64>);
 
 #[pyfunction]
 pub fn lifetime_limits<'py>(
     py: Python<'py>,
     terms: &Table,
-    unknown: Unknown,
+    given: GivenErrors,
     question: Plain<Question>,
     values: Vector,
     tail: f64,
     runner: &Runner,
 ) -> PyResult<Array<'py>> {
-    let (Unknown([weights, ratios, shifts, skew], map, ratio_factor), values) = (unknown, values.as_slice()?);
+    let (GivenErrors([weights, ratios, shifts, skew], map, ratio_factor), values) =
+        (given, values.as_slice()?);
     let posterior = &Posterior { weights, ratios, shifts, skew };
     let uncertainty = Uncertainty { posterior, shift_factor: map.transform()?, ratio_factor: &ratio_factor };
     let limits =
@@ -109,7 +110,7 @@ pub fn lifetime_limits<'py>(
 pub fn fit_cox<'py>(
     py: Python<'py>,
     sample: &Sample,
-    lives: Followed,
+    lives: Lives,
     settings: Plain<CoxSettings>,
     penalty: Plain<Option<CoxPenalty>>,
     runner: &Runner,
@@ -137,7 +138,7 @@ pub fn fit_cox<'py>(
 
 /// A Cox model's rows, with its ties, origin and coefficients.
 #[derive(FromPyObject)]
-pub struct FittedRows<'py>(PyRef<'py, Table>, Followed<'py>, Plain<Ties>, Vec<f64>, Vec<f64>);
+pub struct FittedRows<'py>(PyRef<'py, Table>, Lives<'py>, Plain<Ties>, Vec<f64>, Vec<f64>);
 
 impl FittedRows<'_> {
     fn run<T: Send>(
@@ -197,7 +198,7 @@ pub fn cox_residuals<'py>(
 }
 
 #[pyfunction]
-pub fn concordance(py: Python, lives: Followed, predicted_lives: Vector, runner: &Runner) -> PyResult<f64> {
+pub fn concordance(py: Python, lives: Lives, predicted_lives: Vector, runner: &Runner) -> PyResult<f64> {
     let (histories, predicted) = (lives.view()?, predicted_lives.as_slice()?);
     runner
         .run_sized(py, 100 * predicted.len(), |context| lifetimes::concordance(histories, predicted, context))

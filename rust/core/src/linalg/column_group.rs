@@ -6,27 +6,27 @@ use crate::runtime::prefetch_far;
 use crate::runtime::simd::with_simd;
 
 /// The vectors that one pass multiplies with every term. A row of them is a cache line.
-pub const BUNDLE: usize = 8;
-pub type Line = [f64; BUNDLE];
+pub const N_VECTORS: usize = 8;
+pub type Line = [f64; N_VECTORS];
 
-pub const ABREAST: usize = 8;
+pub const GROUP_SIZE: usize = 8;
 /// The cells in a cache line.
 pub const LINE: usize = 8;
 
 /// `values`, then zeros.
 #[inline]
-pub fn padded(values: &[f64]) -> [f64; ABREAST] {
-    let mut all = [0.0; ABREAST];
+pub fn padded(values: &[f64]) -> [f64; GROUP_SIZE] {
+    let mut all = [0.0; GROUP_SIZE];
     all[..values.len()].copy_from_slice(values);
     all
 }
 
-/// The same rows of up to [`ABREAST`] terms, each with its centre.
+/// The same rows of up to [`GROUP_SIZE`] terms, each with its centre.
 pub struct Group<'a> {
-    cells: [&'a [f64]; ABREAST],
-    centres: [f64; ABREAST],
+    cells: [&'a [f64]; GROUP_SIZE],
+    centres: [f64; GROUP_SIZE],
     /// The next group's cells, which are fetched while these are read.
-    upcoming: [*const f64; ABREAST],
+    upcoming: [*const f64; GROUP_SIZE],
 }
 
 impl<'a> Group<'a> {
@@ -41,8 +41,11 @@ impl<'a> Group<'a> {
     #[inline]
     pub fn of(count: usize, cells: impl Fn(usize) -> &'a [f64]) -> Self {
         let first = cells(0);
-        let mut group =
-            Self { cells: [first; ABREAST], centres: [0.0; ABREAST], upcoming: [first.as_ptr(); ABREAST] };
+        let mut group = Self {
+            cells: [first; GROUP_SIZE],
+            centres: [0.0; GROUP_SIZE],
+            upcoming: [first.as_ptr(); GROUP_SIZE],
+        };
         (1..count).for_each(|k| group.cells[k] = cells(k));
         group
     }
@@ -55,24 +58,24 @@ impl<'a> Group<'a> {
     }
 
     /// out += Σ scale · (term − centre).
-    pub fn add_to(&self, scales: [f64; ABREAST], out: &mut [f64]) {
+    pub fn add_to(&self, scales: [f64; GROUP_SIZE], out: &mut [f64]) {
         with_simd!(|simd| add_to(simd, self, scales, out));
     }
 
     /// Each (term − centre) · vector.
-    pub fn dots(&self, vector: &[f64]) -> [f64; ABREAST] {
+    pub fn dots(&self, vector: &[f64]) -> [f64; GROUP_SIZE] {
         with_simd!(|simd| dots(simd, self, vector))
     }
 
     /// Each (term − centre) times each of the vectors that `lines` interleaves.
-    pub fn products(&self, lines: &[Line]) -> [Line; ABREAST] {
+    pub fn products(&self, lines: &[Line]) -> [Line; GROUP_SIZE] {
         with_simd!(|simd| products(simd, self, lines))
     }
 
     #[inline(always)]
-    fn vectors<S: Simd>(&self, simd: S, count: usize) -> ([&[S::f64s]; ABREAST], [S::f64s; ABREAST]) {
-        let (mut cells, mut centres) = ([&[][..]; ABREAST], [simd.splat_f64s(0.0); ABREAST]);
-        for k in 0..ABREAST {
+    fn vectors<S: Simd>(&self, simd: S, count: usize) -> ([&[S::f64s]; GROUP_SIZE], [S::f64s; GROUP_SIZE]) {
+        let (mut cells, mut centres) = ([&[][..]; GROUP_SIZE], [simd.splat_f64s(0.0); GROUP_SIZE]);
+        for k in 0..GROUP_SIZE {
             (cells[k], centres[k]) =
                 (&S::as_simd_f64s(self.cells[k]).0[..count], simd.splat_f64s(self.centres[k]));
         }
@@ -86,34 +89,34 @@ impl<'a> Group<'a> {
 }
 
 #[inline(always)]
-fn add_to<S: Simd>(simd: S, group: &Group, scales: [f64; ABREAST], out: &mut [f64]) {
+fn add_to<S: Simd>(simd: S, group: &Group, scales: [f64; GROUP_SIZE], out: &mut [f64]) {
     let (whole, rest) = S::as_mut_simd_f64s(out);
     let (cells, centres) = group.vectors(simd, whole.len());
     for (i, out) in whole.iter_mut().enumerate() {
-        for k in 0..ABREAST {
+        for k in 0..GROUP_SIZE {
             prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
             let centred = simd.sub_f64s(cells[k][i], centres[k]);
             *out = simd.mul_add_e_f64s(centred, simd.splat_f64s(scales[k]), *out);
         }
     }
     for (out, row) in rest.iter_mut().zip(whole.len() * S::F64_LANES..) {
-        *out += (0..ABREAST).map(|k| scales[k] * group.centred(k, row)).sum::<f64>();
+        *out += (0..GROUP_SIZE).map(|k| scales[k] * group.centred(k, row)).sum::<f64>();
     }
 }
 
 #[inline(always)]
-fn dots<S: Simd>(simd: S, group: &Group, vector: &[f64]) -> [f64; ABREAST] {
+fn dots<S: Simd>(simd: S, group: &Group, vector: &[f64]) -> [f64; GROUP_SIZE] {
     let (whole, rest) = S::as_simd_f64s(vector);
     let (cells, centres) = group.vectors(simd, whole.len());
-    let mut sums = [simd.splat_f64s(0.0); ABREAST];
+    let mut sums = [simd.splat_f64s(0.0); GROUP_SIZE];
     for (i, &factor) in whole.iter().enumerate() {
-        for k in 0..ABREAST {
+        for k in 0..GROUP_SIZE {
             prefetch_far(group.upcoming[k].wrapping_add(i * S::F64_LANES));
             sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(cells[k][i], centres[k]), factor, sums[k]);
         }
     }
-    let mut dots = [0.0; ABREAST];
-    for k in 0..ABREAST {
+    let mut dots = [0.0; GROUP_SIZE];
+    for k in 0..GROUP_SIZE {
         let last = rest.iter().zip(whole.len() * S::F64_LANES..).map(|(v, row)| v * group.centred(k, row));
         dots[k] = simd.reduce_sum_f64s(sums[k]) + last.sum::<f64>();
     }
@@ -121,16 +124,16 @@ fn dots<S: Simd>(simd: S, group: &Group, vector: &[f64]) -> [f64; ABREAST] {
 }
 
 #[inline(always)]
-fn products<S: Simd>(simd: S, group: &Group, lines: &[Line]) -> [Line; ABREAST] {
-    let (mut cells, mut products) = (group.cells, [[0.0; BUNDLE]; ABREAST]);
+fn products<S: Simd>(simd: S, group: &Group, lines: &[Line]) -> [Line; GROUP_SIZE] {
+    let (mut cells, mut products) = (group.cells, [[0.0; N_VECTORS]; GROUP_SIZE]);
     cells.iter_mut().for_each(|cells| *cells = &cells[..lines.len()]);
     // Eight sums are under way at once: of fewer terms, where a line takes several vectors.
-    let per_line = BUNDLE / S::F64_LANES;
-    for first in (0..ABREAST).step_by(S::F64_LANES) {
-        let mut sums = [simd.splat_f64s(0.0); ABREAST];
+    let per_line = N_VECTORS / S::F64_LANES;
+    for first in (0..GROUP_SIZE).step_by(S::F64_LANES) {
+        let mut sums = [simd.splat_f64s(0.0); GROUP_SIZE];
         for (i, line) in lines.iter().enumerate() {
             if first == 0 {
-                prefetch_far(group.upcoming[i % ABREAST].wrapping_add(i - i % ABREAST));
+                prefetch_far(group.upcoming[i % GROUP_SIZE].wrapping_add(i - i % GROUP_SIZE));
             }
             for (k, sum) in sums.iter_mut().enumerate() {
                 let (term, factors) = (first + k / per_line, S::as_simd_f64s(line).0[k % per_line]);
@@ -163,7 +166,7 @@ mod tests {
         let cell = |i: usize, j: usize| ((i * 7 + j * j * 3 + i * j) % 11) as f64;
         for n_rows in [1, 8, 37] {
             let columns: Vec<Vec<f64>> =
-                (0..ABREAST).map(|j| (0..n_rows).map(|i| cell(i, j)).collect()).collect();
+                (0..GROUP_SIZE).map(|j| (0..n_rows).map(|i| cell(i, j)).collect()).collect();
             let terms: Vec<_> =
                 columns.iter().zip(0..).map(|(cells, j)| (&cells[..], f64::from(j))).collect();
             let (group, centred) = (Group::new(&terms), |i, j| cell(i, j) - j as f64);
@@ -171,17 +174,17 @@ mod tests {
             let first: Vec<f64> = lines.iter().map(|line| line[0]).collect();
 
             let (products, dots) = (products(simd, &group, &lines), dots(simd, &group, &first));
-            for j in 0..ABREAST {
+            for j in 0..GROUP_SIZE {
                 let plain: Line =
                     std::array::from_fn(|t| (0..n_rows).map(|i| centred(i, j) * lines[i][t]).sum());
-                let mut by_lines = [0.0; BUNDLE];
+                let mut by_lines = [0.0; N_VECTORS];
                 (0..n_rows).for_each(|i| add_line(simd, &mut by_lines, centred(i, j), &lines[i]));
                 assert_eq!((products[j], by_lines, dots[j]), (plain, plain, plain[0]));
             }
             let mut sums = vec![1.0; n_rows];
             add_to(simd, &group, dots, &mut sums);
             for (i, &sum) in sums.iter().enumerate() {
-                assert_eq!(sum, 1.0 + (0..ABREAST).map(|j| dots[j] * centred(i, j)).sum::<f64>());
+                assert_eq!(sum, 1.0 + (0..GROUP_SIZE).map(|j| dots[j] * centred(i, j)).sum::<f64>());
             }
         }
     }

@@ -48,7 +48,7 @@ pub struct Minimum {
     pub n_iterations: usize,
     pub converged: bool,
     /// A direction in which the loss falls without end. The other parameters have then converged.
-    pub runaway: Option<Vec<f64>>,
+    pub unbounded: Option<Vec<f64>>,
 }
 
 /// How a maximum-likelihood fit ended.
@@ -64,7 +64,7 @@ pub struct Outcome {
 
 impl Minimum {
     pub fn outcome(&self, terms: &Terms, log_likelihoods: [f64; 2]) -> Outcome {
-        let unbounded = self.runaway.as_ref().map(|direction| terms.moved_by(direction));
+        let unbounded = self.unbounded.as_ref().map(|direction| terms.moved_by(direction));
         Outcome { log_likelihoods, n_iterations: self.n_iterations, converged: self.converged, unbounded }
     }
 }
@@ -100,10 +100,10 @@ impl Newton<'_> {
             let step = Vec::from_iter(information.solve(&found.gradient).into_iter().map(|cell| -cell));
             let decrement = -dot(&step, &found.gradient);
             n_slow = if (0.1..0.9).contains(&(decrement / earlier_decrement)) { n_slow + 1 } else { 0 };
-            let runs_away = n_slow >= SLOW_STEPS && decrement <= FLAT_DECREMENT;
+            let is_unbounded = n_slow >= SLOW_STEPS && decrement <= FLAT_DECREMENT;
             let is_at_floor = decrement >= earlier_decrement && decrement <= SLACK * found.loss.abs();
             let converged =
-                found.loss.is_finite() && (runs_away || is_at_floor || decrement <= self.least_decrement);
+                found.loss.is_finite() && (is_unbounded || is_at_floor || decrement <= self.least_decrement);
             let next = match !converged && found.loss.is_finite() && n_iterations < self.max_iter {
                 true => line_search(objective, &parameters, found.loss, &step, decrement)?,
                 false => None,
@@ -113,8 +113,8 @@ impl Newton<'_> {
                     add_scaled(&mut parameters, 1.0, &step);
                     found.loss -= decrement / 2.0;
                 }
-                let (loss, runaway) = (found.loss, runs_away.then_some(step));
-                return Ok(Minimum { parameters, loss, information, n_iterations, converged, runaway });
+                let (loss, unbounded) = (found.loss, is_unbounded.then_some(step));
+                return Ok(Minimum { parameters, loss, information, n_iterations, converged, unbounded });
             };
             ((parameters, found), earlier_decrement) = (next, decrement);
         }

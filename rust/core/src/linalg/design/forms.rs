@@ -9,7 +9,7 @@ use crate::runtime::Context;
 use crate::runtime::simd::{dot, vectorised};
 
 /// The forms of several scores are summed side by side, so many at a time.
-const ABREAST: usize = 16;
+const FORMS_A_SET: usize = 16;
 
 pub struct QuadraticForms<'a> {
     /// The covariance is F'F. The columns of F are those of z, for one score after another.
@@ -49,10 +49,10 @@ impl<'a> QuadraticForms<'a> {
                 }
                 Ok(packed)
             })?;
-            let abreast = if n_scores == 1 { 1 } else { ABREAST };
-            by_cells = context.map(blocks.chunks(abreast), |set| {
-                let mut cells = vec![0.0; set[0].len() * abreast];
-                for (pair, cells) in cells.chunks_mut(abreast).enumerate() {
+            let set_size = if n_scores == 1 { 1 } else { FORMS_A_SET };
+            by_cells = context.map(blocks.chunks(set_size), |set| {
+                let mut cells = vec![0.0; set[0].len() * set_size];
+                for (pair, cells) in cells.chunks_mut(set_size).enumerate() {
                     cells.iter_mut().zip(set).for_each(|(cell, block)| *cell = block[pair]);
                 }
                 Ok(cells)
@@ -68,7 +68,7 @@ impl<'a> QuadraticForms<'a> {
         match &block.cells {
             Stored::Coded(coded) if !self.by_cells.is_empty() => match self.n_scores {
                 1 => self.of_cells::<1>(coded, &mut forms),
-                _ => self.of_cells::<ABREAST>(coded, &mut forms),
+                _ => self.of_cells::<FORMS_A_SET>(coded, &mut forms),
             },
             Stored::Coded(_) | Stored::Dense(_) | Stored::InPlace(_) | Stored::Sparse(_) => {
                 let images: Vec<_> =

@@ -11,7 +11,7 @@ use crate::runtime::simd::{sum, with_simd};
 
 /// Shorter rows fill too few vectors.
 pub const FEWEST_COLUMNS: usize = 16;
-const ABREAST: usize = 4;
+const BAND: usize = 4;
 /// So many rows ahead are fetched while a row is scored.
 const AHEAD: usize = 16;
 
@@ -44,9 +44,9 @@ impl<'a> RowsInPlace<'a> {
 
     /// The rows from `first` on, as whole vectors and the rest.
     #[inline(always)]
-    fn band<S: Simd>(&self, simd: S, first: usize) -> ([&[S::f64s]; ABREAST], [S::f64s; ABREAST]) {
-        let (mut whole, mut rests) = ([&[][..]; ABREAST], [simd.splat_f64s(0.0); ABREAST]);
-        for k in 0..ABREAST {
+    fn band<S: Simd>(&self, simd: S, first: usize) -> ([&[S::f64s]; BAND], [S::f64s; BAND]) {
+        let (mut whole, mut rests) = ([&[][..]; BAND], [simd.splat_f64s(0.0); BAND]);
+        for k in 0..BAND {
             let (vectors, rest) = S::as_simd_f64s(self.row(first + k));
             (whole[k], rests[k]) = (vectors, simd.partial_load_f64s(rest));
         }
@@ -77,7 +77,7 @@ impl<'a> RowsInPlace<'a> {
         let panels = self.panels.get_or_insert_with(|| Panels::new(origin.len() + 1, rows.len()));
         if !std::mem::replace(&mut self.is_copied, true) {
             panels.load(table, None, origin, rows);
-            panels.expect(table, next.clone());
+            panels.plan_prefetch(table, next.clone());
         }
         panels.add_products(weights, lower);
     }
@@ -90,16 +90,16 @@ fn scores_of<S: Simd>(simd: S, block: &RowsInPlace, coefficients: &[f64], scores
         (S::as_simd_f64s(&block.design.origin), S::as_simd_f64s(&coefficients[..width]));
     let (last_origin, last_slopes) =
         (simd.partial_load_f64s(last_origin), simd.partial_load_f64s(last_slopes));
-    for (band, scores) in scores.chunks_mut(ABREAST).enumerate() {
-        let ((rows, rests), mut sums) = (block.band(simd, band * ABREAST), [zero; ABREAST]);
+    for (band, scores) in scores.chunks_mut(BAND).enumerate() {
+        let ((rows, rests), mut sums) = (block.band(simd, band * BAND), [zero; BAND]);
         for (j, (&origin, &slopes)) in origin.iter().zip(slopes).enumerate() {
-            for k in 0..ABREAST {
+            for k in 0..BAND {
                 prefetch_far(std::ptr::from_ref(&rows[k][j]).cast::<f64>().wrapping_add(AHEAD * width));
                 sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(rows[k][j], origin), slopes, sums[k]);
             }
         }
-        let mut totals = [coefficients[width]; ABREAST];
-        for k in 0..ABREAST {
+        let mut totals = [coefficients[width]; BAND];
+        for k in 0..BAND {
             let sums = simd.mul_add_e_f64s(simd.sub_f64s(rests[k], last_origin), last_slopes, sums[k]);
             totals[k] += simd.reduce_sum_f64s(sums);
         }
@@ -112,15 +112,15 @@ fn add_sums_of<S: Simd>(simd: S, block: &RowsInPlace, factors: &[f64], sums: &mu
     let ((origin, last_origin), (sums, last_sums)) =
         (S::as_simd_f64s(&block.design.origin), S::as_mut_simd_f64s(sums));
     let (last_origin, mut last) = (simd.partial_load_f64s(last_origin), simd.partial_load_f64s(last_sums));
-    for (band, factors) in factors.chunks(ABREAST).enumerate() {
-        let ((rows, rests), mut scales) = (block.band(simd, band * ABREAST), [simd.splat_f64s(0.0); ABREAST]);
-        for k in 0..ABREAST {
+    for (band, factors) in factors.chunks(BAND).enumerate() {
+        let ((rows, rests), mut scales) = (block.band(simd, band * BAND), [simd.splat_f64s(0.0); BAND]);
+        for k in 0..BAND {
             scales[k] = simd.splat_f64s(factors.get(k).copied().unwrap_or(0.0));
             last = simd.mul_add_e_f64s(simd.sub_f64s(rests[k], last_origin), scales[k], last);
         }
         for (j, (sum, &origin)) in sums.iter_mut().zip(origin).enumerate() {
             let mut total = *sum;
-            for k in 0..ABREAST {
+            for k in 0..BAND {
                 total = simd.mul_add_e_f64s(simd.sub_f64s(rows[k][j], origin), scales[k], total);
             }
             *sum = total;

@@ -246,7 +246,7 @@ impl<'a> Block<'a> {
         match &mut self.cells {
             Stored::Dense(panels) => {
                 panels.load(self.design.table, self.design.target, &self.design.origin, &rows);
-                panels.expect(self.design.table, next);
+                panels.plan_prefetch(self.design.table, next);
                 if let Some(basis) = &self.design.basis {
                     panels.replace(&(basis * panels.to_matrix(basis.ncols())));
                 }

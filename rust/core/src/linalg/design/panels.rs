@@ -65,7 +65,7 @@ impl<'a> Panels<'a> {
     }
 
     /// Says which rows will be loaded next.
-    pub fn expect(&mut self, table: &Table<'a>, rows: Rows) {
+    pub fn plan_prefetch(&mut self, table: &Table<'a>, rows: Rows) {
         let width = table.n_columns();
         let mut note = |cells: &'a [f64]| self.upcoming.extend(cells.iter().step_by(PANEL));
         match (table.as_row_major(), rows) {

@@ -194,12 +194,12 @@ impl Factor {
 
     /// Whether products keep enough digits, and every kept term stands clear of rounding errors.
     pub fn is_well_conditioned(&self) -> bool {
-        let mut doubts = vec![0.0; self.inverse.nrows()];
+        let mut bounds = vec![0.0; self.inverse.nrows()];
         for (k, &place) in self.reduced.kept.iter().enumerate() {
-            let cells = doubts.iter_mut().zip(self.inverse.col_as_slice(k));
-            cells.for_each(|(doubt, cell)| *doubt += cell.abs() * self.noise[place]);
+            let cells = bounds.iter_mut().zip(self.inverse.col_as_slice(k));
+            cells.for_each(|(bound, cell)| *bound += cell.abs() * self.noise[place]);
         }
-        doubts.iter().all(|&doubt| doubt < 1.0) && self.inflation().iter().all(|&x| x <= MOST_INFLATION)
+        bounds.iter().all(|&bound| bound < 1.0) && self.inflation().iter().all(|&x| x <= MOST_INFLATION)
     }
 
     /// Whether the residuals of each aliased term, taken from the rows, are only rounding errors.

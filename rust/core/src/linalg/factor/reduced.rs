@@ -68,14 +68,14 @@ impl Reduced {
             let mut column = upper.col_as_slice(j)[..=j].to_vec();
             let (inside, outside) = column.split_at_mut(rank);
             leftover.push(dot(outside, outside));
-            let mut doubt = noise.get(j).copied().unwrap_or(f64::INFINITY);
+            let mut bound = noise.get(j).copied().unwrap_or(f64::INFINITY);
             for (k, &earlier) in kept.iter().enumerate().rev() {
                 let coefficient = inside[k] / upper[(k, earlier)];
                 add_scaled(&mut inside[..k], -coefficient, upper.col_as_slice(earlier));
-                doubt += coefficient.abs() * noise[earlier];
+                bound += coefficient.abs() * noise[earlier];
             }
             upper.col_as_slice_mut(j)[rank..].fill(0.0);
-            if leftover[j].sqrt() > doubt {
+            if leftover[j].sqrt() > bound {
                 let (head, tail) = outside.split_at_mut(1);
                 if let Some(reflection) = Reflection::onto(&mut head[0], tail) {
                     for later in j + 1..side {

@@ -66,7 +66,7 @@ impl Uncertainty<'_> {
             let images = block.mapped(map.as_ref());
             limits.extend((0..images.ncols()).take_while(|_| context.check().is_ok()).map(|i| {
                 let (image, shifts) = images.col_as_slice(i).split_at(rank);
-                Unit::new(posterior, image, shifts, ratio_factor).limits(
+                RowPosterior::new(posterior, image, shifts, ratio_factor).limits(
                     question,
                     values[block.rows().get(i)],
                     tail,
@@ -79,7 +79,7 @@ impl Uncertainty<'_> {
 }
 
 /// The distribution of one row's true z. About each node it is a log-gamma of the right skewness.
-struct Unit<'a> {
+struct RowPosterior<'a> {
     posterior: &'a Posterior,
     shifts: &'a [f64],
     /// The variance about a node, as a polynomial in t.
@@ -88,7 +88,7 @@ struct Unit<'a> {
     skew: f64,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> RowPosterior<'a> {
     fn new(posterior: &'a Posterior, image: &[f64], shifts: &'a [f64], ratio_factor: &[f64]) -> Self {
         let (rank, square) = (image.len(), dot(image, image));
         let variance = [square, -2.0 * dot(image, ratio_factor), dot(ratio_factor, ratio_factor)];

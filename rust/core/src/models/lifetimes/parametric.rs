@@ -80,7 +80,7 @@ pub fn fit(
     let mut from = vec![0.0; width + 1];
     from[width - 1..].copy_from_slice(&match (
         settings.has_intercept,
-        null.converged && null.runaway.is_none(),
+        null.converged && null.unbounded.is_none(),
     ) {
         (true, true) => [null.parameters[0], null.parameters[1]],
         (true, false) => [first_gamma, first_alpha],
@@ -92,7 +92,7 @@ pub fn fit(
     let lacks_scale = best.information.parameters.last() != Some(&width) || VANISHING * alpha > first_alpha;
     let is_exact = settings.scale.is_none() && lacks_scale;
     let factor = best.information.covariance_factor(width + 1, context)?;
-    let is_regular = best.converged && best.runaway.is_none() && !is_exact;
+    let is_regular = best.converged && best.unbounded.is_none() && !is_exact;
     let posterior = match is_regular {
         true => Posterior::of(likelihood, &terms, &best, &factor, n_failures, context)?,
         false => Posterior::normal(width),

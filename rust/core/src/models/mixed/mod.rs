@@ -127,7 +127,7 @@ impl MixedFit {
         };
 
         let (random_effects, n_shared) = effects::summarise(&system, &optimum);
-        let unrevealed = structure.terms.iter().zip(&system.inverse_blocks).map(|(term, blocks)| {
+        let inverse_traces = structure.terms.iter().zip(&system.inverse_blocks).map(|(term, blocks)| {
             blocks
                 .chunks_exact(term.size.pow(2))
                 .flat_map(|block| block.iter().step_by(term.size + 1))
@@ -148,7 +148,7 @@ impl MixedFit {
             dispersion: optimum.dispersion,
             log_likelihood: optimum.log_likelihood,
             pearson: optimum.pearson,
-            effective_df: structure.n_effects as f64 - unrevealed.sum::<f64>(),
+            effective_df: structure.n_effects as f64 - inverse_traces.sum::<f64>(),
             has_converged: optimum.has_converged,
             random_effects,
             n_shared,

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, Mat, Par};
 
-use crate::linalg::column_group::{ABREAST, Group};
+use crate::linalg::column_group::{GROUP_SIZE, Group};
 use crate::runtime::simd::{add_scaled, vectorised};
 
 /// A coordinate that the members explain to within this share of its curvature depends on them.
@@ -51,14 +51,9 @@ impl Factor {
         (self.cells, self.capacity) = (cells, capacity);
     }
 
-    /// Adds each of `joining` unless it depends on the members. The `pressing` one joins anyway
+    /// Adds each of `joining` unless it depends on the members. The `forced` one joins anyway
     /// with a slight curvature, so that a solve runs far along the direction that has none.
-    pub fn extend(
-        &mut self,
-        joining: &[usize],
-        entry: impl Fn(usize, usize) -> f64,
-        pressing: Option<usize>,
-    ) {
+    pub fn extend(&mut self, joining: &[usize], entry: impl Fn(usize, usize) -> f64, forced: Option<usize>) {
         let (size, count) = (self.members.len(), joining.len());
         self.reserve(size + count);
         let capacity = self.capacity;
@@ -72,7 +67,7 @@ impl Factor {
         for (j, &coordinate) in joining.iter().enumerate() {
             let least = (DEPENDENT * entry(coordinate, coordinate)).max(f64::MIN_POSITIVE);
             let pivot = rest[(j, j)];
-            if pivot < least && pressing != Some(coordinate) {
+            if pivot < least && forced != Some(coordinate) {
                 continue;
             }
             let root = pivot.abs().max(least).sqrt();
@@ -118,12 +113,12 @@ impl Factor {
     /// Replaces `vector` by (LL')⁻¹ · vector.
     pub fn solve(&self, vector: &mut [f64]) {
         let (size, cell) = (vector.len(), |i: usize, j: usize| self.cells[j * self.capacity + i]);
-        let blocks = || (0..size).step_by(ABREAST).map(|start| start..size.min(start + ABREAST));
+        let blocks = || (0..size).step_by(GROUP_SIZE).map(|start| start..size.min(start + GROUP_SIZE));
         let below = |block: &Range<usize>| {
             Group::of(block.len(), |k| &self.cells[(block.start + k) * self.capacity..][block.end..size])
         };
         for block in blocks() {
-            let mut scales = [0.0; ABREAST];
+            let mut scales = [0.0; GROUP_SIZE];
             for j in block.clone() {
                 let solved = vector[j] / cell(j, j);
                 (vector[j], scales[j - block.start]) = (solved, -solved);

@@ -7,7 +7,7 @@ mod factor;
 mod penalty;
 
 use crate::Result;
-use crate::linalg::column_group::{ABREAST, Group, padded};
+use crate::linalg::column_group::{GROUP_SIZE, Group, padded};
 use crate::runtime::{Context, chunks};
 use factor::{Factor, JOINING};
 pub use penalty::{CoordinatePenalty, StoppingRule, steepest, total};
@@ -61,21 +61,21 @@ impl ActiveSet {
         stopping: StoppingRule,
         context: &Context,
     ) -> Result<usize> {
-        self.follow(penalties, values, context)?;
+        self.activate(penalties, values, context)?;
         let threshold = stopping.rounding.max(1e-4 * stopping.slope);
         let (mut slope, mut is_settled) = (steepest(penalties, values, gradient), false);
         for round in 0..stopping.max_steps {
             if slope <= threshold || slope.is_nan() {
                 return Ok(round);
             }
-            let mut joining = self.steepest_outsiders(penalties, values, gradient, threshold);
+            let mut joining = self.most_violating(penalties, values, gradient, threshold);
             if !is_settled && joining.len() > FEW {
                 // Most of these would turn back once the members have moved.
                 joining.retain(|&j| penalties[j].absolute == 0.0);
             }
             // Only at the members' own minimum does a dependent coordinate's slope say that it helps.
-            let pressing = joining.first().copied().filter(|_| is_settled);
-            self.join(&joining, penalties, pressing, context)?;
+            let forced = joining.first().copied().filter(|_| is_settled);
+            self.join(&joining, penalties, forced, context)?;
             let before = values.to_vec();
             self.descend(penalties, values, gradient, context)?;
             self.add_changes(values, &before, gradient, context)?;
@@ -100,10 +100,10 @@ impl ActiveSet {
         let moved: Vec<usize> = (0..self.len()).filter(|&j| values[j] != before[j]).collect();
         let changes: Vec<f64> = moved.iter().map(|&j| values[j] - before[j]).collect();
         let n_tasks = (moved.len() * self.len() / TASK_CELLS).clamp(1, self.len().div_ceil(1024).max(2));
-        let task_rows = self.len().div_ceil(n_tasks).max(1).next_multiple_of(ABREAST);
+        let task_rows = self.len().div_ceil(n_tasks).max(1).next_multiple_of(GROUP_SIZE);
         context.for_each(gradient.chunks_mut(task_rows).enumerate(), |(task, gradient)| {
             let column = |&j: &usize| &self.matrix[j][task * task_rows..];
-            for part in chunks(0..moved.len(), ABREAST) {
+            for part in chunks(0..moved.len(), GROUP_SIZE) {
                 let group = Group::of(part.len(), |k| column(&moved[part.start + k]));
                 group.before(moved[part.end..].iter().map(column)).add_to(padded(&changes[part]), gradient);
             }
@@ -111,7 +111,7 @@ impl ActiveSet {
     }
 
     /// Makes the members the coordinates that are not 0. One that depends on the others stays put.
-    fn follow(&mut self, penalties: &[CoordinatePenalty], values: &[f64], context: &Context) -> Result<()> {
+    fn activate(&mut self, penalties: &[CoordinatePenalty], values: &[f64], context: &Context) -> Result<()> {
         self.squares.resize(penalties.len(), 0.0);
         if self.factor.members().iter().any(|&j| self.squares[j] != penalties[j].square) {
             self.factor.clear();
@@ -132,7 +132,7 @@ impl ActiveSet {
     }
 
     /// Coordinates without a corner all join, and in order, so that of aliased ones the later stays 0.
-    fn steepest_outsiders(
+    fn most_violating(
         &self,
         penalties: &[CoordinatePenalty],
         values: &[f64],
@@ -141,11 +141,11 @@ impl ActiveSet {
     ) -> Vec<usize> {
         let excess = |j: usize| penalties[j].slope(values[j], gradient[j]).abs();
         let steep = self.excluded().filter(|&j| excess(j) > threshold);
-        let (mut joining, mut cornered): (Vec<_>, Vec<_>) =
+        let (mut joining, mut penalised): (Vec<_>, Vec<_>) =
             steep.partition(|&j| penalties[j].absolute == 0.0);
         // Rounded, so that of repeated columns the first joins.
-        cornered.sort_by(|&a, &b| (excess(b) as f32).total_cmp(&(excess(a) as f32)));
-        joining.extend(cornered.iter().take(FEW + self.factor.members().len() / 4));
+        penalised.sort_by(|&a, &b| (excess(b) as f32).total_cmp(&(excess(a) as f32)));
+        joining.extend(penalised.iter().take(FEW + self.factor.members().len() / 4));
         joining
     }
 
@@ -153,14 +153,14 @@ impl ActiveSet {
         &mut self,
         joining: &[usize],
         penalties: &[CoordinatePenalty],
-        pressing: Option<usize>,
+        forced: Option<usize>,
         context: &Context,
     ) -> Result<()> {
         joining.iter().for_each(|&j| self.squares[j] = penalties[j].square);
         let entry = |i: usize, j: usize| self.matrix[j][i] + if i == j { penalties[j].square } else { 0.0 };
         for part in joining.chunks(JOINING) {
             context.check()?;
-            self.factor.extend(part, entry, pressing);
+            self.factor.extend(part, entry, forced);
         }
         Ok(())
     }
@@ -183,11 +183,11 @@ impl ActiveSet {
                 return Ok(());
             }
             let members = self.factor.members();
-            let turns_back = |&i: &usize| {
+            let has_wrong_sign = |&i: &usize| {
                 let j = members[i];
                 values[j] == 0.0 && penalties[j].absolute > 0.0 && step[i] * gradient[j].signum() >= 0.0
             };
-            let mut leaving: Vec<usize> = (0..members.len()).filter(turns_back).collect();
+            let mut leaving: Vec<usize> = (0..members.len()).filter(has_wrong_sign).collect();
             if leaving.is_empty() {
                 let moves = members.iter().zip(&step).enumerate();
                 let blocked = moves.filter(|&(_, (&j, &change))| penalties[j].blocks(values[j], change));

@@ -96,11 +96,11 @@ impl<'a> Model<'a> {
             Observations::Memory(rows) => starting_rows(rows.sample.table, m, context)?,
             Observations::Batches(..) => None,
         };
-        let Posed { objective, kept, inflation, aliases } = match absorbing(observations, settings, context)?
-        {
-            Some(found) => found,
-            None => factored(observations, settings, starting_rows.as_deref(), context)?,
-        };
+        let PreparedTerms { objective, kept, inflation, aliases } =
+            match with_absorbed_levels(observations, settings, context)? {
+                Some(found) => found,
+                None => with_factor(observations, settings, starting_rows.as_deref(), context)?,
+            };
         objective.ensure_room(context)?;
         let of_score = if objective.basis.is_some() { Vec::from_iter(0..kept.len()) } else { kept.clone() };
         let width = objective.width();
@@ -115,9 +115,9 @@ impl<'a> Model<'a> {
 
     pub fn fit(&mut self, context: &Context) -> Result<Fit> {
         let mut outcome = self.maximise_likelihood(context)?;
-        let blame =
+        let terms_of =
             |direction: Vec<f64>| separation::separating_terms(self, &self.coefficients(&direction), context);
-        let separating = outcome.separation.clone().map(blame).transpose()?;
+        let separating = outcome.separation.clone().map(terms_of).transpose()?;
         let mut firth = None;
         if self.settings.firth.unwrap_or(separating.is_some()) {
             firth = Some(self.measures(&outcome.point, context)?.weight_unit);
@@ -293,7 +293,7 @@ impl<'a> Model<'a> {
 }
 
 /// The parts of a [`Model`] that follow from its terms.
-struct Posed<'a> {
+struct PreparedTerms<'a> {
     objective: Objective<'a>,
     kept: Vec<usize>,
     inflation: Vec<f64>,
@@ -301,11 +301,11 @@ struct Posed<'a> {
 }
 
 /// For one score and a column of very many levels, wherever least squares can absorb them.
-fn absorbing<'a>(
+fn with_absorbed_levels<'a>(
     observations: Observations<'a>,
     settings: LikelihoodSettings,
     context: &Context,
-) -> Result<Option<Posed<'a>>> {
+) -> Result<Option<PreparedTerms<'a>>> {
     let (Observations::Memory(RowsInMemory { sample, .. }), true, 1) =
         (observations, settings.has_intercept, settings.family.n_scores())
     else {
@@ -315,15 +315,15 @@ fn absorbing<'a>(
     let (p, Estimates { origin, inflation, aliases, .. }) = (sample.table.n_columns(), fit.estimates);
     let mut objective = Objective::new(observations, settings.family, origin, None)?;
     objective.absorb(many_levels(sample.table));
-    Ok(Some(Posed { objective, kept: [p].into_iter().chain(0..p).collect(), inflation, aliases }))
+    Ok(Some(PreparedTerms { objective, kept: [p].into_iter().chain(0..p).collect(), inflation, aliases }))
 }
 
-fn factored<'a>(
+fn with_factor<'a>(
     observations: Observations<'a>,
     LikelihoodSettings { family, has_intercept, .. }: LikelihoodSettings,
     starting_rows: Option<&[u32]>,
     context: &Context,
-) -> Result<Posed<'a>> {
+) -> Result<PreparedTerms<'a>> {
     let factor = match observations {
         Observations::Memory(rows) => factor(rows.sample, starting_rows, has_intercept, context)?,
         Observations::Batches(source, _) => source.factor(has_intercept, context)?,
@@ -339,7 +339,7 @@ fn factored<'a>(
         matrix
     });
     let objective = Objective::new(observations, family, origin, basis)?;
-    Ok(Posed {
+    Ok(PreparedTerms {
         objective,
         kept: factor.kept().collect(),
         inflation: factor.inflation(),

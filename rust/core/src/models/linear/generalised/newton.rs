@@ -204,8 +204,8 @@ impl Newton<'_> {
         }
         if let Some(held) = self.held {
             let response = point.information.solve(held);
-            let pressure = dot(&response, &point.gradient) / dot(&response, held);
-            add_scaled(&mut point.gradient, -pressure, held);
+            let multiplier = dot(&response, &point.gradient) / dot(&response, held);
+            add_scaled(&mut point.gradient, -multiplier, held);
         }
         Ok(())
     }
@@ -237,7 +237,7 @@ impl Newton<'_> {
             let (point, margins) = self.evaluate(parameters, watched, earlier, context)?;
             if watched.is_some() {
                 detector.observe(step, margins, decrement, from.is_fresh && from.information.is_complete);
-                if let Some(length) = detector.leap(margins, decrement) {
+                if let Some(length) = detector.extrapolation(margins, decrement) {
                     let farther =
                         self.evaluate(stepped(&from.parameters, length, step), None, None, context)?.0;
                     if farther.value < point.value.min(from.value) && farther.information.is_complete {

@@ -48,10 +48,10 @@ impl Model<'_> {
             let (estimate, error) = estimate_and_error(&fit.point, &held);
             let limit = |side: f64| {
                 let mut path = Profile::new(self, fit, context);
-                let distance = distance_to(critical, error, |d| path.rise(&held, estimate + side * d));
+                let distance = distance_to(critical, error, |d| path.root(&held, estimate + side * d));
                 distance.map(|distance| estimate + side * distance)
             };
-            let at_zero = Profile::new(self, fit, context).rise(&held, 0.0)?;
+            let at_zero = Profile::new(self, fit, context).root(&held, 0.0)?;
             let lower = if at_zero.is_nan() { at_zero } else { limit(-1.0)? };
             let upper = if lower.is_nan() { lower } else { limit(1.0)? };
             Ok([lower, upper, at_zero.copysign(estimate)])
@@ -84,11 +84,11 @@ impl Model<'_> {
         let slope = dot(&of_slope, &point.parameters);
         let offset = (crossing.score - dot(&row_at(0.0), &point.parameters)) / slope;
         let error = estimate_and_error(point, &row_at(offset)).1 / slope.abs();
-        let is_bounded = Profile::new(self, fit, context).rise(&of_slope, 0.0)? > critical;
+        let is_bounded = Profile::new(self, fit, context).root(&of_slope, 0.0)? > critical;
         let limit = |side: f64| -> Result<f64> {
             let mut path = Profile::new(self, fit, context);
-            let rise = |distance: f64| path.rise(&row_at(offset + side * distance), crossing.score);
-            let distance = if is_bounded { distance_to(critical, error, rise)? } else { f64::INFINITY };
+            let root = |distance: f64| path.root(&row_at(offset + side * distance), crossing.score);
+            let distance = if is_bounded { distance_to(critical, error, root)? } else { f64::INFINITY };
             Ok(offset + side * distance)
         };
         Ok([offset, error, limit(-1.0)?, limit(1.0)?])
@@ -114,7 +114,7 @@ impl<'a> Profile<'a> {
     }
 
     /// The root of the likelihood-ratio statistic for held · parameters = `value`.
-    fn rise(&mut self, held: &[f64], value: f64) -> Result<f64> {
+    fn root(&mut self, held: &[f64], value: f64) -> Result<f64> {
         let free = self.model.newton(self.fit.firth);
         let newton = Newton { held: Some(held), tol: RELATIVE_ERROR, max_iter: MOST_STAGE_STEPS, ..free };
         // Where a fit fails from so far away, the path gets there in shorter stages.
@@ -142,14 +142,14 @@ impl<'a> Profile<'a> {
     }
 }
 
-/// Where `rise`, which starts at 0 with a slope near 1 / `error`, reaches `critical`.
-fn distance_to(critical: f64, error: f64, mut rise: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
+/// Where `root`, which starts at 0 with a slope near 1 / `error`, reaches `critical`.
+fn distance_to(critical: f64, error: f64, mut root: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
     let (mut low, mut high) = (0.0, f64::INFINITY);
     // A fit that fails also turns the search back, but shows nothing of the height there.
     let mut is_bracketed = false;
     let (mut earlier, mut distance) = ((0.0, 0.0), critical * error);
     for _ in 0..MOST_TRIALS {
-        let height = rise(distance)?;
+        let height = root(distance)?;
         let secant = distance + (critical - height) * (distance - earlier.0) / (height - earlier.1);
         if (height - critical).abs() <= RELATIVE_ERROR * critical {
             return Ok(distance);

@@ -14,7 +14,7 @@ const SMALL_MARGIN: f64 = 0.4;
 const FLAT: f64 = 1e-10;
 /// A term takes part in a direction if it moves the scores by this share of what the chief one does.
 const LEAST_PART: f64 = 1e-3;
-const LONGEST_LEAP: f64 = 12.0;
+const LONGEST_EXTRAPOLATION: f64 = 12.0;
 const MOST_PRUNED: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,8 +79,8 @@ impl SeparationDetector {
 
     /// Under separation a step gains only a factor of e, so one that hardly harms any row is worth trying
     /// at this length, which goes most of the way to where the likelihood is flat.
-    pub fn leap(&self, [harm, greatest]: [f64; 2], decrement: f64) -> Option<f64> {
-        let length = (decrement / (FLAT * self.scale)).ln().min(LONGEST_LEAP);
+    pub fn extrapolation(&self, [harm, greatest]: [f64; 2], decrement: f64) -> Option<f64> {
+        let length = (decrement / (FLAT * self.scale)).ln().min(LONGEST_EXTRAPOLATION);
         let has_exponential_tail = self.small_margin == SMALL_MARGIN;
         (self.suspects() && has_exponential_tail && harm <= 1e-3 * greatest.min(1.0) && length > 3.0)
             .then_some(length)

@@ -64,7 +64,7 @@ impl Alphas {
 
     pub(super) fn fit(&self, solver: &mut dyn Solver, context: &Context) -> Result<Vec<Fit>> {
         if let Self::Budget(budget) = *self {
-            return Ok(vec![spend(budget, solver, context)?]);
+            return Ok(vec![fit_to_budget(budget, solver, context)?]);
         }
         let descending = self.descending(solver.alpha_range())?;
         context.plan(descending.len());
@@ -78,7 +78,7 @@ impl Alphas {
 }
 
 /// The penalty falls as α grows, so a bracket and false position find where it meets `budget`.
-fn spend(budget: f64, solver: &mut dyn Solver, context: &Context) -> Result<Fit> {
+fn fit_to_budget(budget: f64, solver: &mut dyn Solver, context: &Context) -> Result<Fit> {
     const STRIDE: f64 = 4.0;
     const CLOSE: f64 = 1e-10;
     ensure!(budget >= 0.0, "budget must be 0 or more");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::penalty::{Coordinate, Penalty};
 use crate::Result;
 use crate::data::{SparseCells, Table};
-use crate::linalg::column_group::{ABREAST, Group, LINE};
+use crate::linalg::column_group::{GROUP_SIZE, Group, LINE};
 use crate::runtime::simd::sum_pairs;
 use crate::runtime::{Context, chunks, prefetch_far};
 
@@ -15,12 +15,12 @@ pub const AHEAD: usize = 3;
 /// Some rows of a term, before its gain. The methods are for use inside `vectorised`, and their
 /// slices hold the same rows.
 #[derive(Clone, Copy)]
-pub enum Piece<'a> {
+pub enum TermRows<'a> {
     Dense { cells: &'a [f64], centre: f64 },
     Sparse { cells: SparseCells<'a>, first_row: usize },
 }
 
-impl Piece<'_> {
+impl TermRows<'_> {
     #[inline(always)]
     pub fn dot(self, vector: &[f64]) -> f64 {
         match self {
@@ -119,7 +119,7 @@ impl<'a> Columns<'a> {
         self.sparse(term).is_some()
     }
 
-    fn is_far(&self, term: usize) -> bool {
+    fn is_strided(&self, term: usize) -> bool {
         term < self.copies.len() && self.contiguous(term).is_none()
     }
 
@@ -128,9 +128,9 @@ impl<'a> Columns<'a> {
     }
 
     /// Copies the terms that are slow to read, if there is room for them all.
-    pub fn keep_near(&mut self, coordinates: &[Coordinate], context: &Context) -> Result<()> {
+    pub fn copy_strided(&mut self, coordinates: &[Coordinate], context: &Context) -> Result<()> {
         let mut terms: Vec<usize> =
-            coordinates.iter().map(|at| at.term).filter(|&term| self.is_far(term)).collect();
+            coordinates.iter().map(|at| at.term).filter(|&term| self.is_strided(term)).collect();
         terms.sort_unstable();
         terms.dedup();
         if terms.len() > self.room {
@@ -151,16 +151,16 @@ impl<'a> Columns<'a> {
     }
 
     #[inline(always)]
-    pub fn piece<'s>(&'s self, term: usize, rows: Range<usize>, buffer: &'s mut Vec<f64>) -> Piece<'s> {
+    pub fn rows_of<'s>(&'s self, term: usize, rows: Range<usize>, buffer: &'s mut Vec<f64>) -> TermRows<'s> {
         if let Some(mut cells) = self.sparse(term) {
             if rows.len() < self.n_rows() {
                 let [start, end] =
                     [rows.start, rows.end].map(|at| cells.rows.partition_point(|&row| (row as usize) < at));
                 cells = SparseCells { rows: &cells.rows[start..end], values: &cells.values[start..end] };
             }
-            return Piece::Sparse { cells, first_row: rows.start };
+            return TermRows::Sparse { cells, first_row: rows.start };
         }
-        Piece::Dense { cells: self.dense(term, rows, buffer), centre: self.penalty.centres[term] }
+        TermRows::Dense { cells: self.dense(term, rows, buffer), centre: self.penalty.centres[term] }
     }
 
     #[inline(always)]
@@ -178,7 +178,7 @@ impl<'a> Columns<'a> {
 
     /// Starts to fetch some rows of a term, which are too few for the processor to foresee.
     #[inline(always)]
-    pub fn expect(&self, term: usize, rows: Range<usize>) {
+    pub fn prefetch(&self, term: usize, rows: Range<usize>) {
         if let Some(cells) = self.contiguous(term) {
             cells[rows].iter().step_by(LINE).for_each(|cell| prefetch_far(cell));
         }
@@ -186,7 +186,7 @@ impl<'a> Columns<'a> {
 
     /// Starts to fetch the first stored cells of a sparse term.
     #[inline(always)]
-    pub fn expect_stored(&self, term: usize) {
+    pub fn prefetch_stored(&self, term: usize) {
         if let Some(cells) = self.sparse(term) {
             cells.values.iter().step_by(LINE).take(16).for_each(|cell| prefetch_far(cell));
             cells.rows.iter().step_by(2 * LINE).take(8).for_each(|cell| prefetch_far(cell));
@@ -200,9 +200,9 @@ impl<'a> Columns<'a> {
         rows: Range<usize>,
         mut visit: impl FnMut(Range<usize>, &Group),
     ) {
-        let mut buffers: [Vec<f64>; ABREAST] = Default::default();
-        for part in chunks(0..terms.len(), ABREAST) {
-            let mut members = [(&[][..], 0.0); ABREAST];
+        let mut buffers: [Vec<f64>; GROUP_SIZE] = Default::default();
+        for part in chunks(0..terms.len(), GROUP_SIZE) {
+            let mut members = [(&[][..], 0.0); GROUP_SIZE];
             for ((member, &term), buffer) in members.iter_mut().zip(&terms[part.clone()]).zip(&mut buffers) {
                 *member = (self.dense(term, rows.clone(), buffer), self.penalty.centres[term]);
             }
@@ -217,7 +217,7 @@ impl<'a> Columns<'a> {
     }
 
     /// Whether so many of `coordinates` are slow to read that whole rows would be quicker.
-    pub fn are_far(&self, coordinates: &[Coordinate]) -> bool {
-        coordinates.iter().filter(|at| self.is_far(at.term)).count() * 8 >= self.table.n_columns()
+    pub fn are_strided(&self, coordinates: &[Coordinate]) -> bool {
+        coordinates.iter().filter(|at| self.is_strided(at.term)).count() * 8 >= self.table.n_columns()
     }
 }

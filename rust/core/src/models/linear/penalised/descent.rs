@@ -12,18 +12,18 @@ use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::solve::active_set::{CoordinatePenalty, StoppingRule};
 
 /// Sweeps crawl when they leave more than this share of the slope.
-const CRAWLING: f64 = 0.6;
+const SLOW_RATE: f64 = 0.6;
 
 /// What a coordinate's moves need to know of the curvature.
 #[derive(Debug, Clone, Copy)]
-pub struct Axis {
+pub struct CoordinateCurvature {
     curvature: f64,
     /// The curvature that it shares with an intercept that follows it.
     coupling: f64,
 }
 
 /// What the moves so far have done to the rows.
-struct Shift {
+struct ScoreChanges {
     /// Outputs × rows: the change in score, times the curvature's weight.
     weighted: Vec<Vec<f64>>,
     /// With classes, each row's expected change in score.
@@ -36,10 +36,10 @@ pub struct Descent<'a> {
     columns: &'a Columns<'a>,
     curvature: &'a Curvature,
     coordinates: &'a [Coordinate],
-    axes: &'a [Axis],
+    axes: &'a [CoordinateCurvature],
     /// A lone intercept, which is the first coordinate, follows every move to its own minimum. That
     /// does for sparse terms what centring does for dense ones.
-    follower: Option<f64>,
+    intercept_curvature: Option<f64>,
     /// The weight of every row, if they are alike, which saves a look-up for each stored cell.
     even_weight: Option<f64>,
 }
@@ -50,21 +50,21 @@ impl<'a> Descent<'a> {
         columns: &'a Columns<'a>,
         curvature: &'a Curvature,
         coordinates: &'a [Coordinate],
-        axes: &'a mut Vec<Axis>,
+        axes: &'a mut Vec<CoordinateCurvature>,
     ) -> Self {
         let follows = curvature.probabilities.is_empty() && coordinates[0].term == columns.penalty.n_terms();
         let mut buffer = Vec::new();
         for at in &coordinates[axes.len()..] {
-            let piece = columns.piece(at.term, 0..columns.n_rows(), &mut buffer);
+            let cells = columns.rows_of(at.term, 0..columns.n_rows(), &mut buffer);
             let (weights, gain) = (&curvature.weights[at.output], columns.penalty.gains[at.term]);
             let curvature = match curvature.probabilities.get(at.output) {
-                Some(p) => piece.sum(weights, p, |x, w, p| (x * gain).powi(2) * w * (1.0 - p)),
-                None => piece.sum(weights, weights, |x, w, _| (x * gain).powi(2) * w),
+                Some(p) => cells.sum(weights, p, |x, w, p| (x * gain).powi(2) * w * (1.0 - p)),
+                None => cells.sum(weights, weights, |x, w, _| (x * gain).powi(2) * w),
             };
-            let coupling = if follows { gain * piece.dot(weights) } else { 0.0 };
+            let coupling = if follows { gain * cells.dot(weights) } else { 0.0 };
             let followed = axes.first().map_or(0.0, |intercept| coupling * coupling / intercept.curvature);
             let curvature = (curvature - followed).max(1e-12 * curvature).max(f64::MIN_POSITIVE);
-            axes.push(Axis { curvature, coupling });
+            axes.push(CoordinateCurvature { curvature, coupling });
         }
         let first = curvature.weights[0][0];
         let even_weight = curvature.weights.iter().flatten().all(|&weight| weight == first).then_some(first);
@@ -73,14 +73,14 @@ impl<'a> Descent<'a> {
             curvature,
             coordinates,
             axes,
-            follower: follows.then(|| axes[0].curvature),
+            intercept_curvature: follows.then(|| axes[0].curvature),
             even_weight,
         }
     }
 
-    fn at_rest(&self) -> Shift {
+    fn no_changes(&self) -> ScoreChanges {
         let n_rows = self.columns.n_rows();
-        Shift {
+        ScoreChanges {
             weighted: vec![vec![0.0; n_rows]; self.curvature.weights.len()],
             expected: vec![0.0; self.curvature.probabilities.first().map_or(0, Vec::len)],
             intercept: 0.0,
@@ -90,32 +90,32 @@ impl<'a> Descent<'a> {
 
     /// Moves coordinate `j` by what `choose` makes of the change that `shift` has made in its gradient.
     #[inline(always)]
-    fn visit(&self, j: usize, shift: &mut Shift, reads: bool, choose: impl FnOnce(f64) -> f64) {
+    fn visit(&self, j: usize, shift: &mut ScoreChanges, reads: bool, choose: impl FnOnce(f64) -> f64) {
         let Coordinate { term, output } = self.coordinates[j];
-        let piece = self.columns.piece(term, 0..self.columns.n_rows(), &mut shift.buffer);
+        let cells = self.columns.rows_of(term, 0..self.columns.n_rows(), &mut shift.buffer);
         let (gain, weights) = (self.columns.penalty.gains[term], &self.curvature.weights[output]);
         let probabilities = self.curvature.probabilities.get(output);
-        let mut product = if reads { piece.dot(&shift.weighted[output]) } else { 0.0 };
+        let mut product = if reads { cells.dot(&shift.weighted[output]) } else { 0.0 };
         if reads && probabilities.is_some() {
-            product -= piece.sum(weights, &shift.expected, |x, w, expected| x * w * expected);
+            product -= cells.sum(weights, &shift.expected, |x, w, expected| x * w * expected);
         }
         let change = choose(gain * product + shift.intercept * self.axes[j].coupling);
         if change == 0.0 {
             return;
         }
         match self.even_weight {
-            Some(weight) => piece.add_to(&mut shift.weighted[output], change * gain * weight, None),
-            None => piece.add_to(&mut shift.weighted[output], change * gain, Some(weights)),
+            Some(weight) => cells.add_to(&mut shift.weighted[output], change * gain * weight, None),
+            None => cells.add_to(&mut shift.weighted[output], change * gain, Some(weights)),
         }
         if let Some(probabilities) = probabilities {
-            piece.add_to(&mut shift.expected, change * gain, Some(probabilities));
+            cells.add_to(&mut shift.expected, change * gain, Some(probabilities));
         }
-        if let Some(curvature) = self.follower {
+        if let Some(curvature) = self.intercept_curvature {
             shift.intercept -= change * self.axes[j].coupling / curvature;
         }
     }
 
-    fn apply(&self, members: &[usize], changes: &[f64], shift: &mut Shift) {
+    fn apply(&self, members: &[usize], changes: &[f64], shift: &mut ScoreChanges) {
         vectorised!(|| {
             for (&j, &change) in members.iter().zip(changes) {
                 self.visit(j, shift, false, |_| change);
@@ -123,7 +123,7 @@ impl<'a> Descent<'a> {
         });
     }
 
-    fn gradient_changes(&self, members: &[usize], shift: &mut Shift) -> Vec<f64> {
+    fn gradient_changes(&self, members: &[usize], shift: &mut ScoreChanges) -> Vec<f64> {
         let mut changes = vec![0.0; members.len()];
         vectorised!(|| {
             for (&j, out) in members.iter().zip(&mut changes) {
@@ -145,11 +145,11 @@ impl<'a> Descent<'a> {
         stopping: StoppingRule,
         context: &Context,
     ) -> Result<usize> {
-        let mut shift = self.at_rest();
-        shift.intercept = self.follower.map_or(0.0, |curvature| -gradient[0] / curvature);
-        let all: Vec<usize> = (usize::from(self.follower.is_some())..values.len()).collect();
+        let mut shift = self.no_changes();
+        shift.intercept = self.intercept_curvature.map_or(0.0, |curvature| -gradient[0] / curvature);
+        let all: Vec<usize> = (usize::from(self.intercept_curvature.is_some())..values.len()).collect();
         let (mut members, mut is_whole) = (all.clone(), true);
-        let (mut n_passes, mut earlier, mut n_crawls) = (0, f64::INFINITY, 0);
+        let (mut n_passes, mut earlier, mut n_slow) = (0, f64::INFINITY, 0);
         while n_passes < stopping.max_steps {
             let mut slope: f64 = 0.0;
             for part in members.chunks(256) {
@@ -166,16 +166,17 @@ impl<'a> Descent<'a> {
             if is_whole {
                 members.retain(|&j| values[j] != 0.0);
             }
-            n_crawls = if rate > CRAWLING { n_crawls + 1 } else { 0 };
-            is_whole = n_crawls == 3;
+            n_slow = if rate > SLOW_RATE { n_slow + 1 } else { 0 };
+            is_whole = n_slow == 3;
             if is_whole {
                 members.retain(|&j| values[j] != 0.0);
                 let rest = StoppingRule { max_steps: stopping.max_steps - n_passes, ..stopping };
-                n_passes += self.leap(&members, penalties, values, gradient, &mut shift, rest, context)?;
-                (members, earlier, n_crawls) = (all.clone(), f64::INFINITY, 0);
+                n_passes +=
+                    self.solve_by_cg(&members, penalties, values, gradient, &mut shift, rest, context)?;
+                (members, earlier, n_slow) = (all.clone(), f64::INFINITY, 0);
             }
         }
-        if self.follower.is_some() {
+        if self.intercept_curvature.is_some() {
             values[0] += shift.intercept;
         }
         Ok(n_passes)
@@ -188,13 +189,13 @@ impl<'a> Descent<'a> {
         penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &[f64],
-        shift: &mut Shift,
+        shift: &mut ScoreChanges,
     ) -> f64 {
         vectorised!(|| {
             let mut steepest: f64 = 0.0;
             for (k, &j) in members.iter().enumerate() {
                 if let Some(&later) = members.get(k + AHEAD) {
-                    self.columns.expect_stored(self.coordinates[later].term);
+                    self.columns.prefetch_stored(self.coordinates[later].term);
                 }
                 self.visit(j, shift, true, |change| {
                     let (term_penalty, old, curvature) = (penalties[j], values[j], self.axes[j].curvature);
@@ -212,13 +213,13 @@ impl<'a> Descent<'a> {
     /// Conjugate gradients over `members` with their signs fixed, then as much of that step as helps
     /// once every coordinate that would cross 0 is stopped there.
     #[expect(clippy::too_many_arguments)]
-    fn leap(
+    fn solve_by_cg(
         &self,
         members: &[usize],
         penalties: &[CoordinatePenalty],
         values: &mut [f64],
         gradient: &[f64],
-        shift: &mut Shift,
+        shift: &mut ScoreChanges,
         stopping: StoppingRule,
         context: &Context,
     ) -> Result<usize> {
@@ -226,7 +227,7 @@ impl<'a> Descent<'a> {
             members.iter().enumerate().map(|(i, &j)| of(i, j)).collect()
         };
         let times_matrix = |vector: &[f64]| {
-            let mut shift = self.at_rest();
+            let mut shift = self.no_changes();
             self.apply(members, vector, &mut shift);
             let product = self.gradient_changes(members, &mut shift);
             each(&|i, j| product[i] + penalties[j].square * vector[i])
@@ -235,7 +236,7 @@ impl<'a> Descent<'a> {
         let pulls = each(&|i, j| -penalties[j].slope(values[j], gradient[j] + changes[i]));
         let (mut step, mut direction) = (vec![0.0; members.len()], vec![0.0; members.len()]);
         let (mut residual, mut earlier, mut n_passes) = (pulls.clone(), f64::INFINITY, 0);
-        let first_block = |step: &[f64]| {
+        let first_zero_crossing = |step: &[f64]| {
             let reaches = each(&|i, j| {
                 if penalties[j].blocks(values[j], step[i]) { -values[j] / step[i] } else { 1.0 }
             });
@@ -243,9 +244,9 @@ impl<'a> Descent<'a> {
         };
         while n_passes < stopping.max_steps && residual.iter().any(|r| r.abs() > 0.5 * stopping.slope) {
             context.check()?;
-            let eased = each(&|i, j| residual[i] / (self.axes[j].curvature + penalties[j].square));
-            let size = dot(&eased, &residual);
-            direction = each(&|i, _| eased[i] + size / earlier * direction[i]);
+            let preconditioned = each(&|i, j| residual[i] / (self.axes[j].curvature + penalties[j].square));
+            let size = dot(&preconditioned, &residual);
+            direction = each(&|i, _| preconditioned[i] + size / earlier * direction[i]);
             let product = times_matrix(&direction);
             let length = size / dot(&direction, &product);
             (earlier, n_passes) = (size, n_passes + 1);
@@ -254,11 +255,11 @@ impl<'a> Descent<'a> {
             }
             add_scaled(&mut step, length, &direction);
             add_scaled(&mut residual, -length, &product);
-            if n_passes % 16 == 0 && first_block(&step) < 1.0 {
+            if n_passes % 16 == 0 && first_zero_crossing(&step) < 1.0 {
                 break;
             }
         }
-        let (safe, mut share) = (first_block(&step), 1.0);
+        let (safe, mut share) = (first_zero_crossing(&step), 1.0);
         let changes = loop {
             context.check()?;
             let changes = each(&|i, j| {

@@ -84,12 +84,12 @@ impl Curvature {
                 {
                     for (j, term) in tile.iter().map(|&at| coordinates[at].term).enumerate() {
                         if let Some(&later) = tile.get(j + 2) {
-                            columns.expect(coordinates[later].term, rows.clone());
+                            columns.prefetch(coordinates[later].term, rows.clone());
                         }
                         let cells = &mut block.col_as_slice_mut(j)[..rows.len()];
                         cells.fill(0.0);
-                        let piece = columns.piece(term, rows.clone(), &mut buffer);
-                        piece.add_to(cells, columns.penalty.gains[term], factors);
+                        let values = columns.rows_of(term, rows.clone(), &mut buffer);
+                        values.add_to(cells, columns.penalty.gains[term], factors);
                     }
                 }
             });

@@ -2,24 +2,24 @@
 //!
 //! A fit minimises the mean loss + α · Σ factor · (ρ·|b| + (1 − ρ)·b²/2). Every loss is reduced to
 //! penalised quadratics, which the active-set solver solves exactly where their matrix is worth forming
-//! and [`descent`] solves where it is not. [`tall`] has one quadratic, from the moments; [`newton`]
+//! and [`descent`] solves where it is not. [`moments`] has one quadratic, from the moments; [`newton`]
 //! makes them from the rows, over the few terms that [`screening`] lets in; [`summed`] makes them from
 //! the sums of passes, over all terms.
 
 mod alphas;
 mod columns;
 mod descent;
-mod forecast;
 mod hessian;
+mod model_errors;
+mod moments;
 mod newton;
 mod passes;
+mod path_state;
 mod penalty;
 mod response;
 mod rotation;
 mod screening;
 mod summed;
-mod tall;
-mod tracks;
 mod validation;
 
 use serde::Deserialize;
@@ -293,6 +293,6 @@ pub fn path_of_moments(
 ) -> Result<Path> {
     let settings = &settings.for_alphas(alphas);
     let mut solver =
-        tall::MomentSolver::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
+        moments::MomentSolver::new(&source.moments(0..source.n_units(), context)?, settings, None, context)?;
     Path::of(&alphas.fit(&mut solver, context)?, &solver)
 }

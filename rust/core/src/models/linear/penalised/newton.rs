@@ -7,10 +7,10 @@
 use std::ops::Range;
 
 use super::columns::Columns;
-use super::descent::{Axis, Descent};
-use super::forecast::ForecastErrors;
+use super::descent::{CoordinateCurvature, Descent};
 use super::hessian::{Curvature, cost_in_passes};
-use super::passes::Sweep;
+use super::model_errors::ModelErrors;
+use super::passes::ModelPass;
 use super::penalty::Coordinate;
 use super::response::{BlockLoss, RelativeWeights};
 use super::{Fit, PenaltySettings, backtrack};
@@ -44,13 +44,13 @@ pub struct Newton<'a> {
     loss: f64,
     curvature: Curvature,
     matrix: ActiveSet,
-    axes: Vec<Axis>,
+    axes: Vec<CoordinateCurvature>,
     /// The steps that fresh curvature would have saved.
     wasted_steps: usize,
     /// The most passes that descent has needed for one α. A matrix that costs no more is formed.
     most_passes: usize,
     has_diverged: bool,
-    forecast_error: ForecastErrors,
+    model_errors: ModelErrors,
     /// The α of the two latest fits.
     latest_alphas: [f64; 2],
 }
@@ -84,7 +84,7 @@ impl<'a> Newton<'a> {
             wasted_steps: 0,
             most_passes: USUAL_PASSES,
             has_diverged: false,
-            forecast_error: ForecastErrors::default(),
+            model_errors: ModelErrors::default(),
             latest_alphas: [f64::INFINITY; 2],
             columns,
             response,
@@ -122,7 +122,7 @@ impl<'a> Newton<'a> {
     pub fn each_slope(&self, mut visit: impl FnMut(Range<usize>, usize, &[f64])) {
         for (rows, scores) in self.blocks() {
             let mut slopes = vec![0.0; scores.len()];
-            self.response.assess(rows.clone(), &self.shares.of(rows.clone()), scores, &mut slopes);
+            self.response.loss(rows.clone(), &self.shares.of(rows.clone()), scores, &mut slopes);
             slopes
                 .chunks(rows.len())
                 .enumerate()
@@ -131,7 +131,7 @@ impl<'a> Newton<'a> {
     }
 
     /// Keeps the coordinates that are `kept`, adds `joining` at 0, and evaluates the loss afresh.
-    pub fn regroup(
+    pub fn change_working_set(
         &mut self,
         kept: Option<&[bool]>,
         joining: &[Coordinate],
@@ -141,12 +141,12 @@ impl<'a> Newton<'a> {
             retain(&mut self.coordinates, kept);
             retain(&mut self.values, kept);
             retain(&mut self.axes, kept);
-            self.forecast_error.retain(kept);
+            self.model_errors.retain(kept);
             self.matrix.retain(kept);
         }
         self.coordinates.extend(joining);
         self.values.resize(self.coordinates.len(), 0.0);
-        self.columns.keep_near(joining, context)?;
+        self.columns.copy_strided(joining, context)?;
         self.evaluate(true, context).map(drop)
     }
 
@@ -157,18 +157,18 @@ impl<'a> Newton<'a> {
         let size = if with_gradient { self.coordinates.len() } else { 0 };
         let task_rows =
             (n_rows / 32).max((1 << 16) / (self.coordinates.len() + 16)).max(1).next_multiple_of(block_rows);
-        let sweep = Sweep::new(&self.columns, &self.coordinates, &self.values, n_outputs);
+        let pass = ModelPass::new(&self.columns, &self.coordinates, &self.values, n_outputs);
         let tasks = chunks(0..n_rows, task_rows).zip(self.scores.chunks_mut(task_rows * n_outputs));
         let parts = context.map(tasks, |(rows, scores)| {
             let (mut loss, mut moved, mut gradient) = (0.0, 0.0f64, vec![0.0; size]);
             for (rows, scores) in chunks(rows, block_rows).zip(scores.chunks_mut(block_rows * n_outputs)) {
                 context.check()?;
                 let (mut slopes, shares) = (scores.to_vec(), self.shares.of(rows.clone()));
-                sweep.scores(rows.clone(), scores);
+                pass.scores(rows.clone(), scores);
                 moved = self.response.largest_change(&slopes, scores).max(moved);
-                loss += self.response.assess(rows.clone(), &shares, scores, &mut slopes);
+                loss += self.response.loss(rows.clone(), &shares, scores, &mut slopes);
                 if with_gradient {
-                    sweep.add_gradient(rows, &slopes, &mut gradient, context)?;
+                    pass.add_gradient(rows, &slopes, &mut gradient, context)?;
                 }
             }
             Ok((loss, moved, gradient))
@@ -200,7 +200,7 @@ impl<'a> Newton<'a> {
         self.curvature = Curvature { weights, probabilities };
         (self.matrix, self.wasted_steps) = (ActiveSet::default(), 0);
         self.axes.clear();
-        self.forecast_error.clear();
+        self.model_errors.clear();
     }
 
     /// The minimum over the working set.
@@ -211,13 +211,13 @@ impl<'a> Newton<'a> {
         // An error of the forecast repeats only where α takes a like stride.
         let stride = (latest / alpha).ln() / (earlier / latest).ln();
         if !(0.8..1.25).contains(&stride) {
-            self.forecast_error.clear();
+            self.model_errors.clear();
         }
         let (converged, n_steps) = self.minimise(&penalties, context)?;
         let level = vec![self.response.level; self.n_outputs()];
         let held_out_deviance = self.held_out.map_or(f64::NAN, |(shares, least)| {
             let losses = self.blocks().map(|(rows, scores)| {
-                self.response.assess(rows.clone(), &shares.of(rows), scores, &mut vec![0.0; scores.len()])
+                self.response.loss(rows.clone(), &shares.of(rows), scores, &mut vec![0.0; scores.len()])
             });
             2.0 * (losses.sum::<f64>() - least)
         });
@@ -262,8 +262,8 @@ impl<'a> Newton<'a> {
 
             let (start, rest) =
                 (self.values.clone(), StoppingRule { max_steps: stopping.max_steps - n_steps, ..stopping });
-            let expected = if step == 0 { self.forecast_error.advance() } else { Vec::new() };
-            let mut forecast = None;
+            let expected = if step == 0 { self.model_errors.advance() } else { Vec::new() };
+            let mut predicted = None;
             if has_matrix {
                 let aim = StoppingRule { slope: stopping.slope.min(slope), ..rest };
                 let (n_rounds, gradient) = self.step_by_matrix(penalties, &expected, aim, context)?;
@@ -273,7 +273,7 @@ impl<'a> Newton<'a> {
                     self.evaluate(false, context)?;
                     continue;
                 }
-                forecast = Some((self.values.clone(), gradient));
+                predicted = Some((self.values.clone(), gradient));
             } else {
                 // Unless the quadratic is the loss itself, its exact minimum is not worth finding.
                 let aim =
@@ -296,8 +296,8 @@ impl<'a> Newton<'a> {
                 None if !expected.is_empty() => {}
                 None => break,
             }
-            if let Some((_, forecast)) = forecast.filter(|(values, _)| *values == self.values) {
-                self.forecast_error.add(&self.gradient, &forecast);
+            if let Some((_, predicted)) = predicted.filter(|(values, _)| *values == self.values) {
+                self.model_errors.add(&self.gradient, &predicted);
             }
         }
         Ok((false, n_steps))

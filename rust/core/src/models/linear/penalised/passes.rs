@@ -5,10 +5,10 @@ use std::ops::Range;
 use faer::Mat;
 use pulp::Simd;
 
-use super::columns::{AHEAD, Columns, Piece};
+use super::columns::{AHEAD, Columns, TermRows};
 use super::penalty::Coordinate;
 use crate::Result;
-use crate::linalg::column_group::{ABREAST, BUNDLE, Group, Line, add_line, padded};
+use crate::linalg::column_group::{GROUP_SIZE, Group, Line, N_VECTORS, add_line, padded};
 use crate::runtime::simd::{add_scaled, vectorised, with_simd};
 use crate::runtime::{Context, chunks, prefetch_far};
 
@@ -40,13 +40,13 @@ impl Members {
 }
 
 /// One model on its way over the blocks of rows. A block's vectors lie output after output.
-pub struct Sweep<'a> {
+pub struct ModelPass<'a> {
     columns: &'a Columns<'a>,
     coordinates: &'a [Coordinate],
-    route: Route<'a>,
+    access: Access<'a>,
 }
 
-enum Route<'a> {
+enum Access<'a> {
     ByColumns {
         coefficients: Vec<f64>,
         nonzero: Vec<Members>,
@@ -59,7 +59,7 @@ enum Route<'a> {
     },
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> ModelPass<'a> {
     pub fn new(
         columns: &'a Columns,
         coordinates: &'a [Coordinate],
@@ -67,8 +67,8 @@ impl<'a> Sweep<'a> {
         n_outputs: usize,
     ) -> Self {
         let scaled = coordinates.iter().zip(values).map(|(at, value)| value * columns.penalty.gains[at.term]);
-        let route = match columns.as_row_major().filter(|_| columns.are_far(coordinates)) {
-            None => Route::ByColumns {
+        let access = match columns.as_row_major().filter(|_| columns.are_strided(coordinates)) {
+            None => Access::ByColumns {
                 coefficients: scaled.collect(),
                 nonzero: Members::by_output(columns, coordinates, n_outputs, |j| values[j] != 0.0),
                 all: Members::by_output(columns, coordinates, n_outputs, |_| true),
@@ -79,16 +79,16 @@ impl<'a> Sweep<'a> {
                 for (at, value) in coordinates.iter().zip(scaled) {
                     coefficients[at.output * width + at.term] = value;
                 }
-                Route::ByRows { coefficients, cells }
+                Access::ByRows { coefficients, cells }
             }
         };
-        Self { columns, coordinates, route }
+        Self { columns, coordinates, access }
     }
 
     pub fn scores(&self, rows: Range<usize>, scores: &mut [f64]) {
         let (columns, n_terms) = (self.columns, self.columns.penalty.n_terms());
-        match &self.route {
-            Route::ByColumns { coefficients, nonzero, .. } => {
+        match &self.access {
+            Access::ByColumns { coefficients, nonzero, .. } => {
                 scores.fill(0.0);
                 for (Members { dense, sparse }, scores) in nonzero.iter().zip(scores.chunks_mut(rows.len())) {
                     columns.each_group(&dense.1, rows.clone(), |part, group| {
@@ -96,8 +96,8 @@ impl<'a> Sweep<'a> {
                         group.add_to(std::array::from_fn(scale), scores);
                     });
                     for (k, (&j, &term)) in sparse.0.iter().zip(&sparse.1).enumerate() {
-                        sparse.1.get(k + AHEAD).inspect(|&&later| columns.expect_stored(later));
-                        columns.piece(term, rows.clone(), &mut Vec::new()).add_to(
+                        sparse.1.get(k + AHEAD).inspect(|&&later| columns.prefetch_stored(later));
+                        columns.rows_of(term, rows.clone(), &mut Vec::new()).add_to(
                             scores,
                             coefficients[j],
                             None,
@@ -105,7 +105,7 @@ impl<'a> Sweep<'a> {
                     }
                 }
             }
-            Route::ByRows { coefficients, cells } => self.each_band(cells, rows.clone(), |band, group| {
+            Access::ByRows { coefficients, cells } => self.each_band(cells, rows.clone(), |band, group| {
                 for (coefficients, scores) in
                     coefficients.chunks(n_terms + 1).zip(scores.chunks_mut(rows.len()))
                 {
@@ -129,8 +129,8 @@ impl<'a> Sweep<'a> {
     ) -> Result<()> {
         let (columns, n_terms, gains) =
             (self.columns, self.columns.penalty.n_terms(), &self.columns.penalty.gains);
-        match &self.route {
-            Route::ByColumns { all, .. } => {
+        match &self.access {
+            Access::ByColumns { all, .. } => {
                 for (Members { dense, sparse }, slopes) in all.iter().zip(slopes.chunks(rows.len())) {
                     columns.each_group(&dense.1, rows.clone(), |part, group| {
                         for (k, dot) in part.zip(group.dots(slopes)) {
@@ -139,15 +139,15 @@ impl<'a> Sweep<'a> {
                     });
                     let dots = context.map(sparse.1.chunks(TASK_TERMS), |terms| {
                         let dot = |(k, &term): (usize, &usize)| {
-                            terms.get(k + AHEAD).inspect(|&&later| columns.expect_stored(later));
-                            gains[term] * columns.piece(term, rows.clone(), &mut Vec::new()).dot(slopes)
+                            terms.get(k + AHEAD).inspect(|&&later| columns.prefetch_stored(later));
+                            gains[term] * columns.rows_of(term, rows.clone(), &mut Vec::new()).dot(slopes)
                         };
                         Ok(Vec::from_iter(terms.iter().enumerate().map(dot)))
                     })?;
                     sparse.0.iter().zip(dots.iter().flatten()).for_each(|(&j, dot)| gradient[j] += dot);
                 }
             }
-            Route::ByRows { coefficients, cells } => {
+            Access::ByRows { coefficients, cells } => {
                 let mut sums = vec![0.0; coefficients.len()];
                 self.each_band(cells, rows.clone(), |band, group| {
                     for (sums, slopes) in sums.chunks_mut(n_terms + 1).zip(slopes.chunks(rows.len())) {
@@ -166,8 +166,8 @@ impl<'a> Sweep<'a> {
     /// Visits a few centred rows at a time, with their positions in `rows`.
     fn each_band(&self, cells: &[f64], rows: Range<usize>, mut visit: impl FnMut(Range<usize>, &Group)) {
         let (n_terms, centres) = (self.columns.penalty.n_terms(), &self.columns.penalty.centres);
-        let mut centred = Mat::<f64>::zeros(n_terms, ABREAST);
-        for band in chunks(0..rows.len(), ABREAST) {
+        let mut centred = Mat::<f64>::zeros(n_terms, GROUP_SIZE);
+        for band in chunks(0..rows.len(), GROUP_SIZE) {
             let cells = &cells[(rows.start + band.start) * n_terms..][..band.len() * n_terms];
             vectorised!(|| {
                 for (k, row) in cells.chunks_exact(n_terms).enumerate() {
@@ -182,8 +182,8 @@ impl<'a> Sweep<'a> {
 
 /// The product of each of `terms`, which ascend, with each of the vectors that `lines` interleaves.
 pub fn products(columns: &Columns, terms: &[usize], lines: &[Line], context: &Context) -> Result<Vec<Line>> {
-    let task_terms = (terms.len() / 16).clamp(32, 512).next_multiple_of(ABREAST);
-    let mut products = vec![[0.0; BUNDLE]; terms.len()];
+    let task_terms = (terms.len() / 16).clamp(32, 512).next_multiple_of(GROUP_SIZE);
+    let mut products = vec![[0.0; N_VECTORS]; terms.len()];
     context.for_each(terms.chunks(task_terms).zip(products.chunks_mut(task_terms)), |(terms, sums)| {
         with_simd!(|simd| add_products(simd, columns, terms, lines, sums));
         for (sum, &term) in sums.iter_mut().zip(terms) {
@@ -221,8 +221,8 @@ fn add_products<S: Simd>(simd: S, columns: &Columns, terms: &[usize], lines: &[L
         });
     }
     for k in sparse {
-        if let Piece::Sparse { cells, .. } = columns.piece(terms[k], 0..lines.len(), &mut Vec::new()) {
-            let mut sum = [0.0; BUNDLE];
+        if let TermRows::Sparse { cells, .. } = columns.rows_of(terms[k], 0..lines.len(), &mut Vec::new()) {
+            let mut sum = [0.0; N_VECTORS];
             for (&row, &x) in cells.rows.iter().zip(cells.values) {
                 add_line(simd, &mut sum, x, &lines[row as usize]);
             }

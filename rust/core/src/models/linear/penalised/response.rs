@@ -123,7 +123,7 @@ impl<'a> BlockLoss<'a> {
     }
 
     /// The block's share of the mean loss. `slopes` gets its derivative in each score.
-    pub fn assess(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
+    pub fn loss(&self, rows: Range<usize>, shares: &[f64], scores: &[f64], slopes: &mut [f64]) -> f64 {
         if let Likelihood::Single(family) = self.likelihood {
             let mut buffer = vec![0.0; 2 * rows.len()];
             let (losses, hessians) = buffer.split_at_mut(rows.len());

@@ -93,7 +93,7 @@ impl<'a> Rotation<'a> {
         let mut block = Mat::zeros(n_rows, terms.len());
         for (j, &(term, scale)) in terms.iter().enumerate() {
             let scale = scale * self.columns.penalty.gains[term];
-            self.columns.piece(term, 0..n_rows, &mut buffer).add_to(block.col_as_slice_mut(j), scale, None);
+            self.columns.rows_of(term, 0..n_rows, &mut buffer).add_to(block.col_as_slice_mut(j), scale, None);
         }
         block
     }

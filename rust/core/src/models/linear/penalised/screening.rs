@@ -12,17 +12,17 @@ use super::response::{BlockLoss, RelativeWeights};
 use super::{AlphaRange, Fit, PenaltySettings, Problem, Solver};
 use crate::Result;
 use crate::data::Weights;
-use crate::linalg::column_group::{BUNDLE, Line};
+use crate::linalg::column_group::{Line, N_VECTORS};
 use crate::runtime::{Context, ensure_memory};
 
 /// So few terms all join the working set at once.
 pub const FEW_TERMS: usize = 64;
 /// A coordinate joins if its slope is expected to reach this share of its penalty.
-const NEARLY: f64 = 0.95;
+const JOINING_SHARE: f64 = 0.95;
 /// One at 0 may leave when its slope is below this share.
-const IDLE: f64 = 0.75;
+const LEAVING_SHARE: f64 = 0.75;
 /// The fits between two passes lower α to no less than this share.
-const REACH: f64 = 0.6;
+const ALPHA_SPAN: f64 = 0.6;
 
 /// A coordinate outside the working set, with its gradient at the two latest α that were checked.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ struct Excluded {
     earlier: f64,
     latest: f64,
     /// Whether it would have entered a fit.
-    is_due: bool,
+    violates: bool,
 }
 
 pub struct Screened<'a> {
@@ -72,13 +72,13 @@ impl<'a> Screened<'a> {
         let held_out = held_out.map(|weights| RelativeWeights::new(Weights(Some(weights)), n_rows));
         let mut newton = Newton::new(columns, response, shares, held_out, settings, context)?;
         let null_curvature = newton.mean_curvature();
-        newton.regroup(None, &joining, context)?;
+        newton.change_working_set(None, &joining, context)?;
         newton.fit(f64::INFINITY, context)?;
         let mut solver = Self {
             newton,
             excluded: others
                 .into_iter()
-                .map(|at| Excluded { at, earlier: 0.0, latest: 0.0, is_due: false })
+                .map(|at| Excluded { at, earlier: 0.0, latest: 0.0, violates: false })
                 .collect(),
             checked: (f64::INFINITY, f64::INFINITY),
             lines: Vec::new(),
@@ -100,7 +100,7 @@ impl<'a> Screened<'a> {
             return;
         }
         let n_rows = self.newton.columns.n_rows();
-        self.lines.resize_with(self.newton.n_outputs(), || vec![[0.0; BUNDLE]; n_rows]);
+        self.lines.resize_with(self.newton.n_outputs(), || vec![[0.0; N_VECTORS]; n_rows]);
         self.newton.each_slope(|rows, output, slopes| {
             self.lines[output][rows].iter_mut().zip(slopes).for_each(|(line, &slope)| line[lane] = slope);
         });
@@ -109,7 +109,7 @@ impl<'a> Screened<'a> {
     /// The number of the recorded fits, from the first, that no excluded coordinate would have entered.
     fn check(&mut self, alphas: &[f64], context: &Context) -> Result<usize> {
         let (columns, last) = (&self.newton.columns, alphas.len() - 1);
-        let mut n_sound = alphas.len();
+        let mut n_verified = alphas.len();
         let slack = 1e3 * self.newton.stopping(&[]).rounding;
         for excluded in self.excluded.chunk_by_mut(|a, b| a.at.output == b.at.output) {
             let terms: Vec<usize> = excluded.iter().map(|candidate| candidate.at.term).collect();
@@ -120,14 +120,14 @@ impl<'a> Screened<'a> {
                     .iter()
                     .zip(gradients)
                     .position(|(alpha, g)| g.abs() > alpha * term_penalty + slack);
-                n_sound = n_sound.min(entry.unwrap_or(n_sound));
-                candidate.is_due = entry.is_some();
+                n_verified = n_verified.min(entry.unwrap_or(n_verified));
+                candidate.violates = entry.is_some();
                 candidate.earlier = if last > 0 { gradients[last / 2] } else { candidate.latest };
                 candidate.latest = gradients[last];
             }
         }
         self.checked = (if last > 0 { alphas[last / 2] } else { self.checked.1 }, alphas[last]);
-        Ok(n_sound)
+        Ok(n_verified)
     }
 
     /// Lets in the excluded coordinates that fits down to `alpha` are likely to need. The working set at most
@@ -145,15 +145,15 @@ impl<'a> Screened<'a> {
             let expected = candidate.latest + trend * (candidate.latest - candidate.earlier);
             let term_penalty = penalty.of_term(candidate.at.term, alpha).absolute;
             let priority = if term_penalty > 0.0 { expected.abs() / term_penalty } else { f64::INFINITY };
-            if candidate.is_due { 1.0 + priority } else { priority }
+            if candidate.violates { 1.0 + priority } else { priority }
         };
         let mut priorities: Vec<f64> =
-            self.excluded.iter().map(priority).filter(|&priority| priority >= NEARLY).collect();
+            self.excluded.iter().map(priority).filter(|&priority| priority >= JOINING_SHARE).collect();
         let most = self.newton.coordinates.len().max(2 * FEW_TERMS);
         let least = if priorities.len() > most {
             *priorities.select_nth_unstable_by(most, |a, b| b.total_cmp(a)).1
         } else {
-            NEARLY
+            JOINING_SHARE
         };
         self.excluded
             .extract_if(.., |candidate| priority(candidate) >= least)
@@ -162,23 +162,23 @@ impl<'a> Screened<'a> {
     }
 
     /// Which coordinates stay, if enough are idle at `alpha` for their leaving to pay.
-    fn release_idle(&mut self, alpha: f64) -> Option<Vec<bool>> {
+    fn drop_inactive(&mut self, alpha: f64) -> Option<Vec<bool>> {
         let Newton { coordinates, values, gradient, columns, .. } = &self.newton;
         let term_penalty = |j: usize| columns.penalty.of_term(coordinates[j].term, alpha).absolute;
         let kept: Vec<bool> = (0..values.len())
-            .map(|j| values[j] != 0.0 || gradient[j].abs() >= IDLE * term_penalty(j))
+            .map(|j| values[j] != 0.0 || gradient[j].abs() >= LEAVING_SHARE * term_penalty(j))
             .collect();
-        let idle = || (0..kept.len()).filter(|&j| !kept[j]);
-        if idle().count() < (kept.len() / 4).max(4 * FEW_TERMS) {
+        let inactive = || (0..kept.len()).filter(|&j| !kept[j]);
+        if inactive().count() < (kept.len() / 4).max(4 * FEW_TERMS) {
             return None;
         }
         let candidate = |j: usize| Excluded {
             at: coordinates[j],
             earlier: gradient[j],
             latest: gradient[j],
-            is_due: false,
+            violates: false,
         };
-        self.excluded.extend(idle().map(candidate));
+        self.excluded.extend(inactive().map(candidate));
         self.excluded.sort_by_key(|candidate| (candidate.at.output, candidate.at.term));
         Some(kept)
     }
@@ -190,29 +190,29 @@ impl Solver for Screened<'_> {
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
-        let (mut fits, mut n_sound) = (Vec::<Fit>::with_capacity(alphas.len()), 0);
+        let (mut fits, mut n_verified) = (Vec::<Fit>::with_capacity(alphas.len()), 0);
         let mut has_stepped_back = false;
         while let rest @ [first, ..] = &alphas[fits.len()..] {
-            let count = rest.iter().take(BUNDLE).take_while(|&&alpha| alpha >= REACH * first).count();
+            let count = rest.iter().take(N_VECTORS).take_while(|&&alpha| alpha >= ALPHA_SPAN * first).count();
             let batch = &rest[..count];
             let joining = self.entering(batch[count - 1]);
             // Leaving only after progress rules out a cycle.
-            let kept = if n_sound > 0 && !has_stepped_back { self.release_idle(*first) } else { None };
+            let kept = if n_verified > 0 && !has_stepped_back { self.drop_inactive(*first) } else { None };
             if has_stepped_back || kept.is_some() || !joining.is_empty() {
-                self.newton.regroup(kept.as_deref(), &joining, context)?;
+                self.newton.change_working_set(kept.as_deref(), &joining, context)?;
             }
             let mut tried = Vec::with_capacity(count);
             for (lane, &alpha) in batch.iter().enumerate() {
                 tried.push((self.newton.fit(alpha, context)?, self.newton.values.clone()));
                 self.record(lane);
             }
-            n_sound = self.check(batch, context)?;
-            has_stepped_back = n_sound + 1 < count;
+            n_verified = self.check(batch, context)?;
+            has_stepped_back = n_verified + 1 < count;
             if has_stepped_back {
-                self.newton.values.clone_from(&tried[n_sound].1);
+                self.newton.values.clone_from(&tried[n_verified].1);
             }
-            fits.extend(tried.into_iter().take(n_sound).map(|(fit, _)| fit));
-            context.advance(n_sound);
+            fits.extend(tried.into_iter().take(n_verified).map(|(fit, _)| fit));
+            context.advance(n_verified);
         }
         Ok(fits)
     }

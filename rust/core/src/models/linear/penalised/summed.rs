@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::sync::{Mutex, PoisonError};
 
+use super::path_state::{PathState, Training};
 use super::penalty::Penalty;
-use super::tracks::{Track, Training};
 use super::validation::{CrossValidation, Curve, Validation};
 use super::{AlphaRange, Alphas, Fit, Path, PenaltySettings, Solver};
 use crate::Result;
@@ -116,18 +116,18 @@ impl<'a> Passes<'a> {
     }
 
     /// Fits the α that each track has planned.
-    fn run(&self, tracks: &mut [Track], context: &Context) -> Result<()> {
+    fn run(&self, states: &mut [PathState], context: &Context) -> Result<()> {
         let Observations::Memory(rows) = self.observations else {
-            return run_abreast(&self.objective, tracks, true, context);
+            return run_together(&self.objective, states, true, context);
         };
-        let run = |track: &mut [Track]| match track[0].alphas.len() < MANY_ALPHAS {
-            true => run_abreast(&self.objective, track, true, context),
+        let run = |state: &mut [PathState]| match state[0].alphas.len() < MANY_ALPHAS {
+            true => run_together(&self.objective, state, true, context),
             false => {
-                self.sorted(rows, track[0].training.units, |own| run_abreast(own, track, false, context))
+                self.sorted(rows, state[0].training.units, |own| run_together(own, state, false, context))
             }
         };
         // No more copies are alive than there are threads.
-        let queue = Mutex::new(tracks.chunks_mut(1));
+        let queue = Mutex::new(states.chunks_mut(1));
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         context.map(0..context.threads(), |_| std::iter::from_fn(next).try_for_each(run)).map(drop)
     }
@@ -183,32 +183,32 @@ impl<'a> Passes<'a> {
 }
 
 /// The tracks share each pass. Unless they are to `choose_units`, the objective has only theirs.
-fn run_abreast(
+fn run_together(
     objective: &Objective,
-    tracks: &mut [Track],
+    states: &mut [PathState],
     choose_units: bool,
     context: &Context,
 ) -> Result<()> {
     loop {
         let (mut waiting, mut requests) = (Vec::new(), Vec::new());
-        for track in tracks.iter_mut() {
-            if let Some((task, parameters)) = track.request(context)? {
-                requests.push(request(task, parameters, track.training.units.filter(|_| choose_units)));
-                waiting.push(track);
+        for state in states.iter_mut() {
+            if let Some((task, parameters)) = state.request(context)? {
+                requests.push(request(task, parameters, state.training.units.filter(|_| choose_units)));
+                waiting.push(state);
             }
         }
         if waiting.is_empty() {
             return Ok(());
         }
-        for (track, sums) in waiting.into_iter().zip(objective.sums_of_each(requests, context)?) {
-            track.receive(&Derivatives::new(sums, objective))?;
+        for (state, sums) in waiting.into_iter().zip(objective.sums_of_each(requests, context)?) {
+            state.receive(&Derivatives::new(sums, objective))?;
         }
     }
 }
 
 struct SummedSolver<'a> {
     passes: &'a Passes<'a>,
-    track: Track<'a>,
+    state: PathState<'a>,
     alpha_range: AlphaRange,
 }
 
@@ -219,12 +219,12 @@ impl<'a> SummedSolver<'a> {
         alphas: &Alphas,
         context: &Context,
     ) -> Result<Self> {
-        let track = Track::new(whole, passes.settings, passes.dispersion(whole, context)?);
-        let mut solver = Self { passes, track, alpha_range: AlphaRange::default() };
+        let state = PathState::new(whole, passes.settings, passes.dispersion(whole, context)?);
+        let mut solver = Self { passes, state, alpha_range: AlphaRange::default() };
         // Given α need neither the null fit nor the range, which cost passes.
         if !matches!(alphas, Alphas::Given(_)) {
             solver.fit(&[f64::INFINITY], context)?;
-            solver.alpha_range = solver.track.alpha_range();
+            solver.alpha_range = solver.state.alpha_range();
         }
         Ok(solver)
     }
@@ -236,13 +236,13 @@ impl Solver for SummedSolver<'_> {
     }
 
     fn fit(&mut self, alphas: &[f64], context: &Context) -> Result<Vec<Fit>> {
-        self.track.alphas = alphas.to_vec();
-        self.passes.run(std::slice::from_mut(&mut self.track), context)?;
-        self.passes.measured(self.track.take_fits(), self.track.training, context)
+        self.state.alphas = alphas.to_vec();
+        self.passes.run(std::slice::from_mut(&mut self.state), context)?;
+        self.passes.measured(self.state.take_fits(), self.state.training, context)
     }
 
     fn deviations(&self) -> &[f64] {
-        &self.track.training.penalty.deviations
+        &self.state.training.penalty.deviations
     }
 }
 
@@ -283,18 +283,18 @@ impl CrossValidation<'_> {
                 (MOST_CELLS / passes.objective.n_parameters().pow(2)).clamp(1, alphas.len().div_ceil(STRETCH))
             }
         };
-        let (stretches, mut tracks) = (alphas.chunks(alphas.len().div_ceil(n_stretches)), Vec::new());
+        let (stretches, mut states) = (alphas.chunks(alphas.len().div_ceil(n_stretches)), Vec::new());
         for training in [&trainings[0]].into_iter().chain(of_folds) {
             for stretch in stretches.clone() {
-                let mut track = Track::new(training, settings, solver.track.dispersion);
-                track.alphas = stretch.to_vec();
-                tracks.push(track);
+                let mut state = PathState::new(training, settings, solver.state.dispersion);
+                state.alphas = stretch.to_vec();
+                states.push(state);
             }
             context.plan(alphas.len());
         }
-        passes.run(&mut tracks, context)?;
-        let joined = |tracks: &mut [Track]| tracks.iter_mut().flat_map(Track::take_fits).collect();
-        let mut fits: Vec<Vec<_>> = tracks.chunks_mut(stretches.len()).map(joined).collect();
+        passes.run(&mut states, context)?;
+        let joined = |states: &mut [PathState]| states.iter_mut().flat_map(PathState::take_fits).collect();
+        let mut fits: Vec<Vec<_>> = states.chunks_mut(stretches.len()).map(joined).collect();
         let whole = passes.measured(fits.remove(0), &trainings[0], context)?;
         Validation::new(&whole, &solver, &passes.curves(&fits, &tests, context)?, choice)
     }

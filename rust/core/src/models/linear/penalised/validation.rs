@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::tall::MomentSolver;
+use super::moments::MomentSolver;
 use super::{Alphas, Fit, Path, PenaltySettings, Problem, Solver, stored_cells, summed};
 use crate::data::{Fold, Sample, Weights, is_partition};
 use crate::family::Likelihood;

@@ -18,7 +18,7 @@ const STEP_SHARE: f64 = 0.9995;
 pub struct InteriorPoint {
     pub coefficients: Vec<f64>,
     /// For each row, how far its a is from the nearer bound. Only a residual of 0 lets it stay away.
-    pub freedoms: Vec<f64>,
+    pub slacks: Vec<f64>,
     pub converged: bool,
 }
 
@@ -120,5 +120,5 @@ pub fn minimise(program: &Program, quantile: f64, start: &[f64]) -> Result<Inter
         add_scaled(&mut coefficients, step.lengths.1, &step.coefficients);
         rows.iter_mut().zip(step.changes).for_each(|(row, by)| *row = row.moved(by, step.lengths));
     }
-    Ok(InteriorPoint { coefficients, freedoms: rows.iter().map(|row| row.a.min(row.s)).collect(), converged })
+    Ok(InteriorPoint { coefficients, slacks: rows.iter().map(|row| row.a.min(row.s)).collect(), converged })
 }

@@ -28,7 +28,7 @@ const BAND_ERRORS: f64 = 3.7;
 /// Reducing a program is not worth its passes if the band has more than this share of the rows.
 const WIDEST_BAND: f64 = 0.4;
 /// About so many rows set the band's width.
-const SURVEYED_ROWS: usize = 8192;
+const SAMPLED_ROWS: usize = 8192;
 /// A residual is 0 but for rounding within this share of the typical one.
 const ROUNDING: f64 = 1e-9;
 
@@ -217,7 +217,7 @@ impl<'a> Problem<'a> {
     /// In units of a row's length: the residual that a `share` of the rows are within, and one of rounding.
     fn reach(&self, part: &Part, coefficients: &[f64], share: f64) -> Result<(f64, f64)> {
         let (n_rows, mut random) = (part.rows.len(), generator(0, 0));
-        let step = n_rows.div_ceil(SURVEYED_ROWS);
+        let step = n_rows.div_ceil(SAMPLED_ROWS);
         let rows = Vec::from_iter(
             (0..n_rows / step).map(|k| part.rows.get(k * step + random.random_range(0..step)) as u32),
         );

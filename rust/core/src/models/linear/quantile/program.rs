@@ -41,7 +41,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn solve(&self, quantile: f64, start: &[f64]) -> Result<Solution> {
-        vertex::settle(self, quantile, interior_point::minimise(self, quantile, start)?)
+        vertex::nearest_vertex(self, quantile, interior_point::minimise(self, quantile, start)?)
     }
 
     pub fn scores(&self, coefficients: &[f64]) -> Result<Vec<f64>> {

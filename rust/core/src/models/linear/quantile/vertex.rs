@@ -18,7 +18,7 @@ const DEPENDENT: f64 = 1e-7;
 const SLACK: f64 = 1e-12;
 
 /// The rows that the fit goes through, in whitened coordinates.
-struct Pinned {
+struct VertexRows {
     /// Orthonormal columns that span them.
     span: Mat<f64>,
     count: usize,
@@ -26,7 +26,7 @@ struct Pinned {
     shift: Col<f64>,
 }
 
-impl Pinned {
+impl VertexRows {
     fn is_complete(&self) -> bool {
         self.count == self.span.ncols()
     }
@@ -52,48 +52,48 @@ impl Pinned {
 }
 
 /// Where many fits are equally good it takes the lowest on average, as a quantile by inverse distribution.
-pub fn settle(program: &Program, quantile: f64, point: InteriorPoint) -> Result<Solution> {
-    let (problem, InteriorPoint { coefficients, freedoms, converged }) = (program.problem, point);
+pub fn nearest_vertex(program: &Program, quantile: f64, point: InteriorPoint) -> Result<Solution> {
+    let (problem, InteriorPoint { coefficients, slacks, converged }) = (program.problem, point);
     let (whitening, n_rows, rank) =
         (problem.whitening.as_ref(), program.rows.len(), problem.whitening.nrows());
     if !converged || rank > MOST_COEFFICIENTS {
         return Ok(Solution { coefficients, converged, is_unique: true });
     }
     let residuals = program.residuals(&coefficients)?;
-    let pin = |pinned: &mut Pinned, places: &[usize]| -> Result<()> {
+    let add_rows = |basis: &mut VertexRows, places: &[usize]| -> Result<()> {
         let rows = Vec::from_iter(places.iter().map(|&place| program.rows[place]));
         let add = |images: &mut Vec<Mat<f64>>, block: &mut Block| images.push(block.mapped(whitening));
         let images =
             problem.terms.design.pass(&Rows::Listed(&rows), problem.context, Vec::new, add, Vec::extend)?;
         for (row, &place) in images.iter().flat_map(Mat::col_iter).zip(places) {
-            pinned.add(row, residuals[place] / program.weights[place]);
+            basis.add(row, residuals[place] / program.weights[place]);
         }
         Ok(())
     };
     let unwhitened = |change: &Col<f64>| Vec::from_iter((whitening.transpose() * change).iter().copied());
 
     let typical = residuals[..n_rows].iter().map(|residual| residual.abs()).sum::<f64>() / n_rows as f64;
-    let is_exact = |&place: &usize| residuals[place].abs() <= typical * freedoms[place];
+    let is_exact = |&place: &usize| residuals[place].abs() <= typical * slacks[place];
     let mut on_fit = Vec::from_iter((0..n_rows).filter(is_exact));
-    on_fit.sort_by(|&a, &b| freedoms[b].total_cmp(&freedoms[a]));
-    let mut pinned = Pinned { span: Mat::zeros(rank, rank), count: 0, shift: Col::zeros(rank) };
+    on_fit.sort_by(|&a, &b| slacks[b].total_cmp(&slacks[a]));
+    let mut basis = VertexRows { span: Mat::zeros(rank, rank), count: 0, shift: Col::zeros(rank) };
     for places in on_fit.chunks_mut(rank.min(BLOCK_ROWS)) {
-        if !pinned.is_complete() {
+        if !basis.is_complete() {
             places.sort_unstable();
-            pin(&mut pinned, places)?;
+            add_rows(&mut basis, places)?;
         }
     }
 
-    let (is_unique, downwards) = (pinned.is_complete(), -(whitening * ColRef::from_slice(&problem.total)));
-    for _ in pinned.count..rank {
+    let (is_unique, downwards) = (basis.is_complete(), -(whitening * ColRef::from_slice(&problem.total)));
+    for _ in basis.count..rank {
         let axes = (0..whitening.ncols()).map(|j| whitening.col(j));
         let Some(direction) =
-            [downwards.as_ref()].into_iter().chain(axes).find_map(|vector| pinned.beside(vector))
+            [downwards.as_ref()].into_iter().chain(axes).find_map(|vector| basis.beside(vector))
         else {
             break;
         };
         let (moved, changes) =
-            (program.scores(&unwhitened(&pinned.shift))?, program.scores(&unwhitened(&direction))?);
+            (program.scores(&unwhitened(&basis.shift))?, program.scores(&unwhitened(&direction))?);
         let least = DEPENDENT * dot(&changes[..n_rows], &changes[..n_rows]).sqrt() / n_rows as f64;
         let steps = (0..n_rows)
             .filter(|&i| changes[i].abs() > least)
@@ -102,11 +102,11 @@ pub fn settle(program: &Program, quantile: f64, point: InteriorPoint) -> Result<
         else {
             break;
         };
-        pinned.shift += direction * step;
-        pin(&mut pinned, &[place])?;
+        basis.shift += direction * step;
+        add_rows(&mut basis, &[place])?;
     }
 
-    let vertex = stepped(&coefficients, 1.0, &unwhitened(&pinned.shift));
+    let vertex = stepped(&coefficients, 1.0, &unwhitened(&basis.shift));
     let is_as_good =
         loss(&program.residuals(&vertex)?, quantile) <= (1.0 + SLACK) * loss(&residuals, quantile);
     Ok(Solution {

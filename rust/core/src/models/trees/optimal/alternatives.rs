@@ -77,26 +77,26 @@ fn alternatives_by<M: Measure>(
     let objective = loss + params.leaf_penalty * tree.n_leaves() as f64;
     let allowance = (request.tolerance * objective + 1e-10).min(1e3) * problem.measure.scale();
     let search = Search { problem: &problem, cache: Cache::new(cache_bytes), clock, context, threads };
-    let mut lister =
-        Lister { search: &search, masks: search.masks(), most: request.max_models, overflowed: false };
-    let found = lister.list(&root, params.max_depth, start.cost + (allowance as Cost).min(1 << 60));
+    let mut enumerator =
+        Enumerator { search: &search, masks: search.masks(), most: request.max_models, overflowed: false };
+    let found = enumerator.list(&root, params.max_depth, start.cost + (allowance as Cost).min(1 << 60));
     context.check()?;
     let is_finished = !clock.has_cut_short();
     Ok(Alternatives {
         trees: context.map(&found, |(_, solution)| Ok(write(solution)))?,
-        is_complete: is_finished && !lister.overflowed,
+        is_complete: is_finished && !enumerator.overflowed,
         is_finished,
     })
 }
 
-struct Lister<'a, M> {
+struct Enumerator<'a, M> {
     search: &'a Search<'a, M>,
     masks: Vec<u32>,
     most: usize,
     overflowed: bool,
 }
 
-impl<M: Measure> Lister<'_, M> {
+impl<M: Measure> Enumerator<'_, M> {
     /// The best tree of each structure that costs at most `budget`, from the cheapest.
     fn list(&mut self, part: &Part<M>, depth: usize, mut budget: Cost) -> Vec<(Structure, Solution)> {
         let problem = self.search.problem;

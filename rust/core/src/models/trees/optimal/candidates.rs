@@ -84,7 +84,7 @@ pub fn around(tree: &Tree, sample: Sample, params: &Params, context: &Context) -
     let columns = splits_of(tree, sample.table).into_iter().zip(edges).enumerate();
     context.map(columns, |(column, (mut suggested, edges))| match edges {
         Edges::Thresholds(spread) if params.thresholds != Thresholds::All => {
-            spread.into_iter().for_each(|own| Question::Below(own.to_bits()).add_to(&mut suggested));
+            spread.into_iter().for_each(|own| SplitTest::Below(own.to_bits()).add_to(&mut suggested));
             Ok(Coded::suggested(sample, column, &suggested))
         }
         _ => Coded::every(sample, column, params.task, &suggested),
@@ -95,7 +95,7 @@ pub fn around(tree: &Tree, sample: Sample, params: &Params, context: &Context) -
 fn splits_of(tree: &Tree, table: &Table) -> Vec<Suggested> {
     let mut suggested = vec![Suggested::default(); table.n_columns()];
     for split in tree.nodes().iter().filter(|node| !node.is_leaf()) {
-        Question::of(tree, split, table).add_to(&mut suggested[split.column()]);
+        SplitTest::of(tree, split, table).add_to(&mut suggested[split.column()]);
     }
     suggested
 }
@@ -189,30 +189,30 @@ fn guess(sample: Sample, params: &Params, reference: &TreeEnsemble, suggested: &
         for (at, split) in tree.nodes().iter().enumerate().filter(|(_, node)| !node.is_leaf()) {
             let (left, right) = (split.left(), split.left() + 1);
             let gain = covers[left] / covers[at] * covers[right] * (values[left] - values[right]).powi(2);
-            *gains.entry((split.column(), Question::of(tree, split, sample.table))).or_insert(0.0) += gain;
+            *gains.entry((split.column(), SplitTest::of(tree, split, sample.table))).or_insert(0.0) += gain;
         }
     }
     let mut ranked: Vec<_> = gains.into_iter().collect();
     ranked.sort_by(|a, b| f64::total_cmp(&b.1, &a.1));
     let mut room = n_guesses(params.max_depth);
-    for ((column, question), _) in ranked {
-        let price = if matches!(question, Question::Among(_)) { PRICE_OF_A_SET } else { 1 };
+    for ((column, test), _) in ranked {
+        let price = if matches!(test, SplitTest::Among(_)) { PRICE_OF_A_SET } else { 1 };
         let Some(rest) = room.checked_sub(price) else { break };
-        question.add_to(&mut suggested[column]);
+        test.add_to(&mut suggested[column]);
         room = rest;
     }
 }
 
 /// A split of some column, in a form that can be compared.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Question {
+enum SplitTest {
     /// The bits of a threshold.
     Below(u64),
     /// As in [`Suggested::level_sets`], with the first level on the left.
     Among(Vec<bool>),
 }
 
-impl Question {
+impl SplitTest {
     fn of(tree: &Tree, split: &Node, table: &Table) -> Self {
         let n_levels = match (tree.test(split), table.column(split.column()).kind()) {
             (Test::Below(threshold), _) => return Self::Below(threshold.to_bits()),

@@ -20,12 +20,12 @@ pub struct Incumbent {
     /// The caller has no use for this cost or more.
     ceiling: Cost,
     /// The least that a cut which was not solved in full could cost.
-    pub doubt: Cost,
+    pub rejected: Cost,
 }
 
 impl Incumbent {
     pub fn new(shallower: Solution, ceiling: Cost) -> Self {
-        Self { best: shallower, cut: None, ceiling, doubt: UNBOUNDED }
+        Self { best: shallower, cut: None, ceiling, rejected: UNBOUNDED }
     }
 
     /// A cut is of use only if it costs less than this.
@@ -39,14 +39,14 @@ impl Incumbent {
         }
     }
 
-    pub fn turn_down(&mut self, lower: Cost) {
-        self.doubt = self.doubt.min(lower);
+    pub fn reject(&mut self, lower: Cost) {
+        self.rejected = self.rejected.min(lower);
     }
 }
 
 /// Lower bounds on the two subtrees at a cut, and the slack on its left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Known {
+pub struct CutBounds {
     pub left: Cost,
     pub right: Cost,
     pub slack: Cost,
@@ -58,8 +58,8 @@ struct Span {
     lower: Cost,
     start: usize,
     end: usize,
-    before: Known,
-    after: Known,
+    before: CutBounds,
+    after: CutBounds,
 }
 
 impl Span {
@@ -100,7 +100,7 @@ impl<'a> Frontier<'a> {
         Self { slacks, least, open: BinaryHeap::new(), taken: Vec::new() }
     }
 
-    pub fn add(&mut self, cuts: Range<usize>, before: Known, after: Known) {
+    pub fn add(&mut self, cuts: Range<usize>, before: CutBounds, after: CutBounds) {
         if !cuts.is_empty() {
             let lower =
                 (before.left + after.right).max(after.left + before.right - (after.slack - before.slack));
@@ -139,7 +139,7 @@ impl<'a> Frontier<'a> {
             slacks.partition_point(|&slack| before.left + before.right - (slack - before.slack) >= limit);
         let end = slacks.partition_point(|&slack| after.left + after.right - (after.slack - slack) < limit);
         if start > 0 || end < span.len() {
-            incumbent.turn_down(lower.max(limit));
+            incumbent.reject(lower.max(limit));
         }
         (start < end).then_some(Span { start: span.start + start, end: span.start + end, ..span })
     }
@@ -150,7 +150,7 @@ impl<'a> Frontier<'a> {
         for (span, count) in taken.drain(..) {
             let (mut start, mut before) = (span.start, span.before);
             for &Probe { cut, bounds: [left, right], .. } in &probes[..count] {
-                let known = Known { left, right, slack: self.slacks[cut] };
+                let known = CutBounds { left, right, slack: self.slacks[cut] };
                 self.add(start..cut, before, known);
                 (start, before) = (cut + 1, known);
             }

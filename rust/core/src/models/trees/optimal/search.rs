@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::cache::Cache;
 use super::clock::Clock;
-use super::frontier::{Frontier, Incumbent, Known, Probe};
+use super::frontier::{CutBounds, Frontier, Incumbent, Probe};
 use super::lists::Lists;
 use super::measure::{Cost, Measure, UNBOUNDED};
 use super::part::Part;
@@ -114,7 +114,7 @@ impl<M: Measure> Search<'_, M> {
     }
 
     /// What is known of a part without a search.
-    fn recall(&self, part: &Part<M>, goal: Goal) -> Outcome {
+    fn cached(&self, part: &Part<M>, goal: Goal) -> Outcome {
         let leaf = Solution::leaf(part.loss(), self.problem.penalty);
         let is_too_small = self.size_limit(goal.is_limited).is_some_and(|(_, least)| part.size < 2.0 * least);
         if goal.depth == 0 || leaf.cost <= self.least(part, 2) || is_too_small {
@@ -126,10 +126,10 @@ impl<M: Measure> Search<'_, M> {
 
     /// The outcome is settled, or its lower bound reaches the ceiling, or the clock has stopped.
     fn solve(&self, part: &Part<M>, goal: Goal, masks: &mut Masks) -> Outcome {
-        self.pursue(part, goal, self.recall(part, goal), masks)
+        self.solve_from(part, goal, self.cached(part, goal), masks)
     }
 
-    fn pursue(&self, part: &Part<M>, goal: Goal, known: Outcome, masks: &mut Masks) -> Outcome {
+    fn solve_from(&self, part: &Part<M>, goal: Goal, known: Outcome, masks: &mut Masks) -> Outcome {
         if known.is_settled || known.lower >= goal.ceiling {
             return known;
         }
@@ -169,14 +169,14 @@ impl<M: Measure> Search<'_, M> {
     /// Finds the best tree that is one level shallower, then tries to beat it.
     fn deepen(&self, part: &Part<M>, goal: Goal, lower: Cost, masks: &mut Masks) -> Outcome {
         let of_full_depth = self.least(part, goal.depth + 1);
-        let is_hopeless = of_full_depth >= goal.ceiling;
-        let ceiling = if is_hopeless { goal.ceiling } else { UNBOUNDED };
+        let exceeds_ceiling = of_full_depth >= goal.ceiling;
+        let ceiling = if exceeds_ceiling { goal.ceiling } else { UNBOUNDED };
         let shallow = Goal { depth: goal.depth - 1, ceiling, ..goal };
         let shallower = self.solve(part, shallow, masks);
         if shallower.is_settled && (shallower.best.cost <= of_full_depth || part.n_points <= goal.depth) {
             return shallower;
         }
-        if is_hopeless || self.clock.has_stopped() {
+        if exceeds_ceiling || self.clock.has_stopped() {
             return Outcome::open(shallower.best, shallower.lower.min(of_full_depth));
         }
         let unsplit = match goal.is_limited {
@@ -185,22 +185,22 @@ impl<M: Measure> Search<'_, M> {
         };
         let (lists, least) = (part.lists(), of_full_depth.max(lower));
         let mut frontier = Frontier::new(lists.slacks(), least);
-        let before = Known { left: self.problem.penalty, right: unsplit, slack: 0 };
-        let after = Known { left: unsplit, right: self.problem.penalty, slack: part.slack };
+        let before = CutBounds { left: self.problem.penalty, right: unsplit, slack: 0 };
+        let after = CutBounds { left: unsplit, right: self.problem.penalty, slack: part.slack };
         for list in lists.lists() {
             frontier.add(lists.allowed_cuts(list, self.size_limit(goal.is_limited)), before, after);
         }
         let incumbent = Mutex::new(Incumbent::new(shallower.best, goal.ceiling));
-        self.exhaust(&mut frontier, part, goal, &incumbent, masks);
-        let Incumbent { best, doubt, .. } = incumbent.into_inner().unwrap_or_else(PoisonError::into_inner);
-        match !self.clock.has_cut_short() && (best.cost < goal.ceiling || best.cost < doubt) {
+        self.try_cuts(&mut frontier, part, goal, &incumbent, masks);
+        let Incumbent { best, rejected, .. } = incumbent.into_inner().unwrap_or_else(PoisonError::into_inner);
+        match !self.clock.has_cut_short() && (best.cost < goal.ceiling || best.cost < rejected) {
             true => Outcome::settled(best),
-            false => Outcome::open(best, doubt.min(frontier.lower()).max(least.min(shallower.lower))),
+            false => Outcome::open(best, rejected.min(frontier.lower()).max(least.min(shallower.lower))),
         }
     }
 
     /// Tries cuts until none is left that could win, or the clock stops.
-    fn exhaust(
+    fn try_cuts(
         &self,
         frontier: &mut Frontier,
         part: &Part<M>,
@@ -283,7 +283,7 @@ impl<M: Measure> Search<'_, M> {
         for (lane, probe) in order.iter().map(|&at| probes[at]).enumerate() {
             match &losses {
                 Some(losses) => incumbent.offer(probe.cut, sides(losses, lane)),
-                None => incumbent.turn_down(probe.bounds[0] + probe.bounds[1]),
+                None => incumbent.reject(probe.bounds[0] + probe.bounds[1]),
             }
         }
     }
@@ -312,7 +312,7 @@ impl<M: Measure> Search<'_, M> {
         }
         let mut incumbent = lock(incumbent);
         if !found.as_ref().is_some_and(|sides| sides[0].is_settled && sides[1].is_settled) {
-            incumbent.turn_down(bounds[0] + bounds[1]);
+            incumbent.reject(bounds[0] + bounds[1]);
         }
         if let Some(sides) = found {
             incumbent.offer(probe.cut, sides.map(|side| side.best));
@@ -327,7 +327,7 @@ impl<M: Measure> Search<'_, M> {
         bounds: &mut [Cost; 2],
         masks: &mut Masks,
     ) -> Option<[Outcome; 2]> {
-        let mut outcomes = [0, 1].map(|side| self.recall(&sides[side], goal));
+        let mut outcomes = [0, 1].map(|side| self.cached(&sides[side], goal));
         *bounds = [0, 1].map(|side| bounds[side].max(outcomes[side].lower));
         // The side with more to lose is the likelier to rule the cut out alone.
         let first = usize::from(sides[1].loss() > sides[0].loss());
@@ -336,7 +336,7 @@ impl<M: Measure> Search<'_, M> {
                 return None;
             }
             let goal = Goal { ceiling: goal.ceiling - bounds[1 - side], ..goal };
-            outcomes[side] = self.pursue(&sides[side], goal, outcomes[side].clone(), masks);
+            outcomes[side] = self.solve_from(&sides[side], goal, outcomes[side].clone(), masks);
             bounds[side] = bounds[side].max(outcomes[side].lower);
         }
         Some(outcomes)

@@ -2,7 +2,7 @@
 //!
 //! A track reads no row. It asks for one pass at a time, so that several tracks can share their passes.
 
-use super::forecast::ForecastErrors;
+use super::model_errors::ModelErrors;
 use super::newton::DIVERGING_STEP;
 use super::penalty::{Coordinate, Penalty};
 use super::{AlphaRange, Fit, PenaltySettings, backtrack};
@@ -106,10 +106,10 @@ struct Trial {
     values: Vec<f64>,
     with_hessian: bool,
     /// The gradient that the matrix forecasts.
-    forecast: Vec<f64>,
+    predicted: Vec<f64>,
 }
 
-pub struct Track<'a> {
+pub struct PathState<'a> {
     pub training: &'a Training<'a>,
     settings: &'a PenaltySettings,
     /// Of the null model's residual, where the family does not fix it.
@@ -125,11 +125,11 @@ pub struct Track<'a> {
     fits: Vec<(Fit, Vec<f64>)>,
     /// The passes for the current α, and for the one before.
     n_passes: [usize; 2],
-    forecast_error: ForecastErrors,
+    model_errors: ModelErrors,
     can_diverge: bool,
 }
 
-impl<'a> Track<'a> {
+impl<'a> PathState<'a> {
     pub fn new(training: &'a Training<'a>, settings: &'a PenaltySettings, dispersion: f64) -> Self {
         let Training { penalty, coordinates, likelihood, .. } = training;
         let has_free_term =
@@ -141,11 +141,11 @@ impl<'a> Track<'a> {
             null_curvature: 0.0,
             here: None,
             matrix: ActiveSet::default(),
-            trial: Some(Trial { values: training.start(), with_hessian: true, forecast: Vec::new() }),
+            trial: Some(Trial { values: training.start(), with_hessian: true, predicted: Vec::new() }),
             alphas: Vec::new(),
             fits: Vec::new(),
             n_passes: [0, usize::MAX],
-            forecast_error: ForecastErrors::default(),
+            model_errors: ModelErrors::default(),
             can_diverge: has_free_term
                 && likelihood.family().is_none_or(|family| family.link().tail_steepness().is_some()),
         }
@@ -211,25 +211,25 @@ impl<'a> Track<'a> {
             // An error of the forecast repeats only where α takes a like stride.
             let stride = |k: usize| (self.alphas[k - 1] / self.alphas[k]).ln();
             let is_on_path = k >= 2 && (0.8..1.25).contains(&(stride(k) / stride(k - 1)));
-            let mut expected = if n_passes == 0 { self.forecast_error.advance() } else { Vec::new() };
+            let mut expected = if n_passes == 0 { self.model_errors.advance() } else { Vec::new() };
             expected.truncate(if is_on_path { usize::MAX } else { 0 });
-            let (mut values, mut forecast) = (here.values.clone(), here.gradient.clone());
-            add_scaled(&mut forecast, 1.0, &expected);
-            self.matrix.minimise(&penalties, &mut values, &mut forecast, stopping, context)?;
-            add_scaled(&mut forecast, -1.0, &expected);
+            let (mut values, mut predicted) = (here.values.clone(), here.gradient.clone());
+            add_scaled(&mut predicted, 1.0, &expected);
+            self.matrix.minimise(&penalties, &mut values, &mut predicted, stopping, context)?;
+            add_scaled(&mut predicted, -1.0, &expected);
             let with_hessian = match n_passes {
                 0 => earlier_passes > 1,
                 1 => slope > NEAR * self.spread(),
                 _ => true,
             };
-            self.trial = Some(Trial { values, with_hessian, forecast });
+            self.trial = Some(Trial { values, with_hessian, predicted });
         }
         Ok(())
     }
 
     /// The answer to the latest request.
     pub fn receive(&mut self, found: &Derivatives) -> Result<()> {
-        let Some(Trial { mut values, with_hessian, forecast }) = self.trial.take() else { return Ok(()) };
+        let Some(Trial { mut values, with_hessian, predicted }) = self.trial.take() else { return Ok(()) };
         let weight = self.training.totals.target.weight;
         let (loss, penalties) = (found.loss / weight, self.penalties());
         if let Some(here) = &self.here {
@@ -241,7 +241,7 @@ impl<'a> Track<'a> {
                 // A first step relies on an expectation, and need not lead downhill at all.
                 if self.n_passes[0] > 1 || self.fits.len() < 2 {
                     backtrack(&mut values, &here.values);
-                    self.trial = Some(Trial { values, with_hessian: true, forecast: Vec::new() });
+                    self.trial = Some(Trial { values, with_hessian: true, predicted: Vec::new() });
                 }
                 return Ok(());
             }
@@ -253,7 +253,7 @@ impl<'a> Track<'a> {
             self.null_curvature = if self.here.is_none() { curvature } else { self.null_curvature };
         }
         let gradient = self.training.means(&found.gradient);
-        self.forecast_error.add(&gradient, &forecast);
+        self.model_errors.add(&gradient, &predicted);
         let moved = found.margins[0].max(found.margins[1]);
         self.here = Some(Point { values, loss, scale: found.scale / weight, gradient, moved });
         Ok(())

@@ -5,17 +5,17 @@ use crate::solve::active_set::retain;
 
 /// Changes in the gradient that the matrix did not forecast.
 #[derive(Default)]
-pub struct ForecastErrors {
+pub struct ModelErrors {
     /// Over the current α, and over the one before.
     current: Vec<f64>,
     earlier: Vec<f64>,
 }
 
-impl ForecastErrors {
-    pub fn add(&mut self, gradient: &[f64], forecast: &[f64]) {
-        self.current.resize(forecast.len(), 0.0);
+impl ModelErrors {
+    pub fn add(&mut self, gradient: &[f64], predicted: &[f64]) {
+        self.current.resize(predicted.len(), 0.0);
         add_scaled(&mut self.current, 1.0, gradient);
-        add_scaled(&mut self.current, -1.0, forecast);
+        add_scaled(&mut self.current, -1.0, predicted);
     }
 
     /// Starts the next α, and gives the error to expect of its first step: the latest, grown or shrunk
