@@ -1,4 +1,4 @@
-//! Products with several dense terms abreast, which keeps as many streams from memory in flight.
+//! Products with several dense columns at once, so that their reads from memory overlap.
 
 use pulp::Simd;
 
@@ -50,7 +50,7 @@ impl<'a> Group<'a> {
         group
     }
 
-    /// Says which cells will be read next. A stream is too short for the processor to foresee.
+    /// Says which cells will be read next. A column is too short for the hardware prefetcher.
     #[inline]
     pub fn before<'n>(mut self, next: impl Iterator<Item = &'n [f64]>) -> Self {
         self.upcoming.iter_mut().zip(next).for_each(|(upcoming, cells)| *upcoming = cells.as_ptr());

@@ -16,7 +16,7 @@ const RAN: &str = "every task has run";
 const LONG_WORK: f64 = 1e9;
 pub(super) const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The only door to parallelism, so that no job can reach rayon's global pool, which a fork breaks.
+/// All parallel work goes through this, so that no job can reach rayon's global pool, which a fork breaks.
 ///
 /// Results come back in task order. A job whose tasks depend on the data's shape alone therefore
 /// gives the same bits at any thread count.
@@ -142,7 +142,8 @@ impl Context {
     }
 
     /// For a library's routine of about `work` operations, which cannot look for cancellation. A
-    /// long one gets a thread of its own, and a cancelled job leaves it to finish there unheard.
+    /// long one gets a thread of its own, and a cancelled job leaves it to finish there and discards the
+    /// result.
     pub fn outwait<T: Send + 'static>(
         &self,
         work: f64,

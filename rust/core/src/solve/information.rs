@@ -19,7 +19,7 @@ pub struct Information {
 }
 
 impl Information {
-    /// From the Hessian of the `free` parameters. One is passed over if the earlier ones leave it less than
+    /// From the Hessian of the `free` parameters. One is skipped if the earlier ones leave it less than
     /// `least_pivot` of its curvature.
     pub fn new(hessian: Mat<f64>, free: &[usize], least_pivot: f64, context: &Context) -> Result<Self> {
         Ok(Self::of(Reduced::of_products(hessian, free.len(), least_pivot, context)?, free, None))
@@ -32,7 +32,7 @@ impl Information {
         Self { parameters, lower: reduced.into_lower(), absorbed, is_complete }
     }
 
-    /// That of `factor` times the Hessian.
+    /// The information whose Hessian is `factor` times this one.
     pub fn scaled(mut self, factor: f64) -> Self {
         self.lower *= Scale(factor.sqrt());
         self.absorbed.iter_mut().flat_map(|levels| &mut levels.variances).for_each(|cell| *cell /= factor);

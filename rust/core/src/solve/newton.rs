@@ -35,7 +35,7 @@ impl Derivatives {
 
 pub type Objective<'a> = dyn FnMut(&[f64]) -> Result<Derivatives> + 'a;
 
-/// Of the `free` parameters, from the lower triangle of the whole Hessian.
+/// The information of the `free` parameters, from the lower triangle of the whole Hessian.
 pub fn information(hessian: &Mat<f64>, free: &[usize], context: &Context) -> Result<Information> {
     let cell = |a: usize, b: usize| hessian[(free[a].max(free[b]), free[a].min(free[b]))];
     Information::new(Mat::from_fn(free.len(), free.len(), cell), free, LEAST_PIVOT, context)
@@ -84,7 +84,7 @@ impl Newton<'_> {
         self.descend(objective, start, found, context)
     }
 
-    /// From parameters whose derivatives are at hand.
+    /// As [`Self::minimise`], from parameters whose derivatives are known already.
     pub fn descend(
         &self,
         objective: &mut Objective,
@@ -121,7 +121,7 @@ impl Newton<'_> {
     }
 }
 
-/// The first of ever shorter steps that lowers the loss by a fair share of the `decrement`.
+/// A backtracking line search with Armijo's condition.
 pub fn line_search(
     objective: &mut Objective,
     from: &[f64],

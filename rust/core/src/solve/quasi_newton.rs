@@ -67,7 +67,7 @@ impl Curvatures {
     }
 }
 
-/// Where evaluations are cheap, `is_thorough` buys more digits of the Hessian.
+/// Where evaluations are cheap, `is_thorough` asks for a tighter tolerance and for central differences.
 pub fn minimise(
     f: &mut Function,
     mut at: Evaluation,
@@ -125,7 +125,8 @@ fn descend(
     Ok(at)
 }
 
-/// Near the minimum, rounding hides the fall in value, and a flatter slope stands in for it.
+/// Near the minimum, rounding hides the decrease in value, so a step is also accepted if it reduces the
+/// slope.
 fn search_line(
     f: &mut Function,
     at: &Evaluation,

@@ -26,9 +26,9 @@ pub struct Panels<'a> {
     n_rows: usize,
     /// Each column holds a panel, row after row.
     cells: Mat<f64>,
-    /// Columns on their way into a panel, or the weighted copies of a group of panels.
+    /// Columns that wait to be copied into a panel, or the weighted copies of a group of panels.
     scratch: Mat<f64>,
-    /// Rows of 32-bit cells on their way into the panels.
+    /// Rows of 32-bit cells, converted to 64 bits.
     widened: Vec<f64>,
     /// A cell of each cache line of the next block, to be fetched while the products are computed.
     upcoming: Vec<&'a f64>,
@@ -121,7 +121,7 @@ impl<'a> Panels<'a> {
                 let lines = &mut lines_mut(&mut self.cells, panel, self.n_rows)[band.clone()];
                 for (line, start) in lines.iter_mut().zip(starts) {
                     let rest = &values[start + panel * PANEL..];
-                    // The processor does not foresee this order of reading.
+                    // The hardware prefetcher does not predict this order of reading.
                     rest.get(2 * BAND * n_columns).inspect(|&cell| prefetch_far(cell));
                     match rest.first_chunk::<PANEL>() {
                         Some(&cells) => *line = std::array::from_fn(|lane| cells[lane] - shift[lane]),

@@ -63,7 +63,8 @@ impl Factor {
         Self::of_triangle(triangle, &precision, has_intercept, context)
     }
 
-    /// To be trusted if it [`Self::is_well_conditioned`]. Its aliased terms are only suspects.
+    /// It is accurate only if it [`Self::is_well_conditioned`], and its aliased terms have still to be
+    /// confirmed.
     pub fn of_moments(
         moments: &Moments,
         precision: &[f64],
@@ -192,7 +193,7 @@ impl Factor {
         Mat::from_fn(terms.len(), self.inverse.nrows(), cell)
     }
 
-    /// Whether products keep enough digits, and every kept term stands clear of rounding errors.
+    /// Whether products keep enough digits, and rounding errors could not make any kept term aliased.
     pub fn is_well_conditioned(&self) -> bool {
         let mut bounds = vec![0.0; self.inverse.nrows()];
         for (k, &place) in self.reduced.kept.iter().enumerate() {

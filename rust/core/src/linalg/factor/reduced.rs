@@ -1,4 +1,4 @@
-//! Triangular factors that pass over every column which the earlier ones already span.
+//! Triangular factors that skip every column which the earlier ones already span.
 
 use faer::{ColMut, Mat, MatRef};
 
@@ -13,7 +13,7 @@ const TASK_ROWS: usize = 256;
 /// Columns, written in an orthonormal basis that grows with each kept one.
 pub struct Reduced {
     pub kept: Vec<usize>,
-    /// Columns × kept. A column that was passed over has coordinates only along earlier ones.
+    /// Columns × kept. A column that was skipped has coordinates only along earlier ones.
     pub coordinates: Mat<f64>,
     /// The squared length that each column has outside the span of the kept ones before it.
     pub leftover: Vec<f64>,

@@ -18,7 +18,7 @@ const STRETCH_ROWS: usize = 256;
 const FAILURES_A_PARAMETER: usize = 50;
 /// The start keeps every z within this many scales of 0.
 const STARTING_REACH: f64 = 4.0;
-/// A scale that falls below this share of its start is on its way to 0.
+/// A scale that falls below this share of its start is converging to 0.
 const VANISHING: f64 = 1e-7;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -122,7 +122,7 @@ pub fn fit(
     })
 }
 
-/// The intercept's γ, and α. Newton's steps would crawl down an exponential from any large z.
+/// The intercept's γ, and α. From a large z, Newton's method on an exponential would take many steps.
 fn start(lifetimes: &Lifetimes, scale: Option<f64>) -> (f64, f64) {
     let values = &lifetimes.values;
     let (high, reach) = values.iter().fold((0.0, 0.0), |(high, reach), y| (y.max(high), y.abs().max(reach)));
@@ -140,7 +140,7 @@ fn maximise(likelihood: Likelihood, newton: Newton, start: Vec<f64>, context: &C
     let some = Vec::from_iter(runs.map(|row| row as u32));
     let n_failures = some.iter().filter(|&&row| likelihood.lifetimes.has_ended(row as usize)).count();
     if n_failures >= FAILURES_A_PARAMETER * start.len() {
-        // Stopping within the sampling error keeps a level without failures in these rows from running off.
+        // Stopping within the sampling error keeps a level without failures in these rows from diverging.
         let rough = on(Rows::Listed(&some), Newton { least_decrement: 1.0, ..newton }, start.clone())?;
         if rough.converged {
             let best = on(likelihood.all_rows(), newton, rough.parameters)?;

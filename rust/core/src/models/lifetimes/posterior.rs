@@ -1,4 +1,4 @@
-//! What a few failures leave unknown, summarised so that intervals need no training rows.
+//! The posterior of the coefficients and the scale, summarised so that intervals need no training rows.
 //!
 //! In a location-scale family, the posterior under the prior dβ·dσ/σ gives exact confidence intervals
 //! where censoring is by number of failures, and nearly exact ones otherwise (Lawless 1978). The
@@ -66,7 +66,7 @@ impl Posterior {
         let nodes = match is_small && error > 0.0 {
             true => grid(likelihood, best, &free, &covariances, SPACING * error.min(1.0), context)?,
             false => {
-                // The prior's pull on α.
+                // The prior shifts the mode of α.
                 let length = (free.len() as f64 + 1.0).min(0.5 / error.powi(2)) / alpha;
                 vec![(0.0, stepped(&best.parameters, -length, &covariances))]
             }

@@ -137,7 +137,7 @@ impl Laplace<'_, '_> {
         let (mut found, mut last_loss) = (None, f64::INFINITY);
         for step in 0..MOST_WORKING_STEPS {
             let loss = self.differentiate(&effects)?;
-            // The working target borrows the room of the gradients.
+            // The working target reuses the gradients' memory.
             let mut working = std::mem::take(&mut self.gradients);
             for (row, working) in working.iter_mut().enumerate() {
                 let offset = self.offsets.map_or(0.0, |offsets| offsets[row]);

@@ -28,7 +28,7 @@ impl<'a> Scoring<'a> {
         let in_lambda = structure.matrices(gradient.iter().copied());
         let gradients =
             system.lambdas.iter().zip(in_lambda).map(|(lambda, own)| lambda.transpose() * own).collect();
-        // I − M⁻¹ is the share of a level's effect that its rows reveal.
+        // I − M⁻¹ is the share of the variance of a level's effect that its rows determine.
         let (mut sums, mut squares) = (Vec::new(), Vec::new());
         for (term, inverse) in structure.terms.iter().zip(&system.inverse_blocks) {
             let (size, mut shares) = (term.size, Vec::from_iter(inverse.iter().map(|cell| -cell)));

@@ -7,7 +7,7 @@ use crate::runtime::simd::{dot, stepped};
 use crate::solve::secants::{Secants, difference};
 
 pub const MEMORY: usize = 20;
-/// A promised fall of the objective below this is rounding: the loss is of order 1.
+/// A predicted decrease of the objective below this is rounding: the loss is of order 1.
 const SMALLEST_FALL: f64 = 1e-15;
 
 struct Point {

@@ -258,7 +258,7 @@ pub fn fit(
             break;
         }
     }
-    // Saturated units keep the loss finite however wild the steps are.
+    // Saturated units keep the loss finite even after the weights have diverged.
     let final_loss = runs[0].sampled_loss(&network.parameters, &examples, context)?;
     if final_loss > 2.0 * starting_loss || final_loss.is_nan() {
         (network, history.best_epoch, history.stop_reason) = (average, 0, StopReason::Diverged);

@@ -1,4 +1,4 @@
-//! The exact minimum of a penalised quadratic whose matrix is at hand.
+//! The exact minimum of a penalised quadratic with an explicit matrix, by an active-set method.
 //!
 //! With the signs fixed, the objective is smooth and one solve minimises it. Each round lets the
 //! steepest zero coordinates join, then solves, dropping every coordinate that reaches 0 on the way.
@@ -14,7 +14,7 @@ pub use penalty::{CoordinatePenalty, StoppingRule, steepest, total};
 
 /// Coordinates that cost less to try than a round does.
 const FEW: usize = 8;
-/// The fewest cells of the matrix that are worth another thread's waking.
+/// The fewest cells of the matrix that are worth a separate task.
 const TASK_CELLS: usize = 1 << 17;
 
 #[derive(Default)]
@@ -70,7 +70,7 @@ impl ActiveSet {
             }
             let mut joining = self.most_violating(penalties, values, gradient, threshold);
             if !is_settled && joining.len() > FEW {
-                // Most of these would turn back once the members have moved.
+                // Most of these would stay at 0 once the active coordinates have moved.
                 joining.retain(|&j| penalties[j].absolute == 0.0);
             }
             // Only at the members' own minimum does a dependent coordinate's slope say that it helps.
@@ -110,7 +110,8 @@ impl ActiveSet {
         })
     }
 
-    /// Makes the members the coordinates that are not 0. One that depends on the others stays put.
+    /// Makes the members the coordinates that are not 0. One that is linearly dependent on the others keeps
+    /// its value.
     fn activate(&mut self, penalties: &[CoordinatePenalty], values: &[f64], context: &Context) -> Result<()> {
         self.squares.resize(penalties.len(), 0.0);
         if self.factor.members().iter().any(|&j| self.squares[j] != penalties[j].square) {
@@ -131,7 +132,8 @@ impl ActiveSet {
         (0..self.len()).filter(move |&j| !is_member[j])
     }
 
-    /// Coordinates without a corner all join, and in order, so that of aliased ones the later stays 0.
+    /// Coordinates without an L1 penalty all join, in their order, so that the later of two aliased ones
+    /// stays 0.
     fn most_violating(
         &self,
         penalties: &[CoordinatePenalty],

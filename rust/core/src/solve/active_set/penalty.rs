@@ -13,8 +13,8 @@ impl CoordinatePenalty {
         if value == 0.0 { 0.0 } else { (self.absolute + 0.5 * self.square * value.abs()) * value.abs() }
     }
 
-    /// The objective's least steep slope in this coordinate, given the loss's. It is 0 in every
-    /// coordinate at the optimum and nowhere else.
+    /// The objective's subgradient of least size in this coordinate, given the loss's gradient. It is 0 in
+    /// every coordinate at the optimum and nowhere else.
     #[inline]
     pub fn slope(self, value: f64, gradient: f64) -> f64 {
         match value == 0.0 {
@@ -23,7 +23,7 @@ impl CoordinatePenalty {
         }
     }
 
-    /// Whether a move from `value` must stop at 0, where the penalty has a corner.
+    /// Whether a move from `value` must stop at 0, where the penalty is not differentiable.
     #[inline]
     pub fn blocks(self, value: f64, change: f64) -> bool {
         self.absolute > 0.0 && value != 0.0 && (value + change) * value.signum() <= 0.0
@@ -49,7 +49,7 @@ pub fn steepest(penalties: &[CoordinatePenalty], values: &[f64], gradient: &[f64
 pub struct StoppingRule {
     /// The steepest slope that counts as converged.
     pub slope: f64,
-    /// No slope below this is worth following.
+    /// A slope below this is rounding error.
     pub rounding: f64,
     pub max_steps: usize,
 }

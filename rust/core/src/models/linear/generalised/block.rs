@@ -1,4 +1,4 @@
-//! What a likelihood says of a block of rows.
+//! The loss of a block of rows and its derivatives in the scores.
 
 use crate::family::{Likelihood, softmax_by_class};
 use crate::linalg::design::BLOCK_ROWS;
@@ -119,8 +119,8 @@ fn of_own_class(scores: &[PerRow], targets: &[f64]) -> PerRow {
     own
 }
 
-/// The most by which changes in the scores harm the fit of a row, and the most by which they favour one.
-/// Any change harms a target that a finite score fits best.
+/// The largest change in the scores that worsens a row's fit, and the largest that improves one. Any change
+/// counts as worse for a target that a finite score fits best.
 pub fn margins(likelihood: Likelihood, changes: &[PerRow], targets: &[f64]) -> [f64; 2] {
     vectorised!(|| match likelihood {
         Likelihood::Single(family) => {

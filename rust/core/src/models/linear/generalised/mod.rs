@@ -81,7 +81,7 @@ pub struct Fit {
     pub converged: bool,
     /// The strength of Firth's penalty, if it was used.
     pub firth: Option<f64>,
-    /// The terms to blame, if the likelihood has no maximum.
+    /// The terms that cause separation, if the likelihood has no maximum.
     pub separating: Option<Vec<usize>>,
 }
 
@@ -188,8 +188,8 @@ impl<'a> Model<'a> {
         })
     }
 
-    /// With each row weighted by its curvature in the first score, so that terms which go together
-    /// only in rows that the fit is sure of do not count as collinear.
+    /// With each row weighted by its curvature in the first score, so that terms which are correlated only in
+    /// rows of almost certain outcome do not count as collinear.
     fn inflation_in_fit(&self, covariance_factor: &Mat<f64>, context: &Context) -> Result<Vec<f64>> {
         let (rank, first_term) = (self.kept.len(), usize::from(self.settings.has_intercept));
         let inverse = Mat::from_fn(rank, rank, |i, k| covariance_factor[(i, self.kept[k])]);
@@ -212,7 +212,8 @@ impl<'a> Model<'a> {
         let (start, newton) = (self.null_parameters(), self.newton(None));
         let detecting = Newton { detects_separation: !self.settings.ignores_separation, ..newton.clone() };
         if let Some(rows) = &self.starting_rows {
-            // Stopping within the sampling error keeps a level that is pure in these rows from running off.
+            // Stopping within the sampling error keeps a level with only one outcome in these rows from
+            // diverging.
             let tol = (rows.len() as f64).sqrt().recip();
             let rough = Newton { rows: Some(rows), tol, max_iter: MOST_STARTING_STEPS, ..newton };
             let outcome = rough.minimise(start.clone(), context)?;
@@ -227,7 +228,7 @@ impl<'a> Model<'a> {
         detecting.minimise_near(start, &self.totals, context)
     }
 
-    /// After the search for the likelihood's maximum, in which `n_separating` terms ran off.
+    /// After the search for the likelihood's maximum, in which `n_separating` terms diverged.
     fn maximise_firths(
         &self,
         plain: Outcome,

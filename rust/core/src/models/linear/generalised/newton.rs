@@ -189,7 +189,7 @@ impl Newton<'_> {
         Ok((Point { parameters, loss, value, information, is_fresh, gradient, scale }, margins))
     }
 
-    /// Adds Firth's part, and takes out the part that only presses on the constraint.
+    /// Adds Firth's part, and removes the part that the Lagrange multiplier of the constraint balances.
     fn complete_gradient(&self, point: &mut Point, context: &Context) -> Result<()> {
         if let Some(strength) = self.firth {
             let (information, n) = (&point.information, point.parameters.len());
@@ -219,7 +219,7 @@ impl Newton<'_> {
         solution
     }
 
-    /// The first of ever shorter steps that lowers the objective.
+    /// A backtracking line search with Armijo's condition.
     fn search(
         &self,
         from: &Point,
@@ -259,7 +259,7 @@ impl Newton<'_> {
         Ok(None)
     }
 
-    /// Doubles a step for as long as the objective hardly bends along it, as Firth's may not.
+    /// Doubles a step for as long as the objective is nearly linear along it, which Firth's can be.
     fn lengthen(
         &self,
         from: &Point,

@@ -1,6 +1,6 @@
 //! The negative log-likelihood of rows in memory or in batches. Nothing else in a fit reads a row.
 //!
-//! A fit poses a [`Task`]. Rows in memory answer it at once; otherwise every batch answers the same
+//! A fit states a [`Task`]. Rows in memory answer it at once; otherwise every batch answers the same
 //! [`Question`] from its own rows, and the [`Sums`] merge.
 
 use std::borrow::Cow;

@@ -1,4 +1,4 @@
-//! Whether a finite estimate exists, and which terms are to blame if none does.
+//! Whether a finite estimate exists, and which terms cause the separation if none does.
 
 use super::Model;
 use super::objective::{Observations, RowsInMemory, Task};
@@ -24,7 +24,7 @@ pub enum Existence {
     Separated,
 }
 
-/// Judges Newton's steps. Under separation they stay long, and come to harm no row.
+/// Detects separation from Newton's steps, which then stay long and in the end worsen the fit of no row.
 pub struct SeparationDetector {
     pub existence: Existence,
     scale: f64,
@@ -77,7 +77,7 @@ impl SeparationDetector {
         self.existence == Existence::Unknown && self.was_long
     }
 
-    /// Under separation a step gains only a factor of e, so one that hardly harms any row is worth trying
+    /// Under separation a step gains only a factor of e, so one that hardly worsens any row is worth trying
     /// at this length, which goes most of the way to where the likelihood is flat.
     pub fn extrapolation(&self, [harm, greatest]: [f64; 2], decrement: f64) -> Option<f64> {
         let length = (decrement / (FLAT * self.scale)).ln().min(LONGEST_EXTRAPOLATION);
@@ -165,7 +165,7 @@ impl Extents {
         high - low
     }
 
-    /// Whether this term needs no other to separate.
+    /// Whether this term separates the classes on its own.
     fn separate(&self, likelihood: Likelihood) -> bool {
         let lies_apart = |class: usize| {
             let ((low, high), others) = (self.0[class], self.0[..class].iter().chain(&self.0[class + 1..]));

@@ -11,7 +11,7 @@ use crate::{Error, Result, ensure};
 pub enum Alphas {
     /// In any order, which the fits keep.
     Given(Vec<f64>),
-    /// Evenly spaced in logarithm, down to `eps` times the α at which the penalty starts to yield.
+    /// Evenly spaced in logarithm, down to `eps` times the α at which the first coefficient leaves 0.
     Grid { count: usize, eps: f64 },
     /// The least α whose penalty, before α multiplies it, is at most this.
     Budget(f64),
@@ -101,7 +101,7 @@ fn fit_to_budget(budget: f64, solver: &mut dyn Solver, context: &Context) -> Res
             (false, false) => within = fit,
         }
     };
-    // Aiming just inside the budget lets an exact hit end the search. An end that stays put has its
+    // Aiming just inside the budget lets an exact hit end the search. An end that does not move has its
     // gap halved (the Illinois rule), which keeps both ends moving.
     let aim = budget * (1.0 - CLOSE / 2.0);
     let (mut under, mut over, mut was_within) = (aim - within.penalty, beyond.penalty - aim, None);

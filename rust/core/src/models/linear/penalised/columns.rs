@@ -176,7 +176,7 @@ impl<'a> Columns<'a> {
         buffer
     }
 
-    /// Starts to fetch some rows of a term, which are too few for the processor to foresee.
+    /// Prefetches some rows of a term, which are too few for the hardware prefetcher.
     #[inline(always)]
     pub fn prefetch(&self, term: usize, rows: Range<usize>) {
         if let Some(cells) = self.contiguous(term) {
@@ -184,7 +184,7 @@ impl<'a> Columns<'a> {
         }
     }
 
-    /// Starts to fetch the first stored cells of a sparse term.
+    /// Prefetches the first stored cells of a sparse term.
     #[inline(always)]
     pub fn prefetch_stored(&self, term: usize) {
         if let Some(cells) = self.sparse(term) {

@@ -1,7 +1,7 @@
 //! The minimum of a penalised quadratic whose matrix is too large to form.
 //!
-//! Coordinate descent finds which coordinates are not 0. Where it then crawls, conjugate gradients
-//! finish those off. A move touches only a term's stored cells.
+//! Coordinate descent finds which coordinates are not 0. Where it then converges slowly, conjugate gradients
+//! solve for those. A move touches only a term's stored cells.
 
 use super::columns::{AHEAD, Columns};
 use super::hessian::Curvature;
@@ -11,18 +11,18 @@ use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot, vectorised};
 use crate::solve::active_set::{CoordinatePenalty, StoppingRule};
 
-/// Sweeps crawl when they leave more than this share of the slope.
+/// A sweep counts as slow if it leaves more than this share of the slope.
 const SLOW_RATE: f64 = 0.6;
 
-/// What a coordinate's moves need to know of the curvature.
+/// The entries of the Hessian that one coordinate's update needs.
 #[derive(Debug, Clone, Copy)]
 pub struct CoordinateCurvature {
     curvature: f64,
-    /// The curvature that it shares with an intercept that follows it.
+    /// Its Hessian entry with the intercept, where that is updated along with it.
     coupling: f64,
 }
 
-/// What the moves so far have done to the rows.
+/// The changes that the updates so far have made in the rows' scores.
 struct ScoreChanges {
     /// Outputs × rows: the change in score, times the curvature's weight.
     weighted: Vec<Vec<f64>>,
@@ -37,7 +37,7 @@ pub struct Descent<'a> {
     curvature: &'a Curvature,
     coordinates: &'a [Coordinate],
     axes: &'a [CoordinateCurvature],
-    /// A lone intercept, which is the first coordinate, follows every move to its own minimum. That
+    /// A lone intercept, which is the first coordinate, is minimised again after every update. That
     /// does for sparse terms what centring does for dense ones.
     intercept_curvature: Option<f64>,
     /// The weight of every row, if they are alike, which saves a look-up for each stored cell.
@@ -157,7 +157,8 @@ impl<'a> Descent<'a> {
                 slope = slope.max(self.sweep(part, penalties, values, gradient, &mut shift));
             }
             n_passes += 1;
-            // A sweep sees each slope before its move, so what it leaves is smaller by the going rate.
+            // A sweep sees each slope before its move, so the slope after it is smaller by the rate of
+            // convergence.
             let rate = if earlier.is_finite() { (slope / earlier).min(1.0) } else { 1.0 };
             earlier = slope;
             if slope * rate <= stopping.slope || !slope.is_finite() {

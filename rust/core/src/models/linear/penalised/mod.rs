@@ -67,7 +67,8 @@ impl PenaltySettings {
         self.family == Likelihood::Single(Family::GAUSSIAN)
     }
 
-    /// The search for a budget's α needs fits that answer to a far smaller change in it.
+    /// The search for a budget's α needs a tighter tolerance, so that the fits respond to very small changes
+    /// in α.
     fn for_alphas(&self, alphas: &Alphas) -> Self {
         let tol = if matches!(alphas, Alphas::Budget(_)) { self.tol.min(1e-11) } else { self.tol };
         Self { tol, ..self.clone() }

@@ -1,9 +1,9 @@
-//! Along a path, what a quadratic model failed to foresee at the latest α is expected again at the next.
+//! Along a path, the error in the quadratic model's gradient at one α is extrapolated to the next.
 
 use crate::runtime::simd::{add_scaled, dot};
 use crate::solve::active_set::retain;
 
-/// Changes in the gradient that the matrix did not forecast.
+/// The differences between the true gradient and the one that the quadratic model predicted.
 #[derive(Default)]
 pub struct ModelErrors {
     /// Over the current α, and over the one before.
@@ -18,8 +18,8 @@ impl ModelErrors {
         add_scaled(&mut self.current, -1.0, predicted);
     }
 
-    /// Starts the next α, and gives the error to expect of its first step: the latest, grown or shrunk
-    /// as that was from the one before.
+    /// Starts the next α, and gives the error to expect of its first step: the latest error, scaled by its
+    /// ratio to the one before.
     pub fn advance(&mut self) -> Vec<f64> {
         let n = self.earlier.len().min(self.current.len());
         let ratio = dot(&self.current[..n], &self.earlier) / dot(&self.earlier[..n], &self.earlier);

@@ -1,8 +1,8 @@
 //! Proximal Newton steps over a working set of coordinates.
 //!
-//! Gradients are always exact. The curvature is kept from step to step and from α to α, and is
-//! renewed once the steps that its staleness has cost would have paid for that. Along a path, what
-//! the stale curvature failed to foresee at one α is expected again at the next.
+//! Gradients are always exact. The Hessian is reused between steps and between values of α, and is recomputed
+//! once the extra steps that this has caused cost as much as a new one. Along a path, the error in the old
+//! Hessian's predicted gradient is extrapolated to the next α.
 
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ use crate::{Result, ensure};
 const MOST_NEWTON_STEPS: usize = 200;
 const MOST_SHORTENINGS: usize = 60;
 const USUAL_PASSES: usize = 100;
-/// Scores that move this far in a step, though no slope is left, are on their way to infinity.
+/// Scores that move this far in one step, although the gradient is 0, are diverging.
 pub const DIVERGING_STEP: f64 = 0.3;
 
 pub struct Newton<'a> {
@@ -39,7 +39,7 @@ pub struct Newton<'a> {
     held_out: Option<(RelativeWeights<'a>, f64)>,
     least_loss: f64,
     spread: f64,
-    /// Block after block.
+    /// They are stored one block of rows after another.
     scores: Vec<f64>,
     loss: f64,
     curvature: Curvature,
@@ -208,7 +208,7 @@ impl<'a> Newton<'a> {
         let penalties = self.columns.penalty.of_coordinates(&self.coordinates, alpha);
         let [earlier, latest] = self.latest_alphas;
         self.latest_alphas = [latest, alpha];
-        // An error of the forecast repeats only where α takes a like stride.
+        // The quadratic model's error repeats only if α falls by a similar ratio.
         let stride = (latest / alpha).ln() / (earlier / latest).ln();
         if !(0.8..1.25).contains(&stride) {
             self.model_errors.clear();
@@ -292,7 +292,7 @@ impl<'a> Newton<'a> {
             }
             match self.search(penalties, start, context)? {
                 Some(change) => moved = change,
-                // A step that relied on an expectation need not lead downhill.
+                // A step that includes an extrapolated error need not be a descent direction.
                 None if !expected.is_empty() => {}
                 None => break,
             }
@@ -303,8 +303,8 @@ impl<'a> Newton<'a> {
         Ok((false, n_steps))
     }
 
-    /// Allows for an `expected` error of the forecast. Returns the rounds taken, and the gradient that the
-    /// quadratic alone forecasts.
+    /// Corrects the gradient by the `expected` error of the quadratic model. Returns the rounds taken, and
+    /// the gradient that the model alone predicts.
     fn step_by_matrix(
         &mut self,
         penalties: &[CoordinatePenalty],
@@ -324,8 +324,8 @@ impl<'a> Newton<'a> {
         Ok((n_rounds, gradient))
     }
 
-    /// Draws `values` back towards `start` until the objective has fallen. Returns the largest change
-    /// in a score, or nothing if no step helps.
+    /// A line search: moves `values` back towards `start` until the objective has fallen. Returns the largest
+    /// change in a score, or nothing if no step helps.
     fn search(
         &mut self,
         penalties: &[CoordinatePenalty],

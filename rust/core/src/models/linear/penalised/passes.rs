@@ -39,7 +39,7 @@ impl Members {
     }
 }
 
-/// One model on its way over the blocks of rows. A block's vectors lie output after output.
+/// One model's pass over the blocks of rows. A block's vectors hold one output after another.
 pub struct ModelPass<'a> {
     columns: &'a Columns<'a>,
     coordinates: &'a [Coordinate],

@@ -1,6 +1,7 @@
-//! One penalised likelihood on its way down some α, by proximal Newton steps over all its coordinates.
+//! The state of one penalised likelihood along a sequence of α, fitted by proximal Newton steps over all
+//! coordinates.
 //!
-//! A track reads no row. It asks for one pass at a time, so that several tracks can share their passes.
+//! It reads no rows itself. It requests one pass at a time, so that several paths can share each pass.
 
 use super::model_errors::ModelErrors;
 use super::newton::DIVERGING_STEP;
@@ -18,7 +19,7 @@ const MOST_PASSES: usize = 200;
 /// With a slope below this share of the residual's spread, the next step changes the curvature little.
 const NEAR: f64 = 1e-3;
 
-/// Some rows, and their terms as the penalty sees them.
+/// The training rows of one fit, and the standardised coordinates of its penalty.
 pub struct Training<'a> {
     pub units: Option<&'a [u32]>,
     pub penalty: Penalty,
@@ -94,25 +95,25 @@ impl<'a> Training<'a> {
 struct Point {
     values: Vec<f64>,
     loss: f64,
-    /// Of the loss's rounding.
+    /// The size that the loss's rounding error is relative to.
     scale: f64,
     gradient: Vec<f64>,
     /// The largest change in a score on the way here, if it was watched.
     moved: f64,
 }
 
-/// A point that awaits its pass.
+/// A trial point, whose loss the next pass will compute.
 struct Trial {
     values: Vec<f64>,
     with_hessian: bool,
-    /// The gradient that the matrix forecasts.
+    /// The gradient that the quadratic model predicts.
     predicted: Vec<f64>,
 }
 
 pub struct PathState<'a> {
     pub training: &'a Training<'a>,
     settings: &'a PenaltySettings,
-    /// Of the null model's residual, where the family does not fix it.
+    /// The null model's dispersion, or 1 where the family fixes it.
     pub dispersion: f64,
     null_curvature: f64,
     /// None before the first pass.
@@ -156,7 +157,7 @@ impl<'a> PathState<'a> {
         std::mem::take(&mut self.fits)
     }
 
-    /// After a fit at an infinite α.
+    /// It is valid only after a fit at an infinite α.
     pub fn alpha_range(&self) -> AlphaRange {
         let terms = self.training.coordinates.iter().map(|at| at.term);
         let slopes = self.here.iter().flat_map(|here| here.gradient.iter().copied());
@@ -190,7 +191,7 @@ impl<'a> PathState<'a> {
         Ok(None)
     }
 
-    /// Ends the current α, or sees to it that there is a trial.
+    /// Finishes the current α, or else makes sure that there is a trial point.
     fn advance(&mut self, context: &Context) -> Result<()> {
         let Some(here) = &self.here else { return Ok(()) };
         let (penalties, k, [n_passes, earlier_passes]) = (self.penalties(), self.fits.len(), self.n_passes);
@@ -208,7 +209,7 @@ impl<'a> PathState<'a> {
             (self.trial, self.n_passes) = (None, [0, if k == 0 { usize::MAX } else { n_passes }]);
             context.advance(usize::from(self.alphas[k].is_finite()));
         } else if self.trial.is_none() {
-            // An error of the forecast repeats only where α takes a like stride.
+            // The quadratic model's error repeats only if α falls by a similar ratio.
             let stride = |k: usize| (self.alphas[k - 1] / self.alphas[k]).ln();
             let is_on_path = k >= 2 && (0.8..1.25).contains(&(stride(k) / stride(k - 1)));
             let mut expected = if n_passes == 0 { self.model_errors.advance() } else { Vec::new() };
@@ -227,7 +228,7 @@ impl<'a> PathState<'a> {
         Ok(())
     }
 
-    /// The answer to the latest request.
+    /// Takes the result of the latest request.
     pub fn receive(&mut self, found: &Derivatives) -> Result<()> {
         let Some(Trial { mut values, with_hessian, predicted }) = self.trial.take() else { return Ok(()) };
         let weight = self.training.totals.target.weight;
@@ -238,7 +239,7 @@ impl<'a> PathState<'a> {
             let rounding = 1e-13 * (before.abs() + here.scale + self.dispersion);
             let has_fallen = loss + total(&penalties, &values) <= before + rounding;
             if !has_fallen {
-                // A first step relies on an expectation, and need not lead downhill at all.
+                // A first step includes an extrapolated error, so it need not be a descent direction.
                 if self.n_passes[0] > 1 || self.fits.len() < 2 {
                     backtrack(&mut values, &here.values);
                     self.trial = Some(Trial { values, with_hessian: true, predicted: Vec::new() });

@@ -132,7 +132,7 @@ impl Penalty {
         fit
     }
 
-    /// Class scores are set only up to a common shift. Where no penalty settles it, they sum to 0.
+    /// Class scores are set only up to a common shift. Where no penalty fixes that shift, they sum to 0.
     fn centre_classes(&self, fit: &mut Fit) {
         let (n_terms, n_classes) = (self.n_terms(), fit.intercepts.len());
         let mean = fit.intercepts.iter().sum::<f64>() / n_classes as f64;
@@ -155,7 +155,8 @@ impl Penalty {
 }
 
 impl PenaltySettings {
-    /// `spread` is the null residual's. A light penalty tightens the stopping rule, or it would go unfelt.
+    /// `spread` is the null residual's. A small penalty tightens the tolerance, or the fit would stop before
+    /// the penalty had any effect.
     pub(super) fn stopping_rule(&self, spread: f64, penalties: &[CoordinatePenalty]) -> StoppingRule {
         let strengths =
             penalties.iter().map(|term_penalty| term_penalty.absolute + term_penalty.square * spread);

@@ -1,8 +1,8 @@
 //! Paths from the rows: which coordinates the Newton steps work on, and proof that the rest are 0.
 //!
 //! Several α are fitted on the working set alone. One pass then multiplies every other term with all
-//! their residuals. Fits before the first that a term would have entered stand, and the products
-//! foretell which terms the next fits need.
+//! their residuals. The fits are accepted up to the first that violates the optimality conditions, and the
+//! products predict which terms the next fits need.
 
 use super::columns::Columns;
 use super::newton::Newton;
@@ -15,7 +15,7 @@ use crate::data::Weights;
 use crate::linalg::column_group::{Line, N_VECTORS};
 use crate::runtime::{Context, ensure_memory};
 
-/// So few terms all join the working set at once.
+/// With at most this many terms, all join the working set at once.
 pub const FEW_TERMS: usize = 64;
 /// A coordinate joins if its slope is expected to reach this share of its penalty.
 const JOINING_SHARE: f64 = 0.95;
@@ -161,7 +161,7 @@ impl<'a> Screened<'a> {
             .collect()
     }
 
-    /// Which coordinates stay, if enough are idle at `alpha` for their leaving to pay.
+    /// Which coordinates stay in the working set, if enough are inactive at `alpha` to be worth removing.
     fn drop_inactive(&mut self, alpha: f64) -> Option<Vec<bool>> {
         let Newton { coordinates, values, gradient, columns, .. } = &self.newton;
         let term_penalty = |j: usize| columns.penalty.of_term(coordinates[j].term, alpha).absolute;

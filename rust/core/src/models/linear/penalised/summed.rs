@@ -22,10 +22,10 @@ use crate::runtime::Context;
 const FEWEST_ROWS: usize = 4096;
 const MOST_NUMBERS: usize = 32;
 const MOST_COORDINATES: usize = 1024;
-/// The passes for so many α repay a sorted copy of the rows.
+/// From this many α on, a sorted copy of the rows saves more time than it takes.
 const MANY_ALPHAS: usize = 8;
-/// Batches take stretches of so many α side by side, since a pass over them has a cost of its own;
-/// unless the Hessians of a fold's stretches would have more than so many cells.
+/// A pass over batches has a fixed cost, so runs of `STRETCH` values of α are fitted in the same passes, as
+/// long as the Hessians of one fold's runs have at most `MOST_CELLS` cells.
 const STRETCH: usize = 20;
 const MOST_CELLS: usize = 1 << 18;
 
@@ -68,7 +68,7 @@ impl<'a> Passes<'a> {
         Ok(Self { observations, objective, source, settings, moments })
     }
 
-    /// Each learns its own scales.
+    /// Each set of `units` is standardised by its own means and deviations.
     fn trainings<'u>(&self, units: &[Option<&'u [u32]>], context: &Context) -> Result<Vec<Training<'u>>> {
         let requests = units.iter().map(|&units| request(Task::Totals, Vec::new(), units)).collect();
         context.map(units.iter().zip(self.objective.sums_of_each(requests, context)?), |(&units, sums)| {
@@ -79,7 +79,7 @@ impl<'a> Passes<'a> {
         })
     }
 
-    /// That of the model without terms, where the family does not fix it.
+    /// The null model's dispersion, or 1 where the family fixes it.
     fn dispersion(&self, whole: &Training, context: &Context) -> Result<f64> {
         if self
             .settings
@@ -115,7 +115,7 @@ impl<'a> Passes<'a> {
         job(&Objective::new(Observations::Memory(rows), self.settings.family, origin, None)?)
     }
 
-    /// Fits the α that each track has planned.
+    /// Fits the α that each path lists.
     fn run(&self, states: &mut [PathState], context: &Context) -> Result<()> {
         let Observations::Memory(rows) = self.observations else {
             return run_together(&self.objective, states, true, context);
@@ -144,7 +144,7 @@ impl<'a> Passes<'a> {
             .collect())
     }
 
-    /// Of each fold's fits, on its `tests`.
+    /// The held-out deviances of each fold's fits, on its `tests`.
     fn curves(
         &self,
         fits: &[Vec<(Fit, Vec<f64>)>],
@@ -182,7 +182,8 @@ impl<'a> Passes<'a> {
     }
 }
 
-/// The tracks share each pass. Unless they are to `choose_units`, the objective has only theirs.
+/// The paths share each pass. With `choose_units`, each request names its own rows; otherwise the objective
+/// holds only those rows.
 fn run_together(
     objective: &Objective,
     states: &mut [PathState],

@@ -31,7 +31,7 @@ impl VertexRows {
         self.count == self.span.ncols()
     }
 
-    /// The part of a vector that is orthogonal to the rows, unless it has none.
+    /// The part of a vector that is orthogonal to the rows; None if it lies in their span.
     fn beside(&self, vector: ColRef<f64>) -> Option<Col<f64>> {
         let (span, mut left) = (self.span.subcols(0, self.count), vector.to_owned());
         for _ in 0..2 {

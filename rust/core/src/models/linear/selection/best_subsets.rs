@@ -125,7 +125,7 @@ impl SubsetSearch {
     }
 
     /// Stacks are searched in rounds of fixed work, and share incumbents and nodes only between
-    /// rounds. So the course of a search, and who wins a tie, do not depend on the threads.
+    /// rounds. So the order of the search, and how ties are broken, do not depend on the number of threads.
     fn search(&self, moments: &Moments, limits: Limits) -> Result<(Incumbents<'_>, bool)> {
         let Limits { context, deadline } = limits;
         let gram = Scaling::of(moments, self.intercept).training(moments);

@@ -85,7 +85,7 @@ impl<M: Measure> Writer<'_, M> {
         rows.iter().map(|&row| self.sample.weights.get(row as usize)).sum()
     }
 
-    /// Asks the question that parts the two sets of rows, and returns the child of each. Levels
+    /// Writes the test that separates the two sets of rows, and returns the child of each. Levels
     /// and missing values that the node lacks follow the larger child.
     fn write_split(&mut self, node: usize, column: usize, rows: &[Vec<u32>; 2]) -> [usize; 2] {
         let source = self.sample.table.column(column);

@@ -1,6 +1,6 @@
 //! Which cuts of a node are still worth trying.
 //!
-//! As a cut moves right, the best left subtree can only get dearer and the best right one cheaper,
+//! As a cut moves right, the best left subtree can only cost more and the best right one less,
 //! each by no more than the slack of the points that change sides. So what is known at two cuts
 //! bounds every cut between them (Brita, van der Linden and Demirović 2025, ConTree). Spans of
 //! cuts are bisected, the one with the lowest bound first.
@@ -12,7 +12,7 @@ use std::ops::Range;
 use super::measure::{Cost, UNBOUNDED};
 use super::solution::Solution;
 
-/// The best tree of a node so far, and what is known of the cuts that were turned down.
+/// The best tree of a node so far, and what is known of the cuts that were rejected.
 pub struct Incumbent {
     pub best: Solution,
     /// None for a shallower tree, which wins ties.
@@ -130,7 +130,7 @@ impl<'a> Frontier<'a> {
         }
     }
 
-    /// What is left of a span once the cuts that cannot win are turned down.
+    /// What is left of a span once the cuts that cannot win are rejected.
     fn narrow(&self, span: Span, incumbent: &mut Incumbent) -> Option<Span> {
         let (limit, Span { before, after, .. }) = (incumbent.limit(span.start), span);
         let lower = span.lower.max(self.least);
@@ -144,7 +144,7 @@ impl<'a> Frontier<'a> {
         (start < end).then_some(Span { start: span.start + start, end: span.start + end, ..span })
     }
 
-    /// Parts the taken spans at their probes.
+    /// Splits the taken spans at their probes.
     pub fn record(&mut self, mut probes: &[Probe]) {
         let mut taken = std::mem::take(&mut self.taken);
         for (span, count) in taken.drain(..) {

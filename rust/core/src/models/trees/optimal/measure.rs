@@ -13,7 +13,7 @@ pub type Cost = i64;
 /// Above every cost, and safe to add to one.
 pub const UNBOUNDED: Cost = 1 << 61;
 
-/// What the search knows of the target. A point stands for rows that no split can part.
+/// What the search knows of the target. A point stands for rows that no split can separate.
 pub trait Measure: Sync + Sized {
     /// Each statistic of `N` groups of points.
     type Sums<const N: usize>: AsRef<[[f64; N]]> + AsMut<[[f64; N]]> + Clone + Sync;

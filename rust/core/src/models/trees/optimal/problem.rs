@@ -55,7 +55,7 @@ pub struct Problem<M> {
     pub keys: Vec<u128>,
 }
 
-/// The rows in groups that no split can part, and in points within those.
+/// The rows in groups that no split can separate, and in points within those.
 pub struct Merged {
     point_of_row: Vec<u32>,
     examples: Vec<u32>,
@@ -87,7 +87,7 @@ impl Merged {
     }
 }
 
-/// Parts each group by its rows' codes, and returns the new number of groups.
+/// Splits each group by its rows' codes, and returns the new number of groups.
 fn refine(groups: &mut [u32], n_groups: usize, codes: &[u32]) -> usize {
     if n_groups == groups.len() {
         return n_groups;

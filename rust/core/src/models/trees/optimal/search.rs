@@ -13,7 +13,7 @@ use super::solution::{Outcome, Shape, Solution};
 use super::stumps::{Batch, LANES, Losses};
 use crate::runtime::Context;
 
-/// Tasks for each thread between two meetings of a team: enough that the last one matters little.
+/// The tasks of each thread between two synchronisations: enough that waiting for the last one costs little.
 const TASKS_PER_ROUND: usize = 16;
 
 /// Which tree is asked for.

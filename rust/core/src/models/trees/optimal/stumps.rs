@@ -60,7 +60,7 @@ impl<'a> Batch<'a> {
         lists.map(|list| self.lists.entries(list))
     }
 
-    /// For any measure: prices both leaves at every cut.
+    /// For any measure: computes the loss of both leaves at every cut.
     pub fn by_sums<M: Measure>(&self, measure: &M, limit: SizeLimit) -> Losses {
         let mut losses = Losses { leaf: [[0; LANES]; 2], split: [[0; LANES]; 2] };
         for first in (0..self.n_lanes).step_by(BLOCK) {
@@ -278,7 +278,7 @@ impl<M: Measure> Group<M> {
         }
     }
 
-    /// Lowers `best` to the loss of parting these points from the rest of the `whole`.
+    /// Lowers `best` to the loss of splitting these points from the rest of the `whole`.
     #[inline(always)]
     fn price(&self, whole: &Self, measure: &M, limit: SizeLimit, best: &mut [f64; BLOCK]) {
         let (sums, totals) = (self.sums.as_ref(), whole.sums.as_ref());

@@ -44,8 +44,8 @@ fn score(sums: &[f64], weight: f64) -> f64 {
     sums.iter().map(|sum| sum * sum).sum::<f64>() / weight
 }
 
-/// The share of its gain that a split on these levels deserves, if it deserves any. `squared_targets`
-/// gives the node's Σ w·y².
+/// The factor that corrects the gain of a split on these levels for chance; None if too little would be left.
+/// `squared_targets` gives the node's Σ w·y².
 pub fn credit(
     Variation { between, expected, overall }: Variation,
     n_levels: usize,
