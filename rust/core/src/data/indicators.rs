@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Cells, Column, Reading, Rows, SparseCells, Table};
+use super::{Cells, Column, Reading, Rows, Table};
 use crate::runtime::chunks;
 use crate::runtime::simd::{add_scaled, dot, sum};
 
-const MOST_FILLED_CELLS: usize = 1 << 24;
 /// A value for each of so many slots lies on the stack.
 const FEW_SLOTS: usize = 256;
 /// Rows are summed so many at a time where they share a slot, as they do in a sorted table.
@@ -235,42 +234,5 @@ impl<'a> Indicators<'a> {
                 add_scaled(sums, factor, values);
             }
         }
-    }
-}
-
-/// The rows of each level, for solvers that take one term at a time.
-pub struct RowsByLevel<'a> {
-    table: &'a Table<'a>,
-    /// For each indicator: its rows that are not 0, and its values there.
-    cells: Vec<Option<(Vec<u32>, Vec<f64>)>>,
-}
-
-impl<'a> RowsByLevel<'a> {
-    /// A missing or unknown label has a value in every term. A column of too many is left as it is.
-    pub fn of(table: &'a Table<'a>) -> Self {
-        let (n_rows, mut cells, mut slots) = (table.n_rows(), vec![None; table.n_columns()], Vec::new());
-        for label in table.indicators().0 {
-            label.read(Rows::Span(0..n_rows), &mut slots);
-            let n_filled = slots.iter().filter(|&&slot| slot as usize > label.terms.len()).count();
-            if n_filled * label.terms.len() <= MOST_FILLED_CELLS {
-                label.each_cell(Rows::Span(0..n_rows), |row, term, value| {
-                    let (rows, values): &mut (Vec<_>, Vec<_>) = cells[term].get_or_insert_default();
-                    rows.push(row as u32);
-                    values.push(value);
-                });
-            }
-        }
-        Self { table, cells }
-    }
-
-    /// The same terms, with the indicators sparse.
-    pub fn table(&self) -> Table<'_> {
-        let mut table = self.table.clone();
-        for (term, (rows, values)) in
-            self.cells.iter().enumerate().filter_map(|(j, own)| Some((j, own.as_ref()?)))
-        {
-            table.set_sparse(term, SparseCells { rows, values });
-        }
-        table
     }
 }
