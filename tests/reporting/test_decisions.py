@@ -100,3 +100,9 @@ def test_groups_need_not_be_predictors_and_small_ones_are_pooled(loans):
 def test_the_groups_of_a_comparison_may_come_as_values(board):
     page = Page(gf.report(board, readable_only=True, by=pd.Series(np.arange(600) < 100, name="early")))
     assert "True | 100 |" in page.sections["Results by group"]
+
+
+def test_unasked_ranges_are_listed_from_the_lowest(board):
+    lines = Page(gf.report(board, readable_only=True)).sections["Results by group"].splitlines()
+    starts = [line.split()[0] for line in lines if "|" in line]
+    assert starts == ["debt", "up", "over", "over", "over", "All"]

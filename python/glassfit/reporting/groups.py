@@ -58,7 +58,7 @@ def _unasked(evidence: Evidence, evaluation: Evaluation, grids: list[Grid]) -> p
     between = (f"over {low} up to {high}" for low, high in pairwise(cuts))
     labels = pd.Index([f"up to {cuts[0]}", *between, f"over {cuts[-1]}"])
     codes = np.where(np.isnan(cells), -1, np.searchsorted(grid.values[places], cells))
-    return pd.DataFrame({grid.name: pd.Categorical.from_codes(codes, labels)})
+    return pd.DataFrame({grid.name: pd.Categorical.from_codes(codes, labels, ordered=True)})
 
 
 def _shown_groups(by: pd.DataFrame, evaluation: Evaluation, fewest: int) -> pd.Series:
@@ -71,7 +71,9 @@ def _shown_groups(by: pd.DataFrame, evaluation: Evaluation, fewest: int) -> pd.S
     is_pooled = len(named) and np.delete(sizes, named).sum() >= fewest
     texts = np.full(len(sizes), _OTHERS if is_pooled else None, object)
     texts[named] = [written(labels[k]) for k in named.tolist()]
-    return pd.Series(pd.Categorical(texts[codes], list(dict.fromkeys([*texts[named], _OTHERS]))))
+    return pd.Series(
+        pd.Categorical(texts[codes], list(dict.fromkeys([*texts[named], _OTHERS])), ordered=True)
+    )
 
 
 def _audited(evidence: Evidence, evaluation: Evaluation, by: pd.DataFrame) -> list[Block]:
