@@ -106,3 +106,8 @@ def test_unasked_ranges_are_listed_from_the_lowest(board):
     lines = Page(gf.report(board, readable_only=True)).sections["Results by group"].splitlines()
     starts = [line.split()[0] for line in lines if "|" in line]
     assert starts == ["debt", "up", "over", "over", "over", "All"]
+
+
+def test_a_gap_between_the_groups_asked_for_is_on_the_first_screen(board, loans):
+    page = Page(gf.report(board, readable_only=True, by=(loans[0]["debt"] > 0).rename("owing")))
+    assert "differs between groups by more than chance" in page.sections["Conclusion"]

@@ -61,7 +61,7 @@ def weaknesses(evidence: Evidence, effects: Effects) -> list[str]:
         said += _weak_spots(evidence, evaluation, effects)
     if evaluation.counts.sum() < _FEW_ROWS:
         said.append(
-            f"It was tested on only {counted(len(evaluation), 'row')}, so the figures of accuracy are rough."
+            f"It was tested on only {counted(evaluation.counts.sum(), 'row')}, so the figures are rough."
         )
     return said
 

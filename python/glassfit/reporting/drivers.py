@@ -116,6 +116,8 @@ def describe(curve: Curve) -> Description:
         start, end = stops[:2]
         sentence = _of_numbers(curve, subject, stops, output)
     remarks, named = [], [output]
+    if grid.scale == "labels" and np.ptp(values[:, output]) > 1.1 * np.ptp(heights):
+        remarks.append("Some rarer labels lie further out.")
     if values.shape[1] > 1 and start != end:
         changes = (values[end] - values[start]) * np.sign(values[end, output] - values[start, output])
         named.append(other := int(changes.argmin()))

@@ -286,7 +286,20 @@ def held_out(training: Evaluation, validation: CrossValidation) -> Evaluation:
     )
 
 
+def _counts(data: Dataset) -> FloatArray | None:
+    """The weights of a cross table, which is validated as its written-out rows would be."""
+    if data.response.has_frequency_weights or (counts := data.fold_maker.counts) is None:
+        return None
+    weights = np.zeros(len(data))
+    weights[data.counted] = counts
+    return weights
+
+
 def _validated(evidence: Evidence, training: Evaluation, validation: CrossValidation) -> Evidence:
+    if training.data.response.weights is not None and (counts := _counts(training.data)) is not None:
+        training = replace(
+            training, data=training.data.with_response(weights=counts, has_frequency_weights=True)
+        )
     evaluation = held_out(training, validation)
     kept = " Rows of one group stayed together." * (training.response.groups is not None)
     if validation.is_forward:
@@ -297,12 +310,11 @@ def _validated(evidence: Evidence, training: Evaluation, validation: CrossValida
         )
     else:
         method = (
-            f"The rows were split into {len(validation.splits):,} parts, and each part was "
-            "predicted by a model "
-            "that was fitted in the same way without it."
+            f"The rows were split into {len(validation.splits):,} parts, and each part was predicted by a "
+            "model that was fitted in the same way without it."
         )
     method += kept
     evaluation = replace(
-        evaluation, rows=f"{counted(len(evaluation), 'row')} that it had not seen", method=method
+        evaluation, rows=f"{counted(evaluation.counts.sum(), 'row')} that it had not seen", method=method
     )
     return replace(evidence, evaluation=evaluation, training=_counted(training), validation=validation)

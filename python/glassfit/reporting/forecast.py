@@ -105,7 +105,12 @@ def _answer(
         return [
             f"Plan for a total of {total} over all {len(index):,} series.",
             f"The largest is {index.title(k)}, with {short(totals['forecast'][k])}.",
-            Figures({meaning: Figure(total), f"in the next {index.calendar.period_name}": Figure(first)}),
+            Figures(
+                {
+                    meaning: Figure(total, "Only each series has an interval, below."),
+                    f"in the next {index.calendar.period_name}": Figure(first),
+                }
+            ),
         ]
     rows = {meaning: totals.iloc[0], f"in {index.describe(0, 1)}": forecasts.iloc[0]}
     figures = {

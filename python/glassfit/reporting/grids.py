@@ -12,6 +12,7 @@ from glassfit.base.withholding import FEWEST_ROWS
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels, Numbers
 from glassfit.data.level_order import natural_order
 from glassfit.data.schema import Schema
+from glassfit.reporting.calculator.inputs import slider_stops
 from glassfit.reporting.disclosure import FEWEST_SHOWN
 from glassfit.reporting.wording import with_minus
 
@@ -161,15 +162,17 @@ def _log_steps(low: float, high: float, *, is_whole: bool) -> FloatArray:
 
 
 def typical_values(schema: Schema) -> FloatArray:
-    """Each column's commonest label, or its rounded mean."""
-    profile = schema.profile
-    steps = 10 ** np.floor(np.log10(np.where(profile.deviation > 0, profile.deviation / 3, 1)))
-    steps = np.where(profile.is_whole, np.maximum(steps, 1), steps)
-    values = np.round(profile.mean / steps) * steps
-    values = np.where((values >= profile.min) & (values <= profile.max), values, profile.mean)
-    for j, coding in schema.codings.items():
-        if isinstance(coding, Levels):
+    """Each column's commonest label or a round middle value, from which the case calculator starts too."""
+    profile, values = schema.profile, np.full(schema.n_columns, np.nan)
+    for j in range(schema.n_columns):
+        if isinstance(coding := schema.coding(j), Levels):
             values[j] = coding.shares.argmax() if len(coding.labels) else np.nan
+        elif not schema.was_empty(j):
+            low, high, mean, deviation = (
+                float(each[j]) for each in (profile.min, profile.max, profile.mean, profile.deviation)
+            )
+            stops, middle = slider_stops(low, high, mean, deviation, is_whole=bool(profile.is_whole[j]))
+            values[j] = stops[np.abs(stops - middle).argmin()]
     return values
 
 

@@ -45,6 +45,14 @@ def section(evidence: Evidence, effects: Effects) -> Section:
     return result
 
 
+def gaps(evidence: Evidence, groups: Section) -> list[str]:
+    """From that section, the first clear difference between the groups that were asked for."""
+    findings = (
+        block.sentences for block in groups.blocks if isinstance(block, Points) and evidence.by is not None
+    )
+    return [each for own in findings for each in own if not each.startswith("No ")][:1]
+
+
 def _unasked(evidence: Evidence, evaluation: Evaluation, grids: list[Grid]) -> pd.DataFrame:
     """The most important column of a few labels, or else the most important of all."""
     few = (grid for grid in grids if 0 < evidence.schema.label_counts.get(grid.position, 0) <= _MOST_UNASKED)

@@ -16,13 +16,14 @@ def sections(evidence: Evidence, asked_about: Any, calculator: Section) -> list[
     findings = quantities_of(
         evidence, effects, cases.case_rows(evidence, asked_about)[0] if has_rows else None
     )
-    found = [*findings.cautions, *cautions.weaknesses(evidence, effects)]
+    by_group = groups.section(evidence, effects)
+    found = [*findings.cautions, *groups.gaps(evidence, by_group), *cautions.weaknesses(evidence, effects)]
     return [
         conclusion.section(evidence, effects, findings, rivals.price(evidence, others), found),
         *findings.sections,
         drivers.section(evidence, effects),
         accuracy.section(evidence, has_headline=bool(findings.figures)),
-        groups.section(evidence, effects),
+        by_group,
         cautions.section(evidence, effects, found),
         calculator,
         rivals.section(evidence, others),

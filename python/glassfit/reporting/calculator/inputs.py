@@ -87,7 +87,7 @@ def _of_values(fields: Fields, position: int, is_required: bool) -> Input:
         return Input(name, place, "number", None, is_required, had_missing)
     kind, unit, a_day = "number", "", 1.0
     if isinstance(coding, Numbers):
-        stops, middle = _stops(low, high, mean, float(profile.deviation[position]), is_whole=is_whole)
+        stops, middle = slider_stops(low, high, mean, float(profile.deviation[position]), is_whole=is_whole)
         # A value that was stored in 32 bits is typed with fewer digits.
         ends = [min(low, _shortest(low)), max(high, _shortest(high))]
     else:
@@ -121,7 +121,7 @@ def _shortest(value: float) -> float:
     return float(str(np.float32(value))) if abs(value) < 1e38 and narrowed(value) == value else value
 
 
-def _stops(
+def slider_stops(
     low: float, high: float, mean: float, deviation: float, *, is_whole: bool
 ) -> tuple[FloatArray, float]:
     """Round values, and a typical value. A skewed column's stops crowd at its low end, about its median."""

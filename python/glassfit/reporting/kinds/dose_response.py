@@ -62,7 +62,7 @@ def _settings(
     evidence: Evidence, grid: Grid, groups: Grid | None
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
     """By name, the other columns' values for each curve; and in words, those that all curves share."""
-    schema, typical = evidence.schema, typical_values(evidence.schema)
+    schema, typical = evidence.schema, typical_values(evidence.shown_schema)
     others = [j for j in range(schema.n_columns) if j not in (grid.position, groups and groups.position)]
 
     def value(j: int, cell: float) -> Any:

@@ -89,7 +89,7 @@ def _conditions(evidence: Evidence, effects: Effects, cases: Any) -> tuple[Any, 
             [f"Case {name}" for name in (range(1, rows.shape[0] + 1) if index is None else index)],
             "",
         )
-    schema, typical = evidence.schema, typical_values(evidence.schema)
+    schema, typical = evidence.schema, typical_values(evidence.shown_schema)
     if not evidence.has_columns:
         return pd.DataFrame({"unit": [0.0]}), ["Typical unit"], ""
     rows, names = [typical], ["Typical unit"]
@@ -102,7 +102,7 @@ def _conditions(evidence: Evidence, effects: Effects, cases: Any) -> tuple[Any, 
         names += [f"{grid.name} {grid.texts[k]}" for k in places]
     positions = [*map(schema.position, effects.importances.index[:_MOST_HELD])]
     values = [f"{schema.name(j)} {shown(evidence.shown_schema, j, typical[j])}" for j in positions]
-    rest = ["the other columns at their average or commonest value"] * (schema.n_columns > len(values))
+    rest = ["the other columns at their usual values"] * (schema.n_columns > len(values))
     return decoded(schema, np.array(rows)), names, f"A typical unit has {joined(values + rest)}."
 
 
