@@ -20,9 +20,7 @@ CURVES = {
 
 def covered(model, x, truth):
     """The share of rows whose true effect, centred as the curve is, lies in the band."""
-    term = model.term("x")
-    cuts = term.thresholds[0]
-    lower, upper = term.band[:, :, x if cuts is None else np.searchsorted(cuts, x, side="right")]
+    lower, upper = model.term("x").at(x)[["lower", "upper"]].to_numpy().T.reshape(2, -1, len(x))
     return np.mean((lower <= truth) & (truth <= upper))
 
 

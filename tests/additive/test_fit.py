@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.isotonic import IsotonicRegression
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 
 import glassfit as gf
 
@@ -15,7 +15,7 @@ STEP = (I >= 20) * 1.0
 
 
 def curve(model, column):
-    return model.term(column).values[0, :-1]
+    return model.term(column).at(np.linspace(-1, 1, 401))["effect"].to_numpy()
 
 
 @pytest.mark.parametrize(
@@ -37,8 +37,8 @@ def test_curves_are_recovered_and_no_rougher_than_the_data_support(rng):
     # The line and the step travel 2 and 1 from end to end; every bump would add to that.
     line, step, noise = (np.abs(np.diff(curve(model, j))) for j in (1, 2, 3))
     assert line.sum() < 2.1
-    assert step.sum() < 1.6  # 1.2 to 1.6 by the seed; the bins' own means travel about 36
-    assert step[np.abs(model.term(2).thresholds[0] - 0.3) < 0.04].sum() > 0.9
+    assert step.sum() < 1.2
+    assert step[250:270].sum() > 0.9
     assert noise.sum() < 0.3
     assert model.pairs_ == []
     assert model.summary().stats["held_out_rmse"] == pytest.approx(0.5, rel=0.05)
@@ -169,5 +169,41 @@ def test_many_levels_are_shrunk_by_their_evidence(rng):
 
 
 def test_running_out_of_rounds_is_reported():
-    with pytest.warns(ConvergenceWarning, match="after 3 rounds"):
-        assert not gf.AdditiveRegressor(max_iter=3).fit(I[:, None], I).summary().stats["converged"]
+    with pytest.warns(ConvergenceWarning, match="after 2 rounds"):
+        assert not gf.AdditiveRegressor(max_iter=2).fit(I[:, None], I).summary().stats["converged"]
+
+
+def test_running_out_of_time_is_reported_and_leaves_a_model(rng):
+    X = rng.normal(size=(300, 3))
+    with pytest.warns(ConvergenceWarning, match="time limit of 0 s"):
+        model = gf.AdditiveRegressor(time_limit=0).fit(X, y := X[:, 0] + X[:, 1] * X[:, 2])
+    assert not model.stats_["converged"]
+    assert model.pairs_ == []
+    assert model.score(X, y) > 0.3
+
+
+def test_the_log_link_is_chosen_only_where_effects_multiply(rng):
+    X = pd.DataFrame(rng.uniform(0, 1, (1500, 4)), columns=[*"abcd"])
+    total, noise = X.sum(axis=1), rng.normal(size=1500)
+    model = gf.AdditiveRegressor().fit(X, y := np.exp(1 + total + 0.1 * noise))
+    assert (model.link_, model.pairs_) == ("log", [])
+    assert "log link" in str(model.summary())
+    np.testing.assert_allclose(model.predict(X), np.exp(1 + total), rtol=0.06)
+    np.testing.assert_allclose(np.exp(model.explain(X).output), model.predict(X))
+    assert model.stats_["r2"] == pytest.approx(model.score(X, y))
+    assert gf.AdditiveRegressor(link="identity").fit(X, y).link_ == "identity"
+    assert gf.AdditiveRegressor().fit(X, y - 20).link_ == "identity"
+    assert gf.AdditiveRegressor().fit(X, 1 + total + 0.1 * noise).link_ == "identity"
+    with pytest.raises(ValueError, match="link can be 'log' only for a target above 0"):
+        gf.AdditiveRegressor(link="log").fit(X, y - 20)
+    with pytest.raises(ValueError, match="link cannot be 'identity'"):
+        gf.AdditiveRegressor("gamma", link="identity").fit(X, y)
+
+
+def test_held_out_error_is_near_that_of_refitting(rng):
+    X = rng.normal(size=(600, 8))
+    y = np.sin(2 * X[:, 0]) + 0.3 * X.sum(axis=1) + rng.normal(size=600)
+    folds = KFold(5)
+    errors = cross_val_predict(gf.AdditiveRegressor(), X, y, cv=folds) - y
+    reported = gf.AdditiveRegressor(cv=folds).fit(X, y).stats_["held_out_rmse"]
+    assert reported == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.03)

@@ -25,29 +25,68 @@ def fitted():
         + X["grade"].cat.codes
         + X["day"].dt.day_of_year / 99
     )
-    return gf.AdditiveRegressor(interactions=[("load", "site")]).fit(X, y + rng.normal(size=n)), X, y
+    return (
+        gf.AdditiveRegressor(interactions=[("load", "site")], link="identity").fit(X, y + rng.normal(size=n)),
+        X,
+        y,
+    )
 
 
 def look_up(table, row):
     """The effect that a person would read from a table."""
+    distances = {}
     for name, value in row.items():
-        if f"{name} is missing" in table:
-            table = table[table[f"{name} is missing"] == pd.isna(value)]
-        if name in table and pd.notna(value):
-            table = table[table[name] == value]
-        elif f"{name} from" in table and pd.notna(value):
-            table = table[~(table[f"{name} from"] > value) & ~(table[f"{name} below"] <= value)]
-    return table["effect"].item()
+        if f"{name} is missing" in table and pd.isna(value):
+            table = table[table[f"{name} is missing"]]
+        elif name in table:
+            table = table[
+                [value in held if isinstance(held, tuple) else value == held for held in table[name]]
+            ]
+        elif f"{name} from" in table:
+            table = table[~table.get(f"{name} is missing", pd.Series(False, table.index))]
+            starts, ends = table[f"{name} from"], table[f"{name} below"]
+            value = value if starts.hasnans else max(value, starts.min())
+            value = value if ends.hasnans else min(value, ends.max())
+            table = table[~(starts > value) & (~(ends <= value) | (not ends.hasnans and ends == ends.max()))]
+            distance = value - table[f"{name} from"].iloc[0]
+            distances[name] = distance / pd.Timedelta(days=1) if name == "day" else distance
+    if len(distances) == 2:
+        distances[" × ".join(distances)] = np.prod(list(distances.values()))
+    [cell] = table.to_dict("records")
+    return cell["effect"] + sum(cell[f"per {n}"] * d for n, d in distances.items() if cell.get(f"per {n}"))
 
 
 def test_the_tables_give_the_predictions_even_on_a_threshold(fitted):
     model, X, _ = fitted
     rows, tables = X.head(25).copy(), model.tables()
-    rows.loc[:4, "load"] = tables["load × site"]["load from"].dropna().unique()[:5]
+    edges = [-50, 50, *tables["load × site"]["load from"].dropna().unique()]
+    rows.loc[: len(edges) - 1, "load"] = edges
     by_hand = [sum(look_up(table, row) for table in tables.values()) for _, row in rows.iterrows()]
-    np.testing.assert_allclose(by_hand, model.predict(rows), rtol=1e-12)
+    np.testing.assert_allclose(by_hand, model.predict(rows), rtol=1e-10)
+    assert model.predictor_.size == sum(map(len, tables.values()))
     assert tables["grade"]["grade"].tolist() == ["low", "mid", "high"]
     assert all(table["n"].sum() == len(X) for name, table in tables.items() if name != "(intercept)")
+
+
+def test_a_pair_of_numbers_is_read_from_its_table(rng):
+    X = pd.DataFrame(rng.uniform(-1, 1, (1500, 2)), columns=["a", "b"]).mask(rng.random((1500, 2)) < 0.05)
+    y = (3 * X["a"].abs() * X["b"]).fillna(1) + 0.2 * rng.normal(size=1500)
+    model = gf.AdditiveRegressor().fit(X, y)
+    tables, rows = model.tables(), 1.3 * X.head(60)
+    assert "per a × b" in tables["a × b"]
+    by_hand = [sum(look_up(table, row) for table in tables.values()) for _, row in rows.iterrows()]
+    np.testing.assert_allclose(by_hand, model.predict(rows), atol=1e-10)
+    model.plot().figure.draw_without_rendering()
+
+
+def test_a_curve_can_be_read_at_any_value(fitted):
+    model, X, _ = fitted
+    for position, name in ((2, "grade"), (3, "day")):
+        read = model.term(name).at(X[name].head(30))
+        np.testing.assert_allclose(read["effect"], model.explain(X.head(30)).values[:, position], atol=1e-12)
+        assert read["effect"].between(read["lower"], read["upper"]).all()
+    with pytest.raises(ValueError, match="is a pair, which has no band"):
+        model.term("load", "site").at([1])
 
 
 def test_terms_are_centred_and_ranked(fitted):

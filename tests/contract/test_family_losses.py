@@ -90,7 +90,7 @@ def test_bands_hold_their_level(family):
         truth = 0.6 * np.sin(2 * x)
         y, roles = draw(rng, family, truth)
         term = gf.AdditiveRegressor(family).fit(x[:, None], y, **roles).term(0)
-        lower, upper = term.band[:, 0, np.searchsorted(term.thresholds[0], x, side="right")]
+        lower, upper = term.at(x)[["lower", "upper"]].to_numpy().T
         truth -= np.average(truth, weights=roles.get("trials"))
         return np.mean((lower <= truth) & (truth <= upper))
 

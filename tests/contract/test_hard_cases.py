@@ -88,7 +88,7 @@ def mixed_scales(cls):
         else signal
     )
     model = unpruned(cls).fit(X, y)
-    # Without noise to stop it, an additive model goes on for so long that rounding builds up.
+    # Without noise, an additive model's equations are nearly singular, so rounding builds up.
     tolerance = 5e-3 if is_a(cls, "AdditiveRegressor") else 1e-5
     np.testing.assert_allclose(output(model, X), output(unpruned(cls).fit(Z, y), Z), atol=tolerance)
     if is_a(cls, "linear") and not is_a(cls, "classifier", "lifetime"):
@@ -102,7 +102,8 @@ def timestamp_beside_a_signal(cls):
     np.testing.assert_allclose(
         output(unpruned(cls).fit(stamped, y), stamped),
         output(unpruned(cls).fit(centred, y), centred),
-        atol=1e-5,
+        # An additive model's knots are round numbers, which depend on the units.
+        atol=2e-3 if is_a(cls, "additive") else 1e-5,
     )
 
 
@@ -140,6 +141,9 @@ def rounded_rule(cls):
         X = pd.DataFrame({"x": x})
         model = unpruned(cls).fit(X, STEP)
         sides = np.searchsorted(printed_thresholds(model), x, side="right")
+        if is_a(cls, "additive") and model.term(0).slopes.any():
+            assert printed_thresholds(model) == model.term(0).table["x from"].tolist()[1:]
+            continue
         assert (pd.Series(positive(model, X)).groupby(sides).nunique() == 1).all()
         assert sides[19] < sides[20]
         if hasattr(model, "rules"):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import glassfit as gf
-from catalogue import classifies, each, make, mixed_table, output, takes_many_classes, target_for
+from catalogue import classifies, each, is_a, make, mixed_table, output, takes_many_classes, target_for
 
 provable = each(lambda cls: not cls.__name__.startswith("MLP"))
 EXACT = {"rounded": False, "min_rows": 1}
@@ -153,11 +153,13 @@ def test_counterfactuals_match_enumeration(cls):
             grid["c"] != row["c"]
         )
         result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, whole=[], **EXACT)
-        assert result.status == ("optimal" if reaches.any() else "impossible")
+        # Along an additive model's slopes the cheapest row is found, but not proved.
+        found = "feasible" if is_a(cls, "additive") else "optimal"
+        assert result.status == (found if reaches.any() else "impossible")
         if reaches.any():
-            # A linear model's answer lies between the grid's points.
+            # The answer of a model with slopes lies between the grid's points.
             assert (
-                costs[reaches].min() - (0.02 if hasattr(model, "missing") else 1e-8)
+                costs[reaches].min() - (0.02 if hasattr(model, "missing") or found == "feasible" else 1e-8)
                 <= result.cost
                 <= costs[reaches].min() + 1e-8
             )
@@ -209,7 +211,9 @@ def test_counts_stay_whole_and_match_enumeration(cls):
         costs = ((grid[["a", "b"]] - row[["a", "b"]].iloc[0]).abs() / spread).sum(axis=1)
         costs += grid["c"] != row["c"].item()
         result = gf.counterfactual(model, row, target, bounds={"b": (0, 3.7)}, min_rows=1)
-        assert result.status == ("optimal" if reaches.any() else "impossible")
+        # Along an additive model's slopes the cheapest row is found, but not proved.
+        found = "feasible" if is_a(cls, "additive") else "optimal"
+        assert result.status == (found if reaches.any() else "impossible")
         if reaches.any():
             assert result.cost == pytest.approx(costs[reaches].min())
             assert reaches[grid.reset_index().merge(result.row)["index"].item()]

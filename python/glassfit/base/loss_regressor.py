@@ -250,11 +250,6 @@ def _thinned(data: TrainingData) -> TrainingData:
     return data.with_rows(rows, response)
 
 
-def mean_trials(response: Response) -> float:
-    """Trials are divided by this to become weights, so that a row still counts as one observation."""
-    return 1.0 if response.trials is None else float(np.average(response.trials, weights=response.weights))
-
-
 def trial_sample(response: Response) -> tuple[FloatArray, FloatArray | None]:
     """The target per trial, and its weights. That of lifetimes is their `signed_times`."""
     if response.event is not None:
@@ -262,4 +257,4 @@ def trial_sample(response: Response) -> tuple[FloatArray, FloatArray | None]:
     shares = response.per_trial()
     if response.trials is None or shares.weights is None:
         return shares.target, shares.weights
-    return shares.target, shares.weights / mean_trials(response)
+    return shares.target, shares.weights / response.mean_trials

@@ -1,10 +1,11 @@
 //! Fitting an additive model, and reading its tables.
 
 use glassfit_core::data::bins::Edges;
-use glassfit_core::models::additive::{self, AdditiveParams, BagWeights};
+use glassfit_core::models::additive::{self, AdditiveParams, Split};
 use glassfit_core::persist::Saved;
 use glassfit_core::predictor::additive as tables;
 use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -17,14 +18,14 @@ pub fn fit_additive<'py>(
     py: Python<'py>,
     sample: &Sample,
     offsets: Option<PyReadonlyArray1<f64>>,
-    bags: Vec<(PyReadonlyArray1<f64>, Option<PyReadonlyArray1<f64>>)>,
+    splits: Vec<(PyReadonlyArray1<f64>, PyReadonlyArray1<f64>)>,
     clusters: Option<PyReadonlyArray1<u32>>,
     params: Plain<AdditiveParams>,
     runner: &Runner,
 ) -> PyResult<(Additive, Bound<'py, PyAny>)> {
-    let splits = bags
+    let splits = splits
         .iter()
-        .map(|(train, held_out)| Ok(BagWeights { train: train.as_slice()?, held_out: optional(held_out)? }));
+        .map(|(train, held_out)| Ok(Split { train: train.as_slice()?, held_out: held_out.as_slice()? }));
     let splits = splits.collect::<PyResult<Vec<_>>>()?;
     let offsets = optional(&offsets)?;
     let clusters = optional(&clusters)?;
@@ -58,22 +59,44 @@ impl Additive {
         let each = self.0.terms.iter().map(|term| {
             let mut shape = vec![self.0.intercepts.len()];
             shape.extend(term.edges.iter().map(Edges::n_bins));
-            let thresholds = term.edges.iter().map(|edges| match edges {
+            let thresholds = |edges: &Edges| match edges {
                 Edges::Thresholds(thresholds) => array(py, thresholds.clone(), &[thresholds.len()]).map(Some),
                 Edges::Levels(_) => Ok(None),
-            });
+            };
             let fields = PyDict::new(py);
             fields.set_item("columns", &term.columns)?;
-            fields.set_item("thresholds", thresholds.collect::<PyResult<Vec<_>>>()?)?;
+            fields
+                .set_item("thresholds", term.edges.iter().map(thresholds).collect::<PyResult<Vec<_>>>()?)?;
             fields.set_item("values", array(py, term.values.clone(), &shape)?)?;
-            let band = term.band(self.0.critical_value).concat();
-            let band = (!band.is_empty()).then(|| array(py, band, &[&[2], &shape[..]].concat()));
-            fields.set_item("band", band.transpose()?)?;
+            let parts = [&[2 * term.columns.len() - 1], &shape[..]].concat();
+            let slopes = (!term.slopes.is_empty()).then(|| array(py, term.slopes.clone(), &parts));
+            fields.set_item("slopes", slopes.transpose()?)?;
+            let (edges, weights) = term.band_bins();
+            fields.set_item(
+                "histogram",
+                (thresholds(edges)?, array(py, weights.to_vec(), &[weights.len()])?),
+            )?;
+            // Only the pairs of the first release have a band.
+            let reach = Vec::from_iter(term.std_errors.iter().map(|error| self.0.critical_value * error));
+            let reach = (term.columns.len() == 2 && !reach.is_empty()).then(|| array(py, reach, &shape));
+            fields.set_item("pair_reach", reach.transpose()?)?;
+            fields.set_item("importance", term.importance)?;
             fields.set_item("weights", array(py, term.weights.clone(), &shape[1..])?)?;
             fields.set_item("at_new_label", array(py, term.at_new_label.clone(), &shape[..1])?)?;
             Ok(fields)
         });
         each.collect()
+    }
+
+    /// The curve of a column at `cells`, and the ends of its band, as 3 × scores × cells.
+    fn curve<'py>(&self, py: Python<'py>, column: usize, cells: Vec<f64>) -> PyResult<Array<'py>> {
+        let n_scores = self.0.intercepts.len();
+        let term = self.0.terms.iter().find(|term| term.columns == [column]);
+        let term = term.ok_or_else(|| PyIndexError::new_err(format!("there is no curve {column}")))?;
+        let at = |score| cells.iter().map(move |&cell| term.with_band(cell, score, self.0.critical_value));
+        let points = Vec::from_iter((0..n_scores).flat_map(at));
+        let parts = (0..3).flat_map(|part| points.iter().map(move |point| point[part]));
+        array(py, parts.collect(), &[3, n_scores, cells.len()])
     }
 
     fn using(&self, columns: Vec<usize>) -> Self {

@@ -16,8 +16,8 @@ pub fn thresholds<'py>(py: Python<'py>, model: &TreeEnsemble) -> Vec<Bound<'py, 
 }
 
 #[pyfunction]
-pub fn additive_trees(model: &Additive) -> PyResult<TreeEnsemble> {
-    proof::trees_of(&model.0).map(TreeEnsemble::from).map_err(raise)
+pub fn additive_trees(model: &Additive, candidates: Vec<Vec<f64>>) -> PyResult<TreeEnsemble> {
+    proof::trees_of(&model.0, &candidates).map(TreeEnsemble::from).map_err(raise)
 }
 
 /// A model on a grid. `weights` make a score of its outputs, and `seconds` limits a search.

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glassfit import _core
 from glassfit.analysis.proofs.domains import Domain
 from glassfit.analysis.proofs.formulas import DerivedProver, LinearFormulaProver
 from glassfit.analysis.proofs.linear import LinearProver
 from glassfit.analysis.proofs.provers import Goal, Prover, as_table
 from glassfit.analysis.proofs.sampled import SampledSearch
+from glassfit.analysis.proofs.tables import TableProver
 from glassfit.analysis.proofs.trees import TreeProver
 from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import require_own
@@ -106,7 +106,7 @@ class ProofModel:
             case NetworkPredictor():
                 self.prover = SampledSearch(inner)
             case TablePredictor(tables=tables):
-                self.prover = TreeProver(inner, _core.additive_trees(tables))
+                self.prover = TableProver(inner, tables)
             case TreePredictor(ensemble=trees):
                 self.prover = TreeProver(inner, trees)
             case predictor:

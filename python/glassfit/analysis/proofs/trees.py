@@ -68,7 +68,11 @@ class TreeProver(Prover):
             {"values": column.tolist(), "ordered": not (self._has_sets(j) or np.isnan(column).any())}
             for j, column in enumerate(values)
         ]
-        return _core.Grid(self._trees, columns, self._model._runner()), values
+        return _core.Grid(self._trees_on(values), columns, self._model._runner()), values
+
+    def _trees_on(self, values: list[FloatArray]) -> _core.TreeEnsemble:
+        """Trees that equal the model at these values of each column."""
+        return self._trees
 
     def _has_sets(self, position: int) -> bool:
         coding = self._schema.coding(position)

@@ -1,12 +1,14 @@
-"""An intercept, plus a value looked up for each column and for each of a few pairs."""
+"""An intercept, plus a piece looked up for each column and for each of a few pairs."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from glassfit import _core
-from glassfit.arrays import FloatArray
+from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.predictors.base import Contributions, Predictor
 from glassfit.data.codings import Coding, Levels
 from glassfit.data.schema import Schema
@@ -25,8 +27,14 @@ class TablePredictor(Predictor):
 
     @property
     def size(self) -> int:
-        terms = (term for term in self.tables.terms() if term["values"].any())
-        return 1 + sum(int(np.count_nonzero(term["weights"])) for term in terms)
+        """The rows of the tables of all terms that have an effect, and the intercepts."""
+        used = (term for term in self.tables.terms() if term["values"].any())
+        rows = (table_rows(t["thresholds"], t["values"], t["slopes"], t["weights"]) for t in used)
+        return self.n_scores * (1 + sum(math.prod(map(len, sides)) for sides in rows))
+
+    def curve(self, column: int, cells: FloatArray) -> FloatArray:
+        """A column's effect at the core's numbers, and the ends of its 95% band, as 3 × scores × cells."""
+        return self.tables.curve(column, cells.tolist())
 
     def suits(self, schema: Schema) -> bool:
         return self.tables.n_columns == schema.n_columns and all(
@@ -54,6 +62,32 @@ class TablePredictor(Predictor):
         """Each column's curve, plus half of each of its pairs."""
         values = self.tables.shares(table, runner)
         return Contributions(values, self.tables.intercepts, self.scores(table, schema, runner))
+
+
+def table_rows(
+    thresholds: Sequence[FloatArray | None],
+    values: FloatArray,
+    slopes: FloatArray | None,
+    weights: FloatArray,
+) -> list[list[IntArray]]:
+    """For each column of a term, the bins of each row of its table.
+
+    Labels with the same effects share a row, and a bin without training rows has none.
+    """
+    numbers = values if slopes is None else np.concatenate([values, *slopes])
+    sides = []
+    for side, cuts in enumerate(thresholds):
+        n_bins = weights.shape[side]
+        is_seen = np.moveaxis(weights, side, 0).reshape(n_bins, -1).sum(axis=1) > 0
+        if cuts is not None:
+            is_seen[1:-2] = True
+        seen = np.flatnonzero(is_seen)
+        effects = np.moveaxis(numbers, side + 1, 0).reshape(n_bins, -1)[seen] + 0.0
+        groups: dict[object, list[int]] = {}
+        for k, own in zip(seen.tolist(), effects, strict=True):
+            groups.setdefault(own.tobytes() if cuts is None else k, []).append(k)
+        sides.append([np.array(bins) for bins in groups.values()])
+    return sides
 
 
 def _bins_suit(coding: Coding, cuts: FloatArray | None, n_bins: int) -> bool:

@@ -1,23 +1,66 @@
 """The additive model as a regressor and as a classifier."""
 
 import math
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from glassfit.arrays import AnyArray
-from glassfit.base.families import LINKS
-from glassfit.base.loss_regressor import LossRegressor, mean_trials
-from glassfit.base.parameters import estimator
+from glassfit.base.families import LINKS, Family
+from glassfit.base.loss_regressor import LossRegressor
+from glassfit.base.parameters import estimator, parameter
 from glassfit.base.tasks import ScoringClassifier
 from glassfit.data.training import TrainingData
-from glassfit.models.additive.fitting import BoostedAdditiveModel
+from glassfit.messages import ParameterError, setting
+from glassfit.models.additive.fitting import ShortAdditiveModel
+from glassfit.rules import one_of
 
 
 @estimator("model.additive_regressor")
-class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
+class AdditiveRegressor(LossRegressor, ShortAdditiveModel):
     """A curve for each column and a surface for each of a few pairs, which add up to the prediction.
 
     With the `loss` of a family they add up to the logarithm of the mean, or to the log-odds.
+
+    Parameters
+    ----------
+    link : {"auto", "identity", "log"}, default "auto"
+        For the squared error: whether effects add up to the prediction or to its logarithm. With
+        ``"auto"``, a positive target gets the log link if that lowers the held-out squared error.
+
+    Attributes
+    ----------
+    link_ : str
+        The link of the fitted model.
     """
+
+    link: str = parameter(default="auto", absent="identity", rule=one_of("auto", "identity", "log"))
+
+    @property
+    def link_(self) -> str:
+        return self.predictor_.link
+
+    @property
+    def _family(self) -> Family:
+        family, predictor = super()._family, vars(self).get("predictor_")
+        is_logged = family.name == "gaussian" and predictor is not None and predictor.link == "log"
+        return replace(family, link="log") if is_logged else family
+
+    def _has_log_link(self, data: TrainingData) -> bool | None:
+        if not self._is_squared_error:
+            if self.link not in ("auto", self._link):
+                raise ParameterError("link", f"cannot be {self.link!r} with {setting('loss', self.loss_)}.")
+            return False
+        can_multiply = data.response.score_offsets is None and data.target.min() > 0
+        if self.link == "log" and not can_multiply:
+            raise ParameterError(
+                "link",
+                f"can be 'log' only for a target above 0 without an offset. "
+                f"Try {setting('loss', 'poisson')}.",
+            )
+        return None if self.link == "auto" and can_multiply else self.link == "log"
+
+    def _chosen_link(self, report: dict[str, Any]) -> str:
+        return "log" if report["has_log_link"] else self._link
 
     @property
     def _output_name(self) -> str:
@@ -34,7 +77,7 @@ class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
     def _least_dispersion(self, data: TrainingData) -> float:
         """Counts and failures are taken to vary at least as much as their family says."""
         are_counts = self._is_of_lifetimes or (self._family.is_discrete and data.has_whole_target)
-        return 1 / mean_trials(data.response) if are_counts else 0.0
+        return 1 / data.response.mean_trials if are_counts else 0.0
 
     def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         def explained(loss: float, null_loss: float) -> float:
@@ -51,12 +94,12 @@ class AdditiveRegressor(LossRegressor, BoostedAdditiveModel):
 
 
 @estimator("model.additive_classifier")
-class AdditiveClassifier(BoostedAdditiveModel, ScoringClassifier):
+class AdditiveClassifier(ShortAdditiveModel, ScoringClassifier):
     """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
 
     _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
         ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
-        "in a table of a few rows, a weighted row and its copies can fall into different bags",
+        "in a table of a few rows, a weighted row and its copies can fall into different pieces",
     )
 
     @property

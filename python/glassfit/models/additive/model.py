@@ -1,6 +1,7 @@
 """A fitted additive model: its curves and surfaces, as tables and pictures."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from glassfit.base.predictors import TablePredictor, suits_its_model
 from glassfit.data.codings import LeftOut
 from glassfit.data.schema import UNKNOWN_LEVEL
 from glassfit.messages import joined, quoted
-from glassfit.models.additive.terms import Term
+from glassfit.models.additive.terms import Term, labels_as_text
 from glassfit.results.summary import Summary
 from glassfit.rules import SEVERAL
 
@@ -74,21 +75,28 @@ class AdditiveModel(Estimator):
 
     def terms(self) -> list[Term]:
         """Every curve and surface, the most important first. With two classes they are about `pos_label`."""
-        terms = [
-            Term(
-                tuple(parts["columns"]),
+        sign, terms = self._orientation, []
+        for parts in self.model_.terms():
+            columns, values, slopes = tuple(parts["columns"]), sign * parts["values"] + 0.0, parts["slopes"]
+            if isinstance(self.schema_.coding(columns[0]), LeftOut):
+                continue
+            term = Term(
+                columns,
                 tuple(parts["thresholds"]),
-                self._orientation * parts["values"] + 0.0,
-                None if parts["band"] is None else np.sort(self._orientation * parts["band"], axis=0) + 0.0,
+                values,
+                np.zeros((2 * len(columns) - 1, *values.shape)) if slopes is None else sign * slopes + 0.0,
                 parts["weights"],
-                self._orientation * parts["at_new_label"] + 0.0,
+                sign * parts["at_new_label"] + 0.0,
+                parts["importance"]
+                or float(np.average(np.abs(values).mean(axis=0), weights=parts["weights"])),
+                parts["histogram"],
+                parts["pair_reach"],
+                partial(_oriented_curve, self.predictor_, columns[0], sign),
                 self._output_name,
                 self._score_names,
                 self.schema_,
             )
-            for parts in self.model_.terms()
-            if not isinstance(self.schema_.coding(parts["columns"][0]), LeftOut)
-        ]
+            terms.append(term)
         return sorted(terms, key=lambda term: -term.importance)
 
     def term(self, *columns: str | int) -> Term:
@@ -96,21 +104,24 @@ class AdditiveModel(Estimator):
         return self._find(self.terms(), columns)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The whole model: the output is the intercept plus one effect from each other table."""
+        """The whole model: the output is the intercept plus one effect from each other table.
+
+        A column without any effect has no table. `Term.table` says how to read one.
+        """
         terms, intercepts = self.terms(), self._orientation * self.model_.intercepts
         of_class = {} if self._score_names is None else {"class": self._score_names}
         tables = {"(intercept)": pd.DataFrame(of_class | {"effect": intercepts})}
-        return tables | {term.name: term.table for term in terms}
+        return tables | {term.name: term.table for term in terms if term.is_used}
 
     def summary(self) -> Summary:
         """The terms by importance, with the fit to training and held-out rows."""
         terms = self.terms()
-        seen = [term.values[:, term.weights > 0] for term in terms]
+        seen = [term.extremes for term in terms]
         table = pd.DataFrame(
             {
                 "importance": [term.importance for term in terms],
-                "lowest": [values.min() for values in seen],
-                "highest": [values.max() for values in seen],
+                "lowest": [low for low, _ in seen],
+                "highest": [high for _, high in seen],
             },
             index=pd.Index([term.name for term in terms], name="term"),
         )
@@ -133,7 +144,7 @@ class AdditiveModel(Estimator):
 
         ranked = self.terms()
         if terms is None:
-            return plot_terms(ranked[:_MOST_PLOTTED], ax)
+            return plot_terms([term for term in ranked[:_MOST_PLOTTED] if term.is_used] or ranked[:1], ax)
         listed: list[Any] = list(terms) if SEVERAL.allows(terms) else [terms]
         if not listed:
             raise ValueError("terms is empty, so there is nothing to plot.")
@@ -144,6 +155,9 @@ class AdditiveModel(Estimator):
         from glassfit.results.plots.bars import bars
 
         return bars(self.summary().table["importance"], f"Mean size of effect on {self._output_name}", ax)
+
+    def _excel_tables(self) -> dict[str, pd.DataFrame]:
+        return super()._excel_tables() | {name: labels_as_text(own) for name, own in self.tables().items()}
 
     def _find(self, terms: list[Term], columns: Sequence[str | int]) -> Term:
         positions = sorted(self.schema_.position(column, "term") for column in columns)
@@ -162,3 +176,7 @@ class AdditiveModel(Estimator):
     @property
     def _score_names(self) -> AnyArray | None:
         return None
+
+
+def _oriented_curve(predictor: TablePredictor, column: int, sign: float, cells: FloatArray) -> FloatArray:
+    return sign * predictor.curve(column, cells)[[0, 1, 2] if sign > 0 else [0, 2, 1]] + 0.0

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _PANEL_SIZE = (3.7, 2.9)
 _MOST_LABELS = 15
+#: A curve, and each side of a surface with slopes, is drawn in this many parts.
+_CURVE_PARTS, _SURFACE_PARTS = 120, 40
 #: The share of a curve's panel that the data's density takes, in this many bars.
 _DENSITY_HEIGHT, _DENSITY_BARS = 0.16, 40
 
@@ -34,8 +36,8 @@ def plot_terms(terms: Sequence["Term"], ax: Axes | None) -> Axes:
         grid = place.subgridspec(n_down, n_across)
         ax.set_subplotspec(grid[0])
         panels += [axes(ax.figure.add_subplot(grid[k])) for k in range(1, len(terms))]
-    curves = [term.values[:, term.weights > 0] for term in terms if len(term.columns) == 1]
-    low, high = min((c.min() for c in curves), default=0.0), max((c.max() for c in curves), default=0.0)
+    ends = [end for term in terms if len(term.columns) == 1 for end in term.extremes]
+    low, high = min(ends, default=0.0), max(ends, default=0.0)
     margin = 0.15 * (high - low) or 1.0
     limits = low - margin - _DENSITY_HEIGHT * (high - low + 2 * margin), high + margin
     for position, (term, panel) in enumerate(zip(terms, panels, strict=False)):
@@ -53,38 +55,58 @@ def plot_terms(terms: Sequence["Term"], ax: Axes | None) -> Axes:
 class _Layout:
     """Where one column's bins lie along an axis. Missing values stand apart, after the others."""
 
-    #: The bins of values that are drawn, and the edges between them.
+    #: For each stretch of values that is drawn: its bin, and how far its two ends lie from the bin's start.
     bins: IntArray
+    distances: FloatArray
+    #: The edges between the stretches along the axis, which lie `shift` beyond the core's numbers.
     edges: FloatArray
+    shift: float
     labels: list[str] | None
     missing_edges: FloatArray | None
     title: str
     has_dates: bool
 
     @classmethod
-    def of(cls, term: "Term", side: int) -> "_Layout":
+    def of(cls, term: "Term", side: int, n_parts: int = 1) -> "_Layout":
+        """The range of a numeric column is also cut into `n_parts` equal parts."""
         position, thresholds, labels = term.columns[side], term.thresholds[side], term.labels(side)
         coding, title = term.schema.coding(position), label(term.schema.name(position))
-        bins = np.arange(term.weights.shape[side] - 1)
+        bins, shift = np.arange(term.weights.shape[side] - 1), 0.0
         if labels is None:
             assert thresholds is not None
             ends = np.nan_to_num(
                 [term.schema.profile.min[position], term.schema.profile.max[position]], posinf=0, neginf=0
             )
             reach = 0.5 * max(1.0, abs(ends[0]) * 1e-3) * (ends[0] == ends[1])
-            edges = np.r_[ends[0] - reach, thresholds, ends[1] + reach]
-            edges += date2num(np.datetime64(0, "D")) if isinstance(coding, Dates) else 0  # type: ignore[no-untyped-call]
+            edges = np.linspace(ends[0] - reach, ends[1] + reach, n_parts + 1)
+            edges = np.union1d(edges, thresholds[(edges[0] < thresholds) & (thresholds <= edges[-1])])
+            if edges[-1] in thresholds and term.weights.take(-2, side).any():
+                # The greatest value has a piece of its own, which needs a width.
+                edges = np.append(edges, edges[-1] + 0.1 * np.ptp(edges))
+            bins = np.searchsorted(thresholds, edges[:-1], side="right")
+            distances = np.array([edges[:-1], edges[1:]]) - np.r_[edges[0], thresholds][bins]
+            shift = date2num(np.datetime64(0, "D")) if isinstance(coding, Dates) else 0.0  # type: ignore[no-untyped-call]
+            edges = edges + shift
             title += " (days)" * isinstance(coding, Durations)
         else:
             if len(bins) > _MOST_LABELS:
                 counts = np.moveaxis(term.weights, side, 0).reshape(len(bins) + 1, -1).sum(axis=1)[:-1]
                 title += f" (commonest {_MOST_LABELS} of {len(bins):,})"
                 bins = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LABELS])
-            edges = np.arange(len(bins) + 1) - 0.5
+            edges, distances = np.arange(len(bins) + 1) - 0.5, np.zeros((2, len(bins)))
         beyond = np.array([0.3, 1.3]) if labels is not None else np.ptp(edges) * np.array([0.1, 0.18])
-        names = None if labels is None else [label(labels[k], 18) for k in bins]
+        names = None if labels is None else [label(_span(labels[k]), 18) for k in bins]
         missing_edges = edges[-1] + beyond if term.has_missing(side) else None
-        return cls(bins, edges, names, missing_edges, title, isinstance(coding, Dates))
+        return cls(
+            bins,
+            distances,
+            edges.astype(np.float64),
+            shift,
+            names,
+            missing_edges,
+            title,
+            isinstance(coding, Dates),
+        )
 
     def mark(self, axis: Axis) -> None:
         axis.set_label_text(self.title)
@@ -115,27 +137,36 @@ class _Layout:
     def limits(self) -> tuple[float, float]:
         return self.edges[0], (self.edges if self.missing_edges is None else self.missing_edges)[-1]
 
-    def stretches(self) -> list[tuple[IntArray, FloatArray]]:
-        missing = [] if self.missing_edges is None else [(np.array([-1]), self.missing_edges)]
-        return [(self.bins, self.edges), *missing]
+    def stretches(self) -> list[tuple[IntArray, FloatArray, FloatArray]]:
+        """The bins, the distances to their middles and the edges: of the values, and of any missing ones."""
+        missing = [] if self.missing_edges is None else [(np.array([-1]), np.zeros(1), self.missing_edges)]
+        return [(self.bins, self.distances.mean(axis=0), self.edges), *missing]
+
+
+def _span(labels: list[object]) -> object:
+    return labels[0] if len(labels) == 1 else f"{labels[0]} to {labels[-1]}"
 
 
 def _curve(term: "Term", ax: Axes) -> list[Any]:
-    layout, handles = _Layout.of(term, 0), []
+    layout, handles, band = _Layout.of(term, 0, _CURVE_PARTS), [], term.band
     ax.axhline(0, color=GREY, linewidth=0.6)
-    assert term.band is not None
-    for score, (values, low, high) in enumerate(zip(term.values, *term.band, strict=True)):
+    assert band is not None
+    for score, (values, low, high) in enumerate(zip(term.values, *band, strict=True)):
         colour, nudge = COLOURS[score % len(COLOURS)], 0.5 * ((score + 0.5) / len(term.values) - 0.5)
-        for bins, edges in layout.stretches():
+        for bins, _, edges in layout.stretches():
             if layout.labels is not None or bins[0] < 0:
                 places = edges[:-1] + np.diff(edges) * (0.5 + nudge)
-                errors = np.array([values - low, high - values])[:, bins]
+                errors = np.array([values - low, high - values])[:, bins].clip(0)
                 handle: Any = ax.errorbar(places, values[bins], errors, fmt="o", color=colour, markersize=4)
             else:
-                ax.stairs(
-                    high[bins], edges, baseline=low[bins], fill=True, color=colour, alpha=0.22, linewidth=0
-                )
-                handle = ax.stairs(values[bins], edges, baseline=None, color=colour, linewidth=1.6)
+                places = np.repeat(edges, 2)[1:-1]
+                heights = term.effects([np.repeat(bins, 2)], [layout.distances.T.ravel()])[score]
+                centres = _histogram(term, layout)[0]
+                centres = (centres[:-1] + centres[1:]) / 2
+                effect, *ends = term.curve(centres - layout.shift)[:, score]
+                lower, upper = (heights + np.interp(places, centres, end - effect) for end in ends)
+                ax.fill_between(places, lower, upper, color=colour, alpha=0.22, linewidth=0)
+                [handle] = ax.plot(places, heights, color=colour, linewidth=1.6)
         handles.append(handle)
     _density(term, layout, ax)
     layout.mark(ax.xaxis)
@@ -144,12 +175,22 @@ def _curve(term: "Term", ax: Axes) -> list[Any]:
     return handles
 
 
+def _histogram(term: "Term", layout: _Layout) -> tuple[FloatArray, FloatArray]:
+    """The edges of a numeric column's fine bins along the axis, and the training rows in each."""
+    thresholds, counts = term.histogram
+    assert thresholds is not None
+    return np.r_[layout.edges[0], thresholds + layout.shift, layout.edges[-1]].clip(
+        *layout.edges[[0, -1]]
+    ), counts[:-1]
+
+
 def _density(term: "Term", layout: _Layout, ax: Axes) -> None:
     """Bars of the training rows along the foot of the panel, on no scale."""
     edges, counts = layout.edges, term.weights[layout.bins]
-    if layout.labels is None and len(counts) > _DENSITY_BARS:
-        even = np.linspace(edges[0], edges[-1], _DENSITY_BARS + 1)
-        edges, counts = even, np.diff(np.interp(even, edges, np.r_[0, counts.cumsum()]))
+    if layout.labels is None:
+        fine, counts = _histogram(term, layout)
+        edges = np.linspace(edges[0], edges[-1], min(_DENSITY_BARS, len(counts)) + 1)
+        counts = np.diff(np.r_[0, np.interp(edges[1:], fine, np.r_[0, counts.cumsum()])])
     lefts, widths = edges[:-1], np.diff(edges)
     if layout.missing_edges is not None:
         lefts, widths = np.r_[lefts, layout.missing_edges[0]], np.r_[widths, np.diff(layout.missing_edges)]
@@ -161,27 +202,32 @@ def _density(term: "Term", layout: _Layout, ax: Axes) -> None:
 
 
 def _heat_map(term: "Term", ax: Axes) -> None:
-    across, up = _Layout.of(term, 0), _Layout.of(term, 1)
+    across, up = (_Layout.of(term, side, _SURFACE_PARTS if term.slopes.any() else 1) for side in (0, 1))
     score = int((np.abs(term.values) * term.weights).sum(axis=(1, 2)).argmax())
-    values, is_seen = term.values[score], term.weights > 0
-    reach = np.abs(values[is_seen]).max() or 1.0
-    for x_bins, x_edges in across.stretches():
-        for y_bins, y_edges in up.stretches():
-            cells = np.ix_(x_bins, y_bins)
+    reach = max(map(abs, term.extremes)) or 1.0
+    for x_bins, x_distances, x_edges in across.stretches():
+        for y_bins, y_distances, y_edges in up.stretches():
+            values = term.effects(np.ix_(x_bins, y_bins), np.ix_(x_distances, y_distances))[score]
             mesh = ax.pcolormesh(
-                x_edges, y_edges, values[cells].T, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True
+                x_edges, y_edges, values.T, cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True
             )
-            xs, ys = np.meshgrid(
-                *((edges[:-1] + edges[1:]) / 2 for edges in (x_edges, y_edges)), indexing="ij"
-            )
-            areas = 3000 / max(is_seen.sum(), 60) * term.weights[cells] / term.weights.max()
-            ax.scatter(xs, ys, areas, color="black", alpha=0.45, linewidths=0, rasterized=True)
+            (rows, xs), (columns, ys) = _middles(x_bins, x_edges), _middles(y_bins, y_edges)
+            weights = term.weights[np.ix_(rows, columns)] / term.weights.max()
+            areas = 3000 / max(int(np.count_nonzero(term.weights)), 60) * weights
+            places = np.meshgrid(xs, ys, indexing="ij")
+            ax.scatter(*places, areas, color="black", alpha=0.45, linewidths=0, rasterized=True)
     across.mark(ax.xaxis)
     up.mark(ax.yaxis)
     ax.set(xlim=across.limits, ylim=up.limits)
     of_class = "" if term.classes is None else f"\n= {label(term.classes[score])}"
     scale = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
     scale.set_label(_effect_name(term) + of_class, fontsize="small")
+
+
+def _middles(bins: IntArray, edges: FloatArray) -> tuple[IntArray, FloatArray]:
+    """The different bins among some stretches, and the middle of each."""
+    distinct, firsts = np.unique(bins, return_index=True)
+    return distinct, (edges[firsts] + edges[np.append(firsts[1:], len(bins))]) / 2
 
 
 def _effect_name(term: "Term") -> str:

@@ -12,31 +12,57 @@ use crate::{Result, ensure};
 
 const BLOCK_ROWS: usize = 512;
 
-/// A value for each bin of one column, or for each cell of two. Its training mean is 0.
+/// A value and slopes for each bin of one column, or for each cell of two. Its training mean is 0.
 ///
 /// Cells run through the bins of the last column first. Each column's last bin is for missing values.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Term {
     #[serde(rename = "columns")]
     pub columns: Vec<usize>,
-    /// For each of `columns`. A pair's thresholds are among those of the columns' own terms.
+    /// For each of `columns`.
     #[serde(rename = "edges")]
     pub edges: Vec<Edges>,
-    /// Scores × cells.
+    /// Scores × cells: the value at the start of each cell.
     #[serde(rename = "values")]
     pub values: Vec<f64>,
-    /// Scores × cells: how far `values` lie above a debiased estimate. Empty stands for 0.
+    /// Parts × scores × cells, or empty if all are 0. A curve has one part. A pair has its slope along each
+    /// column, and then that along their product. The first and the last bin of values are level.
+    #[serde(rename = "slopes", default)]
+    pub slopes: Vec<f64>,
+    /// The bins of a curve's band, if they are not those of the curve.
+    #[serde(rename = "band", default)]
+    pub band: Option<BandBins>,
+    /// Scores × bins of the band: how far the curve lies above a debiased estimate. Empty stands for 0.
     #[serde(rename = "biases", default)]
     pub biases: Vec<f64>,
-    /// Scores × cells, of the debiased estimate. Empty if the term has no band.
+    /// Scores × bins of the band, of the debiased estimate. Empty if the term has no band.
     #[serde(rename = "std_errors")]
     pub std_errors: Vec<f64>,
     /// The training weight in each cell.
     #[serde(rename = "weights")]
     pub weights: Vec<f64>,
+    /// The mean size of the term over the training rows, if that does not follow from `values` and `weights`.
+    #[serde(rename = "importance", default)]
+    pub importance: Option<f64>,
     /// For each score, the value where one of `columns` has a label that training did not.
     #[serde(rename = "at_new_label")]
     pub at_new_label: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct BandBins {
+    #[serde(rename = "edges")]
+    pub edges: Edges,
+    /// The training weight in each bin.
+    #[serde(rename = "weights")]
+    pub weights: Vec<f64>,
+}
+
+/// A cell of a table, and how far along each column a row lies from the cell's start.
+#[derive(Debug, Clone, Copy)]
+pub struct Place {
+    cell: usize,
+    distances: [f64; 2],
 }
 
 impl Term {
@@ -44,22 +70,47 @@ impl Term {
         self.weights.len()
     }
 
-    /// `None` stands for a new label.
-    pub fn value(&self, cell: Option<usize>, score: usize) -> f64 {
-        cell.map_or(self.at_new_label[score], |cell| self.values[score * self.n_cells() + cell])
+    /// The value at a place; `None` stands for a new label.
+    #[inline]
+    pub fn value(&self, place: Option<Place>, score: usize) -> f64 {
+        let Some(Place { cell, distances: [first, second] }) = place else { return self.at_new_label[score] };
+        let at = score * self.n_cells() + cell;
+        let slope = |part: usize| self.slopes[part * self.values.len() + at];
+        match self.columns.len() {
+            _ if self.slopes.is_empty() => self.values[at],
+            1 => self.values[at] + slope(0) * first,
+            _ => self.values[at] + slope(0) * first + (slope(1) + slope(2) * first) * second,
+        }
     }
 
-    /// The lower and the upper end of the band, which is widened where needed to hold `values`.
-    pub fn band(&self, critical_value: f64) -> [Vec<f64>; 2] {
-        let end = |sign: f64| {
-            let cells = self.values.iter().zip(&self.std_errors).enumerate();
-            let ends = cells.map(|(at, (value, std_error))| {
-                let reach = critical_value * std_error - sign * self.biases.get(at).unwrap_or(&0.0);
-                value + sign * reach.max(0.0)
-            });
-            ends.collect()
-        };
-        [-1.0, 1.0].map(end)
+    /// Where the cells of `columns` lie in the table.
+    #[inline]
+    pub fn place(&self, cells: [f64; 2]) -> Place {
+        let mut place = Place { cell: 0, distances: [0.0; 2] };
+        for ((edges, value), distance) in self.edges.iter().zip(cells).zip(&mut place.distances) {
+            let bin = edges.bin(value);
+            place.cell = place.cell * edges.n_bins() + bin;
+            if let Edges::Thresholds(thresholds) = edges
+                && (1..thresholds.len()).contains(&bin)
+            {
+                *distance = value - thresholds[bin - 1];
+            }
+        }
+        place
+    }
+
+    /// The bins of `biases` and `std_errors`, with their training weights.
+    pub fn band_bins(&self) -> (&Edges, &[f64]) {
+        self.band.as_ref().map_or((&self.edges[0], &self.weights), |band| (&band.edges, &band.weights))
+    }
+
+    /// A curve's value at `cell`, and the lower and the upper end of its band, which is widened where
+    /// needed to hold the value.
+    pub fn with_band(&self, cell: f64, score: usize, critical_value: f64) -> [f64; 3] {
+        let (value, (edges, _)) = (self.value(Some(self.place([cell, 0.0])), score), self.band_bins());
+        let at = score * edges.n_bins() + edges.bin(cell);
+        let (reach, bias) = (critical_value * self.std_errors[at], self.biases.get(at).unwrap_or(&0.0));
+        [value, value - (reach + bias).max(0.0), value + (reach - bias).max(0.0)]
     }
 
     fn is_whole(&self, n_columns: usize, n_scores: usize) -> bool {
@@ -76,9 +127,16 @@ impl Term {
             && self.edges.iter().all(ascends)
             && n_cells == Some(self.n_cells())
             && Some(self.values.len()) == n_scores.checked_mul(self.n_cells())
+            && [0, (2 * self.columns.len() - 1) * self.values.len()].contains(&self.slopes.len())
+            && self.slopes.iter().all(|slope| slope.is_finite())
+            && self
+                .band
+                .as_ref()
+                .is_none_or(|band| ascends(&band.edges) && band.edges.n_bins() == band.weights.len())
             && [&self.biases, &self.std_errors]
                 .iter()
-                .all(|part| [0, self.values.len()].contains(&part.len()))
+                .all(|part| [0, n_scores * self.band_bins().1.len()].contains(&part.len()))
+            && are_moderate(self.importance.as_slice())
             && self.at_new_label.len() == n_scores
             && [&self.values, &self.at_new_label, &self.weights].into_iter().all(|part| are_moderate(part))
             && self.weights.iter().all(|&weight| weight >= 0.0)
@@ -148,8 +206,8 @@ impl Additive {
         let n_scores = self.intercepts.len();
         self.fill_rows(table, n_scores, context, |rows, out| {
             out.chunks_mut(n_scores).for_each(|row| row.copy_from_slice(&self.intercepts));
-            self.look_up(table, rows, |term, row, cell, _| {
-                (0..n_scores).for_each(|score| out[row * n_scores + score] += term.value(cell, score));
+            self.look_up(table, rows, |term, row, place, _| {
+                (0..n_scores).for_each(|score| out[row * n_scores + score] += term.value(place, score));
             });
         })
     }
@@ -158,7 +216,7 @@ impl Additive {
     pub fn shares(&self, table: &Table, context: &Context) -> Result<Vec<f64>> {
         let (n_columns, n_scores) = (self.n_columns(), self.intercepts.len());
         self.fill_rows(table, n_columns * n_scores, context, |rows, out| {
-            self.look_up(table, rows, |term, row, cell, is_new| {
+            self.look_up(table, rows, |term, row, place, is_new| {
                 let parts = match (term.columns.len(), is_new) {
                     (1, _) | (_, [false, true]) => [1.0, 0.0],
                     (_, [true, false]) => [0.0, 1.0],
@@ -166,7 +224,7 @@ impl Additive {
                 };
                 for (column, part) in term.columns.iter().zip(parts) {
                     let shares = &mut out[(row * n_columns + column) * n_scores..][..n_scores];
-                    (0..n_scores).for_each(|score| shares[score] += part * term.value(cell, score));
+                    (0..n_scores).for_each(|score| shares[score] += part * term.value(place, score));
                 }
             });
         })
@@ -191,27 +249,25 @@ impl Additive {
         Ok(all)
     }
 
-    /// Calls `visit` with each term, a row's position in `rows`, its cell, and which of the term's
+    /// Calls `visit` with each term, a row's position in `rows`, its place, and which of the term's
     /// columns has a new label.
     fn look_up(
         &self,
         table: &Table,
         rows: Range<usize>,
-        mut visit: impl FnMut(&Term, usize, Option<usize>, [bool; 2]),
+        mut visit: impl FnMut(&Term, usize, Option<Place>, [bool; 2]),
     ) {
         let mut values = [vec![0.0; rows.len()], vec![0.0; rows.len()]];
         for term in &self.terms {
             for (&column, values) in term.columns.iter().zip(&mut values) {
                 table.column(column).read(rows.clone(), values);
             }
-            for row in 0..rows.len() {
-                let (mut cell, mut is_new) = (0, [false; 2]);
-                let sides = term.columns.iter().zip(&term.edges).zip(&values).zip(&mut is_new);
-                for (((&column, edges), values), is_new) in sides {
-                    cell = cell * edges.n_bins() + edges.bin(values[row]);
-                    *is_new = self.is_new_label(column, values[row]);
+            for (row, (&first, &second)) in values[0].iter().zip(&values[1]).enumerate() {
+                let (cells, mut is_new) = ([first, second], [false; 2]);
+                for ((&column, cell), is_new) in term.columns.iter().zip(cells).zip(&mut is_new) {
+                    *is_new = self.is_new_label(column, cell);
                 }
-                visit(term, row, (is_new == [false; 2]).then_some(cell), is_new);
+                visit(term, row, (is_new == [false; 2]).then(|| term.place(cells)), is_new);
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! faer's sparse factorisations give no part of the inverse, which exact gradients of a determinant need.
 
-mod dense;
+pub mod dense;
 mod ordering;
 
 use std::ops::Range;

@@ -1,38 +1,48 @@
 //! From a sample to the fitted tables.
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::averaging::Sums;
 use super::axis::Axis;
-use super::bag::{Learner, Shapes, add_up, sum_cells};
-use super::bands::{Correction, Residuals};
-use super::boost::Booster;
-use super::curve::Curve;
-use super::pairs::add_pairs;
-use super::surface::{PairAxis, Surface};
+use super::bands::add_bands;
+use super::basis::Basis;
+use super::grid::Grid;
+use super::knots::refine_curves;
+use super::pairs::{Screen, add_found, add_given};
+use super::simplify::{pooled, simplify};
+use super::smooth::{MOST_UNKNOWNS, Smooth};
+use super::tables::table;
 use super::target::Target;
-use crate::data::bins::{Binned, learn_edges};
 use crate::data::{Kind, Sample};
-use crate::predictor::additive::{Additive, Term};
-use crate::runtime::simd::dot;
-use crate::runtime::{Context, ensure_memory};
-use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
+use crate::family::{Family, Link};
+use crate::predictor::additive::Additive;
+use crate::runtime::simd::{add_scaled, dot, sum};
+use crate::runtime::{Context, Deadline, ensure_memory};
+use crate::solve::boosting_loss::BoostingLoss;
 use crate::{Result, ensure};
 
-/// The rounds for which a fit waits for held-out loss to fall.
-const PATIENCE: usize = 12;
 /// Pairs are sought among this many of the most important columns.
 const MOST_SIDES: usize = 64;
-/// A column of more levels is in no pair that is not asked for: nobody could read the surface.
-const MOST_LEVELS: usize = 64;
+/// Pairs join in batches, of which the first has up to this many.
+const FIRST_PAIRS: usize = 5;
+/// The log link is chosen if it lowers the held-out loss to less than this share.
+const LOG_LINK_RATIO: f64 = 0.99;
+/// The tolerances of the smooth model between searches, and at the end.
+const SEARCH_TOLERANCE: f64 = 1e-3;
+const FINAL_TOLERANCE: f64 = 1e-5;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct AdditiveParams {
     pub loss: BoostingLoss,
+    /// For the squared error of a positive target: whether to use the log link. None lets validation decide.
+    pub has_log_link: Option<bool>,
     /// A family's dispersion is estimated from the residuals, but is at least this.
     pub least_dispersion: f64,
+    /// The most rows in all tables of one score, with the intercept.
+    pub max_rows: usize,
+    /// The fewest observations in a piece of a curve.
+    pub min_samples: f64,
     pub max_bins: usize,
     pub max_interaction_bins: usize,
     /// Pairs that the model must have, and the most that it may find.
@@ -41,23 +51,24 @@ pub struct AdditiveParams {
     /// For each column: 1 to rise, -1 to fall, or 0. Such a column is in no pair.
     pub directions: Vec<i8>,
     pub has_labels: Vec<bool>,
-    /// That of the first round.
+    /// Whether the clusters are groups or runs of periods, within which errors may be correlated.
+    pub are_rows_dependent: bool,
+    /// The share of each step of the log-variances that is taken.
     pub learning_rate: f64,
+    /// The most rounds in each estimation of the variances.
     pub max_rounds: usize,
-    /// The model is the mean of this many of the last splits' models.
-    pub n_averaged: usize,
+    pub time_limit: Option<f64>,
     /// A band reaches this many standard errors either way.
     pub critical_value: f64,
     /// What the weights in a term's cells add up to.
     pub n_observations: f64,
-    pub seed: u64,
 }
 
-/// Each row's weight in one bag, and among its validation rows, if it has any.
+/// Each row's weight in training and in validation.
 #[derive(Debug, Clone, Copy)]
-pub struct BagWeights<'a> {
+pub struct Split<'a> {
     pub train: &'a [f64],
-    pub held_out: Option<&'a [f64]>,
+    pub held_out: &'a [f64],
 }
 
 /// How a fit went. Losses are means: of the log loss, or of the deviance in the user's units.
@@ -65,20 +76,34 @@ pub struct BagWeights<'a> {
 pub struct FitReport {
     pub n_rounds: usize,
     pub converged: bool,
+    pub timed_out: bool,
+    pub is_at_row_limit: bool,
+    pub has_log_link: bool,
+    /// The held-out loss of the curves under the log link, over that under the identity, if both were fitted.
+    pub log_link_ratio: Option<f64>,
     pub training_loss: f64,
     pub held_out_loss: f64,
     /// The same two without any term.
     pub null_loss: f64,
     pub held_out_null_loss: f64,
-    /// The share of held-out loss that each found pair took away as it joined.
-    pub pair_gains: Vec<f64>,
 }
 
-/// `clusters` numbers some sets of rows that are independent of each other, for the bands' variance.
+/// What all stages of a fit share.
+pub struct Setting<'a> {
+    pub params: &'a AdditiveParams,
+    pub splits: &'a [Split<'a>],
+    /// Each row's cluster. Clusters are independent of each other.
+    pub clusters: Option<&'a [u32]>,
+    pub n_clusters: usize,
+    pub least_rows: f64,
+    pub deadline: Deadline,
+}
+
+/// The weights of `sample` add up to its effective number of observations.
 pub fn fit(
     sample: Sample,
     offsets: Option<&[f64]>,
-    splits: &[BagWeights],
+    splits: &[Split],
     clusters: Option<&[u32]>,
     params: &AdditiveParams,
     context: &Context,
@@ -86,115 +111,218 @@ pub fn fit(
     check(sample, splits, params)?;
     params.loss.check(sample.target, offsets)?;
     ensure!(clusters.is_none_or(|all| all.len() == sample.n_rows()), "every row needs a cluster");
-    let weights = sample.row_weights();
-    let target = Target::new(sample, offsets, params);
-    let TargetScale { score_shift: centre, score_factor: scale, loss_factor: unit, .. } = target.units;
-    let edges = learn_edges(sample.table, sample.weights, params.max_bins, context)?;
-    let binned = Binned::new(sample.table, &edges, context)?;
-    let axes = context.map(edges.into_iter().enumerate(), |(j, edges)| {
-        Ok(Axis::new(sample.table.column(j), edges, binned.column(j), sample.weights))
+    let setting = Setting {
+        params,
+        splits,
+        clusters,
+        n_clusters: clusters.and_then(|all| all.iter().max()).map_or(0, |&last| last as usize + 1),
+        // The margin keeps a piece of exactly so many rows from turning on rounding.
+        least_rows: params.min_samples * (1.0 - 1e-6),
+        deadline: Deadline::after(params.time_limit),
+    };
+    context.in_short_steps(context.threads(), || fit_checked(sample, offsets, &setting, context))
+}
+
+fn fit_checked(
+    sample: Sample,
+    offsets: Option<&[f64]>,
+    setting: &Setting,
+    context: &Context,
+) -> Result<(Additive, FitReport)> {
+    let (params, weights) = (setting.params, sample.row_weights());
+    let grids = context.map(sample.table.columns().iter().enumerate(), |(j, column)| {
+        Ok(Grid::new(j, column, params.has_labels[j], &weights, params.max_bins))
     })?;
-    let curves = axes.iter().zip(&params.directions).map(|(axis, &direction)| Learner {
-        shapes: Shapes::Curve(Curve::new(axis, direction)),
-        codes: Cow::Borrowed(&axis.codes),
-        n_cells: axis.n_bins(),
+    let plain = Target::new(sample, &weights, offsets, params.loss, params.least_dispersion);
+    // The Poisson quasi-likelihood fits the mean, as the squared error does, with a variance that grows with it.
+    let poisson = BoostingLoss::Family(Family::new("poisson", None, None)?);
+    let logged =
+        (params.has_log_link != Some(false)).then(|| Target::new(sample, &weights, None, poisson, 0.0));
+    let judge = Judge { plain: &plain };
+
+    let first = logged.as_ref().filter(|_| params.has_log_link == Some(true)).unwrap_or(&plain);
+    let (mut smooth, mut log_link_ratio) = (fit_curves(first, setting, &grids, context)?, None);
+    if let Some(logged) = logged.as_ref().filter(|_| params.has_log_link.is_none() && is_convex(&smooth)) {
+        let other = fit_curves(logged, setting, &grids, context)?;
+        let ratio = judge.held_out_loss(&other, &other.scores, context)?
+            / judge.held_out_loss(&smooth, &smooth.scores, context)?;
+        if ratio < LOG_LINK_RATIO {
+            smooth = other;
+        }
+        log_link_ratio = Some(ratio);
+    }
+    add_pairs(&mut smooth, &grids, context)?;
+    let converged = smooth.fit(FINAL_TOLERANCE, context)?;
+    let (timed_out, target) = (!converged && setting.deadline.has_passed(), smooth.target);
+
+    let pooled = context.map(0..smooth.bases.len(), |term| Ok(pooled(&smooth, term)))?;
+    let parts = pooled.iter().enumerate().map(|(term, own)| match own {
+        Some((basis, values)) => (basis, &values[..]),
+        None => (&smooth.bases[term], &smooth.coefficients[term][..]),
     });
-    let mut booster = Booster::new(curves.collect(), splits, &target, params, context)?;
-    let mut active: Vec<usize> = (0..axes.len()).filter(|&j| axes[j].varies()).collect();
-    // Terms are visited in random orders, which must not depend on where a column stands in the table.
-    let association = associations(&axes, &target, &weights, context)?;
-    active.sort_by(|&a, &b| association[b].total_cmp(&association[a]));
-    let mut outcome = booster.run(&active, params.learning_rate, PATIENCE, context)?;
-
-    let curves = booster.average();
-    let side = |j: usize| PairAxis::new(j, &axes[j], &curves[j], params.max_interaction_bins);
-    let given: Vec<[PairAxis; 2]> = params.given_pairs.iter().map(|pair| pair.map(side)).collect();
-    let sides =
-        context.map(pairable(by_importance(&active, &axes, &curves), &axes, params), |j| Ok(side(j)))?;
-    booster.learners.extend(given.iter().map(|[first, second]| Surface(first, second).into()));
-    let pair_gains = add_pairs(&mut booster, &sides, &active, &weights, params.max_found_pairs, context)?;
-    if booster.learners.len() > axes.len() {
-        // The curves have fitted part of what the pairs explain, so all start again together.
-        active.extend(axes.len()..booster.learners.len());
-        booster.restore(&[], context)?;
-        outcome = booster.run(&active, params.learning_rate, PATIENCE, context)?;
+    let short = simplify(&smooth, &Vec::from_iter(parts), context)?;
+    let intercept =
+        |(score, start): (usize, &f64)| target.units.score_factor * (start + short.terms[0].values(score)[0]);
+    let mut intercepts = Vec::from_iter(target.start.iter().enumerate().map(intercept));
+    let found = short.terms.iter().filter(|term| term.sides.len() == 2 && !term.is_null());
+    let pairs: Vec<Vec<usize>> = match params.given_pairs.is_empty() {
+        true => found.map(|term| term.basis.columns()).collect(),
+        false => params.given_pairs.iter().map(|pair| pair.to_vec()).collect(),
+    };
+    let by_columns = BTreeMap::from_iter(short.terms.iter().map(|term| (term.basis.columns(), term)));
+    let mut terms = Vec::new();
+    for columns in (0..grids.len()).map(|j| vec![j]).chain(pairs) {
+        context.check()?;
+        let own = Vec::from_iter(columns.iter().map(|&j| &grids[j]));
+        terms.push(table(
+            &own,
+            by_columns.get(&columns).copied(),
+            target,
+            params.n_observations,
+            &mut intercepts,
+        ));
+    }
+    intercepts.iter_mut().for_each(|intercept| *intercept += target.units.score_shift);
+    add_bands(&smooth, &short.scores, &mut terms, context)?;
+    // A constant column has no effect, and no doubt about that.
+    for term in terms[..grids.len()].iter_mut().filter(|term| term.band.is_none()) {
+        term.std_errors = vec![0.0; term.values.len()];
     }
 
-    let held_weight: f64 = splits.iter().filter_map(|split| split.held_out).flatten().sum();
-    booster.bags.drain(..splits.len() - params.n_averaged);
-    let training_loss = |tables| {
-        let mut losses = Vec::new();
-        target.losses(&add_up(&tables, &booster.learners, &target), &mut losses);
-        unit * dot(&losses, &weights) / sample.total_weight()
-    };
+    let mut null = Smooth::new(&plain, setting, Vec::new());
+    null.fit(1e-9, context)?;
     let report = FitReport {
-        n_rounds: outcome.n_rounds,
-        converged: outcome.converged,
-        training_loss: training_loss(booster.average()),
-        held_out_loss: unit * outcome.loss / held_weight,
-        null_loss: training_loss(Vec::new()),
-        held_out_null_loss: unit * booster.null_loss / held_weight,
-        pair_gains,
+        n_rounds: smooth.n_rounds,
+        converged,
+        timed_out,
+        is_at_row_limit: short.is_at_limit,
+        has_log_link: target.loss != plain.loss,
+        log_link_ratio,
+        training_loss: judge.loss(target, &short.scores, &weights) / sum(&weights),
+        held_out_loss: judge.held_out_loss(&smooth, &short.scores, context)?,
+        null_loss: judge.loss(&plain, &null.scores, &weights) / sum(&weights),
+        held_out_null_loss: judge.held_out_loss(&null, &null.scores, context)?,
     };
-    let mut intercepts: Vec<f64> = target.start.iter().map(|start| start * scale).collect();
-    let mean = booster.average();
-    let tables = mean.iter().enumerate();
-    let mut terms = Vec::from_iter(
-        tables.map(|(j, table)| term(&booster, j, table, &axes, &weights, scale, &mut intercepts)),
-    );
-    intercepts.iter_mut().for_each(|intercept| *intercept += centre);
-
-    active.retain(|&term| term < axes.len());
-    let ranked = by_importance(&active, &axes, &mean);
-    let in_bags = |j: usize| booster.bags.iter().map(|bag| &bag.tables[j][..]).collect();
-    let curves = Vec::from_iter(ranked.iter().map(|&j| (&axes[j], in_bags(j))));
-    let scores = add_up(&mean, &booster.learners, &target);
-    let residuals =
-        Residuals::new(&target, &weights, clusters, &scores, &booster.out_of_bag(&scores, &weights));
-    for (&j, Correction { shifts, variances }) in ranked.iter().zip(residuals.corrections(&curves, context)?)
-    {
-        let is_seen = |at: usize| f64::from(axes[j].weights[at % axes[j].n_bins()] > 0.0);
-        terms[j].biases = (0..shifts.len()).map(|at| -scale * shifts[at] * is_seen(at)).collect();
-        terms[j].std_errors =
-            (0..shifts.len()).map(|at| scale * variances[at].sqrt() * is_seen(at)).collect();
-    }
     let AdditiveParams { ref has_labels, critical_value, .. } = *params;
     Ok((Additive { intercepts, terms, has_labels: has_labels.clone(), critical_value }, report))
 }
 
-/// For each column, the sum over its thresholds or levels of a score statistic against the target.
-/// Single precision hides the order in which rows were summed.
-fn associations(axes: &[Axis], target: &Target, weights: &[f64], context: &Context) -> Result<Vec<f32>> {
-    let (start, mut rows) = (add_up(&Vec::new(), &[], target), Vec::new());
-    let (mut totals, softmax) = (vec![0.0; axes.len()], target.softmax(&start));
-    for score in 0..target.start.len() {
-        let dispersion = target.residuals(&start, softmax.as_ref(), score, weights, &mut rows).dispersion;
-        context.map(axes.iter().zip(&mut totals), |(axis, total)| {
-            let (mut bins, mut cumulative) = (vec![Sums::default(); axis.n_bins()], Sums::default());
-            sum_cells(&rows, axis.codes.iter().copied(), &mut bins);
-            for (at, bin) in bins.into_iter().enumerate() {
-                cumulative = if at < axis.positions.len() { cumulative.plus(bin) } else { bin };
-                *total += cumulative.residual.powi(2) / (dispersion * cumulative.hessian + 1e-9);
-            }
-            Ok(())
-        })?;
+/// The smooth model without pairs.
+fn fit_curves<'a>(
+    target: &'a Target<'a>,
+    setting: &'a Setting<'a>,
+    grids: &'a [Grid<'a>],
+    context: &Context,
+) -> Result<Smooth<'a>> {
+    let n_knots = (target.n_observations().cbrt() + 1e-6).clamp(5.0, 16.0) as usize;
+    let curves = context.map(grids.iter().filter(|grid| grid.varies()), |grid| {
+        // A monotone curve turns flat only at a knot, so it needs more of them.
+        let needs_more = grid.has_labels || setting.params.directions[grid.index] != 0;
+        let most = if grid.is_discrete { usize::MAX } else { n_knots * if needs_more { 3 } else { 1 } };
+        Ok(Basis::new(vec![Axis::new(grid, most, setting.least_rows)], target.weights))
+    })?;
+    let mut smooth = Smooth::new(target, setting, curves);
+    smooth.fit(SEARCH_TOLERANCE, context)?;
+    for _ in 0..2 {
+        if setting.deadline.has_passed() || !refine_curves(&mut smooth, context)? {
+            break;
+        }
+        smooth.fit(SEARCH_TOLERANCE, context)?;
     }
-    Ok(totals.into_iter().map(|total| total as f32).collect())
+    Ok(smooth)
 }
 
-fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Result<()> {
+fn add_pairs<'a>(smooth: &mut Smooth<'a>, grids: &'a [Grid<'a>], context: &Context) -> Result<()> {
+    let (params, deadline) = (smooth.setting.params, smooth.setting.deadline);
+    let mut ranked = Vec::from_iter(
+        (1..smooth.bases.len()).map(|term| (smooth.variance_of(term), smooth.bases[term].axes[0].grid)),
+    );
+    for pair in &params.given_pairs {
+        context.check()?;
+        add_given(smooth, pair.map(|j| &grids[j]));
+    }
+    ranked.retain(|(_, grid)| params.max_found_pairs > 0 && params.directions[grid.index] == 0);
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.truncate(MOST_SIDES);
+    ranked.sort_by_key(|(_, grid)| grid.index);
+    let sides = context.map(ranked, |(_, grid)| Ok(Screen::new(grid, smooth)))?;
+    let mut n_left = params.max_found_pairs;
+    while n_left > 0 && !deadline.has_passed() {
+        let batch = n_left.min(FIRST_PAIRS + (params.max_found_pairs - n_left) / 2);
+        let n_added = add_found(smooth, &sides, batch, context)?;
+        if n_added == 0 {
+            break;
+        }
+        n_left -= n_added;
+        smooth.fit(SEARCH_TOLERANCE, context)?;
+    }
+    if n_left < params.max_found_pairs && !deadline.has_passed() {
+        refine_curves(smooth, context)?;
+    }
+    Ok(())
+}
+
+/// Whether the residuals rise with the square of the fitted values, as they do if effects multiply.
+/// This is Tukey's test for non-additivity, and it spares most targets a second fit.
+fn is_convex(smooth: &Smooth) -> bool {
+    const LEAST_Z: f64 = 1.5;
+    let (weights, total) = (smooth.target.weights, smooth.target.n_observations());
+    let product =
+        |a: &[f64], b: &[f64]| a.iter().zip(b).zip(weights).map(|((a, b), w)| a * b * w).sum::<f64>();
+    let centred = |mut values: Vec<f64>| {
+        let mean = dot(&values, weights) / total;
+        values.iter_mut().for_each(|value| *value -= mean);
+        values
+    };
+    let fitted = centred(smooth.scores.clone());
+    let mut squares = centred(fitted.iter().map(|value| value * value).collect());
+    let trend = product(&squares, &fitted) / product(&fitted, &fitted);
+    add_scaled(&mut squares, -trend, &fitted);
+    let score = dot(&squares, &smooth.at.residuals);
+    score > LEAST_Z * (smooth.dispersion * product(&squares, &squares)).sqrt()
+}
+
+/// Measures every fit by the user's loss, whatever its link.
+struct Judge<'a> {
+    plain: &'a Target<'a>,
+}
+
+impl Judge<'_> {
+    /// The weighted sum of the losses, in the user's units, of `scores` that were fitted to `target`.
+    fn loss(&self, target: &Target, scores: &[f64], weights: &[f64]) -> f64 {
+        let plain = self.plain;
+        if target.loss == plain.loss {
+            return plain.units.loss_factor * plain.weighted_at(scores, weights).loss;
+        }
+        let mean = |score: &f64| plain.units.of(Link::Log.mean(score + target.units.score_shift));
+        self.loss(plain, &Vec::from_iter(scores.iter().map(mean)), weights)
+    }
+
+    /// The mean loss of held-out rows, whose `scores` move as those of `smooth` do when it is fitted without them.
+    fn held_out_loss(&self, smooth: &Smooth, scores: &[f64], context: &Context) -> Result<f64> {
+        let longest = smooth.target.loss.longest_step();
+        let losses = smooth.map_splits(context, |split, mut moved| {
+            moved
+                .iter_mut()
+                .zip(scores)
+                .for_each(|(change, score)| *change = score + change.clamp(-longest, longest));
+            self.loss(smooth.target, &moved, split.held_out)
+        })?;
+        Ok(sum(&losses) / smooth.setting.splits.iter().map(|split| sum(split.held_out)).sum::<f64>())
+    }
+}
+
+fn check(sample: Sample, splits: &[Split], params: &AdditiveParams) -> Result<()> {
     let (n_rows, n_columns) = (sample.n_rows(), sample.table.n_columns());
-    let is_whole =
-        |split: &BagWeights| split.train.len() == n_rows && split.held_out.is_none_or(|w| w.len() == n_rows);
     ensure!(
-        splits.iter().all(is_whole) && (1..=splits.len()).contains(&params.n_averaged),
+        splits.iter().all(|split| split.train.len() == n_rows && split.held_out.len() == n_rows),
         "cv does not match X"
     );
     ensure!(
         n_columns > 0 && params.directions.len() == n_columns && params.has_labels.len() == n_columns,
         "monotonic_cst does not match the {n_columns} columns of X"
     );
-    ensure!(params.max_interaction_bins >= 2, "max_interaction_bins must be at least 2");
+    ensure!(params.max_bins >= 2 && params.max_interaction_bins >= 2, "a column needs at least 2 bins");
     let is_free = |column: &usize| params.directions.get(*column) == Some(&0);
     ensure!(
         params.given_pairs.iter().flatten().all(is_free),
@@ -206,83 +334,15 @@ fn check(sample: Sample, splits: &[BagWeights], params: &AdditiveParams) -> Resu
         Kind::Levels(n_levels) => f64::from(n_levels) + 1.0,
         Kind::Ordered => most.min(n_rows) as f64 + 1.0,
     };
+    let (n_rows, n_scores) = (n_rows as f64, params.loss.n_outputs() as f64);
     let of_pair =
-        |pair: &[usize; 2]| pair.iter().map(|&j| n_bins(j, params.max_interaction_bins)).sum::<f64>().powi(2);
+        |pair: &[usize; 2]| pair.iter().map(|&j| n_bins(j, params.max_interaction_bins)).product::<f64>();
     let cells =
         (0..n_columns).map(|j| n_bins(j, params.max_bins)).chain(params.given_pairs.iter().map(of_pair));
-    let per_score = splits.len() as f64 * (6.0 * n_rows as f64 + 5.0 * cells.sum::<f64>());
-    let bytes = 5.0 * n_rows as f64 * n_columns as f64 + 8.0 * per_score * params.loss.n_outputs() as f64;
+    let n_pairs = (params.given_pairs.len() + params.max_found_pairs.min(n_columns * n_columns / 2)) as f64;
+    let n_unknowns = (0..n_columns).map(|j| n_bins(j, 16).min(128.0)).sum::<f64>() + 50.0 * n_pairs;
+    let per_score =
+        16.0 * n_rows + 6.0 * cells.sum::<f64>() + 6.0 * n_unknowns * n_unknowns.min(MOST_UNKNOWNS as f64);
+    let bytes = n_rows * (28.0 * n_columns as f64 + 60.0 * n_pairs) + 8.0 * n_scores * per_score;
     ensure_memory(bytes, "an additive model of this table")
-}
-
-/// `columns` by the mean size of their curves, the largest first.
-fn by_importance(columns: &[usize], axes: &[Axis], curves: &[Vec<f64>]) -> Vec<usize> {
-    let size = |j: usize| -> f64 {
-        let weights = &axes[j].weights;
-        let spread = |curve: &[f64]| {
-            let mean = dot(curve, weights) / weights.iter().sum::<f64>();
-            curve.iter().zip(weights).map(|(value, weight)| weight * (value - mean).abs()).sum::<f64>()
-        };
-        curves[j].chunks(weights.len()).map(spread).sum()
-    };
-    let mut sized = Vec::from_iter(columns.iter().map(|&j| (size(j), j)));
-    sized.sort_by(|a, b| b.0.total_cmp(&a.0));
-    sized.into_iter().map(|(_, j)| j).collect()
-}
-
-/// The `ranked` columns among which pairs are sought, ascending.
-fn pairable(mut ranked: Vec<usize>, axes: &[Axis], params: &AdditiveParams) -> Vec<usize> {
-    let is_readable = |axis: &Axis| !axis.positions.is_empty() || axis.edges.missing_bin() <= MOST_LEVELS;
-    ranked.retain(|&j| params.max_found_pairs > 0 && params.directions[j] == 0 && is_readable(&axes[j]));
-    ranked.truncate(MOST_SIDES);
-    ranked.sort_unstable();
-    ranked
-}
-
-/// One term from the mean of its bags' tables, without a band. Its own mean moves to `intercepts`.
-fn term(
-    booster: &Booster,
-    index: usize,
-    table: &[f64],
-    axes: &[Axis],
-    row_weights: &[f64],
-    scale: f64,
-    intercepts: &mut [f64],
-) -> Term {
-    let Learner { shapes, codes, n_cells } = &booster.learners[index];
-    let (columns, edges) = match shapes {
-        Shapes::Curve(_) => (vec![index], vec![axes[index].edges.clone()]),
-        Shapes::Surface(Surface(a, b)) => {
-            (vec![a.column, b.column], vec![a.axis.edges.clone(), b.axis.edges.clone()])
-        }
-    };
-    let mut weights = vec![0.0; *n_cells];
-    codes.iter().zip(row_weights).for_each(|(&cell, weight)| weights[cell as usize] += weight);
-    let (total, mut values, mut at_new_label) = (weights.iter().sum::<f64>(), table.to_vec(), Vec::new());
-    if intercepts.len() > 1 {
-        // Only the differences between classes matter, so the classes are shown about their mean.
-        for cell in 0..*n_cells {
-            let common = values[cell..].iter().step_by(*n_cells).sum::<f64>() / intercepts.len() as f64;
-            values[cell..].iter_mut().step_by(*n_cells).for_each(|value| *value -= common);
-        }
-    }
-    for (values, intercept) in values.chunks_mut(*n_cells).zip(intercepts) {
-        let mean = dot(values, &weights) / total;
-        values.iter_mut().for_each(|value| *value = scale * (*value - mean));
-        *intercept += scale * mean;
-        at_new_label.push(if columns.len() == 1 { 0.0 } else { -scale * mean });
-        if columns.len() == 1 && weights[n_cells - 1] == 0.0 {
-            values[n_cells - 1] = 0.0;
-        }
-    }
-    let direction = f64::from(booster.params.directions.get(index).copied().unwrap_or(0));
-    for bin in 1..n_cells - 1 {
-        // Steps keep the direction up to rounding, and the promise is exact.
-        if direction * (values[bin] - values[bin - 1]) < 0.0 {
-            values[bin] = values[bin - 1];
-        }
-    }
-    weights.iter_mut().for_each(|weight| *weight *= booster.params.n_observations / total);
-    let std_errors = vec![0.0; if columns.len() == 1 { values.len() } else { 0 }];
-    Term { columns, edges, values, biases: Vec::new(), std_errors, weights, at_new_label }
 }

@@ -1,18 +1,23 @@
 //! Additive models: a curve for each column and a surface for each of a few pairs.
 //!
-//! They are boosted in bags. A step on a term looks at many simple shapes, from a sharp step to a
-//! straight line, and moves by their average, weighted by the evidence for each in the residuals.
-//! A curve therefore jumps only where the data clearly do, and a column of noise hardly moves.
+//! A fit has two stages. The first is a smooth model: linear splines and random effects, whose prior
+//! variances maximise the marginal likelihood. The second approximates each of its terms by a few pieces,
+//! and keeps a piece only if it is worth a row of the tables. The pieces thereby inherit the shrinkage of
+//! the smooth model, which a direct search for a few pieces would lose.
 
-mod averaging;
 mod axis;
-mod bag;
 mod bands;
-mod boost;
-mod curve;
+mod basis;
 mod fit;
+mod grid;
+mod knots;
 mod pairs;
-mod surface;
+mod pieces;
+mod prior;
+mod simplify;
+mod smooth;
+mod system;
+mod tables;
 mod target;
 
-pub use fit::{AdditiveParams, BagWeights, FitReport, fit};
+pub use fit::{AdditiveParams, FitReport, Split, fit};

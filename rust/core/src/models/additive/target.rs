@@ -1,44 +1,94 @@
-//! What is to be predicted, and each row's loss and residual.
+//! What is to be predicted, and the loss and its derivatives at some scores.
 
-use std::ops::Range;
-
-use super::AdditiveParams;
-use super::averaging::{ResidualScale, Sums};
 use crate::data::Sample;
-use crate::family::elementary::exp;
+use crate::family::softmax_by_class;
 use crate::runtime::chunks;
-use crate::runtime::simd::{add_scaled, sum, vectorised};
+use crate::runtime::simd::{dot, sum, sum_pairs};
 use crate::solve::boosting_loss::{BoostingLoss, TargetScale};
 
 const BLOCK_ROWS: usize = 512;
+/// The least dispersion, as a share of that without any term. It keeps an exact fit well conditioned.
+const LEAST_SHARE: f64 = 1e-9;
 
 /// A rescaled number, or a class code.
-#[derive(Debug, Clone)]
-pub struct Target {
+pub struct Target<'a> {
     pub loss: BoostingLoss,
     pub units: TargetScale,
     pub values: Vec<f64>,
-    /// The scores before any term, and what each row adds to them.
+    pub weights: &'a [f64],
+    /// The best constant for each score.
     pub start: Vec<f64>,
-    pub offsets: Vec<f64>,
+    /// Scores × rows, before any term: the start and the offsets.
+    pub null_scores: Vec<f64>,
     pub least_dispersion: f64,
+    /// A variance of scores that would be a large effect. Priors are stated as shares of it.
+    pub unit: f64,
     least_losses: Vec<f64>,
 }
 
-impl Target {
-    pub fn new(sample: Sample, offsets: Option<&[f64]>, params: &AdditiveParams) -> Self {
-        let (loss, all) = (params.loss, 0..sample.n_rows());
-        let units = loss.scale(sample.target, sample.weights);
+/// The loss at some scores. All arrays are scores × rows, and include the rows' weights.
+#[derive(Clone)]
+pub struct Derivatives {
+    pub loss: f64,
+    /// The negative gradient.
+    pub residuals: Vec<f64>,
+    /// The diagonal of each row's Hessian.
+    pub hessians: Vec<f64>,
+    /// Without weights, and only with several scores.
+    pub probabilities: Vec<f64>,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(
+        sample: Sample,
+        weights: &'a [f64],
+        offsets: Option<&[f64]>,
+        loss: BoostingLoss,
+        least_dispersion: f64,
+    ) -> Self {
+        let (units, all) = (loss.scale(sample.target, sample.weights), 0..sample.n_rows());
         let values = Vec::from_iter(sample.target.iter().map(|&y| units.of(y)));
-        let offsets =
-            Vec::from_iter(all.clone().map(|row| offsets.map_or(0.0, |all| all[row] / units.score_factor)));
-        let start = loss.best_constant(all.map(|row| (values[row], sample.weights.get(row), offsets[row])));
+        let offset = |row: usize| offsets.map_or(0.0, |all| all[row] / units.score_factor);
+        let start = loss.best_constant(all.clone().map(|row| (values[row], weights[row], offset(row))));
+        let null_scores =
+            start.iter().flat_map(|&start| all.clone().map(move |row| start + offset(row))).collect();
         let mut least_losses = vec![0.0; values.len()];
         loss.least_losses(&values, &mut least_losses);
         // A dispersion has the units of the deviance.
-        let least_dispersion = (2.0 * params.least_dispersion / units.loss_factor).max(1e-20);
-        let least_dispersion = if let BoostingLoss::Classes(_) = loss { 1.0 } else { least_dispersion };
-        Self { loss, units, values, start, offsets, least_dispersion, least_losses }
+        let least_dispersion = (2.0 * least_dispersion / units.loss_factor).max(1e-30);
+        let mut target = Self {
+            loss,
+            units,
+            values,
+            weights,
+            start,
+            null_scores,
+            least_dispersion,
+            unit: 1.0,
+            least_losses,
+        };
+        let null = target.at(&target.null_scores);
+        let dispersion = target.dispersion(&null, 0.0);
+        let variance = dispersion * target.n_observations() / sum(&null.hessians);
+        target.unit = if target.is_quadratic() { variance } else { variance.min(1.0) };
+        target.least_dispersion = target.least_dispersion.max(LEAST_SHARE * dispersion);
+        target
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn n_scores(&self) -> usize {
+        self.start.len()
+    }
+
+    pub fn n_observations(&self) -> f64 {
+        sum(self.weights)
+    }
+
+    pub fn has_classes(&self) -> bool {
+        matches!(self.loss, BoostingLoss::Classes(_))
     }
 
     /// Whether scores are in the target's units, where the loss is quadratic.
@@ -46,133 +96,78 @@ impl Target {
         self.loss.longest_step().is_infinite()
     }
 
-    /// Each row's loss, from scores × rows.
-    pub fn losses(&self, scores: &[f64], losses: &mut Vec<f64>) {
-        losses.clear();
-        losses.extend(self.least_losses.iter().map(|least| -least));
-        if let Some(Softmax { tops, totals }) = self.softmax(scores) {
-            for (row, (loss, &class)) in losses.iter_mut().zip(&self.values).enumerate() {
-                *loss = totals[row].ln() + (tops[row] - scores[class as usize * tops.len() + row]);
-            }
-            return;
-        }
-        self.evaluate(
-            scores,
-            #[inline(always)]
-            |rows, [values, ..]| losses[rows].iter_mut().zip(values).for_each(|(loss, value)| *loss += value),
-        );
+    pub fn at(&self, scores: &[f64]) -> Derivatives {
+        self.weighted_at(scores, self.weights)
     }
 
-    /// None for a single score.
-    pub fn softmax(&self, scores: &[f64]) -> Option<Softmax> {
-        (self.start.len() > 1).then(|| Softmax::of(scores, self.values.len()))
-    }
-
-    /// Each row's weighted residual and Hessian in one score. `softmax` is that of `scores`.
-    pub fn residuals(
-        &self,
-        scores: &[f64],
-        softmax: Option<&Softmax>,
-        score: usize,
-        weights: &[f64],
-        rows: &mut Vec<Sums>,
-    ) -> ResidualScale {
-        let n_rows = self.values.len();
-        rows.resize(n_rows, Sums::default());
-        if let Some(softmax) = softmax {
-            self.class_residuals(&scores[score * n_rows..][..n_rows], softmax, score, weights, rows);
-        } else {
-            self.evaluate(
-                scores,
-                #[inline(always)]
-                |block, [_, gradients, hessians]| {
-                    let points = gradients.iter().zip(hessians).zip(&weights[block.clone()]);
-                    for (row, ((gradient, &hessian), &weight)) in rows[block].iter_mut().zip(points) {
-                        *row = Sums::of_row(-gradient, hessian, weight);
-                    }
-                },
-            );
-        }
-        let all = Sums::total(rows);
-        let estimate =
-            if let BoostingLoss::Classes(_) = self.loss { 0.0 } else { all.variance / all.hessian };
-        let dispersion = estimate.max(self.least_dispersion);
-        let share_of_gain = if self.is_quadratic() { 2.0 / (dispersion * all.hessian) } else { 0.0 };
-        ResidualScale { dispersion, row_hessian: all.hessian / sum(weights), share_of_gain }
-    }
-
-    /// For a single score: hands `take` the losses, gradients and Hessians of one block of rows after another.
-    #[inline(always)]
-    fn evaluate(&self, scores: &[f64], mut take: impl FnMut(Range<usize>, &[[f64; BLOCK_ROWS]; 3])) {
-        let mut points = [[0.0; BLOCK_ROWS]; 3];
-        for rows in chunks(0..self.values.len(), BLOCK_ROWS) {
-            let out = points.each_mut().map(|block| &mut block[..rows.len()]);
-            self.loss.evaluate(0, &scores[rows.clone()], &self.values[rows.clone()], out);
-            vectorised(
-                #[inline(always)]
-                || take(rows, &points),
-            );
-        }
-    }
-
-    fn class_residuals(
-        &self,
-        own: &[f64],
-        softmax: &Softmax,
-        score: usize,
-        weights: &[f64],
-        rows: &mut [Sums],
-    ) {
-        let mut chances = softmax.exponentials(own);
-        vectorised(
-            #[inline(always)]
-            || {
-                // Rounding in a total that was kept up to date may leave it below one of its terms.
-                chances.iter_mut().zip(&softmax.totals).for_each(|(p, total)| *p /= total.max(*p));
-                for (((row, &p), &class), &weight) in
-                    rows.iter_mut().zip(&chances).zip(&self.values).zip(weights)
-                {
-                    *row = Sums::of_row(f64::from(class == score as f64) - p, p * (1.0 - p), weight);
+    pub fn weighted_at(&self, scores: &[f64], weights: &[f64]) -> Derivatives {
+        let n_rows = self.n_rows();
+        let (mut residuals, mut hessians) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
+        let (mut loss, mut probabilities) = (0.0, Vec::new());
+        if self.n_scores() > 1 {
+            probabilities.resize(scores.len(), 0.0);
+            let totals = softmax_by_class(n_rows, scores, &mut probabilities);
+            for first in (0..scores.len()).step_by(n_rows) {
+                for (at, weight) in (first..).zip(weights) {
+                    residuals[at] = -weight * probabilities[at];
+                    hessians[at] = -residuals[at] * (1.0 - probabilities[at]);
                 }
-            },
-        );
+            }
+            for (row, (&class, weight)) in self.values.iter().zip(weights).enumerate() {
+                residuals[class as usize * n_rows + row] += weight;
+                loss += weight * (totals[row] - scores[class as usize * n_rows + row]);
+            }
+            return Derivatives { loss, residuals, hessians, probabilities };
+        }
+        let mut losses = [0.0; BLOCK_ROWS];
+        for rows in chunks(0..n_rows, BLOCK_ROWS) {
+            let (losses, weights) = (&mut losses[..rows.len()], &weights[rows.clone()]);
+            let (residuals, hessians) = (&mut residuals[rows.clone()], &mut hessians[rows.clone()]);
+            let points = [&mut *losses, &mut *residuals, &mut *hessians];
+            self.loss.evaluate(0, &scores[rows.clone()], &self.values[rows.clone()], points);
+            losses.iter_mut().zip(&self.least_losses[rows]).for_each(|(loss, least)| *loss -= least);
+            residuals.iter_mut().zip(weights).for_each(|(gradient, weight)| *gradient *= -weight);
+            hessians.iter_mut().zip(weights).for_each(|(hessian, weight)| *hessian *= weight);
+            loss += dot(losses, weights);
+        }
+        Derivatives { loss, residuals, hessians, probabilities }
+    }
+
+    /// Each row's weighted square of its residual in one score.
+    pub fn squares(&self, residuals: &[f64]) -> Vec<f64> {
+        residuals.iter().zip(self.weights).map(|(&residual, &weight)| square(residual, weight)).collect()
+    }
+
+    /// Pearson's estimate, for a fit with this many effective degrees of freedom.
+    pub fn dispersion(&self, at: &Derivatives, degrees: f64) -> f64 {
+        if self.has_classes() {
+            return 1.0;
+        }
+        let estimate = sum_pairs(&at.residuals, self.weights, square) / sum(&at.hessians);
+        (estimate * self.inflation(degrees)).max(self.least_dispersion)
+    }
+
+    /// The factor by which squared residuals understate the noise.
+    pub fn inflation(&self, degrees: f64) -> f64 {
+        1.0 / (1.0 - degrees / (self.n_scores() as f64 * self.n_observations())).max(0.05)
+    }
+
+    /// The sum of the products of each row's Hessian with its `changes` of the scores, on both sides.
+    pub fn curvature(&self, at: &Derivatives, changes: &[f64]) -> f64 {
+        let n_rows = self.n_rows();
+        if self.n_scores() == 1 {
+            return sum_pairs(&at.hessians, changes, |hessian, change| hessian * change * change);
+        }
+        let variance = |row: usize| {
+            let cells = || (row..changes.len()).step_by(n_rows).map(|k| (at.probabilities[k], changes[k]));
+            let mean: f64 = cells().map(|(p, change)| p * change).sum();
+            self.weights[row] * cells().map(|(p, change)| p * (change - mean).powi(2)).sum::<f64>()
+        };
+        (0..n_rows).map(variance).sum()
     }
 }
 
-/// Each row's Σ exp(score − top) over the classes, found once so that a class costs the same among any number.
-pub struct Softmax {
-    tops: Vec<f64>,
-    totals: Vec<f64>,
-}
-
-impl Softmax {
-    fn of(scores: &[f64], n_rows: usize) -> Self {
-        let mut softmax = Self { tops: scores[..n_rows].to_vec(), totals: vec![0.0; n_rows] };
-        for scores in scores.chunks(n_rows) {
-            for (top, &score) in softmax.tops.iter_mut().zip(scores) {
-                *top = if score > *top { score } else { *top };
-            }
-        }
-        scores.chunks(n_rows).for_each(|scores| softmax.add(1.0, scores));
-        softmax
-    }
-
-    /// Adds one class's `scores` to the totals, or with a `sign` of -1 takes them out.
-    pub fn add(&mut self, sign: f64, scores: &[f64]) {
-        let exponentials = self.exponentials(scores);
-        add_scaled(&mut self.totals, sign, &exponentials);
-    }
-
-    fn exponentials(&self, scores: &[f64]) -> Vec<f64> {
-        let mut all = scores.to_vec();
-        vectorised(
-            #[inline(always)]
-            || {
-                for (value, top) in all.iter_mut().zip(&self.tops) {
-                    *value = exp(*value - top);
-                }
-            },
-        );
-        all
-    }
+#[inline(always)]
+fn square(residual: f64, weight: f64) -> f64 {
+    residual * residual / weight.max(f64::MIN_POSITIVE)
 }

@@ -1,12 +1,11 @@
-"""How the rows of an additive fit count: as evidence, in each bag, and in the variance of the bands."""
+"""How the rows of an additive fit count: as evidence, in each split, and in the variance of the bands."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
 from glassfit.arrays import FloatArray, RowArray
-from glassfit.base.loss_regressor import mean_trials
 from glassfit.data.folds import Split, splits_of_folds
 from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.repeats import ranks
@@ -15,25 +14,18 @@ from glassfit.data.training import TrainingData
 from glassfit.data.vectors import dot
 from glassfit.deferred import special
 
-#: Each row's weight in training, and among the held-out rows if the bag is validated.
-Bag: TypeAlias = tuple[FloatArray, FloatArray | None]
-
-N_BAGS = 8
 BAND_LEVEL = 0.95
-#: Fewer folds than this leave out too many rows to serve as the bags.
-_FEWEST_BAGS = 5
 #: Independent rows are pooled into this many clusters, which estimate a variance nearly as well.
 _MOST_CLUSTERS = 200
 _FEWEST_TIME_BLOCKS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Bagging:
+class Observations:
     #: Scaled to add up to the effective number of observations (Kish's), since they weigh evidence.
     weights: FloatArray
-    bags: list[Bag]
-    #: How many of the last bags are averaged into the model.
-    n_averaged: int
+    #: For each split, each row's weight in training and in validation.
+    splits: list[tuple[FloatArray, FloatArray]]
     #: Sets of rows whose errors are independent. None for a table of counts, whose rows are no such sets.
     clusters: RowArray | None
     #: The standard errors that a band reaches either way.
@@ -41,7 +33,6 @@ class Bagging:
 
     @classmethod
     def of(cls, data: TrainingData, cv: Any) -> Self:
-        """Splits by time and the user's own only validate, since they may never train on some rows."""
         weights, folds = data.response.row_weights, data.fold_maker
         if (size := written_out_size(data)) is None:
             largest = (totals := observation_weights(data)).max()
@@ -50,25 +41,20 @@ class Bagging:
         else:
             weights = weights * (size / data.total_weight)
         if (trials := data.response.trials) is not None:
-            weights = weights * trials / mean_trials(data.response)
-
-        def shuffled(n_bags: int) -> list[Bag]:
-            if (shares := folds.held_out_shares(n_bags)) is not None:
-                return [(weights - weights * share, weights * share) for share in shares]
-            return _weighted(weights, splits_of_folds(*folds.assign(n_bags))) or [(weights, None)]
+            weights = weights * trials / data.response.mean_trials
 
         is_shuffled = isinstance(cv, int | np.integer) and folds.response.time is None
-        bags = shuffled(cv) if is_shuffled else _weighted(weights, data.folds(cv))
-        averaged: list[Bag] = []
-        if not is_shuffled or cv < _FEWEST_BAGS:
-            averaged = [(train, None) for train, _ in shuffled(N_BAGS)]
+        if is_shuffled and (shares := folds.held_out_shares(cv)) is not None:
+            splits = [(weights - weights * share, weights * share) for share in shares]
+        else:
+            splits = _weighted(weights, splits_of_folds(*folds.assign(cv)) if is_shuffled else data.folds(cv))
         clusters = _clusters(data) if size is None or folds.counts is None else None
         degrees = np.inf if clusters is None else max(int(clusters.max()), 1)
         critical_value = float(special.stdtrit(degrees, (1 + BAND_LEVEL) / 2))
-        return cls(weights, bags + averaged, len(averaged or bags), clusters, critical_value)
+        return cls(weights, splits, clusters, critical_value)
 
 
-def _weighted(weights: FloatArray, splits: list[Split]) -> list[Bag]:
+def _weighted(weights: FloatArray, splits: list[Split]) -> list[tuple[FloatArray, FloatArray]]:
     n_rows = len(weights)
     ensure_cells((len(splits), n_rows), "weighing the rows in each split of cv", bytes_each=24)
     return [
