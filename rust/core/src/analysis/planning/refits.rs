@@ -2,8 +2,10 @@
 
 use std::array::from_fn;
 
+use pulp::{Simd, WithSimd};
+
 use crate::family::Family;
-use crate::runtime::simd::vectorised;
+use crate::runtime::simd::instructions;
 
 pub const LANES: usize = 8;
 pub type Lanes = [f64; LANES];
@@ -31,10 +33,8 @@ impl Refits<'_> {
         let (mut losses, mut trial) = (self.evaluate(scores, &mut points), scores.clone());
         let mut is_active = [true; LANES];
         for _ in 0..MOST_STEPS {
-            let (changes, gains) = vectorised(
-                #[inline(always)]
-                || self.newton_step(&points[1], &points[2], size),
-            );
+            let step = NewtonStep { refits: self, gradients: &points[1], hessians: &points[2], size };
+            let (changes, gains) = instructions().dispatch(step);
             // A lane keeps the length that lowered its loss, while the others halve theirs.
             let (mut lengths, mut found) = ([1.0; LANES], losses);
             for halvings in 0..=MOST_HALVINGS {
@@ -66,22 +66,34 @@ impl Refits<'_> {
         let flat = points.each_mut().map(|own| own.as_flattened_mut());
         self.family.derivatives(scores.as_flattened(), self.targets.as_flattened(), flat);
         let weighted = points[0].iter().zip(self.weights);
-        weighted.fold([0.0; LANES], |sum, (loss, &weight)| plus(sum, *loss, [weight; LANES]))
+        weighted.fold([0.0; LANES], |sum, (loss, &weight)| from_fn(|k| sum[k] + weight * loss[k]))
     }
+}
 
+struct NewtonStep<'a> {
+    refits: &'a Refits<'a>,
+    gradients: &'a [Lanes],
+    hessians: &'a [Lanes],
+    size: usize,
+}
+
+impl WithSimd for NewtonStep<'_> {
     /// The step's change in each run's score, and the fall in the loss that the gradient promises for it.
     /// That is NaN where the Hessian is not positive definite.
+    type Output = (Vec<Lanes>, Lanes);
+
     #[inline(always)]
-    fn newton_step(&self, gradients: &[Lanes], hessians: &[Lanes], size: usize) -> (Vec<Lanes>, Lanes) {
-        let rows = || self.terms.chunks_exact(self.terms.len() / gradients.len()).map(|row| &row[..size]);
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self { refits: Refits { terms, weights, .. }, gradients, hessians, size } = self;
+        let rows = || terms.chunks_exact(terms.len() / weights.len()).map(|row| &row[..size]);
         // The Hessian's lower triangle, with the gradient as a further row.
         let mut matrix = vec![[0.0; LANES]; (size + 1) * size];
         for (i, row) in rows().enumerate() {
             for (a, line) in matrix.chunks_exact_mut(size).enumerate() {
                 let (factor, own) = if a < size { (row[a], hessians[i]) } else { (1.0, gradients[i]) };
-                let scaled = plus([0.0; LANES], own, [factor * self.weights[i]; LANES]);
+                let scaled = plus(simd, [0.0; LANES], own, [factor * weights[i]; LANES]);
                 for (cell, &term) in line.iter_mut().zip(row).take(a + 1) {
-                    *cell = plus(*cell, scaled, [term; LANES]);
+                    *cell = plus(simd, *cell, scaled, [term; LANES]);
                 }
             }
         }
@@ -90,7 +102,7 @@ impl Refits<'_> {
             for b in 0..size.min(a + 1) {
                 let mut sum = [0.0; LANES];
                 for (&left, &right) in matrix[a * size..][..b].iter().zip(&matrix[b * size..]) {
-                    sum = plus(sum, left, right);
+                    sum = plus(simd, sum, left, right);
                 }
                 let (pivot, cell) = (matrix[b * size + b], &mut matrix[a * size + b]);
                 for k in 0..LANES {
@@ -102,29 +114,34 @@ impl Refits<'_> {
             }
         }
         let (factor, step) = matrix.split_at_mut(size * size);
-        let gains = step.iter().fold([0.0; LANES], |sum, &part| plus(sum, part, part));
+        let mut gains = [0.0; LANES];
+        for &part in &*step {
+            gains = plus(simd, gains, part, part);
+        }
         for (a, line) in factor.chunks_exact(size).enumerate().rev() {
-            step[a] = plus([0.0; LANES], step[a], line[a]);
-            let opposite = plus([0.0; LANES], step[a], [-1.0; LANES]);
+            step[a] = plus(simd, [0.0; LANES], step[a], line[a]);
+            let opposite = plus(simd, [0.0; LANES], step[a], [-1.0; LANES]);
             for (part, &cell) in step[..a].iter_mut().zip(line) {
-                *part = plus(*part, cell, opposite);
+                *part = plus(simd, *part, cell, opposite);
             }
         }
         let mut changes = vec![[0.0; LANES]; gradients.len()];
         for (change, row) in changes.iter_mut().zip(rows()) {
             for (&term, &part) in row.iter().zip(&*step) {
-                *change = plus(*change, part, [term; LANES]);
+                *change = plus(simd, *change, part, [term; LANES]);
             }
         }
         (changes, gains)
     }
 }
 
-/// sum + left · right, lane by lane.
+/// sum + left · right, lane by lane. Given plain loops, the compiler vectorises across the cells of the
+/// matrix instead, by slow gathers.
 #[inline(always)]
-fn plus(mut sum: Lanes, left: Lanes, right: Lanes) -> Lanes {
-    for k in 0..LANES {
-        sum[k] += left[k] * right[k];
+fn plus<S: Simd>(simd: S, mut sum: Lanes, left: Lanes, right: Lanes) -> Lanes {
+    let factors = S::as_simd_f64s(&left).0.iter().zip(S::as_simd_f64s(&right).0);
+    for (sum, (&left, &right)) in S::as_mut_simd_f64s(&mut sum).0.iter_mut().zip(factors) {
+        *sum = simd.add_f64s(*sum, simd.mul_f64s(left, right));
     }
     sum
 }
