@@ -10,11 +10,13 @@ from glassfit.arrays import FloatArray, IntArray
 from glassfit.base.families import Family
 
 _LARGEST_MEAN = 1e100
-_GRID = np.linspace(-6, 6, 97)
-#: Nodes and weights for averaging over a standard normal error. The Gauss-Hermite rules of 3 and 9 nodes
-#: give probabilities to about 1e-9 while the mean's error is below these shares of the observation's.
-_RULES = (*map(np.polynomial.hermite_e.hermegauss, (3, 9)), (_GRID, np.exp(-np.square(_GRID) / 2)))
-_RULE_LIMITS = (0.05, 0.5)
+#: Nodes and weights for averaging over a standard normal error: two Gauss-Hermite rules, and two even grids.
+_RULES = (
+    *map(np.polynomial.hermite_e.hermegauss, (3, 9)),
+    *((grid, np.exp(-np.square(grid) / 2)) for grid in (np.linspace(-6, 6, n) for n in (21, 97))),
+)
+#: A rule gives probabilities to about 1e-8 while the mean's error is below this share of the observation's.
+_RULE_LIMITS = (0.05, 0.5, 1.25)
 
 
 def valid_means(family: Family, scores: FloatArray) -> FloatArray:
@@ -50,9 +52,9 @@ class Observations:
         """Rows × probabilities, where each row's mean comes from a score that has a normal error."""
         family = self.family
         with np.errstate(all="ignore"):
-            ends = _moderate(valid_means(family, scores + np.outer([-4, 4], errors)))
+            ends = _moderate(valid_means(family, scores + np.outer([-3, 3], errors)))
             noise = np.sqrt(self.dispersions / self.sizes * family.variance(ends).min(axis=0))
-            chosen = np.searchsorted(_RULE_LIMITS, np.abs(ends[1] - ends[0]) / 8 / noise)
+            chosen = np.searchsorted(_RULE_LIMITS, np.abs(ends[1] - ends[0]) / 6 / noise)
         found = np.empty((len(scores), len(probabilities)))
         for k, (nodes, weights) in enumerate(_RULES):
             if len(rows := np.flatnonzero(chosen == k)):
