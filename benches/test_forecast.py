@@ -28,3 +28,22 @@ def test_predict(timed, demand):
 def test_update(timed, demand):
     is_new = demand["month"] == demand["month"].max()
     timed(gf.Forecaster().fit(demand[~is_new], "demand", "month", "part").update, demand[is_new])
+
+
+def test_backtest(timed, demand):
+    timed(gf.Forecaster().fit(demand[: len(demand) // 10 // 60 * 60], "demand", "month", "part").backtest)
+
+
+def test_why(timed, demand):
+    model = gf.Forecaster().fit(demand, "demand", "month", "part")
+    timed(lambda: model.why("2025-03", against="2024-12", series="P1"))
+
+
+def test_ten_years_of_days(timed, rows):
+    """These have a yearly cycle beside the weekly season."""
+    t, n_series = np.arange(3652), max(rows(20_000) // 1000, 1)
+    means = 100 + 20 * np.sin(t * 2 * np.pi / 365.25) + 10 * (t % 7 > 4)
+    values = np.random.default_rng(0).poisson(means, (n_series, len(t)))
+    days = pd.DataFrame(values.T, pd.date_range("2015-01-01", periods=len(t), name="day"))
+    table = days.reset_index().melt("day", var_name="shop", value_name="sales")
+    timed(gf.Forecaster().fit, table, "sales", "day", "shop")

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import glassfit as gf
@@ -26,10 +27,23 @@ def test_poisson(timed, linear_table):
     timed(gf.PoissonRegression().fit, X, np.random.default_rng(0).poisson(np.exp(y / y.std())))
 
 
-def test_prediction_intervals(timed, linear_table):
+QUESTIONS = {"predict_interval": 0.95, "predict_quantile": 0.9, "predict_exceedance": 10.0}
+
+
+@pytest.mark.parametrize("method", QUESTIONS)
+@pytest.mark.parametrize("family", ["least squares", "poisson", "gamma", "tweedie"])
+def test_new_observations(timed, linear_table, family, method):
     X, y = linear_table(20_000, 10)
-    model = gf.PoissonRegression().fit(X, np.random.default_rng(0).poisson(np.exp(2 + y / y.std())))
-    timed(model.predict_interval, X)
+    model = gf.LinearRegression() if family == "least squares" else gf.GeneralizedLinearRegression(family)
+    model.fit(X, 1 + np.random.default_rng(0).poisson(np.exp(1 + y / y.std() / 2)))
+    timed(getattr(model, method), X, QUESTIONS[method])
+
+
+def test_inverse_prediction_by_group(timed, linear_table):
+    X, y = linear_table(50_000, 1, classes=True)
+    X = pd.DataFrame({"dose": X[:, 0], "lot": np.resize(["a", "b", "c"], len(y))})
+    model = gf.LogisticRegression().fit(X, y)
+    timed(lambda: gf.inverse_predict(model, X, y, "dose", by="lot"))
 
 
 def test_relativities(timed, linear_table):

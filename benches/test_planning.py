@@ -20,3 +20,13 @@ def test_simulated_power(timed):
 def test_next_shot(timed):
     X = pd.DataFrame({"speed": np.linspace(850, 950, 23)})
     timed(gf.next_runs, gf.LogisticRegression(), X, np.arange(23) + np.resize([0, 5], 23) > 13, 1, 0.5)
+
+
+def test_runs_needed(timed):
+    timed(gf.runs_needed, FACTORS)
+
+
+@pytest.mark.parametrize("goal", ["precision", "maximum"])
+def test_next_runs(timed, goal):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (40, len(FACTORS))), columns=list(FACTORS))
+    timed(gf.next_runs, gf.LinearRegression(formula=SQUARES), X, np.cos(X).sum(axis=1), 4, goal)
