@@ -13,6 +13,7 @@ from glassfit.models.boosting.base import GradientBoosting
 from glassfit.models.lifetimes.base import LifetimeModel
 from glassfit.models.neural.model import NetworkModel
 from glassfit.models.null.estimators import NullModel
+from glassfit.models.rules.model import RuleSet
 from glassfit.models.trees.cart import DecisionTree
 from glassfit.models.trees.forests import Forest
 from glassfit.models.trees.optimal.estimators import OptimalTree
@@ -21,7 +22,7 @@ EXPORTS = [getattr(gf, name) for name in sorted(gf.__all__)]
 CLASSES = [v for v in EXPORTS if isinstance(v, type) and issubclass(v, Estimator)]
 
 #: Settings that keep the tests quick, for whichever estimator has them.
-QUICK = {"n_estimators": 15}
+QUICK = {"n_estimators": 15, "max_rules": 6}
 
 
 def make(cls, **settings):
@@ -44,6 +45,7 @@ FAMILIES = {
     "forest": Forest,
     "boosting": GradientBoosting,
     "additive": AdditiveModel,
+    "rules": RuleSet,
     "scorecard": gf.ScorecardClassifier,
     "network": NetworkModel,
     "null": NullModel,

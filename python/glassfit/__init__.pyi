@@ -57,6 +57,7 @@ from .models.linear.selection import (
 from .models.mixed import MixedRegression
 from .models.neural import MLPClassifier, MLPRegressor
 from .models.null import NullClassifier, NullRegressor
+from .models.rules import RuleSetClassifier, RuleSetRegressor
 from .models.scorecard import ScorecardClassifier
 from .models.trees import (
     BaggingClassifier,
@@ -113,6 +114,8 @@ __all__ = [
     "RegularizationPath",
     "Ridge",
     "RidgeCV",
+    "RuleSetClassifier",
+    "RuleSetRegressor",
     "ScorecardClassifier",
     "StepwiseSelector",
     "__version__",

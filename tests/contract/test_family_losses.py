@@ -1,4 +1,4 @@
-"""Additive and boosted models with the deviance of each family, and with exposure, offset and trials."""
+"""Additive, rule and boosted models with each family's deviance, and with exposure, offset and trials."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,9 @@ from scipy.special import expit
 import glassfit as gf
 from glassfit.base.families import FAMILIES, Family
 
-models = pytest.mark.parametrize("cls", [gf.AdditiveRegressor, gf.GradientBoostingRegressor])
+models = pytest.mark.parametrize(
+    "cls", [gf.AdditiveRegressor, gf.GradientBoostingRegressor, gf.RuleSetRegressor]
+)
 families = pytest.mark.parametrize("family", FAMILIES)
 
 
@@ -38,8 +40,8 @@ def test_one_column_of_labels_gives_the_generalised_linear_fit(rng, cls, family)
     y, roles = draw(rng, family, X["site"].map({"a": -1.0, "b": 0.3, "c": 1.2}).to_numpy())
     shape = {"theta": 2} if family == "negative_binomial" else {}
     exact = gf.GeneralizedLinearRegression(family, **shape).fit(X, y, **roles).predict(X)
-    if cls is gf.AdditiveRegressor:
-        np.testing.assert_allclose(cls(family, **shape).fit(X, y, **roles).predict(X), exact, rtol=0.04)
+    if cls is not gf.GradientBoostingRegressor:
+        np.testing.assert_allclose(cls(loss=family, **shape).fit(X, y, **roles).predict(X), exact, rtol=0.04)
     else:
         model = cls(family, n_estimators=100, learning_rate=0.5, split_noise=0, **shape)
         np.testing.assert_allclose(model.fit(X, y, **roles).predict(X), exact, rtol=1e-4)
@@ -53,7 +55,7 @@ def test_a_simulated_truth_is_recovered_and_explained(rng, cls, family):
     y, roles = draw(rng, family, scores)
     ((role, values),) = roles.items()
     table = X.assign(size=values)
-    model = cls(family).fit(table, pd.Series(y, name="loss"), **{role: "size"})
+    model = cls(loss=family).fit(table, pd.Series(y, name="loss"), **{role: "size"})
     explanation, link = model.explain(table), Family.of(family)
     assert np.mean((explanation.output - scores) ** 2) < 0.1 * scores.var()
     np.testing.assert_allclose(explanation.base_value + explanation.values.sum(axis=1), explanation.output)
@@ -102,14 +104,14 @@ def test_bands_hold_their_level(family):
 @pytest.mark.parametrize(("family", "role"), [("binomial", "trials"), ("poisson", "exposure")])
 def test_one_total_for_each_label_gives_the_saturated_rates(cls, family, role):
     X, events = pd.DataFrame({"plant": pd.Categorical([*"abcd"])}), np.array([100, 300, 500, 900])
-    model = cls(family).fit(X, events, **{role: np.full(4, 1000)})
+    model = cls(loss=family).fit(X, events, **{role: np.full(4, 1000)})
     np.testing.assert_allclose(model.predict(X), events / 1000, atol=0.025)
 
 
 @models
 def test_a_constant_count_still_has_rates_to_learn(rng, cls):
     x = rng.uniform(0, 1, 300)
-    model = cls("poisson").fit(x[:, None], np.full(300, 5), exposure=np.exp(-2 * x))
+    model = cls(loss="poisson").fit(x[:, None], np.full(300, 5), exposure=np.exp(-2 * x))
     np.testing.assert_allclose(model.predict([[0.2], [0.8]]), 5 * np.exp([0.4, 1.6]), rtol=0.05)
 
 
@@ -118,7 +120,7 @@ def test_a_constant_count_still_has_rates_to_learn(rng, cls):
 def test_one_event_or_none_stays_finite(rng, cls, family):
     X = rng.normal(size=(60, 2))
     for y in (np.zeros(60), np.r_[1, np.zeros(59)]):
-        predicted = cls(family).fit(X, y).predict(X)
+        predicted = cls(loss=family).fit(X, y).predict(X)
         assert 0 <= predicted.mean() < 0.05
 
 

@@ -122,12 +122,14 @@ def printed_thresholds(model):
         return [float(line.split()[1]) for line in lines[2:]]
     if is_a(type(model), "scorecard"):
         return [float(condition.split()[2]) for condition in model.summary().table.index]
+    if is_a(type(model), "rules"):
+        return sorted(float(condition.split()[2]) for condition in model.summary().table["if"])
     return [float(line.split("<")[1].split()[0]) for line in str(model.summary()).splitlines() if "<" in line]
 
 
 def on_the_threshold(cls):
-    # An additive model or a scorecard learns nothing from one row of each.
-    copies = 20 if is_a(cls, "additive", "scorecard") else 1
+    # An additive model, a scorecard or a rule set learns nothing from one row of each.
+    copies = 20 if is_a(cls, "additive", "scorecard", "rules") else 1
     X = pd.DataFrame({"x": np.repeat([0.1, 0.2], copies)})
     model = unpruned(cls).fit(X, np.repeat([0, 1], copies))
     [threshold] = printed_thresholds(model)
@@ -139,7 +141,7 @@ def on_the_threshold(cls):
 def rounded_rule(cls):
     for x in (1e-4 * ROW, 20240103 + 1e-4 * ROW):
         X = pd.DataFrame({"x": x})
-        model = unpruned(cls).fit(X, STEP)
+        model = unpruned(cls, lines=False).fit(X, STEP)
         sides = np.searchsorted(printed_thresholds(model), x, side="right")
         if is_a(cls, "additive") and model.term(0).slopes.any():
             assert printed_thresholds(model) == model.term(0).table["x from"].tolist()[1:]
@@ -147,7 +149,9 @@ def rounded_rule(cls):
         assert (pd.Series(positive(model, X)).groupby(sides).nunique() == 1).all()
         assert sides[19] < sides[20]
         if hasattr(model, "rules"):
-            assert [len(X.query(rule)) for rule in model.rules()["conditions"]] == [20, 20]
+            assert [len(X.query(rule)) for rule in model.rules()["conditions"]] == [20] * (
+                1 if is_a(cls, "rules") else 2
+            )
 
 
 def column_order(cls):
@@ -214,7 +218,7 @@ def missing_only_at_prediction(cls):
         model = separable(unpruned(cls, missing="indicator"), X, X[:, 0])
         with pytest.warns(gf.DataWarning, match=r"'x0' \(1 row\), where training had none"):
             found = model.explain([[np.nan]])
-        is_tree = is_a(cls, "tree", "optimal", "forest", "boosting", "scorecard")
+        is_tree = is_a(cls, "tree", "optimal", "forest", "boosting", "scorecard", "rules")
         assert found.output == pytest.approx(
             model.explain([[larger]]).output if is_tree else found.base_value
         )
@@ -412,10 +416,10 @@ NO_RULES = BLIND | {
     "forest": "it prints no rules",
     "boosting": "it prints no rules",
 }
-NO_PATHS = BLIND | dict.fromkeys(["linear", "additive", "scorecard", "network"], "it has no tree")
+NO_PATHS = BLIND | dict.fromkeys(["linear", "additive", "scorecard", "rules", "network"], "it has no tree")
 SHALLOW = NO_PATHS | {"optimal": "it is at most 32 deep"}
 NO_COEFFICIENTS = dict.fromkeys(
-    ["null", "tree", "optimal", "forest", "boosting", "additive", "scorecard", "network"],
+    ["null", "tree", "optimal", "forest", "boosting", "additive", "scorecard", "rules", "network"],
     "it estimates no coefficients",
 )
 NO_SHIFT = {"PoissonRegression": "a count is never negative, and has a true zero"}
@@ -457,7 +461,11 @@ CASES = {
     "deep tree": (deep_tree, SHALLOW),
     "many levels": (many_levels, NO_PATHS),
     "names": (names, {}),
-    "time limit": (time_limit, lacking("time_limit", "it has no search to cut short")),
+    "time limit": (
+        time_limit,
+        lacking("time_limit", "it has no search to cut short")
+        | {"rules": "its search ends within a second here, and tests/rules cuts it short"},
+    ),
     "fork": (fork, {}),
     "sorted by group": (sorted_by_group, {}),
     "change between two rows": (change_between_two_rows, {}),

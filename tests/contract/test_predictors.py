@@ -17,7 +17,7 @@ def test_the_predictor_gives_the_models_answers(cls):
     answers = predictor.probabilities(scores, asked[2]) if classifies(cls) else predictor.means(scores[:, 0])
     np.testing.assert_array_equal(answers, output(model, X[:9]))
     np.testing.assert_allclose(parts.base + parts.values.sum(axis=1), scores, atol=1e-9)
-    assert predictor.form in ("linear", "mixed", "tables", "trees", "network")
+    assert predictor.form in ("linear", "mixed", "tables", "trees", "rules", "network")
     assert predictor.size >= 1
 
 

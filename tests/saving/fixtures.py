@@ -246,6 +246,7 @@ FITS = {
     **_each("file", from_a_file, "PoissonRegression", exposure="hours", sample_weight="weight"),
     **_each("cluster", from_a_cluster, "RandomForestRegressor"),
     **_each("points-to-double", plain, "ScorecardClassifier", points_to_double=20, pos_label="no"),
+    **_each("log-link", plain, "RuleSetRegressor", link="log"),
     **_each("pair", plain, "AdditiveRegressor", interactions=[("size", "site")]),
     "LinearRegression-times": with_times_of_day,
     "LinearRegression-groups": with_groups,

@@ -202,9 +202,10 @@ class LossRegressor(FamilyRegressor):
         refuse_no_failures(
             data.response, f"For a lower bound, use LifetimeRegression with a stated {setting('shape')}."
         )
-        self.shape_, cv = fitted_shape(data.response), vars(self)["cv"]
+        self.shape_, cv = fitted_shape(data.response), vars(self).get("cv", N_FOLDS)
         # Explicit splits index the whole table, so they cannot serve for fits to part of it.
-        self.set_params(cv=cv if isinstance(cv, int) else N_FOLDS)
+        listed = {} if isinstance(cv, int) else {"cv": cv}
+        self.set_params(**dict.fromkeys(listed, N_FOLDS))
 
         def scores_after_fit(part: TrainingData, table: _core.Table) -> FloatArray:
             super(LossRegressor, self)._fit(part)
@@ -214,7 +215,7 @@ class LossRegressor(FamilyRegressor):
             with held_warnings():
                 self.shape_ = held_out_shape(data, scores_after_fit) or self.shape_
         finally:
-            self.set_params(cv=cv)
+            self.set_params(**listed)
         data.notes.add(
             f"The model is of the median life. The Weibull's shape is estimated at {self.shape_:.3g}."
         )

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from glassfit.arrays import AnyArray, FloatArray
 from glassfit.data.cells import content_type, factorize
 from glassfit.data.codings import Dates, Durations, Levels, TimesOfDay
 from glassfit.data.schema import Schema
@@ -51,6 +52,13 @@ class Region:
     @property
     def has_values(self) -> bool:
         return self.low < self.high if self.codes is None else bool(self.codes)
+
+    def contains(self, cells: FloatArray) -> AnyArray:
+        """For encoded cells, in which a new label is missing."""
+        inside = (
+            (self.low <= cells) & (cells < self.high) if self.codes is None else np.isin(cells, [*self.codes])
+        )
+        return np.where(np.isnan(cells), self.missing, inside)
 
 
 def query_name(name: str) -> str:

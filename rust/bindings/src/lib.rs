@@ -26,6 +26,7 @@ mod proof;
 mod quantile;
 mod ranking;
 mod row_order;
+mod rules;
 mod runner;
 mod scorecard;
 mod selection;
@@ -69,10 +70,11 @@ mod _core {
         ordinal::{fit_ordinal, ordinal_derivatives},
         penalised::{penalised_in_passes, penalised_path, penalised_validation},
         planning::{next_shots, optimal_runs, simulate_tests},
-        proof::{Grid, additive_trees, thresholds},
+        proof::{Grid, additive_trees, rule_trees, thresholds},
         quantile::fit_quantiles,
         ranking::rank_cases,
         row_order::joint_ranks,
+        rules::{RuleSet, fit_rules},
         runner::{Runner, instruction_set},
         scorecard::fit_scorecard,
         selection::{Stepper, best_subsets, principal_component_regression},

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use crate::additive::Additive;
 use crate::convert::{Plain, raise};
 use crate::ensemble::TreeEnsemble;
+use crate::rules::RuleSet;
 use crate::runner::Runner;
 
 #[pyfunction]
@@ -18,6 +19,11 @@ pub fn thresholds<'py>(py: Python<'py>, model: &TreeEnsemble) -> Vec<Bound<'py, 
 #[pyfunction]
 pub fn additive_trees(model: &Additive, candidates: Vec<Vec<f64>>) -> PyResult<TreeEnsemble> {
     proof::trees_of(&model.0, &candidates).map(TreeEnsemble::from).map_err(raise)
+}
+
+#[pyfunction]
+pub fn rule_trees(model: &RuleSet, grid: Vec<Vec<f64>>) -> PyResult<TreeEnsemble> {
+    proof::trees_of_rules(&model.0, &grid).map(TreeEnsemble::from).map_err(raise)
 }
 
 /// A model on a grid. `weights` make a score of its outputs, and `seconds` limits a search.

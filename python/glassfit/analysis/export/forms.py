@@ -10,6 +10,7 @@ from glassfit.analysis.export.formulas import DerivedColumns
 from glassfit.analysis.export.linear import linear_parts
 from glassfit.analysis.export.links import MEANS, ordered_class, softmax
 from glassfit.analysis.export.mixed import group_parts
+from glassfit.analysis.export.rules import rule_parts
 from glassfit.analysis.export.trees import tree_parts
 from glassfit.base.estimator import Estimator
 from glassfit.base.predictors import (
@@ -17,6 +18,7 @@ from glassfit.base.predictors import (
     MixedPredictor,
     OrdinalPredictor,
     Predictor,
+    RulePredictor,
     TablePredictor,
     TreePredictor,
 )
@@ -34,6 +36,8 @@ def form_parts(predictor: Predictor, columns: Columns) -> list[list[Part]] | Non
             return linear_parts(predictor, columns)
         case TablePredictor(tables=tables):
             return additive_parts(tables, columns)
+        case RulePredictor():
+            return rule_parts(predictor, columns)
         case TreePredictor(ensemble=trees):
             return tree_parts(trees, columns)
     return None

@@ -11,6 +11,7 @@ from glassfit.analysis.proofs.domains import Domain
 from glassfit.analysis.proofs.formulas import DerivedProver, LinearFormulaProver
 from glassfit.analysis.proofs.linear import LinearProver
 from glassfit.analysis.proofs.provers import Goal, Prover, as_table
+from glassfit.analysis.proofs.rules import RuleProver
 from glassfit.analysis.proofs.sampled import SampledSearch
 from glassfit.analysis.proofs.tables import TableProver
 from glassfit.analysis.proofs.trees import TreeProver
@@ -22,6 +23,7 @@ from glassfit.base.predictors import (
     MixedPredictor,
     NetworkPredictor,
     OrdinalPredictor,
+    RulePredictor,
     TablePredictor,
     TreePredictor,
 )
@@ -107,6 +109,8 @@ class ProofModel:
                 self.prover = SampledSearch(inner)
             case TablePredictor(tables=tables):
                 self.prover = TableProver(inner, tables)
+            case RulePredictor() as predictor:
+                self.prover = RuleProver(inner, predictor)
             case TreePredictor(ensemble=trees):
                 self.prover = TreeProver(inner, trees)
             case predictor:

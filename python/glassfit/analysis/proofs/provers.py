@@ -40,7 +40,7 @@ class Prover(ABC):
     def maxima(self, scores: list[FloatArray], domains: list[Domain], seconds: float | None) -> list[Maximum]:
         name = type(self._model).__name__
         raise TypeError(
-            f"prediction_bounds takes linear, tree, forest, additive and boosted models, not {name}."
+            f"prediction_bounds takes linear, tree, forest, additive, rule and boosted models, not {name}."
         )
 
     @abstractmethod

@@ -5,6 +5,7 @@ from glassfit.base.predictors.linear import LinearPredictor
 from glassfit.base.predictors.mixed import MixedPredictor
 from glassfit.base.predictors.network import NetworkPredictor
 from glassfit.base.predictors.ordinal import OrdinalPredictor
+from glassfit.base.predictors.rules import RulePredictor
 from glassfit.base.predictors.tables import TablePredictor
 from glassfit.base.predictors.trees import TreePredictor
 
@@ -15,6 +16,7 @@ __all__ = [
     "NetworkPredictor",
     "OrdinalPredictor",
     "Predictor",
+    "RulePredictor",
     "TablePredictor",
     "TreePredictor",
     "class_shares",

@@ -8,5 +8,6 @@ pub mod lifetimes;
 pub mod linear;
 pub mod mixed;
 pub mod neural;
+pub mod rules;
 pub mod scorecard;
 pub mod trees;

@@ -4,5 +4,6 @@ pub mod additive;
 pub mod ensemble;
 pub mod linear;
 pub mod network;
+pub mod rules;
 mod shapley;
 pub mod tree;
