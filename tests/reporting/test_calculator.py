@@ -233,6 +233,9 @@ CASES = {
     "boosting": (gf.GradientBoostingClassifier(early_stopping=False, **FEW_TREES), THREE, {}, None),
     "pairs": (gf.AdditiveRegressor(loss="poisson", interactions=2), COUNTS, {}, None),
     "tables three": (gf.AdditiveClassifier(), THREE, {}, None),
+    "rules": (gf.RuleSetRegressor(), SIGNAL, {}, None),
+    "rules three": (gf.RuleSetClassifier(max_rules=8), THREE, {}, None),
+    "formula rules": (gf.RuleSetClassifier(formula="~ log(dose) + site:worn + narrow:dose"), TWO, {}, None),
     "conformal": (gf.Conformal(gf.Ridge(**FILLED), cv=2), SIGNAL, {}, ""),
 }
 
@@ -329,6 +332,18 @@ def test_values_on_a_threshold_and_beside_it(browser):
         rows = pd.concat([rows, pd.DataFrame({"x": near})], ignore_index=True)
         load(browser, model)
         assert [float(each["outputs"][0]) for each in drive(browser, rows)] == model.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("cls", [gf.AdditiveClassifier, gf.RuleSetClassifier, gf.ScorecardClassifier])
+def test_values_on_a_round_threshold(browser, rng, cls):
+    x, grid = rng.uniform(0, 1, 400), np.arange(101) / 100
+    model = cls().fit(pd.DataFrame({"x": x}), (x >= 0.3) ^ (rng.random(400) < 0.05))
+    rows = pd.DataFrame({"x": [*grid, *np.nextafter(grid, -1)]})
+    on, below = model.predict_proba(rows)[:, 1].reshape(2, -1)
+    rows = rows[np.tile(np.abs(on - below) > 1e-6, 2)]
+    assert len(rows)
+    load(browser, model)
+    assert_predicts(drive(browser, rows), model, rows)
 
 
 def test_a_very_deep_tree_and_times_of_day(browser):
