@@ -249,7 +249,7 @@ def test_every_form_agrees_on_awkward_cases(browser, name):
 @each(lambda cls: not is_a(cls, "network", "null"))
 def test_every_estimator_has_a_calculator(browser, cls):
     X, y = mixed_table(cls, 120)
-    assert_agrees(browser, make(cls, n_estimators=3, time_limit=1).fit(X, y), X[:6])
+    assert_agrees(browser, make(cls, n_estimators=3).fit(X, y), X[:6])
 
 
 @pytest.mark.parametrize(
