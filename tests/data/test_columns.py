@@ -14,6 +14,8 @@ from glassfit import DataWarning, _core
 from glassfit.data.codings import Dates, Durations, LeftOut, Levels, Numbers
 from glassfit.data.training import read_training_data
 
+LOTS = tuple(f"lot {k}" for k in range(400))
+
 
 def read(X, **options):
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
@@ -52,6 +54,8 @@ def test_numbers(cells):
         (pd.array([True, None, False], dtype="boolean"), (False, True), [1, np.nan, 0]),
         (pd.Categorical(["z", "b"], categories=["unused", "z", "b"]), ("z", "b"), [0, 1]),
         (pd.Categorical([3, 1, 3]), (1, 3), [1, 0, 1]),
+        (pd.Categorical([1, None, 3], categories=[3, 2, 1]), (3, 1), [1, np.nan, 0]),
+        (pd.Categorical(LOTS[::-1], categories=["unused", *LOTS]), LOTS, range(399, -1, -1)),
         (pd.cut([1, 15, 1], [0, 2, 20]), ("(0, 2]", "(2, 20]"), [0, 1, 0]),
         (["1", "2", "3", "4+"] * 5, ("1", "2", "3", "4+"), [0, 1, 2, 3] * 5),
         (pd.Series([2, "other", 1], dtype=object), (1, 2, "other"), [1, 2, 0]),

@@ -192,8 +192,8 @@ def _levels(
 ) -> EncodedColumn:
     """The spellings of one value are one level, whose label is the first of them in order."""
     declared = cells.dtype if isinstance(cells.dtype, pd.CategoricalDtype) else None
-    if declared is None and _have_one_spelling(found):
-        order = found.argsort()
+    if _have_one_spelling(found if declared is None else found.astype(declared.categories.dtype)):
+        order = found.argsort()  # Categories sort in their declared order.
         spellings, codes = [], np.empty_like(order)
         labels, codes[order] = tuple(found[order].tolist()), np.arange(len(order))
     else:
