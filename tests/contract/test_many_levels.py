@@ -1,6 +1,7 @@
 """A column of labels stays its codes, and gives the model of its indicators."""
 
 import tracemalloc
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -31,17 +32,15 @@ def table(rng):
 def indicators(model, X):
     """The terms of a model as columns of numbers. A missing or new label has each level's training share."""
     design, schema, columns = model.terms_, model.schema_, {}
+    is_known = cache(lambda j: X[schema.name(j)].isin(schema.coding(j).labels))
     for term, j, level, mean in zip(
         model.term_names_, design.owners, design.levels, design.means, strict=True
     ):
         cells = X[schema.name(j)]
         if term.endswith("is missing"):
-            columns[term] = (
-                cells.isna().astype(float).where(cells.isna() | cells.isin(schema.coding(j).labels), mean)
-            )
+            columns[term] = np.where(cells.isna() | is_known(j), cells.isna(), mean)
         elif level >= 0:
-            labels = schema.coding(j).labels
-            columns[term] = (cells == labels[level]).astype(float).where(cells.isin(labels), mean)
+            columns[term] = np.where(is_known(j), cells == schema.coding(j).labels[level], mean)
         else:
             columns[term] = cells
     return pd.DataFrame(columns)
