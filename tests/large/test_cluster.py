@@ -2,7 +2,6 @@ import itertools
 import os
 import pickle
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -20,9 +19,10 @@ dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
 
-@contextmanager
-def two_workers():
+@pytest.fixture(scope="module")
+def client():
     with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -32,12 +32,6 @@ def two_workers():
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
-        yield client
-
-
-@pytest.fixture(scope="module")
-def client():
-    with two_workers() as client:
         yield client
 
 
@@ -317,10 +311,10 @@ def test_groups_in_threads_keep_their_own_warnings(rng):
 
 
 @pytest.fixture
-def workers():
-    """The process ids of a cluster that is the test's own to harm."""
-    with two_workers() as client:
-        yield set(client.run(os.getpid).values())
+def workers(client):
+    """The process ids of the workers. The cluster replaces one that the test ends."""
+    yield set(client.run(os.getpid).values())
+    client.wait_for_workers(2, timeout=120)
 
 
 @pytest.mark.parametrize(
