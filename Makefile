@@ -9,9 +9,12 @@ export PYO3_PYTHON := $(abspath $(BIN))/python
 demo: build
 	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)") $(if $(TARGET),"$(TARGET)")
 
+# The workers fill the cores, so each has one thread unless a test passes n_jobs. Work stealing keeps a
+# module's tests together, and so builds its fixtures once or twice.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 test: build $(VENV)/test.installed
 	cargo test --release --locked
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --junitxml build/tests.xml
+	$(PYTEST) --junitxml build/tests.xml
 
 # With the lowest version that pyproject.toml allows of each dependency. TESTS=tests runs the whole suite.
 TESTS ?= tests/manual tests/data tests/files tests/cli tests/contract/test_protocol.py \

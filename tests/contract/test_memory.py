@@ -170,11 +170,9 @@ def test_fits_failed_fits_and_loads_do_not_leak(cls):
             model.fit(np.where(table > 3, np.inf, table), y)
         return [weakref.ref(each) for each in (table, model, loaded)]
 
+    gc.collect()
     gc.freeze()  # so that each collection is quick
-    try:
-        used, sizes = zip(*((use(), bytes_in_use()) for _ in range(7)), strict=True)
-    finally:
-        gc.unfreeze()
+    used, sizes = zip(*((use(), bytes_in_use()) for _ in range(7)), strict=True)
     assert not any(reference() is not None for references in used for reference in references)
     # The libraries' caches fill ever more slowly, but a leak grows alike every time.
     assert np.diff(sizes).min() < X[:, 0].nbytes
