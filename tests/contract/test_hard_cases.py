@@ -366,6 +366,12 @@ def time_limit(cls):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 8 if is_a(cls, "optimal") else 150))
     y = 1 * (X[:, 0] + 2 * rng.normal(size=600) > 0)
+    if is_a(cls, "additive"):
+        with pytest.warns(ConvergenceWarning, match=" 0 s"):
+            model = make(cls, time_limit=0).fit(X, y)
+        assert not model.stats_["converged"]
+        assert model.score(X, y) > (0.65 if classifies(cls) else 0.1)
+        return
     model = make(cls, max_depth=6, leaf_penalty=0.001, thresholds="all", time_limit=1)
     if is_a(cls, "scorecard"):
         model.set_params(max_conditions=4, exhaustive=True)

@@ -153,13 +153,13 @@ def test_counterfactuals_match_enumeration(cls):
             grid["c"] != row["c"]
         )
         result = gf.counterfactual(model, row, target, bounds={"b": (0, 3)}, whole=[], **EXACT)
-        # Along an additive model's slopes the cheapest row is found, but not proved.
-        found = "feasible" if is_a(cls, "additive") else "optimal"
-        assert result.status == (found if reaches.any() else "impossible")
+        # Along several of an additive model's slopes the cheapest row is found, but not proved.
+        found = ["optimal", "feasible"] if is_a(cls, "additive") else ["optimal"]
+        assert result.status in (found if reaches.any() else ["impossible"])
         if reaches.any():
             # The answer of a model with slopes lies between the grid's points.
             assert (
-                costs[reaches].min() - (0.02 if hasattr(model, "missing") or found == "feasible" else 1e-8)
+                costs[reaches].min() - (0.02 if hasattr(model, "missing") or is_a(cls, "additive") else 1e-8)
                 <= result.cost
                 <= costs[reaches].min() + 1e-8
             )
@@ -211,9 +211,7 @@ def test_counts_stay_whole_and_match_enumeration(cls):
         costs = ((grid[["a", "b"]] - row[["a", "b"]].iloc[0]).abs() / spread).sum(axis=1)
         costs += grid["c"] != row["c"].item()
         result = gf.counterfactual(model, row, target, bounds={"b": (0, 3.7)}, min_rows=1)
-        # Along an additive model's slopes the cheapest row is found, but not proved.
-        found = "feasible" if is_a(cls, "additive") else "optimal"
-        assert result.status == (found if reaches.any() else "impossible")
+        assert result.status == ("optimal" if reaches.any() else "impossible")
         if reaches.any():
             assert result.cost == pytest.approx(costs[reaches].min())
             assert reaches[grid.reset_index().merge(result.row)["index"].item()]

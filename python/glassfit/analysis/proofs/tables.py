@@ -14,7 +14,7 @@ from glassfit import _core
 from glassfit.analysis.proofs.domains import Domain, beside
 from glassfit.analysis.proofs.provers import Goal
 from glassfit.analysis.proofs.trees import TreeProver
-from glassfit.arrays import FloatArray
+from glassfit.arrays import AnyArray, FloatArray
 from glassfit.base.estimator import Estimator
 
 #: The values along a range with slopes among which the cheapest change is sought.
@@ -65,17 +65,36 @@ class TableProver(TreeProver):
             return None, is_proved and (
                 len(goals) == 1 or any(_is_refuted(*search([goal])) for goal in goals)
             )
-        weights, floors = np.array([goal.weights for goal in goals]), np.array([goal.floor for goal in goals])
         for j in (j for j in inexact if np.isfinite(start[j])):
-            far = domains[j].nearest(start[j])
-            for _ in range(4):
-                rows = np.tile(cells, (_MOST_VALUES, 1))
-                rows[:, j] = np.linspace(far, cells[j], _MOST_VALUES)
-                rows[:, j] = rows[:, j].round() if domains[j].is_whole else rows[:, j]
-                meets = (self._outputs(rows) @ weights.T - floors).min(axis=1) > 0
-                first = int(np.append(meets[:-1], True).argmax())
-                cells, far = rows[first], rows[max(first - 1, 0), j]
-        return cells, False
+            cells = self._moved_back(cells, j, domains[j], domains[j].nearest(start[j]), goals)
+        free = [j for j, domain in enumerate(domains) if domain.choices is None or len(domain.choices) > 1]
+        if len(goals) > 1 or len(free) > 1 or np.isnan(start[j := free[0]]):
+            return cells, False
+        # Along one column, every nearer candidate fails. So a nearer value exists only if the value as far
+        # away on the other side meets the goal too.
+        mirrored = cells.copy()
+        mirrored[j] = domains[j].nearest(2 * start[j] - cells[j])
+        if self._meets(mirrored[None], goals)[0]:
+            cells = self._moved_back(mirrored, j, domains[j], domains[j].nearest(start[j]), goals)
+        return cells, is_proved
+
+    def _meets(self, rows: FloatArray, goals: list[Goal]) -> AnyArray:
+        outputs = self._outputs(rows)
+        return np.asarray(np.min([outputs @ goal.weights - goal.floor for goal in goals], axis=0) > 0)
+
+    def _moved_back(
+        self, cells: FloatArray, position: int, domain: Domain, value: float, goals: list[Goal]
+    ) -> FloatArray:
+        """`cells`, with one of them as near to `value` as the goals allow."""
+        for _ in range(4):
+            rows, values = (
+                np.tile(cells, (_MOST_VALUES, 1)),
+                np.linspace(value, cells[position], _MOST_VALUES),
+            )
+            rows[:, position] = values.round() if domain.is_whole else values
+            first = int(np.append(self._meets(rows, goals)[:-1], True).argmax())
+            cells, value = rows[first], rows[max(first - 1, 0), position]
+        return cells
 
     def _trees_on(self, values: list[FloatArray]) -> _core.TreeEnsemble:
         listed: list[list[float]] = [

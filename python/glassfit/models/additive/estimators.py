@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 from glassfit.arrays import AnyArray
 from glassfit.base.families import LINKS, Family
@@ -96,11 +96,6 @@ class AdditiveRegressor(LossRegressor, ShortAdditiveModel):
 @estimator("model.additive_classifier")
 class AdditiveClassifier(ShortAdditiveModel, ScoringClassifier):
     """A curve for each column and a surface for each of a few pairs, which add up to the log-odds."""
-
-    _waived_checks: ClassVar[dict[str, str]] = dict.fromkeys(
-        ["check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data"],
-        "in a table of a few rows, a weighted row and its copies can fall into different pieces",
-    )
 
     @property
     def _output_name(self) -> str:

@@ -165,6 +165,10 @@ class Term(PrintsAsSummary):
             # Rounded for reading, an edge could send a row to another bin than the model does.
             edges = [f"{name} from", f"{name} below"]
             table[edges] = table[edges].map(lambda x: repr(float(x)).removesuffix(".0"), na_action="ignore")
+        for name in map(self.schema.name, self.columns):
+            if name in table and f"{name} is missing" in table:
+                is_shared = table[f"{name} is missing"] & table[name].notna()
+                table.loc[is_shared, name] = [f"{labels}, or missing" for labels in table[name][is_shared]]
         if self.slopes.any():
             notes.append(
                 "The effect is that at the start of a row. Add each 'per' number times the distance from "
