@@ -248,6 +248,7 @@ FITS = {
     **_each("points-to-double", plain, "ScorecardClassifier", points_to_double=20, pos_label="no"),
     **_each("log-link", plain, "RuleSetRegressor", link="log"),
     **_each("pair", plain, "AdditiveRegressor", interactions=[("size", "site")]),
+    **_each("pieces", plain, "AdditiveRegressor AdditiveClassifier", interactions=[("size", "count")]),
     "LinearRegression-times": with_times_of_day,
     "LinearRegression-groups": with_groups,
     "LinearRegression-aliased": with_a_repeated_column,
