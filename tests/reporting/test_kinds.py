@@ -131,3 +131,14 @@ def test_a_scorecard_has_the_cut_off_of_its_costs():
     assert np.array_equal(model.points(X) >= cut, model.set_params(costs={"bad": 3}).predict(X) == "bad")
     for condition, points in model.summary().table["points"].items():
         assert page.numbers(f"{condition} | # |", "The scorecard") == [points]
+
+
+def test_a_rule_set_has_its_rules_and_its_cut_off():
+    X, y = loans()
+    model = gf.RuleSetClassifier(max_rules=4, pos_label="bad").fit(X, y)
+    page = Page(gf.report(model, X, y, unseen=True, costs={"bad": 3}))
+    assert page.numbers("above a total of #.", "Conclusion") == pytest.approx([-np.log(3)], abs=0.005)
+    assert page.numbers("to start with | # |") == pytest.approx(
+        [model.summary().stats["intercept"]], rel=1e-3
+    )
+    assert all(text in page.sections["The rules"] for text in model.rules()["text"])
