@@ -26,13 +26,22 @@ def notes(result):
 
 
 @pytest.mark.parametrize(
-    ("n_means", "df"), [(3, 1.0), (3, 2.5), (10, 7.0), (100, 3.0), (100, 500.0), (4, np.inf)]
+    ("n_means", "df"), [(3, 1.0), (3, 2.5), (10, 7.0), (100, 3.0), (100, 500.0), (500, 1000.0), (4, np.inf)]
 )
 def test_tukeys_distribution_is_scipys(n_means, df):
     sizes, n = np.array([0.5, 2.0, 4.0, 9.0]), n_means * (n_means - 1) // 2
-    p_values, critical = adjusted(sizes, np.full(4, df), np.eye(4), "tukey", 0.95, n)
+    p_values, critical = adjusted(sizes, np.full(4, df), lambda: np.eye(4), "tukey", 0.95, n)
     expected = stats.studentized_range.sf(np.sqrt(2) * np.append(sizes, critical[0]), n_means, df)
     np.testing.assert_allclose(np.append(p_values, 0.05), expected, rtol=1e-6, atol=1e-9)
+
+
+def test_the_pairs_of_many_levels_are_those_of_their_groups_means(rng):
+    table = pd.DataFrame({"lot": np.repeat([f"L{k:02}" for k in range(70)], 3), "y": rng.normal(size=210)})
+    pairs = gf.marginal_means(gf.LinearRegression(formula="y ~ lot").fit(table), "lot").pairs("none")
+    groups, (first, second) = table.groupby("lot")["y"], np.triu_indices(70, 1)
+    means = groups.mean().to_numpy()
+    np.testing.assert_allclose(pairs["estimate"], means[first] - means[second], atol=1e-10)
+    np.testing.assert_allclose(pairs["std_error"], np.sqrt(2 / 3 * groups.var().mean()))
 
 
 def test_means_are_averages_of_predictions_over_the_whole_grid(rng, tmp_path):

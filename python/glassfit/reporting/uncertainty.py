@@ -37,7 +37,7 @@ class Spread:
     def critical(self, n_points: int = 2) -> float:
         """In standard errors. Tukey's value holds for the largest difference among `n_points`."""
         n_pairs, one = n_points * (n_points - 1) // 2, np.ones(1)
-        return float(adjusted(one, self.df * one, one[None], "tukey", LEVEL, n_pairs)[1][0])
+        return float(adjusted(one, self.df * one, lambda: one[None], "tukey", LEVEL, n_pairs)[1][0])
 
 
 def inference_for(evidence: Evidence) -> Inference | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from glassfit.messages import ParameterError, counted, joined, quoted, setting
 from glassfit.results.summary import PrintsAsSummary, Summary
 from glassfit.rules import SEVERAL, one_of
 
+#: Hundreds of levels have so many pairs that their contrasts would fill the memory.
+_PAIRS_AT_ONCE = 2048
 _RATIOS = {"log": "ratio", "logit": "odds ratio"}
 _UNITS = {"exposure": "for one unit of exposure", "offset": "at an offset of 0"}
 #: A row of a table of pairs takes about the memory of so many terms.
@@ -46,15 +49,15 @@ class _Scores:
         link = LINKS[self.inference.link]
         return link.mean(scores) if self.inference.sign > 0 else link.complement(scores)
 
-    def errors(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """A factor of their covariance, their standard errors and their degrees of freedom."""
+    def errors(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Their standard errors and degrees of freedom."""
         covariance = self.inference.covariance
         factor = covariance.contrast_factor(contrasts)
         errors, df = np.linalg.norm(factor, axis=0), covariance.contrast_df(contrasts)
         if self.inference.contrast_df is not None and (errors > 0).any():
             df[errors > 0] = self.inference.contrast_df(np.ascontiguousarray(contrasts[errors > 0]))
         is_known = is_estimable(contrasts, self.inference) & ~np.isnan(df)
-        return factor, np.where(is_known, errors, np.nan), np.where(is_known, df, np.nan)
+        return np.where(is_known, errors, np.nan), np.where(is_known, df, np.nan)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,17 +135,24 @@ class MarginalMeans(PrintsAsSummary):
                 scores.means(scores.values),
                 link.mean_slope(scores.values)[:, None] * contrasts,
             )
-        differences = contrasts[first.ravel()] - contrasts[second.ravel()]
-        factor, errors, df = scores.errors(differences)
-        estimates = np.where(
-            is_estimable(differences, scores.inference), (values[first] - values[second]).ravel(), np.nan
-        )
+        left, right = first.ravel(), second.ravel()
+
+        def differences(rows: IntArray) -> FloatArray:
+            return np.asarray(contrasts[left[rows]] - contrasts[right[rows]])
+
+        def factor(rows: IntArray) -> FloatArray:
+            return scores.inference.covariance.contrast_factor(differences(rows))
+
+        estimates, (errors, df) = values[left] - values[right], np.empty((2, len(left)))
+        for rows in np.array_split(np.arange(len(left)), 1 + len(left) // _PAIRS_AT_ONCE):
+            errors[rows], df[rows] = scores.errors(part := differences(rows))
+            estimates[rows[~is_estimable(part, scores.inference)]] = np.nan
         statistics = estimates / np.where(errors > 0, errors, np.nan)
         p_values, margins = np.full((2, len(estimates)), np.nan)
         for family in np.arange(len(estimates)).reshape(first.shape):
             if len(rows := family[~np.isnan(statistics[family])]):
                 p_values[rows], critical = adjusted(
-                    statistics[rows], df[rows], factor[:, rows], adjust, self.level, len(family)
+                    statistics[rows], df[rows], partial(factor, rows), adjust, self.level, len(family)
                 )
                 margins[rows] = critical * errors[rows]
         limits = estimates - margins, estimates + margins
@@ -294,7 +304,7 @@ def marginal_means(
 
 def _measures(scores: _Scores, level: float) -> dict[str, Any]:
     """Intervals are those of the scores, through the inverse link."""
-    _, errors, df = scores.errors(scores.contrasts)
+    errors, df = scores.errors(scores.contrasts)
     values = np.where(is_estimable(scores.contrasts, scores.inference), scores.values, np.nan)
     margins, slopes = critical_value(level, df) * errors, LINKS[scores.inference.link].mean_slope(values)
     side = scores.inference.sign * np.sign(slopes)

@@ -1,5 +1,6 @@
 """P-values and intervals that hold for a family of comparisons together."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -13,16 +14,24 @@ ADJUSTMENTS = ("tukey", "dunnett", "sidak", "bonferroni", "holm", "fdr", "scheff
 #: Beyond this range of normal values, its tail is 0 in floating point.
 _WIDEST_RANGE = 52.0
 _N_NODES, _ROWS_AT_ONCE = 512, 2048
+#: With many degrees of freedom the standard error's distribution is narrow, and fewer nodes cover it.
+_MANY_DF, _FEWER_NODES = 1000, 64
 #: From here on, a standard error counts as known.
 _MOST_DF = 1e10
 _MOST_FOR_DUNNETT = 50
 
 
 def adjusted(
-    statistics: FloatArray, df: FloatArray, factor: FloatArray, adjust: str, level: float, n: int
+    statistics: FloatArray,
+    df: FloatArray,
+    factor_of: Callable[[], FloatArray],
+    adjust: str,
+    level: float,
+    n: int,
 ) -> tuple[FloatArray, FloatArray]:
-    """The p-value and the critical value of each t statistic. F'F is the covariance of the comparisons.
+    """The p-value and the critical value of each t statistic.
 
+    `factor_of` gives an F such that F'F is the covariance of the comparisons, which few adjustments need.
     The family has `n`, with any that cannot be estimated. As in emmeans, Holm's and the false discovery
     rate's intervals are Bonferroni's.
     """
@@ -31,6 +40,7 @@ def adjusted(
     if adjust == "none" or n == 1:
         return single, _student(alpha, df)
     if adjust == "scheffe":
+        factor = factor_of()
         rank, finite = np.linalg.matrix_rank(factor / np.linalg.norm(factor, axis=0)), np.minimum(df, 1e10)
         return special.fdtrc(rank, finite, sizes**2 / rank), np.sqrt(
             rank * special.fdtri(rank, finite, level)
@@ -42,7 +52,7 @@ def adjusted(
     if adjust in ("tukey", "dunnett"):
         if adjust == "dunnett" and len(sizes) == 1:
             return single, _student(alpha, df)
-        tail = _tukey((1 + np.sqrt(1 + 8 * n)) / 2) if adjust == "tukey" else _dunnett(factor)
+        tail = _tukey((1 + np.sqrt(1 + 8 * n)) / 2) if adjust == "tukey" else _dunnett(factor_of())
         distinct, places = np.unique(df, return_inverse=True)
 
         def excess(logs: Any) -> Any:
@@ -91,7 +101,7 @@ def _tukey(n_means: float) -> Any:
         ranges, df = np.sqrt(2) * sizes.clip(0, 1e100), np.minimum(df, _MOST_DF)
         peak = -np.log1p(np.minimum(sizes, 1e100) ** 2 / df) / 2
         low, high = peak - 6 / np.sqrt(df) - 22 / df, np.log1p(11 / np.sqrt(df) + 60 / df) / 2
-        logs = np.linspace(low, high, _N_NODES)
+        logs = np.linspace(low, high, _FEWER_NODES if df.min() >= _MANY_DF else _N_NODES)
         weights = special.softmax(df * (logs - np.expm1(2 * logs) / 2), axis=0)
         return np.asarray(
             (weights * np.exp(log_tail(np.minimum(ranges * np.exp(logs), _WIDEST_RANGE)))).sum(axis=0)

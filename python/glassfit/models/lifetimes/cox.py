@@ -422,10 +422,15 @@ class CoxRegression(StratifiedModel):
         if len(factor):
             model = -factor @ self.terms_.means, factor
             images = np.ascontiguousarray(_core.linear_scores(self._design(table), model, self._runner()).T)
-        offsets, slopes = own.offsets @ factor.T, own.slopes @ factor.T
+        # Most questions reach few of the runs, so each is multiplied by the factor when first needed.
+        offsets, slopes = np.empty((2, len(own.slopes), len(factor)))
+        is_ready = np.zeros(len(own.slopes), bool)
 
         def at(rows: Any, steps: IntArray) -> FloatArray:
             hazards, runs = own.hazards[steps], own.runs[steps]
+            new = np.unique(runs[~is_ready[runs]])
+            offsets[new], slopes[new] = own.offsets[new] @ factor.T, own.slopes[new] @ factor.T
+            is_ready[new] = True
             gradients = (images[rows] - slopes[runs]) * hazards[:, None] - offsets[runs]
             margins = critical * np.sqrt(own.variances[steps] + np.einsum("ij,ij->i", gradients, gradients))
             return np.asarray(
