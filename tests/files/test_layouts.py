@@ -221,3 +221,18 @@ def test_a_dotted_month_is_no_decimal(column):
 )
 def test_only_some_rows_may_end_in_separators(read, text):
     assert read(text).to_dict("list") == {"a": [1, 3, 5], "b": [2, 4, 6]}
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "labels", [["a\\,;\tb", "plain"], ['dir\\"x"', "'tis"], ["'quoted'", 'say "hi"'], ["n\\o", 'it\'s "y"']]
+)
+def test_backslashes_and_apostrophes_in_a_standard_file_are_text(read, labels, separator):
+    table = pd.DataFrame({"x": range(20), "label": labels * 10, "y": 3})
+    assert read(table.to_csv(index=False, sep=separator))["label"].tolist() == labels * 10
+
+
+def test_a_backslash_can_still_escape_a_quotation_mark(read):
+    assert (
+        read("x,label\n" + '1,"say \\"hi\\", twice"\n2,"plain"\n' * 5)["label"].iloc[0] == 'say "hi", twice'
+    )

@@ -46,11 +46,26 @@ def _dialect(sample: str, separators: list[str], path: Path) -> tuple[str, str, 
     # Lines that have the same separators and no other mark leave no doubt. The detector is slow to import.
     if len(marks) == 1 and len(used := set(marks.pop())) == 1 and used <= set(separators):
         return used.pop(), "", ""
+    # The detector can take a standard file's backslashes and apostrophes for escapes and quotation marks.
+    standard = [separator for separator in separators if _is_standard(lines, separator)]
+    if len(standard) == 1 and re.search(rf'(?m)(^|{re.escape(standard[0])})"', lines):
+        return standard[0], '"', ""
     import clevercsv
 
-    if (found := clevercsv.Detector().detect(lines, delimiters=separators)) is None:
+    if (found := clevercsv.Detector().detect(lines, delimiters=separators)) is not None:
+        return found.delimiter or "", found.quotechar or "", found.escapechar or ""
+    if len(left := standard or separators) > 1:
         raise ValueError(f"What separates the cells of {path} is unclear. Pass {setting('separator')}.")
-    return found.delimiter or "", found.quotechar or "", found.escapechar or ""
+    return left[0], '"', ""
+
+
+def _is_standard(lines: str, separator: str) -> bool:
+    """Whether the lines are a table of several columns by the rules of RFC 4180."""
+    try:
+        widths = {len(row) for row in csv.reader(io.StringIO(lines), delimiter=separator, strict=True) if row}
+    except csv.Error:
+        return False
+    return len(widths) == 1 and widths != {1}
 
 
 class Delimited:
