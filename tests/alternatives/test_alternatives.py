@@ -190,3 +190,13 @@ def test_other_models_and_bad_settings_are_refused_by_name(table):
         gf.alternatives(model, X, y, -1)
     with pytest.raises(ValueError, match=r"lacks 1 column.*'twin'"):
         gf.alternatives(model, X.drop(columns="twin"), y)
+
+
+@pytest.mark.parametrize(("n_rows", "precision"), [(300, 1e-9), (2500, 0.05)])
+def test_reliance_counts_a_row_as_often_as_its_weight(rng, n_rows, precision):
+    X = pd.DataFrame({"load": rng.normal(size=n_rows), "rare": 1.0 * (rng.random(n_rows) < 0.5)})
+    y, weights = X.sum(axis=1) + rng.normal(size=n_rows), np.where(X["rare"], 1, 9)
+    model = gf.LinearRegression().fit(X, y, weights)
+    found = gf.alternatives(model, X, y, 0, sample_weight=weights).reliance_by_model.iloc[0]
+    expected = np.average(np.abs(model.explain(X).values), axis=0, weights=weights)
+    assert found.to_numpy() == pytest.approx(expected, rel=precision)

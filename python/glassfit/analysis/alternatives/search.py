@@ -13,6 +13,7 @@ from glassfit.base.alternatives import Found, HasAlternatives, Request
 from glassfit.base.estimator import Estimator, require_own
 from glassfit.data.containers import read_table
 from glassfit.data.learning import only_columns
+from glassfit.data.roles import read_roles
 from glassfit.deferred import sklearn
 from glassfit.messages import held_warnings, setting, warn
 from glassfit.rules import NONE, real, whole
@@ -80,7 +81,8 @@ def alternatives(
             sklearn.exceptions.ConvergenceWarning,
         )
     found.alternatives.sort(key=lambda alternative: alternative.loss)
-    return Alternatives(found, request.max_models, _reliance(found, own, X), float(tolerance), own._subject)
+    reliance = _reliance(found, own, X, roles.get("sample_weight"))
+    return Alternatives(found, request.max_models, reliance, float(tolerance), own._subject)
 
 
 def _training_columns(own: Estimator, X: TableLike, roles: dict[str, Any]) -> TableLike:
@@ -94,16 +96,23 @@ def _training_columns(own: Estimator, X: TableLike, roles: dict[str, Any]) -> Ta
     )
 
 
-def _reliance(found: Found, own: Estimator, X: TableLike) -> pd.DataFrame:
-    """Models × columns: the mean size of each column's share of the score."""
+def _reliance(found: Found, own: Estimator, X: TableLike, sample_weight: Any) -> pd.DataFrame:
+    """Models × columns: the weighted mean size of each column's share of the score."""
     raw, first = read_table(X), found.alternatives[0].model
+    weights = read_roles(raw, {"sample_weight": 1.0 if sample_weight is None else sample_weight})[
+        "sample_weight"
+    ]
     if raw.n_rows > _MOST_ROWS:
-        raw = raw.take_rows(np.linspace(0, raw.n_rows - 1, _MOST_ROWS).astype(np.intp))
+        # Even steps through the weight take each row about as often as it counts.
+        upto = weights.cumsum()
+        taken = np.searchsorted(upto, (np.arange(_MOST_ROWS) + 0.5) * upto[-1] / _MOST_ROWS)
+        raw, weights = raw.take_rows(taken), np.ones(_MOST_ROWS)
     names, sizes = list(own._input_schema.names), []
     with held_warnings():
         rows = as_input(first, raw)
         for alternative in found.alternatives:
             shares = alternative.model.explain(rows)
-            means = np.abs(shares.values).reshape(raw.n_rows, len(shares.columns), -1).mean(axis=(0, 2))
+            by_row = np.abs(shares.values).reshape(raw.n_rows, len(shares.columns), -1).mean(axis=2)
+            means = np.average(by_row, axis=0, weights=weights)
             sizes.append(dict(zip(shares.columns, means.tolist(), strict=True)))
     return pd.DataFrame(sizes, columns=names, dtype=float).fillna(0.0)
