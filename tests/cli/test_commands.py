@@ -193,6 +193,13 @@ def test_a_mistake_gets_one_line_and_changes_no_file(run, shots, line, words):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_wrong_costs_of_numbered_classes_are_refused_before_saving(run, shots):
+    shots.assign(through=1 * (shots["through"] == "Yes")).to_csv("data.csv", index=False)
+    result = run(f"{FIT_THROUGH} --costs Yes=5 --save m")
+    assert (result.status, Path("m").exists()) == (2, False)
+    assert "--costs names 'Yes'" in result.err
+
+
 def test_the_module_runs_as_a_program(shots):
     command = [sys.executable, "-m", "glassfit", "fit", "data.csv", "--target", "dept", "--model", "tree"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -104,6 +104,8 @@ def test_cases_are_chosen_by_their_lines(run, data, model):
         printed(run(f"counterfactual m data.csv --line {line} --to Yes --vary speed --bounds speed=:1000"))
         == f"{expected}\n"
     )
+    both = gf.counterfactual(model, case, "Yes", ["speed", "zone"])
+    assert printed(run(f"counterfactual m data.csv --line {line} --to Yes --vary speed,zone")) == f"{both}\n"
     change = gf.contrast(model, data.loc[[9]], data.loc[[4]])
     assert printed(run("contrast m data.csv --before 9 --after 4")) == f"{change}\n"
     data.loc[[9, 4]].to_csv("two.csv", index=False)

@@ -1,6 +1,6 @@
 """A file of cases for a saved model, whose columns are read as they were in training."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -14,6 +14,7 @@ import glassfit as gf
 from glassfit.base.estimator import require_own
 from glassfit.base.protocol import check_roles, roles_of
 from glassfit.cli.command import given
+from glassfit.cli.values import split_names
 from glassfit.data.codings import NUMBERS, LeftOut, Levels
 from glassfit.data.files.cells import Cells, Header, match
 from glassfit.data.files.finding import File
@@ -50,6 +51,11 @@ def model_column(model: Any, name: str, parameter: str) -> str:
         hint = suggestion(name, names) or f" It has {quoted(names)}."
         raise ParameterError(parameter, f"names {name!r}, which is not a column of the model.{hint}")
     return found
+
+
+def model_columns(model: Any, given: Iterable[str], parameter: str) -> list[str]:
+    names = split_names(given, require_own(model, parameter)._input_schema.names)
+    return [model_column(model, name, parameter) for name in names]
 
 
 @dataclass(frozen=True, eq=False)

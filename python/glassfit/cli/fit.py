@@ -15,6 +15,7 @@ from glassfit.cli.questions import QUESTIONS, Questions
 from glassfit.cli.training import ROLE_OPTIONS, Roles, is_too_large, open_training, read_training
 from glassfit.cli.values import TableFile
 from glassfit.data.files.options import Reading
+from glassfit.metrics.decisions import read_costs
 
 _RELATIVITIES = option(
     "--relativities",
@@ -76,6 +77,9 @@ def fit_command(
         table = read_training(file, roles)
         model = build(table.task).fit(**table.arguments)
         model.file_settings_ = table.file_settings
+    if hasattr(model, "classes_") and hasattr(model, "costs"):
+        # A fit lets the costs of the classes 0, 1, ... pass, since scikit-learn may have numbered the labels.
+        read_costs(model.costs, model.classes_, model._positive)
     # Whatever can be refused comes before the first file is written.
     results, pictured = questions.answers(model, table, roles.by, running["random_state"])
     ratios = model.relativities() if relativities else None

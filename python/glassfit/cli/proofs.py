@@ -11,7 +11,7 @@ import glassfit as gf
 from glassfit.base.estimator import innermost
 from glassfit.base.protocol import roles_of
 from glassfit.cli import options, values
-from glassfit.cli.cases import Cases, load_model, model_column
+from glassfit.cli.cases import Cases, load_model, model_column, model_columns
 from glassfit.cli.command import Section, column, command, given, option
 from glassfit.cli.outputs import OUTPUTS, Outputs
 from glassfit.data.files.cells import match
@@ -79,7 +79,7 @@ def contrast_command(
                 metavar="VALUE",
             ),
             options.label,
-            column("--vary", "A column that may change; by default any.", multiple=True),
+            column("--vary", "The columns that may change; by default any.", multiple=True),
             _limits("--bounds", "What a column may become; by default its training range."),
             _TIME_LIMIT,
         ],
@@ -113,7 +113,7 @@ def counterfactual_command(
         fitted,
         _cases(fitted, data, reading, {"--line": line}),
         (at_least, at_most) if target is None else target,
-        [model_column(fitted, name, "vary") for name in vary] or None,
+        model_columns(fitted, vary, "vary") or None,
         _by_column(fitted, bounds, "bounds"),
         **given(**asked),
     )

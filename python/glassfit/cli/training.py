@@ -15,7 +15,7 @@ from glassfit import _core
 from glassfit.analysis.comparison.families import has_classes
 from glassfit.cli import options
 from glassfit.cli.command import Section, column, option
-from glassfit.cli.values import Named
+from glassfit.cli.values import Named, split_names
 from glassfit.data.cells import content_type, factorize
 from glassfit.data.files.cells import Header, match
 from glassfit.data.files.finding import COMPRESSED_SUFFIXES, WORKBOOK_SUFFIXES, File
@@ -310,9 +310,7 @@ def _with_failures(X: pd.DataFrame, event: str | None, failed: str) -> pd.DataFr
 
 
 def listed_columns(header: Header, given: Iterable[str], option: str) -> list[str]:
-    """Commas separate names, except in a name that has them."""
-    names = (name for text in given for name in ([text] if match(text, header.names) else text.split(",")))
-    return [header.find(name, f"{option} names") for name in names]
+    return [header.find(name, f"{option} names") for name in split_names(given, header.names)]
 
 
 def _refuse_two_roles(**columns: Iterable[str | None]) -> None:

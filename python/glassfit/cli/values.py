@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from glassfit.data.files.cells import match
 from glassfit.data.files.finding import COMPRESSED_SUFFIXES, WORKBOOK_SUFFIXES
 from glassfit.messages import joined, suggestion
 
@@ -106,6 +107,11 @@ def limits(text: str) -> tuple[str, Any]:
             f"{text!r} is neither a range, such as speed=800:1200, nor a list, such as plate=A,B."
         )
     return name, set(map(float, items)) if all(re.fullmatch(_NUMBER, item) for item in items) else items
+
+
+def split_names(given: Iterable[str], known: Sequence[str]) -> list[str]:
+    """Commas separate the names of columns, except in a name that has them."""
+    return [name for text in given for name in ([text] if match(text, known) else text.split(","))]
 
 
 def costs(text: str) -> dict[Any, float]:
