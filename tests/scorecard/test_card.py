@@ -110,6 +110,6 @@ def test_a_card_without_conditions_gives_the_base_rate():
 
 def test_three_classes_are_refused_and_not_compared(table):
     X, y = table[0][["width", "worn"]][:300], np.arange(300) % 3
-    with pytest.raises(ValueError, match=r"ScorecardClassifier .* two classes, but y has 3"):
+    with pytest.raises(ValueError, match=r"ScorecardClassifier .* two classes, but '.*' has 3"):
         gf.ScorecardClassifier().fit(X, y)
     assert "scorecard" in gf.compare(X, y > 0, families=["scorecard"]).table.index

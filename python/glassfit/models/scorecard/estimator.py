@@ -23,6 +23,8 @@ from glassfit.rules import BY_COLUMN, FLAG, NONE, one_of, real, whole
 
 #: The summary's table of risks has at most so many rows.
 _RISKS_SHOWN = 21
+#: Beyond these log-odds, a probability is within 0.1% of 0 or 1.
+_VISIBLE_LOG_ODDS = 7
 #: With fewer rows of the rarer class for each condition, a card's risks tend to be too extreme.
 _EVENTS_PER_CONDITION = 10
 
@@ -155,10 +157,13 @@ class ScorecardClassifier(ScoringClassifier):
         """The card in plain words, and the probability at each total."""
         lines, risks = self._lines(), self.risk_table_
         if len(risks) > _RISKS_SHOWN:
-            low, high = risks["points"].iloc[[0, -1]]
+            # The steps cover only the totals over which the probability visibly changes.
+            ends = risks["points"].iloc[[0, -1]].to_numpy()
+            visible = (np.array([-1, 1]) * _VISIBLE_LOG_ODDS - self.intercept_) / self.predictor_.slope
+            low, high = np.rint(visible.clip(*ends)).astype(np.int64).tolist()
             steps = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
             step = next(step for step in steps if (high - low) / step <= _RISKS_SHOWN - 3)
-            risks = self._risks(np.unique([low, *range(-(-low // step) * step, high, step), high]))
+            risks = self._risks(np.unique([*ends, *range(-(-low // step) * step, high + 1, step)]))
         stats = self.stats_ | {"intercept": self.intercept_}
         notes = ["Add up the points of every condition that holds, and look up the total."] * bool(len(lines))
         if len(lines):
@@ -218,8 +223,8 @@ class ScorecardClassifier(ScoringClassifier):
         if data.n_classes > 2:
             raise ValueError(
                 "Only binary classification is supported. A ScorecardClassifier has one total and so is for "
-                f"two classes, but y has {data.n_classes}. Fit one class against the rest, or use "
-                "AdditiveClassifier."
+                f"two classes, but {data.response.name!r} has {data.n_classes}. Fit one class against the "
+                "rest, or use AdditiveClassifier."
             )
         self.directions_ = [
             d and self._orientation * d for d in read_directions(self.monotonic_cst, data.schema)
