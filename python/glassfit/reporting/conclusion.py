@@ -13,6 +13,7 @@ from glassfit.reporting.page import Block, Entry, Figures, Points, Section
 from glassfit.reporting.wording import quantile_of, share, short
 
 _MOST_NAMED, _MOST_CLASSES_NAMED, _MOST_DRIVERS = 3, 6, 2
+_DO_NOT_RELY = "Do not rely on this model."
 
 
 def section(
@@ -24,8 +25,10 @@ def section(
         # The question is not about predicting cases, so only a rule that somebody chose is worth stating.
         rule = evidence.rule
         advice = [_decision(evidence)] if rule and (rule.costs is not None or rule.threshold != 0.5) else []
-    # A board that recommends nothing must say so before any figure of the model.
-    is_rejected = evidence.comparison is not None and evidence.comparison.recommended_name in (None, NULL)
+    # Advice against the model must come before any of its figures, and before how to use it.
+    is_rejected = _DO_NOT_RELY in advice or (
+        evidence.comparison is not None and evidence.comparison.recommended_name in (None, NULL)
+    )
     said = [*advice, *findings.answers] if is_rejected else [*findings.answers, *advice]
     answer = [*filter(None, said)] or ["The data does not answer this."]
     drivers = [describe(curve).sentence for curve in effects.curves[:_MOST_DRIVERS]]
@@ -72,7 +75,7 @@ def _choice(evidence: Evidence) -> list[str]:
         if evidence.validation is None:
             return [what]
         if evidence.validation.shortfalls:
-            return ["Do not rely on this model.", what]
+            return [_DO_NOT_RELY, what]
         return ["Use this model: it is clearly better than guessing.", what]
     chosen, tried = board.recommended_name, f"the {counted(len(board.validations), 'model')} that were tried"
     if chosen is None:

@@ -1,5 +1,6 @@
 """What a page may show of the training data, so that it gives away no row."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -22,21 +23,21 @@ _WIDEST_SMALL_COUNT = 20
 _DATE_UNITS = {1500: "Y", 120: "M", 3: "D", -1: "h"}
 
 
-def disclosed_model(model: Estimator) -> Estimator:
+def disclosed_model(model: Estimator, label_sizes: Mapping[str, FloatArray]) -> Estimator:
     """A copy to summarise and to plot, and not to predict with."""
     # `copy.copy` would go through the file format, and so round other things.
     shown = object.__new__(type(model))
     shown.__dict__.update(vars(model))
-    shown.schema_ = disclosed_schema(model._schema_in_file(), model.n_training_rows_)
+    shown.schema_ = disclosed_schema(model._schema_in_file(), model.n_training_rows_, label_sizes)
     shown.notes_ = without_mentions(model.notes_, model.schema_, shown.schema_)
     shown._fewest_rows_shown = FEWEST_SHOWN
     if isinstance(predictor := vars(model).get("predictor_"), MixedPredictor):
         # The labels of many groups are likely to name people.
-        disclosed = partial(disclosed_schema, n_rows=model.n_training_rows_)
+        disclosed = partial(disclosed_schema, n_rows=model.n_training_rows_, label_sizes={})
         groups = tuple(disclosed(with_few_labels(each, model.n_training_rows_)) for each in predictor.groups)
         shown.__dict__["predictor_"] = replace(predictor.with_effect_schemas(disclosed), groups=groups)
     if isinstance(inner := vars(model).get("estimator_"), Estimator):
-        shown.__dict__["estimator_"] = disclosed_model(inner)
+        shown.__dict__["estimator_"] = disclosed_model(inner, label_sizes)
     return shown
 
 
@@ -46,15 +47,19 @@ def with_few_labels(schema: Schema, n_rows: int) -> Schema:
     return without_labels(schema, codes, codes, n_rows)
 
 
-def disclosed_schema(schema: Schema, n_rows: int) -> Schema:
-    """With placeholders for the labels of few rows, and with ranges rounded outwards."""
+def disclosed_schema(schema: Schema, n_rows: int, label_sizes: Mapping[str, FloatArray]) -> Schema:
+    """With placeholders for the labels of few rows, and with ranges rounded outwards.
+
+    A column that `label_sizes` does not count is judged by its labels' shares of the weight.
+    """
     if schema.source is not schema:
-        schema = schema.with_source(disclosed_schema(schema.source, n_rows))
+        schema = schema.with_source(disclosed_schema(schema.source, n_rows, label_sizes))
     codings, profile = dict(schema.codings), schema.profile
     for j, levels in schema.codings.items():
         if isinstance(levels, Levels):
             fewest = FEWEST_SHOWN if len(levels.labels) > _FEW_LABELS else FEWEST_ROWS
-            sizes = np.round(levels.shares * (n_rows - profile.n_missing[j]))
+            if len(sizes := label_sizes.get(schema.name(j), np.empty(0))) != len(levels.labels):
+                sizes = np.round(levels.shares * (n_rows - profile.n_missing[j]))
             codings[j] = levels.withholding(np.flatnonzero(sizes < fewest).tolist())
     ranges = np.array(
         [rounded_outwards(schema, j, profile.min[j], profile.max[j]) for j in range(schema.n_columns)]

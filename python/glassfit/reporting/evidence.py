@@ -119,18 +119,36 @@ class Evidence:
         return inner if isinstance(inner, Estimator) else None
 
     @cached_property
+    def label_sizes(self) -> dict[str, FloatArray]:
+        """By column, the training rows of each label. Where rows have weights, its share would mislead."""
+        if (data := self.fitted_to) is None or data.response.weights is None:
+            return {}
+        response, sizes = data.response, {}
+        copies = response.row_weights if response.has_frequency_weights else response.row_weights > 0
+        tables = [(self.schema, self.schema.encode(data.X))]
+        if self.own is not None and self.own.schema_.source is not self.own.schema_:
+            tables.append((self.own.schema_, self.own._encode(data.X)))
+        for schema, table in tables:
+            for j, count in schema.label_counts.items():
+                codes = np.fmax(table.column(j) + 1, 0).astype(np.intp)
+                sizes[schema.name(j)] = np.bincount(codes, copies, count + 1)[1:].astype(np.float64)
+        return sizes
+
+    @cached_property
     def shown(self) -> Estimator | None:
         """`own`, as the page may describe it."""
-        return self.own if self.shows_rows or self.own is None else disclosed_model(self.own)
+        return (
+            self.own if self.shows_rows or self.own is None else disclosed_model(self.own, self.label_sizes)
+        )
 
     @cached_property
     def shown_schema(self) -> Schema:
         if self.shown is not None:
             return self.shown._input_schema
+        if self.shows_rows:
+            return self.schema
         n_rows = self.X.shape[0]
-        return (
-            self.schema if self.shows_rows else disclosed_schema(with_few_labels(self.schema, n_rows), n_rows)
-        )
+        return disclosed_schema(with_few_labels(self.schema, n_rows), n_rows, self.label_sizes)
 
     def disclosed(self, sentence: str) -> str:
         return "".join(without_mentions([sentence], self.schema, self.shown_schema))
@@ -202,7 +220,7 @@ def of_model(
     direct = Evaluation.of(model, data, data.outputs(innermost(model)), costs)
     evidence = replace(evidence, given=data, by=None if by is None else read_by(read_table(X), by))
     if unseen or (unseen is None and not _may_be_training_rows(evidence.own, table)):
-        count = counted(len(data.counted), "row")
+        count = counted(response.n_observations, "row")
         rows = f"{count} that it had not seen" if unseen else f"the {count} supplied for testing"
         evaluation = replace(
             _counted(direct), rows=rows, method="The fitted model predicted each of these rows."

@@ -142,7 +142,11 @@ def _shown_schema(evidence: Evidence) -> Schema:
     """The page names few labels of another library's wrapper, but the model inside it needs them."""
     if evidence.own is not None:
         return as_in_table(evidence.shown_schema, evidence.own, roles_of(evidence.model))
-    return evidence.schema if evidence.shows_rows else disclosed_schema(evidence.schema, evidence.X.shape[0])
+    return (
+        evidence.schema
+        if evidence.shows_rows
+        else disclosed_schema(evidence.schema, evidence.X.shape[0], evidence.label_sizes)
+    )
 
 
 def _no_rows(model: Estimator) -> TableLike:

@@ -89,7 +89,10 @@ def _findings(evidence: Evidence, tests: Anova, settings: dict[str, FloatArray])
         result.cautions.append(
             f"The effect of {first} depends on {joined(others)}, so its average effect can mislead."
         )
-    result.grounds.append(f"It rests on {counted(model.n_training_rows_, 'observation')}.")
+    assert evidence.fitted_to is not None
+    result.grounds.append(
+        f"It rests on {counted(evidence.fitted_to.response.n_observations, 'observation')}."
+    )
     result.sections.append(Section("Which factors matter", _tests(tests, columns)))
     result.folds.append(
         Fold(

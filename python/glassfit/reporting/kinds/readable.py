@@ -56,7 +56,9 @@ def _scorecard(evidence: Evidence, model: Any) -> Findings | None:
     ]
     [listed] = summary.details.values()
     totals = sorted({*listed.index.tolist(), *flagged.head(1)})  # type: ignore[union-attr]
-    chances = np.interp(totals, risks["points"], risks["probability"])
+    scores = model.intercept_ + np.log(2) / model.points_to_double_ * np.array(totals)
+    # No total is certain, though its probability may round to 1.
+    chances = LINKS["logit"].mean(scores.clip(-30, 30))
     by_total: list[list[str | Figure]] = [
         [short(total), Figure(share(chance)), "flag" * bool(chance > rule.threshold)]
         for total, chance in zip(totals, chances, strict=True)
