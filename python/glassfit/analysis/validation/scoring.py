@@ -29,6 +29,8 @@ _TITLES = {
     "neg_brier_score": "negative Brier score",
 }
 _LOSSES = {"neg_log_loss": log_losses, "neg_brier_score": brier_losses}
+#: scikit-learn checks its input for far longer than these take, and a standard error needs many scores.
+_ERRORS = {"neg_mean_absolute_error": np.abs, "neg_mean_squared_error": np.square}
 _DEVIANCES = {
     f"neg_mean_{name}_deviance": family for name in FAMILIES if not (family := Family.of(name)).needs_shape
 }
@@ -198,6 +200,8 @@ class Scoring:
             )
         if self.classes is None and self.name == "r2":
             return r_squared(float(np.average((outputs - target) ** 2, weights=weights)), target, weights)
+        if self.classes is None and self.name in _ERRORS and np.isfinite(outputs).all():
+            return -float(np.average(_ERRORS[self.name](outputs - target), weights=weights))
         if self.classes is None and self.name in _DEVIANCES:
             if not _DEVIANCES[self.name].allows([target.min(), target.max()]).all():
                 raise ParameterError("scoring", f"{self.name!r} does not suit the range of y.")
@@ -209,6 +213,8 @@ class Scoring:
         if self.name in _LOSSES:
             return -float(np.average(_LOSSES[self.name](target.astype(np.intp), outputs), weights=weights))
         y = target if self.classes is None else self.classes[target.astype(np.intp)]
+        if self.name == "accuracy":
+            return float(np.average(answers["predict"] == y, weights=weights))
         if self.is_of_ranks and not np.ptp(target):
             raise ValueError(
                 f"The tested rows have only one class, {y.tolist()[0]!r}, and so no {self.title}."
