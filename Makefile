@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(abspath $(BIN))/python
 
-.PHONY: demo test test-oldest lint docs pictures check-wheel check-packages bench bench-peers build
+.PHONY: demo test test-all test-oldest lint docs pictures check-wheel check-packages bench bench-peers build
 
 demo: build
 	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)") $(if $(TARGET),"$(TARGET)")
@@ -14,7 +14,10 @@ demo: build
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 test: build $(VENV)/test.installed
 	cargo test --release --locked
-	$(PYTEST) --junitxml build/tests.xml
+	$(PYTEST) -m "not slow" --junitxml build/tests.xml
+
+test-all: test
+	$(PYTEST) -m slow --junitxml build/slow-tests.xml
 
 # With the lowest version that pyproject.toml allows of each dependency. TESTS=tests runs the whole suite.
 TESTS ?= tests/manual tests/data tests/files tests/cli tests/contract/test_protocol.py \

@@ -85,6 +85,7 @@ def test_the_training_curve_is_the_deviance_of_staged_predictions(rng, family):
         model.fit(X, y, X_val=X, y_val=y, **roles)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family != "gaussian"])
 def test_bands_hold_their_level(family):
     def covered(rng):

@@ -38,6 +38,7 @@ def test_a_factor_between_groups_gets_johansens_test_to_second_order(rng):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "between"), [(gf.LinearRegression, 3), (gf.LinearRegression, 4), (gf.PoissonRegression, 3)]
 )

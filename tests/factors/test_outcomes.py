@@ -49,6 +49,7 @@ FAMILIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAMILIES)
 def test_limits_hold_their_level(rng, name):
     """A share of 200 fits has a standard error of 0.015."""

@@ -98,6 +98,7 @@ def test_too_many_cells_are_refused():
         fit("y ~ a:b", pd.DataFrame({"a": labels, "b": labels, "y": np.arange(400.0)}))
 
 
+@pytest.mark.slow
 def test_any_text_gives_a_fit_or_a_value_error(rows):
     words = [
         "y",

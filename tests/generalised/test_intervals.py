@@ -75,6 +75,7 @@ DRAWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", DRAWS)
 def test_intervals_cover(rng, family):
     """The counts are overdispersed, and large, since whole limits make a small count's interval too wide."""

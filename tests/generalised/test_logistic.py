@@ -181,6 +181,7 @@ def test_stopping_early_is_reported(table):
     assert model.summary().stats["converged"] is False
 
 
+@pytest.mark.slow
 def test_intervals_cover(rng):
     """Each share has a standard error near 0.005."""
     truth, covered = np.array([0.3, 1, -0.5, 0]), []

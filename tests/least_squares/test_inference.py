@@ -113,6 +113,7 @@ def test_rows_are_asked_for_and_checked(table):
         model.summary(X, y, cov="hc3")
 
 
+@pytest.mark.slow
 def test_intervals_cover(rng):
     """Each share has a standard error near 0.006, so the limits are three of them away."""
     covered = []

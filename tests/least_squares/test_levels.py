@@ -7,6 +7,8 @@ from scipy import signal, special
 
 import glassfit as gf
 
+pytestmark = pytest.mark.slow
+
 
 def holds(limits, truth):
     lower, upper = np.asarray(limits).T

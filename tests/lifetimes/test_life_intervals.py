@@ -16,6 +16,7 @@ def stopped_at_tenth_failure(lives):
     return np.minimum(lives, end), lives <= end
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("distribution", "has_stress"), [("weibull", False), ("lognormal", True)])
 def test_b10_and_a_new_life_are_covered_with_ten_failures(distribution, has_stress, rng):
     """The standard error of a coverage is 1.1%."""
@@ -72,6 +73,7 @@ def test_limits_of_quantiles_and_of_chances_agree(groups, lung):
     assert model.predict_exceedance(lung[:1], 0).to_numpy().tolist() == [[1, 1, 1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [gf.LifetimeRegression, gf.CoxRegression])
 def test_tests_hold_their_level_with_ten_groups(cls, rng):
     """A column that is constant within each batch has no effect. Classical errors reject in over half."""

@@ -89,10 +89,11 @@ def test_credit(example):
     assert card.predict(found["change"].row).tolist() == ["good"]
 
 
+@pytest.mark.slow
 def test_command_line(example):
     example("command-line")
     run_commands(EXAMPLES / "command-line.md")
-    queues, classes = pd.read_excel("queues.xlsx"), np.array(["F", "L", "M", "VF"])
+    queues, classes = pd.read_excel("queues.xlsx", engine="openpyxl"), np.array(["F", "L", "M", "VF"])
     chances = queues[[f"probability_{name}" for name in classes]].to_numpy()
     expected_costs = chances @ (np.array([[1], [4], [2], [1]]) * (1 - np.eye(4)))
     assert queues["prediction"].tolist() == classes[expected_costs.argmin(axis=1)].tolist()

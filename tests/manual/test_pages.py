@@ -9,9 +9,14 @@ from manual.pages import EXAMPLES, PAGES, ROOT, code_of, run
 
 # test_examples.py runs the worked examples.
 WITH_CODE = [page for page in PAGES if code_of(page) and page.parent != EXAMPLES]
+#: They compare every family of model on a real table.
+SLOW = ("README", "comparing")
 
 
-@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in SLOW)) for page in WITH_CODE],
+)
 @pytest.mark.filterwarnings("ignore::glassfit.DataWarning")
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

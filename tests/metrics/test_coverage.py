@@ -19,6 +19,7 @@ def binormal(rng, n_positive, n_negative, distance, *, weighted=False, group_siz
     return gf.metrics.classification(y, expit(noise + distance * y), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "options"),
     [

@@ -11,6 +11,8 @@ from glassfit.base.covariance import Estimates, p_values
 from glassfit.base.families import Family
 from glassfit.models.mixed.fit import MixedFit
 
+pytestmark = pytest.mark.slow
+
 
 def draw(rng, family, scores):
     if family == "gaussian":

@@ -50,6 +50,7 @@ def test_a_threshold_beyond_the_region_is_said():
     assert speeds.max() == 1200
 
 
+@pytest.mark.slow
 def test_shots_beat_even_spacing_and_the_up_and_down_method(rng):
     """All meet the same targets. The up-and-down step is a twelfth of the region, or else the true spread."""
     errors = []

@@ -66,6 +66,7 @@ def test_a_ratio_of_rates_is_the_summarys(rng):
     assert found == pytest.approx([*rates, *ratio], rel=5e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_groups", [None, 20])
 def test_intervals_from_refits_hold_their_level(n_groups):
     """With groups, the fit is not told of them, and its own errors would be a third of the true ones."""

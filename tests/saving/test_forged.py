@@ -34,6 +34,7 @@ def holding(root, *blocks):
     )
 
 
+@pytest.mark.slow
 def test_changed_files_are_refused_or_can_be_used(tmp_path):
     outcomes = [trial(seed, tmp_path / "forged.glassfit") for seed in range(400)]
     errors = [error for outcome in outcomes for error in (outcome or {}).values()]

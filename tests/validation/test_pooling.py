@@ -112,6 +112,7 @@ def test_noise_that_was_entered_twice_is_still_noise(rng):
     assert gf.Conformal(model, cv=3).fit(X, y).half_width() > 1.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["plain", "weights", "groups"])
 def test_two_standard_errors_cover_the_error_on_new_rows(rng, design):
     """A share of 300 trials varies by 0.013."""
