@@ -88,7 +88,7 @@ def _rule_set(evidence: Evidence, model: Any) -> Findings | None:
         rows.append([condition, *cells, Figure(f"{n_rows:,.0f}")])
     headings = ["Add" if name == "add" else f"Add to {str(name)[4:-1]}" for name in added]
     start = with_minus(number(starts[0])) if len(starts) == 1 else "each class's first figure"
-    answer = f"Add to {start} those of the {counted(len(summary.table), 'rule')} that hold for a case."
+    answer = f"Start from {start} and add each rule that holds for a case, of {len(summary.table)} in all."
     if len(starts) > 1:
         meaning = "Each class has a total of its own, and the class with the highest total is the likeliest."
     elif link == "identity":
