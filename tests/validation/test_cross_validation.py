@@ -32,7 +32,9 @@ class Known(RegressorMixin, BaseEstimator):
         return X
 
 
-@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error", "explained_variance"])
+@pytest.mark.parametrize(
+    "scoring", [None, "neg_mean_absolute_error", "neg_mean_squared_error", "explained_variance"]
+)
 def test_scores_and_predictions_match_scikit_learn(table, scoring):
     X, y = table
     result = gf.cross_validate(gf.LinearRegression(), X, y, scoring=scoring)

@@ -51,7 +51,6 @@ def test_conformal_saves_its_own_and_pickles_foreign_models(rng, tmp_path):
         own.predict_interval(X, 0.99)
 
 
-@pytest.mark.slow
 def test_bootstrap_intervals_cover(rng):
     tables = [
         gf.bootstrap(np.mean, rng.normal(3, 1, 15), n_resamples=100, level=0.8).table for _ in range(120)
@@ -206,7 +205,6 @@ def autoregressive(rng, n_rows, memory):
     return signal.lfilter([1], [1, -memory], rng.normal(size=n_rows + 50))[50:]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("design", ["time", "growing errors", "groups", "weights"])
 def test_conformal_intervals_cover_rows_that_are_not_independent(rng, design):
     covered, groups = [], np.r_[np.arange(200) // 10, np.arange(20, 60)]
@@ -224,7 +222,6 @@ def test_conformal_intervals_cover_rows_that_are_not_independent(rng, design):
     assert 0.93 <= np.mean(covered) <= 0.97
 
 
-@pytest.mark.slow
 def test_bootstrap_intervals_cover_with_six_groups(rng):
     """A share of 200 trials varies by 0.015."""
     groups, covered = np.arange(30) // 5, []

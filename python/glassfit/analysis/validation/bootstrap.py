@@ -191,7 +191,7 @@ def _of_statistic(
 ) -> tuple[Draws, Quantities, _Measure]:
     if not isinstance(X, pd.Series):
         X = np.asarray(X) if len(np.shape(X)) == 1 else indexable(X)
-    n_rows = X.shape[0]
+    n_rows, one_label = X.shape[0], pd.Index(["statistic"])
     arguments = [X]
     if y is not None:
         series = read_vector(y, "y", n_rows, pandas_index(X))
@@ -201,7 +201,7 @@ def _of_statistic(
         rows = np.repeat(np.arange(n_rows), counts)
         value = statistic(*(take_rows(argument, rows) for argument in arguments))
         return Quantities(
-            pd.Series(value, ["statistic"] if np.isscalar(value) else None, dtype=np.float64), "statistic"
+            pd.Series(value, one_label if np.isscalar(value) else None, dtype=np.float64), "statistic"
         )
 
     units = np.arange(n_rows)

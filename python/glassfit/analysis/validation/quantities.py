@@ -30,7 +30,7 @@ class Quantities:
         changed = [
             name for name, facts in self.references.items() if original.references.get(name, facts) - facts
         ]
-        return self.values.drop(changed)
+        return self.values.drop(changed) if changed else self.values
 
 
 def quantities_of(model: Any) -> Quantities:
