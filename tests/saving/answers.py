@@ -1,12 +1,13 @@
 """All that a saved model answers, as plain values to store beside its file, and their comparison."""
 
+import atexit
 import copy
 import math
 import re
 import sqlite3
 import warnings
 from collections import Counter
-from contextlib import closing
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -64,19 +65,25 @@ def _stored(cell):
     return cell.to_pytimedelta() if isinstance(cell, pd.Timedelta) else cell
 
 
-def _in_database(model, dialect, **options):
-    classes = getattr(model, "classes_", [])
-    labels = classes.tolist() if len(classes) > 2 else [None]
-    selected = ", ".join(gf.to_sql(model, dialect, label=label, **options) for label in labels)
+@cache
+def _database(dialect):
+    """A connection whose table ``cases`` holds `ROWS`."""
     rows = ROWS.drop(columns="age") if dialect == "sqlite" else ROWS
     kinds = ["TIMESTAMPTZ" if hasattr(kind, "tz") else _SQL_TYPES[kind.kind] for kind in rows.dtypes]
     columns = ", ".join(f'"{name}" {kind}' for name, kind in zip(rows, kinds, strict=True))
     connection = sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect(config={"threads": 1})
-    with closing(connection):
-        connection.execute(f"CREATE TABLE cases ({columns})")
-        cells = [list(map(_stored, row)) for row in rows.astype(object).where(rows.notna(), None).to_numpy()]
-        connection.executemany(f"INSERT INTO cases VALUES ({', '.join('?' * len(kinds))})", cells)
-        return connection.execute(f"SELECT {selected} FROM cases ORDER BY rowid").fetchall()
+    atexit.register(connection.close)
+    connection.execute(f"CREATE TABLE cases ({columns})")
+    cells = [list(map(_stored, row)) for row in rows.astype(object).where(rows.notna(), None).to_numpy()]
+    connection.executemany(f"INSERT INTO cases VALUES ({', '.join('?' * len(kinds))})", cells)
+    return connection
+
+
+def _in_database(model, dialect, **options):
+    classes = getattr(model, "classes_", [])
+    labels = classes.tolist() if len(classes) > 2 else [None]
+    selected = ", ".join(gf.to_sql(model, dialect, label=label, **options) for label in labels)
+    return _database(dialect).execute(f"SELECT {selected} FROM cases ORDER BY rowid").fetchall()
 
 
 def _continued(model, rows):
