@@ -16,7 +16,7 @@ pub struct Axis<'a> {
 }
 
 impl<'a> Axis<'a> {
-    /// Up to `most` nodes. Labels without order share the last node beyond that, from the rarest on.
+    /// Up to `most` nodes, and two for the tails. Labels without order share the last node beyond that, from the rarest on.
     pub fn new(grid: &'a Grid<'a>, most: usize, least_rows: f64) -> Self {
         let last = grid.positions.len().saturating_sub(1);
         if grid.has_labels || last == 0 {
@@ -28,7 +28,23 @@ impl<'a> Axis<'a> {
         let mut knots = grid.first_cuts(most - 1, least_rows);
         knots.retain(|&knot| knot < last);
         knots.push(last);
-        Self::ordered(grid, knots, true)
+        Self::ordered(grid, Self::with_tail_knots(grid, knots, least_rows), true)
+    }
+
+    /// Adds a knot near each end of the range, so that a few extreme rows do not tilt a long piece.
+    fn with_tail_knots(grid: &Grid, mut knots: Vec<usize>, least_rows: f64) -> Vec<usize> {
+        let last = knots[knots.len() - 1];
+        for end in [0, grid.missing_bin()] {
+            let is_near = |bin: &&usize| {
+                (least_rows..2.5 * least_rows).contains(&grid.weight_of(end.min(**bin)..end.max(**bin)))
+            };
+            if !knots.iter().any(|knot| is_near(&knot)) {
+                knots.extend(grid.cut_order.iter().filter(|&&bin| bin < last).find(is_near));
+            }
+        }
+        knots.sort_unstable();
+        knots.dedup();
+        knots
     }
 
     pub fn stepwise(grid: &'a Grid<'a>, most: usize, least_rows: f64) -> Self {
