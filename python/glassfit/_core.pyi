@@ -239,7 +239,7 @@ def fit_lifetimes(
 def lifetime_rows(lives: _Censored, locations: FloatArray, scale: float, runner: Runner) -> FloatArray: ...
 def lifetime_limits(
     terms: Table,
-    unknown: tuple[Sequence[Any], tuple[FloatArray, FloatArray], FloatArray],
+    given: tuple[Sequence[Any], tuple[FloatArray, FloatArray], FloatArray],
     question: object,
     values: FloatArray,
     tail: float,

@@ -77,10 +77,10 @@ impl Basis {
         cells.resize(rows.len(), 0.0);
         for condition in &rule.conditions {
             table.column(condition.column).read(rows.clone(), cells);
-            vectorised(
-                #[inline(always)]
-                || holds.iter_mut().zip(&*cells).for_each(|(all, &x)| *all *= f64::from(condition.holds(x))),
-            );
+            vectorised!(|| holds
+                .iter_mut()
+                .zip(&*cells)
+                .for_each(|(all, &x)| *all *= f64::from(condition.holds(x))));
         }
         let Some(line) = &rule.line else { return cells.fill(0.0) };
         table.column(line.column).read(rows, cells);

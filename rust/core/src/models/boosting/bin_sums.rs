@@ -100,21 +100,17 @@ impl BinSums {
 
     /// Adds `other`, and leaves it empty.
     pub fn absorb(&mut self, other: &mut Self, data: &BinnedRows) {
-        vectorised(
-            #[inline(always)]
-            || {
-                for ((sums, others), tile) in
-                    self.tiles.iter_mut().zip(&mut other.tiles).zip(&data.by_row.tiles)
+        vectorised!(|| {
+            for ((sums, others), tile) in self.tiles.iter_mut().zip(&mut other.tiles).zip(&data.by_row.tiles)
+            {
+                for ((cells, others), bundle) in
+                    sums.cells.iter_mut().zip(&mut others.cells).zip(&tile.bundles)
                 {
-                    for ((cells, others), bundle) in
-                        sums.cells.iter_mut().zip(&mut others.cells).zip(&tile.bundles)
-                    {
-                        absorb(&mut cells[..bundle.n_codes()], others);
-                    }
+                    absorb(&mut cells[..bundle.n_codes()], others);
                 }
-                self.wide.iter_mut().zip(&mut other.wide).for_each(|(cells, others)| absorb(cells, others));
-            },
-        );
+            }
+            self.wide.iter_mut().zip(&mut other.wide).for_each(|(cells, others)| absorb(cells, others));
+        });
     }
 }
 
@@ -151,14 +147,11 @@ fn add_tiles(sums: &mut [TileSums], tiles: &[Tile], batch: Batch, context: &Cont
     for (sums, tile) in sums.iter_mut().zip(tiles) {
         let Batch { first_row, rows, derivatives, .. } = batch;
         if !derivatives.is_packed() {
-            vectorised(
-                #[inline(always)]
-                || {
-                    scatter(&mut sums.cells, tile, first_row, rows, &derivatives.exact, |row| {
-                        derivatives.exact_cell(row)
-                    })
-                },
-            );
+            vectorised!(|| {
+                scatter(&mut sums.cells, tile, first_row, rows, &derivatives.exact, |row| {
+                    derivatives.exact_cell(row)
+                })
+            });
             continue;
         }
         sums.words.resize(tile.bundles.len(), [Wrapping(0); SLOTS]);
@@ -178,16 +171,13 @@ impl TileSums {
         if std::mem::take(&mut self.n_packed) == 0 {
             return;
         }
-        vectorised(
-            #[inline(always)]
-            || {
-                for ((cells, words), bundle) in self.cells.iter_mut().zip(&mut self.words).zip(bundles) {
-                    for (cell, word) in cells[..bundle.n_codes()].iter_mut().zip(words) {
-                        *cell += unpack(std::mem::take(word).0);
-                    }
+        vectorised!(|| {
+            for ((cells, words), bundle) in self.cells.iter_mut().zip(&mut self.words).zip(bundles) {
+                for (cell, word) in cells[..bundle.n_codes()].iter_mut().zip(words) {
+                    *cell += unpack(std::mem::take(word).0);
                 }
-            },
-        );
+            }
+        });
     }
 }
 

@@ -133,22 +133,15 @@ impl Histogram {
 
     /// Becomes the cumulative sums of `bin_sums`, which count in `units`, and leaves that empty.
     pub fn drain(&mut self, bin_sums: &mut BinSums, units: Cell, data: &BinnedRows, layout: &Layout) {
-        vectorised(
-            #[inline(always)]
-            || {
-                bin_sums.drain(
-                    data,
-                    #[inline(always)]
-                    |column, cells| {
-                        accumulate(
-                            cells,
-                            units,
-                            &mut self.0[layout.starts[column]..layout.starts[column + 1]],
-                        )
-                    },
-                );
-            },
-        );
+        vectorised!(|| {
+            bin_sums.drain(
+                data,
+                #[inline(always)]
+                |column, cells| {
+                    accumulate(cells, units, &mut self.0[layout.starts[column]..layout.starts[column + 1]])
+                },
+            );
+        });
     }
 
     /// Those of the same node in other rows add up.
@@ -169,16 +162,9 @@ fn subtract(blocks: &mut [Block], others: &[Block], context: &Context) {
         context.join(|| subtract(first, first_others, context), || subtract(second, second_others, context));
         return;
     }
-    vectorised(
-        #[inline(always)]
-        || {
-            add_scaled(
-                blocks.as_flattened_mut().as_flattened_mut(),
-                -1.0,
-                others.as_flattened().as_flattened(),
-            )
-        },
-    );
+    vectorised!(|| {
+        add_scaled(blocks.as_flattened_mut().as_flattened_mut(), -1.0, others.as_flattened().as_flattened())
+    });
 }
 
 /// Writes the cumulative sums of `cells`, and empties them.

@@ -90,20 +90,17 @@ impl Partition {
             let (whole, rest) = codes.as_chunks();
             let mut last = [0; BLOCK_ROWS];
             last[..rest.len()].copy_from_slice(rest);
-            return vectorised(
-                #[inline(always)]
-                || {
-                    self.divide(
-                        node,
-                        #[inline(always)]
-                        |block, later| {
-                            prefetch(codes.as_ptr().wrapping_add(later * BLOCK_ROWS));
-                            prefetch(codes.as_ptr().wrapping_add((later + 1) * BLOCK_ROWS - 1));
-                            set.members(whole.get(block.number).unwrap_or(&last))
-                        },
-                    )
-                },
-            );
+            return vectorised!(|| {
+                self.divide(
+                    node,
+                    #[inline(always)]
+                    |block, later| {
+                        prefetch(codes.as_ptr().wrapping_add(later * BLOCK_ROWS));
+                        prefetch(codes.as_ptr().wrapping_add((later + 1) * BLOCK_ROWS - 1));
+                        set.members(whole.get(block.number).unwrap_or(&last))
+                    },
+                )
+            });
         }
         self.divide_singly(node, codes, goes_left);
     }
@@ -145,13 +142,10 @@ impl Partition {
     pub fn rows<'r>(&self, node: usize, drawn: &[u64], room: &'r mut Vec<u32>) -> &'r [u32] {
         let Node { blocks, n_rows } = &self.nodes[node];
         room.resize(room.len().max(n_rows + BLOCK_ROWS), 0);
-        let n_listed = vectorised(
-            #[inline(always)]
-            || match *n_rows < 3 * blocks.len() {
-                true => list::<4>(blocks, drawn, room),
-                false => list::<8>(blocks, drawn, room),
-            },
-        );
+        let n_listed = vectorised!(|| match *n_rows < 3 * blocks.len() {
+            true => list::<4>(blocks, drawn, room),
+            false => list::<8>(blocks, drawn, room),
+        });
         &room[..n_listed]
     }
 
@@ -162,25 +156,22 @@ impl Partition {
         for leaves in leaves.chunks(255) {
             // Byte k of a block's word j is the label of its row 8k + j; 0 is for rows of other leaves.
             let (mut labels, mut steps) = (vec![[0u64; 8]; scores.len().div_ceil(BLOCK_ROWS)], [0.0; 256]);
-            vectorised(
-                #[inline(always)]
-                || {
-                    // Known shifts would be compiled one by one.
-                    let shifts = std::hint::black_box([0u64, 1, 2, 3, 4, 5, 6, 7]);
-                    for (label, (node, step)) in (1..).zip(leaves) {
-                        steps[label] = **step;
-                        let bytes = label as u64 * LOW_BITS;
-                        for &Block { number, rows } in &node.blocks {
-                            let mut words = labels[number];
-                            for (word, shift) in words.iter_mut().zip(&shifts) {
-                                let ones = rows >> (shift & 63) & LOW_BITS;
-                                *word |= (ones << 8).wrapping_sub(ones) & bytes;
-                            }
-                            labels[number] = words;
+            vectorised!(|| {
+                // Known shifts would be compiled one by one.
+                let shifts = std::hint::black_box([0u64, 1, 2, 3, 4, 5, 6, 7]);
+                for (label, (node, step)) in (1..).zip(leaves) {
+                    steps[label] = **step;
+                    let bytes = label as u64 * LOW_BITS;
+                    for &Block { number, rows } in &node.blocks {
+                        let mut words = labels[number];
+                        for (word, shift) in words.iter_mut().zip(&shifts) {
+                            let ones = rows >> (shift & 63) & LOW_BITS;
+                            *word |= (ones << 8).wrapping_sub(ones) & bytes;
                         }
+                        labels[number] = words;
                     }
-                },
-            );
+                }
+            });
             for (scores, words) in scores.chunks_mut(BLOCK_ROWS).zip(&labels) {
                 let step = |row: usize| steps[usize::from((words[row % 8] >> (row / 8 * 8)) as u8)];
                 match scores.as_mut_array::<BLOCK_ROWS>() {

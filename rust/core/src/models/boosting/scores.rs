@@ -115,14 +115,11 @@ impl<'a> Scores<'a> {
 
     pub fn residuals(&self) -> Vec<f64> {
         let (mut residuals, units) = (self.of_output(0).clone(), self.units);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (residual, &y) in residuals.iter_mut().zip(self.targets.target) {
-                    *residual = units.of(y) - *residual;
-                }
-            },
-        );
+        vectorised!(|| {
+            for (residual, &y) in residuals.iter_mut().zip(self.targets.target) {
+                *residual = units.of(y) - *residual;
+            }
+        });
         residuals
     }
 

@@ -89,10 +89,7 @@ impl<'a> Shard<'a> {
         self.drawn.clone_from(&self.training);
         if share < 1.0 {
             let limit = (share * f64::from(u32::MAX)) as u32;
-            let chosen = vectorised(
-                #[inline(always)]
-                || bits_of(self.span.len(), |row| scramble(row, drawing_key) <= limit),
-            );
+            let chosen = vectorised!(|| bits_of(self.span.len(), |row| scramble(row, drawing_key) <= limit));
             self.drawn.iter_mut().zip(chosen).for_each(|(drawn, chosen)| *drawn &= chosen);
         }
         self.partition.restart(self.span.len());
@@ -117,43 +114,35 @@ impl<'a> Shard<'a> {
         let (kept, drawn) = (&mut self.derivatives, self.excerpt.as_ref().map(|excerpt| &excerpt.rows[..]));
         kept.restart(self.partition.n_rows(0), will_pack);
         let (mut largest, mut first, mut taken) = (Largest::default(), 0, [[0.0; BLOCK_ROWS]; 2]);
-        let totals = vectorised(
-            #[inline(always)]
-            || {
-                self.scores.differentiate(
-                    round,
-                    output,
-                    #[inline(always)]
-                    |rows, slopes, curvatures| {
-                        let (mut slopes, mut curvatures) = (slopes, curvatures);
-                        if let Some(drawn) = drawn {
-                            let mut n_taken = 0;
-                            for row in drawn[first..]
-                                .iter()
-                                .map(|&row| row as usize)
-                                .take_while(|&row| row < rows.end)
-                            {
-                                taken[0][n_taken] = slopes[row - rows.start];
-                                taken[1][n_taken] = curvatures[row - rows.start];
-                                n_taken += 1;
-                            }
-                            (slopes, curvatures) = (&taken[0][..n_taken], &taken[1][..n_taken]);
+        let totals = vectorised!(|| {
+            self.scores.differentiate(
+                round,
+                output,
+                #[inline(always)]
+                |rows, slopes, curvatures| {
+                    let (mut slopes, mut curvatures) = (slopes, curvatures);
+                    if let Some(drawn) = drawn {
+                        let mut n_taken = 0;
+                        for row in
+                            drawn[first..].iter().map(|&row| row as usize).take_while(|&row| row < rows.end)
+                        {
+                            taken[0][n_taken] = slopes[row - rows.start];
+                            taken[1][n_taken] = curvatures[row - rows.start];
+                            n_taken += 1;
                         }
-                        largest = largest.max(kept.store(first, slopes, curvatures));
-                        first += slopes.len();
-                        prefetch_all(kept.words.get(first..).unwrap_or_default());
-                    },
-                )
-            },
-        );
+                        (slopes, curvatures) = (&taken[0][..n_taken], &taken[1][..n_taken]);
+                    }
+                    largest = largest.max(kept.store(first, slopes, curvatures));
+                    first += slopes.len();
+                    prefetch_all(kept.words.get(first..).unwrap_or_default());
+                },
+            )
+        });
         (totals, largest)
     }
 
     pub fn pack(&mut self, steps: Cell) -> Spans {
-        vectorised(
-            #[inline(always)]
-            || self.derivatives.pack(steps, self.rounding_key),
-        )
+        vectorised!(|| self.derivatives.pack(steps, self.rounding_key))
     }
 
     pub fn follow(&mut self, splits: &[BinnedSplit]) {

@@ -146,27 +146,24 @@ impl<'a> Splitter<'a> {
             self.drawn.sort_unstable();
             let (drawn, noise) = (&self.drawn, &self.noise);
             let scan = |places: std::ops::Range<usize>| {
-                Ok(vectorised(
-                    #[inline(always)]
-                    || {
-                        let mut best = None;
-                        for &key in &drawn[places] {
-                            let (column, noise) = ((key >> 32) as usize, noise.from(key as u32 as usize));
-                            let cumulative = histogram.column(layout, column);
-                            best = better(
-                                best,
-                                criterion.split(
-                                    column,
-                                    &edges[column],
-                                    params.directions[column],
-                                    cumulative,
-                                    noise,
-                                ),
-                            );
-                        }
-                        best
-                    },
-                ))
+                Ok(vectorised!(|| {
+                    let mut best = None;
+                    for &key in &drawn[places] {
+                        let (column, noise) = ((key >> 32) as usize, noise.from(key as u32 as usize));
+                        let cumulative = histogram.column(layout, column);
+                        best = better(
+                            best,
+                            criterion.split(
+                                column,
+                                &edges[column],
+                                params.directions[column],
+                                cumulative,
+                                noise,
+                            ),
+                        );
+                    }
+                    best
+                }))
             };
             let found = context.reduce(0..drawn.len(), TASK_COLUMNS, &scan, &better)?;
             if found.is_some() || of_tails.is_some() {

@@ -95,26 +95,23 @@ impl StoredCells {
             ))
         });
         context.map(tasks, |(band, cells, blocks)| {
-            vectorised(
-                #[inline(always)]
-                || {
-                    for batch in batches {
-                        band.add_rows(batch, cells);
+            vectorised!(|| {
+                for batch in batches {
+                    band.add_rows(batch, cells);
+                }
+                let slots = self.tails.slots[band.slots.clone()].as_chunks::<LANES>().0;
+                let mut tail = Cell::default();
+                for ((block, cells), slots) in
+                    blocks.iter_mut().zip(cells.as_chunks_mut::<LANES>().0).zip(slots)
+                {
+                    for (lane, (cell, slot)) in cells.iter_mut().zip(slots).enumerate() {
+                        let kept = u64::from(!slot.is_first).wrapping_neg();
+                        tail = Cell(tail.0.map(|sum| f64::from_bits(sum.to_bits() & kept)));
+                        tail += std::mem::take(cell);
+                        set(block, lane, tail.times(units));
                     }
-                    let slots = self.tails.slots[band.slots.clone()].as_chunks::<LANES>().0;
-                    let mut tail = Cell::default();
-                    for ((block, cells), slots) in
-                        blocks.iter_mut().zip(cells.as_chunks_mut::<LANES>().0).zip(slots)
-                    {
-                        for (lane, (cell, slot)) in cells.iter_mut().zip(slots).enumerate() {
-                            let kept = u64::from(!slot.is_first).wrapping_neg();
-                            tail = Cell(tail.0.map(|sum| f64::from_bits(sum.to_bits() & kept)));
-                            tail += std::mem::take(cell);
-                            set(block, lane, tail.times(units));
-                        }
-                    }
-                },
-            );
+                }
+            });
             Ok(())
         })?;
         Ok(())

@@ -142,31 +142,28 @@ impl TailSearch<'_> {
         };
         let better = |a: (f64, usize), b: (f64, usize)| if beats(b.0, a.0) { b } else { a };
         let scan = |places: std::ops::Range<usize>| {
-            Ok(vectorised(
-                #[inline(always)]
-                || {
-                    let (mut best, mut noises) = ((f64::NEG_INFINITY, 0), [0.0; NOISE_SPAN]);
-                    for place in places {
-                        let ((span, start), first) = (spans[place], place * NOISE_SPAN);
-                        let noises = &mut noises[..span.len() * LANES];
-                        let slots = tails.places[first..].iter().zip(&tails.priors[first..]);
-                        for ((noise, draw), (&column, &prior)) in
-                            noises.iter_mut().zip(self.noise.from(start)).zip(slots)
-                        {
-                            let noisy = draw + f64::from(prior);
-                            *noise = if scramble(column as usize, key) <= limit { noisy } else { f64::NAN };
-                        }
-                        if !is_allowed.is_empty() {
-                            let barred =
-                                noises.iter_mut().zip(first..).filter(|&(_, slot)| breaks_constraint(slot));
-                            barred.for_each(|(noise, _)| *noise = f64::NAN);
-                        }
-                        let (noisy_gain, slot) = criterion.best_side(span, total, noises);
-                        best = better(best, (noisy_gain, first.wrapping_add(slot)));
+            Ok(vectorised!(|| {
+                let (mut best, mut noises) = ((f64::NEG_INFINITY, 0), [0.0; NOISE_SPAN]);
+                for place in places {
+                    let ((span, start), first) = (spans[place], place * NOISE_SPAN);
+                    let noises = &mut noises[..span.len() * LANES];
+                    let slots = tails.places[first..].iter().zip(&tails.priors[first..]);
+                    for ((noise, draw), (&column, &prior)) in
+                        noises.iter_mut().zip(self.noise.from(start)).zip(slots)
+                    {
+                        let noisy = draw + f64::from(prior);
+                        *noise = if scramble(column as usize, key) <= limit { noisy } else { f64::NAN };
                     }
-                    best
-                },
-            ))
+                    if !is_allowed.is_empty() {
+                        let barred =
+                            noises.iter_mut().zip(first..).filter(|&(_, slot)| breaks_constraint(slot));
+                        barred.for_each(|(noise, _)| *noise = f64::NAN);
+                    }
+                    let (noisy_gain, slot) = criterion.best_side(span, total, noises);
+                    best = better(best, (noisy_gain, first.wrapping_add(slot)));
+                }
+                best
+            }))
         };
         let (noisy_gain, slot) = context.reduce(0..spans.len(), TASK_SPANS, &scan, &better)?;
         Ok(noisy_gain.is_finite().then(|| {

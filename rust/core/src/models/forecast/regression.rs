@@ -127,10 +127,7 @@ impl Innovations {
         }
         let mut products = Mat::zeros(width, width);
         for (i, j) in (0..width).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-            let product = vectorised(
-                #[inline(always)]
-                || dot(&errors[i * n..][..n], &errors[j * n..][..n]),
-            );
+            let product = vectorised!(|| dot(&errors[i * n..][..n], &errors[j * n..][..n]));
             (products[(i, j)], products[(j, i)]) = (product, product);
         }
         Self { products, seasonal }

@@ -79,27 +79,24 @@ impl Vacancy<'_> {
 
     /// The gain of a rule on each side of the column's best split, as a tree would measure it.
     pub fn best_split_gain(&self, layout: Layout, column: usize, histogram: &[Quad]) -> f64 {
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut best = f64::NEG_INFINITY;
-                for order in self.orderings(layout, column, histogram) {
-                    self.each_split(
-                        layout,
-                        column,
-                        histogram,
-                        &order,
-                        #[inline(always)]
-                        |split, sides| {
-                            let gain =
-                                self.gain(layout, sides[0]).max(0.0) + self.gain(layout, sides[1]).max(0.0);
-                            best = best.max(gain - self.least_cost(split.choices));
-                        },
-                    );
-                }
-                best
-            },
-        )
+        vectorised!(|| {
+            let mut best = f64::NEG_INFINITY;
+            for order in self.orderings(layout, column, histogram) {
+                self.each_split(
+                    layout,
+                    column,
+                    histogram,
+                    &order,
+                    #[inline(always)]
+                    |split, sides| {
+                        let gain =
+                            self.gain(layout, sides[0]).max(0.0) + self.gain(layout, sides[1]).max(0.0);
+                        best = best.max(gain - self.least_cost(split.choices));
+                    },
+                );
+            }
+            best
+        })
     }
 
     fn best_test(
@@ -113,34 +110,30 @@ impl Vacancy<'_> {
         let (mut best, mut best_net) = (None, f64::NEG_INFINITY);
         for order in self.orderings(layout, column, histogram) {
             let mut found = None;
-            vectorised(
-                #[inline(always)]
-                || {
-                    self.each_split(
-                        layout,
-                        column,
-                        histogram,
-                        &order,
-                        #[inline(always)]
-                        |split, sides| {
-                            // Of two sides that serve equally, the smaller one makes the rule.
-                            let is_larger = count(sides[0]) > count(sides[1]);
-                            for is_outside in [is_larger, !is_larger] {
-                                let (sums, choices) =
-                                    (sides[usize::from(is_outside)], earlier + split.choices);
-                                let gain = self.gain(layout, sums);
-                                if gain - self.least_cost(choices) > best_net {
-                                    let cost = self.cost(layout, sums, choices);
-                                    if self.is_above(gain - cost, best_net) {
-                                        best_net = gain - cost;
-                                        found = Some((split.clone(), is_outside, is_larger, gain, cost));
-                                    }
+            vectorised!(|| {
+                self.each_split(
+                    layout,
+                    column,
+                    histogram,
+                    &order,
+                    #[inline(always)]
+                    |split, sides| {
+                        // Of two sides that serve equally, the smaller one makes the rule.
+                        let is_larger = count(sides[0]) > count(sides[1]);
+                        for is_outside in [is_larger, !is_larger] {
+                            let (sums, choices) = (sides[usize::from(is_outside)], earlier + split.choices);
+                            let gain = self.gain(layout, sums);
+                            if gain - self.least_cost(choices) > best_net {
+                                let cost = self.cost(layout, sums, choices);
+                                if self.is_above(gain - cost, best_net) {
+                                    best_net = gain - cost;
+                                    found = Some((split.clone(), is_outside, is_larger, gain, cost));
                                 }
                             }
-                        },
-                    )
-                },
-            );
+                        }
+                    },
+                )
+            });
             if let Some((split, is_outside, is_larger, gain, cost)) = found {
                 let test = self.test_of(layout, column, histogram, &order, &split, is_larger);
                 best = Some(Candidate {

@@ -209,20 +209,17 @@ impl<'a> Vacancy<'a> {
             {
                 add_quads(&mut spanned, scale, layout.projection(&sums, power, score));
             }
-            weighted = vectorised(
-                #[inline(always)]
-                || {
-                    let mut weighted = weighted;
-                    for (row, effect) in effects.iter().enumerate() {
-                        let at = row * layout.n_scores + score;
-                        let (moments, projection) =
-                            (self.terms.moments[at], &self.terms.projections[at * self.width..]);
-                        let unique = effect - dot_quads(&spanned, projection) / moments.0[2];
-                        weighted = weighted.plus(unique * unique, moments);
-                    }
-                    weighted
-                },
-            );
+            weighted = vectorised!(|| {
+                let mut weighted = weighted;
+                for (row, effect) in effects.iter().enumerate() {
+                    let at = row * layout.n_scores + score;
+                    let (moments, projection) =
+                        (self.terms.moments[at], &self.terms.projections[at * self.width..]);
+                    let unique = effect - dot_quads(&spanned, projection) / moments.0[2];
+                    weighted = weighted.plus(unique * unique, moments);
+                }
+                weighted
+            });
         }
         let cost = self.scales.cost(
             self.problem.choices(&pattern),

@@ -105,17 +105,13 @@ impl Ridge {
     /// Each feature's product with each score's `by_row`, plus `sign` × its penalty × `by_feature`.
     fn products(&self, by_row: &[f64], sign: f64, by_feature: &[f64]) -> Vec<f64> {
         let (mut products, n_rows) = (by_feature.to_vec(), self.features[0].values.len());
-        vectorised(
-            #[inline(always)]
-            || {
-                for (products, by_row) in products.chunks_mut(self.features.len()).zip(by_row.chunks(n_rows))
-                {
-                    for (product, feature) in products.iter_mut().zip(&self.features) {
-                        *product = dot(&feature.values, by_row) + sign * feature.penalty * *product;
-                    }
+        vectorised!(|| {
+            for (products, by_row) in products.chunks_mut(self.features.len()).zip(by_row.chunks(n_rows)) {
+                for (product, feature) in products.iter_mut().zip(&self.features) {
+                    *product = dot(&feature.values, by_row) + sign * feature.penalty * *product;
                 }
-            },
-        );
+            }
+        });
         products
     }
 
@@ -203,30 +199,24 @@ fn penalty(features: &[Feature], coefficients: &[f64]) -> f64 {
 pub fn combine(features: &[Feature], coefficients: &[f64]) -> Vec<f64> {
     let n_rows = features[0].values.len();
     let mut scores = vec![0.0; n_rows * coefficients.len() / features.len()];
-    vectorised(
-        #[inline(always)]
-        || {
-            for (scores, coefficients) in scores.chunks_mut(n_rows).zip(coefficients.chunks(features.len())) {
-                for (feature, &coefficient) in features.iter().zip(coefficients) {
-                    add_scaled(scores, coefficient, &feature.values);
-                }
+    vectorised!(|| {
+        for (scores, coefficients) in scores.chunks_mut(n_rows).zip(coefficients.chunks(features.len())) {
+            for (feature, &coefficient) in features.iter().zip(coefficients) {
+                add_scaled(scores, coefficient, &feature.values);
             }
-        },
-    );
+        }
+    });
     scores
 }
 
 /// Writes some rows of the features, each times its entry in `factors`, to the top of `block`.
 pub fn scale_rows(features: &[Feature], rows: Range<usize>, factors: &[f64], block: &mut Mat<f64>) {
-    vectorised(
-        #[inline(always)]
-        || {
-            for (j, feature) in features.iter().enumerate() {
-                let cells = block.col_as_slice_mut(j).iter_mut().zip(&feature.values[rows.clone()]);
-                cells.zip(factors).for_each(|((cell, value), factor)| *cell = value * factor);
-            }
-        },
-    );
+    vectorised!(|| {
+        for (j, feature) in features.iter().enumerate() {
+            let cells = block.col_as_slice_mut(j).iter_mut().zip(&feature.values[rows.clone()]);
+            cells.zip(factors).for_each(|((cell, value), factor)| *cell = value * factor);
+        }
+    });
 }
 
 fn grams(features: &[Feature], at: &Expansion, context: &Context) -> Result<Vec<Mat<f64>>> {

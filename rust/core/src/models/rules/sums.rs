@@ -104,22 +104,19 @@ impl RowTerms {
     ) -> Vec<Quad> {
         let mut bins = vec![Quad::default(); n_bins * layout.len()];
         let all = &mut bins[..];
-        vectorised(
-            #[inline(always)]
-            || match layout {
-                // Constants let the compiler unroll the commonest layouts.
-                Layout { n_scores: 1, width: 0, has_line: false } => {
-                    self.add(Layout { n_scores: 1, width: 0, has_line: false }, rows, positions, all, bin_of)
-                }
-                Layout { n_scores: 1, width: 0, has_line: true } => {
-                    self.add(Layout { n_scores: 1, width: 0, has_line: true }, rows, positions, all, bin_of)
-                }
-                Layout { n_scores: 1, .. } => {
-                    self.add(Layout { n_scores: 1, ..layout }, rows, positions, all, bin_of)
-                }
-                _ => self.add(layout, rows, positions, all, bin_of),
-            },
-        );
+        vectorised!(|| match layout {
+            // Constants let the compiler unroll the commonest layouts.
+            Layout { n_scores: 1, width: 0, has_line: false } => {
+                self.add(Layout { n_scores: 1, width: 0, has_line: false }, rows, positions, all, bin_of)
+            }
+            Layout { n_scores: 1, width: 0, has_line: true } => {
+                self.add(Layout { n_scores: 1, width: 0, has_line: true }, rows, positions, all, bin_of)
+            }
+            Layout { n_scores: 1, .. } => {
+                self.add(Layout { n_scores: 1, ..layout }, rows, positions, all, bin_of)
+            }
+            _ => self.add(layout, rows, positions, all, bin_of),
+        });
         bins
     }
 

@@ -93,11 +93,7 @@ impl<'a> Descent<'a> {
                         weighted[row] = slope * part.targets.training_weight(row);
                     }
                 };
-                totals = totals
-                    + vectorised(
-                        #[inline(always)]
-                        || scores.differentiate(self.n_evaluations, output, &mut keep),
-                    );
+                totals = totals + vectorised!(|| scores.differentiate(self.n_evaluations, output, &mut keep));
                 sums[basis.intercept(output)] += sum(&weighted);
                 for (column, codes) in columns() {
                     sum_by_bin(codes, &weighted, &mut sums[basis.bins(column, output)]);
