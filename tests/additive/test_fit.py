@@ -194,7 +194,7 @@ def test_the_log_link_is_chosen_only_where_effects_multiply(rng):
     assert gf.AdditiveRegressor(link="identity").fit(X, y).link_ == "identity"
     assert gf.AdditiveRegressor().fit(X, y - 20).link_ == "identity"
     assert gf.AdditiveRegressor().fit(X, 1 + total + 0.1 * noise).link_ == "identity"
-    with pytest.raises(ValueError, match="link can be 'log' only for a target above 0"):
+    with pytest.raises(ValueError, match="link can be 'log' only for a target that is never negative"):
         gf.AdditiveRegressor(link="log").fit(X, y - 20)
     with pytest.raises(ValueError, match="link cannot be 'identity'"):
         gf.AdditiveRegressor("gamma", link="identity").fit(X, y)

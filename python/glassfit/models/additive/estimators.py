@@ -1,63 +1,26 @@
 """The additive model as a regressor and as a classifier."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 from glassfit.arrays import AnyArray
-from glassfit.base.families import LINKS, Family
-from glassfit.base.loss_regressor import LossRegressor
-from glassfit.base.parameters import estimator, parameter
+from glassfit.base.families import LINKS
+from glassfit.base.link_choice import LinkChoosingRegressor
+from glassfit.base.parameters import estimator
 from glassfit.base.tasks import ScoringClassifier
 from glassfit.data.training import TrainingData
-from glassfit.messages import ParameterError, setting
 from glassfit.models.additive.fitting import ShortAdditiveModel
-from glassfit.rules import one_of
 
 
 @estimator("model.additive_regressor")
-class AdditiveRegressor(LossRegressor, ShortAdditiveModel):
+class AdditiveRegressor(LinkChoosingRegressor, ShortAdditiveModel):
     """A curve for each column and a surface for each of a few pairs, which add up to the prediction.
 
     With the `loss` of a family they add up to the logarithm of the mean, or to the log-odds.
-
-    Parameters
-    ----------
-    link : {"auto", "identity", "log"}, default "auto"
-        For the squared error: whether effects add up to the prediction or to its logarithm. With
-        ``"auto"``, a positive target gets the log link if that lowers the held-out squared error.
-
-    Attributes
-    ----------
-    link_ : str
-        The link of the fitted model.
     """
 
-    link: str = parameter(default="auto", absent="identity", rule=one_of("auto", "identity", "log"))
-
-    @property
-    def link_(self) -> str:
-        return self.predictor_.link
-
-    @property
-    def _family(self) -> Family:
-        family, predictor = super()._family, vars(self).get("predictor_")
-        is_logged = family.name == "gaussian" and predictor is not None and predictor.link == "log"
-        return replace(family, link="log") if is_logged else family
-
     def _has_log_link(self, data: TrainingData) -> bool | None:
-        if not self._is_squared_error:
-            if self.link not in ("auto", self._link):
-                raise ParameterError("link", f"cannot be {self.link!r} with {setting('loss', self.loss_)}.")
-            return False
-        can_multiply = data.response.score_offsets is None and data.target.min() > 0
-        if self.link == "log" and not can_multiply:
-            raise ParameterError(
-                "link",
-                f"can be 'log' only for a target above 0 without an offset. "
-                f"Try {setting('loss', 'poisson')}.",
-            )
-        return None if self.link == "auto" and can_multiply else self.link == "log"
+        return self._wants_log_link(data.response)
 
     def _chosen_link(self, report: dict[str, Any]) -> str:
         return "log" if report["has_log_link"] else self._link
