@@ -56,5 +56,6 @@ def test_the_command_line_fits_and_predicts_without_them(tmp_path):
 @pytest.mark.parametrize(
     "first_use", ["import sklearn", "assert model.get_params()['alpha'] == 2", "reducer.set_output"]
 )
+@pytest.mark.slow
 def test_estimators_are_those_of_scikit_learn_once_it_is_imported(first_use, tmp_path):
     run(INHERITING_LATE.format(first_use=first_use), tmp_path)

@@ -133,6 +133,7 @@ def outcome_under_a_limit(request, subject):
 @pytest.mark.parametrize(
     ("name", "subject"), [(name, subject) for name, (_, subjects) in REQUESTS.items() for subject in subjects]
 )
+@pytest.mark.slow
 def test_what_cannot_fit_is_refused_with_the_numbers(name, subject):
     outcome = outcome_under_a_limit(REQUESTS[name][0], subject)
     assert re.match(r"ValueError.* needs [\d.]+ GB of memory, and ", outcome), outcome

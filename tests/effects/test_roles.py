@@ -89,6 +89,7 @@ def test_proofs(fitted):
     assert found.row["x"].iloc[0] == pytest.approx(grid["x"][np.argmax(predicted >= goal)], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_report(fitted):
     model, X, y = fitted
     page, (actual, weights) = gf.report(model, X, y, cases=X[:2], unseen=True).html, scored(X, y)

@@ -59,6 +59,7 @@ def test_a_vanishing_penalty_gives_the_same_fit(case):
 
 @each_case
 @pytest.mark.parametrize("alpha", [0, 0.01])
+@pytest.mark.slow
 def test_batches_give_the_fit_in_memory(case, alpha, tmp_path):
     X, y, roles = rows_of(case)
     for part in range(3):

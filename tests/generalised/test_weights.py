@@ -34,6 +34,7 @@ def test_the_scale_of_the_weights_changes_no_test(kind, scale, rng):
 
 
 @pytest.mark.parametrize("kind", [kind for kind in NOISE if kind != "steady counts"])
+@pytest.mark.slow
 def test_tests_of_noise_hold_their_level(kind, rng):
     (model, draw), p_values = NOISE[kind], []
     for _ in range(200):

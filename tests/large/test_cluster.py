@@ -14,6 +14,8 @@ from catalogue import output
 from glassfit.large import bins, dask_boosting
 from glassfit.large.cluster import DaskFrame
 
+pytestmark = pytest.mark.slow
+
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")

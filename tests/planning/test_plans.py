@@ -92,6 +92,7 @@ def test_one_factor_has_its_classical_optima():
 
 
 @pytest.mark.parametrize("case", ALGDESIGN, ids=range(len(ALGDESIGN)))
+@pytest.mark.slow
 def test_no_worse_than_algdesign(case):
     factors, formula, allowed = case["factors"], case["formula"], case["allowed"]
     plan = gf.plan_runs(factors, formula, case["runs"], case["criterion"], allowed=allowed or None)

@@ -158,8 +158,9 @@ def test_counterfactuals_match_enumeration(cls):
         assert result.status in (found if reaches.any() else ["impossible"])
         if reaches.any():
             # The answer of a model with slopes lies between the grid's points.
+            has_slopes = model.predictor_.form != "trees"
             assert (
-                costs[reaches].min() - (0.02 if hasattr(model, "missing") or is_a(cls, "additive") else 1e-8)
+                costs[reaches].min() - (0.02 if has_slopes else 1e-8)
                 <= result.cost
                 <= costs[reaches].min() + 1e-8
             )

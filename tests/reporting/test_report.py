@@ -32,6 +32,7 @@ def hostile_report(kind):
 
 
 @each()
+@pytest.mark.slow
 def test_every_model_has_a_whole_small_offline_report(cls):
     X, y = mixed_table(cls)
     html = gf.report(make(cls).fit(X, y), X, y, cases=[0]).html
@@ -154,6 +155,7 @@ def patients(cls):
 
 @pytest.mark.filterwarnings("ignore")
 @each()
+@pytest.mark.slow
 def test_no_page_names_an_identifier_or_an_extreme(cls):
     X, y = patients(cls)
     model = make(cls, time_limit=1)

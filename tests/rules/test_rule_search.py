@@ -103,7 +103,7 @@ def test_the_log_link_is_taken_only_where_effects_multiply(rng):
     assert multiplied.stats_["r2"] > 0.97
     with pytest.raises(ValueError, match="never negative"):
         gf.RuleSetRegressor(link="log").fit(X, noise)
-    with pytest.raises(ValueError, match="link must be 'auto'"):
+    with pytest.raises(ValueError, match="link cannot be 'identity' with loss"):
         gf.RuleSetRegressor(loss="poisson", link="identity").fit(X, noise**2)
 
 

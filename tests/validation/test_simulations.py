@@ -136,6 +136,7 @@ def test_the_learning_curve_of_least_squares_follows_theory(rng):
     assert "should help" in gf.learning_curve(neighbors.KNeighborsRegressor(), X[:500], y[:500]).notes[0]
 
 
+@pytest.mark.slow
 def test_tuning_on_noise_promises_nothing(rng):
     """The best of many useless settings looks skilful; the outer estimate does not."""
     results = [
