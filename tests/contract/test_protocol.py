@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -11,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import has_fit_parameter
 
-from catalogue import each, make, numeric_table, output
+from catalogue import classifies, each, make, numeric_table, output, takes_many_classes
 
 
 @each()
@@ -24,6 +25,9 @@ def test_scikit_learn_checks(cls):
     failures = [
         (result["check_name"], result["exception"]) for result in results if result["status"] == "failed"
     ]
+    if sklearn.__version__.startswith("1.6.") and classifies(cls) and not takes_many_classes(cls):
+        # That release reduces the weighted and the repeated targets to different pairs of classes.
+        failures = [each for each in failures if "sample_weight_equivalence" not in each[0]]
     assert not failures
     failed_as_expected = {result["check_name"] for result in results if result["status"] == "xfail"}
     assert failed_as_expected == set(cls._waived_checks), "a waiver is not needed"

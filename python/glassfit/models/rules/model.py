@@ -131,7 +131,7 @@ class RuleSet(Estimator):
             ],
             "text": [*map(RuleWording(schema).conditions, rules)],
             **self._by_score("effect", [rule.values for rule in rules]),
-            "column": [line and schema.name(line.column) for line in lines],
+            "column": [schema.name(line.column) if line else np.nan for line in lines],
             **self._by_score("slope", [line.slopes if line else no_slopes for line in lines]),
             **{key: [getattr(line, key, np.nan) for line in lines] for key in ("origin", "low", "high")},
         }
