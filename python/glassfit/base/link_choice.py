@@ -5,7 +5,7 @@ from dataclasses import replace
 from glassfit.base.families import Family
 from glassfit.base.loss_regressor import LossRegressor
 from glassfit.base.parameters import estimator, parameter
-from glassfit.data.response import Response
+from glassfit.data.training import TrainingData
 from glassfit.messages import ParameterError, setting
 from glassfit.rules import one_of
 
@@ -38,12 +38,13 @@ class LinkChoosingRegressor(LossRegressor):
         family, predictor = super()._family, vars(self).get("predictor_")
         return replace(family, link=predictor.link) if predictor and family.name == "gaussian" else family
 
-    def _wants_log_link(self, response: Response) -> bool | None:
+    def _has_log_link(self, data: TrainingData) -> bool | None:
         """Whether the squared error is fitted through the log link. None lets the fit decide."""
         if not self._is_squared_error:
             if self.link not in ("auto", self._link):
                 raise ParameterError("link", f"cannot be {self.link!r} with {setting('loss', self.loss_)}.")
             return False
+        response = data.response
         can_multiply = response.score_offsets is None and response.target.min() >= 0 < response.target.max()
         if self.link == "log" and not can_multiply:
             raise ParameterError(
@@ -52,3 +53,8 @@ class LinkChoosingRegressor(LossRegressor):
                 f"For an offset, use {setting('loss', 'poisson')}.",
             )
         return None if self.link == "auto" and can_multiply else self.link == "log"
+
+    def _least_dispersion(self, data: TrainingData) -> float:
+        """Counts and failures are taken to vary at least as much as their family says."""
+        are_counts = self._is_of_lifetimes or (self._family.is_discrete and data.has_whole_target)
+        return 1 / data.response.mean_trials if are_counts else 0.0

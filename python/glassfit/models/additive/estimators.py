@@ -8,7 +8,6 @@ from glassfit.base.families import LINKS
 from glassfit.base.link_choice import LinkChoosingRegressor
 from glassfit.base.parameters import estimator
 from glassfit.base.tasks import ScoringClassifier
-from glassfit.data.training import TrainingData
 from glassfit.models.additive.fitting import ShortAdditiveModel
 
 
@@ -18,9 +17,6 @@ class AdditiveRegressor(LinkChoosingRegressor, ShortAdditiveModel):
 
     With the `loss` of a family they add up to the logarithm of the mean, or to the log-odds.
     """
-
-    def _has_log_link(self, data: TrainingData) -> bool | None:
-        return self._wants_log_link(data.response)
 
     def _chosen_link(self, report: dict[str, Any]) -> str:
         return "log" if report["has_log_link"] else self._link
@@ -36,11 +32,6 @@ class AdditiveRegressor(LinkChoosingRegressor, ShortAdditiveModel):
     def _typical_error(self) -> float | None:
         error: float = self.stats_.get("held_out_rmse", math.nan)
         return None if math.isnan(error) else error
-
-    def _least_dispersion(self, data: TrainingData) -> float:
-        """Counts and failures are taken to vary at least as much as their family says."""
-        are_counts = self._is_of_lifetimes or (self._family.is_discrete and data.has_whole_target)
-        return 1 / data.response.mean_trials if are_counts else 0.0
 
     def _measures(self, report: dict[str, Any]) -> dict[str, float]:
         def explained(loss: float, null_loss: float) -> float:

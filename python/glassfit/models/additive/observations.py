@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from glassfit.arrays import FloatArray, RowArray
+from glassfit.base.covariance import critical_value
 from glassfit.data.folds import Split, splits_of_folds
 from glassfit.data.observations import observation_weights, written_out_size
 from glassfit.data.repeats import ranks
 from glassfit.data.sizes import ensure_cells
 from glassfit.data.training import TrainingData
-from glassfit.data.vectors import dot
-from glassfit.deferred import special
+from glassfit.metrics.intervals import effective_size
 
 BAND_LEVEL = 0.95
 #: Independent rows are pooled into this many clusters, which estimate a variance nearly as well.
@@ -35,9 +35,8 @@ class Observations:
     def of(cls, data: TrainingData, cv: Any) -> Self:
         weights, folds = data.response.row_weights, data.fold_maker
         if (size := written_out_size(data)) is None:
-            largest = (totals := observation_weights(data)).max()
-            ratios = totals / largest
-            weights = weights / largest * (ratios.sum() / dot(ratios, ratios))
+            totals = observation_weights(data)
+            weights = weights / totals.sum() * effective_size(totals, are_frequencies=False)
         else:
             weights = weights * (size / data.total_weight)
         if (trials := data.response.trials) is not None:
@@ -50,8 +49,7 @@ class Observations:
             splits = _weighted(weights, splits_of_folds(*folds.assign(cv)) if is_shuffled else data.folds(cv))
         clusters = _clusters(data) if size is None or folds.counts is None else None
         degrees = np.inf if clusters is None else max(int(clusters.max()), 1)
-        critical_value = float(special.stdtrit(degrees, (1 + BAND_LEVEL) / 2))
-        return cls(weights, splits, clusters, critical_value)
+        return cls(weights, splits, clusters, float(critical_value(BAND_LEVEL, degrees)))
 
 
 def _weighted(weights: FloatArray, splits: list[Split]) -> list[tuple[FloatArray, FloatArray]]:

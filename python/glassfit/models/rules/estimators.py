@@ -20,13 +20,11 @@ class RuleSetRegressor(LinkChoosingRegressor, RuleSet):
 
     def _losses(self, data: TrainingData) -> dict[str, Any]:
         multiplying = {"family": Family.of("poisson").spec}
-        is_logged = self._wants_log_link(data.response)
-        # Counts and failures are taken to vary at least as much as their family says.
-        are_counts = self._is_of_lifetimes or (self._family.is_discrete and data.has_whole_target)
+        is_logged = self._has_log_link(data)
         return {
             "loss": multiplying if is_logged else self._core_loss(),
             "alternative": multiplying if is_logged is None else None,
-            "least_dispersion": 1 / data.response.mean_trials if are_counts else 0.0,
+            "least_dispersion": self._least_dispersion(data),
         }
 
     def _measures(self, data: TrainingData, report: dict[str, Any]) -> dict[str, float]:
